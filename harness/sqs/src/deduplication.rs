@@ -1,0 +1,36 @@
+//! The five minutes for which a FIFO queue remembers sends and receive attempts.
+
+use std::collections::{HashMap, VecDeque};
+
+use crate::Millis;
+
+const WINDOW: Millis = 5 * 60 * 1000;
+
+/// Values that are forgotten five minutes after they were remembered.
+#[derive(Debug)]
+pub(crate) struct Recent<V> {
+    values: HashMap<String, (Millis, V)>,
+    by_age: VecDeque<(Millis, String)>,
+}
+
+impl<V> Default for Recent<V> {
+    fn default() -> Self {
+        Self { values: HashMap::new(), by_age: VecDeque::new() }
+    }
+}
+
+impl<V> Recent<V> {
+    pub fn recall(&mut self, now: Millis, key: &str) -> Option<&V> {
+        while let Some((at, old)) = self.by_age.pop_front_if(|(at, _)| *at + WINDOW <= now) {
+            if self.values.get(&old).is_some_and(|(latest, _)| *latest == at) {
+                self.values.remove(&old);
+            }
+        }
+        self.values.get(key).map(|(_, value)| value)
+    }
+
+    pub fn remember(&mut self, now: Millis, key: String, value: V) {
+        self.by_age.push_back((now, key.clone()));
+        self.values.insert(key, (now, value));
+    }
+}

@@ -1,0 +1,240 @@
+//! The service: its queues, the passing of time, and the way from an action to its code.
+
+mod admin;
+mod move_task;
+mod receive;
+mod send;
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use uuid::Uuid;
+
+use crate::deduplication::Recent;
+use crate::queue::Queue;
+use crate::receipt::Receipt;
+use crate::settings::Settings;
+use crate::{
+    Action, Batch, BatchResult, Change, ChangeKind, Error, ErrorKind, Millis, Request, Response,
+    Sent, name,
+};
+
+/// All the queues of one account.
+#[derive(Debug)]
+pub struct Sqs {
+    queues: BTreeMap<Arc<str>, Hosted>,
+    deleted_at: BTreeMap<Arc<str>, Millis>,
+    move_tasks: Vec<move_task::MoveTask>,
+    ids: fastrand::Rng,
+    last_serial: u64,
+    now: Millis,
+    /// What has happened since the caller was last told.
+    changes: Vec<Change>,
+}
+
+/// A queue with all that the service knows about it.
+#[derive(Debug)]
+struct Hosted {
+    id: u64,
+    name: Arc<str>,
+    settings: Settings,
+    messages: Queue,
+    tags: BTreeMap<String, String>,
+    created_at: Millis,
+    modified_at: Millis,
+    purged_at: Option<Millis>,
+    /// The id and serial of recent FIFO sends, by deduplication id.
+    recent_sends: Recent<(Uuid, u64)>,
+    /// What recent FIFO receives returned, with the end of its visibility, by attempt id.
+    recent_receives: Recent<Vec<(Receipt, Millis)>>,
+}
+
+impl Hosted {
+    fn next_expiry(&self) -> Option<Millis> {
+        Some(self.messages.oldest()?.enqueued_at + self.settings.retention)
+    }
+
+    fn advance(&mut self, now: Millis, changes: &mut Vec<Change>) {
+        // Retention ends a message wherever it is, even in flight, and never dead-letters it.
+        let retention = self.settings.retention;
+        while let Some(key) = self.messages.oldest().filter(|it| it.enqueued_at + retention <= now)
+        {
+            self.messages.remove(key);
+            changes.push(Change::new(&self.name, key.serial, ChangeKind::Expired));
+        }
+        self.messages.reveal(now);
+    }
+}
+
+impl Sqs {
+    /// A service with no queues. `seed` decides its message ids.
+    pub fn new(seed: u64) -> Self {
+        Self {
+            queues: BTreeMap::new(),
+            deleted_at: BTreeMap::new(),
+            move_tasks: Vec::new(),
+            ids: fastrand::Rng::with_seed(seed),
+            last_serial: 0,
+            now: 0,
+            changes: Vec::new(),
+        }
+    }
+
+    /// Answers `request` at time `now`, and adds whatever happened to messages to `changes`.
+    ///
+    /// Queue URLs in the reply are paths, `/ACCOUNT/NAME`; [`crate::wire`] adds the host.
+    pub fn call(
+        &mut self,
+        now: Millis,
+        request: &Request,
+        changes: &mut Vec<Change>,
+    ) -> Result<Response, Error> {
+        self.advance(now, changes);
+        let result = self.dispatch(request.queue_name(), &request.action);
+        // A dead-letter move or a shorter retention may leave a message already too old.
+        self.advance(now, changes);
+        result
+    }
+
+    /// Does what falls due by `now` without a call: expiry, and the work of move tasks.
+    pub fn advance(&mut self, now: Millis, changes: &mut Vec<Change>) {
+        while let Some(step) = self.next_move().filter(|step| *step <= now) {
+            self.pass_time(step);
+            self.run_move_tasks();
+        }
+        self.pass_time(now);
+        changes.append(&mut self.changes);
+    }
+
+    fn pass_time(&mut self, now: Millis) {
+        self.now = self.now.max(now);
+        for queue in self.queues.values_mut() {
+            queue.advance(self.now, &mut self.changes);
+        }
+    }
+
+    /// When [`Sqs::advance`] will next have something to report.
+    pub fn next_deadline(&self) -> Option<Millis> {
+        self.queues.values().filter_map(Hosted::next_expiry).chain(self.next_move()).min()
+    }
+
+    /// When a receive on `queue` may next find a message, if no call comes first. A time that is
+    /// not in the future means that one is waiting.
+    pub fn next_receivable(&self, queue: &str) -> Option<Millis> {
+        let messages = &self.queues.get(queue)?.messages;
+        if messages.first_ready().is_some() && messages.in_flight() < receive::MAX_IN_FLIGHT {
+            Some(self.now)
+        } else {
+            messages.next_reveal()
+        }
+    }
+
+    /// How long `request` waits for a message. Zero for all but a long poll.
+    pub fn wait_of(&self, request: &Request) -> Duration {
+        match (&request.action, self.queues.get(request.queue_name())) {
+            (Action::ReceiveMessage(receive), Some(queue)) => {
+                Duration::from_millis(queue.wait(receive).unwrap_or(0))
+            }
+            _ => Duration::ZERO,
+        }
+    }
+
+    /// The [`Change::serial`] of the message that a receipt handle was given for.
+    pub fn serial_of(handle: &str) -> Option<u64> {
+        Receipt::parse(handle).map(|receipt| receipt.key.serial)
+    }
+
+    /// The bodies of all messages in `queue`, hidden ones too, oldest first. Disturbs nothing.
+    pub fn bodies(&self, queue: &str) -> impl Iterator<Item = &Arc<str>> {
+        let messages = self.queues.get(queue).into_iter().flat_map(|queue| queue.messages.iter());
+        messages.map(|message| &message.content.message_body)
+    }
+
+    fn dispatch(&mut self, queue: &str, action: &Action) -> Result<Response, Error> {
+        let done = |()| Response::empty();
+        let entry_done = |()| Sent::default();
+        match action {
+            Action::SendMessage(message) => self.send(queue, message).map(Response::Sent),
+            Action::SendMessageBatch(batch) => self.send_batch(queue, batch),
+            Action::ReceiveMessage(receive) => self.receive(queue, receive),
+            Action::DeleteMessage(handle) => self.delete(queue, handle).map(done),
+            Action::DeleteMessageBatch(batch) => {
+                self.check_batch(queue, batch)?;
+                Ok(each(batch, |handle| self.delete(queue, handle).map(entry_done)))
+            }
+            Action::ChangeMessageVisibility(change) => self.hide(queue, change).map(done),
+            Action::ChangeMessageVisibilityBatch(batch) => {
+                self.check_batch(queue, batch)?;
+                Ok(each(batch, |change| self.hide(queue, change).map(entry_done)))
+            }
+            Action::CreateQueue(new) => self.create_queue(new),
+            Action::DeleteQueue(_) => self.delete_queue(queue).map(done),
+            Action::PurgeQueue(_) => self.purge(queue).map(done),
+            Action::GetQueueUrl(named) => self.queue_url(&named.queue_name),
+            Action::ListQueues(listing) => self.list_queues(listing),
+            Action::ListDeadLetterSourceQueues(listing) => self.list_sources(queue, listing),
+            Action::GetQueueAttributes(asked) => self.attributes(queue, &asked.attribute_names),
+            Action::SetQueueAttributes(set) => self.configure(queue, &set.attributes).map(done),
+            Action::TagQueue(new) => self.tag(queue, &new.tags).map(done),
+            Action::UntagQueue(old) => self.untag(queue, &old.tag_keys).map(done),
+            Action::ListQueueTags(_) => self.tags(queue),
+            Action::AddPermission(permission) => self.permit(queue, permission).map(done),
+            Action::RemovePermission(permission) => self.revoke(queue, &permission.label).map(done),
+            Action::StartMessageMoveTask(new) => self.start_move_task(new),
+            Action::CancelMessageMoveTask(task) => self.cancel_move_task(&task.task_handle),
+            Action::ListMessageMoveTasks(listing) => self.list_move_tasks(listing),
+        }
+    }
+
+    fn queue(&self, name: &str) -> Result<&Hosted, Error> {
+        self.queues.get(name).ok_or_else(|| no_queue(name))
+    }
+
+    fn queue_mut(&mut self, name: &str) -> Result<&mut Hosted, Error> {
+        self.queues.get_mut(name).ok_or_else(|| no_queue(name))
+    }
+
+    fn new_id(&mut self) -> Uuid {
+        uuid::Builder::from_random_bytes(self.ids.u128(..).to_le_bytes()).into_uuid()
+    }
+
+    fn new_serial(&mut self) -> u64 {
+        self.last_serial += 1;
+        self.last_serial
+    }
+
+    /// The faults for which SQS refuses a whole batch.
+    fn check_batch<T>(&self, queue: &str, batch: &Batch<T>) -> Result<(), Error> {
+        self.queue(queue)?;
+        let ids: HashSet<&str> = batch.entries.iter().map(|entry| entry.id.as_str()).collect();
+        let (kind, message) = if batch.entries.is_empty() {
+            (ErrorKind::EmptyBatchRequest, "A batch needs at least one entry.")
+        } else if batch.entries.len() > 10 {
+            (ErrorKind::TooManyEntriesInBatchRequest, "A batch may have 10 entries at most.")
+        } else if !ids.iter().all(|id| name::is_identifier(id)) {
+            let message = "An entry's id must be 1 to 80 letters, digits, hyphens or underscores.";
+            (ErrorKind::InvalidBatchEntryId, message)
+        } else if ids.len() < batch.entries.len() {
+            (ErrorKind::BatchEntryIdsNotDistinct, "Two entries of the batch have the same id.")
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(kind, message))
+    }
+}
+
+fn each<T>(batch: &Batch<T>, mut apply: impl FnMut(&T) -> Result<Sent, Error>) -> Response {
+    let mut result = BatchResult::default();
+    for entry in &batch.entries {
+        result.push(&entry.id, apply(&entry.item));
+    }
+    Response::Batch(result)
+}
+
+fn no_queue(name: &str) -> Error {
+    if name.is_empty() {
+        return Error::missing("QueueUrl");
+    }
+    Error::new(ErrorKind::QueueDoesNotExist, "The specified queue does not exist.")
+}

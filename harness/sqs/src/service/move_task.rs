@@ -1,0 +1,162 @@
+//! Move tasks: SQS's own redrive, from a dead-letter queue back to its sources.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::Sqs;
+use crate::error::within;
+use crate::request::{MoveTaskListing, NewMoveTask};
+use crate::{Change, ChangeKind, Error, ErrorKind, Millis, Response, name};
+
+/// The most messages a second, and our choice for a task that leaves the rate to SQS.
+const MAX_RATE: u64 = 500;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "UPPERCASE")]
+enum Status {
+    Running,
+    Completed,
+    Cancelled,
+    Failed,
+}
+
+/// Serialises as an entry of `ListMessageMoveTasks`.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "PascalCase")]
+pub(super) struct MoveTask {
+    /// Only a running task shows its handle.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    task_handle: Option<String>,
+    status: Status,
+    source_arn: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    destination_arn: Option<String>,
+    #[serde(rename = "MaxNumberOfMessagesPerSecond", skip_serializing_if = "Option::is_none")]
+    rate: Option<u64>,
+    #[serde(rename = "ApproximateNumberOfMessagesMoved")]
+    moved: u64,
+    #[serde(rename = "ApproximateNumberOfMessagesToMove")]
+    to_move: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    failure_reason: Option<&'static str>,
+    started_timestamp: Millis,
+}
+
+impl MoveTask {
+    fn next_step(&self) -> Option<Millis> {
+        let after = (self.moved + 1) * 1000 / self.rate.unwrap_or(MAX_RATE);
+        (self.status == Status::Running).then_some(self.started_timestamp + after)
+    }
+
+    fn is_from(&self, source: &str) -> bool {
+        name::in_arn(&self.source_arn) == Some(source)
+    }
+
+    fn end(&mut self, status: Status) {
+        self.status = status;
+        self.task_handle = None;
+    }
+}
+
+impl Sqs {
+    fn queue_at(&self, parameter: &str, arn: &str) -> Result<Arc<str>, Error> {
+        let name = name::in_arn(arn)
+            .ok_or_else(|| Error::invalid(format!("{parameter} must be the ARN of a queue.")))?;
+        self.queues.get(name).map(|queue| queue.name.clone()).ok_or_else(|| {
+            Error::new(ErrorKind::ResourceNotFound, format!("The {parameter} names no queue."))
+        })
+    }
+
+    pub(super) fn start_move_task(&mut self, new: &NewMoveTask) -> Result<Response, Error> {
+        let source = self.queue_at("SourceArn", &new.source_arn)?;
+        // A queue that only Lambda or application code fills does not qualify.
+        if self.sources(&source).next().is_none() {
+            return Err(Error::invalid("The source must be named by a queue's RedrivePolicy."));
+        }
+        if let Some(arn) = &new.destination_arn {
+            let destination = self.queue_at("DestinationArn", arn)?;
+            if self.queue(&destination)?.settings.fifo != self.queue(&source)?.settings.fifo {
+                return Err(Error::invalid("The source and destination must be of one type."));
+            }
+        }
+        let check_rate = |rate| within("MaxNumberOfMessagesPerSecond", rate, 1, MAX_RATE);
+        let rate = new.max_number_of_messages_per_second.map(check_rate).transpose()?;
+        if self
+            .move_tasks
+            .iter()
+            .any(|task| task.status == Status::Running && task.is_from(&source))
+        {
+            return Err(Error::invalid("A move task is running on this queue already."));
+        }
+        let handle = self.new_id().to_string();
+        self.move_tasks.push(MoveTask {
+            task_handle: Some(handle.clone()),
+            status: Status::Running,
+            source_arn: new.source_arn.clone(),
+            destination_arn: new.destination_arn.clone(),
+            rate,
+            moved: 0,
+            to_move: self.queue(&source)?.messages.visible() as u64,
+            failure_reason: None,
+            started_timestamp: self.now,
+        });
+        Ok(Response::fields(json!({"TaskHandle": handle})))
+    }
+
+    pub(super) fn cancel_move_task(&mut self, handle: &str) -> Result<Response, Error> {
+        let task = self.move_tasks.iter_mut().find(|it| it.task_handle.as_deref() == Some(handle));
+        let task = task.ok_or_else(|| {
+            Error::new(ErrorKind::ResourceNotFound, "No running task has this handle.")
+        })?;
+        task.end(Status::Cancelled);
+        Ok(Response::fields(json!({"ApproximateNumberOfMessagesMoved": task.moved})))
+    }
+
+    pub(super) fn list_move_tasks(&self, listing: &MoveTaskListing) -> Result<Response, Error> {
+        let source = self.queue_at("SourceArn", &listing.source_arn)?;
+        let count = within("MaxResults", listing.max_results.unwrap_or(1), 1, 10)? as usize;
+        let latest = self.move_tasks.iter().rev().filter(|task| task.is_from(&source));
+        Ok(Response::fields(json!({"Results": latest.take(count).collect::<Vec<_>>()})))
+    }
+
+    pub(super) fn next_move(&self) -> Option<Millis> {
+        self.move_tasks.iter().filter_map(MoveTask::next_step).min()
+    }
+
+    /// Takes one step of each task that is due.
+    pub(super) fn run_move_tasks(&mut self) {
+        let mut tasks = std::mem::take(&mut self.move_tasks);
+        let now = self.now;
+        for task in tasks.iter_mut().filter(|task| task.next_step().is_some_and(|at| at <= now)) {
+            match self.move_one(task) {
+                Ok(true) if task.moved < task.to_move => {}
+                Ok(_) => task.end(Status::Completed),
+                Err(reason) => {
+                    task.failure_reason = Some(reason);
+                    task.end(Status::Failed);
+                }
+            }
+        }
+        self.move_tasks = tasks;
+    }
+
+    /// Moves the oldest message, which gets a new id, clock and receive count. False if none is left.
+    fn move_one(&mut self, task: &mut MoveTask) -> Result<bool, &'static str> {
+        let gone = |_| ErrorKind::QueueDoesNotExist.code();
+        let source = self.queue_at("SourceArn", &task.source_arn).map_err(gone)?;
+        let messages = &self.queue(&source).map_err(gone)?.messages;
+        let oldest = messages.first_ready().and_then(|key| Some((key, messages.get(key)?.clone())));
+        let Some((key, mut message)) = oldest else { return Ok(false) };
+        let chosen = task.destination_arn.as_deref().and_then(name::in_arn);
+        let destination = chosen.or(message.source.as_deref());
+        message.content.delay_seconds = None;
+        self.store(destination.ok_or("CouldNotDetermineMessageSource")?, message.content)
+            .map_err(gone)?;
+        self.queue_mut(&source).map_err(gone)?.messages.remove(key);
+        self.changes.push(Change::new(&source, key.serial, ChangeKind::Deleted));
+        task.moved += 1;
+        Ok(true)
+    }
+}

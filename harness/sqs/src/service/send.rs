@@ -1,0 +1,129 @@
+//! Sending: validation by kind of queue, delay and FIFO deduplication.
+
+use std::sync::Arc;
+
+use sha2::{Digest, Sha256};
+use uuid::Uuid;
+
+use super::{Hosted, Sqs, each};
+use crate::content::{attributes_md5, body_md5};
+use crate::error::at_most;
+use crate::queue::{Key, State, Stored};
+use crate::{Batch, Change, ChangeKind, Error, ErrorKind, Outgoing, Response, Sent};
+
+const MAX_BATCH_BYTES: u64 = 1_048_576;
+
+/// FIFO sequence numbers have twenty digits and only ever grow.
+pub(super) fn sequence_number(serial: u64) -> String {
+    format!("18{serial:018}")
+}
+
+impl Hosted {
+    /// The id by which a FIFO queue recognises repeats of `message`; none on a standard queue.
+    fn deduplication_id(&self, message: &Outgoing) -> Result<Option<Arc<str>>, Error> {
+        let given = message.message_deduplication_id.clone();
+        if !self.settings.fifo {
+            return match given {
+                Some(_) => Err(Error::invalid("Only FIFO queues take a MessageDeduplicationId.")),
+                None => Ok(None),
+            };
+        }
+        if message.message_group_id.is_none() {
+            return Err(Error::missing("MessageGroupId"));
+        }
+        if message.delay_seconds.is_some_and(|delay| delay != 0) {
+            return Err(Error::invalid("A FIFO queue's delay cannot be set for one message."));
+        }
+        if given.is_some() {
+            return Ok(given);
+        }
+        if !self.settings.is("ContentBasedDeduplication", "true") {
+            return Err(Error::invalid(
+                "Give a MessageDeduplicationId, or turn on the queue's ContentBasedDeduplication.",
+            ));
+        }
+        Ok(Some(hex::encode(Sha256::digest(message.message_body.as_bytes())).into()))
+    }
+
+    fn deduplication_key(&self, message: &Outgoing) -> Option<String> {
+        let id = message.message_deduplication_id.as_ref()?;
+        let by_group = self.settings.is("DeduplicationScope", "messageGroup");
+        let group = message.message_group_id.as_deref().filter(|_| by_group);
+        // Neither part may hold a space.
+        Some(format!("{} {id}", group.unwrap_or_default()))
+    }
+}
+
+impl Sqs {
+    pub(super) fn send(&mut self, name: &str, message: &Outgoing) -> Result<Sent, Error> {
+        let now = self.now;
+        let queue = self.queue_mut(name)?;
+        message.check(queue.settings.max_size)?;
+        at_most("DelaySeconds", message.delay_seconds, 900)?;
+        let message_deduplication_id = queue.deduplication_id(message)?;
+        let content = Outgoing { message_deduplication_id, ..message.clone() };
+
+        let (fifo, queue_name) = (queue.settings.fifo, queue.name.clone());
+        let key = queue.deduplication_key(&content);
+        // A repeat is acknowledged and dropped, even if the first has been deleted since.
+        let first = key.as_ref().and_then(|key| queue.recent_sends.recall(now, key)).copied();
+        let (id, serial) = match first {
+            Some((id, serial)) => {
+                let kind = ChangeKind::Deduplicated { body: content.message_body };
+                self.changes.push(Change::new(&queue_name, serial, kind));
+                (id, serial)
+            }
+            None => {
+                let stored = self.store(name, content)?;
+                if let Some(key) = key {
+                    self.queue_mut(name)?.recent_sends.remember(now, key, stored);
+                }
+                stored
+            }
+        };
+        Ok(Sent {
+            message_id: id.to_string(),
+            md5_of_body: body_md5(&message.message_body),
+            md5_of_attributes: attributes_md5(&message.message_attributes),
+            md5_of_system_attributes: attributes_md5(&message.message_system_attributes),
+            sequence_number: fifo.then(|| sequence_number(serial)),
+        })
+    }
+
+    pub(super) fn send_batch(
+        &mut self,
+        name: &str,
+        batch: &Batch<Outgoing>,
+    ) -> Result<Response, Error> {
+        self.check_batch(name, batch)?;
+        let size: u64 = batch.entries.iter().map(|entry| entry.item.size()).sum();
+        if size > MAX_BATCH_BYTES {
+            let message = format!("A batch may have {MAX_BATCH_BYTES} bytes; this has {size}.");
+            return Err(Error::new(ErrorKind::BatchRequestTooLong, message));
+        }
+        // An entry that breaks a rule of FIFO queues fails the whole batch; other faults fail alone.
+        let queue = self.queue(name)?;
+        for entry in batch.entries.iter().filter(|_| queue.settings.fifo) {
+            queue.deduplication_id(&entry.item).map_err(|error| Error::invalid(error.message))?;
+        }
+        Ok(each(batch, |message| self.send(name, message)))
+    }
+
+    /// Stores a message that has passed its checks, and gives its id and serial.
+    pub(super) fn store(&mut self, name: &str, content: Outgoing) -> Result<(Uuid, u64), Error> {
+        let (now, id, serial) = (self.now, self.new_id(), self.new_serial());
+        let queue = self.queue_mut(name)?;
+        let own_delay = content.delay_seconds.filter(|_| !queue.settings.fifo);
+        let until = now + own_delay.map_or(queue.settings.delay, |it| it.unsigned_abs() * 1000);
+        let state = if until > now { State::Delayed { until } } else { State::Visible };
+        let kind = ChangeKind::Stored {
+            body: content.message_body.clone(),
+            visible_at: until,
+            expires_at: now + queue.settings.retention,
+        };
+        queue.messages.insert(Key { enqueued_at: now, serial }, Stored::new(id, content, state));
+        let change = Change::new(&queue.name, serial, kind);
+        self.changes.push(change);
+        Ok((id, serial))
+    }
+}

@@ -1,0 +1,184 @@
+//! A queue's attributes: their ranges, defaults and meaning.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use crate::{Error, ErrorKind, Millis, name};
+
+/// Name, least, most and default.
+const NUMBERS: [(&str, u64, u64, Option<u64>); 6] = [
+    ("VisibilityTimeout", 0, 43_200, Some(30)),
+    ("MessageRetentionPeriod", 60, 1_209_600, Some(345_600)),
+    ("DelaySeconds", 0, 900, Some(0)),
+    ("ReceiveMessageWaitTimeSeconds", 0, 20, Some(0)),
+    ("MaximumMessageSize", 1024, 1_048_576, Some(1_048_576)),
+    ("KmsDataKeyReusePeriodSeconds", 60, 86_400, None),
+];
+
+/// Name and values, the default first, of the attributes that only FIFO queues have.
+const FIFO_CHOICES: [(&str, [&str; 2]); 3] = [
+    ("ContentBasedDeduplication", ["false", "true"]),
+    ("DeduplicationScope", ["queue", "messageGroup"]),
+    ("FifoThroughputLimit", ["perQueue", "perMessageGroupId"]),
+];
+
+/// Attributes that an empty value removes.
+const OPTIONAL: [&str; 4] = ["Policy", "RedrivePolicy", "RedriveAllowPolicy", "KmsMasterKeyId"];
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Redrive {
+    pub target: Arc<str>,
+    pub max_receives: u32,
+}
+
+/// The attributes as text, and the ones that the model acts on as values.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Settings {
+    pub text: BTreeMap<String, String>,
+    pub fifo: bool,
+    pub visibility: Millis,
+    pub retention: Millis,
+    pub delay: Millis,
+    pub wait: Millis,
+    pub max_size: u64,
+    pub redrive: Option<Redrive>,
+}
+
+impl Settings {
+    pub fn new(fifo: bool) -> Self {
+        let numbers = NUMBERS.iter().filter_map(|&(name, .., default)| Some((name, default?)));
+        let mut text: BTreeMap<String, String> =
+            numbers.map(|(name, default)| (name.into(), default.to_string())).collect();
+        text.insert("SqsManagedSseEnabled".into(), "true".into());
+        if fifo {
+            text.insert("FifoQueue".into(), "true".into());
+            text.extend(FIFO_CHOICES.map(|(name, [default, _])| (name.into(), default.into())));
+        }
+        Self::from_text(text)
+    }
+
+    /// These settings with `changes` made, or the first change that is not allowed.
+    pub fn with(&self, changes: &BTreeMap<String, String>) -> Result<Self, Error> {
+        let mut text = self.text.clone();
+        for (name, value) in changes {
+            match self.normalise(name, value)? {
+                Some(value) => text.insert(name.clone(), value),
+                None => text.remove(name),
+            };
+        }
+        Ok(Self::from_text(text))
+    }
+
+    pub fn is_known(name: &str) -> bool {
+        NUMBERS.iter().any(|number| number.0 == name)
+            || FIFO_CHOICES.iter().any(|choice| choice.0 == name)
+            || OPTIONAL.contains(&name)
+            || ["FifoQueue", "SqsManagedSseEnabled"].contains(&name)
+    }
+
+    pub fn is(&self, name: &str, value: &str) -> bool {
+        self.text.get(name).is_some_and(|it| it == value)
+    }
+
+    pub fn json(&self, name: &str) -> Option<Value> {
+        serde_json::from_str(self.text.get(name)?).ok()
+    }
+
+    /// Whether the queue called `source` may use this one as its dead-letter queue.
+    pub fn admits(&self, source: &str) -> bool {
+        let policy = self.json("RedriveAllowPolicy").unwrap_or_default();
+        match policy["redrivePermission"].as_str() {
+            Some("denyAll") => false,
+            Some("byQueue") => {
+                let mut arns = policy["sourceQueueArns"].as_array().into_iter().flatten();
+                arns.any(|arn| arn.as_str().and_then(name::in_arn) == Some(source))
+            }
+            _ => true,
+        }
+    }
+
+    fn from_text(text: BTreeMap<String, String>) -> Self {
+        let number = |name: &str| text.get(name).and_then(|it| it.parse().ok()).unwrap_or(0);
+        Self {
+            fifo: text.contains_key("FifoQueue"),
+            visibility: number("VisibilityTimeout") * 1000,
+            retention: number("MessageRetentionPeriod") * 1000,
+            delay: number("DelaySeconds") * 1000,
+            wait: number("ReceiveMessageWaitTimeSeconds") * 1000,
+            max_size: number("MaximumMessageSize"),
+            redrive: text.get("RedrivePolicy").and_then(|policy| redrive(policy)),
+            text,
+        }
+    }
+
+    /// The value as it is stored; none to remove the attribute.
+    fn normalise(&self, name: &str, value: &str) -> Result<Option<String>, Error> {
+        let invalid = |expected: &str| {
+            let message = format!("Invalid value for the parameter {name}. It must be {expected}.");
+            Error::new(ErrorKind::InvalidAttributeValue, message)
+        };
+        let choose = |choices: &[&str]| {
+            let choice = choices.iter().find(|it| it.eq_ignore_ascii_case(value));
+            choice.map(|it| Some(it.to_string())).ok_or_else(|| invalid(&choices.join(" or ")))
+        };
+        if let Some(&(_, min, max, _)) = NUMBERS.iter().find(|number| number.0 == name) {
+            let number = value.parse::<u64>().ok().filter(|it| (min..=max).contains(it));
+            let number = number.ok_or_else(|| invalid(&format!("from {min} to {max}")))?;
+            return Ok(Some(number.to_string()));
+        }
+        if let Some((_, choices)) = FIFO_CHOICES.iter().find(|it| self.fifo && it.0 == name) {
+            return choose(choices);
+        }
+        match name {
+            _ if value.is_empty() && OPTIONAL.contains(&name) => Ok(None),
+            "FifoQueue" if self.fifo => choose(&["true"]),
+            "SqsManagedSseEnabled" => choose(&["true", "false"]),
+            "KmsMasterKeyId" => Ok(Some(value.into())),
+            "Policy" => match serde_json::from_str(value) {
+                Ok(Value::Object(_)) => Ok(Some(value.into())),
+                _ => Err(invalid("a JSON object")),
+            },
+            "RedriveAllowPolicy" if is_allow_policy(value) => Ok(Some(value.into())),
+            "RedriveAllowPolicy" => Err(Error::invalid(
+                "RedriveAllowPolicy needs a redrivePermission of allowAll, denyAll, or byQueue \
+                 with up to 10 sourceQueueArns.",
+            )),
+            "RedrivePolicy" => match redrive(value) {
+                Some(Redrive { target, max_receives }) => {
+                    let arn = name::queue_arn(&target);
+                    let policy =
+                        json!({"deadLetterTargetArn": arn, "maxReceiveCount": max_receives});
+                    Ok(Some(policy.to_string()))
+                }
+                None => Err(Error::invalid(
+                    "RedrivePolicy needs a deadLetterTargetArn and a maxReceiveCount of 1 to 1000.",
+                )),
+            },
+            _ => Err(unknown_attribute(name)),
+        }
+    }
+}
+
+pub(crate) fn unknown_attribute(name: &str) -> Error {
+    Error::new(ErrorKind::InvalidAttributeName, format!("Unknown attribute {name:?}."))
+}
+
+fn redrive(policy: &str) -> Option<Redrive> {
+    let policy: Value = serde_json::from_str(policy).ok()?;
+    // SQS takes the count as a number or as a string.
+    let count = &policy["maxReceiveCount"];
+    let count = count.as_u64().or_else(|| count.as_str()?.parse().ok())?;
+    let target = name::in_arn(policy["deadLetterTargetArn"].as_str()?)?.into();
+    (1..=1000).contains(&count).then_some(Redrive { target, max_receives: count as u32 })
+}
+
+fn is_allow_policy(policy: &str) -> bool {
+    let policy: Value = serde_json::from_str(policy).unwrap_or_default();
+    let sources = policy["sourceQueueArns"].as_array().map_or(0, Vec::len);
+    matches!(
+        (policy["redrivePermission"].as_str(), sources),
+        (Some("allowAll" | "denyAll"), 0) | (Some("byQueue"), 1..=10)
+    )
+}

@@ -1,0 +1,78 @@
+//! Replies of the Query protocol: the JSON reply, written as XML with its lists flattened.
+
+use serde_json::{Value, json};
+
+use super::REQUEST_ID;
+use crate::content::is_sqs_char;
+use crate::{Error, Response};
+
+pub(super) fn encode(action: &str, result: &Result<Response, Error>) -> Vec<u8> {
+    let (root, content) = match result {
+        Ok(response) => {
+            let metadata = json!({"RequestId": REQUEST_ID});
+            let content =
+                json!({format!("{action}Result"): response, "ResponseMetadata": metadata});
+            (format!("{action}Response"), content)
+        }
+        Err(Error { kind, message }) => {
+            let error = json!({"Type": kind.party(), "Code": kind.code(), "Message": message});
+            ("ErrorResponse".into(), json!({"Error": error, "RequestId": REQUEST_ID}))
+        }
+    };
+    let namespace = "http://queue.amazonaws.com/doc/2012-11-05/";
+    let mut xml =
+        Xml { action, text: format!(r#"<?xml version="1.0"?><{root} xmlns="{namespace}">"#) };
+    xml.content(&content);
+    format!("{}</{root}>", xml.text).into_bytes()
+}
+
+struct Xml<'a> {
+    action: &'a str,
+    text: String,
+}
+
+impl Xml<'_> {
+    fn content(&mut self, value: &Value) {
+        match value {
+            Value::Object(fields) => {
+                fields.iter().for_each(|(name, value)| self.field(name, value))
+            }
+            Value::String(text) => {
+                let allowed = text.replace(|it| !is_sqs_char(it), "\u{fffd}");
+                // A parser would read a bare carriage return as a line feed.
+                self.text += &quick_xml::escape::escape(allowed).replace('\r', "&#xD;");
+            }
+            other => self.text += &other.to_string(),
+        }
+    }
+
+    fn element(&mut self, name: &str, value: &Value) {
+        self.text += &format!("<{name}>");
+        self.content(value);
+        self.text += &format!("</{name}>");
+    }
+
+    fn field(&mut self, name: &str, value: &Value) {
+        match (name, value) {
+            (_, Value::Array(items)) => {
+                let item_name = match name {
+                    "Messages" => "Message".into(),
+                    "QueueUrls" | "queueUrls" => "QueueUrl".into(),
+                    "Failed" => "BatchResultErrorEntry".into(),
+                    _ => format!("{}ResultEntry", self.action),
+                };
+                items.iter().for_each(|item| self.element(&item_name, item));
+            }
+            ("Attributes" | "MessageAttributes" | "Tags", Value::Object(entries)) => {
+                let key_name = if name == "Tags" { "Key" } else { "Name" };
+                for (key, value) in entries {
+                    self.element(
+                        name.trim_end_matches('s'),
+                        &json!({key_name: key, "Value": value}),
+                    );
+                }
+            }
+            _ => self.element(name, value),
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! No message is made or lost except as SQS would, shown against a model too simple to be wrong:
+//! a list that is scanned on every call.
+
+use dlq_drill_sqs::ChangeKind;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+
+use crate::account::{Account, redrive_to};
+
+const RETENTION: [u64; 2] = [120, 200];
+const VISIBILITY: u64 = 30;
+const MAX_RECEIVES: u32 = 2;
+
+#[derive(Clone, Debug)]
+enum Step {
+    Send { group: u8 },
+    Receive { queue: usize, count: u32 },
+    Delete(prop::sample::Index),
+    Hide(prop::sample::Index, u64),
+    Wait(u64),
+}
+
+fn steps() -> impl Strategy<Value = Vec<Step>> {
+    let step = prop_oneof![
+        3 => (0..3u8).prop_map(|group| Step::Send { group }),
+        4 => (0..2usize, 1..4u32).prop_map(|(queue, count)| Step::Receive { queue, count }),
+        1 => any::<prop::sample::Index>().prop_map(Step::Delete),
+        1 => (any::<prop::sample::Index>(), 0..50u64).prop_map(|(it, time)| Step::Hide(it, time)),
+        3 => (1..40u64).prop_map(Step::Wait),
+    ];
+    prop::collection::vec(step, 0..120)
+}
+
+#[derive(Clone, Debug)]
+struct Plain {
+    number: usize,
+    group: u8,
+    queue: usize,
+    since: u64,
+    hidden_until: u64,
+    receives: u32,
+}
+
+/// What a receive should return, in order.
+fn receive(list: &mut [Plain], fifo: bool, now: u64, queue: usize, count: usize) -> Vec<Plain> {
+    let here = |it: &&mut Plain| it.queue == queue;
+    let blocked: Vec<u8> = list
+        .iter_mut()
+        .filter(here)
+        .filter(|it| fifo && it.hidden_until > now)
+        .map(|it| it.group)
+        .collect();
+    let mut open: Vec<&mut Plain> = list
+        .iter_mut()
+        .filter(here)
+        .filter(|it| it.hidden_until <= now && !blocked.contains(&it.group))
+        .collect();
+    open.sort_by_key(|it| (it.since, it.number));
+    if fifo {
+        let groups: Vec<u8> = open.iter().map(|it| it.group).collect();
+        open.sort_by_key(|it| groups.iter().position(|group| *group == it.group));
+    }
+    let mut taken = Vec::new();
+    for message in open {
+        if taken.len() == count {
+            break;
+        } else if queue == 0 && message.receives == MAX_RECEIVES {
+            message.queue = 1;
+            message.since = if fifo { now } else { message.since };
+        } else {
+            message.receives += 1;
+            message.hidden_until = now + VISIBILITY;
+            taken.push(message.clone());
+        }
+    }
+    taken
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn the_queues_hold_what_a_plain_list_says_they_should(fifo: bool, steps in steps()) {
+        let names = if fifo { ["q.fifo", "dlq.fifo"] } else { ["q", "dlq"] };
+        let mut attributes = RETENTION.map(|it| json!({"MessageRetentionPeriod": it.to_string(), "FifoQueue": fifo.to_string()}));
+        attributes[0]["RedrivePolicy"] = redrive_to(names[1], MAX_RECEIVES).into();
+        let mut sqs = Account::with(&[(names[1], attributes[1].take()), (names[0], attributes[0].take())]);
+        let mut list: Vec<Plain> = Vec::new();
+        let mut held: Vec<(Plain, Value)> = Vec::new();
+
+        for (number, step) in steps.into_iter().enumerate() {
+            let now = sqs.now / 1000;
+            let same = |it: &Plain, was: &Plain| (it.number, it.queue) == (was.number, was.queue);
+            let honoured = |it: &Plain, was: &Plain| !fifo || (it.receives == was.receives && it.hidden_until > now);
+            match step {
+                Step::Send { group } => {
+                    let id = fifo.then(|| number.to_string());
+                    sqs.ok("SendMessage", json!({
+                        "QueueUrl": names[0], "MessageBody": number.to_string(),
+                        "MessageGroupId": group.to_string(), "MessageDeduplicationId": id,
+                    }));
+                    list.push(Plain { number, group, queue: 0, since: now, hidden_until: 0, receives: 0 });
+                }
+                Step::Receive { queue, count } => {
+                    let expected = receive(&mut list, fifo, now, queue, count as usize);
+                    let messages = sqs.receive(names[queue], count);
+                    let numbers: Vec<Value> = expected.iter().map(|it| it.number.to_string().into()).collect();
+                    prop_assert_eq!(messages.iter().map(|it| it["Body"].clone()).collect::<Vec<_>>(), numbers);
+                    held.extend(expected.into_iter().zip(messages));
+                }
+                Step::Delete(pick) if !held.is_empty() => {
+                    let (was, message) = pick.get(&held);
+                    let _ = sqs.delete(names[was.queue], message);
+                    list.retain(|it| !(same(it, was) && honoured(it, was)));
+                }
+                Step::Hide(pick, seconds) if !held.is_empty() => {
+                    let (was, message) = pick.get(&held);
+                    let _ = sqs.hide(names[was.queue], message, seconds);
+                    for it in list.iter_mut().filter(|it| same(it, was) && honoured(it, was) && it.hidden_until > now) {
+                        it.hidden_until = now + seconds;
+                    }
+                }
+                Step::Wait(seconds) => sqs.wait(seconds),
+                Step::Delete(_) | Step::Hide(..) => {}
+            }
+            list.retain(|it| it.since + RETENTION[it.queue] > sqs.now / 1000);
+            list.sort_by_key(|it| (it.since, it.number));
+            for (queue, name) in names.iter().enumerate() {
+                let expected = list.iter().filter(|it| it.queue == queue).map(|it| it.number.to_string());
+                prop_assert_eq!(sqs.bodies(name), expected.collect::<Vec<_>>());
+            }
+        }
+
+        // The reported changes account for the same messages.
+        let count = |wanted: fn(&ChangeKind) -> bool| sqs.changes.iter().filter(|it| wanted(&it.kind)).count();
+        let stored = count(|kind| matches!(kind, ChangeKind::Stored { .. }));
+        let gone = count(|kind| matches!(kind, ChangeKind::Deleted | ChangeKind::Expired));
+        prop_assert_eq!(stored - gone, list.len());
+    }
+}

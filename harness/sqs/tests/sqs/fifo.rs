@@ -1,0 +1,114 @@
+use dlq_drill_sqs::ErrorKind::*;
+use serde_json::{Value, json};
+
+use crate::account::{Account, DAY, redrive_to};
+
+const Q: &str = "q.fifo";
+
+fn account(mut attributes: Value) -> Account {
+    attributes["FifoQueue"] = "true".into();
+    Account::with(&[("dlq.fifo", json!({"FifoQueue": "true"})), (Q, attributes)])
+}
+
+/// The body's first letter is the group, and the whole of it the deduplication id.
+fn send(sqs: &mut Account, bodies: &[&str]) {
+    for body in bodies {
+        let message = json!({
+            "QueueUrl": Q, "MessageBody": body,
+            "MessageGroupId": body[..1], "MessageDeduplicationId": body,
+        });
+        sqs.ok("SendMessage", message);
+    }
+}
+
+#[test]
+fn a_receive_fills_from_one_group_first_and_blocks_it() {
+    let mut sqs = account(json!({}));
+    send(&mut sqs, &["a1", "b1", "a2", "a3", "b2"]);
+    let held = sqs.receive(Q, 2);
+    assert_eq!([&held[0]["Body"], &held[1]["Body"]], ["a1", "a2"]);
+    assert_eq!(sqs.receive_bodies(Q, 10), ["b1", "b2"]);
+    sqs.delete(Q, &held[0]).unwrap();
+    assert!(sqs.receive(Q, 10).is_empty());
+    sqs.delete(Q, &held[1]).unwrap();
+    assert_eq!(sqs.receive_bodies(Q, 10), ["a3"]);
+}
+
+#[test]
+fn a_repeat_is_dropped_for_five_minutes_even_after_a_delete() {
+    let mut sqs = account(json!({}));
+    send(&mut sqs, &["a1"]);
+    let message = sqs.receive(Q, 1).remove(0);
+    sqs.delete(Q, &message).unwrap();
+    sqs.wait(299);
+    send(&mut sqs, &["a1"]);
+    assert!(sqs.bodies(Q).is_empty());
+    sqs.wait(1);
+    send(&mut sqs, &["a1"]);
+    assert_eq!(sqs.bodies(Q), ["a1"]);
+}
+
+#[test]
+fn content_based_deduplication_can_be_scoped_to_a_group() {
+    for (scope, kept) in [("queue", 1), ("messageGroup", 2)] {
+        let mut sqs =
+            account(json!({"ContentBasedDeduplication": "true", "DeduplicationScope": scope}));
+        for group in ["a", "b", "a"] {
+            sqs.ok(
+                "SendMessage",
+                json!({"QueueUrl": Q, "MessageBody": "same", "MessageGroupId": group}),
+            );
+        }
+        assert_eq!(sqs.bodies(Q).len(), kept, "{scope}");
+    }
+}
+
+#[test]
+fn a_send_needs_a_group_and_a_deduplication_id() {
+    let mut sqs = account(json!({}));
+    let bare = json!({"QueueUrl": Q, "MessageBody": "x", "MessageDeduplicationId": "d", "Id": "0"});
+    assert_eq!(sqs.call("SendMessage", bare.clone()), Err(MissingParameter));
+    assert_eq!(
+        sqs.call("SendMessageBatch", json!({"QueueUrl": Q, "Entries": [bare]})),
+        Err(InvalidParameterValue)
+    );
+    let no_id = json!({"QueueUrl": Q, "MessageBody": "x", "MessageGroupId": "g"});
+    assert_eq!(sqs.call("SendMessage", no_id), Err(InvalidParameterValue));
+}
+
+#[test]
+fn a_handle_dies_with_its_visibility_timeout() {
+    let mut sqs = account(json!({}));
+    send(&mut sqs, &["a1"]);
+    let message = sqs.receive(Q, 1).remove(0);
+    sqs.wait(30);
+    assert_eq!(sqs.delete(Q, &message), Err(InvalidParameterValue));
+    assert_eq!(sqs.bodies(Q), ["a1"]);
+}
+
+#[test]
+fn dead_lettering_unblocks_the_group_and_restarts_the_clock() {
+    let mut sqs = account(json!({"RedrivePolicy": redrive_to("dlq.fifo", 1)}));
+    send(&mut sqs, &["a1", "a2"]);
+    sqs.receive(Q, 1);
+    sqs.wait(DAY);
+    assert_eq!(sqs.receive_bodies(Q, 1), ["a2"]);
+    sqs.wait(4 * DAY - 1);
+    let moved = sqs.receive("dlq.fifo", 1).remove(0);
+    assert_eq!(moved["Attributes"]["SentTimestamp"], (DAY * 1000).to_string());
+    assert_eq!(moved["Attributes"]["MessageDeduplicationId"], moved["MessageId"]);
+    sqs.wait(1);
+    assert!(sqs.bodies("dlq.fifo").is_empty());
+}
+
+#[test]
+fn a_repeated_receive_attempt_gets_the_same_handles_until_one_changes() {
+    let mut sqs = account(json!({}));
+    send(&mut sqs, &["a1"]);
+    let attempt = json!({"QueueUrl": Q, "ReceiveRequestAttemptId": "try"});
+    let first = sqs.ok("ReceiveMessage", attempt.clone());
+    sqs.wait(1);
+    assert_eq!(sqs.ok("ReceiveMessage", attempt.clone()), first);
+    sqs.hide(Q, &first["Messages"][0], 60).unwrap();
+    assert_eq!(sqs.ok("ReceiveMessage", attempt), json!({}));
+}

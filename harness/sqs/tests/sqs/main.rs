@@ -1,0 +1,9 @@
+//! The model, driven through JSON as an SDK would drive it.
+
+mod account;
+mod admin;
+mod conservation;
+mod fifo;
+mod move_task;
+mod standard;
+mod wire;
