@@ -1,0 +1,86 @@
+//! When the next request may go: our own rate, and the target's `Retry-After`.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+/// An event is better left in a queue than held for a `Retry-After` longer than this.
+const LONGEST_HOLD: Duration = Duration::from_secs(300);
+
+/// What may cut waiting short.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Patience<'a> {
+    pub deadline: Option<Instant>,
+    pub stop: Option<&'a CancellationToken>,
+}
+
+impl Patience<'_> {
+    /// Waits until `time`. False, without waiting, if that would leave no time for a request.
+    pub async fn wait_until(&self, time: Instant) -> bool {
+        let now = Instant::now();
+        let too_late = self.deadline.is_some_and(|deadline| time.max(now) >= deadline);
+        if too_late || self.stop.is_some_and(CancellationToken::is_cancelled) {
+            return false;
+        }
+        match self.stop {
+            _ if time <= now => true,
+            Some(stop) => stop.run_until_cancelled(sleep_until(time)).await.is_some(),
+            None => {
+                sleep_until(time).await;
+                true
+            }
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Pace {
+    /// The time between two events; zero for no limit.
+    pub interval: Duration,
+    state: Mutex<State>,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    next_slot: Option<Instant>,
+    quiet_until: Option<Instant>,
+}
+
+impl Pace {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Holds back every request, not only the one that was told to wait.
+    pub fn keep_quiet(&self, length: Duration) {
+        // Capped so that an absurd header cannot silence a long-lived process for good.
+        let until = Instant::now() + length.min(Duration::from_secs(86_400));
+        let mut state = self.state();
+        state.quiet_until = state.quiet_until.max(Some(until));
+    }
+
+    /// Waits for the turn of a request of `events`. False if it does not come in time.
+    pub async fn turn(&self, events: usize, patience: Patience<'_>) -> bool {
+        loop {
+            let slot = {
+                let now = Instant::now();
+                let mut state = self.state();
+                if state.quiet_until.is_some_and(|until| until > now + LONGEST_HOLD) {
+                    return false;
+                }
+                let slot = state.next_slot.max(state.quiet_until).map_or(now, |slot| slot.max(now));
+                state.next_slot = Some(slot + self.interval * events as u32);
+                slot
+            };
+            if !patience.wait_until(slot).await {
+                return false;
+            }
+            // A `Retry-After` may have come while we waited.
+            if self.state().quiet_until.is_none_or(|until| until <= Instant::now()) {
+                return true;
+            }
+        }
+    }
+}
