@@ -119,6 +119,15 @@ impl Request {
         Self::new(queue, Action::GetQueueAttributes(AttributeNames { attribute_names }))
     }
 
+    /// Changes some of a queue's attributes.
+    pub fn set_queue_attributes(
+        queue: &str,
+        attributes: impl IntoIterator<Item = (String, String)>,
+    ) -> Self {
+        let attributes = attributes.into_iter().collect();
+        Self::new(queue, Action::SetQueueAttributes(QueueAttributes { attributes }))
+    }
+
     /// Sends one message.
     pub fn send(queue: &str, message: Outgoing) -> Self {
         Self::new(queue, Action::SendMessage(message))

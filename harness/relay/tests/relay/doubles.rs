@@ -32,6 +32,7 @@ pub fn events(names: &[&str]) -> Vec<Event> {
     names.iter().map(|name| Event::new(*name, *name).with_key(&name[..1])).collect()
 }
 
+type Timed = (u64, Vec<Event>);
 type Script = dyn Fn(u64, &[&Event]) -> Vec<Answer> + Send + Sync;
 
 #[derive(Clone)]
@@ -40,7 +41,7 @@ pub struct Bus {
     pub latency: Duration,
     start: Instant,
     script: Arc<Script>,
-    requests: Arc<Mutex<Vec<(u64, Vec<Event>)>>>,
+    requests: Arc<Mutex<Vec<Timed>>>,
 }
 
 impl Bus {
