@@ -1,1 +1,75 @@
-//! x
+//! Fault injection for pipelines shaped *relay → SQS dead-letter queue → redrive → event bus*.
+//!
+//! A [`Scenario`] describes events, a pipeline and what goes wrong. A [`Drill`] plays it against
+//! real relay and redrive code on a virtual clock, then accounts for every event by what the bus
+//! and the queues saw. The [`Outcome`] has a verdict and, for each broken bound, the cause, one
+//! event's story and the fix.
+//!
+//! ```
+//! use dlq_drill::{Cause, Drill, Measure, Scenario, Verdict};
+//!
+//! let scenario = Scenario::from_yaml(
+//!     "
+//!     events: { count: 50 }
+//!     streams: { orders: {} }
+//!     queues: { dlq: { retention: 4d } }
+//!     relay: { from: orders, dead_letter_to: dlq }
+//!     redrive: { from: dlq, cron: { every: 1h } }
+//!     faults: [outage: { target: bus, for: 3d }]
+//!     ",
+//! )?;
+//! Drill::new(scenario.clone()).run()?.assert_passed();
+//!
+//! let outcome = Drill::new(scenario.set(["faults.0.outage.for=5d"])?).run()?;
+//! assert_eq!(outcome.verdict, Verdict::Fail);
+//! assert_eq!(outcome.measure(Measure::AgedOut), Some(50.0));
+//! assert_eq!(outcome.findings[0].cause, Cause::RetentionExpired);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! [`Suite`] turns a folder of scenarios into `cargo test` cases, and [`Drill::handler`] and
+//! [`Drill::redrive`] put your own code in place of the built-in relay and redrive.
+
+mod activity;
+mod catalogue;
+mod cause;
+mod cli;
+mod clock;
+mod drill;
+mod fact;
+mod gate;
+mod incarnation;
+mod interrupt;
+mod journal;
+mod layout;
+mod ledger;
+mod measure;
+mod outcome;
+mod platform;
+mod random;
+mod report;
+mod run;
+mod scenario;
+mod serve;
+mod subject;
+mod suite;
+mod text;
+mod workload;
+mod world;
+
+pub use cause::Cause;
+#[doc(hidden)]
+pub use cli::main as cli_main;
+pub use drill::{Drill, RunError};
+pub use measure::Measure;
+pub use outcome::{Check, Finding, Moment, Outcome, Verdict};
+pub use scenario::{Advice, Scenario, ScenarioError, World};
+pub use subject::{BoxError, BusClient, Context, Invocation, Record};
+pub use suite::Suite;
+
+/// Property tests run the same cases every time.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

@@ -1,0 +1,131 @@
+//! Why a bound broke: the words that results use, and what each means.
+
+use serde::{Deserialize, Serialize};
+use strum::EnumMessage;
+
+/// Why some events broke a bound.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumIter,
+    EnumMessage,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum Cause {
+    /// The code deleted the message before anything else had the event.
+    DeletedBeforePublish,
+    /// The code deleted the message although its publish had failed.
+    DeletedAfterFailure,
+    /// The function returned success although its publish had failed.
+    ErrorSwallowed,
+    /// The function returned success without publishing the event.
+    NeverPublished,
+    /// The event failed inside a successful batch reply, and was treated as sent.
+    BatchEntryIgnored,
+    /// The function reported the item as failed, to a trigger that does not read reports.
+    ReportIgnored,
+    /// The event was passed on with a field missing or changed.
+    PayloadChanged,
+    /// A message had no known id where the bus looks for one.
+    IdMissing,
+    /// A FIFO queue took the event for a repeat, and dropped it.
+    Deduplicated,
+    /// Its queue was purged or deleted.
+    Purged,
+    /// Lambda ran out of retries and had nowhere to send the event.
+    RetriesExhausted,
+    /// Lambda gave up, and its one write to the dead-letter queue or destination failed.
+    DeadLetterWriteFailed,
+    /// Every send of the producer failed, and it gave up.
+    ProducerDropped,
+    /// The producer was killed with the event in hand.
+    ProducerCrashed,
+    /// The event was too large for the queue, stream or invocation that it had to pass through.
+    TooLarge,
+    /// The queue's retention ran out before the event could be delivered.
+    RetentionExpired,
+    /// The event can never be delivered, and was retried with no way out.
+    PoisonLooped,
+    /// The stream's retention ran out before the relay got past the record.
+    StreamExpired,
+    /// Only a pointer was dead-lettered, and the records that it names left the stream.
+    PointerExpired,
+    /// Lambda discarded the event at its maximum age.
+    MaxAgeExceeded,
+    /// Nothing ever took the event from where it lay.
+    NeverDrained,
+    /// The event was still being retried when the drill ended.
+    StillFailing,
+    /// Only a pointer to the record was dead-lettered, and nothing reads it.
+    PointerParked,
+    /// The event was dead-lettered to a queue that nothing reads.
+    NoRedrive,
+    /// The event used up its receives, and SQS moved it to the dead-letter queue.
+    MaxReceives,
+    /// The target rejected the event for good.
+    Rejected,
+    /// The publish failed, and the event was sent to a dead-letter queue.
+    PublishFailed,
+    /// The bus had the event, but its reply was lost and the caller sent it again.
+    LostAck,
+    /// The bus had the event, but the caller stopped waiting and sent it again.
+    PublishTimedOut,
+    /// The code died between publishing and acknowledging.
+    Crash,
+    /// The function timed out after publishing part of its batch.
+    InvocationTimedOut,
+    /// Another event of the batch failed, and this one was retried with it.
+    BatchRetried,
+    /// The message became visible again while it was still being worked on.
+    VisibilityExpired,
+    /// The delete failed, so the message came back.
+    DeleteFailed,
+    /// SQS delivered the message again after its delete, as a standard queue may.
+    Redelivered,
+    /// A send to a queue was repeated, so that the queue had the event twice.
+    SentTwice,
+    /// One invocation or pod published the event twice.
+    PublishedTwice,
+    /// The event was published and its message was never deleted.
+    NotDeleted,
+    /// Later events of its key went ahead while it waited in a dead-letter queue.
+    OvertakenInDeadLetterQueue,
+    /// Later events of its key went ahead while it waited or was retried.
+    Overtaken,
+    /// The event waited in a dead-letter queue for a redrive.
+    WaitedForRedrive,
+    /// The event waited in its source, or for retries.
+    WaitedInSource,
+    /// A healthy event was never delivered, so the pipeline never recovered.
+    NeverRecovered,
+    /// Messages came into a dead-letter queue faster than they left.
+    Backlog,
+    /// A message came close to the end of its retention.
+    NearExpiry,
+    /// No alarm fired early enough before the first loss.
+    AlarmLate,
+    /// A worker ended without being asked to.
+    WorkerExited,
+    /// The measure is above its maximum.
+    AboveBound,
+    /// The measure is below its minimum.
+    BelowBound,
+}
+
+impl Cause {
+    /// What the cause means, in a sentence.
+    pub fn meaning(self) -> &'static str {
+        self.get_documentation().unwrap_or_default()
+    }
+}

@@ -1,0 +1,33 @@
+//! Standard output and error. Colour is kept only where it is wanted, and a reader that has gone
+//! away, as `head` does, stops neither the drills nor their reports.
+
+use std::io::{ErrorKind, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::{Exit, Stop};
+
+static OUTPUT_FAILED: AtomicBool = AtomicBool::new(false);
+
+pub(super) fn print(text: &str) {
+    let mut out = anstream::stdout().lock();
+    let error = out.write_all(text.as_bytes()).and_then(|()| out.flush()).err();
+    if let Some(error) = error.filter(|error| error.kind() != ErrorKind::BrokenPipe)
+        && !OUTPUT_FAILED.swap(true, Ordering::Relaxed)
+    {
+        complain(&Exit::CouldNotRun.because(format!("cannot write to standard output: {error}")));
+    }
+}
+
+pub(super) fn note(text: &str) {
+    let _ = anstream::stderr().write_all(text.as_bytes());
+}
+
+pub(super) fn complain(stop: &Stop) -> Exit {
+    note(&format!("{}\n", stop.message));
+    stop.exit
+}
+
+/// The status that printing alone has earned.
+pub(super) fn exit() -> Exit {
+    if OUTPUT_FAILED.load(Ordering::Relaxed) { Exit::CouldNotRun } else { Exit::Passed }
+}

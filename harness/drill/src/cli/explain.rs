@@ -1,0 +1,59 @@
+//! `dlq-drill explain`: runs a scenario again, and tells one event's story.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::setup::Setup;
+use super::{Exit, Format, Stop, console};
+use crate::clock::seconds;
+use crate::report::terminal::{self, BOLD};
+use crate::workload::Workload;
+use crate::{Moment, interrupt};
+
+#[derive(clap::Args)]
+pub(super) struct Options {
+    /// The scenario
+    file: PathBuf,
+    /// The event's number, from 0, or its id
+    event: String,
+    #[command(flatten)]
+    setup: Setup,
+    /// What to print on standard output
+    #[arg(long, default_value = "text", ignore_case = true)]
+    format: Format,
+}
+
+pub(super) fn explain(options: &Options) -> Result<Exit, Stop> {
+    options.setup.check()?;
+    let drill = options.setup.drill(&options.file)?;
+    let workload = Workload::new(drill.scenario().spec.clone());
+    let by_number = options.event.parse().ok().filter(|event| *event < workload.count());
+    let event = by_number.or_else(|| workload.event_of(options.event.parse().ok()?)).ok_or_else(|| {
+        let (event, count) = (&options.event, workload.count());
+        Exit::BadInput.because(format!("the scenario has no event `{event}`; give a number below {count}, or an id made with this seed"))
+    })?;
+
+    interrupt::watch();
+    let (outcome, run) = drill.watch(None, |_| {})?;
+    if run.abort.is_some() {
+        return Err(Exit::Failed.because(outcome.summary));
+    }
+    let story: Vec<Moment> = run
+        .account
+        .story(event)
+        .into_iter()
+        .map(|(at, what)| Moment { at_s: seconds(at), what })
+        .collect();
+    let (id, fate) = (workload.id(event).to_string(), run.account.fate(event));
+    console::print(&match options.format {
+        Format::Json => {
+            format!("{}\n", json!({"event": event, "id": id, "fate": fate, "story": story}))
+        }
+        Format::Text => format!(
+            "{BOLD}event {event}{BOLD:#} ({id}): {BOLD}{fate}{BOLD:#}\n{}",
+            terminal::story(&story, 2)
+        ),
+    });
+    Ok(Exit::Passed)
+}

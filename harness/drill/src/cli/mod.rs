@@ -1,0 +1,135 @@
+//! The command line.
+
+mod check;
+mod console;
+mod explain;
+mod init;
+mod report;
+mod run;
+mod serve;
+mod setup;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tracing_subscriber::EnvFilter;
+
+use crate::{RunError, Scenario};
+
+/// Do you lose events when the bus is down, throttles, or rejects a payload for ever?
+#[derive(Parser)]
+#[command(name = "dlq-drill", version, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const AFTER_HELP: &str = "\
+Examples:
+  dlq-drill init                     write a scenario to start from
+  dlq-drill run                      run everything in scenarios/
+  dlq-drill run outage.yaml --set faults.0.outage.for=5d
+  dlq-drill explain outage.yaml 42   what happened to event 42
+
+Exit status: 0 all passed, 1 a fail or inconclusive, 2 a bad scenario or usage, 3 could not run, 130 interrupted.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Write a commented starter scenario and the editor schema
+    Init {
+        /// The folder to write them to
+        #[arg(default_value = "scenarios")]
+        dir: PathBuf,
+    },
+    /// Validate scenarios, and advise on risky settings, without running them
+    Check(check::Options),
+    /// Run scenarios and write their reports
+    Run(run::Options),
+    /// Tell one event's story
+    Explain(explain::Options),
+    /// Rebuild reports from stored results, and merge them into one index
+    Report(report::Options),
+    /// Serve the embedded SQS and bus on loopback, in real time
+    Serve(serve::Options),
+    /// Print the JSON Schema of scenario files
+    Schema,
+}
+
+/// The exit statuses. When a run has several reasons, the greatest stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Exit {
+    Passed = 0,
+    Failed = 1,
+    BadInput = 2,
+    CouldNotRun = 3,
+    Interrupted = 130,
+}
+
+/// What ends a command or one of its scenarios early.
+#[derive(Clone)]
+struct Stop {
+    exit: Exit,
+    /// With colour codes.
+    message: String,
+}
+
+impl Exit {
+    fn because(self, reason: impl AsRef<str>) -> Stop {
+        use crate::report::terminal::RED;
+        Stop {
+            exit: self,
+            message: format!("{RED}error{RED:#}: {}", crate::text::printable(reason.as_ref())),
+        }
+    }
+}
+
+impl From<crate::ScenarioError> for Stop {
+    fn from(error: crate::ScenarioError) -> Self {
+        Self { exit: Exit::BadInput, message: error.styled() }
+    }
+}
+
+impl From<RunError> for Stop {
+    fn from(error: RunError) -> Self {
+        let exit = match error {
+            RunError::Refused(_) => Exit::BadInput,
+            RunError::Broken(_) => Exit::CouldNotRun,
+            RunError::Interrupted => Exit::Interrupted,
+        };
+        exit.because(error.to_string())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// For people
+    Text,
+    /// One JSON object a line
+    Json,
+}
+
+/// Runs the `dlq-drill` command on this process's arguments.
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    let filter = EnvFilter::builder()
+        .with_default_directive(tracing::level_filters::LevelFilter::OFF.into());
+    let _ = tracing_subscriber::fmt()
+        .with_env_filter(filter.from_env_lossy())
+        .with_writer(std::io::stderr)
+        .try_init();
+    let result = match command {
+        Command::Init { dir } => init::init(&dir),
+        Command::Check(options) => check::check(&options),
+        Command::Run(options) => run::run(&options),
+        Command::Explain(options) => explain::explain(&options),
+        Command::Report(options) => report::report(&options),
+        Command::Serve(options) => serve::serve(&options),
+        Command::Schema => {
+            console::print(&Scenario::schema());
+            Ok(Exit::Passed)
+        }
+    };
+    let exit = result.unwrap_or_else(|stop| console::complain(&stop));
+    ExitCode::from(exit.max(console::exit()) as u8)
+}

@@ -1,0 +1,44 @@
+//! `dlq-drill serve`.
+
+use std::net::Ipv4Addr;
+use std::path::PathBuf;
+
+use tokio::net::TcpListener;
+
+use super::{Exit, Stop, console};
+use crate::{Scenario, interrupt};
+
+#[derive(clap::Args)]
+pub(super) struct Options {
+    /// A scenario whose queues, bus and call faults to serve
+    file: Option<PathBuf>,
+    /// The port on 127.0.0.1; 0 takes any free one
+    #[arg(long, default_value_t = 4566)]
+    port: u16,
+}
+
+pub(super) fn serve(options: &Options) -> Result<Exit, Stop> {
+    let spec = Scenario::load_to_serve(options.file.as_deref())?.spec;
+    let cannot = |error| {
+        Exit::CouldNotRun.because(format!(
+            "cannot listen on port {}: {error}; choose another with `--port`",
+            options.port
+        ))
+    };
+    interrupt::watch();
+    tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot)?.block_on(async {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, options.port)).await.map_err(cannot)?;
+        let (url, layout) = (format!("http://{}", listener.local_addr().map_err(cannot)?), spec.layout());
+        let queues = spec.queues.keys().map(|name| format!("queue  {url}/{}/{}\n", dlq_drill_sqs::ACCOUNT, layout.sqs_name(name)));
+        console::print(&format!("sqs    {url}\nbus    {url}/events\n{}", queues.collect::<String>()));
+        for (index, fault) in spec.faults.iter().enumerate() {
+            if !fault.hits_calls() || fault.scope().is_some_and(|scope| scope.by.is_some()) {
+                console::note(&format!("note: faults.{index}, the {}, needs a drill's own events or callers, and does nothing here\n", fault.label()));
+            }
+        }
+        tokio::select! {
+            never = crate::serve::serve(listener, &spec) => match never {},
+            () = interrupt::raised() => Ok(Exit::Interrupted),
+        }
+    })
+}

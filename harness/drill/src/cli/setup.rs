@@ -1,0 +1,59 @@
+//! The options that say how a scenario is run, which several commands share.
+
+use std::path::Path;
+
+use super::{Exit, Stop};
+use crate::scenario::units::Span;
+use crate::{Drill, Scenario, World};
+
+#[derive(clap::Args)]
+pub(super) struct Setup {
+    /// Change a value of each scenario, like faults.0.outage.for=2h
+    #[arg(long = "set", value_name = "PATH=VALUE")]
+    settings: Vec<String>,
+    /// Use this seed in place of each scenario's own
+    #[arg(long)]
+    seed: Option<u64>,
+    /// Run in this world in place of each scenario's own
+    #[arg(long, ignore_case = true)]
+    world: Option<World>,
+    /// The address of a running SQS emulator; implies `--world endpoint`
+    #[arg(long, value_name = "URL")]
+    endpoint: Option<String>,
+    /// The wall-clock limit for each scenario, at which it is inconclusive
+    #[arg(long, default_value = "10m", value_parser = positive_span, value_name = "DURATION")]
+    timeout: Span,
+}
+
+fn positive_span(text: &str) -> Result<Span, String> {
+    let span: Span = text.parse().map_err(|error: String| error.replace('\n', "; "))?;
+    if span.0 == 0 { Err("it cannot be zero".into()) } else { Ok(span) }
+}
+
+impl Setup {
+    pub fn check(&self) -> Result<(), Stop> {
+        match self.world {
+            Some(world) if self.endpoint.is_some() && world != World::Endpoint => {
+                Err(Exit::BadInput.because(format!(
+                    "`--endpoint` has no use in the {world} world; remove one of the two"
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn drill(&self, path: &Path) -> Result<Drill, Stop> {
+        let mut drill =
+            Drill::new(Scenario::load(path, &self.settings)?).timeout(self.timeout.duration());
+        if let Some(seed) = self.seed {
+            drill = drill.seed(seed);
+        }
+        if let Some(world) = self.world {
+            drill = drill.world(world);
+        }
+        if let Some(url) = &self.endpoint {
+            drill = drill.endpoint(url);
+        }
+        Ok(drill)
+    }
+}

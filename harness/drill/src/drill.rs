@@ -1,0 +1,217 @@
+//! The way to run a scenario.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::FutureExt;
+
+use crate::clock::spell;
+use crate::journal::{Abort, Tap};
+use crate::run::{Finished, Progress, Run, Site};
+use crate::scenario::Trigger;
+use crate::subject::OwnCode;
+use crate::world::SharedContainers;
+use crate::{BoxError, Context, Invocation, Outcome, Scenario, World};
+
+/// Why a drill gave no verdict at all.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RunError {
+    /// It was refused before anything started, because it cannot work as it is set up.
+    #[error("{0}")]
+    Refused(String),
+    /// Its world could not be started, or stopped working.
+    #[error("{0}")]
+    Broken(String),
+    /// Ctrl-C or SIGTERM came.
+    #[error("interrupted")]
+    Interrupted,
+}
+
+/// A scenario, and how to run it.
+#[derive(Clone)]
+pub struct Drill {
+    scenario: Scenario,
+    code: OwnCode,
+    endpoint: Option<String>,
+    timeout: Duration,
+    containers: Arc<SharedContainers>,
+}
+
+impl Drill {
+    /// A drill of the built-in relay and redrive, with the scenario's own seed and world.
+    pub fn new(scenario: Scenario) -> Self {
+        let (code, containers) = Default::default();
+        Self { scenario, code, endpoint: None, timeout: Duration::from_secs(600), containers }
+    }
+
+    /// Replaces the scenario's seed.
+    pub fn seed(mut self, seed: u64) -> Self {
+        Arc::make_mut(&mut self.scenario.spec).seed = seed;
+        self
+    }
+
+    /// Replaces the scenario's world.
+    ///
+    /// While containers exist, Ctrl-C and SIGTERM are caught so that they can be removed, and end
+    /// this and every later drill of the process with [`RunError::Interrupted`].
+    pub fn world(mut self, world: World) -> Self {
+        Arc::make_mut(&mut self.scenario.spec).world = world;
+        self
+    }
+
+    /// Runs in [`World::Endpoint`], on the SQS emulator at `url`.
+    pub fn endpoint(self, url: impl Into<String>) -> Self {
+        Self { endpoint: Some(url.into()), ..self }.world(World::Endpoint)
+    }
+
+    /// Sets the wall-clock limit, at which the run ends as inconclusive. The default is 10 minutes.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Puts your Lambda function in place of the built-in code of the relay called `relay`.
+    ///
+    /// It answers with the ids of the records that failed, or with an error to fail the batch. It
+    /// runs on the drill's clock, so it must wait with `tokio::time` and reach the outside through
+    /// [`Invocation::context`] alone. A panic is a crash of that invocation.
+    pub fn handler<F>(
+        mut self,
+        relay: &str,
+        handler: impl Fn(Invocation) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Vec<String>, BoxError>> + Send + 'static,
+    {
+        self.code
+            .handlers
+            .insert(relay.into(), Arc::new(move |invocation| handler(invocation).boxed()));
+        self
+    }
+
+    /// Puts your code in place of the built-in code of the redrive called `redrive`. It is run once
+    /// for each pod of each tick, under the same rules as a [`Drill::handler`].
+    pub fn redrive<F>(
+        mut self,
+        redrive: &str,
+        pass: impl Fn(Context) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<(), BoxError>> + Send + 'static,
+    {
+        self.code.redrives.insert(redrive.into(), Arc::new(move |context| pass(context).boxed()));
+        self
+    }
+
+    /// Runs the drill on a thread of its own, and waits for it.
+    pub fn run(&self) -> Result<Outcome, RunError> {
+        self.watch(None, |_| {}).map(|(outcome, _)| outcome)
+    }
+
+    pub(crate) fn sharing(self, containers: &Arc<SharedContainers>) -> Self {
+        Self { containers: containers.clone(), ..self }
+    }
+
+    pub(crate) fn scenario(&self) -> &Scenario {
+        &self.scenario
+    }
+
+    /// [`Drill::run`], showing each fact to `tap` and now and then the progress to `show`.
+    pub(crate) fn watch(
+        &self,
+        tap: Option<Tap>,
+        show: impl FnMut(Progress),
+    ) -> Result<(Outcome, Finished), RunError> {
+        self.check().map_err(RunError::Refused)?;
+        let spec = self.scenario.spec.clone();
+        let site = match spec.world {
+            World::Embedded => Site::Embedded,
+            World::Containers => Site::Containers(self.containers.addresses().map_err(error)?),
+            World::Endpoint => Site::Endpoint(self.endpoint.clone().unwrap_or_default()),
+        };
+        let began = Instant::now();
+        let finished = Run { spec, site, code: self.code.clone() }.watch(self.timeout, tap, show);
+        match &finished.abort {
+            Some(reason @ (Abort::Broken(_) | Abort::Interrupted)) => Err(error(reason.clone())),
+            _ => Ok((
+                Outcome::new(&self.scenario, &finished, began.elapsed(), self.replay()),
+                finished,
+            )),
+        }
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let spec = &self.scenario.spec;
+        // Code under a wrong name would leave the built-in code to pass in its place.
+        let is_lambda = |name: &str| {
+            spec.relay.iter().any(|it| *it.name == *name && spec.trigger(it) != Trigger::Worker)
+        };
+        if let Some(name) = self.code.handlers.keys().find(|name| !is_lambda(name)) {
+            return Err(format!(
+                "a handler was given for `{name}`, and the scenario has no Lambda relay of that name"
+            ));
+        }
+        if let Some(name) =
+            self.code.redrives.keys().find(|name| spec.redrive.iter().all(|it| *it.name != ***name))
+        {
+            return Err(format!(
+                "code was given for `{name}`, and the scenario has no redrive of that name"
+            ));
+        }
+        if spec.world == World::Endpoint {
+            let url = self.endpoint.as_ref().ok_or(
+                "the endpoint world needs an address: add `--endpoint http://localhost:4566`",
+            )?;
+            let uri = url.parse::<http::Uri>().ok().filter(|uri| uri.scheme_str() == Some("http"));
+            if uri
+                .as_ref()
+                .and_then(http::Uri::host)
+                .is_none_or(|host| host.to_lowercase().contains(".amazonaws."))
+            {
+                return Err(format!(
+                    "`{url}` is not the address of an emulator; write it like http://localhost:4566"
+                ));
+            }
+        }
+        let length = spec.scripted_length();
+        if spec.world != World::Embedded && Duration::from_millis(length) >= self.timeout {
+            return Err(format!(
+                "the {} world runs in real time, and this scenario needs at least {}, past the limit of {}; use \
+                 `--world embedded`, shorten it with `--set`, or raise `--timeout`",
+                spec.world,
+                spell(length),
+                spell(self.timeout.as_millis() as u64),
+            ));
+        }
+        Ok(())
+    }
+
+    /// The command that runs this again. The command line cannot run code from a test.
+    fn replay(&self) -> Option<String> {
+        let spec = &self.scenario.spec;
+        let path = self
+            .scenario
+            .path()
+            .filter(|_| self.code.handlers.is_empty() && self.code.redrives.is_empty())?;
+        let path = path.to_string_lossy();
+        let path = if path.starts_with('-') { format!("./{path}") } else { path.into() };
+        let mut words =
+            vec!["dlq-drill".into(), "run".into(), path, "--seed".into(), spec.seed.to_string()];
+        match &self.endpoint {
+            Some(url) if spec.world == World::Endpoint => {
+                words.extend(["--endpoint".into(), url.clone()])
+            }
+            _ if spec.world == World::Embedded && !self.scenario.names_a_world() => {}
+            _ => words.extend(["--world".into(), spec.world.to_string()]),
+        }
+        words.extend(self.scenario.settings().flat_map(|setting| ["--set".into(), setting.into()]));
+        shlex::try_join(words.iter().map(String::as_str)).ok()
+    }
+}
+
+fn error(reason: Abort) -> RunError {
+    match reason {
+        Abort::Broken(what) | Abort::Audit(what) => RunError::Broken(what),
+        Abort::Interrupted | Abort::WallClock => RunError::Interrupted,
+    }
+}

@@ -1,0 +1,274 @@
+//! What happened, as the bus, the queues and the platform saw it. Verdicts rest on these alone.
+
+use serde::Serialize;
+use smallvec::SmallVec;
+
+use crate::clock::Millis;
+use crate::layout::{ActorId, PlaceId};
+
+/// Events are numbered from 0 in the order in which they are made.
+pub(crate) type EventId = u32;
+pub(crate) type Events = SmallVec<[EventId; 4]>;
+
+/// A message, a stream record, a pending invocation or a spool entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct CopyId {
+    pub place: PlaceId,
+    /// A message's serial. Anywhere but in a queue, the event's own number.
+    pub serial: u64,
+}
+
+impl CopyId {
+    /// The copy of `event` in a place that holds each event once at most.
+    pub fn of(event: EventId, place: PlaceId) -> Self {
+        Self { place, serial: event.into() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Who {
+    pub actor: ActorId,
+    /// Which invocation or pod. 0 is Lambda itself, acting for the relay.
+    pub incarnation: u32,
+}
+
+impl Who {
+    pub fn platform(actor: ActorId) -> Self {
+        Self { actor, incarnation: 0 }
+    }
+
+    pub fn is_platform(self) -> bool {
+        self.incarnation == 0
+    }
+}
+
+/// Where a call goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Target {
+    Bus,
+    Queue(PlaceId),
+    /// A queue that the scenario does not name.
+    OtherQueue,
+}
+
+/// Why a call, or one entry of it, had no effect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Refusal {
+    Unavailable,
+    Denied,
+    Reset,
+    Hang,
+    Throttled,
+    Rejected,
+    TooLarge,
+    Malformed,
+    /// It failed inside a successful reply.
+    EntryFailed,
+    /// Another entry of the batch was invalid.
+    Aborted,
+    /// A FIFO queue acknowledged it and dropped it.
+    Deduplicated,
+}
+
+impl Refusal {
+    /// Whether the event itself is at fault, so that no retry can help.
+    pub fn is_permanent(self) -> bool {
+        matches!(self, Self::Rejected | Self::TooLarge | Self::Malformed)
+    }
+}
+
+/// How a copy went.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Removal {
+    /// The code deleted it.
+    Deleted,
+    /// Lambda deleted or checkpointed it, because the function succeeded.
+    Acknowledged,
+    /// The producer or Lambda let go of it, because a queue had taken it.
+    Passed,
+    Purged,
+    /// Retention ran out.
+    Expired,
+    /// Lambda gave up at `max_age`, and no queue took it.
+    TooOld,
+    /// Lambda gave up after `max_retries`, with nowhere to send it.
+    Exhausted,
+    /// Lambda gave up, and its write to a dead-letter queue or destination failed.
+    Unsaved,
+    /// The producer gave up.
+    Dropped,
+    /// It was too large for where the producer had to put it.
+    Oversized,
+    /// The producer was killed with it in hand.
+    Crashed,
+}
+
+/// How an invocation or a pod ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Ending {
+    Succeeded,
+    /// It succeeded, and named items that had failed.
+    Reported,
+    Failed,
+    TimedOut,
+    Killed,
+    Panicked,
+}
+
+impl Ending {
+    pub fn is_error(self) -> bool {
+        !matches!(self, Self::Succeeded | Self::Reported)
+    }
+}
+
+/// Why a caller never learnt that its call had worked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Silence {
+    LostAck,
+    /// It stopped waiting.
+    GaveUp,
+    /// It was dead by then.
+    Died,
+}
+
+/// What is wrong with a message that mentions an event, or should.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Flaw {
+    /// There is no known id at `id_at`; `found_at` is where one was instead.
+    NoId { found_at: Option<String> },
+    /// The field at this pointer is not as it was produced.
+    Changed { pointer: String },
+}
+
+/// The kinds of reply that a chart of the bus tells apart.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, strum::EnumCount, strum::EnumIter, strum::Display,
+)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Reply {
+    Accepted,
+    Failed,
+    Throttled,
+    Rejected,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Fact {
+    Produced {
+        event: EventId,
+        key: u32,
+        poison: bool,
+    },
+    /// A copy came into being. A `pointer` only says where its events are in a stream.
+    Stored {
+        copy: CopyId,
+        events: Events,
+        pointer: bool,
+        by: Option<Who>,
+        visible_at: Millis,
+        expires_at: Option<Millis>,
+    },
+    Received {
+        copy: CopyId,
+        by: Who,
+        hidden_until: Millis,
+    },
+    Hidden {
+        copy: CopyId,
+        until: Millis,
+    },
+    Moved {
+        copy: CopyId,
+        to: PlaceId,
+        expires_at: Millis,
+    },
+    Removed {
+        copy: CopyId,
+        how: Removal,
+        by: Option<ActorId>,
+    },
+    /// A record that pointers name has left its stream.
+    Trimmed {
+        event: EventId,
+        stream: PlaceId,
+    },
+    /// The bus took an event, whole.
+    Accepted {
+        event: EventId,
+        by: Who,
+    },
+    /// The bus or a queue took a message that is not a whole event. `events` are those it mentions.
+    Mangled {
+        events: Events,
+        by: Who,
+        to: Target,
+        flaw: Flaw,
+    },
+    /// `inside_reply` is a refusal that the reply's status does not show.
+    Refused {
+        events: Events,
+        by: Who,
+        to: Target,
+        why: Refusal,
+        inside_reply: bool,
+    },
+    /// The target has the events, and the caller does not know.
+    Unheard {
+        events: Events,
+        by: Who,
+        to: Target,
+        why: Silence,
+    },
+    /// A delete had no effect. With no refusal, SQS acknowledged it and will deliver again.
+    NotDeleted {
+        copy: CopyId,
+        by: Who,
+        why: Option<Refusal>,
+    },
+    /// Lambda invoked a function with these copies.
+    Invoked {
+        who: Who,
+        copies: Vec<CopyId>,
+        iterator_age: Option<Millis>,
+    },
+    /// A worker or a pod of a cron job started.
+    Started {
+        who: Who,
+    },
+    Ended {
+        who: Who,
+        how: Ending,
+    },
+    /// A function reported this item as failed to a trigger that does not read reports.
+    ReportIgnored {
+        copy: CopyId,
+    },
+    /// A worker ended without being asked to.
+    Exited {
+        who: Who,
+    },
+    BusRequest {
+        by: ActorId,
+        reply: Reply,
+    },
+    SqsRequests {
+        by: ActorId,
+        count: u64,
+    },
+    /// The fault at this index of the scenario touched an event.
+    Struck {
+        fault: usize,
+    },
+}
+
+impl Fact {
+    /// `event` was put in a place that holds each event once at most, and is not a queue.
+    pub fn placed(event: EventId, place: PlaceId) -> Self {
+        let (copy, events) = (CopyId::of(event, place), smallvec::smallvec![event]);
+        Self::Stored { copy, events, pointer: false, by: None, visible_at: 0, expires_at: None }
+    }
+}

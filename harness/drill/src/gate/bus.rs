@@ -1,0 +1,169 @@
+//! A request to the bus, from its arrival to its reply. The gate decides what the bus refuses.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::header::RETRY_AFTER;
+
+use super::call_faults::{Arrival, Refused};
+use super::dialect::{self, Dialect, Ruling};
+use super::reply::Pending;
+use super::{Broken, Gate};
+use crate::fact::{Events, Fact, Refusal, Reply, Target};
+use crate::incarnation::Incarnation;
+use crate::scenario::spec::{Call, PoisonKind};
+use crate::workload::Identity;
+
+/// One published event, as the bus reads it.
+struct Entry {
+    payload: String,
+    identity: Identity,
+    /// The events that it is or mentions.
+    events: Events,
+}
+
+impl Gate {
+    pub async fn bus(
+        self: &Arc<Self>,
+        caller: &Incarnation,
+        body: &[u8],
+    ) -> Result<http::Response<Bytes>, Broken> {
+        caller.while_alive().await;
+        self.while_open().await;
+        let (by, latency, dialect) =
+            (caller.who, self.spec.bus.latency.0, dialect::of(self.spec.bus.dialect));
+        let text = String::from_utf8_lossy(body);
+        let payloads = dialect.payloads(&text).filter(|_| std::str::from_utf8(body).is_ok());
+        let is_readable = payloads.is_some();
+        let entries: Vec<Entry> = payloads
+            .unwrap_or_else(|| vec![text.into()])
+            .into_iter()
+            .map(|it| self.read(it))
+            .collect();
+        let has_events = entries.iter().any(|entry| !entry.events.is_empty());
+
+        let arrival =
+            Arrival { now: self.now(), to: Target::Bus, call: Call::Send, by: caller.named() };
+        if let Some(Refused { fault, why, retry_after }) = self.refusal(&arrival, is_readable) {
+            self.strike(fault, has_events);
+            self.record(Fact::BusRequest { by: by.actor, reply: reply_kind([Err(why)]) });
+            let events = entries.into_iter().flat_map(|entry| entry.events).collect();
+            self.record(Fact::Refused { events, by, to: Target::Bus, why, inside_reply: false });
+            let reply = || {
+                let mut reply = dialect.refusal(why);
+                reply
+                    .headers_mut()
+                    .extend(retry_after.map(|length| (RETRY_AFTER, (length / 1000).into())));
+                reply
+            };
+            return Pending::refused(self, caller, why, latency, reply).arrive().await;
+        }
+
+        let rulings = self.rule(&entries, dialect, &arrival);
+        let afterwards = self.faults.lock().afterwards(&arrival);
+        self.strike(afterwards.faults.clone(), has_events);
+        let reply = dialect.reply(
+            &entries
+                .iter()
+                .map(|it| it.payload.as_str())
+                .zip(rulings.iter().copied())
+                .collect::<Vec<_>>(),
+        );
+        self.record(Fact::BusRequest { by: by.actor, reply: reply_kind(rulings.iter().copied()) });
+
+        let (mut taken, mut payloads) = (Events::new(), Vec::new());
+        for (Entry { payload, identity, events }, ruling) in entries.into_iter().zip(rulings) {
+            let to = Target::Bus;
+            payloads.extend(ruling.is_ok().then(|| Bytes::from(payload)));
+            self.record(match (ruling, identity) {
+                (Err(why), _) => {
+                    Fact::Refused { events, by, to, why, inside_reply: reply.status().is_success() }
+                }
+                (Ok(()), Identity::Flawed(flaw)) => Fact::Mangled { events, by, to, flaw },
+                (Ok(()), _) => {
+                    taken.push(events[0]);
+                    Fact::Accepted { event: events[0], by }
+                }
+            });
+        }
+        if !taken.is_empty() {
+            self.published(caller);
+        }
+        let pending = Pending::new(self, caller, reply, latency, &afterwards)
+            .having_taken(Target::Bus, taken);
+        let (gate, busy) = (self.clone(), self.busy());
+        self.to_the_end(async move {
+            if let Err(reason) = gate.backend.deliver(payloads).await {
+                gate.abort(reason).await
+            }
+            drop(busy);
+        })
+        .await;
+        pending.arrive().await
+    }
+
+    fn read(&self, payload: String) -> Entry {
+        let identity = self.workload.identify(&payload);
+        let events = match identity {
+            Identity::Event(event) => smallvec::smallvec![event],
+            _ => {
+                let contents = self.workload.contents(&payload);
+                contents.whole.into_iter().chain(contents.partial).collect()
+            }
+        };
+        Entry { payload, identity, events }
+    }
+
+    /// Why the whole request is refused, if it is.
+    fn refusal(&self, arrival: &Arrival, is_readable: bool) -> Option<Refused> {
+        let own = |why| Refused { fault: None, why, retry_after: None };
+        let is_over_capacity =
+            || self.capacity.lock().as_mut().is_some_and(|limiter| !limiter.admits(arrival.now));
+        let by_fault = self.faults.lock().refusal(arrival);
+        by_fault
+            .or_else(|| is_over_capacity().then(|| own(Refusal::Throttled)))
+            .or_else(|| (!is_readable).then(|| own(Refusal::Malformed)))
+    }
+
+    /// What becomes of each entry.
+    fn rule(&self, entries: &[Entry], dialect: &dyn Dialect, arrival: &Arrival) -> Vec<Ruling> {
+        let validate = |entry: &Entry| {
+            if entry.payload.len() as u64 > self.spec.bus.max_size.0 {
+                Err(Refusal::TooLarge)
+            } else if entry.identity == Identity::NotJson {
+                Err(Refusal::Malformed)
+            } else if entry
+                .events
+                .iter()
+                .any(|event| self.workload.is_poison(*event, PoisonKind::Rejected))
+            {
+                Err(Refusal::Rejected)
+            } else {
+                Ok(())
+            }
+        };
+        let mut rulings: Vec<Ruling> = entries.iter().map(validate).collect();
+        if dialect.is_all_or_nothing() && rulings.iter().any(Result::is_err) {
+            return rulings.into_iter().map(|ruling| ruling.and(Err(Refusal::Aborted))).collect();
+        }
+        let valid: Vec<usize> =
+            (0..entries.len()).filter(|index| rulings[*index].is_ok()).collect();
+        let failed = self.faults.lock().failed_entries(arrival, valid.len());
+        for (index, fault) in valid.into_iter().zip(failed).filter(|(_, fault)| fault.is_some()) {
+            rulings[index] = Err(Refusal::EntryFailed);
+            self.strike(fault, !entries[index].events.is_empty());
+        }
+        rulings
+    }
+}
+
+/// A request counts by the worst that happened to any of its entries.
+fn reply_kind(rulings: impl IntoIterator<Item = Ruling>) -> Reply {
+    let kind = |ruling| match ruling {
+        Ok(()) => Reply::Accepted,
+        Err(Refusal::Throttled) => Reply::Throttled,
+        Err(why) if Refusal::is_permanent(why) => Reply::Rejected,
+        Err(_) => Reply::Failed,
+    };
+    rulings.into_iter().map(kind).max_by_key(|kind| *kind as usize).unwrap_or(Reply::Accepted)
+}

@@ -1,0 +1,120 @@
+//! Crashes. The gate sees the exact moments that they aim at, so it is the gate that kills.
+
+use std::sync::{Arc, Weak};
+
+use super::Gate;
+use crate::clock::Millis;
+use crate::fact::{EventId, Fact};
+use crate::incarnation::Incarnation;
+use crate::layout::{ActorId, Layout};
+use crate::scenario::spec::{Fault, Moment, PoisonKind, Signal, Spec, Window};
+
+#[derive(Debug)]
+struct Rule {
+    fault: usize,
+    actor: ActorId,
+    window: Window,
+    when: Moment,
+    signal: Signal,
+    times_left: u64,
+}
+
+impl Rule {
+    /// Signals `victim` if the rule is for it, and gives the fault's index.
+    fn strike(&mut self, now: Millis, victim: &Incarnation) -> Option<usize> {
+        let is_spent =
+            victim.is_dead() || (self.signal == Signal::Term && victim.stopping.is_cancelled());
+        if self.times_left == 0
+            || is_spent
+            || victim.who.actor != self.actor
+            || !self.window.contains(now)
+        {
+            return None;
+        }
+        self.times_left -= 1;
+        match self.signal {
+            Signal::Kill => victim.kill(),
+            Signal::Term => victim.stopping.cancel(),
+        }
+        Some(self.fault)
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Crashes {
+    rules: Vec<Rule>,
+    /// The incarnations that a crash timed by the clock may yet want.
+    living: Vec<Weak<Incarnation>>,
+}
+
+impl Crashes {
+    pub fn new(spec: &Spec, layout: &Layout) -> Self {
+        let rules = spec.faults.iter().enumerate().filter_map(|(fault, it)| {
+            let Fault::Crash(crash) = it else { return None };
+            let (actor, window) = (layout.actor_id(&crash.target), crash.window());
+            Some(Rule {
+                fault,
+                actor,
+                window,
+                when: crash.when,
+                signal: crash.signal,
+                times_left: crash.times,
+            })
+        });
+        Self { rules: rules.collect(), living: Vec::new() }
+    }
+}
+
+impl Gate {
+    /// Tells the gate of a new incarnation.
+    pub fn admit(&self, incarnation: &Arc<Incarnation>) {
+        let Crashes { rules, living } = &mut *self.crashes.lock();
+        if rules.iter().any(|it| {
+            it.when == Moment::Now && it.times_left > 0 && it.actor == incarnation.who.actor
+        }) {
+            living.retain(|it| it.strong_count() > 0);
+            living.push(Arc::downgrade(incarnation));
+        }
+    }
+
+    /// At the start of its window, the crash at index `fault` kills whatever holds events.
+    pub fn crash_now(&self, fault: usize) {
+        let Crashes { rules, living } = &mut *self.crashes.lock();
+        let Some(rule) =
+            rules.iter_mut().find(|rule| rule.fault == fault && rule.when == Moment::Now)
+        else {
+            return;
+        };
+        for victim in living.iter().filter_map(Weak::upgrade).filter(|it| it.is_holding()) {
+            rule.strike(self.now(), &victim)
+                .inspect(|fault| self.record(Fact::Struck { fault: *fault }));
+        }
+    }
+
+    /// `holder` has just been given `events`.
+    pub fn handed(&self, holder: &Incarnation, events: impl IntoIterator<Item = EventId>) {
+        if holder.who.is_platform() {
+            return;
+        }
+        holder.hold(Some(self.busy()));
+        self.crash_at(holder, |when| when != Moment::AfterPublish);
+        let is_lethal = |event| self.workload.is_poison(event, PoisonKind::Crash);
+        if holder.who.actor != ActorId::PRODUCER && events.into_iter().any(is_lethal) {
+            holder.kill();
+        }
+    }
+
+    /// The bus or a queue has just taken an event from `publisher`.
+    pub fn published(&self, publisher: &Incarnation) {
+        if !publisher.who.is_platform() {
+            self.crash_at(publisher, |when| when == Moment::AfterPublish);
+        }
+    }
+
+    fn crash_at(&self, victim: &Incarnation, is_now: fn(Moment) -> bool) {
+        for rule in self.crashes.lock().rules.iter_mut().filter(|rule| is_now(rule.when)) {
+            rule.strike(self.now(), victim)
+                .inspect(|fault| self.record(Fact::Struck { fault: *fault }));
+        }
+    }
+}

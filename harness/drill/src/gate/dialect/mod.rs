@@ -1,0 +1,63 @@
+//! How each kind of bus reads a request and words its reply.
+
+mod eventbridge;
+mod nakadi;
+mod plain;
+
+use bytes::Bytes;
+use http::StatusCode;
+use serde_json::{Value, json};
+
+use crate::fact::Refusal;
+use crate::scenario::spec;
+
+/// Whether the bus takes one entry of a request.
+pub(super) type Ruling = Result<(), Refusal>;
+
+pub(super) trait Dialect: Sync {
+    /// The events in a request's body; none if it does not have the dialect's form.
+    fn payloads(&self, body: &str) -> Option<Vec<String>>;
+
+    /// The reply to a request that was read, given each payload and its ruling.
+    fn reply(&self, entries: &[(&str, Ruling)]) -> http::Response<Bytes>;
+
+    /// Whether one invalid entry keeps the rest from being stored.
+    fn is_all_or_nothing(&self) -> bool {
+        false
+    }
+
+    /// The reply to a request that is refused whole.
+    fn refusal(&self, why: Refusal) -> http::Response<Bytes> {
+        let status = match why {
+            Refusal::Denied => StatusCode::FORBIDDEN,
+            Refusal::Throttled => StatusCode::TOO_MANY_REQUESTS,
+            Refusal::Rejected => StatusCode::UNPROCESSABLE_ENTITY,
+            Refusal::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Refusal::Malformed => StatusCode::BAD_REQUEST,
+            _ => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        let problem = json!({"type": "about:blank", "title": status.canonical_reason(), "status": status.as_u16()});
+        json_reply(status, "application/problem+json", &problem)
+    }
+}
+
+pub(super) fn of(dialect: spec::Dialect) -> &'static dyn Dialect {
+    match dialect {
+        spec::Dialect::Plain => &plain::Plain,
+        spec::Dialect::Nakadi => &nakadi::Nakadi,
+        spec::Dialect::Eventbridge => &eventbridge::EventBridge,
+    }
+}
+
+fn json_reply(
+    status: StatusCode,
+    content_type: &'static str,
+    body: &Value,
+) -> http::Response<Bytes> {
+    let mut reply = http::Response::new(body.to_string().into());
+    *reply.status_mut() = status;
+    reply
+        .headers_mut()
+        .insert(http::header::CONTENT_TYPE, http::HeaderValue::from_static(content_type));
+    reply
+}

@@ -1,0 +1,99 @@
+//! The way back from a call: slow, broken, or never.
+
+use super::Gate;
+use super::call_faults::Afterwards;
+use crate::clock::Millis;
+use crate::fact::{Events, Fact, Refusal, Silence, Target};
+use crate::incarnation::Incarnation;
+
+/// The connection broke, and the caller cannot know whether its call took effect.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("connection reset by peer")]
+pub(crate) struct Broken;
+
+/// A reply that has not reached its caller yet.
+pub(crate) struct Pending<'a, T> {
+    gate: &'a Gate,
+    caller: &'a Incarnation,
+    /// None for a reply that never comes.
+    reply: Option<Result<T, Broken>>,
+    delay: Millis,
+    is_refused: bool,
+    /// The events that the target took in this call.
+    taken: Option<(Target, Events)>,
+}
+
+impl<'a, T> Pending<'a, T> {
+    /// The reply to a call that was refused for `why`. `reply` words it, if there is one.
+    pub(super) fn refused(
+        gate: &'a Gate,
+        caller: &'a Incarnation,
+        why: Refusal,
+        latency: Millis,
+        reply: impl FnOnce() -> T,
+    ) -> Self {
+        let reply = match why {
+            Refusal::Hang => None,
+            Refusal::Reset => Some(Err(Broken)),
+            _ => Some(Ok(reply())),
+        };
+        Self { gate, caller, reply, delay: latency, is_refused: true, taken: None }
+    }
+
+    /// The reply to a call that took effect.
+    pub(super) fn new(
+        gate: &'a Gate,
+        caller: &'a Incarnation,
+        reply: T,
+        latency: Millis,
+        afterwards: &Afterwards,
+    ) -> Self {
+        let reply = Some(if afterwards.is_lost { Err(Broken) } else { Ok(reply) });
+        Self {
+            gate,
+            caller,
+            reply,
+            delay: latency + afterwards.delay,
+            is_refused: false,
+            taken: None,
+        }
+    }
+
+    pub(super) fn having_taken(mut self, to: Target, events: Events) -> Self {
+        self.taken = Some((to, events)).filter(|(_, events)| !events.is_empty());
+        self
+    }
+
+    /// Whether a fault kept the call from having any effect.
+    pub fn is_refused(&self) -> bool {
+        self.is_refused
+    }
+
+    pub async fn arrive(mut self) -> Result<T, Broken> {
+        let Some(reply) = self.reply.take() else { return std::future::pending().await };
+        let busy = self.gate.busy();
+        self.gate.clock.sleep(self.delay.max(self.gate.shortest_call)).await;
+        if self.caller.is_dead() {
+            drop((self, busy));
+            return std::future::pending().await;
+        }
+        match reply {
+            Ok(_) => self.taken = None,
+            Err(Broken) => self.go_unheard(Silence::LostAck),
+        }
+        reply
+    }
+
+    fn go_unheard(&mut self, why: Silence) {
+        if let Some((to, events)) = self.taken.take() {
+            self.gate.record(Fact::Unheard { events, by: self.caller.who, to, why });
+        }
+    }
+}
+
+/// A caller that times out or dies drops its call, and this is the only sign of it.
+impl<T> Drop for Pending<'_, T> {
+    fn drop(&mut self) {
+        self.go_unheard(if self.caller.is_dead() { Silence::Died } else { Silence::GaveUp });
+    }
+}

@@ -1,0 +1,334 @@
+//! A call to SQS, from its arrival to its reply.
+
+use std::sync::Arc;
+
+use dlq_drill_sqs::{Action, BatchResult, Error, ErrorKind, Request, Response, Sent};
+use tokio::sync::oneshot;
+
+use super::call_faults::{Afterwards, Arrival};
+use super::reply::Pending;
+use super::{Broken, Gate};
+use crate::fact::{CopyId, Events, Fact, Refusal, Target, Who};
+use crate::incarnation::Incarnation;
+use crate::layout::PlaceId;
+use crate::scenario::spec::Call;
+
+pub(crate) type SqsResult = Result<Response, Error>;
+
+/// What one entry of a call is about. A call that is no batch has one entry, with no id.
+enum Subject {
+    Body(Arc<str>),
+    Handle(String),
+}
+
+struct Entry {
+    id: Option<String>,
+    subject: Subject,
+}
+
+/// The kind of a call that faults can hit, and its entries.
+fn describe(action: &Action) -> Option<(Call, Vec<Entry>)> {
+    fn batch<T>(batch: &dlq_drill_sqs::Batch<T>, subject: impl Fn(&T) -> Subject) -> Vec<Entry> {
+        batch
+            .entries
+            .iter()
+            .map(|it| Entry { id: Some(it.id.clone()), subject: subject(&it.item) })
+            .collect()
+    }
+    let single = |subject| vec![Entry { id: None, subject }];
+    let handle = |handle: &String| Subject::Handle(handle.clone());
+    Some(match action {
+        Action::ReceiveMessage(_) => (Call::Receive, Vec::new()),
+        Action::SendMessage(it) => (Call::Send, single(Subject::Body(it.message_body.clone()))),
+        Action::SendMessageBatch(it) => {
+            (Call::Send, batch(it, |it| Subject::Body(it.message_body.clone())))
+        }
+        Action::DeleteMessage(it) => (Call::Delete, single(handle(&it.receipt_handle))),
+        Action::DeleteMessageBatch(it) => {
+            (Call::Delete, batch(it, |it| handle(&it.receipt_handle)))
+        }
+        Action::ChangeMessageVisibility(it) => {
+            (Call::ChangeVisibility, single(handle(&it.receipt_handle)))
+        }
+        Action::ChangeMessageVisibilityBatch(it) => {
+            (Call::ChangeVisibility, batch(it, |it| handle(&it.receipt_handle)))
+        }
+        _ => return None,
+    })
+}
+
+/// Takes the entries that `held` has answered out of `action`, and says whether any are left.
+fn remove_entries(action: &mut Action, held: &BatchResult) -> bool {
+    fn retain<T>(batch: &mut dlq_drill_sqs::Batch<T>, held: &BatchResult) -> bool {
+        let ids =
+            || held.successful.iter().map(|it| &it.id).chain(held.failed.iter().map(|it| &it.id));
+        batch.entries.retain(|entry| ids().all(|id| *id != entry.id));
+        !batch.entries.is_empty()
+    }
+    match action {
+        Action::SendMessageBatch(batch) => retain(batch, held),
+        Action::DeleteMessageBatch(batch) => retain(batch, held),
+        Action::ChangeMessageVisibilityBatch(batch) => retain(batch, held),
+        _ => false,
+    }
+}
+
+fn error_for(why: Refusal) -> Error {
+    match why {
+        Refusal::Denied => Error::new(ErrorKind::AccessDenied, "Access to the queue is denied."),
+        Refusal::Throttled => {
+            Error::new(ErrorKind::RequestThrottled, "The request rate is too high.")
+        }
+        Refusal::EntryFailed => {
+            Error::new(ErrorKind::InternalFailure, "The entry could not be processed.")
+        }
+        _ => Error::new(ErrorKind::ServiceUnavailable, "The service is unavailable."),
+    }
+}
+
+/// One call that faults can hit.
+struct QueueCall<'a> {
+    gate: &'a Gate,
+    by: Who,
+    /// None for a queue that the scenario does not name.
+    place: Option<PlaceId>,
+    is_fifo: bool,
+    arrival: Arrival,
+    entries: Vec<Entry>,
+}
+
+impl QueueCall<'_> {
+    fn touches(&self, entry: &Entry) -> bool {
+        match &entry.subject {
+            Subject::Body(body) => !self.gate.events_in(body).is_empty(),
+            Subject::Handle(handle) => self.gate.backend.serial_of(handle).is_some(),
+        }
+    }
+
+    /// Records that `entry` had no effect. With no reason, it is a delete that will be undone.
+    fn record_failure(&self, entry: &Entry, why: Option<Refusal>, inside_reply: bool) {
+        let (gate, by) = (self.gate, self.by);
+        match (&entry.subject, why) {
+            (Subject::Body(body), Some(why)) => {
+                gate.record(Fact::Refused {
+                    events: gate.events_in(body),
+                    by,
+                    to: self.arrival.to,
+                    why,
+                    inside_reply,
+                });
+            }
+            (Subject::Handle(handle), _) if self.arrival.call == Call::Delete => {
+                let copy = self
+                    .place
+                    .zip(gate.backend.serial_of(handle))
+                    .map(|(place, serial)| CopyId { place, serial });
+                copy.inspect(|copy| gate.record(Fact::NotDeleted { copy: *copy, by, why }));
+            }
+            _ => {}
+        }
+    }
+
+    /// The results of the entries that faults keep from SQS.
+    fn hold_back(&self) -> BatchResult {
+        let (gate, mut held) = (self.gate, BatchResult::default());
+        let is_batch = self.entries.first().is_some_and(|entry| entry.id.is_some());
+        let failed = gate
+            .faults
+            .lock()
+            .failed_entries(&self.arrival, if is_batch { self.entries.len() } else { 0 });
+        for (index, entry) in self.entries.iter().enumerate() {
+            let redelivery = || match &entry.subject {
+                Subject::Handle(handle) if !self.is_fifo && self.arrival.call == Call::Delete => {
+                    let serial = gate.backend.serial_of(handle)?;
+                    gate.faults.lock().redelivery(&self.arrival, serial)
+                }
+                _ => None,
+            };
+            let failure = failed
+                .get(index)
+                .copied()
+                .flatten()
+                .map(|fault| (fault, Some(Refusal::EntryFailed)));
+            let Some((fault, why)) = failure.or_else(|| redelivery().map(|fault| (fault, None)))
+            else {
+                continue;
+            };
+            gate.strike([fault], self.touches(entry));
+            self.record_failure(entry, why, true);
+            held.push(
+                entry.id.as_deref().unwrap_or_default(),
+                why.map_or(Ok(Sent::default()), |why| Err(error_for(why))),
+            );
+        }
+        held
+    }
+
+    /// Records what SQS itself refused.
+    fn record_rejections(&self, result: &SqsResult) {
+        let why = |message: &str| {
+            if message.contains("bytes") { Refusal::TooLarge } else { Refusal::Rejected }
+        };
+        for entry in &self.entries {
+            match result {
+                Err(error) => self.record_failure(entry, Some(why(&error.message)), false),
+                Ok(Response::Batch(batch)) => {
+                    let failed =
+                        batch.failed.iter().find(|failed| Some(&failed.id) == entry.id.as_ref());
+                    failed.inspect(|failed| {
+                        self.record_failure(entry, Some(why(&failed.message)), true)
+                    });
+                }
+                Ok(_) => {}
+            }
+        }
+    }
+}
+
+impl Gate {
+    pub async fn sqs(
+        self: &Arc<Self>,
+        caller: &Incarnation,
+        request: Request,
+    ) -> Result<SqsResult, Broken> {
+        self.sqs_arrives(caller, request).await.arrive().await
+    }
+
+    /// The first half of [`Gate::sqs`]: when it returns, the call has had all the effect it will have.
+    pub async fn sqs_arrives<'a>(
+        self: &'a Arc<Self>,
+        caller: &'a Incarnation,
+        mut request: Request,
+    ) -> Pending<'a, SqsResult> {
+        caller.while_alive().await;
+        self.record(Fact::SqsRequests { by: caller.who.actor, count: 1 });
+        let Some((call, entries)) = describe(&request.action) else {
+            let (result, _) = self.poll(caller, request).await;
+            return Pending::new(self, caller, result, 0, &Afterwards::default());
+        };
+        let (place, is_fifo) = (
+            self.places.get(request.queue_name()).copied(),
+            request.queue_name().ends_with(".fifo"),
+        );
+        let arrival = Arrival {
+            now: self.now(),
+            to: place.map_or(Target::OtherQueue, Target::Queue),
+            call,
+            by: caller.named(),
+        };
+        let this = QueueCall { gate: self, by: caller.who, place, is_fifo, arrival, entries };
+        if call == Call::Receive {
+            // Code that asks for more is done with what it had.
+            caller.hold(None);
+        }
+
+        let refusal = self.faults.lock().refusal(&arrival);
+        if let Some(refused) = refusal {
+            let is_waiting = call == Call::Receive && self.has_message(request.queue_name());
+            self.strike(
+                refused.fault,
+                is_waiting || this.entries.iter().any(|entry| this.touches(entry)),
+            );
+            this.entries
+                .iter()
+                .for_each(|entry| this.record_failure(entry, Some(refused.why), false));
+            return Pending::refused(self, caller, refused.why, 0, || Err(error_for(refused.why)));
+        }
+
+        let mut held = this.hold_back();
+        let afterwards = self.faults.lock().afterwards(&arrival);
+        let is_whole = held.successful.is_empty() && held.failed.is_empty();
+        let (mut result, stored) =
+            match (is_whole || remove_entries(&mut request.action, &held), &request.action) {
+                (true, _) => self.poll(caller, request).await,
+                (false, Action::DeleteMessage(_)) => (Ok(Response::empty()), Events::new()),
+                (false, _) => (Ok(Response::Batch(BatchResult::default())), Events::new()),
+            };
+        this.record_rejections(&result);
+        let mut has_received = false;
+        match &mut result {
+            Ok(Response::Batch(batch)) => {
+                batch.successful.append(&mut held.successful);
+                batch.failed.append(&mut held.failed);
+            }
+            Ok(Response::Received { messages }) if !messages.is_empty() => {
+                has_received = true;
+                if !afterwards.is_lost {
+                    self.handed(
+                        caller,
+                        messages.iter().flat_map(|message| self.events_in(&message.body)),
+                    );
+                }
+            }
+            _ => {}
+        }
+        if !afterwards.faults.is_empty() {
+            self.strike(
+                afterwards.faults.clone(),
+                has_received || this.entries.iter().any(|entry| this.touches(entry)),
+            );
+        }
+        if !stored.is_empty() {
+            self.published(caller);
+        }
+        Pending::new(self, caller, result, 0, &afterwards).having_taken(arrival.to, stored)
+    }
+
+    pub(super) fn strike(&self, faults: impl IntoIterator<Item = usize>, has_touched_event: bool) {
+        faults
+            .into_iter()
+            .filter(|_| has_touched_event)
+            .for_each(|fault| self.record(Fact::Struck { fault }));
+    }
+
+    /// Makes the call, and repeats a long poll until it finds a message or its wait is over.
+    async fn poll(self: &Arc<Self>, caller: &Incarnation, request: Request) -> (SqsResult, Events) {
+        let deadline = self.now() + self.backend.wait_of(&request);
+        let request = Arc::new(request);
+        loop {
+            self.while_open().await;
+            caller.while_alive().await;
+            let (result, stored) = self.apply(caller.who, &request).await;
+            let is_empty =
+                matches!(&result, Ok(Response::Received { messages }) if messages.is_empty());
+            if !is_empty
+                || self.now() >= deadline
+                || !self.wait_for_message(request.queue_name(), Some(deadline)).await
+            {
+                return (result, stored);
+            }
+        }
+    }
+
+    async fn apply(self: &Arc<Self>, by: Who, request: &Arc<Request>) -> (SqsResult, Events) {
+        let (gate, request, busy) = (self.clone(), request.clone(), self.busy());
+        self.to_the_end(async move {
+            let mut changes = Vec::new();
+            let outcome = gate.backend.call(gate.clock, &request, &mut changes).await;
+            let stored = gate.absorb(changes, Some(by));
+            gate.expect_expiry(gate.backend.next_deadline());
+            drop(busy);
+            match outcome {
+                Ok(result) => (result, stored),
+                Err(reason) => gate.abort(reason).await,
+            }
+        })
+        .await
+    }
+
+    /// Runs `effect` even if the caller hangs up meanwhile, as a real server would.
+    pub(super) async fn to_the_end<T: Send + 'static>(
+        &self,
+        effect: impl Future<Output = T> + Send + 'static,
+    ) -> T {
+        if !self.backend.is_remote() {
+            return effect.await;
+        }
+        let (tell, told) = oneshot::channel();
+        self.spawn(async move { drop(tell.send(effect.await)) });
+        match told.await {
+            Ok(result) => result,
+            Err(_) => std::future::pending().await,
+        }
+    }
+}

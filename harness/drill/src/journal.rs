@@ -1,0 +1,98 @@
+//! Where facts go as they happen: into the digest and the ledger. Also how a run is cut short.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::activity::{Activity, Busy};
+use crate::clock::Millis;
+use crate::fact::Fact;
+use crate::ledger::Ledger;
+
+/// Why a run's books cannot be trusted, or could not be kept.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Abort {
+    WallClock,
+    Interrupted,
+    /// The world does not hold what the calls say that it should.
+    Audit(String),
+    /// The world, or the harness itself, stopped working.
+    Broken(String),
+}
+
+/// Sees each fact as it is recorded.
+pub(crate) type Tap = Box<dyn FnMut(Millis, &Fact) + Send>;
+
+struct Books {
+    tap: Option<Tap>,
+    ledger: Ledger,
+    digest: Xxh3,
+    /// Held while the ledger is not settled.
+    unsettled: Option<Busy>,
+}
+
+pub(crate) struct Journal {
+    /// Taken when the run ends. Whatever is recorded later is ignored.
+    books: Mutex<Option<Books>>,
+    pub activity: Arc<Activity>,
+    abort: Mutex<Option<Abort>>,
+    aborted: CancellationToken,
+}
+
+impl Journal {
+    pub fn new(ledger: Ledger, tap: Option<Tap>) -> Arc<Self> {
+        let activity = Arc::<Activity>::default();
+        let unsettled = (!ledger.is_settled()).then(|| activity.busy());
+        let books = Mutex::new(Some(Books { tap, ledger, digest: Xxh3::new(), unsettled }));
+        Arc::new(Self {
+            books,
+            activity,
+            abort: Mutex::default(),
+            aborted: CancellationToken::new(),
+        })
+    }
+
+    pub fn record(&self, at: Millis, fact: Fact) {
+        tracing::debug!(at, ?fact);
+        let mut books = self.books.lock();
+        let Some(Books { tap, ledger, digest, unsettled }) = &mut *books else { return };
+        (at, &fact).hash(digest);
+        tap.iter_mut().for_each(|tap| tap(at, &fact));
+        ledger.fold(at, fact);
+        if ledger.is_settled() != unsettled.is_none() {
+            *unsettled = (!ledger.is_settled()).then(|| self.activity.busy());
+        }
+    }
+
+    /// Whether every event has been made, and no copy is left that anything would read.
+    pub fn is_settled(&self) -> bool {
+        self.books.lock().as_ref().is_none_or(|books| books.ledger.is_settled())
+    }
+
+    /// See [`Ledger::progress`].
+    pub fn progress(&self) -> (Millis, usize, u32) {
+        self.books.lock().as_ref().map(|books| books.ledger.progress()).unwrap_or_default()
+    }
+
+    /// Ends the run. The first reason given is the one that stands.
+    pub fn abort(&self, reason: Abort) {
+        self.abort.lock().get_or_insert(reason);
+        self.aborted.cancel();
+    }
+
+    pub async fn aborted(&self) {
+        self.aborted.cancelled().await;
+    }
+
+    pub fn abort_reason(&self) -> Option<Abort> {
+        self.abort.lock().clone()
+    }
+
+    /// The ledger and the digest of its facts, to the first caller.
+    pub fn close(&self) -> Option<(Ledger, u64)> {
+        self.books.lock().take().map(|books| (books.ledger, books.digest.finish()))
+    }
+}

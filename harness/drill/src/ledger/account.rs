@@ -1,0 +1,457 @@
+//! Closing the books: one fate for each event, every measure, and the evidence behind them.
+
+use std::collections::BTreeMap;
+
+use hdrhistogram::Histogram;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::story::Step;
+use super::trail::{Exit, Trail};
+use super::{Ledger, Timeline};
+use crate::clock::{Millis, seconds};
+use crate::fact::{EventId, Flaw};
+use crate::layout::{ActorId, PlaceId, PlaceKind};
+use crate::{Cause, Measure};
+
+/// Some of what a measure counts, with one event to show for it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Evidence {
+    pub count: u64,
+    pub event: Option<EventId>,
+    pub place: Option<PlaceId>,
+    pub actor: Option<ActorId>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tally {
+    evidence: BTreeMap<(Measure, Cause), Evidence>,
+    /// The first flaw of each cause of `unexpected`.
+    pub flaws: BTreeMap<Cause, Flaw>,
+}
+
+impl Tally {
+    /// Counts one more. The first of each measure and cause is the one that is shown.
+    pub(super) fn add(
+        &mut self,
+        measure: Measure,
+        cause: Cause,
+        event: Option<EventId>,
+        place: Option<PlaceId>,
+        actor: Option<ActorId>,
+    ) {
+        self.evidence
+            .entry((measure, cause))
+            .or_insert(Evidence { count: 0, event, place, actor })
+            .count += 1;
+    }
+
+    pub fn of(&self, measure: Measure) -> impl Iterator<Item = (Cause, Evidence)> {
+        self.evidence
+            .iter()
+            .filter(move |((it, _), _)| *it == measure)
+            .map(|((_, cause), it)| (*cause, *it))
+    }
+}
+
+/// A stop on an event's way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Node {
+    Actor(ActorId),
+    Place(PlaceId),
+    Bus,
+}
+
+/// All that the ledger has to say of a run.
+#[derive(Debug)]
+pub(crate) struct Account {
+    ledger: Ledger,
+    pub end: Millis,
+    /// Durations are in seconds. A measure that does not apply is absent.
+    pub measures: BTreeMap<Measure, f64>,
+    pub tally: Tally,
+    /// The latencies of events that were never dead-lettered, and of those that were.
+    pub latencies: [Histogram<u64>; 2],
+    /// How many events met each fate but delivery in each place.
+    pub ends: BTreeMap<(PlaceId, Measure), u64>,
+    pub timeline: Timeline,
+    /// For each undelivered event with a copy left, its fate.
+    remains: FxHashMap<EventId, Exit>,
+}
+
+impl Ledger {
+    pub fn close(mut self, end: Millis) -> Account {
+        self.now = self.now.max(end);
+        self.alarms.pass_time(self.now);
+        self.meters.pass_time(self.now);
+        let remains = self.remains();
+        let histogram = || Histogram::new(3).expect("three significant figures are allowed");
+        let mut account = Account {
+            end: self.now,
+            measures: BTreeMap::new(),
+            tally: std::mem::take(&mut self.tally),
+            latencies: [histogram(), histogram()],
+            ends: BTreeMap::new(),
+            timeline: self.meters.finish(),
+            remains,
+            ledger: self,
+        };
+        let first_loss = account.fates();
+        account.latency();
+        account.order();
+        account.repeats();
+        account.recovery();
+        account.load(first_loss);
+        account
+    }
+
+    fn remains(&mut self) -> FxHashMap<EventId, Exit> {
+        let mut copies: Vec<_> = self.copies.iter().collect();
+        copies.sort_unstable_by_key(|(id, _)| **id);
+        let mut remains = FxHashMap::<EventId, Exit>::default();
+        for (id, copy) in copies {
+            if let Some(expires_at) = copy.expires_at {
+                self.meters.note_headroom(id.place, expires_at, copy.events.first().copied());
+            }
+            let place = self.layout.place(id.place);
+            for &event in &copy.events {
+                let trail = &self.trails[event as usize];
+                let (fate, cause) = match (place.is_resting(), copy.pointer) {
+                    (true, true) => (Measure::Stuck, Cause::PointerParked),
+                    (true, false) if copy.entry == Cause::PublishFailed => {
+                        (Measure::Parked, Cause::NoRedrive)
+                    }
+                    (true, false) => (Measure::Parked, copy.entry),
+                    _ => (
+                        Measure::Stuck,
+                        trail.why_left(
+                            place,
+                            self.is_untouched(id.place, copy),
+                            Cause::StillFailing,
+                        ),
+                    ),
+                };
+                if remains.get(&event).is_none_or(|known| known.fate == Measure::Stuck) {
+                    remains.insert(
+                        event,
+                        Exit { fate, cause, place: id.place, by: None, at: self.now },
+                    );
+                }
+            }
+        }
+        remains
+    }
+}
+
+impl Account {
+    fn trails(ledger: &Ledger) -> impl DoubleEndedIterator<Item = (EventId, &Trail)> {
+        ledger.trails.iter().enumerate().map(|(event, trail)| (event as EventId, trail))
+    }
+
+    /// The fate of an event that was not delivered.
+    fn exit(&self, event: EventId) -> Option<Exit> {
+        let trail = self.ledger.trails.get(event as usize).filter(|trail| trail.deliveries == 0)?;
+        let vanished = || {
+            // An event that no fact has put anywhere has not left the producer.
+            let (fate, cause) = (Measure::Lost, Cause::ProducerDropped);
+            let exit = trail.exit.unwrap_or(Exit {
+                fate,
+                cause,
+                place: PlaceId::PRODUCER,
+                by: None,
+                at: trail.made_at,
+            });
+            Exit {
+                cause: trail.mangled.filter(|_| exit.fate == fate).unwrap_or(exit.cause),
+                ..exit
+            }
+        };
+        Some(self.remains.get(&event).copied().unwrap_or_else(vanished))
+    }
+
+    /// Gives each event its fate, and says when the first was lost or aged out.
+    fn fates(&mut self) -> Option<(Millis, EventId)> {
+        let mut first_loss = None;
+        for (event, trail) in Self::trails(&self.ledger) {
+            let Some(Exit { fate, cause, place, by, at }) = self.exit(event) else { continue };
+            let healthy =
+                (fate == Measure::Parked && !trail.poison).then_some(Measure::HealthyParked);
+            for measure in [fate].into_iter().chain(healthy) {
+                self.tally.add(measure, cause, Some(event), Some(place), by);
+            }
+            if !trail.poison {
+                self.tally.add(
+                    Measure::Recovery,
+                    Cause::NeverRecovered,
+                    Some(event),
+                    Some(place),
+                    by,
+                );
+            }
+            *self.ends.entry((place, fate)).or_default() += 1;
+            if matches!(fate, Measure::Lost | Measure::AgedOut)
+                && first_loss.is_none_or(|(first, _)| at < first)
+            {
+                first_loss = Some((at, event));
+            }
+        }
+        use Measure::*;
+        self.count(Produced, self.ledger.trails.len() as u64);
+        self.count(Poison, self.ledger.trails.iter().filter(|trail| trail.poison).count() as u64);
+        self.count(Delivered, self.ledger.first_deliveries.into());
+        [
+            Parked,
+            Stuck,
+            AgedOut,
+            Lost,
+            HealthyParked,
+            Duplicates,
+            Unexpected,
+            Exits,
+            DeadLettered,
+            HealthyDeadLettered,
+        ]
+        .into_iter()
+        .for_each(|measure| self.total(measure));
+        first_loss
+    }
+
+    fn count(&mut self, measure: Measure, count: u64) {
+        self.measures.insert(measure, count as f64);
+    }
+
+    fn length(&mut self, measure: Measure, length: Millis) {
+        self.measures.insert(measure, seconds(length));
+    }
+
+    fn total(&mut self, measure: Measure) {
+        self.count(measure, self.tally.of(measure).map(|(_, evidence)| evidence.count).sum());
+    }
+
+    /// Records that `event` shows `measure` at its worst, for one of two causes: the first if it
+    /// was dead-lettered.
+    fn show(&mut self, measure: Measure, event: EventId, [dead_lettered, otherwise]: [Cause; 2]) {
+        let cause = if self.ledger.trails[event as usize].dead_lettered {
+            dead_lettered
+        } else {
+            otherwise
+        };
+        self.tally.add(measure, cause, Some(event), None, None);
+    }
+
+    fn latency(&mut self) {
+        let mut slowest = None;
+        for (event, trail) in Self::trails(&self.ledger) {
+            let Some(latency) = trail.latency() else { continue };
+            self.latencies[usize::from(trail.dead_lettered)]
+                .record(latency)
+                .expect("the histogram grows");
+            slowest = slowest.max(Some((latency, event)));
+        }
+        let Some((longest, event)) = slowest else { return };
+        let all = self.latencies[0].clone() + &self.latencies[1];
+        for (measure, quantile) in
+            [(Measure::LatencyP50, 0.5), (Measure::LatencyP99, 0.99), (Measure::LatencyMax, 1.0)]
+        {
+            // A histogram rounds up to the top of a bucket, which may be past the true maximum.
+            self.length(measure, all.value_at_quantile(quantile).min(longest));
+            self.show(measure, event, WAITED);
+        }
+    }
+
+    /// Walks back through the events, keeping for each key the earliest delivery of a later one.
+    fn order(&mut self) {
+        let mut earliest = FxHashMap::<u32, (u32, Millis)>::default();
+        let mut overtaken = Vec::new();
+        for (event, trail) in
+            Self::trails(&self.ledger).rev().filter(|(_, trail)| trail.deliveries > 0)
+        {
+            let ahead = earliest.entry(trail.key).or_insert((trail.rank, trail.first_at));
+            if ahead.0 < trail.rank {
+                overtaken.push((trail.first_at - ahead.1, event));
+            } else {
+                *ahead = (trail.rank, trail.first_at);
+            }
+        }
+        overtaken
+            .iter()
+            .rev()
+            .for_each(|(_, event)| self.show(Measure::OutOfOrder, *event, OVERTAKEN));
+        self.total(Measure::OutOfOrder);
+        let worst = overtaken.into_iter().max();
+        self.length(Measure::ReorderGap, worst.map_or(0, |(gap, _)| gap));
+        worst.inspect(|(_, event)| self.show(Measure::ReorderGap, *event, OVERTAKEN));
+    }
+
+    fn repeats(&mut self) {
+        let most = |value: fn(&Trail) -> u64| {
+            Self::trails(&self.ledger).map(|(event, it)| (value(it), event)).max()
+        };
+        let copies = most(|trail| trail.deliveries.into());
+        let gap = most(|trail| trail.last_at - trail.first_at);
+        self.count(Measure::MaxCopies, copies.map_or(0, |it| it.0));
+        self.length(Measure::DuplicateGap, gap.map_or(0, |it| it.0));
+        let commonest =
+            self.tally.of(Measure::Duplicates).max_by_key(|(_, evidence)| evidence.count);
+        for (measure, worst) in [(Measure::MaxCopies, copies), (Measure::DuplicateGap, gap)] {
+            if let Some(((cause, evidence), (_, event))) = commonest.zip(worst) {
+                self.tally.add(measure, cause, Some(event), None, evidence.actor);
+            }
+        }
+    }
+
+    fn recovery(&mut self) {
+        if self.never_recovered() {
+            return;
+        }
+        let slowest = |end: &Millis| {
+            let before = Self::trails(&self.ledger).take_while(|(_, trail)| trail.made_at < *end);
+            let delivered = before.filter(|(_, trail)| trail.deliveries > 0);
+            let last = delivered
+                .map(|(event, trail)| (trail.first_at.saturating_sub(*end), Some(event)))
+                .max();
+            last.unwrap_or((0, None))
+        };
+        if let Some((length, event)) = self.ledger.disruption_ends.iter().map(slowest).max() {
+            self.length(Measure::Recovery, length);
+            event.inspect(|event| self.show(Measure::Recovery, *event, WAITED));
+        }
+    }
+
+    /// Whether a healthy event was never delivered, which breaks any bound on `recovery`.
+    pub fn never_recovered(&self) -> bool {
+        self.tally.of(Measure::Recovery).any(|(cause, _)| cause == Cause::NeverRecovered)
+    }
+
+    fn load(&mut self, first_loss: Option<(Millis, EventId)>) {
+        let meters = &self.ledger.meters;
+        let records = [
+            (Measure::PeakDepth, meters.peak_depth, Cause::Backlog),
+            (Measure::Headroom, meters.headroom, Cause::NearExpiry),
+            (Measure::PeakIteratorAge, meters.peak_iterator_age, Cause::WaitedInSource),
+        ];
+        let counts = [
+            (Measure::PeakBusRate, meters.peak_bus_rate),
+            (Measure::PeakConcurrency, meters.peak_concurrency),
+            (Measure::Invocations, meters.invocations),
+            (Measure::InvocationErrors, meters.invocation_errors),
+            (Measure::SqsRequests, meters.sqs_requests),
+        ];
+        counts.into_iter().for_each(|(measure, count)| self.count(measure, count));
+        for (measure, record, cause) in records {
+            let Some(record) = record else { continue };
+            if measure.is_duration() {
+                self.length(measure, record.value)
+            } else {
+                self.count(measure, record.value)
+            }
+            self.tally.add(measure, cause, record.event, Some(record.place), None);
+        }
+        if let Some((at, event)) = first_loss {
+            let first_alarm = self.alarms_fired().iter().flatten().min();
+            self.length(
+                Measure::AlarmLead,
+                first_alarm.map_or(0, |alarm| at.saturating_sub(*alarm)),
+            );
+            self.tally.add(
+                Measure::AlarmLead,
+                Cause::AlarmLate,
+                Some(event),
+                self.exit(event).map(|it| it.place),
+                None,
+            );
+        }
+    }
+
+    /// When each alarm first fired.
+    pub fn alarms_fired(&self) -> &[Option<Millis>] {
+        &self.ledger.alarms.fired
+    }
+
+    /// Whether each fault touched an event.
+    pub fn struck(&self) -> &[bool] {
+        &self.ledger.struck
+    }
+
+    pub fn bus_requests(&self) -> u64 {
+        self.ledger.meters.bus_requests
+    }
+
+    /// The actor that made the most calls, and how many.
+    pub fn busiest(&self) -> (ActorId, u64) {
+        self.ledger.meters.busiest()
+    }
+
+    /// The event with the most to tell, for a finding that is about no event in particular.
+    pub fn most_eventful(&self) -> Option<EventId> {
+        let lines = |trail: &Trail| self.ledger.stories.lines(trail.story).count();
+        Self::trails(&self.ledger)
+            .rev()
+            .max_by_key(|(_, trail)| lines(trail))
+            .map(|(event, _)| event)
+    }
+
+    /// An event's fate. Delivery, for one that was never made.
+    pub fn fate(&self, event: EventId) -> Measure {
+        self.exit(event).map_or(Measure::Delivered, |exit| exit.fate)
+    }
+
+    /// What happened to `event`, and when, from its making to its fate.
+    pub fn story(&self, event: EventId) -> Vec<(Millis, String)> {
+        let Ledger { layout, stories, trails, .. } = &self.ledger;
+        let Some(trail) = trails.get(event as usize) else { return Vec::new() };
+        let mut story: Vec<_> =
+            stories.lines(trail.story).map(|line| (line.first_at, line.words(layout))).collect();
+        let poison = if trail.poison { ", as poison" } else { "" };
+        story.push((
+            trail.made_at,
+            format!("event {event} was made with key {}{poison}", trail.key),
+        ));
+        story.reverse();
+        if let Some(Exit { fate, place, at, .. }) = self.exit(event) {
+            let place = &layout.place(place).name;
+            let at = story.last().map_or(at, |(last, _)| at.max(*last));
+            story.push((
+                at,
+                match fate {
+                    Measure::Parked => format!("it is parked in {place}"),
+                    Measure::Stuck => format!("the drill ended with it stuck in {place}"),
+                    Measure::AgedOut => "no copy is left: it has aged out".into(),
+                    _ => "no copy is left: it is lost".into(),
+                },
+            ));
+        }
+        story
+    }
+
+    /// How many events went each way.
+    pub fn paths(&self) -> BTreeMap<(Node, Node), u64> {
+        let Ledger { layout, stories, trails, .. } = &self.ledger;
+        let mut paths = BTreeMap::new();
+        for trail in trails {
+            let mut seen = SmallVec::<[(Node, Node); 8]>::new();
+            for line in stories.lines(trail.story) {
+                let path = match line.step {
+                    Step::Stored { place, .. }
+                        if matches!(layout.place(place).kind, PlaceKind::Producer { .. }) =>
+                    {
+                        continue;
+                    }
+                    Step::Stored { place, by, .. } => (Node::Actor(by), Node::Place(place)),
+                    Step::Taken { place, by } => (Node::Place(place), Node::Actor(by)),
+                    Step::Moved { from, to } => (Node::Place(from), Node::Place(to)),
+                    Step::Accepted { by } => (Node::Actor(by), Node::Bus),
+                    _ => continue,
+                };
+                if !seen.contains(&path) {
+                    seen.push(path);
+                    *paths.entry(path).or_default() += 1;
+                }
+            }
+        }
+        paths
+    }
+}
+
+const WAITED: [Cause; 2] = [Cause::WaitedForRedrive, Cause::WaitedInSource];
+const OVERTAKEN: [Cause; 2] = [Cause::OvertakenInDeadLetterQueue, Cause::Overtaken];

@@ -1,0 +1,191 @@
+//! Each event's story, from call to call. A step that repeats is one line with a count.
+
+use crate::clock::{Millis, spell};
+use crate::fact::{Ending, Refusal, Removal, Silence, Target};
+use crate::layout::{ActorId, Layout, PlaceId, PlaceKind};
+use crate::measure::spell_count;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Step {
+    Stored { place: PlaceId, by: ActorId, pointer: bool },
+    Taken { place: PlaceId, by: ActorId },
+    Moved { from: PlaceId, to: PlaceId },
+    Removed { place: PlaceId, how: Removal, by: Option<ActorId> },
+    Trimmed { stream: PlaceId },
+    Accepted { by: ActorId },
+    Mangled { by: ActorId, to: Target },
+    Refused { by: ActorId, to: Target, why: Refusal },
+    Unheard { by: ActorId, why: Silence },
+    NotDeleted { by: ActorId, why: Option<Refusal> },
+    Ended { by: ActorId, how: Ending },
+    ReportIgnored,
+}
+
+/// One more than the index of a story's latest line; zero for a story with none.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct StoryId(u32);
+
+#[derive(Debug)]
+pub(super) struct Line {
+    pub step: Step,
+    pub first_at: Millis,
+    last_at: Millis,
+    count: u32,
+    before: StoryId,
+}
+
+/// The lines of all stories, each linked to the one before it.
+#[derive(Debug, Default)]
+pub(super) struct Stories(Vec<Line>);
+
+impl Stories {
+    /// Adds `step` to a story, and says how often it has now happened.
+    pub fn add(&mut self, story: &mut StoryId, at: Millis, step: Step) -> u32 {
+        let mut cursor = *story;
+        while let Some(line) = cursor.0.checked_sub(1).map(|index| &mut self.0[index as usize]) {
+            if line.step == step {
+                line.last_at = at;
+                line.count = line.count.saturating_add(1);
+                return line.count;
+            }
+            cursor = line.before;
+        }
+        self.0.push(Line { step, first_at: at, last_at: at, count: 1, before: *story });
+        *story = StoryId(self.0.len() as u32);
+        1
+    }
+
+    /// A story's lines, the latest first.
+    pub fn lines(&self, story: StoryId) -> impl Iterator<Item = &Line> {
+        let line = |id: StoryId| id.0.checked_sub(1).map(|index| &self.0[index as usize]);
+        std::iter::successors(line(story), move |latest| line(latest.before))
+    }
+}
+
+impl Line {
+    pub fn words(&self, layout: &Layout) -> String {
+        let once = self.step.words(layout);
+        match self.count {
+            1 => once,
+            count => format!(
+                "{once} ({} times, the last at {})",
+                spell_count(count.into()),
+                spell(self.last_at)
+            ),
+        }
+    }
+}
+
+impl Step {
+    fn words(self, layout: &Layout) -> String {
+        let actor = |id| layout.actor(id);
+        let name = |id| &layout.place(id).name;
+        let target = |to| match to {
+            Target::Bus => "the bus",
+            Target::Queue(id) => name(id),
+            Target::OtherQueue => "a queue that the scenario does not name",
+        };
+        match self {
+            Self::Stored { place, by, pointer: true } => {
+                format!(
+                    "Lambda gave up on {}, and sent a pointer to its batch to {}",
+                    actor(by),
+                    name(place)
+                )
+            }
+            Self::Stored { place, by, .. } => match layout.place(place).kind {
+                PlaceKind::Producer { .. } => "producer wrote it to its spool".into(),
+                PlaceKind::Invocations => format!("producer invoked {} with it", name(place)),
+                _ => format!("{} sent it to {}", actor(by), name(place)),
+            },
+            Self::Taken { place, by } => match layout.place(place).kind {
+                PlaceKind::Invocations => format!("Lambda ran {} with it", actor(by)),
+                _ => format!("{} received it from {}", actor(by), name(place)),
+            },
+            Self::Moved { from, to } => format!("SQS moved it from {} to {}", name(from), name(to)),
+            Self::Removed { place, how, by } => {
+                removal(layout, place, how, by.map_or("someone", actor))
+            }
+            Self::Trimmed { stream } => {
+                format!("the record expired in {}, so the pointer leads nowhere", name(stream))
+            }
+            Self::Accepted { by } => format!("{} published it, and the bus accepted it", actor(by)),
+            Self::Mangled { by, to } => {
+                format!("{} sent {} its id, but not the event as produced", actor(by), target(to))
+            }
+            Self::Refused { by, to, why } => {
+                format!("{} sent it to {}: {}", actor(by), target(to), refusal(why))
+            }
+            Self::Unheard { by, why: Silence::LostAck } => {
+                format!("the reply was lost on its way to {}", actor(by))
+            }
+            Self::Unheard { by, why: Silence::GaveUp } => {
+                format!("{} stopped waiting for the reply", actor(by))
+            }
+            Self::Unheard { by, why: Silence::Died } => {
+                format!("{} ended before the reply came", actor(by))
+            }
+            Self::NotDeleted { by, why: Some(why) } => {
+                format!("{} tried to delete it: {}", actor(by), refusal(why))
+            }
+            Self::NotDeleted { by, why: None } => {
+                format!("{} deleted it, and SQS kept a copy to deliver again", actor(by))
+            }
+            Self::Ended { by, how } => format!("{} {}", actor(by), ending(how)),
+            Self::ReportIgnored => {
+                "the function reported it as failed, and Lambda did not read the report".into()
+            }
+        }
+    }
+}
+
+fn removal(layout: &Layout, place: PlaceId, how: Removal, by: &str) -> String {
+    let place = layout.place(place);
+    let name = &place.name;
+    match how {
+        Removal::Deleted => format!("{by} deleted it from {name}"),
+        Removal::Acknowledged => match place.kind {
+            PlaceKind::Stream => {
+                format!("{by} returned success, and Lambda moved past it in {name}")
+            }
+            PlaceKind::Invocations => format!("{by} returned success"),
+            _ => format!("{by} returned success, and Lambda deleted it from {name}"),
+        },
+        Removal::Passed => format!("it left {name}"),
+        Removal::Purged => format!("{by} purged {name}"),
+        Removal::Expired => format!("its retention in {name} ran out"),
+        Removal::TooOld => "Lambda discarded it at its maximum age".into(),
+        Removal::Exhausted => "Lambda ran out of retries, and discarded it".into(),
+        Removal::Unsaved => "Lambda gave up, could not dead-letter it, and discarded it".into(),
+        Removal::Dropped => "producer gave up, and dropped it".into(),
+        Removal::Oversized => "it was too large to send, and producer dropped it".into(),
+        Removal::Crashed => "producer was killed before it was sent".into(),
+    }
+}
+
+fn refusal(why: Refusal) -> &'static str {
+    match why {
+        Refusal::Unavailable => "503 unavailable",
+        Refusal::Denied => "403 denied",
+        Refusal::Reset => "connection reset",
+        Refusal::Hang => "no reply",
+        Refusal::Throttled => "throttled",
+        Refusal::Rejected => "rejected as invalid",
+        Refusal::TooLarge => "rejected as too large",
+        Refusal::Malformed => "rejected as malformed",
+        Refusal::EntryFailed => "its entry failed inside a successful reply",
+        Refusal::Aborted => "aborted, because another entry was invalid",
+        Refusal::Deduplicated => "acknowledged, and dropped as a repeat",
+    }
+}
+
+fn ending(how: Ending) -> &'static str {
+    match how {
+        Ending::Succeeded => "succeeded",
+        Ending::Reported => "reported a failed item in its batch",
+        Ending::Failed => "failed",
+        Ending::TimedOut => "timed out",
+        Ending::Killed => "was killed",
+        Ending::Panicked => "panicked",
+    }
+}

@@ -1,0 +1,213 @@
+//! What is known of one event, and how a loss or a duplicate is put down to its cause.
+//!
+//! Fates and counts never depend on this reasoning. It only names the likeliest culprit.
+
+use super::story::StoryId;
+use crate::clock::Millis;
+use crate::fact::{Ending, Refusal, Removal, Silence, Target, Who};
+use crate::layout::{ActorId, Place, PlaceId, PlaceKind};
+use crate::{Cause, Measure};
+
+/// What came of the last try to pass the event on, since it was last taken.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Attempt {
+    None,
+    Refused { why: Refusal, inside_reply: bool },
+    ReportIgnored,
+    Passed,
+}
+
+/// How the event's latest copy went. If no copy is left and none was delivered, this is its fate.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Exit {
+    pub fate: Measure,
+    pub cause: Cause,
+    pub place: PlaceId,
+    pub by: Option<ActorId>,
+    pub at: Millis,
+}
+
+#[derive(Debug)]
+pub(super) struct Trail {
+    pub made_at: Millis,
+    pub key: u32,
+    pub poison: bool,
+    pub deliveries: u32,
+    pub first_at: Millis,
+    pub last_at: Millis,
+    /// How many events were delivered before it. Times alone would leave ties.
+    pub rank: u32,
+    pub dead_lettered: bool,
+    pub exit: Option<Exit>,
+    pub attempt: Attempt,
+    pub mangled: Option<Cause>,
+    /// What would explain a duplicate if nothing else does.
+    pub latent: Option<Cause>,
+    pub story: StoryId,
+    /// The first thing since its last delivery that would explain another.
+    hazard: Option<Cause>,
+    /// The incarnation that last delivered it, unless it has been taken again since.
+    publisher: u32,
+    /// It can never be delivered, and has been tried.
+    doomed: bool,
+}
+
+impl Trail {
+    pub fn new(made_at: Millis, key: u32, poison: bool) -> Self {
+        Self {
+            made_at,
+            key,
+            poison,
+            deliveries: 0,
+            first_at: 0,
+            last_at: 0,
+            rank: 0,
+            dead_lettered: false,
+            exit: None,
+            attempt: Attempt::None,
+            mangled: None,
+            latent: None,
+            story: StoryId::default(),
+            hazard: None,
+            publisher: 0,
+            doomed: false,
+        }
+    }
+
+    pub fn latency(&self) -> Option<Millis> {
+        (self.deliveries > 0).then(|| self.first_at - self.made_at)
+    }
+
+    /// Why it would be in a dead-letter queue, if that is where `by` has just put it.
+    pub fn stored(&mut self, by: Option<Who>) -> Cause {
+        match std::mem::replace(&mut self.attempt, Attempt::Passed) {
+            _ if self.doomed => Cause::Rejected,
+            Attempt::Refused { .. } => Cause::PublishFailed,
+            _ if by.is_some_and(|who| who.actor != ActorId::PRODUCER) => Cause::PublishFailed,
+            _ => Cause::NoRedrive,
+        }
+    }
+
+    /// `is_shared`: whoever had this copy before is still running.
+    pub fn taken(&mut self, is_shared: bool) {
+        // Poison that comes round again without having reached the bus fails in the code.
+        self.doomed |= self.poison && self.attempt == Attempt::None;
+        self.attempt = Attempt::None;
+        self.publisher = 0;
+        if is_shared {
+            self.latent = Some(Cause::VisibilityExpired);
+        }
+    }
+
+    pub fn refused(&mut self, why: Refusal, inside_reply: bool) {
+        self.attempt = Attempt::Refused { why, inside_reply };
+        self.doomed |= why.is_permanent();
+    }
+
+    pub fn unheard(&mut self, to: Target, why: Silence) {
+        match (to, why) {
+            (Target::Bus, Silence::LostAck) => self.suspect(Cause::LostAck),
+            (Target::Bus, Silence::GaveUp) => self.suspect(Cause::PublishTimedOut),
+            // The ending says how it died, and a second send to a queue shows for itself.
+            _ => {}
+        }
+    }
+
+    pub fn not_deleted(&mut self, why: Option<Refusal>) {
+        self.suspect(match why {
+            None => Cause::Redelivered,
+            // A FIFO queue refuses a receipt that has outlived its visibility.
+            Some(Refusal::Rejected) => Cause::VisibilityExpired,
+            Some(_) => Cause::DeleteFailed,
+        });
+    }
+
+    /// Its holder ended without acknowledging it.
+    pub fn dropped(&mut self, how: Ending) {
+        self.suspect(match how {
+            Ending::TimedOut => Cause::InvocationTimedOut,
+            Ending::Killed | Ending::Panicked => Cause::Crash,
+            _ => Cause::BatchRetried,
+        });
+    }
+
+    fn suspect(&mut self, cause: Cause) {
+        if self.deliveries > 0 {
+            self.hazard.get_or_insert(cause);
+        }
+    }
+
+    /// The cause of the delivery, if it is a duplicate.
+    pub fn accepted(&mut self, at: Millis, by: Who, rank: u32) -> Option<Cause> {
+        let is_same_hand = std::mem::replace(&mut self.publisher, by.incarnation) == by.incarnation;
+        self.attempt = Attempt::Passed;
+        self.deliveries = self.deliveries.saturating_add(1);
+        self.last_at = at;
+        if self.deliveries == 1 {
+            (self.first_at, self.rank) = (at, rank);
+            return None;
+        }
+        let twice = is_same_hand.then_some(Cause::PublishedTwice);
+        Some(self.hazard.take().or(self.latent).or(twice).unwrap_or(Cause::NotDeleted))
+    }
+
+    /// `untouched`: nothing was taken from `place` while this copy lay there.
+    pub fn removed(
+        &mut self,
+        place: &Place,
+        how: Removal,
+        untouched: bool,
+        exit: impl FnOnce(Measure, Cause) -> Exit,
+    ) {
+        let is_handover = how == Removal::Passed
+            || (self.attempt == Attempt::Passed
+                && matches!(how, Removal::Deleted | Removal::Acknowledged));
+        // If what it was handed to has lost it already, that is the loss.
+        if is_handover && self.exit.is_some() {
+            return;
+        }
+        let (fate, cause) = match how {
+            Removal::Expired if place.kind == PlaceKind::Stream => {
+                (Measure::AgedOut, Cause::StreamExpired)
+            }
+            Removal::Expired => {
+                (Measure::AgedOut, self.why_left(place, untouched, Cause::RetentionExpired))
+            }
+            Removal::TooOld => (Measure::AgedOut, Cause::MaxAgeExceeded),
+            Removal::Exhausted => (Measure::Lost, Cause::RetriesExhausted),
+            Removal::Unsaved => (Measure::Lost, Cause::DeadLetterWriteFailed),
+            Removal::Dropped => (Measure::Lost, Cause::ProducerDropped),
+            Removal::Oversized => (Measure::Lost, Cause::TooLarge),
+            Removal::Crashed => (Measure::Lost, Cause::ProducerCrashed),
+            Removal::Purged => (Measure::Lost, Cause::Purged),
+            Removal::Deleted | Removal::Acknowledged | Removal::Passed => {
+                (Measure::Lost, self.why_let_go(how))
+            }
+        };
+        self.exit = Some(exit(fate, cause));
+    }
+
+    /// Why a copy was left lying in `place`; `otherwise` if it was being retried in good faith.
+    pub fn why_left(&self, place: &Place, untouched: bool, otherwise: Cause) -> Cause {
+        match place.kind {
+            _ if place.is_resting() => Cause::NoRedrive,
+            PlaceKind::Producer { .. } if self.doomed => Cause::TooLarge,
+            PlaceKind::Producer { .. } => otherwise,
+            _ if untouched => Cause::NeverDrained,
+            _ if self.doomed => Cause::PoisonLooped,
+            _ => otherwise,
+        }
+    }
+
+    fn why_let_go(&self, how: Removal) -> Cause {
+        match (self.attempt, how) {
+            (Attempt::ReportIgnored, _) => Cause::ReportIgnored,
+            (Attempt::Refused { why: Refusal::Deduplicated, .. }, _) => Cause::Deduplicated,
+            (Attempt::Refused { inside_reply: true, .. }, _) => Cause::BatchEntryIgnored,
+            (Attempt::Refused { .. }, Removal::Deleted) => Cause::DeletedAfterFailure,
+            (Attempt::Refused { .. }, _) => Cause::ErrorSwallowed,
+            (_, Removal::Deleted) => Cause::DeletedBeforePublish,
+            _ => Cause::NeverPublished,
+        }
+    }
+}

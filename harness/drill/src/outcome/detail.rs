@@ -1,0 +1,347 @@
+//! What a report needs besides the verdict, kept in the result so that it can be rebuilt.
+
+use std::collections::BTreeMap;
+
+use hdrhistogram::Histogram;
+use serde::{Deserialize, Serialize};
+use strum::IntoEnumIterator;
+
+use crate::clock::{seconds, spell};
+use crate::fact::Reply;
+use crate::layout::{ActorId, Layout, PlaceId, PlaceKind};
+use crate::ledger::{self, Reading};
+use crate::measure::Number;
+use crate::run::Finished;
+use crate::scenario::Trigger;
+use crate::scenario::spec::{Spec, StreamKind};
+use crate::scenario::units::Name;
+use crate::text::counted;
+use crate::{Cause, Measure, Scenario};
+
+/// About half the number of readings that a result keeps.
+const READINGS: usize = 350;
+/// More lines than this in one chart cannot be told apart.
+const MOST_QUEUES_CHARTED: usize = 5;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Detail {
+    pub description: Option<String>,
+    /// The scenario's file.
+    pub source: String,
+    /// Each `--set`.
+    pub settings: Vec<String>,
+    pub faults: Vec<FaultWindow>,
+    pub alarms: Vec<AlarmState>,
+    pub nodes: Vec<Node>,
+    pub paths: Vec<Path>,
+    pub latencies: Vec<Latencies>,
+    pub duplicates: BTreeMap<Cause, u64>,
+    pub bus_requests: u64,
+    /// The end of each reading. The first starts at 0, and each other where the one before ends.
+    pub times_s: Vec<Number>,
+    /// For each reading, how many events were made, delivered or taken out of a queue.
+    pub progress: Vec<u64>,
+    pub series: Vec<Series>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct FaultWindow {
+    pub label: String,
+    pub start_s: f64,
+    pub end_s: Option<f64>,
+    pub struck: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct AlarmState {
+    pub label: String,
+    pub fired_s: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum NodeKind {
+    Code,
+    Store,
+    Bus,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Node {
+    pub name: String,
+    pub kind: NodeKind,
+    pub note: String,
+    /// How many events met each fate here.
+    pub ends: BTreeMap<Measure, u64>,
+}
+
+/// From one node to another, by their indexes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Path {
+    pub from: usize,
+    pub to: usize,
+    pub events: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Latencies {
+    pub label: String,
+    pub events: u64,
+    /// The 50th, 90th, 99th and 100th percentiles.
+    pub percentiles_s: [f64; 4],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::EnumIter)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Chart {
+    Events,
+    Replies,
+    Depth,
+    Age,
+    IteratorAge,
+    Concurrency,
+}
+
+/// One line of a chart, with its highest value in each reading. Ages are in seconds.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Series {
+    pub chart: Chart,
+    pub name: String,
+    /// For an age, the retention.
+    pub limit: Option<f64>,
+    pub values: Vec<Number>,
+}
+
+impl Detail {
+    pub fn new(scenario: &Scenario, run: &Finished) -> Self {
+        let (spec, account) = (&scenario.spec, &run.account);
+        let faults = spec.faults.iter().zip(account.struck()).map(|(fault, struck)| {
+            let window = fault.window();
+            FaultWindow {
+                label: fault.label(),
+                start_s: seconds(window.start),
+                end_s: window.end.map(seconds),
+                struck: *struck,
+            }
+        });
+        let alarms = spec.alarms.iter().zip(account.alarms_fired()).map(|(alarm, fired)| {
+            let threshold = alarm
+                .age
+                .map_or(format!("depth {}", alarm.depth.unwrap_or(0)), |age| format!("age {age}"));
+            AlarmState {
+                label: format!("{} at {threshold}", alarm.queue),
+                fired_s: fired.map(seconds),
+            }
+        });
+        let longest = account.measures.get(&Measure::LatencyMax).copied().unwrap_or(0.0);
+        let latencies = ["never dead-lettered", "redriven"]
+            .into_iter()
+            .zip(&account.latencies)
+            .filter(|(_, it)| !it.is_empty());
+        let latencies = latencies.map(|(label, histogram): (_, &Histogram<u64>)| Latencies {
+            label: label.into(),
+            events: histogram.len(),
+            percentiles_s: [0.5, 0.9, 0.99, 1.0]
+                .map(|quantile| seconds(histogram.value_at_quantile(quantile)).min(longest)),
+        });
+        let mut timeline = account.timeline.clone();
+        timeline.thin(READINGS);
+        let (nodes, paths) = pipeline(spec, run);
+        Self {
+            description: spec.description.clone(),
+            source: scenario.text().into(),
+            settings: scenario.settings().map(Into::into).collect(),
+            faults: faults.collect(),
+            alarms: alarms.collect(),
+            nodes,
+            paths,
+            latencies: latencies.collect(),
+            duplicates: account
+                .tally
+                .of(Measure::Duplicates)
+                .map(|(cause, it)| (cause, it.count))
+                .collect(),
+            bus_requests: account.bus_requests(),
+            times_s: timeline.readings.iter().map(|it| Number(seconds(it.end))).collect(),
+            progress: timeline.readings.iter().map(|it| it.progress).collect(),
+            series: series(spec, &run.layout, &timeline.readings),
+        }
+    }
+}
+
+fn series(spec: &Spec, layout: &Layout, readings: &[Reading]) -> Vec<Series> {
+    let line = |chart, name: &str, limit, value: &dyn Fn(&Reading) -> f64| Series {
+        chart,
+        name: name.into(),
+        limit,
+        values: readings.iter().map(|it| Number(value(it))).collect(),
+    };
+    let mut series = vec![
+        line(Chart::Events, "produced", None, &|it| it.produced as f64),
+        line(Chart::Events, "delivered", None, &|it| it.delivered as f64),
+    ];
+    series.extend(Reply::iter().map(|kind| {
+        line(Chart::Replies, &kind.to_string(), None, &|it| it.replies[kind as usize] as f64)
+    }));
+    let mut queues: Vec<PlaceId> = layout.queue_ids().collect();
+    queues.sort_by_cached_key(|id| {
+        std::cmp::Reverse(readings.iter().map(|it| it.depths[id.index()]).max())
+    });
+    for id in queues.into_iter().take(MOST_QUEUES_CHARTED) {
+        let name = &*layout.place(id).name;
+        series.push(line(Chart::Depth, name, None, &|it| it.depths[id.index()] as f64));
+        series.push(line(Chart::Age, name, Some(seconds(spec.queues[name].retention.0)), &|it| {
+            seconds(it.ages[id.index()])
+        }));
+    }
+    if !spec.streams.is_empty() {
+        series.push(line(Chart::IteratorAge, "iterator age", None, &|it| seconds(it.iterator_age)));
+    }
+    if spec.relay.iter().any(|relay| relay.worker.is_none()) {
+        series.push(line(Chart::Concurrency, "invocations", None, &|it| it.concurrency as f64));
+    }
+    series
+}
+
+/// Every way that the scenario lets an event go, with the healthy way out of each node first.
+fn routes(spec: &Spec, layout: &Layout) -> Vec<(ledger::Node, ledger::Node)> {
+    use ledger::Node::{Actor, Bus, Place};
+    let place = |name: &Name| if &**name == "bus" { Bus } else { Place(layout.place_id(name)) };
+    let destinations = spec.events.iter().filter_map(|events| spec.destination(events));
+    let mut routes: Vec<_> = destinations.map(|to| (Actor(ActorId::PRODUCER), place(to))).collect();
+    let mut add = |name: &Name, from: &Name, to: &Name, others: &[&Option<Name>]| {
+        let actor = Actor(layout.actor_id(name));
+        routes.push((place(from), actor));
+        routes.extend(
+            [to].into_iter().chain(others.iter().copied().flatten()).map(|to| (actor, place(to))),
+        );
+    };
+    for it in &spec.relay {
+        add(
+            &it.name,
+            it.source(),
+            &it.to,
+            &[
+                &it.dead_letter_to,
+                &it.lambda.dead_letter_queue,
+                &it.lambda.on_failure,
+                &it.rejects_to,
+            ],
+        );
+    }
+    for it in &spec.redrive {
+        add(&it.name, &it.from, &it.to, &[&it.rejects_to]);
+    }
+    routes.extend(
+        spec.queues
+            .iter()
+            .filter_map(|(name, it)| Some((place(name), place(&it.dead_letter.as_ref()?.queue)))),
+    );
+    routes
+}
+
+/// The nodes in the order in which events reach them, with resting queues and the bus last.
+fn pipeline(spec: &Spec, run: &Finished) -> (Vec<Node>, Vec<Path>) {
+    let layout = &run.layout;
+    let mut counts = run.account.paths();
+    let mut routes = routes(spec, layout);
+    routes.extend(counts.keys());
+    let mut order = Vec::new();
+    let mut stack: Vec<_> = routes
+        .iter()
+        .rev()
+        .map(|route| route.0)
+        .chain([ledger::Node::Actor(ActorId::PRODUCER)])
+        .collect();
+    while let Some(node) = stack.pop() {
+        if !order.contains(&node) {
+            order.push(node);
+            stack.extend(routes.iter().rev().filter(|route| route.0 == node).map(|route| route.1));
+        }
+    }
+    order.sort_by_key(|node| match node {
+        ledger::Node::Bus => 2,
+        ledger::Node::Place(id) => u8::from(layout.place(*id).is_resting()),
+        ledger::Node::Actor(_) => 0,
+    });
+    for route in routes {
+        counts.entry(route).or_default();
+    }
+    let index = |node| {
+        order.iter().position(|it| *it == node).expect("every end of a route is in the order")
+    };
+    let paths = counts
+        .into_iter()
+        .map(|((from, to), events)| Path { from: index(from), to: index(to), events })
+        .collect();
+    (order.iter().map(|id| node(spec, run, *id)).collect(), paths)
+}
+
+fn node(spec: &Spec, run: &Finished, id: ledger::Node) -> Node {
+    let (layout, account) = (&run.layout, &run.account);
+    let ends = |place| {
+        account
+            .ends
+            .iter()
+            .filter(|((it, _), _)| *it == place)
+            .map(|((_, fate), count)| (*fate, *count))
+            .collect()
+    };
+    let (name, kind, note, ends) = match id {
+        ledger::Node::Bus => {
+            let delivered = account.measures[&Measure::Delivered] as u64;
+            (
+                "bus",
+                NodeKind::Bus,
+                format!("{:?}", spec.bus.dialect).to_lowercase(),
+                [(Measure::Delivered, delivered)].into(),
+            )
+        }
+        ledger::Node::Actor(ActorId::PRODUCER) => {
+            let note = counted(account.measures[&Measure::Produced] as u64, "event")
+                + if spec.producer.spool { ", spooled" } else { "" };
+            ("producer", NodeKind::Code, note, ends(PlaceId::PRODUCER))
+        }
+        ledger::Node::Actor(actor) => (
+            layout.actor(actor),
+            NodeKind::Code,
+            actor_note(spec, layout.actor(actor)),
+            BTreeMap::new(),
+        ),
+        ledger::Node::Place(id) => {
+            let place = layout.place(id);
+            let note = match (place.kind, spec.streams.get(&*place.name)) {
+                (PlaceKind::Queue(role), _) => format!(
+                    "{}queue, keeps {}",
+                    if role.fifo { "FIFO " } else { "" },
+                    spell(role.retention)
+                ),
+                (_, Some(it)) => format!(
+                    "{}, keeps {}",
+                    if it.kind == StreamKind::Kinesis { "Kinesis" } else { "DynamoDB stream" },
+                    it.retention
+                ),
+                _ => "Lambda's own queue".into(),
+            };
+            (&*place.name, NodeKind::Store, note, ends(id))
+        }
+    };
+    Node { name: name.into(), kind, note, ends }
+}
+
+fn actor_note(spec: &Spec, name: &str) -> String {
+    let relay =
+        spec.relay.iter().find(|it| *it.name == *name).map(|relay| match spec.trigger(relay) {
+            Trigger::Worker => {
+                counted(relay.worker.as_ref().map_or(1, |it| it.replicas.into()), "worker")
+            }
+            _ => format!("Lambda, {} time-out", relay.lambda.timeout),
+        });
+    let redrive = || {
+        spec.redrive.iter().find(|it| *it.name == *name).map(|it| {
+            it.cron.every.map_or("cron schedule".into(), |every| format!("cron, every {every}"))
+        })
+    };
+    relay.or_else(redrive).unwrap_or_default()
+}

@@ -1,0 +1,78 @@
+//! For each broken bound, its causes, each with one event's story.
+
+use super::remedy::Case;
+use super::{Check, Finding, Moment};
+use crate::clock::seconds;
+use crate::ledger::Evidence;
+use crate::run::Finished;
+use crate::scenario::spec::Spec;
+use crate::{Cause, Measure};
+
+pub(super) fn of(spec: &Spec, run: &Finished, checks: &[Check]) -> Vec<Finding> {
+    let mut broken: Vec<&Check> = checks.iter().filter(|check| check.held == Some(false)).collect();
+    // What is gone matters most, and often explains the rest.
+    let first = [Measure::Lost, Measure::AgedOut, Measure::Stuck];
+    broken.sort_by_key(|check| {
+        first.iter().position(|it| *it == check.measure).unwrap_or(first.len())
+    });
+    broken
+        .into_iter()
+        .flat_map(|check| {
+            causes(run, check).into_iter().map(move |it| finding(spec, run, check, it))
+        })
+        .collect()
+}
+
+/// The commonest first.
+fn causes(run: &Finished, check: &Check) -> Vec<(Cause, Evidence)> {
+    let account = &run.account;
+    let shortfall =
+        check.min.zip(check.actual).map(|(min, actual)| min - actual).filter(|it| *it > 0.0);
+    // The ledger's evidence is of a measure at its worst, and for these two that is its lowest.
+    let is_lower_worse = matches!(check.measure, Measure::Headroom | Measure::AlarmLead);
+    let mut causes: Vec<_> =
+        account.tally.of(check.measure).filter(|_| shortfall.is_some() == is_lower_worse).collect();
+    causes.sort_by_key(|(_, evidence)| std::cmp::Reverse(evidence.count));
+    if causes.is_empty() {
+        let undelivered = Measure::FATES
+            .into_iter()
+            .flat_map(|fate| account.tally.of(fate))
+            .find_map(|(_, it)| it.event);
+        let event = undelivered
+            .filter(|_| check.measure == Measure::Delivered)
+            .or_else(|| account.most_eventful());
+        let excess = check.actual.zip(check.max).map_or(1.0, |(actual, max)| actual - max);
+        let count =
+            if check.measure.is_duration() { 1 } else { shortfall.unwrap_or(excess).ceil() as u64 };
+        let cause = if shortfall.is_some() { Cause::BelowBound } else { Cause::AboveBound };
+        causes.push((cause, Evidence { count, event, place: None, actor: None }));
+    }
+    causes
+}
+
+fn finding(
+    spec: &Spec,
+    run: &Finished,
+    check: &Check,
+    (cause, evidence): (Cause, Evidence),
+) -> Finding {
+    let case = Case {
+        spec,
+        measure: check.measure,
+        place: evidence.place.map(|place| &*run.layout.place(place).name),
+        actor: evidence.actor.map(|actor| run.layout.actor(actor)),
+        flaw: run.account.tally.flaws.get(&cause),
+    };
+    let (fix, yaml) = case.remedy(cause);
+    let story = evidence.event.into_iter().flat_map(|event| run.account.story(event));
+    let story = story.map(|(at, what)| Moment { at_s: seconds(at), what }).collect();
+    Finding {
+        measure: check.measure,
+        cause,
+        count: evidence.count,
+        fix,
+        yaml,
+        event: evidence.event,
+        story,
+    }
+}

@@ -1,0 +1,203 @@
+//! The result of a drill, which is also the stored format of `result.json`.
+
+mod detail;
+mod findings;
+mod remedy;
+mod verdict;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize, Serializer};
+use strum::IntoEnumIterator;
+
+pub(crate) use detail::{Chart, Detail, NodeKind, Series};
+
+use crate::clock::seconds;
+use crate::measure::Number;
+use crate::run::Finished;
+use crate::{Advice, Cause, Measure, Scenario, World};
+
+/// The version of the stored format. It changes only when an older reader could be misled.
+pub(crate) const FORMAT: u32 = 1;
+
+/// What a drill found. It serialises as `result.json`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Outcome {
+    format: u32,
+    /// The scenario's name.
+    pub scenario: String,
+    /// Where it ran.
+    pub world: World,
+    /// The seed that it ran with.
+    pub seed: u64,
+    /// Whether it passed.
+    pub verdict: Verdict,
+    /// The verdict in one sentence.
+    pub summary: String,
+    /// A hash of all that happened. In the embedded world, a scenario and a seed decide it.
+    pub digest: String,
+    /// How long the run was in scenario time, in seconds.
+    pub duration_s: f64,
+    /// How long it took, in seconds.
+    pub wall_s: f64,
+    measures: BTreeMap<Measure, Option<Number>>,
+    /// Each bound beside its value.
+    pub checks: Vec<Check>,
+    /// For each broken bound, its causes.
+    pub findings: Vec<Finding>,
+    /// The reasons to doubt that the drill proved anything.
+    #[serde(default)]
+    pub doubts: Vec<String>,
+    /// The bounds that a known-bad design is meant to break.
+    #[serde(default)]
+    pub should_fail: Vec<Measure>,
+    /// What is risky about the scenario's settings.
+    #[serde(default)]
+    pub advice: Vec<Advice>,
+    /// The command that runs it again, unless it ran text or code from a test.
+    pub replay: Option<String>,
+    /// The version of dlq-drill.
+    pub version: String,
+    #[serde(default)]
+    pub(crate) detail: Detail,
+}
+
+/// Whether a drill passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Verdict {
+    /// Every bound held, or exactly those of `should_fail` broke, and every fault touched an event.
+    Pass,
+    /// A bound broke, or one of `should_fail` did not.
+    Fail,
+    /// The drill proved nothing, or its accounts cannot be trusted.
+    Inconclusive,
+}
+
+/// One bound beside its value. Durations are in seconds, and shares have become counts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Check {
+    /// What is bounded.
+    pub measure: Measure,
+    /// The least that it may be.
+    #[serde(serialize_with = "number")]
+    pub min: Option<f64>,
+    /// The most that it may be.
+    #[serde(serialize_with = "number")]
+    pub max: Option<f64>,
+    /// What it was; none if the measure does not apply to this run.
+    #[serde(serialize_with = "number")]
+    pub actual: Option<f64>,
+    /// Whether the bound held; none if there was nothing to judge.
+    pub held: Option<bool>,
+}
+
+/// One cause of a broken bound.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The measure whose bound broke.
+    pub measure: Measure,
+    /// Why.
+    pub cause: Cause,
+    /// How many events or deliveries it accounts for. For a peak or a duration, the one shown.
+    pub count: u64,
+    /// What to change.
+    pub fix: String,
+    /// The change as a line of a scenario, unless it is a change to code.
+    pub yaml: Option<String>,
+    /// The number of the event whose story is told.
+    pub event: Option<u32>,
+    /// What happened to that event.
+    pub story: Vec<Moment>,
+}
+
+/// One line of an event's story.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Moment {
+    /// Seconds of scenario time. For a step that repeated, the first time.
+    pub at_s: f64,
+    /// What happened.
+    pub what: String,
+}
+
+fn number<S: Serializer>(value: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
+    value.map(Number).serialize(serializer)
+}
+
+impl Outcome {
+    pub(crate) fn new(
+        scenario: &Scenario,
+        run: &Finished,
+        wall: Duration,
+        replay: Option<String>,
+    ) -> Self {
+        let (spec, account) = (&scenario.spec, &run.account);
+        let checks = verdict::checks(spec, account);
+        let judgement = verdict::judge(spec, run, &checks);
+        Self {
+            format: FORMAT,
+            scenario: scenario.name().into(),
+            world: spec.world,
+            seed: spec.seed,
+            verdict: judgement.verdict,
+            summary: judgement.summary,
+            digest: format!("{:016x}", run.digest),
+            duration_s: seconds(account.end),
+            wall_s: seconds(wall.as_millis() as u64),
+            measures: Measure::iter()
+                .map(|it| (it, account.measures.get(&it).copied().map(Number)))
+                .collect(),
+            findings: findings::of(spec, run, &checks),
+            checks,
+            doubts: judgement.doubts,
+            should_fail: spec.should_fail.clone(),
+            advice: scenario.advice(),
+            replay,
+            version: env!("CARGO_PKG_VERSION").into(),
+            detail: Detail::new(scenario, run),
+        }
+    }
+
+    /// A measure's value, with durations in seconds; none if it does not apply to this run.
+    pub fn measure(&self, measure: Measure) -> Option<f64> {
+        self.measures.get(&measure).copied().flatten().map(|number| number.0)
+    }
+
+    /// Panics with the bounds and the findings, unless the verdict is a pass.
+    #[track_caller]
+    pub fn assert_passed(&self) {
+        assert!(self.verdict == Verdict::Pass, "\n{self}");
+    }
+
+    /// Whether it passed by failing as it was meant to.
+    pub(crate) fn is_lesson(&self) -> bool {
+        self.verdict == Verdict::Pass && !self.should_fail.is_empty()
+    }
+}
+
+impl Check {
+    /// The bound in words: "at most 30m".
+    pub(crate) fn bound(&self) -> String {
+        match [self.min, self.max].map(|end| end.map(|value| self.measure.spell(value))) {
+            [Some(min), Some(max)] if min == max => format!("exactly {min}"),
+            [Some(min), Some(max)] => format!("from {min} to {max}"),
+            [Some(min), None] => format!("at least {min}"),
+            [None, max] => format!("at most {}", max.unwrap_or_default()),
+        }
+    }
+
+    /// The value in words.
+    pub(crate) fn value(&self) -> String {
+        match (self.actual, self.held) {
+            (Some(actual), _) => self.measure.spell(actual),
+            (None, Some(false)) => "never".into(),
+            (None, _) => "no value".into(),
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! From measures and bounds to a verdict. When in doubt, it is never a pass.
+
+use std::collections::BTreeSet;
+
+use super::{Check, Verdict};
+use crate::Measure;
+use crate::clock::spell;
+use crate::journal::Abort;
+use crate::ledger::Account;
+use crate::measure::spell_count;
+use crate::run::Finished;
+use crate::scenario::spec::{Range, Spec};
+use crate::text::{counted, listed};
+
+pub(super) struct Judgement {
+    pub verdict: Verdict,
+    pub summary: String,
+    pub doubts: Vec<String>,
+}
+
+pub(super) fn checks(spec: &Spec, account: &Account) -> Vec<Check> {
+    let produced = account.measures[&Measure::Produced] as u64;
+    let check = |(measure, Range { min, max }): (Measure, Range)| {
+        let [min, max] = [min, max].map(|end| end.map(|amount| amount.value(produced)));
+        let actual = account.measures.get(&measure).copied();
+        let held = match actual {
+            _ if measure == Measure::Recovery && account.never_recovered() => Some(false),
+            Some(actual) => {
+                Some(min.is_none_or(|min| actual >= min) && max.is_none_or(|max| actual <= max))
+            }
+            None => None,
+        };
+        Check { measure, min, max, actual, held }
+    };
+    spec.bounds().map(check).collect()
+}
+
+pub(super) fn judge(spec: &Spec, run: &Finished, checks: &[Check]) -> Judgement {
+    let inconclusive = |lead: &str, doubts: Vec<String>| Judgement {
+        verdict: Verdict::Inconclusive,
+        summary: format!("{lead}: {}.", doubts[0]),
+        doubts,
+    };
+    if let Some(abort) = &run.abort {
+        return inconclusive("The drill cannot be trusted", vec![distrust(abort, run)]);
+    }
+    let broken: BTreeSet<Measure> =
+        checks.iter().filter(|it| it.held == Some(false)).map(|it| it.measure).collect();
+    let meant: BTreeSet<Measure> = spec.should_fail.iter().copied().collect();
+    let doubts = doubts(spec, &run.account, checks);
+    let verdict = if broken != meant {
+        Verdict::Fail
+    } else if !doubts.is_empty() {
+        return inconclusive("The drill proved nothing", doubts);
+    } else {
+        Verdict::Pass
+    };
+    Judgement { verdict, summary: summary(&run.account, &broken, &meant), doubts }
+}
+
+fn distrust(abort: &Abort, run: &Finished) -> String {
+    if let Abort::Audit(problem) = abort {
+        return format!("the audit failed, because {problem}");
+    }
+    let (actor, calls) = run.account.busiest();
+    format!(
+        "it reached the wall-clock limit at {} of scenario time, with `{}` the busiest at {}; give that more back-off, \
+         shorten the scenario, or raise `--timeout`",
+        spell(run.account.end),
+        run.layout.actor(actor),
+        counted(calls, "call"),
+    )
+}
+
+fn doubts(spec: &Spec, account: &Account, checks: &[Check]) -> Vec<String> {
+    let no_events =
+        (account.measures[&Measure::Produced] == 0.0).then(|| "there were no events".into());
+    let unjudged = checks.iter().filter(|check| check.held.is_none()).map(|check| {
+        let reason = match check.measure {
+            Measure::Recovery => "no outage or pause has an end",
+            Measure::PeakDepth | Measure::Headroom => "no message entered a dead-letter queue",
+            Measure::PeakIteratorAge => "nothing was read from a stream",
+            Measure::AlarmLead => "no event was lost or aged out",
+            _ => "no event was delivered",
+        };
+        format!("`{}` is bounded but has no value, since {reason}", check.measure)
+    });
+    let idle =
+        spec.faults.iter().zip(account.struck()).enumerate().filter(|(_, (_, struck))| !**struck);
+    let idle = idle.map(|(index, (fault, _))| {
+        let (start, end) = (fault.window().start, account.end);
+        let hint = if start >= end {
+            format!("it starts at {}, and the run was over at {}", spell(start), spell(end))
+        } else {
+            "widen it, or move it to where events pass".into()
+        };
+        format!("faults.{index}, the {}, touched no event ({hint})", fault.label())
+    });
+    no_events.into_iter().chain(unjudged).chain(idle).collect()
+}
+
+fn summary(account: &Account, broken: &BTreeSet<Measure>, meant: &BTreeSet<Measure>) -> String {
+    let count = |measure| account.measures[&measure];
+    let events = counted(count(Measure::Produced) as u64, "event");
+    let fates = [
+        (Measure::Lost, "lost"),
+        (Measure::AgedOut, "aged out"),
+        (Measure::Stuck, "stuck"),
+        (Measure::Parked, "parked"),
+        (Measure::Delivered, "delivered"),
+    ];
+    let fates = fates.into_iter().filter(|(fate, _)| count(*fate) > 0.0);
+    let fates = listed(fates.map(|(fate, word)| format!("{} {word}", spell_count(count(fate)))));
+    let is_gone = count(Measure::Lost) + count(Measure::AgedOut) > 0.0;
+    let lead = match is_gone {
+        true => format!("Events were lost (of {events}, {fates})"),
+        false if count(Measure::Stuck) > 0.0 => {
+            format!("Events were left undelivered (of {events}, {fates})")
+        }
+        false => format!("No event was lost (of {events}, {fates})"),
+    };
+    let bounds = |measures: Vec<&Measure>| {
+        format!(
+            "the bound{} on {}",
+            if measures.len() > 1 { "s" } else { "" },
+            listed(measures.iter().map(|it| format!("`{it}`")))
+        )
+    };
+    let (surprises, missing): (Vec<_>, Vec<_>) =
+        (broken.difference(meant).collect(), meant.difference(broken).collect());
+    let but = if is_gone { "and" } else { "but" };
+    if !surprises.is_empty() {
+        format!("{lead}, {but} {} broke.", bounds(surprises))
+    } else if !missing.is_empty() {
+        format!("{lead}, but {} did not break as `should_fail` says.", bounds(missing))
+    } else if !meant.is_empty() {
+        format!(
+            "{lead}, {but} {} broke, as this known-bad design is meant to show.",
+            bounds(meant.iter().collect())
+        )
+    } else if is_gone {
+        format!("{lead}, which the scenario's bounds allow.")
+    } else {
+        format!("{lead}, and every bound held.")
+    }
+}

@@ -1,0 +1,141 @@
+//! Lambda: one invocation of a function, and the calls that the service makes on its behalf.
+
+pub(super) mod asynchronous;
+mod failure_record;
+pub(super) mod queue;
+mod scaling;
+pub(super) mod stream;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use dlq_drill_sqs::{Outgoing, Request, Response};
+use parking_lot::Mutex;
+
+use super::pause::Pauses;
+use super::stage::Stage;
+use crate::clock::Millis;
+use crate::fact::{CopyId, Ending, EventId, Fact, Who};
+use crate::gate::{Broken, Gate, SqsResult};
+use crate::incarnation::Incarnation;
+use crate::layout::PlaceId;
+use crate::random;
+use crate::scenario::spec::{Lambda, Relay};
+use crate::subject::{Context, Handler, Invocation, Record};
+
+/// How long Lambda waits for SQS. AWS gives no figure.
+const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+/// The most that one invocation's event may hold.
+const LARGEST_BATCH: usize = 6 * 1024 * 1024;
+
+pub(super) struct Function {
+    stage: Stage,
+    gate: Arc<Gate>,
+    index: usize,
+    source: PlaceId,
+    /// Lambda itself, as the gate sees it.
+    service: Arc<Incarnation>,
+    handler: Handler,
+    pauses: Pauses,
+    request_ids: Mutex<fastrand::Rng>,
+}
+
+/// The records of one invocation, and the copies that they are.
+#[derive(Default)]
+struct Batch {
+    records: Vec<Record>,
+    copies: Vec<CopyId>,
+    iterator_age: Option<Millis>,
+}
+
+impl Function {
+    pub fn new(stage: &Stage, index: usize, handler: Handler) -> Arc<Self> {
+        let (gate, relay) = (&stage.gate, &stage.gate.spec.relay[index]);
+        Arc::new(Self {
+            stage: stage.clone(),
+            gate: gate.clone(),
+            index,
+            source: gate.layout.place_id(relay.source()),
+            service: Incarnation::new(Who::platform(gate.layout.actor_id(&relay.name))),
+            handler,
+            pauses: Pauses::of(gate, &relay.name),
+            request_ids: Mutex::new(random::stream(gate.spec.seed, (&relay.name, "requests"))),
+        })
+    }
+
+    fn relay(&self) -> &Relay {
+        &self.gate.spec.relay[self.index]
+    }
+
+    fn settings(&self) -> &Lambda {
+        &self.relay().lambda
+    }
+
+    fn request_id(&self) -> String {
+        uuid::Builder::from_random_bytes(self.request_ids.lock().u128(..).to_le_bytes())
+            .into_uuid()
+            .to_string()
+    }
+
+    /// Runs the function, and gives the places in the batch of the items that it reported as failed.
+    async fn invoke(
+        &self,
+        batch: Batch,
+        events: impl IntoIterator<Item = EventId>,
+    ) -> Result<Vec<usize>, Ending> {
+        let (gate, Batch { records, copies, iterator_age }) = (&self.gate, batch);
+        let incarnation = self.stage.incarnate(self.service.who.actor);
+        let (who, started, _busy) = (incarnation.who, gate.now(), gate.busy());
+        gate.record(Fact::Invoked { who, copies: copies.clone(), iterator_age });
+        gate.handed(&incarnation, events);
+
+        let ids: Vec<String> = records.iter().map(|record| record.id.clone()).collect();
+        let deadline = started + self.settings().timeout.0;
+        let invocation = Invocation {
+            records,
+            deadline: gate.clock.instant(deadline),
+            context: Context::new(gate, &incarnation),
+        };
+        // Lambda gives no grace: a SIGTERM is a kill.
+        let result = self
+            .stage
+            .live(&incarnation, Some(deadline), 0, async { (self.handler)(invocation).await })
+            .await;
+        // Even a function that does nothing takes time, or a retry loop would stop the clock.
+        gate.clock.sleep_until(started + 1).await;
+
+        let result = result.and_then(|reported| {
+            let places = reported.iter().map(|id| ids.iter().position(|it| it == id));
+            if self.settings().report_item_failures {
+                // An id that is not of this batch fails all of it.
+                return places.collect::<Option<Vec<usize>>>().ok_or(Ending::Failed);
+            }
+            places
+                .flatten()
+                .for_each(|place| gate.record(Fact::ReportIgnored { copy: copies[place] }));
+            Ok(Vec::new())
+        });
+        let how = match &result {
+            Ok(failed) if failed.is_empty() => Ending::Succeeded,
+            Ok(_) => Ending::Reported,
+            Err(how) => *how,
+        };
+        gate.record(Fact::Ended { who, how });
+        result
+    }
+
+    /// A call of Lambda's own. It is made once: AWS promises no retry, so a drill counts on none.
+    async fn call(&self, request: Request) -> Option<Response> {
+        heard(self.gate.sqs(&self.service, request)).await
+    }
+
+    /// Whether the write to a dead-letter queue or destination is known to have worked.
+    async fn write(&self, queue: &str, message: Outgoing) -> bool {
+        self.call(Request::send(&self.gate.layout.sqs_name(queue), message)).await.is_some()
+    }
+}
+
+/// The reply, if a successful one comes in time.
+async fn heard(reply: impl Future<Output = Result<SqsResult, Broken>>) -> Option<Response> {
+    tokio::time::timeout(CALL_TIMEOUT, reply).await.ok()?.ok()?.ok()
+}

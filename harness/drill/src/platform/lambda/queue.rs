@@ -1,0 +1,189 @@
+//! An SQS event source mapping: it polls, invokes, and deletes what succeeded.
+//!
+//! It sleeps until a message is waiting, and counts the empty polls that the real one would make.
+
+use std::sync::Arc;
+
+use dlq_drill_sqs::{Message, Request, Response};
+use dlq_relay::Attribute;
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, oneshot};
+
+use super::scaling::Scaling;
+use super::{Batch, Function, LARGEST_BATCH, heard};
+use crate::clock::{Millis, SECOND};
+use crate::fact::{CopyId, Fact};
+use crate::subject::Record;
+
+/// A quiet mapping keeps two long polls of 20 seconds going.
+const IDLE_POLL_INTERVAL: Millis = 10 * SECOND;
+const LONGEST_BACKOFF: Millis = 20 * SECOND;
+
+struct Mapping {
+    function: Arc<Function>,
+    queue: String,
+    scaling: Mutex<Scaling>,
+    running: Mutex<u64>,
+    slot_freed: Notify,
+}
+
+/// Turns time with nothing to receive into a count of requests.
+pub(in crate::platform) struct IdlePolls {
+    function: Arc<Function>,
+    /// When the present wait began, and idle time that has not yet made a whole poll.
+    state: Mutex<(Option<Millis>, Millis)>,
+}
+
+impl IdlePolls {
+    fn begin(&self) {
+        self.state.lock().0 = Some(self.function.gate.now());
+    }
+
+    pub fn end(&self) {
+        let (gate, (since, idle)) = (&self.function.gate, &mut *self.state.lock());
+        *idle += since.take().map_or(0, |since| gate.now() - since);
+        if *idle >= IDLE_POLL_INTERVAL {
+            gate.record(Fact::SqsRequests {
+                by: self.function.service.who.actor,
+                count: *idle / IDLE_POLL_INTERVAL,
+            });
+            *idle %= IDLE_POLL_INTERVAL;
+        }
+    }
+}
+
+pub(in crate::platform) fn start(function: Arc<Function>) -> Arc<IdlePolls> {
+    let idle = Arc::new(IdlePolls { function: function.clone(), state: Mutex::default() });
+    let mapping = Arc::new(Mapping {
+        queue: function.gate.layout.place(function.source).sqs_name(),
+        scaling: Mutex::new(Scaling::new(function.settings().concurrency)),
+        running: Mutex::new(0),
+        slot_freed: Notify::new(),
+        function: function.clone(),
+    });
+    function.gate.spawn(mapping.dispatch_for_ever(idle.clone()));
+    idle
+}
+
+impl Mapping {
+    async fn dispatch_for_ever(self: Arc<Self>, idle: Arc<IdlePolls>) {
+        let gate = &self.function.gate;
+        loop {
+            idle.begin();
+            gate.wait_for_message(&self.queue, None).await;
+            idle.end();
+            if self.function.pauses.hold().await {
+                continue;
+            }
+            let now = gate.now();
+            if *self.running.lock() >= self.scaling.lock().limit(now) {
+                self.scaling.lock().note_backlog(now);
+                tokio::select! {
+                    biased;
+                    () = self.slot_freed.notified() => {}
+                    () = gate.clock.sleep_until((now / SECOND + 1) * SECOND) => {}
+                }
+                continue;
+            }
+            *self.running.lock() += 1;
+            // Whether another poller is needed shows only once this one has taken its messages.
+            let (taken, has_taken) = oneshot::channel::<()>();
+            gate.spawn(self.clone().serve(taken));
+            let _ = has_taken.await;
+        }
+    }
+
+    /// One poller's turn: a batch, an invocation and the deletes.
+    async fn serve(self: Arc<Self>, taken: oneshot::Sender<()>) {
+        let function = &self.function;
+        let _busy = function.gate.busy();
+        let messages = self.gather(taken).await;
+        if !messages.is_empty() {
+            self.deliver(messages).await;
+        }
+        *self.running.lock() -= 1;
+        self.slot_freed.notify_one();
+    }
+
+    /// Receives until the batch is full or its window closes. Drops `taken` when it will take no more.
+    async fn gather(&self, taken: oneshot::Sender<()>) -> Vec<Message> {
+        let (gate, settings) = (&self.function.gate, self.function.settings());
+        let (size, closes) =
+            (settings.batch.unwrap_or(10) as usize, gate.now() + settings.window.0);
+        let mut taken = Some(taken);
+        let mut messages: Vec<Message> = Vec::new();
+        let mut backoff = SECOND;
+        loop {
+            let request = Request::receive(&self.queue, (size - messages.len()).min(10));
+            let pending = gate.sqs_arrives(&self.function.service, request).await;
+            // A refused poll keeps the dispatcher waiting, or it would start another at once.
+            if settings.window.0 == 0 && !pending.is_refused() {
+                taken.take();
+            }
+            let reply = heard(pending.arrive()).await.map(Response::into_messages);
+            let has_failed = reply.is_none();
+            messages.extend(reply.unwrap_or_default());
+            if has_failed && taken.is_some() && messages.is_empty() {
+                gate.clock.sleep(backoff).await;
+                backoff = (backoff * 2).min(LONGEST_BACKOFF);
+                if gate.has_message(&self.queue) && self.function.pauses.current().is_none() {
+                    continue;
+                }
+            }
+            let bytes: usize = messages.iter().map(|message| message.body.len()).sum();
+            let is_done = has_failed
+                || messages.is_empty()
+                || messages.len() >= size
+                || bytes >= LARGEST_BATCH;
+            if is_done
+                || gate.now() >= closes
+                || !gate.wait_for_message(&self.queue, Some(closes)).await
+            {
+                return messages;
+            }
+        }
+    }
+
+    async fn deliver(&self, messages: Vec<Message>) {
+        let (function, gate) = (&self.function, &self.function.gate);
+        let copy = |message: &Message| CopyId {
+            place: function.source,
+            serial: gate.backend.serial_of(&message.receipt_handle).unwrap_or(0),
+        };
+        let batch = Batch {
+            records: messages.iter().map(record).collect(),
+            copies: messages.iter().map(copy).collect(),
+            iterator_age: None,
+        };
+        let events = messages.iter().flat_map(|message| gate.events_in(&message.body));
+        let Ok(failed) = function.invoke(batch, events).await else {
+            if !function.settings().report_item_failures {
+                self.scaling.lock().note_failure(gate.now());
+            }
+            return;
+        };
+        let succeeded =
+            messages.into_iter().enumerate().filter(|(place, _)| !failed.contains(place));
+        let handles: Vec<String> = succeeded.map(|(_, message)| message.receipt_handle).collect();
+        join_all(
+            handles
+                .chunks(10)
+                .map(|handles| function.call(Request::delete(&self.queue, handles.to_vec()))),
+        )
+        .await;
+    }
+}
+
+fn record(message: &Message) -> Record {
+    let attribute = |(name, it): (&String, &dlq_drill_sqs::AttributeValue)| {
+        let data_type = it.data_type.clone();
+        let attribute = match &it.string_value {
+            Some(value) => Attribute::Text { data_type, value: value.clone() },
+            None => Attribute::Binary { data_type, value: it.bytes() },
+        };
+        (name.clone(), attribute)
+    };
+    let attributes = message.message_attributes.iter().map(attribute).collect();
+    Record { id: message.message_id.clone(), body: message.body.clone(), attributes }
+}

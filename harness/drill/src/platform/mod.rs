@@ -1,0 +1,67 @@
+//! AWS and Kubernetes: what makes events, and what starts, feeds and kills the code under test.
+
+mod cron;
+mod lambda;
+mod pause;
+mod producer;
+mod stage;
+mod worker;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::gate::Gate;
+use crate::scenario::Trigger;
+use crate::scenario::spec::Fault;
+use crate::subject::{BuiltIn, OwnCode};
+use lambda::Function;
+use stage::Stage;
+
+/// The running platform.
+pub(crate) struct Platform {
+    idle_polls: Vec<Arc<lambda::queue::IdlePolls>>,
+}
+
+impl Platform {
+    /// Starts every part of the scenario. They run until the runtime is dropped.
+    pub fn start(gate: &Arc<Gate>, code: &OwnCode) -> Self {
+        let (spec, stage) = (&gate.spec, Stage::new(gate));
+        let mut inboxes = BTreeMap::new();
+        let mut idle_polls = Vec::new();
+        for (index, relay) in spec.relay.iter().enumerate() {
+            let function = || {
+                let own = code.handlers.get(&*relay.name).cloned();
+                Function::new(&stage, index, own.unwrap_or_else(|| BuiltIn::handler(gate, index)))
+            };
+            match spec.trigger(relay) {
+                Trigger::Queue => idle_polls.push(lambda::queue::start(function())),
+                Trigger::Stream => lambda::stream::start(function()),
+                Trigger::Async => drop(inboxes.insert(
+                    gate.layout.place_id(&relay.name),
+                    lambda::asynchronous::start(function()),
+                )),
+                Trigger::Worker => worker::start(&stage, relay, BuiltIn::worker(gate, index)),
+            }
+        }
+        for (index, redrive) in spec.redrive.iter().enumerate() {
+            let own = code.redrives.get(&*redrive.name).cloned();
+            cron::start(&stage, index, own.unwrap_or_else(|| BuiltIn::redrive(gate, index)));
+        }
+        producer::start(&stage, inboxes);
+        for (index, fault) in
+            spec.faults.iter().enumerate().filter(|(_, it)| matches!(it, Fault::Crash(_)))
+        {
+            let (start, killer) = (fault.window().start, gate.clone());
+            gate.spawn(async move {
+                killer.clock.sleep_until(start).await;
+                killer.crash_now(index);
+            });
+        }
+        Self { idle_polls }
+    }
+
+    /// Records what has been put off until the end of the run.
+    pub fn finish(self) {
+        self.idle_polls.iter().for_each(|polls| polls.end());
+    }
+}

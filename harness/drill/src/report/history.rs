@@ -1,0 +1,116 @@
+//! `history.jsonl`: a line about the run, and then a line for each fact.
+
+use std::io::{self, BufWriter, Write};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
+
+use crate::Scenario;
+use crate::clock::seconds;
+use crate::fact::{CopyId, Fact, Flaw, Target, Who};
+use crate::journal::Tap;
+use crate::layout::Layout;
+use crate::outcome::FORMAT;
+
+/// A history being written. After a failed write it holds the error instead.
+pub(crate) struct History(Arc<Mutex<io::Result<BufWriter<NamedTempFile>>>>);
+
+impl History {
+    pub(super) fn start(file: NamedTempFile, scenario: &Scenario) -> (Self, Tap) {
+        let history = Self(Arc::new(Mutex::new(Ok(BufWriter::new(file)))));
+        let (spec, version) = (&scenario.spec, env!("CARGO_PKG_VERSION"));
+        history.write(&json!({"format": FORMAT, "tool": "dlq-drill", "version": version, "scenario": scenario.name(), "world": spec.world, "seed": spec.seed}));
+        let (writer, layout) = (Self(history.0.clone()), spec.layout());
+        let tap = move |at, fact: &Fact| {
+            let mut line = json!({"at_s": seconds(at)});
+            line.as_object_mut().into_iter().for_each(|line| line.extend(describe(&layout, fact)));
+            writer.write(&line);
+        };
+        (history, Box::new(tap))
+    }
+
+    fn write(&self, line: &Value) {
+        let mut state = self.0.lock();
+        if let Ok(Err(error)) = state.as_mut().map(|file| writeln!(file, "{line}")) {
+            *state = Err(error);
+        }
+    }
+
+    pub(super) fn finish(self) -> io::Result<NamedTempFile> {
+        let file = std::mem::replace(&mut *self.0.lock(), Err(io::ErrorKind::BrokenPipe.into()))?;
+        file.into_inner().map_err(io::IntoInnerError::into_error)
+    }
+}
+
+fn describe(layout: &Layout, fact: &Fact) -> serde_json::Map<String, Value> {
+    let place = |id| &layout.place(id).name;
+    let copy = |copy: &CopyId| format!("{}/{}", place(copy.place), copy.serial);
+    let who = |who: &Who| format!("{}/{}", layout.actor(who.actor), who.incarnation);
+    let target = |to: &Target| match to {
+        Target::Bus => "bus",
+        Target::Queue(id) => place(*id),
+        Target::OtherQueue => "sqs",
+    };
+    let fields = match fact {
+        Fact::Produced { event, key, poison } => {
+            json!({"fact": "produced", "event": event, "key": key, "poison": poison})
+        }
+        Fact::Stored { copy: id, events, pointer, by, expires_at, .. } => json!({
+            "fact": "stored", "copy": copy(id), "events": events[..], "pointer": pointer,
+            "by": by.as_ref().map(who), "expires_at_s": expires_at.map(seconds),
+        }),
+        Fact::Received { copy: id, by, hidden_until } => {
+            json!({"fact": "received", "copy": copy(id), "by": who(by), "until_s": seconds(*hidden_until)})
+        }
+        Fact::Hidden { copy: id, until } => {
+            json!({"fact": "hidden", "copy": copy(id), "until_s": seconds(*until)})
+        }
+        Fact::Moved { copy: id, to, expires_at } => {
+            json!({"fact": "moved", "copy": copy(id), "to": place(*to), "expires_at_s": seconds(*expires_at)})
+        }
+        Fact::Removed { copy: id, how, by } => {
+            json!({"fact": "removed", "copy": copy(id), "how": how, "by": by.map(|it| layout.actor(it))})
+        }
+        Fact::Trimmed { event, stream } => {
+            json!({"fact": "trimmed", "event": event, "stream": place(*stream)})
+        }
+        Fact::Accepted { event, by } => json!({"fact": "accepted", "event": event, "by": who(by)}),
+        Fact::Mangled { events, by, to, flaw } => {
+            let (flaw, pointer) = match flaw {
+                Flaw::NoId { found_at } => ("no_id", found_at.as_ref()),
+                Flaw::Changed { pointer } => ("changed", Some(pointer)),
+            };
+            json!({"fact": "mangled", "events": events[..], "by": who(by), "to": target(to), "flaw": flaw, "pointer": pointer})
+        }
+        Fact::Refused { events, by, to, why, .. } => {
+            json!({"fact": "refused", "events": events[..], "by": who(by), "to": target(to), "why": why})
+        }
+        Fact::Unheard { events, by, to, why } => {
+            json!({"fact": "unheard", "events": events[..], "by": who(by), "to": target(to), "why": why})
+        }
+        Fact::NotDeleted { copy: id, by, why } => {
+            json!({"fact": "not_deleted", "copy": copy(id), "by": who(by), "why": why})
+        }
+        Fact::Invoked { who: by, copies, .. } => {
+            json!({"fact": "invoked", "who": who(by), "copies": copies.iter().map(copy).collect::<Vec<_>>()})
+        }
+        Fact::Started { who: by } => json!({"fact": "started", "who": who(by)}),
+        Fact::Ended { who: by, how } => json!({"fact": "ended", "who": who(by), "how": how}),
+        Fact::ReportIgnored { copy: id } => json!({"fact": "report_ignored", "copy": copy(id)}),
+        Fact::Exited { who: by } => json!({"fact": "exited", "who": who(by)}),
+        Fact::BusRequest { by, reply } => {
+            json!({"fact": "bus_request", "by": layout.actor(*by), "reply": reply.to_string()})
+        }
+        Fact::SqsRequests { by, count } => {
+            json!({"fact": "sqs_requests", "by": layout.actor(*by), "count": count})
+        }
+        Fact::Struck { fault } => json!({"fact": "struck", "fault": fault}),
+    };
+    if let Value::Object(fields) = fields {
+        fields
+    } else {
+        unreachable!("each arm makes an object")
+    }
+}

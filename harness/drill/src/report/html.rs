@@ -1,0 +1,148 @@
+//! `report.html` and `index.html`. Each is one file that loads nothing, and the templates escape
+//! every value, so users' text stays text.
+
+use std::sync::LazyLock;
+
+use minijinja::value::Serde;
+use minijinja::{Environment, UndefinedBehavior};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+use strum::{EnumMessage, IntoEnumIterator};
+
+use super::axis::spell_roughly;
+use super::charts::Charts;
+use super::diagram::Diagram;
+use super::{Entry, Status, failures_first, tally};
+use crate::clock::spell_seconds;
+use crate::measure::spell_count;
+use crate::text::printable;
+use crate::{Measure, Outcome};
+
+static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut templates = Environment::new();
+    templates.set_undefined_behavior(UndefinedBehavior::Strict);
+    templates.add_filter("length_of_time", spell_seconds);
+    templates.add_filter("roughly", spell_roughly);
+    templates.add_filter("thousands", spell_count);
+    templates.add_filter("one_line", |text: &str| printable(text).into_owned());
+    let sources = [
+        ("page.html", include_str!("templates/page.html")),
+        ("parts.html", include_str!("templates/parts.html")),
+        ("report.html", include_str!("templates/report.html")),
+        ("charts.html", include_str!("templates/charts.html")),
+        ("index.html", include_str!("templates/index.html")),
+        ("style.css", include_str!("templates/style.css")),
+        ("charts.script", include_str!("templates/charts.js")),
+    ];
+    sources.into_iter().for_each(|(name, source)| {
+        templates.add_template(name, source).expect("the templates are tested")
+    });
+    templates
+});
+
+fn render(template: &str, context: Value) -> String {
+    let page =
+        TEMPLATES.get_template(template).and_then(|template| template.render(Serde(context)));
+    page.expect("the templates are tested")
+}
+
+fn status(status: Status) -> Value {
+    json!({"class": status.to_string(), "label": status.label()})
+}
+
+pub(super) fn report(outcome: &Outcome, entry: &Entry) -> String {
+    let checks = outcome.checks.iter().map(|it| {
+        let meant = outcome.should_fail.contains(&it.measure);
+        json!({"measure": it.measure, "meaning": it.measure.get_documentation(), "value": it.value(), "bound": it.bound(), "held": it.held, "meant": meant})
+    });
+    let measures = Measure::iter().filter_map(|it| {
+        Some(json!({"name": it, "value": it.spell(outcome.measure(it)?), "meaning": it.get_documentation()}))
+    });
+    let count = |measure| outcome.measure(measure).unwrap_or(0.0);
+    let fates = Measure::FATES
+        .map(|it| json!({"name": it, "count": count(it), "meaning": it.get_documentation()}));
+    let duplicates =
+        outcome.detail.duplicates.iter().map(
+            |(cause, count)| json!({"cause": cause, "count": count, "meaning": cause.meaning()}),
+        );
+    let load = [
+        ("Requests to the bus", outcome.detail.bus_requests as f64),
+        ("Most in one second", count(Measure::PeakBusRate)),
+        ("Requests to SQS", count(Measure::SqsRequests)),
+        ("Lambda invocations", count(Measure::Invocations)),
+        ("Failed invocations", count(Measure::InvocationErrors)),
+    ];
+    let source: Vec<_> = outcome.detail.source.lines().map(printable).collect();
+    render(
+        "report.html",
+        json!({
+            "outcome": outcome,
+            "status": status(Status::of(outcome)),
+            "earlier": entry.earlier,
+            "index": "../".repeat(entry.name.split('/').count()) + "index.html",
+            "checks": checks.collect::<Vec<_>>(),
+            "meanings": outcome.findings.iter().map(|it| it.cause.meaning()).collect::<Vec<_>>(),
+            "measures": measures.collect::<Vec<_>>(),
+            "fates": fates,
+            "duplicates": duplicates.collect::<Vec<_>>(),
+            "load": load,
+            "source": source,
+            "diagram": Diagram::new(&outcome.detail),
+            "charts": Charts::new(&outcome.detail),
+        }),
+    )
+}
+
+pub(super) fn index(entries: &[Entry]) -> String {
+    use Measure::*;
+    const IN_A_PATH: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
+    let columns = [
+        Produced,
+        Delivered,
+        Parked,
+        Stuck,
+        AgedOut,
+        Lost,
+        Duplicates,
+        DeadLettered,
+        Recovery,
+        InvocationErrors,
+    ];
+    let row = |entry: &Entry| {
+        let outcome = entry.result.as_ref().ok();
+        let cell = |measure: Measure| {
+            let value = outcome.and_then(|it| it.measure(measure));
+            let broken = outcome.is_some_and(|it| {
+                it.checks.iter().any(|check| check.measure == measure && check.held == Some(false))
+            });
+            let text = value.map(if measure.is_duration() { spell_roughly } else { spell_count });
+            json!({"name": measure, "value": text, "zero": value.is_none_or(|it| it == 0.0), "broken": broken})
+        };
+        json!({
+            "name": entry.name,
+            "link": format!("./{}/report.html", utf8_percent_encode(&entry.name, IN_A_PATH)),
+            "status": status(entry.status()),
+            "title": outcome.map(|it| &it.scenario),
+            "summary": outcome.filter(|_| !entry.has_passed()).map(|it| &it.summary),
+            "error": entry.result.as_ref().err().map(|error| error.lines().map(printable).collect::<Vec<_>>().join("\n")),
+            "earlier": entry.earlier,
+            "cells": columns.map(cell),
+        })
+    };
+    let worst = entries
+        .iter()
+        .map(Entry::status)
+        .min()
+        .map_or(Status::Error, |it| if it == Status::Lesson { Status::Pass } else { it });
+    render(
+        "index.html",
+        json!({
+            "status": status(worst),
+            "tally": tally(entries),
+            "columns": columns,
+            "rows": failures_first(entries).into_iter().map(row).collect::<Vec<_>>(),
+            "version": env!("CARGO_PKG_VERSION"),
+        }),
+    )
+}

@@ -1,0 +1,85 @@
+//! The summary that GitHub Actions shows on a run's page.
+
+use std::fmt::Write as _;
+use std::io::Write as _;
+use std::path::PathBuf;
+
+use super::{Entry, failures_first, tally};
+use crate::Measure;
+use crate::text::printable;
+
+/// Appends the summary to the file that `GITHUB_STEP_SUMMARY` names, if it names one.
+pub(crate) fn append_to_step_summary(entries: &[Entry]) -> Result<(), String> {
+    let Some(path) =
+        std::env::var_os("GITHUB_STEP_SUMMARY").filter(|it| !it.is_empty()).map(PathBuf::from)
+    else {
+        return Ok(());
+    };
+    let file = std::fs::File::options().create(true).append(true).open(&path);
+    file.and_then(|mut file| file.write_all(render(entries).as_bytes())).map_err(|error| {
+        format!("cannot add to {}, which GITHUB_STEP_SUMMARY names: {error}", path.display())
+    })
+}
+
+fn render(entries: &[Entry]) -> String {
+    let measures = [
+        Measure::Produced,
+        Measure::Delivered,
+        Measure::Parked,
+        Measure::Stuck,
+        Measure::AgedOut,
+        Measure::Lost,
+        Measure::Duplicates,
+    ];
+    let heads: String = measures.iter().map(|measure| format!(" {measure} |")).collect();
+    let mut text = format!(
+        "## dlq-drill: {}\n\n| Verdict | Scenario |{heads}\n|---|---|{}\n",
+        tally(entries),
+        "--:|".repeat(measures.len())
+    );
+    let entries = failures_first(entries);
+    for entry in &entries {
+        let value = |measure: &Measure| {
+            entry
+                .result
+                .as_ref()
+                .ok()
+                .and_then(|it| it.measure(*measure))
+                .map(|it| measure.spell(it))
+        };
+        let values: String =
+            measures.iter().map(|it| format!(" {} |", value(it).unwrap_or_default())).collect();
+        let _ = writeln!(text, "| {} | {} |{values}", entry.status().label(), escape(&entry.name));
+    }
+    for entry in entries.iter().filter(|entry| !entry.has_passed()) {
+        let _ = writeln!(text, "\n### {}\n", escape(&entry.name));
+        match &entry.result {
+            Err(error) => text += &(escape(error.lines().next().unwrap_or_default()) + "\n"),
+            Ok(outcome) => {
+                let _ = writeln!(text, "{}\n", escape(&outcome.summary));
+                for it in &outcome.findings {
+                    let _ = writeln!(
+                        text,
+                        "- **{}: {} × {}.** {} {}",
+                        it.measure,
+                        it.count,
+                        it.cause,
+                        it.cause.meaning(),
+                        escape(&it.fix)
+                    );
+                }
+            }
+        }
+    }
+    text + "\n"
+}
+
+/// Entities are text to every Markdown reader, in a table or out of one.
+fn escape(text: &str) -> String {
+    let escape = |it: char| match it {
+        '<' | '>' | '&' | '|' | '*' | '`' | '[' | ']' | '\\' | '#' | '~' | '!' | '$' | '@'
+        | ':' | '_' => format!("&#{};", u32::from(it)),
+        _ => it.into(),
+    };
+    printable(text).chars().map(escape).collect()
+}

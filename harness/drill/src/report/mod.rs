@@ -1,0 +1,96 @@
+//! Outcomes for people and for CI: the terminal, HTML, JUnit, Markdown and the history of facts.
+
+mod axis;
+mod charts;
+mod diagram;
+mod folder;
+mod history;
+mod html;
+mod junit;
+pub(crate) mod markdown;
+pub(crate) mod terminal;
+
+pub(crate) use folder::{Folder, Stored};
+
+use crate::{Outcome, Verdict};
+
+/// One scenario's part of a run.
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    /// The folder of its reports, below the output folder.
+    pub name: String,
+    /// An error is why it has no outcome.
+    pub result: Result<Outcome, String>,
+    /// When it ran, if that was before the latest run into its folder.
+    pub earlier: Option<String>,
+}
+
+/// How an entry is shown, in the order in which people need to see them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumIter)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Status {
+    Error,
+    Fail,
+    Inconclusive,
+    /// A known-bad design that failed as it should.
+    Lesson,
+    Pass,
+}
+
+impl Status {
+    pub fn of(outcome: &Outcome) -> Self {
+        match outcome.verdict {
+            Verdict::Pass if outcome.is_lesson() => Self::Lesson,
+            Verdict::Pass => Self::Pass,
+            Verdict::Fail => Self::Fail,
+            Verdict::Inconclusive => Self::Inconclusive,
+        }
+    }
+
+    /// A sign and a word, so that colour is never the only signal.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Error => "! No verdict",
+            Self::Fail => "✗ Fail",
+            Self::Inconclusive => "? Inconclusive",
+            Self::Lesson => "✓ Fails on purpose",
+            Self::Pass => "✓ Pass",
+        }
+    }
+}
+
+impl Entry {
+    pub fn status(&self) -> Status {
+        self.result.as_ref().map_or(Status::Error, Status::of)
+    }
+
+    pub fn has_passed(&self) -> bool {
+        self.status() >= Status::Lesson
+    }
+}
+
+/// "12 passed (4 by failing on purpose), 1 failed".
+pub(crate) fn tally(entries: &[Entry]) -> String {
+    let count = |status| entries.iter().filter(|entry| entry.status() == status).count();
+    let lessons = Some(count(Status::Lesson))
+        .filter(|it| *it > 0)
+        .map(|it| format!(" ({it} by failing on purpose)"));
+    let passed = format!(
+        "{} passed{}",
+        count(Status::Pass) + count(Status::Lesson),
+        lessons.unwrap_or_default()
+    );
+    let others = [(Status::Inconclusive, "inconclusive"), (Status::Error, "with no verdict")];
+    let others = others
+        .into_iter()
+        .filter(|(status, _)| count(*status) > 0)
+        .map(|(status, word)| format!(", {} {word}", count(status)));
+    format!("{passed}, {} failed{}", count(Status::Fail), others.collect::<String>())
+}
+
+fn failures_first(entries: &[Entry]) -> Vec<&Entry> {
+    let mut sorted: Vec<&Entry> = entries.iter().collect();
+    // Lessons stay beside the fixes that they are to be compared with.
+    sorted.sort_by_key(|entry| (entry.status().min(Status::Lesson), &entry.name));
+    sorted
+}

@@ -1,0 +1,123 @@
+//! Outcomes as a test runner prints them. The text has colour codes, which the stream that prints
+//! it strips where they are not wanted.
+
+use std::fmt::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+
+use super::Status;
+use crate::clock::spell_seconds;
+use crate::measure::spell_count;
+use crate::text::printable;
+use crate::{Check, Finding, Moment, Outcome};
+
+pub(crate) const BOLD: Style = Style::new().bold();
+pub(crate) const DIM: Style = Style::new().dimmed();
+pub(crate) const RED: Style = AnsiColor::Red.on_default().bold();
+pub(crate) const GREEN: Style = AnsiColor::Green.on_default().bold();
+const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
+
+fn headline(name: &str, outcome: &Outcome) -> String {
+    let (style, word) = match Status::of(outcome) {
+        Status::Pass | Status::Lesson => (GREEN, "PASS"),
+        Status::Inconclusive => (YELLOW, "INCONCLUSIVE"),
+        Status::Fail | Status::Error => (RED, "FAIL"),
+    };
+    let title = if name == outcome.scenario {
+        String::new()
+    } else {
+        format!("  {}", printable(&outcome.scenario))
+    };
+    let lesson = if outcome.is_lesson() { "fails on purpose; " } else { "" };
+    let (length, wall) = (
+        spell_seconds(outcome.duration_s.round().max(outcome.duration_s.min(1.0))),
+        outcome.wall_s,
+    );
+    format!(
+        "{style}{word}{style:#} {BOLD}{}{BOLD:#}{title} {DIM}({lesson}{length} in {wall:.2}s){DIM:#}\n",
+        printable(name)
+    )
+}
+
+/// The verdict, and the bounds that say something: those on more than a zero, and those that broke.
+pub(crate) fn brief(name: &str, outcome: &Outcome) -> String {
+    let is_telling = |check: &&Check| check.actual != Some(0.0) || check.held != Some(true);
+    let bounds = outcome
+        .checks
+        .iter()
+        .filter(is_telling)
+        .map(|it| format!("{} {} ({})", it.measure, it.value(), it.bound()));
+    let bounds: Vec<String> = bounds.collect();
+    let bounds = if bounds.is_empty() {
+        String::new()
+    } else {
+        format!("     {DIM}{}{DIM:#}\n", bounds.join(", "))
+    };
+    format!("{}     {}\n{bounds}", headline(name, outcome), printable(&outcome.summary))
+}
+
+/// The verdict, each bound beside its value, the findings and the way to replay it.
+pub(crate) fn full(name: &str, outcome: &Outcome) -> String {
+    let mut text = format!("{}     {}\n\n", headline(name, outcome), printable(&outcome.summary));
+    let widest = |cell: fn(&Check) -> String| {
+        outcome.checks.iter().map(|it| cell(it).chars().count()).max().unwrap_or(0)
+    };
+    let (names, values) = (widest(|it| it.measure.to_string()), widest(Check::value));
+    for check in &outcome.checks {
+        let is_meant = outcome.should_fail.contains(&check.measure);
+        let (style, sign, note) = match (check.held, is_meant) {
+            (Some(true), false) => (GREEN, '✓', ""),
+            (Some(true), true) => (RED, '✓', ", and should have broken"),
+            (Some(false), true) => (YELLOW, '✗', ", broken on purpose"),
+            (Some(false), false) => (RED, '✗', ""),
+            (None, _) => (YELLOW, '?', ""),
+        };
+        let (measure, value, bound) = (check.measure.to_string(), check.value(), check.bound());
+        let _ = writeln!(
+            text,
+            "     {style}{sign}{style:#} {measure:names$}  {value:>values$}  {DIM}{bound}{note}{DIM:#}"
+        );
+    }
+    for doubt in outcome.doubts.iter().filter(|doubt| !outcome.summary.contains(*doubt)) {
+        let _ = writeln!(text, "\n     {YELLOW}doubt:{YELLOW:#} {}", printable(doubt));
+    }
+    outcome.findings.iter().for_each(|it| text += &finding(it));
+    if let Some(replay) = &outcome.replay {
+        let _ = writeln!(text, "\n     {DIM}replay:{DIM:#} {}", printable(replay));
+    }
+    text
+}
+
+fn finding(finding: &Finding) -> String {
+    let Finding { measure, cause, count, fix, yaml, .. } = finding;
+    let mut text = format!(
+        "\n     {RED}{measure}: {} × {cause}{RED:#}\n     {}\n",
+        spell_count(*count as f64),
+        cause.meaning()
+    );
+    text += &story(&finding.story, 7);
+    let _ = writeln!(text, "     {GREEN}fix:{GREEN:#} {}", printable(fix));
+    text.extend(yaml.iter().map(|yaml| format!("          {BOLD}{}{BOLD:#}\n", printable(yaml))));
+    text
+}
+
+pub(crate) fn story(story: &[Moment], indent: usize) -> String {
+    let width = story.iter().map(|it| spell_seconds(it.at_s).len()).max().unwrap_or(0) + indent;
+    story
+        .iter()
+        .map(|it| {
+            format!("{DIM}{:>width$}{DIM:#}  {}\n", spell_seconds(it.at_s), printable(&it.what))
+        })
+        .collect()
+}
+
+pub(crate) fn plain(styled: &str) -> String {
+    anstream::adapter::strip_str(styled).to_string()
+}
+
+/// The verdict, each bound beside its value, and the findings.
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&plain(&full(&self.scenario, self)))
+    }
+}

@@ -1,0 +1,162 @@
+//! One run: a world is opened, the platform plays in it on a thread of its own, and the caller's
+//! thread watches the wall clock.
+
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use crate::clock::Millis;
+use crate::gate::Gate;
+use crate::interrupt;
+use crate::journal::{Abort, Journal, Tap};
+use crate::layout::Layout;
+use crate::ledger::{Account, Ledger};
+use crate::platform::Platform;
+use crate::scenario::spec::Spec;
+use crate::subject::OwnCode;
+use crate::workload::Workload;
+use crate::world::{Backend, Emulators, Remote};
+
+const WATCH_INTERVAL: Duration = Duration::from_millis(100);
+
+/// Where SQS and the bus are.
+#[derive(Clone, Debug)]
+pub(crate) enum Site {
+    Embedded,
+    /// The addresses of an SQS emulator and of a WireMock server.
+    Containers([String; 2]),
+    Endpoint(String),
+}
+
+/// How far a run has got.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Progress {
+    pub time: Millis,
+    pub produced: usize,
+    pub delivered: u32,
+}
+
+pub(crate) struct Finished {
+    pub layout: Arc<Layout>,
+    pub account: Account,
+    pub digest: u64,
+    /// Why the account is incomplete or in doubt.
+    pub abort: Option<Abort>,
+}
+
+pub(crate) struct Run {
+    pub spec: Arc<Spec>,
+    pub site: Site,
+    pub code: OwnCode,
+}
+
+impl Run {
+    pub fn watch(
+        self,
+        limit: Duration,
+        tap: Option<Tap>,
+        mut show: impl FnMut(Progress),
+    ) -> Finished {
+        let layout = Arc::new(self.spec.layout());
+        let journal = Journal::new(Ledger::new(&self.spec, layout.clone()), tap);
+        // Code that spins without awaiting never notices an abort, so its thread is left behind.
+        let patience =
+            Duration::from_secs(if matches!(self.site, Site::Embedded) { 2 } else { 60 });
+        let (tell, told) = mpsc::channel();
+        let parts = (layout.clone(), journal.clone());
+        let spawned = std::thread::Builder::new()
+            .name("drill".into())
+            .stack_size(16 << 20)
+            .spawn(move || self.play(parts.0, parts.1, &tell));
+
+        let began = Instant::now();
+        let mut aborted_at = None;
+        let end = loop {
+            match told.recv_timeout(WATCH_INTERVAL) {
+                Ok(end) => break end,
+                Err(mpsc::RecvTimeoutError::Timeout) => {}
+                Err(mpsc::RecvTimeoutError::Disconnected) => {
+                    let cause = spawned
+                        .as_ref()
+                        .err()
+                        .map_or("it panicked; please report this".into(), ToString::to_string);
+                    journal.abort(Abort::Broken(format!(
+                        "the drill's thread did not finish: {cause}"
+                    )));
+                    break 0;
+                }
+            }
+            if interrupt::is_raised() || began.elapsed() >= limit {
+                journal.abort(if interrupt::is_raised() {
+                    Abort::Interrupted
+                } else {
+                    Abort::WallClock
+                });
+                if aborted_at.get_or_insert_with(Instant::now).elapsed() > patience {
+                    break 0;
+                }
+            }
+            let (time, produced, delivered) = journal.progress();
+            show(Progress { time, produced, delivered });
+        };
+        let (ledger, digest) = journal.close().expect("a journal is closed once");
+        Finished { layout, account: ledger.close(end), digest, abort: journal.abort_reason() }
+    }
+
+    /// Plays the scenario, and tells the time at which it ended.
+    fn play(self, layout: Arc<Layout>, journal: Arc<Journal>, tell: &mpsc::Sender<Millis>) {
+        let mut runtime = tokio::runtime::Builder::new_current_thread();
+        match self.site {
+            Site::Embedded => runtime.enable_time().start_paused(true),
+            _ => runtime.enable_all(),
+        };
+        match runtime.build() {
+            Ok(runtime) => {
+                let end = runtime.block_on(self.play_in_world(layout, &journal));
+                // Before the runtime is dropped, which would wait for any blocking task of the user's.
+                let _ = tell.send(end);
+            }
+            Err(error) => {
+                journal.abort(Abort::Broken(format!("no runtime for the drill: {error}")))
+            }
+        }
+    }
+
+    async fn play_in_world(&self, layout: Arc<Layout>, journal: &Arc<Journal>) -> Millis {
+        let workload = Arc::new(Workload::new(self.spec.clone()));
+        let backend = match self.open(&layout).await {
+            Ok(backend) => backend,
+            Err(reason) => {
+                journal.abort(reason);
+                return 0;
+            }
+        };
+        let is_virtual = !backend.is_remote();
+        let gate =
+            Gate::open(workload, self.spec.clone(), layout, journal.clone(), backend, is_virtual);
+        let platform = Platform::start(&gate, &self.code);
+        tokio::select! {
+            biased;
+            () = journal.aborted() => {}
+            () = journal.activity.idle() => {}
+            () = gate.clock.sleep_until(self.spec.end_of_time()) => {}
+        }
+        let end = gate.now();
+        platform.finish();
+        gate.close().await;
+        end
+    }
+
+    async fn open(&self, layout: &Layout) -> Result<Backend, Abort> {
+        let emulators = match &self.site {
+            Site::Embedded => return Ok(Backend::embedded(&self.spec, layout)),
+            Site::Containers([sqs, bus]) => Emulators::at(sqs, bus)?,
+            Site::Endpoint(sqs) => Emulators::beside(sqs).await?,
+        };
+        let mut remote = Remote::new(emulators, &self.spec, layout);
+        if let Err(reason) = remote.set_up(&self.spec, layout).await {
+            remote.tear_down().await;
+            return Err(reason);
+        }
+        Ok(Backend::Remote(Box::new(remote)))
+    }
+}

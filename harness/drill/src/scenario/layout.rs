@@ -1,0 +1,112 @@
+//! What follows from a scenario as a whole: the part that each name plays, and when it must end.
+
+use super::spec::{Events, Fault, Relay, Retry, Spec, Window};
+use super::units::Name;
+use crate::clock::{DAY, Millis};
+use crate::layout::{Layout, Place, PlaceKind, QueueRole};
+
+/// What makes a relay run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Trigger {
+    Queue,
+    Stream,
+    Async,
+    Worker,
+}
+
+impl Spec {
+    pub fn layout(&self) -> Layout {
+        let place = |name: &str, kind| Place { name: name.into(), kind };
+        let mut places =
+            vec![place("producer", PlaceKind::Producer { spool: self.producer.spool })];
+        for (name, queue) in &self.queues {
+            let resting = self.is_resting(name);
+            let dead_letter = resting || self.dead_letter_queues().any(|it| it == name);
+            let role =
+                QueueRole { fifo: queue.fifo, retention: queue.retention.0, resting, dead_letter };
+            places.push(place(name, PlaceKind::Queue(role)));
+        }
+        places.extend(self.streams.keys().map(|name| place(name, PlaceKind::Stream)));
+        let invoked = self.relay.iter().filter(|relay| relay.from.is_none());
+        places.extend(invoked.map(|relay| place(&relay.name, PlaceKind::Invocations)));
+        let actors = ["producer"].into_iter().chain(self.actor_names());
+        Layout { places, actors: actors.map(String::from).collect() }
+    }
+
+    /// The relays and the redrives.
+    pub fn actor_names(&self) -> impl Iterator<Item = &str> {
+        self.relay.iter().map(|it| &*it.name).chain(self.redrive.iter().map(|it| &*it.name))
+    }
+
+    pub fn is_resting(&self, queue: &Name) -> bool {
+        self.relay.iter().all(|it| it.from.as_ref() != Some(queue))
+            && self.redrive.iter().all(|it| it.from != *queue)
+    }
+
+    /// The queues named by the four places, by `rejects_to` or by a redrive's `from`.
+    pub fn dead_letter_queues(&self) -> impl Iterator<Item = &Name> {
+        let policies =
+            self.queues.values().filter_map(|queue| Some(&queue.dead_letter.as_ref()?.queue));
+        let relays = self.relay.iter().flat_map(|it| {
+            [
+                &it.dead_letter_to,
+                &it.rejects_to,
+                &it.lambda.dead_letter_queue,
+                &it.lambda.on_failure,
+            ]
+        });
+        let redrives = self.redrive.iter().flat_map(|it| [Some(&it.from), it.rejects_to.as_ref()]);
+        policies.chain(relays.flatten()).chain(redrives.flatten())
+    }
+
+    pub fn trigger(&self, relay: &Relay) -> Trigger {
+        match &relay.from {
+            _ if relay.worker.is_some() => Trigger::Worker,
+            None => Trigger::Async,
+            Some(from) if self.streams.contains_key(from) => Trigger::Stream,
+            Some(_) => Trigger::Queue,
+        }
+    }
+
+    pub fn destination<'a>(&'a self, events: &'a Events) -> Option<&'a Name> {
+        events.to.as_ref().or(self.relay.first().map(Relay::source))
+    }
+
+    /// The ladder of a redrive that has none of its own.
+    pub fn first_retry(&self) -> Retry {
+        self.relay.first().map(|relay| relay.retry).unwrap_or_default()
+    }
+
+    pub fn event_count(&self) -> u64 {
+        self.events.iter().map(Events::total).fold(0, u64::saturating_add)
+    }
+
+    /// The numbers of the events that are made in `window`.
+    pub fn events_in(&self, window: Window) -> std::ops::Range<u64> {
+        let before = |time| self.events.iter().map(|events| events.made_before(time)).sum();
+        before(window.start)..window.end.map_or(self.event_count(), before)
+    }
+
+    pub fn last_event_time(&self) -> Millis {
+        self.events.iter().map(Events::last_time).max().unwrap_or(0)
+    }
+
+    pub fn end_of_time(&self) -> Millis {
+        self.max_time.map_or(self.last_event_time() + 30 * DAY, |span| span.0)
+    }
+
+    /// When each outage or pause ends, overlapping ones joined.
+    pub fn disruption_ends(&self) -> Vec<Millis> {
+        let disruptions =
+            self.faults.iter().filter(|it| matches!(it, Fault::Outage(_) | Fault::Pause(_)));
+        let windows: Vec<Window> = disruptions.map(Fault::window).collect();
+        let ends = windows.iter().filter_map(|window| window.end);
+        ends.filter(|end| !windows.iter().any(|window| window.contains(*end))).collect()
+    }
+
+    /// How long the events and the faults take to play, before any recovery.
+    pub fn scripted_length(&self) -> Millis {
+        let faults = self.faults.iter().map(Fault::window).map(|it| it.end.unwrap_or(it.start));
+        faults.fold(self.last_event_time(), Millis::max).min(self.end_of_time())
+    }
+}

@@ -1,0 +1,55 @@
+//! The event bus.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::scenario::units::{Limit, Rate, Size, Span};
+
+/// The event bus.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Bus {
+    /// The form of its requests and replies. Default: plain.
+    pub dialect: Dialect,
+    /// The time from a request to its reply. Default: 10ms.
+    pub latency: Span,
+    /// Requests above this rate are throttled. Default: unlimited.
+    pub capacity: Limit<Rate>,
+    /// The largest event. Default: 256KiB.
+    pub max_size: Size,
+    /// A JSON pointer to the id in a published event. Default: /id, or /metadata/eid for Nakadi.
+    pub id_at: Option<String>,
+    /// JSON pointers that must arrive as they were produced. Default: every produced field.
+    pub unchanged: Option<Vec<String>>,
+}
+
+impl Default for Bus {
+    fn default() -> Self {
+        Self {
+            dialect: Dialect::Plain,
+            latency: Span(10),
+            capacity: Limit(None),
+            max_size: Size::kib(256),
+            id_at: None,
+            unchanged: None,
+        }
+    }
+}
+
+impl Bus {
+    pub fn id_at(&self) -> &str {
+        let default = if self.dialect == Dialect::Nakadi { "/metadata/eid" } else { "/id" };
+        self.id_at.as_deref().unwrap_or(default)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Dialect {
+    /// One event a POST.
+    Plain,
+    /// Batches, with failures inside a 207.
+    Nakadi,
+    /// PutEvents, with failures inside a 200.
+    Eventbridge,
+}

@@ -1,0 +1,126 @@
+//! A scenario as it is written. The comments on these types are the editor schema's descriptions.
+
+mod actors;
+mod bus;
+mod events;
+mod expect;
+mod faults;
+mod places;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use actors::*;
+pub(crate) use bus::*;
+pub(crate) use events::*;
+pub(crate) use expect::*;
+pub(crate) use faults::*;
+pub(crate) use places::*;
+
+use super::units::{Name, Span};
+use crate::Measure;
+
+/// A dlq-drill scenario: events, a pipeline, faults, and what must hold afterwards.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Scenario")]
+pub(crate) struct Spec {
+    /// What reports call it. Default: the file's stem.
+    pub name: Option<String>,
+    /// What it shows.
+    pub description: Option<String>,
+    /// Decides ids, jitter and which calls and events the faults hit.
+    #[serde(default = "one::<u64>")]
+    pub seed: u64,
+    /// Where SQS and the bus run. Default: embedded.
+    #[serde(default)]
+    pub world: World,
+    /// When to stop if copies are still left. Default: 30 days after the last event.
+    pub max_time: Option<Span>,
+    /// Marks a known-bad design: the drill passes only if exactly these bounds break.
+    #[serde(default)]
+    #[schemars(with = "OneOrList<Measure>")]
+    pub should_fail: Vec<Measure>,
+    /// The events to make.
+    #[serde(default)]
+    #[schemars(with = "OneOrList<Events>")]
+    pub events: Vec<Events>,
+    /// How events are sent to a queue.
+    #[serde(default)]
+    pub producer: Producer,
+    /// SQS queues by name.
+    #[serde(default)]
+    #[schemars(with = "IndexMap<String, Option<Queue>>")]
+    pub queues: IndexMap<Name, Queue>,
+    /// DynamoDB and Kinesis streams by name.
+    #[serde(default)]
+    #[schemars(with = "IndexMap<String, Option<Stream>>")]
+    pub streams: IndexMap<Name, Stream>,
+    /// What takes events from a source and publishes them.
+    #[serde(default)]
+    #[schemars(with = "OneOrList<Relay>")]
+    pub relay: Vec<Relay>,
+    /// What drains a dead-letter queue on a schedule.
+    #[serde(default)]
+    #[schemars(with = "OneOrList<Redrive>")]
+    pub redrive: Vec<Redrive>,
+    /// The event bus.
+    #[serde(default)]
+    pub bus: Bus,
+    /// CloudWatch alarms on queues.
+    #[serde(default)]
+    pub alarms: Vec<Alarm>,
+    /// What goes wrong, and when.
+    #[serde(default)]
+    pub faults: Vec<Fault>,
+    /// Bounds on measures, beside or in place of the default ones.
+    #[serde(default)]
+    #[schemars(schema_with = "expect::schema")]
+    pub expect: IndexMap<Measure, Bound>,
+}
+
+/// Where SQS and the bus run.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    clap::ValueEnum,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum World {
+    /// In memory, on a virtual clock. A seed replays exactly.
+    #[default]
+    Embedded,
+    /// LocalStack and WireMock in Docker, in real time.
+    Containers,
+    /// An SQS emulator that is running already, in real time.
+    Endpoint,
+}
+
+/// For the schema only: the reader takes one entry wherever it takes a list.
+#[derive(JsonSchema)]
+#[serde(untagged)]
+#[schemars(inline)]
+#[expect(dead_code)]
+enum OneOrList<T> {
+    One(T),
+    List(Vec<T>),
+}
+
+fn one<T: From<u8>>() -> T {
+    1.into()
+}
+
+fn bus() -> Name {
+    "bus".into()
+}

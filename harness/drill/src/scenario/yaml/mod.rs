@@ -1,0 +1,74 @@
+//! YAML, read into a tree that remembers where each node was written.
+//!
+//! Owning the tree is what lets errors of meaning point at a line, `--set` edit a scenario before
+//! it is typed, and limits stop an alias bomb before it grows.
+
+mod de;
+mod parse;
+mod set;
+
+pub(super) use parse::parse;
+pub(super) use set::apply;
+
+use super::problem::Mark;
+
+#[derive(Clone, Debug)]
+pub(super) struct Node {
+    pub mark: Mark,
+    pub value: Value,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Value {
+    Empty,
+    Text(String),
+    List(Vec<Node>),
+    Map(Vec<(Key, Node)>),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Key {
+    pub mark: Mark,
+    pub text: String,
+}
+
+impl Node {
+    /// Where to point for `path`, whose steps are parted by `/`: at its value, or at the nearest
+    /// key above it if it was left to a default.
+    pub fn locate(&self, path: &str) -> Mark {
+        self.walk(path).0
+    }
+
+    /// Whether `path` was written.
+    pub fn has(&self, path: &str) -> bool {
+        self.walk(path).1.is_some()
+    }
+
+    /// Whether `path` was written as a key with nothing after it.
+    pub fn is_blank(&self, path: &str) -> bool {
+        self.walk(path).1.is_some_and(|node| matches!(node.value, Value::Empty))
+    }
+
+    fn walk(&self, path: &str) -> (Mark, Option<&Node>) {
+        let (mut node, mut mark) = (self, self.mark);
+        for step in path.split('/') {
+            let next = match (&node.value, step.parse::<usize>()) {
+                (Value::List(items), Ok(index)) => items.get(index).map(|item| (item.mark, item)),
+                (Value::Map(entries), _) => {
+                    let is_step = |key: &Key| de::same_word(&key.text, step);
+                    let exact = entries.iter().find(|(key, _)| key.text == step);
+                    let entry = exact.or_else(|| entries.iter().find(|(key, _)| is_step(key)));
+                    entry.map(|(key, value)| (key.mark, value))
+                }
+                _ => None,
+            };
+            match next {
+                Some(found) => (mark, node) = found,
+                // One entry may stand for a list of one.
+                None if step == "0" => {}
+                None => return (mark, None),
+            }
+        }
+        (if matches!(node.value, Value::Text(_)) { node.mark } else { mark }, Some(node))
+    }
+}

@@ -1,0 +1,93 @@
+//! The code under test: the built-in relay and redrive, or the user's own in their place.
+
+mod built_in;
+mod clients;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use tokio::time::Instant;
+
+pub(crate) use built_in::BuiltIn;
+pub use clients::BusClient;
+pub(crate) use clients::queue_url;
+
+use crate::gate::Gate;
+use crate::incarnation::Incarnation;
+
+/// Any error that fails an invocation or a pod.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// A Lambda function. It answers with the ids of the records that failed.
+pub(crate) type Handler =
+    Arc<dyn Fn(Invocation) -> BoxFuture<'static, Result<Vec<String>, BoxError>> + Send + Sync>;
+
+/// The program of a pod: a worker, or one pass of a redrive.
+pub(crate) type Program =
+    Arc<dyn Fn(Context) -> BoxFuture<'static, Result<(), BoxError>> + Send + Sync>;
+
+/// The user's code, by the name of the relay or redrive that it stands in for.
+#[derive(Clone, Default)]
+pub(crate) struct OwnCode {
+    pub handlers: BTreeMap<String, Handler>,
+    pub redrives: BTreeMap<String, Program>,
+}
+
+/// One call of a Lambda function.
+#[non_exhaustive]
+pub struct Invocation {
+    /// The batch, in order.
+    pub records: Vec<Record>,
+    /// When the function will be killed, on the drill's clock.
+    pub deadline: Instant,
+    /// The way to SQS and the bus.
+    pub context: Context,
+}
+
+/// A queue message, a stream record or the event of an asynchronous invocation.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Record {
+    /// What names it in a report of failed items: its message id or sequence number.
+    pub id: String,
+    /// The event.
+    pub body: Arc<str>,
+    /// A message's attributes.
+    pub attributes: BTreeMap<String, dlq_relay::Attribute>,
+}
+
+/// The clients of one invocation or pod. Once that has ended, their calls have no effect.
+#[derive(Clone)]
+pub struct Context {
+    gate: Arc<Gate>,
+    incarnation: Arc<Incarnation>,
+    sqs: Arc<std::sync::OnceLock<aws_sdk_sqs::Client>>,
+}
+
+impl Context {
+    pub(crate) fn new(gate: &Arc<Gate>, incarnation: &Arc<Incarnation>) -> Self {
+        Self { gate: gate.clone(), incarnation: incarnation.clone(), sqs: Arc::default() }
+    }
+
+    /// A real SDK client, with the SDK's own retries, that reaches the scenario's queues.
+    pub fn sqs(&self) -> &aws_sdk_sqs::Client {
+        self.sqs.get_or_init(|| clients::sqs(&self.gate, Some(self.incarnation.clone())))
+    }
+
+    /// The URL of the scenario's queue `name`.
+    pub fn queue_url(&self, name: &str) -> String {
+        let is_known = self.gate.spec.queues.contains_key(name);
+        if is_known { queue_url(&self.gate.layout.sqs_name(name)) } else { queue_url(name) }
+    }
+
+    /// A client that sends any HTTP request to the bus.
+    pub fn bus(&self) -> BusClient {
+        BusClient { gate: self.gate.clone(), caller: self.incarnation.clone() }
+    }
+
+    /// Cancelled when the pod is sent SIGTERM.
+    pub fn stopping(&self) -> &dlq_relay::CancellationToken {
+        &self.incarnation.stopping
+    }
+}

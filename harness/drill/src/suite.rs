@@ -1,0 +1,141 @@
+//! A folder of scenarios as `cargo test` cases.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::{Arc, OnceLock};
+
+use libtest_mimic::{Arguments, Failed, Trial};
+use parking_lot::Mutex;
+
+use crate::catalogue::{self, Listed};
+use crate::report::{Entry, Folder, markdown};
+use crate::world::SharedContainers;
+use crate::{Drill, Scenario};
+
+type Adjust = dyn Fn(Drill) -> Drill + Send + Sync;
+
+/// Runs each scenario in a folder as a test of its own name, under `cargo test` or nextest.
+///
+/// Give the test target `harness = false` in `Cargo.toml`, and this `main`:
+///
+/// ```no_run
+/// fn main() -> std::process::ExitCode {
+///     dlq_drill::Suite::new("scenarios").run()
+/// }
+/// ```
+///
+/// A test fails unless its verdict is a pass. A folder with no scenario fails too.
+pub struct Suite {
+    scenarios: PathBuf,
+    out: PathBuf,
+    adjust: Box<Adjust>,
+}
+
+/// What the tests of one process share.
+struct Shared {
+    adjust: Box<Adjust>,
+    /// Opened by the first test that runs, so that listing the tests changes nothing.
+    folder: OnceLock<Result<Folder, String>>,
+    out: PathBuf,
+    containers: Arc<SharedContainers>,
+    entries: Mutex<Vec<Entry>>,
+}
+
+impl Suite {
+    /// The scenarios in `folder` and below. Cargo runs a test from its package's folder.
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        Self { scenarios: folder.into(), out: "reports".into(), adjust: Box::new(|drill| drill) }
+    }
+
+    /// Sets the folder for reports. The default is `reports`.
+    pub fn out(self, folder: impl Into<PathBuf>) -> Self {
+        Self { out: folder.into(), ..self }
+    }
+
+    /// Changes each drill before it runs, for instance to put in your own code.
+    pub fn each(self, adjust: impl Fn(Drill) -> Drill + Send + Sync + 'static) -> Self {
+        Self { adjust: Box::new(adjust), ..self }
+    }
+
+    /// Runs the tests that the command line selects.
+    pub fn run(self) -> ExitCode {
+        let arguments = Arguments::from_args();
+        let listed = match catalogue::find(&[self.scenarios]) {
+            Ok(listed) => listed,
+            // As a test, so that nextest's listing works and its run fails.
+            Err(error) => {
+                return libtest_mimic::run(
+                    &arguments,
+                    vec![Trial::test("scenarios", || Err(error.into()))],
+                )
+                .exit_code();
+            }
+        };
+        let names: Vec<String> = listed.iter().map(|it| it.name.clone()).collect();
+        let shared = Arc::new(Shared {
+            adjust: self.adjust,
+            folder: OnceLock::new(),
+            out: self.out,
+            containers: Arc::default(),
+            entries: Mutex::default(),
+        });
+        let trial = |listed: Listed| {
+            let shared = shared.clone();
+            Trial::test(listed.name.clone(), move || shared.test(&listed))
+        };
+        let conclusion = libtest_mimic::run(&arguments, listed.into_iter().map(trial).collect());
+        match shared.conclude(&names) {
+            Ok(()) => conclusion.exit_code(),
+            Err(error) => {
+                eprintln!("error: {error}");
+                ExitCode::FAILURE
+            }
+        }
+    }
+}
+
+impl Shared {
+    fn folder(&self) -> Result<&Folder, &String> {
+        self.folder.get_or_init(|| Folder::open(&self.out)).as_ref()
+    }
+
+    fn test(&self, listed: &Listed) -> Result<(), Failed> {
+        let folder = self.folder()?;
+        folder.begin(&listed.name)?;
+        let scenario = Scenario::from_file(&listed.path).map_err(|error| error.to_string());
+        let run = |scenario| {
+            (self.adjust)(Drill::new(scenario))
+                .sharing(&self.containers)
+                .run()
+                .map_err(|it| it.to_string())
+        };
+        let entry =
+            Entry { name: listed.name.clone(), result: scenario.and_then(run), earlier: None };
+        folder.store(&entry)?;
+        let verdict = match &entry.result {
+            Ok(_) if entry.has_passed() => Ok(()),
+            Ok(outcome) => {
+                let report = folder.report_path(&entry.name);
+                Err(format!(
+                    "{outcome}     report: {}",
+                    report.canonicalize().unwrap_or(report).display()
+                )
+                .into())
+            }
+            Err(error) => Err(error.into()),
+        };
+        self.entries.lock().push(entry);
+        verdict
+    }
+
+    /// The index covers the whole folder, since a filter or nextest runs only part of it here.
+    fn conclude(&self, names: &[String]) -> Result<(), String> {
+        let entries = self.entries.lock();
+        if entries.is_empty() {
+            return Ok(());
+        }
+        let folder = self.folder()?;
+        folder.write_index(|| folder.read(names))?;
+        markdown::append_to_step_summary(&entries)
+    }
+}

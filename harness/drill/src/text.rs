@@ -1,0 +1,36 @@
+//! Users' text on its way to a terminal or a file, where it must stay text.
+
+use std::borrow::Cow;
+
+/// `text` on one line, with nothing in it that a terminal would obey or that reverses its reading.
+pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |it: char| {
+        it.is_control()
+            || matches!(it, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    };
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    let replace = |it: char| match it {
+        '\n' | '\t' | '\r' => ' ',
+        _ if is_unsafe(it) => '\u{fffd}',
+        _ => it,
+    };
+    text.chars().map(replace).collect::<String>().into()
+}
+
+/// "1 event", "12,000 events".
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!(
+        "{} {noun}{}",
+        crate::measure::spell_count(count as f64),
+        if count == 1 { "" } else { "s" }
+    )
+}
+
+/// "a", "a and b", "a, b and c".
+pub(crate) fn listed(items: impl IntoIterator<Item = String>) -> String {
+    let mut items: Vec<String> = items.into_iter().collect();
+    let last = items.pop().unwrap_or_default();
+    if items.is_empty() { last } else { format!("{} and {last}", items.join(", ")) }
+}

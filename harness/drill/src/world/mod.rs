@@ -1,0 +1,160 @@
+//! What lies behind the gate: SQS, the bus and the streams. No fault is applied here.
+//!
+//! Times that go in and come out are scenario time, whichever world it is.
+
+mod containers;
+mod remote;
+mod stream;
+
+use bytes::Bytes;
+use dlq_drill_sqs::{Change, ChangeKind, Error, Request, Response, Sqs};
+use parking_lot::Mutex;
+use serde_json::json;
+
+pub(crate) use containers::SharedContainers;
+pub(crate) use remote::{Emulators, Remote};
+pub(crate) use stream::{Pointer, Record, Streams};
+
+use crate::clock::{Clock, EPOCH, Millis};
+use crate::journal::Abort;
+use crate::layout::Layout;
+use crate::random;
+use crate::scenario::spec::Spec;
+
+pub(crate) enum Backend {
+    Embedded(Box<Mutex<Sqs>>),
+    Remote(Box<Remote>),
+}
+
+impl Backend {
+    pub fn embedded(spec: &Spec, layout: &Layout) -> Self {
+        Self::Embedded(Box::new(Mutex::new(model(spec, layout))))
+    }
+
+    pub fn is_remote(&self) -> bool {
+        matches!(self, Self::Remote(_))
+    }
+
+    /// Makes one call, which never waits for a message. `changes` gets all that has happened to
+    /// messages, as far as can be known.
+    pub async fn call(
+        &self,
+        clock: Clock,
+        request: &Request,
+        changes: &mut Vec<Change>,
+    ) -> Result<Result<Response, Error>, Abort> {
+        match self {
+            Self::Embedded(sqs) => {
+                let result = sqs.lock().call(EPOCH + clock.now(), request, changes);
+                changes.iter_mut().for_each(rebase);
+                Ok(result)
+            }
+            Self::Remote(remote) => remote.call(clock, request, changes).await,
+        }
+    }
+
+    /// Does what has fallen due without a call.
+    pub fn advance(&self, now: Millis) -> Vec<Change> {
+        let mut changes = Vec::new();
+        match self {
+            Self::Embedded(sqs) => {
+                sqs.lock().advance(EPOCH + now, &mut changes);
+                changes.iter_mut().for_each(rebase);
+            }
+            Self::Remote(remote) => remote.mirror.lock().expire(now, &mut changes),
+        }
+        changes
+    }
+
+    pub fn next_deadline(&self) -> Option<Millis> {
+        match self {
+            Self::Embedded(sqs) => sqs.lock().next_deadline().map(|time| time - EPOCH),
+            Self::Remote(remote) => remote.mirror.lock().next_expiry(),
+        }
+    }
+
+    pub fn next_receivable(&self, queue: &str) -> Option<Millis> {
+        match self {
+            Self::Embedded(sqs) => sqs.lock().next_receivable(queue).map(|time| time - EPOCH),
+            Self::Remote(remote) => remote.mirror.lock().next_receivable(queue),
+        }
+    }
+
+    pub fn wait_of(&self, request: &Request) -> Millis {
+        let sqs = match self {
+            Self::Embedded(sqs) => &**sqs,
+            Self::Remote(remote) => &remote.catalogue,
+        };
+        sqs.lock().wait_of(request).as_millis() as Millis
+    }
+
+    pub fn serial_of(&self, handle: &str) -> Option<u64> {
+        match self {
+            Self::Embedded(_) => Sqs::serial_of(handle),
+            Self::Remote(remote) => remote.mirror.lock().serial_of(handle),
+        }
+    }
+
+    /// Hands the bus what the gate has let through.
+    pub async fn deliver(&self, payloads: Vec<Bytes>) -> Result<(), Abort> {
+        match self {
+            Self::Embedded(_) => Ok(()),
+            Self::Remote(remote) => remote.deliver(payloads).await,
+        }
+    }
+}
+
+/// From the model's Unix time to scenario time.
+fn rebase(change: &mut Change) {
+    let times = match &mut change.kind {
+        ChangeKind::Stored { visible_at, expires_at, .. } => [Some(visible_at), Some(expires_at)],
+        ChangeKind::Received { hidden_until: time } | ChangeKind::Hidden { until: time } => {
+            [Some(time), None]
+        }
+        ChangeKind::Moved { expires_at, .. } => [Some(expires_at), None],
+        _ => [None, None],
+    };
+    times.into_iter().flatten().for_each(|time| *time -= EPOCH);
+}
+
+/// The model of SQS with the scenario's queues in it.
+fn model(spec: &Spec, layout: &Layout) -> Sqs {
+    let mut sqs = Sqs::new(random::derive(spec.seed, "sqs"));
+    let mut call = |request| {
+        sqs.call(EPOCH, &request, &mut Vec::new()).map(drop).expect("queues are validated")
+    };
+    for name in spec.queues.keys() {
+        call(creation(spec, name, &layout.sqs_name(name)));
+    }
+    for (name, queue) in &spec.queues {
+        if let Some(policy) = &queue.dead_letter {
+            let target = dlq_drill_sqs::queue_arn(&layout.sqs_name(&policy.queue));
+            call(redrive_policy(&layout.sqs_name(name), Some((&target, policy.max_receives))));
+        }
+    }
+    sqs
+}
+
+/// Creates the scenario's queue `name` as `sqs_name`. Policies come later, since they may form a ring.
+fn creation(spec: &Spec, name: &str, sqs_name: &str) -> Request {
+    let queue = &spec.queues[name];
+    let numbers = [
+        ("MessageRetentionPeriod", queue.retention.0 / 1000),
+        ("VisibilityTimeout", queue.visibility_timeout.0 / 1000),
+        ("DelaySeconds", queue.delay.0 / 1000),
+        ("MaximumMessageSize", queue.max_size.0),
+    ];
+    let fifo = queue.fifo.then(|| ("FifoQueue".into(), "true".into()));
+    Request::create_queue(
+        sqs_name,
+        numbers.map(|(key, value)| (key.into(), value.to_string())).into_iter().chain(fifo),
+    )
+}
+
+/// Sets a queue's redrive policy to an ARN and a count, or removes it.
+fn redrive_policy(queue: &str, policy: Option<(&str, u32)>) -> Request {
+    let policy = policy.map(|(arn, count)| {
+        json!({"deadLetterTargetArn": arn, "maxReceiveCount": count}).to_string()
+    });
+    Request::set_queue_attributes(queue, [("RedrivePolicy".into(), policy.unwrap_or_default())])
+}
