@@ -1,0 +1,15 @@
+# The stream is a buffer already. Read straight from it, the large records arrive, in order.
+name: Reading Kinesis directly keeps both
+events: { rate: 1/s, for: 2m, keys: 2 }
+streams:
+  orders: { kind: kinesis, max_size: 10MiB }
+relay:
+  from: orders
+  lambda: { report_item_failures: true }
+  retry: { jitter: false }
+bus: { max_size: 10MiB }
+faults:
+  - poison: { count: 3, kind: oversized, size: 2MiB, at: 1m }
+  - outage: { target: bus, at: 20s, for: 5s }
+expect:
+  out_of_order: 0
