@@ -73,3 +73,8 @@ fn seeded() -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
     proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
 }
+
+/// Runs the manual's Rust examples.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust.md")]
+struct Manual;

@@ -37,7 +37,14 @@ impl<'a, T> Pending<'a, T> {
             Refusal::Reset => Some(Err(Broken)),
             _ => Some(Ok(reply())),
         };
-        Self { gate, caller, reply, delay: latency, is_refused: true, taken: None }
+        Self {
+            gate,
+            caller,
+            reply,
+            delay: latency.max(gate.shortest_call),
+            is_refused: true,
+            taken: None,
+        }
     }
 
     /// The reply to a call that took effect.
@@ -53,7 +60,7 @@ impl<'a, T> Pending<'a, T> {
             gate,
             caller,
             reply,
-            delay: latency + afterwards.delay,
+            delay: latency.max(gate.shortest_call) + afterwards.delay,
             is_refused: false,
             taken: None,
         }
@@ -72,7 +79,7 @@ impl<'a, T> Pending<'a, T> {
     pub async fn arrive(mut self) -> Result<T, Broken> {
         let Some(reply) = self.reply.take() else { return std::future::pending().await };
         let busy = self.gate.busy();
-        self.gate.clock.sleep(self.delay.max(self.gate.shortest_call)).await;
+        self.gate.clock.sleep(self.delay).await;
         if self.caller.is_dead() {
             drop((self, busy));
             return std::future::pending().await;

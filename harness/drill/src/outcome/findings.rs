@@ -3,6 +3,7 @@
 use super::remedy::Case;
 use super::{Check, Finding, Moment};
 use crate::clock::seconds;
+use crate::journal::Abort;
 use crate::ledger::Evidence;
 use crate::run::Finished;
 use crate::scenario::spec::Spec;
@@ -10,6 +11,14 @@ use crate::{Cause, Measure};
 
 pub(super) fn of(spec: &Spec, run: &Finished, checks: &[Check]) -> Vec<Finding> {
     let mut broken: Vec<&Check> = checks.iter().filter(|check| check.held == Some(false)).collect();
+    // In a run that was cut short, much is only unfinished; after a failed audit, nothing is known.
+    let cannot_be_undone =
+        [Measure::Lost, Measure::AgedOut, Measure::Duplicates, Measure::Unexpected];
+    broken.retain(|check| match run.abort {
+        None => true,
+        Some(Abort::WallClock) => cannot_be_undone.contains(&check.measure),
+        Some(_) => false,
+    });
     // What is gone matters most, and often explains the rest.
     let first = [Measure::Lost, Measure::AgedOut, Measure::Stuck];
     broken.sort_by_key(|check| {

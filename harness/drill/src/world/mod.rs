@@ -21,14 +21,25 @@ use crate::layout::Layout;
 use crate::random;
 use crate::scenario::spec::Spec;
 
+pub(crate) struct Embedded {
+    pub sqs: Mutex<Sqs>,
+    /// What the bus took, for tests to hold the ledger against. A drill needs only the facts.
+    #[cfg(test)]
+    pub bus: Mutex<Vec<Bytes>>,
+}
+
 pub(crate) enum Backend {
-    Embedded(Box<Mutex<Sqs>>),
+    Embedded(Box<Embedded>),
     Remote(Box<Remote>),
 }
 
 impl Backend {
     pub fn embedded(spec: &Spec, layout: &Layout) -> Self {
-        Self::Embedded(Box::new(Mutex::new(model(spec, layout))))
+        Self::Embedded(Box::new(Embedded {
+            sqs: Mutex::new(model(spec, layout)),
+            #[cfg(test)]
+            bus: Mutex::default(),
+        }))
     }
 
     pub fn is_remote(&self) -> bool {
@@ -44,8 +55,8 @@ impl Backend {
         changes: &mut Vec<Change>,
     ) -> Result<Result<Response, Error>, Abort> {
         match self {
-            Self::Embedded(sqs) => {
-                let result = sqs.lock().call(EPOCH + clock.now(), request, changes);
+            Self::Embedded(world) => {
+                let result = world.sqs.lock().call(EPOCH + clock.now(), request, changes);
                 changes.iter_mut().for_each(rebase);
                 Ok(result)
             }
@@ -57,8 +68,8 @@ impl Backend {
     pub fn advance(&self, now: Millis) -> Vec<Change> {
         let mut changes = Vec::new();
         match self {
-            Self::Embedded(sqs) => {
-                sqs.lock().advance(EPOCH + now, &mut changes);
+            Self::Embedded(world) => {
+                world.sqs.lock().advance(EPOCH + now, &mut changes);
                 changes.iter_mut().for_each(rebase);
             }
             Self::Remote(remote) => remote.mirror.lock().expire(now, &mut changes),
@@ -68,21 +79,23 @@ impl Backend {
 
     pub fn next_deadline(&self) -> Option<Millis> {
         match self {
-            Self::Embedded(sqs) => sqs.lock().next_deadline().map(|time| time - EPOCH),
+            Self::Embedded(world) => world.sqs.lock().next_deadline().map(|time| time - EPOCH),
             Self::Remote(remote) => remote.mirror.lock().next_expiry(),
         }
     }
 
     pub fn next_receivable(&self, queue: &str) -> Option<Millis> {
         match self {
-            Self::Embedded(sqs) => sqs.lock().next_receivable(queue).map(|time| time - EPOCH),
+            Self::Embedded(world) => {
+                world.sqs.lock().next_receivable(queue).map(|time| time - EPOCH)
+            }
             Self::Remote(remote) => remote.mirror.lock().next_receivable(queue),
         }
     }
 
     pub fn wait_of(&self, request: &Request) -> Millis {
         let sqs = match self {
-            Self::Embedded(sqs) => &**sqs,
+            Self::Embedded(world) => &world.sqs,
             Self::Remote(remote) => &remote.catalogue,
         };
         sqs.lock().wait_of(request).as_millis() as Millis
@@ -98,7 +111,11 @@ impl Backend {
     /// Hands the bus what the gate has let through.
     pub async fn deliver(&self, payloads: Vec<Bytes>) -> Result<(), Abort> {
         match self {
-            Self::Embedded(_) => Ok(()),
+            Self::Embedded(_world) => {
+                #[cfg(test)]
+                _world.bus.lock().extend(payloads);
+                Ok(())
+            }
             Self::Remote(remote) => remote.deliver(payloads).await,
         }
     }

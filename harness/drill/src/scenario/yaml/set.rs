@@ -1,7 +1,7 @@
 //! `--set PATH=VALUE`: one edit to the tree, checked afterwards like anything in the file.
 
 use super::{Key, Node, Value, parse};
-use crate::scenario::problem::{Mark, Problem};
+use crate::scenario::problem::{Mark, Problem, suggest};
 
 const MAX_STEPS: usize = 16;
 
@@ -22,6 +22,19 @@ pub(in crate::scenario) fn apply(
     // Spaces in place of the path keep the value's columns true.
     let value = parse(&format!("{}{text}", " ".repeat(path.chars().count() + 1)), source)?;
     let mark = Mark { end: (1, path.chars().count()), ..whole };
+    // A slip in a name would otherwise add a queue, and leave the one that was meant as it is.
+    if let [list @ ("queues" | "streams"), name, _, ..] = steps[..]
+        && let Value::Map(places) = &descend(root, &[list], mark)?.value
+    {
+        let names = places.iter().map(|(key, _)| key.text.as_str());
+        if !names.clone().any(|it| it.trim_end_matches(".fifo") == name) {
+            return Err(Problem::new(
+                mark,
+                format!("`{name}` is not one of the `{list}`"),
+                suggest(name, names),
+            ));
+        }
+    }
     *descend(root, &steps, mark)? = value;
     Ok(())
 }

@@ -66,7 +66,7 @@ impl Run {
         let spawned = std::thread::Builder::new()
             .name("drill".into())
             .stack_size(16 << 20)
-            .spawn(move || self.play(parts.0, parts.1, &tell));
+            .spawn(move || self.on_own_thread(parts.0, parts.1, &tell));
 
         let began = Instant::now();
         let mut aborted_at = None;
@@ -103,7 +103,12 @@ impl Run {
     }
 
     /// Plays the scenario, and tells the time at which it ended.
-    fn play(self, layout: Arc<Layout>, journal: Arc<Journal>, tell: &mpsc::Sender<Millis>) {
+    fn on_own_thread(
+        self,
+        layout: Arc<Layout>,
+        journal: Arc<Journal>,
+        tell: &mpsc::Sender<Millis>,
+    ) {
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         match self.site {
             Site::Embedded => runtime.enable_time().start_paused(true),
@@ -133,17 +138,7 @@ impl Run {
         let is_virtual = !backend.is_remote();
         let gate =
             Gate::open(workload, self.spec.clone(), layout, journal.clone(), backend, is_virtual);
-        let platform = Platform::start(&gate, &self.code);
-        tokio::select! {
-            biased;
-            () = journal.aborted() => {}
-            () = journal.activity.idle() => {}
-            () = gate.clock.sleep_until(self.spec.end_of_time()) => {}
-        }
-        let end = gate.now();
-        platform.finish();
-        gate.close().await;
-        end
+        play(&gate, &self.code).await
     }
 
     async fn open(&self, layout: &Layout) -> Result<Backend, Abort> {
@@ -160,3 +155,21 @@ impl Run {
         Ok(Backend::Remote(Box::new(remote)))
     }
 }
+
+/// Plays the scenario to its end, and gives the time of that.
+async fn play(gate: &Arc<Gate>, code: &OwnCode) -> Millis {
+    let platform = Platform::start(gate, code);
+    tokio::select! {
+        biased;
+        () = gate.journal.aborted() => {}
+        () = gate.journal.activity.idle() => {}
+        () = gate.clock.sleep_until(gate.spec.end_of_time()) => {}
+    }
+    let end = gate.now();
+    platform.finish();
+    gate.close().await;
+    end
+}
+
+#[cfg(test)]
+mod tests;

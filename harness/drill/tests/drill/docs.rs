@@ -1,0 +1,76 @@
+//! The manual names all that the product has, and its examples and links work.
+
+use std::fs;
+
+use dlq_drill::{Cause, Measure, Scenario};
+use serde_json::Value;
+use strum::IntoEnumIterator;
+
+use crate::support::{drill, repository};
+
+fn page(name: &str) -> String {
+    fs::read_to_string(repository().join(name)).unwrap()
+}
+
+/// Every key and every word that `schema` allows.
+fn vocabulary(schema: &Value, words: &mut Vec<String>) {
+    words
+        .extend(schema["properties"].as_object().into_iter().flatten().map(|(key, _)| key.clone()));
+    let choices = schema["enum"].as_array().into_iter().flatten().chain(schema.get("const"));
+    words.extend(choices.filter_map(Value::as_str).map(String::from));
+    let children = schema
+        .as_object()
+        .into_iter()
+        .flat_map(|it| it.values())
+        .chain(schema.as_array().into_iter().flatten());
+    children.for_each(|child| vocabulary(child, words));
+}
+
+#[test]
+fn the_reference_has_every_key_word_measure_and_cause() {
+    let (mut words, results) = (Vec::new(), page("docs/results.md"));
+    vocabulary(&serde_json::from_str(&Scenario::schema()).unwrap(), &mut words);
+    assert!(words.len() > 100);
+    let reference = page("docs/scenarios.md") + &results;
+    words.retain(|word| {
+        !reference.contains(&format!("`{word}`")) && !reference.contains(&format!("{word}: "))
+    });
+    assert_eq!(words, [""; 0]);
+    assert!(Measure::iter().all(|measure| results.contains(&format!("| `{measure}` |"))));
+    Cause::iter().for_each(|cause| {
+        assert!(results.contains(&format!("| `{cause}` | {} |", cause.meaning())), "{cause}")
+    });
+}
+
+#[test]
+fn the_reference_s_example_passes() {
+    let reference = page("docs/scenarios.md");
+    drill(reference.split("```yaml").nth(1).unwrap().split("```").next().unwrap()).assert_passed();
+}
+
+#[test]
+fn links_lead_somewhere_and_the_catalogue_s_index_is_complete() {
+    let pages = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    for path in pages
+        .filter(|path| path.extension().is_some_and(|it| it == "md"))
+        .chain([repository().join("README.md")])
+    {
+        let text = fs::read_to_string(&path).unwrap();
+        for link in text
+            .split("](")
+            .skip(1)
+            .filter_map(|rest| rest.split([')', '#']).next())
+            .filter(|it| !it.starts_with("https:"))
+        {
+            assert!(path.with_file_name(link).exists(), "{} links to {link}", path.display());
+        }
+    }
+    let index = page("docs/lessons.md");
+    for entry in ["basics", "lessons"]
+        .into_iter()
+        .flat_map(|it| fs::read_dir(repository().join("scenarios").join(it)).unwrap())
+    {
+        let name = entry.unwrap().file_name().into_string().unwrap();
+        assert!(index.contains(&format!("/{name})")), "{name}");
+    }
+}

@@ -1,0 +1,18 @@
+//! Drills through the public API and the command line. Each expected figure is worked out from its
+//! scenario, given that a call to SQS takes 1 ms and a call to the bus 10 ms.
+
+mod advice;
+mod bugs;
+mod cli;
+mod cron;
+mod docs;
+mod faults;
+mod lambda;
+mod reader;
+mod replay;
+mod reports;
+mod serve;
+#[path = "../support/mod.rs"]
+mod support;
+mod verdict;
+mod workload;

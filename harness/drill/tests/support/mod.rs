@@ -1,0 +1,175 @@
+//! Short ways to run a drill or the command, and to say what must come of it.
+
+#![allow(dead_code, reason = "each test program uses its own part of this")]
+
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use dlq_drill::{Cause, Drill, Measure, Outcome, Scenario};
+use serde_json::Value;
+
+pub fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+#[track_caller]
+pub fn prepare(yaml: &str) -> Drill {
+    Drill::new(Scenario::from_yaml(yaml).unwrap())
+}
+
+#[track_caller]
+pub fn drill(yaml: &str) -> Outcome {
+    prepare(yaml).run().unwrap()
+}
+
+#[track_caller]
+pub fn assert_measures(outcome: &Outcome, expected: &[(Measure, f64)]) {
+    let actual: Vec<_> =
+        expected.iter().map(|(measure, _)| (*measure, outcome.measure(*measure))).collect();
+    let expected: Vec<_> =
+        expected.iter().map(|(measure, value)| (*measure, Some(*value))).collect();
+    assert_eq!(actual, expected, "\n{outcome}");
+}
+
+/// The findings must be exactly these.
+#[track_caller]
+pub fn assert_findings(outcome: &Outcome, expected: &[(Measure, Cause, u64)]) {
+    let actual: Vec<_> =
+        outcome.findings.iter().map(|it| (it.measure, it.cause, it.count)).collect();
+    assert_eq!(actual, expected, "\n{outcome}");
+    assert!(
+        outcome.findings.iter().all(|it| !it.fix.is_empty() && it.story.len() > 1),
+        "\n{outcome}"
+    );
+}
+
+/// An empty folder to run the command in.
+pub struct Sandbox(pub tempfile::TempDir);
+
+pub struct Ran {
+    pub status: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl From<std::process::Output> for Ran {
+    fn from(output: std::process::Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self {
+            status: output.status.code().unwrap(),
+            out: text(output.stdout),
+            err: text(output.stderr),
+        }
+    }
+}
+
+impl Ran {
+    pub fn json(&self) -> Vec<Value> {
+        self.out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// The exit status must be `status`, and one of the two streams must hold each of `texts`.
+    #[track_caller]
+    pub fn expect(self, status: i32, texts: &[&str]) -> Self {
+        let all = format!("{}{}", self.out, self.err);
+        assert_eq!(self.status, status, "{all}");
+        texts.iter().for_each(|text| assert!(all.contains(text), "no {text:?} in:\n{all}"));
+        self
+    }
+}
+
+impl Sandbox {
+    pub fn with(files: &[(&str, &str)]) -> Self {
+        let sandbox = Self(tempfile::tempdir().unwrap());
+        files.iter().for_each(|(name, text)| sandbox.write(name, text));
+        sandbox
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), bytes).unwrap();
+    }
+
+    #[track_caller]
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_dlq-drill"));
+        command.args(arguments).current_dir(self.0.path()).stdin(Stdio::null());
+        for inherited in
+            ["GITHUB_STEP_SUMMARY", "NEXTEST_RUN_ID", "RUST_LOG", "NO_COLOR", "CLICOLOR_FORCE"]
+        {
+            command.env_remove(inherited);
+        }
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Ran {
+        self.command(arguments).output().unwrap().into()
+    }
+
+    /// `dlq-drill serve` on a free port, and its address.
+    pub fn serve(&self, arguments: &[&str]) -> (Background, String) {
+        let mut child = self
+            .command(&["serve", "--port", "0"])
+            .args(arguments)
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let line = BufReader::new(child.stdout.take().unwrap()).lines().next();
+        (Background(child), line.unwrap().unwrap().split_whitespace().last().unwrap().into())
+    }
+}
+
+/// A process that is killed when the test ends.
+pub struct Background(pub Child);
+
+impl Background {
+    /// Sends Ctrl-C, and gives the exit status.
+    pub fn interrupt(&mut self) -> Option<i32> {
+        assert!(
+            Command::new("kill")
+                .args(["-INT", &self.0.id().to_string()])
+                .status()
+                .unwrap()
+                .success()
+        );
+        self.0.wait().unwrap().code()
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// Waits for something outside the test to happen, for two minutes at most.
+#[track_caller]
+pub fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
+    let pause = || std::thread::sleep(std::time::Duration::from_millis(50));
+    (0..2400).find_map(|_| look().or_else(|| (pause(), None).1)).expect("it never happened")
+}
+
+pub const PASSING: &str =
+    "events: { count: 3 }\nstreams: { orders: {} }\nrelay: { from: orders }\n";
+pub const FAILING: &str = "\
+events: { rate: 1/s, for: 2m }
+streams: { orders: {} }
+queues: { dlq: { retention: 1h } }
+relay: { from: orders, dead_letter_to: dlq }
+redrive: { from: dlq, cron: { every: 20m } }
+alarms: [{ queue: dlq, depth: 1 }]
+faults: [outage: { target: bus, at: 1m, for: 2h }]
+";
+pub const INCONCLUSIVE: &str = "events: { count: 3 }\nstreams: { orders: {} }\nrelay: { from: orders }\nfaults: [outage: { target: bus, at: 1h }]\n";
+/// Markup for each kind of page and file, and an escape sequence for a terminal.
+pub const HOSTILE_NAME: &str = r#"name: "</title></script><script>alert(1)</script><img src=x onerror=alert(2)> ]]> a|b [l](u) \e[2J & \"q\"""#;
