@@ -1,0 +1,8 @@
+//! Tests that need Docker, Python packages or Chromium. They are ignored unless asked for, and then
+//! fail if what they need is missing. `.ci/run` provides it all.
+
+mod differential;
+mod python;
+#[path = "../support/mod.rs"]
+mod support;
+mod worlds;

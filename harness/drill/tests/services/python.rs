@@ -1,0 +1,48 @@
+//! Checks that are written in Python, since that is where boto3 and the browser's driver are.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::support::{FAILING, HOSTILE_NAME, INCONCLUSIVE, PASSING, Ran, Sandbox, repository};
+
+/// A program of one of the environments that `ci/python-envs` makes.
+pub fn program(environment: &str, name: &str) -> Command {
+    let path: PathBuf = repository().join("target/python").join(environment).join("bin").join(name);
+    assert!(path.exists(), "{} is missing; run ci/python-envs", path.display());
+    let mut command = Command::new(path);
+    command.envs([
+        ("AWS_ACCESS_KEY_ID", "test"),
+        ("AWS_SECRET_ACCESS_KEY", "test"),
+        ("AWS_EC2_METADATA_DISABLED", "true"),
+    ]);
+    command.env("AWS_DEFAULT_REGION", "us-east-1").env_remove("AWS_PROFILE");
+    command
+}
+
+fn script(environment: &str, name: &str, arguments: &[&str]) -> Ran {
+    let path = repository().join("harness/drill/tests/services").join(name);
+    program(environment, "python").arg(path).args(arguments).output().unwrap().into()
+}
+
+#[test]
+#[ignore = "needs boto3: run ci/python-envs"]
+fn boto3_works_against_serve_in_both_protocols() {
+    for (environment, protocol) in [("current", "json"), ("query", "query")] {
+        let (_server, url) = Sandbox::with(&[]).serve(&[]);
+        script(environment, "boto3_tour.py", &[&url, protocol]).expect(0, &["23 actions worked"]);
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium and its driver, and ci/python-envs"]
+fn reports_work_in_a_browser() {
+    let hostile = format!("{HOSTILE_NAME}\n{FAILING}");
+    let sandbox = Sandbox::with(&[
+        ("s/pass.yaml", PASSING),
+        ("s/fail.yaml", &hostile),
+        ("s/inconclusive.yaml", INCONCLUSIVE),
+    ]);
+    sandbox.run(&["run", "s"]).expect(1, &[]);
+    script("current", "browse.py", &[sandbox.path("reports").to_str().unwrap()])
+        .expect(0, &["4 pages worked"]);
+}
