@@ -2,7 +2,8 @@
 //!
 //! Time stands still: messages are hidden for ten minutes, or released by a timeout of zero. Each
 //! known difference is kept out of the generator or the comparison at a comment that starts with
-//! "Differs", is shown to be real by the last test here, and is listed in `docs/fidelity.md`.
+//! "Differs", and is listed in `docs/fidelity.md`. Where AWS says which is right, the last test here
+//! shows both answers.
 
 use std::cell::Cell;
 
@@ -20,6 +21,8 @@ use crate::worlds::LocalStack;
 struct Side<'a> {
     call: Box<dyn FnMut(&Request) -> Value + 'a>,
     handles: Vec<(Value, Value)>,
+    /// Messages sent and not deleted, repeats included.
+    outstanding: usize,
 }
 
 fn outcome(result: Result<dlq_drill_sqs::Response, dlq_drill_sqs::Error>) -> Value {
@@ -32,6 +35,7 @@ impl<'a> Side<'a> {
         Self {
             call: Box::new(move |request| outcome(sqs.call(0, request, &mut Vec::new()))),
             handles: Vec::new(),
+            outstanding: 0,
         }
     }
 
@@ -46,7 +50,7 @@ impl<'a> Side<'a> {
                 runtime.block_on(client.send(encode_request(url, &request).unwrap())).unwrap();
             outcome(decode_response(&request.action, &reply).unwrap_or_else(|| panic!("{reply:?}")))
         };
-        Self { call: Box::new(call), handles: Vec::new() }
+        Self { call: Box::new(call), handles: Vec::new(), outstanding: 0 }
     }
 
     fn call(&mut self, action: &str, arguments: &Value) -> Value {
@@ -56,6 +60,7 @@ impl<'a> Side<'a> {
             self.handles.push((arguments["QueueUrl"].clone(), message["ReceiptHandle"].clone()));
         }
         blank_out(&mut reply);
+        reply.sort_all_objects();
         reply
     }
 
@@ -99,8 +104,9 @@ fn blank_out(value: &mut Value) {
 enum Step {
     /// An action on the source queue or the dead-letter queue.
     On(usize, &'static str, Value),
-    /// An action with the handle of a message that is in flight.
-    Held(Index, &'static str, Value),
+    /// Of a message that is in flight.
+    Delete(Index),
+    Release(Index),
 }
 
 fn message(fifo: bool) -> impl Strategy<Value = Value> {
@@ -142,9 +148,10 @@ fn step(fifo: bool) -> impl Strategy<Value = Step> {
         message
     });
     let names = select(vec![json!([]), json!(["All"]), json!(["a.*"]), json!(["n", "missing"])]);
-    let receive = (0..2usize, select(vec![10, 10, 10, 1, 2, 0, 11]), names).prop_map(move |(queue, count, names)| {
-        // Differs: which FIFO group comes first is undefined, and the two choose differently.
-        let count = if fifo && count < 10 { 11 } else { count };
+    // Differs: LocalStack takes a count of 0.
+    let receive = (0..2usize, select(vec![10, 10, 10, 1, 2, 11]), names).prop_map(move |(queue, count, names)| {
+        // Differs: the order of FIFO groups and of moved messages is undefined, so all are taken.
+        let count = if (fifo || queue == 1) && count < 10 { 10 } else { count };
         let system = ["ApproximateReceiveCount", "SentTimestamp", "MessageGroupId", "DeadLetterQueueSourceArn", "SequenceNumber"];
         Step::On(queue, "ReceiveMessage", json!({"MaxNumberOfMessages": count, "MessageAttributeNames": names, "AttributeNames": system}))
     });
@@ -167,56 +174,108 @@ fn step(fifo: bool) -> impl Strategy<Value = Step> {
             "DeleteMessageBatch",
             json!({"Entries": [{"Id": "a", "ReceiptHandle": "x"}, {"Id": "a", "ReceiptHandle": "y"}]}),
         ),
-        ("DeleteMessageBatch", json!({"Entries": [{"Id": "a", "ReceiptHandle": "junk"}]})),
+        // Differs: LocalStack does not blame the sender for a junk handle in a batch.
     ]);
     prop_oneof![
         4 => message(fifo).prop_map(|it| Step::On(0, "SendMessage", it)),
         1 => batch.prop_map(|it| Step::On(0, "SendMessageBatch", it)),
         1 => spoilt.prop_map(|it| Step::On(0, "SendMessage", it)),
         6 => receive,
-        2 => any::<Index>().prop_map(|it| Step::Held(it, "DeleteMessage", json!({}))),
-        7 => any::<Index>().prop_map(|it| Step::Held(it, "ChangeMessageVisibility", json!({"VisibilityTimeout": 0}))),
+        2 => any::<Index>().prop_map(Step::Delete),
+        7 => any::<Index>().prop_map(Step::Release),
         3 => (0..2usize, other).prop_map(|(queue, (action, arguments))| Step::On(queue, action, arguments)),
     ]
 }
 
 impl Step {
     fn take(&self, side: &mut Side<'_>, names: &[String; 2]) -> Value {
-        let (action, mut arguments, queue) = match self {
-            Self::On(queue, action, arguments) => (action, arguments.clone(), json!(names[*queue])),
-            Self::Held(..) if side.handles.is_empty() => return Value::Null,
-            Self::Held(pick, action, arguments) => {
+        match self {
+            Self::On(queue, action, arguments) => {
+                let mut arguments = arguments.clone();
+                arguments["QueueUrl"] = json!(names[*queue]);
+                match *action {
+                    "ReceiveMessage" => side.receive(&arguments, *queue == 1),
+                    "SendMessage" | "SendMessageBatch" => side.send(action, &arguments),
+                    _ => side.call(action, &arguments),
+                }
+            }
+            Self::Delete(_) | Self::Release(_) if side.handles.is_empty() => Value::Null,
+            Self::Delete(pick) => {
                 let (queue, handle) = side.handles.remove(pick.index(side.handles.len()));
-                (
-                    action,
-                    json!({"ReceiptHandle": handle, "VisibilityTimeout": arguments["VisibilityTimeout"]}),
-                    queue,
-                )
+                side.outstanding -= 1;
+                side.call("DeleteMessage", &json!({"QueueUrl": queue, "ReceiptHandle": handle}))
             }
+            Self::Release(pick) => {
+                let picked = pick.index(side.handles.len());
+                // Differs: LocalStack frees a FIFO group when any one of its messages is released.
+                let range =
+                    if is_fifo(&names[0]) { 0..side.handles.len() } else { picked..picked + 1 };
+                let held: Vec<_> = side.handles.drain(range).collect();
+                held.iter().map(|(queue, handle)| side.release(queue, handle)).collect()
+            }
+        }
+    }
+}
+
+fn is_fifo(name: &str) -> bool {
+    name.ends_with(".fifo")
+}
+
+impl Side<'_> {
+    fn send(&mut self, action: &str, arguments: &Value) -> Value {
+        let count = arguments["Entries"].as_array().map_or(1, Vec::len);
+        // One receive must be able to take all that a FIFO queue has.
+        if is_fifo(arguments["QueueUrl"].as_str().unwrap())
+            && count <= 10
+            && self.outstanding + count > 10
+        {
+            return Value::Null;
+        }
+        let reply = self.call(action, arguments);
+        self.outstanding += if reply["error"].is_null() { count } else { 0 };
+        reply
+    }
+
+    fn receive(&mut self, arguments: &Value, is_dead_letter: bool) -> Value {
+        let (before, fifo) = (self.handles.len(), is_fifo(arguments["QueueUrl"].as_str().unwrap()));
+        let mut reply = self.call("ReceiveMessage", arguments);
+        let Some(messages) = reply.get_mut("Messages").and_then(Value::as_array_mut) else {
+            return reply;
         };
-        arguments["QueueUrl"] = queue;
-        let before = side.handles.len();
-        let mut reply = side.call(action, &arguments);
-        // Groups may come in any order. Within one, the order must be the same.
-        if let Some(messages) = reply.get_mut("Messages").and_then(Value::as_array_mut) {
-            let mut both: Vec<_> = messages.drain(..).zip(side.handles.drain(before..)).collect();
-            both.sort_by_key(|(message, _)| message["Attributes"]["MessageGroupId"].to_string());
-            for (message, handle) in both {
-                messages.push(message);
-                side.handles.push(handle);
-            }
+        let is_unordered = is_dead_letter && !fifo;
+        while let Some(Value::Array(more)) =
+            is_unordered.then(|| self.call("ReceiveMessage", arguments)["Messages"].take())
+        {
+            messages.extend(more);
+        }
+        // Within a FIFO group, the order must be the same.
+        let mut both: Vec<_> = messages.drain(..).zip(self.handles.drain(before..)).collect();
+        both.sort_by_key(|(it, _)| {
+            if is_unordered { it } else { &it["Attributes"]["MessageGroupId"] }.to_string()
+        });
+        for (message, handle) in both {
+            messages.push(message);
+            self.handles.push(handle);
         }
         reply
     }
+
+    fn release(&mut self, queue: &Value, handle: &Value) -> Value {
+        self.call(
+            "ChangeMessageVisibility",
+            &json!({"QueueUrl": queue, "ReceiptHandle": handle, "VisibilityTimeout": 0}),
+        )
+    }
+}
+
+fn runtime() -> tokio::runtime::Runtime {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap()
 }
 
 #[test]
 #[ignore = "needs Docker with the LocalStack image"]
 fn the_embedded_sqs_answers_as_localstack_does() {
-    let (localstack, runtime) = (
-        LocalStack::start(),
-        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(),
-    );
+    let (localstack, runtime) = (LocalStack::start(), runtime());
     let (cases, calls, moved) = (Cell::new(0), Cell::new(0), Cell::new(0));
     let config = Config {
         cases: 60,
@@ -249,4 +308,27 @@ fn the_embedded_sqs_answers_as_localstack_does() {
         moved.get()
     );
     assert!(moved.get() > 20, "the sequences must reach the dead-letter queue");
+}
+
+#[test]
+#[ignore = "needs Docker with the LocalStack image"]
+fn where_localstack_departs_from_aws_the_embedded_sqs_does_not() {
+    let (localstack, runtime) = (LocalStack::start(), runtime());
+    let [ours, theirs] = [Side::embedded(), Side::localstack(&runtime, &localstack.url)].map(|mut side| {
+        side.create(&["q.fifo".into(), "dlq.fifo".into()], true);
+        let receive = |count: u8| json!({"QueueUrl": "q.fifo", "MaxNumberOfMessages": count});
+        let of_none = side.call("ReceiveMessage", &receive(0))["error"].take();
+        let junk = json!({"QueueUrl": "q.fifo", "Entries": [{"Id": "a", "ReceiptHandle": "junk"}]});
+        let blamed = side.call("DeleteMessageBatch", &junk)["Failed"][0]["SenderFault"].take();
+        for id in ["first", "second"] {
+            let message = json!({"QueueUrl": "q.fifo", "MessageBody": id, "MessageGroupId": "g", "MessageDeduplicationId": id});
+            side.call("SendMessage", &message);
+        }
+        side.call("ReceiveMessage", &receive(10));
+        let (queue, second) = side.handles.pop().unwrap();
+        side.release(&queue, &second);
+        json!([of_none, blamed, side.call("ReceiveMessage", &receive(10))["Messages"][0]["Body"]])
+    });
+    assert_eq!(ours, json!(["InvalidParameterValue", true, null]));
+    assert_eq!(theirs, json!([null, false, "second"]));
 }
