@@ -62,15 +62,22 @@ impl<'a> Reader<'a> {
             Some(Ok((event, span))) => Ok((event, mark(span))),
             None => Ok((Event::StreamEnd, Mark::start(source))),
             Some(Err(error)) => {
-                let line = self.text.lines().nth(error.marker().line().saturating_sub(1));
-                let help = if line.is_some_and(|line| line.contains('\t')) {
+                let mut marked = mark(Span::empty(*error.marker()));
+                // The parser may point at the value before the line that a tab indents.
+                let lines = self.text.lines().zip(1..).skip(marked.start.0.saturating_sub(1));
+                let reach = if error.info().contains("tab") { usize::MAX } else { 1 };
+                let tab = lines.take(reach).find_map(|(line, number)| {
+                    Some((number, line.chars().position(|it| it == '\t')?))
+                });
+                let help = if let Some(start) = tab {
+                    marked = Mark { source, start, end: start };
                     "indent with spaces; YAML does not allow tabs there"
                 } else {
                     "check the indentation and the brackets up to here, and put quotes around text \
                      that holds `: ` or starts with one of * & % @ { ["
                 };
                 let message = format!("this is not valid YAML: {}", error.info());
-                Err(Problem::new(mark(Span::empty(*error.marker())), message, help))
+                Err(Problem::new(marked, message, help))
             }
         }
     }
