@@ -175,6 +175,12 @@ impl Outcome {
         assert!(self.verdict == Verdict::Pass, "\n{self}");
     }
 
+    /// Whether an earlier finding has told the story of the one at `index`.
+    pub(crate) fn is_retold(&self, index: usize) -> bool {
+        let event = self.findings[index].event;
+        event.is_some() && self.findings[..index].iter().any(|it| it.event == event)
+    }
+
     /// Whether it passed by failing as it was meant to.
     pub(crate) fn is_lesson(&self) -> bool {
         self.verdict == Verdict::Pass && !self.should_fail.is_empty()

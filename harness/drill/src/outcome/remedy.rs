@@ -86,7 +86,10 @@ impl Case<'_> {
                 "Retry for longer before dead-lettering: raise `retry.attempts`, and the function's `timeout` with it.",
                 self.longer_ladder(),
             ),
-            LostAck | Crash | DeleteFailed | Redelivered | SentTwice => in_code(format!(
+            DeleteFailed => in_code(format!(
+                "Retrying a failed delete, and each failed entry of a batch, makes this rarer. {idempotent} Then allow for it in `expect.duplicates`."
+            )),
+            LostAck | Crash | Redelivered | SentTwice => in_code(format!(
                 "No setting prevents this: delivery is at least once. {idempotent} Then allow for it in `expect.duplicates`."
             )),
             PublishTimedOut => {

@@ -82,6 +82,7 @@ pub(super) fn report(outcome: &Outcome, entry: &Entry) -> String {
             "index": "../".repeat(entry.name.split('/').count()) + "index.html",
             "checks": checks.collect::<Vec<_>>(),
             "meanings": outcome.findings.iter().map(|it| it.cause.meaning()).collect::<Vec<_>>(),
+            "retold": (0..outcome.findings.len()).map(|it| outcome.is_retold(it)).collect::<Vec<_>>(),
             "measures": measures.collect::<Vec<_>>(),
             "fates": fates,
             "duplicates": duplicates.collect::<Vec<_>>(),
@@ -119,7 +120,12 @@ pub(super) fn index(entries: &[Entry]) -> String {
             let text = value.map(if measure.is_duration() { spell_roughly } else { spell_count });
             json!({"name": measure, "value": text, "zero": value.is_none_or(|it| it == 0.0), "broken": broken})
         };
+        let also_broken = outcome.iter().flat_map(|it| &it.checks);
+        let also_broken = also_broken
+            .filter(|it| it.held == Some(false) && !columns.contains(&it.measure))
+            .map(|it| json!({"measure": it.measure, "value": it.value()}));
         json!({
+            "also_broken": also_broken.collect::<Vec<_>>(),
             "name": entry.name,
             "link": format!("./{}/report.html", utf8_percent_encode(&entry.name, IN_A_PATH)),
             "status": status(entry.status()),

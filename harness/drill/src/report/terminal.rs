@@ -81,21 +81,26 @@ pub(crate) fn full(name: &str, outcome: &Outcome) -> String {
     for doubt in outcome.doubts.iter().filter(|doubt| !outcome.summary.contains(*doubt)) {
         let _ = writeln!(text, "\n     {YELLOW}doubt:{YELLOW:#} {}", printable(doubt));
     }
-    outcome.findings.iter().for_each(|it| text += &finding(it));
+    for (index, it) in outcome.findings.iter().enumerate() {
+        text += &finding(it, outcome.is_retold(index));
+    }
     if let Some(replay) = &outcome.replay {
         let _ = writeln!(text, "\n     {DIM}replay:{DIM:#} {}", printable(replay));
     }
     text
 }
 
-fn finding(finding: &Finding) -> String {
+fn finding(finding: &Finding, is_retold: bool) -> String {
     let Finding { measure, cause, count, fix, yaml, .. } = finding;
     let mut text = format!(
         "\n     {RED}{measure}: {} × {cause}{RED:#}\n     {}\n",
         spell_count(*count as f64),
         cause.meaning()
     );
-    text += &story(&finding.story, 7);
+    match finding.event.filter(|_| is_retold) {
+        Some(event) => text += &format!("       {DIM}event {event}, as above{DIM:#}\n"),
+        None => text += &story(&finding.story, 7),
+    }
     let _ = writeln!(text, "     {GREEN}fix:{GREEN:#} {}", printable(fix));
     text.extend(yaml.iter().map(|yaml| format!("          {BOLD}{}{BOLD:#}\n", printable(yaml))));
     text
