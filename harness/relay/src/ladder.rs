@@ -25,6 +25,12 @@ impl<P: Publisher> Ladder<P> {
         Self { publisher, retry: Retry::default(), pace: Pace::default(), jitter }
     }
 
+    /// Paced events go one to a request, since a batch of them would arrive all at once.
+    fn limit(&self) -> crate::BatchLimit {
+        let limit = self.publisher.limit();
+        if self.pace.interval.is_zero() { limit } else { crate::BatchLimit { events: 1, ..limit } }
+    }
+
     pub fn seed(&mut self, seed: u64) {
         self.jitter = Mutex::new(fastrand::Rng::with_seed(seed));
     }
@@ -40,7 +46,7 @@ impl<P: Publisher> Ladder<P> {
         let holds_back = &holds_back;
         let mut lanes = lanes(events);
         // Each request takes the next event of several keys, and never two of one.
-        let groups = lanes.chunks_mut(self.publisher.limit().events).map(|group| async move {
+        let groups = lanes.chunks_mut(self.limit().events).map(|group| async move {
             let mut answers = Vec::new();
             loop {
                 let heads: Vec<usize> =
@@ -146,7 +152,7 @@ impl<P: Publisher> Ladder<P> {
 
     /// `pending` in as few requests as the publisher's limit allows, in order.
     fn split(&self, events: &[&Event], pending: &[usize]) -> VecDeque<Vec<usize>> {
-        let limit = self.publisher.limit();
+        let limit = self.limit();
         let mut requests = VecDeque::<Vec<usize>>::new();
         let mut bytes = 0;
         for &index in pending {

@@ -6,7 +6,7 @@ use super::Gate;
 use crate::clock::Millis;
 use crate::fact::{EventId, Fact};
 use crate::incarnation::Incarnation;
-use crate::layout::{ActorId, Layout};
+use crate::layout::{ActorId, Layout, PlaceId};
 use crate::scenario::spec::{Fault, Moment, PoisonKind, Signal, Spec, Window};
 
 #[derive(Debug)]
@@ -104,7 +104,16 @@ impl Gate {
         }
     }
 
-    /// The bus or a queue has just taken an event from `publisher`.
+    /// Whether `queue` is where `actor` passes healthy events on to.
+    pub(super) fn is_target(&self, actor: ActorId, queue: PlaceId) -> bool {
+        let relays = self.spec.relay.iter().map(|it| (&it.name, &it.to));
+        let mut targets = relays.chain(self.spec.redrive.iter().map(|it| (&it.name, &it.to)));
+        let queue = self.layout.places.get(queue.index()).map(|place| &*place.name);
+        actor == ActorId::PRODUCER
+            || targets.any(|(name, to)| **name == *self.layout.actor(actor) && Some(&**to) == queue)
+    }
+
+    /// Its target has just taken an event from `publisher`.
     pub fn published(&self, publisher: &Incarnation) {
         if !publisher.who.is_platform() {
             self.crash_at(publisher, |when| when == Moment::AfterPublish);

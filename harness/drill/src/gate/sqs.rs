@@ -268,7 +268,9 @@ impl Gate {
                 has_received || this.entries.iter().any(|entry| this.touches(entry)),
             );
         }
-        if !stored.is_empty() {
+        // A write to a dead-letter queue is no publish.
+        if !stored.is_empty() && place.is_some_and(|place| self.is_target(caller.who.actor, place))
+        {
             self.published(caller);
         }
         Pending::new(self, caller, result, 0, &afterwards).having_taken(arrival.to, stored)

@@ -162,6 +162,10 @@ impl Trail {
         let is_handover = how == Removal::Passed
             || (self.attempt == Attempt::Passed
                 && matches!(how, Removal::Deleted | Removal::Acknowledged));
+        // A copy that has been published and let go cannot be the one that is published next.
+        if is_handover && self.deliveries > 0 {
+            self.latent.get_or_insert(Cause::SentTwice);
+        }
         // If what it was handed to has lost it already, that is the loss.
         if is_handover && self.exit.is_some() {
             return;

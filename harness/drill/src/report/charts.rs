@@ -73,7 +73,8 @@ impl Charts {
             )
         };
         let faults = detail.faults.iter().take(MOST_BANDS).map(|it| {
-            let until = it.end_s.map_or("on".into(), |end| format!("to {}", spell_roughly(end)));
+            let until =
+                it.end_s.map_or("to the end".into(), |end| format!("to {}", spell_roughly(end)));
             let idle = if it.struck { "" } else { ", touched no event" };
             let label = format!("{}, {} {until}{idle}", it.label, spell_roughly(it.start_s));
             band(

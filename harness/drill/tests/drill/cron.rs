@@ -174,3 +174,15 @@ faults: [outage: {{ target: bus, for: 150s }}]"
         assert_measures(&outcome, &[(Delivered, 5.0), (Recovery, 50.002)]);
     }
 }
+
+#[test]
+fn a_rate_spaces_events_on_a_bus_that_takes_batches_too() {
+    let outcome = drill(
+        "events: { count: 50, to: dlq }
+queues: { dlq: {} }
+redrive: { from: dlq, cron: { every: 1h }, rate: 1/s, concurrency: 50 }
+bus: { dialect: nakadi }",
+    );
+    // The tick, and then 49 gaps of a second.
+    assert_eq!(outcome.measure(LatencyMax).map(f64::floor), Some(3649.0));
+}

@@ -273,3 +273,25 @@ relay: {{ {relay} }}\nfaults: [pause: {{ target: relay, at: 1500ms, for: 1h }}]"
         );
     }
 }
+
+#[test]
+fn a_pause_stops_a_batch_that_is_still_filling() {
+    let outcome = drill(
+        "events: { count: 5 }
+queues: { q: { retention: 30m } }
+relay: { from: q, lambda: { window: 20s } }
+faults: [pause: { target: relay, at: 5s, for: 1h }]",
+    );
+    assert_measures(&outcome, &[(AgedOut, 5.0), (Invocations, 0.0)]);
+}
+
+#[test]
+fn a_crash_after_publish_is_not_spent_on_a_write_to_a_dead_letter_queue() {
+    let outcome = drill(
+        "events: { count: 10, for: 10s }
+queues: { q: {}, lot: {} }
+relay: { from: q, rejects_to: lot }
+faults: [poison: { count: 1, for: 1s }, crash: { target: relay, when: after_publish }]",
+    );
+    assert_measures(&outcome, &[(Parked, 1.0), (Duplicates, 1.0)]);
+}

@@ -256,3 +256,26 @@ faults: [lost_ack: { target: middle, calls: send, times: 1 }]\nexpect: { out_of_
     outcome.assert_passed();
     assert_measures(&outcome, &[(Delivered, 20.0), (DeadLettered, 0.0)]);
 }
+
+#[test]
+fn a_batch_from_a_queue_closes_at_six_megabytes() {
+    let outcome = drill(
+        "events: { count: 10, size: 1000KiB }
+queues: { q: {} }
+relay: { from: q, lambda: { window: 1s } }
+bus: { max_size: 1MiB }",
+    );
+    assert_measures(&outcome, &[(Delivered, 10.0), (Invocations, 2.0)]);
+}
+
+#[test]
+fn an_event_that_both_failure_targets_got_is_a_duplicate_because_it_was_sent_twice() {
+    let outcome = drill(
+        "events: { count: 1 }
+queues: { a: {}, b: {} }
+relay: { lambda: { max_retries: 0, dead_letter_queue: a, on_failure: b } }
+redrive: [{ from: a, cron: { every: 2m } }, { name: other, from: b, cron: { every: 3m } }]
+faults: [outage: { target: bus, for: 1m }]",
+    );
+    assert_findings(&outcome, &[(Duplicates, Cause::SentTwice, 1)]);
+}

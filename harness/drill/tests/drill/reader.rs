@@ -49,6 +49,7 @@ fn a_mistake_is_shown_on_its_line_with_what_to_write_instead() {
         ),
         ("faults:\n  - partial_failure: { target: bus }", "takes no batches"),
         ("faults:\n  - poison: { count: 11 }", "has 10 events to poison"),
+        ("faults:\n  - poison: { count: 1, kind: oversized, size: 1KiB }", "larger than 256KiB"),
         ("expect: { delivered: 10 }", "delivered: { min:"),
         ("expect: { recovery: 30 }", "write it with a unit"),
         ("expect: { lost: 5m }", "`lost` is a count"),

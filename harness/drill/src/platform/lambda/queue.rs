@@ -98,9 +98,25 @@ impl Mapping {
     async fn serve(self: Arc<Self>, taken: oneshot::Sender<()>) {
         let function = &self.function;
         let _busy = function.gate.busy();
-        let messages = self.gather(taken).await;
-        if !messages.is_empty() {
-            self.deliver(messages).await;
+        let mut messages = self.gather(taken).await;
+        if !messages.is_empty()
+            && function.settings().window.0 > 0
+            && function.pauses.current().is_some()
+        {
+            // The batch that was filling is let go, and comes back after its visibility timeout.
+            function.pauses.strike();
+            messages.clear();
+        }
+        while !messages.is_empty() {
+            let totals = messages.iter().scan(0, |bytes, message| {
+                *bytes += message.body.len();
+                Some(*bytes)
+            });
+            let fitting = totals.take_while(|bytes| *bytes <= LARGEST_BATCH).count().max(1);
+            // What follows a failure is left too, so that a FIFO queue keeps its order.
+            if !self.deliver(messages.drain(..fitting).collect()).await {
+                break;
+            }
         }
         *self.running.lock() -= 1;
         self.slot_freed.notify_one();
@@ -109,8 +125,9 @@ impl Mapping {
     /// Receives until the batch is full or its window closes. Drops `taken` when it will take no more.
     async fn gather(&self, taken: oneshot::Sender<()>) -> Vec<Message> {
         let (gate, settings) = (&self.function.gate, self.function.settings());
-        let (size, closes) =
-            (settings.batch.unwrap_or(10) as usize, gate.now() + settings.window.0);
+        let size = settings.batch.unwrap_or(10) as usize;
+        let next_pause = self.function.pauses.next_start().unwrap_or(Millis::MAX);
+        let closes = (gate.now() + settings.window.0).min(next_pause);
         let mut taken = Some(taken);
         let mut messages: Vec<Message> = Vec::new();
         let mut backoff = SECOND;
@@ -139,13 +156,15 @@ impl Mapping {
             if is_done
                 || gate.now() >= closes
                 || !gate.wait_for_message(&self.queue, Some(closes)).await
+                || gate.now() >= next_pause
             {
                 return messages;
             }
         }
     }
 
-    async fn deliver(&self, messages: Vec<Message>) {
+    /// Says whether every message succeeded.
+    async fn deliver(&self, messages: Vec<Message>) -> bool {
         let (function, gate) = (&self.function, &self.function.gate);
         let copy = |message: &Message| CopyId {
             place: function.source,
@@ -161,7 +180,7 @@ impl Mapping {
             if !function.settings().report_item_failures {
                 self.scaling.lock().note_failure(gate.now());
             }
-            return;
+            return false;
         };
         let succeeded =
             messages.into_iter().enumerate().filter(|(place, _)| !failed.contains(place));
@@ -172,6 +191,7 @@ impl Mapping {
                 .map(|handles| function.call(Request::delete(&self.queue, handles.to_vec()))),
         )
         .await;
+        failed.is_empty()
     }
 }
 

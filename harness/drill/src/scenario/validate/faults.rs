@@ -111,6 +111,18 @@ impl Checker<'_> {
         if poison.kind == PoisonKind::Oversized {
             let size = poison.size.unwrap_or(Size(spec.bus.max_size.0.saturating_add(1)));
             self.within(&format!("{path}/size"), size, Size(1)..=LARGEST_BODY, "a drill");
+            // Such an event could be delivered, and yet would be excused as poison when it was not.
+            let queues = spec.queues.values().map(|it| it.max_size);
+            let streams = spec.streams.values().map(|it| it.max_size);
+            let smallest = queues.chain(streams).fold(spec.bus.max_size, Size::min);
+            if size <= smallest && size <= Size::mib(1) {
+                let help = format!("make it larger than {smallest}, the smallest `max_size`");
+                self.refuse(
+                    &format!("{path}/size"),
+                    format!("{size} is not too large for anything"),
+                    help,
+                );
+            }
         } else {
             self.useless(&format!("{path}/size"), "only `kind: oversized` has a size");
         }
