@@ -115,7 +115,7 @@ pub enum Cause {
     NearExpiry,
     /// No alarm fired early enough before the first loss.
     AlarmLate,
-    /// A worker ended without being asked to.
+    /// A worker or a producer ended without being asked to.
     WorkerExited,
     /// The measure is above its maximum.
     AboveBound,

@@ -9,7 +9,7 @@ use crate::clock::spell;
 use crate::journal::{Abort, Tap};
 use crate::run::{Finished, Progress, Run, Site};
 use crate::scenario::Trigger;
-use crate::subject::OwnCode;
+use crate::subject::{OwnCode, process};
 use crate::world::SharedContainers;
 use crate::{BoxError, Context, Invocation, Outcome, Scenario, World};
 
@@ -35,14 +35,22 @@ pub struct Drill {
     code: OwnCode,
     endpoint: Option<String>,
     timeout: Duration,
+    may_skip: bool,
     containers: Arc<SharedContainers>,
 }
 
 impl Drill {
-    /// A drill of the built-in relay and redrive, with the scenario's own seed and world.
+    /// A drill of the scenario as it is written, with its own seed and world.
     pub fn new(scenario: Scenario) -> Self {
         let (code, containers) = Default::default();
-        Self { scenario, code, endpoint: None, timeout: Duration::from_secs(600), containers }
+        Self {
+            scenario,
+            code,
+            endpoint: None,
+            timeout: Duration::from_secs(600),
+            may_skip: true,
+            containers,
+        }
     }
 
     /// Replaces the scenario's seed.
@@ -70,6 +78,12 @@ impl Drill {
         Self { timeout, ..self }
     }
 
+    /// Keeps the clock at wall speed even while the scenario's processes are idle. A scenario with
+    /// no `run` is not changed by this: its virtual clock is exact.
+    pub fn no_skip(self) -> Self {
+        Self { may_skip: false, ..self }
+    }
+
     /// Puts your Lambda function in place of the built-in code of the relay called `relay`.
     ///
     /// It answers with the ids of the records that failed, or with an error to fail the batch. It
@@ -86,6 +100,21 @@ impl Drill {
         self.code
             .handlers
             .insert(relay.into(), Arc::new(move |invocation| handler(invocation).boxed()));
+        self
+    }
+
+    /// Puts your code in place of the built-in code of the relay called `relay`, which must have
+    /// `worker`. It is run for each replica, under the same rules as a [`Drill::handler`], and should
+    /// poll until [`Context::stopping`]. If it returns sooner it is started again, and that is an exit.
+    pub fn worker<F>(
+        mut self,
+        relay: &str,
+        work: impl Fn(Context) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<(), BoxError>> + Send + 'static,
+    {
+        self.code.workers.insert(relay.into(), Arc::new(move |context| work(context).boxed()));
         self
     }
 
@@ -124,13 +153,23 @@ impl Drill {
     ) -> Result<(Outcome, Finished), RunError> {
         self.check().map_err(RunError::Refused)?;
         let spec = self.scenario.spec.clone();
+        let workdir =
+            if spec.has_processes() { self.scenario.workdir() } else { Default::default() };
+        for (name, command) in spec.commands() {
+            process::locate(name, command, &workdir).map_err(RunError::Broken)?;
+        }
         let site = match spec.world {
             World::Embedded => Site::Embedded,
             World::Containers => Site::Containers(self.containers.addresses().map_err(error)?),
             World::Endpoint => Site::Endpoint(self.endpoint.clone().unwrap_or_default()),
         };
         let began = Instant::now();
-        let finished = Run { spec, site, code: self.code.clone() }.watch(self.timeout, tap, show);
+        let finished =
+            Run { spec, site, code: self.code.clone(), workdir, may_skip: self.may_skip }.watch(
+                self.timeout,
+                tap,
+                show,
+            );
         match &finished.abort {
             Some(reason @ (Abort::Broken(_) | Abort::Interrupted)) => Err(error(reason.clone())),
             _ => Ok((
@@ -158,6 +197,20 @@ impl Drill {
                 "code was given for `{name}`, and the scenario has no redrive of that name"
             ));
         }
+        let is_worker =
+            |name: &str| spec.relay.iter().any(|it| *it.name == *name && it.worker.is_some());
+        if let Some(name) = self.code.workers.keys().find(|name| !is_worker(name)) {
+            return Err(format!(
+                "a worker was given for `{name}`, and the scenario has no relay of that name with `worker`"
+            ));
+        }
+        if let Some((name, _)) =
+            spec.commands().find(|(name, _)| self.code.names().any(|it| it == *name))
+        {
+            return Err(format!(
+                "code was given for `{name}`, which has a `run` too; remove one of the two"
+            ));
+        }
         if spec.world == World::Endpoint {
             let url = self.endpoint.as_ref().ok_or(
                 "the endpoint world needs an address: add `--endpoint http://localhost:4566`",
@@ -183,16 +236,19 @@ impl Drill {
                 spell(self.timeout.as_millis() as u64),
             ));
         }
+        if !self.may_skip && spec.has_processes() && Duration::from_millis(length) >= self.timeout {
+            let length = spell(length);
+            return Err(format!(
+                "with no skipping this scenario needs at least {length}; shorten it with `--set`, or raise `--timeout`"
+            ));
+        }
         Ok(())
     }
 
     /// The command that runs this again. The command line cannot run code from a test.
     fn replay(&self) -> Option<String> {
         let spec = &self.scenario.spec;
-        let path = self
-            .scenario
-            .path()
-            .filter(|_| self.code.handlers.is_empty() && self.code.redrives.is_empty())?;
+        let path = self.scenario.path().filter(|_| self.code.names().next().is_none())?;
         let path = path.to_string_lossy();
         let path = if path.starts_with('-') { format!("./{path}") } else { path.into() };
         let mut words =
@@ -204,6 +260,7 @@ impl Drill {
             _ if spec.world == World::Embedded && !self.scenario.names_a_world() => {}
             _ => words.extend(["--world".into(), spec.world.to_string()]),
         }
+        words.extend((!self.may_skip).then(|| "--no-skip".into()));
         words.extend(self.scenario.settings().flat_map(|setting| ["--set".into(), setting.into()]));
         shlex::try_join(words.iter().map(String::as_str)).ok()
     }

@@ -4,7 +4,7 @@ use serde::Serialize;
 use smallvec::SmallVec;
 
 use crate::clock::Millis;
-use crate::layout::{ActorId, PlaceId};
+use crate::layout::{ActorId, PlaceId, QueueRole};
 
 /// Events are numbered from 0 in the order in which they are made.
 pub(crate) type EventId = u32;
@@ -47,7 +47,7 @@ impl Who {
 pub(crate) enum Target {
     Bus,
     Queue(PlaceId),
-    /// A queue that the scenario does not name.
+    /// A queue that does not exist.
     OtherQueue,
 }
 
@@ -84,6 +84,8 @@ impl Refusal {
 pub(crate) enum Removal {
     /// The code deleted it.
     Deleted,
+    /// The code deleted it as one entry of a batch.
+    BatchDeleted,
     /// Lambda deleted or checkpointed it, because the function succeeded.
     Acknowledged,
     /// The producer or Lambda let go of it, because a queue had taken it.
@@ -247,7 +249,13 @@ pub(crate) enum Fact {
     ReportIgnored {
         copy: CopyId,
     },
-    /// A worker ended without being asked to.
+    /// The code made a queue, changed its retention, or polled one that was resting.
+    QueueSet {
+        place: PlaceId,
+        name: String,
+        role: QueueRole,
+    },
+    /// A worker or a producer ended without being asked to.
     Exited {
         who: Who,
     },

@@ -11,6 +11,8 @@ use crate::activity::{Activity, Busy};
 use crate::clock::Millis;
 use crate::fact::Fact;
 use crate::ledger::Ledger;
+use crate::output::Output;
+use crate::skipping::Skipping;
 
 /// Why a run's books cannot be trusted, or could not be kept.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,6 +40,8 @@ pub(crate) struct Journal {
     /// Taken when the run ends. Whatever is recorded later is ignored.
     books: Mutex<Option<Books>>,
     pub activity: Arc<Activity>,
+    pub skipping: Arc<Skipping>,
+    pub output: Mutex<Output>,
     abort: Mutex<Option<Abort>>,
     aborted: CancellationToken,
 }
@@ -50,6 +54,8 @@ impl Journal {
         Arc::new(Self {
             books,
             activity,
+            skipping: Arc::default(),
+            output: Mutex::default(),
             abort: Mutex::default(),
             aborted: CancellationToken::new(),
         })
@@ -70,6 +76,11 @@ impl Journal {
     /// Whether every event has been made, and no copy is left that anything would read.
     pub fn is_settled(&self) -> bool {
         self.books.lock().as_ref().is_none_or(|books| books.ledger.is_settled())
+    }
+
+    /// Whether facts are still wanted.
+    pub fn is_open(&self) -> bool {
+        self.books.lock().is_some()
     }
 
     /// See [`Ledger::progress`].

@@ -36,7 +36,7 @@ pub(crate) enum PlaceKind {
     Invocations,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct QueueRole {
     pub fifo: bool,
     pub retention: Millis,
@@ -83,6 +83,14 @@ pub(crate) struct Layout {
 impl Layout {
     pub fn place(&self, id: PlaceId) -> &Place {
         &self.places[id.index()]
+    }
+
+    /// Changes a queue's role, or adds it as the next place.
+    pub fn set_queue(&mut self, id: PlaceId, name: &str, role: QueueRole) {
+        match self.places.get_mut(id.index()) {
+            Some(place) => place.kind = PlaceKind::Queue(role),
+            None => self.places.push(Place { name: name.into(), kind: PlaceKind::Queue(role) }),
+        }
     }
 
     pub fn actor(&self, id: ActorId) -> &str {

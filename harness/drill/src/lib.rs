@@ -27,8 +27,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! [`Suite`] turns a folder of scenarios into `cargo test` cases, and [`Drill::handler`] and
-//! [`Drill::redrive`] put your own code in place of the built-in relay and redrive.
+//! [`Suite`] turns a folder of scenarios into `cargo test` cases, and [`Drill::handler`],
+//! [`Drill::worker`] and [`Drill::redrive`] put your own code in place of the built-in code.
 
 mod activity;
 mod catalogue;
@@ -39,18 +39,22 @@ mod drill;
 mod fact;
 mod gate;
 mod incarnation;
+mod inflate;
 mod interrupt;
 mod journal;
 mod layout;
 mod ledger;
+mod listener;
 mod measure;
 mod outcome;
+mod output;
 mod platform;
 mod random;
 mod report;
 mod run;
 mod scenario;
 mod serve;
+mod skipping;
 mod subject;
 mod suite;
 mod text;

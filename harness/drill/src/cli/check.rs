@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::{Exit, Format, Stop, console};
+use crate::clock::{MINUTE, SECOND, seconds, spell};
 use crate::report::terminal::GREEN;
 use crate::text::{counted, printable};
 use crate::{Scenario, catalogue};
@@ -31,12 +32,18 @@ pub(super) fn check(options: &Options) -> Result<Exit, Stop> {
         });
         for it in listed {
             let file = it.path.to_string_lossy();
-            match Scenario::load(&it.path, &options.settings).map(|scenario| scenario.advice()) {
+            match Scenario::load(&it.path, &options.settings)
+                .map(|it| (it.advice(), it.spec.wall_estimate()))
+            {
                 Err(error) => exit = console::complain(&error.into()),
-                Ok(advice) if options.format == Format::Json => {
-                    console::print(&format!("{}\n", json!({"file": file, "advice": advice})))
+                Ok((advice, estimate)) if options.format == Format::Json => {
+                    let estimate = estimate.map(|(length, _)| seconds(length));
+                    console::print(&format!(
+                        "{}\n",
+                        json!({"file": file, "advice": advice, "wall_estimate_s": estimate})
+                    ))
                 }
-                Ok(advice) => {
+                Ok((advice, estimate)) => {
                     advice
                         .iter()
                         .for_each(|advice| console::print(&format!("{}\n\n", advice.styled)));
@@ -46,6 +53,16 @@ pub(super) fn check(options: &Options) -> Result<Exit, Stop> {
                         format!(", with {} of advice", counted(advice.len() as u64, "piece"))
                     };
                     console::print(&format!("{GREEN}ok{GREEN:#} {}{note}\n", printable(&file)));
+                    if let Some((length, reason)) = estimate {
+                        let unit = if length < 2 * MINUTE { SECOND } else { MINUTE };
+                        let (limit, length) =
+                            (length >= 10 * MINUTE, spell(length.next_multiple_of(unit)));
+                        let limit =
+                            if limit { "; that is past the default `--timeout`" } else { "" };
+                        console::print(&format!(
+                            "   wall time: up to about {length} ({reason}){limit}\n"
+                        ));
+                    }
                 }
             }
         }

@@ -97,7 +97,12 @@ impl From<RunError> for Stop {
             RunError::Broken(_) => Exit::CouldNotRun,
             RunError::Interrupted => Exit::Interrupted,
         };
-        exit.because(error.to_string())
+        // After its first line come the last lines of a process.
+        let text = error.to_string();
+        let mut lines = text.lines();
+        let mut stop = exit.because(lines.next().unwrap_or_default());
+        lines.for_each(|line| stop.message += &format!("\n{}", crate::text::printable(line)));
+        stop
     }
 }
 

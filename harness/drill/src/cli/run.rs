@@ -154,9 +154,10 @@ impl Session<'_> {
             self.options.history.then(|| self.folder.start_history(name, drill.scenario()));
         let (history, tap) = history.transpose().map_err(unwritable)?.unzip();
         self.bar.set_message(printable(name).into_owned());
-        let (outcome, _) = drill.watch(tap, |Progress { time, produced, delivered }| {
+        let (outcome, _) = drill.watch(tap, |Progress { time, produced, delivered, holder }| {
+            let holder = holder.map(|it| format!("; {it}")).unwrap_or_default();
             self.bar.set_message(format!(
-                "{}: at {}, {delivered} of {produced} delivered",
+                "{}: at {}, {delivered} of {produced} delivered{holder}",
                 printable(name),
                 spell(time / SECOND * SECOND)
             ));

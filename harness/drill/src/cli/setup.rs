@@ -23,6 +23,9 @@ pub(super) struct Setup {
     /// The wall-clock limit for each scenario, at which it is inconclusive
     #[arg(long, default_value = "10m", value_parser = positive_span, value_name = "DURATION")]
     timeout: Span,
+    /// Keep the clock at wall speed even while your processes are idle
+    #[arg(long)]
+    no_skip: bool,
 }
 
 fn positive_span(text: &str) -> Result<Span, String> {
@@ -54,6 +57,6 @@ impl Setup {
         if let Some(url) = &self.endpoint {
             drill = drill.endpoint(url);
         }
-        Ok(drill)
+        Ok(if self.no_skip { drill.no_skip() } else { drill })
     }
 }

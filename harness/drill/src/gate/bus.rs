@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::header::RETRY_AFTER;
+use http::HeaderValue;
+use http::header::{CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER};
+use http::request::Parts;
 
 use super::call_faults::{Arrival, Refused};
 use super::dialect::{self, Dialect, Ruling};
@@ -11,6 +13,7 @@ use super::reply::Pending;
 use super::{Broken, Gate};
 use crate::fact::{Events, Fact, Refusal, Reply, Target};
 use crate::incarnation::Incarnation;
+use crate::inflate::inflate;
 use crate::scenario::spec::{Call, PoisonKind};
 use crate::workload::Identity;
 
@@ -22,18 +25,49 @@ struct Entry {
     events: Events,
 }
 
+/// What a compressed request may inflate to.
+const LARGEST_INFLATED: usize = 32 << 20;
+
 impl Gate {
+    /// The scenario's fixed reply to a request, if it has one.
+    pub fn canned(&self, head: &Parts) -> Option<http::Response<Bytes>> {
+        let canned = self.spec.bus.replies.iter().find(|it| {
+            let target = head.headers.get("x-amz-target").map(|it| it.as_bytes());
+            it.path.as_deref() == Some(head.uri.path())
+                || it.target.as_ref().is_some_and(|it| Some(it.as_bytes()) == target)
+        })?;
+        let mut reply = http::Response::builder().status(canned.status as u16);
+        for (name, value) in &canned.headers {
+            reply = reply.header(name, value);
+        }
+        let mut reply = reply.body(canned.body.clone().into()).expect("replies are validated");
+        reply
+            .headers_mut()
+            .entry(CONTENT_TYPE)
+            .or_insert(HeaderValue::from_static("application/json"));
+        Some(reply)
+    }
+
     pub async fn bus(
         self: &Arc<Self>,
         caller: &Incarnation,
+        head: &Parts,
         body: &[u8],
     ) -> Result<http::Response<Bytes>, Broken> {
         caller.while_alive().await;
         self.while_open().await;
         let (by, latency, dialect) =
             (caller.who, self.spec.bus.latency.0, dialect::of(self.spec.bus.dialect));
+        let is_compressed = head.headers.contains_key(CONTENT_ENCODING);
+        let inflated = is_compressed.then(|| inflate(body, &mut { LARGEST_INFLATED })).flatten();
+        let body = inflated.as_deref().unwrap_or(body);
         let text = String::from_utf8_lossy(body);
-        let payloads = dialect.payloads(&text).filter(|_| std::str::from_utf8(body).is_ok());
+        // A health check publishes nothing, and meets the same faults.
+        let is_probe = head.method.is_safe() && body.is_empty();
+        let payloads = match is_probe {
+            true => Some(Vec::new()),
+            false => dialect.payloads(&text).filter(|_| std::str::from_utf8(body).is_ok()),
+        };
         let is_readable = payloads.is_some();
         let entries: Vec<Entry> = payloads
             .unwrap_or_else(|| vec![text.into()])
@@ -62,13 +96,9 @@ impl Gate {
         let rulings = self.rule(&entries, dialect, &arrival);
         let afterwards = self.faults.lock().afterwards(&arrival);
         self.strike(afterwards.faults.clone(), has_events);
-        let reply = dialect.reply(
-            &entries
-                .iter()
-                .map(|it| it.payload.as_str())
-                .zip(rulings.iter().copied())
-                .collect::<Vec<_>>(),
-        );
+        let ruled: Vec<_> =
+            entries.iter().map(|it| it.payload.as_str()).zip(rulings.iter().copied()).collect();
+        let reply = if is_probe { http::Response::default() } else { dialect.reply(&ruled) };
         self.record(Fact::BusRequest { by: by.actor, reply: reply_kind(rulings.iter().copied()) });
 
         let (mut taken, mut payloads) = (Events::new(), Vec::new());

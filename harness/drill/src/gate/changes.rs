@@ -31,8 +31,8 @@ impl Gate {
     }
 
     /// Records `changes`, which followed from a call `by` someone or from time alone. Gives the
-    /// events that were stored.
-    pub fn absorb(&self, changes: Vec<Change>, by: Option<Who>) -> Events {
+    /// events that were stored. `delete` is what the call is, if it deletes.
+    pub fn absorb(&self, changes: Vec<Change>, by: Option<Who>, delete: Removal) -> Events {
         let mut stored = Events::new();
         let mut last_woken = None;
         for change in changes {
@@ -43,7 +43,7 @@ impl Gate {
             if let ChangeKind::Moved { to, .. } = &change.kind {
                 self.wake(to);
             }
-            let fact = self.fact_of(change, by);
+            let fact = self.fact_of(change, by, delete);
             if let Some(Fact::Stored { events, .. }) = &fact {
                 stored.extend_from_slice(events);
             }
@@ -52,8 +52,13 @@ impl Gate {
         stored
     }
 
-    fn fact_of(&self, Change { queue, serial, kind, .. }: Change, by: Option<Who>) -> Option<Fact> {
-        let copy = CopyId { place: *self.places.get(&*queue)?, serial };
+    fn fact_of(
+        &self,
+        Change { queue, serial, kind, .. }: Change,
+        by: Option<Who>,
+        delete: Removal,
+    ) -> Option<Fact> {
+        let copy = CopyId { place: self.place_of(&queue)?, serial };
         let (to, actor) = (Target::Queue(copy.place), by.map(|who| who.actor));
         let removed = |how, by| Fact::Removed { copy, how, by };
         Some(match kind {
@@ -85,15 +90,15 @@ impl Gate {
             },
             ChangeKind::Received { hidden_until } => Fact::Received { copy, by: by?, hidden_until },
             ChangeKind::Hidden { until } => Fact::Hidden { copy, until },
-            ChangeKind::Moved { to, expires_at } => match self.places.get(&*to) {
-                Some(to) => Fact::Moved { copy, to: *to, expires_at },
-                // Whatever leaves the scenario's queues is no longer counted as safe.
+            ChangeKind::Moved { to, expires_at } => match self.place_of(&to) {
+                Some(to) => Fact::Moved { copy, to, expires_at },
+                // Whatever leaves the queues that are followed is no longer counted as safe.
                 None => removed(Removal::Purged, actor),
             },
             ChangeKind::Deleted if by.is_some_and(Who::is_platform) => {
                 removed(Removal::Acknowledged, actor)
             }
-            ChangeKind::Deleted => removed(Removal::Deleted, actor),
+            ChangeKind::Deleted => removed(delete, actor),
             ChangeKind::Expired => removed(Removal::Expired, None),
             _ => removed(Removal::Purged, actor),
         })

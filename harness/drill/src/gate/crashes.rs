@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 
 use super::Gate;
 use crate::clock::Millis;
-use crate::fact::{EventId, Fact};
+use crate::fact::{EventId, Events, Fact};
 use crate::incarnation::Incarnation;
 use crate::layout::{ActorId, Layout, PlaceId};
 use crate::scenario::spec::{Fault, Moment, PoisonKind, Signal, Spec, Window};
@@ -85,7 +85,11 @@ impl Gate {
         else {
             return;
         };
-        for victim in living.iter().filter_map(Weak::upgrade).filter(|it| it.is_holding()) {
+        for victim in living
+            .iter()
+            .filter_map(Weak::upgrade)
+            .filter(|it| it.is_holding() || self.deadline_of(it.who).is_some())
+        {
             rule.strike(self.now(), &victim)
                 .inspect(|fault| self.record(Fact::Struck { fault: *fault }));
         }
@@ -96,7 +100,9 @@ impl Gate {
         if holder.who.is_platform() {
             return;
         }
+        let events: Events = events.into_iter().collect();
         holder.hold(Some(self.busy()));
+        self.put_in_hand(holder.who, &events);
         self.crash_at(holder, |when| when != Moment::AfterPublish);
         let is_lethal = |event| self.workload.is_poison(event, PoisonKind::Crash);
         if holder.who.actor != ActorId::PRODUCER && events.into_iter().any(is_lethal) {

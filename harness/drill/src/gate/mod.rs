@@ -7,7 +7,9 @@ mod call_faults;
 mod changes;
 mod crashes;
 mod dialect;
+mod hands;
 mod limiter;
+mod queues;
 mod reply;
 mod sqs;
 mod streams;
@@ -25,18 +27,21 @@ pub(crate) use sqs::SqsResult;
 
 use crate::activity::Busy;
 use crate::clock::{Clock, Millis};
-use crate::fact::Fact;
+use crate::fact::{Fact, Removal};
 use crate::journal::{Abort, Journal};
-use crate::layout::{Layout, PlaceId};
+use crate::layout::Layout;
 use crate::scenario::spec::Spec;
 use crate::workload::Workload;
 use crate::world::{Backend, Streams};
 use call_faults::CallFaults;
 use crashes::Crashes;
+use hands::Hands;
 use limiter::Limiter;
+use queues::Queues;
 
 pub(crate) struct Gate {
     pub spec: Arc<Spec>,
+    /// As the scenario has it. Queues that the code makes get the places after these.
     pub layout: Arc<Layout>,
     pub workload: Arc<Workload>,
     pub clock: Clock,
@@ -44,8 +49,8 @@ pub(crate) struct Gate {
     pub backend: Backend,
     /// The least time that a call takes. A loop of instant calls would never let a paused clock move.
     shortest_call: Millis,
-    /// The queues by the names that SQS knows them by.
-    places: FxHashMap<String, PlaceId>,
+    queues: Mutex<Queues>,
+    hands: Mutex<Hands>,
     faults: Mutex<CallFaults>,
     crashes: Mutex<Crashes>,
     capacity: Mutex<Option<Limiter>>,
@@ -74,7 +79,8 @@ impl Gate {
         let gate = Arc::new(Self {
             clock: Clock::start(),
             shortest_call: is_virtual.into(),
-            places: layout.queue_ids().map(|id| (layout.place(id).sqs_name(), id)).collect(),
+            queues: Mutex::new(Queues::new(&layout)),
+            hands: Mutex::default(),
             faults: Mutex::new(CallFaults::new(&spec, &layout)),
             crashes: Mutex::new(Crashes::new(&spec, &layout)),
             capacity: Mutex::new(spec.bus.capacity.0.map(Limiter::new)),
@@ -98,14 +104,18 @@ impl Gate {
         gate
     }
 
-    /// Lets no more calls through, and audits and clears up the world.
-    pub async fn close(&self) {
+    /// Lets no more calls through.
+    pub fn close(&self) {
         self.closed.store(true, Ordering::Relaxed);
+    }
+
+    /// Audits the world, and removes what the run has made in it.
+    pub async fn clear_up(&self) {
         let Backend::Remote(remote) = &self.backend else { return };
         if self.journal.abort_reason().is_none() {
             let mut changes = Vec::new();
             let audit = remote.audit(self.clock, &mut changes).await;
-            self.absorb(changes, None);
+            self.absorb(changes, None, Removal::Deleted);
             audit.unwrap_or_else(|reason| self.journal.abort(reason));
         }
         remote.tear_down().await;
@@ -119,12 +129,16 @@ impl Gate {
         // What a call in flight at the end does to a queue still counts, since the audit will see it.
         let is_about_a_queue = || match &fact {
             Fact::Stored { copy, .. } | Fact::Moved { copy, .. } | Fact::Removed { copy, .. } => {
-                self.backend.is_remote() && self.layout.place(copy.place).queue().is_some()
+                let place = self.layout.places.get(copy.place.index());
+                self.backend.is_remote() && place.is_none_or(|it| it.queue().is_some())
             }
+            Fact::QueueSet { .. } => true,
             _ => false,
         };
         if !self.closed.load(Ordering::Relaxed) || is_about_a_queue() {
+            let sent = self.fold_into_hands(&fact);
             self.journal.record(self.now(), fact);
+            sent.into_iter().for_each(|event| self.leave_producer(event, Removal::Passed));
         }
     }
 
@@ -145,7 +159,7 @@ impl Gate {
     }
 
     /// Ends the run, and with it the caller.
-    async fn abort<T>(&self, reason: Abort) -> T {
+    pub async fn abort<T>(&self, reason: Abort) -> T {
         self.journal.abort(reason);
         std::future::pending().await
     }
@@ -183,7 +197,7 @@ impl Gate {
     }
 
     fn expire(&self) {
-        self.absorb(self.backend.advance(self.now()), None);
+        self.absorb(self.backend.advance(self.now()), None, Removal::Deleted);
         let facts = self.streams.lock().expire(self.now());
         facts.into_iter().for_each(|fact| self.record(fact));
     }

@@ -76,6 +76,11 @@ impl<'a, T> Pending<'a, T> {
         self.is_refused
     }
 
+    /// The reply, if one is to reach the caller.
+    pub fn peek(&self) -> Option<&T> {
+        self.reply.as_ref()?.as_ref().ok()
+    }
+
     pub async fn arrive(mut self) -> Result<T, Broken> {
         let Some(reply) = self.reply.take() else { return std::future::pending().await };
         let busy = self.gate.busy();

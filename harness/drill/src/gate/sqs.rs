@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 use super::call_faults::{Afterwards, Arrival};
 use super::reply::Pending;
 use super::{Broken, Gate};
-use crate::fact::{CopyId, Events, Fact, Refusal, Target, Who};
+use crate::fact::{CopyId, Events, Fact, Refusal, Removal, Target, Who};
 use crate::incarnation::Incarnation;
 use crate::layout::PlaceId;
 use crate::scenario::spec::Call;
@@ -90,7 +90,7 @@ fn error_for(why: Refusal) -> Error {
 struct QueueCall<'a> {
     gate: &'a Gate,
     by: Who,
-    /// None for a queue that the scenario does not name.
+    /// None for a queue that does not exist.
     place: Option<PlaceId>,
     is_fifo: bool,
     arrival: Arrival,
@@ -206,10 +206,8 @@ impl Gate {
             let (result, _) = self.poll(caller, request).await;
             return Pending::new(self, caller, result, 0, &Afterwards::default());
         };
-        let (place, is_fifo) = (
-            self.places.get(request.queue_name()).copied(),
-            request.queue_name().ends_with(".fifo"),
-        );
+        let (place, is_fifo) =
+            (self.place_of(request.queue_name()), request.queue_name().ends_with(".fifo"));
         let arrival = Arrival {
             now: self.now(),
             to: place.map_or(Target::OtherQueue, Target::Queue),
@@ -218,6 +216,7 @@ impl Gate {
         };
         let this = QueueCall { gate: self, by: caller.who, place, is_fifo, arrival, entries };
         if call == Call::Receive {
+            self.follow_poll(request.queue_name());
             // Code that asks for more is done with what it had.
             caller.hold(None);
         }
@@ -253,7 +252,14 @@ impl Gate {
             }
             Ok(Response::Received { messages }) if !messages.is_empty() => {
                 has_received = true;
-                if !afterwards.is_lost {
+                if afterwards.is_lost {
+                    let serial =
+                        |it: &dlq_drill_sqs::Message| self.backend.serial_of(&it.receipt_handle);
+                    self.take_from_hand(
+                        caller.who,
+                        &messages.iter().filter_map(serial).collect::<Vec<_>>(),
+                    );
+                } else {
                     self.handed(
                         caller,
                         messages.iter().flat_map(|message| self.events_in(&message.body)),
@@ -307,7 +313,12 @@ impl Gate {
         self.to_the_end(async move {
             let mut changes = Vec::new();
             let outcome = gate.backend.call(gate.clock, &request, &mut changes).await;
-            let stored = gate.absorb(changes, Some(by));
+            let is_batch = matches!(request.action, Action::DeleteMessageBatch(_));
+            let delete = if is_batch { Removal::BatchDeleted } else { Removal::Deleted };
+            let stored = gate.absorb(changes, Some(by), delete);
+            if matches!(outcome, Ok(Ok(_))) {
+                gate.follow_settings(&request);
+            }
             gate.expect_expiry(gate.backend.next_deadline());
             drop(busy);
             match outcome {

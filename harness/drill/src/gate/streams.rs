@@ -69,6 +69,10 @@ impl Gate {
         self.streams.lock().batch_info(stream, shard, first, last)
     }
 
+    pub fn stream_arn(&self, stream: PlaceId) -> String {
+        self.streams.lock().arn(stream).into()
+    }
+
     /// The records that a pointer names and its stream still has.
     pub fn read_again(&self, pointer: &dlq_relay::StreamPointer) -> Vec<Record> {
         let dlq_relay::StreamPointer {

@@ -4,14 +4,12 @@ use std::collections::BTreeMap;
 
 use hdrhistogram::Histogram;
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
-use super::story::Step;
 use super::trail::{Exit, Trail};
 use super::{Ledger, Timeline};
 use crate::clock::{Millis, seconds};
 use crate::fact::{EventId, Flaw};
-use crate::layout::{ActorId, PlaceId, PlaceKind};
+use crate::layout::{ActorId, Layout, PlaceId};
 use crate::{Cause, Measure};
 
 /// Some of what a measure counts, with one event to show for it.
@@ -54,18 +52,10 @@ impl Tally {
     }
 }
 
-/// A stop on an event's way.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Node {
-    Actor(ActorId),
-    Place(PlaceId),
-    Bus,
-}
-
 /// All that the ledger has to say of a run.
 #[derive(Debug)]
 pub(crate) struct Account {
-    ledger: Ledger,
+    pub(super) ledger: Ledger,
     pub end: Millis,
     /// Durations are in seconds. A measure that does not apply is absent.
     pub measures: BTreeMap<Measure, f64>,
@@ -144,12 +134,12 @@ impl Ledger {
 }
 
 impl Account {
-    fn trails(ledger: &Ledger) -> impl DoubleEndedIterator<Item = (EventId, &Trail)> {
+    pub(super) fn trails(ledger: &Ledger) -> impl DoubleEndedIterator<Item = (EventId, &Trail)> {
         ledger.trails.iter().enumerate().map(|(event, trail)| (event as EventId, trail))
     }
 
     /// The fate of an event that was not delivered.
-    fn exit(&self, event: EventId) -> Option<Exit> {
+    pub(super) fn exit(&self, event: EventId) -> Option<Exit> {
         let trail = self.ledger.trails.get(event as usize).filter(|trail| trail.deliveries == 0)?;
         let vanished = || {
             // An event that no fact has put anywhere has not left the producer.
@@ -363,6 +353,16 @@ impl Account {
         }
     }
 
+    /// With the queues that the code made for itself.
+    pub fn layout(&self) -> &std::sync::Arc<Layout> {
+        &self.ledger.layout
+    }
+
+    /// When a long-running process first ended unasked.
+    pub fn first_exit(&self) -> Option<Millis> {
+        self.ledger.first_exit
+    }
+
     /// When each alarm first fired.
     pub fn alarms_fired(&self) -> &[Option<Millis>] {
         &self.ledger.alarms.fired
@@ -380,76 +380,6 @@ impl Account {
     /// The actor that made the most calls, and how many.
     pub fn busiest(&self) -> (ActorId, u64) {
         self.ledger.meters.busiest()
-    }
-
-    /// The event with the most to tell, for a finding that is about no event in particular.
-    pub fn most_eventful(&self) -> Option<EventId> {
-        let lines = |trail: &Trail| self.ledger.stories.lines(trail.story).count();
-        Self::trails(&self.ledger)
-            .rev()
-            .max_by_key(|(_, trail)| lines(trail))
-            .map(|(event, _)| event)
-    }
-
-    /// An event's fate. Delivery, for one that was never made.
-    pub fn fate(&self, event: EventId) -> Measure {
-        self.exit(event).map_or(Measure::Delivered, |exit| exit.fate)
-    }
-
-    /// What happened to `event`, and when, from its making to its fate.
-    pub fn story(&self, event: EventId) -> Vec<(Millis, String)> {
-        let Ledger { layout, stories, trails, .. } = &self.ledger;
-        let Some(trail) = trails.get(event as usize) else { return Vec::new() };
-        let mut story: Vec<_> =
-            stories.lines(trail.story).map(|line| (line.first_at, line.words(layout))).collect();
-        let poison = if trail.poison { ", as poison" } else { "" };
-        story.push((
-            trail.made_at,
-            format!("event {event} was made with key {}{poison}", trail.key),
-        ));
-        story.reverse();
-        if let Some(Exit { fate, place, at, .. }) = self.exit(event) {
-            let place = &layout.place(place).name;
-            let at = story.last().map_or(at, |(last, _)| at.max(*last));
-            story.push((
-                at,
-                match fate {
-                    Measure::Parked => format!("it is parked in {place}"),
-                    Measure::Stuck => format!("the drill ended with it stuck in {place}"),
-                    Measure::AgedOut => "no copy is left: it has aged out".into(),
-                    _ => "no copy is left: it is lost".into(),
-                },
-            ));
-        }
-        story
-    }
-
-    /// How many events went each way.
-    pub fn paths(&self) -> BTreeMap<(Node, Node), u64> {
-        let Ledger { layout, stories, trails, .. } = &self.ledger;
-        let mut paths = BTreeMap::new();
-        for trail in trails {
-            let mut seen = SmallVec::<[(Node, Node); 8]>::new();
-            for line in stories.lines(trail.story) {
-                let path = match line.step {
-                    Step::Stored { place, .. }
-                        if matches!(layout.place(place).kind, PlaceKind::Producer { .. }) =>
-                    {
-                        continue;
-                    }
-                    Step::Stored { place, by, .. } => (Node::Actor(by), Node::Place(place)),
-                    Step::Taken { place, by } => (Node::Place(place), Node::Actor(by)),
-                    Step::Moved { from, to } => (Node::Place(from), Node::Place(to)),
-                    Step::Accepted { by } => (Node::Actor(by), Node::Bus),
-                    _ => continue,
-                };
-                if !seen.contains(&path) {
-                    seen.push(path);
-                    *paths.entry(path).or_default() += 1;
-                }
-            }
-        }
-        paths
     }
 }
 

@@ -110,6 +110,23 @@ impl Meters {
         }
     }
 
+    /// `place` is new in `layout`, or its messages' expiries have moved by `shift`.
+    pub fn set_queue(
+        &mut self,
+        layout: Arc<Layout>,
+        place: PlaceId,
+        shift: impl Fn(Millis) -> Millis,
+    ) {
+        self.queues.resize_with(layout.places.len(), Queue::default);
+        self.current.widen(layout.places.len());
+        let expiries = &mut self.queues[place.index()].expiries;
+        for (expiry, count) in std::mem::take(expiries) {
+            *expiries.entry(shift(expiry)).or_default() += count;
+        }
+        self.timeline.readings.iter_mut().for_each(|it| it.widen(layout.places.len()));
+        self.layout = layout;
+    }
+
     pub fn delivered(&mut self) {
         self.current.delivered += 1;
         self.current.progress += 1;

@@ -7,6 +7,7 @@ mod account;
 mod alarms;
 mod meters;
 mod story;
+mod telling;
 #[cfg(test)]
 mod tests;
 mod timeline;
@@ -16,12 +17,13 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-pub(crate) use account::{Account, Evidence, Node};
+pub(crate) use account::{Account, Evidence};
+pub(crate) use telling::Node;
 pub(crate) use timeline::{Reading, Timeline};
 
 use crate::clock::Millis;
 use crate::fact::{CopyId, Ending, EventId, Events, Fact, Flaw, Removal, Target, Who};
-use crate::layout::{ActorId, Layout, PlaceId, PlaceKind};
+use crate::layout::{ActorId, Layout, PlaceId, PlaceKind, QueueRole};
 use crate::scenario::spec::Spec;
 use crate::{Cause, Measure};
 use account::Tally;
@@ -58,6 +60,7 @@ pub(crate) struct Ledger {
     /// Events not yet made, and copies outside resting queues.
     unsettled: u64,
     first_deliveries: u32,
+    first_exit: Option<Millis>,
     struck: Vec<bool>,
     disruption_ends: Vec<Millis>,
     stories: Stories,
@@ -77,6 +80,7 @@ impl Ledger {
             last_taken: vec![None; layout.places.len()],
             unsettled: spec.event_count(),
             first_deliveries: 0,
+            first_exit: None,
             struck: vec![false; spec.faults.len()],
             disruption_ends: spec.disruption_ends(),
             stories: Stories::default(),
@@ -150,11 +154,25 @@ impl Ledger {
                 self.tell(&events, Step::ReportIgnored);
             }
             Fact::Exited { who } => {
+                self.first_exit.get_or_insert(at);
                 self.tally.add(Measure::Exits, Cause::WorkerExited, None, None, Some(who.actor))
             }
+            Fact::QueueSet { place, name, role } => self.set_queue(place, &name, role),
             Fact::Struck { fault } => self.struck[fault] = true,
             Fact::Hidden { .. } | Fact::BusRequest { .. } | Fact::SqsRequests { .. } => {}
         }
+    }
+
+    fn set_queue(&mut self, place: PlaceId, name: &str, role: QueueRole) {
+        let old = self.layout.places.get(place.index()).and_then(|it| it.queue()).unwrap_or(role);
+        Arc::make_mut(&mut self.layout).set_queue(place, name, role);
+        self.last_taken.resize(self.layout.places.len(), None);
+        let shift = |expiry: Millis| (expiry + role.retention).saturating_sub(old.retention);
+        for (_, copy) in self.copies.iter_mut().filter(|(id, _)| id.place == place) {
+            copy.expires_at = copy.expires_at.map(shift);
+            self.unsettled += u64::from(old.resting && !role.resting && !copy.events.is_empty());
+        }
+        self.meters.set_queue(self.layout.clone(), place, shift);
     }
 
     fn events_of(&self, copy: CopyId) -> Events {

@@ -29,7 +29,7 @@ pub(super) struct StoryId(u32);
 pub(super) struct Line {
     pub step: Step,
     pub first_at: Millis,
-    last_at: Millis,
+    pub last_at: Millis,
     count: u32,
     before: StoryId,
 }
@@ -77,13 +77,29 @@ impl Line {
 }
 
 impl Step {
+    /// Whose doing it was.
+    pub fn actor(self) -> Option<ActorId> {
+        match self {
+            Self::Stored { by, .. }
+            | Self::Taken { by, .. }
+            | Self::Accepted { by }
+            | Self::Mangled { by, .. }
+            | Self::Refused { by, .. }
+            | Self::Unheard { by, .. }
+            | Self::NotDeleted { by, .. }
+            | Self::Ended { by, .. } => Some(by),
+            Self::Removed { by, .. } => by,
+            Self::Moved { .. } | Self::Trimmed { .. } | Self::ReportIgnored => None,
+        }
+    }
+
     fn words(self, layout: &Layout) -> String {
         let actor = |id| layout.actor(id);
         let name = |id| &layout.place(id).name;
         let target = |to| match to {
             Target::Bus => "the bus",
             Target::Queue(id) => name(id),
-            Target::OtherQueue => "a queue that the scenario does not name",
+            Target::OtherQueue => "a queue that does not exist",
         };
         match self {
             Self::Stored { place, by, pointer: true } => {
@@ -143,7 +159,8 @@ fn removal(layout: &Layout, place: PlaceId, how: Removal, by: &str) -> String {
     let place = layout.place(place);
     let name = &place.name;
     match how {
-        Removal::Deleted => format!("{by} deleted it from {name}"),
+        Removal::Deleted => format!("{by} deleted it from {name} with DeleteMessage"),
+        Removal::BatchDeleted => format!("{by} deleted it from {name} with DeleteMessageBatch"),
         Removal::Acknowledged => match place.kind {
             PlaceKind::Stream => {
                 format!("{by} returned success, and Lambda moved past it in {name}")

@@ -40,6 +40,11 @@ impl Reading {
         }
     }
 
+    pub(super) fn widen(&mut self, places: usize) {
+        self.depths.resize(places, 0);
+        self.ages.resize(places, 0);
+    }
+
     fn absorb(&mut self, later: &Self) {
         let keep_peaks = |ours: &mut [u64], theirs: &[u64]| {
             ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| *ours = *theirs.max(ours));

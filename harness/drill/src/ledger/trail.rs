@@ -161,7 +161,7 @@ impl Trail {
     ) {
         let is_handover = how == Removal::Passed
             || (self.attempt == Attempt::Passed
-                && matches!(how, Removal::Deleted | Removal::Acknowledged));
+                && matches!(how, Removal::Deleted | Removal::BatchDeleted | Removal::Acknowledged));
         // A copy that has been published and let go cannot be the one that is published next.
         if is_handover && self.deliveries > 0 {
             self.latent.get_or_insert(Cause::SentTwice);
@@ -184,7 +184,7 @@ impl Trail {
             Removal::Oversized => (Measure::Lost, Cause::TooLarge),
             Removal::Crashed => (Measure::Lost, Cause::ProducerCrashed),
             Removal::Purged => (Measure::Lost, Cause::Purged),
-            Removal::Deleted | Removal::Acknowledged | Removal::Passed => {
+            Removal::Deleted | Removal::BatchDeleted | Removal::Acknowledged | Removal::Passed => {
                 (Measure::Lost, self.why_let_go(how))
             }
         };
@@ -208,9 +208,11 @@ impl Trail {
             (Attempt::ReportIgnored, _) => Cause::ReportIgnored,
             (Attempt::Refused { why: Refusal::Deduplicated, .. }, _) => Cause::Deduplicated,
             (Attempt::Refused { inside_reply: true, .. }, _) => Cause::BatchEntryIgnored,
-            (Attempt::Refused { .. }, Removal::Deleted) => Cause::DeletedAfterFailure,
+            (Attempt::Refused { .. }, Removal::Deleted | Removal::BatchDeleted) => {
+                Cause::DeletedAfterFailure
+            }
             (Attempt::Refused { .. }, _) => Cause::ErrorSwallowed,
-            (_, Removal::Deleted) => Cause::DeletedBeforePublish,
+            (_, Removal::Deleted | Removal::BatchDeleted) => Cause::DeletedBeforePublish,
             _ => Cause::NeverPublished,
         }
     }

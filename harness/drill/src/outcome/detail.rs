@@ -189,9 +189,9 @@ fn series(spec: &Spec, layout: &Layout, readings: &[Reading]) -> Vec<Series> {
         std::cmp::Reverse(readings.iter().map(|it| it.depths[id.index()]).max())
     });
     for id in queues.into_iter().take(MOST_QUEUES_CHARTED) {
-        let name = &*layout.place(id).name;
+        let (name, role) = (&*layout.place(id).name, layout.place(id).queue());
         series.push(line(Chart::Depth, name, None, &|it| it.depths[id.index()] as f64));
-        series.push(line(Chart::Age, name, Some(seconds(spec.queues[name].retention.0)), &|it| {
+        series.push(line(Chart::Age, name, role.map(|it| seconds(it.retention)), &|it| {
             seconds(it.ages[id.index()])
         }));
     }

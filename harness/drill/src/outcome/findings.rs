@@ -1,6 +1,6 @@
 //! For each broken bound, its causes, each with one event's story.
 
-use super::remedy::Case;
+use super::case::Case;
 use super::{Check, Finding, Moment};
 use crate::clock::seconds;
 use crate::journal::Abort;
@@ -83,5 +83,20 @@ fn finding(
         yaml,
         event: evidence.event,
         story,
+        output: output(run, check, evidence),
     }
+}
+
+fn output(run: &Finished, check: &Check, evidence: Evidence) -> Vec<Moment> {
+    let touches = match (check.measure, evidence.event) {
+        (Measure::Exits, _) => run.account.first_exit().zip(evidence.actor).into_iter().collect(),
+        (_, Some(event)) => run.account.last_touches(event),
+        _ => Vec::new(),
+    };
+    let mut around = touches.into_iter().map(|(at, actor)| run.output.around(actor, at));
+    let lines = around.find(|lines| !lines.is_empty()).unwrap_or_default();
+    lines
+        .into_iter()
+        .map(|line| Moment { at_s: seconds(line.at), what: line.text.clone() })
+        .collect()
 }

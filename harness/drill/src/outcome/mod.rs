@@ -1,5 +1,6 @@
 //! The result of a drill, which is also the stored format of `result.json`.
 
+mod case;
 mod detail;
 mod findings;
 mod remedy;
@@ -16,6 +17,7 @@ pub(crate) use detail::{Chart, Detail, NodeKind, Series};
 use crate::clock::seconds;
 use crate::measure::Number;
 use crate::run::Finished;
+use crate::text::printable;
 use crate::{Advice, Cause, Measure, Scenario, World};
 
 /// The version of the stored format. It changes only when an older reader could be misled.
@@ -42,6 +44,10 @@ pub struct Outcome {
     pub duration_s: f64,
     /// How long it took, in seconds.
     pub wall_s: f64,
+    /// How much of the run was skipped, unseen by the clocks of the scenario's processes, in seconds.
+    /// None if it has no `run`.
+    #[serde(default)]
+    pub skipped_s: Option<f64>,
     measures: BTreeMap<Measure, Option<Number>>,
     /// Each bound beside its value.
     pub checks: Vec<Check>,
@@ -62,6 +68,9 @@ pub struct Outcome {
     pub version: String,
     #[serde(default)]
     pub(crate) detail: Detail,
+    /// All that was kept of the processes' output.
+    #[serde(skip)]
+    pub(crate) log: String,
 }
 
 /// Whether a drill passed.
@@ -114,6 +123,9 @@ pub struct Finding {
     pub event: Option<u32>,
     /// What happened to that event.
     pub story: Vec<Moment>,
+    /// What the process that last had the event printed around then.
+    #[serde(default)]
+    pub output: Vec<Moment>,
 }
 
 /// One line of an event's story.
@@ -128,6 +140,25 @@ pub struct Moment {
 
 fn number<S: Serializer>(value: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
     value.map(Number).serialize(serializer)
+}
+
+fn log(run: &Finished) -> String {
+    let mut log = String::new();
+    for (actor, left_out) in run.output.actors() {
+        let name = run.layout.actor(actor);
+        for line in run.output.lines(actor) {
+            log += &format!(
+                "{name}/{} {:>10.3} {}\n",
+                line.process,
+                seconds(line.at),
+                printable(&line.text)
+            );
+        }
+        if left_out > 0 {
+            log += &format!("{name}: {left_out} lines from the middle were not kept\n");
+        }
+    }
+    log
 }
 
 impl Outcome {
@@ -150,6 +181,8 @@ impl Outcome {
             digest: format!("{:016x}", run.digest),
             duration_s: seconds(account.end),
             wall_s: seconds(wall.as_millis() as u64),
+            skipped_s: run.skipped.map(|length| seconds(length.as_millis() as u64)),
+            log: log(run),
             measures: Measure::iter()
                 .map(|it| (it, account.measures.get(&it).copied().map(Number)))
                 .collect(),

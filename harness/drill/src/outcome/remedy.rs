@@ -1,20 +1,12 @@
 //! What to change for each cause: a sentence, and where a setting can do it, a line of YAML.
 
+use super::case::Case;
 use crate::clock::{DAY, HOUR, MINUTE, SECOND};
 use crate::fact::Flaw;
 use crate::scenario::Trigger;
-use crate::scenario::spec::{Redrive, Relay, Spec};
+use crate::scenario::spec::Relay;
 use crate::scenario::units::Span;
 use crate::{Cause, Measure};
-
-/// Where a finding's event met its trouble.
-pub(super) struct Case<'a> {
-    pub spec: &'a Spec,
-    pub measure: Measure,
-    pub place: Option<&'a str>,
-    pub actor: Option<&'a str>,
-    pub flaw: Option<&'a Flaw>,
-}
 
 type Remedy = (String, Option<String>);
 
@@ -28,6 +20,29 @@ fn in_yaml(fix: impl Into<String>, yaml: impl Into<String>) -> Remedy {
 
 impl Case<'_> {
     pub fn remedy(&self, cause: Cause) -> Remedy {
+        const BUILT_IN: [&str; 6] =
+            ["dead_letter_to:", "rejects_to:", "retry:", "heartbeat:", "rate:", "spool:"];
+        let (fix, yaml) = self.remedy_if_built_in(cause);
+        let is_own_code = |yaml: &&String| match yaml.split(':').next() {
+            Some("producer") => self.spec.producer.run.is_some(),
+            Some("redrive") => {
+                self.redrive().or(self.spec.redrive.first()).is_some_and(|it| it.run.is_some())
+            }
+            _ => self.relay().is_some_and(|it| it.run.is_some()),
+        };
+        match yaml
+            .as_ref()
+            .filter(is_own_code)
+            .filter(|it| BUILT_IN.iter().any(|key| it.contains(key)))
+        {
+            Some(_) => in_code(format!(
+                "{fix} That key is for the built-in code, so make yours do the same."
+            )),
+            None => (fix, yaml),
+        }
+    }
+
+    fn remedy_if_built_in(&self, cause: Cause) -> Remedy {
         use Cause::*;
         let (actor, place) = (self.actor.unwrap_or("the code"), self.place.unwrap_or("the queue"));
         let idempotent = "Consumers must drop repeats by id for as long as `duplicate_gap`.";
@@ -36,7 +51,7 @@ impl Case<'_> {
                 "In `{actor}`, delete a message only after its target has accepted the event."
             )),
             DeletedAfterFailure => in_code(format!(
-                "In `{actor}`, check the reply, and leave a message whose publish failed."
+                "In `{actor}`, leave or dead-letter a message whose publish failed: SQS never moves one that is deleted."
             )),
             ErrorSwallowed => in_code(format!(
                 "In `{actor}`, return the error, report the item, or dead-letter the event: any success deletes it."
@@ -135,69 +150,6 @@ impl Case<'_> {
             }
             AboveBound | BelowBound => self.other_bound(cause),
         }
-    }
-
-    /// The relay that the finding is about, or else the first.
-    fn relay(&self) -> Option<&Relay> {
-        let is_it = |it: &&Relay| self.actor == Some(&it.name) || self.place == Some(it.source());
-        self.spec.relay.iter().find(is_it).or(self.spec.relay.first())
-    }
-
-    /// The redrive that the finding is about.
-    fn redrive(&self) -> Option<&Redrive> {
-        self.spec
-            .redrive
-            .iter()
-            .find(|it| self.actor == Some(&it.name) || self.place == Some(&it.from))
-    }
-
-    fn on_relay(&self, setting: &str) -> String {
-        let name = self.relay().filter(|_| self.spec.relay.len() > 1);
-        format!(
-            "relay: {{ {}{setting} }}",
-            name.map_or(String::new(), |it| format!("name: {}, ", it.name))
-        )
-    }
-
-    fn on_redrive(&self, redrive: &Redrive, setting: &str) -> String {
-        let name = if self.spec.redrive.len() > 1 {
-            format!("name: {}, ", redrive.name)
-        } else {
-            String::new()
-        };
-        format!("redrive: {{ {name}{setting} }}")
-    }
-
-    fn on_actor(&self, setting: &str) -> String {
-        self.redrive()
-            .map_or_else(|| self.on_relay(setting), |redrive| self.on_redrive(redrive, setting))
-    }
-
-    fn lambda_timeout(&self) -> u64 {
-        self.relay().map_or(3 * SECOND, |relay| relay.lambda.timeout.0)
-    }
-
-    fn retry_timeout(&self) -> u64 {
-        let own = self.redrive().and_then(|it| it.retry).or(self.relay().map(|it| it.retry));
-        own.unwrap_or_default().timeout.0
-    }
-
-    fn dead_letter_to(&self) -> String {
-        let queue =
-            self.spec.redrive.first().map(|it| &it.from).or(self.spec.dead_letter_queues().next());
-        self.on_relay(&format!("dead_letter_to: {}", queue.map_or("dlq", |name| name)))
-    }
-
-    fn longer_ladder(&self) -> String {
-        self.on_relay(&format!(
-            "retry: {{ attempts: {} }}",
-            self.relay().map_or(3, |it| it.retry.attempts) + 3
-        ))
-    }
-
-    fn watchable(&self) -> &str {
-        let here = self.place.filter(|place| self.spec.queues.contains_key(*place));
-        here.or(self.spec.queues.keys().next().map(|name| &**name)).unwrap_or("dlq")
     }
 
     fn flaw_remedy(&self, actor: &str) -> Remedy {

@@ -42,7 +42,10 @@ pub(super) fn judge(spec: &Spec, run: &Finished, checks: &[Check]) -> Judgement 
         doubts,
     };
     if let Some(abort) = &run.abort {
-        return inconclusive("The drill cannot be trusted", vec![distrust(abort, run)]);
+        return inconclusive(
+            "The drill cannot be trusted",
+            [distrust(abort, run)].into_iter().chain(last_lines(run)).collect(),
+        );
     }
     let broken: BTreeSet<Measure> =
         checks.iter().filter(|it| it.held == Some(false)).map(|it| it.measure).collect();
@@ -62,6 +65,14 @@ fn distrust(abort: &Abort, run: &Finished) -> String {
     if let Abort::Audit(problem) = abort {
         return format!("the audit failed, because {problem}");
     }
+    if let Some((reason, actor)) = run.holder {
+        return format!(
+            "it reached the wall-clock limit at {} of scenario time, with `{}` keeping time from skipping ({reason}); \
+             shorten the scenario, or raise `--timeout`",
+            spell(run.account.end),
+            run.layout.actor(actor),
+        );
+    }
     let (actor, calls) = run.account.busiest();
     format!(
         "it reached the wall-clock limit at {} of scenario time, with `{}` the busiest at {}; give that more back-off, \
@@ -70,6 +81,14 @@ fn distrust(abort: &Abort, run: &Finished) -> String {
         run.layout.actor(actor),
         counted(calls, "call"),
     )
+}
+
+/// The last thing that each process printed may say why a run never ended.
+fn last_lines(run: &Finished) -> impl Iterator<Item = String> {
+    run.output.actors().filter_map(|(actor, _)| {
+        let line = run.output.lines(actor).rfind(|line| !line.text.is_empty())?;
+        Some(format!("`{}` last printed {:?}", run.layout.actor(actor), line.text))
+    })
 }
 
 fn doubts(spec: &Spec, account: &Account, checks: &[Check]) -> Vec<String> {

@@ -13,8 +13,9 @@ use std::sync::Arc;
 use crate::gate::Gate;
 use crate::scenario::Trigger;
 use crate::scenario::spec::Fault;
-use crate::subject::{BuiltIn, OwnCode};
-use lambda::Function;
+use crate::subject::process::{Environments, Host, Launcher, Role};
+use crate::subject::{self, BuiltIn, OwnCode};
+use lambda::{Code, Function};
 use stage::Stage;
 
 /// The running platform.
@@ -24,14 +25,18 @@ pub(crate) struct Platform {
 
 impl Platform {
     /// Starts every part of the scenario. They run until the runtime is dropped.
-    pub fn start(gate: &Arc<Gate>, code: &OwnCode) -> Self {
+    pub fn start(gate: &Arc<Gate>, code: &OwnCode, host: &Host) -> Self {
         let (spec, stage) = (&gate.spec, Stage::new(gate));
         let mut inboxes = BTreeMap::new();
         let mut idle_polls = Vec::new();
         for (index, relay) in spec.relay.iter().enumerate() {
             let function = || {
                 let own = code.handlers.get(&*relay.name).cloned();
-                Function::new(&stage, index, own.unwrap_or_else(|| BuiltIn::handler(gate, index)))
+                let code = match host.launcher(gate, &relay.name, Role::Function) {
+                    Some(launcher) => Code::Process(Environments::new(launcher)),
+                    None => Code::InProcess(own.unwrap_or_else(|| BuiltIn::handler(gate, index))),
+                };
+                Function::new(&stage, index, code)
             };
             match spec.trigger(relay) {
                 Trigger::Queue => idle_polls.push(lambda::queue::start(function())),
@@ -40,14 +45,24 @@ impl Platform {
                     gate.layout.place_id(&relay.name),
                     lambda::asynchronous::start(function()),
                 )),
-                Trigger::Worker => worker::start(&stage, relay, BuiltIn::worker(gate, index)),
+                Trigger::Worker => {
+                    let own = code.workers.get(&*relay.name).cloned().map(subject::attended);
+                    let own = own
+                        .or(host.launcher(gate, &relay.name, Role::Worker).map(Launcher::program));
+                    worker::start(
+                        &stage,
+                        relay,
+                        own.unwrap_or_else(|| BuiltIn::worker(gate, index)),
+                    );
+                }
             }
         }
         for (index, redrive) in spec.redrive.iter().enumerate() {
             let own = code.redrives.get(&*redrive.name).cloned();
+            let own = own.or(host.launcher(gate, &redrive.name, Role::Job).map(Launcher::program));
             cron::start(&stage, index, own.unwrap_or_else(|| BuiltIn::redrive(gate, index)));
         }
-        producer::start(&stage, inboxes);
+        producer::start(&stage, inboxes, host.launcher(gate, "producer", Role::Producer));
         for (index, fault) in
             spec.faults.iter().enumerate().filter(|(_, it)| matches!(it, Fault::Crash(_)))
         {

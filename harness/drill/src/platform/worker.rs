@@ -8,8 +8,8 @@ use crate::scenario::spec::Relay;
 use crate::subject::Program;
 
 /// Kubernetes' default.
-const GRACE: Millis = 30 * SECOND;
-const RESTART_DELAY: Millis = SECOND;
+pub(super) const GRACE: Millis = 30 * SECOND;
+pub(super) const RESTART_DELAY: Millis = SECOND;
 
 pub(super) fn start(stage: &Stage, relay: &Relay, program: Program) {
     for _ in 0..relay.worker.as_ref().map_or(0, |worker| worker.replicas) {

@@ -20,6 +20,7 @@ use crate::{Outcome, Scenario};
 const RESULT: &str = "result.json";
 const REPORT: &str = "report.html";
 const HISTORY: &str = "history.jsonl";
+const OUTPUT: &str = "output.log";
 const STATUS: &str = "status.json";
 const INDEX: &str = "index.html";
 const JUNIT: &str = "junit.xml";
@@ -80,7 +81,7 @@ impl Folder {
     /// Withdraws the old reports of `name`, and marks it as unfinished until it is stored.
     pub fn begin(&self, name: &str) -> Result<(), String> {
         let _lock = self.lock()?;
-        self.clear(name, &[RESULT, REPORT, HISTORY])?;
+        self.clear(name, &[RESULT, REPORT, HISTORY, OUTPUT])?;
         self.write_status(name, Some(UNFINISHED))
     }
 
@@ -135,7 +136,7 @@ impl Folder {
                 .iter()
                 .try_for_each(|it| write(&folder.join(REPORT), &html::report(it, &stored.entry)));
         }
-        self.clear(&stored.entry.name, &[RESULT, REPORT, HISTORY])?;
+        self.clear(&stored.entry.name, &[RESULT, REPORT, HISTORY, OUTPUT])?;
         self.write_outcome(&stored.entry)?;
         match &stored.status {
             Some(status) if stored.entry.result.is_ok() => {
@@ -151,6 +152,10 @@ impl Folder {
     fn write_outcome(&self, entry: &Entry) -> Result<(), String> {
         let Ok(outcome) = &entry.result else { return Ok(()) };
         let folder = self.root.join(&entry.name);
+        if !outcome.log.is_empty() {
+            let heading = r#"# "dlq-drill" kept this output. Each line: name/process, seconds of scenario time, text."#;
+            write(&folder.join(OUTPUT), &format!("{heading}\n{}", outcome.log))?;
+        }
         write(&folder.join(RESULT), &to_json(outcome))?;
         write(&folder.join(REPORT), &html::report(outcome, entry))
     }

@@ -22,8 +22,11 @@ impl History {
         let history = Self(Arc::new(Mutex::new(Ok(BufWriter::new(file)))));
         let (spec, version) = (&scenario.spec, env!("CARGO_PKG_VERSION"));
         history.write(&json!({"format": FORMAT, "tool": "dlq-drill", "version": version, "scenario": scenario.name(), "world": spec.world, "seed": spec.seed}));
-        let (writer, layout) = (Self(history.0.clone()), spec.layout());
+        let (writer, mut layout) = (Self(history.0.clone()), spec.layout());
         let tap = move |at, fact: &Fact| {
+            if let Fact::QueueSet { place, name, role } = fact {
+                layout.set_queue(*place, name, *role);
+            }
             let mut line = json!({"at_s": seconds(at)});
             line.as_object_mut().into_iter().for_each(|line| line.extend(describe(&layout, fact)));
             writer.write(&line);
@@ -99,6 +102,9 @@ fn describe(layout: &Layout, fact: &Fact) -> serde_json::Map<String, Value> {
         Fact::Started { who: by } => json!({"fact": "started", "who": who(by)}),
         Fact::Ended { who: by, how } => json!({"fact": "ended", "who": who(by), "how": how}),
         Fact::ReportIgnored { copy: id } => json!({"fact": "report_ignored", "copy": copy(id)}),
+        Fact::QueueSet { place: id, role, .. } => {
+            json!({"fact": "queue_set", "queue": place(*id), "retention_s": seconds(role.retention), "resting": role.resting})
+        }
         Fact::Exited { who: by } => json!({"fact": "exited", "who": who(by)}),
         Fact::BusRequest { by, reply } => {
             json!({"fact": "bus_request", "by": layout.actor(*by), "reply": reply.to_string()})

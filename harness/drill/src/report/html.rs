@@ -78,6 +78,7 @@ pub(super) fn report(outcome: &Outcome, entry: &Entry) -> String {
         json!({
             "outcome": outcome,
             "status": status(Status::of(outcome)),
+            "outcome_has_log": !outcome.log.is_empty(),
             "earlier": entry.earlier,
             "index": "../".repeat(entry.name.split('/').count()) + "index.html",
             "checks": checks.collect::<Vec<_>>(),

@@ -84,6 +84,13 @@ pub(crate) fn full(name: &str, outcome: &Outcome) -> String {
     for (index, it) in outcome.findings.iter().enumerate() {
         text += &finding(it, outcome.is_retold(index));
     }
+    if let Some(skipped) = outcome.skipped_s.filter(|it| *it >= 1.0) {
+        let skipped = spell_seconds(skipped.round());
+        let _ = writeln!(
+            text,
+            "\n     {DIM}skipped:{DIM:#} {skipped} of idle time, which the processes' own clocks did not see"
+        );
+    }
     if let Some(replay) = &outcome.replay {
         let _ = writeln!(text, "\n     {DIM}replay:{DIM:#} {}", printable(replay));
     }
@@ -100,6 +107,9 @@ fn finding(finding: &Finding, is_retold: bool) -> String {
     match finding.event.filter(|_| is_retold) {
         Some(event) => text += &format!("       {DIM}event {event}, as above{DIM:#}\n"),
         None => text += &story(&finding.story, 7),
+    }
+    if !is_retold && !finding.output.is_empty() {
+        text += &format!("     {DIM}output around then:{DIM:#}\n{}", story(&finding.output, 7));
     }
     let _ = writeln!(text, "     {GREEN}fix:{GREEN:#} {}", printable(fix));
     text.extend(yaml.iter().map(|yaml| format!("          {BOLD}{}{BOLD:#}\n", printable(yaml))));

@@ -1,6 +1,7 @@
 //! One run: a world is opened, the platform plays in it on a thread of its own, and the caller's
 //! thread watches the wall clock.
 
+use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
@@ -8,11 +9,14 @@ use crate::clock::Millis;
 use crate::gate::Gate;
 use crate::interrupt;
 use crate::journal::{Abort, Journal, Tap};
-use crate::layout::Layout;
+use crate::layout::{ActorId, Layout};
 use crate::ledger::{Account, Ledger};
+use crate::output::Output;
 use crate::platform::Platform;
 use crate::scenario::spec::Spec;
+use crate::skipping::Reason;
 use crate::subject::OwnCode;
+use crate::subject::process::Host;
 use crate::workload::Workload;
 use crate::world::{Backend, Emulators, Remote};
 
@@ -28,11 +32,13 @@ pub(crate) enum Site {
 }
 
 /// How far a run has got.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Progress {
     pub time: Millis,
     pub produced: usize,
     pub delivered: u32,
+    /// Who keeps time from skipping, and why.
+    pub holder: Option<String>,
 }
 
 pub(crate) struct Finished {
@@ -41,12 +47,20 @@ pub(crate) struct Finished {
     pub digest: u64,
     /// Why the account is incomplete or in doubt.
     pub abort: Option<Abort>,
+    /// Who kept time from skipping when the run was cut short.
+    pub holder: Option<(Reason, ActorId)>,
+    /// The time that the user's processes did not see, if there were any.
+    pub skipped: Option<Duration>,
+    pub output: Output,
 }
 
 pub(crate) struct Run {
     pub spec: Arc<Spec>,
     pub site: Site,
     pub code: OwnCode,
+    /// Where the user's processes start.
+    pub workdir: PathBuf,
+    pub may_skip: bool,
 }
 
 impl Run {
@@ -61,7 +75,7 @@ impl Run {
         // Code that spins without awaiting never notices an abort, so its thread is left behind.
         let patience =
             Duration::from_secs(if matches!(self.site, Site::Embedded) { 2 } else { 60 });
-        let (tell, told) = mpsc::channel();
+        let (has_processes, (tell, told)) = (self.spec.has_processes(), mpsc::channel());
         let parts = (layout.clone(), journal.clone());
         let spawned = std::thread::Builder::new()
             .name("drill".into())
@@ -69,7 +83,7 @@ impl Run {
             .spawn(move || self.on_own_thread(parts.0, parts.1, &tell));
 
         let began = Instant::now();
-        let mut aborted_at = None;
+        let (mut aborted_at, mut holder) = (None, None);
         let end = loop {
             match told.recv_timeout(WATCH_INTERVAL) {
                 Ok(end) => break end,
@@ -85,6 +99,9 @@ impl Run {
                     break 0;
                 }
             }
+            if aborted_at.is_none() {
+                holder = journal.skipping.holder();
+            }
             if interrupt::is_raised() || began.elapsed() >= limit {
                 journal.abort(if interrupt::is_raised() {
                     Abort::Interrupted
@@ -96,10 +113,24 @@ impl Run {
                 }
             }
             let (time, produced, delivered) = journal.progress();
-            show(Progress { time, produced, delivered });
+            let holder = holder.map(|(reason, actor)| {
+                format!("`{}` holds the clock: {reason}", layout.actor(actor))
+            });
+            show(Progress { time, produced, delivered, holder });
         };
         let (ledger, digest) = journal.close().expect("a journal is closed once");
-        Finished { layout, account: ledger.close(end), digest, abort: journal.abort_reason() }
+        let (account, output) = (ledger.close(end), std::mem::take(&mut *journal.output.lock()));
+        let (abort, skipped) =
+            (journal.abort_reason(), has_processes.then(|| journal.skipping.skipped()));
+        Finished {
+            layout: account.layout().clone(),
+            account,
+            digest,
+            abort,
+            holder,
+            skipped,
+            output,
+        }
     }
 
     /// Plays the scenario, and tells the time at which it ended.
@@ -111,7 +142,9 @@ impl Run {
     ) {
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         match self.site {
-            Site::Embedded => runtime.enable_time().start_paused(true),
+            Site::Embedded if !self.spec.has_processes() => {
+                runtime.enable_time().start_paused(true)
+            }
             _ => runtime.enable_all(),
         };
         match runtime.build() {
@@ -138,7 +171,8 @@ impl Run {
         let is_virtual = !backend.is_remote();
         let gate =
             Gate::open(workload, self.spec.clone(), layout, journal.clone(), backend, is_virtual);
-        play(&gate, &self.code).await
+        journal.skipping.turn(is_virtual && self.may_skip && self.spec.has_processes());
+        play(&gate, &self.code, &Host::new(self.workdir.clone())).await
     }
 
     async fn open(&self, layout: &Layout) -> Result<Backend, Abort> {
@@ -147,8 +181,10 @@ impl Run {
             Site::Containers([sqs, bus]) => Emulators::at(sqs, bus)?,
             Site::Endpoint(sqs) => Emulators::beside(sqs).await?,
         };
-        let mut remote = Remote::new(emulators, &self.spec, layout);
-        if let Err(reason) = remote.set_up(&self.spec, layout).await {
+        let remote = Remote::new(emulators, &self.spec, layout);
+        let queues: Vec<String> =
+            self.spec.queues.keys().map(|name| layout.sqs_name(name)).collect();
+        if let Err(reason) = remote.set_up(&queues).await {
             remote.tear_down().await;
             return Err(reason);
         }
@@ -157,8 +193,8 @@ impl Run {
 }
 
 /// Plays the scenario to its end, and gives the time of that.
-async fn play(gate: &Arc<Gate>, code: &OwnCode) -> Millis {
-    let platform = Platform::start(gate, code);
+async fn play(gate: &Arc<Gate>, code: &OwnCode, host: &Host) -> Millis {
+    let platform = Platform::start(gate, code, host);
     tokio::select! {
         biased;
         () = gate.journal.aborted() => {}
@@ -167,7 +203,10 @@ async fn play(gate: &Arc<Gate>, code: &OwnCode) -> Millis {
     }
     let end = gate.now();
     platform.finish();
-    gate.close().await;
+    gate.close();
+    gate.journal.skipping.turn(false);
+    host.close().await;
+    gate.clear_up().await;
     end
 }
 

@@ -163,7 +163,7 @@ fn run(generated: &Generated) -> (Arc<Gate>, Account, u64) {
         let (workload, backend) =
             (Arc::new(Workload::new(spec.clone())), Backend::embedded(&spec, &layout));
         let gate = Gate::open(workload, spec, layout, journal.clone(), backend, true);
-        let end = play(&gate, &code).await;
+        let end = play(&gate, &code, &Host::default()).await;
         assert_eq!(journal.abort_reason(), None);
         let (ledger, digest) = journal.close().unwrap();
         (gate, ledger.close(end), digest)

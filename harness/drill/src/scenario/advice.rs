@@ -142,7 +142,7 @@ impl Adviser<'_> {
                 6 * lambda.timeout.0 + lambda.window.0,
                 "six time-outs and a window, which AWS advises",
             )),
-            Trigger::Worker => Some((
+            Trigger::Worker if relay.run.is_none() => Some((
                 ladder.0 + u64::from(retry.attempts) * retry.timeout.0,
                 "the slowest publish",
             )),
@@ -165,7 +165,7 @@ impl Adviser<'_> {
                 );
             }
         }
-        if trigger != Trigger::Worker && ladder >= lambda.timeout {
+        if trigger != Trigger::Worker && relay.run.is_none() && ladder >= lambda.timeout {
             let reason = format!(
                 "the retry ladder waits {ladder} in all, and the function has {}: the last attempts never happen",
                 lambda.timeout
@@ -182,7 +182,9 @@ impl Adviser<'_> {
     fn relay_shape(&mut self, path: &str, relay: &Relay) {
         let (spec, lambda) = (self.spec, &relay.lambda);
         let trigger = spec.trigger(relay);
-        let has_way_out = relay.rejects_to.is_some()
+        // What the user's own code does with poison, only a drill can tell.
+        let has_way_out = relay.run.is_some()
+            || relay.rejects_to.is_some()
             || relay.dead_letter_to.is_some()
             || match trigger {
                 Trigger::Queue | Trigger::Worker => {
@@ -229,7 +231,8 @@ impl Adviser<'_> {
             let sorted_later = |to: &Name| {
                 spec.relay.iter().any(|it| it.from.as_ref() == Some(to) && it.rejects_to.is_some())
             };
-            if redrive.rejects_to.is_none()
+            if redrive.run.is_none()
+                && redrive.rejects_to.is_none()
                 && queue.dead_letter.is_none()
                 && !sorted_later(&redrive.to)
             {

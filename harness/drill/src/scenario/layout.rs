@@ -1,6 +1,6 @@
 //! What follows from a scenario as a whole: the part that each name plays, and when it must end.
 
-use super::spec::{Events, Fault, Relay, Retry, Spec, Window};
+use super::spec::{Command, Events, Fault, Relay, Retry, Spec, Window};
 use super::units::Name;
 use crate::clock::{DAY, Millis};
 use crate::layout::{Layout, Place, PlaceKind, QueueRole};
@@ -36,6 +36,18 @@ impl Spec {
     /// The relays and the redrives.
     pub fn actor_names(&self) -> impl Iterator<Item = &str> {
         self.relay.iter().map(|it| &*it.name).chain(self.redrive.iter().map(|it| &*it.name))
+    }
+
+    /// The user's programs, each with the name of the actor that it plays.
+    pub fn commands(&self) -> impl Iterator<Item = (&str, Command<'_>)> {
+        let relays = self.relay.iter().map(|it| (&*it.name, it.command()));
+        let redrives = self.redrive.iter().map(|it| (&*it.name, it.command()));
+        let all = [("producer", self.producer.command())].into_iter().chain(relays).chain(redrives);
+        all.filter_map(|(name, command)| Some((name, command?)))
+    }
+
+    pub fn has_processes(&self) -> bool {
+        self.commands().next().is_some()
     }
 
     pub fn is_resting(&self, queue: &Name) -> bool {

@@ -1,6 +1,8 @@
 //! Reading a scenario: text, then a tree, then typed values, then checks of their meaning.
 
 mod advice;
+pub(crate) mod command;
+mod estimate;
 mod layout;
 mod problem;
 mod schedule;
@@ -88,6 +90,13 @@ impl Scenario {
 
     pub(crate) fn path(&self) -> Option<&Path> {
         self.path.as_deref()
+    }
+
+    /// The folder in which its processes start.
+    pub(crate) fn workdir(&self) -> PathBuf {
+        let folder = self.path().and_then(Path::parent).unwrap_or(Path::new(""));
+        let folder = Path::new(".").join(folder).join(self.spec.workdir.as_deref().unwrap_or(""));
+        folder.canonicalize().unwrap_or(folder)
     }
 
     pub(crate) fn text(&self) -> &str {

@@ -58,7 +58,11 @@ impl BusClient {
         &self,
         request: http::Request<impl AsRef<[u8]>>,
     ) -> Result<http::Response<Bytes>, BoxError> {
-        Ok(self.gate.bus(&self.caller, request.into_body().as_ref()).await?)
+        let (head, body) = request.into_parts();
+        match self.gate.canned(&head) {
+            Some(reply) => Ok(reply),
+            None => Ok(self.gate.bus(&self.caller, &head, body.as_ref()).await?),
+        }
     }
 }
 

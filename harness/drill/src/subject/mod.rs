@@ -2,6 +2,7 @@
 
 mod built_in;
 mod clients;
+pub(crate) mod process;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -31,7 +32,26 @@ pub(crate) type Program =
 #[derive(Clone, Default)]
 pub(crate) struct OwnCode {
     pub handlers: BTreeMap<String, Handler>,
+    pub workers: BTreeMap<String, Program>,
     pub redrives: BTreeMap<String, Program>,
+}
+
+impl OwnCode {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.handlers
+            .keys()
+            .chain(self.workers.keys())
+            .chain(self.redrives.keys())
+            .map(String::as_str)
+    }
+}
+
+/// `worker`, with what it has in hand followed as a process's is.
+pub(crate) fn attended(worker: Program) -> Program {
+    Arc::new(move |context| {
+        context.gate.attend(&context.incarnation);
+        worker(context)
+    })
 }
 
 /// One call of a Lambda function.

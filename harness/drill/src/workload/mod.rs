@@ -1,6 +1,8 @@
 //! The events of a drill. Each one's id, time and body follow from its number, so none is stored.
 
 mod recognise;
+pub(crate) mod typed;
+mod wrapping;
 
 use std::sync::Arc;
 
@@ -8,7 +10,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use rustc_hash::FxHashMap;
 use uuid::Uuid;
 
-pub(crate) use recognise::{Contents, Identity};
+pub(crate) use recognise::Identity;
+pub(crate) use wrapping::Contents;
 
 use crate::clock::Millis;
 use crate::fact::EventId;
@@ -45,7 +48,10 @@ pub(crate) struct Workload {
 impl Workload {
     pub fn new(spec: Arc<Spec>) -> Self {
         let entry = |events: &Events| {
-            let template = Template::parse(events.template()).expect("templates are validated");
+            // The user's producer reads a body a line, and to JSON a line break is only a space.
+            let breaks: &[char] = if spec.producer.run.is_some() { &['\n', '\r'] } else { &[] };
+            let template = Template::parse(&events.template().replace(breaks, " "))
+                .expect("templates are validated");
             let id = Uuid::max().to_string();
             let body: serde_json::Value =
                 serde_json::from_str(&template.render(&id, 0, 0, 0)).unwrap_or_default();

@@ -1,24 +1,11 @@
 //! Finding events in bytes. An id alone is not an event: its fields must have come with it.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 use uuid::Uuid;
 
 use super::Workload;
-use crate::fact::{EventId, Events, Flaw};
+use crate::fact::{EventId, Flaw};
 use crate::scenario::spec::PoisonKind;
-
-/// How many layers of JSON in strings, and of base64, are opened.
-const MAX_WRAPPINGS: usize = 8;
-
-/// What a queue message carries.
-#[derive(Debug, Default, PartialEq)]
-pub(crate) struct Contents {
-    /// The events of which it is a copy.
-    pub whole: Events,
-    /// The events whose id it has without their fields.
-    pub partial: Events,
-}
 
 /// What the bus makes of one published event.
 #[derive(Debug, PartialEq)]
@@ -36,14 +23,6 @@ impl Workload {
         let candidates = memchr::memchr_iter(b'-', bytes)
             .filter_map(|at| bytes.get(at.checked_sub(8)?..at + 28));
         candidates.filter_map(|candidate| self.event_of(Uuid::try_parse_ascii(candidate).ok()?))
-    }
-
-    /// The events of which `body` is a copy, however it wraps them.
-    pub fn contents(&self, body: &str) -> Contents {
-        let mut whole = Events::new();
-        let mut partial = self.search_text(body, MAX_WRAPPINGS, &mut whole);
-        partial.retain(|event| !whole.contains(event));
-        Contents { whole, partial }
     }
 
     /// Which event `payload` delivers, if it is one and is whole.
@@ -70,63 +49,12 @@ impl Workload {
     }
 
     /// The event that `text` is, byte for byte.
-    fn as_produced(&self, text: &str) -> Option<EventId> {
+    pub(super) fn as_produced(&self, text: &str) -> Option<EventId> {
         self.ids_in(text).next().filter(|event| self.json(*event) == text)
     }
 
-    /// Adds the events that are whole in `text` to `whole`, and gives all that it mentions.
-    fn search_text(&self, text: &str, wrappings: usize, whole: &mut Events) -> Events {
-        if let Some(event) = self.as_produced(text) {
-            add(whole, [event]);
-            return smallvec::smallvec![event];
-        }
-        let mut mentioned = Events::new();
-        if let Some(inner) = wrappings.checked_sub(1) {
-            if let Ok(value) = serde_json::from_str::<Value>(text) {
-                return self.search_value(&value, inner, whole);
-            }
-            if let Some(decoded) =
-                BASE64_STANDARD.decode(text).ok().and_then(|it| String::from_utf8(it).ok())
-            {
-                return self.search_text(&decoded, inner, whole);
-            }
-        }
-        add(&mut mentioned, self.ids_in(text));
-        if self.spec.bus.unchanged.as_ref().is_some_and(Vec::is_empty) {
-            add(whole, mentioned.iter().copied());
-        }
-        mentioned
-    }
-
-    fn search_value(&self, value: &Value, wrappings: usize, whole: &mut Events) -> Events {
-        let mut mentioned = Events::new();
-        match value {
-            // No shorter string can hold an id.
-            Value::String(text) if text.len() >= 36 => {
-                return self.search_text(text, wrappings, whole);
-            }
-            Value::Array(items) => {
-                items.iter().for_each(|item| {
-                    add(&mut mentioned, self.search_value(item, wrappings, whole))
-                });
-            }
-            Value::Object(fields) => {
-                fields.values().for_each(|field| {
-                    add(&mut mentioned, self.search_value(field, wrappings, whole))
-                });
-                for event in &mentioned {
-                    if !whole.contains(event) && self.first_change(*event, value).is_none() {
-                        whole.push(*event);
-                    }
-                }
-            }
-            _ => {}
-        }
-        mentioned
-    }
-
     /// A pointer to the first field that had to stay as it was produced, and has not.
-    fn first_change(&self, event: EventId, arrived: &Value) -> Option<String> {
+    pub(super) fn first_change(&self, event: EventId, arrived: &Value) -> Option<String> {
         let json = self.json(event);
         // Code may have mended a malformed event, which lacks only its last brace.
         let produced =
@@ -155,14 +83,6 @@ pub(super) fn locate(value: &Value, is_id: &dyn Fn(&str) -> bool) -> Option<Stri
     }
 }
 
-fn add(events: &mut Events, more: impl IntoIterator<Item = EventId>) {
-    for event in more {
-        if !events.contains(&event) {
-            events.push(event);
-        }
-    }
-}
-
 fn step(key: &str) -> String {
     format!("/{}", key.replace('~', "~0").replace('/', "~1"))
 }
@@ -186,6 +106,7 @@ fn missing(produced: &Value, arrived: Option<&Value>) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+    use base64::prelude::{BASE64_STANDARD, Engine};
     use serde_json::json;
 
     use super::super::tests::workload;

@@ -93,12 +93,22 @@ impl Backend {
         }
     }
 
-    pub fn wait_of(&self, request: &Request) -> Millis {
-        let sqs = match self {
+    /// The model that has the queues' settings.
+    fn catalogue(&self) -> &Mutex<Sqs> {
+        match self {
             Self::Embedded(world) => &world.sqs,
             Self::Remote(remote) => &remote.catalogue,
-        };
-        sqs.lock().wait_of(request).as_millis() as Millis
+        }
+    }
+
+    pub fn wait_of(&self, request: &Request) -> Millis {
+        self.catalogue().lock().wait_of(request).as_millis() as Millis
+    }
+
+    pub fn retention_of(&self, queue: &str) -> Option<Millis> {
+        let seconds =
+            self.catalogue().lock().settings(queue)?["MessageRetentionPeriod"].parse::<u64>();
+        seconds.ok().map(|seconds| seconds * 1000)
     }
 
     pub fn serial_of(&self, handle: &str) -> Option<u64> {

@@ -101,6 +101,10 @@ impl Streams {
         &mut self.0[index]
     }
 
+    pub fn arn(&self, place: PlaceId) -> &str {
+        &self.stream(place).arn
+    }
+
     /// Adds a record, and gives its shard and the time at which it expires.
     pub fn append(
         &mut self,

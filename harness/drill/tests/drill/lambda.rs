@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use dlq_drill::Cause;
 use dlq_drill::Cause::*;
 use dlq_drill::Measure::*;
 use dlq_drill::{Invocation, Outcome, Record};

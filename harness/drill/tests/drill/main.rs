@@ -8,6 +8,7 @@ mod cron;
 mod docs;
 mod faults;
 mod lambda;
+mod own_code;
 mod reader;
 mod replay;
 mod reports;

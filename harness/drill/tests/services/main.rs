@@ -2,6 +2,7 @@
 //! fail if what they need is missing. `.ci/run` provides it all.
 
 mod differential;
+mod processes;
 mod python;
 #[path = "../support/mod.rs"]
 mod support;

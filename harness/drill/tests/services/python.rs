@@ -19,6 +19,12 @@ pub fn program(environment: &str, name: &str) -> Command {
     command
 }
 
+/// The PATH with one of those environments first.
+pub fn path(environment: &str) -> String {
+    let python = PathBuf::from(program(environment, "python3").get_program());
+    format!("{}:{}", python.parent().unwrap().display(), std::env::var("PATH").unwrap())
+}
+
 fn script(environment: &str, name: &str, arguments: &[&str]) -> Ran {
     let path = repository().join("harness/drill/tests/services").join(name);
     program(environment, "python").arg(path).args(arguments).output().unwrap().into()

@@ -58,7 +58,7 @@ impl Drop for LocalStack {
     }
 }
 
-fn moto() -> (Background, String) {
+pub fn moto() -> (Background, String) {
     let port = std::net::TcpListener::bind("127.0.0.1:0")
         .unwrap()
         .local_addr()

@@ -145,6 +145,11 @@ impl Sqs {
         Receipt::parse(handle).map(|receipt| receipt.key.serial)
     }
 
+    /// The attributes of `queue` that can be set, as SQS writes them. Disturbs nothing.
+    pub fn settings(&self, queue: &str) -> Option<&BTreeMap<String, String>> {
+        Some(&self.queues.get(queue)?.settings.text)
+    }
+
     /// The bodies of all messages in `queue`, hidden ones too, oldest first. Disturbs nothing.
     pub fn bodies(&self, queue: &str) -> impl Iterator<Item = &Arc<str>> {
         let messages = self.queues.get(queue).into_iter().flat_map(|queue| queue.messages.iter());

@@ -8,7 +8,7 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::sync::mpsc;
 
-use super::{Batch, Function, failure_record};
+use super::{Batch, Function, failure_record, payload};
 use crate::clock::{HOUR, MINUTE, Millis};
 use crate::fact::{CopyId, Ending, EventId, Fact, Removal};
 use crate::subject::Record;
@@ -99,7 +99,10 @@ async fn invoke(function: &Function, pending: Pending) -> Option<Pending> {
         copies: vec![CopyId::of(event, function.source)],
         iterator_age: None,
     };
-    match function.invoke(batch, [event]).await {
+    match function
+        .invoke(batch, [event], || payload::from_caller(function.gate.workload.body(event)))
+        .await
+    {
         Ok(_) => {
             remove(function, event, Removal::Acknowledged);
             None

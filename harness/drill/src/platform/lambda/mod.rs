@@ -2,6 +2,7 @@
 
 pub(super) mod asynchronous;
 mod failure_record;
+mod payload;
 pub(super) mod queue;
 mod scaling;
 pub(super) mod stream;
@@ -21,12 +22,18 @@ use crate::incarnation::Incarnation;
 use crate::layout::PlaceId;
 use crate::random;
 use crate::scenario::spec::{Lambda, Relay};
-use crate::subject::{Context, Handler, Invocation, Record};
+use crate::subject::process::Environments;
+use crate::subject::{BoxError, Context, Handler, Invocation, Record};
 
 /// How long Lambda waits for SQS. AWS gives no figure.
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// The most that one invocation's event may hold.
 const LARGEST_BATCH: usize = 6 * 1024 * 1024;
+
+pub(super) enum Code {
+    InProcess(Handler),
+    Process(Environments),
+}
 
 pub(super) struct Function {
     stage: Stage,
@@ -35,7 +42,7 @@ pub(super) struct Function {
     source: PlaceId,
     /// Lambda itself, as the gate sees it.
     service: Arc<Incarnation>,
-    handler: Handler,
+    code: Code,
     pauses: Pauses,
     request_ids: Mutex<fastrand::Rng>,
 }
@@ -49,7 +56,7 @@ struct Batch {
 }
 
 impl Function {
-    pub fn new(stage: &Stage, index: usize, handler: Handler) -> Arc<Self> {
+    pub fn new(stage: &Stage, index: usize, code: Code) -> Arc<Self> {
         let (gate, relay) = (&stage.gate, &stage.gate.spec.relay[index]);
         Arc::new(Self {
             stage: stage.clone(),
@@ -57,7 +64,7 @@ impl Function {
             index,
             source: gate.layout.place_id(relay.source()),
             service: Incarnation::new(Who::platform(gate.layout.actor_id(&relay.name))),
-            handler,
+            code,
             pauses: Pauses::of(gate, &relay.name),
             request_ids: Mutex::new(random::stream(gate.spec.seed, (&relay.name, "requests"))),
         })
@@ -78,29 +85,45 @@ impl Function {
     }
 
     /// Runs the function, and gives the places in the batch of the items that it reported as failed.
+    /// `payload` is the batch as JSON, which only a process needs.
     async fn invoke(
         &self,
         batch: Batch,
         events: impl IntoIterator<Item = EventId>,
+        payload: impl FnOnce() -> String,
     ) -> Result<Vec<usize>, Ending> {
         let (gate, Batch { records, copies, iterator_age }) = (&self.gate, batch);
-        let incarnation = self.stage.incarnate(self.service.who.actor);
-        let (who, started, _busy) = (incarnation.who, gate.now(), gate.busy());
+        let (incarnate, _busy) = (|| self.stage.incarnate(self.service.who.actor), gate.busy());
+        // A cold start does not count against the time-out.
+        let ready = match &self.code {
+            Code::InProcess(_) => None,
+            Code::Process(environments) => Box::pin(environments.acquire(incarnate)).await,
+        };
+        let incarnation = incarnate();
+        let (who, started) = (incarnation.who, gate.now());
         gate.record(Fact::Invoked { who, copies: copies.clone(), iterator_age });
         gate.handed(&incarnation, events);
 
         let ids: Vec<String> = records.iter().map(|record| record.id.clone()).collect();
         let deadline = started + self.settings().timeout.0;
-        let invocation = Invocation {
-            records,
-            deadline: gate.clock.instant(deadline),
-            context: Context::new(gate, &incarnation),
+        let code = async {
+            if let Code::InProcess(handler) = &self.code {
+                let (deadline, context) =
+                    (gate.clock.instant(deadline), Context::new(gate, &incarnation));
+                return handler(Invocation { records, deadline, context }).await;
+            }
+            // The tries of an asynchronous invocation share one request id.
+            let id = if self.relay().from.is_none() { ids[0].clone() } else { self.request_id() };
+            let ready = ready.ok_or("the runtime did not start")?;
+            let response =
+                Box::pin(ready.invoke(&incarnation, id, payload(), deadline - started)).await?;
+            let unread = (!self.settings().report_item_failures).then(Vec::new);
+            payload::failed_items(&response)
+                .or(unread)
+                .ok_or_else(|| BoxError::from("a malformed response"))
         };
         // Lambda gives no grace: a SIGTERM is a kill.
-        let result = self
-            .stage
-            .live(&incarnation, Some(deadline), 0, async { (self.handler)(invocation).await })
-            .await;
+        let result = self.stage.live(&incarnation, Some(deadline), 0, code).await;
         // Even a function that does nothing takes time, or a retry loop would stop the clock.
         gate.clock.sleep_until(started + 1).await;
 

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 
 use super::scaling::Scaling;
-use super::{Batch, Function, LARGEST_BATCH, heard};
+use super::{Batch, Function, LARGEST_BATCH, heard, payload};
 use crate::clock::{Millis, SECOND};
 use crate::fact::{CopyId, Fact};
 use crate::subject::Record;
@@ -176,7 +176,9 @@ impl Mapping {
             iterator_age: None,
         };
         let events = messages.iter().flat_map(|message| gate.events_in(&message.body));
-        let Ok(failed) = function.invoke(batch, events).await else {
+        let Ok(failed) =
+            function.invoke(batch, events, || payload::from_queue(&self.queue, &messages)).await
+        else {
             if !function.settings().report_item_failures {
                 self.scaling.lock().note_failure(gate.now());
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use dlq_drill_sqs::Outgoing;
 use tokio::sync::Semaphore;
 
-use super::{Batch, Function, LARGEST_BATCH, failure_record};
+use super::{Batch, Function, LARGEST_BATCH, failure_record, payload};
 use crate::clock::{Millis, SECOND};
 use crate::fact::{CopyId, Ending, Removal};
 use crate::subject;
@@ -127,7 +127,8 @@ impl Shard {
             copies: records.iter().map(|it| CopyId::of(it.event, self.function.source)).collect(),
             iterator_age: records.last().map(|last| gate.now() - last.arrived_at),
         };
-        self.function.invoke(batch, records.iter().map(|record| record.event)).await
+        let payload = || payload::from_stream(gate, self.function.source, self.index, records);
+        self.function.invoke(batch, records.iter().map(|record| record.event), payload).await
     }
 
     fn checkpoint(&self, records: &[Record], how: Removal) {

@@ -1,5 +1,6 @@
 //! The producer: makes each event on time, and gets it to a queue, a stream or a function.
 
+mod process;
 mod sender;
 mod spool;
 
@@ -12,12 +13,13 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc};
 
 use super::stage::Stage;
-use crate::fact::{CopyId, EventId, Fact, Removal};
+use crate::fact::{EventId, Fact, Removal};
 use crate::gate::Gate;
 use crate::incarnation::Incarnation;
 use crate::layout::{ActorId, PlaceId, PlaceKind};
 use crate::random;
 use crate::scenario::units::Size;
+use crate::subject::process::Launcher;
 use sender::Sender;
 use spool::Spooled;
 
@@ -44,7 +46,7 @@ struct Producer {
     seeds: Mutex<fastrand::Rng>,
 }
 
-pub(super) fn start(stage: &Stage, inboxes: Inboxes) {
+pub(super) fn start(stage: &Stage, inboxes: Inboxes, own: Option<Arc<Launcher>>) {
     let (gate, spec) = (&stage.gate, &stage.gate.spec);
     let destinations = spec.events.iter().filter_map(|events| spec.destination(events));
     let destinations: Vec<PlaceId> = destinations.map(|name| gate.layout.place_id(name)).collect();
@@ -63,7 +65,10 @@ pub(super) fn start(stage: &Stage, inboxes: Inboxes) {
         seeds: Mutex::new(random::stream(spec.seed, "producer")),
     });
     gate.spawn(producer.clone().make_all());
-    gate.spawn(producer.keep_sending());
+    match own {
+        Some(launcher) => gate.spawn(producer.keep_feeding(launcher)),
+        None => gate.spawn(producer.keep_sending()),
+    }
 }
 
 impl Producer {
@@ -113,7 +118,7 @@ impl Producer {
                 panic!("the producer panicked");
             }
             let in_hand = std::mem::take(&mut *self.in_hand.lock());
-            in_hand.into_iter().for_each(|event| let_go(&self.gate, event, Removal::Crashed));
+            in_hand.into_iter().for_each(|event| self.gate.leave_producer(event, Removal::Crashed));
             self.gate.clock.sleep(1).await;
         }
     }
@@ -221,17 +226,9 @@ impl Producer {
     fn settle(&self, me: &Incarnation, event: EventId, how: Removal) {
         let mut in_hand = self.in_hand.lock();
         in_hand.remove(&event);
-        let_go(&self.gate, event, how);
+        self.gate.leave_producer(event, how);
         if in_hand.is_empty() {
             me.hold(None);
         }
     }
-}
-
-fn let_go(gate: &Gate, event: EventId, how: Removal) {
-    gate.record(Fact::Removed {
-        copy: CopyId::of(event, PlaceId::PRODUCER),
-        how,
-        by: Some(ActorId::PRODUCER),
-    });
 }

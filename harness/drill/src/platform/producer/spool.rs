@@ -65,7 +65,7 @@ impl SpoolStore for &Spooled {
     fn remove(&self, numbers: &[u64]) -> io::Result<()> {
         for event in numbers.iter().map(|number| *number as EventId) {
             self.events.lock().remove(&event);
-            super::let_go(&self.gate, event, Removal::Passed);
+            self.gate.leave_producer(event, Removal::Passed);
         }
         Ok(())
     }

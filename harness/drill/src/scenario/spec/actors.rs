@@ -1,5 +1,6 @@
 //! Relays and redrives, and the platforms that they run on.
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -28,6 +29,11 @@ pub(crate) struct Relay {
     pub dead_letter_to: Option<Name>,
     /// The queue to which the code sends an event that is rejected for good.
     pub rejects_to: Option<Name>,
+    /// Your own program, in place of the built-in code: a list of arguments, with no shell.
+    pub run: Option<Vec<String>>,
+    /// Variables for `run`. Both may use `{{bus.url}}`, `{{sqs.url}}` and `{{queues.NAME.url}}`.
+    #[serde(default)]
+    pub env: IndexMap<String, String>,
 }
 
 impl Default for Relay {
@@ -41,11 +47,24 @@ impl Default for Relay {
             retry: Retry::default(),
             dead_letter_to: None,
             rejects_to: None,
+            run: None,
+            env: IndexMap::new(),
         }
     }
 }
 
+/// The user's own program, as it is written.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Command<'a> {
+    pub run: &'a [String],
+    pub env: &'a IndexMap<String, String>,
+}
+
 impl Relay {
+    pub fn command(&self) -> Option<Command<'_>> {
+        Some(Command { run: self.run.as_ref()?, env: &self.env })
+    }
+
     /// The place that its events come from. An asynchronous relay is its own.
     pub fn source(&self) -> &Name {
         self.from.as_ref().unwrap_or(&self.name)
@@ -138,6 +157,17 @@ pub(crate) struct Redrive {
     pub heartbeat: bool,
     /// The queue to which it sends an event that is rejected for good.
     pub rejects_to: Option<Name>,
+    /// Your own program, in place of the built-in code: a list of arguments, with no shell.
+    pub run: Option<Vec<String>>,
+    /// Variables for `run`. Both may use `{{bus.url}}`, `{{sqs.url}}` and `{{queues.NAME.url}}`.
+    #[serde(default)]
+    pub env: IndexMap<String, String>,
+}
+
+impl Redrive {
+    pub fn command(&self) -> Option<Command<'_>> {
+        Some(Command { run: self.run.as_ref()?, env: &self.env })
+    }
 }
 
 fn redrive() -> Name {

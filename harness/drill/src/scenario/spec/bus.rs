@@ -1,5 +1,6 @@
 //! The event bus.
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -21,6 +22,37 @@ pub(crate) struct Bus {
     pub id_at: Option<String>,
     /// JSON pointers that must arrive as they were produced. Default: every produced field.
     pub unchanged: Option<Vec<String>>,
+    /// Fixed replies for what else your code calls, such as a token endpoint. No fault hits them.
+    #[schemars(with = "super::OneOrList<CannedReply>")]
+    pub replies: Vec<CannedReply>,
+}
+
+/// A fixed reply. Give `path` or `target`.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct CannedReply {
+    /// The path that it answers, whatever the method and the query.
+    pub path: Option<String>,
+    /// The `X-Amz-Target` that it answers, like secretsmanager.GetSecretValue.
+    pub target: Option<String>,
+    /// Default: 200.
+    pub status: u32,
+    /// The content type is JSON unless one is given here.
+    pub headers: IndexMap<String, String>,
+    /// Text. Default: none.
+    pub body: String,
+}
+
+impl Default for CannedReply {
+    fn default() -> Self {
+        Self {
+            path: None,
+            target: None,
+            status: 200,
+            headers: IndexMap::new(),
+            body: String::new(),
+        }
+    }
 }
 
 impl Default for Bus {
@@ -32,6 +64,7 @@ impl Default for Bus {
             max_size: Size::kib(256),
             id_at: None,
             unchanged: None,
+            replies: Vec::new(),
         }
     }
 }

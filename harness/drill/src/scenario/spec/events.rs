@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Retry;
+use super::{Command, Retry};
 use crate::clock::Millis;
 use crate::scenario::units::{Name, Rate, Size, Span};
 
@@ -104,4 +104,15 @@ pub(crate) struct Producer {
     pub retry: Retry,
     /// Keep events that cannot be sent, and retry them in order each second. Default: false.
     pub spool: bool,
+    /// Your own program, in place of the built-in code: a list of arguments, with no shell.
+    pub run: Option<Vec<String>>,
+    /// Variables for `run`. Both may use `{{bus.url}}`, `{{sqs.url}}` and `{{queues.NAME.url}}`.
+    #[serde(default)]
+    pub env: IndexMap<String, String>,
+}
+
+impl Producer {
+    pub fn command(&self) -> Option<Command<'_>> {
+        Some(Command { run: self.run.as_ref()?, env: &self.env })
+    }
 }

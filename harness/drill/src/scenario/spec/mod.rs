@@ -38,6 +38,11 @@ pub(crate) struct Spec {
     pub world: World,
     /// When to stop if copies are still left. Default: 30 days after the last event.
     pub max_time: Option<Span>,
+    /// The folder in which each `run` starts, from this file's own. Default: this file's own.
+    pub workdir: Option<String>,
+    /// How long your code may be silent with an event that it has not passed on. Default: 5s.
+    #[serde(default = "patience")]
+    pub patience: Span,
     /// Marks a known-bad design: the drill passes only if exactly these bounds break.
     #[serde(default)]
     #[schemars(with = "OneOrList<Measure>")]
@@ -119,6 +124,10 @@ enum OneOrList<T> {
 
 fn one<T: From<u8>>() -> T {
     1.into()
+}
+
+fn patience() -> Span {
+    Span(5 * crate::clock::SECOND)
 }
 
 fn bus() -> Name {

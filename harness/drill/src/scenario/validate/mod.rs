@@ -5,6 +5,7 @@ mod events;
 mod expect;
 mod faults;
 mod places;
+mod processes;
 
 use std::collections::HashSet;
 use std::fmt::Display;
@@ -39,6 +40,7 @@ pub(super) fn problems(spec: &Spec, tree: &Node, purpose: Purpose) -> Vec<Proble
         checker.names();
         checker.places();
         checker.actors();
+        checker.processes();
         let events_are_sound = purpose == Purpose::Drill && checker.events();
         checker.faults(events_are_sound);
         checker.expect();

@@ -49,6 +49,10 @@ impl Node {
         self.walk(path).1.is_some_and(|node| matches!(node.value, Value::Empty))
     }
 
+    pub fn is_list(&self, path: &str) -> bool {
+        self.walk(path).1.is_some_and(|node| matches!(node.value, Value::List(_)))
+    }
+
     fn walk(&self, path: &str) -> (Mark, Option<&Node>) {
         let (mut node, mut mark) = (self, self.mark);
         for step in path.split('/') {

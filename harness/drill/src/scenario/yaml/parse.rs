@@ -72,6 +72,8 @@ impl<'a> Reader<'a> {
                 let help = if let Some(start) = tab {
                     marked = Mark { source, start, end: start };
                     "indent with spaces; YAML does not allow tabs there"
+                } else if self.text.contains('\u{a0}') {
+                    "the file has a no-break space (U+00A0), which YAML takes for a letter; type a plain space in its place"
                 } else {
                     "check the indentation and the brackets up to here, and put quotes around text \
                      that holds `: ` or starts with one of * & % @ { ["

@@ -18,12 +18,13 @@ impl Remote {
     pub async fn audit(&self, clock: Clock, changes: &mut Vec<Change>) -> Result<(), Abort> {
         let _turn = self.turn.lock().await;
         // Our own receives must move nothing.
-        for url in self.urls.values() {
+        let urls = self.urls();
+        for url in urls.values() {
             self.emulators.must(&crate::world::redrive_policy(url, None)).await?;
         }
         let mut seen = HashSet::new();
         let mut delayed = 0;
-        for (queue, url) in &self.urls {
+        for (queue, url) in &urls {
             self.release(queue, url, clock).await?;
             delayed += self.empty(queue, url, clock, &mut seen, changes).await?;
         }

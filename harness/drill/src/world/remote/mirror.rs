@@ -11,9 +11,8 @@ use dlq_drill_sqs::{
     Action, Batch, BatchResult, Change, ChangeKind, Message, Outgoing, Receive, Response,
 };
 
+use super::queues::Settings;
 use crate::clock::{MINUTE, Millis, SECOND};
-use crate::layout::Layout;
-use crate::scenario::spec::{Queue, Spec};
 
 /// Emulators reveal hidden messages on a timer of their own, so an empty poll is repeated.
 const POLL_INTERVAL: Millis = 100;
@@ -39,15 +38,13 @@ pub(super) struct Known {
 
 #[derive(Debug)]
 struct Mirrored {
-    settings: Queue,
-    /// The dead-letter queue and the most receives.
-    policy: Option<(Arc<str>, u32)>,
+    settings: Settings,
     next_poll: Millis,
     /// When each deduplication id was taken, and for which message.
-    recent: HashMap<Arc<str>, (Millis, u64)>,
+    recent: HashMap<[Option<Arc<str>>; 2], (Millis, u64)>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(in crate::world) struct Mirror {
     queues: BTreeMap<Arc<str>, Mirrored>,
     pub(super) messages: BTreeMap<u64, Known>,
@@ -58,23 +55,24 @@ pub(in crate::world) struct Mirror {
 }
 
 impl Mirror {
-    pub(super) fn new(spec: &Spec, layout: &Layout) -> Self {
-        let queues = spec.queues.iter().map(|(name, queue)| {
-            let policy = queue
-                .dead_letter
-                .as_ref()
-                .map(|it| (layout.sqs_name(&it.queue).into(), it.max_receives));
-            (
-                layout.sqs_name(name).into(),
-                Mirrored { settings: queue.clone(), policy, next_poll: 0, recent: HashMap::new() },
-            )
-        });
-        Self {
-            queues: queues.collect(),
-            messages: BTreeMap::new(),
-            serials: HashMap::new(),
-            expired: HashSet::new(),
+    /// Adds a queue or changes its settings, and says whether it had a redrive policy before.
+    pub(super) fn set_queue(&mut self, name: &str, settings: Settings) -> bool {
+        for message in self.messages.values_mut().filter(|it| *it.queue == *name) {
+            message.expires_at = message.enqueued_at + settings.retention;
         }
+        let Some(queue) = self.queues.get_mut(name) else {
+            self.queues
+                .insert(name.into(), Mirrored { settings, next_poll: 0, recent: HashMap::new() });
+            return false;
+        };
+        std::mem::replace(&mut queue.settings, settings).policy.is_some()
+    }
+
+    pub(super) fn purge(&mut self, name: &str, changes: &mut Vec<Change>) {
+        let purged = self.messages.extract_if(.., |_, message| *message.queue == *name);
+        changes
+            .extend(purged.map(|(serial, it)| Change::new(&it.queue, serial, ChangeKind::Purged)));
+        self.queues.get_mut(name).into_iter().for_each(|queue| queue.recent.clear());
     }
 
     pub fn serial_of(&self, handle: &str) -> Option<u64> {
@@ -184,18 +182,22 @@ impl Mirror {
     ) -> Change {
         let (serial, body) = (self.serials.len() as u64 + 1, message.message_body.clone());
         let queue = self.queues.get_mut(name).expect("calls are on known queues");
-        if let Some(key) = &message.message_deduplication_id {
-            match queue.recent.get(key) {
+        if queue.settings.fifo {
+            // A FIFO queue that takes a message with no id of its own goes by the body.
+            let scope =
+                message.message_group_id.clone().filter(|_| queue.settings.deduplicates_by_group);
+            let key = [scope, message.message_deduplication_id.clone().or(Some(body.clone()))];
+            match queue.recent.get(&key) {
                 Some((at, first)) if at + 5 * MINUTE > time.start => {
                     return Change::new(name, *first, ChangeKind::Deduplicated { body });
                 }
-                _ => queue.recent.insert(key.clone(), (time.start, serial)),
+                _ => queue.recent.insert(key, (time.start, serial)),
             };
         }
         let delay =
-            message.delay_seconds.map_or(queue.settings.delay.0, |it| it.unsigned_abs() * SECOND);
+            message.delay_seconds.map_or(queue.settings.delay, |it| it.unsigned_abs() * SECOND);
         // The earlier of the two times, so that the emulator never expires a message before we do.
-        let (visible_at, expires_at) = (time.end + delay, time.start + queue.settings.retention.0);
+        let (visible_at, expires_at) = (time.end + delay, time.start + queue.settings.retention);
         let group = message.message_group_id.clone().filter(|_| queue.settings.fifo);
         let (id, queue) = (id.to_string(), name.clone());
         self.serials.insert(id.clone(), serial);
@@ -237,7 +239,7 @@ impl Mirror {
     ) -> Result<(), String> {
         let serial = self.found(queue, &message.message_id, now, changes)?;
         let hidden = receive.visibility_timeout.map(|seconds| seconds.unsigned_abs() * SECOND);
-        let hidden_until = now + hidden.unwrap_or(self.queues[queue].settings.visibility_timeout.0);
+        let hidden_until = now + hidden.unwrap_or(self.queues[queue].settings.visibility);
         self.serials.insert(message.receipt_handle.clone(), serial);
         self.messages.entry(serial).and_modify(|known| {
             known.receives += 1;
@@ -272,7 +274,7 @@ impl Mirror {
 
     /// Where the next receive will move a message that has used up its receives.
     fn due_move(&self, message: &Known) -> Option<Arc<str>> {
-        let (to, most) = self.queues[&message.queue].policy.clone()?;
+        let (to, most) = self.queues[&message.queue].settings.policy.clone()?;
         (message.receives >= most).then_some(to)
     }
 
@@ -286,7 +288,7 @@ impl Mirror {
             if target.fifo {
                 message.enqueued_at = now;
             }
-            message.expires_at = message.enqueued_at + target.retention.0;
+            message.expires_at = message.enqueued_at + target.retention;
             (message.visible_at, message.handle, message.missed_since) = (now, None, None);
             let from = std::mem::replace(&mut message.queue, to.clone());
             changes.push(Change::new(

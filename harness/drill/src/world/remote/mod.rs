@@ -6,6 +6,7 @@
 mod audit;
 mod emulators;
 mod mirror;
+mod queues;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,7 +18,7 @@ use parking_lot::Mutex;
 
 pub(crate) use emulators::Emulators;
 
-use crate::clock::{Clock, EPOCH};
+use crate::clock::Clock;
 use crate::journal::Abort;
 use crate::layout::Layout;
 use crate::scenario::spec::Spec;
@@ -27,8 +28,7 @@ pub(crate) struct Remote {
     emulators: Emulators,
     /// Begins the name of each of this run's queues, and is its path on the bus.
     prefix: String,
-    /// The emulator's URL for each queue, by the name that callers use.
-    urls: BTreeMap<Arc<str>, String>,
+    urls: Mutex<BTreeMap<Arc<str>, String>>,
     /// Answers questions about queues in the callers' names, so that no other run's can be seen.
     pub(super) catalogue: Mutex<Sqs>,
     pub(super) mirror: Mutex<Mirror>,
@@ -44,46 +44,11 @@ impl Remote {
                 "dlq-drill-{}",
                 uuid::Uuid::new_v4().simple().to_string().split_off(20)
             ),
-            urls: BTreeMap::new(),
+            urls: Mutex::default(),
             catalogue: Mutex::new(super::model(spec, layout)),
-            mirror: Mutex::new(Mirror::new(spec, layout)),
+            mirror: Mutex::default(),
             turn: tokio::sync::Mutex::default(),
             delivered: Mutex::default(),
-        }
-    }
-
-    /// Makes the scenario's queues. Call [`Remote::tear_down`] afterwards even if this fails.
-    pub async fn set_up(&mut self, spec: &Spec, layout: &Layout) -> Result<(), Abort> {
-        self.emulators.check_sqs().await?;
-        for (index, (name, queue)) in spec.queues.iter().enumerate() {
-            let stem: String = name.trim_end_matches(".fifo").chars().take(40).collect();
-            let real =
-                format!("{}-{index}-{stem}{}", self.prefix, if queue.fifo { ".fifo" } else { "" });
-            let url =
-                self.emulators.field(&super::creation(spec, name, &real), "/QueueUrl").await?;
-            self.urls.insert(layout.sqs_name(name).into(), url);
-        }
-        let url = |name| &self.urls[layout.sqs_name(name).as_str()];
-        for (name, policy) in
-            spec.queues.iter().filter_map(|(name, it)| Some((name, it.dead_letter.as_ref()?)))
-        {
-            let arn = self
-                .emulators
-                .field(&Request::queue_attributes(url(&policy.queue)), "/Attributes/QueueArn")
-                .await?;
-            self.emulators
-                .must(&super::redrive_policy(url(name), Some((&arn, policy.max_receives))))
-                .await?;
-        }
-        Ok(())
-    }
-
-    /// Deletes the queues that this run made, and no others.
-    pub async fn tear_down(&self) {
-        for url in self.urls.values() {
-            if let Err(reason) = self.emulators.sqs(&Request::delete_queue(url)).await {
-                return tracing::warn!(url, ?reason, "queues left behind");
-            }
         }
     }
 
@@ -93,33 +58,31 @@ impl Remote {
         request: &Request,
         changes: &mut Vec<Change>,
     ) -> Result<Result<Response, Error>, Abort> {
+        let _turn = self.turn.lock().await;
         let mut action = request.action.clone();
         match &mut action {
             Action::ReceiveMessage(receive) => receive.wait_time_seconds = Some(0),
             Action::SendMessage(_) | Action::SendMessageBatch(_) => {}
             Action::DeleteMessage(_) | Action::DeleteMessageBatch(_) => {}
             Action::ChangeMessageVisibility(_) | Action::ChangeMessageVisibilityBatch(_) => {}
-            Action::GetQueueUrl(_)
-            | Action::ListQueues(_)
-            | Action::ListDeadLetterSourceQueues(_) => {
-                return Ok(self.catalogue.lock().call(EPOCH, request, &mut Vec::new()));
+            Action::StartMessageMoveTask(_) => {
+                let message = "the code called StartMessageMoveTask, which only the embedded world can follow";
+                return Err(Abort::Broken(message.into()));
             }
-            Action::GetQueueAttributes(_) | Action::ListQueueTags(_) => {}
-            other => {
-                let name = other.name();
-                return Err(Abort::Broken(format!(
-                    "the code called {name}, which only the embedded world can follow"
-                )));
-            }
+            _ => return self.administer(clock, request, changes).await,
         }
-        let Some((queue, url)) = self.urls.get_key_value(request.queue_name()) else {
+        let known = self
+            .urls
+            .lock()
+            .get_key_value(request.queue_name())
+            .map(|(queue, url)| (queue.clone(), url.clone()));
+        let Some((queue, url)) = &known else {
             return Ok(Err(Error::new(
                 ErrorKind::QueueDoesNotExist,
                 "The specified queue does not exist.",
             )));
         };
 
-        let _turn = self.turn.lock().await;
         let began = clock.now();
         let mut result = self.emulators.sqs(&Request::new(url, action)).await?;
         match &mut result {

@@ -1,0 +1,161 @@
+//! What the user's long-running code has in hand, going by its calls.
+//!
+//! Such code may poll on one thread while it works on another, and may delete a message before it
+//! publishes the event. So a poll does not show that it is done. The run goes on, at wall speed for
+//! a process, until its hand is empty or it has been silent for the scenario's `patience`.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tokio::sync::Notify;
+
+use super::Gate;
+use crate::activity::Busy;
+use crate::clock::Millis;
+use crate::fact::{CopyId, EventId, Events, Fact, Removal, Who};
+use crate::incarnation::Incarnation;
+use crate::layout::{ActorId, PlaceId};
+use crate::skipping::{Hold, Reason};
+
+#[derive(Default)]
+struct Hand {
+    /// Messages received and not deleted, each with the end of its visibility timeout.
+    hidden: FxHashMap<CopyId, Millis>,
+    /// Events received and not known by it to have been passed on.
+    owed: FxHashSet<EventId>,
+    last_heard: Millis,
+    guards: Option<(Busy, Hold)>,
+    changed: Arc<Notify>,
+}
+
+impl Hand {
+    fn is_empty(&self) -> bool {
+        self.hidden.is_empty() && self.owed.is_empty()
+    }
+
+    /// Whether `fact` has anything to do with this hand, which is that of `me`.
+    fn fold(&mut self, me: Who, fact: &Fact) -> bool {
+        match fact {
+            Fact::Received { copy, by, hidden_until } if *by == me => {
+                self.hidden.insert(*copy, *hidden_until);
+            }
+            Fact::Hidden { copy, until } if self.hidden.contains_key(copy) => {
+                self.hidden.insert(*copy, *until);
+            }
+            Fact::Removed { copy, .. } | Fact::Moved { copy, .. } => {
+                return self.hidden.remove(copy).is_some();
+            }
+            Fact::Accepted { event, by } if *by == me => drop(self.owed.remove(event)),
+            Fact::Stored { events, by: Some(by), .. } if *by == me => {
+                self.owed.retain(|event| !events.contains(event))
+            }
+            Fact::Unheard { events, by, .. } if *by == me => self.owed.extend(events),
+            Fact::Refused { by, .. } | Fact::Mangled { by, .. } if *by == me => {}
+            _ => return false,
+        }
+        true
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Hands {
+    attended: Vec<(Arc<Incarnation>, Hand)>,
+    /// The events that the user's producer has been given, and that no queue has had from it.
+    unsent: BTreeSet<EventId>,
+}
+
+impl Gate {
+    /// Follows what `incarnation` has in hand from now until its death.
+    pub fn attend(self: &Arc<Self>, incarnation: &Arc<Incarnation>) {
+        let (hand, gate, me) = (Hand::default(), self.clone(), incarnation.clone());
+        let changed = hand.changed.clone();
+        self.hands.lock().attended.push((me.clone(), hand));
+        self.spawn(async move {
+            loop {
+                let deadline = gate.deadline_of(me.who);
+                if deadline.is_some_and(|deadline| deadline <= gate.now()) {
+                    gate.change_hand(me.who, |hand| (hand.hidden, hand.owed) = Default::default());
+                }
+                tokio::select! {
+                    biased;
+                    () = me.death() => break,
+                    () = changed.notified() => {}
+                    () = gate.clock.sleep_until(deadline) => {}
+                }
+            }
+            gate.hands.lock().attended.retain(|(it, _)| it.who != me.who);
+        });
+    }
+
+    /// When `who` is taken to be done with what it has in hand; none if it has nothing.
+    pub fn deadline_of(&self, who: Who) -> Option<Millis> {
+        let hands = self.hands.lock();
+        let (_, hand) =
+            hands.attended.iter().find(|(it, hand)| it.who == who && !hand.is_empty())?;
+        hand.hidden.values().copied().chain([hand.last_heard + self.spec.patience.0]).max()
+    }
+
+    fn change_hand(&self, who: Who, change: impl FnOnce(&mut Hand)) {
+        if let Some((me, hand)) =
+            self.hands.lock().attended.iter_mut().find(|(it, _)| it.who == who)
+        {
+            change(hand);
+            self.settle_hand(me, hand);
+        }
+    }
+
+    fn settle_hand(&self, me: &Incarnation, hand: &mut Hand) {
+        hand.last_heard = self.now();
+        if !hand.is_empty() {
+            let hold = || self.journal.skipping.hold(me.who.actor, Reason::Holding);
+            hand.guards.get_or_insert_with(|| (self.busy(), hold()));
+        } else if hand.guards.take().is_some() && me.who.actor == ActorId::PRODUCER {
+            // A producer never polls, so nothing else shows that it is done.
+            me.hold(None);
+        }
+        hand.changed.notify_one();
+    }
+
+    pub(super) fn put_in_hand(&self, who: Who, events: &[EventId]) {
+        self.change_hand(who, |hand| hand.owed.extend(events));
+    }
+
+    /// The reply that carried these messages was lost, so `who` never had them.
+    pub(super) fn take_from_hand(&self, who: Who, serials: &[u64]) {
+        self.change_hand(who, |hand| hand.hidden.retain(|copy, _| !serials.contains(&copy.serial)));
+    }
+
+    /// Gives the events of which `fact` relieves the user's producer.
+    pub(super) fn fold_into_hands(&self, fact: &Fact) -> Events {
+        let Hands { attended, unsent } = &mut *self.hands.lock();
+        for (me, hand) in attended {
+            if hand.fold(me.who, fact) {
+                self.settle_hand(me, hand);
+            }
+        }
+        match fact {
+            Fact::Stored { events, by: Some(by), .. } if by.actor == ActorId::PRODUCER => {
+                events.iter().copied().filter(|event| unsent.remove(event)).collect()
+            }
+            _ => Events::new(),
+        }
+    }
+
+    /// The user's producer is about to be given `event`.
+    pub fn entrust(&self, producer: &Incarnation, event: EventId) {
+        self.hands.lock().unsent.insert(event);
+        self.handed(producer, [event]);
+    }
+
+    /// The user's producer has ended, and what it had not sent has gone with it.
+    pub fn write_off(&self, how: Removal) {
+        let unsent = std::mem::take(&mut self.hands.lock().unsent);
+        unsent.into_iter().for_each(|event| self.leave_producer(event, how));
+    }
+
+    pub fn leave_producer(&self, event: EventId, how: Removal) {
+        let copy = CopyId::of(event, PlaceId::PRODUCER);
+        self.record(Fact::Removed { copy, how, by: Some(ActorId::PRODUCER) });
+    }
+}

@@ -1,0 +1,87 @@
+//! The user's own producer: a process that reads event bodies, one a line, and enqueues them.
+
+use std::sync::Arc;
+
+use tokio::io::AsyncWriteExt;
+use tokio::process::ChildStdin;
+
+use super::Producer;
+use crate::fact::{Ending, EventId, Fact, Removal};
+use crate::incarnation::Incarnation;
+use crate::layout::ActorId;
+use crate::platform::worker::{GRACE, RESTART_DELAY};
+use crate::skipping::Reason;
+use crate::subject::process::Launcher;
+
+impl Producer {
+    /// A producer that ends early is started again, without what it had read and not sent.
+    pub(super) async fn keep_feeding(self: Arc<Self>, launcher: Arc<Launcher>) {
+        let (gate, _busy, mut fed) = (&self.gate, self.gate.busy(), 0);
+        while fed < gate.workload.count() {
+            let me = self.stage.incarnate(ActorId::PRODUCER);
+            gate.record(Fact::Started { who: me.who });
+            let life = async {
+                let mut process = launcher.launch(&me).await;
+                let input = process.input.take().expect("a producer's input is piped");
+                let (idle, expect_call) = (process.idle(), process.expect_call());
+                tokio::select! {
+                    biased;
+                    result = process.exit() => result,
+                    // One that has never called is left to be found out, with its last lines.
+                    _ = async { tokio::join!(self.feed(&me, input, &mut fed, expect_call), launcher.heard()) } => Ok(()),
+                    never = idle => match never {},
+                }
+            };
+            let how =
+                self.stage.live(&me, None, GRACE, life).await.err().unwrap_or(Ending::Succeeded);
+            gate.record(Fact::Ended { who: me.who, how });
+            let is_early =
+                how == Ending::Failed || (how == Ending::Succeeded && fed < gate.workload.count());
+            if is_early && !me.stopping.is_cancelled() {
+                gate.record(Fact::Exited { who: me.who });
+            }
+            gate.write_off(if how.is_error() { Removal::Crashed } else { Removal::Dropped });
+            if fed < gate.workload.count() {
+                gate.clock.sleep(RESTART_DELAY).await;
+            }
+        }
+    }
+
+    /// Writes each event as it is made, and closes `input` after the last. Returns if the process
+    /// then neither ends nor calls.
+    async fn feed(
+        &self,
+        me: &Incarnation,
+        mut input: ChildStdin,
+        fed: &mut EventId,
+        expect_call: impl Fn(),
+    ) {
+        let gate = &self.gate;
+        let running = || gate.journal.skipping.hold(ActorId::PRODUCER, Reason::Running);
+        while *fed < gate.workload.count() {
+            me.while_alive().await;
+            if me.stopping.is_cancelled() {
+                return std::future::pending().await;
+            }
+            let next = self.waiting.lock().pop_front();
+            let Some(event) = next else {
+                self.arrived.notified().await;
+                continue;
+            };
+            *fed += 1;
+            gate.entrust(me, event);
+            expect_call();
+            let _writing = running();
+            if input.write_all((gate.workload.body(event) + "\n").as_bytes()).await.is_err() {
+                // It has closed its input, and may still be sending what it has read.
+                break;
+            }
+        }
+        drop(input);
+        let _finishing = running();
+        gate.clock.sleep(gate.spec.patience.0).await;
+        while let Some(deadline) = gate.deadline_of(me.who).filter(|it| *it > gate.now()) {
+            gate.clock.sleep_until(deadline).await;
+        }
+    }
+}
