@@ -175,5 +175,16 @@ fn a_scenario_and_a_result_of_format_1_still_open() {
     let stored =
         json(std::fs::read_to_string(format!("{fixtures}/every-key/result.json")).unwrap());
     let rebuilt = json(sandbox.read("rebuilt/every-key/result.json"));
-    assert!(stored.as_object().unwrap().iter().all(|(key, value)| rebuilt[key] == *value));
+    assert!(is_kept(&stored, &rebuilt));
+}
+
+/// Objects may gain keys, and nothing may go or change.
+fn is_kept(old: &Value, new: &Value) -> bool {
+    match (old, new) {
+        (Value::Object(old), _) => old.iter().all(|(key, value)| is_kept(value, &new[key])),
+        (Value::Array(old), Value::Array(new)) => {
+            old.len() == new.len() && old.iter().zip(new).all(|(old, new)| is_kept(old, new))
+        }
+        _ => old == new,
+    }
 }

@@ -111,7 +111,8 @@ async fn the_audit_catches_a_message_deleted_or_added_behind_the_gate_s_back() {
         let run = std::thread::spawn(move || drill.run().unwrap());
         while !run.is_finished() {
             let queues = call(&url, "ListQueues", "{}").await.unwrap().1["QueueUrls"].take();
-            let Some(lot) = queues.get(1) else { continue };
+            let mut urls = queues.as_array().into_iter().flatten().filter_map(Value::as_str);
+            let Some(lot) = urls.find(|url| url.ends_with("lot")) else { continue };
             let mut received = call(
                 &url,
                 "ReceiveMessage",

@@ -354,3 +354,18 @@ fn celery_deletes_an_exhausted_task_unless_it_is_told_not_to() {
     assert_finding(&broken, "deleted_after_failure", "from orders with DeleteMessage", "");
     assert_counts(&example("current", "celery/fixed.yaml"), [0, 3, 0, 0, 0, 0]);
 }
+
+#[test]
+#[ignore = "needs ci/python-envs"]
+fn the_guide_s_handler_fails_and_its_fix_passes() {
+    let guide = std::fs::read_to_string(repository().join("docs/processes.md")).unwrap();
+    let block = |language: &str, number| {
+        guide.split(&format!("```{language}\n")).nth(number).unwrap().split("```").next().unwrap()
+    };
+    let sandbox = Sandbox::with(&[("s.yaml", block("yaml", 1)), ("handler.py", block("python", 1))]);
+    let broken = result(&sandbox, "current", &["s.yaml"]);
+    assert_counts(&broken, [10, 0, 0, 0, 10, 0]);
+    assert_finding(&broken, "error_swallowed", "503", "could not publish");
+    sandbox.write("handler.py", block("python", 2));
+    assert_eq!(result(&sandbox, "current", &["s.yaml"])["verdict"], "pass");
+}
