@@ -1,7 +1,7 @@
 //! The way to run a scenario.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures_util::FutureExt;
 
@@ -145,12 +145,33 @@ impl Drill {
         &self.scenario
     }
 
+    /// The same code and options, on another scenario.
+    pub(crate) fn with(&self, scenario: Scenario) -> Self {
+        let Self { code, endpoint, containers, .. } = self;
+        let (code, endpoint, containers) = (code.clone(), endpoint.clone(), containers.clone());
+        Self { scenario, code, endpoint, containers, ..*self }
+    }
+
     /// [`Drill::run`], showing each fact to `tap` and now and then the progress to `show`.
     pub(crate) fn watch(
         &self,
         tap: Option<Tap>,
         show: impl FnMut(Progress),
     ) -> Result<(Outcome, Finished), RunError> {
+        let finished = self.play(tap, show)?;
+        Ok((self.outcome(&finished), finished))
+    }
+
+    pub(crate) fn outcome(&self, finished: &Finished) -> Outcome {
+        Outcome::new(&self.scenario, finished, self.replay())
+    }
+
+    /// The run alone, which may cost less than the telling of it.
+    pub(crate) fn play(
+        &self,
+        tap: Option<Tap>,
+        show: impl FnMut(Progress),
+    ) -> Result<Finished, RunError> {
         self.check().map_err(RunError::Refused)?;
         let spec = self.scenario.spec.clone();
         let workdir =
@@ -163,7 +184,6 @@ impl Drill {
             World::Containers => Site::Containers(self.containers.addresses().map_err(error)?),
             World::Endpoint => Site::Endpoint(self.endpoint.clone().unwrap_or_default()),
         };
-        let began = Instant::now();
         let finished =
             Run { spec, site, code: self.code.clone(), workdir, may_skip: self.may_skip }.watch(
                 self.timeout,
@@ -172,10 +192,7 @@ impl Drill {
             );
         match &finished.abort {
             Some(reason @ (Abort::Broken(_) | Abort::Interrupted)) => Err(error(reason.clone())),
-            _ => Ok((
-                Outcome::new(&self.scenario, &finished, began.elapsed(), self.replay()),
-                finished,
-            )),
+            _ => Ok(finished),
         }
     }
 

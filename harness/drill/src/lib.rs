@@ -29,6 +29,7 @@
 //!
 //! [`Suite`] turns a folder of scenarios into `cargo test` cases, and [`Drill::handler`],
 //! [`Drill::worker`] and [`Drill::redrive`] put your own code in place of the built-in code.
+//! [`Search`] looks for faults that nobody wrote.
 
 mod activity;
 mod catalogue;
@@ -48,12 +49,15 @@ mod listener;
 mod measure;
 mod outcome;
 mod output;
+mod parallel;
 mod platform;
 mod random;
 mod report;
 mod run;
 mod scenario;
+mod search;
 mod serve;
+mod shard;
 mod skipping;
 mod subject;
 mod suite;
@@ -68,6 +72,7 @@ pub use drill::{Drill, RunError};
 pub use measure::Measure;
 pub use outcome::{Check, Finding, Moment, Outcome, Verdict};
 pub use scenario::{Advice, Scenario, ScenarioError, World};
+pub use search::{Counterexample, Search, SearchOutcome};
 pub use subject::{BoxError, BusClient, Context, Invocation, Record};
 pub use suite::Suite;
 

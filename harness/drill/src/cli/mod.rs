@@ -4,15 +4,18 @@ mod check;
 mod console;
 mod explain;
 mod init;
+mod limit;
 mod report;
+mod reporting;
 mod run;
+mod search;
 mod serve;
 mod setup;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
 use crate::{RunError, Scenario};
@@ -31,6 +34,7 @@ Examples:
   dlq-drill run                      run everything in scenarios/
   dlq-drill run outage.yaml --set faults.0.outage.for=5d
   dlq-drill explain outage.yaml 42   what happened to event 42
+  dlq-drill search outage.yaml       look for other faults that break it
 
 Exit status: 0 all passed, 1 a fail or inconclusive, 2 a bad scenario or usage, 3 could not run, 130 interrupted.";
 
@@ -45,15 +49,36 @@ enum Command {
     /// Validate scenarios, and advise on risky settings, without running them
     Check(check::Options),
     /// Run scenarios and write their reports
+    #[command(after_help = "\
+Examples:
+  dlq-drill run                                 everything in scenarios/
+  dlq-drill run outage.yaml --set faults.0.outage.for=5d
+  dlq-drill run short.yaml --world containers   on LocalStack, in real time")]
     Run(run::Options),
     /// Tell one event's story
     Explain(explain::Options),
+    /// Find a schedule of faults that breaks a scenario, and shrink it
+    #[command(after_help = "\
+Examples:
+  dlq-drill search pipeline.yaml --runs 10000
+  dlq-drill search pipeline.yaml --set search.longest=3d
+  dlq-drill search pipeline.yaml --shard 2/4    on each of four machines; then `dlq-drill report`")]
+    Search(search::Options),
+    /// Find the value of one setting at which the verdict turns
+    #[command(after_help = "\
+Examples:
+  dlq-drill limit outage.yaml --vary faults.0.outage.for=1h..30d
+  dlq-drill limit outage.yaml --vary redrive.rate=1/s..500/s")]
+    Limit(limit::Options),
     /// Rebuild reports from stored results, and merge them into one index
     Report(report::Options),
     /// Serve the embedded SQS and bus on loopback, in real time
     Serve(serve::Options),
     /// Print the JSON Schema of scenario files
     Schema,
+    /// Print a script that completes commands and options in your shell
+    #[command(after_help = "Example:\n  source <(dlq-drill completions bash)")]
+    Completions { shell: clap_complete::Shell },
 }
 
 /// The exit statuses. When a run has several reasons, the greatest stands.
@@ -128,6 +153,14 @@ pub fn main() -> ExitCode {
         Command::Check(options) => check::check(&options),
         Command::Run(options) => run::run(&options),
         Command::Explain(options) => explain::explain(&options),
+        Command::Search(options) => search::search(&options),
+        Command::Limit(options) => limit::limit(&options),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "dlq-drill", &mut script);
+            console::print(&String::from_utf8_lossy(&script));
+            Ok(Exit::Passed)
+        }
         Command::Report(options) => report::report(&options),
         Command::Serve(options) => serve::serve(&options),
         Command::Schema => {

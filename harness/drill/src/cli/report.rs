@@ -1,71 +1,120 @@
 //! `dlq-drill report`: reports from stored results, with nothing run.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::{Exit, Stop, console};
-use crate::report::{Entry, Folder, Stored, markdown, tally, terminal};
+use super::reporting::{conclude, shown, unwritable};
+use super::{Exit, Format, Stop, console, search};
+use crate::report::{Entry, Folder, Searched, Stored, tally, terminal};
+use crate::shard;
 use crate::text::printable;
 
 #[derive(clap::Args)]
 pub(super) struct Options {
-    /// Folders that `run` has written to
+    /// Folders that `run`, `search` or `limit` have written to
     #[arg(default_value = "reports", value_name = "DIR")]
     dirs: Vec<PathBuf>,
     /// The folder for the reports [default: DIR if there is one, else reports]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// What to print on standard output
+    #[arg(long, default_value = "text", ignore_case = true)]
+    format: Format,
 }
 
 pub(super) fn report(options: &Options) -> Result<Exit, Stop> {
     let only = Some(&options.dirs[0])
         .filter(|dir| options.dirs.len() == 1 && !dir.join("result.json").exists());
     let out = options.out.as_ref().or(only).cloned().unwrap_or("reports".into());
-    let mut found = Vec::new();
-    for dir in &options.dirs {
-        let stored = Stored::find(dir, &out).map_err(|error| Exit::BadInput.because(error))?;
-        if stored.is_empty() {
-            return Err(Exit::BadInput.because(format!(
-                "{} holds no result.json; give a folder that `run` has written to",
-                dir.display()
-            )));
-        }
-        found.extend(stored);
-    }
+    let (mut found, searches) =
+        gather(&options.dirs, &out).map_err(|error| Exit::BadInput.because(error))?;
+    let searches = Searched::merge(searches);
+    found.retain(|stored| searches.iter().all(|it| !it.later.contains(&stored.folder)));
+    let mut gaps = shard::gaps(found.iter().filter_map(|it| Some((it.part()?, &*it.entry.name))));
     keep_apart(&mut found, &out);
 
-    let unwritable = |error| Exit::CouldNotRun.because(error);
     let folder = Folder::open(&out).map_err(unwritable)?;
     let mut exit = Exit::Passed;
     for stored in &found {
         folder.restore(stored).map_err(unwritable)?;
-        let name = &stored.entry.name;
-        exit = exit.max(match &stored.entry.result {
-            Err(error) if stored.is_damaged => console::complain(&Exit::BadInput.because(error)),
-            Err(error) => console::complain(&Exit::Failed.because(format!(
-                "{name} has no verdict: {}",
-                error.lines().next().unwrap_or_default()
-            ))),
-            Ok(outcome) => {
-                console::print(&terminal::brief(name, outcome));
-                if stored.entry.has_passed() { Exit::Passed } else { Exit::Failed }
-            }
-        });
+        let is_of_a_search = searches.iter().any(|it| it.found_in.as_ref() == Some(&stored.folder));
+        exit = exit.max(print(stored, options.format, is_of_a_search));
     }
-    let entries: Vec<Entry> = found.into_iter().map(|stored| stored.entry).collect();
-    folder.write_index(|| entries.clone()).map_err(unwritable)?;
-    markdown::append_to_step_summary(&entries).map_err(unwritable)?;
-    console::print(&format!(
-        "\n{}\nreport: {}\n",
-        tally(&entries),
-        printable(&folder.index_path().to_string_lossy())
-    ));
+    for merged in searches {
+        let stored = found.iter().find(|it| Some(&it.folder) == merged.found_in.as_ref());
+        let title = format!("the search of {}", merged.whole.scenario);
+        if merged.found_in.is_some() {
+            exit = exit.max(Exit::Failed);
+        }
+        if merged.found_in.is_some() || merged.missing.is_none() {
+            options.format.tell(&format!("\nFrom {}:\n", printable(&title)));
+            let path =
+                stored.map(|it| folder.counterexample_path(&it.entry.name)).or(merged.found_in);
+            search::print(&merged.whole, path.as_deref(), options.format);
+        }
+        gaps.extend(merged.missing.map(|missing| format!("in {title}, {missing}")));
+    }
+
+    let mut entries: Vec<Entry> = found.into_iter().map(|stored| stored.entry).collect();
+    for gap in gaps {
+        exit = exit.max(console::complain(&Exit::Failed.because(&gap)));
+        entries.push(Entry { name: "missing shards".into(), result: Err(gap), earlier: None });
+    }
+    conclude(&folder, &entries)?;
+    if !entries.is_empty() {
+        options.format.tell(&format!(
+            "\n{}\nreport: {}\n",
+            tally(&entries),
+            shown(&folder.index_path())
+        ));
+    }
     Ok(exit)
+}
+
+type Gathered = (Vec<Stored>, Vec<(PathBuf, Searched)>);
+
+fn gather(dirs: &[PathBuf], out: &Path) -> Result<Gathered, String> {
+    let (mut found, mut searches, mut empty) = (Vec::new(), Vec::new(), None);
+    for dir in dirs {
+        let before = found.len() + searches.len();
+        found.extend(Stored::find(dir, out)?);
+        searches.extend(Searched::find(dir, out)?);
+        empty = empty.or((found.len() + searches.len() == before).then_some(dir));
+    }
+    // A shard may rightly have had nothing to run, and one that had is reported as missing.
+    let are_shards =
+        found.iter().any(|it| it.part().is_some()) || searches.iter().any(|it| it.1.is_shard());
+    match empty {
+        Some(dir) if !are_shards => Err(format!(
+            "{} holds no result.json; give a folder that `run` has written to",
+            dir.display()
+        )),
+        _ => Ok((found, searches)),
+    }
+}
+
+fn print(stored: &Stored, format: Format, is_of_a_search: bool) -> Exit {
+    let name = &stored.entry.name;
+    match &stored.entry.result {
+        Err(error) if stored.is_damaged => console::complain(&Exit::BadInput.because(error)),
+        Err(error) => console::complain(&Exit::Failed.because(format!(
+            "{name} has no verdict: {}",
+            error.lines().next().unwrap_or_default()
+        ))),
+        Ok(outcome) => {
+            match format {
+                Format::Text => console::print(&terminal::brief(name, outcome)),
+                Format::Json if is_of_a_search => {}
+                Format::Json => console::print_json(outcome),
+            }
+            if stored.entry.has_passed() { Exit::Passed } else { Exit::Failed }
+        }
+    }
 }
 
 /// Two results of one name, say from two worlds, are both kept: the later as `NAME-2`. A result
 /// that lies in the output folder already keeps its name, so that no other is written over it.
-fn keep_apart(found: &mut [Stored], out: &std::path::Path) {
+fn keep_apart(found: &mut [Stored], out: &Path) {
     let is_in_place =
         |it: &Stored| out.join(&it.entry.name).canonicalize().ok() == it.folder.canonicalize().ok();
     found.sort_by_cached_key(|stored| !is_in_place(stored));

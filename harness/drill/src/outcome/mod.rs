@@ -7,12 +7,12 @@ mod remedy;
 mod verdict;
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize, Serializer};
 use strum::IntoEnumIterator;
 
 pub(crate) use detail::{Chart, Detail, NodeKind, Series};
+pub(crate) use verdict::fails;
 
 use crate::clock::seconds;
 use crate::measure::Number;
@@ -162,12 +162,7 @@ fn log(run: &Finished) -> String {
 }
 
 impl Outcome {
-    pub(crate) fn new(
-        scenario: &Scenario,
-        run: &Finished,
-        wall: Duration,
-        replay: Option<String>,
-    ) -> Self {
+    pub(crate) fn new(scenario: &Scenario, run: &Finished, replay: Option<String>) -> Self {
         let (spec, account) = (&scenario.spec, &run.account);
         let checks = verdict::checks(spec, account);
         let judgement = verdict::judge(spec, run, &checks);
@@ -180,7 +175,7 @@ impl Outcome {
             summary: judgement.summary,
             digest: format!("{:016x}", run.digest),
             duration_s: seconds(account.end),
-            wall_s: seconds(wall.as_millis() as u64),
+            wall_s: seconds(run.wall.as_millis() as u64),
             skipped_s: run.skipped.map(|length| seconds(length.as_millis() as u64)),
             log: log(run),
             measures: Measure::iter()

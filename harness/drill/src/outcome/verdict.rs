@@ -35,6 +35,11 @@ pub(super) fn checks(spec: &Spec, account: &Account) -> Vec<Check> {
     spec.bounds().map(check).collect()
 }
 
+/// Whether the verdict is a fail.
+pub(crate) fn fails(spec: &Spec, run: &Finished) -> bool {
+    judge(spec, run, &checks(spec, &run.account)).verdict == Verdict::Fail
+}
+
 pub(super) fn judge(spec: &Spec, run: &Finished, checks: &[Check]) -> Judgement {
     let inconclusive = |lead: &str, doubts: Vec<String>| Judgement {
         verdict: Verdict::Inconclusive,

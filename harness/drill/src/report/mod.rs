@@ -3,14 +3,19 @@
 mod axis;
 mod charts;
 mod diagram;
+mod files;
 mod folder;
 mod history;
 mod html;
 mod junit;
 pub(crate) mod markdown;
+mod searched;
+mod stored;
 pub(crate) mod terminal;
 
-pub(crate) use folder::{Folder, Stored};
+pub(crate) use folder::Folder;
+pub(crate) use searched::Searched;
+pub(crate) use stored::Stored;
 
 use crate::{Outcome, Verdict};
 

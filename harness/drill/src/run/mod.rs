@@ -45,6 +45,7 @@ pub(crate) struct Finished {
     pub layout: Arc<Layout>,
     pub account: Account,
     pub digest: u64,
+    pub wall: Duration,
     /// Why the account is incomplete or in doubt.
     pub abort: Option<Abort>,
     /// Who kept time from skipping when the run was cut short.
@@ -126,6 +127,7 @@ impl Run {
             layout: account.layout().clone(),
             account,
             digest,
+            wall: began.elapsed(),
             abort,
             holder,
             skipped,

@@ -4,6 +4,7 @@ mod advice;
 pub(crate) mod command;
 mod estimate;
 mod layout;
+mod outline;
 mod problem;
 mod schedule;
 pub(crate) mod spec;
@@ -20,8 +21,10 @@ use serde::Deserialize;
 
 pub use advice::Advice;
 pub(crate) use layout::Trigger;
+pub(crate) use outline::Outline;
 pub use problem::ScenarioError;
 pub use spec::World;
+pub(crate) use yaml::scalar;
 
 use problem::{Mark, Problem, Source};
 use spec::Spec;
@@ -86,6 +89,16 @@ impl Scenario {
     pub(crate) fn load_to_serve(path: Option<&Path>) -> Result<Self, ScenarioError> {
         let source = path.map_or_else(|| source("scenario", b"{}"), file)?;
         Self::read(path.map(Into::into), vec![source], Purpose::Serve)
+    }
+
+    /// [`Scenario::set`] for `--vary`. A seed or a world that was put in since the reading stays.
+    pub(crate) fn vary(&self, setting: String) -> Result<Self, ScenarioError> {
+        let varied = Source { name: "--vary".into(), text: setting };
+        let sources = self.sources.iter().cloned().chain([varied]).collect();
+        let mut scenario = Self::read(self.path.clone(), sources, Purpose::Drill)?;
+        let spec = Arc::make_mut(&mut scenario.spec);
+        (spec.seed, spec.world) = (self.spec.seed, self.spec.world);
+        Ok(scenario)
     }
 
     pub(crate) fn path(&self) -> Option<&Path> {

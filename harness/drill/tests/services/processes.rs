@@ -362,7 +362,8 @@ fn the_guide_s_handler_fails_and_its_fix_passes() {
     let block = |language: &str, number| {
         guide.split(&format!("```{language}\n")).nth(number).unwrap().split("```").next().unwrap()
     };
-    let sandbox = Sandbox::with(&[("s.yaml", block("yaml", 1)), ("handler.py", block("python", 1))]);
+    let sandbox =
+        Sandbox::with(&[("s.yaml", block("yaml", 1)), ("handler.py", block("python", 1))]);
     let broken = result(&sandbox, "current", &["s.yaml"]);
     assert_counts(&broken, [10, 0, 0, 0, 10, 0]);
     assert_finding(&broken, "error_swallowed", "503", "could not publish");

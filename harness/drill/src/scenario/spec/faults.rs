@@ -8,9 +8,14 @@ use crate::clock::Millis;
 use crate::scenario::units::{Name, Rate, Share, Size, Span};
 
 /// Something that goes wrong.
-#[derive(Clone, Debug, Hash, Deserialize, JsonSchema, strum::IntoStaticStr)]
+#[derive(Clone, Debug, Hash, Deserialize, JsonSchema, strum::EnumDiscriminants)]
 #[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
+#[strum_discriminants(
+    name(FaultKind),
+    derive(Deserialize, JsonSchema, strum::IntoStaticStr, strum::EnumIter),
+    serde(rename_all = "snake_case"),
+    strum(serialize_all = "snake_case")
+)]
 pub(crate) enum Fault {
     /// Calls have no effect.
     Outage(Outage),
@@ -57,7 +62,7 @@ pub(crate) struct Scope<'a> {
 
 impl Fault {
     pub fn kind(&self) -> &'static str {
-        self.into()
+        FaultKind::from(self).into()
     }
 
     pub fn window(&self) -> Window {

@@ -6,6 +6,7 @@ mod events;
 mod expect;
 mod faults;
 mod places;
+mod search;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -17,6 +18,7 @@ pub(crate) use events::*;
 pub(crate) use expect::*;
 pub(crate) use faults::*;
 pub(crate) use places::*;
+pub(crate) use search::*;
 
 use super::units::{Name, Span};
 use crate::Measure;
@@ -83,6 +85,9 @@ pub(crate) struct Spec {
     #[serde(default)]
     #[schemars(schema_with = "expect::schema")]
     pub expect: IndexMap<Measure, Bound>,
+    /// What `dlq-drill search` may add to the file's faults.
+    #[serde(default)]
+    pub search: SearchSettings,
 }
 
 /// Where SQS and the bus run.

@@ -59,6 +59,19 @@ impl Checker<'_> {
         }
     }
 
+    pub(super) fn search(&mut self) {
+        let search = &self.spec.search;
+        self.within("search/max_faults", search.max_faults, 1..=20, "a search");
+        self.positive("search/longest", search.longest.0 == 0);
+        if search.kinds.as_ref().is_some_and(Vec::is_empty) {
+            self.refuse(
+                "search/kinds",
+                "an empty `kinds` would try no fault",
+                "remove it to try all",
+            );
+        }
+    }
+
     fn actor(&mut self, path: &str, name: &str) {
         self.one_of(
             path,

@@ -44,6 +44,7 @@ pub(super) fn problems(spec: &Spec, tree: &Node, purpose: Purpose) -> Vec<Proble
         let events_are_sound = purpose == Purpose::Drill && checker.events();
         checker.faults(events_are_sound);
         checker.expect();
+        checker.search();
     }
     checker.problems.sort_by_key(|problem| problem.mark.map(|mark| (mark.source, mark.start)));
     checker.problems

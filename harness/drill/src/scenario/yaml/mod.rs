@@ -6,9 +6,11 @@
 mod de;
 mod parse;
 mod set;
+mod write;
 
 pub(super) use parse::parse;
 pub(super) use set::apply;
+pub(crate) use write::scalar;
 
 use super::problem::Mark;
 
@@ -51,6 +53,20 @@ impl Node {
 
     pub fn is_list(&self, path: &str) -> bool {
         self.walk(path).1.is_some_and(|node| matches!(node.value, Value::List(_)))
+    }
+
+    /// The entries of the list at `path`, for which one entry may stand.
+    pub fn items(&self, path: &str) -> &[Node] {
+        match self.walk(path).1 {
+            None | Some(Node { value: Value::Empty, .. }) => &[],
+            Some(Node { value: Value::List(items), .. }) => items,
+            Some(one) => std::slice::from_ref(one),
+        }
+    }
+
+    /// The keys and values of a map, and none for anything else.
+    pub fn pairs(&self) -> &[(Key, Node)] {
+        if let Value::Map(entries) = &self.value { entries } else { &[] }
     }
 
     fn walk(&self, path: &str) -> (Mark, Option<&Node>) {

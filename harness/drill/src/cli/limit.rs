@@ -1,0 +1,94 @@
+//! `dlq-drill limit`.
+
+use std::path::PathBuf;
+
+use indicatif::{ProgressBar, ProgressFinish};
+use serde_json::json;
+
+use super::reporting::{Reporting, name_of, unwritable};
+use super::setup::Setup;
+use super::{Exit, Format, Stop, console};
+use crate::measure::Number;
+use crate::report::terminal::{self, BOLD};
+use crate::search::limit::{Limit, Probe, Vary};
+use crate::text::printable;
+use crate::{Verdict, interrupt};
+
+#[derive(clap::Args)]
+pub(super) struct Options {
+    /// The scenario
+    file: PathBuf,
+    /// A duration, count, rate, share or size, and its range, like faults.0.outage.for=1h..14d
+    #[arg(long, value_name = "PATH=LOW..HIGH")]
+    vary: Vary,
+    #[command(flatten)]
+    setup: Setup,
+    #[command(flatten)]
+    reporting: Reporting,
+}
+
+pub(super) fn limit(options: &Options) -> Result<Exit, Stop> {
+    let Options { file, vary, setup, reporting } = options;
+    setup.check()?;
+    let name = format!("{}-limit", name_of(file)?);
+    let folder = reporting.folder()?;
+    folder.begin(&name).map_err(unwritable)?;
+    let drill = setup.drill(file)?;
+    let ends = vary.ends(&drill)?;
+    interrupt::watch();
+
+    let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+    let show = |low, high| spinner.set_message(format!("between {low} and {high}"));
+    let limit = vary.bisect(&drill, ends, reporting.jobs(), show)?;
+    drop(spinner);
+
+    let reported = limit.fails.as_ref().or(limit.passes.as_ref()).expect("the ends have verdicts");
+    let sentence = sentence(vary, &limit);
+    console::print(&match reporting.format {
+        Format::Text => {
+            format!(
+                "{BOLD}{}{BOLD:#}\n\n{}",
+                printable(&sentence),
+                terminal::full(&name, &reported.outcome)
+            )
+        }
+        Format::Json => {
+            let at = |probe: &Option<Probe>| probe.as_ref().map(|it| Number(it.value.number()));
+            let line = json!({
+                "path": vary.path, "passes_at": at(&limit.passes), "fails_at": at(&limit.fails),
+                "unit": vary.low.unit.symbol(), "summary": sentence,
+            });
+            format!("{line}\n")
+        }
+    });
+    reporting.store_one(&folder, &name, &reported.drill, &reported.outcome)?;
+    let exit = if limit.passes.is_some() { Exit::Passed } else { Exit::Failed };
+    limit.error.map_or(Ok(exit), |error| Err(error.into()))
+}
+
+fn sentence(Vary { path, low, high }: &Vary, limit: &Limit) -> String {
+    let answer = match (&limit.passes, &limit.fails) {
+        (Some(passes), Some(fails)) => {
+            let side = if passes.value.value < fails.value.value { "up to" } else { "down to" };
+            format!(
+                "The drill passes with {path} {side} {}, and fails at {}.",
+                passes.value, fails.value
+            )
+        }
+        (passes, _) => {
+            let verb = if passes.is_some() { "passes" } else { "fails" };
+            format!(
+                "The drill {verb} with {path} at both {low} and {high}, so no limit was found; try a wider range."
+            )
+        }
+    };
+    match &limit.passes {
+        Some(Probe { value, outcome, .. }) if outcome.verdict == Verdict::Inconclusive => {
+            format!("{answer} But at {value} it only does not fail. {}", outcome.summary)
+        }
+        Some(Probe { outcome, .. }) if outcome.is_lesson() => {
+            format!("{answer} It has `should_fail`, so a pass means that those bounds broke.")
+        }
+        _ => answer,
+    }
+}

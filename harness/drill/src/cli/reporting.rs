@@ -1,0 +1,115 @@
+//! What `run`, `search` and `limit` share: where results go, and how they get there.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::{Exit, Format, Stop, console};
+use crate::report::{Entry, Folder, markdown};
+use crate::run::Progress;
+use crate::text::printable;
+use crate::{Drill, Outcome, catalogue, parallel};
+
+#[derive(clap::Args)]
+pub(super) struct Reporting {
+    /// The folder for reports
+    #[arg(long, default_value = "reports", value_name = "DIR")]
+    out: PathBuf,
+    /// How many drills to run at once, which changes no result [default: one for each core]
+    #[arg(long, short, value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+    /// Also write every fact of each reported run to NAME/history.jsonl
+    #[arg(long)]
+    pub history: bool,
+    /// What to print on standard output
+    #[arg(long, default_value = "text", ignore_case = true)]
+    pub format: Format,
+}
+
+pub(super) fn unwritable(error: String) -> Stop {
+    Exit::CouldNotRun.because(error)
+}
+
+/// The name of the one scenario at `file`.
+pub(super) fn name_of(file: &Path) -> Result<String, Stop> {
+    if file.is_dir() {
+        return Err(Exit::BadInput
+            .because(format!("{} is a folder; give one scenario file", file.display())));
+    }
+    Ok(catalogue::find(&[file.into()])
+        .map_err(|error| Exit::BadInput.because(error))?
+        .remove(0)
+        .name)
+}
+
+pub(super) fn progress_bar(length: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("{bar:20} {pos}/{len} {wide_msg}");
+    ProgressBar::new(length)
+        .with_style(style.expect("the template is valid"))
+        .with_finish(indicatif::ProgressFinish::AndClear)
+}
+
+impl Reporting {
+    pub fn jobs_or(&self, default: NonZeroUsize) -> NonZeroUsize {
+        self.jobs.and_then(|it| NonZeroUsize::new(it.into())).unwrap_or(default)
+    }
+
+    pub fn jobs(&self) -> NonZeroUsize {
+        self.jobs_or(parallel::cores())
+    }
+
+    pub fn folder(&self) -> Result<Folder, Stop> {
+        Folder::open(&self.out).map_err(unwritable)
+    }
+
+    /// Runs `drill`, and stores its history if that is wanted.
+    pub fn play(
+        &self,
+        folder: &Folder,
+        name: &str,
+        drill: &Drill,
+        show: impl FnMut(Progress),
+    ) -> Result<Outcome, Stop> {
+        let history = self.history.then(|| folder.start_history(name, drill.scenario()));
+        let (history, tap) = history.transpose().map_err(unwritable)?.unzip();
+        let (outcome, _) = drill.watch(tap, show)?;
+        history.map(|it| folder.store_history(name, it)).transpose().map_err(unwritable)?;
+        Ok(outcome)
+    }
+
+    /// Stores `outcome`, which `drill` gave, as the only result of a search or a bisection.
+    pub fn store_one(
+        &self,
+        folder: &Folder,
+        name: &str,
+        drill: &Drill,
+        outcome: &Outcome,
+    ) -> Result<(), Stop> {
+        let entries = [Entry { name: name.into(), result: Ok(outcome.clone()), earlier: None }];
+        folder.store(&entries[0]).map_err(unwritable)?;
+        conclude(folder, &entries)?;
+        if self.history && !crate::interrupt::is_raised() {
+            self.play(folder, name, drill, |_| {})?;
+        }
+        self.format.tell(&format!("\nreport: {}\n", shown(&folder.report_path(name))));
+        Ok(())
+    }
+}
+
+/// Writes what covers all of `entries`.
+pub(super) fn conclude(folder: &Folder, entries: &[Entry]) -> Result<(), Stop> {
+    folder.write_index(|| entries.to_vec()).map_err(unwritable)?;
+    markdown::append_to_step_summary(entries).map_err(unwritable)
+}
+
+pub(super) fn shown(path: &Path) -> String {
+    printable(&path.to_string_lossy()).into()
+}
+
+impl Format {
+    /// Prints text for people, where it cannot get among the JSON.
+    pub fn tell(self, text: &str) {
+        if self == Self::Text { console::print(text) } else { console::note(text) }
+    }
+}

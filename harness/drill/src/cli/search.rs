@@ -1,0 +1,92 @@
+//! `dlq-drill search`.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::reporting::{Reporting, name_of, progress_bar, shown, unwritable};
+use super::setup::Setup;
+use super::{Exit, Format, Stop, console};
+use crate::report::{Searched, terminal};
+use crate::search::Stage;
+use crate::shard::Shard;
+use crate::text::counted;
+use crate::{Scenario, Search, interrupt};
+
+#[derive(clap::Args)]
+pub(super) struct Options {
+    /// A scenario that does not fail as it is
+    file: PathBuf,
+    /// How many schedules of faults to try, in all shards together
+    #[arg(long, default_value_t = 1000, value_parser = clap::value_parser!(u64).range(1..=1_000_000_000))]
+    runs: u64,
+    /// Try only the Ith of N shares of the runs; `report` merges the shares
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    #[command(flatten)]
+    setup: Setup,
+    #[command(flatten)]
+    reporting: Reporting,
+}
+
+pub(super) fn search(options: &Options) -> Result<Exit, Stop> {
+    let Options { file, runs, shard, setup, reporting } = options;
+    setup.check()?;
+    let suffix = shard.map(|it| format!("-{}of{}", it.number, it.count)).unwrap_or_default();
+    let name = format!("{}-search{suffix}", name_of(file)?);
+    let folder = reporting.folder()?;
+    folder.begin(&name).map_err(unwritable)?;
+    let (drill, path) = (setup.drill(file)?, folder.counterexample_path(&name));
+    interrupt::watch();
+
+    let mut search = Search::new(drill.clone()).runs(*runs).jobs(reporting.jobs().get());
+    (search.shard, search.path) = (shard.unwrap_or(Shard::WHOLE), Some(path.clone()));
+    let bar = progress_bar(search.shard.items(*runs).count() as u64);
+    let result = search.watch(&mut |stage| match stage {
+        Stage::Searching { runs } => bar.set_position(runs),
+        Stage::Shrinking { faults, events } => bar.set_message(format!(
+            "shrinking: {} and {}",
+            counted(faults as u64, "fault"),
+            counted(events, "event")
+        )),
+    })?;
+    drop(bar);
+
+    let (record, found) =
+        (Searched::new(drill.scenario().name(), search.part(), &result), &result.counterexample);
+    folder.store_search(&name, &record, found.as_ref().map(|it| &*it.yaml)).map_err(unwritable)?;
+    if let Some(found) = found.as_ref().filter(|_| reporting.format == Format::Text) {
+        console::print(&format!(
+            "{}\n{}\n",
+            found.introduction(),
+            terminal::full(&name, &found.outcome)
+        ));
+    }
+    print(&record, found.as_ref().map(|_| &*path), reporting.format);
+    if let Some(found) = found {
+        reporting.store_one(
+            &folder,
+            &name,
+            &drill.with(Scenario::from_file(&path)?),
+            &found.outcome,
+        )?;
+    }
+    result
+        .error
+        .map_or(Ok(if found.is_some() { Exit::Failed } else { Exit::Passed }), |it| Err(it.into()))
+}
+
+pub(super) fn print(record: &Searched, counterexample: Option<&Path>, format: Format) {
+    let Searched { scenario, failed_run, coverage, .. } = record;
+    console::print(&match (format, counterexample) {
+        (Format::Json, _) => {
+            let line = json!({
+                "runs": coverage.runs, "counterexample": counterexample.map(Path::to_string_lossy),
+                "scenario": scenario, "failed_run": failed_run, "coverage": coverage,
+            });
+            format!("{line}\n")
+        }
+        (Format::Text, Some(path)) => format!("counterexample: {}\n", shown(path)),
+        (Format::Text, None) => coverage.to_string(),
+    });
+}

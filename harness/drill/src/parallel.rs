@@ -1,0 +1,49 @@
+//! Work on several threads whose results are taken in order, so that the number of threads can
+//! change no answer.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::ops::ControlFlow;
+use std::sync::mpsc;
+
+use parking_lot::Mutex;
+
+pub(crate) fn cores() -> NonZeroUsize {
+    std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
+}
+
+/// Does `work` on each of `items`, and hands the results to `take` until it breaks. Work that has
+/// begun by then is finished and thrown away.
+pub(crate) fn in_order<I, T: Send, B>(
+    items: impl Iterator<Item = I> + Send,
+    jobs: NonZeroUsize,
+    work: impl Fn(I) -> T + Sync,
+    mut take: impl FnMut(T) -> ControlFlow<B>,
+) -> Option<B> {
+    if jobs == NonZeroUsize::MIN {
+        return items.map(work).try_for_each(take).break_value();
+    }
+    let threads = jobs.get().min(items.size_hint().1.unwrap_or(usize::MAX));
+    let (items, (tell, told)) = (Mutex::new(items.enumerate()), mpsc::channel());
+    std::thread::scope(|scope| {
+        for _ in 0..threads {
+            let (tell, items, work) = (tell.clone(), &items, &work);
+            scope.spawn(move || {
+                std::iter::from_fn(|| items.lock().next())
+                    .try_for_each(|(index, item)| tell.send((index, work(item))).ok())
+            });
+        }
+        drop(tell);
+        let (mut early, mut next) = (BTreeMap::new(), 0);
+        for (index, result) in told {
+            early.insert(index, result);
+            while let Some(result) = early.remove(&next) {
+                next += 1;
+                if let ControlFlow::Break(value) = take(result) {
+                    return Some(value);
+                }
+            }
+        }
+        None
+    })
+}

@@ -1,0 +1,85 @@
+//! The files of an output folder. Each appears whole or not at all, and nobody else's is replaced.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
+
+use crate::shard::Part;
+
+pub(super) const RESULT: &str = "result.json";
+pub(super) const REPORT: &str = "report.html";
+pub(super) const HISTORY: &str = "history.jsonl";
+pub(super) const OUTPUT: &str = "output.log";
+pub(super) const STATUS: &str = "status.json";
+pub(super) const INDEX: &str = "index.html";
+pub(super) const JUNIT: &str = "junit.xml";
+pub(super) const SEARCH: &str = "search.json";
+pub(super) const COUNTEREXAMPLE: &str = "counterexample.yaml";
+
+/// What differs from run to run, kept out of the result so that two results can be compared.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Status {
+    pub tool: String,
+    pub run: String,
+    pub at: String,
+    /// Why there is no result.
+    pub error: Option<String>,
+    /// Set by `run --shard`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part: Option<Part>,
+}
+
+pub(super) fn cannot(what: &str, path: &Path, error: impl std::fmt::Display) -> String {
+    format!(
+        "cannot {what} {}: {error}; free some space, or choose another folder with `--out`",
+        path.display()
+    )
+}
+
+pub(super) fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("results have string keys") + "\n"
+}
+
+/// Each file that we write says so near its start.
+pub(super) fn is_ours(path: &Path) -> io::Result<bool> {
+    let mut start = Vec::new();
+    File::open(path)?.take(300).read_to_end(&mut start)?;
+    let start = String::from_utf8_lossy(&start);
+    Ok(start.contains(r#""dlq-drill""#)
+        || (start.starts_with(r#"{"format":"#) && start.contains(r#","scenario":"#)))
+}
+
+pub(super) fn withdraw(folder: &Path, files: &[&str], are_ours: bool) -> Result<(), String> {
+    for path in files.iter().map(|file| folder.join(file)) {
+        match is_ours(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            Ok(false) if !are_ours => {
+                return Err(format!(
+                    "{} was not written by dlq-drill, so it is left alone; move it, or choose another folder with `--out`",
+                    path.display()
+                ));
+            }
+            _ => fs::remove_file(&path).map_err(|error| cannot("replace", &path, error))?,
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn temporary(folder: &Path) -> Result<NamedTempFile, String> {
+    // Made like any other file, since a temporary file's own permissions would hide it from others.
+    let create = |path: &Path| File::options().write(true).create_new(true).open(path);
+    let file = fs::create_dir_all(folder)
+        .and_then(|()| tempfile::Builder::new().prefix(".dlq-drill-").make_in(folder, create));
+    file.map_err(|error| cannot("write to", folder, error))
+}
+
+pub(super) fn write(path: &Path, text: &str) -> Result<(), String> {
+    let mut file = temporary(path.parent().unwrap_or(Path::new(".")))?;
+    file.write_all(text.as_bytes())
+        .and_then(|()| Ok(file.persist(path)?))
+        .map(drop)
+        .map_err(|error| cannot("write", path, error))
+}

@@ -1,0 +1,98 @@
+//! `search.json`, and the merging of a search's shards.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::files::SEARCH;
+use super::stored::folders;
+use crate::SearchOutcome;
+use crate::outcome::FORMAT;
+use crate::search::Coverage;
+use crate::shard::Part;
+
+/// What a search, or one shard of it, did.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Searched {
+    tool: String,
+    format: u32,
+    pub scenario: String,
+    part: Part,
+    pub(super) is_complete: bool,
+    /// The number of the run that failed, among those of all shards.
+    pub failed_run: Option<u64>,
+    pub coverage: Coverage,
+}
+
+/// The shards of one search, taken together.
+pub(crate) struct Merged {
+    /// As one machine would have recorded it, but for the coverage of a search that failed.
+    pub whole: Searched,
+    /// The folder of the earliest failure.
+    pub found_in: Option<PathBuf>,
+    /// The folders of later ones, which one machine would never have reached.
+    pub later: Vec<PathBuf>,
+    pub missing: Option<String>,
+}
+
+impl Searched {
+    pub fn new(scenario: &str, part: Part, search: &SearchOutcome) -> Self {
+        Self {
+            tool: "dlq-drill".into(),
+            format: FORMAT,
+            scenario: scenario.into(),
+            part,
+            is_complete: search.error.is_none(),
+            failed_run: search.counterexample.as_ref().map(|it| it.run),
+            coverage: search.coverage.clone(),
+        }
+    }
+
+    /// The records at or below `root`, but for those below `except`, each with its folder.
+    pub fn find(root: &Path, except: &Path) -> Result<Vec<(PathBuf, Self)>, String> {
+        let read = |folder: PathBuf| {
+            let path = folder.join(SEARCH);
+            let bytes = std::fs::read(&path).map_err(|error| error.to_string());
+            match bytes
+                .and_then(|it| serde_json::from_slice::<Self>(&it).map_err(|it| it.to_string()))
+            {
+                Ok(record) if record.format <= FORMAT => Ok((folder, record)),
+                Ok(_) => Err(format!("{} has a later format; upgrade dlq-drill", path.display())),
+                Err(error) => Err(format!("{} is damaged ({error}); search again", path.display())),
+            }
+        };
+        folders(root, except)?.into_iter().filter(|it| it.join(SEARCH).exists()).map(read).collect()
+    }
+
+    pub fn is_shard(&self) -> bool {
+        self.part.shard.count > 1
+    }
+
+    pub fn merge(records: Vec<(PathBuf, Self)>) -> Vec<Merged> {
+        let mut searches = BTreeMap::<String, Vec<(PathBuf, Self)>>::new();
+        for record in records {
+            searches.entry(record.1.part.whole.clone()).or_default().push(record);
+        }
+        searches.into_values().map(Merged::new).collect()
+    }
+}
+
+impl Merged {
+    fn new(mut shards: Vec<(PathBuf, Searched)>) -> Self {
+        shards.sort_by_key(|(_, it)| (it.failed_run.unwrap_or(u64::MAX), !it.is_complete));
+        let mut failed =
+            shards.iter().filter(|(_, it)| it.failed_run.is_some()).map(|it| it.0.clone());
+        let (found_in, later) = (failed.next(), failed.collect());
+        let mut whole = Searched { coverage: Coverage::default(), ..shards[0].1.clone() };
+        let missing = whole
+            .part
+            .missing(|shard| shards.iter().any(|(_, it)| it.part.shard == shard && it.is_complete));
+        // A shard that was given twice is counted once.
+        let distinct: BTreeMap<_, _> =
+            shards.into_iter().rev().map(|(_, it)| (it.part.shard.number, it)).collect();
+        distinct.into_values().for_each(|it| whole.coverage.add(it.coverage));
+        whole.coverage.runs = whole.failed_run.unwrap_or(whole.coverage.runs);
+        Self { whole, found_in, later, missing }
+    }
+}

@@ -1,0 +1,100 @@
+//! Results, read back from an output folder.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use walkdir::WalkDir;
+
+use super::Entry;
+use super::files::{RESULT, STATUS, Status};
+use crate::Outcome;
+use crate::catalogue::name_below;
+use crate::outcome::FORMAT;
+use crate::shard::Part;
+
+/// One scenario's files, read back.
+pub(crate) struct Stored {
+    pub entry: Entry,
+    pub folder: PathBuf,
+    /// Whether there was a result, and it could not be read.
+    pub is_damaged: bool,
+    pub(super) status: Option<Status>,
+}
+
+impl Stored {
+    /// All that is stored at or below `root`, but for what is below `except`.
+    pub fn find(root: &Path, except: &Path) -> Result<Vec<Self>, String> {
+        let mut found = Vec::new();
+        for folder in folders(root, except)? {
+            let own_name = || {
+                fs::canonicalize(root)
+                    .ok()
+                    .and_then(|it| Some(it.file_name()?.to_string_lossy().into()))
+            };
+            let name =
+                Some(name_below(root, &folder)).filter(|name| !name.is_empty()).or_else(own_name);
+            found.extend(Self::read(name.unwrap_or_else(|| "result".into()), folder));
+        }
+        let statuses = found.iter().filter_map(|it| it.status.as_ref());
+        let latest = statuses.max_by_key(|status| &status.at).map(|status| status.run.clone());
+        found.iter_mut().for_each(|it| it.date_unless_from(latest.as_ref()));
+        Ok(found)
+    }
+
+    pub(super) fn read(name: String, folder: PathBuf) -> Option<Self> {
+        let status: Option<Status> =
+            fs::read(folder.join(STATUS)).ok().and_then(|it| serde_json::from_slice(&it).ok());
+        let path = folder.join(RESULT);
+        let (result, is_damaged) = match status.as_ref().and_then(|status| status.error.clone()) {
+            Some(error) => (Err(error), false),
+            None if status.is_none() && !path.exists() => return None,
+            None => match read_result(&path) {
+                Ok(outcome) => (Ok(outcome), false),
+                Err(why) => (Err(format!("{} {why}", path.display())), true),
+            },
+        };
+        Some(Self { entry: Entry { name, result, earlier: None }, folder, is_damaged, status })
+    }
+
+    /// Its share of a sharded run.
+    pub fn part(&self) -> Option<&Part> {
+        self.status.as_ref()?.part.as_ref()
+    }
+
+    pub(super) fn date_unless_from(&mut self, run: Option<&String>) {
+        let earlier = self.status.as_ref().filter(|status| Some(&status.run) != run);
+        self.entry.earlier = earlier.map(|status| {
+            status.at.chars().take(16).collect::<String>().replace('T', " ") + " UTC"
+        });
+    }
+}
+
+/// The folders at or below `root`, but for those at or below `except`.
+pub(super) fn folders(root: &Path, except: &Path) -> Result<Vec<PathBuf>, String> {
+    let except = fs::canonicalize(except).ok();
+    let is_wanted = |it: &walkdir::DirEntry| {
+        it.file_type().is_dir() && (it.depth() == 0 || fs::canonicalize(it.path()).ok() != except)
+    };
+    let walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
+    let folders = walk.filter_entry(is_wanted).map(|it| it.map(walkdir::DirEntry::into_path));
+    folders
+        .collect::<Result<_, _>>()
+        .map_err(|error| format!("cannot read {}: {error}", root.display()))
+}
+
+fn read_result(path: &Path) -> Result<Outcome, String> {
+    let damaged =
+        |error: &dyn std::fmt::Display| format!("is damaged ({error}); run its scenario again");
+    let bytes = fs::read(path)
+        .map_err(|error| format!("cannot be read ({error}); run its scenario again"))?;
+    let value: serde_json::Value =
+        serde_json::from_slice(&bytes).map_err(|error| damaged(&error))?;
+    match value["format"].as_u64() {
+        Some(format) if format > FORMAT.into() => Err(format!("has format {format}, and this dlq-drill reads up to {FORMAT}; upgrade dlq-drill")),
+        _ => Outcome::deserialize(&value).map_err(|error| match value["version"].as_str() {
+            Some(version) if version != env!("CARGO_PKG_VERSION") => format!("is from dlq-drill {version:?}, and this one cannot read it ({error}); upgrade dlq-drill"),
+            _ => damaged(&error),
+        }),
+    }
+}

@@ -1,0 +1,27 @@
+//! The bounds of a search for faults.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{FaultKind, OneOrList};
+use crate::clock::HOUR;
+use crate::scenario::units::Span;
+
+/// What `dlq-drill search` may add to the file's faults.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct SearchSettings {
+    /// The kinds of fault. Default: all.
+    #[schemars(with = "Option<OneOrList<FaultKind>>")]
+    pub kinds: Option<Vec<FaultKind>>,
+    /// The most faults in one run. Default: 4.
+    pub max_faults: u32,
+    /// The longest that one may last. Default: 1h.
+    pub longest: Span,
+}
+
+impl Default for SearchSettings {
+    fn default() -> Self {
+        Self { kinds: None, max_faults: 4, longest: Span(HOUR) }
+    }
+}

@@ -1,0 +1,146 @@
+//! What a pipeline offers a search to aim at: its calls, its actors and its timers.
+
+use strum::IntoEnumIterator;
+
+use crate::clock::{MINUTE, Millis};
+use crate::scenario::Trigger;
+use crate::scenario::spec::{Dialect, FaultKind, Retry, Spec};
+use crate::scenario::units::Size;
+
+/// A call that the pipeline makes.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Route<'a> {
+    pub by: &'a str,
+    pub call: &'static str,
+    pub target: &'a str,
+}
+
+pub(super) struct Aim<'a> {
+    pub spec: &'a Spec,
+    /// Those of `search.kinds` that this pipeline can meet.
+    pub kinds: Vec<FaultKind>,
+    pub routes: Vec<Route<'a>>,
+    /// The routes on which one entry can fail alone.
+    pub batched: Vec<Route<'a>>,
+    /// The standard queues that something reads.
+    pub redeliverable: Vec<&'a str>,
+    /// Who is meant to survive being killed.
+    pub mortal: Vec<&'a str>,
+    pub poisons: Vec<&'static str>,
+    /// How many events the file's own faults leave to poison.
+    pub healthy: u64,
+    pub timers: Vec<Millis>,
+    /// Faults end by then, so that `max_time` leaves the pipeline time to recover.
+    pub horizon: Millis,
+}
+
+impl<'a> Aim<'a> {
+    pub fn new(spec: &'a Spec) -> Self {
+        let routes = routes(spec);
+        let is_batched = |it: &Route| match it.target {
+            "bus" => spec.bus.dialect != Dialect::Plain,
+            _ => it.call != "receive" && (it.by != "producer" || spec.producer.run.is_some()),
+        };
+        let read = spec.queues.iter().filter(|(name, queue)| !queue.fifo && !spec.is_resting(name));
+        // The built-in producer keeps an event only in its spool, and spools only for a queue.
+        let mut destinations = spec.events.iter().filter_map(|it| spec.destination(it));
+        let is_spooled = spec.producer.spool && destinations.all(|it| spec.queues.contains_key(it));
+        let producer = (is_spooled || spec.producer.run.is_some()).then_some("producer");
+        // An event that could not enter the pipeline would say nothing about it.
+        let queues = spec.queues.values().map(|it| it.max_size);
+        let room =
+            queues.chain(spec.streams.values().map(|it| it.max_size)).fold(Size::mib(1), Size::min);
+        let oversized = (spec.bus.max_size.0 < room.0 / 2).then_some("oversized");
+        let poisoned = spec.poisons().map(|(_, it)| it.number(spec)).sum();
+        let (last, end) = (spec.last_event_time(), spec.end_of_time());
+        let mut aim = Self {
+            spec,
+            kinds: Vec::new(),
+            batched: routes.iter().copied().filter(is_batched).collect(),
+            routes,
+            redeliverable: read.map(|(name, _)| &**name).collect(),
+            mortal: spec.actor_names().chain(producer).collect(),
+            poisons: ["rejected", "malformed"].into_iter().chain(oversized).collect(),
+            healthy: spec.event_count().saturating_sub(poisoned),
+            timers: timers(spec),
+            horizon: last.midpoint(end).min(end).max(1),
+        };
+        let is_wanted =
+            |kind: &FaultKind| spec.search.kinds.as_ref().is_none_or(|it| it.contains(kind));
+        aim.kinds = FaultKind::iter().filter(is_wanted).filter(|it| aim.can_meet(*it)).collect();
+        aim
+    }
+
+    fn can_meet(&self, kind: FaultKind) -> bool {
+        match kind {
+            FaultKind::PartialFailure => !self.batched.is_empty(),
+            FaultKind::Redelivery => !self.redeliverable.is_empty(),
+            FaultKind::Poison => self.healthy > 0,
+            _ => self.spec.actor_names().next().is_some(),
+        }
+    }
+}
+
+fn routes(spec: &Spec) -> Vec<Route<'_>> {
+    let mut routes = Vec::new();
+    let mut add = |by, calls: &[&'static str], target| {
+        if target == "bus" || spec.queues.contains_key(target) {
+            routes.extend(calls.iter().map(|call| Route { by, call, target }));
+        }
+    };
+    for destination in spec.events.iter().filter_map(|it| spec.destination(it)) {
+        add("producer", &["send"], &**destination);
+    }
+    for it in &spec.relay {
+        add(&it.name, &["receive", "delete"], it.source());
+        let exits = [
+            &it.dead_letter_to,
+            &it.rejects_to,
+            &it.lambda.dead_letter_queue,
+            &it.lambda.on_failure,
+        ];
+        exits.into_iter().flatten().chain([&it.to]).for_each(|to| add(&it.name, &["send"], to));
+        // The user's own code may dead-letter to any queue that a redrive drains.
+        if it.dead_letter_to.is_none() {
+            spec.redrive.iter().for_each(|redrive| add(&it.name, &["send"], &redrive.from));
+        }
+    }
+    for it in &spec.redrive {
+        add(&it.name, &["receive", "delete", "change_visibility"], &it.from);
+        it.rejects_to.iter().chain([&it.to]).for_each(|to| add(&it.name, &["send"], to));
+    }
+    routes
+}
+
+/// The lengths of time after which the pipeline does something different.
+fn timers(spec: &Spec) -> Vec<Millis> {
+    let ladder = |retry: &Retry| [retry.timeout.0, retry.total_backoff()];
+    let mut timers = Vec::from(ladder(&spec.producer.retry));
+    for queue in spec.queues.values() {
+        let receives = queue.dead_letter.as_ref().map_or(0, |it| it.max_receives.into());
+        let hidden = queue.visibility_timeout.0;
+        let deduplication = if queue.fifo { 5 * MINUTE } else { 0 };
+        timers.extend([hidden, hidden * receives, queue.delay.0, queue.retention.0, deduplication]);
+    }
+    timers.extend(spec.streams.values().map(|it| it.retention.0));
+    for relay in &spec.relay {
+        let lambda = &relay.lambda;
+        timers.extend(ladder(&relay.retry).into_iter().chain([lambda.timeout.0, lambda.window.0]));
+        timers.extend(lambda.max_age.0.map(|it| it.0));
+        if spec.trigger(relay) == Trigger::Async {
+            timers.extend([MINUTE, 3 * MINUTE]);
+        }
+    }
+    for redrive in &spec.redrive {
+        let cron = &redrive.cron;
+        timers.extend(
+            redrive.retry.iter().flat_map(ladder).chain([cron.longest_gap(), cron.grace.0]),
+        );
+        timers.extend(cron.deadline.0.map(|it| it.0));
+    }
+    timers.retain(|it| (1..=spec.search.longest.0).contains(it));
+    timers.push(spec.search.longest.0);
+    timers.sort_unstable();
+    timers.dedup();
+    timers
+}

@@ -1,0 +1,164 @@
+//! The value of one setting at which the verdict turns, by bisection.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::num::NonZeroUsize;
+use std::ops::ControlFlow;
+use std::str::FromStr;
+
+use super::quantity::{Quantity, Unit};
+use crate::{Drill, Outcome, RunError, ScenarioError, Verdict, parallel};
+
+/// `PATH=LOW..HIGH`.
+#[derive(Clone, Debug)]
+pub(crate) struct Vary {
+    pub path: String,
+    pub low: Quantity,
+    pub high: Quantity,
+}
+
+impl FromStr for Vary {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parts =
+            text.split_once('=').and_then(|(path, range)| Some((path, range.split_once("..")?)));
+        let (path, (first, second)) = parts.ok_or("write it like faults.0.outage.for=1h..14d")?;
+        let read = |text: &str| {
+            Quantity::parse(text)
+                .ok_or(format!("`{text}` is not a value like 10, 30s, 50/s, 1% or 64KiB"))
+        };
+        let mut ends = [read(first)?, read(second)?];
+        ends.sort_by_key(|it| it.value);
+        let [mut low, high] = ends;
+        if low == Unit::Count.of(0) {
+            low.unit = high.unit;
+        }
+        if low.unit != high.unit {
+            return Err(format!(
+                "{low} is {} and {high} is {}; give both ends one unit",
+                low.unit, high.unit
+            ));
+        } else if low == high {
+            return Err("the two ends are the same; give a range".into());
+        }
+        Ok(Self { path: path.trim().into(), low, high })
+    }
+}
+
+/// One value that was really run.
+#[derive(Clone)]
+pub(crate) struct Probe {
+    pub value: Quantity,
+    pub drill: Drill,
+    pub outcome: Outcome,
+}
+
+impl Probe {
+    fn fails(&self) -> bool {
+        self.outcome.verdict == Verdict::Fail
+    }
+}
+
+/// The nearest values on either side of the turn. If both ends agree, there is only one.
+pub(crate) struct Limit {
+    pub passes: Option<Probe>,
+    pub fails: Option<Probe>,
+    /// What ended the bisection early.
+    pub error: Option<RunError>,
+}
+
+impl Vary {
+    fn drill(&self, base: &Drill, value: Quantity) -> Result<Drill, ScenarioError> {
+        Ok(base.with(base.scenario().vary(format!("{}={value}", self.path))?))
+    }
+
+    /// The drills of the two ends, which show whether the path and the unit fit the scenario.
+    pub fn ends(&self, base: &Drill) -> Result<[(Quantity, Drill); 2], ScenarioError> {
+        Ok([(self.low, self.drill(base, self.low)?), (self.high, self.drill(base, self.high)?)])
+    }
+
+    /// The next value to try between two, unless they are within 1% or the scenario takes none
+    /// between them.
+    fn between(&self, base: &Drill, [low, high]: [Quantity; 2]) -> Option<(Quantity, Drill)> {
+        let is_close = high.value - low.value <= low.value / 100;
+        let mut values = low.halfway_to(high).filter(|_| !is_close);
+        values.find_map(|value| Some((value, self.drill(base, value).ok()?)))
+    }
+
+    pub fn bisect(
+        &self,
+        base: &Drill,
+        ends: [(Quantity, Drill); 2],
+        jobs: NonZeroUsize,
+        mut show: impl FnMut(Quantity, Quantity),
+    ) -> Result<Limit, RunError> {
+        show(self.low, self.high);
+        let mut probes = self.probe(ends.into(), jobs);
+        let mut end = |it: Quantity| probes.remove(&it.value).expect("both ends have been run");
+        let (mut low, mut high) = (end(self.low)?, end(self.high)?);
+        let mut error = None;
+        while low.fails() != high.fails()
+            && let Some((middle, _)) = self.between(base, [low.value, high.value])
+        {
+            show(low.value, high.value);
+            if !probes.contains_key(&middle.value) {
+                probes = self.probe(self.ahead(base, [low.value, high.value], jobs), jobs);
+            }
+            match probes.remove(&middle.value).expect("the middle is the first to be run") {
+                Ok(probe) if probe.fails() == low.fails() => low = probe,
+                Ok(probe) => high = probe,
+                Err(reason) => {
+                    error = Some(reason);
+                    break;
+                }
+            }
+        }
+        let (passes, fails) = match (low.fails(), high.fails()) {
+            (false, false) => (Some(high), None),
+            (true, true) => (None, Some(low)),
+            (false, true) => (Some(low), Some(high)),
+            (true, false) => (Some(high), Some(low)),
+        };
+        Ok(Limit { passes, fails, error })
+    }
+
+    /// The next value, and for spare cores those that may follow it.
+    fn ahead(
+        &self,
+        base: &Drill,
+        range: [Quantity; 2],
+        jobs: NonZeroUsize,
+    ) -> Vec<(Quantity, Drill)> {
+        let (mut ranges, mut drills) = (VecDeque::from([range]), Vec::new());
+        while let Some([low, high]) = ranges.pop_front().filter(|_| drills.len() < jobs.get()) {
+            if let Some((middle, drill)) = self.between(base, [low, high]) {
+                ranges.extend([[low, middle], [middle, high]]);
+                drills.push((middle, drill));
+            }
+        }
+        drills
+    }
+
+    fn probe(
+        &self,
+        drills: Vec<(Quantity, Drill)>,
+        jobs: NonZeroUsize,
+    ) -> BTreeMap<u64, Result<Probe, RunError>> {
+        let run = |value, drill: Drill| match drill.watch(None, |_| {})? {
+            _ if crate::interrupt::is_raised() => Err(RunError::Interrupted),
+            // Only a fail counts as failing, but a run that was cut short must not count as passing.
+            (outcome, run) if run.abort.is_some() => Err(RunError::Broken(format!(
+                "there is no verdict with {} at {value}. {}",
+                self.path, outcome.summary
+            ))),
+            (outcome, _) => Ok(Probe { value, drill, outcome }),
+        };
+        let mut probes = BTreeMap::new();
+        let work = |(value, drill): (Quantity, Drill)| (value.value, run(value, drill));
+        parallel::in_order(drills.into_iter(), jobs, work, |(value, probe)| {
+            probes.insert(value, probe);
+            ControlFlow::<()>::Continue(())
+        });
+        probes
+    }
+}

@@ -1,0 +1,240 @@
+//! Many drills of one scenario: a search for faults that break it, and for the limit of a value.
+
+mod aim;
+mod coverage;
+mod generate;
+pub(crate) mod limit;
+mod plan;
+mod quantity;
+mod shrink;
+
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+pub(crate) use coverage::Coverage;
+
+use crate::scenario::Outline;
+use crate::shard::{Part, Shard};
+use crate::text::printable;
+use crate::{Drill, Outcome, RunError, Scenario, interrupt, outcome, parallel};
+use aim::Aim;
+use plan::Plan;
+
+/// A search for faults that make a drill fail, within the scenario's `search` settings.
+///
+/// The scenario's seed decides the faults, so the answer is the same each time. Runs go on at once,
+/// each on a new thread: keep any state of your own code in a `thread_local!`.
+///
+/// ```
+/// use dlq_drill::{Cause, Drill, Scenario, Search};
+///
+/// let scenario = Scenario::from_yaml(
+///     "
+/// events: { count: 20, for: 1m }
+/// streams: { orders: {} }
+/// relay: { from: orders, lambda: { max_retries: 5 } }
+/// search: { kinds: [outage] }
+/// ",
+/// )?;
+/// let found = Search::new(Drill::new(scenario)).run()?.counterexample.unwrap();
+/// assert_eq!(found.outcome.findings[0].cause, Cause::RetriesExhausted);
+/// assert!(found.yaml.ends_with("faults:\n  - outage: { target: bus, for: 1m }\n"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct Search {
+    drill: Drill,
+    runs: u64,
+    jobs: NonZeroUsize,
+    pub(crate) shard: Shard,
+    /// Where the counterexample will be saved.
+    pub(crate) path: Option<PathBuf>,
+}
+
+/// What a search found. It displays as the counterexample, or as what was covered.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SearchOutcome {
+    /// How many schedules were tried, up to the first that failed. Shrinking is not counted.
+    pub runs: u64,
+    /// The failure, if there was one.
+    pub counterexample: Option<Counterexample>,
+    pub(crate) coverage: Coverage,
+    /// What ended the search or the shrinking early.
+    pub(crate) error: Option<RunError>,
+}
+
+/// A scenario that fails, shrunk.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Counterexample {
+    /// The scenario, to save as a regression test.
+    pub yaml: String,
+    /// Its result.
+    pub outcome: Outcome,
+    /// The number of the run that failed, among those of all shards.
+    pub(crate) run: u64,
+}
+
+/// How far a search has got.
+pub(crate) enum Stage {
+    Searching { runs: u64 },
+    Shrinking { faults: usize, events: u64 },
+}
+
+impl Search {
+    /// A search of 1,000 runs on every core, with the drill's own code and options.
+    pub fn new(drill: Drill) -> Self {
+        Self { drill, runs: 1000, jobs: parallel::cores(), shard: Shard::WHOLE, path: None }
+    }
+
+    /// Sets how many schedules of faults to try.
+    pub fn runs(self, runs: u64) -> Self {
+        Self { runs, ..self }
+    }
+
+    /// Sets how many drills run at once, which changes no answer. Zero counts as one.
+    pub fn jobs(self, jobs: usize) -> Self {
+        Self { jobs: NonZeroUsize::new(jobs).unwrap_or(NonZeroUsize::MIN), ..self }
+    }
+
+    /// Searches, and shrinks the first failure. A scenario that fails as it is, is refused.
+    pub fn run(&self) -> Result<SearchOutcome, RunError> {
+        let found = self.watch(&mut |_| {})?;
+        found.error.clone().map_or(Ok(found), Err)
+    }
+
+    /// What the shards of this search have in common, wherever their files lie.
+    pub(crate) fn part(&self) -> Part {
+        let scenario = self.drill.scenario();
+        let (spec, Outline { body, events, faults, .. }) =
+            (&scenario.spec, scenario.outline("", None));
+        let options = format!("{:?}", (&spec.search, spec.seed, spec.world));
+        Part::new(self.shard, self.runs, (body, events, faults, options))
+    }
+
+    pub(crate) fn watch(&self, show: &mut dyn FnMut(Stage)) -> Result<SearchOutcome, RunError> {
+        let scenario = self.drill.scenario();
+        let outline =
+            scenario.outline(&format!("Counterexample to {}", scenario.name()), self.path.clone());
+        let searcher = Searcher { search: self, aim: Aim::new(&scenario.spec), outline };
+        searcher.check()?;
+        let (mut coverage, mut error) = (Coverage::new(&searcher.aim.kinds), None);
+        let runs = self.shard.items(self.runs).take_while(|_| !interrupt::is_raised());
+        let work = |run| (run, searcher.explore(run));
+        let found = parallel::in_order(runs, self.jobs, work, |(run, trial)| match trial {
+            Ok(trial) => {
+                coverage.add(trial.coverage);
+                show(Stage::Searching { runs: coverage.runs });
+                trial
+                    .failure
+                    .map_or(ControlFlow::Continue(()), |it| ControlFlow::Break(Some((run, it))))
+            }
+            // A later run may have failed before the interrupt came.
+            Err(RunError::Interrupted) => ControlFlow::Continue(()),
+            Err(reason) => {
+                error = Some(reason);
+                ControlFlow::Break(None)
+            }
+        });
+        let counterexample = found.flatten().map(|(run, mut best)| {
+            error = searcher.shrink(&mut best, show).err();
+            Counterexample { yaml: best.scenario.text().into(), outcome: best.outcome, run }
+        });
+        let error = interrupt::is_raised().then_some(RunError::Interrupted).or(error);
+        Ok(SearchOutcome { runs: coverage.runs, counterexample, coverage, error })
+    }
+}
+
+struct Searcher<'a> {
+    search: &'a Search,
+    aim: Aim<'a>,
+    outline: Outline,
+}
+
+struct Trial {
+    coverage: Coverage,
+    failure: Option<Failure>,
+}
+
+struct Failure {
+    plan: Plan,
+    scenario: Scenario,
+    outcome: Outcome,
+}
+
+impl Searcher<'_> {
+    fn check(&self) -> Result<(), RunError> {
+        let refuse = |why: &str| Err(RunError::Refused(why.into()));
+        if !self.aim.spec.should_fail.is_empty() {
+            return refuse(
+                "the scenario has `should_fail`, so it fails already; search one that passes",
+            );
+        } else if self.search.runs == 0 {
+            return refuse("a search of no runs would show nothing; give it more");
+        } else if self.aim.kinds.is_empty() {
+            return refuse(
+                "this pipeline can meet none of the faults in `search.kinds`; name others",
+            );
+        }
+        let (outcome, run) = self.search.drill.watch(None, |_| {})?;
+        let summary = &outcome.summary;
+        match outcome.verdict {
+            crate::Verdict::Fail => refuse(&format!(
+                "the scenario already fails with no fault added; `dlq-drill run` says how to mend it. {summary}"
+            )),
+            _ if run.abort.is_some() || self.aim.spec.event_count() == 0 => refuse(&format!(
+                "the scenario gives no verdict even with no fault added. {summary}"
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    fn explore(&self, run: u64) -> Result<Trial, RunError> {
+        let mut plan = Plan::new(self.aim.spec, &self.outline);
+        plan.entries.extend(generate::faults(&self.aim, run));
+        let scenario = plan.scenario(&self.outline).map_err(|error| {
+            RunError::Refused(format!("the faults of run {run} do not fit this scenario\n{error}"))
+        })?;
+        self.trial(plan, scenario)
+    }
+
+    fn trial(&self, plan: Plan, scenario: Scenario) -> Result<Trial, RunError> {
+        let drill = self.search.drill.with(scenario.clone());
+        let run = drill.play(None, |_| {})?;
+        Ok(Trial {
+            coverage: Coverage::of(&scenario.spec, plan.written.len(), &run),
+            failure: outcome::fails(&scenario.spec, &run).then(|| Failure {
+                plan,
+                scenario,
+                outcome: drill.outcome(&run),
+            }),
+        })
+    }
+}
+
+impl SearchOutcome {
+    /// Panics with the counterexample and its findings if there is one, and if any run was cut short.
+    #[track_caller]
+    pub fn assert_passed(&self) {
+        assert!(self.counterexample.is_none() && self.coverage.unfinished == 0, "\n{self}");
+    }
+}
+
+impl fmt::Display for SearchOutcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.counterexample {
+            Some(found) => write!(f, "{}\n{}", found.introduction(), found.outcome),
+            None => self.coverage.fmt(f),
+        }
+    }
+}
+
+impl Counterexample {
+    pub(crate) fn introduction(&self) -> String {
+        let lines = self.yaml.lines().map(|line| format!("    {}\n", printable(line)));
+        format!("Run {} failed, and shrinks to this:\n\n{}", self.run, lines.collect::<String>())
+    }
+}

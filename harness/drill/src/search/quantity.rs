@@ -1,0 +1,172 @@
+//! A number with its unit, and the round numbers near it.
+
+use std::fmt;
+
+use crate::clock::{DAY, HOUR, MINUTE, SECOND, seconds, spell};
+use crate::scenario::units::{Rate, Share, Size, Span};
+
+const ONE_A_SECOND: u64 = DAY / SECOND;
+const PERCENT: u64 = 10_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
+pub(crate) enum Unit {
+    #[strum(to_string = "a count")]
+    Count,
+    /// In milliseconds.
+    #[strum(to_string = "a length of time")]
+    Span,
+    /// So many a day.
+    #[strum(to_string = "a rate")]
+    Rate,
+    /// In millionths.
+    #[strum(to_string = "a share")]
+    Share,
+    #[strum(to_string = "a size")]
+    Size,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Quantity {
+    pub unit: Unit,
+    pub value: u64,
+}
+
+impl Unit {
+    pub fn of(self, value: u64) -> Quantity {
+        Quantity { unit: self, value }
+    }
+
+    /// What [`Quantity::number`] counts.
+    pub fn symbol(self) -> &'static str {
+        match self {
+            Self::Count => "",
+            Self::Span => "s",
+            Self::Rate => "/s",
+            Self::Share => "%",
+            Self::Size => "B",
+        }
+    }
+
+    /// A multiple of an earlier one of these is rounder than a multiple of a later one.
+    fn steps(self) -> Vec<u64> {
+        let tens = |least: u64| (0..12).rev().map(move |power| least * 10u64.pow(power));
+        match self {
+            Self::Count | Self::Share => tens(1).collect(),
+            Self::Span => vec![DAY, HOUR, 10 * MINUTE, MINUTE, 10 * SECOND, SECOND, 100, 10, 1],
+            Self::Rate => tens(ONE_A_SECOND / 100).chain([24, 1]).collect(),
+            Self::Size => vec![1 << 20, 1 << 10, 1],
+        }
+    }
+
+    /// The values that a person would think of first, the least first.
+    fn favourites(self) -> Vec<u64> {
+        if self != Self::Span {
+            return (0..7).flat_map(|power| [1, 2, 5].map(|it| it * 10u64.pow(power))).collect();
+        }
+        let within_sixty = [SECOND, MINUTE].map(|unit| [1, 2, 5, 10, 30].map(|it| it * unit));
+        let longer = [1, 2, 6, 12, 24, 48, 168, 336].map(|hours| hours * HOUR);
+        within_sixty.into_iter().flatten().chain(longer).collect()
+    }
+}
+
+impl Quantity {
+    pub fn parse(text: &str) -> Option<Self> {
+        let text = text.trim();
+        let per_day = |rate: Rate| ((rate.millionths_in(DAY) + 500_000) / 1_000_000) as u64;
+        let count = text.replace('_', "").parse().ok().map(|count| Unit::Count.of(count));
+        count
+            .or_else(|| text.parse().ok().map(|span: Span| Unit::Span.of(span.0)))
+            .or_else(|| text.parse().ok().map(|rate| Unit::Rate.of(per_day(rate))))
+            .or_else(|| {
+                text.parse().ok().map(|it: Share| Unit::Share.of(it.of(100 * PERCENT) as u64))
+            })
+            .or_else(|| text.parse().ok().map(|size: Size| Unit::Size.of(size.0)))
+    }
+
+    /// The value as results give it.
+    pub fn number(self) -> f64 {
+        match self.unit {
+            Unit::Span => seconds(self.value),
+            Unit::Rate => self.value as f64 / ONE_A_SECOND as f64,
+            Unit::Share => self.value as f64 / PERCENT as f64,
+            Unit::Count | Unit::Size => self.value as f64,
+        }
+    }
+
+    /// Values near the middle of the gap to `other`, the roundest first.
+    pub fn halfway_to(self, other: Self) -> impl Iterator<Item = Self> {
+        let (low, gap) = (self.value.min(other.value), self.value.abs_diff(other.value));
+        let (middle, margin) = (low + gap / 2, (gap / 4).max(1));
+        let inside = low.saturating_add(margin)..=(low + gap).saturating_sub(margin);
+        let nearest = move |step: u64| middle.saturating_add(step / 2) / step * step;
+        let values = self.unit.steps().into_iter().map(nearest);
+        values.filter(move |it| inside.contains(it)).map(move |it| self.unit.of(it))
+    }
+
+    /// Values to try in its place, the simplest first. Taking one again and again comes to an end.
+    pub fn simpler(self) -> Vec<Self> {
+        let favourites = self.unit.favourites();
+        let mut values: Vec<u64> =
+            favourites.iter().copied().filter(|it| *it < self.value).collect();
+        if !favourites.contains(&self.value) {
+            values.extend(favourites.iter().find(|it| **it > self.value));
+            let coarser =
+                self.unit.steps().into_iter().take_while(|it| !self.value.is_multiple_of(*it));
+            let steps = coarser.filter(|step| *step < self.value);
+            values.extend(
+                steps.flat_map(|it| [self.value / it * it, self.value.next_multiple_of(it)]),
+            );
+        }
+        values.into_iter().map(|it| self.unit.of(it)).collect()
+    }
+}
+
+/// As a scenario would write it.
+impl fmt::Display for Quantity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let is_in = |step| self.value.is_multiple_of(step);
+        match self.unit {
+            Unit::Span => f.write_str(&spell(self.value)),
+            Unit::Size => Size(self.value).fmt(f),
+            Unit::Rate if self.value < ONE_A_SECOND || !is_in(ONE_A_SECOND / 100) => {
+                let units = [(DAY / MINUTE, "m"), (DAY / HOUR, "h")];
+                let (step, unit) = units.into_iter().find(|it| is_in(it.0)).unwrap_or((1, "d"));
+                write!(f, "{}/{unit}", self.value / step)
+            }
+            Unit::Count => self.value.fmt(f),
+            unit => write!(f, "{}{}", self.number(), unit.symbol()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::select;
+
+    use super::*;
+
+    fn units() -> impl Strategy<Value = Unit> {
+        select(vec![Unit::Count, Unit::Span, Unit::Rate, Unit::Share, Unit::Size])
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_midpoint_is_inside_and_reads_back(unit in units(), low in 0..500_000u64, gap in prop_oneof![0..5u64, 0..500_000u64]) {
+            let middles: Vec<_> = unit.of(low + gap).halfway_to(unit.of(low)).collect();
+            prop_assert_eq!(middles.is_empty(), gap < 2);
+            for middle in middles {
+                prop_assert!(low < middle.value && middle.value < low + gap);
+                prop_assert_eq!(Quantity::parse(&middle.to_string()), Some(middle));
+            }
+        }
+
+        #[test]
+        fn simplifying_comes_to_an_end(unit in select(vec![Unit::Count, Unit::Span]), value in 0..DAY, choice in 0..99usize) {
+            let next = |it: &Quantity| it.simpler().into_iter().rev().cycle().nth(choice);
+            prop_assert!(std::iter::successors(Some(unit.of(value)), next).nth(50).is_none());
+        }
+    }
+}

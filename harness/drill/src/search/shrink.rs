@@ -1,0 +1,134 @@
+//! From a plan that fails to the simplest one that fails in the same way.
+//!
+//! proptest's own shrinking halves each number by itself. It cannot round them, move several
+//! faults together or thin the events, and those are what make a scenario readable.
+
+use std::collections::HashSet;
+use std::ops::ControlFlow;
+
+use super::plan::{Plan, Value};
+use super::{Failure, Searcher, Stage};
+use crate::clock::Millis;
+use crate::{Outcome, RunError, interrupt, parallel};
+
+impl Searcher<'_> {
+    /// Replaces `best` with each simpler failure as it is found, so that an error loses none.
+    pub(super) fn shrink(
+        &self,
+        best: &mut Failure,
+        show: &mut dyn FnMut(Stage),
+    ) -> Result<(), RunError> {
+        let (original, longest) = (best.outcome.clone(), self.aim.spec.search.longest.0);
+        let mut tried = HashSet::new();
+        let (mut position, mut has_shrunk) = (0, false);
+        loop {
+            let spec = &best.scenario.spec;
+            show(Stage::Shrinking { faults: spec.faults.len(), events: spec.event_count() });
+            let Some(plans) = simplifications(&best.plan, longest).into_iter().nth(position) else {
+                if !std::mem::take(&mut has_shrunk) {
+                    return Ok(());
+                }
+                position = 0;
+                continue;
+            };
+            let fresh: Vec<Plan> =
+                plans.into_iter().filter(|it| !tried.contains(&key(it))).collect();
+            let work = |plan: Plan| (key(&plan), self.fails_like(&original, plan));
+            let simpler =
+                parallel::in_order(fresh.into_iter(), self.search.jobs, work, |(key, result)| {
+                    tried.insert(key);
+                    result.transpose().map_or(ControlFlow::Continue(()), ControlFlow::Break)
+                });
+            match simpler {
+                Some(failure) => (*best, has_shrunk) = (failure?, true),
+                None => position += 1,
+            }
+        }
+    }
+
+    /// The failure of `plan`, if it is `original`'s and still the doing of the added faults.
+    fn fails_like(&self, original: &Outcome, plan: Plan) -> Result<Option<Failure>, RunError> {
+        if interrupt::is_raised() {
+            return Err(RunError::Interrupted);
+        }
+        let [Ok(scenario), Ok(bare)] =
+            [&plan, &plan.without_added_faults()].map(|it| it.scenario(&self.outline))
+        else {
+            return Ok(None);
+        };
+        let Some(failure) = self.trial(plan, scenario)?.failure else { return Ok(None) };
+        let reason = |it: &crate::Finding| (it.measure, it.cause);
+        let findings = &failure.outcome.findings;
+        let is_same =
+            findings.iter().any(|it| Some(reason(it)) == original.findings.first().map(reason))
+                && findings
+                    .iter()
+                    .all(|new| original.findings.iter().any(|it| it.measure == new.measure));
+        let is_kept =
+            is_same && self.trial(failure.plan.without_added_faults(), bare)?.failure.is_none();
+        Ok(is_kept.then_some(failure))
+    }
+}
+
+fn key(plan: &Plan) -> u64 {
+    crate::random::derive(0, format!("{plan:?}"))
+}
+
+/// Each way to simplify `plan`, as its alternatives with the simplest first.
+fn simplifications(plan: &Plan, longest: Millis) -> Vec<Vec<Plan>> {
+    let edit = |change: &dyn Fn(&mut Plan)| {
+        let mut plan = plan.clone();
+        change(&mut plan);
+        plan
+    };
+    let mut ways = Vec::new();
+    ways.extend(
+        (0..plan.entries.len()).rev().map(|at| vec![edit(&|it| drop(it.entries.remove(at)))]),
+    );
+    ways.extend((0..plan.written.len()).map(|at| vec![edit(&|it| drop(it.written.remove(at)))]));
+    ways.push(earlier(plan));
+    for (entry, fields) in plan.entries.iter().map(|it| &it.fields).enumerate() {
+        for (index, field) in fields.iter().enumerate() {
+            let without =
+                field.is_optional.then(|| edit(&|it| drop(it.entries[entry].fields.remove(index))));
+            let is_length =
+                plan.entries[entry].kind.is_some() && ["for", "add"].contains(&&*field.key);
+            let values = match field.value {
+                Value::Quantity(quantity) => quantity.simpler(),
+                Value::Text(_) => Vec::new(),
+            };
+            let values = values.into_iter().filter(|it| !is_length || it.value <= longest);
+            let with =
+                |value| edit(&|it| it.entries[entry].fields[index].value = Value::Quantity(value));
+            ways.push(without.into_iter().chain(values.map(with)).collect());
+        }
+    }
+    ways
+}
+
+/// All the added faults moved earlier together, so that those which need each other still meet.
+fn earlier(plan: &Plan) -> Vec<Plan> {
+    let faults = plan.entries.iter().filter(|it| it.kind.is_some());
+    let mut starts: Vec<Millis> = faults
+        .flat_map(|it| &it.fields)
+        .filter_map(|field| match field.value {
+            Value::Quantity(start) if field.key == "at" => Some(start.value),
+            _ => None,
+        })
+        .collect();
+    starts.sort_unstable_by_key(|it| std::cmp::Reverse(*it));
+    let shifted = |by: Millis| {
+        let mut plan = plan.clone();
+        for entry in plan.entries.iter_mut().filter(|it| it.kind.is_some()) {
+            entry.fields.retain_mut(|field| match &mut field.value {
+                Value::Quantity(start) if field.key == "at" => {
+                    start.value = start.value.saturating_sub(by);
+                    start.value > 0
+                }
+                _ => true,
+            });
+        }
+        plan
+    };
+    starts.into_iter().map(shifted).collect()
+}
