@@ -1,126 +1,165 @@
 #!/usr/bin/env python3
-"""Measures the figures in docs/performance.md. Needs Docker and the LocalStack image."""
+"""Measures the figures in docs/performance.md: all of them, or those named as arguments.
+
+Run ci/python-envs first. `worlds` and `serve` need Docker and the two images.
+"""
 
 import asyncio
 import json
 import os
-import resource
 import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import servers
+
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = ROOT / "target/release/dlq-drill"
-CLIENTS = 16
-SECONDS = 5
+PYTHON = ROOT / "target/python/current/bin"
+SUBJECTS = ROOT / "harness/drill/tests/services/subjects.py"
 
-MILLION = """
-events: { count: 1000000, for: 10m }
-streams: { orders: { shards: 8 } }
+STREAM = """
+streams: { orders: { shards: 4 } }
 queues: { dlq: { retention: 14d } }
-relay: { from: orders, retry: { attempts: 1 }, dead_letter_to: dlq }
-redrive: { from: dlq, cron: { every: 5m } }
-faults: [outage: { target: bus, at: 8m, for: 3d }]
+relay: { from: orders, lambda: { timeout: 30s }, retry: { attempts: 1 }, dead_letter_to: dlq }
 """
+QUEUE = """
+queues: { orders: { dead_letter: { queue: dlq, max_receives: 5 } }, dlq: { retention: 14d } }
+relay: { from: orders }
+"""
+DRAIN = "redrive: { from: dlq, cron: { every: 5m, overlap: forbid } }\n"
 
 
-def cpu_seconds(path: Path, out: str) -> float:
-    """Runs scenarios, which must pass."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([PROGRAM, "run", path, "--out", out], check=True, stdout=subprocess.DEVNULL)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+@dataclass
+class Cost:
+    wall: float
+    cpu: float
+    mebibytes: float
+    output: str
+
+    def result(self) -> Any:
+        return json.loads(self.output)
 
 
-class Connection:
-    """A client thin enough that the server is what gets measured."""
-
-    def __init__(self, port: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self.port, self.reader, self.writer = port, reader, writer
-
-    async def call(self, action: str, **arguments: object) -> Any:
-        body = json.dumps(arguments)
-        self.writer.write(
-            f"POST / HTTP/1.1\r\nHost: 127.0.0.1:{self.port}\r\nX-Amz-Target: AmazonSQS.{action}\r\n"
-            "Authorization: AWS4-HMAC-SHA256 Credential=test/20260105/us-east-1/sqs/aws4_request, "
-            "SignedHeaders=host, Signature=0\r\n"
-            f"Content-Type: application/x-amz-json-1.0\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
-        )
-        head = (await self.reader.readuntil(b"\r\n\r\n")).lower()
-        reply = await self.reader.readexactly(int(head.split(b"content-length:")[1].split(b"\r")[0]))
-        if not head.startswith(b"http/1.1 200"):
-            raise RuntimeError(f"{action} failed: {reply!r}")
-        return json.loads(reply or "{}")
-
-
-async def messages_per_second(port: int) -> float:
-    """Each client sends, receives and deletes one 256-byte message after another."""
-    connections = [Connection(port, *await asyncio.open_connection("127.0.0.1", port)) for _ in range(CLIENTS)]
-    url = (await connections[0].call("CreateQueue", QueueName="bench"))["QueueUrl"]
+def cost(*command: object, **variables: str) -> Cost:
+    """Runs a command, which must succeed."""
     began = time.monotonic()
-
-    async def work(connection: Connection) -> int:
-        done = 0
-        while time.monotonic() < began + SECONDS:
-            await connection.call("SendMessage", QueueUrl=url, MessageBody="x" * 256)
-            for message in (await connection.call("ReceiveMessage", QueueUrl=url)).get("Messages", []):
-                await connection.call("DeleteMessage", QueueUrl=url, ReceiptHandle=message["ReceiptHandle"])
-                done += 1
-        return done
-
-    return sum(await asyncio.gather(*map(work, connections))) / (time.monotonic() - began)
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=os.environ | variables) as child:
+        assert child.stdout
+        output = child.stdout.read().decode()
+        _, status, usage = os.wait4(child.pid, 0)
+    if status != 0:
+        raise RuntimeError(f"{command} failed: {output[:1000]}")
+    return Cost(time.monotonic() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output)
 
 
-@contextmanager
-def serve() -> Iterator[int]:
-    with subprocess.Popen([PROGRAM, "serve", "--port", "0"], stdout=subprocess.PIPE, text=True) as server:
-        try:
-            assert server.stdout
-            yield int(server.stdout.readline().rsplit(":", 1)[1])
-        finally:
-            server.terminate()
+def median(*command: object) -> Cost:
+    return sorted((cost(*command) for _ in range(3)), key=lambda it: it.cpu)[1]
 
 
-def docker(*arguments: str) -> str:
-    return subprocess.run(["docker", *arguments], check=True, capture_output=True, text=True).stdout.strip()
+def drill(yaml: str, *options: str, once: bool = False) -> Cost:
+    Path("s.yaml").write_text(yaml)
+    return (cost if once else median)(PROGRAM, "run", "s.yaml", "--format=json", *options)
 
 
-@contextmanager
-def localstack() -> Iterator[int]:
-    image = os.environ.get("DLQ_DRILL_SQS_IMAGE", "localstack/localstack:4.14.0")
-    settings = ["SERVICES=sqs", "DISABLE_EVENTS=1", "SKIP_SSL_CERT_DOWNLOAD=1", "DNS_ADDRESS=0"]
-    container = docker("run", "--detach", "--publish=127.0.0.1::4566", *(f"--env={it}" for it in settings), image)
-    try:
-        deadline = time.monotonic() + 120
-        while "Ready." not in docker("logs", container):
-            if time.monotonic() > deadline:
-                raise TimeoutError(f"{image} did not start")
-            time.sleep(0.5)
-        yield int(docker("port", container, "4566").rsplit(":", 1)[1])
-    finally:
-        docker("rm", "--force", "--volumes", container)
+def dead_lettered(count: int, *, once: bool = False) -> Cost:
+    faults = "faults: [outage: { target: bus, for: 4m }]\nexpect: { dead_lettered: { min: 100% } }"
+    return drill(f"events: {{ count: {count} }}{STREAM}{DRAIN}{faults}", once=once)
+
+
+def catalogue() -> str:
+    example, lessons = (median(PROGRAM, "run", ROOT / "scenarios" / it) for it in ["basics/long-outage.yaml", "lessons"])
+    return f"basics/long-outage {example.cpu:.2f} CPU-s; all lessons {lessons.cpu:.1f} CPU-s"
+
+
+def worlds() -> str:
+    yaml = f"""events: {{ count: 5000, for: 10s }}{STREAM}redrive: {{ from: dlq, cron: {{ every: 20s, overlap: forbid }} }}
+faults: [outage: {{ target: bus, for: 15s }}]\nexpect: {{ dead_lettered: {{ min: 90% }} }}"""
+    ours, theirs = drill(yaml).wall, drill(yaml, "--world=containers", once=True).result()["wall_s"]
+    return f"embedded {ours:.2f} s; containers {theirs:.1f} s once started; ratio {theirs / ours:.0f}"
+
+
+def sdk() -> str:
+    build = ["cargo", "bench", "--locked", "--package=dlq-drill", "--bench=bare_sdk", "--no-run", "--message-format=json"]
+    lines = subprocess.run(build, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout.splitlines()
+    built = (json.loads(line).get("executable") or "" for line in lines)
+    bare, ours = median(next(it for it in built if "bare_sdk" in it)).cpu, dead_lettered(100_000)
+    calls = ours.result()["measures"]["sqs_requests"]
+    return f"drill {ours.cpu:.2f} CPU-s, {calls} calls; bare {bare:.2f} CPU-s, 30000 calls; ratio {ours.cpu / bare:.2f}"
+
+
+def calm() -> str:
+    it = drill(f"events: {{ count: 1000000 }}{STREAM}")
+    return f"{1e6 / it.cpu:.0f} events a CPU-s; {it.mebibytes:.0f} MiB"
+
+
+def million() -> str:
+    small, large = dead_lettered(100_000), dead_lettered(1_000_000, once=True)
+    return (
+        f"{large.cpu:.1f} CPU-s and {large.mebibytes:.0f} MiB, which are {large.cpu / small.cpu:.1f} and "
+        f"{large.mebibytes / small.mebibytes:.1f} times those of 100,000; "
+        f"a report of {Path('reports/s/report.html').stat().st_size // 1000} kB"
+    )
+
+
+def outage() -> str:
+    figures = []
+    for name, source in [("queue", QUEUE), ("stream", STREAM)]:
+        start = f"events: {{ count: 30000, for: 10m }}{source}{DRAIN}faults: [outage: {{ target: bus, for: "
+        hour, days = (drill(start + length + " }]").cpu for length in ["1h", "13d"])
+        figures.append(f"{name} {days:.2f} against {hour:.2f} CPU-s, ratio {days / hour:.2f}")
+    return "; ".join(figures)
+
+
+def search() -> str:
+    command = [PROGRAM, "search", ROOT / "scenarios/search/stream.yaml", "--runs=3000"]
+    one, two = median(*command, "--jobs=1"), median(*command, "--jobs=2")
+    return f"{3000 / one.cpu:.0f} runs a CPU-s; two cores {one.wall / two.wall:.2f} times one"
+
+
+def processes() -> str:
+    def program(*arguments: str) -> str:
+        run = json.dumps([str(PYTHON / "python3"), str(SUBJECTS), *arguments])
+        return f'run: {run}, env: {{ BUS: "{{{{bus.url}}}}", QUEUE: "{{{{queues.q.url}}}}" }}'
+
+    events = "events: { count: 1, to: q, at: %s }\nqueues: { q: {} }\n"
+    idle = drill(events % "3d" + f"relay: {{ from: q, worker: {{}}, {program('poller', '1')} }}", once=True)
+    redrive = f"redrive: {{ from: q, cron: {{ every: 1h }}, {program('drain')} }}"
+    hourly = drill(events % "0s" + redrive + "\nfaults: [outage: { target: bus, for: 3d }]", once=True)
+    # The same program, up to the point at which it would make its first call.
+    start = [PYTHON / "python3", "-c", "import subjects"]
+    variables = {"PYTHONPATH": str(SUBJECTS.parent), "PYTHONDONTWRITEBYTECODE": "1"}
+    launches = sum(cost(*start, **variables).wall for _ in range(72))
+    return (
+        f"three idle days {idle.wall:.1f} s; an hourly drain {hourly.wall:.1f} s "
+        f"against {launches:.1f} s for 72 launches, ratio {hourly.wall / launches:.2f}"
+    )
+
+
+def serve() -> str:
+    rates = []
+    for server in [servers.serve(PROGRAM), servers.localstack(), servers.moto(PYTHON / "moto_server")]:
+        with server as port:
+            rates.append(asyncio.run(servers.messages_per_second(port)))
+    ours, localstack, moto = rates
+    return f"{ours:.0f} messages a second; {ours / localstack:.0f} times LocalStack; {ours / moto:.0f} times moto"
 
 
 def main() -> None:
-    subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
-    with tempfile.TemporaryDirectory() as out:
-        for name in ["basics/long-outage.yaml", "lessons"]:
-            median = sorted(cpu_seconds(ROOT / "scenarios" / name, out) for _ in range(3))[1]
-            print(f"scenarios/{name}: {median:.2f} CPU-seconds")
-        million = Path(out, "million.yaml")
-        million.write_text(MILLION)
-        seconds = cpu_seconds(million, out)
-        size = Path(out, "million/report.html").stat().st_size
-        print(f"a million events, a fifth dead-lettered: {seconds:.1f} CPU-seconds, a report of {size // 1000} kB")
-    with serve() as port:
-        ours = asyncio.run(messages_per_second(port))
-    with localstack() as port:
-        theirs = asyncio.run(messages_per_second(port))
-    print(f"serve: {ours:.0f} messages a second; LocalStack: {theirs:.0f}; ratio {ours / theirs:.0f}")
+    figures = {it.__name__: it for it in [catalogue, worlds, sdk, calm, million, outage, search, processes, serve]}
+    if not set(sys.argv[1:]) <= set(figures):
+        sys.exit(f"the figures are {', '.join(figures)}")
+    subprocess.run(["cargo", "build", "--release", "--locked", "--package=dlq-drill"], cwd=ROOT, check=True)
+    os.environ.update(AWS_ACCESS_KEY_ID="test", AWS_SECRET_ACCESS_KEY="test", AWS_EC2_METADATA_DISABLED="true")
+    os.environ.update(AWS_DEFAULT_REGION="us-east-1")
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        for name in sys.argv[1:] or figures:
+            print(f"{name}: {figures[name]()}", flush=True)
 
 
 if __name__ == "__main__":

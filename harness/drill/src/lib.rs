@@ -31,9 +31,13 @@
 //! [`Drill::worker`] and [`Drill::redrive`] put your own code in place of the built-in code.
 //! [`Search`] looks for faults that nobody wrote.
 
+// The modules are shared with the command, which is what uses the rest of them.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
 mod activity;
 mod catalogue;
 mod cause;
+#[cfg(feature = "cli")]
 mod cli;
 mod clock;
 mod drill;
@@ -66,6 +70,7 @@ mod workload;
 mod world;
 
 pub use cause::Cause;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main as cli_main;
 pub use drill::{Drill, RunError};

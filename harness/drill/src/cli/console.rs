@@ -18,10 +18,6 @@ pub(super) fn print(text: &str) {
     }
 }
 
-pub(super) fn print_json(value: &impl serde::Serialize) {
-    print(&(serde_json::to_string(value).expect("results have string keys") + "\n"));
-}
-
 pub(super) fn note(text: &str) {
     let _ = anstream::stderr().write_all(text.as_bytes());
 }

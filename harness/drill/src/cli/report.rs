@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::reporting::{conclude, shown, unwritable};
 use super::{Exit, Format, Stop, console, search};
-use crate::report::{Entry, Folder, Searched, Stored, tally, terminal};
+use crate::report::{Entry, Folder, Searched, Stored, json_line, tally, terminal};
 use crate::shard;
 use crate::text::printable;
 
@@ -105,7 +105,7 @@ fn print(stored: &Stored, format: Format, is_of_a_search: bool) -> Exit {
             match format {
                 Format::Text => console::print(&terminal::brief(name, outcome)),
                 Format::Json if is_of_a_search => {}
-                Format::Json => console::print_json(outcome),
+                Format::Json => console::print(&json_line(outcome)),
             }
             if stored.entry.has_passed() { Exit::Passed } else { Exit::Failed }
         }

@@ -13,7 +13,7 @@ use super::{Exit, Format, Stop, console};
 use crate::catalogue::{self, Listed};
 use crate::clock::{SECOND, spell};
 use crate::report::terminal::{self, GREEN, RED};
-use crate::report::{Entry, Folder, tally};
+use crate::report::{Entry, Folder, json_line, tally};
 use crate::run::Progress;
 use crate::shard::{Part, Shard};
 use crate::text::printable;
@@ -141,9 +141,7 @@ impl Session<'_> {
         if let Ok(outcome) = &entry.result {
             exit = if outcome.verdict == Verdict::Pass { Exit::Passed } else { Exit::Failed };
             console::print(&match self.options.reporting.format {
-                Format::Json => {
-                    serde_json::to_string(outcome).expect("results have string keys") + "\n"
-                }
+                Format::Json => json_line(outcome),
                 Format::Text if self.listed.len() == 1 => terminal::full(&entry.name, outcome),
                 Format::Text if exit == Exit::Passed && !self.options.verbose => {
                     terminal::brief(&entry.name, outcome)

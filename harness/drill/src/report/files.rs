@@ -39,7 +39,7 @@ pub(super) fn cannot(what: &str, path: &Path, error: impl std::fmt::Display) -> 
     )
 }
 
-pub(super) fn to_json(value: &impl Serialize) -> String {
+pub(crate) fn json_line(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("results have string keys") + "\n"
 }
 

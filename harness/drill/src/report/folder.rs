@@ -76,7 +76,7 @@ impl Folder {
             error: error.map(Into::into),
             part: self.part.clone(),
         };
-        write(&self.root.join(name).join(STATUS), &to_json(&status))
+        write(&self.root.join(name).join(STATUS), &json_line(&status))
     }
 
     pub fn start_history(&self, name: &str, scenario: &Scenario) -> Result<(History, Tap), String> {
@@ -111,7 +111,7 @@ impl Folder {
     ) -> Result<(), String> {
         let (_lock, folder) = (self.lock()?, self.root.join(name));
         found.iter().try_for_each(|yaml| write(&folder.join(COUNTEREXAMPLE), yaml))?;
-        write(&folder.join(SEARCH), &to_json(record))?;
+        write(&folder.join(SEARCH), &json_line(record))?;
         // With nothing found there is no drill whose verdict could be awaited.
         if found.is_none() && record.is_complete {
             withdraw(&folder, &[STATUS], false)
@@ -141,7 +141,7 @@ impl Folder {
             }
         }
         match &stored.status {
-            Some(status) if !stored.is_damaged => write(&folder.join(STATUS), &to_json(status)),
+            Some(status) if !stored.is_damaged => write(&folder.join(STATUS), &json_line(status)),
             _ => self.write_status(
                 &stored.entry.name,
                 stored.entry.result.as_ref().err().map(String::as_str),
@@ -156,7 +156,7 @@ impl Folder {
             let heading = r#"# "dlq-drill" kept this output. Each line: name/process, seconds of scenario time, text."#;
             write(&folder.join(OUTPUT), &format!("{heading}\n{}", outcome.log))?;
         }
-        write(&folder.join(RESULT), &to_json(outcome))?;
+        write(&folder.join(RESULT), &json_line(outcome))?;
         write(&folder.join(REPORT), &html::report(outcome, entry))
     }
 

@@ -13,6 +13,7 @@ mod searched;
 mod stored;
 pub(crate) mod terminal;
 
+pub(crate) use files::json_line;
 pub(crate) use folder::Folder;
 pub(crate) use searched::Searched;
 pub(crate) use stored::Stored;

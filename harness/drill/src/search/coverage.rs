@@ -16,6 +16,8 @@ pub(crate) struct Coverage {
     pub runs: u64,
     /// Runs that reached the wall-clock limit or failed their audit, and so showed nothing.
     pub unfinished: u64,
+    /// The number of the first such run, and its faults.
+    pub first_unfinished: Option<(u64, Vec<String>)>,
     /// For each kind of fault, the runs in which one that was added touched an event.
     pub kinds: BTreeMap<String, u64>,
     /// For each step from one part to another, the events that took it.
@@ -46,6 +48,7 @@ impl Coverage {
         Self {
             runs: 1,
             unfinished: 0,
+            first_unfinished: None,
             kinds: struck.map(|(fault, _)| (fault.kind().into(), 1)).collect(),
             paths: paths
                 .map(|((from, to), count)| (format!("{} → {}", name(from), name(to)), count))
@@ -56,6 +59,8 @@ impl Coverage {
     pub fn add(&mut self, other: Self) {
         self.runs = self.runs.saturating_add(other.runs);
         self.unfinished = self.unfinished.saturating_add(other.unfinished);
+        self.first_unfinished =
+            self.first_unfinished.take().into_iter().chain(other.first_unfinished).min();
         for (ours, theirs) in [(&mut self.kinds, other.kinds), (&mut self.paths, other.paths)] {
             for (key, count) in theirs {
                 let total = ours.entry(key).or_default();
@@ -68,12 +73,14 @@ impl Coverage {
 impl fmt::Display for Coverage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "No counterexample in {}.", counted(self.runs, "run"))?;
-        if self.unfinished > 0 {
+        if let Some((run, faults)) = &self.first_unfinished {
             let count = spell_count(self.unfinished as f64);
             writeln!(
                 f,
                 "But {count} of them reached `--timeout` or failed the audit, and showed nothing."
             )?;
+            writeln!(f, "The first was run {run}, with:")?;
+            faults.iter().try_for_each(|fault| writeln!(f, "  - {}", printable(fault)))?;
         }
         let tables = [
             ("runs in which a fault hit", &self.kinds),

@@ -198,7 +198,9 @@ impl Searcher<'_> {
         let scenario = plan.scenario(&self.outline).map_err(|error| {
             RunError::Refused(format!("the faults of run {run} do not fit this scenario\n{error}"))
         })?;
-        self.trial(plan, scenario)
+        let (faults, mut trial) = (plan.faults(), self.trial(plan, scenario)?);
+        trial.coverage.first_unfinished = (trial.coverage.unfinished > 0).then_some((run, faults));
+        Ok(trial)
     }
 
     fn trial(&self, plan: Plan, scenario: Scenario) -> Result<Trial, RunError> {

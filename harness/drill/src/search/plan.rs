@@ -93,11 +93,14 @@ impl Plan {
         Self { written: self.written.clone(), entries }
     }
 
+    /// Each fault as YAML.
+    pub fn faults(&self) -> Vec<String> {
+        let added = self.entries.iter().filter(|it| it.kind.is_some()).map(Entry::yaml);
+        self.written.iter().cloned().chain(added).collect()
+    }
+
     pub fn scenario(&self, outline: &Outline) -> Result<Scenario, ScenarioError> {
-        let (mut events, mut faults) = (Vec::new(), self.written.clone());
-        for entry in &self.entries {
-            if entry.kind.is_none() { &mut events } else { &mut faults }.push(entry.yaml());
-        }
-        outline.variant(&events, &faults)
+        let events = self.entries.iter().filter(|it| it.kind.is_none()).map(Entry::yaml);
+        outline.variant(&events.collect::<Vec<_>>(), &self.faults())
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Times that go in and come out are scenario time, whichever world it is.
 
+#[cfg_attr(not(feature = "containers"), path = "no_containers.rs")]
 mod containers;
 mod remote;
 mod stream;

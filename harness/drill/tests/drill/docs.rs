@@ -74,3 +74,19 @@ fn links_lead_somewhere_and_the_catalogue_s_index_is_complete() {
         assert!(index.contains(&format!("/{name})")), "{name}");
     }
 }
+
+#[test]
+fn the_search_in_the_manual_finds_what_the_manual_says() {
+    let manual = page("docs/search.md");
+    let yaml = manual.split("```yaml").nth(1).unwrap().split("```").next().unwrap();
+    let found = dlq_drill::Search::new(crate::support::prepare(yaml))
+        .run()
+        .unwrap()
+        .counterexample
+        .unwrap();
+    assert_eq!(found.outcome.findings[0].cause, Cause::DeadLetterWriteFailed);
+    assert_eq!(
+        (found.outcome.measure(Measure::Produced), found.yaml.matches("- outage").count()),
+        (Some(1.0), 2)
+    );
+}

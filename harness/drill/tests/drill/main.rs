@@ -8,10 +8,13 @@ mod cron;
 mod docs;
 mod faults;
 mod lambda;
+mod limit;
 mod own_code;
+mod planted;
 mod reader;
 mod replay;
 mod reports;
+mod search;
 mod serve;
 #[path = "../support/mod.rs"]
 mod support;

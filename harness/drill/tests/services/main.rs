@@ -4,6 +4,7 @@
 mod differential;
 mod processes;
 mod python;
+mod shards;
 #[path = "../support/mod.rs"]
 mod support;
 mod worlds;

@@ -173,3 +173,13 @@ faults: [outage: { target: bus, at: 1m, for: 2h }]
 pub const INCONCLUSIVE: &str = "events: { count: 3 }\nstreams: { orders: {} }\nrelay: { from: orders }\nfaults: [outage: { target: bus, at: 1h }]\n";
 /// Markup for each kind of page and file, and an escape sequence for a terminal.
 pub const HOSTILE_NAME: &str = r#"name: "</title></script><script>alert(1)</script><img src=x onerror=alert(2)> ]]> a|b [l](u) \e[2J & \"q\"""#;
+
+/// It passes, until the bus and the dead-letter queue fail together.
+pub const FRAGILE: &str = "\
+events: { count: 20, for: 20s }
+queues: { dlq: { retention: 14d } }
+relay: { lambda: { dead_letter_queue: dlq } }
+redrive: { from: dlq, cron: { every: 5m } }
+expect: { duplicates: any }
+search: { kinds: [outage, throttle] }
+";

@@ -1,0 +1,172 @@
+//! A search finds bugs that are planted in a sound relay and redrive, starting from no faults.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::time::Duration;
+
+use aws_sdk_sqs::types::{MessageSystemAttributeName, SendMessageBatchRequestEntry};
+use dlq_drill::{BoxError, Context, Drill, Invocation, Measure, Search, Verdict};
+use strum::IntoEnumIterator;
+
+use crate::support::prepare;
+use Bug::*;
+
+const PIPELINE: &str = "
+events: { count: 20, for: 20s }
+streams: { orders: {} }
+queues: { dlq: { retention: 14d }, lot: { retention: 14d } }
+relay: { from: orders, lambda: { timeout: 60s, window: 3s } }
+redrive: { from: dlq, cron: { every: 5m } }
+bus: { dialect: nakadi, id_at: /id }
+expect: { duplicates: any }";
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::EnumIter)]
+enum Bug {
+    TakesABrokenConnectionForSuccess,
+    TakesATimeOutForSuccess,
+    DropsWhatIsThrottled,
+    TrustsA207,
+    GivesUpAfterFiveReceives,
+    // From here on, no outage, throttle or failed entry is enough by itself.
+    IgnoresAFailedDeadLetterCall,
+    IgnoresAFailedDeadLetterEntry,
+    DeletesFirstAndPutsBack,
+    PurgesAQueueThatLooksEmpty,
+    MarksABatchAsSeenFirst,
+}
+
+#[derive(PartialEq)]
+enum Answer {
+    Taken,
+    Rejected,
+    Failed,
+}
+
+thread_local! {
+    /// A table of idempotency keys, which outlives a crash.
+    static SEEN: RefCell<HashSet<String>> = RefCell::default();
+}
+
+async fn publish(bug: Option<Bug>, context: &Context, body: &str) -> Answer {
+    let (bus, request) = (context.bus(), http::Request::post("/events").body(format!("[{body}]")));
+    let reply = tokio::time::timeout(Duration::from_secs(2), bus.send(request.unwrap())).await;
+    match (reply.map(|it| it.map(|reply| reply.status().as_u16())), bug) {
+        (Ok(Ok(200)), _)
+        | (Ok(Ok(207)), Some(TrustsA207))
+        | (Ok(Ok(429)), Some(DropsWhatIsThrottled))
+        | (Ok(Err(_)), Some(TakesABrokenConnectionForSuccess))
+        | (Err(_), Some(TakesATimeOutForSuccess)) => Answer::Taken,
+        (Ok(Ok(400 | 413 | 422)), _) => Answer::Rejected,
+        _ => Answer::Failed,
+    }
+}
+
+async fn send(
+    bug: Option<Bug>,
+    context: &Context,
+    queue: &str,
+    body: &str,
+) -> Result<(), BoxError> {
+    let entry = SendMessageBatchRequestEntry::builder().id("0").message_body(body).build()?;
+    let request = context.sqs().send_message_batch().queue_url(context.queue_url(queue));
+    match request.entries(entry).send().await {
+        Err(_) if bug == Some(IgnoresAFailedDeadLetterCall) => Ok(()),
+        Err(error) => Err(error.into()),
+        Ok(reply) if reply.failed().is_empty() || bug == Some(IgnoresAFailedDeadLetterEntry) => {
+            Ok(())
+        }
+        Ok(_) => Err("the entry failed".into()),
+    }
+}
+
+async fn relay(
+    bug: Option<Bug>,
+    Invocation { mut records, context, .. }: Invocation,
+) -> Result<Vec<String>, BoxError> {
+    if bug == Some(MarksABatchAsSeenFirst) {
+        records.retain(|it| SEEN.with_borrow_mut(|seen| seen.insert(it.id.clone())));
+    }
+    for record in &records {
+        let result = match publish(bug, &context, &record.body).await {
+            Answer::Taken => Ok(()),
+            Answer::Rejected => send(bug, &context, "lot", &record.body).await,
+            Answer::Failed => send(bug, &context, "dlq", &record.body).await,
+        };
+        result.inspect_err(|_| SEEN.with_borrow_mut(HashSet::clear))?;
+    }
+    Ok(Vec::new())
+}
+
+async fn drain(bug: Option<Bug>, context: Context) -> Result<(), BoxError> {
+    let (sqs, url) = (context.sqs(), context.queue_url("dlq"));
+    let receives = MessageSystemAttributeName::ApproximateReceiveCount;
+    let receive =
+        sqs.receive_message().queue_url(&url).message_system_attribute_names(receives.clone());
+    while let Some(message) = receive.clone().send().await?.messages().first() {
+        let body = message.body().unwrap();
+        let delete =
+            sqs.delete_message().queue_url(&url).receipt_handle(message.receipt_handle().unwrap());
+        if bug == Some(DeletesFirstAndPutsBack) {
+            delete.clone().send().await?;
+        }
+        let is_worn = message.attributes().unwrap()[&receives] == "5";
+        match publish(bug, &context, body).await {
+            Answer::Taken => {}
+            Answer::Rejected => send(bug, &context, "lot", body).await?,
+            Answer::Failed if bug == Some(GivesUpAfterFiveReceives) && is_worn => {}
+            Answer::Failed if bug == Some(DeletesFirstAndPutsBack) => {
+                return send(bug, &context, "dlq", body).await;
+            }
+            Answer::Failed => return Ok(()),
+        }
+        delete.send().await?;
+    }
+    if bug == Some(PurgesAQueueThatLooksEmpty) {
+        sqs.purge_queue().queue_url(url).send().await?;
+    }
+    Ok(())
+}
+
+fn with_code(yaml: &str, bug: Option<Bug>) -> Drill {
+    prepare(yaml)
+        .handler("relay", move |it| relay(bug, it))
+        .redrive("redrive", move |it| drain(bug, it))
+}
+
+/// With `--nocapture` this prints the table in docs/performance.md.
+#[test]
+fn each_is_found_and_shrunk_with_each_of_five_seeds() {
+    for bug in Bug::iter() {
+        let found = [1, 2, 3, 4, 5].map(|seed| {
+            let search = Search::new(with_code(PIPELINE, Some(bug)).seed(seed)).run().unwrap();
+            let found = search
+                .counterexample
+                .as_ref()
+                .unwrap_or_else(|| panic!("{bug:?}, {seed}: {search}"));
+            let faults = found.yaml.split_once("faults:").unwrap().1.trim().lines().count();
+            let is_subtle = bug as u8 >= IgnoresAFailedDeadLetterCall as u8;
+            assert!(
+                faults <= 3 && (!is_subtle || faults > 1 || found.yaml.contains("crash")),
+                "{search}"
+            );
+            assert_eq!(found.outcome.findings[0].measure, Measure::Lost, "{search}");
+            // The text is the whole of it, and it is the bug that it shows.
+            assert_eq!(
+                with_code(&found.yaml, Some(bug)).run().unwrap().digest,
+                found.outcome.digest
+            );
+            assert_ne!(
+                with_code(&found.yaml, None).run().unwrap().verdict,
+                Verdict::Fail,
+                "{search}"
+            );
+            (search.runs, faults)
+        });
+        println!("{bug:?}: runs {:?}, faults {:?}", found.map(|it| it.0), found.map(|it| it.1));
+    }
+}
+
+#[test]
+fn nothing_is_found_without_a_bug() {
+    Search::new(with_code(PIPELINE, None)).runs(300).run().unwrap().assert_passed();
+}
