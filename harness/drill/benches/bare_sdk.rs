@@ -1,9 +1,7 @@
 //! The SDK calls that dead-letter and drain 100,000 events, answered by canned replies. `ci/bench.py`
 //! compares a drill of that with this, which is the least that any drill of the real SDK could cost.
 
-use aws_sdk_sqs::config::{
-    BehaviorVersion, Credentials, IdentityCache, Region, StalledStreamProtectionConfig,
-};
+use aws_sdk_sqs::config::{BehaviorVersion, IdentityCache, Region, StalledStreamProtectionConfig};
 use aws_sdk_sqs::types::{
     DeleteMessageBatchRequestEntry, MessageAttributeValue, MessageSystemAttributeName,
     SendMessageBatchRequestEntry,
@@ -63,7 +61,7 @@ async fn main() -> Result<(), BoxError> {
         .behavior_version(BehaviorVersion::v2026_12_14())
         .region(Region::from_static("us-east-1"))
         .endpoint_url("http://sqs.dlq-drill.invalid")
-        .credentials_provider(Credentials::new("test", "test", None, None, "bench"))
+        .allow_no_auth()
         .identity_cache(IdentityCache::no_cache())
         .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
         .http_client(http_client_fn(move |_, _| connector.clone()));

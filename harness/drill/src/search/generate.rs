@@ -138,8 +138,13 @@ impl Generator<'_> {
     }
 
     fn window(&mut self) -> Vec<Field> {
-        let start = self.start();
-        let length = self.length().min(self.aim.horizon - start);
+        let (mut start, mut length) = (self.start(), self.length());
+        // Two faults at once are seldom enough unless they also last together.
+        if let Some(last) = self.windows.last().cloned().filter(|_| self.chance(0.3)) {
+            (start, length) = (last.start, length.max(last.end - last.start));
+        }
+        let start = start.min(self.aim.horizon - 1);
+        let length = length.min(self.aim.spec.search.longest.0).min(self.aim.horizon - start);
         self.windows.push(start..start + length);
         let at = (start > 0).then(|| Field::span("at", start).optional());
         at.into_iter().chain([Field::span("for", length)]).collect()

@@ -7,7 +7,7 @@ use aws_sdk_sqs::config::interceptors::FinalizerInterceptorContextRef;
 use aws_sdk_sqs::config::retry::{RetryConfig, RetryPartition, TokenBucket};
 use aws_sdk_sqs::config::timeout::TimeoutConfig;
 use aws_sdk_sqs::config::{
-    BehaviorVersion, ConfigBag, Credentials, IdentityCache, Intercept, Region, RuntimeComponents,
+    BehaviorVersion, ConfigBag, IdentityCache, Intercept, Region, RuntimeComponents,
     StalledStreamProtectionConfig,
 };
 use aws_smithy_runtime_api::client::http::{
@@ -90,7 +90,8 @@ pub(super) fn sqs(gate: &Arc<Gate>, caller: Option<Arc<Incarnation>>) -> aws_sdk
         .behavior_version(BehaviorVersion::v2026_12_14())
         .region(Region::from_static(REGION))
         .endpoint_url(SQS_URL)
-        .credentials_provider(Credentials::new("test", "test", None, None, "dlq-drill"))
+        // Nothing reads a signature, and making one is a third of the cost of a call.
+        .allow_no_auth()
         .identity_cache(IdentityCache::no_cache())
         .http_client(http_client_fn(move |_, _| connector.clone()))
         .time_source(ScenarioTime(gate.clock))

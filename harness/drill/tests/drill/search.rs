@@ -79,7 +79,7 @@ search: {{ kinds: poison }}\nmax_time: 1m"
 fn a_search_keeps_within_its_settings_and_says_what_it_covered() {
     // The stream keeps a record for a minute, and one 20s outage holds it back for 31s at most.
     let yaml = PASSING.replace("orders: {}", "orders: { retention: 1m }")
-        + "search: { kinds: [outage, redelivery], max_faults: 1, longest: 20s }";
+        + "expect: { duplicates: any }\nsearch: { kinds: [outage, redelivery], max_faults: 1, longest: 20s }";
     let sandbox = Sandbox::with(&[("s.yaml", &yaml)]);
     sandbox
         .run(&["search", "s.yaml", "--runs", "50"])
@@ -134,11 +134,13 @@ fn what_cannot_be_searched_is_refused_with_the_reason() {
 
 #[test]
 fn the_shards_of_a_search_merge_into_its_answer_and_a_missing_one_is_noticed() {
-    let sound = format!("{PASSING}search: {{ kinds: [outage, pause] }}");
+    let sound =
+        format!("{PASSING}expect: {{ duplicates: any }}\nsearch: {{ kinds: [outage, pause] }}");
     for (yaml, status) in [(FRAGILE, 1), (&sound, 0)] {
         let sandbox = Sandbox::with(&[("s.yaml", yaml)]);
         let search = |more: &[&str]| {
-            sandbox.run(&[&["search", "s.yaml", "--runs", "90", "--format", "json"], more].concat())
+            sandbox
+                .run(&[&["search", "s.yaml", "--runs", "300", "--format", "json"], more].concat())
         };
         let answer = |mut lines: Vec<Value>| {
             let line = lines.pop().unwrap();
