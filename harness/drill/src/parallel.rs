@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::mpsc;
 
 use parking_lot::Mutex;
@@ -29,14 +30,16 @@ pub(crate) fn in_order<I, T: Send, B>(
         for _ in 0..threads {
             let (tell, items, work) = (tell.clone(), &items, &work);
             scope.spawn(move || {
-                std::iter::from_fn(|| items.lock().next())
-                    .try_for_each(|(index, item)| tell.send((index, work(item))).ok())
+                std::iter::from_fn(|| items.lock().next()).try_for_each(|(index, item)| {
+                    tell.send((index, catch_unwind(AssertUnwindSafe(|| work(item))))).ok()
+                })
             });
         }
         drop(tell);
         let (mut early, mut next) = (BTreeMap::new(), 0);
         for (index, result) in told {
-            early.insert(index, result);
+            // Left to its thread, a panic would have the others run on with no end to wait for.
+            early.insert(index, result.unwrap_or_else(|panic| resume_unwind(panic)));
             while let Some(result) = early.remove(&next) {
                 next += 1;
                 if let ControlFlow::Break(value) = take(result) {

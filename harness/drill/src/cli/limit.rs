@@ -62,7 +62,12 @@ pub(super) fn limit(options: &Options) -> Result<Exit, Stop> {
         }
     });
     reporting.store_one(&folder, &name, &reported.drill, &reported.outcome)?;
-    let exit = if limit.passes.is_some() { Exit::Passed } else { Exit::Failed };
+    let has_turned = limit.passes.is_some() && limit.fails.is_some();
+    let exit = if has_turned || reported.outcome.verdict == Verdict::Pass {
+        Exit::Passed
+    } else {
+        Exit::Failed
+    };
     limit.error.map_or(Ok(exit), |error| Err(error.into()))
 }
 
@@ -82,7 +87,7 @@ fn sentence(Vary { path, low, high }: &Vary, limit: &Limit) -> String {
             )
         }
     };
-    match &limit.passes {
+    match limit.doubtful.as_ref().or(limit.passes.as_ref()) {
         Some(Probe { value, outcome, .. }) if outcome.verdict == Verdict::Inconclusive => {
             format!("{answer} But at {value} it only does not fail. {}", outcome.summary)
         }

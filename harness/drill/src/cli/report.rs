@@ -28,7 +28,7 @@ pub(super) fn report(options: &Options) -> Result<Exit, Stop> {
     let out = options.out.as_ref().or(only).cloned().unwrap_or("reports".into());
     let (mut found, searches) =
         gather(&options.dirs, &out).map_err(|error| Exit::BadInput.because(error))?;
-    let searches = Searched::merge(searches);
+    let (records, searches) = (searches.clone(), Searched::merge(searches));
     found.retain(|stored| searches.iter().all(|it| !it.later.contains(&stored.folder)));
     let mut gaps = shard::gaps(found.iter().filter_map(|it| Some((it.part()?, &*it.entry.name))));
     keep_apart(&mut found, &out);
@@ -40,10 +40,15 @@ pub(super) fn report(options: &Options) -> Result<Exit, Stop> {
         let is_of_a_search = searches.iter().any(|it| it.found_in.as_ref() == Some(&stored.folder));
         exit = exit.max(print(stored, options.format, is_of_a_search));
     }
+    for (from, record) in
+        records.iter().filter(|(from, _)| found.iter().all(|it| it.folder != *from))
+    {
+        folder.restore_search(from, record).map_err(unwritable)?;
+    }
     for merged in searches {
         let stored = found.iter().find(|it| Some(&it.folder) == merged.found_in.as_ref());
         let title = format!("the search of {}", merged.whole.scenario);
-        if merged.found_in.is_some() {
+        if merged.found_in.is_some() || !merged.whole.coverage.is_conclusive() {
             exit = exit.max(Exit::Failed);
         }
         if merged.found_in.is_some() || merged.missing.is_none() {
@@ -81,11 +86,10 @@ fn gather(dirs: &[PathBuf], out: &Path) -> Result<Gathered, String> {
         searches.extend(Searched::find(dir, out)?);
         empty = empty.or((found.len() + searches.len() == before).then_some(dir));
     }
-    // A shard may rightly have had nothing to run, and one that had is reported as missing.
-    let are_shards =
-        found.iter().any(|it| it.part().is_some()) || searches.iter().any(|it| it.1.is_shard());
+    // With more shards than scenarios, some rightly have nothing.
+    let may_be_empty = found.iter().filter_map(Stored::part).any(|it| it.total < it.shard.count);
     match empty {
-        Some(dir) if !are_shards => Err(format!(
+        Some(dir) if !may_be_empty => Err(format!(
             "{} holds no result.json; give a folder that `run` has written to",
             dir.display()
         )),

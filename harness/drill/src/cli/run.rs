@@ -18,7 +18,7 @@ use crate::run::Progress;
 use crate::shard::{Part, Shard};
 use crate::text::printable;
 use crate::world::SharedContainers;
-use crate::{Drill, Outcome, Verdict, World, interrupt, parallel};
+use crate::{Drill, Outcome, Scenario, World, interrupt, parallel};
 
 /// A drill in real time mostly waits, so more of them than there are cores can run at once.
 const REAL_TIME_JOBS: NonZeroUsize = NonZeroUsize::new(6).unwrap();
@@ -53,9 +53,11 @@ pub(super) fn run(options: &Options) -> Result<Exit, Stop> {
         catalogue::find(&options.paths).map_err(|error| Exit::BadInput.because(error))?;
     let mut folder = options.reporting.folder()?;
     if let Some(shard) = options.shard {
-        let names: Vec<&str> = listed.iter().map(|it| &*it.name).collect();
-        let total = names.len() as u64;
-        folder.part = Some(Part::new(shard, total, names));
+        // A file that cannot be read gets its own error when its turn comes.
+        let text = |it: &Listed| Scenario::from_file(&it.path).ok().map(|it| it.text().to_string());
+        let files: Vec<_> = listed.iter().map(|it| (&it.name, text(it))).collect();
+        let total = files.len() as u64;
+        folder.part = Some(Part::new(shard, total, (files, options.setup.changes())));
         listed = shard.items(total).map(|number| listed[number as usize - 1].clone()).collect();
         if listed.is_empty() {
             console::note(&format!(
@@ -139,7 +141,7 @@ impl Session<'_> {
     fn print(&self, entry: &Entry, stop: Option<Stop>, last_complaint: &mut String) -> Exit {
         let mut exit = Exit::Passed;
         if let Ok(outcome) = &entry.result {
-            exit = if outcome.verdict == Verdict::Pass { Exit::Passed } else { Exit::Failed };
+            exit = if entry.has_passed() { Exit::Passed } else { Exit::Failed };
             console::print(&match self.options.reporting.format {
                 Format::Json => json_line(outcome),
                 Format::Text if self.listed.len() == 1 => terminal::full(&entry.name, outcome),

@@ -71,9 +71,10 @@ pub(super) fn search(options: &Options) -> Result<Exit, Stop> {
             &found.outcome,
         )?;
     }
-    result
-        .error
-        .map_or(Ok(if found.is_some() { Exit::Failed } else { Exit::Passed }), |it| Err(it.into()))
+    // Whether any fault hit is a question for all the shards together.
+    let is_clean_shard = record.is_shard() && found.is_none() && result.coverage.unfinished == 0;
+    let exit = if result.has_passed() || is_clean_shard { Exit::Passed } else { Exit::Failed };
+    result.error.map_or(Ok(exit), |error| Err(error.into()))
 }
 
 pub(super) fn print(record: &Searched, counterexample: Option<&Path>, format: Format) {

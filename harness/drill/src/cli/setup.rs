@@ -45,6 +45,11 @@ impl Setup {
         }
     }
 
+    /// The options that make a scenario another one.
+    pub fn changes(&self) -> String {
+        format!("{:?}", (&self.settings, self.seed, self.world))
+    }
+
     pub fn drill(&self, path: &Path) -> Result<Drill, Stop> {
         let mut drill =
             Drill::new(Scenario::load(path, &self.settings)?).timeout(self.timeout.duration());

@@ -315,10 +315,11 @@ impl Gate {
             let outcome = gate.backend.call(gate.clock, &request, &mut changes).await;
             let is_batch = matches!(request.action, Action::DeleteMessageBatch(_));
             let delete = if is_batch { Removal::BatchDeleted } else { Removal::Deleted };
-            let stored = gate.absorb(changes, Some(by), delete);
+            // First, so that what a shorter retention expires is judged by that retention.
             if matches!(outcome, Ok(Ok(_))) {
                 gate.follow_settings(&request);
             }
+            let stored = gate.absorb(changes, Some(by), delete);
             gate.expect_expiry(gate.backend.next_deadline());
             drop(busy);
             match outcome {

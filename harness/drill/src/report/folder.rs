@@ -120,6 +120,19 @@ impl Folder {
         }
     }
 
+    /// Keeps the record of a search that has no result here, so that this folder can be merged again.
+    pub fn restore_search(&self, from: &Path, record: &Searched) -> Result<(), String> {
+        let (_lock, name) = (self.lock()?, from.file_name().unwrap_or("search".as_ref()));
+        let folder = self.root.join(name);
+        if fs::canonicalize(from)
+            .is_ok_and(|it| fs::canonicalize(&self.root).is_ok_and(|root| it.starts_with(root)))
+        {
+            return Ok(());
+        }
+        self.clear(&name.to_string_lossy(), &RESULTS)?;
+        write(&folder.join(SEARCH), &json_line(record))
+    }
+
     /// Writes the reports of an entry that was read from `stored`, which may be this folder.
     pub fn restore(&self, stored: &Stored) -> Result<(), String> {
         let (_lock, folder) = (self.lock()?, self.root.join(&stored.entry.name));

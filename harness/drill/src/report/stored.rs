@@ -43,11 +43,16 @@ impl Stored {
     }
 
     pub(super) fn read(name: String, folder: PathBuf) -> Option<Self> {
+        let status_path = folder.join(STATUS);
         let status: Option<Status> =
-            fs::read(folder.join(STATUS)).ok().and_then(|it| serde_json::from_slice(&it).ok());
+            fs::read(&status_path).ok().and_then(|it| serde_json::from_slice(&it).ok());
         let path = folder.join(RESULT);
         let (result, is_damaged) = match status.as_ref().and_then(|status| status.error.clone()) {
             Some(error) => (Err(error), false),
+            // It may have said that the result beside it is not to be believed.
+            None if status.is_none() && status_path.exists() => {
+                (Err(format!("{} is damaged; run its scenario again", status_path.display())), true)
+            }
             None if status.is_none() && !path.exists() => return None,
             None => match read_result(&path) {
                 Ok(outcome) => (Ok(outcome), false),

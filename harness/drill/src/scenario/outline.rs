@@ -26,7 +26,8 @@ pub(crate) struct Outline {
 impl Scenario {
     pub(crate) fn outline(&self, name: &str, path: Option<PathBuf>) -> Outline {
         let spec = &self.spec;
-        let mut head = format!("name: {}\n", yaml::scalar(name));
+        let mut head =
+            format!("# A search by \"dlq-drill\" found this.\nname: {}\n", yaml::scalar(name));
         if spec.seed != 1 {
             head += &format!("seed: {}\n", spec.seed);
         }

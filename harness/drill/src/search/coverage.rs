@@ -56,6 +56,15 @@ impl Coverage {
         }
     }
 
+    /// Whether finding nothing has shown anything.
+    pub fn is_conclusive(&self) -> bool {
+        self.unfinished == 0 && self.has_hit()
+    }
+
+    fn has_hit(&self) -> bool {
+        self.kinds.values().any(|runs| *runs > 0)
+    }
+
     pub fn add(&mut self, other: Self) {
         self.runs = self.runs.saturating_add(other.runs);
         self.unfinished = self.unfinished.saturating_add(other.unfinished);
@@ -81,6 +90,11 @@ impl fmt::Display for Coverage {
             )?;
             writeln!(f, "The first was run {run}, with:")?;
             faults.iter().try_for_each(|fault| writeln!(f, "  - {}", printable(fault)))?;
+        } else if !self.has_hit() {
+            writeln!(
+                f,
+                "But no fault touched an event, so nothing was shown; try more runs or other kinds."
+            )?;
         }
         let tables = [
             ("runs in which a fault hit", &self.kinds),

@@ -24,10 +24,14 @@ impl FromStr for Vary {
             text.split_once('=').and_then(|(path, range)| Some((path, range.split_once("..")?)));
         let (path, (first, second)) = parts.ok_or("write it like faults.0.outage.for=1h..14d")?;
         let read = |text: &str| {
-            Quantity::parse(text)
-                .ok_or(format!("`{text}` is not a value like 10, 30s, 50/s, 1% or 64KiB"))
+            Quantity::parse(text).ok_or(format!(
+                "`{text}` is not a value like 10, 30s, 1%, 64KiB or a rate from 1/d up"
+            ))
         };
         let mut ends = [read(first)?, read(second)?];
+        if path.trim() == "seed" {
+            return Err("a seed has no limit; try seeds with `run --seed`".into());
+        }
         ends.sort_by_key(|it| it.value);
         let [mut low, high] = ends;
         if low == Unit::Count.of(0) {
@@ -63,6 +67,8 @@ impl Probe {
 pub(crate) struct Limit {
     pub passes: Option<Probe>,
     pub fails: Option<Probe>,
+    /// One of the last two values that did not fail, and proved nothing either.
+    pub doubtful: Option<Probe>,
     /// What ended the bisection early.
     pub error: Option<RunError>,
 }
@@ -113,13 +119,18 @@ impl Vary {
                 }
             }
         }
+        let doubtful = [&high, &low]
+            .into_iter()
+            .find(|it| it.outcome.verdict == Verdict::Inconclusive)
+            .cloned();
         let (passes, fails) = match (low.fails(), high.fails()) {
-            (false, false) => (Some(high), None),
+            (false, false) if high.outcome.verdict == Verdict::Pass => (Some(high), None),
+            (false, false) => (Some(low), None),
             (true, true) => (None, Some(low)),
             (false, true) => (Some(low), Some(high)),
             (true, false) => (Some(high), Some(low)),
         };
-        Ok(Limit { passes, fails, error })
+        Ok(Limit { passes, fails, doubtful, error })
     }
 
     /// The next value, and for spare cores those that may follow it.

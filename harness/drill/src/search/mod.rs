@@ -59,7 +59,7 @@ pub struct Search {
 pub struct SearchOutcome {
     /// How many schedules were tried, up to the first that failed. Shrinking is not counted.
     pub runs: u64,
-    /// The failure, if there was one.
+    /// The failure, if there was one. If an error ended the shrinking, the simplest until then.
     pub counterexample: Option<Counterexample>,
     pub(crate) coverage: Coverage,
     /// What ended the search or the shrinking early.
@@ -103,7 +103,7 @@ impl Search {
     /// Searches, and shrinks the first failure. A scenario that fails as it is, is refused.
     pub fn run(&self) -> Result<SearchOutcome, RunError> {
         let found = self.watch(&mut |_| {})?;
-        found.error.clone().map_or(Ok(found), Err)
+        found.error.clone().filter(|_| found.counterexample.is_none()).map_or(Ok(found), Err)
     }
 
     /// What the shards of this search have in common, wherever their files lie.
@@ -218,10 +218,15 @@ impl Searcher<'_> {
 }
 
 impl SearchOutcome {
-    /// Panics with the counterexample and its findings if there is one, and if any run was cut short.
+    /// Whether nothing was found, with no run cut short and some fault that touched an event.
+    pub fn has_passed(&self) -> bool {
+        self.counterexample.is_none() && self.coverage.is_conclusive()
+    }
+
+    /// Panics with the counterexample and its findings, or with the coverage, unless it has passed.
     #[track_caller]
     pub fn assert_passed(&self) {
-        assert!(self.counterexample.is_none() && self.coverage.unfinished == 0, "\n{self}");
+        assert!(self.has_passed(), "\n{self}");
     }
 }
 

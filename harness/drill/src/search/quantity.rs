@@ -73,10 +73,13 @@ impl Quantity {
     pub fn parse(text: &str) -> Option<Self> {
         let text = text.trim();
         let per_day = |rate: Rate| ((rate.millionths_in(DAY) + 500_000) / 1_000_000) as u64;
+        let is_usable = |rate: &Rate| rate.millionths_in(DAY) >= 1_000_000;
         let count = text.replace('_', "").parse().ok().map(|count| Unit::Count.of(count));
         count
             .or_else(|| text.parse().ok().map(|span: Span| Unit::Span.of(span.0)))
-            .or_else(|| text.parse().ok().map(|rate| Unit::Rate.of(per_day(rate))))
+            .or_else(|| {
+                text.parse().ok().filter(is_usable).map(|rate| Unit::Rate.of(per_day(rate)))
+            })
             .or_else(|| {
                 text.parse().ok().map(|it: Share| Unit::Share.of(it.of(100 * PERCENT) as u64))
             })

@@ -56,7 +56,12 @@ impl Searcher<'_> {
         else {
             return Ok(None);
         };
-        let Some(failure) = self.trial(plan, scenario)?.failure else { return Ok(None) };
+        let failure = match self.trial(plan, scenario) {
+            // A length that was rounded up may be too long for a world in real time.
+            Err(RunError::Refused(_)) => None,
+            trial => trial?.failure,
+        };
+        let Some(failure) = failure else { return Ok(None) };
         let reason = |it: &crate::Finding| (it.measure, it.cause);
         let findings = &failure.outcome.findings;
         let is_same =

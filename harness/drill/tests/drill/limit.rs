@@ -84,7 +84,7 @@ fn ends_that_agree_are_said_to() {
             .unwrap()
             .contains("fails with faults.0.outage.for at both 2h and 3h")
     );
-    let untouched = limit(HOURLY, "faults.0.outage.at=1h..2h", &[], 0);
+    let untouched = limit(HOURLY, "faults.0.outage.at=1h..2h", &[], 1);
     assert!(untouched["summary"].as_str().unwrap().contains("touched no event"));
 }
 
@@ -110,6 +110,8 @@ fn a_bad_path_or_range_is_refused_with_the_fix() {
         ("faults.0.outage.for=1h..5%", "give both ends one unit"),
         ("faults.0.outage.for=1h..60m", "the same"),
         ("faults.0.outage.for=1h..soon", "`soon` is not a value"),
+        ("seed=1..9", "a seed has no limit"),
+        ("redrive.rate=1/7d..1/s", "from 1/d up"),
         ("queues.dlq.retention=1h..15d", "to 14d"),
         ("faults.0.outage.for", "like faults.0.outage.for=1h..14d"),
     ] {

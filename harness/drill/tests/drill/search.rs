@@ -91,7 +91,7 @@ fn a_search_keeps_within_its_settings_and_says_what_it_covered() {
     assert!(kinds.len() == 1 && kinds["outage"].as_u64() > Some(0), "{line}");
     sandbox.run(&["search", "s.yaml", "--set", "search.longest=1h"]).expect(1, &["stream_expired"]);
     // What an earlier search found must not outlast one that finds nothing.
-    sandbox.run(&["search", "s.yaml", "--runs", "1"]).expect(0, &[]);
+    sandbox.run(&["search", "s.yaml", "--runs", "20"]).expect(0, &[]);
     assert!(!sandbox.path("reports/s-search/counterexample.yaml").exists());
 }
 
@@ -109,6 +109,15 @@ bus: { latency: 1ms }\nsearch: { kinds: poison }";
     let search = Search::new(drill).runs(1).run().unwrap();
     assert!(search.to_string().contains("The first was run 1, with:\n  - poison: {"), "{search}");
     assert!(std::panic::catch_unwind(|| search.assert_passed()).is_err());
+}
+
+#[test]
+fn a_search_whose_faults_never_hit_is_no_pass() {
+    let yaml = "events: { count: 1 }\nqueues: { idle: {} }\nrelay: {}
+redrive: { from: idle, cron: { every: 1h } }\nsearch: { kinds: redelivery }";
+    let sandbox = Sandbox::with(&[("s.yaml", yaml)]);
+    sandbox.run(&["search", "s.yaml", "--runs", "9"]).expect(1, &["no fault touched an event"]);
+    sandbox.run(&["report"]).expect(1, &["no fault touched an event"]);
 }
 
 #[test]
@@ -177,6 +186,12 @@ fn the_shards_of_a_run_cover_each_scenario_once_and_a_missing_result_is_noticed(
     sandbox.run(&["run", "--shard", "2/2", "--out", "2"]).expect(0, &["PASS b", "1 passed"]);
     sandbox.run(&["report", "1", "2"]).expect(0, &["3 passed, 0 failed\n"]);
     sandbox.run(&["report", "1"]).expect(1, &["shard 2/2 is missing"]);
+    sandbox.run(&["run", "--shard", "2/2", "--out", "other", "--seed", "2"]).expect(0, &[]);
+    sandbox.run(&["report", "1", "other"]).expect(1, &["shard 2/2 is missing"]);
+    sandbox.write("empty/notes.txt", "");
+    sandbox.run(&["report", "1", "2", "empty"]).expect(2, &["empty holds no result"]);
+    sandbox.write("1/c/status.json", "{");
+    sandbox.run(&["report", "1", "2"]).expect(2, &["status.json is damaged"]);
     std::fs::remove_dir_all(sandbox.path("1/c")).unwrap();
     sandbox.run(&["report", "1", "2"]).expect(1, &["shard 1/2 is missing or incomplete"]);
 
