@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::clock::spell_seconds;
+use crate::text::spell_count;
 
 /// A number that a drill gives. Durations are in seconds.
 #[derive(
@@ -118,14 +119,6 @@ impl Measure {
     pub(crate) fn spell(self, value: f64) -> String {
         if self.is_duration() { spell_seconds(value) } else { spell_count(value) }
     }
-}
-
-/// A number with its thousands set apart: `12,000`, `0.5`.
-pub(crate) fn spell_count(value: f64) -> String {
-    let text = ((value * 1e6).round() / 1e6).to_string();
-    let (whole, fraction) = text.split_at(text.find('.').unwrap_or(text.len()));
-    let groups = whole.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
-    groups.collect::<Vec<_>>().join(",") + fraction
 }
 
 /// A measure's value, which is written as an integer when it is one.

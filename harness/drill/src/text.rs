@@ -1,4 +1,4 @@
-//! Users' text on its way to a terminal or a file, where it must stay text.
+//! Text for people: numbers and lists in words, and users' text kept from being anything but text.
 
 use std::borrow::Cow;
 
@@ -21,11 +21,7 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
 
 /// "1 event", "12,000 events".
 pub(crate) fn counted(count: u64, noun: &str) -> String {
-    format!(
-        "{} {noun}{}",
-        crate::measure::spell_count(count as f64),
-        if count == 1 { "" } else { "s" }
-    )
+    format!("{} {noun}{}", spell_count(count as f64), if count == 1 { "" } else { "s" })
 }
 
 /// "a", "a and b", "a, b and c".
@@ -33,4 +29,12 @@ pub(crate) fn listed(items: impl IntoIterator<Item = String>) -> String {
     let mut items: Vec<String> = items.into_iter().collect();
     let last = items.pop().unwrap_or_default();
     if items.is_empty() { last } else { format!("{} and {last}", items.join(", ")) }
+}
+
+/// A number with its thousands set apart: `12,000`, `0.5`.
+pub(crate) fn spell_count(value: f64) -> String {
+    let text = ((value * 1e6).round() / 1e6).to_string();
+    let (whole, fraction) = text.split_at(text.find('.').unwrap_or(text.len()));
+    let groups = whole.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
+    groups.collect::<Vec<_>>().join(",") + fraction
 }

@@ -4,7 +4,8 @@ use std::collections::{HashMap, VecDeque};
 
 use crate::Millis;
 
-const WINDOW: Millis = 5 * 60 * 1000;
+/// For how long a FIFO queue drops the repeats of a message.
+pub const DEDUPLICATION_WINDOW: Millis = 5 * 60 * 1000;
 
 /// Values that are forgotten five minutes after they were remembered.
 #[derive(Debug)]
@@ -21,7 +22,9 @@ impl<V> Default for Recent<V> {
 
 impl<V> Recent<V> {
     pub fn recall(&mut self, now: Millis, key: &str) -> Option<&V> {
-        while let Some((at, old)) = self.by_age.pop_front_if(|(at, _)| *at + WINDOW <= now) {
+        while let Some((at, old)) =
+            self.by_age.pop_front_if(|(at, _)| *at + DEDUPLICATION_WINDOW <= now)
+        {
             if self.values.get(&old).is_some_and(|(latest, _)| *latest == at) {
                 self.values.remove(&old);
             }

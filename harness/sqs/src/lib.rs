@@ -40,6 +40,7 @@ pub mod wire;
 
 pub use change::{Change, ChangeKind};
 pub use content::{AttributeValue, Attributes, Outgoing};
+pub use deduplication::DEDUPLICATION_WINDOW;
 pub use error::{Error, ErrorKind};
 pub use name::{ACCOUNT, REGION, queue_arn};
 pub use request::{Action, Batch, Entry, Handle, Receive, Request, Visibility};

@@ -10,7 +10,7 @@ use super::setup::Setup;
 use super::{Exit, Format, Stop, console};
 use crate::measure::Number;
 use crate::report::terminal::{self, BOLD};
-use crate::search::limit::{Limit, Probe, Vary};
+use crate::search::limit::{Probe, Turn, Vary};
 use crate::text::printable;
 use crate::{Verdict, interrupt};
 
@@ -71,7 +71,7 @@ pub(super) fn limit(options: &Options) -> Result<Exit, Stop> {
     limit.error.map_or(Ok(exit), |error| Err(error.into()))
 }
 
-fn sentence(Vary { path, low, high }: &Vary, limit: &Limit) -> String {
+fn sentence(Vary { path, low, high }: &Vary, limit: &Turn) -> String {
     let answer = match (&limit.passes, &limit.fails) {
         (Some(passes), Some(fails)) => {
             let side = if passes.value.value < fails.value.value { "up to" } else { "down to" };

@@ -8,7 +8,7 @@ use super::reporting::{Reporting, name_of, progress_bar, shown, unwritable};
 use super::setup::Setup;
 use super::{Exit, Format, Stop, console};
 use crate::report::{Searched, terminal};
-use crate::search::Stage;
+use crate::search::Phase;
 use crate::shard::Shard;
 use crate::text::counted;
 use crate::{Scenario, Search, interrupt};
@@ -42,9 +42,9 @@ pub(super) fn search(options: &Options) -> Result<Exit, Stop> {
     let mut search = Search::new(drill.clone()).runs(*runs).jobs(reporting.jobs().get());
     (search.shard, search.path) = (shard.unwrap_or(Shard::WHOLE), Some(path.clone()));
     let bar = progress_bar(search.shard.items(*runs).count() as u64);
-    let result = search.watch(&mut |stage| match stage {
-        Stage::Searching { runs } => bar.set_position(runs),
-        Stage::Shrinking { faults, events } => bar.set_message(format!(
+    let result = search.watch(&mut |phase| match phase {
+        Phase::Searching { runs } => bar.set_position(runs),
+        Phase::Shrinking { faults, events } => bar.set_message(format!(
             "shrinking: {} and {}",
             counted(faults as u64, "fault"),
             counted(events, "event")

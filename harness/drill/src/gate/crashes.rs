@@ -7,14 +7,14 @@ use crate::clock::Millis;
 use crate::fact::{EventId, Events, Fact};
 use crate::incarnation::Incarnation;
 use crate::layout::{ActorId, Layout, PlaceId};
-use crate::scenario::spec::{Fault, Moment, PoisonKind, Signal, Spec, Window};
+use crate::scenario::spec::{CrashPoint, Fault, PoisonKind, Signal, Spec, Window};
 
 #[derive(Debug)]
 struct Rule {
     fault: usize,
     actor: ActorId,
     window: Window,
-    when: Moment,
+    when: CrashPoint,
     signal: Signal,
     times_left: u64,
 }
@@ -70,7 +70,7 @@ impl Gate {
     pub fn admit(&self, incarnation: &Arc<Incarnation>) {
         let Crashes { rules, living } = &mut *self.crashes.lock();
         if rules.iter().any(|it| {
-            it.when == Moment::Now && it.times_left > 0 && it.actor == incarnation.who.actor
+            it.when == CrashPoint::Now && it.times_left > 0 && it.actor == incarnation.who.actor
         }) {
             living.retain(|it| it.strong_count() > 0);
             living.push(Arc::downgrade(incarnation));
@@ -81,7 +81,7 @@ impl Gate {
     pub fn crash_now(&self, fault: usize) {
         let Crashes { rules, living } = &mut *self.crashes.lock();
         let Some(rule) =
-            rules.iter_mut().find(|rule| rule.fault == fault && rule.when == Moment::Now)
+            rules.iter_mut().find(|rule| rule.fault == fault && rule.when == CrashPoint::Now)
         else {
             return;
         };
@@ -103,7 +103,7 @@ impl Gate {
         let events: Events = events.into_iter().collect();
         holder.hold(Some(self.busy()));
         self.put_in_hand(holder.who, &events);
-        self.crash_at(holder, |when| when != Moment::AfterPublish);
+        self.crash_at(holder, |when| when != CrashPoint::AfterPublish);
         let is_lethal = |event| self.workload.is_poison(event, PoisonKind::Crash);
         if holder.who.actor != ActorId::PRODUCER && events.into_iter().any(is_lethal) {
             holder.kill();
@@ -122,11 +122,11 @@ impl Gate {
     /// Its target has just taken an event from `publisher`.
     pub fn published(&self, publisher: &Incarnation) {
         if !publisher.who.is_platform() {
-            self.crash_at(publisher, |when| when == Moment::AfterPublish);
+            self.crash_at(publisher, |when| when == CrashPoint::AfterPublish);
         }
     }
 
-    fn crash_at(&self, victim: &Incarnation, is_now: fn(Moment) -> bool) {
+    fn crash_at(&self, victim: &Incarnation, is_now: fn(CrashPoint) -> bool) {
         for rule in self.crashes.lock().rules.iter_mut().filter(|rule| is_now(rule.when)) {
             rule.strike(self.now(), victim)
                 .inspect(|fault| self.record(Fact::Struck { fault: *fault }));

@@ -3,7 +3,7 @@
 use crate::clock::{Millis, spell};
 use crate::fact::{Ending, Refusal, Removal, Silence, Target};
 use crate::layout::{ActorId, Layout, PlaceId, PlaceKind};
-use crate::measure::spell_count;
+use crate::text::spell_count;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Step {

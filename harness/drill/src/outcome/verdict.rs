@@ -7,10 +7,9 @@ use crate::Measure;
 use crate::clock::spell;
 use crate::journal::Abort;
 use crate::ledger::Account;
-use crate::measure::spell_count;
 use crate::run::Finished;
 use crate::scenario::spec::{Range, Spec};
-use crate::text::{counted, listed};
+use crate::text::{counted, listed, spell_count};
 
 pub(super) struct Judgement {
     pub verdict: Verdict,

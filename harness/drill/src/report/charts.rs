@@ -8,8 +8,8 @@ use serde_json::json;
 use strum::IntoEnumIterator;
 
 use super::axis::{Axis, Segment, Tick, spell_roughly};
-use crate::measure::spell_count;
 use crate::outcome::{Chart, Detail, Series};
+use crate::text::spell_count;
 
 /// More shaded windows than this hide the lines.
 const MOST_BANDS: usize = 12;

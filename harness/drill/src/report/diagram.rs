@@ -4,8 +4,8 @@
 use serde::Serialize;
 
 use crate::Measure;
-use crate::measure::spell_count;
 use crate::outcome::{Detail, NodeKind};
+use crate::text::spell_count;
 
 const BOX_WIDTH: i64 = 196;
 const GAP: i64 = 30;

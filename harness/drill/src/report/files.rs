@@ -21,7 +21,7 @@ pub(super) const COUNTEREXAMPLE: &str = "counterexample.yaml";
 
 /// What differs from run to run, kept out of the result so that two results can be compared.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Status {
+pub(super) struct StatusFile {
     pub tool: String,
     pub run: String,
     pub at: String,

@@ -69,7 +69,7 @@ impl Folder {
 
     fn write_status(&self, name: &str, error: Option<&str>) -> Result<(), String> {
         let at = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
-        let status = Status {
+        let status = StatusFile {
             tool: "dlq-drill".into(),
             run: self.run.clone(),
             at,

@@ -14,8 +14,7 @@ use super::charts::Charts;
 use super::diagram::Diagram;
 use super::{Entry, Status, failures_first, tally};
 use crate::clock::spell_seconds;
-use crate::measure::spell_count;
-use crate::text::printable;
+use crate::text::{printable, spell_count};
 use crate::{Measure, Outcome};
 
 static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use walkdir::WalkDir;
 
 use super::Entry;
-use super::files::{RESULT, STATUS, Status};
+use super::files::{RESULT, STATUS, StatusFile};
 use crate::Outcome;
 use crate::catalogue::name_below;
 use crate::outcome::FORMAT;
@@ -19,7 +19,7 @@ pub(crate) struct Stored {
     pub folder: PathBuf,
     /// Whether there was a result, and it could not be read.
     pub is_damaged: bool,
-    pub(super) status: Option<Status>,
+    pub(super) status: Option<StatusFile>,
 }
 
 impl Stored {
@@ -44,7 +44,7 @@ impl Stored {
 
     pub(super) fn read(name: String, folder: PathBuf) -> Option<Self> {
         let status_path = folder.join(STATUS);
-        let status: Option<Status> =
+        let status: Option<StatusFile> =
             fs::read(&status_path).ok().and_then(|it| serde_json::from_slice(&it).ok());
         let path = folder.join(RESULT);
         let (result, is_damaged) = match status.as_ref().and_then(|status| status.error.clone()) {

@@ -7,8 +7,7 @@ use anstyle::{AnsiColor, Style};
 
 use super::Status;
 use crate::clock::spell_seconds;
-use crate::measure::spell_count;
-use crate::text::printable;
+use crate::text::{printable, spell_count};
 use crate::{Check, Finding, Moment, Outcome};
 
 pub(crate) const BOLD: Style = Style::new().bold();

@@ -3,7 +3,7 @@
 use annotate_snippets::{Level, Renderer};
 use serde::{Deserialize, Serialize};
 
-use super::layout::Trigger;
+use super::derived::Trigger;
 use super::problem::{Problem, Source};
 use super::spec::{Relay, Spec, StreamKind};
 use super::units::{Name, Span};

@@ -1,6 +1,6 @@
 //! A rough figure for how long a drill of the user's processes takes on the wall clock.
 
-use super::layout::Trigger;
+use super::derived::Trigger;
 use super::spec::{Fault, Relay, Spec, World};
 use crate::clock::{Millis, SECOND};
 use crate::text::counted;

@@ -2,8 +2,8 @@
 
 mod advice;
 pub(crate) mod command;
+mod derived;
 mod estimate;
-mod layout;
 mod outline;
 mod problem;
 mod schedule;
@@ -20,7 +20,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 pub use advice::Advice;
-pub(crate) use layout::Trigger;
+pub(crate) use derived::Trigger;
 pub(crate) use outline::Outline;
 pub use problem::ScenarioError;
 pub use spec::World;

@@ -4,7 +4,7 @@ use strum::IntoEnumIterator;
 
 use crate::clock::{MINUTE, Millis};
 use crate::scenario::Trigger;
-use crate::scenario::spec::{Dialect, FaultKind, Retry, Spec};
+use crate::scenario::spec::{FaultKind, Retry, Spec};
 use crate::scenario::units::Size;
 
 /// A call that the pipeline makes.
@@ -38,7 +38,7 @@ impl<'a> Aim<'a> {
     pub fn new(spec: &'a Spec) -> Self {
         let routes = routes(spec);
         let is_batched = |it: &Route| match it.target {
-            "bus" => spec.bus.dialect != Dialect::Plain,
+            "bus" => spec.bus.dialect.takes_batches(),
             _ => it.call != "receive" && (it.by != "producer" || spec.producer.run.is_some()),
         };
         let read = spec.queues.iter().filter(|(name, queue)| !queue.fifo && !spec.is_resting(name));
@@ -93,13 +93,7 @@ fn routes(spec: &Spec) -> Vec<Route<'_>> {
     }
     for it in &spec.relay {
         add(&it.name, &["receive", "delete"], it.source());
-        let exits = [
-            &it.dead_letter_to,
-            &it.rejects_to,
-            &it.lambda.dead_letter_queue,
-            &it.lambda.on_failure,
-        ];
-        exits.into_iter().flatten().chain([&it.to]).for_each(|to| add(&it.name, &["send"], to));
+        it.dead_letter_queues().chain([&it.to]).for_each(|to| add(&it.name, &["send"], to));
         // The user's own code may dead-letter to any queue that a redrive drains.
         if it.dead_letter_to.is_none() {
             spec.redrive.iter().for_each(|redrive| add(&it.name, &["send"], &redrive.from));
@@ -119,7 +113,7 @@ fn timers(spec: &Spec) -> Vec<Millis> {
     for queue in spec.queues.values() {
         let receives = queue.dead_letter.as_ref().map_or(0, |it| it.max_receives.into());
         let hidden = queue.visibility_timeout.0;
-        let deduplication = if queue.fifo { 5 * MINUTE } else { 0 };
+        let deduplication = if queue.fifo { dlq_drill_sqs::DEDUPLICATION_WINDOW } else { 0 };
         timers.extend([hidden, hidden * receives, queue.delay.0, queue.retention.0, deduplication]);
     }
     timers.extend(spec.streams.values().map(|it| it.retention.0));

@@ -6,10 +6,9 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::Node;
-use crate::measure::spell_count;
 use crate::run::Finished;
 use crate::scenario::spec::{FaultKind, Spec};
-use crate::text::{counted, printable};
+use crate::text::{counted, printable, spell_count};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Coverage {

@@ -64,7 +64,7 @@ impl Probe {
 }
 
 /// The nearest values on either side of the turn. If both ends agree, there is only one.
-pub(crate) struct Limit {
+pub(crate) struct Turn {
     pub passes: Option<Probe>,
     pub fails: Option<Probe>,
     /// One of the last two values that did not fail, and proved nothing either.
@@ -97,7 +97,7 @@ impl Vary {
         ends: [(Quantity, Drill); 2],
         jobs: NonZeroUsize,
         mut show: impl FnMut(Quantity, Quantity),
-    ) -> Result<Limit, RunError> {
+    ) -> Result<Turn, RunError> {
         show(self.low, self.high);
         let mut probes = self.probe(ends.into(), jobs);
         let mut end = |it: Quantity| probes.remove(&it.value).expect("both ends have been run");
@@ -130,7 +130,7 @@ impl Vary {
             (false, true) => (Some(low), Some(high)),
             (true, false) => (Some(high), Some(low)),
         };
-        Ok(Limit { passes, fails, doubtful, error })
+        Ok(Turn { passes, fails, doubtful, error })
     }
 
     /// The next value, and for spare cores those that may follow it.

@@ -79,7 +79,7 @@ pub struct Counterexample {
 }
 
 /// How far a search has got.
-pub(crate) enum Stage {
+pub(crate) enum Phase {
     Searching { runs: u64 },
     Shrinking { faults: usize, events: u64 },
 }
@@ -115,7 +115,7 @@ impl Search {
         Part::new(self.shard, self.runs, (body, events, faults, options))
     }
 
-    pub(crate) fn watch(&self, show: &mut dyn FnMut(Stage)) -> Result<SearchOutcome, RunError> {
+    pub(crate) fn watch(&self, show: &mut dyn FnMut(Phase)) -> Result<SearchOutcome, RunError> {
         let scenario = self.drill.scenario();
         let outline =
             scenario.outline(&format!("Counterexample to {}", scenario.name()), self.path.clone());
@@ -127,7 +127,7 @@ impl Search {
         let found = parallel::in_order(runs, self.jobs, work, |(run, trial)| match trial {
             Ok(trial) => {
                 coverage.add(trial.coverage);
-                show(Stage::Searching { runs: coverage.runs });
+                show(Phase::Searching { runs: coverage.runs });
                 trial
                     .failure
                     .map_or(ControlFlow::Continue(()), |it| ControlFlow::Break(Some((run, it))))

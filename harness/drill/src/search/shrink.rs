@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use super::plan::{Plan, Value};
-use super::{Failure, Searcher, Stage};
+use super::{Failure, Phase, Searcher};
 use crate::clock::Millis;
 use crate::{Outcome, RunError, interrupt, parallel};
 
@@ -16,14 +16,14 @@ impl Searcher<'_> {
     pub(super) fn shrink(
         &self,
         best: &mut Failure,
-        show: &mut dyn FnMut(Stage),
+        show: &mut dyn FnMut(Phase),
     ) -> Result<(), RunError> {
         let (original, longest) = (best.outcome.clone(), self.aim.spec.search.longest.0);
         let mut tried = HashSet::new();
         let (mut position, mut has_shrunk) = (0, false);
         loop {
             let spec = &best.scenario.spec;
-            show(Stage::Shrinking { faults: spec.faults.len(), events: spec.event_count() });
+            show(Phase::Shrinking { faults: spec.faults.len(), events: spec.event_count() });
             let Some(plans) = simplifications(&best.plan, longest).into_iter().nth(position) else {
                 if !std::mem::take(&mut has_shrunk) {
                     return Ok(());

@@ -29,7 +29,7 @@ pub(crate) struct Contents {
     pub partial: Events,
 }
 
-struct Search<'a> {
+struct Finder<'a> {
     workload: &'a Workload,
     whole: Events,
     inflatable: usize,
@@ -38,15 +38,15 @@ struct Search<'a> {
 impl Workload {
     /// The events of which `body` is a copy, however it wraps them.
     pub fn contents(&self, body: &str) -> Contents {
-        let mut search = Search { workload: self, whole: Events::new(), inflatable: MAX_INFLATED };
-        let mut partial = search.text(body, MAX_WRAPPINGS);
-        partial.retain(|event| !search.whole.contains(event));
-        Contents { whole: search.whole, partial }
+        let mut finder = Finder { workload: self, whole: Events::new(), inflatable: MAX_INFLATED };
+        let mut partial = finder.text(body, MAX_WRAPPINGS);
+        partial.retain(|event| !finder.whole.contains(event));
+        Contents { whole: finder.whole, partial }
     }
 }
 
 /// Each step notes the events that are whole in its part, and gives all that it mentions.
-impl Search<'_> {
+impl Finder<'_> {
     fn text(&mut self, text: &str, wrappings: usize) -> Events {
         if let Some(event) = self.workload.as_produced(text) {
             add(&mut self.whole, [event]);

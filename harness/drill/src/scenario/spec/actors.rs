@@ -65,6 +65,14 @@ impl Relay {
         Some(Command { run: self.run.as_ref()?, env: &self.env })
     }
 
+    /// The queues to which its code or Lambda sends what fails.
+    pub fn dead_letter_queues(&self) -> impl Iterator<Item = &Name> {
+        let Lambda { dead_letter_queue, on_failure, .. } = &self.lambda;
+        [&self.dead_letter_to, &self.rejects_to, dead_letter_queue, on_failure]
+            .into_iter()
+            .flatten()
+    }
+
     /// The place that its events come from. An asynchronous relay is its own.
     pub fn source(&self) -> &Name {
         self.from.as_ref().unwrap_or(&self.name)

@@ -71,8 +71,10 @@ impl Default for Bus {
 
 impl Bus {
     pub fn id_at(&self) -> &str {
-        let default = if self.dialect == Dialect::Nakadi { "/metadata/eid" } else { "/id" };
-        self.id_at.as_deref().unwrap_or(default)
+        self.id_at.as_deref().unwrap_or(match self.dialect {
+            Dialect::Nakadi => "/metadata/eid",
+            Dialect::Plain | Dialect::Eventbridge => "/id",
+        })
     }
 }
 
@@ -85,4 +87,13 @@ pub(crate) enum Dialect {
     Nakadi,
     /// PutEvents, with failures inside a 200.
     Eventbridge,
+}
+
+impl Dialect {
+    pub fn takes_batches(self) -> bool {
+        match self {
+            Self::Plain => false,
+            Self::Nakadi | Self::Eventbridge => true,
+        }
+    }
 }

@@ -87,7 +87,7 @@ impl Fault {
             Self::Delay(it) => Some(it.scope()),
             Self::LostAck(it) => Some(it.scope()),
             Self::PartialFailure(it) => Some(it.scope()),
-            _ => None,
+            Self::Redelivery(_) | Self::Poison(_) | Self::Crash(_) | Self::Pause(_) => None,
         }
     }
 
@@ -211,7 +211,7 @@ fault!(Crash {
     pub times: u64,
     /// Default: now.
     #[serde(default)]
-    pub when: Moment,
+    pub when: CrashPoint,
     /// Default: kill.
     #[serde(default)]
     pub signal: Signal,
@@ -291,7 +291,7 @@ pub(crate) enum PoisonKind {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Moment {
+pub(crate) enum CrashPoint {
     /// At once if the target holds events, and otherwise as soon as it does.
     #[default]
     Now,

@@ -2,7 +2,7 @@
 
 use super::Checker;
 use crate::clock::{DAY, HOUR, MINUTE, SECOND};
-use crate::scenario::layout::Trigger;
+use crate::scenario::derived::Trigger;
 use crate::scenario::spec::{Redrive, Relay, Retry};
 use crate::scenario::units::{Limit, Name, Span};
 

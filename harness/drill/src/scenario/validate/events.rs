@@ -5,11 +5,11 @@ use serde_json::Value;
 
 use super::Checker;
 use crate::clock::{DAY, spell};
-use crate::measure::spell_count;
 use crate::scenario::problem::{quote, suggest};
 use crate::scenario::spec::{Events, Fault, PoisonKind};
 use crate::scenario::template::Template;
 use crate::scenario::units::{Size, Span};
+use crate::text::spell_count;
 
 const MOST_EVENTS: u64 = 10_000_000;
 const MOST_BYTES: u64 = 4 << 30;

@@ -2,7 +2,7 @@
 
 use super::Checker;
 use super::events::LARGEST_BODY;
-use crate::scenario::spec::{Call, Dialect, Fault, Poison, PoisonKind, Scope};
+use crate::scenario::spec::{Call, Fault, Poison, PoisonKind, Scope};
 use crate::scenario::units::Size;
 
 impl Checker<'_> {
@@ -24,7 +24,7 @@ impl Checker<'_> {
                     _ => self.useless(&at("retry_after"), "SQS sends no `Retry-After`"),
                 },
                 Fault::Delay(delay) => self.positive(&at("add"), delay.add.0 == 0),
-                Fault::PartialFailure(_) if on_bus && spec.bus.dialect == Dialect::Plain => {
+                Fault::PartialFailure(_) if on_bus && !spec.bus.dialect.takes_batches() => {
                     let help = "set `bus: { dialect: nakadi }` or `eventbridge`, or use an `outage` with a `share`";
                     self.refuse(&at("target"), "the plain bus takes no batches", help);
                 }

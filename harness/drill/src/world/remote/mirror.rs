@@ -12,7 +12,7 @@ use dlq_drill_sqs::{
 };
 
 use super::queues::Settings;
-use crate::clock::{MINUTE, Millis, SECOND};
+use crate::clock::{Millis, SECOND};
 
 /// Emulators reveal hidden messages on a timer of their own, so an empty poll is repeated.
 const POLL_INTERVAL: Millis = 100;
@@ -188,7 +188,7 @@ impl Mirror {
                 message.message_group_id.clone().filter(|_| queue.settings.deduplicates_by_group);
             let key = [scope, message.message_deduplication_id.clone().or(Some(body.clone()))];
             match queue.recent.get(&key) {
-                Some((at, first)) if at + 5 * MINUTE > time.start => {
+                Some((at, first)) if at + dlq_drill_sqs::DEDUPLICATION_WINDOW > time.start => {
                     return Change::new(name, *first, ChangeKind::Deduplicated { body });
                 }
                 _ => queue.recent.insert(key, (time.start, serial)),

@@ -59,16 +59,9 @@ impl Spec {
     pub fn dead_letter_queues(&self) -> impl Iterator<Item = &Name> {
         let policies =
             self.queues.values().filter_map(|queue| Some(&queue.dead_letter.as_ref()?.queue));
-        let relays = self.relay.iter().flat_map(|it| {
-            [
-                &it.dead_letter_to,
-                &it.rejects_to,
-                &it.lambda.dead_letter_queue,
-                &it.lambda.on_failure,
-            ]
-        });
+        let relays = self.relay.iter().flat_map(Relay::dead_letter_queues);
         let redrives = self.redrive.iter().flat_map(|it| [Some(&it.from), it.rejects_to.as_ref()]);
-        policies.chain(relays.flatten()).chain(redrives.flatten())
+        policies.chain(relays).chain(redrives.flatten())
     }
 
     pub fn trigger(&self, relay: &Relay) -> Trigger {
