@@ -93,7 +93,7 @@ def sdk() -> str:
 
 
 def calm() -> str:
-    it = drill(f"events: {{ count: 1000000 }}{STREAM}")
+    it = drill(f"events: {{ count: 1000000, for: 10m }}{STREAM}")
     return f"{1e6 / it.cpu:.0f} events a CPU-s; {it.mebibytes:.0f} MiB"
 
 

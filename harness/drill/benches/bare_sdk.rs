@@ -14,6 +14,10 @@ use bytes::Bytes;
 use dlq_drill::BoxError;
 use serde_json::{Value, json};
 
+/// The same as the command's.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const EVENTS: usize = 100_000;
 const ID: &str = "0a6f3c1e-52b7-4d09-9c44-7be1d2a8f365";
 const MD5: &str = "9e107d9d372bb6826bd81d3542a419d6";

@@ -1,9 +1,10 @@
 //! Where facts go as they happen: into the digest and the ledger. Also how a run is cut short.
 
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hasher};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use rustc_hash::FxBuildHasher;
 use tokio_util::sync::CancellationToken;
 use xxhash_rust::xxh3::Xxh3;
 
@@ -65,7 +66,8 @@ impl Journal {
         tracing::debug!(at, ?fact);
         let mut books = self.books.lock();
         let Some(Books { tap, ledger, digest, unsettled }) = &mut *books else { return };
-        (at, &fact).hash(digest);
+        // A fact is many small fields, which the quicker hash folds into one.
+        digest.write_u64(FxBuildHasher.hash_one((at, &fact)));
         tap.iter_mut().for_each(|tap| tap(at, &fact));
         ledger.fold(at, fact);
         if ledger.is_settled() != unsettled.is_none() {

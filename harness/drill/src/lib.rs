@@ -76,6 +76,8 @@ pub use cli::main as cli_main;
 pub use drill::{Drill, RunError};
 pub use measure::Measure;
 pub use outcome::{Check, Finding, Moment, Outcome, Verdict};
+#[cfg(fuzzing)]
+pub use report::render_for_fuzzing;
 pub use scenario::{Advice, Scenario, ScenarioError, World};
 pub use search::{Counterexample, Search, SearchOutcome};
 pub use subject::{BoxError, BusClient, Context, Invocation, Record};

@@ -154,7 +154,9 @@ pub(crate) fn is_sqs_char(it: char) -> bool {
 }
 
 fn is_sqs_text(text: &str) -> bool {
-    text.chars().all(is_sqs_char)
+    // With no early exit, the first test takes many bytes at a time.
+    text.bytes().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(&byte))
+        || text.chars().all(is_sqs_char)
 }
 
 fn is_attribute_name(name: &str) -> bool {
@@ -187,11 +189,11 @@ pub(crate) fn attributes_md5(attributes: &Attributes) -> Option<String> {
 }
 
 /// The attributes that a receive asked for, by name, `All`, `.*` or `prefix.*`.
-pub(crate) fn select(attributes: &Attributes, patterns: &[String]) -> Attributes {
+pub(crate) fn select(mut attributes: Attributes, patterns: &[String]) -> Attributes {
     let matches = |name: &str, pattern: &str| match pattern.strip_suffix(".*") {
         Some(prefix) => name.starts_with(prefix),
         None => ["All", "*", name].contains(&pattern),
     };
-    let wanted = attributes.iter().filter(|(name, _)| patterns.iter().any(|it| matches(name, it)));
-    wanted.map(|(name, value)| (name.clone(), value.clone())).collect()
+    attributes.retain(|name, _| patterns.iter().any(|it| matches(name, it)));
+    attributes
 }

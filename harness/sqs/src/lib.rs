@@ -36,6 +36,7 @@ mod request;
 mod response;
 mod service;
 mod settings;
+mod stored;
 pub mod wire;
 
 pub use change::{Change, ChangeKind};

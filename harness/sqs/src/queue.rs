@@ -5,48 +5,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use uuid::Uuid;
-
-use crate::{Millis, Outgoing};
+use crate::Millis;
+use crate::stored::{State, Stored};
 
 /// Orders messages oldest first, which is also the order in which they expire.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Key {
     pub enqueued_at: Millis,
     pub serial: u64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum State {
-    Visible,
-    Delayed { until: Millis },
-    InFlight { until: Millis },
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Stored {
-    pub id: Uuid,
-    pub content: Outgoing,
-    pub state: State,
-    pub receive_count: u32,
-    pub first_received_at: Option<Millis>,
-    pub last_received_at: Millis,
-    /// The queue that dead-lettered it.
-    pub source: Option<Arc<str>>,
-}
-
-impl Stored {
-    pub fn new(id: Uuid, content: Outgoing, state: State) -> Self {
-        Self {
-            id,
-            content,
-            state,
-            receive_count: 0,
-            first_received_at: None,
-            last_received_at: 0,
-            source: None,
-        }
-    }
 }
 
 #[derive(Debug, Default)]
@@ -59,7 +25,8 @@ struct Group {
 
 #[derive(Debug, Default)]
 pub(crate) struct Queue {
-    messages: BTreeMap<Key, Stored>,
+    /// Boxed, because a tree that is filled in order stays half empty.
+    messages: BTreeMap<Key, Box<Stored>>,
     hidden: BTreeSet<(Millis, Key)>,
     /// Where a receive may start: any visible message, or the head of an unblocked FIFO group.
     ready: BTreeSet<Key>,
@@ -74,11 +41,11 @@ impl Queue {
     }
 
     pub fn get(&self, key: Key) -> Option<&Stored> {
-        self.messages.get(&key)
+        self.messages.get(&key).map(|it| &**it)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Stored> {
-        self.messages.values()
+        self.messages.values().map(|it| &**it)
     }
 
     pub fn oldest(&self) -> Option<Key> {
@@ -112,15 +79,15 @@ impl Queue {
     }
 
     pub fn insert(&mut self, key: Key, message: Stored) {
-        let (state, group) = (message.state, message.content.message_group_id.clone());
-        self.messages.insert(key, message);
+        let (state, group) = (message.state, message.group().cloned());
+        self.messages.insert(key, Box::new(message));
         self.index(key, state, group, true);
     }
 
     pub fn remove(&mut self, key: Key) -> Option<Stored> {
         let message = self.messages.remove(&key)?;
-        self.index(key, message.state, message.content.message_group_id.clone(), false);
-        Some(message)
+        self.index(key, message.state, message.group().cloned(), false);
+        Some(*message)
     }
 
     /// Changes a message, and keeps the indexes true to its state.
@@ -128,7 +95,7 @@ impl Queue {
         let Some(message) = self.messages.get_mut(&key) else { return };
         let before = message.state;
         change(message);
-        let (after, group) = (message.state, message.content.message_group_id.clone());
+        let (after, group) = (message.state, message.group().cloned());
         self.index(key, before, group.clone(), false);
         self.index(key, after, group, true);
     }

@@ -61,16 +61,16 @@ impl Gate {
         let is_compressed = head.headers.contains_key(CONTENT_ENCODING);
         let inflated = is_compressed.then(|| inflate(body, &mut { LARGEST_INFLATED })).flatten();
         let body = inflated.as_deref().unwrap_or(body);
-        let text = String::from_utf8_lossy(body);
+        let text = std::str::from_utf8(body).ok();
         // A health check publishes nothing, and meets the same faults.
         let is_probe = head.method.is_safe() && body.is_empty();
         let payloads = match is_probe {
             true => Some(Vec::new()),
-            false => dialect.payloads(&text).filter(|_| std::str::from_utf8(body).is_ok()),
+            false => text.and_then(|text| dialect.payloads(text)),
         };
         let is_readable = payloads.is_some();
         let entries: Vec<Entry> = payloads
-            .unwrap_or_else(|| vec![text.into()])
+            .unwrap_or_else(|| vec![String::from_utf8_lossy(body).into()])
             .into_iter()
             .map(|it| self.read(it))
             .collect();

@@ -15,7 +15,8 @@ mod trail;
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 pub(crate) use account::{Account, Evidence};
 pub(crate) use telling::Node;
@@ -50,7 +51,8 @@ pub(crate) struct Ledger {
     layout: Arc<Layout>,
     now: Millis,
     trails: Vec<Trail>,
-    copies: FxHashMap<CopyId, Copy>,
+    /// Kept densely, since a hash table is half empty just after it has grown.
+    copies: IndexMap<CopyId, Copy, FxBuildHasher>,
     /// The pointers that name each event.
     pointers: FxHashMap<EventId, Vec<CopyId>>,
     /// The copies that each living incarnation has been given.
@@ -74,7 +76,7 @@ impl Ledger {
         Self {
             now: 0,
             trails: Vec::new(),
-            copies: FxHashMap::default(),
+            copies: IndexMap::default(),
             pointers: FxHashMap::default(),
             hands: FxHashMap::default(),
             last_taken: vec![None; layout.places.len()],
@@ -237,7 +239,7 @@ impl Ledger {
     }
 
     fn leave(&mut self, id: CopyId) -> Option<Copy> {
-        let copy = self.copies.remove(&id)?;
+        let copy = self.copies.swap_remove(&id)?;
         self.meters.leave(id.place, copy.expires_at, copy.events.first().copied());
         self.unsettled -=
             u64::from(!self.layout.place(id.place).is_resting() && !copy.events.is_empty());

@@ -31,34 +31,56 @@ pub(super) struct Line {
     pub first_at: Millis,
     pub last_at: Millis,
     count: u32,
+}
+
+/// A line as it is kept. Most never repeat, so that part is elsewhere.
+#[derive(Debug)]
+struct Kept {
+    step: Step,
+    at: Millis,
     before: StoryId,
+    /// One more than its index in `repeats`, or zero.
+    repeat: u32,
 }
 
 /// The lines of all stories, each linked to the one before it.
 #[derive(Debug, Default)]
-pub(super) struct Stories(Vec<Line>);
+pub(super) struct Stories {
+    lines: Vec<Kept>,
+    /// When a line last happened, and how often.
+    repeats: Vec<(Millis, u32)>,
+}
 
 impl Stories {
     /// Adds `step` to a story, and says how often it has now happened.
     pub fn add(&mut self, story: &mut StoryId, at: Millis, step: Step) -> u32 {
         let mut cursor = *story;
-        while let Some(line) = cursor.0.checked_sub(1).map(|index| &mut self.0[index as usize]) {
+        while let Some(line) = cursor.0.checked_sub(1).map(|index| &mut self.lines[index as usize])
+        {
             if line.step == step {
-                line.last_at = at;
-                line.count = line.count.saturating_add(1);
-                return line.count;
+                if line.repeat == 0 {
+                    self.repeats.push((at, 1));
+                    line.repeat = self.repeats.len() as u32;
+                }
+                let repeat = &mut self.repeats[line.repeat as usize - 1];
+                *repeat = (at, repeat.1.saturating_add(1));
+                return repeat.1;
             }
             cursor = line.before;
         }
-        self.0.push(Line { step, first_at: at, last_at: at, count: 1, before: *story });
-        *story = StoryId(self.0.len() as u32);
+        self.lines.push(Kept { step, at, before: *story, repeat: 0 });
+        *story = StoryId(self.lines.len() as u32);
         1
     }
 
     /// A story's lines, the latest first.
-    pub fn lines(&self, story: StoryId) -> impl Iterator<Item = &Line> {
-        let line = |id: StoryId| id.0.checked_sub(1).map(|index| &self.0[index as usize]);
-        std::iter::successors(line(story), move |latest| line(latest.before))
+    pub fn lines(&self, story: StoryId) -> impl Iterator<Item = Line> {
+        let kept = |id: StoryId| id.0.checked_sub(1).map(|index| &self.lines[index as usize]);
+        std::iter::successors(kept(story), move |latest| kept(latest.before)).map(|kept| {
+            let repeat = kept.repeat.checked_sub(1).map(|index| self.repeats[index as usize]);
+            let (last_at, count) = repeat.unwrap_or((kept.at, 1));
+            Line { step: kept.step, first_at: kept.at, last_at, count }
+        })
     }
 }
 

@@ -100,3 +100,10 @@ fn failures_first(entries: &[Entry]) -> Vec<&Entry> {
     sorted.sort_by_key(|entry| (entry.status().min(Status::Lesson), &entry.name));
     sorted
 }
+
+/// Every report that a stored result can become.
+#[cfg(fuzzing)]
+pub fn render_for_fuzzing(outcome: Outcome) -> [String; 3] {
+    let entries = [Entry { name: "name".into(), result: Ok(outcome.clone()), earlier: None }];
+    [html::report(&outcome, &entries[0]), html::index(&entries), junit::render(&entries)]
+}

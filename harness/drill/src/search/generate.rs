@@ -98,7 +98,9 @@ impl Generator<'_> {
             }
             FaultKind::Poison => {
                 let count = Field::count("count", self.draw(1..=aim.healthy.min(3)));
-                return vec![count, Field::text("kind", self.pick(&aim.poisons)).optional()];
+                // A large event costs as much as several whole runs.
+                let kinds = if self.chance(0.3) { &aim.poisons } else { &aim.poisons[..2] };
+                return vec![count, Field::text("kind", self.pick(kinds)).optional()];
             }
             FaultKind::Crash => return self.crash(),
         }

@@ -153,7 +153,7 @@ impl Sqs {
     /// The bodies of all messages in `queue`, hidden ones too, oldest first. Disturbs nothing.
     pub fn bodies(&self, queue: &str) -> impl Iterator<Item = &Arc<str>> {
         let messages = self.queues.get(queue).into_iter().flat_map(|queue| queue.messages.iter());
-        messages.map(|message| &message.content.message_body)
+        messages.map(|message| &message.body)
     }
 
     fn dispatch(&mut self, queue: &str, action: &Action) -> Result<Response, Error> {

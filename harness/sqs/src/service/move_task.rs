@@ -148,11 +148,10 @@ impl Sqs {
         let source = self.queue_at("SourceArn", &task.source_arn).map_err(gone)?;
         let messages = &self.queue(&source).map_err(gone)?.messages;
         let oldest = messages.first_ready().and_then(|key| Some((key, messages.get(key)?.clone())));
-        let Some((key, mut message)) = oldest else { return Ok(false) };
+        let Some((key, message)) = oldest else { return Ok(false) };
         let chosen = task.destination_arn.as_deref().and_then(name::in_arn);
         let destination = chosen.or(message.source.as_deref());
-        message.content.delay_seconds = None;
-        self.store(destination.ok_or("CouldNotDetermineMessageSource")?, message.content)
+        self.store(destination.ok_or("CouldNotDetermineMessageSource")?, message.content())
             .map_err(gone)?;
         self.queue_mut(&source).map_err(gone)?.messages.remove(key);
         self.changes.push(Change::new(&source, key.serial, ChangeKind::Deleted));

@@ -6,11 +6,12 @@ use super::send::sequence_number;
 use super::{Hosted, Sqs};
 use crate::content::{self, TRACE_HEADER};
 use crate::error::{at_most, within};
-use crate::queue::{Key, State, Stored};
+use crate::queue::Key;
 use crate::receipt::Receipt;
+use crate::stored::{State, Stored};
 use crate::{
-    ACCOUNT, Change, ChangeKind, Error, ErrorKind, Handle, Message, Millis, Receive, Response,
-    Visibility, queue_arn,
+    ACCOUNT, Change, ChangeKind, Error, ErrorKind, Handle, Message, Millis, Outgoing, Receive,
+    Response, Visibility, queue_arn,
 };
 
 pub(super) const MAX_IN_FLIGHT: usize = 120_000;
@@ -48,15 +49,17 @@ impl Hosted {
 
     fn present(&self, key: Key, message: &Stored, receive: &Receive) -> (Receipt, Message) {
         let receipt = Receipt { queue_id: self.id, key, receive_count: message.receive_count };
-        let sent = &message.content;
-        let message_attributes =
-            content::select(&sent.message_attributes, &receive.message_attribute_names);
+        let mut sent = message.content();
+        let message_attributes = content::select(
+            std::mem::take(&mut sent.message_attributes),
+            &receive.message_attribute_names,
+        );
         let presented = Message {
             message_id: message.id.to_string(),
             receipt_handle: receipt.handle(),
             body: sent.message_body.clone(),
             md5_of_body: content::body_md5(&sent.message_body),
-            attributes: self.system_attributes(key, message, receive),
+            attributes: self.system_attributes(key, message, &sent, receive),
             md5_of_attributes: content::attributes_md5(&message_attributes),
             message_attributes,
         };
@@ -67,6 +70,7 @@ impl Hosted {
         &self,
         key: Key,
         message: &Stored,
+        sent: &Outgoing,
         receive: &Receive,
     ) -> BTreeMap<String, String> {
         let mut attributes = BTreeMap::new();
@@ -77,7 +81,6 @@ impl Hosted {
                 attributes.extend(value().map(|value| (name.to_string(), value)));
             }
         };
-        let sent = &message.content;
         offer("SenderId", &|| Some(ACCOUNT.into()));
         offer("SentTimestamp", &|| Some(key.enqueued_at.to_string()));
         offer("ApproximateReceiveCount", &|| Some(message.receive_count.to_string()));
@@ -142,7 +145,7 @@ impl Sqs {
             let queue = self.queue_mut(name)?;
             let Some(key) = follower.or_else(|| queue.messages.first_ready()) else { break };
             let Some(message) = queue.messages.get(key) else { break };
-            let group = message.content.message_group_id.as_ref();
+            let group = message.group();
             follower = group.and_then(|group| queue.messages.next_in_group(group, key));
             // With a limit of N, the receive that would be number N + 1 moves the message.
             if let Some(redrive) =
@@ -176,7 +179,7 @@ impl Sqs {
         // life left. A FIFO queue starts the clock again.
         if target.settings.fifo {
             key.enqueued_at = now;
-            message.content.message_deduplication_id = Some(message.id.to_string().into());
+            message.set_deduplication_id(message.id.to_string().into());
         }
         target.messages.insert(key, message);
         let expires_at = key.enqueued_at + target.settings.retention;

@@ -8,7 +8,8 @@ use uuid::Uuid;
 use super::{Hosted, Sqs, each};
 use crate::content::{attributes_md5, body_md5};
 use crate::error::at_most;
-use crate::queue::{Key, State, Stored};
+use crate::queue::Key;
+use crate::stored::{State, Stored};
 use crate::{Batch, Change, ChangeKind, Error, ErrorKind, Outgoing, Response, Sent};
 
 const MAX_BATCH_BYTES: u64 = 1_048_576;

@@ -49,7 +49,7 @@ impl Dialect for EventBridge {
         json_reply(
             StatusCode::OK,
             CONTENT_TYPE,
-            &json!({"FailedEntryCount": failed, "Entries": results}),
+            json!({"FailedEntryCount": failed, "Entries": results}),
         )
     }
 
@@ -60,6 +60,6 @@ impl Dialect for EventBridge {
             Refusal::Malformed => (StatusCode::BAD_REQUEST, "ValidationException"),
             _ => (StatusCode::SERVICE_UNAVAILABLE, "ServiceUnavailable"),
         };
-        json_reply(status, CONTENT_TYPE, &json!({"__type": code, "message": code}))
+        json_reply(status, CONTENT_TYPE, json!({"__type": code, "message": code}))
     }
 }

@@ -6,7 +6,6 @@ mod plain;
 
 use bytes::Bytes;
 use http::StatusCode;
-use serde_json::{Value, json};
 
 use crate::fact::Refusal;
 use crate::scenario::spec;
@@ -36,8 +35,10 @@ pub(super) trait Dialect: Sync {
             Refusal::Malformed => StatusCode::BAD_REQUEST,
             _ => StatusCode::SERVICE_UNAVAILABLE,
         };
-        let problem = json!({"type": "about:blank", "title": status.canonical_reason(), "status": status.as_u16()});
-        json_reply(status, "application/problem+json", &problem)
+        // An outage sends this millions of times, and nothing in it needs escaping.
+        let (title, code) = (status.canonical_reason().unwrap_or_default(), status.as_u16());
+        let problem = format!(r#"{{"type":"about:blank","title":"{title}","status":{code}}}"#);
+        json_reply(status, "application/problem+json", problem)
     }
 }
 
@@ -52,7 +53,7 @@ pub(super) fn of(dialect: spec::Dialect) -> &'static dyn Dialect {
 fn json_reply(
     status: StatusCode,
     content_type: &'static str,
-    body: &Value,
+    body: impl ToString,
 ) -> http::Response<Bytes> {
     let mut reply = http::Response::new(body.to_string().into());
     *reply.status_mut() = status;

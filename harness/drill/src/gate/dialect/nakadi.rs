@@ -38,6 +38,6 @@ impl Dialect for Nakadi {
         let is_invalid = entries.iter().any(|(_, ruling)| ruling.is_err_and(Refusal::is_permanent));
         let status =
             if is_invalid { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::MULTI_STATUS };
-        json_reply(status, "application/json", &entries.iter().map(item).collect())
+        json_reply(status, "application/json", entries.iter().map(item).collect::<Value>())
     }
 }
