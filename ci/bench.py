@@ -48,7 +48,9 @@ class Cost:
 def cost(*command: object, **variables: str) -> Cost:
     """Runs a command, which must succeed."""
     began = time.monotonic()
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=os.environ | variables) as child:
+    with subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=os.environ | variables
+    ) as child:
         assert child.stdout
         output = child.stdout.read().decode()
         _, status, usage = os.wait4(child.pid, 0)
@@ -72,19 +74,29 @@ def dead_lettered(count: int, *, once: bool = False) -> Cost:
 
 
 def catalogue() -> str:
-    example, lessons = (median(PROGRAM, "run", ROOT / "scenarios" / it) for it in ["basics/long-outage.yaml", "lessons"])
+    example, lessons = (
+        median(PROGRAM, "run", ROOT / "scenarios" / it) for it in ["basics/long-outage.yaml", "lessons"]
+    )
     return f"basics/long-outage {example.cpu:.2f} CPU-s; all lessons {lessons.cpu:.1f} CPU-s"
 
 
 def worlds() -> str:
-    yaml = f"""events: {{ count: 5000, for: 10s }}{STREAM}redrive: {{ from: dlq, cron: {{ every: 20s, overlap: forbid }} }}
+    yaml = f"""events: {{ count: 5000, for: 10s }}{STREAM}{DRAIN.replace("5m", "20s")}
 faults: [outage: {{ target: bus, for: 15s }}]\nexpect: {{ dead_lettered: {{ min: 90% }} }}"""
     ours, theirs = drill(yaml).wall, drill(yaml, "--world=containers", once=True).result()["wall_s"]
     return f"embedded {ours:.2f} s; containers {theirs:.1f} s once started; ratio {theirs / ours:.0f}"
 
 
 def sdk() -> str:
-    build = ["cargo", "bench", "--locked", "--package=dlq-drill", "--bench=bare_sdk", "--no-run", "--message-format=json"]
+    build = [
+        "cargo",
+        "bench",
+        "--locked",
+        "--package=dlq-drill",
+        "--bench=bare_sdk",
+        "--no-run",
+        "--message-format=json",
+    ]
     lines = subprocess.run(build, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout.splitlines()
     built = (json.loads(line).get("executable") or "" for line in lines)
     bare, ours = median(next(it for it in built if "bare_sdk" in it)).cpu, dead_lettered(100_000)

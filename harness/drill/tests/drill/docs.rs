@@ -90,3 +90,20 @@ fn the_search_in_the_manual_finds_what_the_manual_says() {
         (Some(1.0), 2)
     );
 }
+
+#[test]
+fn each_command_of_the_tutorial_prints_the_lines_below_it() {
+    let tutorial = page("docs/tutorial.md");
+    let blocks =
+        |start| tutorial.split(start).skip(1).map(|rest| rest.split("```").next().unwrap());
+    let sandbox =
+        crate::support::Sandbox::with(&[("orders.yaml", blocks("```yaml").next().unwrap())]);
+    assert_eq!(blocks("```console\n$ dlq-drill ").count(), 5);
+    for block in blocks("```console\n$ dlq-drill ") {
+        let (command, lines) = block.split_once('\n').unwrap();
+        let printed = sandbox.run(&command.split(' ').collect::<Vec<_>>()).out;
+        lines
+            .lines()
+            .for_each(|line| assert!(printed.contains(line), "no {line:?} in:\n{printed}"));
+    }
+}

@@ -14,6 +14,7 @@ mod planted;
 mod reader;
 mod replay;
 mod reports;
+mod robustness;
 mod search;
 mod serve;
 #[path = "../support/mod.rs"]

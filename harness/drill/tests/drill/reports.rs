@@ -178,6 +178,30 @@ fn a_scenario_and_a_result_of_format_1_still_open() {
     assert!(is_kept(&stored, &rebuilt));
 }
 
+#[test]
+fn a_history_still_has_the_facts_and_keys_of_format_1_and_a_search_of_it_still_merges() {
+    let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1");
+    let sandbox = Sandbox::with(&[]);
+    sandbox.run(&["run", fixtures, "--history"]).expect(1, &[]);
+    let keys = |history: String| -> std::collections::BTreeSet<String> {
+        let keys = |line: &str| {
+            let line: serde_json::Map<_, _> = serde_json::from_str(line).unwrap();
+            line.keys().map(|key| format!("{:?} {key}", line.get("fact"))).collect::<Vec<_>>()
+        };
+        history.lines().flat_map(keys).collect()
+    };
+    let stored =
+        keys(std::fs::read_to_string(format!("{fixtures}/every-key/history.jsonl")).unwrap());
+    assert!(
+        stored.len() > 50
+            && stored.is_subset(&keys(sandbox.read("reports/every-key/history.jsonl")))
+    );
+    let search = format!("{fixtures}/stream-search");
+    sandbox
+        .run(&["report", &search, "--out", "merged"])
+        .expect(0, &["No counterexample in 100 runs"]);
+}
+
 /// Objects may gain keys, and nothing may go or change.
 fn is_kept(old: &Value, new: &Value) -> bool {
     match (old, new) {
