@@ -107,3 +107,12 @@ fn each_command_of_the_tutorial_prints_the_lines_below_it() {
             .for_each(|line| assert!(printed.contains(line), "no {line:?} in:\n{printed}"));
     }
 }
+
+#[test]
+fn the_readme_s_output_is_real() {
+    let scenario = repository().join("scenarios/basics/outage-past-retention.yaml");
+    let printed = crate::support::Sandbox::with(&[]).run(&["run", scenario.to_str().unwrap()]).out;
+    let readme = page("README.md");
+    let shown = readme.split("```text").nth(1).unwrap().split("```").next().unwrap();
+    shown.lines().for_each(|line| assert!(printed.contains(line), "no {line:?} in:\n{printed}"));
+}
