@@ -88,6 +88,9 @@ impl Part {
         let count = self.shard.count;
         let shards = (1..=count.min(self.total)).map(|number| Shard { number, count });
         let missing: Vec<String> = shards.filter(|it| !is_done(*it)).map(Into::into).collect();
+        if count == 1 {
+            return missing.first().map(|_| "some of the work is missing; run it again".into());
+        }
         let (noun, verb) = if missing.len() > 1 { ("shards", "are") } else { ("shard", "is") };
         (!missing.is_empty()).then(|| {
             format!(

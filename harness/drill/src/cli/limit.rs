@@ -57,6 +57,7 @@ pub(super) fn limit(options: &Options) -> Result<Exit, Stop> {
             let line = json!({
                 "path": vary.path, "passes_at": at(&limit.passes), "fails_at": at(&limit.fails),
                 "unit": vary.low.unit.symbol(), "summary": sentence,
+                "inconclusive_at": at(&limit.doubtful),
             });
             format!("{line}\n")
         }
@@ -72,16 +73,17 @@ pub(super) fn limit(options: &Options) -> Result<Exit, Stop> {
 }
 
 fn sentence(Vary { path, low, high }: &Vary, limit: &Turn) -> String {
+    let holds = if limit.doubtful.is_some() { "does not fail" } else { "passes" };
     let answer = match (&limit.passes, &limit.fails) {
         (Some(passes), Some(fails)) => {
             let side = if passes.value.value < fails.value.value { "up to" } else { "down to" };
             format!(
-                "The drill passes with {path} {side} {}, and fails at {}.",
+                "The drill {holds} with {path} {side} {}, and fails at {}.",
                 passes.value, fails.value
             )
         }
         (passes, _) => {
-            let verb = if passes.is_some() { "passes" } else { "fails" };
+            let verb = if passes.is_some() { holds } else { "fails" };
             format!(
                 "The drill {verb} with {path} at both {low} and {high}, so no limit was found; try a wider range."
             )
@@ -89,7 +91,7 @@ fn sentence(Vary { path, low, high }: &Vary, limit: &Turn) -> String {
     };
     match limit.doubtful.as_ref().or(limit.passes.as_ref()) {
         Some(Probe { value, outcome, .. }) if outcome.verdict == Verdict::Inconclusive => {
-            format!("{answer} But at {value} it only does not fail. {}", outcome.summary)
+            format!("{answer} At {value} it is inconclusive. {}", outcome.summary)
         }
         Some(Probe { outcome, .. }) if outcome.is_lesson() => {
             format!("{answer} It has `should_fail`, so a pass means that those bounds broke.")

@@ -28,7 +28,8 @@ pub(super) fn report(options: &Options) -> Result<Exit, Stop> {
     let out = options.out.as_ref().or(only).cloned().unwrap_or("reports".into());
     let (mut found, searches) =
         gather(&options.dirs, &out).map_err(|error| Exit::BadInput.because(error))?;
-    let (records, searches) = (searches.clone(), Searched::merge(searches));
+    let searched: Vec<PathBuf> = searches.iter().map(|(folder, _)| folder.clone()).collect();
+    let searches = Searched::merge(searches);
     found.retain(|stored| searches.iter().all(|it| !it.later.contains(&stored.folder)));
     let mut gaps = shard::gaps(found.iter().filter_map(|it| Some((it.part()?, &*it.entry.name))));
     keep_apart(&mut found, &out);
@@ -37,19 +38,22 @@ pub(super) fn report(options: &Options) -> Result<Exit, Stop> {
     let mut exit = Exit::Passed;
     for stored in &found {
         folder.restore(stored).map_err(unwritable)?;
-        let is_of_a_search = searches.iter().any(|it| it.found_in.as_ref() == Some(&stored.folder));
+        let is_of_a_search = searched.contains(&stored.folder);
         exit = exit.max(print(stored, options.format, is_of_a_search));
-    }
-    for (from, record) in
-        records.iter().filter(|(from, _)| found.iter().all(|it| it.folder != *from))
-    {
-        folder.restore_search(from, record).map_err(unwritable)?;
     }
     for merged in searches {
         let stored = found.iter().find(|it| Some(&it.folder) == merged.found_in.as_ref());
         let title = format!("the search of {}", merged.whole.scenario);
-        if merged.found_in.is_some() || !merged.whole.coverage.is_conclusive() {
+        if merged.found_in.is_some() {
             exit = exit.max(Exit::Failed);
+        } else if merged.missing.is_none() {
+            gaps.extend(
+                merged
+                    .whole
+                    .coverage
+                    .doubt()
+                    .map(|it| format!("{title} found nothing in its runs, but {it}")),
+            );
         }
         if merged.found_in.is_some() || merged.missing.is_none() {
             options.format.tell(&format!("\nFrom {}:\n", printable(&title)));
@@ -63,7 +67,7 @@ pub(super) fn report(options: &Options) -> Result<Exit, Stop> {
     let mut entries: Vec<Entry> = found.into_iter().map(|stored| stored.entry).collect();
     for gap in gaps {
         exit = exit.max(console::complain(&Exit::Failed.because(&gap)));
-        entries.push(Entry { name: "missing shards".into(), result: Err(gap), earlier: None });
+        entries.push(Entry { name: "all together".into(), result: Err(gap), earlier: None });
     }
     conclude(&folder, &entries)?;
     if !entries.is_empty() {

@@ -88,7 +88,10 @@ impl Reporting {
     ) -> Result<(), Stop> {
         let entries = [Entry { name: name.into(), result: Ok(outcome.clone()), earlier: None }];
         folder.store(&entries[0]).map_err(unwritable)?;
-        conclude(folder, &entries)?;
+        // An index of this alone would hide the failures of a `run` into the same folder.
+        let all = folder.read_all().map_err(unwritable)?;
+        folder.write_index(|| all).map_err(unwritable)?;
+        markdown::append_to_step_summary(&entries).map_err(unwritable)?;
         if self.history && !crate::interrupt::is_raised() {
             self.play(folder, name, drill, |_| {})?;
         }

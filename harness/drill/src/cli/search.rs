@@ -11,7 +11,7 @@ use crate::report::{Searched, terminal};
 use crate::search::Phase;
 use crate::shard::Shard;
 use crate::text::counted;
-use crate::{Scenario, Search, interrupt};
+use crate::{Scenario, Search, Verdict, interrupt};
 
 #[derive(clap::Args)]
 pub(super) struct Options {
@@ -63,17 +63,10 @@ pub(super) fn search(options: &Options) -> Result<Exit, Stop> {
         ));
     }
     print(&record, found.as_ref().map(|_| &*path), reporting.format);
-    if let Some(found) = found {
-        reporting.store_one(
-            &folder,
-            &name,
-            &drill.with(Scenario::from_file(&path)?),
-            &found.outcome,
-        )?;
-    }
-    // Whether any fault hit is a question for all the shards together.
-    let is_clean_shard = record.is_shard() && found.is_none() && result.coverage.unfinished == 0;
-    let exit = if result.has_passed() || is_clean_shard { Exit::Passed } else { Exit::Failed };
+    let reported = if found.is_some() { drill.with(Scenario::from_file(&path)?) } else { drill };
+    let outcome = result.outcome(search.shard);
+    reporting.store_one(&folder, &name, &reported, &outcome)?;
+    let exit = if outcome.verdict == Verdict::Pass { Exit::Passed } else { Exit::Failed };
     result.error.map_or(Ok(exit), |error| Err(error.into()))
 }
 

@@ -151,7 +151,7 @@ fn summary(account: &Account, broken: &BTreeSet<Measure>, meant: &BTreeSet<Measu
     };
     let (surprises, missing): (Vec<_>, Vec<_>) =
         (broken.difference(meant).collect(), meant.difference(broken).collect());
-    let but = if is_gone { "and" } else { "but" };
+    let but = if is_gone || count(Measure::Stuck) > 0.0 { "and" } else { "but" };
     if !surprises.is_empty() {
         format!("{lead}, {but} {} broke.", bounds(surprises))
     } else if !missing.is_empty() {

@@ -111,25 +111,6 @@ impl Folder {
     ) -> Result<(), String> {
         let (_lock, folder) = (self.lock()?, self.root.join(name));
         found.iter().try_for_each(|yaml| write(&folder.join(COUNTEREXAMPLE), yaml))?;
-        write(&folder.join(SEARCH), &json_line(record))?;
-        // With nothing found there is no drill whose verdict could be awaited.
-        if found.is_none() && record.is_complete {
-            withdraw(&folder, &[STATUS], false)
-        } else {
-            Ok(())
-        }
-    }
-
-    /// Keeps the record of a search that has no result here, so that this folder can be merged again.
-    pub fn restore_search(&self, from: &Path, record: &Searched) -> Result<(), String> {
-        let (_lock, name) = (self.lock()?, from.file_name().unwrap_or("search".as_ref()));
-        let folder = self.root.join(name);
-        if fs::canonicalize(from)
-            .is_ok_and(|it| fs::canonicalize(&self.root).is_ok_and(|root| it.starts_with(root)))
-        {
-            return Ok(());
-        }
-        self.clear(&name.to_string_lossy(), &RESULTS)?;
         write(&folder.join(SEARCH), &json_line(record))
     }
 
@@ -179,6 +160,11 @@ impl Folder {
         let entries = gather();
         write(&self.root.join(JUNIT), &junit::render(&entries))?;
         write(&self.index_path(), &html::index(&entries))
+    }
+
+    /// All that is stored here, by this run or an earlier one.
+    pub fn read_all(&self) -> Result<Vec<Entry>, String> {
+        Ok(Stored::find(&self.root, &self.root)?.into_iter().map(|it| it.entry).collect())
     }
 
     /// What is stored here under any of `names`, by this run or an earlier one.

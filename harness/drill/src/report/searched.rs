@@ -19,7 +19,7 @@ pub(crate) struct Searched {
     format: u32,
     pub scenario: String,
     part: Part,
-    pub(super) is_complete: bool,
+    is_complete: bool,
     /// The number of the run that failed, among those of all shards.
     pub failed_run: Option<u64>,
     pub coverage: Coverage,
@@ -63,10 +63,6 @@ impl Searched {
             }
         };
         folders(root, except)?.into_iter().filter(|it| it.join(SEARCH).exists()).map(read).collect()
-    }
-
-    pub fn is_shard(&self) -> bool {
-        self.part.shard.count > 1
     }
 
     pub fn merge(records: Vec<(PathBuf, Self)>) -> Vec<Merged> {

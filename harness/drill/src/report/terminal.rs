@@ -16,6 +16,8 @@ pub(crate) const RED: Style = AnsiColor::Red.on_default().bold();
 pub(crate) const GREEN: Style = AnsiColor::Green.on_default().bold();
 const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
 
+const LONGEST_OUTPUT: usize = 200;
+
 fn headline(name: &str, outcome: &Outcome) -> String {
     let (style, word) = match Status::of(outcome) {
         Status::Pass | Status::Lesson => (GREEN, "PASS"),
@@ -108,11 +110,23 @@ fn finding(finding: &Finding, is_retold: bool) -> String {
         None => text += &story(&finding.story, 7),
     }
     if !is_retold && !finding.output.is_empty() {
-        text += &format!("     {DIM}output around then:{DIM:#}\n{}", story(&finding.output, 7));
+        text += &format!(
+            "     {DIM}output around then:{DIM:#}\n{}",
+            story(&finding.output.iter().map(shortened).collect::<Vec<_>>(), 7)
+        );
     }
     let _ = writeln!(text, "     {GREEN}fix:{GREEN:#} {}", printable(fix));
     text.extend(yaml.iter().map(|yaml| format!("          {BOLD}{}{BOLD:#}\n", printable(yaml))));
     text
+}
+
+/// A log line may hold a whole traceback. The report has all of it.
+fn shortened(line: &Moment) -> Moment {
+    let what = match line.what.char_indices().nth(LONGEST_OUTPUT) {
+        Some((end, _)) => format!("{}…", &line.what[..end]),
+        None => line.what.clone(),
+    };
+    Moment { what, ..*line }
 }
 
 pub(crate) fn story(story: &[Moment], indent: usize) -> String {

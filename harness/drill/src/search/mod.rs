@@ -18,7 +18,7 @@ pub(crate) use coverage::Coverage;
 use crate::scenario::Outline;
 use crate::shard::{Part, Shard};
 use crate::text::printable;
-use crate::{Drill, Outcome, RunError, Scenario, interrupt, outcome, parallel};
+use crate::{Drill, Outcome, RunError, Scenario, Verdict, interrupt, outcome, parallel};
 use aim::Aim;
 use plan::Plan;
 
@@ -62,6 +62,8 @@ pub struct SearchOutcome {
     /// The failure, if there was one. If an error ended the shrinking, the simplest until then.
     pub counterexample: Option<Counterexample>,
     pub(crate) coverage: Coverage,
+    /// The drill with no fault added.
+    baseline: Outcome,
     /// What ended the search or the shrinking early.
     pub(crate) error: Option<RunError>,
 }
@@ -76,6 +78,7 @@ pub struct Counterexample {
     pub outcome: Outcome,
     /// The number of the run that failed, among those of all shards.
     pub(crate) run: u64,
+    is_shrunk: bool,
 }
 
 /// How far a search has got.
@@ -120,7 +123,7 @@ impl Search {
         let outline =
             scenario.outline(&format!("Counterexample to {}", scenario.name()), self.path.clone());
         let searcher = Searcher { search: self, aim: Aim::new(&scenario.spec), outline };
-        searcher.check()?;
+        let baseline = searcher.baseline()?;
         let (mut coverage, mut error) = (Coverage::new(&searcher.aim.kinds), None);
         let runs = self.shard.items(self.runs).take_while(|_| !interrupt::is_raised());
         let work = |run| (run, searcher.explore(run));
@@ -141,10 +144,11 @@ impl Search {
         });
         let counterexample = found.flatten().map(|(run, mut best)| {
             error = searcher.shrink(&mut best, show).err();
-            Counterexample { yaml: best.scenario.text().into(), outcome: best.outcome, run }
+            let (yaml, is_shrunk) = (best.scenario.text().into(), error.is_none());
+            Counterexample { yaml, outcome: best.outcome, run, is_shrunk }
         });
         let error = interrupt::is_raised().then_some(RunError::Interrupted).or(error);
-        Ok(SearchOutcome { runs: coverage.runs, counterexample, coverage, error })
+        Ok(SearchOutcome { runs: coverage.runs, counterexample, coverage, baseline, error })
     }
 }
 
@@ -166,7 +170,8 @@ struct Failure {
 }
 
 impl Searcher<'_> {
-    fn check(&self) -> Result<(), RunError> {
+    /// The drill with no fault added, unless that shows that there is nothing to search.
+    fn baseline(&self) -> Result<Outcome, RunError> {
         let refuse = |why: &str| Err(RunError::Refused(why.into()));
         if !self.aim.spec.should_fail.is_empty() {
             return refuse(
@@ -182,13 +187,13 @@ impl Searcher<'_> {
         let (outcome, run) = self.search.drill.watch(None, |_| {})?;
         let summary = &outcome.summary;
         match outcome.verdict {
-            crate::Verdict::Fail => refuse(&format!(
+            Verdict::Fail => refuse(&format!(
                 "the scenario already fails with no fault added; `dlq-drill run` says how to mend it. {summary}"
             )),
             _ if run.abort.is_some() || self.aim.spec.event_count() == 0 => refuse(&format!(
                 "the scenario gives no verdict even with no fault added. {summary}"
             )),
-            _ => Ok(()),
+            _ => Ok(outcome),
         }
     }
 
@@ -218,15 +223,34 @@ impl Searcher<'_> {
 }
 
 impl SearchOutcome {
-    /// Whether nothing was found, with no run cut short and some fault that touched an event.
+    /// Whether nothing was found, no run was cut short, and both added faults and the file's own hit.
     pub fn has_passed(&self) -> bool {
-        self.counterexample.is_none() && self.coverage.is_conclusive()
+        self.counterexample.is_none() && self.coverage.doubt().is_none()
     }
 
     /// Panics with the counterexample and its findings, or with the coverage, unless it has passed.
     #[track_caller]
     pub fn assert_passed(&self) {
         assert!(self.has_passed(), "\n{self}");
+    }
+
+    /// What stands for the search in reports: the failure, or else the drill with no fault added
+    /// under the search's own verdict.
+    pub(crate) fn outcome(&self, shard: Shard) -> Outcome {
+        if let Some(found) = &self.counterexample {
+            return found.outcome.clone();
+        }
+        // Whether the faults hit is a question for all the shards together.
+        let is_clean_shard = shard.count > 1 && self.coverage.unfinished == 0;
+        let has_passed = self.error.is_none() && (self.has_passed() || is_clean_shard);
+        let mut outcome = self.baseline.clone();
+        outcome.verdict = if has_passed { Verdict::Pass } else { Verdict::Inconclusive };
+        let cut = if self.error.is_some() { " The search was cut short." } else { "" };
+        outcome.summary = format!(
+            "{}{cut} What is shown is the drill with no fault added.",
+            self.coverage.summary()
+        );
+        outcome
     }
 }
 
@@ -242,6 +266,7 @@ impl fmt::Display for SearchOutcome {
 impl Counterexample {
     pub(crate) fn introduction(&self) -> String {
         let lines = self.yaml.lines().map(|line| format!("    {}\n", printable(line)));
-        format!("Run {} failed, and shrinks to this:\n\n{}", self.run, lines.collect::<String>())
+        let how = if self.is_shrunk { "shrinks to" } else { "its shrinking was cut short at" };
+        format!("Run {} failed, and {how} this:\n\n{}", self.run, lines.collect::<String>())
     }
 }

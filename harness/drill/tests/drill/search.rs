@@ -117,7 +117,33 @@ fn a_search_whose_faults_never_hit_is_no_pass() {
 redrive: { from: idle, cron: { every: 1h } }\nsearch: { kinds: redelivery }";
     let sandbox = Sandbox::with(&[("s.yaml", yaml)]);
     sandbox.run(&["search", "s.yaml", "--runs", "9"]).expect(1, &["no fault touched an event"]);
-    sandbox.run(&["report"]).expect(1, &["no fault touched an event"]);
+    assert!(sandbox.read("reports/junit.xml").contains(r#"failures="1""#));
+    sandbox
+        .run(&["search", "s.yaml", "--runs", "9", "--shard", "1/2", "--out", "halves"])
+        .expect(0, &[]);
+    sandbox
+        .run(&["search", "s.yaml", "--runs", "9", "--shard", "2/2", "--out", "halves"])
+        .expect(0, &[]);
+    sandbox.run(&["report", "halves"]).expect(1, &["no fault touched an event"]);
+    assert!(sandbox.read("halves/junit.xml").contains(r#"errors="1""#));
+
+    sandbox.write(
+        "late.yaml",
+        format!("{}search: {{ kinds: pause }}", crate::support::INCONCLUSIVE.replace("1h", "9d")),
+    );
+    sandbox
+        .run(&["search", "late.yaml", "--runs", "9"])
+        .expect(1, &["faults.0, the outage of bus, touched no"]);
+}
+
+#[test]
+fn a_search_that_passes_is_a_passing_test_and_hides_no_failure_in_its_folder() {
+    let sound = format!("{PASSING}search: {{ kinds: pause }}");
+    let sandbox = Sandbox::with(&[("fails.yaml", FAILING), ("s.yaml", &sound)]);
+    sandbox.run(&["run", "fails.yaml"]).expect(1, &[]);
+    sandbox.run(&["search", "s.yaml", "--runs", "9"]).expect(0, &[]);
+    assert!(sandbox.read("reports/junit.xml").contains(r#"failures="1""#));
+    sandbox.run(&["report"]).expect(1, &["1 passed, 1 failed"]);
 }
 
 #[test]
@@ -166,7 +192,7 @@ fn the_shards_of_a_search_merge_into_its_answer_and_a_missing_one_is_noticed() {
 
         let partial = sandbox.run(&["report", "0", "2", "2"]).expect(1, &["shard 1/3 is missing"]);
         assert!(
-            !partial.out.contains("No counterexample")
+            !partial.out.contains("No counterexample in 300")
                 && sandbox.read("reports/junit.xml").contains("1/3")
         );
         search(&["--shard", "1/3", "--out", "1", "--seed", "2"]);
