@@ -159,3 +159,64 @@ impl Gate {
         self.record(Fact::Removed { copy, how, by: Some(ActorId::PRODUCER) });
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use smallvec::smallvec;
+
+    use super::*;
+    use crate::fact::{Refusal, Silence, Target};
+
+    #[test]
+    fn a_hand_follows_its_own_calls_and_no_other_s() {
+        let [me, other] = [1, 2].map(|incarnation| Who { actor: ActorId(1), incarnation });
+        let (copy, to) = (CopyId::of(7, PlaceId(1)), Target::Bus);
+        let stored = |by| Fact::Stored {
+            copy,
+            events: smallvec![1],
+            pointer: false,
+            by,
+            visible_at: 0,
+            expires_at: None,
+        };
+        // Each fact, with the hiding and the debts that it leaves if it is mine.
+        let facts = |by| -> [(Fact, Option<Millis>, &[EventId]); 6] {
+            [
+                (Fact::Received { copy, by, hidden_until: 5 }, Some(5), &[0, 1]),
+                (Fact::Hidden { copy, until: 9 }, Some(9), &[0, 1]),
+                (Fact::Accepted { event: 0, by }, Some(9), &[1]),
+                (stored(Some(by)), Some(9), &[]),
+                (
+                    Fact::Unheard { events: smallvec![1], by, to, why: Silence::LostAck },
+                    Some(9),
+                    &[1],
+                ),
+                (
+                    Fact::Refused {
+                        events: smallvec![1],
+                        by,
+                        to,
+                        why: Refusal::Denied,
+                        inside_reply: false,
+                    },
+                    Some(9),
+                    &[1],
+                ),
+            ]
+        };
+        let mut hand = Hand { owed: [0, 1].into_iter().collect(), ..Hand::default() };
+        let state =
+            |hand: &Hand| (hand.hidden.get(&copy).copied(), BTreeSet::from_iter(hand.owed.clone()));
+        for (fact, ..) in facts(other) {
+            assert_eq!(
+                (hand.fold(me, &fact), state(&hand)),
+                (false, (None, [0, 1].into())),
+                "{fact:?}"
+            );
+        }
+        for (fact, hidden, owed) in facts(me) {
+            let expected = (hidden, owed.iter().copied().collect());
+            assert_eq!((hand.fold(me, &fact), state(&hand)), (true, expected), "{fact:?}");
+        }
+    }
+}

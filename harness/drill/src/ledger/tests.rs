@@ -199,3 +199,77 @@ fn alarms_see_visible_messages_and_not_those_received_three_times() {
         );
     }
 }
+
+#[test]
+fn alarms_follow_messages_that_are_moved_in_hidden_and_removed() {
+    let depth_alarm = |change: fn(CopyId) -> Option<Fact>| {
+        let mut facts = Facts::of(2);
+        facts.store(SECOND, 0, DLQ, false);
+        let copy = facts.store(SECOND, 1, SOURCE, false);
+        facts.at(SECOND, Fact::Moved { copy, to: DLQ, expires_at: DAY });
+        change(CopyId { place: DLQ, ..copy }).into_iter().for_each(|fact| facts.at(SECOND, fact));
+        facts.0.close(DAY / 2).alarms_fired()[0]
+    };
+    assert_eq!(depth_alarm(|_| None), Some(MINUTE));
+    assert_eq!(
+        depth_alarm(|copy| Some(Fact::Hidden { copy, until: 90 * SECOND })),
+        Some(2 * MINUTE)
+    );
+    assert_eq!(
+        depth_alarm(|copy| Some(Fact::Removed { copy, how: Removal::Deleted, by: None })),
+        None
+    );
+}
+
+#[test]
+fn an_alarm_s_lead_is_over_the_earliest_loss_whichever_event_that_is() {
+    let mut facts = Facts::of(2);
+    let copies = [0, 1].map(|event| facts.store(SECOND, event, DLQ, false));
+    facts.remove(3 * MINUTE, copies[1], Removal::Expired);
+    facts.remove(9 * MINUTE, copies[0], Removal::Expired);
+    let account = facts.0.close(DAY);
+    assert_eq!(
+        (account.measures[&Measure::AlarmLead], account.ends[&(DLQ, Measure::AgedOut)]),
+        (120.0, 2)
+    );
+}
+
+#[test]
+fn an_event_made_as_an_outage_ends_is_no_part_of_the_recovery() {
+    let mut facts = Facts::of(2);
+    facts.0.trails[1].made_at = MINUTE;
+    facts.accept(61 * SECOND, 0);
+    facts.accept(99 * SECOND, 1);
+    assert_eq!(facts.0.close(DAY).measures[&Measure::Recovery], 1.0);
+}
+
+#[test]
+fn a_resting_queue_that_is_polled_keeps_the_run_going_until_it_is_empty() {
+    let mut facts = Facts::of(1);
+    let copy = facts.store(1, 0, LOT, false);
+    let role = facts.0.layout.place(LOT).queue().unwrap();
+    for (resting, is_settled) in [(true, true), (false, false), (false, false)] {
+        facts.at(
+            2,
+            Fact::QueueSet { place: LOT, name: "lot".into(), role: QueueRole { resting, ..role } },
+        );
+        assert_eq!(facts.0.is_settled(), is_settled);
+    }
+    facts.accept(3, 0);
+    facts.remove(3, copy, Removal::Deleted);
+    assert_eq!((facts.0.is_settled(), facts.0.progress()), (true, (3, 1, 1)));
+}
+
+#[test]
+fn a_time_out_after_a_publish_explains_the_duplicate() {
+    let mut facts = Facts::of(1);
+    let copy = facts.store(1, 0, SOURCE, false);
+    facts.at(1, Fact::Invoked { who: RELAY, copies: vec![copy], iterator_age: None });
+    facts.accept(2, 0);
+    facts.at(3, Fact::Ended { who: RELAY, how: Ending::TimedOut });
+    facts.accept(4, 0);
+    facts.at(5, Fact::Exited { who: RELAY });
+    let account = facts.0.close(9);
+    assert_eq!(causes(&account, Measure::Duplicates), [(Cause::InvocationTimedOut, 1)]);
+    assert_eq!((account.last_touches(0)[0], account.first_exit()), ((4, RELAY.actor), Some(5)));
+}

@@ -3,6 +3,7 @@
 
 mod advice;
 mod bugs;
+mod calls;
 mod cli;
 mod cron;
 mod docs;
@@ -19,5 +20,6 @@ mod search;
 mod serve;
 #[path = "../support/mod.rs"]
 mod support;
+mod telling;
 mod verdict;
 mod workload;
