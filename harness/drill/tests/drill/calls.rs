@@ -9,7 +9,7 @@ use aws_sdk_sqs::types::{
 use dlq_drill::Measure::*;
 use dlq_drill::{Context, Drill, Outcome, RunError};
 
-use crate::support::{assert_measures, prepare};
+use crate::support::{Sandbox, assert_measures, prepare};
 
 /// Ten events lie in `q`, and the one pass at 100s is the test's own.
 fn one_pass(more: &str) -> Drill {
@@ -235,4 +235,29 @@ fn code_that_makes_queues_without_end_is_an_error() {
     assert!(
         matches!(one_pass("").redrive("redrive", pass).run(), Err(RunError::Broken(why)) if why.contains("500"))
     );
+}
+
+#[test]
+fn an_entry_that_fails_on_the_bus_has_been_touched_and_a_heartbeat_is_a_fact() {
+    let yaml = "events: { count: 3, to: q }\nqueues: { q: { visibility_timeout: 3s } }\nbus: { dialect: nakadi }
+redrive: { from: q, cron: { every: 1m }, rate: 1/s }\nfaults: [partial_failure: { target: bus, times: 1 }]";
+    let sandbox = Sandbox::with(&[("s.yaml", yaml)]);
+    sandbox.run(&["run", "s.yaml", "--history"]).expect(0, &[]);
+    assert!(sandbox.read("reports/s/history.jsonl").contains(r#""fact":"hidden""#));
+}
+
+#[test]
+fn a_second_sigterm_is_kept_for_the_next_pod() {
+    let pass = |context: Context| async move {
+        for message in receive(&context, "q").await {
+            context.bus().send(http::Request::new(message.body.unwrap())).await?;
+        }
+        std::future::pending().await
+    };
+    // Each of the two pods is killed when its grace period is over, at 130s and 170s.
+    let drill = one_pass(
+        "faults: [crash: { target: redrive, when: after_publish, signal: term, times: 2 }]",
+    );
+    let outcome = drill.redrive("redrive", pass).run().unwrap();
+    assert!(outcome.to_string().contains("redrive was killed (2 times"), "{outcome}");
 }

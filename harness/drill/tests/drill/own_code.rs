@@ -37,6 +37,9 @@ fn a_worker_that_deletes_first_is_given_its_patience_and_no_more() {
     run("").assert_passed();
     assert_eq!(run("").digest, run("").digest);
     assert_findings(&run("patience: 3s"), &[(Lost, Cause::DeletedBeforePublish, 1)]);
+    let late =
+        prepare(&format!("{}\npatience: 3s", WORKER.replace("count: 1", "count: 1, at: 9s")));
+    assert_measures(&late.worker("relay", deletes_first).run().unwrap(), &[(Lost, 1.0)]);
     // Its task outlives the crash, and must publish nothing.
     assert_measures(&run("faults: [crash: { target: relay, at: 2s }]"), &[(Lost, 1.0)]);
 }

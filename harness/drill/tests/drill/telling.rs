@@ -90,6 +90,7 @@ fn what_is_left_lying_is_put_down_to_where_it_lies() {
 faults: [outage: { target: bus, for: 1m }]",
     );
     assert_findings(&outcome, &[(AgedOut, NoRedrive, 1)]);
+    assert_measures(&outcome, &[(Delivered, 1.0)]);
 }
 
 #[test]
@@ -97,7 +98,8 @@ fn a_crash_at_a_time_kills_as_many_as_hold_events_and_one_at_a_point_waits_for_i
     // Three invocations are waiting for a slow reply when the crash begins.
     let slow = "events: { count: 3 }\nrelay: {}\nexpect: { duplicates: any }\nfaults:\n- delay: { target: bus, add: 1s }";
     for (crash, killed) in [("times: 2", 2.0), ("times: 3", 3.0), ("when: after_receive", 0.0)] {
-        let outcome = drill(&format!("{slow}\n- crash: {{ target: relay, at: 500ms, {crash} }}"));
+        let outcome =
+            drill(&format!("{slow}\n- crash: {{ target: relay, at: 500ms, for: 1ms, {crash} }}"));
         assert_measures(&outcome, &[(InvocationErrors, killed)]);
     }
 }
