@@ -1,6 +1,6 @@
 # SQS takes every send and acknowledges none, while the bus is down. The spool sends its first event
 # again each second, and the relay dead-letters each of those copies nine times: three tries of its
-# own, each with the SDK's three. Nothing is lost, but the bus gets that event hundreds of times.
+# own, each with the SDK's three. Nothing is lost, but the bus gets that event thousands of times.
 name: Lost replies multiply from layer to layer
 events: { count: 3 }
 producer: { spool: true }
