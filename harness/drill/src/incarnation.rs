@@ -1,6 +1,7 @@
 //! One life of some code: an invocation, a pod, or the producer between two crashes.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -17,6 +18,8 @@ pub(crate) struct Incarnation {
     /// SIGTERM: it has been asked to stop.
     pub stopping: CancellationToken,
     dead: CancellationToken,
+    /// The same as `dead`, without its lock: every call asks several times.
+    is_dead: AtomicBool,
     holding: Mutex<Option<Busy>>,
 }
 
@@ -26,8 +29,9 @@ impl Incarnation {
     }
 
     pub fn stranger() -> Self {
-        let (stopping, dead, holding) = Default::default();
-        Self { who: Who::platform(ActorId::PRODUCER), is_stranger: true, stopping, dead, holding }
+        let (stopping, dead, is_dead, holding) = Default::default();
+        let who = Who::platform(ActorId::PRODUCER);
+        Self { who, is_stranger: true, stopping, dead, is_dead, holding }
     }
 
     /// The actor that a fault's `by` knows it as.
@@ -37,12 +41,13 @@ impl Incarnation {
 
     /// From now on its calls have no effect, even those of tasks that it has spawned.
     pub fn kill(&self) {
+        self.is_dead.store(true, Ordering::Release);
         self.dead.cancel();
         self.hold(None);
     }
 
     pub fn is_dead(&self) -> bool {
-        self.dead.is_cancelled()
+        self.is_dead.load(Ordering::Acquire)
     }
 
     pub async fn death(&self) {
