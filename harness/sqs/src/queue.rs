@@ -18,9 +18,8 @@ pub(crate) struct Key {
 #[derive(Debug, Default)]
 struct Group {
     keys: BTreeSet<Key>,
-    in_flight: usize,
-    /// The group's entry in `Queue::ready`.
-    offered: Option<Key>,
+    /// The group's place in `Queue::line`, while its head is visible.
+    turn: Option<u64>,
 }
 
 #[derive(Debug, Default)]
@@ -28,8 +27,12 @@ pub(crate) struct Queue {
     /// Boxed, because a tree that is filled in order stays half empty.
     messages: BTreeMap<Key, Box<Stored>>,
     hidden: BTreeSet<(Millis, Key)>,
-    /// Where a receive may start: any visible message, or the head of an unblocked FIFO group.
+    /// The visible messages of a standard queue.
     ready: BTreeSet<Key>,
+    /// The visible heads of FIFO groups, by turn. A group joins at the back whenever its head
+    /// becomes visible, so neither a failing group nor a stream of new ones can starve another.
+    line: BTreeMap<u64, Key>,
+    last_turn: u64,
     /// Present on a FIFO queue.
     groups: Option<HashMap<Arc<str>, Group>>,
     in_flight: usize,
@@ -52,8 +55,15 @@ impl Queue {
         self.messages.keys().next().copied()
     }
 
+    /// Where the next receive starts.
     pub fn first_ready(&self) -> Option<Key> {
-        self.ready.first().copied()
+        self.ready.first().or_else(|| self.line.values().next()).copied()
+    }
+
+    /// The oldest message if it is visible, whichever group's turn it is; else any that is ready.
+    pub fn oldest_ready(&self) -> Option<Key> {
+        let oldest = self.oldest().filter(|key| self.messages[key].state == State::Visible);
+        oldest.or_else(|| self.first_ready())
     }
 
     /// The visible message that follows `key` in a FIFO group. One receive may take both.
@@ -116,8 +126,7 @@ impl Queue {
             }
         }
         let flying = usize::from(matches!(state, State::InFlight { .. }));
-        let count = |total: usize| if present { total + flying } else { total - flying };
-        self.in_flight = count(self.in_flight);
+        self.in_flight = if present { self.in_flight + flying } else { self.in_flight - flying };
         if let State::Delayed { until } | State::InFlight { until } = state {
             set(&mut self.hidden, (until, key), present);
         }
@@ -128,20 +137,25 @@ impl Queue {
             return;
         };
 
-        // A group is blocked while any of its messages is in flight.
+        // Only the head blocks a group: it comes back even while later messages are in flight.
         let group = groups.entry(name.clone()).or_default();
         set(&mut group.keys, key, present);
-        group.in_flight = count(group.in_flight);
-        if let Some(stale) = group.offered.take() {
-            self.ready.remove(&stale);
-        }
-        match group.keys.first() {
-            None => drop(groups.remove(&name)),
-            Some(head) if group.in_flight == 0 && self.messages[head].state == State::Visible => {
-                group.offered = Some(*head);
-                self.ready.insert(*head);
+        match group.keys.first().filter(|head| self.messages[head].state == State::Visible) {
+            Some(head) => {
+                let turn = group.turn.get_or_insert_with(|| {
+                    self.last_turn += 1;
+                    self.last_turn
+                });
+                self.line.insert(*turn, *head);
             }
-            Some(_) => {}
+            None => {
+                if let Some(turn) = group.turn.take() {
+                    self.line.remove(&turn);
+                }
+            }
+        }
+        if group.keys.is_empty() {
+            groups.remove(&name);
         }
     }
 }

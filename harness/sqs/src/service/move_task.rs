@@ -147,7 +147,8 @@ impl Sqs {
         let gone = |_| ErrorKind::QueueDoesNotExist.code();
         let source = self.queue_at("SourceArn", &task.source_arn).map_err(gone)?;
         let messages = &self.queue(&source).map_err(gone)?.messages;
-        let oldest = messages.first_ready().and_then(|key| Some((key, messages.get(key)?.clone())));
+        let oldest =
+            messages.oldest_ready().and_then(|key| Some((key, messages.get(key)?.clone())));
         let Some((key, message)) = oldest else { return Ok(false) };
         let chosen = task.destination_arn.as_deref().and_then(name::in_arn);
         let destination = chosen.or(message.source.as_deref());

@@ -133,7 +133,7 @@ impl Sqs {
         Ok(Response::Received { messages })
     }
 
-    /// Puts up to `count` messages in flight: the oldest, and from one FIFO group before the next.
+    /// Puts up to `count` messages in flight: the oldest, or each FIFO group's leading visible ones.
     fn take(&mut self, name: &str, count: usize, until: Millis) -> Result<Vec<Key>, Error> {
         let now = self.now;
         // A policy whose target has been deleted moves nothing.

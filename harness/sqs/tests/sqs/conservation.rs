@@ -42,24 +42,28 @@ struct Plain {
     receives: u32,
 }
 
-/// What a receive should return, in order.
-fn receive(list: &mut [Plain], fifo: bool, now: u64, queue: usize, count: usize) -> Vec<Plain> {
-    let here = |it: &&mut Plain| it.queue == queue;
-    let blocked: Vec<u8> = list
-        .iter_mut()
-        .filter(here)
-        .filter(|it| fifo && it.hidden_until > now)
-        .map(|it| it.group)
-        .collect();
-    let mut open: Vec<&mut Plain> = list
-        .iter_mut()
-        .filter(here)
-        .filter(|it| it.hidden_until <= now && !blocked.contains(&it.group))
-        .collect();
-    open.sort_by_key(|it| (it.since, it.number));
-    if fifo {
-        let groups: Vec<u8> = open.iter().map(|it| it.group).collect();
-        open.sort_by_key(|it| groups.iter().position(|group| *group == it.group));
+/// What a receive should return from a list that is oldest first. SQS promises no order among FIFO
+/// groups, so `turns` gives the one that was chosen.
+fn receive(
+    list: &mut [Plain],
+    turns: Option<Vec<u8>>,
+    now: u64,
+    queue: usize,
+    count: usize,
+) -> Vec<Plain> {
+    let fifo = turns.is_some();
+    let mut blocked = Vec::new();
+    let mut open = Vec::new();
+    for message in list.iter_mut().filter(|message| message.queue == queue) {
+        if message.hidden_until > now {
+            blocked.extend(fifo.then_some(message.group));
+        } else if !blocked.contains(&message.group) {
+            open.push(message);
+        }
+    }
+    if let Some(turns) = turns {
+        let turn = |group| turns.iter().position(|served| *served == group);
+        open.sort_by_key(|message| turn(message.group).unwrap_or(usize::MAX));
     }
     let mut taken = Vec::new();
     for message in open {
@@ -88,6 +92,8 @@ proptest! {
         let mut sqs = Account::with(&[(names[1], attributes[1].take()), (names[0], attributes[0].take())]);
         let mut list: Vec<Plain> = Vec::new();
         let mut held: Vec<(Plain, Value)> = Vec::new();
+        // The group of each message, by serial.
+        let mut groups: Vec<u8> = Vec::new();
 
         for (number, step) in steps.into_iter().enumerate() {
             let now = sqs.now / 1000;
@@ -100,11 +106,17 @@ proptest! {
                         "QueueUrl": names[0], "MessageBody": number.to_string(),
                         "MessageGroupId": group.to_string(), "MessageDeduplicationId": id,
                     }));
+                    groups.push(group);
                     list.push(Plain { number, group, queue: 0, since: now, hidden_until: 0, receives: 0 });
                 }
                 Step::Receive { queue, count } => {
-                    let expected = receive(&mut list, fifo, now, queue, count as usize);
+                    let is_due = sqs.sqs.next_receivable(names[queue]).is_some_and(|at| at <= sqs.now);
+                    let before = sqs.changes.len();
                     let messages = sqs.receive(names[queue], count);
+                    let touched = &sqs.changes[before..];
+                    prop_assert_eq!(is_due, !touched.is_empty());
+                    let turns = touched.iter().map(|change| groups[change.serial as usize - 1]);
+                    let expected = receive(&mut list, fifo.then(|| turns.collect()), now, queue, count as usize);
                     let numbers: Vec<Value> = expected.iter().map(|it| it.number.to_string().into()).collect();
                     prop_assert_eq!(messages.iter().map(|it| it["Body"].clone()).collect::<Vec<_>>(), numbers);
                     held.extend(expected.into_iter().zip(messages));

@@ -112,3 +112,47 @@ fn a_repeated_receive_attempt_gets_the_same_handles_until_one_changes() {
     sqs.hide(Q, &first["Messages"][0], 60).unwrap();
     assert_eq!(sqs.ok("ReceiveMessage", attempt), json!({}));
 }
+
+#[test]
+fn a_released_head_comes_back_alone_while_the_next_is_in_flight() {
+    let mut sqs = account(json!({}));
+    send(&mut sqs, &["a1", "a2", "a3"]);
+    let held = sqs.receive(Q, 2);
+    sqs.hide(Q, &held[0], 0).unwrap();
+    assert_eq!(sqs.sqs.next_receivable(Q), Some(0));
+    assert_eq!(sqs.receive_bodies(Q, 10), ["a1"]);
+}
+
+#[test]
+fn nothing_comes_while_the_head_is_hidden() {
+    let mut sqs = account(json!({}));
+    send(&mut sqs, &["a1", "a2", "a3"]);
+    let held = sqs.receive(Q, 2);
+    sqs.hide(Q, &held[1], 0).unwrap();
+    assert!(sqs.receive(Q, 10).is_empty());
+    assert_eq!(sqs.sqs.next_receivable(Q), Some(30_000));
+    sqs.wait(30);
+    assert_eq!(sqs.receive_bodies(Q, 10), ["a1", "a2", "a3"]);
+}
+
+#[test]
+fn a_group_that_comes_back_waits_behind_those_never_received() {
+    let mut sqs = account(json!({"VisibilityTimeout": "0"}));
+    send(&mut sqs, &["a1", "b1", "c1"]);
+    let served: Vec<String> = (0..6).flat_map(|_| sqs.receive_bodies(Q, 1)).collect();
+    assert_eq!(served, ["a1", "b1", "c1", "a1", "b1", "c1"]);
+}
+
+#[test]
+fn a_stream_of_new_groups_does_not_starve_one_that_came_back() {
+    let mut sqs = account(json!({}));
+    send(&mut sqs, &["a1", "b1"]);
+    let failed = sqs.receive(Q, 1).remove(0);
+    sqs.hide(Q, &failed, 0).unwrap();
+    let mut served = Vec::new();
+    for newcomer in ["c1", "d1", "e1"] {
+        send(&mut sqs, &[newcomer]);
+        served.extend(sqs.receive_bodies(Q, 1));
+    }
+    assert_eq!(served, ["b1", "a1", "c1"]);
+}
