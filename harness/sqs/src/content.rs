@@ -51,26 +51,33 @@ impl AttributeValue {
     }
 
     fn check(&self, name: &str) -> Result<(), Error> {
-        let refuse = |why| Err(Error::invalid(format!("Message attribute {name:?} {why}.")));
-        let text = self.string_value.as_deref().unwrap_or_default();
-        if !is_attribute_name(name) {
-            refuse(
-                "needs a name of up to 256 letters, digits, hyphens, underscores and inner \
-                 dots, which does not start with AWS. or Amazon.",
+        let (text, base_type) =
+            (self.string_value.as_deref().unwrap_or_default(), self.base_type());
+        let attribute = || format!("(user) attribute '{name}'");
+        let message = if !is_attribute_name(name) {
+            format!(
+                "The name of message {} is invalid. It can have up to 256 alphanumeric \
+                 characters, hyphens, underscores or inner dots, and must not start with 'AWS.' \
+                 or 'Amazon.'.",
+                attribute()
             )
-        } else if !["String", "Number", "Binary"].contains(&self.base_type())
-            || self.data_type.len() > 256
+        } else if !["String", "Number", "Binary"].contains(&base_type) || self.data_type.len() > 256
         {
-            refuse("needs a type of up to 256 characters that starts with String, Number or Binary")
+            format!(
+                "The type of message {} is invalid. You must use only the following \
+                 supported type prefixes: Binary, Number, String.",
+                attribute()
+            )
         } else if self.bytes().is_empty() {
-            refuse("needs a value of its type that is not empty")
-        } else if !is_sqs_text(text) {
-            refuse("holds a character that SQS does not allow")
-        } else if self.base_type() == "Number" && !text.parse::<f64>().is_ok_and(f64::is_finite) {
-            refuse("is not a number")
+            format!("Message {} must contain a non-empty value of type '{base_type}'.", attribute())
+        } else if let Some(character) = first_forbidden(text) {
+            forbidden(character, &format!("message attribute '{name}' value"))
+        } else if base_type == "Number" && !text.parse::<f64>().is_ok_and(f64::is_finite) {
+            format!("Can't cast the value of message {} to a number.", attribute())
         } else {
-            Ok(())
-        }
+            return Ok(());
+        };
+        Err(Error::invalid(message))
     }
 }
 
@@ -117,20 +124,29 @@ impl Outgoing {
             return Err(Error::missing("MessageBody"));
         }
         if self.size() > max_size {
-            return Err(Error::invalid(format!("A message may have {max_size} bytes at most.")));
+            return Err(Error::invalid(format!(
+                "One or more parameters are invalid. Reason: Message must be shorter than \
+                 {max_size} bytes."
+            )));
         }
-        if !is_sqs_text(&self.message_body) {
-            let message = "The body holds a character that SQS does not allow.";
+        if let Some(character) = first_forbidden(&self.message_body) {
+            let message = forbidden(character, "message body");
             return Err(Error::new(ErrorKind::InvalidMessageContents, message));
         }
-        if self.message_attributes.len() > 10 {
-            return Err(Error::invalid("A message may have 10 attributes at most."));
+        let count = self.message_attributes.len();
+        if count > 10 {
+            return Err(Error::invalid(format!(
+                "Number of message attributes [{count}] exceeds the allowed maximum [10]."
+            )));
         }
         for (name, value) in self.message_attributes.iter().chain(&self.message_system_attributes) {
             value.check(name)?;
         }
-        if self.message_system_attributes.keys().any(|name| name != TRACE_HEADER) {
-            return Err(Error::invalid("The only system attribute to send is AWSTraceHeader."));
+        if let Some(name) = self.message_system_attributes.keys().find(|name| *name != TRACE_HEADER)
+        {
+            return Err(Error::invalid(format!(
+                "Message system attribute name '{name}' is invalid."
+            )));
         }
         check_token("MessageGroupId", self.message_group_id.as_deref())?;
         check_token("MessageDeduplicationId", self.message_deduplication_id.as_deref())
@@ -140,12 +156,11 @@ impl Outgoing {
 fn check_token(parameter: &str, token: Option<&str>) -> Result<(), Error> {
     let is_valid =
         |it: &str| (1..=128).contains(&it.len()) && it.bytes().all(|byte| byte.is_ascii_graphic());
-    if token.is_none_or(is_valid) {
-        return Ok(());
-    }
-    Err(Error::invalid(format!(
-        "{parameter} must be 1 to 128 ASCII letters, digits or punctuation."
-    )))
+    let Some(token) = token.filter(|token| !is_valid(token)) else { return Ok(()) };
+    let reason = format!(
+        "{parameter} can only include alphanumeric and punctuation characters. 1 to 128 in length"
+    );
+    Err(Error::value(parameter, token, reason))
 }
 
 /// SQS allows the characters of XML 1.0.
@@ -153,10 +168,20 @@ pub(crate) fn is_sqs_char(it: char) -> bool {
     matches!(it, '\t' | '\n' | '\r' | ' '..='\u{fffd}' | '\u{10000}'..)
 }
 
-fn is_sqs_text(text: &str) -> bool {
-    // With no early exit, the first test takes many bytes at a time.
-    text.bytes().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(&byte))
-        || text.chars().all(is_sqs_char)
+fn first_forbidden(text: &str) -> Option<char> {
+    // With no early exit, this test takes many bytes at a time.
+    if text.bytes().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(&byte)) {
+        return None;
+    }
+    text.chars().find(|character| !is_sqs_char(*character))
+}
+
+fn forbidden(character: char, place: &str) -> String {
+    format!(
+        "Invalid binary character '#x{:X}' was found in the {place}, the set of allowed characters \
+         is #x9 | #xA | #xD | [#x20-#xD7FF] | [#xE000-#xFFFD] | [#x10000-#x10FFFF].",
+        u32::from(character)
+    )
 }
 
 fn is_attribute_name(name: &str) -> bool {

@@ -1,5 +1,7 @@
 //! SQS's errors, with the names and statuses that SDKs match on.
 
+use std::fmt::Display;
+
 /// An error reply.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{}: {message}", kind.code())]
@@ -21,6 +23,18 @@ impl Error {
         Self::new(ErrorKind::InvalidParameterValue, message)
     }
 
+    /// A refusal in the form that SQS mostly uses, and that clients match on.
+    pub(crate) fn value(parameter: &str, value: impl Display, reason: impl Display) -> Self {
+        Self::invalid(format!(
+            "Value {value} for parameter {parameter} is invalid. Reason: {reason}."
+        ))
+    }
+
+    pub(crate) fn no_action(action: &str) -> Self {
+        let message = format!("The action {action} is not valid for this endpoint.");
+        Self::new(ErrorKind::InvalidAction, message)
+    }
+
     pub(crate) fn missing(parameter: &str) -> Self {
         let message = format!("The request must contain the parameter {parameter}.");
         Self::new(ErrorKind::MissingParameter, message)
@@ -35,9 +49,13 @@ pub(crate) fn at_most(parameter: &str, value: Option<i64>, max: u64) -> Result<O
 /// `value`, if it is within `min..=max`.
 pub(crate) fn within(parameter: &str, value: i64, min: u64, max: u64) -> Result<u64, Error> {
     u64::try_from(value).ok().filter(|value| (min..=max).contains(value)).ok_or_else(|| {
-        Error::invalid(format!(
-            "Value {value} for parameter {parameter} is invalid. It must be from {min} to {max}."
-        ))
+        // SQS words the same fault in several ways.
+        let reason = match parameter {
+            "WaitTimeSeconds" => format!("Must be >= {min} and <= {max}, if provided"),
+            "DelaySeconds" => format!("{parameter} must be >= {min} and <= {max}"),
+            _ => format!("Must be between {min} and {max}, if provided"),
+        };
+        Error::value(parameter, value, reason)
     })
 }
 

@@ -33,7 +33,8 @@ impl Receipt {
             return Err(Error::missing("ReceiptHandle"));
         }
         Self::parse(handle).filter(|receipt| receipt.queue_id == queue_id).ok_or_else(|| {
-            let message = "The receipt handle is not one that this queue gave out.";
+            let message =
+                format!("The input receipt handle \"{handle}\" is not a valid receipt handle.");
             Error::new(ErrorKind::ReceiptHandleIsInvalid, message)
         })
     }

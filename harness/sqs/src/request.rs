@@ -54,7 +54,7 @@ macro_rules! actions {
                         let on: OnQueue<$arguments> = serde_json::from_slice(body).map_err(malformed)?;
                         Ok(Self::new(on.queue_url, Action::$action(on.arguments)))
                     })*
-                    _ => Err(Error::new(ErrorKind::InvalidAction, format!("SQS has no action {action:?}."))),
+                    _ => Err(Error::no_action(action)),
                 }
             }
         }

@@ -116,7 +116,8 @@ impl Settings {
     /// The value as it is stored; none to remove the attribute.
     fn normalise(&self, name: &str, value: &str) -> Result<Option<String>, Error> {
         let invalid = |expected: &str| {
-            let message = format!("Invalid value for the parameter {name}. It must be {expected}.");
+            let message =
+                format!("Invalid value for the parameter {name}. Reason: Must be {expected}.");
             Error::new(ErrorKind::InvalidAttributeValue, message)
         };
         let choose = |choices: &[&str]| {
@@ -133,7 +134,15 @@ impl Settings {
         }
         match name {
             _ if value.is_empty() && OPTIONAL.contains(&name) => Ok(None),
-            "FifoQueue" if self.fifo => choose(&["true"]),
+            "FifoQueue" if self.fifo => choose(&["true"]).map_err(|error| {
+                let message = "Invalid value for the parameter FifoQueue. Reason: Modifying queue \
+                               type is not supported.";
+                Error::new(error.kind, message)
+            }),
+            "DeduplicationScope" | "FifoThroughputLimit" => Err(Error::new(
+                ErrorKind::InvalidAttributeName,
+                format!("You can specify the {name} only when FifoQueue is set to true."),
+            )),
             "SqsManagedSseEnabled" => choose(&["true", "false"]),
             "KmsMasterKeyId" => Ok(Some(value.into())),
             "Policy" => match serde_json::from_str(value) {
@@ -141,9 +150,11 @@ impl Settings {
                 _ => Err(invalid("a JSON object")),
             },
             "RedriveAllowPolicy" if is_allow_policy(value) => Ok(Some(value.into())),
-            "RedriveAllowPolicy" => Err(Error::invalid(
-                "RedriveAllowPolicy needs a redrivePermission of allowAll, denyAll, or byQueue \
-                 with up to 10 sourceQueueArns.",
+            "RedriveAllowPolicy" => Err(Error::value(
+                name,
+                value,
+                "It needs a redrivePermission of allowAll, denyAll, or byQueue with up to 10 \
+                 sourceQueueArns",
             )),
             "RedrivePolicy" => match redrive(value) {
                 Some(Redrive { target, max_receives }) => {
@@ -152,8 +163,10 @@ impl Settings {
                         json!({"deadLetterTargetArn": arn, "maxReceiveCount": max_receives});
                     Ok(Some(policy.to_string()))
                 }
-                None => Err(Error::invalid(
-                    "RedrivePolicy needs a deadLetterTargetArn and a maxReceiveCount of 1 to 1000.",
+                None => Err(Error::value(
+                    name,
+                    value,
+                    "It needs a deadLetterTargetArn and a maxReceiveCount of 1 to 1000",
                 )),
             },
             _ => Err(unknown_attribute(name)),
@@ -162,7 +175,7 @@ impl Settings {
 }
 
 pub(crate) fn unknown_attribute(name: &str) -> Error {
-    Error::new(ErrorKind::InvalidAttributeName, format!("Unknown attribute {name:?}."))
+    Error::new(ErrorKind::InvalidAttributeName, format!("Unknown Attribute {name}."))
 }
 
 fn redrive(policy: &str) -> Option<Redrive> {

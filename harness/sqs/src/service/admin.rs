@@ -29,21 +29,29 @@ impl Sqs {
         let fifo = attributes.remove("FifoQueue").is_some_and(|it| it.eq_ignore_ascii_case("true"));
         let stem = if fifo { name.strip_suffix(".fifo") } else { Some(name) };
         if name.len() > 80 || !stem.is_some_and(name::is_identifier) {
-            return Err(Error::invalid(
-                "A queue's name must be 1 to 80 letters, digits, hyphens or underscores, and end \
-                 in .fifo exactly when FifoQueue is true.",
-            ));
+            return Err(Error::invalid(if fifo {
+                "The name of a FIFO queue can only include alphanumeric characters, hyphens, or \
+                 underscores, must end with .fifo suffix and be 1 to 80 in length."
+            } else {
+                "Can only include alphanumeric characters, hyphens, or underscores. 1 to 80 in length"
+            }));
         }
         if let Some(existing) = self.queues.get(name) {
-            if existing.settings.with(&attributes)? != existing.settings {
-                let message = "A queue of this name exists, with other attributes.";
+            let (wanted, held) =
+                (existing.settings.with(&attributes)?.text, &existing.settings.text);
+            if let Some(other) = attributes.keys().find(|key| wanted.get(*key) != held.get(*key)) {
+                let message = format!(
+                    "A queue already exists with the same name and a different value for \
+                     attribute {other}"
+                );
                 return Err(Error::new(ErrorKind::QueueNameExists, message));
             }
             return self.queue_url(name);
         }
         self.deleted_at.retain(|_, at| *at + SETTLING > self.now);
         if self.deleted_at.contains_key(name) {
-            let message = "Wait 60 seconds after deleting a queue before using its name again.";
+            let message = "You must wait 60 seconds after deleting a queue before you can create \
+                           another with the same name.";
             return Err(Error::new(ErrorKind::QueueDeletedRecently, message));
         }
         let settings = Settings::new(fifo).with(&attributes)?;
@@ -67,13 +75,18 @@ impl Sqs {
     fn check_redrive(&self, name: &str, settings: &Settings) -> Result<(), Error> {
         let Some(redrive) = &settings.redrive else { return Ok(()) };
         let problem = match self.queues.get(&redrive.target) {
-            None => "does not exist",
-            Some(target) if *target.name == *name => "is the queue itself",
-            Some(target) if target.settings.fifo != settings.fifo => "is of another type",
-            Some(target) if !target.settings.admits(name) => "does not allow this source",
+            None => "Dead letter target does not exist",
+            Some(target) if *target.name == *name => "Dead letter target is the queue itself",
+            Some(target) if target.settings.fifo != settings.fifo => {
+                "Dead-letter queue must be same type of queue as the source"
+            }
+            Some(target) if !target.settings.admits(name) => {
+                "Dead letter target does not allow this source"
+            }
             Some(_) => return Ok(()),
         };
-        Err(Error::invalid(format!("The RedrivePolicy's dead-letter queue {problem}.")))
+        let policy = settings.text.get("RedrivePolicy").map_or("", String::as_str);
+        Err(Error::value("RedrivePolicy", policy, problem))
     }
 
     pub(super) fn delete_queue(&mut self, name: &str) -> Result<(), Error> {
@@ -87,7 +100,8 @@ impl Sqs {
         let now = self.now;
         let queue = self.queue_mut(name)?;
         if queue.purged_at.is_some_and(|at| at + SETTLING > now) {
-            let message = "A queue may be purged once in 60 seconds.";
+            let message =
+                format!("Only one PurgeQueue operation on {name} is allowed every 60 seconds.");
             return Err(Error::new(ErrorKind::PurgeQueueInProgress, message));
         }
         queue.purged_at = Some(now);
@@ -194,8 +208,12 @@ impl Sqs {
                 "AWSAccountIds"
             }));
         }
-        if !name::is_identifier(label) || statements.iter().any(|it| it["Sid"] == *label) {
-            return Err(Error::invalid(format!("The label {label:?} is malformed or in use.")));
+        if !name::is_identifier(label) {
+            let reason = "Must be 1 to 80 alphanumeric characters, hyphens or underscores";
+            return Err(Error::value("Label", label, reason));
+        }
+        if statements.iter().any(|statement| statement["Sid"] == *label) {
+            return Err(Error::value("Label", label, "Already exists"));
         }
         let one_or_list =
             |items: Vec<String>| if items.len() == 1 { json!(items[0]) } else { json!(items) };
@@ -213,7 +231,7 @@ impl Sqs {
     pub(super) fn revoke(&mut self, name: &str, label: &str) -> Result<(), Error> {
         let mut statements = self.statements(name)?;
         let index = statements.iter().position(|it| it["Sid"] == label);
-        statements.remove(index.ok_or_else(|| Error::invalid(format!("No label is {label:?}.")))?);
+        statements.remove(index.ok_or_else(|| Error::value("Label", label, "can't find label"))?);
         self.set_statements(name, statements)
     }
 

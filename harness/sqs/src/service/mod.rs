@@ -165,12 +165,12 @@ impl Sqs {
             Action::ReceiveMessage(receive) => self.receive(queue, receive),
             Action::DeleteMessage(handle) => self.delete(queue, handle).map(done),
             Action::DeleteMessageBatch(batch) => {
-                self.check_batch(queue, batch)?;
+                self.check_batch(queue, "DeleteMessage", batch)?;
                 Ok(each(batch, |handle| self.delete(queue, handle).map(entry_done)))
             }
             Action::ChangeMessageVisibility(change) => self.hide(queue, change).map(done),
             Action::ChangeMessageVisibilityBatch(batch) => {
-                self.check_batch(queue, batch)?;
+                self.check_batch(queue, "ChangeMessageVisibility", batch)?;
                 Ok(each(batch, |change| self.hide(queue, change).map(entry_done)))
             }
             Action::CreateQueue(new) => self.create_queue(new),
@@ -210,18 +210,24 @@ impl Sqs {
     }
 
     /// The faults for which SQS refuses a whole batch.
-    fn check_batch<T>(&self, queue: &str, batch: &Batch<T>) -> Result<(), Error> {
+    fn check_batch<T>(&self, queue: &str, action: &str, batch: &Batch<T>) -> Result<(), Error> {
         self.queue(queue)?;
-        let ids: HashSet<&str> = batch.entries.iter().map(|entry| entry.id.as_str()).collect();
-        let (kind, message) = if batch.entries.is_empty() {
-            (ErrorKind::EmptyBatchRequest, "A batch needs at least one entry.")
-        } else if batch.entries.len() > 10 {
-            (ErrorKind::TooManyEntriesInBatchRequest, "A batch may have 10 entries at most.")
-        } else if !ids.iter().all(|id| name::is_identifier(id)) {
-            let message = "An entry's id must be 1 to 80 letters, digits, hyphens or underscores.";
-            (ErrorKind::InvalidBatchEntryId, message)
-        } else if ids.len() < batch.entries.len() {
-            (ErrorKind::BatchEntryIdsNotDistinct, "Two entries of the batch have the same id.")
+        let mut ids = batch.entries.iter().map(|entry| entry.id.as_str());
+        let (count, mut seen) = (ids.len(), HashSet::new());
+        let (kind, message) = if count == 0 {
+            let message =
+                format!("There should be at least one {action}BatchRequestEntry in the request.");
+            (ErrorKind::EmptyBatchRequest, message)
+        } else if count > 10 {
+            let message =
+                format!("Maximum number of entries per request are 10. You have sent {count}.");
+            (ErrorKind::TooManyEntriesInBatchRequest, message)
+        } else if !ids.clone().all(name::is_identifier) {
+            let message = "A batch entry id can only contain alphanumeric characters, hyphens and \
+                           underscores. It can be at most 80 letters long.";
+            (ErrorKind::InvalidBatchEntryId, message.into())
+        } else if let Some(id) = ids.find(|id| !seen.insert(*id)) {
+            (ErrorKind::BatchEntryIdsNotDistinct, format!("Id {id} repeated."))
         } else {
             return Ok(());
         };

@@ -65,7 +65,10 @@ impl Sqs {
         let name = name::in_arn(arn)
             .ok_or_else(|| Error::invalid(format!("{parameter} must be the ARN of a queue.")))?;
         self.queues.get(name).map(|queue| queue.name.clone()).ok_or_else(|| {
-            Error::new(ErrorKind::ResourceNotFound, format!("The {parameter} names no queue."))
+            let message = format!(
+                "The resource that you specified for the {parameter} parameter doesn't exist."
+            );
+            Error::new(ErrorKind::ResourceNotFound, message)
         })
     }
 
@@ -73,7 +76,7 @@ impl Sqs {
         let source = self.queue_at("SourceArn", &new.source_arn)?;
         // A queue that only Lambda or application code fills does not qualify.
         if self.sources(&source).next().is_none() {
-            return Err(Error::invalid("The source must be named by a queue's RedrivePolicy."));
+            return Err(Error::invalid("Source queue must be configured as a Dead Letter Queue."));
         }
         if let Some(arn) = &new.destination_arn {
             let destination = self.queue_at("DestinationArn", arn)?;
@@ -88,7 +91,10 @@ impl Sqs {
             .iter()
             .any(|task| task.status == Status::Running && task.is_from(&source))
         {
-            return Err(Error::invalid("A move task is running on this queue already."));
+            return Err(Error::invalid(
+                "There is already a task running. Only one active task is allowed for a source \
+                 queue arn at a given time.",
+            ));
         }
         let handle = self.new_id().to_string();
         self.move_tasks.push(MoveTask {
@@ -107,9 +113,8 @@ impl Sqs {
 
     pub(super) fn cancel_move_task(&mut self, handle: &str) -> Result<Response, Error> {
         let task = self.move_tasks.iter_mut().find(|it| it.task_handle.as_deref() == Some(handle));
-        let task = task.ok_or_else(|| {
-            Error::new(ErrorKind::ResourceNotFound, "No running task has this handle.")
-        })?;
+        let task =
+            task.ok_or_else(|| Error::new(ErrorKind::ResourceNotFound, "Task does not exist."))?;
         task.end(Status::Cancelled);
         Ok(Response::fields(json!({"ApproximateNumberOfMessagesMoved": task.moved})))
     }

@@ -31,7 +31,11 @@ impl Hosted {
             message.receive_count == receipt.receive_count && message.state != State::Visible
         };
         if self.settings.fifo && !message.is_none_or(is_current) {
-            return Err(Error::invalid("The receipt handle has expired."));
+            return Err(Error::value(
+                "ReceiptHandle",
+                receipt.handle(),
+                "The receipt handle has expired",
+            ));
         }
         Ok(message)
     }
@@ -204,17 +208,21 @@ impl Sqs {
         let queue = self.queue(name)?;
         let seconds =
             at_most("VisibilityTimeout", change.visibility_timeout, MAX_VISIBILITY_SECONDS)?;
-        let until = self.now + seconds.ok_or_else(|| Error::missing("VisibilityTimeout"))? * 1000;
+        let seconds = seconds.ok_or_else(|| Error::missing("VisibilityTimeout"))?;
+        let until = self.now + seconds * 1000;
         let receipt = Receipt::of(queue.id, &change.receipt_handle)?;
         let message = queue.held(receipt)?.ok_or_else(|| {
-            Error::invalid("The message does not exist, so its visibility cannot be changed.")
+            let reason = "Message does not exist or is not available for visibility timeout change";
+            Error::value("ReceiptHandle", &change.receipt_handle, reason)
         })?;
         // Too late is no error on a standard queue. That it has no effect is a guess.
         if message.state == State::Visible {
             return Ok(());
         }
         if until > message.last_received_at + MAX_VISIBILITY_SECONDS * 1000 {
-            return Err(Error::invalid("A message may stay hidden for 12 hours from its receive."));
+            let reason =
+                "Total VisibilityTimeout for the message is beyond the limit [43200 seconds]";
+            return Err(Error::value("VisibilityTimeout", seconds, reason));
         }
         self.hide_until(name, receipt.key, until)
     }

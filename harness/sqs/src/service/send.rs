@@ -25,22 +25,29 @@ impl Hosted {
         let given = message.message_deduplication_id.clone();
         if !self.settings.fifo {
             return match given {
-                Some(_) => Err(Error::invalid("Only FIFO queues take a MessageDeduplicationId.")),
+                Some(id) => {
+                    let reason =
+                        "The request includes a parameter that is not valid for this queue type";
+                    Err(Error::value("MessageDeduplicationId", id, reason))
+                }
                 None => Ok(None),
             };
         }
         if message.message_group_id.is_none() {
             return Err(Error::missing("MessageGroupId"));
         }
-        if message.delay_seconds.is_some_and(|delay| delay != 0) {
-            return Err(Error::invalid("A FIFO queue's delay cannot be set for one message."));
+        if let Some(delay) = message.delay_seconds.filter(|delay| *delay != 0) {
+            // The grammar is AWS's.
+            let reason = "The request include parameter that is not valid for this queue type";
+            return Err(Error::value("DelaySeconds", delay, reason));
         }
         if given.is_some() {
             return Ok(given);
         }
         if !self.settings.is("ContentBasedDeduplication", "true") {
             return Err(Error::invalid(
-                "Give a MessageDeduplicationId, or turn on the queue's ContentBasedDeduplication.",
+                "The queue should either have ContentBasedDeduplication enabled or \
+                 MessageDeduplicationId provided explicitly",
             ));
         }
         Ok(Some(hex::encode(Sha256::digest(message.message_body.as_bytes())).into()))
@@ -96,10 +103,13 @@ impl Sqs {
         name: &str,
         batch: &Batch<Outgoing>,
     ) -> Result<Response, Error> {
-        self.check_batch(name, batch)?;
+        self.check_batch(name, "SendMessage", batch)?;
         let size: u64 = batch.entries.iter().map(|entry| entry.item.size()).sum();
         if size > MAX_BATCH_BYTES {
-            let message = format!("A batch may have {MAX_BATCH_BYTES} bytes; this has {size}.");
+            let message = format!(
+                "Batch requests cannot be longer than {MAX_BATCH_BYTES} bytes. You have sent \
+                 {size} bytes."
+            );
             return Err(Error::new(ErrorKind::BatchRequestTooLong, message));
         }
         // An entry that breaks a rule of FIFO queues fails the whole batch; other faults fail alone.
@@ -107,7 +117,14 @@ impl Sqs {
         for entry in batch.entries.iter().filter(|_| queue.settings.fifo) {
             queue.deduplication_id(&entry.item).map_err(|error| Error::invalid(error.message))?;
         }
-        Ok(each(batch, |message| self.send(name, message)))
+        let of_entry = |mut error: Error| {
+            if let Some(reason) = error.message.strip_prefix("One or more parameters are invalid.")
+            {
+                error.message = format!("One or more parameters cannot be validated.{reason}");
+            }
+            error
+        };
+        Ok(each(batch, |message| self.send(name, message).map_err(of_entry)))
     }
 
     /// Stores a message that has passed its checks, and gives its id and serial.

@@ -31,6 +31,13 @@ impl Account {
         result.map(|response| json!(response)).map_err(|error| error.kind)
     }
 
+    /// The message with which a call is refused.
+    #[track_caller]
+    pub fn refusal(&mut self, action: &str, arguments: Value) -> String {
+        let request = Request::from_json(action, arguments.to_string().as_bytes()).unwrap();
+        self.sqs.call(self.now, &request, &mut self.changes).unwrap_err().message
+    }
+
     #[track_caller]
     pub fn ok(&mut self, action: &str, arguments: Value) -> Value {
         self.call(action, arguments).unwrap()

@@ -7,3 +7,4 @@ mod fifo;
 mod move_task;
 mod standard;
 mod wire;
+mod wording;
