@@ -1,7 +1,15 @@
 //! Receipt handles. Each says which receive of which message it is for, so none is stored.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use crate::queue::Key;
 use crate::{Error, ErrorKind};
+
+/// Real handles are standard base64. With this start and the padding, each of ours has a `+`, a `/`
+/// and a `=`, so a client that does not escape them fails every time instead of most times.
+const PREFIX: &str = "AQEBa+b/";
+/// Three numbers of eight bytes and one of four.
+const LENGTH: usize = 28;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Receipt {
@@ -13,18 +21,31 @@ pub(crate) struct Receipt {
 impl Receipt {
     pub fn handle(self) -> String {
         let Self { queue_id, key, receive_count } = self;
-        format!("AQEB{queue_id:x}-{:x}-{:x}-{receive_count:x}", key.enqueued_at, key.serial)
+        let mut bytes = [0; LENGTH];
+        bytes[..8].copy_from_slice(&queue_id.to_be_bytes());
+        bytes[8..16].copy_from_slice(&key.enqueued_at.to_be_bytes());
+        bytes[16..24].copy_from_slice(&key.serial.to_be_bytes());
+        bytes[24..].copy_from_slice(&receive_count.to_be_bytes());
+        let mut handle = String::with_capacity(PREFIX.len() + LENGTH.div_ceil(3) * 4);
+        handle.push_str(PREFIX);
+        BASE64_STANDARD.encode_string(bytes, &mut handle);
+        handle
     }
 
     pub fn parse(handle: &str) -> Option<Self> {
-        let mut parts = handle.strip_prefix("AQEB")?.split('-');
-        let mut next = || u64::from_str_radix(parts.next()?, 16).ok();
-        let receipt = Self {
-            queue_id: next()?,
-            key: Key { enqueued_at: next()?, serial: next()? },
-            receive_count: next()?.try_into().ok()?,
-        };
-        parts.next().is_none().then_some(receipt)
+        let mut bytes = [0; LENGTH];
+        let length = BASE64_STANDARD.decode_slice(handle.strip_prefix(PREFIX)?, &mut bytes).ok()?;
+        let (queue_id, rest) = bytes[..length].split_first_chunk()?;
+        let (enqueued_at, rest) = rest.split_first_chunk()?;
+        let (serial, receive_count) = rest.split_first_chunk()?;
+        Some(Self {
+            queue_id: u64::from_be_bytes(*queue_id),
+            key: Key {
+                enqueued_at: u64::from_be_bytes(*enqueued_at),
+                serial: u64::from_be_bytes(*serial),
+            },
+            receive_count: u32::from_be_bytes(receive_count.try_into().ok()?),
+        })
     }
 
     /// The receipt behind `handle`, if the queue `queue_id` gave it out.

@@ -216,3 +216,25 @@ fn at_the_in_flight_cap_a_short_poll_fails_and_a_long_poll_is_empty() {
     assert_eq!(sqs.ok("ReceiveMessage", json!({"QueueUrl": "q", "WaitTimeSeconds": 1})), json!({}));
     assert_eq!(sqs.sqs.next_receivable("q"), Some(30_000));
 }
+
+#[test]
+fn a_handle_is_standard_base64_and_is_refused_if_a_client_mangles_it() {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    use dlq_drill_sqs::Sqs;
+
+    let mut sqs = Account::with(&[("q", json!({}))]);
+    sqs.send("q", "first");
+    sqs.send("q", "second");
+    let message = sqs.receive("q", 2).remove(1);
+    let handle = message["ReceiptHandle"].as_str().unwrap();
+    assert!(BASE64_STANDARD.decode(handle).is_ok(), "{handle}");
+    assert_eq!(Sqs::serial_of(handle), Some(2));
+    let cut = (1..handle.len()).map(|length| handle[..length].to_string());
+    let longer = handle.replace("==", "AAAAAA");
+    for mangled in cut.chain([handle.replace('+', " "), handle.replace('/', "%2F"), longer]) {
+        assert_eq!(
+            sqs.delete("q", &json!({"ReceiptHandle": mangled})),
+            Err(ReceiptHandleIsInvalid)
+        );
+    }
+}
