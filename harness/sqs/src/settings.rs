@@ -68,6 +68,7 @@ impl Settings {
                 None => text.remove(name),
             };
         }
+        choose_encryption(&mut text, changes)?;
         Ok(Self::from_text(text))
     }
 
@@ -172,6 +173,30 @@ impl Settings {
             _ => Err(unknown_attribute(name)),
         }
     }
+}
+
+/// A queue has one kind of encryption, so the kind that `changes` asks for turns the other off.
+fn choose_encryption(
+    text: &mut BTreeMap<String, String>,
+    changes: &BTreeMap<String, String>,
+) -> Result<(), Error> {
+    const KEY: &str = "KmsMasterKeyId";
+    const MANAGED: &str = "SqsManagedSseEnabled";
+    let wants_key = changes.get(KEY).is_some_and(|key| !key.is_empty());
+    let wants_managed =
+        changes.get(MANAGED).is_some_and(|value| value.eq_ignore_ascii_case("true"));
+    if wants_key && wants_managed {
+        let message = "You can use one type of server-side encryption (SSE) at one time. You can \
+                       either enable KMS SSE or SQS SSE.";
+        return Err(Error::new(ErrorKind::InvalidAttributeName, message));
+    }
+    if wants_key {
+        text.insert(MANAGED.into(), "false".into());
+        text.entry("KmsDataKeyReusePeriodSeconds".into()).or_insert_with(|| "300".into());
+    } else if wants_managed {
+        text.remove(KEY);
+    }
+    Ok(())
 }
 
 pub(crate) fn unknown_attribute(name: &str) -> Error {

@@ -26,7 +26,13 @@ impl Sqs {
     pub(super) fn create_queue(&mut self, new: &NewQueue) -> Result<Response, Error> {
         let name = new.queue_name.as_str();
         let mut attributes = new.attributes.clone();
-        let fifo = attributes.remove("FifoQueue").is_some_and(|it| it.eq_ignore_ascii_case("true"));
+        let fifo = match attributes.remove("FifoQueue") {
+            // A standard queue does not know the attribute, even as `false`.
+            Some(value) if !value.eq_ignore_ascii_case("true") => {
+                return Err(unknown_attribute("FifoQueue"));
+            }
+            given => given.is_some(),
+        };
         let stem = if fifo { name.strip_suffix(".fifo") } else { Some(name) };
         if name.len() > 80 || !stem.is_some_and(name::is_identifier) {
             return Err(Error::invalid(if fifo {
@@ -76,7 +82,6 @@ impl Sqs {
         let Some(redrive) = &settings.redrive else { return Ok(()) };
         let problem = match self.queues.get(&redrive.target) {
             None => "Dead letter target does not exist",
-            Some(target) if *target.name == *name => "Dead letter target is the queue itself",
             Some(target) if target.settings.fifo != settings.fifo => {
                 "Dead-letter queue must be same type of queue as the source"
             }

@@ -140,9 +140,12 @@ impl Sqs {
     /// Puts up to `count` messages in flight: the oldest, or each FIFO group's leading visible ones.
     fn take(&mut self, name: &str, count: usize, until: Millis) -> Result<Vec<Key>, Error> {
         let now = self.now;
-        // A policy whose target has been deleted moves nothing.
+        // A policy whose target has been deleted moves nothing. Nor, we guess, does one whose
+        // target is the queue itself.
         let redrive = self.queue(name)?.settings.redrive.clone();
-        let redrive = redrive.filter(|redrive| self.queues.contains_key(&redrive.target));
+        let redrive = redrive.filter(|redrive| {
+            *redrive.target != *name && self.queues.contains_key(&redrive.target)
+        });
         let mut taken = Vec::new();
         let mut follower = None;
         while taken.len() < count {

@@ -14,6 +14,7 @@ fn creating_a_queue_checks_its_name_and_attributes() {
         ("a.fifo", json!({}), Some(InvalidParameterValue)),
         ("a", json!({"FifoQueue": "true"}), Some(InvalidParameterValue)),
         ("a", json!({"MessageRetentionPeriod": "59"}), Some(InvalidAttributeValue)),
+        ("a", json!({"FifoQueue": "false"}), Some(InvalidAttributeName)),
         ("a", json!({"Colour": "red"}), Some(InvalidAttributeName)),
         ("a", json!({"ContentBasedDeduplication": "true"}), Some(InvalidAttributeName)),
         ("a", json!({"RedrivePolicy": redrive_to("nowhere", 1)}), Some(InvalidParameterValue)),
@@ -95,4 +96,37 @@ fn tags_and_permissions_are_added_and_removed() {
     assert_eq!(policy["Statement"][0]["Action"], "SQS:SendMessage");
     sqs.ok("RemovePermission", permission);
     assert_eq!(sqs.ok("GetQueueAttributes", read), json!({}));
+}
+
+#[test]
+fn a_queue_that_is_its_own_dead_letter_queue_goes_on_delivering() {
+    let mut sqs = Account::with(&[("q", json!({"VisibilityTimeout": "0"}))]);
+    let policy = json!({"RedrivePolicy": redrive_to("q", 1)});
+    sqs.ok("SetQueueAttributes", json!({"QueueUrl": "q", "Attributes": policy}));
+    sqs.send("q", "x");
+    for count in ["1", "2", "3"] {
+        assert_eq!(sqs.receive("q", 10)[0]["Attributes"]["ApproximateReceiveCount"], count);
+    }
+}
+
+#[test]
+fn a_queue_has_one_kind_of_encryption_at_a_time() {
+    let mut sqs = Account::with(&[("q", json!({}))]);
+    let mut set = |attributes: Value| {
+        sqs.call("SetQueueAttributes", json!({"QueueUrl": "q", "Attributes": attributes}))?;
+        let names = ["KmsMasterKeyId", "SqsManagedSseEnabled"];
+        let read =
+            sqs.call("GetQueueAttributes", json!({"QueueUrl": "q", "AttributeNames": names}));
+        read.map(|mut reply| reply["Attributes"].take())
+    };
+    let managed = json!({"SqsManagedSseEnabled": "true"});
+    assert_eq!(
+        set(json!({"KmsMasterKeyId": "k"})),
+        Ok(json!({"KmsMasterKeyId": "k", "SqsManagedSseEnabled": "false"}))
+    );
+    assert_eq!(set(managed.clone()), Ok(managed));
+    assert_eq!(
+        set(json!({"KmsMasterKeyId": "k", "SqsManagedSseEnabled": "true"})),
+        Err(InvalidAttributeName)
+    );
 }

@@ -87,7 +87,10 @@ proptest! {
     #[test]
     fn the_queues_hold_what_a_plain_list_says_they_should(fifo: bool, steps in steps()) {
         let names = if fifo { ["q.fifo", "dlq.fifo"] } else { ["q", "dlq"] };
-        let mut attributes = RETENTION.map(|it| json!({"MessageRetentionPeriod": it.to_string(), "FifoQueue": fifo.to_string()}));
+        let mut attributes = RETENTION.map(|seconds| json!({"MessageRetentionPeriod": seconds.to_string()}));
+        for queue in attributes.iter_mut().filter(|_| fifo) {
+            queue["FifoQueue"] = "true".into();
+        }
         attributes[0]["RedrivePolicy"] = redrive_to(names[1], MAX_RECEIVES).into();
         let mut sqs = Account::with(&[(names[1], attributes[1].take()), (names[0], attributes[0].take())]);
         let mut list: Vec<Plain> = Vec::new();
