@@ -37,6 +37,7 @@ mod response;
 mod service;
 mod settings;
 mod stored;
+mod task_handle;
 pub mod wire;
 
 pub use change::{Change, ChangeKind};

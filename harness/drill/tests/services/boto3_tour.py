@@ -57,8 +57,10 @@ assert attribute(dlq, "ApproximateNumberOfMessages") == "2"
 task = sqs.start_message_move_task(SourceArn=arn, MaxNumberOfMessagesPerSecond=1)["TaskHandle"]
 assert sqs.list_message_move_tasks(SourceArn=arn)["Results"][0]["ApproximateNumberOfMessagesToMove"] == 2
 sqs.cancel_message_move_task(TaskHandle=task)
-sqs.start_message_move_task(SourceArn=arn)
-time.sleep(0.2)
+assert refusal("start_message_move_task", SourceArn=arn) == "InvalidParameterValue"
+# A cancelled task goes on for some seconds, which is long enough to move both.
+while sqs.list_message_move_tasks(SourceArn=arn)["Results"][0]["Status"] == "CANCELLING":
+    time.sleep(0.1)
 first, second = sqs.receive_message(QueueUrl=queue, MaxNumberOfMessages=10)["Messages"]
 sqs.delete_message(QueueUrl=queue, ReceiptHandle=first["ReceiptHandle"])
 sqs.delete_message_batch(QueueUrl=queue, Entries=[{"Id": "0", "ReceiptHandle": second["ReceiptHandle"]}])

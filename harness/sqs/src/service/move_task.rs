@@ -8,16 +8,20 @@ use serde_json::json;
 use super::Sqs;
 use crate::error::within;
 use crate::request::{MoveTaskListing, NewMoveTask};
+use crate::task_handle::TaskName;
 use crate::{Change, ChangeKind, Error, ErrorKind, Millis, Response, name};
 
 /// The most messages a second, and our choice for a task that leaves the rate to SQS.
 const MAX_RATE: u64 = 500;
+/// How long a cancelled task goes on. One recorded from AWS moved six more messages, at one a second.
+const CANCELLING: Millis = 6000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "UPPERCASE")]
 enum Status {
     Running,
     Completed,
+    Cancelling,
     Cancelled,
     Failed,
 }
@@ -42,19 +46,29 @@ pub(super) struct MoveTask {
     #[serde(skip_serializing_if = "Option::is_none")]
     failure_reason: Option<&'static str>,
     started_timestamp: Millis,
+    /// When a cancellation takes effect.
+    #[serde(skip)]
+    stops_at: Option<Millis>,
 }
 
 impl MoveTask {
+    fn is_active(&self) -> bool {
+        matches!(self.status, Status::Running | Status::Cancelling)
+    }
+
+    fn next_message(&self) -> Millis {
+        self.started_timestamp + (self.moved + 1) * 1000 / self.rate.unwrap_or(MAX_RATE)
+    }
+
     fn next_step(&self) -> Option<Millis> {
-        let after = (self.moved + 1) * 1000 / self.rate.unwrap_or(MAX_RATE);
-        (self.status == Status::Running).then_some(self.started_timestamp + after)
+        self.is_active().then(|| self.next_message().min(self.stops_at.unwrap_or(Millis::MAX)))
     }
 
     fn is_from(&self, source: &str) -> bool {
         name::in_arn(&self.source_arn) == Some(source)
     }
 
-    fn end(&mut self, status: Status) {
+    fn enter(&mut self, status: Status) {
         self.status = status;
         self.task_handle = None;
     }
@@ -86,17 +100,14 @@ impl Sqs {
         }
         let check_rate = |rate| within("MaxNumberOfMessagesPerSecond", rate, 1, MAX_RATE);
         let rate = new.max_number_of_messages_per_second.map(check_rate).transpose()?;
-        if self
-            .move_tasks
-            .iter()
-            .any(|task| task.status == Status::Running && task.is_from(&source))
-        {
+        if self.move_tasks.iter().any(|task| task.is_active() && task.is_from(&source)) {
             return Err(Error::invalid(
                 "There is already a task running. Only one active task is allowed for a source \
                  queue arn at a given time.",
             ));
         }
-        let handle = self.new_id().to_string();
+        let task_id = self.new_id().to_string();
+        let handle = TaskName { task_id, source_arn: new.source_arn.clone() }.handle();
         self.move_tasks.push(MoveTask {
             task_handle: Some(handle.clone()),
             status: Status::Running,
@@ -107,15 +118,19 @@ impl Sqs {
             to_move: self.queue(&source)?.messages.visible() as u64,
             failure_reason: None,
             started_timestamp: self.now,
+            stops_at: None,
         });
         Ok(Response::fields(json!({"TaskHandle": handle})))
     }
 
     pub(super) fn cancel_move_task(&mut self, handle: &str) -> Result<Response, Error> {
-        let task = self.move_tasks.iter_mut().find(|it| it.task_handle.as_deref() == Some(handle));
+        self.queue_at("SourceArn", &TaskName::of(handle)?.source_arn)?;
+        let task =
+            self.move_tasks.iter_mut().find(|task| task.task_handle.as_deref() == Some(handle));
         let task =
             task.ok_or_else(|| Error::new(ErrorKind::ResourceNotFound, "Task does not exist."))?;
-        task.end(Status::Cancelled);
+        task.enter(Status::Cancelling);
+        task.stops_at = Some(self.now + CANCELLING);
         Ok(Response::fields(json!({"ApproximateNumberOfMessagesMoved": task.moved})))
     }
 
@@ -135,12 +150,17 @@ impl Sqs {
         let mut tasks = std::mem::take(&mut self.move_tasks);
         let now = self.now;
         for task in tasks.iter_mut().filter(|task| task.next_step().is_some_and(|at| at <= now)) {
+            if task.next_message() > now {
+                task.enter(Status::Cancelled);
+                continue;
+            }
             match self.move_one(task) {
                 Ok(true) if task.moved < task.to_move => {}
-                Ok(_) => task.end(Status::Completed),
+                Ok(_) if task.stops_at.is_some() => task.enter(Status::Cancelled),
+                Ok(_) => task.enter(Status::Completed),
                 Err(reason) => {
                     task.failure_reason = Some(reason);
-                    task.end(Status::Failed);
+                    task.enter(Status::Failed);
                 }
             }
         }

@@ -1,3 +1,4 @@
+use base64::prelude::{BASE64_STANDARD, Engine};
 use dlq_drill_sqs::{ErrorKind::*, queue_arn};
 use serde_json::{Value, json};
 
@@ -37,21 +38,43 @@ fn a_task_returns_messages_at_its_rate_with_new_ids_clocks_and_counts() {
 }
 
 #[test]
-fn cancelling_undoes_nothing() {
+fn a_cancelled_task_goes_on_for_six_seconds_and_undoes_nothing() {
     let (mut sqs, _) = dead_lettered();
+    for _ in 0..7 {
+        sqs.send("dlq", "more");
+    }
     let start = json!({
         "SourceArn": queue_arn("dlq"), "DestinationArn": queue_arn("plain"),
         "MaxNumberOfMessagesPerSecond": 1,
     });
-    let handle = sqs.ok("StartMessageMoveTask", start);
+    let handle = sqs.ok("StartMessageMoveTask", start.clone());
     sqs.wait(1);
     assert_eq!(
         sqs.ok("CancelMessageMoveTask", handle.clone())["ApproximateNumberOfMessagesMoved"],
         1
     );
+    sqs.wait(5);
+    assert_eq!(latest(&mut sqs)["Status"], "CANCELLING");
+    assert_eq!(sqs.call("StartMessageMoveTask", start), Err(InvalidParameterValue));
+    sqs.wait(1);
+    assert_eq!(latest(&mut sqs)["Status"], "CANCELLED");
     sqs.wait(10);
-    assert_eq!((sqs.bodies("plain").len(), sqs.bodies("dlq").len()), (1, 2));
+    assert_eq!((sqs.bodies("plain").len(), sqs.bodies("dlq").len()), (1 + 6, 3));
     assert_eq!(sqs.call("CancelMessageMoveTask", handle), Err(ResourceNotFound));
+}
+
+#[test]
+fn a_task_s_handle_names_its_source_and_a_malformed_one_is_the_sender_s_fault() {
+    let (mut sqs, _) = dead_lettered();
+    let started = sqs.ok("StartMessageMoveTask", json!({"SourceArn": queue_arn("dlq")}));
+    let handle = BASE64_STANDARD.decode(started["TaskHandle"].as_str().unwrap()).unwrap();
+    let mut named: Value = serde_json::from_slice(&handle).unwrap();
+    assert_eq!(named["sourceArn"], queue_arn("dlq"));
+    named["taskId"] = "another".into();
+    let mut cancel =
+        |handle: &str| sqs.call("CancelMessageMoveTask", json!({"TaskHandle": handle}));
+    assert_eq!(cancel(&BASE64_STANDARD.encode(named.to_string())), Err(ResourceNotFound));
+    assert_eq!(cancel("junk"), Err(InvalidParameterValue));
 }
 
 #[test]
