@@ -117,6 +117,7 @@ kinds! {
     Serialization: "SerializationException", "MalformedInput", 400;
     ServiceUnavailable: "ServiceUnavailable", "ServiceUnavailable", 503;
     TooManyEntriesInBatchRequest: "TooManyEntriesInBatchRequest", "AWS.SimpleQueueService.TooManyEntriesInBatchRequest", 400;
+    UnknownOperation: "UnknownOperationException", "UnknownOperationException", 404;
 }
 
 impl ErrorKind {

@@ -23,6 +23,12 @@ pub(crate) fn in_url(url: &str) -> &str {
     url.trim_end_matches('/').rsplit('/').next().unwrap_or_default()
 }
 
+/// Whether an HTTP path is a queue's own: an account's number and a name.
+pub(crate) fn is_queue_path(path: &str) -> bool {
+    let account = path.trim_matches('/').split_once('/').map(|(account, _)| account);
+    account.is_some_and(|account| account.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
 /// Whether `text` has the form of a queue name, a batch entry's id or a permission's label.
 pub(crate) fn is_identifier(text: &str) -> bool {
     (1..=80).contains(&text.len())

@@ -2,10 +2,10 @@
 
 use bytes::Bytes;
 use http::request::Parts;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Action, Error, ErrorKind, Message, REGION, Request, Response};
+use crate::{Action, Entry, Error, ErrorKind, Message, REGION, Request, Response, Sent};
 
 pub(super) const TARGET: &str = "x-amz-target";
 pub(super) const CONTENT_TYPE: &str = "application/x-amz-json-1.0";
@@ -18,8 +18,18 @@ pub(super) fn decode(head: &Parts, body: &[u8]) -> Result<Request, Error> {
     Request::from_json(target.strip_prefix("AmazonSQS.").unwrap_or(target), body)
 }
 
-pub(super) fn encode(result: &Result<Response, Error>) -> Vec<u8> {
+pub(super) fn encode(action: &str, result: &Result<Response, Error>) -> Vec<u8> {
+    #[derive(Serialize)]
+    #[serde(rename_all = "PascalCase")]
+    struct AllSent<'a> {
+        successful: &'a [Entry<Sent>],
+    }
+
     let body = match result {
+        // The API calls `Failed` required, but AWS leaves it out here.
+        Ok(Response::Batch(batch)) if action == "SendMessageBatch" && batch.failed.is_empty() => {
+            serde_json::to_vec(&AllSent { successful: &batch.successful })
+        }
         Ok(response) => serde_json::to_vec(response),
         Err(Error { kind, message }) => {
             let shape = format!("com.amazonaws.sqs#{}", kind.shape());

@@ -3,17 +3,20 @@
 //! A server makes a [`Codec`] for each HTTP request, decodes the request with it and encodes the
 //! reply with it. A client uses [`encode_request`] and [`decode_response`], which speak JSON.
 
+mod envelope;
 mod json;
 mod query;
+mod trace;
 mod xml;
 
 use bytes::Bytes;
-use http::header::{CONTENT_TYPE, HOST};
+use http::header::{ACCEPT, CONTENT_TYPE, HOST};
 use http::request::Parts;
 use serde_json::Value;
 
-use crate::{Error, Request, Response};
+use crate::{Error, ErrorKind, Request, Response};
 pub use json::{decode_response, encode_request};
+use trace::Traced;
 
 /// The model keeps no log, so there is nothing for a request id to find.
 const REQUEST_ID: &str = "00000000-0000-4000-8000-000000000000";
@@ -22,8 +25,11 @@ const REQUEST_ID: &str = "00000000-0000-4000-8000-000000000000";
 #[derive(Clone, Debug)]
 pub struct Codec {
     is_json: bool,
+    /// Whether a Query request asked for its reply in JSON.
+    accepts_json: bool,
     origin: String,
     action: &'static str,
+    traced: Traced,
 }
 
 impl Codec {
@@ -34,23 +40,37 @@ impl Codec {
         Self {
             is_json: head.headers.contains_key(json::TARGET)
                 || header(CONTENT_TYPE).is_some_and(|it| it.contains("json")),
+            accepts_json: header(ACCEPT).is_some_and(|types| types.starts_with("application/json")),
             origin: format!("http://{}", host.unwrap_or("localhost")),
             action: "",
+            traced: Traced::default(),
         }
     }
 
     /// The request, or the error that SQS gives for one that it cannot read.
     pub fn decode(&mut self, head: &Parts, body: &[u8]) -> Result<Request, Error> {
-        let request =
+        let mut request =
             if self.is_json { json::decode(head, body) } else { query::decode(head, body) }?;
         self.action = request.action.name();
+        self.traced = Traced::stamp(head, &mut request.action);
         Ok(request)
     }
 
     /// The HTTP reply.
     pub fn encode(&self, result: Result<Response, Error>) -> http::Response<Bytes> {
-        let result = result.map(|response| self.with_origin(response));
-        let content_type = if self.is_json { json::CONTENT_TYPE } else { "text/xml" };
+        let result = result.map(|mut response| {
+            self.traced.hide(&mut response);
+            self.with_origin(response)
+        });
+        let is_unknown =
+            result.as_ref().is_err_and(|error| error.kind == ErrorKind::UnknownOperation);
+        let (content_type, body) = if self.is_json {
+            (json::CONTENT_TYPE, json::encode(self.action, &result))
+        } else if self.accepts_json && !is_unknown {
+            ("application/json", envelope::encode_json(self.action, &result))
+        } else {
+            ("text/xml", xml::encode(self.action, &result))
+        };
         let mut reply = http::Response::builder()
             .header(CONTENT_TYPE, content_type)
             .header("x-amzn-requestid", REQUEST_ID);
@@ -59,8 +79,6 @@ impl Codec {
             let code = format!("{};{}", kind.code(), kind.party());
             reply = reply.status(kind.status()).header("x-amzn-query-error", code);
         }
-        let body =
-            if self.is_json { json::encode(&result) } else { xml::encode(self.action, &result) };
         reply.body(body.into()).expect("the status and the headers are constants")
     }
 

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use http::request::Parts;
 use serde_json::{Map, Value};
 
-use crate::{Error, ErrorKind, Request};
+use crate::{Error, ErrorKind, Request, name};
 
 /// The deepest real field is `…Entry.1.MessageAttribute.1.Value.StringListValue.1`.
 const MAX_DEPTH: usize = 8;
@@ -36,8 +36,17 @@ pub(super) fn decode(head: &Parts, body: &[u8]) -> Result<Request, Error> {
         field.text = Some(value.into_owned());
     }
     let action = form.parts.remove("Action").and_then(|field| field.text);
-    let action =
-        action.ok_or_else(|| Error::new(ErrorKind::MissingAction, "No Action was given."))?;
+    let is_at_queue = name::is_queue_path(head.uri.path());
+    let action = match action {
+        None if is_at_queue && head.method == http::Method::GET => {
+            return Err(Error::new(ErrorKind::UnknownOperation, "No Action was given."));
+        }
+        None => return Err(Error::new(ErrorKind::MissingAction, "No Action was given.")),
+        Some(action) if is_at_queue && ["CreateQueue", "ListQueues"].contains(&action.as_str()) => {
+            return Err(Error::no_action(&action));
+        }
+        Some(action) => action,
+    };
     let mut request = Request::from_json(&action, form.object()?.to_string().as_bytes())?;
     // Older clients post to the queue's own URL instead of naming it.
     if request.queue_url.is_empty() {

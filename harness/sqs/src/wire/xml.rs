@@ -2,23 +2,18 @@
 
 use serde_json::{Value, json};
 
-use super::REQUEST_ID;
+use super::envelope;
 use crate::content::is_sqs_char;
-use crate::{Error, Response};
+use crate::{Error, ErrorKind, Response};
 
 pub(super) fn encode(action: &str, result: &Result<Response, Error>) -> Vec<u8> {
-    let (root, content) = match result {
-        Ok(response) => {
-            let metadata = json!({"RequestId": REQUEST_ID});
-            let content =
-                json!({format!("{action}Result"): response, "ResponseMetadata": metadata});
-            (format!("{action}Response"), content)
+    let (root, mut content) = envelope::wrap(action, result);
+    if let Err(error) = result {
+        if error.kind == ErrorKind::UnknownOperation {
+            return b"<UnknownOperationException/>".into();
         }
-        Err(Error { kind, message }) => {
-            let error = json!({"Type": kind.party(), "Code": kind.code(), "Message": message});
-            ("ErrorResponse".into(), json!({"Error": error, "RequestId": REQUEST_ID}))
-        }
-    };
+        content["Error"]["Detail"] = json!({});
+    }
     let namespace = "http://queue.amazonaws.com/doc/2012-11-05/";
     let mut xml =
         Xml { action, text: format!(r#"<?xml version="1.0"?><{root} xmlns="{namespace}">"#) };
@@ -47,6 +42,10 @@ impl Xml<'_> {
     }
 
     fn element(&mut self, name: &str, value: &Value) {
+        if value.as_object().is_some_and(serde_json::Map::is_empty) {
+            self.text += &format!("<{name}/>");
+            return;
+        }
         self.text += &format!("<{name}>");
         self.content(value);
         self.text += &format!("</{name}>");
