@@ -182,6 +182,8 @@ fn choose_encryption(
 ) -> Result<(), Error> {
     const KEY: &str = "KmsMasterKeyId";
     const MANAGED: &str = "SqsManagedSseEnabled";
+    const REUSE: &str = "KmsDataKeyReusePeriodSeconds";
+    const DEFAULT_REUSE: &str = "300";
     let wants_key = changes.get(KEY).is_some_and(|key| !key.is_empty());
     let wants_managed =
         changes.get(MANAGED).is_some_and(|value| value.eq_ignore_ascii_case("true"));
@@ -192,9 +194,12 @@ fn choose_encryption(
     }
     if wants_key {
         text.insert(MANAGED.into(), "false".into());
-        text.entry("KmsDataKeyReusePeriodSeconds".into()).or_insert_with(|| "300".into());
+        text.entry(REUSE.into()).or_insert_with(|| DEFAULT_REUSE.into());
     } else if wants_managed {
         text.remove(KEY);
+    }
+    if !text.contains_key(KEY) && text.get(REUSE).is_some_and(|period| period == DEFAULT_REUSE) {
+        text.remove(REUSE);
     }
     Ok(())
 }

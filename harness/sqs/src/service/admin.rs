@@ -13,7 +13,8 @@ use crate::request::{Listing, NewQueue, Permission};
 use crate::settings::{Settings, unknown_attribute};
 use crate::{ACCOUNT, Change, ChangeKind, Error, ErrorKind, Millis, Response, name, queue_arn};
 
-/// How long a deleted name stays blocked, and how long a purge counts as running.
+/// How long a deleted name stays blocked, a purge counts as running, and a former scope of
+/// deduplication holds.
 const SETTLING: Millis = 60_000;
 
 type Texts = BTreeMap<String, String>;
@@ -71,6 +72,7 @@ impl Sqs {
             created_at: self.now,
             modified_at: self.now,
             purged_at: None,
+            former_scope: None,
             recent_sends: Recent::default(),
             recent_receives: Recent::default(),
         };
@@ -183,6 +185,11 @@ impl Sqs {
         }
         let now = self.now;
         let queue = self.queue_mut(name)?;
+        // AWS was recorded to go on dropping by the old scope, and allows a change a minute.
+        if settings.text.get("DeduplicationScope") != queue.settings.text.get("DeduplicationScope")
+        {
+            queue.former_scope = Some((queue.deduplicates_by_group(now), now + SETTLING));
+        }
         queue.settings = settings;
         queue.modified_at = now;
         Ok(())

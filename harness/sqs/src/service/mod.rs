@@ -44,6 +44,8 @@ struct Hosted {
     created_at: Millis,
     modified_at: Millis,
     purged_at: Option<Millis>,
+    /// Whether repeats were recognised by group before the scope was changed, and until when.
+    former_scope: Option<(bool, Millis)>,
     /// The id and serial of recent FIFO sends, by deduplication id.
     recent_sends: Recent<(Uuid, u64)>,
     /// What recent FIFO receives returned, with the end of its visibility, by attempt id.

@@ -10,13 +10,13 @@ use crate::content::{attributes_md5, body_md5};
 use crate::error::at_most;
 use crate::queue::Key;
 use crate::stored::{State, Stored};
-use crate::{Batch, Change, ChangeKind, Error, ErrorKind, Outgoing, Response, Sent};
+use crate::{Batch, Change, ChangeKind, Error, ErrorKind, Millis, Outgoing, Response, Sent};
 
 const MAX_BATCH_BYTES: u64 = 1_048_576;
 
-/// FIFO sequence numbers have twenty digits and only ever grow.
+/// FIFO sequence numbers have twenty digits, do not fit in 64 bits and only ever grow.
 pub(super) fn sequence_number(serial: u64) -> String {
-    format!("18{serial:018}")
+    (18_876_543_210_987_000_000 + u128::from(serial)).to_string()
 }
 
 impl Hosted {
@@ -53,9 +53,16 @@ impl Hosted {
         Ok(Some(hex::encode(Sha256::digest(message.message_body.as_bytes())).into()))
     }
 
-    fn deduplication_key(&self, message: &Outgoing) -> Option<String> {
+    pub(super) fn deduplicates_by_group(&self, now: Millis) -> bool {
+        match self.former_scope {
+            Some((by_group, until)) if now < until => by_group,
+            _ => self.settings.is("DeduplicationScope", "messageGroup"),
+        }
+    }
+
+    fn deduplication_key(&self, now: Millis, message: &Outgoing) -> Option<String> {
         let id = message.message_deduplication_id.as_ref()?;
-        let by_group = self.settings.is("DeduplicationScope", "messageGroup");
+        let by_group = self.deduplicates_by_group(now);
         let group = message.message_group_id.as_deref().filter(|_| by_group);
         // Neither part may hold a space.
         Some(format!("{} {id}", group.unwrap_or_default()))
@@ -72,7 +79,7 @@ impl Sqs {
         let content = Outgoing { message_deduplication_id, ..message.clone() };
 
         let (fifo, queue_name) = (queue.settings.fifo, queue.name.clone());
-        let key = queue.deduplication_key(&content);
+        let key = queue.deduplication_key(now, &content);
         // A repeat is acknowledged and dropped, even if the first has been deleted since.
         let first = key.as_ref().and_then(|key| queue.recent_sends.recall(now, key)).copied();
         let (id, serial) = match first {

@@ -114,7 +114,7 @@ fn a_queue_has_one_kind_of_encryption_at_a_time() {
     let mut sqs = Account::with(&[("q", json!({}))]);
     let mut set = |attributes: Value| {
         sqs.call("SetQueueAttributes", json!({"QueueUrl": "q", "Attributes": attributes}))?;
-        let names = ["KmsMasterKeyId", "SqsManagedSseEnabled"];
+        let names = ["KmsMasterKeyId", "KmsDataKeyReusePeriodSeconds", "SqsManagedSseEnabled"];
         let read =
             sqs.call("GetQueueAttributes", json!({"QueueUrl": "q", "AttributeNames": names}));
         read.map(|mut reply| reply["Attributes"].take())
@@ -122,7 +122,9 @@ fn a_queue_has_one_kind_of_encryption_at_a_time() {
     let managed = json!({"SqsManagedSseEnabled": "true"});
     assert_eq!(
         set(json!({"KmsMasterKeyId": "k"})),
-        Ok(json!({"KmsMasterKeyId": "k", "SqsManagedSseEnabled": "false"}))
+        Ok(
+            json!({"KmsMasterKeyId": "k", "KmsDataKeyReusePeriodSeconds": "300", "SqsManagedSseEnabled": "false"})
+        )
     );
     assert_eq!(set(managed.clone()), Ok(managed));
     assert_eq!(

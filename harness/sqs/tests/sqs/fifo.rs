@@ -156,3 +156,31 @@ fn a_stream_of_new_groups_does_not_starve_one_that_came_back() {
     }
     assert_eq!(served, ["b1", "a1", "c1"]);
 }
+
+#[test]
+fn a_new_scope_of_deduplication_takes_a_minute_to_hold() {
+    let mut sqs = account(json!({"ContentBasedDeduplication": "true"}));
+    let scope = json!({"DeduplicationScope": "messageGroup"});
+    sqs.ok("SetQueueAttributes", json!({"QueueUrl": Q, "Attributes": scope}));
+    for (seconds, body) in [(59, "early"), (1, "late")] {
+        sqs.wait(seconds);
+        for group in ["a", "b"] {
+            sqs.ok(
+                "SendMessage",
+                json!({"QueueUrl": Q, "MessageBody": body, "MessageGroupId": group}),
+            );
+        }
+    }
+    assert_eq!(sqs.bodies(Q), ["early", "late", "late"]);
+}
+
+#[test]
+fn a_sequence_number_overflows_64_bits_as_a_real_one_does() {
+    let mut sqs = account(json!({}));
+    send(&mut sqs, &["a1", "a2"]);
+    let number = |message: &Value| -> u128 {
+        message["Attributes"]["SequenceNumber"].as_str().unwrap().parse().unwrap()
+    };
+    let numbers: Vec<u128> = sqs.receive(Q, 2).iter().map(number).collect();
+    assert!(u128::from(u64::MAX) < numbers[0] && numbers[0] < numbers[1]);
+}
