@@ -38,7 +38,9 @@ fn failure(code: &str, message: &Value) -> Failure {
 
 impl Dialect for EventBridge {
     fn limit(&self) -> BatchLimit {
-        BatchLimit::new(10, 1_000_000)
+        // The entries must come to less than 1 MB, and the source and type count in each of them.
+        let overhead = 10 * (self.source.len() + self.detail_type.len());
+        BatchLimit::new(10, 999_999usize.saturating_sub(overhead))
     }
 
     fn entry(&self, event: &Event, _: SystemTime) -> Result<Entry, Failure> {
@@ -61,7 +63,12 @@ impl Dialect for EventBridge {
         if reply.status() == 400 {
             // Throttling and bad credentials come as a 400 too, and are no fault of the events.
             let code = body["__type"].as_str()?.rsplit('#').next()?;
-            return Some(failure(code, &body["message"]).for_all(entries.len()));
+            let mut failure = failure(code, &body["message"]);
+            // One bad entry, or their size together, refuses them all. Smaller batches tell which it is.
+            if failure.is_rejection() && entries.len() > 1 {
+                failure.kind = FailureKind::Aborted;
+            }
+            return Some(failure.for_all(entries.len()));
         }
         let answer = |index| {
             let result: &Value = &body["Entries"][index];

@@ -139,9 +139,12 @@ impl<T: Transport> Publisher for HttpPublisher<T> {
     async fn publish(&self, events: &[&Event]) -> Vec<Answer> {
         let now = self.anchor.0 + self.anchor.1.elapsed();
         let mut entries = Vec::new();
+        let limit = self.limit();
+        let mut bytes = 0;
         for (index, event) in events.iter().enumerate() {
+            bytes += event.body.len();
             // Events past the limit are aborted, so that the caller sends them next.
-            if index >= self.limit().events {
+            if index >= limit.events || (index > 0 && bytes > limit.bytes) {
                 break;
             }
             match self.dialect.entry(event, now) {

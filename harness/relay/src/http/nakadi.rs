@@ -6,8 +6,8 @@ use std::time::SystemTime;
 use bytes::Bytes;
 use http::HeaderMap;
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
-use serde_json::{Map, Value};
 use uuid::Uuid;
 
 use super::{Dialect, Entry};
@@ -44,11 +44,15 @@ impl Nakadi {
         // Raw values keep long numbers exactly as they were written.
         let mut fields: BTreeMap<String, Box<RawValue>> = serde_json::from_str(&event.body)?;
         let metadata = fields.get("metadata").map_or("{}", |raw| raw.get());
-        let mut metadata: Map<String, Value> = serde_json::from_str(metadata)?;
-        let eid = metadata.entry("eid").or_insert_with(|| self.eid(event).into());
-        let name = eid.as_str().unwrap_or_default().to_string();
-        let timestamp = || humantime::format_rfc3339_millis(now).to_string().into();
-        metadata.entry("occurred_at").or_insert_with(timestamp);
+        let mut metadata: BTreeMap<String, Box<RawValue>> = serde_json::from_str(metadata)?;
+        if !metadata.contains_key("eid") {
+            metadata.insert("eid".into(), to_raw_value(&self.eid(event))?);
+        }
+        if !metadata.contains_key("occurred_at") {
+            let timestamp = humantime::format_rfc3339_millis(now).to_string();
+            metadata.insert("occurred_at".into(), to_raw_value(&timestamp)?);
+        }
+        let name = serde_json::from_str(metadata["eid"].get()).unwrap_or_default();
         fields.insert("metadata".into(), to_raw_value(&metadata)?);
         Ok(Entry { name, json: serde_json::to_string(&fields)? })
     }

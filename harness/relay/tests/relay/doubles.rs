@@ -105,9 +105,9 @@ impl Queues {
             flaky: Arc::default(),
         };
         for name in names {
-            let fifo = ("FifoQueue".into(), name.ends_with(".fifo").to_string());
+            let fifo = name.ends_with(".fifo").then(|| ("FifoQueue".into(), "true".into()));
             let size = ("MaximumMessageSize".into(), "1024".into());
-            queues.call(Request::create_queue(name, [fifo, size])).unwrap();
+            queues.call(Request::create_queue(name, fifo.into_iter().chain([size]))).unwrap();
         }
         queues
     }

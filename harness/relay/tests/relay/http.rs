@@ -152,6 +152,7 @@ async fn eventbridge_s_failures_are_found_inside_a_200_and_its_throttling_inside
         (200, json!({}), [Some(Transient); 3]),
         (400, json!({"__type": "ThrottlingException"}), [Some(Transient); 3]),
         (400, json!({"__type": "ExpiredTokenException"}), [Some(Denied); 3]),
+        (400, json!({"__type": "ValidationException"}), [Some(Aborted); 3]),
     ];
     for (status, body, expected) in cases {
         let server = MockServer::start().await;
