@@ -29,7 +29,7 @@ pub enum Cause {
     DeletedAfterFailure,
     /// The function returned success although its publish had failed.
     ErrorSwallowed,
-    /// The function returned success without publishing the event.
+    /// The code finished without ever sending the event on.
     NeverPublished,
     /// The event failed inside a successful batch reply, and was treated as sent.
     BatchEntryIgnored,
@@ -121,6 +121,16 @@ pub enum Cause {
     AboveBound,
     /// The measure is below its minimum.
     BelowBound,
+    /// The service refused the call itself as invalid, so no retry of it could succeed.
+    InvalidRequest,
+    /// The code called a queue that does not exist.
+    NoSuchQueue,
+    /// A call was never answered, and the code never stopped waiting for it.
+    CallHung,
+    /// A worker was still running, but no longer polled its queue.
+    StoppedPolling,
+    /// The code sent the event back to a queue without its message attributes.
+    AttributesDropped,
 }
 
 impl Cause {

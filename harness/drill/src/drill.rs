@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use parking_lot::Mutex;
 
 use crate::clock::spell;
 use crate::journal::{Abort, Tap};
@@ -37,6 +38,8 @@ pub struct Drill {
     timeout: Duration,
     may_skip: bool,
     containers: Arc<SharedContainers>,
+    /// What the processes printed in the last run that broke, of this drill or of one made from it.
+    last_words: Arc<Mutex<String>>,
 }
 
 impl Drill {
@@ -50,6 +53,7 @@ impl Drill {
             timeout: Duration::from_secs(600),
             may_skip: true,
             containers,
+            last_words: Arc::default(),
         }
     }
 
@@ -149,7 +153,7 @@ impl Drill {
     pub(crate) fn with(&self, scenario: Scenario) -> Self {
         let Self { code, endpoint, containers, .. } = self;
         let (code, endpoint, containers) = (code.clone(), endpoint.clone(), containers.clone());
-        Self { scenario, code, endpoint, containers, ..*self }
+        Self { scenario, code, endpoint, containers, last_words: self.last_words.clone(), ..*self }
     }
 
     /// [`Drill::run`], showing each fact to `tap` and now and then the progress to `show`.
@@ -159,7 +163,12 @@ impl Drill {
         show: impl FnMut(Progress),
     ) -> Result<(Outcome, Finished), RunError> {
         let finished = self.play(tap, show)?;
-        Ok((self.outcome(&finished), finished))
+        Ok((guarded(|| self.outcome(&finished))?, finished))
+    }
+
+    /// What the processes printed, if a run has ended with [`RunError::Broken`].
+    pub(crate) fn last_words(&self) -> String {
+        self.last_words.lock().clone()
     }
 
     pub(crate) fn outcome(&self, finished: &Finished) -> Outcome {
@@ -181,17 +190,16 @@ impl Drill {
         }
         let site = match spec.world {
             World::Embedded => Site::Embedded,
-            World::Containers => Site::Containers(self.containers.addresses().map_err(error)?),
+            World::Containers => Site::Containers(self.containers.addresses()?),
             World::Endpoint => Site::Endpoint(self.endpoint.clone().unwrap_or_default()),
         };
-        let finished =
-            Run { spec, site, code: self.code.clone(), workdir, may_skip: self.may_skip }.watch(
-                self.timeout,
-                tap,
-                show,
-            );
+        let run = Run { spec, site, code: self.code.clone(), workdir, may_skip: self.may_skip };
+        let finished = guarded(|| run.watch(self.timeout, tap, show))?;
         match &finished.abort {
-            Some(reason @ (Abort::Broken(_) | Abort::Interrupted)) => Err(error(reason.clone())),
+            Some(reason @ (Abort::Broken(_) | Abort::Interrupted)) => {
+                *self.last_words.lock() = crate::outcome::log(&finished);
+                Err(reason.clone().into())
+            }
             _ => Ok(finished),
         }
     }
@@ -283,9 +291,17 @@ impl Drill {
     }
 }
 
-fn error(reason: Abort) -> RunError {
-    match reason {
-        Abort::Broken(what) | Abort::Audit(what) => RunError::Broken(what),
-        Abort::Interrupted | Abort::WallClock => RunError::Interrupted,
+/// Does `work`, and makes an error of any panic of the harness in it.
+fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, RunError> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work))
+        .map_err(|panic| Abort::panicked(&*panic).into())
+}
+
+impl From<Abort> for RunError {
+    fn from(reason: Abort) -> Self {
+        match reason {
+            Abort::Broken(what) | Abort::Audit(what) => Self::Broken(what),
+            Abort::Interrupted | Abort::WallClock => Self::Interrupted,
+        }
     }
 }

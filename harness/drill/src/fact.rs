@@ -1,8 +1,11 @@
 //! What happened, as the bus, the queues and the platform saw it. Verdicts rest on these alone.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use smallvec::SmallVec;
 
+use crate::Cause;
 use crate::clock::Millis;
 use crate::layout::{ActorId, PlaceId, QueueRole};
 
@@ -69,9 +72,23 @@ pub(crate) enum Refusal {
     Aborted,
     /// A FIFO queue acknowledged it and dropped it.
     Deduplicated,
+    /// The call itself breaks the service's rules, whatever event it carries.
+    InvalidRequest,
+    NoSuchQueue,
+    /// A FIFO queue refuses a receipt that has outlived its visibility timeout.
+    ReceiptExpired,
 }
 
 impl Refusal {
+    /// The cause to give, if the caller's own call was at fault and not the event or the service.
+    pub fn own_mistake(self) -> Option<Cause> {
+        match self {
+            Self::InvalidRequest => Some(Cause::InvalidRequest),
+            Self::NoSuchQueue => Some(Cause::NoSuchQueue),
+            _ => None,
+        }
+    }
+
     /// Whether the event itself is at fault, so that no retry can help.
     pub fn is_permanent(self) -> bool {
         matches!(self, Self::Rejected | Self::TooLarge | Self::Malformed)
@@ -141,9 +158,29 @@ pub(crate) enum Silence {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Flaw {
     /// There is no known id at `id_at`; `found_at` is where one was instead.
-    NoId { found_at: Option<String> },
+    NoId { found_at: Option<String>, shape: Option<Shape> },
     /// The field at this pointer is not as it was produced.
-    Changed { pointer: String },
+    Changed { pointer: String, shape: Option<Shape> },
+}
+
+/// How a flawed message is laid out, which tells which settings of `bus` would find its event.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Shape {
+    /// The whole event is at `event_at`, with its id at `id_at` below that.
+    Intact { event_at: String, id_at: String },
+    /// The same, but not all of the event is there.
+    Altered { event_at: String, id_at: String },
+    /// The id has moved to a field of another name. The `kept` fields are as they were produced.
+    Renamed { id_at: String, kept: Vec<String> },
+    /// It is a list, or holds several events.
+    Batch,
+}
+
+/// The stream that a pointer leads to, and when the first of its records leaves it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Pointed {
+    pub stream: PlaceId,
+    pub expires_at: Millis,
 }
 
 /// The kinds of reply that a chart of the bus tells apart.
@@ -163,13 +200,16 @@ pub(crate) enum Fact {
     Produced {
         event: EventId,
         key: u32,
-        poison: bool,
+        /// The index of the fault that made it poison.
+        poison: Option<u16>,
     },
     /// A copy came into being. A `pointer` only says where its events are in a stream.
     Stored {
         copy: CopyId,
         events: Events,
-        pointer: bool,
+        pointer: Option<Pointed>,
+        /// The names of its message attributes; none if no call gave them, as after a move task.
+        attributes: Option<Arc<[String]>>,
         by: Option<Who>,
         visible_at: Millis,
         expires_at: Option<Millis>,
@@ -210,13 +250,22 @@ pub(crate) enum Fact {
         to: Target,
         flaw: Flaw,
     },
-    /// `inside_reply` is a refusal that the reply's status does not show.
+    /// `inside_reply` is a refusal that the reply's status does not show. `error` is the service's
+    /// own explanation, unless a fault was the reason.
     Refused {
         events: Events,
         by: Who,
         to: Target,
         why: Refusal,
         inside_reply: bool,
+        error: Option<Arc<str>>,
+    },
+    /// A receive was refused, or never answered.
+    PollFailed {
+        by: Who,
+        from: Target,
+        why: Refusal,
+        error: Option<Arc<str>>,
     },
     /// The target has the events, and the caller does not know.
     Unheard {
@@ -225,11 +274,13 @@ pub(crate) enum Fact {
         to: Target,
         why: Silence,
     },
-    /// A delete had no effect. With no refusal, SQS acknowledged it and will deliver again.
+    /// A delete had no effect. With no refusal, SQS acknowledged it and will deliver again. There is
+    /// no copy if the receipt handle or the queue names none.
     NotDeleted {
-        copy: CopyId,
+        copy: Option<CopyId>,
         by: Who,
         why: Option<Refusal>,
+        error: Option<Arc<str>>,
     },
     /// Lambda invoked a function with these copies.
     Invoked {
@@ -244,6 +295,10 @@ pub(crate) enum Fact {
     Ended {
         who: Who,
         how: Ending,
+    },
+    /// It was sent SIGTERM.
+    Signalled {
+        who: Who,
     },
     /// A function reported this item as failed to a trigger that does not read reports.
     ReportIgnored {
@@ -277,6 +332,14 @@ impl Fact {
     /// `event` was put in a place that holds each event once at most, and is not a queue.
     pub fn placed(event: EventId, place: PlaceId) -> Self {
         let (copy, events) = (CopyId::of(event, place), smallvec::smallvec![event]);
-        Self::Stored { copy, events, pointer: false, by: None, visible_at: 0, expires_at: None }
+        Self::Stored {
+            copy,
+            events,
+            pointer: None,
+            attributes: None,
+            by: None,
+            visible_at: 0,
+            expires_at: None,
+        }
     }
 }

@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use crate::activity::{Activity, Busy};
 use crate::clock::Millis;
-use crate::fact::Fact;
+use crate::fact::{Fact, Removal};
 use crate::ledger::Ledger;
 use crate::output::Output;
 use crate::skipping::Skipping;
@@ -24,6 +24,20 @@ pub(crate) enum Abort {
     Audit(String),
     /// The world, or the harness itself, stopped working.
     Broken(String),
+}
+
+impl Abort {
+    /// For a panic of the harness itself.
+    pub fn panicked(panic: &(dyn std::any::Any + Send)) -> Self {
+        let text = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(panic.downcast_ref::<&str>().copied());
+        Self::Broken(format!(
+            "dlq-drill itself panicked ({}); please report this with the scenario",
+            text.unwrap_or("no message")
+        ))
+    }
 }
 
 /// Sees each fact as it is recorded.
@@ -62,7 +76,25 @@ impl Journal {
         })
     }
 
+    /// Facts are recorded from anywhere, even while a call is dropped, so a panic stops here.
     pub fn record(&self, at: Millis, fact: Fact) {
+        if let Err(panic) =
+            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.fold(at, fact)))
+        {
+            self.abort(Abort::panicked(&*panic));
+        }
+    }
+
+    /// Records the expiry of what is parked and will not outlive the outage that parked it. Nothing
+    /// reads such a message, so there is no need to play the days until then.
+    pub fn expire_parked(&self) {
+        let expiries = self.books.lock().as_ref().map(|books| books.ledger.outlasted_copies());
+        for (at, copy) in expiries.unwrap_or_default() {
+            self.record(at, Fact::Removed { copy, how: Removal::Expired, by: None });
+        }
+    }
+
+    fn fold(&self, at: Millis, fact: Fact) {
         tracing::debug!(at, ?fact);
         let mut books = self.books.lock();
         let Some(Books { tap, ledger, digest, unsettled }) = &mut *books else { return };

@@ -1,6 +1,7 @@
 //! The places where an event can lie and the actors that move it, numbered for facts to refer to.
 
 use crate::clock::Millis;
+use crate::fact::Target;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct PlaceId(pub u16);
@@ -78,6 +79,8 @@ impl Place {
 pub(crate) struct Layout {
     pub places: Vec<Place>,
     pub actors: Vec<String>,
+    /// The actors that run the user's code, as a process or in Rust.
+    pub own_code: Vec<ActorId>,
 }
 
 impl Layout {
@@ -113,6 +116,11 @@ impl Layout {
     /// The actor of a name that validation has let through.
     pub fn actor_id(&self, name: &str) -> ActorId {
         ActorId(self.actors.iter().position(|it| it == name).expect("names are validated") as u16)
+    }
+
+    /// The bus or the queue, by a name that validation has let through.
+    pub fn target(&self, name: &str) -> Target {
+        if name == "bus" { Target::Bus } else { Target::Queue(self.place_id(name)) }
     }
 
     /// What SQS calls the queue that the scenario calls `name`.

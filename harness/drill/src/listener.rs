@@ -13,7 +13,7 @@ use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 
-use crate::gate::{Broken, SqsResult};
+use crate::gate::{Broken, Gate, SqsResult};
 
 /// A message of 1 MiB can be six times that once it is escaped.
 const LARGEST_REQUEST: usize = 8 << 20;
@@ -23,6 +23,7 @@ pub(crate) type Answer = Result<Response<Bytes>, Broken>;
 
 /// Gives `answer` each request's head and body; no body if it is too large.
 pub(crate) async fn listen<F>(
+    gate: &Gate,
     listener: TcpListener,
     answer: impl Fn(Parts, Option<Vec<u8>>) -> F + Clone + Send + Sync + 'static,
 ) -> Infallible
@@ -45,10 +46,10 @@ where
             let (answer, (head, body)) = (answer.clone(), request.into_parts());
             async move { Ok::<_, Broken>(answer(head, read(body).await?).await?.map(Full::new)) }
         });
-        tokio::spawn(
-            hyper::server::conn::http1::Builder::new()
-                .serve_connection(TokioIo::new(stream), service),
-        );
+        let connection = hyper::server::conn::http1::Builder::new()
+            .serve_connection(TokioIo::new(stream), service);
+        // A connection that breaks is the client's business.
+        gate.spawn(async move { drop(connection.await) });
     }
 }
 

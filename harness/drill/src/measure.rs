@@ -75,11 +75,11 @@ pub enum Measure {
     Headroom,
     /// The greatest age of the last record of a batch from a stream.
     PeakIteratorAge,
-    /// The most requests to the bus in one second.
+    /// The most requests to the bus in any one second.
     PeakBusRate,
     /// The most Lambda invocations at once.
     PeakConcurrency,
-    /// The time from the first alarm to the first event lost or aged out.
+    /// The least warning that a lost or aged-out event had from an alarm on its way.
     AlarmLead,
     /// Lambda invocations.
     Invocations,
@@ -87,6 +87,8 @@ pub enum Measure {
     InvocationErrors,
     /// Requests to SQS, with Lambda's own polls.
     SqsRequests,
+    /// Events that came back to a queue without the message attributes that they had there.
+    Stripped,
 }
 
 impl Measure {

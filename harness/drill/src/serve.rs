@@ -8,15 +8,16 @@ use tokio::net::TcpListener;
 
 use crate::gate::Gate;
 use crate::incarnation::Incarnation;
-use crate::journal::Journal;
+use crate::journal::{Abort, Journal};
 use crate::ledger::Ledger;
 use crate::listener::{self, Answer};
 use crate::scenario::spec::Spec;
 use crate::workload::Workload;
 use crate::world::Backend;
 
-/// Serves the scenario's queues, bus and call faults for as long as it is polled.
-pub(crate) async fn serve(socket: TcpListener, spec: &Spec) -> std::convert::Infallible {
+/// Serves the scenario's queues, bus and call faults for as long as it is polled. Returns only if
+/// the harness itself breaks.
+pub(crate) async fn serve(socket: TcpListener, spec: &Spec) -> Option<Abort> {
     let mut spec = spec.clone();
     spec.events.clear();
     spec.faults.retain(|fault| fault.hits_calls());
@@ -24,10 +25,15 @@ pub(crate) async fn serve(socket: TcpListener, spec: &Spec) -> std::convert::Inf
     // No verdict is to come, so no books are kept.
     let journal = Journal::new(Ledger::new(&spec, layout.clone()), None);
     journal.close();
+    let epoch = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
     let (backend, workload) =
-        (Backend::embedded(&spec, &layout), Arc::new(Workload::new(spec.clone())));
+        (Backend::embedded(&spec, &layout, epoch), Arc::new(Workload::new(spec.clone())));
     let gate = Gate::open(workload, spec, layout, journal, backend, false);
-    listener::listen(socket, move |head, body| answer(gate.clone(), head, body)).await
+    let answering = gate.clone();
+    tokio::select! {
+        never = listener::listen(&gate, socket, move |head, body| answer(answering.clone(), head, body)) => match never {},
+        () = gate.journal.aborted() => gate.journal.abort_reason(),
+    }
 }
 
 async fn answer(gate: Arc<Gate>, head: Parts, body: Option<Vec<u8>>) -> Answer {

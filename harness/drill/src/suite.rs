@@ -104,10 +104,11 @@ impl Shared {
         folder.begin(&listed.name)?;
         let scenario = Scenario::from_file(&listed.path).map_err(|error| error.to_string());
         let run = |scenario| {
-            (self.adjust)(Drill::new(scenario))
-                .sharing(&self.containers)
-                .run()
-                .map_err(|it| it.to_string())
+            let drill = (self.adjust)(Drill::new(scenario)).sharing(&self.containers);
+            drill.run().or_else(|error| {
+                folder.store_log(&listed.name, &drill.last_words())?;
+                Err(error.to_string())
+            })
         };
         let entry =
             Entry { name: listed.name.clone(), result: scenario.and_then(run), earlier: None };

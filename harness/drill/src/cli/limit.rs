@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use indicatif::{ProgressBar, ProgressFinish};
 use serde_json::json;
 
-use super::reporting::{Reporting, name_of, unwritable};
+use super::reporting::{Reporting, keep_last_words, name_of, unwritable};
 use super::setup::Setup;
 use super::{Exit, Format, Stop, console};
 use crate::measure::Number;
 use crate::report::terminal::{self, BOLD};
+use crate::search::Quantity;
 use crate::search::limit::{Probe, Turn, Vary};
 use crate::text::printable;
 use crate::{Verdict, interrupt};
@@ -38,9 +39,13 @@ pub(super) fn limit(options: &Options) -> Result<Exit, Stop> {
     interrupt::watch();
 
     let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
-    let show = |low, high| spinner.set_message(format!("between {low} and {high}"));
-    let limit = vary.bisect(&drill, ends, reporting.jobs(), show)?;
+    let show = |low: Quantity, high| {
+        spinner.set_message(format!("between {}", low.spell_beside(high).join(" and ")))
+    };
+    let limit = vary.bisect(&drill, ends, reporting.jobs(), show);
     drop(spinner);
+    keep_last_words(&folder, &name, &drill);
+    let limit = limit?;
 
     let reported = limit.fails.as_ref().or(limit.passes.as_ref()).expect("the ends have verdicts");
     let sentence = sentence(vary, &limit);
@@ -55,7 +60,7 @@ pub(super) fn limit(options: &Options) -> Result<Exit, Stop> {
         Format::Json => {
             let at = |probe: &Option<Probe>| probe.as_ref().map(|it| Number(it.value.number()));
             let line = json!({
-                "path": vary.path, "passes_at": at(&limit.passes), "fails_at": at(&limit.fails),
+                "path": vary.path, "passes_at": at(&limit.passes.clone().filter(|probe| !probe.is_unproven)), "fails_at": at(&limit.fails),
                 "unit": vary.low.unit.symbol(), "summary": sentence,
                 "inconclusive_at": at(&limit.doubtful),
             });
@@ -64,7 +69,8 @@ pub(super) fn limit(options: &Options) -> Result<Exit, Stop> {
     });
     reporting.store_one(&folder, &name, &reported.drill, &reported.outcome)?;
     let has_turned = limit.passes.is_some() && limit.fails.is_some();
-    let exit = if has_turned || reported.outcome.verdict == Verdict::Pass {
+    let is_proven = limit.doubtful.as_ref().is_none_or(|probe| !probe.is_unproven);
+    let exit = if is_proven && (has_turned || reported.outcome.verdict == Verdict::Pass) {
         Exit::Passed
     } else {
         Exit::Failed
@@ -77,12 +83,11 @@ fn sentence(Vary { path, low, high }: &Vary, limit: &Turn) -> String {
     let answer = match (&limit.passes, &limit.fails) {
         (Some(passes), Some(fails)) => {
             let side = if passes.value.value < fails.value.value { "up to" } else { "down to" };
-            format!(
-                "The drill {holds} with {path} {side} {}, and fails at {}.",
-                passes.value, fails.value
-            )
+            let [passes, fails] = passes.value.spell_beside(fails.value);
+            format!("The drill {holds} with {path} {side} {passes}, and fails at {fails}.")
         }
         (passes, _) => {
+            let [low, high] = low.spell_beside(*high);
             let verb = if passes.is_some() { holds } else { "fails" };
             format!(
                 "The drill {verb} with {path} at both {low} and {high}, so no limit was found; try a wider range."

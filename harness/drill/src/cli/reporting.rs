@@ -73,7 +73,8 @@ impl Reporting {
     ) -> Result<Outcome, Stop> {
         let history = self.history.then(|| folder.start_history(name, drill.scenario()));
         let (history, tap) = history.transpose().map_err(unwritable)?.unzip();
-        let (outcome, _) = drill.watch(tap, show)?;
+        let (outcome, _) =
+            drill.watch(tap, show).inspect_err(|_| keep_last_words(folder, name, drill))?;
         history.map(|it| folder.store_history(name, it)).transpose().map_err(unwritable)?;
         Ok(outcome)
     }
@@ -97,6 +98,14 @@ impl Reporting {
         }
         self.format.tell(&format!("\nreport: {}\n", shown(&folder.report_path(name))));
         Ok(())
+    }
+}
+
+/// Stores the output of a drill that gave no verdict. Its own error is the one to report, even if
+/// this fails too.
+pub(super) fn keep_last_words(folder: &Folder, name: &str, drill: &Drill) {
+    if let Err(error) = folder.store_log(name, &drill.last_words()) {
+        console::complain(&unwritable(error));
     }
 }
 

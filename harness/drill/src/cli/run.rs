@@ -65,8 +65,8 @@ pub(super) fn run(options: &Options) -> Result<Exit, Stop> {
             ));
         }
     }
-    listed.iter().try_for_each(|it| folder.begin(&it.name)).map_err(unwritable)?;
     interrupt::watch();
+    listed.iter().try_for_each(|it| folder.begin(&it.name)).map_err(unwritable)?;
 
     let session = Session { options, folder, bar: progress_bar(listed.len() as u64), listed };
     let (entries, exit) = session.run_all();

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::reporting::{Reporting, name_of, progress_bar, shown, unwritable};
+use super::reporting::{Reporting, keep_last_words, name_of, progress_bar, shown, unwritable};
 use super::setup::Setup;
 use super::{Exit, Format, Stop, console};
 use crate::report::{Searched, terminal};
@@ -49,8 +49,10 @@ pub(super) fn search(options: &Options) -> Result<Exit, Stop> {
             counted(faults as u64, "fault"),
             counted(events, "event")
         )),
-    })?;
+    });
     drop(bar);
+    keep_last_words(&folder, &name, &drill);
+    let result = result?;
 
     let (record, found) =
         (Searched::new(drill.scenario().name(), search.part(), &result), &result.counterexample);

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use tokio::net::TcpListener;
 
 use super::{Exit, Stop, console};
-use crate::{Scenario, interrupt};
+use crate::{RunError, Scenario, interrupt};
 
 #[derive(clap::Args)]
 pub(super) struct Options {
@@ -37,7 +37,7 @@ pub(super) fn serve(options: &Options) -> Result<Exit, Stop> {
             }
         }
         tokio::select! {
-            never = crate::serve::serve(listener, &spec) => match never {},
+            reason = crate::serve::serve(listener, &spec) => Err(reason.map_or(RunError::Interrupted, RunError::from).into()),
             () = interrupt::raised() => Ok(Exit::Interrupted),
         }
     })

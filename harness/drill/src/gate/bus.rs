@@ -8,7 +8,7 @@ use http::header::{CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER};
 use http::request::Parts;
 
 use super::call_faults::{Arrival, Refused};
-use super::dialect::{self, Dialect, Ruling};
+use super::dialect::{self, Dialect, Published, Request, Ruling};
 use super::reply::Pending;
 use super::{Broken, Gate};
 use crate::fact::{Events, Fact, Refusal, Reply, Target};
@@ -19,11 +19,13 @@ use crate::workload::Identity;
 
 /// One published event, as the bus reads it.
 struct Entry {
-    payload: String,
+    published: Published,
     identity: Identity,
     /// The events that it is or mentions.
     events: Events,
 }
+
+const WRONG_METHOD: &str = "405: the bus does not take this HTTP method; publish with POST";
 
 /// What a compressed request may inflate to.
 const LARGEST_INFLATED: usize = 32 << 20;
@@ -54,6 +56,15 @@ impl Gate {
         head: &Parts,
         body: &[u8],
     ) -> Result<http::Response<Bytes>, Broken> {
+        self.as_harness(self.publish(caller, head, body)).await
+    }
+
+    async fn publish(
+        self: &Arc<Self>,
+        caller: &Incarnation,
+        head: &Parts,
+        body: &[u8],
+    ) -> Result<http::Response<Bytes>, Broken> {
         caller.while_alive().await;
         self.while_open().await;
         let (by, latency, dialect) =
@@ -64,27 +75,48 @@ impl Gate {
         let text = std::str::from_utf8(body).ok();
         // A health check publishes nothing, and meets the same faults.
         let is_probe = head.method.is_safe() && body.is_empty();
-        let payloads = match is_probe {
-            true => Some(Vec::new()),
-            false => text.and_then(|text| dialect.payloads(text)),
+        let request = match is_probe {
+            true => Some(Request { entries: Vec::new(), defect: None }),
+            false => text.and_then(|text| dialect.read(text)),
         };
-        let is_readable = payloads.is_some();
-        let entries: Vec<Entry> = payloads
-            .unwrap_or_else(|| vec![String::from_utf8_lossy(body).into()])
-            .into_iter()
-            .map(|it| self.read(it))
-            .collect();
+        let defect = match &request {
+            _ if !is_probe && !dialect.takes(&head.method) => {
+                Some((Refusal::InvalidRequest, Some(WRONG_METHOD)))
+            }
+            None => Some((Refusal::Malformed, None)),
+            Some(request) => request.defect.map(|defect| {
+                // An event that is too large by itself is at fault, and not the call that carries it.
+                let is_alone = request.entries.len() == 1;
+                (if is_alone { Refusal::TooLarge } else { Refusal::InvalidRequest }, Some(defect))
+            }),
+        };
+        let request = request.unwrap_or_else(|| Request::of(String::from_utf8_lossy(body)));
+        let entries: Vec<Entry> =
+            request.entries.into_iter().map(|entry| self.read(entry)).collect();
         let has_events = entries.iter().any(|entry| !entry.events.is_empty());
 
         let arrival =
             Arrival { now: self.now(), to: Target::Bus, call: Call::Send, by: caller.named() };
-        if let Some(Refused { fault, why, retry_after }) = self.refusal(&arrival, is_readable) {
+        if let Some(Refused { fault, why, retry_after }) =
+            self.refusal(&arrival, defect.map(|(why, _)| why))
+        {
+            let explanation = defect.filter(|(own, _)| *own == why).and_then(|(_, text)| text);
             self.strike(fault, has_events);
             self.record(Fact::BusRequest { by: by.actor, reply: reply_kind([Err(why)]) });
             let events = entries.into_iter().flat_map(|entry| entry.events).collect();
-            self.record(Fact::Refused { events, by, to: Target::Bus, why, inside_reply: false });
+            self.record(Fact::Refused {
+                events,
+                by,
+                to: Target::Bus,
+                why,
+                inside_reply: false,
+                error: explanation.map(Into::into),
+            });
             let reply = || {
-                let mut reply = dialect.refusal(why);
+                let mut reply = dialect.refusal(why, explanation);
+                if explanation == Some(WRONG_METHOD) {
+                    *reply.status_mut() = http::StatusCode::METHOD_NOT_ALLOWED;
+                }
                 reply
                     .headers_mut()
                     .extend(retry_after.map(|length| (RETRY_AFTER, (length / 1000).into())));
@@ -97,17 +129,26 @@ impl Gate {
         let afterwards = self.faults.lock().afterwards(&arrival);
         self.strike(afterwards.faults.clone(), has_events);
         let ruled: Vec<_> =
-            entries.iter().map(|it| it.payload.as_str()).zip(rulings.iter().copied()).collect();
+            entries.iter().map(|entry| &entry.published).zip(rulings.iter().copied()).collect();
         let reply = if is_probe { http::Response::default() } else { dialect.reply(&ruled) };
         self.record(Fact::BusRequest { by: by.actor, reply: reply_kind(rulings.iter().copied()) });
 
         let (mut taken, mut payloads) = (Events::new(), Vec::new());
-        for (Entry { payload, identity, events }, ruling) in entries.into_iter().zip(rulings) {
+        for (Entry { published, identity, events }, ruling) in entries.into_iter().zip(rulings) {
             let to = Target::Bus;
-            payloads.extend(ruling.is_ok().then(|| Bytes::from(payload)));
+            payloads.extend(ruling.is_ok().then(|| Bytes::from(published.payload)));
             self.record(match (ruling, identity) {
                 (Err(why), _) => {
-                    Fact::Refused { events, by, to, why, inside_reply: reply.status().is_success() }
+                    let error =
+                        published.defect.filter(|_| why == Refusal::InvalidRequest).map(Into::into);
+                    Fact::Refused {
+                        events,
+                        by,
+                        to,
+                        why,
+                        inside_reply: reply.status().is_success(),
+                        error,
+                    }
                 }
                 (Ok(()), Identity::Flawed(flaw)) => Fact::Mangled { events, by, to, flaw },
                 (Ok(()), _) => {
@@ -132,36 +173,39 @@ impl Gate {
         pending.arrive().await
     }
 
-    fn read(&self, payload: String) -> Entry {
-        let identity = self.workload.identify(&payload);
+    fn read(&self, published: Published) -> Entry {
+        let identity = self.workload.identify(&published.payload);
         let events = match identity {
             Identity::Event(event) => smallvec::smallvec![event],
             _ => {
-                let contents = self.workload.contents(&payload);
+                let contents = self.workload.contents(&published.payload);
                 contents.whole.into_iter().chain(contents.partial).collect()
             }
         };
-        Entry { payload, identity, events }
+        Entry { published, identity, events }
     }
 
     /// Why the whole request is refused, if it is.
-    fn refusal(&self, arrival: &Arrival, is_readable: bool) -> Option<Refused> {
+    fn refusal(&self, arrival: &Arrival, defect: Option<Refusal>) -> Option<Refused> {
         let own = |why| Refused { fault: None, why, retry_after: None };
         let is_over_capacity =
             || self.capacity.lock().as_mut().is_some_and(|limiter| !limiter.admits(arrival.now));
         let by_fault = self.faults.lock().refusal(arrival);
         by_fault
             .or_else(|| is_over_capacity().then(|| own(Refusal::Throttled)))
-            .or_else(|| (!is_readable).then(|| own(Refusal::Malformed)))
+            .or_else(|| defect.map(own))
     }
 
     /// What becomes of each entry.
     fn rule(&self, entries: &[Entry], dialect: &dyn Dialect, arrival: &Arrival) -> Vec<Ruling> {
         let validate = |entry: &Entry| {
-            if entry.payload.len() as u64 > self.spec.bus.max_size.0 {
+            let largest = self.spec.bus.max_size.0.min(dialect.largest_event());
+            if entry.published.payload.len() as u64 > largest {
                 Err(Refusal::TooLarge)
             } else if entry.identity == Identity::NotJson {
                 Err(Refusal::Malformed)
+            } else if entry.published.defect.is_some() {
+                Err(Refusal::InvalidRequest)
             } else if entry
                 .events
                 .iter()
@@ -173,8 +217,12 @@ impl Gate {
             }
         };
         let mut rulings: Vec<Ruling> = entries.iter().map(validate).collect();
-        if dialect.is_all_or_nothing() && rulings.iter().any(Result::is_err) {
-            return rulings.into_iter().map(|ruling| ruling.and(Err(Refusal::Aborted))).collect();
+        if let Some(first) =
+            rulings.iter().position(Result::is_err).filter(|_| dialect.is_all_or_nothing())
+        {
+            let mut aborted = vec![Err(Refusal::Aborted); rulings.len()];
+            aborted[first] = rulings[first];
+            return aborted;
         }
         let valid: Vec<usize> =
             (0..entries.len()).filter(|index| rulings[*index].is_ok()).collect();
@@ -192,7 +240,7 @@ fn reply_kind(rulings: impl IntoIterator<Item = Ruling>) -> Reply {
     let kind = |ruling| match ruling {
         Ok(()) => Reply::Accepted,
         Err(Refusal::Throttled) => Reply::Throttled,
-        Err(why) if Refusal::is_permanent(why) => Reply::Rejected,
+        Err(why) if Refusal::is_permanent(why) || why == Refusal::InvalidRequest => Reply::Rejected,
         Err(_) => Reply::Failed,
     };
     rulings.into_iter().map(kind).max_by_key(|kind| *kind as usize).unwrap_or(Reply::Accepted)

@@ -8,6 +8,7 @@ use crate::clock::Millis;
 use crate::fact::{Refusal, Target};
 use crate::layout::{ActorId, Layout};
 use crate::random;
+use crate::scenario::Reach;
 use crate::scenario::spec::{Call, Fault, OutageForm, Spec, Window};
 use crate::scenario::units::Share;
 
@@ -59,10 +60,7 @@ struct Rule {
     fault: usize,
     effect: Effect,
     window: Window,
-    /// None for every queue.
-    target: Option<Target>,
-    calls: Option<Vec<Call>>,
-    by: Option<Vec<ActorId>>,
+    reach: Reach,
     share: Share,
     times_left: u64,
     seed: u64,
@@ -73,12 +71,7 @@ impl Rule {
     fn covers(&self, arrival: &Arrival) -> bool {
         self.times_left > 0
             && self.window.contains(arrival.now)
-            && self.target.map_or(arrival.to != Target::Bus, |target| target == arrival.to)
-            && self.calls.as_ref().is_none_or(|calls| calls.contains(&arrival.call))
-            && self
-                .by
-                .as_ref()
-                .is_none_or(|by| arrival.by.is_some_and(|caller| by.contains(&caller)))
+            && self.reach.covers(arrival.to, arrival.call, arrival.by)
     }
 
     fn draw(&mut self) -> bool {
@@ -92,11 +85,6 @@ pub(super) struct CallFaults(Vec<Rule>);
 
 impl CallFaults {
     pub fn new(spec: &Spec, layout: &Layout) -> Self {
-        let target = |name: &str| match name {
-            "sqs" => None,
-            "bus" => Some(Target::Bus),
-            queue => Some(Target::Queue(layout.place_id(queue))),
-        };
         let rule = |(index, fault): (usize, &Fault)| {
             let effect = match fault {
                 Fault::Outage(outage) => Effect::Outage(match outage.form {
@@ -118,19 +106,19 @@ impl CallFaults {
             let scope =
                 if let Fault::Redelivery(it) = fault { it.scope() } else { fault.scope()? };
             // The stream follows from what the fault says, not from its place in the list.
+            let fingerprint = fault.fingerprint();
             let twins = spec.faults[..index]
                 .iter()
-                .filter(|it| random::derive(0, it) == random::derive(0, fault));
+                .filter(|other| other.fingerprint() == fingerprint)
+                .count();
             Some(Rule {
                 fault: index,
                 effect,
                 window: fault.window(),
-                target: target(scope.target),
-                calls: scope.calls.map(<[_]>::to_vec),
-                by: scope.by.map(|names| names.iter().map(|name| layout.actor_id(name)).collect()),
+                reach: Reach::new(scope, layout),
                 share: scope.share,
                 times_left: scope.times.unwrap_or(u64::MAX),
-                seed: random::derive(spec.seed, (fault, twins.count())),
+                seed: fingerprint.number(twins as u64).seed(spec.seed),
                 draws: 0,
             })
         };

@@ -2,27 +2,23 @@
 
 use std::sync::Arc;
 
-use dlq_drill_sqs::{Change, ChangeKind};
+use dlq_drill_sqs::{Action, Change, ChangeKind, Outgoing};
 use tokio::sync::Notify;
 
 use super::Gate;
 use crate::clock::Millis;
-use crate::fact::{CopyId, Events, Fact, Flaw, Refusal, Removal, Target, Who};
+use crate::fact::{CopyId, Events, Fact, Flaw, Pointed, Refusal, Removal, Target, Who};
 use crate::workload::Contents;
 
 impl Gate {
-    /// The events that a message body carries, and whether it only points at them.
-    pub(super) fn read_body(&self, body: &str) -> (Contents, bool) {
+    /// The events that a message body carries, and where it points if it only points at them.
+    pub(super) fn read_body(&self, body: &str) -> (Contents, Option<Pointed>) {
         let contents = self.workload.contents(body);
         let pointer =
             contents.whole.is_empty().then(|| self.streams.lock().pointer_in(body)).flatten();
-        match pointer {
-            Some(pointer) => {
-                let whole = self.follow(&pointer).iter().map(|record| record.event).collect();
-                (Contents { whole, ..contents }, true)
-            }
-            None => (contents, false),
-        }
+        let Some(pointer) = pointer else { return (contents, None) };
+        let whole = self.follow(&pointer).iter().map(|record| record.event).collect();
+        (Contents { whole, ..contents }, Some(self.streams.lock().pointed(&pointer)))
     }
 
     /// The events of which a message body is a copy.
@@ -30,9 +26,9 @@ impl Gate {
         self.read_body(body).0.whole
     }
 
-    /// Records `changes`, which followed from a call `by` someone or from time alone. Gives the
-    /// events that were stored. `delete` is what the call is, if it deletes.
-    pub fn absorb(&self, changes: Vec<Change>, by: Option<Who>, delete: Removal) -> Events {
+    /// Records `changes`, which followed from someone's `call` or from time alone. Gives the events
+    /// that were stored.
+    pub fn absorb(&self, changes: Vec<Change>, call: Option<(Who, &Action)>) -> Events {
         let mut stored = Events::new();
         let mut last_woken = None;
         for change in changes {
@@ -43,7 +39,7 @@ impl Gate {
             if let ChangeKind::Moved { to, .. } = &change.kind {
                 self.wake(to);
             }
-            let fact = self.fact_of(change, by, delete);
+            let fact = self.fact_of(change, call);
             if let Some(Fact::Stored { events, .. }) = &fact {
                 stored.extend_from_slice(events);
             }
@@ -55,9 +51,9 @@ impl Gate {
     fn fact_of(
         &self,
         Change { queue, serial, kind, .. }: Change,
-        by: Option<Who>,
-        delete: Removal,
+        call: Option<(Who, &Action)>,
     ) -> Option<Fact> {
+        let (by, action) = call.unzip();
         let copy = CopyId { place: self.place_of(&queue)?, serial };
         let (to, actor) = (Target::Queue(copy.place), by.map(|who| who.actor));
         let removed = |how, by| Fact::Removed { copy, how, by };
@@ -69,13 +65,14 @@ impl Gate {
                         events: partial,
                         by,
                         to,
-                        flaw: Flaw::Changed { pointer: String::new() },
+                        flaw: Flaw::Changed { pointer: String::new(), shape: None },
                     });
                 }
                 Fact::Stored {
                     copy,
                     events: whole,
                     pointer,
+                    attributes: action.and_then(|action| attribute_names(action, &body)),
                     by,
                     visible_at,
                     expires_at: Some(expires_at),
@@ -87,6 +84,7 @@ impl Gate {
                 to,
                 why: Refusal::Deduplicated,
                 inside_reply: true,
+                error: None,
             },
             ChangeKind::Received { hidden_until } => Fact::Received { copy, by: by?, hidden_until },
             ChangeKind::Hidden { until } => Fact::Hidden { copy, until },
@@ -98,7 +96,10 @@ impl Gate {
             ChangeKind::Deleted if by.is_some_and(Who::is_platform) => {
                 removed(Removal::Acknowledged, actor)
             }
-            ChangeKind::Deleted => removed(delete, actor),
+            ChangeKind::Deleted if matches!(action, Some(Action::DeleteMessageBatch(_))) => {
+                removed(Removal::BatchDeleted, actor)
+            }
+            ChangeKind::Deleted => removed(Removal::Deleted, actor),
             ChangeKind::Expired => removed(Removal::Expired, None),
             _ => removed(Removal::Purged, actor),
         })
@@ -131,4 +132,21 @@ impl Gate {
             }
         }
     }
+}
+
+/// The names of the attributes with which `action` sends `body`, if it does.
+fn attribute_names(action: &Action, body: &Arc<str>) -> Option<Arc<[String]>> {
+    /// The built-in code's own attribute, which nobody else has to pass on.
+    const STAMP: &str = "dlq-relay.event";
+    let is_it = |message: &&Outgoing| Arc::ptr_eq(&message.message_body, body);
+    let message = match action {
+        Action::SendMessage(message) => Some(message).filter(is_it),
+        Action::SendMessageBatch(batch) => {
+            batch.entries.iter().map(|entry| &entry.item).find(is_it)
+        }
+        _ => None,
+    };
+    let mut names = message?.message_attributes.keys().filter(|name| *name != STAMP).peekable();
+    // The default allocates nothing, and most messages have no attributes.
+    Some(if names.peek().is_some() { names.cloned().collect() } else { Arc::default() })
 }

@@ -101,7 +101,7 @@ impl Gate {
             return;
         }
         let events: Events = events.into_iter().collect();
-        holder.hold(Some(self.busy()));
+        holder.hold(Some(self.journal.activity.holding_events()));
         self.put_in_hand(holder.who, &events);
         self.crash_at(holder, |when| when != CrashPoint::AfterPublish);
         let is_lethal = |event| self.workload.is_poison(event, PoisonKind::Crash);

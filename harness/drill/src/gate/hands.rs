@@ -25,6 +25,8 @@ struct Hand {
     /// Events received and not known by it to have been passed on.
     owed: FxHashSet<EventId>,
     last_heard: Millis,
+    /// For a process that has not called yet, how much longer than `patience` it may be silent.
+    start_up: Millis,
     guards: Option<(Busy, Hold)>,
     changed: Arc<Notify>,
 }
@@ -66,9 +68,11 @@ pub(super) struct Hands {
 }
 
 impl Gate {
-    /// Follows what `incarnation` has in hand from now until its death.
-    pub fn attend(self: &Arc<Self>, incarnation: &Arc<Incarnation>) {
-        let (hand, gate, me) = (Hand::default(), self.clone(), incarnation.clone());
+    /// Follows what `incarnation` has in hand from now until its death. Until [`Gate::heard_from`],
+    /// it has `start_up` more than its patience.
+    pub fn attend(self: &Arc<Self>, incarnation: &Arc<Incarnation>, start_up: Millis) {
+        let (hand, gate, me) =
+            (Hand { start_up, ..Hand::default() }, self.clone(), incarnation.clone());
         let changed = hand.changed.clone();
         self.hands.lock().attended.push((me.clone(), hand));
         self.spawn(async move {
@@ -93,7 +97,16 @@ impl Gate {
         let hands = self.hands.lock();
         let (_, hand) =
             hands.attended.iter().find(|(it, hand)| it.who == who && !hand.is_empty())?;
-        hand.hidden.values().copied().chain([hand.last_heard + self.spec.patience.0]).max()
+        hand.hidden
+            .values()
+            .copied()
+            .chain([hand.last_heard + hand.start_up + self.spec.patience.0])
+            .max()
+    }
+
+    /// `who` has made its first call, and so has started.
+    pub fn heard_from(&self, who: Who) {
+        self.change_hand(who, |hand| hand.start_up = 0);
     }
 
     fn change_hand(&self, who: Who, change: impl FnOnce(&mut Hand)) {
@@ -109,7 +122,7 @@ impl Gate {
         hand.last_heard = self.now();
         if !hand.is_empty() {
             let hold = || self.journal.skipping.hold(me.who.actor, Reason::Holding);
-            hand.guards.get_or_insert_with(|| (self.busy(), hold()));
+            hand.guards.get_or_insert_with(|| (self.journal.activity.holding_events(), hold()));
         } else if hand.guards.take().is_some() && me.who.actor == ActorId::PRODUCER {
             // A producer never polls, so nothing else shows that it is done.
             me.hold(None);
@@ -149,9 +162,11 @@ impl Gate {
     }
 
     /// The user's producer has ended, and what it had not sent has gone with it.
-    pub fn write_off(&self, how: Removal) {
+    /// Says whether there was any such event.
+    pub fn write_off(&self, how: Removal) -> bool {
         let unsent = std::mem::take(&mut self.hands.lock().unsent);
-        unsent.into_iter().for_each(|event| self.leave_producer(event, how));
+        unsent.iter().for_each(|event| self.leave_producer(*event, how));
+        !unsent.is_empty()
     }
 
     pub fn leave_producer(&self, event: EventId, how: Removal) {
@@ -174,7 +189,8 @@ mod tests {
         let stored = |by| Fact::Stored {
             copy,
             events: smallvec![1],
-            pointer: false,
+            pointer: None,
+            attributes: None,
             by,
             visible_at: 0,
             expires_at: None,
@@ -198,6 +214,7 @@ mod tests {
                         to,
                         why: Refusal::Denied,
                         inside_reply: false,
+                        error: None,
                     },
                     Some(9),
                     &[1],

@@ -115,7 +115,7 @@ impl Gate {
         if self.journal.abort_reason().is_none() {
             let mut changes = Vec::new();
             let audit = remote.audit(self.clock, &mut changes).await;
-            self.absorb(changes, None, Removal::Deleted);
+            self.absorb(changes, None);
             audit.unwrap_or_else(|reason| self.journal.abort(reason));
         }
         remote.tear_down().await;
@@ -150,12 +150,17 @@ impl Gate {
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         let journal = self.journal.clone();
         tokio::spawn(std::panic::AssertUnwindSafe(task).catch_unwind().map(move |result| {
-            if result.is_err() {
-                journal.abort(Abort::Broken(
-                    "dlq-drill itself panicked; please report this with the scenario".into(),
-                ));
-            }
+            result.unwrap_or_else(|panic| journal.abort(Abort::panicked(&*panic)))
         }));
+    }
+
+    /// Runs part of the harness inside a task of the code under test. A panic ends the run, where it
+    /// would otherwise unwind through the caller and be put down as the caller's crash.
+    pub async fn as_harness<T>(&self, work: impl Future<Output = T>) -> T {
+        match std::panic::AssertUnwindSafe(work).catch_unwind().await {
+            Ok(value) => value,
+            Err(panic) => self.abort(Abort::panicked(&*panic)).await,
+        }
     }
 
     /// Ends the run, and with it the caller.
@@ -197,7 +202,7 @@ impl Gate {
     }
 
     fn expire(&self) {
-        self.absorb(self.backend.advance(self.now()), None, Removal::Deleted);
+        self.absorb(self.backend.advance(self.now()), None);
         let facts = self.streams.lock().expire(self.now());
         facts.into_iter().for_each(|fact| self.record(fact));
     }

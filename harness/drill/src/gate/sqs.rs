@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 use super::call_faults::{Afterwards, Arrival};
 use super::reply::Pending;
 use super::{Broken, Gate};
-use crate::fact::{CopyId, Events, Fact, Refusal, Removal, Target, Who};
+use crate::fact::{CopyId, Events, Fact, Refusal, Target, Who};
 use crate::incarnation::Incarnation;
 use crate::layout::PlaceId;
 use crate::scenario::spec::Call;
@@ -92,7 +92,7 @@ struct QueueCall<'a> {
     by: Who,
     /// None for a queue that does not exist.
     place: Option<PlaceId>,
-    is_fifo: bool,
+    queue: String,
     arrival: Arrival,
     entries: Vec<Entry>,
 }
@@ -106,26 +106,44 @@ impl QueueCall<'_> {
     }
 
     /// Records that `entry` had no effect. With no reason, it is a delete that will be undone.
-    fn record_failure(&self, entry: &Entry, why: Option<Refusal>, inside_reply: bool) {
+    fn record_failure(
+        &self,
+        entry: &Entry,
+        why: Option<Refusal>,
+        inside_reply: bool,
+        error: Option<&str>,
+    ) {
         let (gate, by) = (self.gate, self.by);
         match (&entry.subject, why) {
-            (Subject::Body(body), Some(why)) => {
-                gate.record(Fact::Refused {
-                    events: gate.events_in(body),
-                    by,
-                    to: self.arrival.to,
-                    why,
-                    inside_reply,
-                });
-            }
+            (Subject::Body(body), Some(why)) => gate.record(Fact::Refused {
+                events: gate.events_in(body),
+                by,
+                to: self.arrival.to,
+                why,
+                inside_reply,
+                error: error.map(Into::into),
+            }),
             (Subject::Handle(handle), _) if self.arrival.call == Call::Delete => {
-                let copy = self
-                    .place
-                    .zip(gate.backend.serial_of(handle))
-                    .map(|(place, serial)| CopyId { place, serial });
-                copy.inspect(|copy| gate.record(Fact::NotDeleted { copy: *copy, by, why }));
+                let serial = gate.backend.serial_of(handle);
+                let copy = self.place.zip(serial).map(|(place, serial)| CopyId { place, serial });
+                // A handle is long, and new on each receive.
+                let shorten = |error: &str| {
+                    if handle.len() > 16 {
+                        error.replace(handle, "…").into()
+                    } else {
+                        error.into()
+                    }
+                };
+                gate.record(Fact::NotDeleted { copy, by, why, error: error.map(shorten) });
             }
             _ => {}
+        }
+    }
+
+    fn record_failed_poll(&self, why: Refusal, error: Option<&str>) {
+        if self.arrival.call == Call::Receive {
+            let error = error.map(Into::into);
+            self.gate.record(Fact::PollFailed { by: self.by, from: self.arrival.to, why, error });
         }
     }
 
@@ -139,7 +157,9 @@ impl QueueCall<'_> {
             .failed_entries(&self.arrival, if is_batch { self.entries.len() } else { 0 });
         for (index, entry) in self.entries.iter().enumerate() {
             let redelivery = || match &entry.subject {
-                Subject::Handle(handle) if !self.is_fifo && self.arrival.call == Call::Delete => {
+                Subject::Handle(handle)
+                    if !self.queue.ends_with(".fifo") && self.arrival.call == Call::Delete =>
+                {
                     let serial = gate.backend.serial_of(handle)?;
                     gate.faults.lock().redelivery(&self.arrival, serial)
                 }
@@ -155,7 +175,7 @@ impl QueueCall<'_> {
                 continue;
             };
             gate.strike([fault], self.touches(entry));
-            self.record_failure(entry, why, true);
+            self.record_failure(entry, why, true, None);
             held.push(
                 entry.id.as_deref().unwrap_or_default(),
                 why.map_or(Ok(Sent::default()), |why| Err(error_for(why))),
@@ -164,24 +184,45 @@ impl QueueCall<'_> {
         held
     }
 
-    /// Records what SQS itself refused.
+    /// Records what SQS itself refused, in SQS's own words.
     fn record_rejections(&self, result: &SqsResult) {
-        let why = |message: &str| {
-            if message.contains("bytes") { Refusal::TooLarge } else { Refusal::Rejected }
-        };
-        for entry in &self.entries {
-            match result {
-                Err(error) => self.record_failure(entry, Some(why(&error.message)), false),
-                Ok(Response::Batch(batch)) => {
-                    let failed =
-                        batch.failed.iter().find(|failed| Some(&failed.id) == entry.id.as_ref());
-                    failed.inspect(|failed| {
-                        self.record_failure(entry, Some(why(&failed.message)), true)
-                    });
-                }
-                Ok(_) => {}
+        match result {
+            Err(error) => {
+                let (why, text) = self.explain(error.kind.code(), &error.message);
+                self.record_failed_poll(why, Some(&text));
+                self.entries
+                    .iter()
+                    .for_each(|entry| self.record_failure(entry, Some(why), false, Some(&text)));
             }
+            Ok(Response::Batch(batch)) => {
+                for failed in &batch.failed {
+                    let (why, text) = self.explain(&failed.code, &failed.message);
+                    let entry =
+                        self.entries.iter().find(|entry| entry.id.as_ref() == Some(&failed.id));
+                    entry.inspect(|entry| self.record_failure(entry, Some(why), true, Some(&text)));
+                }
+            }
+            Ok(_) => {}
         }
+    }
+
+    /// What kind of refusal an error of SQS is, and the error as a story tells it.
+    fn explain(&self, code: &str, message: &str) -> (Refusal, String) {
+        let is = |kind: ErrorKind| kind.code() == code;
+        let why = if is(ErrorKind::QueueDoesNotExist) {
+            return (Refusal::NoSuchQueue, format!("there is no queue called `{}`", self.queue));
+        } else if is(ErrorKind::BatchRequestTooLong) && self.entries.len() > 1 {
+            Refusal::InvalidRequest
+        } else if self.arrival.call == Call::Send && message.ends_with(" bytes.") {
+            Refusal::TooLarge
+        } else if is(ErrorKind::InvalidMessageContents) {
+            Refusal::Rejected
+        } else if self.arrival.call == Call::Delete && message.contains("expired") {
+            Refusal::ReceiptExpired
+        } else {
+            Refusal::InvalidRequest
+        };
+        (why, format!("{}: {message}", code.trim_start_matches("AWS.SimpleQueueService.")))
     }
 }
 
@@ -191,7 +232,7 @@ impl Gate {
         caller: &Incarnation,
         request: Request,
     ) -> Result<SqsResult, Broken> {
-        self.sqs_arrives(caller, request).await.arrive().await
+        self.as_harness(async { self.sqs_arrives(caller, request).await.arrive().await }).await
     }
 
     /// The first half of [`Gate::sqs`]: when it returns, the call has had all the effect it will have.
@@ -206,15 +247,21 @@ impl Gate {
             let (result, _) = self.poll(caller, request).await;
             return Pending::new(self, caller, result, 0, &Afterwards::default());
         };
-        let (place, is_fifo) =
-            (self.place_of(request.queue_name()), request.queue_name().ends_with(".fifo"));
+        let place = self.place_of(request.queue_name());
         let arrival = Arrival {
             now: self.now(),
             to: place.map_or(Target::OtherQueue, Target::Queue),
             call,
             by: caller.named(),
         };
-        let this = QueueCall { gate: self, by: caller.who, place, is_fifo, arrival, entries };
+        let this = QueueCall {
+            gate: self,
+            by: caller.who,
+            place,
+            queue: request.queue_name().into(),
+            arrival,
+            entries,
+        };
         if call == Call::Receive {
             self.follow_poll(request.queue_name());
             // Code that asks for more is done with what it had.
@@ -230,7 +277,8 @@ impl Gate {
             );
             this.entries
                 .iter()
-                .for_each(|entry| this.record_failure(entry, Some(refused.why), false));
+                .for_each(|entry| this.record_failure(entry, Some(refused.why), false, None));
+            this.record_failed_poll(refused.why, None);
             return Pending::refused(self, caller, refused.why, 0, || Err(error_for(refused.why)));
         }
 
@@ -313,13 +361,12 @@ impl Gate {
         self.to_the_end(async move {
             let mut changes = Vec::new();
             let outcome = gate.backend.call(gate.clock, &request, &mut changes).await;
-            let is_batch = matches!(request.action, Action::DeleteMessageBatch(_));
-            let delete = if is_batch { Removal::BatchDeleted } else { Removal::Deleted };
+
             // First, so that what a shorter retention expires is judged by that retention.
             if matches!(outcome, Ok(Ok(_))) {
                 gate.follow_settings(&request);
             }
-            let stored = gate.absorb(changes, Some(by), delete);
+            let stored = gate.absorb(changes, Some((by, &request.action)));
             gate.expect_expiry(gate.backend.next_deadline());
             drop(busy);
             match outcome {

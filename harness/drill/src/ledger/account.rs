@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use hdrhistogram::Histogram;
 use rustc_hash::FxHashMap;
 
+use super::story::Step;
 use super::trail::{Exit, Trail};
 use super::{Ledger, Timeline};
 use crate::clock::{Millis, seconds};
-use crate::fact::{EventId, Flaw};
+use crate::fact::{EventId, Flaw, Removal};
 use crate::layout::{ActorId, Layout, PlaceId};
 use crate::{Cause, Measure};
 
@@ -26,6 +27,8 @@ pub(crate) struct Tally {
     evidence: BTreeMap<(Measure, Cause), Evidence>,
     /// The first flaw of each cause of `unexpected`.
     pub flaws: BTreeMap<Cause, Flaw>,
+    /// The first attribute that was stripped from an event.
+    pub dropped_attribute: Option<String>,
 }
 
 impl Tally {
@@ -56,7 +59,9 @@ impl Tally {
 #[derive(Debug)]
 pub(crate) struct Account {
     pub(super) ledger: Ledger,
+    /// The time of the last consequence, which is later than `stopped_at` if parked events expired.
     pub end: Millis,
+    pub stopped_at: Millis,
     /// Durations are in seconds. A measure that does not apply is absent.
     pub measures: BTreeMap<Measure, f64>,
     pub tally: Tally,
@@ -71,13 +76,17 @@ pub(crate) struct Account {
 
 impl Ledger {
     pub fn close(mut self, end: Millis) -> Account {
+        // A run that was left behind by its watcher has no end of its own.
+        let end = if end == 0 { self.now } else { end };
         self.now = self.now.max(end);
         self.alarms.pass_time(self.now);
         self.meters.pass_time(self.now);
-        let remains = self.remains();
+        self.explain_overlaps();
+        let remains = self.remains(end);
         let histogram = || Histogram::new(3).expect("three significant figures are allowed");
         let mut account = Account {
             end: self.now,
+            stopped_at: end,
             measures: BTreeMap::new(),
             tally: std::mem::take(&mut self.tally),
             latencies: [histogram(), histogram()],
@@ -86,46 +95,67 @@ impl Ledger {
             remains,
             ledger: self,
         };
-        let first_loss = account.fates();
+        account.fates();
         account.latency();
         account.order();
         account.repeats();
         account.recovery();
-        account.load(first_loss);
+        account.load();
+        account.alarm_lead();
         account
     }
 
-    fn remains(&mut self) -> FxHashMap<EventId, Exit> {
+    /// A message that is received again while its last holder still runs looks the same whether that
+    /// holder is slow or never deletes. By the end, it has either tried to delete it or not.
+    fn explain_overlaps(&mut self) {
+        for ((event, actor), count) in std::mem::take(&mut self.overlaps) {
+            let has = |is_it: fn(Step) -> bool| self.lines(event).any(|line| is_it(line.step));
+            let was_deleted = has(|step| {
+                matches!(
+                    step,
+                    Step::NotDeleted { .. }
+                        | Step::Removed {
+                            how: Removal::Deleted | Removal::BatchDeleted | Removal::Acknowledged,
+                            ..
+                        }
+                )
+            });
+            let has_gone = has(|step| {
+                matches!(step, Step::Moved { .. } | Step::Removed { how: Removal::Expired, .. })
+            });
+            let deletes_itself =
+                self.layout.own_code.contains(&actor) && self.readers.runs_as_pods(actor);
+            let never_deletes =
+                deletes_itself && !was_deleted && (has_gone || !self.readers.has_deleted(actor));
+            let cause = if never_deletes { Cause::NotDeleted } else { Cause::VisibilityExpired };
+            (0..count).for_each(|_| {
+                self.tally.add(Measure::Duplicates, cause, Some(event), None, Some(actor))
+            });
+        }
+    }
+
+    /// The fate of each event that has a copy left at `end`, if it is not delivered.
+    fn remains(&mut self, end: Millis) -> FxHashMap<EventId, Exit> {
         let mut copies: Vec<_> = self.copies.iter().collect();
         copies.sort_unstable_by_key(|(id, _)| **id);
         let mut remains = FxHashMap::<EventId, Exit>::default();
         for (id, copy) in copies {
-            if let Some(expires_at) = copy.expires_at {
-                self.meters.note_headroom(id.place, expires_at, copy.events.first().copied());
-            }
-            let place = self.layout.place(id.place);
+            self.meters.note_headroom(id.place, copy, end);
             for &event in &copy.events {
-                let trail = &self.trails[event as usize];
-                let (fate, cause) = match (place.is_resting(), copy.pointer) {
-                    (true, true) => (Measure::Stuck, Cause::PointerParked),
-                    (true, false) if copy.entry == Cause::PublishFailed => {
-                        (Measure::Parked, Cause::NoRedrive)
-                    }
-                    (true, false) => (Measure::Parked, copy.entry),
-                    _ => (
-                        Measure::Stuck,
-                        trail.why_left(
-                            place,
-                            self.is_untouched(id.place, copy),
-                            Cause::StillFailing,
+                let (fate, (cause, by)) =
+                    match (self.layout.place(id.place).is_resting(), &copy.pointer) {
+                        (true, Some(_)) => (Measure::Stuck, (Cause::PointerParked, None)),
+                        (true, None) if copy.entry == Cause::PublishFailed => {
+                            (Measure::Parked, (Cause::NoRedrive, None))
+                        }
+                        (true, None) => (Measure::Parked, (copy.entry, None)),
+                        (false, _) => (
+                            Measure::Stuck,
+                            self.why_left(event, id.place, copy, Cause::StillFailing),
                         ),
-                    ),
-                };
+                    };
                 if remains.get(&event).is_none_or(|known| known.fate == Measure::Stuck) {
-                    remains.insert(
-                        event,
-                        Exit { fate, cause, place: id.place, by: None, at: self.now },
-                    );
+                    remains.insert(event, Exit { fate, cause, place: id.place, by, at: end });
                 }
             }
         }
@@ -159,11 +189,10 @@ impl Account {
         Some(self.remains.get(&event).copied().unwrap_or_else(vanished))
     }
 
-    /// Gives each event its fate, and says when the first was lost or aged out.
-    fn fates(&mut self) -> Option<(Millis, EventId)> {
-        let mut first_loss = None;
+    /// Gives each event its fate.
+    fn fates(&mut self) {
         for (event, trail) in Self::trails(&self.ledger) {
-            let Some(Exit { fate, cause, place, by, at }) = self.exit(event) else { continue };
+            let Some(Exit { fate, cause, place, by, .. }) = self.exit(event) else { continue };
             let healthy =
                 (fate == Measure::Parked && !trail.poison).then_some(Measure::HealthyParked);
             for measure in [fate].into_iter().chain(healthy) {
@@ -179,11 +208,6 @@ impl Account {
                 );
             }
             *self.ends.entry((place, fate)).or_default() += 1;
-            if matches!(fate, Measure::Lost | Measure::AgedOut)
-                && first_loss.is_none_or(|(first, _)| at < first)
-            {
-                first_loss = Some((at, event));
-            }
         }
         use Measure::*;
         self.count(Produced, self.ledger.trails.len() as u64);
@@ -198,12 +222,12 @@ impl Account {
             Duplicates,
             Unexpected,
             Exits,
+            Stripped,
             DeadLettered,
             HealthyDeadLettered,
         ]
         .into_iter()
         .for_each(|measure| self.total(measure));
-        first_loss
     }
 
     fn count(&mut self, measure: Measure, count: u64) {
@@ -294,17 +318,43 @@ impl Account {
         if self.never_recovered() {
             return;
         }
-        let slowest = |end: &Millis| {
-            let before = Self::trails(&self.ledger).take_while(|(_, trail)| trail.made_at < *end);
-            let delivered = before.filter(|(_, trail)| trail.deliveries > 0);
-            let last = delivered
-                .map(|(event, trail)| (trail.first_at.saturating_sub(*end), Some(event)))
-                .max();
-            last.unwrap_or((0, None))
-        };
-        if let Some((length, event)) = self.ledger.disruption_ends.iter().map(slowest).max() {
+        let ledger = &self.ledger;
+        let mut slowest = None;
+        for end in ledger.disruptions.ends() {
+            slowest = slowest.max(Some((0, None)));
+            let before =
+                Self::trails(ledger).take_while(|(_, trail)| trail.made_at < end.made_before);
+            for (event, trail) in before.filter(|(_, trail)| trail.deliveries > 0) {
+                let clear_at =
+                    ledger.disruptions.clear_from(end.at, trail.first_at, || ledger.lines(event));
+                slowest = slowest.max(Some((trail.first_at.saturating_sub(clear_at), Some(event))));
+            }
+        }
+        if let Some((length, event)) = slowest {
             self.length(Measure::Recovery, length);
             event.inspect(|event| self.show(Measure::Recovery, *event, WAITED));
+        }
+    }
+
+    /// The least warning that any event had of its loss, from an alarm on a queue that it lay in.
+    fn alarm_lead(&mut self) {
+        let lead = |(event, _)| {
+            let exit = self
+                .exit(event)
+                .filter(|exit| matches!(exit.fate, Measure::Lost | Measure::AgedOut))?;
+            let warnings = self
+                .stays(event)
+                .into_iter()
+                .filter_map(|stay| self.ledger.alarms.warning(stay.place, stay.from));
+            Some((
+                warnings.min().map_or(0, |warning| exit.at.saturating_sub(warning)),
+                event,
+                exit.place,
+            ))
+        };
+        if let Some((length, event, place)) = Self::trails(&self.ledger).filter_map(lead).min() {
+            self.length(Measure::AlarmLead, length);
+            self.tally.add(Measure::AlarmLead, Cause::AlarmLate, Some(event), Some(place), None);
         }
     }
 
@@ -313,7 +363,7 @@ impl Account {
         self.tally.of(Measure::Recovery).any(|(cause, _)| cause == Cause::NeverRecovered)
     }
 
-    fn load(&mut self, first_loss: Option<(Millis, EventId)>) {
+    fn load(&mut self) {
         let meters = &self.ledger.meters;
         let records = [
             (Measure::PeakDepth, meters.peak_depth, Cause::Backlog),
@@ -337,20 +387,6 @@ impl Account {
             }
             self.tally.add(measure, cause, record.event, Some(record.place), None);
         }
-        if let Some((at, event)) = first_loss {
-            let first_alarm = self.alarms_fired().iter().flatten().min();
-            self.length(
-                Measure::AlarmLead,
-                first_alarm.map_or(0, |alarm| at.saturating_sub(*alarm)),
-            );
-            self.tally.add(
-                Measure::AlarmLead,
-                Cause::AlarmLate,
-                Some(event),
-                self.exit(event).map(|it| it.place),
-                None,
-            );
-        }
     }
 
     /// With the queues that the code made for itself.
@@ -364,8 +400,8 @@ impl Account {
     }
 
     /// When each alarm first fired.
-    pub fn alarms_fired(&self) -> &[Option<Millis>] {
-        &self.ledger.alarms.fired
+    pub fn alarms_fired(&self) -> Vec<Option<Millis>> {
+        self.ledger.alarms.first_fired()
     }
 
     /// Whether each fault touched an event.

@@ -1,6 +1,7 @@
 //! Alarms, evaluated each minute on the metrics that CloudWatch would have.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
@@ -34,8 +35,8 @@ pub(super) struct Alarms {
     alarms: Vec<(PlaceId, Alarm)>,
     queues: BTreeMap<PlaceId, Watched>,
     next_minute: Millis,
-    /// When each alarm first fired.
-    pub fired: Vec<Option<Millis>>,
+    /// For each alarm, the stretches of time in which it was firing. The last may have no end yet.
+    firings: Vec<Vec<Range<Millis>>>,
 }
 
 impl Alarms {
@@ -47,7 +48,7 @@ impl Alarms {
         };
         Self {
             queues: alarms.iter().map(watch).collect(),
-            fired: vec![None; alarms.len()],
+            firings: vec![Vec::new(); alarms.len()],
             alarms,
             next_minute: MINUTE,
         }
@@ -55,27 +56,46 @@ impl Alarms {
 
     /// Evaluates each minute that has ended by `now`.
     pub fn pass_time(&mut self, now: Millis) {
-        while self.next_minute <= now && self.fired.contains(&None) {
+        while self.next_minute <= now && !self.alarms.is_empty() {
             let minute = self.next_minute;
             self.next_minute += MINUTE;
-            for ((place, alarm), fired) in self.alarms.iter().zip(&mut self.fired) {
+            for ((place, alarm), firings) in self.alarms.iter().zip(&mut self.firings) {
                 let Some(queue) = self.queues.get_mut(place) else { continue };
                 while queue.hidden.first().is_some_and(|(until, _)| *until <= minute) {
                     queue.hidden.pop_first();
                 }
                 let visible = (queue.messages.len() - queue.hidden.len()) as u64;
                 let age = queue.by_age.first().map_or(0, |(arrived_at, _)| minute - arrived_at);
-                if alarm.depth.is_some_and(|depth| visible >= depth)
-                    || alarm.age.is_some_and(|limit| age >= limit.0)
-                {
-                    fired.get_or_insert(minute);
+                let is_firing = alarm.depth.is_some_and(|depth| visible >= depth)
+                    || alarm.age.is_some_and(|limit| age >= limit.0);
+                match firings.last_mut().filter(|firing| firing.end == Millis::MAX) {
+                    Some(firing) if !is_firing => firing.end = minute,
+                    None if is_firing => firings.push(minute..Millis::MAX),
+                    _ => {}
                 }
             }
         }
     }
 
+    /// When each alarm first fired.
+    pub fn first_fired(&self) -> Vec<Option<Millis>> {
+        self.firings.iter().map(|firings| Some(firings.first()?.start)).collect()
+    }
+
+    /// When an alarm on `queue` began to fire that was still firing, or fired anew, after `time`. One
+    /// that had cleared by then warned of something else.
+    pub fn warning(&self, queue: PlaceId, time: Millis) -> Option<Millis> {
+        let watching =
+            self.alarms.iter().zip(&self.firings).filter(|((place, _), _)| *place == queue);
+        watching
+            .filter_map(|(_, firings)| {
+                Some(firings.get(firings.partition_point(|firing| firing.end <= time))?.start)
+            })
+            .min()
+    }
+
     pub fn fold(&mut self, at: Millis, fact: &Fact) {
-        if !self.fired.contains(&None) {
+        if self.alarms.is_empty() {
             return;
         }
         self.pass_time(at);

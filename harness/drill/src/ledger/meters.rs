@@ -1,11 +1,12 @@
 //! The measures that are about load and not about any one event's fate.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use strum::EnumCount;
 
+use super::Copy;
 use super::timeline::{Reading, Timeline};
 use crate::clock::{Millis, SECOND};
 use crate::fact::{EventId, Fact, Reply};
@@ -36,6 +37,8 @@ pub(super) struct Meters {
     /// The second that is not over yet.
     current: Reading,
     timeline: Timeline,
+    /// When each request to the bus of the last second came.
+    recent_requests: VecDeque<Millis>,
     pub peak_depth: Option<Record>,
     pub headroom: Option<Record>,
     pub peak_iterator_age: Option<Record>,
@@ -58,6 +61,7 @@ impl Meters {
             running: FxHashSet::default(),
             current: Reading::new(layout.places.len()),
             timeline: Timeline::default(),
+            recent_requests: VecDeque::new(),
             peak_depth: first_dead_letter.map(|place| Record { value: 0, place, event: None }),
             headroom: None,
             peak_iterator_age: None,
@@ -100,7 +104,9 @@ impl Meters {
                 self.bus_requests += 1;
                 self.calls[by.index()] += 1;
                 self.current.replies[*reply as usize] += 1;
-                self.peak_bus_rate = self.peak_bus_rate.max(self.current.replies.iter().sum());
+                while self.recent_requests.pop_front_if(|came| *came + SECOND <= at).is_some() {}
+                self.recent_requests.push_back(at);
+                self.peak_bus_rate = self.peak_bus_rate.max(self.recent_requests.len() as u64);
             }
             Fact::SqsRequests { by, count } => {
                 self.sqs_requests += count;
@@ -145,10 +151,10 @@ impl Meters {
         }
     }
 
-    pub fn leave(&mut self, place: PlaceId, expires_at: Option<Millis>, event: Option<EventId>) {
+    pub fn leave(&mut self, place: PlaceId, expires_at: Option<Millis>) {
         let Some(expires_at) = expires_at else { return };
         self.read_age(place, self.now);
-        self.note_headroom(place, expires_at, event);
+
         self.current.progress += 1;
         let queue = &mut self.queues[place.index()];
         queue.depth -= 1;
@@ -159,15 +165,22 @@ impl Meters {
         }
     }
 
-    /// Notes how much retention a message has left now.
-    pub fn note_headroom(&mut self, place: PlaceId, expires_at: Millis, event: Option<EventId>) {
-        if self.layout.place(place).is_dead_letter() {
-            keep(
-                &mut self.headroom,
-                Record { value: expires_at.saturating_sub(self.now), place, event },
-                u64::lt,
-            );
-        }
+    /// Notes how long a message in a dead-letter queue has left at `time`. A pointer has only as long
+    /// as the first of its records.
+    pub fn note_headroom(&mut self, queue: PlaceId, copy: &Copy, time: Millis) {
+        let Some(own) = copy.expires_at.filter(|_| self.layout.place(queue).is_dead_letter())
+        else {
+            return;
+        };
+        let records = copy.pointer.as_ref().map(|pointed| (pointed.expires_at, pointed.stream));
+        let (expires_at, place) =
+            records.filter(|(expiry, _)| *expiry < own).unwrap_or((own, queue));
+        let record = Record {
+            value: expires_at.saturating_sub(time),
+            place,
+            event: copy.events.first().copied(),
+        };
+        keep(&mut self.headroom, record, u64::lt);
     }
 
     /// The actor that has made the most calls.

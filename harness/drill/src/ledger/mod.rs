@@ -5,42 +5,54 @@
 
 mod account;
 mod alarms;
+mod attributes;
+mod disruptions;
+mod exits;
+mod hands;
 mod meters;
+mod readers;
 mod story;
 mod telling;
 #[cfg(test)]
 mod tests;
 mod timeline;
 mod trail;
+mod trial;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 pub(crate) use account::{Account, Evidence};
-pub(crate) use telling::Node;
+pub(crate) use telling::{Clues, Node};
 pub(crate) use timeline::{Reading, Timeline};
 
 use crate::clock::Millis;
-use crate::fact::{CopyId, Ending, EventId, Events, Fact, Flaw, Removal, Target, Who};
+use crate::fact::{CopyId, EventId, Events, Fact, Flaw, Pointed, Target, Who};
 use crate::layout::{ActorId, Layout, PlaceId, PlaceKind, QueueRole};
-use crate::scenario::spec::Spec;
+use crate::scenario::spec::{PoisonKind, Spec};
 use crate::{Cause, Measure};
 use account::Tally;
 use alarms::Alarms;
+use attributes::Attributes;
+use disruptions::Disruptions;
 use meters::Meters;
-use story::{Step, Stories};
-use trail::{Attempt, Exit, Trail};
+use readers::Readers;
+use story::{Line, Step, Stories};
+use trail::{Attempt, Trail};
 
 /// A copy that exists now.
 #[derive(Debug)]
 struct Copy {
     events: Events,
-    pointer: bool,
+    pointer: Option<Box<Pointed>>,
     /// Why it is in this place, if that is a dead-letter queue.
     entry: Cause,
     arrived_at: Millis,
+    /// When its delay or its visibility timeout ends.
+    visible_at: Millis,
     expires_at: Option<Millis>,
     /// The incarnation that last had it.
     holder: u32,
@@ -56,15 +68,20 @@ pub(crate) struct Ledger {
     /// The pointers that name each event.
     pointers: FxHashMap<EventId, Vec<CopyId>>,
     /// The copies that each living incarnation has been given.
-    hands: FxHashMap<u32, Vec<CopyId>>,
-    /// When something was last taken from each place.
-    last_taken: Vec<Option<Millis>>,
+    hands: FxHashMap<u32, Vec<(CopyId, EventId)>>,
+    patience: Millis,
     /// Events not yet made, and copies outside resting queues.
     unsettled: u64,
     first_deliveries: u32,
     first_exit: Option<Millis>,
     struck: Vec<bool>,
-    disruption_ends: Vec<Millis>,
+    /// The events that each poison fault chose, and its kind, by the fault's index.
+    poisoned: FxHashMap<usize, (PoisonKind, Vec<EventId>)>,
+    /// Duplicates that a second receive caused, which only the end of the run can explain.
+    overlaps: BTreeMap<(EventId, ActorId), u64>,
+    disruptions: Disruptions,
+    readers: Readers,
+    attributes: Attributes,
     stories: Stories,
     tally: Tally,
     meters: Meters,
@@ -79,12 +96,19 @@ impl Ledger {
             copies: IndexMap::default(),
             pointers: FxHashMap::default(),
             hands: FxHashMap::default(),
-            last_taken: vec![None; layout.places.len()],
+            patience: spec.patience.0,
             unsettled: spec.event_count(),
             first_deliveries: 0,
             first_exit: None,
             struck: vec![false; spec.faults.len()],
-            disruption_ends: spec.disruption_ends(),
+            poisoned: spec
+                .poisons()
+                .map(|(fault, poison)| (fault, (poison.kind, Vec::new())))
+                .collect(),
+            overlaps: BTreeMap::new(),
+            disruptions: Disruptions::new(spec, &layout),
+            readers: Readers::new(spec, &layout),
+            attributes: Attributes::default(),
             stories: Stories::default(),
             tally: Tally::default(),
             meters: Meters::new(layout.clone()),
@@ -107,40 +131,66 @@ impl Ledger {
         self.now = at;
         self.alarms.fold(at, &fact);
         self.meters.fold(at, &fact);
+        self.readers.fold(at, &fact);
         match fact {
             Fact::Produced { event, key, poison } => {
                 assert_eq!(event as usize, self.trails.len(), "events are made in order");
-                self.trails.push(Trail::new(at, key, poison));
+                self.trails.push(Trail::new(at, key, poison.is_some()));
+                if let Some((_, events)) =
+                    poison.and_then(|fault| self.poisoned.get_mut(&fault.into()))
+                {
+                    events.push(event);
+                }
                 self.unsettled -= 1;
             }
-            Fact::Stored { copy, events, pointer, by, expires_at, .. } => {
-                self.store(copy, events, pointer, by, expires_at);
+            Fact::Stored { copy: id, events, pointer, attributes, by, visible_at, expires_at } => {
+                let (pointer, entry) = (pointer.map(Box::new), Cause::NoRedrive);
+                let copy = Copy {
+                    events,
+                    pointer,
+                    entry,
+                    arrived_at: at,
+                    visible_at: visible_at.max(at),
+                    expires_at,
+                    holder: 0,
+                };
+                let events = copy.events.clone();
+                self.store(id, copy, by);
+                attributes.inspect(|names| self.compare_attributes(id.place, &events, names, by));
             }
-            Fact::Received { copy, by, .. } => self.take(copy, by, true),
+            Fact::Received { copy, by, hidden_until } => {
+                self.hide(copy, hidden_until);
+                self.take(copy, by, true);
+            }
+            Fact::Hidden { copy, until } => self.hide(copy, until),
             Fact::Moved { copy, to, expires_at } => {
                 let Some(mut moved) = self.leave(copy) else { return };
                 self.tell(&moved.events, Step::Moved { from: copy.place, to });
-                (moved.entry, moved.arrived_at, moved.expires_at) =
-                    (Cause::MaxReceives, at, Some(expires_at));
+                moved
+                    .events
+                    .iter()
+                    .for_each(|event| self.attributes.follow(*event, copy.place, to));
+                let mistake =
+                    moved.events.first().and_then(|event| self.trails[*event as usize].mistake);
+                moved.entry = mistake.unwrap_or(Cause::MaxReceives);
+                moved.arrived_at = at;
+                moved.visible_at = at;
+                moved.expires_at = Some(expires_at);
                 self.enter(CopyId { place: to, ..copy }, moved, None);
             }
             Fact::Removed { copy, how, by } => self.remove(copy, how, by),
             Fact::Trimmed { event, stream } => self.trim(event, stream),
             Fact::Accepted { event, by } => self.accept(event, by),
             Fact::Mangled { events, by, to, flaw } => self.mangle(&events, by, to, flaw),
-            Fact::Refused { events, by, to, why, inside_reply } => {
+            Fact::Refused { events, by, to, why, inside_reply, error } => {
                 self.each(&events, |trail| trail.refused(why, inside_reply));
-                self.tell(&events, Step::Refused { by: by.actor, to, why });
+                self.tell_with(&events, Step::Refused { by: by.actor, to, why }, error);
             }
             Fact::Unheard { events, by, to, why } => {
                 self.each(&events, |trail| trail.unheard(to, why));
                 self.tell(&events, Step::Unheard { by: by.actor, why });
             }
-            Fact::NotDeleted { copy, by, why } => {
-                let events = self.events_of(copy);
-                self.each(&events, |trail| trail.not_deleted(why));
-                self.tell(&events, Step::NotDeleted { by: by.actor, why });
-            }
+            Fact::NotDeleted { copy, by, why, error } => self.not_deleted(copy, by, why, error),
             Fact::Invoked { who, copies, .. } => {
                 self.hands.insert(who.incarnation, Vec::new());
                 for copy in copies {
@@ -150,6 +200,7 @@ impl Ledger {
             }
             Fact::Started { who } => drop(self.hands.insert(who.incarnation, Vec::new())),
             Fact::Ended { who, how } => self.end(who, how),
+            Fact::Signalled { who } => self.signal(who),
             Fact::ReportIgnored { copy } => {
                 let events = self.events_of(copy);
                 self.each(&events, |trail| trail.attempt = Attempt::ReportIgnored);
@@ -160,15 +211,18 @@ impl Ledger {
                 self.tally.add(Measure::Exits, Cause::WorkerExited, None, None, Some(who.actor))
             }
             Fact::QueueSet { place, name, role } => self.set_queue(place, &name, role),
-            Fact::Struck { fault } => self.struck[fault] = true,
-            Fact::Hidden { .. } | Fact::BusRequest { .. } | Fact::SqsRequests { .. } => {}
+            Fact::Struck { fault } => {
+                self.struck[fault] = true;
+                self.disruptions.note_hit(fault, at);
+            }
+            Fact::PollFailed { .. } | Fact::BusRequest { .. } | Fact::SqsRequests { .. } => {}
         }
     }
 
     fn set_queue(&mut self, place: PlaceId, name: &str, role: QueueRole) {
         let old = self.layout.places.get(place.index()).and_then(|it| it.queue()).unwrap_or(role);
         Arc::make_mut(&mut self.layout).set_queue(place, name, role);
-        self.last_taken.resize(self.layout.places.len(), None);
+
         let shift = |expiry: Millis| (expiry + role.retention).saturating_sub(old.retention);
         for (_, copy) in self.copies.iter_mut().filter(|(id, _)| id.place == place) {
             copy.expires_at = copy.expires_at.map(shift);
@@ -191,32 +245,70 @@ impl Ledger {
         }
     }
 
-    fn store(
+    /// [`Ledger::tell`], with the service's own words for what went wrong.
+    fn tell_with(&mut self, events: &[EventId], step: Step, error: Option<Arc<str>>) {
+        self.tell(events, step);
+        if let Some(error) = error {
+            events.iter().for_each(|event| {
+                self.stories.explain(self.trails[*event as usize].story, step, &error)
+            });
+        }
+    }
+
+    /// The story of `event`, the latest line first.
+    fn lines(&self, event: EventId) -> impl Iterator<Item = Line> {
+        self.stories.lines(self.trails[event as usize].story)
+    }
+
+    fn hide(&mut self, id: CopyId, until: Millis) {
+        self.copies.entry(id).and_modify(|copy| copy.visible_at = until);
+    }
+
+    fn compare_attributes(
         &mut self,
-        id: CopyId,
-        events: Events,
-        pointer: bool,
+        queue: PlaceId,
+        events: &[EventId],
+        names: &Arc<[String]>,
         by: Option<Who>,
-        expires_at: Option<Millis>,
     ) {
         let actor = by.map(|who| who.actor);
-        let step =
-            Step::Stored { place: id.place, by: actor.unwrap_or(ActorId::PRODUCER), pointer };
-        let mut entry = Cause::NoRedrive;
-        for event in &events {
+        for &event in events {
+            if let Some(name) = self.attributes.arrive(event, queue, names) {
+                self.tally.add(
+                    Measure::Stripped,
+                    Cause::AttributesDropped,
+                    Some(event),
+                    Some(queue),
+                    actor,
+                );
+                self.tally.dropped_attribute.get_or_insert(name);
+                self.tell(
+                    &[event],
+                    Step::Stripped { place: queue, by: actor.unwrap_or(ActorId::PRODUCER) },
+                );
+            }
+        }
+    }
+
+    fn store(&mut self, id: CopyId, mut copy: Copy, by: Option<Who>) {
+        let actor = by.map(|who| who.actor);
+        let step = Step::Stored {
+            place: id.place,
+            by: actor.unwrap_or(ActorId::PRODUCER),
+            pointer: copy.pointer.is_some(),
+        };
+        // Everything passes through the producer's hands, which is not worth a line.
+        let is_news = self.layout.place(id.place).kind != PlaceKind::Producer { spool: false };
+        for event in &copy.events {
             let trail = &mut self.trails[*event as usize];
-            entry = trail.stored(by);
-            // Everything passes through the producer's hands, which is not worth a line.
-            let is_news = self.layout.place(id.place).kind != PlaceKind::Producer { spool: false };
+            if id.place != PlaceId::PRODUCER {
+                copy.entry = trail.stored(by);
+            }
             if is_news && self.stories.add(&mut trail.story, self.now, step) > 1 {
                 trail.latent = Some(Cause::SentTwice);
             }
         }
-        self.enter(
-            id,
-            Copy { events, pointer, entry, arrived_at: self.now, expires_at, holder: 0 },
-            actor,
-        );
+        self.enter(id, copy, actor);
     }
 
     fn enter(&mut self, id: CopyId, copy: Copy, by: Option<ActorId>) {
@@ -224,7 +316,7 @@ impl Ledger {
         self.meters.enter(id.place, copy.expires_at, copy.events.first().copied());
         self.unsettled += u64::from(!place.is_resting() && !copy.events.is_empty());
         for &event in &copy.events {
-            if copy.pointer {
+            if copy.pointer.is_some() {
                 self.pointers.entry(event).or_default().push(id);
             }
             let trail = &mut self.trails[event as usize];
@@ -240,76 +332,19 @@ impl Ledger {
 
     fn leave(&mut self, id: CopyId) -> Option<Copy> {
         let copy = self.copies.swap_remove(&id)?;
-        self.meters.leave(id.place, copy.expires_at, copy.events.first().copied());
+        self.meters.leave(id.place, copy.expires_at);
+        self.meters.note_headroom(id.place, &copy, self.now);
         self.unsettled -=
             u64::from(!self.layout.place(id.place).is_resting() && !copy.events.is_empty());
         Some(copy)
     }
 
-    fn take(&mut self, id: CopyId, by: Who, is_news: bool) {
-        self.last_taken[id.place.index()] = Some(self.now);
-        let Some(copy) = self.copies.get_mut(&id) else { return };
-        let is_shared = self.hands.contains_key(&copy.holder);
-        let events = copy.events.clone();
-        if let Some(hand) = self.hands.get_mut(&by.incarnation) {
-            if std::mem::replace(&mut copy.holder, by.incarnation) != by.incarnation {
-                hand.push(id);
-            }
-            // A worker lives long, and most of what it was given is gone.
-            if hand.len() == hand.capacity() && hand.len() > 256 {
-                hand.retain(|id| {
-                    self.copies.get(id).is_some_and(|copy| copy.holder == by.incarnation)
-                });
-                hand.reserve(hand.len());
-            }
-        }
-        self.each(&events, |trail| trail.taken(is_shared));
-        if is_news {
-            self.tell(&events, Step::Taken { place: id.place, by: by.actor });
-        }
-    }
-
-    fn remove(&mut self, id: CopyId, how: Removal, by: Option<ActorId>) {
-        let Some(copy) = self.leave(id) else { return };
-        let untouched = self.is_untouched(id.place, &copy);
-        for event in &copy.events {
-            self.trails[*event as usize].removed(
-                self.layout.place(id.place),
-                how,
-                untouched,
-                |fate, cause| Exit { fate, cause, place: id.place, by, at: self.now },
-            );
-        }
-        if how != Removal::Passed {
-            self.tell(&copy.events, Step::Removed { place: id.place, how, by });
-        }
-    }
-
-    /// Whether nothing at all was taken from `place` while `copy` lay there.
-    fn is_untouched(&self, place: PlaceId, copy: &Copy) -> bool {
-        self.last_taken[place.index()].is_none_or(|at| at < copy.arrived_at)
-    }
-
-    /// A pointer is a copy only while the stream has its records.
-    fn trim(&mut self, event: EventId, stream: PlaceId) {
-        for id in self.pointers.remove(&event).unwrap_or_default() {
-            let Some(copy) = self.copies.get_mut(&id).filter(|copy| copy.events.contains(&event))
-            else {
-                continue;
-            };
-            copy.events.retain(|it| *it != event);
-            self.unsettled -=
-                u64::from(copy.events.is_empty() && !self.layout.place(id.place).is_resting());
-            let (fate, cause) = (Measure::AgedOut, Cause::PointerExpired);
-            self.trails[event as usize].exit =
-                Some(Exit { fate, cause, place: stream, by: None, at: self.now });
-            self.tell(&[event], Step::Trimmed { stream });
-        }
-    }
-
     fn accept(&mut self, event: EventId, by: Who) {
         let trail = &mut self.trails[event as usize];
         match trail.accepted(self.now, by, self.first_deliveries) {
+            Some(Cause::VisibilityExpired) => {
+                *self.overlaps.entry((event, by.actor)).or_default() += 1
+            }
             Some(cause) => {
                 self.tally.add(Measure::Duplicates, cause, Some(event), None, Some(by.actor))
             }
@@ -338,18 +373,6 @@ impl Ledger {
                 Some(by.actor),
             );
             self.tally.flaws.entry(cause).or_insert(flaw);
-        }
-    }
-
-    fn end(&mut self, who: Who, how: Ending) {
-        let hand = self.hands.remove(&who.incarnation).unwrap_or_default();
-        for id in hand.into_iter().filter(|_| how != Ending::Succeeded) {
-            // After a report, a queue's other messages are deleted; a stream's are sent again.
-            if how.is_error() || self.layout.place(id.place).kind == PlaceKind::Stream {
-                let events = self.events_of(id);
-                self.each(&events, |trail| trail.dropped(how));
-                self.tell(&events, Step::Ended { by: who.actor, how });
-            }
         }
     }
 }

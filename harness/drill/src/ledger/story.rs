@@ -1,5 +1,9 @@
 //! Each event's story, from call to call. A step that repeats is one line with a count.
 
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
 use crate::clock::{Millis, spell};
 use crate::fact::{Ending, Refusal, Removal, Silence, Target};
 use crate::layout::{ActorId, Layout, PlaceId, PlaceKind};
@@ -7,17 +11,60 @@ use crate::text::spell_count;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Step {
-    Stored { place: PlaceId, by: ActorId, pointer: bool },
-    Taken { place: PlaceId, by: ActorId },
-    Moved { from: PlaceId, to: PlaceId },
-    Removed { place: PlaceId, how: Removal, by: Option<ActorId> },
-    Trimmed { stream: PlaceId },
-    Accepted { by: ActorId },
-    Mangled { by: ActorId, to: Target },
-    Refused { by: ActorId, to: Target, why: Refusal },
-    Unheard { by: ActorId, why: Silence },
-    NotDeleted { by: ActorId, why: Option<Refusal> },
-    Ended { by: ActorId, how: Ending },
+    Stored {
+        place: PlaceId,
+        by: ActorId,
+        pointer: bool,
+    },
+    Taken {
+        place: PlaceId,
+        by: ActorId,
+    },
+    Moved {
+        from: PlaceId,
+        to: PlaceId,
+    },
+    Removed {
+        place: PlaceId,
+        how: Removal,
+        by: Option<ActorId>,
+    },
+    Trimmed {
+        stream: PlaceId,
+    },
+    Accepted {
+        by: ActorId,
+    },
+    Mangled {
+        by: ActorId,
+        to: Target,
+    },
+    Refused {
+        by: ActorId,
+        to: Target,
+        why: Refusal,
+    },
+    Unheard {
+        by: ActorId,
+        why: Silence,
+    },
+    NotDeleted {
+        by: ActorId,
+        why: Option<Refusal>,
+    },
+    Ended {
+        by: ActorId,
+        how: Ending,
+    },
+    Signalled {
+        by: ActorId,
+    },
+    Stripped {
+        place: PlaceId,
+        by: ActorId,
+    },
+    /// The user's producer is done with it, and no queue has refused it outright.
+    NeverStored,
     ReportIgnored,
 }
 
@@ -31,6 +78,8 @@ pub(super) struct Line {
     pub first_at: Millis,
     pub last_at: Millis,
     count: u32,
+    /// The service's own words for a refusal, the first time.
+    pub error: Option<Arc<str>>,
 }
 
 /// A line as it is kept. Most never repeat, so that part is elsewhere.
@@ -49,6 +98,8 @@ pub(super) struct Stories {
     lines: Vec<Kept>,
     /// When a line last happened, and how often.
     repeats: Vec<(Millis, u32)>,
+    /// By the id of the story that ends in the line.
+    errors: FxHashMap<u32, Arc<str>>,
 }
 
 impl Stories {
@@ -73,27 +124,47 @@ impl Stories {
         1
     }
 
+    /// Adds a service's words to the line that tells `step`.
+    pub fn explain(&mut self, story: StoryId, step: Step, error: &Arc<str>) {
+        let line = self.chain(story).find(|(_, kept)| kept.step == step).map(|(id, _)| id);
+        if let Some(id) = line {
+            self.errors.entry(id.0).or_insert_with(|| error.clone());
+        }
+    }
+
+    fn chain(&self, story: StoryId) -> impl Iterator<Item = (StoryId, &Kept)> {
+        let kept = |id: StoryId| id.0.checked_sub(1).map(|index| (id, &self.lines[index as usize]));
+        std::iter::successors(kept(story), move |(_, latest)| kept(latest.before))
+    }
+
     /// A story's lines, the latest first.
     pub fn lines(&self, story: StoryId) -> impl Iterator<Item = Line> {
-        let kept = |id: StoryId| id.0.checked_sub(1).map(|index| &self.lines[index as usize]);
-        std::iter::successors(kept(story), move |latest| kept(latest.before)).map(|kept| {
+        self.chain(story).map(|(id, kept)| {
             let repeat = kept.repeat.checked_sub(1).map(|index| self.repeats[index as usize]);
             let (last_at, count) = repeat.unwrap_or((kept.at, 1));
-            Line { step: kept.step, first_at: kept.at, last_at, count }
+            Line {
+                step: kept.step,
+                first_at: kept.at,
+                last_at,
+                count,
+                error: self.errors.get(&id.0).cloned(),
+            }
         })
     }
 }
 
 impl Line {
     pub fn words(&self, layout: &Layout) -> String {
-        let once = self.step.words(layout);
-        match self.count {
-            1 => once,
-            count => format!(
-                "{once} ({} times, the last at {})",
-                spell_count(count.into()),
-                spell(self.last_at)
-            ),
+        repeated(self.step.words(layout, self.error.as_deref()), self.count, self.last_at)
+    }
+}
+
+/// The words for something that happened `count` times.
+pub(super) fn repeated(once: String, count: u32, last_at: Millis) -> String {
+    match count {
+        1 => once,
+        _ => {
+            format!("{once} ({} times, the last at {})", spell_count(count.into()), spell(last_at))
         }
     }
 }
@@ -109,13 +180,17 @@ impl Step {
             | Self::Refused { by, .. }
             | Self::Unheard { by, .. }
             | Self::NotDeleted { by, .. }
+            | Self::Signalled { by }
+            | Self::Stripped { by, .. }
             | Self::Ended { by, .. } => Some(by),
+            Self::NeverStored => Some(ActorId::PRODUCER),
             Self::Removed { by, .. } => by,
             Self::Moved { .. } | Self::Trimmed { .. } | Self::ReportIgnored => None,
         }
     }
 
-    fn words(self, layout: &Layout) -> String {
+    fn words(self, layout: &Layout, error: Option<&str>) -> String {
+        let refusal = |why| refusal(why, error);
         let actor = |id| layout.actor(id);
         let name = |id| &layout.place(id).name;
         let target = |to| match to {
@@ -170,6 +245,15 @@ impl Step {
                 format!("{} deleted it, and SQS kept a copy to deliver again", actor(by))
             }
             Self::Ended { by, how } => format!("{} {}", actor(by), ending(how)),
+            Self::Signalled { by } => format!("{} was sent SIGTERM", actor(by)),
+            Self::Stripped { place, by } => {
+                format!(
+                    "{} left out attributes that the event had in {} before",
+                    actor(by),
+                    name(place)
+                )
+            }
+            Self::NeverStored => "producer was done with it, and no queue had stored it".into(),
             Self::ReportIgnored => {
                 "the function reported it as failed, and Lambda did not read the report".into()
             }
@@ -202,8 +286,9 @@ fn removal(layout: &Layout, place: PlaceId, how: Removal, by: &str) -> String {
     }
 }
 
-fn refusal(why: Refusal) -> &'static str {
-    match why {
+/// Why a call had no effect, with the service's own `error` if there is one.
+pub(super) fn refusal(why: Refusal, error: Option<&str>) -> String {
+    let words = match why {
         Refusal::Unavailable => "503 unavailable",
         Refusal::Denied => "403 denied",
         Refusal::Reset => "connection reset",
@@ -215,7 +300,11 @@ fn refusal(why: Refusal) -> &'static str {
         Refusal::EntryFailed => "its entry failed inside a successful reply",
         Refusal::Aborted => "aborted, because another entry was invalid",
         Refusal::Deduplicated => "acknowledged, and dropped as a repeat",
-    }
+        Refusal::InvalidRequest => "refused as an invalid request",
+        Refusal::NoSuchQueue => "refused",
+        Refusal::ReceiptExpired => "refused, as its visibility timeout had run out",
+    };
+    error.map_or(words.into(), |error| format!("{words} ({error})"))
 }
 
 fn ending(how: Ending) -> &'static str {

@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
-use super::story::Step;
+use super::readers::FailedPolls;
+use super::story::{self, Step};
 use super::trail::{Exit, Trail};
 use super::{Account, Ledger};
-use crate::Measure;
-use crate::clock::Millis;
-use crate::fact::EventId;
+use crate::clock::{Millis, spell};
+use crate::fact::{Ending, EventId, Refusal};
 use crate::layout::{ActorId, PlaceId, PlaceKind};
+use crate::scenario::spec::{PoisonKind, Window};
+use crate::{Cause, Measure};
 
 /// A stop on an event's way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,6 +20,30 @@ pub(crate) enum Node {
     Actor(ActorId),
     Place(PlaceId),
     Bus,
+}
+
+/// The time from an event's first arrival in a place to the last that happened to it there.
+pub(super) struct Stay {
+    pub place: PlaceId,
+    pub from: Millis,
+    until: Millis,
+}
+
+/// What one event's story says about which fix can help.
+#[derive(Debug, Default)]
+pub(crate) struct Clues {
+    pub poison: Option<PoisonKind>,
+    /// The places that it lay in, in order.
+    pub way: Vec<PlaceId>,
+    /// Who last took it.
+    pub last_reader: Option<ActorId>,
+    /// A service's own words for the last call about it that it refused.
+    pub error: Option<String>,
+    /// Its function reported other items of its batch as failed.
+    pub has_failed_neighbour: bool,
+    /// The reader of its last place that was paused, or whose polls failed, while it lay there.
+    pub paused: Option<ActorId>,
+    pub is_unreachable: bool,
 }
 
 impl Account {
@@ -42,14 +68,26 @@ impl Account {
         let mut story: Vec<_> =
             stories.lines(trail.story).map(|line| (line.first_at, line.words(layout))).collect();
         let poison = if trail.poison { ", as poison" } else { "" };
-        story.push((
-            trail.made_at,
-            format!("event {event} was made with key {}{poison}", trail.key),
-        ));
         story.reverse();
-        if let Some(Exit { fate, place, at, .. }) = self.exit(event) {
+        story.extend(self.waits(event));
+        story.sort_by_key(|(at, _)| *at);
+        story.insert(
+            0,
+            (trail.made_at, format!("event {event} was made with key {}{poison}", trail.key)),
+        );
+        if let Some(Exit { fate, place, at, cause, by }) = self.exit(event) {
             let place = &layout.place(place).name;
             let at = story.last().map_or(at, |(last, _)| at.max(*last));
+            let neglect = match cause {
+                Cause::CallHung => Some("was still waiting for that reply".into()),
+                Cause::StoppedPolling => {
+                    Some(format!("was still running, and had stopped polling {place}"))
+                }
+                _ => None,
+            };
+            story.extend(neglect.zip(by).map(|(what, reader): (String, _)| {
+                (at, format!("{} {what}", layout.actor(reader)))
+            }));
             story.push((
                 at,
                 match fate {
@@ -61,6 +99,133 @@ impl Account {
             ));
         }
         story
+    }
+
+    /// Each place that `event` lay in, in order.
+    pub(super) fn stays(&self, event: EventId) -> Vec<Stay> {
+        let mut lines: Vec<_> = self.ledger.lines(event).collect();
+        lines.reverse();
+        let mut stays = Vec::<Stay>::new();
+        for line in lines {
+            let (left, entered) = match line.step {
+                Step::Stored { place, .. } => (None, Some(place)),
+                Step::Moved { from, to } => (Some(from), Some(to)),
+                Step::Taken { place, .. } | Step::Removed { place, .. } => (Some(place), None),
+                _ => continue,
+            };
+            for stay in stays.iter_mut().filter(|stay| Some(stay.place) == left) {
+                stay.until = stay.until.max(line.last_at);
+            }
+            if let Some(place) =
+                entered.filter(|place| stays.iter().all(|stay| stay.place != *place))
+            {
+                stays.push(Stay { place, from: line.first_at, until: line.first_at });
+            }
+        }
+        if let Some(exit) = self.exit(event) {
+            stays
+                .iter_mut()
+                .filter(|stay| stay.place == exit.place)
+                .for_each(|stay| stay.until = stay.until.max(exit.at));
+        }
+        stays
+    }
+
+    /// The failed polls that may have kept `event` waiting during `stay`. If its reader is to blame for
+    /// its fate, those from before it came count too: the last may be what stopped the reader.
+    fn failed_polls(
+        &self,
+        event: EventId,
+        stay: &Stay,
+    ) -> impl Iterator<Item = (ActorId, &FailedPolls)> {
+        use Cause::*;
+        let is_neglected = self.exit(event).is_some_and(|exit| {
+            exit.place == stay.place
+                && matches!(exit.cause, CallHung | StoppedPolling | NoSuchQueue | InvalidRequest)
+        });
+        let readers = &self.ledger.readers;
+        let all = readers
+            .of(stay.place)
+            .flat_map(|reader| readers.failed_polls(reader).map(|polls| (reader.actor, polls)));
+        all.filter(move |(_, polls)| {
+            polls.first_at <= stay.until && (is_neglected || polls.last_at >= stay.from)
+        })
+    }
+
+    fn pauses(&self, stay: &Stay) -> impl Iterator<Item = (ActorId, Window)> {
+        let Ledger { readers, disruptions, .. } = &self.ledger;
+        let all = readers.of(stay.place).flat_map(|reader| {
+            disruptions.pauses_of(reader.actor).map(|pause| (reader.actor, pause))
+        });
+        all.filter(|(_, pause)| {
+            pause.start < stay.until && pause.end.is_none_or(|end| end > stay.from)
+        })
+    }
+
+    /// The lines of a story that are about its readers: calls that carried no event, and pauses.
+    fn waits(&self, event: EventId) -> Vec<(Millis, String)> {
+        let layout = &self.ledger.layout;
+
+        let mut lines = Vec::new();
+        for stay in self.stays(event) {
+            for (reader, polls) in self.failed_polls(event, &stay) {
+                let queue = if polls.why == Refusal::NoSuchQueue {
+                    "another queue"
+                } else {
+                    &layout.place(stay.place).name
+                };
+                let once = format!(
+                    "{} called ReceiveMessage on {queue}: {}",
+                    layout.actor(reader),
+                    story::refusal(polls.why, polls.error.as_deref())
+                );
+                lines.push((
+                    polls.first_at.max(stay.from),
+                    story::repeated(once, polls.count, polls.last_at),
+                ));
+            }
+            for (reader, pause) in self.pauses(&stay) {
+                let until =
+                    pause.end.map_or("for good".into(), |end| format!("until {}", spell(end)));
+                lines.push((
+                    pause.start.max(stay.from),
+                    format!("{} was paused {until}", layout.actor(reader)),
+                ));
+            }
+        }
+        lines
+    }
+
+    pub fn clues(&self, event: EventId) -> Clues {
+        let (ledger, stays) = (&self.ledger, self.stays(event));
+        let polls: Vec<_> =
+            stays.last().into_iter().flat_map(|stay| self.failed_polls(event, stay)).collect();
+        let own_error = ledger
+            .lines(event)
+            .filter(|line| line.error.is_some())
+            .max_by_key(|line| line.last_at)
+            .and_then(|line| line.error);
+        let takes = ledger.lines(event).filter(|line| matches!(line.step, Step::Taken { .. }));
+        Clues {
+            poison: ledger
+                .poisoned
+                .values()
+                .find(|(_, events)| events.contains(&event))
+                .map(|(kind, _)| *kind),
+            way: stays.iter().map(|stay| stay.place).collect(),
+            last_reader: takes.max_by_key(|line| line.last_at).and_then(|line| line.step.actor()),
+            error: own_error
+                .or_else(|| polls.iter().find_map(|(_, polls)| polls.error.clone()))
+                .map(|error| error.to_string()),
+            has_failed_neighbour: ledger
+                .lines(event)
+                .any(|line| matches!(line.step, Step::Ended { how: Ending::Reported, .. })),
+            paused: stays
+                .last()
+                .and_then(|stay| self.pauses(stay).next())
+                .map(|(reader, _)| reader),
+            is_unreachable: !polls.is_empty(),
+        }
     }
 
     /// When each actor last did something with `event`, the latest first.

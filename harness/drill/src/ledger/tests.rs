@@ -5,7 +5,7 @@ use smallvec::smallvec;
 use super::*;
 use crate::Scenario;
 use crate::clock::{DAY, MINUTE, SECOND};
-use crate::fact::{Refusal, Silence};
+use crate::fact::{Ending, Pointed, Refusal, Removal, Silence};
 
 const SOURCE: PlaceId = PlaceId(1);
 const DLQ: PlaceId = PlaceId(2);
@@ -30,8 +30,9 @@ faults: [outage: {{ target: bus, for: 40s }}, pause: {{ target: relay, at: 30s, 
         let spec = Scenario::from_yaml(&yaml).unwrap().spec;
         let mut facts = Self(Ledger::new(&spec, Arc::new(spec.layout())));
         (0..events).for_each(|event| {
-            facts.at(event.into(), Fact::Produced { event, key: 0, poison: false })
+            facts.at(event.into(), Fact::Produced { event, key: 0, poison: None })
         });
+        (0..2).for_each(|fault| facts.at(events.into(), Fact::Struck { fault }));
         facts
     }
 
@@ -46,7 +47,8 @@ faults: [outage: {{ target: bus, for: 40s }}, pause: {{ target: relay, at: 30s, 
             Fact::Stored {
                 copy,
                 events,
-                pointer,
+                pointer: pointer.then_some(Pointed { stream: STREAM, expires_at: DAY }),
+                attributes: None,
                 by: None,
                 visible_at: 0,
                 expires_at: Some(time + 4 * DAY),
@@ -137,7 +139,8 @@ fn order_is_judged_by_first_deliveries_even_within_a_millisecond() {
 #[test]
 fn recovery_counts_from_the_end_of_joined_windows() {
     let mut facts = Facts::of(2);
-    facts.accept(50 * SECOND, 0);
+    // The outage ends at 40s, and the pause that overlaps it at 60s.
+    facts.accept(61 * SECOND, 0);
     facts.accept(67 * SECOND, 1);
     assert_eq!(facts.0.close(2 * MINUTE).measures[&Measure::Recovery], 7.0);
 }
@@ -153,7 +156,10 @@ fn each_duplicate_gets_the_cause_that_came_just_before_it() {
     );
     facts.accept(4, 0);
     facts.accept(5, 0);
-    facts.at(6, Fact::NotDeleted { copy, by: RELAY, why: Some(Refusal::Denied) });
+    facts.at(
+        6,
+        Fact::NotDeleted { copy: Some(copy), by: RELAY, why: Some(Refusal::Denied), error: None },
+    );
     facts.accept(7, 0);
     let expected = [(Cause::LostAck, 1), (Cause::DeleteFailed, 1), (Cause::PublishedTwice, 1)];
     assert_eq!(causes(&facts.0.close(8), Measure::Duplicates), expected);
@@ -168,7 +174,14 @@ fn a_story_folds_its_repeats() {
         let (events, why) = (smallvec![0], Refusal::Unavailable);
         facts.at(
             minute * MINUTE,
-            Fact::Refused { events, by: RELAY, to: Target::Bus, why, inside_reply: false },
+            Fact::Refused {
+                events,
+                by: RELAY,
+                to: Target::Bus,
+                why,
+                inside_reply: false,
+                error: None,
+            },
         );
     }
     let story = facts.0.close(DAY).story(0);

@@ -5,7 +5,7 @@
 use super::story::StoryId;
 use crate::clock::Millis;
 use crate::fact::{Ending, Refusal, Removal, Silence, Target, Who};
-use crate::layout::{ActorId, Place, PlaceId, PlaceKind};
+use crate::layout::{ActorId, PlaceId};
 use crate::{Cause, Measure};
 
 /// What came of the last try to pass the event on, since it was last taken.
@@ -49,7 +49,9 @@ pub(super) struct Trail {
     /// The incarnation that last delivered it, unless it has been taken again since.
     publisher: u32,
     /// It can never be delivered, and has been tried.
-    doomed: bool,
+    pub doomed: bool,
+    /// What was wrong with the last call that carried it, if the caller was at fault.
+    pub mistake: Option<Cause>,
 }
 
 impl Trail {
@@ -71,6 +73,7 @@ impl Trail {
             hazard: None,
             publisher: 0,
             doomed: false,
+            mistake: None,
         }
     }
 
@@ -80,7 +83,9 @@ impl Trail {
 
     /// Why it would be in a dead-letter queue, if that is where `by` has just put it.
     pub fn stored(&mut self, by: Option<Who>) -> Cause {
+        let mistake = self.mistake.take();
         match std::mem::replace(&mut self.attempt, Attempt::Passed) {
+            _ if let Some(mistake) = mistake => mistake,
             _ if self.doomed => Cause::Rejected,
             Attempt::Refused { .. } => Cause::PublishFailed,
             _ if by.is_some_and(|who| who.actor != ActorId::PRODUCER) => Cause::PublishFailed,
@@ -101,6 +106,10 @@ impl Trail {
 
     pub fn refused(&mut self, why: Refusal, inside_reply: bool) {
         self.attempt = Attempt::Refused { why, inside_reply };
+        // An event that was made well formed is malformed only by the caller's doing.
+        let is_garbled = why == Refusal::Malformed && !self.poison;
+        self.mistake =
+            why.own_mistake().or(is_garbled.then_some(Cause::InvalidRequest)).or(self.mistake);
         self.doomed |= why.is_permanent();
     }
 
@@ -116,8 +125,7 @@ impl Trail {
     pub fn not_deleted(&mut self, why: Option<Refusal>) {
         self.suspect(match why {
             None => Cause::Redelivered,
-            // A FIFO queue refuses a receipt that has outlived its visibility.
-            Some(Refusal::Rejected) => Cause::VisibilityExpired,
+            Some(Refusal::ReceiptExpired) => Cause::VisibilityExpired,
             Some(_) => Cause::DeleteFailed,
         });
     }
@@ -151,14 +159,8 @@ impl Trail {
         Some(self.hazard.take().or(self.latent).or(twice).unwrap_or(Cause::NotDeleted))
     }
 
-    /// `untouched`: nothing was taken from `place` while this copy lay there.
-    pub fn removed(
-        &mut self,
-        place: &Place,
-        how: Removal,
-        untouched: bool,
-        exit: impl FnOnce(Measure, Cause) -> Exit,
-    ) {
+    /// A copy has gone, which is the event's fate unless another is left or it is delivered.
+    pub fn removed(&mut self, how: Removal, exit: Exit) {
         let is_handover = how == Removal::Passed
             || (self.attempt == Attempt::Passed
                 && matches!(how, Removal::Deleted | Removal::BatchDeleted | Removal::Acknowledged));
@@ -167,39 +169,38 @@ impl Trail {
             self.latent.get_or_insert(Cause::SentTwice);
         }
         // If what it was handed to has lost it already, that is the loss.
-        if is_handover && self.exit.is_some() {
-            return;
+        if !is_handover || self.exit.is_none() {
+            self.exit = Some(exit);
         }
-        let (fate, cause) = match how {
-            Removal::Expired if place.kind == PlaceKind::Stream => {
-                (Measure::AgedOut, Cause::StreamExpired)
-            }
-            Removal::Expired => {
-                (Measure::AgedOut, self.why_left(place, untouched, Cause::RetentionExpired))
-            }
-            Removal::TooOld => (Measure::AgedOut, Cause::MaxAgeExceeded),
-            Removal::Exhausted => (Measure::Lost, Cause::RetriesExhausted),
-            Removal::Unsaved => (Measure::Lost, Cause::DeadLetterWriteFailed),
-            Removal::Dropped => (Measure::Lost, Cause::ProducerDropped),
-            Removal::Oversized => (Measure::Lost, Cause::TooLarge),
-            Removal::Crashed => (Measure::Lost, Cause::ProducerCrashed),
-            Removal::Purged => (Measure::Lost, Cause::Purged),
-            Removal::Deleted | Removal::BatchDeleted | Removal::Acknowledged | Removal::Passed => {
-                (Measure::Lost, self.why_let_go(how))
-            }
-        };
-        self.exit = Some(exit(fate, cause));
     }
 
-    /// Why a copy was left lying in `place`; `otherwise` if it was being retried in good faith.
-    pub fn why_left(&self, place: &Place, untouched: bool, otherwise: Cause) -> Cause {
-        match place.kind {
-            _ if place.is_resting() => Cause::NoRedrive,
-            PlaceKind::Producer { .. } if self.doomed => Cause::TooLarge,
-            PlaceKind::Producer { .. } => otherwise,
-            _ if untouched => Cause::NeverDrained,
-            _ if self.doomed => Cause::PoisonLooped,
-            _ => otherwise,
+    /// The fate and the cause of an event whose last copy goes in this way.
+    pub fn fate_after(&self, how: Removal) -> (Measure, Cause) {
+        let cause = match how {
+            Removal::Expired => return (Measure::AgedOut, Cause::RetentionExpired),
+            Removal::TooOld => {
+                return (Measure::AgedOut, self.mistake.unwrap_or(Cause::MaxAgeExceeded));
+            }
+            Removal::Exhausted => self.mistake.unwrap_or(Cause::RetriesExhausted),
+            Removal::Unsaved => Cause::DeadLetterWriteFailed,
+            Removal::Dropped => self.why_unsent(),
+            Removal::Oversized => Cause::TooLarge,
+            Removal::Crashed => Cause::ProducerCrashed,
+            Removal::Purged => Cause::Purged,
+            Removal::Deleted | Removal::BatchDeleted | Removal::Acknowledged | Removal::Passed => {
+                self.why_let_go(how)
+            }
+        };
+        (Measure::Lost, cause)
+    }
+
+    fn why_unsent(&self) -> Cause {
+        match self.attempt {
+            Attempt::Refused { why: Refusal::TooLarge, .. } => Cause::TooLarge,
+            Attempt::Refused { inside_reply: false, .. } => {
+                self.mistake.unwrap_or(Cause::ProducerDropped)
+            }
+            _ => self.why_let_go(Removal::Dropped),
         }
     }
 

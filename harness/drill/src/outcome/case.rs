@@ -3,22 +3,46 @@
 use crate::Measure;
 use crate::clock::SECOND;
 use crate::fact::Flaw;
-use crate::scenario::spec::{Redrive, Relay, Spec};
+use crate::layout::Layout;
+use crate::ledger::Clues;
+use crate::scenario::spec::{PoisonKind, Redrive, Relay, Spec};
 
 /// Where a finding's event met its trouble.
 pub(super) struct Case<'a> {
     pub spec: &'a Spec,
+    pub layout: &'a Layout,
     pub measure: Measure,
     pub place: Option<&'a str>,
     pub actor: Option<&'a str>,
     pub flaw: Option<&'a Flaw>,
+    pub dropped_attribute: Option<&'a str>,
+    pub clues: Clues,
 }
 
 impl Case<'_> {
-    /// The relay that the finding is about, or else the first.
+    /// Who the finding is about: the actor that it names, or else whoever last had the event.
+    pub fn actor(&self) -> &str {
+        let last_reader = self.clues.last_reader.map(|actor| self.layout.actor(actor));
+        self.actor.or(last_reader).unwrap_or("the code")
+    }
+
+    pub fn place(&self) -> &str {
+        self.place.unwrap_or("the queue")
+    }
+
+    /// The names of the places that the event lay in, in order.
+    pub fn way(&self) -> impl DoubleEndedIterator<Item = &str> {
+        self.clues.way.iter().map(|place| &*self.layout.place(*place).name)
+    }
+
+    /// The relay that the finding is about, or else the last that had the event, or else the first.
     pub fn relay(&self) -> Option<&Relay> {
-        let is_it = |it: &&Relay| self.actor == Some(&it.name) || self.place == Some(it.source());
-        self.spec.relay.iter().find(is_it).or(self.spec.relay.first())
+        let relays = || self.spec.relay.iter();
+        let reading = |place: &str| relays().find(|relay| **relay.source() == *place);
+        let named = relays().find(|relay| self.actor == Some(&relay.name));
+        named
+            .or_else(|| self.place.into_iter().chain(self.way().rev()).find_map(reading))
+            .or(relays().next())
     }
 
     /// The redrive that the finding is about.
@@ -26,15 +50,29 @@ impl Case<'_> {
         self.spec
             .redrive
             .iter()
-            .find(|it| self.actor == Some(&it.name) || self.place == Some(&it.from))
+            .find(|redrive| self.actor == Some(&redrive.name) || self.place == Some(&redrive.from))
+    }
+
+    pub fn is_own_code(&self, name: &str) -> bool {
+        self.layout.own_code.iter().any(|actor| self.layout.actor(*actor) == name)
+    }
+
+    /// Whether the event kills the code before that can do anything about it.
+    pub fn is_lethal(&self) -> bool {
+        self.clues.poison == Some(PoisonKind::Crash)
+    }
+
+    /// The service's own words, as a sentence to follow another.
+    pub fn answer(&self) -> String {
+        let sentence =
+            |error: &String| format!(" The answer was: {}.", error.trim_end_matches('.'));
+        self.clues.error.as_ref().map(sentence).unwrap_or_default()
     }
 
     pub fn on_relay(&self, setting: &str) -> String {
-        let name = self.relay().filter(|_| self.spec.relay.len() > 1);
-        format!(
-            "relay: {{ {}{setting} }}",
-            name.map_or(String::new(), |it| format!("name: {}, ", it.name))
-        )
+        let relay = self.relay().filter(|_| self.spec.relay.len() > 1);
+        let name = relay.map_or(String::new(), |relay| format!("name: {}, ", relay.name));
+        format!("relay: {{ {name}{setting} }}")
     }
 
     pub fn on_redrive(&self, redrive: &Redrive, setting: &str) -> String {
@@ -56,25 +94,24 @@ impl Case<'_> {
     }
 
     pub fn retry_timeout(&self) -> u64 {
-        let own = self.redrive().and_then(|it| it.retry).or(self.relay().map(|it| it.retry));
+        let own = self
+            .redrive()
+            .and_then(|redrive| redrive.retry)
+            .or(self.relay().map(|relay| relay.retry));
         own.unwrap_or_default().timeout.0
     }
 
-    pub fn dead_letter_to(&self) -> String {
-        let queue =
-            self.spec.redrive.first().map(|it| &it.from).or(self.spec.dead_letter_queues().next());
-        self.on_relay(&format!("dead_letter_to: {}", queue.map_or("dlq", |name| name)))
+    /// A queue to dead-letter to: one that is drained, if there is one.
+    pub fn dead_letter_queue(&self) -> &str {
+        let drained = self.spec.redrive.first().map(|redrive| &redrive.from);
+        drained.or(self.spec.dead_letter_queues().next()).map_or("dlq", |name| name)
     }
 
-    pub fn longer_ladder(&self) -> String {
-        self.on_relay(&format!(
-            "retry: {{ attempts: {} }}",
-            self.relay().map_or(3, |it| it.retry.attempts) + 3
-        ))
-    }
-
-    pub fn watchable(&self) -> &str {
-        let here = self.place.filter(|place| self.spec.queues.contains_key(*place));
-        here.or(self.spec.queues.keys().next().map(|name| &**name)).unwrap_or("dlq")
+    /// The line that makes the relay dead-letter in its code, unless it does or could not.
+    pub fn dead_letter_to(&self) -> Option<String> {
+        let can_help = self.relay()?.dead_letter_to.is_none()
+            && !self.is_lethal()
+            && self.clues.paused.is_none();
+        can_help.then(|| self.on_relay(&format!("dead_letter_to: {}", self.dead_letter_queue())))
     }
 }

@@ -65,12 +65,16 @@ fn finding(
     check: &Check,
     (cause, evidence): (Cause, Evidence),
 ) -> Finding {
+    let clues = evidence.event.map(|event| run.account.clues(event)).unwrap_or_default();
     let case = Case {
         spec,
+        layout: &run.layout,
+        dropped_attribute: run.account.tally.dropped_attribute.as_deref(),
         measure: check.measure,
         place: evidence.place.map(|place| &*run.layout.place(place).name),
         actor: evidence.actor.map(|actor| run.layout.actor(actor)),
         flaw: run.account.tally.flaws.get(&cause),
+        clues,
     };
     let (fix, yaml) = case.remedy(cause);
     let story = evidence.event.into_iter().flat_map(|event| run.account.story(event));

@@ -2,6 +2,7 @@
 
 mod case;
 mod detail;
+mod doubts;
 mod findings;
 mod remedy;
 mod verdict;
@@ -12,7 +13,8 @@ use serde::{Deserialize, Serialize, Serializer};
 use strum::IntoEnumIterator;
 
 pub(crate) use detail::{Chart, Detail, NodeKind, Series};
-pub(crate) use verdict::fails;
+pub(crate) use doubts::Doubt;
+pub(crate) use verdict::{doubts, fails};
 
 use crate::clock::seconds;
 use crate::measure::Number;
@@ -78,7 +80,7 @@ pub struct Outcome {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Verdict {
-    /// Every bound held, or exactly those of `should_fail` broke, and every fault touched an event.
+    /// Every bound held, or exactly those of `should_fail` broke, and the drill put them to the test.
     Pass,
     /// A bound broke, or one of `should_fail` did not.
     Fail,
@@ -142,7 +144,8 @@ fn number<S: Serializer>(value: &Option<f64>, serializer: S) -> Result<S::Ok, S:
     value.map(Number).serialize(serializer)
 }
 
-fn log(run: &Finished) -> String {
+/// All that was kept of the output of the run's processes.
+pub(crate) fn log(run: &Finished) -> String {
     let mut log = String::new();
     for (actor, left_out) in run.output.actors() {
         let name = run.layout.actor(actor);

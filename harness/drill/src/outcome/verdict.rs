@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Check, Verdict};
+use super::{Check, Doubt, Verdict};
 use crate::Measure;
 use crate::clock::spell;
 use crate::journal::Abort;
@@ -54,7 +54,8 @@ pub(super) fn judge(spec: &Spec, run: &Finished, checks: &[Check]) -> Judgement 
     let broken: BTreeSet<Measure> =
         checks.iter().filter(|it| it.held == Some(false)).map(|it| it.measure).collect();
     let meant: BTreeSet<Measure> = spec.should_fail.iter().copied().collect();
-    let doubts = doubts(spec, &run.account, checks);
+    let doubts: Vec<String> =
+        super::doubts::of(spec, run, checks).iter().map(Doubt::to_string).collect();
     let verdict = if broken != meant {
         Verdict::Fail
     } else if !doubts.is_empty() {
@@ -95,31 +96,9 @@ fn last_lines(run: &Finished) -> impl Iterator<Item = String> {
     })
 }
 
-fn doubts(spec: &Spec, account: &Account, checks: &[Check]) -> Vec<String> {
-    let no_events =
-        (account.measures[&Measure::Produced] == 0.0).then(|| "there were no events".into());
-    let unjudged = checks.iter().filter(|check| check.held.is_none()).map(|check| {
-        let reason = match check.measure {
-            Measure::Recovery => "no outage or pause has an end",
-            Measure::PeakDepth | Measure::Headroom => "no message entered a dead-letter queue",
-            Measure::PeakIteratorAge => "nothing was read from a stream",
-            Measure::AlarmLead => "no event was lost or aged out",
-            _ => "no event was delivered",
-        };
-        format!("`{}` is bounded but has no value, since {reason}", check.measure)
-    });
-    let idle =
-        spec.faults.iter().zip(account.struck()).enumerate().filter(|(_, (_, struck))| !**struck);
-    let idle = idle.map(|(index, (fault, _))| {
-        let (start, end) = (fault.window().start, account.end);
-        let hint = if start >= end {
-            format!("it starts at {}, and the run was over at {}", spell(start), spell(end))
-        } else {
-            "widen it, or move it to where events pass".into()
-        };
-        format!("faults.{index}, the {}, touched no event ({hint})", fault.label())
-    });
-    no_events.into_iter().chain(unjudged).chain(idle).collect()
+/// Why the run may have proved nothing, whatever its bounds say.
+pub(crate) fn doubts(spec: &Spec, run: &Finished) -> Vec<Doubt> {
+    super::doubts::of(spec, run, &checks(spec, &run.account))
 }
 
 fn summary(account: &Account, broken: &BTreeSet<Measure>, meant: &BTreeSet<Measure>) -> String {

@@ -44,10 +44,15 @@ impl Stage {
     ) -> Result<T, Ending> {
         let clock = self.gate.clock;
         let mut code = std::pin::pin!(AssertUnwindSafe(code).catch_unwind());
+        let terminate = async {
+            incarnation.stopping.cancelled().await;
+            self.gate.record(Fact::Signalled { who: incarnation.who });
+            clock.sleep(grace).await;
+        };
         let result = tokio::select! {
             biased;
             () = incarnation.death() => Err(Ending::Killed),
-            () = incarnation.stopping.cancelled().then(|()| clock.sleep(grace)) => Err(Ending::Killed),
+            () = terminate => Err(Ending::Killed),
             () = clock.sleep_until(deadline) => Err(Ending::TimedOut),
             result = &mut code => match result {
                 _ if incarnation.is_dead() => Err(Ending::Killed),

@@ -42,6 +42,9 @@ async fn keep_running(stage: Stage, relay: Relay, program: Program) {
         if how != Ending::Killed && !pod.stopping.is_cancelled() {
             gate.record(Fact::Exited { who: pod.who });
         }
+        // The user's code may have written down what it was killed with, and send it when it is back.
+        let _restarting =
+            (how == Ending::Killed && gate.layout.own_code.contains(&actor)).then(|| gate.busy());
         gate.clock.sleep(RESTART_DELAY).await;
     }
 }

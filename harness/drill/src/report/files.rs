@@ -19,6 +19,8 @@ pub(super) const JUNIT: &str = "junit.xml";
 pub(super) const SEARCH: &str = "search.json";
 pub(super) const COUNTEREXAMPLE: &str = "counterexample.yaml";
 
+const TEMPORARY: &str = ".dlq-drill-";
+
 /// What differs from run to run, kept out of the result so that two results can be compared.
 #[derive(Serialize, Deserialize)]
 pub(super) struct StatusFile {
@@ -72,8 +74,18 @@ pub(super) fn temporary(folder: &Path) -> Result<NamedTempFile, String> {
     // Made like any other file, since a temporary file's own permissions would hide it from others.
     let create = |path: &Path| File::options().write(true).create_new(true).open(path);
     let file = fs::create_dir_all(folder)
-        .and_then(|()| tempfile::Builder::new().prefix(".dlq-drill-").make_in(folder, create));
+        .and_then(|()| tempfile::Builder::new().prefix(TEMPORARY).make_in(folder, create));
     file.map_err(|error| cannot("write to", folder, error))
+}
+
+/// Removes the unfinished files of a run that was killed. One that stays does no harm.
+pub(super) fn remove_temporaries(folder: &Path) {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let is_temporary =
+        |name: &str| name.strip_prefix(TEMPORARY).is_some_and(|random| random.len() == 6);
+    for entry in entries.filter(|entry| entry.file_name().to_str().is_some_and(is_temporary)) {
+        let _ = fs::remove_file(entry.path());
+    }
 }
 
 pub(super) fn write(path: &Path, text: &str) -> Result<(), String> {

@@ -56,6 +56,7 @@ impl Folder {
     pub fn begin(&self, name: &str) -> Result<(), String> {
         let _lock = self.lock()?;
         self.clear(name, &RESULTS)?;
+        remove_temporaries(&self.root.join(name));
         self.write_status(name, Some(UNFINISHED))
     }
 
@@ -146,12 +147,18 @@ impl Folder {
     fn write_outcome(&self, entry: &Entry) -> Result<(), String> {
         let Ok(outcome) = &entry.result else { return Ok(()) };
         let folder = self.root.join(&entry.name);
-        if !outcome.log.is_empty() {
-            let heading = r#"# "dlq-drill" kept this output. Each line: name/process, seconds of scenario time, text."#;
-            write(&folder.join(OUTPUT), &format!("{heading}\n{}", outcome.log))?;
-        }
+        self.store_log(&entry.name, &outcome.log)?;
         write(&folder.join(RESULT), &json_line(outcome))?;
         write(&folder.join(REPORT), &html::report(outcome, entry))
+    }
+
+    /// Stores what the processes of `name` printed, if anything.
+    pub fn store_log(&self, name: &str, log: &str) -> Result<(), String> {
+        if log.is_empty() {
+            return Ok(());
+        }
+        let heading = r#"# "dlq-drill" kept this output. Each line: name/process, seconds of scenario time, text."#;
+        write(&self.root.join(name).join(OUTPUT), &format!("{heading}\n{log}"))
     }
 
     /// Writes the index and the JUnit file for the entries that `gather` gives.

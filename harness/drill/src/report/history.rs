@@ -58,10 +58,12 @@ fn describe(layout: &Layout, fact: &Fact) -> serde_json::Map<String, Value> {
     };
     let fields = match fact {
         Fact::Produced { event, key, poison } => {
-            json!({"fact": "produced", "event": event, "key": key, "poison": poison})
+            json!({"fact": "produced", "event": event, "key": key, "poison": poison.is_some()})
         }
-        Fact::Stored { copy: id, events, pointer, by, expires_at, .. } => json!({
-            "fact": "stored", "copy": copy(id), "events": events[..], "pointer": pointer,
+        Fact::Stored { copy: id, events, pointer, attributes, by, expires_at, .. } => json!({
+            "fact": "stored", "copy": copy(id), "events": events[..], "pointer": pointer.is_some(),
+            "records_expire_at_s": pointer.map(|pointed| seconds(pointed.expires_at)),
+            "attributes": attributes,
             "by": by.as_ref().map(who), "expires_at_s": expires_at.map(seconds),
         }),
         Fact::Received { copy: id, by, hidden_until } => {
@@ -82,19 +84,23 @@ fn describe(layout: &Layout, fact: &Fact) -> serde_json::Map<String, Value> {
         Fact::Accepted { event, by } => json!({"fact": "accepted", "event": event, "by": who(by)}),
         Fact::Mangled { events, by, to, flaw } => {
             let (flaw, pointer) = match flaw {
-                Flaw::NoId { found_at } => ("no_id", found_at.as_ref()),
-                Flaw::Changed { pointer } => ("changed", Some(pointer)),
+                Flaw::NoId { found_at, .. } => ("no_id", found_at.as_ref()),
+                Flaw::Changed { pointer, .. } => ("changed", Some(pointer)),
             };
             json!({"fact": "mangled", "events": events[..], "by": who(by), "to": target(to), "flaw": flaw, "pointer": pointer})
         }
-        Fact::Refused { events, by, to, why, .. } => {
-            json!({"fact": "refused", "events": events[..], "by": who(by), "to": target(to), "why": why})
+        Fact::Refused { events, by, to, why, error, .. } => {
+            json!({"fact": "refused", "events": events[..], "by": who(by), "to": target(to), "why": why, "error": error})
         }
+        Fact::PollFailed { by, from, why, error } => {
+            json!({"fact": "poll_failed", "by": who(by), "from": target(from), "why": why, "error": error})
+        }
+        Fact::Signalled { who: by } => json!({"fact": "signalled", "who": who(by)}),
         Fact::Unheard { events, by, to, why } => {
             json!({"fact": "unheard", "events": events[..], "by": who(by), "to": target(to), "why": why})
         }
-        Fact::NotDeleted { copy: id, by, why } => {
-            json!({"fact": "not_deleted", "copy": copy(id), "by": who(by), "why": why})
+        Fact::NotDeleted { copy: id, by, why, error } => {
+            json!({"fact": "not_deleted", "copy": id.as_ref().map(copy), "by": who(by), "why": why, "error": error})
         }
         Fact::Invoked { who: by, copies, .. } => {
             json!({"fact": "invoked", "who": who(by), "copies": copies.iter().map(copy).collect::<Vec<_>>()})

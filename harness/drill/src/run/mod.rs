@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use crate::clock::Millis;
+use crate::clock::{EPOCH, Millis};
 use crate::gate::Gate;
 use crate::interrupt;
 use crate::journal::{Abort, Journal, Tap};
@@ -46,6 +46,8 @@ pub(crate) struct Finished {
     pub account: Account,
     pub digest: u64,
     pub wall: Duration,
+    /// Whether `max_time` came while copies were in play, so that more could have happened.
+    pub is_cut_short: bool,
     /// Why the account is incomplete or in doubt.
     pub abort: Option<Abort>,
     /// Who kept time from skipping when the run was cut short.
@@ -53,6 +55,13 @@ pub(crate) struct Finished {
     /// The time that the user's processes did not see, if there were any.
     pub skipped: Option<Duration>,
     pub output: Output,
+}
+
+/// When the play ended, and whether that was at `max_time` with copies in play.
+#[derive(Default)]
+struct End {
+    at: Millis,
+    is_cut_short: bool,
 }
 
 pub(crate) struct Run {
@@ -71,7 +80,10 @@ impl Run {
         tap: Option<Tap>,
         mut show: impl FnMut(Progress),
     ) -> Finished {
-        let layout = Arc::new(self.spec.layout());
+        let mut layout = self.spec.layout();
+        let in_rust: Vec<ActorId> = self.code.names().map(|name| layout.actor_id(name)).collect();
+        layout.own_code.extend(in_rust);
+        let layout = Arc::new(layout);
         let journal = Journal::new(Ledger::new(&self.spec, layout.clone()), tap);
         // Code that spins without awaiting never notices an abort, so its thread is left behind.
         let patience =
@@ -97,7 +109,7 @@ impl Run {
                     journal.abort(Abort::Broken(format!(
                         "the drill's thread did not finish: {cause}"
                     )));
-                    break 0;
+                    break End::default();
                 }
             }
             if aborted_at.is_none() {
@@ -110,7 +122,7 @@ impl Run {
                     Abort::WallClock
                 });
                 if aborted_at.get_or_insert_with(Instant::now).elapsed() > patience {
-                    break 0;
+                    break End::default();
                 }
             }
             let (time, produced, delivered) = journal.progress();
@@ -120,7 +132,7 @@ impl Run {
             show(Progress { time, produced, delivered, holder });
         };
         let (ledger, digest) = journal.close().expect("a journal is closed once");
-        let (account, output) = (ledger.close(end), std::mem::take(&mut *journal.output.lock()));
+        let (account, output) = (ledger.close(end.at), std::mem::take(&mut *journal.output.lock()));
         let (abort, skipped) =
             (journal.abort_reason(), has_processes.then(|| journal.skipping.skipped()));
         Finished {
@@ -128,6 +140,7 @@ impl Run {
             account,
             digest,
             wall: began.elapsed(),
+            is_cut_short: end.is_cut_short,
             abort,
             holder,
             skipped,
@@ -136,12 +149,7 @@ impl Run {
     }
 
     /// Plays the scenario, and tells the time at which it ended.
-    fn on_own_thread(
-        self,
-        layout: Arc<Layout>,
-        journal: Arc<Journal>,
-        tell: &mpsc::Sender<Millis>,
-    ) {
+    fn on_own_thread(self, layout: Arc<Layout>, journal: Arc<Journal>, tell: &mpsc::Sender<End>) {
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         match self.site {
             Site::Embedded if !self.spec.has_processes() => {
@@ -161,13 +169,13 @@ impl Run {
         }
     }
 
-    async fn play_in_world(&self, layout: Arc<Layout>, journal: &Arc<Journal>) -> Millis {
+    async fn play_in_world(&self, layout: Arc<Layout>, journal: &Arc<Journal>) -> End {
         let workload = Arc::new(Workload::new(self.spec.clone()));
         let backend = match self.open(&layout).await {
             Ok(backend) => backend,
             Err(reason) => {
                 journal.abort(reason);
-                return 0;
+                return End::default();
             }
         };
         let is_virtual = !backend.is_remote();
@@ -179,7 +187,7 @@ impl Run {
 
     async fn open(&self, layout: &Layout) -> Result<Backend, Abort> {
         let emulators = match &self.site {
-            Site::Embedded => return Ok(Backend::embedded(&self.spec, layout)),
+            Site::Embedded => return Ok(Backend::embedded(&self.spec, layout, EPOCH)),
             Site::Containers([sqs, bus]) => Emulators::at(sqs, bus)?,
             Site::Endpoint(sqs) => Emulators::beside(sqs).await?,
         };
@@ -194,22 +202,49 @@ impl Run {
     }
 }
 
-/// Plays the scenario to its end, and gives the time of that.
-async fn play(gate: &Arc<Gate>, code: &OwnCode, host: &Host) -> Millis {
+/// Plays the scenario to its end.
+async fn play(gate: &Arc<Gate>, code: &OwnCode, host: &Host) -> End {
     let platform = Platform::start(gate, code, host);
-    tokio::select! {
+    let is_idle = tokio::select! {
         biased;
-        () = gate.journal.aborted() => {}
-        () = gate.journal.activity.idle() => {}
-        () = gate.clock.sleep_until(gate.spec.end_of_time()) => {}
-    }
-    let end = gate.now();
+        () = gate.journal.aborted() => false,
+        is_idle = come_to_rest(gate) => is_idle,
+    };
+    let is_in_play = !gate.journal.is_settled() || gate.journal.activity.are_events_held();
+    let end = End { at: gate.now(), is_cut_short: !is_idle && is_in_play };
     platform.finish();
     gate.close();
     gate.journal.skipping.turn(false);
     host.close().await;
     gate.clear_up().await;
+    if !end.is_cut_short && gate.journal.abort_reason().is_none() {
+        gate.journal.expire_parked();
+    }
     end
+}
+
+/// Waits until nothing is outstanding. False if `max_time` comes first.
+async fn come_to_rest(gate: &Gate) -> bool {
+    let idle = || async {
+        tokio::select! {
+            biased;
+            () = gate.journal.activity.idle() => true,
+            () = gate.clock.sleep_until(gate.spec.end_of_time()) => false,
+        }
+    };
+    let workers = gate.spec.relay.iter().filter(|relay| relay.worker.is_some());
+    let mut workers = workers.map(|relay| gate.layout.actor_id(&relay.name));
+    let Some(worker) = workers.find(|actor| gate.layout.own_code.contains(actor)) else {
+        return idle().await;
+    };
+    if !idle().await {
+        return false;
+    }
+    // The user's worker lives on, and may have a repeat of its own still to send.
+    let running = gate.journal.skipping.hold(worker, Reason::Running);
+    gate.clock.sleep(gate.spec.patience.0).await;
+    drop(running);
+    idle().await
 }
 
 #[cfg(test)]

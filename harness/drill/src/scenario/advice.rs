@@ -45,6 +45,7 @@ pub(super) fn advise(spec: &Spec, tree: &Node, sources: &[Source]) -> Vec<Advice
     }
     adviser.redrives();
     adviser.alarms();
+    adviser.forgotten_source();
     adviser.advice.sort_by_key(|advice| advice.line);
     adviser.advice
 }
@@ -258,6 +259,17 @@ impl Adviser<'_> {
                 self.say("cron_near_retention", &format!("{path}/cron"), reason, fix);
             }
         }
+    }
+
+    fn forgotten_source(&mut self) {
+        let Some((relay, place)) = self.spec.forgotten_source() else { return };
+        let list = if self.spec.queues.contains_key(place) { "queues" } else { "streams" };
+        let reason = format!(
+            "nothing writes to or reads `{place}`, and `{}` has no `from`, so it is invoked asynchronously",
+            relay.name
+        );
+        let fix = format!("add `from: {place}` to `{}`, or remove `{place}`", relay.name);
+        self.say("unused_place", &format!("{list}/{place}"), reason, fix);
     }
 
     fn alarms(&mut self) {

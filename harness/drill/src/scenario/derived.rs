@@ -30,7 +30,10 @@ impl Spec {
         let invoked = self.relay.iter().filter(|relay| relay.from.is_none());
         places.extend(invoked.map(|relay| place(&relay.name, PlaceKind::Invocations)));
         let actors = ["producer"].into_iter().chain(self.actor_names());
-        Layout { places, actors: actors.map(String::from).collect() }
+        let mut layout =
+            Layout { places, actors: actors.map(String::from).collect(), own_code: Vec::new() };
+        layout.own_code = self.commands().map(|(name, _)| layout.actor_id(name)).collect();
+        layout
     }
 
     /// The relays and the redrives.
@@ -100,13 +103,26 @@ impl Spec {
         self.max_time.map_or(self.last_event_time() + 30 * DAY, |span| span.0)
     }
 
-    /// When each outage or pause ends, overlapping ones joined.
-    pub fn disruption_ends(&self) -> Vec<Millis> {
-        let disruptions =
-            self.faults.iter().filter(|it| matches!(it, Fault::Outage(_) | Fault::Pause(_)));
-        let windows: Vec<Window> = disruptions.map(Fault::window).collect();
-        let ends = windows.iter().filter_map(|window| window.end);
-        ends.filter(|end| !windows.iter().any(|window| window.contains(*end))).collect()
+    /// A relay with no `from`, and a queue or stream that nothing writes to or reads. Together they
+    /// most likely mean that the `from` was forgotten, and that another pipeline is being drilled.
+    pub fn forgotten_source(&self) -> Option<(&Relay, &Name)> {
+        let relay = self.relay.iter().find(|relay| relay.from.is_none())?;
+        let is_named = |place: &Name| {
+            let relays = self.relay.iter().flat_map(|relay| [relay.source(), &relay.to]);
+            let mut uses = relays
+                .chain(self.redrive.iter().map(|redrive| &redrive.to))
+                .chain(self.events.iter().filter_map(|events| events.to.as_ref()))
+                .chain(self.dead_letter_queues());
+            let mut texts = self
+                .commands()
+                .flat_map(|(_, command)| command.run.iter().chain(command.env.values()));
+            let is_given = |text: &String| {
+                text.contains(&format!("queues.{place}.url"))
+                    || text.rsplit(['/', '=']).next() == Some(place)
+            };
+            uses.any(|name| name == place) || texts.any(is_given)
+        };
+        Some((relay, self.queues.keys().chain(self.streams.keys()).find(|place| !is_named(place))?))
     }
 
     /// How long the events and the faults take to play, before any recovery.

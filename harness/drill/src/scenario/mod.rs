@@ -6,6 +6,7 @@ mod derived;
 mod estimate;
 mod outline;
 mod problem;
+mod reach;
 mod schedule;
 pub(crate) mod spec;
 pub(crate) mod template;
@@ -23,6 +24,7 @@ pub use advice::Advice;
 pub(crate) use derived::Trigger;
 pub(crate) use outline::Outline;
 pub use problem::ScenarioError;
+pub(crate) use reach::Reach;
 pub use spec::World;
 pub(crate) use yaml::scalar;
 

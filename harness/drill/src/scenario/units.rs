@@ -53,6 +53,23 @@ fn decimal(text: &str) -> Option<f64> {
     text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.').then(|| text.parse().ok())?
 }
 
+/// Refuses a space inside a number. The parsers would join the two parts, and read `1 30m` as 130m.
+fn refuse_split_number(what: &str, text: &str) -> Result<(), String> {
+    let is_numeric = |letter: char| letter.is_ascii_digit() || letter == '.';
+    let words: Vec<&str> = text.split_whitespace().collect();
+    match words
+        .windows(2)
+        .find(|pair| pair[0].ends_with(is_numeric) && pair[1].starts_with(is_numeric))
+    {
+        Some(pair) => Err(not_a(
+            what,
+            text,
+            format!("{} has no unit; add one, or remove the space after it", quote(pair[0])),
+        )),
+        None => Ok(()),
+    }
+}
+
 /// A length of time, in whole milliseconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Span(pub Millis);
@@ -67,6 +84,7 @@ impl FromStr for Span {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        refuse_split_number("a length of time", text)?;
         let refuse = |help: &str| Err(not_a("a length of time", text, help));
         if decimal(text).is_some_and(|number| number != 0.0) {
             return refuse(&format!("add the unit: did you mean `{text}s`?"));
@@ -104,6 +122,11 @@ impl Rate {
     /// How many millionths of one fit into `length`.
     pub fn millionths_in(self, length: Millis) -> u128 {
         u128::from(self.millionths) * u128::from(length) / u128::from(self.per)
+    }
+
+    /// The two numbers that it is kept as: millionths, and the length that they are in.
+    pub fn parts(self) -> [u64; 2] {
+        [self.millionths, self.per]
     }
 
     /// How long `count` take.
@@ -165,6 +188,10 @@ impl Share {
         draw % Self::WHOLE < self.0
     }
 
+    pub fn billionths(self) -> u64 {
+        self.0
+    }
+
     pub fn is_all(self) -> bool {
         self.0 >= Self::WHOLE
     }
@@ -216,6 +243,7 @@ impl FromStr for Size {
         if decimal(text).is_some() {
             return Err(not_a("a size", text, format!("add the unit: did you mean `{text}B`?")));
         }
+        refuse_split_number("a size", text)?;
         let size = text.to_lowercase().replace("bytes", "b").parse::<bytesize::ByteSize>();
         size.map(|size| Self(size.0))
             .map_err(|_| not_a("a size", text, "write it like 256B, 64KiB or 1MiB"))
@@ -376,7 +404,7 @@ mod tests {
         for (text, expected) in cases {
             assert_eq!(text.parse(), Ok(Span(expected)), "{text}");
         }
-        for text in ["30", "5M", "-1s", "1us", "401d", "", "1:30"] {
+        for text in ["30", "5M", "-1s", "1us", "401d", "", "1:30", "1 30m", "1h 2 5s", "1 .5h"] {
             assert!(text.parse::<Span>().is_err(), "{text}");
         }
     }

@@ -6,6 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::Node;
+use crate::outcome::{self, Doubt};
 use crate::run::Finished;
 use crate::scenario::spec::{Fault, FaultKind, Spec};
 use crate::text::{counted, printable, spell_count};
@@ -13,7 +14,7 @@ use crate::text::{counted, printable, spell_count};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Coverage {
     pub runs: u64,
-    /// Runs that reached the wall-clock limit or failed their audit, and so showed nothing.
+    /// Runs that reached `max_time` or the wall-clock limit or failed their audit, and so showed nothing.
     pub unfinished: u64,
     /// The number of the first such run, and its faults.
     pub first_unfinished: Option<(u64, Vec<String>)>,
@@ -24,6 +25,9 @@ pub(crate) struct Coverage {
     pub written: BTreeMap<String, u64>,
     /// For each step from one part to another, the events that took it.
     pub paths: BTreeMap<String, u64>,
+    /// Each reason to doubt that a bound or the user's code was tested, and the runs that gave it.
+    #[serde(default)]
+    pub untested: BTreeMap<String, u64>,
 }
 
 impl Coverage {
@@ -35,14 +39,19 @@ impl Coverage {
 
     /// Of one run, whose first `written` faults are the file's own.
     pub(super) fn of(spec: &Spec, written: usize, run: &Finished) -> Self {
-        if run.abort.is_some() {
+        if run.abort.is_some() || (run.is_cut_short && !outcome::fails(spec, run)) {
             return Self { runs: 1, unfinished: 1, ..Self::default() };
         }
-        let faults = || spec.faults.iter().zip(run.account.struck()).enumerate();
-        let struck = faults().skip(written).filter(|(_, (_, has_hit))| **has_hit).map(|(_, it)| it);
-        let own = |(index, (fault, has_hit)): (usize, (&Fault, &bool))| {
-            (format!("faults.{index}, the {}", fault.label()), u64::from(*has_hit))
+        let doubts = outcome::doubts(spec, run);
+        let has_hit = |index| {
+            !doubts.iter().any(|doubt| matches!(doubt, Doubt::IdleFault(idle, _) if *idle == index))
         };
+        let faults = || spec.faults.iter().enumerate();
+        let struck = faults().skip(written).filter(|(index, _)| has_hit(*index));
+        let own = |(index, fault): (usize, &Fault)| {
+            (format!("faults.{index}, the {}", fault.label()), u64::from(has_hit(index)))
+        };
+        let untested = doubts.iter().filter(|doubt| matches!(doubt, Doubt::Untested(_)));
         let name = |node| match node {
             Node::Actor(actor) => run.layout.actor(actor),
             Node::Place(place) => &run.layout.place(place).name,
@@ -55,8 +64,9 @@ impl Coverage {
             runs: 1,
             unfinished: 0,
             first_unfinished: None,
+            untested: untested.map(|doubt| (doubt.to_string(), 1)).collect(),
             written: faults().take(written).map(own).collect(),
-            kinds: struck.map(|(fault, _)| (fault.kind().into(), 1)).collect(),
+            kinds: struck.map(|(_, fault)| (fault.kind().into(), 1)).collect(),
             paths: paths
                 .map(|((from, to), count)| (format!("{} → {}", name(from), name(to)), count))
                 .collect(),
@@ -67,9 +77,14 @@ impl Coverage {
     pub fn doubt(&self) -> Option<String> {
         if self.unfinished > 0 {
             let count = spell_count(self.unfinished as f64);
-            Some(format!("{count} of them reached `--timeout`, or could not be trusted"))
+            Some(format!(
+                "{count} of them reached `--timeout` or `max_time`, or could not be trusted"
+            ))
         } else if self.kinds.values().all(|runs| *runs == 0) {
             Some("no fault touched an event; try more runs or other kinds".into())
+        } else if let Some((doubt, _)) = self.untested.iter().find(|(_, runs)| **runs == self.runs)
+        {
+            Some(format!("in every one of them {doubt}"))
         } else {
             let (idle, _) = self.written.iter().find(|(_, runs)| **runs == 0)?;
             Some(format!("{idle}, touched no event in any of them; move it to where events pass"))
@@ -90,6 +105,7 @@ impl Coverage {
             (&mut self.kinds, other.kinds),
             (&mut self.written, other.written),
             (&mut self.paths, other.paths),
+            (&mut self.untested, other.untested),
         ] {
             for (key, count) in theirs {
                 let total = ours.entry(key).or_default();

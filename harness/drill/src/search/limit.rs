@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 use std::str::FromStr;
 
 use super::quantity::{Quantity, Unit};
+use crate::outcome::{self, Doubt};
 use crate::{Drill, Outcome, RunError, ScenarioError, Verdict, parallel};
 
 /// `PATH=LOW..HIGH`.
@@ -55,6 +56,9 @@ pub(crate) struct Probe {
     pub value: Quantity,
     pub drill: Drill,
     pub outcome: Outcome,
+    /// Whether it did not fail, and may have only because something was not tested or was cut short.
+    /// A fault too small to touch an event does lose nothing.
+    pub is_unproven: bool,
 }
 
 impl Probe {
@@ -162,7 +166,12 @@ impl Vary {
                 "there is no verdict with {} at {value}. {}",
                 self.path, outcome.summary
             ))),
-            (outcome, _) => Ok(Probe { value, drill, outcome }),
+            (outcome, run) => {
+                let doubts = outcome::doubts(&drill.scenario().spec, &run);
+                let is_unproven = outcome.verdict == Verdict::Inconclusive
+                    && doubts.iter().any(|doubt| !matches!(doubt, Doubt::IdleFault(..)));
+                Ok(Probe { value, drill, outcome, is_unproven })
+            }
         };
         let mut probes = BTreeMap::new();
         let work = |(value, drill): (Quantity, Drill)| (value.value, run(value, drill));

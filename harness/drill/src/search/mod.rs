@@ -14,6 +14,7 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 pub(crate) use coverage::Coverage;
+pub(crate) use quantity::Quantity;
 
 use crate::scenario::Outline;
 use crate::shard::{Part, Shard};
@@ -223,7 +224,8 @@ impl Searcher<'_> {
 }
 
 impl SearchOutcome {
-    /// Whether nothing was found, no run was cut short, and both added faults and the file's own hit.
+    /// Whether nothing was found, no run was cut short, both added faults and the file's own hit, and
+    /// each bound and all of your code was tested in some run.
     pub fn has_passed(&self) -> bool {
         self.counterexample.is_none() && self.coverage.doubt().is_none()
     }

@@ -96,6 +96,27 @@ impl Quantity {
         }
     }
 
+    /// This and `other` in one unit, so that a reader can compare them.
+    pub fn spell_beside(self, other: Self) -> [String; 2] {
+        // A rate may have two decimals, and a size none.
+        let values = [self.value, other.value];
+        let (units, parts): (&[(u64, &str)], _) = match self.unit {
+            Unit::Rate => {
+                (&[(ONE_A_SECOND, "/s"), (DAY / MINUTE, "/m"), (DAY / HOUR, "/h"), (1, "/d")], 100)
+            }
+            Unit::Size => (&[(1 << 20, "MiB"), (1 << 10, "KiB"), (1, "B")], 1),
+            _ => return [self, other].map(|quantity| quantity.to_string()),
+        };
+        let fits = |step: u64| {
+            values.iter().all(|value| {
+                *value >= step && (u128::from(*value) * parts).is_multiple_of(step.into())
+            })
+        };
+        let (step, name) =
+            units.iter().copied().find(|(step, _)| fits(*step)).unwrap_or(units[units.len() - 1]);
+        values.map(|value| format!("{}{name}", value as f64 / step as f64))
+    }
+
     /// Values near the middle of the gap to `other`, the roundest first.
     pub fn halfway_to(self, other: Self) -> impl Iterator<Item = Self> {
         let (low, gap) = (self.value.min(other.value), self.value.abs_diff(other.value));

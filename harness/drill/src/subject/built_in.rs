@@ -17,6 +17,7 @@ use crate::random;
 use crate::scenario::Trigger;
 use crate::scenario::spec::{self, Dialect, Encoding};
 use crate::scenario::units::Name;
+use crate::workload::Workload;
 
 /// What all incarnations of one relay or redrive share.
 ///
@@ -40,7 +41,9 @@ impl BuiltIn {
             let (this, caller) = (this.clone(), invocation.context.incarnation.clone());
             CALLER
                 .scope(caller, async move {
-                    this.handle(&this.gate.spec.relay[index], invocation).await
+                    this.gate
+                        .as_harness(this.handle(&this.gate.spec.relay[index], invocation))
+                        .await
                 })
                 .boxed()
         })
@@ -54,7 +57,8 @@ impl BuiltIn {
                 let settings = &this.gate.spec.relay[index];
                 let (url, relay) =
                     (context.queue_url(settings.source()), this.relay(settings, &context));
-                dlq_relay::Worker::new(this.sqs(), url, relay).run(context.stopping()).await;
+                let worker = dlq_relay::Worker::new(this.sqs(), url, relay);
+                this.gate.as_harness(worker.run(context.stopping())).await;
                 Ok(())
             });
             work.boxed()
@@ -66,10 +70,9 @@ impl BuiltIn {
         Arc::new(move |context| {
             let (this, caller) = (this.clone(), context.incarnation.clone());
             CALLER
-                .scope(
-                    caller,
-                    async move { this.drain(&this.gate.spec.redrive[index], context).await },
-                )
+                .scope(caller, async move {
+                    this.gate.as_harness(this.drain(&this.gate.spec.redrive[index], context)).await
+                })
                 .boxed()
         })
     }
@@ -169,7 +172,11 @@ impl BuiltIn {
             Dialect::Nakadi => HttpPublisher::nakadi(
                 bus,
                 url,
-                Nakadi::default().eid_from(self.gate.workload.id_pointer()),
+                Nakadi::default().eid_from(format!(
+                    "{}{}",
+                    spec.bus.event_at(),
+                    self.gate.workload.id_pointer()
+                )),
             ),
             Dialect::Eventbridge => HttpPublisher::eventbridge(
                 bus,
@@ -180,16 +187,16 @@ impl BuiltIn {
         let decodes = spec.events.iter().any(|events| events.encode == Encoding::Base64);
         Target::Bus {
             publisher: Box::new(publisher.time_of_day(self.gate.clock.time_of_day())),
-            decodes,
+            reshapes: (decodes || spec.bus.event_at.is_some()).then(|| self.gate.workload.clone()),
         }
     }
 }
 
 enum Target {
-    /// `decodes`: bodies may be in base64, which the bus does not want.
+    /// `reshapes` is there if bodies may be in base64, or must go into an envelope.
     Bus {
         publisher: Box<HttpPublisher<BusClient>>,
-        decodes: bool,
+        reshapes: Option<Arc<Workload>>,
     },
     Queue(QueuePublisher),
 }
@@ -205,24 +212,22 @@ impl Publisher for Target {
     async fn publish(&self, events: &[&Event]) -> Vec<Answer> {
         match self {
             Self::Queue(queue) => Box::pin(queue.publish(events)).await,
-            Self::Bus { publisher, decodes } => {
-                let decoded: Vec<Event> =
-                    events.iter().filter(|_| *decodes).map(|event| decode(event)).collect();
-                let decoded: Vec<&Event> = decoded.iter().collect();
-                publisher.publish(if *decodes { &decoded } else { events }).await
+            Self::Bus { publisher, reshapes: None } => publisher.publish(events).await,
+            Self::Bus { publisher, reshapes: Some(workload) } => {
+                let reshaped: Vec<Event> =
+                    events.iter().map(|event| for_the_bus(workload, event)).collect();
+                publisher.publish(&reshaped.iter().collect::<Vec<_>>()).await
             }
         }
     }
 }
 
-/// JSON starts with a brace, which base64 never holds, so this cannot damage a plain body.
-fn decode(event: &Event) -> Event {
+fn for_the_bus(workload: &Workload, event: &Event) -> Event {
+    // JSON starts with a brace, which base64 never holds, so this cannot damage a plain body.
+    let decoded =
+        BASE64_STANDARD.decode(&*event.body).ok().and_then(|bytes| String::from_utf8(bytes).ok());
     let mut event = event.clone();
-    if let Some(text) =
-        BASE64_STANDARD.decode(&*event.body).ok().and_then(|bytes| String::from_utf8(bytes).ok())
-    {
-        event.body = text.into();
-    }
+    event.body = workload.enveloped(decoded.as_deref().unwrap_or(&event.body)).into();
     event
 }
 

@@ -1,7 +1,7 @@
 //! Real clients with no socket under them: their requests go straight to the gate.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use aws_sdk_sqs::config::interceptors::FinalizerInterceptorContextRef;
 use aws_sdk_sqs::config::retry::{RetryConfig, RetryPartition, TokenBucket};
@@ -29,9 +29,6 @@ use crate::random;
 
 /// No name under `.invalid` resolves, so a URL that strays into another client reaches nothing.
 const SQS_URL: &str = "http://sqs.dlq-drill.invalid";
-
-/// Above the longest long poll.
-const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(25);
 
 tokio::task_local! {
     /// Who is calling, for a client that serves many incarnations.
@@ -97,7 +94,8 @@ pub(super) fn sqs(gate: &Arc<Gate>, caller: Option<Arc<Incarnation>>) -> aws_sdk
         .time_source(ScenarioTime(gate.clock))
         // It would take a long poll for a stalled download.
         .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
-        .timeout_config(TimeoutConfig::builder().operation_attempt_timeout(ATTEMPT_TIMEOUT).build())
+        // A time-out of ours would save code that has none, and would hang on AWS.
+        .timeout_config(TimeoutConfig::disabled())
         .retry_config(RetryConfig::standard())
         .retry_partition(RetryPartition::custom("dlq-drill").token_bucket(budget).build())
         .interceptor(SeedJitter(Mutex::new(jitter)));
@@ -119,7 +117,7 @@ impl HttpConnector for Connector {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         let (gate, caller) =
             (self.gate.clone(), self.caller.clone().unwrap_or_else(|| CALLER.get()));
-        HttpConnectorFuture::new(async move {
+        let call = |gate: Arc<Gate>| async move {
             let (head, body) = request
                 .try_into_http1x()
                 .map_err(|it| ConnectorError::user(it.into()))?
@@ -137,7 +135,8 @@ impl HttpConnector for Connector {
                 .map(SdkBody::from)
                 .try_into()
                 .map_err(|it| ConnectorError::user(Box::new(it)))
-        })
+        };
+        HttpConnectorFuture::new(async move { gate.as_harness(call(gate.clone())).await })
     }
 }
 

@@ -49,7 +49,7 @@ impl OwnCode {
 /// `worker`, with what it has in hand followed as a process's is.
 pub(crate) fn attended(worker: Program) -> Program {
     Arc::new(move |context| {
-        context.gate.attend(&context.incarnation);
+        context.gate.attend(&context.incarnation, 0);
         worker(context)
     })
 }

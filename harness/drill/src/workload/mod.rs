@@ -1,5 +1,6 @@
 //! The events of a drill. Each one's id, time and body follow from its number, so none is stored.
 
+mod json;
 mod recognise;
 pub(crate) mod typed;
 mod wrapping;
@@ -18,6 +19,7 @@ use crate::fact::EventId;
 use crate::random;
 use crate::scenario::spec::{Encoding, Events, PoisonKind, Spec};
 use crate::scenario::template::Template;
+use json::Json;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Poisoned {
@@ -53,9 +55,9 @@ impl Workload {
             let template = Template::parse(&events.template().replace(breaks, " "))
                 .expect("templates are validated");
             let id = Uuid::max().to_string();
-            let body: serde_json::Value =
-                serde_json::from_str(&template.render(&id, 0, 0, 0)).unwrap_or_default();
-            Entry { template, id_at: recognise::locate(&body, &|text| text == id) }
+            let body = Json::parse(&template.render(&id, 0, 0, 0));
+            let id_at = body.and_then(|body| body.locate(&|part| part.as_text() == Some(&id)));
+            Entry { template, id_at }
         };
         let mut order = Vec::new();
         if spec.events.len() > 1 {
@@ -147,6 +149,15 @@ impl Workload {
         json
     }
 
+    /// An event in the envelope that `bus.event_at` describes, with nothing else in it.
+    pub fn enveloped(&self, event: &str) -> String {
+        let steps = self.spec.bus.event_at().split('/').skip(1).collect::<Vec<_>>();
+        steps.into_iter().rev().fold(event.into(), |inner, step| match step {
+            "0" => format!("[{inner}]"),
+            _ => format!("{{{}:{inner}}}", serde_json::Value::from(json::unescape(step))),
+        })
+    }
+
     /// The event as the producer sends it.
     pub fn body(&self, event: EventId) -> String {
         match self.settings(event).encode {
@@ -163,7 +174,7 @@ fn choose_poison(spec: &Spec) -> FxHashMap<EventId, Poisoned> {
         let size = (poison.kind == PoisonKind::Oversized).then_some(size);
         let window = spec.events_in(poison.window()).map(|event| event as EventId);
         let healthy = window.filter(|event| !chosen.contains_key(event));
-        let events = random::stream(spec.seed, poison)
+        let events = fastrand::Rng::with_seed(poison.fingerprint().seed(spec.seed))
             .choose_multiple(healthy, poison.number(spec) as usize);
         chosen.extend(
             events.into_iter().map(|event| (event, Poisoned { fault, kind: poison.kind, size })),

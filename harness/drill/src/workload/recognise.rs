@@ -1,10 +1,10 @@
 //! Finding events in bytes. An id alone is not an event: its fields must have come with it.
 
-use serde_json::Value;
 use uuid::Uuid;
 
 use super::Workload;
-use crate::fact::{EventId, Flaw};
+use super::json::Json;
+use crate::fact::{EventId, Flaw, Shape};
 use crate::scenario::spec::PoisonKind;
 
 /// What the bus makes of one published event.
@@ -27,25 +27,68 @@ impl Workload {
 
     /// Which event `payload` delivers, if it is one and is whole.
     pub fn identify(&self, payload: &str) -> Identity {
+        let bus = &self.spec.bus;
         let is_plain = |event: &EventId| {
-            self.entries[self.origin(*event).0].id_at.as_deref() == Some(self.spec.bus.id_at())
+            bus.event_at.is_none()
+                && self.entries[self.origin(*event).0].id_at.as_deref() == Some(bus.id_at())
                 && !self.is_poison(*event, PoisonKind::Malformed)
         };
         if let Some(event) = self.as_produced(payload).filter(is_plain) {
             return Identity::Event(event);
         }
-        let Ok(value) = serde_json::from_str::<Value>(payload) else { return Identity::NotJson };
-        let id = value.pointer(self.spec.bus.id_at()).and_then(Value::as_str);
-        let event_of = |id: &str| self.event_of(Uuid::try_parse(id).ok()?);
-        let Some(event) = id.and_then(event_of) else {
-            return Identity::Flawed(Flaw::NoId {
-                found_at: locate(&value, &|id| event_of(id).is_some()),
-            });
+        let Some(message) = Json::parse(payload) else { return Identity::NotJson };
+        let inner = match &bus.event_at {
+            Some(pointer) => message.at(pointer).map(Json::opened),
+            None => Some(std::borrow::Cow::Borrowed(&message)),
         };
-        match self.first_change(event, &value) {
+        let named = inner
+            .as_deref()
+            .and_then(|inner| Some((self.named_by(inner.at(bus.id_at())?)?, inner)));
+        let Some((event, inner)) = named else {
+            let found_at = message.locate(&|part| self.named_by(part).is_some());
+            return Identity::Flawed(Flaw::NoId { found_at, shape: self.shape(&message, payload) });
+        };
+        match self.first_change(event, inner) {
             None => Identity::Event(event),
-            Some(pointer) => Identity::Flawed(Flaw::Changed { pointer }),
+            Some(pointer) => {
+                // Settings that move the check help only if the event is whole somewhere else.
+                let shape = self.shape(&message, payload).filter(|shape| {
+              matches!(shape, Shape::Intact { event_at, .. } if event_at != bus.event_at())
+          });
+                Identity::Flawed(Flaw::Changed { pointer, shape })
+            }
         }
+    }
+
+    /// The event whose id `value` is.
+    fn named_by(&self, value: &Json) -> Option<EventId> {
+        self.event_of(Uuid::try_parse(value.as_text()?).ok()?)
+    }
+
+    /// How `message` is laid out, in the terms of the settings that would find the event in it and
+    /// still check as much of it as can be checked.
+    fn shape(&self, message: &Json, payload: &str) -> Option<Shape> {
+        let event = self.ids_in(payload).next()?;
+        if matches!(message, Json::List(_)) || self.ids_in(payload).any(|other| other != event) {
+            return Some(Shape::Batch);
+        }
+        let produced = self.produced(event);
+        let is_id = |part: &Json| self.named_by(part).is_some();
+        let own_id_at = self.entries[self.origin(event).0].id_at.clone();
+        if let Some(id_at) = own_id_at {
+            let is_whole = |part: &Json| produced.first_change(Some(&part.opened())).is_none();
+            let has_id = |part: &Json| part.opened().at(&id_at).is_some_and(is_id);
+            if let Some(event_at) = message.locate(&is_whole) {
+                return Some(Shape::Intact { event_at, id_at });
+            } else if let Some(event_at) = message.locate(&has_id) {
+                return Some(Shape::Altered { event_at, id_at });
+            }
+        }
+        let fields = produced.children().into_iter();
+        let kept =
+            fields.filter(|(pointer, field)| field.first_change(message.at(pointer)).is_none());
+        let kept = kept.map(|(pointer, _)| pointer).collect();
+        Some(Shape::Renamed { id_at: message.locate(&is_id)?, kept })
     }
 
     /// The event that `text` is, byte for byte.
@@ -53,61 +96,31 @@ impl Workload {
         self.ids_in(text).next().filter(|event| self.json(*event) == text)
     }
 
-    /// A pointer to the first field that had to stay as it was produced, and has not.
-    pub(super) fn first_change(&self, event: EventId, arrived: &Value) -> Option<String> {
+    fn produced(&self, event: EventId) -> Json {
         let json = self.json(event);
         // Code may have mended a malformed event, which lacks only its last brace.
-        let produced =
-            serde_json::from_str(&json).or_else(|_| serde_json::from_str(&format!("{json}}}")));
-        let produced: Value = produced.expect("bodies are validated");
+        Json::parse(&json)
+            .or_else(|| Json::parse(&format!("{json}}}")))
+            .expect("bodies are validated")
+    }
+
+    /// A pointer to the first field that had to stay as it was produced, and has not.
+    pub(super) fn first_change(&self, event: EventId, arrived: &Json) -> Option<String> {
+        let produced = self.produced(event);
         let Some(pointers) = &self.spec.bus.unchanged else {
-            return missing(&produced, Some(arrived));
+            return produced.first_change(Some(arrived));
         };
         pointers.iter().find_map(|pointer| {
-            missing(produced.pointer(pointer)?, arrived.pointer(pointer))
-                .map(|rest| format!("{pointer}{rest}"))
+            let rest = produced.at(pointer)?.first_change(arrived.at(pointer))?;
+            Some(format!("{pointer}{rest}"))
         })
     }
-}
-
-/// A pointer to the first string in `value` that `is_id`.
-pub(super) fn locate(value: &Value, is_id: &dyn Fn(&str) -> bool) -> Option<String> {
-    let below = |step: String, value| locate(value, is_id).map(|rest| step + &rest);
-    match value {
-        Value::String(text) => is_id(text).then(String::new),
-        Value::Array(items) => {
-            items.iter().enumerate().find_map(|(index, it)| below(format!("/{index}"), it))
-        }
-        Value::Object(fields) => fields.iter().find_map(|(key, it)| below(step(key), it)),
-        _ => None,
-    }
-}
-
-fn step(key: &str) -> String {
-    format!("/{}", key.replace('~', "~0").replace('/', "~1"))
-}
-
-/// A pointer to the first part of `produced` that `arrived` lacks. Objects may have gained fields.
-fn missing(produced: &Value, arrived: Option<&Value>) -> Option<String> {
-    let is_same = match (produced, arrived) {
-        (Value::Object(fields), Some(Value::Object(arrived))) => {
-            return fields
-                .iter()
-                .find_map(|(key, it)| missing(it, arrived.get(key)).map(|rest| step(key) + &rest));
-        }
-        // 1.0 and 1 are one number, but two integers too large for a float are not.
-        (Value::Number(a), Some(Value::Number(b))) if a.is_f64() || b.is_f64() => {
-            a == b || a.as_f64() == b.as_f64().filter(|number| number.abs() < 2f64.powi(53))
-        }
-        _ => arrived == Some(produced),
-    };
-    (!is_same).then(String::new)
 }
 
 #[cfg(test)]
 mod tests {
     use base64::prelude::{BASE64_STANDARD, Engine};
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::super::tests::workload;
     use super::*;
@@ -146,12 +159,15 @@ mod tests {
         let found_at = Some("/data/id".into());
         assert_eq!(
             events.identify(&json!({"data": body}).to_string()),
-            Identity::Flawed(Flaw::NoId { found_at })
+            Identity::Flawed(Flaw::NoId {
+                found_at,
+                shape: Some(Shape::Intact { event_at: "/data".into(), id_at: "/id".into() })
+            })
         );
         body["seq"] = "1".into();
         assert_eq!(
             events.identify(&body.to_string()),
-            Identity::Flawed(Flaw::Changed { pointer: "/seq".into() })
+            Identity::Flawed(Flaw::Changed { pointer: "/seq".into(), shape: None })
         );
     }
 
@@ -165,7 +181,7 @@ mod tests {
         assert_eq!(with("9007199254740993"), Identity::Event(0));
         assert_eq!(
             with("9007199254740992.0"),
-            Identity::Flawed(Flaw::Changed { pointer: "/n".into() })
+            Identity::Flawed(Flaw::Changed { pointer: "/n".into(), shape: None })
         );
     }
 

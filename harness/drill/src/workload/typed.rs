@@ -1,41 +1,46 @@
 //! DynamoDB's typed form of JSON, in which a stream hands an item over.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
+
+use super::json::Json;
 
 /// A body as an item. One that is not a JSON object becomes the item's `body` attribute.
 pub(crate) fn item(body: &str) -> Value {
-    match serde_json::from_str(body) {
-        Ok(object @ Value::Object(_)) => typed(object)["M"].take(),
+    match Json::parse(body) {
+        Some(object @ Json::Object(_)) => typed(object)["M"].take(),
         _ => json!({"body": {"S": body}}),
     }
 }
 
-fn typed(value: Value) -> Value {
+fn typed(value: Json) -> Value {
     match value {
-        Value::Null => json!({"NULL": true}),
-        Value::Bool(flag) => json!({"BOOL": flag}),
-        Value::Number(number) => json!({"N": number.to_string()}),
-        Value::String(text) => json!({"S": text}),
-        Value::Array(items) => json!({"L": items.into_iter().map(typed).collect::<Value>()}),
-        Value::Object(fields) => {
-            json!({"M": fields.into_iter().map(|(key, it)| (key, typed(it))).collect::<Value>()})
+        Json::Null => json!({"NULL": true}),
+        Json::Bool(flag) => json!({"BOOL": flag}),
+        Json::Number(number) => json!({"N": number}),
+        Json::Text(text) => json!({"S": text}),
+        Json::List(items) => json!({"L": items.into_iter().map(typed).collect::<Value>()}),
+        Json::Object(fields) => {
+            json!({"M": fields.into_iter().map(|(key, field)| (key, typed(field))).collect::<Value>()})
         }
     }
 }
 
-/// The object that `fields` stand for, if all of them are typed.
-pub(super) fn plain_item(fields: &Map<String, Value>) -> Option<Value> {
-    fields.iter().map(|(key, it)| Some((key.clone(), plain(it)?))).collect()
+/// The object that `item` stands for, if all of its fields are typed.
+pub(super) fn plain_item(item: &Json) -> Option<Json> {
+    let Json::Object(fields) = item else { return None };
+    let fields = fields.iter().map(|(key, field)| Some((key.clone(), plain(field)?)));
+    fields.collect::<Option<_>>().map(Json::Object)
 }
 
-fn plain(typed: &Value) -> Option<Value> {
-    let (kind, value) = typed.as_object().filter(|it| it.len() == 1)?.iter().next()?;
-    match kind.as_str() {
-        "NULL" => Some(Value::Null),
-        "BOOL" | "S" => Some(value.clone()),
-        "N" => value.as_str()?.parse().ok().map(Value::Number),
-        "L" => value.as_array()?.iter().map(plain).collect(),
-        "M" => plain_item(value.as_object()?),
+fn plain(typed: &Json) -> Option<Json> {
+    let Json::Object(fields) = typed else { return None };
+    let (kind, value) = fields.first().filter(|_| fields.len() == 1)?;
+    match (kind.as_str(), value) {
+        ("NULL", _) => Some(Json::Null),
+        ("BOOL" | "S", _) => Some(value.clone()),
+        ("N", Json::Text(number)) => Json::parse(number),
+        ("L", Json::List(items)) => items.iter().map(plain).collect::<Option<_>>().map(Json::List),
+        ("M", _) => plain_item(value),
         _ => None,
     }
 }

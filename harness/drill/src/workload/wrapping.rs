@@ -1,12 +1,11 @@
 //! Finding copies of events inside what a task queue or a dead-letter path has wrapped them in.
 
-use base64::Engine;
-use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
-use serde_json::Value;
-
+use super::json::Json;
 use super::{Workload, typed};
 use crate::fact::{EventId, Events};
 use crate::inflate::inflate;
+use base64::Engine;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 
 /// How many layers of JSON in strings, of base64 and of compression are opened.
 const MAX_WRAPPINGS: usize = 8;
@@ -54,7 +53,7 @@ impl Finder<'_> {
         }
         let mut mentioned = Events::new();
         if let Some(inner) = wrappings.checked_sub(1) {
-            if let Ok(value) = serde_json::from_str::<Value>(text) {
+            if let Some(value) = Json::parse(text) {
                 return self.value(&value, inner);
             }
             // Some encoders break their lines.
@@ -80,20 +79,20 @@ impl Finder<'_> {
         str::from_utf8(bytes).map(|text| self.text(text, wrappings)).unwrap_or_default()
     }
 
-    fn value(&mut self, value: &Value, wrappings: usize) -> Events {
+    fn value(&mut self, value: &Json, wrappings: usize) -> Events {
         let mut mentioned = Events::new();
         match value {
             // No shorter string can hold an id.
-            Value::String(text) if text.len() >= 36 => return self.text(text, wrappings),
-            Value::Array(items) => {
+            Json::Text(text) if text.len() >= 36 => return self.text(text, wrappings),
+            Json::List(items) => {
                 items.iter().for_each(|item| add(&mut mentioned, self.value(item, wrappings)))
             }
-            Value::Object(fields) => {
+            Json::Object(fields) => {
                 fields.values().for_each(|field| add(&mut mentioned, self.value(field, wrappings)));
                 for event in &mentioned {
-                    let is_in = |value: &Value| self.workload.first_change(*event, value).is_none();
+                    let is_in = |value: &Json| self.workload.first_change(*event, value).is_none();
                     if !self.whole.contains(event)
-                        && (is_in(value) || typed::plain_item(fields).is_some_and(|it| is_in(&it)))
+                        && (is_in(value) || typed::plain_item(value).is_some_and(|it| is_in(&it)))
                     {
                         self.whole.push(*event);
                     }

@@ -16,7 +16,7 @@ pub(crate) use containers::SharedContainers;
 pub(crate) use remote::{Emulators, Remote};
 pub(crate) use stream::{Pointer, Record, Streams};
 
-use crate::clock::{Clock, EPOCH, Millis};
+use crate::clock::{Clock, Millis};
 use crate::journal::Abort;
 use crate::layout::Layout;
 use crate::random;
@@ -24,6 +24,8 @@ use crate::scenario::spec::Spec;
 
 pub(crate) struct Embedded {
     pub sqs: Mutex<Sqs>,
+    /// The Unix time at which scenario time starts, in milliseconds.
+    epoch: u64,
     /// What the bus took, for tests to hold the ledger against. A drill needs only the facts.
     #[cfg(test)]
     pub bus: Mutex<Vec<Bytes>>,
@@ -35,9 +37,10 @@ pub(crate) enum Backend {
 }
 
 impl Backend {
-    pub fn embedded(spec: &Spec, layout: &Layout) -> Self {
+    pub fn embedded(spec: &Spec, layout: &Layout, epoch: u64) -> Self {
         Self::Embedded(Box::new(Embedded {
-            sqs: Mutex::new(model(spec, layout)),
+            sqs: Mutex::new(model(spec, layout, epoch)),
+            epoch,
             #[cfg(test)]
             bus: Mutex::default(),
         }))
@@ -57,8 +60,8 @@ impl Backend {
     ) -> Result<Result<Response, Error>, Abort> {
         match self {
             Self::Embedded(world) => {
-                let result = world.sqs.lock().call(EPOCH + clock.now(), request, changes);
-                changes.iter_mut().for_each(rebase);
+                let result = world.sqs.lock().call(world.epoch + clock.now(), request, changes);
+                changes.iter_mut().for_each(|change| rebase(change, world.epoch));
                 Ok(result)
             }
             Self::Remote(remote) => remote.call(clock, request, changes).await,
@@ -70,8 +73,8 @@ impl Backend {
         let mut changes = Vec::new();
         match self {
             Self::Embedded(world) => {
-                world.sqs.lock().advance(EPOCH + now, &mut changes);
-                changes.iter_mut().for_each(rebase);
+                world.sqs.lock().advance(world.epoch + now, &mut changes);
+                changes.iter_mut().for_each(|change| rebase(change, world.epoch));
             }
             Self::Remote(remote) => remote.mirror.lock().expire(now, &mut changes),
         }
@@ -80,7 +83,9 @@ impl Backend {
 
     pub fn next_deadline(&self) -> Option<Millis> {
         match self {
-            Self::Embedded(world) => world.sqs.lock().next_deadline().map(|time| time - EPOCH),
+            Self::Embedded(world) => {
+                world.sqs.lock().next_deadline().map(|time| time - world.epoch)
+            }
             Self::Remote(remote) => remote.mirror.lock().next_expiry(),
         }
     }
@@ -88,7 +93,7 @@ impl Backend {
     pub fn next_receivable(&self, queue: &str) -> Option<Millis> {
         match self {
             Self::Embedded(world) => {
-                world.sqs.lock().next_receivable(queue).map(|time| time - EPOCH)
+                world.sqs.lock().next_receivable(queue).map(|time| time - world.epoch)
             }
             Self::Remote(remote) => remote.mirror.lock().next_receivable(queue),
         }
@@ -133,7 +138,7 @@ impl Backend {
 }
 
 /// From the model's Unix time to scenario time.
-fn rebase(change: &mut Change) {
+fn rebase(change: &mut Change, epoch: u64) {
     let times = match &mut change.kind {
         ChangeKind::Stored { visible_at, expires_at, .. } => [Some(visible_at), Some(expires_at)],
         ChangeKind::Received { hidden_until: time } | ChangeKind::Hidden { until: time } => {
@@ -142,14 +147,14 @@ fn rebase(change: &mut Change) {
         ChangeKind::Moved { expires_at, .. } => [Some(expires_at), None],
         _ => [None, None],
     };
-    times.into_iter().flatten().for_each(|time| *time -= EPOCH);
+    times.into_iter().flatten().for_each(|time| *time -= epoch);
 }
 
 /// The model of SQS with the scenario's queues in it.
-fn model(spec: &Spec, layout: &Layout) -> Sqs {
+fn model(spec: &Spec, layout: &Layout, epoch: u64) -> Sqs {
     let mut sqs = Sqs::new(random::derive(spec.seed, "sqs"));
     let mut call = |request| {
-        sqs.call(EPOCH, &request, &mut Vec::new()).map(drop).expect("queues are validated")
+        sqs.call(epoch, &request, &mut Vec::new()).map(drop).expect("queues are validated")
     };
     for name in spec.queues.keys() {
         call(creation(spec, name, &layout.sqs_name(name)));

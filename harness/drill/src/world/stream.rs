@@ -7,7 +7,7 @@ use dlq_drill_sqs::{ACCOUNT, REGION};
 use serde_json::{Value, json};
 
 use crate::clock::{Millis, calendar};
-use crate::fact::{CopyId, EventId, Fact, Removal};
+use crate::fact::{CopyId, EventId, Fact, Pointed, Removal};
 use crate::layout::{Layout, PlaceId};
 use crate::scenario::spec::{Spec, StreamKind};
 
@@ -186,6 +186,16 @@ impl Streams {
             text("startSequenceNumber")?,
             text("endSequenceNumber")?,
         )
+    }
+
+    /// The stream that `pointer` leads to, and the end of its first record's retention.
+    pub fn pointed(&self, pointer: &Pointer) -> Pointed {
+        let stream = self.stream(pointer.stream);
+        let first = stream.shards[pointer.shard].record(*pointer.positions.start());
+        Pointed {
+            stream: pointer.stream,
+            expires_at: first.map_or(0, |record| record.arrived_at + stream.retention),
+        }
     }
 
     /// The records that `pointer` names and the stream still has. Their expiry will be reported.

@@ -8,7 +8,7 @@ use dlq_drill::Measure::*;
 use dlq_drill::{BoxError, Context, Drill, Invocation, Outcome, RunError, Verdict};
 use serde_json::{Value, json};
 
-use crate::support::{assert_findings, assert_measures, prepare};
+use crate::support::{assert_findings, assert_measures, for_nakadi, prepare, publish};
 
 /// Twenty events, of which the ten made from 5s to 14s meet an outage.
 fn outage(faults: &str) -> Drill {
@@ -19,11 +19,6 @@ relay: {{ from: orders, retry: {{ attempts: 1 }}, dead_letter_to: dlq }}
 redrive: {{ from: dlq, cron: {{ every: 14500ms }} }}
 faults: [outage: {{ target: bus, at: 5s, for: 10s }}, {faults}]"
     ))
-}
-
-async fn publish(context: &Context, body: &str) -> Result<(), BoxError> {
-    let reply = context.bus().send(http::Request::post("/events").body(body)?).await?;
-    if reply.status().is_success() { Ok(()) } else { Err(reply.status().to_string().into()) }
 }
 
 async fn receive(context: &Context) -> Result<Vec<Message>, BoxError> {
@@ -158,10 +153,10 @@ fn a_relay_that_ignores_a_failed_batch_entry_loses_events() {
 fn a_relay_that_trusts_a_207_loses_events() {
     let drill = prepare(
         "events: { count: 5 }\nstreams: { orders: {} }\nrelay: { from: orders }
-bus: { dialect: nakadi, id_at: /id }\nfaults: [partial_failure: { target: bus, times: 2 }]",
+bus: { dialect: nakadi }\nfaults: [partial_failure: { target: bus, times: 2 }]",
     );
     let outcome = relay(drill, |context, body| {
-        Box::pin(async move { publish(context, &format!("[{body}]")).await })
+        Box::pin(async move { publish(context, &for_nakadi(&[body])).await })
     });
     assert_findings(&outcome, &[(Lost, BatchEntryIgnored, 2)]);
 }

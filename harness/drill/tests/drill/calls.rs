@@ -250,7 +250,7 @@ redrive: { from: q, cron: { every: 1m }, rate: 1/s }\nfaults: [partial_failure: 
 fn a_second_sigterm_is_kept_for_the_next_pod() {
     let pass = |context: Context| async move {
         for message in receive(&context, "q").await {
-            context.bus().send(http::Request::new(message.body.unwrap())).await?;
+            context.bus().send(http::Request::post("/").body(message.body.unwrap())?).await?;
         }
         std::future::pending().await
     };

@@ -195,8 +195,10 @@ fn entries_that_fail_inside_a_success_are_retried_alone() {
 fn poison_of_each_kind_is_parked_in_each_dialect_and_its_neighbours_go_at_once() {
     for dialect in ["plain", "nakadi", "eventbridge"] {
         for kind in ["rejected", "oversized", "malformed"] {
+            // Nakadi names one invalid event at a time, so two cost the others two replies of 10 ms.
+            let latency = if dialect == "nakadi" { 20 } else { 10 };
             let rest = format!(
-                "bus: {{ dialect: {dialect} }}\nfaults: [poison: {{ count: 2, kind: {kind} }}]\nexpect: {{ latency_max: 10ms }}"
+                "bus: {{ dialect: {dialect} }}\nfaults: [poison: {{ count: 2, kind: {kind} }}]\nexpect: {{ latency_max: {latency}ms }}"
             );
             let outcome = stream("count: 10", "attempts: 1", &rest);
             outcome.assert_passed();
@@ -261,8 +263,10 @@ fn a_pause_holds_every_kind_of_relay() {
         ("from: stream", 0.0),
         ("", 0.0),
     ] {
+        let places =
+            if relay.is_empty() { "" } else { "queues: { orders: {} }\nstreams: { stream: {} }" };
         let outcome = drill(&format!(
-            "events: {{ rate: 1/s, for: 5s }}\nqueues: {{ orders: {{}} }}\nstreams: {{ stream: {{}} }}
+            "events: {{ rate: 1/s, for: 5s }}\n{places}
 relay: {{ {relay} }}\nfaults: [pause: {{ target: relay, at: 1500ms, for: 1h }}]"
         ));
         outcome.assert_passed();

@@ -190,9 +190,11 @@ fn a_batch_closes_when_it_is_full_or_its_window_ends() {
         };
         assert_measures(&invocations(""), &[(Invocations, 30.0)]);
         assert_measures(&invocations("batch: 15, window: 20s"), &[(Invocations, 2.0)]);
+        // A queue's window closes when a poll comes back, which is with the sixth event, at 5s.
+        let (count, latency) = if source.starts_with("queues") { (5.0, 5.001) } else { (6.0, 4.5) };
         assert_measures(
             &invocations("batch: 15, window: 4500ms"),
-            &[(Invocations, 6.0), (LatencyMax, 4.5)],
+            &[(Invocations, count), (LatencyMax, latency)],
         );
     }
 }

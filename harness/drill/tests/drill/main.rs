@@ -21,5 +21,6 @@ mod serve;
 #[path = "../support/mod.rs"]
 mod support;
 mod telling;
+mod trust;
 mod verdict;
 mod workload;

@@ -23,7 +23,7 @@ async fn deletes_first(context: Context) -> Result<(), BoxError> {
             let bus = context.bus();
             tokio::spawn(async move {
                 tokio::time::sleep(Duration::from_secs(4)).await;
-                bus.send(http::Request::new(message.body.unwrap_or_default())).await
+                bus.send(http::Request::post("/").body(message.body.unwrap_or_default())?).await
             });
         }
     }
@@ -36,9 +36,11 @@ fn a_worker_that_deletes_first_is_given_its_patience_and_no_more() {
     };
     run("").assert_passed();
     assert_eq!(run("").digest, run("").digest);
-    assert_findings(&run("patience: 3s"), &[(Lost, Cause::DeletedBeforePublish, 1)]);
+    // It publishes after 4s, and has its patience twice: with the event in hand, and at the end.
+    run("patience: 3s").assert_passed();
+    assert_findings(&run("patience: 1s"), &[(Lost, Cause::DeletedBeforePublish, 1)]);
     let late =
-        prepare(&format!("{}\npatience: 3s", WORKER.replace("count: 1", "count: 1, at: 9s")));
+        prepare(&format!("{}\npatience: 1s", WORKER.replace("count: 1", "count: 1, at: 9s")));
     assert_measures(&late.worker("relay", deletes_first).run().unwrap(), &[(Lost, 1.0)]);
     // Its task outlives the crash, and must publish nothing.
     assert_measures(&run("faults: [crash: { target: relay, at: 2s }]"), &[(Lost, 1.0)]);
@@ -131,7 +133,7 @@ fn a_process_gets_nothing_that_leads_to_the_user_s_account() {
 #[test]
 #[cfg(target_os = "linux")]
 fn no_descendant_outlives_the_drill_however_that_ends() {
-    let script = "sleep 600 & a=$!; env -i sleep 600 & b=$!; setsid sleep 600 & echo $$ $a $b $! > part; mv part pids; wait";
+    let script = "sleep 600 & a=$!; env -i sleep 600 & b=$!; setsid sleep 600 & c=$!; sleep 0.5; (env -i setsid sleep 600 & echo $$ $a $b $c $! > part); mv part pids; wait";
     for ending in ["timeout", "ctrl-c", "kill"] {
         let [_, sandbox, ..] = roles(&format!("[sh, -c, '{script}']"));
         let mut command = sandbox.command(&[

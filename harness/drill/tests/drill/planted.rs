@@ -8,7 +8,7 @@ use aws_sdk_sqs::types::{MessageSystemAttributeName, SendMessageBatchRequestEntr
 use dlq_drill::{BoxError, Context, Drill, Invocation, Measure, Search, Verdict};
 use strum::IntoEnumIterator;
 
-use crate::support::prepare;
+use crate::support::{for_nakadi, prepare};
 use Bug::*;
 
 const PIPELINE: &str = "
@@ -17,7 +17,7 @@ streams: { orders: {} }
 queues: { dlq: { retention: 14d }, lot: { retention: 14d } }
 relay: { from: orders, lambda: { timeout: 60s, window: 3s } }
 redrive: { from: dlq, cron: { every: 5m } }
-bus: { dialect: nakadi, id_at: /id }
+bus: { dialect: nakadi }
 expect: { duplicates: any }";
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::EnumIter)]
@@ -48,7 +48,7 @@ thread_local! {
 }
 
 async fn publish(bug: Option<Bug>, context: &Context, body: &str) -> Answer {
-    let (bus, request) = (context.bus(), http::Request::post("/events").body(format!("[{body}]")));
+    let (bus, request) = (context.bus(), http::Request::post("/events").body(for_nakadi(&[body])));
     let reply = tokio::time::timeout(Duration::from_secs(2), bus.send(request.unwrap())).await;
     match (reply.map(|it| it.map(|reply| reply.status().as_u16())), bug) {
         (Ok(Ok(200)), _)

@@ -19,13 +19,13 @@ fn a_drill_at_each_limit_runs_and_one_past_it_is_refused() {
         (100, |n| format!("relay: {{}}\nevents: [{}]", times(n, |_| "{ count: 1 }".into()))),
         (100, |n| {
             format!(
-                "relay: {{}}\nevents: {{ count: 1 }}\nqueues: {{ {} }}",
+                "relay: {{ from: q0 }}\nevents: {{ count: 1 }}\nqueues: {{ {} }}",
                 times(n, |i| format!("q{i}: {{}}"))
             )
         }),
         (100, |n| {
             format!(
-                "relay: {{}}\nevents: {{ count: 1 }}\nstreams: {{ {} }}",
+                "relay: {{ from: s0 }}\nevents: {{ count: 1 }}\nstreams: {{ {} }}",
                 times(n, |i| format!("s{i}: {{}}"))
             )
         }),

@@ -98,8 +98,8 @@ fn a_search_keeps_within_its_settings_and_says_what_it_covered() {
 #[test]
 fn a_run_that_is_cut_short_is_named_and_is_no_pass_in_a_test() {
     let spins = |invocation: dlq_drill::Invocation| async move {
-        let request = || http::Request::new(invocation.records[0].body.as_bytes());
-        while !invocation.context.bus().send(request()).await?.status().is_success() {}
+        let request = || http::Request::post("/").body(invocation.records[0].body.as_bytes());
+        while !invocation.context.bus().send(request()?).await?.status().is_success() {}
         Ok(Vec::new())
     };
     let yaml =

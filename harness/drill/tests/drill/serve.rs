@@ -139,3 +139,17 @@ async fn the_audit_catches_a_message_deleted_or_added_behind_the_gate_s_back() {
         );
     }
 }
+
+#[tokio::test]
+async fn timestamps_are_those_of_the_real_clock() {
+    let (_server, url) = Sandbox::with(&[]).serve(&[]);
+    call(&url, "CreateQueue", json!({"QueueName": "q"})).await.unwrap();
+    call(&url, "SendMessage", json!({"QueueUrl": "q", "MessageBody": "x"})).await.unwrap();
+    let (_, received) =
+        call(&url, "ReceiveMessage", json!({"QueueUrl": "q", "AttributeNames": ["All"]}))
+            .await
+            .unwrap();
+    let sent: u128 =
+        received["Messages"][0]["Attributes"]["SentTimestamp"].as_str().unwrap().parse().unwrap();
+    assert!(std::time::UNIX_EPOCH.elapsed().unwrap().as_millis().abs_diff(sent) < 600_000);
+}

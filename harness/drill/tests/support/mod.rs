@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use dlq_drill::{Cause, Drill, Measure, Outcome, Scenario};
+use dlq_drill::{BoxError, Cause, Context, Drill, Measure, Outcome, Scenario, Verdict};
 use serde_json::Value;
 
 pub fn repository() -> PathBuf {
@@ -42,6 +42,39 @@ pub fn assert_findings(outcome: &Outcome, expected: &[(Measure, Cause, u64)]) {
         outcome.findings.iter().all(|it| !it.fix.is_empty() && it.story.len() > 1),
         "\n{outcome}"
     );
+}
+
+/// Event bodies as a request to Nakadi, each with the metadata that it requires.
+pub fn for_nakadi(bodies: &[&str]) -> String {
+    let with_metadata = |body: &&str| {
+        let id = &body[r#"{"id":""#.len()..][..36];
+        format!(
+            r#"{{"metadata":{{"eid":"{id}","occurred_at":"2026-01-05T00:00:00Z"}},{}"#,
+            &body[1..]
+        )
+    };
+    format!("[{}]", bodies.iter().map(with_metadata).collect::<Vec<_>>().join(","))
+}
+
+/// Posts `body` to the bus, and fails unless the status is a success.
+pub async fn publish(context: &Context, body: &str) -> Result<(), BoxError> {
+    let reply = context.bus().send(http::Request::post("/events").body(body)?).await?;
+    if reply.status().is_success() { Ok(()) } else { Err(reply.status().to_string().into()) }
+}
+
+/// The outcome must be inconclusive, with `reason` among its doubts.
+#[track_caller]
+pub fn assert_doubted(outcome: &Outcome, reason: &str) {
+    let is_doubted = outcome.doubts.iter().any(|doubt| doubt.contains(reason));
+    assert!(outcome.verdict == Verdict::Inconclusive && is_doubted, "no {reason:?} in:\n{outcome}");
+}
+
+/// The first finding must have this cause, and hold these words in its story and in its fix.
+#[track_caller]
+pub fn assert_diagnosis(outcome: &Outcome, cause: Cause, story: &str, fix: &str) {
+    let finding = outcome.findings.first().unwrap_or_else(|| panic!("no finding in:\n{outcome}"));
+    let is_told = finding.story.iter().any(|moment| moment.what.contains(story));
+    assert!(finding.cause == cause && is_told && finding.fix.contains(fix), "\n{outcome}");
 }
 
 /// An empty folder to run the command in.

@@ -2,45 +2,95 @@
 
 use bytes::Bytes;
 use http::StatusCode;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Dialect, Ruling, json_reply};
+use super::{Dialect, Published, Request, Ruling, json_reply};
 use crate::fact::Refusal;
 use crate::random;
 
 const CONTENT_TYPE: &str = "application/x-amz-json-1.1";
+/// The entries together must be under "1 MB", of which this is the stricter reading.
+const LARGEST_REQUEST: usize = 1_000_000;
 
 pub(super) struct EventBridge;
 
-impl Dialect for EventBridge {
-    fn payloads(&self, body: &str) -> Option<Vec<String>> {
-        let request: Value = serde_json::from_str(body).ok()?;
-        let entries =
-            request["Entries"].as_array().filter(|entries| (1..=10).contains(&entries.len()))?;
-        Some(
-            entries
-                .iter()
-                .map(|entry| entry["Detail"].as_str().unwrap_or_default().into())
-                .collect(),
-        )
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct PutEvents {
+    entries: Vec<Entry>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Entry {
+    source: Option<String>,
+    detail_type: Option<String>,
+    detail: Option<String>,
+    resources: Option<Vec<String>>,
+    time: Option<Value>,
+}
+
+impl Entry {
+    /// As AWS's guide reckons it.
+    fn size(&self) -> usize {
+        let texts = [&self.source, &self.detail_type, &self.detail].into_iter().flatten();
+        let texts = texts.chain(self.resources.iter().flatten());
+        texts.map(String::len).sum::<usize>() + if self.time.is_some() { 14 } else { 0 }
     }
 
-    fn reply(&self, entries: &[(&str, Ruling)]) -> http::Response<Bytes> {
-        let result = |(payload, ruling): &(&str, Ruling)| {
-            let (code, message) = match ruling {
-                Ok(()) => {
+    fn into_published(self) -> Published {
+        let lacks = |field: &Option<String>| field.as_deref().is_none_or(str::is_empty);
+        let defect = if lacks(&self.source) {
+            Some("Parameter Source is not valid. Reason: Source is a required argument.")
+        } else if lacks(&self.detail_type) {
+            Some("Parameter DetailType is not valid. Reason: DetailType is a required argument.")
+        } else if lacks(&self.detail) {
+            Some("Parameter Detail is not valid. Reason: Detail is a required argument.")
+        } else if self.detail.as_ref().is_some_and(|detail| !detail.trim_start().starts_with('{')) {
+            Some(MALFORMED)
+        } else {
+            None
+        };
+        Published { payload: self.detail.unwrap_or_default(), defect }
+    }
+}
+
+const MALFORMED: &str = "Detail is malformed.";
+
+impl Dialect for EventBridge {
+    fn read(&self, body: &str) -> Option<Request> {
+        let PutEvents { entries } = serde_json::from_str(body).ok()?;
+        let defect = if !(1..=10).contains(&entries.len()) {
+            Some("Entries must have from 1 to 10 members.")
+        } else if entries.iter().map(Entry::size).sum::<usize>() >= LARGEST_REQUEST {
+            Some("Total size of the entries in the request is over the limit.")
+        } else {
+            None
+        };
+        Some(Request { entries: entries.into_iter().map(Entry::into_published).collect(), defect })
+    }
+
+    fn reply(&self, entries: &[(&Published, Ruling)]) -> http::Response<Bytes> {
+        let result = |(Published { payload, defect }, ruling): &(&Published, Ruling)| {
+            let (code, message) = match (ruling, *defect) {
+                (Ok(()), _) => {
                     let id = uuid::Uuid::from_u64_pair(
                         random::derive(0, payload),
                         random::derive(1, payload),
                     );
                     return json!({"EventId": id.to_string()});
                 }
-                Err(Refusal::EntryFailed) => {
+                (Err(Refusal::EntryFailed), _) => {
                     ("InternalFailure", "The entry could not be processed.")
                 }
-                Err(Refusal::Malformed) => ("MalformedDetail", "Detail is malformed."),
-                Err(Refusal::TooLarge) => ("InvalidArgument", "The entry is too large."),
-                Err(_) => ("InvalidArgument", "The entry is not valid."),
+                (Err(Refusal::Malformed), _) | (_, Some(MALFORMED)) => {
+                    ("MalformedDetail", MALFORMED)
+                }
+                (Err(Refusal::TooLarge), _) => ("InvalidArgument", "The entry is too large."),
+                (Err(_), defect) => {
+                    ("InvalidArgument", defect.unwrap_or("The entry is not valid."))
+                }
             };
             json!({"ErrorCode": code, "ErrorMessage": message})
         };
@@ -53,13 +103,19 @@ impl Dialect for EventBridge {
         )
     }
 
-    fn refusal(&self, why: Refusal) -> http::Response<Bytes> {
+    fn refusal(&self, why: Refusal, explanation: Option<&str>) -> http::Response<Bytes> {
         let (status, code) = match why {
             Refusal::Denied => (StatusCode::FORBIDDEN, "AccessDeniedException"),
             Refusal::Throttled => (StatusCode::BAD_REQUEST, "ThrottlingException"),
-            Refusal::Malformed => (StatusCode::BAD_REQUEST, "ValidationException"),
+            Refusal::Malformed | Refusal::InvalidRequest | Refusal::TooLarge => {
+                (StatusCode::BAD_REQUEST, "ValidationException")
+            }
             _ => (StatusCode::SERVICE_UNAVAILABLE, "ServiceUnavailable"),
         };
-        json_reply(status, CONTENT_TYPE, json!({"__type": code, "message": code}))
+        json_reply(
+            status,
+            CONTENT_TYPE,
+            json!({"__type": code, "message": explanation.unwrap_or(code)}),
+        )
     }
 }

@@ -1,17 +1,22 @@
-//! One event a POST, and the status says it all.
+//! One event a request, and the status says it all.
 
 use bytes::Bytes;
+use http::Method;
 
-use super::{Dialect, Ruling};
+use super::{Dialect, Published, Request, Ruling};
 
 pub(super) struct Plain;
 
 impl Dialect for Plain {
-    fn payloads(&self, body: &str) -> Option<Vec<String>> {
-        Some(vec![body.into()])
+    fn read(&self, body: &str) -> Option<Request> {
+        Some(Request::of(body))
     }
 
-    fn reply(&self, entries: &[(&str, Ruling)]) -> http::Response<Bytes> {
-        entries[0].1.map_or_else(|why| self.refusal(why), |()| http::Response::default())
+    fn takes(&self, method: &Method) -> bool {
+        [Method::POST, Method::PUT, Method::PATCH].contains(method)
+    }
+
+    fn reply(&self, entries: &[(&Published, Ruling)]) -> http::Response<Bytes> {
+        entries[0].1.map_or_else(|why| self.refusal(why, None), |()| http::Response::default())
     }
 }

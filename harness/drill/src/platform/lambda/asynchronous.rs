@@ -8,9 +8,9 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::sync::mpsc;
 
-use super::{Batch, Function, failure_record, payload};
+use super::{Batch, Failure, Function, failure_record, payload};
 use crate::clock::{HOUR, MINUTE, Millis};
-use crate::fact::{CopyId, Ending, EventId, Fact, Removal};
+use crate::fact::{CopyId, EventId, Fact, Removal};
 use crate::subject::Record;
 
 struct Pending {
@@ -18,7 +18,7 @@ struct Pending {
     request_id: String,
     expires_at: Millis,
     invocations: u32,
-    last_ending: Option<Ending>,
+    last_failure: Option<Failure>,
 }
 
 pub(in crate::platform) fn start(function: Arc<Function>) -> mpsc::UnboundedSender<EventId> {
@@ -79,7 +79,7 @@ async fn dispatch_for_ever(
             },
             Some(event) = arrivals.recv() => {
                 let (request_id, expires_at) = (function.request_id(), gate.now() + max_age);
-                ready.insert(event, Pending { event, request_id, expires_at, invocations: 0, last_ending: None });
+                ready.insert(event, Pending { event, request_id, expires_at, invocations: 0, last_failure: None });
             }
             () = gate.clock.sleep_until(wake) => {}
         }
@@ -107,29 +107,43 @@ async fn invoke(function: &Function, pending: Pending) -> Option<Pending> {
             remove(function, event, Removal::Acknowledged);
             None
         }
-        Err(how) => Some(Pending {
+        Err(failure) => Some(Pending {
             invocations: pending.invocations + 1,
-            last_ending: Some(how),
+            last_failure: Some(failure),
             ..pending
         }),
     }
 }
 
 async fn give_up(function: Arc<Function>, pending: Pending, why: Removal) {
-    let Pending { event, request_id, invocations, last_ending, .. } = pending;
+    let Pending { event, request_id, invocations, last_failure, .. } = pending;
     let (settings, body) = (function.settings(), function.gate.workload.body(event));
     let mut writes = Vec::new();
     // Both may be set, and then both get it.
     if let Some(queue) = &settings.dead_letter_queue {
         writes.push(
             function
-                .write(queue, failure_record::dead_letter(&body, &request_id, last_ending))
+                .write(
+                    queue,
+                    failure_record::dead_letter(
+                        &function,
+                        &body,
+                        &request_id,
+                        last_failure.as_ref(),
+                    ),
+                )
                 .await,
         );
     }
     if let Some(queue) = &settings.on_failure {
-        let envelope =
-            failure_record::envelope(&function, &body, &request_id, invocations, last_ending, why);
+        let envelope = failure_record::envelope(
+            &function,
+            &body,
+            &request_id,
+            invocations,
+            last_failure.as_ref(),
+            why,
+        );
         writes.push(function.write(queue, Outgoing::new(envelope)).await);
     }
     let how =

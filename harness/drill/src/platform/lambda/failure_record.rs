@@ -5,7 +5,10 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::Function;
+use crate::clock::seconds;
 use crate::fact::{Ending, Removal};
+use crate::subject::BoxError;
+use crate::subject::process::FunctionError;
 
 /// How a copy goes when Lambda has given up for the reason `why` and tried to save it.
 pub(super) fn removal(why: Removal, is_saved: bool) -> Removal {
@@ -16,28 +19,72 @@ pub(super) fn removal(why: Removal, is_saved: bool) -> Removal {
     }
 }
 
-fn error_message(ending: Option<Ending>) -> &'static str {
-    match ending {
-        None => "The event is older than its maximum age.",
-        Some(Ending::TimedOut) => "Task timed out.",
-        Some(Ending::Killed | Ending::Panicked) => "Runtime exited without providing a reason.",
-        Some(_) => "The function returned an error.",
+/// How an invocation failed.
+pub(super) struct Failure {
+    pub how: Ending,
+    /// What the function itself said, if it got to say anything.
+    pub own_error: Option<Value>,
+}
+
+/// A function's error as Lambda passes it on: what its runtime posted, or else its text.
+pub(super) fn error_payload(error: &BoxError) -> Value {
+    let posted = error.downcast_ref::<FunctionError>();
+    let payload = posted.and_then(|posted| serde_json::from_slice(&posted.0).ok());
+    payload.unwrap_or_else(|| json!({"errorMessage": error.to_string(), "errorType": "Error"}))
+}
+
+impl Failure {
+    /// For a batch of which the function reported some items.
+    pub const REPORTED: Self = Self { how: Ending::Reported, own_error: None };
+
+    fn payload(&self, function: &Function, request_id: &str) -> Value {
+        let (kind, message) = match (self.how, &self.own_error) {
+            (Ending::Failed, Some(error)) => return error.clone(),
+            (Ending::TimedOut, _) => {
+                let timeout = seconds(function.settings().timeout.0);
+                ("Sandbox.Timedout", format!("Task timed out after {timeout:.2} seconds"))
+            }
+            _ => ("Runtime.ExitError", "Runtime exited without providing a reason".into()),
+        };
+        json!({"errorType": kind, "errorMessage": format!("RequestId: {request_id} Error: {message}")})
     }
 }
 
+/// The first kilobyte of the error's message, as an attribute of a message can carry it.
+fn error_message(function: &Function, request_id: &str, failure: Option<&Failure>) -> String {
+    let Some(failure) = failure else { return "The event is older than its maximum age.".into() };
+    let payload = failure.payload(function, request_id);
+    let message = payload["errorMessage"].as_str().filter(|message| !message.is_empty());
+    let message =
+        message.map_or_else(|| payload.to_string(), |text| crate::text::printable(text).into());
+    message[..message.floor_char_boundary(1024)].into()
+}
+
 /// For a function's dead-letter queue: the event as it was, with three attributes.
-pub(super) fn dead_letter(body: &str, request_id: &str, ending: Option<Ending>) -> Outgoing {
+pub(super) fn dead_letter(
+    function: &Function,
+    body: &str,
+    request_id: &str,
+    failure: Option<&Failure>,
+) -> Outgoing {
     let mut message = Outgoing::new(body);
     message.message_attributes.extend([
         ("RequestID".into(), AttributeValue::text("String", request_id)),
         // An error in the function is a successful invocation, to Lambda.
         (
             "ErrorCode".into(),
-            AttributeValue::text("Number", if ending.is_some() { "200" } else { "429" }),
+            AttributeValue::text("Number", if failure.is_some() { "200" } else { "429" }),
         ),
-        ("ErrorMessage".into(), AttributeValue::text("String", error_message(ending))),
+        (
+            "ErrorMessage".into(),
+            AttributeValue::text("String", error_message(function, request_id, failure)),
+        ),
     ]);
     message
+}
+
+fn arn(function: &Function) -> String {
+    format!("arn:aws:lambda:{REGION}:{ACCOUNT}:function:{}", function.relay().name)
 }
 
 fn record(
@@ -45,18 +92,17 @@ fn record(
     request_id: &str,
     condition: &str,
     invocations: u32,
-    ending: Option<Ending>,
+    failure: Option<&Failure>,
 ) -> Value {
-    let arn = format!("arn:aws:lambda:{REGION}:{ACCOUNT}:function:{}", function.relay().name);
     let mut record = json!({
         "version": "1.0",
         "timestamp": humantime::format_rfc3339_millis(function.gate.clock.time_of_day()).to_string(),
         "requestContext": {
-            "requestId": request_id, "functionArn": arn,
+            "requestId": request_id, "functionArn": arn(function),
             "condition": condition, "approximateInvokeCount": invocations,
         },
     });
-    if ending.is_some() {
+    if failure.is_some() {
         record["responseContext"] =
             json!({"statusCode": 200, "executedVersion": "$LATEST", "functionError": "Unhandled"});
     }
@@ -69,13 +115,14 @@ pub(super) fn envelope(
     body: &str,
     request_id: &str,
     invocations: u32,
-    ending: Option<Ending>,
+    failure: Option<&Failure>,
     why: Removal,
 ) -> String {
     let condition = if why == Removal::TooOld { "EventAgeExceeded" } else { "RetriesExhausted" };
-    let mut record = record(function, request_id, condition, invocations, ending);
-    if ending.is_some() {
-        record["responsePayload"] = json!({"errorMessage": error_message(ending)});
+    let mut record = record(function, request_id, condition, invocations, failure);
+    record["requestContext"]["functionArn"] = format!("{}:$LATEST", arn(function)).into();
+    if let Some(failure) = failure {
+        record["responsePayload"] = failure.payload(function, request_id);
     }
     // The payload goes in as it was written. A body that is no JSON can only have come as a string.
     let is_json = serde_json::from_str::<&RawValue>(body).is_ok();
@@ -88,10 +135,10 @@ pub(super) fn pointer(
     function: &Function,
     (key, info): (&str, Value),
     invocations: u32,
-    ending: Option<Ending>,
+    failure: Option<&Failure>,
 ) -> String {
-    let condition = if ending.is_some() { "RetryAttemptsExhausted" } else { "RecordAgeExceeded" };
-    let mut record = record(function, &function.request_id(), condition, invocations, ending);
+    let condition = if failure.is_some() { "RetryAttemptsExhausted" } else { "RecordAgeExceeded" };
+    let mut record = record(function, &function.request_id(), condition, invocations, failure);
     record[key] = info;
     record.to_string()
 }

@@ -24,10 +24,11 @@ use crate::random;
 use crate::scenario::spec::{Lambda, Relay};
 use crate::subject::process::Environments;
 use crate::subject::{BoxError, Context, Handler, Invocation, Record};
+use failure_record::Failure;
 
 /// How long Lambda waits for SQS. AWS gives no figure.
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
-/// The most that one invocation's event may hold.
+/// The most that one invocation's event may hold, with each record's metadata.
 const LARGEST_BATCH: usize = 6 * 1024 * 1024;
 
 pub(super) enum Code {
@@ -91,7 +92,7 @@ impl Function {
         batch: Batch,
         events: impl IntoIterator<Item = EventId>,
         payload: impl FnOnce() -> String,
-    ) -> Result<Vec<usize>, Ending> {
+    ) -> Result<Vec<usize>, Failure> {
         let (gate, Batch { records, copies, iterator_age }) = (&self.gate, batch);
         let (incarnate, _busy) = (|| self.stage.incarnate(self.service.who.actor), gate.busy());
         // A cold start does not count against the time-out.
@@ -123,6 +124,10 @@ impl Function {
                 .ok_or_else(|| BoxError::from("a malformed response"))
         };
         // Lambda gives no grace: a SIGTERM is a kill.
+        let mut own_error = None;
+        let code = async {
+            code.await.inspect_err(|error| own_error = Some(failure_record::error_payload(error)))
+        };
         let result = self.stage.live(&incarnation, Some(deadline), 0, code).await;
         // Even a function that does nothing takes time, or a retry loop would stop the clock.
         gate.clock.sleep_until(started + 1).await;
@@ -144,7 +149,7 @@ impl Function {
             Err(how) => *how,
         };
         gate.record(Fact::Ended { who, how });
-        result
+        result.map_err(|how| Failure { how, own_error })
     }
 
     /// A call of Lambda's own. It is made once: AWS promises no retry, so a drill counts on none.

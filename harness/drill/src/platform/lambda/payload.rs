@@ -11,6 +11,25 @@ use crate::scenario::spec::StreamKind;
 use crate::workload::typed;
 use crate::world::Record;
 
+/// About what a record's own fields add to an invocation's event.
+const METADATA: usize = 600;
+
+/// What `message` adds to an invocation's event, in which its body is a JSON string.
+pub(super) fn message_size(message: &Message) -> usize {
+    let escaped = memchr::memchr2_iter(b'"', b'\\', message.body.as_bytes()).count();
+    let attribute =
+        |(name, value): (&String, &AttributeValue)| name.len() + value.bytes().len() + 100;
+    METADATA
+        + message.body.len()
+        + escaped
+        + message.message_attributes.iter().map(attribute).sum::<usize>()
+}
+
+/// The same for a stream's record of `size` bytes, which base64 or DynamoDB's types make larger.
+pub(super) fn stream_record_size(size: usize) -> usize {
+    METADATA + size * 4 / 3
+}
+
 pub(super) fn from_queue(queue: &str, messages: &[Message]) -> String {
     let attribute = |(name, it): (&String, &AttributeValue)| {
         let mut value =

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use dlq_drill_sqs::{Message, Request, Response};
+use dlq_drill_sqs::{Action, Message, Request, Response};
 use dlq_relay::Attribute;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
@@ -19,6 +19,7 @@ use crate::subject::Record;
 /// A quiet mapping keeps two long polls of 20 seconds going.
 const IDLE_POLL_INTERVAL: Millis = 10 * SECOND;
 const LONGEST_BACKOFF: Millis = 20 * SECOND;
+const LONG_POLL: Millis = 20 * SECOND;
 
 struct Mapping {
     function: Arc<Function>,
@@ -109,7 +110,7 @@ impl Mapping {
         }
         while !messages.is_empty() {
             let totals = messages.iter().scan(0, |bytes, message| {
-                *bytes += message.body.len();
+                *bytes += payload::message_size(message);
                 Some(*bytes)
             });
             let fitting = totals.take_while(|bytes| *bytes <= LARGEST_BATCH).count().max(1);
@@ -128,11 +129,14 @@ impl Mapping {
         let size = settings.batch.unwrap_or(10) as usize;
         let next_pause = self.function.pauses.next_start().unwrap_or(Millis::MAX);
         let closes = (gate.now() + settings.window.0).min(next_pause);
+        // On a quiet queue the window closes only when the long poll that is open comes back.
+        let poll_ends = closes.max(gate.now() + LONG_POLL).min(next_pause);
         let mut taken = Some(taken);
         let mut messages: Vec<Message> = Vec::new();
         let mut backoff = SECOND;
+        let mut bytes = 0;
         loop {
-            let request = Request::receive(&self.queue, (size - messages.len()).min(10));
+            let request = self.receive((size - messages.len()).min(10));
             let pending = gate.sqs_arrives(&self.function.service, request).await;
             // A refused poll keeps the dispatcher waiting, or it would start another at once.
             if settings.window.0 == 0 && !pending.is_refused() {
@@ -140,7 +144,9 @@ impl Mapping {
             }
             let reply = heard(pending.arrive()).await.map(Response::into_messages);
             let has_failed = reply.is_none();
-            messages.extend(reply.unwrap_or_default());
+            let received = reply.unwrap_or_default();
+            bytes += received.iter().map(payload::message_size).sum::<usize>();
+            messages.extend(received);
             if has_failed && taken.is_some() && messages.is_empty() {
                 gate.clock.sleep(backoff).await;
                 backoff = (backoff * 2).min(LONGEST_BACKOFF);
@@ -148,19 +154,34 @@ impl Mapping {
                     continue;
                 }
             }
-            let bytes: usize = messages.iter().map(|message| message.body.len()).sum();
+
             let is_done = has_failed
                 || messages.is_empty()
                 || messages.len() >= size
                 || bytes >= LARGEST_BATCH;
             if is_done
                 || gate.now() >= closes
-                || !gate.wait_for_message(&self.queue, Some(closes)).await
+                || !gate.wait_for_message(&self.queue, Some(poll_ends)).await
                 || gate.now() >= next_pause
             {
                 return messages;
             }
         }
+    }
+
+    /// With a window, Lambda hides what it takes for the window, the time-out and 30 seconds, so that
+    /// a batch that is filling never gets one message twice.
+    fn receive(&self, count: usize) -> Request {
+        let (gate, settings) = (&self.function.gate, self.function.settings());
+        let mut request = Request::receive(&self.queue, count);
+        if let Action::ReceiveMessage(receive) = &mut request.action
+            && settings.window.0 > 0
+        {
+            let needed = settings.window.0 + settings.timeout.0 + 30 * SECOND;
+            let own = gate.spec.queues[self.function.relay().source()].visibility_timeout.0;
+            receive.visibility_timeout = (needed > own).then(|| needed.div_ceil(SECOND) as i64);
+        }
+        request
     }
 
     /// Says whether every message succeeded.

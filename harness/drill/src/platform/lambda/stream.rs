@@ -5,9 +5,9 @@ use std::sync::Arc;
 use dlq_drill_sqs::Outgoing;
 use tokio::sync::Semaphore;
 
-use super::{Batch, Function, LARGEST_BATCH, failure_record, payload};
+use super::{Batch, Failure, Function, LARGEST_BATCH, failure_record, payload};
 use crate::clock::{Millis, SECOND};
-use crate::fact::{CopyId, Ending, Removal};
+use crate::fact::{CopyId, Removal};
 use crate::subject;
 use crate::world::Record;
 
@@ -59,9 +59,9 @@ impl Shard {
             let records = gate.unread(stream, self.index, size);
             let mut bytes = 0;
             let fits = |record: &&Record| {
-                let has_room =
-                    bytes == 0 || bytes + gate.workload.size(record.event) <= LARGEST_BATCH;
-                bytes += gate.workload.size(record.event);
+                let size = payload::stream_record_size(gate.workload.size(record.event));
+                let has_room = bytes == 0 || bytes + size <= LARGEST_BATCH;
+                bytes += size;
                 has_room
             };
             if let Some(last) = records.iter().take_while(fits).last() {
@@ -94,7 +94,9 @@ impl Shard {
 
             let (done, how) = match self.invoke(&records).await {
                 // The lowest failed item is the checkpoint, and all from there on is tried again.
-                Ok(failed) => (failed.into_iter().min().unwrap_or(records.len()), Ending::Reported),
+                Ok(failed) => {
+                    (failed.into_iter().min().unwrap_or(records.len()), Failure::REPORTED)
+                }
                 Err(how) => (0, how),
             };
             drop(slot);
@@ -107,7 +109,7 @@ impl Shard {
                 let failures = batch.failures;
                 stack.push(Attempted { last: failed[(failed.len() - 1) / 2].position, failures });
             } else if settings.retries().is_some_and(|retries| batch.failures >= retries) {
-                self.give_up(failed, batch.failures + 1, Some(how)).await;
+                self.give_up(failed, batch.failures + 1, Some(&how)).await;
             } else {
                 gate.clock.sleep((SECOND << batch.failures.min(5)).min(LONGEST_BACKOFF)).await;
                 batch.failures += 1;
@@ -115,7 +117,7 @@ impl Shard {
         }
     }
 
-    async fn invoke(&self, records: &[Record]) -> Result<Vec<usize>, Ending> {
+    async fn invoke(&self, records: &[Record]) -> Result<Vec<usize>, Failure> {
         let gate = &self.function.gate;
         let record = |it: &Record| subject::Record {
             id: it.sequence_number(),
@@ -139,7 +141,7 @@ impl Shard {
     }
 
     /// Moves past `records`, which have used up their tries or, with no `ending`, grown too old.
-    async fn give_up(&self, records: &[Record], invocations: u32, ending: Option<Ending>) {
+    async fn give_up(&self, records: &[Record], invocations: u32, ending: Option<&Failure>) {
         let function = &self.function;
         let mut how = if ending.is_some() { Removal::Exhausted } else { Removal::TooOld };
         if let (Some(queue), [first, .., last] | [first @ last]) =

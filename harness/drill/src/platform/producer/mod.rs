@@ -88,7 +88,7 @@ impl Producer {
             gate.record(Fact::Produced {
                 event,
                 key: workload.key(event),
-                poison: poison.is_some(),
+                poison: poison.map(|poison| poison.fault as u16),
             });
             poison.inspect(|poison| gate.record(Fact::Struck { fault: poison.fault }));
             gate.record(Fact::placed(event, PlaceId::PRODUCER));

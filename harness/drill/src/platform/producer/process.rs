@@ -14,21 +14,24 @@ use crate::skipping::Reason;
 use crate::subject::process::Launcher;
 
 impl Producer {
-    /// A producer that ends early is started again, without what it had read and not sent.
+    /// A producer that ends early is started again, without what it had read and not sent. So is one
+    /// that dies after its last event, since it may have written that down.
     pub(super) async fn keep_feeding(self: Arc<Self>, launcher: Arc<Launcher>) {
         let (gate, _busy, mut fed) = (&self.gate, self.gate.busy(), 0);
-        while fed < gate.workload.count() {
+        let mut is_wanted = gate.workload.count() > 0;
+        while is_wanted {
             let me = self.stage.incarnate(ActorId::PRODUCER);
             gate.record(Fact::Started { who: me.who });
             let life = async {
                 let mut process = launcher.launch(&me).await;
                 let input = process.input.take().expect("a producer's input is piped");
                 let (idle, expect_call) = (process.idle(), process.expect_call());
+                let started = process.started();
                 tokio::select! {
                     biased;
                     result = process.exit() => result,
                     // One that has never called is left to be found out, with its last lines.
-                    _ = async { tokio::join!(self.feed(&me, input, &mut fed, expect_call), launcher.heard()) } => Ok(()),
+                    _ = async { tokio::join!(self.feed(&me, input, &mut fed, expect_call, started), launcher.heard()) } => Ok(()),
                     never = idle => match never {},
                 }
             };
@@ -40,8 +43,13 @@ impl Producer {
             if is_early && !me.stopping.is_cancelled() {
                 gate.record(Fact::Exited { who: me.who });
             }
-            gate.write_off(if how.is_error() { Removal::Crashed } else { Removal::Dropped });
-            if fed < gate.workload.count() {
+            let had_unsent =
+                gate.write_off(if how.is_error() { Removal::Crashed } else { Removal::Dropped });
+            is_wanted = fed < gate.workload.count()
+                || how == Ending::Killed
+                || me.stopping.is_cancelled()
+                || (how.is_error() && had_unsent);
+            if is_wanted {
                 gate.clock.sleep(RESTART_DELAY).await;
             }
         }
@@ -55,6 +63,7 @@ impl Producer {
         mut input: ChildStdin,
         fed: &mut EventId,
         expect_call: impl Fn(),
+        started: impl Future<Output = ()>,
     ) {
         let gate = &self.gate;
         let running = || gate.journal.skipping.hold(ActorId::PRODUCER, Reason::Running);
@@ -79,6 +88,7 @@ impl Producer {
         }
         drop(input);
         let _finishing = running();
+        started.await;
         gate.clock.sleep(gate.spec.patience.0).await;
         while let Some(deadline) = gate.deadline_of(me.who).filter(|it| *it > gate.now()) {
             gate.clock.sleep_until(deadline).await;

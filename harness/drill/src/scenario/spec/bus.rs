@@ -18,7 +18,9 @@ pub(crate) struct Bus {
     pub capacity: Limit<Rate>,
     /// The largest event. Default: 256KiB.
     pub max_size: Size,
-    /// A JSON pointer to the id in a published event. Default: /id, or /metadata/eid for Nakadi.
+    /// A JSON pointer to the event inside an envelope. `id_at` and `unchanged` are then relative to it.
+    pub event_at: Option<String>,
+    /// A JSON pointer to the id in a published event. Default: /id, or /metadata/eid for Nakadi with no `event_at`.
     pub id_at: Option<String>,
     /// JSON pointers that must arrive as they were produced. Default: every produced field.
     pub unchanged: Option<Vec<String>>,
@@ -62,6 +64,7 @@ impl Default for Bus {
             latency: Span(10),
             capacity: Limit(None),
             max_size: Size::kib(256),
+            event_at: None,
             id_at: None,
             unchanged: None,
             replies: Vec::new(),
@@ -70,11 +73,15 @@ impl Default for Bus {
 }
 
 impl Bus {
+    /// The pointer to the event in what is published, which is empty if there is no envelope.
+    pub fn event_at(&self) -> &str {
+        self.event_at.as_deref().unwrap_or_default()
+    }
+
     pub fn id_at(&self) -> &str {
-        self.id_at.as_deref().unwrap_or(match self.dialect {
-            Dialect::Nakadi => "/metadata/eid",
-            Dialect::Plain | Dialect::Eventbridge => "/id",
-        })
+        // Nakadi's metadata is part of the envelope, not of an event inside one.
+        let is_eid = self.dialect == Dialect::Nakadi && self.event_at.is_none();
+        self.id_at.as_deref().unwrap_or(if is_eid { "/metadata/eid" } else { "/id" })
     }
 }
 

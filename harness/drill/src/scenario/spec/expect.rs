@@ -27,6 +27,17 @@ pub(crate) struct Range {
 }
 
 impl Bound {
+    pub fn default_for(measure: Measure) -> Self {
+        use Measure::*;
+        match measure {
+            Lost | AgedOut | Stuck | HealthyParked | Unexpected | Exits | Stripped => {
+                Self::AtMost(Amount::Count(0))
+            }
+            Duplicates => Self::AtMost(Amount::Share(Share::percent(1))),
+            _ => Self::Any,
+        }
+    }
+
     pub fn range(self) -> Option<Range> {
         match self {
             Self::Any => None,
@@ -39,15 +50,8 @@ impl Bound {
 impl Spec {
     /// Every bound in force, the defaults included, in the order of the measures.
     pub fn bounds(&self) -> impl Iterator<Item = (Measure, Range)> {
-        use Measure::*;
         Measure::iter().filter_map(|measure| {
-            let default = match measure {
-                Lost | AgedOut | Stuck | HealthyParked | Unexpected | Exits => {
-                    Bound::AtMost(Amount::Count(0))
-                }
-                Duplicates => Bound::AtMost(Amount::Share(Share::percent(1))),
-                _ => Bound::Any,
-            };
+            let default = Bound::default_for(measure);
             Some((measure, self.expect.get(&measure).unwrap_or(&default).range()?))
         })
     }

@@ -8,7 +8,7 @@ use crate::clock::Millis;
 use crate::scenario::units::{Name, Rate, Share, Size, Span};
 
 /// Something that goes wrong.
-#[derive(Clone, Debug, Hash, Deserialize, JsonSchema, strum::EnumDiscriminants)]
+#[derive(Clone, Debug, Deserialize, JsonSchema, strum::EnumDiscriminants)]
 #[serde(rename_all = "snake_case")]
 #[strum_discriminants(
     name(FaultKind),
@@ -111,7 +111,7 @@ impl Fault {
 /// Declares a fault with its window.
 macro_rules! fault {
     ($name:ident { $($fields:tt)* }) => {
-        #[derive(Clone, Debug, Hash, Deserialize, JsonSchema)]
+        #[derive(Clone, Debug, Deserialize, JsonSchema)]
         #[serde(deny_unknown_fields)]
         pub(crate) struct $name {
             $($fields)*
@@ -152,7 +152,7 @@ macro_rules! call_fault {
         });
 
         impl $name {
-            fn scope(&self) -> Scope<'_> {
+            pub fn scope(&self) -> Scope<'_> {
                 let (calls, by) = (self.calls.as_deref(), self.by.as_deref());
                 Scope { target: &self.target, share: self.share, times: self.times, calls, by }
             }
@@ -252,7 +252,7 @@ fn sqs() -> Name {
     "sqs".into()
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Call {
     Send,
@@ -261,7 +261,7 @@ pub(crate) enum Call {
     ChangeVisibility,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum OutageForm {
     /// 503.
@@ -275,7 +275,7 @@ pub(crate) enum OutageForm {
     Hang,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum PoisonKind {
     /// The bus answers 422, for ever.
@@ -289,7 +289,7 @@ pub(crate) enum PoisonKind {
     Crash,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum CrashPoint {
     /// At once if the target holds events, and otherwise as soon as it does.
@@ -301,7 +301,7 @@ pub(crate) enum CrashPoint {
     AfterPublish,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Signal {
     #[default]

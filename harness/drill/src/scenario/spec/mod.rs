@@ -5,6 +5,7 @@ mod bus;
 mod events;
 mod expect;
 mod faults;
+mod fingerprint;
 mod places;
 mod search;
 

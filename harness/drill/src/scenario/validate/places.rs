@@ -36,6 +36,9 @@ impl Checker<'_> {
         }
 
         self.positive("bus/max_size", spec.bus.max_size.0 == 0);
+        if let Some(pointer) = &spec.bus.event_at {
+            self.pointer("bus/event_at", pointer);
+        }
         self.pointer("bus/id_at", spec.bus.id_at());
         for (index, pointer) in spec.bus.unchanged.iter().flatten().enumerate() {
             self.pointer(&format!("bus/unchanged/{index}"), pointer);

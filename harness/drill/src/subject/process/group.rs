@@ -15,9 +15,10 @@ pub(super) struct Group {
 impl Group {
     /// Starts `command`, and gives its standard output and error as one stream.
     pub fn start(mut command: Command) -> io::Result<(Self, pipe::Receiver)> {
-        let mark = uuid::Uuid::new_v4().to_string();
+        // Far above any real limit, and below the value that means none.
+        let mark = uuid::Uuid::new_v4().as_u64_pair().1 >> 2 | 1 << 62;
         let guardian = Command::new("/bin/sh")
-            .args(["-c", include_str!("guardian.sh"), "dlq-drill-guardian", &mark])
+            .args(["-c", include_str!("guardian.sh"), "dlq-drill-guardian", &mark.to_string()])
             .env_clear()
             .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
             .stdin(Stdio::piped())
@@ -27,12 +28,13 @@ impl Group {
             .spawn()?;
         let (output, writer) = io::pipe()?;
         let child = command
-            .env("DLQ_DRILL_PROCESS", mark)
+            .env("DLQ_DRILL_PROCESS", mark.to_string())
             .stdout(writer.try_clone()?)
             .stderr(writer)
             .process_group(guardian.id().unwrap_or(0) as i32)
             .kill_on_drop(true)
             .spawn()?;
+        mark_descendants(&child, mark);
         Ok((Self { child, guardian }, pipe::Receiver::from_owned_fd(output.into())?))
     }
 
@@ -59,3 +61,20 @@ impl Group {
         let _ = self.guardian.wait().await;
     }
 }
+
+/// Gives `child` a mark that all its descendants inherit, even those that leave its group and clear
+/// their environment: the limit on file locks, which Linux shows in /proc and has not enforced since
+/// version 2.4.
+#[cfg(target_os = "linux")]
+fn mark_descendants(child: &Child, mark: u64) {
+    use rustix::process::{Resource, Rlimit, prlimit};
+    let limit = Rlimit { current: Some(mark), maximum: Some(mark) };
+    if let Some(pid) = child.id().and_then(|id| Pid::from_raw(id as i32))
+        && let Err(error) = prlimit(Some(pid), Resource::Locks, limit)
+    {
+        tracing::debug!(%error, "descendants can be found only by their environment");
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn mark_descendants(_: &Child, _: u64) {}

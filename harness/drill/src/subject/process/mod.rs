@@ -22,7 +22,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
 pub(crate) use environment::locate;
-pub(crate) use runtime_api::Environments;
+pub(crate) use runtime_api::{Environments, FunctionError};
 
 use super::{BoxError, Context, Program};
 use crate::gate::Gate;
@@ -117,7 +117,7 @@ impl Launcher {
 
     /// Starts a process that calls as `incarnation`, and gets its SIGTERM.
     pub async fn launch(self: &Arc<Self>, incarnation: &Arc<Incarnation>) -> Process {
-        self.gate.attend(incarnation);
+        self.gate.attend(incarnation, supervisor::STARTUP);
         self.launch_with(incarnation, None).await
     }
 
@@ -234,6 +234,15 @@ impl Process {
             session.has_called.run_until_cancelled(gate.clock.sleep(gate.spec.patience.0)).await;
             let _waiting = session.wait();
             std::future::pending().await
+        }
+    }
+
+    /// Returns once it has made its first call, or has had the time that a start may take.
+    pub fn started(&self) -> impl Future<Output = ()> + use<> {
+        let session = self.session.clone();
+        async move {
+            let clock = session.launcher.gate.clock;
+            session.has_called.run_until_cancelled(clock.sleep(supervisor::STARTUP)).await;
         }
     }
 

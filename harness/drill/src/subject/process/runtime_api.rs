@@ -27,8 +27,13 @@ const MOST_COLD_STARTS: usize = 8;
 
 /// A runtime's request for its next invocation.
 type Ask = oneshot::Sender<http::Response<Bytes>>;
-/// A function's response, or none for an error.
-type Returned = Option<Vec<u8>>;
+/// A function's response, or its error.
+type Returned = Result<Vec<u8>, FunctionError>;
+
+/// What a runtime posted as the error of an invocation.
+#[derive(Debug, thiserror::Error)]
+#[error("the function failed")]
+pub(crate) struct FunctionError(pub Vec<u8>);
 
 pub(super) struct RuntimeApi {
     asks: mpsc::UnboundedSender<Ask>,
@@ -70,7 +75,10 @@ impl RuntimeApi {
                 else {
                     return Ok(bare(StatusCode::BAD_REQUEST));
                 };
-                let _ = tell.send(body.filter(|_| kind == "response"));
+                let _ = tell.send(match body {
+                    Some(response) if kind == "response" => Ok(response),
+                    error => Err(FunctionError(error.unwrap_or_default())),
+                });
                 Ok(bare(StatusCode::ACCEPTED))
             }
             ["init", "error"] => Ok(bare(StatusCode::ACCEPTED)),
@@ -192,6 +200,6 @@ impl Ready<'_> {
         };
         pool.idle.lock().push(environment);
         pool.freed.notify_one();
-        Ok(returned.ok_or("the function failed")?)
+        Ok(returned?)
     }
 }

@@ -80,6 +80,9 @@ impl Session {
     }
 
     pub fn note_call(&self) {
+        if !self.has_called.is_cancelled() {
+            self.launcher.gate.heard_from(self.caller.lock().who);
+        }
         self.has_called.cancel();
         self.launcher.heard.cancel();
     }

@@ -17,7 +17,7 @@ use crate::output::Line;
 use crate::skipping::Reason;
 
 /// How long a program may take over its first call.
-pub(super) const STARTUP: Millis = 30 * SECOND;
+pub(crate) const STARTUP: Millis = 30 * SECOND;
 /// A longer line is kept as several.
 const LONGEST_LINE: u64 = 2000;
 /// More than either of these from one process is a flood.
@@ -35,12 +35,17 @@ pub(super) async fn supervise(
     exit: oneshot::Sender<Result<(), String>>,
 ) {
     let (launcher, gate) = (&session.launcher, &session.launcher.gate);
-    let reader = tokio::spawn(read(session.clone(), output));
+    let (has_read, reader) = oneshot::channel::<()>();
+    let reading = read(session.clone(), output);
+    gate.spawn(async move {
+        reading.await;
+        drop(has_read);
+    });
     let [on_aws, on_bus] = [session.clone(), session.clone()];
     let mut service = std::pin::pin!(async {
         tokio::join!(
-            listen(aws, move |head, body| on_aws.clone().answer_aws(head, body)),
-            listen(bus, move |head, body| on_bus.clone().answer_bus(head, body)),
+            listen(gate, aws, move |head, body| on_aws.clone().answer_aws(head, body)),
+            listen(gate, bus, move |head, body| on_bus.clone().answer_bus(head, body)),
             await_first_call(&session),
         )
     });
@@ -73,12 +78,13 @@ pub(super) async fn supervise(
     let _ = exit.send(if is_success { Ok(()) } else { Err(status) });
 }
 
-/// A program that never calls must not leave the drill waiting, or let it pass.
+/// The run waits for a process that is starting. A program that never calls must not leave the drill waiting, or let it pass.
 async fn await_first_call(session: &Session) {
     let (launcher, gate) = (&session.launcher, &session.launcher.gate);
     session.must_call.cancelled().await;
     let _guards = (gate.busy(), gate.journal.skipping.hold(launcher.actor, Reason::Running));
-    if launcher.heard.run_until_cancelled(gate.clock.sleep(STARTUP)).await.is_some() {
+    session.has_called.run_until_cancelled(gate.clock.sleep(STARTUP)).await;
+    if !launcher.heard.is_cancelled() {
         let what = format!(
             "made no call to the drill in {}; check that its SDK reads AWS_ENDPOINT_URL, or give it `{{{{sqs.url}}}}`",
             spell(STARTUP)

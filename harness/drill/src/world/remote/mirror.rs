@@ -92,16 +92,16 @@ impl Mirror {
         }
     }
 
-    /// The messages of `queue`, each with the time from which a receive can get it.
+    /// The messages of `queue`, each with the time from which a receive can get it. In a FIFO group,
+    /// that is when it and every message before it are visible.
     fn receivable(&self, queue: &str) -> Vec<(u64, Millis)> {
         let mut blocked = HashMap::new();
         let here = self.messages.iter().filter(|(_, message)| *message.queue == *queue);
-        for (group, message) in here.clone().filter_map(|(_, it)| Some((it.group.as_ref()?, it))) {
+        here.map(|(serial, message)| {
+            let Some(group) = &message.group else { return (*serial, message.visible_at) };
             let until = blocked.entry(group).or_insert(0);
-            *until = message.handle.as_ref().map_or(0, |_| message.visible_at).max(*until);
-        }
-        here.map(|(serial, it)| {
-            (*serial, it.group.as_ref().map_or(0, |group| blocked[group]).max(it.visible_at))
+            *until = message.visible_at.max(*until);
+            (*serial, *until)
         })
         .collect()
     }

@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 
 pub(crate) use emulators::Emulators;
 
-use crate::clock::Clock;
+use crate::clock::{Clock, EPOCH};
 use crate::journal::Abort;
 use crate::layout::Layout;
 use crate::scenario::spec::Spec;
@@ -45,7 +45,7 @@ impl Remote {
                 uuid::Uuid::new_v4().simple().to_string().split_off(20)
             ),
             urls: Mutex::default(),
-            catalogue: Mutex::new(super::model(spec, layout)),
+            catalogue: Mutex::new(super::model(spec, layout, EPOCH)),
             mirror: Mutex::default(),
             turn: tokio::sync::Mutex::default(),
             delivered: Mutex::default(),

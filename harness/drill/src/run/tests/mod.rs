@@ -1,5 +1,8 @@
 //! Generated pipelines and faults, with the ledger held against what really lies in the world.
 
+mod properties;
+mod reading;
+
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -144,7 +147,11 @@ fn run(generated: &Generated) -> (Arc<Gate>, Account, u64) {
     let mut code = OwnCode::default();
     let careless = |invocation: crate::Invocation| async move {
         for record in invocation.records.iter().skip(1).step_by(2) {
-            let _ = invocation.context.bus().send(http::Request::new(record.body.as_bytes())).await;
+            let _ = invocation
+                .context
+                .bus()
+                .send(http::Request::post("/").body(record.body.as_bytes())?)
+                .await;
         }
         Ok(Vec::new())
     };
@@ -161,12 +168,12 @@ fn run(generated: &Generated) -> (Arc<Gate>, Account, u64) {
         .unwrap();
     runtime.block_on(async {
         let (workload, backend) =
-            (Arc::new(Workload::new(spec.clone())), Backend::embedded(&spec, &layout));
+            (Arc::new(Workload::new(spec.clone())), Backend::embedded(&spec, &layout, EPOCH));
         let gate = Gate::open(workload, spec, layout, journal.clone(), backend, true);
         let end = play(&gate, &code, &Host::default()).await;
         assert_eq!(journal.abort_reason(), None);
         let (ledger, digest) = journal.close().unwrap();
-        (gate, ledger.close(end), digest)
+        (gate, ledger.close(end.at), digest)
     })
 }
 

@@ -1,0 +1,161 @@
+//! Outages and pauses: when each really ended, and which events it held back.
+//!
+//! `recovery` counts from the end of a disruption. A second one that overlaps it puts that end off,
+//! but only for an event that it truly held back. Otherwise a trifling fault that lasts all day
+//! would make any recovery look instant.
+
+use super::story::{Line, Step};
+use crate::clock::Millis;
+use crate::fact::Target;
+use crate::layout::{ActorId, Layout};
+use crate::scenario::Reach;
+use crate::scenario::spec::{Call, Fault, Spec, Window};
+
+#[derive(Debug)]
+enum Blocked {
+    Calls(Reach),
+    Actor(ActorId),
+}
+
+#[derive(Debug)]
+struct Disruption {
+    fault: usize,
+    window: Window,
+    blocked: Blocked,
+    /// Whether it lets a share of the calls through.
+    is_partial: bool,
+    times: Option<u64>,
+    /// How often it has touched an event, and when last.
+    hits: u64,
+    last_hit: Millis,
+}
+
+/// The end of a disruption.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct End {
+    pub at: Millis,
+    /// The events made before this are those that have to recover.
+    pub made_before: Millis,
+}
+
+impl Disruption {
+    /// One that is limited by `times` ends at its last hit.
+    fn end(&self) -> Option<End> {
+        match self.times {
+            Some(_) => Some(End { at: self.last_hit, made_before: self.last_hit + 1 }),
+            None => self.window.end.map(|at| End { at, made_before: at }),
+        }
+    }
+
+    /// Whether `step` is one that nobody could have taken while this lasted.
+    fn bars(&self, step: Step) -> bool {
+        let (to, call, actor) = match step {
+            Step::Accepted { by } => (Target::Bus, Call::Send, by),
+            Step::Stored { place, by, .. } => (Target::Queue(place), Call::Send, by),
+            Step::Taken { place, by } => (Target::Queue(place), Call::Receive, by),
+            _ => return false,
+        };
+        match &self.blocked {
+            Blocked::Calls(reach) => reach.covers(to, call, Some(actor)),
+            Blocked::Actor(paused) => *paused == actor,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Disruptions(Vec<Disruption>);
+
+impl Disruptions {
+    pub fn new(spec: &Spec, layout: &Layout) -> Self {
+        let disruption = |(index, fault): (usize, &Fault)| {
+            let (blocked, scope) = match fault {
+                Fault::Outage(outage) => {
+                    (Blocked::Calls(Reach::new(outage.scope(), layout)), Some(outage.scope()))
+                }
+                Fault::Pause(pause) => (Blocked::Actor(layout.actor_id(&pause.target)), None),
+                _ => return None,
+            };
+            Some(Disruption {
+                fault: index,
+                window: fault.window(),
+                blocked,
+                is_partial: scope.is_some_and(|scope| !scope.share.is_all()),
+                times: scope.and_then(|scope| scope.times),
+                hits: 0,
+                last_hit: 0,
+            })
+        };
+        Self(spec.faults.iter().enumerate().filter_map(disruption).collect())
+    }
+
+    pub fn note_hit(&mut self, fault: usize, now: Millis) {
+        if let Some(disruption) = self.0.iter_mut().find(|disruption| disruption.fault == fault) {
+            disruption.hits += 1;
+            disruption.last_hit = now;
+        }
+    }
+
+    /// One that touched no event disrupted nothing.
+    fn felt(&self) -> impl Iterator<Item = &Disruption> {
+        self.0.iter().filter(|disruption| disruption.hits > 0)
+    }
+
+    fn total(&self) -> impl Iterator<Item = &Disruption> {
+        self.felt().filter(|disruption| !disruption.is_partial)
+    }
+
+    pub fn ends(&self) -> impl Iterator<Item = End> {
+        self.felt().filter_map(Disruption::end)
+    }
+
+    /// When the way was clear, from `time` on, for an event that was delivered at `delivered_at`.
+    /// A disruption held the event back if its `story` has a step that had to wait for its end.
+    pub fn clear_from<I: Iterator<Item = Line>>(
+        &self,
+        mut time: Millis,
+        delivered_at: Millis,
+        story: impl Fn() -> I,
+    ) -> Millis {
+        let later_end = |time: Millis| {
+            self.total().find_map(|disruption| {
+                let end = disruption.end()?.at;
+                let waited = |line: Line| {
+                    disruption.bars(line.step)
+                        && line.last_at >= end
+                        && line.first_at <= delivered_at
+                };
+                let overlaps = disruption.window.start <= time && time < end && end <= delivered_at;
+                (overlaps && story().any(waited)).then_some(end)
+            })
+        };
+        while let Some(end) = later_end(time) {
+            time = end;
+        }
+        time
+    }
+
+    /// Until when outages, one after another, refuse every send of `actor` to `target` from `time` on.
+    /// One with no `for` has no end to outlast, and is left out.
+    pub fn refused_until(&self, actor: ActorId, target: Target, mut time: Millis) -> Millis {
+        let later_end = |time: Millis| {
+            self.0.iter().find_map(|outage| {
+                let Blocked::Calls(reach) = &outage.blocked else { return None };
+                let is_in_force =
+                    !outage.is_partial && outage.times.is_none_or(|times| outage.hits < times);
+                let refuses =
+                    outage.window.contains(time) && reach.covers(target, Call::Send, Some(actor));
+                outage.window.end.filter(|_| is_in_force && refuses)
+            })
+        };
+        while let Some(end) = later_end(time) {
+            time = end;
+        }
+        time
+    }
+
+    /// The pauses of `actor` that kept an event waiting.
+    pub fn pauses_of(&self, actor: ActorId) -> impl Iterator<Item = Window> {
+        let is_its = move |pause: &&Disruption| matches!(pause.blocked, Blocked::Actor(paused) if paused == actor);
+        self.felt().filter(is_its).map(|pause| pause.window)
+    }
+}

@@ -1,0 +1,142 @@
+//! The reasons why a run in which every bound held may still have proved nothing.
+
+use super::Check;
+use crate::Measure;
+use crate::clock::spell;
+use crate::layout::Place;
+use crate::run::Finished;
+use crate::scenario::spec::{Bound, Spec};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Doubt {
+    /// A fault did nothing. With the fault's index.
+    IdleFault(usize, String),
+    /// Something that the scenario asks about was never put to the test. The words are the same in
+    /// every run of the scenario, so that a search can tell whether any run tested it.
+    Untested(String),
+    /// `max_time` came before the consequences.
+    CutShort(String),
+}
+
+impl std::fmt::Display for Doubt {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (Self::IdleFault(_, words) | Self::Untested(words) | Self::CutShort(words)) = self;
+        f.write_str(words)
+    }
+}
+
+pub(super) fn of(spec: &Spec, run: &Finished, checks: &[Check]) -> Vec<Doubt> {
+    let no_events =
+        (run.account.measures[&Measure::Produced] == 0.0).then(|| "there were no events".into());
+    let forgotten = spec.forgotten_source().map(|(relay, place)| {
+        format!("nothing writes to or reads `{place}`, and `{}` has no `from`; add `from: {place}`, or remove `{place}`", relay.name)
+    });
+    let bounds = checks.iter().filter_map(|check| untested_bound(spec, run, check));
+    let untested = no_events.into_iter().chain(forgotten).chain(bounds).chain(untested_code(run));
+    let cut_short = run.is_cut_short.then(|| {
+        format!("`max_time` cut it off at {} with copies still in play, so more may yet be lost or repeated; raise `max_time`", spell(spec.end_of_time()))
+    });
+    untested
+        .map(Doubt::Untested)
+        .chain(idle_faults(spec, run))
+        .chain(cut_short.map(Doubt::CutShort))
+        .collect()
+}
+
+fn untested_bound(spec: &Spec, run: &Finished, check: &Check) -> Option<String> {
+    let measure = check.measure;
+    if check.held.is_none() {
+        let reason = match measure {
+            Measure::Recovery => "no outage or pause that touched an event has an end",
+            Measure::PeakDepth | Measure::Headroom => "no message entered a dead-letter queue",
+            Measure::PeakIteratorAge => "nothing was read from a stream",
+            Measure::AlarmLead => "no event was lost or aged out",
+            _ => "no event was delivered",
+        };
+        return Some(format!("`{measure}` is bounded but has no value, since {reason}"));
+    }
+    // A default bound is a safety net and no question, and a minimum above zero was really met.
+    let is_asked = spec.expect.contains_key(&measure) && check.held == Some(true);
+    let reason = why_unbreakable(spec, run, check)
+        .filter(|_| is_asked && check.min.is_none_or(|min| min == 0.0))?;
+    Some(format!("the bound on `{measure}` could not have broken, since {reason}"))
+}
+
+/// Why no code and no luck could have taken the measure past its maximum.
+fn why_unbreakable(spec: &Spec, run: &Finished, check: &Check) -> Option<&'static str> {
+    use Measure::*;
+    let account = &run.account;
+    let is_zero = |measure| account.measures[&measure] == 0.0;
+    let lacks = |is_it: fn(&Place) -> bool| !run.layout.places.iter().any(is_it);
+    // For a measure with a default, a bound that allows everything is one more way to write `any`.
+    let has_default = Bound::default_for(check.measure) != Bound::Any;
+    let Some(max) = check.max else {
+        return (!has_default).then_some("it has only a minimum of zero");
+    };
+    let counts_events = matches!(
+        check.measure,
+        Delivered | Parked | DeadLettered | HealthyDeadLettered | OutOfOrder
+    );
+    let reason = match check.measure {
+        _ if counts_events && max >= account.measures[&Produced] => "it allows every event",
+        OutOfOrder | ReorderGap if !account.has_tested_order() => {
+            "no key has two delivered events; set `events.keys` below their number"
+        }
+        Duplicates | MaxCopies | DuplicateGap if is_zero(Delivered) => "no event was delivered",
+        Unexpected | PeakBusRate if account.bus_requests() == 0 => "nothing called the bus",
+        Parked if lacks(Place::is_resting) => "every queue has a reader",
+        DeadLettered | HealthyDeadLettered if lacks(Place::is_dead_letter) => {
+            "there is no dead-letter queue"
+        }
+        Stripped | SqsRequests if lacks(|place| place.queue().is_some()) => "there is no queue",
+        Stripped if !account.has_seen_attributes() => {
+            "no message had an attribute; set `events.attributes`"
+        }
+        PeakConcurrency | Invocations | InvocationErrors if is_zero(Invocations) => {
+            "no function was invoked"
+        }
+        Exits
+            if spec.producer.run.is_none()
+                && spec.relay.iter().all(|relay| relay.worker.is_none()) =>
+        {
+            "there is no worker, and the producer has no `run`"
+        }
+        _ => return None,
+    };
+    Some(reason)
+}
+
+/// A pass would seem to be about the user's code, though it says nothing of it.
+fn untested_code(run: &Finished) -> impl Iterator<Item = String> {
+    run.layout.own_code.iter().filter_map(|&actor| {
+        let what = match (run.account.has_started(actor), run.account.has_met_event(actor)) {
+            (false, _) => "was never started",
+            (true, false) => "never met an event",
+            (true, true) => return None,
+        };
+        let name = run.layout.actor(actor);
+        Some(format!(
+            "your code for `{name}` {what}; add or lengthen a fault, so that events reach it"
+        ))
+    })
+}
+
+fn idle_faults(spec: &Spec, run: &Finished) -> impl Iterator<Item = Doubt> {
+    let account = &run.account;
+    spec.faults.iter().enumerate().filter_map(|(index, fault)| {
+        let start = fault.window().start;
+        let what = match (account.struck()[index], account.has_poisoned(index)) {
+            (true, true) => return None,
+            (true, false) => {
+                "poisoned nothing (its events were never refused for being poison)".into()
+            }
+            (false, _) if start >= account.stopped_at => format!(
+                "touched no event (it starts at {}, and the run was over at {})",
+                spell(start),
+                spell(account.stopped_at)
+            ),
+            (false, _) => "touched no event (widen it, or move it to where events pass)".into(),
+        };
+        Some(Doubt::IdleFault(index, format!("faults.{index}, the {}, {what}", fault.label())))
+    })
+}

@@ -1,0 +1,261 @@
+//! Fixes for events that were lost, aged out, stuck or parked.
+
+use super::{Case, Remedy, in_code, in_yaml};
+use crate::Measure;
+use crate::clock::{DAY, MINUTE};
+use crate::scenario::Trigger;
+use crate::scenario::spec::StreamKind;
+use crate::scenario::units::Span;
+
+impl Case<'_> {
+    pub(super) fn never_published(&self) -> Remedy {
+        let actor = self.actor();
+        let is_fifo = self.spec.queues.get(self.place()).is_some_and(|queue| queue.fifo);
+        in_code(match (actor, self.clues.has_failed_neighbour) {
+            ("producer", _) => "In `producer`, send every event that it reads, and flush what it buffers before it ends.".into(),
+            (_, true) if is_fifo => format!(
+                "In `{actor}`, report the messages that it skips after a failure too: Lambda deletes every one that `batchItemFailures` leaves out."
+            ),
+            (_, true) => format!("In `{actor}`, report every record that it has not published: Lambda takes the others for done."),
+            (_, false) => format!("In `{actor}`, wait for each record's publish before returning, and fail if one is skipped."),
+        })
+    }
+
+    pub(super) fn report_ignored(&self) -> Remedy {
+        match self.relay().map(|relay| self.spec.trigger(relay)) {
+            Some(Trigger::Async) => in_code(format!(
+                "In `{}`, return an error: an asynchronous invocation has no batch to report on.",
+                self.actor()
+            )),
+            _ => in_yaml(
+                "Turn on `report_item_failures`, or Lambda ignores what the function returns.",
+                self.on_relay("lambda: { report_item_failures: true }"),
+            ),
+        }
+    }
+
+    /// Lambda ran out of retries or time.
+    pub(super) fn given_up(&self) -> Remedy {
+        let Some(relay) = self.relay() else { return self.unfinished() };
+        let lead = "Give the event somewhere to go before Lambda gives up on it";
+        let has_no_target =
+            relay.lambda.on_failure.is_none() && relay.lambda.dead_letter_queue.is_none();
+        let can_catch = self.spec.trigger(relay) == Trigger::Async && has_no_target;
+        match self.dead_letter_to().filter(|_| !(can_catch && self.is_own_code(&relay.name))) {
+            Some(yaml) => in_yaml(format!("{lead}: set `dead_letter_to`."), yaml),
+            None if can_catch => in_yaml(
+                format!("{lead}: set `on_failure`, which needs no help from the code."),
+                self.on_relay(&format!("lambda: {{ on_failure: {} }}", self.dead_letter_queue())),
+            ),
+            None => in_code(
+                "The code never got the event into a queue before Lambda gave up. Mend what its story shows, or let Lambda retry for longer.",
+            ),
+        }
+    }
+
+    pub(super) fn unsaved(&self) -> Remedy {
+        match self.dead_letter_to() {
+            Some(yaml) => in_yaml(
+                "Lambda tries that write once. Use `dead_letter_to`, which fails the invocation when its own send fails, on a source that keeps retrying.",
+                yaml,
+            ),
+            None => in_code(
+                "Lambda tries that write once, and no code can help it. Read from a source that keeps retrying, such as a queue.",
+            ),
+        }
+    }
+
+    pub(super) fn unsent(&self) -> Remedy {
+        let mut destinations =
+            self.spec.events.iter().filter_map(|events| self.spec.destination(events));
+        if self.spec.producer.spool || !destinations.any(|name| self.spec.queues.contains_key(name))
+        {
+            return in_code(
+                "Have the producer write each event down before it sends it. The built-in one does that only for a queue.",
+            );
+        }
+        in_yaml(
+            "Turn on the producer's `spool`: no dead-letter queue can catch a send that never arrived.",
+            "producer: { spool: true }",
+        )
+    }
+
+    pub(super) fn retention(&self) -> Remedy {
+        let place = self.place();
+        if self.spec.streams.contains_key(place) {
+            return self.outlive_the_stream();
+        }
+        let Some(queue) = self.spec.queues.get(place) else {
+            return in_code(format!(
+                "In the code that makes `{place}`, give it a longer `MessageRetentionPeriod`."
+            ));
+        };
+        let retention =
+            self.layout.place(self.layout.place_id(place)).queue().map(|role| role.retention);
+        if retention != Some(queue.retention.0) {
+            return in_code(format!(
+                "The code changes the retention of `{place}`. Make it set a longer one, or leave it alone."
+            ));
+        } else if queue.retention.0 == 14 * DAY {
+            return in_code(format!(
+                "`{place}` has SQS's longest `retention` already. Move the events somewhere lasting before it ends."
+            ));
+        }
+        let is_moved_to = self.spec.queues.values().any(|source| {
+            !source.fifo
+                && source.dead_letter.as_ref().is_some_and(|policy| *policy.queue == *place)
+        });
+        let note =
+            if is_moved_to { " Time spent in the source queue counts against it." } else { "" };
+        in_yaml(
+            format!(
+                "Raise the `retention` of `{place}` past the longest outage that you must survive.{note}"
+            ),
+            format!("queues: {{ {place}: {{ retention: 14d }} }}"),
+        )
+    }
+
+    pub(super) fn outlive_the_stream(&self) -> Remedy {
+        if let Some(yaml) = self.dead_letter_to() {
+            return in_yaml(
+                "Set `dead_letter_to`, so that the events themselves go to a queue that outlives the stream, and drain that queue.",
+                yaml,
+            );
+        }
+        let stream = self.way().find_map(|name| self.spec.streams.get_key_value(name));
+        let longer = |kind| if kind == StreamKind::Kinesis { 365 * DAY } else { DAY };
+        match stream
+            .filter(|(_, stream)| stream.retention.0 < longer(stream.kind) && !self.is_lethal())
+        {
+            Some((name, stream)) => in_yaml(
+                format!(
+                    "The relay could not get the event out of `{name}` in time. Raise its `retention`."
+                ),
+                format!(
+                    "streams: {{ {name}: {{ retention: {} }} }}",
+                    Span((7 * stream.retention.0).max(DAY).min(longer(stream.kind)))
+                ),
+            ),
+            None => in_code(
+                "The relay never got the event out of the stream. Mend what its story shows: a pointer is of no use once its records expire.",
+            ),
+        }
+    }
+
+    pub(super) fn discard_path(&self) -> Remedy {
+        use Measure::*;
+        if matches!(self.measure, Parked | HealthyParked | DeadLettered | HealthyDeadLettered) {
+            return in_code(
+                "The target will never take these. Mend the events, or raise its `max_size` if they are only too large.",
+            );
+        }
+        let place = self.place();
+        let resting = self.spec.queues.keys().find(|name| self.spec.is_resting(name));
+        let lot = resting.map_or("parking-lot", |name| name);
+        let rejects_to = self
+            .redrive()
+            .map(|redrive| &redrive.rejects_to)
+            .or(self.relay().map(|relay| &relay.rejects_to));
+        if rejects_to.is_some_and(Option::is_none) && !self.is_lethal() {
+            return in_yaml(
+                "Give poison a way out: set `rejects_to` to a queue that nothing reads, and alarm on it.",
+                self.on_actor(&format!("rejects_to: {lot}")),
+            );
+        }
+        match self.spec.queues.get(place) {
+            Some(queue) if queue.dead_letter.is_none() => in_yaml(
+                format!(
+                    "The code cannot put this event aside, so let SQS do it: give `{place}` a `dead_letter` policy."
+                ),
+                format!(
+                    "queues: {{ {place}: {{ dead_letter: {{ queue: {lot}, max_receives: 5 }} }} }}"
+                ),
+            ),
+            _ => in_code(
+                "The event never reached a queue that nothing reads. Its story shows where it went round, or which send failed.",
+            ),
+        }
+    }
+
+    pub(super) fn never_drained(&self) -> Remedy {
+        let place = self.place();
+        let obstacle = match self.clues.paused {
+            Some(reader) => Some(format!("`{}` was paused", self.layout.actor(reader))),
+            None => self.clues.is_unreachable.then(|| format!("Receives from `{place}` failed")),
+        };
+        if let Some(obstacle) = obstacle {
+            let (fix, yaml) =
+                if self.measure == Measure::AgedOut { self.retention() } else { self.unfinished() };
+            return (format!("{obstacle} while the event waited. {fix}"), yaml);
+        }
+        let Some(redrive) = self.redrive() else {
+            return in_code(format!(
+                "Nothing took events from `{place}` in all that time. Check that its relay receives from it."
+            ));
+        };
+        let every = (self.spec.queues[&redrive.from].retention.0 / 10).min(5 * MINUTE);
+        let lead = format!("`{}` took nothing from `{place}` in all that time.", redrive.name);
+        if redrive.cron.longest_gap() <= every {
+            return in_code(format!(
+                "{lead} Check that it receives from that queue, and that `max_time` leaves it a tick."
+            ));
+        }
+        in_yaml(
+            format!(
+                "{lead} Check that it receives from that queue, and that `cron` ticks well within its `retention`."
+            ),
+            self.on_redrive(redrive, &format!("cron: {{ every: {} }}", Span(every))),
+        )
+    }
+
+    pub(super) fn add_redrive(&self, place: &str) -> Remedy {
+        if self.spec.redrive.iter().any(|redrive| *redrive.from == *place) {
+            return in_code(format!(
+                "The event was sent to `{place}`, which is drained. Check the bound in `expect.{}`.",
+                self.measure
+            ));
+        }
+        in_yaml(
+            format!(
+                "Nothing reads `{place}`. Add a `redrive`, or alarm on it and empty it within its `retention`."
+            ),
+            format!("redrive: {{ from: {place}, cron: {{ every: 5m }} }}"),
+        )
+    }
+
+    pub(super) fn max_receives(&self) -> Remedy {
+        let place = self.place();
+        let policy_of = |name| Some((name, self.spec.queues.get(name)?.dead_letter.as_ref()?));
+        let source = self.way().filter_map(policy_of).find(|(_, policy)| *policy.queue == *place);
+        if self.clues.poison.is_some() {
+            return in_code(
+                "No number of receives would deliver these. Mend the events, or allow for poison in the bound.",
+            );
+        }
+        let Some((source, policy)) = source.filter(|(_, policy)| policy.max_receives < 1000) else {
+            return self.add_redrive(place);
+        };
+        let more = (policy.max_receives * 5).clamp(10, 1000);
+        let is_drained = self.spec.redrive.iter().any(|redrive| *redrive.from == *place);
+        let or_drain =
+            if is_drained { String::new() } else { format!(", or add a `redrive` from `{place}`") };
+        in_yaml(
+            format!(
+                "Raise `max_receives` on `{source}` until it times `visibility_timeout` outlasts an outage{or_drain}."
+            ),
+            format!(
+                "queues: {{ {source}: {{ dead_letter: {{ queue: {place}, max_receives: {more} }} }} }}"
+            ),
+        )
+    }
+
+    pub(super) fn longer_ladder(&self) -> Remedy {
+        let is_function = self.relay().is_some_and(|relay| relay.worker.is_none());
+        let timeout = if is_function { ", and the function's `timeout` with it" } else { "" };
+        let attempts = self.relay().map_or(3, |relay| relay.retry.attempts) + 3;
+        in_yaml(
+            format!("Retry for longer before dead-lettering: raise `retry.attempts`{timeout}."),
+            self.on_relay(&format!("retry: {{ attempts: {attempts} }}")),
+        )
+    }
+}

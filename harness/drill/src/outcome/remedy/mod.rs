@@ -1,0 +1,153 @@
+//! What to change for each cause: a sentence, and where a setting can do it, a line of YAML.
+//!
+//! A fix is read by someone who knows their own scenario. One that names a setting which is already
+//! so, or a kind of place that is not there, shows that we have not understood it, so each looks at
+//! the scenario and at the event's story before it speaks.
+
+mod load;
+mod loss;
+mod payload;
+mod repeats;
+
+use super::case::Case;
+use crate::Cause;
+
+type Remedy = (String, Option<String>);
+
+fn in_code(fix: impl Into<String>) -> Remedy {
+    (fix.into(), None)
+}
+
+fn in_yaml(fix: impl Into<String>, yaml: impl Into<String>) -> Remedy {
+    (fix.into(), Some(yaml.into()))
+}
+
+/// The settings that the user's own code does not read.
+const BUILT_IN: [&str; 6] =
+    ["dead_letter_to:", "rejects_to:", "retry:", "heartbeat:", "rate:", "spool:"];
+
+const IDEMPOTENT: &str = "Consumers must drop repeats by id for as long as `duplicate_gap`.";
+
+impl Case<'_> {
+    pub fn remedy(&self, cause: Cause) -> Remedy {
+        let (fix, yaml) = self.remedy_if_built_in(cause);
+        let owner = |yaml: &str| match yaml.split(':').next() {
+            Some("producer") => Some("producer"),
+            Some("redrive") => self.drainer().map(|redrive| &*redrive.name),
+            _ => self.relay().map(|relay| &*relay.name),
+        };
+        let is_unread = |yaml: &String| {
+            BUILT_IN.iter().any(|key| yaml.contains(key))
+                && owner(yaml).is_some_and(|name| self.is_own_code(name))
+        };
+        match yaml.as_ref().is_some_and(is_unread) {
+            true => in_code(format!(
+                "{fix} That key is for the built-in code, so make yours do the same."
+            )),
+            false => (fix, yaml),
+        }
+    }
+
+    fn remedy_if_built_in(&self, cause: Cause) -> Remedy {
+        use Cause::*;
+        let (actor, place, answer) = (self.actor(), self.place(), self.answer());
+        match cause {
+            DeletedBeforePublish => in_code(format!(
+                "In `{actor}`, delete a message only after its target has accepted the event."
+            )),
+            DeletedAfterFailure => in_code(format!(
+                "In `{actor}`, leave or dead-letter a message whose publish failed: SQS never moves one that is deleted.{answer}"
+            )),
+            ErrorSwallowed => in_code(format!(
+                "In `{actor}`, return the error, report the item, or dead-letter the event: any success deletes it.{answer}"
+            )),
+            NeverPublished => self.never_published(),
+            BatchEntryIgnored => in_code(format!(
+                "In `{actor}`, read each entry of a batch reply: a 200 or 207 can hide failures.{answer}"
+            )),
+            ReportIgnored => self.report_ignored(),
+            PayloadChanged | IdMissing => self.flaw_remedy(),
+            AttributesDropped => in_code(format!(
+                "In `{actor}`, ask for `MessageAttributeNames: [All]` when receiving, and send the attributes on with the body: `{}` was left out.",
+                self.dropped_attribute.unwrap_or_default()
+            )),
+            InvalidRequest if answer.is_empty() => in_code(format!(
+                "In `{actor}`, send the event as JSON, in the form that `bus.dialect` says: the bus could not read the request."
+            )),
+            InvalidRequest => in_code(format!(
+                "In `{actor}`, mend the call: sending it again cannot help.{answer}"
+            )),
+            NoSuchQueue => in_code(format!(
+                "In `{actor}`, correct the queue's URL, or declare that queue under `queues`.{answer}"
+            )),
+            CallHung if !self.is_own_code(actor) => self.unfinished(),
+            CallHung => in_code(format!(
+                "In `{actor}`, give every call a read time-out, above the 20s of a long poll, and try again when it runs out."
+            )),
+            StoppedPolling => in_code(format!(
+                "In `{actor}`, keep polling `{place}` after an error, or let the process end so that it is restarted."
+            )),
+            Deduplicated if actor == "producer" => in_code(
+                "In `producer`, give each event a deduplication id of its own, such as its id: two that share one within five minutes are one message.",
+            ),
+            Deduplicated => in_code(format!(
+                "In `{actor}`, give a re-sent message a new deduplication id: the old one is dropped for five minutes."
+            )),
+            Purged => in_code(format!(
+                "In `{actor}`, never purge or delete `{place}` while it holds events."
+            )),
+            RetriesExhausted | MaxAgeExceeded => self.given_up(),
+            DeadLetterWriteFailed => self.unsaved(),
+            ProducerDropped | ProducerCrashed => self.unsent(),
+            TooLarge => in_code(
+                "Keep events under the size limit of each place on their way, or store the payload elsewhere and send a reference.",
+            ),
+            RetentionExpired | NearExpiry => self.retention(),
+            PoisonLooped | Rejected => self.discard_path(),
+            StreamExpired | PointerExpired | PointerParked => self.outlive_the_stream(),
+            NeverDrained => self.never_drained(),
+            NoRedrive => self.add_redrive(place),
+            StillFailing | NeverRecovered => self.unfinished(),
+            MaxReceives => self.max_receives(),
+            PublishFailed => self.longer_ladder(),
+            DeleteFailed if !answer.is_empty() => in_code(format!(
+                "In `{actor}`, mend the delete, and check its reply: SQS refused it.{answer}"
+            )),
+            DeleteFailed => in_code(format!(
+                "Retrying a failed delete, and each failed entry of a batch, makes this rarer. {IDEMPOTENT} Then allow for it in `expect.{}`.",
+                self.measure
+            )),
+            LostAck | Crash | Redelivered | SentTwice => in_code(format!(
+                "No setting prevents this: delivery is at least once. {IDEMPOTENT} Then allow for it in `expect.{}`.",
+                self.measure
+            )),
+            PublishTimedOut => self.publish_timed_out(),
+            InvocationTimedOut => self.invocation_timed_out(),
+            BatchRetried => self.batch_retried(),
+            VisibilityExpired => self.visibility(),
+            PublishedTwice => in_code(format!(
+                "In `{actor}`, publish each event once: it sent this one again after the bus had accepted it."
+            )),
+            NotDeleted => {
+                in_code(format!("In `{actor}`, delete each message once its event is published."))
+            }
+            OvertakenInDeadLetterQueue => in_code(
+                "A redrive always reorders. Let consumers reorder within `reorder_gap`, or retry in place and dead-letter nothing that is healthy.",
+            ),
+            Overtaken => self.overtaken(),
+            WaitedForRedrive | Backlog => self.faster_redrive(),
+            WaitedInSource => self.waited_in_source(),
+            AlarmLate => self.alarm(),
+            WorkerExited => {
+                in_code(format!("In `{actor}`, handle the error that ends the process."))
+            }
+            AboveBound | BelowBound => self.other_bound(cause),
+        }
+    }
+
+    fn unfinished(&self) -> Remedy {
+        in_code(
+            "The event was never delivered. Mend what its story shows, or raise `max_time` if the drill ended too soon.",
+        )
+    }
+}

@@ -1,0 +1,120 @@
+//! Fixes for duplicates and for events out of order.
+
+use super::{Case, IDEMPOTENT, Remedy, in_code, in_yaml};
+use crate::clock::{HOUR, MINUTE, SECOND};
+use crate::scenario::Trigger;
+use crate::scenario::spec::Relay;
+use crate::scenario::units::Span;
+
+impl Case<'_> {
+    pub(super) fn publish_timed_out(&self) -> Remedy {
+        let is_function =
+            self.redrive().is_none() && self.relay().is_some_and(|relay| relay.worker.is_none());
+        let room = if is_function { ", and leave time for it in the function" } else { "" };
+        in_yaml(
+            format!("Set `retry.timeout` above the bus's slowest reply{room}. {IDEMPOTENT}"),
+            self.on_actor(&format!("retry: {{ timeout: {} }}", Span(self.retry_timeout() * 4))),
+        )
+    }
+
+    pub(super) fn invocation_timed_out(&self) -> Remedy {
+        let longer = (self.lambda_timeout() * 4).min(15 * MINUTE);
+        let has_batches =
+            self.relay().is_some_and(|relay| relay.from.is_some() && relay.lambda.batch != Some(1));
+        if longer <= self.lambda_timeout() {
+            return in_code(format!(
+                "Make the function stop before its time-out, and report what it has not done. {IDEMPOTENT}"
+            ));
+        }
+        in_yaml(
+            format!(
+                "Raise `lambda.timeout`{}.",
+                if has_batches { ", or lower `lambda.batch`" } else { "" }
+            ),
+            self.on_relay(&format!("lambda: {{ timeout: {} }}", Span(longer))),
+        )
+    }
+
+    pub(super) fn batch_retried(&self) -> Remedy {
+        let actor = self.actor();
+        let relay = self.relay().filter(|_| self.redrive().is_none());
+        let own_part = format!(
+            "`{actor}` must then return the failed items in `batchItemFailures`, and not raise an error"
+        );
+        match relay.map(|relay| (self.spec.trigger(relay), relay.lambda.report_item_failures)) {
+            Some((Trigger::Queue, false)) => {
+                let own_part =
+                    if self.is_own_code(actor) { format!(" {own_part}.") } else { String::new() };
+                in_yaml(
+                    format!(
+                        "Turn on `report_item_failures`, so that only the failed messages come back.{own_part}"
+                    ),
+                    self.on_relay("lambda: { report_item_failures: true }"),
+                )
+            }
+            Some((Trigger::Queue, true)) => in_code(format!(
+                "In `{actor}`, return only the failed items in `batchItemFailures`: an error, or an id that is not of the batch, brings all of it back."
+            )),
+            Some((Trigger::Stream, _)) => match self.dead_letter_to() {
+                Some(yaml) => in_yaml(
+                    "A stream repeats everything after a failed record. Set `dead_letter_to`, so that the batch can succeed.",
+                    yaml,
+                ),
+                None => in_code(format!(
+                    "A stream repeats everything after a failed record, and this one could not be put aside. {IDEMPOTENT}"
+                )),
+            },
+            _ => in_code(format!(
+                "`{actor}` failed after it had published the event. Let it finish with each event before it can fail on another. {IDEMPOTENT}"
+            )),
+        }
+    }
+
+    pub(super) fn visibility(&self) -> Remedy {
+        if let Some(redrive) = self.redrive().filter(|redrive| !redrive.heartbeat) {
+            return in_yaml(
+                "Turn on `heartbeat`, so that held messages stay hidden.",
+                self.on_redrive(redrive, "heartbeat: true"),
+            );
+        }
+        let source =
+            self.redrive().map(|redrive| &redrive.from).or(self.relay().map(Relay::source));
+        let queue = source.and_then(|name| self.spec.queues.get_key_value(name));
+        let Some((name, queue)) = queue.filter(|(_, queue)| queue.visibility_timeout.0 < 12 * HOUR)
+        else {
+            return in_code(format!(
+                "In `{}`, finish with a message before its visibility timeout runs out.",
+                self.actor()
+            ));
+        };
+        let longer = (6 * queue.visibility_timeout.0.max(self.lambda_timeout())).min(12 * HOUR);
+        in_yaml(
+            format!(
+                "Set the `visibility_timeout` of `{name}` well above the time that a batch can take."
+            ),
+            format!(
+                "queues: {{ {name}: {{ visibility_timeout: {} }} }}",
+                Span(longer.next_multiple_of(SECOND))
+            ),
+        )
+    }
+
+    pub(super) fn overtaken(&self) -> Remedy {
+        let or_else = "or let consumers reorder within `reorder_gap`";
+        let is_standard =
+            |name: &&str| self.spec.queues.get(*name).is_some_and(|queue| !queue.fifo);
+        let is_invoked = |name: &str| self.spec.relay.iter().any(|relay| *relay.name == *name);
+        in_code(if let Some(queue) = self.way().find(is_standard) {
+            format!(
+                "`{queue}` is a standard queue, which keeps no order. Give it `fifo: true`, {or_else}."
+            )
+        } else if self.way().any(is_invoked) {
+            format!("Asynchronous invocation keeps no order. Read from a FIFO queue, {or_else}.")
+        } else {
+            format!(
+                "Its source keeps a key in order, so the code lost that. In `{}`, publish a key's events one at a time and stop at its first failure, {or_else}.",
+                self.actor()
+            )
+        })
+    }
+}

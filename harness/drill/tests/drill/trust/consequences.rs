@@ -1,0 +1,75 @@
+//! A run must not end before its consequences.
+
+use std::time::Duration;
+
+use dlq_drill::Cause::*;
+use dlq_drill::Context;
+use dlq_drill::Measure::*;
+
+use crate::support::{assert_findings, assert_measures, drill, prepare, publish};
+
+fn parked_by(faults: &str) -> dlq_drill::Outcome {
+    drill(&format!(
+        "events: {{ count: 10 }}\nstreams: {{ orders: {{}} }}\nqueues: {{ dlq: {{ retention: 4d }} }}
+relay: {{ from: orders, dead_letter_to: dlq }}\nfaults: [{faults}]\nexpect: {{ healthy_parked: any }}"
+    ))
+}
+
+#[test]
+fn what_is_parked_ages_out_if_the_outage_that_parked_it_outlasts_its_retention() {
+    let outcome = parked_by("outage: { target: bus, for: 5d }");
+    assert_findings(&outcome, &[(AgedOut, RetentionExpired, 10)]);
+    assert_eq!(outcome.findings[0].yaml.as_deref(), Some("queues: { dlq: { retention: 14d } }"));
+    let back_to_back = "outage: { target: bus, for: 3d }, outage: { target: bus, at: 3d, for: 2d }";
+    assert_measures(&parked_by(back_to_back), &[(AgedOut, 10.0)]);
+}
+
+#[test]
+fn it_stays_parked_if_someone_could_have_redriven_it_in_time() {
+    // It ends in time; it has no end to outlast; its thirty hits are the ten events' three tries.
+    for outage in ["for: 3d", "at: 0s", "for: 5d, times: 30"] {
+        let outcome = parked_by(&format!("outage: {{ target: bus, {outage} }}"));
+        outcome.assert_passed();
+        assert_measures(&outcome, &[(Parked, 10.0)]);
+    }
+}
+
+#[test]
+fn poison_that_was_parked_before_the_outage_is_not_its_victim() {
+    let outcome = drill(
+        "events: [{ count: 1 }, { count: 1, at: 2m }]\nqueues: { dlq: {} }\nrelay: { dead_letter_to: dlq }
+faults: [poison: { count: 1, for: 1s }, outage: { target: bus, at: 1m, for: 5d }]",
+    );
+    assert_measures(&outcome, &[(Parked, 1.0), (AgedOut, 1.0)]);
+}
+
+#[test]
+fn a_worker_s_late_repeat_is_counted_if_it_comes_within_its_patience() {
+    for (delay, duplicates) in [(4, 1.0), (6, 0.0)] {
+        let worker = move |context: Context| async move {
+            let (sqs, url) = (context.sqs(), context.queue_url("q"));
+            loop {
+                let received =
+                    sqs.receive_message().queue_url(&url).wait_time_seconds(20).send().await?;
+                for message in received.messages.unwrap_or_default() {
+                    publish(&context, message.body().unwrap()).await?;
+                    sqs.delete_message()
+                        .queue_url(&url)
+                        .set_receipt_handle(message.receipt_handle)
+                        .send()
+                        .await?;
+                    let context = context.clone();
+                    tokio::spawn(async move {
+                        tokio::time::sleep(Duration::from_secs(delay)).await;
+                        publish(&context, &message.body.unwrap()).await
+                    });
+                }
+            }
+        };
+        let yaml = "events: { count: 1 }\nqueues: { q: {} }\nrelay: { from: q, worker: {} }";
+        assert_measures(
+            &prepare(yaml).worker("relay", worker).run().unwrap(),
+            &[(Duplicates, duplicates)],
+        );
+    }
+}

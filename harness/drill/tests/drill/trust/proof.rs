@@ -1,0 +1,130 @@
+//! A pass must have tested something.
+
+use dlq_drill::{Search, Verdict};
+
+use crate::support::{Sandbox, assert_doubted, drill, prepare};
+
+const REDRIVEN: &str = "streams: { orders: {} }\nqueues: { dlq: { retention: 14d } }
+relay: { from: orders, dead_letter_to: dlq }\nredrive: { from: dlq, cron: { every: 1h } }";
+
+#[test]
+fn order_is_tested_only_when_a_key_has_two_events() {
+    let with = |keys| {
+        drill(&format!(
+            "events: {{ count: 20, for: 200s, keys: {keys} }}\n{REDRIVEN}
+faults: [outage: {{ target: bus, for: 1m }}]\nexpect: {{ out_of_order: 0 }}"
+        ))
+    };
+    assert_doubted(&with(20), "no key has two");
+    assert_eq!(with(19).verdict, Verdict::Fail);
+}
+
+#[test]
+fn a_bound_that_could_not_have_broken_is_named() {
+    let (function, worker) = ("relay: {}", "queues: { q: {} }\nrelay: { from: q, worker: {} }");
+    for (pipeline, bound, reason) in [
+        (function, "reorder_gap: 1s", "no key has two"),
+        (function, "dead_lettered: 0", "no dead-letter queue"),
+        (function, "sqs_requests: 9", "no queue"),
+        (function, "exits: 0", "no worker"),
+        (function, "delivered: { min: 0 }", "only a minimum of zero"),
+        (function, "delivered: { max: 100% }", "allows every event"),
+        (worker, "parked: { max: 0 }", "every queue has a reader"),
+        (worker, "invocation_errors: 0", "no function was invoked"),
+        (worker, "peak_concurrency: 1", "no function was invoked"),
+        (worker, "stripped: 0", "no message had an attribute"),
+    ] {
+        assert_doubted(
+            &drill(&format!("events: {{ count: 3 }}\n{pipeline}\nexpect: {{ {bound} }}")),
+            reason,
+        );
+    }
+    // These could have broken, and the last only lifts a default.
+    let bounds = "exits: 0, sqs_requests: 99, duplicates: 0, lost: 100%";
+    drill(&format!("events: {{ count: 3 }}\n{worker}\nexpect: {{ {bounds} }}")).assert_passed();
+}
+
+#[test]
+fn the_user_s_redrive_must_have_had_an_event_to_drain() {
+    let with = |events: &str| {
+        let yaml = format!("events: {events}\n{REDRIVEN}");
+        prepare(&yaml).redrive("redrive", |_| async { Ok(()) }).run().unwrap()
+    };
+    assert_doubted(&with("{ count: 1 }"), "`redrive` was never started");
+    assert_doubted(&with("{ count: 1, at: 90m }"), "`redrive` never met an event");
+}
+
+#[test]
+fn poison_must_have_been_refused_for_being_poison() {
+    let oversized = |limit| {
+        drill(&format!(
+            "events: {{ count: 2 }}\nstreams: {{ s: {{ kind: kinesis, max_size: 10MiB }} }}\nqueues: {{ lot: {{}} }}
+relay: {{ from: s, rejects_to: lot }}\nbus: {{ max_size: {limit} }}
+faults: [poison: {{ count: 1, kind: oversized, size: 2MiB }}]\nexpect: {{ aged_out: any }}\nmax_time: 1m"
+        ))
+    };
+    assert_doubted(&oversized("10MiB"), "poisoned nothing");
+    assert!(!oversized("1MiB").to_string().contains("poisoned nothing"));
+    // The outage parks it before the bus has looked at it.
+    let hidden = "events: { count: 1 }\nqueues: { dlq: {} }\nrelay: { dead_letter_to: dlq }
+faults: [poison: { count: 1 }, outage: { target: bus, for: 1m }]";
+    assert_doubted(&drill(hidden), "poisoned nothing");
+    drill(&hidden.replace("for: 1m", "times: 1")).assert_passed();
+}
+
+#[test]
+fn a_forgotten_from_is_no_pass() {
+    let forgotten = drill("events: { count: 1 }\nqueues: { orders: {} }\nrelay: {}");
+    assert_doubted(&forgotten, "nothing writes to or reads `orders`");
+    assert!(
+        forgotten.advice.iter().any(|advice| advice.rule == "unused_place" && advice.line == 2)
+    );
+    assert_doubted(&drill("events: { count: 1 }\nstreams: { s: {} }\nrelay: {}"), "reads `s`");
+    drill("events: { count: 1 }\nqueues: { dlq: {} }\nrelay: { dead_letter_to: dlq }")
+        .assert_passed();
+}
+
+/// Every event is delivered at once, and comes back each 15 minutes until the deletes work.
+const UNDELETABLE: &str = "events: { count: 10 }\nqueues: { orders: { visibility_timeout: 15m } }
+relay: { from: orders }\nfaults: [outage: { target: orders, calls: delete, for: 1h }]\nmax_time: 10m";
+
+#[test]
+fn a_run_that_max_time_cuts_off_with_copies_in_play_is_no_pass() {
+    assert_doubted(&drill(UNDELETABLE), "`max_time` cut it off at 10m");
+    let longer = drill(&UNDELETABLE.replace("10m", "2h"));
+    assert_eq!(longer.measure(dlq_drill::Measure::Duplicates), Some(40.0));
+}
+
+#[test]
+fn a_search_proves_nothing_if_no_run_tested_a_bound_or_one_was_cut_off() {
+    let search = |yaml: &str| Search::new(prepare(yaml)).runs(20).run().unwrap();
+    let unjudged = "events: { count: 5, for: 5s }\nqueues: { q: {} }\nrelay: { from: q }
+expect: { duplicates: any, recovery: 1h }\nsearch: { kinds: [delay], longest: 1s }";
+    let found = search(unjudged);
+    assert!(!found.has_passed() && found.to_string().contains("`recovery` is bounded"), "{found}");
+    search(&unjudged.replace("[delay]", "[delay, pause]")).assert_passed();
+
+    let cut = search(&format!(
+        "{UNDELETABLE}\nexpect: {{ duplicates: any }}\nsearch: {{ kinds: delay, longest: 1s }}"
+    ));
+    assert!(!cut.has_passed() && cut.to_string().contains("`max_time`"), "{cut}");
+}
+
+#[test]
+fn a_limit_whose_safe_side_proved_nothing_is_no_answer() {
+    let sandbox = Sandbox::with(&[("s.yaml", UNDELETABLE)]);
+    let arguments = ["limit", "s.yaml", "--vary", "max_time=1m..2h", "--format", "json"];
+    let result = sandbox.run(&arguments).expect(1, &[]).json().remove(0);
+    assert!(result["passes_at"].is_null() && result["inconclusive_at"].is_number(), "{result}");
+}
+
+#[test]
+fn a_limit_gives_both_sides_in_one_unit() {
+    let yaml = "events: { count: 30, to: dlq }\nqueues: { dlq: {} }
+redrive: { from: dlq, cron: { every: 1m, overlap: forbid } }\nexpect: { latency_max: 20m }";
+    let arguments = ["limit", "s.yaml", "--vary", "redrive.rate=1/m..10/s", "--format", "json"];
+    let result = Sandbox::with(&[("s.yaml", yaml)]).run(&arguments).expect(0, &[]).json().remove(0);
+    let units: Vec<&str> =
+        result["summary"].as_str().unwrap().split('/').skip(1).map(|rest| &rest[..1]).collect();
+    assert!(units.len() == 2 && units[0] == units[1], "{result}");
+}
