@@ -357,6 +357,29 @@ fn celery_deletes_an_exhausted_task_unless_it_is_told_not_to() {
 
 #[test]
 #[ignore = "needs ci/python-envs"]
+fn aws_s_extended_client_can_delete_what_it_received() {
+    let yaml = "events: { count: 3 }
+queues: { q: { visibility_timeout: 3s } }
+producer: { run: [python3, subjects.py, extended, producer], env: { ENV } }
+relay: { from: q, worker: { replicas: 1 }, run: [python3, subjects.py, extended, poller, 1], env: { ENV } }
+max_time: 1m";
+    assert_counts(&run(yaml, &[]), [3, 0, 0, 0, 0, 0]);
+}
+
+#[test]
+#[ignore = "needs Docker with the two images, and ci/python-envs"]
+fn a_released_fifo_head_spends_its_receives_on_localstack_as_it_does_embedded() {
+    let yaml = "events: { count: 4, keys: 1 }
+queues: { q: { fifo: true, visibility_timeout: 15s, dead_letter: { queue: dlq, max_receives: 3 } }, dlq: { fifo: true } }
+relay: { from: q, worker: { replicas: 1 }, run: [python3, subjects.py, releaser], env: { ENV } }
+faults: [pause: { target: relay, for: 1s }, outage: { target: bus, times: 3 }]";
+    for world in ["embedded", "containers"] {
+        assert_counts(&run(yaml, &["--world", world]), [3, 1, 0, 0, 0, 0]);
+    }
+}
+
+#[test]
+#[ignore = "needs ci/python-envs"]
 fn the_guide_s_handler_fails_and_its_fix_passes() {
     let guide = std::fs::read_to_string(repository().join("docs/processes.md")).unwrap();
     let block = |language: &str, number| {

@@ -2,6 +2,8 @@
 
 import base64
 import gzip
+import importlib
+import io
 import json
 import os
 import signal
@@ -9,6 +11,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 from urllib.request import urlopen
 
@@ -44,6 +47,20 @@ def poller(backoff: str) -> None:
         while not publish(message["Body"]):
             time.sleep(float(backoff))
         delete(message)
+
+
+def releaser() -> None:
+    """Releases a message that fails, and leaves the rest of its batch hidden."""
+    while True:
+        for message in sqs.receive_message(QueueUrl=QUEUE, MaxNumberOfMessages=10, WaitTimeSeconds=5).get(
+            "Messages", []
+        ):
+            if not publish(message["Body"]):
+                sqs.change_message_visibility(
+                    QueueUrl=QUEUE, ReceiptHandle=message["ReceiptHandle"], VisibilityTimeout=0
+                )
+                break
+            delete(message)
 
 
 def early_deleter() -> None:
@@ -98,6 +115,25 @@ def producer() -> None:
             sqs.send_message(QueueUrl=QUEUE, MessageBody=line)
         except sqs.exceptions.ClientError as error:
             print("dropped:", error)
+
+
+class Payloads:
+    """Stands in for S3, with a file for each object."""
+
+    def put_object(self, Body: bytes, Bucket: str, Key: str) -> None:
+        Path(Key).write_bytes(Body)
+
+    def get_object(self, Bucket: str, Key: str) -> object:
+        return {"Body": io.BytesIO(Path(Key).read_bytes()), "ResponseMetadata": {"HTTPStatusCode": 200}}
+
+
+def extended(role: str, *arguments: str) -> None:
+    """Plays `role` through AWS's extended client, which wraps each receipt handle in its own."""
+    global sqs
+    importlib.import_module("sqs_extended_client")
+    sqs = boto3.Session().client("sqs")
+    sqs.s3_client, sqs.large_payload_support, sqs.always_through_s3 = Payloads(), "payloads", True
+    globals()[role](*arguments)
 
 
 def crasher() -> None:
