@@ -127,7 +127,7 @@ impl Gate {
 
         let rulings = self.rule(&entries, dialect, &arrival);
         let afterwards = self.faults.lock().afterwards(&arrival);
-        self.strike(afterwards.faults.clone(), has_events);
+
         let ruled: Vec<_> =
             entries.iter().map(|entry| &entry.published).zip(rulings.iter().copied()).collect();
         let reply = if is_probe { http::Response::default() } else { dialect.reply(&ruled) };
@@ -157,6 +157,7 @@ impl Gate {
                 }
             });
         }
+        self.strike(afterwards.faults.clone(), has_events);
         if !taken.is_empty() {
             self.published(caller);
         }

@@ -155,6 +155,7 @@ impl QueueCall<'_> {
             .faults
             .lock()
             .failed_entries(&self.arrival, if is_batch { self.entries.len() } else { 0 });
+        let mut spoilt = Vec::new();
         for (index, entry) in self.entries.iter().enumerate() {
             let redelivery = || match &entry.subject {
                 Subject::Handle(handle)
@@ -175,6 +176,9 @@ impl QueueCall<'_> {
                 continue;
             };
             gate.strike([fault], self.touches(entry));
+            spoilt.push((entry, why));
+        }
+        for (entry, why) in spoilt {
             self.record_failure(entry, why, true, None);
             held.push(
                 entry.id.as_deref().unwrap_or_default(),
