@@ -267,8 +267,9 @@ pub(crate) enum Fact {
         why: Refusal,
         error: Option<Arc<str>>,
     },
-    /// The target has the events, and the caller does not know.
+    /// A send or a receive of the events took effect, and the caller does not know.
     Unheard {
+        call: crate::scenario::spec::Call,
         events: Events,
         by: Who,
         to: Target,

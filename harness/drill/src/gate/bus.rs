@@ -161,8 +161,11 @@ impl Gate {
         if !taken.is_empty() {
             self.published(caller);
         }
-        let pending = Pending::new(self, caller, reply, latency, &afterwards)
-            .having_taken(Target::Bus, taken);
+        let pending = Pending::new(self, caller, reply, latency, &afterwards).having_taken(
+            Target::Bus,
+            Call::Send,
+            taken,
+        );
         let (gate, busy) = (self.clone(), self.busy());
         self.to_the_end(async move {
             if let Err(reason) = gate.backend.deliver(payloads).await {

@@ -52,7 +52,11 @@ impl Hand {
             Fact::Stored { events, by: Some(by), .. } if *by == me => {
                 self.owed.retain(|event| !events.contains(event))
             }
-            Fact::Unheard { events, by, .. } if *by == me => self.owed.extend(events),
+            Fact::Unheard { events, by, call: crate::scenario::spec::Call::Send, .. }
+                if *by == me =>
+            {
+                self.owed.extend(events)
+            }
             Fact::Refused { by, .. } | Fact::Mangled { by, .. } if *by == me => {}
             _ => return false,
         }
@@ -203,7 +207,13 @@ mod tests {
                 (Fact::Accepted { event: 0, by }, Some(9), &[1]),
                 (stored(Some(by)), Some(9), &[]),
                 (
-                    Fact::Unheard { events: smallvec![1], by, to, why: Silence::LostAck },
+                    Fact::Unheard {
+                        call: crate::scenario::spec::Call::Send,
+                        events: smallvec![1],
+                        by,
+                        to,
+                        why: Silence::LostAck,
+                    },
                     Some(9),
                     &[1],
                 ),

@@ -6,6 +6,8 @@ use crate::clock::Millis;
 use crate::fact::{Events, Fact, Refusal, Silence, Target};
 use crate::incarnation::Incarnation;
 
+use crate::scenario::spec::Call;
+
 /// The connection broke, and the caller cannot know whether its call took effect.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 #[error("connection reset by peer")]
@@ -19,8 +21,8 @@ pub(crate) struct Pending<'a, T> {
     reply: Option<Result<T, Broken>>,
     delay: Millis,
     is_refused: bool,
-    /// The events that the target took in this call.
-    taken: Option<(Target, Events)>,
+    /// The events that changed hands in this call.
+    taken: Option<(Target, Call, Events)>,
 }
 
 impl<'a, T> Pending<'a, T> {
@@ -66,8 +68,8 @@ impl<'a, T> Pending<'a, T> {
         }
     }
 
-    pub(super) fn having_taken(mut self, to: Target, events: Events) -> Self {
-        self.taken = Some((to, events)).filter(|(_, events)| !events.is_empty());
+    pub(super) fn having_taken(mut self, to: Target, call: Call, events: Events) -> Self {
+        self.taken = Some((to, call, events)).filter(|(_, _, events)| !events.is_empty());
         self
     }
 
@@ -97,8 +99,8 @@ impl<'a, T> Pending<'a, T> {
     }
 
     fn go_unheard(&mut self, why: Silence) {
-        if let Some((to, events)) = self.taken.take() {
-            self.gate.record(Fact::Unheard { events, by: self.caller.who, to, why });
+        if let Some((to, call, events)) = self.taken.take() {
+            self.gate.record(Fact::Unheard { call, events, by: self.caller.who, to, why });
         }
     }
 }

@@ -296,7 +296,7 @@ impl Gate {
                 (false, _) => (Ok(Response::Batch(BatchResult::default())), Events::new()),
             };
         this.record_rejections(&result);
-        let mut has_received = false;
+        let (mut has_received, mut received) = (false, Events::new());
         match &mut result {
             Ok(Response::Batch(batch)) => {
                 batch.successful.append(&mut held.successful);
@@ -304,6 +304,7 @@ impl Gate {
             }
             Ok(Response::Received { messages }) if !messages.is_empty() => {
                 has_received = true;
+                received.extend(messages.iter().flat_map(|message| self.events_in(&message.body)));
                 if afterwards.is_lost {
                     let serial =
                         |it: &dlq_drill_sqs::Message| self.backend.serial_of(&it.receipt_handle);
@@ -312,10 +313,7 @@ impl Gate {
                         &messages.iter().filter_map(serial).collect::<Vec<_>>(),
                     );
                 } else {
-                    self.handed(
-                        caller,
-                        messages.iter().flat_map(|message| self.events_in(&message.body)),
-                    );
+                    self.handed(caller, received.iter().copied());
                 }
             }
             _ => {}
@@ -331,7 +329,9 @@ impl Gate {
         {
             self.published(caller);
         }
-        Pending::new(self, caller, result, 0, &afterwards).having_taken(arrival.to, stored)
+        // A receive whose reply comes at once cannot be given up on.
+        let moved = if afterwards.faults.is_empty() || !has_received { stored } else { received };
+        Pending::new(self, caller, result, 0, &afterwards).having_taken(arrival.to, call, moved)
     }
 
     pub(super) fn strike(&self, faults: impl IntoIterator<Item = usize>, has_touched_event: bool) {

@@ -18,6 +18,8 @@ pub(super) struct Attributes {
     /// The list with which each event came into each queue, where it had any.
     had: FxHashMap<(EventId, PlaceId), u32>,
     stripped: FxHashSet<EventId>,
+    /// Whether an event has come back to a queue in which it had any.
+    pub has_compared: bool,
 }
 
 impl Attributes {
@@ -35,6 +37,7 @@ impl Attributes {
                 self.had.insert((event, queue), self.lists.insert_full(names.clone()).0 as u32)
             }
         };
+        self.has_compared |= earlier.is_some();
         let missing = self.lists[earlier? as usize].iter().find(|name| !names.contains(name))?;
         self.stripped.insert(event).then(|| missing.clone())
     }

@@ -11,6 +11,9 @@ use crate::layout::{ActorId, Layout};
 use crate::scenario::Reach;
 use crate::scenario::spec::{Call, Fault, Spec, Window};
 
+/// An outage with fewer hits than this left could be used up by a redrive that kept trying.
+const ENDLESS_HITS: u64 = 1000;
+
 #[derive(Debug)]
 enum Blocked {
     Calls(Reach),
@@ -25,8 +28,11 @@ struct Disruption {
     /// Whether it lets a share of the calls through.
     is_partial: bool,
     times: Option<u64>,
-    /// How often it has touched an event, and when last.
+    /// Whether `recovery` counts from its end. Failed entries are no outage.
+    is_recovered_from: bool,
+    /// How often it has touched an event, and when first and last.
     hits: u64,
+    first_hit: Millis,
     last_hit: Millis,
 }
 
@@ -39,6 +45,11 @@ pub(super) struct End {
 }
 
 impl Disruption {
+    /// One that is limited by `times` blocks nothing until a call meets it.
+    fn start(&self) -> Millis {
+        if self.times.is_some() { self.first_hit } else { self.window.start }
+    }
+
     /// One that is limited by `times` ends at its last hit.
     fn end(&self) -> Option<End> {
         match self.times {
@@ -72,6 +83,9 @@ impl Disruptions {
                 Fault::Outage(outage) => {
                     (Blocked::Calls(Reach::new(outage.scope(), layout)), Some(outage.scope()))
                 }
+                Fault::PartialFailure(entries) if **entries.scope().target == *"bus" => {
+                    (Blocked::Calls(Reach::new(entries.scope(), layout)), Some(entries.scope()))
+                }
                 Fault::Pause(pause) => (Blocked::Actor(layout.actor_id(&pause.target)), None),
                 _ => return None,
             };
@@ -81,7 +95,9 @@ impl Disruptions {
                 blocked,
                 is_partial: scope.is_some_and(|scope| !scope.share.is_all()),
                 times: scope.and_then(|scope| scope.times),
+                is_recovered_from: !matches!(fault, Fault::PartialFailure(_)),
                 hits: 0,
+                first_hit: 0,
                 last_hit: 0,
             })
         };
@@ -90,6 +106,9 @@ impl Disruptions {
 
     pub fn note_hit(&mut self, fault: usize, now: Millis) {
         if let Some(disruption) = self.0.iter_mut().find(|disruption| disruption.fault == fault) {
+            if disruption.hits == 0 {
+                disruption.first_hit = now;
+            }
             disruption.hits += 1;
             disruption.last_hit = now;
         }
@@ -97,7 +116,7 @@ impl Disruptions {
 
     /// One that touched no event disrupted nothing.
     fn felt(&self) -> impl Iterator<Item = &Disruption> {
-        self.0.iter().filter(|disruption| disruption.hits > 0)
+        self.0.iter().filter(|disruption| disruption.is_recovered_from && disruption.hits > 0)
     }
 
     fn total(&self) -> impl Iterator<Item = &Disruption> {
@@ -124,7 +143,7 @@ impl Disruptions {
                         && line.last_at >= end
                         && line.first_at <= delivered_at
                 };
-                let overlaps = disruption.window.start <= time && time < end && end <= delivered_at;
+                let overlaps = disruption.start() <= time && time < end && end <= delivered_at;
                 (overlaps && story().any(waited)).then_some(end)
             })
         };
@@ -140,8 +159,8 @@ impl Disruptions {
         let later_end = |time: Millis| {
             self.0.iter().find_map(|outage| {
                 let Blocked::Calls(reach) = &outage.blocked else { return None };
-                let is_in_force =
-                    !outage.is_partial && outage.times.is_none_or(|times| outage.hits < times);
+                let is_in_force = !outage.is_partial
+                    && outage.times.is_none_or(|times| outage.hits + ENDLESS_HITS <= times);
                 let refuses =
                     outage.window.contains(time) && reach.covers(target, Call::Send, Some(actor));
                 outage.window.end.filter(|_| is_in_force && refuses)

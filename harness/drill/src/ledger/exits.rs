@@ -127,14 +127,18 @@ impl Ledger {
             _ => None,
         });
         let Some((taken_at, reader)) = takes.max_by_key(|(at, _)| *at) else { return false };
-        // The outage may have begun while the reader had the event.
-        let refused_at = self.lines(event).filter(|line| {
-            matches!(line.step, Step::Refused { by, to, .. } if by == reader.actor && to == reader.target)
+        // The outage may have begun while a reader had the event, and not its last reader.
+        let refusals = self.lines(event).filter_map(|line| match line.step {
+            Step::Refused { by, to, .. } => {
+                Some((line.last_at, self.readers.reader(by).filter(|reader| reader.target == to)?))
+            }
+            _ => None,
         });
-        let times = refused_at.map(|line| line.last_at).chain([taken_at]);
-        let until = times
-            .map(|time| self.disruptions.refused_until(reader.actor, reader.target, time))
+        let until = refusals
+            .chain([(taken_at, reader)])
+            .map(|(time, reader)| self.disruptions.refused_until(reader.actor, reader.target, time))
             .max();
+
         trail.deliveries == 0
             && !trail.doomed
             && copy.expires_at.zip(until).is_some_and(|(expiry, until)| expiry <= until)

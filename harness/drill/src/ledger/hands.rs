@@ -54,6 +54,7 @@ impl Ledger {
                 unsent.map(|id| id.serial as EventId).collect()
             }
         };
+        self.each(&events, |trail| trail.is_interrupted = true);
         self.tell(&events, Step::Signalled { by: who.actor });
     }
 

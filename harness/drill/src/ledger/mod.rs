@@ -183,10 +183,12 @@ impl Ledger {
             Fact::Accepted { event, by } => self.accept(event, by),
             Fact::Mangled { events, by, to, flaw } => self.mangle(&events, by, to, flaw),
             Fact::Refused { events, by, to, why, inside_reply, error } => {
-                self.each(&events, |trail| trail.refused(why, inside_reply));
+                let is_by_target =
+                    self.readers.reader(by.actor).is_none_or(|reader| reader.target == to);
+                self.each(&events, |trail| trail.refused(why, inside_reply, is_by_target));
                 self.tell_with(&events, Step::Refused { by: by.actor, to, why }, error);
             }
-            Fact::Unheard { events, by, to, why } => {
+            Fact::Unheard { events, by, to, why, .. } => {
                 self.each(&events, |trail| trail.unheard(to, why));
                 self.tell(&events, Step::Unheard { by: by.actor, why });
             }
@@ -346,6 +348,13 @@ impl Ledger {
                 *self.overlaps.entry((event, by.actor)).or_default() += 1
             }
             Some(cause) => {
+                // What was received only once was not in a queue twice.
+                let takes = self.lines(event).filter(
+                    |line| matches!(line.step, Step::Taken { by: taker, .. } if taker == by.actor),
+                );
+                let takes: u32 = takes.map(|line| line.count).sum();
+                let is_own_repeat = cause == Cause::SentTwice && takes == 1;
+                let cause = if is_own_repeat { Cause::PublishedTwice } else { cause };
                 self.tally.add(Measure::Duplicates, cause, Some(event), None, Some(by.actor))
             }
             None => {

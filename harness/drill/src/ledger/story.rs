@@ -77,7 +77,7 @@ pub(super) struct Line {
     pub step: Step,
     pub first_at: Millis,
     pub last_at: Millis,
-    count: u32,
+    pub count: u32,
     /// The service's own words for a refusal, the first time.
     pub error: Option<Arc<str>>,
 }

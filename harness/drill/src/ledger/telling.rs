@@ -44,6 +44,10 @@ pub(crate) struct Clues {
     /// The reader of its last place that was paused, or whose polls failed, while it lay there.
     pub paused: Option<ActorId>,
     pub is_unreachable: bool,
+    /// The longest that a pause kept it waiting there.
+    pub paused_for: Millis,
+    /// Its last reader received it, lived, and never sent it anywhere.
+    pub is_never_sent: bool,
 }
 
 impl Account {
@@ -206,14 +210,33 @@ impl Account {
             .max_by_key(|line| line.last_at)
             .and_then(|line| line.error);
         let takes = ledger.lines(event).filter(|line| matches!(line.step, Step::Taken { .. }));
+        let last_reader = takes.max_by_key(|line| line.last_at).and_then(|line| line.step.actor());
+        let has_excuse = |line: story::Line| {
+            line.step.actor() == last_reader
+                && !matches!(
+                    line.step,
+                    Step::Taken { .. }
+                        | Step::Ended {
+                            how: Ending::Failed | Ending::Reported | Ending::Panicked,
+                            ..
+                        }
+                )
+        };
+        let waits = stays.iter().flat_map(|stay| {
+            self.pauses(stay).map(|(_, pause)| {
+                pause.end.unwrap_or(Millis::MAX).min(stay.until) - pause.start.max(stay.from)
+            })
+        });
         Clues {
+            paused_for: waits.max().unwrap_or(0),
+            is_never_sent: last_reader.is_some() && !ledger.lines(event).any(has_excuse),
             poison: ledger
                 .poisoned
                 .values()
                 .find(|(_, events)| events.contains(&event))
                 .map(|(kind, _)| *kind),
             way: stays.iter().map(|stay| stay.place).collect(),
-            last_reader: takes.max_by_key(|line| line.last_at).and_then(|line| line.step.actor()),
+            last_reader,
             error: own_error
                 .or_else(|| polls.iter().find_map(|(_, polls)| polls.error.clone()))
                 .map(|error| error.to_string()),

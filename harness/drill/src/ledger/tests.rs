@@ -152,7 +152,13 @@ fn each_duplicate_gets_the_cause_that_came_just_before_it() {
     facts.accept(2, 0);
     facts.at(
         3,
-        Fact::Unheard { events: smallvec![0], by: RELAY, to: Target::Bus, why: Silence::LostAck },
+        Fact::Unheard {
+            call: crate::scenario::spec::Call::Send,
+            events: smallvec![0],
+            by: RELAY,
+            to: Target::Bus,
+            why: Silence::LostAck,
+        },
     );
     facts.accept(4, 0);
     facts.accept(5, 0);

@@ -52,6 +52,8 @@ pub(super) struct Trail {
     pub doomed: bool,
     /// What was wrong with the last call that carried it, if the caller was at fault.
     pub mistake: Option<Cause>,
+    /// Whoever has it was sent SIGTERM.
+    pub is_interrupted: bool,
 }
 
 impl Trail {
@@ -74,6 +76,7 @@ impl Trail {
             publisher: 0,
             doomed: false,
             mistake: None,
+            is_interrupted: false,
         }
     }
 
@@ -99,23 +102,30 @@ impl Trail {
         self.doomed |= self.poison && self.attempt == Attempt::None;
         self.attempt = Attempt::None;
         self.publisher = 0;
+        self.is_interrupted = false;
         if is_shared {
             self.latent = Some(Cause::VisibilityExpired);
         }
     }
 
-    pub fn refused(&mut self, why: Refusal, inside_reply: bool) {
+    /// `is_by_target`: the refusal came from where the event is meant to go, not from a dead-letter queue.
+    pub fn refused(&mut self, why: Refusal, inside_reply: bool, is_by_target: bool) {
         self.attempt = Attempt::Refused { why, inside_reply };
         // An event that was made well formed is malformed only by the caller's doing.
         let is_garbled = why == Refusal::Malformed && !self.poison;
         self.mistake =
             why.own_mistake().or(is_garbled.then_some(Cause::InvalidRequest)).or(self.mistake);
-        self.doomed |= why.is_permanent();
+        self.doomed |= why.is_permanent() && is_by_target;
+        if why == Refusal::TooLarge && !self.doomed {
+            self.mistake = Some(Cause::TooLarge);
+        }
     }
 
     pub fn unheard(&mut self, to: Target, why: Silence) {
         match (to, why) {
             (Target::Bus, Silence::LostAck) => self.suspect(Cause::LostAck),
+            // The socket of a process that dies closes before its death is known.
+            (Target::Bus, Silence::GaveUp) if self.is_interrupted => self.suspect(Cause::Crash),
             (Target::Bus, Silence::GaveUp) => self.suspect(Cause::PublishTimedOut),
             // The ending says how it died, and a second send to a queue shows for itself.
             _ => {}

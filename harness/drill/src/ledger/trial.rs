@@ -49,6 +49,10 @@ impl Account {
             .any(|trail| !keys.insert(trail.key))
     }
 
+    pub fn has_compared_attributes(&self) -> bool {
+        self.ledger.attributes.has_compared
+    }
+
     pub fn has_seen_attributes(&self) -> bool {
         !self.ledger.attributes.is_empty()
     }

@@ -92,6 +92,20 @@ fn why_unbreakable(spec: &Spec, run: &Finished, check: &Check) -> Option<&'stati
         Stripped if !account.has_seen_attributes() => {
             "no message had an attribute; set `events.attributes`"
         }
+        Stripped if !account.has_compared_attributes() => {
+            "no event came back to a queue in which it had had attributes"
+        }
+        DeadLettered | HealthyDeadLettered
+            if run.layout.own_code.is_empty()
+                && !run
+                    .layout
+                    .places
+                    .iter()
+                    .any(|place| place.is_dead_letter() && spec.can_reach(&place.name)) =>
+        {
+            "nothing sends or moves events to a dead-letter queue"
+        }
+
         PeakConcurrency | Invocations | InvocationErrors if is_zero(Invocations) => {
             "no function was invoked"
         }

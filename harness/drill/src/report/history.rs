@@ -96,7 +96,7 @@ fn describe(layout: &Layout, fact: &Fact) -> serde_json::Map<String, Value> {
             json!({"fact": "poll_failed", "by": who(by), "from": target(from), "why": why, "error": error})
         }
         Fact::Signalled { who: by } => json!({"fact": "signalled", "who": who(by)}),
-        Fact::Unheard { events, by, to, why } => {
+        Fact::Unheard { events, by, to, why, .. } => {
             json!({"fact": "unheard", "events": events[..], "by": who(by), "to": target(to), "why": why})
         }
         Fact::NotDeleted { copy: id, by, why, error } => {

@@ -103,6 +103,29 @@ impl Spec {
         self.max_time.map_or(self.last_event_time() + 30 * DAY, |span| span.0)
     }
 
+    /// Whether the scenario has a way for an event to get to `place`. The user's code can send anywhere.
+    pub fn can_reach(&self, place: &str) -> bool {
+        let mut reached: Vec<_> =
+            self.events.iter().filter_map(|events| self.destination(events)).collect();
+        let mut index = 0;
+        while let Some(&here) = reached.get(index) {
+            let relays = self.relay.iter().filter(|relay| relay.source() == here);
+            let redrives = self.redrive.iter().filter(|redrive| redrive.from == *here);
+            let policy = self.queues.get(here).and_then(|queue| queue.dead_letter.as_ref());
+            let onward = relays
+                .flat_map(|relay| relay.dead_letter_queues().chain([&relay.to]))
+                .chain(redrives.flat_map(|redrive| redrive.rejects_to.iter().chain([&redrive.to])))
+                .chain(policy.filter(|_| !self.is_resting(here)).map(|policy| &policy.queue));
+            for next in onward {
+                if !reached.contains(&next) {
+                    reached.push(next);
+                }
+            }
+            index += 1;
+        }
+        self.has_processes() || reached.iter().any(|name| ***name == *place)
+    }
+
     /// A relay with no `from`, and a queue or stream that nothing writes to or reads. Together they
     /// most likely mean that the `from` was forgotten, and that another pipeline is being drilled.
     pub fn forgotten_source(&self) -> Option<(&Relay, &Name)> {
@@ -110,7 +133,12 @@ impl Spec {
         let is_named = |place: &Name| {
             let relays = self.relay.iter().flat_map(|relay| [relay.source(), &relay.to]);
             let mut uses = relays
-                .chain(self.redrive.iter().map(|redrive| &redrive.to))
+                .chain(
+                    self.redrive
+                        .iter()
+                        .filter(|redrive| self.can_reach(&redrive.from))
+                        .map(|redrive| &redrive.to),
+                )
                 .chain(self.events.iter().filter_map(|events| events.to.as_ref()))
                 .chain(self.dead_letter_queues());
             let mut texts = self

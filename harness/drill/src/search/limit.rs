@@ -169,7 +169,7 @@ impl Vary {
             (outcome, run) => {
                 let doubts = outcome::doubts(&drill.scenario().spec, &run);
                 let is_unproven = outcome.verdict == Verdict::Inconclusive
-                    && doubts.iter().any(|doubt| !matches!(doubt, Doubt::IdleFault(..)));
+                    && doubts.iter().any(|doubt| !matches!(doubt, Doubt::IdleFault(fault, _) if self.path.starts_with(&format!("faults.{fault}."))));
                 Ok(Probe { value, drill, outcome, is_unproven })
             }
         };

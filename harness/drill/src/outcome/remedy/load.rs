@@ -28,6 +28,10 @@ impl Case<'_> {
             return queue.map_or_else(|| self.waited_in_source(), |name| self.add_redrive(name));
         };
         let gap = redrive.cron.longest_gap();
+
+        if self.clues.paused.is_some() && self.clues.paused_for > gap {
+            return self.waited_in_source();
+        }
         let every = (gap / 5).next_multiple_of(SECOND).max(SECOND);
         let more = match (self.is_own_code(&redrive.name), redrive.rate.0) {
             (true, _) => "make each pass drain more",

@@ -179,6 +179,15 @@ impl Case<'_> {
 
     pub(super) fn never_drained(&self) -> Remedy {
         let place = self.place();
+        if self.spec.queues.get(place).is_some_and(|queue| queue.delay.0 >= queue.retention.0) {
+            return in_yaml(
+                format!(
+                    "The `delay` of `{place}` hides each message until its `retention` is over. Shorten the one or raise the other."
+                ),
+                format!("queues: {{ {place}: {{ retention: 14d }} }}"),
+            );
+        }
+
         let obstacle = match self.clues.paused {
             Some(reader) => Some(format!("`{}` was paused", self.layout.actor(reader))),
             None => self.clues.is_unreachable.then(|| format!("Receives from `{place}` failed")),

@@ -102,6 +102,15 @@ impl Case<'_> {
             TooLarge => in_code(
                 "Keep events under the size limit of each place on their way, or store the payload elsewhere and send a reference.",
             ),
+            RetentionExpired
+                if self.clues.is_never_sent
+                    && self.is_own_code(actor)
+                    && self.clues.paused.is_none() =>
+            {
+                in_code(format!(
+                    "`{actor}` received the event and never tried to pass it on. Find out why in its output: a longer `retention` would only put off the loss."
+                ))
+            }
             RetentionExpired | NearExpiry => self.retention(),
             PoisonLooped | Rejected => self.discard_path(),
             StreamExpired | PointerExpired | PointerParked => self.outlive_the_stream(),

@@ -239,3 +239,36 @@ faults: [pause: {{ target: relay, for: 5s }}, outage: {{ target: bus, at: 5s 15m
     );
     assert_eq!(lethal.findings[0].yaml.as_deref(), Some("relay: { lambda: { on_failure: dlq } }"));
 }
+
+#[test]
+fn a_repeat_after_the_delete_is_the_worker_s_and_not_the_queue_s() {
+    let outcome = worker("", "q", |context, message| {
+        Box::pin(async move {
+            let body = message.body().unwrap().to_owned();
+            SOUND(context, message).await?;
+            publish(context, &body).await?;
+            Ok(())
+        })
+    });
+    assert_diagnosis(&outcome, PublishedTwice, "published it", "publish each event once");
+}
+
+#[test]
+fn code_that_never_tries_is_not_told_to_raise_a_retention() {
+    let outcome = worker("", "q", |_, _| Box::pin(async { Ok(()) }));
+    assert_diagnosis(&outcome, RetentionExpired, "received it", "never tried");
+}
+
+#[test]
+fn what_kept_the_event_waiting_is_named() {
+    for (rest, cause, line, fix) in [
+        ("queues: { o: { retention: 5m }, q: { max_size: 1KiB } }\nrelay: { from: o, dead_letter_to: q }
+faults: [outage: { target: bus, for: 10m }]", TooLarge, "to q: rejected as too large", "size limit"),
+        ("queues: { o: { retention: 5m } }\nrelay: { from: o }\nfaults: [lost_ack: { target: o, calls: receive, for: 1h }]", RetentionExpired, "the reply was lost", "retention"),
+        ("queues: { o: { retention: 5m, delay: 10m } }\nrelay: { from: o }", NeverDrained, "ran out", "`delay`"),
+        ("queues: { o: {}, q: {} }\nrelay: { from: o, dead_letter_to: q }\nredrive: { from: q, cron: { every: 1m } }
+faults: [outage: { target: bus, for: 1m }, pause: { target: redrive, at: 30s, for: 1h }]\nexpect: { latency_max: 10m }", WaitedForRedrive, "was paused", "was paused"),
+    ] {
+        assert_diagnosis(&drill(&format!("events: {{ count: 2, size: 2KiB }}\n{rest}")), cause, line, fix);
+    }
+}

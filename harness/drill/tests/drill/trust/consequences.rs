@@ -73,3 +73,36 @@ fn a_worker_s_late_repeat_is_counted_if_it_comes_within_its_patience() {
         );
     }
 }
+
+#[test]
+fn an_outage_with_a_hit_left_is_not_taken_to_refuse_everything() {
+    parked_by("outage: { target: bus, for: 5d, times: 31 }").assert_passed();
+    assert_measures(
+        &parked_by("outage: { target: bus, for: 5d, times: 1030 }"),
+        &[(AgedOut, 10.0)],
+    );
+}
+
+#[test]
+fn what_is_parked_ages_out_whichever_way_it_came_and_however_the_bus_refuses() {
+    let outage = "faults: [outage: { target: bus, for: 5h }]";
+    for pipeline in [
+        format!("queues: {{ o: {{ dead_letter: {{ queue: lot, max_receives: 2 }} }}, small: {{ max_size: 1KiB }}, lot: {{ retention: 1h }} }}
+relay: {{ from: o, dead_letter_to: small }}\n{outage}"),
+        format!("streams: {{ o: {{}} }}\nqueues: {{ q: {{}}, lot: {{ retention: 1h }} }}\nrelay: {{ from: o, dead_letter_to: q }}
+redrive: {{ from: q, to: lot, cron: {{ every: 5m }} }}\n{outage}"),
+        "queues: { lot: { retention: 1h } }\nrelay: { dead_letter_to: lot }\nbus: { dialect: eventbridge }
+faults: [partial_failure: { target: bus, for: 5h }]".into(),
+    ] {
+        let outcome = drill(&format!("events: {{ count: 4, size: 2KiB }}\n{pipeline}\nexpect: {{ healthy_parked: any }}"));
+        assert_measures(&outcome, &[(AgedOut, 4.0)]);
+    }
+}
+
+#[test]
+fn one_failed_call_at_the_tick_does_not_excuse_the_wait_for_it() {
+    let outcome = drill("events: { count: 4, for: 4m }\nqueues: { o: {}, q: {} }\nrelay: { from: o, dead_letter_to: q }
+redrive: { from: q, cron: { every: 6h } }\nexpect: { recovery: 5h }
+faults: [outage: { target: bus, at: 1m, for: 1m }, outage: { target: bus, by: redrive, times: 1 }]");
+    assert_eq!(outcome.findings[0].measure, Recovery);
+}

@@ -33,6 +33,11 @@ fn a_bound_that_could_not_have_broken_is_named() {
         (worker, "invocation_errors: 0", "no function was invoked"),
         (worker, "peak_concurrency: 1", "no function was invoked"),
         (worker, "stripped: 0", "no message had an attribute"),
+        (
+            "queues: { q: {}, dlq: {} }\nrelay: { from: q }",
+            "dead_lettered: 0",
+            "nothing sends or moves",
+        ),
     ] {
         assert_doubted(
             &drill(&format!("events: {{ count: 3 }}\n{pipeline}\nexpect: {{ {bound} }}")),
@@ -127,4 +132,32 @@ redrive: { from: dlq, cron: { every: 1m, overlap: forbid } }\nexpect: { latency_
     let units: Vec<&str> =
         result["summary"].as_str().unwrap().split('/').skip(1).map(|rest| &rest[..1]).collect();
     assert!(units.len() == 2 && units[0] == units[1], "{result}");
+}
+
+#[test]
+fn attributes_are_tested_only_when_an_event_comes_back() {
+    let outcome = drill(
+        "events: { count: 3, attributes: { a: b } }\nqueues: { q: {} }\nrelay: { from: q }\nexpect: { stripped: 0 }",
+    );
+    assert_doubted(&outcome, "no event came back");
+}
+
+#[test]
+fn a_redrive_that_nothing_feeds_does_not_make_its_target_a_queue_in_use() {
+    let outcome = drill("events: { count: 4 }\nqueues: { orders: { dead_letter: { queue: dlq, max_receives: 5 } }, dlq: {} }
+relay: {}\nredrive: { from: dlq, to: orders, cron: { every: 5m } }");
+    assert_doubted(&outcome, "add `from: orders`");
+}
+
+#[test]
+fn a_limit_is_not_proved_by_a_drill_whose_other_fault_did_nothing() {
+    let sandbox = Sandbox::with(&[]);
+    sandbox.write(
+        "s.yaml",
+        "events: { count: 4 }\nqueues: { o: {}, q: {} }\nrelay: { from: o, rejects_to: q }
+bus: { max_size: 10KiB }\nfaults: [outage: { target: bus, at: 1h, for: 1m }]",
+    );
+    let limit =
+        sandbox.run(&["limit", "s.yaml", "--vary", "events.size=8KiB..12KiB", "--format", "json"]);
+    assert_eq!(limit.expect(1, &[]).json()[0]["passes_at"], serde_json::Value::Null);
 }
