@@ -18,7 +18,7 @@ from typing import Any
 import servers
 
 ROOT = Path(__file__).resolve().parent.parent
-PROGRAM = ROOT / "target/release/dlq-drill"
+PROGRAM = ROOT / "target/dist/dlq-drill"
 PYTHON = ROOT / "target/python/current/bin"
 SUBJECTS = ROOT / "harness/drill/tests/services/subjects.py"
 
@@ -165,7 +165,7 @@ def main() -> None:
     figures = {it.__name__: it for it in [catalogue, worlds, sdk, calm, million, outage, search, processes, serve]}
     if not set(sys.argv[1:]) <= set(figures):
         sys.exit(f"the figures are {', '.join(figures)}")
-    subprocess.run(["cargo", "build", "--release", "--locked", "--package=dlq-drill"], cwd=ROOT, check=True)
+    subprocess.run(["cargo", "build", "--profile=dist", "--locked", "--package=dlq-drill"], cwd=ROOT, check=True)
     os.environ.update(AWS_ACCESS_KEY_ID="test", AWS_SECRET_ACCESS_KEY="test", AWS_EC2_METADATA_DISABLED="true")
     os.environ.update(AWS_DEFAULT_REGION="us-east-1")
     with tempfile.TemporaryDirectory() as folder:

@@ -23,7 +23,7 @@ jobs:
         env:
           URL: ${{ vars.DLQ_DRILL_URL }}
           COMMIT: ${{ vars.DLQ_DRILL_COMMIT }}
-        run: cargo install --locked --git "$URL" --rev "$COMMIT" dlq-drill
+        run: cargo install --locked --profile dist --git "$URL" --rev "$COMMIT" dlq-drill
       - run: dlq-drill run
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}

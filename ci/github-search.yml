@@ -30,7 +30,7 @@ jobs:
         env:
           URL: ${{ vars.DLQ_DRILL_URL }}
           COMMIT: ${{ vars.DLQ_DRILL_COMMIT }}
-        run: cargo install --locked --git "$URL" --rev "$COMMIT" dlq-drill
+        run: cargo install --locked --profile dist --git "$URL" --rev "$COMMIT" dlq-drill
       - run: >-
           dlq-drill search scenarios/pipeline.yaml --runs 100000 --seed ${{ github.run_number }}
           --shard ${{ matrix.shard }}/${{ strategy.job-total }}
@@ -56,7 +56,7 @@ jobs:
         env:
           URL: ${{ vars.DLQ_DRILL_URL }}
           COMMIT: ${{ vars.DLQ_DRILL_COMMIT }}
-        run: cargo install --locked --git "$URL" --rev "$COMMIT" dlq-drill
+        run: cargo install --locked --profile dist --git "$URL" --rev "$COMMIT" dlq-drill
       - uses: actions/download-artifact@v4
         with:
           pattern: shard-*

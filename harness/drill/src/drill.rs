@@ -3,15 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use dlq_drill_core::scenario::Trigger;
+use dlq_drill_core::time::spell;
+use dlq_drill_sim::{Abort, Finished, OwnCode, Progress, Run, SharedContainers, Site, Tap, locate};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 
-use crate::clock::spell;
-use crate::journal::{Abort, Tap};
-use crate::run::{Finished, Progress, Run, Site};
-use crate::scenario::Trigger;
-use crate::subject::{OwnCode, process};
-use crate::world::SharedContainers;
 use crate::{BoxError, Context, Invocation, Outcome, Scenario, World};
 
 /// Why a drill gave no verdict at all.
@@ -186,12 +183,13 @@ impl Drill {
         let workdir =
             if spec.has_processes() { self.scenario.workdir() } else { Default::default() };
         for (name, command) in spec.commands() {
-            process::locate(name, command, &workdir).map_err(RunError::Broken)?;
+            locate(name, command, &workdir).map_err(RunError::Broken)?;
         }
         let site = match spec.world {
             World::Embedded => Site::Embedded,
             World::Containers => Site::Containers(self.containers.addresses()?),
             World::Endpoint => Site::Endpoint(self.endpoint.clone().unwrap_or_default()),
+            world => unreachable!("the {world} world has no site"),
         };
         let run = Run { spec, site, code: self.code.clone(), workdir, may_skip: self.may_skip };
         let finished = guarded(|| run.watch(self.timeout, tap, show))?;

@@ -34,53 +34,31 @@
 // The modules are shared with the command, which is what uses the rest of them.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
-mod activity;
-mod catalogue;
-mod cause;
+mod batch;
 #[cfg(feature = "cli")]
 mod cli;
-mod clock;
 mod drill;
-mod fact;
-mod gate;
-mod incarnation;
-mod inflate;
-mod interrupt;
-mod journal;
-mod layout;
-mod ledger;
-mod listener;
-mod measure;
 mod outcome;
-mod output;
-mod parallel;
-mod platform;
-mod random;
+#[cfg(test)]
+mod properties;
 mod report;
-mod run;
-mod scenario;
 mod search;
-mod serve;
-mod shard;
-mod skipping;
-mod subject;
 mod suite;
-mod text;
-mod workload;
-mod world;
 
-pub use cause::Cause;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main as cli_main;
+#[doc(inline)]
+pub use dlq_drill_core::facts::{Cause, Measure};
+#[doc(inline)]
+pub use dlq_drill_core::scenario::{Advice, Scenario, ScenarioError, World};
+#[doc(inline)]
+pub use dlq_drill_sim::{BoxError, BusClient, Context, Invocation, Record};
 pub use drill::{Drill, RunError};
-pub use measure::Measure;
 pub use outcome::{Check, Finding, Moment, Outcome, Verdict};
 #[cfg(fuzzing)]
 pub use report::render_for_fuzzing;
-pub use scenario::{Advice, Scenario, ScenarioError, World};
 pub use search::{Counterexample, Search, SearchOutcome};
-pub use subject::{BoxError, BusClient, Context, Invocation, Record};
 pub use suite::Suite;
 
 /// Property tests run the same cases every time.

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::{Arc, OnceLock};
 
+use dlq_drill_sim::SharedContainers;
 use libtest_mimic::{Arguments, Failed, Trial};
 use parking_lot::Mutex;
 
-use crate::catalogue::{self, Listed};
+use crate::batch::catalogue;
+use crate::batch::catalogue::Listed;
 use crate::report::{Entry, Folder, markdown};
-use crate::world::SharedContainers;
 use crate::{Drill, Scenario};
 
 type Adjust = dyn Fn(Drill) -> Drill + Send + Sync;

@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
+use dlq_drill_core::text::{counted, printable};
+use dlq_drill_core::time::{MINUTE, SECOND, seconds, spell};
 use serde_json::json;
 
 use super::{Exit, Format, Stop, console};
-use crate::clock::{MINUTE, SECOND, seconds, spell};
+use crate::Scenario;
+use crate::batch::catalogue;
 use crate::report::terminal::GREEN;
-use crate::text::{counted, printable};
-use crate::{Scenario, catalogue};
 
 #[derive(clap::Args)]
 pub(super) struct Options {

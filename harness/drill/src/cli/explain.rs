@@ -2,14 +2,16 @@
 
 use std::path::PathBuf;
 
+use dlq_drill_core::time::seconds;
+use dlq_drill_core::workload::Workload;
+use dlq_drill_sim::interrupt;
 use serde_json::json;
 
 use super::setup::Setup;
 use super::{Exit, Format, Stop, console};
-use crate::clock::seconds;
-use crate::report::terminal::{self, BOLD};
-use crate::workload::Workload;
-use crate::{Moment, interrupt};
+use crate::Moment;
+use crate::report::terminal;
+use crate::report::terminal::BOLD;
 
 #[derive(clap::Args)]
 pub(super) struct Options {

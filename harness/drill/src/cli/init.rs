@@ -4,9 +4,10 @@ use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
+use dlq_drill_core::text::printable;
+
 use super::{Exit, Stop, console};
 use crate::Scenario;
-use crate::text::printable;
 
 const STARTER: &str = include_str!("starter.yaml");
 

@@ -2,18 +2,20 @@
 
 use std::path::PathBuf;
 
+use dlq_drill_core::facts::Number;
+use dlq_drill_core::text::printable;
+use dlq_drill_sim::interrupt;
 use indicatif::{ProgressBar, ProgressFinish};
 use serde_json::json;
 
 use super::reporting::{Reporting, keep_last_words, name_of, unwritable};
 use super::setup::Setup;
 use super::{Exit, Format, Stop, console};
-use crate::measure::Number;
-use crate::report::terminal::{self, BOLD};
+use crate::Verdict;
+use crate::report::terminal;
+use crate::report::terminal::BOLD;
 use crate::search::Quantity;
 use crate::search::limit::{Probe, Turn, Vary};
-use crate::text::printable;
-use crate::{Verdict, interrupt};
 
 #[derive(clap::Args)]
 pub(super) struct Options {

@@ -104,7 +104,10 @@ impl Exit {
         use crate::report::terminal::RED;
         Stop {
             exit: self,
-            message: format!("{RED}error{RED:#}: {}", crate::text::printable(reason.as_ref())),
+            message: format!(
+                "{RED}error{RED:#}: {}",
+                dlq_drill_core::text::printable(reason.as_ref())
+            ),
         }
     }
 }
@@ -126,7 +129,9 @@ impl From<RunError> for Stop {
         let text = error.to_string();
         let mut lines = text.lines();
         let mut stop = exit.because(lines.next().unwrap_or_default());
-        lines.for_each(|line| stop.message += &format!("\n{}", crate::text::printable(line)));
+        lines.for_each(|line| {
+            stop.message += &format!("\n{}", dlq_drill_core::text::printable(line))
+        });
         stop
     }
 }

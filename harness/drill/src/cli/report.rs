@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use dlq_drill_core::text::printable;
+
 use super::reporting::{conclude, shown, unwritable};
 use super::{Exit, Format, Stop, console, search};
+use crate::batch::shard;
 use crate::report::{Entry, Folder, Searched, Stored, json_line, tally, terminal};
-use crate::shard;
-use crate::text::printable;
 
 #[derive(clap::Args)]
 pub(super) struct Options {

@@ -3,13 +3,14 @@
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
+use dlq_drill_core::text::printable;
+use dlq_drill_sim::Progress;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{Exit, Format, Stop, console};
+use crate::batch::{catalogue, parallel};
 use crate::report::{Entry, Folder, markdown};
-use crate::run::Progress;
-use crate::text::printable;
-use crate::{Drill, Outcome, catalogue, parallel};
+use crate::{Drill, Outcome};
 
 #[derive(clap::Args)]
 pub(super) struct Reporting {
@@ -93,7 +94,7 @@ impl Reporting {
         let all = folder.read_all().map_err(unwritable)?;
         folder.write_index(|| all).map_err(unwritable)?;
         markdown::append_to_step_summary(&entries).map_err(unwritable)?;
-        if self.history && !crate::interrupt::is_raised() {
+        if self.history && !dlq_drill_sim::interrupt::is_raised() {
             self.play(folder, name, drill, |_| {})?;
         }
         self.format.tell(&format!("\nreport: {}\n", shown(&folder.report_path(name))));

@@ -5,20 +5,20 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use dlq_drill_core::text::printable;
+use dlq_drill_core::time::{SECOND, spell};
+use dlq_drill_sim::{Progress, SharedContainers, interrupt};
 use indicatif::ProgressBar;
 
 use super::reporting::{Reporting, conclude, progress_bar, shown, unwritable};
 use super::setup::Setup;
 use super::{Exit, Format, Stop, console};
-use crate::catalogue::{self, Listed};
-use crate::clock::{SECOND, spell};
-use crate::report::terminal::{self, GREEN, RED};
-use crate::report::{Entry, Folder, json_line, tally};
-use crate::run::Progress;
-use crate::shard::{Part, Shard};
-use crate::text::printable;
-use crate::world::SharedContainers;
-use crate::{Drill, Outcome, Scenario, World, interrupt, parallel};
+use crate::batch::catalogue::Listed;
+use crate::batch::shard::{Part, Shard};
+use crate::batch::{catalogue, parallel};
+use crate::report::terminal::{GREEN, RED};
+use crate::report::{Entry, Folder, json_line, tally, terminal};
+use crate::{Drill, Outcome, Scenario, World};
 
 /// A drill in real time mostly waits, so more of them than there are cores can run at once.
 const REAL_TIME_JOBS: NonZeroUsize = NonZeroUsize::new(6).unwrap();

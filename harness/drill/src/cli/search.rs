@@ -2,16 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
+use dlq_drill_core::text::counted;
+use dlq_drill_sim::interrupt;
 use serde_json::json;
 
 use super::reporting::{Reporting, keep_last_words, name_of, progress_bar, shown, unwritable};
 use super::setup::Setup;
 use super::{Exit, Format, Stop, console};
+use crate::batch::shard::Shard;
 use crate::report::{Searched, terminal};
 use crate::search::Phase;
-use crate::shard::Shard;
-use crate::text::counted;
-use crate::{Scenario, Search, Verdict, interrupt};
+use crate::{Scenario, Search, Verdict};
 
 #[derive(clap::Args)]
 pub(super) struct Options {

@@ -3,10 +3,11 @@
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
 
+use dlq_drill_sim::interrupt;
 use tokio::net::TcpListener;
 
 use super::{Exit, Stop, console};
-use crate::{RunError, Scenario, interrupt};
+use crate::{RunError, Scenario};
 
 #[derive(clap::Args)]
 pub(super) struct Options {
@@ -28,8 +29,8 @@ pub(super) fn serve(options: &Options) -> Result<Exit, Stop> {
     interrupt::watch();
     tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot)?.block_on(async {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, options.port)).await.map_err(cannot)?;
-        let (url, layout) = (format!("http://{}", listener.local_addr().map_err(cannot)?), spec.layout());
-        let queues = spec.queues.keys().map(|name| format!("queue  {url}/{}/{}\n", dlq_drill_sqs::ACCOUNT, layout.sqs_name(name)));
+        let (url, pipeline) = (format!("http://{}", listener.local_addr().map_err(cannot)?), spec.pipeline());
+        let queues = spec.queues.keys().map(|name| format!("queue  {url}/{}/{}\n", dlq_drill_sqs::ACCOUNT, pipeline.sqs_name(name)));
         console::print(&format!("sqs    {url}\nbus    {url}/events\n{}", queues.collect::<String>()));
         for (index, fault) in spec.faults.iter().enumerate() {
             if !fault.hits_calls() || fault.scope().is_some_and(|scope| scope.by.is_some()) {
@@ -37,7 +38,7 @@ pub(super) fn serve(options: &Options) -> Result<Exit, Stop> {
             }
         }
         tokio::select! {
-            reason = crate::serve::serve(listener, &spec) => Err(reason.map_or(RunError::Interrupted, RunError::from).into()),
+            reason = dlq_drill_sim::serve(listener, &spec) => Err(reason.map_or(RunError::Interrupted, RunError::from).into()),
             () = interrupt::raised() => Ok(Exit::Interrupted),
         }
     })

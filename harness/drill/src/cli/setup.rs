@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use dlq_drill_core::units::Span;
+
 use super::{Exit, Stop};
-use crate::scenario::units::Span;
 use crate::{Drill, Scenario, World};
 
 #[derive(clap::Args)]

@@ -1,16 +1,18 @@
 //! The part of a scenario that a finding is about, and lines of YAML that change it.
 
+use dlq_drill_core::facts::Flaw;
+use dlq_drill_core::faults::PoisonKind;
+use dlq_drill_core::ledger::Clues;
+use dlq_drill_core::pipeline::Pipeline;
+use dlq_drill_core::scenario::spec::{Redrive, Relay, Spec};
+use dlq_drill_core::time::SECOND;
+
 use crate::Measure;
-use crate::clock::SECOND;
-use crate::fact::Flaw;
-use crate::layout::Layout;
-use crate::ledger::Clues;
-use crate::scenario::spec::{PoisonKind, Redrive, Relay, Spec};
 
 /// Where a finding's event met its trouble.
 pub(super) struct Case<'a> {
     pub spec: &'a Spec,
-    pub layout: &'a Layout,
+    pub pipeline: &'a Pipeline,
     pub measure: Measure,
     pub place: Option<&'a str>,
     pub actor: Option<&'a str>,
@@ -22,7 +24,7 @@ pub(super) struct Case<'a> {
 impl Case<'_> {
     /// Who the finding is about: the actor that it names, or else whoever last had the event.
     pub fn actor(&self) -> &str {
-        let last_reader = self.clues.last_reader.map(|actor| self.layout.actor(actor));
+        let last_reader = self.clues.last_reader.map(|actor| self.pipeline.actor(actor));
         self.actor.or(last_reader).unwrap_or("the code")
     }
 
@@ -32,7 +34,7 @@ impl Case<'_> {
 
     /// The names of the places that the event lay in, in order.
     pub fn way(&self) -> impl DoubleEndedIterator<Item = &str> {
-        self.clues.way.iter().map(|place| &*self.layout.place(*place).name)
+        self.clues.way.iter().map(|place| &*self.pipeline.place(*place).name)
     }
 
     /// The relay that the finding is about, or else the last that had the event, or else the first.
@@ -54,7 +56,7 @@ impl Case<'_> {
     }
 
     pub fn is_own_code(&self, name: &str) -> bool {
-        self.layout.own_code.iter().any(|actor| self.layout.actor(*actor) == name)
+        self.pipeline.own_code.iter().any(|actor| self.pipeline.actor(*actor) == name)
     }
 
     /// Whether the event kills the code before that can do anything about it.

@@ -2,20 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use dlq_drill_core::facts::{Number, Reply};
+use dlq_drill_core::ledger;
+use dlq_drill_core::ledger::Reading;
+use dlq_drill_core::pipeline::{ActorId, Pipeline, PlaceId, PlaceKind};
+use dlq_drill_core::scenario::Trigger;
+use dlq_drill_core::scenario::spec::{Spec, StreamKind};
+use dlq_drill_core::text::counted;
+use dlq_drill_core::time::{seconds, spell};
+use dlq_drill_core::units::Name;
+use dlq_drill_sim::Finished;
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
-use crate::clock::{seconds, spell};
-use crate::fact::Reply;
-use crate::layout::{ActorId, Layout, PlaceId, PlaceKind};
-use crate::ledger::{self, Reading};
-use crate::measure::Number;
-use crate::run::Finished;
-use crate::scenario::Trigger;
-use crate::scenario::spec::{Spec, StreamKind};
-use crate::scenario::units::Name;
-use crate::text::counted;
 use crate::{Cause, Measure, Scenario};
 
 /// About half the number of readings that a result keeps.
@@ -50,7 +50,8 @@ pub(crate) struct FaultWindow {
     pub label: String,
     pub start_s: f64,
     pub end_s: Option<f64>,
-    pub struck: bool,
+    #[serde(rename = "struck")]
+    pub has_hit: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -116,13 +117,13 @@ pub(crate) struct Series {
 impl Detail {
     pub fn new(scenario: &Scenario, run: &Finished) -> Self {
         let (spec, account) = (&scenario.spec, &run.account);
-        let faults = spec.faults.iter().zip(account.struck()).map(|(fault, struck)| {
+        let faults = spec.faults.iter().zip(account.has_hit()).map(|(fault, has_hit)| {
             let window = fault.window();
             FaultWindow {
                 label: fault.label(),
                 start_s: seconds(window.start),
                 end_s: window.end.map(seconds),
-                struck: *struck,
+                has_hit: *has_hit,
             }
         });
         let alarms = spec.alarms.iter().zip(account.alarms_fired()).map(|(alarm, fired)| {
@@ -165,12 +166,12 @@ impl Detail {
             bus_requests: account.bus_requests(),
             times_s: timeline.readings.iter().map(|it| Number(seconds(it.end))).collect(),
             progress: timeline.readings.iter().map(|it| it.progress).collect(),
-            series: series(spec, &run.layout, &timeline.readings),
+            series: series(spec, &run.pipeline, &timeline.readings),
         }
     }
 }
 
-fn series(spec: &Spec, layout: &Layout, readings: &[Reading]) -> Vec<Series> {
+fn series(spec: &Spec, pipeline: &Pipeline, readings: &[Reading]) -> Vec<Series> {
     let line = |chart, name: &str, limit, value: &dyn Fn(&Reading) -> f64| Series {
         chart,
         name: name.into(),
@@ -184,12 +185,12 @@ fn series(spec: &Spec, layout: &Layout, readings: &[Reading]) -> Vec<Series> {
     series.extend(Reply::iter().map(|kind| {
         line(Chart::Replies, &kind.to_string(), None, &|it| it.replies[kind as usize] as f64)
     }));
-    let mut queues: Vec<PlaceId> = layout.queue_ids().collect();
+    let mut queues: Vec<PlaceId> = pipeline.queue_ids().collect();
     queues.sort_by_cached_key(|id| {
         std::cmp::Reverse(readings.iter().map(|it| it.depths[id.index()]).max())
     });
     for id in queues.into_iter().take(MOST_QUEUES_CHARTED) {
-        let (name, role) = (&*layout.place(id).name, layout.place(id).queue());
+        let (name, role) = (&*pipeline.place(id).name, pipeline.place(id).queue());
         series.push(line(Chart::Depth, name, None, &|it| it.depths[id.index()] as f64));
         series.push(line(Chart::Age, name, role.map(|it| seconds(it.retention)), &|it| {
             seconds(it.ages[id.index()])
@@ -205,13 +206,13 @@ fn series(spec: &Spec, layout: &Layout, readings: &[Reading]) -> Vec<Series> {
 }
 
 /// Every way that the scenario lets an event go, with the healthy way out of each node first.
-fn routes(spec: &Spec, layout: &Layout) -> Vec<(ledger::Node, ledger::Node)> {
+fn routes(spec: &Spec, pipeline: &Pipeline) -> Vec<(ledger::Node, ledger::Node)> {
     use ledger::Node::{Actor, Bus, Place};
-    let place = |name: &Name| if &**name == "bus" { Bus } else { Place(layout.place_id(name)) };
+    let place = |name: &Name| if &**name == "bus" { Bus } else { Place(pipeline.place_id(name)) };
     let destinations = spec.events.iter().filter_map(|events| spec.destination(events));
     let mut routes: Vec<_> = destinations.map(|to| (Actor(ActorId::PRODUCER), place(to))).collect();
     let mut add = |name: &Name, from: &Name, to: &Name, others: &[&Option<Name>]| {
-        let actor = Actor(layout.actor_id(name));
+        let actor = Actor(pipeline.actor_id(name));
         routes.push((place(from), actor));
         routes.extend(
             [to].into_iter().chain(others.iter().copied().flatten()).map(|to| (actor, place(to))),
@@ -243,9 +244,9 @@ fn routes(spec: &Spec, layout: &Layout) -> Vec<(ledger::Node, ledger::Node)> {
 
 /// The nodes in the order in which events reach them, with resting queues and the bus last.
 fn pipeline(spec: &Spec, run: &Finished) -> (Vec<Node>, Vec<Path>) {
-    let layout = &run.layout;
+    let pipeline = &run.pipeline;
     let mut counts = run.account.paths();
-    let mut routes = routes(spec, layout);
+    let mut routes = routes(spec, pipeline);
     routes.extend(counts.keys());
     let mut order = Vec::new();
     let mut stack: Vec<_> = routes
@@ -262,7 +263,7 @@ fn pipeline(spec: &Spec, run: &Finished) -> (Vec<Node>, Vec<Path>) {
     }
     order.sort_by_key(|node| match node {
         ledger::Node::Bus => 2,
-        ledger::Node::Place(id) => u8::from(layout.place(*id).is_resting()),
+        ledger::Node::Place(id) => u8::from(pipeline.place(*id).is_resting()),
         ledger::Node::Actor(_) => 0,
     });
     for route in routes {
@@ -279,7 +280,7 @@ fn pipeline(spec: &Spec, run: &Finished) -> (Vec<Node>, Vec<Path>) {
 }
 
 fn node(spec: &Spec, run: &Finished, id: ledger::Node) -> Node {
-    let (layout, account) = (&run.layout, &run.account);
+    let (pipeline, account) = (&run.pipeline, &run.account);
     let ends = |place| {
         account
             .ends
@@ -304,13 +305,13 @@ fn node(spec: &Spec, run: &Finished, id: ledger::Node) -> Node {
             ("producer", NodeKind::Code, note, ends(PlaceId::PRODUCER))
         }
         ledger::Node::Actor(actor) => (
-            layout.actor(actor),
+            pipeline.actor(actor),
             NodeKind::Code,
-            actor_note(spec, layout.actor(actor)),
+            actor_note(spec, pipeline.actor(actor)),
             BTreeMap::new(),
         ),
         ledger::Node::Place(id) => {
-            let place = layout.place(id);
+            let place = pipeline.place(id);
             let note = match (place.kind, spec.streams.get(&*place.name)) {
                 (PlaceKind::Queue(role), _) => format!(
                     "{}queue, keeps {}",

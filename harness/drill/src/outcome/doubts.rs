@@ -1,11 +1,12 @@
 //! The reasons why a run in which every bound held may still have proved nothing.
 
+use dlq_drill_core::pipeline::Place;
+use dlq_drill_core::scenario::spec::{Bound, Spec};
+use dlq_drill_core::time::spell;
+use dlq_drill_sim::Finished;
+
 use super::Check;
 use crate::Measure;
-use crate::clock::spell;
-use crate::layout::Place;
-use crate::run::Finished;
-use crate::scenario::spec::{Bound, Spec};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Doubt {
@@ -67,7 +68,7 @@ fn why_unbreakable(spec: &Spec, run: &Finished, check: &Check) -> Option<&'stati
     use Measure::*;
     let account = &run.account;
     let is_zero = |measure| account.measures[&measure] == 0.0;
-    let lacks = |is_it: fn(&Place) -> bool| !run.layout.places.iter().any(is_it);
+    let lacks = |is_it: fn(&Place) -> bool| !run.pipeline.places.iter().any(is_it);
     // For a measure with a default, a bound that allows everything is one more way to write `any`.
     let has_default = Bound::default_for(check.measure) != Bound::Any;
     let Some(max) = check.max else {
@@ -96,9 +97,9 @@ fn why_unbreakable(spec: &Spec, run: &Finished, check: &Check) -> Option<&'stati
             "no event came back to a queue in which it had had attributes"
         }
         DeadLettered | HealthyDeadLettered
-            if run.layout.own_code.is_empty()
+            if run.pipeline.own_code.is_empty()
                 && !run
-                    .layout
+                    .pipeline
                     .places
                     .iter()
                     .any(|place| place.is_dead_letter() && spec.can_reach(&place.name)) =>
@@ -122,13 +123,13 @@ fn why_unbreakable(spec: &Spec, run: &Finished, check: &Check) -> Option<&'stati
 
 /// A pass would seem to be about the user's code, though it says nothing of it.
 fn untested_code(run: &Finished) -> impl Iterator<Item = String> {
-    run.layout.own_code.iter().filter_map(|&actor| {
+    run.pipeline.own_code.iter().filter_map(|&actor| {
         let what = match (run.account.has_started(actor), run.account.has_met_event(actor)) {
             (false, _) => "was never started",
             (true, false) => "never met an event",
             (true, true) => return None,
         };
-        let name = run.layout.actor(actor);
+        let name = run.pipeline.actor(actor);
         Some(format!(
             "your code for `{name}` {what}; add or lengthen a fault, so that events reach it"
         ))
@@ -139,7 +140,7 @@ fn idle_faults(spec: &Spec, run: &Finished) -> impl Iterator<Item = Doubt> {
     let account = &run.account;
     spec.faults.iter().enumerate().filter_map(|(index, fault)| {
         let start = fault.window().start;
-        let what = match (account.struck()[index], account.has_poisoned(index)) {
+        let what = match (account.has_hit()[index], account.has_poisoned(index)) {
             (true, true) => return None,
             (true, false) => {
                 "poisoned nothing (its events were never refused for being poison)".into()

@@ -1,12 +1,12 @@
 //! For each broken bound, its causes, each with one event's story.
 
+use dlq_drill_core::ledger::Evidence;
+use dlq_drill_core::scenario::spec::Spec;
+use dlq_drill_core::time::seconds;
+use dlq_drill_sim::{Abort, Finished};
+
 use super::case::Case;
 use super::{Check, Finding, Moment};
-use crate::clock::seconds;
-use crate::journal::Abort;
-use crate::ledger::Evidence;
-use crate::run::Finished;
-use crate::scenario::spec::Spec;
 use crate::{Cause, Measure};
 
 pub(super) fn of(spec: &Spec, run: &Finished, checks: &[Check]) -> Vec<Finding> {
@@ -68,11 +68,11 @@ fn finding(
     let clues = evidence.event.map(|event| run.account.clues(event)).unwrap_or_default();
     let case = Case {
         spec,
-        layout: &run.layout,
+        pipeline: &run.pipeline,
         dropped_attribute: run.account.tally.dropped_attribute.as_deref(),
         measure: check.measure,
-        place: evidence.place.map(|place| &*run.layout.place(place).name),
-        actor: evidence.actor.map(|actor| run.layout.actor(actor)),
+        place: evidence.place.map(|place| &*run.pipeline.place(place).name),
+        actor: evidence.actor.map(|actor| run.pipeline.actor(actor)),
         flaw: run.account.tally.flaws.get(&cause),
         clues,
     };

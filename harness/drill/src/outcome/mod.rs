@@ -9,6 +9,10 @@ mod verdict;
 
 use std::collections::BTreeMap;
 
+use dlq_drill_core::facts::Number;
+use dlq_drill_core::text::printable;
+use dlq_drill_core::time::seconds;
+use dlq_drill_sim::Finished;
 use serde::{Deserialize, Serialize, Serializer};
 use strum::IntoEnumIterator;
 
@@ -16,10 +20,6 @@ pub(crate) use detail::{Chart, Detail, NodeKind, Series};
 pub(crate) use doubts::Doubt;
 pub(crate) use verdict::{doubts, fails};
 
-use crate::clock::seconds;
-use crate::measure::Number;
-use crate::run::Finished;
-use crate::text::printable;
 use crate::{Advice, Cause, Measure, Scenario, World};
 
 /// The version of the stored format. It changes only when an older reader could be misled.
@@ -148,7 +148,7 @@ fn number<S: Serializer>(value: &Option<f64>, serializer: S) -> Result<S::Ok, S:
 pub(crate) fn log(run: &Finished) -> String {
     let mut log = String::new();
     for (actor, left_out) in run.output.actors() {
-        let name = run.layout.actor(actor);
+        let name = run.pipeline.actor(actor);
         for line in run.output.lines(actor) {
             log += &format!(
                 "{name}/{} {:>10.3} {}\n",

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use dlq_drill_core::ledger::Account;
+use dlq_drill_core::scenario::spec::{Range, Spec};
+use dlq_drill_core::text::{counted, listed, spell_count};
+use dlq_drill_core::time::spell;
+use dlq_drill_sim::{Abort, Finished};
+
 use super::{Check, Doubt, Verdict};
 use crate::Measure;
-use crate::clock::spell;
-use crate::journal::Abort;
-use crate::ledger::Account;
-use crate::run::Finished;
-use crate::scenario::spec::{Range, Spec};
-use crate::text::{counted, listed, spell_count};
 
 pub(super) struct Judgement {
     pub verdict: Verdict,
@@ -75,7 +75,7 @@ fn distrust(abort: &Abort, run: &Finished) -> String {
             "it reached the wall-clock limit at {} of scenario time, with `{}` keeping time from skipping ({reason}); \
              shorten the scenario, or raise `--timeout`",
             spell(run.account.end),
-            run.layout.actor(actor),
+            run.pipeline.actor(actor),
         );
     }
     let (actor, calls) = run.account.busiest();
@@ -83,7 +83,7 @@ fn distrust(abort: &Abort, run: &Finished) -> String {
         "it reached the wall-clock limit at {} of scenario time, with `{}` the busiest at {}; give that more back-off, \
          shorten the scenario, or raise `--timeout`",
         spell(run.account.end),
-        run.layout.actor(actor),
+        run.pipeline.actor(actor),
         counted(calls, "call"),
     )
 }
@@ -92,7 +92,7 @@ fn distrust(abort: &Abort, run: &Finished) -> String {
 fn last_lines(run: &Finished) -> impl Iterator<Item = String> {
     run.output.actors().filter_map(|(actor, _)| {
         let line = run.output.lines(actor).rfind(|line| !line.text.is_empty())?;
-        Some(format!("`{}` last printed {:?}", run.layout.actor(actor), line.text))
+        Some(format!("`{}` last printed {:?}", run.pipeline.actor(actor), line.text))
     })
 }
 

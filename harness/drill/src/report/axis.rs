@@ -1,9 +1,8 @@
 //! The time axis that all charts share. Long quiet stretches are folded, so that ten busy minutes,
 //! three idle days and a two-minute drain can all be read at once.
 
+use dlq_drill_core::time::spell_seconds;
 use serde::Serialize;
-
-use crate::clock::spell_seconds;
 
 /// The axis runs from 0 to this.
 pub(super) const WIDTH: f64 = 100.0;

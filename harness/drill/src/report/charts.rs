@@ -3,13 +3,13 @@
 
 use std::fmt::Write;
 
+use dlq_drill_core::text::spell_count;
 use serde::Serialize;
 use serde_json::json;
 use strum::IntoEnumIterator;
 
 use super::axis::{Axis, Segment, Tick, spell_roughly};
 use crate::outcome::{Chart, Detail, Series};
-use crate::text::spell_count;
 
 /// More shaded windows than this hide the lines.
 const MOST_BANDS: usize = 12;
@@ -75,7 +75,7 @@ impl Charts {
         let faults = detail.faults.iter().take(MOST_BANDS).map(|it| {
             let until =
                 it.end_s.map_or("to the end".into(), |end| format!("to {}", spell_roughly(end)));
-            let idle = if it.struck { "" } else { ", touched no event" };
+            let idle = if it.has_hit { "" } else { ", touched no event" };
             let label = format!("{}, {} {until}{idle}", it.label, spell_roughly(it.start_s));
             band(
                 label,

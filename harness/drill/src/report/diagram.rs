@@ -1,11 +1,11 @@
 //! The pipeline as a column of boxes. A path between neighbours runs straight down; any other goes
 //! round the side in a lane of its own, so that no shape of pipeline makes two labels collide.
 
+use dlq_drill_core::text::spell_count;
 use serde::Serialize;
 
 use crate::Measure;
 use crate::outcome::{Detail, NodeKind};
-use crate::text::spell_count;
 
 const BOX_WIDTH: i64 = 196;
 const GAP: i64 = 30;

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
-use crate::shard::Part;
+use crate::batch::shard::Part;
 
 pub(super) const RESULT: &str = "result.json";
 pub(super) const REPORT: &str = "report.html";

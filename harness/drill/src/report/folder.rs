@@ -4,12 +4,13 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use dlq_drill_sim::Tap;
+
 use super::files::*;
 use super::history::History;
 use super::{Entry, Searched, Stored, html, junit};
 use crate::Scenario;
-use crate::journal::Tap;
-use crate::shard::Part;
+use crate::batch::shard::Part;
 
 /// All that a scenario's folder may hold beside its status.
 const RESULTS: [&str; 6] = [RESULT, REPORT, HISTORY, OUTPUT, SEARCH, COUNTEREXAMPLE];

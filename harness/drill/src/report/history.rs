@@ -3,15 +3,15 @@
 use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 
+use dlq_drill_core::facts::{CopyId, Fact, Flaw, Who};
+use dlq_drill_core::pipeline::{Pipeline, Target};
+use dlq_drill_core::time::seconds;
+use dlq_drill_sim::Tap;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 use crate::Scenario;
-use crate::clock::seconds;
-use crate::fact::{CopyId, Fact, Flaw, Target, Who};
-use crate::journal::Tap;
-use crate::layout::Layout;
 use crate::outcome::FORMAT;
 
 /// A history being written. After a failed write it holds the error instead.
@@ -22,13 +22,15 @@ impl History {
         let history = Self(Arc::new(Mutex::new(Ok(BufWriter::new(file)))));
         let (spec, version) = (&scenario.spec, env!("CARGO_PKG_VERSION"));
         history.write(&json!({"format": FORMAT, "tool": "dlq-drill", "version": version, "scenario": scenario.name(), "world": spec.world, "seed": spec.seed}));
-        let (writer, mut layout) = (Self(history.0.clone()), spec.layout());
+        let (writer, mut pipeline) = (Self(history.0.clone()), spec.pipeline());
         let tap = move |at, fact: &Fact| {
             if let Fact::QueueSet { place, name, role } = fact {
-                layout.set_queue(*place, name, *role);
+                pipeline.set_queue(*place, name, *role);
             }
             let mut line = json!({"at_s": seconds(at)});
-            line.as_object_mut().into_iter().for_each(|line| line.extend(describe(&layout, fact)));
+            line.as_object_mut()
+                .into_iter()
+                .for_each(|line| line.extend(describe(&pipeline, fact)));
             writer.write(&line);
         };
         (history, Box::new(tap))
@@ -47,10 +49,10 @@ impl History {
     }
 }
 
-fn describe(layout: &Layout, fact: &Fact) -> serde_json::Map<String, Value> {
-    let place = |id| &layout.place(id).name;
+fn describe(pipeline: &Pipeline, fact: &Fact) -> serde_json::Map<String, Value> {
+    let place = |id| &pipeline.place(id).name;
     let copy = |copy: &CopyId| format!("{}/{}", place(copy.place), copy.serial);
-    let who = |who: &Who| format!("{}/{}", layout.actor(who.actor), who.incarnation);
+    let who = |who: &Who| format!("{}/{}", pipeline.actor(who.actor), who.instance);
     let target = |to: &Target| match to {
         Target::Bus => "bus",
         Target::Queue(id) => place(*id),
@@ -76,7 +78,7 @@ fn describe(layout: &Layout, fact: &Fact) -> serde_json::Map<String, Value> {
             json!({"fact": "moved", "copy": copy(id), "to": place(*to), "expires_at_s": seconds(*expires_at)})
         }
         Fact::Removed { copy: id, how, by } => {
-            json!({"fact": "removed", "copy": copy(id), "how": how, "by": by.map(|it| layout.actor(it))})
+            json!({"fact": "removed", "copy": copy(id), "how": how, "by": by.map(|it| pipeline.actor(it))})
         }
         Fact::Trimmed { event, stream } => {
             json!({"fact": "trimmed", "event": event, "stream": place(*stream)})
@@ -96,7 +98,7 @@ fn describe(layout: &Layout, fact: &Fact) -> serde_json::Map<String, Value> {
             json!({"fact": "poll_failed", "by": who(by), "from": target(from), "why": why, "error": error})
         }
         Fact::Signalled { who: by } => json!({"fact": "signalled", "who": who(by)}),
-        Fact::Unheard { events, by, to, why, .. } => {
+        Fact::ReplyLost { events, by, to, why, .. } => {
             json!({"fact": "unheard", "events": events[..], "by": who(by), "to": target(to), "why": why})
         }
         Fact::NotDeleted { copy: id, by, why, error } => {
@@ -113,12 +115,12 @@ fn describe(layout: &Layout, fact: &Fact) -> serde_json::Map<String, Value> {
         }
         Fact::Exited { who: by } => json!({"fact": "exited", "who": who(by)}),
         Fact::BusRequest { by, reply } => {
-            json!({"fact": "bus_request", "by": layout.actor(*by), "reply": reply.to_string()})
+            json!({"fact": "bus_request", "by": pipeline.actor(*by), "reply": reply.to_string()})
         }
         Fact::SqsRequests { by, count } => {
-            json!({"fact": "sqs_requests", "by": layout.actor(*by), "count": count})
+            json!({"fact": "sqs_requests", "by": pipeline.actor(*by), "count": count})
         }
-        Fact::Struck { fault } => json!({"fact": "struck", "fault": fault}),
+        Fact::FaultHit { fault } => json!({"fact": "struck", "fault": fault}),
     };
     if let Value::Object(fields) = fields {
         fields

@@ -3,6 +3,8 @@
 
 use std::sync::LazyLock;
 
+use dlq_drill_core::text::{printable, spell_count};
+use dlq_drill_core::time::spell_seconds;
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -13,8 +15,6 @@ use super::axis::spell_roughly;
 use super::charts::Charts;
 use super::diagram::Diagram;
 use super::{Entry, Status, failures_first, tally};
-use crate::clock::spell_seconds;
-use crate::text::{printable, spell_count};
 use crate::{Measure, Outcome};
 
 static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {

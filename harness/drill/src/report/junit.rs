@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use dlq_drill_core::text::printable;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::{Entry, Status};
-use crate::text::printable;
 
 pub(super) fn render(entries: &[Entry]) -> String {
     let mut suite = TestSuite::new("dlq-drill");

@@ -4,9 +4,10 @@ use std::fmt::Write as _;
 use std::io::Write as _;
 use std::path::PathBuf;
 
+use dlq_drill_core::text::printable;
+
 use super::{Entry, failures_first, tally};
 use crate::Measure;
-use crate::text::printable;
 
 /// Appends the summary to the file that `GITHUB_STEP_SUMMARY` names, if it names one.
 pub(crate) fn append_to_step_summary(entries: &[Entry]) -> Result<(), String> {

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::files::SEARCH;
 use super::stored::folders;
 use crate::SearchOutcome;
+use crate::batch::shard::Part;
 use crate::outcome::FORMAT;
 use crate::search::Coverage;
-use crate::shard::Part;
 
 /// What a search, or one shard of it, did.
 #[derive(Clone, Debug, Serialize, Deserialize)]

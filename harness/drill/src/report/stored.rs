@@ -9,9 +9,9 @@ use walkdir::WalkDir;
 use super::Entry;
 use super::files::{RESULT, STATUS, StatusFile};
 use crate::Outcome;
-use crate::catalogue::name_below;
+use crate::batch::catalogue::name_below;
+use crate::batch::shard::Part;
 use crate::outcome::FORMAT;
-use crate::shard::Part;
 
 /// One scenario's files, read back.
 pub(crate) struct Stored {

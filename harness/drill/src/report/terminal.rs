@@ -4,10 +4,10 @@
 use std::fmt::{self, Write};
 
 use anstyle::{AnsiColor, Style};
+use dlq_drill_core::text::{printable, spell_count};
+use dlq_drill_core::time::spell_seconds;
 
 use super::Status;
-use crate::clock::spell_seconds;
-use crate::text::{printable, spell_count};
 use crate::{Check, Finding, Moment, Outcome};
 
 pub(crate) const BOLD: Style = Style::new().bold();

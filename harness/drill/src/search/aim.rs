@@ -1,11 +1,11 @@
 //! What a pipeline offers a search to aim at: its calls, its actors and its timers.
 
+use dlq_drill_core::faults::{FaultKind, Offer};
+use dlq_drill_core::scenario::Trigger;
+use dlq_drill_core::scenario::spec::{Retry, Spec};
+use dlq_drill_core::time::{MINUTE, Millis};
+use dlq_drill_core::units::Size;
 use strum::IntoEnumIterator;
-
-use crate::clock::{MINUTE, Millis};
-use crate::scenario::Trigger;
-use crate::scenario::spec::{FaultKind, Retry, Spec};
-use crate::scenario::units::Size;
 
 /// A call that the pipeline makes.
 #[derive(Clone, Copy, Debug)]
@@ -22,13 +22,8 @@ pub(super) struct Aim<'a> {
     pub routes: Vec<Route<'a>>,
     /// The routes on which one entry can fail alone.
     pub batched: Vec<Route<'a>>,
-    /// The standard queues that something reads.
-    pub redeliverable: Vec<&'a str>,
-    /// Who is meant to survive being killed.
-    pub mortal: Vec<&'a str>,
-    pub poisons: Vec<&'static str>,
-    /// How many events the file's own faults leave to poison.
-    pub healthy: u64,
+    pub offer: Offer<'a>,
+
     pub timers: Vec<Millis>,
     /// Faults end by then, so that `max_time` leaves the pipeline time to recover.
     pub horizon: Millis,
@@ -50,34 +45,32 @@ impl<'a> Aim<'a> {
         let queues = spec.queues.values().map(|it| it.max_size);
         let room =
             queues.chain(spec.streams.values().map(|it| it.max_size)).fold(Size::mib(1), Size::min);
-        let oversized = (spec.bus.max_size.0 < room.0 / 2).then_some("oversized");
-        let poisoned = spec.poisons().map(|(_, it)| it.number(spec)).sum();
+
+        let poisoned = spec.poisons().map(|(_, it)| spec.poisoned_by(it)).sum();
         let (last, end) = (spec.last_event_time(), spec.end_of_time());
+        let batched: Vec<_> = routes.iter().copied().filter(is_batched).collect();
+        let offer = Offer {
+            readers: spec.actor_names().collect(),
+            mortal: spec.actor_names().chain(producer).collect(),
+            standard_queues: read.map(|(name, _)| &**name).collect(),
+            has_batches: !batched.is_empty(),
+            healthy: spec.event_count().saturating_sub(poisoned),
+            has_room_for_oversized: spec.bus.max_size.0 < room.0 / 2,
+        };
         let mut aim = Self {
             spec,
             kinds: Vec::new(),
-            batched: routes.iter().copied().filter(is_batched).collect(),
+            batched,
             routes,
-            redeliverable: read.map(|(name, _)| &**name).collect(),
-            mortal: spec.actor_names().chain(producer).collect(),
-            poisons: ["rejected", "malformed"].into_iter().chain(oversized).collect(),
-            healthy: spec.event_count().saturating_sub(poisoned),
+            offer,
             timers: timers(spec),
             horizon: last.midpoint(end).min(end).max(1),
         };
         let is_wanted =
             |kind: &FaultKind| spec.search.kinds.as_ref().is_none_or(|it| it.contains(kind));
-        aim.kinds = FaultKind::iter().filter(is_wanted).filter(|it| aim.can_meet(*it)).collect();
+        aim.kinds =
+            FaultKind::iter().filter(is_wanted).filter(|kind| kind.can_meet(&aim.offer)).collect();
         aim
-    }
-
-    fn can_meet(&self, kind: FaultKind) -> bool {
-        match kind {
-            FaultKind::PartialFailure => !self.batched.is_empty(),
-            FaultKind::Redelivery => !self.redeliverable.is_empty(),
-            FaultKind::Poison => self.healthy > 0,
-            _ => self.spec.actor_names().next().is_some(),
-        }
     }
 }
 

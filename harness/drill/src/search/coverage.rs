@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use dlq_drill_core::faults::{Fault, FaultKind};
+use dlq_drill_core::ledger::Node;
+use dlq_drill_core::scenario::spec::Spec;
+use dlq_drill_core::text::{counted, printable, spell_count};
+use dlq_drill_sim::Finished;
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::Node;
-use crate::outcome::{self, Doubt};
-use crate::run::Finished;
-use crate::scenario::spec::{Fault, FaultKind, Spec};
-use crate::text::{counted, printable, spell_count};
+use crate::outcome;
+use crate::outcome::Doubt;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Coverage {
@@ -47,14 +49,14 @@ impl Coverage {
             !doubts.iter().any(|doubt| matches!(doubt, Doubt::IdleFault(idle, _) if *idle == index))
         };
         let faults = || spec.faults.iter().enumerate();
-        let struck = faults().skip(written).filter(|(index, _)| has_hit(*index));
+        let generated_hits = faults().skip(written).filter(|(index, _)| has_hit(*index));
         let own = |(index, fault): (usize, &Fault)| {
             (format!("faults.{index}, the {}", fault.label()), u64::from(has_hit(index)))
         };
         let untested = doubts.iter().filter(|doubt| matches!(doubt, Doubt::Untested(_)));
         let name = |node| match node {
-            Node::Actor(actor) => run.layout.actor(actor),
-            Node::Place(place) => &run.layout.place(place).name,
+            Node::Actor(actor) => run.pipeline.actor(actor),
+            Node::Place(place) => &run.pipeline.place(place).name,
             Node::Bus => "bus",
         };
         // An asynchronous relay is its own source.
@@ -66,7 +68,7 @@ impl Coverage {
             first_unfinished: None,
             untested: untested.map(|doubt| (doubt.to_string(), 1)).collect(),
             written: faults().take(written).map(own).collect(),
-            kinds: struck.map(|(_, fault)| (fault.kind().into(), 1)).collect(),
+            kinds: generated_hits.map(|(_, fault)| (fault.kind().into(), 1)).collect(),
             paths: paths
                 .map(|((from, to), count)| (format!("{} → {}", name(from), name(to)), count))
                 .collect(),

@@ -6,8 +6,9 @@ use std::ops::ControlFlow;
 use std::str::FromStr;
 
 use super::quantity::{Quantity, Unit};
-use crate::outcome::{self, Doubt};
-use crate::{Drill, Outcome, RunError, ScenarioError, Verdict, parallel};
+use crate::batch::parallel;
+use crate::outcome::Doubt;
+use crate::{Drill, Outcome, RunError, ScenarioError, Verdict, outcome};
 
 /// `PATH=LOW..HIGH`.
 #[derive(Clone, Debug)]
@@ -160,7 +161,7 @@ impl Vary {
         jobs: NonZeroUsize,
     ) -> BTreeMap<u64, Result<Probe, RunError>> {
         let run = |value, drill: Drill| match drill.watch(None, |_| {})? {
-            _ if crate::interrupt::is_raised() => Err(RunError::Interrupted),
+            _ if dlq_drill_sim::interrupt::is_raised() => Err(RunError::Interrupted),
             // Only a fail counts as failing, but a run that was cut short must not count as passing.
             (outcome, run) if run.abort.is_some() => Err(RunError::Broken(format!(
                 "there is no verdict with {} at {value}. {}",

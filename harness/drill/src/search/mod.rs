@@ -16,10 +16,13 @@ use std::path::PathBuf;
 pub(crate) use coverage::Coverage;
 pub(crate) use quantity::Quantity;
 
-use crate::scenario::Outline;
-use crate::shard::{Part, Shard};
-use crate::text::printable;
-use crate::{Drill, Outcome, RunError, Scenario, Verdict, interrupt, outcome, parallel};
+use dlq_drill_core::scenario::Outline;
+use dlq_drill_core::text::printable;
+use dlq_drill_sim::interrupt;
+
+use crate::batch::parallel;
+use crate::batch::shard::{Part, Shard};
+use crate::{Drill, Outcome, RunError, Scenario, Verdict, outcome};
 use aim::Aim;
 use plan::Plan;
 

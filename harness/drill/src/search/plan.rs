@@ -1,9 +1,11 @@
 //! The events and faults of one run of a search, in a form that can be varied.
 
+use dlq_drill_core::faults::FaultKind;
+use dlq_drill_core::scenario::Outline;
+use dlq_drill_core::scenario::spec::{Events, Spec};
+use dlq_drill_core::time::Millis;
+
 use super::quantity::{Quantity, Unit};
-use crate::clock::Millis;
-use crate::scenario::Outline;
-use crate::scenario::spec::{Events, FaultKind, Spec};
 use crate::{Scenario, ScenarioError};
 
 #[derive(Clone, Debug)]

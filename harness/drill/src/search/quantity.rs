@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use crate::clock::{DAY, HOUR, MINUTE, SECOND, seconds, spell};
-use crate::scenario::units::{Rate, Share, Size, Span};
+use dlq_drill_core::time::{DAY, HOUR, MINUTE, SECOND, seconds, spell};
+use dlq_drill_core::units::{Rate, Share, Size, Span};
 
 const ONE_A_SECOND: u64 = DAY / SECOND;
 const PERCENT: u64 = 10_000;

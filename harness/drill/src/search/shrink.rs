@@ -6,10 +6,13 @@
 use std::collections::HashSet;
 use std::ops::ControlFlow;
 
+use dlq_drill_core::time::Millis;
+use dlq_drill_sim::interrupt;
+
 use super::plan::{Plan, Value};
 use super::{Failure, Phase, Searcher};
-use crate::clock::Millis;
-use crate::{Outcome, RunError, interrupt, parallel};
+use crate::batch::parallel;
+use crate::{Outcome, RunError};
 
 impl Searcher<'_> {
     /// Replaces `best` with each simpler failure as it is found, so that an error loses none.
@@ -76,7 +79,7 @@ impl Searcher<'_> {
 }
 
 fn key(plan: &Plan) -> u64 {
-    crate::random::derive(0, format!("{plan:?}"))
+    dlq_drill_core::random::derive(0, format!("{plan:?}"))
 }
 
 /// Each way to simplify `plan`, as its alternatives with the simplest first.

@@ -1,9 +1,10 @@
 //! Fixes for bounds on time and on load.
 
+use dlq_drill_core::scenario::spec::Redrive;
+use dlq_drill_core::time::SECOND;
+use dlq_drill_core::units::Span;
+
 use super::{Case, Remedy, in_code, in_yaml};
-use crate::clock::SECOND;
-use crate::scenario::spec::Redrive;
-use crate::scenario::units::Span;
 use crate::{Cause, Measure};
 
 impl Case<'_> {
@@ -51,7 +52,7 @@ impl Case<'_> {
         if let Some(reader) = self.clues.paused {
             return in_code(format!(
                 "`{}` was paused while the event waited. Allow for that in the bound.",
-                self.layout.actor(reader)
+                self.pipeline.actor(reader)
             ));
         }
         let Some(relay) = self.relay() else { return self.other_bound(Cause::AboveBound) };
@@ -66,7 +67,7 @@ impl Case<'_> {
             (None, true) => ", or let the relay get past failures with `dead_letter_to`",
             _ => "",
         };
-        in_code(format!("Shorten {}{past}.", crate::text::listed(waits)))
+        in_code(format!("Shorten {}{past}.", dlq_drill_core::text::listed(waits)))
     }
 
     pub(super) fn alarm(&self) -> Remedy {

@@ -1,11 +1,12 @@
 //! Fixes for events that were lost, aged out, stuck or parked.
 
+use dlq_drill_core::scenario::Trigger;
+use dlq_drill_core::scenario::spec::StreamKind;
+use dlq_drill_core::time::{DAY, MINUTE};
+use dlq_drill_core::units::Span;
+
 use super::{Case, Remedy, in_code, in_yaml};
 use crate::Measure;
-use crate::clock::{DAY, MINUTE};
-use crate::scenario::Trigger;
-use crate::scenario::spec::StreamKind;
-use crate::scenario::units::Span;
 
 impl Case<'_> {
     pub(super) fn never_published(&self) -> Remedy {
@@ -91,7 +92,7 @@ impl Case<'_> {
             ));
         };
         let retention =
-            self.layout.place(self.layout.place_id(place)).queue().map(|role| role.retention);
+            self.pipeline.place(self.pipeline.place_id(place)).queue().map(|role| role.retention);
         if retention != Some(queue.retention.0) {
             return in_code(format!(
                 "The code changes the retention of `{place}`. Make it set a longer one, or leave it alone."
@@ -189,7 +190,7 @@ impl Case<'_> {
         }
 
         let obstacle = match self.clues.paused {
-            Some(reader) => Some(format!("`{}` was paused", self.layout.actor(reader))),
+            Some(reader) => Some(format!("`{}` was paused", self.pipeline.actor(reader))),
             None => self.clues.is_unreachable.then(|| format!("Receives from `{place}` failed")),
         };
         if let Some(obstacle) = obstacle {

@@ -151,6 +151,8 @@ impl Case<'_> {
                 in_code(format!("In `{actor}`, handle the error that ends the process."))
             }
             AboveBound | BelowBound => self.other_bound(cause),
+            // `Cause` may grow. A test sees to it that none comes here.
+            _ => self.unfinished(),
         }
     }
 

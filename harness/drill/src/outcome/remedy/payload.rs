@@ -3,9 +3,10 @@
 //! Code may well wrap an event on purpose. The fix then tells the drill where to look, and never
 //! turns off more of the check than it must: what is not checked can be dropped unseen.
 
+use dlq_drill_core::facts::{Flaw, Shape};
+use dlq_drill_core::yaml::scalar;
+
 use super::{Case, Remedy, in_code, in_yaml};
-use crate::fact::{Flaw, Shape};
-use crate::scenario::scalar;
 
 impl Case<'_> {
     pub(super) fn flaw_remedy(&self) -> Remedy {

@@ -1,10 +1,11 @@
 //! Fixes for duplicates and for events out of order.
 
+use dlq_drill_core::scenario::Trigger;
+use dlq_drill_core::scenario::spec::Relay;
+use dlq_drill_core::time::{HOUR, MINUTE, SECOND};
+use dlq_drill_core::units::Span;
+
 use super::{Case, IDEMPOTENT, Remedy, in_code, in_yaml};
-use crate::clock::{HOUR, MINUTE, SECOND};
-use crate::scenario::Trigger;
-use crate::scenario::spec::Relay;
-use crate::scenario::units::Span;
 
 impl Case<'_> {
     pub(super) fn publish_timed_out(&self) -> Remedy {

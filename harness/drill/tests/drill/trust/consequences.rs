@@ -106,3 +106,19 @@ redrive: { from: q, cron: { every: 6h } }\nexpect: { recovery: 5h }
 faults: [outage: { target: bus, at: 1m, for: 1m }, outage: { target: bus, by: redrive, times: 1 }]");
     assert_eq!(outcome.findings[0].measure, Recovery);
 }
+
+#[test]
+fn a_drain_that_hangs_with_nothing_to_drain_does_not_age_out_what_is_parked() {
+    // The pass at 1m hangs in its first receive. The one event is parked at 2m, for four days.
+    let outcome = prepare(
+        "events: { count: 1 }\nstreams: { orders: {} }\nqueues: { dlq: {}, lot: {} }
+relay: { from: orders, dead_letter_to: dlq, rejects_to: lot }
+redrive: { from: dlq, cron: { every: 1m } }
+faults: [poison: { count: 1 }, pause: { target: relay, for: 2m }, outage: { target: dlq, as: hang }]",
+    )
+    .redrive("redrive", |context: Context| async move {
+        context.sqs().receive_message().queue_url(context.queue_url("dlq")).send().await?;
+        Ok(())
+    });
+    assert_measures(&outcome.run().unwrap(), &[(Parked, 1.0), (AgedOut, 0.0)]);
+}

@@ -1,0 +1,342 @@
+//! What happened, as the bus, the queues and the platform saw it. Verdicts rest on these alone.
+
+mod cause;
+mod measure;
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use smallvec::SmallVec;
+
+pub use cause::Cause;
+pub use measure::{Measure, Number};
+
+use crate::pipeline::{ActorId, Call, PlaceId, QueueRole, Target};
+use crate::time::Millis;
+
+/// Events are numbered from 0 in the order in which they are made.
+pub type EventId = u32;
+pub type Events = SmallVec<[EventId; 4]>;
+
+/// A message, a stream record, a pending invocation or a spool entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct CopyId {
+    pub place: PlaceId,
+    /// A message's serial. Anywhere but in a queue, the event's own number.
+    pub serial: u64,
+}
+
+impl CopyId {
+    /// The copy of `event` in a place that holds each event once at most.
+    pub fn of(event: EventId, place: PlaceId) -> Self {
+        Self { place, serial: event.into() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Who {
+    pub actor: ActorId,
+    /// Which invocation or pod. 0 is Lambda itself, acting for the relay.
+    pub instance: u32,
+}
+
+impl Who {
+    pub fn platform(actor: ActorId) -> Self {
+        Self { actor, instance: 0 }
+    }
+
+    pub fn is_platform(self) -> bool {
+        self.instance == 0
+    }
+}
+
+/// Why a call, or one entry of it, had no effect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Refusal {
+    Unavailable,
+    Denied,
+    Reset,
+    Hang,
+    Throttled,
+    Rejected,
+    TooLarge,
+    Malformed,
+    /// It failed inside a successful reply.
+    EntryFailed,
+    /// Another entry of the batch was invalid.
+    Aborted,
+    /// A FIFO queue acknowledged it and dropped it.
+    Deduplicated,
+    /// The call itself breaks the service's rules, whatever event it carries.
+    InvalidRequest,
+    NoSuchQueue,
+    /// A FIFO queue refuses a receipt that has outlived its visibility timeout.
+    ReceiptExpired,
+}
+
+impl Refusal {
+    /// The cause to give, if the caller's own call was at fault and not the event or the service.
+    pub fn own_mistake(self) -> Option<Cause> {
+        match self {
+            Self::InvalidRequest => Some(Cause::InvalidRequest),
+            Self::NoSuchQueue => Some(Cause::NoSuchQueue),
+            _ => None,
+        }
+    }
+
+    /// Whether the event itself is at fault, so that no retry can help.
+    pub fn is_permanent(self) -> bool {
+        matches!(self, Self::Rejected | Self::TooLarge | Self::Malformed)
+    }
+}
+
+/// How a copy went.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Removal {
+    /// The code deleted it.
+    Deleted,
+    /// The code deleted it as one entry of a batch.
+    BatchDeleted,
+    /// Lambda deleted or checkpointed it, because the function succeeded.
+    Acknowledged,
+    /// The producer or Lambda let go of it, because a queue had taken it.
+    Passed,
+    Purged,
+    /// Retention ran out.
+    Expired,
+    /// Lambda gave up at `max_age`, and no queue took it.
+    TooOld,
+    /// Lambda gave up after `max_retries`, with nowhere to send it.
+    Exhausted,
+    /// Lambda gave up, and its write to a dead-letter queue or destination failed.
+    Unsaved,
+    /// The producer gave up.
+    Dropped,
+    /// It was too large for where the producer had to put it.
+    Oversized,
+    /// The producer was killed with it in hand.
+    Crashed,
+}
+
+/// How an invocation or a pod ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Succeeded,
+    /// It succeeded, and named items that had failed.
+    Reported,
+    Failed,
+    TimedOut,
+    Killed,
+    Panicked,
+}
+
+impl Ending {
+    pub fn is_error(self) -> bool {
+        !matches!(self, Self::Succeeded | Self::Reported)
+    }
+}
+
+/// Why a caller never learnt that its call had worked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Silence {
+    LostAck,
+    /// It stopped waiting.
+    GaveUp,
+    /// It was dead by then.
+    Died,
+}
+
+/// What is wrong with a message that mentions an event, or should.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Flaw {
+    /// There is no known id at `id_at`; `found_at` is where one was instead.
+    NoId { found_at: Option<String>, shape: Option<Shape> },
+    /// The field at this pointer is not as it was produced.
+    Changed { pointer: String, shape: Option<Shape> },
+}
+
+/// How a flawed message is laid out, which tells which settings of `bus` would find its event.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Shape {
+    /// The whole event is at `event_at`, with its id at `id_at` below that.
+    Intact { event_at: String, id_at: String },
+    /// The same, but not all of the event is there.
+    Altered { event_at: String, id_at: String },
+    /// The id has moved to a field of another name. The `kept` fields are as they were produced.
+    Renamed { id_at: String, kept: Vec<String> },
+    /// It is a list, or holds several events.
+    Batch,
+}
+
+/// The stream that a pointer leads to, and when the first of its records leaves it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Pointed {
+    pub stream: PlaceId,
+    pub expires_at: Millis,
+}
+
+/// The kinds of reply that a chart of the bus tells apart.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, strum::EnumCount, strum::EnumIter, strum::Display,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum Reply {
+    Accepted,
+    Failed,
+    Throttled,
+    Rejected,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Fact {
+    Produced {
+        event: EventId,
+        key: u32,
+        /// The index of the fault that made it poison.
+        poison: Option<u16>,
+    },
+    /// A copy came into being. A `pointer` only says where its events are in a stream.
+    Stored {
+        copy: CopyId,
+        events: Events,
+        pointer: Option<Pointed>,
+        /// The names of its message attributes; none if no call gave them, as after a move task.
+        attributes: Option<Arc<[String]>>,
+        by: Option<Who>,
+        visible_at: Millis,
+        expires_at: Option<Millis>,
+    },
+    Received {
+        copy: CopyId,
+        by: Who,
+        hidden_until: Millis,
+    },
+    Hidden {
+        copy: CopyId,
+        until: Millis,
+    },
+    Moved {
+        copy: CopyId,
+        to: PlaceId,
+        expires_at: Millis,
+    },
+    Removed {
+        copy: CopyId,
+        how: Removal,
+        by: Option<ActorId>,
+    },
+    /// A record that pointers name has left its stream.
+    Trimmed {
+        event: EventId,
+        stream: PlaceId,
+    },
+    /// The bus took an event, whole.
+    Accepted {
+        event: EventId,
+        by: Who,
+    },
+    /// The bus or a queue took a message that is not a whole event. `events` are those it mentions.
+    Mangled {
+        events: Events,
+        by: Who,
+        to: Target,
+        flaw: Flaw,
+    },
+    /// `inside_reply` is a refusal that the reply's status does not show. `error` is the service's
+    /// own explanation, unless a fault was the reason.
+    Refused {
+        events: Events,
+        by: Who,
+        to: Target,
+        why: Refusal,
+        inside_reply: bool,
+        error: Option<Arc<str>>,
+    },
+    /// A receive was refused, or never answered.
+    PollFailed {
+        by: Who,
+        from: Target,
+        why: Refusal,
+        error: Option<Arc<str>>,
+    },
+    /// A send or a receive of the events took effect, and the caller does not know.
+    ReplyLost {
+        call: Call,
+        events: Events,
+        by: Who,
+        to: Target,
+        why: Silence,
+    },
+    /// A delete had no effect. With no refusal, SQS acknowledged it and will deliver again. There is
+    /// no copy if the receipt handle or the queue names none.
+    NotDeleted {
+        copy: Option<CopyId>,
+        by: Who,
+        why: Option<Refusal>,
+        error: Option<Arc<str>>,
+    },
+    /// Lambda invoked a function with these copies.
+    Invoked {
+        who: Who,
+        copies: Vec<CopyId>,
+        iterator_age: Option<Millis>,
+    },
+    /// A worker or a pod of a cron job started.
+    Started {
+        who: Who,
+    },
+    Ended {
+        who: Who,
+        how: Ending,
+    },
+    /// It was sent SIGTERM.
+    Signalled {
+        who: Who,
+    },
+    /// A function reported this item as failed to a trigger that does not read reports.
+    ReportIgnored {
+        copy: CopyId,
+    },
+    /// The code made a queue, changed its retention, or polled one that was resting.
+    QueueSet {
+        place: PlaceId,
+        name: String,
+        role: QueueRole,
+    },
+    /// A worker or a producer ended without being asked to.
+    Exited {
+        who: Who,
+    },
+    BusRequest {
+        by: ActorId,
+        reply: Reply,
+    },
+    SqsRequests {
+        by: ActorId,
+        count: u64,
+    },
+    /// The fault at this index of the scenario touched an event.
+    FaultHit {
+        fault: usize,
+    },
+}
+
+impl Fact {
+    /// `event` was put in a place that holds each event once at most, and is not a queue.
+    pub fn placed(event: EventId, place: PlaceId) -> Self {
+        let (copy, events) = (CopyId::of(event, place), smallvec::smallvec![event]);
+        Self::Stored {
+            copy,
+            events,
+            pointer: None,
+            attributes: None,
+            by: None,
+            visible_at: 0,
+            expires_at: None,
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! `partial_failure`: entries of a batch fail inside a successful reply.
+//!
+//! It finds the code that looks at the status of a batch call and not at its entries.
+
+use super::kind::*;
+
+call_fault!(PartialFailure {});
+
+impl Kind for PartialFailure {
+    fn effect(&self) -> Option<Effect> {
+        Some(Effect::FailEntries)
+    }
+
+    /// Only on the bus. A queue still takes what is sent singly.
+    fn disruption(&self) -> Option<Disruption<'_>> {
+        self.scope().filter(Scope::is_on_bus).map(Disruption::Entries)
+    }
+
+    fn check(&self, checks: &mut dyn Checks) {
+        if self.scope().is_some_and(|scope| scope.is_on_bus()) && !checks.bus_takes_batches() {
+            let help = "set `bus: { dialect: nakadi }` or `eventbridge`, or use an `outage` with a `share`";
+            checks.refuse("target", "the plain bus takes no batches", help);
+        }
+    }
+
+    fn own_keys(&self, keys: Fingerprint) -> Fingerprint {
+        keys
+    }
+
+    fn can_meet(offer: &Offer<'_>) -> bool {
+        offer.has_batches
+    }
+
+    fn draw(draw: &mut dyn Draw, _: &Offer<'_>) {
+        draw.batch_calls();
+        draw.window();
+    }
+}

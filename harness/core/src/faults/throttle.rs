@@ -1,0 +1,45 @@
+//! `throttle`: calls above a rate get the service's own throttling error.
+
+use super::kind::*;
+use crate::facts::Refusal;
+use crate::limiter::Limiter;
+use crate::units::{Rate, Span};
+
+call_fault!(Throttle {
+    /// The calls let through.
+    limit: Rate,
+    /// Sent by the bus as `Retry-After`, in whole seconds.
+    retry_after: Option<Span>,
+});
+
+impl Kind for Throttle {
+    fn effect(&self) -> Option<Effect> {
+        let mut limiter = Limiter::new(self.limit);
+        let retry_after = self.retry_after.map(|span| span.0);
+        let refused = Refused { why: Refusal::Throttled, retry_after };
+        Some(Effect::refuse(move |call| (!limiter.admits(call.now)).then_some(refused)))
+    }
+
+    fn check(&self, checks: &mut dyn Checks) {
+        match self.retry_after {
+            Some(length) if self.scope().is_some_and(|scope| scope.is_on_bus()) => {
+                checks.whole_seconds("retry_after", length, "`Retry-After`")
+            }
+            _ => checks.useless("retry_after", "SQS sends no `Retry-After`"),
+        }
+    }
+
+    fn own_keys(&self, keys: Fingerprint) -> Fingerprint {
+        let keys = self.limit.parts().into_iter().fold(keys, Fingerprint::number);
+        keys.optional(self.retry_after.map(|span| span.0))
+    }
+
+    fn draw(draw: &mut dyn Draw, _: &Offer<'_>) {
+        let is_on_bus = draw.calls();
+        draw.one_of("limit", &["1/m", "1/s", "5/s"]);
+        if is_on_bus {
+            draw.maybe(0.4, "retry_after", &["1s", "10s", "10m"]);
+        }
+        draw.window();
+    }
+}

@@ -1,0 +1,424 @@
+//! Closing the books: one fate for each event, every measure, and the evidence behind them.
+
+use std::collections::BTreeMap;
+
+use hdrhistogram::Histogram;
+use rustc_hash::FxHashMap;
+
+use super::event_state::{EventState, Exit};
+use super::story::Step;
+use super::{Ledger, Timeline};
+use crate::facts::{Cause, EventId, Flaw, Measure, Removal};
+use crate::pipeline::{ActorId, Pipeline, PlaceId};
+use crate::time::{Millis, seconds};
+
+/// Some of what a measure counts, with one event to show for it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Evidence {
+    pub count: u64,
+    pub event: Option<EventId>,
+    pub place: Option<PlaceId>,
+    pub actor: Option<ActorId>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    evidence: BTreeMap<(Measure, Cause), Evidence>,
+    /// The first flaw of each cause of `unexpected`.
+    pub flaws: BTreeMap<Cause, Flaw>,
+    /// The first attribute that was stripped from an event.
+    pub dropped_attribute: Option<String>,
+}
+
+impl Tally {
+    /// Counts one more. The first of each measure and cause is the one that is shown.
+    pub(super) fn add(
+        &mut self,
+        measure: Measure,
+        cause: Cause,
+        event: Option<EventId>,
+        place: Option<PlaceId>,
+        actor: Option<ActorId>,
+    ) {
+        self.evidence
+            .entry((measure, cause))
+            .or_insert(Evidence { count: 0, event, place, actor })
+            .count += 1;
+    }
+
+    pub fn of(&self, measure: Measure) -> impl Iterator<Item = (Cause, Evidence)> {
+        self.evidence
+            .iter()
+            .filter(move |((it, _), _)| *it == measure)
+            .map(|((_, cause), it)| (*cause, *it))
+    }
+}
+
+/// All that the ledger has to say of a run.
+#[derive(Debug)]
+pub struct Account {
+    pub(super) ledger: Ledger,
+    /// The time of the last consequence, which is later than `stopped_at` if parked events expired.
+    pub end: Millis,
+    pub stopped_at: Millis,
+    /// Durations are in seconds. A measure that does not apply is absent.
+    pub measures: BTreeMap<Measure, f64>,
+    pub tally: Tally,
+    /// The latencies of events that were never dead-lettered, and of those that were.
+    pub latencies: [Histogram<u64>; 2],
+    /// How many events met each fate but delivery in each place.
+    pub ends: BTreeMap<(PlaceId, Measure), u64>,
+    pub timeline: Timeline,
+    /// For each undelivered event with a copy left, its fate.
+    remains: FxHashMap<EventId, Exit>,
+}
+
+impl Ledger {
+    pub fn close(mut self, end: Millis) -> Account {
+        // A run that was left behind by its watcher has no end of its own.
+        let end = if end == 0 { self.now } else { end };
+        self.now = self.now.max(end);
+        self.alarms.pass_time(self.now);
+        self.meters.pass_time(self.now);
+        self.explain_overlaps();
+        let remains = self.remains(end);
+        let histogram = || Histogram::new(3).expect("three significant figures are allowed");
+        let mut account = Account {
+            end: self.now,
+            stopped_at: end,
+            measures: BTreeMap::new(),
+            tally: std::mem::take(&mut self.tally),
+            latencies: [histogram(), histogram()],
+            ends: BTreeMap::new(),
+            timeline: self.meters.finish(),
+            remains,
+            ledger: self,
+        };
+        account.fates();
+        account.latency();
+        account.order();
+        account.repeats();
+        account.recovery();
+        account.load();
+        account.alarm_lead();
+        account
+    }
+
+    /// A message that is received again while its last holder still runs looks the same whether that
+    /// holder is slow or never deletes. By the end, it has either tried to delete it or not.
+    fn explain_overlaps(&mut self) {
+        for ((event, actor), count) in std::mem::take(&mut self.overlaps) {
+            let has = |is_it: fn(Step) -> bool| self.lines(event).any(|line| is_it(line.step));
+            let was_deleted = has(|step| {
+                matches!(
+                    step,
+                    Step::NotDeleted { .. }
+                        | Step::Removed {
+                            how: Removal::Deleted | Removal::BatchDeleted | Removal::Acknowledged,
+                            ..
+                        }
+                )
+            });
+            let has_gone = has(|step| {
+                matches!(step, Step::Moved { .. } | Step::Removed { how: Removal::Expired, .. })
+            });
+            let deletes_itself =
+                self.pipeline.own_code.contains(&actor) && self.readers.runs_as_pods(actor);
+            let never_deletes =
+                deletes_itself && !was_deleted && (has_gone || !self.readers.has_deleted(actor));
+            let cause = if never_deletes { Cause::NotDeleted } else { Cause::VisibilityExpired };
+            (0..count).for_each(|_| {
+                self.tally.add(Measure::Duplicates, cause, Some(event), None, Some(actor))
+            });
+        }
+    }
+
+    /// The fate of each event that has a copy left at `end`, if it is not delivered.
+    fn remains(&mut self, end: Millis) -> FxHashMap<EventId, Exit> {
+        let mut copies: Vec<_> = self.copies.iter().collect();
+        copies.sort_unstable_by_key(|(id, _)| **id);
+        let mut remains = FxHashMap::<EventId, Exit>::default();
+        for (id, copy) in copies {
+            self.meters.note_headroom(id.place, copy, end);
+            for &event in &copy.events {
+                let (fate, (cause, by)) =
+                    match (self.pipeline.place(id.place).is_resting(), &copy.pointer) {
+                        (true, Some(_)) => (Measure::Stuck, (Cause::PointerParked, None)),
+                        (true, None) if copy.entry == Cause::PublishFailed => {
+                            (Measure::Parked, (Cause::NoRedrive, None))
+                        }
+                        (true, None) => (Measure::Parked, (copy.entry, None)),
+                        (false, _) => (
+                            Measure::Stuck,
+                            self.why_left(event, id.place, copy, Cause::StillFailing),
+                        ),
+                    };
+                if remains.get(&event).is_none_or(|known| known.fate == Measure::Stuck) {
+                    remains.insert(event, Exit { fate, cause, place: id.place, by, at: end });
+                }
+            }
+        }
+        remains
+    }
+}
+
+impl Account {
+    pub(super) fn states(
+        ledger: &Ledger,
+    ) -> impl DoubleEndedIterator<Item = (EventId, &EventState)> {
+        ledger.states.iter().enumerate().map(|(event, state)| (event as EventId, state))
+    }
+
+    /// The fate of an event that was not delivered.
+    pub(super) fn exit(&self, event: EventId) -> Option<Exit> {
+        let state = self.ledger.states.get(event as usize).filter(|state| state.deliveries == 0)?;
+        let vanished = || {
+            // An event that no fact has put anywhere has not left the producer.
+            let (fate, cause) = (Measure::Lost, Cause::ProducerDropped);
+            let exit = state.exit.unwrap_or(Exit {
+                fate,
+                cause,
+                place: PlaceId::PRODUCER,
+                by: None,
+                at: state.made_at,
+            });
+            Exit {
+                cause: state.mangled.filter(|_| exit.fate == fate).unwrap_or(exit.cause),
+                ..exit
+            }
+        };
+        Some(self.remains.get(&event).copied().unwrap_or_else(vanished))
+    }
+
+    /// Gives each event its fate.
+    fn fates(&mut self) {
+        for (event, state) in Self::states(&self.ledger) {
+            let Some(Exit { fate, cause, place, by, .. }) = self.exit(event) else { continue };
+            let healthy =
+                (fate == Measure::Parked && !state.poison).then_some(Measure::HealthyParked);
+            for measure in [fate].into_iter().chain(healthy) {
+                self.tally.add(measure, cause, Some(event), Some(place), by);
+            }
+            if !state.poison {
+                self.tally.add(
+                    Measure::Recovery,
+                    Cause::NeverRecovered,
+                    Some(event),
+                    Some(place),
+                    by,
+                );
+            }
+            *self.ends.entry((place, fate)).or_default() += 1;
+        }
+        use Measure::*;
+        self.count(Produced, self.ledger.states.len() as u64);
+        self.count(Poison, self.ledger.states.iter().filter(|state| state.poison).count() as u64);
+        self.count(Delivered, self.ledger.first_deliveries.into());
+        [
+            Parked,
+            Stuck,
+            AgedOut,
+            Lost,
+            HealthyParked,
+            Duplicates,
+            Unexpected,
+            Exits,
+            Stripped,
+            DeadLettered,
+            HealthyDeadLettered,
+        ]
+        .into_iter()
+        .for_each(|measure| self.total(measure));
+    }
+
+    fn count(&mut self, measure: Measure, count: u64) {
+        self.measures.insert(measure, count as f64);
+    }
+
+    fn length(&mut self, measure: Measure, length: Millis) {
+        self.measures.insert(measure, seconds(length));
+    }
+
+    fn total(&mut self, measure: Measure) {
+        self.count(measure, self.tally.of(measure).map(|(_, evidence)| evidence.count).sum());
+    }
+
+    /// Records that `event` shows `measure` at its worst, for one of two causes: the first if it
+    /// was dead-lettered.
+    fn show(&mut self, measure: Measure, event: EventId, [dead_lettered, otherwise]: [Cause; 2]) {
+        let cause = if self.ledger.states[event as usize].dead_lettered {
+            dead_lettered
+        } else {
+            otherwise
+        };
+        self.tally.add(measure, cause, Some(event), None, None);
+    }
+
+    fn latency(&mut self) {
+        let mut slowest = None;
+        for (event, state) in Self::states(&self.ledger) {
+            let Some(latency) = state.latency() else { continue };
+            self.latencies[usize::from(state.dead_lettered)]
+                .record(latency)
+                .expect("the histogram grows");
+            slowest = slowest.max(Some((latency, event)));
+        }
+        let Some((longest, event)) = slowest else { return };
+        let all = self.latencies[0].clone() + &self.latencies[1];
+        for (measure, quantile) in
+            [(Measure::LatencyP50, 0.5), (Measure::LatencyP99, 0.99), (Measure::LatencyMax, 1.0)]
+        {
+            // A histogram rounds up to the top of a bucket, which may be past the true maximum.
+            self.length(measure, all.value_at_quantile(quantile).min(longest));
+            self.show(measure, event, WAITED);
+        }
+    }
+
+    /// Walks back through the events, keeping for each key the earliest delivery of a later one.
+    fn order(&mut self) {
+        let mut earliest = FxHashMap::<u32, (u32, Millis)>::default();
+        let mut overtaken = Vec::new();
+        for (event, state) in
+            Self::states(&self.ledger).rev().filter(|(_, state)| state.deliveries > 0)
+        {
+            let ahead = earliest.entry(state.key).or_insert((state.rank, state.first_at));
+            if ahead.0 < state.rank {
+                overtaken.push((state.first_at - ahead.1, event));
+            } else {
+                *ahead = (state.rank, state.first_at);
+            }
+        }
+        overtaken
+            .iter()
+            .rev()
+            .for_each(|(_, event)| self.show(Measure::OutOfOrder, *event, OVERTAKEN));
+        self.total(Measure::OutOfOrder);
+        let worst = overtaken.into_iter().max();
+        self.length(Measure::ReorderGap, worst.map_or(0, |(gap, _)| gap));
+        worst.inspect(|(_, event)| self.show(Measure::ReorderGap, *event, OVERTAKEN));
+    }
+
+    fn repeats(&mut self) {
+        let most = |value: fn(&EventState) -> u64| {
+            Self::states(&self.ledger).map(|(event, it)| (value(it), event)).max()
+        };
+        let copies = most(|state| state.deliveries.into());
+        let gap = most(|state| state.last_at - state.first_at);
+        self.count(Measure::MaxCopies, copies.map_or(0, |it| it.0));
+        self.length(Measure::DuplicateGap, gap.map_or(0, |it| it.0));
+        let commonest =
+            self.tally.of(Measure::Duplicates).max_by_key(|(_, evidence)| evidence.count);
+        for (measure, worst) in [(Measure::MaxCopies, copies), (Measure::DuplicateGap, gap)] {
+            if let Some(((cause, evidence), (_, event))) = commonest.zip(worst) {
+                self.tally.add(measure, cause, Some(event), None, evidence.actor);
+            }
+        }
+    }
+
+    fn recovery(&mut self) {
+        if self.never_recovered() {
+            return;
+        }
+        let ledger = &self.ledger;
+        let mut slowest = None;
+        for end in ledger.disruptions.ends() {
+            slowest = slowest.max(Some((0, None)));
+            let before =
+                Self::states(ledger).take_while(|(_, state)| state.made_at < end.made_before);
+            for (event, state) in before.filter(|(_, state)| state.deliveries > 0) {
+                let clear_at =
+                    ledger.disruptions.clear_from(end.at, state.first_at, || ledger.lines(event));
+                slowest = slowest.max(Some((state.first_at.saturating_sub(clear_at), Some(event))));
+            }
+        }
+        if let Some((length, event)) = slowest {
+            self.length(Measure::Recovery, length);
+            event.inspect(|event| self.show(Measure::Recovery, *event, WAITED));
+        }
+    }
+
+    /// The least warning that any event had of its loss, from an alarm on a queue that it lay in.
+    fn alarm_lead(&mut self) {
+        let lead = |(event, _)| {
+            let exit = self
+                .exit(event)
+                .filter(|exit| matches!(exit.fate, Measure::Lost | Measure::AgedOut))?;
+            let warnings = self
+                .stays(event)
+                .into_iter()
+                .filter_map(|stay| self.ledger.alarms.warning(stay.place, stay.from));
+            Some((
+                warnings.min().map_or(0, |warning| exit.at.saturating_sub(warning)),
+                event,
+                exit.place,
+            ))
+        };
+        if let Some((length, event, place)) = Self::states(&self.ledger).filter_map(lead).min() {
+            self.length(Measure::AlarmLead, length);
+            self.tally.add(Measure::AlarmLead, Cause::AlarmLate, Some(event), Some(place), None);
+        }
+    }
+
+    /// Whether a healthy event was never delivered, which breaks any bound on `recovery`.
+    pub fn never_recovered(&self) -> bool {
+        self.tally.of(Measure::Recovery).any(|(cause, _)| cause == Cause::NeverRecovered)
+    }
+
+    fn load(&mut self) {
+        let meters = &self.ledger.meters;
+        let records = [
+            (Measure::PeakDepth, meters.peak_depth, Cause::Backlog),
+            (Measure::Headroom, meters.headroom, Cause::NearExpiry),
+            (Measure::PeakIteratorAge, meters.peak_iterator_age, Cause::WaitedInSource),
+        ];
+        let counts = [
+            (Measure::PeakBusRate, meters.peak_bus_rate),
+            (Measure::PeakConcurrency, meters.peak_concurrency),
+            (Measure::Invocations, meters.invocations),
+            (Measure::InvocationErrors, meters.invocation_errors),
+            (Measure::SqsRequests, meters.sqs_requests),
+        ];
+        counts.into_iter().for_each(|(measure, count)| self.count(measure, count));
+        for (measure, record, cause) in records {
+            let Some(record) = record else { continue };
+            if measure.is_duration() {
+                self.length(measure, record.value)
+            } else {
+                self.count(measure, record.value)
+            }
+            self.tally.add(measure, cause, record.event, Some(record.place), None);
+        }
+    }
+
+    /// With the queues that the code made for itself.
+    pub fn pipeline(&self) -> &std::sync::Arc<Pipeline> {
+        &self.ledger.pipeline
+    }
+
+    /// When a long-running process first ended unasked.
+    pub fn first_exit(&self) -> Option<Millis> {
+        self.ledger.first_exit
+    }
+
+    /// When each alarm first fired.
+    pub fn alarms_fired(&self) -> Vec<Option<Millis>> {
+        self.ledger.alarms.first_fired()
+    }
+
+    /// Whether each fault touched an event.
+    pub fn has_hit(&self) -> &[bool] {
+        &self.ledger.has_hit
+    }
+
+    pub fn bus_requests(&self) -> u64 {
+        self.ledger.meters.bus_requests
+    }
+
+    /// The actor that made the most calls, and how many.
+    pub fn busiest(&self) -> (ActorId, u64) {
+        self.ledger.meters.busiest()
+    }
+}
+
+const WAITED: [Cause; 2] = [Cause::WaitedForRedrive, Cause::WaitedInSource];
+const OVERTAKEN: [Cause; 2] = [Cause::OvertakenInDeadLetterQueue, Cause::Overtaken];

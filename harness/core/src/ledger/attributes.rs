@@ -1,0 +1,56 @@
+//! Message attributes that a trip through a dead-letter queue has stripped from an event.
+//!
+//! Consumers route by attributes, and a redrive that copies only the body delivers something that
+//! they may drop. Only names count: a value may change with good reason, as a count of tries does.
+
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::facts::EventId;
+use crate::pipeline::PlaceId;
+
+#[derive(Debug, Default)]
+pub(super) struct Attributes {
+    /// Each list of names that has been seen. A million messages share a few.
+    lists: IndexSet<Arc<[String]>>,
+    /// The list with which each event came into each queue, where it had any.
+    had: FxHashMap<(EventId, PlaceId), u32>,
+    stripped: FxHashSet<EventId>,
+    /// Whether an event has come back to a queue in which it had any.
+    pub has_compared: bool,
+}
+
+impl Attributes {
+    /// `event` has been sent to `queue` with `names`. Gives one that it had there before and has
+    /// lost, the first time that this happens to it.
+    pub fn arrive(
+        &mut self,
+        event: EventId,
+        queue: PlaceId,
+        names: &Arc<[String]>,
+    ) -> Option<String> {
+        let earlier = match names.is_empty() {
+            true => self.had.get(&(event, queue)).copied(),
+            false => {
+                self.had.insert((event, queue), self.lists.insert_full(names.clone()).0 as u32)
+            }
+        };
+        self.has_compared |= earlier.is_some();
+        let missing = self.lists[earlier? as usize].iter().find(|name| !names.contains(name))?;
+        self.stripped.insert(event).then(|| missing.clone())
+    }
+
+    /// Whether no message has had any.
+    pub fn is_empty(&self) -> bool {
+        self.lists.is_empty()
+    }
+
+    /// SQS has moved `event`, and its attributes with it.
+    pub fn follow(&mut self, event: EventId, from: PlaceId, to: PlaceId) {
+        if let Some(list) = self.had.get(&(event, from)).copied() {
+            self.had.insert((event, to), list);
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! What is known of one event, and how a loss or a duplicate is put down to its cause.
+//!
+//! Fates and counts never depend on this reasoning. It only names the likeliest culprit.
+
+use super::story::StoryId;
+use crate::facts::{Cause, Ending, Measure, Refusal, Removal, Silence, Who};
+use crate::pipeline::{ActorId, PlaceId, Target};
+use crate::time::Millis;
+
+/// What came of the last try to pass the event on, since it was last taken.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Attempt {
+    None,
+    Refused { why: Refusal, inside_reply: bool },
+    ReportIgnored,
+    Passed,
+}
+
+/// How the event's latest copy went. If no copy is left and none was delivered, this is its fate.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Exit {
+    pub fate: Measure,
+    pub cause: Cause,
+    pub place: PlaceId,
+    pub by: Option<ActorId>,
+    pub at: Millis,
+}
+
+#[derive(Debug)]
+pub(super) struct EventState {
+    pub made_at: Millis,
+    pub key: u32,
+    pub poison: bool,
+    pub deliveries: u32,
+    pub first_at: Millis,
+    pub last_at: Millis,
+    /// How many events were delivered before it. Times alone would leave ties.
+    pub rank: u32,
+    pub dead_lettered: bool,
+    pub exit: Option<Exit>,
+    pub attempt: Attempt,
+    pub mangled: Option<Cause>,
+    /// What would explain a duplicate if nothing else does.
+    pub latent: Option<Cause>,
+    pub story: StoryId,
+    /// The first thing since its last delivery that would explain another.
+    hazard: Option<Cause>,
+    /// The instance that last delivered it, unless it has been taken again since.
+    publisher: u32,
+    /// It can never be delivered, and has been tried.
+    pub doomed: bool,
+    /// What was wrong with the last call that carried it, if the caller was at fault.
+    pub mistake: Option<Cause>,
+    /// Whoever has it was sent SIGTERM.
+    pub is_interrupted: bool,
+}
+
+impl EventState {
+    pub fn new(made_at: Millis, key: u32, poison: bool) -> Self {
+        Self {
+            made_at,
+            key,
+            poison,
+            deliveries: 0,
+            first_at: 0,
+            last_at: 0,
+            rank: 0,
+            dead_lettered: false,
+            exit: None,
+            attempt: Attempt::None,
+            mangled: None,
+            latent: None,
+            story: StoryId::default(),
+            hazard: None,
+            publisher: 0,
+            doomed: false,
+            mistake: None,
+            is_interrupted: false,
+        }
+    }
+
+    pub fn latency(&self) -> Option<Millis> {
+        (self.deliveries > 0).then(|| self.first_at - self.made_at)
+    }
+
+    /// Why it would be in a dead-letter queue, if that is where `by` has just put it.
+    pub fn stored(&mut self, by: Option<Who>) -> Cause {
+        let mistake = self.mistake.take();
+        match std::mem::replace(&mut self.attempt, Attempt::Passed) {
+            _ if let Some(mistake) = mistake => mistake,
+            _ if self.doomed => Cause::Rejected,
+            Attempt::Refused { .. } => Cause::PublishFailed,
+            _ if by.is_some_and(|who| who.actor != ActorId::PRODUCER) => Cause::PublishFailed,
+            _ => Cause::NoRedrive,
+        }
+    }
+
+    /// `is_shared`: whoever had this copy before is still running.
+    pub fn taken(&mut self, is_shared: bool) {
+        // Poison that comes round again without having reached the bus fails in the code.
+        self.doomed |= self.poison && self.attempt == Attempt::None;
+        self.attempt = Attempt::None;
+        self.publisher = 0;
+        self.is_interrupted = false;
+        if is_shared {
+            self.latent = Some(Cause::VisibilityExpired);
+        }
+    }
+
+    /// `is_by_target`: the refusal came from where the event is meant to go, not from a dead-letter queue.
+    pub fn refused(&mut self, why: Refusal, inside_reply: bool, is_by_target: bool) {
+        self.attempt = Attempt::Refused { why, inside_reply };
+        // An event that was made well formed is malformed only by the caller's doing.
+        let is_garbled = why == Refusal::Malformed && !self.poison;
+        self.mistake =
+            why.own_mistake().or(is_garbled.then_some(Cause::InvalidRequest)).or(self.mistake);
+        self.doomed |= why.is_permanent() && is_by_target;
+        if why == Refusal::TooLarge && !self.doomed {
+            self.mistake = Some(Cause::TooLarge);
+        }
+    }
+
+    pub fn reply_lost(&mut self, to: Target, why: Silence) {
+        match (to, why) {
+            (Target::Bus, Silence::LostAck) => self.suspect(Cause::LostAck),
+            // The socket of a process that dies closes before its death is known.
+            (Target::Bus, Silence::GaveUp) if self.is_interrupted => self.suspect(Cause::Crash),
+            (Target::Bus, Silence::GaveUp) => self.suspect(Cause::PublishTimedOut),
+            // The ending says how it died, and a second send to a queue shows for itself.
+            _ => {}
+        }
+    }
+
+    pub fn not_deleted(&mut self, why: Option<Refusal>) {
+        self.suspect(match why {
+            None => Cause::Redelivered,
+            Some(Refusal::ReceiptExpired) => Cause::VisibilityExpired,
+            Some(_) => Cause::DeleteFailed,
+        });
+    }
+
+    /// Its holder ended without acknowledging it.
+    pub fn dropped(&mut self, how: Ending) {
+        self.suspect(match how {
+            Ending::TimedOut => Cause::InvocationTimedOut,
+            Ending::Killed | Ending::Panicked => Cause::Crash,
+            _ => Cause::BatchRetried,
+        });
+    }
+
+    fn suspect(&mut self, cause: Cause) {
+        if self.deliveries > 0 {
+            self.hazard.get_or_insert(cause);
+        }
+    }
+
+    /// The cause of the delivery, if it is a duplicate.
+    pub fn accepted(&mut self, at: Millis, by: Who, rank: u32) -> Option<Cause> {
+        let is_same_hand = std::mem::replace(&mut self.publisher, by.instance) == by.instance;
+        self.attempt = Attempt::Passed;
+        self.deliveries = self.deliveries.saturating_add(1);
+        self.last_at = at;
+        if self.deliveries == 1 {
+            (self.first_at, self.rank) = (at, rank);
+            return None;
+        }
+        let twice = is_same_hand.then_some(Cause::PublishedTwice);
+        Some(self.hazard.take().or(self.latent).or(twice).unwrap_or(Cause::NotDeleted))
+    }
+
+    /// A copy has gone, which is the event's fate unless another is left or it is delivered.
+    pub fn removed(&mut self, how: Removal, exit: Exit) {
+        let is_handover = how == Removal::Passed
+            || (self.attempt == Attempt::Passed
+                && matches!(how, Removal::Deleted | Removal::BatchDeleted | Removal::Acknowledged));
+        // A copy that has been published and let go cannot be the one that is published next.
+        if is_handover && self.deliveries > 0 {
+            self.latent.get_or_insert(Cause::SentTwice);
+        }
+        // If what it was handed to has lost it already, that is the loss.
+        if !is_handover || self.exit.is_none() {
+            self.exit = Some(exit);
+        }
+    }
+
+    /// The fate and the cause of an event whose last copy goes in this way.
+    pub fn fate_after(&self, how: Removal) -> (Measure, Cause) {
+        let cause = match how {
+            Removal::Expired => return (Measure::AgedOut, Cause::RetentionExpired),
+            Removal::TooOld => {
+                return (Measure::AgedOut, self.mistake.unwrap_or(Cause::MaxAgeExceeded));
+            }
+            Removal::Exhausted => self.mistake.unwrap_or(Cause::RetriesExhausted),
+            Removal::Unsaved => Cause::DeadLetterWriteFailed,
+            Removal::Dropped => self.why_unsent(),
+            Removal::Oversized => Cause::TooLarge,
+            Removal::Crashed => Cause::ProducerCrashed,
+            Removal::Purged => Cause::Purged,
+            Removal::Deleted | Removal::BatchDeleted | Removal::Acknowledged | Removal::Passed => {
+                self.why_let_go(how)
+            }
+        };
+        (Measure::Lost, cause)
+    }
+
+    fn why_unsent(&self) -> Cause {
+        match self.attempt {
+            Attempt::Refused { why: Refusal::TooLarge, .. } => Cause::TooLarge,
+            Attempt::Refused { inside_reply: false, .. } => {
+                self.mistake.unwrap_or(Cause::ProducerDropped)
+            }
+            _ => self.why_let_go(Removal::Dropped),
+        }
+    }
+
+    fn why_let_go(&self, how: Removal) -> Cause {
+        match (self.attempt, how) {
+            (Attempt::ReportIgnored, _) => Cause::ReportIgnored,
+            (Attempt::Refused { why: Refusal::Deduplicated, .. }, _) => Cause::Deduplicated,
+            (Attempt::Refused { inside_reply: true, .. }, _) => Cause::BatchEntryIgnored,
+            (Attempt::Refused { .. }, Removal::Deleted | Removal::BatchDeleted) => {
+                Cause::DeletedAfterFailure
+            }
+            (Attempt::Refused { .. }, _) => Cause::ErrorSwallowed,
+            (_, Removal::Deleted | Removal::BatchDeleted) => Cause::DeletedBeforePublish,
+            _ => Cause::NeverPublished,
+        }
+    }
+}

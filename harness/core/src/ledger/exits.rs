@@ -1,0 +1,165 @@
+//! How copies go, and why: the bookkeeping behind an event's fate when it is not delivered.
+
+use super::event_state::{Attempt, Exit};
+use super::story::Step;
+use super::{Copy, Ledger};
+use crate::facts::{Cause, CopyId, EventId, Measure, Removal};
+use crate::pipeline::{ActorId, PlaceId, PlaceKind};
+use crate::time::Millis;
+
+impl Ledger {
+    pub(super) fn remove(&mut self, id: CopyId, how: Removal, by: Option<ActorId>) {
+        let Some(copy) = self.leave(id) else { return };
+        let mut step = Step::Removed { place: id.place, how, by };
+        for &event in &copy.events {
+            let (fate, cause, culprit) = match how {
+                Removal::Expired => {
+                    let (cause, culprit) = self.why_expired(event, id.place, &copy);
+                    (Measure::AgedOut, cause, culprit)
+                }
+                _ => {
+                    let how = self.as_it_was(event, how);
+                    let state = &self.states[event as usize];
+                    let (fate, cause) = state.fate_after(how);
+                    if how == Removal::Dropped {
+                        let is_refused = cause == Cause::ProducerDropped;
+                        step = if is_refused {
+                            Step::Removed { place: id.place, how, by }
+                        } else {
+                            Step::NeverStored
+                        };
+                    }
+                    (fate, cause, by)
+                }
+            };
+            let exit = Exit { fate, cause, place: id.place, by: culprit, at: self.now };
+            self.states[event as usize].removed(how, exit);
+        }
+        if how != Removal::Passed {
+            self.tell(&copy.events, step);
+        }
+    }
+
+    /// A producer that is killed long after its last try at an event had dropped it already.
+    fn as_it_was(&self, event: EventId, how: Removal) -> Removal {
+        if how != Removal::Crashed || !self.pipeline.own_code.contains(&ActorId::PRODUCER) {
+            return how;
+        }
+        let tries = self.lines(event).filter(|line| matches!(line.step, Step::Refused { .. }));
+        let is_abandoned =
+            tries.map(|line| line.last_at).max().is_some_and(|at| at + self.patience < self.now);
+        if is_abandoned || self.states[event as usize].attempt.is_deduplicated() {
+            Removal::Dropped
+        } else {
+            how
+        }
+    }
+
+    fn why_expired(&self, event: EventId, place: PlaceId, copy: &Copy) -> (Cause, Option<ActorId>) {
+        match self.pipeline.place(place) {
+            stream if stream.kind == PlaceKind::Stream => {
+                (self.states[event as usize].mistake.unwrap_or(Cause::StreamExpired), None)
+            }
+            // A redrive could not have saved it either.
+            queue if queue.is_resting() && self.is_outlasted(event, copy) => {
+                (Cause::RetentionExpired, None)
+            }
+            _ => self.why_left(event, place, copy, Cause::RetentionExpired),
+        }
+    }
+
+    /// Why `copy` was left lying in `place`, and the reader to blame if there is one. The cause is
+    /// `otherwise` if the event was being retried in good faith.
+    pub(super) fn why_left(
+        &self,
+        event: EventId,
+        place: PlaceId,
+        copy: &Copy,
+        otherwise: Cause,
+    ) -> (Cause, Option<ActorId>) {
+        let (state, here) = (&self.states[event as usize], self.pipeline.place(place));
+        if let Some((cause, reader)) =
+            self.readers.neglect(&self.pipeline, place, copy.visible_at, self.now)
+        {
+            return (cause, Some(reader));
+        }
+        // Code that sends an event round again makes a new copy, which may never be taken itself.
+        let was_taken = || {
+            self.lines(event)
+                .any(|line| matches!(line.step, Step::Taken { place: from, .. } if from == place))
+        };
+        let cause = match here.kind {
+            _ if here.is_resting() => Cause::NoRedrive,
+            PlaceKind::Producer { .. } if state.doomed => Cause::TooLarge,
+            PlaceKind::Producer { .. } => otherwise,
+            _ if self.readers.is_untouched_since(place, copy.arrived_at) && !was_taken() => {
+                Cause::NeverDrained
+            }
+            _ => state.mistake.or(state.doomed.then_some(Cause::PoisonLooped)).unwrap_or(otherwise),
+        };
+        (cause, None)
+    }
+
+    /// A pointer is a copy only while the stream has its records.
+    pub(super) fn trim(&mut self, event: EventId, stream: PlaceId) {
+        for id in self.pointers.remove(&event).unwrap_or_default() {
+            let Some(copy) = self.copies.get_mut(&id).filter(|copy| copy.events.contains(&event))
+            else {
+                continue;
+            };
+            copy.events.retain(|named| *named != event);
+            self.unsettled -=
+                u64::from(copy.events.is_empty() && !self.pipeline.place(id.place).is_resting());
+            let (fate, cause) = (Measure::AgedOut, Cause::PointerExpired);
+            self.states[event as usize].exit =
+                Some(Exit { fate, cause, place: stream, by: None, at: self.now });
+            self.tell(&[event], Step::Trimmed { stream });
+        }
+    }
+
+    /// Whether an outage parked `event`, and still lasts when `copy` expires. Nobody could then
+    /// have redriven it in time.
+    fn is_outlasted(&self, event: EventId, copy: &Copy) -> bool {
+        let state = &self.states[event as usize];
+        let takes = self.lines(event).filter_map(|line| match line.step {
+            Step::Taken { by, .. } => Some((line.last_at, self.readers.reader(by)?)),
+            _ => None,
+        });
+        let Some((taken_at, reader)) = takes.max_by_key(|(at, _)| *at) else { return false };
+        // The outage may have begun while a reader had the event, and not its last reader.
+        let refusals = self.lines(event).filter_map(|line| match line.step {
+            Step::Refused { by, to, .. } => {
+                Some((line.last_at, self.readers.reader(by).filter(|reader| reader.target == to)?))
+            }
+            _ => None,
+        });
+        let until = refusals
+            .chain([(taken_at, reader)])
+            .map(|(time, reader)| self.disruptions.refused_until(reader.actor, reader.target, time))
+            .max();
+
+        state.deliveries == 0
+            && !state.doomed
+            && copy.expires_at.zip(until).is_some_and(|(expiry, until)| expiry <= until)
+    }
+
+    /// The parked copies that expire before the outage that parked them ends, the earliest first.
+    pub fn outlasted_copies(&self) -> Vec<(Millis, CopyId)> {
+        let parked = self.copies.iter().filter(|(id, copy)| {
+            self.pipeline.place(id.place).is_resting() && copy.pointer.is_none()
+        });
+        let outlasted = parked
+            .filter(|(_, copy)| copy.events.iter().any(|event| self.is_outlasted(*event, copy)));
+        let mut expiries: Vec<_> = outlasted
+            .filter_map(|(id, copy)| Some((copy.expires_at?.max(self.now), *id)))
+            .collect();
+        expiries.sort_unstable();
+        expiries
+    }
+}
+
+impl Attempt {
+    fn is_deduplicated(self) -> bool {
+        matches!(self, Self::Refused { why: crate::facts::Refusal::Deduplicated, .. })
+    }
+}

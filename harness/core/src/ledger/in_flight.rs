@@ -1,0 +1,102 @@
+//! What each invocation or pod has been given, so that what befalls it goes into those events' stories.
+
+use super::Ledger;
+use super::event_state::Attempt;
+use super::story::Step;
+use crate::facts::{CopyId, Ending, EventId, Events, Refusal, Who};
+use crate::pipeline::{PlaceId, PlaceKind};
+
+/// A worker lives long, and most of what it was given is gone. Past this many, that is forgotten.
+const MOST_KEPT: usize = 256;
+
+impl Ledger {
+    /// `is_news`: whether no other fact tells this step of the story.
+    pub(super) fn take(&mut self, id: CopyId, by: Who, is_news: bool) {
+        let Some(copy) = self.copies.get_mut(&id) else { return };
+        let is_shared = self.in_flight.contains_key(&copy.holder);
+        let events = copy.events.clone();
+        if let Some(hand) = self.in_flight.get_mut(&by.instance) {
+            if std::mem::replace(&mut copy.holder, by.instance) != by.instance {
+                hand.extend(events.iter().map(|event| (id, *event)));
+            }
+            if hand.len() == hand.capacity() && hand.len() > MOST_KEPT {
+                hand.retain(|(id, _)| {
+                    self.copies.get(id).is_some_and(|copy| copy.holder == by.instance)
+                });
+                hand.reserve(hand.len());
+            }
+        }
+        self.each(&events, |state| state.taken(is_shared));
+        if is_news {
+            self.tell(&events, Step::Taken { place: id.place, by: by.actor });
+        }
+    }
+
+    /// The events of `who` whose copies are still there, and those that it has only just deleted
+    /// without passing them on.
+    fn in_hand(&self, who: Who) -> impl Iterator<Item = (CopyId, EventId)> {
+        let hand = self.in_flight.get(&who.instance).into_iter().flatten().copied();
+        hand.filter(|(id, event)| match self.copies.get(id) {
+            Some(copy) => copy.events.contains(event),
+            None => {
+                let state = &self.states[*event as usize];
+                let is_recent = state.exit.is_some_and(|exit| exit.at + self.patience >= self.now);
+                is_recent && state.deliveries == 0 && state.attempt != Attempt::Passed
+            }
+        })
+    }
+
+    pub(super) fn signal(&mut self, who: Who) {
+        let events: Events = match self.readers.reader(who.actor) {
+            Some(_) => self.in_hand(who).map(|(_, event)| event).collect(),
+            None => {
+                let unsent = self.copies.keys().filter(|id| id.place == PlaceId::PRODUCER);
+                unsent.map(|id| id.serial as EventId).collect()
+            }
+        };
+        self.each(&events, |state| state.is_interrupted = true);
+        self.tell(&events, Step::Signalled { by: who.actor });
+    }
+
+    pub(super) fn end(&mut self, who: Who, how: Ending) {
+        if how != Ending::Succeeded {
+            for (id, event) in self.in_hand(who).collect::<Vec<_>>() {
+                let state = &mut self.states[event as usize];
+                // After a report, a queue's other messages are deleted; a stream's are sent again.
+                let comes_back =
+                    how.is_error() || self.pipeline.place(id.place).kind == PlaceKind::Stream;
+                if comes_back {
+                    state.dropped(how);
+                }
+                if comes_back || state.attempt == Attempt::None {
+                    self.tell(&[event], Step::Ended { by: who.actor, how });
+                }
+            }
+        }
+        self.in_flight.remove(&who.instance);
+    }
+
+    /// A delete had no effect. If its handle or its queue was wrong, it was meant for what the
+    /// caller holds and has finished with.
+    pub(super) fn not_deleted(
+        &mut self,
+        id: Option<CopyId>,
+        by: Who,
+        why: Option<Refusal>,
+        error: Option<std::sync::Arc<str>>,
+    ) {
+        let events: Events = match id.and_then(|id| self.copies.get(&id)) {
+            Some(copy) => copy.events.clone(),
+            None if error.is_none() => return,
+            None => {
+                let is_meant = |(held, event): &(CopyId, EventId)| match id {
+                    Some(id) => id.serial == held.serial,
+                    None => self.states[*event as usize].attempt == Attempt::Passed,
+                };
+                self.in_hand(by).filter(is_meant).map(|(_, event)| event).collect()
+            }
+        };
+        self.each(&events, |state| state.not_deleted(why));
+        self.tell_with(&events, Step::NotDeleted { by: by.actor, why }, error);
+    }
+}

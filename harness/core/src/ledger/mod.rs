@@ -1,0 +1,390 @@
+//! The ledger folds facts as they come, and at the end accounts for every event.
+//!
+//! It is told what the bus and the queues saw, never what the code under test says that it did.
+//! Its memory follows the number of events and of live copies, not the number of calls.
+
+mod account;
+mod alarms;
+mod attributes;
+mod disruptions;
+mod event_state;
+mod exits;
+mod in_flight;
+mod meters;
+mod narrative;
+mod readers;
+mod story;
+#[cfg(test)]
+mod tests;
+mod timeline;
+mod trial;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+pub use account::{Account, Evidence};
+pub use narrative::{Clues, Node};
+pub use timeline::{Reading, Timeline};
+
+use crate::facts::{Cause, CopyId, EventId, Events, Fact, Flaw, Measure, Pointed, Who};
+use crate::faults::PoisonKind;
+use crate::pipeline::{ActorId, Pipeline, PlaceId, PlaceKind, QueueRole, Target};
+use crate::scenario::spec::Spec;
+use crate::time::Millis;
+use account::Tally;
+use alarms::Alarms;
+use attributes::Attributes;
+use disruptions::Disruptions;
+use event_state::{Attempt, EventState};
+use meters::Meters;
+use readers::Readers;
+use story::{Line, Step, Stories};
+
+/// A copy that exists now.
+#[derive(Debug)]
+struct Copy {
+    events: Events,
+    pointer: Option<Box<Pointed>>,
+    /// Why it is in this place, if that is a dead-letter queue.
+    entry: Cause,
+    arrived_at: Millis,
+    /// When its delay or its visibility timeout ends.
+    visible_at: Millis,
+    expires_at: Option<Millis>,
+    /// The instance that last had it.
+    holder: u32,
+}
+
+#[derive(Debug)]
+pub struct Ledger {
+    pipeline: Arc<Pipeline>,
+    now: Millis,
+    states: Vec<EventState>,
+    /// Kept densely, since a hash table is half empty just after it has grown.
+    copies: IndexMap<CopyId, Copy, FxBuildHasher>,
+    /// The pointers that name each event.
+    pointers: FxHashMap<EventId, Vec<CopyId>>,
+    /// The copies that each living instance has been given.
+    in_flight: FxHashMap<u32, Vec<(CopyId, EventId)>>,
+    patience: Millis,
+    /// Events not yet made, and copies outside resting queues.
+    unsettled: u64,
+    first_deliveries: u32,
+    first_exit: Option<Millis>,
+    has_hit: Vec<bool>,
+    /// The events that each poison fault chose, and its kind, by the fault's index.
+    poisoned: FxHashMap<usize, (PoisonKind, Vec<EventId>)>,
+    /// Duplicates that a second receive caused, which only the end of the run can explain.
+    overlaps: BTreeMap<(EventId, ActorId), u64>,
+    disruptions: Disruptions,
+    readers: Readers,
+    attributes: Attributes,
+    stories: Stories,
+    tally: Tally,
+    meters: Meters,
+    alarms: Alarms,
+}
+
+impl Ledger {
+    pub fn new(spec: &Spec, pipeline: Arc<Pipeline>) -> Self {
+        Self {
+            now: 0,
+            states: Vec::new(),
+            copies: IndexMap::default(),
+            pointers: FxHashMap::default(),
+            in_flight: FxHashMap::default(),
+            patience: spec.patience.0,
+            unsettled: spec.event_count(),
+            first_deliveries: 0,
+            first_exit: None,
+            has_hit: vec![false; spec.faults.len()],
+            poisoned: spec
+                .poisons()
+                .map(|(fault, poison)| (fault, (poison.kind, Vec::new())))
+                .collect(),
+            overlaps: BTreeMap::new(),
+            disruptions: Disruptions::new(spec, &pipeline),
+            readers: Readers::new(spec, &pipeline),
+            attributes: Attributes::default(),
+            stories: Stories::default(),
+            tally: Tally::default(),
+            meters: Meters::new(pipeline.clone()),
+            alarms: Alarms::new(spec, &pipeline),
+            pipeline,
+        }
+    }
+
+    /// Whether every event has been made, and no copy is left that anything would read.
+    pub fn is_settled(&self) -> bool {
+        self.unsettled == 0
+    }
+
+    /// The time of the last fact, the events made and the events delivered.
+    pub fn progress(&self) -> (Millis, usize, u32) {
+        (self.now, self.states.len(), self.first_deliveries)
+    }
+
+    pub fn fold(&mut self, at: Millis, fact: Fact) {
+        self.now = at;
+        self.alarms.fold(at, &fact);
+        self.meters.fold(at, &fact);
+        self.readers.fold(at, &fact);
+        match fact {
+            Fact::Produced { event, key, poison } => {
+                assert_eq!(event as usize, self.states.len(), "events are made in order");
+                self.states.push(EventState::new(at, key, poison.is_some()));
+                if let Some((_, events)) =
+                    poison.and_then(|fault| self.poisoned.get_mut(&fault.into()))
+                {
+                    events.push(event);
+                }
+                self.unsettled -= 1;
+            }
+            Fact::Stored { copy: id, events, pointer, attributes, by, visible_at, expires_at } => {
+                let (pointer, entry) = (pointer.map(Box::new), Cause::NoRedrive);
+                let copy = Copy {
+                    events,
+                    pointer,
+                    entry,
+                    arrived_at: at,
+                    visible_at: visible_at.max(at),
+                    expires_at,
+                    holder: 0,
+                };
+                let events = copy.events.clone();
+                self.store(id, copy, by);
+                attributes.inspect(|names| self.compare_attributes(id.place, &events, names, by));
+            }
+            Fact::Received { copy, by, hidden_until } => {
+                self.hide(copy, hidden_until);
+                self.take(copy, by, true);
+            }
+            Fact::Hidden { copy, until } => self.hide(copy, until),
+            Fact::Moved { copy, to, expires_at } => {
+                let Some(mut moved) = self.leave(copy) else { return };
+                self.tell(&moved.events, Step::Moved { from: copy.place, to });
+                moved
+                    .events
+                    .iter()
+                    .for_each(|event| self.attributes.follow(*event, copy.place, to));
+                let mistake =
+                    moved.events.first().and_then(|event| self.states[*event as usize].mistake);
+                moved.entry = mistake.unwrap_or(Cause::MaxReceives);
+                moved.arrived_at = at;
+                moved.visible_at = at;
+                moved.expires_at = Some(expires_at);
+                self.enter(CopyId { place: to, ..copy }, moved, None);
+            }
+            Fact::Removed { copy, how, by } => self.remove(copy, how, by),
+            Fact::Trimmed { event, stream } => self.trim(event, stream),
+            Fact::Accepted { event, by } => self.accept(event, by),
+            Fact::Mangled { events, by, to, flaw } => self.mangle(&events, by, to, flaw),
+            Fact::Refused { events, by, to, why, inside_reply, error } => {
+                let is_by_target =
+                    self.readers.reader(by.actor).is_none_or(|reader| reader.target == to);
+                self.each(&events, |state| state.refused(why, inside_reply, is_by_target));
+                self.tell_with(&events, Step::Refused { by: by.actor, to, why }, error);
+            }
+            Fact::ReplyLost { events, by, to, why, .. } => {
+                self.each(&events, |state| state.reply_lost(to, why));
+                self.tell(&events, Step::ReplyLost { by: by.actor, why });
+            }
+            Fact::NotDeleted { copy, by, why, error } => self.not_deleted(copy, by, why, error),
+            Fact::Invoked { who, copies, .. } => {
+                self.in_flight.insert(who.instance, Vec::new());
+                for copy in copies {
+                    // The receive has told this part of a message's story.
+                    self.take(copy, who, self.pipeline.place(copy.place).queue().is_none());
+                }
+            }
+            Fact::Started { who } => drop(self.in_flight.insert(who.instance, Vec::new())),
+            Fact::Ended { who, how } => self.end(who, how),
+            Fact::Signalled { who } => self.signal(who),
+            Fact::ReportIgnored { copy } => {
+                let events = self.events_of(copy);
+                self.each(&events, |state| state.attempt = Attempt::ReportIgnored);
+                self.tell(&events, Step::ReportIgnored);
+            }
+            Fact::Exited { who } => {
+                self.first_exit.get_or_insert(at);
+                self.tally.add(Measure::Exits, Cause::WorkerExited, None, None, Some(who.actor))
+            }
+            Fact::QueueSet { place, name, role } => self.set_queue(place, &name, role),
+            Fact::FaultHit { fault } => {
+                self.has_hit[fault] = true;
+                self.disruptions.note_hit(fault, at);
+            }
+            Fact::PollFailed { .. } | Fact::BusRequest { .. } | Fact::SqsRequests { .. } => {}
+        }
+    }
+
+    fn set_queue(&mut self, place: PlaceId, name: &str, role: QueueRole) {
+        let old = self.pipeline.places.get(place.index()).and_then(|it| it.queue()).unwrap_or(role);
+        Arc::make_mut(&mut self.pipeline).set_queue(place, name, role);
+
+        let shift = |expiry: Millis| (expiry + role.retention).saturating_sub(old.retention);
+        for (_, copy) in self.copies.iter_mut().filter(|(id, _)| id.place == place) {
+            copy.expires_at = copy.expires_at.map(shift);
+            self.unsettled += u64::from(old.resting && !role.resting && !copy.events.is_empty());
+        }
+        self.meters.set_queue(self.pipeline.clone(), place, shift);
+    }
+
+    fn events_of(&self, copy: CopyId) -> Events {
+        self.copies.get(&copy).map(|copy| copy.events.clone()).unwrap_or_default()
+    }
+
+    fn each(&mut self, events: &[EventId], change: impl Fn(&mut EventState)) {
+        events.iter().for_each(|event| change(&mut self.states[*event as usize]));
+    }
+
+    fn tell(&mut self, events: &[EventId], step: Step) {
+        for event in events {
+            self.stories.add(&mut self.states[*event as usize].story, self.now, step);
+        }
+    }
+
+    /// [`Ledger::tell`], with the service's own words for what went wrong.
+    fn tell_with(&mut self, events: &[EventId], step: Step, error: Option<Arc<str>>) {
+        self.tell(events, step);
+        if let Some(error) = error {
+            events.iter().for_each(|event| {
+                self.stories.explain(self.states[*event as usize].story, step, &error)
+            });
+        }
+    }
+
+    /// The story of `event`, the latest line first.
+    fn lines(&self, event: EventId) -> impl Iterator<Item = Line> {
+        self.stories.lines(self.states[event as usize].story)
+    }
+
+    fn hide(&mut self, id: CopyId, until: Millis) {
+        self.copies.entry(id).and_modify(|copy| copy.visible_at = until);
+    }
+
+    fn compare_attributes(
+        &mut self,
+        queue: PlaceId,
+        events: &[EventId],
+        names: &Arc<[String]>,
+        by: Option<Who>,
+    ) {
+        let actor = by.map(|who| who.actor);
+        for &event in events {
+            if let Some(name) = self.attributes.arrive(event, queue, names) {
+                self.tally.add(
+                    Measure::Stripped,
+                    Cause::AttributesDropped,
+                    Some(event),
+                    Some(queue),
+                    actor,
+                );
+                self.tally.dropped_attribute.get_or_insert(name);
+                self.tell(
+                    &[event],
+                    Step::Stripped { place: queue, by: actor.unwrap_or(ActorId::PRODUCER) },
+                );
+            }
+        }
+    }
+
+    fn store(&mut self, id: CopyId, mut copy: Copy, by: Option<Who>) {
+        let actor = by.map(|who| who.actor);
+        let step = Step::Stored {
+            place: id.place,
+            by: actor.unwrap_or(ActorId::PRODUCER),
+            pointer: copy.pointer.is_some(),
+        };
+        // Everything passes through the producer's hands, which is not worth a line.
+        let is_news = self.pipeline.place(id.place).kind != PlaceKind::Producer { spool: false };
+        for event in &copy.events {
+            let state = &mut self.states[*event as usize];
+            if id.place != PlaceId::PRODUCER {
+                copy.entry = state.stored(by);
+            }
+            if is_news && self.stories.add(&mut state.story, self.now, step) > 1 {
+                state.latent = Some(Cause::SentTwice);
+            }
+        }
+        self.enter(id, copy, actor);
+    }
+
+    fn enter(&mut self, id: CopyId, copy: Copy, by: Option<ActorId>) {
+        let place = self.pipeline.place(id.place);
+        self.meters.enter(id.place, copy.expires_at, copy.events.first().copied());
+        self.unsettled += u64::from(!place.is_resting() && !copy.events.is_empty());
+        for &event in &copy.events {
+            if copy.pointer.is_some() {
+                self.pointers.entry(event).or_default().push(id);
+            }
+            let state = &mut self.states[event as usize];
+            if place.is_dead_letter() && !std::mem::replace(&mut state.dead_lettered, true) {
+                let healthy = (!state.poison).then_some(Measure::HealthyDeadLettered);
+                for measure in [Measure::DeadLettered].into_iter().chain(healthy) {
+                    self.tally.add(measure, copy.entry, Some(event), Some(id.place), by);
+                }
+            }
+        }
+        self.copies.insert(id, copy);
+    }
+
+    fn leave(&mut self, id: CopyId) -> Option<Copy> {
+        let copy = self.copies.swap_remove(&id)?;
+        self.meters.leave(id.place, copy.expires_at);
+        self.meters.note_headroom(id.place, &copy, self.now);
+        self.unsettled -=
+            u64::from(!self.pipeline.place(id.place).is_resting() && !copy.events.is_empty());
+        Some(copy)
+    }
+
+    fn accept(&mut self, event: EventId, by: Who) {
+        let state = &mut self.states[event as usize];
+        match state.accepted(self.now, by, self.first_deliveries) {
+            Some(Cause::VisibilityExpired) => {
+                *self.overlaps.entry((event, by.actor)).or_default() += 1
+            }
+            Some(cause) => {
+                // What was received only once was not in a queue twice.
+                let takes = self.lines(event).filter(
+                    |line| matches!(line.step, Step::Taken { by: taker, .. } if taker == by.actor),
+                );
+                let takes: u32 = takes.map(|line| line.count).sum();
+                let published_before = Step::Accepted { by: by.actor };
+                let is_own_repeat = cause == Cause::SentTwice
+                    && takes == 1
+                    && self.lines(event).any(|line| line.step == published_before);
+                let cause = if is_own_repeat { Cause::PublishedTwice } else { cause };
+                self.tally.add(Measure::Duplicates, cause, Some(event), None, Some(by.actor))
+            }
+            None => {
+                self.first_deliveries += 1;
+                self.meters.delivered();
+            }
+        }
+        self.tell(&[event], Step::Accepted { by: by.actor });
+    }
+
+    fn mangle(&mut self, events: &[EventId], by: Who, to: Target, flaw: Flaw) {
+        let cause = if matches!(flaw, Flaw::NoId { .. }) {
+            Cause::IdMissing
+        } else {
+            Cause::PayloadChanged
+        };
+        self.each(events, |state| state.mangled = Some(cause));
+        self.tell(events, Step::Mangled { by: by.actor, to });
+        if to == Target::Bus {
+            self.tally.add(
+                Measure::Unexpected,
+                cause,
+                events.first().copied(),
+                None,
+                Some(by.actor),
+            );
+            self.tally.flaws.entry(cause).or_insert(flaw);
+        }
+    }
+}

@@ -1,0 +1,290 @@
+//! What a closed account can tell of single events: their fates, stories and ways.
+
+use std::collections::BTreeMap;
+
+use smallvec::SmallVec;
+
+use super::event_state::{EventState, Exit};
+use super::readers::FailedPolls;
+use super::story::Step;
+use super::{Account, Ledger, story};
+use crate::facts::{Cause, Ending, EventId, Measure, Refusal};
+use crate::faults::{PoisonKind, Window};
+use crate::pipeline::{ActorId, PlaceId, PlaceKind};
+use crate::time::{Millis, spell};
+
+/// A stop on an event's way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Node {
+    Actor(ActorId),
+    Place(PlaceId),
+    Bus,
+}
+
+/// The time from an event's first arrival in a place to the last that happened to it there.
+pub(super) struct Stay {
+    pub place: PlaceId,
+    pub from: Millis,
+    until: Millis,
+}
+
+/// What one event's story says about which fix can help.
+#[derive(Debug, Default)]
+pub struct Clues {
+    pub poison: Option<PoisonKind>,
+    /// The places that it lay in, in order.
+    pub way: Vec<PlaceId>,
+    /// Who last took it.
+    pub last_reader: Option<ActorId>,
+    /// A service's own words for the last call about it that it refused.
+    pub error: Option<String>,
+    /// Its function reported other items of its batch as failed.
+    pub has_failed_neighbour: bool,
+    /// The reader of its last place that was paused, or whose polls failed, while it lay there.
+    pub paused: Option<ActorId>,
+    pub is_unreachable: bool,
+    /// The longest that a pause kept it waiting there.
+    pub paused_for: Millis,
+    /// Its last reader received it, lived, and never sent it anywhere.
+    pub is_never_sent: bool,
+}
+
+impl Account {
+    /// The event with the most to tell, for a finding that is about no event in particular.
+    pub fn most_eventful(&self) -> Option<EventId> {
+        let lines = |state: &EventState| self.ledger.stories.lines(state.story).count();
+        Self::states(&self.ledger)
+            .rev()
+            .max_by_key(|(_, state)| lines(state))
+            .map(|(event, _)| event)
+    }
+
+    /// An event's fate. Delivery, for one that was never made.
+    pub fn fate(&self, event: EventId) -> Measure {
+        self.exit(event).map_or(Measure::Delivered, |exit| exit.fate)
+    }
+
+    /// What happened to `event`, and when, from its making to its fate.
+    pub fn story(&self, event: EventId) -> Vec<(Millis, String)> {
+        let Ledger { pipeline, stories, states, .. } = &self.ledger;
+        let Some(state) = states.get(event as usize) else { return Vec::new() };
+        let mut story: Vec<_> =
+            stories.lines(state.story).map(|line| (line.first_at, line.words(pipeline))).collect();
+        let poison = if state.poison { ", as poison" } else { "" };
+        story.reverse();
+        story.extend(self.waits(event));
+        story.sort_by_key(|(at, _)| *at);
+        story.insert(
+            0,
+            (state.made_at, format!("event {event} was made with key {}{poison}", state.key)),
+        );
+        if let Some(Exit { fate, place, at, cause, by }) = self.exit(event) {
+            let place = &pipeline.place(place).name;
+            let at = story.last().map_or(at, |(last, _)| at.max(*last));
+            let neglect = match cause {
+                Cause::CallHung => Some("was still waiting for that reply".into()),
+                Cause::StoppedPolling => {
+                    Some(format!("was still running, and had stopped polling {place}"))
+                }
+                _ => None,
+            };
+            story.extend(neglect.zip(by).map(|(what, reader): (String, _)| {
+                (at, format!("{} {what}", pipeline.actor(reader)))
+            }));
+            story.push((
+                at,
+                match fate {
+                    Measure::Parked => format!("it is parked in {place}"),
+                    Measure::Stuck => format!("the drill ended with it stuck in {place}"),
+                    Measure::AgedOut => "no copy is left: it has aged out".into(),
+                    _ => "no copy is left: it is lost".into(),
+                },
+            ));
+        }
+        story
+    }
+
+    /// Each place that `event` lay in, in order.
+    pub(super) fn stays(&self, event: EventId) -> Vec<Stay> {
+        let mut lines: Vec<_> = self.ledger.lines(event).collect();
+        lines.reverse();
+        let mut stays = Vec::<Stay>::new();
+        for line in lines {
+            let (left, entered) = match line.step {
+                Step::Stored { place, .. } => (None, Some(place)),
+                Step::Moved { from, to } => (Some(from), Some(to)),
+                Step::Taken { place, .. } | Step::Removed { place, .. } => (Some(place), None),
+                _ => continue,
+            };
+            for stay in stays.iter_mut().filter(|stay| Some(stay.place) == left) {
+                stay.until = stay.until.max(line.last_at);
+            }
+            if let Some(place) =
+                entered.filter(|place| stays.iter().all(|stay| stay.place != *place))
+            {
+                stays.push(Stay { place, from: line.first_at, until: line.first_at });
+            }
+        }
+        if let Some(exit) = self.exit(event) {
+            stays
+                .iter_mut()
+                .filter(|stay| stay.place == exit.place)
+                .for_each(|stay| stay.until = stay.until.max(exit.at));
+        }
+        stays
+    }
+
+    /// The failed polls that may have kept `event` waiting during `stay`. If its reader is to blame for
+    /// its fate, those from before it came count too: the last may be what stopped the reader.
+    fn failed_polls(
+        &self,
+        event: EventId,
+        stay: &Stay,
+    ) -> impl Iterator<Item = (ActorId, &FailedPolls)> {
+        use Cause::*;
+        let is_neglected = self.exit(event).is_some_and(|exit| {
+            exit.place == stay.place
+                && matches!(exit.cause, CallHung | StoppedPolling | NoSuchQueue | InvalidRequest)
+        });
+        let readers = &self.ledger.readers;
+        let all = readers
+            .of(stay.place)
+            .flat_map(|reader| readers.failed_polls(reader).map(|polls| (reader.actor, polls)));
+        all.filter(move |(_, polls)| {
+            polls.first_at <= stay.until && (is_neglected || polls.last_at >= stay.from)
+        })
+    }
+
+    fn pauses(&self, stay: &Stay) -> impl Iterator<Item = (ActorId, Window)> {
+        let Ledger { readers, disruptions, .. } = &self.ledger;
+        let all = readers.of(stay.place).flat_map(|reader| {
+            disruptions.pauses_of(reader.actor).map(|pause| (reader.actor, pause))
+        });
+        all.filter(|(_, pause)| {
+            pause.start < stay.until && pause.end.is_none_or(|end| end > stay.from)
+        })
+    }
+
+    /// The lines of a story that are about its readers: calls that carried no event, and pauses.
+    fn waits(&self, event: EventId) -> Vec<(Millis, String)> {
+        let pipeline = &self.ledger.pipeline;
+
+        let mut lines = Vec::new();
+        for stay in self.stays(event) {
+            for (reader, polls) in self.failed_polls(event, &stay) {
+                let queue = if polls.why == Refusal::NoSuchQueue {
+                    "another queue"
+                } else {
+                    &pipeline.place(stay.place).name
+                };
+                let once = format!(
+                    "{} called ReceiveMessage on {queue}: {}",
+                    pipeline.actor(reader),
+                    story::refusal(polls.why, polls.error.as_deref())
+                );
+                lines.push((
+                    polls.first_at.max(stay.from),
+                    story::repeated(once, polls.count, polls.last_at),
+                ));
+            }
+            for (reader, pause) in self.pauses(&stay) {
+                let until =
+                    pause.end.map_or("for good".into(), |end| format!("until {}", spell(end)));
+                lines.push((
+                    pause.start.max(stay.from),
+                    format!("{} was paused {until}", pipeline.actor(reader)),
+                ));
+            }
+        }
+        lines
+    }
+
+    pub fn clues(&self, event: EventId) -> Clues {
+        let (ledger, stays) = (&self.ledger, self.stays(event));
+        let polls: Vec<_> =
+            stays.last().into_iter().flat_map(|stay| self.failed_polls(event, stay)).collect();
+        let own_error = ledger
+            .lines(event)
+            .filter(|line| line.error.is_some())
+            .max_by_key(|line| line.last_at)
+            .and_then(|line| line.error);
+        let takes = ledger.lines(event).filter(|line| matches!(line.step, Step::Taken { .. }));
+        let last_reader = takes.max_by_key(|line| line.last_at).and_then(|line| line.step.actor());
+        let has_excuse = |line: story::Line| {
+            line.step.actor() == last_reader
+                && !matches!(
+                    line.step,
+                    Step::Taken { .. }
+                        | Step::Ended {
+                            how: Ending::Failed | Ending::Reported | Ending::Panicked,
+                            ..
+                        }
+                )
+        };
+        let waits = stays.iter().flat_map(|stay| {
+            self.pauses(stay).map(|(_, pause)| {
+                pause.end.unwrap_or(Millis::MAX).min(stay.until) - pause.start.max(stay.from)
+            })
+        });
+        Clues {
+            paused_for: waits.max().unwrap_or(0),
+            is_never_sent: last_reader.is_some() && !ledger.lines(event).any(has_excuse),
+            poison: ledger
+                .poisoned
+                .values()
+                .find(|(_, events)| events.contains(&event))
+                .map(|(kind, _)| *kind),
+            way: stays.iter().map(|stay| stay.place).collect(),
+            last_reader,
+            error: own_error
+                .or_else(|| polls.iter().find_map(|(_, polls)| polls.error.clone()))
+                .map(|error| error.to_string()),
+            has_failed_neighbour: ledger
+                .lines(event)
+                .any(|line| matches!(line.step, Step::Ended { how: Ending::Reported, .. })),
+            paused: stays
+                .last()
+                .and_then(|stay| self.pauses(stay).next())
+                .map(|(reader, _)| reader),
+            is_unreachable: !polls.is_empty(),
+        }
+    }
+
+    /// When each actor last did something with `event`, the latest first.
+    pub fn last_touches(&self, event: EventId) -> Vec<(Millis, ActorId)> {
+        let Ledger { stories, states, .. } = &self.ledger;
+        let lines = states.get(event as usize).into_iter().flat_map(|it| stories.lines(it.story));
+        let mut touches: Vec<_> =
+            lines.filter_map(|it| Some((it.last_at, it.step.actor()?))).collect();
+        touches.sort_by_key(|(at, _)| std::cmp::Reverse(*at));
+        touches
+    }
+
+    /// How many events went each way.
+    pub fn paths(&self) -> BTreeMap<(Node, Node), u64> {
+        let Ledger { pipeline, stories, states, .. } = &self.ledger;
+        let mut paths = BTreeMap::new();
+        for state in states {
+            let mut seen = SmallVec::<[(Node, Node); 8]>::new();
+            for line in stories.lines(state.story) {
+                let path = match line.step {
+                    Step::Stored { place, .. }
+                        if matches!(pipeline.place(place).kind, PlaceKind::Producer { .. }) =>
+                    {
+                        continue;
+                    }
+                    Step::Stored { place, by, .. } => (Node::Actor(by), Node::Place(place)),
+                    Step::Taken { place, by } => (Node::Place(place), Node::Actor(by)),
+                    Step::Moved { from, to } => (Node::Place(from), Node::Place(to)),
+                    Step::Accepted { by } => (Node::Actor(by), Node::Bus),
+                    _ => continue,
+                };
+                if !seen.contains(&path) {
+                    seen.push(path);
+                    *paths.entry(path).or_default() += 1;
+                }
+            }
+        }
+        paths
+    }
+}

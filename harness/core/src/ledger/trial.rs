@@ -1,0 +1,68 @@
+//! What a run really put to the test. A pass is worth no more than that.
+
+use rustc_hash::FxHashSet;
+
+use super::Account;
+use super::story::Step;
+use crate::facts::{EventId, Removal};
+use crate::faults::PoisonKind;
+use crate::pipeline::ActorId;
+
+impl Account {
+    /// Whether the fault at this index made any event fail, if it is poison.
+    pub fn has_poisoned(&self, fault: usize) -> bool {
+        let poisoned = self.ledger.poisoned.get(&fault);
+        poisoned
+            .is_none_or(|(kind, events)| events.iter().any(|event| self.has_bitten(*event, *kind)))
+    }
+
+    /// Whether `event` met what it is poison to. One that an outage kept from the bus never did.
+    fn has_bitten(&self, event: EventId, kind: PoisonKind) -> bool {
+        let has = |is_it: fn(Step) -> bool| self.ledger.lines(event).any(|line| is_it(line.step));
+        let is_rejected = has(|step| match step {
+            Step::Refused { why, .. } => why.is_permanent(),
+            Step::Removed { how, .. } => how == Removal::Oversized,
+            _ => false,
+        });
+        let is_taken = has(|step| matches!(step, Step::Taken { .. }));
+        let is_delivered = self.ledger.states[event as usize].deliveries > 0;
+        // Code can see for itself that an event is too large or no JSON, and never send it.
+        let is_withheld =
+            is_taken && !is_delivered && !has(|step| matches!(step, Step::Refused { .. }));
+        is_rejected
+            || match kind {
+                PoisonKind::Rejected => false,
+                PoisonKind::Oversized => is_withheld,
+                // To be delivered, it must have been mended.
+                PoisonKind::Malformed => is_withheld || is_delivered,
+                PoisonKind::Crash => is_taken,
+            }
+    }
+
+    /// Whether two events of one key were delivered, without which none can be out of order.
+    pub fn has_tested_order(&self) -> bool {
+        let mut keys = FxHashSet::default();
+        self.ledger
+            .states
+            .iter()
+            .filter(|state| state.deliveries > 0)
+            .any(|state| !keys.insert(state.key))
+    }
+
+    pub fn has_compared_attributes(&self) -> bool {
+        self.ledger.attributes.has_compared
+    }
+
+    pub fn has_seen_attributes(&self) -> bool {
+        !self.ledger.attributes.is_empty()
+    }
+
+    pub fn has_started(&self, actor: ActorId) -> bool {
+        self.ledger.readers.has_started(actor)
+    }
+
+    /// Whether any event came where `actor` could have had it.
+    pub fn has_met_event(&self, actor: ActorId) -> bool {
+        self.ledger.readers.has_met_event(actor)
+    }
+}

@@ -1,0 +1,40 @@
+//! The part of dlq-drill that needs no runtime: reading a scenario, and judging what happened.
+//!
+//! This crate is internal. Depend on `dlq-drill`, whose API is the one that stays compatible.
+//!
+//! A drill is a loop through two crates. Text becomes a [`scenario`], which `dlq-drill-sim` plays.
+//! All that happens comes back as [`facts`], and the [`ledger`] folds those into each event's fate.
+//! Nothing here does I/O while a drill runs or reads a clock, so all of it is tested with plain values.
+//!
+//! Each module imports only those before it in this list:
+//!
+//! 1. [`time`], [`text`] and [`random`]: scenario time, wording, and seeded streams.
+//! 2. [`units`], [`limiter`] and [`yaml`]: values as people write them, and a tree that knows where.
+//! 3. [`pipeline`]: the places and the actors, numbered.
+//! 4. [`facts`]: what can happen to an event, and the names of measures and causes.
+//! 5. [`faults`]: one file for each thing that can go wrong.
+//! 6. [`scenario`]: the whole file, typed and checked.
+//! 7. [`workload`]: the events, and how to recognise one in a payload.
+//! 8. [`ledger`]: from facts to fates, measures, causes and stories.
+
+#![allow(missing_docs, reason = "items are public for the sibling crates, not for users")]
+
+pub mod facts;
+pub mod faults;
+pub mod ledger;
+pub mod limiter;
+pub mod pipeline;
+pub mod random;
+pub mod scenario;
+pub mod text;
+pub mod time;
+pub mod units;
+pub mod workload;
+pub mod yaml;
+
+/// Property tests run the same cases every time.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

@@ -1,0 +1,154 @@
+//! The places where an event can lie and the actors that move it, numbered for facts to refer to.
+
+use crate::time::Millis;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct PlaceId(pub u16);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ActorId(pub u16);
+
+impl PlaceId {
+    /// The producer's hands, or its spool.
+    pub const PRODUCER: Self = Self(0);
+
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+}
+
+impl ActorId {
+    pub const PRODUCER: Self = Self(0);
+
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+}
+
+/// Where a call goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Target {
+    Bus,
+    Queue(PlaceId),
+    /// A queue that does not exist.
+    OtherQueue,
+}
+
+impl Target {
+    pub fn is_sqs(self) -> bool {
+        matches!(self, Self::Queue(_) | Self::OtherQueue)
+    }
+}
+
+// The numbers seed the draws of a fault that has `calls`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Call {
+    Send = 0,
+    Receive = 1,
+    Delete = 2,
+    ChangeVisibility = 3,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PlaceKind {
+    Producer {
+        spool: bool,
+    },
+    Queue(QueueRole),
+    Stream,
+    /// Lambda's own queue of a relay's asynchronous invocations.
+    Invocations,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct QueueRole {
+    pub fifo: bool,
+    pub retention: Millis,
+    /// No relay or redrive reads it.
+    pub resting: bool,
+    pub dead_letter: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub name: String,
+    pub kind: PlaceKind,
+}
+
+impl Place {
+    pub fn queue(&self) -> Option<QueueRole> {
+        match self.kind {
+            PlaceKind::Queue(role) => Some(role),
+            _ => None,
+        }
+    }
+
+    pub fn is_resting(&self) -> bool {
+        self.queue().is_some_and(|role| role.resting)
+    }
+
+    pub fn is_dead_letter(&self) -> bool {
+        self.queue().is_some_and(|role| role.dead_letter)
+    }
+
+    /// What SQS calls it, if it is a queue.
+    pub fn sqs_name(&self) -> String {
+        let lacks_suffix = self.queue().is_some_and(|it| it.fifo) && !self.name.ends_with(".fifo");
+        if lacks_suffix { format!("{}.fifo", self.name) } else { self.name.clone() }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Pipeline {
+    pub places: Vec<Place>,
+    pub actors: Vec<String>,
+    /// The actors that run the user's code, as a process or in Rust.
+    pub own_code: Vec<ActorId>,
+}
+
+impl Pipeline {
+    pub fn place(&self, id: PlaceId) -> &Place {
+        &self.places[id.index()]
+    }
+
+    /// Changes a queue's role, or adds it as the next place.
+    pub fn set_queue(&mut self, id: PlaceId, name: &str, role: QueueRole) {
+        match self.places.get_mut(id.index()) {
+            Some(place) => place.kind = PlaceKind::Queue(role),
+            None => self.places.push(Place { name: name.into(), kind: PlaceKind::Queue(role) }),
+        }
+    }
+
+    pub fn actor(&self, id: ActorId) -> &str {
+        &self.actors[id.index()]
+    }
+
+    pub fn place_ids(&self) -> impl Iterator<Item = PlaceId> + use<> {
+        (0..self.places.len() as u16).map(PlaceId)
+    }
+
+    pub fn queue_ids(&self) -> impl Iterator<Item = PlaceId> {
+        self.place_ids().filter(|id| self.place(*id).queue().is_some())
+    }
+
+    /// The place of a name that validation has let through.
+    pub fn place_id(&self, name: &str) -> PlaceId {
+        self.place_ids().find(|id| self.place(*id).name == name).expect("names are validated")
+    }
+
+    /// The actor of a name that validation has let through.
+    pub fn actor_id(&self, name: &str) -> ActorId {
+        ActorId(self.actors.iter().position(|it| it == name).expect("names are validated") as u16)
+    }
+
+    /// The bus or the queue, by a name that validation has let through.
+    pub fn target(&self, name: &str) -> Target {
+        if name == "bus" { Target::Bus } else { Target::Queue(self.place_id(name)) }
+    }
+
+    /// What SQS calls the queue that the scenario calls `name`.
+    pub fn sqs_name(&self, name: &str) -> String {
+        self.place(self.place_id(name)).sqs_name()
+    }
+}

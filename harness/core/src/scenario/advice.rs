@@ -1,0 +1,293 @@
+//! Settings that are allowed and are known to lose events or hide their loss.
+
+use annotate_snippets::{Level, Renderer};
+use serde::{Deserialize, Serialize};
+
+use super::derived::Trigger;
+use super::spec::{Relay, Spec, StreamKind};
+use crate::time::{DAY, SECOND};
+use crate::units::{Name, Span};
+use crate::yaml::Node;
+use crate::yaml::problem::{Problem, Source};
+
+/// One risky setting.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Advice {
+    /// A snake_case word for the kind of risk.
+    pub rule: String,
+    /// The line of the scenario that it is about, from 1.
+    pub line: usize,
+    /// What could go wrong.
+    pub reason: String,
+    /// What to change.
+    pub fix: String,
+    /// The same for a terminal, with the line quoted.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub styled: String,
+}
+
+struct Adviser<'a> {
+    spec: &'a Spec,
+    tree: &'a Node,
+    sources: &'a [Source],
+    advice: Vec<Advice>,
+}
+
+pub(super) fn advise(spec: &Spec, tree: &Node, sources: &[Source]) -> Vec<Advice> {
+    let mut adviser = Adviser { spec, tree, sources, advice: Vec::new() };
+    adviser.queues();
+    for (index, relay) in spec.relay.iter().enumerate() {
+        let path = format!("relay/{index}");
+        adviser.failure_targets(&path, relay);
+        adviser.timeouts(&path, relay);
+        adviser.relay_shape(&path, relay);
+    }
+    adviser.redrives();
+    adviser.alarms();
+    adviser.forgotten_source();
+    adviser.advice.sort_by_key(|advice| advice.line);
+    adviser.advice
+}
+
+impl Adviser<'_> {
+    fn say(&mut self, rule: &str, path: &str, reason: String, fix: impl Into<String>) {
+        let (mark, fix) = (self.tree.locate(path), fix.into());
+        let level = Level::WARNING.with_name("advice");
+        let styled =
+            Problem::new(mark, &reason, &fix).render(self.sources, level, &Renderer::styled());
+        self.advice.push(Advice { rule: rule.into(), line: mark.start.0, reason, fix, styled });
+    }
+
+    fn queues(&mut self) {
+        for (name, queue) in &self.spec.queues {
+            let Some(policy) = &queue.dead_letter else { continue };
+            let (dlq, kept) = (&policy.queue, self.spec.queues[&policy.queue].retention);
+            if !queue.fifo && kept <= queue.retention {
+                let reason = format!(
+                    "`{dlq}` keeps messages for {kept}, no longer than `{name}`, and a message's clock does not \
+                     restart at the move: it can expire as it arrives"
+                );
+                let fix = format!("give `{dlq}` a `retention` of 14d, and `{name}` a shorter one");
+                self.say(
+                    "short_dead_letter_retention",
+                    &format!("queues/{dlq}/retention"),
+                    reason,
+                    fix,
+                );
+            }
+            if policy.max_receives < 5 {
+                let reason = format!(
+                    "with `max_receives: {}`, a short outage or a throttled receive dead-letters healthy messages",
+                    policy.max_receives
+                );
+                let path = format!("queues/{name}/dead_letter/max_receives");
+                self.say("low_max_receives", &path, reason, "set `max_receives: 5` or more");
+            }
+        }
+    }
+
+    fn failure_targets(&mut self, path: &str, relay: &Relay) {
+        let (spec, lambda) = (self.spec, &relay.lambda);
+        let trigger = spec.trigger(relay);
+        let (idle, source, fix): (&[&str], _, _) = match trigger {
+            Trigger::Queue => (
+                &["dead_letter_queue", "on_failure", "max_retries", "max_age"],
+                "queue",
+                format!("remove it, and give `{}` a `dead_letter` policy", relay.source()),
+            ),
+            Trigger::Stream => (
+                &["dead_letter_queue"],
+                "stream",
+                "use `dead_letter_to`, or `on_failure` for a pointer".into(),
+            ),
+            Trigger::Async | Trigger::Worker => return,
+        };
+        for key in idle {
+            let path = format!("{path}/lambda/{key}");
+            if self.tree.has(&path) {
+                let reason = format!(
+                    "`{key}` can never fire: a {source} invokes its function synchronously"
+                );
+                self.say("never_fires", &path, reason, &fix);
+            }
+        }
+
+        let (Trigger::Stream, Some(queue)) = (trigger, &lambda.on_failure) else { return };
+        let path = format!("{path}/lambda/on_failure");
+        let stream = spec.streams[relay.source()].retention;
+        if lambda.retries().is_none() && lambda.max_age.0.is_none_or(|age| age >= stream) {
+            let reason =
+                "`on_failure` can never fire: the batch is retried until its records expire".into();
+            self.say("never_fires", &path, reason, "set `max_retries` or `max_age`");
+        } else if spec.queues[queue].retention > stream {
+            let reason = format!(
+                "`on_failure` gets a pointer, not the records: `{queue}` keeps it for {}, and it is useless after {stream}",
+                spec.queues[queue].retention
+            );
+            self.say(
+                "pointer_outlives_stream",
+                &path,
+                reason,
+                "dead-letter the events themselves with `dead_letter_to`",
+            );
+        }
+    }
+
+    fn timeouts(&mut self, path: &str, relay: &Relay) {
+        let (spec, lambda, retry) = (self.spec, &relay.lambda, &relay.retry);
+        let trigger = spec.trigger(relay);
+        let ladder = Span(retry.total_backoff());
+        let needed = match trigger {
+            Trigger::Queue => Some((
+                6 * lambda.timeout.0 + lambda.window.0,
+                "six time-outs and a window, which AWS advises",
+            )),
+            Trigger::Worker if relay.run.is_none() => Some((
+                ladder.0 + u64::from(retry.attempts) * retry.timeout.0,
+                "the slowest publish",
+            )),
+            _ => None,
+        };
+        if let Some((needed, what)) = needed {
+            let (name, needed) = (relay.source(), Span(needed.next_multiple_of(SECOND)));
+            let visibility = spec.queues[name].visibility_timeout;
+            if visibility < needed {
+                let reason = format!(
+                    "{visibility} is less than {what}: a message can come back while `{}` still has it",
+                    relay.name
+                );
+                let fix = format!("set `visibility_timeout: {needed}` on `{name}`");
+                self.say(
+                    "short_visibility",
+                    &format!("queues/{name}/visibility_timeout"),
+                    reason,
+                    fix,
+                );
+            }
+        }
+        if trigger != Trigger::Worker && relay.run.is_none() && ladder >= lambda.timeout {
+            let reason = format!(
+                "the retry ladder waits {ladder} in all, and the function has {}: the last attempts never happen",
+                lambda.timeout
+            );
+            self.say(
+                "ladder_outlasts_timeout",
+                &format!("{path}/retry"),
+                reason,
+                "raise `lambda.timeout`, or lower `retry.attempts`",
+            );
+        }
+    }
+
+    fn relay_shape(&mut self, path: &str, relay: &Relay) {
+        let (spec, lambda) = (self.spec, &relay.lambda);
+        let trigger = spec.trigger(relay);
+        // What the user's own code does with poison, only a drill can tell.
+        let has_way_out = relay.run.is_some()
+            || relay.rejects_to.is_some()
+            || relay.dead_letter_to.is_some()
+            || match trigger {
+                Trigger::Queue | Trigger::Worker => {
+                    spec.queues[relay.source()].dead_letter.is_some()
+                }
+                Trigger::Stream => {
+                    lambda.on_failure.is_some()
+                        && (lambda.retries().is_some() || lambda.max_age.0.is_some())
+                }
+                Trigger::Async => lambda.on_failure.is_some() || lambda.dead_letter_queue.is_some(),
+            };
+        if !has_way_out {
+            let reason = format!(
+                "`{}` has nowhere to put an event that is rejected for good: it is retried until it is dropped",
+                relay.name
+            );
+            self.say(
+                "no_discard_path",
+                path,
+                reason,
+                "add `rejects_to` with a queue that nothing reads",
+            );
+        }
+        if trigger == Trigger::Stream
+            && spec.relay.iter().any(|next| next.from.as_ref() == Some(&relay.to))
+        {
+            let (stream, queue) = (&spec.streams[relay.source()], &spec.queues[&relay.to]);
+            let kind = if stream.kind == StreamKind::Kinesis { "Kinesis" } else { "DynamoDB" };
+            let order = if queue.fifo { "" } else { ", and does not keep their order" };
+            let reason = format!(
+                "a queue between {kind} and its function refuses records over {}{order}",
+                queue.max_size
+            );
+            let fix = "publish straight from the stream, and use a queue for failures only";
+            self.say("queue_after_stream", &format!("{path}/to"), reason, fix);
+        }
+    }
+
+    fn redrives(&mut self) {
+        let spec = self.spec;
+        for (index, redrive) in spec.redrive.iter().enumerate() {
+            let (from, path) = (&redrive.from, format!("redrive/{index}"));
+            let queue = &spec.queues[from];
+            let sorted_later = |to: &Name| {
+                spec.relay.iter().any(|it| it.from.as_ref() == Some(to) && it.rejects_to.is_some())
+            };
+            if redrive.run.is_none()
+                && redrive.rejects_to.is_none()
+                && queue.dead_letter.is_none()
+                && !sorted_later(&redrive.to)
+            {
+                let reason = format!(
+                    "`{}` has no discard path: poison in `{from}` is retried until it expires",
+                    redrive.name
+                );
+                self.say(
+                    "no_discard_path",
+                    &path,
+                    reason,
+                    "add `rejects_to` with a queue that nothing reads",
+                );
+            }
+            let gap = Span(redrive.cron.longest_gap());
+            if gap.0 * 4 > queue.retention.0 {
+                let reason = format!(
+                    "ticks are up to {gap} apart and `{from}` keeps messages for {}: a few failed passes lose them",
+                    queue.retention
+                );
+                let fix =
+                    format!("run it at least every {}", Span((queue.retention.0 / 10).min(DAY)));
+                self.say("cron_near_retention", &format!("{path}/cron"), reason, fix);
+            }
+        }
+    }
+
+    fn forgotten_source(&mut self) {
+        let Some((relay, place)) = self.spec.forgotten_source() else { return };
+        let list = if self.spec.queues.contains_key(place) { "queues" } else { "streams" };
+        let reason = format!(
+            "nothing writes to or reads `{place}`, and `{}` has no `from`, so it is invoked asynchronously",
+            relay.name
+        );
+        let fix = format!("add `from: {place}` to `{}`, or remove `{place}`", relay.name);
+        self.say("unused_place", &format!("{list}/{place}"), reason, fix);
+    }
+
+    fn alarms(&mut self) {
+        let spec = self.spec;
+        let is_unwatched = |name: &&Name| {
+            spec.dead_letter_queues().any(|it| it == *name)
+                && spec.alarms.iter().all(|it| it.queue != **name)
+        };
+        for name in spec.queues.keys().filter(is_unwatched) {
+            let reason =
+                format!("no alarm watches `{name}`: its messages expire without anyone being told");
+            self.say(
+                "no_alarm",
+                &format!("queues/{name}"),
+                reason,
+                format!("add `{{ queue: {name}, depth: 1 }}` to `alarms`"),
+            );
+        }
+    }
+}

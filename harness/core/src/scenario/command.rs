@@ -1,0 +1,90 @@
+//! The placeholders in `run` and `env`, and the variables that keep a process away from AWS.
+
+use crate::text::quote;
+use crate::yaml::problem::suggest;
+
+/// An address that only the running drill knows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Address<'a> {
+    Bus,
+    Sqs,
+    Queue(&'a str),
+}
+
+/// Set for every process, whatever the user's own environment holds.
+pub const SAFEGUARDS: [(&str, &str); 6] = [
+    ("AWS_ACCESS_KEY_ID", "test"),
+    ("AWS_SECRET_ACCESS_KEY", "test"),
+    ("AWS_EC2_METADATA_DISABLED", "true"),
+    ("AWS_CONFIG_FILE", "/dev/null"),
+    ("AWS_SHARED_CREDENTIALS_FILE", "/dev/null"),
+    ("BOTO_CONFIG", "/dev/null"),
+];
+
+/// Whether setting `name` to `value` could lead an SDK to real credentials or a real endpoint.
+pub(super) fn leads_to_an_account(name: &str, value: &str) -> bool {
+    const PREFIXES: [&str; 10] = [
+        "AWS_PROFILE",
+        "AWS_DEFAULT_PROFILE",
+        "AWS_SESSION_TOKEN",
+        "AWS_SECURITY_TOKEN",
+        "AWS_CREDENTIAL",
+        "AWS_CONTAINER_",
+        "AWS_WEB_IDENTITY",
+        "AWS_ROLE_",
+        "AWS_IGNORE_CONFIGURED",
+        "AWS_LAMBDA_RUNTIME_API",
+    ];
+    SAFEGUARDS.iter().any(|(key, safe)| name == *key && value != *safe)
+        || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+        || (name.starts_with("AWS_ENDPOINT_URL") && !value.starts_with("{{"))
+}
+
+/// `text` with each placeholder replaced, or what is wrong with one and the fix. Braces around
+/// anything that is not a name, as in a line of code, are left as they are.
+pub fn fill(
+    text: &str,
+    mut url: impl FnMut(Address<'_>) -> String,
+) -> Result<String, (String, String)> {
+    let (mut filled, mut rest) = (String::new(), text);
+    while let Some((before, after)) = rest.split_once("{{") {
+        filled += before;
+        let is_name = |name: &str| {
+            !name.is_empty() && name.chars().all(|it| it.is_alphanumeric() || "_-. ".contains(it))
+        };
+        let Some((name, after)) = after.split_once("}}").filter(|(name, _)| is_name(name)) else {
+            filled.push('{');
+            rest = &rest[before.len() + 1..];
+            continue;
+        };
+        let name = name.trim();
+        let queue = name.strip_prefix("queues.").and_then(|it| it.strip_suffix(".url"));
+        filled += &url(match (name, queue) {
+            ("bus.url", _) => Address::Bus,
+            ("sqs.url", _) => Address::Sqs,
+            (_, Some(queue)) => Address::Queue(queue),
+            _ => {
+                let help = suggest(name, ["bus.url", "sqs.url", "queues.NAME.url"]);
+                return Err((format!("unknown placeholder {}", quote(name)), help));
+            }
+        });
+        rest = after;
+    }
+    Ok(filled + rest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn placeholders_are_filled_and_other_braces_are_kept() {
+        let filled =
+            fill("{{ bus.url }}/e {{{queues.a.fifo.url}}} {{'k': 1}} {{", |it| format!("<{it:?}>"));
+        assert_eq!(filled.unwrap(), r#"<Bus>/e {<Queue("a.fifo")>} {{'k': 1}} {{"#);
+        assert_eq!(
+            fill("{{bus_url}}", |_| String::new()).unwrap_err().1,
+            "did you mean `bus.url`?"
+        );
+    }
+}

@@ -1,0 +1,175 @@
+//! What follows from a scenario as a whole: the part that each name plays, and when it must end.
+
+use super::spec::{Command, Events, Relay, Retry, Spec};
+use crate::faults::{Keys, Poison, Window};
+use crate::pipeline::{Pipeline, Place, PlaceKind, QueueRole};
+use crate::time::{DAY, Millis};
+use crate::units::Name;
+
+/// What makes a relay run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Trigger {
+    Queue,
+    Stream,
+    Async,
+    Worker,
+}
+
+impl Spec {
+    pub fn pipeline(&self) -> Pipeline {
+        let place = |name: &str, kind| Place { name: name.into(), kind };
+        let mut places =
+            vec![place("producer", PlaceKind::Producer { spool: self.producer.spool })];
+        for (name, queue) in &self.queues {
+            let resting = self.is_resting(name);
+            let dead_letter = resting || self.dead_letter_queues().any(|it| it == name);
+            let role =
+                QueueRole { fifo: queue.fifo, retention: queue.retention.0, resting, dead_letter };
+            places.push(place(name, PlaceKind::Queue(role)));
+        }
+        places.extend(self.streams.keys().map(|name| place(name, PlaceKind::Stream)));
+        let invoked = self.relay.iter().filter(|relay| relay.from.is_none());
+        places.extend(invoked.map(|relay| place(&relay.name, PlaceKind::Invocations)));
+        let actors = ["producer"].into_iter().chain(self.actor_names());
+        let mut pipeline =
+            Pipeline { places, actors: actors.map(String::from).collect(), own_code: Vec::new() };
+        pipeline.own_code = self.commands().map(|(name, _)| pipeline.actor_id(name)).collect();
+        pipeline
+    }
+
+    /// The relays and the redrives.
+    pub fn actor_names(&self) -> impl Iterator<Item = &str> {
+        self.relay.iter().map(|it| &*it.name).chain(self.redrive.iter().map(|it| &*it.name))
+    }
+
+    /// The user's programs, each with the name of the actor that it plays.
+    pub fn commands(&self) -> impl Iterator<Item = (&str, Command<'_>)> {
+        let relays = self.relay.iter().map(|it| (&*it.name, it.command()));
+        let redrives = self.redrive.iter().map(|it| (&*it.name, it.command()));
+        let all = [("producer", self.producer.command())].into_iter().chain(relays).chain(redrives);
+        all.filter_map(|(name, command)| Some((name, command?)))
+    }
+
+    pub fn has_processes(&self) -> bool {
+        self.commands().next().is_some()
+    }
+
+    pub fn is_resting(&self, queue: &Name) -> bool {
+        self.relay.iter().all(|it| it.from.as_ref() != Some(queue))
+            && self.redrive.iter().all(|it| it.from != *queue)
+    }
+
+    /// The queues named by the four places, by `rejects_to` or by a redrive's `from`.
+    pub fn dead_letter_queues(&self) -> impl Iterator<Item = &Name> {
+        let policies =
+            self.queues.values().filter_map(|queue| Some(&queue.dead_letter.as_ref()?.queue));
+        let relays = self.relay.iter().flat_map(Relay::dead_letter_queues);
+        let redrives = self.redrive.iter().flat_map(|it| [Some(&it.from), it.rejects_to.as_ref()]);
+        policies.chain(relays).chain(redrives.flatten())
+    }
+
+    pub fn trigger(&self, relay: &Relay) -> Trigger {
+        match &relay.from {
+            _ if relay.worker.is_some() => Trigger::Worker,
+            None => Trigger::Async,
+            Some(from) if self.streams.contains_key(from) => Trigger::Stream,
+            Some(_) => Trigger::Queue,
+        }
+    }
+
+    pub fn destination<'a>(&'a self, events: &'a Events) -> Option<&'a Name> {
+        events.to.as_ref().or(self.relay.first().map(Relay::source))
+    }
+
+    /// The ladder of a redrive that has none of its own.
+    pub fn first_retry(&self) -> Retry {
+        self.relay.first().map(|relay| relay.retry).unwrap_or_default()
+    }
+
+    pub fn event_count(&self) -> u64 {
+        self.events.iter().map(Events::total).fold(0, u64::saturating_add)
+    }
+
+    /// The numbers of the events that are made in `window`.
+    pub fn events_in(&self, window: Window) -> std::ops::Range<u64> {
+        let before = |time| self.events.iter().map(|events| events.made_before(time)).sum();
+        before(window.start)..window.end.map_or(self.event_count(), before)
+    }
+
+    /// The poison faults, with their indexes.
+    pub fn poisons(&self) -> impl Iterator<Item = (usize, &Poison)> {
+        let faults = self.faults.iter().enumerate();
+        faults.filter_map(|(index, fault)| Some((index, fault.try_as_poison_ref()?)))
+    }
+
+    /// How many events `poison` poisons.
+    pub fn poisoned_by(&self, poison: &Poison) -> u64 {
+        let made = self.events_in(poison.window());
+        poison.number_among(made.end - made.start)
+    }
+
+    pub fn last_event_time(&self) -> Millis {
+        self.events.iter().map(Events::last_time).max().unwrap_or(0)
+    }
+
+    pub fn end_of_time(&self) -> Millis {
+        self.max_time.map_or(self.last_event_time() + 30 * DAY, |span| span.0)
+    }
+
+    /// Whether the scenario has a way for an event to get to `place`. The user's code can send anywhere.
+    pub fn can_reach(&self, place: &str) -> bool {
+        let mut reached: Vec<_> =
+            self.events.iter().filter_map(|events| self.destination(events)).collect();
+        let mut index = 0;
+        while let Some(&here) = reached.get(index) {
+            let relays = self.relay.iter().filter(|relay| relay.source() == here);
+            let redrives = self.redrive.iter().filter(|redrive| redrive.from == *here);
+            let policy = self.queues.get(here).and_then(|queue| queue.dead_letter.as_ref());
+            let onward = relays
+                .flat_map(|relay| relay.dead_letter_queues().chain([&relay.to]))
+                .chain(redrives.flat_map(|redrive| redrive.rejects_to.iter().chain([&redrive.to])))
+                .chain(policy.filter(|_| !self.is_resting(here)).map(|policy| &policy.queue));
+            for next in onward {
+                if !reached.contains(&next) {
+                    reached.push(next);
+                }
+            }
+            index += 1;
+        }
+        self.has_processes() || reached.iter().any(|name| ***name == *place)
+    }
+
+    /// A relay with no `from`, and a queue or stream that nothing writes to or reads. Together they
+    /// most likely mean that the `from` was forgotten, and that another pipeline is being drilled.
+    pub fn forgotten_source(&self) -> Option<(&Relay, &Name)> {
+        let relay = self.relay.iter().find(|relay| relay.from.is_none())?;
+        let is_named = |place: &Name| {
+            let relays = self.relay.iter().flat_map(|relay| [relay.source(), &relay.to]);
+            let mut uses = relays
+                .chain(
+                    self.redrive
+                        .iter()
+                        .filter(|redrive| self.can_reach(&redrive.from))
+                        .map(|redrive| &redrive.to),
+                )
+                .chain(self.events.iter().filter_map(|events| events.to.as_ref()))
+                .chain(self.dead_letter_queues());
+            let mut texts = self
+                .commands()
+                .flat_map(|(_, command)| command.run.iter().chain(command.env.values()));
+            let is_given = |text: &String| {
+                text.contains(&format!("queues.{place}.url"))
+                    || text.rsplit(['/', '=']).next() == Some(place)
+            };
+            uses.any(|name| name == place) || texts.any(is_given)
+        };
+        Some((relay, self.queues.keys().chain(self.streams.keys()).find(|place| !is_named(place))?))
+    }
+
+    /// How long the events and the faults take to play, before any recovery.
+    pub fn scripted_length(&self) -> Millis {
+        let faults =
+            self.faults.iter().map(|fault| fault.window()).map(|it| it.end.unwrap_or(it.start));
+        faults.fold(self.last_event_time(), Millis::max).min(self.end_of_time())
+    }
+}

@@ -1,0 +1,118 @@
+//! The workload, and the producer that sends it.
+
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Command, Retry};
+use crate::time::Millis;
+use crate::units::{Name, Rate, Size, Span};
+
+const DEFAULT_BODY: &str = r#"{"id":"{{id}}","key":"{{key}}","seq":{{seq}}}"#;
+
+/// A run of events. Give two of `count`, `rate` and `for`, or `count` alone for a burst.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Events {
+    /// How many.
+    pub count: Option<u64>,
+    /// How fast.
+    pub rate: Option<Rate>,
+    /// For how long.
+    #[serde(rename = "for")]
+    pub length: Option<Span>,
+    /// When the first is made. Default: 0s.
+    pub at: Span,
+    /// A queue, a stream or an asynchronous relay. Default: the first relay's source.
+    pub to: Option<Name>,
+    /// Event n has key n mod keys. Default: 100.
+    pub keys: Option<u32>,
+    /// The size that bodies are padded to. Default: 256B, and no padding for your own `body`.
+    pub size: Option<Size>,
+    /// A JSON object, as text, with `{{id}}` and perhaps `{{key}}` and `{{seq}}`.
+    pub body: Option<String>,
+    /// How the body is encoded on its way to the relay. Default: none.
+    pub encode: Encoding,
+    /// SQS message attributes.
+    pub attributes: IndexMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Encoding {
+    #[default]
+    None,
+    Base64,
+}
+
+impl Events {
+    pub fn total(&self) -> u64 {
+        self.count.or(self.count_by_rate()).unwrap_or(0)
+    }
+
+    pub fn count_by_rate(&self) -> Option<u64> {
+        let millionths = self.rate?.millionths_in(self.length?.0);
+        Some(((millionths + 500_000) / 1_000_000).try_into().unwrap_or(u64::MAX))
+    }
+
+    /// When event `n` of this entry is made.
+    pub fn time(&self, n: u64) -> Millis {
+        let offset = match (self.length, self.rate) {
+            (Some(length), _) => {
+                u128::from(n) * u128::from(length.0) / u128::from(self.total().max(1))
+            }
+            (None, rate) => rate.map_or(Duration::ZERO, |rate| rate.time_for(n)).as_millis(),
+        };
+        self.at.0.saturating_add(offset.try_into().unwrap_or(Millis::MAX))
+    }
+
+    pub fn last_time(&self) -> Millis {
+        self.time(self.total().saturating_sub(1))
+    }
+
+    /// How many of its events are made before `time`.
+    pub fn made_before(&self, time: Millis) -> u64 {
+        let (mut low, mut high) = (0, self.total());
+        while low < high {
+            let middle = low + (high - low) / 2;
+            if self.time(middle) < time { low = middle + 1 } else { high = middle }
+        }
+        low
+    }
+
+    pub fn keys(&self) -> u32 {
+        self.keys.unwrap_or(100)
+    }
+
+    pub fn template(&self) -> &str {
+        self.body.as_deref().map_or(DEFAULT_BODY, str::trim)
+    }
+
+    /// The size to pad to; zero for no padding.
+    pub fn padded_size(&self) -> u64 {
+        self.size.map_or(if self.body.is_some() { 0 } else { 256 }, |size| size.0)
+    }
+}
+
+/// How events are sent to a queue.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Producer {
+    /// How each send is retried.
+    pub retry: Retry,
+    /// Keep events that cannot be sent, and retry them in order each second. Default: false.
+    pub spool: bool,
+    /// Your own program, in place of the built-in code: a list of arguments, with no shell.
+    pub run: Option<Vec<String>>,
+    /// Variables for `run`. Both may use `{{bus.url}}`, `{{sqs.url}}` and `{{queues.NAME.url}}`.
+    #[serde(default)]
+    pub env: IndexMap<String, String>,
+}
+
+impl Producer {
+    pub fn command(&self) -> Option<Command<'_>> {
+        Some(Command { run: self.run.as_ref()?, env: &self.env })
+    }
+}

@@ -1,0 +1,122 @@
+//! A scenario as it is written. The comments on these types are the editor schema's descriptions.
+
+mod actors;
+mod bus;
+mod events;
+mod expect;
+
+mod places;
+mod search;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use actors::*;
+pub use bus::*;
+pub use events::*;
+pub use expect::*;
+
+pub use places::*;
+pub use search::*;
+
+use crate::facts::Measure;
+use crate::faults::{Fault, OneOrList};
+use crate::units::{Name, Span};
+
+/// A dlq-drill scenario: events, a pipeline, faults, and what must hold afterwards.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Scenario")]
+pub struct Spec {
+    /// What reports call it. Default: the file's stem.
+    pub name: Option<String>,
+    /// What it shows.
+    pub description: Option<String>,
+    /// Decides ids, jitter and which calls and events the faults hit.
+    #[serde(default = "one::<u64>")]
+    pub seed: u64,
+    /// Where SQS and the bus run. Default: embedded.
+    #[serde(default)]
+    pub world: World,
+    /// When to stop if copies are still left. Default: 30 days after the last event.
+    pub max_time: Option<Span>,
+    /// The folder in which each `run` starts, from this file's own. Default: this file's own.
+    pub workdir: Option<String>,
+    /// How long your code may be silent with an event that it has not passed on. Default: 5s.
+    #[serde(default = "patience")]
+    pub patience: Span,
+    /// Marks a known-bad design: the drill passes only if exactly these bounds break.
+    #[serde(default)]
+    #[schemars(with = "OneOrList<Measure>")]
+    pub should_fail: Vec<Measure>,
+    /// The events to make.
+    #[serde(default)]
+    #[schemars(with = "OneOrList<Events>")]
+    pub events: Vec<Events>,
+    /// How events are sent to a queue.
+    #[serde(default)]
+    pub producer: Producer,
+    /// SQS queues by name.
+    #[serde(default)]
+    #[schemars(with = "IndexMap<String, Option<Queue>>")]
+    pub queues: IndexMap<Name, Queue>,
+    /// DynamoDB and Kinesis streams by name.
+    #[serde(default)]
+    #[schemars(with = "IndexMap<String, Option<Stream>>")]
+    pub streams: IndexMap<Name, Stream>,
+    /// What takes events from a source and publishes them.
+    #[serde(default)]
+    #[schemars(with = "OneOrList<Relay>")]
+    pub relay: Vec<Relay>,
+    /// What drains a dead-letter queue on a schedule.
+    #[serde(default)]
+    #[schemars(with = "OneOrList<Redrive>")]
+    pub redrive: Vec<Redrive>,
+    /// The event bus.
+    #[serde(default)]
+    pub bus: Bus,
+    /// CloudWatch alarms on queues.
+    #[serde(default)]
+    pub alarms: Vec<Alarm>,
+    /// What goes wrong, and when.
+    #[serde(default)]
+    pub faults: Vec<Fault>,
+    /// Bounds on measures, beside or in place of the default ones.
+    #[serde(default)]
+    #[schemars(schema_with = "expect::schema")]
+    pub expect: IndexMap<Measure, Bound>,
+    /// What `dlq-drill search` may add to the file's faults.
+    #[serde(default)]
+    pub search: SearchSettings,
+}
+
+/// Where SQS and the bus run.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display,
+)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum World {
+    /// In memory, on a virtual clock. A seed replays exactly.
+    #[default]
+    Embedded,
+    /// LocalStack and WireMock in Docker, in real time.
+    Containers,
+    /// An SQS emulator that is running already, in real time.
+    Endpoint,
+}
+
+fn one<T: From<u8>>() -> T {
+    1.into()
+}
+
+fn patience() -> Span {
+    Span(5 * crate::time::SECOND)
+}
+
+fn bus() -> Name {
+    "bus".into()
+}

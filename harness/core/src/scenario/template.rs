@@ -1,0 +1,77 @@
+//! The template of an event's body.
+
+use std::fmt::Write;
+
+use crate::text::quote;
+use crate::yaml::problem::suggest;
+
+/// What the padding field adds to a body, besides the padding itself.
+const PADDING_OVERHEAD: usize = r#","padding":"""#.len();
+
+#[derive(Clone, Debug, PartialEq)]
+enum Part {
+    Text(String),
+    Id,
+    Key,
+    Seq,
+}
+
+#[derive(Clone, Debug)]
+pub struct Template(Vec<Part>);
+
+impl Template {
+    /// The template in `text`, or what is wrong with it and the fix.
+    pub fn parse(text: &str) -> Result<Self, (String, String)> {
+        let mut parts = Vec::new();
+        let mut rest = text;
+        while let Some((before, name, after)) = placeholder(rest) {
+            parts.push(Part::Text(before.into()));
+            parts.push(match name {
+                "id" => Part::Id,
+                "key" => Part::Key,
+                "seq" => Part::Seq,
+                _ => {
+                    return Err((
+                        format!("unknown placeholder {}", quote(name)),
+                        suggest(name, ["id", "key", "seq"]),
+                    ));
+                }
+            });
+            rest = after;
+        }
+        parts.push(Part::Text(rest.into()));
+        if !parts.contains(&Part::Id) {
+            let help = r#"a drill follows each event by its id; add `"id": "{{id}}"`"#;
+            return Err(("the body has no `{{id}}`".into(), help.into()));
+        }
+        Ok(Self(parts))
+    }
+
+    /// The body of one event, padded to `size` if there is room for the padding field.
+    pub fn render(&self, id: &str, key: u32, seq: u32, size: usize) -> String {
+        let mut body = String::with_capacity(size.max(128));
+        for part in &self.0 {
+            match part {
+                Part::Text(text) => body.push_str(text),
+                Part::Id => body.push_str(id),
+                Part::Key => drop(write!(body, "{key}")),
+                Part::Seq => drop(write!(body, "{seq}")),
+            }
+        }
+        match size.checked_sub(body.len() + PADDING_OVERHEAD) {
+            Some(padding) => {
+                body.pop();
+                body.extend([r#","padding":""#, &"x".repeat(padding), r#""}"#]);
+            }
+            None => body.push_str(&" ".repeat(size.saturating_sub(body.len()))),
+        }
+        body
+    }
+}
+
+/// What is before, in and after the first `{{ … }}`.
+fn placeholder(text: &str) -> Option<(&str, &str, &str)> {
+    let (before, rest) = text.split_once("{{")?;
+    let (name, after) = rest.split_once("}}")?;
+    Some((before, name.trim(), after))
+}

@@ -1,0 +1,69 @@
+//! Bounds that could not mean what their author meant.
+
+use super::Checker;
+use crate::facts::Measure;
+use crate::scenario::spec::{Bound, Range};
+use crate::units::Amount;
+
+impl Checker<'_> {
+    pub(super) fn expect(&mut self) {
+        let spec = self.spec;
+        for (&measure, bound) in &spec.expect {
+            let path = format!("expect/{measure}");
+            if matches!(bound, Bound::AtMost(_)) && measure.needs_direction() {
+                let message =
+                    format!("a bare value is a maximum, which `{measure}` would meet by accident");
+                self.refuse(
+                    &path,
+                    message,
+                    format!("write `{measure}: {{ min: … }}`, with `max` too if you mean it"),
+                );
+            }
+            let Some(Range { min, max }) = bound.range() else { continue };
+            for (end, amount) in [("min", min), ("max", max)] {
+                let path = if matches!(bound, Bound::AtMost(_)) {
+                    path.clone()
+                } else {
+                    format!("{path}/{end}")
+                };
+                amount.inspect(|amount| self.unit(&path, measure, *amount));
+            }
+            match [min, max].map(|end| end.map(|amount| amount.value(spec.event_count()))) {
+                [None, None] => {
+                    self.refuse(&path, "this bounds nothing", "give `min` or `max`, or write `any`")
+                }
+                [Some(min), Some(max)] if min > max => {
+                    self.refuse(&path, "`min` is above `max`", "swap them")
+                }
+                _ => {}
+            }
+        }
+        for (index, measure) in spec.should_fail.iter().enumerate() {
+            if !spec.bounds().any(|(bounded, _)| bounded == *measure) {
+                let message = format!("`{measure}` has no bound, so it cannot fail");
+                self.refuse(&format!("should_fail/{index}"), message, "bound it under `expect`");
+            }
+        }
+    }
+
+    fn unit(&mut self, path: &str, measure: Measure, amount: Amount) {
+        match amount {
+            Amount::Count(0) => {}
+            Amount::Span(_) if measure.is_duration() => {}
+            _ if measure.is_duration() => {
+                self.refuse(
+                    path,
+                    format!("`{measure}` is a length of time"),
+                    "write it with a unit, like 30s or 5m",
+                );
+            }
+            Amount::Count(_) | Amount::Share(_) => {}
+            Amount::PerSecond(_) if measure == Measure::PeakBusRate => {}
+            _ => self.refuse(
+                path,
+                format!("`{measure}` is a count"),
+                "write a number, or a share like 1%",
+            ),
+        }
+    }
+}

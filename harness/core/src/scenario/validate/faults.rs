@@ -1,0 +1,167 @@
+//! Faults: their targets, and settings with which they could never strike.
+
+use super::Checker;
+use super::events::LARGEST_BODY;
+use crate::faults::{Checks, Keys, Named, Poison, PoisonKind, Scope};
+use crate::pipeline::Call;
+use crate::units::{Size, Span};
+
+impl Checker<'_> {
+    pub(super) fn faults(&mut self, events_are_sound: bool) {
+        let spec = self.spec;
+        for (index, fault) in spec.faults.iter().enumerate() {
+            let path = format!("faults/{index}/{}", fault.kind());
+            let at = |key| format!("{path}/{key}");
+            self.positive(&at("for"), fault.window().end == Some(fault.window().start));
+            if let Some(scope) = fault.scope() {
+                self.scope(&path, scope);
+            }
+            fault.check(&mut FaultChecks { checker: self, path: &path });
+        }
+        for (index, poison) in spec.poisons() {
+            self.poison(&format!("faults/{index}/poison"), poison, events_are_sound);
+        }
+    }
+
+    pub(super) fn search(&mut self) {
+        let search = &self.spec.search;
+        self.within("search/max_faults", search.max_faults, 1..=20, "a search");
+        self.positive("search/longest", search.longest.0 == 0);
+        if search.kinds.as_ref().is_some_and(Vec::is_empty) {
+            self.refuse(
+                "search/kinds",
+                "an empty `kinds` would try no fault",
+                "remove it to try all",
+            );
+        }
+    }
+
+    fn actor(&mut self, path: &str, name: &str) {
+        self.one_of(
+            path,
+            name,
+            "a relay, a redrive or `producer`",
+            self.spec.actor_names().chain(["producer"]),
+        );
+    }
+
+    fn scope(&mut self, path: &str, scope: Scope<'_>) {
+        let at = |key| format!("{path}/{key}");
+        let queues = self.spec.queues.keys().map(|name| &**name);
+        self.one_of(
+            &at("target"),
+            scope.target,
+            "`bus`, `sqs` or a queue",
+            ["bus", "sqs"].into_iter().chain(queues),
+        );
+        self.positive(&at("times"), scope.times == Some(0));
+        for (key, count) in
+            [("calls", scope.calls.map(<[_]>::len)), ("by", scope.by.map(<[_]>::len))]
+        {
+            if count == Some(0) {
+                self.refuse(
+                    &at(key),
+                    format!("an empty `{key}` would hit no call"),
+                    "remove it to hit all of them",
+                );
+            }
+        }
+        if &**scope.target == "bus"
+            && scope.calls.unwrap_or_default().iter().any(|call| *call != Call::Send)
+        {
+            self.useless(&at("calls"), "the only call to the bus is a send");
+        }
+        for (index, name) in scope.by.unwrap_or_default().iter().enumerate() {
+            self.actor(&format!("{path}/by/{index}"), name);
+        }
+    }
+
+    fn poison(&mut self, path: &str, poison: &Poison, events_are_sound: bool) {
+        let spec = self.spec;
+
+        if poison.kind == PoisonKind::Oversized {
+            let size = poison.size.unwrap_or(Size(spec.bus.max_size.0.saturating_add(1)));
+            self.within(&format!("{path}/size"), size, Size(1)..=LARGEST_BODY, "a drill");
+            // Such an event could be delivered, and yet would be excused as poison when it was not.
+            let queues = spec.queues.values().map(|it| it.max_size);
+            let streams = spec.streams.values().map(|it| it.max_size);
+            let smallest = queues.chain(streams).fold(spec.bus.max_size, Size::min);
+            if size <= smallest && size <= Size::mib(1) {
+                let help = format!("make it larger than {smallest}, the smallest `max_size`");
+                self.refuse(
+                    &format!("{path}/size"),
+                    format!("{size} is not too large for anything"),
+                    help,
+                );
+            }
+        }
+        if !events_are_sound {
+            return;
+        }
+        // No event is poisoned twice, so each earlier fault may have taken some of these.
+        let window = spec.events_in(poison.window());
+        let earlier =
+            spec.poisons().take_while(|(_, it)| !std::ptr::eq(*it, poison)).map(|(_, it)| {
+                let theirs = spec.events_in(it.window());
+                spec.poisoned_by(it)
+                    .min(theirs.end.min(window.end).saturating_sub(theirs.start.max(window.start)))
+            });
+        let left = (window.end - window.start).saturating_sub(earlier.sum());
+        if spec.poisoned_by(poison) > left {
+            let message =
+                format!("its window has {left} events to poison, not {}", spec.poisoned_by(poison));
+            self.refuse(&format!("{path}/count"), message, "poison fewer, or widen the window");
+        }
+    }
+}
+
+/// The checker as one fault sees it: with keys in place of paths.
+struct FaultChecks<'c, 'a> {
+    checker: &'c mut Checker<'a>,
+    path: &'c str,
+}
+
+impl FaultChecks<'_, '_> {
+    /// An empty `key` is the fault as a whole.
+    fn at(&self, key: &str) -> String {
+        if key.is_empty() { self.path.into() } else { format!("{}/{key}", self.path) }
+    }
+}
+
+impl Checks for FaultChecks<'_, '_> {
+    fn refuse(&mut self, key: &str, message: &str, help: &str) {
+        self.checker.refuse(&self.at(key), message, help);
+    }
+
+    fn positive(&mut self, key: &str, is_zero: bool) {
+        self.checker.positive(&self.at(key), is_zero);
+    }
+
+    fn whole_seconds(&mut self, key: &str, span: Span, whose: &str) {
+        self.checker.whole_seconds(&self.at(key), span, whose);
+    }
+
+    fn useless(&mut self, key: &str, why: &str) {
+        self.checker.useless(&self.at(key), why);
+    }
+
+    fn names(&mut self, key: &str, name: &str, what: Named) {
+        let path = self.at(key);
+        let spec = self.checker.spec;
+        match what {
+            Named::Actor => self.checker.actor(&path, name),
+            Named::Reader => {
+                self.checker.one_of(&path, name, "a relay or a redrive", spec.actor_names());
+            }
+            Named::StandardQueue => {
+                let standard = spec.queues.iter().filter(|(_, queue)| !queue.fifo);
+                let choices = standard.map(|(name, _)| &**name).chain(["sqs"]);
+                self.checker.one_of(&path, name, "a standard queue or `sqs`", choices);
+            }
+        }
+    }
+
+    fn bus_takes_batches(&self) -> bool {
+        self.checker.spec.bus.dialect.takes_batches()
+    }
+}

@@ -1,0 +1,180 @@
+//! Errors of meaning: names that are not defined, values that AWS refuses, keys with no effect.
+
+mod actors;
+mod events;
+mod expect;
+mod faults;
+mod places;
+mod processes;
+
+use std::collections::HashSet;
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+
+use super::spec::Spec;
+use crate::text::quote;
+use crate::units::{Name, Span};
+use crate::yaml::Node;
+use crate::yaml::problem::{Problem, suggest};
+
+/// The most queues, streams, relays, redrives, alarms or entries of `events`.
+const MOST_PARTS: usize = 100;
+const MOST_FAULTS: usize = 1000;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    Drill,
+    Serve,
+}
+
+/// A path is the keys and list indexes down to a value, parted by `/`.
+struct Checker<'a> {
+    spec: &'a Spec,
+    tree: &'a Node,
+    problems: Vec<Problem>,
+}
+
+pub(super) fn problems(spec: &Spec, tree: &Node, purpose: Purpose) -> Vec<Problem> {
+    let mut checker = Checker { spec, tree, problems: Vec::new() };
+    checker.sizes();
+    if checker.problems.is_empty() {
+        checker.names();
+        checker.places();
+        checker.actors();
+        checker.processes();
+        let events_are_sound = purpose == Purpose::Drill && checker.events();
+        checker.faults(events_are_sound);
+        checker.expect();
+        checker.search();
+    }
+    checker.problems.sort_by_key(|problem| problem.mark.map(|mark| (mark.source, mark.start)));
+    checker.problems
+}
+
+fn last_key(path: &str) -> &str {
+    path.rsplit('/').find(|step| step.parse::<usize>().is_err()).unwrap_or(path)
+}
+
+impl Checker<'_> {
+    fn refuse(&mut self, path: &str, message: impl Into<String>, help: impl Into<String>) {
+        self.problems.push(Problem::new(self.tree.locate(path), message, help));
+    }
+
+    fn within<T: PartialOrd + Display>(
+        &mut self,
+        path: &str,
+        value: T,
+        range: RangeInclusive<T>,
+        whose: &str,
+    ) {
+        if !range.contains(&value) {
+            let help = format!("{whose} allows from {} to {}", range.start(), range.end());
+            self.refuse(path, format!("`{}` cannot be {value}", last_key(path)), help);
+        }
+    }
+
+    fn positive(&mut self, path: &str, is_zero: bool) {
+        if is_zero {
+            self.refuse(
+                path,
+                format!("`{}` cannot be zero", last_key(path)),
+                "write a larger value",
+            );
+        }
+    }
+
+    fn whole_seconds(&mut self, path: &str, span: Span, whose: &str) {
+        if !span.0.is_multiple_of(1000) {
+            let help = format!("did you mean `{}`?", Span(span.0.next_multiple_of(1000)));
+            self.refuse(path, format!("{whose} takes whole seconds only"), help);
+        }
+    }
+
+    /// Refuses a key that was written where it can do nothing.
+    fn useless(&mut self, path: &str, why: &str) {
+        if self.tree.has(path) {
+            self.refuse(
+                path,
+                format!("`{}` has no meaning here", last_key(path)),
+                format!("{why}; remove it"),
+            );
+        }
+    }
+
+    /// Whether `name` is one of `choices`, which are all the things that `what` describes.
+    fn one_of<'n>(
+        &mut self,
+        path: &str,
+        name: &str,
+        what: &str,
+        choices: impl IntoIterator<Item = &'n str>,
+    ) -> bool {
+        let choices: Vec<&str> = choices.into_iter().collect();
+        let known = choices.contains(&name);
+        if !known {
+            self.refuse(path, format!("{} is not {what}", quote(name)), suggest(name, choices));
+        }
+        known
+    }
+
+    fn queue(&mut self, path: &str, name: Option<&Name>) -> bool {
+        let queues = self.spec.queues.keys().map(|name| &**name);
+        name.is_some_and(|name| self.one_of(path, name, "one of the `queues`", queues))
+    }
+
+    fn sizes(&mut self) {
+        let spec = self.spec;
+        let lists = [
+            ("events", spec.events.len(), MOST_PARTS),
+            ("queues", spec.queues.len(), MOST_PARTS),
+            ("streams", spec.streams.len(), MOST_PARTS),
+            ("relay", spec.relay.len(), MOST_PARTS),
+            ("redrive", spec.redrive.len(), MOST_PARTS),
+            ("alarms", spec.alarms.len(), MOST_PARTS),
+            ("faults", spec.faults.len(), MOST_FAULTS),
+        ];
+        for (key, count, most) in lists.into_iter().filter(|(_, count, most)| count > most) {
+            self.refuse(
+                key,
+                format!("`{key}` has {count} entries"),
+                format!("the limit is {most}"),
+            );
+        }
+    }
+
+    fn names(&mut self) {
+        let spec = self.spec;
+        let keyed = |list: &str, name: &Name| (format!("{list}/{name}"), name.clone());
+        let listed =
+            |list: &str, index: usize, name: &Name| (format!("{list}/{index}/name"), name.clone());
+        let names = (spec.queues.keys().map(|name| keyed("queues", name)))
+            .chain(spec.streams.keys().map(|name| keyed("streams", name)))
+            .chain(
+                spec.relay.iter().enumerate().map(|(index, it)| listed("relay", index, &it.name)),
+            )
+            .chain(
+                spec.redrive
+                    .iter()
+                    .enumerate()
+                    .map(|(index, it)| listed("redrive", index, &it.name)),
+            );
+        let mut taken = HashSet::new();
+        for (path, name) in names {
+            let is_queue = path.starts_with("queues");
+            let stem = name.strip_suffix(".fifo").filter(|_| is_queue).unwrap_or(&name);
+            let longest =
+                if spec.queues.get(&name).is_some_and(|queue| queue.fifo) { 75 } else { 80 };
+            let is_plain =
+                stem.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+            if Name::RESERVED.contains(&stem) {
+                self.refuse(&path, format!("the name `{name}` is reserved"), "choose another");
+            } else if !is_plain || !(1..=longest).contains(&stem.len()) {
+                let help = format!("use up to {longest} letters, digits, hyphens and underscores");
+                self.refuse(&path, format!("{} cannot be a name", quote(&name)), help);
+            } else if !taken.insert(stem.to_string()) {
+                let help = "queues, streams, relays and redrives each need a `name` of their own";
+                self.refuse(&path, format!("the name `{stem}` is taken"), help);
+            }
+        }
+    }
+}

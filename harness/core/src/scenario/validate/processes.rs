@@ -1,0 +1,112 @@
+//! The user's commands, and the canned replies that they may need.
+
+use super::Checker;
+use crate::scenario::command;
+use crate::scenario::command::Address;
+use crate::scenario::spec::Command;
+
+impl Checker<'_> {
+    pub(super) fn processes(&mut self) {
+        let spec = self.spec;
+        self.command("producer", spec.producer.command(), &["retry", "spool"]);
+        for (index, relay) in spec.relay.iter().enumerate() {
+            let built_in = ["retry", "dead_letter_to", "rejects_to"];
+            self.command(&format!("relay/{index}"), relay.command(), &built_in);
+        }
+        for (index, redrive) in spec.redrive.iter().enumerate() {
+            let built_in = ["retry", "rate", "concurrency", "heartbeat", "rejects_to"];
+            self.command(&format!("redrive/{index}"), redrive.command(), &built_in);
+        }
+        let mut destinations = spec.events.iter().filter_map(|events| spec.destination(events));
+        if spec.producer.run.is_some() && !destinations.all(|to| spec.queues.contains_key(to)) {
+            let help =
+                "a drill serves SQS and the bus, and nothing else; send the events to a queue";
+            self.refuse("producer/run", "your own producer can reach only queues", help);
+        }
+        if !spec.has_processes() {
+            self.useless("workdir", "nothing has a `run`");
+            if spec.relay.iter().all(|relay| relay.worker.is_none()) {
+                self.useless("patience", "there is no `run` and no `worker`");
+            }
+        }
+        self.positive("patience", spec.patience.0 == 0);
+        self.replies();
+    }
+
+    fn command(&mut self, path: &str, command: Option<Command<'_>>, built_in: &[&str]) {
+        let Some(Command { run, env }) = command else {
+            return self.useless(&format!("{path}/env"), "there is no `run` to give it to");
+        };
+        for key in built_in {
+            self.useless(
+                &format!("{path}/{key}"),
+                "it sets up the built-in code, which `run` replaces",
+            );
+        }
+        let list = format!("{path}/run");
+        if run.first().is_none_or(String::is_empty) {
+            self.refuse(&list, "`run` names no program", "write it like [python3, relay.py]");
+        } else if !self.tree.is_list(&list) && run[0].contains(' ') {
+            let words: Vec<&str> = run[0].split_whitespace().collect();
+            let help = format!("no shell splits it; did you mean `[{}]`?", words.join(", "));
+            self.refuse(&list, "`run` is a list of arguments", help);
+        }
+        for (index, argument) in run.iter().enumerate() {
+            self.placeholders(&format!("{list}/{index}"), argument);
+        }
+        for (name, value) in env {
+            let path = format!("{path}/env/{name}");
+            if name.is_empty() || name.contains(['=', '\0']) {
+                self.refuse(&path, "this cannot be a variable's name", "write `NAME: value`");
+            } else if command::leads_to_an_account(name, value) {
+                let help = "the drill sets dummy credentials and its own endpoint; remove it";
+                self.refuse(&path, format!("`{name}` could lead to a real AWS account"), help);
+            }
+            self.placeholders(&path, value);
+        }
+    }
+
+    fn placeholders(&mut self, path: &str, text: &str) {
+        let filled = command::fill(text, |address| {
+            if let Address::Queue(name) = address {
+                self.queue(path, Some(&name.into()));
+            }
+            String::new()
+        });
+        if let Err((message, help)) = filled {
+            self.refuse(path, message, help);
+        }
+    }
+
+    fn replies(&mut self) {
+        for (index, reply) in self.spec.bus.replies.iter().enumerate() {
+            let at = |key: &str| format!("bus/replies/{index}/{key}");
+            if reply.path.is_some() == reply.target.is_some() {
+                let help = "give exactly one, like `path: /oauth2/token`";
+                self.refuse(&at("target"), "a reply takes `path` or `target`", help);
+            }
+            if reply.path.as_ref().is_some_and(|path| !path.starts_with('/') || path.contains('?'))
+            {
+                self.refuse(
+                    &at("path"),
+                    "this is not a path",
+                    "start it with `/`, and leave out any query",
+                );
+            }
+            self.within(&at("status"), reply.status, 200..=599, "HTTP");
+            for (name, value) in &reply.headers {
+                if http::HeaderName::try_from(name).is_err()
+                    || http::HeaderValue::try_from(value).is_err()
+                {
+                    let help =
+                        "use letters, digits and hyphens in its name, and one line for its value";
+                    self.refuse(
+                        &at(&format!("headers/{name}")),
+                        "this cannot be an HTTP header",
+                        help,
+                    );
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! Finding events in bytes. An id alone is not an event: its fields must have come with it.
+
+use uuid::Uuid;
+
+use super::Workload;
+use super::json::Json;
+use crate::facts::{EventId, Flaw, Shape};
+use crate::faults::PoisonKind;
+
+/// What the bus makes of one published event.
+#[derive(Debug, PartialEq)]
+pub enum Identity {
+    Event(EventId),
+    Flawed(Flaw),
+    NotJson,
+}
+
+impl Workload {
+    /// The events whose ids can be read in `text`, with repeats.
+    pub fn ids_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = EventId> + 'a {
+        let bytes = text.as_bytes();
+        // A UUID's first hyphen is its ninth character.
+        let candidates = memchr::memchr_iter(b'-', bytes)
+            .filter_map(|at| bytes.get(at.checked_sub(8)?..at + 28));
+        candidates.filter_map(|candidate| self.event_of(Uuid::try_parse_ascii(candidate).ok()?))
+    }
+
+    /// Which event `payload` delivers, if it is one and is whole.
+    pub fn identify(&self, payload: &str) -> Identity {
+        let bus = &self.spec.bus;
+        let is_plain = |event: &EventId| {
+            bus.event_at.is_none()
+                && self.entries[self.origin(*event).0].id_at.as_deref() == Some(bus.id_at())
+                && !self.is_poison(*event, PoisonKind::Malformed)
+        };
+        if let Some(event) = self.as_produced(payload).filter(is_plain) {
+            return Identity::Event(event);
+        }
+        let Some(message) = Json::parse(payload) else { return Identity::NotJson };
+        let inner = match &bus.event_at {
+            Some(pointer) => message.at(pointer).map(Json::opened),
+            None => Some(std::borrow::Cow::Borrowed(&message)),
+        };
+        let named = inner
+            .as_deref()
+            .and_then(|inner| Some((self.named_by(inner.at(bus.id_at())?)?, inner)));
+        let Some((event, inner)) = named else {
+            let found_at = message.locate(&|part| self.named_by(part).is_some());
+            return Identity::Flawed(Flaw::NoId { found_at, shape: self.shape(&message, payload) });
+        };
+        match self.first_change(event, inner) {
+            None => Identity::Event(event),
+            Some(pointer) => {
+                // Settings that move the check help only if the event is whole somewhere else.
+                let shape = self.shape(&message, payload).filter(|shape| {
+              matches!(shape, Shape::Intact { event_at, .. } if event_at != bus.event_at())
+          });
+                Identity::Flawed(Flaw::Changed { pointer, shape })
+            }
+        }
+    }
+
+    /// The event whose id `value` is.
+    fn named_by(&self, value: &Json) -> Option<EventId> {
+        self.event_of(Uuid::try_parse(value.as_text()?).ok()?)
+    }
+
+    /// How `message` is laid out, in the terms of the settings that would find the event in it and
+    /// still check as much of it as can be checked.
+    fn shape(&self, message: &Json, payload: &str) -> Option<Shape> {
+        let event = self.ids_in(payload).next()?;
+        if matches!(message, Json::List(_)) || self.ids_in(payload).any(|other| other != event) {
+            return Some(Shape::Batch);
+        }
+        let produced = self.produced(event);
+        let is_id = |part: &Json| self.named_by(part).is_some();
+        let own_id_at = self.entries[self.origin(event).0].id_at.clone();
+        if let Some(id_at) = own_id_at {
+            let is_whole = |part: &Json| produced.first_change(Some(&part.opened())).is_none();
+            let has_id = |part: &Json| part.opened().at(&id_at).is_some_and(is_id);
+            if let Some(event_at) = message.locate(&is_whole) {
+                return Some(Shape::Intact { event_at, id_at });
+            } else if let Some(event_at) = message.locate(&has_id) {
+                return Some(Shape::Altered { event_at, id_at });
+            }
+        }
+        let fields = produced.children().into_iter();
+        let kept =
+            fields.filter(|(pointer, field)| field.first_change(message.at(pointer)).is_none());
+        let kept = kept.map(|(pointer, _)| pointer).collect();
+        Some(Shape::Renamed { id_at: message.locate(&is_id)?, kept })
+    }
+
+    /// The event that `text` is, byte for byte.
+    pub(super) fn as_produced(&self, text: &str) -> Option<EventId> {
+        self.ids_in(text).next().filter(|event| self.json(*event) == text)
+    }
+
+    fn produced(&self, event: EventId) -> Json {
+        let json = self.json(event);
+        // Code may have mended a malformed event, which lacks only its last brace.
+        Json::parse(&json)
+            .or_else(|| Json::parse(&format!("{json}}}")))
+            .expect("bodies are validated")
+    }
+
+    /// A pointer to the first field that had to stay as it was produced, and has not.
+    pub(super) fn first_change(&self, event: EventId, arrived: &Json) -> Option<String> {
+        let produced = self.produced(event);
+        let Some(pointers) = &self.spec.bus.unchanged else {
+            return produced.first_change(Some(arrived));
+        };
+        pointers.iter().find_map(|pointer| {
+            let rest = produced.at(pointer)?.first_change(arrived.at(pointer))?;
+            Some(format!("{pointer}{rest}"))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    use serde_json::{Value, json};
+
+    use super::super::tests::workload;
+    use super::*;
+
+    fn parsed(workload: &Workload, event: EventId) -> Value {
+        serde_json::from_str(&workload.json(event)).unwrap()
+    }
+
+    #[test]
+    fn a_copy_is_found_through_json_strings_and_base64() {
+        let events = workload("events: { count: 3 }");
+        let inner = json!({"args": [parsed(&events, 0)], "text": events.json(1)}).to_string();
+        let outer = json!({"body": BASE64_STANDARD.encode(inner), "ref": events.id(2).to_string()});
+        let found = events.contents(&outer.to_string());
+        assert_eq!((&found.whole[..], &found.partial[..]), (&[0, 1][..], &[2][..]));
+    }
+
+    #[test]
+    fn an_id_is_a_copy_only_when_no_field_need_arrive() {
+        for (unchanged, is_copy) in [("[]", true), ("[/seq]", false)] {
+            let events =
+                workload(&format!("events: {{ count: 1 }}\nbus: {{ unchanged: {unchanged} }}"));
+            assert_eq!(
+                events.contents(&format!("retry {}", events.id(0))).whole.len(),
+                usize::from(is_copy)
+            );
+        }
+    }
+
+    #[test]
+    fn the_bus_allows_new_fields_and_names_a_changed_one_or_a_moved_id() {
+        let events = workload("events: { count: 2 }");
+        let mut body = parsed(&events, 1);
+        body["added"] = true.into();
+        assert_eq!(events.identify(&body.to_string()), Identity::Event(1));
+        let found_at = Some("/data/id".into());
+        assert_eq!(
+            events.identify(&json!({"data": body}).to_string()),
+            Identity::Flawed(Flaw::NoId {
+                found_at,
+                shape: Some(Shape::Intact { event_at: "/data".into(), id_at: "/id".into() })
+            })
+        );
+        body["seq"] = "1".into();
+        assert_eq!(
+            events.identify(&body.to_string()),
+            Identity::Flawed(Flaw::Changed { pointer: "/seq".into(), shape: None })
+        );
+    }
+
+    #[test]
+    fn a_large_integer_that_went_through_a_float_has_changed() {
+        let events = workload(
+            r#"events: { count: 1, body: '{"id": "{{id}}", "n": 9007199254740993, "x": 1.0}' }"#,
+        );
+        let with =
+            |n| events.identify(&format!(r#"{{"id": "{}", "n": {n}, "x": 1}}"#, events.id(0)));
+        assert_eq!(with("9007199254740993"), Identity::Event(0));
+        assert_eq!(
+            with("9007199254740992.0"),
+            Identity::Flawed(Flaw::Changed { pointer: "/n".into(), shape: None })
+        );
+    }
+
+    #[test]
+    fn a_malformed_event_is_no_json_to_the_bus_and_still_a_copy_in_a_queue() {
+        let events =
+            workload("events: { count: 1 }\nfaults: [poison: { count: 1, kind: malformed }]");
+        assert_eq!(events.identify(&events.json(0)), Identity::NotJson);
+        assert_eq!(events.contents(&json!({"payload": events.json(0)}).to_string()).whole[..], [0]);
+    }
+}

@@ -1,0 +1,184 @@
+//! Finding copies of events inside what a task queue or a dead-letter path has wrapped them in.
+
+use super::json::Json;
+use super::{Workload, typed};
+use crate::facts::{EventId, Events};
+use crate::workload::inflate;
+use base64::Engine;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+
+/// How many layers of JSON in strings, of base64 and of compression are opened.
+const MAX_WRAPPINGS: usize = 8;
+/// How many bytes one message may inflate to, all its layers together.
+const MAX_INFLATED: usize = 16 << 20;
+
+const ANY_PADDING: GeneralPurposeConfig =
+    GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
+const BASE64: [GeneralPurpose; 2] = [
+    GeneralPurpose::new(&base64::alphabet::STANDARD, ANY_PADDING),
+    GeneralPurpose::new(&base64::alphabet::URL_SAFE, ANY_PADDING),
+];
+
+/// What a queue message carries.
+#[derive(Debug, Default, PartialEq)]
+pub struct Contents {
+    /// The events of which it is a copy.
+    pub whole: Events,
+    /// The events whose id it has without their fields.
+    pub partial: Events,
+}
+
+struct Finder<'a> {
+    workload: &'a Workload,
+    whole: Events,
+    inflatable: usize,
+}
+
+impl Workload {
+    /// The events of which `body` is a copy, however it wraps them.
+    pub fn contents(&self, body: &str) -> Contents {
+        let mut finder = Finder { workload: self, whole: Events::new(), inflatable: MAX_INFLATED };
+        let mut partial = finder.text(body, MAX_WRAPPINGS);
+        partial.retain(|event| !finder.whole.contains(event));
+        Contents { whole: finder.whole, partial }
+    }
+}
+
+/// Each step notes the events that are whole in its part, and gives all that it mentions.
+impl Finder<'_> {
+    fn text(&mut self, text: &str, wrappings: usize) -> Events {
+        if let Some(event) = self.workload.as_produced(text) {
+            add(&mut self.whole, [event]);
+            return smallvec::smallvec![event];
+        }
+        let mut mentioned = Events::new();
+        if let Some(inner) = wrappings.checked_sub(1) {
+            if let Some(value) = Json::parse(text) {
+                return self.value(&value, inner);
+            }
+            // Some encoders break their lines.
+            let joined = text.replace(['\r', '\n'], "");
+            if let Some(bytes) = BASE64.iter().find_map(|engine| engine.decode(&joined).ok()) {
+                mentioned = self.bytes(&bytes, inner);
+            }
+        }
+        // A UUID is valid base64 too, so the text counts as it is, whatever it decodes to.
+        add(&mut mentioned, self.workload.ids_in(text));
+        if self.workload.spec.bus.unchanged.as_ref().is_some_and(Vec::is_empty) {
+            add(&mut self.whole, mentioned.iter().copied());
+        }
+        mentioned
+    }
+
+    fn bytes(&mut self, bytes: &[u8], wrappings: usize) -> Events {
+        if let Some(inner) = wrappings.checked_sub(1)
+            && let Some(inflated) = inflate(bytes, &mut self.inflatable)
+        {
+            return self.bytes(&inflated, inner);
+        }
+        str::from_utf8(bytes).map(|text| self.text(text, wrappings)).unwrap_or_default()
+    }
+
+    fn value(&mut self, value: &Json, wrappings: usize) -> Events {
+        let mut mentioned = Events::new();
+        match value {
+            // No shorter string can hold an id.
+            Json::Text(text) if text.len() >= 36 => return self.text(text, wrappings),
+            Json::List(items) => {
+                items.iter().for_each(|item| add(&mut mentioned, self.value(item, wrappings)))
+            }
+            Json::Object(fields) => {
+                fields.values().for_each(|field| add(&mut mentioned, self.value(field, wrappings)));
+                for event in &mentioned {
+                    let is_in = |value: &Json| self.workload.first_change(*event, value).is_none();
+                    if !self.whole.contains(event)
+                        && (is_in(value) || typed::plain_item(value).is_some_and(|it| is_in(&it)))
+                    {
+                        self.whole.push(*event);
+                    }
+                }
+            }
+            _ => {}
+        }
+        mentioned
+    }
+}
+
+fn add(events: &mut Events, more: impl IntoIterator<Item = EventId>) {
+    for event in more {
+        if !events.contains(&event) {
+            events.push(event);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use flate2::Compression;
+    use flate2::write::{GzEncoder, ZlibEncoder};
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::super::tests::workload;
+    use super::*;
+
+    fn gzip(bytes: &[u8]) -> String {
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+        encoder.write_all(bytes).unwrap();
+        BASE64[0].encode(encoder.finish().unwrap())
+    }
+
+    fn zlib(bytes: &[u8]) -> String {
+        let mut encoder = ZlibEncoder::new(Vec::new(), Compression::fast());
+        encoder.write_all(bytes).unwrap();
+        BASE64[1].encode(encoder.finish().unwrap())
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_copy_is_found_exactly_within_eight_wrappings(layers in prop::collection::vec(0..4u8, 0..8)) {
+            let events = workload("events: { count: 1 }");
+            let (mut body, mut wrappings) = (events.json(0), 0);
+            for layer in layers {
+                // Compressed bytes travel in base64, which is two layers.
+                wrappings += if layer < 2 { 1 } else { 2 };
+                body = match layer {
+                    0 => json!({"body": body}).to_string(),
+                    1 => BASE64[0].encode(body),
+                    2 => gzip(body.as_bytes()),
+                    _ => zlib(body.as_bytes()),
+                };
+            }
+            prop_assert_eq!(events.contents(&body).whole.len(), usize::from(wrappings <= 8));
+        }
+    }
+
+    #[test]
+    fn inflating_stops_at_sixteen_mebibytes() {
+        let events = workload("events: { count: 1 }");
+        for (size, copies) in [(16 << 20, 1), ((16 << 20) + 1, 0)] {
+            let json = events.json(0);
+            let padded = " ".repeat(size - json.len()) + &json;
+            assert_eq!(events.contents(&gzip(padded.as_bytes())).whole.len(), copies);
+        }
+    }
+
+    #[test]
+    fn a_stream_record_in_dynamodb_s_typed_form_is_a_copy() {
+        let events = workload(
+            r#"events: { count: 1, body: '{"id": "{{id}}", "a": [1.5, null, {"b": true}]}' }"#,
+        );
+        let mut image = typed::item(&events.json(0));
+        assert_eq!(
+            image["a"],
+            json!({"L": [{"N": "1.5"}, {"NULL": true}, {"M": {"b": {"BOOL": true}}}]})
+        );
+        assert_eq!(events.contents(&json!({"NewImage": image}).to_string()).whole[..], [0]);
+        image["a"] = json!({"L": []});
+        assert_eq!(events.contents(&json!({"NewImage": image}).to_string()).partial[..], [0]);
+    }
+}

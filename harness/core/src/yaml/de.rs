@@ -1,0 +1,239 @@
+//! From the tree to typed values. Each error is marked with the innermost node that it came from.
+
+use serde::de::{self, DeserializeSeed, Deserializer, IntoDeserializer, Visitor};
+
+use super::{Key, Node, Value};
+use crate::text::quote;
+use crate::yaml::problem::Problem;
+
+/// Whether two spellings are one word: `Forbid` and `forbid`, `lost-ack` and `lost_ack`.
+pub(super) fn same_word(a: &str, b: &str) -> bool {
+    let letters = |word: &str| word.to_lowercase().replace(['_', '-', ' '], "");
+    letters(a) == letters(b)
+}
+
+impl Node {
+    fn mismatch(&self, expected: &str, help: &str) -> Problem {
+        let found = match &self.value {
+            Value::Empty => "nothing".into(),
+            Value::Text(text) => quote(text),
+            Value::List(_) => "a list".into(),
+            Value::Map(_) => "a map".into(),
+        };
+        Problem::new(self.mark, format!("expected {expected}, found {found}"), help)
+    }
+
+    fn text(&self) -> Result<&str, Problem> {
+        match &self.value {
+            Value::Text(text) => Ok(text),
+            Value::Empty => Err(self.mismatch("a value", "give one, or remove the key")),
+            _ => Err(self.mismatch("one value", "if this is meant as text, put quotes around it")),
+        }
+    }
+
+    fn marked<T>(&self, result: Result<T, Problem>) -> Result<T, Problem> {
+        result.map_err(|problem| problem.or_at(self.mark))
+    }
+
+    fn map<'de, V: Visitor<'de>>(&'de self, visitor: V, help: &str) -> Result<V::Value, Problem> {
+        let entries = match &self.value {
+            Value::Map(entries) => &entries[..],
+            Value::Empty => &[],
+            _ => return Err(self.mismatch("a map", help)),
+        };
+        self.marked(visitor.visit_map(Entries { rest: entries.iter(), value: None }))
+    }
+}
+
+macro_rules! whole_numbers {
+    ($($method:ident)*) => {$(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+            let number = self.text()?.trim().replace('_', "").parse::<u64>();
+            let help = "write digits only, such as 12000";
+            let number = number.map_err(|_| self.mismatch("a whole number", help))?;
+            let too_large = |_: Problem| self.mismatch("a smaller number", "this is past any limit");
+            visitor.visit_u64(number).map_err(too_large)
+        }
+    )*};
+}
+
+impl<'de> Deserializer<'de> for &'de Node {
+    type Error = Problem;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        match self.value {
+            Value::Map(_) => self.map(visitor, ""),
+            _ => self.deserialize_str(visitor),
+        }
+    }
+
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        self.marked(visitor.visit_str(self.text()?))
+    }
+
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        self.deserialize_str(visitor)
+    }
+
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        match self.text()?.trim().to_lowercase().as_str() {
+            "true" | "yes" | "on" => visitor.visit_bool(true),
+            "false" | "no" | "off" => visitor.visit_bool(false),
+            _ => Err(self.mismatch("true or false", "write one of the two")),
+        }
+    }
+
+    whole_numbers!(deserialize_u32 deserialize_u64);
+
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        let number = self.text()?.trim().parse().ok().filter(|number: &f64| number.is_finite());
+        visitor.visit_f64(number.ok_or_else(|| self.mismatch("a number", "write it like 1.5"))?)
+    }
+
+    /// A key with nothing after it is present: `worker:` asks for a worker with the defaults.
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        visitor.visit_some(self)
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        visitor: V,
+    ) -> Result<V::Value, Problem> {
+        self.marked(visitor.visit_newtype_struct(self))
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        let items = match &self.value {
+            Value::List(items) => &items[..],
+            Value::Empty => &[],
+            _ => std::slice::from_ref(self),
+        };
+        visitor.visit_seq(de::value::SeqDeserializer::new(items.iter()))
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        self.map(visitor, "write `name: value` pairs, with no dash before them")
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        fields: &[&str],
+        visitor: V,
+    ) -> Result<V::Value, Problem> {
+        self.map(visitor, &format!("write `key: value` pairs; the keys are {}", fields.join(", ")))
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Problem> {
+        let (word, mark, content) = match &self.value {
+            Value::Map(entries) => match &entries[..] {
+                [(key, content)] => (&key.text[..], key.mark, Some(content)),
+                [] => {
+                    return Err(
+                        self.mismatch("one key", &format!("write one of {}", variants.join(", ")))
+                    );
+                }
+                [(first, _), (second, _), ..] => {
+                    let message = format!("`{}` stands beside `{}`", second.text, first.text);
+                    let help = "indent a setting further, or start another entry with `- `";
+                    return Err(Problem::new(second.mark, message, help));
+                }
+            },
+            _ => (self.text()?, self.mark, None),
+        };
+        let variant = variants.iter().find(|variant| same_word(variant, word));
+        let variant = variant
+            .ok_or_else(|| <Problem as de::Error>::unknown_variant(word, variants).or_at(mark))?;
+        self.marked(visitor.visit_enum(Variant { name: variant, content }))
+    }
+
+    serde::forward_to_deserialize_any! {
+        i8 i16 i32 i64 u8 u16 f32 char bytes byte_buf unit unit_struct tuple tuple_struct
+        identifier ignored_any
+    }
+}
+
+impl<'de> IntoDeserializer<'de, Problem> for &'de Node {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
+    }
+}
+
+struct Entries<'de> {
+    rest: std::slice::Iter<'de, (Key, Node)>,
+    value: Option<&'de Node>,
+}
+
+impl<'de> de::MapAccess<'de> for Entries<'de> {
+    type Error = Problem;
+
+    fn next_key_seed<K: DeserializeSeed<'de>>(
+        &mut self,
+        seed: K,
+    ) -> Result<Option<K::Value>, Problem> {
+        let Some((key, value)) = self.rest.next() else { return Ok(None) };
+        self.value = Some(value);
+        let key_read = seed.deserialize(key.text.as_str().into_deserializer());
+        key_read.map(Some).map_err(|problem: Problem| problem.or_at(key.mark))
+    }
+
+    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, Problem> {
+        let value = self.value.take().expect("serde reads a key before its value");
+        value.marked(seed.deserialize(value))
+    }
+}
+
+struct Variant<'de> {
+    name: &'static str,
+    content: Option<&'de Node>,
+}
+
+impl<'de> de::EnumAccess<'de> for Variant<'de> {
+    type Error = Problem;
+    type Variant = Self;
+
+    fn variant_seed<V: DeserializeSeed<'de>>(self, seed: V) -> Result<(V::Value, Self), Problem> {
+        seed.deserialize(self.name.into_deserializer()).map(|variant| (variant, self))
+    }
+}
+
+impl<'de> de::VariantAccess<'de> for Variant<'de> {
+    type Error = Problem;
+
+    fn unit_variant(self) -> Result<(), Problem> {
+        match self.content {
+            None => Ok(()),
+            Some(_) => Err(Problem::unplaced(
+                format!("`{}` takes no settings", self.name),
+                "write the word alone",
+            )),
+        }
+    }
+
+    fn newtype_variant_seed<T: DeserializeSeed<'de>>(self, seed: T) -> Result<T::Value, Problem> {
+        let name = self.name;
+        let bare = || {
+            Problem::unplaced(
+                format!("`{name}` needs settings"),
+                format!("write `{name}: {{ … }}`"),
+            )
+        };
+        seed.deserialize(self.content.ok_or_else(bare)?)
+    }
+
+    fn tuple_variant<V: Visitor<'de>>(self, _: usize, _: V) -> Result<V::Value, Problem> {
+        unreachable!("no scenario type has a tuple variant")
+    }
+
+    fn struct_variant<V: Visitor<'de>>(self, _: &[&str], _: V) -> Result<V::Value, Problem> {
+        unreachable!("no scenario type has a struct variant")
+    }
+}

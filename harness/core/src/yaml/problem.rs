@@ -1,0 +1,165 @@
+//! A mistake in a scenario: where it is, what is wrong, and what to write instead.
+
+use std::fmt;
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+
+use crate::text::quote;
+
+/// More than this would scroll the first ones away.
+const MOST_SHOWN: usize = 10;
+
+/// A stretch of a source, as lines from 1 and characters from 0.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Mark {
+    /// 0 is the file, and each `--set` follows.
+    pub source: usize,
+    pub start: (usize, usize),
+    pub end: (usize, usize),
+}
+
+impl Mark {
+    pub fn start(source: usize) -> Self {
+        Self { source, start: (1, 0), end: (1, 0) }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Source {
+    pub name: String,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub(crate) struct Problem {
+    pub mark: Option<Mark>,
+    pub message: String,
+    pub help: String,
+}
+
+impl Problem {
+    pub fn new(mark: Mark, message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self::unplaced(message, help).or_at(mark)
+    }
+
+    pub fn unplaced(message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self { mark: None, message: message.into(), help: help.into() }
+    }
+
+    pub fn or_at(self, mark: Mark) -> Self {
+        Self { mark: self.mark.or(Some(mark)), ..self }
+    }
+
+    /// The message, with its line quoted and the offending text underlined.
+    pub fn render(&self, sources: &[Source], level: Level<'static>, renderer: &Renderer) -> String {
+        let (message, help) = (self.message.replace('\n', " "), crate::text::printable(&self.help));
+        let title = level.primary_title(message);
+        let help = Level::HELP.message(&*help);
+        let Some(mark) = self.mark else {
+            let place = annotate_snippets::Origin::path(&sources[0].name);
+            return renderer.render(&[title.element(place).element(help)]);
+        };
+        let Source { name, text } = &sources[mark.source];
+        // A parser may stop on the line after the last.
+        let number = mark.start.0.clamp(1, text.lines().count().max(1));
+        let line = text.lines().nth(number - 1).unwrap_or_default();
+        let byte = |(at, column): (usize, usize)| {
+            let offset = line.char_indices().nth(column).filter(|_| at == number);
+            offset.map_or(line.len(), |(offset, _)| offset)
+        };
+        let span = byte(mark.start)..byte(mark.end).max(byte(mark.start));
+        let snippet = Snippet::source(line).line_start(number).path(name);
+        renderer.render(&[title
+            .element(snippet.annotation(AnnotationKind::Primary.span(span)))
+            .element(help)])
+    }
+}
+
+/// "did you mean" if `word` is near one of `choices`, and otherwise all of them.
+pub(crate) fn suggest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
+    let choices: Vec<&str> = choices.into_iter().collect();
+    let word: String = word.to_lowercase().chars().take(80).collect();
+    let nearness = |choice: &str| {
+        let choice = choice.to_lowercase();
+        let is_part =
+            word.len().min(choice.len()) > 3 && (choice.contains(&word) || word.contains(&choice));
+        strsim::normalized_damerau_levenshtein(&word, &choice).max(if is_part { 0.6 } else { 0.0 })
+    };
+    let nearest = choices.iter().rev().max_by(|a, b| nearness(a).total_cmp(&nearness(b)));
+    match nearest {
+        None => "the scenario has none; add one".into(),
+        Some(choice) if nearness(choice) >= 0.6 => format!("did you mean `{choice}`?"),
+        Some(_) => format!("the choices are {}", choices.join(", ")),
+    }
+}
+
+impl serde::de::Error for Problem {
+    /// A value's own parser puts its help on a second line.
+    fn custom<T: fmt::Display>(message: T) -> Self {
+        let text = message.to_string();
+        let (message, help) = text.rsplit_once('\n').unwrap_or((&text, "see docs/scenarios.md"));
+        Self::unplaced(message, help)
+    }
+
+    fn unknown_variant(word: &str, choices: &'static [&'static str]) -> Self {
+        Self::unplaced(
+            format!("unknown word {}", quote(word)),
+            suggest(word, choices.iter().copied()),
+        )
+    }
+
+    fn unknown_field(key: &str, choices: &'static [&'static str]) -> Self {
+        let help = match key.split_once(':') {
+            Some((key, value)) => format!("put a space after the colon: `{key}: {value}`"),
+            None if key.starts_with(|first: char| first.is_ascii_digit()) => {
+                "a comma ends a value here; write numbers like 12000 and 1.5".into()
+            }
+            None => suggest(key, choices.iter().copied()),
+        };
+        Self::unplaced(format!("unknown key {}", quote(key)), help)
+    }
+
+    fn missing_field(key: &'static str) -> Self {
+        Self::unplaced(format!("`{key}` is missing"), format!("add `{key}: …` here"))
+    }
+}
+
+/// A scenario could not be read. It displays as each mistake, with its line and its fix.
+#[derive(Clone)]
+pub struct ScenarioError {
+    pub(crate) sources: Vec<Source>,
+    pub(crate) problems: Vec<Problem>,
+}
+
+impl ScenarioError {
+    /// The report with colour, for a stream that strips it where it is not wanted.
+    #[doc(hidden)]
+    pub fn styled(&self) -> String {
+        self.render(&Renderer::styled())
+    }
+
+    fn render(&self, renderer: &Renderer) -> String {
+        let render = |problem: &Problem| problem.render(&self.sources, Level::ERROR, renderer);
+        let mut parts: Vec<String> = self.problems.iter().take(MOST_SHOWN).map(render).collect();
+        if self.problems.len() > MOST_SHOWN {
+            parts.push(format!("and {} more", self.problems.len() - MOST_SHOWN));
+        }
+        parts.join("\n\n")
+    }
+}
+
+impl fmt::Display for ScenarioError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.render(&Renderer::plain()))
+    }
+}
+
+/// The same as `Display`, so that `unwrap` in a test prints something that can be acted on.
+impl fmt::Debug for ScenarioError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\n{self}")
+    }
+}
+
+impl std::error::Error for ScenarioError {}

@@ -1,0 +1,91 @@
+//! What the user's processes printed: for each actor, the first lines and the latest.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use dlq_drill_core::pipeline::ActorId;
+use dlq_drill_core::time::Millis;
+
+/// How many lines are kept at each end.
+const KEPT: usize = 10_000;
+const SHOWN_BEFORE: usize = 10;
+const SHOWN_AFTER: usize = 4;
+/// Output and calls travel apart, so a line may be read a little after the call that followed it.
+const LAG: Millis = 100;
+
+#[derive(Clone, Debug)]
+pub struct Line {
+    pub at: Millis,
+    /// Which of the actor's processes, from 1.
+    pub process: u32,
+    pub text: String,
+}
+
+#[derive(Debug, Default)]
+struct Kept {
+    first: Vec<Line>,
+    latest: VecDeque<Line>,
+    left_out: u64,
+}
+
+#[derive(Debug, Default)]
+pub struct Output(BTreeMap<ActorId, Kept>);
+
+impl Output {
+    pub fn push(&mut self, actor: ActorId, line: Line) {
+        let kept = self.0.entry(actor).or_default();
+        if kept.first.len() < KEPT {
+            return kept.first.push(line);
+        }
+        kept.latest.push_back(line);
+        if kept.latest.len() > KEPT {
+            kept.latest.pop_front();
+            kept.left_out += 1;
+        }
+    }
+
+    /// Each actor that printed anything, and how many of its lines were not kept.
+    pub fn actors(&self) -> impl Iterator<Item = (ActorId, u64)> {
+        self.0.iter().map(|(actor, kept)| (*actor, kept.left_out))
+    }
+
+    pub fn lines(&self, actor: ActorId) -> impl DoubleEndedIterator<Item = &Line> {
+        self.0.get(&actor).into_iter().flat_map(|kept| kept.first.iter().chain(&kept.latest))
+    }
+
+    /// The last lines up to `at`, and those that came straight after.
+    pub fn around(&self, actor: ActorId, at: Millis) -> Vec<&Line> {
+        let before = self.lines(actor).rev().filter(|line| line.at <= at);
+        let mut lines: Vec<&Line> = before.take(SHOWN_BEFORE).collect();
+        lines.reverse();
+        let after = self.lines(actor).filter(|line| line.at > at && line.at - at <= LAG);
+        lines.extend(after.take(SHOWN_AFTER));
+        lines
+    }
+
+    /// The actor's last lines, to end a message with.
+    pub fn ending(&self, actor: ActorId) -> String {
+        let lines = self.around(actor, Millis::MAX);
+        if lines.is_empty() {
+            return "It printed nothing.".into();
+        }
+        lines.iter().fold("Its last lines:".into(), |text, line| text + "\n  | " + &line.text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_ends_are_kept_and_the_middle_is_counted() {
+        let (mut output, actor) = (Output::default(), ActorId(1));
+        for at in 0..25_000 {
+            output.push(actor, Line { at, process: 1, text: at.to_string() });
+        }
+        let times: Vec<Millis> = output.lines(actor).map(|line| line.at).collect();
+        assert_eq!(times, (0..10_000).chain(15_000..25_000).collect::<Vec<_>>());
+        assert_eq!(output.actors().collect::<Vec<_>>(), [(actor, 5000)]);
+        let around: Vec<Millis> = output.around(actor, 50).iter().map(|line| line.at).collect();
+        assert_eq!(around, (41..=54).collect::<Vec<_>>());
+    }
+}

@@ -1,0 +1,156 @@
+//! Which faults hit a call.
+//!
+//! A fault's own file says what it does. This sees to the rest, in the same way for all of them: its
+//! window, its scope, the share of calls that it is drawn for, and how many times it may hit.
+
+use dlq_drill_core::faults::{
+    Arrival, Effect, Fault, FaultKind, Reach, Refused, ReplyHarm, Window,
+};
+use dlq_drill_core::pipeline::{Call, Pipeline};
+use dlq_drill_core::random;
+use dlq_drill_core::scenario::spec::Spec;
+use dlq_drill_core::units::Share;
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+/// What becomes of the reply to a call that takes effect.
+#[derive(Debug, Default)]
+pub(super) struct Afterwards {
+    /// The indexes of the faults that do it.
+    pub faults: SmallVec<[usize; 2]>,
+    pub harm: ReplyHarm,
+}
+
+/// Which calls one fault is shown.
+struct Aim {
+    window: Window,
+    reach: Reach,
+    share: Share,
+    times_left: u64,
+    seed: u64,
+    draws: u64,
+}
+
+impl Aim {
+    fn covers(&self, arrival: &Arrival) -> bool {
+        self.times_left > 0
+            && self.window.contains(arrival.now)
+            && self.reach.covers(arrival.to, arrival.call, arrival.by)
+    }
+
+    fn draw(&mut self) -> bool {
+        self.draws += 1;
+        self.share.is_all() || self.share.covers(random::draw(self.seed, self.draws))
+    }
+
+    /// Lets the fault `decide` about a call that it covers and is drawn for, and counts a hit.
+    fn offer<T>(
+        &mut self,
+        arrival: &Arrival,
+        decide: impl FnOnce(&Arrival) -> Option<T>,
+    ) -> Option<T> {
+        let decision = (self.covers(arrival) && self.draw()).then(|| decide(arrival))??;
+        self.times_left -= 1;
+        Some(decision)
+    }
+}
+
+struct Rule {
+    /// Its index in the scenario.
+    fault: usize,
+    aim: Aim,
+    effect: Effect,
+    /// The messages whose delete it has undone.
+    undone: FxHashSet<u64>,
+}
+
+pub(super) struct CallFaults(Vec<Rule>);
+
+impl CallFaults {
+    pub fn new(spec: &Spec, pipeline: &Pipeline) -> Self {
+        let rule = |(index, fault): (usize, &Fault)| {
+            let effect = fault.effect()?;
+            let scope = fault.calls().expect("a fault with an effect has calls to hit");
+            // The stream follows from what the fault says, not from its place in the list.
+            let fingerprint = fault.fingerprint();
+            let earlier = spec.faults[..index].iter();
+            let twins = earlier.filter(|other| other.fingerprint() == fingerprint).count();
+            let aim = Aim {
+                window: fault.window(),
+                reach: Reach::new(scope, pipeline),
+                share: scope.share,
+                times_left: scope.times.unwrap_or(u64::MAX),
+                seed: fingerprint.number(twins as u64).seed(spec.seed),
+                draws: 0,
+            };
+            Some(Rule { fault: index, aim, effect, undone: FxHashSet::default() })
+        };
+        let mut rules: Vec<Rule> = spec.faults.iter().enumerate().filter_map(rule).collect();
+        // A call that an outage refuses must not use up a throttle's allowance.
+        rules.sort_by_key(|rule| match rule.effect {
+            Effect::Refuse(_) => FaultKind::from(&spec.faults[rule.fault]) as usize,
+            _ => 0,
+        });
+        Self(rules)
+    }
+
+    /// The first fault that refuses the call, and how.
+    pub fn refusal(&mut self, arrival: &Arrival) -> Option<(usize, Refused)> {
+        self.0.iter_mut().find_map(|rule| {
+            let Effect::Refuse(decide) = &mut rule.effect else { return None };
+            Some((rule.fault, rule.aim.offer(arrival, decide)?))
+        })
+    }
+
+    /// For each of a batch's `entries`, the fault that fails it, if any.
+    pub fn failed_entries(
+        &mut self,
+        arrival: &Arrival,
+        entries: usize,
+    ) -> SmallVec<[Option<usize>; 10]> {
+        let mut failed = SmallVec::<[Option<usize>; 10]>::from_elem(None, entries);
+        for Rule { fault, aim, effect, .. } in &mut self.0 {
+            if !matches!(effect, Effect::FailEntries) || !aim.covers(arrival) {
+                continue;
+            }
+            let mut has_hit = false;
+            for entry in failed.iter_mut().filter(|entry| entry.is_none()) {
+                if aim.draw() {
+                    *entry = Some(*fault);
+                    has_hit = true;
+                }
+            }
+            aim.times_left -= u64::from(has_hit);
+        }
+        failed
+    }
+
+    /// The fault for which a delete leaves its message in place. `message` gives its serial, if it
+    /// is one that could be delivered again.
+    pub fn undoing(
+        &mut self,
+        arrival: &Arrival,
+        message: impl Fn() -> Option<u64>,
+    ) -> Option<usize> {
+        self.0.iter_mut().find_map(|Rule { fault, aim, effect, undone }| {
+            let applies = matches!(effect, Effect::UndoDeletes) && arrival.call == Call::Delete;
+            let serial = (applies && aim.covers(arrival)).then(&message)??;
+            let is_chosen = aim.share.covers(random::draw(aim.seed, serial));
+            (is_chosen && undone.insert(serial)).then_some(*fault)
+        })
+    }
+
+    /// The harm that all faults together do to the reply.
+    pub fn afterwards(&mut self, arrival: &Arrival) -> Afterwards {
+        let mut afterwards = Afterwards::default();
+        for rule in &mut self.0 {
+            let Effect::HarmReply(decide) = &mut rule.effect else { continue };
+            if let Some(harm) = rule.aim.offer(arrival, decide) {
+                afterwards.faults.push(rule.fault);
+                afterwards.harm.is_lost |= harm.is_lost;
+                afterwards.harm.delay += harm.delay;
+            }
+        }
+        afterwards
+    }
+}

@@ -1,0 +1,72 @@
+//! One life of some code: an invocation, a pod, or the producer between two crashes.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use dlq_drill_core::facts::Who;
+use dlq_drill_core::pipeline::ActorId;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use crate::control::Busy;
+
+#[derive(Debug)]
+pub(crate) struct Instance {
+    pub who: Who,
+    /// A client of `serve`, which no fault's `by` can name.
+    is_stranger: bool,
+    /// SIGTERM: it has been asked to stop.
+    pub stopping: CancellationToken,
+    dead: CancellationToken,
+    /// The same as `dead`, without its lock: every call asks several times.
+    is_dead: AtomicBool,
+    holding: Mutex<Option<Busy>>,
+}
+
+impl Instance {
+    pub fn new(who: Who) -> Arc<Self> {
+        Arc::new(Self { who, is_stranger: false, ..Self::stranger() })
+    }
+
+    pub fn stranger() -> Self {
+        let (stopping, dead, is_dead, holding) = Default::default();
+        let who = Who::platform(ActorId::PRODUCER);
+        Self { who, is_stranger: true, stopping, dead, is_dead, holding }
+    }
+
+    /// The actor that a fault's `by` knows it as.
+    pub fn named(&self) -> Option<ActorId> {
+        (!self.is_stranger).then_some(self.who.actor)
+    }
+
+    /// From now on its calls have no effect, even those of tasks that it has spawned.
+    pub fn kill(&self) {
+        self.is_dead.store(true, Ordering::Release);
+        self.dead.cancel();
+        self.hold(None);
+    }
+
+    pub fn is_dead(&self) -> bool {
+        self.is_dead.load(Ordering::Acquire)
+    }
+
+    pub async fn death(&self) {
+        self.dead.cancelled().await;
+    }
+
+    /// Returns at once for the living, and never for the dead.
+    pub async fn while_alive(&self) {
+        if self.is_dead() {
+            std::future::pending().await
+        }
+    }
+
+    /// Says whether it has events in hand. It may yet publish them, so the run must wait for it.
+    pub fn hold(&self, events: Option<Busy>) {
+        *self.holding.lock() = events.filter(|_| !self.is_dead());
+    }
+
+    pub fn is_holding(&self) -> bool {
+        self.holding.lock().is_some()
+    }
+}

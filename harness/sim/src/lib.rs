@@ -1,0 +1,38 @@
+//! The running drill: real code, modelled services and a virtual clock.
+//!
+//! This crate is internal. Depend on `dlq-drill`, whose API is the one that stays compatible.
+//!
+//! A [`Run`] plays one scenario and gives back what the ledger made of it. Each module imports only
+//! those before it in this list:
+//!
+//! 1. `clock` and `control`: time, and what keeps a run going or cuts it short.
+//! 2. `remote`: emulators outside this process.
+//! 3. `services`: SQS, the bus and the streams. Each is a state machine that knows of no fault.
+//! 4. `kernel`: the one path that every call takes, where faults are applied and facts recorded.
+//! 5. `subject`: the code under test, whether built in, in Rust or a process.
+//! 6. `platform`: Lambda and Kubernetes, which start, feed and kill that code, and the producer.
+//! 7. `run`: a run from its start to its end.
+
+#![allow(missing_docs, reason = "items are public for the sibling crates, not for users")]
+
+mod clock;
+mod control;
+mod kernel;
+mod platform;
+mod run;
+mod subject;
+mod world;
+
+pub use control::{Abort, Line, Output, Reason, interrupt};
+pub use kernel::Tap;
+pub use run::{Finished, Progress, Run, Site, serve};
+pub use subject::process::locate;
+pub use subject::{BoxError, BusClient, Context, Invocation, OwnCode, Record};
+pub use world::SharedContainers;
+
+/// Property tests run the same cases every time.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

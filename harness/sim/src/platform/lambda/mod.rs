@@ -1,0 +1,169 @@
+//! Lambda: one invocation of a function, and the calls that the service makes on its behalf.
+
+pub(super) mod asynchronous;
+mod failure_record;
+mod payload;
+pub(super) mod queue;
+mod scaling;
+pub(super) mod stream;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use dlq_drill_core::facts::{CopyId, Ending, EventId, Fact, Who};
+use dlq_drill_core::pipeline::PlaceId;
+use dlq_drill_core::random;
+use dlq_drill_core::scenario::spec::{Lambda, Relay};
+use dlq_drill_core::time::Millis;
+use dlq_drill_sqs::{Outgoing, Request, Response};
+use parking_lot::Mutex;
+
+use super::pause::Pauses;
+use super::stage::Stage;
+use crate::kernel::{Broken, Instance, Kernel, SqsResult};
+use crate::subject::process::Environments;
+use crate::subject::{BoxError, Context, Handler, Invocation, Record};
+use failure_record::Failure;
+
+/// How long Lambda waits for SQS. AWS gives no figure.
+const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+/// The most that one invocation's event may hold, with each record's metadata.
+const LARGEST_BATCH: usize = 6 * 1024 * 1024;
+
+pub(super) enum Code {
+    InProcess(Handler),
+    Process(Environments),
+}
+
+pub(super) struct Function {
+    stage: Stage,
+    kernel: Arc<Kernel>,
+    index: usize,
+    source: PlaceId,
+    /// Lambda itself, as the kernel sees it.
+    service: Arc<Instance>,
+    code: Code,
+    pauses: Pauses,
+    request_ids: Mutex<fastrand::Rng>,
+}
+
+/// The records of one invocation, and the copies that they are.
+#[derive(Default)]
+struct Batch {
+    records: Vec<Record>,
+    copies: Vec<CopyId>,
+    iterator_age: Option<Millis>,
+}
+
+impl Function {
+    pub fn new(stage: &Stage, index: usize, code: Code) -> Arc<Self> {
+        let (kernel, relay) = (&stage.kernel, &stage.kernel.spec.relay[index]);
+        Arc::new(Self {
+            stage: stage.clone(),
+            kernel: kernel.clone(),
+            index,
+            source: kernel.pipeline.place_id(relay.source()),
+            service: Instance::new(Who::platform(kernel.pipeline.actor_id(&relay.name))),
+            code,
+            pauses: Pauses::of(kernel, &relay.name),
+            request_ids: Mutex::new(random::stream(kernel.spec.seed, (&relay.name, "requests"))),
+        })
+    }
+
+    fn relay(&self) -> &Relay {
+        &self.kernel.spec.relay[self.index]
+    }
+
+    fn settings(&self) -> &Lambda {
+        &self.relay().lambda
+    }
+
+    fn request_id(&self) -> String {
+        uuid::Builder::from_random_bytes(self.request_ids.lock().u128(..).to_le_bytes())
+            .into_uuid()
+            .to_string()
+    }
+
+    /// Runs the function, and gives the places in the batch of the items that it reported as failed.
+    /// `payload` is the batch as JSON, which only a process needs.
+    async fn invoke(
+        &self,
+        batch: Batch,
+        events: impl IntoIterator<Item = EventId>,
+        payload: impl FnOnce() -> String,
+    ) -> Result<Vec<usize>, Failure> {
+        let (kernel, Batch { records, copies, iterator_age }) = (&self.kernel, batch);
+        let (new_instance, _busy) =
+            (|| self.stage.new_instance(self.service.who.actor), kernel.busy());
+        // A cold start does not count against the time-out.
+        let ready = match &self.code {
+            Code::InProcess(_) => None,
+            Code::Process(environments) => Box::pin(environments.acquire(new_instance)).await,
+        };
+        let instance = new_instance();
+        let (who, started) = (instance.who, kernel.now());
+        kernel.record(Fact::Invoked { who, copies: copies.clone(), iterator_age });
+        kernel.handed(&instance, events);
+
+        let ids: Vec<String> = records.iter().map(|record| record.id.clone()).collect();
+        let deadline = started + self.settings().timeout.0;
+        let code = async {
+            if let Code::InProcess(handler) = &self.code {
+                let (deadline, context) =
+                    (kernel.clock.instant(deadline), Context::new(kernel, &instance));
+                return handler(Invocation { records, deadline, context }).await;
+            }
+            // The tries of an asynchronous invocation share one request id.
+            let id = if self.relay().from.is_none() { ids[0].clone() } else { self.request_id() };
+            let ready = ready.ok_or("the runtime did not start")?;
+            let response =
+                Box::pin(ready.invoke(&instance, id, payload(), deadline - started)).await?;
+            let unread = (!self.settings().report_item_failures).then(Vec::new);
+            payload::failed_items(&response)
+                .or(unread)
+                .ok_or_else(|| BoxError::from("a malformed response"))
+        };
+        // Lambda gives no grace: a SIGTERM is a kill.
+        let mut own_error = None;
+        let code = async {
+            code.await.inspect_err(|error| own_error = Some(failure_record::error_payload(error)))
+        };
+        let result = self.stage.live(&instance, Some(deadline), 0, code).await;
+        // Even a function that does nothing takes time, or a retry loop would stop the clock.
+        kernel.clock.sleep_until(started + 1).await;
+
+        let result = result.and_then(|reported| {
+            let places = reported.iter().map(|id| ids.iter().position(|it| it == id));
+            if self.settings().report_item_failures {
+                // An id that is not of this batch fails all of it.
+                return places.collect::<Option<Vec<usize>>>().ok_or(Ending::Failed);
+            }
+            places
+                .flatten()
+                .for_each(|place| kernel.record(Fact::ReportIgnored { copy: copies[place] }));
+            Ok(Vec::new())
+        });
+        let how = match &result {
+            Ok(failed) if failed.is_empty() => Ending::Succeeded,
+            Ok(_) => Ending::Reported,
+            Err(how) => *how,
+        };
+        kernel.record(Fact::Ended { who, how });
+        result.map_err(|how| Failure { how, own_error })
+    }
+
+    /// A call of Lambda's own. It is made once: AWS promises no retry, so a drill counts on none.
+    async fn call(&self, request: Request) -> Option<Response> {
+        heard(self.kernel.sqs(&self.service, request)).await
+    }
+
+    /// Whether the write to a dead-letter queue or destination is known to have worked.
+    async fn write(&self, queue: &str, message: Outgoing) -> bool {
+        self.call(Request::send(&self.kernel.pipeline.sqs_name(queue), message)).await.is_some()
+    }
+}
+
+/// The reply, if a successful one comes in time.
+async fn heard(reply: impl Future<Output = Result<SqsResult, Broken>>) -> Option<Response> {
+    tokio::time::timeout(CALL_TIMEOUT, reply).await.ok()?.ok()?.ok()
+}

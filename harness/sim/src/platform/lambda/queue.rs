@@ -1,0 +1,232 @@
+//! An SQS event source mapping: it polls, invokes, and deletes what succeeded.
+//!
+//! It sleeps until a message is waiting, and counts the empty polls that the real one would make.
+
+use std::sync::Arc;
+
+use dlq_drill_core::facts::{CopyId, Fact};
+use dlq_drill_core::time::{Millis, SECOND};
+use dlq_drill_sqs::{Action, Message, Request, Response};
+use dlq_relay::Attribute;
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, oneshot};
+
+use super::scaling::Scaling;
+use super::{Batch, Function, LARGEST_BATCH, heard, payload};
+use crate::subject::Record;
+
+/// A quiet mapping keeps two long polls of 20 seconds going.
+const IDLE_POLL_INTERVAL: Millis = 10 * SECOND;
+const LONGEST_BACKOFF: Millis = 20 * SECOND;
+const LONG_POLL: Millis = 20 * SECOND;
+
+struct Mapping {
+    function: Arc<Function>,
+    queue: String,
+    scaling: Mutex<Scaling>,
+    running: Mutex<u64>,
+    slot_freed: Notify,
+}
+
+/// Turns time with nothing to receive into a count of requests.
+pub(in crate::platform) struct IdlePolls {
+    function: Arc<Function>,
+    /// When the present wait began, and idle time that has not yet made a whole poll.
+    state: Mutex<(Option<Millis>, Millis)>,
+}
+
+impl IdlePolls {
+    fn begin(&self) {
+        self.state.lock().0 = Some(self.function.kernel.now());
+    }
+
+    pub fn end(&self) {
+        let (kernel, (since, idle)) = (&self.function.kernel, &mut *self.state.lock());
+        *idle += since.take().map_or(0, |since| kernel.now() - since);
+        if *idle >= IDLE_POLL_INTERVAL {
+            kernel.record(Fact::SqsRequests {
+                by: self.function.service.who.actor,
+                count: *idle / IDLE_POLL_INTERVAL,
+            });
+            *idle %= IDLE_POLL_INTERVAL;
+        }
+    }
+}
+
+pub(in crate::platform) fn start(function: Arc<Function>) -> Arc<IdlePolls> {
+    let idle = Arc::new(IdlePolls { function: function.clone(), state: Mutex::default() });
+    let mapping = Arc::new(Mapping {
+        queue: function.kernel.pipeline.place(function.source).sqs_name(),
+        scaling: Mutex::new(Scaling::new(function.settings().concurrency)),
+        running: Mutex::new(0),
+        slot_freed: Notify::new(),
+        function: function.clone(),
+    });
+    function.kernel.spawn(mapping.dispatch_for_ever(idle.clone()));
+    idle
+}
+
+impl Mapping {
+    async fn dispatch_for_ever(self: Arc<Self>, idle: Arc<IdlePolls>) {
+        let kernel = &self.function.kernel;
+        loop {
+            idle.begin();
+            kernel.wait_for_message(&self.queue, None).await;
+            idle.end();
+            if self.function.pauses.hold().await {
+                continue;
+            }
+            let now = kernel.now();
+            if *self.running.lock() >= self.scaling.lock().limit(now) {
+                self.scaling.lock().note_backlog(now);
+                tokio::select! {
+                    biased;
+                    () = self.slot_freed.notified() => {}
+                    () = kernel.clock.sleep_until((now / SECOND + 1) * SECOND) => {}
+                }
+                continue;
+            }
+            *self.running.lock() += 1;
+            // Whether another poller is needed shows only once this one has taken its messages.
+            let (taken, has_taken) = oneshot::channel::<()>();
+            kernel.spawn(self.clone().serve(taken));
+            let _ = has_taken.await;
+        }
+    }
+
+    /// One poller's turn: a batch, an invocation and the deletes.
+    async fn serve(self: Arc<Self>, taken: oneshot::Sender<()>) {
+        let function = &self.function;
+        let _busy = function.kernel.busy();
+        let mut messages = self.gather(taken).await;
+        if !messages.is_empty()
+            && function.settings().window.0 > 0
+            && function.pauses.current().is_some()
+        {
+            // The batch that was filling is let go, and comes back after its visibility timeout.
+            function.pauses.strike();
+            messages.clear();
+        }
+        while !messages.is_empty() {
+            let totals = messages.iter().scan(0, |bytes, message| {
+                *bytes += payload::message_size(message);
+                Some(*bytes)
+            });
+            let fitting = totals.take_while(|bytes| *bytes <= LARGEST_BATCH).count().max(1);
+            // What follows a failure is left too, so that a FIFO queue keeps its order.
+            if !self.deliver(messages.drain(..fitting).collect()).await {
+                break;
+            }
+        }
+        *self.running.lock() -= 1;
+        self.slot_freed.notify_one();
+    }
+
+    /// Receives until the batch is full or its window closes. Drops `taken` when it will take no more.
+    async fn gather(&self, taken: oneshot::Sender<()>) -> Vec<Message> {
+        let (kernel, settings) = (&self.function.kernel, self.function.settings());
+        let size = settings.batch.unwrap_or(10) as usize;
+        let next_pause = self.function.pauses.next_start().unwrap_or(Millis::MAX);
+        let closes = (kernel.now() + settings.window.0).min(next_pause);
+        // On a quiet queue the window closes only when the long poll that is open comes back.
+        let poll_ends = closes.max(kernel.now() + LONG_POLL).min(next_pause);
+        let mut taken = Some(taken);
+        let mut messages: Vec<Message> = Vec::new();
+        let mut backoff = SECOND;
+        let mut bytes = 0;
+        loop {
+            let request = self.receive((size - messages.len()).min(10));
+            let pending = kernel.sqs_arrives(&self.function.service, request).await;
+            // A refused poll keeps the dispatcher waiting, or it would start another at once.
+            if settings.window.0 == 0 && !pending.is_refused() {
+                taken.take();
+            }
+            let reply = heard(pending.arrive()).await.map(Response::into_messages);
+            let has_failed = reply.is_none();
+            let received = reply.unwrap_or_default();
+            bytes += received.iter().map(payload::message_size).sum::<usize>();
+            messages.extend(received);
+            if has_failed && taken.is_some() && messages.is_empty() {
+                kernel.clock.sleep(backoff).await;
+                backoff = (backoff * 2).min(LONGEST_BACKOFF);
+                if kernel.has_message(&self.queue) && self.function.pauses.current().is_none() {
+                    continue;
+                }
+            }
+
+            let is_done = has_failed
+                || messages.is_empty()
+                || messages.len() >= size
+                || bytes >= LARGEST_BATCH;
+            if is_done
+                || kernel.now() >= closes
+                || !kernel.wait_for_message(&self.queue, Some(poll_ends)).await
+                || kernel.now() >= next_pause
+            {
+                return messages;
+            }
+        }
+    }
+
+    /// With a window, Lambda hides what it takes for the window, the time-out and 30 seconds, so that
+    /// a batch that is filling never gets one message twice.
+    fn receive(&self, count: usize) -> Request {
+        let (kernel, settings) = (&self.function.kernel, self.function.settings());
+        let mut request = Request::receive(&self.queue, count);
+        if let Action::ReceiveMessage(receive) = &mut request.action
+            && settings.window.0 > 0
+        {
+            let needed = settings.window.0 + settings.timeout.0 + 30 * SECOND;
+            let own = kernel.spec.queues[self.function.relay().source()].visibility_timeout.0;
+            receive.visibility_timeout = (needed > own).then(|| needed.div_ceil(SECOND) as i64);
+        }
+        request
+    }
+
+    /// Says whether every message succeeded.
+    async fn deliver(&self, messages: Vec<Message>) -> bool {
+        let (function, kernel) = (&self.function, &self.function.kernel);
+        let copy = |message: &Message| CopyId {
+            place: function.source,
+            serial: kernel.backend.serial_of(&message.receipt_handle).unwrap_or(0),
+        };
+        let batch = Batch {
+            records: messages.iter().map(record).collect(),
+            copies: messages.iter().map(copy).collect(),
+            iterator_age: None,
+        };
+        let events = messages.iter().flat_map(|message| kernel.events_in(&message.body));
+        let Ok(failed) =
+            function.invoke(batch, events, || payload::from_queue(&self.queue, &messages)).await
+        else {
+            if !function.settings().report_item_failures {
+                self.scaling.lock().note_failure(kernel.now());
+            }
+            return false;
+        };
+        let succeeded =
+            messages.into_iter().enumerate().filter(|(place, _)| !failed.contains(place));
+        let handles: Vec<String> = succeeded.map(|(_, message)| message.receipt_handle).collect();
+        join_all(
+            handles
+                .chunks(10)
+                .map(|handles| function.call(Request::delete(&self.queue, handles.to_vec()))),
+        )
+        .await;
+        failed.is_empty()
+    }
+}
+
+fn record(message: &Message) -> Record {
+    let attribute = |(name, it): (&String, &dlq_drill_sqs::AttributeValue)| {
+        let data_type = it.data_type.clone();
+        let attribute = match &it.string_value {
+            Some(value) => Attribute::Text { data_type, value: value.clone() },
+            None => Attribute::Binary { data_type, value: it.bytes() },
+        };
+        (name.clone(), attribute)
+    };
+    let attributes = message.message_attributes.iter().map(attribute).collect();
+    Record { id: message.message_id.clone(), body: message.body.clone(), attributes }
+}

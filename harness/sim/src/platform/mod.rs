@@ -1,0 +1,86 @@
+//! AWS and Kubernetes: what makes events, and what starts, feeds and kills the code under test.
+
+mod cron;
+mod lambda;
+mod pause;
+mod producer;
+mod stage;
+mod worker;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use dlq_drill_core::faults::Fault;
+use dlq_drill_core::scenario::Trigger;
+
+use crate::kernel::Kernel;
+use crate::subject;
+use crate::subject::process::{Environments, Host, Launcher, Role};
+use crate::subject::{BuiltIn, OwnCode};
+use lambda::{Code, Function};
+use stage::Stage;
+
+/// The running platform.
+pub(crate) struct Platform {
+    idle_polls: Vec<Arc<lambda::queue::IdlePolls>>,
+}
+
+impl Platform {
+    /// Starts every part of the scenario. They run until the runtime is dropped.
+    pub fn start(kernel: &Arc<Kernel>, code: &OwnCode, host: &Host) -> Self {
+        let (spec, stage) = (&kernel.spec, Stage::new(kernel));
+        let mut inboxes = BTreeMap::new();
+        let mut idle_polls = Vec::new();
+        for (index, relay) in spec.relay.iter().enumerate() {
+            let function = || {
+                let own = code.handlers.get(&*relay.name).cloned();
+                let code = match host.launcher(kernel, &relay.name, Role::Function) {
+                    Some(launcher) => Code::Process(Environments::new(launcher)),
+                    None => Code::InProcess(own.unwrap_or_else(|| BuiltIn::handler(kernel, index))),
+                };
+                Function::new(&stage, index, code)
+            };
+            match spec.trigger(relay) {
+                Trigger::Queue => idle_polls.push(lambda::queue::start(function())),
+                Trigger::Stream => lambda::stream::start(function()),
+                Trigger::Async => drop(inboxes.insert(
+                    kernel.pipeline.place_id(&relay.name),
+                    lambda::asynchronous::start(function()),
+                )),
+                Trigger::Worker => {
+                    let own = code.workers.get(&*relay.name).cloned().map(subject::attended);
+                    let own = own.or(host
+                        .launcher(kernel, &relay.name, Role::Worker)
+                        .map(Launcher::program));
+                    worker::start(
+                        &stage,
+                        relay,
+                        own.unwrap_or_else(|| BuiltIn::worker(kernel, index)),
+                    );
+                }
+            }
+        }
+        for (index, redrive) in spec.redrive.iter().enumerate() {
+            let own = code.redrives.get(&*redrive.name).cloned();
+            let own =
+                own.or(host.launcher(kernel, &redrive.name, Role::Job).map(Launcher::program));
+            cron::start(&stage, index, own.unwrap_or_else(|| BuiltIn::redrive(kernel, index)));
+        }
+        producer::start(&stage, inboxes, host.launcher(kernel, "producer", Role::Producer));
+        for (index, fault) in
+            spec.faults.iter().enumerate().filter(|(_, it)| matches!(it, Fault::Crash(_)))
+        {
+            let (start, killer) = (fault.window().start, kernel.clone());
+            kernel.spawn(async move {
+                killer.clock.sleep_until(start).await;
+                killer.crash_now(index);
+            });
+        }
+        Self { idle_polls }
+    }
+
+    /// Records what has been put off until the end of the run.
+    pub fn finish(self) {
+        self.idle_polls.iter().for_each(|polls| polls.end());
+    }
+}

@@ -1,0 +1,241 @@
+//! The producer: makes each event on time, and gets it to a queue, a stream or a function.
+
+mod process;
+mod sender;
+mod spool;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use dlq_drill_core::facts::{EventId, Fact, Removal};
+use dlq_drill_core::pipeline::{ActorId, PlaceId, PlaceKind};
+use dlq_drill_core::random;
+use dlq_drill_core::units::Size;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, mpsc};
+
+use super::stage::Stage;
+use crate::kernel::{Instance, Kernel};
+use crate::subject::process::Launcher;
+use sender::Sender;
+use spool::Spooled;
+
+/// A burst is sent this many events a millisecond, which bounds the sends in flight.
+const SENDS_PER_MILLISECOND: usize = 1000;
+const LARGEST_INVOCATION: Size = Size::mib(1);
+
+/// The way into each asynchronous relay.
+type Inboxes = BTreeMap<PlaceId, mpsc::UnboundedSender<EventId>>;
+
+struct Producer {
+    stage: Stage,
+    kernel: Arc<Kernel>,
+    /// For each entry of `events`, where they go.
+    destinations: Vec<PlaceId>,
+    inboxes: Inboxes,
+    /// Events that are made and that no instance has started to send.
+    waiting: Mutex<VecDeque<EventId>>,
+    arrived: Notify,
+    /// Events that are being sent and exist nowhere else.
+    in_hand: Mutex<BTreeSet<EventId>>,
+    /// With `spool: true`, the spool of each destination queue. It outlives any crash.
+    spools: BTreeMap<PlaceId, Spooled>,
+    seeds: Mutex<fastrand::Rng>,
+}
+
+pub(super) fn start(stage: &Stage, inboxes: Inboxes, own: Option<Arc<Launcher>>) {
+    let (kernel, spec) = (&stage.kernel, &stage.kernel.spec);
+    let destinations = spec.events.iter().filter_map(|events| spec.destination(events));
+    let destinations: Vec<PlaceId> =
+        destinations.map(|name| kernel.pipeline.place_id(name)).collect();
+    let spooled = destinations
+        .iter()
+        .filter(|place| spec.producer.spool && kernel.pipeline.place(**place).queue().is_some());
+    let producer = Arc::new(Producer {
+        stage: stage.clone(),
+        kernel: kernel.clone(),
+        spools: spooled.map(|place| (*place, Spooled::new(kernel))).collect(),
+        destinations,
+        inboxes,
+        waiting: Mutex::default(),
+        arrived: Notify::new(),
+        in_hand: Mutex::default(),
+        seeds: Mutex::new(random::stream(spec.seed, "producer")),
+    });
+    kernel.spawn(producer.clone().make_all());
+    match own {
+        Some(launcher) => kernel.spawn(producer.keep_feeding(launcher)),
+        None => kernel.spawn(producer.keep_sending()),
+    }
+}
+
+impl Producer {
+    fn destination(&self, event: EventId) -> PlaceId {
+        self.destinations[self.kernel.workload.origin(event).0]
+    }
+
+    async fn make_all(self: Arc<Self>) {
+        let (kernel, workload) = (&self.kernel, &self.kernel.workload);
+        for event in 0..workload.count() {
+            kernel.clock.sleep_until(workload.time(event)).await;
+            // A long burst must not keep the runner from seeing that it has been told to stop.
+            if event % 100_000 == 99_999 {
+                tokio::task::yield_now().await;
+            }
+            let (poison, _busy) = (workload.poison(event), kernel.busy());
+            kernel.record(Fact::Produced {
+                event,
+                key: workload.key(event),
+                poison: poison.map(|poison| poison.fault as u16),
+            });
+            poison.inspect(|poison| kernel.record(Fact::FaultHit { fault: poison.fault }));
+            kernel.record(Fact::placed(event, PlaceId::PRODUCER));
+            match self.spools.get(&self.destination(event)) {
+                Some(spool) => spool.push(event),
+                None => {
+                    self.waiting.lock().push_back(event);
+                    self.arrived.notify_one();
+                }
+            }
+        }
+    }
+
+    /// A producer that is killed starts again at once, without what it had in hand.
+    async fn keep_sending(self: Arc<Self>) {
+        loop {
+            let me = self.stage.new_instance(ActorId::PRODUCER);
+            let flush = |(place, spool): (&PlaceId, _)| {
+                Spooled::flush_for_ever(spool, self.sender(&me, *place), self.seed())
+            };
+            let flushes = futures_util::future::join_all(self.spools.iter().map(flush));
+            let work = async {
+                tokio::join!(biased; self.send_for_ever(&me), flushes);
+                Ok(())
+            };
+            if self.stage.live(&me, None, 0, work).await
+                == Err(dlq_drill_core::facts::Ending::Panicked)
+            {
+                panic!("the producer panicked");
+            }
+            let in_hand = std::mem::take(&mut *self.in_hand.lock());
+            in_hand
+                .into_iter()
+                .for_each(|event| self.kernel.leave_producer(event, Removal::Crashed));
+            self.kernel.clock.sleep(1).await;
+        }
+    }
+
+    fn sender(&self, me: &Arc<Instance>, queue: PlaceId) -> Sender {
+        Sender::new(&self.kernel, me, queue)
+    }
+
+    fn seed(&self) -> u64 {
+        self.seeds.lock().u64(..)
+    }
+
+    async fn send_for_ever(&self, me: &Arc<Instance>) {
+        // A FIFO queue keeps the order of arrival, so each key's sends go one after another.
+        let mut lanes = BTreeMap::<(PlaceId, u32), Arc<tokio::sync::Mutex<()>>>::new();
+        let mut sends = FuturesUnordered::new();
+        loop {
+            let mut started = 0;
+            while started < SENDS_PER_MILLISECOND && !me.is_dead() && !me.stopping.is_cancelled() {
+                let Some(event) = self.waiting.lock().pop_front() else { break };
+                self.in_hand.lock().insert(event);
+                self.kernel.handed(me, [event]);
+                let place = self.destination(event);
+                match self.kernel.pipeline.place(place).queue() {
+                    _ if me.is_dead() => {}
+                    None => self.settle(me, event, self.put(me, event, place)),
+                    Some(role) => {
+                        let lane = role.fifo.then(|| {
+                            lanes
+                                .entry((place, self.kernel.workload.key(event)))
+                                .or_default()
+                                .clone()
+                        });
+                        sends.push(self.send(me, event, place, lane));
+                        started += 1;
+                    }
+                }
+            }
+            let more = async {
+                if started == SENDS_PER_MILLISECOND {
+                    self.kernel.clock.sleep(1).await
+                } else {
+                    self.arrived.notified().await
+                }
+            };
+            let drive = async {
+                while sends.next().await.is_some() {}
+                std::future::pending().await
+            };
+            tokio::select! {
+                biased;
+                () = drive => {}
+                () = more => {}
+            }
+        }
+    }
+
+    async fn send(
+        &self,
+        me: &Arc<Instance>,
+        event: EventId,
+        queue: PlaceId,
+        lane: Option<Arc<tokio::sync::Mutex<()>>>,
+    ) {
+        let _turn =
+            futures_util::future::OptionFuture::from(lane.map(|lane| lane.lock_owned())).await;
+        let relay = dlq_relay::Relay::new(self.sender(me, queue))
+            .retry(crate::subject::retry_policy(self.kernel.spec.producer.retry));
+        let outcome = relay
+            .jitter_seed(self.seed())
+            .handle(&[sender::event(&self.kernel, event)], None)
+            .await
+            .remove(0);
+        self.settle(
+            me,
+            event,
+            match outcome {
+                Ok(_) => Removal::Passed,
+                Err(failure) if failure.kind == dlq_relay::FailureKind::Rejected => {
+                    Removal::Oversized
+                }
+                Err(_) => Removal::Dropped,
+            },
+        );
+    }
+
+    /// Puts an event in a stream or invokes a function with it. Only its size can stop that.
+    fn put(&self, me: &Instance, event: EventId, id: PlaceId) -> Removal {
+        let (kernel, place) = (&self.kernel, self.kernel.pipeline.place(id));
+        let limit = kernel
+            .spec
+            .streams
+            .get(place.name.as_str())
+            .map_or(LARGEST_INVOCATION, |stream| stream.max_size);
+        if kernel.workload.body(event).len() as u64 > limit.0 {
+            return Removal::Oversized;
+        }
+        if place.kind == PlaceKind::Stream {
+            kernel.append(id, event);
+        } else {
+            kernel.record(Fact::placed(event, id));
+            self.inboxes[&id].send(event).expect("a function's inbox is open for the whole run");
+        }
+        kernel.published(me);
+        Removal::Passed
+    }
+
+    fn settle(&self, me: &Instance, event: EventId, how: Removal) {
+        let mut in_hand = self.in_hand.lock();
+        in_hand.remove(&event);
+        self.kernel.leave_producer(event, how);
+        if in_hand.is_empty() {
+            me.hold(None);
+        }
+    }
+}

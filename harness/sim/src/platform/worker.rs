@@ -1,0 +1,52 @@
+//! Long-lived pods that poll for themselves, restarted whenever they end.
+
+use dlq_drill_core::facts::{Ending, Fact};
+use dlq_drill_core::scenario::spec::Relay;
+use dlq_drill_core::time::{Millis, SECOND};
+
+use super::pause::Pauses;
+use super::stage::Stage;
+use crate::subject::Program;
+
+/// Kubernetes' default.
+pub(super) const GRACE: Millis = 30 * SECOND;
+pub(super) const RESTART_DELAY: Millis = SECOND;
+
+pub(super) fn start(stage: &Stage, relay: &Relay, program: Program) {
+    for _ in 0..relay.worker.as_ref().map_or(0, |worker| worker.replicas) {
+        stage.kernel.spawn(keep_running(stage.clone(), relay.clone(), program.clone()));
+    }
+}
+
+async fn keep_running(stage: Stage, relay: Relay, program: Program) {
+    let kernel = &stage.kernel;
+    let (actor, queue) =
+        (kernel.pipeline.actor_id(&relay.name), kernel.pipeline.sqs_name(relay.source()));
+    let pauses = Pauses::of(kernel, &relay.name);
+    loop {
+        // A paused worker is one scaled to zero.
+        while let Some(pause) = pauses.current() {
+            if kernel.wait_for_message(&queue, pause.end).await {
+                pauses.hold().await;
+            }
+        }
+        let pod = stage.new_instance(actor);
+        let scale_down = async {
+            kernel.clock.sleep_until(pauses.next_start()).await;
+            pod.stopping.cancel();
+            std::future::pending().await
+        };
+        let how = tokio::select! {
+            biased;
+            how = scale_down => how,
+            how = stage.run_pod(&pod, GRACE, &program) => how,
+        };
+        if how != Ending::Killed && !pod.stopping.is_cancelled() {
+            kernel.record(Fact::Exited { who: pod.who });
+        }
+        // The user's code may have written down what it was killed with, and send it when it is back.
+        let _restarting = (how == Ending::Killed && kernel.pipeline.own_code.contains(&actor))
+            .then(|| kernel.busy());
+        kernel.clock.sleep(RESTART_DELAY).await;
+    }
+}

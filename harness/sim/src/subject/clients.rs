@@ -1,0 +1,171 @@
+//! Real clients with no socket under them: their requests go straight to the kernel.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use aws_sdk_sqs::config::interceptors::FinalizerInterceptorContextRef;
+use aws_sdk_sqs::config::retry::{RetryConfig, RetryPartition, TokenBucket};
+use aws_sdk_sqs::config::timeout::TimeoutConfig;
+use aws_sdk_sqs::config::{
+    BehaviorVersion, ConfigBag, IdentityCache, Intercept, Region, RuntimeComponents,
+    StalledStreamProtectionConfig,
+};
+use aws_smithy_runtime_api::client::http::{
+    HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn,
+};
+use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
+use aws_smithy_runtime_api::client::result::ConnectorError;
+use aws_smithy_types::body::SdkBody;
+use bytes::Bytes;
+use dlq_drill_core::random;
+use dlq_drill_sqs::wire::Codec;
+use dlq_drill_sqs::{ACCOUNT, REGION};
+use parking_lot::Mutex;
+
+use super::BoxError;
+use crate::clock::Clock;
+use crate::kernel::{Instance, Kernel};
+
+/// No name under `.invalid` resolves, so a URL that strays into another client reaches nothing.
+const SQS_URL: &str = "http://sqs.dlq-drill.invalid";
+
+tokio::task_local! {
+    /// Who is calling, for a client that serves many instances.
+    pub(super) static CALLER: Arc<Instance>;
+}
+
+pub(crate) fn queue_url(sqs_name: &str) -> String {
+    format!("{SQS_URL}/{ACCOUNT}/{sqs_name}")
+}
+
+/// Sends HTTP requests to the scenario's bus, whatever their URL.
+///
+/// It is a [`dlq_relay::Transport`] too.
+#[derive(Clone)]
+pub struct BusClient {
+    pub(super) kernel: Arc<Kernel>,
+    pub(super) caller: Arc<Instance>,
+}
+
+impl BusClient {
+    /// The reply, whatever its status. An error is a broken connection. Under a `hang` outage it
+    /// never returns, so put a time-out around it as you would in production.
+    pub async fn send(
+        &self,
+        request: http::Request<impl AsRef<[u8]>>,
+    ) -> Result<http::Response<Bytes>, BoxError> {
+        let (head, body) = request.into_parts();
+        match self.kernel.canned(&head) {
+            Some(reply) => Ok(reply),
+            None => Ok(self.kernel.bus(&self.caller, &head, body.as_ref()).await?),
+        }
+    }
+}
+
+impl dlq_relay::Transport for BusClient {
+    async fn send(&self, request: http::Request<Bytes>) -> Result<http::Response<Bytes>, BoxError> {
+        Self::send(self, request).await
+    }
+}
+
+/// An SDK client that calls as `caller`, or else as [`CALLER`].
+pub(super) fn sqs(kernel: &Arc<Kernel>, caller: Option<Arc<Instance>>) -> aws_sdk_sqs::Client {
+    let mut jitter = random::stream(kernel.spec.seed, ("sdk", caller.as_ref().map(|it| it.who)));
+    fastrand::seed(jitter.u64(..));
+    // The default budget of retries is shared by the whole process, and would leak between runs.
+    let budget = match caller {
+        Some(_) => TokenBucket::builder()
+            .retry_cost(14)
+            .throttling_retry_cost(5)
+            .timeout_retry_cost(14)
+            .build(),
+        None => TokenBucket::unlimited(),
+    };
+    let connector = SharedHttpConnector::new(Connector { kernel: kernel.clone(), caller });
+    let config = aws_sdk_sqs::Config::builder()
+        .behavior_version(BehaviorVersion::v2026_12_14())
+        .region(Region::from_static(REGION))
+        .endpoint_url(SQS_URL)
+        // Nothing reads a signature, and making one is a third of the cost of a call.
+        .allow_no_auth()
+        .identity_cache(IdentityCache::no_cache())
+        .http_client(http_client_fn(move |_, _| connector.clone()))
+        .time_source(ScenarioTime(kernel.clock))
+        // It would take a long poll for a stalled download.
+        .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
+        // A time-out of ours would save code that has none, and would hang on AWS.
+        .timeout_config(TimeoutConfig::disabled())
+        .retry_config(RetryConfig::standard())
+        .retry_partition(RetryPartition::custom("dlq-drill").token_bucket(budget).build())
+        .interceptor(SeedJitter(Mutex::new(jitter)));
+    aws_sdk_sqs::Client::from_conf(config.build())
+}
+
+struct Connector {
+    kernel: Arc<Kernel>,
+    caller: Option<Arc<Instance>>,
+}
+
+impl std::fmt::Debug for Connector {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("dlq-drill's gate")
+    }
+}
+
+impl HttpConnector for Connector {
+    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
+        let (kernel, caller) =
+            (self.kernel.clone(), self.caller.clone().unwrap_or_else(|| CALLER.get()));
+        let call = |kernel: Arc<Kernel>| async move {
+            let (head, body) = request
+                .try_into_http1x()
+                .map_err(|it| ConnectorError::user(it.into()))?
+                .into_parts();
+            let mut codec = Codec::new(&head);
+            let result = match codec.decode(&head, body.bytes().unwrap_or_default()) {
+                // The SDK retries an I/O error, as it would a real broken connection.
+                Ok(request) => kernel
+                    .sqs(&caller, request)
+                    .await
+                    .map_err(|it| ConnectorError::io(it.into()))?,
+                Err(error) => Err(error),
+            };
+            codec
+                .encode(result)
+                .map(SdkBody::from)
+                .try_into()
+                .map_err(|it| ConnectorError::user(Box::new(it)))
+        };
+        HttpConnectorFuture::new(async move { kernel.as_harness(call(kernel.clone())).await })
+    }
+}
+
+#[derive(Debug)]
+struct ScenarioTime(Clock);
+
+impl aws_smithy_async::time::TimeSource for ScenarioTime {
+    fn now(&self) -> SystemTime {
+        self.0.time_of_day()
+    }
+}
+
+/// The SDK draws its jitter from the thread's generator, and so does its logging. Seeding that just
+/// before each draw keeps a run the same whatever is logged.
+#[derive(Debug)]
+struct SeedJitter(Mutex<fastrand::Rng>);
+
+impl Intercept for SeedJitter {
+    fn name(&self) -> &'static str {
+        "SeedJitter"
+    }
+
+    fn read_after_attempt(
+        &self,
+        _: &FinalizerInterceptorContextRef<'_>,
+        _: &RuntimeComponents,
+        _: &mut ConfigBag,
+    ) -> Result<(), BoxError> {
+        fastrand::seed(self.0.lock().u64(..));
+        Ok(())
+    }
+}

@@ -1,0 +1,114 @@
+//! The code under test: the built-in relay and redrive, or the user's own in their place.
+
+mod built_in;
+mod clients;
+pub(crate) mod listener;
+pub(crate) mod process;
+mod retry;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use tokio::time::Instant;
+
+pub(crate) use built_in::BuiltIn;
+pub use clients::BusClient;
+pub(crate) use clients::queue_url;
+pub(crate) use retry::retry_policy;
+
+use crate::kernel::{Instance, Kernel};
+
+/// Any error that fails an invocation or a pod.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// A Lambda function. It answers with the ids of the records that failed.
+pub type Handler =
+    Arc<dyn Fn(Invocation) -> BoxFuture<'static, Result<Vec<String>, BoxError>> + Send + Sync>;
+
+/// The program of a pod: a worker, or one pass of a redrive.
+pub type Program = Arc<dyn Fn(Context) -> BoxFuture<'static, Result<(), BoxError>> + Send + Sync>;
+
+/// The user's code, by the name of the relay or redrive that it stands in for.
+#[derive(Clone, Default)]
+pub struct OwnCode {
+    pub handlers: BTreeMap<String, Handler>,
+    pub workers: BTreeMap<String, Program>,
+    pub redrives: BTreeMap<String, Program>,
+}
+
+impl OwnCode {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.handlers
+            .keys()
+            .chain(self.workers.keys())
+            .chain(self.redrives.keys())
+            .map(String::as_str)
+    }
+}
+
+/// `worker`, with what it has in hand followed as a process's is.
+pub(crate) fn attended(worker: Program) -> Program {
+    Arc::new(move |context| {
+        context.kernel.attend(&context.instance, 0);
+        worker(context)
+    })
+}
+
+/// One call of a Lambda function.
+#[non_exhaustive]
+pub struct Invocation {
+    /// The batch, in order.
+    pub records: Vec<Record>,
+    /// When the function will be killed, on the drill's clock.
+    pub deadline: Instant,
+    /// The way to SQS and the bus.
+    pub context: Context,
+}
+
+/// A queue message, a stream record or the event of an asynchronous invocation.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Record {
+    /// What names it in a report of failed items: its message id or sequence number.
+    pub id: String,
+    /// The event.
+    pub body: Arc<str>,
+    /// A message's attributes.
+    pub attributes: BTreeMap<String, dlq_relay::Attribute>,
+}
+
+/// The clients of one invocation or pod. Once that has ended, their calls have no effect.
+#[derive(Clone)]
+pub struct Context {
+    kernel: Arc<Kernel>,
+    instance: Arc<Instance>,
+    sqs: Arc<std::sync::OnceLock<aws_sdk_sqs::Client>>,
+}
+
+impl Context {
+    pub(crate) fn new(kernel: &Arc<Kernel>, instance: &Arc<Instance>) -> Self {
+        Self { kernel: kernel.clone(), instance: instance.clone(), sqs: Arc::default() }
+    }
+
+    /// A real SDK client, with the SDK's own retries, that reaches the scenario's queues.
+    pub fn sqs(&self) -> &aws_sdk_sqs::Client {
+        self.sqs.get_or_init(|| clients::sqs(&self.kernel, Some(self.instance.clone())))
+    }
+
+    /// The URL of the scenario's queue `name`.
+    pub fn queue_url(&self, name: &str) -> String {
+        let is_known = self.kernel.spec.queues.contains_key(name);
+        if is_known { queue_url(&self.kernel.pipeline.sqs_name(name)) } else { queue_url(name) }
+    }
+
+    /// A client that sends any HTTP request to the bus.
+    pub fn bus(&self) -> BusClient {
+        BusClient { kernel: self.kernel.clone(), caller: self.instance.clone() }
+    }
+
+    /// Cancelled when the pod is sent SIGTERM.
+    pub fn stopping(&self) -> &dlq_relay::CancellationToken {
+        &self.instance.stopping
+    }
+}
