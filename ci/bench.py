@@ -91,6 +91,7 @@ def sdk() -> str:
     build = [
         "cargo",
         "bench",
+        "--profile=dist",
         "--locked",
         "--package=dlq-drill",
         "--bench=bare_sdk",

@@ -32,11 +32,20 @@ pub enum Target {
     Queue(PlaceId),
     /// A queue that does not exist.
     OtherQueue,
+    Stream(PlaceId),
 }
 
 impl Target {
     pub fn is_sqs(self) -> bool {
         matches!(self, Self::Queue(_) | Self::OtherQueue)
+    }
+
+    /// The place in which a send leaves its events.
+    pub fn place(self) -> Option<PlaceId> {
+        match self {
+            Self::Queue(place) | Self::Stream(place) => Some(place),
+            Self::Bus | Self::OtherQueue => None,
+        }
     }
 }
 
@@ -142,9 +151,17 @@ impl Pipeline {
         ActorId(self.actors.iter().position(|it| it == name).expect("names are validated") as u16)
     }
 
-    /// The bus or the queue, by a name that validation has let through.
+    /// The bus, the queue or the stream, by a name that validation has let through.
     pub fn target(&self, name: &str) -> Target {
-        if name == "bus" { Target::Bus } else { Target::Queue(self.place_id(name)) }
+        if name == "bus" { Target::Bus } else { self.target_at(self.place_id(name)) }
+    }
+
+    /// Where the calls go that put events in `place`, or take them from it.
+    pub fn target_at(&self, place: PlaceId) -> Target {
+        match self.places.get(place.index()) {
+            Some(Place { kind: PlaceKind::Stream, .. }) => Target::Stream(place),
+            _ => Target::Queue(place),
+        }
     }
 
     /// What SQS calls the queue that the scenario calls `name`.

@@ -22,7 +22,7 @@ pub type Events = SmallVec<[EventId; 4]>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct CopyId {
     pub place: PlaceId,
-    /// A message's serial. Anywhere but in a queue, the event's own number.
+    /// A message's serial. Anywhere but in a queue, the low 32 bits are the event's own number.
     pub serial: u64,
 }
 

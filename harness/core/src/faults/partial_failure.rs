@@ -21,6 +21,10 @@ impl Kind for PartialFailure {
             let help = "set `bus: { dialect: nakadi }` or `eventbridge`, or use an `outage` with a `share`";
             checks.refuse("target", "the plain bus takes no batches", help);
         }
+        if self.scope().is_some_and(|scope| checks.is_stream(scope.target)) {
+            let help = "use an `outage` with a `share`";
+            checks.refuse("target", "the producer writes to a stream one record at a time", help);
+        }
     }
 
     fn own_keys(&self, keys: Fingerprint) -> Fingerprint {

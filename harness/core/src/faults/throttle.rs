@@ -25,7 +25,7 @@ impl Kind for Throttle {
             Some(length) if self.scope().is_some_and(|scope| scope.is_on_bus()) => {
                 checks.whole_seconds("retry_after", length, "`Retry-After`")
             }
-            _ => checks.useless("retry_after", "SQS sends no `Retry-After`"),
+            _ => checks.useless("retry_after", "only the bus sends a `Retry-After`"),
         }
     }
 

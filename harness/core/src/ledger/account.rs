@@ -327,7 +327,9 @@ impl Account {
                 Self::states(ledger).take_while(|(_, state)| state.made_at < end.made_before);
             for (event, state) in before.filter(|(_, state)| state.deliveries > 0) {
                 let clear_at =
-                    ledger.disruptions.clear_from(end.at, state.first_at, || ledger.lines(event));
+                    ledger.disruptions.clear_from(&ledger.pipeline, end.at, state.first_at, || {
+                        ledger.lines(event)
+                    });
                 slowest = slowest.max(Some((state.first_at.saturating_sub(clear_at), Some(event))));
             }
         }

@@ -58,11 +58,11 @@ impl Disruption {
     }
 
     /// Whether `step` is one that nobody could have taken while this lasted.
-    fn bars(&self, step: Step) -> bool {
+    fn bars(&self, step: Step, pipeline: &Pipeline) -> bool {
         let (to, call, actor) = match step {
             Step::Accepted { by } => (Target::Bus, Call::Send, by),
-            Step::Stored { place, by, .. } => (Target::Queue(place), Call::Send, by),
-            Step::Taken { place, by } => (Target::Queue(place), Call::Receive, by),
+            Step::Stored { place, by, .. } => (pipeline.target_at(place), Call::Send, by),
+            Step::Taken { place, by } => (pipeline.target_at(place), Call::Receive, by),
             _ => return false,
         };
         match &self.blocked {
@@ -129,6 +129,7 @@ impl Disruptions {
     /// A disruption held the event back if its `story` has a step that had to wait for its end.
     pub fn clear_from<I: Iterator<Item = Line>>(
         &self,
+        pipeline: &Pipeline,
         mut time: Millis,
         delivered_at: Millis,
         story: impl Fn() -> I,
@@ -137,7 +138,7 @@ impl Disruptions {
             self.total().find_map(|disruption| {
                 let end = disruption.end()?.at;
                 let waited = |line: Line| {
-                    disruption.bars(line.step)
+                    disruption.bars(line.step, pipeline)
                         && line.last_at >= end
                         && line.first_at <= delivered_at
                 };

@@ -10,7 +10,7 @@ use super::story::Step;
 use super::{Account, Ledger, story};
 use crate::facts::{Cause, Ending, EventId, Measure, Refusal};
 use crate::faults::{PoisonKind, Window};
-use crate::pipeline::{ActorId, PlaceId, PlaceKind};
+use crate::pipeline::{ActorId, PlaceId, PlaceKind, Target};
 use crate::time::{Millis, spell};
 
 /// A stop on an event's way.
@@ -172,13 +172,17 @@ impl Account {
         let mut lines = Vec::new();
         for stay in self.stays(event) {
             for (reader, polls) in self.failed_polls(event, &stay) {
-                let queue = if polls.why == Refusal::NoSuchQueue {
-                    "another queue"
-                } else {
-                    &pipeline.place(stay.place).name
+                let call = match polls.from {
+                    Target::Stream(stream) => {
+                        format!("GetRecords on {}", pipeline.place(stream).name)
+                    }
+                    _ if polls.why == Refusal::NoSuchQueue => {
+                        "ReceiveMessage on another queue".into()
+                    }
+                    _ => format!("ReceiveMessage on {}", pipeline.place(stay.place).name),
                 };
                 let once = format!(
-                    "{} called ReceiveMessage on {queue}: {}",
+                    "{} called {call}: {}",
                     pipeline.actor(reader),
                     story::refusal(polls.why, polls.error.as_deref())
                 );

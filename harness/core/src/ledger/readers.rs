@@ -46,6 +46,7 @@ struct Source {
 /// The receives of one actor from one queue that failed in one way.
 #[derive(Debug)]
 pub(super) struct FailedPolls {
+    pub from: Target,
     pub why: Refusal,
     pub error: Option<Arc<str>>,
     pub first_at: Millis,
@@ -135,6 +136,7 @@ impl Readers {
             Fact::PollFailed { by, from, why, error } => {
                 self.note_refusal(*by, *why, now);
                 let first = || FailedPolls {
+                    from: *from,
                     why: *why,
                     error: error.clone(),
                     first_at: now,
@@ -204,10 +206,10 @@ impl Readers {
     }
 
     /// The failed polls of `reader` that were meant for its source: those of a queue that does not
-    /// exist too, since that is most likely its source mistyped.
+    /// exist too, since that is most likely its source mistyped, and of a stream that a pointer led to.
     pub fn failed_polls(&self, reader: &Reader) -> impl Iterator<Item = &FailedPolls> {
         let is_meant =
-            |from: Target| from == Target::Queue(reader.source) || from == Target::OtherQueue;
+            |from: Target| !matches!(from, Target::Queue(queue) if queue != reader.source);
         let own = self
             .failed_polls
             .iter()

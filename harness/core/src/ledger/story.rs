@@ -195,7 +195,7 @@ impl Step {
         let name = |id| &pipeline.place(id).name;
         let target = |to| match to {
             Target::Bus => "the bus",
-            Target::Queue(id) => name(id),
+            Target::Queue(id) | Target::Stream(id) => name(id),
             Target::OtherQueue => "a queue that does not exist",
         };
         match self {

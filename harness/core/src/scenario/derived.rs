@@ -54,6 +54,14 @@ impl Spec {
         self.commands().next().is_some()
     }
 
+    /// Whether a send to `place` can fail, so that the producer has use for retries and a spool. A
+    /// stream takes every record unless a fault is aimed at it.
+    pub fn can_refuse_sends(&self, place: &str) -> bool {
+        let mut targets =
+            self.faults.iter().filter_map(|fault| fault.scope()).map(|scope| scope.target);
+        self.queues.contains_key(place) || targets.any(|target| **target == *place)
+    }
+
     pub fn is_resting(&self, queue: &Name) -> bool {
         self.relay.iter().all(|it| it.from.as_ref() != Some(queue))
             && self.redrive.iter().all(|it| it.from != *queue)

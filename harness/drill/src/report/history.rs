@@ -55,7 +55,7 @@ fn describe(pipeline: &Pipeline, fact: &Fact) -> serde_json::Map<String, Value> 
     let who = |who: &Who| format!("{}/{}", pipeline.actor(who.actor), who.instance);
     let target = |to: &Target| match to {
         Target::Bus => "bus",
-        Target::Queue(id) => place(*id),
+        Target::Queue(id) | Target::Stream(id) => place(*id),
         Target::OtherQueue => "sqs",
     };
     let fields = match fact {

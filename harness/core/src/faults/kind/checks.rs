@@ -25,6 +25,8 @@ pub trait Checks {
     fn useless(&mut self, key: &str, why: &str);
     /// Refuses a `name` that the scenario does not give to such a thing.
     fn names(&mut self, key: &str, name: &str, what: Named);
+    /// Whether the scenario gives `name` to a stream.
+    fn is_stream(&self, name: &str) -> bool;
     /// Whether the scenario's bus takes several events in one request.
     fn bus_takes_batches(&self) -> bool;
 }

@@ -115,7 +115,7 @@ macro_rules! fault {
 macro_rules! call_fault {
     ($name:ident { $($fields:tt)* }) => {
         $crate::faults::fault!($name {
-            /// `bus`, a queue, or `sqs` for every queue.
+            /// `bus`, a queue, a stream, or `sqs` for every queue.
             target: $crate::units::Name,
             $($fields)*
             /// Drawn for each call, or for each entry in a partial failure. Default: 100%.
@@ -123,7 +123,7 @@ macro_rules! call_fault {
             share: $crate::units::Share,
             /// Hits only the first so many calls.
             times: Option<u64>,
-            /// Hits only these calls to SQS, batch forms included.
+            /// Hits only these calls to a queue or a stream, batch forms included.
             #[schemars(with = "Option<crate::faults::OneOrList<crate::pipeline::Call>>")]
             calls: Option<Vec<$crate::pipeline::Call>>,
             /// Hits only the calls of these relays or redrives, or of `producer`.

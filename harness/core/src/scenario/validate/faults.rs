@@ -47,12 +47,12 @@ impl Checker<'_> {
 
     fn scope(&mut self, path: &str, scope: Scope<'_>) {
         let at = |key| format!("{path}/{key}");
-        let queues = self.spec.queues.keys().map(|name| &**name);
+        let places = self.spec.queues.keys().chain(self.spec.streams.keys()).map(|name| &**name);
         self.one_of(
             &at("target"),
             scope.target,
-            "`bus`, `sqs` or a queue",
-            ["bus", "sqs"].into_iter().chain(queues),
+            "`bus`, `sqs`, a queue or a stream",
+            ["bus", "sqs"].into_iter().chain(places),
         );
         self.positive(&at("times"), scope.times == Some(0));
         for (key, count) in
@@ -70,6 +70,11 @@ impl Checker<'_> {
             && scope.calls.unwrap_or_default().iter().any(|call| *call != Call::Send)
         {
             self.useless(&at("calls"), "the only call to the bus is a send");
+        }
+        let is_on_stream = self.spec.streams.contains_key(scope.target);
+        let is_for_streams = |call: &Call| matches!(call, Call::Send | Call::Receive);
+        if is_on_stream && !scope.calls.unwrap_or_default().iter().all(is_for_streams) {
+            self.useless(&at("calls"), "the only calls to a stream are `send` and `receive`");
         }
         for (index, name) in scope.by.unwrap_or_default().iter().enumerate() {
             self.actor(&format!("{path}/by/{index}"), name);
@@ -159,6 +164,10 @@ impl Checks for FaultChecks<'_, '_> {
                 self.checker.one_of(&path, name, "a standard queue or `sqs`", choices);
             }
         }
+    }
+
+    fn is_stream(&self, name: &str) -> bool {
+        self.checker.spec.streams.contains_key(name)
     }
 
     fn bus_takes_batches(&self) -> bool {

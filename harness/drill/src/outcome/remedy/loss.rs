@@ -69,10 +69,9 @@ impl Case<'_> {
     pub(super) fn unsent(&self) -> Remedy {
         let mut destinations =
             self.spec.events.iter().filter_map(|events| self.spec.destination(events));
-        if self.spec.producer.spool || !destinations.any(|name| self.spec.queues.contains_key(name))
-        {
+        if self.spec.producer.spool || !destinations.any(|name| self.spec.can_refuse_sends(name)) {
             return in_code(
-                "Have the producer write each event down before it sends it. The built-in one does that only for a queue.",
+                "Have the producer write each event down before it sends it. The built-in one does that only where a send can fail.",
             );
         }
         in_yaml(
