@@ -183,7 +183,7 @@ impl Drill {
         let workdir =
             if spec.has_processes() { self.scenario.workdir() } else { Default::default() };
         for (name, command) in spec.commands() {
-            locate(name, command, &workdir).map_err(RunError::Broken)?;
+            locate(name, command, &workdir).map_err(|error| RunError::Broken(error.to_string()))?;
         }
         let site = match spec.world {
             World::Embedded => Site::Embedded,

@@ -6,7 +6,7 @@
 //! those before it in this list:
 //!
 //! 1. `clock` and `control`: time, and what keeps a run going or cuts it short.
-//! 2. `remote`: emulators outside this process.
+//! 2. `provision` and `remote`: making the scenario's queues, and emulators outside this process.
 //! 3. `services`: SQS, the bus and the streams. Each is a state machine that knows of no fault.
 //! 4. `kernel`: the one path that every call takes, where faults are applied and facts recorded.
 //! 5. `subject`: the code under test, whether built in, in Rust or a process.
@@ -19,16 +19,18 @@ mod clock;
 mod control;
 mod kernel;
 mod platform;
+mod provision;
+mod remote;
 mod run;
+mod services;
 mod subject;
-mod world;
 
 pub use control::{Abort, Line, Output, Reason, interrupt};
 pub use kernel::Tap;
+pub use remote::SharedContainers;
 pub use run::{Finished, Progress, Run, Site, serve};
 pub use subject::process::locate;
 pub use subject::{BoxError, BusClient, Context, Invocation, OwnCode, Record};
-pub use world::SharedContainers;
 
 /// Property tests run the same cases every time.
 #[cfg(test)]

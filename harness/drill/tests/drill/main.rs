@@ -18,6 +18,7 @@ mod reports;
 mod robustness;
 mod search;
 mod serve;
+mod streams;
 #[path = "../support/mod.rs"]
 mod support;
 mod telling;

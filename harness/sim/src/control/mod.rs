@@ -1,4 +1,8 @@
 //! What keeps a run going, and what cuts it short.
+//!
+//! A run has no fixed length. It goes on while anything is [`Busy`], and stops at once on an
+//! [`Abort`]. With real processes its clock also stays at wall speed while anything needs
+//! [`RealTime`]. All of that is shared with the thread that watches the wall clock.
 
 mod abort;
 mod activity;
@@ -6,8 +10,52 @@ pub mod interrupt;
 mod output;
 mod skipping;
 
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
+use tokio_util::sync::CancellationToken;
+
 pub use abort::Abort;
 pub(crate) use activity::{Activity, Busy};
 pub use output::{Line, Output};
 pub use skipping::Reason;
-pub(crate) use skipping::{Hold, Skipping};
+pub(crate) use skipping::{RealTime, Skipping};
+
+/// The controls of one run.
+#[derive(Default)]
+pub(crate) struct Control {
+    activity: Arc<Activity>,
+    skipping: Arc<Skipping>,
+    output: Mutex<Output>,
+    abort: Mutex<Option<Abort>>,
+    aborted: CancellationToken,
+}
+
+impl Control {
+    pub fn activity(&self) -> &Arc<Activity> {
+        &self.activity
+    }
+
+    pub fn skipping(&self) -> &Arc<Skipping> {
+        &self.skipping
+    }
+
+    /// What the user's processes have printed.
+    pub fn output(&self) -> MutexGuard<'_, Output> {
+        self.output.lock()
+    }
+
+    /// Ends the run. The first reason given is the one that stands.
+    pub fn abort(&self, reason: Abort) {
+        self.abort.lock().get_or_insert(reason);
+        self.aborted.cancel();
+    }
+
+    pub async fn aborted(&self) {
+        self.aborted.cancelled().await;
+    }
+
+    pub fn abort_reason(&self) -> Option<Abort> {
+        self.abort.lock().clone()
+    }
+}

@@ -78,7 +78,8 @@ mod tests {
 
     #[test]
     fn both_ends_are_kept_and_the_middle_is_counted() {
-        let (mut output, actor) = (Output::default(), ActorId(1));
+        let mut output = Output::default();
+        let actor = ActorId(1);
         for at in 0..25_000 {
             output.push(actor, Line { at, process: 1, text: at.to_string() });
         }

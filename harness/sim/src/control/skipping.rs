@@ -1,7 +1,7 @@
 //! Skipping idle time while real processes run.
 //!
-//! The clock runs at wall speed for as long as anything holds it. When the last hold goes, tokio's
-//! clock is paused, and so jumps from timer to timer until the next hold.
+//! The clock runs at wall speed for as long as anything has a [`RealTime`] guard. When the last one
+//! goes, tokio's clock is paused, and so jumps from timer to timer until the next is taken.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -27,7 +27,8 @@ pub enum Reason {
 struct State {
     /// Whether the clock is ours to pause.
     is_on: bool,
-    holds: BTreeMap<(Reason, ActorId), usize>,
+    /// How many guards there are, by who has them and why.
+    guards: BTreeMap<(Reason, ActorId), usize>,
     paused_at: Option<Instant>,
     skipped: Duration,
 }
@@ -38,9 +39,12 @@ pub(crate) struct Skipping {
     changed: Notify,
 }
 
-/// Keeps the clock at wall speed for as long as it is held.
+/// Keeps the clock at wall speed until it is dropped.
 #[derive(Debug)]
-pub(crate) struct Hold(Arc<Skipping>, (Reason, ActorId));
+pub(crate) struct RealTime {
+    skipping: Arc<Skipping>,
+    key: (Reason, ActorId),
+}
 
 impl Skipping {
     /// Starts or stops skipping. The runtime's clock must have been made running.
@@ -48,15 +52,16 @@ impl Skipping {
         self.change(|state| state.is_on = is_on);
     }
 
-    pub fn hold(self: &Arc<Self>, actor: ActorId, reason: Reason) -> Hold {
-        self.change(|state| *state.holds.entry((reason, actor)).or_default() += 1);
-        Hold(self.clone(), (reason, actor))
+    /// Keeps time from skipping, on behalf of `actor`.
+    pub fn keep_real_time(self: &Arc<Self>, actor: ActorId, reason: Reason) -> RealTime {
+        self.change(|state| *state.guards.entry((reason, actor)).or_default() += 1);
+        RealTime { skipping: self.clone(), key: (reason, actor) }
     }
 
     fn change(&self, change: impl FnOnce(&mut State)) {
         let mut state = self.state.lock();
         change(&mut state);
-        match (state.is_on && state.holds.is_empty(), state.paused_at) {
+        match (state.is_on && state.guards.is_empty(), state.paused_at) {
             (true, None) => {
                 tokio::time::pause();
                 state.paused_at = Some(Instant::now());
@@ -74,10 +79,10 @@ impl Skipping {
     /// Who keeps time from skipping now, and why.
     pub fn holder(&self) -> Option<(Reason, ActorId)> {
         let state = self.state.lock();
-        state.holds.keys().next().copied().filter(|_| state.is_on)
+        state.guards.keys().next().copied().filter(|_| state.is_on)
     }
 
-    /// The scenario time that no process's clock has seen, up to the last hold.
+    /// The scenario time that no process's clock has seen, up to the last guard.
     pub fn skipped(&self) -> Duration {
         self.state.lock().skipped
     }
@@ -95,11 +100,11 @@ impl Skipping {
     }
 }
 
-impl Drop for Hold {
+impl Drop for RealTime {
     fn drop(&mut self) {
-        self.0.change(|state| {
-            state.holds.entry(self.1).and_modify(|count| *count -= 1);
-            state.holds.retain(|_, count| *count > 0);
+        self.skipping.change(|state| {
+            state.guards.entry(self.key).and_modify(|count| *count -= 1);
+            state.guards.retain(|_, count| *count > 0);
         });
     }
 }

@@ -13,6 +13,8 @@ use dlq_drill_core::units::Share;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
+use crate::services::PerEntry;
+
 /// What becomes of the reply to a call that takes effect.
 #[derive(Debug, Default)]
 pub(super) struct Afterwards {
@@ -64,6 +66,15 @@ struct Rule {
     undone: FxHashSet<u64>,
 }
 
+impl Rule {
+    fn may_undo(&self, arrival: &Arrival) -> bool {
+        matches!(self.effect, Effect::UndoDeletes)
+            && arrival.call == Call::Delete
+            && self.aim.covers(arrival)
+    }
+}
+
+/// The faults of one run that hit calls.
 pub(super) struct CallFaults(Vec<Rule>);
 
 impl CallFaults {
@@ -102,20 +113,20 @@ impl CallFaults {
         })
     }
 
-    /// For each of a batch's `entries`, the fault that fails it, if any.
+    /// For each entry of a call, the fault that fails it, if any.
     pub fn failed_entries(
         &mut self,
         arrival: &Arrival,
-        entries: usize,
-    ) -> SmallVec<[Option<usize>; 10]> {
-        let mut failed = SmallVec::<[Option<usize>; 10]>::from_elem(None, entries);
+        may_fail_alone: &[bool],
+    ) -> PerEntry<Option<usize>> {
+        let mut failed = PerEntry::<Option<usize>>::from_elem(None, may_fail_alone.len());
         for Rule { fault, aim, effect, .. } in &mut self.0 {
             if !matches!(effect, Effect::FailEntries) || !aim.covers(arrival) {
                 continue;
             }
             let mut has_hit = false;
-            for entry in failed.iter_mut().filter(|entry| entry.is_none()) {
-                if aim.draw() {
+            for (entry, may_fail) in failed.iter_mut().zip(may_fail_alone) {
+                if *may_fail && entry.is_none() && aim.draw() {
                     *entry = Some(*fault);
                     has_hit = true;
                 }
@@ -125,16 +136,15 @@ impl CallFaults {
         failed
     }
 
-    /// The fault for which a delete leaves its message in place. `message` gives its serial, if it
-    /// is one that could be delivered again.
-    pub fn undoing(
-        &mut self,
-        arrival: &Arrival,
-        message: impl Fn() -> Option<u64>,
-    ) -> Option<usize> {
-        self.0.iter_mut().find_map(|Rule { fault, aim, effect, undone }| {
-            let applies = matches!(effect, Effect::UndoDeletes) && arrival.call == Call::Delete;
-            let serial = (applies && aim.covers(arrival)).then(&message)??;
+    /// Whether [`CallFaults::undoing`] could have anything to say about this call.
+    pub fn may_undo(&self, arrival: &Arrival) -> bool {
+        self.0.iter().any(|rule| rule.may_undo(arrival))
+    }
+
+    /// The fault for which the delete of the message with this `serial` leaves it in place.
+    pub fn undoing(&mut self, arrival: &Arrival, serial: u64) -> Option<usize> {
+        let mut rules = self.0.iter_mut().filter(|rule| rule.may_undo(arrival));
+        rules.find_map(|Rule { fault, aim, undone, .. }| {
             let is_chosen = aim.share.covers(random::draw(aim.seed, serial));
             (is_chosen && undone.insert(serial)).then_some(*fault)
         })

@@ -1,15 +1,20 @@
-//! Crashes. The kernel sees the exact moments that they aim at, so it is the kernel that kills.
+//! Which instance a `crash` kills, and when.
+//!
+//! The moments that a crash aims at, just after a receive or just after a publish, lie inside a call.
+//! Only the kernel sees them, so it is the kernel that kills and not the platform.
 
 use std::sync::{Arc, Weak};
 
-use dlq_drill_core::facts::{EventId, Events, Fact};
-use dlq_drill_core::faults::{CrashPoint, PoisonKind, Signal, Window};
-use dlq_drill_core::pipeline::{ActorId, Pipeline, PlaceId};
+use dlq_drill_core::faults::{CrashPoint, Fault, Signal, Window};
+use dlq_drill_core::pipeline::{ActorId, Pipeline};
 use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::time::Millis;
+use smallvec::SmallVec;
 
-use super::Kernel;
-use crate::kernel::Instance;
+use super::instance::Instance;
+
+/// The index of the fault, once for each instance that it has signalled.
+pub(super) type Hits = SmallVec<[usize; 2]>;
 
 #[derive(Debug)]
 struct Rule {
@@ -23,7 +28,7 @@ struct Rule {
 
 impl Rule {
     /// Signals `victim` if the rule is for it, and gives the fault's index.
-    fn strike(&mut self, now: Millis, victim: &Instance) -> Option<usize> {
+    fn hit(&mut self, now: Millis, victim: &Instance) -> Option<usize> {
         let is_spent =
             victim.is_dead() || (self.signal == Signal::Term && victim.stopping.is_cancelled());
         if self.times_left == 0
@@ -51,88 +56,55 @@ pub(super) struct Crashes {
 
 impl Crashes {
     pub fn new(spec: &Spec, pipeline: &Pipeline) -> Self {
-        let rules = spec.faults.iter().enumerate().filter_map(|(fault, it)| {
-            let crash = it.try_as_crash_ref()?;
-            let (actor, window) = (pipeline.actor_id(&crash.target), it.window());
+        let rule = |(index, fault): (usize, &Fault)| {
+            let crash = fault.try_as_crash_ref()?;
             Some(Rule {
-                fault,
-                actor,
-                window,
+                fault: index,
+                actor: pipeline.actor_id(&crash.target),
+                window: fault.window(),
                 when: crash.when,
                 signal: crash.signal,
                 times_left: crash.times,
             })
-        });
-        Self { rules: rules.collect(), living: Vec::new() }
-    }
-}
-
-impl Kernel {
-    /// Tells the kernel of a new instance.
-    pub fn admit(&self, instance: &Arc<Instance>) {
-        let Crashes { rules, living } = &mut *self.crashes.lock();
-        if rules.iter().any(|it| {
-            it.when == CrashPoint::Now && it.times_left > 0 && it.actor == instance.who.actor
-        }) {
-            living.retain(|it| it.strong_count() > 0);
-            living.push(Arc::downgrade(instance));
-        }
-    }
-
-    /// At the start of its window, the crash at index `fault` kills whatever holds events.
-    pub fn crash_now(&self, fault: usize) {
-        let Crashes { rules, living } = &mut *self.crashes.lock();
-        let Some(rule) =
-            rules.iter_mut().find(|rule| rule.fault == fault && rule.when == CrashPoint::Now)
-        else {
-            return;
         };
-        for victim in living
-            .iter()
-            .filter_map(Weak::upgrade)
-            .filter(|it| it.is_holding() || self.deadline_of(it.who).is_some())
-        {
-            rule.strike(self.now(), &victim)
-                .inspect(|fault| self.record(Fact::FaultHit { fault: *fault }));
+        Self {
+            rules: spec.faults.iter().enumerate().filter_map(rule).collect(),
+            living: Vec::new(),
         }
     }
 
-    /// `holder` has just been given `events`.
-    pub fn handed(&self, holder: &Instance, events: impl IntoIterator<Item = EventId>) {
-        if holder.who.is_platform() {
-            return;
-        }
-        let events: Events = events.into_iter().collect();
-        holder.hold(Some(self.journal.activity.holding_events()));
-        self.put_in_hand(holder.who, &events);
-        self.crash_at(holder, |when| when != CrashPoint::AfterPublish);
-        let is_lethal = |event| self.workload.is_poison(event, PoisonKind::Crash);
-        if holder.who.actor != ActorId::PRODUCER && events.into_iter().any(is_lethal) {
-            holder.kill();
+    pub fn register(&mut self, instance: &Arc<Instance>) {
+        let may_want_it = |rule: &Rule| {
+            rule.when == CrashPoint::Now && rule.times_left > 0 && rule.actor == instance.who.actor
+        };
+        if self.rules.iter().any(may_want_it) {
+            self.living.retain(|other| other.strong_count() > 0);
+            self.living.push(Arc::downgrade(instance));
         }
     }
 
-    /// Whether `queue` is where `actor` passes healthy events on to.
-    pub(super) fn is_target(&self, actor: ActorId, queue: PlaceId) -> bool {
-        let relays = self.spec.relay.iter().map(|it| (&it.name, &it.to));
-        let mut targets = relays.chain(self.spec.redrive.iter().map(|it| (&it.name, &it.to)));
-        let queue = self.pipeline.places.get(queue.index()).map(|place| &*place.name);
-        actor == ActorId::PRODUCER
-            || targets
-                .any(|(name, to)| **name == *self.pipeline.actor(actor) && Some(&**to) == queue)
+    /// At the start of its window, the crash at index `fault` kills whatever `has_events`.
+    pub fn on_time(
+        &mut self,
+        fault: usize,
+        now: Millis,
+        has_events: impl Fn(&Instance) -> bool,
+    ) -> Hits {
+        let is_due = |rule: &&mut Rule| rule.fault == fault && rule.when == CrashPoint::Now;
+        let Some(rule) = self.rules.iter_mut().find(is_due) else { return Hits::new() };
+        let victims =
+            self.living.iter().filter_map(Weak::upgrade).filter(|instance| has_events(instance));
+        victims.filter_map(|victim| rule.hit(now, &victim)).collect()
     }
 
-    /// Its target has just taken an event from `publisher`.
-    pub fn published(&self, publisher: &Instance) {
-        if !publisher.who.is_platform() {
-            self.crash_at(publisher, |when| when == CrashPoint::AfterPublish);
-        }
+    /// A crash that found nothing to kill on time takes this chance too.
+    pub fn after_receive(&mut self, victim: &Instance, now: Millis) -> Hits {
+        let rules = self.rules.iter_mut().filter(|rule| rule.when != CrashPoint::AfterPublish);
+        rules.filter_map(|rule| rule.hit(now, victim)).collect()
     }
 
-    fn crash_at(&self, victim: &Instance, is_now: fn(CrashPoint) -> bool) {
-        for rule in self.crashes.lock().rules.iter_mut().filter(|rule| is_now(rule.when)) {
-            rule.strike(self.now(), victim)
-                .inspect(|fault| self.record(Fact::FaultHit { fault: *fault }));
-        }
+    pub fn after_publish(&mut self, victim: &Instance, now: Millis) -> Hits {
+        let rules = self.rules.iter_mut().filter(|rule| rule.when == CrashPoint::AfterPublish);
+        rules.filter_map(|rule| rule.hit(now, victim)).collect()
     }
 }

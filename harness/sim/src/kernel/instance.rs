@@ -1,4 +1,7 @@
 //! One life of some code: an invocation, a pod, or the producer between two crashes.
+//!
+//! Every call is made as some instance. That is how a kill works on code that shares our process: its
+//! tasks may live on, but their calls never return and have no effect.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -20,6 +23,7 @@ pub(crate) struct Instance {
     dead: CancellationToken,
     /// The same as `dead`, without its lock: every call asks several times.
     is_dead: AtomicBool,
+    /// There while it has events that it has not finished with.
     holding: Mutex<Option<Busy>>,
 }
 
@@ -29,9 +33,14 @@ impl Instance {
     }
 
     pub fn stranger() -> Self {
-        let (stopping, dead, is_dead, holding) = Default::default();
-        let who = Who::platform(ActorId::PRODUCER);
-        Self { who, is_stranger: true, stopping, dead, is_dead, holding }
+        Self {
+            who: Who::platform(ActorId::PRODUCER),
+            is_stranger: true,
+            stopping: CancellationToken::new(),
+            dead: CancellationToken::new(),
+            is_dead: AtomicBool::new(false),
+            holding: Mutex::default(),
+        }
     }
 
     /// The actor that a fault's `by` knows it as.
@@ -43,7 +52,7 @@ impl Instance {
     pub fn kill(&self) {
         self.is_dead.store(true, Ordering::Release);
         self.dead.cancel();
-        self.hold(None);
+        self.release_events();
     }
 
     pub fn is_dead(&self) -> bool {
@@ -61,9 +70,14 @@ impl Instance {
         }
     }
 
-    /// Says whether it has events in hand. It may yet publish them, so the run must wait for it.
-    pub fn hold(&self, events: Option<Busy>) {
-        *self.holding.lock() = events.filter(|_| !self.is_dead());
+    /// It has been given events. It may yet publish them, so the run must wait for it.
+    pub(super) fn take_events(&self, busy: Busy) {
+        *self.holding.lock() = Some(busy).filter(|_| !self.is_dead());
+    }
+
+    /// It is done with the events that it was given.
+    pub fn release_events(&self) {
+        *self.holding.lock() = None;
     }
 
     pub fn is_holding(&self) -> bool {

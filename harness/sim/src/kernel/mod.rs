@@ -1,168 +1,170 @@
-//! Every call to SQS or the bus passes the kernel, which applies the faults and records the facts.
+//! Every call to a service passes the kernel, which applies the faults and records the facts.
 //!
-//! Nothing else applies a call fault, so a fault means the same in every world and for all code.
+//! Nothing else applies a call fault, so a fault means the same for every service, in every world and
+//! for all code. Nothing else touches the services either: they lie with the rest of the run's
+//! [state](state) under one lock, which is never held across an `await`.
+//!
+//! [`call`] has the path of a call, and is the place to start reading.
 
-mod bus;
+mod call;
 mod call_faults;
-mod changes;
 mod crashes;
-mod dialect;
 mod in_flight;
 mod instance;
 mod journal;
-mod queues;
+mod lives;
 mod reply;
-mod sqs;
-mod streams;
+mod state;
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use dlq_drill_core::facts::{Fact, Removal};
+use dlq_drill_core::facts::Fact;
 use dlq_drill_core::pipeline::Pipeline;
 use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::time::Millis;
 use dlq_drill_core::workload::Workload;
 use futures_util::FutureExt;
-use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
 pub(crate) use instance::Instance;
 pub(crate) use journal::Journal;
 pub use journal::Tap;
 pub(crate) use reply::Broken;
-pub(crate) use sqs::SqsResult;
+pub(crate) use state::Setup;
 
 use crate::clock::Clock;
-use crate::control::{Abort, Busy};
-
-use crate::world::{Backend, Streams};
-use call_faults::CallFaults;
-use crashes::Crashes;
-use dlq_drill_core::limiter::Limiter;
-use in_flight::InFlight;
-use queues::Queues;
+use crate::control::{Abort, Busy, Control};
+use crate::services::{Hosted, Readiness, Scene};
+use state::State;
 
 pub(crate) struct Kernel {
-    pub spec: Arc<Spec>,
-    /// As the scenario has it. Queues that the code makes get the places after these.
-    pub pipeline: Arc<Pipeline>,
-    pub workload: Arc<Workload>,
-    pub clock: Clock,
-    pub journal: Arc<Journal>,
-    pub backend: Backend,
-    /// The least time that a call takes. A loop of instant calls would never let a paused clock move.
-    shortest_call: Millis,
-    queues: Mutex<Queues>,
-    in_flight: Mutex<InFlight>,
-    faults: Mutex<CallFaults>,
-    crashes: Mutex<Crashes>,
-    capacity: Mutex<Option<Limiter>>,
-    streams: Mutex<Streams>,
-    /// For each queue and each shard, who waits for something in it.
-    queue_watchers: Mutex<FxHashMap<Arc<str>, Arc<Notify>>>,
-    shard_watchers: Vec<Vec<Notify>>,
-    /// When the next thing expires, as far as the task that waits for it knows.
-    next_expiry: AtomicU64,
-    expiry_moved: Notify,
-    /// Whether the run is over. Later calls have no effect.
-    closed: AtomicBool,
+    setup: Setup,
+    clock: Clock,
+    state: Mutex<State>,
 }
 
 impl Kernel {
     /// Starts the scenario's clock.
-    pub fn open(
-        workload: Arc<Workload>,
-        spec: Arc<Spec>,
-        pipeline: Arc<Pipeline>,
-        journal: Arc<Journal>,
-        backend: Backend,
-        is_virtual: bool,
-    ) -> Arc<Self> {
-        let shards = |name: &str| spec.streams.get(name).map_or(0, |stream| stream.shards);
-        let kernel = Arc::new(Self {
-            clock: Clock::start(),
-            shortest_call: is_virtual.into(),
-            queues: Mutex::new(Queues::new(&pipeline)),
-            in_flight: Mutex::default(),
-            faults: Mutex::new(CallFaults::new(&spec, &pipeline)),
-            crashes: Mutex::new(Crashes::new(&spec, &pipeline)),
-            capacity: Mutex::new(spec.bus.capacity.0.map(Limiter::new)),
-            streams: Mutex::new(Streams::new(&spec, &pipeline)),
-            queue_watchers: Mutex::default(),
-            shard_watchers: pipeline
-                .places
-                .iter()
-                .map(|it| (0..shards(&it.name)).map(|_| Notify::new()).collect())
-                .collect(),
-            next_expiry: AtomicU64::new(Millis::MAX),
-            expiry_moved: Notify::new(),
-            closed: AtomicBool::new(false),
-            workload,
-            spec,
-            pipeline,
-            journal,
-            backend,
-        });
-        kernel.spawn(kernel.clone().expire_for_ever());
+    pub fn open(setup: Setup) -> Arc<Self> {
+        let deadline_moved = Arc::<Notify>::default();
+        let state = Mutex::new(State::new(&setup, deadline_moved.clone()));
+        let clock = Clock::start();
+        if let Some(remote) = setup.hosting.remote() {
+            remote.start(clock);
+        }
+        let kernel = Arc::new(Self { setup, clock, state });
+        kernel.spawn(kernel.clone().advance_for_ever(deadline_moved));
         kernel
     }
 
     /// Lets no more calls through.
     pub fn close(&self) {
-        self.closed.store(true, Ordering::Relaxed);
+        self.state.lock().is_closed = true;
     }
 
-    /// Audits the world, and removes what the run has made in it.
-    pub async fn clear_up(&self) {
-        let Backend::Remote(remote) = &self.backend else { return };
-        if self.journal.abort_reason().is_none() {
-            let mut changes = Vec::new();
-            let audit = remote.audit(self.clock, &mut changes).await;
-            self.absorb(changes, None);
-            audit.unwrap_or_else(|reason| self.journal.abort(reason));
-        }
-        remote.tear_down().await;
+    pub fn spec(&self) -> &Spec {
+        &self.setup.spec
+    }
+
+    /// As the scenario has it, without the queues that the code has made.
+    pub fn pipeline(&self) -> &Pipeline {
+        &self.setup.pipeline
+    }
+
+    pub fn workload(&self) -> &Arc<Workload> {
+        &self.setup.workload
+    }
+
+    pub fn control(&self) -> &Control {
+        &self.setup.control
+    }
+
+    pub fn journal(&self) -> &Journal {
+        &self.setup.journal
+    }
+
+    pub fn clock(&self) -> Clock {
+        self.clock
     }
 
     pub fn now(&self) -> Millis {
         self.clock.now()
     }
 
+    /// Locks the state for one step, which happens now.
+    fn step(&self) -> MutexGuard<'_, State> {
+        let mut state = self.state.lock();
+        state.now = self.now();
+        state
+    }
+
+    /// Records something that the platform has done. What calls do is recorded for them.
     pub fn record(&self, fact: Fact) {
-        // What a call in flight at the end does to a queue still counts, since the audit will see it.
-        let is_about_a_queue = || match &fact {
-            Fact::Stored { copy, .. } | Fact::Moved { copy, .. } | Fact::Removed { copy, .. } => {
-                let place = self.pipeline.places.get(copy.place.index());
-                self.backend.is_remote() && place.is_none_or(|it| it.queue().is_some())
+        self.step().record(fact);
+    }
+
+    /// Lets the platform use a service without a call, so that no fault can hit it.
+    pub fn with<S: Hosted, T>(&self, work: impl FnOnce(&mut S, &mut Scene) -> T) -> T {
+        self.step().with(work)
+    }
+
+    /// Asks a service a question that has no effects.
+    pub fn ask<S: Hosted, T>(&self, question: impl FnOnce(&S) -> T) -> T {
+        question(self.state.lock().service())
+    }
+
+    /// Has the services do what is due in this very millisecond, such as expire a record.
+    pub fn catch_up(&self) {
+        self.step().catch_up();
+    }
+
+    /// Whether a service has what `readiness` asks about now.
+    pub fn is_ready<S: Hosted>(&self, readiness: impl FnOnce(&mut S) -> Readiness) -> bool {
+        let mut state = self.step();
+        readiness(state.service()).at.is_some_and(|at| at <= state.now)
+    }
+
+    /// Sleeps until a service has what `readiness` asks about, or until `deadline`, and says whether it
+    /// has. Nothing polls meanwhile, which is what lets a paused clock jump.
+    pub async fn wait_for<S: Hosted>(
+        &self,
+        mut readiness: impl FnMut(&mut S) -> Readiness,
+        deadline: Option<Millis>,
+    ) -> bool {
+        loop {
+            let Readiness { at, changed } = readiness(self.state.lock().service());
+            let now = self.now();
+            let is_ready = at.is_some_and(|at| at <= now);
+            if is_ready || deadline.is_some_and(|deadline| deadline <= now) {
+                return is_ready;
             }
-            Fact::QueueSet { .. } => true,
-            _ => false,
-        };
-        if !self.closed.load(Ordering::Relaxed) || is_about_a_queue() {
-            let sent = self.fold_into_hands(&fact);
-            self.journal.record(self.now(), fact);
-            sent.into_iter().for_each(|event| self.leave_producer(event, Removal::Passed));
+            tokio::select! {
+                biased;
+                () = changed.notified() => {}
+                () = self.clock.sleep_until(at.into_iter().chain(deadline).min()) => {}
+            }
         }
     }
 
+    /// Keeps the run going until it is dropped.
     pub fn busy(&self) -> Busy {
-        self.journal.activity.busy()
+        self.control().activity().busy()
     }
 
     /// Runs part of the harness. A panic in a task would otherwise pass in silence.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        let journal = self.journal.clone();
-        tokio::spawn(std::panic::AssertUnwindSafe(task).catch_unwind().map(move |result| {
-            result.unwrap_or_else(|panic| journal.abort(Abort::panicked(&*panic)))
+        let control = self.setup.control.clone();
+        tokio::spawn(AssertUnwindSafe(task).catch_unwind().map(move |result| {
+            result.unwrap_or_else(|panic| control.abort(Abort::panicked(&*panic)))
         }));
     }
 
     /// Runs part of the harness inside a task of the code under test. A panic ends the run, where it
     /// would otherwise unwind through the caller and be put down as the caller's crash.
     pub async fn as_harness<T>(&self, work: impl Future<Output = T>) -> T {
-        match std::panic::AssertUnwindSafe(work).catch_unwind().await {
+        match AssertUnwindSafe(work).catch_unwind().await {
             Ok(value) => value,
             Err(panic) => self.abort(Abort::panicked(&*panic)).await,
         }
@@ -170,45 +172,19 @@ impl Kernel {
 
     /// Ends the run, and with it the caller.
     pub async fn abort<T>(&self, reason: Abort) -> T {
-        self.journal.abort(reason);
+        self.control().abort(reason);
         std::future::pending().await
     }
 
-    async fn while_open(&self) {
-        if self.closed.load(Ordering::Relaxed) {
-            std::future::pending().await
-        }
-    }
-
-    fn expect_expiry(&self, at: Option<Millis>) {
-        if at.is_some_and(|at| self.next_expiry.fetch_min(at, Ordering::Relaxed) > at) {
-            self.expiry_moved.notify_one();
-        }
-    }
-
-    /// Retention needs no call, so one task sleeps until the next message or record is due.
-    async fn expire_for_ever(self: Arc<Self>) {
-        loop {
-            self.while_open().await;
-            self.expire();
-            let next = self
-                .backend
-                .next_deadline()
-                .into_iter()
-                .chain(self.streams.lock().next_expiry())
-                .min();
-            self.next_expiry.store(next.unwrap_or(Millis::MAX), Ordering::Relaxed);
+    /// Retention needs no call, so one task sleeps until the next thing is due in any service.
+    async fn advance_for_ever(self: Arc<Self>, deadline_moved: Arc<Notify>) {
+        while !self.state.lock().is_closed {
+            let next = self.step().advance();
             tokio::select! {
                 biased;
-                () = self.expiry_moved.notified() => {}
+                () = deadline_moved.notified() => {}
                 () = self.clock.sleep_until(next) => {}
             }
         }
-    }
-
-    fn expire(&self) {
-        self.absorb(self.backend.advance(self.now()), None);
-        let facts = self.streams.lock().expire(self.now());
-        facts.into_iter().for_each(|fact| self.record(fact));
     }
 }

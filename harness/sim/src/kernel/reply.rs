@@ -1,17 +1,27 @@
 //! The way back from a call: slow, broken, or never.
+//!
+//! By now the call has had its effect. What is left to record is whether the caller ever learns of it,
+//! since one that does not will try again, and that is where most duplicates come from.
 
 use dlq_drill_core::facts::{Events, Fact, Refusal, Silence};
+use dlq_drill_core::faults::ReplyHarm;
 use dlq_drill_core::pipeline::{Call, Target};
 use dlq_drill_core::time::Millis;
 
 use super::Kernel;
-use super::call_faults::Afterwards;
-use crate::kernel::Instance;
+use super::instance::Instance;
 
 /// The connection broke, and the caller cannot know whether its call took effect.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 #[error("connection reset by peer")]
 pub(crate) struct Broken;
+
+/// The events that changed hands in a call.
+struct Moved {
+    to: Target,
+    call: Call,
+    events: Events,
+}
 
 /// A reply that has not reached its caller yet.
 pub(crate) struct Pending<'a, T> {
@@ -19,34 +29,28 @@ pub(crate) struct Pending<'a, T> {
     caller: &'a Instance,
     /// None for a reply that never comes.
     reply: Option<Result<T, Broken>>,
-    delay: Millis,
+    /// None for one that is there at once.
+    delay: Option<Millis>,
     is_refused: bool,
-    /// The events that changed hands in this call.
-    taken: Option<(Target, Call, Events)>,
+    /// Until the caller has heard.
+    moved: Option<Moved>,
 }
 
 impl<'a, T> Pending<'a, T> {
-    /// The reply to a call that was refused for `why`. `reply` words it, if there is one.
+    /// The reply to a call that was refused for `why`.
     pub(super) fn refused(
         kernel: &'a Kernel,
         caller: &'a Instance,
         why: Refusal,
-        latency: Millis,
-        reply: impl FnOnce() -> T,
+        reply: T,
+        latency: Option<Millis>,
     ) -> Self {
         let reply = match why {
             Refusal::Hang => None,
             Refusal::Reset => Some(Err(Broken)),
-            _ => Some(Ok(reply())),
+            _ => Some(Ok(reply)),
         };
-        Self {
-            kernel,
-            caller,
-            reply,
-            delay: latency.max(kernel.shortest_call),
-            is_refused: true,
-            taken: None,
-        }
+        Self { kernel, caller, reply, delay: latency, is_refused: true, moved: None }
     }
 
     /// The reply to a call that took effect.
@@ -54,26 +58,20 @@ impl<'a, T> Pending<'a, T> {
         kernel: &'a Kernel,
         caller: &'a Instance,
         reply: T,
-        latency: Millis,
-        afterwards: &Afterwards,
+        latency: Option<Millis>,
+        harm: ReplyHarm,
     ) -> Self {
-        let reply = Some(if afterwards.harm.is_lost { Err(Broken) } else { Ok(reply) });
-        Self {
-            kernel,
-            caller,
-            reply,
-            delay: latency.max(kernel.shortest_call) + afterwards.harm.delay,
-            is_refused: false,
-            taken: None,
-        }
+        let reply = Some(if harm.is_lost { Err(Broken) } else { Ok(reply) });
+        let delay = if harm.delay > 0 { Some(latency.unwrap_or(0) + harm.delay) } else { latency };
+        Self { kernel, caller, reply, delay, is_refused: false, moved: None }
     }
 
-    pub(super) fn having_taken(mut self, to: Target, call: Call, events: Events) -> Self {
-        self.taken = Some((to, call, events)).filter(|(_, _, events)| !events.is_empty());
+    pub(super) fn having_moved(mut self, to: Target, call: Call, events: Events) -> Self {
+        self.moved = (!events.is_empty()).then_some(Moved { to, call, events });
         self
     }
 
-    /// Whether a fault kept the call from having any effect.
+    /// Whether the call was kept from having any effect.
     pub fn is_refused(&self) -> bool {
         self.is_refused
     }
@@ -85,21 +83,23 @@ impl<'a, T> Pending<'a, T> {
 
     pub async fn arrive(mut self) -> Result<T, Broken> {
         let Some(reply) = self.reply.take() else { return std::future::pending().await };
-        let busy = self.kernel.busy();
-        self.kernel.clock.sleep(self.delay).await;
-        if self.caller.is_dead() {
-            drop((self, busy));
-            return std::future::pending().await;
+        if let Some(delay) = self.delay {
+            let busy = self.kernel.busy();
+            self.kernel.clock().sleep(delay).await;
+            if self.caller.is_dead() {
+                drop((self, busy));
+                return std::future::pending().await;
+            }
         }
         match reply {
-            Ok(_) => self.taken = None,
-            Err(Broken) => self.go_unheard(Silence::LostAck),
+            Ok(_) => self.moved = None,
+            Err(Broken) => self.record_loss(Silence::LostAck),
         }
         reply
     }
 
-    fn go_unheard(&mut self, why: Silence) {
-        if let Some((to, call, events)) = self.taken.take() {
+    fn record_loss(&mut self, why: Silence) {
+        if let Some(Moved { to, call, events }) = self.moved.take() {
             self.kernel.record(Fact::ReplyLost { call, events, by: self.caller.who, to, why });
         }
     }
@@ -108,6 +108,6 @@ impl<'a, T> Pending<'a, T> {
 /// A caller that times out or dies drops its call, and this is the only sign of it.
 impl<T> Drop for Pending<'_, T> {
     fn drop(&mut self) {
-        self.go_unheard(if self.caller.is_dead() { Silence::Died } else { Silence::GaveUp });
+        self.record_loss(if self.caller.is_dead() { Silence::Died } else { Silence::GaveUp });
     }
 }

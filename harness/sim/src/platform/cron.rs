@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::pause::Pauses;
 use super::stage::Stage;
 use crate::control::Busy;
+use crate::services::sqs::Queues;
 use crate::subject::Program;
 
 struct CronJob {
@@ -31,9 +32,10 @@ struct Job {
 }
 
 pub(super) fn start(stage: &Stage, index: usize, program: Program) {
-    let (kernel, redrive) = (&stage.kernel, &stage.kernel.spec.redrive[index]);
-    let (actor, queue) =
-        (kernel.pipeline.actor_id(&redrive.name), kernel.pipeline.sqs_name(&redrive.from));
+    let kernel = &stage.kernel;
+    let redrive = &stage.kernel.spec().redrive[index];
+    let actor = kernel.pipeline().actor_id(&redrive.name);
+    let queue = kernel.pipeline().sqs_name(&redrive.from);
     let cron_job =
         Arc::new(CronJob { stage: stage.clone(), actor, cron: redrive.cron.clone(), program });
     kernel.spawn(cron_job.tick_for_ever(Pauses::of(kernel, &redrive.name), queue));
@@ -45,18 +47,18 @@ impl CronJob {
         let mut last: Option<Arc<Job>> = None;
         // Counting from now means that of several missed ticks, only one is made up.
         while let Some(tick) = self.cron.tick_after(kernel.now()) {
-            kernel.clock.sleep_until(tick).await;
+            kernel.clock().sleep_until(tick).await;
             if let Some(job) = last.as_ref().filter(|_| self.cron.overlap == Overlap::Forbid) {
                 job.ended.cancelled().await;
             }
             if pauses.current().is_some() {
-                if kernel.has_message(&queue) {
-                    pauses.strike();
+                if kernel.is_ready(Queues::message_in(&queue)) {
+                    pauses.record_hit();
                 }
                 continue;
             }
             // With nothing left to drain, passes that overlap would keep the run going for ever.
-            if kernel.journal.is_settled() {
+            if kernel.journal().is_settled() {
                 continue;
             }
             let job = Arc::<Job>::default();
@@ -71,7 +73,7 @@ impl CronJob {
     }
 
     async fn run(self: Arc<Self>, job: Arc<Job>) {
-        let clock = self.stage.kernel.clock;
+        let clock = self.stage.kernel.clock();
         let deadline = self.cron.deadline.0.map(|length| clock.now() + length.0);
         let enforce_deadline = async {
             clock.sleep_until(deadline).await;
@@ -91,8 +93,8 @@ impl CronJob {
     async fn keep_the_run_going(&self, busy: Busy) -> Infallible {
         let kernel = &self.stage.kernel;
         loop {
-            kernel.clock.sleep(HOUR).await;
-            if kernel.journal.is_settled() && !kernel.journal.activity.are_events_held() {
+            kernel.clock().sleep(HOUR).await;
+            if kernel.journal().is_settled() && !kernel.control().activity().are_events_held() {
                 drop(busy);
                 return std::future::pending().await;
             }
@@ -123,7 +125,7 @@ impl CronJob {
                 job.stop.cancel();
             }
             let backoff = ((10 * SECOND) << earlier_failures.min(6)).min(6 * MINUTE);
-            job.stop.run_until_cancelled(kernel.clock.sleep(backoff)).await;
+            job.stop.run_until_cancelled(kernel.clock().sleep(backoff)).await;
         }
     }
 }

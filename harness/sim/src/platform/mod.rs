@@ -28,7 +28,8 @@ pub(crate) struct Platform {
 impl Platform {
     /// Starts every part of the scenario. They run until the runtime is dropped.
     pub fn start(kernel: &Arc<Kernel>, code: &OwnCode, host: &Host) -> Self {
-        let (spec, stage) = (&kernel.spec, Stage::new(kernel));
+        let spec = kernel.spec();
+        let stage = Stage::new(kernel);
         let mut inboxes = BTreeMap::new();
         let mut idle_polls = Vec::new();
         for (index, relay) in spec.relay.iter().enumerate() {
@@ -44,11 +45,11 @@ impl Platform {
                 Trigger::Queue => idle_polls.push(lambda::queue::start(function())),
                 Trigger::Stream => lambda::stream::start(function()),
                 Trigger::Async => drop(inboxes.insert(
-                    kernel.pipeline.place_id(&relay.name),
+                    kernel.pipeline().place_id(&relay.name),
                     lambda::asynchronous::start(function()),
                 )),
                 Trigger::Worker => {
-                    let own = code.workers.get(&*relay.name).cloned().map(subject::attended);
+                    let own = code.workers.get(&*relay.name).cloned().map(subject::tracked);
                     let own = own.or(host
                         .launcher(kernel, &relay.name, Role::Worker)
                         .map(Launcher::program));
@@ -68,11 +69,12 @@ impl Platform {
         }
         producer::start(&stage, inboxes, host.launcher(kernel, "producer", Role::Producer));
         for (index, fault) in
-            spec.faults.iter().enumerate().filter(|(_, it)| matches!(it, Fault::Crash(_)))
+            spec.faults.iter().enumerate().filter(|(_, fault)| matches!(fault, Fault::Crash(_)))
         {
-            let (start, killer) = (fault.window().start, kernel.clone());
+            let start = fault.window().start;
+            let killer = kernel.clone();
             kernel.spawn(async move {
-                killer.clock.sleep_until(start).await;
+                killer.clock().sleep_until(start).await;
                 killer.crash_now(index);
             });
         }

@@ -17,7 +17,7 @@ pub(super) struct Pauses {
 
 impl Pauses {
     pub fn of(kernel: &Arc<Kernel>, name: &Name) -> Self {
-        let faults = kernel.spec.faults.iter().enumerate();
+        let faults = kernel.spec().faults.iter().enumerate();
         let own = faults
             .filter(|(_, fault)| matches!(fault, Fault::Pause(pause) if pause.target == *name));
         Self {
@@ -43,16 +43,19 @@ impl Pauses {
     }
 
     /// Records that the pauses now in force have kept an event waiting.
-    pub fn strike(&self) {
+    pub fn record_hit(&self) {
         let current = self.windows.iter().filter(|(_, window)| window.contains(self.kernel.now()));
         current.for_each(|(fault, _)| self.kernel.record(Fact::FaultHit { fault: *fault }));
     }
 
     /// Waits, with an event waiting too, until a pause starts or ends. False if none is in force.
-    pub async fn hold(&self) -> bool {
+    pub async fn wait_out(&self) -> bool {
         let Some(window) = self.current() else { return false };
-        self.strike();
-        self.kernel.clock.sleep_until(window.end.into_iter().chain(self.next_start()).min()).await;
+        self.record_hit();
+        self.kernel
+            .clock()
+            .sleep_until(window.end.into_iter().chain(self.next_start()).min())
+            .await;
         true
     }
 }

@@ -28,7 +28,7 @@ impl Stage {
             actor,
             instance: self.last_instance.fetch_add(1, Ordering::Relaxed) + 1,
         });
-        self.kernel.admit(&instance);
+        self.kernel.register(&instance);
         instance
     }
 
@@ -41,7 +41,7 @@ impl Stage {
         grace: Millis,
         code: impl Future<Output = Result<T, BoxError>>,
     ) -> Result<T, Ending> {
-        let clock = self.kernel.clock;
+        let clock = self.kernel.clock();
         let mut code = std::pin::pin!(AssertUnwindSafe(code).catch_unwind());
         let terminate = async {
             instance.stopping.cancelled().await;
@@ -57,7 +57,7 @@ impl Stage {
                 _ if instance.is_dead() => Err(Ending::Killed),
                 Ok(Ok(value)) => Ok(value),
                 Ok(Err(error)) => {
-                    tracing::debug!(actor = self.kernel.pipeline.actor(instance.who.actor), %error, "failed");
+                    tracing::debug!(actor = self.kernel.pipeline().actor(instance.who.actor), %error, "failed");
                     Err(Ending::Failed)
                 }
                 Err(_) => Err(Ending::Panicked),

@@ -6,6 +6,7 @@ use dlq_drill_core::time::{Millis, SECOND};
 
 use super::pause::Pauses;
 use super::stage::Stage;
+use crate::services::sqs::Queues;
 use crate::subject::Program;
 
 /// Kubernetes' default.
@@ -20,19 +21,19 @@ pub(super) fn start(stage: &Stage, relay: &Relay, program: Program) {
 
 async fn keep_running(stage: Stage, relay: Relay, program: Program) {
     let kernel = &stage.kernel;
-    let (actor, queue) =
-        (kernel.pipeline.actor_id(&relay.name), kernel.pipeline.sqs_name(relay.source()));
+    let actor = kernel.pipeline().actor_id(&relay.name);
+    let queue = kernel.pipeline().sqs_name(relay.source());
     let pauses = Pauses::of(kernel, &relay.name);
     loop {
         // A paused worker is one scaled to zero.
         while let Some(pause) = pauses.current() {
-            if kernel.wait_for_message(&queue, pause.end).await {
-                pauses.hold().await;
+            if kernel.wait_for(Queues::message_in(&queue), pause.end).await {
+                pauses.wait_out().await;
             }
         }
         let pod = stage.new_instance(actor);
         let scale_down = async {
-            kernel.clock.sleep_until(pauses.next_start()).await;
+            kernel.clock().sleep_until(pauses.next_start()).await;
             pod.stopping.cancel();
             std::future::pending().await
         };
@@ -45,8 +46,8 @@ async fn keep_running(stage: Stage, relay: Relay, program: Program) {
             kernel.record(Fact::Exited { who: pod.who });
         }
         // The user's code may have written down what it was killed with, and send it when it is back.
-        let _restarting = (how == Ending::Killed && kernel.pipeline.own_code.contains(&actor))
+        let _restarting = (how == Ending::Killed && kernel.pipeline().own_code.contains(&actor))
             .then(|| kernel.busy());
-        kernel.clock.sleep(RESTART_DELAY).await;
+        kernel.clock().sleep(RESTART_DELAY).await;
     }
 }

@@ -10,17 +10,19 @@ use std::time::{Duration, Instant};
 use dlq_drill_core::ledger::{Account, Ledger};
 use dlq_drill_core::pipeline::{ActorId, Pipeline};
 use dlq_drill_core::scenario::spec::Spec;
-use dlq_drill_core::time::{EPOCH, Millis};
+use dlq_drill_core::time::Millis;
 use dlq_drill_core::workload::Workload;
 
 pub use serve::serve;
 
-use crate::control::{Abort, Output, Reason, interrupt};
-use crate::kernel::{Journal, Kernel, Tap};
+use crate::control::{Abort, Control, Output, Reason, interrupt};
+use crate::kernel::{Journal, Kernel, Setup, Tap};
 use crate::platform::Platform;
+use crate::remote::{Emulators, Remote};
+use crate::services::Hosting;
+use crate::services::sqs::Queues;
 use crate::subject::OwnCode;
 use crate::subject::process::Host;
-use crate::world::{Backend, Emulators, Remote};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -66,6 +68,14 @@ struct End {
     is_cut_short: bool,
 }
 
+/// What the drill's thread shares with the one that watches it.
+struct Shared {
+    pipeline: Arc<Pipeline>,
+    control: Arc<Control>,
+    journal: Arc<Journal>,
+}
+
+/// A scenario that is ready to be played.
 pub struct Run {
     pub spec: Arc<Spec>,
     pub site: Site,
@@ -86,19 +96,26 @@ impl Run {
         let in_rust: Vec<ActorId> = self.code.names().map(|name| pipeline.actor_id(name)).collect();
         pipeline.own_code.extend(in_rust);
         let pipeline = Arc::new(pipeline);
-        let journal = Journal::new(Ledger::new(&self.spec, pipeline.clone()), tap);
+        let control = Arc::<Control>::default();
+        let journal = Journal::new(Ledger::new(&self.spec, pipeline.clone()), tap, &control);
         // Code that spins without awaiting never notices an abort, so its thread is left behind.
         let patience =
             Duration::from_secs(if matches!(self.site, Site::Embedded) { 2 } else { 60 });
-        let (has_processes, (tell, told)) = (self.spec.has_processes(), mpsc::channel());
-        let parts = (pipeline.clone(), journal.clone());
+        let has_processes = self.spec.has_processes();
+        let (tell, told) = mpsc::channel();
+        let shared = Shared {
+            pipeline: pipeline.clone(),
+            control: control.clone(),
+            journal: journal.clone(),
+        };
         let spawned = std::thread::Builder::new()
             .name("drill".into())
             .stack_size(16 << 20)
-            .spawn(move || self.on_own_thread(parts.0, parts.1, &tell));
+            .spawn(move || self.on_own_thread(&shared, &tell));
 
         let began = Instant::now();
-        let (mut aborted_at, mut holder) = (None, None);
+        let mut aborted_at = None;
+        let mut holder = None;
         let end = loop {
             match told.recv_timeout(WATCH_INTERVAL) {
                 Ok(end) => break end,
@@ -108,17 +125,17 @@ impl Run {
                         .as_ref()
                         .err()
                         .map_or("it panicked; please report this".into(), ToString::to_string);
-                    journal.abort(Abort::Broken(format!(
+                    control.abort(Abort::Broken(format!(
                         "the drill's thread did not finish: {cause}"
                     )));
                     break End::default();
                 }
             }
             if aborted_at.is_none() {
-                holder = journal.skipping.holder();
+                holder = control.skipping().holder();
             }
             if interrupt::is_raised() || began.elapsed() >= limit {
-                journal.abort(if interrupt::is_raised() {
+                control.abort(if interrupt::is_raised() {
                     Abort::Interrupted
                 } else {
                     Abort::WallClock
@@ -134,29 +151,23 @@ impl Run {
             show(Progress { time, produced, delivered, holder });
         };
         let (ledger, digest) = journal.close().expect("a journal is closed once");
-        let (account, output) = (ledger.close(end.at), std::mem::take(&mut *journal.output.lock()));
-        let (abort, skipped) =
-            (journal.abort_reason(), has_processes.then(|| journal.skipping.skipped()));
+        let account = ledger.close(end.at);
+        let output = std::mem::take(&mut *control.output());
         Finished {
             pipeline: account.pipeline().clone(),
             account,
             digest,
             wall: began.elapsed(),
             is_cut_short: end.is_cut_short,
-            abort,
+            abort: control.abort_reason(),
             holder,
-            skipped,
+            skipped: has_processes.then(|| control.skipping().skipped()),
             output,
         }
     }
 
     /// Plays the scenario, and tells the time at which it ended.
-    fn on_own_thread(
-        self,
-        pipeline: Arc<Pipeline>,
-        journal: Arc<Journal>,
-        tell: &mpsc::Sender<End>,
-    ) {
+    fn on_own_thread(self, shared: &Shared, tell: &mpsc::Sender<End>) {
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         match self.site {
             Site::Embedded if !self.spec.has_processes() => {
@@ -166,41 +177,41 @@ impl Run {
         };
         match runtime.build() {
             Ok(runtime) => {
-                let end = runtime.block_on(self.play_in_world(pipeline, &journal));
+                let end = runtime.block_on(self.play_in_world(shared));
                 // Before the runtime is dropped, which would wait for any blocking task of the user's.
                 let _ = tell.send(end);
             }
             Err(error) => {
-                journal.abort(Abort::Broken(format!("no runtime for the drill: {error}")))
+                shared.control.abort(Abort::Broken(format!("no runtime for the drill: {error}")))
             }
         }
     }
 
-    async fn play_in_world(&self, pipeline: Arc<Pipeline>, journal: &Arc<Journal>) -> End {
+    async fn play_in_world(&self, Shared { pipeline, control, journal }: &Shared) -> End {
         let workload = Arc::new(Workload::new(self.spec.clone()));
-        let backend = match self.open(&pipeline).await {
-            Ok(backend) => backend,
+        let hosting = match self.open(pipeline).await {
+            Ok(hosting) => hosting,
             Err(reason) => {
-                journal.abort(reason);
+                control.abort(reason);
                 return End::default();
             }
         };
-        let is_virtual = !backend.is_remote();
-        let kernel = Kernel::open(
+        let remote = hosting.remote().cloned();
+        let kernel = Kernel::open(Setup {
+            spec: self.spec.clone(),
+            pipeline: pipeline.clone(),
             workload,
-            self.spec.clone(),
-            pipeline,
-            journal.clone(),
-            backend,
-            is_virtual,
-        );
-        journal.skipping.turn(is_virtual && self.may_skip && self.spec.has_processes());
-        play(&kernel, &self.code, &Host::new(self.workdir.clone())).await
+            hosting,
+            control: control.clone(),
+            journal: journal.clone(),
+        });
+        control.skipping().turn(remote.is_none() && self.may_skip && self.spec.has_processes());
+        play(&kernel, &self.code, &Host::new(self.workdir.clone()), remote.as_deref()).await
     }
 
-    async fn open(&self, pipeline: &Pipeline) -> Result<Backend, Abort> {
+    async fn open(&self, pipeline: &Pipeline) -> Result<Hosting, Abort> {
         let emulators = match &self.site {
-            Site::Embedded => return Ok(Backend::embedded(&self.spec, pipeline, EPOCH)),
+            Site::Embedded => return Ok(Hosting::Embedded),
             Site::Containers([sqs, bus]) => Emulators::at(sqs, bus)?,
             Site::Endpoint(sqs) => Emulators::beside(sqs).await?,
         };
@@ -211,29 +222,43 @@ impl Run {
             remote.tear_down().await;
             return Err(reason);
         }
-        Ok(Backend::Remote(Box::new(remote)))
+        Ok(Hosting::Remote(Arc::new(remote)))
     }
 }
 
 /// Plays the scenario to its end.
-async fn play(kernel: &Arc<Kernel>, code: &OwnCode, host: &Host) -> End {
+async fn play(kernel: &Arc<Kernel>, code: &OwnCode, host: &Host, remote: Option<&Remote>) -> End {
     let platform = Platform::start(kernel, code, host);
     let is_idle = tokio::select! {
         biased;
-        () = kernel.journal.aborted() => false,
+        () = kernel.control().aborted() => false,
         is_idle = come_to_rest(kernel) => is_idle,
     };
-    let is_in_play = !kernel.journal.is_settled() || kernel.journal.activity.are_events_held();
+    let is_in_play =
+        !kernel.journal().is_settled() || kernel.control().activity().are_events_held();
     let end = End { at: kernel.now(), is_cut_short: !is_idle && is_in_play };
     platform.finish();
     kernel.close();
-    kernel.journal.skipping.turn(false);
+    kernel.control().skipping().turn(false);
     host.close().await;
-    kernel.clear_up().await;
-    if !end.is_cut_short && kernel.journal.abort_reason().is_none() {
-        kernel.journal.expire_parked();
+    if let Some(remote) = remote {
+        clear_up(kernel, remote).await;
+    }
+    if !end.is_cut_short && kernel.control().abort_reason().is_none() {
+        kernel.journal().expire_parked();
     }
     end
+}
+
+/// Audits the emulators, and removes what the run has made in them.
+async fn clear_up(kernel: &Kernel, remote: &Remote) {
+    if kernel.control().abort_reason().is_none() {
+        let mut changes = Vec::new();
+        let audit = remote.audit(&mut changes).await;
+        kernel.with(|queues: &mut Queues, scene| queues.record_unasked(changes, scene));
+        audit.unwrap_or_else(|reason| kernel.control().abort(reason));
+    }
+    remote.tear_down().await;
 }
 
 /// Waits until nothing is outstanding. False if `max_time` comes first.
@@ -241,21 +266,21 @@ async fn come_to_rest(kernel: &Kernel) -> bool {
     let idle = || async {
         tokio::select! {
             biased;
-            () = kernel.journal.activity.idle() => true,
-            () = kernel.clock.sleep_until(kernel.spec.end_of_time()) => false,
+            () = kernel.control().activity().idle() => true,
+            () = kernel.clock().sleep_until(kernel.spec().end_of_time()) => false,
         }
     };
-    let workers = kernel.spec.relay.iter().filter(|relay| relay.worker.is_some());
-    let mut workers = workers.map(|relay| kernel.pipeline.actor_id(&relay.name));
-    let Some(worker) = workers.find(|actor| kernel.pipeline.own_code.contains(actor)) else {
+    let workers = kernel.spec().relay.iter().filter(|relay| relay.worker.is_some());
+    let mut workers = workers.map(|relay| kernel.pipeline().actor_id(&relay.name));
+    let Some(worker) = workers.find(|actor| kernel.pipeline().own_code.contains(actor)) else {
         return idle().await;
     };
     if !idle().await {
         return false;
     }
     // The user's worker lives on, and may have a repeat of its own still to send.
-    let running = kernel.journal.skipping.hold(worker, Reason::Running);
-    kernel.clock.sleep(kernel.spec.patience.0).await;
+    let running = kernel.control().skipping().keep_real_time(worker, Reason::Running);
+    kernel.clock().sleep(kernel.spec().patience.0).await;
     drop(running);
     idle().await
 }

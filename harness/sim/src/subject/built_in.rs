@@ -9,7 +9,7 @@ use dlq_drill_core::scenario::{Trigger, spec};
 use dlq_drill_core::units::Name;
 use dlq_drill_core::workload::Workload;
 use dlq_relay::{
-    Answer, BatchLimit, Event, EventBridge, Failure, HttpPublisher, Nakadi, Publisher,
+    Answer, BatchLimit, Event, EventBridge, Failure, FailureKind, HttpPublisher, Nakadi, Publisher,
     QueuePublisher, StreamPointer, StreamReader,
 };
 use futures_util::FutureExt;
@@ -18,6 +18,11 @@ use parking_lot::Mutex;
 use super::clients::CALLER;
 use super::{BoxError, BusClient, Context, Handler, Invocation, Program, Record, clients};
 use crate::kernel::Kernel;
+use crate::services::sqs::Queues;
+use crate::services::streams::{StreamRequest, Streams};
+
+/// How long the redrive waits for the records that a pointer names.
+const READ_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(10);
 
 /// What all instances of one relay or redrive share.
 ///
@@ -31,18 +36,19 @@ pub(crate) struct BuiltIn {
 
 impl BuiltIn {
     fn new(kernel: &Arc<Kernel>, name: &Name) -> Arc<Self> {
-        let seeds = Mutex::new(random::stream(kernel.spec.seed, name));
+        let seeds = Mutex::new(random::stream(kernel.spec().seed, name));
         Arc::new(Self { kernel: kernel.clone(), sqs: OnceLock::new(), seeds })
     }
 
     pub fn handler(kernel: &Arc<Kernel>, index: usize) -> Handler {
-        let this = Self::new(kernel, &kernel.spec.relay[index].name);
+        let this = Self::new(kernel, &kernel.spec().relay[index].name);
         Arc::new(move |invocation| {
-            let (this, caller) = (this.clone(), invocation.context.instance.clone());
+            let this = this.clone();
+            let caller = invocation.context.instance.clone();
             CALLER
                 .scope(caller, async move {
                     this.kernel
-                        .as_harness(this.handle(&this.kernel.spec.relay[index], invocation))
+                        .as_harness(this.handle(&this.kernel.spec().relay[index], invocation))
                         .await
                 })
                 .boxed()
@@ -50,13 +56,13 @@ impl BuiltIn {
     }
 
     pub fn worker(kernel: &Arc<Kernel>, index: usize) -> Program {
-        let this = Self::new(kernel, &kernel.spec.relay[index].name);
+        let this = Self::new(kernel, &kernel.spec().relay[index].name);
         Arc::new(move |context| {
             let this = this.clone();
             let work = CALLER.scope(context.instance.clone(), async move {
-                let settings = &this.kernel.spec.relay[index];
-                let (url, relay) =
-                    (context.queue_url(settings.source()), this.relay(settings, &context));
+                let settings = &this.kernel.spec().relay[index];
+                let url = context.queue_url(settings.source());
+                let relay = this.relay(settings, &context);
                 let worker = dlq_relay::Worker::new(this.sqs(), url, relay);
                 this.kernel.as_harness(worker.run(context.stopping())).await;
                 Ok(())
@@ -66,13 +72,14 @@ impl BuiltIn {
     }
 
     pub fn redrive(kernel: &Arc<Kernel>, index: usize) -> Program {
-        let this = Self::new(kernel, &kernel.spec.redrive[index].name);
+        let this = Self::new(kernel, &kernel.spec().redrive[index].name);
         Arc::new(move |context| {
-            let (this, caller) = (this.clone(), context.instance.clone());
+            let this = this.clone();
+            let caller = context.instance.clone();
             CALLER
                 .scope(caller, async move {
                     this.kernel
-                        .as_harness(this.drain(&this.kernel.spec.redrive[index], context))
+                        .as_harness(this.drain(&this.kernel.spec().redrive[index], context))
                         .await
                 })
                 .boxed()
@@ -100,7 +107,7 @@ impl BuiltIn {
     }
 
     async fn drain(&self, settings: &spec::Redrive, context: Context) -> Result<(), BoxError> {
-        let spec = &self.kernel.spec;
+        let spec = self.kernel.spec();
         let target = self.target(&settings.to, &context);
         let mut redrive =
             dlq_relay::Redrive::new(self.sqs(), context.queue_url(&settings.from), target)
@@ -116,7 +123,7 @@ impl BuiltIn {
         let seed = self.seeds.lock().u64(..);
         redrive
             .jitter_seed(seed)
-            .streams(Streams(context.clone()))
+            .streams(PointerReader(context.clone()))
             .pass(context.stopping())
             .await?;
         Ok(())
@@ -131,9 +138,9 @@ impl BuiltIn {
     }
 
     fn relay(&self, settings: &spec::Relay, context: &Context) -> dlq_relay::Relay<Target> {
-        let spec = &self.kernel.spec;
+        let spec = self.kernel.spec();
         let is_ordered = spec.trigger(settings) == Trigger::Stream
-            || spec.queues.get(settings.source()).is_some_and(|it| it.fifo);
+            || spec.queues.get(settings.source()).is_some_and(|queue| queue.fifo);
         let mut relay = dlq_relay::Relay::new(self.target(&settings.to, context));
         if let Some(queue) = &settings.dead_letter_to {
             relay = relay.dead_letter_to(self.queue(queue, context));
@@ -149,15 +156,17 @@ impl BuiltIn {
 
     /// A real handler reads an event's key from its body, and so does this one.
     fn event(&self, settings: &spec::Relay, record: &Record) -> Event {
-        let workload = &self.kernel.workload;
-        let number = workload
-            .ids_in(&record.body)
-            .next()
-            .or_else(|| self.kernel.events_in(&record.body).first().copied());
+        let workload = self.kernel.workload();
+        let number = workload.ids_in(&record.body).next().or_else(|| {
+            self.kernel
+                .with(|queues: &mut Queues, scene| queues.events_in(&record.body, scene))
+                .first()
+                .copied()
+        });
         // Sequence numbers repeat from shard to shard, so they cannot be idempotency keys.
         let id = number
-            .filter(|_| self.kernel.spec.trigger(settings) == Trigger::Stream)
-            .map(|it| workload.id(it).to_string());
+            .filter(|_| self.kernel.spec().trigger(settings) == Trigger::Stream)
+            .map(|number| workload.id(number).to_string());
         let mut event = Event::new(id.unwrap_or_else(|| record.id.clone()), record.body.clone());
         event.key = number.map(|number| workload.key(number).to_string());
         event.with_attributes(record.attributes.clone())
@@ -167,8 +176,9 @@ impl BuiltIn {
         if to != "bus" {
             return Target::Queue(self.queue(to, context));
         }
-        let spec = &self.kernel.spec;
-        let (bus, url) = (context.bus(), http::Uri::from_static("/event-types/drill/events"));
+        let spec = self.kernel.spec();
+        let bus = context.bus();
+        let url = http::Uri::from_static("/event-types/drill/events");
         let publisher = match spec.bus.dialect {
             Dialect::Plain => HttpPublisher::plain(bus, url),
             Dialect::Nakadi => HttpPublisher::nakadi(
@@ -177,7 +187,7 @@ impl BuiltIn {
                 Nakadi::default().eid_from(format!(
                     "{}{}",
                     spec.bus.event_at(),
-                    self.kernel.workload.id_pointer()
+                    self.kernel.workload().id_pointer()
                 )),
             ),
             Dialect::Eventbridge => HttpPublisher::eventbridge(
@@ -188,9 +198,9 @@ impl BuiltIn {
         };
         let decodes = spec.events.iter().any(|events| events.encode == Encoding::Base64);
         Target::Bus {
-            publisher: Box::new(publisher.time_of_day(self.kernel.clock.time_of_day())),
+            publisher: Box::new(publisher.time_of_day(self.kernel.clock().time_of_day())),
             reshapes: (decodes || spec.bus.event_at.is_some())
-                .then(|| self.kernel.workload.clone()),
+                .then(|| self.kernel.workload().clone()),
         }
     }
 }
@@ -234,21 +244,31 @@ fn for_the_bus(workload: &Workload, event: &Event) -> Event {
     event
 }
 
-struct Streams(Context);
+/// Follows a failure record's pointer back to its stream.
+struct PointerReader(Context);
 
-impl StreamReader for Streams {
+impl StreamReader for PointerReader {
     async fn read(&self, pointer: &StreamPointer) -> Result<Vec<Event>, Failure> {
-        let workload = &self.0.kernel.workload;
+        let Context { kernel, instance, .. } = &self.0;
+        let StreamPointer {
+            stream_arn,
+            shard_id,
+            start_sequence_number: start,
+            end_sequence_number: end,
+            ..
+        } = pointer;
+        let pointer =
+            kernel.ask(|streams: &Streams| streams.pointer(stream_arn, shard_id, start, end));
+        let Some(pointer) = pointer else { return Ok(Vec::new()) };
+        let read = kernel.call::<Streams>(instance, StreamRequest::ReadAgain(pointer));
+        let Ok(Ok(Ok(records))) = tokio::time::timeout(READ_TIMEOUT, read).await else {
+            return Err(Failure::new(FailureKind::Transient, "the stream could not be read"));
+        };
+        let workload = kernel.workload();
         let event = |event| {
             Event::new(workload.id(event).to_string(), workload.body(event))
                 .with_key(workload.key(event).to_string())
         };
-        Ok(self
-            .0
-            .kernel
-            .read_again(pointer)
-            .into_iter()
-            .map(|record| event(record.event))
-            .collect())
+        Ok(records.into_iter().map(|record| event(record.event)).collect())
     }
 }

@@ -25,6 +25,8 @@ use parking_lot::Mutex;
 use super::BoxError;
 use crate::clock::Clock;
 use crate::kernel::{Instance, Kernel};
+use crate::services::bus::{Bus, canned_reply};
+use crate::services::sqs::Queues;
 
 /// No name under `.invalid` resolves, so a URL that strays into another client reaches nothing.
 const SQS_URL: &str = "http://sqs.dlq-drill.invalid";
@@ -55,9 +57,9 @@ impl BusClient {
         request: http::Request<impl AsRef<[u8]>>,
     ) -> Result<http::Response<Bytes>, BoxError> {
         let (head, body) = request.into_parts();
-        match self.kernel.canned(&head) {
+        match canned_reply(self.kernel.spec(), &head) {
             Some(reply) => Ok(reply),
-            None => Ok(self.kernel.bus(&self.caller, &head, body.as_ref()).await?),
+            None => Ok(self.kernel.call::<Bus>(&self.caller, (&head, body.as_ref())).await?),
         }
     }
 }
@@ -70,7 +72,8 @@ impl dlq_relay::Transport for BusClient {
 
 /// An SDK client that calls as `caller`, or else as [`CALLER`].
 pub(super) fn sqs(kernel: &Arc<Kernel>, caller: Option<Arc<Instance>>) -> aws_sdk_sqs::Client {
-    let mut jitter = random::stream(kernel.spec.seed, ("sdk", caller.as_ref().map(|it| it.who)));
+    let mut jitter =
+        random::stream(kernel.spec().seed, ("sdk", caller.as_ref().map(|caller| caller.who)));
     fastrand::seed(jitter.u64(..));
     // The default budget of retries is shared by the whole process, and would leak between runs.
     let budget = match caller {
@@ -90,7 +93,7 @@ pub(super) fn sqs(kernel: &Arc<Kernel>, caller: Option<Arc<Instance>>) -> aws_sd
         .allow_no_auth()
         .identity_cache(IdentityCache::no_cache())
         .http_client(http_client_fn(move |_, _| connector.clone()))
-        .time_source(ScenarioTime(kernel.clock))
+        .time_source(ScenarioTime(kernel.clock()))
         // It would take a long poll for a stalled download.
         .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
         // A time-out of ours would save code that has none, and would hang on AWS.
@@ -108,33 +111,33 @@ struct Connector {
 
 impl std::fmt::Debug for Connector {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("dlq-drill's gate")
+        f.write_str("dlq-drill's kernel")
     }
 }
 
 impl HttpConnector for Connector {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
-        let (kernel, caller) =
-            (self.kernel.clone(), self.caller.clone().unwrap_or_else(|| CALLER.get()));
+        let kernel = self.kernel.clone();
+        let caller = self.caller.clone().unwrap_or_else(|| CALLER.get());
         let call = |kernel: Arc<Kernel>| async move {
             let (head, body) = request
                 .try_into_http1x()
-                .map_err(|it| ConnectorError::user(it.into()))?
+                .map_err(|error| ConnectorError::user(error.into()))?
                 .into_parts();
             let mut codec = Codec::new(&head);
             let result = match codec.decode(&head, body.bytes().unwrap_or_default()) {
                 // The SDK retries an I/O error, as it would a real broken connection.
                 Ok(request) => kernel
-                    .sqs(&caller, request)
+                    .call::<Queues>(&caller, request)
                     .await
-                    .map_err(|it| ConnectorError::io(it.into()))?,
+                    .map_err(|error| ConnectorError::io(error.into()))?,
                 Err(error) => Err(error),
             };
             codec
                 .encode(result)
                 .map(SdkBody::from)
                 .try_into()
-                .map_err(|it| ConnectorError::user(Box::new(it)))
+                .map_err(|error| ConnectorError::user(Box::new(error)))
         };
         HttpConnectorFuture::new(async move { kernel.as_harness(call(kernel.clone())).await })
     }

@@ -13,7 +13,8 @@ use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 
-use crate::kernel::{Broken, Kernel, SqsResult};
+use crate::kernel::{Broken, Kernel};
+use crate::services::sqs::SqsResult;
 
 /// A message of 1 MiB can be six times that once it is escaped.
 const LARGEST_REQUEST: usize = 8 << 20;
@@ -43,7 +44,8 @@ where
         let _ = stream.set_nodelay(true);
         let answer = answer.clone();
         let service = hyper::service::service_fn(move |request: http::Request<Incoming>| {
-            let (answer, (head, body)) = (answer.clone(), request.into_parts());
+            let answer = answer.clone();
+            let (head, body) = request.into_parts();
             async move { Ok::<_, Broken>(answer(head, read(body).await?).await?.map(Full::new)) }
         });
         let connection = hyper::server::conn::http1::Builder::new()
@@ -72,7 +74,9 @@ pub(crate) fn bare(status: StatusCode) -> Response<Bytes> {
 }
 
 pub(crate) fn is_for_eventbridge(head: &Parts) -> bool {
-    head.headers.get("x-amz-target").is_some_and(|it| it.as_bytes().starts_with(b"AWSEvents."))
+    head.headers
+        .get("x-amz-target")
+        .is_some_and(|target| target.as_bytes().starts_with(b"AWSEvents."))
 }
 
 /// SQS has the root, the queues' URLs and every target but EventBridge's.

@@ -47,10 +47,10 @@ impl OwnCode {
     }
 }
 
-/// `worker`, with what it has in hand followed as a process's is.
-pub(crate) fn attended(worker: Program) -> Program {
+/// `worker`, with what it has in flight followed as a process's is.
+pub(crate) fn tracked(worker: Program) -> Program {
     Arc::new(move |context| {
-        context.kernel.attend(&context.instance, 0);
+        context.kernel.track(&context.instance, 0);
         worker(context)
     })
 }
@@ -98,8 +98,8 @@ impl Context {
 
     /// The URL of the scenario's queue `name`.
     pub fn queue_url(&self, name: &str) -> String {
-        let is_known = self.kernel.spec.queues.contains_key(name);
-        if is_known { queue_url(&self.kernel.pipeline.sqs_name(name)) } else { queue_url(name) }
+        let is_known = self.kernel.spec().queues.contains_key(name);
+        if is_known { queue_url(&self.kernel.pipeline().sqs_name(name)) } else { queue_url(name) }
     }
 
     /// A client that sends any HTTP request to the bus.

@@ -31,7 +31,9 @@ async fn dispatch_for_ever(
     function: Arc<Function>,
     mut arrivals: mpsc::UnboundedReceiver<EventId>,
 ) {
-    let (kernel, settings, pauses) = (&function.kernel, function.settings(), &function.pauses);
+    let kernel = &function.kernel;
+    let settings = function.settings();
+    let pauses = &function.pauses;
     let max_age = settings.max_age.0.map_or(6 * HOUR, |age| age.0);
     // Events are made in order, so the first that is ready is also the first to expire.
     let mut ready = BTreeMap::<EventId, Pending>::new();
@@ -46,7 +48,7 @@ async fn dispatch_for_ever(
             if first.get().expires_at <= now {
                 kernel.spawn(give_up(function.clone(), first.remove(), Removal::TooOld));
             } else if pauses.current().is_some() {
-                pauses.strike();
+                pauses.record_hit();
                 break;
             } else if running.len() < settings.concurrency as usize {
                 running.push(invoke(&function, first.remove()));
@@ -57,8 +59,10 @@ async fn dispatch_for_ever(
 
         let first_ready = ready.values().next();
         let pause_edges = [pauses.current().and_then(|pause| pause.end), pauses.next_start()];
-        let wakes =
-            [backing_off.keys().next().map(|key| key.0), first_ready.map(|it| it.expires_at)];
+        let wakes = [
+            backing_off.keys().next().map(|key| key.0),
+            first_ready.map(|pending| pending.expires_at),
+        ];
         let wake = wakes
             .into_iter()
             .chain(pause_edges.into_iter().filter(|_| first_ready.is_some()))
@@ -78,10 +82,11 @@ async fn dispatch_for_ever(
                 None => {}
             },
             Some(event) = arrivals.recv() => {
-                let (request_id, expires_at) = (function.request_id(), kernel.now() + max_age);
+                let request_id = function.request_id();
+                let expires_at = kernel.now() + max_age;
                 ready.insert(event, Pending { event, request_id, expires_at, invocations: 0, last_failure: None });
             }
-            () = kernel.clock.sleep_until(wake) => {}
+            () = kernel.clock().sleep_until(wake) => {}
         }
     }
 }
@@ -91,7 +96,7 @@ async fn invoke(function: &Function, pending: Pending) -> Option<Pending> {
     let event = pending.event;
     let record = Record {
         id: pending.request_id.clone(),
-        body: function.kernel.workload.body(event).into(),
+        body: function.kernel.workload().body(event).into(),
         attributes: BTreeMap::new(),
     };
     let batch = Batch {
@@ -100,7 +105,7 @@ async fn invoke(function: &Function, pending: Pending) -> Option<Pending> {
         iterator_age: None,
     };
     match function
-        .invoke(batch, [event], || payload::from_caller(function.kernel.workload.body(event)))
+        .invoke(batch, &[event], || payload::from_caller(function.kernel.workload().body(event)))
         .await
     {
         Ok(_) => {
@@ -117,7 +122,8 @@ async fn invoke(function: &Function, pending: Pending) -> Option<Pending> {
 
 async fn give_up(function: Arc<Function>, pending: Pending, why: Removal) {
     let Pending { event, request_id, invocations, last_failure, .. } = pending;
-    let (settings, body) = (function.settings(), function.kernel.workload.body(event));
+    let settings = function.settings();
+    let body = function.kernel.workload().body(event);
     let mut writes = Vec::new();
     // Both may be set, and then both get it.
     if let Some(queue) = &settings.dead_letter_queue {

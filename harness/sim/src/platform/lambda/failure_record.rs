@@ -96,7 +96,7 @@ fn record(
 ) -> Value {
     let mut record = json!({
         "version": "1.0",
-        "timestamp": humantime::format_rfc3339_millis(function.kernel.clock.time_of_day()).to_string(),
+        "timestamp": humantime::format_rfc3339_millis(function.kernel.clock().time_of_day()).to_string(),
         "requestContext": {
             "requestId": request_id, "functionArn": arn(function),
             "condition": condition, "approximateInvokeCount": invocations,

@@ -20,12 +20,13 @@ use parking_lot::Mutex;
 
 use super::pause::Pauses;
 use super::stage::Stage;
-use crate::kernel::{Broken, Instance, Kernel, SqsResult};
+use crate::kernel::{Broken, Instance, Kernel};
+use crate::services::sqs::Queues;
 use crate::subject::process::Environments;
 use crate::subject::{BoxError, Context, Handler, Invocation, Record};
 use failure_record::Failure;
 
-/// How long Lambda waits for SQS. AWS gives no figure.
+/// How long Lambda waits for a service. AWS gives no figure.
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// The most that one invocation's event may hold, with each record's metadata.
 const LARGEST_BATCH: usize = 6 * 1024 * 1024;
@@ -57,21 +58,22 @@ struct Batch {
 
 impl Function {
     pub fn new(stage: &Stage, index: usize, code: Code) -> Arc<Self> {
-        let (kernel, relay) = (&stage.kernel, &stage.kernel.spec.relay[index]);
+        let kernel = &stage.kernel;
+        let relay = &stage.kernel.spec().relay[index];
         Arc::new(Self {
             stage: stage.clone(),
             kernel: kernel.clone(),
             index,
-            source: kernel.pipeline.place_id(relay.source()),
-            service: Instance::new(Who::platform(kernel.pipeline.actor_id(&relay.name))),
+            source: kernel.pipeline().place_id(relay.source()),
+            service: Instance::new(Who::platform(kernel.pipeline().actor_id(&relay.name))),
             code,
             pauses: Pauses::of(kernel, &relay.name),
-            request_ids: Mutex::new(random::stream(kernel.spec.seed, (&relay.name, "requests"))),
+            request_ids: Mutex::new(random::stream(kernel.spec().seed, (&relay.name, "requests"))),
         })
     }
 
     fn relay(&self) -> &Relay {
-        &self.kernel.spec.relay[self.index]
+        &self.kernel.spec().relay[self.index]
     }
 
     fn settings(&self) -> &Lambda {
@@ -89,28 +91,30 @@ impl Function {
     async fn invoke(
         &self,
         batch: Batch,
-        events: impl IntoIterator<Item = EventId>,
+        events: &[EventId],
         payload: impl FnOnce() -> String,
     ) -> Result<Vec<usize>, Failure> {
-        let (kernel, Batch { records, copies, iterator_age }) = (&self.kernel, batch);
-        let (new_instance, _busy) =
-            (|| self.stage.new_instance(self.service.who.actor), kernel.busy());
+        let kernel = &self.kernel;
+        let Batch { records, copies, iterator_age } = batch;
+        let new_instance = || self.stage.new_instance(self.service.who.actor);
+        let _busy = kernel.busy();
         // A cold start does not count against the time-out.
         let ready = match &self.code {
             Code::InProcess(_) => None,
             Code::Process(environments) => Box::pin(environments.acquire(new_instance)).await,
         };
         let instance = new_instance();
-        let (who, started) = (instance.who, kernel.now());
+        let who = instance.who;
+        let started = kernel.now();
         kernel.record(Fact::Invoked { who, copies: copies.clone(), iterator_age });
-        kernel.handed(&instance, events);
+        kernel.hand_over(&instance, events);
 
         let ids: Vec<String> = records.iter().map(|record| record.id.clone()).collect();
         let deadline = started + self.settings().timeout.0;
         let code = async {
             if let Code::InProcess(handler) = &self.code {
-                let (deadline, context) =
-                    (kernel.clock.instant(deadline), Context::new(kernel, &instance));
+                let deadline = kernel.clock().instant(deadline);
+                let context = Context::new(kernel, &instance);
                 return handler(Invocation { records, deadline, context }).await;
             }
             // The tries of an asynchronous invocation share one request id.
@@ -130,10 +134,10 @@ impl Function {
         };
         let result = self.stage.live(&instance, Some(deadline), 0, code).await;
         // Even a function that does nothing takes time, or a retry loop would stop the clock.
-        kernel.clock.sleep_until(started + 1).await;
+        kernel.clock().sleep_until(started + 1).await;
 
         let result = result.and_then(|reported| {
-            let places = reported.iter().map(|id| ids.iter().position(|it| it == id));
+            let places = reported.iter().map(|id| ids.iter().position(|known| known == id));
             if self.settings().report_item_failures {
                 // An id that is not of this batch fails all of it.
                 return places.collect::<Option<Vec<usize>>>().ok_or(Ending::Failed);
@@ -154,16 +158,16 @@ impl Function {
 
     /// A call of Lambda's own. It is made once: AWS promises no retry, so a drill counts on none.
     async fn call(&self, request: Request) -> Option<Response> {
-        heard(self.kernel.sqs(&self.service, request)).await
+        heard(self.kernel.call::<Queues>(&self.service, request)).await
     }
 
     /// Whether the write to a dead-letter queue or destination is known to have worked.
     async fn write(&self, queue: &str, message: Outgoing) -> bool {
-        self.call(Request::send(&self.kernel.pipeline.sqs_name(queue), message)).await.is_some()
+        self.call(Request::send(&self.kernel.pipeline().sqs_name(queue), message)).await.is_some()
     }
 }
 
 /// The reply, if a successful one comes in time.
-async fn heard(reply: impl Future<Output = Result<SqsResult, Broken>>) -> Option<Response> {
+async fn heard<T, E>(reply: impl Future<Output = Result<Result<T, E>, Broken>>) -> Option<T> {
     tokio::time::timeout(CALL_TIMEOUT, reply).await.ok()?.ok()?.ok()
 }

@@ -1,7 +1,7 @@
 //! What a function that runs as a process is given, and what its response means, as on AWS.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use dlq_drill_core::pipeline::PlaceId;
+
 use dlq_drill_core::scenario::spec::StreamKind;
 use dlq_drill_core::time::EPOCH;
 use dlq_drill_core::workload::typed;
@@ -9,7 +9,7 @@ use dlq_drill_sqs::{ACCOUNT, AttributeValue, Message, REGION, queue_arn};
 use serde_json::{Value, json};
 
 use crate::kernel::Kernel;
-use crate::world::Record;
+use crate::services::streams::{Record, ShardId, Streams};
 
 /// About what a record's own fields add to an invocation's event.
 const METADATA: usize = 600;
@@ -31,12 +31,12 @@ pub(super) fn stream_record_size(size: usize) -> usize {
 }
 
 pub(super) fn from_queue(queue: &str, messages: &[Message]) -> String {
-    let attribute = |(name, it): (&String, &AttributeValue)| {
+    let attribute = |(name, sent): (&String, &AttributeValue)| {
         let mut value =
-            json!({"stringListValues": [], "binaryListValues": [], "dataType": it.data_type});
-        match &it.string_value {
+            json!({"stringListValues": [], "binaryListValues": [], "dataType": sent.data_type});
+        match &sent.string_value {
             Some(text) => value["stringValue"] = text.as_str().into(),
-            None => value["binaryValue"] = BASE64_STANDARD.encode(it.bytes()).into(),
+            None => value["binaryValue"] = BASE64_STANDARD.encode(sent.bytes()).into(),
         }
         (name.clone(), value)
     };
@@ -62,15 +62,17 @@ pub(super) fn from_queue(queue: &str, messages: &[Message]) -> String {
 
 pub(super) fn from_stream(
     kernel: &Kernel,
-    stream: PlaceId,
-    shard: usize,
+    ShardId { stream, index: shard }: ShardId,
     records: &[Record],
 ) -> String {
-    let (workload, arn) = (&kernel.workload, kernel.stream_arn(stream));
-    let kind = kernel.spec.streams[kernel.pipeline.place(stream).name.as_str()].kind;
-    let record = |it: &Record| {
-        let (body, key) = (workload.body(it.event), workload.key(it.event).to_string());
-        let (sequence, arrived) = (it.sequence_number(), EPOCH + it.arrived_at);
+    let workload = kernel.workload();
+    let arn = kernel.ask(|streams: &Streams| streams.arn(stream).to_string());
+    let kind = kernel.spec().streams[kernel.pipeline().place(stream).name.as_str()].kind;
+    let record = |record: &Record| {
+        let body = workload.body(record.event);
+        let key = workload.key(record.event).to_string();
+        let sequence = record.sequence_number();
+        let arrived = EPOCH + record.arrived_at;
         match kind {
             StreamKind::Kinesis => json!({
                 "kinesis": {
@@ -89,7 +91,7 @@ pub(super) fn from_stream(
                 "eventSourceARN": arn,
             }),
             StreamKind::Dynamodb => json!({
-                "eventID": format!("{shard:08x}{:024x}", it.position),
+                "eventID": format!("{shard:08x}{:024x}", record.position),
                 "eventName": "INSERT",
                 "eventVersion": "1.1",
                 "eventSource": "aws:dynamodb",
@@ -129,7 +131,7 @@ pub(super) fn failed_items(response: &[u8]) -> Option<Vec<String>> {
         failures => failures
             .as_array()?
             .iter()
-            .map(|it| Some(it["itemIdentifier"].as_str()?.into()))
+            .map(|item| Some(item["itemIdentifier"].as_str()?.into()))
             .collect(),
     }
 }

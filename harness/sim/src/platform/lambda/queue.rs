@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use dlq_drill_core::facts::{CopyId, Fact};
+use dlq_drill_core::facts::{CopyId, Events, Fact};
 use dlq_drill_core::time::{Millis, SECOND};
 use dlq_drill_sqs::{Action, Message, Request, Response};
 use dlq_relay::Attribute;
@@ -14,6 +14,7 @@ use tokio::sync::{Notify, oneshot};
 
 use super::scaling::Scaling;
 use super::{Batch, Function, LARGEST_BATCH, heard, payload};
+use crate::services::sqs::Queues;
 use crate::subject::Record;
 
 /// A quiet mapping keeps two long polls of 20 seconds going.
@@ -42,7 +43,8 @@ impl IdlePolls {
     }
 
     pub fn end(&self) {
-        let (kernel, (since, idle)) = (&self.function.kernel, &mut *self.state.lock());
+        let kernel = &self.function.kernel;
+        let (since, idle) = &mut *self.state.lock();
         *idle += since.take().map_or(0, |since| kernel.now() - since);
         if *idle >= IDLE_POLL_INTERVAL {
             kernel.record(Fact::SqsRequests {
@@ -57,7 +59,7 @@ impl IdlePolls {
 pub(in crate::platform) fn start(function: Arc<Function>) -> Arc<IdlePolls> {
     let idle = Arc::new(IdlePolls { function: function.clone(), state: Mutex::default() });
     let mapping = Arc::new(Mapping {
-        queue: function.kernel.pipeline.place(function.source).sqs_name(),
+        queue: function.kernel.pipeline().place(function.source).sqs_name(),
         scaling: Mutex::new(Scaling::new(function.settings().concurrency)),
         running: Mutex::new(0),
         slot_freed: Notify::new(),
@@ -72,9 +74,9 @@ impl Mapping {
         let kernel = &self.function.kernel;
         loop {
             idle.begin();
-            kernel.wait_for_message(&self.queue, None).await;
+            kernel.wait_for(Queues::message_in(&self.queue), None).await;
             idle.end();
-            if self.function.pauses.hold().await {
+            if self.function.pauses.wait_out().await {
                 continue;
             }
             let now = kernel.now();
@@ -83,7 +85,7 @@ impl Mapping {
                 tokio::select! {
                     biased;
                     () = self.slot_freed.notified() => {}
-                    () = kernel.clock.sleep_until((now / SECOND + 1) * SECOND) => {}
+                    () = kernel.clock().sleep_until((now / SECOND + 1) * SECOND) => {}
                 }
                 continue;
             }
@@ -105,7 +107,7 @@ impl Mapping {
             && function.pauses.current().is_some()
         {
             // The batch that was filling is let go, and comes back after its visibility timeout.
-            function.pauses.strike();
+            function.pauses.record_hit();
             messages.clear();
         }
         while !messages.is_empty() {
@@ -125,7 +127,8 @@ impl Mapping {
 
     /// Receives until the batch is full or its window closes. Drops `taken` when it will take no more.
     async fn gather(&self, taken: oneshot::Sender<()>) -> Vec<Message> {
-        let (kernel, settings) = (&self.function.kernel, self.function.settings());
+        let kernel = &self.function.kernel;
+        let settings = self.function.settings();
         let size = settings.batch.unwrap_or(10) as usize;
         let next_pause = self.function.pauses.next_start().unwrap_or(Millis::MAX);
         let closes = (kernel.now() + settings.window.0).min(next_pause);
@@ -137,7 +140,7 @@ impl Mapping {
         let mut bytes = 0;
         loop {
             let request = self.receive((size - messages.len()).min(10));
-            let pending = kernel.sqs_arrives(&self.function.service, request).await;
+            let pending = kernel.start_call::<Queues>(&self.function.service, request).await;
             // A refused poll keeps the dispatcher waiting, or it would start another at once.
             if settings.window.0 == 0 && !pending.is_refused() {
                 taken.take();
@@ -148,9 +151,11 @@ impl Mapping {
             bytes += received.iter().map(payload::message_size).sum::<usize>();
             messages.extend(received);
             if has_failed && taken.is_some() && messages.is_empty() {
-                kernel.clock.sleep(backoff).await;
+                kernel.clock().sleep(backoff).await;
                 backoff = (backoff * 2).min(LONGEST_BACKOFF);
-                if kernel.has_message(&self.queue) && self.function.pauses.current().is_none() {
+                if kernel.is_ready(Queues::message_in(&self.queue))
+                    && self.function.pauses.current().is_none()
+                {
                     continue;
                 }
             }
@@ -161,7 +166,7 @@ impl Mapping {
                 || bytes >= LARGEST_BATCH;
             if is_done
                 || kernel.now() >= closes
-                || !kernel.wait_for_message(&self.queue, Some(poll_ends)).await
+                || !kernel.wait_for(Queues::message_in(&self.queue), Some(poll_ends)).await
                 || kernel.now() >= next_pause
             {
                 return messages;
@@ -172,13 +177,14 @@ impl Mapping {
     /// With a window, Lambda hides what it takes for the window, the time-out and 30 seconds, so that
     /// a batch that is filling never gets one message twice.
     fn receive(&self, count: usize) -> Request {
-        let (kernel, settings) = (&self.function.kernel, self.function.settings());
+        let kernel = &self.function.kernel;
+        let settings = self.function.settings();
         let mut request = Request::receive(&self.queue, count);
         if let Action::ReceiveMessage(receive) = &mut request.action
             && settings.window.0 > 0
         {
             let needed = settings.window.0 + settings.timeout.0 + 30 * SECOND;
-            let own = kernel.spec.queues[self.function.relay().source()].visibility_timeout.0;
+            let own = kernel.spec().queues[self.function.relay().source()].visibility_timeout.0;
             receive.visibility_timeout = (needed > own).then(|| needed.div_ceil(SECOND) as i64);
         }
         request
@@ -186,19 +192,24 @@ impl Mapping {
 
     /// Says whether every message succeeded.
     async fn deliver(&self, messages: Vec<Message>) -> bool {
-        let (function, kernel) = (&self.function, &self.function.kernel);
+        let function = &self.function;
+        let kernel = &self.function.kernel;
         let copy = |message: &Message| CopyId {
             place: function.source,
-            serial: kernel.backend.serial_of(&message.receipt_handle).unwrap_or(0),
+            serial: kernel
+                .ask(|queues: &Queues| queues.serial_of(&message.receipt_handle))
+                .unwrap_or(0),
         };
         let batch = Batch {
             records: messages.iter().map(record).collect(),
             copies: messages.iter().map(copy).collect(),
             iterator_age: None,
         };
-        let events = messages.iter().flat_map(|message| kernel.events_in(&message.body));
+        let events: Events = kernel.with(|queues: &mut Queues, scene| {
+            messages.iter().flat_map(|message| queues.events_in(&message.body, scene)).collect()
+        });
         let Ok(failed) =
-            function.invoke(batch, events, || payload::from_queue(&self.queue, &messages)).await
+            function.invoke(batch, &events, || payload::from_queue(&self.queue, &messages)).await
         else {
             if !function.settings().report_item_failures {
                 self.scaling.lock().note_failure(kernel.now());
@@ -219,11 +230,11 @@ impl Mapping {
 }
 
 fn record(message: &Message) -> Record {
-    let attribute = |(name, it): (&String, &dlq_drill_sqs::AttributeValue)| {
-        let data_type = it.data_type.clone();
-        let attribute = match &it.string_value {
+    let attribute = |(name, sent): (&String, &dlq_drill_sqs::AttributeValue)| {
+        let data_type = sent.data_type.clone();
+        let attribute = match &sent.string_value {
             Some(value) => Attribute::Text { data_type, value: value.clone() },
-            None => Attribute::Binary { data_type, value: it.bytes() },
+            None => Attribute::Binary { data_type, value: sent.bytes() },
         };
         (name.clone(), attribute)
     };

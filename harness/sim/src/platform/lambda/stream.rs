@@ -2,21 +2,26 @@
 
 use std::sync::Arc;
 
-use dlq_drill_core::facts::{CopyId, Removal};
+use dlq_drill_core::facts::{Events, Removal};
 use dlq_drill_core::time::{Millis, SECOND};
 use dlq_drill_sqs::Outgoing;
 use tokio::sync::Semaphore;
 
-use super::{Batch, Failure, Function, LARGEST_BATCH, failure_record, payload};
+use super::{Batch, Failure, Function, LARGEST_BATCH, failure_record, heard, payload};
+use crate::services::streams::{Record, ShardId, StreamRequest, Streams};
 use crate::subject;
-use crate::world::Record;
 
 /// AWS gives no figure for the wait between tries.
 const LONGEST_BACKOFF: Millis = 30 * SECOND;
 
+/// The wait after a failure that follows `earlier` ones.
+fn backoff(earlier: u32) -> Millis {
+    (SECOND << earlier.min(5)).min(LONGEST_BACKOFF)
+}
+
 struct Shard {
     function: Arc<Function>,
-    index: usize,
+    id: ShardId,
     /// The function's concurrency, which all shards share.
     slots: Arc<Semaphore>,
 }
@@ -30,37 +35,42 @@ struct Attempted {
 
 pub(in crate::platform) fn start(function: Arc<Function>) {
     let slots = Arc::new(Semaphore::new(function.settings().concurrency as usize));
-    for index in 0..function.kernel.spec.streams[function.relay().source()].shards as usize {
-        function.kernel.spawn(
-            Shard { function: function.clone(), index, slots: slots.clone() }.read_for_ever(),
-        );
+    for index in 0..function.kernel.spec().streams[function.relay().source()].shards as usize {
+        let id = ShardId { stream: function.source, index };
+        function
+            .kernel
+            .spawn(Shard { function: function.clone(), id, slots: slots.clone() }.read_for_ever());
     }
 }
 
 impl Shard {
     async fn read_for_ever(self) {
-        let (kernel, stream, settings) =
-            (&self.function.kernel, self.function.source, self.function.settings());
+        let kernel = &self.function.kernel;
+        let settings = self.function.settings();
         let size = settings.batch.unwrap_or(100) as usize;
+        let mut failed_reads = 0;
         loop {
-            kernel.wait_for_records(stream, self.index, 1, None).await;
-            if self.function.pauses.hold().await {
+            kernel.wait_for(Streams::records_in(self.id, 1), None).await;
+            if self.function.pauses.wait_out().await {
                 continue;
             }
             if settings.window.0 > 0 {
-                kernel
-                    .wait_for_records(
-                        stream,
-                        self.index,
-                        size,
-                        Some(kernel.now() + settings.window.0),
-                    )
-                    .await;
+                let closes = kernel.now() + settings.window.0;
+                kernel.wait_for(Streams::records_in(self.id, size), Some(closes)).await;
             }
-            let records = kernel.unread(stream, self.index, size);
+            // A record that expires in this very millisecond must not be handed out.
+            kernel.catch_up();
+            let read = StreamRequest::Read { shard: self.id, count: size };
+            let Some(records) = heard(kernel.call::<Streams>(&self.function.service, read)).await
+            else {
+                kernel.clock().sleep(backoff(failed_reads)).await;
+                failed_reads += 1;
+                continue;
+            };
+            failed_reads = 0;
             let mut bytes = 0;
             let fits = |record: &&Record| {
-                let size = payload::stream_record_size(kernel.workload.size(record.event));
+                let size = payload::stream_record_size(kernel.workload().size(record.event));
                 let has_room = bytes == 0 || bytes + size <= LARGEST_BATCH;
                 bytes += size;
                 has_room
@@ -73,16 +83,18 @@ impl Shard {
 
     /// Returns once the checkpoint is past `last`. Until then the shard is blocked.
     async fn see_through(&self, last: usize, size: usize) {
-        let (kernel, settings) = (&self.function.kernel, self.function.settings());
+        let kernel = &self.function.kernel;
+        let settings = self.function.settings();
         // Halves wait here, the earliest on top.
         let mut stack = vec![Attempted { last, failures: 0 }];
         while let Some(batch) = stack.last_mut() {
-            while self.function.pauses.hold().await {}
+            while self.function.pauses.wait_out().await {}
             let slot = self.slots.acquire().await;
-            let mut records = kernel.unread(self.function.source, self.index, size);
+            kernel.catch_up();
+            let mut records = kernel.ask(|streams: &Streams| streams.unread(self.id, size));
             records.retain(|record| record.position <= batch.last);
-            let is_too_old = |it: &Record| {
-                settings.max_age.0.is_some_and(|age| kernel.now() - it.arrived_at > age.0)
+            let is_too_old = |record: &Record| {
+                settings.max_age.0.is_some_and(|age| kernel.now() - record.arrived_at > age.0)
             };
             let too_old = records.partition_point(is_too_old);
             if records.is_empty() {
@@ -112,7 +124,7 @@ impl Shard {
             } else if settings.retries().is_some_and(|retries| batch.failures >= retries) {
                 self.give_up(failed, batch.failures + 1, Some(&how)).await;
             } else {
-                kernel.clock.sleep((SECOND << batch.failures.min(5)).min(LONGEST_BACKOFF)).await;
+                kernel.clock().sleep(backoff(batch.failures)).await;
                 batch.failures += 1;
             }
         }
@@ -120,25 +132,28 @@ impl Shard {
 
     async fn invoke(&self, records: &[Record]) -> Result<Vec<usize>, Failure> {
         let kernel = &self.function.kernel;
-        let record = |it: &Record| subject::Record {
-            id: it.sequence_number(),
-            body: kernel.workload.body(it.event).into(),
+        let record = |record: &Record| subject::Record {
+            id: record.sequence_number(),
+            body: kernel.workload().body(record.event).into(),
             attributes: Default::default(),
         };
         let batch = Batch {
             records: records.iter().map(record).collect(),
-            copies: records.iter().map(|it| CopyId::of(it.event, self.function.source)).collect(),
+            copies: records.iter().map(|record| record.copy(self.id.stream)).collect(),
             iterator_age: records.last().map(|last| kernel.now() - last.arrived_at),
         };
-        let payload = || payload::from_stream(kernel, self.function.source, self.index, records);
-        self.function.invoke(batch, records.iter().map(|record| record.event), payload).await
+        let payload = || payload::from_stream(kernel, self.id, records);
+        let events: Events = records.iter().map(|record| record.event).collect();
+        self.function.invoke(batch, &events, payload).await
     }
 
     fn checkpoint(&self, records: &[Record], how: Removal) {
-        let Function { kernel, source, service, .. } = &*self.function;
-        records
-            .last()
-            .inspect(|last| kernel.checkpoint(*source, self.index, **last, how, service.who.actor));
+        let Function { kernel, service, .. } = &*self.function;
+        if let Some(last) = records.last() {
+            kernel.with(|streams: &mut Streams, scene| {
+                streams.checkpoint(self.id, *last, how, service.who.actor, scene)
+            });
+        }
     }
 
     /// Moves past `records`, which have used up their tries or, with no `ending`, grown too old.
@@ -148,7 +163,8 @@ impl Shard {
         if let (Some(queue), [first, .., last] | [first @ last]) =
             (&function.settings().on_failure, records)
         {
-            let info = function.kernel.batch_info(function.source, self.index, *first, *last);
+            let info =
+                function.kernel.ask(|streams: &Streams| streams.batch_info(self.id, *first, *last));
             let pointer = failure_record::pointer(function, info, invocations, ending);
             how = failure_record::removal(how, function.write(queue, Outgoing::new(pointer)).await);
         }

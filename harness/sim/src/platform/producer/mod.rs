@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use dlq_drill_core::facts::{EventId, Fact, Removal};
-use dlq_drill_core::pipeline::{ActorId, PlaceId, PlaceKind};
+use dlq_drill_core::pipeline::{ActorId, PlaceId};
 use dlq_drill_core::random;
 use dlq_drill_core::units::Size;
 use futures_util::StreamExt;
@@ -34,30 +34,35 @@ struct Producer {
     kernel: Arc<Kernel>,
     /// For each entry of `events`, where they go.
     destinations: Vec<PlaceId>,
+    /// Those of them that can refuse a send, or be slow over it.
+    fallible: BTreeSet<PlaceId>,
     inboxes: Inboxes,
     /// Events that are made and that no instance has started to send.
     waiting: Mutex<VecDeque<EventId>>,
     arrived: Notify,
     /// Events that are being sent and exist nowhere else.
     in_hand: Mutex<BTreeSet<EventId>>,
-    /// With `spool: true`, the spool of each destination queue. It outlives any crash.
+    /// With `spool: true`, the spool of each fallible destination. It outlives any crash.
     spools: BTreeMap<PlaceId, Spooled>,
     seeds: Mutex<fastrand::Rng>,
 }
 
 pub(super) fn start(stage: &Stage, inboxes: Inboxes, own: Option<Arc<Launcher>>) {
-    let (kernel, spec) = (&stage.kernel, &stage.kernel.spec);
+    let kernel = &stage.kernel;
+    let spec = stage.kernel.spec();
     let destinations = spec.events.iter().filter_map(|events| spec.destination(events));
     let destinations: Vec<PlaceId> =
-        destinations.map(|name| kernel.pipeline.place_id(name)).collect();
-    let spooled = destinations
-        .iter()
-        .filter(|place| spec.producer.spool && kernel.pipeline.place(**place).queue().is_some());
+        destinations.map(|name| kernel.pipeline().place_id(name)).collect();
+    let can_refuse =
+        |place: &&PlaceId| spec.can_refuse_sends(&kernel.pipeline().place(**place).name);
+    let fallible: BTreeSet<PlaceId> = destinations.iter().filter(can_refuse).copied().collect();
+    let spooled = fallible.iter().filter(|_| spec.producer.spool);
     let producer = Arc::new(Producer {
         stage: stage.clone(),
         kernel: kernel.clone(),
         spools: spooled.map(|place| (*place, Spooled::new(kernel))).collect(),
         destinations,
+        fallible,
         inboxes,
         waiting: Mutex::default(),
         arrived: Notify::new(),
@@ -73,18 +78,20 @@ pub(super) fn start(stage: &Stage, inboxes: Inboxes, own: Option<Arc<Launcher>>)
 
 impl Producer {
     fn destination(&self, event: EventId) -> PlaceId {
-        self.destinations[self.kernel.workload.origin(event).0]
+        self.destinations[self.kernel.workload().origin(event).0]
     }
 
     async fn make_all(self: Arc<Self>) {
-        let (kernel, workload) = (&self.kernel, &self.kernel.workload);
+        let kernel = &self.kernel;
+        let workload = self.kernel.workload();
         for event in 0..workload.count() {
-            kernel.clock.sleep_until(workload.time(event)).await;
+            kernel.clock().sleep_until(workload.time(event)).await;
             // A long burst must not keep the runner from seeing that it has been told to stop.
             if event % 100_000 == 99_999 {
                 tokio::task::yield_now().await;
             }
-            let (poison, _busy) = (workload.poison(event), kernel.busy());
+            let poison = workload.poison(event);
+            let _busy = kernel.busy();
             kernel.record(Fact::Produced {
                 event,
                 key: workload.key(event),
@@ -123,12 +130,12 @@ impl Producer {
             in_hand
                 .into_iter()
                 .for_each(|event| self.kernel.leave_producer(event, Removal::Crashed));
-            self.kernel.clock.sleep(1).await;
+            self.kernel.clock().sleep(1).await;
         }
     }
 
-    fn sender(&self, me: &Arc<Instance>, queue: PlaceId) -> Sender {
-        Sender::new(&self.kernel, me, queue)
+    fn sender(&self, me: &Arc<Instance>, to: PlaceId) -> Sender {
+        Sender::new(&self.kernel, me, to)
     }
 
     fn seed(&self) -> u64 {
@@ -136,7 +143,7 @@ impl Producer {
     }
 
     async fn send_for_ever(&self, me: &Arc<Instance>) {
-        // A FIFO queue keeps the order of arrival, so each key's sends go one after another.
+        // A FIFO queue or a stream keeps the order of arrival, so each key's sends go one after another.
         let mut lanes = BTreeMap::<(PlaceId, u32), Arc<tokio::sync::Mutex<()>>>::new();
         let mut sends = FuturesUnordered::new();
         loop {
@@ -144,26 +151,25 @@ impl Producer {
             while started < SENDS_PER_MILLISECOND && !me.is_dead() && !me.stopping.is_cancelled() {
                 let Some(event) = self.waiting.lock().pop_front() else { break };
                 self.in_hand.lock().insert(event);
-                self.kernel.handed(me, [event]);
+                self.kernel.hand_over(me, &[event]);
                 let place = self.destination(event);
-                match self.kernel.pipeline.place(place).queue() {
-                    _ if me.is_dead() => {}
-                    None => self.settle(me, event, self.put(me, event, place)),
-                    Some(role) => {
-                        let lane = role.fifo.then(|| {
-                            lanes
-                                .entry((place, self.kernel.workload.key(event)))
-                                .or_default()
-                                .clone()
-                        });
-                        sends.push(self.send(me, event, place, lane));
-                        started += 1;
-                    }
+                if me.is_dead() {
+                    break;
+                } else if self.fallible.contains(&place) {
+                    let queue = self.kernel.pipeline().place(place).queue();
+                    let lane = queue.is_none_or(|role| role.fifo).then(|| {
+                        lanes.entry((place, self.kernel.workload().key(event))).or_default().clone()
+                    });
+                    sends.push(self.send(me, event, place, lane));
+                    started += 1;
+                } else {
+                    let how = self.put(me, event, place).await;
+                    self.settle(me, event, how);
                 }
             }
             let more = async {
                 if started == SENDS_PER_MILLISECOND {
-                    self.kernel.clock.sleep(1).await
+                    self.kernel.clock().sleep(1).await
                 } else {
                     self.arrived.notified().await
                 }
@@ -184,13 +190,13 @@ impl Producer {
         &self,
         me: &Arc<Instance>,
         event: EventId,
-        queue: PlaceId,
+        to: PlaceId,
         lane: Option<Arc<tokio::sync::Mutex<()>>>,
     ) {
         let _turn =
             futures_util::future::OptionFuture::from(lane.map(|lane| lane.lock_owned())).await;
-        let relay = dlq_relay::Relay::new(self.sender(me, queue))
-            .retry(crate::subject::retry_policy(self.kernel.spec.producer.retry));
+        let relay = dlq_relay::Relay::new(self.sender(me, to))
+            .retry(crate::subject::retry_policy(self.kernel.spec().producer.retry));
         let outcome = relay
             .jitter_seed(self.seed())
             .handle(&[sender::event(&self.kernel, event)], None)
@@ -209,24 +215,20 @@ impl Producer {
         );
     }
 
-    /// Puts an event in a stream or invokes a function with it. Only its size can stop that.
-    fn put(&self, me: &Instance, event: EventId, id: PlaceId) -> Removal {
-        let (kernel, place) = (&self.kernel, self.kernel.pipeline.place(id));
-        let limit = kernel
-            .spec
-            .streams
-            .get(place.name.as_str())
-            .map_or(LARGEST_INVOCATION, |stream| stream.max_size);
-        if kernel.workload.body(event).len() as u64 > limit.0 {
+    /// Puts an event in a stream that no fault is aimed at, or invokes a function with it. Only its
+    /// size can stop that, and it takes no time.
+    async fn put(&self, me: &Arc<Instance>, event: EventId, place: PlaceId) -> Removal {
+        let kernel = &self.kernel;
+        let Some(inbox) = self.inboxes.get(&place) else {
+            let answer = self.sender(me, place).put_record(event).await;
+            return answer.map_or(Removal::Oversized, |()| Removal::Passed);
+        };
+        if kernel.workload().body(event).len() as u64 > LARGEST_INVOCATION.0 {
             return Removal::Oversized;
         }
-        if place.kind == PlaceKind::Stream {
-            kernel.append(id, event);
-        } else {
-            kernel.record(Fact::placed(event, id));
-            self.inboxes[&id].send(event).expect("a function's inbox is open for the whole run");
-        }
-        kernel.published(me);
+        kernel.record(Fact::placed(event, place));
+        inbox.send(event).expect("a function's inbox is open for the whole run");
+        kernel.note_publish(me);
         Removal::Passed
     }
 
@@ -235,7 +237,7 @@ impl Producer {
         in_hand.remove(&event);
         self.kernel.leave_producer(event, how);
         if in_hand.is_empty() {
-            me.hold(None);
+            me.release_events();
         }
     }
 }

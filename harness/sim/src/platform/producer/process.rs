@@ -17,15 +17,18 @@ impl Producer {
     /// A producer that ends early is started again, without what it had read and not sent. So is one
     /// that dies after its last event, since it may have written that down.
     pub(super) async fn keep_feeding(self: Arc<Self>, launcher: Arc<Launcher>) {
-        let (kernel, _busy, mut fed) = (&self.kernel, self.kernel.busy(), 0);
-        let mut is_wanted = kernel.workload.count() > 0;
+        let kernel = &self.kernel;
+        let _busy = self.kernel.busy();
+        let mut fed = 0;
+        let mut is_wanted = kernel.workload().count() > 0;
         while is_wanted {
             let me = self.stage.new_instance(ActorId::PRODUCER);
             kernel.record(Fact::Started { who: me.who });
             let life = async {
                 let mut process = launcher.launch(&me).await;
                 let input = process.input.take().expect("a producer's input is piped");
-                let (idle, expect_call) = (process.idle(), process.expect_call());
+                let idle = process.idle();
+                let expect_call = process.expect_call();
                 let started = process.started();
                 tokio::select! {
                     biased;
@@ -39,18 +42,18 @@ impl Producer {
                 self.stage.live(&me, None, GRACE, life).await.err().unwrap_or(Ending::Succeeded);
             kernel.record(Fact::Ended { who: me.who, how });
             let is_early = how == Ending::Failed
-                || (how == Ending::Succeeded && fed < kernel.workload.count());
+                || (how == Ending::Succeeded && fed < kernel.workload().count());
             if is_early && !me.stopping.is_cancelled() {
                 kernel.record(Fact::Exited { who: me.who });
             }
             let had_unsent =
                 kernel.write_off(if how.is_error() { Removal::Crashed } else { Removal::Dropped });
-            is_wanted = fed < kernel.workload.count()
+            is_wanted = fed < kernel.workload().count()
                 || how == Ending::Killed
                 || me.stopping.is_cancelled()
                 || (how.is_error() && had_unsent);
             if is_wanted {
-                kernel.clock.sleep(RESTART_DELAY).await;
+                kernel.clock().sleep(RESTART_DELAY).await;
             }
         }
     }
@@ -66,8 +69,9 @@ impl Producer {
         started: impl Future<Output = ()>,
     ) {
         let kernel = &self.kernel;
-        let running = || kernel.journal.skipping.hold(ActorId::PRODUCER, Reason::Running);
-        while *fed < kernel.workload.count() {
+        let running =
+            || kernel.control().skipping().keep_real_time(ActorId::PRODUCER, Reason::Running);
+        while *fed < kernel.workload().count() {
             me.while_alive().await;
             if me.stopping.is_cancelled() {
                 return std::future::pending().await;
@@ -81,7 +85,7 @@ impl Producer {
             kernel.entrust(me, event);
             expect_call();
             let _writing = running();
-            if input.write_all((kernel.workload.body(event) + "\n").as_bytes()).await.is_err() {
+            if input.write_all((kernel.workload().body(event) + "\n").as_bytes()).await.is_err() {
                 // It has closed its input, and may still be sending what it has read.
                 break;
             }
@@ -89,9 +93,11 @@ impl Producer {
         drop(input);
         let _finishing = running();
         started.await;
-        kernel.clock.sleep(kernel.spec.patience.0).await;
-        while let Some(deadline) = kernel.deadline_of(me.who).filter(|it| *it > kernel.now()) {
-            kernel.clock.sleep_until(deadline).await;
+        kernel.clock().sleep(kernel.spec().patience.0).await;
+        while let Some(deadline) =
+            kernel.done_by(me.who).filter(|deadline| *deadline > kernel.now())
+        {
+            kernel.clock().sleep_until(deadline).await;
         }
     }
 }

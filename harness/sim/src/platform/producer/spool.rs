@@ -32,21 +32,22 @@ impl Spooled {
     }
 
     pub async fn flush_for_ever(&self, sender: Sender, seed: u64) {
-        let (kernel, me) = (&self.kernel, sender.caller.clone());
+        let kernel = &self.kernel;
+        let me = sender.caller.clone();
         let spool = Spool::new(self, sender)
-            .retry(crate::subject::retry_policy(kernel.spec.producer.retry))
+            .retry(crate::subject::retry_policy(kernel.spec().producer.retry))
             .jitter_seed(seed);
         let mut rejected = 0;
         loop {
             while self.events.lock().len() <= rejected {
-                me.hold(None);
+                me.release_events();
                 self.arrived.notified().await;
             }
-            kernel.handed(&me, []);
+            kernel.hand_over(&me, &[]);
             let flush = spool.flush().await.expect("a store in memory cannot fail");
             rejected = flush.rejected;
             if flush.blocked {
-                kernel.clock.sleep_until((kernel.now() / SECOND + 1) * SECOND).await;
+                kernel.clock().sleep_until((kernel.now() / SECOND + 1) * SECOND).await;
             }
         }
     }
@@ -54,7 +55,7 @@ impl Spooled {
 
 impl SpoolStore for &Spooled {
     fn append(&self, event: &Event) -> io::Result<()> {
-        self.kernel.workload.ids_in(&event.id).for_each(|event| self.push(event));
+        self.kernel.workload().ids_in(&event.id).for_each(|event| self.push(event));
         Ok(())
     }
 

@@ -104,8 +104,8 @@ pub fn generated() -> impl Strategy<Value = Generated> {
             seed,
             dice,
         )| {
-            faults.retain(|it| {
-                dialect != "plain" || !(it.starts_with("partial") && it.contains("bus"))
+            faults.retain(|fault| {
+                dialect != "plain" || !(fault.starts_with("partial") && fault.contains("bus"))
             });
             let yaml = format!(
                 "seed: {seed}

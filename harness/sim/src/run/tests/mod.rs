@@ -12,6 +12,7 @@ use dlq_drill_core::facts::{Cause, Measure};
 use dlq_drill_core::scenario::Scenario;
 
 use super::*;
+use crate::services::bus::Bus;
 use generated::{Generated, generated};
 
 /// Runs the scenario, and gives the kernel too, with the world as the run left it.
@@ -33,18 +34,24 @@ fn run(generated: &Generated) -> (Arc<Kernel>, Account, u64) {
             .insert("relay".into(), Arc::new(move |invocation| careless(invocation).boxed()));
     }
     let pipeline = Arc::new(spec.pipeline());
-    let journal = Journal::new(Ledger::new(&spec, pipeline.clone()), None);
+    let control = Arc::<Control>::default();
+    let journal = Journal::new(Ledger::new(&spec, pipeline.clone()), None, &control);
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_time()
         .start_paused(true)
         .build()
         .unwrap();
     runtime.block_on(async {
-        let (workload, backend) =
-            (Arc::new(Workload::new(spec.clone())), Backend::embedded(&spec, &pipeline, EPOCH));
-        let kernel = Kernel::open(workload, spec, pipeline, journal.clone(), backend, true);
-        let end = play(&kernel, &code, &Host::default()).await;
-        assert_eq!(journal.abort_reason(), None);
+        let kernel = Kernel::open(Setup {
+            workload: Arc::new(Workload::new(spec.clone())),
+            spec,
+            pipeline,
+            hosting: Hosting::Embedded,
+            control: control.clone(),
+            journal: journal.clone(),
+        });
+        let end = play(&kernel, &code, &Host::default(), None).await;
+        assert_eq!(control.abort_reason(), None);
         let (ledger, digest) = journal.close().unwrap();
         (kernel, ledger.close(end.at), digest)
     })
@@ -57,18 +64,19 @@ proptest! {
     fn the_ledger_agrees_with_the_queues_and_the_bus_and_a_seed_replays(generated in generated()) {
         let (kernel, account, digest) = run(&generated);
         prop_assert_eq!(run(&generated).2, digest);
-        let Backend::Embedded(world) = &kernel.backend else { unreachable!() };
-        let (sqs, bus) = (world.sqs.lock(), world.bus.lock());
+        let bus = kernel.ask(|bus: &Bus| bus.payloads.clone());
+        let bodies = |queue: &str| kernel.ask(|queues: &Queues| queues.bodies(queue));
 
         let mut fates = BTreeMap::<Measure, f64>::new();
         let mut duplicates = 0;
         for event in 0..12 {
             // A plain search for the id, which shares nothing with the recogniser.
-            let (id, encoded) = (kernel.workload.id(event).to_string(), BASE64_STANDARD.encode(kernel.workload.json(event)));
+            let id = kernel.workload().id(event).to_string();
+            let encoded = BASE64_STANDARD.encode(kernel.workload().json(event));
             let deliveries = bus.iter().filter(|payload| String::from_utf8_lossy(payload).contains(&id)).count();
             let lies_in = |resting: bool| {
-                let mut queues = kernel.pipeline.places.iter().filter(|it| it.queue().is_some_and(|role| role.resting == resting));
-                queues.any(|queue| sqs.bodies(&queue.sqs_name()).any(|body| body.contains(&id) || body.contains(&encoded)))
+                let mut queues = kernel.pipeline().places.iter().filter(|place| place.queue().is_some_and(|role| role.resting == resting));
+                queues.any(|queue| bodies(&queue.sqs_name()).iter().any(|body| body.contains(&id) || body.contains(&encoded)))
             };
             let fate = account.fate(event);
             match (deliveries > 0, lies_in(true), lies_in(false)) {

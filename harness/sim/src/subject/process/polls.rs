@@ -5,93 +5,117 @@
 //! jump. A job that still polls is going by its own clock, so no more time is skipped for it.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use dlq_drill_core::facts::Fact;
-use dlq_drill_core::faults::{Fault, Window};
+use dlq_drill_core::faults::{Fault, Scope, Window};
 use dlq_drill_core::pipeline::Call;
+use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::time::Millis;
-use dlq_drill_sqs::{Request, Response};
+use dlq_drill_sqs::{Action, Request, Response};
 use futures_util::future::select_all;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 
-use super::Role;
-use super::session::Session;
+use super::attention::Attention;
+use super::monitor::{Monitor, Role};
 use crate::control::Reason;
-use crate::kernel::{Broken, Instance, SqsResult};
+use crate::kernel::{Broken, Instance};
+use crate::services::sqs::{Queues, SqsResult};
 
 const TRIAL_POLLS: u32 = 3;
 
-#[derive(Default)]
+/// The polls of one process.
 pub(super) struct Polls {
+    monitor: Arc<Monitor>,
+    /// Its SIGTERM.
+    stopping: CancellationToken,
+    seen: Mutex<Seen>,
+}
+
+#[derive(Default)]
+struct Seen {
     queues: BTreeSet<String>,
     /// Empty long polls since it last turned to a new queue.
     empty: u32,
 }
 
-impl Session {
-    pub async fn sqs(&self, caller: &Instance, request: Request) -> Result<SqsResult, Broken> {
-        let (kernel, role) = (&self.launcher.kernel, self.launcher.role);
-        let (wait, began) = (kernel.backend.wait_of(&request), Instant::now());
-        let is_on_trial = {
-            let mut polls = self.polls.lock();
-            let is_poll = matches!(request.action, dlq_drill_sqs::Action::ReceiveMessage(_));
-            if is_poll && polls.queues.insert(request.queue_name().into()) {
-                polls.empty = 0;
-            }
-            polls.empty < TRIAL_POLLS
-        };
-        if wait == 0 || !(role == Role::Worker || (role == Role::Job && is_on_trial)) {
-            let _calling = self.hold(Reason::Calling);
-            return kernel.sqs(caller, request).await;
+impl Polls {
+    pub fn new(monitor: &Arc<Monitor>, stopping: CancellationToken) -> Self {
+        Self { monitor: monitor.clone(), stopping, seen: Mutex::default() }
+    }
+
+    /// Makes any call to SQS for the process.
+    pub async fn call(
+        &self,
+        caller: &Instance,
+        attention: &Attention,
+        request: Request,
+    ) -> Result<SqsResult, Broken> {
+        let Monitor { kernel, role, .. } = &*self.monitor;
+        let wait = kernel.ask(|queues: &Queues| queues.wait_of(&request));
+        let began = Instant::now();
+        let is_on_trial = self.is_on_trial(&request);
+        if wait == 0 || !(*role == Role::Worker || (*role == Role::Job && is_on_trial)) {
+            let _calling = self.monitor.keep_real_time(Reason::Calling);
+            return kernel.call::<Queues>(caller, request).await;
         }
-        let waiting = self.wait();
-        let pending = kernel.sqs_arrives(caller, request).await;
+        let waiting = attention.wait();
+        let pending = kernel.start_call::<Queues>(caller, request).await;
         if matches!(pending.peek(), Some(Ok(Response::Received { messages })) if messages.is_empty())
         {
-            self.polls.lock().empty += 1;
+            self.seen.lock().empty += 1;
             if !is_on_trial {
                 let since = kernel.now();
                 self.linger(began + Duration::from_millis(wait)).await;
+                // The polls that it would have made meanwhile still cost money.
                 kernel.record(Fact::SqsRequests {
                     by: caller.who.actor,
                     count: (kernel.now() - since) / wait,
                 });
             }
         }
-        let _calling = self.hold(Reason::Calling);
+        let _calling = self.monitor.keep_real_time(Reason::Calling);
         drop(waiting);
         pending.arrive().await
+    }
+
+    /// Whether what the process does after an empty poll has yet to be seen.
+    fn is_on_trial(&self, request: &Request) -> bool {
+        let mut seen = self.seen.lock();
+        let is_poll = matches!(request.action, Action::ReceiveMessage(_));
+        if is_poll && seen.queues.insert(request.queue_name().into()) {
+            seen.empty = 0;
+        }
+        seen.empty < TRIAL_POLLS
     }
 
     /// Keeps an empty reply back until the process's own clock says that its wait is over, or until
     /// its next poll could find something else. That poll then meets the faults of its own time.
     async fn linger(&self, until: Instant) {
-        let kernel = &self.launcher.kernel;
-        let queues = self.polls.lock().queues.clone();
-        let messages = queues.iter().map(|queue| Box::pin(kernel.wait_for_message(queue, None)));
+        let kernel = &self.monitor.kernel;
+        let queues = self.seen.lock().queues.clone();
+        let messages =
+            queues.iter().map(|queue| Box::pin(kernel.wait_for(Queues::message_in(queue), None)));
         tokio::select! {
             biased;
-            () = kernel.journal.skipping.wall_reaches(until) => {}
+            () = kernel.control().skipping().wall_reaches(until) => {}
             () = self.stopping.cancelled() => {}
-            () = kernel.clock.sleep_until(next_fault_on_polls(&kernel.spec.faults, kernel.now())) => {}
+            () = kernel.clock().sleep_until(next_fault_on_polls(kernel.spec(), kernel.now())) => {}
             _ = select_all(messages) => {}
         }
     }
 }
 
 /// The start of the first fault that can hit a poll and is not over by `now`.
-fn next_fault_on_polls(faults: &[Fault], now: Millis) -> Option<Millis> {
-    let hits_polls = |fault: &&Fault| {
-        fault.scope().is_some_and(|it| {
-            &**it.target != "bus" && it.calls.is_none_or(|calls| calls.contains(&Call::Receive))
-        })
+fn next_fault_on_polls(spec: &Spec, now: Millis) -> Option<Millis> {
+    let covers_polls = |scope: Scope| {
+        let is_on_sqs = &**scope.target == "sqs" || spec.queues.contains_key(scope.target);
+        is_on_sqs && scope.calls.is_none_or(|calls| calls.contains(&Call::Receive))
     };
+    let hits_polls = |fault: &&Fault| fault.scope().is_some_and(covers_polls);
     let is_to_come = |window: &Window| window.end.is_none_or(|end| end > now);
-    faults
-        .iter()
-        .filter(hits_polls)
-        .map(|fault| fault.window())
-        .filter(is_to_come)
-        .map(|it| it.start)
-        .min()
+    let windows = spec.faults.iter().filter(hits_polls).map(|fault| fault.window());
+    windows.filter(is_to_come).map(|window| window.start).min()
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use dlq_drill_core::time::{Millis, SECOND, spell};
+use dlq_drill_core::time::spell;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::net::TcpListener;
 use tokio::net::unix::pipe;
@@ -11,12 +11,11 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::group::Group;
+use super::monitor::STARTUP;
 use super::session::Session;
-use crate::control::{Line, Reason};
+use crate::control::Reason;
 use crate::subject::listener::listen;
 
-/// How long a program may take over its first call.
-pub(crate) const STARTUP: Millis = 30 * SECOND;
 /// A longer line is kept as several.
 const LONGEST_LINE: u64 = 2000;
 /// More than either of these from one process is a flood.
@@ -25,15 +24,22 @@ const MOST_BYTES: usize = 64 << 20;
 /// Something that has escaped the kill may hold the pipe open.
 const LAST_WORDS: Duration = Duration::from_millis(500);
 
+/// A process ended with this status, which is not 0.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(super) struct Failed(String);
+
+/// Serves the process until it ends or `kill` is cancelled. Only if it ends is `exit` told.
 pub(super) async fn supervise(
     session: Arc<Session>,
     mut group: Group,
     output: pipe::Receiver,
     [aws, bus]: [TcpListener; 2],
     kill: CancellationToken,
-    exit: oneshot::Sender<Result<(), String>>,
+    exit: oneshot::Sender<Result<(), Failed>>,
 ) {
-    let (launcher, kernel) = (&session.launcher, &session.launcher.kernel);
+    let monitor = &session.monitor;
+    let kernel = &monitor.kernel;
     let (has_read, reader) = oneshot::channel::<()>();
     let reading = read(session.clone(), output);
     kernel.spawn(async move {
@@ -56,45 +62,50 @@ pub(super) async fn supervise(
             status = group.exit() => break Some(status),
             () = session.stopping.cancelled(), if terminating.is_none() => {
                 // What it does in its grace period, it does on its own clock.
-                terminating = Some(kernel.journal.skipping.hold(launcher.actor, Reason::Running));
+                terminating = Some(monitor.keep_real_time( Reason::Running));
                 group.terminate();
             }
             _ = &mut service => unreachable!("the sockets are served for ever"),
         }
     };
-    let _ending = kernel.journal.skipping.hold(launcher.actor, Reason::Running);
-    session.close();
+    let _ending = monitor.keep_real_time(Reason::Running);
+    session.attention.close();
     group.kill().await;
     let _ = tokio::time::timeout(LAST_WORDS, reader).await;
 
     let Some(status) = status else { return };
-    let is_success = status.as_ref().is_ok_and(|it| it.success());
+    let is_success = status.as_ref().is_ok_and(|status| status.success());
     let status = status.map_or_else(|error| error.to_string(), |status| status.to_string());
     // A crash fault breaks the connection just before it kills, and the process may be quicker.
     if terminating.is_none() && !kill.is_cancelled() {
-        launcher.note_exit(&status, is_success);
+        monitor.note_exit(&status, is_success);
     }
-    let _ = exit.send(if is_success { Ok(()) } else { Err(status) });
+    let _ = exit.send(if is_success { Ok(()) } else { Err(Failed(status)) });
 }
 
-/// The run waits for a process that is starting. A program that never calls must not leave the drill waiting, or let it pass.
+/// The run waits for a process that is starting. A program that never calls must not leave the drill
+/// waiting, or let it pass.
 async fn await_first_call(session: &Session) {
-    let (launcher, kernel) = (&session.launcher, &session.launcher.kernel);
+    let monitor = &session.monitor;
+    let kernel = &monitor.kernel;
     session.must_call.cancelled().await;
-    let _guards = (kernel.busy(), kernel.journal.skipping.hold(launcher.actor, Reason::Running));
-    session.has_called.run_until_cancelled(kernel.clock.sleep(STARTUP)).await;
-    if !launcher.heard.is_cancelled() {
+    let _guards = (kernel.busy(), monitor.keep_real_time(Reason::Running));
+    session.has_called.run_until_cancelled(kernel.clock().sleep(STARTUP)).await;
+    if !monitor.heard.is_cancelled() {
         let what = format!(
             "made no call to the drill in {}; check that its SDK reads AWS_ENDPOINT_URL, or give it `{{{{sqs.url}}}}`",
             spell(STARTUP)
         );
-        kernel.journal.abort(launcher.complaint(&what));
+        monitor.give_up(&what);
     }
 }
 
+/// Keeps what the process prints, without its colours.
 async fn read(session: Arc<Session>, output: pipe::Receiver) {
-    let (launcher, kernel) = (&session.launcher, &session.launcher.kernel);
-    let (mut reader, mut line, mut bytes) = (BufReader::new(output), Vec::new(), 0);
+    let monitor = &session.monitor;
+    let mut reader = BufReader::new(output);
+    let mut line = Vec::new();
+    let mut bytes = 0;
     for _ in 0..=MOST_LINES {
         line.clear();
         match (&mut reader).take(LONGEST_LINE).read_until(b'\n', &mut line).await {
@@ -103,15 +114,11 @@ async fn read(session: Arc<Session>, output: pipe::Receiver) {
         }
         let text = String::from_utf8_lossy(line.trim_ascii_end());
         let text = anstream::adapter::strip_str(&text).to_string();
-        kernel
-            .journal
-            .output
-            .lock()
-            .push(launcher.actor, Line { at: kernel.now(), process: session.number, text });
+        monitor.keep_line(session.number, text);
         if bytes > MOST_BYTES {
             break;
         }
     }
     let what = "flooded its output, with more than a million lines or 64 MiB; make it print less";
-    kernel.journal.abort(launcher.complaint(what));
+    monitor.give_up(what);
 }

@@ -15,29 +15,40 @@ pub(super) struct Addresses {
     pub bus: String,
 }
 
-/// The file that the actor `name` runs, or why there is none.
-pub fn locate(name: &str, command: Command<'_>, folder: &Path) -> Result<PathBuf, String> {
-    if !folder.is_dir() {
-        return Err(format!(
-            "`{name}` cannot start in {}, which is no folder; check `workdir`",
-            folder.display()
-        ));
-    }
-    let (program, own_path) = (&command.run[0], command.env.get("PATH").map(Into::into));
-    which::which_in(program, own_path.or_else(|| std::env::var_os("PATH")), folder).map_err(|_| {
-        let (place, help) = match program.contains('/') {
-            true => (
-                format!("from {}", folder.display()),
-                "check its path, and that it may be executed",
-            ),
-            false => {
-                ("on the PATH".into(), "install it, or write ./ before a file beside the scenario")
-            }
-        };
-        format!("`{name}` runs `{program}`, and no such program was found {place}; {help}")
-    })
+/// Why an actor's program cannot be started.
+#[derive(Debug, thiserror::Error)]
+pub enum NoProgram {
+    #[error("`{actor}` cannot start in {}, which is no folder; check `workdir`", folder.display())]
+    NoFolder { actor: String, folder: PathBuf },
+    #[error(
+        "`{actor}` runs `{program}`, and no such program was found from {}; check its path, and that it may be executed",
+        folder.display()
+    )]
+    NotAtPath { actor: String, program: String, folder: PathBuf },
+    #[error(
+        "`{actor}` runs `{program}`, and no such program was found on the PATH; install it, or write ./ before a file beside the scenario"
+    )]
+    NotOnPath { actor: String, program: String },
 }
 
+/// The file that `actor` runs.
+pub fn locate(actor: &str, command: Command<'_>, folder: &Path) -> Result<PathBuf, NoProgram> {
+    let actor = actor.to_string();
+    if !folder.is_dir() {
+        return Err(NoProgram::NoFolder { actor, folder: folder.into() });
+    }
+    let program = command.run[0].clone();
+    let path = command.env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH"));
+    match which::which_in(&program, path, folder) {
+        Ok(file) => Ok(file),
+        Err(_) if program.contains('/') => {
+            Err(NoProgram::NotAtPath { actor, program, folder: folder.into() })
+        }
+        Err(_) => Err(NoProgram::NotOnPath { actor, program }),
+    }
+}
+
+/// The process, with every AWS setting of the user's own shell replaced by the drill's.
 pub(super) fn prepare(
     program: &Path,
     command: Command<'_>,
@@ -57,7 +68,7 @@ pub(super) fn prepare(
     for (name, _) in std::env::vars_os() {
         let upper = name.to_string_lossy().to_uppercase();
         // A proxy would be sent the calls to loopback, and could pass others on.
-        if ["AWS_", "AMAZON_", "BOTO_"].iter().any(|it| upper.starts_with(it))
+        if ["AWS_", "AMAZON_", "BOTO_"].iter().any(|prefix| upper.starts_with(prefix))
             || upper.ends_with("_PROXY")
         {
             process.env_remove(name);

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{Dialect, Published, Request, Ruling, json_reply};
+use super::{Dialect, Judgement, Published, Request, json_reply};
 
 pub(super) struct Nakadi;
 
@@ -53,12 +53,12 @@ impl Dialect for Nakadi {
         true
     }
 
-    fn reply(&self, entries: &[(&Published, Ruling)]) -> http::Response<Bytes> {
-        if entries.iter().all(|(_, ruling)| ruling.is_ok()) {
+    fn reply(&self, entries: &[(&Published, Judgement)]) -> http::Response<Bytes> {
+        if entries.iter().all(|(_, judgement)| judgement.is_ok()) {
             return http::Response::default();
         }
-        let item = |(entry, ruling): &(&Published, Ruling)| {
-            let (status, step, detail) = match ruling {
+        let item = |(entry, judgement): &(&Published, Judgement)| {
+            let (status, step, detail) = match judgement {
                 Ok(()) => ("submitted", "publishing", ""),
                 Err(Refusal::Aborted) => ("aborted", "none", ""),
                 Err(Refusal::EntryFailed) => ("failed", "publishing", "timed out"),
@@ -72,8 +72,9 @@ impl Dialect for Nakadi {
             let metadata = Event::metadata(&entry.payload);
             json!({"eid": metadata["eid"].as_str(), "publishing_status": status, "step": step, "detail": detail})
         };
-        let is_invalid =
-            entries.iter().any(|(_, ruling)| ruling.is_err_and(|why| why != Refusal::EntryFailed));
+        let is_invalid = entries
+            .iter()
+            .any(|(_, judgement)| judgement.is_err_and(|why| why != Refusal::EntryFailed));
         let status =
             if is_invalid { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::MULTI_STATUS };
         json_reply(status, "application/json", entries.iter().map(item).collect::<Value>())

@@ -13,6 +13,7 @@ use dlq_drill_sqs::{
 };
 
 use super::queues::Settings;
+use crate::control::Abort;
 
 /// Emulators reveal hidden messages on a timer of their own, so an empty poll is repeated.
 const POLL_INTERVAL: Millis = 100;
@@ -45,7 +46,7 @@ struct Mirrored {
 }
 
 #[derive(Debug, Default)]
-pub(in crate::world) struct Mirror {
+pub(crate) struct Mirror {
     queues: BTreeMap<Arc<str>, Mirrored>,
     pub(super) messages: BTreeMap<u64, Known>,
     /// By message id, and by receipt handle.
@@ -57,7 +58,7 @@ pub(in crate::world) struct Mirror {
 impl Mirror {
     /// Adds a queue or changes its settings, and says whether it had a redrive policy before.
     pub(super) fn set_queue(&mut self, name: &str, settings: Settings) -> bool {
-        for message in self.messages.values_mut().filter(|it| *it.queue == *name) {
+        for message in self.messages.values_mut().filter(|message| *message.queue == *name) {
             message.expires_at = message.enqueued_at + settings.retention;
         }
         let Some(queue) = self.queues.get_mut(name) else {
@@ -70,8 +71,9 @@ impl Mirror {
 
     pub(super) fn purge(&mut self, name: &str, changes: &mut Vec<Change>) {
         let purged = self.messages.extract_if(.., |_, message| *message.queue == *name);
-        changes
-            .extend(purged.map(|(serial, it)| Change::new(&it.queue, serial, ChangeKind::Purged)));
+        changes.extend(
+            purged.map(|(serial, message)| Change::new(&message.queue, serial, ChangeKind::Purged)),
+        );
         self.queues.get_mut(name).into_iter().for_each(|queue| queue.recent.clear());
     }
 
@@ -120,9 +122,9 @@ impl Mirror {
         response: &mut Response,
         time: Range<Millis>,
         changes: &mut Vec<Change>,
-    ) -> Result<Vec<String>, String> {
+    ) -> Result<Vec<String>, Mismatch> {
         let mut change = |serial: Option<u64>, kind| {
-            changes.extend(serial.map(|it| Change::new(queue, it, kind)))
+            changes.extend(serial.map(|serial| Change::new(queue, serial, kind)))
         };
         let mut delete = |this: &mut Self, handle: &str| {
             let serial =
@@ -130,24 +132,25 @@ impl Mirror {
             change(serial, ChangeKind::Deleted);
         };
         match (action, response) {
-            (Action::DeleteMessage(it), _) => delete(self, &it.receipt_handle),
+            (Action::DeleteMessage(entry), _) => delete(self, &entry.receipt_handle),
             (Action::DeleteMessageBatch(batch), Response::Batch(result)) => {
-                succeeded(batch, result).for_each(|(it, _)| delete(self, &it.receipt_handle));
+                succeeded(batch, result).for_each(|(entry, _)| delete(self, &entry.receipt_handle));
             }
-            (Action::SendMessage(it), Response::Sent(sent)) => {
-                changes.push(self.store(queue, it, &sent.message_id, &time))
+            (Action::SendMessage(entry), Response::Sent(sent)) => {
+                changes.push(self.store(queue, entry, &sent.message_id, &time))
             }
             (Action::SendMessageBatch(batch), Response::Batch(result)) => {
                 changes.extend(
-                    succeeded(batch, result).map(|(it, id)| self.store(queue, it, id, &time)),
+                    succeeded(batch, result).map(|(entry, id)| self.store(queue, entry, id, &time)),
                 );
             }
-            (Action::ChangeMessageVisibility(it), _) => {
-                changes.extend(self.hide(queue, it, time.end))
+            (Action::ChangeMessageVisibility(entry), _) => {
+                changes.extend(self.hide(queue, entry, time.end))
             }
             (Action::ChangeMessageVisibilityBatch(batch), Response::Batch(result)) => {
                 changes.extend(
-                    succeeded(batch, result).filter_map(|(it, _)| self.hide(queue, it, time.end)),
+                    succeeded(batch, result)
+                        .filter_map(|(entry, _)| self.hide(queue, entry, time.end)),
                 );
             }
             (Action::ReceiveMessage(receive), Response::Received { messages }) => {
@@ -169,8 +172,9 @@ impl Mirror {
 
     /// The message that `handle` is for, if it is still in `queue`.
     fn here(&self, queue: &str, handle: &str) -> Option<u64> {
-        self.serial_of(handle)
-            .filter(|serial| self.messages.get(serial).is_some_and(|it| *it.queue == *queue))
+        self.serial_of(handle).filter(|serial| {
+            self.messages.get(serial).is_some_and(|message| *message.queue == *queue)
+        })
     }
 
     fn store(
@@ -180,7 +184,8 @@ impl Mirror {
         id: &str,
         time: &Range<Millis>,
     ) -> Change {
-        let (serial, body) = (self.serials.len() as u64 + 1, message.message_body.clone());
+        let serial = self.serials.len() as u64 + 1;
+        let body = message.message_body.clone();
         let queue = self.queues.get_mut(name).expect("calls are on known queues");
         if queue.settings.fifo {
             // A FIFO queue that takes a message with no id of its own goes by the body.
@@ -194,12 +199,15 @@ impl Mirror {
                 _ => queue.recent.insert(key, (time.start, serial)),
             };
         }
-        let delay =
-            message.delay_seconds.map_or(queue.settings.delay, |it| it.unsigned_abs() * SECOND);
+        let delay = message
+            .delay_seconds
+            .map_or(queue.settings.delay, |seconds| seconds.unsigned_abs() * SECOND);
         // The earlier of the two times, so that the emulator never expires a message before we do.
-        let (visible_at, expires_at) = (time.end + delay, time.start + queue.settings.retention);
+        let visible_at = time.end + delay;
+        let expires_at = time.start + queue.settings.retention;
         let group = message.message_group_id.clone().filter(|_| queue.settings.fifo);
-        let (id, queue) = (id.to_string(), name.clone());
+        let id = id.to_string();
+        let queue = name.clone();
         self.serials.insert(id.clone(), serial);
         let enqueued_at = time.start;
         let known = Known {
@@ -236,7 +244,7 @@ impl Mirror {
         message: &Message,
         now: Millis,
         changes: &mut Vec<Change>,
-    ) -> Result<(), String> {
+    ) -> Result<(), Mismatch> {
         let serial = self.found(queue, &message.message_id, now, changes)?;
         let hidden = receive.visibility_timeout.map(|seconds| seconds.unsigned_abs() * SECOND);
         let hidden_until = now + hidden.unwrap_or(self.queues[queue].settings.visibility);
@@ -257,7 +265,7 @@ impl Mirror {
         id: &str,
         now: Millis,
         changes: &mut Vec<Change>,
-    ) -> Result<u64, String> {
+    ) -> Result<u64, Mismatch> {
         let known =
             self.serials.get(id).and_then(|serial| Some((*serial, self.messages.get(serial)?)));
         match known {
@@ -266,9 +274,7 @@ impl Mirror {
                 self.move_on(serial, now, changes);
                 Ok(serial)
             }
-            _ => Err(format!(
-                "{queue} holds message {id}, which the drill's calls did not leave there"
-            )),
+            _ => Err(Mismatch::Stray { queue: queue.to_string(), id: id.into() }),
         }
     }
 
@@ -335,30 +341,43 @@ impl Mirror {
     fn miss(&mut self, queue: &Arc<str>, began: Millis, now: Millis) {
         self.queues.entry(queue.clone()).and_modify(|queue| queue.next_poll = now + POLL_INTERVAL);
         for (serial, time) in self.receivable(queue) {
-            self.messages.entry(serial).and_modify(|it| {
-                it.missed_since = (time <= began).then(|| it.missed_since.unwrap_or(now))
+            self.messages.entry(serial).and_modify(|message| {
+                message.missed_since = (time <= began).then(|| message.missed_since.unwrap_or(now))
             });
         }
     }
 
-    pub(super) fn check_overdue(&self, queue: &str, now: Millis) -> Result<(), String> {
+    pub(super) fn check_overdue(&self, queue: &str, now: Millis) -> Result<(), Mismatch> {
         let has_just_missed = self.queues[queue].next_poll > now;
-        let is_overdue = |it: &&Known| {
-            *it.queue == *queue && it.missed_since.is_some_and(|since| since + OVERDUE < now)
+        let is_overdue = |message: &&Known| {
+            *message.queue == *queue
+                && message.missed_since.is_some_and(|since| since + OVERDUE < now)
         };
         self.messages
             .values()
             .find(is_overdue)
             .filter(|_| has_just_missed)
-            .map_or(Ok(()), |it| Err(vanished(it)))
+            .map_or(Ok(()), |message| Err(vanished(message)))
     }
 }
 
-pub(super) fn vanished(message: &Known) -> String {
-    format!(
-        "message {} vanished from {}, and no call of the drill removed it",
-        message.id, message.queue
-    )
+/// The emulator does not hold what the calls say that it should.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Mismatch {
+    #[error("{queue} holds message {id}, which the drill's calls did not leave there")]
+    Stray { queue: String, id: String },
+    #[error("message {id} vanished from {queue}, and no call of the drill removed it")]
+    Vanished { queue: String, id: String },
+}
+
+impl From<Mismatch> for Abort {
+    fn from(mismatch: Mismatch) -> Self {
+        Self::Audit(mismatch.to_string())
+    }
+}
+
+pub(super) fn vanished(message: &Known) -> Mismatch {
+    Mismatch::Vanished { queue: message.queue.to_string(), id: message.id.to_string() }
 }
 
 /// The entries of `batch` that took effect, each with the message id that it got, if any.

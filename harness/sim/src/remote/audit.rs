@@ -16,12 +16,13 @@ const PATIENCE: u64 = 5 * SECOND;
 
 impl Remote {
     /// Empties every queue and reads the bus's journal. `changes` gets the moves that only now show.
-    pub async fn audit(&self, clock: Clock, changes: &mut Vec<Change>) -> Result<(), Abort> {
+    pub async fn audit(&self, changes: &mut Vec<Change>) -> Result<(), Abort> {
         let _turn = self.turn.lock().await;
+        let clock = self.clock();
         // Our own receives must move nothing.
         let urls = self.urls();
         for url in urls.values() {
-            self.emulators.must(&crate::world::redrive_policy(url, None)).await?;
+            self.emulators.must(&crate::provision::redrive_policy(url, None)).await?;
         }
         let mut seen = HashSet::new();
         let mut delayed = 0;
@@ -36,7 +37,7 @@ impl Remote {
                 .messages
                 .iter()
                 .filter(|(serial, _)| !seen.contains(*serial))
-                .map(|(_, it)| it);
+                .map(|(_, message)| message);
             // The emulator's clock has run on while we looked, and a delayed message cannot be
             // received, only counted.
             let unseen: Vec<_> =
@@ -44,7 +45,7 @@ impl Remote {
             let received_once = unseen.iter().find(|message| message.handle.is_some());
             received_once.or(unseen.get(delayed)).map(|message| vanished(message))
         };
-        problem.map_or(Ok(()), |problem| Err(Abort::Audit(problem)))?;
+        problem.map_or(Ok(()), Err)?;
         self.audit_bus().await
     }
 
@@ -55,7 +56,7 @@ impl Remote {
             let hidden = mirror
                 .messages
                 .values()
-                .filter(|it| it.queue == *queue && it.visible_at > clock.now());
+                .filter(|message| message.queue == *queue && message.visible_at > clock.now());
             hidden.filter_map(|message| message.handle.clone()).collect()
         };
         for handles in handles.chunks(10) {
@@ -89,15 +90,14 @@ impl Remote {
             for message in &messages {
                 let mut mirror = self.mirror.lock();
                 if !mirror.expired.contains(&message.message_id) {
-                    seen.insert(
-                        mirror
-                            .found(queue, &message.message_id, clock.now(), changes)
-                            .map_err(Abort::Audit)?,
-                    );
+                    seen.insert(mirror.found(queue, &message.message_id, clock.now(), changes)?);
                 }
             }
             self.emulators
-                .must(&Request::delete(url, messages.into_iter().map(|it| it.receipt_handle)))
+                .must(&Request::delete(
+                    url,
+                    messages.into_iter().map(|message| message.receipt_handle),
+                ))
                 .await?;
         }
     }
@@ -110,9 +110,10 @@ impl Remote {
         if journal == delivered {
             return Ok(());
         }
-        let (theirs, ours) = (journal.len(), delivered.len());
+        let theirs = journal.len();
+        let ours = delivered.len();
         Err(Abort::Audit(format!(
-            "the {theirs} requests in the bus's journal are not the {ours} that the gate let through"
+            "the {theirs} requests in the bus's journal are not the {ours} that the drill let through"
         )))
     }
 }

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use http::Method;
 
-use super::{Dialect, Published, Request, Ruling};
+use super::{Dialect, Judgement, Published, Request};
 
 pub(super) struct Plain;
 
@@ -16,7 +16,7 @@ impl Dialect for Plain {
         [Method::POST, Method::PUT, Method::PATCH].contains(method)
     }
 
-    fn reply(&self, entries: &[(&Published, Ruling)]) -> http::Response<Bytes> {
+    fn reply(&self, entries: &[(&Published, Judgement)]) -> http::Response<Bytes> {
         entries[0].1.map_or_else(|why| self.refusal(why, None), |()| http::Response::default())
     }
 }

@@ -10,7 +10,7 @@ use dlq_drill_core::scenario::spec;
 use http::StatusCode;
 
 /// Whether the bus takes one entry of a request.
-pub(super) type Ruling = Result<(), Refusal>;
+pub(super) type Judgement = Result<(), Refusal>;
 
 /// A request, as a dialect reads it.
 pub(super) struct Request {
@@ -37,8 +37,8 @@ pub(super) trait Dialect: Sync {
     /// None if the body does not have the dialect's form.
     fn read(&self, body: &str) -> Option<Request>;
 
-    /// The reply to a request that was read, given each entry and its ruling.
-    fn reply(&self, entries: &[(&Published, Ruling)]) -> http::Response<Bytes>;
+    /// The reply to a request that was read, given each entry and its judgement.
+    fn reply(&self, entries: &[(&Published, Judgement)]) -> http::Response<Bytes>;
 
     /// Whether a request with this method publishes.
     fn takes(&self, method: &http::Method) -> bool {
@@ -66,7 +66,8 @@ pub(super) trait Dialect: Sync {
             _ => StatusCode::SERVICE_UNAVAILABLE,
         };
         // An outage sends this millions of times, and nothing in it needs escaping.
-        let (title, code) = (status.canonical_reason().unwrap_or_default(), status.as_u16());
+        let title = status.canonical_reason().unwrap_or_default();
+        let code = status.as_u16();
         let problem = format!(r#"{{"type":"about:blank","title":"{title}","status":{code}}}"#);
         json_reply(status, "application/problem+json", problem)
     }

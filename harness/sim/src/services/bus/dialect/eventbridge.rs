@@ -7,7 +7,7 @@ use http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Dialect, Published, Request, Ruling, json_reply};
+use super::{Dialect, Judgement, Published, Request, json_reply};
 
 const CONTENT_TYPE: &str = "application/x-amz-json-1.1";
 /// The entries together must be under "1 MB", of which this is the stricter reading.
@@ -18,12 +18,12 @@ pub(super) struct EventBridge;
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct PutEvents {
-    entries: Vec<Entry>,
+    entries: Vec<PutEventsEntry>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Entry {
+struct PutEventsEntry {
     source: Option<String>,
     detail_type: Option<String>,
     detail: Option<String>,
@@ -31,7 +31,7 @@ struct Entry {
     time: Option<Value>,
 }
 
-impl Entry {
+impl PutEventsEntry {
     /// As AWS's guide reckons it.
     fn size(&self) -> usize {
         let texts = [&self.source, &self.detail_type, &self.detail].into_iter().flatten();
@@ -63,17 +63,20 @@ impl Dialect for EventBridge {
         let PutEvents { entries } = serde_json::from_str(body).ok()?;
         let defect = if !(1..=10).contains(&entries.len()) {
             Some("Entries must have from 1 to 10 members.")
-        } else if entries.iter().map(Entry::size).sum::<usize>() >= LARGEST_REQUEST {
+        } else if entries.iter().map(PutEventsEntry::size).sum::<usize>() >= LARGEST_REQUEST {
             Some("Total size of the entries in the request is over the limit.")
         } else {
             None
         };
-        Some(Request { entries: entries.into_iter().map(Entry::into_published).collect(), defect })
+        Some(Request {
+            entries: entries.into_iter().map(PutEventsEntry::into_published).collect(),
+            defect,
+        })
     }
 
-    fn reply(&self, entries: &[(&Published, Ruling)]) -> http::Response<Bytes> {
-        let result = |(Published { payload, defect }, ruling): &(&Published, Ruling)| {
-            let (code, message) = match (ruling, *defect) {
+    fn reply(&self, entries: &[(&Published, Judgement)]) -> http::Response<Bytes> {
+        let result = |(Published { payload, defect }, judgement): &(&Published, Judgement)| {
+            let (code, message) = match (judgement, *defect) {
                 (Ok(()), _) => {
                     let id = uuid::Uuid::from_u64_pair(
                         random::derive(0, payload),
@@ -94,7 +97,7 @@ impl Dialect for EventBridge {
             };
             json!({"ErrorCode": code, "ErrorMessage": message})
         };
-        let failed = entries.iter().filter(|(_, ruling)| ruling.is_err()).count();
+        let failed = entries.iter().filter(|(_, judgement)| judgement.is_err()).count();
         let results: Vec<Value> = entries.iter().map(result).collect();
         json_reply(
             StatusCode::OK,

@@ -37,7 +37,8 @@ pub(super) struct Settings {
 
 impl Settings {
     fn new(text: &BTreeMap<String, String>) -> Self {
-        let length = |key| text.get(key).and_then(|it| it.parse().ok()).unwrap_or(0) * SECOND;
+        let length =
+            |key| text.get(key).and_then(|seconds| seconds.parse().ok()).unwrap_or(0) * SECOND;
         let policy = || {
             let policy: Value = serde_json::from_str(text.get("RedrivePolicy")?).ok()?;
             let most = policy["maxReceiveCount"].to_string().trim_matches('"').parse().ok()?;
@@ -48,7 +49,9 @@ impl Settings {
             retention: length("MessageRetentionPeriod"),
             visibility: length("VisibilityTimeout"),
             delay: length("DelaySeconds"),
-            deduplicates_by_group: text.get("DeduplicationScope").is_some_and(|it| it != "queue"),
+            deduplicates_by_group: text
+                .get("DeduplicationScope")
+                .is_some_and(|scope| scope != "queue"),
             policy: policy(),
         }
     }
@@ -103,7 +106,8 @@ impl Remote {
                 let depths = self.emulators.depth(&url).await?;
                 for (suffix, depth) in ["", "NotVisible", "Delayed"].into_iter().zip(depths) {
                     let key = format!("ApproximateNumberOfMessages{suffix}");
-                    let asked = fields.get_mut("Attributes").and_then(|it| it.get_mut(key));
+                    let asked =
+                        fields.get_mut("Attributes").and_then(|attributes| attributes.get_mut(key));
                     asked.into_iter().for_each(|count| *count = depth.to_string().into());
                 }
             }
@@ -122,7 +126,8 @@ impl Remote {
             url
         } else {
             let stem: String = name.trim_end_matches(".fifo").chars().take(40).collect();
-            let (tag, suffix) = (fastrand::u32(..), if settings.fifo { ".fifo" } else { "" });
+            let tag = fastrand::u32(..);
+            let suffix = if settings.fifo { ".fifo" } else { "" };
             let fifo = settings.fifo.then(|| ("FifoQueue".into(), "true".into()));
             let real = format!("{}-{tag:x}-{stem}{suffix}", self.prefix);
             let url = self
@@ -142,9 +147,11 @@ impl Remote {
                 .emulators
                 .field(&Request::queue_attributes(&target), "/Attributes/QueueArn")
                 .await?;
-            self.emulators.must(&crate::world::redrive_policy(&url, Some((&arn, most)))).await?;
+            self.emulators
+                .must(&crate::provision::redrive_policy(&url, Some((&arn, most))))
+                .await?;
         } else if had_policy {
-            self.emulators.must(&crate::world::redrive_policy(&url, None)).await?;
+            self.emulators.must(&crate::provision::redrive_policy(&url, None)).await?;
         }
         Ok(())
     }

@@ -153,7 +153,7 @@ impl Service {
         let ping = async {
             let docker = testcontainers::core::client::docker_client_instance()
                 .await
-                .map_err(|it| it.to_string())?;
+                .map_err(|error| error.to_string())?;
             docker.ping().await.map_err(|error| error.to_string())
         };
         timeout(Duration::from_secs(15), ping)

@@ -60,7 +60,7 @@ impl Emulators {
     ) -> Result<http::Response<Bytes>, Abort> {
         let silent = |error: &(dyn std::error::Error + 'static)| {
             let cause =
-                std::iter::successors(Some(error), |it| it.source()).last().unwrap_or(error);
+                std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
             Abort::Broken(format!(
                 "{what} at {address} does not answer ({cause}); check that it is running, and run again"
             ))
@@ -121,7 +121,7 @@ impl Emulators {
             let name = format!("ApproximateNumberOfMessages{suffix}");
             reply["Attributes"][&name]
                 .as_str()
-                .and_then(|it| it.parse().ok())
+                .and_then(|count| count.parse().ok())
                 .ok_or_else(|| self.lacks(&name))
         };
         Ok([count("")?, count("NotVisible")?, count("Delayed")?])

@@ -1,0 +1,240 @@
+//! The one path that every call takes, whichever service it is for.
+//!
+//! ```text
+//! read ─► refused? ─► entries failed? ─► apply ─► hand over ─► reply late or lost?
+//!         outage      partial_failure      │      crash        delay
+//!         throttle    redelivery           ▼                   lost_ack
+//!                                   waits, or is away
+//! ```
+//!
+//! All of that is one step under the lock, unless a long poll has to wait or an emulator to answer.
+
+use std::sync::Arc;
+
+use dlq_drill_core::facts::Events;
+use dlq_drill_core::faults::{Arrival, Refused};
+use dlq_drill_core::pipeline::{ActorId, Call, Target};
+use dlq_drill_core::time::Millis;
+use tokio::sync::oneshot;
+
+use super::Kernel;
+use super::call_faults::Afterwards;
+use super::instance::Instance;
+use super::reply::{Broken, Pending};
+use super::state::State;
+use crate::control::Abort;
+use crate::services::{Applied, Description, Hosted, Outcome, PerEntry, Ruling, Scene};
+
+/// A call that the faults have let through, and what they have in store for its reply.
+struct Admitted {
+    description: Description,
+    /// Until when it may wait for something to receive.
+    deadline: Millis,
+    afterwards: Afterwards,
+    /// Whether it carried an event. Only found out if some fault is to harm its reply.
+    carried_event: bool,
+}
+
+/// How far a call gets in the step in which it arrives.
+enum Arrived<S: Hosted> {
+    Refused { refused: Refused, reply: S::Reply, latency: Option<Millis> },
+    Admitted(Admitted, Applied<S>),
+}
+
+impl Kernel {
+    /// Makes a call to the service `S`, and waits for the reply.
+    pub async fn call<S: Hosted>(
+        self: &Arc<Self>,
+        caller: &Instance,
+        request: S::Request<'_>,
+    ) -> Result<S::Reply, Broken> {
+        self.as_harness(async { self.start_call::<S>(caller, request).await.arrive().await }).await
+    }
+
+    /// The first half of [`Kernel::call`]: when it returns, the call has had all the effect it will have.
+    pub async fn start_call<'a, S: Hosted>(
+        self: &'a Arc<Self>,
+        caller: &'a Instance,
+        request: S::Request<'_>,
+    ) -> Pending<'a, S::Reply> {
+        let arrived = self.step_for(caller, |state| arrive::<S>(state, caller, request));
+        let (admitted, applied) = match arrived {
+            None => return std::future::pending().await,
+            Some(Arrived::Refused { refused, reply, latency }) => {
+                return Pending::refused(self, caller, refused.why, reply, latency);
+            }
+            Some(Arrived::Admitted(admitted, applied)) => (admitted, applied),
+        };
+        let mut outcome = match applied {
+            Applied::Done(outcome) => outcome,
+            // Few calls come here, and the rest should not have to carry room for all that waiting.
+            unfinished => Box::pin(self.see_through(caller, unfinished, admitted.deadline)).await,
+        };
+        let onward = outcome.onward.take();
+        let pending = self.conclude(caller, admitted, outcome);
+        if let Some(onward) = onward {
+            self.to_the_end(onward).await;
+        }
+        pending
+    }
+
+    /// Takes a step on behalf of `caller`, unless it is dead or the run is over.
+    fn step_for<T>(&self, caller: &Instance, step: impl FnOnce(&mut State) -> T) -> Option<T> {
+        let mut state = self.step();
+        (!state.is_closed && !caller.is_dead()).then(|| step(&mut state))
+    }
+
+    /// Waits for the emulator, and repeats a long poll until it finds something or `deadline` comes.
+    async fn see_through<S: Hosted>(
+        self: &Arc<Self>,
+        caller: &Instance,
+        mut applied: Applied<S>,
+        deadline: Millis,
+    ) -> Outcome<S::Reply> {
+        loop {
+            applied = match applied {
+                Applied::Done(outcome) => return outcome,
+                Applied::Away(answer) => {
+                    let kernel = self.clone();
+                    self.to_the_end(async move { kernel.with(answer.await) }).await
+                }
+                Applied::NothingYet(mut call, reply) => {
+                    let waited_for = &mut call;
+                    let readiness = move |service: &mut S| service.readiness(waited_for);
+                    if self.now() >= deadline || !self.wait_for(readiness, Some(deadline)).await {
+                        return Outcome::of(reply);
+                    }
+                    let again =
+                        |service: &mut S, scene: &mut Scene| service.apply(call, &[], scene);
+                    match self.step_for(caller, |state| state.with(again)) {
+                        Some(applied) => applied,
+                        None => std::future::pending().await,
+                    }
+                }
+            };
+        }
+    }
+
+    /// Runs `work` even if the caller hangs up meanwhile, as a real server would.
+    async fn to_the_end<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T, Abort>> + Send + 'static,
+    ) -> T {
+        let (tell, told) = oneshot::channel();
+        let busy = self.busy();
+        let control = self.setup.control.clone();
+        self.spawn(async move {
+            match work.await {
+                Ok(value) => drop(tell.send((value, busy))),
+                Err(reason) => control.abort(reason),
+            }
+        });
+        match told.await {
+            Ok((value, _busy)) => value,
+            Err(_) => std::future::pending().await,
+        }
+    }
+
+    /// Hands over what was received, lets crashes have their moment, and sends the reply on its way.
+    fn conclude<'a, R>(
+        &'a self,
+        caller: &'a Instance,
+        admitted: Admitted,
+        outcome: Outcome<R>,
+    ) -> Pending<'a, R> {
+        let Admitted { description, afterwards, carried_event, .. } = admitted;
+        let Outcome { reply, taken, given, .. } = outcome;
+        let pending = Pending::new(self, caller, reply, description.latency, afterwards.harm);
+        let Some((to, call)) = description.route else { return pending };
+        assert!(taken.is_empty() || call == Call::Send, "only a send leaves events with a service");
+        assert!(given.is_none() || call == Call::Receive, "only a receive gives anything out");
+
+        let is_harmed = !afterwards.faults.is_empty();
+        let mut state = self.step();
+        match given.as_ref().filter(|_| description.is_poll) {
+            Some(given) if afterwards.harm.is_lost => {
+                let now = state.now;
+                state.in_flight.note_never_got(caller.who, &given.serials, now);
+            }
+            Some(given) => state.hand_over(caller, &given.events),
+            None => {}
+        }
+        if carried_event || given.is_some() {
+            state.record_hits(afterwards.faults);
+        }
+        if !taken.is_empty() && self.is_publish(caller.who.actor, to) {
+            state.note_publish(caller);
+        }
+        drop(state);
+        // A receive whose reply comes at once cannot be given up on.
+        let moved: Events = given.filter(|_| is_harmed).map_or(taken, |given| given.events);
+        pending.having_moved(to, call, moved)
+    }
+
+    /// Whether `to` is where `actor` passes healthy events on to, as a dead-letter queue is not.
+    fn is_publish(&self, actor: ActorId, to: Target) -> bool {
+        let Some(place) = to.place().filter(|_| actor != ActorId::PRODUCER) else { return true };
+        let Some(place) = self.pipeline().places.get(place.index()) else { return false };
+        let relays = self.spec().relay.iter().map(|relay| (&relay.name, &relay.to));
+        let redrives = self.spec().redrive.iter().map(|redrive| (&redrive.name, &redrive.to));
+        relays
+            .chain(redrives)
+            .any(|(name, to)| **name == *self.pipeline().actor(actor) && **to == *place.name)
+    }
+}
+
+/// Reads a call, asks the faults about it, and applies what they let through.
+fn arrive<S: Hosted>(state: &mut State, caller: &Instance, request: S::Request<'_>) -> Arrived<S> {
+    let now = state.now;
+    let (call, description) =
+        state.with(|service: &mut S, scene| service.read(request, caller.who, scene));
+    if description.is_poll {
+        // Code that asks for more is done with what it had.
+        caller.release_events();
+    }
+    let touches_event = |state: &mut State, entry| {
+        state.with(|service: &mut S, scene| service.touches_event(&call, entry, scene))
+    };
+    let mut rulings = PerEntry::new();
+    let mut afterwards = Afterwards::default();
+    let mut carried_event = false;
+
+    if let Some((to, kind)) = description.route {
+        let arrival = Arrival { now, to, call: kind, by: caller.named() };
+        let by_fault = state.faults.refusal(&arrival);
+        if let Some((fault, _)) = by_fault
+            && touches_event(state, None)
+        {
+            state.record_hits([fault]);
+        }
+        let by_fault = by_fault.map(|(_, refused)| refused);
+        if let Some(refused) = by_fault.or_else(|| state.service::<S>().objection(&call, now)) {
+            let reply = state.with(|service: &mut S, scene| service.refuse(call, refused, scene));
+            return Arrived::Refused { refused, reply, latency: description.latency };
+        }
+
+        let failed = state.faults.failed_entries(&arrival, &description.may_fail_alone);
+        for (entry, failed_by) in failed.into_iter().enumerate() {
+            let hit = failed_by.map(|fault| (fault, Ruling::Fail)).or_else(|| {
+                let may_undo = state.faults.may_undo(&arrival);
+                let serial =
+                    may_undo.then(|| state.service::<S>().redeliverable(&call, entry))??;
+                Some((state.faults.undoing(&arrival, serial)?, Ruling::Ignore))
+            });
+            if let Some((fault, _)) = hit
+                && touches_event(state, Some(entry))
+            {
+                state.record_hits([fault]);
+            }
+            rulings.push(hit.map_or(Ruling::Apply, |(_, ruling)| ruling));
+        }
+
+        afterwards = state.faults.afterwards(&arrival);
+        // What a receive carries shows only when it has found something.
+        carried_event =
+            !afterwards.faults.is_empty() && kind != Call::Receive && touches_event(state, None);
+    }
+    let applied = state.with(|service: &mut S, scene| service.apply(call, &rulings, scene));
+    let deadline = now + description.longest_wait;
+    Arrived::Admitted(Admitted { description, deadline, afterwards, carried_event }, applied)
+}

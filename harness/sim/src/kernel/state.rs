@@ -1,0 +1,187 @@
+//! All that changes in a run, which lies under the kernel's one lock.
+//!
+//! Nothing here waits. A task locks the state, takes one step at one moment of scenario time, and
+//! lets go. So a step is atomic: no call can see half of another.
+
+use std::sync::Arc;
+
+use dlq_drill_core::facts::{CopyId, EventId, Fact, Removal};
+use dlq_drill_core::faults::PoisonKind;
+use dlq_drill_core::pipeline::{ActorId, Pipeline, PlaceId};
+use dlq_drill_core::scenario::spec::Spec;
+use dlq_drill_core::time::Millis;
+use dlq_drill_core::workload::Workload;
+use tokio::sync::Notify;
+
+use super::call_faults::CallFaults;
+use super::crashes::Crashes;
+use super::in_flight::InFlight;
+use super::instance::Instance;
+use super::journal::Journal;
+use crate::control::Control;
+use crate::services::{Effect, Hosted, Hosting, Scene, Services};
+
+/// What a run is made from. None of it is replaced while it lasts.
+#[derive(Clone)]
+pub(crate) struct Setup {
+    pub spec: Arc<Spec>,
+    /// As the scenario has it. Queues that the code makes get the places after these.
+    pub pipeline: Arc<Pipeline>,
+    pub workload: Arc<Workload>,
+    pub hosting: Hosting,
+    pub control: Arc<Control>,
+    pub journal: Arc<Journal>,
+}
+
+pub(super) struct State {
+    setup: Setup,
+    /// The time of the step that is being taken.
+    pub now: Millis,
+    services: Services,
+    pub faults: CallFaults,
+    pub crashes: Crashes,
+    pub in_flight: InFlight,
+    /// Empty between steps. It is kept for its allocation.
+    effects: Vec<Effect>,
+    /// When a service next has something to do unasked, as far as the task that waits for it knows.
+    next_deadline: Option<Millis>,
+    deadline_moved: Arc<Notify>,
+    /// Whether the run is over. Later calls have no effect.
+    pub is_closed: bool,
+}
+
+impl State {
+    /// `deadline_moved` is notified when [`State::advance`] is due sooner than it last said.
+    pub fn new(setup: &Setup, deadline_moved: Arc<Notify>) -> Self {
+        let Setup { spec, pipeline, hosting, control, .. } = setup;
+        Self {
+            now: 0,
+            services: Services::new(spec, pipeline, hosting),
+            faults: CallFaults::new(spec, pipeline),
+            crashes: Crashes::new(spec, pipeline),
+            in_flight: InFlight::new(control, spec.patience.0),
+            effects: Vec::new(),
+            next_deadline: None,
+            deadline_moved,
+            is_closed: false,
+            setup: setup.clone(),
+        }
+    }
+
+    /// Lets `work` use one service, and then does what that asked for.
+    pub fn with<S: Hosted, T>(&mut self, work: impl FnOnce(&mut S, &mut Scene) -> T) -> T {
+        self.in_scene(|services, scene| services.lend(scene, work))
+    }
+
+    /// One service, for a question that has no effects.
+    pub fn service<S: Hosted>(&mut self) -> &mut S {
+        S::among(&mut self.services).0
+    }
+
+    fn in_scene<T>(&mut self, work: impl FnOnce(&mut Services, &mut Scene) -> T) -> T {
+        let workload = &self.setup.workload;
+        let mut scene =
+            Scene { now: self.now, workload, effects: &mut self.effects, pointers: None };
+        let value = work(&mut self.services, &mut scene);
+        if !self.effects.is_empty() {
+            self.carry_out_effects();
+        }
+        value
+    }
+
+    fn carry_out_effects(&mut self) {
+        let mut effects = std::mem::take(&mut self.effects);
+        for effect in effects.drain(..) {
+            match effect {
+                Effect::Record(fact) => self.record(fact),
+                Effect::Wake(waiting) => waiting.notify_waiters(),
+                Effect::AdvanceAt(time) if self.next_deadline.is_none_or(|next| time < next) => {
+                    self.next_deadline = Some(time);
+                    self.deadline_moved.notify_one();
+                }
+                Effect::AdvanceAt(_) => {}
+                Effect::Abort(reason) => self.setup.control.abort(reason),
+            }
+        }
+        self.effects = effects;
+    }
+
+    /// Lets the services do what is due, and says when they next have something to do.
+    pub fn advance(&mut self) -> Option<Millis> {
+        self.in_scene(Services::advance);
+        self.next_deadline = self.services.next_deadline();
+        // Otherwise the task that waits for it would spin, and a paused clock would never move.
+        assert!(
+            self.next_deadline.is_none_or(|next| next > self.now),
+            "all that was due has been done"
+        );
+        self.next_deadline
+    }
+
+    /// [`State::advance`] ahead of the task that does it, which may not have had its turn yet.
+    pub fn catch_up(&mut self) {
+        if self.next_deadline.is_some_and(|next| next <= self.now) {
+            self.in_scene(Services::advance);
+        }
+    }
+
+    pub fn record(&mut self, fact: Fact) {
+        if self.is_closed && !self.will_be_audited(&fact) {
+            return;
+        }
+        let sent = self.in_flight.fold(&fact, self.now);
+        self.setup.journal.record(self.now, fact);
+        for event in sent {
+            self.leave_producer(event, Removal::Passed);
+        }
+    }
+
+    /// What a call in flight at the end does to an emulator's queue still counts: the audit will see it.
+    fn will_be_audited(&self, fact: &Fact) -> bool {
+        match fact {
+            Fact::Stored { copy, .. } | Fact::Moved { copy, .. } | Fact::Removed { copy, .. } => {
+                let place = self.setup.pipeline.places.get(copy.place.index());
+                self.setup.hosting.remote().is_some()
+                    && place.is_none_or(|place| place.queue().is_some())
+            }
+            Fact::QueueSet { .. } => true,
+            _ => false,
+        }
+    }
+
+    /// Records that each of `faults`, by its index, has touched an event.
+    pub fn record_hits(&mut self, faults: impl IntoIterator<Item = usize>) {
+        for fault in faults {
+            self.record(Fact::FaultHit { fault });
+        }
+    }
+
+    /// The producer no longer has `event`.
+    pub fn leave_producer(&mut self, event: EventId, how: Removal) {
+        let copy = CopyId::of(event, PlaceId::PRODUCER);
+        self.record(Fact::Removed { copy, how, by: Some(ActorId::PRODUCER) });
+    }
+
+    /// `holder` has just been given `events`, which is a moment at which it may be killed.
+    pub fn hand_over(&mut self, holder: &Instance, events: &[EventId]) {
+        if holder.who.is_platform() {
+            return;
+        }
+        holder.take_events(self.setup.control.activity().holding_events());
+        self.in_flight.note_given(holder.who, events, self.now);
+        let hits = self.crashes.after_receive(holder, self.now);
+        self.record_hits(hits);
+        let is_lethal = |event: &EventId| self.setup.workload.is_poison(*event, PoisonKind::Crash);
+        if holder.who.actor != ActorId::PRODUCER && events.iter().any(is_lethal) {
+            holder.kill();
+        }
+    }
+
+    /// Its target has just taken an event from `publisher`, which is the other such moment.
+    pub fn note_publish(&mut self, publisher: &Instance) {
+        if !publisher.who.is_platform() {
+            let hits = self.crashes.after_publish(publisher, self.now);
+            self.record_hits(hits);
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! From what happened to messages to what happened to events.
+//!
+//! SQS reports changes by queue name, serial and body. The ledger wants places and event numbers, so
+//! each body that is stored is searched for the events of which it is a copy.
+
+use std::sync::Arc;
+
+use dlq_drill_core::facts::{CopyId, Events, Fact, Flaw, Pointed, Refusal, Removal, Who};
+use dlq_drill_core::pipeline::Target;
+use dlq_drill_core::workload::Contents;
+use dlq_drill_sqs::{Action, Change, ChangeKind, Outgoing};
+
+use super::places::Places;
+use crate::services::service::Scene;
+
+/// The events that a message body carries, and where it points if it only points at them.
+fn read_body(body: &str, scene: &mut Scene) -> (Contents, Option<Pointed>) {
+    let contents = scene.workload.contents(body);
+    match contents.whole.is_empty().then(|| scene.resolve(body)).flatten() {
+        Some((whole, pointed)) => (Contents { whole, ..contents }, Some(pointed)),
+        None => (contents, None),
+    }
+}
+
+/// The events of which a message body is a copy.
+pub(super) fn events_in(body: &str, scene: &mut Scene) -> Events {
+    read_body(body, scene).0.whole
+}
+
+/// The fact that `change` is, which followed from someone's `call` or from time alone. None if it is
+/// in a queue that is not followed.
+pub(super) fn fact_of(
+    Change { queue, serial, kind, .. }: Change,
+    call: Option<(Who, &Action)>,
+    places: &Places,
+    scene: &mut Scene,
+) -> Option<Fact> {
+    let (by, action) = call.unzip();
+    let copy = CopyId { place: places.of(&queue)?, serial };
+    let to = Target::Queue(copy.place);
+    let removed = |how| Fact::Removed { copy, how, by: by.map(|who| who.actor) };
+    Some(match kind {
+        ChangeKind::Stored { body, visible_at, expires_at } => {
+            let (Contents { whole, partial }, pointer) = read_body(&body, scene);
+            if let Some(by) = by.filter(|_| !partial.is_empty()) {
+                let flaw = Flaw::Changed { pointer: String::new(), shape: None };
+                scene.record(Fact::Mangled { events: partial, by, to, flaw });
+            }
+            Fact::Stored {
+                copy,
+                events: whole,
+                pointer,
+                attributes: action.and_then(|action| attribute_names(action, &body)),
+                by,
+                visible_at,
+                expires_at: Some(expires_at),
+            }
+        }
+        ChangeKind::Deduplicated { body } => Fact::Refused {
+            events: events_in(&body, scene),
+            by: by?,
+            to,
+            why: Refusal::Deduplicated,
+            inside_reply: true,
+            error: None,
+        },
+        ChangeKind::Received { hidden_until } => Fact::Received { copy, by: by?, hidden_until },
+        ChangeKind::Hidden { until } => Fact::Hidden { copy, until },
+        ChangeKind::Moved { to, expires_at } => match places.of(&to) {
+            Some(to) => Fact::Moved { copy, to, expires_at },
+            // Whatever leaves the queues that are followed is no longer counted as safe.
+            None => removed(Removal::Purged),
+        },
+        ChangeKind::Deleted if by.is_some_and(Who::is_platform) => removed(Removal::Acknowledged),
+        ChangeKind::Deleted if matches!(action, Some(Action::DeleteMessageBatch(_))) => {
+            removed(Removal::BatchDeleted)
+        }
+        ChangeKind::Deleted => removed(Removal::Deleted),
+        ChangeKind::Expired => Fact::Removed { copy, how: Removal::Expired, by: None },
+        _ => removed(Removal::Purged),
+    })
+}
+
+/// The names of the attributes with which `action` sends `body`, if it does.
+fn attribute_names(action: &Action, body: &Arc<str>) -> Option<Arc<[String]>> {
+    /// The built-in code's own attribute, which nobody else has to pass on.
+    const STAMP: &str = "dlq-relay.event";
+    let has_body = |message: &&Outgoing| Arc::ptr_eq(&message.message_body, body);
+    let message = match action {
+        Action::SendMessage(message) => Some(message).filter(has_body),
+        Action::SendMessageBatch(batch) => {
+            batch.entries.iter().map(|entry| &entry.item).find(has_body)
+        }
+        _ => None,
+    };
+    let mut names = message?.message_attributes.keys().filter(|name| *name != STAMP).peekable();
+    // The default allocates nothing, and most messages have no attributes.
+    Some(if names.peek().is_some() { names.cloned().collect() } else { Arc::default() })
+}

@@ -1,0 +1,299 @@
+//! SQS as a service: the model or an emulator does the work, and this says what it means for events.
+
+mod backend;
+mod call;
+mod changes;
+mod places;
+
+use std::sync::Arc;
+
+use dlq_drill_core::facts::{Events, Fact, Refusal, Who};
+use dlq_drill_core::faults::Refused;
+use dlq_drill_core::pipeline::{Call, Pipeline, Target};
+use dlq_drill_core::scenario::spec::Spec;
+use dlq_drill_core::time::{EPOCH, Millis};
+use dlq_drill_sqs::{Action, Change, ChangeKind, Error, Request, Response, Sent};
+use futures_util::FutureExt;
+use rustc_hash::FxHashMap;
+use tokio::sync::Notify;
+
+use super::hosting::Hosting;
+use super::service::{
+    Applied, Description, Finish, Given, Outcome, Readiness, Ruling, Scene, Service, Timed,
+};
+use crate::provision;
+use backend::{Backend, Model};
+use call::{Item, QueueCall, Told, Topic, error_for};
+use places::Places;
+
+/// SQS's reply, which may be its own error.
+pub(crate) type SqsResult = Result<Response, Error>;
+
+/// All the queues of a run. Their names here are those that SQS knows them by.
+pub(crate) struct Queues {
+    backend: Backend,
+    places: Places,
+    /// `serve` keeps no ledger, and so has no limit on the queues that its clients make.
+    follows_new_queues: bool,
+    latency: Millis,
+    /// For each queue, those who wait for a message in it.
+    waiting: FxHashMap<Arc<str>, Arc<Notify>>,
+}
+
+impl Queues {
+    pub(super) fn new(spec: &Spec, pipeline: &Pipeline, hosting: &Hosting) -> Self {
+        let model = |epoch| {
+            Backend::Model(Box::new(Model { sqs: provision::model(spec, pipeline, epoch), epoch }))
+        };
+        Self {
+            backend: match hosting {
+                Hosting::Embedded => model(EPOCH),
+                Hosting::Served { epoch } => model(*epoch),
+                Hosting::Remote(remote) => Backend::Remote(remote.clone()),
+            },
+            places: Places::new(pipeline),
+            follows_new_queues: !matches!(hosting, Hosting::Served { .. }),
+            latency: hosting.shortest_call(),
+            waiting: FxHashMap::default(),
+        }
+    }
+
+    /// For waiting until `queue` has a message.
+    pub fn message_in(queue: &str) -> impl Fn(&mut Self) -> Readiness {
+        move |queues| {
+            if !queues.waiting.contains_key(queue) {
+                queues.waiting.insert(queue.into(), Arc::default());
+            }
+            Readiness {
+                at: queues.backend.next_receivable(queue),
+                changed: queues.waiting[queue].clone(),
+            }
+        }
+    }
+
+    /// The events of which a message body is a copy.
+    pub fn events_in(&self, body: &str, scene: &mut Scene) -> Events {
+        changes::events_in(body, scene)
+    }
+
+    /// Which message a receipt handle is for.
+    pub fn serial_of(&self, handle: &str) -> Option<u64> {
+        self.backend.serial_of(handle)
+    }
+
+    /// How long `request` would wait for a message.
+    pub fn wait_of(&self, request: &Request) -> Millis {
+        self.backend.wait_of(request)
+    }
+
+    /// Records changes that no call has made: expiries, and the moves that an audit finds.
+    pub fn record_unasked(&mut self, changes: Vec<Change>, scene: &mut Scene) {
+        self.record_changes(changes, None, scene);
+    }
+
+    /// Records `changes`, and wakes those who wait on their queues. Gives the events that were stored.
+    fn record_changes(
+        &self,
+        changes: Vec<Change>,
+        call: Option<&QueueCall>,
+        scene: &mut Scene,
+    ) -> Events {
+        let call = call.map(|call| (call.by, &call.request.action));
+        let mut stored = Events::new();
+        let mut last_woken = None;
+        for change in changes {
+            if last_woken.as_ref() != Some(&change.queue) {
+                self.wake(&change.queue, scene);
+                last_woken = Some(change.queue.clone());
+            }
+            if let ChangeKind::Moved { to, .. } = &change.kind {
+                self.wake(to, scene);
+            }
+            let Some(fact) = changes::fact_of(change, call, &self.places, scene) else { continue };
+            if let Fact::Stored { events, .. } = &fact {
+                stored.extend_from_slice(events);
+            }
+            scene.record(fact);
+        }
+        stored
+    }
+
+    fn wake(&self, queue: &str, scene: &mut Scene) {
+        if let Some(waiting) = self.waiting.get(queue) {
+            scene.wake(waiting);
+        }
+    }
+
+    /// Follows the queue that `request`, which has succeeded, made or changed.
+    fn follow_settings(&mut self, request: &Request, scene: &mut Scene) {
+        let queue = match &request.action {
+            Action::CreateQueue(new) => &new.queue_name,
+            Action::SetQueueAttributes(_) => request.queue_name(),
+            _ => return,
+        };
+        if let Some(retention) =
+            self.backend.retention_of(queue).filter(|_| self.follows_new_queues)
+        {
+            self.places.note_retention(queue, retention, scene);
+        }
+    }
+
+    /// Answers the entries that faults keep from SQS.
+    fn hold_back(&self, call: &mut QueueCall, rulings: &[Ruling], scene: &mut Scene) {
+        for (index, ruling) in rulings.iter().enumerate() {
+            let why = match ruling {
+                Ruling::Apply => continue,
+                Ruling::Fail => Some(Refusal::EntryFailed),
+                Ruling::Ignore => None,
+            };
+            let item = &call.items[index];
+            call.record_failure(item, why, Told::InsideReply, None, &self.backend, scene);
+            let answer = why.map_or(Ok(Sent::default()), |why| Err(error_for(why)));
+            call.held_back.push(item.id.as_deref().unwrap_or_default(), answer);
+        }
+    }
+
+    /// The rest of a call, once SQS has given its `result`.
+    fn finish(
+        &mut self,
+        mut call: QueueCall,
+        mut result: SqsResult,
+        changes: Vec<Change>,
+        scene: &mut Scene,
+    ) -> Applied<Self> {
+        // First, so that what a shorter retention expires is judged by that retention.
+        if result.is_ok() {
+            self.follow_settings(&call.request, scene);
+        }
+        let received =
+            changes.iter().filter(|change| matches!(change.kind, ChangeKind::Received { .. }));
+        let serials = received.map(|change| change.serial).collect();
+        let taken = self.record_changes(changes, Some(&call), scene);
+        scene.advance_at(self.backend.next_deadline());
+        call.record_rejections(&result, &self.backend, scene);
+
+        let mut given = None;
+        match &mut result {
+            Ok(Response::Batch(batch)) => {
+                batch.successful.append(&mut call.held_back.successful);
+                batch.failed.append(&mut call.held_back.failed);
+            }
+            Ok(Response::Received { messages }) if messages.is_empty() => {
+                return Applied::NothingYet(call, result);
+            }
+            Ok(Response::Received { messages }) => {
+                let events =
+                    messages.iter().flat_map(|message| changes::events_in(&message.body, scene));
+                given = Some(Given { events: events.collect(), serials });
+            }
+            _ => {}
+        }
+        Applied::Done(Outcome { taken, given, ..Outcome::of(result) })
+    }
+
+    /// The bodies that lie in `queue`, for tests to hold the ledger against.
+    #[cfg(test)]
+    pub fn bodies(&self, queue: &str) -> Vec<String> {
+        let Backend::Model(model) = &self.backend else {
+            panic!("only the model can be looked into")
+        };
+        model.sqs.bodies(queue).map(|body| body.to_string()).collect()
+    }
+}
+
+impl Service for Queues {
+    type Request<'a> = Request;
+    type Call = QueueCall;
+    type Reply = SqsResult;
+
+    fn read(&mut self, request: Request, by: Who, scene: &mut Scene) -> (QueueCall, Description) {
+        scene.record(Fact::SqsRequests { by: by.actor, count: 1 });
+        let to = self.places.of(request.queue_name()).map_or(Target::OtherQueue, Target::Queue);
+        let call = QueueCall::new(request, by, to);
+        let is_poll = call.kind == Some(Call::Receive);
+        if is_poll {
+            self.places.note_poll(call.request.queue_name(), scene);
+        }
+        let description = Description {
+            route: call.kind.map(|kind| (to, kind)),
+            may_fail_alone: call.items.iter().map(|item| item.id.is_some()).collect(),
+            is_poll,
+            longest_wait: self.backend.wait_of(&call.request),
+            latency: Some(self.latency),
+        };
+        (call, description)
+    }
+
+    fn touches_event(&mut self, call: &QueueCall, entry: Option<usize>, scene: &mut Scene) -> bool {
+        if call.kind == Some(Call::Receive) {
+            let receivable_at = self.backend.next_receivable(call.request.queue_name());
+            return receivable_at.is_some_and(|at| at <= scene.now);
+        }
+        let items = entry.map_or(&call.items[..], |index| &call.items[index..=index]);
+        items.iter().any(|Item { topic, .. }| match topic {
+            Topic::Body(body) => !changes::events_in(body, scene).is_empty(),
+            Topic::Handle(handle) => self.backend.serial_of(handle).is_some(),
+        })
+    }
+
+    fn refuse(&mut self, call: QueueCall, refused: Refused, scene: &mut Scene) -> SqsResult {
+        call.record_refusal(refused.why, None, &self.backend, scene);
+        Err(error_for(refused.why))
+    }
+
+    /// A FIFO queue never delivers a message after its delete.
+    fn redeliverable(&self, call: &QueueCall, entry: usize) -> Option<u64> {
+        let Topic::Handle(handle) = &call.items[entry].topic else { return None };
+        let is_standard = !call.request.queue_name().ends_with(".fifo");
+        is_standard.then(|| self.backend.serial_of(handle))?
+    }
+
+    fn apply(
+        &mut self,
+        mut call: QueueCall,
+        rulings: &[Ruling],
+        scene: &mut Scene,
+    ) -> Applied<Self> {
+        self.hold_back(&mut call, rulings, scene);
+        let mut changes = Vec::new();
+        if let Some(response) = call.drop_held_back() {
+            return self.finish(call, Ok(response), changes, scene);
+        }
+        match &mut self.backend {
+            Backend::Model(model) => {
+                let result = model.call(scene.now, &call.request, &mut changes);
+                self.finish(call, result, changes, scene)
+            }
+            Backend::Remote(remote) => {
+                let remote = remote.clone();
+                let away = async move {
+                    let answer = remote.call(&call.request, &mut changes).await;
+                    let finish: Finish<Self> = Box::new(move |queues, scene| match answer {
+                        Ok(result) => Ok(queues.finish(call, result, changes, scene)),
+                        Err(reason) => {
+                            queues.record_changes(changes, Some(&call), scene);
+                            Err(reason)
+                        }
+                    });
+                    finish
+                };
+                Applied::Away(away.boxed())
+            }
+        }
+    }
+
+    fn readiness(&mut self, call: &QueueCall) -> Readiness {
+        Self::message_in(call.request.queue_name())(self)
+    }
+}
+
+impl Timed for Queues {
+    fn next_deadline(&self) -> Option<Millis> {
+        self.backend.next_deadline()
+    }
+
+    fn advance(&mut self, scene: &mut Scene) {
+        let changes = self.backend.advance(scene.now);
+        self.record_unasked(changes, scene);
+    }
+}

@@ -1,0 +1,184 @@
+//! Starting an actor's processes, and the handle by which the platform waits for one or kills it.
+
+use std::convert::Infallible;
+use std::io;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use futures_util::FutureExt;
+use tokio::net::TcpListener;
+use tokio::process::ChildStdin;
+use tokio::sync::oneshot;
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::TaskTracker;
+
+use super::command::{self, Addresses};
+use super::group::Group;
+use super::monitor::{Monitor, Role, STARTUP};
+use super::runtime_api::{self, RuntimeApi};
+use super::session::Session;
+use super::supervisor::{self, Failed};
+use crate::control::Reason;
+use crate::kernel::{Instance, Kernel};
+use crate::subject::{BoxError, Context, Program};
+
+/// All the processes of one run.
+#[derive(Clone, Default)]
+pub(crate) struct Host {
+    /// Where they start.
+    folder: PathBuf,
+    supervisors: TaskTracker,
+    closing: CancellationToken,
+}
+
+/// Starts the processes of one actor.
+pub(crate) struct Launcher {
+    host: Host,
+    pub(super) monitor: Arc<Monitor>,
+    launches: AtomicU32,
+}
+
+/// A running process. Dropping it kills it.
+pub(crate) struct Process {
+    pub(super) session: Arc<Session>,
+    /// A producer's standard input.
+    pub input: Option<ChildStdin>,
+    exit: oneshot::Receiver<Result<(), Failed>>,
+    _kill: DropGuard,
+}
+
+impl Host {
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder, ..Self::default() }
+    }
+
+    /// The launcher of the actor called `name`, if the scenario gives it a `run`.
+    pub fn launcher(&self, kernel: &Arc<Kernel>, name: &str, role: Role) -> Option<Arc<Launcher>> {
+        kernel.spec().commands().any(|(actor, _)| actor == name).then(|| {
+            let monitor = Monitor::new(kernel, name, role);
+            Arc::new(Launcher { host: self.clone(), monitor, launches: AtomicU32::new(0) })
+        })
+    }
+
+    /// Returns when every process, and all that each has started, has been killed.
+    pub async fn close(&self) {
+        self.closing.cancel();
+        self.supervisors.close();
+        self.supervisors.wait().await;
+    }
+}
+
+impl Launcher {
+    /// A pod that is one process.
+    pub fn program(self: Arc<Self>) -> Program {
+        Arc::new(move |context: Context| {
+            let this = self.clone();
+            async move { this.launch(&context.instance).await.exit().await }.boxed()
+        })
+    }
+
+    /// Starts a process that calls as `instance`, and gets its SIGTERM.
+    pub async fn launch(&self, instance: &Arc<Instance>) -> Process {
+        self.monitor.kernel.track(instance, STARTUP);
+        self.launch_with(instance, None).await
+    }
+
+    /// Never returns if the run is over, or if the process cannot be started, which ends the run.
+    pub(super) async fn launch_with(
+        &self,
+        caller: &Arc<Instance>,
+        api: Option<RuntimeApi>,
+    ) -> Process {
+        if self.host.closing.is_cancelled() {
+            return std::future::pending().await;
+        }
+        let _starting = self.monitor.keep_real_time(Reason::Running);
+        match self.start(caller, api).await {
+            Ok(process) => process,
+            Err(error) => {
+                self.monitor.give_up(&format!("could not be started: {error}"));
+                std::future::pending().await
+            }
+        }
+    }
+
+    async fn start(&self, caller: &Arc<Instance>, api: Option<RuntimeApi>) -> io::Result<Process> {
+        let Monitor { kernel, role, .. } = &*self.monitor;
+        let name = self.monitor.name();
+        let (_, command) =
+            kernel.spec().commands().find(|(actor, _)| *actor == name).expect("it has a `run`");
+        let sockets =
+            [TcpListener::bind("127.0.0.1:0").await?, TcpListener::bind("127.0.0.1:0").await?];
+        let addresses = Addresses {
+            aws: sockets[0].local_addr()?.to_string(),
+            bus: sockets[1].local_addr()?.to_string(),
+        };
+        let program =
+            command::locate(name, command, &self.host.folder).map_err(io::Error::other)?;
+        let mut process = command::prepare(&program, command, kernel.pipeline(), &addresses);
+        if api.is_some() {
+            let variables = runtime_api::variables(name, &addresses.aws, &self.host.folder);
+            process.envs(variables.into_iter().filter(|(key, _)| !command.env.contains_key(*key)));
+        }
+        process.current_dir(&self.host.folder);
+        process.stdin(if *role == Role::Producer { Stdio::piped() } else { Stdio::null() });
+        let (mut group, output) = Group::start(process)?;
+
+        let number = self.launches.fetch_add(1, Ordering::Relaxed) + 1;
+        let session = Session::open(&self.monitor, number, caller, api);
+        let input = group.take_input();
+        let kill = self.host.closing.child_token();
+        let (tell, exit) = oneshot::channel();
+        let supervision =
+            supervisor::supervise(session.clone(), group, output, sockets, kill.clone(), tell);
+        kernel.spawn(self.host.supervisors.track_future(supervision));
+        Ok(Process { session, input, exit, _kill: kill.drop_guard() })
+    }
+
+    /// Returns once any of its processes has called.
+    pub async fn heard(&self) {
+        self.monitor.heard.cancelled().await;
+    }
+}
+
+impl Process {
+    /// Waits for it to end by itself. An error is any status but 0.
+    pub async fn exit(&mut self) -> Result<(), BoxError> {
+        match (&mut self.exit).await {
+            Ok(result) => Ok(result?),
+            // The run is over.
+            Err(_) => std::future::pending().await,
+        }
+    }
+
+    /// Lets time skip while a producer waits for input, once it has had time to start.
+    pub fn idle(&self) -> impl Future<Output = Infallible> + use<> {
+        let session = self.session.clone();
+        async move {
+            let kernel = &session.monitor.kernel;
+            session
+                .has_called
+                .run_until_cancelled(kernel.clock().sleep(kernel.spec().patience.0))
+                .await;
+            let _waiting = session.attention.wait();
+            std::future::pending().await
+        }
+    }
+
+    /// Returns once it has made its first call, or has had the time that a start may take.
+    pub fn started(&self) -> impl Future<Output = ()> + use<> {
+        let session = self.session.clone();
+        async move {
+            let clock = session.monitor.kernel.clock();
+            session.has_called.run_until_cancelled(clock.sleep(STARTUP)).await;
+        }
+    }
+
+    /// Says that a producer has been given something to send, and so must now call.
+    pub fn expect_call(&self) -> impl Fn() + use<> {
+        let token = self.session.must_call.clone();
+        move || token.cancel()
+    }
+}

@@ -1,0 +1,109 @@
+//! What all the processes of one actor share: their output, and the signs that they cannot work.
+//!
+//! A program that never calls, or that crashes with no fault to explain it, would otherwise be
+//! restarted until the time-out, or get a verdict that says nothing about its code.
+
+use std::sync::Arc;
+
+use dlq_drill_core::faults::Fault;
+use dlq_drill_core::pipeline::ActorId;
+use dlq_drill_core::time::{Millis, SECOND};
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use crate::control::{Abort, Line, RealTime, Reason};
+use crate::kernel::Kernel;
+
+/// How long a program may take over its first call.
+pub(super) const STARTUP: Millis = 30 * SECOND;
+/// This many deaths in a row, with no fault to explain them and nothing delivered, end the drill.
+const CRASH_LOOP: u32 = 5;
+
+/// The part that a program plays.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Role {
+    Function,
+    Worker,
+    Job,
+    Producer,
+}
+
+/// Deaths in a row that nothing explains.
+#[derive(Default)]
+struct Deaths {
+    count: u32,
+    /// How many events had been delivered when they began.
+    delivered: u32,
+}
+
+pub(super) struct Monitor {
+    pub kernel: Arc<Kernel>,
+    actor: ActorId,
+    pub role: Role,
+    /// Cancelled once any of its processes has called.
+    pub heard: CancellationToken,
+    deaths: Mutex<Deaths>,
+}
+
+impl Monitor {
+    pub fn new(kernel: &Arc<Kernel>, name: &str, role: Role) -> Arc<Self> {
+        Arc::new(Self {
+            kernel: kernel.clone(),
+            actor: kernel.pipeline().actor_id(name),
+            role,
+            heard: CancellationToken::new(),
+            deaths: Mutex::default(),
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        self.kernel.pipeline().actor(self.actor)
+    }
+
+    /// Keeps time from skipping, on this actor's behalf.
+    pub fn keep_real_time(&self, reason: Reason) -> RealTime {
+        self.kernel.control().skipping().keep_real_time(self.actor, reason)
+    }
+
+    /// Keeps a line of the output of the actor's `process`th process.
+    pub fn keep_line(&self, process: u32, text: String) {
+        let line = Line { at: self.kernel.now(), process, text };
+        self.kernel.control().output().push(self.actor, line);
+    }
+
+    /// Ends the drill with `what` the process did wrong, and its last lines.
+    pub fn give_up(&self, what: &str) {
+        let ending = self.kernel.control().output().ending(self.actor);
+        self.kernel.control().abort(Abort::Broken(format!("`{}` {what}. {ending}", self.name())));
+    }
+
+    /// Takes note of a process that ended unasked, and ends the drill if there is no point in more.
+    pub fn note_exit(&self, status: &str, is_success: bool) {
+        if !self.heard.is_cancelled() {
+            return self.give_up(&format!(
+                "ended ({status}) without one call to the drill; check its `run` and `env`"
+            ));
+        }
+        let now = self.kernel.now();
+        let (_, _, delivered) = self.kernel.journal().progress();
+        let explains = |fault: &Fault| match fault {
+            Fault::Poison(_) => fault.window().start <= now,
+            _ => fault.hits_calls() && fault.window().contains(now),
+        };
+        let is_normal = is_success && matches!(self.role, Role::Job | Role::Producer);
+        let mut deaths = self.deaths.lock();
+        if is_normal
+            || deaths.delivered != delivered
+            || self.kernel.spec().faults.iter().any(explains)
+        {
+            *deaths = Deaths { count: 0, delivered };
+            return;
+        }
+        deaths.count += 1;
+        if deaths.count >= CRASH_LOOP {
+            self.give_up(&format!(
+                "ended {CRASH_LOOP} times in a row ({status}), with no fault to explain it; mend the crash"
+            ));
+        }
+    }
+}
