@@ -10,8 +10,16 @@ const ONE: u128 = 1_000_000;
 #[derive(Debug)]
 pub struct Limiter {
     rate: Rate,
-    /// The start of the second of the last call, and the millionths of a call left after it.
-    last: Option<(Millis, u128)>,
+    /// None until the first call, which finds a full allowance.
+    last: Option<Allowance>,
+}
+
+/// What was left after the last call.
+#[derive(Clone, Copy, Debug)]
+struct Allowance {
+    /// The start of the second in which that call came.
+    second: Millis,
+    millionths: u128,
 }
 
 impl Limiter {
@@ -23,8 +31,8 @@ impl Limiter {
         let second = now - now % SECOND;
         let most = self.rate.millionths_in(SECOND).next_multiple_of(ONE).max(ONE);
         let earned = |since| self.rate.millionths_in(second) - self.rate.millionths_in(since);
-        let left = self.last.map_or(most, |(since, left)| (left + earned(since)).min(most));
-        self.last = Some((second, left.checked_sub(ONE).unwrap_or(left)));
+        let left = self.last.map_or(most, |last| (last.millionths + earned(last.second)).min(most));
+        self.last = Some(Allowance { second, millionths: left.checked_sub(ONE).unwrap_or(left) });
         left >= ONE
     }
 }

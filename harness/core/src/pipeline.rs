@@ -9,7 +9,7 @@ pub struct PlaceId(pub u16);
 pub struct ActorId(pub u16);
 
 impl PlaceId {
-    /// The producer's hands, or its spool.
+    /// The producer's memory, or its spool.
     pub const PRODUCER: Self = Self(0);
 
     pub fn index(self) -> usize {
@@ -103,7 +103,8 @@ impl Place {
 
     /// What SQS calls it, if it is a queue.
     pub fn sqs_name(&self) -> String {
-        let lacks_suffix = self.queue().is_some_and(|it| it.fifo) && !self.name.ends_with(".fifo");
+        let lacks_suffix =
+            self.queue().is_some_and(|role| role.fifo) && !self.name.ends_with(".fifo");
         if lacks_suffix { format!("{}.fifo", self.name) } else { self.name.clone() }
     }
 }
@@ -148,7 +149,9 @@ impl Pipeline {
 
     /// The actor of a name that validation has let through.
     pub fn actor_id(&self, name: &str) -> ActorId {
-        ActorId(self.actors.iter().position(|it| it == name).expect("names are validated") as u16)
+        ActorId(
+            self.actors.iter().position(|actor| actor == name).expect("names are validated") as u16
+        )
     }
 
     /// The bus, the queue or the stream, by a name that validation has let through.

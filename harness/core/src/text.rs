@@ -4,17 +4,17 @@ use std::borrow::Cow;
 
 /// `text` on one line, with nothing in it that a terminal would obey or that reverses its reading.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_unsafe = |it: char| {
-        it.is_control()
-            || matches!(it, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    let is_unsafe = |letter: char| {
+        letter.is_control()
+            || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
     };
     if !text.contains(is_unsafe) {
         return text.into();
     }
-    let replace = |it: char| match it {
+    let replace = |letter: char| match letter {
         '\n' | '\t' | '\r' => ' ',
-        _ if is_unsafe(it) => '\u{fffd}',
-        _ => it,
+        _ if is_unsafe(letter) => '\u{fffd}',
+        _ => letter,
     };
     text.chars().map(replace).collect::<String>().into()
 }

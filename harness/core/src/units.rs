@@ -44,8 +44,20 @@ written_as_text! {
     Name: "The name of a queue, stream, relay or redrive." "string";
 }
 
-fn not_a(what: &str, text: &str, help: impl fmt::Display) -> String {
-    format!("{} is not {what}\n{help}", quote(text))
+/// Text that is not the value that its key takes.
+///
+/// It displays as two lines, what is wrong and then what to write. Serde passes errors on as text
+/// only, so the scenario reader splits them there again.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum UnitError {
+    #[error("{} is not {what}\n{help}", quote(text))]
+    Malformed { text: String, what: &'static str, help: String },
+    #[error("{} is too long\nthe limit is {}", quote(text), spell(LONGEST))]
+    TooLong { text: String },
+}
+
+fn not_a(what: &'static str, text: &str, help: impl Into<String>) -> UnitError {
+    UnitError::Malformed { text: text.into(), what, help: help.into() }
 }
 
 fn decimal(text: &str) -> Option<f64> {
@@ -54,7 +66,7 @@ fn decimal(text: &str) -> Option<f64> {
 }
 
 /// Refuses a space inside a number. The parsers would join the two parts, and read `1 30m` as 130m.
-fn refuse_split_number(what: &str, text: &str) -> Result<(), String> {
+fn refuse_split_number(what: &'static str, text: &str) -> Result<(), UnitError> {
     let is_numeric = |letter: char| letter.is_ascii_digit() || letter == '.';
     let words: Vec<&str> = text.split_whitespace().collect();
     match words
@@ -78,18 +90,14 @@ impl Span {
     pub fn duration(self) -> Duration {
         Duration::from_millis(self.0)
     }
-}
 
-impl FromStr for Span {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self, UnitError> {
         refuse_split_number("a length of time", text)?;
         let refuse = |help: &str| Err(not_a("a length of time", text, help));
         if decimal(text).is_some_and(|number| number != 0.0) {
             return refuse(&format!("add the unit: did you mean `{text}s`?"));
         }
-        if text.split(|it: char| !it.is_alphabetic()).any(|unit| unit == "M") {
+        if text.split(|letter: char| !letter.is_alphabetic()).any(|unit| unit == "M") {
             return refuse("`M` could be minutes or months; write `m` for minutes");
         }
         let Ok(length) = humantime::parse_duration(&text.to_lowercase()) else {
@@ -99,9 +107,18 @@ impl FromStr for Span {
             return refuse("a drill counts whole milliseconds; round it");
         }
         if length > Duration::from_millis(LONGEST) {
-            return Err(format!("{} is too long\nthe limit is {}", quote(text), spell(LONGEST)));
+            return Err(UnitError::TooLong { text: text.into() });
         }
         Ok(Self(length.as_millis() as Millis))
+    }
+}
+
+/// [`Span::parse`] with its error as text, which is how the command line takes it.
+impl FromStr for Span {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::parse(text).map_err(|error| error.to_string())
     }
 }
 
@@ -138,9 +155,9 @@ impl Rate {
 }
 
 impl FromStr for Rate {
-    type Err = String;
+    type Err = UnitError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, UnitError> {
         if decimal(text).is_some() {
             return Err(not_a("a rate", text, format!("add the unit: did you mean `{text}/s`?")));
         }
@@ -197,7 +214,7 @@ impl Share {
     }
 
     /// Any percentage, since a bound on duplicates may pass 100%.
-    fn unbounded(text: &str) -> Result<Self, String> {
+    fn unbounded(text: &str) -> Result<Self, UnitError> {
         let percent = text.strip_suffix('%').and_then(decimal).filter(|percent| *percent < 1e9);
         let percent = percent.ok_or_else(|| not_a("a share", text, "write it like 1% or 0.5%"))?;
         Ok(Self((percent * 1e7).round() as u64))
@@ -211,9 +228,9 @@ impl Default for Share {
 }
 
 impl FromStr for Share {
-    type Err = String;
+    type Err = UnitError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, UnitError> {
         let share = Self::unbounded(text)?;
         if share.0 > Self::WHOLE {
             return Err(not_a("a share", text, "the most is 100%"));
@@ -237,9 +254,9 @@ impl Size {
 }
 
 impl FromStr for Size {
-    type Err = String;
+    type Err = UnitError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, UnitError> {
         if decimal(text).is_some() {
             return Err(not_a("a size", text, format!("add the unit: did you mean `{text}B`?")));
         }
@@ -282,9 +299,9 @@ impl Amount {
 }
 
 impl FromStr for Amount {
-    type Err = String;
+    type Err = UnitError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, UnitError> {
         let count = |text: &str| text.trim().replace('_', "").parse().ok();
         if let Some(count) = count(text) {
             Ok(Self::Count(count))
@@ -320,9 +337,9 @@ impl From<&str> for Name {
 }
 
 impl FromStr for Name {
-    type Err = String;
+    type Err = std::convert::Infallible;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
         Ok(text.into())
     }
 }

@@ -328,7 +328,8 @@ pub enum Fact {
 impl Fact {
     /// `event` was put in a place that holds each event once at most, and is not a queue.
     pub fn placed(event: EventId, place: PlaceId) -> Self {
-        let (copy, events) = (CopyId::of(event, place), smallvec::smallvec![event]);
+        let copy = CopyId::of(event, place);
+        let events = smallvec::smallvec![event];
         Self::Stored {
             copy,
             events,

@@ -6,6 +6,7 @@ use hdrhistogram::Histogram;
 use rustc_hash::FxHashMap;
 
 use super::event_state::{EventState, Exit};
+use super::exits::Blame;
 use super::story::Step;
 use super::{Ledger, Timeline};
 use crate::facts::{Cause, EventId, Flaw, Measure, Removal};
@@ -49,8 +50,8 @@ impl Tally {
     pub fn of(&self, measure: Measure) -> impl Iterator<Item = (Cause, Evidence)> {
         self.evidence
             .iter()
-            .filter(move |((it, _), _)| *it == measure)
-            .map(|((_, cause), it)| (*cause, *it))
+            .filter(move |((counted, _), _)| *counted == measure)
+            .map(|((_, cause), evidence)| (*cause, *evidence))
     }
 }
 
@@ -80,6 +81,7 @@ impl Ledger {
         self.now = self.now.max(end);
         self.alarms.pass_time(self.now);
         self.meters.pass_time(self.now);
+        self.assert_counters_match_copies();
         self.explain_overlaps();
         let remains = self.remains(end);
         let histogram = || Histogram::new(3).expect("three significant figures are allowed");
@@ -101,6 +103,7 @@ impl Ledger {
         account.recovery();
         account.load();
         account.alarm_lead();
+        account.assert_balanced();
         account
     }
 
@@ -108,7 +111,8 @@ impl Ledger {
     /// holder is slow or never deletes. By the end, it has either tried to delete it or not.
     fn explain_overlaps(&mut self) {
         for ((event, actor), count) in std::mem::take(&mut self.overlaps) {
-            let has = |is_it: fn(Step) -> bool| self.lines(event).any(|line| is_it(line.step));
+            let has =
+                |is_wanted: fn(Step) -> bool| self.lines(event).any(|line| is_wanted(line.step));
             let was_deleted = has(|step| {
                 matches!(
                     step,
@@ -127,9 +131,9 @@ impl Ledger {
             let never_deletes =
                 deletes_itself && !was_deleted && (has_gone || !self.readers.has_deleted(actor));
             let cause = if never_deletes { Cause::NotDeleted } else { Cause::VisibilityExpired };
-            (0..count).for_each(|_| {
-                self.tally.add(Measure::Duplicates, cause, Some(event), None, Some(actor))
-            });
+            for _ in 0..count {
+                self.tally.add(Measure::Duplicates, cause, Some(event), None, Some(actor));
+            }
         }
     }
 
@@ -141,18 +145,17 @@ impl Ledger {
         for (id, copy) in copies {
             self.meters.note_headroom(id.place, copy, end);
             for &event in &copy.events {
-                let (fate, (cause, by)) =
-                    match (self.pipeline.place(id.place).is_resting(), &copy.pointer) {
-                        (true, Some(_)) => (Measure::Stuck, (Cause::PointerParked, None)),
-                        (true, None) if copy.entry == Cause::PublishFailed => {
-                            (Measure::Parked, (Cause::NoRedrive, None))
-                        }
-                        (true, None) => (Measure::Parked, (copy.entry, None)),
-                        (false, _) => (
-                            Measure::Stuck,
-                            self.why_left(event, id.place, copy, Cause::StillFailing),
-                        ),
-                    };
+                let is_resting = self.pipeline.place(id.place).is_resting();
+                let (fate, Blame { cause, by }) = if !is_resting {
+                    (Measure::Stuck, self.why_left(event, id.place, copy, Cause::StillFailing))
+                } else if copy.pointer.is_some() {
+                    (Measure::Stuck, Cause::PointerParked.into())
+                } else if copy.entry == Cause::PublishFailed {
+                    (Measure::Parked, Cause::NoRedrive.into())
+                } else {
+                    (Measure::Parked, copy.entry.into())
+                };
+                // One parked copy is enough to keep an event safe, however many others are stuck.
                 if remains.get(&event).is_none_or(|known| known.fate == Measure::Stuck) {
                     remains.insert(event, Exit { fate, cause, place: id.place, by, at: end });
                 }
@@ -174,7 +177,8 @@ impl Account {
         let state = self.ledger.states.get(event as usize).filter(|state| state.deliveries == 0)?;
         let vanished = || {
             // An event that no fact has put anywhere has not left the producer.
-            let (fate, cause) = (Measure::Lost, Cause::ProducerDropped);
+            let fate = Measure::Lost;
+            let cause = Cause::ProducerDropped;
             let exit = state.exit.unwrap_or(Exit {
                 fate,
                 cause,
@@ -214,7 +218,7 @@ impl Account {
         self.count(Produced, self.ledger.states.len() as u64);
         self.count(Poison, self.ledger.states.iter().filter(|state| state.poison).count() as u64);
         self.count(Delivered, self.ledger.first_deliveries.into());
-        [
+        let tallied = [
             Parked,
             Stuck,
             AgedOut,
@@ -226,9 +230,10 @@ impl Account {
             Stripped,
             DeadLettered,
             HealthyDeadLettered,
-        ]
-        .into_iter()
-        .for_each(|measure| self.total(measure));
+        ];
+        for measure in tallied {
+            self.total(measure);
+        }
     }
 
     fn count(&mut self, measure: Measure, count: u64) {
@@ -243,13 +248,12 @@ impl Account {
         self.count(measure, self.tally.of(measure).map(|(_, evidence)| evidence.count).sum());
     }
 
-    /// Records that `event` shows `measure` at its worst, for one of two causes: the first if it
-    /// was dead-lettered.
-    fn show(&mut self, measure: Measure, event: EventId, [dead_lettered, otherwise]: [Cause; 2]) {
+    /// Records that `event` shows `measure` at its worst, for whichever of `causes` fits it.
+    fn show(&mut self, measure: Measure, event: EventId, causes: Causes) {
         let cause = if self.ledger.states[event as usize].dead_lettered {
-            dead_lettered
+            causes.dead_lettered
         } else {
-            otherwise
+            causes.otherwise
         };
         self.tally.add(measure, cause, Some(event), None, None);
     }
@@ -276,36 +280,37 @@ impl Account {
 
     /// Walks back through the events, keeping for each key the earliest delivery of a later one.
     fn order(&mut self) {
-        let mut earliest = FxHashMap::<u32, (u32, Millis)>::default();
+        let mut earliest = FxHashMap::<u32, &EventState>::default();
         let mut overtaken = Vec::new();
         for (event, state) in
             Self::states(&self.ledger).rev().filter(|(_, state)| state.deliveries > 0)
         {
-            let ahead = earliest.entry(state.key).or_insert((state.rank, state.first_at));
-            if ahead.0 < state.rank {
-                overtaken.push((state.first_at - ahead.1, event));
+            let ahead = earliest.entry(state.key).or_insert(state);
+            if ahead.rank < state.rank {
+                overtaken.push((state.first_at - ahead.first_at, event));
             } else {
-                *ahead = (state.rank, state.first_at);
+                *ahead = state;
             }
         }
-        overtaken
-            .iter()
-            .rev()
-            .for_each(|(_, event)| self.show(Measure::OutOfOrder, *event, OVERTAKEN));
+        for &(_, event) in overtaken.iter().rev() {
+            self.show(Measure::OutOfOrder, event, OVERTAKEN);
+        }
         self.total(Measure::OutOfOrder);
         let worst = overtaken.into_iter().max();
         self.length(Measure::ReorderGap, worst.map_or(0, |(gap, _)| gap));
-        worst.inspect(|(_, event)| self.show(Measure::ReorderGap, *event, OVERTAKEN));
+        if let Some((_, event)) = worst {
+            self.show(Measure::ReorderGap, event, OVERTAKEN);
+        }
     }
 
     fn repeats(&mut self) {
         let most = |value: fn(&EventState) -> u64| {
-            Self::states(&self.ledger).map(|(event, it)| (value(it), event)).max()
+            Self::states(&self.ledger).map(|(event, state)| (value(state), event)).max()
         };
         let copies = most(|state| state.deliveries.into());
         let gap = most(|state| state.last_at - state.first_at);
-        self.count(Measure::MaxCopies, copies.map_or(0, |it| it.0));
-        self.length(Measure::DuplicateGap, gap.map_or(0, |it| it.0));
+        self.count(Measure::MaxCopies, copies.map_or(0, |(count, _)| count));
+        self.length(Measure::DuplicateGap, gap.map_or(0, |(length, _)| length));
         let commonest =
             self.tally.of(Measure::Duplicates).max_by_key(|(_, evidence)| evidence.count);
         for (measure, worst) in [(Measure::MaxCopies, copies), (Measure::DuplicateGap, gap)] {
@@ -335,7 +340,9 @@ impl Account {
         }
         if let Some((length, event)) = slowest {
             self.length(Measure::Recovery, length);
-            event.inspect(|event| self.show(Measure::Recovery, *event, WAITED));
+            if let Some(event) = event {
+                self.show(Measure::Recovery, event, WAITED);
+            }
         }
     }
 
@@ -380,7 +387,9 @@ impl Account {
             (Measure::InvocationErrors, meters.invocation_errors),
             (Measure::SqsRequests, meters.sqs_requests),
         ];
-        counts.into_iter().for_each(|(measure, count)| self.count(measure, count));
+        for (measure, count) in counts {
+            self.count(measure, count);
+        }
         for (measure, record, cause) in records {
             let Some(record) = record else { continue };
             if measure.is_duration() {
@@ -422,5 +431,13 @@ impl Account {
     }
 }
 
-const WAITED: [Cause; 2] = [Cause::WaitedForRedrive, Cause::WaitedInSource];
-const OVERTAKEN: [Cause; 2] = [Cause::OvertakenInDeadLetterQueue, Cause::Overtaken];
+/// The two explanations of a late event, which call for different remedies.
+struct Causes {
+    dead_lettered: Cause,
+    otherwise: Cause,
+}
+
+const WAITED: Causes =
+    Causes { dead_lettered: Cause::WaitedForRedrive, otherwise: Cause::WaitedInSource };
+const OVERTAKEN: Causes =
+    Causes { dead_lettered: Cause::OvertakenInDeadLetterQueue, otherwise: Cause::Overtaken };

@@ -41,8 +41,11 @@ pub(super) struct Alarms {
 
 impl Alarms {
     pub fn new(spec: &Spec, pipeline: &Pipeline) -> Self {
-        let alarms: Vec<_> =
-            spec.alarms.iter().map(|it| (pipeline.place_id(&it.queue), it.clone())).collect();
+        let alarms: Vec<_> = spec
+            .alarms
+            .iter()
+            .map(|alarm| (pipeline.place_id(&alarm.queue), alarm.clone()))
+            .collect();
         let watch = |(id, alarm): &(PlaceId, Alarm)| {
             (*id, Watched { fifo: spec.queues[&alarm.queue].fifo, ..Watched::default() })
         };
@@ -64,6 +67,10 @@ impl Alarms {
                 while queue.hidden.first().is_some_and(|(until, _)| *until <= minute) {
                     queue.hidden.pop_first();
                 }
+                debug_assert!(
+                    queue.hidden.len() <= queue.messages.len(),
+                    "only a message that is in a queue is hidden there"
+                );
                 let visible = (queue.messages.len() - queue.hidden.len()) as u64;
                 let age = queue.by_age.first().map_or(0, |(arrived_at, _)| minute - arrived_at);
                 let is_firing = alarm.depth.is_some_and(|depth| visible >= depth)
@@ -125,10 +132,11 @@ impl Alarms {
         change: impl FnOnce(Option<Message>) -> Option<Message>,
     ) {
         let Some(queue) = self.queues.get_mut(&place) else { return };
-        let old = queue.messages.remove(&serial).inspect(|old| {
+        let old = queue.messages.remove(&serial);
+        if let Some(old) = &old {
             queue.hidden.remove(&(old.hidden_until, serial));
             queue.by_age.remove(&(old.arrived_at, serial));
-        });
+        }
         let Some(message) = change(old) else { return };
         queue.hidden.insert((message.hidden_until, serial));
         if queue.fifo || message.receives < RECEIVES_UNTIL_UNSEEN {

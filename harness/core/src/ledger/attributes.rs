@@ -31,11 +31,11 @@ impl Attributes {
         queue: PlaceId,
         names: &Arc<[String]>,
     ) -> Option<String> {
-        let earlier = match names.is_empty() {
-            true => self.had.get(&(event, queue)).copied(),
-            false => {
-                self.had.insert((event, queue), self.lists.insert_full(names.clone()).0 as u32)
-            }
+        let earlier = if names.is_empty() {
+            self.had.get(&(event, queue)).copied()
+        } else {
+            let (list, _) = self.lists.insert_full(names.clone());
+            self.had.insert((event, queue), list as u32)
         };
         self.has_compared |= earlier.is_some();
         let missing = self.lists[earlier? as usize].iter().find(|name| !names.contains(name))?;

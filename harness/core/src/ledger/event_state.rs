@@ -156,15 +156,16 @@ impl EventState {
 
     /// The cause of the delivery, if it is a duplicate.
     pub fn accepted(&mut self, at: Millis, by: Who, rank: u32) -> Option<Cause> {
-        let is_same_hand = std::mem::replace(&mut self.publisher, by.instance) == by.instance;
+        let is_same_instance = std::mem::replace(&mut self.publisher, by.instance) == by.instance;
         self.attempt = Attempt::Passed;
         self.deliveries = self.deliveries.saturating_add(1);
         self.last_at = at;
         if self.deliveries == 1 {
-            (self.first_at, self.rank) = (at, rank);
+            self.first_at = at;
+            self.rank = rank;
             return None;
         }
-        let twice = is_same_hand.then_some(Cause::PublishedTwice);
+        let twice = is_same_instance.then_some(Cause::PublishedTwice);
         Some(self.hazard.take().or(self.latent).or(twice).unwrap_or(Cause::NotDeleted))
     }
 

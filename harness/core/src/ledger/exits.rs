@@ -7,6 +7,18 @@ use crate::facts::{Cause, CopyId, EventId, Measure, Removal};
 use crate::pipeline::{ActorId, PlaceId, PlaceKind};
 use crate::time::Millis;
 
+/// Why a copy was left lying, and the reader at fault if one is.
+pub(super) struct Blame {
+    pub cause: Cause,
+    pub by: Option<ActorId>,
+}
+
+impl From<Cause> for Blame {
+    fn from(cause: Cause) -> Self {
+        Self { cause, by: None }
+    }
+}
+
 impl Ledger {
     pub(super) fn remove(&mut self, id: CopyId, how: Removal, by: Option<ActorId>) {
         let Some(copy) = self.leave(id) else { return };
@@ -14,8 +26,8 @@ impl Ledger {
         for &event in &copy.events {
             let (fate, cause, culprit) = match how {
                 Removal::Expired => {
-                    let (cause, culprit) = self.why_expired(event, id.place, &copy);
-                    (Measure::AgedOut, cause, culprit)
+                    let blame = self.why_expired(event, id.place, &copy);
+                    (Measure::AgedOut, blame.cause, blame.by)
                 }
                 _ => {
                     let how = self.as_it_was(event, how);
@@ -55,14 +67,14 @@ impl Ledger {
         }
     }
 
-    fn why_expired(&self, event: EventId, place: PlaceId, copy: &Copy) -> (Cause, Option<ActorId>) {
+    fn why_expired(&self, event: EventId, place: PlaceId, copy: &Copy) -> Blame {
         match self.pipeline.place(place) {
             stream if stream.kind == PlaceKind::Stream => {
-                (self.states[event as usize].mistake.unwrap_or(Cause::StreamExpired), None)
+                self.states[event as usize].mistake.unwrap_or(Cause::StreamExpired).into()
             }
             // A redrive could not have saved it either.
             queue if queue.is_resting() && self.is_outlasted(event, copy) => {
-                (Cause::RetentionExpired, None)
+                Cause::RetentionExpired.into()
             }
             _ => self.why_left(event, place, copy, Cause::RetentionExpired),
         }
@@ -76,12 +88,12 @@ impl Ledger {
         place: PlaceId,
         copy: &Copy,
         otherwise: Cause,
-    ) -> (Cause, Option<ActorId>) {
-        let (state, here) = (&self.states[event as usize], self.pipeline.place(place));
-        if let Some((cause, reader)) =
-            self.readers.neglect(&self.pipeline, place, copy.visible_at, self.now)
+    ) -> Blame {
+        let state = &self.states[event as usize];
+        let here = self.pipeline.place(place);
+        if let Some(blame) = self.readers.neglect(&self.pipeline, place, copy.visible_at, self.now)
         {
-            return (cause, Some(reader));
+            return blame;
         }
         // Code that sends an event round again makes a new copy, which may never be taken itself.
         let was_taken = || {
@@ -97,7 +109,7 @@ impl Ledger {
             }
             _ => state.mistake.or(state.doomed.then_some(Cause::PoisonLooped)).unwrap_or(otherwise),
         };
-        (cause, None)
+        cause.into()
     }
 
     /// A pointer is a copy only while the stream has its records.
@@ -108,9 +120,11 @@ impl Ledger {
                 continue;
             };
             copy.events.retain(|named| *named != event);
-            self.unsettled -=
-                u64::from(copy.events.is_empty() && !self.pipeline.place(id.place).is_resting());
-            let (fate, cause) = (Measure::AgedOut, Cause::PointerExpired);
+            if copy.events.is_empty() && !self.pipeline.place(id.place).is_resting() {
+                self.settle_one();
+            }
+            let fate = Measure::AgedOut;
+            let cause = Cause::PointerExpired;
             self.states[event as usize].exit =
                 Some(Exit { fate, cause, place: stream, by: None, at: self.now });
             self.tell(&[event], Step::Trimmed { stream });

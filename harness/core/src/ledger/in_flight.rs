@@ -1,8 +1,8 @@
 //! What each invocation or pod has been given, so that what befalls it goes into those events' stories.
 
-use super::Ledger;
 use super::event_state::Attempt;
 use super::story::Step;
+use super::{Held, Ledger};
 use crate::facts::{CopyId, Ending, EventId, Events, Refusal, Who};
 use crate::pipeline::{PlaceId, PlaceKind};
 
@@ -15,15 +15,15 @@ impl Ledger {
         let Some(copy) = self.copies.get_mut(&id) else { return };
         let is_shared = self.in_flight.contains_key(&copy.holder);
         let events = copy.events.clone();
-        if let Some(hand) = self.in_flight.get_mut(&by.instance) {
+        if let Some(given) = self.in_flight.get_mut(&by.instance) {
             if std::mem::replace(&mut copy.holder, by.instance) != by.instance {
-                hand.extend(events.iter().map(|event| (id, *event)));
+                given.extend(events.iter().map(|&event| Held { copy: id, event }));
             }
-            if hand.len() == hand.capacity() && hand.len() > MOST_KEPT {
-                hand.retain(|(id, _)| {
-                    self.copies.get(id).is_some_and(|copy| copy.holder == by.instance)
+            if given.len() == given.capacity() && given.len() > MOST_KEPT {
+                given.retain(|held| {
+                    self.copies.get(&held.copy).is_some_and(|copy| copy.holder == by.instance)
                 });
-                hand.reserve(hand.len());
+                given.reserve(given.len());
             }
         }
         self.each(&events, |state| state.taken(is_shared));
@@ -34,9 +34,9 @@ impl Ledger {
 
     /// The events of `who` whose copies are still there, and those that it has only just deleted
     /// without passing them on.
-    fn in_hand(&self, who: Who) -> impl Iterator<Item = (CopyId, EventId)> {
-        let hand = self.in_flight.get(&who.instance).into_iter().flatten().copied();
-        hand.filter(|(id, event)| match self.copies.get(id) {
+    fn held_by(&self, who: Who) -> impl Iterator<Item = Held> {
+        let given = self.in_flight.get(&who.instance).into_iter().flatten().copied();
+        given.filter(|Held { copy, event }| match self.copies.get(copy) {
             Some(copy) => copy.events.contains(event),
             None => {
                 let state = &self.states[*event as usize];
@@ -48,7 +48,7 @@ impl Ledger {
 
     pub(super) fn signal(&mut self, who: Who) {
         let events: Events = match self.readers.reader(who.actor) {
-            Some(_) => self.in_hand(who).map(|(_, event)| event).collect(),
+            Some(_) => self.held_by(who).map(|held| held.event).collect(),
             None => {
                 let unsent = self.copies.keys().filter(|id| id.place == PlaceId::PRODUCER);
                 unsent.map(|id| id.serial as EventId).collect()
@@ -60,7 +60,7 @@ impl Ledger {
 
     pub(super) fn end(&mut self, who: Who, how: Ending) {
         if how != Ending::Succeeded {
-            for (id, event) in self.in_hand(who).collect::<Vec<_>>() {
+            for Held { copy: id, event } in self.held_by(who).collect::<Vec<_>>() {
                 let state = &mut self.states[event as usize];
                 // After a report, a queue's other messages are deleted; a stream's are sent again.
                 let comes_back =
@@ -89,11 +89,11 @@ impl Ledger {
             Some(copy) => copy.events.clone(),
             None if error.is_none() => return,
             None => {
-                let is_meant = |(held, event): &(CopyId, EventId)| match id {
-                    Some(id) => id.serial == held.serial,
-                    None => self.states[*event as usize].attempt == Attempt::Passed,
+                let is_meant = |held: &Held| match id {
+                    Some(id) => id.serial == held.copy.serial,
+                    None => self.states[held.event as usize].attempt == Attempt::Passed,
                 };
-                self.in_hand(by).filter(is_meant).map(|(_, event)| event).collect()
+                self.held_by(by).filter(is_meant).map(|held| held.event).collect()
             }
         };
         self.each(&events, |state| state.not_deleted(why));

@@ -117,7 +117,7 @@ impl Meters {
         }
     }
 
-    /// `place` is new in `layout`, or its messages' expiries have moved by `shift`.
+    /// `place` is new in `pipeline`, or its messages' expiries have moved by `shift`.
     pub fn set_queue(
         &mut self,
         pipeline: Arc<Pipeline>,
@@ -130,7 +130,9 @@ impl Meters {
         for (expiry, count) in std::mem::take(expiries) {
             *expiries.entry(shift(expiry)).or_default() += count;
         }
-        self.timeline.readings.iter_mut().for_each(|it| it.widen(pipeline.places.len()));
+        for reading in &mut self.timeline.readings {
+            reading.widen(pipeline.places.len());
+        }
         self.pipeline = pipeline;
     }
 
@@ -158,6 +160,7 @@ impl Meters {
 
         self.current.progress += 1;
         let queue = &mut self.queues[place.index()];
+        debug_assert!(queue.depth > 0, "a message leaves only a queue that it has entered");
         queue.depth -= 1;
         let count = queue.expiries.entry(expires_at).or_insert(1);
         *count -= 1;
@@ -184,6 +187,11 @@ impl Meters {
         keep(&mut self.headroom, record, u64::lt);
     }
 
+    /// How many messages each place holds now.
+    pub fn depths(&self) -> Vec<u64> {
+        self.queues.iter().map(|queue| queue.depth).collect()
+    }
+
     /// The actor that has made the most calls.
     pub fn busiest(&self) -> (ActorId, u64) {
         let calls =
@@ -192,7 +200,8 @@ impl Meters {
     }
 
     pub fn pass_time(&mut self, at: Millis) {
-        let (last, next) = (self.now / SECOND, at / SECOND);
+        let last = self.now / SECOND;
+        let next = at / SECOND;
         if next > last {
             self.close_reading((last + 1) * SECOND);
         }
@@ -210,13 +219,15 @@ impl Meters {
 
     /// Ends the current reading at `end`, and starts the next from how things stand.
     fn close_reading(&mut self, end: Millis) {
-        self.pipeline.place_ids().for_each(|place| self.read_age(place, end));
+        for place in self.pipeline.place_ids() {
+            self.read_age(place, end);
+        }
         let next = Reading {
             replies: [0; Reply::COUNT],
             progress: 0,
             iterator_age: 0,
             concurrency: self.running.len() as u64,
-            depths: self.queues.iter().map(|queue| queue.depth).collect(),
+            depths: self.depths(),
             ages: vec![0; self.queues.len()],
             ..self.current
         };

@@ -10,6 +10,7 @@ mod disruptions;
 mod event_state;
 mod exits;
 mod in_flight;
+mod invariants;
 mod meters;
 mod narrative;
 mod readers;
@@ -31,7 +32,7 @@ pub use timeline::{Reading, Timeline};
 
 use crate::facts::{Cause, CopyId, EventId, Events, Fact, Flaw, Measure, Pointed, Who};
 use crate::faults::PoisonKind;
-use crate::pipeline::{ActorId, Pipeline, PlaceId, PlaceKind, QueueRole, Target};
+use crate::pipeline::{ActorId, Pipeline, Place, PlaceId, PlaceKind, QueueRole, Target};
 use crate::scenario::spec::Spec;
 use crate::time::Millis;
 use account::Tally;
@@ -58,6 +59,27 @@ struct Copy {
     holder: u32,
 }
 
+impl Copy {
+    /// Whether the run must go on for its sake: it holds an event, and something would read it.
+    fn is_awaited(&self, place: &Place) -> bool {
+        !place.is_resting() && !self.events.is_empty()
+    }
+}
+
+/// One event of a copy that an invocation or a pod has been given.
+#[derive(Clone, Copy, Debug)]
+struct Held {
+    copy: CopyId,
+    event: EventId,
+}
+
+/// What one poison fault has done.
+#[derive(Debug)]
+struct Dose {
+    kind: PoisonKind,
+    events: Vec<EventId>,
+}
+
 #[derive(Debug)]
 pub struct Ledger {
     pipeline: Arc<Pipeline>,
@@ -68,15 +90,17 @@ pub struct Ledger {
     /// The pointers that name each event.
     pointers: FxHashMap<EventId, Vec<CopyId>>,
     /// The copies that each living instance has been given.
-    in_flight: FxHashMap<u32, Vec<(CopyId, EventId)>>,
+    in_flight: FxHashMap<u32, Vec<Held>>,
     patience: Millis,
+    /// How many events the scenario makes, if the run lasts that long.
+    planned_events: u64,
     /// Events not yet made, and copies outside resting queues.
     unsettled: u64,
     first_deliveries: u32,
     first_exit: Option<Millis>,
     has_hit: Vec<bool>,
     /// The events that each poison fault chose, and its kind, by the fault's index.
-    poisoned: FxHashMap<usize, (PoisonKind, Vec<EventId>)>,
+    poisoned: FxHashMap<usize, Dose>,
     /// Duplicates that a second receive caused, which only the end of the run can explain.
     overlaps: BTreeMap<(EventId, ActorId), u64>,
     disruptions: Disruptions,
@@ -97,13 +121,14 @@ impl Ledger {
             pointers: FxHashMap::default(),
             in_flight: FxHashMap::default(),
             patience: spec.patience.0,
+            planned_events: spec.event_count(),
             unsettled: spec.event_count(),
             first_deliveries: 0,
             first_exit: None,
             has_hit: vec![false; spec.faults.len()],
             poisoned: spec
                 .poisons()
-                .map(|(fault, poison)| (fault, (poison.kind, Vec::new())))
+                .map(|(fault, poison)| (fault, Dose { kind: poison.kind, events: Vec::new() }))
                 .collect(),
             overlaps: BTreeMap::new(),
             disruptions: Disruptions::new(spec, &pipeline),
@@ -136,15 +161,14 @@ impl Ledger {
             Fact::Produced { event, key, poison } => {
                 assert_eq!(event as usize, self.states.len(), "events are made in order");
                 self.states.push(EventState::new(at, key, poison.is_some()));
-                if let Some((_, events)) =
-                    poison.and_then(|fault| self.poisoned.get_mut(&fault.into()))
-                {
-                    events.push(event);
+                if let Some(dose) = poison.and_then(|fault| self.poisoned.get_mut(&fault.into())) {
+                    dose.events.push(event);
                 }
-                self.unsettled -= 1;
+                self.settle_one();
             }
             Fact::Stored { copy: id, events, pointer, attributes, by, visible_at, expires_at } => {
-                let (pointer, entry) = (pointer.map(Box::new), Cause::NoRedrive);
+                let pointer = pointer.map(Box::new);
+                let entry = Cause::NoRedrive;
                 let copy = Copy {
                     events,
                     pointer,
@@ -156,7 +180,9 @@ impl Ledger {
                 };
                 let events = copy.events.clone();
                 self.store(id, copy, by);
-                attributes.inspect(|names| self.compare_attributes(id.place, &events, names, by));
+                if let Some(names) = attributes {
+                    self.compare_attributes(id.place, &events, &names, by);
+                }
             }
             Fact::Received { copy, by, hidden_until } => {
                 self.hide(copy, hidden_until);
@@ -166,10 +192,9 @@ impl Ledger {
             Fact::Moved { copy, to, expires_at } => {
                 let Some(mut moved) = self.leave(copy) else { return };
                 self.tell(&moved.events, Step::Moved { from: copy.place, to });
-                moved
-                    .events
-                    .iter()
-                    .for_each(|event| self.attributes.follow(*event, copy.place, to));
+                for &event in &moved.events {
+                    self.attributes.follow(event, copy.place, to);
+                }
                 let mistake =
                     moved.events.first().and_then(|event| self.states[*event as usize].mistake);
                 moved.entry = mistake.unwrap_or(Cause::MaxReceives);
@@ -200,7 +225,9 @@ impl Ledger {
                     self.take(copy, who, self.pipeline.place(copy.place).queue().is_none());
                 }
             }
-            Fact::Started { who } => drop(self.in_flight.insert(who.instance, Vec::new())),
+            Fact::Started { who } => {
+                self.in_flight.insert(who.instance, Vec::new());
+            }
             Fact::Ended { who, how } => self.end(who, how),
             Fact::Signalled { who } => self.signal(who),
             Fact::ReportIgnored { copy } => {
@@ -222,7 +249,8 @@ impl Ledger {
     }
 
     fn set_queue(&mut self, place: PlaceId, name: &str, role: QueueRole) {
-        let old = self.pipeline.places.get(place.index()).and_then(|it| it.queue()).unwrap_or(role);
+        let old =
+            self.pipeline.places.get(place.index()).and_then(|known| known.queue()).unwrap_or(role);
         Arc::make_mut(&mut self.pipeline).set_queue(place, name, role);
 
         let shift = |expiry: Millis| (expiry + role.retention).saturating_sub(old.retention);
@@ -238,7 +266,9 @@ impl Ledger {
     }
 
     fn each(&mut self, events: &[EventId], change: impl Fn(&mut EventState)) {
-        events.iter().for_each(|event| change(&mut self.states[*event as usize]));
+        for &event in events {
+            change(&mut self.states[event as usize]);
+        }
     }
 
     fn tell(&mut self, events: &[EventId], step: Step) {
@@ -251,9 +281,9 @@ impl Ledger {
     fn tell_with(&mut self, events: &[EventId], step: Step, error: Option<Arc<str>>) {
         self.tell(events, step);
         if let Some(error) = error {
-            events.iter().for_each(|event| {
-                self.stories.explain(self.states[*event as usize].story, step, &error)
-            });
+            for &event in events {
+                self.stories.explain(self.states[event as usize].story, step, &error);
+            }
         }
     }
 
@@ -299,7 +329,7 @@ impl Ledger {
             by: actor.unwrap_or(ActorId::PRODUCER),
             pointer: copy.pointer.is_some(),
         };
-        // Everything passes through the producer's hands, which is not worth a line.
+        // Everything passes through the producer, which is not worth a line.
         let is_news = self.pipeline.place(id.place).kind != PlaceKind::Producer { spool: false };
         for event in &copy.events {
             let state = &mut self.states[*event as usize];
@@ -316,7 +346,7 @@ impl Ledger {
     fn enter(&mut self, id: CopyId, copy: Copy, by: Option<ActorId>) {
         let place = self.pipeline.place(id.place);
         self.meters.enter(id.place, copy.expires_at, copy.events.first().copied());
-        self.unsettled += u64::from(!place.is_resting() && !copy.events.is_empty());
+        self.unsettled += u64::from(copy.is_awaited(place));
         for &event in &copy.events {
             if copy.pointer.is_some() {
                 self.pointers.entry(event).or_default().push(id);
@@ -329,16 +359,24 @@ impl Ledger {
                 }
             }
         }
-        self.copies.insert(id, copy);
+        let replaced = self.copies.insert(id, copy);
+        debug_assert!(replaced.is_none(), "a copy is stored once, but {id:?} was there already");
     }
 
     fn leave(&mut self, id: CopyId) -> Option<Copy> {
         let copy = self.copies.swap_remove(&id)?;
         self.meters.leave(id.place, copy.expires_at);
         self.meters.note_headroom(id.place, &copy, self.now);
-        self.unsettled -=
-            u64::from(!self.pipeline.place(id.place).is_resting() && !copy.events.is_empty());
+        if copy.is_awaited(self.pipeline.place(id.place)) {
+            self.settle_one();
+        }
         Some(copy)
+    }
+
+    /// An event has been made, or a copy that kept the run going has gone.
+    fn settle_one(&mut self) {
+        debug_assert!(self.unsettled > 0, "nothing settles that was not counted as unsettled");
+        self.unsettled -= 1;
     }
 
     fn accept(&mut self, event: EventId, by: Who) {

@@ -126,10 +126,9 @@ impl Account {
             }
         }
         if let Some(exit) = self.exit(event) {
-            stays
-                .iter_mut()
-                .filter(|stay| stay.place == exit.place)
-                .for_each(|stay| stay.until = stay.until.max(exit.at));
+            for stay in stays.iter_mut().filter(|stay| stay.place == exit.place) {
+                stay.until = stay.until.max(exit.at);
+            }
         }
         stays
     }
@@ -204,7 +203,8 @@ impl Account {
     }
 
     pub fn clues(&self, event: EventId) -> Clues {
-        let (ledger, stays) = (&self.ledger, self.stays(event));
+        let ledger = &self.ledger;
+        let stays = self.stays(event);
         let polls: Vec<_> =
             stays.last().into_iter().flat_map(|stay| self.failed_polls(event, stay)).collect();
         let own_error = ledger
@@ -236,8 +236,8 @@ impl Account {
             poison: ledger
                 .poisoned
                 .values()
-                .find(|(_, events)| events.contains(&event))
-                .map(|(kind, _)| *kind),
+                .find(|dose| dose.events.contains(&event))
+                .map(|dose| dose.kind),
             way: stays.iter().map(|stay| stay.place).collect(),
             last_reader,
             error: own_error
@@ -257,9 +257,10 @@ impl Account {
     /// When each actor last did something with `event`, the latest first.
     pub fn last_touches(&self, event: EventId) -> Vec<(Millis, ActorId)> {
         let Ledger { stories, states, .. } = &self.ledger;
-        let lines = states.get(event as usize).into_iter().flat_map(|it| stories.lines(it.story));
+        let lines =
+            states.get(event as usize).into_iter().flat_map(|state| stories.lines(state.story));
         let mut touches: Vec<_> =
-            lines.filter_map(|it| Some((it.last_at, it.step.actor()?))).collect();
+            lines.filter_map(|line| Some((line.last_at, line.step.actor()?))).collect();
         touches.sort_by_key(|(at, _)| std::cmp::Reverse(*at));
         touches
     }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::exits::Blame;
 use crate::facts::{Cause, Fact, Refusal, Removal, Who};
 use crate::pipeline::{ActorId, Pipeline, PlaceId, Target};
 use crate::scenario::spec::Spec;
@@ -21,6 +22,13 @@ pub(super) struct Reader {
     is_worker: bool,
 }
 
+/// A pod, and since when it has been in some state.
+#[derive(Clone, Copy, Debug)]
+struct PodSince {
+    who: Who,
+    since: Millis,
+}
+
 /// What one actor has been seen to do.
 #[derive(Clone, Debug, Default)]
 struct Conduct {
@@ -29,10 +37,10 @@ struct Conduct {
     has_taken: bool,
     has_deleted: bool,
     /// Its running pods, each with the time of its start.
-    pods: Vec<(Who, Millis)>,
+    pods: Vec<PodSince>,
     last_publish: Millis,
     /// Whose call has had no answer, and since when, if the actor has made no call after it.
-    hung: Option<(Who, Millis)>,
+    hung: Option<PodSince>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -104,18 +112,20 @@ impl Readers {
             Fact::Hidden { copy, until } => self.note_hiding(copy.place, *until),
             Fact::Invoked { who, copies, .. } => {
                 self.conduct[who.actor.index()].has_started = true;
-                copies.first().inspect(|copy| self.note_take(who.actor, copy.place, now));
+                if let Some(copy) = copies.first() {
+                    self.note_take(who.actor, copy.place, now);
+                }
             }
             Fact::Started { who } => {
                 let conduct = &mut self.conduct[who.actor.index()];
                 conduct.has_started = true;
                 conduct.has_had_pod = true;
-                conduct.pods.push((*who, now));
+                conduct.pods.push(PodSince { who: *who, since: now });
             }
             Fact::Ended { who, .. } => {
                 let conduct = &mut self.conduct[who.actor.index()];
-                conduct.pods.retain(|(pod, _)| pod != who);
-                conduct.hung.take_if(|(caller, _)| caller == who);
+                conduct.pods.retain(|pod| pod.who != *who);
+                conduct.hung.take_if(|hung| hung.who == *who);
             }
             Fact::Removed {
                 how: Removal::Deleted | Removal::BatchDeleted,
@@ -169,7 +179,7 @@ impl Readers {
     /// Lambda's own calls have a time-out.
     fn note_refusal(&mut self, caller: Who, why: Refusal, now: Millis) {
         if why == Refusal::Hang && !caller.is_platform() {
-            self.conduct[caller.actor.index()].hung = Some((caller, now));
+            self.conduct[caller.actor.index()].hung = Some(PodSince { who: caller, since: now });
         }
     }
 
@@ -225,14 +235,14 @@ impl Readers {
         place: PlaceId,
         visible_at: Millis,
         now: Millis,
-    ) -> Option<(Cause, ActorId)> {
+    ) -> Option<Blame> {
         let source = &self.sources[place.index()];
         let last_taken = source.last_taken.unwrap_or(0);
         let diagnose = |reader: &Reader| {
             let conduct = &self.conduct[reader.actor.index()];
             // A function's call ends with its invocation.
-            if conduct.hung.is_some_and(|(caller, since)| {
-                since >= last_taken && conduct.pods.iter().any(|(pod, _)| *pod == caller)
+            if conduct.hung.is_some_and(|hung| {
+                hung.since >= last_taken && conduct.pods.iter().any(|pod| pod.who == hung.who)
             }) {
                 return Some(Cause::CallHung);
             }
@@ -243,7 +253,7 @@ impl Readers {
             }
             // A FIFO queue keeps a visible message back behind a hidden one.
             let is_fifo = pipeline.place(place).queue().is_some_and(|role| role.fifo);
-            let oldest_pod = conduct.pods.iter().map(|(_, started)| *started).min()?;
+            let oldest_pod = conduct.pods.iter().map(|pod| pod.since).min()?;
             let signs_of_life = [
                 visible_at,
                 last_taken,
@@ -258,6 +268,7 @@ impl Readers {
             (has_stopped && reader.is_worker && pipeline.own_code.contains(&reader.actor))
                 .then_some(Cause::StoppedPolling)
         };
-        self.of(place).find_map(|reader| Some((diagnose(reader)?, reader.actor)))
+        self.of(place)
+            .find_map(|reader| Some(Blame { cause: diagnose(reader)?, by: Some(reader.actor) }))
     }
 }

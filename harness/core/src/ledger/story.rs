@@ -92,12 +92,18 @@ struct Kept {
     repeat: u32,
 }
 
+/// When a line last happened, and how often in all.
+#[derive(Clone, Copy, Debug)]
+struct Repeat {
+    last_at: Millis,
+    count: u32,
+}
+
 /// The lines of all stories, each linked to the one before it.
 #[derive(Debug, Default)]
 pub(super) struct Stories {
     lines: Vec<Kept>,
-    /// When a line last happened, and how often.
-    repeats: Vec<(Millis, u32)>,
+    repeats: Vec<Repeat>,
     /// By the id of the story that ends in the line.
     errors: FxHashMap<u32, Arc<str>>,
 }
@@ -110,12 +116,13 @@ impl Stories {
         {
             if line.step == step {
                 if line.repeat == 0 {
-                    self.repeats.push((at, 1));
+                    self.repeats.push(Repeat { last_at: at, count: 1 });
                     line.repeat = self.repeats.len() as u32;
                 }
                 let repeat = &mut self.repeats[line.repeat as usize - 1];
-                *repeat = (at, repeat.1.saturating_add(1));
-                return repeat.1;
+                repeat.last_at = at;
+                repeat.count = repeat.count.saturating_add(1);
+                return repeat.count;
             }
             cursor = line.before;
         }
@@ -141,7 +148,7 @@ impl Stories {
     pub fn lines(&self, story: StoryId) -> impl Iterator<Item = Line> {
         self.chain(story).map(|(id, kept)| {
             let repeat = kept.repeat.checked_sub(1).map(|index| self.repeats[index as usize]);
-            let (last_at, count) = repeat.unwrap_or((kept.at, 1));
+            let Repeat { last_at, count } = repeat.unwrap_or(Repeat { last_at: kept.at, count: 1 });
             Line {
                 step: kept.step,
                 first_at: kept.at,

@@ -1,4 +1,4 @@
-//! The ledger on hand-written facts.
+//! The ledger on facts that are written out one by one.
 
 use smallvec::smallvec;
 
@@ -29,10 +29,12 @@ faults: [outage: {{ target: bus, for: 40s }}, pause: {{ target: relay, at: 30s, 
         );
         let spec = Scenario::from_yaml(&yaml).unwrap().spec;
         let mut facts = Self(Ledger::new(&spec, Arc::new(spec.pipeline())));
-        (0..events).for_each(|event| {
-            facts.at(event.into(), Fact::Produced { event, key: 0, poison: None })
-        });
-        (0..2).for_each(|fault| facts.at(events.into(), Fact::FaultHit { fault }));
+        for event in 0..events {
+            facts.at(event.into(), Fact::Produced { event, key: 0, poison: None });
+        }
+        for fault in 0..2 {
+            facts.at(events.into(), Fact::FaultHit { fault });
+        }
         facts
     }
 
@@ -41,7 +43,8 @@ faults: [outage: {{ target: bus, for: 40s }}, pause: {{ target: relay, at: 30s, 
     }
 
     fn store(&mut self, time: Millis, event: EventId, place: PlaceId, pointer: bool) -> CopyId {
-        let (copy, events) = (CopyId::of(event, place), smallvec![event]);
+        let copy = CopyId::of(event, place);
+        let events = smallvec![event];
         self.at(
             time,
             Fact::Stored {
@@ -177,7 +180,8 @@ fn a_story_folds_its_repeats() {
     let copy = facts.store(0, 0, DLQ, false);
     for minute in 1..=1000 {
         facts.at(minute * MINUTE, Fact::Received { copy, by: RELAY, hidden_until: 0 });
-        let (events, why) = (smallvec![0], Refusal::Unavailable);
+        let events = smallvec![0];
+        let why = Refusal::Unavailable;
         facts.at(
             minute * MINUTE,
             Fact::Refused {
@@ -206,9 +210,9 @@ fn alarms_see_visible_messages_and_not_those_received_three_times() {
     for (receives, age_alarm) in [(2, Some(11 * MINUTE)), (3, None)] {
         let mut facts = Facts::of(2);
         for copy in [0, 1].map(|event| facts.store(SECOND, event, DLQ, false)) {
-            (0..receives).for_each(|_| {
-                facts.at(SECOND, Fact::Received { copy, by: RELAY, hidden_until: 150 * SECOND })
-            });
+            for _ in 0..receives {
+                facts.at(SECOND, Fact::Received { copy, by: RELAY, hidden_until: 150 * SECOND });
+            }
         }
         let account = facts.0.close(DAY);
         assert_eq!(account.alarms_fired(), [Some(3 * MINUTE), age_alarm]);
@@ -226,7 +230,9 @@ fn alarms_follow_messages_that_are_moved_in_hidden_and_removed() {
         facts.store(SECOND, 0, DLQ, false);
         let copy = facts.store(SECOND, 1, SOURCE, false);
         facts.at(SECOND, Fact::Moved { copy, to: DLQ, expires_at: DAY });
-        change(CopyId { place: DLQ, ..copy }).into_iter().for_each(|fact| facts.at(SECOND, fact));
+        if let Some(fact) = change(CopyId { place: DLQ, ..copy }) {
+            facts.at(SECOND, fact);
+        }
         facts.0.close(DAY / 2).alarms_fired()[0]
     };
     assert_eq!(depth_alarm(|_| None), Some(MINUTE));
@@ -291,4 +297,33 @@ fn a_time_out_after_a_publish_explains_the_duplicate() {
     let account = facts.0.close(9);
     assert_eq!(causes(&account, Measure::Duplicates), [(Cause::InvocationTimedOut, 1)]);
     assert_eq!((account.last_touches(0)[0], account.first_exit()), ((4, RELAY.actor), Some(5)));
+}
+
+#[test]
+fn a_stream_may_hold_one_event_under_two_copy_ids() {
+    let mut facts = Facts::of(1);
+    let first = facts.store(1, 0, STREAM, false);
+    let second = CopyId { serial: 1 << 32, ..first };
+    facts.at(
+        2,
+        Fact::Stored {
+            copy: second,
+            events: smallvec![0],
+            pointer: None,
+            attributes: None,
+            by: None,
+            visible_at: 0,
+            expires_at: None,
+        },
+    );
+    facts.remove(3, first, Removal::Acknowledged);
+    assert_eq!(facts.0.close(4).fate(0), Measure::Stuck);
+}
+
+#[test]
+#[should_panic(expected = "`unsettled` is the events not yet made")]
+fn books_whose_counter_has_drifted_do_not_close() {
+    let mut facts = Facts::of(1);
+    facts.0.unsettled += 1;
+    facts.0.close(1);
 }

@@ -47,9 +47,13 @@ impl Reading {
 
     fn absorb(&mut self, later: &Self) {
         let keep_peaks = |ours: &mut [u64], theirs: &[u64]| {
-            ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| *ours = *theirs.max(ours));
+            for (ours, theirs) in ours.iter_mut().zip(theirs) {
+                *ours = *theirs.max(ours);
+            }
         };
-        (self.end, self.produced, self.delivered) = (later.end, later.produced, later.delivered);
+        self.end = later.end;
+        self.produced = later.produced;
+        self.delivered = later.delivered;
         self.progress += later.progress;
         self.concurrency = self.concurrency.max(later.concurrency);
         self.iterator_age = self.iterator_age.max(later.iterator_age);
@@ -81,8 +85,10 @@ impl Timeline {
             return;
         }
         let length = self.readings.last().map_or(1, |last| last.end.max(1)) as f64;
-        let progress = self.readings.iter().map(|it| it.progress).sum::<u64>().max(1) as f64;
-        let (mut start, mut weight) = (0, f64::MAX);
+        let progress =
+            self.readings.iter().map(|reading| reading.progress).sum::<u64>().max(1) as f64;
+        let mut start = 0;
+        let mut weight = f64::MAX;
         let mut thinned: Vec<Reading> = Vec::new();
         for reading in self.readings.drain(..) {
             let own =
@@ -127,8 +133,8 @@ mod tests {
             let readings = &timeline.readings;
             prop_assert!(readings.len() <= 4 * 20 + 2);
             prop_assert_eq!(readings.last().unwrap().end, end);
-            prop_assert_eq!(readings.iter().map(|it| it.depths[0]).max(), steps.iter().map(|it| it.2).max());
-            prop_assert_eq!(readings.iter().map(|it| it.progress).sum::<u64>(), steps.iter().map(|it| it.1).sum::<u64>());
+            prop_assert_eq!(readings.iter().map(|reading| reading.depths[0]).max(), steps.iter().map(|&(_, _, depth)| depth).max());
+            prop_assert_eq!(readings.iter().map(|reading| reading.progress).sum::<u64>(), steps.iter().map(|&(_, progress, _)| progress).sum::<u64>());
         }
     }
 }

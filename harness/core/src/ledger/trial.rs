@@ -13,12 +13,13 @@ impl Account {
     pub fn has_poisoned(&self, fault: usize) -> bool {
         let poisoned = self.ledger.poisoned.get(&fault);
         poisoned
-            .is_none_or(|(kind, events)| events.iter().any(|event| self.has_bitten(*event, *kind)))
+            .is_none_or(|dose| dose.events.iter().any(|event| self.has_bitten(*event, dose.kind)))
     }
 
     /// Whether `event` met what it is poison to. One that an outage kept from the bus never did.
     fn has_bitten(&self, event: EventId, kind: PoisonKind) -> bool {
-        let has = |is_it: fn(Step) -> bool| self.ledger.lines(event).any(|line| is_it(line.step));
+        let has =
+            |is_wanted: fn(Step) -> bool| self.ledger.lines(event).any(|line| is_wanted(line.step));
         let is_rejected = has(|step| match step {
             Step::Refused { why, .. } => why.is_permanent(),
             Step::Removed { how, .. } => how == Removal::Oversized,

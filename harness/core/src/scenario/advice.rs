@@ -53,17 +53,19 @@ pub(super) fn advise(spec: &Spec, tree: &Node, sources: &[Source]) -> Vec<Advice
 
 impl Adviser<'_> {
     fn say(&mut self, rule: &str, path: &str, reason: String, fix: impl Into<String>) {
-        let (mark, fix) = (self.tree.locate(path), fix.into());
+        let mark = self.tree.locate(path);
+        let fix = fix.into();
         let level = Level::WARNING.with_name("advice");
         let styled =
             Problem::new(mark, &reason, &fix).render(self.sources, level, &Renderer::styled());
-        self.advice.push(Advice { rule: rule.into(), line: mark.start.0, reason, fix, styled });
+        self.advice.push(Advice { rule: rule.into(), line: mark.start.line, reason, fix, styled });
     }
 
     fn queues(&mut self) {
         for (name, queue) in &self.spec.queues {
             let Some(policy) = &queue.dead_letter else { continue };
-            let (dlq, kept) = (&policy.queue, self.spec.queues[&policy.queue].retention);
+            let dlq = &policy.queue;
+            let kept = self.spec.queues[&policy.queue].retention;
             if !queue.fifo && kept <= queue.retention {
                 let reason = format!(
                     "`{dlq}` keeps messages for {kept}, no longer than `{name}`, and a message's clock does not \
@@ -89,7 +91,8 @@ impl Adviser<'_> {
     }
 
     fn failure_targets(&mut self, path: &str, relay: &Relay) {
-        let (spec, lambda) = (self.spec, &relay.lambda);
+        let spec = self.spec;
+        let lambda = &relay.lambda;
         let trigger = spec.trigger(relay);
         let (idle, source, fix): (&[&str], _, _) = match trigger {
             Trigger::Queue => (
@@ -136,7 +139,9 @@ impl Adviser<'_> {
     }
 
     fn timeouts(&mut self, path: &str, relay: &Relay) {
-        let (spec, lambda, retry) = (self.spec, &relay.lambda, &relay.retry);
+        let spec = self.spec;
+        let lambda = &relay.lambda;
+        let retry = &relay.retry;
         let trigger = spec.trigger(relay);
         let ladder = Span(retry.total_backoff());
         let needed = match trigger {
@@ -151,7 +156,8 @@ impl Adviser<'_> {
             _ => None,
         };
         if let Some((needed, what)) = needed {
-            let (name, needed) = (relay.source(), Span(needed.next_multiple_of(SECOND)));
+            let name = relay.source();
+            let needed = Span(needed.next_multiple_of(SECOND));
             let visibility = spec.queues[name].visibility_timeout;
             if visibility < needed {
                 let reason = format!(
@@ -182,7 +188,8 @@ impl Adviser<'_> {
     }
 
     fn relay_shape(&mut self, path: &str, relay: &Relay) {
-        let (spec, lambda) = (self.spec, &relay.lambda);
+        let spec = self.spec;
+        let lambda = &relay.lambda;
         let trigger = spec.trigger(relay);
         // What the user's own code does with poison, only a drill can tell.
         let has_way_out = relay.run.is_some()
@@ -213,7 +220,8 @@ impl Adviser<'_> {
         if trigger == Trigger::Stream
             && spec.relay.iter().any(|next| next.from.as_ref() == Some(&relay.to))
         {
-            let (stream, queue) = (&spec.streams[relay.source()], &spec.queues[&relay.to]);
+            let stream = &spec.streams[relay.source()];
+            let queue = &spec.queues[&relay.to];
             let kind = if stream.kind == StreamKind::Kinesis { "Kinesis" } else { "DynamoDB" };
             let order = if queue.fifo { "" } else { ", and does not keep their order" };
             let reason = format!(
@@ -228,10 +236,13 @@ impl Adviser<'_> {
     fn redrives(&mut self) {
         let spec = self.spec;
         for (index, redrive) in spec.redrive.iter().enumerate() {
-            let (from, path) = (&redrive.from, format!("redrive/{index}"));
+            let from = &redrive.from;
+            let path = format!("redrive/{index}");
             let queue = &spec.queues[from];
             let sorted_later = |to: &Name| {
-                spec.relay.iter().any(|it| it.from.as_ref() == Some(to) && it.rejects_to.is_some())
+                spec.relay
+                    .iter()
+                    .any(|relay| relay.from.as_ref() == Some(to) && relay.rejects_to.is_some())
             };
             if redrive.run.is_none()
                 && redrive.rejects_to.is_none()
@@ -276,8 +287,8 @@ impl Adviser<'_> {
     fn alarms(&mut self) {
         let spec = self.spec;
         let is_unwatched = |name: &&Name| {
-            spec.dead_letter_queues().any(|it| it == *name)
-                && spec.alarms.iter().all(|it| it.queue != **name)
+            spec.dead_letter_queues().any(|queue| queue == *name)
+                && spec.alarms.iter().all(|alarm| alarm.queue != **name)
         };
         for name in spec.queues.keys().filter(is_unwatched) {
             let reason =

@@ -1,7 +1,6 @@
 //! The placeholders in `run` and `env`, and the variables that keep a process away from AWS.
 
-use crate::text::quote;
-use crate::yaml::problem::suggest;
+use super::template::PlaceholderError;
 
 /// An address that only the running drill knows.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,12 +44,14 @@ pub(super) fn leads_to_an_account(name: &str, value: &str) -> bool {
 pub fn fill(
     text: &str,
     mut url: impl FnMut(Address<'_>) -> String,
-) -> Result<String, (String, String)> {
-    let (mut filled, mut rest) = (String::new(), text);
+) -> Result<String, PlaceholderError> {
+    let mut filled = String::new();
+    let mut rest = text;
     while let Some((before, after)) = rest.split_once("{{") {
         filled += before;
         let is_name = |name: &str| {
-            !name.is_empty() && name.chars().all(|it| it.is_alphanumeric() || "_-. ".contains(it))
+            !name.is_empty()
+                && name.chars().all(|letter| letter.is_alphanumeric() || "_-. ".contains(letter))
         };
         let Some((name, after)) = after.split_once("}}").filter(|(name, _)| is_name(name)) else {
             filled.push('{');
@@ -58,14 +59,14 @@ pub fn fill(
             continue;
         };
         let name = name.trim();
-        let queue = name.strip_prefix("queues.").and_then(|it| it.strip_suffix(".url"));
+        let queue = name.strip_prefix("queues.").and_then(|rest| rest.strip_suffix(".url"));
         filled += &url(match (name, queue) {
             ("bus.url", _) => Address::Bus,
             ("sqs.url", _) => Address::Sqs,
             (_, Some(queue)) => Address::Queue(queue),
             _ => {
-                let help = suggest(name, ["bus.url", "sqs.url", "queues.NAME.url"]);
-                return Err((format!("unknown placeholder {}", quote(name)), help));
+                let known = ["bus.url", "sqs.url", "queues.NAME.url"];
+                return Err(PlaceholderError::unknown(name, known));
             }
         });
         rest = after;
@@ -79,11 +80,12 @@ mod tests {
 
     #[test]
     fn placeholders_are_filled_and_other_braces_are_kept() {
-        let filled =
-            fill("{{ bus.url }}/e {{{queues.a.fifo.url}}} {{'k': 1}} {{", |it| format!("<{it:?}>"));
+        let filled = fill("{{ bus.url }}/e {{{queues.a.fifo.url}}} {{'k': 1}} {{", |address| {
+            format!("<{address:?}>")
+        });
         assert_eq!(filled.unwrap(), r#"<Bus>/e {<Queue("a.fifo")>} {{'k': 1}} {{"#);
         assert_eq!(
-            fill("{{bus_url}}", |_| String::new()).unwrap_err().1,
+            fill("{{bus_url}}", |_| String::new()).unwrap_err().help,
             "did you mean `bus.url`?"
         );
     }

@@ -22,7 +22,7 @@ impl Spec {
             vec![place("producer", PlaceKind::Producer { spool: self.producer.spool })];
         for (name, queue) in &self.queues {
             let resting = self.is_resting(name);
-            let dead_letter = resting || self.dead_letter_queues().any(|it| it == name);
+            let dead_letter = resting || self.dead_letter_queues().any(|queue| queue == name);
             let role =
                 QueueRole { fifo: queue.fifo, retention: queue.retention.0, resting, dead_letter };
             places.push(place(name, PlaceKind::Queue(role)));
@@ -39,13 +39,16 @@ impl Spec {
 
     /// The relays and the redrives.
     pub fn actor_names(&self) -> impl Iterator<Item = &str> {
-        self.relay.iter().map(|it| &*it.name).chain(self.redrive.iter().map(|it| &*it.name))
+        self.relay
+            .iter()
+            .map(|relay| &*relay.name)
+            .chain(self.redrive.iter().map(|redrive| &*redrive.name))
     }
 
     /// The user's programs, each with the name of the actor that it plays.
     pub fn commands(&self) -> impl Iterator<Item = (&str, Command<'_>)> {
-        let relays = self.relay.iter().map(|it| (&*it.name, it.command()));
-        let redrives = self.redrive.iter().map(|it| (&*it.name, it.command()));
+        let relays = self.relay.iter().map(|relay| (&*relay.name, relay.command()));
+        let redrives = self.redrive.iter().map(|redrive| (&*redrive.name, redrive.command()));
         let all = [("producer", self.producer.command())].into_iter().chain(relays).chain(redrives);
         all.filter_map(|(name, command)| Some((name, command?)))
     }
@@ -63,8 +66,8 @@ impl Spec {
     }
 
     pub fn is_resting(&self, queue: &Name) -> bool {
-        self.relay.iter().all(|it| it.from.as_ref() != Some(queue))
-            && self.redrive.iter().all(|it| it.from != *queue)
+        self.relay.iter().all(|relay| relay.from.as_ref() != Some(queue))
+            && self.redrive.iter().all(|redrive| redrive.from != *queue)
     }
 
     /// The queues named by the four places, by `rejects_to` or by a redrive's `from`.
@@ -72,7 +75,10 @@ impl Spec {
         let policies =
             self.queues.values().filter_map(|queue| Some(&queue.dead_letter.as_ref()?.queue));
         let relays = self.relay.iter().flat_map(Relay::dead_letter_queues);
-        let redrives = self.redrive.iter().flat_map(|it| [Some(&it.from), it.rejects_to.as_ref()]);
+        let redrives = self
+            .redrive
+            .iter()
+            .flat_map(|redrive| [Some(&redrive.from), redrive.rejects_to.as_ref()]);
         policies.chain(relays).chain(redrives.flatten())
     }
 
@@ -176,8 +182,11 @@ impl Spec {
 
     /// How long the events and the faults take to play, before any recovery.
     pub fn scripted_length(&self) -> Millis {
-        let faults =
-            self.faults.iter().map(|fault| fault.window()).map(|it| it.end.unwrap_or(it.start));
+        let faults = self
+            .faults
+            .iter()
+            .map(|fault| fault.window())
+            .map(|window| window.end.unwrap_or(window.start));
         faults.fold(self.last_event_time(), Millis::max).min(self.end_of_time())
     }
 }

@@ -27,7 +27,7 @@ impl Spec {
             2 * LAUNCH + events * EVENT,
             format!("{} in real time", counted(events, "event")),
         )];
-        for redrive in self.redrive.iter().filter(|it| it.run.is_some()) {
+        for redrive in self.redrive.iter().filter(|redrive| redrive.run.is_some()) {
             let ticks = std::iter::successors(Some(0), |tick| redrive.cron.tick_after(*tick));
             let ticks = ticks.take_while(|tick| *tick <= self.scripted_length());
             let starts =
@@ -37,7 +37,9 @@ impl Spec {
                 format!("{} of `{}`", counted(starts, "start"), redrive.name),
             ));
         }
-        parts.extend(self.relay.iter().filter(|it| it.run.is_some()).map(|it| self.retrying(it)));
+        parts.extend(
+            self.relay.iter().filter(|relay| relay.run.is_some()).map(|relay| self.retrying(relay)),
+        );
         let total = parts.iter().map(|(length, _)| length).sum();
         parts.into_iter().max().map(|(_, reason)| (total, reason))
     }
@@ -48,16 +50,18 @@ impl Spec {
             .faults
             .iter()
             .filter(|fault| matches!(fault.disruption(), Some(Disruption::Calls(_))));
-        let endless = outages.filter(|it| it.scope().is_some_and(|scope| scope.times.is_none()));
+        let endless =
+            outages.filter(|fault| fault.scope().is_some_and(|scope| scope.times.is_none()));
         let lengths = endless
             .map(|fault| fault.window())
-            .map(|it| it.end.unwrap_or(self.end_of_time()).saturating_sub(it.start));
-        let (down, name) = (lengths.sum::<Millis>(), &relay.name);
+            .map(|window| window.end.unwrap_or(self.end_of_time()).saturating_sub(window.start));
+        let down = lengths.sum::<Millis>();
+        let name = &relay.name;
         let (length, gap, at_once) = match (self.trigger(relay), self.queues.get(relay.source())) {
             (trigger, Some(queue)) => {
                 let gap = queue.visibility_timeout.0.max(SECOND);
                 let until_moved =
-                    queue.dead_letter.as_ref().map(|it| u64::from(it.max_receives) * gap);
+                    queue.dead_letter.as_ref().map(|policy| u64::from(policy.max_receives) * gap);
                 let length = down.min(until_moved.unwrap_or(queue.retention.0));
                 if trigger == Trigger::Worker {
                     return (

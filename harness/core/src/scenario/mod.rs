@@ -26,7 +26,7 @@ pub use outline::Outline;
 pub use spec::World;
 
 use crate::yaml;
-use crate::yaml::problem::{Mark, Problem, Source};
+use crate::yaml::problem::{Mark, Position, Problem, Source};
 use spec::Spec;
 use validate::Purpose;
 
@@ -83,7 +83,7 @@ impl Scenario {
     /// Reads a file with `settings` made before anything is checked.
     #[doc(hidden)]
     pub fn load(path: &Path, settings: &[String]) -> Result<Self, ScenarioError> {
-        let sources = [file(path)?].into_iter().chain(settings.iter().map(|it| setting(it)));
+        let sources = [file(path)?].into_iter().chain(settings.iter().map(|text| setting(text)));
         Self::read(Some(path.into()), sources.collect(), Purpose::Drill)
     }
 
@@ -101,7 +101,8 @@ impl Scenario {
         let sources = self.sources.iter().cloned().chain([varied]).collect();
         let mut scenario = Self::read(self.path.clone(), sources, Purpose::Drill)?;
         let spec = Arc::make_mut(&mut scenario.spec);
-        (spec.seed, spec.world) = (self.spec.seed, self.spec.world);
+        spec.seed = self.spec.seed;
+        spec.world = self.spec.world;
         Ok(scenario)
     }
 
@@ -183,7 +184,7 @@ fn file(path: &Path) -> Result<Source, ScenarioError> {
     let name = path.display().to_string();
     let mut bytes = Vec::new();
     let read = std::fs::File::open(path)
-        .and_then(|it| it.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
+        .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
     read.map_err(|error| {
         refusal(
             &name,
@@ -205,11 +206,11 @@ fn source(name: &str, bytes: &[u8]) -> Result<Source, ScenarioError> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     // The parser would take a NUL for the end of the file, and drop the rest without a word.
-    let is_bad = |it: char| it == '\0' || (malformed && it == char::REPLACEMENT_CHARACTER);
-    let bad = text
-        .lines()
-        .zip(1..)
-        .find_map(|(line, number)| Some((number, line.chars().position(is_bad)?)));
+    let is_bad =
+        |letter: char| letter == '\0' || (malformed && letter == char::REPLACEMENT_CHARACTER);
+    let bad = text.lines().zip(1..).find_map(|(line, number)| {
+        Some(Position { line: number, column: line.chars().position(is_bad)? })
+    });
     if let Some(start) = bad {
         let mark = Mark { source: 0, start, end: start };
         return Err(refusal(

@@ -8,6 +8,21 @@ use crate::yaml::problem::suggest;
 /// What the padding field adds to a body, besides the padding itself.
 const PADDING_OVERHEAD: usize = r#","padding":"""#.len();
 
+/// A `{{ … }}` that is unknown, or one that is needed and missing.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct PlaceholderError {
+    pub message: String,
+    /// What to write instead.
+    pub help: String,
+}
+
+impl PlaceholderError {
+    pub(super) fn unknown(name: &str, known: [&str; 3]) -> Self {
+        Self { message: format!("unknown placeholder {}", quote(name)), help: suggest(name, known) }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 enum Part {
     Text(String),
@@ -21,7 +36,7 @@ pub struct Template(Vec<Part>);
 
 impl Template {
     /// The template in `text`, or what is wrong with it and the fix.
-    pub fn parse(text: &str) -> Result<Self, (String, String)> {
+    pub fn parse(text: &str) -> Result<Self, PlaceholderError> {
         let mut parts = Vec::new();
         let mut rest = text;
         while let Some((before, name, after)) = placeholder(rest) {
@@ -31,10 +46,7 @@ impl Template {
                 "key" => Part::Key,
                 "seq" => Part::Seq,
                 _ => {
-                    return Err((
-                        format!("unknown placeholder {}", quote(name)),
-                        suggest(name, ["id", "key", "seq"]),
-                    ));
+                    return Err(PlaceholderError::unknown(name, ["id", "key", "seq"]));
                 }
             });
             rest = after;
@@ -42,7 +54,10 @@ impl Template {
         parts.push(Part::Text(rest.into()));
         if !parts.contains(&Part::Id) {
             let help = r#"a drill follows each event by its id; add `"id": "{{id}}"`"#;
-            return Err(("the body has no `{{id}}`".into(), help.into()));
+            return Err(PlaceholderError {
+                message: "the body has no `{{id}}`".into(),
+                help: help.into(),
+            });
         }
         Ok(Self(parts))
     }

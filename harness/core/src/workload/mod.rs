@@ -35,10 +35,17 @@ pub struct Poisoned {
 }
 
 #[derive(Debug)]
-struct Entry {
+struct BodyTemplate {
     template: Template,
     /// The JSON pointer to the id, if it is a field by itself.
     id_at: Option<String>,
+}
+
+/// Which entry of `events` makes an event, and the event's number within that entry.
+#[derive(Clone, Copy, Debug)]
+struct Origin {
+    entry: u8,
+    number: u32,
 }
 
 #[derive(Debug)]
@@ -46,15 +53,16 @@ pub struct Workload {
     spec: Arc<Spec>,
     id_seed: u64,
     count: u32,
-    entries: Vec<Entry>,
-    /// Each event's entry and its number there. Empty when there is only one entry.
-    order: Vec<(u8, u32)>,
+    /// One for each entry of `events`.
+    bodies: Vec<BodyTemplate>,
+    /// By event. Empty when there is only one entry.
+    order: Vec<Origin>,
     poison: FxHashMap<EventId, Poisoned>,
 }
 
 impl Workload {
     pub fn new(spec: Arc<Spec>) -> Self {
-        let entry = |events: &Events| {
+        let body_template = |events: &Events| {
             // The user's producer reads a body a line, and to JSON a line break is only a space.
             let breaks: &[char] = if spec.producer.run.is_some() { &['\n', '\r'] } else { &[] };
             let template = Template::parse(&events.template().replace(breaks, " "))
@@ -62,19 +70,23 @@ impl Workload {
             let id = Uuid::max().to_string();
             let body = Json::parse(&template.render(&id, 0, 0, 0));
             let id_at = body.and_then(|body| body.locate(&|part| part.as_text() == Some(&id)));
-            Entry { template, id_at }
+            BodyTemplate { template, id_at }
         };
         let mut order = Vec::new();
         if spec.events.len() > 1 {
             for (index, events) in spec.events.iter().enumerate() {
-                order.extend((0..events.total()).map(|n| (index as u8, n as u32)));
+                order.extend(
+                    (0..events.total()).map(|n| Origin { entry: index as u8, number: n as u32 }),
+                );
             }
-            order.sort_by_key(|&(index, n)| spec.events[usize::from(index)].time(n.into()));
+            order.sort_by_key(|origin| {
+                spec.events[usize::from(origin.entry)].time(origin.number.into())
+            });
         }
         Self {
             id_seed: random::derive(spec.seed, "ids"),
             count: spec.event_count() as u32,
-            entries: spec.events.iter().map(entry).collect(),
+            bodies: spec.events.iter().map(body_template).collect(),
             order,
             poison: choose_poison(&spec),
             spec,
@@ -87,12 +99,14 @@ impl Workload {
 
     /// Where the id is in a body as it is produced.
     pub fn id_pointer(&self) -> &str {
-        self.entries.first().and_then(|entry| entry.id_at.as_deref()).unwrap_or("/id")
+        self.bodies.first().and_then(|body| body.id_at.as_deref()).unwrap_or("/id")
     }
 
     /// The index of the `events` entry that makes `event`, and the event's number within it.
     pub fn origin(&self, event: EventId) -> (usize, u32) {
-        self.order.get(event as usize).map_or((0, event), |&(index, n)| (index.into(), n))
+        self.order
+            .get(event as usize)
+            .map_or((0, event), |origin| (origin.entry.into(), origin.number))
     }
 
     pub fn settings(&self, event: EventId) -> &Events {
@@ -134,15 +148,16 @@ impl Workload {
     }
 
     fn padded_size(&self, event: EventId) -> usize {
-        self.poison(event).and_then(|it| it.size).unwrap_or(self.settings(event).padded_size())
-            as usize
+        self.poison(event)
+            .and_then(|poison| poison.size)
+            .unwrap_or(self.settings(event).padded_size()) as usize
     }
 
     /// The event as the bus should get it.
     pub fn json(&self, event: EventId) -> String {
         let mut buffer = Uuid::encode_buffer();
         let id = self.id(event).hyphenated().encode_lower(&mut buffer);
-        let mut json = self.entries[self.origin(event).0].template.render(
+        let mut json = self.bodies[self.origin(event).0].template.render(
             id,
             self.key(event),
             event,
@@ -206,8 +221,8 @@ mod tests {
 
     #[test]
     fn an_id_leads_back_to_its_event_within_its_own_drill_only() {
-        let (ours, theirs) =
-            (workload("events: { count: 500 }"), workload("events: { count: 500 }\nseed: 2"));
+        let ours = workload("events: { count: 500 }");
+        let theirs = workload("events: { count: 500 }\nseed: 2");
         for event in 0..500 {
             assert_eq!(
                 (ours.event_of(ours.id(event)), theirs.event_of(ours.id(event))),

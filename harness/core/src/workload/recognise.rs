@@ -30,7 +30,7 @@ impl Workload {
         let bus = &self.spec.bus;
         let is_plain = |event: &EventId| {
             bus.event_at.is_none()
-                && self.entries[self.origin(*event).0].id_at.as_deref() == Some(bus.id_at())
+                && self.bodies[self.origin(*event).0].id_at.as_deref() == Some(bus.id_at())
                 && !self.is_poison(*event, PoisonKind::Malformed)
         };
         if let Some(event) = self.as_produced(payload).filter(is_plain) {
@@ -74,7 +74,7 @@ impl Workload {
         }
         let produced = self.produced(event);
         let is_id = |part: &Json| self.named_by(part).is_some();
-        let own_id_at = self.entries[self.origin(event).0].id_at.clone();
+        let own_id_at = self.bodies[self.origin(event).0].id_at.clone();
         if let Some(id_at) = own_id_at {
             let is_whole = |part: &Json| produced.first_change(Some(&part.opened())).is_none();
             let has_id = |part: &Json| part.opened().at(&id_at).is_some_and(is_id);

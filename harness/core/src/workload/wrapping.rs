@@ -85,14 +85,19 @@ impl Finder<'_> {
             // No shorter string can hold an id.
             Json::Text(text) if text.len() >= 36 => return self.text(text, wrappings),
             Json::List(items) => {
-                items.iter().for_each(|item| add(&mut mentioned, self.value(item, wrappings)))
+                for item in items {
+                    add(&mut mentioned, self.value(item, wrappings));
+                }
             }
             Json::Object(fields) => {
-                fields.values().for_each(|field| add(&mut mentioned, self.value(field, wrappings)));
+                for field in fields.values() {
+                    add(&mut mentioned, self.value(field, wrappings));
+                }
                 for event in &mentioned {
                     let is_in = |value: &Json| self.workload.first_change(*event, value).is_none();
                     if !self.whole.contains(event)
-                        && (is_in(value) || typed::plain_item(value).is_some_and(|it| is_in(&it)))
+                        && (is_in(value)
+                            || typed::plain_item(value).is_some_and(|item| is_in(&item)))
                     {
                         self.whole.push(*event);
                     }
@@ -142,7 +147,8 @@ mod tests {
         #[test]
         fn a_copy_is_found_exactly_within_eight_wrappings(layers in prop::collection::vec(0..4u8, 0..8)) {
             let events = workload("events: { count: 1 }");
-            let (mut body, mut wrappings) = (events.json(0), 0);
+            let mut body = events.json(0);
+            let mut wrappings = 0;
             for layer in layers {
                 // Compressed bytes travel in base64, which is two layers.
                 wrappings += if layer < 2 { 1 } else { 2 };

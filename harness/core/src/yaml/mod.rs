@@ -71,7 +71,8 @@ impl Node {
     }
 
     fn walk(&self, path: &str) -> (Mark, Option<&Node>) {
-        let (mut node, mut mark) = (self, self.mark);
+        let mut node = self;
+        let mut mark = self.mark;
         for step in path.split('/') {
             let next = match (&node.value, step.parse::<usize>()) {
                 (Value::List(items), Ok(index)) => items.get(index).map(|item| (item.mark, item)),

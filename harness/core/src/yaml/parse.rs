@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use saphyr_parser::{Event, Parser, ScalarStyle, Span, StrInput};
 
 use super::{Key, Node, Value};
-use crate::yaml::problem::{Mark, Problem};
+use crate::yaml::problem::{Mark, Position, Problem};
 
 const MAX_DEPTH: usize = 32;
 const MAX_NODES: usize = 100_000;
@@ -55,8 +55,8 @@ impl<'a> Reader<'a> {
         let source = self.source;
         let mark = |span: Span| Mark {
             source,
-            start: (span.start.line(), span.start.col()),
-            end: (span.end.line(), span.end.col()),
+            start: Position { line: span.start.line(), column: span.start.col() },
+            end: Position { line: span.end.line(), column: span.end.col() },
         };
         match self.parser.next_event() {
             Some(Ok((event, span))) => Ok((event, mark(span))),
@@ -64,10 +64,13 @@ impl<'a> Reader<'a> {
             Some(Err(error)) => {
                 let mut marked = mark(Span::empty(*error.marker()));
                 // The parser may point at the value before the line that a tab indents.
-                let lines = self.text.lines().zip(1..).skip(marked.start.0.saturating_sub(1));
+                let lines = self.text.lines().zip(1..).skip(marked.start.line.saturating_sub(1));
                 let reach = if error.info().contains("tab") { usize::MAX } else { 1 };
                 let tab = lines.take(reach).find_map(|(line, number)| {
-                    Some((number, line.chars().position(|it| it == '\t')?))
+                    Some(Position {
+                        line: number,
+                        column: line.chars().position(|letter| letter == '\t')?,
+                    })
                 });
                 let help = if let Some(start) = tab {
                     marked = Mark { source, start, end: start };
@@ -137,7 +140,8 @@ impl<'a> Reader<'a> {
         }
         let node = Node { mark, value };
         if anchor != 0 {
-            let (nodes, bytes) = (self.total.nodes - before.nodes, self.total.bytes - before.bytes);
+            let nodes = self.total.nodes - before.nodes;
+            let bytes = self.total.bytes - before.bytes;
             let weight = Weight { nodes, bytes, depth: below + 1 };
             // The copy that is kept for aliases takes memory too.
             self.spend(weight, depth, mark)?;
@@ -147,7 +151,8 @@ impl<'a> Reader<'a> {
     }
 
     fn children(&mut self, depth: usize) -> Result<(Vec<Node>, usize), Problem> {
-        let (mut items, mut deepest) = (Vec::new(), 0);
+        let mut items = Vec::new();
+        let mut deepest = 0;
         loop {
             let (event, mark) = self.next()?;
             if matches!(event, Event::SequenceEnd | Event::MappingEnd) {
@@ -163,26 +168,27 @@ impl<'a> Reader<'a> {
 /// Pairs keys with values, refuses a repeated key, and merges in what `<<` names.
 fn entries(items: Vec<Node>) -> Result<Vec<(Key, Node)>, Problem> {
     let mut lines = HashMap::new();
-    let (mut own, mut merged) = (Vec::new(), Vec::new());
+    let mut own = Vec::new();
+    let mut merged = Vec::new();
     let mut items = items.into_iter();
     while let Some((Node { mark, value: key }, mut value)) = items.next().zip(items.next()) {
         let Value::Text(text) = key else {
             let help = "put quotes around a value that starts with `{{`";
             return Err(Problem::new(mark, "a key must be a word", help));
         };
-        if let Some(line) = lines.insert(text.clone(), mark.start.0) {
+        if let Some(line) = lines.insert(text.clone(), mark.start.line) {
             let help = format!("it is on line {line} already; keep one of them");
             return Err(Problem::new(mark, format!("`{text}` is given twice"), help));
         }
         if matches!(value.value, Value::Empty) {
             value.mark = mark;
         }
-        match (text == "<<", value.value) {
-            (true, Value::List(maps)) => merged = maps,
-            (true, map) => merged = vec![Node { mark, value: map }],
-            (false, inner) => {
-                own.push((Key { mark, text }, Node { mark: value.mark, value: inner }))
-            }
+        if text != "<<" {
+            own.push((Key { mark, text }, value));
+        } else if let Value::List(maps) = value.value {
+            merged = maps;
+        } else {
+            merged = vec![Node { mark, value: value.value }];
         }
     }
     let mut seen: HashSet<String> = lines.into_keys().collect();

@@ -9,18 +9,31 @@ use crate::text::quote;
 /// More than this would scroll the first ones away.
 const MOST_SHOWN: usize = 10;
 
-/// A stretch of a source, as lines from 1 and characters from 0.
+/// A point in a source. Positions sort in reading order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Position {
+    /// From 1.
+    pub line: usize,
+    /// In characters, from 0.
+    pub column: usize,
+}
+
+impl Position {
+    pub const FIRST: Self = Self { line: 1, column: 0 };
+}
+
+/// A stretch of a source, which an error underlines.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Mark {
     /// 0 is the file, and each `--set` follows.
     pub source: usize,
-    pub start: (usize, usize),
-    pub end: (usize, usize),
+    pub start: Position,
+    pub end: Position,
 }
 
 impl Mark {
     pub fn start(source: usize) -> Self {
-        Self { source, start: (1, 0), end: (1, 0) }
+        Self { source, start: Position::FIRST, end: Position::FIRST }
     }
 }
 
@@ -53,7 +66,8 @@ impl Problem {
 
     /// The message, with its line quoted and the offending text underlined.
     pub fn render(&self, sources: &[Source], level: Level<'static>, renderer: &Renderer) -> String {
-        let (message, help) = (self.message.replace('\n', " "), crate::text::printable(&self.help));
+        let message = self.message.replace('\n', " ");
+        let help = crate::text::printable(&self.help);
         let title = level.primary_title(message);
         let help = Level::HELP.message(&*help);
         let Some(mark) = self.mark else {
@@ -62,10 +76,11 @@ impl Problem {
         };
         let Source { name, text } = &sources[mark.source];
         // A parser may stop on the line after the last.
-        let number = mark.start.0.clamp(1, text.lines().count().max(1));
+        let number = mark.start.line.clamp(1, text.lines().count().max(1));
         let line = text.lines().nth(number - 1).unwrap_or_default();
-        let byte = |(at, column): (usize, usize)| {
-            let offset = line.char_indices().nth(column).filter(|_| at == number);
+        let byte = |position: Position| {
+            let offset =
+                line.char_indices().nth(position.column).filter(|_| position.line == number);
             offset.map_or(line.len(), |(offset, _)| offset)
         };
         let span = byte(mark.start)..byte(mark.end).max(byte(mark.start));

@@ -1,13 +1,17 @@
 //! `--set PATH=VALUE`: one edit to the tree, checked afterwards like anything in the file.
 
 use super::{Key, Node, Value, parse};
-use crate::yaml::problem::{Mark, Problem, suggest};
+use crate::yaml::problem::{Mark, Position, Problem, suggest};
 
 const MAX_STEPS: usize = 16;
 
 /// Applies `setting`, which is source number `source`, to `root`.
 pub(crate) fn apply(root: &mut Node, setting: &str, source: usize) -> Result<(), Problem> {
-    let whole = Mark { source, start: (1, 0), end: (1, setting.chars().count()) };
+    let whole = Mark {
+        source,
+        start: Position::FIRST,
+        end: Position { line: 1, column: setting.chars().count() },
+    };
     let malformed =
         || Problem::new(whole, "this is not PATH=VALUE", "write it like faults.0.outage.for=2h");
     let (path, text) = setting.split_once('=').ok_or_else(malformed)?;
@@ -17,13 +21,13 @@ pub(crate) fn apply(root: &mut Node, setting: &str, source: usize) -> Result<(),
     }
     // Spaces in place of the path keep the value's columns true.
     let value = parse(&format!("{}{text}", " ".repeat(path.chars().count() + 1)), source)?;
-    let mark = Mark { end: (1, path.chars().count()), ..whole };
+    let mark = Mark { end: Position { line: 1, column: path.chars().count() }, ..whole };
     // A slip in a name would otherwise add a queue, and leave the one that was meant as it is.
     if let [list @ ("queues" | "streams"), name, _, ..] = steps[..]
         && let Value::Map(places) = &descend(root, &[list], mark)?.value
     {
         let names = places.iter().map(|(key, _)| key.text.as_str());
-        if !names.clone().any(|it| it.trim_end_matches(".fifo") == name) {
+        if !names.clone().any(|known| known.trim_end_matches(".fifo") == name) {
             return Err(Problem::new(
                 mark,
                 format!("`{name}` is not one of the `{list}`"),

@@ -27,11 +27,13 @@ impl Node {
 
     /// The node over several lines, each indented by `indent`.
     pub fn block(&self, indent: usize) -> String {
-        let (mut text, margin) = (String::new(), " ".repeat(indent));
+        let mut text = String::new();
+        let margin = " ".repeat(indent);
         let _ = match &self.value {
             Value::Map(entries) if !entries.is_empty() => {
                 entries.iter().try_for_each(|(key, it)| {
-                    let (key, flow) = (format!("{margin}{}:", scalar(&key.text)), it.flow());
+                    let key = format!("{margin}{}:", scalar(&key.text));
+                    let flow = it.flow();
                     let is_long = key.len() + flow.len() >= WIDTH;
                     match it.children().next() {
                         Some(_) if is_long || (indent == 0 && it.children().all(Self::is_map)) => {

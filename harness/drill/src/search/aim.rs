@@ -32,22 +32,24 @@ pub(super) struct Aim<'a> {
 impl<'a> Aim<'a> {
     pub fn new(spec: &'a Spec) -> Self {
         let routes = routes(spec);
-        let is_batched = |it: &Route| match it.target {
+        let is_batched = |route: &Route| match route.target {
             "bus" => spec.bus.dialect.takes_batches(),
-            _ => it.call != "receive" && (it.by != "producer" || spec.producer.run.is_some()),
+            _ => route.call != "receive" && (route.by != "producer" || spec.producer.run.is_some()),
         };
         let read = spec.queues.iter().filter(|(name, queue)| !queue.fifo && !spec.is_resting(name));
         // The built-in producer keeps an event only in its spool, and spools only for a queue.
-        let mut destinations = spec.events.iter().filter_map(|it| spec.destination(it));
-        let is_spooled = spec.producer.spool && destinations.all(|it| spec.queues.contains_key(it));
+        let mut destinations = spec.events.iter().filter_map(|events| spec.destination(events));
+        let is_spooled = spec.producer.spool && destinations.all(|to| spec.queues.contains_key(to));
         let producer = (is_spooled || spec.producer.run.is_some()).then_some("producer");
         // An event that could not enter the pipeline would say nothing about it.
-        let queues = spec.queues.values().map(|it| it.max_size);
-        let room =
-            queues.chain(spec.streams.values().map(|it| it.max_size)).fold(Size::mib(1), Size::min);
+        let queues = spec.queues.values().map(|queue| queue.max_size);
+        let room = queues
+            .chain(spec.streams.values().map(|stream| stream.max_size))
+            .fold(Size::mib(1), Size::min);
 
-        let poisoned = spec.poisons().map(|(_, it)| spec.poisoned_by(it)).sum();
-        let (last, end) = (spec.last_event_time(), spec.end_of_time());
+        let poisoned = spec.poisons().map(|(_, poison)| spec.poisoned_by(poison)).sum();
+        let last = spec.last_event_time();
+        let end = spec.end_of_time();
         let batched: Vec<_> = routes.iter().copied().filter(is_batched).collect();
         let offer = Offer {
             readers: spec.actor_names().collect(),
@@ -67,7 +69,7 @@ impl<'a> Aim<'a> {
             horizon: last.midpoint(end).min(end).max(1),
         };
         let is_wanted =
-            |kind: &FaultKind| spec.search.kinds.as_ref().is_none_or(|it| it.contains(kind));
+            |kind: &FaultKind| spec.search.kinds.as_ref().is_none_or(|kinds| kinds.contains(kind));
         aim.kinds =
             FaultKind::iter().filter(is_wanted).filter(|kind| kind.can_meet(&aim.offer)).collect();
         aim
@@ -81,20 +83,26 @@ fn routes(spec: &Spec) -> Vec<Route<'_>> {
             routes.extend(calls.iter().map(|call| Route { by, call, target }));
         }
     };
-    for destination in spec.events.iter().filter_map(|it| spec.destination(it)) {
+    for destination in spec.events.iter().filter_map(|events| spec.destination(events)) {
         add("producer", &["send"], &**destination);
     }
-    for it in &spec.relay {
-        add(&it.name, &["receive", "delete"], it.source());
-        it.dead_letter_queues().chain([&it.to]).for_each(|to| add(&it.name, &["send"], to));
+    for relay in &spec.relay {
+        add(&relay.name, &["receive", "delete"], relay.source());
+        for to in relay.dead_letter_queues().chain([&relay.to]) {
+            add(&relay.name, &["send"], to);
+        }
         // The user's own code may dead-letter to any queue that a redrive drains.
-        if it.dead_letter_to.is_none() {
-            spec.redrive.iter().for_each(|redrive| add(&it.name, &["send"], &redrive.from));
+        if relay.dead_letter_to.is_none() {
+            for redrive in &spec.redrive {
+                add(&relay.name, &["send"], &redrive.from);
+            }
         }
     }
-    for it in &spec.redrive {
-        add(&it.name, &["receive", "delete", "change_visibility"], &it.from);
-        it.rejects_to.iter().chain([&it.to]).for_each(|to| add(&it.name, &["send"], to));
+    for redrive in &spec.redrive {
+        add(&redrive.name, &["receive", "delete", "change_visibility"], &redrive.from);
+        for to in redrive.rejects_to.iter().chain([&redrive.to]) {
+            add(&redrive.name, &["send"], to);
+        }
     }
     routes
 }
@@ -104,16 +112,16 @@ fn timers(spec: &Spec) -> Vec<Millis> {
     let ladder = |retry: &Retry| [retry.timeout.0, retry.total_backoff()];
     let mut timers = Vec::from(ladder(&spec.producer.retry));
     for queue in spec.queues.values() {
-        let receives = queue.dead_letter.as_ref().map_or(0, |it| it.max_receives.into());
+        let receives = queue.dead_letter.as_ref().map_or(0, |policy| policy.max_receives.into());
         let hidden = queue.visibility_timeout.0;
         let deduplication = if queue.fifo { dlq_drill_sqs::DEDUPLICATION_WINDOW } else { 0 };
         timers.extend([hidden, hidden * receives, queue.delay.0, queue.retention.0, deduplication]);
     }
-    timers.extend(spec.streams.values().map(|it| it.retention.0));
+    timers.extend(spec.streams.values().map(|stream| stream.retention.0));
     for relay in &spec.relay {
         let lambda = &relay.lambda;
         timers.extend(ladder(&relay.retry).into_iter().chain([lambda.timeout.0, lambda.window.0]));
-        timers.extend(lambda.max_age.0.map(|it| it.0));
+        timers.extend(lambda.max_age.0.map(|age| age.0));
         if spec.trigger(relay) == Trigger::Async {
             timers.extend([MINUTE, 3 * MINUTE]);
         }
@@ -123,9 +131,9 @@ fn timers(spec: &Spec) -> Vec<Millis> {
         timers.extend(
             redrive.retry.iter().flat_map(ladder).chain([cron.longest_gap(), cron.grace.0]),
         );
-        timers.extend(cron.deadline.0.map(|it| it.0));
+        timers.extend(cron.deadline.0.map(|deadline| deadline.0));
     }
-    timers.retain(|it| (1..=spec.search.longest.0).contains(it));
+    timers.retain(|timer| (1..=spec.search.longest.0).contains(timer));
     timers.push(spec.search.longest.0);
     timers.sort_unstable();
     timers.dedup();

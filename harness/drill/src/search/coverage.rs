@@ -94,7 +94,7 @@ impl Coverage {
     }
 
     pub fn summary(&self) -> String {
-        let doubt = self.doubt().map(|it| format!(", but {it}")).unwrap_or_default();
+        let doubt = self.doubt().map(|doubt| format!(", but {doubt}")).unwrap_or_default();
         format!("No counterexample in {}{doubt}.", counted(self.runs, "run"))
     }
 
@@ -122,7 +122,9 @@ impl fmt::Display for Coverage {
         writeln!(f, "{}", self.summary())?;
         if let Some((run, faults)) = &self.first_unfinished {
             writeln!(f, "The first was run {run}, with:")?;
-            faults.iter().try_for_each(|fault| writeln!(f, "  - {}", printable(fault)))?;
+            for fault in faults {
+                writeln!(f, "  - {}", printable(fault))?;
+            }
         }
         let tables = [
             ("runs in which a fault hit", &self.kinds),

@@ -12,15 +12,16 @@ use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
 use super::aim::{Aim, Route};
-use super::plan::{Entry, Field};
+use super::plan::{EventsOrFault, Field};
 
-pub(super) fn faults(aim: &Aim<'_>, run: u64) -> Vec<Entry> {
+pub(super) fn faults(aim: &Aim<'_>, run: u64) -> Vec<EventsOrFault> {
     let seed =
         [0, 1, 2, 3].map(|part| random::derive(aim.spec.seed, ("search", run, part)).to_le_bytes());
     let random = TestRng::from_seed(RngAlgorithm::ChaCha, seed.as_flattened());
     let runner = TestRunner::new_with_rng(Config::default(), random);
-    let windows = aim.spec.faults.iter().map(|it| it.window());
-    let windows = windows.map(|it| it.start..it.end.unwrap_or(it.start + 1)).collect();
+    let windows = aim.spec.faults.iter().map(|fault| fault.window());
+    let windows =
+        windows.map(|window| window.start..window.end.unwrap_or(window.start + 1)).collect();
     Generator { aim, runner, windows, fields: Vec::new() }.schedule()
 }
 
@@ -42,7 +43,7 @@ impl Generator<'_> {
         choices[self.draw(0..choices.len())].clone()
     }
 
-    fn schedule(mut self) -> Vec<Entry> {
+    fn schedule(mut self) -> Vec<EventsOrFault> {
         let aim = self.aim;
         // With whole kinds switched off, the rest meet each other far more often.
         let mut kinds = self.draw(subsequence(aim.kinds.clone(), 1..=aim.kinds.len()));
@@ -59,19 +60,20 @@ impl Generator<'_> {
             kind.draw(&mut self, &aim.offer);
             faults.push(self.finish(kind));
             // A second dose might find no healthy event left.
-            kinds.retain(|it| *it != kind || kind != FaultKind::Poison);
+            kinds.retain(|other| *other != kind || kind != FaultKind::Poison);
         }
         faults
     }
 
-    fn finish(&mut self, kind: FaultKind) -> Entry {
-        Entry { kind: Some(kind), fields: std::mem::take(&mut self.fields) }
+    fn finish(&mut self, kind: FaultKind) -> EventsOrFault {
+        EventsOrFault { kind: Some(kind), fields: std::mem::take(&mut self.fields) }
     }
 
     /// The target and the narrowing of a fault that hits one of `routes` at least.
     /// Says whether that is the bus.
     fn aim_at(&mut self, routes: &[Route<'_>]) -> bool {
-        let to_bus: Vec<Route> = routes.iter().copied().filter(|it| it.target == "bus").collect();
+        let to_bus: Vec<Route> =
+            routes.iter().copied().filter(|route| route.target == "bus").collect();
         let routes = if !to_bus.is_empty() && self.chance(0.3) { &to_bus } else { routes };
         let Route { by, call, target } = self.pick(routes);
         let is_queue = target != "bus";
@@ -101,7 +103,8 @@ impl Generator<'_> {
         let mut start = events.time(event);
         if !self.windows.is_empty() && self.chance(0.8) {
             let earlier = self.pick(&self.windows.clone());
-            let (during, timer) = (self.draw(earlier.clone()), self.pick(&self.aim.timers));
+            let during = self.draw(earlier.clone());
+            let timer = self.pick(&self.aim.timers);
             let Range { start: with, end: after } = earlier;
             start = self.pick(&[with, with, with, during, after, after, with + timer]);
             if !spec.redrive.is_empty() && self.chance(0.3) {

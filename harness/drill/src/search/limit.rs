@@ -18,34 +18,43 @@ pub(crate) struct Vary {
     pub high: Quantity,
 }
 
-impl FromStr for Vary {
-    type Err = String;
+/// Why the text of `--vary` is no range to bisect.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum VaryError {
+    #[error("write it like faults.0.outage.for=1h..14d")]
+    Malformed,
+    #[error("`{0}` is not a value like 10, 30s, 1%, 64KiB or a rate from 1/d up")]
+    NotAValue(String),
+    #[error("a seed has no limit; try seeds with `run --seed`")]
+    Seed,
+    #[error("{low} is {} and {high} is {}; give both ends one unit", low.unit, high.unit)]
+    MixedUnits { low: Quantity, high: Quantity },
+    #[error("the two ends are the same; give a range")]
+    SameEnds,
+}
 
-    fn from_str(text: &str) -> Result<Self, String> {
+impl FromStr for Vary {
+    type Err = VaryError;
+
+    fn from_str(text: &str) -> Result<Self, VaryError> {
         let parts =
             text.split_once('=').and_then(|(path, range)| Some((path, range.split_once("..")?)));
-        let (path, (first, second)) = parts.ok_or("write it like faults.0.outage.for=1h..14d")?;
-        let read = |text: &str| {
-            Quantity::parse(text).ok_or(format!(
-                "`{text}` is not a value like 10, 30s, 1%, 64KiB or a rate from 1/d up"
-            ))
-        };
+        let (path, (first, second)) = parts.ok_or(VaryError::Malformed)?;
+        let read =
+            |text: &str| Quantity::parse(text).ok_or_else(|| VaryError::NotAValue(text.into()));
         let mut ends = [read(first)?, read(second)?];
         if path.trim() == "seed" {
-            return Err("a seed has no limit; try seeds with `run --seed`".into());
+            return Err(VaryError::Seed);
         }
-        ends.sort_by_key(|it| it.value);
+        ends.sort_by_key(|end| end.value);
         let [mut low, high] = ends;
         if low == Unit::Count.of(0) {
             low.unit = high.unit;
         }
         if low.unit != high.unit {
-            return Err(format!(
-                "{low} is {} and {high} is {}; give both ends one unit",
-                low.unit, high.unit
-            ));
+            return Err(VaryError::MixedUnits { low, high });
         } else if low == high {
-            return Err("the two ends are the same; give a range".into());
+            return Err(VaryError::SameEnds);
         }
         Ok(Self { path: path.trim().into(), low, high })
     }
@@ -105,8 +114,9 @@ impl Vary {
     ) -> Result<Turn, RunError> {
         show(self.low, self.high);
         let mut probes = self.probe(ends.into(), jobs);
-        let mut end = |it: Quantity| probes.remove(&it.value).expect("both ends have been run");
-        let (mut low, mut high) = (end(self.low)?, end(self.high)?);
+        let mut end = |end: Quantity| probes.remove(&end.value).expect("both ends have been run");
+        let mut low = end(self.low)?;
+        let mut high = end(self.high)?;
         let mut error = None;
         while low.fails() != high.fails()
             && let Some((middle, _)) = self.between(base, [low.value, high.value])
@@ -126,7 +136,7 @@ impl Vary {
         }
         let doubtful = [&high, &low]
             .into_iter()
-            .find(|it| it.outcome.verdict == Verdict::Inconclusive)
+            .find(|probe| probe.outcome.verdict == Verdict::Inconclusive)
             .cloned();
         let (passes, fails) = match (low.fails(), high.fails()) {
             (false, false) if high.outcome.verdict == Verdict::Pass => (Some(high), None),
@@ -145,7 +155,8 @@ impl Vary {
         range: [Quantity; 2],
         jobs: NonZeroUsize,
     ) -> Vec<(Quantity, Drill)> {
-        let (mut ranges, mut drills) = (VecDeque::from([range]), Vec::new());
+        let mut ranges = VecDeque::from([range]);
+        let mut drills = Vec::new();
         while let Some([low, high]) = ranges.pop_front().filter(|_| drills.len() < jobs.get()) {
             if let Some((middle, drill)) = self.between(base, [low, high]) {
                 ranges.extend([[low, middle], [middle, high]]);

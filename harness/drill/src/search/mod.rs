@@ -128,16 +128,17 @@ impl Search {
             scenario.outline(&format!("Counterexample to {}", scenario.name()), self.path.clone());
         let searcher = Searcher { search: self, aim: Aim::new(&scenario.spec), outline };
         let baseline = searcher.baseline()?;
-        let (mut coverage, mut error) = (Coverage::new(&searcher.aim.kinds), None);
+        let mut coverage = Coverage::new(&searcher.aim.kinds);
+        let mut error = None;
         let runs = self.shard.items(self.runs).take_while(|_| !interrupt::is_raised());
         let work = |run| (run, searcher.explore(run));
         let found = parallel::in_order(runs, self.jobs, work, |(run, trial)| match trial {
             Ok(trial) => {
                 coverage.add(trial.coverage);
                 show(Phase::Searching { runs: coverage.runs });
-                trial
-                    .failure
-                    .map_or(ControlFlow::Continue(()), |it| ControlFlow::Break(Some((run, it))))
+                trial.failure.map_or(ControlFlow::Continue(()), |failure| {
+                    ControlFlow::Break(Some((run, failure)))
+                })
             }
             // A later run may have failed before the interrupt came.
             Err(RunError::Interrupted) => ControlFlow::Continue(()),
@@ -148,7 +149,8 @@ impl Search {
         });
         let counterexample = found.flatten().map(|(run, mut best)| {
             error = searcher.shrink(&mut best, show).err();
-            let (yaml, is_shrunk) = (best.scenario.text().into(), error.is_none());
+            let yaml = best.scenario.text().into();
+            let is_shrunk = error.is_none();
             Counterexample { yaml, outcome: best.outcome, run, is_shrunk }
         });
         let error = interrupt::is_raised().then_some(RunError::Interrupted).or(error);
@@ -207,7 +209,8 @@ impl Searcher<'_> {
         let scenario = plan.scenario(&self.outline).map_err(|error| {
             RunError::Refused(format!("the faults of run {run} do not fit this scenario\n{error}"))
         })?;
-        let (faults, mut trial) = (plan.faults(), self.trial(plan, scenario)?);
+        let faults = plan.faults();
+        let mut trial = self.trial(plan, scenario)?;
         trial.coverage.first_unfinished = (trial.coverage.unfinished > 0).then_some((run, faults));
         Ok(trial)
     }

@@ -43,26 +43,27 @@ impl Field {
 
 /// An entry of `events`, or a fault that the search has added.
 #[derive(Clone, Debug)]
-pub(super) struct Entry {
+pub(super) struct EventsOrFault {
     /// None for events.
     pub kind: Option<FaultKind>,
     pub fields: Vec<Field>,
 }
 
-impl Entry {
+impl EventsOrFault {
     /// The same events, by `count` and `for` however they were given.
     fn events((events, written): (&Events, &Vec<(String, String)>)) -> Self {
         let by_rate = events.rate.map(|rate| rate.time_for(events.total()).as_millis() as Millis);
-        let times = [("for", events.length.map(|it| it.0).or(by_rate)), ("at", Some(events.at.0))];
+        let times =
+            [("for", events.length.map(|length| length.0).or(by_rate)), ("at", Some(events.at.0))];
         let times = times.into_iter().filter_map(|(key, time)| {
-            Some(Field::span(key, time.filter(|it| *it > 0)?).optional())
+            Some(Field::span(key, time.filter(|time| *time > 0)?).optional())
         });
         let others =
             written.iter().filter(|(key, _)| !["count", "rate", "for", "at"].contains(&&**key));
         let fields = [Field::count("count", events.total())].into_iter().chain(times);
         Self {
             kind: None,
-            fields: fields.chain(others.map(|(key, it)| Field::text(key, it))).collect(),
+            fields: fields.chain(others.map(|(key, value)| Field::text(key, value))).collect(),
         }
     }
 
@@ -80,29 +81,31 @@ impl Entry {
 pub(super) struct Plan {
     /// The file's own faults, as YAML.
     pub written: Vec<String>,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<EventsOrFault>,
 }
 
 impl Plan {
     /// The scenario with nothing added.
     pub fn new(spec: &Spec, outline: &Outline) -> Self {
-        let entries = spec.events.iter().zip(&outline.events).map(Entry::events).collect();
+        let entries = spec.events.iter().zip(&outline.events).map(EventsOrFault::events).collect();
         Self { written: outline.faults.clone(), entries }
     }
 
     pub fn without_added_faults(&self) -> Self {
-        let entries = self.entries.iter().filter(|it| it.kind.is_none()).cloned().collect();
+        let entries = self.entries.iter().filter(|entry| entry.kind.is_none()).cloned().collect();
         Self { written: self.written.clone(), entries }
     }
 
     /// Each fault as YAML.
     pub fn faults(&self) -> Vec<String> {
-        let added = self.entries.iter().filter(|it| it.kind.is_some()).map(Entry::yaml);
+        let added =
+            self.entries.iter().filter(|entry| entry.kind.is_some()).map(EventsOrFault::yaml);
         self.written.iter().cloned().chain(added).collect()
     }
 
     pub fn scenario(&self, outline: &Outline) -> Result<Scenario, ScenarioError> {
-        let events = self.entries.iter().filter(|it| it.kind.is_none()).map(Entry::yaml);
+        let events =
+            self.entries.iter().filter(|entry| entry.kind.is_none()).map(EventsOrFault::yaml);
         outline.variant(&events.collect::<Vec<_>>(), &self.faults())
     }
 }

@@ -61,9 +61,11 @@ impl Unit {
     /// The values that a person would think of first, the least first.
     fn favourites(self) -> Vec<u64> {
         if self != Self::Span {
-            return (0..7).flat_map(|power| [1, 2, 5].map(|it| it * 10u64.pow(power))).collect();
+            return (0..7)
+                .flat_map(|power| [1, 2, 5].map(|digit| digit * 10u64.pow(power)))
+                .collect();
         }
-        let within_sixty = [SECOND, MINUTE].map(|unit| [1, 2, 5, 10, 30].map(|it| it * unit));
+        let within_sixty = [SECOND, MINUTE].map(|unit| [1, 2, 5, 10, 30].map(|count| count * unit));
         let longer = [1, 2, 6, 12, 24, 48, 168, 336].map(|hours| hours * HOUR);
         within_sixty.into_iter().flatten().chain(longer).collect()
     }
@@ -81,7 +83,7 @@ impl Quantity {
                 text.parse().ok().filter(is_usable).map(|rate| Unit::Rate.of(per_day(rate)))
             })
             .or_else(|| {
-                text.parse().ok().map(|it: Share| Unit::Share.of(it.of(100 * PERCENT) as u64))
+                text.parse().ok().map(|share: Share| Unit::Share.of(share.of(100 * PERCENT) as u64))
             })
             .or_else(|| text.parse().ok().map(|size: Size| Unit::Size.of(size.0)))
     }
@@ -119,29 +121,32 @@ impl Quantity {
 
     /// Values near the middle of the gap to `other`, the roundest first.
     pub fn halfway_to(self, other: Self) -> impl Iterator<Item = Self> {
-        let (low, gap) = (self.value.min(other.value), self.value.abs_diff(other.value));
-        let (middle, margin) = (low + gap / 2, (gap / 4).max(1));
+        let low = self.value.min(other.value);
+        let gap = self.value.abs_diff(other.value);
+        let middle = low + gap / 2;
+        let margin = (gap / 4).max(1);
         let inside = low.saturating_add(margin)..=(low + gap).saturating_sub(margin);
         let nearest = move |step: u64| middle.saturating_add(step / 2) / step * step;
         let values = self.unit.steps().into_iter().map(nearest);
-        values.filter(move |it| inside.contains(it)).map(move |it| self.unit.of(it))
+        values.filter(move |value| inside.contains(value)).map(move |value| self.unit.of(value))
     }
 
     /// Values to try in its place, the simplest first. Taking one again and again comes to an end.
     pub fn simpler(self) -> Vec<Self> {
         let favourites = self.unit.favourites();
         let mut values: Vec<u64> =
-            favourites.iter().copied().filter(|it| *it < self.value).collect();
+            favourites.iter().copied().filter(|value| *value < self.value).collect();
         if !favourites.contains(&self.value) {
-            values.extend(favourites.iter().find(|it| **it > self.value));
+            values.extend(favourites.iter().find(|value| **value > self.value));
             let coarser =
-                self.unit.steps().into_iter().take_while(|it| !self.value.is_multiple_of(*it));
+                self.unit.steps().into_iter().take_while(|step| !self.value.is_multiple_of(*step));
             let steps = coarser.filter(|step| *step < self.value);
-            values.extend(
-                steps.flat_map(|it| [self.value / it * it, self.value.next_multiple_of(it)]),
-            );
+            values
+                .extend(steps.flat_map(|step| {
+                    [self.value / step * step, self.value.next_multiple_of(step)]
+                }));
         }
-        values.into_iter().map(|it| self.unit.of(it)).collect()
+        values.into_iter().map(|value| self.unit.of(value)).collect()
     }
 }
 
@@ -154,7 +159,8 @@ impl fmt::Display for Quantity {
             Unit::Size => Size(self.value).fmt(f),
             Unit::Rate if self.value < ONE_A_SECOND || !is_in(ONE_A_SECOND / 100) => {
                 let units = [(DAY / MINUTE, "m"), (DAY / HOUR, "h")];
-                let (step, unit) = units.into_iter().find(|it| is_in(it.0)).unwrap_or((1, "d"));
+                let (step, unit) =
+                    units.into_iter().find(|&(step, _)| is_in(step)).unwrap_or((1, "d"));
                 write!(f, "{}/{unit}", self.value / step)
             }
             Unit::Count => self.value.fmt(f),
@@ -189,7 +195,7 @@ mod tests {
 
         #[test]
         fn simplifying_comes_to_an_end(unit in select(vec![Unit::Count, Unit::Span]), value in 0..DAY, choice in 0..99usize) {
-            let next = |it: &Quantity| it.simpler().into_iter().rev().cycle().nth(choice);
+            let next = |quantity: &Quantity| quantity.simpler().into_iter().rev().cycle().nth(choice);
             prop_assert!(std::iter::successors(Some(unit.of(value)), next).nth(50).is_none());
         }
     }

@@ -21,9 +21,11 @@ impl Searcher<'_> {
         best: &mut Failure,
         show: &mut dyn FnMut(Phase),
     ) -> Result<(), RunError> {
-        let (original, longest) = (best.outcome.clone(), self.aim.spec.search.longest.0);
+        let original = best.outcome.clone();
+        let longest = self.aim.spec.search.longest.0;
         let mut tried = HashSet::new();
-        let (mut position, mut has_shrunk) = (0, false);
+        let mut position = 0;
+        let mut has_shrunk = false;
         loop {
             let spec = &best.scenario.spec;
             show(Phase::Shrinking { faults: spec.faults.len(), events: spec.event_count() });
@@ -35,7 +37,7 @@ impl Searcher<'_> {
                 continue;
             };
             let fresh: Vec<Plan> =
-                plans.into_iter().filter(|it| !tried.contains(&key(it))).collect();
+                plans.into_iter().filter(|plan| !tried.contains(&key(plan))).collect();
             let work = |plan: Plan| (key(&plan), self.fails_like(&original, plan));
             let simpler =
                 parallel::in_order(fresh.into_iter(), self.search.jobs, work, |(key, result)| {
@@ -55,7 +57,7 @@ impl Searcher<'_> {
             return Err(RunError::Interrupted);
         }
         let [Ok(scenario), Ok(bare)] =
-            [&plan, &plan.without_added_faults()].map(|it| it.scenario(&self.outline))
+            [&plan, &plan.without_added_faults()].map(|plan| plan.scenario(&self.outline))
         else {
             return Ok(None);
         };
@@ -65,13 +67,13 @@ impl Searcher<'_> {
             trial => trial?.failure,
         };
         let Some(failure) = failure else { return Ok(None) };
-        let reason = |it: &crate::Finding| (it.measure, it.cause);
+        let reason = |finding: &crate::Finding| (finding.measure, finding.cause);
         let findings = &failure.outcome.findings;
         let is_same =
-            findings.iter().any(|it| Some(reason(it)) == original.findings.first().map(reason))
+            findings.iter().any(|new| Some(reason(new)) == original.findings.first().map(reason))
                 && findings
                     .iter()
-                    .all(|new| original.findings.iter().any(|it| it.measure == new.measure));
+                    .all(|new| original.findings.iter().any(|old| old.measure == new.measure));
         let is_kept =
             is_same && self.trial(failure.plan.without_added_faults(), bare)?.failure.is_none();
         Ok(is_kept.then_some(failure))
@@ -91,23 +93,27 @@ fn simplifications(plan: &Plan, longest: Millis) -> Vec<Vec<Plan>> {
     };
     let mut ways = Vec::new();
     ways.extend(
-        (0..plan.entries.len()).rev().map(|at| vec![edit(&|it| drop(it.entries.remove(at)))]),
+        (0..plan.entries.len()).rev().map(|at| vec![edit(&|plan| drop(plan.entries.remove(at)))]),
     );
-    ways.extend((0..plan.written.len()).map(|at| vec![edit(&|it| drop(it.written.remove(at)))]));
+    ways.extend(
+        (0..plan.written.len()).map(|at| vec![edit(&|plan| drop(plan.written.remove(at)))]),
+    );
     ways.push(earlier(plan));
-    for (entry, fields) in plan.entries.iter().map(|it| &it.fields).enumerate() {
+    for (entry, fields) in plan.entries.iter().map(|entry| &entry.fields).enumerate() {
         for (index, field) in fields.iter().enumerate() {
-            let without =
-                field.is_optional.then(|| edit(&|it| drop(it.entries[entry].fields.remove(index))));
+            let without = field
+                .is_optional
+                .then(|| edit(&|plan| drop(plan.entries[entry].fields.remove(index))));
             let is_length =
                 plan.entries[entry].kind.is_some() && ["for", "add"].contains(&&*field.key);
             let values = match field.value {
                 Value::Quantity(quantity) => quantity.simpler(),
                 Value::Text(_) => Vec::new(),
             };
-            let values = values.into_iter().filter(|it| !is_length || it.value <= longest);
-            let with =
-                |value| edit(&|it| it.entries[entry].fields[index].value = Value::Quantity(value));
+            let values = values.into_iter().filter(|value| !is_length || value.value <= longest);
+            let with = |value| {
+                edit(&|plan| plan.entries[entry].fields[index].value = Value::Quantity(value))
+            };
             ways.push(without.into_iter().chain(values.map(with)).collect());
         }
     }
@@ -116,18 +122,18 @@ fn simplifications(plan: &Plan, longest: Millis) -> Vec<Vec<Plan>> {
 
 /// All the added faults moved earlier together, so that those which need each other still meet.
 fn earlier(plan: &Plan) -> Vec<Plan> {
-    let faults = plan.entries.iter().filter(|it| it.kind.is_some());
+    let faults = plan.entries.iter().filter(|entry| entry.kind.is_some());
     let mut starts: Vec<Millis> = faults
-        .flat_map(|it| &it.fields)
+        .flat_map(|entry| &entry.fields)
         .filter_map(|field| match field.value {
             Value::Quantity(start) if field.key == "at" => Some(start.value),
             _ => None,
         })
         .collect();
-    starts.sort_unstable_by_key(|it| std::cmp::Reverse(*it));
+    starts.sort_unstable_by_key(|start| std::cmp::Reverse(*start));
     let shifted = |by: Millis| {
         let mut plan = plan.clone();
-        for entry in plan.entries.iter_mut().filter(|it| it.kind.is_some()) {
+        for entry in plan.entries.iter_mut().filter(|entry| entry.kind.is_some()) {
             entry.fields.retain_mut(|field| match &mut field.value {
                 Value::Quantity(start) if field.key == "at" => {
                     start.value = start.value.saturating_sub(by);

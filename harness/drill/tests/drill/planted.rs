@@ -48,9 +48,10 @@ thread_local! {
 }
 
 async fn publish(bug: Option<Bug>, context: &Context, body: &str) -> Answer {
-    let (bus, request) = (context.bus(), http::Request::post("/events").body(for_nakadi(&[body])));
+    let bus = context.bus();
+    let request = http::Request::post("/events").body(for_nakadi(&[body]));
     let reply = tokio::time::timeout(Duration::from_secs(2), bus.send(request.unwrap())).await;
-    match (reply.map(|it| it.map(|reply| reply.status().as_u16())), bug) {
+    match (reply.map(|sent| sent.map(|reply| reply.status().as_u16())), bug) {
         (Ok(Ok(200)), _)
         | (Ok(Ok(207)), Some(TrustsA207))
         | (Ok(Ok(429)), Some(DropsWhatIsThrottled))
@@ -84,7 +85,7 @@ async fn relay(
     Invocation { mut records, context, .. }: Invocation,
 ) -> Result<Vec<String>, BoxError> {
     if bug == Some(MarksABatchAsSeenFirst) {
-        records.retain(|it| SEEN.with_borrow_mut(|seen| seen.insert(it.id.clone())));
+        records.retain(|record| SEEN.with_borrow_mut(|seen| seen.insert(record.id.clone())));
     }
     for record in &records {
         let result = match publish(bug, &context, &record.body).await {
@@ -92,13 +93,17 @@ async fn relay(
             Answer::Rejected => send(bug, &context, "lot", &record.body).await,
             Answer::Failed => send(bug, &context, "dlq", &record.body).await,
         };
-        result.inspect_err(|_| SEEN.with_borrow_mut(HashSet::clear))?;
+        if let Err(error) = result {
+            SEEN.with_borrow_mut(HashSet::clear);
+            return Err(error);
+        }
     }
     Ok(Vec::new())
 }
 
 async fn drain(bug: Option<Bug>, context: Context) -> Result<(), BoxError> {
-    let (sqs, url) = (context.sqs(), context.queue_url("dlq"));
+    let sqs = context.sqs();
+    let url = context.queue_url("dlq");
     let receives = MessageSystemAttributeName::ApproximateReceiveCount;
     let receive =
         sqs.receive_message().queue_url(&url).message_system_attribute_names(receives.clone());
@@ -129,8 +134,8 @@ async fn drain(bug: Option<Bug>, context: Context) -> Result<(), BoxError> {
 
 fn with_code(yaml: &str, bug: Option<Bug>) -> Drill {
     prepare(yaml)
-        .handler("relay", move |it| relay(bug, it))
-        .redrive("redrive", move |it| drain(bug, it))
+        .handler("relay", move |invocation| relay(bug, invocation))
+        .redrive("redrive", move |context| drain(bug, context))
 }
 
 /// With `--nocapture` this prints the table in docs/performance.md.
@@ -162,7 +167,11 @@ fn each_is_found_and_shrunk_with_each_of_five_seeds() {
             );
             (search.runs, faults)
         });
-        println!("{bug:?}: runs {:?}, faults {:?}", found.map(|it| it.0), found.map(|it| it.1));
+        println!(
+            "{bug:?}: runs {:?}, faults {:?}",
+            found.map(|(runs, _)| runs),
+            found.map(|(_, faults)| faults)
+        );
     }
 }
 

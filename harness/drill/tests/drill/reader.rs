@@ -72,7 +72,8 @@ fn a_mistake_is_shown_on_its_line_with_what_to_write_instead() {
     ];
     for (added, help) in cases {
         let error = Scenario::from_yaml(&format!("{SOUND}{added}\n")).expect_err(added).to_string();
-        let (line, text) = (6 + added.lines().count(), added.lines().last().unwrap().trim());
+        let line = 6 + added.lines().count();
+        let text = added.lines().last().unwrap().trim();
         assert!(
             error.contains(&format!("scenario:{line}:"))
                 && error.contains(text)
@@ -143,7 +144,8 @@ fn a_file_as_people_save_it_reads_like_the_clean_one() {
             .into_bytes(),
         FAILING.replace("relay: {", "relay:\n- {").replace("orders: {}", "orders: ").into_bytes(),
     ];
-    let (sandbox, clean) = (Sandbox::with(&[]), drill(FAILING).digest);
+    let sandbox = Sandbox::with(&[]);
+    let clean = drill(FAILING).digest;
     for form in forms {
         sandbox.write("form.yml", &form);
         let outcome =

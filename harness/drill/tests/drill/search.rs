@@ -203,9 +203,9 @@ fn the_shards_of_a_search_merge_into_its_answer_and_a_missing_one_is_noticed() {
 #[test]
 fn the_shards_of_a_run_cover_each_scenario_once_and_a_missing_result_is_noticed() {
     let sandbox = Sandbox::with(&[]);
-    ["a", "b", "c"]
-        .iter()
-        .for_each(|name| sandbox.write(&format!("scenarios/{name}.yaml"), PASSING));
+    for name in ["a", "b", "c"] {
+        sandbox.write(&format!("scenarios/{name}.yaml"), PASSING);
+    }
     sandbox
         .run(&["run", "--shard", "1/2", "--out", "1"])
         .expect(0, &["PASS a", "PASS c", "2 passed"]);
@@ -250,7 +250,7 @@ done"#;
     let mut command = sandbox.command(&["search", "s.yaml", "--jobs", "1"]);
     let mut search =
         Background(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
-    eventually(|| std::fs::read(sandbox.path("runs")).ok().filter(|it| it.len() >= 3));
+    eventually(|| std::fs::read(sandbox.path("runs")).ok().filter(|runs| runs.len() >= 3));
     assert_eq!(search.interrupt(), Some(130));
     assert!(sandbox.read("reports/s-search/counterexample.yaml").contains("poison"));
     assert!(sandbox.read("reports/s-search/report.html").contains("poison_looped"));

@@ -74,7 +74,8 @@ impl Events {
 
     /// How many of its events are made before `time`.
     pub fn made_before(&self, time: Millis) -> u64 {
-        let (mut low, mut high) = (0, self.total());
+        let mut low = 0;
+        let mut high = self.total();
         while low < high {
             let middle = low + (high - low) / 2;
             if self.time(middle) < time { low = middle + 1 } else { high = middle }

@@ -50,7 +50,7 @@ impl Checker<'_> {
                 return;
             }
             if spec.streams.contains_key(from)
-                && spec.relay[..index].iter().any(|it| it.from == relay.from)
+                && spec.relay[..index].iter().any(|earlier| earlier.from == relay.from)
             {
                 let help = "each would get every record; drill them in separate scenarios";
                 self.refuse(&at("from"), format!("two relays read the stream `{from}`"), help);
@@ -60,7 +60,8 @@ impl Checker<'_> {
     }
 
     fn lambda(&mut self, path: &str, relay: &Relay) {
-        let (spec, lambda) = (self.spec, &relay.lambda);
+        let spec = self.spec;
+        let lambda = &relay.lambda;
         let at = |key| format!("{path}/{key}");
         let batch = lambda.batch.unwrap_or(1);
         self.within(&at("timeout"), lambda.timeout, Span(SECOND)..=Span(30 * MINUTE), "Lambda");
@@ -71,7 +72,7 @@ impl Checker<'_> {
             [("dead_letter_queue", &lambda.dead_letter_queue), ("on_failure", &lambda.on_failure)]
         {
             if self.queue(&at(key), name.as_ref())
-                && name.as_ref().is_some_and(|it| spec.queues[it].fifo)
+                && name.as_ref().is_some_and(|name| spec.queues[name].fifo)
             {
                 self.refuse(
                     &at(key),

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::Checker;
 use crate::faults::PoisonKind;
 use crate::scenario::spec::Events;
-use crate::scenario::template::Template;
+use crate::scenario::template::{PlaceholderError, Template};
 use crate::text::quote;
 use crate::text::spell_count;
 use crate::time::{DAY, spell};
@@ -20,7 +20,8 @@ pub(super) const LARGEST_BODY: Size = Size::mib(16);
 impl Checker<'_> {
     /// Whether the workload is sound, so that other checks may count and time its events.
     pub(super) fn events(&mut self) -> bool {
-        let (spec, before) = (self.spec, self.problems.len());
+        let spec = self.spec;
+        let before = self.problems.len();
         if spec.events.is_empty() {
             self.refuse("events", "the scenario makes no events", "add `events: { count: 100 }`");
         }
@@ -126,7 +127,7 @@ impl Checker<'_> {
         let at = |key| format!("{path}/{key}");
         let template = match Template::parse(events.template()) {
             Ok(template) => template,
-            Err((message, help)) => {
+            Err(PlaceholderError { message, help }) => {
                 self.refuse(&at("body"), message, help);
                 return 0;
             }

@@ -26,7 +26,9 @@ impl Checker<'_> {
                 } else {
                     format!("{path}/{end}")
                 };
-                amount.inspect(|amount| self.unit(&path, measure, *amount));
+                if let Some(amount) = amount {
+                    self.unit(&path, measure, amount);
+                }
             }
             match [min, max].map(|end| end.map(|amount| amount.value(spec.event_count()))) {
                 [None, None] => {

@@ -1,4 +1,4 @@
-//! Faults: their targets, and settings with which they could never strike.
+//! Faults: their targets, and settings with which they could never hit.
 
 use super::Checker;
 use super::events::LARGEST_BODY;
@@ -88,8 +88,8 @@ impl Checker<'_> {
             let size = poison.size.unwrap_or(Size(spec.bus.max_size.0.saturating_add(1)));
             self.within(&format!("{path}/size"), size, Size(1)..=LARGEST_BODY, "a drill");
             // Such an event could be delivered, and yet would be excused as poison when it was not.
-            let queues = spec.queues.values().map(|it| it.max_size);
-            let streams = spec.streams.values().map(|it| it.max_size);
+            let queues = spec.queues.values().map(|queue| queue.max_size);
+            let streams = spec.streams.values().map(|stream| stream.max_size);
             let smallest = queues.chain(streams).fold(spec.bus.max_size, Size::min);
             if size <= smallest && size <= Size::mib(1) {
                 let help = format!("make it larger than {smallest}, the smallest `max_size`");
@@ -105,12 +105,13 @@ impl Checker<'_> {
         }
         // No event is poisoned twice, so each earlier fault may have taken some of these.
         let window = spec.events_in(poison.window());
-        let earlier =
-            spec.poisons().take_while(|(_, it)| !std::ptr::eq(*it, poison)).map(|(_, it)| {
-                let theirs = spec.events_in(it.window());
-                spec.poisoned_by(it)
+        let earlier = spec.poisons().take_while(|(_, other)| !std::ptr::eq(*other, poison)).map(
+            |(_, other)| {
+                let theirs = spec.events_in(other.window());
+                spec.poisoned_by(other)
                     .min(theirs.end.min(window.end).saturating_sub(theirs.start.max(window.start)))
-            });
+            },
+        );
         let left = (window.end - window.start).saturating_sub(earlier.sum());
         if spec.poisoned_by(poison) > left {
             let message =

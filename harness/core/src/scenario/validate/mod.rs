@@ -150,13 +150,16 @@ impl Checker<'_> {
         let names = (spec.queues.keys().map(|name| keyed("queues", name)))
             .chain(spec.streams.keys().map(|name| keyed("streams", name)))
             .chain(
-                spec.relay.iter().enumerate().map(|(index, it)| listed("relay", index, &it.name)),
+                spec.relay
+                    .iter()
+                    .enumerate()
+                    .map(|(index, relay)| listed("relay", index, &relay.name)),
             )
             .chain(
                 spec.redrive
                     .iter()
                     .enumerate()
-                    .map(|(index, it)| listed("redrive", index, &it.name)),
+                    .map(|(index, redrive)| listed("redrive", index, &redrive.name)),
             );
         let mut taken = HashSet::new();
         for (path, name) in names {

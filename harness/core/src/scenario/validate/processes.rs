@@ -73,8 +73,8 @@ impl Checker<'_> {
             }
             String::new()
         });
-        if let Err((message, help)) = filled {
-            self.refuse(path, message, help);
+        if let Err(error) = filled {
+            self.refuse(path, error.message, error.help);
         }
     }
 

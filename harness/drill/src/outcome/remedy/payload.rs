@@ -10,7 +10,8 @@ use super::{Case, Remedy, in_code, in_yaml};
 
 impl Case<'_> {
     pub(super) fn flaw_remedy(&self) -> Remedy {
-        let (actor, bus) = (self.actor(), &self.spec.bus);
+        let actor = self.actor();
+        let bus = &self.spec.bus;
         let (Some(Flaw::NoId { shape, .. }) | Some(Flaw::Changed { shape, .. })) = self.flaw else {
             return in_code(format!("In `{actor}`, pass the whole event on, and not only its id."));
         };
