@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use super::validate::Purpose;
 use super::{Scenario, ScenarioError, World, source};
-use crate::yaml;
-use crate::yaml::{Node, Value};
+use crate::yaml::Node;
+use crate::yaml::write::{Mapping, Yaml, scalar, section};
 
 /// What a variant has of its own, and so does not take from the file.
 const REPLACED: [&str; 8] =
@@ -16,10 +16,10 @@ pub struct Outline {
     head: String,
     /// The pipeline and the bounds.
     pub body: String,
-    /// The keys of each entry of `events`, and their values as YAML.
-    pub events: Vec<Vec<(String, String)>>,
-    /// Each fault as YAML.
-    pub faults: Vec<String>,
+    /// The keys of each entry of `events`, as they were written.
+    pub events: Vec<Mapping>,
+    /// Each fault, as a map from its kind to its keys.
+    pub faults: Vec<Yaml>,
     /// Where a variant will be saved.
     path: Option<PathBuf>,
 }
@@ -28,30 +28,23 @@ impl Scenario {
     #[doc(hidden)]
     pub fn outline(&self, name: &str, path: Option<PathBuf>) -> Outline {
         let spec = &self.spec;
-        let mut head =
-            format!("# A search by \"dlq-drill\" found this.\nname: {}\n", yaml::scalar(name));
+        let mut head = String::from("# A search by \"dlq-drill\" found this.\n");
+        head += &section("name", &scalar(name));
         if spec.seed != 1 {
-            head += &format!("seed: {}\n", spec.seed);
+            head += &section("seed", &spec.seed.into());
         }
         if spec.world != World::Embedded {
-            head += &format!("world: {}\n", spec.world);
+            head += &section("world", &scalar(&spec.world.to_string()));
         }
         if spec.has_processes() {
-            head += &format!("workdir: {}\n", yaml::scalar(&self.workdir().to_string_lossy()));
+            head += &section("workdir", &scalar(&self.workdir().to_string_lossy()));
         }
         let kept = self.tree.pairs().iter().filter(|(key, _)| !REPLACED.contains(&&*key.text));
-        let body = Node { mark: self.tree.mark, value: Value::Map(kept.cloned().collect()) };
-        let pairs = |entry: &Node| {
-            entry.pairs().iter().map(|(key, value)| (key.text.clone(), value.flow())).collect()
-        };
-        let fault = |entry: &Node| {
-            entry.pairs().iter().map(|(kind, it)| format!("{}: {}", kind.text, it.flow())).collect()
-        };
         Outline {
             head,
-            body: body.block(0),
-            events: self.tree.items("events").iter().map(pairs).collect(),
-            faults: self.tree.items("faults").iter().map(fault).collect(),
+            body: kept.map(|(key, value)| section(&key.text, &value.to_yaml())).collect(),
+            events: self.tree.items("events").iter().map(Node::to_mapping).collect(),
+            faults: self.tree.items("faults").iter().map(Node::to_yaml).collect(),
             path,
         }
     }
@@ -60,11 +53,11 @@ impl Scenario {
 impl Outline {
     /// The scenario with these entries of `events` and `faults`, read from its own text so that
     /// what runs is exactly what can be saved.
-    pub fn variant(&self, events: &[String], faults: &[String]) -> Result<Scenario, ScenarioError> {
-        let list = |key: &str, entries: &[String]| match entries {
+    pub fn variant(&self, events: Vec<Yaml>, faults: Vec<Yaml>) -> Result<Scenario, ScenarioError> {
+        let list = |key: &str, entries: Vec<Yaml>| match &entries[..] {
             [] => String::new(),
-            [only] if key == "events" => format!("{key}: {only}\n"),
-            _ => entries.iter().fold(format!("{key}:\n"), |text, it| text + "  - " + it + "\n"),
+            [only] if key == "events" => section(key, only),
+            _ => section(key, &Yaml::Sequence(entries)),
         };
         let Self { head, body, path, .. } = self;
         let text = format!("{head}{}{body}{}", list("events", events), list("faults", faults));

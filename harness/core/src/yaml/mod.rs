@@ -7,11 +7,10 @@ mod de;
 mod parse;
 pub mod problem;
 mod set;
-mod write;
+pub mod write;
 
 pub(crate) use parse::parse;
 pub(crate) use set::apply;
-pub use write::scalar;
 
 use problem::Mark;
 

@@ -1,88 +1,89 @@
-//! From a tree back to text that a person would have written.
+//! From values back to text, for counterexamples and for the settings that a remedy suggests.
+//!
+//! `serde_yaml` does the layout and the quoting. What it writes is read by another parser, ours, and
+//! has to come back letter for letter. Where the two could disagree the value is written as JSON,
+//! which is YAML too and has only one reading.
 
-use std::fmt::Write;
+pub use serde_yaml::{Mapping, Value as Yaml};
 
 use super::{Node, Value};
 
-const WIDTH: usize = 100;
+/// Line breaks to YAML 1.1, which `serde_yaml` writes, and plain letters to YAML 1.2, which we read.
+const OLD_LINE_BREAKS: [char; 3] = ['\u{85}', '\u{2028}', '\u{2029}'];
 
 impl Node {
-    /// The node on one line.
-    pub fn flow(&self) -> String {
+    /// The node without its marks, and with its aliases expanded.
+    pub fn to_yaml(&self) -> Yaml {
         match &self.value {
-            Value::Empty => "~".into(),
+            Value::Empty => Yaml::Null,
             Value::Text(text) => scalar(text),
-            Value::List(items) => {
-                format!("[{}]", items.iter().map(Self::flow).collect::<Vec<_>>().join(", "))
-            }
-            Value::Map(entries) if entries.is_empty() => "{}".into(),
-            Value::Map(entries) => {
-                let pair = |(key, value): &(super::Key, Self)| {
-                    format!("{}: {}", scalar(&key.text), value.flow())
-                };
-                format!("{{ {} }}", entries.iter().map(pair).collect::<Vec<_>>().join(", "))
-            }
+            Value::List(items) => items.iter().map(Self::to_yaml).collect(),
+            Value::Map(_) => self.to_mapping().into(),
         }
     }
 
-    /// The node over several lines, each indented by `indent`.
-    pub fn block(&self, indent: usize) -> String {
-        let mut text = String::new();
-        let margin = " ".repeat(indent);
-        let _ = match &self.value {
-            Value::Map(entries) if !entries.is_empty() => {
-                entries.iter().try_for_each(|(key, it)| {
-                    let key = format!("{margin}{}:", scalar(&key.text));
-                    let flow = it.flow();
-                    let is_long = key.len() + flow.len() >= WIDTH;
-                    match it.children().next() {
-                        Some(_) if is_long || (indent == 0 && it.children().all(Self::is_map)) => {
-                            write!(text, "{key}\n{}", it.block(indent + 2))
-                        }
-                        _ => writeln!(text, "{key} {flow}"),
-                    }
-                })
-            }
-            Value::List(items) if !items.is_empty() => items.iter().try_for_each(|it| {
-                write!(text, "{margin}- {}", &it.entry(indent + 2)[indent + 2..])
-            }),
-            _ => writeln!(text, "{margin}{}", self.flow()),
-        };
-        text
-    }
-
-    /// A fault reads best as its kind and then a map, and any other entry as one map.
-    fn entry(&self, indent: usize) -> String {
-        let flow = self.flow();
-        match self.is_map() && self.children().count() == 1 || indent + flow.len() > WIDTH {
-            true => self.block(indent),
-            false => format!("{}{flow}\n", " ".repeat(indent)),
-        }
-    }
-
-    fn is_map(&self) -> bool {
-        matches!(self.value, Value::Map(_))
-    }
-
-    fn children(&self) -> impl Iterator<Item = &Self> {
-        let items = if let Value::List(items) = &self.value { &items[..] } else { &[] };
-        items.iter().chain(self.pairs().iter().map(|(_, value)| value))
+    /// The keys and values of a map, and none for anything else.
+    pub fn to_mapping(&self) -> Mapping {
+        self.pairs()
+            .iter()
+            .map(|(key, value)| (key.text.as_str().into(), value.to_yaml()))
+            .collect()
     }
 }
 
-/// `text` in the plainest form that reads back the same.
-pub fn scalar(text: &str) -> String {
-    let is_plain = text.starts_with(|it: char| it.is_alphanumeric() || it == '/')
-        && text.chars().all(|it| it.is_alphanumeric() || " _-./%".contains(it))
-        && !text.ends_with(' ')
-        && !text.eq_ignore_ascii_case("null");
-    if is_plain {
-        text.into()
-    } else if text.contains('"') && !text.contains(char::is_control) {
-        format!("'{}'", text.replace('\'', "''"))
-    } else {
-        serde_json::Value::from(text).to_string()
+/// `text` as a value that reads back as exactly that text.
+///
+/// Our tree keeps every scalar as text, and `serde_yaml` would put quotes around one that looks like
+/// a number. So `12` becomes a number, while `007` and `1e3`, which would be respelt, stay text.
+pub fn scalar(text: &str) -> Yaml {
+    if let Ok(flag) = text.parse() {
+        return Yaml::Bool(flag);
     }
+    match text.parse::<serde_yaml::Number>() {
+        Ok(number) if number.is_finite() && number.to_string() == text => Yaml::Number(number),
+        _ => text.into(),
+    }
+}
+
+/// A top-level `key` with its value, in block style. Sections can be joined into one document.
+pub fn section(key: &str, value: &Yaml) -> String {
+    let block = serialise(&std::collections::BTreeMap::from([(key, value)]));
+    // After text that ends in blank lines, the writer closes the whole document with `...`.
+    if block.contains(OLD_LINE_BREAKS) || block.ends_with("\n...\n") {
+        format!("{key}: {}\n", json(value))
+    } else {
+        block
+    }
+}
+
+/// `value` on one line, to quote in a message. `serde_yaml` has no flow style of its own.
+pub fn inline(value: &Yaml) -> String {
+    match value {
+        Yaml::Sequence(items) => {
+            format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(", "))
+        }
+        Yaml::Mapping(pairs) if !pairs.is_empty() => {
+            let pair = |(key, value)| format!("{}: {}", inline(key), inline(value));
+            format!("{{ {} }}", pairs.iter().map(pair).collect::<Vec<_>>().join(", "))
+        }
+        // These need no quotes in block style, but do between brackets.
+        Yaml::String(text)
+            if text.contains([',', '[', ']', '{', '}', '\n'])
+                || text.contains(OLD_LINE_BREAKS)
+                || text.ends_with('-') =>
+        {
+            json(value)
+        }
+        _ => serialise(value).trim_end_matches('\n').into(),
+    }
+}
+
+fn serialise(value: &impl serde::Serialize) -> String {
+    serde_yaml::to_string(value).expect("a value with no tags can be written")
+}
+
+fn json(value: &Yaml) -> String {
+    serde_json::to_string(value).expect("every key is text")
 }
 
 #[cfg(test)]
@@ -94,7 +95,14 @@ mod tests {
     use super::*;
 
     fn documents() -> impl Strategy<Value = Json> {
-        let text = || "(?s)[ -~]{0,6}|.{0,12}|null|[a-z ]{90}";
+        let text = || {
+            prop_oneof![
+                "(?s)[ -~]{0,6}|.{0,12}|[a-z ]{140}",
+                "[a \t\r\n#:.'\\-\u{85}\u{a0}\u{2028}\u{feff}]{0,6}",
+                "[-+]?[0-9]{1,45}|[-+0-9.ex_]{1,5}",
+                r"null|~|true|True|no|007|1e3|1\.50|\.inf|---|\.\.\.|\{\{id\}\}",
+            ]
+        };
         let leaf = prop_oneof![Just(Json::Null), text().prop_map(Json::from)];
         leaf.prop_recursive(4, 30, 4, move |inner| {
             prop_oneof![
@@ -104,24 +112,35 @@ mod tests {
         })
     }
 
-    fn json(node: &Node) -> Json {
+    fn read(node: &Node) -> Json {
         match &node.value {
             Value::Empty => Json::Null,
             Value::Text(text) => text.as_str().into(),
-            Value::List(items) => items.iter().map(json).collect(),
-            Value::Map(entries) => entries.iter().map(|(key, it)| (&key.text, json(it))).collect(),
+            Value::List(items) => items.iter().map(read).collect(),
+            Value::Map(entries) => {
+                entries.iter().map(|(key, value)| (&key.text, read(value))).collect()
+            }
         }
     }
 
+    #[test]
+    fn only_text_that_would_be_respelt_gets_quotes() {
+        let tree =
+            parse("{ count: 12, factor: 1.5, fifo: true, for: 1m 5s, code: 007 }", 0).unwrap();
+        let expected =
+            "a:\n  count: 12\n  factor: 1.5\n  fifo: true\n  for: 1m 5s\n  code: '007'\n";
+        assert_eq!(section("a", &tree.to_yaml()), expected);
+    }
+
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(ProptestConfig { cases: 3000, ..crate::seeded() })]
 
         #[test]
         fn what_is_written_reads_back(document in documents()) {
-            let tree = parse(&document.to_string(), 0).unwrap();
-            for text in [tree.block(0), tree.flow()] {
-                prop_assert_eq!(&json(&parse(&text, 0).unwrap()), &document, "{}", text);
-            }
+            let value = parse(&document.to_string(), 0).unwrap().to_yaml();
+            let text = format!("{}b: {}\n{}", section("a", &value), inline(&value), section("c", &value));
+            let expected = serde_json::json!({"a": document, "b": document, "c": document});
+            prop_assert_eq!(parse(&text, 0).map(|tree| read(&tree)).ok(), Some(expected), "{}", text);
         }
     }
 }

@@ -6,7 +6,7 @@ use std::ops::{Range, RangeInclusive};
 use dlq_drill_core::faults::{Draw, FaultKind};
 use dlq_drill_core::random;
 use dlq_drill_core::time::{Millis, SECOND};
-use dlq_drill_core::yaml::scalar;
+
 use proptest::sample::subsequence;
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
@@ -78,7 +78,7 @@ impl Generator<'_> {
         let Route { by, call, target } = self.pick(routes);
         let is_queue = target != "bus";
         let target = if is_queue && self.chance(0.2) { "sqs" } else { target };
-        self.fields.push(Field::text("target", scalar(target)));
+        self.fields.push(Field::text("target", target));
         self.maybe(if is_queue { 0.5 } else { 0.0 }, "calls", &[call]);
         self.maybe(0.3, "by", &[by]);
         self.maybe(0.25, "share", &["10%", "50%", "90%"]);
@@ -164,7 +164,7 @@ impl Draw for Generator<'_> {
 
     fn one_of(&mut self, key: &str, choices: &[&str]) {
         let choice = self.pick(choices);
-        self.fields.push(Field::text(key, scalar(choice)));
+        self.fields.push(Field::text(key, choice));
     }
 
     fn length(&mut self, key: &str) {

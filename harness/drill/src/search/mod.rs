@@ -18,6 +18,7 @@ pub(crate) use quantity::Quantity;
 
 use dlq_drill_core::scenario::Outline;
 use dlq_drill_core::text::printable;
+use dlq_drill_core::yaml::write::inline;
 use dlq_drill_sim::interrupt;
 
 use crate::batch::parallel;
@@ -44,7 +45,7 @@ use plan::Plan;
 /// )?;
 /// let found = Search::new(Drill::new(scenario)).run()?.counterexample.unwrap();
 /// assert_eq!(found.outcome.findings[0].cause, Cause::RetriesExhausted);
-/// assert!(found.yaml.ends_with("faults:\n  - outage: { target: bus, for: 1m }\n"));
+/// assert!(found.yaml.ends_with("faults:\n- outage:\n    target: bus\n    for: 1m\n"));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
@@ -116,8 +117,10 @@ impl Search {
     /// What the shards of this search have in common, wherever their files lie.
     pub(crate) fn part(&self) -> Part {
         let scenario = self.drill.scenario();
-        let (spec, Outline { body, events, faults, .. }) =
-            (&scenario.spec, scenario.outline("", None));
+        let spec = &scenario.spec;
+        let Outline { body, events, faults, .. } = scenario.outline("", None);
+        let events = inline(&events.into());
+        let faults = inline(&faults.into());
         let options = format!("{:?}", (&spec.search, spec.seed, spec.world));
         Part::new(self.shard, self.runs, (body, events, faults, options))
     }
@@ -209,19 +212,20 @@ impl Searcher<'_> {
         let scenario = plan.scenario(&self.outline).map_err(|error| {
             RunError::Refused(format!("the faults of run {run} do not fit this scenario\n{error}"))
         })?;
-        let faults = plan.faults();
-        let mut trial = self.trial(plan, scenario)?;
-        trial.coverage.first_unfinished = (trial.coverage.unfinished > 0).then_some((run, faults));
+        let mut trial = self.trial(&plan, scenario)?;
+        if trial.coverage.unfinished > 0 {
+            trial.coverage.first_unfinished = Some((run, plan.fault_lines()));
+        }
         Ok(trial)
     }
 
-    fn trial(&self, plan: Plan, scenario: Scenario) -> Result<Trial, RunError> {
+    fn trial(&self, plan: &Plan, scenario: Scenario) -> Result<Trial, RunError> {
         let drill = self.search.drill.with(scenario.clone());
         let run = drill.play(None, |_| {})?;
         Ok(Trial {
             coverage: Coverage::of(&scenario.spec, plan.written.len(), &run),
             failure: outcome::fails(&scenario.spec, &run).then(|| Failure {
-                plan,
+                plan: plan.clone(),
                 scenario,
                 outcome: drill.outcome(&run),
             }),

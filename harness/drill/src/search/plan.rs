@@ -4,6 +4,7 @@ use dlq_drill_core::faults::FaultKind;
 use dlq_drill_core::scenario::Outline;
 use dlq_drill_core::scenario::spec::{Events, Spec};
 use dlq_drill_core::time::Millis;
+use dlq_drill_core::yaml::write::{Mapping, Yaml, inline, scalar};
 
 use super::quantity::{Quantity, Unit};
 use crate::{Scenario, ScenarioError};
@@ -11,7 +12,7 @@ use crate::{Scenario, ScenarioError};
 #[derive(Clone, Debug)]
 pub(super) enum Value {
     /// YAML that stays as it is.
-    Text(String),
+    Fixed(Yaml),
     Quantity(Quantity),
 }
 
@@ -24,8 +25,12 @@ pub(super) struct Field {
 }
 
 impl Field {
-    pub fn text(key: &str, text: impl ToString) -> Self {
-        Self { key: key.into(), value: Value::Text(text.to_string()), is_optional: false }
+    pub fn text(key: &str, text: &str) -> Self {
+        Self::fixed(key, scalar(text))
+    }
+
+    fn fixed(key: &str, value: Yaml) -> Self {
+        Self { key: key.into(), value: Value::Fixed(value), is_optional: false }
     }
 
     pub fn span(key: &str, length: Millis) -> Self {
@@ -51,61 +56,86 @@ pub(super) struct EventsOrFault {
 
 impl EventsOrFault {
     /// The same events, by `count` and `for` however they were given.
-    fn events((events, written): (&Events, &Vec<(String, String)>)) -> Self {
+    fn events(events: &Events, written: &Mapping) -> Self {
         let by_rate = events.rate.map(|rate| rate.time_for(events.total()).as_millis() as Millis);
         let times =
             [("for", events.length.map(|length| length.0).or(by_rate)), ("at", Some(events.at.0))];
         let times = times.into_iter().filter_map(|(key, time)| {
             Some(Field::span(key, time.filter(|time| *time > 0)?).optional())
         });
-        let others =
-            written.iter().filter(|(key, _)| !["count", "rate", "for", "at"].contains(&&**key));
+        let others = written
+            .iter()
+            .filter_map(|(key, value)| Some(Field::fixed(key.as_str()?, value.clone())))
+            .filter(|field| !["count", "rate", "for", "at"].contains(&&*field.key));
         let fields = [Field::count("count", events.total())].into_iter().chain(times);
-        Self {
-            kind: None,
-            fields: fields.chain(others.map(|(key, value)| Field::text(key, value))).collect(),
-        }
+        Self { kind: None, fields: fields.chain(others).collect() }
     }
 
-    fn yaml(&self) -> String {
-        let pair = |Field { key, value, .. }: &Field| match value {
-            Value::Text(text) => format!("{key}: {text}"),
-            Value::Quantity(quantity) => format!("{key}: {quantity}"),
+    pub fn is_fault(&self) -> bool {
+        self.kind.is_some()
+    }
+
+    fn to_yaml(&self) -> Yaml {
+        let pair = |field: &Field| {
+            let value = match &field.value {
+                Value::Fixed(value) => value.clone(),
+                Value::Quantity(quantity) => scalar(&quantity.to_string()),
+            };
+            (field.key.as_str().into(), value)
         };
-        let map = format!("{{ {} }}", self.fields.iter().map(pair).collect::<Vec<_>>().join(", "));
-        self.kind.map_or(map.clone(), |kind| format!("{}: {map}", <&str>::from(kind)))
+        let keys = Yaml::Mapping(self.fields.iter().map(pair).collect());
+        match self.kind {
+            Some(kind) => Mapping::from_iter([(<&str>::from(kind).into(), keys)]).into(),
+            None => keys,
+        }
     }
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Plan {
     /// The file's own faults, as YAML.
-    pub written: Vec<String>,
+    pub written: Vec<Yaml>,
     pub entries: Vec<EventsOrFault>,
 }
 
 impl Plan {
     /// The scenario with nothing added.
     pub fn new(spec: &Spec, outline: &Outline) -> Self {
-        let entries = spec.events.iter().zip(&outline.events).map(EventsOrFault::events).collect();
+        let entries = spec
+            .events
+            .iter()
+            .zip(&outline.events)
+            .map(|(events, written)| EventsOrFault::events(events, written))
+            .collect();
         Self { written: outline.faults.clone(), entries }
     }
 
     pub fn without_added_faults(&self) -> Self {
-        let entries = self.entries.iter().filter(|entry| entry.kind.is_none()).cloned().collect();
+        let entries = self.entries.iter().filter(|entry| !entry.is_fault()).cloned().collect();
         Self { written: self.written.clone(), entries }
     }
 
-    /// Each fault as YAML.
-    pub fn faults(&self) -> Vec<String> {
+    /// Each fault on one line, as a scenario's list of faults could have it.
+    pub fn fault_lines(&self) -> Vec<String> {
+        let kinds = self.faults().into_iter().filter_map(|fault| match fault {
+            Yaml::Mapping(kind) => Some(kind),
+            _ => None,
+        });
+        kinds
+            .flatten()
+            .map(|(kind, keys)| format!("{}: {}", inline(&kind), inline(&keys)))
+            .collect()
+    }
+
+    fn faults(&self) -> Vec<Yaml> {
         let added =
-            self.entries.iter().filter(|entry| entry.kind.is_some()).map(EventsOrFault::yaml);
+            self.entries.iter().filter(|entry| entry.is_fault()).map(EventsOrFault::to_yaml);
         self.written.iter().cloned().chain(added).collect()
     }
 
     pub fn scenario(&self, outline: &Outline) -> Result<Scenario, ScenarioError> {
         let events =
-            self.entries.iter().filter(|entry| entry.kind.is_none()).map(EventsOrFault::yaml);
-        outline.variant(&events.collect::<Vec<_>>(), &self.faults())
+            self.entries.iter().filter(|entry| !entry.is_fault()).map(EventsOrFault::to_yaml);
+        outline.variant(events.collect(), self.faults())
     }
 }

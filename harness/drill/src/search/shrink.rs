@@ -61,7 +61,7 @@ impl Searcher<'_> {
         else {
             return Ok(None);
         };
-        let failure = match self.trial(plan, scenario) {
+        let failure = match self.trial(&plan, scenario) {
             // A length that was rounded up may be too long for a world in real time.
             Err(RunError::Refused(_)) => None,
             trial => trial?.failure,
@@ -75,7 +75,7 @@ impl Searcher<'_> {
                     .iter()
                     .all(|new| original.findings.iter().any(|old| old.measure == new.measure));
         let is_kept =
-            is_same && self.trial(failure.plan.without_added_faults(), bare)?.failure.is_none();
+            is_same && self.trial(&failure.plan.without_added_faults(), bare)?.failure.is_none();
         Ok(is_kept.then_some(failure))
     }
 }
@@ -104,11 +104,10 @@ fn simplifications(plan: &Plan, longest: Millis) -> Vec<Vec<Plan>> {
             let without = field
                 .is_optional
                 .then(|| edit(&|plan| drop(plan.entries[entry].fields.remove(index))));
-            let is_length =
-                plan.entries[entry].kind.is_some() && ["for", "add"].contains(&&*field.key);
+            let is_length = plan.entries[entry].is_fault() && ["for", "add"].contains(&&*field.key);
             let values = match field.value {
                 Value::Quantity(quantity) => quantity.simpler(),
-                Value::Text(_) => Vec::new(),
+                Value::Fixed(_) => Vec::new(),
             };
             let values = values.into_iter().filter(|value| !is_length || value.value <= longest);
             let with = |value| {
@@ -122,7 +121,7 @@ fn simplifications(plan: &Plan, longest: Millis) -> Vec<Vec<Plan>> {
 
 /// All the added faults moved earlier together, so that those which need each other still meet.
 fn earlier(plan: &Plan) -> Vec<Plan> {
-    let faults = plan.entries.iter().filter(|entry| entry.kind.is_some());
+    let faults = plan.entries.iter().filter(|entry| entry.is_fault());
     let mut starts: Vec<Millis> = faults
         .flat_map(|entry| &entry.fields)
         .filter_map(|field| match field.value {
@@ -133,7 +132,7 @@ fn earlier(plan: &Plan) -> Vec<Plan> {
     starts.sort_unstable_by_key(|start| std::cmp::Reverse(*start));
     let shifted = |by: Millis| {
         let mut plan = plan.clone();
-        for entry in plan.entries.iter_mut().filter(|entry| entry.kind.is_some()) {
+        for entry in plan.entries.iter_mut().filter(|entry| entry.is_fault()) {
             entry.fields.retain_mut(|field| match &mut field.value {
                 Value::Quantity(start) if field.key == "at" => {
                     start.value = start.value.saturating_sub(by);

@@ -148,7 +148,7 @@ fn each_is_found_and_shrunk_with_each_of_five_seeds() {
                 .counterexample
                 .as_ref()
                 .unwrap_or_else(|| panic!("{bug:?}, {seed}: {search}"));
-            let faults = found.yaml.split_once("faults:").unwrap().1.trim().lines().count();
+            let faults = found.yaml.split_once("faults:").unwrap().1.matches("\n- ").count();
             let is_subtle = bug as u8 >= IgnoresAFailedDeadLetterCall as u8;
             assert!(
                 faults <= 3 && (!is_subtle || faults > 1 || found.yaml.contains("crash")),

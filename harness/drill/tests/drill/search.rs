@@ -36,7 +36,7 @@ fn a_counterexample_is_the_same_for_any_jobs_and_fails_wherever_it_is_put() {
     assert_eq!(search("5"), (runs, yaml.clone()));
     // The function must fail, and Lambda's one write to the queue too.
     assert!(
-        yaml.contains("seed: 7\nevents: { count: 1 }\n") && yaml.matches("\n  - ").count() == 2,
+        yaml.contains("seed: 7\nevents:\n  count: 1\nqueues:") && yaml.matches("\n- ").count() == 2,
         "{yaml}"
     );
     assert!(sandbox.read("reports/s-search/history.jsonl").contains("unsaved"));
@@ -54,9 +54,9 @@ relay: { from: orders }
 faults: [delay: { target: bus, add: 5ms }]
 search: { kinds: outage, max_faults: 3, longest: 10m }";
     let found = Search::new(prepare(yaml)).run().unwrap().counterexample.unwrap();
-    assert!(found.yaml.contains("events: { count: 1 }\n"), "{}", found.yaml);
+    assert!(found.yaml.contains("events:\n  count: 1\nstreams:"), "{}", found.yaml);
     assert!(
-        found.yaml.ends_with("faults:\n  - outage: { target: bus, for: 2m }\n"),
+        found.yaml.ends_with("faults:\n- outage:\n    target: bus\n    for: 2m\n"),
         "{}",
         found.yaml
     );
@@ -70,8 +70,8 @@ search: {{ kinds: poison }}\nmax_time: 1m"
     );
     let found = Search::new(prepare(&yaml)).run().unwrap().counterexample.unwrap();
     assert!(
-        found.yaml.contains("events: { count: 3 }")
-            && found.yaml.ends_with("poison: { count: 1 }\n")
+        found.yaml.contains("events:\n  count: 3\nstreams:")
+            && found.yaml.ends_with("poison:\n    count: 1\n")
     );
 }
 

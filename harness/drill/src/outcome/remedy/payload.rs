@@ -4,7 +4,7 @@
 //! turns off more of the check than it must: what is not checked can be dropped unseen.
 
 use dlq_drill_core::facts::{Flaw, Shape};
-use dlq_drill_core::yaml::scalar;
+use dlq_drill_core::yaml::write::inline;
 
 use super::{Case, Remedy, in_code, in_yaml};
 
@@ -20,14 +20,14 @@ impl Case<'_> {
                 self.relocated(event_at, id_at)
             }
             (Some(Shape::Renamed { id_at, kept }), _) => {
-                let kept: Vec<String> = kept.iter().map(|pointer| scalar(pointer)).collect();
+                let kept: Vec<String> = kept.iter().map(|pointer| setting(pointer)).collect();
                 in_yaml(
                     format!(
                         "The id arrived at `{id_at}`. If the event is meant to be reshaped, say so with `id_at`, and list the fields that stay where they were in `unchanged`: no other is checked."
                     ),
                     format!(
                         "bus: {{ id_at: {}, unchanged: [{}] }}",
-                        scalar(id_at),
+                        setting(id_at),
                         kept.join(", ")
                     ),
                 )
@@ -49,7 +49,7 @@ impl Case<'_> {
     fn relocated(&self, event_at: &str, id_at: &str) -> Remedy {
         let bus = &self.spec.bus;
         let has_default_id = bus.id_at.is_none() && id_at == "/id" && !event_at.is_empty();
-        let id_setting = format!("id_at: {}", scalar(id_at));
+        let id_setting = format!("id_at: {}", setting(id_at));
         match event_at {
             "" if bus.event_at.is_some() => in_code(format!(
                 "The event arrived with no envelope. In `{}`, put it at `{}`, or remove `bus.event_at`.",
@@ -67,9 +67,14 @@ impl Case<'_> {
                     format!(
                         "The event arrived inside an envelope, at `{event_at}`. If that is meant, say so with `event_at`, which keeps its fields checked."
                     ),
-                    format!("bus: {{ event_at: {}{id_setting} }}", scalar(event_at)),
+                    format!("bus: {{ event_at: {}{id_setting} }}", setting(event_at)),
                 )
             }
         }
     }
+}
+
+/// A JSON pointer as the value of a key. It comes from a payload, so it may need quotes.
+fn setting(pointer: &str) -> String {
+    inline(&pointer.into())
 }
