@@ -1,8 +1,12 @@
 //! A limit on calls, refilled at each whole second.
+//!
+//! It is a token bucket that counts in millionths of a call, so that a rate below one a second
+//! needs no floating point. Both the `throttle` fault and a bus's `capacity` are such limits.
 
 use crate::time::{Millis, SECOND};
 use crate::units::Rate;
 
+/// One call, in millionths.
 const ONE: u128 = 1_000_000;
 
 /// At `20/s` it lets the first 20 calls of each second through. What is left of a fraction carries
@@ -27,6 +31,7 @@ impl Limiter {
         Self { rate, last: None }
     }
 
+    /// Whether a call at `now` gets through. A refused call uses up nothing.
     pub fn admits(&mut self, now: Millis) -> bool {
         let second = now - now % SECOND;
         let most = self.rate.millionths_in(SECOND).next_multiple_of(ONE).max(ONE);

@@ -1,10 +1,18 @@
 //! The places where an event can lie and the actors that move it, numbered for facts to refer to.
+//!
+//! A scenario speaks in names, and a run records millions of facts. Names are therefore resolved
+//! once into small numbers, which index vectors here and in the ledger. The producer is number 0
+//! among both places and actors.
+//!
+//! The list of places can grow during a run, since the user's code may create queues.
 
 use crate::time::Millis;
 
+/// An index into [`Pipeline::places`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct PlaceId(pub u16);
 
+/// An index into [`Pipeline::actors`]: the producer, a relay or a redrive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ActorId(pub u16);
 
@@ -59,8 +67,10 @@ pub enum Call {
     ChangeVisibility = 3,
 }
 
+/// What sort of thing holds the copies in a place.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum PlaceKind {
+    /// Events that are made and not yet sent. Only a `spool` keeps them through a crash.
     Producer {
         spool: bool,
     },
@@ -70,15 +80,18 @@ pub enum PlaceKind {
     Invocations,
 }
 
+/// What the ledger needs to know of a queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct QueueRole {
     pub fifo: bool,
     pub retention: Millis,
     /// No relay or redrive reads it.
     pub resting: bool,
+    /// Failures are sent to it, or nothing reads it. Its depth and headroom are measured.
     pub dead_letter: bool,
 }
 
+/// Somewhere that an event can lie.
 #[derive(Clone, Debug)]
 pub struct Place {
     pub name: String,
@@ -93,6 +106,8 @@ impl Place {
         }
     }
 
+    /// Whether it is a queue that nothing reads. An event there is parked, and the run need not
+    /// wait.
     pub fn is_resting(&self) -> bool {
         self.queue().is_some_and(|role| role.resting)
     }
@@ -109,6 +124,7 @@ impl Place {
     }
 }
 
+/// The names behind the ids in facts.
 #[derive(Clone, Debug)]
 pub struct Pipeline {
     pub places: Vec<Place>,

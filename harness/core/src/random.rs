@@ -1,4 +1,8 @@
 //! One random stream for each fault and actor, so that removing one does not reshuffle the rest.
+//!
+//! With a single generator, every draw would depend on all the draws before it, and a search could
+//! not drop one fault from a failing scenario and expect the same failure. Here a stream's seed is
+//! a hash of the run's seed and of what the stream is for.
 
 use std::hash::{Hash, Hasher};
 
@@ -11,6 +15,7 @@ pub fn derive(seed: u64, purpose: impl Hash) -> u64 {
     hash.finish()
 }
 
+/// A generator for `purpose`, which no other purpose's draws disturb.
 pub fn stream(seed: u64, purpose: impl Hash) -> fastrand::Rng {
     fastrand::Rng::with_seed(derive(seed, purpose))
 }

@@ -1,4 +1,7 @@
 //! Text for people: numbers and lists in words, and users' text kept from being anything but text.
+//!
+//! Names, bodies and error messages come from scenarios and from the code under test, and end up on
+//! terminals and in reports. [`printable`] and [`quote`] are how such text gets there.
 
 use std::borrow::Cow;
 

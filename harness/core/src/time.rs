@@ -1,4 +1,7 @@
 //! Scenario time: whole milliseconds since the drill began, and how to write them.
+//!
+//! Time is a plain number and always an argument. Nothing in this crate can tell whether it came
+//! from a virtual clock or a real one, which is why four days of retention cost nothing to test.
 
 use std::time::{Duration, SystemTime};
 
@@ -18,6 +21,7 @@ pub fn calendar(time: Millis) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_millis(EPOCH + time)
 }
 
+/// A length as results give it.
 pub fn seconds(time: Millis) -> f64 {
     time as f64 / 1000.0
 }

@@ -1,4 +1,10 @@
 //! Values that are written with a unit, and the few that may be a word instead.
+//!
+//! `timeout: 30` could be seconds or milliseconds, and a wrong guess would drill another pipeline
+//! without a word. So a bare number is refused, with the likeliest spelling as the help.
+//!
+//! Every value is kept as an integer. Rates and shares are then exact, and a scenario makes the
+//! same events at the same times on every machine.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -60,6 +66,7 @@ fn not_a(what: &'static str, text: &str, help: impl Into<String>) -> UnitError {
     UnitError::Malformed { text: text.into(), what, help: help.into() }
 }
 
+/// A plain decimal number. Rust's own parser would also take a sign, an exponent and `inf`.
 fn decimal(text: &str) -> Option<f64> {
     let text = text.trim().replace('_', "");
     text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.').then(|| text.parse().ok())?
@@ -91,6 +98,7 @@ impl Span {
         Duration::from_millis(self.0)
     }
 
+    /// Reads a length like `3d 12h`. Only zero may go without a unit.
     pub fn parse(text: &str) -> Result<Self, UnitError> {
         refuse_split_number("a length of time", text)?;
         let refuse = |help: &str| Err(not_a("a length of time", text, help));
@@ -205,6 +213,7 @@ impl Share {
         draw % Self::WHOLE < self.0
     }
 
+    /// The exact value, for seeding a fault's draws.
     pub fn billionths(self) -> u64 {
         self.0
     }
@@ -281,6 +290,7 @@ impl fmt::Display for Size {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Amount {
     Count(u64),
+    /// Of the events produced.
     Share(Share),
     Span(Span),
     /// Written `100/s`.

@@ -1,4 +1,8 @@
 //! Why a bound broke: the words that results use, and what each means.
+//!
+//! A measure says how bad a run was, and a cause says why. Findings are grouped by cause, and each
+//! cause has its own remedy. The comments on the variants are shown to users, and the names are
+//! stored in results, so both are part of the interface.
 
 use serde::{Deserialize, Serialize};
 use strum::EnumMessage;

@@ -1,4 +1,7 @@
 //! The numbers that a drill gives and a scenario can bound.
+//!
+//! Every event ends in exactly one of five fates: delivered, parked, stuck, aged out or lost. The
+//! other measures say what it cost to get there, in duplicates, order, time and load.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

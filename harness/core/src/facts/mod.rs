@@ -1,4 +1,13 @@
 //! What happened, as the bus, the queues and the platform saw it. Verdicts rest on these alone.
+//!
+//! The kernel stands between the code under test and every service, and writes down a [`Fact`] for
+//! each thing that takes effect. The code's own word is never taken, so a relay that logs "sent"
+//! and sends nothing is still caught.
+//!
+//! Two nouns recur. An *event* is what the producer made and the bus should get. A *copy* is
+//! something that holds events in one place, such as a message in a queue. Sending an event to a
+//! dead-letter queue makes a second copy, and deleting the original removes the first. An event is
+//! safe while it has a copy or the bus has accepted it.
 
 mod cause;
 mod measure;
@@ -16,6 +25,7 @@ use crate::time::Millis;
 
 /// Events are numbered from 0 in the order in which they are made.
 pub type EventId = u32;
+/// The events of one message or call. Nearly always there is one, so they are kept inline.
 pub type Events = SmallVec<[EventId; 4]>;
 
 /// A message, a stream record, a pending invocation or a spool entry.
@@ -33,6 +43,7 @@ impl CopyId {
     }
 }
 
+/// One running instance of an actor. A crash kills an instance, and the actor lives on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Who {
     pub actor: ActorId,
@@ -41,6 +52,7 @@ pub struct Who {
 }
 
 impl Who {
+    /// Lambda itself, polling or deleting on behalf of `actor`.
     pub fn platform(actor: ActorId) -> Self {
         Self { actor, instance: 0 }
     }
@@ -116,7 +128,7 @@ pub enum Removal {
     Dropped,
     /// It was too large for where the producer had to put it.
     Oversized,
-    /// The producer was killed with it in hand.
+    /// The producer was killed before it had sent it.
     Crashed,
 }
 
@@ -134,6 +146,7 @@ pub enum Ending {
 }
 
 impl Ending {
+    /// Whether Lambda would count it in a function's `Errors` metric.
     pub fn is_error(self) -> bool {
         !matches!(self, Self::Succeeded | Self::Reported)
     }
@@ -191,8 +204,10 @@ pub enum Reply {
     Rejected,
 }
 
+/// One thing that happened. Its time travels beside it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Fact {
+    /// The producer made an event. It has no copy until a `Stored` follows.
     Produced {
         event: EventId,
         key: u32,
@@ -210,42 +225,20 @@ pub enum Fact {
         visible_at: Millis,
         expires_at: Option<Millis>,
     },
-    Received {
-        copy: CopyId,
-        by: Who,
-        hidden_until: Millis,
-    },
-    Hidden {
-        copy: CopyId,
-        until: Millis,
-    },
-    Moved {
-        copy: CopyId,
-        to: PlaceId,
-        expires_at: Millis,
-    },
-    Removed {
-        copy: CopyId,
-        how: Removal,
-        by: Option<ActorId>,
-    },
+    /// A receive returned the message, which is hidden from other receives for a time.
+    Received { copy: CopyId, by: Who, hidden_until: Millis },
+    /// Its visibility timeout was changed.
+    Hidden { copy: CopyId, until: Millis },
+    /// SQS moved the message to a dead-letter queue. It keeps its serial there.
+    Moved { copy: CopyId, to: PlaceId, expires_at: Millis },
+    /// A copy ceased to exist. Whether that lost anything is for the ledger to work out.
+    Removed { copy: CopyId, how: Removal, by: Option<ActorId> },
     /// A record that pointers name has left its stream.
-    Trimmed {
-        event: EventId,
-        stream: PlaceId,
-    },
+    Trimmed { event: EventId, stream: PlaceId },
     /// The bus took an event, whole.
-    Accepted {
-        event: EventId,
-        by: Who,
-    },
+    Accepted { event: EventId, by: Who },
     /// The bus or a queue took a message that is not a whole event. `events` are those it mentions.
-    Mangled {
-        events: Events,
-        by: Who,
-        to: Target,
-        flaw: Flaw,
-    },
+    Mangled { events: Events, by: Who, to: Target, flaw: Flaw },
     /// `inside_reply` is a refusal that the reply's status does not show. `error` is the service's
     /// own explanation, unless a fault was the reason.
     Refused {
@@ -257,72 +250,32 @@ pub enum Fact {
         error: Option<Arc<str>>,
     },
     /// A receive was refused, or never answered.
-    PollFailed {
-        by: Who,
-        from: Target,
-        why: Refusal,
-        error: Option<Arc<str>>,
-    },
+    PollFailed { by: Who, from: Target, why: Refusal, error: Option<Arc<str>> },
     /// A send or a receive of the events took effect, and the caller does not know.
-    ReplyLost {
-        call: Call,
-        events: Events,
-        by: Who,
-        to: Target,
-        why: Silence,
-    },
+    ReplyLost { call: Call, events: Events, by: Who, to: Target, why: Silence },
     /// A delete had no effect. With no refusal, SQS acknowledged it and will deliver again. There is
     /// no copy if the receipt handle or the queue names none.
-    NotDeleted {
-        copy: Option<CopyId>,
-        by: Who,
-        why: Option<Refusal>,
-        error: Option<Arc<str>>,
-    },
+    NotDeleted { copy: Option<CopyId>, by: Who, why: Option<Refusal>, error: Option<Arc<str>> },
     /// Lambda invoked a function with these copies.
-    Invoked {
-        who: Who,
-        copies: Vec<CopyId>,
-        iterator_age: Option<Millis>,
-    },
+    Invoked { who: Who, copies: Vec<CopyId>, iterator_age: Option<Millis> },
     /// A worker or a pod of a cron job started.
-    Started {
-        who: Who,
-    },
-    Ended {
-        who: Who,
-        how: Ending,
-    },
+    Started { who: Who },
+    /// An invocation or a pod ended, with whatever it still held.
+    Ended { who: Who, how: Ending },
     /// It was sent SIGTERM.
-    Signalled {
-        who: Who,
-    },
+    Signalled { who: Who },
     /// A function reported this item as failed to a trigger that does not read reports.
-    ReportIgnored {
-        copy: CopyId,
-    },
+    ReportIgnored { copy: CopyId },
     /// The code made a queue, changed its retention, or polled one that was resting.
-    QueueSet {
-        place: PlaceId,
-        name: String,
-        role: QueueRole,
-    },
+    QueueSet { place: PlaceId, name: String, role: QueueRole },
     /// A worker or a producer ended without being asked to.
-    Exited {
-        who: Who,
-    },
-    BusRequest {
-        by: ActorId,
-        reply: Reply,
-    },
-    SqsRequests {
-        by: ActorId,
-        count: u64,
-    },
+    Exited { who: Who },
+    /// One request, however many events it carried. It counts towards load only.
+    BusRequest { by: ActorId, reply: Reply },
+    /// Requests to SQS, several of which may be recorded at once.
+    SqsRequests { by: ActorId, count: u64 },
     /// The fault at this index of the scenario touched an event.
-    FaultHit {
-        fault: usize,
-    },
+    FaultHit { fault: usize },
 }
 
 impl Fact {

@@ -1,4 +1,7 @@
 //! `outage`: calls have no effect, and the caller sees an error, a broken connection or nothing.
+//!
+//! The forms test different code. An error status tests the retry ladder, a broken connection tests
+//! the error handling around the client, and a hang finds the call that has no time-out.
 
 use schemars::JsonSchema;
 use serde::Deserialize;

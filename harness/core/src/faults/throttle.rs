@@ -1,4 +1,7 @@
 //! `throttle`: calls above a rate get the service's own throttling error.
+//!
+//! It finds the redrive that empties a backlog faster than the bus will take it, and the code that
+//! takes a 429 for a verdict on the event.
 
 use super::kind::*;
 use crate::facts::Refusal;

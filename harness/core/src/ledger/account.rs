@@ -1,4 +1,11 @@
 //! Closing the books: one fate for each event, every measure, and the evidence behind them.
+//!
+//! A fate is the first of these that applies. An event that the bus accepted is delivered. One with
+//! a copy in a queue that nothing reads is parked, and one with a copy anywhere else is stuck. One
+//! with no copy has aged out or is lost, according to how the last one went.
+//!
+//! Each measure is a pass over the events. Beside its number it leaves [`Evidence`] in the tally: a
+//! count for each cause, and one event whose story a finding can tell.
 
 use std::collections::BTreeMap;
 
@@ -22,6 +29,7 @@ pub struct Evidence {
     pub actor: Option<ActorId>,
 }
 
+/// The evidence for each measure, by cause.
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
     evidence: BTreeMap<(Measure, Cause), Evidence>,
@@ -47,6 +55,7 @@ impl Tally {
             .count += 1;
     }
 
+    /// The causes of `measure`, in the order in which [`Cause`] lists them.
     pub fn of(&self, measure: Measure) -> impl Iterator<Item = (Cause, Evidence)> {
         self.evidence
             .iter()
@@ -61,6 +70,7 @@ pub struct Account {
     pub(super) ledger: Ledger,
     /// The time of the last consequence, which is later than `stopped_at` if parked events expired.
     pub end: Millis,
+    /// When the pipeline stopped running.
     pub stopped_at: Millis,
     /// Durations are in seconds. A measure that does not apply is absent.
     pub measures: BTreeMap<Measure, f64>,
@@ -75,6 +85,7 @@ pub struct Account {
 }
 
 impl Ledger {
+    /// Gives every event its fate as things stand at `end`, and works out the measures.
     pub fn close(mut self, end: Millis) -> Account {
         // A run that was left behind by its watcher has no end of its own.
         let end = if end == 0 { self.now } else { end };
@@ -166,6 +177,7 @@ impl Ledger {
 }
 
 impl Account {
+    /// Takes the ledger and not `self`, so that a caller can write to the account while it reads.
     pub(super) fn states(
         ledger: &Ledger,
     ) -> impl DoubleEndedIterator<Item = (EventId, &EventState)> {
@@ -244,6 +256,7 @@ impl Account {
         self.measures.insert(measure, seconds(length));
     }
 
+    /// Sets `measure` to the sum of its causes' counts.
     fn total(&mut self, measure: Measure) {
         self.count(measure, self.tally.of(measure).map(|(_, evidence)| evidence.count).sum());
     }
@@ -258,6 +271,7 @@ impl Account {
         self.tally.add(measure, cause, Some(event), None, None);
     }
 
+    /// From each event's making to its first delivery. With no delivery the measures are absent.
     fn latency(&mut self) {
         let mut slowest = None;
         for (event, state) in Self::states(&self.ledger) {
@@ -303,6 +317,7 @@ impl Account {
         }
     }
 
+    /// The worst case of duplication. It is put down to the commonest cause of duplicates.
     fn repeats(&mut self) {
         let most = |value: fn(&EventState) -> u64| {
             Self::states(&self.ledger).map(|(event, state)| (value(state), event)).max()
@@ -320,6 +335,7 @@ impl Account {
         }
     }
 
+    /// The longest that an event made before the end of a disruption took to arrive after it.
     fn recovery(&mut self) {
         if self.never_recovered() {
             return;
@@ -373,6 +389,7 @@ impl Account {
         self.tally.of(Measure::Recovery).any(|(cause, _)| cause == Cause::NeverRecovered)
     }
 
+    /// Takes over what the meters have measured.
     fn load(&mut self) {
         let meters = &self.ledger.meters;
         let records = [

@@ -1,4 +1,9 @@
 //! Alarms, evaluated each minute on the metrics that CloudWatch would have.
+//!
+//! An alarm is worth having only if it fires before events are lost, and CloudWatch sees less than
+//! the ledger does. Its depth leaves out hidden messages, and its age leaves out a standard queue's
+//! messages that keep being received. So each watched queue is followed here as CloudWatch would
+//! see it, and `alarm_lead` is measured from when the alarms then fire.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -13,6 +18,7 @@ use crate::time::{MINUTE, Millis};
 /// After this many receives, a standard queue's age metric leaves a message out.
 const RECEIVES_UNTIL_UNSEEN: u32 = 3;
 
+/// A message, as far as the two metrics depend on it.
 #[derive(Debug)]
 struct Message {
     /// In a dead-letter queue the age counts from the move, not from the send.
@@ -21,10 +27,13 @@ struct Message {
     receives: u32,
 }
 
+/// A queue with an alarm. The ordered sets make each minute's reading cheap at any depth.
 #[derive(Debug, Default)]
 struct Watched {
     fifo: bool,
+    /// By serial.
     messages: FxHashMap<u64, Message>,
+    /// When each hidden message comes back, and its serial.
     hidden: BTreeSet<(Millis, u64)>,
     /// The messages that the age metric sees.
     by_age: BTreeSet<(Millis, u64)>,
@@ -34,6 +43,7 @@ struct Watched {
 pub(super) struct Alarms {
     alarms: Vec<(PlaceId, Alarm)>,
     queues: BTreeMap<PlaceId, Watched>,
+    /// The first minute that has not been evaluated.
     next_minute: Millis,
     /// For each alarm, the stretches of time in which it was firing. The last may have no end yet.
     firings: Vec<Vec<Range<Millis>>>,
@@ -101,6 +111,7 @@ impl Alarms {
             .min()
     }
 
+    /// Evaluates the minutes before `fact`, which must not see it, and then applies it.
     pub fn fold(&mut self, at: Millis, fact: &Fact) {
         if self.alarms.is_empty() {
             return;
@@ -126,6 +137,7 @@ impl Alarms {
         }
     }
 
+    /// Replaces, adds or removes one message, and keeps the ordered sets in step with it.
     fn update(
         &mut self,
         CopyId { place, serial }: CopyId,

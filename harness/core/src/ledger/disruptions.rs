@@ -13,14 +13,17 @@ use crate::time::Millis;
 /// An outage with fewer hits than this left could be used up by a redrive that kept trying.
 const ENDLESS_HITS: u64 = 1000;
 
+/// What a disruption makes impossible.
 #[derive(Debug)]
 enum Blocked {
     Calls(Reach),
     Actor(ActorId),
 }
 
+/// One fault that blocks something, and what it has been seen to do in this run.
 #[derive(Debug)]
 struct Disruption {
+    /// Its index among the scenario's faults.
     fault: usize,
     window: Window,
     blocked: Blocked,
@@ -72,6 +75,7 @@ impl Disruption {
     }
 }
 
+/// The scenario's faults that block something, in its order.
 #[derive(Debug)]
 pub(super) struct Disruptions(Vec<Disruption>);
 
@@ -117,10 +121,12 @@ impl Disruptions {
         self.0.iter().filter(|disruption| disruption.is_recovered_from && disruption.hits > 0)
     }
 
+    /// Those that let nothing through, and so can be said to have held an event back.
     fn total(&self) -> impl Iterator<Item = &Disruption> {
         self.felt().filter(|disruption| !disruption.is_partial)
     }
 
+    /// The moments from which `recovery` is measured.
     pub fn ends(&self) -> impl Iterator<Item = End> {
         self.felt().filter_map(Disruption::end)
     }

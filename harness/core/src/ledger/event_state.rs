@@ -1,6 +1,11 @@
 //! What is known of one event, and how a loss or a duplicate is put down to its cause.
 //!
 //! Fates and counts never depend on this reasoning. It only names the likeliest culprit.
+//!
+//! A loss is explained by what came just before the last copy went: a delete after a refused
+//! publish is another bug than a delete with no publish at all. A duplicate is explained by the
+//! first mishap since the last delivery, such as a lost reply or a crash. Both need only a few
+//! fields for each event, which matters when there are millions.
 
 use super::story::StoryId;
 use crate::facts::{Cause, Ending, Measure, Refusal, Removal, Silence, Who};
@@ -11,8 +16,14 @@ use crate::time::Millis;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Attempt {
     None,
-    Refused { why: Refusal, inside_reply: bool },
+    /// `inside_reply`: the call as a whole succeeded, so careless code would not notice.
+    Refused {
+        why: Refusal,
+        inside_reply: bool,
+    },
+    /// The function reported it as failed, and Lambda did not read the report.
     ReportIgnored,
+    /// The bus or a queue has taken it.
     Passed,
 }
 
@@ -26,12 +37,14 @@ pub(super) struct Exit {
     pub at: Millis,
 }
 
+/// All that is kept of one event, but for the lines of its story.
 #[derive(Debug)]
 pub(super) struct EventState {
     pub made_at: Millis,
     pub key: u32,
     pub poison: bool,
     pub deliveries: u32,
+    /// The times of its first and last delivery, which mean nothing until there is one.
     pub first_at: Millis,
     pub last_at: Millis,
     /// How many events were delivered before it. Times alone would leave ties.
@@ -39,6 +52,8 @@ pub(super) struct EventState {
     pub dead_lettered: bool,
     pub exit: Option<Exit>,
     pub attempt: Attempt,
+    /// Set if it was ever sent on damaged, which then explains its loss better than the delete
+    /// does.
     pub mangled: Option<Cause>,
     /// What would explain a duplicate if nothing else does.
     pub latent: Option<Cause>,
@@ -79,6 +94,7 @@ impl EventState {
         }
     }
 
+    /// None until it is delivered.
     pub fn latency(&self) -> Option<Millis> {
         (self.deliveries > 0).then(|| self.first_at - self.made_at)
     }
@@ -120,6 +136,7 @@ impl EventState {
         }
     }
 
+    /// The call took effect and its caller cannot know, so a retry is to be expected.
     pub fn reply_lost(&mut self, to: Target, why: Silence) {
         match (to, why) {
             (Target::Bus, Silence::LostAck) => self.suspect(Cause::LostAck),
@@ -131,6 +148,7 @@ impl EventState {
         }
     }
 
+    /// Its message will come back. With no refusal, SQS acknowledged the delete and kept it anyway.
     pub fn not_deleted(&mut self, why: Option<Refusal>) {
         self.suspect(match why {
             None => Cause::Redelivered,
@@ -148,6 +166,7 @@ impl EventState {
         });
     }
 
+    /// Notes what would explain the next delivery. Before the first there is nothing to explain.
     fn suspect(&mut self, cause: Cause) {
         if self.deliveries > 0 {
             self.hazard.get_or_insert(cause);
@@ -204,6 +223,7 @@ impl EventState {
         (Measure::Lost, cause)
     }
 
+    /// Why the producer gave up on it.
     fn why_unsent(&self) -> Cause {
         match self.attempt {
             Attempt::Refused { why: Refusal::TooLarge, .. } => Cause::TooLarge,
@@ -214,6 +234,7 @@ impl EventState {
         }
     }
 
+    /// Why code acknowledged an event that nothing else had, judging by its last try.
     fn why_let_go(&self, how: Removal) -> Cause {
         match (self.attempt, how) {
             (Attempt::ReportIgnored, _) => Cause::ReportIgnored,

@@ -1,4 +1,11 @@
 //! How copies go, and why: the bookkeeping behind an event's fate when it is not delivered.
+//!
+//! When a copy goes, it is too early to know whether that matters: another copy may yet be
+//! delivered. So each removal only notes on the event what its fate would be, and the note that
+//! stands at the close counts if nothing better has happened.
+//!
+//! An expiry takes the most explaining, since nobody did anything. The blame may lie with a reader
+//! that stopped, with a missing redrive, or with an outage that no redrive could have outlasted.
 
 use super::event_state::{Attempt, Exit};
 use super::story::Step;
@@ -20,6 +27,7 @@ impl From<Cause> for Blame {
 }
 
 impl Ledger {
+    /// Takes a copy off the books, and notes on each of its events how it went.
     pub(super) fn remove(&mut self, id: CopyId, how: Removal, by: Option<ActorId>) {
         let Some(copy) = self.leave(id) else { return };
         let mut step = Step::Removed { place: id.place, how, by };
@@ -67,6 +75,7 @@ impl Ledger {
         }
     }
 
+    /// Why nothing had taken `copy` for good by the end of its retention.
     fn why_expired(&self, event: EventId, place: PlaceId, copy: &Copy) -> Blame {
         match self.pipeline.place(place) {
             stream if stream.kind == PlaceKind::Stream => {
@@ -173,6 +182,7 @@ impl Ledger {
 }
 
 impl Attempt {
+    /// Whether a FIFO queue acknowledged the last send and dropped it.
     fn is_deduplicated(self) -> bool {
         matches!(self, Self::Refused { why: crate::facts::Refusal::Deduplicated, .. })
     }

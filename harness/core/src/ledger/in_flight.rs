@@ -1,4 +1,8 @@
 //! What each invocation or pod has been given, so that what befalls it goes into those events' stories.
+//!
+//! A crash or a time-out is a fact about an instance, and names no event. To say "the relay was
+//! killed" in the right stories, and to blame it for the duplicates that follow, the ledger has to
+//! remember what that instance had received and not yet finished with.
 
 use super::event_state::Attempt;
 use super::story::Step;
@@ -46,6 +50,8 @@ impl Ledger {
         })
     }
 
+    /// Marks the events of an instance that has been sent SIGTERM. The producer receives nothing,
+    /// so its events are those that it has not sent yet.
     pub(super) fn signal(&mut self, who: Who) {
         let events: Events = match self.readers.reader(who.actor) {
             Some(_) => self.held_by(who).map(|held| held.event).collect(),
@@ -58,6 +64,8 @@ impl Ledger {
         self.tell(&events, Step::Signalled { by: who.actor });
     }
 
+    /// An instance has ended. Unless it succeeded, that goes into the stories of what it still
+    /// held.
     pub(super) fn end(&mut self, who: Who, how: Ending) {
         if how != Ending::Succeeded {
             for Held { copy: id, event } in self.held_by(who).collect::<Vec<_>>() {

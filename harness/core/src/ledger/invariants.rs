@@ -12,6 +12,10 @@ use crate::facts::Measure;
 
 impl Ledger {
     pub(super) fn assert_counters_match_copies(&self) {
+        // A copy that took the id of another has left that one counted and gone.
+        if !self.has_unique_copy_ids {
+            return;
+        }
         let unmade = self.planned_events - self.states.len() as u64;
         let awaited =
             self.copies.iter().filter(|(id, copy)| copy.is_awaited(self.pipeline.place(id.place)));

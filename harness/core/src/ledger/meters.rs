@@ -1,4 +1,9 @@
 //! The measures that are about load and not about any one event's fate.
+//!
+//! Depth, age, concurrency and request rates are gauges. Each is kept twice: as its extreme over
+//! the whole run, which a scenario can bound, and as one [`Reading`] a second for the report's
+//! charts. Seconds in which nothing happens share one reading, so an idle day costs no more than a
+//! second.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -20,6 +25,7 @@ pub(super) struct Record {
     pub event: Option<EventId>,
 }
 
+/// As much of a queue as its depth and the age of its oldest message need.
 #[derive(Debug, Default)]
 struct Queue {
     depth: u64,
@@ -33,6 +39,7 @@ pub(super) struct Meters {
     now: Millis,
     /// By place. Those of places that are not queues stay empty.
     queues: Vec<Queue>,
+    /// The Lambda invocations that have not ended, by instance.
     running: FxHashSet<u32>,
     /// The second that is not over yet.
     current: Reading,
@@ -77,6 +84,8 @@ impl Meters {
         }
     }
 
+    /// Counts calls and invocations. Depths come through `enter` and `leave`, since only the ledger
+    /// knows which copies exist.
     pub fn fold(&mut self, at: Millis, fact: &Fact) {
         self.pass_time(at);
         match fact {
@@ -136,6 +145,7 @@ impl Meters {
         self.pipeline = pipeline;
     }
 
+    /// An event has been delivered for the first time.
     pub fn delivered(&mut self) {
         self.current.delivered += 1;
         self.current.progress += 1;
@@ -154,6 +164,8 @@ impl Meters {
         }
     }
 
+    /// The reverse of [`Meters::enter`]. The age is read first, as it peaks just before a message
+    /// goes.
     pub fn leave(&mut self, place: PlaceId, expires_at: Option<Millis>) {
         let Some(expires_at) = expires_at else { return };
         self.read_age(place, self.now);
@@ -199,6 +211,8 @@ impl Meters {
         calls.max_by_key(|(_, calls)| *calls).unwrap_or((ActorId::PRODUCER, 0))
     }
 
+    /// Closes the second that has ended, if one has, and covers any quiet ones after it with one
+    /// more.
     pub fn pass_time(&mut self, at: Millis) {
         let last = self.now / SECOND;
         let next = at / SECOND;
@@ -244,6 +258,7 @@ impl Meters {
     }
 }
 
+/// Keeps `record` if it `beats` the best so far, or equals a best that has no event to show.
 fn keep(best: &mut Option<Record>, record: Record, beats: fn(&u64, &u64) -> bool) {
     let is_tie_won = |best: &Record| best.value == record.value && best.event.is_none();
     if best.as_ref().is_none_or(|best| beats(&record.value, &best.value) || is_tie_won(best)) {

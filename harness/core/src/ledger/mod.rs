@@ -2,6 +2,22 @@
 //!
 //! It is told what the bus and the queues saw, never what the code under test says that it did.
 //! Its memory follows the number of events and of live copies, not the number of calls.
+//!
+//! It is double-entry bookkeeping for events. Each event has an `EventState`, and each thing that
+//! holds events has a `Copy`. A fact makes, moves or removes a copy, or delivers an event. At the
+//! close, an event that was never delivered gets its fate from the copies that it has left, or from
+//! how the last one went.
+//!
+//! The parts, in the order in which to read them:
+//!
+//! - `event_state`, `exits` and `in_flight` follow events and copies while the run goes on.
+//! - `story` keeps what happened to each event, and `narrative` tells it afterwards.
+//! - `readers` and `disruptions` know why an event was left waiting.
+//! - `meters`, `timeline`, `alarms` and `attributes` each measure one thing.
+//! - `account` closes the books, `invariants` checks them, and `trial` says what was tested.
+//!
+//! A fact about a copy that is not there is ignored. A fact about an event that was never made is a
+//! bug in the drill, and panics.
 
 mod account;
 mod alarms;
@@ -33,7 +49,7 @@ pub use timeline::{Reading, Timeline};
 use crate::facts::{Cause, CopyId, EventId, Events, Fact, Flaw, Measure, Pointed, Who};
 use crate::faults::PoisonKind;
 use crate::pipeline::{ActorId, Pipeline, Place, PlaceId, PlaceKind, QueueRole, Target};
-use crate::scenario::spec::Spec;
+use crate::scenario::spec::{Spec, World};
 use crate::time::Millis;
 use account::Tally;
 use alarms::Alarms;
@@ -47,13 +63,16 @@ use story::{Line, Step, Stories};
 /// A copy that exists now.
 #[derive(Debug)]
 struct Copy {
+    /// Empty for a message that holds no whole event, which still takes up room in its queue.
     events: Events,
+    /// Set if it only names records of a stream. Boxed, since few copies are pointers.
     pointer: Option<Box<Pointed>>,
     /// Why it is in this place, if that is a dead-letter queue.
     entry: Cause,
     arrived_at: Millis,
     /// When its delay or its visibility timeout ends.
     visible_at: Millis,
+    /// Only a message in a queue has one.
     expires_at: Option<Millis>,
     /// The instance that last had it.
     holder: u32,
@@ -80,10 +99,13 @@ struct Dose {
     events: Vec<EventId>,
 }
 
+/// The open books of one run. [`Ledger::fold`] takes each fact, and [`Ledger::close`] ends it.
 #[derive(Debug)]
 pub struct Ledger {
     pipeline: Arc<Pipeline>,
+    /// The time of the last fact.
     now: Millis,
+    /// By event.
     states: Vec<EventState>,
     /// Kept densely, since a hash table is half empty just after it has grown.
     copies: IndexMap<CopyId, Copy, FxBuildHasher>,
@@ -91,13 +113,17 @@ pub struct Ledger {
     pointers: FxHashMap<EventId, Vec<CopyId>>,
     /// The copies that each living instance has been given.
     in_flight: FxHashMap<u32, Vec<Held>>,
+    /// How long the code may be silent with an event before it is taken to have let go of it.
     patience: Millis,
     /// How many events the scenario makes, if the run lasts that long.
     planned_events: u64,
+    /// False on an emulator, whose copy ids follow from message ids that it may repeat.
+    has_unique_copy_ids: bool,
     /// Events not yet made, and copies outside resting queues.
     unsettled: u64,
     first_deliveries: u32,
     first_exit: Option<Millis>,
+    /// By fault: whether it has touched an event.
     has_hit: Vec<bool>,
     /// The events that each poison fault chose, and its kind, by the fault's index.
     poisoned: FxHashMap<usize, Dose>,
@@ -107,6 +133,7 @@ pub struct Ledger {
     readers: Readers,
     attributes: Attributes,
     stories: Stories,
+    /// What can be counted as it happens, such as duplicates. Fates are added at the close.
     tally: Tally,
     meters: Meters,
     alarms: Alarms,
@@ -122,6 +149,7 @@ impl Ledger {
             in_flight: FxHashMap::default(),
             patience: spec.patience.0,
             planned_events: spec.event_count(),
+            has_unique_copy_ids: spec.world == World::Embedded,
             unsettled: spec.event_count(),
             first_deliveries: 0,
             first_exit: None,
@@ -152,6 +180,7 @@ impl Ledger {
         (self.now, self.states.len(), self.first_deliveries)
     }
 
+    /// Enters one fact in the books. Times may step back a little at the very end of a run.
     pub fn fold(&mut self, at: Millis, fact: Fact) {
         self.now = at;
         self.alarms.fold(at, &fact);
@@ -248,6 +277,8 @@ impl Ledger {
         }
     }
 
+    /// A new retention applies to the messages that are there already, as in SQS. A resting queue
+    /// that is polled stops resting, so its messages keep the run going from then on.
     fn set_queue(&mut self, place: PlaceId, name: &str, role: QueueRole) {
         let old =
             self.pipeline.places.get(place.index()).and_then(|known| known.queue()).unwrap_or(role);
@@ -265,12 +296,14 @@ impl Ledger {
         self.copies.get(&copy).map(|copy| copy.events.clone()).unwrap_or_default()
     }
 
+    /// Applies `change` to the state of each of `events`.
     fn each(&mut self, events: &[EventId], change: impl Fn(&mut EventState)) {
         for &event in events {
             change(&mut self.states[event as usize]);
         }
     }
 
+    /// Adds `step` to the story of each of `events`.
     fn tell(&mut self, events: &[EventId], step: Step) {
         for event in events {
             self.stories.add(&mut self.states[*event as usize].story, self.now, step);
@@ -296,6 +329,7 @@ impl Ledger {
         self.copies.entry(id).and_modify(|copy| copy.visible_at = until);
     }
 
+    /// Counts each event that has come back to `queue` without an attribute that it had there.
     fn compare_attributes(
         &mut self,
         queue: PlaceId,
@@ -322,6 +356,7 @@ impl Ledger {
         }
     }
 
+    /// A send has made a new copy. A second send of one event to one place may explain a duplicate.
     fn store(&mut self, id: CopyId, mut copy: Copy, by: Option<Who>) {
         let actor = by.map(|who| who.actor);
         let step = Step::Stored {
@@ -343,6 +378,8 @@ impl Ledger {
         self.enter(id, copy, actor);
     }
 
+    /// Every copy arrives through here, sent or moved, so that the counters stay in step with
+    /// `copies`.
     fn enter(&mut self, id: CopyId, copy: Copy, by: Option<ActorId>) {
         let place = self.pipeline.place(id.place);
         self.meters.enter(id.place, copy.expires_at, copy.events.first().copied());
@@ -360,9 +397,13 @@ impl Ledger {
             }
         }
         let replaced = self.copies.insert(id, copy);
-        debug_assert!(replaced.is_none(), "a copy is stored once, but {id:?} was there already");
+        debug_assert!(
+            replaced.is_none() || !self.has_unique_copy_ids,
+            "a copy is stored once, but {id:?} was there already"
+        );
     }
 
+    /// The reverse of [`Ledger::enter`]. None if there is no such copy.
     fn leave(&mut self, id: CopyId) -> Option<Copy> {
         let copy = self.copies.swap_remove(&id)?;
         self.meters.leave(id.place, copy.expires_at);
@@ -379,6 +420,7 @@ impl Ledger {
         self.unsettled -= 1;
     }
 
+    /// Counts a delivery: the event's first, or a duplicate with its likeliest cause.
     fn accept(&mut self, event: EventId, by: Who) {
         let state = &mut self.states[event as usize];
         match state.accepted(self.now, by, self.first_deliveries) {
@@ -406,6 +448,8 @@ impl Ledger {
         self.tell(&[event], Step::Accepted { by: by.actor });
     }
 
+    /// A mangled message is neither a copy nor a delivery. It is remembered because it explains the
+    /// loss if the original is then deleted.
     fn mangle(&mut self, events: &[EventId], by: Who, to: Target, flaw: Flaw) {
         let cause = if matches!(flaw, Flaw::NoId { .. }) {
             Cause::IdMissing

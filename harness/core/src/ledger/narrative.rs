@@ -1,4 +1,9 @@
 //! What a closed account can tell of single events: their fates, stories and ways.
+//!
+//! A finding is one event's story with a remedy. The story is the event's own lines, merged with
+//! what kept it waiting and never touched it: its readers' failed polls and pauses. Those are kept
+//! once for each reader and matched to an event here by time and place, which is work done only for
+//! the few events that are shown.
 
 use std::collections::BTreeMap;
 
@@ -154,6 +159,7 @@ impl Account {
         })
     }
 
+    /// The pauses of the place's readers that overlap `stay`.
     fn pauses(&self, stay: &Stay) -> impl Iterator<Item = (ActorId, Window)> {
         let Ledger { readers, disruptions, .. } = &self.ledger;
         let all = readers.of(stay.place).flat_map(|reader| {
@@ -202,6 +208,7 @@ impl Account {
         lines
     }
 
+    /// What the choice of a remedy needs to know about `event`.
     pub fn clues(&self, event: EventId) -> Clues {
         let ledger = &self.ledger;
         let stays = self.stays(event);

@@ -19,6 +19,7 @@ pub(super) struct Reader {
     pub actor: ActorId,
     pub source: PlaceId,
     pub target: Target,
+    /// Only a worker is meant to poll all the time, so only its silence is a fault.
     is_worker: bool,
 }
 
@@ -43,6 +44,7 @@ struct Conduct {
     hung: Option<PodSince>,
 }
 
+/// What has been seen of one place that is read.
 #[derive(Clone, Debug, Default)]
 struct Source {
     has_held_event: bool,
@@ -60,6 +62,7 @@ pub(super) struct FailedPolls {
     pub first_at: Millis,
     pub last_at: Millis,
     pub count: u32,
+    /// The longest wait between two of them, which shows how far the reader backs off.
     longest_gap: Millis,
 }
 
@@ -183,10 +186,12 @@ impl Readers {
         }
     }
 
+    /// The relays and redrives that read `place`.
     pub fn of(&self, place: PlaceId) -> impl Iterator<Item = &Reader> {
         self.readers.iter().filter(move |reader| reader.source == place)
     }
 
+    /// None for the producer, which reads nothing.
     pub fn reader(&self, actor: ActorId) -> Option<&Reader> {
         self.readers.iter().find(|reader| reader.actor == actor)
     }
@@ -206,6 +211,8 @@ impl Readers {
         self.conduct[actor.index()].has_had_pod
     }
 
+    /// Whether it has ever deleted a message itself. Code that never does has most likely forgotten
+    /// to.
     pub fn has_deleted(&self, actor: ActorId) -> bool {
         self.conduct[actor.index()].has_deleted
     }

@@ -1,4 +1,11 @@
 //! Each event's story, from call to call. A step that repeats is one line with a count.
+//!
+//! Any event may turn out to be the one that a finding shows, so all of their stories are kept. An
+//! event that is retried for four days would have thousands of steps, and folding the repeats
+//! bounds its story by the number of different things that can happen to it.
+//!
+//! All stories share one vector, in which each line links to the one before. That spares an
+//! allocation for each event. Steps are put into words only when a story is told.
 
 use std::sync::Arc;
 
@@ -9,6 +16,8 @@ use crate::pipeline::{ActorId, Pipeline, PlaceId, PlaceKind, Target};
 use crate::text::spell_count;
 use crate::time::{Millis, spell};
 
+/// One thing that happened to an event. It names the actor and not the instance, so that a retry by
+/// another invocation is the same step again.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Step {
     Stored {
@@ -72,6 +81,7 @@ pub(super) enum Step {
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct StoryId(u32);
 
+/// A step, with when and how often it happened.
 #[derive(Debug)]
 pub(super) struct Line {
     pub step: Step,
@@ -139,6 +149,7 @@ impl Stories {
         }
     }
 
+    /// Follows the links back from a story's latest line.
     fn chain(&self, story: StoryId) -> impl Iterator<Item = (StoryId, &Kept)> {
         let kept = |id: StoryId| id.0.checked_sub(1).map(|index| (id, &self.lines[index as usize]));
         std::iter::successors(kept(story), move |(_, latest)| kept(latest.before))
@@ -161,6 +172,7 @@ impl Stories {
 }
 
 impl Line {
+    /// The line as a finding prints it.
     pub fn words(&self, pipeline: &Pipeline) -> String {
         repeated(self.step.words(pipeline, self.error.as_deref()), self.count, self.last_at)
     }
@@ -268,6 +280,7 @@ impl Step {
     }
 }
 
+/// The words for a copy's going, which name the call so that it can be found in the code.
 fn removal(pipeline: &Pipeline, place: PlaceId, how: Removal, by: &str) -> String {
     let place = pipeline.place(place);
     let name = &place.name;

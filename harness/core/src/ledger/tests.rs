@@ -1,4 +1,7 @@
 //! The ledger on facts that are written out one by one.
+//!
+//! No simulator runs here. Each test feeds in the few facts that matter and reads the account, so
+//! that a rule of the ledger can be seen apart from the pipeline that would bring it about.
 
 use smallvec::smallvec;
 
@@ -13,6 +16,7 @@ const LOT: PlaceId = PlaceId(3);
 const STREAM: PlaceId = PlaceId(4);
 const RELAY: Who = Who { actor: ActorId(1), instance: 1 };
 
+/// A ledger of a fixed pipeline, with shorthand for the commonest facts.
 struct Facts(Ledger);
 
 impl Facts {

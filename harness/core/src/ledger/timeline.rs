@@ -1,4 +1,8 @@
 //! The run as a series of readings, thinned to a bounded number without losing a peak.
+//!
+//! A drill may last a month and its chart is a thousand pixels wide. Sampling would miss the one
+//! second in which a queue peaked, so readings are joined instead, and a joined reading keeps the
+//! highest value of each gauge.
 
 use strum::EnumCount;
 
@@ -14,6 +18,7 @@ pub struct Reading {
     pub end: Millis,
     /// How many events were made, delivered or taken out of a queue in this time.
     pub progress: u64,
+    /// This and `delivered` are totals since the start of the run.
     pub produced: u64,
     pub delivered: u64,
     /// Requests in one second, by [`Reply`].
@@ -22,6 +27,7 @@ pub struct Reading {
     pub iterator_age: Millis,
     /// By place.
     pub depths: Vec<u64>,
+    /// By place: the age of the oldest message.
     pub ages: Vec<Millis>,
 }
 
@@ -40,11 +46,13 @@ impl Reading {
         }
     }
 
+    /// Makes room for queues that the code has created during the run.
     pub(super) fn widen(&mut self, places: usize) {
         self.depths.resize(places, 0);
         self.ages.resize(places, 0);
     }
 
+    /// Extends this reading over the one that follows it.
     fn absorb(&mut self, later: &Self) {
         let keep_peaks = |ours: &mut [u64], theirs: &[u64]| {
             for (ours, theirs) in ours.iter_mut().zip(theirs) {
@@ -63,6 +71,7 @@ impl Reading {
     }
 }
 
+/// Readings in order of time, each starting where the one before it ends.
 #[derive(Clone, Debug, Default)]
 pub struct Timeline {
     pub readings: Vec<Reading>,

@@ -1,4 +1,7 @@
 //! What a run really put to the test. A pass is worth no more than that.
+//!
+//! A bound on order holds trivially if no key had two events, and poison proves nothing if it never
+//! reached the bus. The verdict asks these questions so that it can call such a run inconclusive.
 
 use rustc_hash::FxHashSet;
 
@@ -50,14 +53,18 @@ impl Account {
             .any(|state| !keys.insert(state.key))
     }
 
+    /// Whether an event came back to a queue in which it had attributes, so that it could have lost
+    /// them.
     pub fn has_compared_attributes(&self) -> bool {
         self.ledger.attributes.has_compared
     }
 
+    /// Whether any message had attributes at all.
     pub fn has_seen_attributes(&self) -> bool {
         !self.ledger.attributes.is_empty()
     }
 
+    /// Whether `actor` was ever invoked, or had a pod.
     pub fn has_started(&self, actor: ActorId) -> bool {
         self.ledger.readers.has_started(actor)
     }

@@ -1,4 +1,10 @@
 //! Settings that are allowed and are known to lose events or hide their loss.
+//!
+//! A drill shows what the scenario's faults do. Advice covers what can be seen without running,
+//! such as a dead-letter queue that keeps messages no longer than its source. It never refuses a
+//! scenario, since drilling a bad design is half of what the tool is for.
+//!
+//! The rules run on a validated scenario, so they may index by name.
 
 use annotate_snippets::{Level, Renderer};
 use serde::{Deserialize, Serialize};
@@ -28,6 +34,7 @@ pub struct Advice {
     pub styled: String,
 }
 
+/// Collects advice. Each method is the rules about one part of a scenario.
 struct Adviser<'a> {
     spec: &'a Spec,
     tree: &'a Node,
@@ -35,6 +42,7 @@ struct Adviser<'a> {
     advice: Vec<Advice>,
 }
 
+/// All the advice, in the order of the file's lines.
 pub(super) fn advise(spec: &Spec, tree: &Node, sources: &[Source]) -> Vec<Advice> {
     let mut adviser = Adviser { spec, tree, sources, advice: Vec::new() };
     adviser.queues();
@@ -52,6 +60,7 @@ pub(super) fn advise(spec: &Spec, tree: &Node, sources: &[Source]) -> Vec<Advice
 }
 
 impl Adviser<'_> {
+    /// Gives advice about the key at `path`, or about the nearest key above it that was written.
     fn say(&mut self, rule: &str, path: &str, reason: String, fix: impl Into<String>) {
         let mark = self.tree.locate(path);
         let fix = fix.into();
@@ -61,6 +70,7 @@ impl Adviser<'_> {
         self.advice.push(Advice { rule: rule.into(), line: mark.start.line, reason, fix, styled });
     }
 
+    /// Redrive policies that dead-letter too soon, or to a queue that forgets too soon.
     fn queues(&mut self) {
         for (name, queue) in &self.spec.queues {
             let Some(policy) = &queue.dead_letter else { continue };
@@ -90,6 +100,8 @@ impl Adviser<'_> {
         }
     }
 
+    /// Lambda's failure settings that do nothing for this kind of trigger, or less than they seem
+    /// to.
     fn failure_targets(&mut self, path: &str, relay: &Relay) {
         let spec = self.spec;
         let lambda = &relay.lambda;
@@ -138,6 +150,7 @@ impl Adviser<'_> {
         }
     }
 
+    /// Timers that run out while the work that they cover is still going on.
     fn timeouts(&mut self, path: &str, relay: &Relay) {
         let spec = self.spec;
         let lambda = &relay.lambda;
@@ -187,6 +200,7 @@ impl Adviser<'_> {
         }
     }
 
+    /// A relay with no way out for poison, or with a queue between it and its stream.
     fn relay_shape(&mut self, path: &str, relay: &Relay) {
         let spec = self.spec;
         let lambda = &relay.lambda;
@@ -233,6 +247,7 @@ impl Adviser<'_> {
         }
     }
 
+    /// A redrive with no way out for poison, or with too few ticks within its queue's retention.
     fn redrives(&mut self) {
         let spec = self.spec;
         for (index, redrive) in spec.redrive.iter().enumerate() {
@@ -284,6 +299,7 @@ impl Adviser<'_> {
         self.say("unused_place", &format!("{list}/{place}"), reason, fix);
     }
 
+    /// Dead-letter queues that nothing watches.
     fn alarms(&mut self) {
         let spec = self.spec;
         let is_unwatched = |name: &&Name| {

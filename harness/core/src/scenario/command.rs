@@ -1,4 +1,11 @@
 //! The placeholders in `run` and `env`, and the variables that keep a process away from AWS.
+//!
+//! The drill's servers get their ports only when it runs, so a scenario writes `{{bus.url}}` and
+//! the like. [`fill`] serves twice: validation calls it to check the names, and the launcher to put
+//! the addresses in.
+//!
+//! The user's program is real code with a real SDK, often on a machine with real credentials. It is
+//! given dummy ones, and a scenario that would override them is refused.
 
 use super::template::PlaceholderError;
 

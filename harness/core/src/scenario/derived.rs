@@ -1,4 +1,8 @@
 //! What follows from a scenario as a whole: the part that each name plays, and when it must end.
+//!
+//! No key says that a queue is a dead-letter queue or that a relay is asynchronous. Such things
+//! follow from how the parts name each other, and are worked out here so that validation, the
+//! simulator and the search all agree on them.
 
 use super::spec::{Command, Events, Relay, Retry, Spec};
 use crate::faults::{Keys, Poison, Window};
@@ -9,13 +13,18 @@ use crate::units::Name;
 /// What makes a relay run.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Trigger {
+    /// Lambda polls a queue, and invokes it with batches.
     Queue,
+    /// Lambda reads a stream's shards, and invokes it with batches in order.
     Stream,
+    /// The producer invokes it with each event, and Lambda retries.
     Async,
+    /// It runs all the time, and polls a queue itself.
     Worker,
 }
 
 impl Spec {
+    /// Numbers the places and the actors, in the order in which the file has them.
     pub fn pipeline(&self) -> Pipeline {
         let place = |name: &str, kind| Place { name: name.into(), kind };
         let mut places =
@@ -53,6 +62,7 @@ impl Spec {
         all.filter_map(|(name, command)| Some((name, command?)))
     }
 
+    /// Whether any part is played by the user's own program.
     pub fn has_processes(&self) -> bool {
         self.commands().next().is_some()
     }
@@ -65,6 +75,7 @@ impl Spec {
         self.queues.contains_key(place) || targets.any(|target| **target == *place)
     }
 
+    /// Whether no relay or redrive reads `queue`.
     pub fn is_resting(&self, queue: &Name) -> bool {
         self.relay.iter().all(|relay| relay.from.as_ref() != Some(queue))
             && self.redrive.iter().all(|redrive| redrive.from != *queue)
@@ -91,6 +102,7 @@ impl Spec {
         }
     }
 
+    /// Where the producer sends `events`. None only in a scenario that validation will refuse.
     pub fn destination<'a>(&'a self, events: &'a Events) -> Option<&'a Name> {
         events.to.as_ref().or(self.relay.first().map(Relay::source))
     }
@@ -100,6 +112,7 @@ impl Spec {
         self.relay.first().map(|relay| relay.retry).unwrap_or_default()
     }
 
+    /// Saturates, so that validation can ask it of a scenario with absurd numbers.
     pub fn event_count(&self) -> u64 {
         self.events.iter().map(Events::total).fold(0, u64::saturating_add)
     }
@@ -126,6 +139,7 @@ impl Spec {
         self.events.iter().map(Events::last_time).max().unwrap_or(0)
     }
 
+    /// When the drill stops even if copies are left.
     pub fn end_of_time(&self) -> Millis {
         self.max_time.map_or(self.last_event_time() + 30 * DAY, |span| span.0)
     }

@@ -1,4 +1,8 @@
 //! A rough figure for how long a drill of the user's processes takes on the wall clock.
+//!
+//! Virtual time is skipped only while the user's processes are idle. Starting them and handling
+//! events takes real time, and a cron job that ticks each minute for four days starts thousands of
+//! times. The estimate lets the drill say so before it begins, and name the costliest part.
 
 use super::derived::Trigger;
 use super::spec::{Relay, Spec, World};
@@ -8,7 +12,9 @@ use crate::time::{Millis, SECOND};
 
 /// What Python with boto3 takes on a small machine.
 const LAUNCH: Millis = SECOND / 2;
+/// The same for handling one event.
 const EVENT: Millis = 20;
+/// Keeps the estimate itself quick. Past this many, the answer is "too long" anyway.
 const MOST_TICKS_COUNTED: usize = 1_000_000;
 
 impl Spec {

@@ -1,4 +1,12 @@
 //! Reading a scenario: text, then a tree, then typed values, then checks of their meaning.
+//!
+//! Each stage has its own kind of mistake. `yaml` parses the text, and applies any `--set` to the
+//! tree. Serde turns the tree into a [`spec::Spec`], and stops at the first unknown key or bad
+//! unit. `validate` then reports together all that is well formed and still wrong.
+//!
+//! A [`Scenario`] exists only once all three have passed, so the rest of the drill can look a name
+//! up without expecting failure. It keeps its text and its tree, to point at a line in advice and
+//! to be read again with other settings.
 
 mod advice;
 pub mod command;
@@ -30,6 +38,7 @@ use crate::yaml::problem::{Mark, Position, Problem, Source};
 use spec::Spec;
 use validate::Purpose;
 
+/// Far more than any scenario needs, and little enough to read a wrong file by mistake.
 const MAX_FILE_BYTES: usize = 1 << 20;
 
 /// A scenario that has been read and checked.
@@ -41,6 +50,7 @@ pub struct Scenario {
     path: Option<PathBuf>,
     /// The file, and then each setting made on top of it.
     sources: Vec<Source>,
+    /// With the settings applied.
     tree: yaml::Node,
 }
 
@@ -122,22 +132,26 @@ impl Scenario {
 
     #[doc(hidden)]
 
+    /// The file as it was read, without the settings made on top of it.
     pub fn text(&self) -> &str {
         &self.sources[0].text
     }
 
     #[doc(hidden)]
 
+    /// Each `PATH=VALUE` made on top of the file, in order.
     pub fn settings(&self) -> impl Iterator<Item = &str> {
         self.sources[1..].iter().map(|source| source.text.as_str())
     }
 
     #[doc(hidden)]
 
+    /// Whether `world` was written, and not left to its default.
     pub fn names_a_world(&self) -> bool {
         self.tree.has("world")
     }
 
+    /// The one way to a scenario, whatever it is read from.
     fn read(
         path: Option<PathBuf>,
         sources: Vec<Source>,
@@ -173,6 +187,7 @@ fn setting(text: &str) -> Source {
     Source { name: "--set".into(), text: text.into() }
 }
 
+/// An error from before there is a tree.
 fn refusal(name: &str, text: &str, problem: Problem) -> ScenarioError {
     ScenarioError {
         sources: vec![Source { name: name.into(), text: text.into() }],
@@ -180,6 +195,7 @@ fn refusal(name: &str, text: &str, problem: Problem) -> ScenarioError {
     }
 }
 
+/// Reads one byte past the limit at most, since the path may name something endless.
 fn file(path: &Path) -> Result<Source, ScenarioError> {
     let name = path.display().to_string();
     let mut bytes = Vec::new();
@@ -198,6 +214,7 @@ fn file(path: &Path) -> Result<Source, ScenarioError> {
     source(&name, &bytes)
 }
 
+/// Decodes a file as editors save it: with a byte order mark, as UTF-16, or with any line ending.
 fn source(name: &str, bytes: &[u8]) -> Result<Source, ScenarioError> {
     if bytes.len() > MAX_FILE_BYTES {
         let help = "to make large events, set `events.size` instead of writing them out";

@@ -1,4 +1,8 @@
 //! A scenario taken apart, so that a search can put it together with other events and faults.
+//!
+//! A variant is made as text and read like any file, and is never built as a value. That costs a
+//! few percent of a run, and guarantees that a saved counterexample is exactly what failed. The
+//! parts that all variants share are written once.
 
 use std::path::PathBuf;
 
@@ -13,6 +17,7 @@ const REPLACED: [&str; 8] =
 
 /// All but the events and the faults is text that means the same in any folder.
 pub struct Outline {
+    /// The name, and the settings that may have come from the command line.
     head: String,
     /// The pipeline and the bounds.
     pub body: String,
@@ -25,6 +30,7 @@ pub struct Outline {
 }
 
 impl Scenario {
+    /// Takes the scenario apart for variants that are called `name` and will be saved at `path`.
     #[doc(hidden)]
     pub fn outline(&self, name: &str, path: Option<PathBuf>) -> Outline {
         let spec = &self.spec;

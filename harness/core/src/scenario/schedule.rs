@@ -1,4 +1,7 @@
 //! A CronJob's five-field schedule, on the scenario's calendar.
+//!
+//! Every scenario starts at the same Monday midnight in UTC, so a schedule gives the same ticks on
+//! every machine and in every season.
 
 use chrono::DateTime;
 use croner::parser::{CronParser, Seconds, Year};
@@ -7,6 +10,7 @@ use serde::{Deserialize, Deserializer, de::Error};
 use crate::text::quote;
 use crate::time::{EPOCH, Millis};
 
+/// A cron expression that ticks at least once.
 #[derive(Clone, Debug)]
 pub struct Schedule(Box<croner::Cron>);
 

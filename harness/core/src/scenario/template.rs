@@ -1,4 +1,8 @@
 //! The template of an event's body.
+//!
+//! A body is JSON text with `{{id}}`, `{{key}}` and `{{seq}}` in it. It is split at the
+//! placeholders once, and each event's body is then joined from the parts. Being text throughout,
+//! it reaches the pipeline with its numbers and its order of keys exactly as the user wrote them.
 
 use std::fmt::Write;
 
@@ -23,6 +27,7 @@ impl PlaceholderError {
     }
 }
 
+/// A stretch of fixed text, or a placeholder.
 #[derive(Clone, Debug, PartialEq)]
 enum Part {
     Text(String),
@@ -31,6 +36,7 @@ enum Part {
     Seq,
 }
 
+/// A body that is known to have a place for the event's id.
 #[derive(Clone, Debug)]
 pub struct Template(Vec<Part>);
 

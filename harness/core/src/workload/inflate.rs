@@ -1,4 +1,7 @@
 //! Undoing gzip and zlib, up to a size.
+//!
+//! A small message can inflate to gigabytes. The caller therefore keeps one budget for all the
+//! layers of a message, and each attempt draws on it.
 
 use std::io::Read;
 

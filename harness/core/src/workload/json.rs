@@ -12,6 +12,7 @@ use serde_json::value::RawValue;
 /// As deep as `serde_json` itself reads.
 const MAX_DEPTH: usize = 128;
 
+/// A JSON value, with its fields in the order in which they were written.
 #[derive(Clone, Debug)]
 pub(super) enum Json {
     Null,
@@ -24,10 +25,12 @@ pub(super) enum Json {
 }
 
 impl Json {
+    /// None for text that is not JSON, or is nested too deep.
     pub fn parse(text: &str) -> Option<Self> {
         Self::read(serde_json::from_str(text).ok()?, MAX_DEPTH)
     }
 
+    /// Reads one level at a time, so that `serde_json` never gets to convert a number.
     fn read(raw: &RawValue, depth: usize) -> Option<Self> {
         let text = raw.get();
         let inner = |raw| Self::read(raw, depth.checked_sub(1)?);
@@ -115,6 +118,7 @@ impl Json {
     }
 }
 
+/// The step of a JSON pointer that names `key`, escaped as in RFC 6901.
 fn step(key: &str) -> String {
     format!("/{}", key.replace('~', "~0").replace('/', "~1"))
 }

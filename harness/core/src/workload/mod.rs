@@ -1,4 +1,11 @@
 //! The events of a drill. Each one's id, time and body follow from its number, so none is stored.
+//!
+//! That works in both directions. An id looks like any UUID to the code under test, but carries the
+//! event's number, so the drill can tell which event a payload holds without a table. It can then
+//! make the original body again and compare the two.
+//!
+//! This file makes events. `recognise` judges what reaches the bus, and `wrapping` finds events
+//! inside queue messages.
 
 mod inflate;
 mod json;
@@ -26,14 +33,17 @@ use crate::scenario::template::Template;
 use crate::time::Millis;
 use json::Json;
 
+/// Why an event cannot be delivered.
 #[derive(Clone, Copy, Debug)]
 pub struct Poisoned {
     /// The index of the fault that did it.
     pub fault: usize,
     pub kind: PoisonKind,
+    /// What an oversized event is padded to.
     size: Option<u64>,
 }
 
+/// How one entry of `events` makes its bodies.
 #[derive(Debug)]
 struct BodyTemplate {
     template: Template,
@@ -48,6 +58,7 @@ struct Origin {
     number: u32,
 }
 
+/// All the events of a scenario, as functions of their numbers.
 #[derive(Debug)]
 pub struct Workload {
     spec: Arc<Spec>,
@@ -109,14 +120,17 @@ impl Workload {
             .map_or((0, event), |origin| (origin.entry.into(), origin.number))
     }
 
+    /// The entry of `events` that makes `event`.
     pub fn settings(&self, event: EventId) -> &Events {
         &self.spec.events[self.origin(event).0]
     }
 
+    /// When `event` is made. It never decreases from one event to the next.
     pub fn time(&self, event: EventId) -> Millis {
         self.settings(event).time(self.origin(event).1.into())
     }
 
+    /// Order matters only among events of one key. It also picks the FIFO group and the shard.
     pub fn key(&self, event: EventId) -> u32 {
         self.origin(event).1 % self.settings(event).keys()
     }
@@ -136,6 +150,7 @@ impl Workload {
         uuid::Builder::from_random_bytes(Uuid::from_u64_pair(high, low).into_bytes()).into_uuid()
     }
 
+    /// The reverse of [`Workload::id`]. None for any other UUID, such as a message's own id.
     pub fn event_of(&self, id: Uuid) -> Option<EventId> {
         let (high, low) = id.as_u64_pair();
         let event = low as u32 ^ (high >> 32) as u32;
@@ -187,6 +202,7 @@ impl Workload {
     }
 }
 
+/// Chooses each fault's events from its window, leaving out those that an earlier fault has taken.
 fn choose_poison(spec: &Spec) -> FxHashMap<EventId, Poisoned> {
     let mut chosen = FxHashMap::default();
     for (fault, poison) in spec.poisons() {

@@ -1,4 +1,11 @@
 //! Finding events in bytes. An id alone is not an event: its fields must have come with it.
+//!
+//! The bus is strict, as a consumer would be: the id must be where the scenario says, and the
+//! produced fields unchanged. Fields may be added. Most payloads are the produced body byte for
+//! byte, and are recognised without being parsed.
+//!
+//! When a payload fails, its [`Shape`] is worked out too. Code often wraps an event on purpose, and
+//! the finding can then name the setting that would accept it.
 
 use uuid::Uuid;
 
@@ -10,7 +17,9 @@ use crate::faults::PoisonKind;
 /// What the bus makes of one published event.
 #[derive(Debug, PartialEq)]
 pub enum Identity {
+    /// It delivers this event.
     Event(EventId),
+    /// It is JSON, and no whole event is where one should be.
     Flawed(Flaw),
     NotJson,
 }
@@ -96,6 +105,7 @@ impl Workload {
         self.ids_in(text).next().filter(|event| self.json(*event) == text)
     }
 
+    /// The event as it was made, to compare an arrival with.
     fn produced(&self, event: EventId) -> Json {
         let json = self.json(event);
         // Code may have mended a malformed event, which lacks only its last brace.

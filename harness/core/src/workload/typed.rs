@@ -1,4 +1,8 @@
 //! DynamoDB's typed form of JSON, in which a stream hands an item over.
+//!
+//! Each value is tagged with its type, so `{"n": 1}` becomes `{"n": {"N": "1"}}`. The simulated
+//! stream writes this form, and the ledger must read it too, since code may dead-letter a record
+//! just as it came.
 
 use serde_json::{Value, json};
 
@@ -32,6 +36,7 @@ pub(super) fn plain_item(item: &Json) -> Option<Json> {
     fields.collect::<Option<_>>().map(Json::Object)
 }
 
+/// The reverse of [`typed`]. None for anything that is not in the typed form.
 fn plain(typed: &Json) -> Option<Json> {
     let Json::Object(fields) = typed else { return None };
     let (kind, value) = fields.first().filter(|_| fields.len() == 1)?;

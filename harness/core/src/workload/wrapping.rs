@@ -1,4 +1,9 @@
 //! Finding copies of events inside what a task queue or a dead-letter path has wrapped them in.
+//!
+//! A queue is judged more leniently than the bus. The code that wrote a message may be the only
+//! code that can read it, so any wrapping will do as long as the whole event could be got back out.
+//! The search opens JSON, JSON in strings, base64 and compression, in any order and within fixed
+//! limits. An event in any other form, such as encrypted, is not seen.
 
 use super::json::Json;
 use super::{Workload, typed};
@@ -14,6 +19,7 @@ const MAX_INFLATED: usize = 16 << 20;
 
 const ANY_PADDING: GeneralPurposeConfig =
     GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
+/// Both alphabets, with or without padding.
 const BASE64: [GeneralPurpose; 2] = [
     GeneralPurpose::new(&base64::alphabet::STANDARD, ANY_PADDING),
     GeneralPurpose::new(&base64::alphabet::URL_SAFE, ANY_PADDING),
@@ -28,9 +34,11 @@ pub struct Contents {
     pub partial: Events,
 }
 
+/// The search of one message.
 struct Finder<'a> {
     workload: &'a Workload,
     whole: Events,
+    /// What is left of [`MAX_INFLATED`].
     inflatable: usize,
 }
 
@@ -109,6 +117,7 @@ impl Finder<'_> {
     }
 }
 
+/// Adds those of `more` that are new, keeping the order in which they were found.
 fn add(events: &mut Events, more: impl IntoIterator<Item = EventId>) {
     for event in more {
         if !events.contains(&event) {

@@ -1,4 +1,8 @@
 //! From the tree to typed values. Each error is marked with the innermost node that it came from.
+//!
+//! The type that is being read decides what a scalar means, and the reading is lenient wherever
+//! only one thing can be meant: one entry stands for a list of one, a key with nothing after it for
+//! a map of defaults, and a word may be in any letter case.
 
 use serde::de::{self, DeserializeSeed, Deserializer, IntoDeserializer, Visitor};
 
@@ -13,6 +17,7 @@ pub(super) fn same_word(a: &str, b: &str) -> bool {
 }
 
 impl Node {
+    /// The error for a node that is not the `expected` sort of thing.
     fn mismatch(&self, expected: &str, help: &str) -> Problem {
         let found = match &self.value {
             Value::Empty => "nothing".into(),
@@ -31,6 +36,7 @@ impl Node {
         }
     }
 
+    /// Places an error here, unless a node further in has claimed it.
     fn marked<T>(&self, result: Result<T, Problem>) -> Result<T, Problem> {
         result.map_err(|problem| problem.or_at(self.mark))
     }
@@ -167,8 +173,10 @@ impl<'de> IntoDeserializer<'de, Problem> for &'de Node {
     }
 }
 
+/// Hands serde a map's keys and values in turn.
 struct Entries<'de> {
     rest: std::slice::Iter<'de, (Key, Node)>,
+    /// The value of the key that was read last.
     value: Option<&'de Node>,
 }
 
@@ -191,6 +199,7 @@ impl<'de> de::MapAccess<'de> for Entries<'de> {
     }
 }
 
+/// An enum as a scenario writes it: a word alone, or a word as the key of its settings.
 struct Variant<'de> {
     name: &'static str,
     content: Option<&'de Node>,

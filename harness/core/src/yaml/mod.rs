@@ -2,6 +2,9 @@
 //!
 //! Owning the tree is what lets errors of meaning point at a line, `--set` edit a scenario before
 //! it is typed, and limits stop an alias bomb before it grows.
+//!
+//! Scalars stay text until a type asks for them. A queue may thus be called `no` or `007`, and what
+//! a value means never depends on how YAML would have guessed its type.
 
 mod de;
 mod parse;
@@ -14,6 +17,7 @@ pub(crate) use set::apply;
 
 use problem::Mark;
 
+/// A value, and where it was written.
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
     pub mark: Mark,
@@ -22,9 +26,11 @@ pub(crate) struct Node {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Value {
+    /// Nothing was written, or `~` or `null`.
     Empty,
     Text(String),
     List(Vec<Node>),
+    /// In the order of the file, with no key twice.
     Map(Vec<(Key, Node)>),
 }
 
@@ -51,6 +57,7 @@ impl Node {
         self.walk(path).1.is_some_and(|node| matches!(node.value, Value::Empty))
     }
 
+    /// Whether `path` was written as a list, and not as one entry that stands for one.
     pub fn is_list(&self, path: &str) -> bool {
         self.walk(path).1.is_some_and(|node| matches!(node.value, Value::List(_)))
     }
@@ -69,6 +76,8 @@ impl Node {
         if let Value::Map(entries) = &self.value { entries } else { &[] }
     }
 
+    /// Follows `path` as far as it was written. Gives the place to point at, and the node if it is
+    /// there.
     fn walk(&self, path: &str) -> (Mark, Option<&Node>) {
         let mut node = self;
         let mut mark = self.mark;

@@ -1,4 +1,7 @@
 //! From text to a tree, within limits on nesting and on what aliases expand to.
+//!
+//! An alias is expanded by copying, so a few lines of aliases to aliases could ask for gigabytes.
+//! Each anchor's [`Weight`] is therefore remembered, and charged before the copy is made.
 
 use std::collections::{HashMap, HashSet};
 
@@ -19,11 +22,14 @@ struct Weight {
     depth: usize,
 }
 
+/// Builds the tree from the parser's events.
 struct Reader<'a> {
     parser: Parser<'a, StrInput<'a>>,
     text: &'a str,
     source: usize,
+    /// By the parser's number for each anchor.
     anchors: HashMap<usize, (Node, Weight)>,
+    /// What has been charged so far.
     total: Weight,
 }
 
@@ -51,6 +57,8 @@ pub(crate) fn parse(text: &str, source: usize) -> Result<Node, Problem> {
 }
 
 impl<'a> Reader<'a> {
+    /// The next event. A syntax error gets help for its likeliest cause, which the parser does not
+    /// name.
     fn next(&mut self) -> Result<(Event<'a>, Mark), Problem> {
         let source = self.source;
         let mark = |span: Span| Mark {
@@ -87,6 +95,7 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// Charges `weight` at `depth`, and refuses the file once any limit is passed.
     fn spend(&mut self, weight: Weight, depth: usize, mark: Mark) -> Result<(), Problem> {
         self.total.nodes += weight.nodes;
         self.total.bytes += weight.bytes;
@@ -150,6 +159,7 @@ impl<'a> Reader<'a> {
         Ok((node, below + 1))
     }
 
+    /// The nodes up to the end of a list or a map, and how deep the deepest goes.
     fn children(&mut self, depth: usize) -> Result<(Vec<Node>, usize), Problem> {
         let mut items = Vec::new();
         let mut deepest = 0;

@@ -1,4 +1,8 @@
 //! A mistake in a scenario: where it is, what is wrong, and what to write instead.
+//!
+//! Parsing, typing and validation all report a [`Problem`], and it is shown as a compiler would
+//! show it, with the line quoted and underlined. The help is not optional, so no error can be added
+//! without saying what to do about it.
 
 use std::fmt;
 
@@ -37,15 +41,18 @@ impl Mark {
     }
 }
 
+/// Text that a mark can point into: the file, or one setting from the command line.
 #[derive(Clone, Debug)]
 pub(crate) struct Source {
     pub name: String,
     pub text: String,
 }
 
+/// One mistake.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub(crate) struct Problem {
+    /// None for a mistake of the file as a whole, or until the node that it came from adds its own.
     pub mark: Option<Mark>,
     pub message: String,
     pub help: String,
@@ -60,6 +67,7 @@ impl Problem {
         Self { mark: None, message: message.into(), help: help.into() }
     }
 
+    /// Places it at `mark`, unless it has a place already.
     pub fn or_at(self, mark: Mark) -> Self {
         Self { mark: self.mark.or(Some(mark)), ..self }
     }

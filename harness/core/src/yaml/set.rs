@@ -1,8 +1,12 @@
 //! `--set PATH=VALUE`: one edit to the tree, checked afterwards like anything in the file.
+//!
+//! The value is YAML, and the setting is a source of its own. An error in it therefore underlines
+//! the command line's text, and not some line of the file.
 
 use super::{Key, Node, Value, parse};
 use crate::yaml::problem::{Mark, Position, Problem, suggest};
 
+/// Deeper than any key of a scenario. It bounds the recursion.
 const MAX_STEPS: usize = 16;
 
 /// Applies `setting`, which is source number `source`, to `root`.
@@ -39,6 +43,7 @@ pub(crate) fn apply(root: &mut Node, setting: &str, source: usize) -> Result<(),
     Ok(())
 }
 
+/// The node at `steps`, with any keys that are missing on the way added.
 fn descend<'a>(node: &'a mut Node, steps: &[&str], mark: Mark) -> Result<&'a mut Node, Problem> {
     let [step, rest @ ..] = steps else { return Ok(node) };
     if matches!(node.value, Value::Empty) {

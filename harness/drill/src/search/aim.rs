@@ -1,4 +1,8 @@
 //! What a pipeline offers a search to aim at: its calls, its actors and its timers.
+//!
+//! Faults drawn blindly would mostly miss, hitting calls that nobody makes or ending before any
+//! timer has run out. Bugs lie at the edges: an outage just longer than a retry ladder, or a delay
+//! just past a visibility timeout. So those calls and lengths are read from the scenario first.
 
 use dlq_drill_core::faults::{FaultKind, Offer};
 use dlq_drill_core::scenario::Trigger;
@@ -15,6 +19,7 @@ pub(super) struct Route<'a> {
     pub target: &'a str,
 }
 
+/// Worked out once for a search, and shared by its runs.
 pub(super) struct Aim<'a> {
     pub spec: &'a Spec,
     /// Those of `search.kinds` that this pipeline can meet.
@@ -22,8 +27,10 @@ pub(super) struct Aim<'a> {
     pub routes: Vec<Route<'a>>,
     /// The routes on which one entry can fail alone.
     pub batched: Vec<Route<'a>>,
+    /// The part that each kind of fault is shown when it draws its own keys.
     pub offer: Offer<'a>,
 
+    /// In order, and never empty: `search.longest` is always among them.
     pub timers: Vec<Millis>,
     /// Faults end by then, so that `max_time` leaves the pipeline time to recover.
     pub horizon: Millis,
@@ -76,6 +83,7 @@ impl<'a> Aim<'a> {
     }
 }
 
+/// Every call to the bus or to a queue that the pipeline may make.
 fn routes(spec: &Spec) -> Vec<Route<'_>> {
     let mut routes = Vec::new();
     let mut add = |by, calls: &[&'static str], target| {

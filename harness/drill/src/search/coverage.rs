@@ -1,4 +1,8 @@
 //! What a search has tried, which is all that "nothing found" is worth.
+//!
+//! A thousand passing runs mean little if no fault touched an event, or if the redrive never had
+//! work. Each run therefore reports what it exercised, and a search with a gap is inconclusive. The
+//! counts simply add up, so shards on different machines can be merged.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -13,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use crate::outcome;
 use crate::outcome::Doubt;
 
+/// Of one run, one shard or a whole search. It is stored with a search's result.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Coverage {
     pub runs: u64,
@@ -93,11 +98,13 @@ impl Coverage {
         }
     }
 
+    /// One sentence for a search that found nothing, with the doubt if there is one.
     pub fn summary(&self) -> String {
         let doubt = self.doubt().map(|doubt| format!(", but {doubt}")).unwrap_or_default();
         format!("No counterexample in {}{doubt}.", counted(self.runs, "run"))
     }
 
+    /// Merges in other runs. The order does not matter, and counts from a file cannot overflow.
     pub fn add(&mut self, other: Self) {
         self.runs = self.runs.saturating_add(other.runs);
         self.unfinished = self.unfinished.saturating_add(other.unfinished);

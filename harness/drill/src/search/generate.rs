@@ -1,5 +1,12 @@
 //! One run's faults. They follow from the seed and the run's number alone, so any thread or
 //! machine can make any run.
+//!
+//! A sound pipeline survives any one fault, and loses events when two meet: the bus is down, and
+//! then the dead-letter queue is too. So the draws are far from uniform. A run uses only some of
+//! the kinds, a fault tends to start with, during or just after another, and its length tends to be
+//! near one of the pipeline's timers.
+//!
+//! Every draw moves the stream on, so reordering two of them changes what each seed finds.
 
 use std::ops::{Range, RangeInclusive};
 
@@ -14,6 +21,7 @@ use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use super::aim::{Aim, Route};
 use super::plan::{EventsOrFault, Field};
 
+/// The faults to add in run number `run`.
 pub(super) fn faults(aim: &Aim<'_>, run: u64) -> Vec<EventsOrFault> {
     let seed =
         [0, 1, 2, 3].map(|part| random::derive(aim.spec.seed, ("search", run, part)).to_le_bytes());
@@ -25,8 +33,10 @@ pub(super) fn faults(aim: &Aim<'_>, run: u64) -> Vec<EventsOrFault> {
     Generator { aim, runner, windows, fields: Vec::new() }.schedule()
 }
 
+/// The state of one run's drawing. Each kind of fault writes its keys to it through [`Draw`].
 struct Generator<'a> {
     aim: &'a Aim<'a>,
+    /// Only its random stream is used. Shrinking is our own.
     runner: TestRunner,
     /// Of the faults so far, for the next to overlap or follow.
     windows: Vec<Range<Millis>>,
@@ -43,6 +53,7 @@ impl Generator<'_> {
         choices[self.draw(0..choices.len())].clone()
     }
 
+    /// From one fault up to `search.max_faults`.
     fn schedule(mut self) -> Vec<EventsOrFault> {
         let aim = self.aim;
         // With whole kinds switched off, the rest meet each other far more often.
@@ -65,6 +76,7 @@ impl Generator<'_> {
         faults
     }
 
+    /// Makes a fault of the keys that have been drawn since the last one.
     fn finish(&mut self, kind: FaultKind) -> EventsOrFault {
         EventsOrFault { kind: Some(kind), fields: std::mem::take(&mut self.fields) }
     }

@@ -1,4 +1,11 @@
 //! The value of one setting at which the verdict turns, by bisection.
+//!
+//! It answers questions like "how long an outage can this pipeline survive?". Both ends of a range
+//! are run, and if their verdicts differ the gap is halved until it is within 1%. That assumes one
+//! turn in the range; if there are several, it finds one of them.
+//!
+//! Spare cores run the values that may be needed next. Only those that a plain bisection would have
+//! reached are used, so the answer is the same for any number of jobs.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::num::NonZeroUsize;
@@ -13,6 +20,7 @@ use crate::{Drill, Outcome, RunError, ScenarioError, Verdict, outcome};
 /// `PATH=LOW..HIGH`.
 #[derive(Clone, Debug)]
 pub(crate) struct Vary {
+    /// The setting, as `--set` would name it.
     pub path: String,
     pub low: Quantity,
     pub high: Quantity,
@@ -88,6 +96,7 @@ pub(crate) struct Turn {
 }
 
 impl Vary {
+    /// `base` with the setting at `value`, checked like any scenario.
     fn drill(&self, base: &Drill, value: Quantity) -> Result<Drill, ScenarioError> {
         Ok(base.with(base.scenario().vary(format!("{}={value}", self.path))?))
     }
@@ -105,6 +114,7 @@ impl Vary {
         values.find_map(|value| Some((value, self.drill(base, value).ok()?)))
     }
 
+    /// Narrows the range from its `ends`, telling `show` each range that is left.
     pub fn bisect(
         &self,
         base: &Drill,
@@ -166,6 +176,7 @@ impl Vary {
         drills
     }
 
+    /// Runs `drills` at once, and gives each result by its value.
     fn probe(
         &self,
         drills: Vec<(Quantity, Drill)>,

@@ -1,4 +1,14 @@
 //! Many drills of one scenario: a search for faults that break it, and for the limit of a value.
+//!
+//! A written scenario tests the faults that its author thought of. A search tries others:
+//!
+//! 1. `aim` reads from the pipeline which calls can be hit, and which lengths of time matter.
+//! 2. `generate` draws a few faults for each run, and `plan` turns them into a scenario.
+//! 3. `shrink` cuts the first failing plan down to one that a person can read.
+//! 4. If none fails, `coverage` says how much that is worth.
+//!
+//! Runs go on in parallel, but their results are taken in order of number. The answer therefore
+//! depends on the seed alone, and not on the number of cores or on which run finished first.
 
 mod aim;
 mod coverage;
@@ -83,6 +93,7 @@ pub struct Counterexample {
     pub outcome: Outcome,
     /// The number of the run that failed, among those of all shards.
     pub(crate) run: u64,
+    /// False if an error or an interrupt ended the shrinking.
     is_shrunk: bool,
 }
 
@@ -125,6 +136,8 @@ impl Search {
         Part::new(self.shard, self.runs, (body, events, faults, options))
     }
 
+    /// [`Search::run`], telling `show` how far it has got. An error after the baseline is returned
+    /// inside the outcome, with all that was found until then.
     pub(crate) fn watch(&self, show: &mut dyn FnMut(Phase)) -> Result<SearchOutcome, RunError> {
         let scenario = self.drill.scenario();
         let outline =
@@ -161,17 +174,20 @@ impl Search {
     }
 }
 
+/// What all the runs of one search share.
 struct Searcher<'a> {
     search: &'a Search,
     aim: Aim<'a>,
     outline: Outline,
 }
 
+/// The result of running one plan.
 struct Trial {
     coverage: Coverage,
     failure: Option<Failure>,
 }
 
+/// A plan that broke a bound, with the scenario that it came to.
 struct Failure {
     plan: Plan,
     scenario: Scenario,
@@ -206,6 +222,7 @@ impl Searcher<'_> {
         }
     }
 
+    /// Draws the faults of run number `run`, and tries them.
     fn explore(&self, run: u64) -> Result<Trial, RunError> {
         let mut plan = Plan::new(self.aim.spec, &self.outline);
         plan.entries.extend(generate::faults(&self.aim, run));
@@ -219,6 +236,7 @@ impl Searcher<'_> {
         Ok(trial)
     }
 
+    /// Runs one plan. Findings are worked out only for a failure, which most runs are not.
     fn trial(&self, plan: &Plan, scenario: Scenario) -> Result<Trial, RunError> {
         let drill = self.search.drill.with(scenario.clone());
         let run = drill.play(None, |_| {})?;
@@ -276,6 +294,7 @@ impl fmt::Display for SearchOutcome {
 }
 
 impl Counterexample {
+    /// The scenario, indented under a line that says which run it came from.
     pub(crate) fn introduction(&self) -> String {
         let lines = self.yaml.lines().map(|line| format!("    {}\n", printable(line)));
         let how = if self.is_shrunk { "shrinks to" } else { "its shrinking was cut short at" };

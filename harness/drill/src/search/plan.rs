@@ -1,4 +1,8 @@
 //! The events and faults of one run of a search, in a form that can be varied.
+//!
+//! A typed scenario cannot be written back as text, and text is awkward to shrink. A plan lies
+//! between the two: each entry is a list of keys, whose values are either numbers with a unit,
+//! which shrinking may change, or YAML that it leaves alone.
 
 use dlq_drill_core::faults::FaultKind;
 use dlq_drill_core::scenario::Outline;
@@ -9,13 +13,16 @@ use dlq_drill_core::yaml::write::{Mapping, Yaml, inline, scalar};
 use super::quantity::{Quantity, Unit};
 use crate::{Scenario, ScenarioError};
 
+/// The value of one key.
 #[derive(Clone, Debug)]
 pub(super) enum Value {
     /// YAML that stays as it is.
     Fixed(Yaml),
+    /// A number that shrinking may lower or round.
     Quantity(Quantity),
 }
 
+/// One key of an entry, with its value.
 #[derive(Clone, Debug)]
 pub(super) struct Field {
     pub key: String,
@@ -91,10 +98,12 @@ impl EventsOrFault {
     }
 }
 
+/// All that differs between the runs of a search.
 #[derive(Clone, Debug)]
 pub(super) struct Plan {
     /// The file's own faults, as YAML.
     pub written: Vec<Yaml>,
+    /// The entries of `events`, and then the added faults.
     pub entries: Vec<EventsOrFault>,
 }
 
@@ -110,6 +119,7 @@ impl Plan {
         Self { written: outline.faults.clone(), entries }
     }
 
+    /// The control for a shrunk plan: if this fails too, the added faults are not the reason.
     pub fn without_added_faults(&self) -> Self {
         let entries = self.entries.iter().filter(|entry| !entry.is_fault()).cloned().collect();
         Self { written: self.written.clone(), entries }
@@ -133,6 +143,7 @@ impl Plan {
         self.written.iter().cloned().chain(added).collect()
     }
 
+    /// Writes the plan out and reads it back. It fails if shrinking has made something invalid.
     pub fn scenario(&self, outline: &Outline) -> Result<Scenario, ScenarioError> {
         let events =
             self.entries.iter().filter(|entry| !entry.is_fault()).map(EventsOrFault::to_yaml);

@@ -1,13 +1,19 @@
 //! A number with its unit, and the round numbers near it.
+//!
+//! People read the values that shrinking and bisection end on, and "2m" says more than "1m 47s
+//! 312ms". What is round depends on the unit, so both choose their next value here.
 
 use std::fmt;
 
 use dlq_drill_core::time::{DAY, HOUR, MINUTE, SECOND, seconds, spell};
 use dlq_drill_core::units::{Rate, Share, Size, Span};
 
+/// Rates are kept as so many a day, so that a slow one is still a whole number.
 const ONE_A_SECOND: u64 = DAY / SECOND;
+/// One percent, in millionths.
 const PERCENT: u64 = 10_000;
 
+/// What a quantity counts. It displays as an error message would name it.
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
 pub(crate) enum Unit {
     #[strum(to_string = "a count")]
@@ -25,6 +31,7 @@ pub(crate) enum Unit {
     Size,
 }
 
+/// A value of any setting that can be varied, as a whole number of its unit's smallest step.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Quantity {
     pub unit: Unit,
@@ -72,6 +79,7 @@ impl Unit {
 }
 
 impl Quantity {
+    /// Reads a value with no key to say what it is, so the unit is the first that fits the text.
     pub fn parse(text: &str) -> Option<Self> {
         let text = text.trim();
         let per_day = |rate: Rate| ((rate.millionths_in(DAY) + 500_000) / 1_000_000) as u64;

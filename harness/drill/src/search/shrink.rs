@@ -2,6 +2,10 @@
 //!
 //! proptest's own shrinking halves each number by itself. It cannot round them, move several
 //! faults together or thin the events, and those are what make a scenario readable.
+//!
+//! The method is greedy. It goes through the ways to simplify the plan, keeps any that still fails,
+//! and starts again until a whole round changes nothing. A simpler plan must fail for the same
+//! reason, and must pass without the added faults, or shrinking would drift to some other failure.
 
 use std::collections::HashSet;
 use std::ops::ControlFlow;
@@ -80,6 +84,7 @@ impl Searcher<'_> {
     }
 }
 
+/// Identifies a plan, so that a later round does not run it again.
 fn key(plan: &Plan) -> u64 {
     dlq_drill_core::random::derive(0, format!("{plan:?}"))
 }

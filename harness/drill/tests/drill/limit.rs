@@ -1,4 +1,7 @@
 //! `limit`, against values that are worked out by hand.
+//!
+//! Each pipeline is small enough that its limit follows from its settings by arithmetic. The
+//! bisection must then bracket that value.
 
 use serde_json::{Value, json};
 
@@ -12,6 +15,7 @@ relay: { from: orders, dead_letter_to: dlq }
 redrive: { from: dlq, cron: { every: 1h } }
 faults: [outage: { target: bus, for: 49h 30m }]";
 
+/// Runs `limit` on `yaml`, expects the exit `status`, and gives the JSON result.
 fn limit(yaml: &str, vary: &str, more: &[&str], status: i32) -> Value {
     let arguments = [&["limit", "s.yaml", "--format", "json", "--vary", vary], more].concat();
     Sandbox::with(&[("s.yaml", yaml)]).run(&arguments).expect(status, &[]).json().remove(0)

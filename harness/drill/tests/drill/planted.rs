@@ -1,4 +1,7 @@
 //! A search finds bugs that are planted in a sound relay and redrive, starting from no faults.
+//!
+//! This is the test of the search's aim. Each bug is switched on by itself. The search must find it
+//! within its default runs, shrink it to at most three faults, and find nothing when no bug is on.
 
 use std::cell::RefCell;
 use std::collections::HashSet;
@@ -20,6 +23,7 @@ redrive: { from: dlq, cron: { every: 5m } }
 bus: { dialect: nakadi }
 expect: { duplicates: any }";
 
+/// One mistake in otherwise sound code.
 #[derive(Clone, Copy, Debug, PartialEq, strum::EnumIter)]
 enum Bug {
     TakesABrokenConnectionForSuccess,
@@ -35,6 +39,7 @@ enum Bug {
     MarksABatchAsSeenFirst,
 }
 
+/// What the code believes came of a publish.
 #[derive(PartialEq)]
 enum Answer {
     Taken,
@@ -62,6 +67,7 @@ async fn publish(bug: Option<Bug>, context: &Context, body: &str) -> Answer {
     }
 }
 
+/// Sends `body` to `queue` as a batch of one, so that an entry can fail alone.
 async fn send(
     bug: Option<Bug>,
     context: &Context,
@@ -80,6 +86,7 @@ async fn send(
     }
 }
 
+/// Publishes each record, and dead-letters what fails.
 async fn relay(
     bug: Option<Bug>,
     Invocation { mut records, context, .. }: Invocation,
@@ -101,6 +108,7 @@ async fn relay(
     Ok(Vec::new())
 }
 
+/// The redrive: publishes from the dead-letter queue until it is empty or the bus fails.
 async fn drain(bug: Option<Bug>, context: Context) -> Result<(), BoxError> {
     let sqs = context.sqs();
     let url = context.queue_url("dlq");

@@ -1,10 +1,13 @@
 //! Reading scenarios: the forms that people write, the mistakes that they make, and the limits.
+//!
+//! An error is tested as a user meets it: it must quote the right line, and say what to write.
 
 use dlq_drill::{Drill, Scenario};
 use proptest::prelude::*;
 
 use crate::support::{FAILING, PASSING, Sandbox, drill};
 
+/// A valid scenario of six lines, which ends inside `relay` so that a case can add to it.
 const SOUND: &str =
     "events: { count: 10 }\nqueues:\n  orders: {}\n  dlq: {}\nrelay:\n  from: orders\n";
 

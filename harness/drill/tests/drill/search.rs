@@ -1,4 +1,8 @@
 //! `search`, and the shards of a search or a run.
+//!
+//! These test what a search promises whatever it finds: the same answer for any jobs or shards, a
+//! counterexample that replays, and no pass that was not earned. `planted` tests whether it finds
+//! bugs.
 
 use std::process::Stdio;
 

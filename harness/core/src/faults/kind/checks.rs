@@ -1,4 +1,7 @@
 //! How a fault refuses a bad value. Validation implements this, and points at the key in the file.
+//!
+//! The trait turns a dependency round: a fault's file can hold its own rules without knowing about
+//! YAML, line numbers or the rest of the scenario.
 
 use crate::units::Span;
 

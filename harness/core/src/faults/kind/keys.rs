@@ -1,4 +1,7 @@
 //! The keys that faults share: a window of time, and for a call fault a scope.
+//!
+//! Serde cannot flatten a struct into another and still refuse unknown keys. So the shared keys are
+//! written into each fault's struct by a macro, and read back through [`Keys`].
 
 use schemars::JsonSchema;
 
@@ -15,6 +18,7 @@ pub trait Keys {
 }
 
 /// Includes its start and not its end.
+/// With no end, it lasts for the rest of the run.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Window {
     pub start: Millis,
@@ -53,6 +57,7 @@ pub struct Reach {
 }
 
 impl Reach {
+    /// Resolves the names once, so that each call is matched by comparing numbers.
     pub fn new(scope: Scope<'_>, pipeline: &Pipeline) -> Self {
         Self {
             target: (&**scope.target != "sqs").then(|| pipeline.target(scope.target)),

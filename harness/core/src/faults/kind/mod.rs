@@ -1,4 +1,7 @@
 //! What a kind of fault has to say for itself, and the words that it has for saying it.
+//!
+//! A fault's file imports all of this and nothing from the kernel, the ledger or the search. Each
+//! of those asks its question through one method of [`Kind`].
 
 mod checks;
 mod draw;

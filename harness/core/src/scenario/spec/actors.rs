@@ -1,4 +1,8 @@
 //! Relays and redrives, and the platforms that they run on.
+//!
+//! Two sorts of key meet here. Those under `lambda`, `worker` and `cron` describe the platform, and
+//! hold whatever code runs on it. The others, such as `retry`, set up the built-in code, and are
+//! refused beside `run`.
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;

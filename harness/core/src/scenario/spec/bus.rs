@@ -1,4 +1,7 @@
 //! The event bus.
+//!
+//! The bus is where events should end up, and it is also the judge: an event counts as delivered
+//! only if its id is where `id_at` says and its fields are as they were produced.
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;

@@ -1,4 +1,7 @@
 //! The workload, and the producer that sends it.
+//!
+//! An entry's events are evenly spaced, so the time of each is arithmetic on its number and no list
+//! of them is needed.
 
 use std::time::Duration;
 
@@ -48,10 +51,12 @@ pub enum Encoding {
 }
 
 impl Events {
+    /// How many events it makes, however that was given.
     pub fn total(&self) -> u64 {
         self.count.or(self.count_by_rate()).unwrap_or(0)
     }
 
+    /// What `rate` and `for` come to, to the nearest event, if both were given.
     pub fn count_by_rate(&self) -> Option<u64> {
         let millionths = self.rate?.millionths_in(self.length?.0);
         Some(((millionths + 500_000) / 1_000_000).try_into().unwrap_or(u64::MAX))
@@ -87,6 +92,7 @@ impl Events {
         self.keys.unwrap_or(100)
     }
 
+    /// The body with its placeholders still in it.
     pub fn template(&self) -> &str {
         self.body.as_deref().map_or(DEFAULT_BODY, str::trim)
     }

@@ -1,4 +1,7 @@
 //! Bounds on measures.
+//!
+//! A scenario with no `expect` still expects something: nothing lost or left behind, and few
+//! duplicates. A bound in the file replaces the default for its own measure and no other.
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, MapAccess, Visitor};
@@ -9,6 +12,7 @@ use super::Spec;
 use crate::facts::Measure;
 use crate::units::{Amount, Share};
 
+/// What `expect` says of one measure.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Bound {
     /// Lifts a default.
@@ -27,6 +31,7 @@ pub struct Range {
 }
 
 impl Bound {
+    /// The bound that holds unless the scenario gives another.
     pub fn default_for(measure: Measure) -> Self {
         use Measure::*;
         match measure {
@@ -38,6 +43,7 @@ impl Bound {
         }
     }
 
+    /// None if any value will do.
     pub fn range(self) -> Option<Range> {
         match self {
             Self::Any => None,
@@ -63,6 +69,7 @@ impl<'de> Deserialize<'de> for Bound {
     }
 }
 
+/// Tells a bare value from a range. An untagged enum would lose each form's own error message.
 struct BoundVisitor;
 
 impl<'de> Visitor<'de> for BoundVisitor {
@@ -84,6 +91,7 @@ impl<'de> Visitor<'de> for BoundVisitor {
     }
 }
 
+/// Lists each measure as a key, so that an editor can complete it and show what it means.
 pub(super) fn schema(generator: &mut SchemaGenerator) -> Schema {
     let forms = [generator.subschema_for::<Amount>(), generator.subschema_for::<Range>()];
     let property = |measure: Measure| {

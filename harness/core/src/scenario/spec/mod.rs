@@ -1,4 +1,8 @@
 //! A scenario as it is written. The comments on these types are the editor schema's descriptions.
+//!
+//! These are plain data with the defaults filled in. Every struct refuses unknown keys, since a
+//! mistyped key that was ignored would drill another pipeline than the one that was meant. Rules
+//! that span several keys are in `validate`, and what follows from them is in `derived`.
 
 mod actors;
 mod bus;

@@ -1,4 +1,7 @@
 //! Queues, streams and the alarms on them.
+//!
+//! A queue's defaults are those of SQS, so one that is written as `{}` behaves like one that was
+//! created with no attributes.
 
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -1,4 +1,7 @@
 //! Relays and redrives.
+//!
+//! Most limits here are Lambda's own, and depend on the trigger. A scenario that AWS would not
+//! deploy is refused, since its result would say nothing about any real pipeline.
 
 use super::Checker;
 use crate::scenario::derived::Trigger;
@@ -18,6 +21,7 @@ impl Checker<'_> {
         }
     }
 
+    /// Where a relay or a redrive may send to.
     fn target(&mut self, path: &str, to: &Name) {
         let queues = self.spec.queues.keys().map(|name| &**name);
         self.one_of(path, to, "`bus` or a queue", queues.chain(["bus"]));
@@ -59,6 +63,7 @@ impl Checker<'_> {
         self.lambda(&at("lambda"), relay);
     }
 
+    /// The limits that hold for any function, and then those of its kind of trigger.
     fn lambda(&mut self, path: &str, relay: &Relay) {
         let spec = self.spec;
         let lambda = &relay.lambda;

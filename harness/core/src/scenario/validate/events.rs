@@ -1,4 +1,8 @@
 //! The workload: its size, its bodies and where it goes.
+//!
+//! The limits keep a slip such as an extra zero from filling the machine's memory. Bodies are
+//! checked by rendering the shortest and the longest, so the workload can later make any of them
+//! without expecting failure.
 
 use dlq_drill_sqs::{AttributeValue, Outgoing, Request, Sqs};
 use serde_json::Value;
@@ -61,6 +65,7 @@ impl Checker<'_> {
         true
     }
 
+    /// What oversized poison adds to the bodies.
     fn oversized_bytes(&self) -> u64 {
         let spec = self.spec;
         let oversized = spec.poisons().filter(|(_, poison)| poison.kind == PoisonKind::Oversized);
@@ -71,6 +76,7 @@ impl Checker<'_> {
             .fold(0, u64::saturating_add)
     }
 
+    /// Any two of `count`, `rate` and `for` fix the third, so all three must agree.
     fn timing(&mut self, path: &str, events: &Events) {
         match (events.count, events.count_by_rate()) {
             (None, None) => {

@@ -1,4 +1,7 @@
 //! Bounds that could not mean what their author meant.
+//!
+//! `delivered: 100` reads as "all hundred arrive", but a bare value is a maximum and losing every
+//! event would meet it. Such a bound is refused, as is one in the wrong unit.
 
 use super::Checker;
 use crate::facts::Measure;
@@ -48,6 +51,7 @@ impl Checker<'_> {
         }
     }
 
+    /// Refuses an amount of the wrong kind for `measure`. Zero needs no unit.
     fn unit(&mut self, path: &str, measure: Measure, amount: Amount) {
         match amount {
             Amount::Count(0) => {}

@@ -1,4 +1,7 @@
 //! Faults: their targets, and settings with which they could never hit.
+//!
+//! The keys that faults share are checked here. Each kind checks its own through [`Checks`], except
+//! for what poison needs to know about the workload.
 
 use super::Checker;
 use super::events::LARGEST_BODY;
@@ -45,6 +48,7 @@ impl Checker<'_> {
         );
     }
 
+    /// The keys that aim a call fault, which must leave it some call to hit.
     fn scope(&mut self, path: &str, scope: Scope<'_>) {
         let at = |key| format!("{path}/{key}");
         let places = self.spec.queues.keys().chain(self.spec.streams.keys()).map(|name| &**name);
@@ -81,6 +85,7 @@ impl Checker<'_> {
         }
     }
 
+    /// Poison must be undeliverable, and its window must have enough events to choose from.
     fn poison(&mut self, path: &str, poison: &Poison, events_are_sound: bool) {
         let spec = self.spec;
 

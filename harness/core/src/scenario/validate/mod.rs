@@ -1,4 +1,11 @@
 //! Errors of meaning: names that are not defined, values that AWS refuses, keys with no effect.
+//!
+//! The checks read the typed scenario, and name a key by its path, like `relay/0/lambda/batch`. The
+//! tree turns that path into a place in the file. Checking goes on after a mistake so that all are
+//! shown at once, which means that no check may assume that an earlier one has passed.
+//!
+//! A key with no effect is an error and not a warning. Whoever wrote it believes that it is being
+//! drilled, and a pass would confirm them in that.
 
 mod actors;
 mod events;
@@ -21,6 +28,7 @@ use crate::yaml::problem::{Problem, suggest};
 const MOST_PARTS: usize = 100;
 const MOST_FAULTS: usize = 1000;
 
+/// What the scenario is read for. One that is only served needs no events.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Purpose {
     Drill,
@@ -34,6 +42,7 @@ struct Checker<'a> {
     problems: Vec<Problem>,
 }
 
+/// Every mistake, in the order of the file. Sizes come first, as some checks compare all pairs.
 pub(super) fn problems(spec: &Spec, tree: &Node, purpose: Purpose) -> Vec<Problem> {
     let mut checker = Checker { spec, tree, problems: Vec::new() };
     checker.sizes();
@@ -51,15 +60,18 @@ pub(super) fn problems(spec: &Spec, tree: &Node, purpose: Purpose) -> Vec<Proble
     checker.problems
 }
 
+/// The key that a message should name: the last step of `path` that is not an index.
 fn last_key(path: &str) -> &str {
     path.rsplit('/').find(|step| step.parse::<usize>().is_err()).unwrap_or(path)
 }
 
 impl Checker<'_> {
+    /// Records a mistake at `path`. `help` says what to write instead.
     fn refuse(&mut self, path: &str, message: impl Into<String>, help: impl Into<String>) {
         self.problems.push(Problem::new(self.tree.locate(path), message, help));
     }
 
+    /// Refuses a value outside `range`. `whose` says who sets that limit, such as SQS or the drill.
     fn within<T: PartialOrd + Display>(
         &mut self,
         path: &str,
@@ -117,6 +129,7 @@ impl Checker<'_> {
         known
     }
 
+    /// Whether `name` was given and is a queue. One that was given and is not is refused.
     fn queue(&mut self, path: &str, name: Option<&Name>) -> bool {
         let queues = self.spec.queues.keys().map(|name| &**name);
         name.is_some_and(|name| self.one_of(path, name, "one of the `queues`", queues))
@@ -142,6 +155,8 @@ impl Checker<'_> {
         }
     }
 
+    /// All parts share one set of names, so that a fault's `target` can mean only one of them. The
+    /// spelling is what SQS allows for a queue.
     fn names(&mut self) {
         let spec = self.spec;
         let keyed = |list: &str, name: &Name| (format!("{list}/{name}"), name.clone());

@@ -1,4 +1,7 @@
 //! Queues, streams, alarms and the bus.
+//!
+//! A queue is held to the ranges of SQS itself, so that the same scenario can run against an
+//! emulator, which would refuse anything else.
 
 use super::Checker;
 use crate::scenario::spec::{Queue, StreamKind};
@@ -88,6 +91,7 @@ impl Checker<'_> {
         }
     }
 
+    /// Refuses what is not a JSON pointer. It is most often JSONPath, which the help translates.
     fn pointer(&mut self, path: &str, pointer: &str) {
         if !pointer.starts_with('/') {
             let guess = pointer.trim_start_matches(['$', '.']).replace('.', "/");

@@ -1,4 +1,7 @@
 //! The user's commands, and the canned replies that they may need.
+//!
+//! Whether a program exists is not checked here: that depends on the machine, and a scenario reads
+//! the same everywhere.
 
 use super::Checker;
 use crate::scenario::command;
@@ -33,6 +36,7 @@ impl Checker<'_> {
         self.replies();
     }
 
+    /// Checks one actor's `run` and `env`. `built_in` are its keys that a program would never see.
     fn command(&mut self, path: &str, command: Option<Command<'_>>, built_in: &[&str]) {
         let Some(Command { run, env }) = command else {
             return self.useless(&format!("{path}/env"), "there is no `run` to give it to");
@@ -66,6 +70,7 @@ impl Checker<'_> {
         }
     }
 
+    /// Fills `text` with nothing, only to see which names it asks for.
     fn placeholders(&mut self, path: &str, text: &str) {
         let filled = command::fill(text, |address| {
             if let Address::Queue(name) = address {
