@@ -1,8 +1,12 @@
 //! A limit on calls, refilled at each whole second.
+//!
+//! It is a token bucket that counts in millionths of a call, so that a rate below one a second
+//! needs no floating point. Both the `throttle` fault and a bus's `capacity` are such limits.
 
 use crate::time::{Millis, SECOND};
 use crate::units::Rate;
 
+/// One call, in millionths.
 const ONE: u128 = 1_000_000;
 
 /// At `20/s` it lets the first 20 calls of each second through. What is left of a fraction carries
@@ -10,8 +14,16 @@ const ONE: u128 = 1_000_000;
 #[derive(Debug)]
 pub struct Limiter {
     rate: Rate,
-    /// The start of the second of the last call, and the millionths of a call left after it.
-    last: Option<(Millis, u128)>,
+    /// None until the first call, which finds a full allowance.
+    last: Option<Allowance>,
+}
+
+/// What was left after the last call.
+#[derive(Clone, Copy, Debug)]
+struct Allowance {
+    /// The start of the second in which that call came.
+    second: Millis,
+    millionths: u128,
 }
 
 impl Limiter {
@@ -19,12 +31,13 @@ impl Limiter {
         Self { rate, last: None }
     }
 
+    /// Whether a call at `now` gets through. A refused call uses up nothing.
     pub fn admits(&mut self, now: Millis) -> bool {
         let second = now - now % SECOND;
         let most = self.rate.millionths_in(SECOND).next_multiple_of(ONE).max(ONE);
         let earned = |since| self.rate.millionths_in(second) - self.rate.millionths_in(since);
-        let left = self.last.map_or(most, |(since, left)| (left + earned(since)).min(most));
-        self.last = Some((second, left.checked_sub(ONE).unwrap_or(left)));
+        let left = self.last.map_or(most, |last| (last.millionths + earned(last.second)).min(most));
+        self.last = Some(Allowance { second, millionths: left.checked_sub(ONE).unwrap_or(left) });
         left >= ONE
     }
 }

@@ -1,4 +1,9 @@
 //! Alarms, evaluated each minute on the metrics that CloudWatch would have.
+//!
+//! An alarm is worth having only if it fires before events are lost, and CloudWatch sees less than
+//! the ledger does. Its depth leaves out hidden messages, and its age leaves out a standard queue's
+//! messages that keep being received. So each watched queue is followed here as CloudWatch would
+//! see it, and `alarm_lead` is measured from when the alarms then fire.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -13,6 +18,7 @@ use crate::time::{MINUTE, Millis};
 /// After this many receives, a standard queue's age metric leaves a message out.
 const RECEIVES_UNTIL_UNSEEN: u32 = 3;
 
+/// A message, as far as the two metrics depend on it.
 #[derive(Debug)]
 struct Message {
     /// In a dead-letter queue the age counts from the move, not from the send.
@@ -21,10 +27,13 @@ struct Message {
     receives: u32,
 }
 
+/// A queue with an alarm. The ordered sets make each minute's reading cheap at any depth.
 #[derive(Debug, Default)]
 struct Watched {
     fifo: bool,
+    /// By serial.
     messages: FxHashMap<u64, Message>,
+    /// When each hidden message comes back, and its serial.
     hidden: BTreeSet<(Millis, u64)>,
     /// The messages that the age metric sees.
     by_age: BTreeSet<(Millis, u64)>,
@@ -34,6 +43,7 @@ struct Watched {
 pub(super) struct Alarms {
     alarms: Vec<(PlaceId, Alarm)>,
     queues: BTreeMap<PlaceId, Watched>,
+    /// The first minute that has not been evaluated.
     next_minute: Millis,
     /// For each alarm, the stretches of time in which it was firing. The last may have no end yet.
     firings: Vec<Vec<Range<Millis>>>,
@@ -41,8 +51,11 @@ pub(super) struct Alarms {
 
 impl Alarms {
     pub fn new(spec: &Spec, pipeline: &Pipeline) -> Self {
-        let alarms: Vec<_> =
-            spec.alarms.iter().map(|it| (pipeline.place_id(&it.queue), it.clone())).collect();
+        let alarms: Vec<_> = spec
+            .alarms
+            .iter()
+            .map(|alarm| (pipeline.place_id(&alarm.queue), alarm.clone()))
+            .collect();
         let watch = |(id, alarm): &(PlaceId, Alarm)| {
             (*id, Watched { fifo: spec.queues[&alarm.queue].fifo, ..Watched::default() })
         };
@@ -64,6 +77,10 @@ impl Alarms {
                 while queue.hidden.first().is_some_and(|(until, _)| *until <= minute) {
                     queue.hidden.pop_first();
                 }
+                debug_assert!(
+                    queue.hidden.len() <= queue.messages.len(),
+                    "only a message that is in a queue is hidden there"
+                );
                 let visible = (queue.messages.len() - queue.hidden.len()) as u64;
                 let age = queue.by_age.first().map_or(0, |(arrived_at, _)| minute - arrived_at);
                 let is_firing = alarm.depth.is_some_and(|depth| visible >= depth)
@@ -94,6 +111,7 @@ impl Alarms {
             .min()
     }
 
+    /// Evaluates the minutes before `fact`, which must not see it, and then applies it.
     pub fn fold(&mut self, at: Millis, fact: &Fact) {
         if self.alarms.is_empty() {
             return;
@@ -119,16 +137,18 @@ impl Alarms {
         }
     }
 
+    /// Replaces, adds or removes one message, and keeps the ordered sets in step with it.
     fn update(
         &mut self,
         CopyId { place, serial }: CopyId,
         change: impl FnOnce(Option<Message>) -> Option<Message>,
     ) {
         let Some(queue) = self.queues.get_mut(&place) else { return };
-        let old = queue.messages.remove(&serial).inspect(|old| {
+        let old = queue.messages.remove(&serial);
+        if let Some(old) = &old {
             queue.hidden.remove(&(old.hidden_until, serial));
             queue.by_age.remove(&(old.arrived_at, serial));
-        });
+        }
         let Some(message) = change(old) else { return };
         queue.hidden.insert((message.hidden_until, serial));
         if queue.fifo || message.receives < RECEIVES_UNTIL_UNSEEN {

@@ -1,4 +1,9 @@
 //! What a closed account can tell of single events: their fates, stories and ways.
+//!
+//! A finding is one event's story with a remedy. The story is the event's own lines, merged with
+//! what kept it waiting and never touched it: its readers' failed polls and pauses. Those are kept
+//! once for each reader and matched to an event here by time and place, which is work done only for
+//! the few events that are shown.
 
 use std::collections::BTreeMap;
 
@@ -126,10 +131,9 @@ impl Account {
             }
         }
         if let Some(exit) = self.exit(event) {
-            stays
-                .iter_mut()
-                .filter(|stay| stay.place == exit.place)
-                .for_each(|stay| stay.until = stay.until.max(exit.at));
+            for stay in stays.iter_mut().filter(|stay| stay.place == exit.place) {
+                stay.until = stay.until.max(exit.at);
+            }
         }
         stays
     }
@@ -155,6 +159,7 @@ impl Account {
         })
     }
 
+    /// The pauses of the place's readers that overlap `stay`.
     fn pauses(&self, stay: &Stay) -> impl Iterator<Item = (ActorId, Window)> {
         let Ledger { readers, disruptions, .. } = &self.ledger;
         let all = readers.of(stay.place).flat_map(|reader| {
@@ -203,8 +208,10 @@ impl Account {
         lines
     }
 
+    /// What the choice of a remedy needs to know about `event`.
     pub fn clues(&self, event: EventId) -> Clues {
-        let (ledger, stays) = (&self.ledger, self.stays(event));
+        let ledger = &self.ledger;
+        let stays = self.stays(event);
         let polls: Vec<_> =
             stays.last().into_iter().flat_map(|stay| self.failed_polls(event, stay)).collect();
         let own_error = ledger
@@ -236,8 +243,8 @@ impl Account {
             poison: ledger
                 .poisoned
                 .values()
-                .find(|(_, events)| events.contains(&event))
-                .map(|(kind, _)| *kind),
+                .find(|dose| dose.events.contains(&event))
+                .map(|dose| dose.kind),
             way: stays.iter().map(|stay| stay.place).collect(),
             last_reader,
             error: own_error
@@ -257,9 +264,10 @@ impl Account {
     /// When each actor last did something with `event`, the latest first.
     pub fn last_touches(&self, event: EventId) -> Vec<(Millis, ActorId)> {
         let Ledger { stories, states, .. } = &self.ledger;
-        let lines = states.get(event as usize).into_iter().flat_map(|it| stories.lines(it.story));
+        let lines =
+            states.get(event as usize).into_iter().flat_map(|state| stories.lines(state.story));
         let mut touches: Vec<_> =
-            lines.filter_map(|it| Some((it.last_at, it.step.actor()?))).collect();
+            lines.filter_map(|line| Some((line.last_at, line.step.actor()?))).collect();
         touches.sort_by_key(|(at, _)| std::cmp::Reverse(*at));
         touches
     }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::exits::Blame;
 use crate::facts::{Cause, Fact, Refusal, Removal, Who};
 use crate::pipeline::{ActorId, Pipeline, PlaceId, Target};
 use crate::scenario::spec::Spec;
@@ -18,7 +19,15 @@ pub(super) struct Reader {
     pub actor: ActorId,
     pub source: PlaceId,
     pub target: Target,
+    /// Only a worker is meant to poll all the time, so only its silence is a fault.
     is_worker: bool,
+}
+
+/// A pod, and since when it has been in some state.
+#[derive(Clone, Copy, Debug)]
+struct PodSince {
+    who: Who,
+    since: Millis,
 }
 
 /// What one actor has been seen to do.
@@ -29,12 +38,13 @@ struct Conduct {
     has_taken: bool,
     has_deleted: bool,
     /// Its running pods, each with the time of its start.
-    pods: Vec<(Who, Millis)>,
+    pods: Vec<PodSince>,
     last_publish: Millis,
     /// Whose call has had no answer, and since when, if the actor has made no call after it.
-    hung: Option<(Who, Millis)>,
+    hung: Option<PodSince>,
 }
 
+/// What has been seen of one place that is read.
 #[derive(Clone, Debug, Default)]
 struct Source {
     has_held_event: bool,
@@ -52,6 +62,7 @@ pub(super) struct FailedPolls {
     pub first_at: Millis,
     pub last_at: Millis,
     pub count: u32,
+    /// The longest wait between two of them, which shows how far the reader backs off.
     longest_gap: Millis,
 }
 
@@ -104,18 +115,20 @@ impl Readers {
             Fact::Hidden { copy, until } => self.note_hiding(copy.place, *until),
             Fact::Invoked { who, copies, .. } => {
                 self.conduct[who.actor.index()].has_started = true;
-                copies.first().inspect(|copy| self.note_take(who.actor, copy.place, now));
+                if let Some(copy) = copies.first() {
+                    self.note_take(who.actor, copy.place, now);
+                }
             }
             Fact::Started { who } => {
                 let conduct = &mut self.conduct[who.actor.index()];
                 conduct.has_started = true;
                 conduct.has_had_pod = true;
-                conduct.pods.push((*who, now));
+                conduct.pods.push(PodSince { who: *who, since: now });
             }
             Fact::Ended { who, .. } => {
                 let conduct = &mut self.conduct[who.actor.index()];
-                conduct.pods.retain(|(pod, _)| pod != who);
-                conduct.hung.take_if(|(caller, _)| caller == who);
+                conduct.pods.retain(|pod| pod.who != *who);
+                conduct.hung.take_if(|hung| hung.who == *who);
             }
             Fact::Removed {
                 how: Removal::Deleted | Removal::BatchDeleted,
@@ -169,14 +182,16 @@ impl Readers {
     /// Lambda's own calls have a time-out.
     fn note_refusal(&mut self, caller: Who, why: Refusal, now: Millis) {
         if why == Refusal::Hang && !caller.is_platform() {
-            self.conduct[caller.actor.index()].hung = Some((caller, now));
+            self.conduct[caller.actor.index()].hung = Some(PodSince { who: caller, since: now });
         }
     }
 
+    /// The relays and redrives that read `place`.
     pub fn of(&self, place: PlaceId) -> impl Iterator<Item = &Reader> {
         self.readers.iter().filter(move |reader| reader.source == place)
     }
 
+    /// None for the producer, which reads nothing.
     pub fn reader(&self, actor: ActorId) -> Option<&Reader> {
         self.readers.iter().find(|reader| reader.actor == actor)
     }
@@ -196,6 +211,8 @@ impl Readers {
         self.conduct[actor.index()].has_had_pod
     }
 
+    /// Whether it has ever deleted a message itself. Code that never does has most likely forgotten
+    /// to.
     pub fn has_deleted(&self, actor: ActorId) -> bool {
         self.conduct[actor.index()].has_deleted
     }
@@ -225,14 +242,14 @@ impl Readers {
         place: PlaceId,
         visible_at: Millis,
         now: Millis,
-    ) -> Option<(Cause, ActorId)> {
+    ) -> Option<Blame> {
         let source = &self.sources[place.index()];
         let last_taken = source.last_taken.unwrap_or(0);
         let diagnose = |reader: &Reader| {
             let conduct = &self.conduct[reader.actor.index()];
             // A function's call ends with its invocation.
-            if conduct.hung.is_some_and(|(caller, since)| {
-                since >= last_taken && conduct.pods.iter().any(|(pod, _)| *pod == caller)
+            if conduct.hung.is_some_and(|hung| {
+                hung.since >= last_taken && conduct.pods.iter().any(|pod| pod.who == hung.who)
             }) {
                 return Some(Cause::CallHung);
             }
@@ -243,7 +260,7 @@ impl Readers {
             }
             // A FIFO queue keeps a visible message back behind a hidden one.
             let is_fifo = pipeline.place(place).queue().is_some_and(|role| role.fifo);
-            let oldest_pod = conduct.pods.iter().map(|(_, started)| *started).min()?;
+            let oldest_pod = conduct.pods.iter().map(|pod| pod.since).min()?;
             let signs_of_life = [
                 visible_at,
                 last_taken,
@@ -258,6 +275,7 @@ impl Readers {
             (has_stopped && reader.is_worker && pipeline.own_code.contains(&reader.actor))
                 .then_some(Cause::StoppedPolling)
         };
-        self.of(place).find_map(|reader| Some((diagnose(reader)?, reader.actor)))
+        self.of(place)
+            .find_map(|reader| Some(Blame { cause: diagnose(reader)?, by: Some(reader.actor) }))
     }
 }

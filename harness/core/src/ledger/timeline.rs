@@ -1,4 +1,8 @@
 //! The run as a series of readings, thinned to a bounded number without losing a peak.
+//!
+//! A drill may last a month and its chart is a thousand pixels wide. Sampling would miss the one
+//! second in which a queue peaked, so readings are joined instead, and a joined reading keeps the
+//! highest value of each gauge.
 
 use strum::EnumCount;
 
@@ -14,6 +18,7 @@ pub struct Reading {
     pub end: Millis,
     /// How many events were made, delivered or taken out of a queue in this time.
     pub progress: u64,
+    /// This and `delivered` are totals since the start of the run.
     pub produced: u64,
     pub delivered: u64,
     /// Requests in one second, by [`Reply`].
@@ -22,6 +27,7 @@ pub struct Reading {
     pub iterator_age: Millis,
     /// By place.
     pub depths: Vec<u64>,
+    /// By place: the age of the oldest message.
     pub ages: Vec<Millis>,
 }
 
@@ -40,16 +46,22 @@ impl Reading {
         }
     }
 
+    /// Makes room for queues that the code has created during the run.
     pub(super) fn widen(&mut self, places: usize) {
         self.depths.resize(places, 0);
         self.ages.resize(places, 0);
     }
 
+    /// Extends this reading over the one that follows it.
     fn absorb(&mut self, later: &Self) {
         let keep_peaks = |ours: &mut [u64], theirs: &[u64]| {
-            ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| *ours = *theirs.max(ours));
+            for (ours, theirs) in ours.iter_mut().zip(theirs) {
+                *ours = *theirs.max(ours);
+            }
         };
-        (self.end, self.produced, self.delivered) = (later.end, later.produced, later.delivered);
+        self.end = later.end;
+        self.produced = later.produced;
+        self.delivered = later.delivered;
         self.progress += later.progress;
         self.concurrency = self.concurrency.max(later.concurrency);
         self.iterator_age = self.iterator_age.max(later.iterator_age);
@@ -59,6 +71,7 @@ impl Reading {
     }
 }
 
+/// Readings in order of time, each starting where the one before it ends.
 #[derive(Clone, Debug, Default)]
 pub struct Timeline {
     pub readings: Vec<Reading>,
@@ -81,8 +94,10 @@ impl Timeline {
             return;
         }
         let length = self.readings.last().map_or(1, |last| last.end.max(1)) as f64;
-        let progress = self.readings.iter().map(|it| it.progress).sum::<u64>().max(1) as f64;
-        let (mut start, mut weight) = (0, f64::MAX);
+        let progress =
+            self.readings.iter().map(|reading| reading.progress).sum::<u64>().max(1) as f64;
+        let mut start = 0;
+        let mut weight = f64::MAX;
         let mut thinned: Vec<Reading> = Vec::new();
         for reading in self.readings.drain(..) {
             let own =
@@ -127,8 +142,8 @@ mod tests {
             let readings = &timeline.readings;
             prop_assert!(readings.len() <= 4 * 20 + 2);
             prop_assert_eq!(readings.last().unwrap().end, end);
-            prop_assert_eq!(readings.iter().map(|it| it.depths[0]).max(), steps.iter().map(|it| it.2).max());
-            prop_assert_eq!(readings.iter().map(|it| it.progress).sum::<u64>(), steps.iter().map(|it| it.1).sum::<u64>());
+            prop_assert_eq!(readings.iter().map(|reading| reading.depths[0]).max(), steps.iter().map(|&(_, _, depth)| depth).max());
+            prop_assert_eq!(readings.iter().map(|reading| reading.progress).sum::<u64>(), steps.iter().map(|&(_, progress, _)| progress).sum::<u64>());
         }
     }
 }

@@ -1,4 +1,10 @@
 //! Settings that are allowed and are known to lose events or hide their loss.
+//!
+//! A drill shows what the scenario's faults do. Advice covers what can be seen without running,
+//! such as a dead-letter queue that keeps messages no longer than its source. It never refuses a
+//! scenario, since drilling a bad design is half of what the tool is for.
+//!
+//! The rules run on a validated scenario, so they may index by name.
 
 use annotate_snippets::{Level, Renderer};
 use serde::{Deserialize, Serialize};
@@ -28,6 +34,7 @@ pub struct Advice {
     pub styled: String,
 }
 
+/// Collects advice. Each method is the rules about one part of a scenario.
 struct Adviser<'a> {
     spec: &'a Spec,
     tree: &'a Node,
@@ -35,6 +42,7 @@ struct Adviser<'a> {
     advice: Vec<Advice>,
 }
 
+/// All the advice, in the order of the file's lines.
 pub(super) fn advise(spec: &Spec, tree: &Node, sources: &[Source]) -> Vec<Advice> {
     let mut adviser = Adviser { spec, tree, sources, advice: Vec::new() };
     adviser.queues();
@@ -52,18 +60,22 @@ pub(super) fn advise(spec: &Spec, tree: &Node, sources: &[Source]) -> Vec<Advice
 }
 
 impl Adviser<'_> {
+    /// Gives advice about the key at `path`, or about the nearest key above it that was written.
     fn say(&mut self, rule: &str, path: &str, reason: String, fix: impl Into<String>) {
-        let (mark, fix) = (self.tree.locate(path), fix.into());
+        let mark = self.tree.locate(path);
+        let fix = fix.into();
         let level = Level::WARNING.with_name("advice");
         let styled =
             Problem::new(mark, &reason, &fix).render(self.sources, level, &Renderer::styled());
-        self.advice.push(Advice { rule: rule.into(), line: mark.start.0, reason, fix, styled });
+        self.advice.push(Advice { rule: rule.into(), line: mark.start.line, reason, fix, styled });
     }
 
+    /// Redrive policies that dead-letter too soon, or to a queue that forgets too soon.
     fn queues(&mut self) {
         for (name, queue) in &self.spec.queues {
             let Some(policy) = &queue.dead_letter else { continue };
-            let (dlq, kept) = (&policy.queue, self.spec.queues[&policy.queue].retention);
+            let dlq = &policy.queue;
+            let kept = self.spec.queues[&policy.queue].retention;
             if !queue.fifo && kept <= queue.retention {
                 let reason = format!(
                     "`{dlq}` keeps messages for {kept}, no longer than `{name}`, and a message's clock does not \
@@ -88,8 +100,11 @@ impl Adviser<'_> {
         }
     }
 
+    /// Lambda's failure settings that do nothing for this kind of trigger, or less than they seem
+    /// to.
     fn failure_targets(&mut self, path: &str, relay: &Relay) {
-        let (spec, lambda) = (self.spec, &relay.lambda);
+        let spec = self.spec;
+        let lambda = &relay.lambda;
         let trigger = spec.trigger(relay);
         let (idle, source, fix): (&[&str], _, _) = match trigger {
             Trigger::Queue => (
@@ -135,8 +150,11 @@ impl Adviser<'_> {
         }
     }
 
+    /// Timers that run out while the work that they cover is still going on.
     fn timeouts(&mut self, path: &str, relay: &Relay) {
-        let (spec, lambda, retry) = (self.spec, &relay.lambda, &relay.retry);
+        let spec = self.spec;
+        let lambda = &relay.lambda;
+        let retry = &relay.retry;
         let trigger = spec.trigger(relay);
         let ladder = Span(retry.total_backoff());
         let needed = match trigger {
@@ -151,7 +169,8 @@ impl Adviser<'_> {
             _ => None,
         };
         if let Some((needed, what)) = needed {
-            let (name, needed) = (relay.source(), Span(needed.next_multiple_of(SECOND)));
+            let name = relay.source();
+            let needed = Span(needed.next_multiple_of(SECOND));
             let visibility = spec.queues[name].visibility_timeout;
             if visibility < needed {
                 let reason = format!(
@@ -181,8 +200,10 @@ impl Adviser<'_> {
         }
     }
 
+    /// A relay with no way out for poison, or with a queue between it and its stream.
     fn relay_shape(&mut self, path: &str, relay: &Relay) {
-        let (spec, lambda) = (self.spec, &relay.lambda);
+        let spec = self.spec;
+        let lambda = &relay.lambda;
         let trigger = spec.trigger(relay);
         // What the user's own code does with poison, only a drill can tell.
         let has_way_out = relay.run.is_some()
@@ -213,7 +234,8 @@ impl Adviser<'_> {
         if trigger == Trigger::Stream
             && spec.relay.iter().any(|next| next.from.as_ref() == Some(&relay.to))
         {
-            let (stream, queue) = (&spec.streams[relay.source()], &spec.queues[&relay.to]);
+            let stream = &spec.streams[relay.source()];
+            let queue = &spec.queues[&relay.to];
             let kind = if stream.kind == StreamKind::Kinesis { "Kinesis" } else { "DynamoDB" };
             let order = if queue.fifo { "" } else { ", and does not keep their order" };
             let reason = format!(
@@ -225,13 +247,17 @@ impl Adviser<'_> {
         }
     }
 
+    /// A redrive with no way out for poison, or with too few ticks within its queue's retention.
     fn redrives(&mut self) {
         let spec = self.spec;
         for (index, redrive) in spec.redrive.iter().enumerate() {
-            let (from, path) = (&redrive.from, format!("redrive/{index}"));
+            let from = &redrive.from;
+            let path = format!("redrive/{index}");
             let queue = &spec.queues[from];
             let sorted_later = |to: &Name| {
-                spec.relay.iter().any(|it| it.from.as_ref() == Some(to) && it.rejects_to.is_some())
+                spec.relay
+                    .iter()
+                    .any(|relay| relay.from.as_ref() == Some(to) && relay.rejects_to.is_some())
             };
             if redrive.run.is_none()
                 && redrive.rejects_to.is_none()
@@ -273,11 +299,12 @@ impl Adviser<'_> {
         self.say("unused_place", &format!("{list}/{place}"), reason, fix);
     }
 
+    /// Dead-letter queues that nothing watches.
     fn alarms(&mut self) {
         let spec = self.spec;
         let is_unwatched = |name: &&Name| {
-            spec.dead_letter_queues().any(|it| it == *name)
-                && spec.alarms.iter().all(|it| it.queue != **name)
+            spec.dead_letter_queues().any(|queue| queue == *name)
+                && spec.alarms.iter().all(|alarm| alarm.queue != **name)
         };
         for name in spec.queues.keys().filter(is_unwatched) {
             let reason =

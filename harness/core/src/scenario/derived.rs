@@ -1,4 +1,8 @@
 //! What follows from a scenario as a whole: the part that each name plays, and when it must end.
+//!
+//! No key says that a queue is a dead-letter queue or that a relay is asynchronous. Such things
+//! follow from how the parts name each other, and are worked out here so that validation, the
+//! simulator and the search all agree on them.
 
 use super::spec::{Command, Events, Relay, Retry, Spec};
 use crate::faults::{Keys, Poison, Window};
@@ -9,20 +13,25 @@ use crate::units::Name;
 /// What makes a relay run.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Trigger {
+    /// Lambda polls a queue, and invokes it with batches.
     Queue,
+    /// Lambda reads a stream's shards, and invokes it with batches in order.
     Stream,
+    /// The producer invokes it with each event, and Lambda retries.
     Async,
+    /// It runs all the time, and polls a queue itself.
     Worker,
 }
 
 impl Spec {
+    /// Numbers the places and the actors, in the order in which the file has them.
     pub fn pipeline(&self) -> Pipeline {
         let place = |name: &str, kind| Place { name: name.into(), kind };
         let mut places =
             vec![place("producer", PlaceKind::Producer { spool: self.producer.spool })];
         for (name, queue) in &self.queues {
             let resting = self.is_resting(name);
-            let dead_letter = resting || self.dead_letter_queues().any(|it| it == name);
+            let dead_letter = resting || self.dead_letter_queues().any(|queue| queue == name);
             let role =
                 QueueRole { fifo: queue.fifo, retention: queue.retention.0, resting, dead_letter };
             places.push(place(name, PlaceKind::Queue(role)));
@@ -39,17 +48,21 @@ impl Spec {
 
     /// The relays and the redrives.
     pub fn actor_names(&self) -> impl Iterator<Item = &str> {
-        self.relay.iter().map(|it| &*it.name).chain(self.redrive.iter().map(|it| &*it.name))
+        self.relay
+            .iter()
+            .map(|relay| &*relay.name)
+            .chain(self.redrive.iter().map(|redrive| &*redrive.name))
     }
 
     /// The user's programs, each with the name of the actor that it plays.
     pub fn commands(&self) -> impl Iterator<Item = (&str, Command<'_>)> {
-        let relays = self.relay.iter().map(|it| (&*it.name, it.command()));
-        let redrives = self.redrive.iter().map(|it| (&*it.name, it.command()));
+        let relays = self.relay.iter().map(|relay| (&*relay.name, relay.command()));
+        let redrives = self.redrive.iter().map(|redrive| (&*redrive.name, redrive.command()));
         let all = [("producer", self.producer.command())].into_iter().chain(relays).chain(redrives);
         all.filter_map(|(name, command)| Some((name, command?)))
     }
 
+    /// Whether any part is played by the user's own program.
     pub fn has_processes(&self) -> bool {
         self.commands().next().is_some()
     }
@@ -62,9 +75,10 @@ impl Spec {
         self.queues.contains_key(place) || targets.any(|target| **target == *place)
     }
 
+    /// Whether no relay or redrive reads `queue`.
     pub fn is_resting(&self, queue: &Name) -> bool {
-        self.relay.iter().all(|it| it.from.as_ref() != Some(queue))
-            && self.redrive.iter().all(|it| it.from != *queue)
+        self.relay.iter().all(|relay| relay.from.as_ref() != Some(queue))
+            && self.redrive.iter().all(|redrive| redrive.from != *queue)
     }
 
     /// The queues named by the four places, by `rejects_to` or by a redrive's `from`.
@@ -72,7 +86,10 @@ impl Spec {
         let policies =
             self.queues.values().filter_map(|queue| Some(&queue.dead_letter.as_ref()?.queue));
         let relays = self.relay.iter().flat_map(Relay::dead_letter_queues);
-        let redrives = self.redrive.iter().flat_map(|it| [Some(&it.from), it.rejects_to.as_ref()]);
+        let redrives = self
+            .redrive
+            .iter()
+            .flat_map(|redrive| [Some(&redrive.from), redrive.rejects_to.as_ref()]);
         policies.chain(relays).chain(redrives.flatten())
     }
 
@@ -85,6 +102,7 @@ impl Spec {
         }
     }
 
+    /// Where the producer sends `events`. None only in a scenario that validation will refuse.
     pub fn destination<'a>(&'a self, events: &'a Events) -> Option<&'a Name> {
         events.to.as_ref().or(self.relay.first().map(Relay::source))
     }
@@ -94,6 +112,7 @@ impl Spec {
         self.relay.first().map(|relay| relay.retry).unwrap_or_default()
     }
 
+    /// Saturates, so that validation can ask it of a scenario with absurd numbers.
     pub fn event_count(&self) -> u64 {
         self.events.iter().map(Events::total).fold(0, u64::saturating_add)
     }
@@ -120,6 +139,7 @@ impl Spec {
         self.events.iter().map(Events::last_time).max().unwrap_or(0)
     }
 
+    /// When the drill stops even if copies are left.
     pub fn end_of_time(&self) -> Millis {
         self.max_time.map_or(self.last_event_time() + 30 * DAY, |span| span.0)
     }
@@ -176,8 +196,11 @@ impl Spec {
 
     /// How long the events and the faults take to play, before any recovery.
     pub fn scripted_length(&self) -> Millis {
-        let faults =
-            self.faults.iter().map(|fault| fault.window()).map(|it| it.end.unwrap_or(it.start));
+        let faults = self
+            .faults
+            .iter()
+            .map(|fault| fault.window())
+            .map(|window| window.end.unwrap_or(window.start));
         faults.fold(self.last_event_time(), Millis::max).min(self.end_of_time())
     }
 }

@@ -1,4 +1,9 @@
 //! Finding copies of events inside what a task queue or a dead-letter path has wrapped them in.
+//!
+//! A queue is judged more leniently than the bus. The code that wrote a message may be the only
+//! code that can read it, so any wrapping will do as long as the whole event could be got back out.
+//! The search opens JSON, JSON in strings, base64 and compression, in any order and within fixed
+//! limits. An event in any other form, such as encrypted, is not seen.
 
 use super::json::Json;
 use super::{Workload, typed};
@@ -14,6 +19,7 @@ const MAX_INFLATED: usize = 16 << 20;
 
 const ANY_PADDING: GeneralPurposeConfig =
     GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
+/// Both alphabets, with or without padding.
 const BASE64: [GeneralPurpose; 2] = [
     GeneralPurpose::new(&base64::alphabet::STANDARD, ANY_PADDING),
     GeneralPurpose::new(&base64::alphabet::URL_SAFE, ANY_PADDING),
@@ -28,9 +34,11 @@ pub struct Contents {
     pub partial: Events,
 }
 
+/// The search of one message.
 struct Finder<'a> {
     workload: &'a Workload,
     whole: Events,
+    /// What is left of [`MAX_INFLATED`].
     inflatable: usize,
 }
 
@@ -85,14 +93,19 @@ impl Finder<'_> {
             // No shorter string can hold an id.
             Json::Text(text) if text.len() >= 36 => return self.text(text, wrappings),
             Json::List(items) => {
-                items.iter().for_each(|item| add(&mut mentioned, self.value(item, wrappings)))
+                for item in items {
+                    add(&mut mentioned, self.value(item, wrappings));
+                }
             }
             Json::Object(fields) => {
-                fields.values().for_each(|field| add(&mut mentioned, self.value(field, wrappings)));
+                for field in fields.values() {
+                    add(&mut mentioned, self.value(field, wrappings));
+                }
                 for event in &mentioned {
                     let is_in = |value: &Json| self.workload.first_change(*event, value).is_none();
                     if !self.whole.contains(event)
-                        && (is_in(value) || typed::plain_item(value).is_some_and(|it| is_in(&it)))
+                        && (is_in(value)
+                            || typed::plain_item(value).is_some_and(|item| is_in(&item)))
                     {
                         self.whole.push(*event);
                     }
@@ -104,6 +117,7 @@ impl Finder<'_> {
     }
 }
 
+/// Adds those of `more` that are new, keeping the order in which they were found.
 fn add(events: &mut Events, more: impl IntoIterator<Item = EventId>) {
     for event in more {
         if !events.contains(&event) {
@@ -142,7 +156,8 @@ mod tests {
         #[test]
         fn a_copy_is_found_exactly_within_eight_wrappings(layers in prop::collection::vec(0..4u8, 0..8)) {
             let events = workload("events: { count: 1 }");
-            let (mut body, mut wrappings) = (events.json(0), 0);
+            let mut body = events.json(0);
+            let mut wrappings = 0;
             for layer in layers {
                 // Compressed bytes travel in base64, which is two layers.
                 wrappings += if layer < 2 { 1 } else { 2 };

@@ -2,19 +2,22 @@
 //!
 //! Owning the tree is what lets errors of meaning point at a line, `--set` edit a scenario before
 //! it is typed, and limits stop an alias bomb before it grows.
+//!
+//! Scalars stay text until a type asks for them. A queue may thus be called `no` or `007`, and what
+//! a value means never depends on how YAML would have guessed its type.
 
 mod de;
 mod parse;
 pub mod problem;
 mod set;
-mod write;
+pub mod write;
 
 pub(crate) use parse::parse;
 pub(crate) use set::apply;
-pub use write::scalar;
 
 use problem::Mark;
 
+/// A value, and where it was written.
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
     pub mark: Mark,
@@ -23,9 +26,11 @@ pub(crate) struct Node {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Value {
+    /// Nothing was written, or `~` or `null`.
     Empty,
     Text(String),
     List(Vec<Node>),
+    /// In the order of the file, with no key twice.
     Map(Vec<(Key, Node)>),
 }
 
@@ -52,6 +57,7 @@ impl Node {
         self.walk(path).1.is_some_and(|node| matches!(node.value, Value::Empty))
     }
 
+    /// Whether `path` was written as a list, and not as one entry that stands for one.
     pub fn is_list(&self, path: &str) -> bool {
         self.walk(path).1.is_some_and(|node| matches!(node.value, Value::List(_)))
     }
@@ -70,8 +76,11 @@ impl Node {
         if let Value::Map(entries) = &self.value { entries } else { &[] }
     }
 
+    /// Follows `path` as far as it was written. Gives the place to point at, and the node if it is
+    /// there.
     fn walk(&self, path: &str) -> (Mark, Option<&Node>) {
-        let (mut node, mut mark) = (self, self.mark);
+        let mut node = self;
+        let mut mark = self.mark;
         for step in path.split('/') {
             let next = match (&node.value, step.parse::<usize>()) {
                 (Value::List(items), Ok(index)) => items.get(index).map(|item| (item.mark, item)),

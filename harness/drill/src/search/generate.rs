@@ -1,31 +1,42 @@
 //! One run's faults. They follow from the seed and the run's number alone, so any thread or
 //! machine can make any run.
+//!
+//! A sound pipeline survives any one fault, and loses events when two meet: the bus is down, and
+//! then the dead-letter queue is too. So the draws are far from uniform. A run uses only some of
+//! the kinds, a fault tends to start with, during or just after another, and its length tends to be
+//! near one of the pipeline's timers.
+//!
+//! Every draw moves the stream on, so reordering two of them changes what each seed finds.
 
 use std::ops::{Range, RangeInclusive};
 
 use dlq_drill_core::faults::{Draw, FaultKind};
 use dlq_drill_core::random;
 use dlq_drill_core::time::{Millis, SECOND};
-use dlq_drill_core::yaml::scalar;
+
 use proptest::sample::subsequence;
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
 use super::aim::{Aim, Route};
-use super::plan::{Entry, Field};
+use super::plan::{EventsOrFault, Field};
 
-pub(super) fn faults(aim: &Aim<'_>, run: u64) -> Vec<Entry> {
+/// The faults to add in run number `run`.
+pub(super) fn faults(aim: &Aim<'_>, run: u64) -> Vec<EventsOrFault> {
     let seed =
         [0, 1, 2, 3].map(|part| random::derive(aim.spec.seed, ("search", run, part)).to_le_bytes());
     let random = TestRng::from_seed(RngAlgorithm::ChaCha, seed.as_flattened());
     let runner = TestRunner::new_with_rng(Config::default(), random);
-    let windows = aim.spec.faults.iter().map(|it| it.window());
-    let windows = windows.map(|it| it.start..it.end.unwrap_or(it.start + 1)).collect();
+    let windows = aim.spec.faults.iter().map(|fault| fault.window());
+    let windows =
+        windows.map(|window| window.start..window.end.unwrap_or(window.start + 1)).collect();
     Generator { aim, runner, windows, fields: Vec::new() }.schedule()
 }
 
+/// The state of one run's drawing. Each kind of fault writes its keys to it through [`Draw`].
 struct Generator<'a> {
     aim: &'a Aim<'a>,
+    /// Only its random stream is used. Shrinking is our own.
     runner: TestRunner,
     /// Of the faults so far, for the next to overlap or follow.
     windows: Vec<Range<Millis>>,
@@ -42,7 +53,8 @@ impl Generator<'_> {
         choices[self.draw(0..choices.len())].clone()
     }
 
-    fn schedule(mut self) -> Vec<Entry> {
+    /// From one fault up to `search.max_faults`.
+    fn schedule(mut self) -> Vec<EventsOrFault> {
         let aim = self.aim;
         // With whole kinds switched off, the rest meet each other far more often.
         let mut kinds = self.draw(subsequence(aim.kinds.clone(), 1..=aim.kinds.len()));
@@ -59,24 +71,26 @@ impl Generator<'_> {
             kind.draw(&mut self, &aim.offer);
             faults.push(self.finish(kind));
             // A second dose might find no healthy event left.
-            kinds.retain(|it| *it != kind || kind != FaultKind::Poison);
+            kinds.retain(|other| *other != kind || kind != FaultKind::Poison);
         }
         faults
     }
 
-    fn finish(&mut self, kind: FaultKind) -> Entry {
-        Entry { kind: Some(kind), fields: std::mem::take(&mut self.fields) }
+    /// Makes a fault of the keys that have been drawn since the last one.
+    fn finish(&mut self, kind: FaultKind) -> EventsOrFault {
+        EventsOrFault { kind: Some(kind), fields: std::mem::take(&mut self.fields) }
     }
 
     /// The target and the narrowing of a fault that hits one of `routes` at least.
     /// Says whether that is the bus.
     fn aim_at(&mut self, routes: &[Route<'_>]) -> bool {
-        let to_bus: Vec<Route> = routes.iter().copied().filter(|it| it.target == "bus").collect();
+        let to_bus: Vec<Route> =
+            routes.iter().copied().filter(|route| route.target == "bus").collect();
         let routes = if !to_bus.is_empty() && self.chance(0.3) { &to_bus } else { routes };
         let Route { by, call, target } = self.pick(routes);
         let is_queue = target != "bus";
         let target = if is_queue && self.chance(0.2) { "sqs" } else { target };
-        self.fields.push(Field::text("target", scalar(target)));
+        self.fields.push(Field::text("target", target));
         self.maybe(if is_queue { 0.5 } else { 0.0 }, "calls", &[call]);
         self.maybe(0.3, "by", &[by]);
         self.maybe(0.25, "share", &["10%", "50%", "90%"]);
@@ -101,7 +115,8 @@ impl Generator<'_> {
         let mut start = events.time(event);
         if !self.windows.is_empty() && self.chance(0.8) {
             let earlier = self.pick(&self.windows.clone());
-            let (during, timer) = (self.draw(earlier.clone()), self.pick(&self.aim.timers));
+            let during = self.draw(earlier.clone());
+            let timer = self.pick(&self.aim.timers);
             let Range { start: with, end: after } = earlier;
             start = self.pick(&[with, with, with, during, after, after, with + timer]);
             if !spec.redrive.is_empty() && self.chance(0.3) {
@@ -161,7 +176,7 @@ impl Draw for Generator<'_> {
 
     fn one_of(&mut self, key: &str, choices: &[&str]) {
         let choice = self.pick(choices);
-        self.fields.push(Field::text(key, scalar(choice)));
+        self.fields.push(Field::text(key, choice));
     }
 
     fn length(&mut self, key: &str) {

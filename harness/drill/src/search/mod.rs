@@ -1,4 +1,14 @@
 //! Many drills of one scenario: a search for faults that break it, and for the limit of a value.
+//!
+//! A written scenario tests the faults that its author thought of. A search tries others:
+//!
+//! 1. `aim` reads from the pipeline which calls can be hit, and which lengths of time matter.
+//! 2. `generate` draws a few faults for each run, and `plan` turns them into a scenario.
+//! 3. `shrink` cuts the first failing plan down to one that a person can read.
+//! 4. If none fails, `coverage` says how much that is worth.
+//!
+//! Runs go on in parallel, but their results are taken in order of number. The answer therefore
+//! depends on the seed alone, and not on the number of cores or on which run finished first.
 
 mod aim;
 mod coverage;
@@ -18,6 +28,7 @@ pub(crate) use quantity::Quantity;
 
 use dlq_drill_core::scenario::Outline;
 use dlq_drill_core::text::printable;
+use dlq_drill_core::yaml::write::inline;
 use dlq_drill_sim::interrupt;
 
 use crate::batch::parallel;
@@ -44,7 +55,7 @@ use plan::Plan;
 /// )?;
 /// let found = Search::new(Drill::new(scenario)).run()?.counterexample.unwrap();
 /// assert_eq!(found.outcome.findings[0].cause, Cause::RetriesExhausted);
-/// assert!(found.yaml.ends_with("faults:\n  - outage: { target: bus, for: 1m }\n"));
+/// assert!(found.yaml.ends_with("faults:\n- outage:\n    target: bus\n    for: 1m\n"));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
@@ -82,6 +93,7 @@ pub struct Counterexample {
     pub outcome: Outcome,
     /// The number of the run that failed, among those of all shards.
     pub(crate) run: u64,
+    /// False if an error or an interrupt ended the shrinking.
     is_shrunk: bool,
 }
 
@@ -116,28 +128,33 @@ impl Search {
     /// What the shards of this search have in common, wherever their files lie.
     pub(crate) fn part(&self) -> Part {
         let scenario = self.drill.scenario();
-        let (spec, Outline { body, events, faults, .. }) =
-            (&scenario.spec, scenario.outline("", None));
+        let spec = &scenario.spec;
+        let Outline { body, events, faults, .. } = scenario.outline("", None);
+        let events = inline(&events.into());
+        let faults = inline(&faults.into());
         let options = format!("{:?}", (&spec.search, spec.seed, spec.world));
         Part::new(self.shard, self.runs, (body, events, faults, options))
     }
 
+    /// [`Search::run`], telling `show` how far it has got. An error after the baseline is returned
+    /// inside the outcome, with all that was found until then.
     pub(crate) fn watch(&self, show: &mut dyn FnMut(Phase)) -> Result<SearchOutcome, RunError> {
         let scenario = self.drill.scenario();
         let outline =
             scenario.outline(&format!("Counterexample to {}", scenario.name()), self.path.clone());
         let searcher = Searcher { search: self, aim: Aim::new(&scenario.spec), outline };
         let baseline = searcher.baseline()?;
-        let (mut coverage, mut error) = (Coverage::new(&searcher.aim.kinds), None);
+        let mut coverage = Coverage::new(&searcher.aim.kinds);
+        let mut error = None;
         let runs = self.shard.items(self.runs).take_while(|_| !interrupt::is_raised());
         let work = |run| (run, searcher.explore(run));
         let found = parallel::in_order(runs, self.jobs, work, |(run, trial)| match trial {
             Ok(trial) => {
                 coverage.add(trial.coverage);
                 show(Phase::Searching { runs: coverage.runs });
-                trial
-                    .failure
-                    .map_or(ControlFlow::Continue(()), |it| ControlFlow::Break(Some((run, it))))
+                trial.failure.map_or(ControlFlow::Continue(()), |failure| {
+                    ControlFlow::Break(Some((run, failure)))
+                })
             }
             // A later run may have failed before the interrupt came.
             Err(RunError::Interrupted) => ControlFlow::Continue(()),
@@ -148,7 +165,8 @@ impl Search {
         });
         let counterexample = found.flatten().map(|(run, mut best)| {
             error = searcher.shrink(&mut best, show).err();
-            let (yaml, is_shrunk) = (best.scenario.text().into(), error.is_none());
+            let yaml = best.scenario.text().into();
+            let is_shrunk = error.is_none();
             Counterexample { yaml, outcome: best.outcome, run, is_shrunk }
         });
         let error = interrupt::is_raised().then_some(RunError::Interrupted).or(error);
@@ -156,17 +174,20 @@ impl Search {
     }
 }
 
+/// What all the runs of one search share.
 struct Searcher<'a> {
     search: &'a Search,
     aim: Aim<'a>,
     outline: Outline,
 }
 
+/// The result of running one plan.
 struct Trial {
     coverage: Coverage,
     failure: Option<Failure>,
 }
 
+/// A plan that broke a bound, with the scenario that it came to.
 struct Failure {
     plan: Plan,
     scenario: Scenario,
@@ -201,24 +222,28 @@ impl Searcher<'_> {
         }
     }
 
+    /// Draws the faults of run number `run`, and tries them.
     fn explore(&self, run: u64) -> Result<Trial, RunError> {
         let mut plan = Plan::new(self.aim.spec, &self.outline);
         plan.entries.extend(generate::faults(&self.aim, run));
         let scenario = plan.scenario(&self.outline).map_err(|error| {
             RunError::Refused(format!("the faults of run {run} do not fit this scenario\n{error}"))
         })?;
-        let (faults, mut trial) = (plan.faults(), self.trial(plan, scenario)?);
-        trial.coverage.first_unfinished = (trial.coverage.unfinished > 0).then_some((run, faults));
+        let mut trial = self.trial(&plan, scenario)?;
+        if trial.coverage.unfinished > 0 {
+            trial.coverage.first_unfinished = Some((run, plan.fault_lines()));
+        }
         Ok(trial)
     }
 
-    fn trial(&self, plan: Plan, scenario: Scenario) -> Result<Trial, RunError> {
+    /// Runs one plan. Findings are worked out only for a failure, which most runs are not.
+    fn trial(&self, plan: &Plan, scenario: Scenario) -> Result<Trial, RunError> {
         let drill = self.search.drill.with(scenario.clone());
         let run = drill.play(None, |_| {})?;
         Ok(Trial {
             coverage: Coverage::of(&scenario.spec, plan.written.len(), &run),
             failure: outcome::fails(&scenario.spec, &run).then(|| Failure {
-                plan,
+                plan: plan.clone(),
                 scenario,
                 outcome: drill.outcome(&run),
             }),
@@ -269,6 +294,7 @@ impl fmt::Display for SearchOutcome {
 }
 
 impl Counterexample {
+    /// The scenario, indented under a line that says which run it came from.
     pub(crate) fn introduction(&self) -> String {
         let lines = self.yaml.lines().map(|line| format!("    {}\n", printable(line)));
         let how = if self.is_shrunk { "shrinks to" } else { "its shrinking was cut short at" };

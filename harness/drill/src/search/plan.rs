@@ -1,20 +1,28 @@
 //! The events and faults of one run of a search, in a form that can be varied.
+//!
+//! A typed scenario cannot be written back as text, and text is awkward to shrink. A plan lies
+//! between the two: each entry is a list of keys, whose values are either numbers with a unit,
+//! which shrinking may change, or YAML that it leaves alone.
 
 use dlq_drill_core::faults::FaultKind;
 use dlq_drill_core::scenario::Outline;
 use dlq_drill_core::scenario::spec::{Events, Spec};
 use dlq_drill_core::time::Millis;
+use dlq_drill_core::yaml::write::{Mapping, Yaml, inline, scalar};
 
 use super::quantity::{Quantity, Unit};
 use crate::{Scenario, ScenarioError};
 
+/// The value of one key.
 #[derive(Clone, Debug)]
 pub(super) enum Value {
     /// YAML that stays as it is.
-    Text(String),
+    Fixed(Yaml),
+    /// A number that shrinking may lower or round.
     Quantity(Quantity),
 }
 
+/// One key of an entry, with its value.
 #[derive(Clone, Debug)]
 pub(super) struct Field {
     pub key: String,
@@ -24,8 +32,12 @@ pub(super) struct Field {
 }
 
 impl Field {
-    pub fn text(key: &str, text: impl ToString) -> Self {
-        Self { key: key.into(), value: Value::Text(text.to_string()), is_optional: false }
+    pub fn text(key: &str, text: &str) -> Self {
+        Self::fixed(key, scalar(text))
+    }
+
+    fn fixed(key: &str, value: Yaml) -> Self {
+        Self { key: key.into(), value: Value::Fixed(value), is_optional: false }
     }
 
     pub fn span(key: &str, length: Millis) -> Self {
@@ -43,66 +55,98 @@ impl Field {
 
 /// An entry of `events`, or a fault that the search has added.
 #[derive(Clone, Debug)]
-pub(super) struct Entry {
+pub(super) struct EventsOrFault {
     /// None for events.
     pub kind: Option<FaultKind>,
     pub fields: Vec<Field>,
 }
 
-impl Entry {
+impl EventsOrFault {
     /// The same events, by `count` and `for` however they were given.
-    fn events((events, written): (&Events, &Vec<(String, String)>)) -> Self {
+    fn events(events: &Events, written: &Mapping) -> Self {
         let by_rate = events.rate.map(|rate| rate.time_for(events.total()).as_millis() as Millis);
-        let times = [("for", events.length.map(|it| it.0).or(by_rate)), ("at", Some(events.at.0))];
+        let times =
+            [("for", events.length.map(|length| length.0).or(by_rate)), ("at", Some(events.at.0))];
         let times = times.into_iter().filter_map(|(key, time)| {
-            Some(Field::span(key, time.filter(|it| *it > 0)?).optional())
+            Some(Field::span(key, time.filter(|time| *time > 0)?).optional())
         });
-        let others =
-            written.iter().filter(|(key, _)| !["count", "rate", "for", "at"].contains(&&**key));
+        let others = written
+            .iter()
+            .filter_map(|(key, value)| Some(Field::fixed(key.as_str()?, value.clone())))
+            .filter(|field| !["count", "rate", "for", "at"].contains(&&*field.key));
         let fields = [Field::count("count", events.total())].into_iter().chain(times);
-        Self {
-            kind: None,
-            fields: fields.chain(others.map(|(key, it)| Field::text(key, it))).collect(),
-        }
+        Self { kind: None, fields: fields.chain(others).collect() }
     }
 
-    fn yaml(&self) -> String {
-        let pair = |Field { key, value, .. }: &Field| match value {
-            Value::Text(text) => format!("{key}: {text}"),
-            Value::Quantity(quantity) => format!("{key}: {quantity}"),
+    pub fn is_fault(&self) -> bool {
+        self.kind.is_some()
+    }
+
+    fn to_yaml(&self) -> Yaml {
+        let pair = |field: &Field| {
+            let value = match &field.value {
+                Value::Fixed(value) => value.clone(),
+                Value::Quantity(quantity) => scalar(&quantity.to_string()),
+            };
+            (field.key.as_str().into(), value)
         };
-        let map = format!("{{ {} }}", self.fields.iter().map(pair).collect::<Vec<_>>().join(", "));
-        self.kind.map_or(map.clone(), |kind| format!("{}: {map}", <&str>::from(kind)))
+        let keys = Yaml::Mapping(self.fields.iter().map(pair).collect());
+        match self.kind {
+            Some(kind) => Mapping::from_iter([(<&str>::from(kind).into(), keys)]).into(),
+            None => keys,
+        }
     }
 }
 
+/// All that differs between the runs of a search.
 #[derive(Clone, Debug)]
 pub(super) struct Plan {
     /// The file's own faults, as YAML.
-    pub written: Vec<String>,
-    pub entries: Vec<Entry>,
+    pub written: Vec<Yaml>,
+    /// The entries of `events`, and then the added faults.
+    pub entries: Vec<EventsOrFault>,
 }
 
 impl Plan {
     /// The scenario with nothing added.
     pub fn new(spec: &Spec, outline: &Outline) -> Self {
-        let entries = spec.events.iter().zip(&outline.events).map(Entry::events).collect();
+        let entries = spec
+            .events
+            .iter()
+            .zip(&outline.events)
+            .map(|(events, written)| EventsOrFault::events(events, written))
+            .collect();
         Self { written: outline.faults.clone(), entries }
     }
 
+    /// The control for a shrunk plan: if this fails too, the added faults are not the reason.
     pub fn without_added_faults(&self) -> Self {
-        let entries = self.entries.iter().filter(|it| it.kind.is_none()).cloned().collect();
+        let entries = self.entries.iter().filter(|entry| !entry.is_fault()).cloned().collect();
         Self { written: self.written.clone(), entries }
     }
 
-    /// Each fault as YAML.
-    pub fn faults(&self) -> Vec<String> {
-        let added = self.entries.iter().filter(|it| it.kind.is_some()).map(Entry::yaml);
+    /// Each fault on one line, as a scenario's list of faults could have it.
+    pub fn fault_lines(&self) -> Vec<String> {
+        let kinds = self.faults().into_iter().filter_map(|fault| match fault {
+            Yaml::Mapping(kind) => Some(kind),
+            _ => None,
+        });
+        kinds
+            .flatten()
+            .map(|(kind, keys)| format!("{}: {}", inline(&kind), inline(&keys)))
+            .collect()
+    }
+
+    fn faults(&self) -> Vec<Yaml> {
+        let added =
+            self.entries.iter().filter(|entry| entry.is_fault()).map(EventsOrFault::to_yaml);
         self.written.iter().cloned().chain(added).collect()
     }
 
+    /// Writes the plan out and reads it back. It fails if shrinking has made something invalid.
     pub fn scenario(&self, outline: &Outline) -> Result<Scenario, ScenarioError> {
-        let events = self.entries.iter().filter(|it| it.kind.is_none()).map(Entry::yaml);
-        outline.variant(&events.collect::<Vec<_>>(), &self.faults())
+        let events =
+            self.entries.iter().filter(|entry| !entry.is_fault()).map(EventsOrFault::to_yaml);
+        outline.variant(events.collect(), self.faults())
     }
 }

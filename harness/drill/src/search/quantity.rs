@@ -1,13 +1,19 @@
 //! A number with its unit, and the round numbers near it.
+//!
+//! People read the values that shrinking and bisection end on, and "2m" says more than "1m 47s
+//! 312ms". What is round depends on the unit, so both choose their next value here.
 
 use std::fmt;
 
 use dlq_drill_core::time::{DAY, HOUR, MINUTE, SECOND, seconds, spell};
 use dlq_drill_core::units::{Rate, Share, Size, Span};
 
+/// Rates are kept as so many a day, so that a slow one is still a whole number.
 const ONE_A_SECOND: u64 = DAY / SECOND;
+/// One percent, in millionths.
 const PERCENT: u64 = 10_000;
 
+/// What a quantity counts. It displays as an error message would name it.
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
 pub(crate) enum Unit {
     #[strum(to_string = "a count")]
@@ -25,6 +31,7 @@ pub(crate) enum Unit {
     Size,
 }
 
+/// A value of any setting that can be varied, as a whole number of its unit's smallest step.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Quantity {
     pub unit: Unit,
@@ -61,15 +68,18 @@ impl Unit {
     /// The values that a person would think of first, the least first.
     fn favourites(self) -> Vec<u64> {
         if self != Self::Span {
-            return (0..7).flat_map(|power| [1, 2, 5].map(|it| it * 10u64.pow(power))).collect();
+            return (0..7)
+                .flat_map(|power| [1, 2, 5].map(|digit| digit * 10u64.pow(power)))
+                .collect();
         }
-        let within_sixty = [SECOND, MINUTE].map(|unit| [1, 2, 5, 10, 30].map(|it| it * unit));
+        let within_sixty = [SECOND, MINUTE].map(|unit| [1, 2, 5, 10, 30].map(|count| count * unit));
         let longer = [1, 2, 6, 12, 24, 48, 168, 336].map(|hours| hours * HOUR);
         within_sixty.into_iter().flatten().chain(longer).collect()
     }
 }
 
 impl Quantity {
+    /// Reads a value with no key to say what it is, so the unit is the first that fits the text.
     pub fn parse(text: &str) -> Option<Self> {
         let text = text.trim();
         let per_day = |rate: Rate| ((rate.millionths_in(DAY) + 500_000) / 1_000_000) as u64;
@@ -81,7 +91,7 @@ impl Quantity {
                 text.parse().ok().filter(is_usable).map(|rate| Unit::Rate.of(per_day(rate)))
             })
             .or_else(|| {
-                text.parse().ok().map(|it: Share| Unit::Share.of(it.of(100 * PERCENT) as u64))
+                text.parse().ok().map(|share: Share| Unit::Share.of(share.of(100 * PERCENT) as u64))
             })
             .or_else(|| text.parse().ok().map(|size: Size| Unit::Size.of(size.0)))
     }
@@ -119,29 +129,32 @@ impl Quantity {
 
     /// Values near the middle of the gap to `other`, the roundest first.
     pub fn halfway_to(self, other: Self) -> impl Iterator<Item = Self> {
-        let (low, gap) = (self.value.min(other.value), self.value.abs_diff(other.value));
-        let (middle, margin) = (low + gap / 2, (gap / 4).max(1));
+        let low = self.value.min(other.value);
+        let gap = self.value.abs_diff(other.value);
+        let middle = low + gap / 2;
+        let margin = (gap / 4).max(1);
         let inside = low.saturating_add(margin)..=(low + gap).saturating_sub(margin);
         let nearest = move |step: u64| middle.saturating_add(step / 2) / step * step;
         let values = self.unit.steps().into_iter().map(nearest);
-        values.filter(move |it| inside.contains(it)).map(move |it| self.unit.of(it))
+        values.filter(move |value| inside.contains(value)).map(move |value| self.unit.of(value))
     }
 
     /// Values to try in its place, the simplest first. Taking one again and again comes to an end.
     pub fn simpler(self) -> Vec<Self> {
         let favourites = self.unit.favourites();
         let mut values: Vec<u64> =
-            favourites.iter().copied().filter(|it| *it < self.value).collect();
+            favourites.iter().copied().filter(|value| *value < self.value).collect();
         if !favourites.contains(&self.value) {
-            values.extend(favourites.iter().find(|it| **it > self.value));
+            values.extend(favourites.iter().find(|value| **value > self.value));
             let coarser =
-                self.unit.steps().into_iter().take_while(|it| !self.value.is_multiple_of(*it));
+                self.unit.steps().into_iter().take_while(|step| !self.value.is_multiple_of(*step));
             let steps = coarser.filter(|step| *step < self.value);
-            values.extend(
-                steps.flat_map(|it| [self.value / it * it, self.value.next_multiple_of(it)]),
-            );
+            values
+                .extend(steps.flat_map(|step| {
+                    [self.value / step * step, self.value.next_multiple_of(step)]
+                }));
         }
-        values.into_iter().map(|it| self.unit.of(it)).collect()
+        values.into_iter().map(|value| self.unit.of(value)).collect()
     }
 }
 
@@ -154,7 +167,8 @@ impl fmt::Display for Quantity {
             Unit::Size => Size(self.value).fmt(f),
             Unit::Rate if self.value < ONE_A_SECOND || !is_in(ONE_A_SECOND / 100) => {
                 let units = [(DAY / MINUTE, "m"), (DAY / HOUR, "h")];
-                let (step, unit) = units.into_iter().find(|it| is_in(it.0)).unwrap_or((1, "d"));
+                let (step, unit) =
+                    units.into_iter().find(|&(step, _)| is_in(step)).unwrap_or((1, "d"));
                 write!(f, "{}/{unit}", self.value / step)
             }
             Unit::Count => self.value.fmt(f),
@@ -189,7 +203,7 @@ mod tests {
 
         #[test]
         fn simplifying_comes_to_an_end(unit in select(vec![Unit::Count, Unit::Span]), value in 0..DAY, choice in 0..99usize) {
-            let next = |it: &Quantity| it.simpler().into_iter().rev().cycle().nth(choice);
+            let next = |quantity: &Quantity| quantity.simpler().into_iter().rev().cycle().nth(choice);
             prop_assert!(std::iter::successors(Some(unit.of(value)), next).nth(50).is_none());
         }
     }

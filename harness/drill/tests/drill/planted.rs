@@ -1,4 +1,7 @@
 //! A search finds bugs that are planted in a sound relay and redrive, starting from no faults.
+//!
+//! This is the test of the search's aim. Each bug is switched on by itself. The search must find it
+//! within its default runs, shrink it to at most three faults, and find nothing when no bug is on.
 
 use std::cell::RefCell;
 use std::collections::HashSet;
@@ -20,6 +23,7 @@ redrive: { from: dlq, cron: { every: 5m } }
 bus: { dialect: nakadi }
 expect: { duplicates: any }";
 
+/// One mistake in otherwise sound code.
 #[derive(Clone, Copy, Debug, PartialEq, strum::EnumIter)]
 enum Bug {
     TakesABrokenConnectionForSuccess,
@@ -35,6 +39,7 @@ enum Bug {
     MarksABatchAsSeenFirst,
 }
 
+/// What the code believes came of a publish.
 #[derive(PartialEq)]
 enum Answer {
     Taken,
@@ -48,9 +53,10 @@ thread_local! {
 }
 
 async fn publish(bug: Option<Bug>, context: &Context, body: &str) -> Answer {
-    let (bus, request) = (context.bus(), http::Request::post("/events").body(for_nakadi(&[body])));
+    let bus = context.bus();
+    let request = http::Request::post("/events").body(for_nakadi(&[body]));
     let reply = tokio::time::timeout(Duration::from_secs(2), bus.send(request.unwrap())).await;
-    match (reply.map(|it| it.map(|reply| reply.status().as_u16())), bug) {
+    match (reply.map(|sent| sent.map(|reply| reply.status().as_u16())), bug) {
         (Ok(Ok(200)), _)
         | (Ok(Ok(207)), Some(TrustsA207))
         | (Ok(Ok(429)), Some(DropsWhatIsThrottled))
@@ -61,6 +67,7 @@ async fn publish(bug: Option<Bug>, context: &Context, body: &str) -> Answer {
     }
 }
 
+/// Sends `body` to `queue` as a batch of one, so that an entry can fail alone.
 async fn send(
     bug: Option<Bug>,
     context: &Context,
@@ -79,12 +86,13 @@ async fn send(
     }
 }
 
+/// Publishes each record, and dead-letters what fails.
 async fn relay(
     bug: Option<Bug>,
     Invocation { mut records, context, .. }: Invocation,
 ) -> Result<Vec<String>, BoxError> {
     if bug == Some(MarksABatchAsSeenFirst) {
-        records.retain(|it| SEEN.with_borrow_mut(|seen| seen.insert(it.id.clone())));
+        records.retain(|record| SEEN.with_borrow_mut(|seen| seen.insert(record.id.clone())));
     }
     for record in &records {
         let result = match publish(bug, &context, &record.body).await {
@@ -92,13 +100,18 @@ async fn relay(
             Answer::Rejected => send(bug, &context, "lot", &record.body).await,
             Answer::Failed => send(bug, &context, "dlq", &record.body).await,
         };
-        result.inspect_err(|_| SEEN.with_borrow_mut(HashSet::clear))?;
+        if let Err(error) = result {
+            SEEN.with_borrow_mut(HashSet::clear);
+            return Err(error);
+        }
     }
     Ok(Vec::new())
 }
 
+/// The redrive: publishes from the dead-letter queue until it is empty or the bus fails.
 async fn drain(bug: Option<Bug>, context: Context) -> Result<(), BoxError> {
-    let (sqs, url) = (context.sqs(), context.queue_url("dlq"));
+    let sqs = context.sqs();
+    let url = context.queue_url("dlq");
     let receives = MessageSystemAttributeName::ApproximateReceiveCount;
     let receive =
         sqs.receive_message().queue_url(&url).message_system_attribute_names(receives.clone());
@@ -129,8 +142,8 @@ async fn drain(bug: Option<Bug>, context: Context) -> Result<(), BoxError> {
 
 fn with_code(yaml: &str, bug: Option<Bug>) -> Drill {
     prepare(yaml)
-        .handler("relay", move |it| relay(bug, it))
-        .redrive("redrive", move |it| drain(bug, it))
+        .handler("relay", move |invocation| relay(bug, invocation))
+        .redrive("redrive", move |context| drain(bug, context))
 }
 
 /// With `--nocapture` this prints the table in docs/performance.md.
@@ -143,7 +156,7 @@ fn each_is_found_and_shrunk_with_each_of_five_seeds() {
                 .counterexample
                 .as_ref()
                 .unwrap_or_else(|| panic!("{bug:?}, {seed}: {search}"));
-            let faults = found.yaml.split_once("faults:").unwrap().1.trim().lines().count();
+            let faults = found.yaml.split_once("faults:").unwrap().1.matches("\n- ").count();
             let is_subtle = bug as u8 >= IgnoresAFailedDeadLetterCall as u8;
             assert!(
                 faults <= 3 && (!is_subtle || faults > 1 || found.yaml.contains("crash")),
@@ -162,7 +175,11 @@ fn each_is_found_and_shrunk_with_each_of_five_seeds() {
             );
             (search.runs, faults)
         });
-        println!("{bug:?}: runs {:?}, faults {:?}", found.map(|it| it.0), found.map(|it| it.1));
+        println!(
+            "{bug:?}: runs {:?}, faults {:?}",
+            found.map(|(runs, _)| runs),
+            found.map(|(_, faults)| faults)
+        );
     }
 }
 

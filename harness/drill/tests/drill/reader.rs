@@ -1,10 +1,13 @@
 //! Reading scenarios: the forms that people write, the mistakes that they make, and the limits.
+//!
+//! An error is tested as a user meets it: it must quote the right line, and say what to write.
 
 use dlq_drill::{Drill, Scenario};
 use proptest::prelude::*;
 
 use crate::support::{FAILING, PASSING, Sandbox, drill};
 
+/// A valid scenario of six lines, which ends inside `relay` so that a case can add to it.
 const SOUND: &str =
     "events: { count: 10 }\nqueues:\n  orders: {}\n  dlq: {}\nrelay:\n  from: orders\n";
 
@@ -72,7 +75,8 @@ fn a_mistake_is_shown_on_its_line_with_what_to_write_instead() {
     ];
     for (added, help) in cases {
         let error = Scenario::from_yaml(&format!("{SOUND}{added}\n")).expect_err(added).to_string();
-        let (line, text) = (6 + added.lines().count(), added.lines().last().unwrap().trim());
+        let line = 6 + added.lines().count();
+        let text = added.lines().last().unwrap().trim();
         assert!(
             error.contains(&format!("scenario:{line}:"))
                 && error.contains(text)
@@ -143,7 +147,8 @@ fn a_file_as_people_save_it_reads_like_the_clean_one() {
             .into_bytes(),
         FAILING.replace("relay: {", "relay:\n- {").replace("orders: {}", "orders: ").into_bytes(),
     ];
-    let (sandbox, clean) = (Sandbox::with(&[]), drill(FAILING).digest);
+    let sandbox = Sandbox::with(&[]);
+    let clean = drill(FAILING).digest;
     for form in forms {
         sandbox.write("form.yml", &form);
         let outcome =

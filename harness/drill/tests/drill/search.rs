@@ -1,4 +1,8 @@
 //! `search`, and the shards of a search or a run.
+//!
+//! These test what a search promises whatever it finds: the same answer for any jobs or shards, a
+//! counterexample that replays, and no pass that was not earned. `planted` tests whether it finds
+//! bugs.
 
 use std::process::Stdio;
 
@@ -36,7 +40,7 @@ fn a_counterexample_is_the_same_for_any_jobs_and_fails_wherever_it_is_put() {
     assert_eq!(search("5"), (runs, yaml.clone()));
     // The function must fail, and Lambda's one write to the queue too.
     assert!(
-        yaml.contains("seed: 7\nevents: { count: 1 }\n") && yaml.matches("\n  - ").count() == 2,
+        yaml.contains("seed: 7\nevents:\n  count: 1\nqueues:") && yaml.matches("\n- ").count() == 2,
         "{yaml}"
     );
     assert!(sandbox.read("reports/s-search/history.jsonl").contains("unsaved"));
@@ -54,9 +58,9 @@ relay: { from: orders }
 faults: [delay: { target: bus, add: 5ms }]
 search: { kinds: outage, max_faults: 3, longest: 10m }";
     let found = Search::new(prepare(yaml)).run().unwrap().counterexample.unwrap();
-    assert!(found.yaml.contains("events: { count: 1 }\n"), "{}", found.yaml);
+    assert!(found.yaml.contains("events:\n  count: 1\nstreams:"), "{}", found.yaml);
     assert!(
-        found.yaml.ends_with("faults:\n  - outage: { target: bus, for: 2m }\n"),
+        found.yaml.ends_with("faults:\n- outage:\n    target: bus\n    for: 2m\n"),
         "{}",
         found.yaml
     );
@@ -70,8 +74,8 @@ search: {{ kinds: poison }}\nmax_time: 1m"
     );
     let found = Search::new(prepare(&yaml)).run().unwrap().counterexample.unwrap();
     assert!(
-        found.yaml.contains("events: { count: 3 }")
-            && found.yaml.ends_with("poison: { count: 1 }\n")
+        found.yaml.contains("events:\n  count: 3\nstreams:")
+            && found.yaml.ends_with("poison:\n    count: 1\n")
     );
 }
 
@@ -203,9 +207,9 @@ fn the_shards_of_a_search_merge_into_its_answer_and_a_missing_one_is_noticed() {
 #[test]
 fn the_shards_of_a_run_cover_each_scenario_once_and_a_missing_result_is_noticed() {
     let sandbox = Sandbox::with(&[]);
-    ["a", "b", "c"]
-        .iter()
-        .for_each(|name| sandbox.write(&format!("scenarios/{name}.yaml"), PASSING));
+    for name in ["a", "b", "c"] {
+        sandbox.write(&format!("scenarios/{name}.yaml"), PASSING);
+    }
     sandbox
         .run(&["run", "--shard", "1/2", "--out", "1"])
         .expect(0, &["PASS a", "PASS c", "2 passed"]);
@@ -250,7 +254,7 @@ done"#;
     let mut command = sandbox.command(&["search", "s.yaml", "--jobs", "1"]);
     let mut search =
         Background(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
-    eventually(|| std::fs::read(sandbox.path("runs")).ok().filter(|it| it.len() >= 3));
+    eventually(|| std::fs::read(sandbox.path("runs")).ok().filter(|runs| runs.len() >= 3));
     assert_eq!(search.interrupt(), Some(130));
     assert!(sandbox.read("reports/s-search/counterexample.yaml").contains("poison"));
     assert!(sandbox.read("reports/s-search/report.html").contains("poison_looped"));

@@ -1,4 +1,7 @@
 //! Relays and redrives.
+//!
+//! Most limits here are Lambda's own, and depend on the trigger. A scenario that AWS would not
+//! deploy is refused, since its result would say nothing about any real pipeline.
 
 use super::Checker;
 use crate::scenario::derived::Trigger;
@@ -18,6 +21,7 @@ impl Checker<'_> {
         }
     }
 
+    /// Where a relay or a redrive may send to.
     fn target(&mut self, path: &str, to: &Name) {
         let queues = self.spec.queues.keys().map(|name| &**name);
         self.one_of(path, to, "`bus` or a queue", queues.chain(["bus"]));
@@ -50,7 +54,7 @@ impl Checker<'_> {
                 return;
             }
             if spec.streams.contains_key(from)
-                && spec.relay[..index].iter().any(|it| it.from == relay.from)
+                && spec.relay[..index].iter().any(|earlier| earlier.from == relay.from)
             {
                 let help = "each would get every record; drill them in separate scenarios";
                 self.refuse(&at("from"), format!("two relays read the stream `{from}`"), help);
@@ -59,8 +63,10 @@ impl Checker<'_> {
         self.lambda(&at("lambda"), relay);
     }
 
+    /// The limits that hold for any function, and then those of its kind of trigger.
     fn lambda(&mut self, path: &str, relay: &Relay) {
-        let (spec, lambda) = (self.spec, &relay.lambda);
+        let spec = self.spec;
+        let lambda = &relay.lambda;
         let at = |key| format!("{path}/{key}");
         let batch = lambda.batch.unwrap_or(1);
         self.within(&at("timeout"), lambda.timeout, Span(SECOND)..=Span(30 * MINUTE), "Lambda");
@@ -71,7 +77,7 @@ impl Checker<'_> {
             [("dead_letter_queue", &lambda.dead_letter_queue), ("on_failure", &lambda.on_failure)]
         {
             if self.queue(&at(key), name.as_ref())
-                && name.as_ref().is_some_and(|it| spec.queues[it].fifo)
+                && name.as_ref().is_some_and(|name| spec.queues[name].fifo)
             {
                 self.refuse(
                     &at(key),

@@ -1,4 +1,8 @@
 //! The workload: its size, its bodies and where it goes.
+//!
+//! The limits keep a slip such as an extra zero from filling the machine's memory. Bodies are
+//! checked by rendering the shortest and the longest, so the workload can later make any of them
+//! without expecting failure.
 
 use dlq_drill_sqs::{AttributeValue, Outgoing, Request, Sqs};
 use serde_json::Value;
@@ -6,7 +10,7 @@ use serde_json::Value;
 use super::Checker;
 use crate::faults::PoisonKind;
 use crate::scenario::spec::Events;
-use crate::scenario::template::Template;
+use crate::scenario::template::{PlaceholderError, Template};
 use crate::text::quote;
 use crate::text::spell_count;
 use crate::time::{DAY, spell};
@@ -20,7 +24,8 @@ pub(super) const LARGEST_BODY: Size = Size::mib(16);
 impl Checker<'_> {
     /// Whether the workload is sound, so that other checks may count and time its events.
     pub(super) fn events(&mut self) -> bool {
-        let (spec, before) = (self.spec, self.problems.len());
+        let spec = self.spec;
+        let before = self.problems.len();
         if spec.events.is_empty() {
             self.refuse("events", "the scenario makes no events", "add `events: { count: 100 }`");
         }
@@ -60,6 +65,7 @@ impl Checker<'_> {
         true
     }
 
+    /// What oversized poison adds to the bodies.
     fn oversized_bytes(&self) -> u64 {
         let spec = self.spec;
         let oversized = spec.poisons().filter(|(_, poison)| poison.kind == PoisonKind::Oversized);
@@ -70,6 +76,7 @@ impl Checker<'_> {
             .fold(0, u64::saturating_add)
     }
 
+    /// Any two of `count`, `rate` and `for` fix the third, so all three must agree.
     fn timing(&mut self, path: &str, events: &Events) {
         match (events.count, events.count_by_rate()) {
             (None, None) => {
@@ -126,7 +133,7 @@ impl Checker<'_> {
         let at = |key| format!("{path}/{key}");
         let template = match Template::parse(events.template()) {
             Ok(template) => template,
-            Err((message, help)) => {
+            Err(PlaceholderError { message, help }) => {
                 self.refuse(&at("body"), message, help);
                 return 0;
             }

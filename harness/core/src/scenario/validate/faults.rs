@@ -1,4 +1,7 @@
-//! Faults: their targets, and settings with which they could never strike.
+//! Faults: their targets, and settings with which they could never hit.
+//!
+//! The keys that faults share are checked here. Each kind checks its own through [`Checks`], except
+//! for what poison needs to know about the workload.
 
 use super::Checker;
 use super::events::LARGEST_BODY;
@@ -45,6 +48,7 @@ impl Checker<'_> {
         );
     }
 
+    /// The keys that aim a call fault, which must leave it some call to hit.
     fn scope(&mut self, path: &str, scope: Scope<'_>) {
         let at = |key| format!("{path}/{key}");
         let places = self.spec.queues.keys().chain(self.spec.streams.keys()).map(|name| &**name);
@@ -81,6 +85,7 @@ impl Checker<'_> {
         }
     }
 
+    /// Poison must be undeliverable, and its window must have enough events to choose from.
     fn poison(&mut self, path: &str, poison: &Poison, events_are_sound: bool) {
         let spec = self.spec;
 
@@ -88,8 +93,8 @@ impl Checker<'_> {
             let size = poison.size.unwrap_or(Size(spec.bus.max_size.0.saturating_add(1)));
             self.within(&format!("{path}/size"), size, Size(1)..=LARGEST_BODY, "a drill");
             // Such an event could be delivered, and yet would be excused as poison when it was not.
-            let queues = spec.queues.values().map(|it| it.max_size);
-            let streams = spec.streams.values().map(|it| it.max_size);
+            let queues = spec.queues.values().map(|queue| queue.max_size);
+            let streams = spec.streams.values().map(|stream| stream.max_size);
             let smallest = queues.chain(streams).fold(spec.bus.max_size, Size::min);
             if size <= smallest && size <= Size::mib(1) {
                 let help = format!("make it larger than {smallest}, the smallest `max_size`");
@@ -105,12 +110,13 @@ impl Checker<'_> {
         }
         // No event is poisoned twice, so each earlier fault may have taken some of these.
         let window = spec.events_in(poison.window());
-        let earlier =
-            spec.poisons().take_while(|(_, it)| !std::ptr::eq(*it, poison)).map(|(_, it)| {
-                let theirs = spec.events_in(it.window());
-                spec.poisoned_by(it)
+        let earlier = spec.poisons().take_while(|(_, other)| !std::ptr::eq(*other, poison)).map(
+            |(_, other)| {
+                let theirs = spec.events_in(other.window());
+                spec.poisoned_by(other)
                     .min(theirs.end.min(window.end).saturating_sub(theirs.start.max(window.start)))
-            });
+            },
+        );
         let left = (window.end - window.start).saturating_sub(earlier.sum());
         if spec.poisoned_by(poison) > left {
             let message =
