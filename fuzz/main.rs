@@ -21,7 +21,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| match &**TARGET {
 /// A file, and after each form feed a `--set`.
 fn scenario(text: &str) {
     let mut parts = text.split('\x0c');
-    match Scenario::from_yaml(parts.next().unwrap()).and_then(|it| it.set(parts)) {
+    match Scenario::from_yaml(parts.next().unwrap()).and_then(|scenario| scenario.set(parts)) {
         Ok(scenario) => drop(scenario.advice()),
         Err(error) => drop(error.to_string()),
     }
@@ -29,7 +29,8 @@ fn scenario(text: &str) {
 
 /// A request a line: `ACTION JSON`, or else a Query.
 fn sqs(data: &[u8]) {
-    let (mut sqs, changes) = (Sqs::new(1), &mut Vec::new());
+    let mut sqs = Sqs::new(1);
+    let changes = &mut Vec::new();
     sqs.call(0, &Request::create_queue("q", []), changes).unwrap();
     for (line, minute) in data.split(|byte| *byte == b'\n').zip(1..) {
         let (request, body) = match line.iter().position(|byte| *byte == b' ') {
@@ -38,8 +39,9 @@ fn sqs(data: &[u8]) {
         };
         let Ok((head, ())) = request.body(()).map(http::Request::into_parts) else { continue };
         let mut codec = Codec::new(&head);
-        let result =
-            codec.decode(&head, body).and_then(|it| sqs.call(minute * 60_000, &it, changes));
+        let result = codec
+            .decode(&head, body)
+            .and_then(|request| sqs.call(minute * 60_000, &request, changes));
         codec.encode(result);
     }
 }
@@ -49,7 +51,7 @@ fn send(data: &[u8], to_bus: bool) {
     static SCENARIOS: LazyLock<[Scenario; 3]> = LazyLock::new(|| {
         let start = "events: { count: 1 }\nqueues: { q: {} }\nrelay: {}\nbus: { dialect:";
         ["plain", "nakadi", "eventbridge"]
-            .map(|it| Scenario::from_yaml(&format!("{start} {it} }}")).unwrap())
+            .map(|rest| Scenario::from_yaml(&format!("{start} {rest} }}")).unwrap())
     });
     let [dialect, data @ ..] = data else { return };
     let template = Arc::<[u8]>::from(data);

@@ -6,7 +6,8 @@ use example_rust_relay::{publish, publish_carelessly};
 #[test]
 fn the_relay_survives_an_outage() -> Result<(), BoxError> {
     let handler = |Invocation { records, context, .. }| async move {
-        let (bus, mut failed) = (context.bus(), Vec::new());
+        let bus = context.bus();
+        let mut failed = Vec::new();
         for record in records {
             if !publish(|request| bus.send(request), &record.body).await {
                 failed.push(record.id);
@@ -22,7 +23,8 @@ fn the_relay_survives_an_outage() -> Result<(), BoxError> {
 #[test]
 fn the_careless_relay_loses_what_the_bus_refused() -> Result<(), BoxError> {
     let handler = |Invocation { records, context, .. }| async move {
-        let (bus, mut failed) = (context.bus(), Vec::new());
+        let bus = context.bus();
+        let mut failed = Vec::new();
         for record in records {
             if !publish_carelessly(|request| bus.send(request), &record.body).await {
                 failed.push(record.id);
@@ -33,6 +35,11 @@ fn the_careless_relay_loses_what_the_bus_refused() -> Result<(), BoxError> {
     let scenario = Scenario::from_file("scenarios/outage.yaml")?;
     let finding = Drill::new(scenario).handler("relay", handler).run()?.findings.remove(0);
     assert_eq!((finding.cause, finding.count), (Cause::ErrorSwallowed, 20));
-    assert!(finding.story.iter().any(|it| it.what == "relay sent it to the bus: 503 unavailable"));
+    assert!(
+        finding
+            .story
+            .iter()
+            .any(|moment| moment.what == "relay sent it to the bus: 503 unavailable")
+    );
     Ok(())
 }

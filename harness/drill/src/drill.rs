@@ -42,14 +42,13 @@ pub struct Drill {
 impl Drill {
     /// A drill of the scenario as it is written, with its own seed and world.
     pub fn new(scenario: Scenario) -> Self {
-        let (code, containers) = Default::default();
         Self {
             scenario,
-            code,
+            code: OwnCode::default(),
             endpoint: None,
             timeout: Duration::from_secs(600),
             may_skip: true,
-            containers,
+            containers: Arc::default(),
             last_words: Arc::default(),
         }
     }
@@ -148,9 +147,14 @@ impl Drill {
 
     /// The same code and options, on another scenario.
     pub(crate) fn with(&self, scenario: Scenario) -> Self {
-        let Self { code, endpoint, containers, .. } = self;
-        let (code, endpoint, containers) = (code.clone(), endpoint.clone(), containers.clone());
-        Self { scenario, code, endpoint, containers, last_words: self.last_words.clone(), ..*self }
+        Self {
+            scenario,
+            code: self.code.clone(),
+            endpoint: self.endpoint.clone(),
+            containers: self.containers.clone(),
+            last_words: self.last_words.clone(),
+            ..*self
+        }
     }
 
     /// [`Drill::run`], showing each fact to `tap` and now and then the progress to `show`.
@@ -172,7 +176,7 @@ impl Drill {
         Outcome::new(&self.scenario, finished, self.replay())
     }
 
-    /// The run alone, which may cost less than the telling of it.
+    /// The run alone, with no [`Outcome`], which may cost more to make than the run did.
     pub(crate) fn play(
         &self,
         tap: Option<Tap>,
@@ -206,29 +210,35 @@ impl Drill {
         let spec = &self.scenario.spec;
         // Code under a wrong name would leave the built-in code to pass in its place.
         let is_lambda = |name: &str| {
-            spec.relay.iter().any(|it| *it.name == *name && spec.trigger(it) != Trigger::Worker)
+            spec.relay
+                .iter()
+                .any(|relay| *relay.name == *name && spec.trigger(relay) != Trigger::Worker)
         };
         if let Some(name) = self.code.handlers.keys().find(|name| !is_lambda(name)) {
             return Err(format!(
                 "a handler was given for `{name}`, and the scenario has no Lambda relay of that name"
             ));
         }
-        if let Some(name) =
-            self.code.redrives.keys().find(|name| spec.redrive.iter().all(|it| *it.name != ***name))
+        if let Some(name) = self
+            .code
+            .redrives
+            .keys()
+            .find(|name| spec.redrive.iter().all(|redrive| *redrive.name != ***name))
         {
             return Err(format!(
                 "code was given for `{name}`, and the scenario has no redrive of that name"
             ));
         }
-        let is_worker =
-            |name: &str| spec.relay.iter().any(|it| *it.name == *name && it.worker.is_some());
+        let is_worker = |name: &str| {
+            spec.relay.iter().any(|relay| *relay.name == *name && relay.worker.is_some())
+        };
         if let Some(name) = self.code.workers.keys().find(|name| !is_worker(name)) {
             return Err(format!(
                 "a worker was given for `{name}`, and the scenario has no relay of that name with `worker`"
             ));
         }
         if let Some((name, _)) =
-            spec.commands().find(|(name, _)| self.code.names().any(|it| it == *name))
+            spec.commands().find(|(name, _)| self.code.names().any(|given| given == *name))
         {
             return Err(format!(
                 "code was given for `{name}`, which has a `run` too; remove one of the two"

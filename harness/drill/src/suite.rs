@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use crate::batch::catalogue;
 use crate::batch::catalogue::Listed;
-use crate::report::{Entry, Folder, markdown};
+use crate::report::{Folder, ScenarioResult, markdown};
 use crate::{Drill, Scenario};
 
 type Adjust = dyn Fn(Drill) -> Drill + Send + Sync;
@@ -39,7 +39,7 @@ struct Shared {
     folder: OnceLock<Result<Folder, String>>,
     out: PathBuf,
     containers: Arc<SharedContainers>,
-    entries: Mutex<Vec<Entry>>,
+    entries: Mutex<Vec<ScenarioResult>>,
 }
 
 impl Suite {
@@ -72,7 +72,7 @@ impl Suite {
                 .exit_code();
             }
         };
-        let names: Vec<String> = listed.iter().map(|it| it.name.clone()).collect();
+        let names: Vec<String> = listed.iter().map(|listed| listed.name.clone()).collect();
         let shared = Arc::new(Shared {
             adjust: self.adjust,
             folder: OnceLock::new(),
@@ -111,8 +111,11 @@ impl Shared {
                 Err(error.to_string())
             })
         };
-        let entry =
-            Entry { name: listed.name.clone(), result: scenario.and_then(run), earlier: None };
+        let entry = ScenarioResult {
+            name: listed.name.clone(),
+            result: scenario.and_then(run),
+            earlier: None,
+        };
         folder.store(&entry)?;
         let verdict = match &entry.result {
             Ok(_) if entry.has_passed() => Ok(()),

@@ -119,8 +119,9 @@ impl Event {
 
     pub(crate) fn from_message(message: &Message) -> Self {
         let id = message.message_id().unwrap_or_default();
-        let group =
-            message.attributes().and_then(|it| it.get(&MessageSystemAttributeName::MessageGroupId));
+        let group = message
+            .attributes()
+            .and_then(|attributes| attributes.get(&MessageSystemAttributeName::MessageGroupId));
         let attributes = message.message_attributes().into_iter().flatten();
         Self { key: group.cloned(), ..Self::new(id, message.body().unwrap_or_default()) }
             .with_attributes(

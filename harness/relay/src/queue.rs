@@ -58,7 +58,8 @@ impl QueuePublisher {
     }
 
     async fn send(&self, events: &[&Event], stamped: bool) -> Vec<Answer> {
-        let entries = events.iter().enumerate().map(|(index, it)| self.entry(index, it, stamped));
+        let entries =
+            events.iter().enumerate().map(|(index, event)| self.entry(index, event, stamped));
         let request = self.sqs.send_message_batch().queue_url(&self.url);
         let reply = match request.set_entries(Some(entries.collect())).send().await {
             Ok(reply) => reply,
@@ -121,7 +122,7 @@ fn judge(code: &str, status: Option<u16>) -> FailureKind {
         "BatchRequestTooLong",
         "MissingParameter",
     ];
-    if MESSAGE_AT_FAULT.iter().any(|it| code.contains(it)) {
+    if MESSAGE_AT_FAULT.iter().any(|fault| code.contains(fault)) {
         FailureKind::Rejected
     } else if !code.contains("Throttl") && matches!(status, Some(400..=404)) {
         FailureKind::Denied

@@ -157,20 +157,23 @@ impl<P: Publisher, S: StreamReader> Redrive<P, S> {
         let holds_back = |failure: &Failure| blocks || !failure.is_rejection();
         let patience = Patience { deadline: None, stop: Some(stop) };
         let answers = self.relay.target.publish(&events, patience, holds_back).await;
-        let is_down =
-            |answer: &Result<(), Failure>| answer.as_ref().is_err_and(|it| !it.is_rejection());
+        let is_down = |answer: &Result<(), Failure>| {
+            answer.as_ref().is_err_and(|failure| !failure.is_rejection())
+        };
         pass.target_down =
             !answers.is_empty() && answers.iter().all(is_down) && !stop.is_cancelled();
 
         let mut outcomes: Vec<_> =
-            answers.into_iter().map(|it| it.map(|()| Handled::Published)).collect();
+            answers.into_iter().map(|answer| answer.map(|()| Handled::Published)).collect();
         events.extend(unreadable.iter().map(|(_, event, _)| event));
         outcomes.extend(unreadable.iter().map(|(.., failure)| Err(failure.clone())));
         self.relay.set_aside(&events, &mut outcomes, Patience::default()).await;
 
         let mut safe = vec![true; messages.len()];
-        let owners =
-            ready.iter().map(|entry| entry.0).chain(unreadable.iter().map(|entry| entry.0));
+        let owners = ready
+            .iter()
+            .map(|(owner, _)| *owner)
+            .chain(unreadable.iter().map(|(owner, ..)| *owner));
         for (owner, outcome) in owners.zip(outcomes) {
             match outcome {
                 Ok(Handled::Published) => pass.published += 1,
@@ -178,8 +181,10 @@ impl<P: Publisher, S: StreamReader> Redrive<P, S> {
                 Err(_) => safe[owner] = false,
             }
         }
-        let those =
-            |wanted| messages.iter().zip(&safe).filter(move |it| *it.1 == wanted).map(|it| it.0);
+        let those = |are_safe: bool| {
+            let marked = messages.iter().zip(&safe);
+            marked.filter(move |(_, is_safe)| **is_safe == are_safe).map(|(message, _)| message)
+        };
         let undeleted = self.source.delete(&those(true).collect::<Vec<_>>()).await;
         pass.left += undeleted + those(false).count();
         if undeleted > 0 { messages.iter().collect() } else { those(false).collect() }

@@ -61,7 +61,9 @@ impl<P: Publisher> Relay<P> {
     /// Makes the jitter repeatable. Call it after setting the queues.
     pub fn jitter_seed(mut self, seed: u64) -> Self {
         self.target.seed(seed);
-        self.dead_letters.iter_mut().chain(&mut self.rejects).for_each(|queue| queue.seed(seed));
+        for queue in self.dead_letters.iter_mut().chain(&mut self.rejects) {
+            queue.seed(seed);
+        }
         self
     }
 
@@ -90,15 +92,20 @@ impl<P: Publisher> Relay<P> {
         events: &[&Event],
         patience: Patience<'_>,
     ) -> Vec<Result<Handled, Failure>> {
-        let left = patience.deadline.map(|it| it.saturating_duration_since(Instant::now()));
+        let left =
+            patience.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let reserve = (left.unwrap_or_default() / 5).min(LONGEST_RESERVE);
-        let early = Patience { deadline: patience.deadline.map(|it| it - reserve), ..patience };
+        let early =
+            Patience { deadline: patience.deadline.map(|deadline| deadline - reserve), ..patience };
         let holds_back = |failure: &Failure| self.strict_order && self.route(failure).is_none();
         let answers = self.target.publish(events, early, holds_back).await;
         let mut outcomes: Vec<_> =
-            answers.into_iter().map(|it| it.map(|()| Handled::Published)).collect();
+            answers.into_iter().map(|answer| answer.map(|()| Handled::Published)).collect();
         // A stop must not cut this short, and the last moments are for the caller's own reply.
-        let late = Patience { deadline: patience.deadline.map(|it| it - reserve / 10), stop: None };
+        let late = Patience {
+            deadline: patience.deadline.map(|deadline| deadline - reserve / 10),
+            stop: None,
+        };
         self.set_aside(events, &mut outcomes, late).await;
         outcomes
     }
@@ -136,7 +143,7 @@ impl<P: Publisher> Relay<P> {
         patience: Patience<'_>,
     ) -> Vec<(usize, Result<Handled, Failure>)> {
         let goes_here = |index: &usize| {
-            outcomes[*index].as_ref().is_err_and(|it| self.route(it) == Some(place))
+            outcomes[*index].as_ref().is_err_and(|failure| self.route(failure) == Some(place))
         };
         let indexes: Vec<usize> = (0..events.len()).filter(goes_here).collect();
         let Some(queue) = queue.as_ref().filter(|_| !indexes.is_empty()) else { return Vec::new() };

@@ -51,8 +51,8 @@ impl AttributeValue {
     }
 
     fn check(&self, name: &str) -> Result<(), Error> {
-        let (text, base_type) =
-            (self.string_value.as_deref().unwrap_or_default(), self.base_type());
+        let text = self.string_value.as_deref().unwrap_or_default();
+        let base_type = self.base_type();
         let attribute = || format!("(user) attribute '{name}'");
         let message = if !is_attribute_name(name) {
             format!(
@@ -114,7 +114,8 @@ impl Outgoing {
     /// The bytes that count towards SQS's limits. System attributes are free.
     pub(crate) fn size(&self) -> u64 {
         let attributes = self.message_attributes.iter();
-        let sizes = attributes.map(|(name, it)| name.len() + it.data_type.len() + it.bytes().len());
+        let sizes = attributes
+            .map(|(name, value)| name.len() + value.data_type.len() + value.bytes().len());
         (self.message_body.len() + sizes.sum::<usize>()) as u64
     }
 
@@ -155,7 +156,7 @@ impl Outgoing {
 
 fn check_token(parameter: &str, token: Option<&str>) -> Result<(), Error> {
     let is_valid =
-        |it: &str| (1..=128).contains(&it.len()) && it.bytes().all(|byte| byte.is_ascii_graphic());
+        |id: &str| (1..=128).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_graphic());
     let Some(token) = token.filter(|token| !is_valid(token)) else { return Ok(()) };
     let reason = format!(
         "{parameter} can only include alphanumeric and punctuation characters. 1 to 128 in length"
@@ -219,6 +220,6 @@ pub(crate) fn select(mut attributes: Attributes, patterns: &[String]) -> Attribu
         Some(prefix) => name.starts_with(prefix),
         None => ["All", "*", name].contains(&pattern),
     };
-    attributes.retain(|name, _| patterns.iter().any(|it| matches(name, it)));
+    attributes.retain(|name, _| patterns.iter().any(|pattern| matches(name, pattern)));
     attributes
 }

@@ -44,11 +44,11 @@ impl Queue {
     }
 
     pub fn get(&self, key: Key) -> Option<&Stored> {
-        self.messages.get(&key).map(|it| &**it)
+        self.messages.get(&key).map(|message| &**message)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Stored> {
-        self.messages.values().map(|it| &**it)
+        self.messages.values().map(|message| &**message)
     }
 
     pub fn oldest(&self) -> Option<Key> {
@@ -68,7 +68,8 @@ impl Queue {
 
     /// The visible message that follows `key` in a FIFO group. One receive may take both.
     pub fn next_in_group(&self, group: &str, key: Key) -> Option<Key> {
-        let next = self.groups.as_ref()?.get(group)?.keys.range(key..).find(|it| **it != key)?;
+        let next =
+            self.groups.as_ref()?.get(group)?.keys.range(key..).find(|other| **other != key)?;
         (self.messages[next].state == State::Visible).then_some(*next)
     }
 
@@ -89,7 +90,8 @@ impl Queue {
     }
 
     pub fn insert(&mut self, key: Key, message: Stored) {
-        let (state, group) = (message.state, message.group().cloned());
+        let state = message.state;
+        let group = message.group().cloned();
         self.messages.insert(key, Box::new(message));
         self.index(key, state, group, true);
     }
@@ -105,7 +107,8 @@ impl Queue {
         let Some(message) = self.messages.get_mut(&key) else { return };
         let before = message.state;
         change(message);
-        let (after, group) = (message.state, message.group().cloned());
+        let after = message.state;
+        let group = message.group().cloned();
         self.index(key, before, group.clone(), false);
         self.index(key, after, group, true);
     }

@@ -80,7 +80,7 @@ impl Settings {
     }
 
     pub fn is(&self, name: &str, value: &str) -> bool {
-        self.text.get(name).is_some_and(|it| it == value)
+        self.text.get(name).is_some_and(|held| held == value)
     }
 
     pub fn json(&self, name: &str) -> Option<Value> {
@@ -101,7 +101,7 @@ impl Settings {
     }
 
     fn from_text(text: BTreeMap<String, String>) -> Self {
-        let number = |name: &str| text.get(name).and_then(|it| it.parse().ok()).unwrap_or(0);
+        let number = |name: &str| text.get(name).and_then(|value| value.parse().ok()).unwrap_or(0);
         Self {
             fifo: text.contains_key("FifoQueue"),
             visibility: number("VisibilityTimeout") * 1000,
@@ -122,15 +122,19 @@ impl Settings {
             Error::new(ErrorKind::InvalidAttributeValue, message)
         };
         let choose = |choices: &[&str]| {
-            let choice = choices.iter().find(|it| it.eq_ignore_ascii_case(value));
-            choice.map(|it| Some(it.to_string())).ok_or_else(|| invalid(&choices.join(" or ")))
+            let choice = choices.iter().find(|choice| choice.eq_ignore_ascii_case(value));
+            choice
+                .map(|choice| Some(choice.to_string()))
+                .ok_or_else(|| invalid(&choices.join(" or ")))
         };
         if let Some(&(_, min, max, _)) = NUMBERS.iter().find(|number| number.0 == name) {
-            let number = value.parse::<u64>().ok().filter(|it| (min..=max).contains(it));
+            let number = value.parse::<u64>().ok().filter(|number| (min..=max).contains(number));
             let number = number.ok_or_else(|| invalid(&format!("from {min} to {max}")))?;
             return Ok(Some(number.to_string()));
         }
-        if let Some((_, choices)) = FIFO_CHOICES.iter().find(|it| self.fifo && it.0 == name) {
+        if let Some((_, choices)) =
+            FIFO_CHOICES.iter().find(|(attribute, _)| self.fifo && *attribute == name)
+        {
             return choose(choices);
         }
         match name {

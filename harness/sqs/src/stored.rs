@@ -33,9 +33,12 @@ impl Stored {
     pub fn new(id: Uuid, mut content: Outgoing, state: State) -> Self {
         let body = std::mem::take(&mut content.message_body);
         let attributes = Some(std::mem::take(&mut content.message_attributes))
-            .filter(|it| !it.is_empty())
-            .map(|it| {
-                serde_json::to_string(&it).expect("attributes have string keys").as_str().into()
+            .filter(|attributes| !attributes.is_empty())
+            .map(|attributes| {
+                serde_json::to_string(&attributes)
+                    .expect("attributes have string keys")
+                    .as_str()
+                    .into()
             });
         content.delay_seconds = None;
         Self {

@@ -58,7 +58,7 @@ pub(crate) fn find(paths: &[PathBuf]) -> Result<Vec<Listed>, String> {
             ));
         }
     }
-    refuse_clashes(found.iter().map(|it| (it.name.as_str(), it.path.as_path())))?;
+    refuse_clashes(found.iter().map(|listed| (listed.name.as_str(), listed.path.as_path())))?;
     Ok(found)
 }
 
@@ -78,7 +78,8 @@ fn refuse_clashes<'a>(names: impl Iterator<Item = (&'a str, &'a Path)>) -> Resul
             ));
         }
         if let Some(other) = taken.insert(name.to_lowercase(), path) {
-            let (other, path) = (other.display(), path.display());
+            let other = other.display();
+            let path = path.display();
             return Err(format!(
                 "{other} and {path} would both be reported as `{name}`; rename one, or give their common folder"
             ));
@@ -88,6 +89,7 @@ fn refuse_clashes<'a>(names: impl Iterator<Item = (&'a str, &'a Path)>) -> Resul
 }
 
 fn is_yaml(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|it| it.eq_ignore_ascii_case("yaml") || it.eq_ignore_ascii_case("yml"))
+    path.extension().is_some_and(|extension| {
+        extension.eq_ignore_ascii_case("yaml") || extension.eq_ignore_ascii_case("yml")
+    })
 }

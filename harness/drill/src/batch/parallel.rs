@@ -25,19 +25,23 @@ pub(crate) fn in_order<I, T: Send, B>(
         return items.map(work).try_for_each(take).break_value();
     }
     let threads = jobs.get().min(items.size_hint().1.unwrap_or(usize::MAX));
-    let (items, (tell, told)) = (Mutex::new(items.enumerate()), mpsc::channel());
+    let items = Mutex::new(items.enumerate());
+    let (sender, receiver) = mpsc::channel();
     std::thread::scope(|scope| {
         for _ in 0..threads {
-            let (tell, items, work) = (tell.clone(), &items, &work);
+            let sender = sender.clone();
+            let items = &items;
+            let work = &work;
             scope.spawn(move || {
                 std::iter::from_fn(|| items.lock().next()).try_for_each(|(index, item)| {
-                    tell.send((index, catch_unwind(AssertUnwindSafe(|| work(item))))).ok()
+                    sender.send((index, catch_unwind(AssertUnwindSafe(|| work(item))))).ok()
                 })
             });
         }
-        drop(tell);
-        let (mut early, mut next) = (BTreeMap::new(), 0);
-        for (index, result) in told {
+        drop(sender);
+        let mut early = BTreeMap::new();
+        let mut next = 0;
+        for (index, result) in receiver {
             // Left to its thread, a panic would have the others run on with no end to wait for.
             early.insert(index, result.unwrap_or_else(|panic| resume_unwind(panic)));
             while let Some(result) = early.remove(&next) {

@@ -89,7 +89,8 @@ impl Part {
     pub fn missing(&self, is_done: impl Fn(Shard) -> bool) -> Option<String> {
         let count = self.shard.count;
         let shards = (1..=count.min(self.total)).map(|number| Shard { number, count });
-        let missing: Vec<String> = shards.filter(|it| !is_done(*it)).map(Into::into).collect();
+        let missing: Vec<String> =
+            shards.filter(|shard| !is_done(*shard)).map(Into::into).collect();
         if count == 1 {
             return missing.first().map(|_| "some of the work is missing; run it again".into());
         }
@@ -105,16 +106,23 @@ impl Part {
 
 /// What is missing from each sharded run, given the part and the name of each result.
 pub(crate) fn gaps<'a>(results: impl Iterator<Item = (&'a Part, &'a str)>) -> Vec<String> {
-    let mut wholes = BTreeMap::<&str, (&Part, BTreeMap<u64, BTreeSet<&str>>)>::new();
-    for (part, name) in results {
-        let (_, names) = wholes.entry(&part.whole).or_insert((part, BTreeMap::new()));
-        names.entry(part.shard.number).or_default().insert(name);
+    /// The results that were found of one sharded run.
+    struct Found<'a> {
+        part: &'a Part,
+        names_by_shard: BTreeMap<u64, BTreeSet<&'a str>>,
     }
-    let gap = |(part, names): (&Part, BTreeMap<u64, BTreeSet<&str>>)| {
-        let found = |shard: Shard| names.get(&shard.number).map_or(0, BTreeSet::len);
+
+    let mut runs = BTreeMap::<&str, Found<'_>>::new();
+    for (part, name) in results {
+        let found =
+            runs.entry(&part.whole).or_insert(Found { part, names_by_shard: BTreeMap::new() });
+        found.names_by_shard.entry(part.shard.number).or_default().insert(name);
+    }
+    let gap = |Found { part, names_by_shard }| {
+        let found = |shard: Shard| names_by_shard.get(&shard.number).map_or(0, BTreeSet::len);
         part.missing(|shard| shard.items(part.total).nth(found(shard)).is_none())
     };
-    wholes.into_values().filter_map(gap).collect()
+    runs.into_values().filter_map(gap).collect()
 }
 
 #[cfg(test)]
@@ -129,7 +137,7 @@ mod tests {
         #[test]
         fn each_item_is_in_one_shard_whether_they_count_from_0_or_1(total in 0..50u64, count in 1..9u64, first in 0..2u64) {
             let shard = |number| format!("{number}/{count}").parse::<Shard>().unwrap();
-            let mut items: Vec<u64> = (first..first + count).flat_map(|it| shard(it).items(total)).collect();
+            let mut items: Vec<u64> = (first..first + count).flat_map(|number| shard(number).items(total)).collect();
             items.sort_unstable();
             prop_assert_eq!(items, Vec::from_iter(1..=total));
         }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{Exit, Format, Stop, console};
 use crate::Scenario;
-use crate::batch::catalogue;
+use crate::batch::catalogue::{self, Listed};
 use crate::report::terminal::GREEN;
 
 #[derive(clap::Args)]
@@ -31,42 +31,39 @@ pub(super) fn check(options: &Options) -> Result<Exit, Stop> {
             exit = console::complain(&Exit::BadInput.because(error));
             Vec::new()
         });
-        for it in listed {
-            let file = it.path.to_string_lossy();
-            match Scenario::load(&it.path, &options.settings)
-                .map(|it| (it.advice(), it.spec.wall_estimate()))
-            {
+        for Listed { path, .. } in listed {
+            match Scenario::load(&path, &options.settings) {
+                Ok(scenario) => print(&path.to_string_lossy(), &scenario, options.format),
                 Err(error) => exit = console::complain(&error.into()),
-                Ok((advice, estimate)) if options.format == Format::Json => {
-                    let estimate = estimate.map(|(length, _)| seconds(length));
-                    console::print(&format!(
-                        "{}\n",
-                        json!({"file": file, "advice": advice, "wall_estimate_s": estimate})
-                    ))
-                }
-                Ok((advice, estimate)) => {
-                    advice
-                        .iter()
-                        .for_each(|advice| console::print(&format!("{}\n\n", advice.styled)));
-                    let note = if advice.is_empty() {
-                        String::new()
-                    } else {
-                        format!(", with {} of advice", counted(advice.len() as u64, "piece"))
-                    };
-                    console::print(&format!("{GREEN}ok{GREEN:#} {}{note}\n", printable(&file)));
-                    if let Some((length, reason)) = estimate {
-                        let unit = if length < 2 * MINUTE { SECOND } else { MINUTE };
-                        let (limit, length) =
-                            (length >= 10 * MINUTE, spell(length.next_multiple_of(unit)));
-                        let limit =
-                            if limit { "; that is past the default `--timeout`" } else { "" };
-                        console::print(&format!(
-                            "   wall time: up to about {length} ({reason}){limit}\n"
-                        ));
-                    }
-                }
             }
         }
     }
     Ok(exit)
+}
+
+fn print(file: &str, scenario: &Scenario, format: Format) {
+    let advice = scenario.advice();
+    let estimate = scenario.spec.wall_estimate();
+    if format == Format::Json {
+        let estimate = estimate.map(|(length, _)| seconds(length));
+        let line = json!({"file": file, "advice": advice, "wall_estimate_s": estimate});
+        console::print(&format!("{line}\n"));
+        return;
+    }
+    for piece in &advice {
+        console::print(&format!("{}\n\n", piece.styled));
+    }
+    let note = if advice.is_empty() {
+        String::new()
+    } else {
+        format!(", with {} of advice", counted(advice.len() as u64, "piece"))
+    };
+    console::print(&format!("{GREEN}ok{GREEN:#} {}{note}\n", printable(file)));
+    if let Some((length, reason)) = estimate {
+        let unit = if length < 2 * MINUTE { SECOND } else { MINUTE };
+        let limit =
+            if length >= 10 * MINUTE { "; that is past the default `--timeout`" } else { "" };
+        let length = spell(length.next_multiple_of(unit));
+        console::print(&format!("   wall time: up to about {length} ({reason}){limit}\n"));
+    }
 }

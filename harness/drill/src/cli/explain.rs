@@ -32,7 +32,8 @@ pub(super) fn explain(options: &Options) -> Result<Exit, Stop> {
     let workload = Workload::new(drill.scenario().spec.clone());
     let by_number = options.event.parse().ok().filter(|event| *event < workload.count());
     let event = by_number.or_else(|| workload.event_of(options.event.parse().ok()?)).ok_or_else(|| {
-        let (event, count) = (&options.event, workload.count());
+        let event = &options.event;
+        let count = workload.count();
         Exit::BadInput.because(format!("the scenario has no event `{event}`; give a number below {count}, or an id made with this seed"))
     })?;
 
@@ -47,7 +48,8 @@ pub(super) fn explain(options: &Options) -> Result<Exit, Stop> {
         .into_iter()
         .map(|(at, what)| Moment { at_s: seconds(at), what })
         .collect();
-    let (id, fate) = (workload.id(event).to_string(), run.account.fate(event));
+    let id = workload.id(event).to_string();
+    let fate = run.account.fate(event);
     console::print(&match options.format {
         Format::Json => {
             format!("{}\n", json!({"event": event, "id": id, "fate": fate, "story": story}))

@@ -12,7 +12,8 @@ use crate::Scenario;
 const STARTER: &str = include_str!("starter.yaml");
 
 pub(super) fn init(dir: &Path) -> Result<Exit, Stop> {
-    let (scenario, schema) = (dir.join("outage.yaml"), dir.join("dlq-drill.schema.json"));
+    let scenario = dir.join("outage.yaml");
+    let schema = dir.join("dlq-drill.schema.json");
     let cannot = |error| {
         Exit::CouldNotRun
             .because(format!("cannot write to {}: {error}; name another folder", dir.display()))

@@ -60,7 +60,8 @@ pub(super) fn limit(options: &Options) -> Result<Exit, Stop> {
             )
         }
         Format::Json => {
-            let at = |probe: &Option<Probe>| probe.as_ref().map(|it| Number(it.value.number()));
+            let at =
+                |probe: &Option<Probe>| probe.as_ref().map(|probe| Number(probe.value.number()));
             let line = json!({
                 "path": vary.path, "passes_at": at(&limit.passes.clone().filter(|probe| !probe.is_unproven)), "fails_at": at(&limit.fails),
                 "unit": vary.low.unit.symbol(), "summary": sentence,

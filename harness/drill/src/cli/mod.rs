@@ -129,9 +129,9 @@ impl From<RunError> for Stop {
         let text = error.to_string();
         let mut lines = text.lines();
         let mut stop = exit.because(lines.next().unwrap_or_default());
-        lines.for_each(|line| {
-            stop.message += &format!("\n{}", dlq_drill_core::text::printable(line))
-        });
+        for line in lines {
+            stop.message += &format!("\n{}", dlq_drill_core::text::printable(line));
+        }
         stop
     }
 }

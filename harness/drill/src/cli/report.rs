@@ -8,7 +8,9 @@ use dlq_drill_core::text::printable;
 use super::reporting::{conclude, shown, unwritable};
 use super::{Exit, Format, Stop, console, search};
 use crate::batch::shard;
-use crate::report::{Entry, Folder, Searched, Stored, json_line, tally, terminal};
+use crate::report::{
+    Folder, ScenarioResult, Searched, Stored, StoredSearch, json_line, tally, terminal,
+};
 
 #[derive(clap::Args)]
 pub(super) struct Options {
@@ -27,12 +29,13 @@ pub(super) fn report(options: &Options) -> Result<Exit, Stop> {
     let only = Some(&options.dirs[0])
         .filter(|dir| options.dirs.len() == 1 && !dir.join("result.json").exists());
     let out = options.out.as_ref().or(only).cloned().unwrap_or("reports".into());
-    let (mut found, searches) =
+    let Gathered { mut found, searches } =
         gather(&options.dirs, &out).map_err(|error| Exit::BadInput.because(error))?;
-    let searched: Vec<PathBuf> = searches.iter().map(|(folder, _)| folder.clone()).collect();
+    let searched: Vec<PathBuf> = searches.iter().map(|search| search.folder.clone()).collect();
     let searches = Searched::merge(searches);
-    found.retain(|stored| searches.iter().all(|it| !it.later.contains(&stored.folder)));
-    let mut gaps = shard::gaps(found.iter().filter_map(|it| Some((it.part()?, &*it.entry.name))));
+    found.retain(|stored| searches.iter().all(|search| !search.later.contains(&stored.folder)));
+    let mut gaps =
+        shard::gaps(found.iter().filter_map(|stored| Some((stored.part()?, &*stored.entry.name))));
     keep_apart(&mut found, &out);
 
     let folder = Folder::open(&out).map_err(unwritable)?;
@@ -43,7 +46,7 @@ pub(super) fn report(options: &Options) -> Result<Exit, Stop> {
         exit = exit.max(print(stored, options.format, is_of_a_search));
     }
     for merged in searches {
-        let stored = found.iter().find(|it| Some(&it.folder) == merged.found_in.as_ref());
+        let stored = found.iter().find(|stored| Some(&stored.folder) == merged.found_in.as_ref());
         let title = format!("the search of {}", merged.whole.scenario);
         if merged.found_in.is_some() {
             exit = exit.max(Exit::Failed);
@@ -53,22 +56,27 @@ pub(super) fn report(options: &Options) -> Result<Exit, Stop> {
                     .whole
                     .coverage
                     .doubt()
-                    .map(|it| format!("{title} found nothing in its runs, but {it}")),
+                    .map(|doubt| format!("{title} found nothing in its runs, but {doubt}")),
             );
         }
         if merged.found_in.is_some() || merged.missing.is_none() {
             options.format.tell(&format!("\nFrom {}:\n", printable(&title)));
-            let path =
-                stored.map(|it| folder.counterexample_path(&it.entry.name)).or(merged.found_in);
+            let path = stored
+                .map(|stored| folder.counterexample_path(&stored.entry.name))
+                .or(merged.found_in);
             search::print(&merged.whole, path.as_deref(), options.format);
         }
         gaps.extend(merged.missing.map(|missing| format!("in {title}, {missing}")));
     }
 
-    let mut entries: Vec<Entry> = found.into_iter().map(|stored| stored.entry).collect();
+    let mut entries: Vec<ScenarioResult> = found.into_iter().map(|stored| stored.entry).collect();
     for gap in gaps {
         exit = exit.max(console::complain(&Exit::Failed.because(&gap)));
-        entries.push(Entry { name: "all together".into(), result: Err(gap), earlier: None });
+        entries.push(ScenarioResult {
+            name: "all together".into(),
+            result: Err(gap),
+            earlier: None,
+        });
     }
     conclude(&folder, &entries)?;
     if !entries.is_empty() {
@@ -81,10 +89,16 @@ pub(super) fn report(options: &Options) -> Result<Exit, Stop> {
     Ok(exit)
 }
 
-type Gathered = (Vec<Stored>, Vec<(PathBuf, Searched)>);
+/// All that the given folders hold.
+struct Gathered {
+    found: Vec<Stored>,
+    searches: Vec<StoredSearch>,
+}
 
 fn gather(dirs: &[PathBuf], out: &Path) -> Result<Gathered, String> {
-    let (mut found, mut searches, mut empty) = (Vec::new(), Vec::new(), None);
+    let mut found = Vec::new();
+    let mut searches = Vec::new();
+    let mut empty = None;
     for dir in dirs {
         let before = found.len() + searches.len();
         found.extend(Stored::find(dir, out)?);
@@ -92,13 +106,14 @@ fn gather(dirs: &[PathBuf], out: &Path) -> Result<Gathered, String> {
         empty = empty.or((found.len() + searches.len() == before).then_some(dir));
     }
     // With more shards than scenarios, some rightly have nothing.
-    let may_be_empty = found.iter().filter_map(Stored::part).any(|it| it.total < it.shard.count);
+    let may_be_empty =
+        found.iter().filter_map(Stored::part).any(|part| part.total < part.shard.count);
     match empty {
         Some(dir) if !may_be_empty => Err(format!(
             "{} holds no result.json; give a folder that `run` has written to",
             dir.display()
         )),
-        _ => Ok((found, searches)),
+        _ => Ok(Gathered { found, searches }),
     }
 }
 
@@ -124,8 +139,9 @@ fn print(stored: &Stored, format: Format, is_of_a_search: bool) -> Exit {
 /// Two results of one name, say from two worlds, are both kept: the later as `NAME-2`. A result
 /// that lies in the output folder already keeps its name, so that no other is written over it.
 fn keep_apart(found: &mut [Stored], out: &Path) {
-    let is_in_place =
-        |it: &Stored| out.join(&it.entry.name).canonicalize().ok() == it.folder.canonicalize().ok();
+    let is_in_place = |stored: &Stored| {
+        out.join(&stored.entry.name).canonicalize().ok() == stored.folder.canonicalize().ok()
+    };
     found.sort_by_cached_key(|stored| !is_in_place(stored));
     let mut taken = HashSet::new();
     for stored in found {

@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{Exit, Format, Stop, console};
 use crate::batch::{catalogue, parallel};
-use crate::report::{Entry, Folder, markdown};
+use crate::report::{Folder, ScenarioResult, markdown};
 use crate::{Drill, Outcome};
 
 #[derive(clap::Args)]
@@ -53,7 +53,7 @@ pub(super) fn progress_bar(length: u64) -> ProgressBar {
 
 impl Reporting {
     pub fn jobs_or(&self, default: NonZeroUsize) -> NonZeroUsize {
-        self.jobs.and_then(|it| NonZeroUsize::new(it.into())).unwrap_or(default)
+        self.jobs.and_then(|jobs| NonZeroUsize::new(jobs.into())).unwrap_or(default)
     }
 
     pub fn jobs(&self) -> NonZeroUsize {
@@ -76,7 +76,9 @@ impl Reporting {
         let (history, tap) = history.transpose().map_err(unwritable)?.unzip();
         let (outcome, _) =
             drill.watch(tap, show).inspect_err(|_| keep_last_words(folder, name, drill))?;
-        history.map(|it| folder.store_history(name, it)).transpose().map_err(unwritable)?;
+        if let Some(history) = history {
+            folder.store_history(name, history).map_err(unwritable)?;
+        }
         Ok(outcome)
     }
 
@@ -88,7 +90,8 @@ impl Reporting {
         drill: &Drill,
         outcome: &Outcome,
     ) -> Result<(), Stop> {
-        let entries = [Entry { name: name.into(), result: Ok(outcome.clone()), earlier: None }];
+        let entries =
+            [ScenarioResult { name: name.into(), result: Ok(outcome.clone()), earlier: None }];
         folder.store(&entries[0]).map_err(unwritable)?;
         // An index of this alone would hide the failures of a `run` into the same folder.
         let all = folder.read_all().map_err(unwritable)?;
@@ -111,7 +114,7 @@ pub(super) fn keep_last_words(folder: &Folder, name: &str, drill: &Drill) {
 }
 
 /// Writes what covers all of `entries`.
-pub(super) fn conclude(folder: &Folder, entries: &[Entry]) -> Result<(), Stop> {
+pub(super) fn conclude(folder: &Folder, entries: &[ScenarioResult]) -> Result<(), Stop> {
     folder.write_index(|| entries.to_vec()).map_err(unwritable)?;
     markdown::append_to_step_summary(entries).map_err(unwritable)
 }

@@ -17,7 +17,7 @@ use crate::batch::catalogue::Listed;
 use crate::batch::shard::{Part, Shard};
 use crate::batch::{catalogue, parallel};
 use crate::report::terminal::{GREEN, RED};
-use crate::report::{Entry, Folder, json_line, tally, terminal};
+use crate::report::{Folder, ScenarioResult, json_line, tally, terminal};
 use crate::{Drill, Outcome, Scenario, World};
 
 /// A drill in real time mostly waits, so more of them than there are cores can run at once.
@@ -54,8 +54,10 @@ pub(super) fn run(options: &Options) -> Result<Exit, Stop> {
     let mut folder = options.reporting.folder()?;
     if let Some(shard) = options.shard {
         // A file that cannot be read gets its own error when its turn comes.
-        let text = |it: &Listed| Scenario::from_file(&it.path).ok().map(|it| it.text().to_string());
-        let files: Vec<_> = listed.iter().map(|it| (&it.name, text(it))).collect();
+        let text = |listed: &Listed| {
+            Scenario::from_file(&listed.path).ok().map(|scenario| scenario.text().to_string())
+        };
+        let files: Vec<_> = listed.iter().map(|listed| (&listed.name, text(listed))).collect();
         let total = files.len() as u64;
         folder.part = Some(Part::new(shard, total, (files, options.setup.changes())));
         listed = shard.items(total).map(|number| listed[number as usize - 1].clone()).collect();
@@ -66,7 +68,9 @@ pub(super) fn run(options: &Options) -> Result<Exit, Stop> {
         }
     }
     interrupt::watch();
-    listed.iter().try_for_each(|it| folder.begin(&it.name)).map_err(unwritable)?;
+    for scenario in &listed {
+        folder.begin(&scenario.name).map_err(unwritable)?;
+    }
 
     let session = Session { options, folder, bar: progress_bar(listed.len() as u64), listed };
     let (entries, exit) = session.run_all();
@@ -84,10 +88,10 @@ pub(super) fn run(options: &Options) -> Result<Exit, Stop> {
 }
 
 impl Session<'_> {
-    fn run_all(&self) -> (Vec<Entry>, Exit) {
+    fn run_all(&self) -> (Vec<ScenarioResult>, Exit) {
         let containers = Arc::<SharedContainers>::default();
-        let load = |it: &Listed| {
-            self.options.setup.drill(&it.path).map(|drill| drill.sharing(&containers))
+        let load = |listed: &Listed| {
+            self.options.setup.drill(&listed.path).map(|drill| drill.sharing(&containers))
         };
         let drills: Vec<_> = self.listed.iter().map(load).collect();
         let is_real_time =
@@ -95,7 +99,9 @@ impl Session<'_> {
         let reporting = &self.options.reporting;
         let jobs = if is_real_time { reporting.jobs_or(REAL_TIME_JOBS) } else { reporting.jobs() };
 
-        let (mut entries, mut exit, mut last_complaint) = (Vec::new(), Exit::Passed, String::new());
+        let mut entries = Vec::new();
+        let mut exit = Exit::Passed;
+        let mut last_complaint = String::new();
         let work = |(listed, drill): (&Listed, _)| self.run_one(&listed.name, drill);
         parallel::in_order(self.listed.iter().zip(&drills), jobs, work, |(entry, stop)| {
             exit = exit.max(self.bar.suspend(|| self.print(&entry, stop, &mut last_complaint)));
@@ -105,10 +111,10 @@ impl Session<'_> {
         (entries, exit)
     }
 
-    fn run_one(&self, name: &str, drill: &Result<Drill, Stop>) -> (Entry, Option<Stop>) {
+    fn run_one(&self, name: &str, drill: &Result<Drill, Stop>) -> (ScenarioResult, Option<Stop>) {
         let result = drill.as_ref().map_err(Stop::clone).and_then(|drill| self.play(name, drill));
         let stop = result.as_ref().err().cloned();
-        let entry = Entry {
+        let entry = ScenarioResult {
             name: name.into(),
             result: result.map_err(|stop| terminal::plain(&stop.message)),
             earlier: None,
@@ -128,7 +134,7 @@ impl Session<'_> {
             name,
             drill,
             |Progress { time, produced, delivered, holder }| {
-                let holder = holder.map(|it| format!("; {it}")).unwrap_or_default();
+                let holder = holder.map(|holder| format!("; {holder}")).unwrap_or_default();
                 self.bar.set_message(format!(
                     "{}: at {}, {delivered} of {produced} delivered{holder}",
                     printable(name),
@@ -138,7 +144,12 @@ impl Session<'_> {
         )
     }
 
-    fn print(&self, entry: &Entry, stop: Option<Stop>, last_complaint: &mut String) -> Exit {
+    fn print(
+        &self,
+        entry: &ScenarioResult,
+        stop: Option<Stop>,
+        last_complaint: &mut String,
+    ) -> Exit {
         let mut exit = Exit::Passed;
         if let Ok(outcome) = &entry.result {
             exit = if entry.has_passed() { Exit::Passed } else { Exit::Failed };

@@ -33,15 +33,18 @@ pub(super) struct Options {
 pub(super) fn search(options: &Options) -> Result<Exit, Stop> {
     let Options { file, runs, shard, setup, reporting } = options;
     setup.check()?;
-    let suffix = shard.map(|it| format!("-{}of{}", it.number, it.count)).unwrap_or_default();
+    let suffix =
+        shard.map(|shard| format!("-{}of{}", shard.number, shard.count)).unwrap_or_default();
     let name = format!("{}-search{suffix}", name_of(file)?);
     let folder = reporting.folder()?;
     folder.begin(&name).map_err(unwritable)?;
-    let (drill, path) = (setup.drill(file)?, folder.counterexample_path(&name));
+    let drill = setup.drill(file)?;
+    let path = folder.counterexample_path(&name);
     interrupt::watch();
 
     let mut search = Search::new(drill.clone()).runs(*runs).jobs(reporting.jobs().get());
-    (search.shard, search.path) = (shard.unwrap_or(Shard::WHOLE), Some(path.clone()));
+    search.shard = shard.unwrap_or(Shard::WHOLE);
+    search.path = Some(path.clone());
     let bar = progress_bar(search.shard.items(*runs).count() as u64);
     let result = search.watch(&mut |phase| match phase {
         Phase::Searching { runs } => bar.set_position(runs),
@@ -55,9 +58,11 @@ pub(super) fn search(options: &Options) -> Result<Exit, Stop> {
     keep_last_words(&folder, &name, &drill);
     let result = result?;
 
-    let (record, found) =
-        (Searched::new(drill.scenario().name(), search.part(), &result), &result.counterexample);
-    folder.store_search(&name, &record, found.as_ref().map(|it| &*it.yaml)).map_err(unwritable)?;
+    let record = Searched::new(drill.scenario().name(), search.part(), &result);
+    let found = &result.counterexample;
+    folder
+        .store_search(&name, &record, found.as_ref().map(|found| &*found.yaml))
+        .map_err(unwritable)?;
     if let Some(found) = found.as_ref().filter(|_| reporting.format == Format::Text) {
         console::print(&format!(
             "{}\n{}\n",

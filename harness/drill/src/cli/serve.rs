@@ -29,7 +29,8 @@ pub(super) fn serve(options: &Options) -> Result<Exit, Stop> {
     interrupt::watch();
     tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot)?.block_on(async {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, options.port)).await.map_err(cannot)?;
-        let (url, pipeline) = (format!("http://{}", listener.local_addr().map_err(cannot)?), spec.pipeline());
+        let url = format!("http://{}", listener.local_addr().map_err(cannot)?);
+        let pipeline = spec.pipeline();
         let queues = spec.queues.keys().map(|name| format!("queue  {url}/{}/{}\n", dlq_drill_sqs::ACCOUNT, pipeline.sqs_name(name)));
         console::print(&format!("sqs    {url}\nbus    {url}/events\n{}", queues.collect::<String>()));
         for (index, fault) in spec.faults.iter().enumerate() {

@@ -116,7 +116,8 @@ pub(crate) struct Series {
 
 impl Detail {
     pub fn new(scenario: &Scenario, run: &Finished) -> Self {
-        let (spec, account) = (&scenario.spec, &run.account);
+        let spec = &scenario.spec;
+        let account = &run.account;
         let faults = spec.faults.iter().zip(account.has_hit()).map(|(fault, has_hit)| {
             let window = fault.window();
             FaultWindow {
@@ -139,7 +140,7 @@ impl Detail {
         let latencies = ["never dead-lettered", "redriven"]
             .into_iter()
             .zip(&account.latencies)
-            .filter(|(_, it)| !it.is_empty());
+            .filter(|(_, histogram)| !histogram.is_empty());
         let latencies = latencies.map(|(label, histogram): (_, &Histogram<u64>)| Latencies {
             label: label.into(),
             events: histogram.len(),
@@ -161,11 +162,11 @@ impl Detail {
             duplicates: account
                 .tally
                 .of(Measure::Duplicates)
-                .map(|(cause, it)| (cause, it.count))
+                .map(|(cause, evidence)| (cause, evidence.count))
                 .collect(),
             bus_requests: account.bus_requests(),
-            times_s: timeline.readings.iter().map(|it| Number(seconds(it.end))).collect(),
-            progress: timeline.readings.iter().map(|it| it.progress).collect(),
+            times_s: timeline.readings.iter().map(|reading| Number(seconds(reading.end))).collect(),
+            progress: timeline.readings.iter().map(|reading| reading.progress).collect(),
             series: series(spec, &run.pipeline, &timeline.readings),
         }
     }
@@ -176,31 +177,38 @@ fn series(spec: &Spec, pipeline: &Pipeline, readings: &[Reading]) -> Vec<Series>
         chart,
         name: name.into(),
         limit,
-        values: readings.iter().map(|it| Number(value(it))).collect(),
+        values: readings.iter().map(|reading| Number(value(reading))).collect(),
     };
     let mut series = vec![
-        line(Chart::Events, "produced", None, &|it| it.produced as f64),
-        line(Chart::Events, "delivered", None, &|it| it.delivered as f64),
+        line(Chart::Events, "produced", None, &|reading| reading.produced as f64),
+        line(Chart::Events, "delivered", None, &|reading| reading.delivered as f64),
     ];
     series.extend(Reply::iter().map(|kind| {
-        line(Chart::Replies, &kind.to_string(), None, &|it| it.replies[kind as usize] as f64)
+        line(Chart::Replies, &kind.to_string(), None, &|reading| {
+            reading.replies[kind as usize] as f64
+        })
     }));
     let mut queues: Vec<PlaceId> = pipeline.queue_ids().collect();
     queues.sort_by_cached_key(|id| {
-        std::cmp::Reverse(readings.iter().map(|it| it.depths[id.index()]).max())
+        std::cmp::Reverse(readings.iter().map(|reading| reading.depths[id.index()]).max())
     });
     for id in queues.into_iter().take(MOST_QUEUES_CHARTED) {
-        let (name, role) = (&*pipeline.place(id).name, pipeline.place(id).queue());
-        series.push(line(Chart::Depth, name, None, &|it| it.depths[id.index()] as f64));
-        series.push(line(Chart::Age, name, role.map(|it| seconds(it.retention)), &|it| {
-            seconds(it.ages[id.index()])
+        let name = &*pipeline.place(id).name;
+        let role = pipeline.place(id).queue();
+        series.push(line(Chart::Depth, name, None, &|reading| reading.depths[id.index()] as f64));
+        series.push(line(Chart::Age, name, role.map(|role| seconds(role.retention)), &|reading| {
+            seconds(reading.ages[id.index()])
         }));
     }
     if !spec.streams.is_empty() {
-        series.push(line(Chart::IteratorAge, "iterator age", None, &|it| seconds(it.iterator_age)));
+        series.push(line(Chart::IteratorAge, "iterator age", None, &|reading| {
+            seconds(reading.iterator_age)
+        }));
     }
     if spec.relay.iter().any(|relay| relay.worker.is_none()) {
-        series.push(line(Chart::Concurrency, "invocations", None, &|it| it.concurrency as f64));
+        series.push(line(Chart::Concurrency, "invocations", None, &|reading| {
+            reading.concurrency as f64
+        }));
     }
     series
 }
@@ -218,27 +226,25 @@ fn routes(spec: &Spec, pipeline: &Pipeline) -> Vec<(ledger::Node, ledger::Node)>
             [to].into_iter().chain(others.iter().copied().flatten()).map(|to| (actor, place(to))),
         );
     };
-    for it in &spec.relay {
+    for relay in &spec.relay {
         add(
-            &it.name,
-            it.source(),
-            &it.to,
+            &relay.name,
+            relay.source(),
+            &relay.to,
             &[
-                &it.dead_letter_to,
-                &it.lambda.dead_letter_queue,
-                &it.lambda.on_failure,
-                &it.rejects_to,
+                &relay.dead_letter_to,
+                &relay.lambda.dead_letter_queue,
+                &relay.lambda.on_failure,
+                &relay.rejects_to,
             ],
         );
     }
-    for it in &spec.redrive {
-        add(&it.name, &it.from, &it.to, &[&it.rejects_to]);
+    for redrive in &spec.redrive {
+        add(&redrive.name, &redrive.from, &redrive.to, &[&redrive.rejects_to]);
     }
-    routes.extend(
-        spec.queues
-            .iter()
-            .filter_map(|(name, it)| Some((place(name), place(&it.dead_letter.as_ref()?.queue)))),
-    );
+    routes.extend(spec.queues.iter().filter_map(|(name, queue)| {
+        Some((place(name), place(&queue.dead_letter.as_ref()?.queue)))
+    }));
     routes
 }
 
@@ -270,7 +276,7 @@ fn pipeline(spec: &Spec, run: &Finished) -> (Vec<Node>, Vec<Path>) {
         counts.entry(route).or_default();
     }
     let index = |node| {
-        order.iter().position(|it| *it == node).expect("every end of a route is in the order")
+        order.iter().position(|other| *other == node).expect("every end of a route is in the order")
     };
     let paths = counts
         .into_iter()
@@ -280,12 +286,13 @@ fn pipeline(spec: &Spec, run: &Finished) -> (Vec<Node>, Vec<Path>) {
 }
 
 fn node(spec: &Spec, run: &Finished, id: ledger::Node) -> Node {
-    let (pipeline, account) = (&run.pipeline, &run.account);
+    let pipeline = &run.pipeline;
+    let account = &run.account;
     let ends = |place| {
         account
             .ends
             .iter()
-            .filter(|((it, _), _)| *it == place)
+            .filter(|((at, _), _)| *at == place)
             .map(|((_, fate), count)| (*fate, *count))
             .collect()
     };
@@ -318,10 +325,10 @@ fn node(spec: &Spec, run: &Finished, id: ledger::Node) -> Node {
                     if role.fifo { "FIFO " } else { "" },
                     spell(role.retention)
                 ),
-                (_, Some(it)) => format!(
+                (_, Some(stream)) => format!(
                     "{}, keeps {}",
-                    if it.kind == StreamKind::Kinesis { "Kinesis" } else { "DynamoDB stream" },
-                    it.retention
+                    if stream.kind == StreamKind::Kinesis { "Kinesis" } else { "DynamoDB stream" },
+                    stream.retention
                 ),
                 _ => "Lambda's own queue".into(),
             };
@@ -332,16 +339,20 @@ fn node(spec: &Spec, run: &Finished, id: ledger::Node) -> Node {
 }
 
 fn actor_note(spec: &Spec, name: &str) -> String {
-    let relay =
-        spec.relay.iter().find(|it| *it.name == *name).map(|relay| match spec.trigger(relay) {
+    let relay = spec.relay.iter().find(|relay| *relay.name == *name).map(|relay| {
+        match spec.trigger(relay) {
             Trigger::Worker => {
-                counted(relay.worker.as_ref().map_or(1, |it| it.replicas.into()), "worker")
+                counted(relay.worker.as_ref().map_or(1, |worker| worker.replicas.into()), "worker")
             }
             _ => format!("Lambda, {} time-out", relay.lambda.timeout),
-        });
+        }
+    });
     let redrive = || {
-        spec.redrive.iter().find(|it| *it.name == *name).map(|it| {
-            it.cron.every.map_or("cron schedule".into(), |every| format!("cron, every {every}"))
+        spec.redrive.iter().find(|redrive| *redrive.name == *name).map(|redrive| {
+            redrive
+                .cron
+                .every
+                .map_or("cron schedule".into(), |every| format!("cron, every {every}"))
         })
     };
     relay.or_else(redrive).unwrap_or_default()

@@ -68,7 +68,7 @@ fn why_unbreakable(spec: &Spec, run: &Finished, check: &Check) -> Option<&'stati
     use Measure::*;
     let account = &run.account;
     let is_zero = |measure| account.measures[&measure] == 0.0;
-    let lacks = |is_it: fn(&Place) -> bool| !run.pipeline.places.iter().any(is_it);
+    let lacks = |is_kind: fn(&Place) -> bool| !run.pipeline.places.iter().any(is_kind);
     // For a measure with a default, a bound that allows everything is one more way to write `any`.
     let has_default = Bound::default_for(check.measure) != Bound::Any;
     let Some(max) = check.max else {

@@ -6,6 +6,7 @@ use dlq_drill_core::time::seconds;
 use dlq_drill_sim::{Abort, Finished};
 
 use super::case::Case;
+use super::remedy::Remedy;
 use super::{Check, Finding, Moment};
 use crate::{Cause, Measure};
 
@@ -22,12 +23,12 @@ pub(super) fn of(spec: &Spec, run: &Finished, checks: &[Check]) -> Vec<Finding> 
     // What is gone matters most, and often explains the rest.
     let first = [Measure::Lost, Measure::AgedOut, Measure::Stuck];
     broken.sort_by_key(|check| {
-        first.iter().position(|it| *it == check.measure).unwrap_or(first.len())
+        first.iter().position(|measure| *measure == check.measure).unwrap_or(first.len())
     });
     broken
         .into_iter()
         .flat_map(|check| {
-            causes(run, check).into_iter().map(move |it| finding(spec, run, check, it))
+            causes(run, check).into_iter().map(move |cause| finding(spec, run, check, cause))
         })
         .collect()
 }
@@ -35,8 +36,11 @@ pub(super) fn of(spec: &Spec, run: &Finished, checks: &[Check]) -> Vec<Finding> 
 /// The commonest first.
 fn causes(run: &Finished, check: &Check) -> Vec<(Cause, Evidence)> {
     let account = &run.account;
-    let shortfall =
-        check.min.zip(check.actual).map(|(min, actual)| min - actual).filter(|it| *it > 0.0);
+    let shortfall = check
+        .min
+        .zip(check.actual)
+        .map(|(min, actual)| min - actual)
+        .filter(|shortfall| *shortfall > 0.0);
     // The ledger's evidence is of a measure at its worst, and for these two that is its lowest.
     let is_lower_worse = matches!(check.measure, Measure::Headroom | Measure::AlarmLead);
     let mut causes: Vec<_> =
@@ -46,7 +50,7 @@ fn causes(run: &Finished, check: &Check) -> Vec<(Cause, Evidence)> {
         let undelivered = Measure::FATES
             .into_iter()
             .flat_map(|fate| account.tally.of(fate))
-            .find_map(|(_, it)| it.event);
+            .find_map(|(_, evidence)| evidence.event);
         let event = undelivered
             .filter(|_| check.measure == Measure::Delivered)
             .or_else(|| account.most_eventful());
@@ -76,7 +80,7 @@ fn finding(
         flaw: run.account.tally.flaws.get(&cause),
         clues,
     };
-    let (fix, yaml) = case.remedy(cause);
+    let Remedy { fix, yaml } = case.remedy(cause);
     let story = evidence.event.into_iter().flat_map(|event| run.account.story(event));
     let story = story.map(|(at, what)| Moment { at_s: seconds(at), what }).collect();
     Finding {

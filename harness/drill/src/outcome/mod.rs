@@ -166,7 +166,8 @@ pub(crate) fn log(run: &Finished) -> String {
 
 impl Outcome {
     pub(crate) fn new(scenario: &Scenario, run: &Finished, replay: Option<String>) -> Self {
-        let (spec, account) = (&scenario.spec, &run.account);
+        let spec = &scenario.spec;
+        let account = &run.account;
         let checks = verdict::checks(spec, account);
         let judgement = verdict::judge(spec, run, &checks);
         Self {
@@ -182,7 +183,7 @@ impl Outcome {
             skipped_s: run.skipped.map(|length| seconds(length.as_millis() as u64)),
             log: log(run),
             measures: Measure::iter()
-                .map(|it| (it, account.measures.get(&it).copied().map(Number)))
+                .map(|measure| (measure, account.measures.get(&measure).copied().map(Number)))
                 .collect(),
             findings: findings::of(spec, run, &checks),
             checks,
@@ -209,7 +210,7 @@ impl Outcome {
     /// Whether an earlier finding has told the story of the one at `index`.
     pub(crate) fn is_retold(&self, index: usize) -> bool {
         let event = self.findings[index].event;
-        event.is_some() && self.findings[..index].iter().any(|it| it.event == event)
+        event.is_some() && self.findings[..index].iter().any(|earlier| earlier.event == event)
     }
 
     /// Whether it passed by failing as it was meant to.

@@ -51,8 +51,11 @@ pub(super) fn judge(spec: &Spec, run: &Finished, checks: &[Check]) -> Judgement 
             [distrust(abort, run)].into_iter().chain(last_lines(run)).collect(),
         );
     }
-    let broken: BTreeSet<Measure> =
-        checks.iter().filter(|it| it.held == Some(false)).map(|it| it.measure).collect();
+    let broken: BTreeSet<Measure> = checks
+        .iter()
+        .filter(|check| check.held == Some(false))
+        .map(|check| check.measure)
+        .collect();
     let meant: BTreeSet<Measure> = spec.should_fail.iter().copied().collect();
     let doubts: Vec<String> =
         super::doubts::of(spec, run, checks).iter().map(Doubt::to_string).collect();
@@ -114,22 +117,22 @@ fn summary(account: &Account, broken: &BTreeSet<Measure>, meant: &BTreeSet<Measu
     let fates = fates.into_iter().filter(|(fate, _)| count(*fate) > 0.0);
     let fates = listed(fates.map(|(fate, word)| format!("{} {word}", spell_count(count(fate)))));
     let is_gone = count(Measure::Lost) + count(Measure::AgedOut) > 0.0;
-    let lead = match is_gone {
-        true => format!("Events were lost (of {events}, {fates})"),
-        false if count(Measure::Stuck) > 0.0 => {
-            format!("Events were left undelivered (of {events}, {fates})")
-        }
-        false => format!("No event was lost (of {events}, {fates})"),
+    let lead = if is_gone {
+        format!("Events were lost (of {events}, {fates})")
+    } else if count(Measure::Stuck) > 0.0 {
+        format!("Events were left undelivered (of {events}, {fates})")
+    } else {
+        format!("No event was lost (of {events}, {fates})")
     };
     let bounds = |measures: Vec<&Measure>| {
         format!(
             "the bound{} on {}",
             if measures.len() > 1 { "s" } else { "" },
-            listed(measures.iter().map(|it| format!("`{it}`")))
+            listed(measures.iter().map(|measure| format!("`{measure}`")))
         )
     };
-    let (surprises, missing): (Vec<_>, Vec<_>) =
-        (broken.difference(meant).collect(), meant.difference(broken).collect());
+    let surprises: Vec<_> = broken.difference(meant).collect();
+    let missing: Vec<_> = meant.difference(broken).collect();
     let but = if is_gone || count(Measure::Stuck) > 0.0 { "and" } else { "but" };
     if !surprises.is_empty() {
         format!("{lead}, {but} {} broke.", bounds(surprises))

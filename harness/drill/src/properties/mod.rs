@@ -43,10 +43,11 @@ proptest! {
 
     #[test]
     fn each_measure_equals_a_slow_plain_reading_of_the_history(Generated { yaml, .. } in generated()) {
-        let (drill, (tell, told)) = (drill(&yaml), mpsc::channel());
-        let tap = Box::new(move |at, fact: &dlq_drill_core::facts::Fact| tell.send((at, fact.clone())).unwrap());
+        let drill = drill(&yaml);
+        let (sender, receiver) = mpsc::channel();
+        let tap = Box::new(move |at, fact: &dlq_drill_core::facts::Fact| sender.send((at, fact.clone())).unwrap());
         let (outcome, run) = drill.watch(Some(tap), |_| {}).unwrap();
-        let history = History { facts: told.try_iter().collect(), spec: &drill.scenario().spec, pipeline: &run.pipeline, end: run.account.stopped_at };
+        let history = History { facts: receiver.try_iter().collect(), spec: &drill.scenario().spec, pipeline: &run.pipeline, end: run.account.stopped_at };
         for (measure, value) in history.measures() {
             prop_assert_eq!(outcome.measure(measure), value, "{}\n{}", measure, yaml);
         }

@@ -31,13 +31,13 @@ struct Stay {
 }
 
 impl History<'_> {
-    fn count(&self, is_it: impl Fn(&Fact) -> bool) -> usize {
-        self.facts.iter().filter(|(_, fact)| is_it(fact)).count()
+    fn count(&self, is_wanted: impl Fn(&Fact) -> bool) -> usize {
+        self.facts.iter().filter(|(_, fact)| is_wanted(fact)).count()
     }
 
-    /// The number and the time of each fact that `is_it`.
-    fn when(&self, is_it: impl Fn(&Fact) -> bool) -> Vec<(usize, Millis)> {
-        let found = self.facts.iter().enumerate().filter(|(_, (_, fact))| is_it(fact));
+    /// The number and the time of each wanted fact.
+    fn when(&self, is_wanted: impl Fn(&Fact) -> bool) -> Vec<(usize, Millis)> {
+        let found = self.facts.iter().enumerate().filter(|(_, (_, fact))| is_wanted(fact));
         found.map(|(number, (at, _))| (number, *at)).collect()
     }
 
@@ -127,10 +127,10 @@ impl History<'_> {
 
     /// From the end of the one outage or pause; none if there are several, which examples cover.
     fn recovery(&self, is_recovered: bool) -> Option<Option<f64>> {
-        let is_struck = |index| self.count(|fact| *fact == Fact::FaultHit { fault: index }) > 0;
+        let has_hit = |index| self.count(|fact| *fact == Fact::FaultHit { fault: index }) > 0;
         let faults = self.spec.faults.iter().enumerate();
         let felt = faults.filter(|(index, fault)| {
-            matches!(fault, Fault::Outage(_) | Fault::Pause(_)) && is_struck(*index)
+            matches!(fault, Fault::Outage(_) | Fault::Pause(_)) && has_hit(*index)
         });
         let end = match felt.map(|(_, fault)| fault.window().end.unwrap()).collect::<Vec<_>>()[..] {
             [end] if is_recovered => end,
@@ -143,7 +143,8 @@ impl History<'_> {
     }
 
     pub fn measures(&self) -> Vec<(Measure, Option<f64>)> {
-        let (events, stays) = (self.events(), self.stays());
+        let events = self.events();
+        let stays = self.stays();
         let in_dead_letter =
             || stays.iter().filter(|stay| self.pipeline.place(stay.copy.place).is_dead_letter());
         let fates: Vec<_> =

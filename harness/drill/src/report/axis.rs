@@ -30,6 +30,20 @@ pub(super) struct Tick {
     major: bool,
 }
 
+/// A stretch of time that has yet to be given its room.
+#[derive(Clone, Copy)]
+struct Stretch {
+    from_s: f64,
+    to_s: f64,
+    folded: bool,
+}
+
+impl Stretch {
+    fn length(&self) -> f64 {
+        self.to_s - self.from_s
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Axis {
     pub segments: Vec<Segment>,
@@ -38,58 +52,62 @@ pub(super) struct Axis {
 impl Axis {
     /// The axis for readings, each given as its end and whether any event moved in it.
     pub fn new(readings: impl Iterator<Item = (f64, bool)>) -> Self {
-        let (mut lulls, mut end, mut was_busy) = (Vec::<(f64, f64)>::new(), 0.0, true);
+        let mut lulls = Vec::<Stretch>::new();
+        let mut end = 0.0;
+        let mut was_busy = true;
         for (time, is_busy) in readings {
             match lulls.last_mut() {
                 _ if is_busy => {}
-                Some(lull) if !was_busy => lull.1 = time,
-                _ => lulls.push((end, time)),
+                Some(lull) if !was_busy => lull.to_s = time,
+                _ => lulls.push(Stretch { from_s: end, to_s: time, folded: true }),
             }
-            (end, was_busy) = (time, is_busy);
+            end = time;
+            was_busy = is_busy;
         }
         let end = end.max(0.001);
 
         // Fold as many of the longest lulls as each still outweigh half of all that is left.
-        let length = |lull: &(f64, f64)| lull.1 - lull.0;
-        lulls.sort_by(|a, b| length(b).total_cmp(&length(a)));
-        let is_worth_it = |count: &usize| {
-            let rest = end - lulls[..*count].iter().map(length).sum::<f64>();
-            length(&lulls[count - 1]) > (rest / 2.0).max(SHORTEST_FOLD_S)
+        lulls.sort_by(|a, b| b.length().total_cmp(&a.length()));
+        let is_worth_folding = |count: &usize| {
+            let rest = end - lulls[..*count].iter().map(Stretch::length).sum::<f64>();
+            lulls[count - 1].length() > (rest / 2.0).max(SHORTEST_FOLD_S)
         };
-        lulls.truncate((1..=lulls.len().min(MOST_FOLDS)).rfind(is_worth_it).unwrap_or(0));
-        lulls.sort_by(|a, b| a.0.total_cmp(&b.0));
+        lulls.truncate((1..=lulls.len().min(MOST_FOLDS)).rfind(is_worth_folding).unwrap_or(0));
+        lulls.sort_by(|a, b| a.from_s.total_cmp(&b.from_s));
 
         let edges: Vec<f64> = [0.0]
             .into_iter()
-            .chain(lulls.iter().flat_map(|lull| [lull.0, lull.1]))
+            .chain(lulls.iter().flat_map(|lull| [lull.from_s, lull.to_s]))
             .chain([end])
             .collect();
-        let parts = edges.windows(2).enumerate().filter(|(_, it)| it[1] > it[0]);
-        let parts: Vec<(f64, f64, bool)> =
-            parts.map(|(index, it)| (it[0], it[1], index % 2 == 1)).collect();
+        let parts = edges.windows(2).enumerate().filter(|(_, pair)| pair[1] > pair[0]);
+        let parts: Vec<Stretch> = parts
+            .map(|(index, pair)| Stretch { from_s: pair[0], to_s: pair[1], folded: index % 2 == 1 })
+            .collect();
         // The square root gives a short drain more room than its length alone would earn.
         let longest =
-            parts.iter().filter(|part| !part.2).map(|part| part.1 - part.0).fold(0.001, f64::max);
-        let weight = |part: &(f64, f64, bool)| {
-            if part.2 { 0.55 } else { ((part.1 - part.0) / longest).sqrt().max(0.15) }
+            parts.iter().filter(|part| !part.folded).map(Stretch::length).fold(0.001, f64::max);
+        let weight = |part: &Stretch| {
+            if part.folded { 0.55 } else { (part.length() / longest).sqrt().max(0.15) }
         };
         let scale = WIDTH / parts.iter().map(weight).sum::<f64>();
         let mut right = 0.0;
         let segments = parts.iter().map(|part| {
             let left = right;
             right += weight(part) * scale;
-            Segment { from_s: part.0, to_s: part.1, left, right, folded: part.2 }
+            Segment { from_s: part.from_s, to_s: part.to_s, left, right, folded: part.folded }
         });
         Self { segments: segments.collect() }
     }
 
     /// Where `time_s` is drawn, to three decimals.
     pub fn x(&self, time_s: f64) -> f64 {
-        let Some(it) = self.segments.iter().find(|segment| time_s <= segment.to_s) else {
+        let Some(segment) = self.segments.iter().find(|segment| time_s <= segment.to_s) else {
             return WIDTH;
         };
-        let x = it.left
-            + (it.right - it.left) * ((time_s - it.from_s) / (it.to_s - it.from_s)).max(0.0);
+        let x = segment.left
+            + (segment.right - segment.left)
+                * ((time_s - segment.from_s) / (segment.to_s - segment.from_s)).max(0.0);
         (x * 1000.0).round() / 1000.0
     }
 
@@ -115,12 +133,13 @@ impl Axis {
             4_320_000.0,
         ];
         let edges = self.segments.iter().rev().map(|segment| segment.to_s);
-        let round = self.segments.iter().flat_map(|it| {
-            let least = (it.to_s - it.from_s) / (it.right - it.left) * LABEL_ROOM[0];
+        let round = self.segments.iter().flat_map(|segment| {
+            let least =
+                (segment.to_s - segment.from_s) / (segment.right - segment.left) * LABEL_ROOM[0];
             let step = STEPS_S.into_iter().find(|step| *step >= least).unwrap_or(f64::INFINITY);
             (1..12)
-                .map(move |n| ((it.from_s / step).floor() + f64::from(n)) * step)
-                .filter(|time| *time < it.to_s)
+                .map(move |n| ((segment.from_s / step).floor() + f64::from(n)) * step)
+                .filter(|time| *time < segment.to_s)
         });
         let mut ticks: Vec<Tick> = Vec::new();
         for time in [0.0].into_iter().chain(edges).chain(round) {
@@ -151,10 +170,13 @@ mod tests {
     fn ten_busy_minutes_three_quiet_days_and_a_short_drain_each_get_room() {
         let axis = Axis::new([(600.0, true), (259_800.0, false), (259_920.0, true)].into_iter());
         assert_eq!(
-            axis.segments.iter().map(|it| it.folded).collect::<Vec<_>>(),
+            axis.segments.iter().map(|segment| segment.folded).collect::<Vec<_>>(),
             [false, true, false]
         );
-        assert!(axis.segments.iter().all(|it| it.right - it.left > 20.0), "{axis:?}");
+        assert!(
+            axis.segments.iter().all(|segment| segment.right - segment.left > 20.0),
+            "{axis:?}"
+        );
         assert_eq!((axis.x(0.0), axis.x(259_920.0)), (0.0, WIDTH));
     }
 

@@ -64,39 +64,44 @@ impl Charts {
             right: axis.x(to),
             shaded,
         };
-        let fold = |it: &Segment| {
+        let fold = |segment: &Segment| {
             band(
-                format!("{} folded", spell_roughly(it.to_s - it.from_s)),
-                it.from_s,
-                it.to_s,
+                format!("{} folded", spell_roughly(segment.to_s - segment.from_s)),
+                segment.from_s,
+                segment.to_s,
                 false,
             )
         };
-        let faults = detail.faults.iter().take(MOST_BANDS).map(|it| {
+        let faults = detail.faults.iter().take(MOST_BANDS).map(|fault| {
             let until =
-                it.end_s.map_or("to the end".into(), |end| format!("to {}", spell_roughly(end)));
-            let idle = if it.has_hit { "" } else { ", touched no event" };
-            let label = format!("{}, {} {until}{idle}", it.label, spell_roughly(it.start_s));
+                fault.end_s.map_or("to the end".into(), |end| format!("to {}", spell_roughly(end)));
+            let idle = if fault.has_hit { "" } else { ", touched no event" };
+            let label = format!("{}, {} {until}{idle}", fault.label, spell_roughly(fault.start_s));
             band(
                 label,
-                it.start_s,
-                it.end_s.unwrap_or(f64::MAX),
-                it.end_s.is_some() || it.start_s > 0.0,
+                fault.start_s,
+                fault.end_s.unwrap_or(f64::MAX),
+                fault.end_s.is_some() || fault.start_s > 0.0,
             )
         });
-        let alarms = detail.alarms.iter().filter_map(|it| {
-            it.fired_s.map(|at| {
-                band(format!("alarm on {}, fired at {}", it.label, spell_roughly(at)), at, at, true)
+        let alarms = detail.alarms.iter().filter_map(|alarm| {
+            alarm.fired_s.map(|at| {
+                band(
+                    format!("alarm on {}, fired at {}", alarm.label, spell_roughly(at)),
+                    at,
+                    at,
+                    true,
+                )
             })
         });
         let series = detail
             .series
             .iter()
-            .map(|it| json!({"values": it.values, "seconds": is_duration(it.chart)}));
+            .map(|series| json!({"values": series.values, "seconds": is_duration(series.chart)}));
         Self {
             plots: Chart::iter().filter_map(|chart| plot(chart, &detail.series, &xs)).collect(),
             ticks: axis.ticks(),
-            folds: axis.segments.iter().filter(|it| it.folded).map(fold).collect(),
+            folds: axis.segments.iter().filter(|segment| segment.folded).map(fold).collect(),
             faults: faults.collect(),
             alarms: alarms.take(MOST_BANDS).collect(),
             data: json!({"times": detail.times_s, "xs": xs, "segments": axis.segments, "series": series.collect::<Vec<_>>()}).to_string(),
@@ -111,11 +116,11 @@ fn is_duration(chart: Chart) -> bool {
 fn plot(chart: Chart, all: &[Series], xs: &[f64]) -> Option<Plot> {
     let peak = |series: &Series| series.values.iter().map(|value| value.0).fold(0.0, f64::max);
     let mut series: Vec<_> =
-        all.iter().enumerate().filter(|(_, it)| it.chart == chart).enumerate().collect();
+        all.iter().enumerate().filter(|(_, series)| series.chart == chart).enumerate().collect();
     if chart == Chart::Replies {
-        series.retain(|(_, (_, it))| peak(it) > 0.0);
+        series.retain(|(_, (_, series))| peak(series) > 0.0);
     }
-    let highest = series.iter().map(|(_, (_, it))| peak(it)).reduce(f64::max)?;
+    let highest = series.iter().map(|(_, (_, series))| peak(series)).reduce(f64::max)?;
     let (top, scale) = match chart {
         Chart::Age => (1.0, ["retention".into(), "half".into()]),
         Chart::IteratorAge => {
@@ -127,19 +132,23 @@ fn plot(chart: Chart, all: &[Series], xs: &[f64]) -> Option<Plot> {
         }
         _ => (round_up(highest), [1.0, 0.5].map(|part| spell_count(round_up(highest) * part))),
     };
-    let line = |(style, (index, it)): (usize, (usize, &Series))| {
-        let most = if is_duration(chart) { spell_roughly(peak(it)) } else { spell_count(peak(it)) };
-        let peak = match (chart, it.limit) {
+    let line = |(style, (index, series)): (usize, (usize, &Series))| {
+        let most = if is_duration(chart) {
+            spell_roughly(peak(series))
+        } else {
+            spell_count(peak(series))
+        };
+        let peak = match (chart, series.limit) {
             (Chart::Events, _) => most,
             (_, Some(limit)) => format!("peak {most} of {}", spell_roughly(limit)),
             _ => format!("peak {most}"),
         };
         Line {
-            name: it.name.clone(),
+            name: series.name.clone(),
             style,
             series: index,
             peak,
-            path: path(it, xs, it.limit.unwrap_or(top)),
+            path: path(series, xs, series.limit.unwrap_or(top)),
         }
     };
     let title = match chart {

@@ -61,7 +61,8 @@ impl Diagram {
                 .iter()
                 .map(|(fate, count)| End { fate: *fate, label: label(fate, count) })
                 .collect();
-            let (y, height) = (bottom + GAP, 44 + 17 * ends.len() as i64);
+            let y = bottom + GAP;
+            let height = 44 + 17 * ends.len() as i64;
             bottom = y + height;
             let cut = node
                 .name
@@ -73,18 +74,21 @@ impl Diagram {
         let boxes: Vec<Box> = boxes.collect();
 
         let mut paths: Vec<_> =
-            detail.paths.iter().filter(|it| it.from.max(it.to) < boxes.len()).collect();
+            detail.paths.iter().filter(|path| path.from.max(path.to) < boxes.len()).collect();
         paths.sort_by_key(|path| path.from.abs_diff(path.to));
         // For the left and the right: the span of boxes that each lane's arrows pass, and the
         // arrows that meet each box.
         let mut lanes: [Vec<Vec<(usize, usize)>>; 2] = Default::default();
         let mut ports = vec![[0; 2]; boxes.len()];
-        let arrows = paths.into_iter().map(|it| {
-            let (from, to) = (&boxes[it.from], &boxes[it.to]);
-            let (label, unused) = (spell_count(it.events as f64), it.events == 0);
+        let arrows = paths.into_iter().map(|route| {
+            let from = &boxes[route.from];
+            let to = &boxes[route.to];
+            let label = spell_count(route.events as f64);
+            let unused = route.events == 0;
             let words = format!("{} to {}: {label}", from.name, to.name);
-            if it.to == it.from + 1 {
-                let (x, top) = (BOX_WIDTH / 2, from.y + from.height);
+            if route.to == route.from + 1 {
+                let x = BOX_WIDTH / 2;
+                let top = from.y + from.height;
                 return Arrow {
                     path: format!("M{x} {top}V{}", to.y - 2),
                     x: x + 9,
@@ -96,7 +100,7 @@ impl Diagram {
                 };
             }
             let side = usize::from(to.kind == NodeKind::Bus);
-            let span = (it.from.min(it.to), it.from.max(it.to));
+            let span = (route.from.min(route.to), route.from.max(route.to));
             let is_free = |lane: &Vec<(usize, usize)>| {
                 lane.iter().all(|other| other.1 < span.0 || span.1 < other.0)
             };
@@ -115,7 +119,8 @@ impl Diagram {
                     boxes[index].y + inset
                 }
             };
-            let (start, end) = (port(it.from), port(it.to));
+            let start = port(route.from);
+            let end = port(route.to);
             let (edge, outward) = if side == 1 { (BOX_WIDTH, 1) } else { (0, -1) };
             let x = edge + outward * (LANE * lane as i64 + LANE * 2 / 3);
             let path = format!("M{edge} {start}H{x}V{end}H{}", edge + outward * 2);

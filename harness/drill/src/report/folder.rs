@@ -8,7 +8,7 @@ use dlq_drill_sim::Tap;
 
 use super::files::*;
 use super::history::History;
-use super::{Entry, Searched, Stored, html, junit};
+use super::{ScenarioResult, Searched, Stored, html, junit};
 use crate::Scenario;
 use crate::batch::shard::Part;
 
@@ -94,7 +94,7 @@ impl Folder {
             .map_err(|error| cannot("write", &path, error))
     }
 
-    pub fn store(&self, entry: &Entry) -> Result<(), String> {
+    pub fn store(&self, entry: &ScenarioResult) -> Result<(), String> {
         let _lock = self.lock()?;
         self.write_outcome(entry)?;
         self.write_status(&entry.name, entry.result.as_ref().err().map(String::as_str))
@@ -111,23 +111,26 @@ impl Folder {
         record: &Searched,
         found: Option<&str>,
     ) -> Result<(), String> {
-        let (_lock, folder) = (self.lock()?, self.root.join(name));
-        found.iter().try_for_each(|yaml| write(&folder.join(COUNTEREXAMPLE), yaml))?;
+        let _lock = self.lock()?;
+        let folder = self.root.join(name);
+        if let Some(yaml) = found {
+            write(&folder.join(COUNTEREXAMPLE), yaml)?;
+        }
         write(&folder.join(SEARCH), &json_line(record))
     }
 
     /// Writes the reports of an entry that was read from `stored`, which may be this folder.
     pub fn restore(&self, stored: &Stored) -> Result<(), String> {
-        let (_lock, folder) = (self.lock()?, self.root.join(&stored.entry.name));
+        let _lock = self.lock()?;
+        let folder = self.root.join(&stored.entry.name);
         if fs::canonicalize(&folder)
-            .is_ok_and(|it| fs::canonicalize(&stored.folder).is_ok_and(|from| from == it))
+            .is_ok_and(|to| fs::canonicalize(&stored.folder).is_ok_and(|from| from == to))
         {
             withdraw(&folder, &[REPORT], false)?;
-            return stored
-                .entry
-                .result
-                .iter()
-                .try_for_each(|it| write(&folder.join(REPORT), &html::report(it, &stored.entry)));
+            if let Ok(outcome) = &stored.entry.result {
+                write(&folder.join(REPORT), &html::report(outcome, &stored.entry))?;
+            }
+            return Ok(());
         }
         self.clear(&stored.entry.name, &RESULTS)?;
         self.write_outcome(&stored.entry)?;
@@ -145,7 +148,7 @@ impl Folder {
         }
     }
 
-    fn write_outcome(&self, entry: &Entry) -> Result<(), String> {
+    fn write_outcome(&self, entry: &ScenarioResult) -> Result<(), String> {
         let Ok(outcome) = &entry.result else { return Ok(()) };
         let folder = self.root.join(&entry.name);
         self.store_log(&entry.name, &outcome.log)?;
@@ -163,7 +166,7 @@ impl Folder {
     }
 
     /// Writes the index and the JUnit file for the entries that `gather` gives.
-    pub fn write_index(&self, gather: impl FnOnce() -> Vec<Entry>) -> Result<(), String> {
+    pub fn write_index(&self, gather: impl FnOnce() -> Vec<ScenarioResult>) -> Result<(), String> {
         let _lock = self.lock()?;
         let entries = gather();
         write(&self.root.join(JUNIT), &junit::render(&entries))?;
@@ -171,17 +174,19 @@ impl Folder {
     }
 
     /// All that is stored here, by this run or an earlier one.
-    pub fn read_all(&self) -> Result<Vec<Entry>, String> {
-        Ok(Stored::find(&self.root, &self.root)?.into_iter().map(|it| it.entry).collect())
+    pub fn read_all(&self) -> Result<Vec<ScenarioResult>, String> {
+        Ok(Stored::find(&self.root, &self.root)?.into_iter().map(|stored| stored.entry).collect())
     }
 
     /// What is stored here under any of `names`, by this run or an earlier one.
-    pub fn read(&self, names: &[String]) -> Vec<Entry> {
+    pub fn read(&self, names: &[String]) -> Vec<ScenarioResult> {
         let mut stored: Vec<Stored> = names
             .iter()
             .filter_map(|name| Stored::read(name.clone(), self.root.join(name)))
             .collect();
-        stored.iter_mut().for_each(|it| it.date_unless_from(Some(&self.run)));
-        stored.into_iter().map(|it| it.entry).collect()
+        for stored in &mut stored {
+            stored.date_unless_from(Some(&self.run));
+        }
+        stored.into_iter().map(|stored| stored.entry).collect()
     }
 }

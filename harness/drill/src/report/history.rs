@@ -20,17 +20,19 @@ pub(crate) struct History(Arc<Mutex<io::Result<BufWriter<NamedTempFile>>>>);
 impl History {
     pub(super) fn start(file: NamedTempFile, scenario: &Scenario) -> (Self, Tap) {
         let history = Self(Arc::new(Mutex::new(Ok(BufWriter::new(file)))));
-        let (spec, version) = (&scenario.spec, env!("CARGO_PKG_VERSION"));
+        let spec = &scenario.spec;
+        let version = env!("CARGO_PKG_VERSION");
         history.write(&json!({"format": FORMAT, "tool": "dlq-drill", "version": version, "scenario": scenario.name(), "world": spec.world, "seed": spec.seed}));
-        let (writer, mut pipeline) = (Self(history.0.clone()), spec.pipeline());
+        let writer = Self(history.0.clone());
+        let mut pipeline = spec.pipeline();
         let tap = move |at, fact: &Fact| {
             if let Fact::QueueSet { place, name, role } = fact {
                 pipeline.set_queue(*place, name, *role);
             }
             let mut line = json!({"at_s": seconds(at)});
-            line.as_object_mut()
-                .into_iter()
-                .for_each(|line| line.extend(describe(&pipeline, fact)));
+            if let Some(fields) = line.as_object_mut() {
+                fields.extend(describe(&pipeline, fact));
+            }
             writer.write(&line);
         };
         (history, Box::new(tap))
@@ -78,7 +80,7 @@ fn describe(pipeline: &Pipeline, fact: &Fact) -> serde_json::Map<String, Value> 
             json!({"fact": "moved", "copy": copy(id), "to": place(*to), "expires_at_s": seconds(*expires_at)})
         }
         Fact::Removed { copy: id, how, by } => {
-            json!({"fact": "removed", "copy": copy(id), "how": how, "by": by.map(|it| pipeline.actor(it))})
+            json!({"fact": "removed", "copy": copy(id), "how": how, "by": by.map(|actor| pipeline.actor(actor))})
         }
         Fact::Trimmed { event, stream } => {
             json!({"fact": "trimmed", "event": event, "stream": place(*stream)})

@@ -14,7 +14,7 @@ use strum::{EnumMessage, IntoEnumIterator};
 use super::axis::spell_roughly;
 use super::charts::Charts;
 use super::diagram::Diagram;
-use super::{Entry, Status, failures_first, tally};
+use super::{ScenarioResult, Status, failures_first, tally};
 use crate::{Measure, Outcome};
 
 static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
@@ -33,9 +33,9 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
         ("style.css", include_str!("templates/style.css")),
         ("charts.script", include_str!("templates/charts.js")),
     ];
-    sources.into_iter().for_each(|(name, source)| {
-        templates.add_template(name, source).expect("the templates are tested")
-    });
+    for (name, source) in sources {
+        templates.add_template(name, source).expect("the templates are tested");
+    }
     templates
 });
 
@@ -49,17 +49,17 @@ fn status(status: Status) -> Value {
     json!({"class": status.to_string(), "label": status.label()})
 }
 
-pub(super) fn report(outcome: &Outcome, entry: &Entry) -> String {
-    let checks = outcome.checks.iter().map(|it| {
-        let meant = outcome.should_fail.contains(&it.measure);
-        json!({"measure": it.measure, "meaning": it.measure.get_documentation(), "value": it.value(), "bound": it.bound(), "held": it.held, "meant": meant})
+pub(super) fn report(outcome: &Outcome, entry: &ScenarioResult) -> String {
+    let checks = outcome.checks.iter().map(|check| {
+        let meant = outcome.should_fail.contains(&check.measure);
+        json!({"measure": check.measure, "meaning": check.measure.get_documentation(), "value": check.value(), "bound": check.bound(), "held": check.held, "meant": meant})
     });
-    let measures = Measure::iter().filter_map(|it| {
-        Some(json!({"name": it, "value": it.spell(outcome.measure(it)?), "meaning": it.get_documentation()}))
+    let measures = Measure::iter().filter_map(|measure| {
+        Some(json!({"name": measure, "value": measure.spell(outcome.measure(measure)?), "meaning": measure.get_documentation()}))
     });
     let count = |measure| outcome.measure(measure).unwrap_or(0.0);
     let fates = Measure::FATES
-        .map(|it| json!({"name": it, "count": count(it), "meaning": it.get_documentation()}));
+        .map(|measure| json!({"name": measure, "count": count(measure), "meaning": measure.get_documentation()}));
     let duplicates =
         outcome.detail.duplicates.iter().map(
             |(cause, count)| json!({"cause": cause, "count": count, "meaning": cause.meaning()}),
@@ -81,8 +81,8 @@ pub(super) fn report(outcome: &Outcome, entry: &Entry) -> String {
             "earlier": entry.earlier,
             "index": "../".repeat(entry.name.split('/').count()) + "index.html",
             "checks": checks.collect::<Vec<_>>(),
-            "meanings": outcome.findings.iter().map(|it| it.cause.meaning()).collect::<Vec<_>>(),
-            "retold": (0..outcome.findings.len()).map(|it| outcome.is_retold(it)).collect::<Vec<_>>(),
+            "meanings": outcome.findings.iter().map(|finding| finding.cause.meaning()).collect::<Vec<_>>(),
+            "retold": (0..outcome.findings.len()).map(|index| outcome.is_retold(index)).collect::<Vec<_>>(),
             "measures": measures.collect::<Vec<_>>(),
             "fates": fates,
             "duplicates": duplicates.collect::<Vec<_>>(),
@@ -94,7 +94,7 @@ pub(super) fn report(outcome: &Outcome, entry: &Entry) -> String {
     )
 }
 
-pub(super) fn index(entries: &[Entry]) -> String {
+pub(super) fn index(entries: &[ScenarioResult]) -> String {
     use Measure::*;
     const IN_A_PATH: &AsciiSet =
         &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
@@ -110,37 +110,39 @@ pub(super) fn index(entries: &[Entry]) -> String {
         Recovery,
         InvocationErrors,
     ];
-    let row = |entry: &Entry| {
+    let row = |entry: &ScenarioResult| {
         let outcome = entry.result.as_ref().ok();
         let cell = |measure: Measure| {
-            let value = outcome.and_then(|it| it.measure(measure));
-            let broken = outcome.is_some_and(|it| {
-                it.checks.iter().any(|check| check.measure == measure && check.held == Some(false))
+            let value = outcome.and_then(|outcome| outcome.measure(measure));
+            let broken = outcome.is_some_and(|outcome| {
+                outcome
+                    .checks
+                    .iter()
+                    .any(|check| check.measure == measure && check.held == Some(false))
             });
             let text = value.map(if measure.is_duration() { spell_roughly } else { spell_count });
-            json!({"name": measure, "value": text, "zero": value.is_none_or(|it| it == 0.0), "broken": broken})
+            json!({"name": measure, "value": text, "zero": value.is_none_or(|value| value == 0.0), "broken": broken})
         };
-        let also_broken = outcome.iter().flat_map(|it| &it.checks);
+        let also_broken = outcome.iter().flat_map(|outcome| &outcome.checks);
         let also_broken = also_broken
-            .filter(|it| it.held == Some(false) && !columns.contains(&it.measure))
-            .map(|it| json!({"measure": it.measure, "value": it.value()}));
+            .filter(|check| check.held == Some(false) && !columns.contains(&check.measure))
+            .map(|check| json!({"measure": check.measure, "value": check.value()}));
         json!({
             "also_broken": also_broken.collect::<Vec<_>>(),
             "name": entry.name,
             "link": format!("./{}/report.html", utf8_percent_encode(&entry.name, IN_A_PATH)),
             "status": status(entry.status()),
-            "title": outcome.map(|it| &it.scenario),
-            "summary": outcome.filter(|_| !entry.has_passed()).map(|it| &it.summary),
+            "title": outcome.map(|outcome| &outcome.scenario),
+            "summary": outcome.filter(|_| !entry.has_passed()).map(|outcome| &outcome.summary),
             "error": entry.result.as_ref().err().map(|error| error.lines().map(printable).collect::<Vec<_>>().join("\n")),
             "earlier": entry.earlier,
             "cells": columns.map(cell),
         })
     };
-    let worst = entries
-        .iter()
-        .map(Entry::status)
-        .min()
-        .map_or(Status::Error, |it| if it == Status::Lesson { Status::Pass } else { it });
+    let worst =
+        entries.iter().map(ScenarioResult::status).min().map_or(Status::Error, |worst| {
+            if worst == Status::Lesson { Status::Pass } else { worst }
+        });
     render(
         "index.html",
         json!({

@@ -5,9 +5,9 @@ use std::time::Duration;
 use dlq_drill_core::text::printable;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::{Entry, Status};
+use super::{ScenarioResult, Status};
 
-pub(super) fn render(entries: &[Entry]) -> String {
+pub(super) fn render(entries: &[ScenarioResult]) -> String {
     let mut suite = TestSuite::new("dlq-drill");
     suite.add_test_cases(entries.iter().map(case));
     let mut report = Report::new("dlq-drill");
@@ -15,7 +15,7 @@ pub(super) fn render(entries: &[Entry]) -> String {
     report.to_string().expect("writing to a string cannot fail")
 }
 
-fn case(entry: &Entry) -> TestCase {
+fn case(entry: &ScenarioResult) -> TestCase {
     // An inconclusive drill is never a skip, which CI would show as fine.
     let mut status = match entry.status() {
         Status::Pass | Status::Lesson => TestCaseStatus::success(),
@@ -33,8 +33,11 @@ fn case(entry: &Entry) -> TestCase {
         .set_description(text.join("\n"));
     let mut case = TestCase::new(&*printable(&entry.name), status);
     case.set_classname("dlq-drill");
-    if let Some(wall) =
-        entry.result.as_ref().ok().and_then(|it| Duration::try_from_secs_f64(it.wall_s).ok())
+    if let Some(wall) = entry
+        .result
+        .as_ref()
+        .ok()
+        .and_then(|outcome| Duration::try_from_secs_f64(outcome.wall_s).ok())
     {
         case.set_time(wall);
     }

@@ -6,13 +6,13 @@ use std::path::PathBuf;
 
 use dlq_drill_core::text::printable;
 
-use super::{Entry, failures_first, tally};
+use super::{ScenarioResult, failures_first, tally};
 use crate::Measure;
 
 /// Appends the summary to the file that `GITHUB_STEP_SUMMARY` names, if it names one.
-pub(crate) fn append_to_step_summary(entries: &[Entry]) -> Result<(), String> {
+pub(crate) fn append_to_step_summary(entries: &[ScenarioResult]) -> Result<(), String> {
     let Some(path) =
-        std::env::var_os("GITHUB_STEP_SUMMARY").filter(|it| !it.is_empty()).map(PathBuf::from)
+        std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()).map(PathBuf::from)
     else {
         return Ok(());
     };
@@ -22,7 +22,7 @@ pub(crate) fn append_to_step_summary(entries: &[Entry]) -> Result<(), String> {
     })
 }
 
-fn render(entries: &[Entry]) -> String {
+fn render(entries: &[ScenarioResult]) -> String {
     let measures = [
         Measure::Produced,
         Measure::Delivered,
@@ -45,11 +45,13 @@ fn render(entries: &[Entry]) -> String {
                 .result
                 .as_ref()
                 .ok()
-                .and_then(|it| it.measure(*measure))
-                .map(|it| measure.spell(it))
+                .and_then(|outcome| outcome.measure(*measure))
+                .map(|value| measure.spell(value))
         };
-        let values: String =
-            measures.iter().map(|it| format!(" {} |", value(it).unwrap_or_default())).collect();
+        let values: String = measures
+            .iter()
+            .map(|measure| format!(" {} |", value(measure).unwrap_or_default()))
+            .collect();
         let _ = writeln!(text, "| {} | {} |{values}", entry.status().label(), escape(&entry.name));
     }
     for entry in entries.iter().filter(|entry| !entry.has_passed()) {
@@ -58,15 +60,15 @@ fn render(entries: &[Entry]) -> String {
             Err(error) => text += &(escape(error.lines().next().unwrap_or_default()) + "\n"),
             Ok(outcome) => {
                 let _ = writeln!(text, "{}\n", escape(&outcome.summary));
-                for it in &outcome.findings {
+                for finding in &outcome.findings {
                     let _ = writeln!(
                         text,
                         "- **{}: {} × {}.** {} {}",
-                        it.measure,
-                        it.count,
-                        it.cause,
-                        it.cause.meaning(),
-                        escape(&it.fix)
+                        finding.measure,
+                        finding.count,
+                        finding.cause,
+                        finding.cause.meaning(),
+                        escape(&finding.fix)
                     );
                 }
             }
@@ -77,10 +79,10 @@ fn render(entries: &[Entry]) -> String {
 
 /// Entities are text to every Markdown reader, in a table or out of one.
 fn escape(text: &str) -> String {
-    let escape = |it: char| match it {
+    let escape = |character: char| match character {
         '<' | '>' | '&' | '|' | '*' | '`' | '[' | ']' | '\\' | '#' | '~' | '!' | '$' | '@'
-        | ':' | '_' => format!("&#{};", u32::from(it)),
-        _ => it.into(),
+        | ':' | '_' => format!("&#{};", u32::from(character)),
+        _ => character.into(),
     };
     printable(text).chars().map(escape).collect()
 }

@@ -15,14 +15,14 @@ pub(crate) mod terminal;
 
 pub(crate) use files::json_line;
 pub(crate) use folder::Folder;
-pub(crate) use searched::Searched;
+pub(crate) use searched::{Searched, StoredSearch};
 pub(crate) use stored::Stored;
 
 use crate::{Outcome, Verdict};
 
 /// One scenario's part of a run.
 #[derive(Clone, Debug)]
-pub(crate) struct Entry {
+pub(crate) struct ScenarioResult {
     /// The folder of its reports, below the output folder.
     pub name: String,
     /// An error is why it has no outcome.
@@ -65,7 +65,7 @@ impl Status {
     }
 }
 
-impl Entry {
+impl ScenarioResult {
     pub fn status(&self) -> Status {
         self.result.as_ref().map_or(Status::Error, Status::of)
     }
@@ -76,11 +76,11 @@ impl Entry {
 }
 
 /// "12 passed (4 by failing on purpose), 1 failed".
-pub(crate) fn tally(entries: &[Entry]) -> String {
+pub(crate) fn tally(entries: &[ScenarioResult]) -> String {
     let count = |status| entries.iter().filter(|entry| entry.status() == status).count();
     let lessons = Some(count(Status::Lesson))
-        .filter(|it| *it > 0)
-        .map(|it| format!(" ({it} by failing on purpose)"));
+        .filter(|lessons| *lessons > 0)
+        .map(|lessons| format!(" ({lessons} by failing on purpose)"));
     let passed = format!(
         "{} passed{}",
         count(Status::Pass) + count(Status::Lesson),
@@ -94,8 +94,8 @@ pub(crate) fn tally(entries: &[Entry]) -> String {
     format!("{passed}, {} failed{}", count(Status::Fail), others.collect::<String>())
 }
 
-fn failures_first(entries: &[Entry]) -> Vec<&Entry> {
-    let mut sorted: Vec<&Entry> = entries.iter().collect();
+fn failures_first(entries: &[ScenarioResult]) -> Vec<&ScenarioResult> {
+    let mut sorted: Vec<&ScenarioResult> = entries.iter().collect();
     // Lessons stay beside the fixes that they are to be compared with.
     sorted.sort_by_key(|entry| (entry.status().min(Status::Lesson), &entry.name));
     sorted
@@ -104,6 +104,7 @@ fn failures_first(entries: &[Entry]) -> Vec<&Entry> {
 /// Every report that a stored result can become.
 #[cfg(fuzzing)]
 pub fn render_for_fuzzing(outcome: Outcome) -> [String; 3] {
-    let entries = [Entry { name: "name".into(), result: Ok(outcome.clone()), earlier: None }];
+    let entries =
+        [ScenarioResult { name: "name".into(), result: Ok(outcome.clone()), earlier: None }];
     [html::report(&outcome, &entries[0]), html::index(&entries), junit::render(&entries)]
 }

@@ -25,6 +25,12 @@ pub(crate) struct Searched {
     pub coverage: Coverage,
 }
 
+/// A record, and the folder that it was read from.
+pub(crate) struct StoredSearch {
+    pub folder: PathBuf,
+    record: Searched,
+}
+
 /// The shards of one search, taken together.
 pub(crate) struct Merged {
     /// As one machine would have recorded it, but for the coverage of a search that failed.
@@ -44,50 +50,66 @@ impl Searched {
             scenario: scenario.into(),
             part,
             is_complete: search.error.is_none(),
-            failed_run: search.counterexample.as_ref().map(|it| it.run),
+            failed_run: search.counterexample.as_ref().map(|found| found.run),
             coverage: search.coverage.clone(),
         }
     }
 
     /// The records at or below `root`, but for those below `except`, each with its folder.
-    pub fn find(root: &Path, except: &Path) -> Result<Vec<(PathBuf, Self)>, String> {
+    pub fn find(root: &Path, except: &Path) -> Result<Vec<StoredSearch>, String> {
         let read = |folder: PathBuf| {
             let path = folder.join(SEARCH);
             let bytes = std::fs::read(&path).map_err(|error| error.to_string());
-            match bytes
-                .and_then(|it| serde_json::from_slice::<Self>(&it).map_err(|it| it.to_string()))
-            {
-                Ok(record) if record.format <= FORMAT => Ok((folder, record)),
+            match bytes.and_then(|bytes| {
+                serde_json::from_slice::<Self>(&bytes).map_err(|error| error.to_string())
+            }) {
+                Ok(record) if record.format <= FORMAT => Ok(StoredSearch { folder, record }),
                 Ok(_) => Err(format!("{} has a later format; upgrade dlq-drill", path.display())),
                 Err(error) => Err(format!("{} is damaged ({error}); search again", path.display())),
             }
         };
-        folders(root, except)?.into_iter().filter(|it| it.join(SEARCH).exists()).map(read).collect()
+        folders(root, except)?
+            .into_iter()
+            .filter(|folder| folder.join(SEARCH).exists())
+            .map(read)
+            .collect()
     }
 
-    pub fn merge(records: Vec<(PathBuf, Self)>) -> Vec<Merged> {
-        let mut searches = BTreeMap::<String, Vec<(PathBuf, Self)>>::new();
-        for record in records {
-            searches.entry(record.1.part.whole.clone()).or_default().push(record);
+    pub fn merge(records: Vec<StoredSearch>) -> Vec<Merged> {
+        let mut searches = BTreeMap::<String, Vec<StoredSearch>>::new();
+        for stored in records {
+            searches.entry(stored.record.part.whole.clone()).or_default().push(stored);
         }
         searches.into_values().map(Merged::new).collect()
     }
 }
 
 impl Merged {
-    fn new(mut shards: Vec<(PathBuf, Searched)>) -> Self {
-        shards.sort_by_key(|(_, it)| (it.failed_run.unwrap_or(u64::MAX), !it.is_complete));
-        let mut failed =
-            shards.iter().filter(|(_, it)| it.failed_run.is_some()).map(|it| it.0.clone());
-        let (found_in, later) = (failed.next(), failed.collect());
-        let mut whole = Searched { coverage: Coverage::default(), ..shards[0].1.clone() };
-        let missing = whole
-            .part
-            .missing(|shard| shards.iter().any(|(_, it)| it.part.shard == shard && it.is_complete));
+    fn new(mut shards: Vec<StoredSearch>) -> Self {
+        shards.sort_by_key(|StoredSearch { record, .. }| {
+            (record.failed_run.unwrap_or(u64::MAX), !record.is_complete)
+        });
+        let mut failed = shards
+            .iter()
+            .filter(|StoredSearch { record, .. }| record.failed_run.is_some())
+            .map(|shard| shard.folder.clone());
+        let found_in = failed.next();
+        let later = failed.collect();
+        let mut whole = Searched { coverage: Coverage::default(), ..shards[0].record.clone() };
+        let missing = whole.part.missing(|shard| {
+            shards
+                .iter()
+                .any(|StoredSearch { record, .. }| record.part.shard == shard && record.is_complete)
+        });
         // A shard that was given twice is counted once.
-        let distinct: BTreeMap<_, _> =
-            shards.into_iter().rev().map(|(_, it)| (it.part.shard.number, it)).collect();
-        distinct.into_values().for_each(|it| whole.coverage.add(it.coverage));
+        let distinct: BTreeMap<_, _> = shards
+            .into_iter()
+            .rev()
+            .map(|StoredSearch { record, .. }| (record.part.shard.number, record))
+            .collect();
+        for record in distinct.into_values() {
+            whole.coverage.add(record.coverage);
+        }
         whole.coverage.runs = whole.failed_run.unwrap_or(whole.coverage.runs);
         Self { whole, found_in, later, missing }
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use walkdir::WalkDir;
 
-use super::Entry;
+use super::ScenarioResult;
 use super::files::{RESULT, STATUS, StatusFile};
 use crate::Outcome;
 use crate::batch::catalogue::name_below;
@@ -15,7 +15,7 @@ use crate::outcome::FORMAT;
 
 /// One scenario's files, read back.
 pub(crate) struct Stored {
-    pub entry: Entry,
+    pub entry: ScenarioResult,
     pub folder: PathBuf,
     /// Whether there was a result, and it could not be read.
     pub is_damaged: bool,
@@ -30,22 +30,24 @@ impl Stored {
             let own_name = || {
                 fs::canonicalize(root)
                     .ok()
-                    .and_then(|it| Some(it.file_name()?.to_string_lossy().into()))
+                    .and_then(|root| Some(root.file_name()?.to_string_lossy().into()))
             };
             let name =
                 Some(name_below(root, &folder)).filter(|name| !name.is_empty()).or_else(own_name);
             found.extend(Self::read(name.unwrap_or_else(|| "result".into()), folder));
         }
-        let statuses = found.iter().filter_map(|it| it.status.as_ref());
+        let statuses = found.iter().filter_map(|stored| stored.status.as_ref());
         let latest = statuses.max_by_key(|status| &status.at).map(|status| status.run.clone());
-        found.iter_mut().for_each(|it| it.date_unless_from(latest.as_ref()));
+        for stored in &mut found {
+            stored.date_unless_from(latest.as_ref());
+        }
         Ok(found)
     }
 
     pub(super) fn read(name: String, folder: PathBuf) -> Option<Self> {
         let status_path = folder.join(STATUS);
         let status: Option<StatusFile> =
-            fs::read(&status_path).ok().and_then(|it| serde_json::from_slice(&it).ok());
+            fs::read(&status_path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
         let path = folder.join(RESULT);
         let (result, is_damaged) = match status.as_ref().and_then(|status| status.error.clone()) {
             Some(error) => (Err(error), false),
@@ -59,7 +61,12 @@ impl Stored {
                 Err(why) => (Err(format!("{} {why}", path.display())), true),
             },
         };
-        Some(Self { entry: Entry { name, result, earlier: None }, folder, is_damaged, status })
+        Some(Self {
+            entry: ScenarioResult { name, result, earlier: None },
+            folder,
+            is_damaged,
+            status,
+        })
     }
 
     /// Its share of a sharded run.
@@ -78,11 +85,12 @@ impl Stored {
 /// The folders at or below `root`, but for those at or below `except`.
 pub(super) fn folders(root: &Path, except: &Path) -> Result<Vec<PathBuf>, String> {
     let except = fs::canonicalize(except).ok();
-    let is_wanted = |it: &walkdir::DirEntry| {
-        it.file_type().is_dir() && (it.depth() == 0 || fs::canonicalize(it.path()).ok() != except)
+    let is_wanted = |entry: &walkdir::DirEntry| {
+        entry.file_type().is_dir()
+            && (entry.depth() == 0 || fs::canonicalize(entry.path()).ok() != except)
     };
     let walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
-    let folders = walk.filter_entry(is_wanted).map(|it| it.map(walkdir::DirEntry::into_path));
+    let folders = walk.filter_entry(is_wanted).map(|entry| entry.map(walkdir::DirEntry::into_path));
     folders
         .collect::<Result<_, _>>()
         .map_err(|error| format!("cannot read {}: {error}", root.display()))

@@ -30,10 +30,8 @@ fn headline(name: &str, outcome: &Outcome) -> String {
         format!("  {}", printable(&outcome.scenario))
     };
     let lesson = if outcome.is_lesson() { "fails on purpose; " } else { "" };
-    let (length, wall) = (
-        spell_seconds(outcome.duration_s.round().max(outcome.duration_s.min(1.0))),
-        outcome.wall_s,
-    );
+    let length = spell_seconds(outcome.duration_s.round().max(outcome.duration_s.min(1.0)));
+    let wall = outcome.wall_s;
     format!(
         "{style}{word}{style:#} {BOLD}{}{BOLD:#}{title} {DIM}({lesson}{length} in {wall:.2}s){DIM:#}\n",
         printable(name)
@@ -42,12 +40,12 @@ fn headline(name: &str, outcome: &Outcome) -> String {
 
 /// The verdict, and the bounds that say something: those on more than a zero, and those that broke.
 pub(crate) fn brief(name: &str, outcome: &Outcome) -> String {
-    let is_telling = |check: &&Check| check.actual != Some(0.0) || check.held != Some(true);
+    let is_informative = |check: &&Check| check.actual != Some(0.0) || check.held != Some(true);
     let bounds = outcome
         .checks
         .iter()
-        .filter(is_telling)
-        .map(|it| format!("{} {} ({})", it.measure, it.value(), it.bound()));
+        .filter(is_informative)
+        .map(|check| format!("{} {} ({})", check.measure, check.value(), check.bound()));
     let bounds: Vec<String> = bounds.collect();
     let bounds = if bounds.is_empty() {
         String::new()
@@ -61,9 +59,10 @@ pub(crate) fn brief(name: &str, outcome: &Outcome) -> String {
 pub(crate) fn full(name: &str, outcome: &Outcome) -> String {
     let mut text = format!("{}     {}\n\n", headline(name, outcome), printable(&outcome.summary));
     let widest = |cell: fn(&Check) -> String| {
-        outcome.checks.iter().map(|it| cell(it).chars().count()).max().unwrap_or(0)
+        outcome.checks.iter().map(|check| cell(check).chars().count()).max().unwrap_or(0)
     };
-    let (names, values) = (widest(|it| it.measure.to_string()), widest(Check::value));
+    let names = widest(|check| check.measure.to_string());
+    let values = widest(Check::value);
     for check in &outcome.checks {
         let is_meant = outcome.should_fail.contains(&check.measure);
         let (style, sign, note) = match (check.held, is_meant) {
@@ -73,7 +72,9 @@ pub(crate) fn full(name: &str, outcome: &Outcome) -> String {
             (Some(false), false) => (RED, '✗', ""),
             (None, _) => (YELLOW, '?', ""),
         };
-        let (measure, value, bound) = (check.measure.to_string(), check.value(), check.bound());
+        let measure = check.measure.to_string();
+        let value = check.value();
+        let bound = check.bound();
         let _ = writeln!(
             text,
             "     {style}{sign}{style:#} {measure:names$}  {value:>values$}  {DIM}{bound}{note}{DIM:#}"
@@ -82,10 +83,10 @@ pub(crate) fn full(name: &str, outcome: &Outcome) -> String {
     for doubt in outcome.doubts.iter().filter(|doubt| !outcome.summary.contains(*doubt)) {
         let _ = writeln!(text, "\n     {YELLOW}doubt:{YELLOW:#} {}", printable(doubt));
     }
-    for (index, it) in outcome.findings.iter().enumerate() {
-        text += &finding(it, outcome.is_retold(index));
+    for (index, found) in outcome.findings.iter().enumerate() {
+        text += &finding(found, outcome.is_retold(index));
     }
-    if let Some(skipped) = outcome.skipped_s.filter(|it| *it >= 1.0) {
+    if let Some(skipped) = outcome.skipped_s.filter(|skipped| *skipped >= 1.0) {
         let skipped = spell_seconds(skipped.round());
         let _ = writeln!(
             text,
@@ -130,11 +131,16 @@ fn shortened(line: &Moment) -> Moment {
 }
 
 pub(crate) fn story(story: &[Moment], indent: usize) -> String {
-    let width = story.iter().map(|it| spell_seconds(it.at_s).len()).max().unwrap_or(0) + indent;
+    let width =
+        story.iter().map(|moment| spell_seconds(moment.at_s).len()).max().unwrap_or(0) + indent;
     story
         .iter()
-        .map(|it| {
-            format!("{DIM}{:>width$}{DIM:#}  {}\n", spell_seconds(it.at_s), printable(&it.what))
+        .map(|moment| {
+            format!(
+                "{DIM}{:>width$}{DIM:#}  {}\n",
+                spell_seconds(moment.at_s),
+                printable(&moment.what)
+            )
         })
         .collect()
 }

@@ -59,7 +59,7 @@ fn each_risk_gets_one_piece_of_advice() {
     for (sound, risky, rule, line) in cases {
         let advice = Scenario::from_yaml(&SOUND.replace(sound, risky)).unwrap().advice();
         assert_eq!(
-            advice.iter().map(|it| (&*it.rule, it.line)).collect::<Vec<_>>(),
+            advice.iter().map(|advice| (&*advice.rule, advice.line)).collect::<Vec<_>>(),
             [(rule, line)],
             "{risky}"
         );

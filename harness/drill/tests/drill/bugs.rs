@@ -110,7 +110,7 @@ fn a_redrive_that_never_drains_lets_events_age_out() {
 fn a_redrive_that_never_deletes_repeats_events() {
     let outcome = redrive(|context, message| Box::pin(publish(context, message.body().unwrap())));
     assert_eq!(
-        outcome.findings.iter().map(|it| (it.measure, it.cause)).collect::<Vec<_>>(),
+        outcome.findings.iter().map(|finding| (finding.measure, finding.cause)).collect::<Vec<_>>(),
         [(Duplicates, NotDeleted)]
     );
 }

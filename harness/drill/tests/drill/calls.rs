@@ -1,4 +1,4 @@
-//! Single calls through the gate: what the caller sees, and what is counted.
+//! Single calls through the kernel: what the caller sees, and what is counted.
 
 use std::sync::{Arc, Mutex};
 
@@ -26,7 +26,8 @@ fn script<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
     let seen = Arc::new(Mutex::new(None));
     let slot = seen.clone();
     let pass = move |context| {
-        let (calls, slot) = (calls(context), slot.clone());
+        let calls = calls(context);
+        let slot = slot.clone();
         async move {
             let value = calls.await;
             *slot.lock().unwrap() = Some(value);
@@ -63,11 +64,11 @@ async fn post(context: &Context, path: &str, target: &str) -> String {
 fn a_canned_reply_answers_its_own_path_or_target_and_no_fault_hits_it() {
     let more = "bus: { replies: [{ path: /token, body: a }, { target: kms.Decrypt, status: 201, body: b }] }
 faults: [outage: { target: bus }]";
-    let (seen, _) = script(more, |it| async move {
+    let (seen, _) = script(more, |context| async move {
         [
-            post(&it, "/token", "x").await,
-            post(&it, "/", "kms.Decrypt").await,
-            post(&it, "/", "x").await,
+            post(&context, "/token", "x").await,
+            post(&context, "/", "kms.Decrypt").await,
+            post(&context, "/", "x").await,
         ]
     });
     assert_eq!([&seen[0], &seen[1], &seen[2][..3]], ["200 a", "201 b", "503"]);
@@ -85,11 +86,9 @@ fn each_refusal_of_the_bus_has_its_dialect_s_form() {
     ];
     for (dialect, fault, start, code) in cases {
         let more = format!("bus: {{ dialect: {dialect} }}\nfaults: [{fault}]");
-        let (second, _) =
-            script(
-                &more,
-                |it| async move { (post(&it, "/", "x").await, post(&it, "/", "x").await).1 },
-            );
+        let (second, _) = script(&more, |context| async move {
+            (post(&context, "/", "x").await, post(&context, "/", "x").await).1
+        });
         assert!(second.starts_with(start) && second.contains(code), "{dialect}, {fault}: {second}");
     }
 }
@@ -101,7 +100,8 @@ fn single_deletes_and_changes_of_visibility_get_each_fault_s_own_error() {
     {
         let more = format!("faults: [{fault}, target: q, calls: [delete, change_visibility] }}]");
         let (seen, _) = script(&more, |context| async move {
-            let (sqs, url) = (context.sqs(), context.queue_url("q"));
+            let sqs = context.sqs();
+            let url = context.queue_url("q");
             let handle = receive(&context, "q").await.remove(0).receipt_handle;
             let hide =
                 sqs.change_message_visibility().queue_url(&url).set_receipt_handle(handle.clone());
@@ -111,7 +111,7 @@ fn single_deletes_and_changes_of_visibility_get_each_fault_s_own_error() {
                 sqs.delete_message().queue_url(&url).set_receipt_handle(handle).send().await;
             [format!("{hidden:?}"), format!("{deleted:?}")]
         });
-        assert!(seen.iter().all(|it| it.contains(error)), "{seen:?}");
+        assert!(seen.iter().all(|reply| reply.contains(error)), "{seen:?}");
     }
 }
 
@@ -119,7 +119,8 @@ fn single_deletes_and_changes_of_visibility_get_each_fault_s_own_error() {
 fn the_entries_that_a_partial_failure_spares_take_effect_and_no_others() {
     let more = "faults: [partial_failure: { target: sqs, share: 50% }]";
     let (counts, _) = script(more, |context| async move {
-        let (sqs, url) = (context.sqs(), context.queue_url("q"));
+        let sqs = context.sqs();
+        let url = context.queue_url("q");
         let mut send = sqs.send_message_batch().queue_url(context.queue_url("lot"));
         let mut release = sqs.change_message_visibility_batch().queue_url(&url);
         let mut delete = sqs.delete_message_batch().queue_url(&url);
@@ -143,7 +144,9 @@ fn the_entries_that_a_partial_failure_spares_take_effect_and_no_others() {
         }
         let sent = send.send().await.unwrap();
         assert!(
-            sent.failed().iter().all(|it| it.code() == "InternalFailure" && !it.sender_fault())
+            sent.failed()
+                .iter()
+                .all(|entry| entry.code() == "InternalFailure" && !entry.sender_fault())
         );
         let sent =
             [sent.successful().len(), sent.failed().len(), receive(&context, "lot").await.len()];

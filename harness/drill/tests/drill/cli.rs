@@ -33,10 +33,9 @@ fn a_failure_prints_its_bounds_finding_and_a_line_that_replays_it() {
     let digest = || {
         serde_json::from_str::<Value>(&sandbox.read("reports/it's bad/result.json")).unwrap()["digest"].take()
     };
-    let (first, words) = (
-        digest(),
-        shlex::split(ran.out.split("replay: ").nth(1).unwrap().lines().next().unwrap()).unwrap(),
-    );
+    let first = digest();
+    let words =
+        shlex::split(ran.out.split("replay: ").nth(1).unwrap().lines().next().unwrap()).unwrap();
     sandbox.run(&words[1..].iter().map(String::as_str).collect::<Vec<_>>()).expect(1, &[]);
     assert_eq!(digest(), first);
 }
@@ -80,7 +79,8 @@ fn json_output_is_the_stored_results_and_nothing_else() {
         )
         .unwrap())
     );
-    let (failed, passed) = (&lines[0], &lines[1]);
+    let failed = &lines[0];
+    let passed = &lines[1];
     let head = ["format", "scenario", "world", "seed", "verdict"].map(|key| failed[key].clone());
     assert_eq!(json!(head), json!([1, "a", "embedded", 1, "fail"]));
     assert_eq!(

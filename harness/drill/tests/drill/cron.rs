@@ -31,7 +31,8 @@ fn pods(cron: &str, length: u64, fails: bool, until: &str) -> Vec<String> {
         }
     }
 
-    let (lives, first) = (Arc::new(Mutex::new(Vec::new())), std::sync::OnceLock::new());
+    let lives = Arc::new(Mutex::new(Vec::new()));
+    let first = std::sync::OnceLock::new();
     let log = lives.clone();
     let pass = move |context: Context| {
         log.lock().unwrap().push(String::new());

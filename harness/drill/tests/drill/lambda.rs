@@ -95,7 +95,8 @@ relay: [{{ {first} }}, {{ name: reader, from: dlq }}]\n{DOWN}"
 fn each_failure_target_gets_its_own_shape_of_message() {
     let json = |record: &Record| serde_json::from_str::<Value>(&record.body).unwrap();
     let both = dead_letters("lambda: { dead_letter_queue: dlq, on_failure: dlq }");
-    let (bare, envelope) = (json(&both[0]), json(&both[1]));
+    let bare = json(&both[0]);
+    let envelope = json(&both[1]);
     assert_eq!(bare["seq"], 0);
     assert_eq!(
         both[0].attributes["ErrorCode"],

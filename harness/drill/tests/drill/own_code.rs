@@ -11,7 +11,8 @@ const WORKER: &str = "events: { count: 1 }\nqueues: { q: {} }\nrelay: { from: q,
 
 /// Deletes each message, and publishes it four seconds later while it goes on polling.
 async fn deletes_first(context: Context) -> Result<(), BoxError> {
-    let (sqs, url) = (context.sqs(), context.queue_url("q"));
+    let sqs = context.sqs();
+    let url = context.queue_url("q");
     loop {
         let reply = sqs.receive_message().queue_url(&url).wait_time_seconds(20).send().await?;
         for message in reply.messages.unwrap_or_default() {
@@ -58,7 +59,9 @@ fn a_worker_s_panic_is_an_exit_and_shows_in_the_story() {
         prepare(&format!("{WORKER}\nmax_time: 45s")).worker("relay", panics).run().unwrap();
     // It gets the message at once, and again when that is visible after 30s.
     assert_measures(&outcome, &[(Stuck, 1.0), (Exits, 2.0)]);
-    assert!(outcome.findings[0].story.iter().any(|it| it.what.starts_with("relay panicked")));
+    assert!(
+        outcome.findings[0].story.iter().any(|moment| moment.what.starts_with("relay panicked"))
+    );
 }
 
 #[test]
@@ -96,9 +99,9 @@ fn a_command_that_is_missing_dies_or_floods_is_an_error_with_its_last_lines() {
         ("[head, -c, 70000000, /dev/zero]", ["flooded its output", "64 MiB"]),
     ];
     for (run, texts) in cases {
-        roles(run)
-            .iter()
-            .for_each(|sandbox| drop(sandbox.run(&["run", "s.yaml"]).expect(3, &texts)));
+        for sandbox in roles(run) {
+            sandbox.run(&["run", "s.yaml"]).expect(3, &texts);
+        }
     }
 }
 
@@ -156,7 +159,8 @@ fn no_descendant_outlives_the_drill_however_that_ends() {
             _ => run.0.kill().unwrap(),
         }
         let is_alive = |pid: &str| {
-            std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|it| !it.contains(") Z"))
+            std::fs::read_to_string(format!("/proc/{pid}/stat"))
+                .is_ok_and(|stat| !stat.contains(") Z"))
         };
         eventually(|| (!pids.split_whitespace().any(is_alive)).then_some(()));
     }

@@ -15,7 +15,7 @@ fn the_index_and_junit_list_failures_and_bad_files_and_the_index_puts_them_first
     sandbox.run(&["run", "s"]).expect(2, &["report: reports/index.html"]);
     let index = sandbox.read("reports/index.html").replace("&#x2f;", "/");
     let places = ["d.yaml", "./c%20%231/report.html", "./b/report.html", "./a/report.html"]
-        .map(|it| index.find(it).unwrap());
+        .map(|link| index.find(link).unwrap());
     assert!(places.is_sorted(), "{places:?}");
     let junit = sandbox.read("reports/junit.xml");
     assert_eq!(
@@ -146,7 +146,7 @@ fn the_history_has_a_header_and_then_every_fact_in_order() {
     let lines: Vec<Value> = sandbox
         .read("reports/a/history.jsonl")
         .lines()
-        .map(|it| serde_json::from_str(it).unwrap())
+        .map(|line| serde_json::from_str(line).unwrap())
         .collect();
     let count = |key: &str, value: &str| lines.iter().filter(|line| line[key] == value).count();
     assert_eq!(lines[0]["format"], 1);

@@ -94,9 +94,13 @@ fn a_full_disk_is_status_3_and_leaves_no_pass() {
 #[test]
 fn two_runs_at_once_into_one_folder_leave_whole_results() {
     let sandbox = Sandbox::with(&[]);
-    (0..20).for_each(|number| sandbox.write(&format!("scenarios/{number}.yaml"), PASSING));
+    for number in 0..20 {
+        sandbox.write(&format!("scenarios/{number}.yaml"), PASSING);
+    }
     let runs = [(); 2].map(|()| sandbox.command(&["run"]).stdout(Stdio::null()).spawn().unwrap());
-    runs.into_iter().for_each(|mut run| assert!(run.wait().unwrap().success()));
+    for mut run in runs {
+        assert!(run.wait().unwrap().success());
+    }
     sandbox.run(&["report"]).expect(0, &["20 passed"]);
 }
 

@@ -102,7 +102,7 @@ async fn the_endpoint_world_infers_moves_and_deletes_only_its_own_queues() {
 }
 
 #[tokio::test]
-async fn the_audit_catches_a_message_deleted_or_added_behind_the_gate_s_back() {
+async fn the_audit_catches_a_message_deleted_or_added_behind_the_kernel_s_back() {
     for (action, doubt) in
         [("DeleteMessage", "vanished from lot"), ("SendMessage", "did not leave there")]
     {

@@ -35,7 +35,9 @@ fn the_summary_leads_with_the_worst_fate_and_names_the_bounds() {
             "Events were lost (of 120 events, 60 aged out and 60 delivered), and the bound on `aged_out` broke.",
         ),
     ];
-    cases.into_iter().for_each(|(yaml, summary)| assert_eq!(drill(&yaml).summary, summary));
+    for (yaml, summary) in cases {
+        assert_eq!(drill(&yaml).summary, summary);
+    }
 }
 
 #[test]
@@ -72,7 +74,8 @@ redrive: { from: q, cron: { every: 1h } }".into(),
     ];
     for (pipeline, lines) in cases {
         let outcome = drill(&format!("{DOWN}{pipeline}"));
-        let is_told = |line: &&str| outcome.findings[0].story.iter().any(|it| it.what == *line);
+        let is_told =
+            |line: &&str| outcome.findings[0].story.iter().any(|moment| moment.what == *line);
         assert!(lines.iter().all(is_told), "{outcome}");
     }
 }
@@ -116,13 +119,14 @@ faults: [outage: { target: bus, for: 1500ms }]",
     );
     let detail = serde_json::to_value(outcome).unwrap()["detail"].take();
     let all = |list: &Value| list.as_array().unwrap().clone();
-    let numbers =
-        |list: &Value| all(list).iter().map(|it| it.as_f64().unwrap().floor()).collect::<Vec<_>>();
+    let numbers = |list: &Value| {
+        all(list).iter().map(|number| number.as_f64().unwrap().floor()).collect::<Vec<_>>()
+    };
     let name =
         |node: &Value| detail["nodes"][node.as_u64().unwrap() as usize]["name"].as_str().unwrap();
     let mut paths: Vec<_> = all(&detail["paths"])
         .iter()
-        .map(|it| format!("{}>{} {}", name(&it["from"]), name(&it["to"]), it["events"]))
+        .map(|path| format!("{}>{} {}", name(&path["from"]), name(&path["to"]), path["events"]))
         .collect();
     paths.sort();
     let expected = [
@@ -145,7 +149,7 @@ faults: [outage: { target: bus, for: 1500ms }]",
         numbers(
             &all(&detail["series"])
                 .iter()
-                .find(|it| it["chart"] == chart && it["name"] == name)
+                .find(|series| series["chart"] == chart && series["name"] == name)
                 .unwrap()["values"],
         )
     };

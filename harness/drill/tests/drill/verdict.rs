@@ -119,7 +119,9 @@ fn every_broken_bound_has_a_finding_with_a_story() {
         let mut findings =
             outcome.findings.iter().filter(|finding| finding.measure == check.measure);
         assert!(
-            findings.any(|it| it.count > 0 && it.story.len() > 1 && !it.fix.is_empty()),
+            findings.any(|finding| finding.count > 0
+                && finding.story.len() > 1
+                && !finding.fix.is_empty()),
             "{}\n{outcome}",
             check.measure
         );

@@ -11,7 +11,8 @@ use crate::support::{assert_findings, assert_measures, drill, prepare};
 
 /// Each record, with the milliseconds from the first to its own invocation.
 fn records(events: &str) -> Vec<(u128, Record)> {
-    let (seen, first) = (Arc::new(Mutex::new(Vec::new())), std::sync::OnceLock::new());
+    let seen = Arc::new(Mutex::new(Vec::new()));
+    let first = std::sync::OnceLock::new();
     let keep = seen.clone();
     let handler = move |invocation: Invocation| {
         let at = first.get_or_init(tokio::time::Instant::now).elapsed().as_millis();

@@ -38,7 +38,7 @@ fn run(yaml: &str, options: &[&str]) -> Value {
 #[track_caller]
 fn assert_counts(result: &Value, expected: [u32; 6]) {
     let counts = ["delivered", "parked", "stuck", "aged_out", "lost", "duplicates"]
-        .map(|it| &result["measures"][it]);
+        .map(|measure| &result["measures"][measure]);
     assert_eq!(
         json!(counts),
         json!(expected),
@@ -65,9 +65,11 @@ fn either_way(yaml: &str, expected: [u32; 6]) -> [Value; 2] {
     let results = std::thread::scope(|scope| {
         [&[][..], &["--no-skip"]]
             .map(|options| scope.spawn(|| run(yaml, options)))
-            .map(|it| it.join().unwrap())
+            .map(|thread| thread.join().unwrap())
     });
-    results.iter().for_each(|result| assert_counts(result, expected));
+    for result in &results {
+        assert_counts(result, expected);
+    }
     assert_eq!(results[1]["skipped_s"], 0.0);
     results
 }
@@ -266,8 +268,8 @@ fn every_role_and_queues_of_the_code_s_own_work_in_every_world() {
             "relay: {{ from: q, worker: {{}}, run: [python3, subjects.py, {mode}], env: {{ ENV }} }}"
         )
     };
-    let (events, kill) =
-        ("events: { count: 3 }\nqueues: { q: { visibility_timeout: 5s } }", "when: after_publish");
+    let events = "events: { count: 3 }\nqueues: { q: { visibility_timeout: 5s } }";
+    let kill = "when: after_publish";
     let outage = "faults: [outage: { target: bus, times: 2 }]";
     let cases = [
         (format!("{FUNCTION}\nfaults: [crash: {{ target: relay, {kill} }}]"), [3, 0, 0, 0, 0, 1]),
@@ -289,7 +291,8 @@ faults: [outage: {{ target: q, calls: send, as: denied, times: 1 }}]",
     for (index, (yaml, _)) in cases.iter().enumerate() {
         sandbox.write(&format!("{index}.yaml"), self::sandbox(yaml).read("s.yaml"));
     }
-    let (localstack, (_moto, moto)) = (LocalStack::start(), moto());
+    let localstack = LocalStack::start();
+    let (_moto, moto) = moto();
     for world in [
         ["--world", "embedded"],
         ["--world", "containers"],
@@ -304,10 +307,9 @@ faults: [outage: {{ target: q, calls: send, as: denied, times: 1 }}]",
         let results = Ran::from(command.args(world).output().unwrap()).expect(1, &[]).json();
         println!("{world:?}");
         assert_eq!(results.len(), cases.len());
-        results
-            .iter()
-            .zip(&cases)
-            .for_each(|(result, (_, expected))| assert_counts(result, *expected));
+        for (result, (_, expected)) in results.iter().zip(&cases) {
+            assert_counts(result, *expected);
+        }
         assert_finding(&results[1], "crash", "ended before the reply came", "");
         assert_finding(&results[4], "producer_dropped", "403 denied", "dropped:");
     }

@@ -11,7 +11,8 @@ const IMAGE: &str = "dlq-drill/localstack:latest";
 #[ignore = "needs Docker, and ci/build-images"]
 fn four_shards_in_four_containers_merge_into_the_answer_of_one_search() {
     let sandbox = Sandbox::with(&[("s.yaml", FRAGILE)]);
-    let (program, scenario) = (env!("CARGO_BIN_EXE_dlq-drill"), sandbox.path("s.yaml"));
+    let program = env!("CARGO_BIN_EXE_dlq-drill");
+    let scenario = sandbox.path("s.yaml");
     let containers = ["0", "1", "2", "3"].map(|index| {
         std::fs::create_dir(sandbox.path(index)).unwrap();
         Command::new("docker")
@@ -24,7 +25,9 @@ fn four_shards_in_four_containers_merge_into_the_answer_of_one_search() {
             .spawn()
             .unwrap()
     });
-    containers.into_iter().for_each(|mut it| assert_eq!(it.wait().unwrap().code(), Some(1)));
+    for mut container in containers {
+        assert_eq!(container.wait().unwrap().code(), Some(1));
+    }
     let answer = |ran: Ran| {
         let line = ran.expect(1, &[]).json().remove(0);
         (line["runs"].clone(), sandbox.read(line["counterexample"].as_str().unwrap()))

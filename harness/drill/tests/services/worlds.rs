@@ -70,14 +70,16 @@ pub fn moto() -> (Background, String) {
         .args(["--host", "127.0.0.1", "--port", &port])
         .stdout(Stdio::null())
         .stderr(Stdio::null());
-    let (server, url) = (Background(server.spawn().unwrap()), format!("http://127.0.0.1:{port}"));
+    let server = Background(server.spawn().unwrap());
+    let url = format!("http://127.0.0.1:{port}");
     eventually(|| answers(&url, "/?Action=ListQueues&Version=2012-11-05").then_some(()));
     (server, url)
 }
 
 /// Each real-time scenario's name, verdict and fates in one world.
 fn fates(world: &[&str]) -> Vec<Value> {
-    let (sandbox, scenarios) = (Sandbox::with(&[]), repository().join("scenarios/containers"));
+    let sandbox = Sandbox::with(&[]);
+    let scenarios = repository().join("scenarios/containers");
     let mut command = sandbox.command(&[
         "run",
         scenarios.to_str().unwrap(),
@@ -87,7 +89,8 @@ fn fates(world: &[&str]) -> Vec<Value> {
         "90s",
     ]);
     let child = command.args(world).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let (pid, ran) = (child.id(), Ran::from(child.wait_with_output().unwrap()));
+    let pid = child.id();
+    let ran = Ran::from(child.wait_with_output().unwrap());
     assert!(ran.status < 2 && containers_of(pid).is_empty(), "{}", ran.err);
     let row = |result: Value| {
         println!("{world:?} {}: {}", result["scenario"], result["summary"]);
@@ -103,7 +106,8 @@ fn fates(world: &[&str]) -> Vec<Value> {
 fn verdicts_and_fates_agree_in_every_world() {
     let embedded = fates(&[]);
     assert!(embedded.len() >= 6 && embedded.iter().all(|row| row[1] == "pass"));
-    let (localstack, (_moto, moto_url)) = (LocalStack::start(), moto());
+    let localstack = LocalStack::start();
+    let (_moto, moto_url) = moto();
     // Side by side, since each mostly waits; but one at a time through its busy first seconds.
     let worlds =
         [["--endpoint", &localstack.url], ["--endpoint", &moto_url], ["--world", "containers"]];
@@ -137,7 +141,9 @@ fn under_way(
     let mut command = sandbox.command(&["run", "long.yaml", "--world", "containers", "--history"]);
     let errors = std::fs::File::create(sandbox.path("errors")).unwrap();
     let run = Background(command.stdout(Stdio::null()).stderr(errors).spawn().unwrap());
-    let containers = eventually(|| Some(containers_of(run.0.id())).filter(|it| is_far_enough(it)));
+    let containers = eventually(|| {
+        Some(containers_of(run.0.id())).filter(|containers| is_far_enough(containers))
+    });
     (run, containers)
 }
 
@@ -152,8 +158,9 @@ fn has_begun(sandbox: &Sandbox) -> bool {
 fn ctrl_c_leaves_no_container_whether_they_are_starting_or_in_use() {
     for is_in_use in [false, true] {
         let sandbox = Sandbox::with(&[("long.yaml", LONG)]);
-        let (mut run, containers) =
-            under_way(&sandbox, |it| !it.is_empty() && (!is_in_use || has_begun(&sandbox)));
+        let (mut run, containers) = under_way(&sandbox, |containers| {
+            !containers.is_empty() && (!is_in_use || has_begun(&sandbox))
+        });
         for container in containers.iter().filter(|_| is_in_use) {
             let ports = docker(&["port", container]);
             assert!(ports.len() == 1 && ports[0].contains("127.0.0.1:"), "{ports:?}");
@@ -167,7 +174,8 @@ fn ctrl_c_leaves_no_container_whether_they_are_starting_or_in_use() {
 #[ignore = "needs Docker with the two images"]
 fn a_container_that_dies_is_an_error() {
     let sandbox = Sandbox::with(&[("long.yaml", LONG)]);
-    let (mut run, containers) = under_way(&sandbox, |it| it.len() == 2 && has_begun(&sandbox));
+    let (mut run, containers) =
+        under_way(&sandbox, |containers| containers.len() == 2 && has_begun(&sandbox));
     docker(&["kill", &containers[0]]);
     assert_eq!(run.0.wait().unwrap().code(), Some(3));
     assert!(sandbox.read("errors").contains("does not answer"), "{}", sandbox.read("errors"));

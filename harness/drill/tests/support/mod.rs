@@ -35,11 +35,14 @@ pub fn assert_measures(outcome: &Outcome, expected: &[(Measure, f64)]) {
 /// The findings must be exactly these.
 #[track_caller]
 pub fn assert_findings(outcome: &Outcome, expected: &[(Measure, Cause, u64)]) {
-    let actual: Vec<_> =
-        outcome.findings.iter().map(|it| (it.measure, it.cause, it.count)).collect();
+    let actual: Vec<_> = outcome
+        .findings
+        .iter()
+        .map(|finding| (finding.measure, finding.cause, finding.count))
+        .collect();
     assert_eq!(actual, expected, "\n{outcome}");
     assert!(
-        outcome.findings.iter().all(|it| !it.fix.is_empty() && it.story.len() > 1),
+        outcome.findings.iter().all(|finding| !finding.fix.is_empty() && finding.story.len() > 1),
         "\n{outcome}"
     );
 }
@@ -107,7 +110,9 @@ impl Ran {
     pub fn expect(self, status: i32, texts: &[&str]) -> Self {
         let all = format!("{}{}", self.out, self.err);
         assert_eq!(self.status, status, "{all}");
-        texts.iter().for_each(|text| assert!(all.contains(text), "no {text:?} in:\n{all}"));
+        for text in texts {
+            assert!(all.contains(text), "no {text:?} in:\n{all}");
+        }
         self
     }
 }
@@ -115,7 +120,9 @@ impl Ran {
 impl Sandbox {
     pub fn with(files: &[(&str, &str)]) -> Self {
         let sandbox = Self(tempfile::tempdir().unwrap());
-        files.iter().for_each(|(name, text)| sandbox.write(name, text));
+        for (name, text) in files {
+            sandbox.write(name, text);
+        }
         sandbox
     }
 
@@ -188,8 +195,13 @@ impl Drop for Background {
 /// Waits for something outside the test to happen, for two minutes at most.
 #[track_caller]
 pub fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
-    let pause = || std::thread::sleep(std::time::Duration::from_millis(50));
-    (0..2400).find_map(|_| look().or_else(|| (pause(), None).1)).expect("it never happened")
+    for _ in 0..2400 {
+        if let Some(seen) = look() {
+            return seen;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(50));
+    }
+    panic!("it never happened")
 }
 
 pub const PASSING: &str =

@@ -7,7 +7,7 @@ use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue};
 use serde_json::{Value, json};
 
-use super::{Dialect, Entry};
+use super::{Dialect, EncodedEvent};
 use crate::{Answer, BatchLimit, Event, Failure, FailureKind};
 
 /// Settings for [`HttpPublisher::eventbridge`](crate::HttpPublisher::eventbridge). An event's body
@@ -43,22 +43,26 @@ impl Dialect for EventBridge {
         BatchLimit::new(10, 999_999usize.saturating_sub(overhead))
     }
 
-    fn entry(&self, event: &Event, _: SystemTime) -> Result<Entry, Failure> {
+    fn encode(&self, event: &Event, _: SystemTime) -> Result<EncodedEvent, Failure> {
         let Self { bus, source, detail_type } = self;
         let entry = json!({
             "EventBusName": bus, "Source": source, "DetailType": detail_type, "Detail": event.body,
         });
-        Ok(Entry { name: String::new(), json: entry.to_string() })
+        Ok(EncodedEvent { name: String::new(), json: entry.to_string() })
     }
 
-    fn body(&self, entries: &[Entry], headers: &mut HeaderMap) -> String {
+    fn body(&self, entries: &[EncodedEvent], headers: &mut HeaderMap) -> String {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/x-amz-json-1.1"));
         headers.insert("x-amz-target", HeaderValue::from_static("AWSEvents.PutEvents"));
         let entries: Vec<&str> = entries.iter().map(|entry| &entry.json[..]).collect();
         format!(r#"{{"Entries":[{}]}}"#, entries.join(","))
     }
 
-    fn judge(&self, entries: &[Entry], reply: &http::Response<Bytes>) -> Option<Vec<Answer>> {
+    fn judge(
+        &self,
+        entries: &[EncodedEvent],
+        reply: &http::Response<Bytes>,
+    ) -> Option<Vec<Answer>> {
         let body: Value = serde_json::from_slice(reply.body()).unwrap_or_default();
         if reply.status() == 400 {
             // Throttling and bad credentials come as a 400 too, and are no fault of the events.

@@ -23,7 +23,7 @@ use crate::publisher::describe;
 use crate::{Answer, BatchLimit, Event, Failure, FailureKind, Publisher};
 
 /// One event as a dialect sends it.
-struct Entry {
+struct EncodedEvent {
     /// What the bus's reply will call it, if anything.
     name: String,
     json: String,
@@ -33,12 +33,13 @@ trait Dialect: std::fmt::Debug + Send + Sync {
     fn limit(&self) -> BatchLimit;
 
     /// An error is an event that cannot be put in the bus's form.
-    fn entry(&self, event: &Event, now: SystemTime) -> Result<Entry, Failure>;
+    fn encode(&self, event: &Event, now: SystemTime) -> Result<EncodedEvent, Failure>;
 
-    fn body(&self, entries: &[Entry], headers: &mut HeaderMap) -> String;
+    fn body(&self, entries: &[EncodedEvent], headers: &mut HeaderMap) -> String;
 
     /// The answers that the reply's body gives, or none to go by its status.
-    fn judge(&self, entries: &[Entry], reply: &http::Response<Bytes>) -> Option<Vec<Answer>>;
+    fn judge(&self, entries: &[EncodedEvent], reply: &http::Response<Bytes>)
+    -> Option<Vec<Answer>>;
 }
 
 /// One event a request, as it is.
@@ -50,15 +51,15 @@ impl Dialect for Plain {
         BatchLimit::new(1, usize::MAX)
     }
 
-    fn entry(&self, event: &Event, _: SystemTime) -> Result<Entry, Failure> {
-        Ok(Entry { name: String::new(), json: event.body.to_string() })
+    fn encode(&self, event: &Event, _: SystemTime) -> Result<EncodedEvent, Failure> {
+        Ok(EncodedEvent { name: String::new(), json: event.body.to_string() })
     }
 
-    fn body(&self, entries: &[Entry], _: &mut HeaderMap) -> String {
+    fn body(&self, entries: &[EncodedEvent], _: &mut HeaderMap) -> String {
         entries[0].json.clone()
     }
 
-    fn judge(&self, _: &[Entry], _: &http::Response<Bytes>) -> Option<Vec<Answer>> {
+    fn judge(&self, _: &[EncodedEvent], _: &http::Response<Bytes>) -> Option<Vec<Answer>> {
         None
     }
 }
@@ -73,8 +74,24 @@ pub struct HttpPublisher<T> {
     url: Uri,
     headers: HeaderMap,
     dialect: Box<dyn Dialect>,
-    /// The time of day at one instant. From there on, time is tokio's.
-    anchor: (SystemTime, Instant),
+    clock: Clock,
+}
+
+/// The time of day at one instant. From there on time is tokio's, so a paused clock moves it too.
+#[derive(Debug)]
+struct Clock {
+    time_of_day: SystemTime,
+    at: Instant,
+}
+
+impl Clock {
+    fn starting_at(time_of_day: SystemTime) -> Self {
+        Self { time_of_day, at: Instant::now() }
+    }
+
+    fn now(&self) -> SystemTime {
+        self.time_of_day + self.at.elapsed()
+    }
 }
 
 impl<T: Transport> HttpPublisher<T> {
@@ -96,8 +113,8 @@ impl<T: Transport> HttpPublisher<T> {
     fn new(transport: T, url: Uri, dialect: impl Dialect + 'static) -> Self {
         let headers =
             HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
-        let anchor = (SystemTime::now(), Instant::now());
-        Self { transport, url, headers, dialect: Box::new(dialect), anchor }
+        let clock = Clock::starting_at(SystemTime::now());
+        Self { transport, url, headers, dialect: Box::new(dialect), clock }
     }
 
     /// Adds a header to every request.
@@ -108,10 +125,15 @@ impl<T: Transport> HttpPublisher<T> {
 
     /// Says what the time of day is now, for timestamps on a simulated clock.
     pub fn time_of_day(self, now: SystemTime) -> Self {
-        Self { anchor: (now, Instant::now()), ..self }
+        Self { clock: Clock::starting_at(now), ..self }
     }
 
-    async fn send(&self, events: &[&Event], entries: &[Entry], now: SystemTime) -> Vec<Answer> {
+    async fn send(
+        &self,
+        events: &[&Event],
+        entries: &[EncodedEvent],
+        now: SystemTime,
+    ) -> Vec<Answer> {
         let mut headers = self.headers.clone();
         headers.insert("idempotency-key", idempotency_key(events));
         let mut request = http::Request::new(Bytes::from(self.dialect.body(entries, &mut headers)));
@@ -137,7 +159,7 @@ impl<T: Transport> Publisher for HttpPublisher<T> {
     }
 
     async fn publish(&self, events: &[&Event]) -> Vec<Answer> {
-        let now = self.anchor.0 + self.anchor.1.elapsed();
+        let now = self.clock.now();
         let mut entries = Vec::new();
         let limit = self.limit();
         let mut bytes = 0;
@@ -147,7 +169,7 @@ impl<T: Transport> Publisher for HttpPublisher<T> {
             if index >= limit.events || (index > 0 && bytes > limit.bytes) {
                 break;
             }
-            match self.dialect.entry(event, now) {
+            match self.dialect.encode(event, now) {
                 Ok(entry) => entries.push(entry),
                 Err(failure) => {
                     let mut answers = aborted().for_all(events.len());

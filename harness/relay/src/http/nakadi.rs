@@ -10,7 +10,7 @@ use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 use uuid::Uuid;
 
-use super::{Dialect, Entry};
+use super::{Dialect, EncodedEvent};
 use crate::event::fingerprint;
 use crate::{Answer, BatchLimit, Event, Failure, FailureKind};
 
@@ -40,7 +40,7 @@ impl Nakadi {
         Uuid::try_parse(id).unwrap_or_else(|_| made()).to_string()
     }
 
-    fn with_metadata(&self, event: &Event, now: SystemTime) -> serde_json::Result<Entry> {
+    fn with_metadata(&self, event: &Event, now: SystemTime) -> serde_json::Result<EncodedEvent> {
         // Raw values keep long numbers exactly as they were written.
         let mut fields: BTreeMap<String, Box<RawValue>> = serde_json::from_str(&event.body)?;
         let metadata = fields.get("metadata").map_or("{}", |raw| raw.get());
@@ -54,7 +54,7 @@ impl Nakadi {
         }
         let name = serde_json::from_str(metadata["eid"].get()).unwrap_or_default();
         fields.insert("metadata".into(), to_raw_value(&metadata)?);
-        Ok(Entry { name, json: serde_json::to_string(&fields)? })
+        Ok(EncodedEvent { name, json: serde_json::to_string(&fields)? })
     }
 }
 
@@ -86,20 +86,24 @@ impl Dialect for Nakadi {
         BatchLimit::new(100, 5 * 1024 * 1024)
     }
 
-    fn entry(&self, event: &Event, now: SystemTime) -> Result<Entry, Failure> {
+    fn encode(&self, event: &Event, now: SystemTime) -> Result<EncodedEvent, Failure> {
         self.with_metadata(event, now).map_err(|error| {
             Failure::new(FailureKind::Rejected, format!("not a JSON object for Nakadi: {error}"))
         })
     }
 
-    fn body(&self, entries: &[Entry], _: &mut HeaderMap) -> String {
+    fn body(&self, entries: &[EncodedEvent], _: &mut HeaderMap) -> String {
         format!("[{}]", entries.iter().map(|entry| &entry.json[..]).collect::<Vec<_>>().join(","))
     }
 
-    fn judge(&self, entries: &[Entry], reply: &http::Response<Bytes>) -> Option<Vec<Answer>> {
+    fn judge(
+        &self,
+        entries: &[EncodedEvent],
+        reply: &http::Response<Bytes>,
+    ) -> Option<Vec<Answer>> {
         let status = Some(reply.status().as_u16()).filter(|status| [207, 422].contains(status))?;
         let items: Vec<Item> = serde_json::from_slice(reply.body()).ok()?;
-        let answer = |(index, entry): (usize, &Entry)| {
+        let answer = |(index, entry): (usize, &EncodedEvent)| {
             let names_it = |item: &&Item| item.eid.as_ref() == Some(&entry.name);
             // An item need not give its eid, and two entries may share one.
             let in_place = items.get(index).filter(|_| items.len() == entries.len());

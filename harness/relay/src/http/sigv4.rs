@@ -32,13 +32,20 @@ impl<T> SigV4<T> {
         region: &str,
         service: &str,
     ) -> Self {
-        let (region, service) = (region.into(), service.into());
-        Self { transport, provider, credentials: Mutex::default(), region, service }
+        Self {
+            transport,
+            provider,
+            credentials: Mutex::default(),
+            region: region.into(),
+            service: service.into(),
+        }
     }
 
     async fn credentials(&self) -> Result<Credentials, TransportError> {
         let mut kept = self.credentials.lock().await;
-        kept.take_if(|it| it.expiry().is_some_and(|expiry| expiry < SystemTime::now() + RENEWAL));
+        kept.take_if(|credentials| {
+            credentials.expiry().is_some_and(|expiry| expiry < SystemTime::now() + RENEWAL)
+        });
         match &*kept {
             Some(credentials) => Ok(credentials.clone()),
             None => Ok(kept.insert(self.provider.provide_credentials().await?).clone()),

@@ -80,15 +80,19 @@ impl<S: SpoolStore, P: Publisher> Spool<S, P> {
         let mut rejected = self.rejected.lock().await;
         let mut flush = Flush::default();
         // One event is enough to learn that the target is still down.
-        let (mut from, mut count) = (0, 1);
+        let mut from = 0;
+        let mut count = 1;
         while !flush.blocked {
             let mut page = self.store.read(from, count)?;
             let Some((last, _)) = page.last() else { break };
-            (from, count) = (last + 1, (count * 2).min(LARGEST_PAGE));
+            from = last + 1;
+            count = (count * 2).min(LARGEST_PAGE);
             page.retain(|(number, _)| !rejected.contains(number));
             let events: Vec<&Event> = page.iter().map(|(_, event)| event).collect();
-            let answers =
-                self.target.publish(&events, Patience::default(), |it| !it.is_rejection()).await;
+            let answers = self
+                .target
+                .publish(&events, Patience::default(), |failure| !failure.is_rejection())
+                .await;
             let mut published = Vec::new();
             for ((number, event), answer) in page.iter().zip(answers) {
                 match answer {

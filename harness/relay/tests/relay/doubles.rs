@@ -50,7 +50,8 @@ impl Bus {
         batch: usize,
         script: impl Fn(u64, &[&Event]) -> Vec<Answer> + Send + Sync + 'static,
     ) -> Self {
-        let (script, requests) = (Arc::new(script), Arc::default());
+        let script = Arc::new(script);
+        let requests = Arc::default();
         Self { batch, latency: Duration::ZERO, start: Instant::now(), script, requests }
     }
 
@@ -60,8 +61,9 @@ impl Bus {
 
     /// Each request as "MILLISECONDS BODY,BODY".
     pub fn log(&self) -> Vec<String> {
-        let bodies =
-            |events: &[Event]| events.iter().map(|it| &*it.body).collect::<Vec<_>>().join(",");
+        let bodies = |events: &[Event]| {
+            events.iter().map(|event| &*event.body).collect::<Vec<_>>().join(",")
+        };
         self.requests
             .lock()
             .unwrap()

@@ -135,8 +135,11 @@ async fn a_rejection_of_a_whole_batch_is_narrowed_to_the_event_at_fault() {
         Nakadi::default(),
     ));
     let events = ["{}", r#"{"bad":1}"#, "not JSON", "{}"].map(|body| Event::new("id", body));
-    let outcomes =
-        relay.handle(&events, None).await.into_iter().map(|it| it.err().map(|it| it.kind));
+    let outcomes = relay
+        .handle(&events, None)
+        .await
+        .into_iter()
+        .map(|outcome| outcome.err().map(|failure| failure.kind));
     assert_eq!(outcomes.collect::<Vec<_>>(), [None, Some(Rejected), Some(Rejected), None]);
 }
 

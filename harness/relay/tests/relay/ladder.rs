@@ -93,7 +93,8 @@ proptest! {
     ) {
         let names: Vec<String> = keys.iter().enumerate().map(|(n, key)| format!("{key}{n:02}")).collect();
         let accepted = std::sync::Arc::new(std::sync::Mutex::new(Vec::new()));
-        let (log, dice) = (accepted.clone(), std::sync::Mutex::new(fastrand::Rng::with_seed(seed)));
+        let log = accepted.clone();
+        let dice = std::sync::Mutex::new(fastrand::Rng::with_seed(seed));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
         let outcomes = runtime.block_on(async {
             let answer = move |event: &&dlq_relay::Event| match dice.lock().unwrap().usize(..8) {
@@ -108,8 +109,8 @@ proptest! {
         });
         let accepted = accepted.lock().unwrap();
         for (name, outcome) in names.iter().zip(outcomes) {
-            prop_assert_eq!(accepted.iter().filter(|it| *it == name).count(), usize::from(outcome.is_ok()));
-            prop_assert!(accepted.iter().filter(|it| it[..1] == name[..1]).is_sorted());
+            prop_assert_eq!(accepted.iter().filter(|other| *other == name).count(), usize::from(outcome.is_ok()));
+            prop_assert!(accepted.iter().filter(|other| other[..1] == name[..1]).is_sorted());
         }
     }
 }

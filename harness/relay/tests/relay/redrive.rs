@@ -131,7 +131,8 @@ async fn a_pointer_is_read_from_its_stream_and_kept_as_evidence_if_records_have_
     });
     let pointer = json!({"requestContext": context(), "DDBStreamBatchInfo": info}).to_string();
     for (records, parked) in [(&["a", "b"][..], 0), (&["b"], 1), (&[], 1)] {
-        let (queues, bus) = (filled(&[&pointer]), healthy());
+        let queues = filled(&[&pointer]);
+        let bus = healthy();
         pass(redrive(&queues, &bus).rejects_to(queues.publisher("lot")).streams(Stream(records)))
             .await;
         assert_eq!(bus.events(), events(records));

@@ -21,7 +21,9 @@ async fn events_wait_out_an_outage_in_order_and_a_rejected_one_blocks_nothing() 
         _ => Ok(()),
     });
     let spool = Spool::new(FileStore::open(&path).unwrap(), bus.clone()).retry(steady());
-    events(&["a1", "a2", "a3"]).iter().for_each(|event| spool.push(event).unwrap());
+    for event in &events(&["a1", "a2", "a3"]) {
+        spool.push(event).unwrap();
+    }
     assert!(spool.flush().await.unwrap().blocked);
     sleep(Duration::from_secs(1)).await;
     let flush = spool.flush().await.unwrap();

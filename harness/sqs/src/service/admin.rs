@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::{Hosted, Sqs};
+use super::{FormerScope, Hosted, Sqs};
 use crate::deduplication::Recent;
 use crate::error::within;
 use crate::queue::Queue;
@@ -44,8 +44,8 @@ impl Sqs {
             }));
         }
         if let Some(existing) = self.queues.get(name) {
-            let (wanted, held) =
-                (existing.settings.with(&attributes)?.text, &existing.settings.text);
+            let wanted = existing.settings.with(&attributes)?.text;
+            let held = &existing.settings.text;
             if let Some(other) = attributes.keys().find(|key| wanted.get(*key) != held.get(*key)) {
                 let message = format!(
                     "A queue already exists with the same name and a different value for \
@@ -137,7 +137,7 @@ impl Sqs {
     pub(super) fn list_queues(&self, listing: &Listing) -> Result<Response, Error> {
         let names = self.queues.keys().map(|name| &**name);
         let (urls, next) =
-            page(names.filter(|it| it.starts_with(&listing.queue_name_prefix)), listing)?;
+            page(names.filter(|name| name.starts_with(&listing.queue_name_prefix)), listing)?;
         Ok(Response::fields(json!({"QueueUrls": urls, "NextToken": next})))
     }
 
@@ -170,11 +170,11 @@ impl Sqs {
         ];
         all.extend(readings.map(|(name, value)| (name.to_string(), value)));
         let is_known =
-            |it: &&String| *it == "All" || all.contains_key(*it) || Settings::is_known(it);
-        if let Some(unknown) = asked.iter().find(|it| !is_known(it)) {
+            |name: &&String| *name == "All" || all.contains_key(*name) || Settings::is_known(name);
+        if let Some(unknown) = asked.iter().find(|name| !is_known(name)) {
             return Err(unknown_attribute(unknown));
         }
-        all.retain(|name, _| asked.iter().any(|it| it == "All" || it == name));
+        all.retain(|name, _| asked.iter().any(|wanted| wanted == "All" || wanted == name));
         Ok(Response::fields(json!({"Attributes": all})))
     }
 
@@ -188,7 +188,10 @@ impl Sqs {
         // AWS was recorded to go on dropping by the old scope, and allows a change a minute.
         if settings.text.get("DeduplicationScope") != queue.settings.text.get("DeduplicationScope")
         {
-            queue.former_scope = Some((queue.deduplicates_by_group(now), now + SETTLING));
+            queue.former_scope = Some(FormerScope {
+                by_group: queue.deduplicates_by_group(now),
+                until: now + SETTLING,
+            });
         }
         queue.settings = settings;
         queue.modified_at = now;
@@ -242,7 +245,7 @@ impl Sqs {
 
     pub(super) fn revoke(&mut self, name: &str, label: &str) -> Result<(), Error> {
         let mut statements = self.statements(name)?;
-        let index = statements.iter().position(|it| it["Sid"] == label);
+        let index = statements.iter().position(|statement| statement["Sid"] == label);
         statements.remove(index.ok_or_else(|| Error::value("Label", label, "can't find label"))?);
         self.set_statements(name, statements)
     }

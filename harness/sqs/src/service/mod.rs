@@ -44,12 +44,25 @@ struct Hosted {
     created_at: Millis,
     modified_at: Millis,
     purged_at: Option<Millis>,
-    /// Whether repeats were recognised by group before the scope was changed, and until when.
-    former_scope: Option<(bool, Millis)>,
-    /// The id and serial of recent FIFO sends, by deduplication id.
-    recent_sends: Recent<(Uuid, u64)>,
+    former_scope: Option<FormerScope>,
+    /// Recent FIFO sends, by deduplication id.
+    recent_sends: Recent<Identity>,
     /// What recent FIFO receives returned, with the end of its visibility, by attempt id.
     recent_receives: Recent<Vec<(Receipt, Millis)>>,
+}
+
+/// A `DeduplicationScope` that has been replaced, and still applies for a while.
+#[derive(Clone, Copy, Debug)]
+struct FormerScope {
+    by_group: bool,
+    until: Millis,
+}
+
+/// What a send is answered with. A deduplicated repeat gets that of the first send.
+#[derive(Clone, Copy, Debug)]
+struct Identity {
+    id: Uuid,
+    serial: u64,
 }
 
 impl Hosted {
@@ -60,7 +73,8 @@ impl Hosted {
     fn advance(&mut self, now: Millis, changes: &mut Vec<Change>) {
         // Retention ends a message wherever it is, even in flight, and never dead-letters it.
         let retention = self.settings.retention;
-        while let Some(key) = self.messages.oldest().filter(|it| it.enqueued_at + retention <= now)
+        while let Some(key) =
+            self.messages.oldest().filter(|key| key.enqueued_at + retention <= now)
         {
             self.messages.remove(key);
             changes.push(Change::new(&self.name, key.serial, ChangeKind::Expired));
@@ -215,7 +229,8 @@ impl Sqs {
     fn check_batch<T>(&self, queue: &str, action: &str, batch: &Batch<T>) -> Result<(), Error> {
         self.queue(queue)?;
         let mut ids = batch.entries.iter().map(|entry| entry.id.as_str());
-        let (count, mut seen) = (ids.len(), HashSet::new());
+        let count = ids.len();
+        let mut seen = HashSet::new();
         let (kind, message) = if count == 0 {
             let message =
                 format!("There should be at least one {action}BatchRequestEntry in the request.");

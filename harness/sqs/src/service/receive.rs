@@ -81,7 +81,7 @@ impl Hosted {
         let mut offer = |name: &str, value: &dyn Fn() -> Option<String>| {
             let mut asked =
                 receive.attribute_names.iter().chain(&receive.message_system_attribute_names);
-            if asked.any(|it| it == "All" || it == name) {
+            if asked.any(|asked| asked == "All" || asked == name) {
                 attributes.extend(value().map(|value| (name.to_string(), value)));
             }
         };
@@ -156,7 +156,7 @@ impl Sqs {
             follower = group.and_then(|group| queue.messages.next_in_group(group, key));
             // With a limit of N, the receive that would be number N + 1 moves the message.
             if let Some(redrive) =
-                redrive.as_ref().filter(|it| message.receive_count >= it.max_receives)
+                redrive.as_ref().filter(|policy| message.receive_count >= policy.max_receives)
             {
                 self.dead_letter(name, key, &redrive.target)?;
                 continue;

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
-use uuid::Uuid;
 
-use super::{Hosted, Sqs, each};
+use super::{FormerScope, Hosted, Identity, Sqs, each};
 use crate::content::{attributes_md5, body_md5};
 use crate::error::at_most;
 use crate::queue::Key;
@@ -55,7 +54,7 @@ impl Hosted {
 
     pub(super) fn deduplicates_by_group(&self, now: Millis) -> bool {
         match self.former_scope {
-            Some((by_group, until)) if now < until => by_group,
+            Some(FormerScope { by_group, until }) if now < until => by_group,
             _ => self.settings.is("DeduplicationScope", "messageGroup"),
         }
     }
@@ -78,15 +77,16 @@ impl Sqs {
         let message_deduplication_id = queue.deduplication_id(message)?;
         let content = Outgoing { message_deduplication_id, ..message.clone() };
 
-        let (fifo, queue_name) = (queue.settings.fifo, queue.name.clone());
+        let fifo = queue.settings.fifo;
+        let queue_name = queue.name.clone();
         let key = queue.deduplication_key(now, &content);
         // A repeat is acknowledged and dropped, even if the first has been deleted since.
         let first = key.as_ref().and_then(|key| queue.recent_sends.recall(now, key)).copied();
-        let (id, serial) = match first {
-            Some((id, serial)) => {
+        let Identity { id, serial } = match first {
+            Some(first) => {
                 let kind = ChangeKind::Deduplicated { body: content.message_body };
-                self.changes.push(Change::new(&queue_name, serial, kind));
-                (id, serial)
+                self.changes.push(Change::new(&queue_name, first.serial, kind));
+                first
             }
             None => {
                 let stored = self.store(name, content)?;
@@ -135,11 +135,14 @@ impl Sqs {
     }
 
     /// Stores a message that has passed its checks, and gives its id and serial.
-    pub(super) fn store(&mut self, name: &str, content: Outgoing) -> Result<(Uuid, u64), Error> {
-        let (now, id, serial) = (self.now, self.new_id(), self.new_serial());
+    pub(super) fn store(&mut self, name: &str, content: Outgoing) -> Result<Identity, Error> {
+        let now = self.now;
+        let id = self.new_id();
+        let serial = self.new_serial();
         let queue = self.queue_mut(name)?;
         let own_delay = content.delay_seconds.filter(|_| !queue.settings.fifo);
-        let until = now + own_delay.map_or(queue.settings.delay, |it| it.unsigned_abs() * 1000);
+        let until =
+            now + own_delay.map_or(queue.settings.delay, |seconds| seconds.unsigned_abs() * 1000);
         let state = if until > now { State::Delayed { until } } else { State::Visible };
         let kind = ChangeKind::Stored {
             body: content.message_body.clone(),
@@ -149,6 +152,6 @@ impl Sqs {
         queue.messages.insert(Key { enqueued_at: now, serial }, Stored::new(id, content, state));
         let change = Change::new(&queue.name, serial, kind);
         self.changes.push(change);
-        Ok((id, serial))
+        Ok(Identity { id, serial })
     }
 }

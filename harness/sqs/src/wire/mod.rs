@@ -36,10 +36,10 @@ impl Codec {
     /// The codec for the request with this head.
     pub fn new(head: &Parts) -> Self {
         let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
-        let host = header(HOST).or(head.uri.authority().map(|it| it.as_str()));
+        let host = header(HOST).or(head.uri.authority().map(|authority| authority.as_str()));
         Self {
             is_json: head.headers.contains_key(json::TARGET)
-                || header(CONTENT_TYPE).is_some_and(|it| it.contains("json")),
+                || header(CONTENT_TYPE).is_some_and(|content_type| content_type.contains("json")),
             accepts_json: header(ACCEPT).is_some_and(|types| types.starts_with("application/json")),
             origin: format!("http://{}", host.unwrap_or("localhost")),
             action: "",

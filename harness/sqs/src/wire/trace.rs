@@ -27,7 +27,9 @@ impl Traced {
         match action {
             Action::SendMessage(message) => stamp("", message),
             Action::SendMessageBatch(batch) => {
-                batch.entries.iter_mut().for_each(|entry| stamp(&entry.id, &mut entry.item));
+                for entry in &mut batch.entries {
+                    stamp(&entry.id, &mut entry.item);
+                }
             }
             _ => {}
         }

@@ -30,10 +30,12 @@ impl Xml<'_> {
     fn content(&mut self, value: &Value) {
         match value {
             Value::Object(fields) => {
-                fields.iter().for_each(|(name, value)| self.field(name, value))
+                for (name, value) in fields {
+                    self.field(name, value);
+                }
             }
             Value::String(text) => {
-                let allowed = text.replace(|it| !is_sqs_char(it), "\u{fffd}");
+                let allowed = text.replace(|character| !is_sqs_char(character), "\u{fffd}");
                 // A parser would read a bare carriage return as a line feed.
                 self.text += &quick_xml::escape::escape(allowed).replace('\r', "&#xD;");
             }
@@ -60,7 +62,9 @@ impl Xml<'_> {
                     "Failed" => "BatchResultErrorEntry".into(),
                     _ => format!("{}ResultEntry", self.action),
                 };
-                items.iter().for_each(|item| self.element(&item_name, item));
+                for item in items {
+                    self.element(&item_name, item);
+                }
             }
             ("Attributes" | "MessageAttributes" | "Tags", Value::Object(entries)) => {
                 let key_name = if name == "Tags" { "Key" } else { "Name" };

@@ -61,7 +61,10 @@ impl Account {
     }
 
     pub fn receive_bodies(&mut self, queue: &str, count: u32) -> Vec<String> {
-        self.receive(queue, count).iter().map(|it| it["Body"].as_str().unwrap().into()).collect()
+        self.receive(queue, count)
+            .iter()
+            .map(|message| message["Body"].as_str().unwrap().into())
+            .collect()
     }
 
     pub fn delete(&mut self, queue: &str, message: &Value) -> Result<Value, ErrorKind> {

@@ -26,7 +26,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
         3 => (0..3u8).prop_map(|group| Step::Send { group }),
         4 => (0..2usize, 1..4u32).prop_map(|(queue, count)| Step::Receive { queue, count }),
         1 => any::<prop::sample::Index>().prop_map(Step::Delete),
-        1 => (any::<prop::sample::Index>(), 0..50u64).prop_map(|(it, time)| Step::Hide(it, time)),
+        1 => (any::<prop::sample::Index>(), 0..50u64).prop_map(|(index, time)| Step::Hide(index, time)),
         3 => (1..40u64).prop_map(Step::Wait),
     ];
     prop::collection::vec(step, 0..120)
@@ -100,8 +100,8 @@ proptest! {
 
         for (number, step) in steps.into_iter().enumerate() {
             let now = sqs.now / 1000;
-            let same = |it: &Plain, was: &Plain| (it.number, it.queue) == (was.number, was.queue);
-            let honoured = |it: &Plain, was: &Plain| !fifo || (it.receives == was.receives && it.hidden_until > now);
+            let same = |message: &Plain, was: &Plain| (message.number, message.queue) == (was.number, was.queue);
+            let honoured = |message: &Plain, was: &Plain| !fifo || (message.receives == was.receives && message.hidden_until > now);
             match step {
                 Step::Send { group } => {
                     let id = fifo.then(|| number.to_string());
@@ -120,35 +120,35 @@ proptest! {
                     prop_assert_eq!(is_due, !touched.is_empty());
                     let turns = touched.iter().map(|change| groups[change.serial as usize - 1]);
                     let expected = receive(&mut list, fifo.then(|| turns.collect()), now, queue, count as usize);
-                    let numbers: Vec<Value> = expected.iter().map(|it| it.number.to_string().into()).collect();
-                    prop_assert_eq!(messages.iter().map(|it| it["Body"].clone()).collect::<Vec<_>>(), numbers);
+                    let numbers: Vec<Value> = expected.iter().map(|message| message.number.to_string().into()).collect();
+                    prop_assert_eq!(messages.iter().map(|message| message["Body"].clone()).collect::<Vec<_>>(), numbers);
                     held.extend(expected.into_iter().zip(messages));
                 }
                 Step::Delete(pick) if !held.is_empty() => {
                     let (was, message) = pick.get(&held);
                     let _ = sqs.delete(names[was.queue], message);
-                    list.retain(|it| !(same(it, was) && honoured(it, was)));
+                    list.retain(|message| !(same(message, was) && honoured(message, was)));
                 }
                 Step::Hide(pick, seconds) if !held.is_empty() => {
                     let (was, message) = pick.get(&held);
                     let _ = sqs.hide(names[was.queue], message, seconds);
-                    for it in list.iter_mut().filter(|it| same(it, was) && honoured(it, was) && it.hidden_until > now) {
-                        it.hidden_until = now + seconds;
+                    for message in list.iter_mut().filter(|message| same(message, was) && honoured(message, was) && message.hidden_until > now) {
+                        message.hidden_until = now + seconds;
                     }
                 }
                 Step::Wait(seconds) => sqs.wait(seconds),
                 Step::Delete(_) | Step::Hide(..) => {}
             }
-            list.retain(|it| it.since + RETENTION[it.queue] > sqs.now / 1000);
-            list.sort_by_key(|it| (it.since, it.number));
+            list.retain(|message| message.since + RETENTION[message.queue] > sqs.now / 1000);
+            list.sort_by_key(|message| (message.since, message.number));
             for (queue, name) in names.iter().enumerate() {
-                let expected = list.iter().filter(|it| it.queue == queue).map(|it| it.number.to_string());
+                let expected = list.iter().filter(|message| message.queue == queue).map(|message| message.number.to_string());
                 prop_assert_eq!(sqs.bodies(name), expected.collect::<Vec<_>>());
             }
         }
 
         // The reported changes account for the same messages.
-        let count = |wanted: fn(&ChangeKind) -> bool| sqs.changes.iter().filter(|it| wanted(&it.kind)).count();
+        let count = |wanted: fn(&ChangeKind) -> bool| sqs.changes.iter().filter(|change| wanted(&change.kind)).count();
         let stored = count(|kind| matches!(kind, ChangeKind::Stored { .. }));
         let gone = count(|kind| matches!(kind, ChangeKind::Deleted | ChangeKind::Expired));
         prop_assert_eq!(stored - gone, list.len());

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 fn serve(sqs: &mut Sqs, request: http::Request<bytes::Bytes>) -> http::Response<bytes::Bytes> {
     let (head, body) = request.into_parts();
     let mut codec = Codec::new(&head);
-    let result = codec.decode(&head, &body).and_then(|it| sqs.call(0, &it, &mut Vec::new()));
+    let result =
+        codec.decode(&head, &body).and_then(|request| sqs.call(0, &request, &mut Vec::new()));
     codec.encode(result)
 }
 

@@ -193,9 +193,9 @@ impl Case<'_> {
             None => self.clues.is_unreachable.then(|| format!("Receives from `{place}` failed")),
         };
         if let Some(obstacle) = obstacle {
-            let (fix, yaml) =
+            let Remedy { fix, yaml } =
                 if self.measure == Measure::AgedOut { self.retention() } else { self.unfinished() };
-            return (format!("{obstacle} while the event waited. {fix}"), yaml);
+            return Remedy { fix: format!("{obstacle} while the event waited. {fix}"), yaml };
         }
         let Some(redrive) = self.redrive() else {
             return in_code(format!(

@@ -12,14 +12,20 @@ mod repeats;
 use super::case::Case;
 use crate::Cause;
 
-type Remedy = (String, Option<String>);
+/// What to change.
+pub(super) struct Remedy {
+    /// The change in words, which must make sense without `yaml`.
+    pub fix: String,
+    /// The change as a line of a scenario. None if only code can make it.
+    pub yaml: Option<String>,
+}
 
 fn in_code(fix: impl Into<String>) -> Remedy {
-    (fix.into(), None)
+    Remedy { fix: fix.into(), yaml: None }
 }
 
 fn in_yaml(fix: impl Into<String>, yaml: impl Into<String>) -> Remedy {
-    (fix.into(), Some(yaml.into()))
+    Remedy { fix: fix.into(), yaml: Some(yaml.into()) }
 }
 
 /// The settings that the user's own code does not read.
@@ -30,7 +36,8 @@ const IDEMPOTENT: &str = "Consumers must drop repeats by id for as long as `dupl
 
 impl Case<'_> {
     pub fn remedy(&self, cause: Cause) -> Remedy {
-        let (fix, yaml) = self.remedy_if_built_in(cause);
+        let Remedy { fix, yaml } =
+            self.remedy_if_built_in(cause).unwrap_or_else(|| self.unfinished());
         let owner = |yaml: &str| match yaml.split(':').next() {
             Some("producer") => Some("producer"),
             Some("redrive") => self.drainer().map(|redrive| &*redrive.name),
@@ -40,18 +47,20 @@ impl Case<'_> {
             BUILT_IN.iter().any(|key| yaml.contains(key))
                 && owner(yaml).is_some_and(|name| self.is_own_code(name))
         };
-        match yaml.as_ref().is_some_and(is_unread) {
-            true => in_code(format!(
-                "{fix} That key is for the built-in code, so make yours do the same."
-            )),
-            false => (fix, yaml),
+        if yaml.as_ref().is_some_and(is_unread) {
+            in_code(format!("{fix} That key is for the built-in code, so make yours do the same."))
+        } else {
+            Remedy { fix, yaml }
         }
     }
 
-    fn remedy_if_built_in(&self, cause: Cause) -> Remedy {
+    /// The remedy, supposing that the code reads every setting. None for a cause with no arm here.
+    fn remedy_if_built_in(&self, cause: Cause) -> Option<Remedy> {
         use Cause::*;
-        let (actor, place, answer) = (self.actor(), self.place(), self.answer());
-        match cause {
+        let actor = self.actor();
+        let place = self.place();
+        let answer = self.answer();
+        let remedy = match cause {
             DeletedBeforePublish => in_code(format!(
                 "In `{actor}`, delete a message only after its target has accepted the event."
             )),
@@ -151,14 +160,42 @@ impl Case<'_> {
                 in_code(format!("In `{actor}`, handle the error that ends the process."))
             }
             AboveBound | BelowBound => self.other_bound(cause),
-            // `Cause` may grow. A test sees to it that none comes here.
-            _ => self.unfinished(),
-        }
+            // `Cause` is non-exhaustive, so the compiler cannot tell of a new one. The test below does.
+            _ => return None,
+        };
+        Some(remedy)
     }
 
     fn unfinished(&self) -> Remedy {
         in_code(
             "The event was never delivered. Mend what its story shows, or raise `max_time` if the drill ended too soon.",
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use dlq_drill_core::ledger::Clues;
+    use strum::IntoEnumIterator;
+
+    use super::*;
+    use crate::{Measure, Scenario};
+
+    #[test]
+    fn every_cause_has_a_remedy_of_its_own() {
+        let scenario = Scenario::from_yaml("events: { count: 1 }\nrelay: {}").unwrap();
+        let case = Case {
+            spec: &scenario.spec,
+            pipeline: &scenario.spec.pipeline(),
+            measure: Measure::Lost,
+            place: None,
+            actor: None,
+            flaw: None,
+            dropped_attribute: None,
+            clues: Clues::default(),
+        };
+        let forgotten: Vec<Cause> =
+            Cause::iter().filter(|cause| case.remedy_if_built_in(*cause).is_none()).collect();
+        assert_eq!(forgotten, []);
     }
 }

@@ -47,7 +47,8 @@ faults: [poison: { count: 1, for: 1s }, outage: { target: bus, at: 1m, for: 5d }
 fn a_worker_s_late_repeat_is_counted_if_it_comes_within_its_patience() {
     for (delay, duplicates) in [(4, 1.0), (6, 0.0)] {
         let worker = move |context: Context| async move {
-            let (sqs, url) = (context.sqs(), context.queue_url("q"));
+            let sqs = context.sqs();
+            let url = context.queue_url("q");
             loop {
                 let received =
                     sqs.receive_message().queue_url(&url).wait_time_seconds(20).send().await?;

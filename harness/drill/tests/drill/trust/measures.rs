@@ -94,7 +94,8 @@ redrive: { from: dlq, to: jobs, cron: { every: 10m } }\nfaults: [outage: { targe
     );
     let moving = |keeps: bool| {
         move |context: Context| async move {
-            let (sqs, from) = (context.sqs(), context.queue_url("dlq"));
+            let sqs = context.sqs();
+            let from = context.queue_url("dlq");
             let receive = sqs.receive_message().queue_url(&from).max_number_of_messages(10);
             for message in
                 receive.message_attribute_names("All").send().await?.messages.unwrap_or_default()

@@ -21,7 +21,8 @@ faults: [outage: {{ target: bus, for: 1m }}]\nexpect: {{ out_of_order: 0 }}"
 
 #[test]
 fn a_bound_that_could_not_have_broken_is_named() {
-    let (function, worker) = ("relay: {}", "queues: { q: {} }\nrelay: { from: q, worker: {} }");
+    let function = "relay: {}";
+    let worker = "queues: { q: {} }\nrelay: { from: q, worker: {} }";
     for (pipeline, bound, reason) in [
         (function, "reorder_gap: 1s", "no key has two"),
         (function, "dead_lettered: 0", "no dead-letter queue"),

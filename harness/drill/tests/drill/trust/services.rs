@@ -142,7 +142,8 @@ redrive: { from: dlq, cron: { every: 1m } }\nmax_time: 90s",
 #[test]
 fn a_released_head_of_a_fifo_group_comes_back_at_once_and_spends_its_receives() {
     let worker = |context: Context| async move {
-        let (sqs, url) = (context.sqs(), context.queue_url("q"));
+        let sqs = context.sqs();
+        let url = context.queue_url("q");
         loop {
             let receive = sqs.receive_message().queue_url(&url).max_number_of_messages(10);
             for message in receive.wait_time_seconds(5).send().await?.messages.unwrap_or_default() {

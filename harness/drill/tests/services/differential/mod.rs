@@ -26,9 +26,14 @@ fn runtime() -> tokio::runtime::Runtime {
 #[test]
 #[ignore = "needs Docker with the LocalStack image"]
 fn the_embedded_sqs_answers_as_localstack_does() {
-    let (localstack, runtime) = (LocalStack::start(), runtime());
-    let (cases, calls, moved) = (Cell::new(0), Cell::new(0), Cell::new(0));
-    let (errors, worded, early) = (Cell::new(0), Cell::new(0), Cell::new(0));
+    let localstack = LocalStack::start();
+    let runtime = runtime();
+    let cases = Cell::new(0);
+    let calls = Cell::new(0);
+    let moved = Cell::new(0);
+    let errors = Cell::new(0);
+    let worded = Cell::new(0);
+    let early = Cell::new(0);
     let config = Config {
         cases: 60,
         max_shrink_iters: 200,
@@ -43,7 +48,9 @@ fn the_embedded_sqs_answers_as_localstack_does() {
         let names = ["q", "dlq"]
             .map(|name| format!("{name}{}{}", cases.get(), if fifo { ".fifo" } else { "" }));
         let mut sides = [Side::embedded(), Side::localstack(&runtime, &localstack.url)];
-        sides.iter_mut().for_each(|side| side.create(&names, fifo));
+        for side in &mut sides {
+            side.create(&names, fifo);
+        }
         for step in steps {
             let [ours, theirs] = sides.each_mut().map(|side| side.take(&step, &names).to_string());
             calls.set(calls.get() + 1);
@@ -73,7 +80,8 @@ fn the_embedded_sqs_answers_as_localstack_does() {
 #[test]
 #[ignore = "needs Docker with the LocalStack image"]
 fn where_localstack_departs_from_aws_the_embedded_sqs_does_not() {
-    let (localstack, runtime) = (LocalStack::start(), runtime());
+    let localstack = LocalStack::start();
+    let runtime = runtime();
     let [ours, theirs] = [Side::embedded(), Side::localstack(&runtime, &localstack.url)].map(|mut side| {
         side.create(&["q.fifo".into(), "dlq.fifo".into()], true);
         let receive = |count: u8| json!({"QueueUrl": "q.fifo", "MaxNumberOfMessages": count});

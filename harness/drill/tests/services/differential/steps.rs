@@ -35,7 +35,9 @@ fn message(fifo: bool) -> impl Strategy<Value = Value> {
 
 pub fn step(fifo: bool) -> impl Strategy<Value = Step> {
     let batch = prop::collection::vec(message(fifo), 0..12).prop_map(|mut entries| {
-        entries.iter_mut().enumerate().for_each(|(id, entry)| entry["Id"] = id.to_string().into());
+        for (id, entry) in entries.iter_mut().enumerate() {
+            entry["Id"] = id.to_string().into();
+        }
         json!({"Entries": entries})
     });
     let spoilt = select(vec![
