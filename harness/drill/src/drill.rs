@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dlq_drill_core::scenario::Trigger;
-use dlq_drill_core::time::spell;
+use dlq_drill_core::time::{Millis, spell};
 use dlq_drill_sim::{Abort, Finished, OwnCode, Progress, Run, SharedContainers, Site, Tap, locate};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
@@ -24,6 +24,37 @@ pub enum RunError {
     /// Ctrl-C or SIGTERM came.
     #[error("interrupted")]
     Interrupted,
+}
+
+/// Why a drill cannot work as it is set up. Callers see its words, in [`RunError::Refused`].
+#[derive(Debug, thiserror::Error)]
+enum Refusal {
+    #[error("a handler was given for `{0}`, and the scenario has no Lambda relay of that name")]
+    NoSuchFunction(String),
+    #[error("code was given for `{0}`, and the scenario has no redrive of that name")]
+    NoSuchRedrive(String),
+    #[error(
+        "a worker was given for `{0}`, and the scenario has no relay of that name with `worker`"
+    )]
+    NoSuchWorker(String),
+    #[error("code was given for `{0}`, which has a `run` too; remove one of the two")]
+    CodeAndCommand(String),
+    #[error("the endpoint world needs an address: add `--endpoint http://localhost:4566`")]
+    NoEndpoint,
+    #[error("`{url}` is not the address of an emulator; write it like http://localhost:4566")]
+    NotAnEmulator { url: String },
+    #[error(
+        "the {world} world runs in real time, and this scenario needs at least {}, past the limit of {}; use \
+         `--world embedded`, shorten it with `--set`, or raise `--timeout`",
+        spell(*.length),
+        spell(*.limit)
+    )]
+    TooLongForRealTime { world: World, length: Millis, limit: Millis },
+    #[error(
+        "with no skipping this scenario needs at least {}; shorten it with `--set`, or raise `--timeout`",
+        spell(*.length)
+    )]
+    TooLongWithoutSkipping { length: Millis },
 }
 
 /// A scenario, and how to run it.
@@ -182,7 +213,7 @@ impl Drill {
         tap: Option<Tap>,
         show: impl FnMut(Progress),
     ) -> Result<Finished, RunError> {
-        self.check().map_err(RunError::Refused)?;
+        self.check().map_err(|refusal| RunError::Refused(refusal.to_string()))?;
         let spec = self.scenario.spec.clone();
         let workdir =
             if spec.has_processes() { self.scenario.workdir() } else { Default::default() };
@@ -206,7 +237,7 @@ impl Drill {
         }
     }
 
-    fn check(&self) -> Result<(), String> {
+    fn check(&self) -> Result<(), Refusal> {
         let spec = &self.scenario.spec;
         // Code under a wrong name would leave the built-in code to pass in its place.
         let is_lambda = |name: &str| {
@@ -215,9 +246,7 @@ impl Drill {
                 .any(|relay| *relay.name == *name && spec.trigger(relay) != Trigger::Worker)
         };
         if let Some(name) = self.code.handlers.keys().find(|name| !is_lambda(name)) {
-            return Err(format!(
-                "a handler was given for `{name}`, and the scenario has no Lambda relay of that name"
-            ));
+            return Err(Refusal::NoSuchFunction(name.to_string()));
         }
         if let Some(name) = self
             .code
@@ -225,55 +254,40 @@ impl Drill {
             .keys()
             .find(|name| spec.redrive.iter().all(|redrive| *redrive.name != ***name))
         {
-            return Err(format!(
-                "code was given for `{name}`, and the scenario has no redrive of that name"
-            ));
+            return Err(Refusal::NoSuchRedrive(name.to_string()));
         }
         let is_worker = |name: &str| {
             spec.relay.iter().any(|relay| *relay.name == *name && relay.worker.is_some())
         };
         if let Some(name) = self.code.workers.keys().find(|name| !is_worker(name)) {
-            return Err(format!(
-                "a worker was given for `{name}`, and the scenario has no relay of that name with `worker`"
-            ));
+            return Err(Refusal::NoSuchWorker(name.to_string()));
         }
         if let Some((name, _)) =
             spec.commands().find(|(name, _)| self.code.names().any(|given| given == *name))
         {
-            return Err(format!(
-                "code was given for `{name}`, which has a `run` too; remove one of the two"
-            ));
+            return Err(Refusal::CodeAndCommand(name.to_string()));
         }
         if spec.world == World::Endpoint {
-            let url = self.endpoint.as_ref().ok_or(
-                "the endpoint world needs an address: add `--endpoint http://localhost:4566`",
-            )?;
+            let url = self.endpoint.as_ref().ok_or(Refusal::NoEndpoint)?;
             let uri = url.parse::<http::Uri>().ok().filter(|uri| uri.scheme_str() == Some("http"));
             if uri
                 .as_ref()
                 .and_then(http::Uri::host)
                 .is_none_or(|host| host.to_lowercase().contains(".amazonaws."))
             {
-                return Err(format!(
-                    "`{url}` is not the address of an emulator; write it like http://localhost:4566"
-                ));
+                return Err(Refusal::NotAnEmulator { url: url.clone() });
             }
         }
         let length = spec.scripted_length();
         if spec.world != World::Embedded && Duration::from_millis(length) >= self.timeout {
-            return Err(format!(
-                "the {} world runs in real time, and this scenario needs at least {}, past the limit of {}; use \
-                 `--world embedded`, shorten it with `--set`, or raise `--timeout`",
-                spec.world,
-                spell(length),
-                spell(self.timeout.as_millis() as u64),
-            ));
+            return Err(Refusal::TooLongForRealTime {
+                world: spec.world,
+                length,
+                limit: self.timeout.as_millis() as u64,
+            });
         }
         if !self.may_skip && spec.has_processes() && Duration::from_millis(length) >= self.timeout {
-            let length = spell(length);
-            return Err(format!(
-                "with no skipping this scenario needs at least {length}; shorten it with `--set`, or raise `--timeout`"
-            ));
+            return Err(Refusal::TooLongWithoutSkipping { length });
         }
         Ok(())
     }

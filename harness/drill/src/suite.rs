@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use crate::batch::catalogue;
 use crate::batch::catalogue::Listed;
-use crate::report::{Folder, ScenarioResult, markdown};
+use crate::report::{Folder, NoVerdict, ScenarioResult, WriteError, markdown};
 use crate::{Drill, Scenario};
 
 type Adjust = dyn Fn(Drill) -> Drill + Send + Sync;
@@ -36,7 +36,7 @@ pub struct Suite {
 struct Shared {
     adjust: Box<Adjust>,
     /// Opened by the first test that runs, so that listing the tests changes nothing.
-    folder: OnceLock<Result<Folder, String>>,
+    folder: OnceLock<Result<Folder, Arc<WriteError>>>,
     out: PathBuf,
     containers: Arc<SharedContainers>,
     entries: Mutex<Vec<ScenarioResult>>,
@@ -96,19 +96,20 @@ impl Suite {
 }
 
 impl Shared {
-    fn folder(&self) -> Result<&Folder, &String> {
-        self.folder.get_or_init(|| Folder::open(&self.out)).as_ref()
+    fn folder(&self) -> Result<&Folder, Arc<WriteError>> {
+        let opened = self.folder.get_or_init(|| Folder::open(&self.out).map_err(Arc::new));
+        opened.as_ref().map_err(Arc::clone)
     }
 
     fn test(&self, listed: &Listed) -> Result<(), Failed> {
         let folder = self.folder()?;
         folder.begin(&listed.name)?;
-        let scenario = Scenario::from_file(&listed.path).map_err(|error| error.to_string());
+        let scenario = Scenario::from_file(&listed.path).map_err(NoVerdict::because);
         let run = |scenario| {
             let drill = (self.adjust)(Drill::new(scenario)).sharing(&self.containers);
             drill.run().or_else(|error| {
-                folder.store_log(&listed.name, &drill.last_words())?;
-                Err(error.to_string())
+                folder.store_log(&listed.name, &drill.last_words()).map_err(NoVerdict::because)?;
+                Err(NoVerdict::because(error))
             })
         };
         let entry = ScenarioResult {
@@ -134,13 +135,13 @@ impl Shared {
     }
 
     /// The index covers the whole folder, since a filter or nextest runs only part of it here.
-    fn conclude(&self, names: &[String]) -> Result<(), String> {
+    fn conclude(&self, names: &[String]) -> Result<(), Arc<WriteError>> {
         let entries = self.entries.lock();
         if entries.is_empty() {
             return Ok(());
         }
         let folder = self.folder()?;
         folder.write_index(|| folder.read(names))?;
-        markdown::append_to_step_summary(&entries)
+        Ok(markdown::append_to_step_summary(&entries)?)
     }
 }

@@ -12,17 +12,31 @@ pub(crate) struct Listed {
     pub path: PathBuf,
 }
 
-/// The scenarios in `paths`, which are files or folders. An error says what to do.
-pub(crate) fn find(paths: &[PathBuf]) -> Result<Vec<Listed>, String> {
+/// Why the scenarios cannot be listed. Each message says what to do.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum FindError {
+    #[error("{path} does not exist; `dlq-drill init` writes a scenario to start from")]
+    Missing { path: PathBuf },
+    #[error(transparent)]
+    Unreadable(walkdir::Error),
+    #[error("{folder} holds no .yaml or .yml file; `dlq-drill init` writes one to start from")]
+    Empty { folder: PathBuf },
+    #[error("{path} cannot have its reports in a folder called `{name}`; rename it")]
+    ReservedName { path: PathBuf, name: String },
+    #[error(
+        "{first} and {second} would both be reported as `{name}`; rename one, or give their common folder"
+    )]
+    Clash { first: PathBuf, second: PathBuf, name: String },
+}
+
+/// The scenarios in `paths`, which are files or folders.
+pub(crate) fn find(paths: &[PathBuf]) -> Result<Vec<Listed>, FindError> {
     let mut found = Vec::new();
     for root in paths {
         if !root.is_dir() {
             let name = root.file_stem().unwrap_or_default().to_string_lossy().into();
             if !root.exists() {
-                return Err(format!(
-                    "{} does not exist; `dlq-drill init` writes a scenario to start from",
-                    root.display()
-                ));
+                return Err(FindError::Missing { path: root.clone() });
             }
             found.push(Listed { name, path: root.clone() });
             continue;
@@ -45,20 +59,17 @@ pub(crate) fn find(paths: &[PathBuf]) -> Result<Vec<Listed>, String> {
                     .path()
                     .filter(|path| is_yaml(path))
                     .map(Path::to_path_buf)
-                    .ok_or_else(|| error.to_string())?,
+                    .ok_or_else(|| FindError::Unreadable(error))?,
             };
             if is_yaml(&path) {
                 found.push(Listed { name: name_below(root, &path.with_extension("")), path });
             }
         }
         if found.len() == before {
-            return Err(format!(
-                "{} holds no .yaml or .yml file; `dlq-drill init` writes one to start from",
-                root.display()
-            ));
+            return Err(FindError::Empty { folder: root.clone() });
         }
     }
-    refuse_clashes(found.iter().map(|listed| (listed.name.as_str(), listed.path.as_path())))?;
+    refuse_clashes(&found)?;
     Ok(found)
 }
 
@@ -68,21 +79,18 @@ pub(crate) fn name_below(root: &Path, path: &Path) -> String {
 }
 
 /// Letter case is ignored, as some file systems ignore it.
-fn refuse_clashes<'a>(names: impl Iterator<Item = (&'a str, &'a Path)>) -> Result<(), String> {
+fn refuse_clashes(found: &[Listed]) -> Result<(), FindError> {
     let mut taken = HashMap::new();
-    for (name, path) in names {
-        if ["", ".", "..", "index.html", "junit.xml"].contains(&name) {
-            return Err(format!(
-                "{} cannot have its reports in a folder called `{name}`; rename it",
-                path.display()
-            ));
+    for Listed { name, path } in found {
+        if ["", ".", "..", "index.html", "junit.xml"].contains(&name.as_str()) {
+            return Err(FindError::ReservedName { path: path.clone(), name: name.clone() });
         }
-        if let Some(other) = taken.insert(name.to_lowercase(), path) {
-            let other = other.display();
-            let path = path.display();
-            return Err(format!(
-                "{other} and {path} would both be reported as `{name}`; rename one, or give their common folder"
-            ));
+        if let Some(first) = taken.insert(name.to_lowercase(), path) {
+            return Err(FindError::Clash {
+                first: first.clone(),
+                second: path.clone(),
+                name: name.clone(),
+            });
         }
     }
     Ok(())

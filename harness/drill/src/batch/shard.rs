@@ -26,10 +26,21 @@ impl Shard {
     }
 }
 
-impl FromStr for Shard {
-    type Err = String;
+/// Why a text is not a shard.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ShardError {
+    #[error("there is no shard {number} among {count}; number them from 1 to {count}")]
+    NoSuchShard { number: u64, count: u64 },
+    #[error("the number of shards must be from 1 to {MOST_SHARDS}")]
+    CountOutOfRange,
+    #[error("write it like 2/4, for the second of four")]
+    Malformed,
+}
 
-    fn from_str(text: &str) -> Result<Self, String> {
+impl FromStr for Shard {
+    type Err = ShardError;
+
+    fn from_str(text: &str) -> Result<Self, ShardError> {
         let read = |text: &str| text.trim().parse::<u64>().ok();
         match text.split_once('/').and_then(|(number, count)| read(number).zip(read(count))) {
             // Kubernetes counts from 0 and CI systems from 1, and either way each shard comes once.
@@ -37,11 +48,11 @@ impl FromStr for Shard {
             Some((number, count @ 1..=MOST_SHARDS)) if number <= count => {
                 Ok(Self { number, count })
             }
-            Some((number, count @ 1..=MOST_SHARDS)) => Err(format!(
-                "there is no shard {number} among {count}; number them from 1 to {count}"
-            )),
-            Some(_) => Err(format!("the number of shards must be from 1 to {MOST_SHARDS}")),
-            None => Err("write it like 2/4, for the second of four".into()),
+            Some((number, count @ 1..=MOST_SHARDS)) => {
+                Err(ShardError::NoSuchShard { number, count })
+            }
+            Some(_) => Err(ShardError::CountOutOfRange),
+            None => Err(ShardError::Malformed),
         }
     }
 }
@@ -53,9 +64,9 @@ impl fmt::Display for Shard {
 }
 
 impl TryFrom<String> for Shard {
-    type Error = String;
+    type Error = ShardError;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, ShardError> {
         text.parse()
     }
 }

@@ -28,7 +28,7 @@ pub(super) fn check(options: &Options) -> Result<Exit, Stop> {
     let mut exit = Exit::Passed;
     for path in &options.paths {
         let listed = catalogue::find(std::slice::from_ref(path)).unwrap_or_else(|error| {
-            exit = console::complain(&Exit::BadInput.because(error));
+            exit = console::complain(&error.into());
             Vec::new()
         });
         for Listed { path, .. } in listed {

@@ -8,7 +8,7 @@ use dlq_drill_sim::interrupt;
 use indicatif::{ProgressBar, ProgressFinish};
 use serde_json::json;
 
-use super::reporting::{Reporting, keep_last_words, name_of, unwritable};
+use super::reporting::{Reporting, keep_last_words, name_of};
 use super::setup::Setup;
 use super::{Exit, Format, Stop, console};
 use crate::Verdict;
@@ -35,7 +35,7 @@ pub(super) fn limit(options: &Options) -> Result<Exit, Stop> {
     setup.check()?;
     let name = format!("{}-limit", name_of(file)?);
     let folder = reporting.folder()?;
-    folder.begin(&name).map_err(unwritable)?;
+    folder.begin(&name)?;
     let drill = setup.drill(file)?;
     let ends = vary.ends(&drill)?;
     interrupt::watch();

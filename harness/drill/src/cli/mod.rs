@@ -18,6 +18,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
+use crate::batch::catalogue::FindError;
+use crate::report::WriteError;
 use crate::{RunError, Scenario};
 
 /// Do you lose events when the bus is down, throttles, or rejects a payload for ever?
@@ -100,13 +102,13 @@ struct Stop {
 }
 
 impl Exit {
-    fn because(self, reason: impl AsRef<str>) -> Stop {
+    fn because(self, reason: impl std::fmt::Display) -> Stop {
         use crate::report::terminal::RED;
         Stop {
             exit: self,
             message: format!(
                 "{RED}error{RED:#}: {}",
-                dlq_drill_core::text::printable(reason.as_ref())
+                dlq_drill_core::text::printable(&reason.to_string())
             ),
         }
     }
@@ -115,6 +117,18 @@ impl Exit {
 impl From<crate::ScenarioError> for Stop {
     fn from(error: crate::ScenarioError) -> Self {
         Self { exit: Exit::BadInput, message: error.styled() }
+    }
+}
+
+impl From<FindError> for Stop {
+    fn from(error: FindError) -> Self {
+        Exit::BadInput.because(error)
+    }
+}
+
+impl From<WriteError> for Stop {
+    fn from(error: WriteError) -> Self {
+        Exit::CouldNotRun.because(error)
     }
 }
 

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use dlq_drill_core::text::printable;
 
-use super::reporting::{conclude, shown, unwritable};
+use super::reporting::{conclude, shown};
 use super::{Exit, Format, Stop, console, search};
 use crate::batch::shard;
 use crate::report::{
-    Folder, ScenarioResult, Searched, Stored, StoredSearch, json_line, tally, terminal,
+    Folder, NoVerdict, ReadError, ScenarioResult, Searched, Stored, StoredSearch, json_line, tally,
+    terminal,
 };
 
 #[derive(clap::Args)]
@@ -38,10 +39,10 @@ pub(super) fn report(options: &Options) -> Result<Exit, Stop> {
         shard::gaps(found.iter().filter_map(|stored| Some((stored.part()?, &*stored.entry.name))));
     keep_apart(&mut found, &out);
 
-    let folder = Folder::open(&out).map_err(unwritable)?;
+    let folder = Folder::open(&out)?;
     let mut exit = Exit::Passed;
     for stored in &found {
-        folder.restore(stored).map_err(unwritable)?;
+        folder.restore(stored)?;
         let is_of_a_search = searched.contains(&stored.folder);
         exit = exit.max(print(stored, options.format, is_of_a_search));
     }
@@ -74,7 +75,7 @@ pub(super) fn report(options: &Options) -> Result<Exit, Stop> {
         exit = exit.max(console::complain(&Exit::Failed.because(&gap)));
         entries.push(ScenarioResult {
             name: "all together".into(),
-            result: Err(gap),
+            result: Err(NoVerdict::because(gap)),
             earlier: None,
         });
     }
@@ -95,7 +96,7 @@ struct Gathered {
     searches: Vec<StoredSearch>,
 }
 
-fn gather(dirs: &[PathBuf], out: &Path) -> Result<Gathered, String> {
+fn gather(dirs: &[PathBuf], out: &Path) -> Result<Gathered, ReadError> {
     let mut found = Vec::new();
     let mut searches = Vec::new();
     let mut empty = None;
@@ -109,10 +110,7 @@ fn gather(dirs: &[PathBuf], out: &Path) -> Result<Gathered, String> {
     let may_be_empty =
         found.iter().filter_map(Stored::part).any(|part| part.total < part.shard.count);
     match empty {
-        Some(dir) if !may_be_empty => Err(format!(
-            "{} holds no result.json; give a folder that `run` has written to",
-            dir.display()
-        )),
+        Some(dir) if !may_be_empty => Err(ReadError::NoResults { folder: dir.clone() }),
         _ => Ok(Gathered { found, searches }),
     }
 }
@@ -121,10 +119,9 @@ fn print(stored: &Stored, format: Format, is_of_a_search: bool) -> Exit {
     let name = &stored.entry.name;
     match &stored.entry.result {
         Err(error) if stored.is_damaged => console::complain(&Exit::BadInput.because(error)),
-        Err(error) => console::complain(&Exit::Failed.because(format!(
-            "{name} has no verdict: {}",
-            error.lines().next().unwrap_or_default()
-        ))),
+        Err(error) => console::complain(
+            &Exit::Failed.because(format!("{name} has no verdict: {}", error.headline())),
+        ),
         Ok(outcome) => {
             match format {
                 Format::Text => console::print(&terminal::brief(name, outcome)),

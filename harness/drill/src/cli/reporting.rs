@@ -28,20 +28,13 @@ pub(super) struct Reporting {
     pub format: Format,
 }
 
-pub(super) fn unwritable(error: String) -> Stop {
-    Exit::CouldNotRun.because(error)
-}
-
 /// The name of the one scenario at `file`.
 pub(super) fn name_of(file: &Path) -> Result<String, Stop> {
     if file.is_dir() {
         return Err(Exit::BadInput
             .because(format!("{} is a folder; give one scenario file", file.display())));
     }
-    Ok(catalogue::find(&[file.into()])
-        .map_err(|error| Exit::BadInput.because(error))?
-        .remove(0)
-        .name)
+    Ok(catalogue::find(&[file.into()])?.remove(0).name)
 }
 
 pub(super) fn progress_bar(length: u64) -> ProgressBar {
@@ -61,7 +54,7 @@ impl Reporting {
     }
 
     pub fn folder(&self) -> Result<Folder, Stop> {
-        Folder::open(&self.out).map_err(unwritable)
+        Ok(Folder::open(&self.out)?)
     }
 
     /// Runs `drill`, and stores its history if that is wanted.
@@ -73,11 +66,11 @@ impl Reporting {
         show: impl FnMut(Progress),
     ) -> Result<Outcome, Stop> {
         let history = self.history.then(|| folder.start_history(name, drill.scenario()));
-        let (history, tap) = history.transpose().map_err(unwritable)?.unzip();
+        let (history, tap) = history.transpose()?.unzip();
         let (outcome, _) =
             drill.watch(tap, show).inspect_err(|_| keep_last_words(folder, name, drill))?;
         if let Some(history) = history {
-            folder.store_history(name, history).map_err(unwritable)?;
+            folder.store_history(name, history)?;
         }
         Ok(outcome)
     }
@@ -92,11 +85,11 @@ impl Reporting {
     ) -> Result<(), Stop> {
         let entries =
             [ScenarioResult { name: name.into(), result: Ok(outcome.clone()), earlier: None }];
-        folder.store(&entries[0]).map_err(unwritable)?;
+        folder.store(&entries[0])?;
         // An index of this alone would hide the failures of a `run` into the same folder.
-        let all = folder.read_all().map_err(unwritable)?;
-        folder.write_index(|| all).map_err(unwritable)?;
-        markdown::append_to_step_summary(&entries).map_err(unwritable)?;
+        let all = folder.read_all().map_err(|error| Exit::CouldNotRun.because(error))?;
+        folder.write_index(|| all)?;
+        markdown::append_to_step_summary(&entries)?;
         if self.history && !dlq_drill_sim::interrupt::is_raised() {
             self.play(folder, name, drill, |_| {})?;
         }
@@ -109,14 +102,14 @@ impl Reporting {
 /// this fails too.
 pub(super) fn keep_last_words(folder: &Folder, name: &str, drill: &Drill) {
     if let Err(error) = folder.store_log(name, &drill.last_words()) {
-        console::complain(&unwritable(error));
+        console::complain(&error.into());
     }
 }
 
 /// Writes what covers all of `entries`.
 pub(super) fn conclude(folder: &Folder, entries: &[ScenarioResult]) -> Result<(), Stop> {
-    folder.write_index(|| entries.to_vec()).map_err(unwritable)?;
-    markdown::append_to_step_summary(entries).map_err(unwritable)
+    folder.write_index(|| entries.to_vec())?;
+    Ok(markdown::append_to_step_summary(entries)?)
 }
 
 pub(super) fn shown(path: &Path) -> String {

@@ -10,14 +10,14 @@ use dlq_drill_core::time::{SECOND, spell};
 use dlq_drill_sim::{Progress, SharedContainers, interrupt};
 use indicatif::ProgressBar;
 
-use super::reporting::{Reporting, conclude, progress_bar, shown, unwritable};
+use super::reporting::{Reporting, conclude, progress_bar, shown};
 use super::setup::Setup;
 use super::{Exit, Format, Stop, console};
 use crate::batch::catalogue::Listed;
 use crate::batch::shard::{Part, Shard};
 use crate::batch::{catalogue, parallel};
 use crate::report::terminal::{GREEN, RED};
-use crate::report::{Folder, ScenarioResult, json_line, tally, terminal};
+use crate::report::{Folder, NoVerdict, ScenarioResult, json_line, tally, terminal};
 use crate::{Drill, Outcome, Scenario, World};
 
 /// A drill in real time mostly waits, so more of them than there are cores can run at once.
@@ -49,8 +49,7 @@ struct Session<'a> {
 
 pub(super) fn run(options: &Options) -> Result<Exit, Stop> {
     options.setup.check()?;
-    let mut listed =
-        catalogue::find(&options.paths).map_err(|error| Exit::BadInput.because(error))?;
+    let mut listed = catalogue::find(&options.paths)?;
     let mut folder = options.reporting.folder()?;
     if let Some(shard) = options.shard {
         // A file that cannot be read gets its own error when its turn comes.
@@ -69,7 +68,7 @@ pub(super) fn run(options: &Options) -> Result<Exit, Stop> {
     }
     interrupt::watch();
     for scenario in &listed {
-        folder.begin(&scenario.name).map_err(unwritable)?;
+        folder.begin(&scenario.name)?;
     }
 
     let session = Session { options, folder, bar: progress_bar(listed.len() as u64), listed };
@@ -116,10 +115,10 @@ impl Session<'_> {
         let stop = result.as_ref().err().cloned();
         let entry = ScenarioResult {
             name: name.into(),
-            result: result.map_err(|stop| terminal::plain(&stop.message)),
+            result: result.map_err(|stop| NoVerdict::because(terminal::plain(&stop.message))),
             earlier: None,
         };
-        let unwritten = self.folder.store(&entry).err().map(unwritable);
+        let unwritten = self.folder.store(&entry).err().map(Stop::from);
         self.bar.inc(1);
         (entry, stop.or(unwritten))
     }

@@ -6,7 +6,7 @@ use dlq_drill_core::text::counted;
 use dlq_drill_sim::interrupt;
 use serde_json::json;
 
-use super::reporting::{Reporting, keep_last_words, name_of, progress_bar, shown, unwritable};
+use super::reporting::{Reporting, keep_last_words, name_of, progress_bar, shown};
 use super::setup::Setup;
 use super::{Exit, Format, Stop, console};
 use crate::batch::shard::Shard;
@@ -37,7 +37,7 @@ pub(super) fn search(options: &Options) -> Result<Exit, Stop> {
         shard.map(|shard| format!("-{}of{}", shard.number, shard.count)).unwrap_or_default();
     let name = format!("{}-search{suffix}", name_of(file)?);
     let folder = reporting.folder()?;
-    folder.begin(&name).map_err(unwritable)?;
+    folder.begin(&name)?;
     let drill = setup.drill(file)?;
     let path = folder.counterexample_path(&name);
     interrupt::watch();
@@ -60,9 +60,7 @@ pub(super) fn search(options: &Options) -> Result<Exit, Stop> {
 
     let record = Searched::new(drill.scenario().name(), search.part(), &result);
     let found = &result.counterexample;
-    folder
-        .store_search(&name, &record, found.as_ref().map(|found| &*found.yaml))
-        .map_err(unwritable)?;
+    folder.store_search(&name, &record, found.as_ref().map(|found| &*found.yaml))?;
     if let Some(found) = found.as_ref().filter(|_| reporting.format == Format::Text) {
         console::print(&format!(
             "{}\n{}\n",

@@ -29,9 +29,18 @@ pub(super) struct Setup {
     no_skip: bool,
 }
 
-fn positive_span(text: &str) -> Result<Span, String> {
-    let span: Span = text.parse().map_err(|error: String| error.replace('\n', "; "))?;
-    if span.0 == 0 { Err("it cannot be zero".into()) } else { Ok(span) }
+/// Why a text is not a time limit. Clap prints it after the option's name, on the same line.
+#[derive(Debug, thiserror::Error)]
+enum TimeoutError {
+    #[error("{}", .reason.replace('\n', "; "))]
+    Malformed { reason: String },
+    #[error("it cannot be zero")]
+    Zero,
+}
+
+fn positive_span(text: &str) -> Result<Span, TimeoutError> {
+    let span: Span = text.parse().map_err(|reason| TimeoutError::Malformed { reason })?;
+    if span.0 == 0 { Err(TimeoutError::Zero) } else { Ok(span) }
 }
 
 impl Setup {

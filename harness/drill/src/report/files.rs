@@ -7,6 +7,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
+use super::WriteError;
 use crate::batch::shard::Part;
 
 pub(super) const RESULT: &str = "result.json";
@@ -34,13 +35,6 @@ pub(super) struct StatusFile {
     pub part: Option<Part>,
 }
 
-pub(super) fn cannot(what: &str, path: &Path, error: impl std::fmt::Display) -> String {
-    format!(
-        "cannot {what} {}: {error}; free some space, or choose another folder with `--out`",
-        path.display()
-    )
-}
-
 pub(crate) fn json_line(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("results have string keys") + "\n"
 }
@@ -54,28 +48,26 @@ pub(super) fn is_ours(path: &Path) -> io::Result<bool> {
         || (start.starts_with(r#"{"format":"#) && start.contains(r#","scenario":"#)))
 }
 
-pub(super) fn withdraw(folder: &Path, files: &[&str], are_ours: bool) -> Result<(), String> {
+pub(super) fn withdraw(folder: &Path, files: &[&str], are_ours: bool) -> Result<(), WriteError> {
     for path in files.iter().map(|file| folder.join(file)) {
         match is_ours(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Ok(false) if !are_ours => {
-                return Err(format!(
-                    "{} was not written by dlq-drill, so it is left alone; move it, or choose another folder with `--out`",
-                    path.display()
-                ));
+                return Err(WriteError::NotOurs { path });
             }
-            _ => fs::remove_file(&path).map_err(|error| cannot("replace", &path, error))?,
+            _ => fs::remove_file(&path)
+                .map_err(|error| WriteError::cannot("replace", &path, error))?,
         }
     }
     Ok(())
 }
 
-pub(super) fn temporary(folder: &Path) -> Result<NamedTempFile, String> {
+pub(super) fn temporary(folder: &Path) -> Result<NamedTempFile, WriteError> {
     // Made like any other file, since a temporary file's own permissions would hide it from others.
     let create = |path: &Path| File::options().write(true).create_new(true).open(path);
     let file = fs::create_dir_all(folder)
         .and_then(|()| tempfile::Builder::new().prefix(TEMPORARY).make_in(folder, create));
-    file.map_err(|error| cannot("write to", folder, error))
+    file.map_err(|error| WriteError::cannot("write to", folder, error))
 }
 
 /// Removes the unfinished files of a run that was killed. One that stays does no harm.
@@ -88,10 +80,10 @@ pub(super) fn remove_temporaries(folder: &Path) {
     }
 }
 
-pub(super) fn write(path: &Path, text: &str) -> Result<(), String> {
+pub(super) fn write(path: &Path, text: &str) -> Result<(), WriteError> {
     let mut file = temporary(path.parent().unwrap_or(Path::new(".")))?;
     file.write_all(text.as_bytes())
         .and_then(|()| Ok(file.persist(path)?))
         .map(drop)
-        .map_err(|error| cannot("write", path, error))
+        .map_err(|error| WriteError::cannot("write", path, error))
 }

@@ -8,7 +8,7 @@ use dlq_drill_sim::Tap;
 
 use super::files::*;
 use super::history::History;
-use super::{ScenarioResult, Searched, Stored, html, junit};
+use super::{NoVerdict, ReadError, ScenarioResult, Searched, Stored, WriteError, html, junit};
 use crate::Scenario;
 use crate::batch::shard::Part;
 
@@ -25,7 +25,7 @@ pub(crate) struct Folder {
 
 impl Folder {
     /// Makes sure that the folder can be written, and withdraws its index.
-    pub fn open(root: &Path) -> Result<Self, String> {
+    pub fn open(root: &Path) -> Result<Self, WriteError> {
         // Under nextest each test is a process, and all of them are one run.
         let run =
             std::env::var("NEXTEST_RUN_ID").unwrap_or_else(|_| uuid::Uuid::new_v4().to_string());
@@ -45,23 +45,23 @@ impl Folder {
     }
 
     /// Keeps other processes from writing here meanwhile.
-    fn lock(&self) -> Result<File, String> {
+    fn lock(&self) -> Result<File, WriteError> {
         let path = self.root.join(".dlq-drill.lock");
         let lock = fs::create_dir_all(&self.root)
             .and_then(|()| File::options().create(true).append(true).open(&path));
         lock.and_then(|file| file.lock().map(|()| file))
-            .map_err(|error| cannot("write to", &self.root, error))
+            .map_err(|error| WriteError::cannot("write to", &self.root, error))
     }
 
     /// Withdraws the old reports of `name`, and marks it as unfinished until it is stored.
-    pub fn begin(&self, name: &str) -> Result<(), String> {
+    pub fn begin(&self, name: &str) -> Result<(), WriteError> {
         let _lock = self.lock()?;
         self.clear(name, &RESULTS)?;
         remove_temporaries(&self.root.join(name));
         self.write_status(name, Some(UNFINISHED))
     }
 
-    fn clear(&self, name: &str, files: &[&str]) -> Result<(), String> {
+    fn clear(&self, name: &str, files: &[&str]) -> Result<(), WriteError> {
         let folder = self.root.join(name);
         // Beside our own status file, even a damaged file is ours.
         let is_ours = is_ours(&folder.join(STATUS)).unwrap_or(false);
@@ -69,7 +69,7 @@ impl Folder {
         withdraw(&folder, &[STATUS], false)
     }
 
-    fn write_status(&self, name: &str, error: Option<&str>) -> Result<(), String> {
+    fn write_status(&self, name: &str, error: Option<&str>) -> Result<(), WriteError> {
         let at = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
         let status = StatusFile {
             tool: "dlq-drill".into(),
@@ -81,23 +81,27 @@ impl Folder {
         write(&self.root.join(name).join(STATUS), &json_line(&status))
     }
 
-    pub fn start_history(&self, name: &str, scenario: &Scenario) -> Result<(History, Tap), String> {
+    pub fn start_history(
+        &self,
+        name: &str,
+        scenario: &Scenario,
+    ) -> Result<(History, Tap), WriteError> {
         Ok(History::start(temporary(&self.root.join(name))?, scenario))
     }
 
-    pub fn store_history(&self, name: &str, history: History) -> Result<(), String> {
+    pub fn store_history(&self, name: &str, history: History) -> Result<(), WriteError> {
         let path = self.root.join(name).join(HISTORY);
         history
             .finish()
             .and_then(|file| Ok(file.persist(&path)?))
             .map(drop)
-            .map_err(|error| cannot("write", &path, error))
+            .map_err(|error| WriteError::cannot("write", &path, error))
     }
 
-    pub fn store(&self, entry: &ScenarioResult) -> Result<(), String> {
+    pub fn store(&self, entry: &ScenarioResult) -> Result<(), WriteError> {
         let _lock = self.lock()?;
         self.write_outcome(entry)?;
-        self.write_status(&entry.name, entry.result.as_ref().err().map(String::as_str))
+        self.write_status(&entry.name, entry.result.as_ref().err().map(NoVerdict::as_str))
     }
 
     pub fn counterexample_path(&self, name: &str) -> PathBuf {
@@ -110,7 +114,7 @@ impl Folder {
         name: &str,
         record: &Searched,
         found: Option<&str>,
-    ) -> Result<(), String> {
+    ) -> Result<(), WriteError> {
         let _lock = self.lock()?;
         let folder = self.root.join(name);
         if let Some(yaml) = found {
@@ -120,7 +124,7 @@ impl Folder {
     }
 
     /// Writes the reports of an entry that was read from `stored`, which may be this folder.
-    pub fn restore(&self, stored: &Stored) -> Result<(), String> {
+    pub fn restore(&self, stored: &Stored) -> Result<(), WriteError> {
         let _lock = self.lock()?;
         let folder = self.root.join(&stored.entry.name);
         if fs::canonicalize(&folder)
@@ -143,12 +147,12 @@ impl Folder {
             Some(status) if !stored.is_damaged => write(&folder.join(STATUS), &json_line(status)),
             _ => self.write_status(
                 &stored.entry.name,
-                stored.entry.result.as_ref().err().map(String::as_str),
+                stored.entry.result.as_ref().err().map(NoVerdict::as_str),
             ),
         }
     }
 
-    fn write_outcome(&self, entry: &ScenarioResult) -> Result<(), String> {
+    fn write_outcome(&self, entry: &ScenarioResult) -> Result<(), WriteError> {
         let Ok(outcome) = &entry.result else { return Ok(()) };
         let folder = self.root.join(&entry.name);
         self.store_log(&entry.name, &outcome.log)?;
@@ -157,7 +161,7 @@ impl Folder {
     }
 
     /// Stores what the processes of `name` printed, if anything.
-    pub fn store_log(&self, name: &str, log: &str) -> Result<(), String> {
+    pub fn store_log(&self, name: &str, log: &str) -> Result<(), WriteError> {
         if log.is_empty() {
             return Ok(());
         }
@@ -166,7 +170,10 @@ impl Folder {
     }
 
     /// Writes the index and the JUnit file for the entries that `gather` gives.
-    pub fn write_index(&self, gather: impl FnOnce() -> Vec<ScenarioResult>) -> Result<(), String> {
+    pub fn write_index(
+        &self,
+        gather: impl FnOnce() -> Vec<ScenarioResult>,
+    ) -> Result<(), WriteError> {
         let _lock = self.lock()?;
         let entries = gather();
         write(&self.root.join(JUNIT), &junit::render(&entries))?;
@@ -174,7 +181,7 @@ impl Folder {
     }
 
     /// All that is stored here, by this run or an earlier one.
-    pub fn read_all(&self) -> Result<Vec<ScenarioResult>, String> {
+    pub fn read_all(&self) -> Result<Vec<ScenarioResult>, ReadError> {
         Ok(Stored::find(&self.root, &self.root)?.into_iter().map(|stored| stored.entry).collect())
     }
 

@@ -134,7 +134,7 @@ pub(super) fn index(entries: &[ScenarioResult]) -> String {
             "status": status(entry.status()),
             "title": outcome.map(|outcome| &outcome.scenario),
             "summary": outcome.filter(|_| !entry.has_passed()).map(|outcome| &outcome.summary),
-            "error": entry.result.as_ref().err().map(|error| error.lines().map(printable).collect::<Vec<_>>().join("\n")),
+            "error": entry.result.as_ref().err().map(|error| error.as_str().lines().map(printable).collect::<Vec<_>>().join("\n")),
             "earlier": entry.earlier,
             "cells": columns.map(cell),
         })

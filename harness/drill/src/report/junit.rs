@@ -24,7 +24,7 @@ fn case(entry: &ScenarioResult) -> TestCase {
     };
     let (message, text) = match &entry.result {
         Ok(outcome) => (outcome.summary.as_str(), outcome.to_string()),
-        Err(error) => (error.lines().next().unwrap_or_default(), error.clone()),
+        Err(error) => (error.headline(), error.to_string()),
     };
     let text: Vec<_> = text.lines().map(printable).collect();
     status

@@ -6,20 +6,19 @@ use std::path::PathBuf;
 
 use dlq_drill_core::text::printable;
 
-use super::{ScenarioResult, failures_first, tally};
+use super::{ScenarioResult, WriteError, failures_first, tally};
 use crate::Measure;
 
 /// Appends the summary to the file that `GITHUB_STEP_SUMMARY` names, if it names one.
-pub(crate) fn append_to_step_summary(entries: &[ScenarioResult]) -> Result<(), String> {
+pub(crate) fn append_to_step_summary(entries: &[ScenarioResult]) -> Result<(), WriteError> {
     let Some(path) =
         std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()).map(PathBuf::from)
     else {
         return Ok(());
     };
     let file = std::fs::File::options().create(true).append(true).open(&path);
-    file.and_then(|mut file| file.write_all(render(entries).as_bytes())).map_err(|error| {
-        format!("cannot add to {}, which GITHUB_STEP_SUMMARY names: {error}", path.display())
-    })
+    file.and_then(|mut file| file.write_all(render(entries).as_bytes()))
+        .map_err(|source| WriteError::StepSummary { path, source })
 }
 
 fn render(entries: &[ScenarioResult]) -> String {
@@ -57,7 +56,7 @@ fn render(entries: &[ScenarioResult]) -> String {
     for entry in entries.iter().filter(|entry| !entry.has_passed()) {
         let _ = writeln!(text, "\n### {}\n", escape(&entry.name));
         match &entry.result {
-            Err(error) => text += &(escape(error.lines().next().unwrap_or_default()) + "\n"),
+            Err(error) => text += &(escape(error.headline()) + "\n"),
             Ok(outcome) => {
                 let _ = writeln!(text, "{}\n", escape(&outcome.summary));
                 for finding in &outcome.findings {

@@ -3,6 +3,7 @@
 mod axis;
 mod charts;
 mod diagram;
+mod error;
 mod files;
 mod folder;
 mod history;
@@ -13,6 +14,7 @@ mod searched;
 mod stored;
 pub(crate) mod terminal;
 
+pub(crate) use error::{NoVerdict, ReadError, WriteError};
 pub(crate) use files::json_line;
 pub(crate) use folder::Folder;
 pub(crate) use searched::{Searched, StoredSearch};
@@ -25,8 +27,7 @@ use crate::{Outcome, Verdict};
 pub(crate) struct ScenarioResult {
     /// The folder of its reports, below the output folder.
     pub name: String,
-    /// An error is why it has no outcome.
-    pub result: Result<Outcome, String>,
+    pub result: Result<Outcome, NoVerdict>,
     /// When it ran, if that was before the latest run into its folder.
     pub earlier: Option<String>,
 }

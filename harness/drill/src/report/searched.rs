@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::ReadError;
 use super::files::SEARCH;
 use super::stored::folders;
 use crate::SearchOutcome;
@@ -56,17 +57,17 @@ impl Searched {
     }
 
     /// The records at or below `root`, but for those below `except`, each with its folder.
-    pub fn find(root: &Path, except: &Path) -> Result<Vec<StoredSearch>, String> {
+    pub fn find(root: &Path, except: &Path) -> Result<Vec<StoredSearch>, ReadError> {
         let read = |folder: PathBuf| {
             let path = folder.join(SEARCH);
-            let bytes = std::fs::read(&path).map_err(|error| error.to_string());
-            match bytes.and_then(|bytes| {
-                serde_json::from_slice::<Self>(&bytes).map_err(|error| error.to_string())
-            }) {
-                Ok(record) if record.format <= FORMAT => Ok(StoredSearch { folder, record }),
-                Ok(_) => Err(format!("{} has a later format; upgrade dlq-drill", path.display())),
-                Err(error) => Err(format!("{} is damaged ({error}); search again", path.display())),
+            let damaged = |source| ReadError::SearchDamaged { path: path.clone(), source };
+            let bytes = std::fs::read(&path).map_err(|error| damaged(error.into()))?;
+            let record: Self =
+                serde_json::from_slice(&bytes).map_err(|error| damaged(error.into()))?;
+            if record.format > FORMAT {
+                return Err(ReadError::SearchOfLaterFormat { path });
             }
+            Ok(StoredSearch { folder, record })
         };
         folders(root, except)?
             .into_iter()

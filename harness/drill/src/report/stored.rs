@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use walkdir::WalkDir;
 
-use super::ScenarioResult;
 use super::files::{RESULT, STATUS, StatusFile};
+use super::{NoVerdict, ReadError, ScenarioResult};
 use crate::Outcome;
 use crate::batch::catalogue::name_below;
 use crate::batch::shard::Part;
@@ -24,7 +24,7 @@ pub(crate) struct Stored {
 
 impl Stored {
     /// All that is stored at or below `root`, but for what is below `except`.
-    pub fn find(root: &Path, except: &Path) -> Result<Vec<Self>, String> {
+    pub fn find(root: &Path, except: &Path) -> Result<Vec<Self>, ReadError> {
         let mut found = Vec::new();
         for folder in folders(root, except)? {
             let own_name = || {
@@ -50,15 +50,15 @@ impl Stored {
             fs::read(&status_path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
         let path = folder.join(RESULT);
         let (result, is_damaged) = match status.as_ref().and_then(|status| status.error.clone()) {
-            Some(error) => (Err(error), false),
+            Some(error) => (Err(NoVerdict::because(error)), false),
             // It may have said that the result beside it is not to be believed.
             None if status.is_none() && status_path.exists() => {
-                (Err(format!("{} is damaged; run its scenario again", status_path.display())), true)
+                (Err(NoVerdict::because(ReadError::StatusDamaged { path: status_path })), true)
             }
             None if status.is_none() && !path.exists() => return None,
             None => match read_result(&path) {
                 Ok(outcome) => (Ok(outcome), false),
-                Err(why) => (Err(format!("{} {why}", path.display())), true),
+                Err(error) => (Err(NoVerdict::because(error)), true),
             },
         };
         Some(Self {
@@ -83,7 +83,7 @@ impl Stored {
 }
 
 /// The folders at or below `root`, but for those at or below `except`.
-pub(super) fn folders(root: &Path, except: &Path) -> Result<Vec<PathBuf>, String> {
+pub(super) fn folders(root: &Path, except: &Path) -> Result<Vec<PathBuf>, ReadError> {
     let except = fs::canonicalize(except).ok();
     let is_wanted = |entry: &walkdir::DirEntry| {
         entry.file_type().is_dir()
@@ -93,21 +93,22 @@ pub(super) fn folders(root: &Path, except: &Path) -> Result<Vec<PathBuf>, String
     let folders = walk.filter_entry(is_wanted).map(|entry| entry.map(walkdir::DirEntry::into_path));
     folders
         .collect::<Result<_, _>>()
-        .map_err(|error| format!("cannot read {}: {error}", root.display()))
+        .map_err(|source| ReadError::Folder { root: root.into(), source })
 }
 
-fn read_result(path: &Path) -> Result<Outcome, String> {
-    let damaged =
-        |error: &dyn std::fmt::Display| format!("is damaged ({error}); run its scenario again");
+fn read_result(path: &Path) -> Result<Outcome, ReadError> {
+    let damaged = |source| ReadError::ResultDamaged { path: path.into(), source };
     let bytes = fs::read(path)
-        .map_err(|error| format!("cannot be read ({error}); run its scenario again"))?;
-    let value: serde_json::Value =
-        serde_json::from_slice(&bytes).map_err(|error| damaged(&error))?;
-    match value["format"].as_u64() {
-        Some(format) if format > FORMAT.into() => Err(format!("has format {format}, and this dlq-drill reads up to {FORMAT}; upgrade dlq-drill")),
-        _ => Outcome::deserialize(&value).map_err(|error| match value["version"].as_str() {
-            Some(version) if version != env!("CARGO_PKG_VERSION") => format!("is from dlq-drill {version:?}, and this one cannot read it ({error}); upgrade dlq-drill"),
-            _ => damaged(&error),
-        }),
+        .map_err(|source| ReadError::ResultUnreadable { path: path.into(), source })?;
+    // It is read loosely first, so that a file from the future is not called damaged.
+    let value: serde_json::Value = serde_json::from_slice(&bytes).map_err(damaged)?;
+    if let Some(format) = value["format"].as_u64().filter(|format| *format > FORMAT.into()) {
+        return Err(ReadError::ResultOfLaterFormat { path: path.into(), format });
     }
+    Outcome::deserialize(&value).map_err(|source| match value["version"].as_str() {
+        Some(version) if version != env!("CARGO_PKG_VERSION") => {
+            ReadError::ResultOfOtherVersion { path: path.into(), version: version.into(), source }
+        }
+        _ => damaged(source),
+    })
 }
