@@ -165,8 +165,8 @@ fn check_token(parameter: &str, token: Option<&str>) -> Result<(), Error> {
 }
 
 /// SQS allows the characters of XML 1.0.
-pub(crate) fn is_sqs_char(it: char) -> bool {
-    matches!(it, '\t' | '\n' | '\r' | ' '..='\u{fffd}' | '\u{10000}'..)
+pub(crate) fn is_sqs_char(character: char) -> bool {
+    matches!(character, '\t' | '\n' | '\r' | ' '..='\u{fffd}' | '\u{10000}'..)
 }
 
 fn first_forbidden(text: &str) -> Option<char> {

@@ -7,14 +7,21 @@ use serde_json::{Value, json};
 
 use crate::{Error, ErrorKind, Millis, name};
 
-/// Name, least, most and default.
-const NUMBERS: [(&str, u64, u64, Option<u64>); 6] = [
-    ("VisibilityTimeout", 0, 43_200, Some(30)),
-    ("MessageRetentionPeriod", 60, 1_209_600, Some(345_600)),
-    ("DelaySeconds", 0, 900, Some(0)),
-    ("ReceiveMessageWaitTimeSeconds", 0, 20, Some(0)),
-    ("MaximumMessageSize", 1024, 1_048_576, Some(1_048_576)),
-    ("KmsDataKeyReusePeriodSeconds", 60, 86_400, None),
+/// An attribute whose value is a whole number from `min` to `max`.
+struct Numeric {
+    name: &'static str,
+    min: u64,
+    max: u64,
+    default: Option<u64>,
+}
+
+const NUMBERS: [Numeric; 6] = [
+    Numeric { name: "VisibilityTimeout", min: 0, max: 43_200, default: Some(30) },
+    Numeric { name: "MessageRetentionPeriod", min: 60, max: 1_209_600, default: Some(345_600) },
+    Numeric { name: "DelaySeconds", min: 0, max: 900, default: Some(0) },
+    Numeric { name: "ReceiveMessageWaitTimeSeconds", min: 0, max: 20, default: Some(0) },
+    Numeric { name: "MaximumMessageSize", min: 1024, max: 1_048_576, default: Some(1_048_576) },
+    Numeric { name: "KmsDataKeyReusePeriodSeconds", min: 60, max: 86_400, default: None },
 ];
 
 /// Name and values, the default first, of the attributes that only FIFO queues have.
@@ -48,7 +55,7 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub fn new(fifo: bool) -> Self {
-        let numbers = NUMBERS.iter().filter_map(|&(name, .., default)| Some((name, default?)));
+        let numbers = NUMBERS.iter().filter_map(|number| Some((number.name, number.default?)));
         let mut text: BTreeMap<String, String> =
             numbers.map(|(name, default)| (name.into(), default.to_string())).collect();
         text.insert("SqsManagedSseEnabled".into(), "true".into());
@@ -73,8 +80,8 @@ impl Settings {
     }
 
     pub fn is_known(name: &str) -> bool {
-        NUMBERS.iter().any(|number| number.0 == name)
-            || FIFO_CHOICES.iter().any(|choice| choice.0 == name)
+        NUMBERS.iter().any(|number| number.name == name)
+            || FIFO_CHOICES.iter().any(|(attribute, _)| *attribute == name)
             || OPTIONAL.contains(&name)
             || ["FifoQueue", "SqsManagedSseEnabled"].contains(&name)
     }
@@ -127,7 +134,7 @@ impl Settings {
                 .map(|choice| Some(choice.to_string()))
                 .ok_or_else(|| invalid(&choices.join(" or ")))
         };
-        if let Some(&(_, min, max, _)) = NUMBERS.iter().find(|number| number.0 == name) {
+        if let Some(&Numeric { min, max, .. }) = NUMBERS.iter().find(|number| number.name == name) {
             let number = value.parse::<u64>().ok().filter(|number| (min..=max).contains(number));
             let number = number.ok_or_else(|| invalid(&format!("from {min} to {max}")))?;
             return Ok(Some(number.to_string()));
