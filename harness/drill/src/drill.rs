@@ -1,4 +1,12 @@
 //! The way to run a scenario.
+//!
+//! A [`Drill`] adds to a scenario what a file cannot say: the user's own code, an emulator's
+//! address and a limit on wall time. Running it has three steps. It is checked, so that a mistake
+//! is refused before anything starts; the simulator plays it; and the finished run is judged, which
+//! gives an [`Outcome`].
+//!
+//! A broken pipeline is an outcome with a failing verdict. [`RunError`] is only for a drill that
+//! could not be carried out.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -61,10 +69,13 @@ enum Refusal {
 #[derive(Clone)]
 pub struct Drill {
     scenario: Scenario,
+    /// The user's Rust code, by the name of the relay or redrive that it stands in for.
     code: OwnCode,
     endpoint: Option<String>,
     timeout: Duration,
+    /// Whether the clock may jump while the scenario's processes are idle.
     may_skip: bool,
+    /// Started by the first drill that needs them, and shared with its clones.
     containers: Arc<SharedContainers>,
     /// What the processes printed in the last run that broke, of this drill or of one made from it.
     last_words: Arc<Mutex<String>>,
@@ -168,6 +179,7 @@ impl Drill {
         self.watch(None, |_| {}).map(|(outcome, _)| outcome)
     }
 
+    /// Uses `containers`, so that a folder of scenarios pays for starting them once.
     pub(crate) fn sharing(self, containers: &Arc<SharedContainers>) -> Self {
         Self { containers: containers.clone(), ..self }
     }
@@ -203,6 +215,7 @@ impl Drill {
         self.last_words.lock().clone()
     }
 
+    /// Judges a run that [`Drill::play`] gave.
     pub(crate) fn outcome(&self, finished: &Finished) -> Outcome {
         Outcome::new(&self.scenario, finished, self.replay())
     }
@@ -237,6 +250,7 @@ impl Drill {
         }
     }
 
+    /// Refuses a drill that could only waste time, or pass for the wrong reason.
     fn check(&self) -> Result<(), Refusal> {
         let spec = &self.scenario.spec;
         // Code under a wrong name would leave the built-in code to pass in its place.
@@ -269,6 +283,7 @@ impl Drill {
         }
         if spec.world == World::Endpoint {
             let url = self.endpoint.as_ref().ok_or(Refusal::NoEndpoint)?;
+            // A drill makes and deletes queues, so it must never be aimed at a real account.
             let uri = url.parse::<http::Uri>().ok().filter(|uri| uri.scheme_str() == Some("http"));
             if uri
                 .as_ref()

@@ -1,4 +1,8 @@
 //! A folder of scenarios as `cargo test` cases.
+//!
+//! Each file becomes a test, so that the test runner's own filters, threads and output apply to
+//! drills. Under `cargo test` they share a process, and under nextest each has its own. The index
+//! of reports is therefore rebuilt from what is on disk, and not from what this process ran.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -39,6 +43,7 @@ struct Shared {
     folder: OnceLock<Result<Folder, Arc<WriteError>>>,
     out: PathBuf,
     containers: Arc<SharedContainers>,
+    /// The results of the tests that this process has run.
     entries: Mutex<Vec<ScenarioResult>>,
 }
 
@@ -101,6 +106,7 @@ impl Shared {
         opened.as_ref().map_err(Arc::clone)
     }
 
+    /// Runs one scenario and stores its reports. Anything but a pass fails the test.
     fn test(&self, listed: &Listed) -> Result<(), Failed> {
         let folder = self.folder()?;
         folder.begin(&listed.name)?;

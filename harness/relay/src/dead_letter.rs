@@ -1,4 +1,8 @@
 //! The bodies that end up in a dead-letter queue, and how to get events out of each.
+//!
+//! One queue may be filled by SQS, by Lambda and by a relay, so a redrive cannot be told what to
+//! expect. It goes by each body's shape: whatever is not one of Lambda's failure records is an
+//! event.
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -43,9 +47,11 @@ impl StreamReader for NoStream {
     }
 }
 
+/// What a message turned out to be.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Content {
     Event(Event),
+    // The message itself, which is what gets parked if the records are gone, and where it points.
     Pointer(Event, StreamPointer),
 }
 
@@ -60,6 +66,7 @@ struct FailureRecord<'a> {
     pointer: Option<StreamPointer>,
 }
 
+/// Two of its fields are required but not read, so that an event is not mistaken for a record.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct RequestContext {
@@ -73,6 +80,7 @@ struct RequestContext {
 /// A redrive policy, a function's dead-letter queue and a relay all leave the event as it was. A
 /// failure destination wraps it, or for a stream only points at it.
 pub(crate) fn unwrap(mut message: Event) -> Content {
+    // A record may wrap another, if a function that read the queue failed in its turn.
     loop {
         let body = message.body.clone();
         let record = body.contains("requestContext").then(|| serde_json::from_str(&body).ok());

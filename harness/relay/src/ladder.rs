@@ -1,4 +1,14 @@
 //! The one publish function: keys concurrently, each key in order, each entry judged by itself.
+//!
+//! A [`Ladder`] is a publisher with its retries, and an event climbs it one attempt at a time. From
+//! the top down:
+//!
+//! - `publish` sorts events into a lane for each key, and sends the heads of the lanes together;
+//! - `climb` retries those of them that fail transiently, with a back-off between attempts;
+//! - `attempt` cuts them into requests, and sends again any that were aborted for another's fault;
+//! - `request` makes one call, within the time-out.
+//!
+//! No request holds two events of one key, since a target may take the second and fail the first.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Mutex, PoisonError};
@@ -16,6 +26,7 @@ pub(crate) struct Ladder<P> {
     pub publisher: P,
     pub retry: Retry,
     pub pace: Pace,
+    /// Seeded, so that a drill can repeat the same waits.
     jitter: Mutex<fastrand::Rng>,
 }
 
@@ -123,6 +134,7 @@ impl<P: Publisher> Ladder<P> {
                     answers[alone] = Some(Err(Failure::transient("aborted though sent alone")))
                 }
                 _ => {
+                    // The target did not say which event it objects to, so halving finds it.
                     let (first, second) = aborted.split_at(aborted.len() / 2);
                     requests.push_front(second.to_vec());
                     requests.push_front(first.to_vec());
@@ -132,6 +144,8 @@ impl<P: Publisher> Ladder<P> {
         true
     }
 
+    /// One call. An event that gets no answer has failed transiently, though the target may have
+    /// it.
     async fn request(&self, events: &[&Event], deadline: Option<Instant>) -> Vec<Answer> {
         let limit = Instant::now().checked_add(self.retry.timeout);
         let reply = self.publisher.publish(events);
@@ -169,6 +183,8 @@ impl<P: Publisher> Ladder<P> {
         requests
     }
 
+    /// The wait after `attempt`. Jitter takes off up to half, so that callers who failed together
+    /// do not return together.
     fn backoff(&self, attempt: u32) -> Duration {
         let wait = self.retry.wait_after(attempt);
         if !self.retry.jitter {

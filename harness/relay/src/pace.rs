@@ -1,4 +1,8 @@
 //! When the next request may go: our own rate, and the target's `Retry-After`.
+//!
+//! All requests to one target share a [`Pace`]. Each books the next free slot under a lock and then
+//! sleeps outside it, so concurrent requests are spread out in the order in which they asked. Time
+//! is tokio's, so all of this runs on a paused clock too.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -12,7 +16,9 @@ const LONGEST_HOLD: Duration = Duration::from_secs(300);
 /// What may cut waiting short.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Patience<'a> {
+    /// No request starts at or after this.
     pub deadline: Option<Instant>,
+    /// Once it is cancelled no request starts, though those in flight are finished.
     pub stop: Option<&'a CancellationToken>,
 }
 
@@ -35,6 +41,7 @@ impl Patience<'_> {
     }
 }
 
+/// The schedule of requests to one target.
 #[derive(Debug, Default)]
 pub(crate) struct Pace {
     /// The time between two events; zero for no limit.
@@ -44,7 +51,9 @@ pub(crate) struct Pace {
 
 #[derive(Debug, Default)]
 struct State {
+    /// When the slots that have been booked end.
     next_slot: Option<Instant>,
+    /// When the latest `Retry-After` ends.
     quiet_until: Option<Instant>,
 }
 

@@ -1,4 +1,7 @@
 //! An SQS queue as a target of events.
+//!
+//! This is how events are dead-lettered and parked. The body is left as it is, so that any reader
+//! of the queue sees the event itself, and what the relay needs to remember goes in an attribute.
 
 use aws_sdk_sqs::Client;
 use aws_sdk_sqs::error::ProvideErrorMetadata;
@@ -13,6 +16,7 @@ use crate::{Answer, BatchLimit, Event, Failure, FailureKind, Publisher};
 
 /// The most entries in any batch call to SQS.
 pub(crate) const BATCH: usize = 10;
+/// The most attributes that SQS allows on a message.
 const MAX_ATTRIBUTES: usize = 10;
 
 /// Sends events to an SQS queue, each as a message with the event's own body and attributes.
@@ -25,6 +29,7 @@ pub struct QueuePublisher {
     url: String,
 }
 
+/// SQS requires this ending of every FIFO queue's name, and forbids it for any other.
 pub(crate) fn is_fifo(url: &str) -> bool {
     url.ends_with(".fifo")
 }
@@ -35,6 +40,8 @@ impl QueuePublisher {
         Self { sqs, url: url.into() }
     }
 
+    /// The message for `event`, under the id `index`. If `stamped`, it has our attribute where
+    /// there is room.
     fn entry(&self, index: usize, event: &Event, stamped: bool) -> SendMessageBatchRequestEntry {
         let mut entry = SendMessageBatchRequestEntry::builder()
             .id(index.to_string())
@@ -57,6 +64,7 @@ impl QueuePublisher {
         entry.build().expect("the id and the body are the required fields")
     }
 
+    /// One `SendMessageBatch`, with an answer for each event.
     async fn send(&self, events: &[&Event], stamped: bool) -> Vec<Answer> {
         let entries =
             events.iter().enumerate().map(|(index, event)| self.entry(index, event, stamped));
@@ -115,6 +123,7 @@ impl Ladder<QueuePublisher> {
     }
 }
 
+/// Whose fault an error is. Throttling may come as a 400, and is still worth a retry.
 fn judge(code: &str, status: Option<u16>) -> FailureKind {
     const MESSAGE_AT_FAULT: [&str; 4] = [
         "InvalidParameterValue",

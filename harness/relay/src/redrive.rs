@@ -1,4 +1,9 @@
 //! Draining a dead-letter queue, one pass at a time.
+//!
+//! A pass is a series of rounds: receive some messages, take the events out, publish them, and
+//! delete each message whose events are all safe. What fails is simply left, and comes back when
+//! its visibility timeout ends. A pass gives up when a whole round fails, so that a target which is
+//! down is not sent the entire backlog.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -122,6 +127,8 @@ impl<P: Publisher, S: StreamReader> Redrive<P, S> {
         Ok(pass)
     }
 
+    /// Receives up to `concurrency` messages. Only the first receive waits, so that what is held
+    /// does not sit idle.
     async fn gather(&self) -> Result<Vec<Message>, ReceiveError> {
         let mut held = self.source.receive(self.concurrency, 1, self.heartbeat).await?;
         let mut full = held.len() == BATCH;
@@ -143,6 +150,7 @@ impl<P: Publisher, S: StreamReader> Redrive<P, S> {
         pass: &mut Pass,
         stop: &CancellationToken,
     ) -> Vec<&'m Message> {
+        // Each event is kept with the index of its message, which may hold several.
         let mut ready = Vec::new();
         let mut unreadable = Vec::new();
         for (index, message) in messages.iter().enumerate() {
@@ -187,6 +195,7 @@ impl<P: Publisher, S: StreamReader> Redrive<P, S> {
         };
         let undeleted = self.source.delete(&those(true).collect::<Vec<_>>()).await;
         pass.left += undeleted + those(false).count();
+        // It is not known which deletes failed, so any of the messages may come back.
         if undeleted > 0 { messages.iter().collect() } else { those(false).collect() }
     }
 

@@ -1,4 +1,9 @@
 //! Publishing a batch, and dead-lettering what will not go.
+//!
+//! An event may leave its source only once it is somewhere else: at the target, or in a queue. A
+//! relay tries the target, sends what failed to a queue, and reports as an error whatever reached
+//! neither, so that the source hands it over again. Under a deadline it stops publishing early,
+//! since a function that times out has put nothing aside.
 
 use std::time::Duration;
 
@@ -87,6 +92,7 @@ impl<P: Publisher> Relay<P> {
             .await
     }
 
+    /// [`Relay::handle`] for a caller that may also be told to stop.
     pub(crate) async fn handle_within(
         &self,
         events: &[&Event],
@@ -134,6 +140,8 @@ impl<P: Publisher> Relay<P> {
         }
     }
 
+    /// Sends to `queue` the failed events that belong in `place`, and gives each one's index with
+    /// its new outcome.
     async fn send_to(
         &self,
         queue: &Option<Ladder<QueuePublisher>>,
@@ -153,6 +161,7 @@ impl<P: Publisher> Relay<P> {
         indexes.into_iter().zip(answers.into_iter().map(|answer| answer.map(|()| place))).collect()
     }
 
+    /// Where an event that failed like this goes. None if there is no queue for it.
     fn route(&self, failure: &Failure) -> Option<Handled> {
         if failure.is_rejection() && self.rejects.is_some() {
             Some(Handled::Parked)

@@ -1,4 +1,7 @@
 //! An SQS queue as a source of messages: receiving, keeping hidden and deleting them.
+//!
+//! Only a failed receive is an error. A failed delete or heartbeat means that a message comes
+//! again, which at-least-once delivery allows, so it is logged and the work goes on.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -26,12 +29,14 @@ pub struct ReceiveError {
     reason: String,
 }
 
+/// A queue to read from.
 #[derive(Debug)]
 pub(crate) struct Source {
     pub sqs: Client,
     pub url: String,
 }
 
+/// A visibility timeout that SQS allows. It is never zero, which would release the message.
 fn seconds(length: Duration) -> i32 {
     length.as_secs().clamp(1, 43_200) as i32
 }
@@ -69,6 +74,7 @@ impl Source {
             .sum()
     }
 
+    /// Deletes up to ten messages, and says how many are still there.
     async fn delete_batch(&self, messages: &[&Message]) -> usize {
         let retry = Retry::default();
         let entry = |(index, message): (usize, &&Message)| {
@@ -110,6 +116,7 @@ impl Source {
         };
         sleep(beat).await;
         loop {
+            // The next beat is timed from before the calls, so that slow ones do not put it off.
             let next = sleep(beat);
             for reply in join_all(messages.chunks(BATCH).map(extend)).await {
                 if !matches!(reply, Ok(Ok(reply)) if reply.failed().is_empty()) {

@@ -1,4 +1,7 @@
 //! A long-running consumer of a queue.
+//!
+//! It has no state beyond the batch in hand. A message that the relay could not handle is simply
+//! not deleted, so SQS brings it back, and the queue's own redrive policy decides when to give up.
 
 use std::time::Duration;
 

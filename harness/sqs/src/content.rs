@@ -1,4 +1,7 @@
 //! What a message carries: its body and attributes, their limits and their checksums.
+//!
+//! SDKs work out the same MD5 checksums and fail a call whose reply differs, so these must match
+//! AWS's byte for byte.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -1,4 +1,7 @@
 //! The five minutes for which a FIFO queue remembers sends and receive attempts.
+//!
+//! No timer is needed: each lookup first forgets what has become too old, from the front of a list
+//! that is in order of age.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -11,6 +14,7 @@ pub const DEDUPLICATION_WINDOW: Millis = 5 * 60 * 1000;
 #[derive(Debug)]
 pub(crate) struct Recent<V> {
     values: HashMap<String, (Millis, V)>,
+    /// A key that was remembered twice is here twice, and only its latest time counts.
     by_age: VecDeque<(Millis, String)>,
 }
 

@@ -1,6 +1,10 @@
 //! One queue's messages: which are hidden, which a receive may take, and in what order.
 //!
 //! Every index is a B-tree, so that each step costs the logarithm of the queue's depth.
+//!
+//! A message is stored once, and the indexes hold its key according to its state. Every change goes
+//! through `insert`, `remove` or `update`, which keep them in step. Settings, receipts and errors
+//! are the service's business.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -12,9 +16,11 @@ use crate::stored::{State, Stored};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Key {
     pub enqueued_at: Millis,
+    /// Orders the messages of one millisecond.
     pub serial: u64,
 }
 
+/// The messages of one FIFO group, in order. The first is its head.
 #[derive(Debug, Default)]
 struct Group {
     keys: BTreeSet<Key>,
@@ -26,6 +32,7 @@ struct Group {
 pub(crate) struct Queue {
     /// Boxed, because a tree that is filled in order stays half empty.
     messages: BTreeMap<Key, Box<Stored>>,
+    /// Delayed messages and those in flight, by when they become visible.
     hidden: BTreeSet<(Millis, Key)>,
     /// The visible messages of a standard queue.
     ready: BTreeSet<Key>,
@@ -35,6 +42,7 @@ pub(crate) struct Queue {
     last_turn: u64,
     /// Present on a FIFO queue.
     groups: Option<HashMap<Arc<str>, Group>>,
+    /// How many of the hidden messages are in flight. The rest are delayed.
     in_flight: usize,
 }
 
@@ -73,6 +81,7 @@ impl Queue {
         (self.messages[next].state == State::Visible).then_some(*next)
     }
 
+    /// When the next hidden message becomes visible.
     pub fn next_reveal(&self) -> Option<Millis> {
         self.hidden.first().map(|(until, _)| *until)
     }
@@ -120,6 +129,7 @@ impl Queue {
         }
     }
 
+    /// Adds `key` to the indexes for `state` if it is `present`, and else takes it out of them.
     fn index(&mut self, key: Key, state: State, group: Option<Arc<str>>, present: bool) {
         fn set<T: Ord>(set: &mut BTreeSet<T>, item: T, present: bool) {
             if present {

@@ -1,4 +1,7 @@
 //! Receipt handles. Each says which receive of which message it is for, so none is stored.
+//!
+//! A handle is thus still readable after its message has gone or been received again. The service
+//! compares it with the message as it is now, to tell a stale handle from one that was never valid.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
@@ -15,10 +18,12 @@ const LENGTH: usize = 28;
 pub(crate) struct Receipt {
     pub queue_id: u64,
     pub key: Key,
+    /// Which receive it came from. A later one makes it stale.
     pub receive_count: u32,
 }
 
 impl Receipt {
+    /// The text that the caller is given.
     pub fn handle(self) -> String {
         let Self { queue_id, key, receive_count } = self;
         let mut bytes = [0; LENGTH];
@@ -32,6 +37,7 @@ impl Receipt {
         handle
     }
 
+    /// None if `handle` is not in the form of ours.
     pub fn parse(handle: &str) -> Option<Self> {
         let mut bytes = [0; LENGTH];
         let length = BASE64_STANDARD.decode_slice(handle.strip_prefix(PREFIX)?, &mut bytes).ok()?;

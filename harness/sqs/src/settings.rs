@@ -1,4 +1,8 @@
 //! A queue's attributes: their ranges, defaults and meaning.
+//!
+//! SQS takes and gives attributes as text, so the text is what is kept, in a normal form. The
+//! values that the model acts on are worked out from it after each change. Changes are made on a
+//! copy, so a request with one bad attribute changes nothing.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -34,6 +38,7 @@ const FIFO_CHOICES: [(&str, [&str; 2]); 3] = [
 /// Attributes that an empty value removes.
 const OPTIONAL: [&str; 4] = ["Policy", "RedrivePolicy", "RedriveAllowPolicy", "KmsMasterKeyId"];
 
+/// A queue's `RedrivePolicy`: where its messages are dead-lettered, and after how many receives.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Redrive {
     pub target: Arc<str>,
@@ -48,12 +53,14 @@ pub(crate) struct Settings {
     pub visibility: Millis,
     pub retention: Millis,
     pub delay: Millis,
+    /// How long a receive waits if it does not say.
     pub wait: Millis,
     pub max_size: u64,
     pub redrive: Option<Redrive>,
 }
 
 impl Settings {
+    /// AWS's defaults for a new queue.
     pub fn new(fifo: bool) -> Self {
         let numbers = NUMBERS.iter().filter_map(|number| Some((number.name, number.default?)));
         let mut text: BTreeMap<String, String> =
@@ -79,6 +86,7 @@ impl Settings {
         Ok(Self::from_text(text))
     }
 
+    /// Whether `name` is an attribute that can be set, even if this queue lacks it.
     pub fn is_known(name: &str) -> bool {
         NUMBERS.iter().any(|number| number.name == name)
             || FIFO_CHOICES.iter().any(|(attribute, _)| *attribute == name)
@@ -90,6 +98,7 @@ impl Settings {
         self.text.get(name).is_some_and(|held| held == value)
     }
 
+    /// The attribute `name`, if it is set and is JSON.
     pub fn json(&self, name: &str) -> Option<Value> {
         serde_json::from_str(self.text.get(name)?).ok()
     }
@@ -219,6 +228,7 @@ pub(crate) fn unknown_attribute(name: &str) -> Error {
     Error::new(ErrorKind::InvalidAttributeName, format!("Unknown Attribute {name}."))
 }
 
+/// None if `policy` is not a valid `RedrivePolicy`.
 fn redrive(policy: &str) -> Option<Redrive> {
     let policy: Value = serde_json::from_str(policy).ok()?;
     // SQS takes the count as a number or as a string.

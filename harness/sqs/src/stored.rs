@@ -1,4 +1,7 @@
 //! A message at rest, packed so that a million fit in memory.
+//!
+//! Most messages are a body and nothing else. What is rare is kept behind a pointer, and the
+//! message as it was sent is put together again when it is received.
 
 use std::sync::Arc;
 
@@ -6,11 +9,18 @@ use uuid::Uuid;
 
 use crate::{Attributes, Millis, Outgoing};
 
+/// Whether a receive can take a message.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum State {
     Visible,
-    Delayed { until: Millis },
-    InFlight { until: Millis },
+    /// Sent with a delay, and not yet received.
+    Delayed {
+        until: Millis,
+    },
+    /// Received, and hidden until it is deleted or its visibility timeout ends.
+    InFlight {
+        until: Millis,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -24,6 +34,7 @@ pub(crate) struct Stored {
     pub state: State,
     pub receive_count: u32,
     pub first_received_at: Option<Millis>,
+    /// The twelve-hour limit on hiding it counts from here.
     pub last_received_at: Millis,
     /// The queue that dead-lettered it.
     pub source: Option<Arc<str>>,
@@ -64,6 +75,7 @@ impl Stored {
         }
     }
 
+    /// Its `MessageGroupId`.
     pub fn group(&self) -> Option<&Arc<str>> {
         self.extras.as_ref()?.message_group_id.as_ref()
     }

@@ -1,10 +1,15 @@
 //! Finding scenario files, and the name that each one's reports go under.
+//!
+//! A name becomes a folder below the output folder, so two scenarios with one name would overwrite
+//! each other's reports. That is refused here, before anything runs. Folders are walked in order of
+//! file name, so that every machine of a sharded run sees the same list.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+/// A scenario file that has been found, and not yet read.
 #[derive(Clone, Debug)]
 pub(crate) struct Listed {
     /// Its path below the folder given, without the extension, or else its stem.
@@ -73,6 +78,7 @@ pub(crate) fn find(paths: &[PathBuf]) -> Result<Vec<Listed>, FindError> {
     Ok(found)
 }
 
+/// `path` relative to `root`, with `/` on every system, since the name is also used in links.
 pub(crate) fn name_below(root: &Path, path: &Path) -> String {
     let parts = path.strip_prefix(root).unwrap_or(path).iter().map(|part| part.to_string_lossy());
     parts.collect::<Vec<_>>().join("/")

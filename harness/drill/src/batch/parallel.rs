@@ -1,5 +1,9 @@
 //! Work on several threads whose results are taken in order, so that the number of threads can
 //! change no answer.
+//!
+//! Each thread takes the next item from a shared iterator and sends back its result with the item's
+//! index. The calling thread keeps results that come early until their turn. A search that stops at
+//! its first failure therefore stops at the same one, whichever thread was quickest.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
@@ -9,6 +13,7 @@ use std::sync::mpsc;
 
 use parking_lot::Mutex;
 
+/// How many threads can run at once, or one if the system will not say.
 pub(crate) fn cores() -> NonZeroUsize {
     std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
 }
@@ -21,6 +26,7 @@ pub(crate) fn in_order<I, T: Send, B>(
     work: impl Fn(I) -> T + Sync,
     mut take: impl FnMut(T) -> ControlFlow<B>,
 ) -> Option<B> {
+    // With one job no thread is needed, and no work is done ahead.
     if jobs == NonZeroUsize::MIN {
         return items.map(work).try_for_each(take).break_value();
     }
@@ -38,6 +44,7 @@ pub(crate) fn in_order<I, T: Send, B>(
                 })
             });
         }
+        // The loop below ends when the last sender has gone, and this one would never go.
         drop(sender);
         let mut early = BTreeMap::new();
         let mut next = 0;

@@ -1,4 +1,9 @@
 //! Splitting work among machines that never talk, and telling afterwards whether all of it was done.
+//!
+//! Every machine lists the same items and takes every Nth, so none needs to be told which are its
+//! own. Each result is stored with a [`Part`], whose hash names the whole work. `report` groups
+//! results by that hash and counts them, so that a machine which never ran shows as a gap and not
+//! as a pass.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -18,6 +23,7 @@ pub(crate) struct Shard {
 }
 
 impl Shard {
+    /// The work when it is not split.
     pub const WHOLE: Self = Self { number: 1, count: 1 };
 
     /// The numbers of its items, out of `total`.
@@ -88,6 +94,8 @@ pub(crate) struct Part {
 }
 
 impl Part {
+    /// `work` is all that decides the results. The version is hashed too, since another version may
+    /// make other runs of the same work.
     pub fn new(shard: Shard, total: u64, work: impl std::hash::Hash) -> Self {
         let hash = dlq_drill_core::random::derive(
             0,

@@ -1,4 +1,7 @@
 //! `dlq-drill check`: errors and advice, with nothing run.
+//!
+//! It goes on after a bad path or file, so that one call shows every mistake. Advice never changes
+//! the exit status, since a risky setting may be the very thing that a scenario is about.
 
 use std::path::PathBuf;
 
@@ -41,6 +44,7 @@ pub(super) fn check(options: &Options) -> Result<Exit, Stop> {
     Ok(exit)
 }
 
+/// Prints the advice on a valid scenario, and how long it may take in wall time.
 fn print(file: &str, scenario: &Scenario, format: Format) {
     let advice = scenario.advice();
     let estimate = scenario.spec.wall_estimate();

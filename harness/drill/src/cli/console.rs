@@ -1,5 +1,9 @@
 //! Standard output and error. Colour is kept only where it is wanted, and a reader that has gone
 //! away, as `head` does, stops neither the drills nor their reports.
+//!
+//! `println!` panics when it cannot write, so the command prints through here. Any failure other
+//! than a closed pipe is reported once and remembered, and [`exit`] adds it to the status at the
+//! end.
 
 use std::io::{ErrorKind, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,6 +12,7 @@ use super::{Exit, Stop};
 
 static OUTPUT_FAILED: AtomicBool = AtomicBool::new(false);
 
+/// Writes to standard output, which is for results.
 pub(super) fn print(text: &str) {
     let mut out = anstream::stdout().lock();
     let error = out.write_all(text.as_bytes()).and_then(|()| out.flush()).err();
@@ -18,10 +23,12 @@ pub(super) fn print(text: &str) {
     }
 }
 
+/// Writes to standard error. If that fails, there is nowhere left to say so.
 pub(super) fn note(text: &str) {
     let _ = anstream::stderr().write_all(text.as_bytes());
 }
 
+/// Prints why something stopped, and gives the status that this earns.
 pub(super) fn complain(stop: &Stop) -> Exit {
     note(&format!("{}\n", stop.message));
     stop.exit

@@ -1,4 +1,7 @@
 //! `dlq-drill explain`: runs a scenario again, and tells one event's story.
+//!
+//! A result keeps only the stories of its findings. In the embedded world a scenario and a seed
+//! decide all that happens, so any other event's story can be had by running them again.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,6 @@
 //! `dlq-drill init`: a scenario to start from, and the schema that editors check it by.
+//!
+//! The scenario is the user's from then on, and is never overwritten. The schema is ours, and is.
 
 use std::fs;
 use std::io::{ErrorKind, Write};

@@ -1,4 +1,8 @@
 //! `dlq-drill limit`.
+//!
+//! The bisection is in [`crate::search::limit`]. This module shows its progress and words its
+//! answer. The report that it stores is of the failing side where there is one, since that has the
+//! findings.
 
 use std::path::PathBuf;
 
@@ -71,6 +75,7 @@ pub(super) fn limit(options: &Options) -> Result<Exit, Stop> {
         }
     });
     reporting.store_one(&folder, &name, &reported.drill, &reported.outcome)?;
+    // Finding the turn is a success, though a drill failed on the way to it.
     let has_turned = limit.passes.is_some() && limit.fails.is_some();
     let is_proven = limit.doubtful.as_ref().is_none_or(|probe| !probe.is_unproven);
     let exit = if is_proven && (has_turned || reported.outcome.verdict == Verdict::Pass) {
@@ -81,6 +86,7 @@ pub(super) fn limit(options: &Options) -> Result<Exit, Stop> {
     limit.error.map_or(Ok(exit), |error| Err(error.into()))
 }
 
+/// The answer in words. Where a probe was inconclusive, it claims only "does not fail".
 fn sentence(Vary { path, low, high }: &Vary, limit: &Turn) -> String {
     let holds = if limit.doubtful.is_some() { "does not fail" } else { "passes" };
     let answer = match (&limit.passes, &limit.fails) {

@@ -1,4 +1,8 @@
 //! The command line.
+//!
+//! Each subcommand has a module with its options and one function, which gives an [`Exit`] if it
+//! ran to its end and a [`Stop`] if it did not. A failed drill is an `Exit`: it is an answer, not
+//! an error. Only [`main`] turns either into the status of the process.
 
 mod check;
 mod console;
@@ -86,10 +90,15 @@ Examples:
 /// The exit statuses. When a run has several reasons, the greatest stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Exit {
+    /// Every drill passed, or the command runs none.
     Passed = 0,
+    /// A drill failed or was inconclusive, or part of a sharded run is missing.
     Failed = 1,
+    /// A scenario, an option or a stored result is wrong. Clap exits with 2 as well.
     BadInput = 2,
+    /// The surroundings failed: a world, a process or the output folder.
     CouldNotRun = 3,
+    /// What a shell gives for a command that Ctrl-C ended.
     Interrupted = 130,
 }
 
@@ -102,6 +111,7 @@ struct Stop {
 }
 
 impl Exit {
+    /// `reason` may quote the user's text, so its control characters are made harmless.
     fn because(self, reason: impl std::fmt::Display) -> Stop {
         use crate::report::terminal::RED;
         Stop {
@@ -161,6 +171,7 @@ enum Format {
 /// Runs the `dlq-drill` command on this process's arguments.
 pub fn main() -> ExitCode {
     let command = Cli::parse().command;
+    // Logs are off unless `RUST_LOG` asks for them: a drill provokes errors on purpose.
     let filter = EnvFilter::builder()
         .with_default_directive(tracing::level_filters::LevelFilter::OFF.into());
     let _ = tracing_subscriber::fmt()

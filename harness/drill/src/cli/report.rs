@@ -1,4 +1,7 @@
 //! `dlq-drill report`: reports from stored results, with nothing run.
+//!
+//! This is where the folders of several machines become one answer. It reads them all, merges the
+//! shards of each search, writes each report afresh, and fails if any shard is missing.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -27,6 +30,8 @@ pub(super) struct Options {
 }
 
 pub(super) fn report(options: &Options) -> Result<Exit, Stop> {
+    // A single output folder is rebuilt in place. One scenario's own folder is not, since the
+    // reports would go inside it.
     let only = Some(&options.dirs[0])
         .filter(|dir| options.dirs.len() == 1 && !dir.join("result.json").exists());
     let out = options.out.as_ref().or(only).cloned().unwrap_or("reports".into());
@@ -34,6 +39,7 @@ pub(super) fn report(options: &Options) -> Result<Exit, Stop> {
         gather(&options.dirs, &out).map_err(|error| Exit::BadInput.because(error))?;
     let searched: Vec<PathBuf> = searches.iter().map(|search| search.folder.clone()).collect();
     let searches = Searched::merge(searches);
+    // One machine would have stopped at the earliest failure, so the later ones are left out.
     found.retain(|stored| searches.iter().all(|search| !search.later.contains(&stored.folder)));
     let mut gaps =
         shard::gaps(found.iter().filter_map(|stored| Some((stored.part()?, &*stored.entry.name))));
@@ -96,6 +102,7 @@ struct Gathered {
     searches: Vec<StoredSearch>,
 }
 
+/// Reads every folder. An empty one is most likely a wrong path, and must not pass for a success.
 fn gather(dirs: &[PathBuf], out: &Path) -> Result<Gathered, ReadError> {
     let mut found = Vec::new();
     let mut searches = Vec::new();
@@ -115,6 +122,8 @@ fn gather(dirs: &[PathBuf], out: &Path) -> Result<Gathered, ReadError> {
     }
 }
 
+/// Prints one stored result, and gives the status that it earns. In JSON a search has a line of its
+/// own, so its result is not printed too.
 fn print(stored: &Stored, format: Format, is_of_a_search: bool) -> Exit {
     let name = &stored.entry.name;
     match &stored.entry.result {

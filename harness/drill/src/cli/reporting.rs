@@ -1,4 +1,7 @@
 //! What `run`, `search` and `limit` share: where results go, and how they get there.
+//!
+//! The steps come in one order: open the folder, begin each name, run, store, and write the index.
+//! Old reports are withdrawn before the run, so one that is cut off leaves no stale pass behind.
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -37,6 +40,7 @@ pub(super) fn name_of(file: &Path) -> Result<String, Stop> {
     Ok(catalogue::find(&[file.into()])?.remove(0).name)
 }
 
+/// A bar on standard error, which is drawn only on a terminal and leaves nothing behind.
 pub(super) fn progress_bar(length: u64) -> ProgressBar {
     let style = ProgressStyle::with_template("{bar:20} {pos}/{len} {wide_msg}");
     ProgressBar::new(length)
@@ -45,6 +49,7 @@ pub(super) fn progress_bar(length: u64) -> ProgressBar {
 }
 
 impl Reporting {
+    /// The number given with `--jobs`, or else `default`.
     pub fn jobs_or(&self, default: NonZeroUsize) -> NonZeroUsize {
         self.jobs.and_then(|jobs| NonZeroUsize::new(jobs.into())).unwrap_or(default)
     }
@@ -112,6 +117,7 @@ pub(super) fn conclude(folder: &Folder, entries: &[ScenarioResult]) -> Result<()
     Ok(markdown::append_to_step_summary(entries)?)
 }
 
+/// A path that is safe to print on a terminal.
 pub(super) fn shown(path: &Path) -> String {
     printable(&path.to_string_lossy()).into()
 }

@@ -1,4 +1,8 @@
 //! `dlq-drill run`: scenarios in parallel, printed in order.
+//!
+//! A scenario that cannot be read or run hides no other: it gets an entry with no verdict, the rest
+//! go on, and the worst status stands. Each result is stored as soon as it is known, so that Ctrl-C
+//! loses only the drills that had not finished.
 
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
@@ -40,6 +44,7 @@ pub(super) struct Options {
     verbose: bool,
 }
 
+/// What the threads of one `run` share.
 struct Session<'a> {
     options: &'a Options,
     folder: Folder,
@@ -87,6 +92,7 @@ pub(super) fn run(options: &Options) -> Result<Exit, Stop> {
 }
 
 impl Session<'_> {
+    /// The result of every scenario, in the order of the list, and the worst status among them.
     fn run_all(&self) -> (Vec<ScenarioResult>, Exit) {
         let containers = Arc::<SharedContainers>::default();
         let load = |listed: &Listed| {
@@ -110,6 +116,8 @@ impl Session<'_> {
         (entries, exit)
     }
 
+    /// Runs and stores one scenario. There may be a [`Stop`] beside an outcome, if that could not
+    /// be stored.
     fn run_one(&self, name: &str, drill: &Result<Drill, Stop>) -> (ScenarioResult, Option<Stop>) {
         let result = drill.as_ref().map_err(Stop::clone).and_then(|drill| self.play(name, drill));
         let stop = result.as_ref().err().cloned();
@@ -143,6 +151,8 @@ impl Session<'_> {
         )
     }
 
+    /// Prints one result, and gives the status that it earns. A lone scenario or a failure is shown
+    /// in full, and a pass among many in brief.
     fn print(
         &self,
         entry: &ScenarioResult,

@@ -1,4 +1,8 @@
 //! `dlq-drill search`.
+//!
+//! The searching is in [`crate::search`]. This module shows its progress and stores what it found:
+//! a record that `report` can merge with those of other shards, an ordinary report, and any
+//! counterexample as a scenario that `run` can replay.
 
 use std::path::{Path, PathBuf};
 
@@ -33,6 +37,7 @@ pub(super) struct Options {
 pub(super) fn search(options: &Options) -> Result<Exit, Stop> {
     let Options { file, runs, shard, setup, reporting } = options;
     setup.check()?;
+    // Each shard has a name of its own, so that all of them can share an output folder.
     let suffix =
         shard.map(|shard| format!("-{}of{}", shard.number, shard.count)).unwrap_or_default();
     let name = format!("{}-search{suffix}", name_of(file)?);
@@ -69,6 +74,7 @@ pub(super) fn search(options: &Options) -> Result<Exit, Stop> {
         ));
     }
     print(&record, found.as_ref().map(|_| &*path), reporting.format);
+    // A history is to be of the counterexample, as the user will replay it from its file.
     let reported = if found.is_some() { drill.with(Scenario::from_file(&path)?) } else { drill };
     let outcome = result.outcome(search.shard);
     reporting.store_one(&folder, &name, &reported, &outcome)?;

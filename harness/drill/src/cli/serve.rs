@@ -1,4 +1,7 @@
 //! `dlq-drill serve`.
+//!
+//! It serves the embedded SQS and bus with no drill around them, for trying a client by hand. No
+//! events are made and no verdict is given, so only the faults that hit calls have any effect.
 
 use std::net::Ipv4Addr;
 use std::path::PathBuf;

@@ -1,4 +1,7 @@
 //! The options that say how a scenario is run, which several commands share.
+//!
+//! They are applied on top of the file: `--set` while it is read, so that the changed scenario is
+//! validated as a whole, and the others on the [`Drill`].
 
 use std::path::Path;
 
@@ -44,6 +47,7 @@ fn positive_span(text: &str) -> Result<Span, TimeoutError> {
 }
 
 impl Setup {
+    /// Refuses options that contradict each other, before any file is touched.
     pub fn check(&self) -> Result<(), Stop> {
         match self.world {
             Some(world) if self.endpoint.is_some() && world != World::Endpoint => {
@@ -60,6 +64,7 @@ impl Setup {
         format!("{:?}", (&self.settings, self.seed, self.world))
     }
 
+    /// The drill of the scenario at `path`, with these options applied.
     pub fn drill(&self, path: &Path) -> Result<Drill, Stop> {
         let mut drill =
             Drill::new(Scenario::load(path, &self.settings)?).timeout(self.timeout.duration());

@@ -1,4 +1,9 @@
 //! The part of a scenario that a finding is about, and lines of YAML that change it.
+//!
+//! The ledger says what went wrong, but not who should change what. A [`Case`] joins its evidence
+//! to the scenario, and answers what every remedy asks: which relay, which queue, whose code. The
+//! evidence may name no actor or place, so each answer falls back on the event's way through the
+//! pipeline.
 
 use dlq_drill_core::facts::Flaw;
 use dlq_drill_core::faults::PoisonKind;
@@ -13,10 +18,15 @@ use crate::Measure;
 pub(super) struct Case<'a> {
     pub spec: &'a Spec,
     pub pipeline: &'a Pipeline,
+    /// The measure whose bound broke.
     pub measure: Measure,
+    /// The place that the evidence names, if it names one.
     pub place: Option<&'a str>,
+    /// The actor that the evidence names, if it names one.
     pub actor: Option<&'a str>,
+    /// What was wrong with a payload, if that is the cause.
     pub flaw: Option<&'a Flaw>,
+    /// A message attribute that was not passed on.
     pub dropped_attribute: Option<&'a str>,
     pub clues: Clues,
 }
@@ -28,6 +38,7 @@ impl Case<'_> {
         self.actor.or(last_reader).unwrap_or("the code")
     }
 
+    /// The name of the place, or words that can stand for it in a sentence.
     pub fn place(&self) -> &str {
         self.place.unwrap_or("the queue")
     }
@@ -55,6 +66,7 @@ impl Case<'_> {
             .find(|redrive| self.actor == Some(&redrive.name) || self.place == Some(&redrive.from))
     }
 
+    /// Whether the user's code plays `name`, so that the settings of the built-in code do nothing.
     pub fn is_own_code(&self, name: &str) -> bool {
         self.pipeline.own_code.iter().any(|actor| self.pipeline.actor(*actor) == name)
     }
@@ -71,12 +83,14 @@ impl Case<'_> {
         self.clues.error.as_ref().map(sentence).unwrap_or_default()
     }
 
+    /// `setting` as a line of YAML for the relay, which is named only if there are several.
     pub fn on_relay(&self, setting: &str) -> String {
         let relay = self.relay().filter(|_| self.spec.relay.len() > 1);
         let name = relay.map_or(String::new(), |relay| format!("name: {}, ", relay.name));
         format!("relay: {{ {name}{setting} }}")
     }
 
+    /// `setting` as a line of YAML for `redrive`, which is named only if there are several.
     pub fn on_redrive(&self, redrive: &Redrive, setting: &str) -> String {
         let name = if self.spec.redrive.len() > 1 {
             format!("name: {}, ", redrive.name)
@@ -86,15 +100,18 @@ impl Case<'_> {
         format!("redrive: {{ {name}{setting} }}")
     }
 
+    /// `setting` for the redrive if the finding is about one, and else for the relay.
     pub fn on_actor(&self, setting: &str) -> String {
         self.redrive()
             .map_or_else(|| self.on_relay(setting), |redrive| self.on_redrive(redrive, setting))
     }
 
+    /// In milliseconds. With no relay it is Lambda's default.
     pub fn lambda_timeout(&self) -> u64 {
         self.relay().map_or(3 * SECOND, |relay| relay.lambda.timeout.0)
     }
 
+    /// How long the built-in code waits for a reply, in milliseconds.
     pub fn retry_timeout(&self) -> u64 {
         let own = self
             .redrive()

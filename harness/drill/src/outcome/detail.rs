@@ -1,4 +1,8 @@
 //! What a report needs besides the verdict, kept in the result so that it can be rebuilt.
+//!
+//! The ledger is gone once a run has been judged, and `report` may run on another machine. So the
+//! diagram's nodes and the charts' readings are stored here as plain data. Readings are thinned to
+//! a few hundred, so that a result's size does not grow with the length of the run.
 
 use std::collections::BTreeMap;
 
@@ -23,6 +27,7 @@ const READINGS: usize = 350;
 /// More lines than this in one chart cannot be told apart.
 const MOST_QUEUES_CHARTED: usize = 5;
 
+/// The `detail` of `result.json`. The HTML templates read its fields by name too.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Detail {
@@ -36,6 +41,7 @@ pub(crate) struct Detail {
     pub nodes: Vec<Node>,
     pub paths: Vec<Path>,
     pub latencies: Vec<Latencies>,
+    /// Duplicates by cause, which are shown even where no bound on them broke.
     pub duplicates: BTreeMap<Cause, u64>,
     pub bus_requests: u64,
     /// The end of each reading. The first starts at 0, and each other where the one before ends.
@@ -45,29 +51,36 @@ pub(crate) struct Detail {
     pub series: Vec<Series>,
 }
 
+/// When a fault was in force. One with no end lasts the rest of the run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct FaultWindow {
     pub label: String,
     pub start_s: f64,
     pub end_s: Option<f64>,
+    /// Whether it touched any event. The stored key is that of format 1.
     #[serde(rename = "struck")]
     pub has_hit: bool,
 }
 
+/// An alarm, and when it fired, if it did.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct AlarmState {
     pub label: String,
     pub fired_s: Option<f64>,
 }
 
+/// How a box of the diagram is drawn.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum NodeKind {
+    /// The producer, a relay or a redrive.
     Code,
+    /// A queue or a stream.
     Store,
     Bus,
 }
 
+/// A box of the diagram.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Node {
     pub name: String,
@@ -85,6 +98,7 @@ pub(crate) struct Path {
     pub events: u64,
 }
 
+/// How long one group of events took to be delivered.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Latencies {
     pub label: String,
@@ -93,6 +107,7 @@ pub(crate) struct Latencies {
     pub percentiles_s: [f64; 4],
 }
 
+/// The charts of a report, in the order in which they are shown.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::EnumIter)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Chart {
@@ -136,6 +151,7 @@ impl Detail {
                 fired_s: fired.map(seconds),
             }
         });
+        // A histogram rounds up, and no percentile may be above the exact maximum.
         let longest = account.measures.get(&Measure::LatencyMax).copied().unwrap_or(0.0);
         let latencies = ["never dead-lettered", "redriven"]
             .into_iter()
@@ -172,6 +188,7 @@ impl Detail {
     }
 }
 
+/// The lines of every chart that applies to this pipeline. Only the deepest queues get lines.
 fn series(spec: &Spec, pipeline: &Pipeline, readings: &[Reading]) -> Vec<Series> {
     let line = |chart, name: &str, limit, value: &dyn Fn(&Reading) -> f64| Series {
         chart,
@@ -253,6 +270,7 @@ fn pipeline(spec: &Spec, run: &Finished) -> (Vec<Node>, Vec<Path>) {
     let pipeline = &run.pipeline;
     let mut counts = run.account.paths();
     let mut routes = routes(spec, pipeline);
+    // The user's code may take ways that the scenario does not declare.
     routes.extend(counts.keys());
     let mut order = Vec::new();
     let mut stack: Vec<_> = routes
@@ -272,6 +290,7 @@ fn pipeline(spec: &Spec, run: &Finished) -> (Vec<Node>, Vec<Path>) {
         ledger::Node::Place(id) => u8::from(pipeline.place(*id).is_resting()),
         ledger::Node::Actor(_) => 0,
     });
+    // A way that no event took is drawn all the same, with a zero.
     for route in routes {
         counts.entry(route).or_default();
     }
@@ -285,6 +304,7 @@ fn pipeline(spec: &Spec, run: &Finished) -> (Vec<Node>, Vec<Path>) {
     (order.iter().map(|id| node(spec, run, *id)).collect(), paths)
 }
 
+/// The box for `id`, with the fates of the events that ended there.
 fn node(spec: &Spec, run: &Finished, id: ledger::Node) -> Node {
     let pipeline = &run.pipeline;
     let account = &run.account;
@@ -338,6 +358,7 @@ fn node(spec: &Spec, run: &Finished, id: ledger::Node) -> Node {
     Node { name: name.into(), kind, note, ends }
 }
 
+/// How a relay or a redrive is run, in a few words.
 fn actor_note(spec: &Spec, name: &str) -> String {
     let relay = spec.relay.iter().find(|relay| *relay.name == *name).map(|relay| {
         match spec.trigger(relay) {

@@ -1,4 +1,8 @@
 //! The reasons why a run in which every bound held may still have proved nothing.
+//!
+//! A drill passes easily if its outage came after the last event, or if the user's code never ran.
+//! Such a pass would be trusted and mean nothing, so each doubt turns it into an inconclusive
+//! verdict. A doubt never rescues a run that failed.
 
 use dlq_drill_core::pipeline::Place;
 use dlq_drill_core::scenario::spec::{Bound, Spec};
@@ -8,6 +12,7 @@ use dlq_drill_sim::Finished;
 use super::Check;
 use crate::Measure;
 
+/// One such reason, with its words for the user.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Doubt {
     /// A fault did nothing. With the fault's index.
@@ -26,6 +31,7 @@ impl std::fmt::Display for Doubt {
     }
 }
 
+/// Every doubt about `run`. The first is the one that the summary quotes.
 pub(super) fn of(spec: &Spec, run: &Finished, checks: &[Check]) -> Vec<Doubt> {
     let no_events =
         (run.account.measures[&Measure::Produced] == 0.0).then(|| "there were no events".into());
@@ -44,6 +50,7 @@ pub(super) fn of(spec: &Spec, run: &Finished, checks: &[Check]) -> Vec<Doubt> {
         .collect()
 }
 
+/// Why `check` says nothing: its measure has no value, or could not have broken the bound.
 fn untested_bound(spec: &Spec, run: &Finished, check: &Check) -> Option<String> {
     let measure = check.measure;
     if check.held.is_none() {
@@ -136,6 +143,7 @@ fn untested_code(run: &Finished) -> impl Iterator<Item = String> {
     })
 }
 
+/// The faults that did nothing, and so tested nothing.
 fn idle_faults(spec: &Spec, run: &Finished) -> impl Iterator<Item = Doubt> {
     let account = &run.account;
     spec.faults.iter().enumerate().filter_map(|(index, fault)| {

@@ -1,4 +1,9 @@
 //! For each broken bound, its causes, each with one event's story.
+//!
+//! The ledger has already put each loss, repeat or delay down to a [`Cause`], and kept one event as
+//! an example. This module picks out the causes of the bounds that broke, and adds to each the
+//! example's story, what its process printed and a remedy. A broken bound always gets a finding:
+//! where the ledger knows no cause, the cause is only that the value is above or below it.
 
 use dlq_drill_core::ledger::Evidence;
 use dlq_drill_core::scenario::spec::Spec;
@@ -10,6 +15,7 @@ use super::remedy::Remedy;
 use super::{Check, Finding, Moment};
 use crate::{Cause, Measure};
 
+/// The findings of `run`, the gravest first.
 pub(super) fn of(spec: &Spec, run: &Finished, checks: &[Check]) -> Vec<Finding> {
     let mut broken: Vec<&Check> = checks.iter().filter(|check| check.held == Some(false)).collect();
     // In a run that was cut short, much is only unfinished; after a failed audit, nothing is known.
@@ -95,6 +101,7 @@ fn finding(
     }
 }
 
+/// What a process printed around the moment that matters: its exit, or its last touch of the event.
 fn output(run: &Finished, check: &Check, evidence: Evidence) -> Vec<Moment> {
     let touches = match (check.measure, evidence.event) {
         (Measure::Exits, _) => run.account.first_exit().zip(evidence.actor).into_iter().collect(),

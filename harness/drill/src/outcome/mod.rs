@@ -1,4 +1,14 @@
 //! The result of a drill, which is also the stored format of `result.json`.
+//!
+//! An [`Outcome`] is made once from a finished run, and every report is drawn from it alone:
+//!
+//! - [`verdict`] holds each measure against its bound, which gives the [`Check`]s and the [`Verdict`];
+//! - [`doubts`](mod@doubts) asks whether the run put those bounds to the test;
+//! - [`findings`] gives the causes of each broken bound, and [`remedy`] what to change for each;
+//! - [`detail`] keeps what the charts and the diagram need.
+//!
+//! Results of older versions must stay readable, so a field's name is part of the format, and a new
+//! field needs a default.
 
 mod case;
 mod detail;
@@ -29,6 +39,7 @@ pub(crate) const FORMAT: u32 = 1;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Outcome {
+    /// The [`FORMAT`] that it was written in.
     format: u32,
     /// The scenario's name.
     pub scenario: String,
@@ -50,6 +61,7 @@ pub struct Outcome {
     /// None if it has no `run`.
     #[serde(default)]
     pub skipped_s: Option<f64>,
+    /// Every measure, with none for one that does not apply to this run.
     measures: BTreeMap<Measure, Option<Number>>,
     /// Each bound beside its value.
     pub checks: Vec<Check>,
@@ -140,6 +152,7 @@ pub struct Moment {
     pub what: String,
 }
 
+/// Writes a whole number with no decimal point, as a count should look.
 fn number<S: Serializer>(value: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
     value.map(Number).serialize(serializer)
 }

@@ -1,4 +1,12 @@
 //! From measures and bounds to a verdict. When in doubt, it is never a pass.
+//!
+//! The questions are asked in order, and the first answer stands:
+//!
+//! 1. Was the run aborted? Then its figures cannot be trusted, and it is inconclusive.
+//! 2. Did the broken bounds differ from those of `should_fail`, usually none? Then it fails.
+//! 3. Is there any [`Doubt`] that it tested what it set out to? Then it is inconclusive.
+//!
+//! Otherwise it passes.
 
 use std::collections::BTreeSet;
 
@@ -11,18 +19,21 @@ use dlq_drill_sim::{Abort, Finished};
 use super::{Check, Doubt, Verdict};
 use crate::Measure;
 
+/// A verdict, with its reasons in words.
 pub(super) struct Judgement {
     pub verdict: Verdict,
     pub summary: String,
     pub doubts: Vec<String>,
 }
 
+/// Each bound beside its value. A bound that is a share becomes a count of the events produced.
 pub(super) fn checks(spec: &Spec, account: &Account) -> Vec<Check> {
     let produced = account.measures[&Measure::Produced] as u64;
     let check = |(measure, Range { min, max }): (Measure, Range)| {
         let [min, max] = [min, max].map(|end| end.map(|amount| amount.value(produced)));
         let actual = account.measures.get(&measure).copied();
         let held = match actual {
+            // A recovery that never came has no length, and is too long for any bound.
             _ if measure == Measure::Recovery && account.never_recovered() => Some(false),
             Some(actual) => {
                 Some(min.is_none_or(|min| actual >= min) && max.is_none_or(|max| actual <= max))
@@ -39,6 +50,7 @@ pub(crate) fn fails(spec: &Spec, run: &Finished) -> bool {
     judge(spec, run, &checks(spec, &run.account)).verdict == Verdict::Fail
 }
 
+/// The verdict on `run`, given its [`checks`].
 pub(super) fn judge(spec: &Spec, run: &Finished, checks: &[Check]) -> Judgement {
     let inconclusive = |lead: &str, doubts: Vec<String>| Judgement {
         verdict: Verdict::Inconclusive,
@@ -69,6 +81,7 @@ pub(super) fn judge(spec: &Spec, run: &Finished, checks: &[Check]) -> Judgement 
     Judgement { verdict, summary: summary(&run.account, &broken, &meant), doubts }
 }
 
+/// Why an aborted run cannot be trusted, and who kept it from ending.
 fn distrust(abort: &Abort, run: &Finished) -> String {
     if let Abort::Audit(problem) = abort {
         return format!("the audit failed, because {problem}");
@@ -104,6 +117,7 @@ pub(crate) fn doubts(spec: &Spec, run: &Finished) -> Vec<Doubt> {
     super::doubts::of(spec, run, &checks(spec, &run.account))
 }
 
+/// One sentence, which says first whether events were lost and only then how the bounds fared.
 fn summary(account: &Account, broken: &BTreeSet<Measure>, meant: &BTreeSet<Measure>) -> String {
     let count = |measure| account.measures[&measure];
     let events = counted(count(Measure::Produced) as u64, "event");

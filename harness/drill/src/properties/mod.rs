@@ -1,4 +1,8 @@
 //! What must hold of any drill, whatever its pipeline and its faults.
+//!
+//! Tests by example cover the cases that someone thought of. These generate small scenarios, and
+//! hold each outcome against something that needs no expected figure: a second reading of the
+//! history, a second run with more time, or the scenario's own text.
 
 #[path = "../../../sim/src/run/tests/generated.rs"]
 mod generated;

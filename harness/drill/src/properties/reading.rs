@@ -1,5 +1,8 @@
 //! The measures, read from a history as the manual defines them. It scans every fact for every
 //! question, and shares no code with the ledger.
+//!
+//! The ledger keeps running totals so as to be fast, which is where a mistake could hide. This is
+//! slow and plain on purpose: where the two disagree, it is the easier to check by eye.
 
 use dlq_drill_core::facts::{CopyId, EventId, Fact, Removal};
 use dlq_drill_core::faults::Fault;
@@ -10,6 +13,7 @@ use dlq_drill_core::time::{Millis, seconds};
 use crate::Measure;
 use crate::Measure::*;
 
+/// Every fact of one run, with its time. A fact's number is its index.
 pub(super) struct History<'a> {
     pub facts: Vec<(Millis, Fact)>,
     pub spec: &'a Spec,
@@ -54,6 +58,7 @@ impl History<'_> {
         made.collect()
     }
 
+    /// Every stay of the run. A move ends one and begins another.
     fn stays(&self) -> Vec<Stay> {
         let mut stays = Vec::<Stay>::new();
         let mut records_expire_at = std::collections::HashMap::new();
@@ -87,6 +92,7 @@ impl History<'_> {
         stays
     }
 
+    /// An event that was neither delivered nor left anywhere has the fate of its last copy.
     fn fate(&self, event: EventId, stays: &[Stay]) -> Measure {
         let trimmed = self
             .when(|fact| matches!(fact, Fact::Trimmed { event: trimmed, .. } if *trimmed == event))
@@ -142,6 +148,7 @@ impl History<'_> {
         Some(Some(seconds(last.unwrap_or(0).saturating_sub(end))))
     }
 
+    /// Each measure that this can work out, with none for one that does not apply.
     pub fn measures(&self) -> Vec<(Measure, Option<f64>)> {
         let events = self.events();
         let stays = self.stays();

@@ -1,11 +1,16 @@
 //! The time axis that all charts share. Long quiet stretches are folded, so that ten busy minutes,
 //! three idle days and a two-minute drain can all be read at once.
+//!
+//! The axis is a row of [`Segment`]s, each linear in itself. A fold gets a fixed share of the room
+//! however long it lasts, and the other stretches share the rest. Positions run from 0 to
+//! [`WIDTH`], and the page stretches them to the screen.
 
 use dlq_drill_core::time::spell_seconds;
 use serde::Serialize;
 
 /// The axis runs from 0 to this.
 pub(super) const WIDTH: f64 = 100.0;
+/// With more breaks than this, an axis is harder to read than one with none.
 const MOST_FOLDS: usize = 4;
 /// Nothing shorter is worth a break in the axis.
 const SHORTEST_FOLD_S: f64 = 20.0;
@@ -22,6 +27,7 @@ pub(super) struct Segment {
     pub folded: bool,
 }
 
+/// A label on the axis.
 #[derive(Debug, Serialize)]
 pub(super) struct Tick {
     x: f64,
@@ -44,6 +50,7 @@ impl Stretch {
     }
 }
 
+/// Its segments are in order, and cover the run with no gap.
 #[derive(Debug)]
 pub(super) struct Axis {
     pub segments: Vec<Segment>,
@@ -75,6 +82,7 @@ impl Axis {
         lulls.truncate((1..=lulls.len().min(MOST_FOLDS)).rfind(is_worth_folding).unwrap_or(0));
         lulls.sort_by(|a, b| a.from_s.total_cmp(&b.from_s));
 
+        // Busy stretches and folds take turns, so every odd one is a fold.
         let edges: Vec<f64> = [0.0]
             .into_iter()
             .chain(lulls.iter().flat_map(|lull| [lull.from_s, lull.to_s]))
@@ -141,6 +149,7 @@ impl Axis {
                 .map(move |n| ((segment.from_s / step).floor() + f64::from(n)) * step)
                 .filter(|time| *time < segment.to_s)
         });
+        // The first to ask for a place gets it, so edges win over round times.
         let mut ticks: Vec<Tick> = Vec::new();
         for time in [0.0].into_iter().chain(edges).chain(round) {
             let x = self.x(time);

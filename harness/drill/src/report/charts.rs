@@ -1,5 +1,9 @@
 //! Charts as SVG paths in a box of 100 by 100, which the page stretches. Labels are HTML, so that
 //! they keep their size on any screen.
+//!
+//! All geometry is worked out here, and the template only places it, so the charts show with
+//! scripts turned off. They share one [`Axis`], so that a fault's band lines up with its effect in
+//! each.
 
 use std::fmt::Write;
 
@@ -14,6 +18,7 @@ use crate::outcome::{Chart, Detail, Series};
 /// More shaded windows than this hide the lines.
 const MOST_BANDS: usize = 12;
 
+/// What `templates/charts.html` draws. It reads these fields, and those of their types, by name.
 #[derive(Serialize)]
 pub(super) struct Charts {
     plots: Vec<Plot>,
@@ -25,6 +30,7 @@ pub(super) struct Charts {
     data: String,
 }
 
+/// One chart.
 #[derive(Serialize)]
 struct Plot {
     title: &'static str,
@@ -33,6 +39,7 @@ struct Plot {
     lines: Vec<Line>,
 }
 
+/// One series, as an SVG path with its entry in the legend.
 #[derive(Serialize)]
 struct Line {
     name: String,
@@ -44,6 +51,7 @@ struct Line {
     path: String,
 }
 
+/// A labelled stretch of the axis: a fold, a fault's window or the moment of an alarm.
 #[derive(Serialize)]
 struct Band {
     label: String,
@@ -113,6 +121,7 @@ fn is_duration(chart: Chart) -> bool {
     matches!(chart, Chart::Age | Chart::IteratorAge)
 }
 
+/// The chart of this kind, if it has any line. `xs` is where each reading ends.
 fn plot(chart: Chart, all: &[Series], xs: &[f64]) -> Option<Plot> {
     let peak = |series: &Series| series.values.iter().map(|value| value.0).fold(0.0, f64::max);
     let mut series: Vec<_> =
@@ -122,6 +131,7 @@ fn plot(chart: Chart, all: &[Series], xs: &[f64]) -> Option<Plot> {
     }
     let highest = series.iter().map(|(_, (_, series))| peak(series)).reduce(f64::max)?;
     let (top, scale) = match chart {
+        // Each age is drawn against its own queue's retention, so the top means expiry.
         Chart::Age => (1.0, ["retention".into(), "half".into()]),
         Chart::IteratorAge => {
             let top = [86_400.0, 3600.0, 60.0, 1.0]

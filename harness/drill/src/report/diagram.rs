@@ -1,5 +1,9 @@
 //! The pipeline as a column of boxes. A path between neighbours runs straight down; any other goes
 //! round the side in a lane of its own, so that no shape of pipeline makes two labels collide.
+//!
+//! Nodes come in the order in which events reach them, so most paths join neighbours. Other paths
+//! to the bus go round on the right, and the rest on the left. Lengths are in the units of the
+//! SVG's view box.
 
 use dlq_drill_core::text::spell_count;
 use serde::Serialize;
@@ -8,10 +12,13 @@ use crate::Measure;
 use crate::outcome::{Detail, NodeKind};
 
 const BOX_WIDTH: i64 = 196;
+/// Between one box and the next.
 const GAP: i64 = 30;
+/// The width of a lane, which has room for a count.
 const LANE: i64 = 54;
 const LONGEST_NAME: usize = 22;
 
+/// What the template draws. It reads these fields, and those of their types, by name.
 #[derive(Serialize)]
 pub(super) struct Diagram {
     view_box: String,
@@ -31,12 +38,14 @@ struct Box {
     ends: Vec<End>,
 }
 
+/// A line in a box, for the events that met one fate there.
 #[derive(Serialize)]
 struct End {
     fate: Measure,
     label: String,
 }
 
+/// A path, with the number of events that took it as a label at `x` and `y`.
 #[derive(Serialize)]
 struct Arrow {
     path: String,
@@ -73,8 +82,10 @@ impl Diagram {
         });
         let boxes: Vec<Box> = boxes.collect();
 
+        // A stored result may have been edited, so its indexes are not trusted.
         let mut paths: Vec<_> =
             detail.paths.iter().filter(|path| path.from.max(path.to) < boxes.len()).collect();
+        // Short paths choose first, and so get the inner lanes.
         paths.sort_by_key(|path| path.from.abs_diff(path.to));
         // For the left and the right: the span of boxes that each lane's arrows pass, and the
         // arrows that meet each box.

@@ -1,4 +1,8 @@
 //! The files of an output folder. Each appears whole or not at all, and nobody else's is replaced.
+//!
+//! A file is written under a temporary name in its own folder and then renamed, so a reader never
+//! sees half of it. `--out` may name a folder that holds other things, so a file is removed only if
+//! it, or the status beside it, says that dlq-drill wrote it.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -20,13 +24,17 @@ pub(super) const JUNIT: &str = "junit.xml";
 pub(super) const SEARCH: &str = "search.json";
 pub(super) const COUNTEREXAMPLE: &str = "counterexample.yaml";
 
+/// How the name of an unfinished file starts. Six random characters follow.
 const TEMPORARY: &str = ".dlq-drill-";
 
 /// What differs from run to run, kept out of the result so that two results can be compared.
 #[derive(Serialize, Deserialize)]
 pub(super) struct StatusFile {
+    /// It comes first, so that [`is_ours`] finds it.
     pub tool: String,
+    /// An id that all scenarios of one run share.
     pub run: String,
+    /// When it was written, in RFC 3339, which sorts as text.
     pub at: String,
     /// Why there is no result.
     pub error: Option<String>,
@@ -48,6 +56,8 @@ pub(super) fn is_ours(path: &Path) -> io::Result<bool> {
         || (start.starts_with(r#"{"format":"#) && start.contains(r#","scenario":"#)))
 }
 
+/// Removes those of `files` that exist. Unless `are_ours` vouches for them, each must show that we
+/// wrote it.
 pub(super) fn withdraw(folder: &Path, files: &[&str], are_ours: bool) -> Result<(), WriteError> {
     for path in files.iter().map(|file| folder.join(file)) {
         match is_ours(&path) {
@@ -62,6 +72,7 @@ pub(super) fn withdraw(folder: &Path, files: &[&str], are_ours: bool) -> Result<
     Ok(())
 }
 
+/// A new file in `folder`, which is removed again unless it is persisted.
 pub(super) fn temporary(folder: &Path) -> Result<NamedTempFile, WriteError> {
     // Made like any other file, since a temporary file's own permissions would hide it from others.
     let create = |path: &Path| File::options().write(true).create_new(true).open(path);
@@ -80,6 +91,7 @@ pub(super) fn remove_temporaries(folder: &Path) {
     }
 }
 
+/// Puts `text` at `path` in one step.
 pub(super) fn write(path: &Path, text: &str) -> Result<(), WriteError> {
     let mut file = temporary(path.parent().unwrap_or(Path::new(".")))?;
     file.write_all(text.as_bytes())

@@ -1,4 +1,15 @@
 //! The output folder. An old report is withdrawn before its scenario runs again.
+//!
+//! ```text
+//! index.html, junit.xml    all scenarios together
+//! NAME/status.json         which run wrote this, and why it has no result if it has none
+//! NAME/result.json         the outcome
+//! NAME/report.html         the same for people
+//! ```
+//!
+//! A scenario is marked as unfinished before it runs, and that mark is the last thing replaced. A
+//! run that is killed at any point therefore leaves no verdict, and never the last run's pass.
+//! Several processes may share the folder, as under nextest, so they take turns by a file lock.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -16,8 +27,10 @@ use crate::batch::shard::Part;
 const RESULTS: [&str; 6] = [RESULT, REPORT, HISTORY, OUTPUT, SEARCH, COUNTEREXAMPLE];
 const UNFINISHED: &str = "the drill did not finish";
 
+/// An output folder, open for one run.
 pub(crate) struct Folder {
     root: PathBuf,
+    /// The id by which this run's results are told from older ones.
     run: String,
     /// What the results are a share of.
     pub part: Option<Part>,
@@ -61,6 +74,7 @@ impl Folder {
         self.write_status(name, Some(UNFINISHED))
     }
 
+    /// Removes `files` of `name`, and then the status that vouches for them.
     fn clear(&self, name: &str, files: &[&str]) -> Result<(), WriteError> {
         let folder = self.root.join(name);
         // Beside our own status file, even a damaged file is ours.
@@ -81,6 +95,7 @@ impl Folder {
         write(&self.root.join(name).join(STATUS), &json_line(&status))
     }
 
+    /// A history of `name`, and the tap that feeds it. Nothing shows until it is stored.
     pub fn start_history(
         &self,
         name: &str,
@@ -98,6 +113,7 @@ impl Folder {
             .map_err(|error| WriteError::cannot("write", &path, error))
     }
 
+    /// Writes the reports of `entry`, and then the status that says they are complete.
     pub fn store(&self, entry: &ScenarioResult) -> Result<(), WriteError> {
         let _lock = self.lock()?;
         self.write_outcome(entry)?;
@@ -175,6 +191,7 @@ impl Folder {
         gather: impl FnOnce() -> Vec<ScenarioResult>,
     ) -> Result<(), WriteError> {
         let _lock = self.lock()?;
+        // Gathered under the lock, so that the last process to write has seen every result.
         let entries = gather();
         write(&self.root.join(JUNIT), &junit::render(&entries))?;
         write(&self.index_path(), &html::index(&entries))

@@ -1,4 +1,8 @@
 //! `history.jsonl`: a line about the run, and then a line for each fact.
+//!
+//! Facts are written as they happen, so a long run needs no memory for them. Each line is spelled
+//! out in [`describe`] and not derived from [`Fact`], because its words are a stored format that
+//! must outlive any renaming in the code: `struck` is a fault hit, and `unheard` a lost reply.
 
 use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
@@ -18,6 +22,7 @@ use crate::outcome::FORMAT;
 pub(crate) struct History(Arc<Mutex<io::Result<BufWriter<NamedTempFile>>>>);
 
 impl History {
+    /// Writes the line about the run, and gives the tap that writes the others.
     pub(super) fn start(file: NamedTempFile, scenario: &Scenario) -> (Self, Tap) {
         let history = Self(Arc::new(Mutex::new(Ok(BufWriter::new(file)))));
         let spec = &scenario.spec;
@@ -26,6 +31,7 @@ impl History {
         let writer = Self(history.0.clone());
         let mut pipeline = spec.pipeline();
         let tap = move |at, fact: &Fact| {
+            // The user's code may make queues during the run, and later facts need their names.
             if let Fact::QueueSet { place, name, role } = fact {
                 pipeline.set_queue(*place, name, *role);
             }
@@ -38,6 +44,7 @@ impl History {
         (history, Box::new(tap))
     }
 
+    /// A tap cannot fail, so an error is kept for [`History::finish`].
     fn write(&self, line: &Value) {
         let mut state = self.0.lock();
         if let Ok(Err(error)) = state.as_mut().map(|file| writeln!(file, "{line}")) {
@@ -45,12 +52,14 @@ impl History {
         }
     }
 
+    /// The flushed file, or the first error in writing it.
     pub(super) fn finish(self) -> io::Result<NamedTempFile> {
         let file = std::mem::replace(&mut *self.0.lock(), Err(io::ErrorKind::BrokenPipe.into()))?;
         file.into_inner().map_err(io::IntoInnerError::into_error)
     }
 }
 
+/// The fields of a fact's line, with names in place of ids.
 fn describe(pipeline: &Pipeline, fact: &Fact) -> serde_json::Map<String, Value> {
     let place = |id| &pipeline.place(id).name;
     let copy = |copy: &CopyId| format!("{}/{}", place(copy.place), copy.serial);

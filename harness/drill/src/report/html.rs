@@ -1,5 +1,9 @@
 //! `report.html` and `index.html`. Each is one file that loads nothing, and the templates escape
 //! every value, so users' text stays text.
+//!
+//! A report is mostly opened from a CI artefact or a mail, with no server beside it. Figures and
+//! wording are worked out here and passed in as JSON, so that the templates hold only markup. They
+//! are strict: a field that is renamed here and not there fails a test, and leaves no blank.
 
 use std::sync::LazyLock;
 
@@ -49,6 +53,7 @@ fn status(status: Status) -> Value {
     json!({"class": status.to_string(), "label": status.label()})
 }
 
+/// The page of one scenario. `entry` says where it lies and whether it is from an earlier run.
 pub(super) fn report(outcome: &Outcome, entry: &ScenarioResult) -> String {
     let checks = outcome.checks.iter().map(|check| {
         let meant = outcome.should_fail.contains(&check.measure);
@@ -94,6 +99,7 @@ pub(super) fn report(outcome: &Outcome, entry: &ScenarioResult) -> String {
     )
 }
 
+/// The page that has a row for each scenario.
 pub(super) fn index(entries: &[ScenarioResult]) -> String {
     use Measure::*;
     const IN_A_PATH: &AsciiSet =
@@ -123,6 +129,7 @@ pub(super) fn index(entries: &[ScenarioResult]) -> String {
             let text = value.map(if measure.is_duration() { spell_roughly } else { spell_count });
             json!({"name": measure, "value": text, "zero": value.is_none_or(|value| value == 0.0), "broken": broken})
         };
+        // A bound that broke must show even if its measure has no column.
         let also_broken = outcome.iter().flat_map(|outcome| &outcome.checks);
         let also_broken = also_broken
             .filter(|check| check.held == Some(false) && !columns.contains(&check.measure))

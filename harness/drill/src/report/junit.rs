@@ -1,4 +1,7 @@
 //! `junit.xml`, for a CI server's own view of tests.
+//!
+//! Each scenario is a test case. A fail or an inconclusive verdict is a failure, no verdict is an
+//! error, and the body is the text that the terminal shows.
 
 use std::time::Duration;
 

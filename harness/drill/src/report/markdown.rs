@@ -1,4 +1,8 @@
 //! The summary that GitHub Actions shows on a run's page.
+//!
+//! It has a table of every scenario, and the causes and fixes of those that did not pass. Stories
+//! are left to the HTML report. The file is appended to, since other commands of the step may write
+//! there too.
 
 use std::fmt::Write as _;
 use std::io::Write as _;

@@ -1,4 +1,9 @@
 //! Outcomes for people and for CI: the terminal, HTML, JUnit, Markdown and the history of facts.
+//!
+//! Every report but the history is drawn from [`ScenarioResult`]s alone, so it can be made again
+//! from stored files with nothing run. [`Folder`] writes those files, and [`Stored`] and
+//! [`Searched`] read them back. Names and messages are the user's text, so each format escapes them
+//! in its own way.
 
 mod axis;
 mod charts;
@@ -71,6 +76,7 @@ impl ScenarioResult {
         self.result.as_ref().map_or(Status::Error, Status::of)
     }
 
+    /// Whether it passed, if only by failing on purpose.
     pub fn has_passed(&self) -> bool {
         self.status() >= Status::Lesson
     }
@@ -95,6 +101,7 @@ pub(crate) fn tally(entries: &[ScenarioResult]) -> String {
     format!("{passed}, {} failed{}", count(Status::Fail), others.collect::<String>())
 }
 
+/// The order of the index and the summary: by what needs attention, and then by name.
 fn failures_first(entries: &[ScenarioResult]) -> Vec<&ScenarioResult> {
     let mut sorted: Vec<&ScenarioResult> = entries.iter().collect();
     // Lessons stay beside the fixes that they are to be compared with.

@@ -1,4 +1,8 @@
 //! `search.json`, and the merging of a search's shards.
+//!
+//! Each shard stops at its own first failure. Runs are numbered across all shards, so the lowest
+//! number among those failures is the one that a single machine would have found, and the merged
+//! answer is that one. With no failure, the coverage of the shards is added up.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -20,6 +24,7 @@ pub(crate) struct Searched {
     format: u32,
     pub scenario: String,
     part: Part,
+    /// False if an error or Ctrl-C ended it early. Such a shard counts as missing.
     is_complete: bool,
     /// The number of the run that failed, among those of all shards.
     pub failed_run: Option<u64>,
@@ -40,6 +45,7 @@ pub(crate) struct Merged {
     pub found_in: Option<PathBuf>,
     /// The folders of later ones, which one machine would never have reached.
     pub later: Vec<PathBuf>,
+    /// The shards that are absent or incomplete, in words.
     pub missing: Option<String>,
 }
 
@@ -76,6 +82,7 @@ impl Searched {
             .collect()
     }
 
+    /// One answer for each search that `records` are shards of.
     pub fn merge(records: Vec<StoredSearch>) -> Vec<Merged> {
         let mut searches = BTreeMap::<String, Vec<StoredSearch>>::new();
         for stored in records {
@@ -87,6 +94,7 @@ impl Searched {
 
 impl Merged {
     fn new(mut shards: Vec<StoredSearch>) -> Self {
+        // The earliest failure comes first, and a complete record before an incomplete one.
         shards.sort_by_key(|StoredSearch { record, .. }| {
             (record.failed_run.unwrap_or(u64::MAX), !record.is_complete)
         });

@@ -1,4 +1,9 @@
 //! Results, read back from an output folder.
+//!
+//! The files may be damaged, or from another version. Such a result becomes an entry with no
+//! verdict, so that it hides no other and is never taken for a pass. A status that holds an error
+//! overrules the result beside it. A result with no status is believed, so that it can be sent
+//! alone.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -44,6 +49,7 @@ impl Stored {
         Ok(found)
     }
 
+    /// None if `folder` holds neither a status nor a result.
     pub(super) fn read(name: String, folder: PathBuf) -> Option<Self> {
         let status_path = folder.join(STATUS);
         let status: Option<StatusFile> =
@@ -74,6 +80,7 @@ impl Stored {
         self.status.as_ref()?.part.as_ref()
     }
 
+    /// Gives it a date unless `run` wrote it, so that an old result is not taken for a new one.
     pub(super) fn date_unless_from(&mut self, run: Option<&String>) {
         let earlier = self.status.as_ref().filter(|status| Some(&status.run) != run);
         self.entry.earlier = earlier.map(|status| {

@@ -1,5 +1,9 @@
 //! Outcomes as a test runner prints them. The text has colour codes, which the stream that prints
 //! it strips where they are not wanted.
+//!
+//! A failure is meant to be understood from this text alone: each bound beside its value, then for
+//! each cause one event's story and the fix, and last the command that replays it. The user's text
+//! goes through [`printable`], so that it cannot send escape sequences to the terminal.
 
 use std::fmt::{self, Write};
 
@@ -16,8 +20,10 @@ pub(crate) const RED: Style = AnsiColor::Red.on_default().bold();
 pub(crate) const GREEN: Style = AnsiColor::Green.on_default().bold();
 const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
 
+/// How many characters are shown of a line that a process printed.
 const LONGEST_OUTPUT: usize = 200;
 
+/// The verdict, the name, and the length of the run in scenario time and in wall time.
 fn headline(name: &str, outcome: &Outcome) -> String {
     let (style, word) = match Status::of(outcome) {
         Status::Pass | Status::Lesson => (GREEN, "PASS"),
@@ -99,6 +105,7 @@ pub(crate) fn full(name: &str, outcome: &Outcome) -> String {
     text
 }
 
+/// One cause with its story and its fix. A story that an earlier finding told is only referred to.
 fn finding(finding: &Finding, is_retold: bool) -> String {
     let Finding { measure, cause, count, fix, yaml, .. } = finding;
     let mut text = format!(
@@ -130,6 +137,7 @@ fn shortened(line: &Moment) -> Moment {
     Moment { what, ..*line }
 }
 
+/// A line for each moment, with the times aligned on the right.
 pub(crate) fn story(story: &[Moment], indent: usize) -> String {
     let width =
         story.iter().map(|moment| spell_seconds(moment.at_s).len()).max().unwrap_or(0) + indent;
@@ -145,6 +153,7 @@ pub(crate) fn story(story: &[Moment], indent: usize) -> String {
         .collect()
 }
 
+/// `styled` with its colour codes taken out.
 pub(crate) fn plain(styled: &str) -> String {
     anstream::adapter::strip_str(styled).to_string()
 }

@@ -1,4 +1,8 @@
 //! Publishing over HTTP. A dialect says how a bus wants its requests and words its replies.
+//!
+//! Buses differ most in how they fail: a 200 or a 207 can hide entries that were not taken. So the
+//! dialect reads each reply first, and the status decides only where it has nothing to say.
+//! Retrying is not done here: a publisher makes one request, and answers for each event.
 
 mod eventbridge;
 mod nakadi;
@@ -29,12 +33,15 @@ struct EncodedEvent {
     json: String,
 }
 
+/// What differs from one bus to another.
 trait Dialect: std::fmt::Debug + Send + Sync {
+    /// The most that one request may carry.
     fn limit(&self) -> BatchLimit;
 
     /// An error is an event that cannot be put in the bus's form.
     fn encode(&self, event: &Event, now: SystemTime) -> Result<EncodedEvent, Failure>;
 
+    /// The body of a request for `entries`. It adds any headers that the bus needs.
     fn body(&self, entries: &[EncodedEvent], headers: &mut HeaderMap) -> String;
 
     /// The answers that the reply's body gives, or none to go by its status.
@@ -187,10 +194,13 @@ impl<T: Transport> Publisher for HttpPublisher<T> {
     }
 }
 
+/// The answer for an event that was not tried, and has no fault of its own.
 fn aborted() -> Failure {
     Failure::new(FailureKind::Aborted, "not sent, because of another event")
 }
 
+/// One answer for all `count` events. Only a status that blames the payload is a rejection: a wrong
+/// URL or a missing permission must not make healthy events look like poison.
 fn by_status(reply: &http::Response<Bytes>, count: usize) -> Vec<Answer> {
     let kind = match reply.status().as_u16() {
         // A 207 that the dialect could not read may hide any number of failures.
@@ -203,6 +213,7 @@ fn by_status(reply: &http::Response<Bytes>, count: usize) -> Vec<Answer> {
     Failure::new(kind, format!("{} {excerpt}", reply.status())).for_all(count)
 }
 
+/// The same events give the same key, so that a bus can recognise a retry.
 fn idempotency_key(events: &[&Event]) -> HeaderValue {
     const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'%');
     let key = match events {

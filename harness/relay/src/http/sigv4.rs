@@ -1,4 +1,7 @@
 //! Signing requests for AWS.
+//!
+//! The signature covers the body and the headers, so it is added last, around the transport, and
+//! each retry is signed afresh.
 
 use std::time::{Duration, SystemTime};
 
@@ -41,6 +44,7 @@ impl<T> SigV4<T> {
         }
     }
 
+    /// The lock is held while they are fetched, so that concurrent requests fetch them once.
     async fn credentials(&self) -> Result<Credentials, TransportError> {
         let mut kept = self.credentials.lock().await;
         kept.take_if(|credentials| {

@@ -1,4 +1,6 @@
 //! The spool's store on disk.
+//!
+//! It is a redb database with two tables, so durability and recovery after a crash are redb's.
 
 use std::io;
 use std::path::Path;
@@ -27,6 +29,7 @@ impl FileStore {
         Ok(store)
     }
 
+    /// Commits `change` as one transaction, or none of it.
     fn write(
         &self,
         change: impl FnOnce(&WriteTransaction) -> Result<(), redb::Error>,

@@ -1,4 +1,7 @@
 //! A producer's outbox. A dead-letter queue cannot catch a send that never reached SQS; this can.
+//!
+//! An event is written to a [`SpoolStore`] before it is sent, and removed only after the target has
+//! taken it. A crash between the two sends it again, so delivery is at least once.
 
 #[cfg(feature = "spool-file")]
 mod file;
@@ -15,6 +18,7 @@ use crate::ladder::Ladder;
 use crate::pace::Patience;
 use crate::{Event, Publisher, Retry};
 
+/// A flush reads one event, and then twice as many each time, up to this many.
 const LARGEST_PAGE: usize = 128;
 
 /// Where a [`Spool`] keeps its events, each under a number larger than any before it.

@@ -1,4 +1,7 @@
 //! Actions on queues themselves: making, listing, configuring, tagging and purging them.
+//!
+//! The built-in code needs few of these. They are here for the user's own code, since libraries
+//! commonly look up, make or configure their queues as they start.
 
 use std::collections::BTreeMap;
 

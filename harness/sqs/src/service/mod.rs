@@ -1,4 +1,11 @@
 //! The service: its queues, the passing of time, and the way from an action to its code.
+//!
+//! The service reads no clock and never waits. Each call brings the time with it, and first catches
+//! up on what fell due since the last, so four idle days cost one step. A long poll is the caller's
+//! to hold: [`Sqs::wait_of`] says for how long, and [`Sqs::next_receivable`] when to try again.
+//!
+//! Whatever happens to a message is also recorded as a [`Change`], since no reply tells of an
+//! expiry or a dead-letter move.
 
 mod admin;
 mod move_task;
@@ -24,10 +31,13 @@ use crate::{
 #[derive(Debug)]
 pub struct Sqs {
     queues: BTreeMap<Arc<str>, Hosted>,
+    /// When each deleted queue went, since its name cannot be used again at once.
     deleted_at: BTreeMap<Arc<str>, Millis>,
     move_tasks: Vec<move_task::MoveTask>,
     ids: fastrand::Rng,
+    /// Serials number the messages of all queues, so that one can be followed across a move.
     last_serial: u64,
+    /// The latest time that any caller has given. It never goes back.
     now: Millis,
     /// What has happened since the caller was last told.
     changes: Vec<Change>,
@@ -36,6 +46,7 @@ pub struct Sqs {
 /// A queue with all that the service knows about it.
 #[derive(Debug)]
 struct Hosted {
+    /// Receipts carry it, so that those of another queue, even of the same name, are refused.
     id: u64,
     name: Arc<str>,
     settings: Settings,
@@ -70,6 +81,7 @@ impl Hosted {
         Some(self.messages.oldest()?.enqueued_at + self.settings.retention)
     }
 
+    /// Expires what is too old, and reveals what has been hidden long enough.
     fn advance(&mut self, now: Millis, changes: &mut Vec<Change>) {
         // Retention ends a message wherever it is, even in flight, and never dead-letters it.
         let retention = self.settings.retention;
@@ -252,6 +264,7 @@ impl Sqs {
     }
 }
 
+/// Applies each entry of a batch by itself: one that fails does not stop the next.
 fn each<T>(batch: &Batch<T>, mut apply: impl FnMut(&T) -> Result<Sent, Error>) -> Response {
     let mut result = BatchResult::default();
     for entry in &batch.entries {

@@ -1,4 +1,8 @@
 //! Move tasks: SQS's own redrive, from a dead-letter queue back to its sources.
+//!
+//! A task has no thread. The time of its next move follows from its start, its rate and how many it
+//! has moved, and [`Sqs::advance`] takes each step at that time. It moves at most as many messages
+//! as were visible when it started.
 
 use std::sync::Arc;
 
@@ -56,10 +60,12 @@ impl MoveTask {
         matches!(self.status, Status::Running | Status::Cancelling)
     }
 
+    /// Counted from the start, so that rounding does not add up.
     fn next_message(&self) -> Millis {
         self.started_timestamp + (self.moved + 1) * 1000 / self.rate.unwrap_or(MAX_RATE)
     }
 
+    /// When it next moves a message or stops. None once it has ended.
     fn next_step(&self) -> Option<Millis> {
         self.is_active().then(|| self.next_message().min(self.stops_at.unwrap_or(Millis::MAX)))
     }
@@ -75,6 +81,7 @@ impl MoveTask {
 }
 
 impl Sqs {
+    /// The name of the queue at `arn`. `parameter` is for the error's wording.
     fn queue_at(&self, parameter: &str, arn: &str) -> Result<Arc<str>, Error> {
         let name = name::in_arn(arn)
             .ok_or_else(|| Error::invalid(format!("{parameter} must be the ARN of a queue.")))?;

@@ -1,4 +1,8 @@
 //! Receiving, with the dead-letter moves that it sets off, and what a receipt then allows.
+//!
+//! A receive does not remove a message, but hides it and counts the receive. SQS dead-letters only
+//! here, when a receive comes upon a message that has had its share, so a queue that nobody polls
+//! moves nothing.
 
 use std::collections::BTreeMap;
 
@@ -14,10 +18,13 @@ use crate::{
     Response, Visibility, queue_arn,
 };
 
+/// AWS's quota for one queue.
 pub(super) const MAX_IN_FLIGHT: usize = 120_000;
+/// Twelve hours, counted from the receive however often the timeout is extended.
 const MAX_VISIBILITY_SECONDS: u64 = 43_200;
 
 impl Hosted {
+    /// How long `receive` may wait: its own time, or else the queue's.
     pub(super) fn wait(&self, receive: &Receive) -> Result<Millis, Error> {
         let wait = at_most("WaitTimeSeconds", receive.wait_time_seconds, 20)?;
         Ok(wait.map_or(self.settings.wait, |seconds| seconds * 1000))
@@ -51,6 +58,7 @@ impl Hosted {
         self.recent_receives.recall(now, attempt)?.iter().map(unchanged).collect()
     }
 
+    /// The message as the caller sees it, with only the attributes that it asked for.
     fn present(&self, key: Key, message: &Stored, receive: &Receive) -> (Receipt, Message) {
         let receipt = Receipt { queue_id: self.id, key, receive_count: message.receive_count };
         let mut sent = message.content();
@@ -147,6 +155,7 @@ impl Sqs {
             *redrive.target != *name && self.queues.contains_key(&redrive.target)
         });
         let mut taken = Vec::new();
+        // The next message of the same FIFO group, which goes before any other group's.
         let mut follower = None;
         while taken.len() < count {
             let queue = self.queue_mut(name)?;
@@ -175,6 +184,7 @@ impl Sqs {
         Ok(taken)
     }
 
+    /// Moves a message to `target`. It keeps its id, its serial and its receive count.
     fn dead_letter(&mut self, name: &str, mut key: Key, target: &str) -> Result<(), Error> {
         let now = self.now;
         let queue = self.queue_mut(name)?;
@@ -207,6 +217,7 @@ impl Sqs {
         Ok(())
     }
 
+    /// `ChangeMessageVisibility`. The new timeout counts from now, not from the receive.
     pub(super) fn hide(&mut self, name: &str, change: &Visibility) -> Result<(), Error> {
         let queue = self.queue(name)?;
         let seconds =

@@ -1,4 +1,8 @@
 //! Sending: validation by kind of queue, delay and FIFO deduplication.
+//!
+//! A FIFO queue answers a repeat exactly as it answered the first send, and stores nothing. The
+//! sender cannot tell, so the drop is recorded as a [`Change`]: that is how a drill sees an event
+//! lost to a reused deduplication id.
 
 use std::sync::Arc;
 
@@ -52,6 +56,7 @@ impl Hosted {
         Ok(Some(hex::encode(Sha256::digest(message.message_body.as_bytes())).into()))
     }
 
+    /// Whether a repeat must also be of the same group to be dropped.
     pub(super) fn deduplicates_by_group(&self, now: Millis) -> bool {
         match self.former_scope {
             Some(FormerScope { by_group, until }) if now < until => by_group,
@@ -59,6 +64,7 @@ impl Hosted {
         }
     }
 
+    /// What a send is remembered under: its deduplication id, and its group where that counts.
     fn deduplication_key(&self, now: Millis, message: &Outgoing) -> Option<String> {
         let id = message.message_deduplication_id.as_ref()?;
         let by_group = self.deduplicates_by_group(now);

@@ -27,7 +27,9 @@ pub struct Codec {
     is_json: bool,
     /// Whether a Query request asked for its reply in JSON.
     accepts_json: bool,
+    /// The scheme and host for the queue URLs in a reply.
     origin: String,
+    /// Known once the request is decoded. A Query reply is named after it.
     action: &'static str,
     traced: Traced,
 }

@@ -1,5 +1,9 @@
 //! Requests of the Query protocol: form fields such as `Attribute.1.Name`, read by rebuilding the
 //! JSON that a current SDK would have sent.
+//!
+//! The fields are first gathered into a tree, by the dots in their names. A form has no types, so
+//! its names say which parts of that tree are lists, maps or numbers. From there on, both protocols
+//! share one reader and give the same errors.
 
 use std::collections::BTreeMap;
 
@@ -11,6 +15,7 @@ use crate::{Error, ErrorKind, Request, name};
 /// The deepest real field is `…Entry.1.MessageAttribute.1.Value.StringListValue.1`.
 const MAX_DEPTH: usize = 8;
 
+/// The fields that are numbers in JSON.
 const INTEGERS: [&str; 6] = [
     "DelaySeconds",
     "MaxNumberOfMessages",
@@ -60,6 +65,7 @@ impl Field {
         self.text.as_deref().map_or_else(|| self.object(), |text| Ok(text.into()))
     }
 
+    /// The parts as a JSON object, under the plural names that JSON gives to lists and maps.
     fn object(&self) -> Result<Value, Error> {
         let mut object = Map::new();
         for (name, field) in &self.parts {
@@ -105,6 +111,7 @@ impl Field {
         self.items().into_iter().map(Field::value).collect()
     }
 
+    /// The items as a map, from each one's part called `key` to its `Value`.
     fn map(&self, key: &str) -> Result<Value, Error> {
         let entry = |item: &Field| {
             let name = item.parts.get(key).and_then(|field| field.text.clone());

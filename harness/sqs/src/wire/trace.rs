@@ -1,4 +1,7 @@
 //! The HTTP header `X-Amzn-Trace-Id`, which SQS keeps as the trace header of what is sent.
+//!
+//! It is turned into a system attribute before the service sees the request, so that the service
+//! needs to know nothing of HTTP.
 
 use http::request::Parts;
 

@@ -1,4 +1,7 @@
 //! Replies of the Query protocol: the JSON reply, written as XML with its lists flattened.
+//!
+//! A list has no element of its own: each item is an element with a singular name. A map is a list
+//! of pairs. So no action needs code here beyond the names of its items.
 
 use serde_json::{Value, json};
 
@@ -21,12 +24,14 @@ pub(super) fn encode(action: &str, result: &Result<Response, Error>) -> Vec<u8> 
     format!("{}</{root}>", xml.text).into_bytes()
 }
 
+/// A reply being written. The items of a batch's reply are named after `action`.
 struct Xml<'a> {
     action: &'a str,
     text: String,
 }
 
 impl Xml<'_> {
+    /// Writes what goes between an element's tags.
     fn content(&mut self, value: &Value) {
         match value {
             Value::Object(fields) => {
@@ -53,6 +58,7 @@ impl Xml<'_> {
         self.text += &format!("</{name}>");
     }
 
+    /// Writes one field of an object, as one element or, for a list or a map, as several.
     fn field(&mut self, name: &str, value: &Value) {
         match (name, value) {
             (_, Value::Array(items)) => {

@@ -1,4 +1,8 @@
 //! Fixes for bounds on time and on load.
+//!
+//! Nothing is lost here: events are late, or a service is called too often. A remedy scales the
+//! scenario's own value, so that it is a step in the right direction, and no promise that the bound
+//! will then hold.
 
 use dlq_drill_core::scenario::spec::Redrive;
 use dlq_drill_core::time::SECOND;
@@ -23,6 +27,7 @@ impl Case<'_> {
             .find(|name| self.spec.queues.contains_key(*name))
     }
 
+    /// The event waited for a redrive's next tick, or behind its backlog.
     pub(super) fn faster_redrive(&self) -> Remedy {
         let Some(redrive) = self.drainer() else {
             let queue = self.last_queue().filter(|name| self.spec.is_resting(&(*name).into()));
@@ -30,6 +35,7 @@ impl Case<'_> {
         };
         let gap = redrive.cron.longest_gap();
 
+        // More ticks would not have helped if the pause was the longer wait.
         if self.clues.paused.is_some() && self.clues.paused_for > gap {
             return self.waited_in_source();
         }
@@ -48,6 +54,7 @@ impl Case<'_> {
         )
     }
 
+    /// The event waited for its relay. Only the waits that this relay has are named.
     pub(super) fn waited_in_source(&self) -> Remedy {
         if let Some(reader) = self.clues.paused {
             return in_code(format!(
@@ -70,6 +77,7 @@ impl Case<'_> {
         in_code(format!("Shorten {}{past}.", dlq_drill_core::text::listed(waits)))
     }
 
+    /// No alarm fired early enough before the event was gone.
     pub(super) fn alarm(&self) -> Remedy {
         let Some(queue) = self.last_queue() else {
             return in_code(
@@ -111,6 +119,7 @@ impl Case<'_> {
         })
     }
 
+    /// Names whichever setting lets this relay do several things at once.
     fn fewer_at_once(&self) -> Remedy {
         in_code(match self.relay().map(|relay| (&relay.worker, relay.lambda.concurrency)) {
             Some((None, 2..)) => "Lower the relay's `lambda.concurrency`.",
@@ -121,6 +130,7 @@ impl Case<'_> {
         })
     }
 
+    /// A bound broke with no event to blame, so the remedy goes by the measure.
     pub(super) fn other_bound(&self, cause: Cause) -> Remedy {
         let has_batches = self.relay().is_some_and(|relay| relay.from.is_some());
         match (cause, self.measure) {

@@ -1,4 +1,8 @@
 //! Fixes for events that were lost, aged out, stuck or parked.
+//!
+//! An event survives only if it always has somewhere to go, and can stay there until the trouble is
+//! over. Most remedies add the missing place or lengthen its retention. Each tries the simplest
+//! setting first, and passes over one that is already set or at AWS's limit.
 
 use dlq_drill_core::scenario::Trigger;
 use dlq_drill_core::scenario::spec::StreamKind;
@@ -9,6 +13,7 @@ use super::{Case, Remedy, in_code, in_yaml};
 use crate::Measure;
 
 impl Case<'_> {
+    /// The code was done with an event that it had never tried to send.
     pub(super) fn never_published(&self) -> Remedy {
         let actor = self.actor();
         let is_fifo = self.spec.queues.get(self.place()).is_some_and(|queue| queue.fifo);
@@ -22,6 +27,7 @@ impl Case<'_> {
         })
     }
 
+    /// The function reported a failed item, and Lambda took the invocation for a success.
     pub(super) fn report_ignored(&self) -> Remedy {
         match self.relay().map(|relay| self.spec.trigger(relay)) {
             Some(Trigger::Async) => in_code(format!(
@@ -54,6 +60,7 @@ impl Case<'_> {
         }
     }
 
+    /// Lambda's own write to a dead-letter queue or a failure destination failed.
     pub(super) fn unsaved(&self) -> Remedy {
         match self.dead_letter_to() {
             Some(yaml) => in_yaml(
@@ -66,6 +73,7 @@ impl Case<'_> {
         }
     }
 
+    /// The event never got from the producer into the pipeline.
     pub(super) fn unsent(&self) -> Remedy {
         let mut destinations =
             self.spec.events.iter().filter_map(|events| self.spec.destination(events));
@@ -80,6 +88,7 @@ impl Case<'_> {
         )
     }
 
+    /// The event expired in a queue or a stream, or nearly did.
     pub(super) fn retention(&self) -> Remedy {
         let place = self.place();
         if self.spec.streams.contains_key(place) {
@@ -115,6 +124,7 @@ impl Case<'_> {
         )
     }
 
+    /// The event stayed in a stream, or only a pointer to it was put aside.
     pub(super) fn outlive_the_stream(&self) -> Remedy {
         if let Some(yaml) = self.dead_letter_to() {
             return in_yaml(
@@ -142,6 +152,7 @@ impl Case<'_> {
         }
     }
 
+    /// Poison needs a way out, to a queue that nothing reads.
     pub(super) fn discard_path(&self) -> Remedy {
         use Measure::*;
         if matches!(self.measure, Parked | HealthyParked | DeadLettered | HealthyDeadLettered) {
@@ -177,6 +188,7 @@ impl Case<'_> {
         }
     }
 
+    /// The event lay in a queue that has a reader, and was never received.
     pub(super) fn never_drained(&self) -> Remedy {
         let place = self.place();
         if self.spec.queues.get(place).is_some_and(|queue| queue.delay.0 >= queue.retention.0) {
@@ -217,6 +229,7 @@ impl Case<'_> {
         )
     }
 
+    /// The event came to rest in `place`.
     pub(super) fn add_redrive(&self, place: &str) -> Remedy {
         if self.spec.redrive.iter().any(|redrive| *redrive.from == *place) {
             return in_code(format!(
@@ -232,6 +245,7 @@ impl Case<'_> {
         )
     }
 
+    /// SQS dead-lettered the event, since it had been received too often.
     pub(super) fn max_receives(&self) -> Remedy {
         let place = self.place();
         let policy_of = |name| Some((name, self.spec.queues.get(name)?.dead_letter.as_ref()?));
@@ -258,6 +272,7 @@ impl Case<'_> {
         )
     }
 
+    /// The built-in code ran out of attempts, and dead-lettered the event.
     pub(super) fn longer_ladder(&self) -> Remedy {
         let is_function = self.relay().is_some_and(|relay| relay.worker.is_none());
         let timeout = if is_function { ", and the function's `timeout` with it" } else { "" };

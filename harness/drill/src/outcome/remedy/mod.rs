@@ -20,10 +20,12 @@ pub(super) struct Remedy {
     pub yaml: Option<String>,
 }
 
+/// A remedy that no line of the scenario can make.
 fn in_code(fix: impl Into<String>) -> Remedy {
     Remedy { fix: fix.into(), yaml: None }
 }
 
+/// A remedy that `yaml` makes.
 fn in_yaml(fix: impl Into<String>, yaml: impl Into<String>) -> Remedy {
     Remedy { fix: fix.into(), yaml: Some(yaml.into()) }
 }
@@ -32,9 +34,12 @@ fn in_yaml(fix: impl Into<String>, yaml: impl Into<String>) -> Remedy {
 const BUILT_IN: [&str; 6] =
     ["dead_letter_to:", "rejects_to:", "retry:", "heartbeat:", "rate:", "spool:"];
 
+/// The advice for every duplicate that no setting can rule out.
 const IDEMPOTENT: &str = "Consumers must drop repeats by id for as long as `duplicate_gap`.";
 
 impl Case<'_> {
+    /// The remedy for `cause`. A setting that the user's own code would not read is turned into
+    /// advice for that code.
     pub fn remedy(&self, cause: Cause) -> Remedy {
         let Remedy { fix, yaml } =
             self.remedy_if_built_in(cause).unwrap_or_else(|| self.unfinished());
@@ -166,6 +171,7 @@ impl Case<'_> {
         Some(remedy)
     }
 
+    /// The remedy when nothing more exact is known.
     fn unfinished(&self) -> Remedy {
         in_code(
             "The event was never delivered. Mend what its story shows, or raise `max_time` if the drill ended too soon.",

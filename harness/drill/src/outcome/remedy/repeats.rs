@@ -1,4 +1,8 @@
 //! Fixes for duplicates and for events out of order.
+//!
+//! Delivery is at least once, so a setting can make repeats rarer but never rule them out. Most
+//! come from a time-out that ends while the work is still succeeding. The remedy is then a multiple
+//! of the present value, within AWS's limit.
 
 use dlq_drill_core::scenario::Trigger;
 use dlq_drill_core::scenario::spec::Relay;
@@ -8,6 +12,7 @@ use dlq_drill_core::units::Span;
 use super::{Case, IDEMPOTENT, Remedy, in_code, in_yaml};
 
 impl Case<'_> {
+    /// The bus took the event after the caller had stopped waiting.
     pub(super) fn publish_timed_out(&self) -> Remedy {
         let is_function =
             self.redrive().is_none() && self.relay().is_some_and(|relay| relay.worker.is_none());
@@ -18,6 +23,7 @@ impl Case<'_> {
         )
     }
 
+    /// The function published the event, and then ran out of time.
     pub(super) fn invocation_timed_out(&self) -> Remedy {
         let longer = (self.lambda_timeout() * 4).min(15 * MINUTE);
         let has_batches =
@@ -36,6 +42,7 @@ impl Case<'_> {
         )
     }
 
+    /// The event came back with a batch that failed. What helps depends on the kind of source.
     pub(super) fn batch_retried(&self) -> Remedy {
         let actor = self.actor();
         let relay = self.relay().filter(|_| self.redrive().is_none());
@@ -71,6 +78,7 @@ impl Case<'_> {
         }
     }
 
+    /// The message became visible again while it was still being worked on.
     pub(super) fn visibility(&self) -> Remedy {
         if let Some(redrive) = self.redrive().filter(|redrive| !redrive.heartbeat) {
             return in_yaml(
@@ -100,6 +108,8 @@ impl Case<'_> {
         )
     }
 
+    /// Blames the first thing that keeps no order: a standard queue, an asynchronous invocation, or
+    /// else the code.
     pub(super) fn overtaken(&self) -> Remedy {
         let or_else = "or let consumers reorder within `reorder_gap`";
         let is_standard =
