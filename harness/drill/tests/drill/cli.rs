@@ -4,7 +4,9 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::support::{Background, FAILING, INCONCLUSIVE, PASSING, Ran, Sandbox, eventually};
+use crate::support::{
+    Background, FAILING, INCONCLUSIVE, PASSING, Ran, Sandbox, eventually, without_wall_times,
+};
 
 #[test]
 fn init_check_and_run_work_in_an_empty_folder_and_init_overwrites_no_scenario() {
@@ -171,4 +173,30 @@ fn a_closed_pipe_stops_neither_the_run_nor_its_reports() {
     drop(reader);
     Ran::from(sandbox.command(&["run", "a.yaml"]).stdout(writer).output().unwrap()).expect(1, &[]);
     assert!(sandbox.path("reports/index.html").exists());
+}
+
+#[test]
+fn a_failure_is_printed_with_its_bounds_one_story_and_the_fix() {
+    let ran = Sandbox::with(&[("a.yaml", FAILING)]).run(&["run", "a.yaml"]).expect(1, &[]);
+    insta::assert_snapshot!("run_of_a_failure", without_wall_times(&ran.out));
+}
+
+#[test]
+fn among_several_scenarios_a_pass_is_brief_and_a_doubt_is_told_in_full() {
+    let sandbox = Sandbox::with(&[("s/a.yaml", PASSING), ("s/b.yaml", INCONCLUSIVE)]);
+    let ran = sandbox.run(&["run", "s"]).expect(1, &[]);
+    insta::assert_snapshot!("run_of_a_folder", without_wall_times(&ran.out));
+}
+
+#[test]
+fn explain_prints_the_fate_and_then_each_step() {
+    let ran = Sandbox::with(&[("a.yaml", FAILING)]).run(&["explain", "a.yaml", "0"]).expect(0, &[]);
+    insta::assert_snapshot!("explain", ran.out);
+}
+
+#[test]
+fn check_points_at_the_line_of_each_piece_of_advice_and_of_each_error() {
+    let sandbox = Sandbox::with(&[("s/a.yaml", FAILING), ("s/b.yaml", "evnts: 1")]);
+    let ran = sandbox.run(&["check", "s"]).expect(2, &[]);
+    insta::assert_snapshot!("check", format!("{}-- standard error --\n{}", ran.out, ran.err));
 }

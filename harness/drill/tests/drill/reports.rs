@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
-use crate::support::{FAILING, HOSTILE_NAME, INCONCLUSIVE, PASSING, Ran, Sandbox};
+use crate::support::{
+    FAILING, HOSTILE_NAME, INCONCLUSIVE, PASSING, Ran, Sandbox, without_wall_times,
+};
 
 #[test]
 fn the_index_and_junit_list_failures_and_bad_files_and_the_index_puts_them_first() {
@@ -22,6 +24,20 @@ fn the_index_and_junit_list_failures_and_bad_files_and_the_index_puts_them_first
         ["<testcase ", "<failure ", "<error "].map(|tag| junit.matches(tag).count()),
         [4, 2, 1]
     );
+}
+
+#[test]
+fn ci_gets_every_kind_of_verdict_as_markdown_and_as_junit() {
+    let sandbox = Sandbox::with(&[
+        ("s/a.yaml", PASSING),
+        ("s/b.yaml", INCONCLUSIVE),
+        ("s/c.yaml", FAILING),
+        ("s/d.yaml", "evnts: 1"),
+    ]);
+    let output = sandbox.command(&["run", "s"]).env("GITHUB_STEP_SUMMARY", "summary.md").output();
+    Ran::from(output.unwrap()).expect(2, &[]);
+    insta::assert_snapshot!("step_summary", sandbox.read("summary.md"));
+    insta::assert_snapshot!("junit", without_wall_times(&sandbox.read("reports/junit.xml")));
 }
 
 #[test]

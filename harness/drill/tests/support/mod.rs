@@ -192,6 +192,20 @@ impl Drop for Background {
     }
 }
 
+/// `text` with a `_` for each wall time, in a headline (` in 0.05s)`) or in JUnit (`time="0.050"`).
+pub fn without_wall_times(text: &str) -> String {
+    let blank = |text: &str, before: &str, after: &str| {
+        let pieces = text.split(before).map(|piece| {
+            let rest = piece.trim_start_matches(|next: char| next.is_ascii_digit() || next == '.');
+            let is_wall_time =
+                piece[..piece.len() - rest.len()].contains('.') && rest.starts_with(after);
+            if is_wall_time { format!("_{rest}") } else { piece.to_string() }
+        });
+        pieces.collect::<Vec<_>>().join(before)
+    };
+    blank(&blank(text, " in ", "s)"), " time=\"", "\"")
+}
+
 /// Waits for something outside the test to happen, for two minutes at most.
 #[track_caller]
 pub fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
