@@ -96,7 +96,12 @@ fn a_command_that_is_missing_dies_or_floods_is_an_error_with_its_last_lines() {
             ["(exit status: 7) without one call", "\n  | no module"],
         ),
         ("[sh, -c, 'exit 0']", ["(exit status: 0) without one call", "It printed nothing"]),
-        ("[head, -c, 70000000, /dev/zero]", ["flooded its output", "64 MiB"]),
+        // Spaces count towards the limit like any byte, and are trimmed before the search for
+        // colour codes, which is slow in an unoptimised build.
+        (
+            r#"[sh, -c, 'head -c 70000000 /dev/zero | tr "\0" " "']"#,
+            ["flooded its output", "64 MiB"],
+        ),
     ];
     for (run, texts) in cases {
         for sandbox in roles(run) {

@@ -1,5 +1,6 @@
 //! Tests that need Docker, Python packages or Chromium. They are ignored unless asked for, and then
-//! fail if what they need is missing. `.ci/run` provides it all.
+//! fail if what they need is missing. `.ci/run` provides it all. A test here that needs none of
+//! these is not ignored.
 
 mod differential;
 mod processes;

@@ -168,7 +168,6 @@ relay: { from: q, worker: {}, run: [python3, subjects.py, quitter], env: { ENV }
 }
 
 #[test]
-#[ignore = "takes 30 seconds"]
 fn a_program_that_never_calls_is_an_error() {
     let yaml = "events: { count: 1 }\nqueues: { q: {} }\nrelay: { from: q, run: [sh, -c, 'echo waiting; sleep 600'] }";
     sandbox(yaml).run(&["run", "s.yaml"]).expect(3, &["30s", "| waiting"]);

@@ -42,7 +42,11 @@ pub fn outcome(service: Service, arguments: &Value, result: Result<Response, Err
 pub fn blank_out(value: &mut Value) {
     const OWN: [&str; 5] = ["MessageId", "ReceiptHandle", "SequenceNumber", "QueueUrl", "SenderId"];
     match value {
-        Value::Array(items) => items.iter_mut().for_each(blank_out),
+        Value::Array(items) => {
+            for item in items {
+                blank_out(item);
+            }
+        }
         Value::Object(fields) => {
             for (key, value) in fields {
                 if OWN.contains(&key.as_str()) || key.ends_with("Timestamp") {
