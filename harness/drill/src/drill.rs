@@ -1,10 +1,18 @@
 //! The way to run a scenario.
+//!
+//! A [`Drill`] adds to a scenario what a file cannot say: the user's own code, an emulator's
+//! address and a limit on wall time. Running it has three steps. It is checked, so that a mistake
+//! is refused before anything starts; the simulator plays it; and the finished run is judged, which
+//! gives an [`Outcome`].
+//!
+//! A broken pipeline is an outcome with a failing verdict. [`RunError`] is only for a drill that
+//! could not be carried out.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use dlq_drill_core::scenario::Trigger;
-use dlq_drill_core::time::spell;
+use dlq_drill_core::time::{Millis, spell};
 use dlq_drill_sim::{Abort, Finished, OwnCode, Progress, Run, SharedContainers, Site, Tap, locate};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
@@ -26,14 +34,48 @@ pub enum RunError {
     Interrupted,
 }
 
+/// Why a drill cannot work as it is set up. Callers see its words, in [`RunError::Refused`].
+#[derive(Debug, thiserror::Error)]
+enum Refusal {
+    #[error("a handler was given for `{0}`, and the scenario has no Lambda relay of that name")]
+    NoSuchFunction(String),
+    #[error("code was given for `{0}`, and the scenario has no redrive of that name")]
+    NoSuchRedrive(String),
+    #[error(
+        "a worker was given for `{0}`, and the scenario has no relay of that name with `worker`"
+    )]
+    NoSuchWorker(String),
+    #[error("code was given for `{0}`, which has a `run` too; remove one of the two")]
+    CodeAndCommand(String),
+    #[error("the endpoint world needs an address: add `--endpoint http://localhost:4566`")]
+    NoEndpoint,
+    #[error("`{url}` is not the address of an emulator; write it like http://localhost:4566")]
+    NotAnEmulator { url: String },
+    #[error(
+        "the {world} world runs in real time, and this scenario needs at least {}, past the limit of {}; use \
+         `--world embedded`, shorten it with `--set`, or raise `--timeout`",
+        spell(*.length),
+        spell(*.limit)
+    )]
+    TooLongForRealTime { world: World, length: Millis, limit: Millis },
+    #[error(
+        "with no skipping this scenario needs at least {}; shorten it with `--set`, or raise `--timeout`",
+        spell(*.length)
+    )]
+    TooLongWithoutSkipping { length: Millis },
+}
+
 /// A scenario, and how to run it.
 #[derive(Clone)]
 pub struct Drill {
     scenario: Scenario,
+    /// The user's Rust code, by the name of the relay or redrive that it stands in for.
     code: OwnCode,
     endpoint: Option<String>,
     timeout: Duration,
+    /// Whether the clock may jump while the scenario's processes are idle.
     may_skip: bool,
+    /// Started by the first drill that needs them, and shared with its clones.
     containers: Arc<SharedContainers>,
     /// What the processes printed in the last run that broke, of this drill or of one made from it.
     last_words: Arc<Mutex<String>>,
@@ -42,14 +84,13 @@ pub struct Drill {
 impl Drill {
     /// A drill of the scenario as it is written, with its own seed and world.
     pub fn new(scenario: Scenario) -> Self {
-        let (code, containers) = Default::default();
         Self {
             scenario,
-            code,
+            code: OwnCode::default(),
             endpoint: None,
             timeout: Duration::from_secs(600),
             may_skip: true,
-            containers,
+            containers: Arc::default(),
             last_words: Arc::default(),
         }
     }
@@ -138,6 +179,7 @@ impl Drill {
         self.watch(None, |_| {}).map(|(outcome, _)| outcome)
     }
 
+    /// Uses `containers`, so that a folder of scenarios pays for starting them once.
     pub(crate) fn sharing(self, containers: &Arc<SharedContainers>) -> Self {
         Self { containers: containers.clone(), ..self }
     }
@@ -148,9 +190,14 @@ impl Drill {
 
     /// The same code and options, on another scenario.
     pub(crate) fn with(&self, scenario: Scenario) -> Self {
-        let Self { code, endpoint, containers, .. } = self;
-        let (code, endpoint, containers) = (code.clone(), endpoint.clone(), containers.clone());
-        Self { scenario, code, endpoint, containers, last_words: self.last_words.clone(), ..*self }
+        Self {
+            scenario,
+            code: self.code.clone(),
+            endpoint: self.endpoint.clone(),
+            containers: self.containers.clone(),
+            last_words: self.last_words.clone(),
+            ..*self
+        }
     }
 
     /// [`Drill::run`], showing each fact to `tap` and now and then the progress to `show`.
@@ -168,17 +215,18 @@ impl Drill {
         self.last_words.lock().clone()
     }
 
+    /// Judges a run that [`Drill::play`] gave.
     pub(crate) fn outcome(&self, finished: &Finished) -> Outcome {
         Outcome::new(&self.scenario, finished, self.replay())
     }
 
-    /// The run alone, which may cost less than the telling of it.
+    /// The run alone, with no [`Outcome`], which may cost more to make than the run did.
     pub(crate) fn play(
         &self,
         tap: Option<Tap>,
         show: impl FnMut(Progress),
     ) -> Result<Finished, RunError> {
-        self.check().map_err(RunError::Refused)?;
+        self.check().map_err(|refusal| RunError::Refused(refusal.to_string()))?;
         let spec = self.scenario.spec.clone();
         let workdir =
             if spec.has_processes() { self.scenario.workdir() } else { Default::default() };
@@ -202,68 +250,59 @@ impl Drill {
         }
     }
 
-    fn check(&self) -> Result<(), String> {
+    /// Refuses a drill that could only waste time, or pass for the wrong reason.
+    fn check(&self) -> Result<(), Refusal> {
         let spec = &self.scenario.spec;
         // Code under a wrong name would leave the built-in code to pass in its place.
         let is_lambda = |name: &str| {
-            spec.relay.iter().any(|it| *it.name == *name && spec.trigger(it) != Trigger::Worker)
+            spec.relay
+                .iter()
+                .any(|relay| *relay.name == *name && spec.trigger(relay) != Trigger::Worker)
         };
         if let Some(name) = self.code.handlers.keys().find(|name| !is_lambda(name)) {
-            return Err(format!(
-                "a handler was given for `{name}`, and the scenario has no Lambda relay of that name"
-            ));
+            return Err(Refusal::NoSuchFunction(name.to_string()));
         }
-        if let Some(name) =
-            self.code.redrives.keys().find(|name| spec.redrive.iter().all(|it| *it.name != ***name))
+        if let Some(name) = self
+            .code
+            .redrives
+            .keys()
+            .find(|name| spec.redrive.iter().all(|redrive| *redrive.name != ***name))
         {
-            return Err(format!(
-                "code was given for `{name}`, and the scenario has no redrive of that name"
-            ));
+            return Err(Refusal::NoSuchRedrive(name.to_string()));
         }
-        let is_worker =
-            |name: &str| spec.relay.iter().any(|it| *it.name == *name && it.worker.is_some());
+        let is_worker = |name: &str| {
+            spec.relay.iter().any(|relay| *relay.name == *name && relay.worker.is_some())
+        };
         if let Some(name) = self.code.workers.keys().find(|name| !is_worker(name)) {
-            return Err(format!(
-                "a worker was given for `{name}`, and the scenario has no relay of that name with `worker`"
-            ));
+            return Err(Refusal::NoSuchWorker(name.to_string()));
         }
         if let Some((name, _)) =
-            spec.commands().find(|(name, _)| self.code.names().any(|it| it == *name))
+            spec.commands().find(|(name, _)| self.code.names().any(|given| given == *name))
         {
-            return Err(format!(
-                "code was given for `{name}`, which has a `run` too; remove one of the two"
-            ));
+            return Err(Refusal::CodeAndCommand(name.to_string()));
         }
         if spec.world == World::Endpoint {
-            let url = self.endpoint.as_ref().ok_or(
-                "the endpoint world needs an address: add `--endpoint http://localhost:4566`",
-            )?;
+            let url = self.endpoint.as_ref().ok_or(Refusal::NoEndpoint)?;
+            // A drill makes and deletes queues, so it must never be aimed at a real account.
             let uri = url.parse::<http::Uri>().ok().filter(|uri| uri.scheme_str() == Some("http"));
             if uri
                 .as_ref()
                 .and_then(http::Uri::host)
                 .is_none_or(|host| host.to_lowercase().contains(".amazonaws."))
             {
-                return Err(format!(
-                    "`{url}` is not the address of an emulator; write it like http://localhost:4566"
-                ));
+                return Err(Refusal::NotAnEmulator { url: url.clone() });
             }
         }
         let length = spec.scripted_length();
         if spec.world != World::Embedded && Duration::from_millis(length) >= self.timeout {
-            return Err(format!(
-                "the {} world runs in real time, and this scenario needs at least {}, past the limit of {}; use \
-                 `--world embedded`, shorten it with `--set`, or raise `--timeout`",
-                spec.world,
-                spell(length),
-                spell(self.timeout.as_millis() as u64),
-            ));
+            return Err(Refusal::TooLongForRealTime {
+                world: spec.world,
+                length,
+                limit: self.timeout.as_millis() as u64,
+            });
         }
         if !self.may_skip && spec.has_processes() && Duration::from_millis(length) >= self.timeout {
-            let length = spell(length);
-            return Err(format!(
-                "with no skipping this scenario needs at least {length}; shorten it with `--set`, or raise `--timeout`"
-            ));
+            return Err(Refusal::TooLongWithoutSkipping { length });
         }
         Ok(())
     }

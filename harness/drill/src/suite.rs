@@ -1,4 +1,8 @@
 //! A folder of scenarios as `cargo test` cases.
+//!
+//! Each file becomes a test, so that the test runner's own filters, threads and output apply to
+//! drills. Under `cargo test` they share a process, and under nextest each has its own. The index
+//! of reports is therefore rebuilt from what is on disk, and not from what this process ran.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -10,7 +14,7 @@ use parking_lot::Mutex;
 
 use crate::batch::catalogue;
 use crate::batch::catalogue::Listed;
-use crate::report::{Entry, Folder, markdown};
+use crate::report::{Folder, NoVerdict, ScenarioResult, WriteError, markdown};
 use crate::{Drill, Scenario};
 
 type Adjust = dyn Fn(Drill) -> Drill + Send + Sync;
@@ -36,10 +40,11 @@ pub struct Suite {
 struct Shared {
     adjust: Box<Adjust>,
     /// Opened by the first test that runs, so that listing the tests changes nothing.
-    folder: OnceLock<Result<Folder, String>>,
+    folder: OnceLock<Result<Folder, Arc<WriteError>>>,
     out: PathBuf,
     containers: Arc<SharedContainers>,
-    entries: Mutex<Vec<Entry>>,
+    /// The results of the tests that this process has run.
+    entries: Mutex<Vec<ScenarioResult>>,
 }
 
 impl Suite {
@@ -72,7 +77,7 @@ impl Suite {
                 .exit_code();
             }
         };
-        let names: Vec<String> = listed.iter().map(|it| it.name.clone()).collect();
+        let names: Vec<String> = listed.iter().map(|listed| listed.name.clone()).collect();
         let shared = Arc::new(Shared {
             adjust: self.adjust,
             folder: OnceLock::new(),
@@ -96,23 +101,28 @@ impl Suite {
 }
 
 impl Shared {
-    fn folder(&self) -> Result<&Folder, &String> {
-        self.folder.get_or_init(|| Folder::open(&self.out)).as_ref()
+    fn folder(&self) -> Result<&Folder, Arc<WriteError>> {
+        let opened = self.folder.get_or_init(|| Folder::open(&self.out).map_err(Arc::new));
+        opened.as_ref().map_err(Arc::clone)
     }
 
+    /// Runs one scenario and stores its reports. Anything but a pass fails the test.
     fn test(&self, listed: &Listed) -> Result<(), Failed> {
         let folder = self.folder()?;
         folder.begin(&listed.name)?;
-        let scenario = Scenario::from_file(&listed.path).map_err(|error| error.to_string());
+        let scenario = Scenario::from_file(&listed.path).map_err(NoVerdict::because);
         let run = |scenario| {
             let drill = (self.adjust)(Drill::new(scenario)).sharing(&self.containers);
             drill.run().or_else(|error| {
-                folder.store_log(&listed.name, &drill.last_words())?;
-                Err(error.to_string())
+                folder.store_log(&listed.name, &drill.last_words()).map_err(NoVerdict::because)?;
+                Err(NoVerdict::because(error))
             })
         };
-        let entry =
-            Entry { name: listed.name.clone(), result: scenario.and_then(run), earlier: None };
+        let entry = ScenarioResult {
+            name: listed.name.clone(),
+            result: scenario.and_then(run),
+            earlier: None,
+        };
         folder.store(&entry)?;
         let verdict = match &entry.result {
             Ok(_) if entry.has_passed() => Ok(()),
@@ -131,13 +141,13 @@ impl Shared {
     }
 
     /// The index covers the whole folder, since a filter or nextest runs only part of it here.
-    fn conclude(&self, names: &[String]) -> Result<(), String> {
+    fn conclude(&self, names: &[String]) -> Result<(), Arc<WriteError>> {
         let entries = self.entries.lock();
         if entries.is_empty() {
             return Ok(());
         }
         let folder = self.folder()?;
         folder.write_index(|| folder.read(names))?;
-        markdown::append_to_step_summary(&entries)
+        Ok(markdown::append_to_step_summary(&entries)?)
     }
 }

@@ -1,4 +1,9 @@
 //! Draining a dead-letter queue, one pass at a time.
+//!
+//! A pass is a series of rounds: receive some messages, take the events out, publish them, and
+//! delete each message whose events are all safe. What fails is simply left, and comes back when
+//! its visibility timeout ends. A pass gives up when a whole round fails, so that a target which is
+//! down is not sent the entire backlog.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -122,6 +127,8 @@ impl<P: Publisher, S: StreamReader> Redrive<P, S> {
         Ok(pass)
     }
 
+    /// Receives up to `concurrency` messages. Only the first receive waits, so that what is held
+    /// does not sit idle.
     async fn gather(&self) -> Result<Vec<Message>, ReceiveError> {
         let mut held = self.source.receive(self.concurrency, 1, self.heartbeat).await?;
         let mut full = held.len() == BATCH;
@@ -143,6 +150,7 @@ impl<P: Publisher, S: StreamReader> Redrive<P, S> {
         pass: &mut Pass,
         stop: &CancellationToken,
     ) -> Vec<&'m Message> {
+        // Each event is kept with the index of its message, which may hold several.
         let mut ready = Vec::new();
         let mut unreadable = Vec::new();
         for (index, message) in messages.iter().enumerate() {
@@ -157,20 +165,23 @@ impl<P: Publisher, S: StreamReader> Redrive<P, S> {
         let holds_back = |failure: &Failure| blocks || !failure.is_rejection();
         let patience = Patience { deadline: None, stop: Some(stop) };
         let answers = self.relay.target.publish(&events, patience, holds_back).await;
-        let is_down =
-            |answer: &Result<(), Failure>| answer.as_ref().is_err_and(|it| !it.is_rejection());
+        let is_down = |answer: &Result<(), Failure>| {
+            answer.as_ref().is_err_and(|failure| !failure.is_rejection())
+        };
         pass.target_down =
             !answers.is_empty() && answers.iter().all(is_down) && !stop.is_cancelled();
 
         let mut outcomes: Vec<_> =
-            answers.into_iter().map(|it| it.map(|()| Handled::Published)).collect();
+            answers.into_iter().map(|answer| answer.map(|()| Handled::Published)).collect();
         events.extend(unreadable.iter().map(|(_, event, _)| event));
         outcomes.extend(unreadable.iter().map(|(.., failure)| Err(failure.clone())));
         self.relay.set_aside(&events, &mut outcomes, Patience::default()).await;
 
         let mut safe = vec![true; messages.len()];
-        let owners =
-            ready.iter().map(|entry| entry.0).chain(unreadable.iter().map(|entry| entry.0));
+        let owners = ready
+            .iter()
+            .map(|(owner, _)| *owner)
+            .chain(unreadable.iter().map(|(owner, ..)| *owner));
         for (owner, outcome) in owners.zip(outcomes) {
             match outcome {
                 Ok(Handled::Published) => pass.published += 1,
@@ -178,10 +189,13 @@ impl<P: Publisher, S: StreamReader> Redrive<P, S> {
                 Err(_) => safe[owner] = false,
             }
         }
-        let those =
-            |wanted| messages.iter().zip(&safe).filter(move |it| *it.1 == wanted).map(|it| it.0);
+        let those = |are_safe: bool| {
+            let marked = messages.iter().zip(&safe);
+            marked.filter(move |(_, is_safe)| **is_safe == are_safe).map(|(message, _)| message)
+        };
         let undeleted = self.source.delete(&those(true).collect::<Vec<_>>()).await;
         pass.left += undeleted + those(false).count();
+        // It is not known which deletes failed, so any of the messages may come back.
         if undeleted > 0 { messages.iter().collect() } else { those(false).collect() }
     }
 

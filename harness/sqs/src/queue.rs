@@ -1,6 +1,10 @@
 //! One queue's messages: which are hidden, which a receive may take, and in what order.
 //!
 //! Every index is a B-tree, so that each step costs the logarithm of the queue's depth.
+//!
+//! A message is stored once, and the indexes hold its key according to its state. Every change goes
+//! through `insert`, `remove` or `update`, which keep them in step. Settings, receipts and errors
+//! are the service's business.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -12,9 +16,11 @@ use crate::stored::{State, Stored};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Key {
     pub enqueued_at: Millis,
+    /// Orders the messages of one millisecond.
     pub serial: u64,
 }
 
+/// The messages of one FIFO group, in order. The first is its head.
 #[derive(Debug, Default)]
 struct Group {
     keys: BTreeSet<Key>,
@@ -26,6 +32,7 @@ struct Group {
 pub(crate) struct Queue {
     /// Boxed, because a tree that is filled in order stays half empty.
     messages: BTreeMap<Key, Box<Stored>>,
+    /// Delayed messages and those in flight, by when they become visible.
     hidden: BTreeSet<(Millis, Key)>,
     /// The visible messages of a standard queue.
     ready: BTreeSet<Key>,
@@ -35,6 +42,7 @@ pub(crate) struct Queue {
     last_turn: u64,
     /// Present on a FIFO queue.
     groups: Option<HashMap<Arc<str>, Group>>,
+    /// How many of the hidden messages are in flight. The rest are delayed.
     in_flight: usize,
 }
 
@@ -44,11 +52,11 @@ impl Queue {
     }
 
     pub fn get(&self, key: Key) -> Option<&Stored> {
-        self.messages.get(&key).map(|it| &**it)
+        self.messages.get(&key).map(|message| &**message)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Stored> {
-        self.messages.values().map(|it| &**it)
+        self.messages.values().map(|message| &**message)
     }
 
     pub fn oldest(&self) -> Option<Key> {
@@ -68,10 +76,12 @@ impl Queue {
 
     /// The visible message that follows `key` in a FIFO group. One receive may take both.
     pub fn next_in_group(&self, group: &str, key: Key) -> Option<Key> {
-        let next = self.groups.as_ref()?.get(group)?.keys.range(key..).find(|it| **it != key)?;
+        let next =
+            self.groups.as_ref()?.get(group)?.keys.range(key..).find(|other| **other != key)?;
         (self.messages[next].state == State::Visible).then_some(*next)
     }
 
+    /// When the next hidden message becomes visible.
     pub fn next_reveal(&self) -> Option<Millis> {
         self.hidden.first().map(|(until, _)| *until)
     }
@@ -89,7 +99,8 @@ impl Queue {
     }
 
     pub fn insert(&mut self, key: Key, message: Stored) {
-        let (state, group) = (message.state, message.group().cloned());
+        let state = message.state;
+        let group = message.group().cloned();
         self.messages.insert(key, Box::new(message));
         self.index(key, state, group, true);
     }
@@ -105,7 +116,8 @@ impl Queue {
         let Some(message) = self.messages.get_mut(&key) else { return };
         let before = message.state;
         change(message);
-        let (after, group) = (message.state, message.group().cloned());
+        let after = message.state;
+        let group = message.group().cloned();
         self.index(key, before, group.clone(), false);
         self.index(key, after, group, true);
     }
@@ -117,6 +129,7 @@ impl Queue {
         }
     }
 
+    /// Adds `key` to the indexes for `state` if it is `present`, and else takes it out of them.
     fn index(&mut self, key: Key, state: State, group: Option<Arc<str>>, present: bool) {
         fn set<T: Ord>(set: &mut BTreeSet<T>, item: T, present: bool) {
             if present {

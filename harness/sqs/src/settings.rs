@@ -1,4 +1,8 @@
 //! A queue's attributes: their ranges, defaults and meaning.
+//!
+//! SQS takes and gives attributes as text, so the text is what is kept, in a normal form. The
+//! values that the model acts on are worked out from it after each change. Changes are made on a
+//! copy, so a request with one bad attribute changes nothing.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,14 +11,21 @@ use serde_json::{Value, json};
 
 use crate::{Error, ErrorKind, Millis, name};
 
-/// Name, least, most and default.
-const NUMBERS: [(&str, u64, u64, Option<u64>); 6] = [
-    ("VisibilityTimeout", 0, 43_200, Some(30)),
-    ("MessageRetentionPeriod", 60, 1_209_600, Some(345_600)),
-    ("DelaySeconds", 0, 900, Some(0)),
-    ("ReceiveMessageWaitTimeSeconds", 0, 20, Some(0)),
-    ("MaximumMessageSize", 1024, 1_048_576, Some(1_048_576)),
-    ("KmsDataKeyReusePeriodSeconds", 60, 86_400, None),
+/// An attribute whose value is a whole number from `min` to `max`.
+struct Numeric {
+    name: &'static str,
+    min: u64,
+    max: u64,
+    default: Option<u64>,
+}
+
+const NUMBERS: [Numeric; 6] = [
+    Numeric { name: "VisibilityTimeout", min: 0, max: 43_200, default: Some(30) },
+    Numeric { name: "MessageRetentionPeriod", min: 60, max: 1_209_600, default: Some(345_600) },
+    Numeric { name: "DelaySeconds", min: 0, max: 900, default: Some(0) },
+    Numeric { name: "ReceiveMessageWaitTimeSeconds", min: 0, max: 20, default: Some(0) },
+    Numeric { name: "MaximumMessageSize", min: 1024, max: 1_048_576, default: Some(1_048_576) },
+    Numeric { name: "KmsDataKeyReusePeriodSeconds", min: 60, max: 86_400, default: None },
 ];
 
 /// Name and values, the default first, of the attributes that only FIFO queues have.
@@ -27,6 +38,7 @@ const FIFO_CHOICES: [(&str, [&str; 2]); 3] = [
 /// Attributes that an empty value removes.
 const OPTIONAL: [&str; 4] = ["Policy", "RedrivePolicy", "RedriveAllowPolicy", "KmsMasterKeyId"];
 
+/// A queue's `RedrivePolicy`: where its messages are dead-lettered, and after how many receives.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Redrive {
     pub target: Arc<str>,
@@ -41,14 +53,16 @@ pub(crate) struct Settings {
     pub visibility: Millis,
     pub retention: Millis,
     pub delay: Millis,
+    /// How long a receive waits if it does not say.
     pub wait: Millis,
     pub max_size: u64,
     pub redrive: Option<Redrive>,
 }
 
 impl Settings {
+    /// AWS's defaults for a new queue.
     pub fn new(fifo: bool) -> Self {
-        let numbers = NUMBERS.iter().filter_map(|&(name, .., default)| Some((name, default?)));
+        let numbers = NUMBERS.iter().filter_map(|number| Some((number.name, number.default?)));
         let mut text: BTreeMap<String, String> =
             numbers.map(|(name, default)| (name.into(), default.to_string())).collect();
         text.insert("SqsManagedSseEnabled".into(), "true".into());
@@ -72,17 +86,19 @@ impl Settings {
         Ok(Self::from_text(text))
     }
 
+    /// Whether `name` is an attribute that can be set, even if this queue lacks it.
     pub fn is_known(name: &str) -> bool {
-        NUMBERS.iter().any(|number| number.0 == name)
-            || FIFO_CHOICES.iter().any(|choice| choice.0 == name)
+        NUMBERS.iter().any(|number| number.name == name)
+            || FIFO_CHOICES.iter().any(|(attribute, _)| *attribute == name)
             || OPTIONAL.contains(&name)
             || ["FifoQueue", "SqsManagedSseEnabled"].contains(&name)
     }
 
     pub fn is(&self, name: &str, value: &str) -> bool {
-        self.text.get(name).is_some_and(|it| it == value)
+        self.text.get(name).is_some_and(|held| held == value)
     }
 
+    /// The attribute `name`, if it is set and is JSON.
     pub fn json(&self, name: &str) -> Option<Value> {
         serde_json::from_str(self.text.get(name)?).ok()
     }
@@ -101,7 +117,7 @@ impl Settings {
     }
 
     fn from_text(text: BTreeMap<String, String>) -> Self {
-        let number = |name: &str| text.get(name).and_then(|it| it.parse().ok()).unwrap_or(0);
+        let number = |name: &str| text.get(name).and_then(|value| value.parse().ok()).unwrap_or(0);
         Self {
             fifo: text.contains_key("FifoQueue"),
             visibility: number("VisibilityTimeout") * 1000,
@@ -122,15 +138,19 @@ impl Settings {
             Error::new(ErrorKind::InvalidAttributeValue, message)
         };
         let choose = |choices: &[&str]| {
-            let choice = choices.iter().find(|it| it.eq_ignore_ascii_case(value));
-            choice.map(|it| Some(it.to_string())).ok_or_else(|| invalid(&choices.join(" or ")))
+            let choice = choices.iter().find(|choice| choice.eq_ignore_ascii_case(value));
+            choice
+                .map(|choice| Some(choice.to_string()))
+                .ok_or_else(|| invalid(&choices.join(" or ")))
         };
-        if let Some(&(_, min, max, _)) = NUMBERS.iter().find(|number| number.0 == name) {
-            let number = value.parse::<u64>().ok().filter(|it| (min..=max).contains(it));
+        if let Some(&Numeric { min, max, .. }) = NUMBERS.iter().find(|number| number.name == name) {
+            let number = value.parse::<u64>().ok().filter(|number| (min..=max).contains(number));
             let number = number.ok_or_else(|| invalid(&format!("from {min} to {max}")))?;
             return Ok(Some(number.to_string()));
         }
-        if let Some((_, choices)) = FIFO_CHOICES.iter().find(|it| self.fifo && it.0 == name) {
+        if let Some((_, choices)) =
+            FIFO_CHOICES.iter().find(|(attribute, _)| self.fifo && *attribute == name)
+        {
             return choose(choices);
         }
         match name {
@@ -208,6 +228,7 @@ pub(crate) fn unknown_attribute(name: &str) -> Error {
     Error::new(ErrorKind::InvalidAttributeName, format!("Unknown Attribute {name}."))
 }
 
+/// None if `policy` is not a valid `RedrivePolicy`.
 fn redrive(policy: &str) -> Option<Redrive> {
     let policy: Value = serde_json::from_str(policy).ok()?;
     // SQS takes the count as a number or as a string.

@@ -1,4 +1,9 @@
 //! Splitting work among machines that never talk, and telling afterwards whether all of it was done.
+//!
+//! Every machine lists the same items and takes every Nth, so none needs to be told which are its
+//! own. Each result is stored with a [`Part`], whose hash names the whole work. `report` groups
+//! results by that hash and counts them, so that a machine which never ran shows as a gap and not
+//! as a pass.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -18,6 +23,7 @@ pub(crate) struct Shard {
 }
 
 impl Shard {
+    /// The work when it is not split.
     pub const WHOLE: Self = Self { number: 1, count: 1 };
 
     /// The numbers of its items, out of `total`.
@@ -26,10 +32,21 @@ impl Shard {
     }
 }
 
-impl FromStr for Shard {
-    type Err = String;
+/// Why a text is not a shard.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ShardError {
+    #[error("there is no shard {number} among {count}; number them from 1 to {count}")]
+    NoSuchShard { number: u64, count: u64 },
+    #[error("the number of shards must be from 1 to {MOST_SHARDS}")]
+    CountOutOfRange,
+    #[error("write it like 2/4, for the second of four")]
+    Malformed,
+}
 
-    fn from_str(text: &str) -> Result<Self, String> {
+impl FromStr for Shard {
+    type Err = ShardError;
+
+    fn from_str(text: &str) -> Result<Self, ShardError> {
         let read = |text: &str| text.trim().parse::<u64>().ok();
         match text.split_once('/').and_then(|(number, count)| read(number).zip(read(count))) {
             // Kubernetes counts from 0 and CI systems from 1, and either way each shard comes once.
@@ -37,11 +54,11 @@ impl FromStr for Shard {
             Some((number, count @ 1..=MOST_SHARDS)) if number <= count => {
                 Ok(Self { number, count })
             }
-            Some((number, count @ 1..=MOST_SHARDS)) => Err(format!(
-                "there is no shard {number} among {count}; number them from 1 to {count}"
-            )),
-            Some(_) => Err(format!("the number of shards must be from 1 to {MOST_SHARDS}")),
-            None => Err("write it like 2/4, for the second of four".into()),
+            Some((number, count @ 1..=MOST_SHARDS)) => {
+                Err(ShardError::NoSuchShard { number, count })
+            }
+            Some(_) => Err(ShardError::CountOutOfRange),
+            None => Err(ShardError::Malformed),
         }
     }
 }
@@ -53,9 +70,9 @@ impl fmt::Display for Shard {
 }
 
 impl TryFrom<String> for Shard {
-    type Error = String;
+    type Error = ShardError;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, ShardError> {
         text.parse()
     }
 }
@@ -77,6 +94,8 @@ pub(crate) struct Part {
 }
 
 impl Part {
+    /// `work` is all that decides the results. The version is hashed too, since another version may
+    /// make other runs of the same work.
     pub fn new(shard: Shard, total: u64, work: impl std::hash::Hash) -> Self {
         let hash = dlq_drill_core::random::derive(
             0,
@@ -89,7 +108,8 @@ impl Part {
     pub fn missing(&self, is_done: impl Fn(Shard) -> bool) -> Option<String> {
         let count = self.shard.count;
         let shards = (1..=count.min(self.total)).map(|number| Shard { number, count });
-        let missing: Vec<String> = shards.filter(|it| !is_done(*it)).map(Into::into).collect();
+        let missing: Vec<String> =
+            shards.filter(|shard| !is_done(*shard)).map(Into::into).collect();
         if count == 1 {
             return missing.first().map(|_| "some of the work is missing; run it again".into());
         }
@@ -105,16 +125,23 @@ impl Part {
 
 /// What is missing from each sharded run, given the part and the name of each result.
 pub(crate) fn gaps<'a>(results: impl Iterator<Item = (&'a Part, &'a str)>) -> Vec<String> {
-    let mut wholes = BTreeMap::<&str, (&Part, BTreeMap<u64, BTreeSet<&str>>)>::new();
-    for (part, name) in results {
-        let (_, names) = wholes.entry(&part.whole).or_insert((part, BTreeMap::new()));
-        names.entry(part.shard.number).or_default().insert(name);
+    /// The results that were found of one sharded run.
+    struct Found<'a> {
+        part: &'a Part,
+        names_by_shard: BTreeMap<u64, BTreeSet<&'a str>>,
     }
-    let gap = |(part, names): (&Part, BTreeMap<u64, BTreeSet<&str>>)| {
-        let found = |shard: Shard| names.get(&shard.number).map_or(0, BTreeSet::len);
+
+    let mut runs = BTreeMap::<&str, Found<'_>>::new();
+    for (part, name) in results {
+        let found =
+            runs.entry(&part.whole).or_insert(Found { part, names_by_shard: BTreeMap::new() });
+        found.names_by_shard.entry(part.shard.number).or_default().insert(name);
+    }
+    let gap = |Found { part, names_by_shard }| {
+        let found = |shard: Shard| names_by_shard.get(&shard.number).map_or(0, BTreeSet::len);
         part.missing(|shard| shard.items(part.total).nth(found(shard)).is_none())
     };
-    wholes.into_values().filter_map(gap).collect()
+    runs.into_values().filter_map(gap).collect()
 }
 
 #[cfg(test)]
@@ -129,7 +156,7 @@ mod tests {
         #[test]
         fn each_item_is_in_one_shard_whether_they_count_from_0_or_1(total in 0..50u64, count in 1..9u64, first in 0..2u64) {
             let shard = |number| format!("{number}/{count}").parse::<Shard>().unwrap();
-            let mut items: Vec<u64> = (first..first + count).flat_map(|it| shard(it).items(total)).collect();
+            let mut items: Vec<u64> = (first..first + count).flat_map(|number| shard(number).items(total)).collect();
             items.sort_unstable();
             prop_assert_eq!(items, Vec::from_iter(1..=total));
         }

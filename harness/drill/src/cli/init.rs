@@ -1,4 +1,6 @@
 //! `dlq-drill init`: a scenario to start from, and the schema that editors check it by.
+//!
+//! The scenario is the user's from then on, and is never overwritten. The schema is ours, and is.
 
 use std::fs;
 use std::io::{ErrorKind, Write};
@@ -12,7 +14,8 @@ use crate::Scenario;
 const STARTER: &str = include_str!("starter.yaml");
 
 pub(super) fn init(dir: &Path) -> Result<Exit, Stop> {
-    let (scenario, schema) = (dir.join("outage.yaml"), dir.join("dlq-drill.schema.json"));
+    let scenario = dir.join("outage.yaml");
+    let schema = dir.join("dlq-drill.schema.json");
     let cannot = |error| {
         Exit::CouldNotRun
             .because(format!("cannot write to {}: {error}; name another folder", dir.display()))

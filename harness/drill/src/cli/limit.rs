@@ -1,4 +1,8 @@
 //! `dlq-drill limit`.
+//!
+//! The bisection is in [`crate::search::limit`]. This module shows its progress and words its
+//! answer. The report that it stores is of the failing side where there is one, since that has the
+//! findings.
 
 use std::path::PathBuf;
 
@@ -8,7 +12,7 @@ use dlq_drill_sim::interrupt;
 use indicatif::{ProgressBar, ProgressFinish};
 use serde_json::json;
 
-use super::reporting::{Reporting, keep_last_words, name_of, unwritable};
+use super::reporting::{Reporting, keep_last_words, name_of};
 use super::setup::Setup;
 use super::{Exit, Format, Stop, console};
 use crate::Verdict;
@@ -35,7 +39,7 @@ pub(super) fn limit(options: &Options) -> Result<Exit, Stop> {
     setup.check()?;
     let name = format!("{}-limit", name_of(file)?);
     let folder = reporting.folder()?;
-    folder.begin(&name).map_err(unwritable)?;
+    folder.begin(&name)?;
     let drill = setup.drill(file)?;
     let ends = vary.ends(&drill)?;
     interrupt::watch();
@@ -60,7 +64,8 @@ pub(super) fn limit(options: &Options) -> Result<Exit, Stop> {
             )
         }
         Format::Json => {
-            let at = |probe: &Option<Probe>| probe.as_ref().map(|it| Number(it.value.number()));
+            let at =
+                |probe: &Option<Probe>| probe.as_ref().map(|probe| Number(probe.value.number()));
             let line = json!({
                 "path": vary.path, "passes_at": at(&limit.passes.clone().filter(|probe| !probe.is_unproven)), "fails_at": at(&limit.fails),
                 "unit": vary.low.unit.symbol(), "summary": sentence,
@@ -70,6 +75,7 @@ pub(super) fn limit(options: &Options) -> Result<Exit, Stop> {
         }
     });
     reporting.store_one(&folder, &name, &reported.drill, &reported.outcome)?;
+    // Finding the turn is a success, though a drill failed on the way to it.
     let has_turned = limit.passes.is_some() && limit.fails.is_some();
     let is_proven = limit.doubtful.as_ref().is_none_or(|probe| !probe.is_unproven);
     let exit = if is_proven && (has_turned || reported.outcome.verdict == Verdict::Pass) {
@@ -80,6 +86,7 @@ pub(super) fn limit(options: &Options) -> Result<Exit, Stop> {
     limit.error.map_or(Ok(exit), |error| Err(error.into()))
 }
 
+/// The answer in words. Where a probe was inconclusive, it claims only "does not fail".
 fn sentence(Vary { path, low, high }: &Vary, limit: &Turn) -> String {
     let holds = if limit.doubtful.is_some() { "does not fail" } else { "passes" };
     let answer = match (&limit.passes, &limit.fails) {

@@ -1,4 +1,7 @@
 //! What `run`, `search` and `limit` share: where results go, and how they get there.
+//!
+//! The steps come in one order: open the folder, begin each name, run, store, and write the index.
+//! Old reports are withdrawn before the run, so one that is cut off leaves no stale pass behind.
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -9,7 +12,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{Exit, Format, Stop, console};
 use crate::batch::{catalogue, parallel};
-use crate::report::{Entry, Folder, markdown};
+use crate::report::{Folder, ScenarioResult, markdown};
 use crate::{Drill, Outcome};
 
 #[derive(clap::Args)]
@@ -28,22 +31,16 @@ pub(super) struct Reporting {
     pub format: Format,
 }
 
-pub(super) fn unwritable(error: String) -> Stop {
-    Exit::CouldNotRun.because(error)
-}
-
 /// The name of the one scenario at `file`.
 pub(super) fn name_of(file: &Path) -> Result<String, Stop> {
     if file.is_dir() {
         return Err(Exit::BadInput
             .because(format!("{} is a folder; give one scenario file", file.display())));
     }
-    Ok(catalogue::find(&[file.into()])
-        .map_err(|error| Exit::BadInput.because(error))?
-        .remove(0)
-        .name)
+    Ok(catalogue::find(&[file.into()])?.remove(0).name)
 }
 
+/// A bar on standard error, which is drawn only on a terminal and leaves nothing behind.
 pub(super) fn progress_bar(length: u64) -> ProgressBar {
     let style = ProgressStyle::with_template("{bar:20} {pos}/{len} {wide_msg}");
     ProgressBar::new(length)
@@ -52,8 +49,9 @@ pub(super) fn progress_bar(length: u64) -> ProgressBar {
 }
 
 impl Reporting {
+    /// The number given with `--jobs`, or else `default`.
     pub fn jobs_or(&self, default: NonZeroUsize) -> NonZeroUsize {
-        self.jobs.and_then(|it| NonZeroUsize::new(it.into())).unwrap_or(default)
+        self.jobs.and_then(|jobs| NonZeroUsize::new(jobs.into())).unwrap_or(default)
     }
 
     pub fn jobs(&self) -> NonZeroUsize {
@@ -61,7 +59,7 @@ impl Reporting {
     }
 
     pub fn folder(&self) -> Result<Folder, Stop> {
-        Folder::open(&self.out).map_err(unwritable)
+        Ok(Folder::open(&self.out)?)
     }
 
     /// Runs `drill`, and stores its history if that is wanted.
@@ -73,10 +71,12 @@ impl Reporting {
         show: impl FnMut(Progress),
     ) -> Result<Outcome, Stop> {
         let history = self.history.then(|| folder.start_history(name, drill.scenario()));
-        let (history, tap) = history.transpose().map_err(unwritable)?.unzip();
+        let (history, tap) = history.transpose()?.unzip();
         let (outcome, _) =
             drill.watch(tap, show).inspect_err(|_| keep_last_words(folder, name, drill))?;
-        history.map(|it| folder.store_history(name, it)).transpose().map_err(unwritable)?;
+        if let Some(history) = history {
+            folder.store_history(name, history)?;
+        }
         Ok(outcome)
     }
 
@@ -88,12 +88,13 @@ impl Reporting {
         drill: &Drill,
         outcome: &Outcome,
     ) -> Result<(), Stop> {
-        let entries = [Entry { name: name.into(), result: Ok(outcome.clone()), earlier: None }];
-        folder.store(&entries[0]).map_err(unwritable)?;
+        let entries =
+            [ScenarioResult { name: name.into(), result: Ok(outcome.clone()), earlier: None }];
+        folder.store(&entries[0])?;
         // An index of this alone would hide the failures of a `run` into the same folder.
-        let all = folder.read_all().map_err(unwritable)?;
-        folder.write_index(|| all).map_err(unwritable)?;
-        markdown::append_to_step_summary(&entries).map_err(unwritable)?;
+        let all = folder.read_all().map_err(|error| Exit::CouldNotRun.because(error))?;
+        folder.write_index(|| all)?;
+        markdown::append_to_step_summary(&entries)?;
         if self.history && !dlq_drill_sim::interrupt::is_raised() {
             self.play(folder, name, drill, |_| {})?;
         }
@@ -106,16 +107,17 @@ impl Reporting {
 /// this fails too.
 pub(super) fn keep_last_words(folder: &Folder, name: &str, drill: &Drill) {
     if let Err(error) = folder.store_log(name, &drill.last_words()) {
-        console::complain(&unwritable(error));
+        console::complain(&error.into());
     }
 }
 
 /// Writes what covers all of `entries`.
-pub(super) fn conclude(folder: &Folder, entries: &[Entry]) -> Result<(), Stop> {
-    folder.write_index(|| entries.to_vec()).map_err(unwritable)?;
-    markdown::append_to_step_summary(entries).map_err(unwritable)
+pub(super) fn conclude(folder: &Folder, entries: &[ScenarioResult]) -> Result<(), Stop> {
+    folder.write_index(|| entries.to_vec())?;
+    Ok(markdown::append_to_step_summary(entries)?)
 }
 
+/// A path that is safe to print on a terminal.
 pub(super) fn shown(path: &Path) -> String {
     printable(&path.to_string_lossy()).into()
 }

@@ -1,4 +1,8 @@
 //! `dlq-drill run`: scenarios in parallel, printed in order.
+//!
+//! A scenario that cannot be read or run hides no other: it gets an entry with no verdict, the rest
+//! go on, and the worst status stands. Each result is stored as soon as it is known, so that Ctrl-C
+//! loses only the drills that had not finished.
 
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
@@ -10,14 +14,14 @@ use dlq_drill_core::time::{SECOND, spell};
 use dlq_drill_sim::{Progress, SharedContainers, interrupt};
 use indicatif::ProgressBar;
 
-use super::reporting::{Reporting, conclude, progress_bar, shown, unwritable};
+use super::reporting::{Reporting, conclude, progress_bar, shown};
 use super::setup::Setup;
 use super::{Exit, Format, Stop, console};
 use crate::batch::catalogue::Listed;
 use crate::batch::shard::{Part, Shard};
 use crate::batch::{catalogue, parallel};
 use crate::report::terminal::{GREEN, RED};
-use crate::report::{Entry, Folder, json_line, tally, terminal};
+use crate::report::{Folder, NoVerdict, ScenarioResult, json_line, tally, terminal};
 use crate::{Drill, Outcome, Scenario, World};
 
 /// A drill in real time mostly waits, so more of them than there are cores can run at once.
@@ -40,6 +44,7 @@ pub(super) struct Options {
     verbose: bool,
 }
 
+/// What the threads of one `run` share.
 struct Session<'a> {
     options: &'a Options,
     folder: Folder,
@@ -49,13 +54,14 @@ struct Session<'a> {
 
 pub(super) fn run(options: &Options) -> Result<Exit, Stop> {
     options.setup.check()?;
-    let mut listed =
-        catalogue::find(&options.paths).map_err(|error| Exit::BadInput.because(error))?;
+    let mut listed = catalogue::find(&options.paths)?;
     let mut folder = options.reporting.folder()?;
     if let Some(shard) = options.shard {
         // A file that cannot be read gets its own error when its turn comes.
-        let text = |it: &Listed| Scenario::from_file(&it.path).ok().map(|it| it.text().to_string());
-        let files: Vec<_> = listed.iter().map(|it| (&it.name, text(it))).collect();
+        let text = |listed: &Listed| {
+            Scenario::from_file(&listed.path).ok().map(|scenario| scenario.text().to_string())
+        };
+        let files: Vec<_> = listed.iter().map(|listed| (&listed.name, text(listed))).collect();
         let total = files.len() as u64;
         folder.part = Some(Part::new(shard, total, (files, options.setup.changes())));
         listed = shard.items(total).map(|number| listed[number as usize - 1].clone()).collect();
@@ -66,7 +72,9 @@ pub(super) fn run(options: &Options) -> Result<Exit, Stop> {
         }
     }
     interrupt::watch();
-    listed.iter().try_for_each(|it| folder.begin(&it.name)).map_err(unwritable)?;
+    for scenario in &listed {
+        folder.begin(&scenario.name)?;
+    }
 
     let session = Session { options, folder, bar: progress_bar(listed.len() as u64), listed };
     let (entries, exit) = session.run_all();
@@ -84,10 +92,11 @@ pub(super) fn run(options: &Options) -> Result<Exit, Stop> {
 }
 
 impl Session<'_> {
-    fn run_all(&self) -> (Vec<Entry>, Exit) {
+    /// The result of every scenario, in the order of the list, and the worst status among them.
+    fn run_all(&self) -> (Vec<ScenarioResult>, Exit) {
         let containers = Arc::<SharedContainers>::default();
-        let load = |it: &Listed| {
-            self.options.setup.drill(&it.path).map(|drill| drill.sharing(&containers))
+        let load = |listed: &Listed| {
+            self.options.setup.drill(&listed.path).map(|drill| drill.sharing(&containers))
         };
         let drills: Vec<_> = self.listed.iter().map(load).collect();
         let is_real_time =
@@ -95,7 +104,9 @@ impl Session<'_> {
         let reporting = &self.options.reporting;
         let jobs = if is_real_time { reporting.jobs_or(REAL_TIME_JOBS) } else { reporting.jobs() };
 
-        let (mut entries, mut exit, mut last_complaint) = (Vec::new(), Exit::Passed, String::new());
+        let mut entries = Vec::new();
+        let mut exit = Exit::Passed;
+        let mut last_complaint = String::new();
         let work = |(listed, drill): (&Listed, _)| self.run_one(&listed.name, drill);
         parallel::in_order(self.listed.iter().zip(&drills), jobs, work, |(entry, stop)| {
             exit = exit.max(self.bar.suspend(|| self.print(&entry, stop, &mut last_complaint)));
@@ -105,15 +116,17 @@ impl Session<'_> {
         (entries, exit)
     }
 
-    fn run_one(&self, name: &str, drill: &Result<Drill, Stop>) -> (Entry, Option<Stop>) {
+    /// Runs and stores one scenario. There may be a [`Stop`] beside an outcome, if that could not
+    /// be stored.
+    fn run_one(&self, name: &str, drill: &Result<Drill, Stop>) -> (ScenarioResult, Option<Stop>) {
         let result = drill.as_ref().map_err(Stop::clone).and_then(|drill| self.play(name, drill));
         let stop = result.as_ref().err().cloned();
-        let entry = Entry {
+        let entry = ScenarioResult {
             name: name.into(),
-            result: result.map_err(|stop| terminal::plain(&stop.message)),
+            result: result.map_err(|stop| NoVerdict::because(terminal::plain(&stop.message))),
             earlier: None,
         };
-        let unwritten = self.folder.store(&entry).err().map(unwritable);
+        let unwritten = self.folder.store(&entry).err().map(Stop::from);
         self.bar.inc(1);
         (entry, stop.or(unwritten))
     }
@@ -128,7 +141,7 @@ impl Session<'_> {
             name,
             drill,
             |Progress { time, produced, delivered, holder }| {
-                let holder = holder.map(|it| format!("; {it}")).unwrap_or_default();
+                let holder = holder.map(|holder| format!("; {holder}")).unwrap_or_default();
                 self.bar.set_message(format!(
                     "{}: at {}, {delivered} of {produced} delivered{holder}",
                     printable(name),
@@ -138,7 +151,14 @@ impl Session<'_> {
         )
     }
 
-    fn print(&self, entry: &Entry, stop: Option<Stop>, last_complaint: &mut String) -> Exit {
+    /// Prints one result, and gives the status that it earns. A lone scenario or a failure is shown
+    /// in full, and a pass among many in brief.
+    fn print(
+        &self,
+        entry: &ScenarioResult,
+        stop: Option<Stop>,
+        last_complaint: &mut String,
+    ) -> Exit {
         let mut exit = Exit::Passed;
         if let Ok(outcome) = &entry.result {
             exit = if entry.has_passed() { Exit::Passed } else { Exit::Failed };

@@ -1,4 +1,8 @@
 //! `dlq-drill search`.
+//!
+//! The searching is in [`crate::search`]. This module shows its progress and stores what it found:
+//! a record that `report` can merge with those of other shards, an ordinary report, and any
+//! counterexample as a scenario that `run` can replay.
 
 use std::path::{Path, PathBuf};
 
@@ -6,7 +10,7 @@ use dlq_drill_core::text::counted;
 use dlq_drill_sim::interrupt;
 use serde_json::json;
 
-use super::reporting::{Reporting, keep_last_words, name_of, progress_bar, shown, unwritable};
+use super::reporting::{Reporting, keep_last_words, name_of, progress_bar, shown};
 use super::setup::Setup;
 use super::{Exit, Format, Stop, console};
 use crate::batch::shard::Shard;
@@ -33,15 +37,19 @@ pub(super) struct Options {
 pub(super) fn search(options: &Options) -> Result<Exit, Stop> {
     let Options { file, runs, shard, setup, reporting } = options;
     setup.check()?;
-    let suffix = shard.map(|it| format!("-{}of{}", it.number, it.count)).unwrap_or_default();
+    // Each shard has a name of its own, so that all of them can share an output folder.
+    let suffix =
+        shard.map(|shard| format!("-{}of{}", shard.number, shard.count)).unwrap_or_default();
     let name = format!("{}-search{suffix}", name_of(file)?);
     let folder = reporting.folder()?;
-    folder.begin(&name).map_err(unwritable)?;
-    let (drill, path) = (setup.drill(file)?, folder.counterexample_path(&name));
+    folder.begin(&name)?;
+    let drill = setup.drill(file)?;
+    let path = folder.counterexample_path(&name);
     interrupt::watch();
 
     let mut search = Search::new(drill.clone()).runs(*runs).jobs(reporting.jobs().get());
-    (search.shard, search.path) = (shard.unwrap_or(Shard::WHOLE), Some(path.clone()));
+    search.shard = shard.unwrap_or(Shard::WHOLE);
+    search.path = Some(path.clone());
     let bar = progress_bar(search.shard.items(*runs).count() as u64);
     let result = search.watch(&mut |phase| match phase {
         Phase::Searching { runs } => bar.set_position(runs),
@@ -55,9 +63,9 @@ pub(super) fn search(options: &Options) -> Result<Exit, Stop> {
     keep_last_words(&folder, &name, &drill);
     let result = result?;
 
-    let (record, found) =
-        (Searched::new(drill.scenario().name(), search.part(), &result), &result.counterexample);
-    folder.store_search(&name, &record, found.as_ref().map(|it| &*it.yaml)).map_err(unwritable)?;
+    let record = Searched::new(drill.scenario().name(), search.part(), &result);
+    let found = &result.counterexample;
+    folder.store_search(&name, &record, found.as_ref().map(|found| &*found.yaml))?;
     if let Some(found) = found.as_ref().filter(|_| reporting.format == Format::Text) {
         console::print(&format!(
             "{}\n{}\n",
@@ -66,6 +74,7 @@ pub(super) fn search(options: &Options) -> Result<Exit, Stop> {
         ));
     }
     print(&record, found.as_ref().map(|_| &*path), reporting.format);
+    // A history is to be of the counterexample, as the user will replay it from its file.
     let reported = if found.is_some() { drill.with(Scenario::from_file(&path)?) } else { drill };
     let outcome = result.outcome(search.shard);
     reporting.store_one(&folder, &name, &reported, &outcome)?;

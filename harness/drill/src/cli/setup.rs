@@ -1,4 +1,7 @@
 //! The options that say how a scenario is run, which several commands share.
+//!
+//! They are applied on top of the file: `--set` while it is read, so that the changed scenario is
+//! validated as a whole, and the others on the [`Drill`].
 
 use std::path::Path;
 
@@ -29,12 +32,22 @@ pub(super) struct Setup {
     no_skip: bool,
 }
 
-fn positive_span(text: &str) -> Result<Span, String> {
-    let span: Span = text.parse().map_err(|error: String| error.replace('\n', "; "))?;
-    if span.0 == 0 { Err("it cannot be zero".into()) } else { Ok(span) }
+/// Why a text is not a time limit. Clap prints it after the option's name, on the same line.
+#[derive(Debug, thiserror::Error)]
+enum TimeoutError {
+    #[error("{}", .reason.replace('\n', "; "))]
+    Malformed { reason: String },
+    #[error("it cannot be zero")]
+    Zero,
+}
+
+fn positive_span(text: &str) -> Result<Span, TimeoutError> {
+    let span: Span = text.parse().map_err(|reason| TimeoutError::Malformed { reason })?;
+    if span.0 == 0 { Err(TimeoutError::Zero) } else { Ok(span) }
 }
 
 impl Setup {
+    /// Refuses options that contradict each other, before any file is touched.
     pub fn check(&self) -> Result<(), Stop> {
         match self.world {
             Some(world) if self.endpoint.is_some() && world != World::Endpoint => {
@@ -51,6 +64,7 @@ impl Setup {
         format!("{:?}", (&self.settings, self.seed, self.world))
     }
 
+    /// The drill of the scenario at `path`, with these options applied.
     pub fn drill(&self, path: &Path) -> Result<Drill, Stop> {
         let mut drill =
             Drill::new(Scenario::load(path, &self.settings)?).timeout(self.timeout.duration());

@@ -1,4 +1,8 @@
 //! What a report needs besides the verdict, kept in the result so that it can be rebuilt.
+//!
+//! The ledger is gone once a run has been judged, and `report` may run on another machine. So the
+//! diagram's nodes and the charts' readings are stored here as plain data. Readings are thinned to
+//! a few hundred, so that a result's size does not grow with the length of the run.
 
 use std::collections::BTreeMap;
 
@@ -23,6 +27,7 @@ const READINGS: usize = 350;
 /// More lines than this in one chart cannot be told apart.
 const MOST_QUEUES_CHARTED: usize = 5;
 
+/// The `detail` of `result.json`. The HTML templates read its fields by name too.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Detail {
@@ -36,6 +41,7 @@ pub(crate) struct Detail {
     pub nodes: Vec<Node>,
     pub paths: Vec<Path>,
     pub latencies: Vec<Latencies>,
+    /// Duplicates by cause, which are shown even where no bound on them broke.
     pub duplicates: BTreeMap<Cause, u64>,
     pub bus_requests: u64,
     /// The end of each reading. The first starts at 0, and each other where the one before ends.
@@ -45,29 +51,36 @@ pub(crate) struct Detail {
     pub series: Vec<Series>,
 }
 
+/// When a fault was in force. One with no end lasts the rest of the run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct FaultWindow {
     pub label: String,
     pub start_s: f64,
     pub end_s: Option<f64>,
+    /// Whether it touched any event. The stored key is that of format 1.
     #[serde(rename = "struck")]
     pub has_hit: bool,
 }
 
+/// An alarm, and when it fired, if it did.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct AlarmState {
     pub label: String,
     pub fired_s: Option<f64>,
 }
 
+/// How a box of the diagram is drawn.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum NodeKind {
+    /// The producer, a relay or a redrive.
     Code,
+    /// A queue or a stream.
     Store,
     Bus,
 }
 
+/// A box of the diagram.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Node {
     pub name: String,
@@ -85,6 +98,7 @@ pub(crate) struct Path {
     pub events: u64,
 }
 
+/// How long one group of events took to be delivered.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Latencies {
     pub label: String,
@@ -93,6 +107,7 @@ pub(crate) struct Latencies {
     pub percentiles_s: [f64; 4],
 }
 
+/// The charts of a report, in the order in which they are shown.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::EnumIter)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Chart {
@@ -116,7 +131,8 @@ pub(crate) struct Series {
 
 impl Detail {
     pub fn new(scenario: &Scenario, run: &Finished) -> Self {
-        let (spec, account) = (&scenario.spec, &run.account);
+        let spec = &scenario.spec;
+        let account = &run.account;
         let faults = spec.faults.iter().zip(account.has_hit()).map(|(fault, has_hit)| {
             let window = fault.window();
             FaultWindow {
@@ -135,11 +151,12 @@ impl Detail {
                 fired_s: fired.map(seconds),
             }
         });
+        // A histogram rounds up, and no percentile may be above the exact maximum.
         let longest = account.measures.get(&Measure::LatencyMax).copied().unwrap_or(0.0);
         let latencies = ["never dead-lettered", "redriven"]
             .into_iter()
             .zip(&account.latencies)
-            .filter(|(_, it)| !it.is_empty());
+            .filter(|(_, histogram)| !histogram.is_empty());
         let latencies = latencies.map(|(label, histogram): (_, &Histogram<u64>)| Latencies {
             label: label.into(),
             events: histogram.len(),
@@ -161,46 +178,54 @@ impl Detail {
             duplicates: account
                 .tally
                 .of(Measure::Duplicates)
-                .map(|(cause, it)| (cause, it.count))
+                .map(|(cause, evidence)| (cause, evidence.count))
                 .collect(),
             bus_requests: account.bus_requests(),
-            times_s: timeline.readings.iter().map(|it| Number(seconds(it.end))).collect(),
-            progress: timeline.readings.iter().map(|it| it.progress).collect(),
+            times_s: timeline.readings.iter().map(|reading| Number(seconds(reading.end))).collect(),
+            progress: timeline.readings.iter().map(|reading| reading.progress).collect(),
             series: series(spec, &run.pipeline, &timeline.readings),
         }
     }
 }
 
+/// The lines of every chart that applies to this pipeline. Only the deepest queues get lines.
 fn series(spec: &Spec, pipeline: &Pipeline, readings: &[Reading]) -> Vec<Series> {
     let line = |chart, name: &str, limit, value: &dyn Fn(&Reading) -> f64| Series {
         chart,
         name: name.into(),
         limit,
-        values: readings.iter().map(|it| Number(value(it))).collect(),
+        values: readings.iter().map(|reading| Number(value(reading))).collect(),
     };
     let mut series = vec![
-        line(Chart::Events, "produced", None, &|it| it.produced as f64),
-        line(Chart::Events, "delivered", None, &|it| it.delivered as f64),
+        line(Chart::Events, "produced", None, &|reading| reading.produced as f64),
+        line(Chart::Events, "delivered", None, &|reading| reading.delivered as f64),
     ];
     series.extend(Reply::iter().map(|kind| {
-        line(Chart::Replies, &kind.to_string(), None, &|it| it.replies[kind as usize] as f64)
+        line(Chart::Replies, &kind.to_string(), None, &|reading| {
+            reading.replies[kind as usize] as f64
+        })
     }));
     let mut queues: Vec<PlaceId> = pipeline.queue_ids().collect();
     queues.sort_by_cached_key(|id| {
-        std::cmp::Reverse(readings.iter().map(|it| it.depths[id.index()]).max())
+        std::cmp::Reverse(readings.iter().map(|reading| reading.depths[id.index()]).max())
     });
     for id in queues.into_iter().take(MOST_QUEUES_CHARTED) {
-        let (name, role) = (&*pipeline.place(id).name, pipeline.place(id).queue());
-        series.push(line(Chart::Depth, name, None, &|it| it.depths[id.index()] as f64));
-        series.push(line(Chart::Age, name, role.map(|it| seconds(it.retention)), &|it| {
-            seconds(it.ages[id.index()])
+        let name = &*pipeline.place(id).name;
+        let role = pipeline.place(id).queue();
+        series.push(line(Chart::Depth, name, None, &|reading| reading.depths[id.index()] as f64));
+        series.push(line(Chart::Age, name, role.map(|role| seconds(role.retention)), &|reading| {
+            seconds(reading.ages[id.index()])
         }));
     }
     if !spec.streams.is_empty() {
-        series.push(line(Chart::IteratorAge, "iterator age", None, &|it| seconds(it.iterator_age)));
+        series.push(line(Chart::IteratorAge, "iterator age", None, &|reading| {
+            seconds(reading.iterator_age)
+        }));
     }
     if spec.relay.iter().any(|relay| relay.worker.is_none()) {
-        series.push(line(Chart::Concurrency, "invocations", None, &|it| it.concurrency as f64));
+        series.push(line(Chart::Concurrency, "invocations", None, &|reading| {
+            reading.concurrency as f64
+        }));
     }
     series
 }
@@ -218,27 +243,25 @@ fn routes(spec: &Spec, pipeline: &Pipeline) -> Vec<(ledger::Node, ledger::Node)>
             [to].into_iter().chain(others.iter().copied().flatten()).map(|to| (actor, place(to))),
         );
     };
-    for it in &spec.relay {
+    for relay in &spec.relay {
         add(
-            &it.name,
-            it.source(),
-            &it.to,
+            &relay.name,
+            relay.source(),
+            &relay.to,
             &[
-                &it.dead_letter_to,
-                &it.lambda.dead_letter_queue,
-                &it.lambda.on_failure,
-                &it.rejects_to,
+                &relay.dead_letter_to,
+                &relay.lambda.dead_letter_queue,
+                &relay.lambda.on_failure,
+                &relay.rejects_to,
             ],
         );
     }
-    for it in &spec.redrive {
-        add(&it.name, &it.from, &it.to, &[&it.rejects_to]);
+    for redrive in &spec.redrive {
+        add(&redrive.name, &redrive.from, &redrive.to, &[&redrive.rejects_to]);
     }
-    routes.extend(
-        spec.queues
-            .iter()
-            .filter_map(|(name, it)| Some((place(name), place(&it.dead_letter.as_ref()?.queue)))),
-    );
+    routes.extend(spec.queues.iter().filter_map(|(name, queue)| {
+        Some((place(name), place(&queue.dead_letter.as_ref()?.queue)))
+    }));
     routes
 }
 
@@ -247,6 +270,7 @@ fn pipeline(spec: &Spec, run: &Finished) -> (Vec<Node>, Vec<Path>) {
     let pipeline = &run.pipeline;
     let mut counts = run.account.paths();
     let mut routes = routes(spec, pipeline);
+    // The user's code may take ways that the scenario does not declare.
     routes.extend(counts.keys());
     let mut order = Vec::new();
     let mut stack: Vec<_> = routes
@@ -266,11 +290,12 @@ fn pipeline(spec: &Spec, run: &Finished) -> (Vec<Node>, Vec<Path>) {
         ledger::Node::Place(id) => u8::from(pipeline.place(*id).is_resting()),
         ledger::Node::Actor(_) => 0,
     });
+    // A way that no event took is drawn all the same, with a zero.
     for route in routes {
         counts.entry(route).or_default();
     }
     let index = |node| {
-        order.iter().position(|it| *it == node).expect("every end of a route is in the order")
+        order.iter().position(|other| *other == node).expect("every end of a route is in the order")
     };
     let paths = counts
         .into_iter()
@@ -279,13 +304,15 @@ fn pipeline(spec: &Spec, run: &Finished) -> (Vec<Node>, Vec<Path>) {
     (order.iter().map(|id| node(spec, run, *id)).collect(), paths)
 }
 
+/// The box for `id`, with the fates of the events that ended there.
 fn node(spec: &Spec, run: &Finished, id: ledger::Node) -> Node {
-    let (pipeline, account) = (&run.pipeline, &run.account);
+    let pipeline = &run.pipeline;
+    let account = &run.account;
     let ends = |place| {
         account
             .ends
             .iter()
-            .filter(|((it, _), _)| *it == place)
+            .filter(|((at, _), _)| *at == place)
             .map(|((_, fate), count)| (*fate, *count))
             .collect()
     };
@@ -318,10 +345,10 @@ fn node(spec: &Spec, run: &Finished, id: ledger::Node) -> Node {
                     if role.fifo { "FIFO " } else { "" },
                     spell(role.retention)
                 ),
-                (_, Some(it)) => format!(
+                (_, Some(stream)) => format!(
                     "{}, keeps {}",
-                    if it.kind == StreamKind::Kinesis { "Kinesis" } else { "DynamoDB stream" },
-                    it.retention
+                    if stream.kind == StreamKind::Kinesis { "Kinesis" } else { "DynamoDB stream" },
+                    stream.retention
                 ),
                 _ => "Lambda's own queue".into(),
             };
@@ -331,17 +358,22 @@ fn node(spec: &Spec, run: &Finished, id: ledger::Node) -> Node {
     Node { name: name.into(), kind, note, ends }
 }
 
+/// How a relay or a redrive is run, in a few words.
 fn actor_note(spec: &Spec, name: &str) -> String {
-    let relay =
-        spec.relay.iter().find(|it| *it.name == *name).map(|relay| match spec.trigger(relay) {
+    let relay = spec.relay.iter().find(|relay| *relay.name == *name).map(|relay| {
+        match spec.trigger(relay) {
             Trigger::Worker => {
-                counted(relay.worker.as_ref().map_or(1, |it| it.replicas.into()), "worker")
+                counted(relay.worker.as_ref().map_or(1, |worker| worker.replicas.into()), "worker")
             }
             _ => format!("Lambda, {} time-out", relay.lambda.timeout),
-        });
+        }
+    });
     let redrive = || {
-        spec.redrive.iter().find(|it| *it.name == *name).map(|it| {
-            it.cron.every.map_or("cron schedule".into(), |every| format!("cron, every {every}"))
+        spec.redrive.iter().find(|redrive| *redrive.name == *name).map(|redrive| {
+            redrive
+                .cron
+                .every
+                .map_or("cron schedule".into(), |every| format!("cron, every {every}"))
         })
     };
     relay.or_else(redrive).unwrap_or_default()

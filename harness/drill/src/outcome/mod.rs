@@ -1,4 +1,14 @@
 //! The result of a drill, which is also the stored format of `result.json`.
+//!
+//! An [`Outcome`] is made once from a finished run, and every report is drawn from it alone:
+//!
+//! - [`verdict`] holds each measure against its bound, which gives the [`Check`]s and the [`Verdict`];
+//! - [`doubts`](mod@doubts) asks whether the run put those bounds to the test;
+//! - [`findings`] gives the causes of each broken bound, and [`remedy`] what to change for each;
+//! - [`detail`] keeps what the charts and the diagram need.
+//!
+//! Results of older versions must stay readable, so a field's name is part of the format, and a new
+//! field needs a default.
 
 mod case;
 mod detail;
@@ -29,6 +39,7 @@ pub(crate) const FORMAT: u32 = 1;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Outcome {
+    /// The [`FORMAT`] that it was written in.
     format: u32,
     /// The scenario's name.
     pub scenario: String,
@@ -50,6 +61,7 @@ pub struct Outcome {
     /// None if it has no `run`.
     #[serde(default)]
     pub skipped_s: Option<f64>,
+    /// Every measure, with none for one that does not apply to this run.
     measures: BTreeMap<Measure, Option<Number>>,
     /// Each bound beside its value.
     pub checks: Vec<Check>,
@@ -140,6 +152,7 @@ pub struct Moment {
     pub what: String,
 }
 
+/// Writes a whole number with no decimal point, as a count should look.
 fn number<S: Serializer>(value: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
     value.map(Number).serialize(serializer)
 }
@@ -166,7 +179,8 @@ pub(crate) fn log(run: &Finished) -> String {
 
 impl Outcome {
     pub(crate) fn new(scenario: &Scenario, run: &Finished, replay: Option<String>) -> Self {
-        let (spec, account) = (&scenario.spec, &run.account);
+        let spec = &scenario.spec;
+        let account = &run.account;
         let checks = verdict::checks(spec, account);
         let judgement = verdict::judge(spec, run, &checks);
         Self {
@@ -182,7 +196,7 @@ impl Outcome {
             skipped_s: run.skipped.map(|length| seconds(length.as_millis() as u64)),
             log: log(run),
             measures: Measure::iter()
-                .map(|it| (it, account.measures.get(&it).copied().map(Number)))
+                .map(|measure| (measure, account.measures.get(&measure).copied().map(Number)))
                 .collect(),
             findings: findings::of(spec, run, &checks),
             checks,
@@ -209,7 +223,7 @@ impl Outcome {
     /// Whether an earlier finding has told the story of the one at `index`.
     pub(crate) fn is_retold(&self, index: usize) -> bool {
         let event = self.findings[index].event;
-        event.is_some() && self.findings[..index].iter().any(|it| it.event == event)
+        event.is_some() && self.findings[..index].iter().any(|earlier| earlier.event == event)
     }
 
     /// Whether it passed by failing as it was meant to.

@@ -1,4 +1,12 @@
 //! From measures and bounds to a verdict. When in doubt, it is never a pass.
+//!
+//! The questions are asked in order, and the first answer stands:
+//!
+//! 1. Was the run aborted? Then its figures cannot be trusted, and it is inconclusive.
+//! 2. Did the broken bounds differ from those of `should_fail`, usually none? Then it fails.
+//! 3. Is there any [`Doubt`] that it tested what it set out to? Then it is inconclusive.
+//!
+//! Otherwise it passes.
 
 use std::collections::BTreeSet;
 
@@ -11,18 +19,21 @@ use dlq_drill_sim::{Abort, Finished};
 use super::{Check, Doubt, Verdict};
 use crate::Measure;
 
+/// A verdict, with its reasons in words.
 pub(super) struct Judgement {
     pub verdict: Verdict,
     pub summary: String,
     pub doubts: Vec<String>,
 }
 
+/// Each bound beside its value. A bound that is a share becomes a count of the events produced.
 pub(super) fn checks(spec: &Spec, account: &Account) -> Vec<Check> {
     let produced = account.measures[&Measure::Produced] as u64;
     let check = |(measure, Range { min, max }): (Measure, Range)| {
         let [min, max] = [min, max].map(|end| end.map(|amount| amount.value(produced)));
         let actual = account.measures.get(&measure).copied();
         let held = match actual {
+            // A recovery that never came has no length, and is too long for any bound.
             _ if measure == Measure::Recovery && account.never_recovered() => Some(false),
             Some(actual) => {
                 Some(min.is_none_or(|min| actual >= min) && max.is_none_or(|max| actual <= max))
@@ -39,6 +50,7 @@ pub(crate) fn fails(spec: &Spec, run: &Finished) -> bool {
     judge(spec, run, &checks(spec, &run.account)).verdict == Verdict::Fail
 }
 
+/// The verdict on `run`, given its [`checks`].
 pub(super) fn judge(spec: &Spec, run: &Finished, checks: &[Check]) -> Judgement {
     let inconclusive = |lead: &str, doubts: Vec<String>| Judgement {
         verdict: Verdict::Inconclusive,
@@ -51,8 +63,11 @@ pub(super) fn judge(spec: &Spec, run: &Finished, checks: &[Check]) -> Judgement 
             [distrust(abort, run)].into_iter().chain(last_lines(run)).collect(),
         );
     }
-    let broken: BTreeSet<Measure> =
-        checks.iter().filter(|it| it.held == Some(false)).map(|it| it.measure).collect();
+    let broken: BTreeSet<Measure> = checks
+        .iter()
+        .filter(|check| check.held == Some(false))
+        .map(|check| check.measure)
+        .collect();
     let meant: BTreeSet<Measure> = spec.should_fail.iter().copied().collect();
     let doubts: Vec<String> =
         super::doubts::of(spec, run, checks).iter().map(Doubt::to_string).collect();
@@ -66,6 +81,7 @@ pub(super) fn judge(spec: &Spec, run: &Finished, checks: &[Check]) -> Judgement 
     Judgement { verdict, summary: summary(&run.account, &broken, &meant), doubts }
 }
 
+/// Why an aborted run cannot be trusted, and who kept it from ending.
 fn distrust(abort: &Abort, run: &Finished) -> String {
     if let Abort::Audit(problem) = abort {
         return format!("the audit failed, because {problem}");
@@ -101,6 +117,7 @@ pub(crate) fn doubts(spec: &Spec, run: &Finished) -> Vec<Doubt> {
     super::doubts::of(spec, run, &checks(spec, &run.account))
 }
 
+/// One sentence, which says first whether events were lost and only then how the bounds fared.
 fn summary(account: &Account, broken: &BTreeSet<Measure>, meant: &BTreeSet<Measure>) -> String {
     let count = |measure| account.measures[&measure];
     let events = counted(count(Measure::Produced) as u64, "event");
@@ -114,22 +131,22 @@ fn summary(account: &Account, broken: &BTreeSet<Measure>, meant: &BTreeSet<Measu
     let fates = fates.into_iter().filter(|(fate, _)| count(*fate) > 0.0);
     let fates = listed(fates.map(|(fate, word)| format!("{} {word}", spell_count(count(fate)))));
     let is_gone = count(Measure::Lost) + count(Measure::AgedOut) > 0.0;
-    let lead = match is_gone {
-        true => format!("Events were lost (of {events}, {fates})"),
-        false if count(Measure::Stuck) > 0.0 => {
-            format!("Events were left undelivered (of {events}, {fates})")
-        }
-        false => format!("No event was lost (of {events}, {fates})"),
+    let lead = if is_gone {
+        format!("Events were lost (of {events}, {fates})")
+    } else if count(Measure::Stuck) > 0.0 {
+        format!("Events were left undelivered (of {events}, {fates})")
+    } else {
+        format!("No event was lost (of {events}, {fates})")
     };
     let bounds = |measures: Vec<&Measure>| {
         format!(
             "the bound{} on {}",
             if measures.len() > 1 { "s" } else { "" },
-            listed(measures.iter().map(|it| format!("`{it}`")))
+            listed(measures.iter().map(|measure| format!("`{measure}`")))
         )
     };
-    let (surprises, missing): (Vec<_>, Vec<_>) =
-        (broken.difference(meant).collect(), meant.difference(broken).collect());
+    let surprises: Vec<_> = broken.difference(meant).collect();
+    let missing: Vec<_> = meant.difference(broken).collect();
     let but = if is_gone || count(Measure::Stuck) > 0.0 { "and" } else { "but" };
     if !surprises.is_empty() {
         format!("{lead}, {but} {} broke.", bounds(surprises))

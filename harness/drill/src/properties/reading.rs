@@ -1,5 +1,8 @@
 //! The measures, read from a history as the manual defines them. It scans every fact for every
 //! question, and shares no code with the ledger.
+//!
+//! The ledger keeps running totals so as to be fast, which is where a mistake could hide. This is
+//! slow and plain on purpose: where the two disagree, it is the easier to check by eye.
 
 use dlq_drill_core::facts::{CopyId, EventId, Fact, Removal};
 use dlq_drill_core::faults::Fault;
@@ -10,6 +13,7 @@ use dlq_drill_core::time::{Millis, seconds};
 use crate::Measure;
 use crate::Measure::*;
 
+/// Every fact of one run, with its time. A fact's number is its index.
 pub(super) struct History<'a> {
     pub facts: Vec<(Millis, Fact)>,
     pub spec: &'a Spec,
@@ -31,13 +35,13 @@ struct Stay {
 }
 
 impl History<'_> {
-    fn count(&self, is_it: impl Fn(&Fact) -> bool) -> usize {
-        self.facts.iter().filter(|(_, fact)| is_it(fact)).count()
+    fn count(&self, is_wanted: impl Fn(&Fact) -> bool) -> usize {
+        self.facts.iter().filter(|(_, fact)| is_wanted(fact)).count()
     }
 
-    /// The number and the time of each fact that `is_it`.
-    fn when(&self, is_it: impl Fn(&Fact) -> bool) -> Vec<(usize, Millis)> {
-        let found = self.facts.iter().enumerate().filter(|(_, (_, fact))| is_it(fact));
+    /// The number and the time of each wanted fact.
+    fn when(&self, is_wanted: impl Fn(&Fact) -> bool) -> Vec<(usize, Millis)> {
+        let found = self.facts.iter().enumerate().filter(|(_, (_, fact))| is_wanted(fact));
         found.map(|(number, (at, _))| (number, *at)).collect()
     }
 
@@ -54,6 +58,7 @@ impl History<'_> {
         made.collect()
     }
 
+    /// Every stay of the run. A move ends one and begins another.
     fn stays(&self) -> Vec<Stay> {
         let mut stays = Vec::<Stay>::new();
         let mut records_expire_at = std::collections::HashMap::new();
@@ -87,6 +92,7 @@ impl History<'_> {
         stays
     }
 
+    /// An event that was neither delivered nor left anywhere has the fate of its last copy.
     fn fate(&self, event: EventId, stays: &[Stay]) -> Measure {
         let trimmed = self
             .when(|fact| matches!(fact, Fact::Trimmed { event: trimmed, .. } if *trimmed == event))
@@ -127,10 +133,10 @@ impl History<'_> {
 
     /// From the end of the one outage or pause; none if there are several, which examples cover.
     fn recovery(&self, is_recovered: bool) -> Option<Option<f64>> {
-        let is_struck = |index| self.count(|fact| *fact == Fact::FaultHit { fault: index }) > 0;
+        let has_hit = |index| self.count(|fact| *fact == Fact::FaultHit { fault: index }) > 0;
         let faults = self.spec.faults.iter().enumerate();
         let felt = faults.filter(|(index, fault)| {
-            matches!(fault, Fault::Outage(_) | Fault::Pause(_)) && is_struck(*index)
+            matches!(fault, Fault::Outage(_) | Fault::Pause(_)) && has_hit(*index)
         });
         let end = match felt.map(|(_, fault)| fault.window().end.unwrap()).collect::<Vec<_>>()[..] {
             [end] if is_recovered => end,
@@ -142,8 +148,10 @@ impl History<'_> {
         Some(Some(seconds(last.unwrap_or(0).saturating_sub(end))))
     }
 
+    /// Each measure that this can work out, with none for one that does not apply.
     pub fn measures(&self) -> Vec<(Measure, Option<f64>)> {
-        let (events, stays) = (self.events(), self.stays());
+        let events = self.events();
+        let stays = self.stays();
         let in_dead_letter =
             || stays.iter().filter(|stay| self.pipeline.place(stay.copy.place).is_dead_letter());
         let fates: Vec<_> =

@@ -1,5 +1,9 @@
 //! The pipeline as a column of boxes. A path between neighbours runs straight down; any other goes
 //! round the side in a lane of its own, so that no shape of pipeline makes two labels collide.
+//!
+//! Nodes come in the order in which events reach them, so most paths join neighbours. Other paths
+//! to the bus go round on the right, and the rest on the left. Lengths are in the units of the
+//! SVG's view box.
 
 use dlq_drill_core::text::spell_count;
 use serde::Serialize;
@@ -8,10 +12,13 @@ use crate::Measure;
 use crate::outcome::{Detail, NodeKind};
 
 const BOX_WIDTH: i64 = 196;
+/// Between one box and the next.
 const GAP: i64 = 30;
+/// The width of a lane, which has room for a count.
 const LANE: i64 = 54;
 const LONGEST_NAME: usize = 22;
 
+/// What the template draws. It reads these fields, and those of their types, by name.
 #[derive(Serialize)]
 pub(super) struct Diagram {
     view_box: String,
@@ -31,12 +38,14 @@ struct Box {
     ends: Vec<End>,
 }
 
+/// A line in a box, for the events that met one fate there.
 #[derive(Serialize)]
 struct End {
     fate: Measure,
     label: String,
 }
 
+/// A path, with the number of events that took it as a label at `x` and `y`.
 #[derive(Serialize)]
 struct Arrow {
     path: String,
@@ -61,7 +70,8 @@ impl Diagram {
                 .iter()
                 .map(|(fate, count)| End { fate: *fate, label: label(fate, count) })
                 .collect();
-            let (y, height) = (bottom + GAP, 44 + 17 * ends.len() as i64);
+            let y = bottom + GAP;
+            let height = 44 + 17 * ends.len() as i64;
             bottom = y + height;
             let cut = node
                 .name
@@ -72,19 +82,24 @@ impl Diagram {
         });
         let boxes: Vec<Box> = boxes.collect();
 
+        // A stored result may have been edited, so its indexes are not trusted.
         let mut paths: Vec<_> =
-            detail.paths.iter().filter(|it| it.from.max(it.to) < boxes.len()).collect();
+            detail.paths.iter().filter(|path| path.from.max(path.to) < boxes.len()).collect();
+        // Short paths choose first, and so get the inner lanes.
         paths.sort_by_key(|path| path.from.abs_diff(path.to));
         // For the left and the right: the span of boxes that each lane's arrows pass, and the
         // arrows that meet each box.
         let mut lanes: [Vec<Vec<(usize, usize)>>; 2] = Default::default();
         let mut ports = vec![[0; 2]; boxes.len()];
-        let arrows = paths.into_iter().map(|it| {
-            let (from, to) = (&boxes[it.from], &boxes[it.to]);
-            let (label, unused) = (spell_count(it.events as f64), it.events == 0);
+        let arrows = paths.into_iter().map(|route| {
+            let from = &boxes[route.from];
+            let to = &boxes[route.to];
+            let label = spell_count(route.events as f64);
+            let unused = route.events == 0;
             let words = format!("{} to {}: {label}", from.name, to.name);
-            if it.to == it.from + 1 {
-                let (x, top) = (BOX_WIDTH / 2, from.y + from.height);
+            if route.to == route.from + 1 {
+                let x = BOX_WIDTH / 2;
+                let top = from.y + from.height;
                 return Arrow {
                     path: format!("M{x} {top}V{}", to.y - 2),
                     x: x + 9,
@@ -96,7 +111,7 @@ impl Diagram {
                 };
             }
             let side = usize::from(to.kind == NodeKind::Bus);
-            let span = (it.from.min(it.to), it.from.max(it.to));
+            let span = (route.from.min(route.to), route.from.max(route.to));
             let is_free = |lane: &Vec<(usize, usize)>| {
                 lane.iter().all(|other| other.1 < span.0 || span.1 < other.0)
             };
@@ -115,7 +130,8 @@ impl Diagram {
                     boxes[index].y + inset
                 }
             };
-            let (start, end) = (port(it.from), port(it.to));
+            let start = port(route.from);
+            let end = port(route.to);
             let (edge, outward) = if side == 1 { (BOX_WIDTH, 1) } else { (0, -1) };
             let x = edge + outward * (LANE * lane as i64 + LANE * 2 / 3);
             let path = format!("M{edge} {start}H{x}V{end}H{}", edge + outward * 2);

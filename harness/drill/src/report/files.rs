@@ -1,4 +1,8 @@
 //! The files of an output folder. Each appears whole or not at all, and nobody else's is replaced.
+//!
+//! A file is written under a temporary name in its own folder and then renamed, so a reader never
+//! sees half of it. `--out` may name a folder that holds other things, so a file is removed only if
+//! it, or the status beside it, says that dlq-drill wrote it.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -7,6 +11,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
+use super::WriteError;
 use crate::batch::shard::Part;
 
 pub(super) const RESULT: &str = "result.json";
@@ -19,26 +24,23 @@ pub(super) const JUNIT: &str = "junit.xml";
 pub(super) const SEARCH: &str = "search.json";
 pub(super) const COUNTEREXAMPLE: &str = "counterexample.yaml";
 
+/// How the name of an unfinished file starts. Six random characters follow.
 const TEMPORARY: &str = ".dlq-drill-";
 
 /// What differs from run to run, kept out of the result so that two results can be compared.
 #[derive(Serialize, Deserialize)]
 pub(super) struct StatusFile {
+    /// It comes first, so that [`is_ours`] finds it.
     pub tool: String,
+    /// An id that all scenarios of one run share.
     pub run: String,
+    /// When it was written, in RFC 3339, which sorts as text.
     pub at: String,
     /// Why there is no result.
     pub error: Option<String>,
     /// Set by `run --shard`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub part: Option<Part>,
-}
-
-pub(super) fn cannot(what: &str, path: &Path, error: impl std::fmt::Display) -> String {
-    format!(
-        "cannot {what} {}: {error}; free some space, or choose another folder with `--out`",
-        path.display()
-    )
 }
 
 pub(crate) fn json_line(value: &impl Serialize) -> String {
@@ -54,28 +56,29 @@ pub(super) fn is_ours(path: &Path) -> io::Result<bool> {
         || (start.starts_with(r#"{"format":"#) && start.contains(r#","scenario":"#)))
 }
 
-pub(super) fn withdraw(folder: &Path, files: &[&str], are_ours: bool) -> Result<(), String> {
+/// Removes those of `files` that exist. Unless `are_ours` vouches for them, each must show that we
+/// wrote it.
+pub(super) fn withdraw(folder: &Path, files: &[&str], are_ours: bool) -> Result<(), WriteError> {
     for path in files.iter().map(|file| folder.join(file)) {
         match is_ours(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Ok(false) if !are_ours => {
-                return Err(format!(
-                    "{} was not written by dlq-drill, so it is left alone; move it, or choose another folder with `--out`",
-                    path.display()
-                ));
+                return Err(WriteError::NotOurs { path });
             }
-            _ => fs::remove_file(&path).map_err(|error| cannot("replace", &path, error))?,
+            _ => fs::remove_file(&path)
+                .map_err(|error| WriteError::cannot("replace", &path, error))?,
         }
     }
     Ok(())
 }
 
-pub(super) fn temporary(folder: &Path) -> Result<NamedTempFile, String> {
+/// A new file in `folder`, which is removed again unless it is persisted.
+pub(super) fn temporary(folder: &Path) -> Result<NamedTempFile, WriteError> {
     // Made like any other file, since a temporary file's own permissions would hide it from others.
     let create = |path: &Path| File::options().write(true).create_new(true).open(path);
     let file = fs::create_dir_all(folder)
         .and_then(|()| tempfile::Builder::new().prefix(TEMPORARY).make_in(folder, create));
-    file.map_err(|error| cannot("write to", folder, error))
+    file.map_err(|error| WriteError::cannot("write to", folder, error))
 }
 
 /// Removes the unfinished files of a run that was killed. One that stays does no harm.
@@ -88,10 +91,11 @@ pub(super) fn remove_temporaries(folder: &Path) {
     }
 }
 
-pub(super) fn write(path: &Path, text: &str) -> Result<(), String> {
+/// Puts `text` at `path` in one step.
+pub(super) fn write(path: &Path, text: &str) -> Result<(), WriteError> {
     let mut file = temporary(path.parent().unwrap_or(Path::new(".")))?;
     file.write_all(text.as_bytes())
         .and_then(|()| Ok(file.persist(path)?))
         .map(drop)
-        .map_err(|error| cannot("write", path, error))
+        .map_err(|error| WriteError::cannot("write", path, error))
 }

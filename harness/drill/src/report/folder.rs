@@ -1,4 +1,15 @@
 //! The output folder. An old report is withdrawn before its scenario runs again.
+//!
+//! ```text
+//! index.html, junit.xml    all scenarios together
+//! NAME/status.json         which run wrote this, and why it has no result if it has none
+//! NAME/result.json         the outcome
+//! NAME/report.html         the same for people
+//! ```
+//!
+//! A scenario is marked as unfinished before it runs, and that mark is the last thing replaced. A
+//! run that is killed at any point therefore leaves no verdict, and never the last run's pass.
+//! Several processes may share the folder, as under nextest, so they take turns by a file lock.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -8,7 +19,7 @@ use dlq_drill_sim::Tap;
 
 use super::files::*;
 use super::history::History;
-use super::{Entry, Searched, Stored, html, junit};
+use super::{NoVerdict, ReadError, ScenarioResult, Searched, Stored, WriteError, html, junit};
 use crate::Scenario;
 use crate::batch::shard::Part;
 
@@ -16,8 +27,10 @@ use crate::batch::shard::Part;
 const RESULTS: [&str; 6] = [RESULT, REPORT, HISTORY, OUTPUT, SEARCH, COUNTEREXAMPLE];
 const UNFINISHED: &str = "the drill did not finish";
 
+/// An output folder, open for one run.
 pub(crate) struct Folder {
     root: PathBuf,
+    /// The id by which this run's results are told from older ones.
     run: String,
     /// What the results are a share of.
     pub part: Option<Part>,
@@ -25,7 +38,7 @@ pub(crate) struct Folder {
 
 impl Folder {
     /// Makes sure that the folder can be written, and withdraws its index.
-    pub fn open(root: &Path) -> Result<Self, String> {
+    pub fn open(root: &Path) -> Result<Self, WriteError> {
         // Under nextest each test is a process, and all of them are one run.
         let run =
             std::env::var("NEXTEST_RUN_ID").unwrap_or_else(|_| uuid::Uuid::new_v4().to_string());
@@ -45,23 +58,24 @@ impl Folder {
     }
 
     /// Keeps other processes from writing here meanwhile.
-    fn lock(&self) -> Result<File, String> {
+    fn lock(&self) -> Result<File, WriteError> {
         let path = self.root.join(".dlq-drill.lock");
         let lock = fs::create_dir_all(&self.root)
             .and_then(|()| File::options().create(true).append(true).open(&path));
         lock.and_then(|file| file.lock().map(|()| file))
-            .map_err(|error| cannot("write to", &self.root, error))
+            .map_err(|error| WriteError::cannot("write to", &self.root, error))
     }
 
     /// Withdraws the old reports of `name`, and marks it as unfinished until it is stored.
-    pub fn begin(&self, name: &str) -> Result<(), String> {
+    pub fn begin(&self, name: &str) -> Result<(), WriteError> {
         let _lock = self.lock()?;
         self.clear(name, &RESULTS)?;
         remove_temporaries(&self.root.join(name));
         self.write_status(name, Some(UNFINISHED))
     }
 
-    fn clear(&self, name: &str, files: &[&str]) -> Result<(), String> {
+    /// Removes `files` of `name`, and then the status that vouches for them.
+    fn clear(&self, name: &str, files: &[&str]) -> Result<(), WriteError> {
         let folder = self.root.join(name);
         // Beside our own status file, even a damaged file is ours.
         let is_ours = is_ours(&folder.join(STATUS)).unwrap_or(false);
@@ -69,7 +83,7 @@ impl Folder {
         withdraw(&folder, &[STATUS], false)
     }
 
-    fn write_status(&self, name: &str, error: Option<&str>) -> Result<(), String> {
+    fn write_status(&self, name: &str, error: Option<&str>) -> Result<(), WriteError> {
         let at = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
         let status = StatusFile {
             tool: "dlq-drill".into(),
@@ -81,23 +95,29 @@ impl Folder {
         write(&self.root.join(name).join(STATUS), &json_line(&status))
     }
 
-    pub fn start_history(&self, name: &str, scenario: &Scenario) -> Result<(History, Tap), String> {
+    /// A history of `name`, and the tap that feeds it. Nothing shows until it is stored.
+    pub fn start_history(
+        &self,
+        name: &str,
+        scenario: &Scenario,
+    ) -> Result<(History, Tap), WriteError> {
         Ok(History::start(temporary(&self.root.join(name))?, scenario))
     }
 
-    pub fn store_history(&self, name: &str, history: History) -> Result<(), String> {
+    pub fn store_history(&self, name: &str, history: History) -> Result<(), WriteError> {
         let path = self.root.join(name).join(HISTORY);
         history
             .finish()
             .and_then(|file| Ok(file.persist(&path)?))
             .map(drop)
-            .map_err(|error| cannot("write", &path, error))
+            .map_err(|error| WriteError::cannot("write", &path, error))
     }
 
-    pub fn store(&self, entry: &Entry) -> Result<(), String> {
+    /// Writes the reports of `entry`, and then the status that says they are complete.
+    pub fn store(&self, entry: &ScenarioResult) -> Result<(), WriteError> {
         let _lock = self.lock()?;
         self.write_outcome(entry)?;
-        self.write_status(&entry.name, entry.result.as_ref().err().map(String::as_str))
+        self.write_status(&entry.name, entry.result.as_ref().err().map(NoVerdict::as_str))
     }
 
     pub fn counterexample_path(&self, name: &str) -> PathBuf {
@@ -110,24 +130,27 @@ impl Folder {
         name: &str,
         record: &Searched,
         found: Option<&str>,
-    ) -> Result<(), String> {
-        let (_lock, folder) = (self.lock()?, self.root.join(name));
-        found.iter().try_for_each(|yaml| write(&folder.join(COUNTEREXAMPLE), yaml))?;
+    ) -> Result<(), WriteError> {
+        let _lock = self.lock()?;
+        let folder = self.root.join(name);
+        if let Some(yaml) = found {
+            write(&folder.join(COUNTEREXAMPLE), yaml)?;
+        }
         write(&folder.join(SEARCH), &json_line(record))
     }
 
     /// Writes the reports of an entry that was read from `stored`, which may be this folder.
-    pub fn restore(&self, stored: &Stored) -> Result<(), String> {
-        let (_lock, folder) = (self.lock()?, self.root.join(&stored.entry.name));
+    pub fn restore(&self, stored: &Stored) -> Result<(), WriteError> {
+        let _lock = self.lock()?;
+        let folder = self.root.join(&stored.entry.name);
         if fs::canonicalize(&folder)
-            .is_ok_and(|it| fs::canonicalize(&stored.folder).is_ok_and(|from| from == it))
+            .is_ok_and(|to| fs::canonicalize(&stored.folder).is_ok_and(|from| from == to))
         {
             withdraw(&folder, &[REPORT], false)?;
-            return stored
-                .entry
-                .result
-                .iter()
-                .try_for_each(|it| write(&folder.join(REPORT), &html::report(it, &stored.entry)));
+            if let Ok(outcome) = &stored.entry.result {
+                write(&folder.join(REPORT), &html::report(outcome, &stored.entry))?;
+            }
+            return Ok(());
         }
         self.clear(&stored.entry.name, &RESULTS)?;
         self.write_outcome(&stored.entry)?;
@@ -140,12 +163,12 @@ impl Folder {
             Some(status) if !stored.is_damaged => write(&folder.join(STATUS), &json_line(status)),
             _ => self.write_status(
                 &stored.entry.name,
-                stored.entry.result.as_ref().err().map(String::as_str),
+                stored.entry.result.as_ref().err().map(NoVerdict::as_str),
             ),
         }
     }
 
-    fn write_outcome(&self, entry: &Entry) -> Result<(), String> {
+    fn write_outcome(&self, entry: &ScenarioResult) -> Result<(), WriteError> {
         let Ok(outcome) = &entry.result else { return Ok(()) };
         let folder = self.root.join(&entry.name);
         self.store_log(&entry.name, &outcome.log)?;
@@ -154,7 +177,7 @@ impl Folder {
     }
 
     /// Stores what the processes of `name` printed, if anything.
-    pub fn store_log(&self, name: &str, log: &str) -> Result<(), String> {
+    pub fn store_log(&self, name: &str, log: &str) -> Result<(), WriteError> {
         if log.is_empty() {
             return Ok(());
         }
@@ -163,25 +186,31 @@ impl Folder {
     }
 
     /// Writes the index and the JUnit file for the entries that `gather` gives.
-    pub fn write_index(&self, gather: impl FnOnce() -> Vec<Entry>) -> Result<(), String> {
+    pub fn write_index(
+        &self,
+        gather: impl FnOnce() -> Vec<ScenarioResult>,
+    ) -> Result<(), WriteError> {
         let _lock = self.lock()?;
+        // Gathered under the lock, so that the last process to write has seen every result.
         let entries = gather();
         write(&self.root.join(JUNIT), &junit::render(&entries))?;
         write(&self.index_path(), &html::index(&entries))
     }
 
     /// All that is stored here, by this run or an earlier one.
-    pub fn read_all(&self) -> Result<Vec<Entry>, String> {
-        Ok(Stored::find(&self.root, &self.root)?.into_iter().map(|it| it.entry).collect())
+    pub fn read_all(&self) -> Result<Vec<ScenarioResult>, ReadError> {
+        Ok(Stored::find(&self.root, &self.root)?.into_iter().map(|stored| stored.entry).collect())
     }
 
     /// What is stored here under any of `names`, by this run or an earlier one.
-    pub fn read(&self, names: &[String]) -> Vec<Entry> {
+    pub fn read(&self, names: &[String]) -> Vec<ScenarioResult> {
         let mut stored: Vec<Stored> = names
             .iter()
             .filter_map(|name| Stored::read(name.clone(), self.root.join(name)))
             .collect();
-        stored.iter_mut().for_each(|it| it.date_unless_from(Some(&self.run)));
-        stored.into_iter().map(|it| it.entry).collect()
+        for stored in &mut stored {
+            stored.date_unless_from(Some(&self.run));
+        }
+        stored.into_iter().map(|stored| stored.entry).collect()
     }
 }

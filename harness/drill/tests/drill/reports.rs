@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
-use crate::support::{FAILING, HOSTILE_NAME, INCONCLUSIVE, PASSING, Ran, Sandbox};
+use crate::support::{
+    FAILING, HOSTILE_NAME, INCONCLUSIVE, PASSING, Ran, Sandbox, without_wall_times,
+};
 
 #[test]
 fn the_index_and_junit_list_failures_and_bad_files_and_the_index_puts_them_first() {
@@ -15,13 +17,27 @@ fn the_index_and_junit_list_failures_and_bad_files_and_the_index_puts_them_first
     sandbox.run(&["run", "s"]).expect(2, &["report: reports/index.html"]);
     let index = sandbox.read("reports/index.html").replace("&#x2f;", "/");
     let places = ["d.yaml", "./c%20%231/report.html", "./b/report.html", "./a/report.html"]
-        .map(|it| index.find(it).unwrap());
+        .map(|link| index.find(link).unwrap());
     assert!(places.is_sorted(), "{places:?}");
     let junit = sandbox.read("reports/junit.xml");
     assert_eq!(
         ["<testcase ", "<failure ", "<error "].map(|tag| junit.matches(tag).count()),
         [4, 2, 1]
     );
+}
+
+#[test]
+fn ci_gets_every_kind_of_verdict_as_markdown_and_as_junit() {
+    let sandbox = Sandbox::with(&[
+        ("s/a.yaml", PASSING),
+        ("s/b.yaml", INCONCLUSIVE),
+        ("s/c.yaml", FAILING),
+        ("s/d.yaml", "evnts: 1"),
+    ]);
+    let output = sandbox.command(&["run", "s"]).env("GITHUB_STEP_SUMMARY", "summary.md").output();
+    Ran::from(output.unwrap()).expect(2, &[]);
+    insta::assert_snapshot!("step_summary", sandbox.read("summary.md"));
+    insta::assert_snapshot!("junit", without_wall_times(&sandbox.read("reports/junit.xml")));
 }
 
 #[test]
@@ -146,7 +162,7 @@ fn the_history_has_a_header_and_then_every_fact_in_order() {
     let lines: Vec<Value> = sandbox
         .read("reports/a/history.jsonl")
         .lines()
-        .map(|it| serde_json::from_str(it).unwrap())
+        .map(|line| serde_json::from_str(line).unwrap())
         .collect();
     let count = |key: &str, value: &str| lines.iter().filter(|line| line[key] == value).count();
     assert_eq!(lines[0]["format"], 1);

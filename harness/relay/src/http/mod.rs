@@ -1,4 +1,8 @@
 //! Publishing over HTTP. A dialect says how a bus wants its requests and words its replies.
+//!
+//! Buses differ most in how they fail: a 200 or a 207 can hide entries that were not taken. So the
+//! dialect reads each reply first, and the status decides only where it has nothing to say.
+//! Retrying is not done here: a publisher makes one request, and answers for each event.
 
 mod eventbridge;
 mod nakadi;
@@ -23,22 +27,26 @@ use crate::publisher::describe;
 use crate::{Answer, BatchLimit, Event, Failure, FailureKind, Publisher};
 
 /// One event as a dialect sends it.
-struct Entry {
+struct EncodedEvent {
     /// What the bus's reply will call it, if anything.
     name: String,
     json: String,
 }
 
+/// What differs from one bus to another.
 trait Dialect: std::fmt::Debug + Send + Sync {
+    /// The most that one request may carry.
     fn limit(&self) -> BatchLimit;
 
     /// An error is an event that cannot be put in the bus's form.
-    fn entry(&self, event: &Event, now: SystemTime) -> Result<Entry, Failure>;
+    fn encode(&self, event: &Event, now: SystemTime) -> Result<EncodedEvent, Failure>;
 
-    fn body(&self, entries: &[Entry], headers: &mut HeaderMap) -> String;
+    /// The body of a request for `entries`. It adds any headers that the bus needs.
+    fn body(&self, entries: &[EncodedEvent], headers: &mut HeaderMap) -> String;
 
     /// The answers that the reply's body gives, or none to go by its status.
-    fn judge(&self, entries: &[Entry], reply: &http::Response<Bytes>) -> Option<Vec<Answer>>;
+    fn judge(&self, entries: &[EncodedEvent], reply: &http::Response<Bytes>)
+    -> Option<Vec<Answer>>;
 }
 
 /// One event a request, as it is.
@@ -50,15 +58,15 @@ impl Dialect for Plain {
         BatchLimit::new(1, usize::MAX)
     }
 
-    fn entry(&self, event: &Event, _: SystemTime) -> Result<Entry, Failure> {
-        Ok(Entry { name: String::new(), json: event.body.to_string() })
+    fn encode(&self, event: &Event, _: SystemTime) -> Result<EncodedEvent, Failure> {
+        Ok(EncodedEvent { name: String::new(), json: event.body.to_string() })
     }
 
-    fn body(&self, entries: &[Entry], _: &mut HeaderMap) -> String {
+    fn body(&self, entries: &[EncodedEvent], _: &mut HeaderMap) -> String {
         entries[0].json.clone()
     }
 
-    fn judge(&self, _: &[Entry], _: &http::Response<Bytes>) -> Option<Vec<Answer>> {
+    fn judge(&self, _: &[EncodedEvent], _: &http::Response<Bytes>) -> Option<Vec<Answer>> {
         None
     }
 }
@@ -73,8 +81,24 @@ pub struct HttpPublisher<T> {
     url: Uri,
     headers: HeaderMap,
     dialect: Box<dyn Dialect>,
-    /// The time of day at one instant. From there on, time is tokio's.
-    anchor: (SystemTime, Instant),
+    clock: Clock,
+}
+
+/// The time of day at one instant. From there on time is tokio's, so a paused clock moves it too.
+#[derive(Debug)]
+struct Clock {
+    time_of_day: SystemTime,
+    at: Instant,
+}
+
+impl Clock {
+    fn starting_at(time_of_day: SystemTime) -> Self {
+        Self { time_of_day, at: Instant::now() }
+    }
+
+    fn now(&self) -> SystemTime {
+        self.time_of_day + self.at.elapsed()
+    }
 }
 
 impl<T: Transport> HttpPublisher<T> {
@@ -96,8 +120,8 @@ impl<T: Transport> HttpPublisher<T> {
     fn new(transport: T, url: Uri, dialect: impl Dialect + 'static) -> Self {
         let headers =
             HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
-        let anchor = (SystemTime::now(), Instant::now());
-        Self { transport, url, headers, dialect: Box::new(dialect), anchor }
+        let clock = Clock::starting_at(SystemTime::now());
+        Self { transport, url, headers, dialect: Box::new(dialect), clock }
     }
 
     /// Adds a header to every request.
@@ -108,10 +132,15 @@ impl<T: Transport> HttpPublisher<T> {
 
     /// Says what the time of day is now, for timestamps on a simulated clock.
     pub fn time_of_day(self, now: SystemTime) -> Self {
-        Self { anchor: (now, Instant::now()), ..self }
+        Self { clock: Clock::starting_at(now), ..self }
     }
 
-    async fn send(&self, events: &[&Event], entries: &[Entry], now: SystemTime) -> Vec<Answer> {
+    async fn send(
+        &self,
+        events: &[&Event],
+        entries: &[EncodedEvent],
+        now: SystemTime,
+    ) -> Vec<Answer> {
         let mut headers = self.headers.clone();
         headers.insert("idempotency-key", idempotency_key(events));
         let mut request = http::Request::new(Bytes::from(self.dialect.body(entries, &mut headers)));
@@ -137,7 +166,7 @@ impl<T: Transport> Publisher for HttpPublisher<T> {
     }
 
     async fn publish(&self, events: &[&Event]) -> Vec<Answer> {
-        let now = self.anchor.0 + self.anchor.1.elapsed();
+        let now = self.clock.now();
         let mut entries = Vec::new();
         let limit = self.limit();
         let mut bytes = 0;
@@ -147,7 +176,7 @@ impl<T: Transport> Publisher for HttpPublisher<T> {
             if index >= limit.events || (index > 0 && bytes > limit.bytes) {
                 break;
             }
-            match self.dialect.entry(event, now) {
+            match self.dialect.encode(event, now) {
                 Ok(entry) => entries.push(entry),
                 Err(failure) => {
                     let mut answers = aborted().for_all(events.len());
@@ -165,10 +194,13 @@ impl<T: Transport> Publisher for HttpPublisher<T> {
     }
 }
 
+/// The answer for an event that was not tried, and has no fault of its own.
 fn aborted() -> Failure {
     Failure::new(FailureKind::Aborted, "not sent, because of another event")
 }
 
+/// One answer for all `count` events. Only a status that blames the payload is a rejection: a wrong
+/// URL or a missing permission must not make healthy events look like poison.
 fn by_status(reply: &http::Response<Bytes>, count: usize) -> Vec<Answer> {
     let kind = match reply.status().as_u16() {
         // A 207 that the dialect could not read may hide any number of failures.
@@ -181,6 +213,7 @@ fn by_status(reply: &http::Response<Bytes>, count: usize) -> Vec<Answer> {
     Failure::new(kind, format!("{} {excerpt}", reply.status())).for_all(count)
 }
 
+/// The same events give the same key, so that a bus can recognise a retry.
 fn idempotency_key(events: &[&Event]) -> HeaderValue {
     const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'%');
     let key = match events {

@@ -1,4 +1,7 @@
 //! A producer's outbox. A dead-letter queue cannot catch a send that never reached SQS; this can.
+//!
+//! An event is written to a [`SpoolStore`] before it is sent, and removed only after the target has
+//! taken it. A crash between the two sends it again, so delivery is at least once.
 
 #[cfg(feature = "spool-file")]
 mod file;
@@ -15,6 +18,7 @@ use crate::ladder::Ladder;
 use crate::pace::Patience;
 use crate::{Event, Publisher, Retry};
 
+/// A flush reads one event, and then twice as many each time, up to this many.
 const LARGEST_PAGE: usize = 128;
 
 /// Where a [`Spool`] keeps its events, each under a number larger than any before it.
@@ -80,15 +84,19 @@ impl<S: SpoolStore, P: Publisher> Spool<S, P> {
         let mut rejected = self.rejected.lock().await;
         let mut flush = Flush::default();
         // One event is enough to learn that the target is still down.
-        let (mut from, mut count) = (0, 1);
+        let mut from = 0;
+        let mut count = 1;
         while !flush.blocked {
             let mut page = self.store.read(from, count)?;
             let Some((last, _)) = page.last() else { break };
-            (from, count) = (last + 1, (count * 2).min(LARGEST_PAGE));
+            from = last + 1;
+            count = (count * 2).min(LARGEST_PAGE);
             page.retain(|(number, _)| !rejected.contains(number));
             let events: Vec<&Event> = page.iter().map(|(_, event)| event).collect();
-            let answers =
-                self.target.publish(&events, Patience::default(), |it| !it.is_rejection()).await;
+            let answers = self
+                .target
+                .publish(&events, Patience::default(), |failure| !failure.is_rejection())
+                .await;
             let mut published = Vec::new();
             for ((number, event), answer) in page.iter().zip(answers) {
                 match answer {
