@@ -1,6 +1,6 @@
 # The first three events are moved at 20s and expire at 60s, because their clock began in the source
 # queue. LocalStack would keep them until 80s, and the pass at 70s would deliver them: a false pass,
-# which the gate prevents. The last two are young enough to be redriven.
+# which the drill prevents. The last two are young enough to be redriven.
 name: A message ages out in the dead-letter queue
 should_fail: [aged_out]
 events:
