@@ -99,7 +99,7 @@ impl Span {
     }
 
     /// Reads a length like `3d 12h`. Only zero may go without a unit.
-    pub fn parse(text: &str) -> Result<Self, UnitError> {
+    fn parse(text: &str) -> Result<Self, UnitError> {
         refuse_split_number("a length of time", text)?;
         let refuse = |help: &str| Err(not_a("a length of time", text, help));
         if decimal(text).is_some_and(|number| number != 0.0) {
@@ -121,12 +121,11 @@ impl Span {
     }
 }
 
-/// [`Span::parse`] with its error as text, which is how the command line takes it.
 impl FromStr for Span {
-    type Err = String;
+    type Err = UnitError;
 
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        Self::parse(text).map_err(|error| error.to_string())
+    fn from_str(text: &str) -> Result<Self, UnitError> {
+        Self::parse(text)
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::path::Path;
 
-use dlq_drill_core::units::Span;
+use dlq_drill_core::units::{Span, UnitError};
 
 use super::{Exit, Stop};
 use crate::{Drill, Scenario, World};
@@ -35,14 +35,14 @@ pub(super) struct Setup {
 /// Why a text is not a time limit. Clap prints it after the option's name, on the same line.
 #[derive(Debug, thiserror::Error)]
 enum TimeoutError {
-    #[error("{}", .reason.replace('\n', "; "))]
-    Malformed { reason: String },
+    #[error("{}", .0.to_string().replace('\n', "; "))]
+    Malformed(#[from] UnitError),
     #[error("it cannot be zero")]
     Zero,
 }
 
 fn positive_span(text: &str) -> Result<Span, TimeoutError> {
-    let span: Span = text.parse().map_err(|reason| TimeoutError::Malformed { reason })?;
+    let span: Span = text.parse()?;
     if span.0 == 0 { Err(TimeoutError::Zero) } else { Ok(span) }
 }
 

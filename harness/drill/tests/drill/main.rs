@@ -18,10 +18,10 @@ mod reports;
 mod robustness;
 mod search;
 mod serve;
+mod stories;
 mod streams;
 #[path = "../support/mod.rs"]
 mod support;
-mod telling;
 mod trust;
 mod verdict;
 mod workload;

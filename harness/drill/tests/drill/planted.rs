@@ -146,11 +146,21 @@ fn with_code(yaml: &str, bug: Option<Bug>) -> Drill {
         .redrive("redrive", move |context| drain(bug, context))
 }
 
+#[test]
+fn each_is_found_and_shrunk() {
+    find_and_shrink_each([1]);
+}
+
 /// With `--nocapture` this prints the table in docs/performance.md.
 #[test]
+#[ignore = "takes a minute; .ci/run has it"]
 fn each_is_found_and_shrunk_with_each_of_five_seeds() {
+    find_and_shrink_each([1, 2, 3, 4, 5]);
+}
+
+fn find_and_shrink_each<const N: usize>(seeds: [u64; N]) {
     for bug in Bug::iter() {
-        let found = [1, 2, 3, 4, 5].map(|seed| {
+        let found = seeds.map(|seed| {
             let search = Search::new(with_code(PIPELINE, Some(bug)).seed(seed)).run().unwrap();
             let found = search
                 .counterexample

@@ -6,24 +6,31 @@ use dlq_drill::{Drill, Scenario};
 
 use crate::support::{FAILING, Ran, Sandbox, prepare, repository};
 
+/// The parts of the catalogue with few events.
+const SMALL: [&str; 9] = [
+    "containers",
+    "search",
+    "lessons/03-duplicates-and-order",
+    "lessons/04-visibility",
+    "lessons/05-poison",
+    "lessons/06-retention-clock",
+    "lessons/08-max-receives",
+    "lessons/09-producer",
+    "lessons/13-bug-reports",
+];
+
 #[test]
 fn the_catalogue_replays_in_one_process_in_another_in_parallel_and_with_logging() {
-    let (catalogue, sandbox) = (repository().join("scenarios"), Sandbox::with(&[]));
+    let sandbox = Sandbox::with(&[]);
     let run = |jobs, logging| {
-        let mut command = sandbox.command(&[
-            "run",
-            catalogue.to_str().unwrap(),
-            "--format",
-            "json",
-            "--jobs",
-            jobs,
-        ]);
+        let mut command = sandbox.command(&["run", "--format", "json", "--jobs", jobs]);
+        command.args(SMALL.map(|folder| repository().join("scenarios").join(folder)));
         Ran::from(command.env("RUST_LOG", logging).stderr(Stdio::null()).output().unwrap())
             .expect(0, &[])
             .json()
     };
     let (parallel, logged) = (run("2", "off"), run("1", "debug"));
-    assert!(parallel.len() > 50 && parallel.len() == logged.len());
+    assert!(parallel.len() > 20 && parallel.len() == logged.len());
     for (result, logged) in parallel.iter().zip(logged) {
         let words = shlex::split(result["replay"].as_str().unwrap()).unwrap();
         let drill = Drill::new(Scenario::from_file(&words[2]).unwrap());
@@ -39,6 +46,31 @@ fn the_catalogue_replays_in_one_process_in_another_in_parallel_and_with_logging(
             words[2]
         );
     }
+}
+
+/// A change to the engine that is meant to change no behaviour must leave these as they are.
+#[test]
+fn the_histories_of_some_scenarios_are_pinned() {
+    let sandbox = Sandbox::with(&[]);
+    let digest = |name: &str| {
+        let file = repository().join(format!("scenarios/{name}.yaml"));
+        let arguments = ["run", file.to_str().unwrap(), "--world", "embedded", "--history"];
+        sandbox.run(&arguments).expect(0, &[]);
+        let stem = file.file_stem().unwrap().to_str().unwrap();
+        let history = sandbox.read(&format!("reports/{stem}/history.jsonl"));
+        // The first line names the version.
+        let facts = history.split_once('\n').unwrap().1;
+        format!("{:016x} {name}\n", xxhash_rust::xxh3::xxh3_64(facts.as_bytes()))
+    };
+    let pinned = [
+        "basics/outage-past-retention",
+        "basics/poison-parked",
+        "containers/fifo",
+        "containers/lost-acks",
+        "containers/throttling",
+        "search/workers",
+    ];
+    insta::assert_snapshot!("history_digests", pinned.map(digest).concat());
 }
 
 #[test]

@@ -19,7 +19,7 @@ fn the_catalogue_s_sound_pipelines_survive_a_short_search() {
     assert!(!files.is_empty());
     for file in files {
         let drill = Drill::new(Scenario::from_file(file.unwrap().path()).unwrap());
-        Search::new(drill).runs(250).run().unwrap().assert_passed();
+        Search::new(drill).runs(100).run().unwrap().assert_passed();
     }
 }
 

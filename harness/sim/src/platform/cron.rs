@@ -111,11 +111,11 @@ impl CronJob {
                 std::future::pending().await
             };
             let how = tokio::select! {
-                            biased;
-                            how = pass_on_stop => how,
-            never = self.keep_the_run_going(kernel.busy()) => match never {},
-                            how = self.stage.run_pod(&pod, self.cron.grace.0, &self.program) => how,
-                        };
+                biased;
+                how = pass_on_stop => how,
+                never = self.keep_the_run_going(kernel.busy()) => match never {},
+                how = self.stage.run_pod(&pod, self.cron.grace.0, &self.program) => how,
+            };
 
             if !how.is_error() {
                 return;

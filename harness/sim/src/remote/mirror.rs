@@ -51,6 +51,7 @@ pub(crate) struct Mirror {
     pub(super) messages: BTreeMap<u64, Known>,
     /// By message id, and by receipt handle.
     serials: HashMap<String, u64>,
+    last_serial: u64,
     /// The ids of messages that AWS would have expired.
     pub(super) expired: HashSet<String>,
 }
@@ -184,7 +185,8 @@ impl Mirror {
         id: &str,
         time: &Range<Millis>,
     ) -> Change {
-        let serial = self.serials.len() as u64 + 1;
+        self.last_serial += 1;
+        let serial = self.last_serial;
         let body = message.message_body.clone();
         let queue = self.queues.get_mut(name).expect("calls are on known queues");
         if queue.settings.fifo {
