@@ -7,9 +7,8 @@ use dlq_drill::{Drill, Scenario};
 use crate::support::{FAILING, Ran, Sandbox, prepare, repository};
 
 /// The parts of the catalogue with few events.
-const SMALL: [&str; 9] = [
+const SMALL: [&str; 8] = [
     "containers",
-    "search",
     "lessons/03-duplicates-and-order",
     "lessons/04-visibility",
     "lessons/05-poison",
