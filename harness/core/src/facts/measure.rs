@@ -100,7 +100,6 @@ impl Measure {
         [Self::Delivered, Self::Parked, Self::Stuck, Self::AgedOut, Self::Lost];
 
     #[doc(hidden)]
-
     pub fn is_duration(self) -> bool {
         use Measure::*;
         matches!(

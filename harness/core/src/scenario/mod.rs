@@ -117,7 +117,6 @@ impl Scenario {
     }
 
     #[doc(hidden)]
-
     pub fn path(&self) -> Option<&Path> {
         self.path.as_deref()
     }
@@ -130,23 +129,20 @@ impl Scenario {
         folder.canonicalize().unwrap_or(folder)
     }
 
-    #[doc(hidden)]
-
     /// The file as it was read, without the settings made on top of it.
+    #[doc(hidden)]
     pub fn text(&self) -> &str {
         &self.sources[0].text
     }
 
-    #[doc(hidden)]
-
     /// Each `PATH=VALUE` made on top of the file, in order.
+    #[doc(hidden)]
     pub fn settings(&self) -> impl Iterator<Item = &str> {
         self.sources[1..].iter().map(|source| source.text.as_str())
     }
 
-    #[doc(hidden)]
-
     /// Whether `world` was written, and not left to its default.
+    #[doc(hidden)]
     pub fn names_a_world(&self) -> bool {
         self.tree.has("world")
     }
