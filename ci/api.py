@@ -52,6 +52,14 @@ def lines_of(page: str) -> Iterator[str]:
     yield from map(text, re.findall(r'<span id="structfield[^>]*>.*?<code>(.*?)</code>', own, re.DOTALL))
 
 
+def one_spelling(line: str, item: str) -> str:
+    """Rustdoc spells out `Self`, and at times an alias, for an item that comes from another crate."""
+    line = line.replace("Sync + Send", "Send + Sync")
+    if item != "BoxError":
+        line = line.replace("Box<dyn Error + Send + Sync>", "BoxError")
+    return re.sub(r"\bSelf\b", item, line)
+
+
 def public_api() -> set[str]:
     """Of the workspace in the current folder."""
     subprocess.run(["cargo", "doc", "--locked", "--no-deps", "--lib", "--quiet"], check=True)
@@ -59,8 +67,9 @@ def public_api() -> set[str]:
     pages = Path(json.loads(metadata)["target_directory"]) / "doc"
     api = set()
     for path in (path for crate in CRATES for path in (pages / crate).rglob("*.*.html")):
-        name = "::".join([*path.relative_to(pages).parent.parts, path.name.split(".")[1]])
-        api |= {f"{name}: {line}" for line in lines_of(path.read_text())}
+        item = path.name.split(".")[1]
+        name = "::".join([*path.relative_to(pages).parent.parts, item])
+        api |= {f"{name}: {one_spelling(line, item)}" for line in lines_of(path.read_text())}
     # No stable program can name these.
     return {line for line in api if not re.search(r"\b(Freeze|UnsafeUnpin|StructuralPartialEq) for|impl.* !", line)}
 
