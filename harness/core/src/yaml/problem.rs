@@ -1,6 +1,6 @@
 //! A mistake in a scenario: where it is, what is wrong, and what to write instead.
 //!
-//! Parsing, typing and validation all report a [`Problem`], and it is shown as a compiler would
+//! Parsing, typing and validation all report a `Problem`, and it is shown as a compiler would
 //! show it, with the line quoted and underlined. The help is not optional, so no error can be added
 //! without saying what to do about it.
 

@@ -64,7 +64,7 @@ pub(crate) fn find(paths: &[PathBuf]) -> Result<Vec<Listed>, FindError> {
                     .path()
                     .filter(|path| is_yaml(path))
                     .map(Path::to_path_buf)
-                    .ok_or_else(|| FindError::Unreadable(error))?,
+                    .ok_or(FindError::Unreadable(error))?,
             };
             if is_yaml(&path) {
                 found.push(Listed { name: name_below(root, &path.with_extension("")), path });

@@ -36,6 +36,10 @@ struct Admitted {
 }
 
 /// How far a call gets in the step in which it arrives.
+#[expect(
+    clippy::large_enum_variant,
+    reason = "it is never stored, and a box would cost every call an allocation"
+)]
 enum Arrived<S: Hosted> {
     Refused { refused: Refused, reply: S::Reply, latency: Option<Millis> },
     Admitted(Admitted, Applied<S>),
