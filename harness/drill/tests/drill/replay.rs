@@ -21,12 +21,16 @@ const SMALL: [&str; 8] = [
 #[test]
 fn the_catalogue_replays_in_one_process_in_another_in_parallel_and_with_logging() {
     let sandbox = Sandbox::with(&[]);
+    // A folder at a time, since several have a file of the same name.
     let run = |jobs, logging| {
-        let mut command = sandbox.command(&["run", "--format", "json", "--jobs", jobs]);
-        command.args(SMALL.map(|folder| repository().join("scenarios").join(folder)));
-        Ran::from(command.env("RUST_LOG", logging).stderr(Stdio::null()).output().unwrap())
-            .expect(0, &[])
-            .json()
+        let results = SMALL.map(|folder| {
+            let mut command = sandbox.command(&["run", "--format", "json", "--jobs", jobs]);
+            command.arg(repository().join("scenarios").join(folder));
+            Ran::from(command.env("RUST_LOG", logging).stderr(Stdio::null()).output().unwrap())
+                .expect(0, &[])
+                .json()
+        });
+        results.concat()
     };
     let (parallel, logged) = (run("2", "off"), run("1", "debug"));
     assert!(parallel.len() > 20 && parallel.len() == logged.len());
