@@ -88,6 +88,12 @@ fn roles(run: &str) -> [Sandbox; 4] {
 }
 
 #[test]
+fn a_program_that_never_calls_is_an_error() {
+    let yaml = "events: { count: 1 }\nqueues: { q: {} }\nrelay: { from: q, run: [sh, -c, 'echo waiting; sleep 600'] }";
+    Sandbox::with(&[("s.yaml", yaml)]).run(&["run", "s.yaml"]).expect(3, &["30s", "| waiting"]);
+}
+
+#[test]
 fn a_command_that_is_missing_dies_or_floods_is_an_error_with_its_last_lines() {
     let cases = [
         ("[no-such-program]", ["no such program was found on the PATH", "./"]),

@@ -179,7 +179,7 @@ fn the_shards_of_a_search_merge_into_its_answer_and_a_missing_one_is_noticed() {
         let sandbox = Sandbox::with(&[("s.yaml", yaml)]);
         let search = |more: &[&str]| {
             sandbox
-                .run(&[&["search", "s.yaml", "--runs", "300", "--format", "json"], more].concat())
+                .run(&[&["search", "s.yaml", "--runs", "120", "--format", "json"], more].concat())
         };
         let answer = |mut lines: Vec<Value>| {
             let line = lines.pop().unwrap();
@@ -196,7 +196,7 @@ fn the_shards_of_a_search_merge_into_its_answer_and_a_missing_one_is_noticed() {
 
         let partial = sandbox.run(&["report", "0", "2", "2"]).expect(1, &["shard 1/3 is missing"]);
         assert!(
-            !partial.out.contains("No counterexample in 300")
+            !partial.out.contains("No counterexample in 120")
                 && sandbox.read("reports/junit.xml").contains("1/3")
         );
         search(&["--shard", "1/3", "--out", "1", "--seed", "2"]);

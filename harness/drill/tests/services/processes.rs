@@ -167,12 +167,6 @@ relay: { from: q, worker: {}, run: [python3, subjects.py, quitter], env: { ENV }
         .expect(3, &["ended 5 times in a row", "| RuntimeError: no such table"]);
 }
 
-#[test]
-fn a_program_that_never_calls_is_an_error() {
-    let yaml = "events: { count: 1 }\nqueues: { q: {} }\nrelay: { from: q, run: [sh, -c, 'echo waiting; sleep 600'] }";
-    sandbox(yaml).run(&["run", "s.yaml"]).expect(3, &["30s", "| waiting"]);
-}
-
 const FUNCTION: &str = "events: { count: 3, attributes: { tenant: a } }
 queues: { q: { visibility_timeout: 10s } }
 relay:

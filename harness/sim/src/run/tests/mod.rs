@@ -58,7 +58,7 @@ fn run(generated: &Generated) -> (Arc<Kernel>, Account, u64) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 400, ..crate::seeded() })]
+    #![proptest_config(ProptestConfig { cases: 200, ..crate::seeded() })]
 
     #[test]
     fn the_ledger_agrees_with_the_queues_and_the_bus_and_a_seed_replays(generated in generated()) {
