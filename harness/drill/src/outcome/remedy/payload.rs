@@ -60,6 +60,10 @@ impl Case<'_> {
                 format!("The event's id is at `{id_at}`. Say so with `id_at`."),
                 format!("bus: {{ {id_setting} }}"),
             ),
+            _ if event_at == bus.event_at() => in_yaml(
+                format!("`id_at` counts from `{event_at}`, and from there the id is at `{id_at}`."),
+                format!("bus: {{ {id_setting} }}"),
+            ),
             _ => {
                 let id_setting =
                     if has_default_id { String::new() } else { format!(", {id_setting}") };

@@ -58,6 +58,13 @@ fn the_fix_for_an_envelope_passes_a_whole_event_and_still_fails_a_gutted_one() {
 }
 
 #[test]
+fn an_id_pointer_that_repeats_the_envelope_is_what_the_fix_changes() {
+    let wrap: fn(&str) -> String = |body| format!(r#"{{"data": {body}}}"#);
+    let outcome = reshaped("bus: { event_at: /data, id_at: /data/id }", wrap);
+    assert_eq!(outcome.findings[0].yaml.as_deref(), Some("bus: { id_at: /id }"));
+}
+
+#[test]
 fn the_fix_for_a_renamed_id_keeps_the_other_fields_checked() {
     let rename: fn(&str) -> String = |body| body.replacen("id", "ref", 1);
     let yaml = reshaped("", rename).findings[0].yaml.clone().unwrap();
