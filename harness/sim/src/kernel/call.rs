@@ -9,12 +9,14 @@
 //!
 //! All of that is one step under the lock, unless a long poll has to wait or an emulator to answer.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use dlq_drill_core::facts::Events;
 use dlq_drill_core::faults::{Arrival, Refused};
 use dlq_drill_core::pipeline::{ActorId, Call, Target};
 use dlq_drill_core::time::Millis;
+use futures_util::future::BoxFuture;
 use tokio::sync::oneshot;
 
 use super::Kernel;
@@ -45,6 +47,14 @@ enum Arrived<S: Hosted> {
     Admitted(Admitted, Applied<S>),
 }
 
+/// What is left of a call after that step.
+enum Remainder<'a, R> {
+    /// Only the reply's way back.
+    Reply(Pending<'a, R>),
+    /// Few calls wait, so this is boxed, and the futures of the rest stay small and cheap to move.
+    Wait(BoxFuture<'a, Pending<'a, R>>),
+}
+
 impl Kernel {
     /// Makes a call to the service `S`, and waits for the reply.
     pub async fn call<S: Hosted>(
@@ -52,7 +62,8 @@ impl Kernel {
         caller: &Instance,
         request: S::Request<'_>,
     ) -> Result<S::Reply, Broken> {
-        self.as_harness(async { self.start_call::<S>(caller, request).await.arrive().await }).await
+        let call = pin!(async { self.start_call::<S>(caller, request).await.arrive().await });
+        self.as_harness(call).await
     }
 
     /// The first half of [`Kernel::call`]: when it returns, the call has had all the effect it will have.
@@ -61,25 +72,38 @@ impl Kernel {
         caller: &'a Instance,
         request: S::Request<'_>,
     ) -> Pending<'a, S::Reply> {
-        let arrived = self.step_for(caller, |state| arrive::<S>(state, caller, request));
-        let (admitted, applied) = match arrived {
-            None => return std::future::pending().await,
-            Some(Arrived::Refused { refused, reply, latency }) => {
-                return Pending::refused(self, caller, refused.why, reply, latency);
+        let wait = match self.step_for(caller, |state| self.first_step::<S>(state, caller, request))
+        {
+            Some(Remainder::Reply(pending)) => return pending,
+            Some(Remainder::Wait(wait)) => wait,
+            None => Box::pin(std::future::pending()),
+        };
+        wait.await
+    }
+
+    fn first_step<'a, S: Hosted>(
+        self: &'a Arc<Self>,
+        state: &mut State,
+        caller: &'a Instance,
+        request: S::Request<'_>,
+    ) -> Remainder<'a, S::Reply> {
+        match arrive::<S>(state, caller, request) {
+            Arrived::Refused { refused, reply, latency } => {
+                Remainder::Reply(Pending::refused(self, caller, refused.why, reply, latency))
             }
-            Some(Arrived::Admitted(admitted, applied)) => (admitted, applied),
-        };
-        let mut outcome = match applied {
-            Applied::Done(outcome) => outcome,
-            // Few calls come here, and the rest should not have to carry room for all that waiting.
-            unfinished => Box::pin(self.see_through(caller, unfinished, admitted.deadline)).await,
-        };
-        let onward = outcome.onward.take();
-        let pending = self.conclude(caller, admitted, outcome);
-        if let Some(onward) = onward {
-            self.to_the_end(onward).await;
+            Arrived::Admitted(admitted, Applied::Done(outcome)) if outcome.onward.is_none() => {
+                Remainder::Reply(self.conclude(state, caller, admitted, outcome))
+            }
+            Arrived::Admitted(admitted, applied) => Remainder::Wait(Box::pin(async move {
+                let mut outcome = self.see_through(caller, applied, admitted.deadline).await;
+                let onward = outcome.onward.take();
+                let pending = self.conclude(&mut self.step(), caller, admitted, outcome);
+                if let Some(onward) = onward {
+                    self.to_the_end(onward).await;
+                }
+                pending
+            })),
         }
-        pending
     }
 
     /// Takes a step on behalf of `caller`, unless it is dead or the run is over.
@@ -142,6 +166,7 @@ impl Kernel {
     /// Hands over what was received, lets crashes have their moment, and sends the reply on its way.
     fn conclude<'a, R>(
         &'a self,
+        state: &mut State,
         caller: &'a Instance,
         admitted: Admitted,
         outcome: Outcome<R>,
@@ -154,7 +179,6 @@ impl Kernel {
         assert!(given.is_none() || call == Call::Receive, "only a receive gives anything out");
 
         let is_harmed = !afterwards.faults.is_empty();
-        let mut state = self.step();
         match given.as_ref().filter(|_| description.is_poll) {
             Some(given) if afterwards.harm.is_lost => {
                 let now = state.now;
@@ -169,7 +193,6 @@ impl Kernel {
         if !taken.is_empty() && self.is_publish(caller.who.actor, to) {
             state.note_publish(caller);
         }
-        drop(state);
         // A receive whose reply comes at once cannot be given up on.
         let moved: Events = given.filter(|_| is_harmed).map_or(taken, |given| given.events);
         pending.having_moved(to, call, moved)

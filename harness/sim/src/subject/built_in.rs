@@ -47,9 +47,8 @@ impl BuiltIn {
             let caller = invocation.context.instance.clone();
             CALLER
                 .scope(caller, async move {
-                    this.kernel
-                        .as_harness(this.handle(&this.kernel.spec().relay[index], invocation))
-                        .await
+                    let relay = &this.kernel.spec().relay[index];
+                    this.kernel.as_harness(std::pin::pin!(this.handle(relay, invocation))).await
                 })
                 .boxed()
         })
