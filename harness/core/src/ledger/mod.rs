@@ -143,7 +143,7 @@ impl Ledger {
     pub fn new(spec: &Spec, pipeline: Arc<Pipeline>) -> Self {
         Self {
             now: 0,
-            states: Vec::new(),
+            states: Vec::with_capacity(spec.event_count() as usize),
             copies: IndexMap::default(),
             pointers: FxHashMap::default(),
             in_flight: FxHashMap::default(),
@@ -162,7 +162,7 @@ impl Ledger {
             disruptions: Disruptions::new(spec, &pipeline),
             readers: Readers::new(spec, &pipeline),
             attributes: Attributes::default(),
-            stories: Stories::default(),
+            stories: Stories::with_room_for(spec.event_count() as usize),
             tally: Tally::default(),
             meters: Meters::new(pipeline.clone()),
             alarms: Alarms::new(spec, &pipeline),

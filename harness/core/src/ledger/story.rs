@@ -119,6 +119,11 @@ pub(super) struct Stories {
 }
 
 impl Stories {
+    /// Room for as many short stories as `events`, so that a large drill does not keep moving them.
+    pub fn with_room_for(events: usize) -> Self {
+        Self { lines: Vec::with_capacity(events * 4), ..Self::default() }
+    }
+
     /// Adds `step` to a story, and says how often it has now happened.
     pub fn add(&mut self, story: &mut StoryId, at: Millis, step: Step) -> u32 {
         let mut cursor = *story;
