@@ -128,6 +128,25 @@ def outage() -> str:
     return "; ".join(figures)
 
 
+def fan_out() -> str:
+    def branches(count: int, events: int = 100_000) -> Cost:
+        names = range(count)
+        scenario = {
+            "events": {"count": events, "for": "10m", "to": "orders"},
+            "topics": {"orders": {"subscriptions": [{"to": f"queue{it}"} for it in names]}},
+            "queues": {f"queue{it}": {} for it in names},
+            "endpoints": {f"sink{it}": {} for it in names},
+            "relay": [{"name": f"relay{it}", "from": f"queue{it}", "to": f"sink{it}"} for it in names],
+        }
+        return drill(json.dumps(scenario), once=True)
+
+    one, three, half = branches(1), branches(3), branches(3, 50_000)
+    return (
+        f"three branches {three.cpu:.1f} CPU-s against {one.cpu:.1f}, ratio {three.cpu / one.cpu:.2f}; "
+        f"{three.mebibytes:.0f} MiB against {one.mebibytes:.0f}, and {half.mebibytes:.0f} with half the events"
+    )
+
+
 def search() -> str:
     command = [PROGRAM, "search", ROOT / "scenarios/search/stream.yaml", "--runs=3000"]
     one, two = median(*command, "--jobs=1"), median(*command, "--jobs=2")
@@ -163,7 +182,8 @@ def serve() -> str:
 
 
 def main() -> None:
-    figures = {it.__name__: it for it in [catalogue, worlds, sdk, calm, million, outage, search, processes, serve]}
+    measurements = [catalogue, worlds, sdk, calm, million, outage, fan_out, search, processes, serve]
+    figures = {it.__name__: it for it in measurements}
     if not set(sys.argv[1:]) <= set(figures):
         sys.exit(f"the figures are {', '.join(figures)}")
     subprocess.run(["cargo", "build", "--profile=dist", "--locked", "--package=dlq-drill"], cwd=ROOT, check=True)

@@ -9,8 +9,9 @@
 //! Each module imports only those before it in this list:
 //!
 //! 1. [`time`], [`text`] and [`random`]: scenario time, wording, and seeded streams.
-//! 2. [`units`], [`limiter`] and [`yaml`]: values as people write them, and a tree that knows where.
-//! 3. [`pipeline`]: the places and the actors, numbered.
+//! 2. [`units`], [`limiter`], `json`, [`yaml`] and [`pattern`]: values as people write them, a tree
+//!    that knows where, and the language of filters.
+//! 3. [`pipeline`]: the places and the actors, numbered, and the routes to each sink.
 //! 4. [`facts`]: what can happen to an event, and the names of measures and causes.
 //! 5. [`faults`]: one file for each thing that can go wrong.
 //! 6. [`scenario`]: the whole file, typed and checked.
@@ -21,8 +22,10 @@
 
 pub mod facts;
 pub mod faults;
+mod json;
 pub mod ledger;
 pub mod limiter;
+pub mod pattern;
 pub mod pipeline;
 pub mod random;
 pub mod scenario;

@@ -47,7 +47,7 @@ written_as_text! {
     Share: "A percentage: 1%." "string";
     Size: "Bytes with their unit: 256B, 256KiB." "string";
     Amount: "A count, a share of the events produced, or a duration." ["string", "integer"];
-    Name: "The name of a queue, stream, relay or redrive." "string";
+    Name: "The name of a place, a relay or a redrive." "string";
 }
 
 /// Text that is not the value that its key takes.

@@ -228,8 +228,11 @@ impl Drill {
     ) -> Result<Finished, RunError> {
         self.check().map_err(|refusal| RunError::Refused(refusal.to_string()))?;
         let spec = self.scenario.spec.clone();
-        let workdir =
-            if spec.has_processes() { self.scenario.workdir() } else { Default::default() };
+        let workdir = if spec.has_processes() || spec.uses_own_server() {
+            self.scenario.workdir()
+        } else {
+            Default::default()
+        };
         for (name, command) in spec.commands() {
             locate(name, command, &workdir).map_err(|error| RunError::Broken(error.to_string()))?;
         }

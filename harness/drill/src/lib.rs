@@ -1,7 +1,7 @@
 //! Fault injection for pipelines shaped *relay → SQS dead-letter queue → redrive → event bus*.
 //!
 //! A [`Scenario`] describes events, a pipeline and what goes wrong. A [`Drill`] plays it against
-//! real relay and redrive code on a virtual clock, then accounts for every event by what the bus
+//! real relay and redrive code on a virtual clock, then accounts for every event by what the sinks
 //! and the queues saw. The [`Outcome`] has a verdict and, for each broken bound, the cause, one
 //! event's story and the fix.
 //!
@@ -53,9 +53,11 @@ pub use dlq_drill_core::facts::{Cause, Measure};
 #[doc(inline)]
 pub use dlq_drill_core::scenario::{Advice, Scenario, ScenarioError, World};
 #[doc(inline)]
-pub use dlq_drill_sim::{BoxError, BusClient, Context, Invocation, Record};
+pub use dlq_drill_sim::{
+    AwsClient, BoxError, BusClient, Context, EndpointClient, Invocation, Record,
+};
 pub use drill::{Drill, RunError};
-pub use outcome::{Check, Finding, Moment, Outcome, Verdict};
+pub use outcome::{Check, Finding, Moment, Outcome, SinkFates, Verdict};
 #[cfg(fuzzing)]
 pub use report::render_for_fuzzing;
 pub use search::{Counterexample, Search, SearchOutcome};

@@ -77,6 +77,15 @@ struct RequestContext {
     _function_arn: String,
 }
 
+/// What an EventBridge Pipe sends to its dead-letter queue: the same pointer, in another context.
+#[derive(Deserialize)]
+struct PipeRecord {
+    #[serde(rename = "context")]
+    _context: serde::de::IgnoredAny,
+    #[serde(rename = "KinesisBatchInfo", alias = "DDBStreamBatchInfo")]
+    pointer: StreamPointer,
+}
+
 /// A redrive policy, a function's dead-letter queue and a relay all leave the event as it was. A
 /// failure destination wraps it, or for a stream only points at it.
 pub(crate) fn unwrap(mut message: Event) -> Content {
@@ -95,7 +104,15 @@ pub(crate) fn unwrap(mut message: Event) -> Content {
                 let id = std::mem::replace(&mut message.id, request_context.request_id);
                 message.carrier.get_or_insert(id);
             }
-            _ => return Content::Event(message),
+            _ => {
+                let of_pipe = body
+                    .contains("partnerResourceArn")
+                    .then(|| serde_json::from_str::<PipeRecord>(&body).ok());
+                return match of_pipe.flatten() {
+                    Some(record) => Content::Pointer(message, record.pointer),
+                    None => Content::Event(message),
+                };
+            }
         }
     }
 }

@@ -7,10 +7,11 @@
 //!
 //! 1. `clock` and `control`: time, and what keeps a run going or cuts it short.
 //! 2. `provision` and `remote`: making the scenario's queues, and emulators outside this process.
-//! 3. `services`: SQS, the bus and the streams. Each is a state machine that knows of no fault.
+//! 3. `services`: SQS, the bus and the other places. Each is a state machine that knows of no fault.
 //! 4. `kernel`: the one path that every call takes, where faults are applied and facts recorded.
 //! 5. `subject`: the code under test, whether built in, in Rust or a process.
-//! 6. `platform`: Lambda and Kubernetes, which start, feed and kill that code, and the producer.
+//! 6. `platform`: Lambda and Kubernetes, which start, feed and kill that code; the producer; and
+//!    the deliveries of topics, rules and buckets.
 //! 7. `run`: a run from its start to its end.
 
 #![allow(missing_docs, reason = "items are public for the sibling crates, not for users")]
@@ -30,7 +31,9 @@ pub use kernel::Tap;
 pub use remote::SharedContainers;
 pub use run::{Finished, Progress, Run, Site, serve};
 pub use subject::process::locate;
-pub use subject::{BoxError, BusClient, Context, Invocation, OwnCode, Record};
+pub use subject::{
+    AwsClient, BoxError, BusClient, Context, EndpointClient, Invocation, OwnCode, Record,
+};
 
 /// Property tests run the same cases every time.
 #[cfg(test)]

@@ -41,15 +41,15 @@ pub enum Cause {
     ReportIgnored,
     /// The event was passed on with a field missing or changed.
     PayloadChanged,
-    /// A message had no known id where the bus looks for one.
+    /// A message had no known id where the sink looks for one.
     IdMissing,
-    /// A FIFO queue took the event for a repeat, and dropped it.
+    /// A FIFO queue or topic, or an endpoint, took the event for a repeat, and dropped it.
     Deduplicated,
     /// Its queue was purged or deleted.
     Purged,
-    /// Lambda ran out of retries and had nowhere to send the event.
+    /// Lambda, or a topic, rule or bucket, stopped retrying and had nowhere to send the event.
     RetriesExhausted,
-    /// Lambda gave up, and its one write to the dead-letter queue or destination failed.
+    /// Lambda, or a topic or rule, gave up, and its one write to the dead-letter queue or destination failed.
     DeadLetterWriteFailed,
     /// Every send of the producer failed, and it gave up.
     ProducerDropped,
@@ -65,7 +65,7 @@ pub enum Cause {
     StreamExpired,
     /// Only a pointer was dead-lettered, and the records that it names left the stream.
     PointerExpired,
-    /// Lambda discarded the event at its maximum age.
+    /// Lambda, or a rule or bucket, discarded the event at its maximum age.
     MaxAgeExceeded,
     /// Nothing ever took the event from where it lay.
     NeverDrained,
@@ -81,9 +81,9 @@ pub enum Cause {
     Rejected,
     /// The publish failed, and the event was sent to a dead-letter queue.
     PublishFailed,
-    /// The bus had the event, but its reply was lost and the caller sent it again.
+    /// The sink had the event, but its reply was lost and the caller sent it again.
     LostAck,
-    /// The bus had the event, but the caller stopped waiting and sent it again.
+    /// The sink had the event, but the caller stopped waiting and sent it again.
     PublishTimedOut,
     /// The code died between publishing and acknowledging.
     Crash,
@@ -135,6 +135,30 @@ pub enum Cause {
     StoppedPolling,
     /// The code sent the event back to a queue without its message attributes.
     AttributesDropped,
+    /// No filter, rule or `when` on the event's way accepted it.
+    NoRouteMatched,
+    /// A filter that would take the event as it was made rejected it as the code had sent it.
+    FilterSpoiled,
+    /// The code put the event on an event bus that does not exist, and got a 200.
+    NoSuchBus,
+    /// The event was sent to a place that does not lead to this sink.
+    SentElsewhere,
+    /// A call to another place failed, and the code gave up on the event or did all of it again.
+    OtherCallFailed,
+    /// A condition on a write failed, and the code took that to mean that the event was done.
+    TakenForRepeat,
+    /// The code deleted the item or the object that held the event.
+    Erased,
+    /// Another event was written to the same key.
+    KeyReused,
+    /// Only a pointer to an object was left, and that object was deleted or replaced.
+    PayloadGone,
+    /// Lambda throttled the function at its reserved concurrency, and each try spent a receive.
+    ConcurrencyThrottled,
+    /// A stream's reader was made anew, and did not start where the old one had stopped.
+    PositionLost,
+    /// The code called the server and finished, and `list` does not show the event.
+    NotStored,
 }
 
 impl Cause {

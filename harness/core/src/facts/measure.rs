@@ -1,7 +1,7 @@
 //! The numbers that a drill gives and a scenario can bound.
 //!
-//! Every event ends in exactly one of five fates: delivered, parked, stuck, aged out or lost. The
-//! other measures say what it cost to get there, in duplicates, order, time and load.
+//! Every event ends in exactly one of six fates: delivered, parked, stuck, aged out, lost or
+//! filtered. The other measures say what it cost to get there, in duplicates, order, time and load.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -30,11 +30,11 @@ use crate::time::spell_seconds;
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum Measure {
-    /// Events made. The five fates add up to this.
+    /// Events made. The six fates add up to this.
     Produced,
     /// Events made poisonous by a fault.
     Poison,
-    /// Events that the bus accepted at least once.
+    /// Events that every sink that they were owed to has had.
     Delivered,
     /// Undelivered events with a copy in a queue that nothing reads.
     Parked,
@@ -46,7 +46,7 @@ pub enum Measure {
     Lost,
     /// Parked events that are not poison.
     HealthyParked,
-    /// Deliveries after each event's first.
+    /// Deliveries after each event's first, added up over the sinks.
     Duplicates,
     /// Accepted messages with no known id, or with a field changed.
     Unexpected,
@@ -92,12 +92,42 @@ pub enum Measure {
     SqsRequests,
     /// Events that came back to a queue without the message attributes that they had there.
     Stripped,
+    /// Events that no route took.
+    Filtered,
+    /// Deliveries that a sink absorbed: the same item or object again, or a key that it had seen.
+    Repeats,
+    /// Delivered events whose last item or object was then replaced by another event's.
+    Overwritten,
 }
 
 impl Measure {
     #[doc(hidden)]
-    pub const FATES: [Self; 5] =
-        [Self::Delivered, Self::Parked, Self::Stuck, Self::AgedOut, Self::Lost];
+    pub const FATES: [Self; 6] =
+        [Self::Delivered, Self::Parked, Self::Stuck, Self::AgedOut, Self::Lost, Self::Filtered];
+
+    /// Whether each sink has a value of its own.
+    #[doc(hidden)]
+    pub fn is_per_sink(self) -> bool {
+        use Measure::*;
+        Self::FATES.contains(&self)
+            || matches!(
+                self,
+                HealthyParked
+                    | Duplicates
+                    | Unexpected
+                    | MaxCopies
+                    | DuplicateGap
+                    | OutOfOrder
+                    | ReorderGap
+                    | LatencyP50
+                    | LatencyP99
+                    | LatencyMax
+                    | Recovery
+                    | AlarmLead
+                    | Repeats
+                    | Overwritten
+            )
+    }
 
     #[doc(hidden)]
     pub fn is_duration(self) -> bool {

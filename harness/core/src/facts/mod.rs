@@ -4,10 +4,10 @@
 //! each thing that takes effect. The code's own word is never taken, so a relay that logs "sent"
 //! and sends nothing is still caught.
 //!
-//! Two nouns recur. An *event* is what the producer made and the bus should get. A *copy* is
+//! Two nouns recur. An *event* is what the producer made and each sink should get. A *copy* is
 //! something that holds events in one place, such as a message in a queue. Sending an event to a
 //! dead-letter queue makes a second copy, and deleting the original removes the first. An event is
-//! safe while it has a copy or the bus has accepted it.
+//! safe while it has a copy or the sink has accepted it.
 
 mod cause;
 mod measure;
@@ -20,7 +20,7 @@ use smallvec::SmallVec;
 pub use cause::Cause;
 pub use measure::{Measure, Number};
 
-use crate::pipeline::{ActorId, Call, PlaceId, QueueRole, Target};
+use crate::pipeline::{ActorId, Call, PlaceId, QueueRole, RouteId, Target};
 use crate::time::Millis;
 
 /// Events are numbered from 0 in the order in which they are made.
@@ -85,6 +85,10 @@ pub enum Refusal {
     NoSuchQueue,
     /// A FIFO queue refuses a receipt that has outlived its visibility timeout.
     ReceiptExpired,
+    /// EventBridge acknowledged it, though there is no such bus.
+    NoSuchBus,
+    /// The condition of a write did not hold.
+    ConditionFailed,
 }
 
 impl Refusal {
@@ -130,6 +134,10 @@ pub enum Removal {
     Oversized,
     /// The producer was killed before it had sent it.
     Crashed,
+    /// A mapping's filter rejected it.
+    Filtered,
+    /// A new reader of its stream started after it.
+    Skipped,
 }
 
 /// How an invocation or a pod ended.
@@ -185,11 +193,50 @@ pub enum Shape {
     Batch,
 }
 
-/// The stream that a pointer leads to, and when the first of its records leaves it.
+/// The stream or the bucket that a pointer leads to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Pointed {
-    pub stream: PlaceId,
+    pub place: PlaceId,
+    /// When the first of its records leaves the stream. An object stays until it is deleted.
     pub expires_at: Millis,
+    /// For a bucket, the number that the object's key goes by.
+    pub object: Option<u64>,
+}
+
+/// What a second write of one event to one key would do to a sink.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Write {
+    /// Each one counts: a request, a record, or an update that accumulates.
+    Adds,
+    /// The item or the object is there once, however often it is written.
+    Replaces,
+    /// The sink had the event already, and knew it.
+    Absorbed,
+}
+
+/// What a route's filter made of an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sifting {
+    Accepted,
+    Rejected,
+    /// It was rejected, and would have been accepted as it was made.
+    Spoiled,
+}
+
+/// What came of a call that delivers nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Contact {
+    Read,
+    /// The user's own server got it. Only `list` can tell what that has kept.
+    Forwarded,
+    /// It wrote to a place that is only storage.
+    Stored,
+    /// It wrote to a place on a route, and no event's id was in what it wrote.
+    Unrecognised,
+    Refused(Refusal),
 }
 
 /// The kinds of reply that a chart of the bus tells apart.
@@ -276,6 +323,24 @@ pub enum Fact {
     SqsRequests { by: ActorId, count: u64 },
     /// The fault at this index of the scenario touched an event.
     FaultHit { fault: usize },
+    /// A sink other than the bus took an event. `key` stands for the item, the object or the path.
+    Wrote { event: EventId, by: Who, to: Target, key: u64, how: Write },
+    /// What a sink had of an event under `key` was deleted, or replaced by another event.
+    Unwrote { event: EventId, by: Who, to: Target, key: u64, is_replaced: bool },
+    /// A place took events that it passes on by itself, as a topic does. The copies follow.
+    Relayed { events: Events, by: Who, to: PlaceId },
+    /// A route with a filter was offered events.
+    Sifted { events: Events, route: RouteId, verdict: Sifting },
+    /// A call that delivers nothing. With no `events`, it is about those that the caller holds.
+    Called { events: Events, by: Who, to: Target, contact: Contact, error: Option<Arc<str>> },
+    /// An object that pointers may name no longer holds these events.
+    ObjectGone { events: Events, bucket: PlaceId, object: u64, by: Who },
+    /// Lambda would not run a function with these copies, since it is at its reserved concurrency.
+    Throttled { copies: Vec<CopyId>, by: ActorId },
+    /// A new reader of `stream` has started before records that the old one had finished with.
+    Rewound { events: Events, stream: PlaceId },
+    /// At the end, the user's own server held so many rows of each of these events.
+    Listed { to: Target, rows: Vec<(EventId, u32)> },
 }
 
 impl Fact {

@@ -68,6 +68,10 @@ impl Kind for Crash {
             .number(self.signal as u64)
     }
 
+    fn can_meet(offer: &Offer<'_>) -> bool {
+        !offer.mortal.is_empty()
+    }
+
     fn draw(draw: &mut dyn Draw, offer: &Offer<'_>) {
         draw.one_of("target", &offer.mortal);
         draw.maybe(0.75, "when", &["after_receive", "after_publish"]);

@@ -17,13 +17,15 @@ impl Kind for PartialFailure {
     }
 
     fn check(&self, checks: &mut dyn Checks) {
-        if self.scope().is_some_and(|scope| scope.is_on_bus()) && !checks.bus_takes_batches() {
+        let Some(scope) = self.scope().filter(|scope| !checks.takes_batches(scope.target)) else {
+            return;
+        };
+        if scope.is_on_bus() {
             let help = "set `bus: { dialect: nakadi }` or `eventbridge`, or use an `outage` with a `share`";
             checks.refuse("target", "the plain bus takes no batches", help);
-        }
-        if self.scope().is_some_and(|scope| checks.is_stream(scope.target)) {
-            let help = "use an `outage` with a `share`";
-            checks.refuse("target", "the producer writes to a stream one record at a time", help);
+        } else {
+            let message = format!("`{}` is written one record at a time", scope.target);
+            checks.refuse("target", &message, "use an `outage` with a `share`");
         }
     }
 

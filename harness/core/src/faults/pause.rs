@@ -8,6 +8,9 @@ use crate::units::Name;
 fault!(Pause {
     /// A relay or a redrive.
     pub target: Name,
+/// Makes a stream's mapping anew at the end, so that it starts from its `starting_position`.
+#[serde(default)]
+pub recreate: bool,
 });
 
 impl Kind for Pause {
@@ -25,10 +28,27 @@ impl Kind for Pause {
 
     fn check(&self, checks: &mut dyn Checks) {
         checks.names("target", &self.target, Named::Reader);
+        if self.recreate && !checks.is_stream_mapping(&self.target) {
+            checks.useless(
+                "recreate",
+                "only a function or a pipe on a stream has a position to lose",
+            );
+        } else if self.recreate && self.window().end.is_none() {
+            checks.refuse(
+                "recreate",
+                "the mapping is made anew when the pause ends, and this one never does",
+                "add `for: 5m`",
+            );
+        }
     }
 
     fn own_keys(&self, keys: Fingerprint) -> Fingerprint {
-        keys.text(&self.target)
+        let keys = keys.text(&self.target);
+        if self.recreate { keys.number(1) } else { keys }
+    }
+
+    fn can_meet(offer: &Offer<'_>) -> bool {
+        !offer.readers.is_empty()
     }
 
     fn draw(draw: &mut dyn Draw, offer: &Offer<'_>) {

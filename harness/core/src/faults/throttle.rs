@@ -11,7 +11,7 @@ use crate::units::{Rate, Span};
 call_fault!(Throttle {
     /// The calls let through.
     limit: Rate,
-    /// Sent by the bus as `Retry-After`, in whole seconds.
+    /// Sent by the bus or an endpoint as `Retry-After`, in whole seconds.
     retry_after: Option<Span>,
 });
 
@@ -25,10 +25,10 @@ impl Kind for Throttle {
 
     fn check(&self, checks: &mut dyn Checks) {
         match self.retry_after {
-            Some(length) if self.scope().is_some_and(|scope| scope.is_on_bus()) => {
+            Some(length) if self.scope().is_some_and(|scope| checks.speaks_http(scope.target)) => {
                 checks.whole_seconds("retry_after", length, "`Retry-After`")
             }
-            _ => checks.useless("retry_after", "only the bus sends a `Retry-After`"),
+            _ => checks.useless("retry_after", "only the bus and endpoints send a `Retry-After`"),
         }
     }
 
@@ -38,9 +38,9 @@ impl Kind for Throttle {
     }
 
     fn draw(draw: &mut dyn Draw, _: &Offer<'_>) {
-        let is_on_bus = draw.calls();
+        let speaks_http = draw.calls();
         draw.one_of("limit", &["1/m", "1/s", "5/s"]);
-        if is_on_bus {
+        if speaks_http {
             draw.maybe(0.4, "retry_after", &["1s", "10s", "10m"]);
         }
         draw.window();

@@ -1,6 +1,7 @@
 //! Closing the books: one fate for each event, every measure, and the evidence behind them.
 //!
-//! A fate is the first of these that applies. An event that the bus accepted is delivered. One with
+//! A fate is the first of these that applies. An event that is not owed is filtered, and one that the
+//! sink accepted is delivered. One with
 //! a copy in a queue that nothing reads is parked, and one with a copy anywhere else is stuck. One
 //! with no copy has aged out or is lost, according to how the last one went.
 //!
@@ -15,9 +16,9 @@ use rustc_hash::FxHashMap;
 use super::event_state::{EventState, Exit};
 use super::exits::Blame;
 use super::story::Step;
-use super::{Ledger, Timeline};
+use super::{Ledger, Role, Timeline};
 use crate::facts::{Cause, EventId, Flaw, Measure, Removal};
-use crate::pipeline::{ActorId, Pipeline, PlaceId};
+use crate::pipeline::{ActorId, Node, Pipeline, PlaceId};
 use crate::time::{Millis, seconds};
 
 /// Some of what a measure counts, with one event to show for it.
@@ -55,6 +56,20 @@ impl Tally {
             .count += 1;
     }
 
+    pub(super) fn forget(&mut self, measure: Measure) {
+        self.evidence.retain(|(counted, _), _| *counted != measure);
+    }
+
+    /// Adds what `other` has of `measure`.
+    pub(super) fn take_over(&mut self, other: &Self, measure: Measure) {
+        for (cause, evidence) in other.of(measure) {
+            self.evidence
+                .entry((measure, cause))
+                .or_insert(Evidence { count: 0, ..evidence })
+                .count += evidence.count;
+        }
+    }
+
     /// The causes of `measure`, in the order in which [`Cause`] lists them.
     pub fn of(&self, measure: Measure) -> impl Iterator<Item = (Cause, Evidence)> {
         self.evidence
@@ -82,13 +97,13 @@ pub struct Account {
     pub timeline: Timeline,
     /// For each undelivered event with a copy left, its fate.
     remains: FxHashMap<EventId, Exit>,
+    /// The account of each sink, if this is the overall one of several.
+    pub(super) sinks: Vec<Account>,
 }
 
 impl Ledger {
     /// Gives every event its fate as things stand at `end`, and works out the measures.
-    pub fn close(mut self, end: Millis) -> Account {
-        // A run that was left behind by its watcher has no end of its own.
-        let end = if end == 0 { self.now } else { end };
+    pub(super) fn close(mut self, end: Millis, sinks: Vec<Account>) -> Account {
         self.now = self.now.max(end);
         self.alarms.pass_time(self.now);
         self.meters.pass_time(self.now);
@@ -105,17 +120,37 @@ impl Ledger {
             ends: BTreeMap::new(),
             timeline: self.meters.finish(),
             remains,
+            sinks,
             ledger: self,
         };
         account.fates();
-        account.latency();
-        account.order();
-        account.repeats();
-        account.recovery();
         account.load();
-        account.alarm_lead();
+        if account.ledger.role == Role::Overall {
+            account.join_sinks();
+        } else {
+            account.latency();
+            account.order();
+            account.repeats();
+            account.recovery();
+            account.alarm_lead();
+        }
         account.assert_balanced();
         account
+    }
+
+    /// The fate of an event that is not owed, at the last filter that turned it away.
+    pub(super) fn released(&self, event: EventId) -> Exit {
+        let rejection = self.lines(event).find_map(|line| match line.step {
+            Step::Sifted { route, .. } => {
+                Some((self.pipeline.routes.all[route.0 as usize].from, line.last_at))
+            }
+            _ => None,
+        });
+        let (place, at) = match rejection {
+            Some((Node::Place(place), at)) => (place, at),
+            _ => (PlaceId::PRODUCER, self.states[event as usize].made_at),
+        };
+        Exit { fate: Measure::Filtered, cause: Cause::NoRouteMatched, place, by: None, at }
     }
 
     /// A message that is received again while its last holder still runs looks the same whether that
@@ -159,7 +194,7 @@ impl Ledger {
                 let is_resting = self.pipeline.place(id.place).is_resting();
                 let (fate, Blame { cause, by }) = if !is_resting {
                     (Measure::Stuck, self.why_left(event, id.place, copy, Cause::StillFailing))
-                } else if copy.pointer.is_some() {
+                } else if copy.pointer.as_ref().is_some_and(|pointed| pointed.object.is_none()) {
                     (Measure::Stuck, Cause::PointerParked.into())
                 } else if copy.entry == Cause::PublishFailed {
                     (Measure::Parked, Cause::NoRedrive.into())
@@ -186,7 +221,14 @@ impl Account {
 
     /// The fate of an event that was not delivered.
     pub(super) fn exit(&self, event: EventId) -> Option<Exit> {
-        let state = self.ledger.states.get(event as usize).filter(|state| state.deliveries == 0)?;
+        let state = self.ledger.states.get(event as usize)?;
+        if self.ledger.role == Role::Overall {
+            return self.worst_exit(event);
+        } else if state.deliveries > 0 {
+            return None;
+        } else if !state.is_owed {
+            return Some(self.ledger.released(event));
+        }
         let vanished = || {
             // An event that no fact has put anywhere has not left the producer.
             let fate = Measure::Lost;
@@ -208,14 +250,21 @@ impl Account {
 
     /// Gives each event its fate.
     fn fates(&mut self) {
+        let mut delivered = 0;
         for (event, state) in Self::states(&self.ledger) {
-            let Some(Exit { fate, cause, place, by, .. }) = self.exit(event) else { continue };
+            let Some(Exit { fate, cause, place, by, .. }) = self.exit(event) else {
+                delivered += 1;
+                if self.ledger.writes.is_overwritten(event) {
+                    self.tally.add(Measure::Overwritten, Cause::KeyReused, Some(event), None, None);
+                }
+                continue;
+            };
             let healthy =
                 (fate == Measure::Parked && !state.poison).then_some(Measure::HealthyParked);
             for measure in [fate].into_iter().chain(healthy) {
                 self.tally.add(measure, cause, Some(event), Some(place), by);
             }
-            if !state.poison {
+            if !state.poison && fate != Measure::Filtered {
                 self.tally.add(
                     Measure::Recovery,
                     Cause::NeverRecovered,
@@ -229,7 +278,7 @@ impl Account {
         use Measure::*;
         self.count(Produced, self.ledger.states.len() as u64);
         self.count(Poison, self.ledger.states.iter().filter(|state| state.poison).count() as u64);
-        self.count(Delivered, self.ledger.first_deliveries.into());
+        self.count(Delivered, delivered);
         let tallied = [
             Parked,
             Stuck,
@@ -240,6 +289,9 @@ impl Account {
             Unexpected,
             Exits,
             Stripped,
+            Filtered,
+            Repeats,
+            Overwritten,
             DeadLettered,
             HealthyDeadLettered,
         ];
@@ -282,13 +334,19 @@ impl Account {
             slowest = slowest.max(Some((latency, event)));
         }
         let Some((longest, event)) = slowest else { return };
+        self.percentiles(longest);
+        for measure in [Measure::LatencyP50, Measure::LatencyP99, Measure::LatencyMax] {
+            self.show(measure, event, WAITED);
+        }
+    }
+
+    pub(super) fn percentiles(&mut self, longest: Millis) {
         let all = self.latencies[0].clone() + &self.latencies[1];
         for (measure, quantile) in
             [(Measure::LatencyP50, 0.5), (Measure::LatencyP99, 0.99), (Measure::LatencyMax, 1.0)]
         {
             // A histogram rounds up to the top of a bucket, which may be past the true maximum.
             self.length(measure, all.value_at_quantile(quantile).min(longest));
-            self.show(measure, event, WAITED);
         }
     }
 

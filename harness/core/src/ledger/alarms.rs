@@ -94,6 +94,12 @@ impl Alarms {
         }
     }
 
+    /// Takes the firings of `overall`, since an alarm sees every message whichever sink it is for.
+    pub fn adopt(&mut self, overall: &Self) {
+        self.firings.clone_from(&overall.firings);
+        self.next_minute = Millis::MAX;
+    }
+
     /// When each alarm first fired.
     pub fn first_fired(&self) -> Vec<Option<Millis>> {
         self.firings.iter().map(|firings| Some(firings.first()?.start)).collect()

@@ -63,7 +63,8 @@ impl Disruption {
     /// Whether `step` is one that nobody could have taken while this lasted.
     fn bars(&self, step: Step, pipeline: &Pipeline) -> bool {
         let (to, call, actor) = match step {
-            Step::Accepted { by } => (Target::Bus, Call::Send, by),
+            Step::Accepted { by, to } => (to, Call::Send, by),
+            Step::Relayed { by, to } => (Target::Place(to), Call::Send, by),
             Step::Stored { place, by, .. } => (pipeline.target_at(place), Call::Send, by),
             Step::Taken { place, by } => (pipeline.target_at(place), Call::Receive, by),
             _ => return false,

@@ -8,8 +8,8 @@
 //! fields for each event, which matters when there are millions.
 
 use super::story::StoryId;
-use crate::facts::{Cause, Ending, Measure, Refusal, Removal, Silence, Who};
-use crate::pipeline::{ActorId, PlaceId, Target};
+use crate::facts::{Cause, Ending, Measure, Refusal, Removal, Sifting, Silence, Who};
+use crate::pipeline::{ActorId, PlaceId};
 use crate::time::Millis;
 
 /// What came of the last try to pass the event on, since it was last taken.
@@ -23,8 +23,18 @@ pub(super) enum Attempt {
     },
     /// The function reported it as failed, and Lambda did not read the report.
     ReportIgnored,
-    /// The bus or a queue has taken it.
+    /// The sink, or a place on the way there, has taken it.
     Passed,
+    /// The user's own server was called, and may or may not have stored it.
+    Forwarded,
+    /// Its holder wrote something with no id in it, which may have been made of this event.
+    Unrecognised,
+    /// A place that is not on the way has taken it.
+    SentElsewhere,
+    /// A call to such a place has failed.
+    FailedElsewhere(Refusal),
+    /// A mapping's filter has rejected it, so the delete that follows is no success.
+    Filtered,
 }
 
 /// How the event's latest copy went. If no copy is left and none was delivered, this is its fate.
@@ -43,6 +53,10 @@ pub(super) struct EventState {
     pub made_at: Millis,
     pub key: u32,
     pub poison: bool,
+    /// False once a filter has released the sink.
+    pub is_owed: bool,
+    /// The instance that last took it.
+    pub taker: u32,
     pub deliveries: u32,
     /// The times of its first and last delivery, which mean nothing until there is one.
     pub first_at: Millis,
@@ -76,6 +90,8 @@ impl EventState {
             made_at,
             key,
             poison,
+            is_owed: true,
+            taker: 0,
             deliveries: 0,
             first_at: 0,
             last_at: 0,
@@ -114,7 +130,9 @@ impl EventState {
     /// `is_shared`: whoever had this copy before is still running.
     pub fn taken(&mut self, is_shared: bool) {
         // Poison that comes round again without having reached the bus fails in the code.
-        self.doomed |= self.poison && self.attempt == Attempt::None;
+        self.doomed |= self.poison
+            && (self.attempt == Attempt::None
+                || matches!(self.attempt, Attempt::FailedElsewhere(why) if why.is_permanent()));
         self.attempt = Attempt::None;
         self.publisher = 0;
         self.is_interrupted = false;
@@ -137,15 +155,61 @@ impl EventState {
     }
 
     /// The call took effect and its caller cannot know, so a retry is to be expected.
-    pub fn reply_lost(&mut self, to: Target, why: Silence) {
-        match (to, why) {
-            (Target::Bus, Silence::LostAck) => self.suspect(Cause::LostAck),
+    pub fn reply_lost(&mut self, why: Silence) {
+        match why {
+            Silence::LostAck => self.suspect(Cause::LostAck),
             // The socket of a process that dies closes before its death is known.
-            (Target::Bus, Silence::GaveUp) if self.is_interrupted => self.suspect(Cause::Crash),
-            (Target::Bus, Silence::GaveUp) => self.suspect(Cause::PublishTimedOut),
-            // The ending says how it died, and a second send to a queue shows for itself.
-            _ => {}
+            Silence::GaveUp if self.is_interrupted => self.suspect(Cause::Crash),
+            Silence::GaveUp => self.suspect(Cause::PublishTimedOut),
+            // The ending says how it died.
+            Silence::Died => {}
         }
+    }
+
+    pub fn failed_elsewhere(&mut self, why: Refusal) {
+        if matches!(
+            self.attempt,
+            Attempt::None | Attempt::SentElsewhere | Attempt::FailedElsewhere(_)
+        ) {
+            self.attempt = Attempt::FailedElsewhere(why);
+        }
+        if !matches!(why, Refusal::ConditionFailed | Refusal::Deduplicated) {
+            self.suspect(Cause::OtherCallFailed);
+        }
+    }
+
+    pub fn sent_elsewhere(&mut self) {
+        if self.attempt == Attempt::None {
+            self.attempt = Attempt::SentElsewhere;
+        }
+    }
+
+    pub fn sifted(&mut self, verdict: Sifting) {
+        match verdict {
+            Sifting::Accepted => {
+                self.mangled = self.mangled.filter(|cause| *cause != Cause::FilterSpoiled)
+            }
+            Sifting::Spoiled => self.mangled = Some(Cause::FilterSpoiled),
+            Sifting::Rejected => {}
+        }
+        if verdict != Sifting::Accepted && self.attempt == Attempt::None {
+            self.attempt = Attempt::Filtered;
+        }
+    }
+
+    pub fn rewound(&mut self) {
+        self.suspect(Cause::PositionLost);
+    }
+
+    /// The sink has been sent it again, with no harm done, which uses up the explanation.
+    pub fn absorbed(&mut self) {
+        self.attempt = Attempt::Passed;
+        self.hazard = None;
+    }
+
+    /// What a repeat is put down to.
+    pub fn likeliest_repeat(&self) -> Cause {
+        self.hazard.or(self.latent).unwrap_or(Cause::PublishedTwice)
     }
 
     /// Its message will come back. With no refusal, SQS acknowledged the delete and kept it anyway.
@@ -167,7 +231,7 @@ impl EventState {
     }
 
     /// Notes what would explain the next delivery. Before the first there is nothing to explain.
-    fn suspect(&mut self, cause: Cause) {
+    pub fn suspect(&mut self, cause: Cause) {
         if self.deliveries > 0 {
             self.hazard.get_or_insert(cause);
         }
@@ -190,7 +254,7 @@ impl EventState {
 
     /// A copy has gone, which is the event's fate unless another is left or it is delivered.
     pub fn removed(&mut self, how: Removal, exit: Exit) {
-        let is_handover = how == Removal::Passed
+        let is_handover = (how == Removal::Passed && self.attempt != Attempt::SentElsewhere)
             || (self.attempt == Attempt::Passed
                 && matches!(how, Removal::Deleted | Removal::BatchDeleted | Removal::Acknowledged));
         // A copy that has been published and let go cannot be the one that is published next.
@@ -216,6 +280,8 @@ impl EventState {
             Removal::Oversized => Cause::TooLarge,
             Removal::Crashed => Cause::ProducerCrashed,
             Removal::Purged => Cause::Purged,
+            Removal::Filtered => Cause::FilterSpoiled,
+            Removal::Skipped => Cause::PositionLost,
             Removal::Deleted | Removal::BatchDeleted | Removal::Acknowledged | Removal::Passed => {
                 self.why_let_go(how)
             }
@@ -238,6 +304,16 @@ impl EventState {
     fn why_let_go(&self, how: Removal) -> Cause {
         match (self.attempt, how) {
             (Attempt::ReportIgnored, _) => Cause::ReportIgnored,
+            (Attempt::Forwarded, _) => Cause::NotStored,
+            (Attempt::Unrecognised, _) => Cause::IdMissing,
+            (Attempt::SentElsewhere, _) => Cause::SentElsewhere,
+            (
+                Attempt::Refused { why: Refusal::ConditionFailed, .. }
+                | Attempt::FailedElsewhere(Refusal::ConditionFailed),
+                _,
+            ) => Cause::TakenForRepeat,
+            (Attempt::FailedElsewhere(_), _) => Cause::OtherCallFailed,
+            (Attempt::Refused { why: Refusal::NoSuchBus, .. }, _) => Cause::NoSuchBus,
             (Attempt::Refused { why: Refusal::Deduplicated, .. }, _) => Cause::Deduplicated,
             (Attempt::Refused { inside_reply: true, .. }, _) => Cause::BatchEntryIgnored,
             (Attempt::Refused { .. }, Removal::Deleted | Removal::BatchDeleted) => {

@@ -10,7 +10,7 @@
 use super::event_state::{Attempt, Exit};
 use super::story::Step;
 use super::{Copy, Ledger};
-use crate::facts::{Cause, CopyId, EventId, Measure, Removal};
+use crate::facts::{Cause, CopyId, EventId, Measure, Removal, Who};
 use crate::pipeline::{ActorId, PlaceId, PlaceKind};
 use crate::time::Millis;
 
@@ -30,6 +30,13 @@ impl Ledger {
     /// Takes a copy off the books, and notes on each of its events how it went.
     pub(super) fn remove(&mut self, id: CopyId, how: Removal, by: Option<ActorId>) {
         let Some(copy) = self.leave(id) else { return };
+        let is_filtered =
+            |event: &EventId| self.states[*event as usize].attempt == Attempt::Filtered;
+        let how = if how == Removal::Acknowledged && copy.events.iter().any(is_filtered) {
+            Removal::Filtered
+        } else {
+            how
+        };
         let mut step = Step::Removed { place: id.place, how, by };
         for &event in &copy.events {
             let (fate, cause, culprit) = match how {
@@ -112,7 +119,7 @@ impl Ledger {
         let cause = match here.kind {
             _ if here.is_resting() => Cause::NoRedrive,
             PlaceKind::Producer { .. } if state.doomed => Cause::TooLarge,
-            PlaceKind::Producer { .. } => otherwise,
+            PlaceKind::Producer { .. } | PlaceKind::Forwarding => otherwise,
             _ if self.readers.is_untouched_since(place, copy.arrived_at) && !was_taken() => {
                 Cause::NeverDrained
             }
@@ -123,21 +130,61 @@ impl Ledger {
 
     /// A pointer is a copy only while the stream has its records.
     pub(super) fn trim(&mut self, event: EventId, stream: PlaceId) {
-        for id in self.pointers.remove(&event).unwrap_or_default() {
-            let Some(copy) = self.copies.get_mut(&id).filter(|copy| copy.events.contains(&event))
+        let exit = Exit {
+            fate: Measure::AgedOut,
+            cause: Cause::PointerExpired,
+            place: stream,
+            by: None,
+            at: self.now,
+        };
+        self.void_pointers(event, None, exit, Step::Trimmed { stream });
+    }
+
+    /// And a pointer to an object only while that holds its events.
+    pub(super) fn lose_object(
+        &mut self,
+        events: &[EventId],
+        bucket: PlaceId,
+        object: u64,
+        by: Who,
+    ) {
+        let exit = Exit {
+            fate: Measure::Lost,
+            cause: Cause::PayloadGone,
+            place: bucket,
+            by: Some(by.actor),
+            at: self.now,
+        };
+        for &event in events {
+            self.void_pointers(
+                event,
+                Some(object),
+                exit,
+                Step::ObjectGone { bucket, by: by.actor },
+            );
+        }
+    }
+
+    /// Takes `event` out of each pointer to `object`, or with none to a stream.
+    fn void_pointers(&mut self, event: EventId, object: Option<u64>, exit: Exit, step: Step) {
+        let mut ids = self.pointers.remove(&event).unwrap_or_default();
+        ids.retain(|id| {
+            let Some(copy) = self.copies.get_mut(id).filter(|copy| copy.events.contains(&event))
             else {
-                continue;
+                return false;
             };
+            if copy.pointer.as_ref().is_some_and(|pointed| pointed.object != object) {
+                return true;
+            }
             copy.events.retain(|named| *named != event);
             if copy.events.is_empty() && !self.pipeline.place(id.place).is_resting() {
                 self.settle_one();
             }
-            let fate = Measure::AgedOut;
-            let cause = Cause::PointerExpired;
-            self.states[event as usize].exit =
-                Some(Exit { fate, cause, place: stream, by: None, at: self.now });
-            self.tell(&[event], Step::Trimmed { stream });
-        }
+            self.states[event as usize].exit = Some(exit);
+            self.tell(&[event], step);
+            false
+        });
+        self.pointers.extend((!ids.is_empty()).then_some((event, ids)));
     }
 
     /// Whether an outage parked `event`, and still lasts when `copy` expires. Nobody could then
@@ -148,16 +195,17 @@ impl Ledger {
             Step::Taken { by, .. } => Some((line.last_at, self.readers.reader(by)?)),
             _ => None,
         });
-        let Some((taken_at, reader)) = takes.max_by_key(|(at, _)| *at) else { return false };
+        let last_take = takes.max_by_key(|(at, _)| *at);
         // The outage may have begun while a reader had the event, and not its last reader.
         let refusals = self.lines(event).filter_map(|line| match line.step {
-            Step::Refused { by, to, .. } => {
+            Step::Refused { by, to, .. }
+            | Step::Called { by, to, contact: crate::facts::Contact::Refused(_) } => {
                 Some((line.last_at, self.readers.reader(by).filter(|reader| reader.target == to)?))
             }
             _ => None,
         });
         let until = refusals
-            .chain([(taken_at, reader)])
+            .chain(last_take)
             .map(|(time, reader)| self.disruptions.refused_until(reader.actor, reader.target, time))
             .max();
 
@@ -166,18 +214,15 @@ impl Ledger {
             && copy.expires_at.zip(until).is_some_and(|(expiry, until)| expiry <= until)
     }
 
-    /// The parked copies that expire before the outage that parked them ends, the earliest first.
-    pub fn outlasted_copies(&self) -> Vec<(Millis, CopyId)> {
+    /// The parked copies that expire before the outage that parked them ends.
+    pub(super) fn outlasted_copies(&self) -> Vec<(Millis, CopyId)> {
         let parked = self.copies.iter().filter(|(id, copy)| {
-            self.pipeline.place(id.place).is_resting() && copy.pointer.is_none()
+            self.pipeline.place(id.place).is_resting()
+                && copy.pointer.as_ref().is_none_or(|pointed| pointed.object.is_some())
         });
         let outlasted = parked
             .filter(|(_, copy)| copy.events.iter().any(|event| self.is_outlasted(*event, copy)));
-        let mut expiries: Vec<_> = outlasted
-            .filter_map(|(id, copy)| Some((copy.expires_at?.max(self.now), *id)))
-            .collect();
-        expiries.sort_unstable();
-        expiries
+        outlasted.filter_map(|(id, copy)| Some((copy.expires_at?, *id))).collect()
     }
 }
 

@@ -30,7 +30,17 @@ impl Ledger {
                 given.reserve(given.len());
             }
         }
-        self.each(&events, |state| state.taken(is_shared));
+        for &event in &events {
+            let state = &mut self.states[event as usize];
+            state.taken(is_shared);
+            if !by.is_platform() {
+                state.taker = by.instance;
+                state.mistake = state
+                    .mistake
+                    .filter(|cause| *cause != crate::facts::Cause::ConcurrencyThrottled);
+                self.writes.begin_handling(event, by);
+            }
+        }
         if is_news {
             self.tell(&events, Step::Taken { place: id.place, by: by.actor });
         }
@@ -38,7 +48,7 @@ impl Ledger {
 
     /// The events of `who` whose copies are still there, and those that it has only just deleted
     /// without passing them on.
-    fn held_by(&self, who: Who) -> impl Iterator<Item = Held> {
+    pub(super) fn held_by(&self, who: Who) -> impl Iterator<Item = Held> {
         let given = self.in_flight.get(&who.instance).into_iter().flatten().copied();
         given.filter(|Held { copy, event }| match self.copies.get(copy) {
             Some(copy) => copy.events.contains(event),

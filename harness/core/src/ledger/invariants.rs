@@ -7,7 +7,7 @@
 //! Two things are left unasserted because they do not hold. Facts may be out of time order at the
 //! very end of a run, and a place may hold one event several times, under different copy ids.
 
-use super::{Account, Ledger};
+use super::{Account, Ledger, Role};
 use crate::facts::Measure;
 
 impl Ledger {
@@ -42,11 +42,14 @@ impl Account {
             "every event that was made has exactly one fate"
         );
 
+        if self.ledger.role == Role::Overall {
+            return;
+        }
         let deliveries: u64 =
             self.ledger.states.iter().map(|state| u64::from(state.deliveries)).sum();
         assert_eq!(
             measure(Measure::Delivered) + measure(Measure::Duplicates),
-            deliveries,
+            deliveries + self.ledger.erased_duplicates,
             "every delivery is an event's first, or a duplicate with a cause"
         );
     }

@@ -14,7 +14,7 @@ use strum::EnumCount;
 use super::Copy;
 use super::timeline::{Reading, Timeline};
 use crate::facts::{EventId, Fact, Reply};
-use crate::pipeline::{ActorId, Pipeline, PlaceId};
+use crate::pipeline::{ActorId, Pipeline, PlaceId, Target};
 use crate::time::{Millis, SECOND};
 
 /// The most extreme value seen, and where.
@@ -118,6 +118,9 @@ impl Meters {
                 self.recent_requests.push_back(at);
                 self.peak_bus_rate = self.peak_bus_rate.max(self.recent_requests.len() as u64);
             }
+            Fact::Refused { by, to: Target::Place(_), .. } | Fact::Wrote { by, .. } => {
+                self.calls[by.actor.index()] += 1
+            }
             Fact::SqsRequests { by, count } => {
                 self.sqs_requests += count;
                 self.calls[by.index()] += 1;
@@ -188,7 +191,7 @@ impl Meters {
         else {
             return;
         };
-        let records = copy.pointer.as_ref().map(|pointed| (pointed.expires_at, pointed.stream));
+        let records = copy.pointer.as_ref().map(|pointed| (pointed.expires_at, pointed.place));
         let (expires_at, place) =
             records.filter(|(expiry, _)| *expiry < own).unwrap_or((own, queue));
         let record = Record {

@@ -11,17 +11,25 @@
 //! The parts, in the order in which to read them:
 //!
 //! - `event_state`, `exits` and `in_flight` follow events and copies while the run goes on.
-//! - `story` keeps what happened to each event, and `narrative` tells it afterwards.
+//! - `deliveries` and `asides` enter what sinks take, and what happens off the way to them.
+//! - `story` keeps what happened to each event, and `narrative` tells it afterwards in `words`.
 //! - `readers` and `disruptions` know why an event was left waiting.
 //! - `meters`, `timeline`, `alarms` and `attributes` each measure one thing.
 //! - `account` closes the books, `invariants` checks them, and `trial` says what was tested.
+//!
+//! A [`Ledger`] answers for one sink. Where there are others than the bus, [`Books`] keeps one for each,
+//! shows it only what is on the way there, and joins their accounts in `totals`.
 //!
 //! A fact about a copy that is not there is ignored. A fact about an event that was never made is a
 //! bug in the drill, and panics.
 
 mod account;
 mod alarms;
+mod asides;
 mod attributes;
+mod books;
+mod debts;
+mod deliveries;
 mod disruptions;
 mod event_state;
 mod exits;
@@ -34,7 +42,10 @@ mod story;
 #[cfg(test)]
 mod tests;
 mod timeline;
+mod totals;
 mod trial;
+mod words;
+mod writes;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -43,10 +54,12 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 pub use account::{Account, Evidence};
-pub use narrative::{Clues, Node};
+pub use books::Books;
+pub use narrative::Clues;
 pub use timeline::{Reading, Timeline};
+pub use words::filter_name;
 
-use crate::facts::{Cause, CopyId, EventId, Events, Fact, Flaw, Measure, Pointed, Who};
+use crate::facts::{Cause, CopyId, EventId, Events, Fact, Measure, Pointed, Refusal, Who};
 use crate::faults::PoisonKind;
 use crate::pipeline::{ActorId, Pipeline, Place, PlaceId, PlaceKind, QueueRole, Target};
 use crate::scenario::spec::{Spec, World};
@@ -59,13 +72,14 @@ use event_state::{Attempt, EventState};
 use meters::Meters;
 use readers::Readers;
 use story::{Line, Step, Stories};
+use writes::Writes;
 
 /// A copy that exists now.
 #[derive(Debug)]
 struct Copy {
     /// Empty for a message that holds no whole event, which still takes up room in its queue.
     events: Events,
-    /// Set if it only names records of a stream. Boxed, since few copies are pointers.
+    /// Set if it only names records of a stream, or an object. Boxed, since few copies are pointers.
     pointer: Option<Box<Pointed>>,
     /// Why it is in this place, if that is a dead-letter queue.
     entry: Cause,
@@ -99,9 +113,25 @@ struct Dose {
     events: Vec<EventId>,
 }
 
-/// The open books of one run. [`Ledger::fold`] takes each fact, and [`Ledger::close`] ends it.
+/// What a ledger answers for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Role {
+    /// The bus, which is the only sink, and the load.
+    Alone,
+    /// The load and the end of the run. It sees every fact, and leaves the fates to the others.
+    Overall,
+    Sink(Target),
+}
+
+/// The open books of one sink. [`Ledger::fold`] takes each fact, and [`Ledger::close`] ends it.
 #[derive(Debug)]
-pub struct Ledger {
+struct Ledger {
+    role: Role,
+    writes: Writes,
+    /// How many deliveries have been an event's first, even if that was erased later.
+    ranks: u32,
+    /// Duplicates of events that were erased later.
+    erased_duplicates: u64,
     pipeline: Arc<Pipeline>,
     /// The time of the last fact.
     now: Millis,
@@ -140,8 +170,13 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn new(spec: &Spec, pipeline: Arc<Pipeline>) -> Self {
+    fn new(spec: &Spec, pipeline: Arc<Pipeline>, role: Role) -> Self {
+        let sink = if let Role::Sink(sink) = role { Some(sink) } else { None };
         Self {
+            role,
+            writes: Writes::default(),
+            ranks: 0,
+            erased_duplicates: 0,
             now: 0,
             states: Vec::with_capacity(spec.event_count() as usize),
             copies: IndexMap::default(),
@@ -160,7 +195,7 @@ impl Ledger {
                 .collect(),
             overlaps: BTreeMap::new(),
             disruptions: Disruptions::new(spec, &pipeline),
-            readers: Readers::new(spec, &pipeline),
+            readers: Readers::new(spec, &pipeline, sink),
             attributes: Attributes::default(),
             stories: Stories::with_room_for(spec.event_count() as usize),
             tally: Tally::default(),
@@ -170,21 +205,22 @@ impl Ledger {
         }
     }
 
-    /// Whether every event has been made, and no copy is left that anything would read.
-    pub fn is_settled(&self) -> bool {
-        self.unsettled == 0
-    }
-
-    /// The time of the last fact, the events made and the events delivered.
-    pub fn progress(&self) -> (Millis, usize, u32) {
-        (self.now, self.states.len(), self.first_deliveries)
+    /// Whether what `to` takes is delivered, as far as this ledger goes.
+    fn is_for(&self, to: Target) -> bool {
+        match self.role {
+            Role::Alone => to == Target::Bus,
+            Role::Overall => self.pipeline.routes.is_sink(to),
+            Role::Sink(sink) => to == sink,
+        }
     }
 
     /// Enters one fact in the books. Times may step back a little at the very end of a run.
-    pub fn fold(&mut self, at: Millis, fact: Fact) {
+    fn fold(&mut self, at: Millis, fact: Fact) {
         self.now = at;
-        self.alarms.fold(at, &fact);
-        self.meters.fold(at, &fact);
+        if !matches!(self.role, Role::Sink(_)) {
+            self.alarms.fold(at, &fact);
+            self.meters.fold(at, &fact);
+        }
         self.readers.fold(at, &fact);
         match fact {
             Fact::Produced { event, key, poison } => {
@@ -234,16 +270,21 @@ impl Ledger {
             }
             Fact::Removed { copy, how, by } => self.remove(copy, how, by),
             Fact::Trimmed { event, stream } => self.trim(event, stream),
-            Fact::Accepted { event, by } => self.accept(event, by),
+            Fact::Accepted { event, by } => self.accept(event, by, Target::Bus),
             Fact::Mangled { events, by, to, flaw } => self.mangle(&events, by, to, flaw),
             Fact::Refused { events, by, to, why, inside_reply, error } => {
                 let is_by_target =
                     self.readers.reader(by.actor).is_none_or(|reader| reader.target == to);
                 self.each(&events, |state| state.refused(why, inside_reply, is_by_target));
                 self.tell_with(&events, Step::Refused { by: by.actor, to, why }, error);
+                if why == Refusal::Deduplicated && self.is_for(to) {
+                    self.absorb(&events, by);
+                }
             }
             Fact::ReplyLost { events, by, to, why, .. } => {
-                self.each(&events, |state| state.reply_lost(to, why));
+                if self.is_for(to) {
+                    self.each(&events, |state| state.reply_lost(why));
+                }
                 self.tell(&events, Step::ReplyLost { by: by.actor, why });
             }
             Fact::NotDeleted { copy, by, why, error } => self.not_deleted(copy, by, why, error),
@@ -272,6 +313,24 @@ impl Ledger {
             Fact::FaultHit { fault } => {
                 self.has_hit[fault] = true;
                 self.disruptions.note_hit(fault, at);
+            }
+            Fact::Wrote { event, by, to, key, how } => self.write(event, by, to, key, how),
+            Fact::Unwrote { event, by, to, key, is_replaced } => {
+                self.unwrite(event, by, to, key, is_replaced)
+            }
+            Fact::Listed { to, rows } => self.list(to, rows),
+            Fact::Relayed { events, by, to } => self.relay(&events, by, to),
+            Fact::Sifted { events, route, verdict } => self.sift(&events, route, verdict),
+            Fact::Called { events, by, to, contact, error } => {
+                self.call(events, by, to, contact, error)
+            }
+            Fact::ObjectGone { events, bucket, object, by } => {
+                self.lose_object(&events, bucket, object, by)
+            }
+            Fact::Throttled { copies, by } => self.throttle(&copies, by),
+            Fact::Rewound { events, stream } => {
+                self.each(&events, EventState::rewound);
+                self.tell(&events, Step::Rewound { stream });
             }
             Fact::PollFailed { .. } | Fact::BusRequest { .. } | Fact::SqsRequests { .. } => {}
         }
@@ -362,7 +421,7 @@ impl Ledger {
         let step = Step::Stored {
             place: id.place,
             by: actor.unwrap_or(ActorId::PRODUCER),
-            pointer: copy.pointer.is_some(),
+            pointer: copy.pointer.as_ref().is_some_and(|pointed| pointed.object.is_none()),
         };
         // Everything passes through the producer, which is not worth a line.
         let is_news = self.pipeline.place(id.place).kind != PlaceKind::Producer { spool: false };
@@ -418,55 +477,5 @@ impl Ledger {
     fn settle_one(&mut self) {
         debug_assert!(self.unsettled > 0, "nothing settles that was not counted as unsettled");
         self.unsettled -= 1;
-    }
-
-    /// Counts a delivery: the event's first, or a duplicate with its likeliest cause.
-    fn accept(&mut self, event: EventId, by: Who) {
-        let state = &mut self.states[event as usize];
-        match state.accepted(self.now, by, self.first_deliveries) {
-            Some(Cause::VisibilityExpired) => {
-                *self.overlaps.entry((event, by.actor)).or_default() += 1
-            }
-            Some(cause) => {
-                // What was received only once was not in a queue twice.
-                let takes = self.lines(event).filter(
-                    |line| matches!(line.step, Step::Taken { by: taker, .. } if taker == by.actor),
-                );
-                let takes: u32 = takes.map(|line| line.count).sum();
-                let published_before = Step::Accepted { by: by.actor };
-                let is_own_repeat = cause == Cause::SentTwice
-                    && takes == 1
-                    && self.lines(event).any(|line| line.step == published_before);
-                let cause = if is_own_repeat { Cause::PublishedTwice } else { cause };
-                self.tally.add(Measure::Duplicates, cause, Some(event), None, Some(by.actor))
-            }
-            None => {
-                self.first_deliveries += 1;
-                self.meters.delivered();
-            }
-        }
-        self.tell(&[event], Step::Accepted { by: by.actor });
-    }
-
-    /// A mangled message is neither a copy nor a delivery. It is remembered because it explains the
-    /// loss if the original is then deleted.
-    fn mangle(&mut self, events: &[EventId], by: Who, to: Target, flaw: Flaw) {
-        let cause = if matches!(flaw, Flaw::NoId { .. }) {
-            Cause::IdMissing
-        } else {
-            Cause::PayloadChanged
-        };
-        self.each(events, |state| state.mangled = Some(cause));
-        self.tell(events, Step::Mangled { by: by.actor, to });
-        if to == Target::Bus {
-            self.tally.add(
-                Measure::Unexpected,
-                cause,
-                events.first().copied(),
-                None,
-                Some(by.actor),
-            );
-            self.tally.flaws.entry(cause).or_insert(flaw);
-        }
     }
 }

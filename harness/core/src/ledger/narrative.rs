@@ -12,19 +12,11 @@ use smallvec::SmallVec;
 use super::event_state::{EventState, Exit};
 use super::readers::FailedPolls;
 use super::story::Step;
-use super::{Account, Ledger, story};
-use crate::facts::{Cause, Ending, EventId, Measure, Refusal};
+use super::{Account, Ledger, story, words};
+use crate::facts::{Cause, Contact, Ending, EventId, Measure, Refusal};
 use crate::faults::{PoisonKind, Window};
-use crate::pipeline::{ActorId, PlaceId, PlaceKind, Target};
+use crate::pipeline::{ActorId, Node, PlaceId, PlaceKind, Target};
 use crate::time::{Millis, spell};
-
-/// A stop on an event's way.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Node {
-    Actor(ActorId),
-    Place(PlaceId),
-    Bus,
-}
 
 /// The time from an event's first arrival in a place to the last that happened to it there.
 pub(super) struct Stay {
@@ -52,6 +44,12 @@ pub struct Clues {
     pub paused_for: Millis,
     /// Its last reader received it, lived, and never sent it anywhere.
     pub is_never_sent: bool,
+    /// A place that it was sent to and that does not lead to the sink.
+    pub sent_elsewhere: Option<Target>,
+    /// The last such place at which a call about it failed, or any at which a condition did.
+    pub failed_at: Option<Target>,
+    /// The last route whose filter turned it away.
+    pub rejected_on: Option<crate::pipeline::RouteId>,
 }
 
 impl Account {
@@ -101,6 +99,7 @@ impl Account {
                 match fate {
                     Measure::Parked => format!("it is parked in {place}"),
                     Measure::Stuck => format!("the drill ended with it stuck in {place}"),
+                    Measure::Filtered => "no route is left for it: it is filtered".into(),
                     Measure::AgedOut => "no copy is left: it has aged out".into(),
                     _ => "no copy is left: it is lost".into(),
                 },
@@ -189,11 +188,11 @@ impl Account {
                 let once = format!(
                     "{} called {call}: {}",
                     pipeline.actor(reader),
-                    story::refusal(polls.why, polls.error.as_deref())
+                    words::refusal(polls.why, polls.error.as_deref())
                 );
                 lines.push((
                     polls.first_at.max(stay.from),
-                    story::repeated(once, polls.count, polls.last_at),
+                    words::repeated(once, polls.count, polls.last_at),
                 ));
             }
             for (reader, pause) in self.pauses(&stay) {
@@ -258,7 +257,33 @@ impl Account {
                 .and_then(|stay| self.pauses(stay).next())
                 .map(|(reader, _)| reader),
             is_unreachable: !polls.is_empty(),
+            sent_elsewhere: ledger.lines(event).find_map(|line| match line.step {
+                Step::Elsewhere { to, .. } | Step::Called { to, contact: Contact::Stored, .. } => {
+                    Some(to)
+                }
+                Step::Relayed { to, .. }
+                    if ledger.pipeline.routes.behind(Node::Place(to)).is_none() =>
+                {
+                    Some(Target::Place(to))
+                }
+                _ => None,
+            }),
+            failed_at: ledger.lines(event).find_map(|line| match line.step {
+                Step::Refused { to, why, .. }
+                | Step::Called { to, contact: Contact::Refused(why), .. } => {
+                    (why == Refusal::ConditionFailed || !ledger.is_for(to)).then_some(to)
+                }
+                _ => None,
+            }),
+            rejected_on: ledger.lines(event).find_map(|line| {
+                if let Step::Sifted { route, .. } = line.step { Some(route) } else { None }
+            }),
         }
+    }
+
+    /// The invocation or the pod that last took `event`.
+    pub fn last_taker(&self, event: EventId) -> Option<u32> {
+        self.ledger.states.get(event as usize).map(|state| state.taker)
     }
 
     /// When each actor last did something with `event`, the latest first.
@@ -276,6 +301,15 @@ impl Account {
     pub fn paths(&self) -> BTreeMap<(Node, Node), u64> {
         let Ledger { pipeline, stories, states, .. } = &self.ledger;
         let mut paths = BTreeMap::new();
+        // What is written to a table gets to its stream from there.
+        let from_places = pipeline
+            .routes
+            .all
+            .iter()
+            .filter(|route| matches!((route.from, route.to), (Node::Place(_), Node::Place(_))));
+        let from_places: BTreeMap<Node, Node> =
+            from_places.map(|route| (route.to, route.from)).collect();
+        let source_of = |place| from_places.get(&Node::Place(place)).copied();
         for state in states {
             let mut seen = SmallVec::<[(Node, Node); 8]>::new();
             for line in stories.lines(state.story) {
@@ -285,12 +319,27 @@ impl Account {
                     {
                         continue;
                     }
-                    Step::Stored { place, by, .. } => (Node::Actor(by), Node::Place(place)),
+                    Step::Stored { place, .. }
+                        if pipeline.place(place).kind == PlaceKind::Forwarding =>
+                    {
+                        continue;
+                    }
+                    Step::Stored { place, by, .. } => {
+                        (source_of(place).unwrap_or(Node::Actor(by)), Node::Place(place))
+                    }
+                    Step::Relayed { by, to } => (Node::Actor(by), Node::Place(to)),
                     Step::Taken { place, by } => (Node::Place(place), Node::Actor(by)),
                     Step::Moved { from, to } => (Node::Place(from), Node::Place(to)),
-                    Step::Accepted { by } => (Node::Actor(by), Node::Bus),
+                    Step::Accepted { by, to }
+                    | Step::Called { by, to, contact: Contact::Stored } => match to.node() {
+                        Some(Node::Place(place)) => {
+                            (source_of(place).unwrap_or(Node::Actor(by)), Node::Place(place))
+                        }
+                        _ => (Node::Actor(by), Node::Bus),
+                    },
                     _ => continue,
                 };
+                let path = (pipeline.shown(path.0), path.1);
                 if !seen.contains(&path) {
                     seen.push(path);
                     *paths.entry(path).or_default() += 1;

@@ -8,16 +8,17 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::exits::Blame;
-use crate::facts::{Cause, Fact, Refusal, Removal, Who};
+use crate::facts::{Cause, Contact, Fact, Refusal, Removal, Who};
 use crate::pipeline::{ActorId, Pipeline, PlaceId, Target};
-use crate::scenario::spec::Spec;
+use crate::scenario::spec::{Destination, Spec};
 use crate::time::Millis;
 
-/// A relay or a redrive.
+/// A relay, a redrive or a forwarder.
 #[derive(Debug)]
 pub(super) struct Reader {
     pub actor: ActorId,
     pub source: PlaceId,
+    /// Of its places, the one that leads to the ledger's sink.
     pub target: Target,
     /// Only a worker is meant to poll all the time, so only its silence is a fault.
     is_worker: bool,
@@ -78,11 +79,23 @@ pub(super) struct Readers {
 }
 
 impl Readers {
-    pub fn new(spec: &Spec, pipeline: &Pipeline) -> Self {
-        let reader = |name: &str, source: &str, to: &str, is_worker| Reader {
+    pub fn new(spec: &Spec, pipeline: &Pipeline, sink: Option<Target>) -> Self {
+        let is_on_the_way =
+            |target: &Target| sink.is_some_and(|sink| pipeline.routes.leads_to(*target, sink));
+        let forwarders = pipeline.forwarders.iter().map(|forwarder| Reader {
+            actor: forwarder.actor,
+            source: forwarder.place,
+            target: forwarder.to,
+            is_worker: false,
+        });
+        let reader = |name: &str, source: &str, to: &[Destination], is_worker| Reader {
             actor: pipeline.actor_id(name),
             source: pipeline.place_id(source),
-            target: pipeline.target(to),
+            target: to
+                .iter()
+                .map(|to| pipeline.target(&to.place))
+                .find(is_on_the_way)
+                .unwrap_or(pipeline.target(&to[0].place)),
             is_worker,
         };
         let relays = spec
@@ -94,7 +107,7 @@ impl Readers {
             .iter()
             .map(|redrive| reader(&redrive.name, &redrive.from, &redrive.to, false));
         Self {
-            readers: relays.chain(redrives).collect(),
+            readers: relays.chain(redrives).chain(forwarders).collect(),
             patience: spec.patience.0,
             conduct: vec![Conduct::default(); pipeline.actors.len()],
             sources: vec![Source::default(); pipeline.places.len()],
@@ -138,7 +151,13 @@ impl Readers {
                 self.conduct[actor.index()].has_deleted = true;
             }
             Fact::SqsRequests { by, .. } => self.conduct[by.index()].hung = None,
-            Fact::BusRequest { by, .. } => {
+            Fact::Called { by, contact: Contact::Refused(why), .. } => {
+                self.note_refusal(*by, *why, now)
+            }
+            Fact::BusRequest { by, .. }
+            | Fact::Wrote { by: Who { actor: by, .. }, .. }
+            | Fact::Relayed { by: Who { actor: by, .. }, .. }
+            | Fact::Called { by: Who { actor: by, .. }, .. } => {
                 let conduct = &mut self.conduct[by.index()];
                 conduct.hung = None;
                 conduct.last_publish = now;

@@ -11,10 +11,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::facts::{Ending, Refusal, Removal, Silence};
-use crate::pipeline::{ActorId, Pipeline, PlaceId, PlaceKind, Target};
-use crate::text::spell_count;
-use crate::time::{Millis, spell};
+use crate::facts::{Contact, Ending, Refusal, Removal, Silence};
+use crate::pipeline::{ActorId, PlaceId, RouteId, Target};
+use crate::time::Millis;
 
 /// One thing that happened to an event. It names the actor and not the instance, so that a retry by
 /// another invocation is the same step again.
@@ -43,6 +42,7 @@ pub(super) enum Step {
     },
     Accepted {
         by: ActorId,
+        to: Target,
     },
     Mangled {
         by: ActorId,
@@ -75,6 +75,39 @@ pub(super) enum Step {
     /// The user's producer is done with it, and no queue has refused it outright.
     NeverStored,
     ReportIgnored,
+    Relayed {
+        by: ActorId,
+        to: PlaceId,
+    },
+    /// It was written to a place that does not lead to this sink.
+    Elsewhere {
+        by: ActorId,
+        to: Target,
+    },
+    Called {
+        by: ActorId,
+        to: Target,
+        contact: Contact,
+    },
+    Sifted {
+        route: RouteId,
+        is_spoiled: bool,
+    },
+    Unwrote {
+        by: ActorId,
+        to: Target,
+        is_replaced: bool,
+    },
+    ObjectGone {
+        bucket: PlaceId,
+        by: ActorId,
+    },
+    Throttled {
+        by: ActorId,
+    },
+    Rewound {
+        stream: PlaceId,
+    },
 }
 
 /// One more than the index of a story's latest line; zero for a story with none.
@@ -176,30 +209,18 @@ impl Stories {
     }
 }
 
-impl Line {
-    /// The line as a finding prints it.
-    pub fn words(&self, pipeline: &Pipeline) -> String {
-        repeated(self.step.words(pipeline, self.error.as_deref()), self.count, self.last_at)
-    }
-}
-
-/// The words for something that happened `count` times.
-pub(super) fn repeated(once: String, count: u32, last_at: Millis) -> String {
-    match count {
-        1 => once,
-        _ => {
-            format!("{once} ({} times, the last at {})", spell_count(count.into()), spell(last_at))
-        }
-    }
-}
-
 impl Step {
     /// Whose doing it was.
     pub fn actor(self) -> Option<ActorId> {
         match self {
             Self::Stored { by, .. }
             | Self::Taken { by, .. }
-            | Self::Accepted { by }
+            | Self::Accepted { by, .. }
+            | Self::Relayed { by, .. }
+            | Self::Elsewhere { by, .. }
+            | Self::Called { by, .. }
+            | Self::Unwrote { by, .. }
+            | Self::ObjectGone { by, .. }
             | Self::Mangled { by, .. }
             | Self::Refused { by, .. }
             | Self::ReplyLost { by, .. }
@@ -209,136 +230,12 @@ impl Step {
             | Self::Ended { by, .. } => Some(by),
             Self::NeverStored => Some(ActorId::PRODUCER),
             Self::Removed { by, .. } => by,
-            Self::Moved { .. } | Self::Trimmed { .. } | Self::ReportIgnored => None,
+            Self::Moved { .. }
+            | Self::Trimmed { .. }
+            | Self::ReportIgnored
+            | Self::Sifted { .. }
+            | Self::Throttled { .. }
+            | Self::Rewound { .. } => None,
         }
-    }
-
-    fn words(self, pipeline: &Pipeline, error: Option<&str>) -> String {
-        let refusal = |why| refusal(why, error);
-        let actor = |id| pipeline.actor(id);
-        let name = |id| &pipeline.place(id).name;
-        let target = |to| match to {
-            Target::Bus => "the bus",
-            Target::Queue(id) | Target::Stream(id) => name(id),
-            Target::OtherQueue => "a queue that does not exist",
-        };
-        match self {
-            Self::Stored { place, by, pointer: true } => {
-                format!(
-                    "Lambda gave up on {}, and sent a pointer to its batch to {}",
-                    actor(by),
-                    name(place)
-                )
-            }
-            Self::Stored { place, by, .. } => match pipeline.place(place).kind {
-                PlaceKind::Producer { .. } => "producer wrote it to its spool".into(),
-                PlaceKind::Invocations => format!("producer invoked {} with it", name(place)),
-                _ => format!("{} sent it to {}", actor(by), name(place)),
-            },
-            Self::Taken { place, by } => match pipeline.place(place).kind {
-                PlaceKind::Invocations => format!("Lambda ran {} with it", actor(by)),
-                _ => format!("{} received it from {}", actor(by), name(place)),
-            },
-            Self::Moved { from, to } => format!("SQS moved it from {} to {}", name(from), name(to)),
-            Self::Removed { place, how, by } => {
-                removal(pipeline, place, how, by.map_or("someone", actor))
-            }
-            Self::Trimmed { stream } => {
-                format!("the record expired in {}, so the pointer leads nowhere", name(stream))
-            }
-            Self::Accepted { by } => format!("{} published it, and the bus accepted it", actor(by)),
-            Self::Mangled { by, to } => {
-                format!("{} sent {} its id, but not the event as produced", actor(by), target(to))
-            }
-            Self::Refused { by, to, why } => {
-                format!("{} sent it to {}: {}", actor(by), target(to), refusal(why))
-            }
-            Self::ReplyLost { by, why: Silence::LostAck } => {
-                format!("the reply was lost on its way to {}", actor(by))
-            }
-            Self::ReplyLost { by, why: Silence::GaveUp } => {
-                format!("{} stopped waiting for the reply", actor(by))
-            }
-            Self::ReplyLost { by, why: Silence::Died } => {
-                format!("{} ended before the reply came", actor(by))
-            }
-            Self::NotDeleted { by, why: Some(why) } => {
-                format!("{} tried to delete it: {}", actor(by), refusal(why))
-            }
-            Self::NotDeleted { by, why: None } => {
-                format!("{} deleted it, and SQS kept a copy to deliver again", actor(by))
-            }
-            Self::Ended { by, how } => format!("{} {}", actor(by), ending(how)),
-            Self::Signalled { by } => format!("{} was sent SIGTERM", actor(by)),
-            Self::Stripped { place, by } => {
-                format!(
-                    "{} left out attributes that the event had in {} before",
-                    actor(by),
-                    name(place)
-                )
-            }
-            Self::NeverStored => "producer was done with it, and no queue had stored it".into(),
-            Self::ReportIgnored => {
-                "the function reported it as failed, and Lambda did not read the report".into()
-            }
-        }
-    }
-}
-
-/// The words for a copy's going, which name the call so that it can be found in the code.
-fn removal(pipeline: &Pipeline, place: PlaceId, how: Removal, by: &str) -> String {
-    let place = pipeline.place(place);
-    let name = &place.name;
-    match how {
-        Removal::Deleted => format!("{by} deleted it from {name} with DeleteMessage"),
-        Removal::BatchDeleted => format!("{by} deleted it from {name} with DeleteMessageBatch"),
-        Removal::Acknowledged => match place.kind {
-            PlaceKind::Stream => {
-                format!("{by} returned success, and Lambda moved past it in {name}")
-            }
-            PlaceKind::Invocations => format!("{by} returned success"),
-            _ => format!("{by} returned success, and Lambda deleted it from {name}"),
-        },
-        Removal::Passed => format!("it left {name}"),
-        Removal::Purged => format!("{by} purged {name}"),
-        Removal::Expired => format!("its retention in {name} ran out"),
-        Removal::TooOld => "Lambda discarded it at its maximum age".into(),
-        Removal::Exhausted => "Lambda ran out of retries, and discarded it".into(),
-        Removal::Unsaved => "Lambda gave up, could not dead-letter it, and discarded it".into(),
-        Removal::Dropped => "producer gave up, and dropped it".into(),
-        Removal::Oversized => "it was too large to send, and producer dropped it".into(),
-        Removal::Crashed => "producer was killed before it was sent".into(),
-    }
-}
-
-/// Why a call had no effect, with the service's own `error` if there is one.
-pub(super) fn refusal(why: Refusal, error: Option<&str>) -> String {
-    let words = match why {
-        Refusal::Unavailable => "503 unavailable",
-        Refusal::Denied => "403 denied",
-        Refusal::Reset => "connection reset",
-        Refusal::Hang => "no reply",
-        Refusal::Throttled => "throttled",
-        Refusal::Rejected => "rejected as invalid",
-        Refusal::TooLarge => "rejected as too large",
-        Refusal::Malformed => "rejected as malformed",
-        Refusal::EntryFailed => "its entry failed inside a successful reply",
-        Refusal::Aborted => "aborted, because another entry was invalid",
-        Refusal::Deduplicated => "acknowledged, and dropped as a repeat",
-        Refusal::InvalidRequest => "refused as an invalid request",
-        Refusal::NoSuchQueue => "refused",
-        Refusal::ReceiptExpired => "refused, as its visibility timeout had run out",
-    };
-    error.map_or(words.into(), |error| format!("{words} ({error})"))
-}
-
-fn ending(how: Ending) -> &'static str {
-    match how {
-        Ending::Succeeded => "succeeded",
-        Ending::Reported => "reported a failed item in its batch",
-        Ending::Failed => "failed",
-        Ending::TimedOut => "timed out",
-        Ending::Killed => "was killed",
-        Ending::Panicked => "panicked",
     }
 }

@@ -17,7 +17,7 @@ const STREAM: PlaceId = PlaceId(4);
 const RELAY: Who = Who { actor: ActorId(1), instance: 1 };
 
 /// A ledger of a fixed pipeline, with shorthand for the commonest facts.
-struct Facts(Ledger);
+struct Facts(Books);
 
 impl Facts {
     /// `events` of key 0, made a millisecond apart. An outage ends at one minute.
@@ -32,7 +32,11 @@ alarms: [{{ queue: dlq, depth: 2 }}, {{ queue: dlq, age: 10m }}]
 faults: [outage: {{ target: bus, for: 40s }}, pause: {{ target: relay, at: 30s, for: 30s }}]"
         );
         let spec = Scenario::from_yaml(&yaml).unwrap().spec;
-        let mut facts = Self(Ledger::new(&spec, Arc::new(spec.pipeline())));
+        let mut facts = Self(Books::new(
+            &spec,
+            &Arc::new(spec.pipeline()),
+            &Arc::new(crate::workload::Workload::new(spec.clone())),
+        ));
         for event in 0..events {
             facts.at(event.into(), Fact::Produced { event, key: 0, poison: None });
         }
@@ -54,7 +58,11 @@ faults: [outage: {{ target: bus, for: 40s }}, pause: {{ target: relay, at: 30s, 
             Fact::Stored {
                 copy,
                 events,
-                pointer: pointer.then_some(Pointed { stream: STREAM, expires_at: DAY }),
+                pointer: pointer.then_some(Pointed {
+                    place: STREAM,
+                    expires_at: DAY,
+                    object: None,
+                }),
                 attributes: None,
                 by: None,
                 visible_at: 0,
@@ -106,7 +114,7 @@ fn each_event_gets_the_first_fate_that_applies() {
         (0..6).map(|event| account.fate(event)).collect::<Vec<_>>(),
         [Delivered, Parked, Stuck, AgedOut, Lost, Lost]
     );
-    assert_eq!(Measure::FATES.map(|fate| account.measures[&fate]), [1.0, 1.0, 1.0, 1.0, 2.0]);
+    assert_eq!(Measure::FATES.map(|fate| account.measures[&fate]), [1.0, 1.0, 1.0, 1.0, 2.0, 0.0]);
     assert!(account.never_recovered() && !account.measures.contains_key(&Recovery));
 }
 
@@ -266,7 +274,7 @@ fn an_alarm_s_lead_is_over_the_earliest_loss_whichever_event_that_is() {
 #[test]
 fn an_event_made_as_an_outage_ends_is_no_part_of_the_recovery() {
     let mut facts = Facts::of(2);
-    facts.0.states[1].made_at = MINUTE;
+    facts.0.overall.states[1].made_at = MINUTE;
     facts.accept(61 * SECOND, 0);
     facts.accept(99 * SECOND, 1);
     assert_eq!(facts.0.close(DAY).measures[&Measure::Recovery], 1.0);
@@ -276,7 +284,7 @@ fn an_event_made_as_an_outage_ends_is_no_part_of_the_recovery() {
 fn a_resting_queue_that_is_polled_keeps_the_run_going_until_it_is_empty() {
     let mut facts = Facts::of(1);
     let copy = facts.store(1, 0, LOT, false);
-    let role = facts.0.pipeline.place(LOT).queue().unwrap();
+    let role = facts.0.overall.pipeline.place(LOT).queue().unwrap();
     for (resting, is_settled) in [(true, true), (false, false), (false, false)] {
         facts.at(
             2,
@@ -328,6 +336,6 @@ fn a_stream_may_hold_one_event_under_two_copy_ids() {
 #[should_panic(expected = "`unsettled` is the events not yet made")]
 fn books_whose_counter_has_drifted_do_not_close() {
     let mut facts = Facts::of(1);
-    facts.0.unsettled += 1;
+    facts.0.overall.unsettled += 1;
     facts.0.close(1);
 }

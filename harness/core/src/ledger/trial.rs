@@ -24,7 +24,10 @@ impl Account {
         let has =
             |is_wanted: fn(Step) -> bool| self.ledger.lines(event).any(|line| is_wanted(line.step));
         let is_rejected = has(|step| match step {
-            Step::Refused { why, .. } => why.is_permanent(),
+            Step::Refused { why, .. }
+            | Step::Called { contact: crate::facts::Contact::Refused(why), .. } => {
+                why.is_permanent()
+            }
             Step::Removed { how, .. } => how == Removal::Oversized,
             _ => false,
         });
@@ -45,6 +48,9 @@ impl Account {
 
     /// Whether two events of one key were delivered, without which none can be out of order.
     pub fn has_tested_order(&self) -> bool {
+        if !self.sinks.is_empty() {
+            return self.sinks.iter().any(Self::has_tested_order);
+        }
         let mut keys = FxHashSet::default();
         self.ledger
             .states

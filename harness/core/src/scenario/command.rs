@@ -13,8 +13,55 @@ use super::template::PlaceholderError;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Address<'a> {
     Bus,
+    /// The one address of every AWS service.
     Sqs,
-    Queue(&'a str),
+    /// Something about one place, like `endpoints.mail.port`.
+    Place {
+        list: &'a str,
+        name: &'a str,
+        part: &'a str,
+    },
+}
+
+/// What can be asked about each kind of place.
+const PARTS: [(&str, &[&str]); 8] = [
+    ("queues", &["url", "arn", "name"]),
+    ("endpoints", &["url", "host", "port"]),
+    ("topics", &["arn", "name"]),
+    ("event_buses", &["arn", "name"]),
+    ("tables", &["arn", "name"]),
+    ("buckets", &["arn", "name"]),
+    ("streams", &["arn", "name"]),
+    ("firehoses", &["arn", "name"]),
+];
+
+impl<'a> Address<'a> {
+    fn parse(text: &'a str) -> Result<Self, PlaceholderError> {
+        let place =
+            text.split_once('.').and_then(|(list, rest)| Some((list, rest.rsplit_once('.')?)));
+        let is_known =
+            |list, part| PARTS.iter().any(|(known, parts)| *known == list && parts.contains(&part));
+        match (text, place) {
+            ("bus.url", _) => Ok(Self::Bus),
+            ("sqs.url" | "aws.url", _) => Ok(Self::Sqs),
+            (_, Some((list, (name, part)))) if is_known(list, part) => {
+                Ok(Self::Place { list, name, part })
+            }
+            _ => {
+                let name = place.map_or("NAME", |(_, (name, _))| name);
+                let all = PARTS.iter().flat_map(|(list, parts)| {
+                    parts.iter().map(move |part| format!("{list}.{name}.{part}"))
+                });
+                let all: Vec<String> = all.collect();
+                Err(PlaceholderError::unknown(
+                    text,
+                    ["bus.url", "sqs.url", "aws.url"]
+                        .into_iter()
+                        .chain(all.iter().map(String::as_str)),
+                ))
+            }
+        }
+    }
 }
 
 /// Set for every process, whatever the user's own environment holds.
@@ -65,17 +112,7 @@ pub fn fill(
             rest = &rest[before.len() + 1..];
             continue;
         };
-        let name = name.trim();
-        let queue = name.strip_prefix("queues.").and_then(|rest| rest.strip_suffix(".url"));
-        filled += &url(match (name, queue) {
-            ("bus.url", _) => Address::Bus,
-            ("sqs.url", _) => Address::Sqs,
-            (_, Some(queue)) => Address::Queue(queue),
-            _ => {
-                let known = ["bus.url", "sqs.url", "queues.NAME.url"];
-                return Err(PlaceholderError::unknown(name, known));
-            }
-        });
+        filled += &url(Address::parse(name.trim())?);
         rest = after;
     }
     Ok(filled + rest)
@@ -90,7 +127,10 @@ mod tests {
         let filled = fill("{{ bus.url }}/e {{{queues.a.fifo.url}}} {{'k': 1}} {{", |address| {
             format!("<{address:?}>")
         });
-        assert_eq!(filled.unwrap(), r#"<Bus>/e {<Queue("a.fifo")>} {{'k': 1}} {{"#);
+        assert_eq!(
+            filled.unwrap(),
+            r#"<Bus>/e {<Place { list: "queues", name: "a.fifo", part: "url" }>} {{'k': 1}} {{"#
+        );
         assert_eq!(
             fill("{{bus_url}}", |_| String::new()).unwrap_err().help,
             "did you mean `bus.url`?"

@@ -4,9 +4,10 @@
 //! follow from how the parts name each other, and are worked out here so that validation, the
 //! simulator and the search all agree on them.
 
+use super::Sort;
 use super::spec::{Command, Events, Relay, Retry, Spec};
 use crate::faults::{Keys, Poison, Window};
-use crate::pipeline::{Pipeline, Place, PlaceKind, QueueRole};
+
 use crate::time::{DAY, Millis};
 use crate::units::Name;
 
@@ -24,28 +25,6 @@ pub enum Trigger {
 }
 
 impl Spec {
-    /// Numbers the places and the actors, in the order in which the file has them.
-    pub fn pipeline(&self) -> Pipeline {
-        let place = |name: &str, kind| Place { name: name.into(), kind };
-        let mut places =
-            vec![place("producer", PlaceKind::Producer { spool: self.producer.spool })];
-        for (name, queue) in &self.queues {
-            let resting = self.is_resting(name);
-            let dead_letter = resting || self.dead_letter_queues().any(|queue| queue == name);
-            let role =
-                QueueRole { fifo: queue.fifo, retention: queue.retention.0, resting, dead_letter };
-            places.push(place(name, PlaceKind::Queue(role)));
-        }
-        places.extend(self.streams.keys().map(|name| place(name, PlaceKind::Stream)));
-        let invoked = self.relay.iter().filter(|relay| relay.from.is_none());
-        places.extend(invoked.map(|relay| place(&relay.name, PlaceKind::Invocations)));
-        let actors = ["producer"].into_iter().chain(self.actor_names());
-        let mut pipeline =
-            Pipeline { places, actors: actors.map(String::from).collect(), own_code: Vec::new() };
-        pipeline.own_code = self.commands().map(|(name, _)| pipeline.actor_id(name)).collect();
-        pipeline
-    }
-
     /// The relays and the redrives.
     pub fn actor_names(&self) -> impl Iterator<Item = &str> {
         self.relay
@@ -62,17 +41,23 @@ impl Spec {
         all.filter_map(|(name, command)| Some((name, command?)))
     }
 
+    /// Whether a drill uses a server of the user's, which another drill at the same time would disturb.
+    pub fn uses_own_server(&self) -> bool {
+        self.setup.is_some() || self.endpoints.values().any(|endpoint| endpoint.forward.is_some())
+    }
+
     /// Whether any part is played by the user's own program.
     pub fn has_processes(&self) -> bool {
         self.commands().next().is_some()
     }
 
     /// Whether a send to `place` can fail, so that the producer has use for retries and a spool. A
-    /// stream takes every record unless a fault is aimed at it.
+    /// stream or a function takes every event unless a fault is aimed at it.
     pub fn can_refuse_sends(&self, place: &str) -> bool {
         let mut targets =
             self.faults.iter().filter_map(|fault| fault.scope()).map(|scope| scope.target);
-        self.queues.contains_key(place) || targets.any(|target| **target == *place)
+        !matches!(self.sort(place), Some(Sort::TableStream | Sort::Kinesis | Sort::Function))
+            || targets.any(|target| **target == *place)
     }
 
     /// Whether no relay or redrive reads `queue`.
@@ -81,7 +66,7 @@ impl Spec {
             && self.redrive.iter().all(|redrive| redrive.from != *queue)
     }
 
-    /// The queues named by the four places, by `rejects_to` or by a redrive's `from`.
+    /// The places that failures are sent to, and each redrive's `from`. Most are queues.
     pub fn dead_letter_queues(&self) -> impl Iterator<Item = &Name> {
         let policies =
             self.queues.values().filter_map(|queue| Some(&queue.dead_letter.as_ref()?.queue));
@@ -90,7 +75,9 @@ impl Spec {
             .redrive
             .iter()
             .flat_map(|redrive| [Some(&redrive.from), redrive.rejects_to.as_ref()]);
-        policies.chain(relays).chain(redrives.flatten())
+        let undelivered =
+            self.forwarders().into_iter().filter_map(|forwarder| forwarder.settings.dead_letter());
+        policies.chain(relays).chain(redrives.flatten()).chain(undelivered)
     }
 
     pub fn trigger(&self, relay: &Relay) -> Trigger {
@@ -104,7 +91,9 @@ impl Spec {
 
     /// Where the producer sends `events`. None only in a scenario that validation will refuse.
     pub fn destination<'a>(&'a self, events: &'a Events) -> Option<&'a Name> {
-        events.to.as_ref().or(self.relay.first().map(Relay::source))
+        let to = events.to.as_ref().or(self.relay.first().map(Relay::source))?;
+        // Only its table can write to a table's stream.
+        Some(self.streams.get(to).and_then(|stream| stream.table.as_ref()).unwrap_or(to))
     }
 
     /// The ladder of a redrive that has none of its own.
@@ -154,8 +143,15 @@ impl Spec {
             let redrives = self.redrive.iter().filter(|redrive| redrive.from == *here);
             let policy = self.queues.get(here).and_then(|queue| queue.dead_letter.as_ref());
             let onward = relays
-                .flat_map(|relay| relay.dead_letter_queues().chain([&relay.to]))
-                .chain(redrives.flat_map(|redrive| redrive.rejects_to.iter().chain([&redrive.to])))
+                .flat_map(Relay::dead_letter_queues)
+                .chain(redrives.flat_map(|redrive| &redrive.rejects_to))
+                .chain(self.next_places(here))
+                .chain(
+                    self.forwarders()
+                        .into_iter()
+                        .filter(|forwarder| forwarder.owner == here)
+                        .filter_map(|forwarder| forwarder.settings.dead_letter()),
+                )
                 .chain(policy.filter(|_| !self.is_resting(here)).map(|policy| &policy.queue));
             for next in onward {
                 if !reached.contains(&next) {
@@ -170,17 +166,34 @@ impl Spec {
     /// A relay with no `from`, and a queue or stream that nothing writes to or reads. Together they
     /// most likely mean that the `from` was forgotten, and that another pipeline is being drilled.
     pub fn forgotten_source(&self) -> Option<(&Relay, &Name)> {
-        let relay = self.relay.iter().find(|relay| relay.from.is_none())?;
+        let forwarders = self.forwarders();
+        let forwarded_to = || forwarders.iter().map(|forwarder| forwarder.settings.to());
+        let is_called = |name: &Name| {
+            forwarded_to()
+                .chain(self.destinations().map(|(_, to)| &to.place))
+                .chain(self.dead_letter_queues())
+                .any(|to| to == name)
+        };
+        let relay =
+            self.relay.iter().find(|relay| relay.from.is_none() && !is_called(&relay.name))?;
         let is_named = |place: &Name| {
-            let relays = self.relay.iter().flat_map(|relay| [relay.source(), &relay.to]);
+            let relays =
+                self.relay.iter().flat_map(|relay| relay.targets().chain([relay.source()]));
             let mut uses = relays
                 .chain(
                     self.redrive
                         .iter()
                         .filter(|redrive| self.can_reach(&redrive.from))
-                        .map(|redrive| &redrive.to),
+                        .flat_map(|redrive| redrive.targets()),
                 )
                 .chain(self.events.iter().filter_map(|events| events.to.as_ref()))
+                .chain(forwarded_to())
+                .chain(
+                    self.streams
+                        .iter()
+                        .filter(|(_, stream)| stream.table.is_some())
+                        .map(|(name, _)| name),
+                )
                 .chain(self.dead_letter_queues());
             let mut texts = self
                 .commands()

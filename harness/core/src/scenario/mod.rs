@@ -10,11 +10,14 @@
 
 mod advice;
 pub mod command;
+mod compile;
 mod derived;
 mod estimate;
 mod outline;
 
+pub mod samples;
 mod schedule;
+mod sinks;
 pub mod spec;
 pub mod template;
 
@@ -28,8 +31,10 @@ use serde::Deserialize;
 
 pub use crate::yaml::problem::ScenarioError;
 pub use advice::Advice;
+pub use compile::{Declared, Forwarding};
 pub use derived::Trigger;
 pub use outline::Outline;
+pub use sinks::Sort;
 
 pub use spec::World;
 
@@ -164,11 +169,16 @@ impl Scenario {
             }
             Ok((Spec::deserialize(&tree)?, tree))
         };
-        let (spec, tree) = match typed() {
+        let (mut spec, tree) = match typed() {
             Ok(read) => read,
             Err(problem) => return Err(ScenarioError { sources, problems: vec![problem] }),
         };
-        let problems = validate::problems(&spec, &tree, purpose);
+        spec.relay.iter_mut().for_each(spec::Relay::settle_pipe);
+        let folder = path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+        let mut problems = samples::load(&mut spec, &tree, folder);
+        if problems.is_empty() {
+            problems = validate::problems(&spec, &tree, purpose);
+        }
         if !problems.is_empty() {
             return Err(ScenarioError { sources, problems });
         }

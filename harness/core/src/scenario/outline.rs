@@ -42,14 +42,28 @@ impl Scenario {
         if spec.world != World::Embedded {
             head += &section("world", &scalar(&spec.world.to_string()));
         }
-        if spec.has_processes() {
+        if spec.has_processes() || spec.uses_own_server() {
             head += &section("workdir", &scalar(&self.workdir().to_string_lossy()));
         }
+        let with_full_path = |mut keys: Mapping| {
+            if let Some(Yaml::String(file)) = keys.get_mut("samples") {
+                let folder = self.path().and_then(std::path::Path::parent).unwrap_or("".as_ref());
+                let path = folder.join(&*file);
+                *file = path.canonicalize().unwrap_or(path).to_string_lossy().into();
+            }
+            keys
+        };
         let kept = self.tree.pairs().iter().filter(|(key, _)| !REPLACED.contains(&&*key.text));
         Outline {
             head,
             body: kept.map(|(key, value)| section(&key.text, &value.to_yaml())).collect(),
-            events: self.tree.items("events").iter().map(Node::to_mapping).collect(),
+            events: self
+                .tree
+                .items("events")
+                .iter()
+                .map(Node::to_mapping)
+                .map(with_full_path)
+                .collect(),
             faults: self.tree.items("faults").iter().map(Node::to_yaml).collect(),
             path,
         }

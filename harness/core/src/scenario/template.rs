@@ -22,7 +22,7 @@ pub struct PlaceholderError {
 }
 
 impl PlaceholderError {
-    pub(super) fn unknown(name: &str, known: [&str; 3]) -> Self {
+    pub(super) fn unknown<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         Self { message: format!("unknown placeholder {}", quote(name)), help: suggest(name, known) }
     }
 }
@@ -66,6 +66,26 @@ impl Template {
             });
         }
         Ok(Self(parts))
+    }
+
+    /// The template that is `text` with the id in place of `hole`. Braces in it mean nothing.
+    pub(super) fn around(text: &str, hole: &str) -> Self {
+        let (before, after) = text.split_once(hole).expect("the hole has been made");
+        Self(vec![Part::Text(before.into()), Part::Id, Part::Text(after.into())])
+    }
+
+    /// About how long a body is.
+    pub fn length(&self) -> usize {
+        self.0
+            .iter()
+            .map(|part| {
+                if let Part::Text(text) = part {
+                    text.len()
+                } else {
+                    "{{id}}".len() + usize::from(*part != Part::Id)
+                }
+            })
+            .sum()
     }
 
     /// The body of one event, padded to `size` if there is room for the padding field.

@@ -1,14 +1,14 @@
 //! The events of a drill. Each one's id, time and body follow from its number, so none is stored.
 //!
-//! That works in both directions. An id looks like any UUID to the code under test, but carries the
+//! That works in both directions. An id looks like any other to the code under test, but carries the
 //! event's number, so the drill can tell which event a payload holds without a table. It can then
 //! make the original body again and compare the two.
 //!
 //! This file makes events. `recognise` judges what reaches the bus, and `wrapping` finds events
 //! inside queue messages.
 
+mod ids;
 mod inflate;
-mod json;
 mod recognise;
 pub mod typed;
 mod wrapping;
@@ -19,7 +19,6 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rustc_hash::FxHashMap;
-use uuid::Uuid;
 
 pub use recognise::Identity;
 pub use wrapping::Contents;
@@ -27,11 +26,12 @@ pub use wrapping::Contents;
 use crate::facts::EventId;
 use crate::faults::Keys;
 use crate::faults::PoisonKind;
-use crate::random;
+use crate::json::{self, Json};
+use crate::scenario::samples::Sample;
 use crate::scenario::spec::{Encoding, Events, Spec};
 use crate::scenario::template::Template;
 use crate::time::Millis;
-use json::Json;
+use ids::{IdShape, Ids};
 
 /// Why an event cannot be delivered.
 #[derive(Clone, Copy, Debug)]
@@ -43,12 +43,28 @@ pub struct Poisoned {
     size: Option<u64>,
 }
 
-/// How one entry of `events` makes its bodies.
+/// How one `body` or one sample is made into events.
 #[derive(Debug)]
 struct BodyTemplate {
     template: Template,
-    /// The JSON pointer to the id, if it is a field by itself.
+    shape: IdShape,
+    /// The JSON pointer to the field that is or holds the id.
     id_at: Option<String>,
+    /// The number of a sample's ordering key, if the scenario says where that is.
+    key: Option<u32>,
+}
+
+impl BodyTemplate {
+    fn new(template: Template, shape: IdShape, key: Option<u32>) -> Self {
+        // It reads as a number or as text, whichever the body has.
+        const PROBE: &str = "918273645546372819";
+        let body = Json::parse(&template.render(PROBE, 0, 0, 0));
+        let id_at = body.and_then(|body| {
+            let holds = |part: &Json| part.as_scalar().is_some_and(|text| text.contains(PROBE));
+            body.locate(&|part| part.as_scalar() == Some(PROBE)).or_else(|| body.locate(&holds))
+        });
+        Self { template, shape, id_at, key }
+    }
 }
 
 /// Which entry of `events` makes an event, and the event's number within that entry.
@@ -62,10 +78,10 @@ struct Origin {
 #[derive(Debug)]
 pub struct Workload {
     spec: Arc<Spec>,
-    id_seed: u64,
+    ids: Ids,
     count: u32,
-    /// One for each entry of `events`.
-    bodies: Vec<BodyTemplate>,
+    /// For each entry of `events`, its body or its samples.
+    bodies: Vec<Vec<BodyTemplate>>,
     /// By event. Empty when there is only one entry.
     order: Vec<Origin>,
     poison: FxHashMap<EventId, Poisoned>,
@@ -73,16 +89,22 @@ pub struct Workload {
 
 impl Workload {
     pub fn new(spec: Arc<Spec>) -> Self {
-        let body_template = |events: &Events| {
+        let mut keys = indexmap::IndexSet::new();
+        let body_templates = |events: &Events| {
+            if events.samples.is_some() {
+                let of_sample = |sample: &Sample| {
+                    let key = sample.key.clone().map(|key| keys.insert_full(key).0 as u32);
+                    BodyTemplate::new(sample.template.clone(), IdShape::like(&sample.id), key)
+                };
+                return events.loaded.iter().map(of_sample).collect();
+            }
             // The user's producer reads a body a line, and to JSON a line break is only a space.
             let breaks: &[char] = if spec.producer.run.is_some() { &['\n', '\r'] } else { &[] };
             let template = Template::parse(&events.template().replace(breaks, " "))
                 .expect("templates are validated");
-            let id = Uuid::max().to_string();
-            let body = Json::parse(&template.render(&id, 0, 0, 0));
-            let id_at = body.and_then(|body| body.locate(&|part| part.as_text() == Some(&id)));
-            BodyTemplate { template, id_at }
+            vec![BodyTemplate::new(template, IdShape::of_form(events.id), None)]
         };
+        let bodies: Vec<Vec<_>> = spec.events.iter().map(body_templates).collect();
         let mut order = Vec::new();
         if spec.events.len() > 1 {
             for (index, events) in spec.events.iter().enumerate() {
@@ -95,9 +117,13 @@ impl Workload {
             });
         }
         Self {
-            id_seed: random::derive(spec.seed, "ids"),
+            ids: Ids::new(
+                spec.seed,
+                spec.event_count() as u32,
+                bodies.iter().flatten().map(|body| &body.shape),
+            ),
             count: spec.event_count() as u32,
-            bodies: spec.events.iter().map(body_template).collect(),
+            bodies,
             order,
             poison: choose_poison(&spec),
             spec,
@@ -110,7 +136,7 @@ impl Workload {
 
     /// Where the id is in a body as it is produced.
     pub fn id_pointer(&self) -> &str {
-        self.bodies.first().and_then(|body| body.id_at.as_deref()).unwrap_or("/id")
+        self.bodies.iter().flatten().next().and_then(|body| body.id_at.as_deref()).unwrap_or("/id")
     }
 
     /// The index of the `events` entry that makes `event`, and the event's number within it.
@@ -132,7 +158,53 @@ impl Workload {
 
     /// Order matters only among events of one key. It also picks the FIFO group and the shard.
     pub fn key(&self, event: EventId) -> u32 {
-        self.origin(event).1 % self.settings(event).keys()
+        match self.template(event).key {
+            Some(_) if self.is_keyed_by_id(event) => event,
+            Some(key) => key,
+            None => self.origin(event).1 % self.settings(event).keys(),
+        }
+    }
+
+    /// The key as a group id or a partition key.
+    pub fn key_text(&self, event: EventId) -> String {
+        match self.sample(event).and_then(|sample| sample.key.as_ref()) {
+            Some(_) if self.is_keyed_by_id(event) => self.id(event),
+            Some(key) => key.clone(),
+            None => self.key(event).to_string(),
+        }
+    }
+
+    fn is_keyed_by_id(&self, event: EventId) -> bool {
+        let Events { key_at, id_at, .. } = self.settings(event);
+        key_at.as_deref() == Some(id_at.as_deref().unwrap_or("/id"))
+    }
+
+    fn template(&self, event: EventId) -> &BodyTemplate {
+        let (entry, number) = self.origin(event);
+        &self.bodies[entry][number as usize % self.bodies[entry].len()]
+    }
+
+    fn sample(&self, event: EventId) -> Option<&Sample> {
+        let samples = &self.settings(event).loaded;
+        samples.get((self.origin(event).1 as usize).checked_rem(samples.len())?)
+    }
+
+    /// The name, the type and the value of each message attribute that `event` is sent with.
+    pub fn attributes(&self, event: EventId) -> impl Iterator<Item = [&str; 3]> {
+        let sampled = self.sample(event).into_iter().flat_map(|sample| &sample.wrapping.attributes);
+        let written =
+            self.settings(event).attributes.iter().map(|(name, value)| [name, "String", value]);
+        sampled.map(|attribute| attribute.each_ref().map(String::as_str)).chain(written)
+    }
+
+    /// The `source` and the `detail-type` of `event`, as far as the scenario gives them.
+    pub fn labels(&self, event: EventId) -> [Option<&str>; 2] {
+        let Events { source, detail_type, .. } = self.settings(event);
+        let sampled = self.sample(event).map(|sample| &sample.wrapping);
+        [
+            source.as_deref().or_else(|| sampled?.source.as_deref()),
+            detail_type.as_deref().or_else(|| sampled?.detail_type.as_deref()),
+        ]
     }
 
     pub fn poison(&self, event: EventId) -> Option<Poisoned> {
@@ -143,23 +215,14 @@ impl Workload {
         self.poison(event).is_some_and(|poison| poison.kind == kind)
     }
 
-    /// Random to look at, but its last four bytes are the event's number, masked by its first four.
-    pub fn id(&self, event: EventId) -> Uuid {
-        let high = random::draw(self.id_seed, event.into());
-        let low = random::draw(self.id_seed, high) << 32 | u64::from(event ^ (high >> 32) as u32);
-        uuid::Builder::from_random_bytes(Uuid::from_u64_pair(high, low).into_bytes()).into_uuid()
-    }
-
-    /// The reverse of [`Workload::id`]. None for any other UUID, such as a message's own id.
-    pub fn event_of(&self, id: Uuid) -> Option<EventId> {
-        let (high, low) = id.as_u64_pair();
-        let event = low as u32 ^ (high >> 32) as u32;
-        (event < self.count && self.id(event) == id).then_some(event)
+    /// What `{{id}}` stands for, or what replaces the id of a sample.
+    pub fn id(&self, event: EventId) -> String {
+        self.ids.make(event, &self.template(event).shape)
     }
 
     /// The size that the event is padded to, or else its template's: near enough to fill a batch by.
     pub fn size(&self, event: EventId) -> usize {
-        self.padded_size(event).max(self.settings(event).template().len())
+        self.padded_size(event).max(self.template(event).template.length())
     }
 
     fn padded_size(&self, event: EventId) -> usize {
@@ -168,12 +231,10 @@ impl Workload {
             .unwrap_or(self.settings(event).padded_size()) as usize
     }
 
-    /// The event as the bus should get it.
+    /// The event as a sink should get it.
     pub fn json(&self, event: EventId) -> String {
-        let mut buffer = Uuid::encode_buffer();
-        let id = self.id(event).hyphenated().encode_lower(&mut buffer);
-        let mut json = self.bodies[self.origin(event).0].template.render(
-            id,
+        let mut json = self.template(event).template.render(
+            &self.id(event),
             self.key(event),
             event,
             self.padded_size(event),
@@ -186,11 +247,7 @@ impl Workload {
 
     /// An event in the envelope that `bus.event_at` describes, with nothing else in it.
     pub fn enveloped(&self, event: &str) -> String {
-        let steps = self.spec.bus.event_at().split('/').skip(1).collect::<Vec<_>>();
-        steps.into_iter().rev().fold(event.into(), |inner, step| match step {
-            "0" => format!("[{inner}]"),
-            _ => format!("{{{}:{inner}}}", serde_json::Value::from(json::unescape(step))),
-        })
+        envelop(self.spec.bus.event_at(), event)
     }
 
     /// The event as the producer sends it.
@@ -202,11 +259,31 @@ impl Workload {
     }
 }
 
+/// `event` at the JSON pointer `event_at`, with nothing else around it.
+pub fn envelop(event_at: &str, event: &str) -> String {
+    let steps = event_at.split('/').skip(1).collect::<Vec<_>>();
+    steps.into_iter().rev().fold(event.into(), |inner, step| match step {
+        "0" => format!("[{inner}]"),
+        _ => format!("{{{}:{inner}}}", serde_json::Value::from(json::unescape(step))),
+    })
+}
+
+/// The part of `json` at `pointer`, through and out of any strings of JSON. Null if there is none.
+pub fn part_at(json: &str, pointer: &str) -> String {
+    let part =
+        Json::parse(json).and_then(|mut whole| whole.edit(pointer, |part| Some(part.clone())));
+    let inside = part
+        .as_ref()
+        .map(Json::opened)
+        .filter(|inside| matches!(**inside, Json::Object(_) | Json::List(_)));
+    inside.as_deref().or(part.as_ref()).map_or("null".into(), Json::to_text)
+}
+
 /// Chooses each fault's events from its window, leaving out those that an earlier fault has taken.
 fn choose_poison(spec: &Spec) -> FxHashMap<EventId, Poisoned> {
     let mut chosen = FxHashMap::default();
     for (fault, poison) in spec.poisons() {
-        let size = poison.size.map_or(spec.bus.max_size.0.saturating_add(1), |size| size.0);
+        let size = poison.size.map_or(spec.smallest_sink().0.saturating_add(1), |size| size.0);
         let size = (poison.kind == PoisonKind::Oversized).then_some(size);
         let window = spec.events_in(poison.window()).map(|event| event as EventId);
         let healthy = window.filter(|event| !chosen.contains_key(event));
@@ -241,7 +318,7 @@ mod tests {
         let theirs = workload("events: { count: 500 }\nseed: 2");
         for event in 0..500 {
             assert_eq!(
-                (ours.event_of(ours.id(event)), theirs.event_of(ours.id(event))),
+                (ours.ids_in(&ours.id(event)).next(), theirs.ids_in(&ours.id(event)).next()),
                 (Some(event), None)
             );
         }

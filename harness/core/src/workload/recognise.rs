@@ -10,9 +10,10 @@
 use uuid::Uuid;
 
 use super::Workload;
-use super::json::Json;
 use crate::facts::{EventId, Flaw, Shape};
 use crate::faults::PoisonKind;
+use crate::json::Json;
+use crate::scenario::spec::Strictness;
 
 /// What the bus makes of one published event.
 #[derive(Debug, PartialEq)]
@@ -27,11 +28,7 @@ pub enum Identity {
 impl Workload {
     /// The events whose ids can be read in `text`, with repeats.
     pub fn ids_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = EventId> + 'a {
-        let bytes = text.as_bytes();
-        // A UUID's first hyphen is its ninth character.
-        let candidates = memchr::memchr_iter(b'-', bytes)
-            .filter_map(|at| bytes.get(at.checked_sub(8)?..at + 28));
-        candidates.filter_map(|candidate| self.event_of(Uuid::try_parse_ascii(candidate).ok()?))
+        self.ids.find(text.as_bytes())
     }
 
     /// Which event `payload` delivers, if it is one and is whole.
@@ -39,7 +36,7 @@ impl Workload {
         let bus = &self.spec.bus;
         let is_plain = |event: &EventId| {
             bus.event_at.is_none()
-                && self.bodies[self.origin(*event).0].id_at.as_deref() == Some(bus.id_at())
+                && self.template(*event).id_at.as_deref() == Some(bus.id_at())
                 && !self.is_poison(*event, PoisonKind::Malformed)
         };
         if let Some(event) = self.as_produced(payload).filter(is_plain) {
@@ -69,9 +66,52 @@ impl Workload {
         }
     }
 
+    /// What keeps `payload` from delivering `event` to a sink that checks fields. The event may be in
+    /// the payload itself, in an element of a list, or on a line of its own.
+    pub fn flaw_in(
+        &self,
+        payload: &[u8],
+        event: EventId,
+        Strictness { event_at, unchanged }: Strictness,
+    ) -> Option<Flaw> {
+        let inflated = super::inflate(payload, &mut { super::wrapping::MAX_INFLATED });
+        let text = String::from_utf8_lossy(inflated.as_deref().unwrap_or(payload));
+        let documents = match Json::parse(&text) {
+            Some(Json::List(items)) => items,
+            Some(whole) => vec![whole],
+            None => text.lines().filter_map(Json::parse).collect(),
+        };
+        let mut first = None;
+        for arrived in documents.iter().filter_map(|document| document.at(event_at)) {
+            if self.ids_in(&arrived.to_text()).any(|named| named == event) {
+                first =
+                    first.or(Some(self.first_change_among(unchanged, event, &arrived.opened())?));
+            }
+        }
+        let has_nothing_to_check = event_at.is_empty() && unchanged.is_some_and(<[_]>::is_empty);
+        match first {
+            Some(pointer) => Some(Flaw::Changed { pointer, shape: None }),
+            None => (!has_nothing_to_check).then_some(Flaw::NoId { found_at: None, shape: None }),
+        }
+    }
+
     /// The event whose id `value` is.
     fn named_by(&self, value: &Json) -> Option<EventId> {
-        self.event_of(Uuid::try_parse(value.as_text()?).ok()?)
+        let text = value.as_scalar()?;
+        if let Ok(uuid) = Uuid::try_parse(text)
+            && let Some(event) = self.ids.event_of(uuid)
+        {
+            return Some(event);
+        }
+        // The id may stand inside longer text, which must then be as it was produced.
+        let own_field = |event| {
+            Some(
+                self.produced(event).at(self.template(event).id_at.as_ref()?)?.as_scalar()? == text,
+            )
+        };
+        self.ids_in(text)
+            .next()
+            .filter(|event| self.id(*event) == text || own_field(*event) == Some(true))
     }
 
     /// How `message` is laid out, in the terms of the settings that would find the event in it and
@@ -83,7 +123,7 @@ impl Workload {
         }
         let produced = self.produced(event);
         let is_id = |part: &Json| self.named_by(part).is_some();
-        let own_id_at = self.bodies[self.origin(event).0].id_at.clone();
+        let own_id_at = self.template(event).id_at.clone();
         if let Some(id_at) = own_id_at {
             let is_whole = |part: &Json| produced.first_change(Some(&part.opened())).is_none();
             let has_id = |part: &Json| part.opened().at(&id_at).is_some_and(is_id);
@@ -101,7 +141,7 @@ impl Workload {
     }
 
     /// The event that `text` is, byte for byte.
-    pub(super) fn as_produced(&self, text: &str) -> Option<EventId> {
+    pub fn as_produced(&self, text: &str) -> Option<EventId> {
         self.ids_in(text).next().filter(|event| self.json(*event) == text)
     }
 
@@ -116,8 +156,18 @@ impl Workload {
 
     /// A pointer to the first field that had to stay as it was produced, and has not.
     pub(super) fn first_change(&self, event: EventId, arrived: &Json) -> Option<String> {
+        self.first_change_among(self.spec.bus.unchanged.as_deref(), event, arrived)
+    }
+
+    /// The same for the fields at `pointers`, or with none for all of them.
+    fn first_change_among(
+        &self,
+        pointers: Option<&[String]>,
+        event: EventId,
+        arrived: &Json,
+    ) -> Option<String> {
         let produced = self.produced(event);
-        let Some(pointers) = &self.spec.bus.unchanged else {
+        let Some(pointers) = pointers else {
             return produced.first_change(Some(arrived));
         };
         pointers.iter().find_map(|pointer| {

@@ -6,7 +6,7 @@
 
 use serde_json::{Value, json};
 
-use super::json::Json;
+use crate::json::{Json, plain_item};
 
 /// A body as an item. One that is not a JSON object becomes the item's `body` attribute.
 pub fn item(body: &str) -> Value {
@@ -29,23 +29,8 @@ fn typed(value: Json) -> Value {
     }
 }
 
-/// The object that `item` stands for, if all of its fields are typed.
-pub(super) fn plain_item(item: &Json) -> Option<Json> {
-    let Json::Object(fields) = item else { return None };
-    let fields = fields.iter().map(|(key, field)| Some((key.clone(), plain(field)?)));
-    fields.collect::<Option<_>>().map(Json::Object)
-}
-
-/// The reverse of [`typed`]. None for anything that is not in the typed form.
-fn plain(typed: &Json) -> Option<Json> {
-    let Json::Object(fields) = typed else { return None };
-    let (kind, value) = fields.first().filter(|_| fields.len() == 1)?;
-    match (kind.as_str(), value) {
-        ("NULL", _) => Some(Json::Null),
-        ("BOOL" | "S", _) => Some(value.clone()),
-        ("N", Json::Text(number)) => Json::parse(number),
-        ("L", Json::List(items)) => items.iter().map(plain).collect::<Option<_>>().map(Json::List),
-        ("M", _) => plain_item(value),
-        _ => None,
-    }
+/// An item as the plain JSON that it stands for. One with sets or bytes in it stays typed.
+pub fn plain(item: &Value) -> String {
+    let typed = item.to_string();
+    Json::parse(&typed).and_then(|item| plain_item(&item)).map_or(typed, |plain| plain.to_text())
 }

@@ -5,9 +5,9 @@
 //! The search opens JSON, JSON in strings, base64 and compression, in any order and within fixed
 //! limits. An event in any other form, such as encrypted, is not seen.
 
-use super::json::Json;
-use super::{Workload, typed};
+use super::Workload;
 use crate::facts::{EventId, Events};
+use crate::json::{Json, plain_item};
 use crate::workload::inflate;
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
@@ -15,7 +15,7 @@ use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 /// How many layers of JSON in strings, of base64 and of compression are opened.
 const MAX_WRAPPINGS: usize = 8;
 /// How many bytes one message may inflate to, all its layers together.
-const MAX_INFLATED: usize = 16 << 20;
+pub(super) const MAX_INFLATED: usize = 16 << 20;
 
 const ANY_PADDING: GeneralPurposeConfig =
     GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
@@ -50,6 +50,23 @@ impl Workload {
         partial.retain(|event| !finder.whole.contains(event));
         Contents { whole: finder.whole, partial }
     }
+
+    /// The events whose ids are anywhere in `bytes`: as they are, or under any wrapping, or on any line.
+    pub fn mentioned(&self, bytes: &[u8]) -> Events {
+        let inflated = inflate(bytes, &mut { MAX_INFLATED });
+        let bytes = inflated.as_deref().unwrap_or(bytes);
+        let mut mentioned = Events::new();
+        add(&mut mentioned, self.ids.find(bytes));
+        let text = String::from_utf8_lossy(bytes);
+        if self.as_produced(&text).is_none() {
+            let parts =
+                if Json::parse(&text).is_some() { vec![&*text] } else { text.lines().collect() };
+            for Contents { whole, partial } in parts.into_iter().map(|part| self.contents(part)) {
+                add(&mut mentioned, whole.into_iter().chain(partial));
+            }
+        }
+        mentioned
+    }
 }
 
 /// Each step notes the events that are whole in its part, and gives all that it mentions.
@@ -61,7 +78,9 @@ impl Finder<'_> {
         }
         let mut mentioned = Events::new();
         if let Some(inner) = wrappings.checked_sub(1) {
-            if let Some(value) = Json::parse(text) {
+            // An id of digits alone is JSON too.
+            if let Some(value) = Json::parse(text).filter(|value| !matches!(value, Json::Number(_)))
+            {
                 return self.value(&value, inner);
             }
             // Some encoders break their lines.
@@ -91,7 +110,12 @@ impl Finder<'_> {
         let mut mentioned = Events::new();
         match value {
             // No shorter string can hold an id.
-            Json::Text(text) if text.len() >= 36 => return self.text(text, wrappings),
+            Json::Text(text) if text.len() >= self.workload.ids.shortest() => {
+                return self.text(text, wrappings);
+            }
+            Json::Number(digits) if digits.len() >= self.workload.ids.shortest() => {
+                add(&mut mentioned, self.workload.ids_in(digits))
+            }
             Json::List(items) => {
                 for item in items {
                     add(&mut mentioned, self.value(item, wrappings));
@@ -104,8 +128,7 @@ impl Finder<'_> {
                 for event in &mentioned {
                     let is_in = |value: &Json| self.workload.first_change(*event, value).is_none();
                     if !self.whole.contains(event)
-                        && (is_in(value)
-                            || typed::plain_item(value).is_some_and(|item| is_in(&item)))
+                        && (is_in(value) || plain_item(value).is_some_and(|item| is_in(&item)))
                     {
                         self.whole.push(*event);
                     }
@@ -187,7 +210,7 @@ mod tests {
         let events = workload(
             r#"events: { count: 1, body: '{"id": "{{id}}", "a": [1.5, null, {"b": true}]}' }"#,
         );
-        let mut image = typed::item(&events.json(0));
+        let mut image = crate::workload::typed::item(&events.json(0));
         assert_eq!(
             image["a"],
             json!({"L": [{"N": "1.5"}, {"NULL": true}, {"M": {"b": {"BOOL": true}}}]})

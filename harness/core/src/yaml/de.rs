@@ -16,7 +16,45 @@ pub(super) fn same_word(a: &str, b: &str) -> bool {
     letters(a) == letters(b)
 }
 
+/// The name by which a type asks for its node as JSON.
+const AS_JSON: &str = "json";
+
+/// Reads a value of any shape as JSON, in which a scalar with no quotes may be a number or a boolean.
+pub(crate) fn as_json<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<serde_json::Value, D::Error> {
+    struct JsonText;
+    impl Visitor<'_> for JsonText {
+        type Value = serde_json::Value;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("JSON")
+        }
+
+        fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
+            serde_json::from_str(text).map_err(E::custom)
+        }
+    }
+    deserializer.deserialize_newtype_struct(AS_JSON, JsonText)
+}
+
 impl Node {
+    fn to_json(&self) -> serde_json::Value {
+        match &self.value {
+            Value::Empty => serde_json::Value::Null,
+            Value::Text(text) => serde_json::from_str(text)
+                .ok()
+                .filter(|value: &serde_json::Value| {
+                    !self.is_quoted && (value.is_number() || value.is_boolean())
+                })
+                .unwrap_or_else(|| text.as_str().into()),
+            Value::List(items) => items.iter().map(Self::to_json).collect(),
+            Value::Map(entries) => {
+                entries.iter().map(|(key, value)| (key.text.clone(), value.to_json())).collect()
+            }
+        }
+    }
+
     /// The error for a node that is not the `expected` sort of thing.
     fn mismatch(&self, expected: &str, help: &str) -> Problem {
         let found = match &self.value {
@@ -103,9 +141,12 @@ impl<'de> Deserializer<'de> for &'de Node {
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(
         self,
-        _: &str,
+        name: &str,
         visitor: V,
     ) -> Result<V::Value, Problem> {
+        if name == AS_JSON {
+            return self.marked(visitor.visit_string(self.to_json().to_string()));
+        }
         self.marked(visitor.visit_newtype_struct(self))
     }
 

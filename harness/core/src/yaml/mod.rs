@@ -12,6 +12,7 @@ pub mod problem;
 mod set;
 pub mod write;
 
+pub(crate) use de::as_json;
 pub(crate) use parse::parse;
 pub(crate) use set::apply;
 
@@ -22,6 +23,8 @@ use problem::Mark;
 pub(crate) struct Node {
     pub mark: Mark,
     pub value: Value,
+    /// Whether a scalar had quotes, which only a pattern minds: `5` is a number there, and `"5"` text.
+    pub is_quoted: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -38,7 +38,7 @@ pub(crate) fn parse(text: &str, source: usize) -> Result<Node, Problem> {
     let parser = Parser::new_from_str(text);
     let mut reader =
         Reader { parser, text, source, anchors: HashMap::new(), total: Weight::default() };
-    let mut root = Node { mark: Mark::start(source), value: Value::Empty };
+    let mut root = Node { mark: Mark::start(source), value: Value::Empty, is_quoted: false };
     loop {
         let (event, mark) = reader.next()?;
         match event {
@@ -127,6 +127,8 @@ impl<'a> Reader<'a> {
         let before = self.total;
         let bytes = if let Event::Scalar(text, ..) = &event { text.len() } else { 0 };
         self.spend(Weight { nodes: 1, bytes, depth: 1 }, depth, mark)?;
+        let is_quoted =
+            matches!(&event, Event::Scalar(_, style, ..) if *style != ScalarStyle::Plain);
         let (value, below, anchor, tag) = match event {
             Event::Scalar(text, style, anchor, tag) => {
                 let is_null = style == ScalarStyle::Plain
@@ -147,7 +149,7 @@ impl<'a> Reader<'a> {
             let message = format!("the tag `!{}` means nothing in a scenario", tag.suffix);
             return Err(Problem::new(mark, message, "write the value without it"));
         }
-        let node = Node { mark, value };
+        let node = Node { mark, value, is_quoted };
         if anchor != 0 {
             let nodes = self.total.nodes - before.nodes;
             let bytes = self.total.bytes - before.bytes;
@@ -181,7 +183,7 @@ fn entries(items: Vec<Node>) -> Result<Vec<(Key, Node)>, Problem> {
     let mut own = Vec::new();
     let mut merged = Vec::new();
     let mut items = items.into_iter();
-    while let Some((Node { mark, value: key }, mut value)) = items.next().zip(items.next()) {
+    while let Some((Node { mark, value: key, .. }, mut value)) = items.next().zip(items.next()) {
         let Value::Text(text) = key else {
             let help = "put quotes around a value that starts with `{{`";
             return Err(Problem::new(mark, "a key must be a word", help));
@@ -198,11 +200,11 @@ fn entries(items: Vec<Node>) -> Result<Vec<(Key, Node)>, Problem> {
         } else if let Value::List(maps) = value.value {
             merged = maps;
         } else {
-            merged = vec![Node { mark, value: value.value }];
+            merged = vec![Node { mark, ..value }];
         }
     }
     let mut seen: HashSet<String> = lines.into_keys().collect();
-    for Node { mark, value } in merged {
+    for Node { mark, value, .. } in merged {
         let Value::Map(more) = value else {
             return Err(Problem::new(mark, "`<<` merges maps only", "give it an alias of a map"));
         };

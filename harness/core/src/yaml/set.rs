@@ -74,7 +74,7 @@ fn descend<'a>(node: &'a mut Node, steps: &[&str], mark: Mark) -> Result<&'a mut
             let index = has_key(entries, step).unwrap_or_else(|| {
                 entries.push((
                     Key { mark, text: step.to_string() },
-                    Node { mark, value: Value::Empty },
+                    Node { mark, value: Value::Empty, is_quoted: false },
                 ));
                 entries.len() - 1
             });

@@ -16,6 +16,7 @@ impl Node {
     pub fn to_yaml(&self) -> Yaml {
         match &self.value {
             Value::Empty => Yaml::Null,
+            Value::Text(text) if self.is_quoted => text.as_str().into(),
             Value::Text(text) => scalar(text),
             Value::List(items) => items.iter().map(Self::to_yaml).collect(),
             Value::Map(_) => self.to_mapping().into(),

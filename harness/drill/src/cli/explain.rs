@@ -3,6 +3,7 @@
 //! A result keeps only the stories of its findings. In the embedded world a scenario and a seed
 //! decide all that happens, so any other event's story can be had by running them again.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use dlq_drill_core::time::seconds;
@@ -34,7 +35,7 @@ pub(super) fn explain(options: &Options) -> Result<Exit, Stop> {
     let drill = options.setup.drill(&options.file)?;
     let workload = Workload::new(drill.scenario().spec.clone());
     let by_number = options.event.parse().ok().filter(|event| *event < workload.count());
-    let event = by_number.or_else(|| workload.event_of(options.event.parse().ok()?)).ok_or_else(|| {
+    let event = by_number.or_else(|| workload.ids_in(&options.event).next()).ok_or_else(|| {
         let event = &options.event;
         let count = workload.count();
         Exit::BadInput.because(format!("the scenario has no event `{event}`; give a number below {count}, or an id made with this seed"))
@@ -51,14 +52,27 @@ pub(super) fn explain(options: &Options) -> Result<Exit, Stop> {
         .into_iter()
         .map(|(at, what)| Moment { at_s: seconds(at), what })
         .collect();
-    let id = workload.id(event).to_string();
+    let id = workload.id(event);
     let fate = run.account.fate(event);
+    let sinks: BTreeMap<_, _> = run
+        .account
+        .by_sink()
+        .map(|(sink, account)| (run.pipeline.name_of(sink), account.fate(event)))
+        .collect();
+    let at_each: String = sinks
+        .iter()
+        .filter(|_| sinks.len() > 1)
+        .map(|(sink, fate)| format!("  at {sink}: {fate}\n"))
+        .collect();
     console::print(&match options.format {
         Format::Json => {
-            format!("{}\n", json!({"event": event, "id": id, "fate": fate, "story": story}))
+            format!(
+                "{}\n",
+                json!({"event": event, "id": id, "fate": fate, "sinks": sinks, "story": story})
+            )
         }
         Format::Text => format!(
-            "{BOLD}event {event}{BOLD:#} ({id}): {BOLD}{fate}{BOLD:#}\n{}",
+            "{BOLD}event {event}{BOLD:#} ({id}): {BOLD}{fate}{BOLD:#}\n{at_each}{}",
             terminal::story(&story, 2)
         ),
     });

@@ -1,6 +1,6 @@
 //! `dlq-drill serve`.
 //!
-//! It serves the embedded SQS and bus with no drill around them, for trying a client by hand. No
+//! It serves the embedded services with no drill around them, for trying a client by hand. No
 //! events are made and no verdict is given, so only the faults that hit calls have any effect.
 
 use std::net::Ipv4Addr;
@@ -14,7 +14,7 @@ use crate::{RunError, Scenario};
 
 #[derive(clap::Args)]
 pub(super) struct Options {
-    /// A scenario whose queues, bus and call faults to serve
+    /// A scenario whose places and call faults to serve
     file: Option<PathBuf>,
     /// The port on 127.0.0.1; 0 takes any free one
     #[arg(long, default_value_t = 4566)]
@@ -35,7 +35,12 @@ pub(super) fn serve(options: &Options) -> Result<Exit, Stop> {
         let url = format!("http://{}", listener.local_addr().map_err(cannot)?);
         let pipeline = spec.pipeline();
         let queues = spec.queues.keys().map(|name| format!("queue  {url}/{}/{}\n", dlq_drill_sqs::ACCOUNT, pipeline.sqs_name(name)));
-        console::print(&format!("sqs    {url}\nbus    {url}/events\n{}", queues.collect::<String>()));
+        let played = spec.endpoints.iter().filter(|(_, endpoint)| endpoint.forward.is_none());
+let endpoints = played.map(|(name, _)| format!("endpoint {url}/endpoints/{name}\n"));
+console::print(&format!("sqs {url}\nbus {url}/events\n{}", queues.chain(endpoints).collect::<String>()));
+for (name, _) in spec.endpoints.iter().filter(|(_, endpoint)| endpoint.forward.is_some() || endpoint.tls) {
+    console::note(&format!("note: `forward` and `tls` need a drill's own processes, and do nothing for `{name}` here\n"));
+}
         for (index, fault) in spec.faults.iter().enumerate() {
             if !fault.hits_calls() || fault.scope().is_some_and(|scope| scope.by.is_some()) {
                 console::note(&format!("note: faults.{index}, the {}, needs a drill's own events or callers, and does nothing here\n", fault.label()));

@@ -8,7 +8,7 @@
 use dlq_drill_core::facts::Flaw;
 use dlq_drill_core::faults::PoisonKind;
 use dlq_drill_core::ledger::Clues;
-use dlq_drill_core::pipeline::Pipeline;
+use dlq_drill_core::pipeline::{Forwarder, Pipeline};
 use dlq_drill_core::scenario::spec::{Redrive, Relay, Spec};
 use dlq_drill_core::time::SECOND;
 
@@ -20,6 +20,10 @@ pub(super) struct Case<'a> {
     pub pipeline: &'a Pipeline,
     /// The measure whose bound broke.
     pub measure: Measure,
+    /// The sink that it is about, if it is about one.
+    pub sink: Option<&'a str>,
+    /// The subscription, target or notification that the evidence names, if it names one.
+    pub forwarder: Option<&'a Forwarder>,
     /// The place that the evidence names, if it names one.
     pub place: Option<&'a str>,
     /// The actor that the evidence names, if it names one.
@@ -87,7 +91,8 @@ impl Case<'_> {
     pub fn on_relay(&self, setting: &str) -> String {
         let relay = self.relay().filter(|_| self.spec.relay.len() > 1);
         let name = relay.map_or(String::new(), |relay| format!("name: {}, ", relay.name));
-        format!("relay: {{ {name}{setting} }}")
+        let key = self.relay().map_or("lambda", Relay::platform_key);
+        format!("relay: {{ {name}{} }}", setting.replace("lambda:", &format!("{key}:")))
     }
 
     /// `setting` as a line of YAML for `redrive`, which is named only if there are several.
@@ -123,12 +128,15 @@ impl Case<'_> {
     /// A queue to dead-letter to: one that is drained, if there is one.
     pub fn dead_letter_queue(&self) -> &str {
         let drained = self.spec.redrive.first().map(|redrive| &redrive.from);
-        drained.or(self.spec.dead_letter_queues().next()).map_or("dlq", |name| name)
+        drained
+            .or(self.spec.dead_letter_queues().find(|name| self.spec.queues.contains_key(*name)))
+            .map_or("dlq", |name| name)
     }
 
     /// The line that makes the relay dead-letter in its code, unless it does or could not.
     pub fn dead_letter_to(&self) -> Option<String> {
         let can_help = self.relay()?.dead_letter_to.is_none()
+            && !self.relay()?.is_bare_pipe()
             && !self.is_lethal()
             && self.clues.paused.is_none();
         can_help.then(|| self.on_relay(&format!("dead_letter_to: {}", self.dead_letter_queue())))

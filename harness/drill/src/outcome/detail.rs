@@ -7,11 +7,11 @@
 use std::collections::BTreeMap;
 
 use dlq_drill_core::facts::{Number, Reply};
-use dlq_drill_core::ledger;
+
 use dlq_drill_core::ledger::Reading;
-use dlq_drill_core::pipeline::{ActorId, Pipeline, PlaceId, PlaceKind};
+use dlq_drill_core::pipeline::{self, ActorId, Pipeline, PlaceId, PlaceKind};
 use dlq_drill_core::scenario::Trigger;
-use dlq_drill_core::scenario::spec::{Spec, StreamKind};
+use dlq_drill_core::scenario::spec::{Destination, Spec, StreamKind};
 use dlq_drill_core::text::counted;
 use dlq_drill_core::time::{seconds, spell};
 use dlq_drill_core::units::Name;
@@ -75,8 +75,9 @@ pub(crate) struct AlarmState {
 pub(crate) enum NodeKind {
     /// The producer, a relay or a redrive.
     Code,
-    /// A queue or a stream.
+    /// Any place that is no sink.
     Store,
+    /// A sink.
     Bus,
 }
 
@@ -165,7 +166,7 @@ impl Detail {
         });
         let mut timeline = account.timeline.clone();
         timeline.thin(READINGS);
-        let (nodes, paths) = pipeline(spec, run);
+        let (nodes, paths) = graph(spec, run);
         Self {
             description: spec.description.clone(),
             source: scenario.text().into(),
@@ -200,11 +201,13 @@ fn series(spec: &Spec, pipeline: &Pipeline, readings: &[Reading]) -> Vec<Series>
         line(Chart::Events, "produced", None, &|reading| reading.produced as f64),
         line(Chart::Events, "delivered", None, &|reading| reading.delivered as f64),
     ];
-    series.extend(Reply::iter().map(|kind| {
-        line(Chart::Replies, &kind.to_string(), None, &|reading| {
-            reading.replies[kind as usize] as f64
-        })
-    }));
+    series.extend(Reply::iter().filter(|_| pipeline.routes.is_sink(pipeline::Target::Bus)).map(
+        |kind| {
+            line(Chart::Replies, &kind.to_string(), None, &|reading| {
+                reading.replies[kind as usize] as f64
+            })
+        },
+    ));
     let mut queues: Vec<PlaceId> = pipeline.queue_ids().collect();
     queues.sort_by_cached_key(|id| {
         std::cmp::Reverse(readings.iter().map(|reading| reading.depths[id.index()]).max())
@@ -231,16 +234,19 @@ fn series(spec: &Spec, pipeline: &Pipeline, readings: &[Reading]) -> Vec<Series>
 }
 
 /// Every way that the scenario lets an event go, with the healthy way out of each node first.
-fn routes(spec: &Spec, pipeline: &Pipeline) -> Vec<(ledger::Node, ledger::Node)> {
-    use ledger::Node::{Actor, Bus, Place};
+fn routes(spec: &Spec, pipeline: &Pipeline) -> Vec<(pipeline::Node, pipeline::Node)> {
+    use pipeline::Node::{Actor, Bus, Place};
     let place = |name: &Name| if &**name == "bus" { Bus } else { Place(pipeline.place_id(name)) };
     let destinations = spec.events.iter().filter_map(|events| spec.destination(events));
     let mut routes: Vec<_> = destinations.map(|to| (Actor(ActorId::PRODUCER), place(to))).collect();
-    let mut add = |name: &Name, from: &Name, to: &Name, others: &[&Option<Name>]| {
+    let mut add = |name: &Name, from: &Name, to: &[Destination], others: &[&Option<Name>]| {
         let actor = Actor(pipeline.actor_id(name));
         routes.push((place(from), actor));
         routes.extend(
-            [to].into_iter().chain(others.iter().copied().flatten()).map(|to| (actor, place(to))),
+            to.iter()
+                .map(|to| &to.place)
+                .chain(others.iter().copied().flatten())
+                .map(|to| (actor, place(to))),
         );
     };
     for relay in &spec.relay {
@@ -259,6 +265,15 @@ fn routes(spec: &Spec, pipeline: &Pipeline) -> Vec<(ledger::Node, ledger::Node)>
     for redrive in &spec.redrive {
         add(&redrive.name, &redrive.from, &redrive.to, &[&redrive.rejects_to]);
     }
+    for forwarder in spec.forwarders() {
+        let onward = [forwarder.settings.to()].into_iter().chain(forwarder.settings.dead_letter());
+        routes.extend(onward.map(|to| (place(forwarder.owner), place(to))));
+    }
+    routes.extend(
+        spec.streams
+            .iter()
+            .filter_map(|(name, stream)| Some((place(stream.table.as_ref()?), place(name)))),
+    );
     routes.extend(spec.queues.iter().filter_map(|(name, queue)| {
         Some((place(name), place(&queue.dead_letter.as_ref()?.queue)))
     }));
@@ -266,7 +281,7 @@ fn routes(spec: &Spec, pipeline: &Pipeline) -> Vec<(ledger::Node, ledger::Node)>
 }
 
 /// The nodes in the order in which events reach them, with resting queues and the bus last.
-fn pipeline(spec: &Spec, run: &Finished) -> (Vec<Node>, Vec<Path>) {
+fn graph(spec: &Spec, run: &Finished) -> (Vec<Node>, Vec<Path>) {
     let pipeline = &run.pipeline;
     let mut counts = run.account.paths();
     let mut routes = routes(spec, pipeline);
@@ -277,7 +292,7 @@ fn pipeline(spec: &Spec, run: &Finished) -> (Vec<Node>, Vec<Path>) {
         .iter()
         .rev()
         .map(|route| route.0)
-        .chain([ledger::Node::Actor(ActorId::PRODUCER)])
+        .chain([pipeline::Node::Actor(ActorId::PRODUCER)])
         .collect();
     while let Some(node) = stack.pop() {
         if !order.contains(&node) {
@@ -286,9 +301,10 @@ fn pipeline(spec: &Spec, run: &Finished) -> (Vec<Node>, Vec<Path>) {
         }
     }
     order.sort_by_key(|node| match node {
-        ledger::Node::Bus => 2,
-        ledger::Node::Place(id) => u8::from(pipeline.place(*id).is_resting()),
-        ledger::Node::Actor(_) => 0,
+        pipeline::Node::Bus => 2,
+        pipeline::Node::Place(id) if pipeline.routes.is_sink(pipeline.target_at(*id)) => 2,
+        pipeline::Node::Place(id) => u8::from(pipeline.place(*id).is_resting()),
+        pipeline::Node::Actor(_) => 0,
     });
     // A way that no event took is drawn all the same, with a zero.
     for route in routes {
@@ -305,39 +321,40 @@ fn pipeline(spec: &Spec, run: &Finished) -> (Vec<Node>, Vec<Path>) {
 }
 
 /// The box for `id`, with the fates of the events that ended there.
-fn node(spec: &Spec, run: &Finished, id: ledger::Node) -> Node {
+fn node(spec: &Spec, run: &Finished, id: pipeline::Node) -> Node {
     let pipeline = &run.pipeline;
     let account = &run.account;
     let ends = |place| {
-        account
-            .ends
-            .iter()
-            .filter(|((at, _), _)| *at == place)
-            .map(|((_, fate), count)| (*fate, *count))
-            .collect()
-    };
-    let (name, kind, note, ends) = match id {
-        ledger::Node::Bus => {
-            let delivered = account.measures[&Measure::Delivered] as u64;
-            (
-                "bus",
-                NodeKind::Bus,
-                format!("{:?}", spec.bus.dialect).to_lowercase(),
-                [(Measure::Delivered, delivered)].into(),
-            )
+        let mut ends = BTreeMap::new();
+        for ((_, fate), count) in account.ends.iter().filter(|((at, _), _)| {
+            pipeline.shown(pipeline::Node::Place(*at)) == pipeline::Node::Place(place)
+        }) {
+            *ends.entry(*fate).or_default() += count;
         }
-        ledger::Node::Actor(ActorId::PRODUCER) => {
+        ends
+    };
+    let sink = account.by_sink().find(|(sink, _)| sink.node() == Some(id));
+    let delivered =
+        sink.map(|(_, own)| (Measure::Delivered, own.measures[&Measure::Delivered] as u64));
+    let (name, kind, note, ends) = match id {
+        pipeline::Node::Bus => (
+            "bus",
+            NodeKind::Bus,
+            format!("{:?}", spec.bus.dialect).to_lowercase(),
+            BTreeMap::from_iter(delivered),
+        ),
+        pipeline::Node::Actor(ActorId::PRODUCER) => {
             let note = counted(account.measures[&Measure::Produced] as u64, "event")
                 + if spec.producer.spool { ", spooled" } else { "" };
             ("producer", NodeKind::Code, note, ends(PlaceId::PRODUCER))
         }
-        ledger::Node::Actor(actor) => (
+        pipeline::Node::Actor(actor) => (
             pipeline.actor(actor),
             NodeKind::Code,
             actor_note(spec, pipeline.actor(actor)),
             BTreeMap::new(),
         ),
-        ledger::Node::Place(id) => {
+        pipeline::Node::Place(id) => {
             let place = pipeline.place(id);
             let note = match (place.kind, spec.streams.get(&*place.name)) {
                 (PlaceKind::Queue(role), _) => format!(
@@ -350,9 +367,17 @@ fn node(spec: &Spec, run: &Finished, id: ledger::Node) -> Node {
                     if stream.kind == StreamKind::Kinesis { "Kinesis" } else { "DynamoDB stream" },
                     stream.retention
                 ),
-                _ => "Lambda's own queue".into(),
+                (PlaceKind::Invocations, _) => "Lambda's own queue".into(),
+                (PlaceKind::Topic, _) => "SNS topic".into(),
+                (PlaceKind::EventBus, _) => "event bus".into(),
+                (PlaceKind::Table, _) => "DynamoDB table".into(),
+                (PlaceKind::Bucket { .. }, _) => "S3 bucket".into(),
+                (PlaceKind::Firehose, _) => "Firehose".into(),
+                _ => "endpoint".into(),
             };
-            (&*place.name, NodeKind::Store, note, ends(id))
+            let mut ends = ends(id);
+            ends.extend(delivered);
+            (&*place.name, if sink.is_some() { NodeKind::Bus } else { NodeKind::Store }, note, ends)
         }
     };
     Node { name: name.into(), kind, note, ends }
@@ -365,6 +390,7 @@ fn actor_note(spec: &Spec, name: &str) -> String {
             Trigger::Worker => {
                 counted(relay.worker.as_ref().map_or(1, |worker| worker.replicas.into()), "worker")
             }
+            _ if relay.is_bare_pipe() => "pipe".into(),
             _ => format!("Lambda, {} time-out", relay.lambda.timeout),
         }
     });

@@ -4,7 +4,7 @@
 //! Such a pass would be trusted and mean nothing, so each doubt turns it into an inconclusive
 //! verdict. A doubt never rescues a run that failed.
 
-use dlq_drill_core::pipeline::Place;
+use dlq_drill_core::pipeline::{Place, Target};
 use dlq_drill_core::scenario::spec::{Bound, Spec};
 use dlq_drill_core::time::spell;
 use dlq_drill_sim::Finished;
@@ -39,7 +39,12 @@ pub(super) fn of(spec: &Spec, run: &Finished, checks: &[Check]) -> Vec<Doubt> {
         format!("nothing writes to or reads `{place}`, and `{}` has no `from`; add `from: {place}`, or remove `{place}`", relay.name)
     });
     let bounds = checks.iter().filter_map(|check| untested_bound(spec, run, check));
-    let untested = no_events.into_iter().chain(forgotten).chain(bounds).chain(untested_code(run));
+    let untested = no_events
+        .into_iter()
+        .chain(forgotten)
+        .chain(unproven_sinks(spec, run))
+        .chain(bounds)
+        .chain(untested_code(run));
     let cut_short = run.is_cut_short.then(|| {
         format!("`max_time` cut it off at {} with copies still in play, so more may yet be lost or repeated; raise `max_time`", spell(spec.end_of_time()))
     });
@@ -48,6 +53,31 @@ pub(super) fn of(spec: &Spec, run: &Finished, checks: &[Check]) -> Vec<Doubt> {
         .chain(idle_faults(spec, run))
         .chain(cut_short.map(Doubt::CutShort))
         .collect()
+}
+
+/// The sinks that were not put to the test, or of which the drill cannot tell what they should hold.
+fn unproven_sinks(spec: &Spec, run: &Finished) -> Vec<String> {
+    let mut doubts = Vec::new();
+    for (sink, account) in run.account.by_sink().filter(|_| !run.pipeline.routes.has_only_the_bus) {
+        let name = run.pipeline.name_of(sink);
+        let is_stated = spec.expect.overall.contains_key(&Measure::Overwritten)
+            || spec
+                .expect
+                .sinks
+                .get(name)
+                .is_some_and(|bounds| bounds.contains_key(&Measure::Overwritten));
+        if account.owed() == 0 && spec.is_on_a_route(&name.into()) {
+            doubts.push(format!("no event was owed to `{name}`, since a filter on its way rejected them all; make some that match"));
+        } else if account.owed() == 0 {
+            doubts.push(format!("no event was owed to `{name}`, since no route leads there from where events are made; check each `to`, whose default is `bus`"));
+        } else if account.measures[&Measure::Overwritten] > 0.0
+            && spec.buckets.contains_key(name)
+            && !is_stated
+        {
+            doubts.push(format!("events were written over each other in `{name}`, which may or may not be meant; give each a key of its own, or write `expect: {{ overwritten: any }}`"));
+        }
+    }
+    doubts
 }
 
 /// Why `check` says nothing: its measure has no value, or could not have broken the bound.
@@ -64,7 +94,8 @@ fn untested_bound(spec: &Spec, run: &Finished, check: &Check) -> Option<String> 
         return Some(format!("`{measure}` is bounded but has no value, since {reason}"));
     }
     // A default bound is a safety net and no question, and a minimum above zero was really met.
-    let is_asked = spec.expect.contains_key(&measure) && check.held == Some(true);
+    let is_asked = (check.sink.is_some() || spec.expect.overall.contains_key(&measure))
+        && check.held == Some(true);
     let reason = why_unbreakable(spec, run, check)
         .filter(|_| is_asked && check.min.is_none_or(|min| min == 0.0))?;
     Some(format!("the bound on `{measure}` could not have broken, since {reason}"))
@@ -73,7 +104,10 @@ fn untested_bound(spec: &Spec, run: &Finished, check: &Check) -> Option<String> 
 /// Why no code and no luck could have taken the measure past its maximum.
 fn why_unbreakable(spec: &Spec, run: &Finished, check: &Check) -> Option<&'static str> {
     use Measure::*;
-    let account = &run.account;
+    let account = check
+        .sink
+        .as_ref()
+        .map_or(&run.account, |name| super::verdict::account_of(&run.account, name));
     let is_zero = |measure| account.measures[&measure] == 0.0;
     let lacks = |is_kind: fn(&Place) -> bool| !run.pipeline.places.iter().any(is_kind);
     // For a measure with a default, a bound that allows everything is one more way to write `any`.
@@ -90,8 +124,24 @@ fn why_unbreakable(spec: &Spec, run: &Finished, check: &Check) -> Option<&'stati
         OutOfOrder | ReorderGap if !account.has_tested_order() => {
             "no key has two delivered events; set `events.keys` below their number"
         }
-        Duplicates | MaxCopies | DuplicateGap if is_zero(Delivered) => "no event was delivered",
-        Unexpected | PeakBusRate if account.bus_requests() == 0 => "nothing called the bus",
+        Duplicates | MaxCopies | DuplicateGap | Repeats | Overwritten if is_zero(MaxCopies) => {
+            "no event was delivered"
+        }
+        Unexpected
+            if account
+                .by_sink()
+                .any(|(sink, _)| spec.strictness(run.pipeline.name_of(sink)).is_some())
+                || check.sink.as_ref().is_some_and(|name| spec.strictness(name).is_some()) =>
+        {
+            return None;
+        }
+        Unexpected
+            if !run.pipeline.routes.is_sink(Target::Bus)
+                || check.sink.as_ref().is_some_and(|name| name != "bus") =>
+        {
+            "only ids are checked there; set `unchanged` or `event_at`"
+        }
+        Unexpected | PeakBusRate if run.account.bus_requests() == 0 => "nothing called the bus",
         Parked if lacks(Place::is_resting) => "every queue has a reader",
         DeadLettered | HealthyDeadLettered if lacks(Place::is_dead_letter) => {
             "there is no dead-letter queue"

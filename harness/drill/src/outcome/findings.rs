@@ -5,10 +5,11 @@
 //! example's story, what its process printed and a remedy. A broken bound always gets a finding:
 //! where the ledger knows no cause, the cause is only that the value is above or below it.
 
-use dlq_drill_core::ledger::Evidence;
+use dlq_drill_core::ledger::{Account, Evidence};
+use dlq_drill_core::pipeline::{ActorId, Node};
 use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::time::seconds;
-use dlq_drill_sim::{Abort, Finished};
+use dlq_drill_sim::{Abort, Finished, Line};
 
 use super::case::Case;
 use super::remedy::Remedy;
@@ -31,17 +32,52 @@ pub(super) fn of(spec: &Spec, run: &Finished, checks: &[Check]) -> Vec<Finding> 
     broken.sort_by_key(|check| {
         first.iter().position(|measure| *measure == check.measure).unwrap_or(first.len())
     });
-    broken
-        .into_iter()
-        .flat_map(|check| {
-            causes(run, check).into_iter().map(move |cause| finding(spec, run, check, cause))
-        })
-        .collect()
+    let mut findings = Vec::new();
+    for check in broken {
+        for (book, cause) in causes(run, check) {
+            let found = finding(spec, run, check, book, cause);
+            // A bound on one sink may break together with that on the whole drill.
+            if !findings.contains(&found) {
+                findings.push(found);
+            }
+        }
+    }
+    findings
+}
+
+/// An account, and its sink if it has one.
+#[derive(Clone, Copy)]
+struct Book<'a> {
+    sink: Option<&'a str>,
+    account: &'a Account,
+}
+
+/// The accounts that hold the evidence for `check`.
+fn books<'a>(run: &'a Finished, check: &Check) -> Vec<Book<'a>> {
+    let sinks = run
+        .account
+        .by_sink()
+        .map(|(sink, account)| Book { sink: Some(run.pipeline.name_of(sink)), account });
+    match &check.sink {
+        Some(name) => sinks.filter(|book| book.sink == Some(name)).collect(),
+        None if check.measure.is_per_sink() && check.measure != Measure::Filtered => {
+            // Where the worst of the sinks stands for all, only that one has broken the bound.
+            let is_worst_of = check.measure.is_duration() || check.measure == Measure::MaxCopies;
+            let value = |book: &Book| book.account.measures.get(&check.measure).copied();
+            let breaks = |book: &Book| {
+                value(book).is_none_or(|own| {
+                    check.max.is_some_and(|max| own > max) || check.min.is_some_and(|min| own < min)
+                })
+            };
+            sinks.filter(|book| !is_worst_of || breaks(book)).collect()
+        }
+        None => vec![Book { sink: None, account: &run.account }],
+    }
 }
 
 /// The commonest first.
-fn causes(run: &Finished, check: &Check) -> Vec<(Cause, Evidence)> {
-    let account = &run.account;
+fn causes<'a>(run: &'a Finished, check: &Check) -> Vec<(Book<'a>, (Cause, Evidence))> {
+    let books = books(run, check);
     let shortfall = check
         .min
         .zip(check.actual)
@@ -49,10 +85,15 @@ fn causes(run: &Finished, check: &Check) -> Vec<(Cause, Evidence)> {
         .filter(|shortfall| *shortfall > 0.0);
     // The ledger's evidence is of a measure at its worst, and for these two that is its lowest.
     let is_lower_worse = matches!(check.measure, Measure::Headroom | Measure::AlarmLead);
-    let mut causes: Vec<_> =
-        account.tally.of(check.measure).filter(|_| shortfall.is_some() == is_lower_worse).collect();
-    causes.sort_by_key(|(_, evidence)| std::cmp::Reverse(evidence.count));
+    let tallied = books
+        .iter()
+        .flat_map(|book| book.account.tally.of(check.measure).map(|cause| (*book, cause)));
+    let mut causes: Vec<_> = tallied.filter(|_| shortfall.is_some() == is_lower_worse).collect();
+    causes.sort_by_key(|(_, (_, evidence))| std::cmp::Reverse(evidence.count));
     if causes.is_empty() {
+        let book =
+            if let [only] = books[..] { only } else { Book { sink: None, account: &run.account } };
+        let account = book.account;
         let undelivered = Measure::FATES
             .into_iter()
             .flat_map(|fate| account.tally.of(fate))
@@ -64,7 +105,7 @@ fn causes(run: &Finished, check: &Check) -> Vec<(Cause, Evidence)> {
         let count =
             if check.measure.is_duration() { 1 } else { shortfall.unwrap_or(excess).ceil() as u64 };
         let cause = if shortfall.is_some() { Cause::BelowBound } else { Cause::AboveBound };
-        causes.push((cause, Evidence { count, event, place: None, actor: None }));
+        causes.push((book, (cause, Evidence { count, event, place: None, actor: None })));
     }
     causes
 }
@@ -73,42 +114,60 @@ fn finding(
     spec: &Spec,
     run: &Finished,
     check: &Check,
+    Book { sink, account }: Book,
     (cause, evidence): (Cause, Evidence),
 ) -> Finding {
-    let clues = evidence.event.map(|event| run.account.clues(event)).unwrap_or_default();
+    let culprit = evidence.actor.map(Node::Actor).or(evidence.place.map(Node::Place));
+    let forwarder = culprit.and_then(|node| run.pipeline.forwarder(node));
+    let clues = evidence.event.map(|event| account.clues(event)).unwrap_or_default();
     let case = Case {
         spec,
         pipeline: &run.pipeline,
         dropped_attribute: run.account.tally.dropped_attribute.as_deref(),
         measure: check.measure,
+        sink,
+        forwarder,
         place: evidence.place.map(|place| &*run.pipeline.place(place).name),
         actor: evidence.actor.map(|actor| run.pipeline.actor(actor)),
-        flaw: run.account.tally.flaws.get(&cause),
+        flaw: account.tally.flaws.get(&cause),
         clues,
     };
     let Remedy { fix, yaml } = case.remedy(cause);
-    let story = evidence.event.into_iter().flat_map(|event| run.account.story(event));
+    let story = evidence.event.into_iter().flat_map(|event| account.story(event));
     let story = story.map(|(at, what)| Moment { at_s: seconds(at), what }).collect();
     Finding {
         measure: check.measure,
+        sink: sink.map(Into::into),
         cause,
         count: evidence.count,
         fix,
         yaml,
         event: evidence.event,
         story,
-        output: output(run, check, evidence),
+        output: output(run, account, check, evidence),
     }
 }
 
 /// What a process printed around the moment that matters: its exit, or its last touch of the event.
-fn output(run: &Finished, check: &Check, evidence: Evidence) -> Vec<Moment> {
+fn output(run: &Finished, account: &Account, check: &Check, evidence: Evidence) -> Vec<Moment> {
     let touches = match (check.measure, evidence.event) {
         (Measure::Exits, _) => run.account.first_exit().zip(evidence.actor).into_iter().collect(),
-        (_, Some(event)) => run.account.last_touches(event),
+        (_, Some(event)) => account.last_touches(event),
         _ => Vec::new(),
     };
-    let mut around = touches.into_iter().map(|(at, actor)| run.output.around(actor, at));
+    // Others ran at the same time, and a line that names only other events is about those.
+    let is_about_it = |line: &Line, actor| {
+        evidence.event.is_none_or(|event| {
+            let named: Vec<_> = run.workload.ids_in(&line.text).collect();
+            named.contains(&event)
+                || (named.is_empty()
+                    && (actor == ActorId::PRODUCER
+                        || account.last_taker(event) == Some(line.instance)))
+        })
+    };
+    let mut around = touches
+        .into_iter()
+        .map(|(at, actor)| run.output.around(actor, at, |line| is_about_it(line, actor)));
     let lines = around.find(|lines| !lines.is_empty()).unwrap_or_default();
     lines
         .into_iter()

@@ -5,6 +5,7 @@
 //! - [`verdict`] holds each measure against its bound, which gives the [`Check`]s and the [`Verdict`];
 //! - [`doubts`](mod@doubts) asks whether the run put those bounds to the test;
 //! - [`findings`] gives the causes of each broken bound, and [`remedy`] what to change for each;
+//! - [`sinks`] gives the fates at each sink, and notes on how far they were checked;
 //! - [`detail`] keeps what the charts and the diagram need.
 //!
 //! Results of older versions must stay readable, so a field's name is part of the format, and a new
@@ -15,6 +16,7 @@ mod detail;
 mod doubts;
 mod findings;
 mod remedy;
+mod sinks;
 mod verdict;
 
 use std::collections::BTreeMap;
@@ -26,8 +28,9 @@ use dlq_drill_sim::Finished;
 use serde::{Deserialize, Serialize, Serializer};
 use strum::IntoEnumIterator;
 
-pub(crate) use detail::{Chart, Detail, NodeKind, Series};
+pub(crate) use detail::{Chart, Detail, Node, NodeKind, Path, Series};
 pub(crate) use doubts::Doubt;
+pub use sinks::SinkFates;
 pub(crate) use verdict::{doubts, fails};
 
 use crate::{Advice, Cause, Measure, Scenario, World};
@@ -63,6 +66,12 @@ pub struct Outcome {
     pub skipped_s: Option<f64>,
     /// Every measure, with none for one that does not apply to this run.
     measures: BTreeMap<Measure, Option<Number>>,
+    /// What became of the events that were owed to each sink, by its name.
+    #[serde(default)]
+    pub sinks: BTreeMap<String, SinkFates>,
+    /// How far the drill could look, such as where it checked only ids.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     /// Each bound beside its value.
     pub checks: Vec<Check>,
     /// For each broken bound, its causes.
@@ -106,6 +115,9 @@ pub enum Verdict {
 pub struct Check {
     /// What is bounded.
     pub measure: Measure,
+    /// The sink that the bound is on; none if it is on the whole drill.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sink: Option<String>,
     /// The least that it may be.
     #[serde(serialize_with = "number")]
     pub min: Option<f64>,
@@ -125,6 +137,9 @@ pub struct Check {
 pub struct Finding {
     /// The measure whose bound broke.
     pub measure: Measure,
+    /// The sink that did not get the events, or got them twice; none if it is about no one sink.
+    #[serde(default)]
+    pub sink: Option<String>,
     /// Why.
     pub cause: Cause,
     /// How many events or deliveries it accounts for. For a peak or a duration, the one shown.
@@ -199,6 +214,8 @@ impl Outcome {
                 .map(|measure| (measure, account.measures.get(&measure).copied().map(Number)))
                 .collect(),
             findings: findings::of(spec, run, &checks),
+            sinks: sinks::fates(account),
+            notes: sinks::notes(spec, run),
             checks,
             doubts: judgement.doubts,
             should_fail: spec.should_fail.clone(),
@@ -222,8 +239,21 @@ impl Outcome {
 
     /// Whether an earlier finding has told the story of the one at `index`.
     pub(crate) fn is_retold(&self, index: usize) -> bool {
-        let event = self.findings[index].event;
-        event.is_some() && self.findings[..index].iter().any(|earlier| earlier.event == event)
+        let Finding { event, sink, .. } = &self.findings[index];
+        let is_same = |earlier: &Finding| {
+            earlier.event == *event && (earlier.sink == *sink || self.sinks.len() < 2)
+        };
+        event.is_some() && self.findings[..index].iter().any(is_same)
+    }
+
+    /// Whether there is more to say of its sinks than the fates of the whole drill do.
+    pub(crate) fn has_own_sinks(&self) -> bool {
+        self.sinks.keys().any(|name| name != "bus")
+    }
+
+    /// A finding's measure, and its sink if that could be another.
+    pub(crate) fn subject(&self, finding: &Finding) -> String {
+        at_sink(finding.measure, finding.sink.as_ref().filter(|_| self.sinks.len() > 1))
     }
 
     /// Whether it passed by failing as it was meant to.
@@ -232,7 +262,16 @@ impl Outcome {
     }
 }
 
+fn at_sink(measure: Measure, sink: Option<&String>) -> String {
+    sink.map_or(measure.to_string(), |sink| format!("{measure} at {}", printable(sink)))
+}
+
 impl Check {
+    /// What is bounded, in words: "lost at mail".
+    pub(crate) fn subject(&self) -> String {
+        at_sink(self.measure, self.sink.as_ref())
+    }
+
     /// The bound in words: "at most 30m".
     pub(crate) fn bound(&self) -> String {
         match [self.min, self.max].map(|end| end.map(|value| self.measure.spell(value))) {

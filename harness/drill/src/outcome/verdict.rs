@@ -26,10 +26,16 @@ pub(super) struct Judgement {
     pub doubts: Vec<String>,
 }
 
-/// Each bound beside its value. A bound that is a share becomes a count of the events produced.
+/// Each bound beside its value. A bound that is a share becomes a count of the events produced,
+/// or of those owed to its sink.
 pub(super) fn checks(spec: &Spec, account: &Account) -> Vec<Check> {
-    let produced = account.measures[&Measure::Produced] as u64;
-    let check = |(measure, Range { min, max }): (Measure, Range)| {
+    let check = |sink: Option<&str>, measure: Measure, Range { min, max }: Range| {
+        let account = sink.map_or(account, |name| account_of(account, name));
+        let produced = if sink.is_some() {
+            account.owed()
+        } else {
+            account.measures[&Measure::Produced] as u64
+        };
         let [min, max] = [min, max].map(|end| end.map(|amount| amount.value(produced)));
         let actual = account.measures.get(&measure).copied();
         let held = match actual {
@@ -40,9 +46,21 @@ pub(super) fn checks(spec: &Spec, account: &Account) -> Vec<Check> {
             }
             None => None,
         };
-        Check { measure, min, max, actual, held }
+        Check { measure, sink: sink.map(Into::into), min, max, actual, held }
     };
-    spec.bounds().map(check).collect()
+    let overall = spec.bounds().map(|(measure, range)| check(None, measure, range));
+    overall
+        .chain(spec.sink_bounds().map(|(sink, measure, range)| check(Some(sink), measure, range)))
+        .collect()
+}
+
+/// The account of the sink that validation has let `name` stand for.
+pub(super) fn account_of<'a>(overall: &'a Account, name: &str) -> &'a Account {
+    overall
+        .by_sink()
+        .find(|(sink, _)| overall.pipeline().name_of(*sink) == name)
+        .expect("names are validated")
+        .1
 }
 
 /// Whether the verdict is a fail.
@@ -126,13 +144,25 @@ fn summary(account: &Account, broken: &BTreeSet<Measure>, meant: &BTreeSet<Measu
         (Measure::AgedOut, "aged out"),
         (Measure::Stuck, "stuck"),
         (Measure::Parked, "parked"),
+        (Measure::Filtered, "filtered"),
         (Measure::Delivered, "delivered"),
     ];
     let fates = fates.into_iter().filter(|(fate, _)| count(*fate) > 0.0);
     let fates = listed(fates.map(|(fate, word)| format!("{} {word}", spell_count(count(fate)))));
     let is_gone = count(Measure::Lost) + count(Measure::AgedOut) > 0.0;
-    let lead = if is_gone {
+    let has_lost = |(_, own): &(_, &Account)| {
+        own.measures[&Measure::Lost] + own.measures[&Measure::AgedOut] > 0.0
+    };
+    let losers = account
+        .by_sink()
+        .filter(has_lost)
+        .map(|(sink, _)| format!("`{}`", account.pipeline().name_of(sink)));
+    let lead = if is_gone && account.by_sink().count() > 1 {
+        format!("Events were lost on the way to {} (of {events}, {fates})", listed(losers))
+    } else if is_gone {
         format!("Events were lost (of {events}, {fates})")
+    } else if count(Measure::Filtered) > 0.0 && broken.contains(&Measure::Filtered) {
+        format!("Events were dropped by filters (of {events}, {fates})")
     } else if count(Measure::Stuck) > 0.0 {
         format!("Events were left undelivered (of {events}, {fates})")
     } else {
@@ -147,7 +177,11 @@ fn summary(account: &Account, broken: &BTreeSet<Measure>, meant: &BTreeSet<Measu
     };
     let surprises: Vec<_> = broken.difference(meant).collect();
     let missing: Vec<_> = meant.difference(broken).collect();
-    let but = if is_gone || count(Measure::Stuck) > 0.0 { "and" } else { "but" };
+    let but = if is_gone || broken.contains(&Measure::Filtered) || count(Measure::Stuck) > 0.0 {
+        "and"
+    } else {
+        "but"
+    };
     if !surprises.is_empty() {
         format!("{lead}, {but} {} broke.", bounds(surprises))
     } else if !missing.is_empty() {

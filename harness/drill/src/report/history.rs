@@ -8,6 +8,7 @@ use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 
 use dlq_drill_core::facts::{CopyId, Fact, Flaw, Who};
+use dlq_drill_core::ledger::filter_name;
 use dlq_drill_core::pipeline::{Pipeline, Target};
 use dlq_drill_core::time::seconds;
 use dlq_drill_sim::Tap;
@@ -64,18 +65,14 @@ fn describe(pipeline: &Pipeline, fact: &Fact) -> serde_json::Map<String, Value> 
     let place = |id| &pipeline.place(id).name;
     let copy = |copy: &CopyId| format!("{}/{}", place(copy.place), copy.serial);
     let who = |who: &Who| format!("{}/{}", pipeline.actor(who.actor), who.instance);
-    let target = |to: &Target| match to {
-        Target::Bus => "bus",
-        Target::Queue(id) | Target::Stream(id) => place(*id),
-        Target::OtherQueue => "sqs",
-    };
+    let target = |to: &Target| pipeline.name_of(*to);
     let fields = match fact {
         Fact::Produced { event, key, poison } => {
             json!({"fact": "produced", "event": event, "key": key, "poison": poison.is_some()})
         }
         Fact::Stored { copy: id, events, pointer, attributes, by, expires_at, .. } => json!({
             "fact": "stored", "copy": copy(id), "events": events[..], "pointer": pointer.is_some(),
-            "records_expire_at_s": pointer.map(|pointed| seconds(pointed.expires_at)),
+            "records_expire_at_s": pointer.filter(|pointed| pointed.object.is_none()).map(|pointed| seconds(pointed.expires_at)),
             "attributes": attributes,
             "by": by.as_ref().map(who), "expires_at_s": expires_at.map(seconds),
         }),
@@ -131,6 +128,31 @@ fn describe(pipeline: &Pipeline, fact: &Fact) -> serde_json::Map<String, Value> 
         Fact::SqsRequests { by, count } => {
             json!({"fact": "sqs_requests", "by": pipeline.actor(*by), "count": count})
         }
+        Fact::Wrote { event, by, to, key, how } => {
+            json!({"fact": "wrote", "event": event, "by": who(by), "to": target(to), "key": format!("{key:016x}"), "how": how})
+        }
+        Fact::Unwrote { event, by, to, key, is_replaced } => {
+            json!({"fact": "unwrote", "event": event, "by": who(by), "to": target(to), "key": format!("{key:016x}"), "replaced": is_replaced})
+        }
+        Fact::Relayed { events, by, to } => {
+            json!({"fact": "relayed", "events": events[..], "by": who(by), "to": place(*to)})
+        }
+        Fact::Sifted { events, route, verdict } => {
+            json!({"fact": "sifted", "events": events[..], "filter": filter_name(pipeline, pipeline.routes.all[route.0 as usize]), "verdict": verdict})
+        }
+        Fact::Called { events, by, to, contact, error } => {
+            json!({"fact": "called", "events": events[..], "by": who(by), "to": target(to), "contact": contact, "error": error})
+        }
+        Fact::ObjectGone { events, bucket, by, .. } => {
+            json!({"fact": "object_gone", "events": events[..], "bucket": place(*bucket), "by": who(by)})
+        }
+        Fact::Throttled { copies, by } => {
+            json!({"fact": "throttled", "copies": copies.iter().map(copy).collect::<Vec<_>>(), "by": pipeline.actor(*by)})
+        }
+        Fact::Rewound { events, stream } => {
+            json!({"fact": "rewound", "events": events[..], "stream": place(*stream)})
+        }
+        Fact::Listed { to, rows } => json!({"fact": "listed", "to": target(to), "rows": rows}),
         Fact::FaultHit { fault } => json!({"fact": "struck", "fault": fault}),
     };
     if let Value::Object(fields) = fields {

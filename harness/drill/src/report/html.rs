@@ -19,7 +19,7 @@ use super::axis::spell_roughly;
 use super::charts::Charts;
 use super::diagram::Diagram;
 use super::{ScenarioResult, Status, failures_first, tally};
-use crate::{Measure, Outcome};
+use crate::{Measure, Outcome, SinkFates};
 
 static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut templates = Environment::new();
@@ -57,14 +57,14 @@ fn status(status: Status) -> Value {
 pub(super) fn report(outcome: &Outcome, entry: &ScenarioResult) -> String {
     let checks = outcome.checks.iter().map(|check| {
         let meant = outcome.should_fail.contains(&check.measure);
-        json!({"measure": check.measure, "meaning": check.measure.get_documentation(), "value": check.value(), "bound": check.bound(), "held": check.held, "meant": meant})
+        json!({"measure": check.subject(), "meaning": check.measure.get_documentation(), "value": check.value(), "bound": check.bound(), "held": check.held, "meant": meant})
     });
     let measures = Measure::iter().filter_map(|measure| {
         Some(json!({"name": measure, "value": measure.spell(outcome.measure(measure)?), "meaning": measure.get_documentation()}))
     });
     let count = |measure| outcome.measure(measure).unwrap_or(0.0);
-    let fates = Measure::FATES
-        .map(|measure| json!({"name": measure, "count": count(measure), "meaning": measure.get_documentation()}));
+    let is_shown = |fate: &Measure| *fate != Measure::Filtered || count(*fate) > 0.0;
+    let fates = Measure::FATES.into_iter().filter(is_shown).map(|measure| json!({"name": measure, "count": count(measure), "meaning": measure.get_documentation()}));
     let duplicates =
         outcome.detail.duplicates.iter().map(
             |(cause, count)| json!({"cause": cause, "count": count, "meaning": cause.meaning()}),
@@ -89,9 +89,13 @@ pub(super) fn report(outcome: &Outcome, entry: &ScenarioResult) -> String {
             "meanings": outcome.findings.iter().map(|finding| finding.cause.meaning()).collect::<Vec<_>>(),
             "retold": (0..outcome.findings.len()).map(|index| outcome.is_retold(index)).collect::<Vec<_>>(),
             "measures": measures.collect::<Vec<_>>(),
-            "fates": fates,
+            "fates": fates.collect::<Vec<_>>(),
+            "subjects": outcome.findings.iter().map(|finding| outcome.subject(finding)).collect::<Vec<_>>(),
+            "notes": outcome.notes,
+            "sink_columns": SinkFates::COLUMNS,
+            "sinks": outcome.sinks.iter().filter(|_| outcome.has_own_sinks()).map(|(name, fates)| (name, fates.row())).collect::<Vec<_>>(),
             "duplicates": duplicates.collect::<Vec<_>>(),
-            "load": load,
+            "load": load[if outcome.detail.bus_requests == 0 && outcome.has_own_sinks() { 2 } else { 0 }..],
             "source": source,
             "diagram": Diagram::new(&outcome.detail),
             "charts": Charts::new(&outcome.detail),

@@ -67,7 +67,7 @@ fn render(entries: &[ScenarioResult]) -> String {
                     let _ = writeln!(
                         text,
                         "- **{}: {} × {}.** {} {}",
-                        finding.measure,
+                        escape(&outcome.subject(finding)).replace("&#95;", "_"),
                         finding.count,
                         finding.cause,
                         finding.cause.meaning(),

@@ -12,7 +12,7 @@ use dlq_drill_core::text::{printable, spell_count};
 use dlq_drill_core::time::spell_seconds;
 
 use super::Status;
-use crate::{Check, Finding, Moment, Outcome};
+use crate::{Check, Finding, Moment, Outcome, SinkFates};
 
 pub(crate) const BOLD: Style = Style::new().bold();
 pub(crate) const DIM: Style = Style::new().dimmed();
@@ -51,14 +51,19 @@ pub(crate) fn brief(name: &str, outcome: &Outcome) -> String {
         .checks
         .iter()
         .filter(is_informative)
-        .map(|check| format!("{} {} ({})", check.measure, check.value(), check.bound()));
+        .map(|check| format!("{} {} ({})", check.subject(), check.value(), check.bound()));
     let bounds: Vec<String> = bounds.collect();
     let bounds = if bounds.is_empty() {
         String::new()
     } else {
         format!("     {DIM}{}{DIM:#}\n", bounds.join(", "))
     };
-    format!("{}     {}\n{bounds}", headline(name, outcome), printable(&outcome.summary))
+    format!(
+        "{}     {}\n{bounds}{}",
+        headline(name, outcome),
+        printable(&outcome.summary),
+        notes(outcome)
+    )
 }
 
 /// The verdict, each bound beside its value, the findings and the way to replay it.
@@ -67,7 +72,7 @@ pub(crate) fn full(name: &str, outcome: &Outcome) -> String {
     let widest = |cell: fn(&Check) -> String| {
         outcome.checks.iter().map(|check| cell(check).chars().count()).max().unwrap_or(0)
     };
-    let names = widest(|check| check.measure.to_string());
+    let names = widest(Check::subject);
     let values = widest(Check::value);
     for check in &outcome.checks {
         let is_meant = outcome.should_fail.contains(&check.measure);
@@ -78,7 +83,7 @@ pub(crate) fn full(name: &str, outcome: &Outcome) -> String {
             (Some(false), false) => (RED, '✗', ""),
             (None, _) => (YELLOW, '?', ""),
         };
-        let measure = check.measure.to_string();
+        let measure = check.subject();
         let value = check.value();
         let bound = check.bound();
         let _ = writeln!(
@@ -86,11 +91,15 @@ pub(crate) fn full(name: &str, outcome: &Outcome) -> String {
             "     {style}{sign}{style:#} {measure:names$}  {value:>values$}  {DIM}{bound}{note}{DIM:#}"
         );
     }
+    text += &sinks(outcome);
+    if !outcome.notes.is_empty() {
+        text += &format!("\n{}", notes(outcome));
+    }
     for doubt in outcome.doubts.iter().filter(|doubt| !outcome.summary.contains(*doubt)) {
         let _ = writeln!(text, "\n     {YELLOW}doubt:{YELLOW:#} {}", printable(doubt));
     }
     for (index, found) in outcome.findings.iter().enumerate() {
-        text += &finding(found, outcome.is_retold(index));
+        text += &finding(found, &outcome.subject(found), outcome.is_retold(index));
     }
     if let Some(skipped) = outcome.skipped_s.filter(|skipped| *skipped >= 1.0) {
         let skipped = spell_seconds(skipped.round());
@@ -105,9 +114,42 @@ pub(crate) fn full(name: &str, outcome: &Outcome) -> String {
     text
 }
 
+fn notes(outcome: &Outcome) -> String {
+    outcome
+        .notes
+        .iter()
+        .map(|note| format!("     {DIM}note: {}{DIM:#}\n", printable(note)))
+        .collect()
+}
+
+/// A row for each sink, if there are several.
+fn sinks(outcome: &Outcome) -> String {
+    if outcome.sinks.len() < 2 {
+        return String::new();
+    }
+    let width =
+        outcome.sinks.keys().map(|name| name.chars().count()).max().unwrap_or(0).max("sink".len());
+    let row = |name: &str, cells: [String; 7]| {
+        format!(
+            "     {:width$}{}\n",
+            printable(name),
+            cells.map(|cell| format!(" {cell:>10}")).concat()
+        )
+    };
+    let rows = outcome
+        .sinks
+        .iter()
+        .map(|(name, fates)| row(name, fates.row().map(|count| spell_count(count as f64))));
+    format!(
+        "\n{DIM}{}{DIM:#}{}",
+        row("sink", SinkFates::COLUMNS.map(String::from)),
+        rows.collect::<String>()
+    )
+}
+
 /// One cause with its story and its fix. A story that an earlier finding told is only referred to.
-fn finding(finding: &Finding, is_retold: bool) -> String {
-    let Finding { measure, cause, count, fix, yaml, .. } = finding;
+fn finding(finding: &Finding, measure: &str, is_retold: bool) -> String {
+    let Finding { cause, count, fix, yaml, .. } = finding;
     let mut text = format!(
         "\n     {RED}{measure}: {} × {cause}{RED:#}\n     {}\n",
         spell_count(*count as f64),

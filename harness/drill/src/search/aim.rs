@@ -5,8 +5,8 @@
 //! just past a visibility timeout. So those calls and lengths are read from the scenario first.
 
 use dlq_drill_core::faults::{FaultKind, Offer};
-use dlq_drill_core::scenario::Trigger;
 use dlq_drill_core::scenario::spec::{Retry, Spec};
+use dlq_drill_core::scenario::{Forwarding, Sort, Trigger};
 use dlq_drill_core::time::{MINUTE, Millis};
 use dlq_drill_core::units::Size;
 use strum::IntoEnumIterator;
@@ -17,6 +17,7 @@ pub(super) struct Route<'a> {
     pub by: &'a str,
     pub call: &'static str,
     pub target: &'a str,
+    pub sort: Sort,
 }
 
 /// Worked out once for a search, and shared by its runs.
@@ -25,6 +26,8 @@ pub(super) struct Aim<'a> {
     /// Those of `search.kinds` that this pipeline can meet.
     pub kinds: Vec<FaultKind>,
     pub routes: Vec<Route<'a>>,
+    /// The sinks that events are sent to, which is where most outages start.
+    pub sinks: Vec<&'a str>,
     /// The routes on which one entry can fail alone.
     pub batched: Vec<Route<'a>>,
     /// The part that each kind of fault is shown when it draws its own keys.
@@ -39,19 +42,28 @@ pub(super) struct Aim<'a> {
 impl<'a> Aim<'a> {
     pub fn new(spec: &'a Spec) -> Self {
         let routes = routes(spec);
-        let is_batched = |route: &Route| match route.target {
-            "bus" => spec.bus.dialect.takes_batches(),
-            _ => route.call != "receive" && (route.by != "producer" || spec.producer.run.is_some()),
+        let is_batched = |route: &Route| {
+            let sends_singly = (route.by == "producer" && spec.producer.run.is_none())
+                || (route.by != "producer" && spec.actor_names().all(|name| name != route.by));
+            spec.takes_batches(route.target) && route.call != "receive" && !sends_singly
         };
+        let sinks = spec.sinks();
+        let sinks = spec
+            .sorts()
+            .map(|(name, _)| name)
+            .filter(|name| sinks.iter().any(|sink| **sink == **name))
+            .collect();
         let read = spec.queues.iter().filter(|(name, queue)| !queue.fifo && !spec.is_resting(name));
         // The built-in producer keeps an event only in its spool, and spools only for a queue.
         let mut destinations = spec.events.iter().filter_map(|events| spec.destination(events));
-        let is_spooled = spec.producer.spool && destinations.all(|to| spec.queues.contains_key(to));
+        let is_spooled =
+            spec.producer.spool && destinations.all(|to| is_aimed_at(spec, to).is_some());
         let producer = (is_spooled || spec.producer.run.is_some()).then_some("producer");
         // An event that could not enter the pipeline would say nothing about it.
         let queues = spec.queues.values().map(|queue| queue.max_size);
         let room = queues
             .chain(spec.streams.values().map(|stream| stream.max_size))
+            .chain(spec.origins().filter_map(|to| spec.max_size(to)))
             .fold(Size::mib(1), Size::min);
 
         let poisoned = spec.poisons().map(|(_, poison)| spec.poisoned_by(poison)).sum();
@@ -62,13 +74,16 @@ impl<'a> Aim<'a> {
             readers: spec.actor_names().collect(),
             mortal: spec.actor_names().chain(producer).collect(),
             standard_queues: read.map(|(name, _)| &**name).collect(),
+            has_calls: !routes.is_empty()
+                && (spec.actor_names().next().is_some() || !spec.has_only_the_bus()),
             has_batches: !batched.is_empty(),
             healthy: spec.event_count().saturating_sub(poisoned),
-            has_room_for_oversized: spec.bus.max_size.0 < room.0 / 2,
+            has_room_for_oversized: spec.smallest_sink().0 < room.0 / 2,
         };
         let mut aim = Self {
             spec,
             kinds: Vec::new(),
+            sinks,
             batched,
             routes,
             offer,
@@ -83,20 +98,44 @@ impl<'a> Aim<'a> {
     }
 }
 
-/// Every call to the bus or to a queue that the pipeline may make.
+/// The sort of the place `name`, if a search aims faults at it. A stream or a function is left alone
+/// where only the built-in producer writes to it.
+fn is_aimed_at(spec: &Spec, name: &str) -> Option<Sort> {
+    let is_written = || {
+        spec.destinations().any(|(_, to)| *to.place == *name)
+            || spec.forwarders().iter().any(|forwarder| **forwarder.settings.to() == *name)
+    };
+    spec.sort(name).filter(|sort| {
+        !matches!(sort, Sort::TableStream | Sort::Kinesis | Sort::Function) || is_written()
+    })
+}
+
+/// Every call that the pipeline may make.
 fn routes(spec: &Spec) -> Vec<Route<'_>> {
     let mut routes = Vec::new();
     let mut add = |by, calls: &[&'static str], target| {
-        if target == "bus" || spec.queues.contains_key(target) {
-            routes.extend(calls.iter().map(|call| Route { by, call, target }));
+        if let Some(sort) = is_aimed_at(spec, target) {
+            let is_possible = |call: &&&str| match sort {
+                Sort::Queue | Sort::Table | Sort::Bucket => true,
+                Sort::Kinesis => **call != "delete",
+                _ => **call == "send",
+            };
+            routes.extend(calls.iter().filter(is_possible).map(|call| Route {
+                by,
+                call,
+                target,
+                sort,
+            }));
         }
     };
     for destination in spec.events.iter().filter_map(|events| spec.destination(events)) {
         add("producer", &["send"], &**destination);
     }
     for relay in &spec.relay {
-        add(&relay.name, &["receive", "delete"], relay.source());
-        for to in relay.dead_letter_queues().chain([&relay.to]) {
+        if let Some(from) = &relay.from {
+            add(&relay.name, &["receive", "delete"], from);
+        }
+        for to in relay.dead_letter_queues().chain(relay.targets()) {
             add(&relay.name, &["send"], to);
         }
         // The user's own code may dead-letter to any queue that a redrive drains.
@@ -108,8 +147,26 @@ fn routes(spec: &Spec) -> Vec<Route<'_>> {
     }
     for redrive in &spec.redrive {
         add(&redrive.name, &["receive", "delete", "change_visibility"], &redrive.from);
-        for to in redrive.rejects_to.iter().chain([&redrive.to]) {
+        for to in redrive.rejects_to.iter().chain(redrive.targets()) {
             add(&redrive.name, &["send"], to);
+        }
+    }
+    for forwarder in spec.forwarders() {
+        for to in [forwarder.settings.to()].into_iter().chain(forwarder.settings.dead_letter()) {
+            add(forwarder.owner, &["send"], to);
+        }
+    }
+    // What no route names is there for the code's own use, and any relay may read what is notified.
+    for (place, sort) in spec.sorts().filter(|(_, sort)| {
+        matches!(sort, Sort::Table | Sort::Bucket | Sort::Endpoint | Sort::Server | Sort::Service)
+    }) {
+        let is_storage = !spec.is_on_a_route(&place.into());
+        for relay in spec.relay.iter().filter(|relay| relay.pipe.is_none() || relay.run.is_some()) {
+            if is_storage {
+                add(&relay.name, &["send", "receive"], place);
+            } else if sort == Sort::Bucket && !spec.buckets[place].notify.is_empty() {
+                add(&relay.name, &["receive"], place);
+            }
         }
     }
     routes
@@ -134,6 +191,19 @@ fn timers(spec: &Spec) -> Vec<Millis> {
             timers.extend([MINUTE, 3 * MINUTE]);
         }
     }
+    for forwarder in spec.forwarders() {
+        timers.extend(match forwarder.settings {
+            Forwarding::Subscription(subscription) => spec
+                .endpoints
+                .contains_key(&subscription.to)
+                .then(|| subscription.delivery.length()),
+            Forwarding::Target(_, _, target) => Some(target.max_age.0),
+            Forwarding::Notification(_) => None,
+        });
+    }
+    timers.extend(
+        spec.endpoints.values().filter_map(|endpoint| Some(endpoint.dedupe.as_ref()?.window.0)),
+    );
     for redrive in &spec.redrive {
         let cron = &redrive.cron;
         timers.extend(

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use dlq_drill_core::faults::{Fault, FaultKind};
-use dlq_drill_core::ledger::Node;
+use dlq_drill_core::pipeline::Node;
 use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::text::{counted, printable, spell_count};
 use dlq_drill_sim::Finished;

@@ -12,6 +12,7 @@ use std::ops::{Range, RangeInclusive};
 
 use dlq_drill_core::faults::{Draw, FaultKind};
 use dlq_drill_core::random;
+use dlq_drill_core::scenario::Sort;
 use dlq_drill_core::time::{Millis, SECOND};
 
 use proptest::sample::subsequence;
@@ -60,9 +61,14 @@ impl Generator<'_> {
         let mut kinds = self.draw(subsequence(aim.kinds.clone(), 1..=aim.kinds.len()));
         let count = self.draw(1..=aim.spec.search.max_faults as usize);
         let mut faults = Vec::new();
-        // Most of a pipeline is idle until the bus has been down.
-        if count > 1 && aim.kinds.contains(&FaultKind::Outage) && self.chance(0.6) {
-            self.fields.push(Field::text("target", "bus"));
+        // Most of a pipeline is idle until a sink has been down.
+        if count > 1
+            && !aim.sinks.is_empty()
+            && aim.kinds.contains(&FaultKind::Outage)
+            && self.chance(0.6)
+        {
+            let sink = if let [only] = aim.sinks[..] { only } else { self.pick(&aim.sinks) };
+            self.fields.push(Field::text("target", sink));
             self.window();
             faults.push(self.finish(FaultKind::Outage));
         }
@@ -82,23 +88,27 @@ impl Generator<'_> {
     }
 
     /// The target and the narrowing of a fault that hits one of `routes` at least.
-    /// Says whether that is the bus.
+    /// Says whether that speaks HTTP.
     fn aim_at(&mut self, routes: &[Route<'_>]) -> bool {
-        let to_bus: Vec<Route> =
-            routes.iter().copied().filter(|route| route.target == "bus").collect();
-        let routes = if !to_bus.is_empty() && self.chance(0.3) { &to_bus } else { routes };
-        let Route { by, call, target } = self.pick(routes);
-        let is_queue = target != "bus";
+        let to_sinks: Vec<Route> =
+            routes.iter().copied().filter(|route| self.aim.sinks.contains(&route.target)).collect();
+        let routes = if !to_sinks.is_empty() && self.chance(0.3) { &to_sinks } else { routes };
+        let Route { by, call, target, sort } = self.pick(routes);
+        let is_queue = sort == Sort::Queue;
         let target = if is_queue && self.chance(0.2) { "sqs" } else { target };
         self.fields.push(Field::text("target", target));
-        self.maybe(if is_queue { 0.5 } else { 0.0 }, "calls", &[call]);
+        self.maybe(
+            if matches!(sort, Sort::Queue | Sort::Table | Sort::Bucket) { 0.5 } else { 0.0 },
+            "calls",
+            &[call],
+        );
         self.maybe(0.3, "by", &[by]);
         self.maybe(0.25, "share", &["10%", "50%", "90%"]);
         if self.chance(0.2) {
             self.count("times", 1..=10);
             self.optional();
         }
-        !is_queue
+        matches!(sort, Sort::Bus | Sort::Endpoint)
     }
 
     /// Writes `at`, and notes the fault's time for later ones to meet.

@@ -31,7 +31,7 @@ fn the_reference_has_every_key_word_measure_and_cause() {
     let (mut words, results) = (Vec::new(), page("docs/results.md"));
     vocabulary(&serde_json::from_str(&Scenario::schema()).unwrap(), &mut words);
     assert!(words.len() > 100);
-    let reference = page("docs/scenarios.md") + &results;
+    let reference = page("docs/scenarios.md") + &page("docs/places.md") + &results;
     words.retain(|word| {
         !reference.contains(&format!("`{word}`")) && !reference.contains(&format!("{word}: "))
     });
@@ -43,9 +43,11 @@ fn the_reference_has_every_key_word_measure_and_cause() {
 }
 
 #[test]
-fn the_reference_s_example_passes() {
-    let reference = page("docs/scenarios.md");
-    drill(reference.split("```yaml").nth(1).unwrap().split("```").next().unwrap()).assert_passed();
+fn the_reference_s_examples_pass() {
+    for reference in ["docs/scenarios.md", "docs/places.md"].map(page) {
+        drill(reference.split("```yaml").nth(1).unwrap().split("```").next().unwrap())
+            .assert_passed();
+    }
 }
 
 #[test]

@@ -18,6 +18,7 @@ mod reports;
 mod robustness;
 mod search;
 mod serve;
+mod sinks;
 mod stories;
 mod streams;
 #[path = "../support/mod.rs"]

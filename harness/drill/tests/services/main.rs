@@ -3,9 +3,11 @@
 //! these is not ignored.
 
 mod differential;
+mod postgres;
 mod processes;
 mod python;
 mod shards;
+mod sinks;
 #[path = "../support/mod.rs"]
 mod support;
 mod worlds;

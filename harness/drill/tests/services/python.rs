@@ -40,6 +40,14 @@ fn boto3_works_against_serve_in_both_protocols() {
 }
 
 #[test]
+#[ignore = "needs boto3 and moto: run ci/python-envs"]
+fn topics_rules_and_stores_differ_from_moto_only_where_the_manual_says() {
+    let (_server, url) = crate::worlds::moto();
+    let ran = script("current", "against_moto.py", &[env!("CARGO_BIN_EXE_dlq-drill"), &url]);
+    println!("{}", ran.expect(0, &["\n0 differences are not listed"]).out);
+}
+
+#[test]
 #[ignore = "needs Chromium and its driver, and ci/python-envs"]
 fn reports_work_in_a_browser() {
     let hostile = format!("{HOSTILE_NAME}\n{FAILING}");

@@ -17,6 +17,8 @@ pub struct Line {
     pub at: Millis,
     /// Which of the actor's processes, from 1.
     pub process: u32,
+    /// The invocation or the pod that it was running.
+    pub instance: u32,
     pub text: String,
 }
 
@@ -52,19 +54,25 @@ impl Output {
         self.0.get(&actor).into_iter().flat_map(|kept| kept.first.iter().chain(&kept.latest))
     }
 
-    /// The last lines up to `at`, and those that came straight after.
-    pub fn around(&self, actor: ActorId, at: Millis) -> Vec<&Line> {
-        let before = self.lines(actor).rev().filter(|line| line.at <= at);
+    /// Of the lines that are wanted, the last up to `at`, and those that came straight after.
+    pub fn around(
+        &self,
+        actor: ActorId,
+        at: Millis,
+        is_wanted: impl Fn(&Line) -> bool,
+    ) -> Vec<&Line> {
+        let wanted = || self.lines(actor).filter(|line| is_wanted(line));
+        let before = wanted().rev().filter(|line| line.at <= at);
         let mut lines: Vec<&Line> = before.take(SHOWN_BEFORE).collect();
         lines.reverse();
-        let after = self.lines(actor).filter(|line| line.at > at && line.at - at <= LAG);
+        let after = wanted().filter(|line| line.at > at && line.at - at <= LAG);
         lines.extend(after.take(SHOWN_AFTER));
         lines
     }
 
     /// The actor's last lines, to end a message with.
     pub fn ending(&self, actor: ActorId) -> String {
-        let lines = self.around(actor, Millis::MAX);
+        let lines = self.around(actor, Millis::MAX, |_| true);
         if lines.is_empty() {
             return "It printed nothing.".into();
         }
@@ -81,12 +89,13 @@ mod tests {
         let mut output = Output::default();
         let actor = ActorId(1);
         for at in 0..25_000 {
-            output.push(actor, Line { at, process: 1, text: at.to_string() });
+            output.push(actor, Line { at, process: 1, instance: 1, text: at.to_string() });
         }
         let times: Vec<Millis> = output.lines(actor).map(|line| line.at).collect();
         assert_eq!(times, (0..10_000).chain(15_000..25_000).collect::<Vec<_>>());
         assert_eq!(output.actors().collect::<Vec<_>>(), [(actor, 5000)]);
-        let around: Vec<Millis> = output.around(actor, 50).iter().map(|line| line.at).collect();
+        let around: Vec<Millis> =
+            output.around(actor, 50, |_| true).iter().map(|line| line.at).collect();
         assert_eq!(around, (41..=54).collect::<Vec<_>>());
     }
 }

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use dlq_drill_core::facts::Events;
 use dlq_drill_core::faults::{Arrival, Refused};
-use dlq_drill_core::pipeline::{ActorId, Call, Target};
+use dlq_drill_core::pipeline::{ActorId, Call, Node, Target};
 use dlq_drill_core::time::Millis;
 use futures_util::future::BoxFuture;
 use tokio::sync::oneshot;
@@ -174,7 +174,7 @@ impl Kernel {
         let Admitted { description, afterwards, carried_event, .. } = admitted;
         let Outcome { reply, taken, given, .. } = outcome;
         let pending = Pending::new(self, caller, reply, description.latency, afterwards.harm);
-        let Some((to, call)) = description.route else { return pending };
+        let Some((_, call)) = description.route else { return pending };
         assert!(taken.is_empty() || call == Call::Send, "only a send leaves events with a service");
         assert!(given.is_none() || call == Call::Receive, "only a receive gives anything out");
 
@@ -190,23 +190,21 @@ impl Kernel {
         if carried_event || given.is_some() {
             state.record_hits(afterwards.faults);
         }
-        if !taken.is_empty() && self.is_publish(caller.who.actor, to) {
+        if !taken.is_empty()
+            && description.targets().any(|to| self.is_publish(caller.who.actor, to))
+        {
             state.note_publish(caller);
         }
         // A receive whose reply comes at once cannot be given up on.
         let moved: Events = given.filter(|_| is_harmed).map_or(taken, |given| given.events);
-        pending.having_moved(to, call, moved)
+        pending.having_moved(description.targets().collect(), call, moved)
     }
 
     /// Whether `to` is where `actor` passes healthy events on to, as a dead-letter queue is not.
     fn is_publish(&self, actor: ActorId, to: Target) -> bool {
-        let Some(place) = to.place().filter(|_| actor != ActorId::PRODUCER) else { return true };
-        let Some(place) = self.pipeline().places.get(place.index()) else { return false };
-        let relays = self.spec().relay.iter().map(|relay| (&relay.name, &relay.to));
-        let redrives = self.spec().redrive.iter().map(|redrive| (&redrive.name, &redrive.to));
-        relays
-            .chain(redrives)
-            .any(|(name, to)| **name == *self.pipeline().actor(actor) && **to == *place.name)
+        actor == ActorId::PRODUCER
+            || to.place().is_none()
+            || self.pipeline().routes.joins(Node::Actor(actor), to)
     }
 }
 
@@ -221,6 +219,8 @@ fn arrive<S: Hosted>(state: &mut State, caller: &Instance, request: S::Request<'
     }
     let touches_event = |state: &mut State, entry| {
         state.with(|service: &mut S, scene| service.touches_event(&call, entry, scene))
+            || (description.is_for_holder
+                && (caller.is_holding() || state.in_flight.done_by(caller.who).is_some()))
     };
     let mut rulings = PerEntry::new();
     let mut afterwards = Afterwards::default();
@@ -228,7 +228,7 @@ fn arrive<S: Hosted>(state: &mut State, caller: &Instance, request: S::Request<'
 
     if let Some((to, kind)) = description.route {
         let arrival = Arrival { now, to, call: kind, by: caller.named() };
-        let by_fault = state.faults.refusal(&arrival);
+        let by_fault = state.faults.refusal(&arrival, &description);
         if let Some((fault, _)) = by_fault
             && touches_event(state, None)
         {
@@ -240,9 +240,9 @@ fn arrive<S: Hosted>(state: &mut State, caller: &Instance, request: S::Request<'
             return Arrived::Refused { refused, reply, latency: description.latency };
         }
 
-        let failed = state.faults.failed_entries(&arrival, &description.may_fail_alone);
+        let failed = state.faults.failed_entries(&arrival, &description);
         for (entry, failed_by) in failed.into_iter().enumerate() {
-            let hit = failed_by.map(|fault| (fault, Ruling::Fail)).or_else(|| {
+            let hit = failed_by.or_else(|| {
                 let may_undo = state.faults.may_undo(&arrival);
                 let serial =
                     may_undo.then(|| state.service::<S>().redeliverable(&call, entry))??;
@@ -256,10 +256,11 @@ fn arrive<S: Hosted>(state: &mut State, caller: &Instance, request: S::Request<'
             rulings.push(hit.map_or(Ruling::Apply, |(_, ruling)| ruling));
         }
 
-        afterwards = state.faults.afterwards(&arrival);
+        afterwards = state.faults.afterwards(&arrival, &description);
         // What a receive carries shows only when it has found something.
-        carried_event =
-            !afterwards.faults.is_empty() && kind != Call::Receive && touches_event(state, None);
+        carried_event = !afterwards.faults.is_empty()
+            && (kind != Call::Receive || description.is_for_holder)
+            && touches_event(state, None);
     }
     let applied = state.with(|service: &mut S, scene| service.apply(call, &rulings, scene));
     let deadline = now + description.longest_wait;

@@ -13,7 +13,7 @@ use dlq_drill_core::units::Share;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use crate::services::PerEntry;
+use crate::services::{Description, PerEntry, Ruling};
 
 /// What becomes of the reply to a call that takes effect.
 #[derive(Debug, Default)]
@@ -62,6 +62,7 @@ struct Rule {
     fault: usize,
     aim: Aim,
     effect: Effect,
+    is_throttle: bool,
     /// The messages whose delete it has undone.
     undone: FxHashSet<u64>,
 }
@@ -94,7 +95,13 @@ impl CallFaults {
                 seed: fingerprint.number(twins as u64).seed(spec.seed),
                 draws: 0,
             };
-            Some(Rule { fault: index, aim, effect, undone: FxHashSet::default() })
+            Some(Rule {
+                fault: index,
+                aim,
+                effect,
+                is_throttle: matches!(fault, Fault::Throttle(_)),
+                undone: FxHashSet::default(),
+            })
         };
         let mut rules: Vec<Rule> = spec.faults.iter().enumerate().filter_map(rule).collect();
         // A call that an outage refuses must not use up a throttle's allowance.
@@ -106,29 +113,47 @@ impl CallFaults {
     }
 
     /// The first fault that refuses the call, and how.
-    pub fn refusal(&mut self, arrival: &Arrival) -> Option<(usize, Refused)> {
-        self.0.iter_mut().find_map(|rule| {
-            let Effect::Refuse(decide) = &mut rule.effect else { return None };
-            Some((rule.fault, rule.aim.offer(arrival, decide)?))
-        })
+    pub fn refusal(&mut self, arrival: &Arrival, call: &Description) -> Option<(usize, Refused)> {
+        self.0.iter_mut().filter(|rule| !(rule.is_throttle && call.throttles_entries)).find_map(
+            |rule| {
+                let Effect::Refuse(decide) = &mut rule.effect else { return None };
+                Some((
+                    rule.fault,
+                    call.targets()
+                        .find_map(|to| rule.aim.offer(&Arrival { to, ..*arrival }, &mut *decide))?,
+                ))
+            },
+        )
     }
 
-    /// For each entry of a call, the fault that fails it, if any.
+    /// For each entry of a call, the fault that fails it and how, if any does.
     pub fn failed_entries(
         &mut self,
         arrival: &Arrival,
-        may_fail_alone: &[bool],
-    ) -> PerEntry<Option<usize>> {
-        let mut failed = PerEntry::<Option<usize>>::from_elem(None, may_fail_alone.len());
-        for Rule { fault, aim, effect, .. } in &mut self.0 {
-            if !matches!(effect, Effect::FailEntries) || !aim.covers(arrival) {
-                continue;
-            }
+        call: &Description,
+    ) -> PerEntry<Option<(usize, Ruling)>> {
+        let mut failed = PerEntry::from_elem(None, call.may_fail_alone.len());
+        for Rule { fault, aim, effect, is_throttle, .. } in &mut self.0 {
             let mut has_hit = false;
-            for (entry, may_fail) in failed.iter_mut().zip(may_fail_alone) {
-                if *may_fail && entry.is_none() && aim.draw() {
-                    *entry = Some(*fault);
-                    has_hit = true;
+            for (index, entry) in failed
+                .iter_mut()
+                .enumerate()
+                .filter(|(index, entry)| call.may_fail_alone[*index] && entry.is_none())
+            {
+                let arrival = Arrival {
+                    to: call.entry_targets.get(index).copied().unwrap_or(arrival.to),
+                    ..*arrival
+                };
+                match effect {
+                    Effect::FailEntries if aim.covers(&arrival) && aim.draw() => {
+                        *entry = Some((*fault, Ruling::Fail));
+                        has_hit = true;
+                    }
+                    Effect::Refuse(decide) if *is_throttle && call.throttles_entries => {
+                        *entry =
+                            aim.offer(&arrival, &mut *decide).map(|_| (*fault, Ruling::Throttle));
+                    }
+                    _ => {}
                 }
             }
             aim.times_left -= u64::from(has_hit);
@@ -151,11 +176,14 @@ impl CallFaults {
     }
 
     /// The harm that all faults together do to the reply.
-    pub fn afterwards(&mut self, arrival: &Arrival) -> Afterwards {
+    pub fn afterwards(&mut self, arrival: &Arrival, call: &Description) -> Afterwards {
         let mut afterwards = Afterwards::default();
-        for rule in &mut self.0 {
+        for rule in self.0.iter_mut().filter(|_| !call.spares_reply) {
             let Effect::HarmReply(decide) = &mut rule.effect else { continue };
-            if let Some(harm) = rule.aim.offer(arrival, decide) {
+            if let Some(harm) = call
+                .targets()
+                .find_map(|to| rule.aim.offer(&Arrival { to, ..*arrival }, &mut *decide))
+            {
                 afterwards.faults.push(rule.fault);
                 afterwards.harm.is_lost |= harm.is_lost;
                 afterwards.harm.delay += harm.delay;

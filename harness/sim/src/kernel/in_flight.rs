@@ -42,14 +42,19 @@ impl Work {
             Fact::Removed { copy, .. } | Fact::Moved { copy, .. } => {
                 return self.hidden.remove(copy).is_some();
             }
-            Fact::Accepted { event, by } if *by == me => drop(self.owed.remove(event)),
-            Fact::Stored { events, by: Some(by), .. } if *by == me => {
+            Fact::Accepted { event, by } | Fact::Wrote { event, by, .. } if *by == me => {
+                self.owed.remove(event);
+            }
+            Fact::Stored { events, by: Some(by), .. } | Fact::Relayed { events, by, .. }
+                if *by == me =>
+            {
                 self.owed.retain(|event| !events.contains(event))
             }
             Fact::ReplyLost { events, by, call: Call::Send, .. } if *by == me => {
                 self.owed.extend(events)
             }
-            Fact::Refused { by, .. } | Fact::Mangled { by, .. } if *by == me => {}
+            Fact::Refused { by, .. } | Fact::Mangled { by, .. } | Fact::Called { by, .. }
+                if *by == me => {}
             _ => return false,
         }
         true
@@ -162,7 +167,12 @@ impl InFlight {
             }
         }
         match fact {
-            Fact::Stored { events, by: Some(by), .. } if by.actor == ActorId::PRODUCER => {
+            Fact::Wrote { event, by, .. } if by.actor == ActorId::PRODUCER => {
+                Events::from_iter(self.unsent.take(event))
+            }
+            Fact::Stored { events, by: Some(by), .. } | Fact::Relayed { events, by, .. }
+                if by.actor == ActorId::PRODUCER =>
+            {
                 events.iter().copied().filter(|event| self.unsent.remove(event)).collect()
             }
             _ => Events::new(),

@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use dlq_drill_core::facts::{Fact, Removal};
-use dlq_drill_core::ledger::Ledger;
+use dlq_drill_core::ledger::Books;
 use dlq_drill_core::time::Millis;
 use parking_lot::Mutex;
 use rustc_hash::FxBuildHasher;
@@ -19,9 +19,9 @@ use crate::control::{Abort, Busy, Control};
 /// Sees each fact as it is recorded.
 pub type Tap = Box<dyn FnMut(Millis, &Fact) + Send>;
 
-struct Books {
+struct Open {
     tap: Option<Tap>,
-    ledger: Ledger,
+    ledger: Books,
     digest: Xxh3,
     last_at: Millis,
     /// Keeps the run going while the ledger is not settled.
@@ -30,14 +30,14 @@ struct Books {
 
 pub(crate) struct Journal {
     /// Taken when the run ends. Whatever is recorded later is ignored.
-    books: Mutex<Option<Books>>,
+    books: Mutex<Option<Open>>,
     control: Arc<Control>,
 }
 
 impl Journal {
-    pub fn new(ledger: Ledger, tap: Option<Tap>, control: &Arc<Control>) -> Arc<Self> {
+    pub fn new(ledger: Books, tap: Option<Tap>, control: &Arc<Control>) -> Arc<Self> {
         let unsettled = (!ledger.is_settled()).then(|| control.activity().busy());
-        let books = Books { tap, ledger, digest: Xxh3::new(), last_at: 0, unsettled };
+        let books = Open { tap, ledger, digest: Xxh3::new(), last_at: 0, unsettled };
         Arc::new(Self { books: Mutex::new(Some(books)), control: control.clone() })
     }
 
@@ -51,6 +51,12 @@ impl Journal {
         if let Err(panic) = catch_unwind(AssertUnwindSafe(|| self.fold(at, fact))) {
             self.control.abort(Abort::panicked(&*panic));
         }
+    }
+
+    /// Records what has been found out after the run, as of its last fact.
+    pub fn record_at_the_end(&self, facts: Vec<Fact>) {
+        let at = self.books.lock().as_ref().map_or(0, |books| books.last_at);
+        facts.into_iter().for_each(|fact| self.record(at, fact));
     }
 
     /// Records the expiry of what is parked and will not outlive the outage that parked it. Nothing
@@ -69,7 +75,7 @@ impl Journal {
     fn fold(&self, at: Millis, fact: Fact) {
         tracing::debug!(at, ?fact);
         let mut books = self.books.lock();
-        let Some(Books { tap, ledger, digest, last_at, unsettled }) = &mut *books else { return };
+        let Some(Open { tap, ledger, digest, last_at, unsettled }) = &mut *books else { return };
         assert!(at >= *last_at, "time runs forwards");
         *last_at = at;
         // A fact is many small fields, which the quicker hash folds into one.
@@ -88,13 +94,13 @@ impl Journal {
         self.books.lock().as_ref().is_none_or(|books| books.ledger.is_settled())
     }
 
-    /// See [`Ledger::progress`].
+    /// See [`Books::progress`].
     pub fn progress(&self) -> (Millis, usize, u32) {
         self.books.lock().as_ref().map(|books| books.ledger.progress()).unwrap_or_default()
     }
 
     /// The ledger and the digest of its facts, to the first caller.
-    pub fn close(&self) -> Option<(Ledger, u64)> {
+    pub fn close(&self) -> Option<(Books, u64)> {
         self.books.lock().take().map(|books| (books.ledger, books.digest.finish()))
     }
 }

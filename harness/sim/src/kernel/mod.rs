@@ -110,6 +110,11 @@ impl Kernel {
         self.step().with(work)
     }
 
+    /// Lets the platform at what the services have in common.
+    pub fn in_scene<T>(&self, work: impl FnOnce(&mut Scene) -> T) -> T {
+        self.with(|_: &mut crate::services::passage::Passage, scene| work(scene))
+    }
+
     /// Asks a service a question that has no effects.
     pub fn ask<S: Hosted, T>(&self, question: impl FnOnce(&S) -> T) -> T {
         question(self.state.lock().service())

@@ -8,6 +8,8 @@ use dlq_drill_core::faults::ReplyHarm;
 use dlq_drill_core::pipeline::{Call, Target};
 use dlq_drill_core::time::Millis;
 
+use smallvec::SmallVec;
+
 use super::Kernel;
 use super::instance::Instance;
 
@@ -18,7 +20,7 @@ pub(crate) struct Broken;
 
 /// The events that changed hands in a call.
 struct Moved {
-    to: Target,
+    to: SmallVec<[Target; 2]>,
     call: Call,
     events: Events,
 }
@@ -66,7 +68,12 @@ impl<'a, T> Pending<'a, T> {
         Self { kernel, caller, reply, delay, is_refused: false, moved: None }
     }
 
-    pub(super) fn having_moved(mut self, to: Target, call: Call, events: Events) -> Self {
+    pub(super) fn having_moved(
+        mut self,
+        to: SmallVec<[Target; 2]>,
+        call: Call,
+        events: Events,
+    ) -> Self {
         self.moved = (!events.is_empty()).then_some(Moved { to, call, events });
         self
     }
@@ -100,7 +107,15 @@ impl<'a, T> Pending<'a, T> {
 
     fn record_loss(&mut self, why: Silence) {
         if let Some(Moved { to, call, events }) = self.moved.take() {
-            self.kernel.record(Fact::ReplyLost { call, events, by: self.caller.who, to, why });
+            for to in to {
+                self.kernel.record(Fact::ReplyLost {
+                    call,
+                    events: events.clone(),
+                    by: self.caller.who,
+                    to,
+                    why,
+                });
+            }
         }
     }
 }

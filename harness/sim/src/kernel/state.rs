@@ -19,7 +19,7 @@ use super::in_flight::InFlight;
 use super::instance::Instance;
 use super::journal::Journal;
 use crate::control::Control;
-use crate::services::{Effect, Hosted, Hosting, Scene, Services};
+use crate::services::{Common, Effect, Hosted, Hosting, Scene, Services};
 
 /// What a run is made from. None of it is replaced while it lasts.
 #[derive(Clone)]
@@ -38,6 +38,7 @@ pub(super) struct State {
     /// The time of the step that is being taken.
     pub now: Millis,
     services: Services,
+    common: Common,
     pub faults: CallFaults,
     pub crashes: Crashes,
     pub in_flight: InFlight,
@@ -54,9 +55,11 @@ impl State {
     /// `deadline_moved` is notified when [`State::advance`] is due sooner than it last said.
     pub fn new(setup: &Setup, deadline_moved: Arc<Notify>) -> Self {
         let Setup { spec, pipeline, hosting, control, .. } = setup;
+        let (services, common) = Services::new(spec, pipeline, hosting);
         Self {
             now: 0,
-            services: Services::new(spec, pipeline, hosting),
+            services,
+            common,
             faults: CallFaults::new(spec, pipeline),
             crashes: Crashes::new(spec, pipeline),
             in_flight: InFlight::new(control, spec.patience.0),
@@ -80,8 +83,13 @@ impl State {
 
     fn in_scene<T>(&mut self, work: impl FnOnce(&mut Services, &mut Scene) -> T) -> T {
         let workload = &self.setup.workload;
-        let mut scene =
-            Scene { now: self.now, workload, effects: &mut self.effects, pointers: None };
+        let mut scene = Scene {
+            now: self.now,
+            workload,
+            effects: &mut self.effects,
+            common: &mut self.common,
+            streams: None,
+        };
         let value = work(&mut self.services, &mut scene);
         if !self.effects.is_empty() {
             self.carry_out_effects();

@@ -1,13 +1,13 @@
 //! AWS and Kubernetes: what makes events, and what starts, feeds and kills the code under test.
 
 mod cron;
+pub(crate) mod forward;
 mod lambda;
 mod pause;
 mod producer;
 mod stage;
 mod worker;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use dlq_drill_core::faults::Fault;
@@ -30,13 +30,16 @@ impl Platform {
     pub fn start(kernel: &Arc<Kernel>, code: &OwnCode, host: &Host) -> Self {
         let spec = kernel.spec();
         let stage = Stage::new(kernel);
-        let mut inboxes = BTreeMap::new();
+        forward::start(kernel);
         let mut idle_polls = Vec::new();
         for (index, relay) in spec.relay.iter().enumerate() {
             let function = || {
                 let own = code.handlers.get(&*relay.name).cloned();
                 let code = match host.launcher(kernel, &relay.name, Role::Function) {
                     Some(launcher) => Code::Process(Environments::new(launcher)),
+                    None if own.is_none() && relay.is_bare_pipe() => {
+                        Code::Pipe(BuiltIn::handler(kernel, index))
+                    }
                     None => Code::InProcess(own.unwrap_or_else(|| BuiltIn::handler(kernel, index))),
                 };
                 Function::new(&stage, index, code)
@@ -44,10 +47,7 @@ impl Platform {
             match spec.trigger(relay) {
                 Trigger::Queue => idle_polls.push(lambda::queue::start(function())),
                 Trigger::Stream => lambda::stream::start(function()),
-                Trigger::Async => drop(inboxes.insert(
-                    kernel.pipeline().place_id(&relay.name),
-                    lambda::asynchronous::start(function()),
-                )),
+                Trigger::Async => lambda::asynchronous::start(function()),
                 Trigger::Worker => {
                     let own = code.workers.get(&*relay.name).cloned().map(subject::tracked);
                     let own = own.or(host
@@ -67,7 +67,7 @@ impl Platform {
                 own.or(host.launcher(kernel, &redrive.name, Role::Job).map(Launcher::program));
             cron::start(&stage, index, own.unwrap_or_else(|| BuiltIn::redrive(kernel, index)));
         }
-        producer::start(&stage, inboxes, host.launcher(kernel, "producer", Role::Producer));
+        producer::start(&stage, host.launcher(kernel, "producer", Role::Producer));
         for (index, fault) in
             spec.faults.iter().enumerate().filter(|(_, fault)| matches!(fault, Fault::Crash(_)))
         {

@@ -34,6 +34,20 @@ impl Pauses {
             .find(|window| window.contains(self.kernel.now()))
     }
 
+    /// The end of each pause after which the mapping is made anew, in order, with its fault's index.
+    pub fn recreations(&self) -> Vec<(Millis, usize)> {
+        let recreates = |fault: usize| {
+            self.kernel.spec().faults[fault].try_as_pause_ref().is_some_and(|pause| pause.recreate)
+        };
+        let mut ends: Vec<_> = self
+            .windows
+            .iter()
+            .filter_map(|(fault, window)| Some((window.end.filter(|_| recreates(*fault))?, *fault)))
+            .collect();
+        ends.sort_unstable();
+        ends
+    }
+
     pub fn next_start(&self) -> Option<Millis> {
         self.windows
             .iter()

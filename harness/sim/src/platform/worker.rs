@@ -1,12 +1,14 @@
 //! Long-lived pods that poll for themselves, restarted whenever they end.
 
 use dlq_drill_core::facts::{Ending, Fact};
+use dlq_drill_core::pipeline::Target;
 use dlq_drill_core::scenario::spec::Relay;
 use dlq_drill_core::time::{Millis, SECOND};
 
 use super::pause::Pauses;
 use super::stage::Stage;
 use crate::services::sqs::Queues;
+use crate::services::streams::Streams;
 use crate::subject::Program;
 
 /// Kubernetes' default.
@@ -27,7 +29,13 @@ async fn keep_running(stage: Stage, relay: Relay, program: Program) {
     loop {
         // A paused worker is one scaled to zero.
         while let Some(pause) = pauses.current() {
-            if kernel.wait_for(Queues::message_in(&queue), pause.end).await {
+            let has_work = match kernel.pipeline().target(relay.source()) {
+                Target::Stream(stream) => {
+                    kernel.wait_for(Streams::records_anywhere(stream), pause.end).await
+                }
+                _ => kernel.wait_for(Queues::message_in(&queue), pause.end).await,
+            };
+            if has_work {
                 pauses.wait_out().await;
             }
         }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use dlq_drill_core::ledger::{Account, Ledger};
+use dlq_drill_core::ledger::{Account, Books};
 use dlq_drill_core::pipeline::{ActorId, Pipeline};
 use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::time::Millis;
@@ -22,7 +22,10 @@ use crate::remote::{Emulators, Remote};
 use crate::services::Hosting;
 use crate::services::sqs::Queues;
 use crate::subject::OwnCode;
-use crate::subject::process::Host;
+use crate::subject::process::{Host, Servers};
+
+/// Two drills at once would each find the other's rows in a server of the user's, or empty it.
+static OWN_SERVERS: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -47,6 +50,7 @@ pub struct Progress {
 
 pub struct Finished {
     pub pipeline: Arc<Pipeline>,
+    pub workload: Arc<Workload>,
     pub account: Account,
     pub digest: u64,
     pub wall: Duration,
@@ -71,6 +75,7 @@ struct End {
 /// What the drill's thread shares with the one that watches it.
 struct Shared {
     pipeline: Arc<Pipeline>,
+    workload: Arc<Workload>,
     control: Arc<Control>,
     journal: Arc<Journal>,
 }
@@ -97,7 +102,9 @@ impl Run {
         pipeline.own_code.extend(in_rust);
         let pipeline = Arc::new(pipeline);
         let control = Arc::<Control>::default();
-        let journal = Journal::new(Ledger::new(&self.spec, pipeline.clone()), tap, &control);
+        let workload = Arc::new(Workload::new(self.spec.clone()));
+        let journal = Journal::new(Books::new(&self.spec, &pipeline, &workload), tap, &control);
+        let _turn = self.spec.uses_own_server().then(|| OWN_SERVERS.lock());
         // Code that spins without awaiting never notices an abort, so its thread is left behind.
         let patience =
             Duration::from_secs(if matches!(self.site, Site::Embedded) { 2 } else { 60 });
@@ -105,6 +112,7 @@ impl Run {
         let (tell, told) = mpsc::channel();
         let shared = Shared {
             pipeline: pipeline.clone(),
+            workload: workload.clone(),
             control: control.clone(),
             journal: journal.clone(),
         };
@@ -155,6 +163,7 @@ impl Run {
         let output = std::mem::take(&mut *control.output());
         Finished {
             pipeline: account.pipeline().clone(),
+            workload,
             account,
             digest,
             wall: began.elapsed(),
@@ -170,6 +179,9 @@ impl Run {
     fn on_own_thread(self, shared: &Shared, tell: &mpsc::Sender<End>) {
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         match self.site {
+            Site::Embedded if !self.spec.has_processes() && self.spec.uses_own_server() => {
+                runtime.enable_all().start_paused(true)
+            }
             Site::Embedded if !self.spec.has_processes() => {
                 runtime.enable_time().start_paused(true)
             }
@@ -187,9 +199,13 @@ impl Run {
         }
     }
 
-    async fn play_in_world(&self, Shared { pipeline, control, journal }: &Shared) -> End {
-        let workload = Arc::new(Workload::new(self.spec.clone()));
-        let hosting = match self.open(pipeline).await {
+    async fn play_in_world(&self, Shared { pipeline, workload, control, journal }: &Shared) -> End {
+        let servers = Servers { spec: &self.spec, pipeline, workload, folder: &self.workdir };
+        let opening = async {
+            unless_aborted(control, servers.prepare()).await?;
+            self.open(pipeline).await
+        };
+        let hosting = match opening.await {
             Ok(hosting) => hosting,
             Err(reason) => {
                 control.abort(reason);
@@ -200,7 +216,7 @@ impl Run {
         let kernel = Kernel::open(Setup {
             spec: self.spec.clone(),
             pipeline: pipeline.clone(),
-            workload,
+            workload: workload.clone(),
             hosting,
             control: control.clone(),
             journal: journal.clone(),
@@ -241,6 +257,16 @@ async fn play(kernel: &Arc<Kernel>, code: &OwnCode, host: &Host, remote: Option<
     kernel.close();
     kernel.control().skipping().turn(false);
     host.close().await;
+    let servers = Servers {
+        spec: kernel.spec(),
+        pipeline: kernel.pipeline(),
+        workload: kernel.workload(),
+        folder: host.folder(),
+    };
+    match unless_aborted(kernel.control(), servers.list()).await {
+        Ok(facts) => kernel.journal().record_at_the_end(facts),
+        Err(reason) => kernel.control().abort(reason),
+    }
     if let Some(remote) = remote {
         clear_up(kernel, remote).await;
     }
@@ -248,6 +274,18 @@ async fn play(kernel: &Arc<Kernel>, code: &OwnCode, host: &Host, remote: Option<
         kernel.journal().expire_parked();
     }
     end
+}
+
+/// Does `work`, unless the run is ended first.
+async fn unless_aborted<T>(
+    control: &Control,
+    work: impl Future<Output = Result<T, Abort>>,
+) -> Result<T, Abort> {
+    tokio::select! {
+        biased;
+        () = control.aborted() => Err(control.abort_reason().unwrap_or(Abort::Interrupted)),
+        result = work => result,
+    }
 }
 
 /// Audits the emulators, and removes what the run has made in them.

@@ -1,7 +1,8 @@
-//! The embedded SQS and bus on a socket, in real time, behind the same kernel as in a drill.
+//! The embedded services on a socket, in real time, behind the same kernel as in a drill.
 
 use std::sync::Arc;
 
+use dlq_drill_core::scenario::Sort;
 use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::workload::Workload;
 use http::StatusCode;
@@ -10,13 +11,15 @@ use tokio::net::TcpListener;
 
 use crate::control::Abort;
 use crate::kernel::{Instance, Journal, Kernel, Setup};
+use crate::platform::forward;
 use crate::services::Hosting;
 use crate::services::bus::{Bus, canned_reply};
 use crate::services::sqs::Queues;
-use crate::subject::listener;
+use crate::subject::aws::{self, AwsRequest};
 use crate::subject::listener::Answer;
+use crate::subject::{endpoint, listener};
 
-/// Serves the scenario's queues, bus and call faults for as long as it is polled. Returns only if
+/// Serves the scenario's places and call faults for as long as it is polled. Returns only if
 /// the harness itself breaks.
 pub async fn serve(socket: TcpListener, spec: &Spec) -> Option<Abort> {
     let mut spec = spec.clone();
@@ -33,6 +36,7 @@ pub async fn serve(socket: TcpListener, spec: &Spec) -> Option<Abort> {
         control,
         spec,
     });
+    forward::start(&kernel);
     let answering = kernel.clone();
     tokio::select! {
         never = listener::listen(&kernel, socket, move |head, body| answer(answering.clone(), head, body)) => match never {},
@@ -41,14 +45,35 @@ pub async fn serve(socket: TcpListener, spec: &Spec) -> Option<Abort> {
 }
 
 async fn answer(kernel: Arc<Kernel>, head: Parts, body: Option<Vec<u8>>) -> Answer {
-    let caller = Instance::stranger();
+    let caller = &Instance::stranger();
+    let kernel = &kernel;
+    let named = head.uri.path().strip_prefix("/endpoints/").and_then(|rest| rest.split('/').next());
+    let place = named
+        .filter(|name| kernel.spec().sort(name) == Some(Sort::Endpoint))
+        .map(|name| kernel.pipeline().place_id(name));
+    let service =
+        aws::service_of(&head, body.as_deref().unwrap_or_default()).filter(|_| place.is_none());
     if let Some(reply) = canned_reply(kernel.spec(), &head) {
-        Ok(reply)
-    } else if listener::is_for_sqs(&head) {
-        listener::answer_sqs(&head, body, |request| kernel.call::<Queues>(&caller, request)).await
-    } else if let Some(body) = body {
-        kernel.call::<Bus>(&caller, (&head, &body)).await
-    } else {
-        Ok(listener::bare(StatusCode::PAYLOAD_TOO_LARGE))
+        return Ok(reply);
+    } else if service.as_deref() == Some("sqs") {
+        return listener::answer_sqs(&head, body, |request| kernel.call::<Queues>(caller, request))
+            .await;
     }
+    let Some(body) = &body else { return Ok(listener::bare(StatusCode::PAYLOAD_TOO_LARGE)) };
+    match (place, service.as_deref()) {
+    (Some(place), _) => endpoint::answer(kernel, caller, place, &below_its_name(head), body).await,
+    // The bus may be behind an API gateway, whose requests are signed.
+    (None, None | Some("execute-api")) => kernel.call::<Bus>(caller, (&head, body)).await,
+    (None, Some(service)) => AwsRequest { kernel, caller, service, head: &head, body }.answer().await.unwrap_or_else(|unserved| {
+        let error = serde_json::json!({"__type": "NotServed", "message": format!("The client {unserved}")});
+        Ok(listener::bare(StatusCode::BAD_REQUEST).map(|_| error.to_string().into()))
+    }),
+}
+}
+
+/// A request for `/endpoints/NAME/path` as the endpoint itself sees it.
+fn below_its_name(mut head: Parts) -> Parts {
+    let rest = head.uri.path_and_query().and_then(|path| path.as_str().splitn(4, '/').nth(3));
+    head.uri = format!("/{}", rest.unwrap_or_default()).parse().unwrap_or_default();
+    head
 }

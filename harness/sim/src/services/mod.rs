@@ -1,13 +1,22 @@
-//! What lies behind the kernel: SQS, the bus and the streams.
+//! What lies behind the kernel: SQS, the bus, the streams, and every other kind of place.
 //!
 //! Each is a module that implements [`Service`], and a field of [`Services`]. Times that go in and
 //! come out are scenario time, whether the service is our model or stands in front of an emulator.
+//! `following` has what they share: how to tell which events a payload holds.
 
+pub(crate) mod buckets;
 pub(crate) mod bus;
+mod common;
+mod following;
 mod hosting;
+pub(crate) mod intake;
+pub(crate) mod message;
+pub(crate) mod naming;
+pub(crate) mod passage;
 mod service;
 pub(crate) mod sqs;
 pub(crate) mod streams;
+pub(crate) mod tables;
 
 use std::sync::Arc;
 
@@ -15,76 +24,91 @@ use dlq_drill_core::pipeline::Pipeline;
 use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::time::Millis;
 
+pub(crate) use common::Common;
 pub(crate) use hosting::Hosting;
 pub(crate) use service::{
-    Applied, Description, Effect, Outcome, PerEntry, PointerStore, Readiness, Ruling, Scene,
-    Service, Timed,
+    Applied, Description, Effect, Outcome, PerEntry, Readiness, Ruling, Scene, Service,
+    StreamAccess, Timed,
 };
 
+use buckets::Buckets;
 use bus::Bus;
+use intake::Intake;
+use passage::Passage;
 use sqs::Queues;
 use streams::Streams;
+use tables::Tables;
 
 /// All the services of one run.
 pub(crate) struct Services {
     queues: Queues,
     bus: Bus,
     streams: Streams,
+    intake: Intake,
+    tables: Tables,
+    buckets: Buckets,
+    passage: Passage,
 }
 
 impl Services {
-    pub fn new(spec: &Arc<Spec>, pipeline: &Pipeline, hosting: &Hosting) -> Self {
-        Self {
+    /// With what they have in common, which goes into each [`Scene`].
+    pub fn new(spec: &Arc<Spec>, pipeline: &Arc<Pipeline>, hosting: &Hosting) -> (Self, Common) {
+        let services = Self {
             queues: Queues::new(spec, pipeline, hosting),
             bus: Bus::new(spec, hosting),
             streams: Streams::new(spec, pipeline),
-        }
+            intake: Intake::new(spec, pipeline, hosting),
+            tables: Tables::new(spec, pipeline, hosting),
+            buckets: Buckets::new(hosting),
+            passage: Passage,
+        };
+        (services, Common::new(spec, pipeline))
     }
 
     pub fn next_deadline(&self) -> Option<Millis> {
-        let all: [&dyn Timed; 3] = [&self.queues, &self.bus, &self.streams];
+        let all: [&dyn Timed; 3] = [&self.queues, &self.tables, &self.streams];
         all.into_iter().filter_map(Timed::next_deadline).min()
     }
 
-    /// Lets each service do what is due.
+    /// Lets each service that has deadlines do what is due.
     pub fn advance(&mut self, scene: &mut Scene) {
         self.lend::<Queues, _>(scene, Timed::advance);
-        self.lend::<Bus, _>(scene, Timed::advance);
+        self.lend::<Tables, _>(scene, Timed::advance);
         self.lend::<Streams, _>(scene, Timed::advance);
     }
 
-    /// Gives `work` one service, in a scene from which it can follow pointers into the others.
+    /// Gives `work` one service, in a scene from which it can reach the streams.
     pub fn lend<S: Hosted, T>(
         &mut self,
         scene: &mut Scene,
         work: impl FnOnce(&mut S, &mut Scene) -> T,
     ) -> T {
-        let (service, pointers) = S::among(self);
-        let Scene { now, workload, effects, .. } = scene;
-        work(service, &mut Scene { now: *now, workload, effects, pointers })
+        let (service, streams) = S::among(self);
+        let Scene { now, workload, effects, common, .. } = scene;
+        work(service, &mut Scene { now: *now, workload, effects, common, streams })
     }
 }
 
 /// A service that is a field of [`Services`].
 pub(crate) trait Hosted: Service {
-    /// That field, and where the pointers among its messages lead.
-    fn among(services: &mut Services) -> (&mut Self, Option<&mut dyn PointerStore>);
+    /// That field, and the streams unless it is they.
+    fn among(services: &mut Services) -> (&mut Self, Option<&mut dyn StreamAccess>);
 }
 
-impl Hosted for Queues {
-    fn among(services: &mut Services) -> (&mut Self, Option<&mut dyn PointerStore>) {
-        (&mut services.queues, Some(&mut services.streams))
-    }
+macro_rules! hosted {
+    ($($field:ident: $service:ty),*) => {$(
+        impl Hosted for $service {
+            fn among(services: &mut Services) -> (&mut Self, Option<&mut dyn StreamAccess>) {
+                (&mut services.$field, Some(&mut services.streams))
+            }
+        }
+    )*};
 }
 
-impl Hosted for Bus {
-    fn among(services: &mut Services) -> (&mut Self, Option<&mut dyn PointerStore>) {
-        (&mut services.bus, None)
-    }
-}
+hosted!(queues: Queues, bus: Bus, intake: Intake, tables: Tables, buckets: Buckets, passage: Passage);
 
 impl Hosted for Streams {
-    fn among(services: &mut Services) -> (&mut Self, Option<&mut dyn PointerStore>) {
+    fn among(services: &mut Services) -> (&mut Self, Option<&mut dyn StreamAccess>) {
         (&mut services.streams, None)
     }
 }

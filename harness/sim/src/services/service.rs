@@ -11,8 +11,9 @@
 
 use std::sync::Arc;
 
-use dlq_drill_core::facts::{Events, Fact, Pointed, Who};
+use dlq_drill_core::facts::{Events, Fact, Pointed, Refusal, Who};
 use dlq_drill_core::faults::Refused;
+use dlq_drill_core::pipeline::PlaceId;
 use dlq_drill_core::pipeline::{Call, Target};
 use dlq_drill_core::time::Millis;
 use dlq_drill_core::workload::Workload;
@@ -20,6 +21,8 @@ use futures_util::future::BoxFuture;
 use smallvec::SmallVec;
 use tokio::sync::Notify;
 
+use super::common::Common;
+use super::message::Content;
 use crate::control::Abort;
 
 /// One value for each entry of a call. A call that is no batch has one entry, and a receive none.
@@ -93,6 +96,27 @@ pub(crate) struct Description {
     pub longest_wait: Millis,
     /// How long the reply takes. None if it is there at once, before anything else can happen.
     pub latency: Option<Millis>,
+    /// Where each entry goes, if that is not the same for all.
+    pub entry_targets: Vec<Target>,
+    /// Whether a throttle counts entries, and fails them inside a successful reply.
+    pub throttles_entries: bool,
+    /// Whether it has to do with the events that its caller holds, even if it names none.
+    pub is_for_holder: bool,
+    /// Whether losing or delaying its reply would test nothing.
+    pub spares_reply: bool,
+}
+
+impl Description {
+    /// Each place that the call goes to, once, beginning with that of its route.
+    pub fn targets(&self) -> impl Iterator<Item = Target> {
+        let first = self.route.map(|(to, _)| to);
+        let is_new = move |(index, to): &(usize, &Target)| {
+            Some(**to) != first && !self.entry_targets[..*index].contains(to)
+        };
+        first
+            .into_iter()
+            .chain(self.entry_targets.iter().enumerate().filter(is_new).map(|(_, to)| *to))
+    }
 }
 
 /// What the faults have decided about one entry.
@@ -102,8 +126,21 @@ pub(crate) enum Ruling {
     Apply,
     /// It has no effect, and the reply says so.
     Fail,
+    /// The same, for being over a rate.
+    Throttle,
     /// It has no effect, and the reply says that it had.
     Ignore,
+}
+
+impl Ruling {
+    /// What the reply says of the entry, if it says that it failed.
+    pub fn refusal(self) -> Option<Refusal> {
+        match self {
+            Self::Fail => Some(Refusal::EntryFailed),
+            Self::Throttle => Some(Refusal::Throttled),
+            Self::Apply | Self::Ignore => None,
+        }
+    }
 }
 
 /// How far [`Service::apply`] got.
@@ -162,8 +199,17 @@ pub(crate) enum Effect {
     Abort(Abort),
 }
 
-/// A service that holds events for which a message elsewhere may stand in.
-pub(crate) trait PointerStore {
+/// The streams, as the other services see them.
+pub(crate) trait StreamAccess {
+    /// Writes a record, and gives its shard and its sequence number. None if that shard is over its rate.
+    fn append(
+        &mut self,
+        stream: PlaceId,
+        content: Content,
+        by: Who,
+        scene: &mut Scene,
+    ) -> Option<(usize, String)>;
+
     /// If `body` is a pointer to here, the events that it still leads to.
     fn resolve(
         &mut self,
@@ -178,7 +224,9 @@ pub(crate) struct Scene<'a> {
     pub now: Millis,
     pub workload: &'a Workload,
     pub effects: &'a mut Vec<Effect>,
-    pub pointers: Option<&'a mut dyn PointerStore>,
+    pub common: &'a mut Common,
+    /// None for the streams themselves.
+    pub streams: Option<&'a mut dyn StreamAccess>,
 }
 
 impl Scene<'_> {
@@ -198,8 +246,18 @@ impl Scene<'_> {
         self.effects.push(Effect::Abort(reason));
     }
 
-    /// See [`PointerStore::resolve`].
-    pub fn resolve(&mut self, body: &str) -> Option<(Events, Pointed)> {
-        self.pointers.as_mut()?.resolve(body, self.now, self.effects)
+    /// See [`StreamAccess::append`].
+    pub fn append(
+        &mut self,
+        stream: PlaceId,
+        content: Content,
+        by: Who,
+    ) -> Option<(usize, String)> {
+        let Self { now, workload, effects, common, streams } = self;
+        let scene = &mut Scene { now: *now, workload, effects, common, streams: None };
+        streams
+            .as_mut()
+            .expect("a stream does not write to a stream")
+            .append(stream, content, by, scene)
     }
 }

@@ -2,23 +2,19 @@
 
 use std::sync::{Arc, OnceLock};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use dlq_drill_core::random;
-use dlq_drill_core::scenario::spec::{Dialect, Encoding};
-use dlq_drill_core::scenario::{Trigger, spec};
+use dlq_drill_core::scenario::spec::Destination;
+use dlq_drill_core::scenario::{Sort, Trigger, spec};
 use dlq_drill_core::units::Name;
-use dlq_drill_core::workload::Workload;
-use dlq_relay::{
-    Answer, BatchLimit, Event, EventBridge, Failure, FailureKind, HttpPublisher, Nakadi, Publisher,
-    QueuePublisher, StreamPointer, StreamReader,
-};
+use dlq_relay::{Event, Failure, FailureKind, QueuePublisher, StreamPointer, StreamReader};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 
 use super::clients::CALLER;
-use super::{BoxError, BusClient, Context, Handler, Invocation, Program, Record, clients};
+use super::targets::{Branch, Target, Targets};
+use super::{BoxError, Context, Handler, Invocation, Program, Record, clients};
 use crate::kernel::Kernel;
-use crate::services::sqs::Queues;
+
 use crate::services::streams::{StreamRequest, Streams};
 
 /// How long the redrive waits for the records that a pointer names.
@@ -91,6 +87,23 @@ impl BuiltIn {
         invocation: Invocation,
     ) -> Result<Vec<String>, BoxError> {
         let Invocation { records, deadline, context } = invocation;
+        // An item that is gone is no event. Only a pipe passes that on.
+        let is_news = |record: &Record| {
+            settings.pipe.is_some()
+                || record.attributes.get("eventName")
+                    != Some(&dlq_relay::Attribute::string("REMOVE"))
+        };
+        let records: Vec<Record> = if settings.from.as_ref().is_some_and(|from| {
+            self.kernel.spec().streams.get(from).is_some_and(|stream| stream.table.is_some())
+        }) {
+            records
+                .into_iter()
+                .filter(is_news)
+                .map(|record| Record { attributes: Default::default(), ..record })
+                .collect()
+        } else {
+            records
+        };
         let events: Vec<Event> =
             records.iter().map(|record| self.event(settings, record)).collect();
         let outcomes = self.relay(settings, &context).handle(&events, Some(deadline)).await;
@@ -107,7 +120,9 @@ impl BuiltIn {
 
     async fn drain(&self, settings: &spec::Redrive, context: Context) -> Result<(), BoxError> {
         let spec = self.kernel.spec();
-        let target = self.target(&settings.to, &context);
+        // What goes back to be consumed again must be as its consumer expects it.
+        let unwraps = |sort| !matches!(sort, Sort::Queue | Sort::Function);
+        let target = self.targets(&settings.to, unwraps, &context);
         let mut redrive =
             dlq_relay::Redrive::new(self.sqs(), context.queue_url(&settings.from), target)
                 .retry(crate::subject::retry_policy(settings.retry.unwrap_or(spec.first_retry())))
@@ -136,11 +151,22 @@ impl BuiltIn {
         QueuePublisher::new(self.sqs(), context.queue_url(name))
     }
 
-    fn relay(&self, settings: &spec::Relay, context: &Context) -> dlq_relay::Relay<Target> {
+    fn relay(&self, settings: &spec::Relay, context: &Context) -> dlq_relay::Relay<Targets> {
         let spec = self.kernel.spec();
         let is_ordered = spec.trigger(settings) == Trigger::Stream
             || spec.queues.get(settings.source()).is_some_and(|queue| queue.fifo);
-        let mut relay = dlq_relay::Relay::new(self.target(&settings.to, context));
+        let unwraps = |sort| settings.pipe.is_none() || sort == Sort::Bus;
+        let mut relay = dlq_relay::Relay::new(self.targets(&settings.to, unwraps, context));
+        let mut retry = settings.retry;
+        if settings.pipe.is_some() {
+            // A pipe tries once, and leaves the retrying to its source.
+            retry.attempts = 1;
+            retry.timeout.0 = if settings.targets().any(|to| spec.endpoints.contains_key(to)) {
+                5000
+            } else {
+                30_000
+            };
+        }
         if let Some(queue) = &settings.dead_letter_to {
             relay = relay.dead_letter_to(self.queue(queue, context));
         }
@@ -148,7 +174,7 @@ impl BuiltIn {
             relay = relay.rejects_to(self.queue(queue, context));
         }
         relay
-            .retry(crate::subject::retry_policy(settings.retry))
+            .retry(crate::subject::retry_policy(retry))
             .strict_order(is_ordered)
             .jitter_seed(self.seeds.lock().u64(..))
     }
@@ -157,90 +183,34 @@ impl BuiltIn {
     fn event(&self, settings: &spec::Relay, record: &Record) -> Event {
         let workload = self.kernel.workload();
         let number = workload.ids_in(&record.body).next().or_else(|| {
-            self.kernel
-                .with(|queues: &mut Queues, scene| queues.events_in(&record.body, scene))
-                .first()
-                .copied()
+            self.kernel.in_scene(|scene| scene.events_in(&record.body)).first().copied()
         });
         // Sequence numbers repeat from shard to shard, so they cannot be idempotency keys.
         let id = number
             .filter(|_| self.kernel.spec().trigger(settings) == Trigger::Stream)
-            .map(|number| workload.id(number).to_string());
+            .map(|number| workload.id(number));
         let mut event = Event::new(id.unwrap_or_else(|| record.id.clone()), record.body.clone());
-        event.key = number.map(|number| workload.key(number).to_string());
+        event.key = number.map(|number| workload.key_text(number));
         event.with_attributes(record.attributes.clone())
     }
 
-    fn target(&self, to: &str, context: &Context) -> Target {
-        if to != "bus" {
-            return Target::Queue(self.queue(to, context));
-        }
-        let spec = self.kernel.spec();
-        let bus = context.bus();
-        let url = http::Uri::from_static("/event-types/drill/events");
-        let publisher = match spec.bus.dialect {
-            Dialect::Plain => HttpPublisher::plain(bus, url),
-            Dialect::Nakadi => HttpPublisher::nakadi(
-                bus,
-                url,
-                Nakadi::default().eid_from(format!(
-                    "{}{}",
-                    spec.bus.event_at(),
-                    self.kernel.workload().id_pointer()
-                )),
-            ),
-            Dialect::Eventbridge => HttpPublisher::eventbridge(
-                bus,
-                url,
-                EventBridge::new("default", "dlq-drill", "event"),
-            ),
+    fn targets(
+        &self,
+        to: &[Destination],
+        unwraps: impl Fn(Sort) -> bool,
+        context: &Context,
+    ) -> Targets {
+        let branch = |Destination { place, when }: &Destination| {
+            let sort = self.kernel.spec().sort(place).expect("names are validated");
+            let target = match sort {
+                Sort::Bus => Target::bus(context),
+                Sort::Queue => Target::Queue(self.queue(place, context)),
+                _ => Target::Place(self.kernel.pipeline().place_id(place)),
+            };
+            Branch { target, when: when.clone(), unwraps: unwraps(sort) }
         };
-        let decodes = spec.events.iter().any(|events| events.encode == Encoding::Base64);
-        Target::Bus {
-            publisher: Box::new(publisher.time_of_day(self.kernel.clock().time_of_day())),
-            reshapes: (decodes || spec.bus.event_at.is_some())
-                .then(|| self.kernel.workload().clone()),
-        }
+        Targets::new(context, to.iter().map(branch).collect())
     }
-}
-
-enum Target {
-    /// `reshapes` is there if bodies may be in base64, or must go into an envelope.
-    Bus {
-        publisher: Box<HttpPublisher<BusClient>>,
-        reshapes: Option<Arc<Workload>>,
-    },
-    Queue(QueuePublisher),
-}
-
-impl Publisher for Target {
-    fn limit(&self) -> BatchLimit {
-        match self {
-            Self::Bus { publisher, .. } => publisher.limit(),
-            Self::Queue(queue) => queue.limit(),
-        }
-    }
-
-    async fn publish(&self, events: &[&Event]) -> Vec<Answer> {
-        match self {
-            Self::Queue(queue) => Box::pin(queue.publish(events)).await,
-            Self::Bus { publisher, reshapes: None } => publisher.publish(events).await,
-            Self::Bus { publisher, reshapes: Some(workload) } => {
-                let reshaped: Vec<Event> =
-                    events.iter().map(|event| for_the_bus(workload, event)).collect();
-                publisher.publish(&reshaped.iter().collect::<Vec<_>>()).await
-            }
-        }
-    }
-}
-
-fn for_the_bus(workload: &Workload, event: &Event) -> Event {
-    // JSON starts with a brace, which base64 never holds, so this cannot damage a plain body.
-    let decoded =
-        BASE64_STANDARD.decode(&*event.body).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-    let mut event = event.clone();
-    event.body = workload.enveloped(decoded.as_deref().unwrap_or(&event.body)).into();
-    event
 }
 
 /// Follows a failure record's pointer back to its stream.
@@ -259,15 +229,21 @@ impl StreamReader for PointerReader {
         let pointer =
             kernel.ask(|streams: &Streams| streams.pointer(stream_arn, shard_id, start, end));
         let Some(pointer) = pointer else { return Ok(Vec::new()) };
+        let shard = pointer.shard;
         let read = kernel.call::<Streams>(instance, StreamRequest::ReadAgain(pointer));
         let Ok(Ok(Ok(records))) = tokio::time::timeout(READ_TIMEOUT, read).await else {
             return Err(Failure::new(FailureKind::Transient, "the stream could not be read"));
         };
         let workload = kernel.workload();
-        let event = |event| {
-            Event::new(workload.id(event).to_string(), workload.body(event))
-                .with_key(workload.key(event).to_string())
+        let event = |streams: &Streams, record| {
+            let event = *streams.events(record).first()?;
+            Some(
+                Event::new(workload.id(event), streams.body(shard, record, workload))
+                    .with_key(workload.key_text(event)),
+            )
         };
-        Ok(records.into_iter().map(|record| event(record.event)).collect())
+        Ok(kernel.ask(|streams: &Streams| {
+            records.iter().filter_map(|record| event(streams, record)).collect()
+        }))
     }
 }

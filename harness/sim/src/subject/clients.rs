@@ -11,7 +11,7 @@ use aws_sdk_sqs::config::{
     StalledStreamProtectionConfig,
 };
 use aws_smithy_runtime_api::client::http::{
-    HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn,
+    HttpClient, HttpConnector, HttpConnectorFuture, HttpConnectorSettings, SharedHttpConnector,
 };
 use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use aws_smithy_runtime_api::client::result::ConnectorError;
@@ -22,8 +22,10 @@ use dlq_drill_sqs::wire::Codec;
 use dlq_drill_sqs::{ACCOUNT, REGION};
 use parking_lot::Mutex;
 
-use super::BoxError;
+use super::aws::{self, AwsRequest};
+use super::{BoxError, endpoint};
 use crate::clock::Clock;
+use crate::control::Abort;
 use crate::kernel::{Instance, Kernel};
 use crate::services::bus::{Bus, canned_reply};
 use crate::services::sqs::Queues;
@@ -70,6 +72,43 @@ impl dlq_relay::Transport for BusClient {
     }
 }
 
+/// Sends HTTP requests to one of the scenario's endpoints. Only the path and the query of a URL count.
+///
+/// It is a [`dlq_relay::Transport`] too.
+#[derive(Clone)]
+pub struct EndpointClient {
+    pub(super) kernel: Arc<Kernel>,
+    pub(super) caller: Arc<Instance>,
+    pub(super) name: String,
+}
+
+impl EndpointClient {
+    /// As [`BusClient::send`]. If the scenario has no such endpoint, the drill ends with an error.
+    pub async fn send(
+        &self,
+        request: http::Request<impl AsRef<[u8]>>,
+    ) -> Result<http::Response<Bytes>, BoxError> {
+        let Self { kernel, caller, name } = self;
+        if kernel
+            .spec()
+            .endpoints
+            .get(name.as_str())
+            .is_none_or(|endpoint| endpoint.forward.is_some())
+        {
+            return kernel.abort(Abort::Broken(format!("the code called the endpoint `{name}`, which the drill does not serve: add `endpoints: {{ {name}: {{}} }}`"))).await;
+        }
+        let (head, body) = request.into_parts();
+        Ok(endpoint::answer(kernel, caller, kernel.pipeline().place_id(name), &head, body.as_ref())
+            .await?)
+    }
+}
+
+impl dlq_relay::Transport for EndpointClient {
+    async fn send(&self, request: http::Request<Bytes>) -> Result<http::Response<Bytes>, BoxError> {
+        Self::send(self, request).await
+    }
+}
+
 /// An SDK client that calls as `caller`, or else as [`CALLER`].
 pub(super) fn sqs(kernel: &Arc<Kernel>, caller: Option<Arc<Instance>>) -> aws_sdk_sqs::Client {
     let mut jitter =
@@ -84,7 +123,6 @@ pub(super) fn sqs(kernel: &Arc<Kernel>, caller: Option<Arc<Instance>>) -> aws_sd
             .build(),
         None => TokenBucket::unlimited(),
     };
-    let connector = SharedHttpConnector::new(Connector { kernel: kernel.clone(), caller });
     let config = aws_sdk_sqs::Config::builder()
         .behavior_version(BehaviorVersion::v2026_12_14())
         .region(Region::from_static(REGION))
@@ -92,7 +130,7 @@ pub(super) fn sqs(kernel: &Arc<Kernel>, caller: Option<Arc<Instance>>) -> aws_sd
         // Nothing reads a signature, and making one is a third of the cost of a call.
         .allow_no_auth()
         .identity_cache(IdentityCache::no_cache())
-        .http_client(http_client_fn(move |_, _| connector.clone()))
+        .http_client(AwsClient { kernel: kernel.clone(), caller })
         .time_source(ScenarioTime(kernel.clock()))
         // It would take a long poll for a stalled download.
         .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
@@ -104,18 +142,44 @@ pub(super) fn sqs(kernel: &Arc<Kernel>, caller: Option<Arc<Instance>>) -> aws_sd
     aws_sdk_sqs::Client::from_conf(config.build())
 }
 
-struct Connector {
-    kernel: Arc<Kernel>,
-    caller: Option<Arc<Instance>>,
+/// Takes requests for any AWS service to the scenario's places, whatever their host.
+///
+/// Give it to an SDK client's configuration as its `http_client`. S3 needs `force_path_style` too.
+#[derive(Clone)]
+pub struct AwsClient {
+    pub(super) kernel: Arc<Kernel>,
+    /// None for a client that calls as [`CALLER`].
+    pub(super) caller: Option<Arc<Instance>>,
 }
 
-impl std::fmt::Debug for Connector {
+impl AwsClient {
+    /// Sends a request that no SDK has made, which need not be signed. An error is a broken connection.
+    pub async fn send(
+        &self,
+        request: http::Request<impl Into<SdkBody>>,
+    ) -> Result<http::Response<Bytes>, BoxError> {
+        let reply = self.call(request.map(Into::into).try_into()?).await?.try_into_http1x()?;
+        Ok(reply.map(|body| Bytes::copy_from_slice(body.bytes().unwrap_or_default())))
+    }
+}
+
+impl HttpClient for AwsClient {
+    fn http_connector(
+        &self,
+        _: &HttpConnectorSettings,
+        _: &RuntimeComponents,
+    ) -> SharedHttpConnector {
+        SharedHttpConnector::new(self.clone())
+    }
+}
+
+impl std::fmt::Debug for AwsClient {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("dlq-drill's kernel")
     }
 }
 
-impl HttpConnector for Connector {
+impl HttpConnector for AwsClient {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         let kernel = self.kernel.clone();
         let caller = self.caller.clone().unwrap_or_else(|| CALLER.get());
@@ -124,6 +188,17 @@ impl HttpConnector for Connector {
                 .try_into_http1x()
                 .map_err(|error| ConnectorError::user(error.into()))?
                 .into_parts();
+            if !head
+                .headers
+                .get("x-amz-target")
+                .is_some_and(|target| target.as_bytes().starts_with(b"AmazonSQS."))
+            {
+                let reply = Box::pin(call_elsewhere(&kernel, &caller, &head, body)).await?;
+                return reply
+                    .map(SdkBody::from)
+                    .try_into()
+                    .map_err(|error| ConnectorError::user(Box::new(error)));
+            }
             let mut codec = Codec::new(&head);
             let result = match codec.decode(&head, body.bytes().unwrap_or_default()) {
                 // The SDK retries an I/O error, as it would a real broken connection.
@@ -140,6 +215,32 @@ impl HttpConnector for Connector {
                 .map_err(|error| ConnectorError::user(Box::new(error)))
         };
         HttpConnectorFuture::new(async move { kernel.as_harness(call(kernel.clone())).await })
+    }
+}
+
+/// A call to any service but SQS.
+async fn call_elsewhere(
+    kernel: &Arc<Kernel>,
+    caller: &Instance,
+    head: &http::request::Parts,
+    body: SdkBody,
+) -> Result<http::Response<Bytes>, ConnectorError> {
+    let body = aws_smithy_types::byte_stream::ByteStream::new(body).collect().await;
+    let body = &body.map_err(|error| ConnectorError::user(error.into()))?.into_bytes();
+    if let Some(reply) = canned_reply(kernel.spec(), head) {
+        return Ok(reply);
+    }
+    let service = &aws::service_of(head, body).unwrap_or_else(|| "s3".into());
+    match (AwsRequest { kernel, caller, service, head, body }).answer().await {
+        Ok(answer) => answer.map_err(|broken| ConnectorError::io(broken.into())),
+        Err(unserved) => {
+            kernel
+                .abort(Abort::Broken(format!(
+                    "`{}` {unserved}",
+                    kernel.pipeline().actor(caller.who.actor)
+                )))
+                .await
+        }
     }
 }
 

@@ -11,16 +11,34 @@ use http::{Response, StatusCode};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
-use tokio::net::TcpListener;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
 
 use crate::kernel::{Broken, Kernel};
 use crate::services::sqs::SqsResult;
 
-/// A message of 1 MiB can be six times that once it is escaped.
-const LARGEST_REQUEST: usize = 8 << 20;
+/// More than any service takes in one call, escaped or in base64, but for S3's largest objects.
+const LARGEST_REQUEST: usize = 32 << 20;
 
 /// A reply, or a connection closed with none, which is what a reset is.
 pub(crate) type Answer = Result<Response<Bytes>, Broken>;
+
+/// The next connection. A failure is most likely that there are no file descriptors left, until
+/// some client leaves.
+pub(crate) async fn accept(listener: &TcpListener) -> TcpStream {
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => {
+                let _ = stream.set_nodelay(true);
+                return stream;
+            }
+            Err(error) => {
+                tracing::warn!(%error, "connection not accepted");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+}
 
 /// Gives `answer` each request's head and body; no body if it is too large.
 pub(crate) async fn listen<F>(
@@ -29,30 +47,28 @@ pub(crate) async fn listen<F>(
     answer: impl Fn(Parts, Option<Vec<u8>>) -> F + Clone + Send + Sync + 'static,
 ) -> Infallible
 where
-    F: Future<Output = Answer> + Send,
+    F: Future<Output = Answer> + Send + 'static,
 {
     loop {
-        let stream = match listener.accept().await {
-            Ok((stream, _)) => stream,
-            Err(error) => {
-                // Most likely there are no file descriptors left, until some client leaves.
-                tracing::warn!(%error, "connection not accepted");
-                tokio::time::sleep(Duration::from_millis(100)).await;
-                continue;
-            }
-        };
-        let _ = stream.set_nodelay(true);
-        let answer = answer.clone();
-        let service = hyper::service::service_fn(move |request: http::Request<Incoming>| {
-            let answer = answer.clone();
-            let (head, body) = request.into_parts();
-            async move { Ok::<_, Broken>(answer(head, read(body).await?).await?.map(Full::new)) }
-        });
-        let connection = hyper::server::conn::http1::Builder::new()
-            .serve_connection(TokioIo::new(stream), service);
-        // A connection that breaks is the client's business.
-        kernel.spawn(async move { drop(connection.await) });
+        kernel.spawn(converse(accept(&listener).await, answer.clone()));
     }
+}
+
+/// Answers the requests of one connection. If that breaks, it is the client's business.
+pub(crate) async fn converse<F>(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send,
+    answer: impl Fn(Parts, Option<Vec<u8>>) -> F + Clone + Send + Sync + 'static,
+) where
+    F: Future<Output = Answer> + Send + 'static,
+{
+    let service = hyper::service::service_fn(move |request: http::Request<Incoming>| {
+        let answer = answer.clone();
+        let (head, body) = request.into_parts();
+        async move { Ok::<_, Broken>(answer(head, read(body).await?).await?.map(Full::new)) }
+    });
+    let _ = hyper::server::conn::http1::Builder::new()
+        .serve_connection(TokioIo::new(stream), service)
+        .await;
 }
 
 /// All of the body is read even if it is too large, since a client that is cut off while it writes
@@ -73,19 +89,10 @@ pub(crate) fn bare(status: StatusCode) -> Response<Bytes> {
     reply
 }
 
-pub(crate) fn is_for_eventbridge(head: &Parts) -> bool {
-    head.headers
-        .get("x-amz-target")
-        .is_some_and(|target| target.as_bytes().starts_with(b"AWSEvents."))
-}
-
-/// SQS has the root, the queues' URLs and every target but EventBridge's.
+/// SQS has the root and the queues' URLs.
 pub(crate) fn is_for_sqs(head: &Parts) -> bool {
     let path = head.uri.path().trim_start_matches('/');
-    !is_for_eventbridge(head)
-        && (head.headers.contains_key("x-amz-target")
-            || path.is_empty()
-            || path.starts_with(ACCOUNT))
+    path.is_empty() || path.starts_with(ACCOUNT)
 }
 
 /// Decodes a request to SQS, has `call` make it, and encodes the reply.

@@ -1,23 +1,34 @@
 //! The code under test: the built-in relay and redrive, or the user's own in their place.
 
+pub(crate) mod aws;
 mod built_in;
 mod clients;
+pub(crate) mod endpoint;
+pub(crate) mod envelopes;
 pub(crate) mod listener;
 pub(crate) mod process;
 mod retry;
+pub(crate) mod sending;
+mod targets;
+#[cfg_attr(not(feature = "tls"), path = "no_tls.rs")]
+mod tls;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use dlq_drill_core::scenario::Sort;
 use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 
 pub(crate) use built_in::BuiltIn;
-pub use clients::BusClient;
 pub(crate) use clients::queue_url;
+pub use clients::{AwsClient, BusClient, EndpointClient};
 pub(crate) use retry::retry_policy;
 
+use crate::control::Abort;
 use crate::kernel::{Instance, Kernel};
+use crate::services::message::Message;
+use crate::services::naming;
 
 /// Any error that fails an invocation or a pod.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -62,7 +73,7 @@ pub struct Invocation {
     pub records: Vec<Record>,
     /// When the function will be killed, on the drill's clock.
     pub deadline: Instant,
-    /// The way to SQS and the bus.
+    /// The way to the scenario's places.
     pub context: Context,
 }
 
@@ -74,7 +85,7 @@ pub struct Record {
     pub id: String,
     /// The event.
     pub body: Arc<str>,
-    /// A message's attributes.
+    /// A message's attributes. A record of a table's stream has one, `eventName`.
     pub attributes: BTreeMap<String, dlq_relay::Attribute>,
 }
 
@@ -105,6 +116,48 @@ impl Context {
     /// A client that sends any HTTP request to the bus.
     pub fn bus(&self) -> BusClient {
         BusClient { kernel: self.kernel.clone(), caller: self.instance.clone() }
+    }
+
+    /// A client that sends any HTTP request to the scenario's endpoint `name`.
+    pub fn endpoint(&self, name: &str) -> EndpointClient {
+        EndpointClient {
+            kernel: self.kernel.clone(),
+            caller: self.instance.clone(),
+            name: name.into(),
+        }
+    }
+
+    /// The way to the scenario's topics, tables and other places for any AWS SDK client.
+    pub fn aws(&self) -> AwsClient {
+        AwsClient { kernel: self.kernel.clone(), caller: Some(self.instance.clone()) }
+    }
+
+    /// The ARN of the scenario's place `name`.
+    pub fn arn(&self, name: &str) -> String {
+        naming::arn(self.kernel.spec(), name)
+    }
+
+    /// Sends `body` to the scenario's place `name` in that place's usual way, with no SDK and no retry.
+    /// `id` becomes the key of an object, of an item that lacks its own, or of a request that may be repeated.
+    pub async fn send_to(&self, name: &str, id: &str, body: &str) -> Result<(), BoxError> {
+        let kernel = &self.kernel;
+        if matches!(
+            kernel.spec().sort(name),
+            None | Some(Sort::Bus | Sort::TableStream | Sort::Server | Sort::Service)
+        ) {
+            let reason = format!(
+                "the code called `send_to` with `{name}`, which is no place that it can write to; declare it in the scenario"
+            );
+            return kernel.abort(Abort::Broken(reason)).await;
+        }
+        let message = Message { unique_id: Some(id.into()), ..Message::of(body.to_string()) };
+        Ok(sending::Sending {
+            kernel,
+            caller: &self.instance,
+            to: kernel.pipeline().place_id(name),
+        }
+        .one(message)
+        .await?)
     }
 
     /// Cancelled when the pod is sent SIGTERM.

@@ -28,8 +28,10 @@ pub trait Checks {
     fn useless(&mut self, key: &str, why: &str);
     /// Refuses a `name` that the scenario does not give to such a thing.
     fn names(&mut self, key: &str, name: &str, what: Named);
-    /// Whether the scenario gives `name` to a stream.
-    fn is_stream(&self, name: &str) -> bool;
-    /// Whether the scenario's bus takes several events in one request.
-    fn bus_takes_batches(&self) -> bool;
+    /// Whether `name` is a function or a pipe that reads a stream.
+    fn is_stream_mapping(&self, name: &str) -> bool;
+    /// Whether the place called `name` is one of HTTP, which can send a `Retry-After`.
+    fn speaks_http(&self, name: &str) -> bool;
+    /// Whether anything can send several entries in one call to the place called `name`.
+    fn takes_batches(&self, name: &str) -> bool;
 }

@@ -14,6 +14,8 @@ pub struct Offer<'a> {
     pub mortal: Vec<&'a str>,
     /// The standard queues that something reads.
     pub standard_queues: Vec<&'a str>,
+    /// Whether the pipeline makes any call that a search aims at.
+    pub has_calls: bool,
     /// Whether the pipeline makes a call of which one entry can fail alone.
     pub has_batches: bool,
     /// How many events the file's own faults leave to poison.
@@ -25,7 +27,7 @@ pub struct Offer<'a> {
 /// Writes the keys of one fault.
 pub trait Draw {
     /// Writes `target`, and perhaps `calls`, `by`, `share` and `times`, so as to hit a call that the
-    /// pipeline makes. Says whether the target is the bus.
+    /// pipeline makes. Says whether the target speaks HTTP.
     fn calls(&mut self) -> bool;
     /// [`Draw::calls`], among those of which one entry can fail alone.
     fn batch_calls(&mut self);

@@ -62,7 +62,9 @@ impl Reach {
         Self {
             target: (&**scope.target != "sqs").then(|| pipeline.target(scope.target)),
             calls: scope.calls.map(<[_]>::to_vec),
-            by: scope.by.map(|names| names.iter().map(|name| pipeline.actor_id(name)).collect()),
+            by: scope
+                .by
+                .map(|names| names.iter().flat_map(|name| pipeline.actors_called(name)).collect()),
         }
     }
 
@@ -120,7 +122,7 @@ macro_rules! fault {
 macro_rules! call_fault {
     ($name:ident { $($fields:tt)* }) => {
         $crate::faults::fault!($name {
-            /// `bus`, a queue, a stream, or `sqs` for every queue.
+            /// `bus`, any other place, or `sqs` for every queue.
             target: $crate::units::Name,
             $($fields)*
             /// Drawn for each call, or for each entry in a partial failure. Default: 100%.
@@ -128,10 +130,10 @@ macro_rules! call_fault {
             share: $crate::units::Share,
             /// Hits only the first so many calls.
             times: Option<u64>,
-            /// Hits only these calls to a queue or a stream, batch forms included.
+            /// Hits only these calls, batch forms included. A write is a `send`, and a read a `receive`.
             #[schemars(with = "Option<crate::faults::OneOrList<crate::pipeline::Call>>")]
             calls: Option<Vec<$crate::pipeline::Call>>,
-            /// Hits only the calls of these relays or redrives, or of `producer`.
+            /// Hits only the calls of these relays, redrives, topics, event buses or buckets, or of `producer`.
             #[schemars(with = "Option<crate::faults::OneOrList<crate::units::Name>>")]
             by: Option<Vec<$crate::units::Name>>,
         }, scope: |fault| Some($crate::faults::Scope {

@@ -37,7 +37,7 @@ pub trait Kind: Keys {
     where
         Self: Sized,
     {
-        !offer.readers.is_empty()
+        offer.has_calls
     }
 
     /// Refuses values of its own keys. The window and the scope are checked for it.

@@ -6,9 +6,12 @@
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::de::{self, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 
-use super::{bus, one};
+use super::{one, to_the_bus, yes};
+use crate::faults::OneOrList;
+use crate::pattern::Pattern;
 use crate::scenario::schedule::Schedule;
 use crate::time::{Millis, SECOND};
 use crate::units::{Limit, Name, Rate, Span};
@@ -21,10 +24,13 @@ pub struct Relay {
     pub name: Name,
     /// A queue or a stream. Without it the relay is invoked asynchronously, an event at a time.
     pub from: Option<Name>,
-    /// `bus`, the default, or a queue.
-    pub to: Name,
+    /// The places that each event must get to. Default: `bus`.
+    #[schemars(with = "OneOrList<NameOrDestination>")]
+    pub to: Vec<Destination>,
     /// Runs it on Lambda, which is the default.
     pub lambda: Lambda,
+    /// Runs it as an EventBridge Pipe, with the keys of `lambda`. Its `run`, if any, is the target function.
+    pub pipe: Option<Lambda>,
     /// Runs it as long-lived processes that poll a queue.
     pub worker: Option<Worker>,
     /// How each publish is retried.
@@ -35,7 +41,7 @@ pub struct Relay {
     pub rejects_to: Option<Name>,
     /// Your own program, in place of the built-in code: a list of arguments, with no shell.
     pub run: Option<Vec<String>>,
-    /// Variables for `run`. Both may use `{{bus.url}}`, `{{sqs.url}}` and `{{queues.NAME.url}}`.
+    /// Variables for `run`. Both may use placeholders, like `{{queues.NAME.url}}`.
     #[serde(default)]
     pub env: IndexMap<String, String>,
 }
@@ -45,7 +51,8 @@ impl Default for Relay {
         Self {
             name: "relay".into(),
             from: None,
-            to: bus(),
+            to: to_the_bus(),
+            pipe: None,
             lambda: Lambda::default(),
             worker: None,
             retry: Retry::default(),
@@ -54,6 +61,50 @@ impl Default for Relay {
             run: None,
             env: IndexMap::new(),
         }
+    }
+}
+
+/// One entry of a `to`.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, remote = "Self")]
+pub struct Destination {
+    /// The name of a place.
+    pub place: Name,
+    /// Only the events that match this, as they were made, are owed to it. Default: all.
+    pub when: Option<Pattern>,
+}
+
+/// For the schema only.
+#[derive(JsonSchema)]
+#[serde(untagged)]
+#[schemars(inline)]
+pub enum NameOrDestination {
+    Name(Name),
+    Destination(Destination),
+}
+
+impl<'de> Deserialize<'de> for Destination {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(DestinationVisitor)
+    }
+}
+
+/// Tells a bare name from a map, and keeps each form's own error message.
+struct DestinationVisitor;
+
+impl<'de> Visitor<'de> for DestinationVisitor {
+    type Value = Destination;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("a place")
+    }
+
+    fn visit_str<E: de::Error>(self, name: &str) -> Result<Destination, E> {
+        Ok(Destination { place: name.trim().into(), when: None })
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Destination, A::Error> {
+        Destination::deserialize(de::value::MapAccessDeserializer::new(map))
     }
 }
 
@@ -69,7 +120,31 @@ impl Relay {
         Some(Command { run: self.run.as_ref()?, env: &self.env })
     }
 
-    /// The queues to which its code or Lambda sends what fails.
+    /// The names in its `to`.
+    pub fn targets(&self) -> impl Iterator<Item = &Name> {
+        self.to.iter().map(|to| &to.place)
+    }
+
+    /// A pipe polls as a mapping does, so its settings become the relay's `lambda`. It always reads
+    /// what its target reports, and with no function there is only the pipe's own time-out.
+    pub(in crate::scenario) fn settle_pipe(&mut self) {
+        let Some(pipe) = &self.pipe else { return };
+        let is_default = self.run.is_none() && pipe.timeout == Lambda::default().timeout;
+        let timeout = if is_default { Span(300 * SECOND) } else { pipe.timeout };
+        self.lambda = Lambda { report_item_failures: true, timeout, ..pipe.clone() };
+    }
+
+    /// The key under which its `lambda` was written.
+    pub fn platform_key(&self) -> &'static str {
+        if self.pipe.is_some() { "pipe" } else { "lambda" }
+    }
+
+    /// Whether it is a pipe that leads straight to a place, with no code between.
+    pub fn is_bare_pipe(&self) -> bool {
+        self.pipe.is_some() && self.run.is_none()
+    }
+
+    /// The places to which its code or Lambda sends what fails.
     pub fn dead_letter_queues(&self) -> impl Iterator<Item = &Name> {
         let Lambda { dead_letter_queue, on_failure, .. } = &self.lambda;
         [&self.dead_letter_to, &self.rejects_to, dead_letter_queue, on_failure]
@@ -107,6 +182,17 @@ pub struct Lambda {
     pub dead_letter_queue: Option<Name>,
     /// The failure destination. It fires for asynchronous invocations and, with a pointer, streams.
     pub on_failure: Option<Name>,
+    /// The most invocations that Lambda will run. Polling goes on past it, so throttled batches spend receives.
+    pub reserved_concurrency: Option<u32>,
+    /// Up to ten patterns. A record that matches none is deleted unseen.
+    #[schemars(with = "OneOrList<Pattern>")]
+    pub filter: Vec<Pattern>,
+    /// Batches at once from each shard, up to 10. A key stays in order. Default: 1.
+    pub parallelization: u32,
+    /// Where a stream's mapping starts when it is made anew. Default: trim_horizon.
+    pub starting_position: StartingPosition,
+    /// For a pipe: sends only this part of each record, like $.body.
+    pub input_path: Option<String>,
 }
 
 impl Default for Lambda {
@@ -122,6 +208,11 @@ impl Default for Lambda {
             bisect: false,
             dead_letter_queue: None,
             on_failure: None,
+            reserved_concurrency: None,
+            filter: Vec::new(),
+            parallelization: 1,
+            starting_position: StartingPosition::TrimHorizon,
+            input_path: None,
         }
     }
 }
@@ -131,6 +222,13 @@ impl Lambda {
     pub fn retries(&self) -> Option<u32> {
         self.max_retries.and_then(|limit| limit.0)
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum StartingPosition {
+    TrimHorizon,
+    Latest,
 }
 
 /// Long-lived processes that poll a queue.
@@ -151,9 +249,10 @@ pub struct Redrive {
     pub name: Name,
     /// The queue to drain.
     pub from: Name,
-    /// `bus`, the default, or a queue.
-    #[serde(default = "bus")]
-    pub to: Name,
+    /// The places that each event must get to. Default: `bus`.
+    #[serde(default = "to_the_bus")]
+    #[schemars(with = "OneOrList<NameOrDestination>")]
+    pub to: Vec<Destination>,
     /// When it runs.
     pub cron: Cron,
     /// How each publish is retried. Default: as the first relay does.
@@ -171,12 +270,17 @@ pub struct Redrive {
     pub rejects_to: Option<Name>,
     /// Your own program, in place of the built-in code: a list of arguments, with no shell.
     pub run: Option<Vec<String>>,
-    /// Variables for `run`. Both may use `{{bus.url}}`, `{{sqs.url}}` and `{{queues.NAME.url}}`.
+    /// Variables for `run`. Both may use placeholders, like `{{queues.NAME.url}}`.
     #[serde(default)]
     pub env: IndexMap<String, String>,
 }
 
 impl Redrive {
+    /// The names in its `to`.
+    pub fn targets(&self) -> impl Iterator<Item = &Name> {
+        self.to.iter().map(|to| &to.place)
+    }
+
     pub fn command(&self) -> Option<Command<'_>> {
         Some(Command { run: self.run.as_ref()?, env: &self.env })
     }
@@ -188,10 +292,6 @@ fn redrive() -> Name {
 
 fn ten() -> u32 {
     10
-}
-
-fn yes() -> bool {
-    true
 }
 
 /// A Kubernetes CronJob. Give `every` or `schedule`.

@@ -28,7 +28,7 @@ pub struct Events {
     pub length: Option<Span>,
     /// When the first is made. Default: 0s.
     pub at: Span,
-    /// A queue, a stream or an asynchronous relay. Default: the first relay's source.
+    /// A place or an asynchronous relay. Default: the first relay's source.
     pub to: Option<Name>,
     /// Event n has key n mod keys. Default: 100.
     pub keys: Option<u32>,
@@ -38,8 +38,23 @@ pub struct Events {
     pub body: Option<String>,
     /// How the body is encoded on its way to the relay. Default: none.
     pub encode: Encoding,
-    /// SQS message attributes.
+    /// Message attributes, for a queue or a topic.
     pub attributes: IndexMap<String, String>,
+    /// The form of `{{id}}`. Default: uuid.
+    pub id: IdForm,
+    /// A file of your own events, from this file's folder, in place of `body`. They are used in turn.
+    pub samples: Option<String>,
+    /// A JSON pointer to the id in each sample, which is replaced by a fresh one. Default: /id.
+    pub id_at: Option<String>,
+    /// A JSON pointer to the ordering key in each sample.
+    pub key_at: Option<String>,
+    /// The `source` of events that are put on an event bus. Default: dlq-drill.
+    pub source: Option<String>,
+    /// Their `detail-type`. Default: event.
+    pub detail_type: Option<String>,
+    /// What the file of `samples` holds.
+    #[serde(skip)]
+    pub loaded: std::sync::Arc<[crate::scenario::samples::Sample]>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -48,6 +63,18 @@ pub enum Encoding {
     #[default]
     None,
     Base64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum IdForm {
+    #[default]
+    Uuid,
+    /// 32 digits.
+    Hex,
+    Ulid,
+    /// 16 digits, which a JavaScript number holds exactly.
+    Integer,
 }
 
 impl Events {
@@ -99,11 +126,14 @@ impl Events {
 
     /// The size to pad to; zero for no padding.
     pub fn padded_size(&self) -> u64 {
-        self.size.map_or(if self.body.is_some() { 0 } else { 256 }, |size| size.0)
+        self.size
+            .map_or(if self.body.is_some() || self.samples.is_some() { 0 } else { 256 }, |size| {
+                size.0
+            })
     }
 }
 
-/// How events are sent to a queue.
+/// How events are sent.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Producer {
@@ -113,7 +143,7 @@ pub struct Producer {
     pub spool: bool,
     /// Your own program, in place of the built-in code: a list of arguments, with no shell.
     pub run: Option<Vec<String>>,
-    /// Variables for `run`. Both may use `{{bus.url}}`, `{{sqs.url}}` and `{{queues.NAME.url}}`.
+    /// Variables for `run`. Both may use placeholders, like `{{queues.NAME.url}}`.
     #[serde(default)]
     pub env: IndexMap<String, String>,
 }

@@ -8,9 +8,56 @@ use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use strum::{EnumMessage, IntoEnumIterator};
 
+use indexmap::IndexMap;
+
 use super::Spec;
 use crate::facts::Measure;
-use crate::units::{Amount, Share};
+use crate::units::{Amount, Name, Share};
+
+/// The bounds that a scenario writes.
+#[derive(Clone, Debug, Default)]
+pub struct Expect {
+    /// On the drill as a whole.
+    pub overall: IndexMap<Measure, Bound>,
+    /// On one sink each, beside those.
+    pub sinks: IndexMap<Name, IndexMap<Measure, Bound>>,
+}
+
+impl<'de> Deserialize<'de> for Expect {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+/// A key of `expect`.
+struct MeasureOrSinks(Option<Measure>);
+
+impl<'de> Deserialize<'de> for MeasureOrSinks {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match String::deserialize(deserializer)?.as_str() {
+            "sinks" => Ok(Self(None)),
+            key => Measure::deserialize(de::value::StrDeserializer::new(key)).map(Some).map(Self),
+        }
+    }
+}
+
+impl<'de> Visitor<'de> for Expect {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("bounds")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(MeasureOrSinks(key)) = map.next_key()? {
+            match key {
+                Some(measure) => drop(self.overall.insert(measure, map.next_value()?)),
+                None => self.sinks = map.next_value()?,
+            }
+        }
+        Ok(self)
+    }
+}
 
 /// What `expect` says of one measure.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,7 +82,7 @@ impl Bound {
     pub fn default_for(measure: Measure) -> Self {
         use Measure::*;
         match measure {
-            Lost | AgedOut | Stuck | HealthyParked | Unexpected | Exits | Stripped => {
+            Lost | AgedOut | Stuck | HealthyParked | Unexpected | Exits | Stripped | Filtered => {
                 Self::AtMost(Amount::Count(0))
             }
             Duplicates => Self::AtMost(Amount::Share(Share::percent(1))),
@@ -56,9 +103,18 @@ impl Bound {
 impl Spec {
     /// Every bound in force, the defaults included, in the order of the measures.
     pub fn bounds(&self) -> impl Iterator<Item = (Measure, Range)> {
-        Measure::iter().filter_map(|measure| {
-            let default = Bound::default_for(measure);
-            Some((measure, self.expect.get(&measure).unwrap_or(&default).range()?))
+        let has_only_the_bus = self.has_only_the_bus();
+        Measure::iter().filter_map(move |measure| {
+            let is_moot = measure == Measure::Filtered && has_only_the_bus;
+            let default = if is_moot { Bound::Any } else { Bound::default_for(measure) };
+            Some((measure, self.expect.overall.get(&measure).unwrap_or(&default).range()?))
+        })
+    }
+
+    /// Every bound on one sink, with that sink's name.
+    pub fn sink_bounds(&self) -> impl Iterator<Item = (&Name, Measure, Range)> {
+        self.expect.sinks.iter().flat_map(|(sink, bounds)| {
+            bounds.iter().filter_map(move |(measure, bound)| Some((sink, *measure, bound.range()?)))
         })
     }
 }
@@ -99,6 +155,14 @@ pub(super) fn schema(generator: &mut SchemaGenerator) -> Schema {
             serde_json::json!({"description": measure.get_documentation(), "anyOf": forms});
         (measure.to_string(), schema)
     };
-    let properties: serde_json::Map<_, _> = Measure::iter().map(property).collect();
+    let of_a_sink: serde_json::Map<_, _> =
+        Measure::iter().filter(|measure| measure.is_per_sink()).map(property).collect();
+    let sinks = serde_json::json!({
+        "description": "Bounds on one sink each, by its name.",
+        "type": "object",
+        "additionalProperties": {"type": "object", "properties": of_a_sink, "additionalProperties": false},
+    });
+    let properties: serde_json::Map<_, _> =
+        Measure::iter().map(property).chain([("sinks".into(), sinks)]).collect();
     json_schema!({"type": "object", "properties": properties, "additionalProperties": false})
 }

@@ -10,7 +10,9 @@ mod events;
 mod expect;
 
 mod places;
+mod routing;
 mod search;
+mod stores;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -22,7 +24,9 @@ pub use events::*;
 pub use expect::*;
 
 pub use places::*;
+pub use routing::*;
 pub use search::*;
+pub use stores::*;
 
 use crate::facts::Measure;
 use crate::faults::{Fault, OneOrList};
@@ -58,7 +62,7 @@ pub struct Spec {
     #[serde(default)]
     #[schemars(with = "OneOrList<Events>")]
     pub events: Vec<Events>,
-    /// How events are sent to a queue.
+    /// How events are sent.
     #[serde(default)]
     pub producer: Producer,
     /// SQS queues by name.
@@ -69,6 +73,36 @@ pub struct Spec {
     #[serde(default)]
     #[schemars(with = "IndexMap<String, Option<Stream>>")]
     pub streams: IndexMap<Name, Stream>,
+    /// SNS topics by name.
+    #[serde(default)]
+    #[schemars(with = "IndexMap<String, Option<Topic>>")]
+    pub topics: IndexMap<Name, Topic>,
+    /// EventBridge event buses by name.
+    #[serde(default)]
+    #[schemars(with = "IndexMap<String, Option<EventBus>>")]
+    pub event_buses: IndexMap<Name, EventBus>,
+    /// DynamoDB tables by name.
+    #[serde(default)]
+    #[schemars(with = "IndexMap<String, Option<Table>>")]
+    pub tables: IndexMap<Name, Table>,
+    /// S3 buckets by name.
+    #[serde(default)]
+    #[schemars(with = "IndexMap<String, Option<Bucket>>")]
+    pub buckets: IndexMap<Name, Bucket>,
+    /// Firehose delivery streams by name.
+    #[serde(default)]
+    #[schemars(with = "IndexMap<String, Option<Firehose>>")]
+    pub firehoses: IndexMap<Name, Firehose>,
+    /// HTTP APIs, and servers of your own, by name.
+    #[serde(default)]
+    #[schemars(with = "IndexMap<String, Option<Endpoint>>")]
+    pub endpoints: IndexMap<Name, Endpoint>,
+    /// For any other AWS service, like `secretsmanager`, the URL of your own emulator on this machine.
+    #[serde(default)]
+    #[schemars(with = "IndexMap<String, String>")]
+    pub services: IndexMap<Name, String>,
+    /// A command to run before each drill, as to empty a database: a list of arguments, with no shell.
+    pub setup: Option<Vec<String>>,
     /// What takes events from a source and publishes them.
     #[serde(default)]
     #[schemars(with = "OneOrList<Relay>")]
@@ -89,7 +123,7 @@ pub struct Spec {
     /// Bounds on measures, beside or in place of the default ones.
     #[serde(default)]
     #[schemars(schema_with = "expect::schema")]
-    pub expect: IndexMap<Measure, Bound>,
+    pub expect: Expect,
     /// What `dlq-drill search` may add to the file's faults.
     #[serde(default)]
     pub search: SearchSettings,
@@ -121,6 +155,10 @@ fn patience() -> Span {
     Span(5 * crate::time::SECOND)
 }
 
-fn bus() -> Name {
-    "bus".into()
+fn to_the_bus() -> Vec<Destination> {
+    vec![Destination { place: "bus".into(), when: None }]
+}
+
+fn yes() -> bool {
+    true
 }

@@ -25,6 +25,12 @@ pub struct Queue {
     pub max_size: Size,
     /// The queue's redrive policy.
     pub dead_letter: Option<DeadLetter>,
+    /// Marks someone else's queue, where arriving is delivery. Default: false.
+    pub sink: bool,
+    /// For a sink: a JSON pointer to the event in a message. Turns the check of fields on.
+    pub event_at: Option<String>,
+    /// For a sink: JSON pointers that must arrive as they were produced.
+    pub unchanged: Option<Vec<String>>,
 }
 
 impl Default for Queue {
@@ -36,6 +42,9 @@ impl Default for Queue {
             delay: Span(0),
             max_size: Size::mib(1),
             dead_letter: None,
+            sink: false,
+            event_at: None,
+            unchanged: None,
         }
     }
 }
@@ -62,11 +71,28 @@ pub struct Stream {
     pub retention: Span,
     /// The largest record, up to 10MiB. Default: 1MiB.
     pub max_size: Size,
+    /// The table whose changes it records.
+    pub table: Option<Name>,
+    /// What a record of that table holds. Default: new_and_old_images.
+    pub view: View,
+    /// For a stream with no reader: a JSON pointer to the event in a record. Turns the check of fields on.
+    pub event_at: Option<String>,
+    /// For a stream with no reader: JSON pointers that must arrive as they were produced.
+    pub unchanged: Option<Vec<String>>,
 }
 
 impl Default for Stream {
     fn default() -> Self {
-        Self { kind: StreamKind::Dynamodb, shards: 1, retention: Span(DAY), max_size: Size::mib(1) }
+        Self {
+            kind: StreamKind::Dynamodb,
+            shards: 1,
+            retention: Span(DAY),
+            max_size: Size::mib(1),
+            table: None,
+            view: View::NewAndOldImages,
+            event_at: None,
+            unchanged: None,
+        }
     }
 }
 
@@ -75,6 +101,16 @@ impl Default for Stream {
 pub enum StreamKind {
     Dynamodb,
     Kinesis,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
+pub enum View {
+    KeysOnly,
+    NewImage,
+    OldImage,
+    NewAndOldImages,
 }
 
 /// An alarm, evaluated each minute. Give `depth` or `age`.

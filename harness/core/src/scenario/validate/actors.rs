@@ -4,10 +4,11 @@
 //! deploy is refused, since its result would say nothing about any real pipeline.
 
 use super::Checker;
+use crate::scenario::Sort;
 use crate::scenario::derived::Trigger;
-use crate::scenario::spec::{Redrive, Relay, Retry};
+use crate::scenario::spec::{Destination, Redrive, Relay, Retry, StartingPosition};
 use crate::time::{DAY, HOUR, MINUTE, SECOND};
-use crate::units::{Limit, Name, Span};
+use crate::units::{Limit, Span};
 
 impl Checker<'_> {
     pub(super) fn actors(&mut self) {
@@ -22,19 +23,52 @@ impl Checker<'_> {
     }
 
     /// Where a relay or a redrive may send to.
-    fn target(&mut self, path: &str, to: &Name) {
-        let queues = self.spec.queues.keys().map(|name| &**name);
-        self.one_of(path, to, "`bus` or a queue", queues.chain(["bus"]));
+    fn targets(&mut self, path: &str, targets: &[Destination]) {
+        use Sort::*;
+        if targets.is_empty() {
+            self.refuse(path, "`to` names no place", "name one, or remove it to send to `bus`");
+        }
+        for (index, Destination { place, .. }) in targets.iter().enumerate() {
+            let path = format!("{path}/{index}");
+            self.place(
+                &path,
+                place,
+                &[
+                    Bus, Queue, Kinesis, Function, Topic, EventBus, Table, Bucket, Firehose,
+                    Endpoint, Server,
+                ],
+            );
+            self.not_a_table_s_stream(&path, place);
+            if targets[..index].iter().any(|earlier| earlier.place == *place) {
+                self.refuse(
+                    &path,
+                    format!("`{place}` is named twice"),
+                    "keep one, and join their `when`s with `$or`",
+                );
+            }
+        }
     }
 
     fn relay(&mut self, index: usize, relay: &Relay) {
         let spec = self.spec;
         let at = |key| format!("relay/{index}/{key}");
-        self.target(&at("to"), &relay.to);
+        self.targets(&at("to"), &relay.to);
         self.queue(&at("dead_letter_to"), relay.dead_letter_to.as_ref());
         self.queue(&at("rejects_to"), relay.rejects_to.as_ref());
         self.retry(&at("retry"), &relay.retry);
 
+        if relay.pipe.is_some() {
+            self.useless(&at("lambda"), "this relay is a `pipe`");
+            self.useless(&at("worker"), "this relay is a `pipe`");
+            self.pipe(&format!("relay/{index}"), relay);
+        }
+        if let Some(from) = &relay.from
+            && spec.streams.contains_key(from)
+            && spec.relay[..index].iter().any(|earlier| earlier.from == relay.from)
+        {
+            let help = "each would get every record; drill them in separate scenarios";
+            self.refuse(&at("from"), format!("two relays read the stream `{from}`"), help);
+        }
         if let Some(worker) = &relay.worker {
             self.within(&at("worker/replicas"), worker.replicas, 1..=1000, "a drill");
             self.useless(&at("lambda"), "this relay is a `worker`");
@@ -45,7 +79,10 @@ impl Checker<'_> {
                     "add `from:` with the queue's name",
                 );
             }
-            self.queue(&at("from"), relay.from.as_ref());
+            // The built-in worker polls only queues.
+            if !(relay.run.is_some() && spec.streams.contains_key(relay.source())) {
+                self.queue(&at("from"), relay.from.as_ref());
+            }
             return;
         }
         if let Some(from) = &relay.from {
@@ -53,14 +90,41 @@ impl Checker<'_> {
             if !self.one_of(&at("from"), from, "a queue or a stream", sources) {
                 return;
             }
-            if spec.streams.contains_key(from)
-                && spec.relay[..index].iter().any(|earlier| earlier.from == relay.from)
-            {
-                let help = "each would get every record; drill them in separate scenarios";
-                self.refuse(&at("from"), format!("two relays read the stream `{from}`"), help);
+        }
+        self.lambda(&at(relay.platform_key()), relay);
+    }
+
+    /// A pipe polls a source for one target, and has none of a function's own settings.
+    fn pipe(&mut self, path: &str, relay: &Relay) {
+        let at = |key| format!("{path}/{key}");
+        if relay.from.is_none() {
+            self.refuse(
+                &at("pipe"),
+                "a pipe polls a queue or a stream",
+                "add `from:` with its name",
+            );
+        }
+        self.useless(
+            &at("pipe/dead_letter_queue"),
+            "a pipe's dead-letter queue is its `on_failure`",
+        );
+        self.useless(
+            &at("pipe/report_item_failures"),
+            "a pipe always reads what its target reports",
+        );
+        self.input_path(&at("pipe/input_path"), relay.lambda.input_path.as_deref());
+        if relay.is_bare_pipe() {
+            for key in ["retry", "dead_letter_to", "rejects_to", "pipe/reserved_concurrency"] {
+                self.useless(&at(key), "a pipe with no `run` has no code or function");
+            }
+            if relay.to.len() > 1 {
+                self.refuse(
+                    &at("to"),
+                    "a pipe has one target",
+                    "send to a topic or an event bus, and fan out from there",
+                );
             }
         }
-        self.lambda(&at("lambda"), relay);
     }
 
     /// The limits that hold for any function, and then those of its kind of trigger.
@@ -73,21 +137,57 @@ impl Checker<'_> {
         self.within(&at("window"), lambda.window, Span(0)..=Span(5 * MINUTE), "Lambda");
         self.within(&at("batch"), batch, 1..=10_000, "Lambda");
         self.within(&at("concurrency"), lambda.concurrency, 1..=100_000, "a drill");
-        for (key, name) in
-            [("dead_letter_queue", &lambda.dead_letter_queue), ("on_failure", &lambda.on_failure)]
-        {
-            if self.queue(&at(key), name.as_ref())
-                && name.as_ref().is_some_and(|name| spec.queues[name].fifo)
+        let trigger = spec.trigger(relay);
+        let destinations: &[Sort] = match trigger {
+            _ if relay.pipe.is_some() => &[Sort::Queue, Sort::Topic],
+            Trigger::Stream => &[Sort::Queue, Sort::Topic, Sort::Bucket],
+            _ => &[Sort::Queue, Sort::Topic, Sort::Bucket, Sort::EventBus, Sort::Function],
+        };
+        for (key, name, allowed) in [
+            ("dead_letter_queue", &lambda.dead_letter_queue, &[Sort::Queue, Sort::Topic][..]),
+            ("on_failure", &lambda.on_failure, destinations),
+        ] {
+            if let Some(name) = name
+                && self.place(&at(key), name, allowed)
+                && spec.is_fifo(name)
             {
                 self.refuse(
                     &at(key),
-                    "Lambda cannot send failures to a FIFO queue",
-                    "name a standard queue",
+                    "Lambda cannot send failures to a FIFO queue or topic",
+                    "name a standard one",
                 );
             }
         }
-
-        let trigger = spec.trigger(relay);
+        if let Some(bucket) = lambda.on_failure.as_ref().filter(|name| {
+            spec.buckets.contains_key(*name)
+                && (spec.is_on_a_route(name) || spec.sinks().contains(name))
+        }) {
+            self.refuse(&at("on_failure"), format!("healthy events go to `{bucket}` too, and the drill could not tell them from failures"), "declare a second bucket for those");
+        }
+        self.within(
+            &at("reserved_concurrency"),
+            lambda.reserved_concurrency.unwrap_or(0),
+            0..=100_000,
+            "a drill",
+        );
+        self.within(&at("parallelization"), lambda.parallelization, 1..=10, "Lambda");
+        if lambda.filter.len() > 10 {
+            self.refuse(&at("filter"), "Lambda takes at most ten filters", "join some with `$or`");
+        }
+        if trigger == Trigger::Async {
+            self.useless(&at("filter"), "only a queue's or a stream's mapping has a filter");
+        }
+        if relay.pipe.is_none() {
+            self.useless(&at("input_path"), "only a pipe can reshape its records");
+        }
+        for (key, is_set) in [
+            ("parallelization", lambda.parallelization > 1),
+            ("starting_position", lambda.starting_position == StartingPosition::Latest),
+        ] {
+            if is_set && trigger != Trigger::Stream {
+                self.useless(&at(key), "it is for a mapping on a stream");
+            }
+        }
         let (most_retries, oldest, whose) = match trigger {
             Trigger::Stream => (10_000, 7 * DAY, "a stream mapping"),
             _ => (2, 6 * HOUR, "asynchronous invocation"),
@@ -132,7 +232,7 @@ impl Checker<'_> {
     fn redrive(&mut self, path: &str, redrive: &Redrive) {
         let at = |key| format!("{path}/{key}");
         self.queue(&at("from"), Some(&redrive.from));
-        self.target(&at("to"), &redrive.to);
+        self.targets(&at("to"), &redrive.to);
         self.queue(&at("rejects_to"), redrive.rejects_to.as_ref());
         self.within(&at("concurrency"), redrive.concurrency, 1..=10_000, "a drill");
         if let Some(retry) = &redrive.retry {

@@ -9,7 +9,8 @@ use serde_json::Value;
 
 use super::Checker;
 use crate::faults::PoisonKind;
-use crate::scenario::spec::Events;
+use crate::scenario::Sort;
+use crate::scenario::spec::{Events, IdForm};
 use crate::scenario::template::{PlaceholderError, Template};
 use crate::text::quote;
 use crate::text::spell_count;
@@ -71,7 +72,8 @@ impl Checker<'_> {
         let oversized = spec.poisons().filter(|(_, poison)| poison.kind == PoisonKind::Oversized);
         oversized
             .map(|(_, poison)| {
-                spec.poisoned_by(poison).saturating_mul(poison.size.unwrap_or(spec.bus.max_size).0)
+                spec.poisoned_by(poison)
+                    .saturating_mul(poison.size.unwrap_or(spec.smallest_sink()).0)
             })
             .fold(0, u64::saturating_add)
     }
@@ -107,22 +109,34 @@ impl Checker<'_> {
                 "add a `relay`, such as `relay: { from: QUEUE }`",
             );
         };
-        let invoked =
-            spec.relay.iter().filter(|relay| relay.from.is_none()).map(|relay| &relay.name);
-        let places =
-            spec.queues.keys().chain(spec.streams.keys()).chain(invoked).map(|name| &**name);
         if events.to.is_some() {
-            self.one_of(
+            use Sort::*;
+            self.place(
                 &format!("{path}/to"),
                 to,
-                "a queue, a stream or a relay with no `from`",
-                places,
+                &[
+                    Queue,
+                    TableStream,
+                    Kinesis,
+                    Function,
+                    Topic,
+                    EventBus,
+                    Table,
+                    Bucket,
+                    Firehose,
+                    Endpoint,
+                ],
             );
+        }
+        if spec.event_buses.is_empty() {
+            for key in ["source", "detail_type"] {
+                self.useless(&format!("{path}/{key}"), "there is no event bus");
+            }
         }
         let path = format!("{path}/attributes");
         if events.attributes.is_empty() {
-        } else if !spec.queues.contains_key(to) {
-            self.useless(&path, "only messages in a queue have attributes");
+        } else if !spec.queues.contains_key(to) && !spec.topics.contains_key(to) {
+            self.useless(&path, "only messages in a queue or a topic have attributes");
         } else if let Err(error) = sqs_takes(events) {
             self.refuse(&path, "SQS would refuse these attributes", error.message);
         }
@@ -131,58 +145,103 @@ impl Checker<'_> {
     /// Checks the body, and gives its greatest size.
     fn body(&mut self, path: &str, events: &Events) -> u64 {
         let at = |key| format!("{path}/{key}");
-        let template = match Template::parse(events.template()) {
-            Ok(template) => template,
-            Err(PlaceholderError { message, help }) => {
-                self.refuse(&at("body"), message, help);
-                return 0;
+        let bodies = if events.samples.is_some() {
+            for key in ["body", "id"] {
+                self.useless(&at(key), "the events and the form of their ids come from `samples`");
             }
+            if events.key_at.is_some() {
+                self.useless(&at("keys"), "each event's key is at `key_at`");
+            }
+            // An id grows by 16 digits at most.
+            events
+                .loaded
+                .iter()
+                .map(|sample| sample.template.render(&"1".repeat(sample.id.len() + 16), 0, 0, 0))
+                .collect()
+        } else {
+            for key in ["id_at", "key_at"] {
+                self.useless(
+                    &at(key),
+                    "it points into `samples`, and a `body` has `{{id}}` and `{{key}}`",
+                );
+            }
+            Vec::from_iter(self.longest_body(&at("body"), events))
         };
-        let id = uuid::Uuid::max().to_string();
+        let Some(longest) = bodies.iter().map(|body| body.len() as u64).max() else { return 0 };
+        if let Some(size) = events.size {
+            self.within(&at("size"), size, Size(longest)..=LARGEST_BODY, "for this body, a drill");
+        }
+        let bodies: Vec<Value> =
+            bodies.iter().filter_map(|body| serde_json::from_str(body).ok()).collect();
+        let spec = self.spec;
+        let is_padded = events.padded_size() > 0;
+        self.unchanged("bus/unchanged", spec.bus.unchanged.as_deref(), &bodies, is_padded);
+        for (name, sort) in spec.sorts() {
+            let unchanged = spec.strictness(name).and_then(|strictness| strictness.unchanged);
+            self.unchanged(
+                &format!("{}/{name}/unchanged", sort.key()),
+                unchanged,
+                &bodies,
+                is_padded,
+            );
+        }
+        events.padded_size().max(longest).min(LARGEST_BODY.0)
+    }
+
+    /// The longest body that `events.body` makes, if all that it makes are JSON objects.
+    fn longest_body(&mut self, path: &str, events: &Events) -> Option<String> {
+        let template = Template::parse(events.template());
+        let template = template
+            .map_err(|PlaceholderError { message, help }| self.refuse(path, message, help))
+            .ok()?;
+        let id = match events.id {
+            IdForm::Uuid => uuid::Uuid::max().to_string(),
+            IdForm::Hex => "f".repeat(32),
+            IdForm::Ulid => "F".repeat(26),
+            IdForm::Integer => "1".repeat(16),
+        };
         let last = self.spec.event_count().saturating_sub(1) as u32;
         let longest = template.render(&id, events.keys().saturating_sub(1).min(last), last, 0);
         let read = |text: &str| serde_json::from_str::<serde_json::Map<String, Value>>(text);
         // A digit after `{{seq}}` is a number for every event but the first.
-        let body = match read(&template.render(&id, 0, 0, 0)).and(read(&longest)) {
-            Ok(body) => Value::Object(body),
-            Err(error) => {
-                let help = r#"write it like '{"id": "{{id}}", "total": 42}'"#;
-                self.refuse(&at("body"), format!("the body is not a JSON object: {error}"), help);
-                return 0;
-            }
+        let Err(error) = read(&template.render(&id, 0, 0, 0)).and(read(&longest)) else {
+            return Some(longest);
         };
-        if let Some(size) = events.size {
-            self.within(
-                &at("size"),
-                size,
-                Size(longest.len() as u64)..=LARGEST_BODY,
-                "for this body, a drill",
-            );
-        }
-        let is_padded = events.padded_size() > 0;
-        for (index, pointer) in self.spec.bus.unchanged.iter().flatten().enumerate() {
-            if pointer.starts_with('/')
-                && body.pointer(pointer).is_none()
-                && !(is_padded && pointer == "/padding")
-            {
-                let fields: Vec<String> = body
-                    .as_object()
-                    .into_iter()
-                    .flatten()
-                    .map(|(key, _)| format!("/{key}"))
-                    .collect();
+        let help = match read(&template.render("1", 0, 0, 0)) {
+            Ok(_) if events.id != IdForm::Integer => {
+                "put quotes around `{{id}}`, or add `id: integer`"
+            }
+            _ => r#"write it like '{"id": "{{id}}", "total": 42}'"#,
+        };
+        self.refuse(path, format!("the body is not a JSON object: {error}"), help);
+        None
+    }
+
+    /// Refuses each of `pointers` that none of `bodies` has.
+    fn unchanged(
+        &mut self,
+        path: &str,
+        pointers: Option<&[String]>,
+        bodies: &[Value],
+        is_padded: bool,
+    ) {
+        for (index, pointer) in pointers.unwrap_or_default().iter().enumerate() {
+            let is_there = bodies.iter().any(|body| body.pointer(pointer).is_some())
+                || (is_padded && pointer == "/padding");
+            if pointer.starts_with('/') && !is_there {
+                let fields = bodies.first().and_then(Value::as_object).into_iter().flatten();
+                let fields: Vec<String> = fields.map(|(key, _)| format!("/{key}")).collect();
                 let message = format!(
                     "the events have no field {}, so this would check nothing",
                     quote(pointer)
                 );
                 self.refuse(
-                    &format!("bus/unchanged/{index}"),
+                    &format!("{path}/{index}"),
                     message,
                     suggest(pointer, fields.iter().map(String::as_str)),
                 );
             }
         }
-        events.padded_size().max(longest.len() as u64).min(LARGEST_BODY.0)
     }
 }
 

@@ -11,43 +11,82 @@ use crate::units::Amount;
 impl Checker<'_> {
     pub(super) fn expect(&mut self) {
         let spec = self.spec;
-        for (&measure, bound) in &spec.expect {
-            let path = format!("expect/{measure}");
-            if matches!(bound, Bound::AtMost(_)) && measure.needs_direction() {
-                let message =
-                    format!("a bare value is a maximum, which `{measure}` would meet by accident");
-                self.refuse(
-                    &path,
-                    message,
-                    format!("write `{measure}: {{ min: … }}`, with `max` too if you mean it"),
-                );
-            }
-            let Some(Range { min, max }) = bound.range() else { continue };
-            for (end, amount) in [("min", min), ("max", max)] {
-                let path = if matches!(bound, Bound::AtMost(_)) {
-                    path.clone()
-                } else {
-                    format!("{path}/{end}")
-                };
-                if let Some(amount) = amount {
-                    self.unit(&path, measure, amount);
+        for (&measure, bound) in &spec.expect.overall {
+            self.bound(format!("expect/{measure}"), measure, bound);
+        }
+        let sinks = spec.sinks();
+        for (sink, bounds) in &spec.expect.sinks {
+            self.one_of(
+                &format!("expect/sinks/{sink}"),
+                sink,
+                "a sink",
+                sinks.iter().map(|name| &**name),
+            );
+            for (&measure, bound) in bounds {
+                let path = format!("expect/sinks/{sink}/{measure}");
+                let is_bounded_overall =
+                    spec.bounds().any(|(bounded, range)| bounded == measure && range.max.is_some());
+                if !measure.is_per_sink() {
+                    self.refuse(
+                        &path,
+                        format!("`{measure}` is about the whole drill"),
+                        "bound it straight under `expect`",
+                    );
+                } else if *bound == Bound::Any && is_bounded_overall {
+                    let help = format!(
+                        "write `{measure}: any` straight under `expect`, and bound it for each of the other sinks"
+                    );
+                    self.refuse(
+                        &path,
+                        format!("this cannot lift the bound on `{measure}` for the whole drill"),
+                        help,
+                    );
                 }
-            }
-            match [min, max].map(|end| end.map(|amount| amount.value(spec.event_count()))) {
-                [None, None] => {
-                    self.refuse(&path, "this bounds nothing", "give `min` or `max`, or write `any`")
-                }
-                [Some(min), Some(max)] if min > max => {
-                    self.refuse(&path, "`min` is above `max`", "swap them")
-                }
-                _ => {}
+                self.bound(path, measure, bound);
             }
         }
         for (index, measure) in spec.should_fail.iter().enumerate() {
-            if !spec.bounds().any(|(bounded, _)| bounded == *measure) {
+            let mut bounded = spec
+                .bounds()
+                .map(|(bounded, _)| bounded)
+                .chain(spec.sink_bounds().map(|(_, bounded, _)| bounded));
+            if !bounded.any(|bounded| bounded == *measure) {
                 let message = format!("`{measure}` has no bound, so it cannot fail");
                 self.refuse(&format!("should_fail/{index}"), message, "bound it under `expect`");
             }
+        }
+    }
+
+    fn bound(&mut self, path: String, measure: Measure, bound: &Bound) {
+        let spec = self.spec;
+        if matches!(bound, Bound::AtMost(_)) && measure.needs_direction() {
+            let message =
+                format!("a bare value is a maximum, which `{measure}` would meet by accident");
+            self.refuse(
+                &path,
+                message,
+                format!("write `{measure}: {{ min: … }}`, with `max` too if you mean it"),
+            );
+        }
+        let Some(Range { min, max }) = bound.range() else { return };
+        for (end, amount) in [("min", min), ("max", max)] {
+            let path = if matches!(bound, Bound::AtMost(_)) {
+                path.clone()
+            } else {
+                format!("{path}/{end}")
+            };
+            if let Some(amount) = amount {
+                self.unit(&path, measure, amount);
+            }
+        }
+        match [min, max].map(|end| end.map(|amount| amount.value(spec.event_count()))) {
+            [None, None] => {
+                self.refuse(&path, "this bounds nothing", "give `min` or `max`, or write `any`")
+            }
+            [Some(min), Some(max)] if min > max => {
+                self.refuse(&path, "`min` is above `max`", "swap them")
+            }
+            _ => {}
         }
     }
 

@@ -7,6 +7,7 @@ use super::Checker;
 use super::events::LARGEST_BODY;
 use crate::faults::{Checks, Keys, Named, Poison, PoisonKind, Scope};
 use crate::pipeline::Call;
+use crate::scenario::Sort;
 use crate::units::{Size, Span};
 
 impl Checker<'_> {
@@ -51,13 +52,9 @@ impl Checker<'_> {
     /// The keys that aim a call fault, which must leave it some call to hit.
     fn scope(&mut self, path: &str, scope: Scope<'_>) {
         let at = |key| format!("{path}/{key}");
-        let places = self.spec.queues.keys().chain(self.spec.streams.keys()).map(|name| &**name);
-        self.one_of(
-            &at("target"),
-            scope.target,
-            "`bus`, `sqs`, a queue or a stream",
-            ["bus", "sqs"].into_iter().chain(places),
-        );
+        let spec = self.spec;
+        let places = spec.sorts().map(|(name, _)| name);
+        self.one_of(&at("target"), scope.target, "`bus`, `sqs` or a place", places.chain(["sqs"]));
         self.positive(&at("times"), scope.times == Some(0));
         for (key, count) in
             [("calls", scope.calls.map(<[_]>::len)), ("by", scope.by.map(<[_]>::len))]
@@ -80,7 +77,32 @@ impl Checker<'_> {
         if is_on_stream && !scope.calls.unwrap_or_default().iter().all(is_for_streams) {
             self.useless(&at("calls"), "the only calls to a stream are `send` and `receive`");
         }
-        for (index, name) in scope.by.unwrap_or_default().iter().enumerate() {
+        let (possible, why): (&[Call], _) = match spec.sort(scope.target) {
+            Some(
+                Sort::Function
+                | Sort::Topic
+                | Sort::EventBus
+                | Sort::Firehose
+                | Sort::Server
+                | Sort::Service,
+            ) => (&[Call::Send], "every call to it counts as a `send`"),
+            Some(Sort::Endpoint) => (
+                &[Call::Send, Call::Receive],
+                "a request is a `send` if its method writes, and else a `receive`",
+            ),
+            Some(Sort::Table | Sort::Bucket) => (
+                &[Call::Send, Call::Receive, Call::Delete],
+                "its calls are `send`, `receive` and `delete`",
+            ),
+            _ => (scope.calls.unwrap_or_default(), ""),
+        };
+        if !scope.calls.unwrap_or_default().iter().all(|call| possible.contains(call)) {
+            self.useless(&at("calls"), why);
+        }
+        let forwards = |name| spec.forwarders().iter().any(|forwarder| forwarder.owner == name);
+        for (index, name) in
+            scope.by.unwrap_or_default().iter().enumerate().filter(|(_, name)| !forwards(*name))
+        {
             self.actor(&format!("{path}/by/{index}"), name);
         }
     }
@@ -90,12 +112,14 @@ impl Checker<'_> {
         let spec = self.spec;
 
         if poison.kind == PoisonKind::Oversized {
-            let size = poison.size.unwrap_or(Size(spec.bus.max_size.0.saturating_add(1)));
+            let size = poison.size.unwrap_or(Size(spec.smallest_sink().0.saturating_add(1)));
             self.within(&format!("{path}/size"), size, Size(1)..=LARGEST_BODY, "a drill");
             // Such an event could be delivered, and yet would be excused as poison when it was not.
-            let queues = spec.queues.values().map(|queue| queue.max_size);
-            let streams = spec.streams.values().map(|stream| stream.max_size);
-            let smallest = queues.chain(streams).fold(spec.bus.max_size, Size::min);
+            let places =
+                spec.sorts().filter(|(_, sort)| !matches!(sort, Sort::Bus | Sort::Function));
+            let smallest = places
+                .filter_map(|(name, _)| spec.max_size(name))
+                .fold(spec.smallest_sink(), Size::min);
             if size <= smallest && size <= Size::mib(1) {
                 let help = format!("make it larger than {smallest}, the smallest `max_size`");
                 self.refuse(
@@ -172,11 +196,18 @@ impl Checks for FaultChecks<'_, '_> {
         }
     }
 
-    fn is_stream(&self, name: &str) -> bool {
-        self.checker.spec.streams.contains_key(name)
+    fn is_stream_mapping(&self, name: &str) -> bool {
+        let spec = self.checker.spec;
+        spec.relay.iter().any(|relay| {
+            *relay.name == *name && spec.trigger(relay) == crate::scenario::Trigger::Stream
+        })
     }
 
-    fn bus_takes_batches(&self) -> bool {
-        self.checker.spec.bus.dialect.takes_batches()
+    fn speaks_http(&self, name: &str) -> bool {
+        matches!(self.checker.spec.sort(name), Some(Sort::Bus | Sort::Endpoint))
+    }
+
+    fn takes_batches(&self, name: &str) -> bool {
+        self.checker.spec.takes_batches(name)
     }
 }

@@ -13,19 +13,23 @@ mod expect;
 mod faults;
 mod places;
 mod processes;
+mod routing;
+mod stores;
 
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
+use super::Sort;
 use super::spec::Spec;
-use crate::text::quote;
+use crate::text::{listed, quote};
 use crate::units::{Name, Span};
 use crate::yaml::Node;
 use crate::yaml::problem::{Problem, suggest};
 
-/// The most queues, streams, relays, redrives, alarms or entries of `events`.
+/// The most places of one kind, relays, redrives, alarms or entries of `events`.
 const MOST_PARTS: usize = 100;
+const MOST_FORWARDERS: usize = 200;
 const MOST_FAULTS: usize = 1000;
 
 /// What the scenario is read for. One that is only served needs no events.
@@ -49,6 +53,8 @@ pub(super) fn problems(spec: &Spec, tree: &Node, purpose: Purpose) -> Vec<Proble
     if checker.problems.is_empty() {
         checker.names();
         checker.places();
+        checker.routing();
+        checker.stores();
         checker.actors();
         checker.processes();
         let events_are_sound = purpose == Purpose::Drill && checker.events();
@@ -135,6 +141,32 @@ impl Checker<'_> {
         name.is_some_and(|name| self.one_of(path, name, "one of the `queues`", queues))
     }
 
+    /// Whether `name` is a place of one of the `allowed` sorts. Any other is refused.
+    fn place(&mut self, path: &str, name: &str, allowed: &[Sort]) -> bool {
+        let spec = self.spec;
+        let fitting = || spec.sorts().filter(|(_, sort)| allowed.contains(sort));
+        match spec.sort(name) {
+            Some(sort) if allowed.contains(&sort) => return true,
+            Some(sort) => {
+                let sorts = listed(allowed.iter().map(Sort::to_string)).replace(" and ", " or ");
+                self.refuse(
+                    path,
+                    format!("`{name}` is {sort}, which `{}` cannot name here", last_key(path)),
+                    format!("name {sorts}"),
+                );
+            }
+            None => {
+                // Only the sorts that this scenario has are worth naming.
+                let present = allowed.iter().filter(|sort| {
+                    **sort == Sort::Queue || fitting().any(|(_, known)| known == **sort)
+                });
+                let what = listed(present.map(Sort::to_string)).replace(" and ", " or ");
+                self.one_of(path, name, &what, fitting().map(|(name, _)| name));
+            }
+        }
+        false
+    }
+
     fn sizes(&mut self) {
         let spec = self.spec;
         let lists = [
@@ -144,8 +176,22 @@ impl Checker<'_> {
             ("relay", spec.relay.len(), MOST_PARTS),
             ("redrive", spec.redrive.len(), MOST_PARTS),
             ("alarms", spec.alarms.len(), MOST_PARTS),
+            ("topics", spec.topics.len(), MOST_PARTS),
+            ("event_buses", spec.event_buses.len(), MOST_PARTS),
+            ("tables", spec.tables.len(), MOST_PARTS),
+            ("buckets", spec.buckets.len(), MOST_PARTS),
+            ("firehoses", spec.firehoses.len(), MOST_PARTS),
+            ("endpoints", spec.endpoints.len(), MOST_PARTS),
+            ("services", spec.services.len(), MOST_PARTS),
             ("faults", spec.faults.len(), MOST_FAULTS),
         ];
+        if let Some(excess) = spec.forwarders().get(MOST_FORWARDERS) {
+            self.refuse(
+                &excess.path,
+                "there are too many subscriptions, targets and notifications",
+                format!("the limit is {MOST_FORWARDERS} in all"),
+            );
+        }
         for (key, count, most) in lists.into_iter().filter(|(_, count, most)| count > most) {
             self.refuse(
                 key,
@@ -159,11 +205,11 @@ impl Checker<'_> {
     /// spelling is what SQS allows for a queue.
     fn names(&mut self) {
         let spec = self.spec;
-        let keyed = |list: &str, name: &Name| (format!("{list}/{name}"), name.clone());
+        let keyed = spec.sorts().filter(|(_, sort)| !matches!(sort, Sort::Bus | Sort::Function));
         let listed =
             |list: &str, index: usize, name: &Name| (format!("{list}/{index}/name"), name.clone());
-        let names = (spec.queues.keys().map(|name| keyed("queues", name)))
-            .chain(spec.streams.keys().map(|name| keyed("streams", name)))
+        let names = keyed
+            .map(|(name, sort)| (format!("{}/{name}", sort.key()), Name::from(name)))
             .chain(
                 spec.relay
                     .iter()
@@ -178,19 +224,25 @@ impl Checker<'_> {
             );
         let mut taken = HashSet::new();
         for (path, name) in names {
-            let is_queue = path.starts_with("queues");
+            let is_queue = path.starts_with("queues") || path.starts_with("topics");
+            let takes_dots = ["streams", "event_buses", "tables", "buckets", "firehoses"]
+                .iter()
+                .any(|list| path.starts_with(list));
             let stem = name.strip_suffix(".fifo").filter(|_| is_queue).unwrap_or(&name);
             let longest =
                 if spec.queues.get(&name).is_some_and(|queue| queue.fifo) { 75 } else { 80 };
-            let is_plain =
-                stem.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+            let is_plain = stem.bytes().all(|byte| {
+                byte.is_ascii_alphanumeric()
+                    || b"_-".contains(&byte)
+                    || (takes_dots && byte == b'.')
+            });
             if Name::RESERVED.contains(&stem) {
                 self.refuse(&path, format!("the name `{name}` is reserved"), "choose another");
             } else if !is_plain || !(1..=longest).contains(&stem.len()) {
                 let help = format!("use up to {longest} letters, digits, hyphens and underscores");
                 self.refuse(&path, format!("{} cannot be a name", quote(&name)), help);
             } else if !taken.insert(stem.to_string()) {
-                let help = "queues, streams, relays and redrives each need a `name` of their own";
+                let help = "places, relays and redrives each need a `name` of their own";
                 self.refuse(&path, format!("the name `{stem}` is taken"), help);
             }
         }

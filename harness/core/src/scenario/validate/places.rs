@@ -92,7 +92,7 @@ impl Checker<'_> {
     }
 
     /// Refuses what is not a JSON pointer. It is most often JSONPath, which the help translates.
-    fn pointer(&mut self, path: &str, pointer: &str) {
+    pub(super) fn pointer(&mut self, path: &str, pointer: &str) {
         if !pointer.starts_with('/') {
             let guess = pointer.trim_start_matches(['$', '.']).replace('.', "/");
             let help = format!("did you mean {}?", quote(&format!("/{guess}")));

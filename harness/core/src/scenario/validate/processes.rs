@@ -3,10 +3,12 @@
 //! Whether a program exists is not checked here: that depends on the machine, and a scenario reads
 //! the same everywhere.
 
+use indexmap::IndexMap;
+
 use super::Checker;
 use crate::scenario::command;
 use crate::scenario::command::Address;
-use crate::scenario::spec::Command;
+use crate::scenario::spec::{CannedReply, Command};
 
 impl Checker<'_> {
     pub(super) fn processes(&mut self) {
@@ -20,20 +22,41 @@ impl Checker<'_> {
             let built_in = ["retry", "rate", "concurrency", "heartbeat", "rejects_to"];
             self.command(&format!("redrive/{index}"), redrive.command(), &built_in);
         }
-        let mut destinations = spec.events.iter().filter_map(|events| spec.destination(events));
-        if spec.producer.run.is_some() && !destinations.all(|to| spec.queues.contains_key(to)) {
-            let help =
-                "a drill serves SQS and the bus, and nothing else; send the events to a queue";
-            self.refuse("producer/run", "your own producer can reach only queues", help);
+        if spec.producer.run.is_some()
+            && spec.origins().any(|to| spec.sort(to) == Some(crate::scenario::Sort::TableStream))
+        {
+            let help = "give the stream a `table`, and have your producer write to that";
+            self.refuse("producer/run", "no program can write to a DynamoDB stream", help);
+        }
+        if let Some(setup) = &spec.setup {
+            self.arguments("setup", setup);
         }
         if !spec.has_processes() {
-            self.useless("workdir", "nothing has a `run`");
+            if spec.setup.is_none() {
+                self.useless("workdir", "nothing has a `run`");
+            }
             if spec.relay.iter().all(|relay| relay.worker.is_none()) {
                 self.useless("patience", "there is no `run` and no `worker`");
             }
         }
         self.positive("patience", spec.patience.0 == 0);
-        self.replies();
+        self.replies("bus/replies", &spec.bus.replies);
+    }
+
+    /// A command, which no shell will split.
+    pub(super) fn arguments(&mut self, path: &str, words: &[String]) {
+        let key = super::last_key(path);
+        if words.first().is_none_or(String::is_empty) {
+            self.refuse(
+                path,
+                format!("`{key}` names no program"),
+                "write it like [python3, relay.py]",
+            );
+        } else if !self.tree.is_list(path) && words[0].contains(' ') {
+            let words: Vec<&str> = words[0].split_whitespace().collect();
+            let help = format!("no shell splits it; did you mean `[{}]`?", words.join(", "));
+            self.refuse(path, format!("`{key}` is a list of arguments"), help);
+        }
     }
 
     /// Checks one actor's `run` and `env`. `built_in` are its keys that a program would never see.
@@ -48,13 +71,7 @@ impl Checker<'_> {
             );
         }
         let list = format!("{path}/run");
-        if run.first().is_none_or(String::is_empty) {
-            self.refuse(&list, "`run` names no program", "write it like [python3, relay.py]");
-        } else if !self.tree.is_list(&list) && run[0].contains(' ') {
-            let words: Vec<&str> = run[0].split_whitespace().collect();
-            let help = format!("no shell splits it; did you mean `[{}]`?", words.join(", "));
-            self.refuse(&list, "`run` is a list of arguments", help);
-        }
+        self.arguments(&list, run);
         for (index, argument) in run.iter().enumerate() {
             self.placeholders(&format!("{list}/{index}"), argument);
         }
@@ -73,8 +90,10 @@ impl Checker<'_> {
     /// Fills `text` with nothing, only to see which names it asks for.
     fn placeholders(&mut self, path: &str, text: &str) {
         let filled = command::fill(text, |address| {
-            if let Address::Queue(name) = address {
-                self.queue(path, Some(&name.into()));
+            if let Address::Place { list, name, .. } = address {
+                let declared =
+                    self.spec.sorts().filter(|(_, sort)| sort.key() == list).map(|(name, _)| name);
+                self.one_of(path, name, &format!("one of the `{list}`"), declared);
             }
             String::new()
         });
@@ -83,9 +102,9 @@ impl Checker<'_> {
         }
     }
 
-    fn replies(&mut self) {
-        for (index, reply) in self.spec.bus.replies.iter().enumerate() {
-            let at = |key: &str| format!("bus/replies/{index}/{key}");
+    pub(super) fn replies(&mut self, path: &str, replies: &[CannedReply]) {
+        for (index, reply) in replies.iter().enumerate() {
+            let at = |key: &str| format!("{path}/{index}/{key}");
             if reply.path.is_some() == reply.target.is_some() {
                 let help = "give exactly one, like `path: /oauth2/token`";
                 self.refuse(&at("target"), "a reply takes `path` or `target`", help);
@@ -98,19 +117,20 @@ impl Checker<'_> {
                     "start it with `/`, and leave out any query",
                 );
             }
-            self.within(&at("status"), reply.status, 200..=599, "HTTP");
-            for (name, value) in &reply.headers {
-                if http::HeaderName::try_from(name).is_err()
-                    || http::HeaderValue::try_from(value).is_err()
-                {
-                    let help =
-                        "use letters, digits and hyphens in its name, and one line for its value";
-                    self.refuse(
-                        &at(&format!("headers/{name}")),
-                        "this cannot be an HTTP header",
-                        help,
-                    );
-                }
+            self.reply(&format!("{path}/{index}"), reply.status, &reply.headers);
+        }
+    }
+
+    pub(super) fn reply(&mut self, path: &str, status: u32, headers: &IndexMap<String, String>) {
+        let at = |key: &str| format!("{path}/{key}");
+        self.within(&at("status"), status, 200..=599, "HTTP");
+        for (name, value) in headers {
+            if http::HeaderName::try_from(name).is_err()
+                || http::HeaderValue::try_from(value).is_err()
+            {
+                let help =
+                    "use letters, digits and hyphens in its name, and one line for its value";
+                self.refuse(&at(&format!("headers/{name}")), "this cannot be an HTTP header", help);
             }
         }
     }

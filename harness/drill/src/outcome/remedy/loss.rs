@@ -161,12 +161,16 @@ impl Case<'_> {
             );
         }
         let place = self.place();
-        let resting = self.spec.queues.keys().find(|name| self.spec.is_resting(name));
+        let resting = self
+            .spec
+            .queues
+            .keys()
+            .find(|name| self.spec.is_resting(name) && !self.spec.sinks().contains(name));
         let lot = resting.map_or("parking-lot", |name| name);
         let rejects_to = self
             .redrive()
             .map(|redrive| &redrive.rejects_to)
-            .or(self.relay().map(|relay| &relay.rejects_to));
+            .or(self.relay().filter(|relay| relay.pipe.is_none()).map(|relay| &relay.rejects_to));
         if rejects_to.is_some_and(Option::is_none) && !self.is_lethal() {
             return in_yaml(
                 "Give poison a way out: set `rejects_to` to a queue that nothing reads, and alarm on it.",
@@ -231,6 +235,16 @@ impl Case<'_> {
 
     /// The event came to rest in `place`.
     pub(super) fn add_redrive(&self, place: &str) -> Remedy {
+        if self.spec.buckets.contains_key(place) {
+            return in_code(format!(
+                "Nothing reads `{place}`. Have it `notify` a relay that sends the events on, or replay them by hand."
+            ));
+        }
+        if self.sink == Some(place) {
+            return in_code(format!(
+                "A route leads to `{place}`, and nothing reads it. Add its relay, or if it is someone else's queue, give it `sink: true`."
+            ));
+        }
         if self.spec.redrive.iter().any(|redrive| *redrive.from == *place) {
             return in_code(format!(
                 "The event was sent to `{place}`, which is drained. Check the bound in `expect.{}`.",
@@ -241,7 +255,7 @@ impl Case<'_> {
             format!(
                 "Nothing reads `{place}`. Add a `redrive`, or alarm on it and empty it within its `retention`."
             ),
-            format!("redrive: {{ from: {place}, cron: {{ every: 5m }} }}"),
+            format!("redrive: {{ from: {place}, {}cron: {{ every: 5m }} }}", self.way_back(place)),
         )
     }
 

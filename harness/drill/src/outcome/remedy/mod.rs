@@ -8,6 +8,7 @@ mod load;
 mod loss;
 mod payload;
 mod repeats;
+mod routing;
 
 use super::case::Case;
 use crate::Cause;
@@ -65,6 +66,9 @@ impl Case<'_> {
         let actor = self.actor();
         let place = self.place();
         let answer = self.answer();
+        if let Some(remedy) = self.forwarder_remedy(cause).or_else(|| self.branch_remedy(cause)) {
+            return Some(remedy);
+        }
         let remedy = match cause {
             DeletedBeforePublish => in_code(format!(
                 "In `{actor}`, delete a message only after its target has accepted the event."
@@ -195,6 +199,8 @@ mod tests {
             pipeline: &scenario.spec.pipeline(),
             measure: Measure::Lost,
             place: None,
+            sink: None,
+            forwarder: None,
             actor: None,
             flaw: None,
             dropped_attribute: None,

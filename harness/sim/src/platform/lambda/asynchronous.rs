@@ -3,41 +3,41 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use dlq_drill_core::facts::{CopyId, EventId, Fact, Removal};
+use dlq_drill_core::facts::{CopyId, Fact, Removal};
 use dlq_drill_core::time::{HOUR, MINUTE, Millis};
-use dlq_drill_sqs::Outgoing;
+
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::sync::mpsc;
 
 use super::{Batch, Failure, Function, failure_record, payload};
+use crate::services::message::{Message, Parcel};
 use crate::subject::Record;
 
 struct Pending {
-    event: EventId,
+    /// Its place in the order of arrival.
+    number: u64,
+    parcel: Box<Parcel>,
     request_id: String,
     expires_at: Millis,
     invocations: u32,
     last_failure: Option<Failure>,
 }
 
-pub(in crate::platform) fn start(function: Arc<Function>) -> mpsc::UnboundedSender<EventId> {
-    let (inbox, arrivals) = mpsc::unbounded_channel();
+pub(in crate::platform) fn start(function: Arc<Function>) {
+    let arrivals = function.kernel.in_scene(|scene| scene.common.claim(function.source));
     function.kernel.clone().spawn(dispatch_for_ever(function, arrivals));
-    inbox
 }
 
-async fn dispatch_for_ever(
-    function: Arc<Function>,
-    mut arrivals: mpsc::UnboundedReceiver<EventId>,
-) {
+async fn dispatch_for_ever(function: Arc<Function>, mut arrivals: mpsc::UnboundedReceiver<Parcel>) {
     let kernel = &function.kernel;
     let settings = function.settings();
     let pauses = &function.pauses;
     let max_age = settings.max_age.0.map_or(6 * HOUR, |age| age.0);
-    // Events are made in order, so the first that is ready is also the first to expire.
-    let mut ready = BTreeMap::<EventId, Pending>::new();
-    let mut backing_off = BTreeMap::<(Millis, EventId), Pending>::new();
+    let mut numbers = 0..;
+    // The first to have arrived is also the first to expire.
+    let mut ready = BTreeMap::<u64, Pending>::new();
+    let mut backing_off = BTreeMap::<(Millis, u64), Pending>::new();
     let mut running = FuturesUnordered::new();
     loop {
         let now = kernel.now();
@@ -50,7 +50,13 @@ async fn dispatch_for_ever(
             } else if pauses.current().is_some() {
                 pauses.record_hit();
                 break;
-            } else if running.len() < settings.concurrency as usize {
+            } else if settings.reserved_concurrency == Some(0) {
+                kernel.record(Fact::Throttled {
+                    copies: vec![first.get().parcel.copy],
+                    by: function.service.who.actor,
+                });
+                kernel.spawn(give_up(function.clone(), first.remove(), Removal::Exhausted));
+            } else if running.len() < function.most_at_once() {
                 running.push(invoke(&function, first.remove()));
             } else {
                 break;
@@ -77,14 +83,15 @@ async fn dispatch_for_ever(
                 // After one minute, and then after two.
                 Some(pending) => {
                     let due = (kernel.now() + u64::from(pending.invocations) * MINUTE).min(pending.expires_at);
-                    backing_off.insert((due, pending.event), pending);
+                    backing_off.insert((due, pending.number), pending);
                 }
                 None => {}
             },
-            Some(event) = arrivals.recv() => {
+            Some(parcel) = arrivals.recv() => {
+                let number = numbers.next().unwrap_or_default();
                 let request_id = function.request_id();
                 let expires_at = kernel.now() + max_age;
-                ready.insert(event, Pending { event, request_id, expires_at, invocations: 0, last_failure: None });
+                ready.insert(number, Pending { number, parcel: Box::new(parcel), request_id, expires_at, invocations: 0, last_failure: None });
             }
             () = kernel.clock().sleep_until(wake) => {}
         }
@@ -93,23 +100,16 @@ async fn dispatch_for_ever(
 
 /// Gives the event back if the invocation fails.
 async fn invoke(function: &Function, pending: Pending) -> Option<Pending> {
-    let event = pending.event;
+    let Parcel { copy, events, message } = &*pending.parcel;
     let record = Record {
         id: pending.request_id.clone(),
-        body: function.kernel.workload().body(event).into(),
+        body: message.text().into(),
         attributes: BTreeMap::new(),
     };
-    let batch = Batch {
-        records: vec![record],
-        copies: vec![CopyId::of(event, function.source)],
-        iterator_age: None,
-    };
-    match function
-        .invoke(batch, &[event], || payload::from_caller(function.kernel.workload().body(event)))
-        .await
-    {
+    let batch = Batch { records: vec![record], copies: vec![*copy], iterator_age: None };
+    match function.invoke(batch, events, || payload::from_caller(&message.text())).await {
         Ok(_) => {
-            remove(function, event, Removal::Acknowledged);
+            remove(function, *copy, Removal::Acknowledged);
             None
         }
         Err(failure) => Some(Pending {
@@ -121,9 +121,9 @@ async fn invoke(function: &Function, pending: Pending) -> Option<Pending> {
 }
 
 async fn give_up(function: Arc<Function>, pending: Pending, why: Removal) {
-    let Pending { event, request_id, invocations, last_failure, .. } = pending;
+    let Pending { parcel, request_id, invocations, last_failure, .. } = pending;
     let settings = function.settings();
-    let body = function.kernel.workload().body(event);
+    let body = parcel.message.text();
     let mut writes = Vec::new();
     // Both may be set, and then both get it.
     if let Some(queue) = &settings.dead_letter_queue {
@@ -150,14 +150,14 @@ async fn give_up(function: Arc<Function>, pending: Pending, why: Removal) {
             last_failure.as_ref(),
             why,
         );
-        writes.push(function.write(queue, Outgoing::new(envelope)).await);
+        writes.push(function.write(queue, Message::of(envelope)).await);
     }
     let how =
         if writes.is_empty() { why } else { failure_record::removal(why, writes.contains(&true)) };
-    remove(&function, event, how);
+    remove(&function, parcel.copy, how);
 }
 
-fn remove(function: &Function, event: EventId, how: Removal) {
+fn remove(function: &Function, copy: CopyId, how: Removal) {
     let by = Some(function.service.who.actor);
-    function.kernel.record(Fact::Removed { copy: CopyId::of(event, function.source), how, by });
+    function.kernel.record(Fact::Removed { copy, how, by });
 }

@@ -2,11 +2,12 @@
 
 use dlq_drill_core::facts::{Ending, Removal};
 use dlq_drill_core::time::seconds;
-use dlq_drill_sqs::{ACCOUNT, AttributeValue, Outgoing, REGION};
+use dlq_drill_sqs::{ACCOUNT, AttributeValue, REGION};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::Function;
+use crate::services::message::Message;
 use crate::subject::BoxError;
 use crate::subject::process::FunctionError;
 
@@ -66,9 +67,9 @@ pub(super) fn dead_letter(
     body: &str,
     request_id: &str,
     failure: Option<&Failure>,
-) -> Outgoing {
-    let mut message = Outgoing::new(body);
-    message.message_attributes.extend([
+) -> Message {
+    let mut message = Message::of(body.to_string());
+    message.attributes.extend([
         ("RequestID".into(), AttributeValue::text("String", request_id)),
         // An error in the function is a successful invocation, to Lambda.
         (
@@ -130,15 +131,24 @@ pub(super) fn envelope(
     format!(r#"{{"requestPayload":{payload},{}"#, &record.to_string()[1..])
 }
 
-/// For the failure destination of a stream: where the records are, and none of their data.
+/// For the failure destination of a stream: where the records are, and none of their data,
+/// unless there is a `payload` because the destination is a bucket.
 pub(super) fn pointer(
     function: &Function,
     (key, info): (&str, Value),
+    payload: Option<String>,
     invocations: u32,
     failure: Option<&Failure>,
 ) -> String {
     let condition = if failure.is_some() { "RetryAttemptsExhausted" } else { "RecordAgeExceeded" };
     let mut record = record(function, &function.request_id(), condition, invocations, failure);
+    if function.relay().pipe.is_some() {
+        let pipe = format!("arn:aws:pipes:{REGION}:{ACCOUNT}:pipe/{}", function.relay().name);
+        record = json!({"context": {"partnerResourceArn": pipe, "condition": condition}, "version": "1.0", "timestamp": record["timestamp"]});
+    }
+    if let Some(payload) = payload {
+        record["payload"] = payload.into();
+    }
     record[key] = info;
     record.to_string()
 }

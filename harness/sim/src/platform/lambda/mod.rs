@@ -15,14 +15,16 @@ use dlq_drill_core::pipeline::PlaceId;
 use dlq_drill_core::random;
 use dlq_drill_core::scenario::spec::{Lambda, Relay};
 use dlq_drill_core::time::Millis;
-use dlq_drill_sqs::{Outgoing, Request, Response};
+use dlq_drill_sqs::{Request, Response};
 use parking_lot::Mutex;
 
 use super::pause::Pauses;
 use super::stage::Stage;
 use crate::kernel::{Broken, Instance, Kernel};
+use crate::services::message::Message;
 use crate::services::sqs::Queues;
 use crate::subject::process::Environments;
+use crate::subject::sending::Sending;
 use crate::subject::{BoxError, Context, Handler, Invocation, Record};
 use failure_record::Failure;
 
@@ -34,6 +36,8 @@ const LARGEST_BATCH: usize = 6 * 1024 * 1024;
 pub(super) enum Code {
     InProcess(Handler),
     Process(Environments),
+    /// No code: each record goes to the target as a pipe lays it out.
+    Pipe(Handler),
 }
 
 pub(super) struct Function {
@@ -92,15 +96,16 @@ impl Function {
         &self,
         batch: Batch,
         events: &[EventId],
-        payload: impl FnOnce() -> String,
+        payload: impl Fn() -> String,
     ) -> Result<Vec<usize>, Failure> {
         let kernel = &self.kernel;
-        let Batch { records, copies, iterator_age } = batch;
+        let Batch { mut records, copies, iterator_age } = batch;
+        let relay = self.relay();
         let new_instance = || self.stage.new_instance(self.service.who.actor);
         let _busy = kernel.busy();
         // A cold start does not count against the time-out.
         let ready = match &self.code {
-            Code::InProcess(_) => None,
+            Code::InProcess(_) | Code::Pipe(_) => None,
             Code::Process(environments) => Box::pin(environments.acquire(new_instance)).await,
         };
         let instance = new_instance();
@@ -111,8 +116,34 @@ impl Function {
 
         let ids: Vec<String> = records.iter().map(|record| record.id.clone()).collect();
         let deadline = started + self.settings().timeout.0;
+        // A pipe's target may name a stream's record by its `eventID`, which ends in the same number.
+        let piped = relay.pipe.is_some().then(|| payload::piped(&payload(), self.settings()));
+        let aliases: Vec<String> =
+            piped.iter().flatten().map(|record| record.event_id.clone()).collect();
+        if let (Code::Pipe(_), Some(piped)) = (&self.code, &piped)
+            && relay.targets().all(|to| &**to != "bus")
+        {
+            let is_for_function =
+                relay.targets().any(|to| kernel.spec().invoked().any(|name| name == to));
+            for (record, piped) in records.iter_mut().zip(piped) {
+                record.body = if is_for_function {
+                    format!("[{}]", piped.json).into()
+                } else {
+                    piped.json.as_str().into()
+                };
+                record.attributes.clear();
+            }
+        }
+        let payload = || {
+            piped.as_ref().map_or_else(&payload, |piped| {
+                format!(
+                    "[{}]",
+                    piped.iter().map(|record| &*record.json).collect::<Vec<_>>().join(",")
+                )
+            })
+        };
         let code = async {
-            if let Code::InProcess(handler) = &self.code {
+            if let Code::InProcess(handler) | Code::Pipe(handler) = &self.code {
                 let deadline = kernel.clock().instant(deadline);
                 let context = Context::new(kernel, &instance);
                 return handler(Invocation { records, deadline, context }).await;
@@ -137,7 +168,11 @@ impl Function {
         kernel.clock().sleep_until(started + 1).await;
 
         let result = result.and_then(|reported| {
-            let places = reported.iter().map(|id| ids.iter().position(|known| known == id));
+            let places = reported.iter().map(|id| {
+                ids.iter()
+                    .position(|known| known == id)
+                    .or_else(|| aliases.iter().position(|alias| alias == id))
+            });
             if self.settings().report_item_failures {
                 // An id that is not of this batch fails all of it.
                 return places.collect::<Option<Vec<usize>>>().ok_or(Ending::Failed);
@@ -162,8 +197,25 @@ impl Function {
     }
 
     /// Whether the write to a dead-letter queue or destination is known to have worked.
-    async fn write(&self, queue: &str, message: Outgoing) -> bool {
-        self.call(Request::send(&self.kernel.pipeline().sqs_name(queue), message)).await.is_some()
+    async fn write(&self, place: &str, mut message: Message) -> bool {
+        let kernel = &self.kernel;
+        if kernel.spec().buckets.contains_key(place) {
+            message.unique_id =
+                Some(format!("aws/lambda/{}/{}", self.relay().name, self.request_id()).into());
+        }
+        message.labels.source = Some("lambda".into());
+        message.labels.detail_type = Some("Lambda Function Invocation Result - Failure".into());
+        let sending =
+            Sending { kernel, caller: &self.service, to: kernel.pipeline().place_id(place) };
+        tokio::time::timeout(CALL_TIMEOUT, sending.one(message))
+            .await
+            .is_ok_and(|answer| answer.is_ok())
+    }
+
+    /// The most invocations at once, where no poller can outrun the reservation.
+    fn most_at_once(&self) -> usize {
+        let Lambda { concurrency, reserved_concurrency, .. } = self.settings();
+        reserved_concurrency.map_or(*concurrency, |reserved| reserved.min(*concurrency)) as usize
     }
 }
 

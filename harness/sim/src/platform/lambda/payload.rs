@@ -2,10 +2,9 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use dlq_drill_core::scenario::spec::StreamKind;
-use dlq_drill_core::time::EPOCH;
-use dlq_drill_core::workload::typed;
-use dlq_drill_sqs::{ACCOUNT, AttributeValue, Message, REGION, queue_arn};
+use dlq_drill_core::scenario::spec::{Lambda, input_pointer};
+use dlq_drill_core::workload::part_at;
+use dlq_drill_sqs::{AttributeValue, Message, REGION, queue_arn};
 use serde_json::{Value, json};
 
 use crate::kernel::Kernel;
@@ -31,6 +30,10 @@ pub(super) fn stream_record_size(size: usize) -> usize {
 }
 
 pub(super) fn from_queue(queue: &str, messages: &[Message]) -> String {
+    json!({"Records": messages.iter().map(|message| queue_record(queue, message)).collect::<Value>()}).to_string()
+}
+
+pub(super) fn queue_record(queue: &str, message: &Message) -> Value {
     let attribute = |(name, sent): (&String, &AttributeValue)| {
         let mut value =
             json!({"stringListValues": [], "binaryListValues": [], "dataType": sent.data_type});
@@ -40,81 +43,69 @@ pub(super) fn from_queue(queue: &str, messages: &[Message]) -> String {
         }
         (name.clone(), value)
     };
-    let record = |message: &Message| {
-        let mut record = json!({
-            "messageId": message.message_id,
-            "receiptHandle": message.receipt_handle,
-            "body": message.body,
-            "attributes": message.attributes,
-            "messageAttributes": message.message_attributes.iter().map(attribute).collect::<Value>(),
-            "md5OfBody": message.md5_of_body,
-            "eventSource": "aws:sqs",
-            "eventSourceARN": queue_arn(queue),
-            "awsRegion": REGION,
-        });
-        if let Some(checksum) = &message.md5_of_attributes {
-            record["md5OfMessageAttributes"] = checksum.as_str().into();
-        }
-        record
-    };
-    json!({"Records": messages.iter().map(record).collect::<Value>()}).to_string()
+    let mut record = json!({
+        "messageId": message.message_id,
+        "receiptHandle": message.receipt_handle,
+        "body": message.body,
+        "attributes": message.attributes,
+        "messageAttributes": message.message_attributes.iter().map(attribute).collect::<Value>(),
+        "md5OfBody": message.md5_of_body,
+        "eventSource": "aws:sqs",
+        "eventSourceARN": queue_arn(queue),
+        "awsRegion": REGION,
+    });
+    if let Some(checksum) = &message.md5_of_attributes {
+        record["md5OfMessageAttributes"] = checksum.as_str().into();
+    }
+    record
 }
 
-pub(super) fn from_stream(
-    kernel: &Kernel,
-    ShardId { stream, index: shard }: ShardId,
-    records: &[Record],
-) -> String {
-    let workload = kernel.workload();
-    let arn = kernel.ask(|streams: &Streams| streams.arn(stream).to_string());
-    let kind = kernel.spec().streams[kernel.pipeline().place(stream).name.as_str()].kind;
-    let record = |record: &Record| {
-        let body = workload.body(record.event);
-        let key = workload.key(record.event).to_string();
-        let sequence = record.sequence_number();
-        let arrived = EPOCH + record.arrived_at;
-        match kind {
-            StreamKind::Kinesis => json!({
-                "kinesis": {
-                    "kinesisSchemaVersion": "1.0",
-                    "partitionKey": key,
-                    "sequenceNumber": sequence,
-                    "data": BASE64_STANDARD.encode(body),
-                    "approximateArrivalTimestamp": arrived as f64 / 1000.0,
-                },
-                "eventSource": "aws:kinesis",
-                "eventVersion": "1.0",
-                "eventID": format!("shardId-{shard:012}:{sequence}"),
-                "eventName": "aws:kinesis:record",
-                "invokeIdentityArn": format!("arn:aws:iam::{ACCOUNT}:role/dlq-drill"),
-                "awsRegion": REGION,
-                "eventSourceARN": arn,
-            }),
-            StreamKind::Dynamodb => json!({
-                "eventID": format!("{shard:08x}{:024x}", record.position),
-                "eventName": "INSERT",
-                "eventVersion": "1.1",
-                "eventSource": "aws:dynamodb",
-                "awsRegion": REGION,
-                "dynamodb": {
-                    "ApproximateCreationDateTime": arrived / 1000,
-                    "Keys": {"key": {"S": key}},
-                    "NewImage": typed::item(&body),
-                    "SequenceNumber": sequence,
-                    "SizeBytes": body.len(),
-                    "StreamViewType": "NEW_IMAGE",
-                },
-                "eventSourceARN": arn,
-            }),
+pub(super) fn from_stream(kernel: &Kernel, shard: ShardId, records: &[Record]) -> String {
+    let records: Value = kernel.ask(|streams: &Streams| {
+        records
+            .iter()
+            .map(|record| streams.for_function(shard, record, kernel.workload()))
+            .collect()
+    });
+    json!({"Records": records}).to_string()
+}
+
+/// One record as a pipe passes it on.
+pub(super) struct Piped {
+    pub event_id: String,
+    pub json: String,
+}
+
+/// The records of a function's `event` as a pipe lays them out: with Kinesis's fields at the top,
+/// and cut down to the `input_path`, for which Kinesis's data is decoded.
+pub(super) fn piped(event: &str, settings: &Lambda) -> Vec<Piped> {
+    let mut event: Value = serde_json::from_str(event).expect("it has just been written");
+    let pointer = settings.input_path.as_deref().and_then(input_pointer);
+    let piped = |record: &mut Value| {
+        if let Some(Value::Object(fields)) =
+            record.as_object_mut().and_then(|record| record.remove("kinesis"))
+        {
+            fields.into_iter().for_each(|(name, value)| record[name] = value);
+            if pointer.as_ref().is_some_and(|pointer| pointer.starts_with("/data")) {
+                let data = BASE64_STANDARD
+                    .decode(record["data"].as_str().unwrap_or_default())
+                    .unwrap_or_default();
+                record["data"] = String::from_utf8_lossy(&data).into();
+            }
+        }
+        let json = record.to_string();
+        Piped {
+            event_id: record["eventID"].as_str().unwrap_or_default().into(),
+            json: pointer.as_ref().map(|pointer| part_at(&json, pointer)).unwrap_or(json),
         }
     };
-    json!({"Records": records.iter().map(record).collect::<Value>()}).to_string()
+    event["Records"].as_array_mut().into_iter().flatten().map(piped).collect()
 }
 
 /// An asynchronous invocation is the event itself. What is not JSON can travel only as a string.
-pub(super) fn from_caller(body: String) -> String {
-    if serde_json::from_str::<serde::de::IgnoredAny>(&body).is_ok() {
-        body
+pub(super) fn from_caller(body: &str) -> String {
+    if serde_json::from_str::<serde::de::IgnoredAny>(body).is_ok() {
+        body.into()
     } else {
         json!(body).to_string()
     }

@@ -5,12 +5,14 @@
 use std::sync::Arc;
 
 use dlq_drill_core::facts::{CopyId, Events, Fact};
+use dlq_drill_core::pipeline::Node;
 use dlq_drill_core::time::{Millis, SECOND};
 use dlq_drill_sqs::{Action, Message, Request, Response};
 use dlq_relay::Attribute;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::{Notify, Semaphore, SemaphorePermit, oneshot};
+use tokio::time::error::Elapsed;
 
 use super::scaling::Scaling;
 use super::{Batch, Function, LARGEST_BATCH, heard, payload};
@@ -28,6 +30,8 @@ struct Mapping {
     scaling: Mutex<Scaling>,
     running: Mutex<u64>,
     slot_freed: Notify,
+    /// The function's reserved concurrency, of which the pollers know nothing.
+    reserved: Option<Semaphore>,
 }
 
 /// Turns time with nothing to receive into a count of requests.
@@ -63,6 +67,10 @@ pub(in crate::platform) fn start(function: Arc<Function>) -> Arc<IdlePolls> {
         scaling: Mutex::new(Scaling::new(function.settings().concurrency)),
         running: Mutex::new(0),
         slot_freed: Notify::new(),
+        reserved: function
+            .settings()
+            .reserved_concurrency
+            .map(|reserved| Semaphore::new(reserved as usize)),
         function: function.clone(),
     });
     function.kernel.spawn(mapping.dispatch_for_ever(idle.clone()));
@@ -110,6 +118,12 @@ impl Mapping {
             function.pauses.record_hit();
             messages.clear();
         }
+        let visible_at = function.kernel.now() + self.visibility();
+        if !function.settings().filter.is_empty() {
+            messages = self.filter(messages).await;
+        }
+        let slot = self.reserve(&messages, visible_at).await;
+        messages.retain(|_| slot.is_ok());
         while !messages.is_empty() {
             let totals = messages.iter().scan(0, |bytes, message| {
                 *bytes += payload::message_size(message);
@@ -123,6 +137,74 @@ impl Mapping {
         }
         *self.running.lock() -= 1;
         self.slot_freed.notify_one();
+    }
+
+    /// The queue's own visibility timeout.
+    fn visibility(&self) -> Millis {
+        self.function.kernel.spec().queues[self.function.relay().source()].visibility_timeout.0
+    }
+
+    fn copy(&self, message: &Message) -> CopyId {
+        let serial =
+            self.function.kernel.ask(|queues: &Queues| queues.serial_of(&message.receipt_handle));
+        CopyId { place: self.function.source, serial: serial.unwrap_or(0) }
+    }
+
+    /// Gives the messages that a filter accepts, and deletes the rest.
+    async fn filter(&self, messages: Vec<Message>) -> Vec<Message> {
+        let Function { kernel, source, service, .. } = &*self.function;
+        let route =
+            kernel.pipeline().routes.between(Node::Place(*source), Node::Actor(service.who.actor));
+        let (accepted, rejected): (Vec<_>, Vec<_>) = messages.into_iter().partition(|message| {
+            let accepts = |body: &str| {
+                let mut record = payload::queue_record(&self.queue, message);
+                record["body"] = serde_json::from_str(body).unwrap_or_else(|_| body.into());
+                self.function.settings().filter.iter().any(|filter| filter.matches(&record))
+            };
+            let is_accepted = accepts(&message.body);
+            kernel.in_scene(|scene| {
+                let events = scene.events_in(&message.body);
+                scene.sift(route, &events, is_accepted, |event| {
+                    accepts(&kernel.workload().body(event))
+                });
+            });
+            is_accepted
+        });
+        self.delete(rejected).await;
+        accepted
+    }
+
+    /// Room under the reserved concurrency, if there is one. A throttled batch is tried until its
+    /// messages are visible again, and then let go, each with one receive spent.
+    async fn reserve(
+        &self,
+        messages: &[Message],
+        visible_at: Millis,
+    ) -> Result<Option<SemaphorePermit<'_>>, Elapsed> {
+        let Function { kernel, service, .. } = &*self.function;
+        let Some(reserved) = self.reserved.as_ref().filter(|_| !messages.is_empty()) else {
+            return Ok(None);
+        };
+        if reserved.available_permits() == 0 {
+            kernel.record(Fact::Throttled {
+                copies: messages.iter().map(|message| self.copy(message)).collect(),
+                by: service.who.actor,
+            });
+        }
+        Ok(tokio::time::timeout_at(kernel.clock().instant(visible_at), reserved.acquire())
+            .await?
+            .ok())
+    }
+
+    async fn delete(&self, messages: impl IntoIterator<Item = Message>) {
+        let handles: Vec<String> =
+            messages.into_iter().map(|message| message.receipt_handle).collect();
+        join_all(
+            handles
+                .chunks(10)
+                .map(|handles| self.function.call(Request::delete(&self.queue, handles.to_vec()))),
+        )
+        .await;
     }
 
     /// Receives until the batch is full or its window closes. Drops `taken` when it will take no more.
@@ -177,15 +259,14 @@ impl Mapping {
     /// With a window, Lambda hides what it takes for the window, the time-out and 30 seconds, so that
     /// a batch that is filling never gets one message twice.
     fn receive(&self, count: usize) -> Request {
-        let kernel = &self.function.kernel;
         let settings = self.function.settings();
         let mut request = Request::receive(&self.queue, count);
         if let Action::ReceiveMessage(receive) = &mut request.action
             && settings.window.0 > 0
         {
             let needed = settings.window.0 + settings.timeout.0 + 30 * SECOND;
-            let own = kernel.spec().queues[self.function.relay().source()].visibility_timeout.0;
-            receive.visibility_timeout = (needed > own).then(|| needed.div_ceil(SECOND) as i64);
+            receive.visibility_timeout =
+                (needed > self.visibility()).then(|| needed.div_ceil(SECOND) as i64);
         }
         request
     }
@@ -194,19 +275,14 @@ impl Mapping {
     async fn deliver(&self, messages: Vec<Message>) -> bool {
         let function = &self.function;
         let kernel = &self.function.kernel;
-        let copy = |message: &Message| CopyId {
-            place: function.source,
-            serial: kernel
-                .ask(|queues: &Queues| queues.serial_of(&message.receipt_handle))
-                .unwrap_or(0),
-        };
+
         let batch = Batch {
             records: messages.iter().map(record).collect(),
-            copies: messages.iter().map(copy).collect(),
+            copies: messages.iter().map(|message| self.copy(message)).collect(),
             iterator_age: None,
         };
-        let events: Events = kernel.with(|queues: &mut Queues, scene| {
-            messages.iter().flat_map(|message| queues.events_in(&message.body, scene)).collect()
+        let events: Events = kernel.in_scene(|scene| {
+            messages.iter().flat_map(|message| scene.events_in(&message.body)).collect()
         });
         let Ok(failed) =
             function.invoke(batch, &events, || payload::from_queue(&self.queue, &messages)).await
@@ -218,13 +294,7 @@ impl Mapping {
         };
         let succeeded =
             messages.into_iter().enumerate().filter(|(place, _)| !failed.contains(place));
-        let handles: Vec<String> = succeeded.map(|(_, message)| message.receipt_handle).collect();
-        join_all(
-            handles
-                .chunks(10)
-                .map(|handles| function.call(Request::delete(&self.queue, handles.to_vec()))),
-        )
-        .await;
+        self.delete(succeeded.map(|(_, message)| message)).await;
         failed.is_empty()
     }
 }

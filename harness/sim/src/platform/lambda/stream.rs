@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use dlq_drill_core::facts::{Events, Removal};
+use dlq_drill_core::facts::{Events, Fact, Removal};
+use dlq_drill_core::scenario::spec::StartingPosition;
 use dlq_drill_core::time::{Millis, SECOND};
-use dlq_drill_sqs::Outgoing;
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::{Batch, Failure, Function, LARGEST_BATCH, failure_record, heard, payload};
+use crate::services::message::Message;
 use crate::services::streams::{Record, ShardId, StreamRequest, Streams};
 use crate::subject;
 
@@ -24,6 +26,8 @@ struct Shard {
     id: ShardId,
     /// The function's concurrency, which all shards share.
     slots: Arc<Semaphore>,
+    /// When the mapping is yet to be made anew, the earliest first, and by which fault.
+    recreations: Mutex<Vec<(Millis, usize)>>,
 }
 
 /// Records that are tried together until they succeed or are given up.
@@ -34,12 +38,18 @@ struct Attempted {
 }
 
 pub(in crate::platform) fn start(function: Arc<Function>) {
-    let slots = Arc::new(Semaphore::new(function.settings().concurrency as usize));
-    for index in 0..function.kernel.spec().streams[function.relay().source()].shards as usize {
+    let slots = Arc::new(Semaphore::new(function.most_at_once()));
+    for index in 0..function.kernel.ask(|streams: &Streams| streams.shard_count(function.source)) {
         let id = ShardId { stream: function.source, index };
-        function
-            .kernel
-            .spawn(Shard { function: function.clone(), id, slots: slots.clone() }.read_for_ever());
+        function.kernel.spawn(
+            Shard {
+                function: function.clone(),
+                id,
+                slots: slots.clone(),
+                recreations: Mutex::new(function.pauses.recreations()),
+            }
+            .read_for_ever(),
+        );
     }
 }
 
@@ -50,8 +60,11 @@ impl Shard {
         let size = settings.batch.unwrap_or(100) as usize;
         let mut failed_reads = 0;
         loop {
-            kernel.wait_for(Streams::records_in(self.id, 1), None).await;
-            if self.function.pauses.wait_out().await {
+            self.recreate_if_due();
+            let next_recreation = self.recreations.lock().first().map(|(at, _)| *at);
+            let has_records =
+                kernel.wait_for(Streams::records_in(self.id, 1), next_recreation).await;
+            if self.recreate_if_due() || !has_records || self.function.pauses.wait_out().await {
                 continue;
             }
             if settings.window.0 > 0 {
@@ -70,7 +83,9 @@ impl Shard {
             failed_reads = 0;
             let mut bytes = 0;
             let fits = |record: &&Record| {
-                let size = payload::stream_record_size(kernel.workload().size(record.event));
+                let size = payload::stream_record_size(
+                    kernel.ask(|streams: &Streams| streams.size(record, kernel.workload())),
+                );
                 let has_room = bytes == 0 || bytes + size <= LARGEST_BATCH;
                 bytes += size;
                 has_room
@@ -81,6 +96,31 @@ impl Shard {
         }
     }
 
+    /// A mapping that is made anew has no checkpoint, and starts from its `starting_position`.
+    fn recreate_if_due(&self) -> bool {
+        let Function { kernel, service, .. } = &*self.function;
+        let mut recreations = self.recreations.lock();
+        if recreations.first().is_none_or(|(at, _)| *at > kernel.now()) {
+            return false;
+        }
+        let (at, fault) = recreations.remove(0);
+        let since = Some(at)
+            .filter(|_| self.function.settings().starting_position == StartingPosition::Latest);
+        kernel.with(|streams: &mut Streams, scene| {
+            let unread = streams.unread(self.id, 1);
+            streams.seek(
+                self.id,
+                streams.position(self.id, since, scene.now),
+                service.who.actor,
+                scene,
+            );
+            if streams.unread(self.id, 1) != unread {
+                scene.record(Fact::FaultHit { fault });
+            }
+        });
+        true
+    }
+
     /// Returns once the checkpoint is past `last`. Until then the shard is blocked.
     async fn see_through(&self, last: usize, size: usize) {
         let kernel = &self.function.kernel;
@@ -89,6 +129,9 @@ impl Shard {
         let mut stack = vec![Attempted { last, failures: 0 }];
         while let Some(batch) = stack.last_mut() {
             while self.function.pauses.wait_out().await {}
+            if self.recreate_if_due() {
+                return;
+            }
             let slot = self.slots.acquire().await;
             kernel.catch_up();
             let mut records = kernel.ask(|streams: &Streams| streams.unread(self.id, size));
@@ -132,18 +175,28 @@ impl Shard {
 
     async fn invoke(&self, records: &[Record]) -> Result<Vec<usize>, Failure> {
         let kernel = &self.function.kernel;
-        let record = |record: &Record| subject::Record {
-            id: record.sequence_number(),
-            body: kernel.workload().body(record.event).into(),
-            attributes: Default::default(),
+        let is_of_table = kernel.spec().streams[self.function.relay().source()].table.is_some();
+        let record = |streams: &Streams, record: &Record| {
+            let name = is_of_table.then(|| {
+                ("eventName".into(), dlq_relay::Attribute::string(streams.event_name(record)))
+            });
+            subject::Record {
+                id: record.sequence_number(),
+                body: streams.body(self.id, record, kernel.workload()),
+                attributes: name.into_iter().collect(),
+            }
         };
         let batch = Batch {
-            records: records.iter().map(record).collect(),
+            records: kernel.ask(|streams: &Streams| {
+                records.iter().map(|each| record(streams, each)).collect()
+            }),
             copies: records.iter().map(|record| record.copy(self.id.stream)).collect(),
             iterator_age: records.last().map(|last| kernel.now() - last.arrived_at),
         };
         let payload = || payload::from_stream(kernel, self.id, records);
-        let events: Events = records.iter().map(|record| record.event).collect();
+        let events: Events = kernel.ask(|streams: &Streams| {
+            records.iter().flat_map(|record| streams.events(record)).collect()
+        });
         self.function.invoke(batch, &events, payload).await
     }
 
@@ -165,8 +218,14 @@ impl Shard {
         {
             let info =
                 function.kernel.ask(|streams: &Streams| streams.batch_info(self.id, *first, *last));
-            let pointer = failure_record::pointer(function, info, invocations, ending);
-            how = failure_record::removal(how, function.write(queue, Outgoing::new(pointer)).await);
+            let payload = function
+                .kernel
+                .spec()
+                .buckets
+                .contains_key(queue)
+                .then(|| payload::from_stream(&function.kernel, self.id, records));
+            let pointer = failure_record::pointer(function, info, payload, invocations, ending);
+            how = failure_record::removal(how, function.write(queue, Message::of(pointer)).await);
         }
         self.checkpoint(records, how);
     }

@@ -1,4 +1,4 @@
-//! The producer: makes each event on time, and gets it to a queue, a stream or a function.
+//! The producer: makes each event on time, and gets it to where `events.to` says.
 
 mod process;
 mod sender;
@@ -7,17 +7,19 @@ mod spool;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use dlq_drill_core::facts::{EventId, Fact, Removal};
-use dlq_drill_core::pipeline::{ActorId, PlaceId};
+use dlq_drill_core::facts::{CopyId, EventId, Fact, Removal};
+use dlq_drill_core::pattern::Pattern;
+use dlq_drill_core::pipeline::{ActorId, Node, PlaceId, PlaceKind, RouteId};
 use dlq_drill_core::random;
 use dlq_drill_core::units::Size;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use parking_lot::Mutex;
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::Notify;
 
 use super::stage::Stage;
 use crate::kernel::{Instance, Kernel};
+use crate::services::message::{Message, Parcel};
 use crate::subject::process::Launcher;
 use sender::Sender;
 use spool::Spooled;
@@ -26,9 +28,6 @@ use spool::Spooled;
 const SENDS_PER_MILLISECOND: usize = 1000;
 const LARGEST_INVOCATION: Size = Size::mib(1);
 
-/// The way into each asynchronous relay.
-type Inboxes = BTreeMap<PlaceId, mpsc::UnboundedSender<EventId>>;
-
 struct Producer {
     stage: Stage,
     kernel: Arc<Kernel>,
@@ -36,7 +35,8 @@ struct Producer {
     destinations: Vec<PlaceId>,
     /// Those of them that can refuse a send, or be slow over it.
     fallible: BTreeSet<PlaceId>,
-    inboxes: Inboxes,
+    /// Each `when` of the scenario, with its route.
+    conditions: Vec<(RouteId, Pattern)>,
     /// Events that are made and that no instance has started to send.
     waiting: Mutex<VecDeque<EventId>>,
     arrived: Notify,
@@ -47,7 +47,7 @@ struct Producer {
     seeds: Mutex<fastrand::Rng>,
 }
 
-pub(super) fn start(stage: &Stage, inboxes: Inboxes, own: Option<Arc<Launcher>>) {
+pub(super) fn start(stage: &Stage, own: Option<Arc<Launcher>>) {
     let kernel = &stage.kernel;
     let spec = stage.kernel.spec();
     let destinations = spec.events.iter().filter_map(|events| spec.destination(events));
@@ -56,6 +56,16 @@ pub(super) fn start(stage: &Stage, inboxes: Inboxes, own: Option<Arc<Launcher>>)
     let can_refuse =
         |place: &&PlaceId| spec.can_refuse_sends(&kernel.pipeline().place(**place).name);
     let fallible: BTreeSet<PlaceId> = destinations.iter().filter(can_refuse).copied().collect();
+    let pipeline = kernel.pipeline();
+    let conditions = spec
+        .destinations()
+        .filter_map(|(actor, to)| {
+            let route = pipeline
+                .routes
+                .between(Node::Actor(pipeline.actor_id(actor)), pipeline.target(&to.place).node()?);
+            Some((route, to.when.clone()?))
+        })
+        .collect();
     let spooled = fallible.iter().filter(|_| spec.producer.spool);
     let producer = Arc::new(Producer {
         stage: stage.clone(),
@@ -63,7 +73,7 @@ pub(super) fn start(stage: &Stage, inboxes: Inboxes, own: Option<Arc<Launcher>>)
         spools: spooled.map(|place| (*place, Spooled::new(kernel))).collect(),
         destinations,
         fallible,
-        inboxes,
+        conditions,
         waiting: Mutex::default(),
         arrived: Notify::new(),
         in_hand: Mutex::default(),
@@ -99,6 +109,7 @@ impl Producer {
             });
             poison.inspect(|poison| kernel.record(Fact::FaultHit { fault: poison.fault }));
             kernel.record(Fact::placed(event, PlaceId::PRODUCER));
+            self.apply_conditions(event);
             match self.spools.get(&self.destination(event)) {
                 Some(spool) => spool.push(event),
                 None => {
@@ -106,6 +117,22 @@ impl Producer {
                     self.arrived.notify_one();
                 }
             }
+        }
+    }
+
+    /// A `when` goes by the event as it is made, so it can have its say at once.
+    fn apply_conditions(&self, event: EventId) {
+        if self.conditions.is_empty() {
+            return;
+        }
+        let json = self.kernel.workload().json(event);
+        // Malformed poison lacks only its last brace.
+        let made = serde_json::from_str(&json)
+            .or_else(|_| serde_json::from_str(&format!("{json}}}")))
+            .unwrap_or_default();
+        for (route, when) in &self.conditions {
+            self.kernel
+                .in_scene(|scene| scene.sift(*route, &[event], when.matches(&made), |_| false));
         }
     }
 
@@ -156,8 +183,10 @@ impl Producer {
                 if me.is_dead() {
                     break;
                 } else if self.fallible.contains(&place) {
-                    let queue = self.kernel.pipeline().place(place).queue();
-                    let lane = queue.is_none_or(|role| role.fifo).then(|| {
+                    let here = self.kernel.pipeline().place(place);
+                    let is_ordered = matches!(here.kind, PlaceKind::Stream | PlaceKind::Table)
+                        || self.kernel.spec().is_fifo(&here.name);
+                    let lane = is_ordered.then(|| {
                         lanes.entry((place, self.kernel.workload().key(event))).or_default().clone()
                     });
                     sends.push(self.send(me, event, place, lane));
@@ -219,15 +248,18 @@ impl Producer {
     /// size can stop that, and it takes no time.
     async fn put(&self, me: &Arc<Instance>, event: EventId, place: PlaceId) -> Removal {
         let kernel = &self.kernel;
-        let Some(inbox) = self.inboxes.get(&place) else {
+        if kernel.pipeline().place(place).kind == PlaceKind::Stream {
             let answer = self.sender(me, place).put_record(event).await;
             return answer.map_or(Removal::Oversized, |()| Removal::Passed);
-        };
-        if kernel.workload().body(event).len() as u64 > LARGEST_INVOCATION.0 {
+        }
+        let message = Message::of(kernel.workload().body(event));
+        if message.body.len() as u64 > LARGEST_INVOCATION.0 {
             return Removal::Oversized;
         }
         kernel.record(Fact::placed(event, place));
-        inbox.send(event).expect("a function's inbox is open for the whole run");
+        let parcel =
+            Parcel { copy: CopyId::of(event, place), events: smallvec::smallvec![event], message };
+        kernel.in_scene(|scene| scene.common.post(parcel));
         kernel.note_publish(me);
         Removal::Passed
     }

@@ -1,24 +1,20 @@
-//! The producer's sends: one `SendMessage` or one record an event, straight to the kernel.
+//! The producer's sends: one call an event, straight to the kernel.
 
 use std::sync::Arc;
 
 use dlq_drill_core::facts::{EventId, Refusal};
 use dlq_drill_core::pipeline::{PlaceId, PlaceKind};
-use dlq_drill_sqs::{AttributeValue, ErrorKind, Outgoing, Request};
+
 use dlq_relay::{Answer, Event, Failure, FailureKind, Publisher};
 
 use crate::kernel::{Broken, Instance, Kernel};
-use crate::services::sqs::Queues;
 use crate::services::streams::{StreamRequest, Streams};
+use crate::subject::sending::{Sending, as_made};
 
+/// What stands for `event` while it is retried or spooled. All else follows from its id.
 pub(super) fn event(kernel: &Kernel, event: EventId) -> Event {
     let workload = kernel.workload();
-    let attributes = workload.settings(event).attributes.iter();
-    Event::new(workload.id(event).to_string(), workload.body(event))
-        .with_key(workload.key(event).to_string())
-        .with_attributes(
-            attributes.map(|(name, value)| (name.clone(), dlq_relay::Attribute::string(value))),
-        )
+    Event::new(workload.id(event), "").with_key(workload.key_text(event))
 }
 
 pub(super) struct Sender {
@@ -30,32 +26,6 @@ pub(super) struct Sender {
 impl Sender {
     pub fn new(kernel: &Arc<Kernel>, caller: &Arc<Instance>, to: PlaceId) -> Self {
         Self { kernel: kernel.clone(), caller: caller.clone(), to }
-    }
-
-    async fn send_message(&self, event: &Event) -> Answer {
-        let queue = self.kernel.pipeline().place(self.to).sqs_name();
-        let mut message = Outgoing::new(event.body.clone());
-        for (name, attribute) in &event.attributes {
-            if let dlq_relay::Attribute::Text { data_type, value } = attribute {
-                message
-                    .message_attributes
-                    .insert(name.clone(), AttributeValue::text(data_type, value));
-            }
-        }
-        if queue.ends_with(".fifo") {
-            message.message_group_id = event.key.as_deref().map(Into::into);
-            message.message_deduplication_id = Some(event.id.as_str().into());
-        }
-        let reply = self.kernel.call::<Queues>(&self.caller, Request::send(&queue, message)).await;
-        let Err(error) = reply.map_err(transient)? else { return Ok(()) };
-        let kind = match error.kind {
-            ErrorKind::InvalidParameterValue | ErrorKind::InvalidMessageContents => {
-                FailureKind::Rejected
-            }
-            ErrorKind::AccessDenied => FailureKind::Denied,
-            _ => FailureKind::Transient,
-        };
-        Err(Failure::new(kind, error.message))
     }
 
     /// Writes `event` to the stream. Unless a fault is aimed at that, it does not wait.
@@ -76,11 +46,16 @@ impl Sender {
 impl Publisher for Sender {
     async fn publish(&self, events: &[&Event]) -> Vec<Answer> {
         let [event] = events else { unreachable!("its limit is one event at a time") };
-        vec![if self.kernel.pipeline().place(self.to).kind == PlaceKind::Stream {
-            let number = self.kernel.workload().ids_in(&event.id).next();
-            self.put_record(number.expect("the producer sends only the scenario's events")).await
+        let Self { kernel, caller, to } = self;
+        let event = kernel
+            .workload()
+            .ids_in(&event.id)
+            .next()
+            .expect("the producer sends only the scenario's events");
+        vec![if kernel.pipeline().place(*to).kind == PlaceKind::Stream {
+            self.put_record(event).await
         } else {
-            self.send_message(event).await
+            Sending { kernel, caller, to: *to }.one(as_made(kernel.workload(), event)).await
         }]
     }
 }

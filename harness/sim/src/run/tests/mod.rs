@@ -35,7 +35,8 @@ fn run(generated: &Generated) -> (Arc<Kernel>, Account, u64) {
     }
     let pipeline = Arc::new(spec.pipeline());
     let control = Arc::<Control>::default();
-    let journal = Journal::new(Ledger::new(&spec, pipeline.clone()), None, &control);
+    let workload = Arc::new(Workload::new(spec.clone()));
+    let journal = Journal::new(Books::new(&spec, &pipeline, &workload), None, &control);
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_time()
         .start_paused(true)
@@ -43,7 +44,7 @@ fn run(generated: &Generated) -> (Arc<Kernel>, Account, u64) {
         .unwrap();
     runtime.block_on(async {
         let kernel = Kernel::open(Setup {
-            workload: Arc::new(Workload::new(spec.clone())),
+            workload,
             spec,
             pipeline,
             hosting: Hosting::Embedded,
@@ -71,7 +72,7 @@ proptest! {
         let mut duplicates = 0;
         for event in 0..12 {
             // A plain search for the id, which shares nothing with the recogniser.
-            let id = kernel.workload().id(event).to_string();
+            let id = kernel.workload().id(event);
             let encoded = BASE64_STANDARD.encode(kernel.workload().json(event));
             let deliveries = bus.iter().filter(|payload| String::from_utf8_lossy(payload).contains(&id)).count();
             let lies_in = |resting: bool| {

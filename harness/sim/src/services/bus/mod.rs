@@ -21,7 +21,7 @@ use futures_util::FutureExt;
 use http::header::RETRY_AFTER;
 use http::request::Parts;
 
-pub(crate) use canned::canned_reply;
+pub(crate) use canned::{canned_among, canned_reply, fixed_reply};
 
 use super::hosting::Hosting;
 use super::service::{Applied, Description, Outcome, Ruling, Scene, Service, Timed};

@@ -10,7 +10,7 @@ use dlq_drill_core::pipeline::{Call, Target};
 use dlq_drill_sqs::{Action, Batch, BatchResult, Error, ErrorKind, Request, Response};
 
 use super::backend::Backend;
-use super::changes::events_in;
+
 use crate::services::service::Scene;
 
 /// What one entry of a call is about.
@@ -59,6 +59,29 @@ impl QueueCall {
         }
     }
 
+    pub(super) fn bodies(&self) -> impl Iterator<Item = &str> {
+        self.items.iter().filter_map(|item| {
+            if let Topic::Body(body) = &item.topic { Some(&**body) } else { None }
+        })
+    }
+
+    /// A queue that is a sink rejects poison as any sink does. Gives the error of a call that is no batch.
+    pub(super) fn reject_poison(&mut self, backend: &Backend, scene: &mut Scene) -> Option<Error> {
+        for item in self.items.iter().take(if scene.is_sink(self.to) { usize::MAX } else { 0 }) {
+            let Topic::Body(body) = &item.topic else { continue };
+            let events = scene.events_in(body);
+            let Some(rejection) = scene.poison_among(self.to, &events) else { continue };
+            let error = Error::new(ErrorKind::InvalidMessageContents, rejection.words());
+            let told = if item.id.is_some() { Told::InsideReply } else { Told::AsError };
+            self.record_failure(item, Some(rejection.why), told, None, backend, scene);
+            match &item.id {
+                Some(id) => self.held_back.push(id, Err(error)),
+                None => return Some(error),
+            }
+        }
+        None
+    }
+
     /// Takes the entries that were held back out of the request. Gives the reply if none is left.
     pub(super) fn drop_held_back(&mut self) -> Option<Response> {
         fn keeps_any<T>(batch: &mut Batch<T>, held: &BatchResult) -> bool {
@@ -93,7 +116,7 @@ impl QueueCall {
         let Self { by, to, .. } = *self;
         match (&item.topic, why) {
             (Topic::Body(body), Some(why)) => {
-                let events = events_in(body, scene);
+                let events = scene.events_in(body);
                 let inside_reply = told == Told::InsideReply;
                 scene.record(Fact::Refused {
                     events,

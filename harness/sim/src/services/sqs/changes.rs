@@ -5,27 +5,15 @@
 
 use std::sync::Arc;
 
-use dlq_drill_core::facts::{CopyId, Events, Fact, Flaw, Pointed, Refusal, Removal, Who};
+use dlq_drill_core::facts::{CopyId, Fact, Flaw, Refusal, Removal, Who, Write};
 use dlq_drill_core::pipeline::Target;
-use dlq_drill_core::workload::Contents;
+
 use dlq_drill_sqs::{Action, Change, ChangeKind, Outgoing};
 
 use super::places::Places;
+use crate::services::following::Arrived;
+use crate::services::message::Carried;
 use crate::services::service::Scene;
-
-/// The events that a message body carries, and where it points if it only points at them.
-fn read_body(body: &str, scene: &mut Scene) -> (Contents, Option<Pointed>) {
-    let contents = scene.workload.contents(body);
-    match contents.whole.is_empty().then(|| scene.resolve(body)).flatten() {
-        Some((whole, pointed)) => (Contents { whole, ..contents }, Some(pointed)),
-        None => (contents, None),
-    }
-}
-
-/// The events of which a message body is a copy.
-pub(super) fn events_in(body: &str, scene: &mut Scene) -> Events {
-    read_body(body, scene).0.whole
-}
 
 /// The fact that `change` is, which followed from someone's `call` or from time alone. None if it is
 /// in a queue that is not followed.
@@ -40,8 +28,21 @@ pub(super) fn fact_of(
     let to = Target::Queue(copy.place);
     let removed = |how| Fact::Removed { copy, how, by: by.map(|who| who.actor) };
     Some(match kind {
+        // What then becomes of a message in someone else's queue is their business.
+        ChangeKind::Stored { body, .. } if scene.is_sink(to) => {
+            let events = scene.mentioned(body.as_bytes());
+            scene.deliver(
+                by?,
+                to,
+                Arrived { events: &events, payload: body.as_bytes(), key: "", how: Write::Adds },
+            );
+            return None;
+        }
         ChangeKind::Stored { body, visible_at, expires_at } => {
-            let (Contents { whole, partial }, pointer) = read_body(&body, scene);
+            let (Carried { events: whole, pointer }, partial) = scene.read_body(&body);
+            if let Some(by) = by.filter(|_| whole.is_empty() && partial.is_empty()) {
+                scene.note_aside(by, to, &[]);
+            }
             if let Some(by) = by.filter(|_| !partial.is_empty()) {
                 let flaw = Flaw::Changed { pointer: String::new(), shape: None };
                 scene.record(Fact::Mangled { events: partial, by, to, flaw });
@@ -57,7 +58,7 @@ pub(super) fn fact_of(
             }
         }
         ChangeKind::Deduplicated { body } => Fact::Refused {
-            events: events_in(&body, scene),
+            events: scene.events_in(&body),
             by: by?,
             to,
             why: Refusal::Deduplicated,

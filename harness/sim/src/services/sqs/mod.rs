@@ -7,7 +7,7 @@ mod places;
 
 use std::sync::Arc;
 
-use dlq_drill_core::facts::{Events, Fact, Refusal, Who};
+use dlq_drill_core::facts::{Events, Fact, Who};
 use dlq_drill_core::faults::Refused;
 use dlq_drill_core::pipeline::{Call, Pipeline, Target};
 use dlq_drill_core::scenario::spec::Spec;
@@ -71,11 +71,6 @@ impl Queues {
         }
     }
 
-    /// The events of which a message body is a copy.
-    pub fn events_in(&self, body: &str, scene: &mut Scene) -> Events {
-        changes::events_in(body, scene)
-    }
-
     /// Which message a receipt handle is for.
     pub fn serial_of(&self, handle: &str) -> Option<u64> {
         self.backend.serial_of(handle)
@@ -109,6 +104,14 @@ impl Queues {
             if let ChangeKind::Moved { to, .. } = &change.kind {
                 self.wake(to, scene);
             }
+            if let ChangeKind::Stored { body, .. } = &change.kind
+                && self
+                    .places
+                    .of(&change.queue)
+                    .is_some_and(|place| scene.is_sink(Target::Queue(place)))
+            {
+                stored.extend(scene.events_in(body));
+            }
             let Some(fact) = changes::fact_of(change, call, &self.places, scene) else { continue };
             if let Fact::Stored { events, .. } = &fact {
                 stored.extend_from_slice(events);
@@ -141,10 +144,17 @@ impl Queues {
     /// Answers the entries that faults keep from SQS.
     fn hold_back(&self, call: &mut QueueCall, rulings: &[Ruling], scene: &mut Scene) {
         for (index, ruling) in rulings.iter().enumerate() {
+            if call
+                .held_back
+                .failed
+                .iter()
+                .any(|failed| call.items[index].id.as_ref() == Some(&failed.id))
+            {
+                continue;
+            }
             let why = match ruling {
                 Ruling::Apply => continue,
-                Ruling::Fail => Some(Refusal::EntryFailed),
-                Ruling::Ignore => None,
+                other => other.refusal(),
             };
             let item = &call.items[index];
             call.record_failure(item, why, Told::InsideReply, None, &self.backend, scene);
@@ -182,8 +192,7 @@ impl Queues {
                 return Applied::NothingYet(call, result);
             }
             Ok(Response::Received { messages }) => {
-                let events =
-                    messages.iter().flat_map(|message| changes::events_in(&message.body, scene));
+                let events = messages.iter().flat_map(|message| scene.events_in(&message.body));
                 given = Some(Given { events: events.collect(), serials });
             }
             _ => {}
@@ -210,6 +219,12 @@ impl Service for Queues {
         scene.record(Fact::SqsRequests { by: by.actor, count: 1 });
         let to = self.places.of(request.queue_name()).map_or(Target::OtherQueue, Target::Queue);
         let call = QueueCall::new(request, by, to);
+        if scene.is_on_a_route(to) {
+            // From here on, an event that the sender has reshaped is followed by its id.
+            for body in call.bodies() {
+                scene.carried_to(to, body.as_bytes());
+            }
+        }
         let is_poll = call.kind == Some(Call::Receive);
         if is_poll {
             self.places.note_poll(call.request.queue_name(), scene);
@@ -220,6 +235,7 @@ impl Service for Queues {
             is_poll,
             longest_wait: self.backend.wait_of(&call.request),
             latency: Some(self.latency),
+            ..Description::default()
         };
         (call, description)
     }
@@ -231,7 +247,7 @@ impl Service for Queues {
         }
         let items = entry.map_or(&call.items[..], |index| &call.items[index..=index]);
         items.iter().any(|Item { topic, .. }| match topic {
-            Topic::Body(body) => !changes::events_in(body, scene).is_empty(),
+            Topic::Body(body) => !scene.events_in(body).is_empty(),
             Topic::Handle(handle) => self.backend.serial_of(handle).is_some(),
         })
     }
@@ -254,6 +270,9 @@ impl Service for Queues {
         rulings: &[Ruling],
         scene: &mut Scene,
     ) -> Applied<Self> {
+        if let Some(error) = call.reject_poison(&self.backend, scene) {
+            return Applied::Done(Outcome::of(Err(error)));
+        }
         self.hold_back(&mut call, rulings, scene);
         let mut changes = Vec::new();
         if let Some(response) = call.drop_held_back() {

@@ -1,24 +1,31 @@
 //! DynamoDB and Kinesis streams as a service.
 //!
-//! Only the drill's own parts call it: the producer writes, Lambda reads, and the built-in redrive
-//! reads again what a pointer names. Each backs off after a failure, so these calls need take no time.
+//! The producer writes, Lambda reads, and the built-in redrive reads again what a pointer names. Each
+//! backs off after a failure, so these calls need take no time. What code or a table writes comes
+//! through [`StreamAccess`], and code reads with [`StreamRequest::Fetch`].
 
+mod positions;
+mod records;
 mod shards;
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
-use dlq_drill_core::facts::{EventId, Events, Fact, Pointed, Refusal, Removal, Who};
+use dlq_drill_core::facts::{EventId, Events, Fact, Pointed, Refusal, Removal, Who, Write};
 use dlq_drill_core::faults::Refused;
-use dlq_drill_core::pipeline::{ActorId, Call, Pipeline, PlaceId, Target};
-use dlq_drill_core::scenario::spec::Spec;
+use dlq_drill_core::pipeline::{ActorId, Call, Node, Pipeline, PlaceId, Target};
+use dlq_drill_core::scenario::spec::{self, Relay, Spec};
 use dlq_drill_core::time::Millis;
+use rustc_hash::FxHashMap;
 use serde_json::Value;
 use smallvec::smallvec;
 
 pub(crate) use shards::{Record, ShardId};
 
+use super::following::Arrived;
+use super::message::{Content, Data};
 use super::service::{
-    Applied, Description, Effect, Given, Outcome, PointerStore, Readiness, Ruling, Scene, Service,
+    Applied, Description, Effect, Given, Outcome, Readiness, Ruling, Scene, Service, StreamAccess,
     Timed,
 };
 use shards::{Shard, Stream};
@@ -26,7 +33,7 @@ use shards::{Shard, Stream};
 /// A stretch of one shard.
 #[derive(Clone, Debug)]
 pub(crate) struct Pointer {
-    shard: ShardId,
+    pub shard: ShardId,
     positions: RangeInclusive<usize>,
 }
 
@@ -38,6 +45,8 @@ pub(crate) enum StreamRequest {
     Read { shard: ShardId, count: usize },
     /// Reads what is left of the records that a pointer names.
     ReadAgain(Pointer),
+    /// The user's `GetRecords`.
+    Fetch { shard: ShardId, position: usize, count: usize },
 }
 
 /// The records that were read, of which a write has none.
@@ -46,19 +55,48 @@ pub(crate) type StreamResult = Result<Vec<Record>, Refusal>;
 /// All the streams of a run.
 #[derive(Debug)]
 pub(crate) struct Streams {
+    spec: Arc<Spec>,
+    pipeline: Arc<Pipeline>,
     streams: Vec<Stream>,
+    /// Of each record that is not an event as it was made, by its number.
+    contents: FxHashMap<u32, Content>,
     /// By event, whether it has a record already.
     is_written: Vec<bool>,
-    /// How many records repeat an earlier one, which numbers them.
+    /// How many records are not an event's first, which numbers them.
     repeats: u32,
 }
 
 impl Streams {
-    pub(super) fn new(spec: &Spec, pipeline: &Pipeline) -> Self {
-        let streams = spec.streams.iter();
+    pub(super) fn new(spec: &Arc<Spec>, pipeline: &Arc<Pipeline>) -> Self {
         let streams =
-            streams.map(|(name, settings)| Stream::new(name, pipeline.place_id(name), settings));
-        Self { streams: streams.collect(), is_written: Vec::new(), repeats: 0 }
+            spec.streams.keys().map(|name| Stream::new(name, pipeline.place_id(name), spec));
+        Self {
+            spec: spec.clone(),
+            pipeline: pipeline.clone(),
+            streams: streams.collect(),
+            contents: FxHashMap::default(),
+            is_written: Vec::new(),
+            repeats: 0,
+        }
+    }
+
+    fn settings(&self, place: PlaceId) -> &spec::Stream {
+        &self.spec.streams[self.index(place)]
+    }
+
+    fn reader(&self, place: PlaceId) -> Option<&Relay> {
+        self.spec.relay.iter().find(|relay| **relay.source() == *self.pipeline.place(place).name)
+    }
+
+    /// Whether `by` is the worker that reads `place`.
+    fn is_worker(&self, place: PlaceId, by: Who) -> bool {
+        self.reader(place).is_some_and(|relay| {
+            relay.worker.is_some() && *relay.name == *self.pipeline.actor(by.actor)
+        })
+    }
+
+    pub fn shard_count(&self, stream: PlaceId) -> usize {
+        self.stream(stream).shards.len()
     }
 
     fn index(&self, place: PlaceId) -> usize {
@@ -78,10 +116,6 @@ impl Streams {
         &self.stream(id.stream).shards[id.index]
     }
 
-    pub fn arn(&self, stream: PlaceId) -> &str {
-        &self.stream(stream).arn
-    }
-
     /// For waiting until a shard has `count` unread records.
     pub fn records_in(shard: ShardId, count: usize) -> impl Fn(&mut Self) -> Readiness {
         move |streams| {
@@ -89,6 +123,17 @@ impl Streams {
             Readiness {
                 at: (shard.unread().len() >= count).then_some(0),
                 changed: shard.grown.clone(),
+            }
+        }
+    }
+
+    /// For waiting until any shard of `stream` has an unread record.
+    pub fn records_anywhere(stream: PlaceId) -> impl Fn(&mut Self) -> Readiness {
+        move |streams| {
+            let stream = streams.stream(stream);
+            Readiness {
+                at: stream.shards.iter().any(|shard| shard.unread().len() > 0).then_some(0),
+                changed: stream.grown.clone(),
             }
         }
     }
@@ -152,7 +197,7 @@ impl Streams {
         records
     }
 
-    fn put(&mut self, place: PlaceId, event: EventId, scene: &mut Scene) {
+    fn put(&mut self, place: PlaceId, event: EventId, by: Who, scene: &mut Scene) {
         if self.is_written.len() <= event as usize {
             self.is_written.resize(event as usize + 1, false);
         }
@@ -160,20 +205,103 @@ impl Streams {
         self.repeats += u32::from(is_repeat);
         let repeat = if is_repeat { self.repeats } else { 0 };
 
-        let stream = self.stream_mut(place);
-        let index = scene.workload.key(event) as usize % stream.shards.len();
-        let record = stream.shards[index].append(event, repeat, scene.now);
+        let index = scene.workload.key(event) as usize % self.shard_count(place);
+        let shard = ShardId { stream: place, index };
+        if self.pipeline.routes.has_only_the_bus {
+            let record = self.stream_mut(place).shards[index].append(event, repeat, scene.now);
+            self.announce(shard, &record, None, scene);
+        } else {
+            self.write(shard, event, repeat, by, scene);
+        }
+    }
+
+    /// Adds a record, unless the reader's filter rejects it. It is a copy only if there is a reader.
+    fn write(
+        &mut self,
+        shard: ShardId,
+        event: EventId,
+        repeat: u32,
+        by: Who,
+        scene: &mut Scene,
+    ) -> Record {
+        let (place, workload) = (shard.stream, scene.workload);
+        let record = Record {
+            position: self.shard(shard).first_from(Millis::MAX),
+            event,
+            repeat,
+            arrived_at: scene.now,
+        };
+        let events = self.events(&record);
+        let reader = self.reader(place);
+        if let Some(relay) = reader.filter(|relay| !relay.lambda.filter.is_empty()) {
+            let accepts =
+                |seen: &Value| relay.lambda.filter.iter().any(|filter| filter.matches(seen));
+            let seen = self.for_filter(shard, &record, workload);
+            let route = self
+                .pipeline
+                .routes
+                .between(Node::Place(place), Node::Actor(self.pipeline.actor_id(&relay.name)));
+            scene.sift(route, &events, accepts(&seen), |event| {
+                accepts(&records::as_made(&seen, event, workload))
+            });
+            if !accepts(&seen) {
+                self.contents.remove(&repeat);
+                // The stream has taken it all the same, and its sender is done with it.
+                if self.settings(place).table.is_none() && !events.is_empty() {
+                    scene.record(Fact::Relayed { events, by, to: place });
+                }
+                return record;
+            }
+        }
+        let is_read = reader.is_some();
+        let own = &mut self.stream_mut(place).shards[shard.index];
+        own.append(event, repeat, scene.now);
+        if is_read {
+            self.announce(shard, &record, Some(by), scene);
+        } else {
+            own.pass(record.position).for_each(drop);
+            let payload = self.body(shard, &record, workload);
+            if self.event_name(&record) != "REMOVE" {
+                scene.deliver(
+                    by,
+                    Target::Stream(place),
+                    Arrived {
+                        events: &events,
+                        payload: payload.as_bytes(),
+                        key: "",
+                        how: Write::Adds,
+                    },
+                );
+            }
+        }
+        record
+    }
+
+    /// Tells the ledger and the reader of a new record.
+    fn announce(&self, shard: ShardId, record: &Record, by: Option<Who>, scene: &mut Scene) {
+        self.record_copy(shard.stream, record, by, scene);
+        scene.advance_at(Some(scene.now + self.stream(shard.stream).retention));
+        scene.wake(&self.shard(shard).grown);
+        scene.wake(&self.stream(shard.stream).grown);
+    }
+
+    fn record_copy(&self, stream: PlaceId, record: &Record, by: Option<Who>, scene: &mut Scene) {
+        let pointer = self.contents.get(&record.repeat).and_then(|content| content.carried.pointer);
         scene.record(Fact::Stored {
-            copy: record.copy(place),
-            events: smallvec![event],
-            pointer: None,
+            copy: record.copy(stream),
+            events: self.events(record),
+            pointer,
             attributes: None,
-            by: None,
+            by,
             visible_at: 0,
             expires_at: None,
         });
-        scene.advance_at(Some(scene.now + stream.retention));
-        scene.wake(&stream.shards[index].grown);
+    }
+
+    /// Up to `count` of the records that are left from `position` on.
+    fn fetch(&self, shard: ShardId, position: usize, count: usize, now: Millis) -> Vec<Record> {
+        let first = position.max(self.position(shard, None, now));
+        (first..).map_while(|position| self.shard(shard).record(position)).take(count).collect()
     }
 
     /// Whether `stream` would take a record of this many bytes.
@@ -195,11 +323,18 @@ impl Service for Streams {
     ) -> (Self::Call, Description) {
         let route = match &request {
             StreamRequest::Put { stream, .. } => (Target::Stream(*stream), Call::Send),
-            StreamRequest::Read { shard, .. } | StreamRequest::ReadAgain(Pointer { shard, .. }) => {
+            StreamRequest::Read { shard, .. }
+            | StreamRequest::Fetch { shard, .. }
+            | StreamRequest::ReadAgain(Pointer { shard, .. }) => {
                 (Target::Stream(shard.stream), Call::Receive)
             }
         };
-        ((request, by), Description { route: Some(route), ..Description::default() })
+        let mut description = Description { route: Some(route), ..Description::default() };
+        if let StreamRequest::Fetch { shard, .. } = request {
+            description.is_poll = self.is_worker(shard.stream, by);
+            description.latency = Some(1);
+        }
+        ((request, by), description)
     }
 
     fn touches_event(
@@ -210,6 +345,9 @@ impl Service for Streams {
     ) -> bool {
         match request {
             StreamRequest::Put { .. } => true,
+            StreamRequest::Fetch { shard, position, .. } => {
+                !self.fetch(*shard, *position, 1, scene.now).is_empty()
+            }
             StreamRequest::Read { shard, .. } => self.shard(*shard).unread().len() > 0,
             StreamRequest::ReadAgain(pointer) => !self.remaining(pointer, scene.now).is_empty(),
         }
@@ -230,7 +368,9 @@ impl Service for Streams {
                 inside_reply: false,
                 error: None,
             },
-            StreamRequest::Read { shard, .. } | StreamRequest::ReadAgain(Pointer { shard, .. }) => {
+            StreamRequest::Read { shard, .. }
+            | StreamRequest::Fetch { shard, .. }
+            | StreamRequest::ReadAgain(Pointer { shard, .. }) => {
                 Fact::PollFailed { by, from: Target::Stream(shard.stream), why, error: None }
             }
         });
@@ -239,19 +379,34 @@ impl Service for Streams {
 
     fn apply(
         &mut self,
-        (request, _): Self::Call,
+        (request, by): Self::Call,
         _: &[Ruling],
         scene: &mut Scene,
     ) -> Applied<Self> {
         let records = match request {
             StreamRequest::Put { stream, event } => {
-                self.put(stream, event, scene);
+                self.put(stream, event, by, scene);
                 return Applied::Done(Outcome {
                     taken: smallvec![event],
                     ..Outcome::of(Ok(Vec::new()))
                 });
             }
             StreamRequest::Read { shard, count } => self.unread(shard, count),
+            StreamRequest::Fetch { shard, position, count } => {
+                let records = self.fetch(shard, position, count, scene.now);
+                if self.is_worker(shard.stream, by) {
+                    self.follow_worker(
+                        shard,
+                        position.max(self.position(shard, None, scene.now)),
+                        &records,
+                        by,
+                        scene,
+                    );
+                }
+                let events = records.iter().flat_map(|record| self.events(record)).collect();
+                let given = (!records.is_empty()).then(|| Given { events, ..Given::default() });
+                return Applied::Done(Outcome { given, ..Outcome::of(Ok(records)) });
+            }
             StreamRequest::ReadAgain(pointer) => self.follow(&pointer, scene.now, scene.effects),
         };
         // Reading hides nothing from anyone, so no event changes hands.
@@ -267,12 +422,39 @@ impl Timed for Streams {
 
     fn advance(&mut self, scene: &mut Scene) {
         for stream in &mut self.streams {
-            stream.expire(scene.now, |fact| scene.record(fact));
+            let events = |record: &Record| {
+                self.contents
+                    .get(&record.repeat)
+                    .map_or(smallvec![record.event], |content| content.carried.events.clone())
+            };
+            stream.expire(scene.now, events, |fact| scene.record(fact));
         }
     }
 }
 
-impl PointerStore for Streams {
+impl StreamAccess for Streams {
+    fn append(
+        &mut self,
+        stream: PlaceId,
+        content: Content,
+        by: Who,
+        scene: &mut Scene,
+    ) -> Option<(usize, String)> {
+        let index = xxhash_rust::xxh3::xxh3_64(content.partition_key.as_bytes()) as usize
+            % self.shard_count(stream);
+        if let Data::Bytes(bytes) = &content.data {
+            self.stream_mut(stream).admits(index, bytes.len(), scene.now).then_some(())?;
+            if content.carried.events.is_empty() && self.reader(stream).is_some() {
+                scene.note_aside(by, Target::Stream(stream), &[]);
+            }
+        }
+        self.repeats += 1;
+        let event = content.carried.events.first().copied().unwrap_or(0);
+        self.contents.insert(self.repeats, content);
+        let record = self.write(ShardId { stream, index }, event, self.repeats, by, scene);
+        Some((index % self.settings(stream).shards as usize, record.sequence_number()))
+    }
+
     fn resolve(
         &mut self,
         body: &str,
@@ -280,12 +462,15 @@ impl PointerStore for Streams {
         effects: &mut Vec<Effect>,
     ) -> Option<(Events, Pointed)> {
         let pointer = self.pointer_in(body)?;
-        let events =
-            self.follow(&pointer, now, effects).iter().map(|record| record.event).collect();
+        let events = self
+            .follow(&pointer, now, effects)
+            .iter()
+            .flat_map(|record| self.events(record))
+            .collect();
         let stream = pointer.shard.stream;
         let first = self.shard(pointer.shard).record(*pointer.positions.start());
         let expires_at =
             first.map_or(0, |record| record.arrived_at + self.stream(stream).retention);
-        Some((events, Pointed { stream, expires_at }))
+        Some((events, Pointed { place: stream, expires_at, object: None }))
     }
 }

@@ -7,13 +7,15 @@ use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use dlq_drill_core::facts::{CopyId, EventId, Fact, Removal};
+use dlq_drill_core::facts::{CopyId, EventId, Events, Fact, Removal, Who};
 use dlq_drill_core::pipeline::PlaceId;
-use dlq_drill_core::scenario::spec::{self, StreamKind};
-use dlq_drill_core::time::{Millis, calendar};
-use dlq_drill_sqs::{ACCOUNT, REGION};
+use dlq_drill_core::scenario::spec::{Spec, StreamKind};
+use dlq_drill_core::time::{Millis, SECOND, calendar};
+
 use serde_json::{Value, json};
 use tokio::sync::Notify;
+
+use crate::services::naming::arn;
 
 /// Which shard of which stream.
 #[derive(Clone, Copy, Debug)]
@@ -27,8 +29,8 @@ pub(crate) struct Record {
     /// Its place in its shard.
     pub position: usize,
     pub event: EventId,
-    /// 0 for the event's first record. A producer that tries again may write more.
-    repeat: u32,
+    /// 0 for the first record that is this event as it was made. Any other has a number of its own.
+    pub(super) repeat: u32,
     pub arrived_at: Millis,
 }
 
@@ -58,6 +60,8 @@ pub(super) struct Shard {
     checkpoint: usize,
     /// The records that a pointer names, until they expire.
     pointed_at: BTreeSet<usize>,
+    /// The worker that last read it, and the position after the last record that it was given.
+    pub given: Option<(Who, usize)>,
     /// Notified of each new record.
     pub grown: Arc<Notify>,
 }
@@ -86,6 +90,18 @@ impl Shard {
         passed.filter_map(|position| self.record(position))
     }
 
+    /// Moves the checkpoint back to `position`, and gives the records that are unread again.
+    pub fn rewind(&mut self, position: usize) -> Vec<Record> {
+        let again = position..self.checkpoint;
+        self.checkpoint = self.checkpoint.min(position);
+        again.filter_map(|position| self.record(position)).collect()
+    }
+
+    /// The position of the first record that arrived at `time` or later, or else of the next to come.
+    pub fn first_from(&self, time: Millis) -> usize {
+        self.records.partition_point(|kept| kept.arrived_at < time)
+    }
+
     /// The oldest record whose expiry would end a copy.
     fn oldest_wanted(&self) -> Option<Record> {
         self.record(
@@ -98,30 +114,51 @@ impl Shard {
 pub(super) struct Stream {
     pub place: PlaceId,
     pub arn: String,
-    kind: StreamKind,
+    pub kind: StreamKind,
     pub retention: Millis,
     pub max_size: u64,
+    /// With `parallelization`, each of a shard's lanes is a shard here.
     pub shards: Vec<Shard>,
+    /// Notified of each new record in any of them.
+    pub grown: Arc<Notify>,
+    /// For each real shard: a second, and the records and bytes that code has written in it.
+    written: Vec<(Millis, u32, usize)>,
 }
 
 impl Stream {
-    pub fn new(name: &str, place: PlaceId, settings: &spec::Stream) -> Self {
-        let arn = match settings.kind {
-            StreamKind::Kinesis => format!("arn:aws:kinesis:{REGION}:{ACCOUNT}:stream/{name}"),
-            StreamKind::Dynamodb => {
-                format!(
-                    "arn:aws:dynamodb:{REGION}:{ACCOUNT}:table/{name}/stream/2026-01-05T00:00:00.000"
-                )
-            }
-        };
+    pub fn new(name: &str, place: PlaceId, spec: &Spec) -> Self {
+        let settings = &spec.streams[name];
+        let reader = spec.relay.iter().find(|relay| **relay.source() == *name);
+        let lanes = settings.shards * reader.map_or(1, |relay| relay.lambda.parallelization);
         Self {
             place,
-            arn,
+            arn: arn(spec, name),
+            grown: Arc::default(),
+            written: vec![Default::default(); settings.shards as usize],
             kind: settings.kind,
             retention: settings.retention.0,
             max_size: settings.max_size.0,
-            shards: (0..settings.shards).map(|_| Shard::default()).collect(),
+            shards: (0..lanes).map(|_| Shard::default()).collect(),
         }
+    }
+
+    /// Whether Kinesis lets so many more `bytes` into a shard now: it takes 1,000 records and 1 MiB a second.
+    pub fn admits(&mut self, lane: usize, bytes: usize, now: Millis) -> bool {
+        let shards = self.written.len();
+        let written = &mut self.written[lane % shards];
+        if written.0 != now / SECOND {
+            *written = (now / SECOND, 0, 0);
+        }
+        let has_room = written.1 < 1000 && written.2 < 1 << 20;
+        if has_room {
+            *written = (written.0, written.1 + 1, written.2 + bytes);
+        }
+        has_room
+    }
+
+    /// The position of the oldest record that a shard still has.
+    pub fn trim_horizon(&self, shard: usize, now: Millis) -> usize {
+        self.shards[shard].first_from((now + 1).saturating_sub(self.retention))
     }
 
     /// The field of Lambda's failure record that says where the records from `first` to `last` are.
@@ -166,7 +203,12 @@ impl Stream {
     }
 
     /// Drops the records whose retention has run out.
-    pub fn expire(&mut self, now: Millis, mut report: impl FnMut(Fact)) {
+    pub fn expire(
+        &mut self,
+        now: Millis,
+        events: impl Fn(&Record) -> Events,
+        mut report: impl FnMut(Fact),
+    ) {
         let has_expired = |record: &Record| record.arrived_at + self.retention <= now;
         for shard in &mut self.shards {
             while let Some(record) = shard.oldest_wanted().filter(has_expired) {
@@ -179,7 +221,9 @@ impl Stream {
                     });
                 }
                 if shard.pointed_at.remove(&record.position) {
-                    report(Fact::Trimmed { event: record.event, stream: self.place });
+                    events(&record)
+                        .into_iter()
+                        .for_each(|event| report(Fact::Trimmed { event, stream: self.place }));
                 }
             }
         }

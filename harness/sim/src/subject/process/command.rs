@@ -2,17 +2,26 @@
 
 use std::path::{Path, PathBuf};
 
-use dlq_drill_core::pipeline::Pipeline;
 use dlq_drill_core::scenario::command;
 use dlq_drill_core::scenario::command::{Address, SAFEGUARDS};
-use dlq_drill_core::scenario::spec::Command;
+use dlq_drill_core::scenario::spec::{Command, Spec};
 use dlq_drill_sqs::{ACCOUNT, REGION};
 use tokio::process;
+
+use crate::services::naming::{api_name, arn};
+
+/// The variables by which OpenSSL, Go, Python's requests, curl and Node are told whom to trust.
+const TRUST: [&str; 4] =
+    ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"];
 
 /// Where one process reaches the drill, each as `127.0.0.1:PORT`.
 pub(super) struct Addresses {
     pub aws: String,
     pub bus: String,
+    /// In the order of the scenario's.
+    pub endpoints: Vec<std::net::SocketAddr>,
+    /// The certificate that signs those with `tls`.
+    pub authority: Option<PathBuf>,
 }
 
 /// Why an actor's program cannot be started.
@@ -52,19 +61,41 @@ pub fn locate(actor: &str, command: Command<'_>, folder: &Path) -> Result<PathBu
 pub(super) fn prepare(
     program: &Path,
     command: Command<'_>,
-    pipeline: &Pipeline,
+    spec: &Spec,
     addresses: &Addresses,
 ) -> process::Command {
     let url = |address: Address<'_>| match address {
         Address::Bus => format!("http://{}", addresses.bus),
         Address::Sqs => format!("http://{}", addresses.aws),
-        Address::Queue(name) => {
-            format!("http://{}/{ACCOUNT}/{}", addresses.aws, pipeline.sqs_name(name))
+        Address::Place { list: "endpoints", name, part } => {
+            let (index, _, endpoint) =
+                spec.endpoints.get_full(name).expect("placeholders are validated");
+            let address = addresses.endpoints[index];
+            match part {
+                "host" => address.ip().to_string(),
+                "port" => address.port().to_string(),
+                _ => format!("http{}://{address}", if endpoint.tls { "s" } else { "" }),
+            }
         }
+        Address::Place { name, part: "url", .. } => {
+            format!("http://{}/{ACCOUNT}/{}", addresses.aws, api_name(spec, name))
+        }
+        Address::Place { name, part: "arn", .. } => arn(spec, name),
+        Address::Place { name, .. } => api_name(spec, name),
     };
     let fill = |text: &String| command::fill(text, url).expect("placeholders are validated");
+    let mut process = without_account(program);
+    process
+        .args(command.run[1..].iter().map(fill))
+        .env("AWS_ENDPOINT_URL", url(Address::Sqs))
+        .envs(addresses.authority.iter().flat_map(|file| TRUST.map(|name| (name, file))))
+        .envs(command.env.iter().map(|(name, value)| (name, fill(value))));
+    process
+}
+
+/// A program that is given nothing which could lead to a real account.
+pub(super) fn without_account(program: &Path) -> process::Command {
     let mut process = process::Command::new(program);
-    process.args(command.run[1..].iter().map(fill));
     for (name, _) in std::env::vars_os() {
         let upper = name.to_string_lossy().to_uppercase();
         // A proxy would be sent the calls to loopback, and could pass others on.
@@ -76,8 +107,8 @@ pub(super) fn prepare(
     }
     process
         .envs([("AWS_REGION", REGION), ("AWS_DEFAULT_REGION", REGION), ("PYTHONUNBUFFERED", "1")])
-        .env("AWS_ENDPOINT_URL", url(Address::Sqs))
-        .envs(SAFEGUARDS)
-        .envs(command.env.iter().map(|(name, value)| (name, fill(value))));
+        // Java would otherwise speak CBOR to Kinesis.
+        .envs([("AWS_CBOR_DISABLE", "true"), ("CBOR_ENABLED", "false")])
+        .envs(SAFEGUARDS);
     process
 }

@@ -8,20 +8,22 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use futures_util::FutureExt;
-use tokio::net::TcpListener;
+
 use tokio::process::ChildStdin;
 use tokio::sync::oneshot;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
-use super::command::{self, Addresses};
+use super::command;
 use super::group::Group;
 use super::monitor::{Monitor, Role, STARTUP};
 use super::runtime_api::{self, RuntimeApi};
 use super::session::Session;
+use super::sockets::Sockets;
 use super::supervisor::{self, Failed};
 use crate::control::Reason;
 use crate::kernel::{Instance, Kernel};
+use crate::subject::tls::Tls;
 use crate::subject::{BoxError, Context, Program};
 
 /// All the processes of one run.
@@ -31,6 +33,8 @@ pub(crate) struct Host {
     folder: PathBuf,
     supervisors: TaskTracker,
     closing: CancellationToken,
+    /// Made for the first process, if an endpoint has `tls`.
+    tls: Arc<parking_lot::Mutex<Option<Arc<Tls>>>>,
 }
 
 /// Starts the processes of one actor.
@@ -54,12 +58,24 @@ impl Host {
         Self { folder, ..Self::default() }
     }
 
+    pub fn folder(&self) -> &std::path::Path {
+        &self.folder
+    }
+
     /// The launcher of the actor called `name`, if the scenario gives it a `run`.
     pub fn launcher(&self, kernel: &Arc<Kernel>, name: &str, role: Role) -> Option<Arc<Launcher>> {
         kernel.spec().commands().any(|(actor, _)| actor == name).then(|| {
             let monitor = Monitor::new(kernel, name, role);
             Arc::new(Launcher { host: self.clone(), monitor, launches: AtomicU32::new(0) })
         })
+    }
+
+    fn tls(&self, kernel: &Kernel) -> io::Result<Option<Arc<Tls>>> {
+        let mut tls = self.tls.lock();
+        if tls.is_none() && kernel.spec().endpoints.values().any(|endpoint| endpoint.tls) {
+            *tls = Some(Arc::new(Tls::new()?));
+        }
+        Ok(tls.clone())
     }
 
     /// Returns when every process, and all that each has started, has been killed.
@@ -109,15 +125,10 @@ impl Launcher {
         let name = self.monitor.name();
         let (_, command) =
             kernel.spec().commands().find(|(actor, _)| *actor == name).expect("it has a `run`");
-        let sockets =
-            [TcpListener::bind("127.0.0.1:0").await?, TcpListener::bind("127.0.0.1:0").await?];
-        let addresses = Addresses {
-            aws: sockets[0].local_addr()?.to_string(),
-            bus: sockets[1].local_addr()?.to_string(),
-        };
+        let (sockets, addresses) = Sockets::bind(kernel, self.host.tls(kernel)?).await?;
         let program =
             command::locate(name, command, &self.host.folder).map_err(io::Error::other)?;
-        let mut process = command::prepare(&program, command, kernel.pipeline(), &addresses);
+        let mut process = command::prepare(&program, command, kernel.spec(), &addresses);
         if api.is_some() {
             let variables = runtime_api::variables(name, &addresses.aws, &self.host.folder);
             process.envs(variables.into_iter().filter(|(key, _)| !command.env.contains_key(*key)));

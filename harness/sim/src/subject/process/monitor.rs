@@ -11,7 +11,7 @@ use dlq_drill_core::time::{Millis, SECOND};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::control::{Abort, Line, RealTime, Reason};
+use crate::control::{Abort, RealTime, Reason};
 use crate::kernel::Kernel;
 
 /// How long a program may take over its first call.
@@ -63,12 +63,6 @@ impl Monitor {
     /// Keeps time from skipping, on this actor's behalf.
     pub fn keep_real_time(&self, reason: Reason) -> RealTime {
         self.kernel.control().skipping().keep_real_time(self.actor, reason)
-    }
-
-    /// Keeps a line of the output of the actor's `process`th process.
-    pub fn keep_line(&self, process: u32, text: String) {
-        let line = Line { at: self.kernel.now(), process, text };
-        self.kernel.control().output().push(self.actor, line);
     }
 
     /// Ends the drill with `what` the process did wrong, and its last lines.

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use dlq_drill_core::facts::Fact;
 use dlq_drill_core::faults::{Fault, Scope, Window};
-use dlq_drill_core::pipeline::Call;
+use dlq_drill_core::pipeline::{Call, PlaceId};
 use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::time::Millis;
 use dlq_drill_sqs::{Action, Request, Response};
@@ -23,8 +23,10 @@ use super::monitor::{Monitor, Role};
 use crate::control::Reason;
 use crate::kernel::{Broken, Instance};
 use crate::services::sqs::{Queues, SqsResult};
+use crate::services::streams::Streams;
 
 const TRIAL_POLLS: u32 = 3;
+const EMPTY_READ: Duration = Duration::from_millis(200);
 
 /// The polls of one process.
 pub(super) struct Polls {
@@ -79,6 +81,19 @@ impl Polls {
         let _calling = self.monitor.keep_real_time(Reason::Calling);
         drop(waiting);
         pending.arrive().await
+    }
+
+    /// A stream has no long poll, so its worker would never be seen to wait. A read that can find
+    /// nothing is therefore answered a little late, or as soon as it could find something.
+    pub async fn linger_on(&self, stream: PlaceId, attention: &Attention) {
+        let kernel = &self.monitor.kernel;
+        let _waiting = attention.wait();
+        tokio::select! {
+            biased;
+            () = kernel.control().skipping().wall_reaches(Instant::now() + EMPTY_READ) => {}
+            () = self.stopping.cancelled() => {}
+            _ = kernel.wait_for(Streams::records_anywhere(stream), None) => {}
+        }
     }
 
     /// Whether what the process does after an empty poll has yet to be seen.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use dlq_drill_core::time::spell;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
-use tokio::net::TcpListener;
+
 use tokio::net::unix::pipe;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
@@ -13,8 +13,8 @@ use tokio_util::sync::CancellationToken;
 use super::group::Group;
 use super::monitor::STARTUP;
 use super::session::Session;
+use super::sockets::Sockets;
 use crate::control::Reason;
-use crate::subject::listener::listen;
 
 /// A longer line is kept as several.
 const LONGEST_LINE: u64 = 2000;
@@ -34,7 +34,7 @@ pub(super) async fn supervise(
     session: Arc<Session>,
     mut group: Group,
     output: pipe::Receiver,
-    [aws, bus]: [TcpListener; 2],
+    sockets: Sockets,
     kill: CancellationToken,
     exit: oneshot::Sender<Result<(), Failed>>,
 ) {
@@ -46,14 +46,8 @@ pub(super) async fn supervise(
         reading.await;
         drop(has_read);
     });
-    let [on_aws, on_bus] = [session.clone(), session.clone()];
-    let mut service = std::pin::pin!(async {
-        tokio::join!(
-            listen(kernel, aws, move |head, body| on_aws.clone().answer_aws(head, body)),
-            listen(kernel, bus, move |head, body| on_bus.clone().answer_bus(head, body)),
-            await_first_call(&session),
-        )
-    });
+    let mut service =
+        std::pin::pin!(async { tokio::join!(sockets.serve(&session), await_first_call(&session)) });
     let mut terminating = None;
     let status = loop {
         tokio::select! {
@@ -114,7 +108,7 @@ async fn read(session: Arc<Session>, output: pipe::Receiver) {
         }
         let text = String::from_utf8_lossy(line.trim_ascii_end());
         let text = anstream::adapter::strip_str(&text).to_string();
-        monitor.keep_line(session.number, text);
+        session.keep_line(text);
         if bytes > MOST_BYTES {
             break;
         }

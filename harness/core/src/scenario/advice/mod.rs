@@ -6,6 +6,8 @@
 //!
 //! The rules run on a validated scenario, so they may index by name.
 
+mod routing;
+
 use annotate_snippets::{Level, Renderer};
 use serde::{Deserialize, Serialize};
 
@@ -51,7 +53,9 @@ pub(super) fn advise(spec: &Spec, tree: &Node, sources: &[Source]) -> Vec<Advice
         adviser.failure_targets(&path, relay);
         adviser.timeouts(&path, relay);
         adviser.relay_shape(&path, relay);
+        adviser.mapping(&path, relay);
     }
+    adviser.forwarders();
     adviser.redrives();
     adviser.alarms();
     adviser.forgotten_source();
@@ -120,7 +124,7 @@ impl Adviser<'_> {
             Trigger::Async | Trigger::Worker => return,
         };
         for key in idle {
-            let path = format!("{path}/lambda/{key}");
+            let path = format!("{path}/{}/{key}", relay.platform_key());
             if self.tree.has(&path) {
                 let reason = format!(
                     "`{key}` can never fire: a {source} invokes its function synchronously"
@@ -130,13 +134,13 @@ impl Adviser<'_> {
         }
 
         let (Trigger::Stream, Some(queue)) = (trigger, &lambda.on_failure) else { return };
-        let path = format!("{path}/lambda/on_failure");
+        let path = format!("{path}/{}/on_failure", relay.platform_key());
         let stream = spec.streams[relay.source()].retention;
         if lambda.retries().is_none() && lambda.max_age.0.is_none_or(|age| age >= stream) {
             let reason =
                 "`on_failure` can never fire: the batch is retried until its records expire".into();
             self.say("never_fires", &path, reason, "set `max_retries` or `max_age`");
-        } else if spec.queues[queue].retention > stream {
+        } else if spec.queues.get(queue).is_some_and(|queue| queue.retention > stream) {
             let reason = format!(
                 "`on_failure` gets a pointer, not the records: `{queue}` keeps it for {}, and it is useless after {stream}",
                 spec.queues[queue].retention
@@ -158,6 +162,7 @@ impl Adviser<'_> {
         let trigger = spec.trigger(relay);
         let ladder = Span(retry.total_backoff());
         let needed = match trigger {
+            _ if relay.is_bare_pipe() => None,
             Trigger::Queue => Some((
                 6 * lambda.timeout.0 + lambda.window.0,
                 "six time-outs and a window, which AWS advises",
@@ -211,7 +216,7 @@ impl Adviser<'_> {
             || relay.dead_letter_to.is_some()
             || match trigger {
                 Trigger::Queue | Trigger::Worker => {
-                    spec.queues[relay.source()].dead_letter.is_some()
+                    spec.queues.get(relay.source()).is_some_and(|queue| queue.dead_letter.is_some())
                 }
                 Trigger::Stream => {
                     lambda.on_failure.is_some()
@@ -224,18 +229,21 @@ impl Adviser<'_> {
                 "`{}` has nowhere to put an event that is rejected for good: it is retried until it is dropped",
                 relay.name
             );
-            self.say(
-                "no_discard_path",
-                path,
-                reason,
-                "add `rejects_to` with a queue that nothing reads",
-            );
+            let fix = match trigger {
+                _ if relay.pipe.is_none() => "add `rejects_to` with a queue that nothing reads",
+                Trigger::Stream => "give the pipe `max_retries` and `on_failure`",
+                _ => "give its queue a `dead_letter` policy",
+            };
+            self.say("no_discard_path", path, reason, fix);
         }
-        if trigger == Trigger::Stream
-            && spec.relay.iter().any(|next| next.from.as_ref() == Some(&relay.to))
+        let is_read = |to: &&Name| {
+            spec.queues.contains_key(*to) && spec.relay.iter().any(|next| next.source() == *to)
+        };
+        if let ([_], Some(to)) = (&relay.to[..], relay.targets().find(is_read))
+            && trigger == Trigger::Stream
         {
             let stream = &spec.streams[relay.source()];
-            let queue = &spec.queues[&relay.to];
+            let queue = &spec.queues[to];
             let kind = if stream.kind == StreamKind::Kinesis { "Kinesis" } else { "DynamoDB" };
             let order = if queue.fifo { "" } else { ", and does not keep their order" };
             let reason = format!(
@@ -262,7 +270,7 @@ impl Adviser<'_> {
             if redrive.run.is_none()
                 && redrive.rejects_to.is_none()
                 && queue.dead_letter.is_none()
-                && !sorted_later(&redrive.to)
+                && !redrive.targets().any(sorted_later)
             {
                 let reason = format!(
                     "`{}` has no discard path: poison in `{from}` is retried until it expires",

@@ -14,7 +14,7 @@ const MAX_DEPTH: usize = 128;
 
 /// A JSON value, with its fields in the order in which they were written.
 #[derive(Clone, Debug)]
-pub(super) enum Json {
+pub(crate) enum Json {
     Null,
     Bool(bool),
     /// As it was written.
@@ -63,6 +63,51 @@ impl Json {
             Self::List(items) => items.get(step.parse::<usize>().ok()?),
             _ => None,
         })
+    }
+
+    /// The value as JSON on one line, with its numbers and its order of keys as they were written.
+    pub fn to_text(&self) -> String {
+        let quoted = |text: &str| serde_json::Value::from(text).to_string();
+        match self {
+            Self::Null => "null".into(),
+            Self::Bool(flag) => flag.to_string(),
+            Self::Number(number) => number.clone(),
+            Self::Text(text) => quoted(text),
+            Self::List(items) => {
+                format!("[{}]", items.iter().map(Self::to_text).collect::<Vec<_>>().join(","))
+            }
+            Self::Object(fields) => {
+                let field =
+                    |(key, field): (&String, &Self)| format!("{}:{}", quoted(key), field.to_text());
+                format!("{{{}}}", fields.iter().map(field).collect::<Vec<_>>().join(","))
+            }
+        }
+    }
+
+    /// The letters of a string or the digits of a number, which are what an id can be.
+    pub fn as_scalar(&self) -> Option<&str> {
+        if let Self::Text(text) | Self::Number(text) = self { Some(text) } else { None }
+    }
+
+    /// Lets `change` at the value at `pointer`, which may lead through strings that hold JSON.
+    pub fn edit<T>(
+        &mut self,
+        pointer: &str,
+        change: impl FnOnce(&mut Self) -> Option<T>,
+    ) -> Option<T> {
+        let Some(steps) = pointer.strip_prefix('/') else { return change(self) };
+        let (step, rest) = steps.split_at(steps.find('/').unwrap_or(steps.len()));
+        match self {
+            Self::Object(fields) => fields.get_mut(&unescape(step))?.edit(rest, change),
+            Self::List(items) => items.get_mut(step.parse::<usize>().ok()?)?.edit(rest, change),
+            Self::Text(text) => {
+                let mut inner = Self::parse(text)?;
+                let result = inner.edit(pointer, change)?;
+                *text = inner.to_text();
+                Some(result)
+            }
+            _ => None,
+        }
     }
 
     /// The value itself or, if it is a string that holds JSON, that JSON.
@@ -124,7 +169,7 @@ fn step(key: &str) -> String {
 }
 
 /// The key that one step of a JSON pointer names.
-pub(super) fn unescape(step: &str) -> String {
+pub(crate) fn unescape(step: &str) -> String {
     step.replace("~1", "/").replace("~0", "~")
 }
 
@@ -154,6 +199,27 @@ impl Decimal {
             digits: digits.into(),
             exponent: written + trailing_zeros as i128 - fraction.len() as i128,
         })
+    }
+}
+
+/// The object that an item of DynamoDB stands for, if all of its fields are typed.
+pub(crate) fn plain_item(item: &Json) -> Option<Json> {
+    let Json::Object(fields) = item else { return None };
+    let fields = fields.iter().map(|(key, field)| Some((key.clone(), plain(field)?)));
+    fields.collect::<Option<_>>().map(Json::Object)
+}
+
+/// One value of DynamoDB's typed form as plain JSON. None for anything that is not in the typed form.
+fn plain(typed: &Json) -> Option<Json> {
+    let Json::Object(fields) = typed else { return None };
+    let (kind, value) = fields.first().filter(|_| fields.len() == 1)?;
+    match (kind.as_str(), value) {
+        ("NULL", _) => Some(Json::Null),
+        ("BOOL" | "S", _) => Some(value.clone()),
+        ("N", Json::Text(number)) => Json::parse(number),
+        ("L", Json::List(items)) => items.iter().map(plain).collect::<Option<_>>().map(Json::List),
+        ("M", _) => plain_item(value),
+        _ => None,
     }
 }
 

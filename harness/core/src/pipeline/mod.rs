@@ -6,13 +6,17 @@
 //!
 //! The list of places can grow during a run, since the user's code may create queues.
 
+mod routes;
+
+pub use routes::{MOST_SINKS, Node, Route, RouteId, Routes, Sinks};
+
 use crate::time::Millis;
 
 /// An index into [`Pipeline::places`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct PlaceId(pub u16);
 
-/// An index into [`Pipeline::actors`]: the producer, a relay or a redrive.
+/// An index into [`Pipeline::actors`]: the producer, a relay, a redrive or a [`Forwarder`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ActorId(pub u16);
 
@@ -41,6 +45,10 @@ pub enum Target {
     /// A queue that does not exist.
     OtherQueue,
     Stream(PlaceId),
+    /// Any other place.
+    Place(PlaceId),
+    /// An event bus that does not exist.
+    OtherBus,
 }
 
 impl Target {
@@ -48,11 +56,16 @@ impl Target {
         matches!(self, Self::Queue(_) | Self::OtherQueue)
     }
 
+    /// Where it is among the routes, if it exists.
+    pub fn node(self) -> Option<Node> {
+        if self == Self::Bus { Some(Node::Bus) } else { self.place().map(Node::Place) }
+    }
+
     /// The place in which a send leaves its events.
     pub fn place(self) -> Option<PlaceId> {
         match self {
-            Self::Queue(place) | Self::Stream(place) => Some(place),
-            Self::Bus | Self::OtherQueue => None,
+            Self::Queue(place) | Self::Stream(place) | Self::Place(place) => Some(place),
+            Self::Bus | Self::OtherQueue | Self::OtherBus => None,
         }
     }
 }
@@ -78,6 +91,34 @@ pub enum PlaceKind {
     Stream,
     /// Lambda's own queue of a relay's asynchronous invocations.
     Invocations,
+    Topic,
+    EventBus,
+    Table,
+    /// Objects are copies only in a bucket that is a failure destination.
+    Bucket {
+        keeps_failures: bool,
+    },
+    Firehose,
+    Endpoint,
+    /// An AWS service on the user's own emulator.
+    Service,
+    /// What a [`Forwarder`] has yet to deliver.
+    Forwarding,
+}
+
+/// A subscription, a rule's target or a notification.
+///
+/// Each has its own copies and its own retries, so it is both a place and an actor. As an actor it
+/// goes by the name of the topic, event bus or bucket that it belongs to.
+#[derive(Clone, Copy, Debug)]
+pub struct Forwarder {
+    pub owner: PlaceId,
+    pub place: PlaceId,
+    pub actor: ActorId,
+    /// From the owner to here, which is where its filter is.
+    pub route: RouteId,
+    pub to: Target,
+    pub dead_letter: Option<PlaceId>,
 }
 
 /// What the ledger needs to know of a queue.
@@ -106,14 +147,15 @@ impl Place {
         }
     }
 
-    /// Whether it is a queue that nothing reads. An event there is parked, and the run need not
-    /// wait.
+    /// Whether it holds copies that nothing reads. An event there is parked, and the run need not wait.
     pub fn is_resting(&self) -> bool {
         self.queue().is_some_and(|role| role.resting)
+            || self.kind == PlaceKind::Bucket { keeps_failures: true }
     }
 
     pub fn is_dead_letter(&self) -> bool {
         self.queue().is_some_and(|role| role.dead_letter)
+            || self.kind == PlaceKind::Bucket { keeps_failures: true }
     }
 
     /// What SQS calls it, if it is a queue.
@@ -131,6 +173,8 @@ pub struct Pipeline {
     pub actors: Vec<String>,
     /// The actors that run the user's code, as a process or in Rust.
     pub own_code: Vec<ActorId>,
+    pub forwarders: Vec<Forwarder>,
+    pub routes: Routes,
 }
 
 impl Pipeline {
@@ -160,7 +204,43 @@ impl Pipeline {
 
     /// The place of a name that validation has let through.
     pub fn place_id(&self, name: &str) -> PlaceId {
-        self.place_ids().find(|id| self.place(*id).name == name).expect("names are validated")
+        self.find(name).expect("names are validated")
+    }
+
+    /// The place called `name`, if there is one.
+    pub fn find(&self, name: &str) -> Option<PlaceId> {
+        self.place_ids().find(|id| self.place(*id).name == name)
+    }
+
+    /// Every actor that goes by `name`. A topic has one for each subscription.
+    pub fn actors_called(&self, name: &str) -> impl Iterator<Item = ActorId> {
+        (0..)
+            .map(ActorId)
+            .zip(&self.actors)
+            .filter(move |(_, actor)| *actor == name)
+            .map(|(id, _)| id)
+    }
+
+    /// The forwarder that `node` is the place or the actor of.
+    pub fn forwarder(&self, node: Node) -> Option<&Forwarder> {
+        self.forwarders.iter().find(|forwarder| {
+            [Node::Place(forwarder.place), Node::Actor(forwarder.actor)].contains(&node)
+        })
+    }
+
+    /// What stands for `node` in a diagram, where a topic's subscriptions are part of the topic.
+    pub fn shown(&self, node: Node) -> Node {
+        self.forwarder(node).map_or(node, |forwarder| Node::Place(forwarder.owner))
+    }
+
+    /// What the scenario calls `target`. For one that does not exist, its service.
+    pub fn name_of(&self, target: Target) -> &str {
+        match target {
+            Target::Bus => "bus",
+            Target::Queue(id) | Target::Stream(id) | Target::Place(id) => &self.place(id).name,
+            Target::OtherQueue => "sqs",
+            Target::OtherBus => "events",
+        }
     }
 
     /// The actor of a name that validation has let through.
@@ -170,16 +250,17 @@ impl Pipeline {
         )
     }
 
-    /// The bus, the queue or the stream, by a name that validation has let through.
+    /// The bus or any other place, by a name that validation has let through.
     pub fn target(&self, name: &str) -> Target {
         if name == "bus" { Target::Bus } else { self.target_at(self.place_id(name)) }
     }
 
     /// Where the calls go that put events in `place`, or take them from it.
     pub fn target_at(&self, place: PlaceId) -> Target {
-        match self.places.get(place.index()) {
-            Some(Place { kind: PlaceKind::Stream, .. }) => Target::Stream(place),
-            _ => Target::Queue(place),
+        match self.places.get(place.index()).map(|known| known.kind) {
+            Some(PlaceKind::Stream) => Target::Stream(place),
+            None | Some(PlaceKind::Queue(_) | PlaceKind::Producer { .. }) => Target::Queue(place),
+            Some(_) => Target::Place(place),
         }
     }
 

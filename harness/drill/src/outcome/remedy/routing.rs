@@ -1,0 +1,279 @@
+//! Fixes for what only a pipeline with topics, filters, stores or several sinks can get wrong.
+
+use dlq_drill_core::facts::Flaw;
+use dlq_drill_core::ledger::filter_name;
+use dlq_drill_core::pipeline::{Node, Target};
+use dlq_drill_core::scenario::spec::StartingPosition;
+use dlq_drill_core::scenario::{Declared, Forwarding, Trigger};
+
+use super::{Case, IDEMPOTENT, Remedy, in_code, in_yaml};
+use crate::{Cause, Measure};
+
+impl Case<'_> {
+    /// For a cause that lies with a subscription, a rule's target or a notification.
+    pub(super) fn forwarder_remedy(&self, cause: Cause) -> Option<Remedy> {
+        use Cause::*;
+        let actor = self.forwarder?.actor;
+        let index =
+            self.pipeline.forwarders.iter().position(|forwarder| forwarder.actor == actor)?;
+        let Declared { owner, settings, .. } = self.spec.forwarders().swap_remove(index);
+        let to = settings.to();
+        let answer = self.answer();
+        let queue = self.dead_letter_queue();
+        let lead = format!("`{owner}` drops what it cannot deliver to `{to}`.{answer}");
+        Some(match (cause, settings) {
+            (RetriesExhausted | MaxAgeExceeded | InvalidRequest | TooLarge, _)
+                if self.measure != Measure::DeadLettered && settings.dead_letter().is_none() =>
+            {
+                match settings {
+                    Forwarding::Subscription(_) => in_yaml(
+                        format!(
+                            "{lead} Give the subscription a `dead_letter` queue, and drain that."
+                        ),
+                        format!(
+                            "topics: {{ {owner}: {{ subscriptions: {{ to: {to}, dead_letter: {queue} }} }} }}"
+                        ),
+                    ),
+                    Forwarding::Target(..) => in_yaml(
+                        format!("{lead} Give the target a `dead_letter` queue, and drain that."),
+                        format!(
+                            "event_buses: {{ {owner}: {{ rules: {{ targets: {{ to: {to}, dead_letter: {queue} }} }} }} }}"
+                        ),
+                    ),
+                    Forwarding::Notification(_) => in_code(format!(
+                        "{lead} S3 has no dead-letter queue, but the object is still there: notify an event bus whose target has one, or sweep the bucket."
+                    )),
+                }
+            }
+            (DeadLetterWriteFailed, _) => in_code(format!(
+                "`{owner}` tries its dead-letter queue once. Check that the queue lets it in and takes messages of this size, and alarm on failed writes."
+            )),
+            (PublishFailed, Forwarding::Subscription(_))
+                if self.spec.endpoints.contains_key(to) =>
+            {
+                in_code(format!(
+                    "Lengthen the subscription's `delivery`, up to an hour, or put a queue and a relay between `{owner}` and `{to}`."
+                ))
+            }
+            (PublishFailed, _) => in_code(format!(
+                "`{owner}` had tried for as long as it may. Drain its dead-letter queue, or put a queue and a relay before `{to}`."
+            )),
+            (PublishTimedOut, _) => in_code(format!(
+                "`{to}` must answer sooner: EventBridge waits 5s for an endpoint and SNS 15s, and then each tries again. {IDEMPOTENT}"
+            )),
+            _ => return None,
+        })
+    }
+
+    /// For the causes that need a filter, a store or a second place, and for those that read otherwise there.
+    pub(super) fn branch_remedy(&self, cause: Cause) -> Option<Remedy> {
+        use Cause::*;
+        let actor = self.actor();
+        let sink = self.sink.unwrap_or("the sink");
+        let name = |target: Option<Target>| {
+            target.map_or("another place", |target| self.pipeline.name_of(target))
+        };
+        let filter = self.clues.rejected_on.map_or("a filter".into(), |route| {
+            filter_name(self.pipeline, self.pipeline.routes.all[route.0 as usize])
+        });
+        let is_on_stream = self.spec.streams.contains_key(self.place());
+        Some(match cause {
+            NoRouteMatched => in_code(format!(
+                "These matched nothing, {filter} included. Widen a pattern or add a route for them, or if they are meant to be dropped, allow for that in `expect.filtered`."
+            )),
+            FilterSpoiled
+                if self
+                    .clues
+                    .way
+                    .iter()
+                    .any(|place| self.pipeline.forwarder(Node::Place(*place)).is_some())
+                    && self.spec.queues.contains_key(self.place()) =>
+            {
+                in_code(format!(
+                    "The event came in an envelope, and {filter} is written for the bare event. Write it for the envelope, or deliver the event bare, with `raw` or `input_path`."
+                ))
+            }
+            FilterSpoiled => in_code(format!(
+                "In `{actor}`, pass on the attributes and fields that {filter} looks at: it rejected an event that it would have taken as it was made."
+            )),
+            NoSuchBus => in_code(format!(
+                "In `{actor}`, correct `EventBusName`, or declare that bus under `event_buses`: EventBridge acknowledges events for a bus that does not exist.{}",
+                self.answer()
+            )),
+            SentElsewhere => {
+                let elsewhere = name(self.clues.sent_elsewhere);
+                in_code(format!(
+                    "`{actor}` sent the event to `{elsewhere}`, which does not lead to `{sink}`. Send it on towards `{sink}`, or if `{elsewhere}` is where it belongs, name that in `to`."
+                ))
+            }
+            OtherCallFailed
+                if matches!(
+                    self.measure,
+                    Measure::Duplicates
+                        | Measure::MaxCopies
+                        | Measure::DuplicateGap
+                        | Measure::Repeats
+                ) =>
+            {
+                in_code(format!(
+                    "A failure of `{}` made `{actor}` do everything again. Make the write to `{sink}` idempotent, or give each place a queue and a relay of its own.",
+                    name(self.clues.failed_at),
+                ))
+            }
+            OtherCallFailed => in_code(format!(
+                "In `{actor}`, fail the event when a call to `{}` fails: it was never sent to `{sink}`.",
+                name(self.clues.failed_at)
+            )),
+            TakenForRepeat => in_code(format!(
+                "In `{actor}`, do not take a failed condition on `{}` for proof that the work is done. Mark an event as done only after `{sink}` has it, and use a key that no other event shares.",
+                name(self.clues.failed_at),
+            )),
+            Erased => in_code(format!(
+                "In `{actor}`, leave what it has written to `{sink}`. If that is only a step on the way, name the real destination in `to`."
+            )),
+            KeyReused => in_code(format!(
+                "In `{actor}`, put something of each event's own, such as its id, in the key under which it is written to `{sink}`."
+            )),
+            PayloadGone => in_code(format!(
+                "In `{actor}`, delete or replace an object in `{}` only when no message points at it any more, or leave that to a lifecycle rule.",
+                self.place()
+            )),
+            NotStored => in_code(format!(
+                "In `{actor}`, commit before it finishes with the event, and check each statement's result. If it does, check that `list` prints the ids in `{sink}`."
+            )),
+            ConcurrencyThrottled => self.throttled(),
+            PositionLost => self.position_lost(),
+            IdMissing | PayloadChanged if self.sink.is_some_and(|sink| sink != "bus") => {
+                self.unrecognised(cause, sink)
+            }
+            NeverPublished | DeletedBeforePublish if self.is_rival() => in_code(format!(
+                "`{actor}` and another relay share `{}`, so each event goes to only one of them. Give each a queue of its own behind a topic.",
+                self.place()
+            )),
+            NeverPublished
+                if self.relay().is_some_and(|relay| relay.to.len() > 1)
+                    && !self.clues.has_failed_neighbour =>
+            {
+                in_code(format!(
+                    "In `{actor}`, send every event to `{sink}` too. If only some are meant to go there, say which with `when` in its `to`."
+                ))
+            }
+            DeletedBeforePublish | DeletedAfterFailure if is_on_stream => in_code(format!(
+                "In `{actor}`, read on past a record only after its target has accepted the event.{}",
+                self.answer()
+            )),
+            Deduplicated
+                if self
+                    .spec
+                    .endpoints
+                    .get(sink)
+                    .is_some_and(|endpoint| endpoint.dedupe.is_some()) =>
+            {
+                in_code(format!(
+                    "In `{actor}`, give each event an idempotency key of its own: `{sink}` took this one for another."
+                ))
+            }
+            PoisonLooped | StreamExpired | RetriesExhausted | MaxAgeExceeded
+                if is_on_stream && self.relay()?.is_bare_pipe() =>
+            {
+                in_code(format!(
+                    "A pipe cannot keep a stream's records: its `on_failure` gets only a pointer. Pipe `{}` into a queue, and deliver from there.",
+                    self.place()
+                ))
+            }
+            _ => return None,
+        })
+    }
+
+    /// Whether the relay that had the event leads to other sinks only.
+    fn is_rival(&self) -> bool {
+        let routes = &self.pipeline.routes;
+        let sink = self.sink.and_then(|name| {
+            routes.sinks.iter().position(|sink| self.pipeline.name_of(*sink) == name)
+        });
+        let behind =
+            self.actor.and_then(|name| routes.behind(Node::Actor(self.pipeline.actor_id(name))));
+        behind.zip(sink).is_some_and(|(behind, sink)| !behind.contains(sink))
+    }
+
+    fn throttled(&self) -> Remedy {
+        let polled = self.relay().filter(|relay| self.spec.trigger(relay) == Trigger::Queue);
+        match polled
+            .and_then(|relay| relay.lambda.reserved_concurrency)
+            .filter(|reserved| *reserved > 0)
+        {
+            Some(reserved) => in_yaml(
+                "Hold the mapping's `concurrency` within the reserved concurrency, so that Lambda takes no more than it can run.",
+                self.on_relay(&format!("lambda: {{ concurrency: {reserved} }}")),
+            ),
+            None => in_code(
+                "Raise `reserved_concurrency`. To stop a function without spending its tries, disable its trigger.",
+            ),
+        }
+    }
+
+    fn position_lost(&self) -> Remedy {
+        match self
+            .relay()
+            .filter(|relay| relay.worker.is_none())
+            .map(|relay| relay.lambda.starting_position)
+        {
+            Some(StartingPosition::Latest) => in_yaml(
+                format!(
+                    "Start a new mapping from the oldest record, which repeats what the stream still has. {IDEMPOTENT}"
+                ),
+                self.on_relay("lambda: { starting_position: trim_horizon }"),
+            ),
+            Some(_) => in_code(format!(
+                "A new mapping reads again all that the stream still has. Change the mapping in place where you can. {IDEMPOTENT}"
+            )),
+            None => in_code(format!(
+                "In `{}`, keep the last sequence number that is done outside the process, and start after it.",
+                self.actor()
+            )),
+        }
+    }
+
+    /// The sink took something, and the drill could not find the event in it.
+    fn unrecognised(&self, cause: Cause, sink: &str) -> Remedy {
+        let actor = self.actor();
+        in_code(match (self.flaw, self.spec.strictness(sink)) {
+            (Some(Flaw::Changed { pointer, .. }), _) => format!(
+                "In `{actor}`, pass the whole event on: `{pointer}` was missing or changed. If that is meant, list the fields that must arrive in the `unchanged` of `{sink}`."
+            ),
+            (Some(_), Some(strictness)) => format!(
+                "The id arrived, but not in JSON at `{}`. Correct the `event_at` of `{sink}`, or what `{actor}` sends.",
+                strictness.event_at
+            ),
+            _ if cause == Cause::PayloadChanged => {
+                format!("In `{actor}`, pass the whole event on, and not only its id.")
+            }
+            _ => format!(
+                "`{actor}` wrote something with no event's id in it, and a drill follows events by id. If that was made of the event, move `{{{{id}}}}` or `id_at` to a field that the code passes on."
+            ),
+        })
+    }
+
+    /// The `to` of a redrive from `queue`, which puts each event back where it fell off. Empty for `bus`.
+    pub(super) fn way_back(&self, queue: &str) -> String {
+        let before = self
+            .clues
+            .way
+            .iter()
+            .take_while(|place| self.pipeline.place(**place).name != queue)
+            .last();
+        let forwarded = before
+            .and_then(|place| self.pipeline.forwarder(Node::Place(*place)))
+            .map(|forwarder| self.pipeline.name_of(forwarder.to));
+        let read = before.map(|place| &*self.pipeline.place(*place).name).filter(|name| {
+            self.spec.queues.contains_key(*name)
+                || self.spec.invoked().any(|function| **function == **name)
+        });
+        match forwarded.or(read).or(self.sink) {
+            Some(to) if to != "bus" && !self.pipeline.routes.has_only_the_bus => {
+                format!("to: {to}, ")
+            }
+            _ => String::new(),
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! The fates at each sink, and what a reader must know to weigh them.
+
+use std::collections::BTreeMap;
+
+use dlq_drill_core::ledger::Account;
+use dlq_drill_core::scenario::Sort;
+use dlq_drill_core::scenario::spec::Spec;
+use dlq_drill_core::text::{counted, listed};
+use dlq_drill_sim::Finished;
+use serde::{Deserialize, Serialize};
+
+use crate::{Measure, World};
+
+/// What became of the events that were owed to one sink. The five fates add up to `owed`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct SinkFates {
+    /// Events that routes led to it, and that no filter turned away.
+    pub owed: u64,
+    /// Those that it has had.
+    pub delivered: u64,
+    /// Those with a copy for it in a place that nothing reads.
+    pub parked: u64,
+    /// Those with a copy for it anywhere else.
+    pub stuck: u64,
+    /// Those whose last copy for it expired.
+    pub aged_out: u64,
+    /// Those whose last copy for it went any other way.
+    pub lost: u64,
+    /// Deliveries after each event's first.
+    pub duplicates: u64,
+}
+
+impl SinkFates {
+    /// The heads of a table of sinks.
+    pub(crate) const COLUMNS: [&str; 7] =
+        ["owed", "delivered", "parked", "stuck", "aged_out", "lost", "duplicates"];
+
+    pub(crate) fn row(self) -> [u64; 7] {
+        [
+            self.owed,
+            self.delivered,
+            self.parked,
+            self.stuck,
+            self.aged_out,
+            self.lost,
+            self.duplicates,
+        ]
+    }
+}
+
+pub(super) fn fates(account: &Account) -> BTreeMap<String, SinkFates> {
+    let of_sink = |(sink, own): (_, &Account)| {
+        use Measure::*;
+        let [delivered, parked, stuck, aged_out, lost, duplicates] =
+            [Delivered, Parked, Stuck, AgedOut, Lost, Duplicates]
+                .map(|measure| own.measures[&measure] as u64);
+        (
+            account.pipeline().name_of(sink).into(),
+            SinkFates { owed: own.owed(), delivered, parked, stuck, aged_out, lost, duplicates },
+        )
+    };
+    account.by_sink().map(of_sink).collect()
+}
+
+pub(super) fn notes(spec: &Spec, run: &Finished) -> Vec<String> {
+    let quoted = |names: Vec<&str>| {
+        (!names.is_empty()).then(|| listed(names.iter().map(|name| format!("`{name}`"))))
+    };
+    let sinks =
+        || run.account.by_sink().map(|(sink, account)| (run.pipeline.name_of(sink), account));
+    let is_lenient = |name: &&str| {
+        *name != "bus"
+            && spec.strictness(name).is_none()
+            && spec.queues.get(*name).is_none_or(|queue| queue.sink)
+    };
+    let (servers, lenient) = sinks()
+        .map(|(name, _)| name)
+        .filter(is_lenient)
+        .partition(|name| spec.sort(name) == Some(Sort::Server));
+    let mut notes = Vec::new();
+    notes.extend(quoted(lenient).map(|names| {
+        format!(
+            "only ids were checked at {names}; `unchanged` or `event_at` there checks fields too"
+        )
+    }));
+    notes.extend(
+        quoted(servers)
+            .map(|names| format!("only ids were checked at {names}, in what `list` printed")),
+    );
+    for (name, account) in sinks() {
+        let count = account.measures[&Measure::Overwritten] as u64;
+        notes.extend((count > 0).then(|| format!("`{name}` had {} that a later one then replaced, which counts as delivered; `expect.overwritten` can forbid it", counted(count, "event"))));
+    }
+    let is_embedded = |sort| {
+        !matches!(sort, Sort::Bus | Sort::Queue | Sort::Function | Sort::Server | Sort::Service)
+    };
+    let embedded =
+        spec.sorts().filter(|(_, sort)| spec.world != World::Embedded && is_embedded(*sort));
+    notes.extend(
+        quoted(embedded.map(|(name, _)| name).collect())
+            .map(|names| format!("the emulator played SQS, and {names} stayed embedded")),
+    );
+    notes
+}

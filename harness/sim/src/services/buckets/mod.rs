@@ -1,0 +1,363 @@
+//! S3 as a service: the calls that move events.
+//!
+//! A bucket may be a sink, the first step of a route, a failure destination, or only storage. In
+//! each of them a message may point at an object, and is a copy for as long as that holds its events.
+
+mod notification;
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use dlq_drill_core::facts::{CopyId, EventId, Events, Fact, Refusal, Removal, Who, Write};
+use dlq_drill_core::faults::Refused;
+use dlq_drill_core::pipeline::{Call, PlaceId, Target};
+use dlq_drill_core::time::Millis;
+use http::HeaderMap;
+use md5::{Digest, Md5};
+use rustc_hash::FxHashMap;
+
+use super::common::Payload;
+use super::following::Arrived;
+use super::hosting::Hosting;
+use super::message::Rejection;
+use super::service::{Applied, Description, Outcome, Ruling, Scene, Service, Timed};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Object {
+    pub body: Bytes,
+    /// Its content type and the like, and the user's metadata.
+    pub headers: HeaderMap,
+    /// With its quotes.
+    pub etag: String,
+    pub modified_at: Millis,
+    events: Events,
+}
+
+impl Object {
+    pub fn new(body: Bytes, headers: HeaderMap) -> Self {
+        let etag = format!("\"{:032x}\"", u128::from_be_bytes(Md5::digest(&body).into()));
+        Self { body, headers, etag, ..Self::default() }
+    }
+}
+
+/// What must be so for a write to happen.
+#[derive(Debug, Default)]
+pub(crate) enum Condition {
+    #[default]
+    None,
+    Absent,
+    /// The object that is there has this ETag.
+    Matches(String),
+}
+
+pub(crate) enum Operation {
+    /// `how` is the end of the event's name in a notification, like `Put`.
+    Put {
+        key: String,
+        object: Box<Object>,
+        condition: Condition,
+        how: &'static str,
+    },
+    /// Gives the object, if it is there.
+    Get {
+        key: String,
+    },
+    /// Gives every object whose key starts with this.
+    List {
+        prefix: String,
+    },
+    Delete {
+        keys: Vec<String>,
+    },
+    /// Keeps one part of an upload. Part 0 has only the headers.
+    Part {
+        upload: String,
+        number: u32,
+        part: Box<Object>,
+    },
+}
+
+pub(crate) struct BucketCall {
+    bucket: PlaceId,
+    operation: Operation,
+    by: Who,
+}
+
+/// The objects that were asked for, with their keys.
+pub(crate) type Found = Result<Vec<(String, Object)>, Rejection>;
+
+pub(crate) struct Buckets {
+    latency: Millis,
+    objects: FxHashMap<PlaceId, BTreeMap<String, Object>>,
+    uploads: FxHashMap<(String, u32), Object>,
+}
+
+impl Buckets {
+    pub(super) fn new(hosting: &Hosting) -> Self {
+        Self {
+            latency: hosting.shortest_call(),
+            objects: FxHashMap::default(),
+            uploads: FxHashMap::default(),
+        }
+    }
+
+    pub fn object(&self, bucket: PlaceId, key: &str) -> Option<&Object> {
+        self.objects.get(&bucket)?.get(key)
+    }
+
+    /// The object that these parts of an upload make, if they are all there.
+    pub fn assemble(&self, upload: &str, numbers: &[u32]) -> Option<Object> {
+        let part = |number| self.uploads.get(&(upload.into(), number));
+        let bodies: Vec<&[u8]> =
+            numbers.iter().map(|number| Some(&part(*number)?.body[..])).collect::<Option<_>>()?;
+        Some(Object::new(bodies.concat().into(), part(0)?.headers.clone()))
+    }
+
+    /// See [`notification::announce`].
+    pub fn announce(&self, scene: &mut Scene) {
+        notification::announce(scene);
+    }
+
+    /// The events that a call has to do with.
+    fn events(&self, BucketCall { bucket, operation, .. }: &BucketCall) -> Events {
+        let at = |key: &String| {
+            self.object(*bucket, key).map(|object| object.events.clone()).unwrap_or_default()
+        };
+        match operation {
+            Operation::Put { object, .. } | Operation::Part { part: object, .. } => {
+                object.events.clone()
+            }
+            Operation::Get { key } => at(key),
+            Operation::Delete { keys } => keys.iter().flat_map(at).collect(),
+            Operation::List { .. } => Events::new(),
+        }
+    }
+
+    /// Why a write may not happen, which is recorded.
+    fn obstacle(
+        &self,
+        by: Who,
+        bucket: PlaceId,
+        key: &str,
+        new: &Object,
+        condition: &Condition,
+        scene: &mut Scene,
+    ) -> Option<Rejection> {
+        let to = Target::Place(bucket);
+        let old = self.object(bucket, key);
+        let is_met = match condition {
+            Condition::None => true,
+            Condition::Absent => old.is_none(),
+            Condition::Matches(etag) => {
+                old.is_some_and(|old| old.etag.trim_matches('"') == etag.trim_matches('"'))
+            }
+        };
+        let unmet = (!is_met).then(|| {
+            Rejection::because(
+                Refusal::ConditionFailed,
+                "At least one of the pre-conditions you specified did not hold",
+            )
+        });
+        let rejection = unmet.or_else(|| scene.poison_among(to, &new.events))?;
+        match old.filter(|old| {
+            !is_met
+                && scene.is_sink(to)
+                && !new.events.is_empty()
+                && new.events.iter().all(|event| old.events.contains(event))
+        }) {
+            Some(old) => drop(scene.deliver(
+                by,
+                to,
+                Arrived { events: &new.events, payload: &old.body, key, how: Write::Absorbed },
+            )),
+            None => scene.refuse(by, to, &new.events, &rejection, false),
+        }
+        Some(rejection)
+    }
+
+    /// Gives the events that the bucket has taken charge of.
+    fn put(
+        &mut self,
+        by: Who,
+        bucket: PlaceId,
+        key: String,
+        mut object: Object,
+        how: &str,
+        scene: &mut Scene,
+    ) -> Events {
+        let to = Target::Place(bucket);
+        object.modified_at = scene.now;
+        let number = self.vacate(by, bucket, &key, Some(&object.events), scene);
+        let place = scene.common.pipeline.place(bucket);
+        let notifies = !scene.common.spec.buckets[place.name.as_str()].notify.is_empty();
+        let mut taken = object.events.clone();
+        if place.is_resting() {
+            let copy = CopyId { place: bucket, serial: number };
+            scene.record(Fact::Stored {
+                copy,
+                events: taken.clone(),
+                pointer: None,
+                attributes: None,
+                by: Some(by),
+                visible_at: 0,
+                expires_at: None,
+            });
+        } else if notifies {
+            scene.relay(by, bucket, &taken);
+        } else {
+            taken = scene.deliver(
+                by,
+                to,
+                Arrived { events: &taken, payload: &object.body, key: &key, how: Write::Replaces },
+            );
+        }
+        notification::notify(by, bucket, &key, &object, number, how, scene);
+        self.objects.entry(bucket).or_default().insert(key, object);
+        taken
+    }
+
+    /// Takes away the object at `key`, for good or for one that holds the events of `successor`.
+    /// Gives the number that the key goes by.
+    fn vacate(
+        &mut self,
+        by: Who,
+        bucket: PlaceId,
+        key: &str,
+        successor: Option<&[EventId]>,
+        scene: &mut Scene,
+    ) -> u64 {
+        let to = Target::Place(bucket);
+        let staying = successor.unwrap_or_default();
+        let mut number = scene.common.next_serial();
+        match scene
+            .common
+            .payloads
+            .get_mut(key)
+            .into_iter()
+            .flatten()
+            .find(|payload| payload.bucket == bucket)
+        {
+            Some(payload) => (number, payload.events) = (payload.number, staying.into()),
+            None if staying.is_empty() => {}
+            None => scene.common.payloads.entry(key.into()).or_default().push(Payload {
+                bucket,
+                number,
+                events: staying.into(),
+            }),
+        }
+        let Some(old) = self.objects.get_mut(&bucket).and_then(|objects| objects.remove(key))
+        else {
+            return number;
+        };
+        if scene.common.pipeline.place(bucket).is_resting() {
+            scene.record(Fact::Removed {
+                copy: CopyId { place: bucket, serial: number },
+                how: Removal::Purged,
+                by: Some(by.actor),
+            });
+        }
+        let gone: Events =
+            old.events.into_iter().filter(|event| !staying.contains(event)).collect();
+        scene.withdraw(by, to, &gone, key, successor.is_some());
+        if !gone.is_empty() {
+            scene.record(Fact::ObjectGone { events: gone, bucket, object: number, by });
+        }
+        number
+    }
+}
+
+impl Timed for Buckets {}
+
+impl Service for Buckets {
+    type Request<'a> = (PlaceId, Operation);
+    type Call = BucketCall;
+    type Reply = Found;
+
+    fn read(
+        &mut self,
+        (bucket, mut operation): Self::Request<'_>,
+        by: Who,
+        scene: &mut Scene,
+    ) -> (BucketCall, Description) {
+        let to = Target::Place(bucket);
+        if let Operation::Put { key, object, .. } = &mut operation {
+            object.events = scene.carried_to(to, &object.body).events;
+            let labels =
+                object.headers.values().map(http::HeaderValue::as_bytes).chain([key.as_bytes()]);
+            let more = labels
+                .chain(object.events.is_empty().then_some(&object.body[..]))
+                .flat_map(|bytes| scene.workload.mentioned(bytes));
+            // A dead letter that has only the id is of no use.
+            for event in more
+                .filter(|_| !scene.common.pipeline.place(bucket).is_resting())
+                .collect::<Events>()
+            {
+                if !object.events.contains(&event) {
+                    object.events.push(event);
+                }
+            }
+        }
+        let kind = match operation {
+            Operation::Put { .. } | Operation::Part { .. } => Call::Send,
+            Operation::Get { .. } | Operation::List { .. } => Call::Receive,
+            Operation::Delete { .. } => Call::Delete,
+        };
+        let description = Description {
+            route: Some((to, kind)),
+            latency: Some(self.latency),
+            is_for_holder: true,
+            ..Description::default()
+        };
+        (BucketCall { bucket, operation, by }, description)
+    }
+
+    fn touches_event(&mut self, call: &BucketCall, _: Option<usize>, _: &mut Scene) -> bool {
+        !self.events(call).is_empty()
+    }
+
+    fn refuse(&mut self, call: BucketCall, refused: Refused, scene: &mut Scene) -> Found {
+        let events = if matches!(call.operation, Operation::Put { .. }) {
+            self.events(&call)
+        } else {
+            Events::new()
+        };
+        scene.refuse(call.by, Target::Place(call.bucket), &events, &refused.into(), false);
+        Err(refused.into())
+    }
+
+    fn apply(
+        &mut self,
+        BucketCall { bucket, operation, by }: BucketCall,
+        _: &[Ruling],
+        scene: &mut Scene,
+    ) -> Applied<Self> {
+        let mut outcome = Outcome::of(Ok(Vec::new()));
+        match operation {
+            Operation::Put { key, object, condition, how } => {
+                match self.obstacle(by, bucket, &key, &object, &condition, scene) {
+                    Some(rejection) => outcome.reply = Err(rejection),
+                    None => outcome.taken = self.put(by, bucket, key, *object, how, scene),
+                }
+            }
+            Operation::Get { key } => {
+                outcome.reply = Ok(Vec::from_iter(
+                    self.object(bucket, &key).cloned().map(|object| (key, object)),
+                ))
+            }
+            Operation::List { prefix } => {
+                let from_there = self.objects.entry(bucket).or_default().range(prefix.clone()..);
+                outcome.reply = Ok(from_there
+                    .take_while(|(key, _)| key.starts_with(&prefix))
+                    .map(|(key, object)| (key.clone(), object.clone()))
+                    .collect());
+            }
+            Operation::Delete { keys } => {
+                keys.iter().for_each(|key| _ = self.vacate(by, bucket, key, None, scene))
+            }
+            Operation::Part { upload, number, part } => {
+                drop(self.uploads.insert((upload, number), *part))
+            }
+        }
+        Applied::Done(outcome)
+    }
+}

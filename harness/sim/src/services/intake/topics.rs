@@ -1,0 +1,144 @@
+//! What a topic does with a message: it asks each subscription's filter, and makes a copy for each
+//! that accepts, bare or in SNS's envelope.
+
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use dlq_drill_core::facts::{EventId, Who};
+use dlq_drill_core::pipeline::PlaceId;
+use dlq_drill_core::scenario::spec::FilterOn;
+use dlq_drill_sqs::{AttributeValue, REGION};
+use serde_json::{Value, json};
+
+use crate::services::message::{Carried, Message};
+use crate::services::naming::{arn, timestamp};
+use crate::services::service::Scene;
+
+/// The id by which a FIFO topic tells a repeat. That of the content leaves the attributes out.
+pub(super) fn unique_id(message: &Message) -> Arc<str> {
+    message
+        .unique_id
+        .clone()
+        .unwrap_or_else(|| format!("{:032x}", xxhash_rust::xxh3::xxh3_128(&message.body)).into())
+}
+
+pub(super) fn publish(
+    topic: PlaceId,
+    by: Who,
+    id: &str,
+    message: &Message,
+    carried: &Carried,
+    scene: &mut Scene,
+) {
+    let (spec, pipeline, workload) =
+        (scene.common.spec.clone(), scene.common.pipeline.clone(), scene.workload);
+    let name = pipeline.place(topic).name.as_str();
+    let settings = &spec.topics[name];
+    let unique_id = settings.fifo.then(|| unique_id(message));
+    let mut wrapped: Option<Bytes> = None;
+    scene.relay(by, topic, &carried.events);
+    let forwarders = pipeline.forwarders.iter().filter(|forwarder| forwarder.owner == topic);
+    for (forwarder, subscription) in forwarders.zip(&settings.subscriptions) {
+        if let Some(filter) = &subscription.filter {
+            let accepts = |body: &[u8], attributes: Value| match subscription.filter_on {
+                FilterOn::Body => serde_json::from_slice(body)
+                    .is_ok_and(|body: Value| body.is_object() && filter.matches(&body)),
+                FilterOn::Attributes => filter.matches(&attributes),
+            };
+            let sent = message.attributes.iter().filter_map(|(name, value)| {
+                Some([name, &value.data_type, value.string_value.as_ref()?].map(String::as_str))
+            });
+            let is_accepted = accepts(&message.body, for_filter(sent));
+            let as_made = |event: EventId| {
+                accepts(workload.body(event).as_bytes(), for_filter(workload.attributes(event)))
+            };
+            scene.sift(forwarder.route, &carried.events, is_accepted, as_made);
+            if !is_accepted {
+                continue;
+            }
+        }
+        let mut copy = Message {
+            key: message.key.clone(),
+            unique_id: unique_id.clone(),
+            ..Message::of(message.body.clone())
+        };
+        if subscription.raw {
+            copy.attributes.clone_from(&message.attributes);
+        } else {
+            let envelope = || {
+                envelope(
+                    &arn(&spec, name),
+                    id,
+                    &timestamp(scene.now),
+                    message,
+                    settings.fifo.then(|| scene.common.next_serial()),
+                )
+            };
+            copy.body = wrapped.get_or_insert_with(envelope).clone();
+        }
+        scene.post(by, forwarder.place, carried.clone(), copy);
+    }
+}
+
+/// Attributes, each a name, a type and a value, as a filter sees them.
+fn for_filter<'a>(attributes: impl Iterator<Item = [&'a str; 3]>) -> Value {
+    let typed = |[name, kind, value]: [&str; 3]| {
+        let is_json = kind == "String.Array" || kind.starts_with("Number");
+        (
+            name.to_string(),
+            is_json
+                .then(|| serde_json::from_str(value).ok())
+                .flatten()
+                .unwrap_or_else(|| Value::from(value)),
+        )
+    };
+    attributes.map(typed).collect()
+}
+
+/// Only a FIFO topic's has a `sequence`, and only a standard one's is signed.
+fn envelope(topic: &str, id: &str, time: &str, message: &Message, sequence: Option<u64>) -> Bytes {
+    let mut envelope = json!({"Type": "Notification", "MessageId": id, "TopicArn": topic, "Message": message.text(), "Timestamp": time});
+    if let Some(subject) = &message.labels.subject {
+        envelope["Subject"] = subject.as_str().into();
+    }
+    // No name under `.invalid` resolves, so code that follows these reaches nothing.
+    let home = format!("https://sns.{REGION}.dlq-drill.invalid");
+    match sequence {
+        Some(number) => envelope["SequenceNumber"] = format!("1{number:019}").into(),
+        None => {
+            envelope["SignatureVersion"] = "1".into();
+            envelope["Signature"] = BASE64_STANDARD.encode("not signed").into();
+            envelope["SigningCertURL"] = format!("{home}/SimpleNotificationService.pem").into();
+        }
+    }
+    envelope["UnsubscribeURL"] =
+        format!("{home}/?Action=Unsubscribe&SubscriptionArn={topic}:dlq-drill").into();
+    let attribute = |(name, sent): (&String, &AttributeValue)| {
+        (
+            name.clone(),
+            json!({"Type": sent.data_type, "Value": sent.string_value.as_ref().or(sent.binary_value.as_ref())}),
+        )
+    };
+    if !message.attributes.is_empty() {
+        envelope["MessageAttributes"] = message.attributes.iter().map(attribute).collect();
+    }
+    envelope.to_string().into()
+}
+
+/// An envelope as a function is invoked with it, which spells two keys differently and omits none.
+pub(crate) fn for_function(envelope: &[u8]) -> Bytes {
+    let mut fields: serde_json::Map<String, Value> =
+        serde_json::from_slice(envelope).expect("a topic has made it");
+    for (theirs, ours) in
+        [("SigningCertUrl", "SigningCertURL"), ("UnsubscribeUrl", "UnsubscribeURL")]
+    {
+        let value = fields.remove(ours).unwrap_or_default();
+        fields.insert(theirs.into(), value);
+    }
+    fields.entry("Subject").or_insert(Value::Null);
+    fields.entry("MessageAttributes").or_insert(json!({}));
+    let subscription = format!("{}:dlq-drill", fields["TopicArn"].as_str().unwrap_or_default());
+    let record = json!({"EventSource": "aws:sns", "EventVersion": "1.0", "EventSubscriptionArn": subscription, "Sns": fields});
+    json!({"Records": [record]}).to_string().into()
+}

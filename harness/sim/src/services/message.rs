@@ -1,0 +1,119 @@
+//! What is sent to a place, in one form for all of them.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use dlq_drill_core::facts::{CopyId, Events, Pointed, Refusal};
+use dlq_drill_core::faults::Refused;
+use dlq_drill_core::time::Millis;
+use dlq_drill_sqs::Attributes;
+use serde_json::Value;
+
+/// One message, record, request or event. Each kind of place reads the fields that it has a use for.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Message {
+    pub body: Bytes,
+    pub attributes: Attributes,
+    /// A group id, a partition key, an object's key, or a request's path and query.
+    pub key: Option<Arc<str>>,
+    /// A deduplication id, or an idempotency key.
+    pub unique_id: Option<Arc<str>>,
+    pub labels: Labels,
+}
+
+/// What SNS and EventBridge put in their envelopes beside the body.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Labels {
+    pub subject: Option<String>,
+    pub source: Option<String>,
+    pub detail_type: Option<String>,
+    pub resources: Vec<String>,
+}
+
+impl Message {
+    pub fn of(body: impl Into<Bytes>) -> Self {
+        Self { body: body.into(), ..Self::default() }
+    }
+
+    pub fn text(&self) -> std::borrow::Cow<'_, str> {
+        String::from_utf8_lossy(&self.body)
+    }
+}
+
+/// A copy that waits for a forwarder, or for an asynchronous function.
+#[derive(Debug)]
+pub(crate) struct Parcel {
+    pub copy: CopyId,
+    pub events: Events,
+    pub message: Message,
+}
+
+/// The events of which something is a copy.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Carried {
+    pub events: Events,
+    /// Set if it only says where they are.
+    pub pointer: Option<Pointed>,
+}
+
+/// A stream's record that is not an event as the producer made it.
+#[derive(Debug)]
+pub(crate) struct Content {
+    pub carried: Carried,
+    pub partition_key: Arc<str>,
+    pub data: Data,
+}
+
+#[derive(Debug)]
+pub(crate) enum Data {
+    Bytes(Bytes),
+    Change(Box<ItemChange>),
+}
+
+/// A change to one item of a table, in DynamoDB's typed form.
+#[derive(Clone, Debug)]
+pub(crate) struct ItemChange {
+    pub keys: Value,
+    pub old: Option<Value>,
+    pub new: Option<Value>,
+    /// Whether its time to live removed it.
+    pub has_expired: bool,
+}
+
+/// Why a call, or one entry of it, had no effect. Each API words it as its own error.
+#[derive(Clone, Debug)]
+pub(crate) struct Rejection {
+    pub why: Refusal,
+    /// The service's own words, unless a fault was the reason.
+    pub explanation: Option<Arc<str>>,
+    pub retry_after: Option<Millis>,
+}
+
+impl Rejection {
+    pub fn because(why: Refusal, explanation: impl Into<Arc<str>>) -> Self {
+        Self { why, explanation: Some(explanation.into()), retry_after: None }
+    }
+
+    /// For an error's message.
+    pub fn words(&self) -> &str {
+        self.explanation.as_deref().unwrap_or(match self.why {
+            Refusal::Denied => "Access is denied.",
+            Refusal::Throttled => "Rate exceeded.",
+            Refusal::EntryFailed => "The entry could not be processed.",
+            Refusal::Rejected => "The value is not valid.",
+            _ => "The service is unavailable.",
+        })
+    }
+}
+
+impl From<Refused> for Rejection {
+    fn from(Refused { why, retry_after }: Refused) -> Self {
+        Self { why, explanation: None, retry_after }
+    }
+}
+
+impl From<Refusal> for Rejection {
+    fn from(why: Refusal) -> Self {
+        Refused::from(why).into()
+    }
+}

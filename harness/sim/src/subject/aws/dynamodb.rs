@@ -1,0 +1,67 @@
+//! DynamoDB, whose requests go to the service nearly as they are.
+
+use dlq_drill_core::scenario::Sort;
+use serde_json::{Value, json};
+
+use super::errors::{json_refusal, reply};
+use super::{AwsRequest, Served, header};
+use crate::services::naming::arn;
+use crate::services::tables::{OPERATIONS, TableError, TableRequest, Tables, visit_tables};
+
+const CONTENT_TYPE: &str = "application/x-amz-json-1.0";
+
+pub(super) async fn answer(request: &AwsRequest<'_>) -> Served {
+    let AwsRequest { kernel, caller, head, .. } = request;
+    let named = request.operation();
+    let (operation, _) = OPERATIONS
+        .into_iter()
+        .find(|(name, _)| *name == named)
+        .ok_or_else(|| request.unknown_operation())?;
+    let mut body = request.json()?;
+    let mut undeclared = None;
+    visit_tables(&mut body, |name| match request.place(name, Sort::Table) {
+        Ok(table) => name.clone_from(&kernel.pipeline().place(table).name),
+        Err(stop) => undeclared = Some(stop),
+    });
+    undeclared.map_or(Ok(()), Err)?;
+    let signed_at = header(head, "x-amz-date")
+        .and_then(|time| chrono::NaiveDateTime::parse_from_str(time, "%Y%m%dT%H%M%SZ").ok());
+    let caller_time = signed_at.map(|time| time.and_utc().timestamp() as u64);
+    Ok(match kernel.call::<Tables>(caller, TableRequest { operation, body, caller_time }).await? {
+        Ok(mut result) => {
+            if let Some(table) = result.get_mut("Table") {
+                describe_stream(request, table);
+            }
+            reply(200, CONTENT_TYPE, result.to_string())
+        }
+        Err(TableError { reply: Some((status, body)), .. }) => reply(status, CONTENT_TYPE, body),
+        Err(TableError { rejection, .. }) => json_refusal("dynamodb", &rejection),
+    })
+}
+
+/// The streams are ours and not the engine's, so it does not know of them.
+fn describe_stream(request: &AwsRequest<'_>, table: &mut Value) {
+    let spec = request.kernel.spec();
+    let mut streams =
+        spec.streams.iter().filter(|(name, _)| spec.sort(name) == Some(Sort::TableStream));
+    if let Some((name, stream)) =
+        streams.find(|(_, stream)| stream.table.as_deref() == table["TableName"].as_str())
+    {
+        table["LatestStreamArn"] = arn(spec, name).into();
+        table["StreamSpecification"] =
+            json!({"StreamEnabled": true, "StreamViewType": stream.view.to_string()});
+    }
+}
+
+/// The `key` to suggest for a table that a request names, as far as the request shows it.
+pub(super) fn likely_key(body: &[u8]) -> String {
+    let body: Value = serde_json::from_slice(body).unwrap_or_default();
+    let attribute = |(name, value): (&String, &Value)| {
+        if value.get("N").is_some() { format!("{{ {name}: number }}") } else { name.clone() }
+    };
+    match body["Key"].as_object() {
+        Some(key) => key.iter().map(attribute).collect::<Vec<_>>().join(", "),
+        None if body["Item"].get("id").is_some() => "id".into(),
+        None => "PARTITION_KEY".into(),
+    }
+}

@@ -1,0 +1,69 @@
+//! EventBridge's `PutEvents`.
+
+use dlq_drill_core::facts::Refusal;
+use dlq_drill_core::pipeline::Target;
+use dlq_drill_core::scenario::Sort;
+use dlq_drill_core::scenario::spec::Dialect;
+use serde_json::{Value, json};
+
+use super::errors::{json_refusal, json_reply};
+use super::{AwsRequest, Served};
+use crate::services::bus::Bus;
+use crate::services::intake::{Intake, Put, Receipt};
+use crate::services::message::{Labels, Message, Rejection};
+
+pub(super) async fn answer(request: &AwsRequest<'_>) -> Served {
+    let AwsRequest { kernel, caller, head, body, .. } = request;
+    if request.operation() != "PutEvents" {
+        return Err(request.unknown_operation());
+    }
+    let spec = kernel.spec();
+    let read: Value = serde_json::from_slice(body).unwrap_or_default();
+    let entry = |entry: &Value| {
+        let text = |key: &str| entry[key].as_str().map(String::from);
+        let bus = text("EventBusName").unwrap_or("default".into());
+        let resources = serde_json::from_value(entry["Resources"].clone()).unwrap_or_default();
+        let labels = Labels {
+            source: text("Source"),
+            detail_type: text("DetailType"),
+            resources,
+            subject: None,
+        };
+        let to = request.place(&bus, Sort::EventBus).map_or(Target::OtherBus, Target::Place);
+        (
+            to,
+            Message {
+                key: (to == Target::OtherBus).then(|| bus.into()),
+                labels,
+                ..Message::of(text("Detail").unwrap_or_default())
+            },
+        )
+    };
+    let entries: Vec<_> = read["Entries"].as_array().into_iter().flatten().map(entry).collect();
+    // `bus` answers to any name, where it is the one that the code can mean.
+    let may_mean_bus = kernel.pipeline().routes.is_sink(Target::Bus)
+        && (spec.event_buses.is_empty() || spec.bus.dialect == Dialect::Eventbridge);
+    if may_mean_bus && entries.iter().all(|(to, _)| *to == Target::OtherBus) {
+        return Ok(kernel.call::<Bus>(caller, (head, body)).await?);
+    }
+    Ok(match kernel.call::<Intake>(caller, Put { entries, is_batch: true }).await? {
+        Ok(answers) => json_reply(&json!({
+            "FailedEntryCount": answers.iter().filter(|answer| answer.is_err()).count(),
+            "Entries": answers.iter().map(result).collect::<Value>(),
+        })),
+        Err(rejection) => json_refusal("events", &rejection),
+    })
+}
+
+fn result(answer: &Result<Receipt, Rejection>) -> Value {
+    let rejection = match answer {
+        Ok(receipt) => return json!({"EventId": receipt.id}),
+        Err(rejection) => rejection,
+    };
+    let code = match rejection.why {
+        Refusal::EntryFailed => "InternalFailure",
+        Refusal::Malformed => "MalformedDetail",
+        _ => "InvalidArgument",
+    };
+    json!({"ErrorCode": code, "ErrorMessage": rejection.words()})
+}
