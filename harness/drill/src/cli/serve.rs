@@ -36,11 +36,11 @@ pub(super) fn serve(options: &Options) -> Result<Exit, Stop> {
         let pipeline = spec.pipeline();
         let queues = spec.queues.keys().map(|name| format!("queue  {url}/{}/{}\n", dlq_drill_sqs::ACCOUNT, pipeline.sqs_name(name)));
         let played = spec.endpoints.iter().filter(|(_, endpoint)| endpoint.forward.is_none());
-let endpoints = played.map(|(name, _)| format!("endpoint {url}/endpoints/{name}\n"));
-console::print(&format!("sqs {url}\nbus {url}/events\n{}", queues.chain(endpoints).collect::<String>()));
-for (name, _) in spec.endpoints.iter().filter(|(_, endpoint)| endpoint.forward.is_some() || endpoint.tls) {
-    console::note(&format!("note: `forward` and `tls` need a drill's own processes, and do nothing for `{name}` here\n"));
-}
+        let endpoints = played.map(|(name, _)| format!("endpoint {url}/endpoints/{name}\n"));
+        console::print(&format!("sqs {url}\nbus {url}/events\n{}", queues.chain(endpoints).collect::<String>()));
+        for (name, _) in spec.endpoints.iter().filter(|(_, endpoint)| endpoint.forward.is_some() || endpoint.tls) {
+            console::note(&format!("note: `forward` and `tls` need a drill's own processes, and do nothing for `{name}` here\n"));
+        }
         for (index, fault) in spec.faults.iter().enumerate() {
             if !fault.hits_calls() || fault.scope().is_some_and(|scope| scope.by.is_some()) {
                 console::note(&format!("note: faults.{index}, the {}, needs a drill's own events or callers, and does nothing here\n", fault.label()));

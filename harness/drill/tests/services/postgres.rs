@@ -50,7 +50,8 @@ impl Postgres {
     fn scenario(&self, handler: &str, faults: &str) -> String {
         let port = self.port;
         let psql = format!("psql, 'postgresql://drill@127.0.0.1:{port}/postgres', -Atc");
-        format!("
+        format!(
+            "
 events: {{ count: 4 }}
 queues: {{ q: {{}} }}
 setup: [{psql}, 'drop table if exists orders; create table orders (id text)']
@@ -62,7 +63,8 @@ relay:
   lambda: {{ window: 1s, timeout: 20s }}
   HANDLER {handler}]
   env: {{ PGHOST: '{{{{endpoints.db.host}}}}', PGPORT: '{{{{endpoints.db.port}}}}', PGUSER: drill, PGDATABASE: postgres }}
-faults: [{faults}]")
+faults: [{faults}]"
+        )
     }
 }
 

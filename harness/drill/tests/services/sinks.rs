@@ -62,12 +62,14 @@ fn a_careless_handler_fails_and_a_careful_one_passes_against_each_kind_of_sink()
         let own_queue = if kind == "queue" { ", out: { sink: true }" } else { "" };
         // One batch of four, all of which fails the first time.
         let yaml = |handler| {
-            format!("
+            format!(
+                "
 events: {{ count: 4 }}
 queues: {{ q: {{}}{own_queue} }}
 {place}
 relay: {{ from: q, to: out, lambda: {{ window: 1s, timeout: 20s }}, HANDLER {handler}], env: {{ KIND: {kind}, OUT: '{out}' }} }}
-faults: [{fault}: {{ target: out, times: 1 }}]")
+faults: [{fault}: {{ target: out, times: 1 }}]"
+            )
         };
         expect(&yaml("careless"), "fail", &[(cause, 4)]);
         assert_eq!(expect(&yaml("careful"), "pass", &[])["sinks"]["out"]["delivered"], 4);
@@ -81,14 +83,16 @@ const TO_API: &str = "to: api, env: { OUT: '{{endpoints.api.url}}' }";
 #[ignore = "needs Powertools: run ci/python-envs"]
 fn powertools_batch_and_idempotency_run_unmodified() {
     let yaml = |faults| {
-        format!("
+        format!(
+            "
 events: {{ count: 4 }}
 queues: {{ q: {{}} }}
 tables: {{ locks: {{ ttl: expiration }} }}
 {API}
 relay: {{ from: q, {TO_API}, lambda: {{ window: 1s, timeout: 20s, report_item_failures: true }}, HANDLER idempotent] }}
 faults: [{faults}]
-expect: {{ duplicates: 0 }}")
+expect: {{ duplicates: 0 }}"
+        )
     };
     // Each message comes twice, and the table keeps each from being sent twice.
     expect(
@@ -154,13 +158,15 @@ fn a_worker_that_starts_at_the_latest_record_loses_what_it_was_killed_with() {
         "tables: { orders: {} }\nstreams: { s: { table: orders } }",
     ] {
         let yaml = |start| {
-            format!("
+            format!(
+                "
 events: {{ count: 3, at: 1h, for: 3h }}
 {stream}
 {API}
 relay: {{ from: s, to: api, worker: {{}}, run: [python3, consumers.py, read_stream, {start}], env: {{ OUT: '{{{{endpoints.api.url}}}}', STREAM: '{{{{streams.s.arn}}}}' }} }}
 faults: [crash: {{ target: relay, at: 90m, when: after_receive }}]
-patience: 1s")
+patience: 1s"
+            )
         };
         expect(&yaml("LATEST"), "fail", &[("position_lost", 1)]);
         // From the start, it sends the first of the three again.

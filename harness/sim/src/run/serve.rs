@@ -61,14 +61,14 @@ async fn answer(kernel: Arc<Kernel>, head: Parts, body: Option<Vec<u8>>) -> Answ
     }
     let Some(body) = &body else { return Ok(listener::bare(StatusCode::PAYLOAD_TOO_LARGE)) };
     match (place, service.as_deref()) {
-    (Some(place), _) => endpoint::answer(kernel, caller, place, &below_its_name(head), body).await,
-    // The bus may be behind an API gateway, whose requests are signed.
-    (None, None | Some("execute-api")) => kernel.call::<Bus>(caller, (&head, body)).await,
-    (None, Some(service)) => AwsRequest { kernel, caller, service, head: &head, body }.answer().await.unwrap_or_else(|unserved| {
-        let error = serde_json::json!({"__type": "NotServed", "message": format!("The client {unserved}")});
-        Ok(listener::bare(StatusCode::BAD_REQUEST).map(|_| error.to_string().into()))
-    }),
-}
+        (Some(place), _) => endpoint::answer(kernel, caller, place, &below_its_name(head), body).await,
+        // The bus may be behind an API gateway, whose requests are signed.
+        (None, None | Some("execute-api")) => kernel.call::<Bus>(caller, (&head, body)).await,
+        (None, Some(service)) => AwsRequest { kernel, caller, service, head: &head, body }.answer().await.unwrap_or_else(|unserved| {
+            let error = serde_json::json!({"__type": "NotServed", "message": format!("The client {unserved}")});
+            Ok(listener::bare(StatusCode::BAD_REQUEST).map(|_| error.to_string().into()))
+        }),
+    }
 }
 
 /// A request for `/endpoints/NAME/path` as the endpoint itself sees it.

@@ -27,6 +27,7 @@ pub(crate) async fn answer(
     head: &Parts,
     body: &[u8],
 ) -> Answer {
+    let place = part_for(kernel, place, head.uri.path());
     let settings = &kernel.spec().endpoints[kernel.pipeline().place(place).name.as_str()];
     if let Some(reply) = canned_among(&settings.replies, head) {
         return Ok(reply);
@@ -75,6 +76,20 @@ pub(crate) async fn answer(
         Err(rejection) if !is_own_error(&rejection) => refusal(&rejection),
         _ => fixed_reply(own.status, &own.headers, &own.body),
     })
+}
+
+/// The endpoint that is the narrowest part of `whole` to cover `path`, or else `whole` itself.
+fn part_for(kernel: &Kernel, whole: PlaceId, path: &str) -> PlaceId {
+    let pipeline = kernel.pipeline();
+    let parts = kernel
+        .spec()
+        .endpoints
+        .iter()
+        .filter_map(|(name, endpoint)| Some((name, endpoint.part_of.as_ref()?)));
+    parts
+        .filter(|(_, part)| *part.endpoint == *pipeline.place(whole).name && part.covers(path))
+        .max_by_key(|(_, part)| part.path.len())
+        .map_or(whole, |(name, _)| pipeline.place_id(name))
 }
 
 fn refusal(rejection: &Rejection) -> Response<Bytes> {

@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::{CannedReply, Notification};
 use crate::faults::OneOrList;
 use crate::time::DAY;
-use crate::units::{Limit, Rate, Size, Span};
+use crate::units::{Limit, Name, Rate, Size, Span};
 
 /// A DynamoDB table.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -145,6 +145,8 @@ pub struct Endpoint {
     pub event_at: Option<String>,
     /// JSON pointers that must arrive as they were produced.
     pub unchanged: Option<Vec<String>>,
+    /// Makes it one path of another endpoint, for code that reaches both through one URL.
+    pub part_of: Option<PartOf>,
     /// Your own server on this machine, as host:port. A TCP proxy in front of it takes the faults.
     pub forward: Option<String>,
     /// A command that prints what that server holds, a row on each line.
@@ -164,6 +166,7 @@ impl Default for Endpoint {
             dedupe: None,
             event_at: None,
             unchanged: None,
+            part_of: None,
             forward: None,
             list: None,
         }
@@ -185,6 +188,24 @@ pub struct EndpointReply {
 impl Default for EndpointReply {
     fn default() -> Self {
         Self { status: 200, headers: IndexMap::new(), body: "{}".into() }
+    }
+}
+
+/// The requests to another endpoint that are this one's.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PartOf {
+    /// The endpoint whose URL the code has.
+    pub endpoint: Name,
+    /// This path, and those below it, like /email.
+    pub path: String,
+}
+
+impl PartOf {
+    /// Whether a request for `path` is this part's.
+    pub fn covers(&self, path: &str) -> bool {
+        path.strip_prefix(self.path.trim_end_matches('/'))
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 }
 

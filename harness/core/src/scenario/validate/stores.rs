@@ -10,7 +10,7 @@ use crate::text::quote;
 use crate::units::{Name, Size};
 
 /// The keys of an endpoint that the drill plays itself.
-const HTTP_KEYS: [&str; 10] = [
+const HTTP_KEYS: [&str; 11] = [
     "reply",
     "replies",
     "latency",
@@ -21,6 +21,7 @@ const HTTP_KEYS: [&str; 10] = [
     "dedupe",
     "event_at",
     "unchanged",
+    "part_of",
 ];
 
 impl Checker<'_> {
@@ -144,6 +145,27 @@ impl Checker<'_> {
                 "`methods` is a list of HTTP methods",
                 "write it like [POST, PUT]",
             );
+        }
+        if let Some(part) = &endpoint.part_of {
+            let wholes = self
+                .spec
+                .endpoints
+                .iter()
+                .filter(|(_, whole)| whole.forward.is_none() && whole.part_of.is_none());
+            let what = "an endpoint that has neither `forward` nor `part_of`";
+            self.one_of(
+                &at("part_of/endpoint"),
+                &part.endpoint,
+                what,
+                wholes.map(|(name, _)| &**name),
+            );
+            if !part.path.starts_with('/') || part.path.contains('?') || part.covers("/") {
+                self.refuse(
+                    &at("part_of/path"),
+                    "this is not a path below the root",
+                    "write it like /email",
+                );
+            }
         }
         if let Some(dedupe) = &endpoint.dedupe {
             self.positive(&at("dedupe/window"), dedupe.window.0 == 0);

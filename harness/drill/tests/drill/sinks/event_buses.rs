@@ -50,8 +50,11 @@ fn a_target_is_tried_for_a_day_or_as_often_as_it_says() {
 
 #[test]
 fn a_dead_letter_is_the_whole_event_with_why_it_failed() {
-    let yaml = targeted("{ to: api, max_retries: 1, input_path: $.detail, dead_letter: dlq }", "
-endpoints: { api: {} }\nqueues: { dlq: {} }\nrelay: { from: dlq, to: api }\nfaults: [outage: { target: api, by: shop }]");
+    let yaml = targeted(
+        "{ to: api, max_retries: 1, input_path: $.detail, dead_letter: dlq }",
+        "
+endpoints: { api: {} }\nqueues: { dlq: {} }\nrelay: { from: dlq, to: api }\nfaults: [outage: { target: api, by: shop }]",
+    );
     let letter = &records_given(&yaml)[0];
     assert_eq!(parsed(letter)["source"], "orders");
     let attribute = |name: &str| letter.attributes[name].clone();

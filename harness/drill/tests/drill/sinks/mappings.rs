@@ -9,11 +9,13 @@ use crate::support::*;
 #[test]
 fn reserved_concurrency_spends_receives_where_the_mapping_s_maximum_does_not() {
     let limited = |keys: &str| {
-        drill(&format!("
+        drill(&format!(
+            "
 events: {{ count: 100 }}
 queues: {{ jobs: {{ visibility_timeout: 1m, dead_letter: {{ queue: dlq, max_receives: 1 }} }}, dlq: {{}} }}
 relay: {{ from: jobs, lambda: {{ batch: 1, timeout: 10s, {keys} }}, retry: {{ timeout: 8s }} }}
-bus: {{ latency: 5s }}"))
+bus: {{ latency: 5s }}"
+        ))
     };
     let outcome = limited("reserved_concurrency: 2");
     assert_diagnosis(&outcome, ConcurrencyThrottled, "Lambda throttled relay", "`concurrency`");
@@ -91,13 +93,13 @@ expect: { out_of_order: 0 }",
 fn a_destination_keeps_an_event_only_if_it_leads_somewhere() {
     let failing = |place: &str| {
         drill(&format!(
-            "events: {{ count: 3 }}\nqueues: {{ dlq: {{}} }}\n{place}\nfaults: [outage: {{ target: bus, by: relay }}]"
+            "events: {{ count: 3 }}\n{place}\nfaults: [outage: {{ target: bus, by: relay }}]"
         ))
     };
     let relay = "relay: { lambda: { on_failure: next } }";
     for place in [
-        "topics: { next: { subscriptions: { to: dlq } } }",
-        "event_buses: { next: { rules: { targets: { to: dlq } } } }",
+        "queues: { dlq: {} }\ntopics: { next: { subscriptions: { to: dlq } } }",
+        "queues: { dlq: {} }\nevent_buses: { next: { rules: { targets: { to: dlq } } } }",
         "buckets: { next: {} }",
     ] {
         assert_sink(&failing(&format!("{place}\n{relay}")), "bus", [3, 0, 3, 0, 0, 0, 0]);

@@ -31,6 +31,8 @@ fn what_aws_would_not_deploy_or_the_drill_could_not_judge_is_refused() {
         ("event_buses: { e: { rules: { targets: { to: e } } } }", "from bus to bus only once"),
         ("buckets: { b: { notify: { to: f } } }", "S3 cannot notify a FIFO"),
         ("tables: { tbl: { key: [a, b, c] } }", "a key is one attribute or two"),
+        ("endpoints: { a: { part_of: { endpoint: a, path: /x } } }", "neither `forward` nor"),
+        ("endpoints: { a: {}, b: { part_of: { endpoint: a, path: / } } }", "write it like /email"),
         ("tables: { q: {} }", "the name `q` is taken"),
         ("tables: { tbl: { unchanged: [/id] } }\nrelay: { from: q }", "`tbl` is not a sink"),
         (

@@ -355,6 +355,26 @@ fn an_endpoint_finds_an_id_in_a_path_a_form_or_a_list_but_not_in_a_read() {
 }
 
 #[test]
+fn a_path_of_one_api_can_be_a_sink_of_its_own() {
+    let yaml = "
+events: { count: 4 }
+queues: { q: {} }
+endpoints: { api: {}, mail: { part_of: { endpoint: api, path: /mail } } }
+relay: { from: q, to: [api, mail] }
+faults: [outage: { target: mail, for: 1h }]";
+    let outcome = with_code(yaml, |context, record| async move {
+        // Only the second is below /mail, and its failure is ignored.
+        for path in ["/mailbox", "/mail/new?urgent"] {
+            let request = http::Request::post(path).body(id_of(&record))?;
+            context.endpoint("api").send(request).await?;
+        }
+        Ok(())
+    });
+    assert_sink(&outcome, "api", [4, 4, 0, 0, 0, 0, 0]);
+    assert_sink(&outcome, "mail", [4, 0, 0, 0, 0, 4, 0]);
+}
+
+#[test]
 fn a_call_that_is_not_served_is_no_verdict() {
     for (target, request, words) in [
         (

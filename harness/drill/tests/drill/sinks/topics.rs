@@ -90,14 +90,16 @@ fn a_dead_letter_that_will_not_outlive_the_outage_has_aged_out() {
 
 #[test]
 fn a_filter_releases_its_own_branch_and_what_none_takes_is_filtered() {
-    let outcome = drill("
+    let outcome = drill(
+        "
 events: [{ count: 3, to: t, attributes: { tier: gold } }, { count: 2, to: t, attributes: { tier: tin } }, { count: 1, to: t }]
 topics:
   t:
     subscriptions:
       - { to: a, filter: { tier: [gold] } }
       - { to: b, filter: { tier: [{ exists: true }] } }
-endpoints: { a: {}, b: {} }");
+endpoints: { a: {}, b: {} }",
+    );
     assert_sink(&outcome, "a", [3, 3, 0, 0, 0, 0, 0]);
     assert_sink(&outcome, "b", [5, 5, 0, 0, 0, 0, 0]);
     assert_findings(&outcome, &[(Filtered, NoRouteMatched, 1)]);

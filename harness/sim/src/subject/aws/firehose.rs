@@ -31,9 +31,11 @@ pub(super) async fn answer(request: &AwsRequest<'_>) -> Served {
     match request.operation().as_str() {
         "PutRecord" => put(request, firehose()?, &body["Record"], &FIREHOSE).await,
         "PutRecordBatch" => put(request, firehose()?, &body["Records"], &FIREHOSE).await,
-        "DescribeDeliveryStream" => firehose().map(|_| json_reply(&json!({"DeliveryStreamDescription": {
-            "DeliveryStreamName": name, "DeliveryStreamARN": arn(request.kernel.spec(), name), "DeliveryStreamStatus": "ACTIVE", "DeliveryStreamType": "DirectPut",
-        }}))),
+        "DescribeDeliveryStream" => firehose().map(|_| {
+            json_reply(&json!({"DeliveryStreamDescription": {
+                "DeliveryStreamName": name, "DeliveryStreamARN": arn(request.kernel.spec(), name), "DeliveryStreamStatus": "ACTIVE", "DeliveryStreamType": "DirectPut",
+            }}))
+        }),
         _ => Err(request.unknown_operation()),
     }
 }
