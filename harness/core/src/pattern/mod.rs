@@ -41,6 +41,9 @@ enum Test {
     Numeric(Vec<(Comparison, f64)>),
     Cidr(IpNet),
     Exists(bool),
+    /// SNS's `exists: true`, which wants a value that is neither null nor empty.
+    Filled,
+
     AnythingBut(Vec<Test>),
 }
 
@@ -49,6 +52,29 @@ type Comparison = fn(&f64, &f64) -> bool;
 impl Pattern {
     pub fn matches(&self, event: &Value) -> bool {
         self.matches_at(Some(event))
+    }
+
+    /// Makes it mean what it does to SNS.
+    fn adapt_to_sns(&mut self) {
+        self.alternatives.iter_mut().for_each(Self::adapt_to_sns);
+        for (_, field) in &mut self.fields {
+            match field {
+                Field::Nested(pattern) => pattern.adapt_to_sns(),
+                Field::AnyOf(tests) => tests
+                    .iter_mut()
+                    .filter(|test| matches!(test, Test::Exists(true)))
+                    .for_each(|test| *test = Test::Filled),
+            }
+        }
+    }
+
+    /// Reads the filter of a subscription.
+    pub(crate) fn for_sns<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Option<Self>, D::Error> {
+        let mut pattern = Option::<Self>::deserialize(deserializer)?;
+        pattern.iter_mut().for_each(Self::adapt_to_sns);
+        Ok(pattern)
     }
 
     /// The fields that it names at its top level.
@@ -136,6 +162,7 @@ impl Test {
                 address.is_some_and(|address| block.contains(&address))
             }
             Self::Exists(is_wanted) => *is_wanted,
+            Self::Filled => !leaf.is_null() && leaf != "",
             Self::AnythingBut(tests) => !tests.iter().any(|test| test.passes(leaf)),
         }
     }

@@ -150,9 +150,7 @@ fn exceptions(operand: &Value) -> Result<Vec<Test>, PatternError> {
     };
     let values = values.as_array().map_or(std::slice::from_ref(values), Vec::as_slice);
     let exception = |value: &Value| match (operator, value) {
-        (None, Value::String(_) | Value::Number(_) | Value::Null) => {
-            Ok(Test::Equals(value.clone()))
-        }
+        (None, Value::String(_) | Value::Number(_)) => Ok(Test::Equals(value.clone())),
         (Some("prefix" | "suffix"), Value::String(text)) if text.is_empty() => wrong(),
         (Some(operator), Value::String(_)) if OPERATORS[..4].contains(&operator) => {
             operation(operator, value)

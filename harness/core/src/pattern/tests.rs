@@ -72,6 +72,7 @@ fn what_aws_refuses_is_refused() {
         json!({"numeric": ["<", 1, ">", 0]}),
         json!({"wildcard": "a**"}),
         json!({"exists": "yes"}),
+        json!({"anything-but": null}),
         json!([1]),
     ];
     let patterns = [json!({}), json!({"a": "b"}), json!({"a": []}), json!({"$or": [{"a": [1]}]})];

@@ -5,12 +5,12 @@ Arguments: the command, and moto's URL. Any difference that docs/fidelity.md doe
 
 import json
 import random
+import string
 import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -29,43 +29,35 @@ WORDS = ["gold", "Gold", "golden", "tin", "10.0.0.7", "5"]
 NUMBERS = [0, 5, 7.5]
 
 
-def some_test() -> Any:
+def some_test(area: str, key: str) -> Any:
+    """In SNS, moto fails on a value of an unexpected type, so there `b` has numbers and `a` words."""
     word, number = chance.choice(WORDS), chance.choice(NUMBERS)
-    return chance.choice(
-        [
-            word,
-            word,
-            number,
-            {"prefix": word[:3]},
-            {"suffix": word[-2:]},
-            {"equals-ignore-case": word.upper()},
-            {"anything-but": word},
-            {"anything-but": [word, "tin"]},
-            {"anything-but": {"prefix": word[:3]}},
-            {"numeric": [chance.choice(["<", "<=", "=", ">", ">="]), number]},
-            {"numeric": [">", 0, "<=", 5]},
-            {"cidr": "10.0.0.0/24"},
-            {"exists": chance.random() < 0.5},
-        ]
-    )
+    of_words = [word, word, {"prefix": word[:3]}, {"suffix": word[-2:]}, {"equals-ignore-case": word.title()}]
+    of_words += [{"anything-but": it} for it in [word, [word, "tin"], {"prefix": word[:3]}]]
+    of_numbers = [number, {"anything-but": [number]}, {"numeric": [">", 0, "<=", 5]}]
+    of_numbers += [{"numeric": [chance.choice(["<", "<=", "=", ">", ">="]), number]}]
+    of_any = [*of_words, *of_numbers, {"cidr": "10.0.0.0/24"}, {"wildcard": f"{word[0]}*{word[-1]}"}]
+    tests = of_any if area == "rules" else of_numbers if key == "b" else of_words
+    return chance.choice([*tests, {"exists": chance.random() < 0.5}])
 
 
-def some_filter(*, nests: bool) -> dict[str, Any]:
-    def leaf() -> Any:
-        tests = [some_test() for _ in range(chance.choice([1, 1, 2]))]
-        return {"c": tests} if nests and chance.random() < 0.25 else tests
+def some_filter(area: str) -> dict[str, Any]:
+    def field(key: str) -> dict[str, Any]:
+        return {key: field("a") if key == "c" else [some_test(area, key) for _ in range(chance.choice([1, 1, 2]))]}
 
-    if chance.random() < 0.1:
-        return {"$or": [{"a": leaf()}, {"b": leaf()}]}
-    return {key: leaf() for key in chance.sample(["a", "b"], chance.choice([1, 1, 2]))}
+    if area != "body" and chance.random() < 0.1:  # There, moto fails on `$or`.
+        return {"$or": [field("a"), field("b")]}
+    keys = chance.sample("ab" if area == "attributes" else "abc", chance.choice([1, 1, 2]))
+    return {key: field(key)[key] for key in keys}
 
 
-def some_fields(*, nests: bool) -> dict[str, Any]:
-    def value() -> Any:
-        plain = chance.choice([*WORDS, *NUMBERS, chance.sample(WORDS, 2)])
-        return {"c": plain} if nests and chance.random() < 0.25 else plain
+def some_fields(area: str) -> dict[str, Any]:
+    def value(key: str) -> Any:
+        words = [*WORDS, chance.choice(WORDS) if area == "body" else chance.sample(WORDS, 2)]
+        plain = chance.choice(words + NUMBERS if area == "rules" else NUMBERS if key == "b" else words)
+        return {"a": plain} if key == "c" else plain
 
-    return {key: value() for key in "ab" if chance.random() < 0.85}
+    return {key: value(key) for key in ("ab" if area == "attributes" else "abc") if chance.random() < 0.85}
 
 
 def as_attribute(value: Any) -> dict[str, str]:
@@ -90,10 +82,10 @@ def arn(url: str, service: str, name: str) -> str:
     return f"arn:aws:{service}:us-east-1:{'123456789012' if url == MOTO else '000000000000'}:{name}"
 
 
-def compare(area: str, ours: Any, theirs: Any, case: Any, why: Callable[[], str | None] = lambda: None) -> None:
+def compare(area: str, ours: Any, theirs: Any, case: Any, reason: str | None) -> None:
     if ours == theirs:
         agreed[area] += 1
-    elif reason := why():
+    elif reason:
         known[f"{area}: {reason}"] += 1
     else:
         unknown.append(f"{area}: {json.dumps(case, default=str)}: ours {ours}, moto's {theirs}")
@@ -104,7 +96,6 @@ def leaves(pattern: dict[str, Any], fields: Any) -> Iterator[tuple[Any, Any]]:
     for key, rule in pattern.items():
         value = fields.get(key) if isinstance(fields, dict) else None
         if key == "$or":
-            yield "$or", None
             for alternative in rule:
                 yield from leaves(alternative, fields)
         elif isinstance(rule, dict):
@@ -114,13 +105,22 @@ def leaves(pattern: dict[str, Any], fields: Any) -> Iterator[tuple[Any, Any]]:
 
 
 def why_filters_differ(area: str, pattern: dict[str, Any], fields: dict[str, Any]) -> str | None:
+    """The first listed difference that this filter and message can meet."""
+    for test, value in leaves(pattern, fields) if area != "rules" else []:
+        kind = next(iter(test)) if isinstance(test, dict) else None
+        if test == {"exists": False} and (not fields or (area == "body" and "c" in pattern and "c" not in fields)):
+            return "`exists: false` with no attributes, or below a missing field"
+        if kind == "equals-ignore-case" and not test[kind].islower():
+            return "`equals-ignore-case` with capitals"
+        if kind not in [None, "exists"] and isinstance(value, list):
+            return "an operator on a `String.Array`"
     return None
 
 
 # What is routed: the filters, and the messages that each is offered.
 ROUTED = {
-    area: ([some_filter(nests=nests) for _ in range(FILTERS)], [some_fields(nests=nests) for _ in range(MESSAGES)])
-    for area, nests in [("attributes", False), ("body", True), ("rules", True)]
+    area: ([some_filter(area) for _ in range(FILTERS)], [some_fields(area) for _ in range(MESSAGES)])
+    for area in ["attributes", "body", "rules"]
 }
 
 
@@ -137,7 +137,7 @@ def scenario() -> dict[str, Any]:
         "topics": {area: {"subscriptions": subscriptions(area)} for area in ["attributes", "body"]}
         | {"plain": {"subscriptions": [{"to": "wrapped"}, {"to": "bare", "raw": True}]}, "ordered": {"fifo": True}},
         "event_buses": {"rules": {"rules": rules}, "whole": {"rules": {"targets": {"to": "enveloped"}}}},
-        "tables": {"items": {"key": ["id"]}},
+        "tables": {"items": {"key": ["id"]}, "twice": {"key": ["id"]}},
         "buckets": {"objects": {}, "inbox": {"notify": {"to": "notified", "test_event": False}}},
         "firehoses": {"hose": {}},
         "streams": {"records": {"kind": "kinesis"}},
@@ -165,12 +165,13 @@ def provision(wanted: dict[str, Any]) -> None:
             queue = rule["targets"]["to"]
             events.put_rule(Name=queue, EventBusName=name, EventPattern=json.dumps(rule["pattern"]))
             events.put_targets(Rule=queue, EventBusName=name, Targets=[{"Id": "1", "Arn": arn(MOTO, "sqs", queue)}])
-    client(MOTO, "dynamodb").create_table(
-        TableName="items",
-        KeySchema=[{"AttributeName": "id", "KeyType": "HASH"}],
-        AttributeDefinitions=[{"AttributeName": "id", "AttributeType": "S"}],
-        BillingMode="PAY_PER_REQUEST",
-    )
+    for name in wanted["tables"]:
+        client(MOTO, "dynamodb").create_table(
+            TableName=name,
+            KeySchema=[{"AttributeName": "id", "KeyType": "HASH"}],
+            AttributeDefinitions=[{"AttributeName": "id", "AttributeType": "S"}],
+            BillingMode="PAY_PER_REQUEST",
+        )
     for name in wanted["buckets"]:
         s3.create_bucket(Bucket=name)
     notified = [{"QueueArn": arn(MOTO, "sqs", "notified"), "Events": ["s3:ObjectCreated:*"]}]
@@ -185,35 +186,28 @@ def provision(wanted: dict[str, Any]) -> None:
     client(MOTO, "kinesis").create_stream(StreamName="records", ShardCount=1)
 
 
-def route(url: str, area: str) -> tuple[list[set[int]], set[int]]:
-    """The messages that each filter took, and those that the server failed on."""
-    failed = set()
+def route(url: str, area: str) -> list[set[int]]:
+    """The messages that each filter took."""
     for number, fields in enumerate(ROUTED[area][1]):
         body = json.dumps({"number": number} | ({} if area == "attributes" else fields))
         attributes = {key: as_attribute(it) for key, it in fields.items() if area == "attributes"}
-        try:
-            if area == "rules":
-                entry = {"EventBusName": "rules", "Source": "shop", "DetailType": "order", "Detail": body}
-                client(url, "events").put_events(Entries=[entry])
-            else:
-                client(url, "sns").publish(TopicArn=arn(url, "sns", area), Message=body, MessageAttributes=attributes)
-        except ClientError:
-            failed.add(number)
+        if area == "rules":
+            entry = {"EventBusName": "rules", "Source": "shop", "DetailType": "order", "Detail": body}
+            client(url, "events").put_events(Entries=[entry])
+        else:
+            client(url, "sns").publish(TopicArn=arn(url, "sns", area), Message=body, MessageAttributes=attributes)
     bodies = [[json.loads(it["Body"]) for it in drain(url, f"{area}{index}")] for index in range(FILTERS)]
-    return [{it.get("detail", it)["number"] for it in taken} for taken in bodies], failed
+    return [{it.get("detail", it)["number"] for it in taken} for taken in bodies]
 
 
 def compare_filters(ours: str) -> None:
     for area, (filters, messages) in ROUTED.items():
-        with ThreadPoolExecutor() as pool:
-            (we_took, we_failed), (they_took, they_failed) = pool.map(route, [ours, MOTO], [area, area])
-        assert not we_failed and any(we_took), area
-        known[f"{area}: moto fails with a 500"] += len(they_failed) * FILTERS
+        we_took, they_took = route(ours, area), route(MOTO, area)
+        assert any(we_took), area
         for pattern, mine, theirs in zip(filters, we_took, they_took, strict=True):
             for number, fields in enumerate(messages):
-                if number not in they_failed:
-                    reason = why_filters_differ(area, pattern, fields)
-                    compare(area, number in mine, number in theirs, [pattern, fields], lambda it=reason: it)
+                reason = why_filters_differ(area, pattern, fields)
+                compare(area, number in mine, number in theirs, [pattern, fields], reason)
 
 
 def shape(value: Any) -> Any:
@@ -253,7 +247,8 @@ def some_table_call() -> Call:
     guard = chance.choice([{}, *({"ConditionExpression": f"attribute_{it}(id)"} for it in ["exists", "not_exists"])])
     change = {"UpdateExpression": chance.choice(["ADD n :v", "SET n = :v", "SET n = n + :v", "SET n = :missing"])}
     change |= {"ExpressionAttributeValues": {":v": {"N": "1"}}}
-    puts = [{"PutRequest": {"Item": item()}} for _ in range(chance.choice([1, 2, 26]))]
+    names = chance.choice(["a", "bc", string.ascii_lowercase])
+    puts = [{"PutRequest": {"Item": item() | {"id": {"S": name}}}} for name in names]
     steps = [{"Put": table | {"Item": item()} | guard}, {"Delete": table | {"Key": key()}}]
     operation, arguments = chance.choice(
         [
@@ -331,6 +326,7 @@ def calls_at_the_limits() -> Iterator[tuple[str, Call]]:
         arguments = {"StreamName": "records", "Records": [{"Data": b"x" * size, "PartitionKey": "k"}] * count}
         return "kinesis", "put_records", arguments, ["FailedRecordCount"]
 
+    twice = [{"PutRequest": {"Item": {"id": {"S": "a"}, "n": {"S": it}}}} for it in "xy"]
     yield from {
         "a message": publish(),
         "an empty message": publish(Message=""),
@@ -357,15 +353,25 @@ def calls_at_the_limits() -> Iterator[tuple[str, Call]]:
         "Kinesis records": records(2, 10),
         "501 Kinesis records": records(501, 1),
         "a Kinesis record over 1 MiB": records(1, 1_048_577),
+        "one key twice in a batch": ("dynamodb", "batch_write_item", {"RequestItems": {"twice": twice}}, []),
     }.items()
 
 
 # The calls at which moto is known to differ.
-LISTED: set[str] = set()
-
-
-def why_calls_differ(operation: str, arguments: dict[str, Any], ours: Any, theirs: Any) -> str | None:
-    return None
+LISTED = {
+    "an empty message",
+    "a FIFO message with no group",
+    "a batch over 256 KiB",
+    "a detail that is a list",
+    "events over 1 MB",
+    "a missing bus",
+    "501 Firehose records",
+    "a Firehose record over 1,000 KiB",
+    "one key twice in a batch",
+    "SNS's signature version",
+    "EventBridge's account",
+    "a notification's key",
+}
 
 
 def envelopes(url: str) -> dict[str, Any]:
@@ -378,10 +384,13 @@ def envelopes(url: str) -> dict[str, Any]:
     client(url, "s3").put_object(Bucket="inbox", Key="a b/é+.json", Body=b"{}")
     wrapped, bare, enveloped, notified = (next(drain(url, it)) for it in ["wrapped", "bare", "enveloped", "notified"])
     record = json.loads(notified["Body"])["Records"][0]
+    notification, event = (shape(json.loads(it["Body"])) for it in [wrapped, enveloped])
     return {
-        "SNS's envelope": shape(json.loads(wrapped["Body"])),
+        "SNS's signature version": notification.pop("SignatureVersion"),
+        "SNS's envelope": notification,
         "a raw message": [bare["Body"], bare["MessageAttributes"]],
-        "EventBridge's envelope": shape(json.loads(enveloped["Body"])),
+        "EventBridge's account": event.pop("account", None),
+        "EventBridge's envelope": event,
         "a notification": [record["eventName"], record["s3"]["bucket"]["arn"]]
         + [record["s3"]["object"][key] for key in ["size", "eTag"]],
         "a notification's key": record["s3"]["object"]["key"],
@@ -391,16 +400,13 @@ def envelopes(url: str) -> dict[str, Any]:
 def compare_calls(ours: str) -> None:
     mine, theirs = envelopes(ours), envelopes(MOTO)
     for name in mine:
-        compare("envelopes", mine[name], theirs[name], name, lambda it=name: it if it in LISTED else None)
+        compare("envelopes", mine[name], theirs[name], name, name if name in LISTED else None)
     for name, call in calls_at_the_limits():
-        compare(
-            "limits", outcome(ours, *call), outcome(MOTO, *call), name, lambda it=name: it if it in LISTED else None
-        )
+        compare("limits", outcome(ours, *call), outcome(MOTO, *call), name, name if name in LISTED else None)
     for call in [some() for some in [some_table_call, some_bucket_call] for _ in range(300)]:
         service, operation, arguments, _ = call
         one, other = outcome(ours, *call), outcome(MOTO, *call)
-        reason = why_calls_differ(operation, arguments, one, other)
-        compare(service, one, other, [operation, str(arguments)[:300]], lambda it=reason: it)
+        compare(service, one, other, [operation, str(arguments)[:300]], None)
 
 
 def main() -> None:

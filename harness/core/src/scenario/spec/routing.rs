@@ -50,6 +50,7 @@ pub struct Subscription {
     #[serde(default)]
     pub raw: bool,
     /// Its filter policy. Default: everything.
+    #[serde(default, deserialize_with = "Pattern::for_sns")]
     pub filter: Option<Pattern>,
     /// What the filter looks at. Default: attributes.
     #[serde(default)]

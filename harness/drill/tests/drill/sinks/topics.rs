@@ -105,6 +105,26 @@ endpoints: { a: {}, b: {} }",
     assert_findings(&outcome, &[(Filtered, NoRouteMatched, 1)]);
 }
 
+#[test]
+fn to_a_topic_an_empty_value_does_not_exist_and_no_attributes_match_nothing() {
+    let outcome = drill(
+        r#"
+events:
+  - { count: 1, to: t, body: '{"id": "{{id}}", "note": "x"}' }
+  - { count: 2, to: t, body: '{"id": "{{id}}", "note": ""}', attributes: { other: x } }
+  - { count: 4, to: t, body: '{"id": "{{id}}", "note": null}' }
+topics:
+  t:
+    subscriptions:
+      - { to: noted, filter: { note: [{ exists: true }] }, filter_on: body }
+      - { to: untiered, filter: { tier: [{ exists: false }] } }
+endpoints: { noted: {}, untiered: {} }"#,
+    );
+    assert_sink(&outcome, "noted", [1, 1, 0, 0, 0, 0, 0]);
+    assert_sink(&outcome, "untiered", [2, 2, 0, 0, 0, 0, 0]);
+    assert_findings(&outcome, &[(Filtered, NoRouteMatched, 4)]);
+}
+
 const RELAYED: &str = "
 events: { count: 3, attributes: { tier: gold } }
 queues: { q: {} }

@@ -44,7 +44,8 @@ pub(super) fn publish(
             let accepts = |body: &[u8], attributes: Value| match subscription.filter_on {
                 FilterOn::Body => serde_json::from_slice(body)
                     .is_ok_and(|body: Value| body.is_object() && filter.matches(&body)),
-                FilterOn::Attributes => filter.matches(&attributes),
+                // With no attributes, not even `exists: false` matches.
+                FilterOn::Attributes => attributes != json!({}) && filter.matches(&attributes),
             };
             let sent = message.attributes.iter().filter_map(|(name, value)| {
                 Some([name, &value.data_type, value.string_value.as_ref()?].map(String::as_str))

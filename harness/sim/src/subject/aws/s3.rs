@@ -314,6 +314,8 @@ fn http_date(time: Millis) -> String {
 fn byte_range(header: &str, length: usize) -> Option<std::ops::Range<usize>> {
     let (first, last) = header.strip_prefix("bytes=")?.split_once('-')?;
     Some(match (first.parse::<usize>().ok(), last.parse::<usize>().ok()) {
+        // The last bytes of an empty object are the whole of it.
+        (None, Some(1..)) if length == 0 => return None,
         (None, count) => length.saturating_sub(count?)..length,
         (Some(first), last) => {
             first..last.map_or(length, |last| last.saturating_add(1).min(length))
