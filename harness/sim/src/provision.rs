@@ -33,10 +33,13 @@ fn creation(spec: &Spec, name: &str, sqs_name: &str) -> Request {
         ("DelaySeconds", queue.delay.0 / 1000),
         ("MaximumMessageSize", queue.max_size.0),
     ];
-    let fifo = queue.fifo.then(|| ("FifoQueue".into(), "true".into()));
+    let flags =
+        [("FifoQueue", queue.fifo), ("ContentBasedDeduplication", queue.content_deduplication)];
+    let flags =
+        flags.into_iter().filter(|(_, is_on)| *is_on).map(|(key, _)| (key.into(), "true".into()));
     Request::create_queue(
         sqs_name,
-        numbers.map(|(key, value)| (key.into(), value.to_string())).into_iter().chain(fifo),
+        numbers.map(|(key, value)| (key.into(), value.to_string())).into_iter().chain(flags),
     )
 }
 

@@ -149,6 +149,8 @@ pub enum Cause {
     TakenForRepeat,
     /// The code deleted the item or the object that held the event.
     Erased,
+    /// The sink refused one of the event's writes, and the code never made it again.
+    PartlyWritten,
     /// Another event was written to the same key.
     KeyReused,
     /// Only a pointer to an object was left, and that object was deleted or replaced.

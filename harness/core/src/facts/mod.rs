@@ -341,6 +341,10 @@ pub enum Fact {
     Rewound { events: Events, stream: PlaceId },
     /// At the end, the user's own server held so many rows of each of these events.
     Listed { to: Target, rows: Vec<(EventId, u32)> },
+    /// The write that a sink has just refused was to the item, the object or the path `key`.
+    Missed { events: Events, by: Who, to: Target, key: u64 },
+    /// An update that names no event added to an item of a sink.
+    Totalled { by: Who, to: Target },
 }
 
 impl Fact {

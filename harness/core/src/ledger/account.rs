@@ -109,6 +109,7 @@ impl Ledger {
         self.meters.pass_time(self.now);
         self.assert_counters_match_copies();
         self.explain_overlaps();
+        self.close_gaps();
         let remains = self.remains(end);
         let histogram = || Histogram::new(3).expect("three significant figures are allowed");
         let mut account = Account {

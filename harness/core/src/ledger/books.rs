@@ -117,7 +117,10 @@ impl Books {
             Fact::Refused { events, by, to, .. } | Fact::Mangled { events, by, to, .. } => {
                 return self.send(at, fact, events, *by, *to);
             }
-            Fact::Unwrote { to, .. } | Fact::Listed { to, .. } => {
+            Fact::Unwrote { to, .. }
+            | Fact::Listed { to, .. }
+            | Fact::Missed { to, .. }
+            | Fact::Totalled { to, .. } => {
                 (0..self.sinks.len()).filter(|sink| self.sinks[*sink].is_for(*to)).collect()
             }
             Fact::Stored { copy, .. }

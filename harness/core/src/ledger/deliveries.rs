@@ -70,9 +70,15 @@ impl Ledger {
     /// A sink other than the bus has taken `event`, which may or may not be one more delivery.
     pub(super) fn write(&mut self, event: EventId, by: Who, to: Target, key: u64, how: Write) {
         let is_counted = matches!(self.role, Role::Sink(_)) && self.states[event as usize].is_owed;
+        if is_counted && !self.writes.has(event, key) {
+            self.gaps.retry(event, key, by);
+        }
         match if is_counted { self.writes.enter(event, key, by, how) } else { Counted::Delivery } {
             Counted::Delivery => return self.accept(event, by, to),
-            Counted::Repeat => self.absorb(&[event], by),
+            Counted::Repeat => {
+                self.gaps.repeat(event, by, how);
+                self.absorb(&[event], by)
+            }
             Counted::Part => {}
         }
         self.states[event as usize].absorbed();
@@ -109,12 +115,17 @@ impl Ledger {
         if is_replaced {
             self.writes.replace(event, key);
         } else if self.writes.erase(event, key) {
-            let state = &mut self.states[event as usize];
-            self.erased_duplicates += u64::from(std::mem::take(&mut state.deliveries) - 1);
-            self.first_deliveries -= 1;
-            (state.first_at, state.last_at) = (0, 0);
-            state.mangled = Some(Cause::Erased);
+            self.undeliver(event, Cause::Erased);
         }
+    }
+
+    /// Leaves a delivered event to the fate of its copies. With none left, `cause` is why it is lost.
+    pub(super) fn undeliver(&mut self, event: EventId, cause: Cause) {
+        let state = &mut self.states[event as usize];
+        self.erased_duplicates += u64::from(std::mem::take(&mut state.deliveries) - 1);
+        self.first_deliveries -= 1;
+        (state.first_at, state.last_at) = (0, 0);
+        state.mangled = Some(cause);
     }
 
     /// The user's own server says what it holds only at the end, so when each row came, and why

@@ -201,10 +201,11 @@ impl EventState {
         self.suspect(Cause::PositionLost);
     }
 
-    /// The sink has been sent it again, with no harm done, which uses up the explanation.
+    /// The sink has been sent it again, with no harm done, which uses up the explanation but for the
+    /// other writes of this handling.
     pub fn absorbed(&mut self) {
         self.attempt = Attempt::Passed;
-        self.hazard = None;
+        self.latent = self.hazard.take().or(self.latent);
     }
 
     /// What a repeat is put down to.

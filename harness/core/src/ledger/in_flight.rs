@@ -39,6 +39,7 @@ impl Ledger {
                     .mistake
                     .filter(|cause| *cause != crate::facts::Cause::ConcurrencyThrottled);
                 self.writes.begin_handling(event, by);
+                self.gaps.begin_handling(event, by);
             }
         }
         if is_news {

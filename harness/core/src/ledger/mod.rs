@@ -12,6 +12,7 @@
 //!
 //! - `event_state`, `exits` and `in_flight` follow events and copies while the run goes on.
 //! - `deliveries` and `asides` enter what sinks take, and what happens off the way to them.
+//! - `writes` tells a delivery from a repeat, and `gaps` finds those that are only part of one.
 //! - `story` keeps what happened to each event, and `narrative` tells it afterwards in `words`.
 //! - `readers` and `disruptions` know why an event was left waiting.
 //! - `meters`, `timeline`, `alarms` and `attributes` each measure one thing.
@@ -33,6 +34,7 @@ mod deliveries;
 mod disruptions;
 mod event_state;
 mod exits;
+mod gaps;
 mod in_flight;
 mod invariants;
 mod meters;
@@ -69,6 +71,7 @@ use alarms::Alarms;
 use attributes::Attributes;
 use disruptions::Disruptions;
 use event_state::{Attempt, EventState};
+use gaps::Gaps;
 use meters::Meters;
 use readers::Readers;
 use story::{Line, Step, Stories};
@@ -128,6 +131,8 @@ enum Role {
 struct Ledger {
     role: Role,
     writes: Writes,
+    gaps: Gaps,
+
     /// How many deliveries have been an event's first, even if that was erased later.
     ranks: u32,
     /// Duplicates of events that were erased later.
@@ -175,6 +180,7 @@ impl Ledger {
         Self {
             role,
             writes: Writes::default(),
+            gaps: Gaps::default(),
             ranks: 0,
             erased_duplicates: 0,
             now: 0,
@@ -319,6 +325,8 @@ impl Ledger {
                 self.unwrite(event, by, to, key, is_replaced)
             }
             Fact::Listed { to, rows } => self.list(to, rows),
+            Fact::Missed { events, by, key, .. } => self.miss(&events, by, key),
+            Fact::Totalled { by, .. } => self.gaps.total(by),
             Fact::Relayed { events, by, to } => self.relay(&events, by, to),
             Fact::Sifted { events, route, verdict } => self.sift(&events, route, verdict),
             Fact::Called { events, by, to, contact, error } => {

@@ -33,6 +33,10 @@ pub struct Clues {
     pub way: Vec<PlaceId>,
     /// Who last took it.
     pub last_reader: Option<ActorId>,
+    /// Who last took it, leaving out subscriptions, rules and notifications.
+    pub last_code: Option<ActorId>,
+    /// All who passed it to a topic, an event bus or the like.
+    pub relayed_by: Vec<ActorId>,
     /// A service's own words for the last call about it that it refused.
     pub error: Option<String>,
     /// Its function reported other items of its batch as failed.
@@ -246,6 +250,17 @@ impl Account {
                 .map(|dose| dose.kind),
             way: stays.iter().map(|stay| stay.place).collect(),
             last_reader,
+            last_code: ledger.lines(event).find_map(|line| match line.step {
+                Step::Taken { by, .. } if ledger.pipeline.forwarder(Node::Actor(by)).is_none() => {
+                    Some(by)
+                }
+                _ => None,
+            }),
+            relayed_by: ledger
+                .lines(event)
+                .filter(|line| matches!(line.step, Step::Relayed { .. }))
+                .filter_map(|line| line.step.actor())
+                .collect(),
             error: own_error
                 .or_else(|| polls.iter().find_map(|(_, polls)| polls.error.clone()))
                 .map(|error| error.to_string()),

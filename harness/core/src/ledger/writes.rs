@@ -67,6 +67,21 @@ impl Writes {
         counted
     }
 
+    pub fn has(&self, event: EventId, key: u64) -> bool {
+        self.0.get(&event).is_some_and(|keys| keys.iter().any(|known| known.key == key))
+    }
+
+    pub fn keys_of(&self, event: EventId) -> usize {
+        self.0.get(&event).map_or(0, SmallVec::len)
+    }
+
+    /// Whether a write would begin the event's delivery or add to it, where another would be a duplicate.
+    pub fn would_extend(&self, event: EventId, key: u64, by: Who) -> bool {
+        let keys = self.0.get(&event).map_or(&[][..], SmallVec::as_slice);
+        let has_begun = !by.is_platform() && keys.iter().any(|known| known.writer == by.instance);
+        !self.has(event, key) && (keys.is_empty() || has_begun)
+    }
+
     /// `by` has taken `event` again, so what it writes next is another handling.
     pub fn begin_handling(&mut self, event: EventId, by: Who) {
         for known in

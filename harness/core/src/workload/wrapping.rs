@@ -38,6 +38,8 @@ pub struct Contents {
 struct Finder<'a> {
     workload: &'a Workload,
     whole: Events,
+    /// The events in the old image of a table's change, which that change is not about.
+    bygone: Events,
     /// What is left of [`MAX_INFLATED`].
     inflatable: usize,
 }
@@ -45,10 +47,26 @@ struct Finder<'a> {
 impl Workload {
     /// The events of which `body` is a copy, however it wraps them.
     pub fn contents(&self, body: &str) -> Contents {
-        let mut finder = Finder { workload: self, whole: Events::new(), inflatable: MAX_INFLATED };
+        self.search(body).0
+    }
+
+    /// What `body` carries, and the events in its old images.
+    fn search(&self, body: &str) -> (Contents, Events) {
+        let mut finder = Finder {
+            workload: self,
+            whole: Events::new(),
+            bygone: Events::new(),
+            inflatable: MAX_INFLATED,
+        };
         let mut partial = finder.text(body, MAX_WRAPPINGS);
         partial.retain(|event| !finder.whole.contains(event));
-        Contents { whole: finder.whole, partial }
+        (Contents { whole: finder.whole, partial }, finder.bygone)
+    }
+
+    /// Whether a field of this name is an item as it was before a change.
+    fn is_old_image(&self, name: &str) -> bool {
+        ["OldImage", "oldImage", "old_image"].contains(&name)
+            && self.spec.streams.values().any(|stream| stream.table.is_some())
     }
 
     /// The events whose ids are anywhere in `bytes`: as they are, or under any wrapping, or on any line.
@@ -61,9 +79,15 @@ impl Workload {
         if self.as_produced(&text).is_none() {
             let parts =
                 if Json::parse(&text).is_some() { vec![&*text] } else { text.lines().collect() };
-            for Contents { whole, partial } in parts.into_iter().map(|part| self.contents(part)) {
-                add(&mut mentioned, whole.into_iter().chain(partial));
+            let (mut present, mut past) = (Events::new(), Events::new());
+            for (Contents { whole, partial }, bygone) in
+                parts.into_iter().map(|part| self.search(part))
+            {
+                add(&mut present, whole.into_iter().chain(partial));
+                add(&mut past, bygone);
             }
+            mentioned.retain(|event| !past.contains(event));
+            add(&mut mentioned, present);
         }
         mentioned
     }
@@ -122,8 +146,12 @@ impl Finder<'_> {
                 }
             }
             Json::Object(fields) => {
-                for field in fields.values() {
-                    add(&mut mentioned, self.value(field, wrappings));
+                for (name, field) in fields {
+                    if self.workload.is_old_image(name) {
+                        add(&mut self.bygone, self.workload.ids_in(&field.to_text()));
+                    } else {
+                        add(&mut mentioned, self.value(field, wrappings));
+                    }
                 }
                 for event in &mentioned {
                     let is_in = |value: &Json| self.workload.first_change(*event, value).is_none();

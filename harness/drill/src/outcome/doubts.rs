@@ -60,19 +60,23 @@ fn unproven_sinks(spec: &Spec, run: &Finished) -> Vec<String> {
     let mut doubts = Vec::new();
     for (sink, account) in run.account.by_sink().filter(|_| !run.pipeline.routes.has_only_the_bus) {
         let name = run.pipeline.name_of(sink);
-        let is_stated = spec.expect.overall.contains_key(&Measure::Overwritten)
-            || spec
-                .expect
-                .sinks
-                .get(name)
-                .is_some_and(|bounds| bounds.contains_key(&Measure::Overwritten));
+        let is_stated = |measure| {
+            spec.expect.overall.contains_key(&measure)
+                || spec.expect.sinks.get(name).is_some_and(|bounds| bounds.contains_key(&measure))
+        };
+        if let Some(event) = account.doubtful_delivery() {
+            doubts.push(format!("`{name}` may have only part of event {event}, since a write of it was refused or skipped and never made; `dlq-drill explain` tells its story"));
+        }
+        if account.may_have_totalled_twice() && !is_stated(Measure::Repeats) {
+            doubts.push(format!("code that wrote an event to `{name}` again also added to an item there without naming an event, so it may have counted one twice; put the id in that update, or write `expect: {{ repeats: any }}`"));
+        }
         if account.owed() == 0 && spec.is_on_a_route(&name.into()) {
             doubts.push(format!("no event was owed to `{name}`, since a filter on its way rejected them all; make some that match"));
         } else if account.owed() == 0 {
             doubts.push(format!("no event was owed to `{name}`, since no route leads there from where events are made; check each `to`, whose default is `bus`"));
         } else if account.measures[&Measure::Overwritten] > 0.0
             && spec.buckets.contains_key(name)
-            && !is_stated
+            && !is_stated(Measure::Overwritten)
         {
             doubts.push(format!("events were written over each other in `{name}`, which may or may not be meant; give each a key of its own, or write `expect: {{ overwritten: any }}`"));
         }

@@ -152,6 +152,10 @@ fn describe(pipeline: &Pipeline, fact: &Fact) -> serde_json::Map<String, Value> 
         Fact::Rewound { events, stream } => {
             json!({"fact": "rewound", "events": events[..], "stream": place(*stream)})
         }
+        Fact::Missed { events, by, to, key } => {
+            json!({"fact": "missed", "events": events[..], "by": who(by), "to": target(to), "key": format!("{key:016x}")})
+        }
+        Fact::Totalled { by, to } => json!({"fact": "totalled", "by": who(by), "to": target(to)}),
         Fact::Listed { to, rows } => json!({"fact": "listed", "to": target(to), "rows": rows}),
         Fact::FaultHit { fault } => json!({"fact": "struck", "fault": fault}),
     };

@@ -11,7 +11,7 @@ use dlq_drill_core::workload::Contents;
 use serde_json::Value;
 use smallvec::smallvec;
 
-use super::common::Common;
+use super::common::{Common, Payload};
 use super::message::{Carried, Message, Parcel, Rejection};
 use super::service::Scene;
 
@@ -87,9 +87,20 @@ impl Scene<'_> {
     /// The events whose ids are anywhere in `bytes`, or else those that they point at.
     pub(super) fn mentioned(&mut self, bytes: &[u8]) -> Events {
         let events = self.workload.mentioned(bytes);
-        let pointed =
-            events.is_empty().then(|| self.resolve(str::from_utf8(bytes).ok()?)).flatten();
-        pointed.map_or(events, |(events, _)| events)
+        match str::from_utf8(bytes)
+            .ok()
+            .filter(|_| events.is_empty())
+            .and_then(|body| self.resolve(body))
+        {
+            Some((pointed, _)) => pointed,
+            None => events,
+        }
+    }
+
+    /// The events that a message delivers. A pointer to no object delivers none, though its key has an id.
+    pub(super) fn delivered_by(&mut self, body: &str) -> Events {
+        let is_dangling = !self.common.payloads.is_empty() && self.read_body(body).0.is_dangling();
+        if is_dangling { Events::new() } else { self.mentioned(body.as_bytes()) }
     }
 
     /// The events that `body` leads to, if it points into a stream or at an object.
@@ -105,9 +116,12 @@ impl Scene<'_> {
         for key in strings.iter().flat_map(|text| spellings(text)) {
             let payloads = self.common.payloads.get(&key).into_iter().flatten();
             // Where two buckets have the key, the message must say which it means.
-            let named = payloads.max_by_key(|payload| {
+            let is_named = |payload: &&Payload| {
                 body.contains(&self.common.pipeline.place(payload.bucket).name)
-            });
+            };
+            let named = payloads
+                .filter(|payload| !payload.events.is_empty() || is_named(payload))
+                .max_by_key(is_named);
             if let Some(payload) = named {
                 let pointed = Pointed {
                     place: payload.bucket,
@@ -219,6 +233,22 @@ impl Scene<'_> {
                 error: explanation,
             },
         });
+    }
+
+    /// After a refusal, records which item, object or path of a sink the write was to.
+    pub(super) fn miss(
+        &mut self,
+        by: Who,
+        to: Target,
+        events: &[EventId],
+        key: &str,
+        why: Refusal,
+    ) {
+        let is_meant = matches!(why, Refusal::ConditionFailed | Refusal::Aborted);
+        if self.is_sink(to) && !events.is_empty() && !is_meant {
+            let key = xxhash_rust::xxh3::xxh3_64(key.as_bytes());
+            self.record(Fact::Missed { events: events.into(), by, to, key });
+        }
     }
 
     /// Records what the filter on `route` made of `events`.

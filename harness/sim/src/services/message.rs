@@ -117,3 +117,10 @@ impl From<Refusal> for Rejection {
         Refused::from(why).into()
     }
 }
+
+impl Carried {
+    /// Whether it is a pointer to an object that is not there.
+    pub fn is_dangling(&self) -> bool {
+        self.events.is_empty() && self.pointer.is_some_and(|pointed| pointed.object.is_some())
+    }
+}

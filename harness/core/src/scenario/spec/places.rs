@@ -15,6 +15,8 @@ use crate::units::{Name, Size, Span};
 pub struct Queue {
     /// An event's key is its group, and its id the deduplication id. Default: false.
     pub fifo: bool,
+    /// Lets a FIFO queue take a message with no deduplication id, and tell repeats by their bodies. Default: false.
+    pub content_deduplication: bool,
     /// From 60s to 14d. Default: 4d.
     pub retention: Span,
     /// Up to 12h. Default: 30s.
@@ -37,6 +39,7 @@ impl Default for Queue {
     fn default() -> Self {
         Self {
             fifo: false,
+            content_deduplication: false,
             retention: Span(4 * DAY),
             visibility_timeout: Span(30 * SECOND),
             delay: Span(0),

@@ -67,6 +67,9 @@ impl Checker<'_> {
             self.whole_seconds(&at(key), length, "SQS");
         }
         self.within(&at("max_size"), queue.max_size, Size::kib(1)..=Size::mib(1), "SQS");
+        if !queue.fifo {
+            self.useless(&at("content_deduplication"), "only a FIFO queue drops repeats");
+        }
         if name.ends_with(".fifo") && !queue.fifo {
             self.refuse(
                 &at("fifo"),

@@ -23,7 +23,7 @@ impl Case<'_> {
                 "In `{actor}`, report the messages that it skips after a failure too: Lambda deletes every one that `batchItemFailures` leaves out."
             ),
             (_, true) => format!("In `{actor}`, report every record that it has not published: Lambda takes the others for done."),
-            (_, false) => format!("In `{actor}`, wait for each record's publish before returning, and fail if one is skipped."),
+            (_, false) => format!("In `{actor}`, publish every record of the batch, wait for each before returning, and fail if one is skipped."),
         })
     }
 

@@ -3,7 +3,7 @@
 use dlq_drill_core::facts::Flaw;
 use dlq_drill_core::ledger::filter_name;
 use dlq_drill_core::pipeline::{Node, Target};
-use dlq_drill_core::scenario::spec::StartingPosition;
+use dlq_drill_core::scenario::spec::{Redrive, StartingPosition, View};
 use dlq_drill_core::scenario::{Declared, Forwarding, Trigger};
 
 use super::{Case, IDEMPOTENT, Remedy, in_code, in_yaml};
@@ -94,8 +94,31 @@ impl Case<'_> {
                 ))
             }
             FilterSpoiled => in_code(format!(
-                "In `{actor}`, pass on the attributes and fields that {filter} looks at: it rejected an event that it would have taken as it was made."
+                "In `{}`, pass on the attributes and fields that {filter} looks at: it rejected an event that it would have taken as it was made.",
+                self.last_code()
             )),
+            PartlyWritten => in_code(format!(
+                "In `{}`, check every write to `{sink}`, and each entry of a batch. Make again what was refused, or fail the event.",
+                self.last_code()
+            )),
+            SentTwice if let Some(redrive) = self.redrive_to_every_branch() => in_code(format!(
+                "`{}` sends dead letters back to where the branches part, so those that had the event get it again. Give each branch a dead-letter queue of its own, and redrive that to the branch alone.",
+                redrive.name
+            )),
+            IdMissing if let Some(stream) = self.stream_without_items() => in_yaml(
+                format!(
+                    "The records of `{stream}` do not hold the item as it was written, and so not the event's id."
+                ),
+                format!("streams: {{ {stream}: {{ view: new_and_old_images }} }}"),
+            ),
+            MaxReceives | NoRedrive | RetentionExpired
+                if let Some(queue) = self.queue_with_test_event() =>
+            {
+                in_code(format!(
+                    "`{}` failed before it sent this event anywhere. S3 also put an `s3:TestEvent` in `{queue}`, which has no `Records`: skip that message, or it fails its whole batch each time.",
+                    self.last_code()
+                ))
+            }
             NoSuchBus => in_code(format!(
                 "In `{actor}`, correct `EventBusName`, or declare that bus under `event_buses`: EventBridge acknowledges events for a bus that does not exist.{}",
                 self.answer()
@@ -182,6 +205,48 @@ impl Case<'_> {
                 ))
             }
             _ => return None,
+        })
+    }
+
+    /// The relay or the redrive that last had the event, or else the producer.
+    fn last_code(&self) -> &str {
+        self.clues.last_code.map_or("producer", |actor| self.pipeline.actor(actor))
+    }
+
+    /// A redrive that has had the event, and sends to a place with several ways out.
+    fn redrive_to_every_branch(&self) -> Option<&Redrive> {
+        let ways_out = |to: &str| {
+            self.pipeline
+                .target(to)
+                .node()
+                .map_or(0, |node| self.pipeline.routes.leaving(node).count())
+        };
+        let is_a_fork = |to: &str| !self.spec.queues.contains_key(to) && ways_out(to) > 1;
+        self.spec.redrive.iter().find(|redrive| {
+            self.clues.relayed_by.contains(&self.pipeline.actor_id(&redrive.name))
+                && redrive.targets().any(|to| is_a_fork(to))
+        })
+    }
+
+    /// A stream on the event's way whose view leaves out the new item.
+    fn stream_without_items(&self) -> Option<&str> {
+        self.way().find(|name| {
+            self.spec
+                .streams
+                .get(*name)
+                .is_some_and(|stream| matches!(stream.view, View::KeysOnly | View::OldImage))
+        })
+    }
+
+    /// The queue in which the event may have shared a failing batch with S3's test event.
+    fn queue_with_test_event(&self) -> Option<&str> {
+        let is_tested = |queue: &&str| {
+            let mut notifications = self.spec.buckets.values().flat_map(|bucket| &bucket.notify);
+            notifications.any(|notify| notify.test_event && *notify.to == **queue)
+        };
+        let shares_batches = self.relay()?.lambda.batch != Some(1);
+        self.way().find(is_tested).filter(|_| {
+            self.clues.is_never_sent && shares_batches && self.is_own_code(self.last_code())
         })
     }
 

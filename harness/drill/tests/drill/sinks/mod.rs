@@ -4,6 +4,7 @@ mod branches;
 mod event_buses;
 mod events;
 mod mappings;
+mod parts;
 mod properties;
 mod reading;
 mod stores;
@@ -84,4 +85,13 @@ async fn raw(context: &Context, request: http::Request<String>) -> Result<Vec<u8
     let reply = context.aws().send(request).await?;
     let body = reply.body().to_vec();
     if reply.status().is_success() { Ok(body) } else { Err(String::from_utf8(body)?.into()) }
+}
+
+async fn dynamodb(context: &Context, operation: &str, request: Value) -> Result<(), BoxError> {
+    aws(context, &format!("DynamoDB_20120810.{operation}"), request).await.map(drop)
+}
+
+async fn s3(context: &Context, method: &str, path: &str, body: &str) -> Result<String, BoxError> {
+    let request = http::Request::builder().method(method).uri(format!("http://aws.invalid/{path}"));
+    Ok(String::from_utf8(raw(context, request.body(body.into())?).await?)?)
 }

@@ -2,10 +2,10 @@
 
 use dlq_drill::Cause::*;
 use dlq_drill::Measure::*;
-use dlq_drill::{BoxError, Context, RunError};
+use dlq_drill::RunError;
 use serde_json::{Value, json};
 
-use super::{assert_sink, aws, id_of, parsed, raw, records_given, with_code};
+use super::{assert_sink, aws, dynamodb, id_of, parsed, records_given, s3, with_code};
 use crate::support::*;
 
 /// Three events that are each handled twice.
@@ -17,15 +17,6 @@ fn twice(place: &str) -> String {
 
 fn once(place: &str) -> String {
     twice(place).replace("faults: [redelivery: {}]", "")
-}
-
-async fn dynamodb(context: &Context, operation: &str, request: Value) -> Result<(), BoxError> {
-    aws(context, &format!("DynamoDB_20120810.{operation}"), request).await.map(drop)
-}
-
-async fn s3(context: &Context, method: &str, path: &str, body: &str) -> Result<String, BoxError> {
-    let request = http::Request::builder().method(method).uri(format!("http://aws.invalid/{path}"));
-    Ok(String::from_utf8(raw(context, request.body(body.into())?).await?)?)
 }
 
 #[test]

@@ -144,7 +144,7 @@ fn code_that_drops_the_attribute_that_a_filter_needs_has_lost_the_event() {
         &outcome,
         FilterSpoiled,
         "the filter of t for gold rejected it",
-        "pass on the attributes",
+        "In `relay`, pass on the attributes",
     );
 }
 

@@ -316,12 +316,20 @@ impl Service for Buckets {
     }
 
     fn refuse(&mut self, call: BucketCall, refused: Refused, scene: &mut Scene) -> Found {
-        let events = if matches!(call.operation, Operation::Put { .. }) {
-            self.events(&call)
+        let BucketCall { bucket, by, operation } = &call;
+        let to = Target::Place(*bucket);
+        if let Operation::Put { key, object, .. } = operation {
+            scene.refuse(*by, to, &object.events, &refused.into(), false);
+            scene.miss(*by, to, &object.events, key, refused.why);
+            // A message that names this key from now on points at nothing.
+            let number = scene.common.next_serial();
+            let payloads = scene.common.payloads.entry(key.clone()).or_default();
+            if payloads.iter().all(|payload| payload.bucket != *bucket) {
+                payloads.push(Payload { bucket: *bucket, number, events: Events::new() });
+            }
         } else {
-            Events::new()
-        };
-        scene.refuse(call.by, Target::Place(call.bucket), &events, &refused.into(), false);
+            scene.refuse(*by, to, &[], &refused.into(), false);
+        }
         Err(refused.into())
     }
 

@@ -117,7 +117,7 @@ impl Intake {
 
     fn entry(&self, to: Target, message: Message, scene: &mut Scene) -> Entry {
         let mut carried = scene.carried_to(to, &message.body);
-        if scene.is_sink(to) && carried.events.is_empty() {
+        if scene.is_sink(to) && carried.events.is_empty() && !carried.is_dangling() {
             // An id may be in the path, the key, an attribute or a form, in place of the body.
             let attributes =
                 message.attributes.values().filter_map(|value| value.string_value.as_deref());
@@ -189,12 +189,8 @@ impl Intake {
             PlaceKind::EventBus if !scene.is_sink(to) => {
                 event_buses::put(place, by, &receipt.id, &message, &carried, scene)
             }
-            kind => {
-                let path = message
-                    .key
-                    .as_deref()
-                    .filter(|_| kind == PlaceKind::Endpoint)
-                    .and_then(|key| key.split('?').next());
+            _ => {
+                let path = self.path(to, &message);
                 let arrived = Arrived {
                     events: &events,
                     payload: &message.body,
@@ -205,6 +201,11 @@ impl Intake {
             }
         }
         Ok((receipt, events))
+    }
+
+    /// Only a request to an endpoint has one.
+    fn path<'a>(&self, to: Target, message: &'a Message) -> Option<&'a str> {
+        message.key.as_deref().filter(|_| self.kind(to) == PlaceKind::Endpoint)?.split('?').next()
     }
 
     /// What a FIFO topic or an endpoint with `dedupe` answered when it last saw this message's id.
@@ -293,11 +294,14 @@ impl Service for Intake {
             .defect
             .filter(|defect| defect.why == refused.why)
             .unwrap_or_else(|| refused.into());
-        for Entry { to, carried, defect, .. } in &call.entries {
+        for Entry { to, message, carried, defect } in &call.entries {
             // What is wrong with one event says nothing against the others.
             let is_innocent = rejection.why.is_permanent() && defect.is_none();
             let own = if is_innocent { &Refusal::Aborted.into() } else { &rejection };
             scene.refuse(call.by, *to, &carried.events, own, false);
+            if let Some(path) = self.path(*to, message) {
+                scene.miss(call.by, *to, &carried.events, path, own.why);
+            }
         }
         Err(rejection)
     }

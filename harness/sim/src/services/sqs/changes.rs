@@ -30,7 +30,7 @@ pub(super) fn fact_of(
     Some(match kind {
         // What then becomes of a message in someone else's queue is their business.
         ChangeKind::Stored { body, .. } if scene.is_sink(to) => {
-            let events = scene.mentioned(body.as_bytes());
+            let events = scene.delivered_by(&body);
             scene.deliver(
                 by?,
                 to,

@@ -10,7 +10,7 @@ mod engine;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use dlq_drill_core::facts::{Events, Refusal, Who, Write};
+use dlq_drill_core::facts::{Events, Fact, Refusal, Who, Write};
 use dlq_drill_core::faults::Refused;
 use dlq_drill_core::pipeline::{ActorId, Call, Pipeline, PlaceId, Target};
 use dlq_drill_core::scenario::spec::Spec;
@@ -155,6 +155,9 @@ impl Tables {
                 } else {
                     Write::Replaces
                 };
+                if how == Write::Adds && written.is_empty() && scene.is_sink(to) {
+                    scene.record(Fact::Totalled { by, to });
+                }
                 written = scene.deliver(
                     by,
                     to,
@@ -273,6 +276,7 @@ impl Tables {
                 &if is_innocent { Refusal::Aborted.into() } else { rejection.clone() },
                 false,
             );
+            scene.miss(call.by, to, events, &write.keys.to_string(), rejection.why);
         }
     }
 
@@ -308,13 +312,13 @@ impl Tables {
         let mut taken = Events::new();
         for ((write, old), refusal) in call.writes.iter().zip(before).zip(refusals()) {
             match refusal {
-                Some(why) => scene.refuse(
-                    call.by,
-                    Target::Place(write.table),
-                    &write.events,
-                    &why.into(),
-                    true,
-                ),
+                Some(why) => {
+                    let to = Target::Place(write.table);
+                    scene.refuse(call.by, to, &write.events, &why.into(), true);
+                    if write.change != Change::Delete {
+                        scene.miss(call.by, to, &write.events, &write.keys.to_string(), why);
+                    }
+                }
                 None => taken.extend(self.record(call, write, old, scene)),
             }
         }

@@ -1,0 +1,218 @@
+//! Writes that have an event's id in them, and yet are not its delivery.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use dlq_drill::Cause::*;
+use dlq_drill::Measure::*;
+use dlq_drill::{BoxError, Context, Outcome, Verdict};
+use serde_json::json;
+
+use super::{assert_sink, aws, dynamodb, id_of, parsed, s3, with_code};
+use crate::support::*;
+
+/// Events ten seconds apart, each with an invocation of its own.
+fn scenario(count: u32, rest: &str) -> String {
+    format!(
+        "
+events: {{ count: {count}, for: {count}0s }}
+queues: {{ q: {{ dead_letter: {{ queue: dlq, max_receives: 2 }} }}, dlq: {{}} }}
+tables: {{ out: {{}} }}
+relay: {{ from: q, to: out }}
+{rest}"
+    )
+}
+
+async fn put(context: &Context, key: String) -> Result<(), BoxError> {
+    dynamodb(context, "PutItem", json!({"TableName": "out", "Item": {"id": {"S": key}}})).await
+}
+
+fn fresh_number() -> u32 {
+    static NEXT: AtomicU32 = AtomicU32::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+#[track_caller]
+fn assert_doubts(outcome: &Outcome, words: &str) {
+    assert_eq!(outcome.verdict, Verdict::Inconclusive, "{outcome}");
+    assert!(outcome.summary.contains(words), "{outcome}");
+}
+
+const FIRST_WRITE_FAILS: &str = "faults: [outage: { target: out, times: 1 }]";
+
+#[test]
+fn an_event_of_several_items_needs_them_all() {
+    let careless = |count| {
+        with_code(&scenario(count, FIRST_WRITE_FAILS), |context, record| async move {
+            for part in ["head", "line"] {
+                let _ = put(&context, format!("{part}/{}", id_of(&record))).await;
+            }
+            Ok(())
+        })
+    };
+    assert_findings(&careless(3), &[(Lost, PartlyWritten, 1)]);
+    assert_sink(&careless(3), "out", [3, 2, 0, 0, 0, 1, 0]);
+    // Alone, the second write might have been another try at the first.
+    assert_doubts(&careless(1), "may have only part of event 0");
+}
+
+#[test]
+fn a_refused_write_is_made_good_by_the_same_key_or_by_the_next_handling_s_own() {
+    for has_fresh_keys in [false, true] {
+        let outcome =
+            with_code(&scenario(3, FIRST_WRITE_FAILS), move |context, record| async move {
+                let salt = if has_fresh_keys { fresh_number() } else { 0 };
+                for part in ["head", "line"] {
+                    put(&context, format!("{part}/{salt}/{}", id_of(&record))).await?;
+                }
+                Ok(())
+            });
+        outcome.assert_passed();
+    }
+}
+
+#[test]
+fn a_lock_in_the_sink_that_makes_a_retry_skip_the_work_is_no_pass() {
+    let yaml = scenario(3, "buckets: { side: {} }\nfaults: [outage: { target: side, times: 1 }]");
+    let outcome = with_code(&yaml, |context, record| async move {
+        let lock = json!({"id": {"S": format!("lock/{}", id_of(&record))}});
+        let claim = json!({"TableName": "out", "Item": lock, "ConditionExpression": "attribute_not_exists(id)"});
+        if dynamodb(&context, "PutItem", claim).await.is_ok() {
+            s3(&context, "PUT", "side/log", "x").await?;
+            put(&context, id_of(&record)).await?;
+        }
+        Ok(())
+    });
+    assert_doubts(&outcome, "may have only part of event 0");
+}
+
+#[test]
+fn a_total_that_names_no_event_is_doubted_only_beside_a_rewrite() {
+    let run = |condition: Option<&'static str>, expect: &str| {
+        with_code(
+            &scenario(3, &format!("faults: [redelivery: {{}}]\n{expect}")),
+            move |context, record| async move {
+                let item = json!({"TableName": "out", "Item": {"id": {"S": id_of(&record)}}, "ConditionExpression": condition});
+                if dynamodb(&context, "PutItem", item).await.is_ok() {
+                    let add = json!({"TableName": "out", "Key": {"id": {"S": "total"}}, "UpdateExpression": "ADD n :one", "ExpressionAttributeValues": {":one": {"N": "1"}}});
+                    dynamodb(&context, "UpdateItem", add).await?;
+                }
+                Ok(())
+            },
+        )
+    };
+    assert_doubts(&run(None, ""), "may have counted one twice");
+    run(None, "expect: { repeats: any }").assert_passed();
+    run(Some("attribute_not_exists(id)"), "").assert_passed();
+}
+
+#[test]
+fn a_repeat_beside_a_duplicate_does_not_use_up_its_cause() {
+    let outcome =
+        with_code(&scenario(3, "faults: [redelivery: {}]"), |context, record| async move {
+            put(&context, id_of(&record)).await?;
+            put(&context, format!("{}/{}", fresh_number(), id_of(&record))).await
+        });
+    assert_findings(&outcome, &[(Duplicates, Redelivered, 3)]);
+}
+
+#[test]
+fn the_old_image_of_a_change_neither_delivers_nor_repeats_the_earlier_event() {
+    let run = |faults: &str| {
+        let yaml = format!(
+            "
+events: {{ count: 3, for: 30s, keys: 1, to: items }}
+tables: {{ items: {{ key: [key] }} }}
+streams: {{ changes: {{ table: items }} }}
+endpoints: {{ out: {{}} }}
+relay: {{ from: changes, to: out }}
+{faults}"
+        );
+        let old = std::sync::Arc::new(parking_lot::Mutex::new(serde_json::Value::Null));
+        with_code(&yaml, move |context, record| {
+            let new = parsed(&record);
+            let change = json!({"NewImage": new, "OldImage": std::mem::replace(&mut *old.lock(), new.clone())});
+            async move {
+                context
+                    .endpoint("out")
+                    .send(http::Request::post("/").body(change.to_string())?)
+                    .await?;
+                Ok(())
+            }
+        })
+    };
+    run("").assert_passed();
+    assert_findings(&run(FIRST_WRITE_FAILS), &[(Lost, ErrorSwallowed, 1)]);
+}
+
+#[test]
+fn a_pointer_to_an_object_that_was_refused_delivers_nothing_though_its_key_is_the_id() {
+    let yaml = "
+events: { count: 3, for: 30s }
+queues: { q: {} }
+topics: { out: {} }
+buckets: { payloads: {} }
+relay: { from: q, to: out }
+faults: [outage: { target: payloads, times: 1 }]";
+    let outcome = with_code(yaml, |context, record| async move {
+        let key = id_of(&record);
+        let _ = s3(&context, "PUT", &format!("payloads/{key}"), &record.body).await;
+        let pointer = json!({"s3BucketName": "payloads", "s3Key": key}).to_string();
+        context.send_to("out", "", &pointer).await?;
+        Ok(())
+    });
+    assert_sink(&outcome, "out", [3, 2, 0, 0, 0, 1, 0]);
+}
+
+#[test]
+fn a_fifo_queue_takes_a_message_with_no_id_only_if_it_deduplicates_by_content() {
+    let run = |is_on: bool| {
+        let yaml = format!(
+            "
+events: {{ count: 3 }}
+queues: {{ q: {{}}, out: {{ sink: true, fifo: true, content_deduplication: {is_on} }} }}
+relay: {{ from: q, to: out }}"
+        );
+        with_code(&yaml, |context, record| async move {
+            let message = json!({"QueueUrl": context.queue_url("out"), "MessageBody": record.body, "MessageGroupId": "g"});
+            let _ = aws(&context, "AmazonSQS.SendMessage", message).await;
+            Ok(())
+        })
+    };
+    run(true).assert_passed();
+    assert_sink(&run(false), "out", [3, 0, 0, 0, 0, 3, 0]);
+}
+
+#[test]
+fn a_fix_names_the_setting_or_the_message_that_is_to_blame() {
+    let fork = drill(
+        "
+events: { count: 3, to: t }
+topics: { t: { subscriptions: [{ to: q, raw: true }, { to: mail }] } }
+queues: { q: { dead_letter: { queue: dlq, max_receives: 1 } }, dlq: {} }
+endpoints: { mail: {}, out: {} }
+relay: { from: q, to: out }
+redrive: { from: dlq, to: t, cron: { every: 1h } }
+faults: [outage: { target: out, for: 10m }]",
+    );
+    assert_diagnosis(&fork, SentTwice, "redrive sent it to t", "back to where the branches part");
+
+    let keys_only = drill(
+        "
+events: { count: 3, to: items }
+tables: { items: { key: [key] } }
+streams: { changes: { table: items, view: keys_only } }
+endpoints: { out: {} }
+relay: { from: changes, to: out }",
+    );
+    assert_diagnosis(&keys_only, IdMissing, "no event's id in it", "The records of `changes`");
+
+    let notified = "
+events: { count: 3, to: inbox }
+buckets: { inbox: { notify: { to: q } } }
+queues: { q: { dead_letter: { queue: dlq, max_receives: 1 } }, dlq: {} }
+relay: { from: q, lambda: { window: 5s } }";
+    let naive = with_code(notified, |_, record| async move {
+        parsed(&record).get("Records").map(drop).ok_or("no Records".into())
+    });
+    assert_diagnosis(&naive, MaxReceives, "relay failed", "`s3:TestEvent`");
+}
