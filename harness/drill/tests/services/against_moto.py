@@ -104,12 +104,20 @@ def leaves(pattern: dict[str, Any], fields: Any) -> Iterator[tuple[Any, Any]]:
             yield from ((test, value) for test in rule)
 
 
+def is_after_an_operator(test: Any, pattern: Any) -> bool:
+    if isinstance(pattern, dict):
+        return any(is_after_an_operator(test, it) for it in pattern.values())
+    return test in pattern and any(isinstance(it, dict) for it in pattern[: pattern.index(test)])
+
+
 def why_filters_differ(area: str, pattern: dict[str, Any], fields: dict[str, Any]) -> str | None:
     """The first listed difference that this filter and message can meet."""
     for test, value in leaves(pattern, fields) if area != "rules" else []:
         kind = next(iter(test)) if isinstance(test, dict) else None
         if test == {"exists": False} and (not fields or (area == "body" and "c" in pattern and "c" not in fields)):
             return "`exists: false` with no attributes, or below a missing field"
+        if test == {"exists": False} and area == "body" and value is None and is_after_an_operator(test, pattern):
+            return "`exists: false` after an operator"
         if kind == "equals-ignore-case" and not test[kind].islower():
             return "`equals-ignore-case` with capitals"
         if kind not in [None, "exists"] and isinstance(value, list):
@@ -247,7 +255,7 @@ def some_table_call() -> Call:
     guard = chance.choice([{}, *({"ConditionExpression": f"attribute_{it}(id)"} for it in ["exists", "not_exists"])])
     change = {"UpdateExpression": chance.choice(["ADD n :v", "SET n = :v", "SET n = n + :v", "SET n = :missing"])}
     change |= {"ExpressionAttributeValues": {":v": {"N": "1"}}}
-    names = chance.choice(["a", "bc", string.ascii_lowercase])
+    names = chance.choice(["a", "bc", "abcd"])
     puts = [{"PutRequest": {"Item": item() | {"id": {"S": name}}}} for name in names]
     steps = [{"Put": table | {"Item": item()} | guard}, {"Delete": table | {"Key": key()}}]
     operation, arguments = chance.choice(
@@ -326,6 +334,7 @@ def calls_at_the_limits() -> Iterator[tuple[str, Call]]:
         arguments = {"StreamName": "records", "Records": [{"Data": b"x" * size, "PartitionKey": "k"}] * count}
         return "kinesis", "put_records", arguments, ["FailedRecordCount"]
 
+    many = [{"PutRequest": {"Item": {"id": {"S": it}}}} for it in string.ascii_lowercase]
     twice = [{"PutRequest": {"Item": {"id": {"S": "a"}, "n": {"S": it}}}} for it in "xy"]
     yield from {
         "a message": publish(),
@@ -353,6 +362,7 @@ def calls_at_the_limits() -> Iterator[tuple[str, Call]]:
         "Kinesis records": records(2, 10),
         "501 Kinesis records": records(501, 1),
         "a Kinesis record over 1 MiB": records(1, 1_048_577),
+        "26 items in a batch": ("dynamodb", "batch_write_item", {"RequestItems": {"items": many}}, []),
         "one key twice in a batch": ("dynamodb", "batch_write_item", {"RequestItems": {"twice": twice}}, []),
     }.items()
 
@@ -367,6 +377,7 @@ LISTED = {
     "a missing bus",
     "501 Firehose records",
     "a Firehose record over 1,000 KiB",
+    "26 items in a batch",
     "one key twice in a batch",
     "SNS's signature version",
     "EventBridge's account",
@@ -401,12 +412,13 @@ def compare_calls(ours: str) -> None:
     mine, theirs = envelopes(ours), envelopes(MOTO)
     for name in mine:
         compare("envelopes", mine[name], theirs[name], name, name if name in LISTED else None)
-    for name, call in calls_at_the_limits():
-        compare("limits", outcome(ours, *call), outcome(MOTO, *call), name, name if name in LISTED else None)
     for call in [some() for some in [some_table_call, some_bucket_call] for _ in range(300)]:
         service, operation, arguments, _ = call
         one, other = outcome(ours, *call), outcome(MOTO, *call)
         compare(service, one, other, [operation, str(arguments)[:300]], None)
+    # Last, since moto stores some of what it should refuse.
+    for name, call in calls_at_the_limits():
+        compare("limits", outcome(ours, *call), outcome(MOTO, *call), name, name if name in LISTED else None)
 
 
 def main() -> None:
