@@ -1,0 +1,34 @@
+//! The library that is preloaded into a program, so that its clocks and waits follow scenario time.
+//!
+//! It stands in for functions of the C library. Clocks read the [board](board). Each wait writes its
+//! deadline there and then waits for real. When the drill has jumped past a deadline, it sends
+//! [`SIGNAL`](board::SIGNAL), and the wait ends as if its time had run out.
+//!
+//! It runs inside anyone's code, in signal handlers and between `fork` and `exec`, so it takes no
+//! lock, allocates nothing and never panics.
+//!
+//! Each exported function has the contract of the C function of its name, and is unsafe for the same
+//! reasons. "The caller's contract" in a comment means that one.
+
+#![cfg_attr(preloaded, no_std)]
+#![cfg(has_library)]
+
+#[path = "../src/board.rs"]
+mod board;
+
+mod attach;
+mod clocks;
+mod connections;
+mod locks;
+mod polls;
+mod sleeps;
+mod start;
+mod system;
+mod timers;
+mod waiting;
+
+#[cfg(preloaded)]
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    system::abort()
+}

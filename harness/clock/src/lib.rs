@@ -1,0 +1,47 @@
+//! A virtual clock inside the programs under drill.
+//!
+//! This crate is internal. Depend on `dlq-drill`, whose API is the one that stays compatible.
+//!
+//! It carries a small library, built from `preload/`, which makes a program's clocks and waits follow
+//! a [`Clock`]. The drill sets that, and asks a [`Watch`] whether the program is asleep and until when.
+//! It is the only crate with `unsafe` code.
+//!
+//! 1. `board`: the memory that the two sides share.
+//! 2. `program`: whether a program would load the library at all.
+//! 3. `clock`: the drill's side of the board.
+//! 4. `thread`, `watch`: what Linux shows of a program and its descendants.
+
+mod board;
+#[cfg(has_library)]
+mod clock;
+mod program;
+#[cfg(has_library)]
+mod thread;
+#[cfg(not(has_library))]
+mod unsupported;
+#[cfg(has_library)]
+mod watch;
+
+use std::time::Duration;
+
+pub use program::obstacle;
+#[cfg(not(has_library))]
+pub use unsupported::{Clock, Watch};
+#[cfg(has_library)]
+pub use {clock::Clock, watch::Watch};
+
+/// Why a program is not known to be asleep.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Awake {
+    /// Something has just started, ended or been woken.
+    Changing,
+    /// The thread of this name is running.
+    Computing(String),
+    /// It waits for a reply from something that is not the drill.
+    Outside,
+    /// The thread of this name waits for a time, or runs a program, that the library cannot see.
+    Unseen(String),
+}
+
+/// The scenario time at which a sleeping program is next due to wake, if ever.
+pub type Asleep = Option<Duration>;

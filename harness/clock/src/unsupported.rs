@@ -1,0 +1,56 @@
+//! Stands in where the library cannot be built. Neither type can be made there.
+
+#![allow(missing_docs, reason = "the real ones have them")]
+
+use std::ffi::OsString;
+use std::io;
+use std::time::{Duration, SystemTime};
+
+use crate::{Asleep, Awake};
+
+pub enum Clock {}
+pub enum Watch {}
+
+impl Clock {
+    pub fn obstacle() -> Option<&'static str> {
+        Some("the clock needs Linux with glibc, on x86-64 or 64-bit Arm")
+    }
+
+    pub fn new(_: SystemTime, _: &[u16]) -> io::Result<Self> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn variables(&self, _: Option<OsString>) -> [(&'static str, OsString); 2] {
+        match *self {}
+    }
+
+    pub fn stop_at(&self, _: Duration) {}
+
+    pub fn run_from(&self, _: Duration) {}
+
+    pub fn now(&self) -> Duration {
+        match *self {}
+    }
+
+    pub fn connections(&self) -> u32 {
+        match *self {}
+    }
+
+    pub fn wake_due(&self) -> Result<Asleep, Awake> {
+        match *self {}
+    }
+}
+
+impl Watch {
+    pub fn new(_: u32) -> Option<Self> {
+        None
+    }
+
+    pub fn cpu_time(&self) -> Duration {
+        match *self {}
+    }
+
+    pub fn look(&mut self, _: Option<&Clock>) -> Result<Asleep, Awake> {
+        match *self {}
+    }
+}
