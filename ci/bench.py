@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures the figures in docs/performance.md: all of them, or those named as arguments.
 
-Run ci/python-envs first. `worlds` and `serve` need Docker and the two images.
+Run ci/python-envs and ci/build-workers first. `worlds` and `serve` need Docker and the two images.
 """
 
 import asyncio
@@ -21,6 +21,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = ROOT / "target/dist/dlq-drill"
 PYTHON = ROOT / "target/python/current/bin"
 SUBJECTS = ROOT / "harness/drill/tests/services/subjects.py"
+WORKERS = ROOT / "target/workers"
 
 STREAM = """
 streams: { orders: { shards: 4 } }
@@ -172,6 +173,35 @@ def processes() -> str:
     )
 
 
+def three_days() -> str:
+    def outage_of(length: str, count: int, rest: str, *, once: bool = True) -> Cost:
+        start = f"events: {{ count: {count}, for: 10m, to: orders }}\nqueues: {{ orders: {{}} }}\n"
+        return drill(f"{start}faults: [outage: {{ target: bus, for: {length} }}]\n{rest}", once=once)
+
+    def relay(**keys: object) -> str:
+        env = {"BUS": "{{bus.url}}", "BUS_URL": "{{bus.url}}", "KEEP_FAILED_TASKS": "true", "PATH": path}
+        env |= {"QUEUE": "{{queues.orders.url}}", "QUEUE_URL": "{{queues.orders.url}}"}
+        return f"relay: {json.dumps({'from': 'orders', 'env': env, **keys})}\n"
+
+    def worker(*run: object) -> str:
+        return relay(worker={"replicas": 1}, run=list(map(str, run)))
+
+    path = f"{PYTHON}:{os.environ['PATH']}"
+    handler = relay(handler={"python": "subjects.put_events"}, **{"lambda": {"timeout": "20s"}})
+    producer = {"run": [str(PYTHON / "python3"), "tasks.py"], "env": {"QUEUE_URL": "{{queues.orders.url}}"}}
+    programs = {
+        "boto3 handler": f"{handler}workdir: {SUBJECTS.parent}\nbus: {{ dialect: eventbridge }}",
+        "Python": worker("python3", SUBJECTS, "leaver"),
+        "Node": worker("node", SUBJECTS.parent / "workers/worker.mjs"),
+        "JVM": worker("java", "-cp", f"{WORKERS}/aws-sdk.jar:{WORKERS}", "Worker"),
+        "Celery": worker("python3", "-m", "celery", "--app=tasks", "worker", "--concurrency=2")
+        + f"workdir: {ROOT}/examples/celery\nproducer: {json.dumps(producer)}",
+    }
+    hour, days = (outage_of(it, 2000, "relay: { from: orders }", once=False).cpu for it in ["1h", "3d"])
+    figures = [f"{name} {outage_of('3d', 20, rest).wall:.1f} s" for name, rest in programs.items()]
+    return "; ".join([f"built in {days:.2f} CPU-s against {hour:.2f}, ratio {days / hour:.2f}", *figures])
+
+
 def serve() -> str:
     rates = []
     for server in [servers.serve(PROGRAM), servers.localstack(), servers.moto(PYTHON / "moto_server")]:
@@ -182,7 +212,7 @@ def serve() -> str:
 
 
 def main() -> None:
-    measurements = [catalogue, worlds, sdk, calm, million, outage, fan_out, search, processes, serve]
+    measurements = [catalogue, worlds, sdk, calm, million, outage, fan_out, search, processes, three_days, serve]
     figures = {it.__name__: it for it in measurements}
     if not set(sys.argv[1:]) <= set(figures):
         sys.exit(f"the figures are {', '.join(figures)}")

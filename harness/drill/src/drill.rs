@@ -75,6 +75,8 @@ pub struct Drill {
     timeout: Duration,
     /// Whether the clock may jump while the scenario's processes are idle.
     may_skip: bool,
+    /// Whether repeated failures may be fast-forwarded.
+    may_assume: bool,
     /// Started by the first drill that needs them, and shared with its clones.
     containers: Arc<SharedContainers>,
     /// What the processes printed in the last run that broke, of this drill or of one made from it.
@@ -90,6 +92,7 @@ impl Drill {
             endpoint: None,
             timeout: Duration::from_secs(600),
             may_skip: true,
+            may_assume: true,
             containers: Arc::default(),
             last_words: Arc::default(),
         }
@@ -124,6 +127,11 @@ impl Drill {
     /// no `run` is not changed by this: its virtual clock is exact.
     pub fn no_skip(self) -> Self {
         Self { may_skip: false, ..self }
+    }
+
+    /// Really runs every retry, however often it has failed in the same way, and every empty poll.
+    pub fn every_retry(self) -> Self {
+        Self { may_assume: false, ..self }
     }
 
     /// Puts your Lambda function in place of the built-in code of the relay called `relay`.
@@ -242,7 +250,14 @@ impl Drill {
             World::Endpoint => Site::Endpoint(self.endpoint.clone().unwrap_or_default()),
             world => unreachable!("the {world} world has no site"),
         };
-        let run = Run { spec, site, code: self.code.clone(), workdir, may_skip: self.may_skip };
+        let run = Run {
+            spec,
+            site,
+            code: self.code.clone(),
+            workdir,
+            may_skip: self.may_skip,
+            may_assume: self.may_assume,
+        };
         let finished = guarded(|| run.watch(self.timeout, tap, show))?;
         match &finished.abort {
             Some(reason @ (Abort::Broken(_) | Abort::Interrupted)) => {
@@ -326,6 +341,7 @@ impl Drill {
             _ => words.extend(["--world".into(), spec.world.to_string()]),
         }
         words.extend((!self.may_skip).then(|| "--no-skip".into()));
+        words.extend((!self.may_assume).then(|| "--every-retry".into()));
         words.extend(self.scenario.settings().flat_map(|setting| ["--set".into(), setting.into()]));
         shlex::try_join(words.iter().map(String::as_str)).ok()
     }

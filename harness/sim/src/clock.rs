@@ -19,7 +19,12 @@ impl Clock {
     }
 
     pub fn now(self) -> Millis {
-        self.start.elapsed().as_millis() as Millis
+        self.elapsed().as_millis() as Millis
+    }
+
+    /// [`Clock::now`] as finely as a program's own clock has it.
+    pub fn elapsed(self) -> Duration {
+        self.start.elapsed()
     }
 
     pub fn instant(self, time: Millis) -> Instant {

@@ -26,11 +26,11 @@ mod run;
 mod services;
 mod subject;
 
-pub use control::{Abort, Line, Output, Reason, interrupt};
+pub use control::{Abort, Holder, Line, Output, Trouble, interrupt};
 pub use kernel::Tap;
 pub use remote::SharedContainers;
 pub use run::{Finished, Progress, Run, Site, serve};
-pub use subject::process::locate;
+pub use subject::process::{clock_obstacle, locate};
 pub use subject::{
     AwsClient, BoxError, BusClient, Context, EndpointClient, Invocation, OwnCode, Record,
 };

@@ -48,6 +48,8 @@ pub use name::{ACCOUNT, REGION, queue_arn};
 pub use request::{Action, Batch, Entry, Handle, Receive, Request, Visibility};
 pub use response::{BatchResult, Failed, Message, Response, Sent};
 pub use service::Sqs;
+#[doc(hidden)]
+pub use service::Standing;
 
 /// Milliseconds since the Unix epoch.
 pub type Millis = u64;

@@ -59,6 +59,10 @@ impl Queue {
         self.messages.values().map(|message| &**message)
     }
 
+    pub fn entries(&self) -> impl Iterator<Item = (Key, &Stored)> {
+        self.messages.iter().map(|(key, message)| (*key, &**message))
+    }
+
     pub fn oldest(&self) -> Option<Key> {
         self.messages.keys().next().copied()
     }

@@ -98,6 +98,8 @@ pub enum Measure {
     Repeats,
     /// Delivered events whose last item or object was then replaced by another event's.
     Overwritten,
+    /// Tries of a message or a record that were not run, since it kept failing in the same way.
+    AssumedRetries,
 }
 
 impl Measure {

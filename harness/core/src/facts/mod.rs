@@ -345,6 +345,9 @@ pub enum Fact {
     Missed { events: Events, by: Who, to: Target, key: u64 },
     /// An update that names no event added to an item of a sink.
     Totalled { by: Who, to: Target },
+    /// Tries by `by` that were not run, and are taken to have failed as the last real ones did: so
+    /// many of each copy, in about so many invocations.
+    Assumed { tries: Vec<(CopyId, u32)>, by: ActorId, invocations: u64, errors: u64 },
 }
 
 impl Fact {

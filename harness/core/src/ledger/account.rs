@@ -462,6 +462,7 @@ impl Account {
             (Measure::Invocations, meters.invocations),
             (Measure::InvocationErrors, meters.invocation_errors),
             (Measure::SqsRequests, meters.sqs_requests),
+            (Measure::AssumedRetries, meters.assumed_retries),
         ];
         for (measure, count) in counts {
             self.count(measure, count);

@@ -79,6 +79,15 @@ impl Ledger {
         }
     }
 
+    pub(super) fn assume(&mut self, tries: &[(CopyId, u32)], by: ActorId) {
+        for (copy, count) in tries {
+            for event in self.events_of(*copy) {
+                let story = &mut self.states[event as usize].story;
+                self.stories.add_many(story, self.now, Step::Assumed { by }, *count);
+            }
+        }
+    }
+
     /// Code that has `events` for this sink has sent them to a place that does not lead here.
     pub(super) fn overhear(
         &mut self,

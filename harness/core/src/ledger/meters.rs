@@ -55,6 +55,7 @@ pub(super) struct Meters {
     pub invocation_errors: u64,
     pub bus_requests: u64,
     pub sqs_requests: u64,
+    pub assumed_retries: u64,
     /// Requests and invocations, by actor.
     calls: Vec<u64>,
 }
@@ -79,6 +80,7 @@ impl Meters {
             invocation_errors: 0,
             bus_requests: 0,
             sqs_requests: 0,
+            assumed_retries: 0,
             calls: vec![0; pipeline.actors.len()],
             pipeline,
         }
@@ -120,6 +122,12 @@ impl Meters {
             }
             Fact::Refused { by, to: Target::Place(_), .. } | Fact::Wrote { by, .. } => {
                 self.calls[by.actor.index()] += 1
+            }
+            Fact::Assumed { tries, invocations, errors, .. } => {
+                self.assumed_retries +=
+                    tries.iter().map(|(_, count)| u64::from(*count)).sum::<u64>();
+                self.invocations += invocations;
+                self.invocation_errors += errors;
             }
             Fact::SqsRequests { by, count } => {
                 self.sqs_requests += count;

@@ -336,6 +336,7 @@ impl Ledger {
                 self.lose_object(&events, bucket, object, by)
             }
             Fact::Throttled { copies, by } => self.throttle(&copies, by),
+            Fact::Assumed { tries, by, .. } => self.assume(&tries, by),
             Fact::Rewound { events, stream } => {
                 self.each(&events, EventState::rewound);
                 self.tell(&events, Step::Rewound { stream });

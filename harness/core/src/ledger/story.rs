@@ -108,6 +108,9 @@ pub(super) enum Step {
     Rewound {
         stream: PlaceId,
     },
+    Assumed {
+        by: ActorId,
+    },
 }
 
 /// One more than the index of a story's latest line; zero for a story with none.
@@ -159,6 +162,11 @@ impl Stories {
 
     /// Adds `step` to a story, and says how often it has now happened.
     pub fn add(&mut self, story: &mut StoryId, at: Millis, step: Step) -> u32 {
+        self.add_many(story, at, step, 1)
+    }
+
+    /// [`Stories::add`], for a step that has happened `count` times by `at`.
+    pub fn add_many(&mut self, story: &mut StoryId, at: Millis, step: Step, count: u32) -> u32 {
         let mut cursor = *story;
         while let Some(line) = cursor.0.checked_sub(1).map(|index| &mut self.lines[index as usize])
         {
@@ -169,14 +177,14 @@ impl Stories {
                 }
                 let repeat = &mut self.repeats[line.repeat as usize - 1];
                 repeat.last_at = at;
-                repeat.count = repeat.count.saturating_add(1);
+                repeat.count = repeat.count.saturating_add(count);
                 return repeat.count;
             }
             cursor = line.before;
         }
         self.lines.push(Kept { step, at, before: *story, repeat: 0 });
         *story = StoryId(self.lines.len() as u32);
-        1
+        if count > 1 { self.add_many(story, at, step, count - 1) } else { 1 }
     }
 
     /// Adds a service's words to the line that tells `step`.
@@ -235,6 +243,7 @@ impl Step {
             | Self::ReportIgnored
             | Self::Sifted { .. }
             | Self::Throttled { .. }
+            | Self::Assumed { .. }
             | Self::Rewound { .. } => None,
         }
     }

@@ -104,6 +104,9 @@ impl Step {
             Self::Throttled { by } => {
                 format!("Lambda throttled {} at its reserved concurrency", actor(by))
             }
+            Self::Assumed { by } => {
+                format!("{} was not run, and is assumed to have failed as before", actor(by))
+            }
             Self::Rewound { stream } => {
                 format!("a new reader of {} started before it", name(stream))
             }

@@ -133,6 +133,21 @@ impl Spec {
         self.max_time.map_or(self.last_event_time() + 30 * DAY, |span| span.0)
     }
 
+    /// The first time after `now` at which a fault starts or ends, or else the end of time.
+    pub fn next_edge(&self, now: Millis) -> Millis {
+        let edges = self
+            .faults
+            .iter()
+            .map(|fault| fault.window())
+            .flat_map(|window| [Some(window.start), window.end]);
+        edges
+            .flatten()
+            .chain([self.end_of_time()])
+            .filter(|edge| *edge > now)
+            .min()
+            .unwrap_or(Millis::MAX)
+    }
+
     /// Whether the scenario has a way for an event to get to `place`. The user's code can send anywhere.
     pub fn can_reach(&self, place: &str) -> bool {
         let mut reached: Vec<_> =

@@ -1,93 +1,78 @@
-//! A rough figure for how long a drill of the user's processes takes on the wall clock.
+//! How long a drill takes on the wall clock, where that can be told before it starts.
 //!
-//! Virtual time is skipped only while the user's processes are idle. Starting them and handling
-//! events takes real time, and a cron job that ticks each minute for four days starts thousands of
-//! times. The estimate lets the drill say so before it begins, and name the costliest part.
+//! It can be if the drill has to wait: in a world that runs in real time, or for a worker on the
+//! real clock that holds messages through an outage. Otherwise the time goes on the programs' own
+//! work, which may be a hundred times more for one than for another, and no figure is given.
 
 use super::derived::Trigger;
 use super::spec::{Relay, Spec, World};
 use crate::faults::Disruption;
 use crate::text::counted;
-use crate::time::{Millis, SECOND};
+use crate::time::{MINUTE, Millis};
+use crate::units::Share;
 
-/// What Python with boto3 takes on a small machine.
-const LAUNCH: Millis = SECOND / 2;
-/// The same for handling one event.
-const EVENT: Millis = 20;
-/// Keeps the estimate itself quick. Past this many, the answer is "too long" anyway.
+/// Starting a program or a container may take as long as a shorter wait does.
+const SHORTEST_WAIT: Millis = MINUTE;
+/// Keeps the estimate itself quick.
 const MOST_TICKS_COUNTED: usize = 1_000_000;
 
 impl Spec {
-    /// The wall time and the reason for most of it; none for a drill that is all virtual.
-    pub fn wall_estimate(&self) -> Option<(Millis, String)> {
+    /// The wall time, if it can be told, and what decides it. None for a drill that is all virtual.
+    pub fn wall_estimate(
+        &self,
+        has_real_clock: impl Fn(&str) -> bool,
+    ) -> Option<(Option<Millis>, String)> {
         if self.world != World::Embedded {
-            return Some((
-                self.scripted_length(),
-                format!("the {} world runs in real time", self.world),
-            ));
+            let length = Some(self.scripted_length()).filter(|length| *length >= SHORTEST_WAIT);
+            return Some((length, format!("the {} world runs in real time", self.world)));
         } else if !self.has_processes() {
             return None;
         }
-        let events = self.event_count();
-        let mut parts = vec![(
-            2 * LAUNCH + events * EVENT,
-            format!("{} in real time", counted(events, "event")),
-        )];
-        for redrive in self.redrive.iter().filter(|redrive| redrive.run.is_some()) {
+        let workers = self
+            .relay
+            .iter()
+            .filter(|relay| self.trigger(relay) == Trigger::Worker && has_real_clock(&relay.name));
+        let waits = workers.filter_map(|relay| Some((self.time_held(relay)?, &relay.name)));
+        if let Some((length, name)) =
+            waits.max_by_key(|(length, _)| *length).filter(|(length, _)| *length >= SHORTEST_WAIT)
+        {
+            let reason = format!("if `{name}` holds messages while calls fail, no time is skipped");
+            return Some((Some(length), reason));
+        }
+        let starts = self.redrive.iter().filter(|redrive| redrive.run.is_some()).map(|redrive| {
             let ticks = std::iter::successors(Some(0), |tick| redrive.cron.tick_after(*tick));
             let ticks = ticks.take_while(|tick| *tick <= self.scripted_length());
-            let starts =
+            let count =
                 ticks.take(MOST_TICKS_COUNTED).count() as u64 * u64::from(redrive.cron.replicas);
-            parts.push((
-                starts * LAUNCH,
-                format!("{} of `{}`", counted(starts, "start"), redrive.name),
-            ));
-        }
-        parts.extend(
-            self.relay.iter().filter(|relay| relay.run.is_some()).map(|relay| self.retrying(relay)),
-        );
-        let total = parts.iter().map(|(length, _)| length).sum();
-        parts.into_iter().max().map(|(_, reason)| (total, reason))
+            format!(" and {} of `{}`", counted(count, "start"), redrive.name)
+        });
+        let events = counted(self.event_count(), "event");
+        Some((
+            None,
+            format!("it is what your programs take for {events}{}", starts.collect::<String>()),
+        ))
     }
 
-    /// What the outages cost if the relay fails for as long as it is allowed to.
-    fn retrying(&self, relay: &Relay) -> (Millis, String) {
-        let outages = self
-            .faults
-            .iter()
-            .filter(|fault| matches!(fault.disruption(), Some(Disruption::Calls(_))));
-        let endless =
-            outages.filter(|fault| fault.scope().is_some_and(|scope| scope.times.is_none()));
-        let lengths = endless
-            .map(|fault| fault.window())
-            .map(|window| window.end.unwrap_or(self.end_of_time()).saturating_sub(window.start));
-        let down = lengths.sum::<Millis>();
-        let name = &relay.name;
-        let (length, gap, at_once) = match (self.trigger(relay), self.queues.get(relay.source())) {
-            (trigger, Some(queue)) => {
-                let gap = queue.visibility_timeout.0.max(SECOND);
-                let until_moved =
-                    queue.dead_letter.as_ref().map(|policy| u64::from(policy.max_receives) * gap);
-                let length = down.min(until_moved.unwrap_or(queue.retention.0));
-                if trigger == Trigger::Worker {
-                    return (
-                        length,
-                        format!(
-                            "`{name}` may hold messages while calls fail, and then no time is skipped"
-                        ),
-                    );
-                }
-                (length, gap, self.event_count().div_ceil(10))
+    /// For how long a worker that leaves each failed message in its queue has one in hand.
+    fn time_held(&self, relay: &Relay) -> Option<Millis> {
+        let queue = self.queues.get(relay.source())?;
+        let is_total = |fault: &&crate::faults::Fault| match fault.disruption() {
+            Some(Disruption::Calls(scope)) => {
+                scope.times.is_none()
+                    && scope.share == Share::percent(100)
+                    && relay.targets().any(|to| to == scope.target)
             }
-            (Trigger::Stream, _) => {
-                let stream = &self.streams[relay.source()];
-                (down.min(stream.retention.0), 30 * SECOND, stream.shards.into())
-            }
-            _ => (0, SECOND, 0),
+            _ => false,
         };
-        (
-            length / gap * at_once * EVENT,
-            format!("`{name}` may be invoked again and again while calls fail"),
-        )
+        let windows = self.faults.iter().filter(is_total).map(|fault| fault.window());
+        let down: Millis = windows
+            .filter(|window| window.start <= self.last_event_time())
+            .map(|window| window.end.unwrap_or(self.end_of_time()).saturating_sub(window.start))
+            .sum();
+        let until_moved = queue
+            .dead_letter
+            .as_ref()
+            .map(|policy| u64::from(policy.max_receives) * queue.visibility_timeout.0);
+        Some(down.min(self.event_count().saturating_mul(until_moved.unwrap_or(queue.retention.0))))
     }
 }

@@ -173,6 +173,7 @@ impl Scenario {
             Ok(read) => read,
             Err(problem) => return Err(ScenarioError { sources, problems: vec![problem] }),
         };
+        spec.relay.iter_mut().for_each(spec::Relay::settle_handler);
         spec.relay.iter_mut().for_each(spec::Relay::settle_pipe);
         let folder = path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
         let mut problems = samples::load(&mut spec, &tree, folder);

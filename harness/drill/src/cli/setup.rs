@@ -30,6 +30,9 @@ pub(super) struct Setup {
     /// Keep the clock at wall speed even while your processes are idle
     #[arg(long)]
     no_skip: bool,
+    /// Really run every retry, however often it has failed in the same way
+    #[arg(long)]
+    every_retry: bool,
 }
 
 /// Why a text is not a time limit. Clap prints it after the option's name, on the same line.
@@ -76,6 +79,9 @@ impl Setup {
         }
         if let Some(url) = &self.endpoint {
             drill = drill.endpoint(url);
+        }
+        if self.every_retry {
+            drill = drill.every_retry();
         }
         Ok(if self.no_skip { drill.no_skip() } else { drill })
     }

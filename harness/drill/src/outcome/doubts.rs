@@ -7,7 +7,7 @@
 use dlq_drill_core::pipeline::{Place, Target};
 use dlq_drill_core::scenario::spec::{Bound, Spec};
 use dlq_drill_core::time::spell;
-use dlq_drill_sim::Finished;
+use dlq_drill_sim::{Finished, Trouble};
 
 use super::Check;
 use crate::Measure;
@@ -39,8 +39,8 @@ pub(super) fn of(spec: &Spec, run: &Finished, checks: &[Check]) -> Vec<Doubt> {
         format!("nothing writes to or reads `{place}`, and `{}` has no `from`; add `from: {place}`, or remove `{place}`", relay.name)
     });
     let bounds = checks.iter().filter_map(|check| untested_bound(spec, run, check));
-    let untested = no_events
-        .into_iter()
+    let untested = troubles(run)
+        .chain(no_events)
         .chain(forgotten)
         .chain(unproven_sinks(spec, run))
         .chain(bounds)
@@ -53,6 +53,20 @@ pub(super) fn of(spec: &Spec, run: &Finished, checks: &[Check]) -> Vec<Doubt> {
         .chain(idle_faults(spec, run))
         .chain(cut_short.map(Doubt::CutShort))
         .collect()
+}
+
+fn troubles(run: &Finished) -> impl Iterator<Item = String> {
+    let headroom = run.account.measures.get(&Measure::Headroom);
+    run.troubles.iter().filter_map(move |(actor, trouble)| {
+        let name = run.pipeline.actor(*actor);
+        Some(match trouble {
+            Trouble::DidNotLoad(_) => format!("the handler of `{name}` never ran"),
+            Trouble::EndedOnWaking => format!("`{name}` ended just after its empty polls had been passed over, which a watchdog of its own would explain; run with `--every-retry` to tell"),
+            // What it put aside would not have expired, even from the start of the leap.
+            Trouble::ActedLate(length) if headroom.is_some_and(|left| left * 1000.0 > *length as f64) => return None,
+            Trouble::ActedLate(length) => format!("`{name}` may have put events aside up to {} sooner, during retries that were assumed, and they could then have expired; run with `--every-retry` to tell", spell(*length)),
+        })
+    })
 }
 
 /// The sinks that were not put to the test, or of which the drill cannot tell what they should hold.

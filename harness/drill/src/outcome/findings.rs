@@ -9,7 +9,7 @@ use dlq_drill_core::ledger::{Account, Evidence};
 use dlq_drill_core::pipeline::{ActorId, Node};
 use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::time::seconds;
-use dlq_drill_sim::{Abort, Finished, Line};
+use dlq_drill_sim::{Abort, Finished, Line, Trouble};
 
 use super::case::Case;
 use super::remedy::Remedy;
@@ -132,7 +132,8 @@ fn finding(
         flaw: account.tally.flaws.get(&cause),
         clues,
     };
-    let Remedy { fix, yaml } = case.remedy(cause);
+    let Remedy { fix, yaml } =
+        failed_load(run, account, evidence).unwrap_or_else(|| case.remedy(cause));
     let story = evidence.event.into_iter().flat_map(|event| account.story(event));
     let story = story.map(|(at, what)| Moment { at_s: seconds(at), what }).collect();
     Finding {
@@ -146,6 +147,18 @@ fn finding(
         story,
         output: output(run, account, check, evidence),
     }
+}
+
+/// No setting helps an event whose handler cannot be loaded.
+fn failed_load(run: &Finished, account: &Account, evidence: Evidence) -> Option<Remedy> {
+    let mut actors = account.last_touches(evidence.event?).into_iter().map(|(_, actor)| actor);
+    let actor =
+        actors.find(|actor| matches!(run.troubles.get(actor), Some(Trouble::DidNotLoad(_))))?;
+    let fix = format!(
+        "Make the handler of `{}` load: check its name, `workdir` and `env`, and install what it imports.",
+        run.pipeline.actor(actor)
+    );
+    Some(Remedy { fix, yaml: None })
 }
 
 /// What a process printed around the moment that matters: its exit, or its last touch of the event.

@@ -60,10 +60,13 @@ pub struct Outcome {
     pub duration_s: f64,
     /// How long it took, in seconds.
     pub wall_s: f64,
-    /// How much of the run was skipped, unseen by the clocks of the scenario's processes, in seconds.
-    /// None if it has no `run`.
+    /// How much of the run was skipped while the scenario's processes were idle, in seconds. None if it
+    /// has no program.
     #[serde(default)]
     pub skipped_s: Option<f64>,
+    /// The actors whose programs had a virtual clock. The others' own clocks did not see skipped time.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub virtual_clocks: Vec<String>,
     /// Every measure, with none for one that does not apply to this run.
     measures: BTreeMap<Measure, Option<Number>>,
     /// What became of the events that were owed to each sink, by its name.
@@ -209,6 +212,12 @@ impl Outcome {
             duration_s: seconds(account.end),
             wall_s: seconds(run.wall.as_millis() as u64),
             skipped_s: run.skipped.map(|length| seconds(length.as_millis() as u64)),
+            virtual_clocks: spec
+                .commands()
+                .map(|(name, _)| name)
+                .filter(|name| !run.real_clocks.contains_key(&run.pipeline.actor_id(name)))
+                .map(Into::into)
+                .collect(),
             log: log(run),
             measures: Measure::iter()
                 .map(|measure| (measure, account.measures.get(&measure).copied().map(Number)))

@@ -93,6 +93,14 @@ pub(super) fn notes(spec: &Spec, run: &Finished) -> Vec<String> {
         let count = account.measures[&Measure::Overwritten] as u64;
         notes.extend((count > 0).then(|| format!("`{name}` had {} that a later one then replaced, which counts as delivered; `expect.overwritten` can forbid it", counted(count, "event"))));
     }
+    let assumed = run.account.measures[&Measure::AssumedRetries];
+    notes.extend((assumed > 0.0).then(|| format!("{} retries were assumed to fail as those before them had, and not run; `--every-retry` runs them", dlq_drill_core::text::spell_count(assumed))));
+    for (actor, why) in run.real_clocks.iter().filter(|_| spec.world == World::Embedded) {
+        notes.push(format!(
+            "`{}` ran on the real clock, since {why}, and did not see the time that was skipped",
+            run.pipeline.actor(*actor)
+        ));
+    }
     let is_embedded = |sort| {
         !matches!(sort, Sort::Bus | Sort::Queue | Sort::Function | Sort::Server | Sort::Service)
     };

@@ -14,7 +14,7 @@ use dlq_drill_core::ledger::Account;
 use dlq_drill_core::scenario::spec::{Range, Spec};
 use dlq_drill_core::text::{counted, listed, spell_count};
 use dlq_drill_core::time::spell;
-use dlq_drill_sim::{Abort, Finished};
+use dlq_drill_sim::{Abort, Finished, Holder, Trouble};
 
 use super::{Check, Doubt, Verdict};
 use crate::Measure;
@@ -70,6 +70,18 @@ pub(crate) fn fails(spec: &Spec, run: &Finished) -> bool {
 
 /// The verdict on `run`, given its [`checks`].
 pub(super) fn judge(spec: &Spec, run: &Finished, checks: &[Check]) -> Judgement {
+    let mut judgement = weigh(spec, run, checks);
+    // All else follows from this, so it is said first.
+    for (actor, trouble) in &run.troubles {
+        if let Trouble::DidNotLoad(error) = trouble {
+            let name = run.pipeline.actor(*actor);
+            judgement.summary.insert_str(0, &format!("The handler of `{name}` failed to load, so each invocation was an init error ({error}). "));
+        }
+    }
+    judgement
+}
+
+fn weigh(spec: &Spec, run: &Finished, checks: &[Check]) -> Judgement {
     let inconclusive = |lead: &str, doubts: Vec<String>| Judgement {
         verdict: Verdict::Inconclusive,
         summary: format!("{lead}: {}.", doubts[0]),
@@ -104,12 +116,17 @@ fn distrust(abort: &Abort, run: &Finished) -> String {
     if let Abort::Audit(problem) = abort {
         return format!("the audit failed, because {problem}");
     }
-    if let Some((reason, actor)) = run.holder {
+    if let Some(Holder { actor, why }) = &run.holder {
         return format!(
-            "it reached the wall-clock limit at {} of scenario time, with `{}` keeping time from skipping ({reason}); \
-             shorten the scenario, or raise `--timeout`",
+            "it reached the wall-clock limit at {} of scenario time, with `{}` keeping time from skipping ({why}); \
+             shorten the scenario, or raise `--timeout`{}",
             spell(run.account.end),
-            run.pipeline.actor(actor),
+            run.pipeline.actor(*actor),
+            if run.real_clocks.contains_key(actor) {
+                ""
+            } else {
+                "; if it never rests, try `clock: real`"
+            },
         );
     }
     let (actor, calls) = run.account.busiest();

@@ -204,7 +204,16 @@ impl History<'_> {
             _ => 0,
         });
 
+        let assumed = self.facts.iter().fold([0; 3], |sums, (_, fact)| match fact {
+            Fact::Assumed { tries, invocations, errors, .. } => {
+                let tries: usize = tries.iter().map(|(_, count)| *count as usize).sum();
+                [sums[0] + tries, sums[1] + *invocations as usize, sums[2] + *errors as usize]
+            }
+            _ => sums,
+        });
+
         let mut counts = vec![
+            (AssumedRetries, assumed[0]),
             (Produced, events.len()),
             (Poison, fates.iter().filter(|(_, poison)| *poison).count()),
             (HealthyParked, fates.iter().filter(|fate| **fate == (Parked, false)).count()),
@@ -216,8 +225,8 @@ impl History<'_> {
             (PeakDepth, in_dead_letter().map(depth_at).max().unwrap_or(0)),
             (PeakBusRate, requests.iter().map(in_second).max().unwrap_or(0)),
             (PeakConcurrency, running.max().unwrap()),
-            (Invocations, invoked.len()),
-            (InvocationErrors, self.count(|fact| matches!(fact, Fact::Ended { who, how } if how.is_error() && invoked.contains(who)))),
+            (Invocations, invoked.len() + assumed[1]),
+            (InvocationErrors, assumed[2] + self.count(|fact| matches!(fact, Fact::Ended { who, how } if how.is_error() && invoked.contains(who)))),
             (SqsRequests, sqs_requests.sum()),
             (Exits, self.count(|fact| matches!(fact, Fact::Exited { .. }))),
         ];

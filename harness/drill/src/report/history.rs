@@ -149,6 +149,11 @@ fn describe(pipeline: &Pipeline, fact: &Fact) -> serde_json::Map<String, Value> 
         Fact::Throttled { copies, by } => {
             json!({"fact": "throttled", "copies": copies.iter().map(copy).collect::<Vec<_>>(), "by": pipeline.actor(*by)})
         }
+        Fact::Assumed { tries, by, invocations, errors } => {
+            let tries: Vec<_> =
+                tries.iter().map(|(id, count)| json!({"copy": copy(id), "count": count})).collect();
+            json!({"fact": "assumed", "tries": tries, "by": pipeline.actor(*by), "invocations": invocations, "errors": errors})
+        }
         Fact::Rewound { events, stream } => {
             json!({"fact": "rewound", "events": events[..], "stream": place(*stream)})
         }

@@ -103,10 +103,12 @@ pub(crate) fn full(name: &str, outcome: &Outcome) -> String {
     }
     if let Some(skipped) = outcome.skipped_s.filter(|skipped| *skipped >= 1.0) {
         let skipped = spell_seconds(skipped.round());
-        let _ = writeln!(
-            text,
-            "\n     {DIM}skipped:{DIM:#} {skipped} of idle time, which the processes' own clocks did not see"
-        );
+        let unseen = if outcome.virtual_clocks.is_empty() {
+            ", which the processes' own clocks did not see"
+        } else {
+            ""
+        };
+        let _ = writeln!(text, "\n     {DIM}skipped:{DIM:#} {skipped} of idle time{unseen}");
     }
     if let Some(replay) = &outcome.replay {
         let _ = writeln!(text, "\n     {DIM}replay:{DIM:#} {}", printable(replay));

@@ -2,6 +2,7 @@
 //! scenario, given that a call to SQS takes 1 ms and a call to the bus 10 ms.
 
 mod advice;
+mod assuming;
 mod bugs;
 mod calls;
 mod cli;

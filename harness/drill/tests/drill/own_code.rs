@@ -178,15 +178,16 @@ fn no_descendant_outlives_the_drill_however_that_ends() {
 }
 
 #[test]
-fn a_drill_that_cannot_skip_says_who_holds_the_clock_and_check_says_how_long_it_may_take() {
-    let [_, sandbox, job, _] = roles("[sh, -c, 'echo busy; sleep 600']");
-    sandbox
-        .run(&["run", "s.yaml", "--timeout", "1s"])
-        .expect(1, &["`relay` keeping time from skipping", "last printed \"busy\""]);
-    // A tick for each of the 72 hours and one after them, at half a second each, and a second over.
+fn a_drill_that_cannot_skip_says_who_holds_the_clock_and_check_says_what_takes_time() {
+    let [_, sandbox, job, _] = roles("[sh, -c, 'echo busy; while :; do :; done']");
+    sandbox.run(&["run", "s.yaml", "--timeout", "1s"]).expect(
+        1,
+        &["`relay` keeping time from skipping", "is computing", "last printed \"busy\""],
+    );
+    // A tick for each of the 72 hours and one after them.
     let outage = ["--set", "faults=[outage: { target: bus, for: 3d }]"];
     job.run(&[&["check", "s.yaml"][..], &outage].concat())
-        .expect(0, &["up to about 38s (73 starts of `redrive`)"]);
+        .expect(0, &["wall time: cannot tell", "73 starts of `redrive`"]);
     job.run(&[&["run", "s.yaml", "--no-skip"][..], &outage].concat())
         .expect(2, &["needs at least 3d"]);
 }

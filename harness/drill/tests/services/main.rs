@@ -2,7 +2,9 @@
 //! fail if what they need is missing. `.ci/run` provides it all. A test here that needs none of
 //! these is not ignored.
 
+mod clocks;
 mod differential;
+mod handlers;
 mod postgres;
 mod processes;
 mod python;

@@ -10,7 +10,7 @@ use crate::support::{Ran, Sandbox, repository};
 use crate::worlds::{LocalStack, moto};
 
 /// `ENV` in a scenario stands for the variables that every subject reads.
-fn sandbox(yaml: &str) -> Sandbox {
+pub fn sandbox(yaml: &str) -> Sandbox {
     let env = r#"BUS: "{{bus.url}}", QUEUE: "{{queues.q.url}}""#;
     Sandbox::with(&[
         ("s.yaml", &yaml.replace("ENV", env)),
@@ -24,19 +24,19 @@ fn command(sandbox: &Sandbox, environment: &str, arguments: &[&str]) -> Command 
     command
 }
 
-fn result(sandbox: &Sandbox, environment: &str, arguments: &[&str]) -> Value {
+pub fn result(sandbox: &Sandbox, environment: &str, arguments: &[&str]) -> Value {
     let ran = Ran::from(command(sandbox, environment, arguments).output().unwrap());
     assert!(ran.status < 2, "{}", ran.err);
     ran.json().remove(0)
 }
 
-fn run(yaml: &str, options: &[&str]) -> Value {
+pub fn run(yaml: &str, options: &[&str]) -> Value {
     result(&sandbox(yaml), "current", &[&["s.yaml"], options].concat())
 }
 
 /// Delivered, parked, stuck, aged out, lost, and the duplicates.
 #[track_caller]
-fn assert_counts(result: &Value, expected: [u32; 6]) {
+pub fn assert_counts(result: &Value, expected: [u32; 6]) {
     let counts = ["delivered", "parked", "stuck", "aged_out", "lost", "duplicates"]
         .map(|measure| &result["measures"][measure]);
     assert_eq!(
@@ -61,7 +61,7 @@ fn assert_finding(result: &Value, cause: &str, story: &str, output: &str) {
 
 /// The results with skipping and without, which must both have these counts.
 #[track_caller]
-fn either_way(yaml: &str, expected: [u32; 6]) -> [Value; 2] {
+pub fn either_way(yaml: &str, expected: [u32; 6]) -> [Value; 2] {
     let results = std::thread::scope(|scope| {
         [&[][..], &["--no-skip"]]
             .map(|options| scope.spawn(|| run(yaml, options)))
@@ -188,7 +188,7 @@ fn a_function_has_an_environment_for_each_concurrent_invocation_and_reuses_them(
     let processes: Vec<&str> =
         log.lines().filter_map(|line| Some(line.split_once("environment")?.1)).collect();
     assert_eq!((processes.len(), processes.iter().collect::<BTreeSet<_>>().len()), (5, 3), "{log}");
-    assert!(sandbox.read("reports/s/report.html").contains("own clocks did not see"));
+    assert!(sandbox.read("reports/s/report.html").contains("The clock of relay jumped with it"));
 }
 
 #[test]
@@ -308,7 +308,7 @@ faults: [outage: {{ target: q, calls: send, as: denied, times: 1 }}]",
     }
 }
 
-fn example(environment: &str, name: &str) -> Value {
+pub fn example(environment: &str, name: &str) -> Value {
     let path = repository().join("examples").join(name);
     result(&Sandbox::with(&[]), environment, &[path.to_str().unwrap()])
 }

@@ -49,6 +49,17 @@ def poller(backoff: str) -> None:
         delete(message)
 
 
+def leaver(most_receives: str = "inf", most_seconds: str = "inf") -> None:
+    """Leaves a message that fails to its visibility timeout, until it has come too often or is too old."""
+    while True:
+        reply = sqs.receive_message(QueueUrl=QUEUE, MaxNumberOfMessages=10, WaitTimeSeconds=20, AttributeNames=["All"])
+        for message in reply.get("Messages", []):
+            receives = int(message["Attributes"]["ApproximateReceiveCount"])
+            age = time.time() - int(message["Attributes"]["SentTimestamp"]) / 1000
+            if publish(message["Body"]) or receives >= float(most_receives) or age >= float(most_seconds):
+                delete(message)
+
+
 def releaser() -> None:
     """Releases a message that fails, and leaves the rest of its batch hidden."""
     while True:
@@ -156,6 +167,11 @@ def from_queue(event: Any, context: Any) -> object:
     time.sleep(float(os.environ.get("WORK", "0")))
     failed = [record["messageId"] for record in event["Records"] if not publish(record["body"])]
     return {"batchItemFailures": [{"itemIdentifier": it} for it in failed]}
+
+
+def put_events(event: Any, _: object) -> None:
+    entries = [{"Source": "orders", "DetailType": "made", "Detail": record["body"]} for record in event["Records"]]
+    assert boto3.client("events").put_events(Entries=entries)["FailedEntryCount"] == 0
 
 
 def from_kinesis(event: Any, _: object) -> object:

@@ -10,16 +10,30 @@ pub mod interrupt;
 mod output;
 mod skipping;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use dlq_drill_core::pipeline::ActorId;
+use dlq_drill_core::time::Millis;
 use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
 pub use abort::Abort;
 pub(crate) use activity::{Activity, Busy};
 pub use output::{Line, Output};
-pub use skipping::Reason;
-pub(crate) use skipping::{RealTime, Skipping};
+pub use skipping::Holder;
+pub(crate) use skipping::{Dial, RealTime, Reason, Skipping};
+
+/// What a program did that its facts do not show, and that a verdict must allow for.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Trouble {
+    /// Its `handler` has never loaded, for this reason.
+    DidNotLoad(String),
+    /// It ended just after its empty polls had been passed over, perhaps because of that.
+    EndedOnWaking,
+    /// It put an event aside at the first real try after a leap of this length, so perhaps that late.
+    ActedLate(Millis),
+}
 
 /// The controls of one run.
 #[derive(Default)]
@@ -27,6 +41,7 @@ pub(crate) struct Control {
     activity: Arc<Activity>,
     skipping: Arc<Skipping>,
     output: Mutex<Output>,
+    troubles: Mutex<BTreeMap<ActorId, Trouble>>,
     abort: Mutex<Option<Abort>>,
     aborted: CancellationToken,
 }
@@ -43,6 +58,10 @@ impl Control {
     /// What the user's processes have printed.
     pub fn output(&self) -> MutexGuard<'_, Output> {
         self.output.lock()
+    }
+
+    pub fn troubles(&self) -> MutexGuard<'_, BTreeMap<ActorId, Trouble>> {
+        self.troubles.lock()
     }
 
     /// Ends the run. The first reason given is the one that stands.

@@ -1,67 +1,196 @@
 //! Skipping idle time while real processes run.
 //!
-//! The clock runs at wall speed for as long as anything has a [`RealTime`] guard. When the last one
-//! goes, tokio's clock is paused, and so jumps from timer to timer until the next is taken.
+//! The clock runs at wall speed while anything holds it. When nothing does, tokio's clock is paused,
+//! and so jumps from timer to timer until it is held again.
+//!
+//! A program on the virtual clock holds it by being awake. Whatever could wake one *stirs* first, and
+//! the pacer lets go once it has seen them all asleep. A program on the real clock cannot be seen
+//! into, so it holds the clock with a [`RealTime`] guard unless it is waiting for the drill.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use dlq_drill_core::pipeline::ActorId;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+use tokio::sync::futures::Notified;
 use tokio::time::Instant;
 
-/// Why time cannot skip, the most telling first.
+use crate::clock::Clock;
+
+/// Why a guard is taken, the most telling first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
-pub enum Reason {
+pub(crate) enum Reason {
     #[strum(to_string = "it has a message or an event in hand")]
     Holding,
     #[strum(to_string = "it is running, and not waiting in a long poll")]
     Running,
     #[strum(to_string = "it is waiting for the reply to a call")]
     Calling,
+    /// This and the next hold on either clock.
+    #[strum(to_string = "it is waiting for something outside the drill")]
+    Outside,
+    #[strum(to_string = "it is starting or ending")]
+    Changing,
 }
 
-#[derive(Debug, Default)]
+/// Who keeps time from skipping.
+#[derive(Clone, Debug)]
+pub struct Holder {
+    pub actor: ActorId,
+    pub why: String,
+}
+
+/// The virtual clock of one process.
+pub(crate) struct Dial {
+    pub clock: dlq_drill_clock::Clock,
+    /// Whether it is left behind for now, while scenario time goes on.
+    pub is_parked: AtomicBool,
+}
+
+#[derive(Default)]
 struct State {
+    /// There once the run has begun.
+    clock: Option<Clock>,
     /// Whether the clock is ours to pause.
     is_on: bool,
     /// How many guards there are, by who has them and why.
     guards: BTreeMap<(Reason, ActorId), usize>,
+    /// The actors whose programs have no virtual clock, each with the reason.
+    real_clocks: BTreeMap<ActorId, String>,
+    dials: Vec<Weak<Dial>>,
+    stirs: u64,
+    /// Whether a program on the virtual clock may be awake.
+    is_stirred: bool,
+    /// The last such program that was seen to be.
+    awake: Option<Holder>,
     paused_at: Option<Instant>,
     skipped: Duration,
 }
 
-#[derive(Debug, Default)]
+impl State {
+    fn first_guard(&self) -> Option<(Reason, ActorId)> {
+        self.guards.keys().copied().find(|(reason, actor)| {
+            *reason >= Reason::Outside || self.real_clocks.contains_key(actor)
+        })
+    }
+
+    /// Has `dial` show the time, and run or stand as the drill's own clock does.
+    fn set(&self, dial: &Dial) {
+        let now = self.clock.map_or(Duration::ZERO, Clock::elapsed);
+        // The two are never read at quite the same moment, and neither may go back.
+        match (dial.is_parked.load(Ordering::Relaxed), self.paused_at) {
+            (true, _) => dial.clock.stop_at(dial.clock.now()),
+            (false, Some(_)) => dial.clock.stop_at(now.max(dial.clock.now())),
+            (false, None) => dial.clock.run_from(now.max(dial.clock.now())),
+        }
+    }
+}
+
+#[derive(Default)]
 pub(crate) struct Skipping {
     state: Mutex<State>,
     changed: Notify,
+    stirred: Notify,
 }
 
-/// Keeps the clock at wall speed until it is dropped.
-#[derive(Debug)]
+/// Until it is dropped, keeps the clock at wall speed if its [`Reason`] holds.
 pub(crate) struct RealTime {
     skipping: Arc<Skipping>,
     key: (Reason, ActorId),
 }
 
 impl Skipping {
-    /// Starts or stops skipping. The runtime's clock must have been made running.
-    pub fn turn(&self, is_on: bool) {
-        self.change(|state| state.is_on = is_on);
+    /// If it `may_skip`, the runtime's clock must have been made running, and a pacer must be started.
+    pub fn begin(&self, clock: Clock, may_skip: bool) {
+        self.stir_after(|state| (state.clock, state.is_on) = (Some(clock), may_skip));
+    }
+
+    pub fn end(&self) {
+        self.change(|state| state.is_on = false);
     }
 
     /// Keeps time from skipping, on behalf of `actor`.
     pub fn keep_real_time(self: &Arc<Self>, actor: ActorId, reason: Reason) -> RealTime {
-        self.change(|state| *state.guards.entry((reason, actor)).or_default() += 1);
+        self.stir_after(|state| *state.guards.entry((reason, actor)).or_default() += 1);
         RealTime { skipping: self.clone(), key: (reason, actor) }
+    }
+
+    /// From now on, the guards of `actor` hold.
+    pub fn fall_back(&self, actor: ActorId, why: String) {
+        self.stir_after(|state| {
+            state.real_clocks.entry(actor).or_insert(why);
+        });
+    }
+
+    pub fn real_clocks(&self) -> BTreeMap<ActorId, String> {
+        self.state.lock().real_clocks.clone()
+    }
+
+    pub fn has_real_clock(&self, actor: ActorId) -> bool {
+        self.state.lock().real_clocks.contains_key(&actor)
+    }
+
+    /// Whether waiting for `actor` costs no wall time while it sleeps.
+    pub fn skips_sleep_of(&self, actor: ActorId) -> bool {
+        let state = self.state.lock();
+        state.is_on && !state.real_clocks.contains_key(&actor)
+    }
+
+    /// Keeps `dial` in step for as long as it lives.
+    pub fn add(&self, dial: &Arc<Dial>) {
+        let mut state = self.state.lock();
+        state.dials.retain(|dial| dial.strong_count() > 0);
+        state.dials.push(Arc::downgrade(dial));
+        state.set(dial);
+    }
+
+    pub fn park(&self, dial: &Dial, is_parked: bool) {
+        if dial.is_parked.swap(is_parked, Ordering::Relaxed) != is_parked {
+            self.state.lock().set(dial);
+        }
+    }
+
+    /// A program may be about to wake, or has just been heard from.
+    pub fn stir(&self) {
+        self.stir_after(|_| {});
+    }
+
+    fn stir_after(&self, change: impl FnOnce(&mut State)) {
+        self.change(|state| {
+            change(state);
+            if state.is_on {
+                state.stirs += 1;
+                state.is_stirred = true;
+                self.stirred.notify_waiters();
+            }
+        });
+    }
+
+    pub fn stirs(&self) -> u64 {
+        self.state.lock().stirs
+    }
+
+    pub fn next_stir(&self) -> Notified<'_> {
+        self.stirred.notified()
+    }
+
+    pub fn note_awake(&self, holder: Holder) {
+        self.state.lock().awake = Some(holder);
+    }
+
+    /// Every program on the virtual clock is asleep. Says whether time now skips.
+    pub fn let_go(&self) -> bool {
+        self.change(|state| (state.is_stirred, state.awake) = (false, None));
+        self.state.lock().paused_at.is_some()
     }
 
     fn change(&self, change: impl FnOnce(&mut State)) {
         let mut state = self.state.lock();
         change(&mut state);
-        match (state.is_on && state.guards.is_empty(), state.paused_at) {
+        match (state.is_on && !state.is_stirred && state.first_guard().is_none(), state.paused_at) {
             (true, None) => {
                 tokio::time::pause();
                 state.paused_at = Some(Instant::now());
@@ -73,16 +202,25 @@ impl Skipping {
             }
             _ => return,
         }
+        state.dials.iter().filter_map(Weak::upgrade).for_each(|dial| state.set(&dial));
         self.changed.notify_waiters();
     }
 
     /// Who keeps time from skipping now, and why.
-    pub fn holder(&self) -> Option<(Reason, ActorId)> {
+    pub fn holder(&self) -> Option<Holder> {
         let state = self.state.lock();
-        state.guards.keys().next().copied().filter(|_| state.is_on)
+        let guard =
+            state.first_guard().map(|(reason, actor)| match state.real_clocks.get(&actor) {
+                Some(why) => Holder {
+                    actor,
+                    why: format!("{reason}, and has no virtual clock, since {why}"),
+                },
+                None => Holder { actor, why: reason.to_string() },
+            });
+        guard.or_else(|| state.awake.clone()).filter(|_| state.is_on)
     }
 
-    /// The scenario time that no process's clock has seen, up to the last guard.
+    /// The scenario time that took no wall time, up to when the clock was last held.
     pub fn skipped(&self) -> Duration {
         self.state.lock().skipped
     }
@@ -102,7 +240,7 @@ impl Skipping {
 
 impl Drop for RealTime {
     fn drop(&mut self) {
-        self.skipping.change(|state| {
+        self.skipping.stir_after(|state| {
             state.guards.entry(self.key).and_modify(|count| *count -= 1);
             state.guards.retain(|_, count| *count > 0);
         });

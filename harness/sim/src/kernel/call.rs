@@ -95,7 +95,7 @@ impl Kernel {
                 Remainder::Reply(self.conclude(state, caller, admitted, outcome))
             }
             Arrived::Admitted(admitted, applied) => Remainder::Wait(Box::pin(async move {
-                let mut outcome = self.see_through(caller, applied, admitted.deadline).await;
+                let mut outcome = self.see_through(caller, applied, &admitted).await;
                 let onward = outcome.onward.take();
                 let pending = self.conclude(&mut self.step(), caller, admitted, outcome);
                 if let Some(onward) = onward {
@@ -117,8 +117,9 @@ impl Kernel {
         self: &Arc<Self>,
         caller: &Instance,
         mut applied: Applied<S>,
-        deadline: Millis,
+        admitted: &Admitted,
     ) -> Outcome<S::Reply> {
+        let deadline = admitted.deadline;
         loop {
             applied = match applied {
                 Applied::Done(outcome) => return outcome,
@@ -134,7 +135,10 @@ impl Kernel {
                     }
                     let again =
                         |service: &mut S, scene: &mut Scene| service.apply(call, &[], scene);
-                    match self.step_for(caller, |state| state.with(again)) {
+                    match self.step_for(caller, |state| {
+                        before_applying(state, &admitted.description);
+                        state.with(again)
+                    }) {
                         Some(applied) => applied,
                         None => std::future::pending().await,
                     }
@@ -262,7 +266,14 @@ fn arrive<S: Hosted>(state: &mut State, caller: &Instance, request: S::Request<'
             && (kind != Call::Receive || description.is_for_holder)
             && touches_event(state, None);
     }
+    before_applying(state, &description);
     let applied = state.with(|service: &mut S, scene| service.apply(call, &rulings, scene));
     let deadline = now + description.longest_wait;
     Arrived::Admitted(Admitted { description, deadline, afterwards, carried_event }, applied)
+}
+
+fn before_applying(state: &mut State, description: &Description) {
+    if let Some((Target::Queue(queue), Call::Receive)) = description.route {
+        state.before_poll(queue);
+    }
 }

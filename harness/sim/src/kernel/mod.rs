@@ -6,6 +6,7 @@
 //!
 //! [`call`] has the path of a call, and is the place to start reading.
 
+mod assuming;
 mod call;
 mod call_faults;
 mod crashes;
@@ -28,6 +29,7 @@ use futures_util::FutureExt;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
+pub(crate) use assuming::Retries;
 pub(crate) use instance::Instance;
 pub(crate) use journal::Journal;
 pub use journal::Tap;
@@ -83,6 +85,11 @@ impl Kernel {
 
     pub fn journal(&self) -> &Journal {
         &self.setup.journal
+    }
+
+    /// Whether repeated failures and empty polls may be passed over.
+    pub fn may_assume(&self) -> bool {
+        self.setup.may_assume
     }
 
     pub fn clock(&self) -> Clock {

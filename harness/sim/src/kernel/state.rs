@@ -13,12 +13,14 @@ use dlq_drill_core::time::Millis;
 use dlq_drill_core::workload::Workload;
 use tokio::sync::Notify;
 
+use super::assuming::Assuming;
 use super::call_faults::CallFaults;
 use super::crashes::Crashes;
 use super::in_flight::InFlight;
 use super::instance::Instance;
 use super::journal::Journal;
 use crate::control::Control;
+use crate::services::sqs::Queues;
 use crate::services::{Common, Effect, Hosted, Hosting, Scene, Services};
 
 /// What a run is made from. None of it is replaced while it lasts.
@@ -29,12 +31,14 @@ pub(crate) struct Setup {
     pub pipeline: Arc<Pipeline>,
     pub workload: Arc<Workload>,
     pub hosting: Hosting,
+    /// Whether repeated failures and empty polls may be passed over.
+    pub may_assume: bool,
     pub control: Arc<Control>,
     pub journal: Arc<Journal>,
 }
 
 pub(super) struct State {
-    setup: Setup,
+    pub setup: Setup,
     /// The time of the step that is being taken.
     pub now: Millis,
     services: Services,
@@ -42,6 +46,7 @@ pub(super) struct State {
     pub faults: CallFaults,
     pub crashes: Crashes,
     pub in_flight: InFlight,
+    pub assuming: Assuming,
     /// Empty between steps. It is kept for its allocation.
     effects: Vec<Effect>,
     /// When a service next has something to do unasked, as far as the task that waits for it knows.
@@ -63,6 +68,7 @@ impl State {
             faults: CallFaults::new(spec, pipeline),
             crashes: Crashes::new(spec, pipeline),
             in_flight: InFlight::new(control, spec.patience.0),
+            assuming: Assuming::new(setup),
             effects: Vec::new(),
             next_deadline: None,
             deadline_moved,
@@ -79,6 +85,10 @@ impl State {
     /// One service, for a question that has no effects.
     pub fn service<S: Hosted>(&mut self) -> &mut S {
         S::among(&mut self.services).0
+    }
+
+    pub fn queues_and_assuming(&mut self) -> (&mut Queues, &mut Assuming) {
+        (Queues::among(&mut self.services).0, &mut self.assuming)
     }
 
     fn in_scene<T>(&mut self, work: impl FnOnce(&mut Services, &mut Scene) -> T) -> T {
@@ -136,6 +146,9 @@ impl State {
     pub fn record(&mut self, fact: Fact) {
         if self.is_closed && !self.will_be_audited(&fact) {
             return;
+        }
+        if self.setup.may_assume {
+            self.follow(&fact);
         }
         let sent = self.in_flight.fold(&fact, self.now);
         self.setup.journal.record(self.now, fact);

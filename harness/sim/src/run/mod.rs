@@ -3,6 +3,7 @@
 
 mod serve;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
@@ -15,7 +16,7 @@ use dlq_drill_core::workload::Workload;
 
 pub use serve::serve;
 
-use crate::control::{Abort, Control, Output, Reason, interrupt};
+use crate::control::{Abort, Control, Holder, Output, Reason, Trouble, interrupt};
 use crate::kernel::{Journal, Kernel, Setup, Tap};
 use crate::platform::Platform;
 use crate::remote::{Emulators, Remote};
@@ -59,9 +60,12 @@ pub struct Finished {
     /// Why the account is incomplete or in doubt.
     pub abort: Option<Abort>,
     /// Who kept time from skipping when the run was cut short.
-    pub holder: Option<(Reason, ActorId)>,
-    /// The time that the user's processes did not see, if there were any.
+    pub holder: Option<Holder>,
+    /// The time that was skipped while the user's processes were idle, if there were any.
     pub skipped: Option<Duration>,
+    /// The actors whose programs had no virtual clock, each with the reason.
+    pub real_clocks: BTreeMap<ActorId, String>,
+    pub troubles: BTreeMap<ActorId, Trouble>,
     pub output: Output,
 }
 
@@ -88,6 +92,8 @@ pub struct Run {
     /// Where the user's processes start.
     pub workdir: PathBuf,
     pub may_skip: bool,
+    /// Whether repeated failures and empty polls may be passed over.
+    pub may_assume: bool,
 }
 
 impl Run {
@@ -153,14 +159,15 @@ impl Run {
                 }
             }
             let (time, produced, delivered) = journal.progress();
-            let holder = holder.map(|(reason, actor)| {
-                format!("`{}` holds the clock: {reason}", pipeline.actor(actor))
+            let holder = holder.as_ref().map(|Holder { actor, why }| {
+                format!("`{}` holds the clock: {why}", pipeline.actor(*actor))
             });
             show(Progress { time, produced, delivered, holder });
         };
         let (ledger, digest) = journal.close().expect("a journal is closed once");
         let account = ledger.close(end.at);
         let output = std::mem::take(&mut *control.output());
+        let troubles = control.troubles().clone();
         Finished {
             pipeline: account.pipeline().clone(),
             workload,
@@ -171,6 +178,8 @@ impl Run {
             abort: control.abort_reason(),
             holder,
             skipped: has_processes.then(|| control.skipping().skipped()),
+            real_clocks: control.skipping().real_clocks(),
+            troubles,
             output,
         }
     }
@@ -213,7 +222,9 @@ impl Run {
             }
         };
         let remote = hosting.remote().cloned();
+        let is_virtual = remote.is_none() && (self.may_skip || !self.spec.has_processes());
         let kernel = Kernel::open(Setup {
+            may_assume: self.may_assume && is_virtual,
             spec: self.spec.clone(),
             pipeline: pipeline.clone(),
             workload: workload.clone(),
@@ -221,8 +232,9 @@ impl Run {
             control: control.clone(),
             journal: journal.clone(),
         });
-        control.skipping().turn(remote.is_none() && self.may_skip && self.spec.has_processes());
-        play(&kernel, &self.code, &Host::new(self.workdir.clone()), remote.as_deref()).await
+        let host = Host::new(self.workdir.clone());
+        host.begin(&kernel, is_virtual && self.spec.has_processes());
+        play(&kernel, &self.code, &host, remote.as_deref()).await
     }
 
     async fn open(&self, pipeline: &Pipeline) -> Result<Hosting, Abort> {
@@ -255,7 +267,7 @@ async fn play(kernel: &Arc<Kernel>, code: &OwnCode, host: &Host, remote: Option<
     let end = End { at: kernel.now(), is_cut_short: !is_idle && is_in_play };
     platform.finish();
     kernel.close();
-    kernel.control().skipping().turn(false);
+    kernel.control().skipping().end();
     host.close().await;
     let servers = Servers {
         spec: kernel.spec(),

@@ -32,6 +32,7 @@ pub async fn serve(socket: TcpListener, spec: &Spec) -> Option<Abort> {
         pipeline: Arc::new(spec.pipeline()),
         workload: Arc::new(Workload::new(spec.clone())),
         hosting: Hosting::Served { epoch },
+        may_assume: false,
         journal: Journal::closed(&control),
         control,
         spec,

@@ -3,8 +3,6 @@
 use std::io;
 use std::path::Path;
 
-use tokio::net::TcpStream;
-
 pub(crate) enum Tls {}
 
 impl Tls {
@@ -16,7 +14,7 @@ impl Tls {
         match *self {}
     }
 
-    pub async fn accept(&self, _: TcpStream) -> io::Result<TcpStream> {
+    pub async fn accept<S>(&self, _: S) -> io::Result<S> {
         match *self {}
     }
 }

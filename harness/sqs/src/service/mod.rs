@@ -11,6 +11,9 @@ mod admin;
 mod move_task;
 mod receive;
 mod send;
+mod standing;
+
+pub use standing::Standing;
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;

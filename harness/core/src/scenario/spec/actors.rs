@@ -41,9 +41,21 @@ pub struct Relay {
     pub rejects_to: Option<Name>,
     /// Your own program, in place of the built-in code: a list of arguments, with no shell.
     pub run: Option<Vec<String>>,
-    /// Variables for `run`. Both may use placeholders, like `{{queues.NAME.url}}`.
+    /// Your own Lambda handler, in place of the built-in code, like `{ python: app.handle }`.
+    pub handler: Option<Handler>,
+    /// Variables for `run` or `handler`. These and `run` may use placeholders, like `{{queues.NAME.url}}`.
     #[serde(default)]
     pub env: IndexMap<String, String>,
+}
+
+/// A Lambda handler, named as Lambda's own setting names it.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Handler {
+    /// A module and a function, like app.handle. It runs on the `python3` of the PATH.
+    Python(String),
+    /// A file and an export, like src/index.handler. It runs on the `node` of the PATH.
+    Node(String),
 }
 
 impl Default for Relay {
@@ -59,6 +71,7 @@ impl Default for Relay {
             dead_letter_to: None,
             rejects_to: None,
             run: None,
+            handler: None,
             env: IndexMap::new(),
         }
     }
@@ -113,11 +126,23 @@ impl<'de> Visitor<'de> for DestinationVisitor {
 pub struct Command<'a> {
     pub run: &'a [String],
     pub env: &'a IndexMap<String, String>,
+    /// With one, `run` is only its interpreter.
+    pub handler: Option<&'a Handler>,
 }
 
 impl Relay {
     pub fn command(&self) -> Option<Command<'_>> {
-        Some(Command { run: self.run.as_ref()?, env: &self.env })
+        Some(Command { run: self.run.as_ref()?, env: &self.env, handler: self.handler.as_ref() })
+    }
+
+    /// A handler is a program like any other, whose `run` follows from its language.
+    pub(in crate::scenario) fn settle_handler(&mut self) {
+        let interpreter = match self.handler {
+            Some(Handler::Python(_)) => "python3",
+            Some(Handler::Node(_)) => "node",
+            None => return,
+        };
+        self.run.get_or_insert_with(|| vec![interpreter.into()]);
     }
 
     /// The names in its `to`.
@@ -282,7 +307,7 @@ impl Redrive {
     }
 
     pub fn command(&self) -> Option<Command<'_>> {
-        Some(Command { run: self.run.as_ref()?, env: &self.env })
+        Some(Command { run: self.run.as_ref()?, env: &self.env, handler: None })
     }
 }
 

@@ -51,6 +51,9 @@ pub struct Spec {
     pub max_time: Option<Span>,
     /// The folder in which each `run` starts, from this file's own. Default: this file's own.
     pub workdir: Option<String>,
+    /// What your programs' own clocks and waits follow. Default: virtual, where it can work.
+    #[serde(default)]
+    pub clock: Clock,
     /// How long your code may be silent with an event that it has not passed on. Default: 5s.
     #[serde(default = "patience")]
     pub patience: Span,
@@ -145,6 +148,17 @@ pub enum World {
     Containers,
     /// An SQS emulator that is running already, in real time.
     Endpoint,
+}
+
+/// What a program's own clock and waits follow.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Clock {
+    /// Scenario time, so that a sleep costs nothing.
+    #[default]
+    Virtual,
+    /// The machine's. Time is skipped only while the program waits for the drill.
+    Real,
 }
 
 fn one<T: From<u8>>() -> T {

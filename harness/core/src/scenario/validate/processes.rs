@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use super::Checker;
 use crate::scenario::command;
 use crate::scenario::command::Address;
-use crate::scenario::spec::{CannedReply, Command};
+use crate::scenario::spec::{CannedReply, Command, Handler, Relay};
 
 impl Checker<'_> {
     pub(super) fn processes(&mut self) {
@@ -17,6 +17,7 @@ impl Checker<'_> {
         for (index, relay) in spec.relay.iter().enumerate() {
             let built_in = ["retry", "dead_letter_to", "rejects_to"];
             self.command(&format!("relay/{index}"), relay.command(), &built_in);
+            self.handler(&format!("relay/{index}"), relay);
         }
         for (index, redrive) in spec.redrive.iter().enumerate() {
             let built_in = ["retry", "rate", "concurrency", "heartbeat", "rejects_to"];
@@ -32,6 +33,7 @@ impl Checker<'_> {
             self.arguments("setup", setup);
         }
         if !spec.has_processes() {
+            self.useless("clock", "nothing has a `run` or a `handler`");
             if spec.setup.is_none() {
                 self.useless("workdir", "nothing has a `run`");
             }
@@ -41,6 +43,36 @@ impl Checker<'_> {
         }
         self.positive("patience", spec.patience.0 == 0);
         self.replies("bus/replies", &spec.bus.replies);
+    }
+
+    fn handler(&mut self, path: &str, relay: &Relay) {
+        let (name, example) = match &relay.handler {
+            Some(Handler::Python(name)) => (name, "app.handle"),
+            Some(Handler::Node(name)) => (name, "index.handler"),
+            None => return,
+        };
+        let at = format!("{path}/handler");
+        let parts = name.rsplit('/').next().and_then(|last| last.rsplit_once('.'));
+        let is_function = |(module, function): (&str, &str)| {
+            !module.is_empty() && !["", "py", "js", "mjs", "cjs", "ts"].contains(&function)
+        };
+        if self.tree.has(&format!("{path}/run")) {
+            self.refuse(&at, "a relay takes `handler` or `run`", "remove one of the two");
+        } else if relay.worker.is_some() {
+            self.refuse(
+                &at,
+                "a `handler` runs on Lambda, and this relay is a `worker`",
+                "start a worker with `run`, like [python3, worker.py]",
+            );
+        } else if !parts.is_some_and(is_function) || name.contains(['\0', ':']) {
+            self.refuse(
+                &at,
+                "this names no function",
+                format!(
+                    "write the file without its ending, a dot and the function, like {example}"
+                ),
+            );
+        }
     }
 
     /// A command, which no shell will split.
@@ -61,7 +93,7 @@ impl Checker<'_> {
 
     /// Checks one actor's `run` and `env`. `built_in` are its keys that a program would never see.
     fn command(&mut self, path: &str, command: Option<Command<'_>>, built_in: &[&str]) {
-        let Some(Command { run, env }) = command else {
+        let Some(Command { run, env, .. }) = command else {
             return self.useless(&format!("{path}/env"), "there is no `run` to give it to");
         };
         for key in built_in {

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::{Batch, Failure, Function, LARGEST_BATCH, failure_record, heard, payload};
+use crate::kernel::Retries;
 use crate::services::message::Message;
 use crate::services::streams::{Record, ShardId, StreamRequest, Streams};
 use crate::subject;
@@ -35,6 +36,7 @@ struct Attempted {
     /// The position of the last. The first is wherever the checkpoint is.
     last: usize,
     failures: u32,
+    retries: Retries,
 }
 
 pub(in crate::platform) fn start(function: Arc<Function>) {
@@ -126,7 +128,7 @@ impl Shard {
         let kernel = &self.function.kernel;
         let settings = self.function.settings();
         // Halves wait here, the earliest on top.
-        let mut stack = vec![Attempted { last, failures: 0 }];
+        let mut stack = vec![Attempted { last, failures: 0, retries: Retries::default() }];
         while let Some(batch) = stack.last_mut() {
             while self.function.pauses.wait_out().await {}
             if self.recreate_if_due() {
@@ -163,14 +165,43 @@ impl Shard {
             } else if settings.bisect && failed.len() > 1 {
                 // Splitting costs no attempt.
                 let failures = batch.failures;
-                stack.push(Attempted { last: failed[(failed.len() - 1) / 2].position, failures });
+                stack.push(Attempted {
+                    last: failed[(failed.len() - 1) / 2].position,
+                    failures,
+                    retries: Retries::default(),
+                });
             } else if settings.retries().is_some_and(|retries| batch.failures >= retries) {
                 self.give_up(failed, batch.failures + 1, Some(&how)).await;
             } else {
                 kernel.clock().sleep(backoff(batch.failures)).await;
                 batch.failures += 1;
+                self.leap(batch, failed).await;
             }
         }
+    }
+
+    /// Passes over tries of `records`, if they keep failing in the same way.
+    async fn leap(&self, batch: &mut Attempted, records: &[Record]) {
+        let Function { kernel, service, source, .. } = &*self.function;
+        // Shards that wait for one another's turns would get more of them.
+        let shards = kernel.ask(|streams: &Streams| streams.shard_count(*source));
+        if backoff(batch.failures - 1) < LONGEST_BACKOFF || self.function.most_at_once() < shards {
+            return;
+        }
+        let settings = self.function.settings();
+        let retention = kernel.spec().streams[self.function.relay().source()].retention.0;
+        let life = settings.max_age.0.map_or(retention, |age| age.0.min(retention));
+        let tries_left = settings.retries().map(|retries| retries + 1 - batch.failures);
+        let copies: Vec<_> = records.iter().map(|record| record.copy(*source)).collect();
+        batch.failures += kernel
+            .leap(
+                &mut batch.retries,
+                service.who.actor,
+                &copies,
+                records[0].arrived_at + life,
+                tries_left,
+            )
+            .await;
     }
 
     async fn invoke(&self, records: &[Record]) -> Result<Vec<usize>, Failure> {

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use dlq_drill_core::facts::{Ending, EventId, Fact, Removal};
 use dlq_drill_core::pipeline::ActorId;
-use tokio::io::AsyncWriteExt;
-use tokio::process::ChildStdin;
+use tokio::io::{AsyncWrite, AsyncWriteExt};
 
 use super::Producer;
 use crate::control::Reason;
@@ -63,7 +62,7 @@ impl Producer {
     async fn feed(
         &self,
         me: &Instance,
-        mut input: ChildStdin,
+        mut input: impl AsyncWrite + Unpin,
         fed: &mut EventId,
         expect_call: impl Fn(),
         started: impl Future<Output = ()>,

@@ -48,6 +48,7 @@ fn run(generated: &Generated) -> (Arc<Kernel>, Account, u64) {
             spec,
             pipeline,
             hosting: Hosting::Embedded,
+            may_assume: true,
             control: control.clone(),
             journal: journal.clone(),
         });

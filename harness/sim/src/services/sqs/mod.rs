@@ -12,7 +12,7 @@ use dlq_drill_core::faults::Refused;
 use dlq_drill_core::pipeline::{Call, Pipeline, Target};
 use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::time::{EPOCH, Millis};
-use dlq_drill_sqs::{Action, Change, ChangeKind, Error, Request, Response, Sent};
+use dlq_drill_sqs::{Action, Change, ChangeKind, Error, Request, Response, Sent, Standing};
 use futures_util::FutureExt;
 use rustc_hash::FxHashMap;
 use tokio::sync::Notify;
@@ -81,6 +81,29 @@ impl Queues {
         self.backend.wait_of(request)
     }
 
+    /// Each message in `queue`. An emulator's cannot be looked at.
+    pub fn standings(&self, queue: &str) -> Vec<Standing> {
+        let Backend::Model(model) = &self.backend else { return Vec::new() };
+        let mut standings = model.sqs.standings(queue);
+        for standing in &mut standings {
+            standing.visible_at = standing.visible_at.saturating_sub(model.epoch);
+            standing.expires_at -= model.epoch;
+        }
+        standings
+    }
+
+    /// Hides a message, and counts `receives` that nobody made. Says whether it is still there.
+    pub fn put_off(
+        &mut self,
+        queue: &str,
+        message: &Standing,
+        until: Millis,
+        receives: u32,
+    ) -> bool {
+        let Backend::Model(model) = &mut self.backend else { return false };
+        model.sqs.put_off(queue, message, model.epoch + until, receives)
+    }
+
     /// Records changes that no call has made: expiries, and the moves that an audit finds.
     pub fn record_unasked(&mut self, changes: Vec<Change>, scene: &mut Scene) {
         self.record_changes(changes, None, scene);
@@ -121,7 +144,8 @@ impl Queues {
         stored
     }
 
-    fn wake(&self, queue: &str, scene: &mut Scene) {
+    /// Has those who wait for a message in `queue` look again.
+    pub fn wake(&self, queue: &str, scene: &mut Scene) {
         if let Some(waiting) = self.waiting.get(queue) {
             scene.wake(waiting);
         }

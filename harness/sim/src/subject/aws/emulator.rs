@@ -6,7 +6,7 @@ use http::header::{CONNECTION, CONTENT_LENGTH, EXPECT, HOST, TRANSFER_ENCODING};
 
 use super::errors::{code, json_refusal, query_error, s3_error};
 use super::{AwsRequest, Served, header};
-use crate::control::Abort;
+use crate::control::{Abort, Reason};
 use crate::services::message::Rejection;
 use crate::services::passage::{Passage, Passing};
 
@@ -22,6 +22,8 @@ pub(super) async fn pass_on(request: &AwsRequest<'_>, url: &str) -> Served {
     let pending = kernel.start_call::<Passage>(caller, passing).await;
     let mut reply = http::Response::default();
     if !pending.is_refused() {
+        let _outside =
+            kernel.control().skipping().keep_real_time(caller.who.actor, Reason::Outside);
         reply = match exchange(request, url).await {
             Ok(reply) => reply,
             Err(error) => {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use dlq_drill_core::scenario::command;
 use dlq_drill_core::scenario::command::{Address, SAFEGUARDS};
-use dlq_drill_core::scenario::spec::{Command, Spec};
+use dlq_drill_core::scenario::spec::{Clock, Command, Handler, Spec, World};
 use dlq_drill_sqs::{ACCOUNT, REGION};
 use tokio::process;
 
@@ -57,6 +57,15 @@ pub fn locate(actor: &str, command: Command<'_>, folder: &Path) -> Result<PathBu
     }
 }
 
+/// Why `program` cannot have a virtual clock, as far as can be told without starting it.
+pub fn clock_obstacle(spec: &Spec, program: &Path) -> Option<&'static str> {
+    match (spec.world, spec.clock) {
+        (World::Embedded, Clock::Virtual) => dlq_drill_clock::obstacle(program),
+        (World::Embedded, Clock::Real) => Some("`clock` is `real`"),
+        _ => Some("its world runs in real time"),
+    }
+}
+
 /// The process, with every AWS setting of the user's own shell replaced by the drill's.
 pub(super) fn prepare(
     program: &Path,
@@ -85,6 +94,15 @@ pub(super) fn prepare(
     };
     let fill = |text: &String| command::fill(text, url).expect("placeholders are validated");
     let mut process = without_account(program);
+    match command.handler {
+        Some(Handler::Python(name)) => {
+            process.args(["-c", include_str!("runtimes/python.py")]).env("_HANDLER", name)
+        }
+        Some(Handler::Node(name)) => {
+            process.args(["-e", include_str!("runtimes/node.js")]).env("_HANDLER", name)
+        }
+        None => &mut process,
+    };
     process
         .args(command.run[1..].iter().map(fill))
         .env("AWS_ENDPOINT_URL", url(Address::Sqs))

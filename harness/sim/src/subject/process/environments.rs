@@ -4,9 +4,8 @@
 //! keeps in memory lives on. One that is killed or times out is not used again.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
 
-use dlq_drill_core::time::{Millis, spell};
+use dlq_drill_core::time::{EPOCH, Millis, spell};
 use dlq_drill_sqs::{ACCOUNT, REGION};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc};
@@ -57,6 +56,9 @@ impl Environments {
 
     /// A warm environment, or else a new one whose start-up calls as `init`. None if that dies.
     pub async fn acquire(&self, init: impl FnOnce() -> Arc<Instance>) -> Option<Ready<'_>> {
+        if self.launcher.monitor.cannot_load() {
+            return None;
+        }
         let (room, _cold_start) = loop {
             let permits = async {
                 (self.room.clone().acquire_owned().await, self.cold_starts.acquire().await)
@@ -117,13 +119,15 @@ impl Ready<'_> {
     ) -> Result<Vec<u8>, BoxError> {
         let Self { pool, mut environment, ask } = self;
         let session = environment.process.session.clone();
-        // It has not seen the time that was skipped, so its deadline is by its own clock.
-        let deadline = SystemTime::UNIX_EPOCH.elapsed()? + Duration::from_millis(timeout);
+        let skew = session.skew();
+        let deadline = (EPOCH + session.monitor.kernel.now() + timeout)
+            .saturating_add_signed(skew.map_or(0, |skew| skew.by));
+        let event = skew.and_then(|skew| skew.restamp(&event)).unwrap_or(event);
         let arn = format!("arn:aws:lambda:{REGION}:{ACCOUNT}:function:{}", session.monitor.name());
         let invocation = http::Response::builder()
             .header("content-type", "application/json")
             .header("lambda-runtime-aws-request-id", &id)
-            .header("lambda-runtime-deadline-ms", deadline.as_millis().to_string())
+            .header("lambda-runtime-deadline-ms", deadline)
             .header("lambda-runtime-invoked-function-arn", arn)
             .body(event.into())?;
 

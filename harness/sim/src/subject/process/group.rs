@@ -3,13 +3,32 @@
 use std::io;
 use std::process::{ExitStatus, Stdio};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::net::unix::pipe;
 use tokio::process::{Child, ChildStdin, Command};
 
 pub(super) struct Group {
     child: Child,
     guardian: Child,
+}
+
+/// The ids of a [`Group`], which are good until that is killed.
+#[derive(Clone, Copy)]
+pub(super) struct Members {
+    pub first: u32,
+    guardian: Pid,
+}
+
+/// A signal can fail only because its process has just ended.
+impl Members {
+    pub fn stop(&self) {
+        let _ = kill_process_group(self.guardian, Signal::STOP);
+        let _ = kill_process(self.guardian, Signal::CONT);
+    }
+
+    pub fn resume(&self) {
+        let _ = kill_process_group(self.guardian, Signal::CONT);
+    }
 }
 
 impl Group {
@@ -36,6 +55,13 @@ impl Group {
             .spawn()?;
         mark_descendants(&child, mark);
         Ok((Self { child, guardian }, pipe::Receiver::from_owned_fd(output.into())?))
+    }
+
+    pub fn members(&self) -> Option<Members> {
+        Some(Members {
+            first: self.child.id()?,
+            guardian: Pid::from_raw(self.guardian.id()? as i32)?,
+        })
     }
 
     pub fn take_input(&mut self) -> Option<ChildStdin> {

@@ -2,11 +2,13 @@
 
 use std::convert::Infallible;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, OnceLock};
 
+use dlq_drill_clock::Clock;
+use dlq_drill_core::time::calendar;
 use futures_util::FutureExt;
 
 use tokio::process::ChildStdin;
@@ -15,13 +17,16 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
 use super::command;
+use super::follower::Follower;
 use super::group::Group;
 use super::monitor::{Monitor, Role, STARTUP};
+use super::pacer::Pacer;
 use super::runtime_api::{self, RuntimeApi};
 use super::session::Session;
 use super::sockets::Sockets;
+use super::stirring::Stirring;
 use super::supervisor::{self, Failed};
-use crate::control::Reason;
+use crate::control::{Dial, Reason};
 use crate::kernel::{Instance, Kernel};
 use crate::subject::tls::Tls;
 use crate::subject::{BoxError, Context, Program};
@@ -33,6 +38,7 @@ pub(crate) struct Host {
     folder: PathBuf,
     supervisors: TaskTracker,
     closing: CancellationToken,
+    pacer: Arc<Pacer>,
     /// Made for the first process, if an endpoint has `tls`.
     tls: Arc<parking_lot::Mutex<Option<Arc<Tls>>>>,
 }
@@ -42,13 +48,14 @@ pub(crate) struct Launcher {
     host: Host,
     pub(super) monitor: Arc<Monitor>,
     launches: AtomicU32,
+    obstacle: OnceLock<Option<&'static str>>,
 }
 
 /// A running process. Dropping it kills it.
 pub(crate) struct Process {
     pub(super) session: Arc<Session>,
     /// A producer's standard input.
-    pub input: Option<ChildStdin>,
+    pub input: Option<Stirring<ChildStdin>>,
     exit: oneshot::Receiver<Result<(), Failed>>,
     _kill: DropGuard,
 }
@@ -58,15 +65,28 @@ impl Host {
         Self { folder, ..Self::default() }
     }
 
-    pub fn folder(&self) -> &std::path::Path {
+    pub fn folder(&self) -> &Path {
         &self.folder
+    }
+
+    /// Starts the scenario's time for its processes. If it `may_skip`, that jumps while they are idle.
+    pub fn begin(&self, kernel: &Arc<Kernel>, may_skip: bool) {
+        kernel.control().skipping().begin(kernel.clock(), may_skip);
+        if may_skip {
+            kernel.spawn(self.pacer.clone().pace_for_ever(kernel.clone()));
+        }
     }
 
     /// The launcher of the actor called `name`, if the scenario gives it a `run`.
     pub fn launcher(&self, kernel: &Arc<Kernel>, name: &str, role: Role) -> Option<Arc<Launcher>> {
         kernel.spec().commands().any(|(actor, _)| actor == name).then(|| {
             let monitor = Monitor::new(kernel, name, role);
-            Arc::new(Launcher { host: self.clone(), monitor, launches: AtomicU32::new(0) })
+            Arc::new(Launcher {
+                host: self.clone(),
+                monitor,
+                launches: AtomicU32::new(0),
+                obstacle: OnceLock::new(),
+            })
         })
     }
 
@@ -110,7 +130,7 @@ impl Launcher {
         if self.host.closing.is_cancelled() {
             return std::future::pending().await;
         }
-        let _starting = self.monitor.keep_real_time(Reason::Running);
+        let _starting = self.monitor.keep_real_time(Reason::Changing);
         match self.start(caller, api).await {
             Ok(process) => process,
             Err(error) => {
@@ -133,19 +153,48 @@ impl Launcher {
             let variables = runtime_api::variables(name, &addresses.aws, &self.host.folder);
             process.envs(variables.into_iter().filter(|(key, _)| !command.env.contains_key(*key)));
         }
+        let dial = self.dial(&program, &sockets.own_ports(kernel.spec())?)?;
+        let preloaded = command
+            .env
+            .get("LD_PRELOAD")
+            .map(Into::into)
+            .or_else(|| std::env::var_os("LD_PRELOAD"));
+        process.envs(
+            dial.as_ref().into_iter().flat_map(|dial| dial.clock.variables(preloaded.clone())),
+        );
         process.current_dir(&self.host.folder);
         process.stdin(if *role == Role::Producer { Stdio::piped() } else { Stdio::null() });
         let (mut group, output) = Group::start(process)?;
 
         let number = self.launches.fetch_add(1, Ordering::Relaxed) + 1;
-        let session = Session::open(&self.monitor, number, caller, api);
-        let input = group.take_input();
+        let follower = Follower::new(&self.monitor, dial, group.members());
+        self.host.pacer.add(&follower);
+        let input = group.take_input().map(|input| Stirring::new(input, &follower));
+        let session = Session::open(&self.monitor, number, caller, api, follower);
         let kill = self.host.closing.child_token();
         let (tell, exit) = oneshot::channel();
         let supervision =
             supervisor::supervise(session.clone(), group, output, sockets, kill.clone(), tell);
         kernel.spawn(self.host.supervisors.track_future(supervision));
         Ok(Process { session, input, exit, _kill: kill.drop_guard() })
+    }
+
+    /// A virtual clock for one process of `program`, if it can have one.
+    fn dial(&self, program: &Path, own_ports: &[u16]) -> io::Result<Option<Arc<Dial>>> {
+        let Monitor { kernel, actor, .. } = &*self.monitor;
+        let skipping = kernel.control().skipping();
+        if let Some(why) =
+            *self.obstacle.get_or_init(|| command::clock_obstacle(kernel.spec(), program))
+        {
+            self.monitor.fall_back(why.into());
+        }
+        if skipping.has_real_clock(*actor) {
+            return Ok(None);
+        }
+        let dial =
+            Arc::new(Dial { clock: Clock::new(calendar(0), own_ports)?, is_parked: false.into() });
+        skipping.add(&dial);
+        Ok(Some(dial))
     }
 
     /// Returns once any of its processes has called.

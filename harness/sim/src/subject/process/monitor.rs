@@ -11,7 +11,7 @@ use dlq_drill_core::time::{Millis, SECOND};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::control::{Abort, RealTime, Reason};
+use crate::control::{Abort, RealTime, Reason, Trouble};
 use crate::kernel::Kernel;
 
 /// How long a program may take over its first call.
@@ -38,11 +38,13 @@ struct Deaths {
 
 pub(super) struct Monitor {
     pub kernel: Arc<Kernel>,
-    actor: ActorId,
+    pub actor: ActorId,
     pub role: Role,
     /// Cancelled once any of its processes has called.
     pub heard: CancellationToken,
     deaths: Mutex<Deaths>,
+    /// How often its `handler` has failed to load with no call made; none once it has loaded.
+    failed_loads: Mutex<Option<u32>>,
 }
 
 impl Monitor {
@@ -53,6 +55,7 @@ impl Monitor {
             role,
             heard: CancellationToken::new(),
             deaths: Mutex::default(),
+            failed_loads: Mutex::new(Some(0)),
         })
     }
 
@@ -60,9 +63,42 @@ impl Monitor {
         self.kernel.pipeline().actor(self.actor)
     }
 
+    /// Whether it runs on one of the drill's own Lambda runtimes.
+    pub fn has_handler(&self) -> bool {
+        self.kernel
+            .spec()
+            .commands()
+            .any(|(name, command)| name == self.name() && command.handler.is_some())
+    }
+
     /// Keeps time from skipping, on this actor's behalf.
     pub fn keep_real_time(&self, reason: Reason) -> RealTime {
         self.kernel.control().skipping().keep_real_time(self.actor, reason)
+    }
+
+    /// From now on, its programs go by the real clock's rules.
+    pub fn fall_back(&self, why: String) {
+        self.kernel.control().skipping().fall_back(self.actor, why);
+    }
+
+    /// Its `handler` has failed to load. If it `has_called`, a fault may be the reason.
+    pub fn note_failed_load(&self, error: String, has_called: bool) {
+        self.heard.cancel();
+        if let Some(count) = &mut *self.failed_loads.lock() {
+            *count = if has_called { 0 } else { *count + 1 };
+            self.kernel.control().troubles().insert(self.actor, Trouble::DidNotLoad(error));
+        }
+    }
+
+    pub fn note_load(&self) {
+        if self.failed_loads.lock().take().is_some() {
+            self.kernel.control().troubles().remove(&self.actor);
+        }
+    }
+
+    /// Whether to start its `handler` again would only cost time.
+    pub fn cannot_load(&self) -> bool {
+        self.failed_loads.lock().is_some_and(|count| count >= CRASH_LOOP)
     }
 
     /// Ends the drill with `what` the process did wrong, and its last lines.

@@ -1,4 +1,4 @@
-//! A process's calls to SQS, and what becomes of a long poll when time skips.
+//! The calls to SQS of a process on the real clock, and what becomes of a long poll when time skips.
 //!
 //! The first few empty polls end on the scenario's clock, which shows what the process does next:
 //! it may end, or turn to another queue. After those, a worker's empty poll is held across any

@@ -28,7 +28,7 @@ pub(super) async fn connect(
     address: String,
 ) {
     let kernel = &session.monitor.kernel;
-    let connecting = session.monitor.keep_real_time(Reason::Calling);
+    let connecting = session.monitor.keep_real_time(Reason::Outside);
     let server = match TcpStream::connect(&address).await {
         Ok(server) => server,
         Err(error) => {
@@ -71,7 +71,7 @@ async fn relay(
             return Ok(());
         } else if !request.is_empty() {
             let caller = session.caller.lock().clone();
-            let _calling = session.monitor.keep_real_time(Reason::Calling);
+            let _calling = session.monitor.keep_real_time(Reason::Outside);
             let events = kernel.workload().mentioned(&request);
             let may_write = !events.is_empty()
                 || request.windows(6).any(|word| word.eq_ignore_ascii_case(b"commit"));

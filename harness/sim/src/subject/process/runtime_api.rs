@@ -17,6 +17,7 @@ use crate::subject::listener::{Answer, bare};
 pub(super) const PREFIX: &str = "/2018-06-01/runtime/";
 /// The path, after [`PREFIX`], at which a runtime waits.
 pub(super) const NEXT: &str = "invocation/next";
+pub(super) const INIT_ERROR: &str = "init/error";
 
 /// A runtime's request for its next invocation.
 pub(super) type Ask = oneshot::Sender<http::Response<Bytes>>;
@@ -45,6 +46,14 @@ pub(super) fn variables(name: &str, address: &str, folder: &Path) -> [(&'static 
         ("AWS_LAMBDA_LOG_STREAM_NAME", "dlq-drill".into()),
         ("LAMBDA_TASK_ROOT", folder.into()),
     ]
+}
+
+/// An error that a runtime has posted, in one line.
+pub(super) fn error_words(error: &[u8]) -> String {
+    let error: serde_json::Value = serde_json::from_slice(error).unwrap_or_default();
+    let line =
+        |key: &str| error[key].as_str().and_then(|text| text.lines().next()).unwrap_or("unknown");
+    format!("{}: {}", line("errorType"), line("errorMessage"))
 }
 
 impl RuntimeApi {

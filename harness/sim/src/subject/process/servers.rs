@@ -81,8 +81,11 @@ impl Servers<'_> {
         let broken = |error: &dyn std::fmt::Display| {
             Abort::Broken(format!("`{key}` could not be run: {error}"))
         };
-        let program =
-            command::locate(key, Command { run: words, env: &Default::default() }, self.folder);
+        let program = command::locate(
+            key,
+            Command { run: words, env: &Default::default(), handler: None },
+            self.folder,
+        );
         let mut process =
             command::without_account(&program.map_err(|error| Abort::Broken(error.to_string()))?);
         process.args(&words[1..]).current_dir(self.folder).stdin(Stdio::null());

@@ -1,20 +1,27 @@
 //! The drill as one process sees it: which service each request is for, and who its calls count as.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use dlq_drill_core::pipeline::PlaceId;
+use dlq_drill_sqs::{Request, Response};
 use http::StatusCode;
+use http::header::{DATE, HeaderValue};
 use http::request::Parts;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::attention::Attention;
+use super::follower::Follower;
+use super::idling::Idling;
 use super::monitor::{Monitor, Role};
 use super::polls::Polls;
 use super::runtime_api::{self, RuntimeApi};
-use crate::control::{Abort, Line, Reason};
+use super::skew::Skew;
+use crate::control::{Abort, Line, Reason, Trouble};
 use crate::kernel::{Broken, Instance};
 use crate::services::bus::{Bus, canned_reply};
+use crate::services::sqs::SqsResult;
 use crate::subject::aws::{self, AwsRequest};
 use crate::subject::endpoint;
 use crate::subject::listener::{self, Answer, bare};
@@ -35,7 +42,11 @@ pub(super) struct Session {
     /// There for a Lambda environment.
     pub api: Option<RuntimeApi>,
     pub attention: Attention,
+    pub follower: Arc<Follower>,
     polls: Polls,
+    idling: Idling,
+    /// Whether it has reported that its `handler` failed to load.
+    has_failed_to_load: AtomicBool,
 }
 
 impl Session {
@@ -44,6 +55,7 @@ impl Session {
         number: u32,
         caller: &Arc<Instance>,
         api: Option<RuntimeApi>,
+        follower: Arc<Follower>,
     ) -> Arc<Self> {
         let must_call = CancellationToken::new();
         if monitor.role != Role::Producer {
@@ -59,6 +71,9 @@ impl Session {
             api,
             attention: Attention::new(monitor),
             polls: Polls::new(monitor, caller.stopping.clone()),
+            idling: Idling::new(monitor, &follower),
+            follower,
+            has_failed_to_load: AtomicBool::new(false),
         })
     }
 
@@ -80,6 +95,50 @@ impl Session {
         self.monitor.heard.cancel();
     }
 
+    /// It has ended unasked.
+    pub fn note_exit(&self, status: &str, is_success: bool) {
+        if self.idling.is_waking() {
+            self.monitor
+                .kernel
+                .control()
+                .troubles()
+                .insert(self.monitor.actor, Trouble::EndedOnWaking);
+            // So that it counts as no exit.
+            self.stopping.cancel();
+        } else if !self.has_failed_to_load.load(Ordering::Relaxed) {
+            self.monitor.note_exit(status, is_success);
+        }
+    }
+
+    /// What must be done to timestamps, if its clock is not the scenario's.
+    pub fn skew(&self) -> Option<Skew> {
+        Some(Skew { by: self.follower.skew()?, now: self.monitor.kernel.now() })
+    }
+
+    /// Some SDKs correct their clock by the date of a reply, which would otherwise be the machine's.
+    pub async fn dated(self: Arc<Self>, answer: impl Future<Output = Answer>) -> Answer {
+        let mut reply = answer.await?;
+        if self.follower.skew().is_none() {
+            let date =
+                chrono::DateTime::<chrono::Utc>::from(self.monitor.kernel.clock().time_of_day());
+            let date = HeaderValue::try_from(date.format("%a, %d %b %Y %T GMT").to_string());
+            reply.headers_mut().insert(DATE, date.expect("a date is ASCII"));
+        }
+        Ok(reply)
+    }
+
+    async fn call_sqs(&self, caller: &Instance, request: Request) -> Result<SqsResult, Broken> {
+        let mut result = if self.follower.is_followed() {
+            self.idling.call(caller, request).await?
+        } else {
+            self.polls.call(caller, &self.attention, request).await?
+        };
+        if let (Ok(Response::Received { messages }), Some(skew)) = (&mut result, self.skew()) {
+            messages.iter_mut().for_each(|message| skew.restamp_message(message));
+        }
+        Ok(result)
+    }
+
     pub async fn answer_aws(self: Arc<Self>, head: Parts, body: Option<Vec<u8>>) -> Answer {
         let kernel = &self.monitor.kernel;
         if let Some((api, path)) =
@@ -94,7 +153,7 @@ impl Session {
         let service = aws::service_of(&head, body.as_deref().unwrap_or_default())
             .unwrap_or_else(|| "s3".into());
         if service == "sqs" {
-            let call = |request| self.polls.call(&caller, &self.attention, request);
+            let call = |request| self.call_sqs(&caller, request);
             return self.call(&caller, listener::answer_sqs(&head, body, call)).await;
         }
         let Some(body) = body else {
@@ -105,12 +164,16 @@ impl Session {
                 .await;
         };
         let answer = async {
-            if self.monitor.role == Role::Worker
-                && let Some(stream) = aws::is_idle_read(kernel, &body)
-            {
+            let idle_stream =
+                aws::is_idle_read(kernel, &body).filter(|_| self.monitor.role == Role::Worker);
+            let is_followed = self.follower.is_followed();
+            if let Some(stream) = idle_stream.filter(|_| !is_followed) {
                 self.polls.linger_on(stream, &self.attention).await;
             }
-            let _calling = self.monitor.keep_real_time(Reason::Calling);
+            let _calling = (
+                self.monitor.keep_real_time(Reason::Calling),
+                idle_stream.is_none().then(|| self.idling.work()),
+            );
             match (AwsRequest {
                 kernel,
                 caller: &caller,
@@ -121,7 +184,19 @@ impl Session {
             .answer()
             .await
             {
-                Ok(answer) => answer,
+                Ok(answer) => {
+                    if let Some(stream) = idle_stream.filter(|_| is_followed) {
+                        self.idling.linger_on(&caller, stream).await;
+                    }
+                    let is_read = head
+                        .headers
+                        .get("x-amz-target")
+                        .is_some_and(|target| target.as_bytes().ends_with(b".GetRecords"));
+                    let restamp = |records: &[u8]| {
+                        self.skew().filter(|_| is_read)?.restamp(str::from_utf8(records).ok()?)
+                    };
+                    Ok(answer?.map(|records| restamp(&records).map_or(records, Into::into)))
+                }
                 Err(unserved) => self.give_up(&unserved.to_string()).await,
             }
         };
@@ -141,20 +216,29 @@ impl Session {
     ) -> Answer {
         let Some(body) = body else { return Ok(bare(StatusCode::PAYLOAD_TOO_LARGE)) };
         let caller = self.caller.lock().clone();
-        let _calling = self.monitor.keep_real_time(Reason::Calling);
+        let _calling = (self.monitor.keep_real_time(Reason::Calling), self.idling.work());
         self.call(&caller, endpoint::answer(&self.monitor.kernel, &caller, place, &head, &body))
             .await
     }
 
     async fn answer_runtime(&self, api: &RuntimeApi, path: &str, body: Option<Vec<u8>>) -> Answer {
-        if path.rsplit('/').next() == Some("error") {
+        if path == runtime_api::INIT_ERROR && self.monitor.has_handler() {
+            self.has_failed_to_load.store(true, Ordering::Relaxed);
+            let error = runtime_api::error_words(body.as_deref().unwrap_or_default());
+            self.monitor.note_failed_load(
+                error.chars().take(LONGEST_ERROR).collect(),
+                self.has_called.is_cancelled(),
+            );
+        } else if path.rsplit('/').next() == Some("error") && !self.monitor.has_handler() {
+            // The drill's own runtimes print their errors.
             let error = String::from_utf8_lossy(body.as_deref().unwrap_or_default());
             let error: String = error.chars().take(LONGEST_ERROR).collect();
             self.keep_line(format!("reported an error: {error}"));
         }
         let _waiting = (path == runtime_api::NEXT).then(|| {
             self.note_call();
-            self.attention.wait()
+            self.monitor.note_load();
+            (self.attention.wait(), self.follower.freeze())
         });
         api.answer(path, body).await
     }
@@ -166,13 +250,20 @@ impl Session {
         }
         let Some(body) = body else { return Ok(bare(StatusCode::PAYLOAD_TOO_LARGE)) };
         let caller = self.caller.lock().clone();
-        let _calling = self.monitor.keep_real_time(Reason::Calling);
+        let _calling = (self.monitor.keep_real_time(Reason::Calling), self.idling.work());
         self.call(&caller, kernel.call::<Bus>(&caller, (&head, &body))).await
     }
 
     /// The connection of a dead caller is closed, and what it asks for has no effect.
     async fn call(&self, caller: &Instance, answer: impl Future<Output = Answer>) -> Answer {
         self.note_call();
+        self.idling.note_call();
+        let answer = async {
+            if self.api.is_some() {
+                self.follower.settle().await;
+            }
+            answer.await
+        };
         tokio::select! {
             biased;
             () = caller.death() => Err(Broken),

@@ -5,14 +5,17 @@ use std::io;
 use std::sync::Arc;
 
 use dlq_drill_core::pipeline::PlaceId;
+use dlq_drill_core::scenario::spec::Spec;
 use futures_util::future::join_all;
-use tokio::net::TcpListener;
+use http::request::Parts;
+use tokio::net::{TcpListener, TcpStream};
 
 use super::command::Addresses;
 use super::proxy;
 use super::session::Session;
+use super::stirring::Stirring;
 use crate::kernel::Kernel;
-use crate::subject::listener::{accept, converse, listen};
+use crate::subject::listener::{Answer, accept, converse};
 use crate::subject::tls::Tls;
 
 pub(super) struct Sockets {
@@ -45,10 +48,20 @@ impl Sockets {
         Ok((sockets, addresses))
     }
 
+    /// Those on which the drill itself answers. What a proxy leads to is outside it.
+    pub fn own_ports(&self, spec: &Spec) -> io::Result<Vec<u16>> {
+        let played = self
+            .endpoints
+            .iter()
+            .zip(spec.endpoints.values())
+            .filter(|(_, endpoint)| endpoint.forward.is_none());
+        let sockets = [&self.aws, &self.bus].into_iter().chain(played.map(|(socket, _)| socket));
+        sockets.map(|socket| Ok(socket.local_addr()?.port())).collect()
+    }
+
     /// Answers on all of them, for ever.
     pub async fn serve(self, session: &Arc<Session>) {
         let kernel = &session.monitor.kernel;
-        let [on_aws, on_bus] = [session.clone(), session.clone()];
         let places = kernel.spec().endpoints.keys().map(|name| kernel.pipeline().place_id(name));
         let endpoints = self
             .endpoints
@@ -56,10 +69,28 @@ impl Sockets {
             .zip(places)
             .map(|(socket, place)| serve_endpoint(session, socket, place, self.tls.as_ref()));
         tokio::join!(
-            listen(kernel, self.aws, move |head, body| on_aws.clone().answer_aws(head, body)),
-            listen(kernel, self.bus, move |head, body| on_bus.clone().answer_bus(head, body)),
+            serve_own(session, &self.aws, Session::answer_aws),
+            serve_own(session, &self.bus, Session::answer_bus),
             join_all(endpoints),
         );
+    }
+}
+
+fn followed(session: &Session, stream: TcpStream) -> Stirring<TcpStream> {
+    session.follower.note_connection();
+    Stirring::new(stream, &session.follower)
+}
+
+async fn serve_own<F: Future<Output = Answer> + Send + 'static>(
+    session: &Arc<Session>,
+    socket: &TcpListener,
+    answer: fn(Arc<Session>, Parts, Option<Vec<u8>>) -> F,
+) -> Infallible {
+    loop {
+        let (stream, answering) = (followed(session, accept(socket).await), session.clone());
+        let answer =
+            move |head, body| answering.clone().dated(answer(answering.clone(), head, body));
+        session.monitor.kernel.spawn(converse(stream, answer));
     }
 }
 
@@ -75,12 +106,14 @@ async fn serve_endpoint(
     loop {
         let stream = accept(socket).await;
         let (session, answering) = (session.clone(), session.clone());
-        let answer = move |head, body| answering.clone().answer_endpoint(place, head, body);
+        let answer = move |head, body| {
+            answering.clone().dated(answering.clone().answer_endpoint(place, head, body))
+        };
         match (settings.forward.clone(), tls.filter(|_| settings.tls).cloned()) {
             (Some(server), _) => kernel.spawn(proxy::connect(session, stream, place, server)),
-            (None, None) => kernel.spawn(converse(stream, answer)),
+            (None, None) => kernel.spawn(converse(followed(&session, stream), answer)),
             (None, Some(tls)) => {
-                let name = name.to_string();
+                let (name, stream) = (name.to_string(), followed(&session, stream));
                 kernel.spawn(async move {
                     match tls.accept(stream).await {
                         Ok(stream) => converse(stream, answer).await,

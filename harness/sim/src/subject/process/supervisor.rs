@@ -14,6 +14,7 @@ use super::group::Group;
 use super::monitor::STARTUP;
 use super::session::Session;
 use super::sockets::Sockets;
+use super::stirring::Stirring;
 use crate::control::Reason;
 
 /// A longer line is kept as several.
@@ -51,18 +52,20 @@ pub(super) async fn supervise(
     let mut terminating = None;
     let status = loop {
         tokio::select! {
-            biased;
-            () = kill.cancelled() => break None,
-            status = group.exit() => break Some(status),
-            () = session.stopping.cancelled(), if terminating.is_none() => {
-                // What it does in its grace period, it does on its own clock.
-                terminating = Some(monitor.keep_real_time( Reason::Running));
-                group.terminate();
-            }
-            _ = &mut service => unreachable!("the sockets are served for ever"),
-        }
+                    biased;
+                    () = kill.cancelled() => break None,
+                    status = group.exit() => break Some(status),
+                    () = session.stopping.cancelled(), if terminating.is_none() => {
+                        // What it does in its grace period, it does on its own clock.
+                        terminating = Some(monitor.keep_real_time( Reason::Running));
+                        session.follower.rouse();
+        group.terminate();
+                    }
+                    _ = &mut service => unreachable!("the sockets are served for ever"),
+                }
     };
-    let _ending = monitor.keep_real_time(Reason::Running);
+    let _ending = monitor.keep_real_time(Reason::Changing);
+    session.follower.close();
     session.attention.close();
     group.kill().await;
     let _ = tokio::time::timeout(LAST_WORDS, reader).await;
@@ -72,7 +75,7 @@ pub(super) async fn supervise(
     let status = status.map_or_else(|error| error.to_string(), |status| status.to_string());
     // A crash fault breaks the connection just before it kills, and the process may be quicker.
     if terminating.is_none() && !kill.is_cancelled() {
-        monitor.note_exit(&status, is_success);
+        session.note_exit(&status, is_success);
     }
     let _ = exit.send(if is_success { Ok(()) } else { Err(Failed(status)) });
 }
@@ -97,7 +100,7 @@ async fn await_first_call(session: &Session) {
 /// Keeps what the process prints, without its colours.
 async fn read(session: Arc<Session>, output: pipe::Receiver) {
     let monitor = &session.monitor;
-    let mut reader = BufReader::new(output);
+    let mut reader = BufReader::new(Stirring::new(output, &session.follower));
     let mut line = Vec::new();
     let mut bytes = 0;
     for _ in 0..=MOST_LINES {

@@ -1,0 +1,11 @@
+name: A Node handler that does not wait for its requests
+events: { count: 5, for: 5m }
+queues:
+  orders: {}
+relay:
+  from: orders
+  lambda: { timeout: 10s, report_item_failures: true }
+  handler: { node: broken.handler }
+  env: { BUS_URL: "{{bus.url}}/events" }
+faults:
+  - outage: { target: bus, for: 3d }

@@ -1,0 +1,149 @@
+//! Programs on the virtual clock: in each language, with each way to wait, and what must hold it back.
+
+use std::io::{Read, Write};
+use std::net::TcpListener;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::processes::{assert_counts, either_way, result, run, sandbox};
+use crate::support::repository;
+
+fn worker(command: Value, visibility: &str, outage: &str) -> String {
+    format!(
+        "events: {{ count: 4, for: 2s }}
+queues: {{ q: {{ visibility_timeout: {visibility} }} }}
+relay: {{ from: q, worker: {{ replicas: 1 }}, run: {command}, env: {{ ENV }} }}
+faults: [outage: {{ target: bus, {outage} }}]"
+    )
+}
+
+fn built(name: &str) -> String {
+    let path = repository().join("target/workers").join(name);
+    assert!(path.exists(), "{} is missing; run ci/build-workers", path.display());
+    path.display().to_string()
+}
+
+#[test]
+#[ignore = "needs Node, ci/python-envs and ci/build-workers"]
+fn workers_in_python_node_and_java_sit_out_three_days() {
+    let node = repository().join("harness/drill/tests/services/workers/worker.mjs");
+    let classes = format!("{}:{}", built("aws-sdk.jar"), built("."));
+    for command in [
+        json!(["python3", "subjects.py", "leaver"]),
+        json!(["node", node]),
+        json!(["java", "-cp", classes, "Worker"]),
+    ] {
+        let result = run(&worker(command, "30s", "for: 3d"), &[]);
+        assert_counts(&result, [4, 0, 0, 0, 0, 0]);
+        assert_eq!(result["virtual_clocks"], json!(["relay"]), "{}", result["notes"]);
+    }
+}
+
+#[test]
+#[ignore = "needs ci/python-envs and ci/build-workers"]
+fn a_go_worker_runs_on_the_real_clock_and_is_said_to() {
+    let sandbox = sandbox(&worker(json!([built("worker")]), "3s", "times: 2"));
+    let result = result(&sandbox, "current", &["s.yaml"]);
+    assert_counts(&result, [4, 0, 0, 0, 0, 0]);
+    assert!(sandbox.read("reports/s/report.html").contains("ran on the real clock, since Go"));
+    sandbox.run(&["check", "s.yaml"]).expect(0, &["has no virtual clock, since Go", "cannot tell"]);
+    // It then has a message in hand for all of the outage, and that is waited out.
+    let long = ["check", "s.yaml", "--set", "faults=[outage: { target: bus, for: 6h }]"];
+    sandbox.run(&long).expect(0, &["wall time: about 6h"]);
+}
+
+#[test]
+#[ignore = "needs ci/python-envs"]
+fn a_worker_that_gives_up_at_a_late_receive_or_age_is_caught() {
+    // Three days are 8,640 receives and 259,200 seconds.
+    for (receives, seconds, lost) in
+        [("500", "inf", 4), ("inf", "172800", 4), ("8700", "260000", 0)]
+    {
+        let yaml = worker(
+            json!(["python3", "subjects.py", "leaver", receives, seconds]),
+            "30s",
+            "for: 3d",
+        );
+        assert_counts(&run(&yaml, &[]), [4 - lost, 0, 0, 0, lost, 0]);
+    }
+}
+
+#[test]
+#[ignore = "needs ci/python-envs"]
+fn a_message_s_age_is_right_by_either_clock_with_skipping_or_without() {
+    // Each is received every 4s, and so is dropped at the age of 8s or delivered at 12s.
+    for clock in ["virtual", "real"] {
+        for (seconds, lost) in [("7", 4), ("60", 0)] {
+            let yaml = worker(
+                json!(["python3", "subjects.py", "leaver", "inf", seconds]),
+                "4s",
+                "times: 12",
+            );
+            either_way(
+                &format!("{yaml}\nclock: {clock}\npatience: 1s"),
+                [4 - lost, 0, 0, 0, lost, 0],
+            );
+        }
+    }
+}
+
+/// A function that does `work`, and then publishes. It is killed after 15 minutes, and not tried again.
+fn after(work: &str) -> Value {
+    let sandbox = sandbox(
+        "events: { count: 1 }
+queues: { q: {} }
+relay: { lambda: { timeout: 15m, max_retries: 0 }, handler: { python: app.handle }, env: { ENV } }",
+    );
+    let imports = "import asyncio, json, os, queue, select, signal, socket, subprocess, threading, time, urllib.request";
+    let work = work.replace('\n', "\n    ");
+    let publish = "urllib.request.urlopen(os.environ['BUS'], json.dumps(event).encode())";
+    sandbox.write(
+        "app.py",
+        format!("{imports}\ndef handle(event, context):\n    {work}\n    {publish}\n"),
+    );
+    result(&sandbox, "current", &["s.yaml"])
+}
+
+#[test]
+#[ignore = "needs ci/python-envs"]
+fn every_way_to_wait_follows_scenario_time() {
+    let waits = "began = time.time(), time.monotonic()
+time.sleep(100)
+threading.Event().wait(100)
+asyncio.run(asyncio.sleep(100))
+select.select([], [], [], 100)
+select.poll().poll(100_000)
+subprocess.run(['sleep', '100'], check=True)
+signal.signal(signal.SIGALRM, lambda *_: None); signal.alarm(100); signal.pause()
+assert 700 <= time.time() - began[0] < 760 and 700 <= time.monotonic() - began[1] < 760
+assert 140_000 < context.get_remaining_time_in_millis() <= 200_000";
+    assert_counts(&after(waits), [1, 0, 0, 0, 0, 0]);
+    assert_counts(&after("time.sleep(901)"), [0, 0, 0, 0, 1, 0]);
+}
+
+#[test]
+#[ignore = "needs ci/python-envs"]
+fn time_does_not_jump_while_a_thread_computes() {
+    let work = "thread = threading.Thread(target=lambda: sum(range(20_000_000)))
+thread.start(); thread.join(60)
+assert not thread.is_alive() and context.get_remaining_time_in_millis() > 840_000";
+    assert_counts(&after(work), [1, 0, 0, 0, 0, 0]);
+}
+
+#[test]
+#[ignore = "needs ci/python-envs"]
+fn time_does_not_jump_while_a_server_outside_owes_a_reply() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = server.local_addr().unwrap().port();
+    std::thread::spawn(move || {
+        let (mut client, _) = server.accept().unwrap();
+        client.read_exact(&mut [0]).unwrap();
+        std::thread::sleep(Duration::from_millis(300));
+        client.write_all(b"!").unwrap();
+    });
+    let work = format!(
+        "server = socket.create_connection(('127.0.0.1', {port}), 60)\nserver.send(b'?')\nassert server.recv(1) == b'!'"
+    );
+    assert_counts(&after(&work), [1, 0, 0, 0, 0, 0]);
+}

@@ -1,0 +1,130 @@
+//! A stretch of time in which calls only fail, in ways already seen, and no fault starts or ends.
+
+use dlq_drill_core::facts::{Contact, Ending, Fact, Measure, Refusal};
+use dlq_drill_core::faults::Fault;
+use dlq_drill_core::pipeline::{ActorId, Target};
+use dlq_drill_core::scenario::spec::Spec;
+use dlq_drill_core::time::Millis;
+use dlq_drill_core::units::Share;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Failure {
+    Refused(Target, Refusal),
+    Ended(ActorId, Ending),
+}
+
+#[derive(Default)]
+pub(super) struct Calm {
+    /// When it was last disturbed.
+    pub since: Millis,
+    /// When a fault next starts or ends.
+    pub until: Millis,
+    /// Whether a fault is on that treats one call otherwise than the next.
+    has_fickle_fault: bool,
+    /// Those seen since a fault last started or ended.
+    failures: Vec<Failure>,
+    /// Whether the scenario bounds a count of calls, or else a time or an order.
+    bounds_load: bool,
+    bounds_timing: bool,
+}
+
+fn is_fickle(fault: &Fault) -> bool {
+    matches!(fault, Fault::Throttle(_) | Fault::Crash(_))
+        || fault
+            .scope()
+            .is_some_and(|scope| scope.times.is_some() || scope.share != Share::percent(100))
+}
+
+impl Calm {
+    pub fn new(spec: &Spec) -> Self {
+        use Measure::*;
+        let bounded = || {
+            spec.bounds()
+                .map(|(measure, _)| measure)
+                .chain(spec.sink_bounds().map(|(_, measure, _)| measure))
+        };
+        let is_load = |measure| {
+            matches!(
+                measure,
+                PeakBusRate | PeakConcurrency | Invocations | InvocationErrors | SqsRequests
+            )
+        };
+        let is_timing = |measure: Measure| measure.is_duration() || measure == OutOfOrder;
+        Self {
+            bounds_load: bounded().any(is_load),
+            bounds_timing: bounded().any(is_timing),
+            ..Self::default()
+        }
+    }
+
+    /// Whether `fact` disturbs it, so that it starts again.
+    pub fn fold(&mut self, spec: &Spec, fact: &Fact, now: Millis) -> bool {
+        let has_run_out = now >= self.until;
+        if has_run_out {
+            let is_on = |fault: &&Fault| {
+                fault.window().start <= now && fault.window().end.is_none_or(|end| now < end)
+            };
+            self.has_fickle_fault = spec.faults.iter().filter(is_on).any(is_fickle);
+            self.until = spec.next_edge(now);
+            self.failures.clear();
+        }
+        let is_disturbed = self.is_news(fact) || has_run_out;
+        if is_disturbed {
+            self.since = now;
+        }
+        is_disturbed
+    }
+
+    fn is_news(&mut self, fact: &Fact) -> bool {
+        let failure = match fact {
+            Fact::Refused { to, why, .. }
+            | Fact::Called { to, contact: Contact::Refused(why), .. } => {
+                Failure::Refused(*to, *why)
+            }
+            Fact::Ended { who, how } => Failure::Ended(who.actor, *how),
+            Fact::Received { .. }
+            | Fact::Hidden { .. }
+            | Fact::Invoked { .. }
+            | Fact::Started { .. }
+            | Fact::ReportIgnored { .. }
+            | Fact::BusRequest { .. }
+            | Fact::SqsRequests { .. }
+            | Fact::FaultHit { .. }
+            | Fact::Sifted { .. }
+            | Fact::Missed { .. }
+            | Fact::Assumed { .. }
+            | Fact::Called { contact: Contact::Read, .. } => return false,
+            _ => return true,
+        };
+        // A limit or a lock gives way with time alone.
+        let is_passing =
+            matches!(failure, Failure::Refused(_, Refusal::Throttled | Refusal::ConditionFailed));
+        let is_new = !self.failures.contains(&failure);
+        self.failures.extend(is_new.then_some(failure));
+        is_new || is_passing
+    }
+
+    /// Whether an outage accounts for the failures, so that they last for as long as it does.
+    pub fn is_outage(&self) -> bool {
+        use Refusal::*;
+        let mut refusals = self
+            .failures
+            .iter()
+            .filter_map(|failure| match failure {
+                Failure::Refused(_, why) => Some(why),
+                Failure::Ended(..) => None,
+            })
+            .peekable();
+        refusals.peek().is_some()
+            && refusals.all(|why| matches!(why, Unavailable | Denied | Reset | Hang))
+    }
+
+    /// The longest leap that may start `now`: as long again as the calm has lasted.
+    pub fn longest_leap(&self, now: Millis) -> Millis {
+        // Code that fails for its own reasons may recover during a leap, and is then seen to late.
+        let may_leap = !self.has_fickle_fault
+            && !self.bounds_load
+            && (!self.bounds_timing || self.is_outage());
+        if may_leap { now - self.since } else { 0 }
+    }
+}

@@ -1,0 +1,193 @@
+//! Leaps of a queue whose messages all keep coming back.
+//!
+//! The whole queue leaps at once and by the same length, so messages that were received together
+//! still are. They are hidden for that long. When the leap ends, in time or early, each gets the
+//! receives that it would have had by then, and comes back when the next would have been.
+
+use dlq_drill_core::facts::CopyId;
+use dlq_drill_core::pipeline::Pipeline;
+use dlq_drill_core::pipeline::{ActorId, PlaceId};
+use dlq_drill_core::scenario::spec::{Relay, Spec};
+use dlq_drill_core::time::{Millis, SECOND};
+use dlq_drill_sqs::Standing;
+use rustc_hash::FxHashMap;
+
+use super::calm::Calm;
+use super::streak::Streak;
+use crate::services::sqs::Queues;
+
+/// SQS lets only 120,000 messages be hidden.
+const MOST_MESSAGES: usize = 100_000;
+
+/// One message's receives since the last disturbance.
+#[derive(Default)]
+struct Receives {
+    streak: Streak,
+    /// For how long it was last hidden, in this try and in the one before. A back-off makes them differ.
+    hidden_for: [Option<Millis>; 2],
+}
+
+struct Leap {
+    began: Millis,
+    length: Millis,
+    ends_at: Millis,
+    /// Each as it stood, with the time between its receives if they were steady.
+    messages: Vec<(Standing, Option<Millis>)>,
+}
+
+/// A queue that one relay reads.
+pub(super) struct Source {
+    pub place: PlaceId,
+    pub reader: ActorId,
+    pub name: String,
+    is_fifo: bool,
+    /// How long a try may go on after its receive.
+    longest_try: Millis,
+    /// Whether anyone else has received from it.
+    is_shared: bool,
+    /// By serial.
+    receives: FxHashMap<u64, Receives>,
+    /// When a poll next looks whether it can leap. None until some message has failed often enough.
+    next_look: Option<Millis>,
+    leap: Option<Leap>,
+}
+
+impl Source {
+    /// None if it reads no queue, or one whose visible messages an alarm counts.
+    pub fn of(relay: &Relay, spec: &Spec, pipeline: &Pipeline) -> Option<Self> {
+        let queue = spec.queues.get(relay.from.as_ref()?)?;
+        let place = pipeline.place_id(relay.source());
+        let has_alarm = spec
+            .alarms
+            .iter()
+            .any(|alarm| alarm.depth.is_some() && pipeline.place_id(&alarm.queue) == place);
+        (!has_alarm).then(|| Self {
+            place,
+            reader: pipeline.actor_id(&relay.name),
+            name: pipeline.place(place).sqs_name(),
+            is_fifo: queue.fifo,
+            longest_try: if relay.worker.is_some() {
+                spec.patience.0
+            } else {
+                relay.lambda.timeout.0
+            },
+            is_shared: false,
+            receives: FxHashMap::default(),
+            next_look: None,
+            leap: None,
+        })
+    }
+
+    pub fn note_receive(&mut self, serial: u64, by: ActorId, now: Millis, hidden_until: Millis) {
+        self.is_shared |= by != self.reader;
+        let Receives { streak, hidden_for } = self.receives.entry(serial).or_default();
+        if hidden_for[1].is_some() && hidden_for[0] != hidden_for[1] {
+            *streak = Streak::default();
+        }
+        *hidden_for = [Some(hidden_until.saturating_sub(now)), hidden_for[0]];
+        streak.note_try(now);
+        if streak.period().is_some() {
+            self.next_look.get_or_insert(now);
+        }
+    }
+
+    /// A try that began before a leap may hide its message during it, and that stands.
+    pub fn note_hidden(&mut self, serial: u64, now: Millis, until: Millis) {
+        self.receives.entry(serial).or_default().hidden_for[0] = Some(until.saturating_sub(now));
+        if let Some(leap) = &mut self.leap {
+            leap.messages.retain(|(message, _)| message.serial != serial);
+            leap.ends_at = now;
+        }
+    }
+
+    pub fn forget(&mut self) {
+        self.next_look = None;
+        if !self.receives.is_empty() {
+            self.receives = FxHashMap::default();
+        }
+    }
+
+    /// When the leap that is under way is to end.
+    pub fn leap_end(&self) -> Option<Millis> {
+        self.leap.as_ref().map(|leap| leap.ends_at)
+    }
+
+    pub fn is_worth_a_look(&self, now: Millis) -> bool {
+        self.leap.is_none() && !self.is_shared && self.next_look.is_some_and(|time| time <= now)
+    }
+
+    fn steady_streak(&self, serial: u64) -> Option<&Streak> {
+        let Receives { streak, hidden_for } = self.receives.get(&serial)?;
+        (streak.period().is_some() && hidden_for[0] == hidden_for[1]).then_some(streak)
+    }
+
+    /// Leaps, if the queue can.
+    pub fn begin(&mut self, queues: &mut Queues, calm: &Calm, now: Millis) {
+        let mut messages = queues.standings(&self.name);
+        messages.iter_mut().for_each(|message| message.visible_at = message.visible_at.max(now));
+        let periods: Vec<_> =
+            messages.iter().map(|message| self.steady_streak(message.serial)?.period()).collect();
+        let round = periods.iter().flatten().copied().max();
+        // A look costs as much as a round of receives does, or less.
+        self.next_look = Some(now + round.unwrap_or(0).max(SECOND));
+        let Some(round) = round.filter(|_| messages.len() <= MOST_MESSAGES) else { return };
+        let room = messages.iter().map(|message| self.room(message, calm, now));
+        let length = room.fold(calm.longest_leap(now), Millis::min) / round * round;
+        if length < 2 * round {
+            return;
+        }
+        for message in &messages {
+            queues.put_off(&self.name, message, message.visible_at + length, 0);
+        }
+        self.receives.values_mut().for_each(|receives| receives.streak.note_leap());
+        let ends_at =
+            messages.iter().map(|message| message.visible_at).fold(Millis::MAX, Millis::min)
+                + length;
+        self.next_look = Some(ends_at + round);
+        self.leap = Some(Leap {
+            began: now,
+            length,
+            ends_at,
+            messages: messages.into_iter().zip(periods).collect(),
+        });
+    }
+
+    /// The longest leap that `message` allows.
+    fn room(&self, message: &Standing, calm: &Calm, now: Millis) -> Millis {
+        let boundary = calm.until.min(message.expires_at).saturating_sub(self.longest_try);
+        if let Some(streak) = self.steady_streak(message.serial) {
+            return streak.room(message.visible_at, boundary, message.receives_left);
+        }
+        // It gets few turns or none, as the others crowd it out. That goes on, and it is only put off.
+        let is_untried = !self.receives.contains_key(&message.serial);
+        let is_delayed = is_untried && message.visible_at > now;
+        let is_behind_its_group = self.is_fifo && is_untried;
+        let would_fail_for_free = calm.is_outage() && message.receives_left.is_none();
+        if !is_delayed && (is_behind_its_group || would_fail_for_free) {
+            boundary.saturating_sub(message.visible_at)
+        } else {
+            0
+        }
+    }
+
+    /// Ends the leap. Gives how far it went, and how many receives of each message that stands for.
+    pub fn end(&mut self, queues: &mut Queues, now: Millis) -> (Millis, Vec<(CopyId, u32)>) {
+        let Some(Leap { began, length, messages, .. }) = self.leap.take() else {
+            return (0, Vec::new());
+        };
+        let gone = length.min(now - began);
+        let settle = |(message, period): (Standing, Option<Millis>)| {
+            let shift = period.map_or(gone, |period| {
+                now.saturating_sub(message.visible_at).next_multiple_of(period).min(length)
+            });
+            let count =
+                period.map_or(0, |period| u32::try_from(shift / period).unwrap_or(u32::MAX));
+            let is_there = queues.put_off(&self.name, &message, message.visible_at + shift, count);
+            (is_there && count > 0)
+                .then_some((CopyId { place: self.place, serial: message.serial }, count))
+        };
+        let tries = messages.into_iter().filter_map(settle).collect();
+        self.next_look = self.next_look.map(|time| time - (length - gone));
+        (gone, tries)
+    }
+}

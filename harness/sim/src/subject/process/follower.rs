@@ -1,0 +1,260 @@
+//! One process and its descendants, as far as time goes: their clock, and whether they are asleep.
+//!
+//! A process may be put out of the way of a jump in two ways. A Lambda environment is *frozen* between
+//! invocations, as on AWS. An idle worker *dozes*: its clock is left behind while the reply to an empty
+//! poll is kept back, and catches up when that is sent.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use dlq_drill_clock::{Asleep, Awake, Watch};
+use dlq_drill_core::time::calendar;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use super::group::Members;
+use super::monitor::Monitor;
+use crate::control::{Dial, Holder, Reason, Skipping};
+
+/// How long a process may wait in a way that cannot be seen before it goes by the real clock's rules.
+const LONGEST_UNSEEN: Duration = Duration::from_secs(2);
+/// The most of its own time, and of the wall's, that a call waits for its process to fall idle.
+const SETTLING_CPU: Duration = Duration::from_millis(20);
+const SETTLING_WALL: Duration = Duration::from_secs(1);
+
+pub(super) struct Follower {
+    monitor: Arc<Monitor>,
+    dial: Option<Arc<Dial>>,
+    state: Mutex<State>,
+    roused: Notify,
+}
+
+struct State {
+    /// Both are gone once the process has ended, since its id may then be another's.
+    watch: Option<Watch>,
+    members: Option<Members>,
+    connections: u32,
+    stirs: u64,
+    is_frozen: bool,
+    /// How many replies are being kept back, and whether they are all about to be sent.
+    dozes: usize,
+    is_rousing: bool,
+    unseen_since: Option<Instant>,
+}
+
+/// The process is frozen until this is dropped.
+pub(super) struct Frozen<'a>(&'a Follower);
+/// The process may doze until this is dropped.
+pub(super) struct Doze<'a>(&'a Follower);
+
+/// Waits between looks at a process that is awake. Most are asleep again sooner than tokio's timers tell.
+#[derive(Default)]
+pub(super) struct Naps(u32);
+
+impl Naps {
+    pub async fn take(&mut self) {
+        self.0 = self.0.saturating_add(1);
+        if self.0 > 40 {
+            return tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+        std::thread::sleep(Duration::from_micros(20));
+        tokio::task::yield_now().await;
+    }
+}
+
+/// Returns once the drill has read whatever a process wrote before it fell asleep.
+pub(super) async fn hear_out() {
+    tokio::task::yield_now().await;
+    tokio::task::yield_now().await;
+}
+
+impl Follower {
+    pub fn new(
+        monitor: &Arc<Monitor>,
+        dial: Option<Arc<Dial>>,
+        members: Option<Members>,
+    ) -> Arc<Self> {
+        let watch = members.and_then(|members| Watch::new(members.first));
+        let state = State {
+            watch,
+            members,
+            connections: 0,
+            stirs: 0,
+            is_frozen: false,
+            dozes: 0,
+            is_rousing: false,
+            unseen_since: None,
+        };
+        Arc::new(Self {
+            monitor: monitor.clone(),
+            dial,
+            state: Mutex::new(state),
+            roused: Notify::new(),
+        })
+    }
+
+    fn skipping(&self) -> &Skipping {
+        self.monitor.kernel.control().skipping()
+    }
+
+    /// Whether the drill goes by what it sees of the process, and not by the real clock's rules.
+    pub fn is_followed(&self) -> bool {
+        self.dial.is_some() && !self.skipping().has_real_clock(self.monitor.actor)
+    }
+
+    /// How far the clock of the code that calls is ahead of the scenario's calendar, in milliseconds.
+    /// None if it reads scenario time.
+    pub fn skew(&self) -> Option<i64> {
+        let since_1970 = |time: std::time::SystemTime| {
+            time.duration_since(std::time::UNIX_EPOCH).unwrap_or_default().as_millis() as i64
+        };
+        let is_virtual = self.dial.as_ref().is_some_and(|dial| dial.clock.connections() > 0);
+        (!is_virtual).then(|| {
+            since_1970(std::time::SystemTime::now())
+                - since_1970(calendar(self.monitor.kernel.now()))
+        })
+    }
+
+    /// It has connected to the drill. Code that did so unseen does not follow the clock either.
+    pub fn note_connection(&self) {
+        let mut state = self.state.lock();
+        state.connections += 1;
+        if self.dial.as_ref().is_some_and(|dial| dial.clock.connections() < state.connections) {
+            self.monitor
+                .fall_back("its calls come from code that does not use the C library".into());
+        }
+    }
+
+    /// It has been heard from.
+    pub fn stir(&self) {
+        self.state.lock().stirs += 1;
+        self.skipping().stir();
+    }
+
+    /// It is about to be woken, which ends any doze.
+    pub fn rouse(&self) {
+        {
+            let mut state = self.state.lock();
+            state.is_rousing = state.dozes > 0;
+        }
+        self.roused.notify_waiters();
+        self.stir();
+        self.dial.iter().for_each(|dial| self.skipping().park(dial, false));
+    }
+
+    pub fn freeze(&self) -> Frozen<'_> {
+        let mut state = self.state.lock();
+        state.is_frozen = true;
+        state.members.iter().for_each(Members::stop);
+        Frozen(self)
+    }
+
+    pub fn doze(&self) -> Doze<'_> {
+        self.state.lock().dozes += 1;
+        // The pacer parks it once it is asleep.
+        self.stir();
+        Doze(self)
+    }
+
+    /// The process has ended, or is about to be killed.
+    pub fn close(&self) {
+        let mut state = self.state.lock();
+        (state.watch, state.members) = (None, None);
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.state.lock().members.is_none()
+    }
+
+    /// Whether it has a virtual clock whose waits must be ended for it, though it is not followed.
+    pub fn needs_waking(&self) -> bool {
+        self.dial.is_some() && !self.is_followed()
+    }
+
+    /// Wakes what is due in it, and says when more is. An error says why time may not jump, if that is
+    /// worth telling.
+    pub fn look(&self) -> Result<Asleep, Option<Holder>> {
+        let mut state = self.state.lock();
+        let Some(dial) = self
+            .dial
+            .as_ref()
+            .filter(|dial| !state.is_frozen && !dial.is_parked.load(Ordering::Relaxed))
+        else {
+            return Ok(None);
+        };
+        if state.is_rousing {
+            // The replies must get there before the time-outs on them are found to have run out.
+            return Err(None);
+        } else if !self.is_followed() {
+            let _ = dial.clock.wake_due();
+            return Ok(None);
+        }
+        let why = match state.watch.as_mut().map_or(Ok(None), |watch| watch.look(Some(&dial.clock)))
+        {
+            Ok(next) => {
+                state.unseen_since = None;
+                self.skipping().park(dial, state.dozes > 0);
+                return Ok(next.filter(|_| state.dozes == 0));
+            }
+            Err(Awake::Changing) => return Err(None),
+            Err(Awake::Computing(thread)) => format!("its thread {thread:?} is computing"),
+            Err(Awake::Outside) => Reason::Outside.to_string(),
+            Err(Awake::Unseen(thread)) => {
+                let why = format!("its thread {thread:?} waits without the C library");
+                if state.unseen_since.get_or_insert_with(Instant::now).elapsed() > LONGEST_UNSEEN {
+                    self.monitor.fall_back(why.clone());
+                }
+                why
+            }
+        };
+        Err(Some(Holder { actor: self.monitor.actor, why }))
+    }
+
+    /// Returns once the process has nothing left to do but wait, or shows that it has much. A call that
+    /// a handler does not wait for thus loses its race with the handler's return every time.
+    pub async fn settle(&self) {
+        let look = || {
+            let State { watch, stirs, .. } = &mut *self.state.lock();
+            let watch = watch.as_mut()?;
+            Some((watch.look(None).is_ok(), watch.cpu_time(), *stirs))
+        };
+        let (began, mut first_cpu, mut naps) = (Instant::now(), None, Naps::default());
+        while let Some((is_asleep, cpu, stirs)) = look() {
+            if began.elapsed() > SETTLING_WALL || cpu > *first_cpu.get_or_insert(cpu) + SETTLING_CPU
+            {
+                return;
+            } else if !is_asleep {
+                naps.take().await;
+                continue;
+            }
+            hear_out().await;
+            if self.state.lock().stirs == stirs {
+                return;
+            }
+        }
+    }
+}
+
+impl Doze<'_> {
+    /// Returns when something else has woken the process.
+    pub async fn roused(&self) {
+        self.0.roused.notified().await;
+    }
+}
+
+impl Drop for Doze<'_> {
+    fn drop(&mut self) {
+        self.0.state.lock().dozes -= 1;
+        self.0.rouse();
+    }
+}
+
+impl Drop for Frozen<'_> {
+    fn drop(&mut self) {
+        self.0.stir();
+        let mut state = self.0.state.lock();
+        state.is_frozen = false;
+        state.members.iter().for_each(Members::resume);
+    }
+}
