@@ -132,6 +132,17 @@ impl Clock {
         self.board.connections.load(SeqCst)
     }
 
+    /// When the first wait that lasts `length` or more is to end.
+    pub fn end_of_wait(&self, length: Duration) -> Option<Duration> {
+        let long = self
+            .board
+            .slots()
+            .filter(|(_, slot)| slot.length.load(SeqCst) >= length.as_nanos() as Nanos);
+        let first =
+            long.map(|(_, slot)| slot.deadline.load(SeqCst)).filter(|end| *end > 0).min()?;
+        Some(Duration::from_nanos(first as u64))
+    }
+
     /// Wakes whatever is due, or else says when something next is.
     pub fn wake_due(&self) -> Result<Asleep, Awake> {
         self.wake_due_but(|_, _| false)

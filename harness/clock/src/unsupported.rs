@@ -36,6 +36,10 @@ impl Clock {
         match *self {}
     }
 
+    pub fn end_of_wait(&self, _: Duration) -> Option<Duration> {
+        None
+    }
+
     pub fn wake_due(&self) -> Result<Asleep, Awake> {
         match *self {}
     }

@@ -35,9 +35,7 @@ impl std::fmt::Display for Doubt {
 pub(super) fn of(spec: &Spec, run: &Finished, checks: &[Check]) -> Vec<Doubt> {
     let no_events =
         (run.account.measures[&Measure::Produced] == 0.0).then(|| "there were no events".into());
-    let forgotten = spec.forgotten_source().map(|(relay, place)| {
-        format!("nothing writes to or reads `{place}`, and `{}` has no `from`; add `from: {place}`, or remove `{place}`", relay.name)
-    });
+    let forgotten = spec.forgotten_source().map(|(relay, place)| format!("nothing writes to or reads `{place}`, and `{}` has no `from`; add `from: {place}`, or remove `{place}`", relay.name));
     let bounds = checks.iter().filter_map(|check| untested_bound(spec, run, check));
     let untested = troubles(run)
         .chain(no_events)
@@ -45,9 +43,7 @@ pub(super) fn of(spec: &Spec, run: &Finished, checks: &[Check]) -> Vec<Doubt> {
         .chain(unproven_sinks(spec, run))
         .chain(bounds)
         .chain(untested_code(run));
-    let cut_short = run.is_cut_short.then(|| {
-        format!("`max_time` cut it off at {} with copies still in play, so more may yet be lost or repeated; raise `max_time`", spell(spec.end_of_time()))
-    });
+    let cut_short = run.is_cut_short.then(|| format!("`max_time` cut it off at {} with copies still in play, so more may yet be lost or repeated; raise `max_time`", spell(spec.end_of_time())));
     untested
         .map(Doubt::Untested)
         .chain(idle_faults(spec, run))
@@ -56,17 +52,33 @@ pub(super) fn of(spec: &Spec, run: &Finished, checks: &[Check]) -> Vec<Doubt> {
 }
 
 fn troubles(run: &Finished) -> impl Iterator<Item = String> {
+    // What was put aside late would not have expired, even from the start of the leap.
     let headroom = run.account.measures.get(&Measure::Headroom);
-    run.troubles.iter().filter_map(move |(actor, trouble)| {
-        let name = run.pipeline.actor(*actor);
-        Some(match trouble {
-            Trouble::DidNotLoad(_) => format!("the handler of `{name}` never ran"),
-            Trouble::EndedOnWaking => format!("`{name}` ended just after its empty polls had been passed over, which a watchdog of its own would explain; run with `--every-retry` to tell"),
-            // What it put aside would not have expired, even from the start of the leap.
-            Trouble::ActedLate(length) if headroom.is_some_and(|left| left * 1000.0 > *length as f64) => return None,
-            Trouble::ActedLate(length) => format!("`{name}` may have put events aside up to {} sooner, during retries that were assumed, and they could then have expired; run with `--every-retry` to tell", spell(*length)),
-        })
-    })
+    let is_harmless = move |trouble: &Trouble| matches!(trouble, Trouble::ActedLate(length) if headroom.is_some_and(|left| left * 1000.0 > *length as f64));
+    let troubles = run.troubles.iter().filter(move |(_, trouble)| !is_harmless(trouble));
+    troubles.map(|(actor, trouble)| in_words(run.pipeline.actor(*actor), trouble))
+}
+
+/// Why `measure` may be out of bounds only because retries were assumed.
+pub(super) fn excuse(run: &Finished, measure: Measure) -> Option<String> {
+    use Measure::*;
+    let could_cause = |trouble: &Trouble| match trouble {
+        Trouble::ActedLate(_) => matches!(measure, AgedOut | Stuck) || measure.is_duration(),
+        Trouble::ChangedPace => !matches!(measure, Lost | Unexpected | Exits | Stripped | Filtered),
+        _ => false,
+    };
+    let (actor, trouble) = run.troubles.iter().find(|(_, trouble)| could_cause(trouble))?;
+    Some(in_words(run.pipeline.actor(*actor), trouble))
+}
+
+fn in_words(name: &str, trouble: &Trouble) -> String {
+    let what = match trouble {
+        Trouble::DidNotLoad(_) => return format!("the handler of `{name}` never ran"),
+        Trouble::EndedOnWaking => "ended just after its empty polls had been passed over, which a watchdog of its own would explain".into(),
+        Trouble::ActedLate(length) => format!("may have put events aside up to {} sooner, during retries that were assumed, which changes what expires", spell(*length)),
+        Trouble::ChangedPace => "changed its back-off during retries that were assumed, so their count is not known".into(),
+    };
+    format!("`{name}` {what}; run with `--every-retry` to tell")
 }
 
 /// The sinks that were not put to the test, or of which the drill cannot tell what they should hold.

@@ -101,6 +101,11 @@ fn weigh(spec: &Spec, run: &Finished, checks: &[Check]) -> Judgement {
     let meant: BTreeSet<Measure> = spec.should_fail.iter().copied().collect();
     let doubts: Vec<String> =
         super::doubts::of(spec, run, checks).iter().map(Doubt::to_string).collect();
+    let excuses: Option<BTreeSet<String>> =
+        broken.iter().map(|measure| super::doubts::excuse(run, *measure)).collect();
+    if let Some(excuses) = excuses.filter(|excuses| !excuses.is_empty()) {
+        return inconclusive("The drill cannot be trusted", excuses.into_iter().collect());
+    }
     let verdict = if broken != meant {
         Verdict::Fail
     } else if !doubts.is_empty() {

@@ -133,8 +133,45 @@ fn an_event_that_is_put_aside_late_proves_nothing_if_it_could_have_expired_there
         let rest = "redrive: { from: aside, cron: { every: 10m } }\nfaults: [outage: { target: bus, for: 6h }]";
         run_worker(&format!("{queues}\n{rest}"), |receives, _| receives >= 400, true)
     };
-    assert_doubted(&run("2h"), "could then have expired");
+    assert_doubted(&run("2h"), "changes what expires");
     run("1d").assert_passed();
+}
+
+#[test]
+fn a_back_off_that_changes_late_is_neither_a_pass_nor_a_fail() {
+    // From its 100th receive, at 49m 30s, it hides the message for two hours, and so past its retention.
+    async fn slows_down(context: Context) -> Result<(), BoxError> {
+        let (sqs, url) = (context.sqs(), context.queue_url("q"));
+        let poll = sqs
+            .receive_message()
+            .queue_url(&url)
+            .wait_time_seconds(20)
+            .message_system_attribute_names(ApproximateReceiveCount);
+        loop {
+            for message in poll.clone().send().await?.messages.unwrap_or_default() {
+                let request = http::Request::post("/").body(message.body.unwrap())?;
+                let handle = message.receipt_handle;
+                if context.bus().send(request).await?.status().is_success() {
+                    sqs.delete_message().queue_url(&url).set_receipt_handle(handle).send().await?;
+                } else if message.attributes.unwrap()[&ApproximateReceiveCount].parse::<u32>()?
+                    >= 100
+                {
+                    let hide =
+                        sqs.change_message_visibility().queue_url(&url).visibility_timeout(7200);
+                    hide.set_receipt_handle(handle).send().await?;
+                }
+            }
+        }
+    }
+    let drill = prepare(
+        "events: { count: 1 }
+queues: { q: { retention: 4h } }
+relay: { from: q, worker: { replicas: 1 } }
+faults: [outage: { target: bus, for: 3h }]",
+    )
+    .worker("relay", slows_down);
+    assert_doubted(&drill.run().unwrap(), "changed its back-off");
+    assert_measures(&drill.every_retry().run().unwrap(), &[(AgedOut, 1.0)]);
 }
 
 fn long_failures() -> impl Strategy<Value = String> {

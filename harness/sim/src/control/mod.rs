@@ -10,7 +10,7 @@ pub mod interrupt;
 mod output;
 mod skipping;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use dlq_drill_core::pipeline::ActorId;
@@ -33,6 +33,8 @@ pub enum Trouble {
     EndedOnWaking,
     /// It put an event aside at the first real try after a leap of this length, so perhaps that late.
     ActedLate(Millis),
+    /// It changed its back-off at the first real try after a leap, so its receives were miscounted.
+    ChangedPace,
 }
 
 /// The controls of one run.
@@ -42,6 +44,7 @@ pub(crate) struct Control {
     skipping: Arc<Skipping>,
     output: Mutex<Output>,
     troubles: Mutex<BTreeMap<ActorId, Trouble>>,
+    dozers: Mutex<BTreeSet<ActorId>>,
     abort: Mutex<Option<Abort>>,
     aborted: CancellationToken,
 }
@@ -62,6 +65,11 @@ impl Control {
 
     pub fn troubles(&self) -> MutexGuard<'_, BTreeMap<ActorId, Trouble>> {
         self.troubles.lock()
+    }
+
+    /// The workers whose empty polls have been passed over.
+    pub fn dozers(&self) -> MutexGuard<'_, BTreeSet<ActorId>> {
+        self.dozers.lock()
     }
 
     /// Ends the run. The first reason given is the one that stands.

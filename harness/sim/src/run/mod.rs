@@ -3,7 +3,7 @@
 
 mod serve;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
@@ -66,6 +66,8 @@ pub struct Finished {
     /// The actors whose programs had no virtual clock, each with the reason.
     pub real_clocks: BTreeMap<ActorId, String>,
     pub troubles: BTreeMap<ActorId, Trouble>,
+    /// The workers on the virtual clock whose empty polls were passed over.
+    pub dozers: BTreeSet<ActorId>,
     pub output: Output,
 }
 
@@ -168,6 +170,7 @@ impl Run {
         let account = ledger.close(end.at);
         let output = std::mem::take(&mut *control.output());
         let troubles = control.troubles().clone();
+        let dozers = control.dozers().clone();
         Finished {
             pipeline: account.pipeline().clone(),
             workload,
@@ -180,6 +183,7 @@ impl Run {
             skipped: has_processes.then(|| control.skipping().skipped()),
             real_clocks: control.skipping().real_clocks(),
             troubles,
+            dozers,
             output,
         }
     }

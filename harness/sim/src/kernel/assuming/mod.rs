@@ -95,6 +95,8 @@ impl State {
         let (now, assuming) = (self.now, &mut self.assuming);
         let is_disturbed = assuming.calm.fold(&self.setup.spec, fact, now);
         match fact {
+            // It is of a new calm.
+            Fact::Received { .. } | Fact::Hidden { .. } if is_disturbed => {}
             Fact::Received { copy, by, hidden_until } => assuming
                 .source(copy.place)
                 .for_each(|source| source.note_receive(copy.serial, by.actor, now, *hidden_until)),
@@ -123,6 +125,10 @@ impl State {
                 }
             }
             _ => {}
+        }
+        for source in self.assuming.sources.iter_mut().filter(|source| source.has_changed_pace) {
+            source.has_changed_pace = false;
+            self.setup.control.troubles().insert(source.reader, Trouble::ChangedPace);
         }
         if is_disturbed {
             self.end_leaps(|_| true);

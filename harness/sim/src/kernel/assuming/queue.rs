@@ -10,7 +10,7 @@ use dlq_drill_core::pipeline::{ActorId, PlaceId};
 use dlq_drill_core::scenario::spec::{Relay, Spec};
 use dlq_drill_core::time::{Millis, SECOND};
 use dlq_drill_sqs::Standing;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::calm::Calm;
 use super::streak::Streak;
@@ -50,6 +50,11 @@ pub(super) struct Source {
     /// When a poll next looks whether it can leap. None until some message has failed often enough.
     next_look: Option<Millis>,
     leap: Option<Leap>,
+    /// Each length of time for which a message has been hidden, and whether there has been a leap.
+    hidings: FxHashSet<Millis>,
+    has_leapt: bool,
+    /// Whether the reader has changed its back-off, at some moment of a leap.
+    pub has_changed_pace: bool,
 }
 
 impl Source {
@@ -75,13 +80,18 @@ impl Source {
             receives: FxHashMap::default(),
             next_look: None,
             leap: None,
+            hidings: FxHashSet::default(),
+            has_leapt: false,
+            has_changed_pace: false,
         })
     }
 
     pub fn note_receive(&mut self, serial: u64, by: ActorId, now: Millis, hidden_until: Millis) {
         self.is_shared |= by != self.reader;
+        self.note_hiding(hidden_until.saturating_sub(now));
         let Receives { streak, hidden_for } = self.receives.entry(serial).or_default();
         if hidden_for[1].is_some() && hidden_for[0] != hidden_for[1] {
+            self.has_changed_pace |= self.has_leapt && streak.period().is_some();
             *streak = Streak::default();
         }
         *hidden_for = [Some(hidden_until.saturating_sub(now)), hidden_for[0]];
@@ -91,8 +101,13 @@ impl Source {
         }
     }
 
+    fn note_hiding(&mut self, length: Millis) {
+        self.has_changed_pace |= self.hidings.insert(length) && self.has_leapt;
+    }
+
     /// A try that began before a leap may hide its message during it, and that stands.
     pub fn note_hidden(&mut self, serial: u64, now: Millis, until: Millis) {
+        self.note_hiding(until.saturating_sub(now));
         self.receives.entry(serial).or_default().hidden_for[0] = Some(until.saturating_sub(now));
         if let Some(leap) = &mut self.leap {
             leap.messages.retain(|(message, _)| message.serial != serial);
@@ -101,8 +116,9 @@ impl Source {
     }
 
     pub fn forget(&mut self) {
-        self.next_look = None;
+        (self.next_look, self.has_leapt) = (None, false);
         if !self.receives.is_empty() {
+            self.hidings.clear();
             self.receives = FxHashMap::default();
         }
     }
@@ -143,7 +159,7 @@ impl Source {
         let ends_at =
             messages.iter().map(|message| message.visible_at).fold(Millis::MAX, Millis::min)
                 + length;
-        self.next_look = Some(ends_at + round);
+        (self.next_look, self.has_leapt) = (Some(ends_at + round), true);
         self.leap = Some(Leap {
             began: now,
             length,

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use dlq_drill_clock::{Asleep, Awake, Watch};
-use dlq_drill_core::time::calendar;
+use dlq_drill_core::time::{Millis, calendar};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -148,6 +148,12 @@ impl Follower {
         state.is_frozen = true;
         state.members.iter().for_each(Members::stop);
         Frozen(self)
+    }
+
+    /// When the first of its waits that last `length` or more is to end.
+    pub fn end_of_wait(&self, length: Millis) -> Option<Millis> {
+        let end = self.dial.as_ref()?.clock.end_of_wait(Duration::from_millis(length))?;
+        Some(end.as_millis() as Millis)
     }
 
     pub fn doze(&self) -> Doze<'_> {

@@ -1,7 +1,7 @@
 //! The polls of a process on the virtual clock, and how a worker's empty ones are passed over.
 //!
 //! Three idle days are 13,000 long polls. So once a worker has been idle for a while, the reply to an
-//! empty poll is kept back while it dozes, each time for as long again as it has been idle. Its own
+//! empty poll is kept back while it dozes, each time for as long again as it has been idle. Its short
 //! timers then run late by half of that at most, and it is awake for each message and each fault.
 
 use std::collections::BTreeSet;
@@ -25,6 +25,8 @@ use crate::services::streams::Streams;
 /// So many empty polls are answered on time, which shows what the process does after one.
 const TRIAL_POLLS: u32 = 3;
 const SHORTEST_DOZE: Millis = MINUTE;
+/// A doze ends in time for a sleep of this length or more, such as that before a token is renewed.
+const LONG_WAIT: Millis = 10 * MINUTE;
 /// An empty poll that does not wait takes this long, or a loop of them would keep the clock running.
 const SHORTEST_POLL: Millis = 200;
 
@@ -125,6 +127,8 @@ impl Idling {
                 (seen.queues.clone(), seen.streams.clone()),
             )
         };
+        let long_wait = self.follower.end_of_wait(LONG_WAIT).unwrap_or(Millis::MAX);
+        let doze_length = doze_length.map(|length| length.min(long_wait.saturating_sub(began)));
         let length = doze_length.unwrap_or(SHORTEST_POLL.saturating_sub(gap));
         if length == 0 {
             return 0;
@@ -153,6 +157,7 @@ impl Idling {
         let mut seen = self.seen.lock();
         seen.last_reply = kernel.now();
         seen.is_waking = doze.is_some() && seen.last_reply - began > gap;
+        kernel.control().dozers().extend(seen.is_waking.then_some(*actor));
         (seen.last_reply - began) / gap
     }
 }

@@ -27,13 +27,17 @@ impl Pacer {
     fn look(&self, skipping: &Skipping) -> Option<Asleep> {
         let mut followers = self.followers.lock();
         followers.retain(|follower| !follower.is_closed());
-        followers.iter().fold(Some(None), |all: Option<Asleep>, follower| match follower.look() {
-            Ok(next) => all.map(|first| first.into_iter().chain(next).min()),
-            Err(holder) => {
-                holder.into_iter().for_each(|holder| skipping.note_awake(holder));
-                None
+        let (mut first, mut is_any_awake) = (None, false);
+        for follower in followers.iter() {
+            match follower.look() {
+                Ok(next) => first = first.into_iter().chain(next).min(),
+                Err(holder) => {
+                    holder.into_iter().for_each(|holder| skipping.note_awake(holder));
+                    is_any_awake = true;
+                }
             }
-        })
+        }
+        (!is_any_awake).then_some(first)
     }
 
     pub async fn pace_for_ever(self: Arc<Self>, kernel: Arc<Kernel>) {
