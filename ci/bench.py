@@ -46,7 +46,7 @@ class Cost:
         return json.loads(self.output)
 
 
-def cost(*command: object, **variables: str) -> Cost:
+def cost(*command: object, most_status: int = 0, **variables: str) -> Cost:
     """Runs a command, which must succeed."""
     began = time.monotonic()
     with subprocess.Popen(
@@ -55,7 +55,7 @@ def cost(*command: object, **variables: str) -> Cost:
         assert child.stdout
         output = child.stdout.read().decode()
         _, status, usage = os.wait4(child.pid, 0)
-    if status != 0:
+    if not 0 <= os.waitstatus_to_exitcode(status) <= most_status:
         raise RuntimeError(f"{command} failed: {output[:1000]}")
     return Cost(time.monotonic() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output)
 
@@ -148,6 +148,21 @@ def fan_out() -> str:
     )
 
 
+def fixes() -> str:
+    """`explain` runs a drill and proves nothing, so the difference from `run` is the proving."""
+    known_bad = [it for it in sorted(ROOT.glob("scenarios/**/*.yaml")) if "should_fail" in it.read_text()]
+    searches, added = [], []
+    for path in known_bad:
+        searches.append(cost(PROGRAM, "fix", path, "--format=json", most_status=1))
+        alone, proven = cost(PROGRAM, "explain", path, 0).wall, cost(PROGRAM, "run", path).wall
+        added.append((proven - alone) / max(alone, 1))
+    cpu = sorted(it.cpu for it in searches)
+    return (
+        f"{sum(it.result()['set'] is not None for it in searches)} of {len(cpu)} fixed, in {cpu[len(cpu) // 2]:.2f} "
+        f"CPU-s at the median and {cpu[-1]:.1f} at most; proving takes at most {max(added):.2f} of what it may"
+    )
+
+
 def search() -> str:
     command = [PROGRAM, "search", ROOT / "scenarios/search/stream.yaml", "--runs=3000"]
     one, two = median(*command, "--jobs=1"), median(*command, "--jobs=2")
@@ -166,7 +181,7 @@ def processes() -> str:
     # The same program, up to the point at which it would make its first call.
     start = [PYTHON / "python3", "-c", "import subjects"]
     variables = {"PYTHONPATH": str(SUBJECTS.parent), "PYTHONDONTWRITEBYTECODE": "1"}
-    launches = sum(cost(*start, **variables).wall for _ in range(72))
+    launches = sum(cost(*start, most_status=0, **variables).wall for _ in range(72))
     return (
         f"three idle days {idle.wall:.1f} s; an hourly drain {hourly.wall:.1f} s "
         f"against {launches:.1f} s for 72 launches, ratio {hourly.wall / launches:.2f}"
@@ -212,7 +227,7 @@ def serve() -> str:
 
 
 def main() -> None:
-    measurements = [catalogue, worlds, sdk, calm, million, outage, fan_out, search, processes, three_days, serve]
+    measurements = [catalogue, worlds, sdk, calm, million, outage, fan_out, fixes, search, processes, three_days, serve]
     figures = {it.__name__: it for it in measurements}
     if not set(sys.argv[1:]) <= set(figures):
         sys.exit(f"the figures are {', '.join(figures)}")

@@ -192,6 +192,10 @@ impl Drill {
         Self { containers: containers.clone(), ..self }
     }
 
+    pub(crate) fn time_limit(&self) -> Duration {
+        self.timeout
+    }
+
     pub(crate) fn scenario(&self) -> &Scenario {
         &self.scenario
     }

@@ -29,7 +29,7 @@
 //!
 //! [`Suite`] turns a folder of scenarios into `cargo test` cases, and [`Drill::handler`],
 //! [`Drill::worker`] and [`Drill::redrive`] put your own code in place of the built-in code.
-//! [`Search`] looks for faults that nobody wrote.
+//! [`Search`] looks for faults that nobody wrote, and [`Drill::prove`] and [`Drill::fix`] for fixes that work.
 
 // The modules are shared with the command, which is what uses the rest of them.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
@@ -38,6 +38,7 @@ mod batch;
 #[cfg(feature = "cli")]
 mod cli;
 mod drill;
+mod fix;
 mod outcome;
 #[cfg(test)]
 mod properties;
@@ -57,6 +58,7 @@ pub use dlq_drill_sim::{
     AwsClient, BoxError, BusClient, Context, EndpointClient, Invocation, Record,
 };
 pub use drill::{Drill, RunError};
+pub use fix::{Difference, Fix, Proof};
 pub use outcome::{Check, Finding, Moment, Outcome, SinkFates, Verdict};
 #[cfg(fuzzing)]
 pub use report::render_for_fuzzing;

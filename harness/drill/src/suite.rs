@@ -113,7 +113,14 @@ impl Shared {
         let scenario = Scenario::from_file(&listed.path).map_err(NoVerdict::because);
         let run = |scenario| {
             let drill = (self.adjust)(Drill::new(scenario)).sharing(&self.containers);
-            drill.run().or_else(|error| {
+            let prove = |outcome: crate::Outcome| {
+                if outcome.verdict == crate::Verdict::Fail {
+                    drill.prove(outcome)
+                } else {
+                    Ok(outcome)
+                }
+            };
+            drill.run().and_then(prove).or_else(|error| {
                 folder.store_log(&listed.name, &drill.last_words()).map_err(NoVerdict::because)?;
                 Err(NoVerdict::because(error))
             })

@@ -7,7 +7,7 @@ use crate::units::Span;
 
 call_fault!(Delay {
     /// How much later the reply comes.
-    add: Span,
+    pub add: Span,
 });
 
 impl Kind for Delay {

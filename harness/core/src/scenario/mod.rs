@@ -140,6 +140,36 @@ impl Scenario {
         &self.sources[0].text
     }
 
+    /// The file's text with `settings` written into it. None if that cannot be done faithfully.
+    #[doc(hidden)]
+    pub fn text_with(&self, settings: &[String]) -> Option<String> {
+        settings
+            .iter()
+            .try_fold(self.text().to_string(), |text, setting| yaml::edited(&text, setting))
+    }
+
+    /// Whether its settings are those of `other`, however they are written.
+    #[doc(hidden)]
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let pipeline = |spec: &Spec| {
+            format!(
+                "{:?}",
+                (
+                    &spec.producer,
+                    &spec.queues,
+                    &spec.streams,
+                    &spec.relay,
+                    &spec.redrive,
+                    &spec.alarms,
+                    &spec.topics,
+                    &spec.event_buses,
+                    &spec.buckets
+                )
+            )
+        };
+        pipeline(&self.spec) == pipeline(&other.spec)
+    }
+
     /// Each `PATH=VALUE` made on top of the file, in order.
     #[doc(hidden)]
     pub fn settings(&self) -> impl Iterator<Item = &str> {

@@ -7,12 +7,14 @@
 //! a value means never depends on how YAML would have guessed its type.
 
 mod de;
+mod edit;
 mod parse;
 pub mod problem;
 mod set;
 pub mod write;
 
 pub(crate) use de::as_json;
+pub(crate) use edit::edited;
 pub(crate) use parse::parse;
 pub(crate) use set::apply;
 

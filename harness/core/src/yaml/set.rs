@@ -9,6 +9,8 @@ use crate::yaml::problem::{Mark, Position, Problem, suggest};
 /// Deeper than any key of a scenario. It bounds the recursion.
 const MAX_STEPS: usize = 16;
 
+const LISTS: [&str; 5] = ["events", "relay", "redrive", "alarms", "faults"];
+
 /// Applies `setting`, which is source number `source`, to `root`.
 pub(crate) fn apply(root: &mut Node, setting: &str, source: usize) -> Result<(), Problem> {
     let whole = Mark {
@@ -28,7 +30,7 @@ pub(crate) fn apply(root: &mut Node, setting: &str, source: usize) -> Result<(),
     let mark = Mark { end: Position { line: 1, column: path.chars().count() }, ..whole };
     // A slip in a name would otherwise add a queue, and leave the one that was meant as it is.
     if let [list @ ("queues" | "streams"), name, _, ..] = steps[..]
-        && let Value::Map(places) = &descend(root, &[list], mark)?.value
+        && let Value::Map(places) = &descend(root, &[list], mark, false)?.value
     {
         let names = places.iter().map(|(key, _)| key.text.as_str());
         if !names.clone().any(|known| known.trim_end_matches(".fifo") == name) {
@@ -39,12 +41,18 @@ pub(crate) fn apply(root: &mut Node, setting: &str, source: usize) -> Result<(),
             ));
         }
     }
-    *descend(root, &steps, mark)? = value;
+    *descend(root, &steps, mark, false)? = value;
     Ok(())
 }
 
-/// The node at `steps`, with any keys that are missing on the way added.
-fn descend<'a>(node: &'a mut Node, steps: &[&str], mark: Mark) -> Result<&'a mut Node, Problem> {
+/// The node at `steps`, with any keys that are missing on the way added. `node` `is_list` if one
+/// entry there stands for a list of one.
+fn descend<'a>(
+    node: &'a mut Node,
+    steps: &[&str],
+    mark: Mark,
+    is_list: bool,
+) -> Result<&'a mut Node, Problem> {
     let [step, rest @ ..] = steps else { return Ok(node) };
     if matches!(node.value, Value::Empty) {
         node.value = Value::Map(Vec::new());
@@ -54,12 +62,24 @@ fn descend<'a>(node: &'a mut Node, steps: &[&str], mark: Mark) -> Result<&'a mut
         |entries: &[(Key, Node)], text: &str| entries.iter().position(|(key, _)| key.text == text);
     if *step == "0" && matches!(&node.value, Value::Map(entries) if has_key(entries, "0").is_none())
     {
-        return descend(node, rest, mark);
+        return descend(node, rest, mark, false);
+    }
+    // The number after the last adds an entry.
+    let blank = || Node { mark, value: Value::Empty, is_quoted: false };
+    match &mut node.value {
+        Value::List(items) if rest.is_empty() && *step == items.len().to_string() => {
+            items.push(blank())
+        }
+        Value::Map(entries) if rest.is_empty() && *step == "1" && is_list => {
+            let only = Node { value: Value::Map(std::mem::take(entries)), ..*node };
+            node.value = Value::List(vec![only, blank()]);
+        }
+        _ => {}
     }
     match &mut node.value {
         Value::List(items) => match step.parse::<usize>() {
-            Ok(index) if index < items.len() => descend(&mut items[index], rest, mark),
-            Err(_) if items.len() == 1 => descend(&mut items[0], steps, mark),
+            Ok(index) if index < items.len() => descend(&mut items[index], rest, mark, false),
+            Err(_) if items.len() == 1 => descend(&mut items[0], steps, mark, false),
             _ => {
                 let help = format!("it has {} entries, numbered from 0", items.len());
                 Err(Problem::new(mark, format!("`{step}` is not an entry of this list"), help))
@@ -69,7 +89,7 @@ fn descend<'a>(node: &'a mut Node, steps: &[&str], mark: Mark) -> Result<&'a mut
             // The name of a FIFO queue may hold a dot.
             let dotted = rest.first().and_then(|next| has_key(entries, &format!("{step}.{next}")));
             if let Some(index) = dotted {
-                return descend(&mut entries[index].1, &rest[1..], mark);
+                return descend(&mut entries[index].1, &rest[1..], mark, false);
             }
             let index = has_key(entries, step).unwrap_or_else(|| {
                 entries.push((
@@ -78,7 +98,7 @@ fn descend<'a>(node: &'a mut Node, steps: &[&str], mark: Mark) -> Result<&'a mut
                 ));
                 entries.len() - 1
             });
-            descend(&mut entries[index].1, rest, mark)
+            descend(&mut entries[index].1, rest, mark, LISTS.contains(step))
         }
         _ => Err(Problem::new(
             mark,

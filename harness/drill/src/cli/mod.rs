@@ -7,6 +7,7 @@
 mod check;
 mod console;
 mod explain;
+mod fix;
 mod init;
 mod limit;
 mod report;
@@ -39,6 +40,7 @@ Examples:
   dlq-drill init                     write a scenario to start from
   dlq-drill run                      run everything in scenarios/
   dlq-drill run outage.yaml --set faults.0.outage.for=5d
+  dlq-drill fix outage.yaml --write  find settings that pass, and write them
   dlq-drill explain outage.yaml 42   what happened to event 42
   dlq-drill search outage.yaml       look for other faults that break it
 
@@ -61,6 +63,8 @@ Examples:
   dlq-drill run outage.yaml --set faults.0.outage.for=5d
   dlq-drill run short.yaml --world containers   on LocalStack, in real time")]
     Run(run::Options),
+    /// Find a smallest set of changes with which a scenario passes
+    Fix(fix::Options),
     /// Tell one event's story
     Explain(explain::Options),
     /// Find a schedule of faults that breaks a scenario, and shrink it
@@ -182,6 +186,7 @@ pub fn main() -> ExitCode {
         Command::Init { dir } => init::init(&dir),
         Command::Check(options) => check::check(&options),
         Command::Run(options) => run::run(&options),
+        Command::Fix(options) => fix::fix(&options),
         Command::Explain(options) => explain::explain(&options),
         Command::Search(options) => search::search(&options),
         Command::Limit(options) => limit::limit(&options),

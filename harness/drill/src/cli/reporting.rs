@@ -77,7 +77,7 @@ impl Reporting {
         if let Some(history) = history {
             folder.store_history(name, history)?;
         }
-        Ok(outcome)
+        Ok(drill.prove(outcome)?)
     }
 
     /// Stores `outcome`, which `drill` gave, as the only result of a search or a bisection.

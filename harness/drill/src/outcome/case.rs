@@ -1,4 +1,4 @@
-//! The part of a scenario that a finding is about, and lines of YAML that change it.
+//! The part of a scenario that a finding is about.
 //!
 //! The ledger says what went wrong, but not who should change what. A [`Case`] joins its evidence
 //! to the scenario, and answers what every remedy asks: which relay, which queue, whose code. The
@@ -87,30 +87,6 @@ impl Case<'_> {
         self.clues.error.as_ref().map(sentence).unwrap_or_default()
     }
 
-    /// `setting` as a line of YAML for the relay, which is named only if there are several.
-    pub fn on_relay(&self, setting: &str) -> String {
-        let relay = self.relay().filter(|_| self.spec.relay.len() > 1);
-        let name = relay.map_or(String::new(), |relay| format!("name: {}, ", relay.name));
-        let key = self.relay().map_or("lambda", Relay::platform_key);
-        format!("relay: {{ {name}{} }}", setting.replace("lambda:", &format!("{key}:")))
-    }
-
-    /// `setting` as a line of YAML for `redrive`, which is named only if there are several.
-    pub fn on_redrive(&self, redrive: &Redrive, setting: &str) -> String {
-        let name = if self.spec.redrive.len() > 1 {
-            format!("name: {}, ", redrive.name)
-        } else {
-            String::new()
-        };
-        format!("redrive: {{ {name}{setting} }}")
-    }
-
-    /// `setting` for the redrive if the finding is about one, and else for the relay.
-    pub fn on_actor(&self, setting: &str) -> String {
-        self.redrive()
-            .map_or_else(|| self.on_relay(setting), |redrive| self.on_redrive(redrive, setting))
-    }
-
     /// In milliseconds. With no relay it is Lambda's default.
     pub fn lambda_timeout(&self) -> u64 {
         self.relay().map_or(3 * SECOND, |relay| relay.lambda.timeout.0)
@@ -123,22 +99,5 @@ impl Case<'_> {
             .and_then(|redrive| redrive.retry)
             .or(self.relay().map(|relay| relay.retry));
         own.unwrap_or_default().timeout.0
-    }
-
-    /// A queue to dead-letter to: one that is drained, if there is one.
-    pub fn dead_letter_queue(&self) -> &str {
-        let drained = self.spec.redrive.first().map(|redrive| &redrive.from);
-        drained
-            .or(self.spec.dead_letter_queues().find(|name| self.spec.queues.contains_key(*name)))
-            .map_or("dlq", |name| name)
-    }
-
-    /// The line that makes the relay dead-letter in its code, unless it does or could not.
-    pub fn dead_letter_to(&self) -> Option<String> {
-        let can_help = self.relay()?.dead_letter_to.is_none()
-            && !self.relay()?.is_bare_pipe()
-            && !self.is_lethal()
-            && self.clues.paused.is_none();
-        can_help.then(|| self.on_relay(&format!("dead_letter_to: {}", self.dead_letter_queue())))
     }
 }

@@ -7,17 +7,17 @@
 
 use dlq_drill_core::ledger::{Account, Evidence};
 use dlq_drill_core::pipeline::{ActorId, Node};
-use dlq_drill_core::scenario::spec::Spec;
+
 use dlq_drill_core::time::seconds;
 use dlq_drill_sim::{Abort, Finished, Line, Trouble};
 
 use super::case::Case;
-use super::remedy::Remedy;
+use super::remedy::{Change, IDEMPOTENT, Remedy, in_code};
 use super::{Check, Finding, Moment};
-use crate::{Cause, Measure};
+use crate::{Cause, Measure, Scenario};
 
 /// The findings of `run`, the gravest first.
-pub(super) fn of(spec: &Spec, run: &Finished, checks: &[Check]) -> Vec<Finding> {
+pub(super) fn of(scenario: &Scenario, run: &Finished, checks: &[Check]) -> Vec<Finding> {
     let mut broken: Vec<&Check> = checks.iter().filter(|check| check.held == Some(false)).collect();
     // In a run that was cut short, much is only unfinished; after a failed audit, nothing is known.
     let cannot_be_undone =
@@ -27,6 +27,7 @@ pub(super) fn of(spec: &Spec, run: &Finished, checks: &[Check]) -> Vec<Finding> 
         Some(Abort::WallClock) => cannot_be_undone.contains(&check.measure),
         Some(_) => false,
     });
+    broken.retain(|check| super::doubts::excuse(run, check.measure).is_none());
     // What is gone matters most, and often explains the rest.
     let first = [Measure::Lost, Measure::AgedOut, Measure::Stuck];
     broken.sort_by_key(|check| {
@@ -35,7 +36,7 @@ pub(super) fn of(spec: &Spec, run: &Finished, checks: &[Check]) -> Vec<Finding> 
     let mut findings = Vec::new();
     for check in broken {
         for (book, cause) in causes(run, check) {
-            let found = finding(spec, run, check, book, cause);
+            let found = finding(scenario, run, check, book, cause);
             // A bound on one sink may break together with that on the whole drill.
             if !findings.contains(&found) {
                 findings.push(found);
@@ -111,7 +112,7 @@ fn causes<'a>(run: &'a Finished, check: &Check) -> Vec<(Book<'a>, (Cause, Eviden
 }
 
 fn finding(
-    spec: &Spec,
+    scenario: &Scenario,
     run: &Finished,
     check: &Check,
     Book { sink, account }: Book,
@@ -121,7 +122,7 @@ fn finding(
     let forwarder = culprit.and_then(|node| run.pipeline.forwarder(node));
     let clues = evidence.event.map(|event| account.clues(event)).unwrap_or_default();
     let case = Case {
-        spec,
+        spec: &scenario.spec,
         pipeline: &run.pipeline,
         dropped_attribute: run.account.tally.dropped_attribute.as_deref(),
         measure: check.measure,
@@ -132,20 +133,62 @@ fn finding(
         flaw: account.tally.flaws.get(&cause),
         clues,
     };
-    let Remedy { fix, yaml } =
-        failed_load(run, account, evidence).unwrap_or_else(|| case.remedy(cause));
+    let remedies = failed_load(run, account, evidence)
+        .map_or_else(|| case.remedies(cause), |remedy| vec![remedy]);
     let story = evidence.event.into_iter().flat_map(|event| account.story(event));
     let story = story.map(|(at, what)| Moment { at_s: seconds(at), what }).collect();
-    Finding {
+    let mut finding = Finding {
         measure: check.measure,
         sink: sink.map(Into::into),
         cause,
         count: evidence.count,
-        fix,
-        yaml,
+        fix: String::new(),
+        yaml: None,
+        set: Vec::new(),
+        proven: None,
+        proof: None,
         event: evidence.event,
         story,
         output: output(run, account, check, evidence),
+        remedies,
+    };
+    let can_be_made = |remedy: &&Remedy| {
+        remedy.changes.is_empty() || crate::fix::applied(scenario, &remedy.changes).is_some()
+    };
+    match finding.remedies.iter().find(can_be_made).cloned() {
+        Some(remedy) => finding.recommend(&remedy),
+        None => finding.recommend(&finding.last_resort()),
+    }
+    finding
+}
+
+impl Finding {
+    /// Makes `remedy` its fix, untried.
+    pub(crate) fn recommend(&mut self, remedy: &Remedy) {
+        let lines: Vec<&str> = remedy.changes.iter().map(|change| &*change.line).collect();
+        self.fix.clone_from(&remedy.fix);
+        self.yaml = if lines.is_empty() { remedy.hint.clone() } else { Some(lines.join("\n")) };
+        self.set = remedy.changes.iter().map(Change::setting).collect();
+        self.proven = self.yaml.is_none().then_some(false);
+    }
+
+    /// What is left to say if none of its remedies' settings will do.
+    pub(crate) fn last_resort(&self) -> Remedy {
+        use Measure::*;
+        let first = self.remedies.first().filter(|first| first.changes.is_empty());
+        if let Some(remedy) = first.or(self.remedies.iter().find(|remedy| remedy.needs_code)) {
+            return Remedy { changes: Vec::new(), ..remedy.clone() };
+        }
+        let lead = "No one setting was found to mend this and break nothing else; `dlq-drill fix` tries several together.";
+        in_code(match self.measure {
+            Duplicates | MaxCopies | DuplicateGap => format!("{lead} {IDEMPOTENT}"),
+            Lost | AgedOut | Stuck | HealthyParked => format!(
+                "{lead} The event needs a place that outlasts what its story shows, and a way on from there."
+            ),
+            measure => format!(
+                "{lead} If that finds none, `expect.{measure}` asks for more than this design can give."
+            ),
+        })
     }
 }
 
@@ -158,7 +201,7 @@ fn failed_load(run: &Finished, account: &Account, evidence: Evidence) -> Option<
         "Make the handler of `{}` load: check its name, `workdir` and `env`, and install what it imports.",
         run.pipeline.actor(actor)
     );
-    Some(Remedy { fix, yaml: None })
+    Some(in_code(fix))
 }
 
 /// What a process printed around the moment that matters: its exit, or its last touch of the event.

@@ -30,6 +30,7 @@ use strum::IntoEnumIterator;
 
 pub(crate) use detail::{Chart, Detail, Node, NodeKind, Path, Series};
 pub(crate) use doubts::Doubt;
+pub(crate) use remedy::{Change, Remedy};
 pub use sinks::SinkFates;
 pub(crate) use verdict::{doubts, fails};
 
@@ -149,8 +150,18 @@ pub struct Finding {
     pub count: u64,
     /// What to change.
     pub fix: String,
-    /// The change as a line of a scenario, unless it is a change to code.
+    /// The change as lines of a scenario, unless it is a change to code.
     pub yaml: Option<String>,
+    /// The settings that make the change, each as `--set` and [`Scenario::set`] take it.
+    #[serde(default)]
+    pub set: Vec<String>,
+    /// True if the drill was run again with those, and the finding went. False if it takes more than
+    /// settings, such as a change of code. None if they were not tried.
+    #[serde(default)]
+    pub proven: Option<bool>,
+    /// What that run showed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proof: Option<crate::Proof>,
     /// The number of the event whose story is told.
     pub event: Option<u32>,
     /// What happened to that event.
@@ -158,6 +169,9 @@ pub struct Finding {
     /// What the process that last had the event printed around then.
     #[serde(default)]
     pub output: Vec<Moment>,
+    /// All that might mend it, the likeliest first.
+    #[serde(skip)]
+    pub(crate) remedies: Vec<Remedy>,
 }
 
 /// One line of an event's story.
@@ -222,7 +236,7 @@ impl Outcome {
             measures: Measure::iter()
                 .map(|measure| (measure, account.measures.get(&measure).copied().map(Number)))
                 .collect(),
-            findings: findings::of(spec, run, &checks),
+            findings: findings::of(scenario, run, &checks),
             sinks: sinks::fates(account),
             notes: sinks::notes(spec, run),
             checks,

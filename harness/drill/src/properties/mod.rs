@@ -4,6 +4,7 @@
 //! hold each outcome against something that needs no expected figure: a second reading of the
 //! history, a second run with more time, or the scenario's own text.
 
+mod fixes;
 #[path = "../../../sim/src/run/tests/generated.rs"]
 mod generated;
 mod reading;
@@ -22,24 +23,6 @@ fn drill(yaml: &str) -> Drill {
 
 fn outcome(yaml: &str) -> Outcome {
     drill(yaml).run().unwrap()
-}
-
-/// Whether the innermost setting of a fix's line of YAML stands already on the scenario's line for
-/// the same queue or actor.
-fn is_already_so(scenario: &str, fix: &str) -> bool {
-    let setting = fix.rsplit(['{', ',']).next().unwrap().trim_end_matches([' ', '}', ']']).trim();
-    let lines: Vec<&str> = scenario.lines().map(str::trim).collect();
-    let starting = |start: &str| lines.iter().find(|line| line.starts_with(start));
-    let line = match fix.split_once(": ").unwrap() {
-        ("relay", rest) if rest.contains("name: second") => starting("- { name: second"),
-        ("relay", _) => starting("- {"),
-        ("queues", rest) => starting(rest.split_whitespace().nth(1).unwrap()),
-        ("alarms", rest) => {
-            return starting("alarms").unwrap().contains(rest.trim_matches(['[', ']']));
-        }
-        (key, _) => starting(key),
-    };
-    line.is_some_and(|line| [" ", ","].iter().any(|end| line.contains(&format!("{setting}{end}"))))
 }
 
 proptest! {
@@ -72,7 +55,9 @@ proptest! {
             alarm_lead: { min: 1h }, headroom: { min: 14d }";
         let outcome = outcome(&format!("{yaml}\nexpect: {{ {strict} }}"));
         for finding in &outcome.findings {
-            prop_assert!(!finding.yaml.as_ref().is_some_and(|fix| is_already_so(&yaml, fix)), "{}\n{}", yaml, outcome);
+            let scenario = Scenario::from_yaml(&yaml).unwrap();
+            let is_a_change = scenario.set(finding.set.iter().map(String::as_str)).is_ok_and(|fixed| !fixed.is_same_as(&scenario));
+            prop_assert!(finding.set.is_empty() || is_a_change, "{}\n{}", yaml, outcome);
             if finding.cause == Cause::NeverDrained {
                 let mut lines = finding.story.iter().rev().map(|moment| &moment.what);
                 let place = lines.find_map(|line| line.split_once("stuck in ").or(line.split_once("retention in ")));

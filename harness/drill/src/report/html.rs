@@ -53,6 +53,22 @@ fn status(status: Status) -> Value {
     json!({"class": status.to_string(), "label": status.label()})
 }
 
+fn proof(proof: &crate::Proof) -> Value {
+    let class = |line: &str| match line.chars().next() {
+        Some('+') => "added",
+        Some('-') => "removed",
+        _ => "kept",
+    };
+    // The first two lines only name the file.
+    let lines = proof
+        .diff
+        .iter()
+        .flat_map(|diff| diff.lines().skip(2))
+        .map(|line| (class(line), printable(line)));
+    let measures = proof.measures.iter().map(|it| (it.measure, it.spelt()));
+    json!({"summary": proof.summary, "lines": lines.collect::<Vec<_>>(), "measures": measures.collect::<Vec<_>>()})
+}
+
 /// The page of one scenario. `entry` says where it lies and whether it is from an earlier run.
 pub(super) fn report(outcome: &Outcome, entry: &ScenarioResult) -> String {
     let checks = outcome.checks.iter().map(|check| {
@@ -87,6 +103,7 @@ pub(super) fn report(outcome: &Outcome, entry: &ScenarioResult) -> String {
             "index": "../".repeat(entry.name.split('/').count()) + "index.html",
             "checks": checks.collect::<Vec<_>>(),
             "meanings": outcome.findings.iter().map(|finding| finding.cause.meaning()).collect::<Vec<_>>(),
+            "proofs": outcome.findings.iter().map(|finding| finding.proof.as_ref().map(proof)).collect::<Vec<_>>(),
             "retold": (0..outcome.findings.len()).map(|index| outcome.is_retold(index)).collect::<Vec<_>>(),
             "measures": measures.collect::<Vec<_>>(),
             "fates": fates.collect::<Vec<_>>(),

@@ -168,7 +168,20 @@ fn finding(finding: &Finding, measure: &str, is_retold: bool) -> String {
         );
     }
     let _ = writeln!(text, "     {GREEN}fix:{GREEN:#} {}", printable(fix));
-    text.extend(yaml.iter().map(|yaml| format!("          {BOLD}{}{BOLD:#}\n", printable(yaml))));
+    let lines = yaml.iter().flat_map(|yaml| yaml.lines());
+    text.extend(lines.map(|line| format!("          {BOLD}{}{BOLD:#}\n", printable(line))));
+    if let Some(proof) = &finding.proof {
+        let _ = writeln!(
+            text,
+            "          {GREEN}proven:{GREEN:#} with this, {}",
+            printable(&proof.summary)
+        );
+    } else if !finding.set.is_empty() {
+        let _ = writeln!(
+            text,
+            "          {DIM}not tried; `dlq-drill fix` looks for one that works{DIM:#}"
+        );
+    }
     text
 }
 

@@ -9,6 +9,7 @@ mod cli;
 mod cron;
 mod docs;
 mod faults;
+mod fixes;
 mod lambda;
 mod limit;
 mod own_code;

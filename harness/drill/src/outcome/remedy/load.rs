@@ -6,9 +6,9 @@
 
 use dlq_drill_core::scenario::spec::Redrive;
 use dlq_drill_core::time::SECOND;
-use dlq_drill_core::units::Span;
 
-use super::{Case, Remedy, in_code, in_yaml};
+use super::change::round_down;
+use super::{Case, Change, Remedy, in_code, in_yaml};
 use crate::{Cause, Measure};
 
 impl Case<'_> {
@@ -39,18 +39,18 @@ impl Case<'_> {
         if self.clues.paused.is_some() && self.clues.paused_for > gap {
             return self.waited_in_source();
         }
-        let every = (gap / 5).next_multiple_of(SECOND).max(SECOND);
+        let every = round_down(gap / 5);
         let more = match (self.is_own_code(&redrive.name), redrive.rate.0) {
             (true, _) => "make each pass drain more",
             (false, Some(_)) => "raise its `rate`",
             (false, None) => "raise its `concurrency`",
         };
-        if every >= gap {
+        if every.0 >= gap {
             return in_code(format!("`{}` runs as often as it can, so {more}.", redrive.name));
         }
         in_yaml(
             format!("Run the redrive's `cron` more often, or {more}."),
-            self.on_redrive(redrive, &format!("cron: {{ every: {} }}", Span(every))),
+            [self.ticks(redrive, every)],
         )
     }
 
@@ -99,12 +99,16 @@ impl Case<'_> {
         };
         in_yaml(
             format!("Alarm on a `depth` of 1 in `{queue}`: {reason}."),
-            format!("alarms: [{{ queue: {queue}, depth: 1 }}]"),
+            [Change::new_entry(
+                "alarms",
+                self.spec.alarms.len(),
+                format!("{{ queue: {queue}, depth: 1 }}"),
+            )],
         )
     }
 
     /// Half of the bound on `peak_bus_rate`, if the redrive is faster than that.
-    fn slower_redrive(&self) -> Option<Remedy> {
+    pub(super) fn slower_redrive(&self) -> Option<Remedy> {
         let redrive = self.drainer()?;
         let (_, range) =
             self.spec.bounds().find(|(measure, _)| *measure == Measure::PeakBusRate)?;
@@ -114,7 +118,7 @@ impl Case<'_> {
         is_faster.then(|| {
             in_yaml(
                 "Pace the redrive with `rate`, and leave room for live traffic.",
-                self.on_redrive(redrive, &format!("rate: {rate}/s")),
+                [self.on_redrive(redrive, "rate", format!("{rate}/s"))],
             )
         })
     }

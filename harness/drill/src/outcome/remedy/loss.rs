@@ -9,7 +9,8 @@ use dlq_drill_core::scenario::spec::StreamKind;
 use dlq_drill_core::time::{DAY, MINUTE};
 use dlq_drill_core::units::Span;
 
-use super::{Case, Remedy, in_code, in_yaml};
+use super::change::round_down;
+use super::{Case, Change, Remedy, in_code, in_yaml};
 use crate::Measure;
 
 impl Case<'_> {
@@ -36,7 +37,7 @@ impl Case<'_> {
             )),
             _ => in_yaml(
                 "Turn on `report_item_failures`, or Lambda ignores what the function returns.",
-                self.on_relay("lambda: { report_item_failures: true }"),
+                [self.on_relay("lambda.report_item_failures", true)],
             ),
         }
     }
@@ -52,7 +53,7 @@ impl Case<'_> {
             Some(yaml) => in_yaml(format!("{lead}: set `dead_letter_to`."), yaml),
             None if can_catch => in_yaml(
                 format!("{lead}: set `on_failure`, which needs no help from the code."),
-                self.on_relay(&format!("lambda: {{ on_failure: {} }}", self.dead_letter_queue())),
+                self.refuge(false).by(|queue| self.on_relay("lambda.on_failure", queue)),
             ),
             None => in_code(
                 "The code never got the event into a queue before Lambda gave up. Mend what its story shows, or let Lambda retry for longer.",
@@ -84,7 +85,7 @@ impl Case<'_> {
         }
         in_yaml(
             "Turn on the producer's `spool`: no dead-letter queue can catch a send that never arrived.",
-            "producer: { spool: true }",
+            [self.spool()],
         )
     }
 
@@ -120,7 +121,7 @@ impl Case<'_> {
             format!(
                 "Raise the `retention` of `{place}` past the longest outage that you must survive.{note}"
             ),
-            format!("queues: {{ {place}: {{ retention: 14d }} }}"),
+            [Self::longest_retention(place)],
         )
     }
 
@@ -141,10 +142,12 @@ impl Case<'_> {
                 format!(
                     "The relay could not get the event out of `{name}` in time. Raise its `retention`."
                 ),
-                format!(
-                    "streams: {{ {name}: {{ retention: {} }} }}",
-                    Span((7 * stream.retention.0).max(DAY).min(longer(stream.kind)))
-                ),
+                [Change::of_place(
+                    "streams",
+                    name,
+                    "retention",
+                    Span((7 * stream.retention.0).next_multiple_of(DAY).min(longer(stream.kind))),
+                )],
             ),
             None => in_code(
                 "The relay never got the event out of the stream. Mend what its story shows: a pointer is of no use once its records expire.",
@@ -161,12 +164,7 @@ impl Case<'_> {
             );
         }
         let place = self.place();
-        let resting = self
-            .spec
-            .queues
-            .keys()
-            .find(|name| self.spec.is_resting(name) && !self.spec.sinks().contains(name));
-        let lot = resting.map_or("parking-lot", |name| name);
+
         let rejects_to = self
             .redrive()
             .map(|redrive| &redrive.rejects_to)
@@ -174,7 +172,7 @@ impl Case<'_> {
         if rejects_to.is_some_and(Option::is_none) && !self.is_lethal() {
             return in_yaml(
                 "Give poison a way out: set `rejects_to` to a queue that nothing reads, and alarm on it.",
-                self.on_actor(&format!("rejects_to: {lot}")),
+                self.parking_lot(false).by(|queue| self.on_actor("rejects_to", queue)),
             );
         }
         match self.spec.queues.get(place) {
@@ -182,9 +180,7 @@ impl Case<'_> {
                 format!(
                     "The code cannot put this event aside, so let SQS do it: give `{place}` a `dead_letter` policy."
                 ),
-                format!(
-                    "queues: {{ {place}: {{ dead_letter: {{ queue: {lot}, max_receives: 5 }} }} }}"
-                ),
+                self.parking_lot(queue.fifo).by_policy_of(place),
             ),
             _ => in_code(
                 "The event never reached a queue that nothing reads. Its story shows where it went round, or which send failed.",
@@ -200,7 +196,7 @@ impl Case<'_> {
                 format!(
                     "The `delay` of `{place}` hides each message until its `retention` is over. Shorten the one or raise the other."
                 ),
-                format!("queues: {{ {place}: {{ retention: 14d }} }}"),
+                [Self::longest_retention(place)],
             );
         }
 
@@ -209,9 +205,12 @@ impl Case<'_> {
             None => self.clues.is_unreachable.then(|| format!("Receives from `{place}` failed")),
         };
         if let Some(obstacle) = obstacle {
-            let Remedy { fix, yaml } =
+            let remedy =
                 if self.measure == Measure::AgedOut { self.retention() } else { self.unfinished() };
-            return Remedy { fix: format!("{obstacle} while the event waited. {fix}"), yaml };
+            return Remedy {
+                fix: format!("{obstacle} while the event waited. {}", remedy.fix),
+                ..remedy
+            };
         }
         let Some(redrive) = self.redrive() else {
             return in_code(format!(
@@ -229,7 +228,7 @@ impl Case<'_> {
             format!(
                 "{lead} Check that it receives from that queue, and that `cron` ticks well within its `retention`."
             ),
-            self.on_redrive(redrive, &format!("cron: {{ every: {} }}", Span(every))),
+            [self.ticks(redrive, round_down(every))],
         )
     }
 
@@ -255,7 +254,7 @@ impl Case<'_> {
             format!(
                 "Nothing reads `{place}`. Add a `redrive`, or alarm on it and empty it within its `retention`."
             ),
-            format!("redrive: {{ from: {place}, {}cron: {{ every: 5m }} }}", self.way_back(place)),
+            self.new_redrive(place, self.way_back(place)),
         )
     }
 
@@ -269,10 +268,17 @@ impl Case<'_> {
                 "No number of receives would deliver these. Mend the events, or allow for poison in the bound.",
             );
         }
-        let Some((source, policy)) = source.filter(|(_, policy)| policy.max_receives < 1000) else {
-            return self.add_redrive(place);
-        };
-        let more = (policy.max_receives * 5).clamp(10, 1000);
+        // Enough for twice the longest fault, if SQS allows so many.
+        let enough = source.and_then(|(source, policy)| {
+            let needed =
+                2 * self.longest_fault() / self.spec.queues[source].visibility_timeout.0.max(1);
+            let least = needed.max(u64::from(policy.max_receives) * 2);
+            Some((
+                source,
+                [10, 20, 50, 100, 200, 500, 1000].into_iter().find(|count| *count >= least)?,
+            ))
+        });
+        let Some((source, more)) = enough else { return self.add_redrive(place) };
         let is_drained = self.spec.redrive.iter().any(|redrive| *redrive.from == *place);
         let or_drain =
             if is_drained { String::new() } else { format!(", or add a `redrive` from `{place}`") };
@@ -280,9 +286,7 @@ impl Case<'_> {
             format!(
                 "Raise `max_receives` on `{source}` until it times `visibility_timeout` outlasts an outage{or_drain}."
             ),
-            format!(
-                "queues: {{ {source}: {{ dead_letter: {{ queue: {place}, max_receives: {more} }} }} }}"
-            ),
+            [Change::of_place("queues", source, "dead_letter.max_receives", more)],
         )
     }
 
@@ -293,7 +297,7 @@ impl Case<'_> {
         let attempts = self.relay().map_or(3, |relay| relay.retry.attempts) + 3;
         in_yaml(
             format!("Retry for longer before dead-lettering: raise `retry.attempts`{timeout}."),
-            self.on_relay(&format!("retry: {{ attempts: {attempts} }}")),
+            [self.on_relay("retry.attempts", attempts)],
         )
     }
 }

@@ -1,63 +1,69 @@
-//! What to change for each cause: a sentence, and where a setting can do it, a line of YAML.
+//! What to change for each cause: a sentence, and where settings can do it, the changes that do.
 //!
 //! A fix is read by someone who knows their own scenario. One that names a setting which is already
 //! so, or a kind of place that is not there, shows that we have not understood it, so each looks at
 //! the scenario and at the event's story before it speaks.
 
+mod alternatives;
+mod change;
 mod load;
 mod loss;
 mod payload;
+mod refuge;
 mod repeats;
 mod routing;
+
+pub(crate) use change::Change;
 
 use super::case::Case;
 use crate::Cause;
 
 /// What to change.
-pub(super) struct Remedy {
-    /// The change in words, which must make sense without `yaml`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Remedy {
+    /// The change in words, which must make sense alone.
     pub fix: String,
-    /// The change as a line of a scenario. None if only code can make it.
-    pub yaml: Option<String>,
+    /// All that it takes in the pipeline's settings. Empty if they cannot make it.
+    pub changes: Vec<Change>,
+    /// Whether those work only if the user's code does its part.
+    pub needs_code: bool,
+    /// A line that tells the drill where a sink has its events, which is no change to the pipeline.
+    pub hint: Option<String>,
 }
 
 /// A remedy that no line of the scenario can make.
-fn in_code(fix: impl Into<String>) -> Remedy {
-    Remedy { fix: fix.into(), yaml: None }
+pub(crate) fn in_code(fix: impl Into<String>) -> Remedy {
+    Remedy { fix: fix.into(), ..Remedy::default() }
 }
 
-/// A remedy that `yaml` makes.
-fn in_yaml(fix: impl Into<String>, yaml: impl Into<String>) -> Remedy {
-    Remedy { fix: fix.into(), yaml: Some(yaml.into()) }
+/// A remedy that `changes` make.
+fn in_yaml(fix: impl Into<String>, changes: impl IntoIterator<Item = Change>) -> Remedy {
+    Remedy { changes: changes.into_iter().collect(), ..in_code(fix) }
 }
-
-/// The settings that the user's own code does not read.
-const BUILT_IN: [&str; 6] =
-    ["dead_letter_to:", "rejects_to:", "retry:", "heartbeat:", "rate:", "spool:"];
 
 /// The advice for every duplicate that no setting can rule out.
-const IDEMPOTENT: &str = "Consumers must drop repeats by id for as long as `duplicate_gap`.";
+pub(crate) const IDEMPOTENT: &str =
+    "Consumers must drop repeats by id for as long as `duplicate_gap`.";
 
 impl Case<'_> {
-    /// The remedy for `cause`. A setting that the user's own code would not read is turned into
-    /// advice for that code.
-    pub fn remedy(&self, cause: Cause) -> Remedy {
-        let Remedy { fix, yaml } =
-            self.remedy_if_built_in(cause).unwrap_or_else(|| self.unfinished());
-        let owner = |yaml: &str| match yaml.split(':').next() {
-            Some("producer") => Some("producer"),
-            Some("redrive") => self.drainer().map(|redrive| &*redrive.name),
-            _ => self.relay().map(|relay| &*relay.name),
+    /// The remedies for `cause`, the likeliest first. Only that one may have no changes: a setting
+    /// that the user's own code would not read is turned into advice for that code.
+    pub fn remedies(&self, cause: Cause) -> Vec<Remedy> {
+        let is_read = |remedy: &Remedy| remedy.changes.iter().all(|change| !change.is_unread);
+        let first = self.remedy_if_built_in(cause).unwrap_or_else(|| self.unfinished());
+        let advice = || {
+            in_code(format!(
+                "{} That key is for the built-in code, so make yours do the same.",
+                first.fix
+            ))
         };
-        let is_unread = |yaml: &String| {
-            BUILT_IN.iter().any(|key| yaml.contains(key))
-                && owner(yaml).is_some_and(|name| self.is_own_code(name))
-        };
-        if yaml.as_ref().is_some_and(is_unread) {
-            in_code(format!("{fix} That key is for the built-in code, so make yours do the same."))
-        } else {
-            Remedy { fix, yaml }
+        let mut all = vec![if is_read(&first) { first.clone() } else { advice() }];
+        for other in self.alternatives(cause).into_iter().filter(is_read) {
+            if !other.changes.is_empty() && all.iter().all(|known| known.changes != other.changes) {
+                all.push(other);
+            }
         }
+        all
     }
 
     /// The remedy, supposing that the code reads every setting. None for a cause with no arm here.
@@ -70,6 +76,14 @@ impl Case<'_> {
             return Some(remedy);
         }
         let remedy = match cause {
+            DeletedBeforePublish
+                if self.is_own_code(actor)
+                    && self.relay().is_some_and(|relay| relay.worker.is_some()) =>
+            {
+                in_code(format!(
+                    "In `{actor}`, delete a message only after its target has accepted the event. If it does send it later from memory, a longer `patience` waits for that."
+                ))
+            }
             DeletedBeforePublish => in_code(format!(
                 "In `{actor}`, delete a message only after its target has accepted the event."
             )),

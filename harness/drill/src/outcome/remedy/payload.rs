@@ -6,7 +6,7 @@
 use dlq_drill_core::facts::{Flaw, Shape};
 use dlq_drill_core::yaml::write::inline;
 
-use super::{Case, Remedy, in_code, in_yaml};
+use super::{Case, Remedy, in_code};
 
 impl Case<'_> {
     pub(super) fn flaw_remedy(&self) -> Remedy {
@@ -21,7 +21,7 @@ impl Case<'_> {
             }
             (Some(Shape::Renamed { id_at, kept }), _) => {
                 let kept: Vec<String> = kept.iter().map(|pointer| setting(pointer)).collect();
-                in_yaml(
+                with_hint(
                     format!(
                         "The id arrived at `{id_at}`. If the event is meant to be reshaped, say so with `id_at`, and list the fields that stay where they were in `unchanged`: no other is checked."
                     ),
@@ -56,18 +56,18 @@ impl Case<'_> {
                 self.actor(),
                 bus.event_at()
             )),
-            "" => in_yaml(
+            "" => with_hint(
                 format!("The event's id is at `{id_at}`. Say so with `id_at`."),
                 format!("bus: {{ {id_setting} }}"),
             ),
-            _ if event_at == bus.event_at() => in_yaml(
+            _ if event_at == bus.event_at() => with_hint(
                 format!("`id_at` counts from `{event_at}`, and from there the id is at `{id_at}`."),
                 format!("bus: {{ {id_setting} }}"),
             ),
             _ => {
                 let id_setting =
                     if has_default_id { String::new() } else { format!(", {id_setting}") };
-                in_yaml(
+                with_hint(
                     format!(
                         "The event arrived inside an envelope, at `{event_at}`. If that is meant, say so with `event_at`, which keeps its fields checked."
                     ),
@@ -81,4 +81,8 @@ impl Case<'_> {
 /// A JSON pointer as the value of a key. It comes from a payload, so it may need quotes.
 fn setting(pointer: &str) -> String {
     inline(&pointer.into())
+}
+
+fn with_hint(fix: String, line: String) -> Remedy {
+    Remedy { hint: Some(line), ..in_code(fix) }
 }

@@ -6,10 +6,11 @@
 
 use dlq_drill_core::scenario::Trigger;
 use dlq_drill_core::scenario::spec::Relay;
-use dlq_drill_core::time::{HOUR, MINUTE, SECOND};
+use dlq_drill_core::time::{HOUR, MINUTE};
 use dlq_drill_core::units::Span;
 
-use super::{Case, IDEMPOTENT, Remedy, in_code, in_yaml};
+use super::change::round_up;
+use super::{Case, Change, IDEMPOTENT, Remedy, in_code, in_yaml};
 
 impl Case<'_> {
     /// The bus took the event after the caller had stopped waiting.
@@ -19,13 +20,13 @@ impl Case<'_> {
         let room = if is_function { ", and leave time for it in the function" } else { "" };
         in_yaml(
             format!("Set `retry.timeout` above the bus's slowest reply{room}. {IDEMPOTENT}"),
-            self.on_actor(&format!("retry: {{ timeout: {} }}", Span(self.retry_timeout() * 4))),
+            [self.on_actor("retry.timeout", round_up(self.retry_timeout() * 4))],
         )
     }
 
     /// The function published the event, and then ran out of time.
     pub(super) fn invocation_timed_out(&self) -> Remedy {
-        let longer = (self.lambda_timeout() * 4).min(15 * MINUTE);
+        let longer = round_up(self.lambda_timeout() * 4).0.min(15 * MINUTE);
         let has_batches =
             self.relay().is_some_and(|relay| relay.from.is_some() && relay.lambda.batch != Some(1));
         if longer <= self.lambda_timeout() {
@@ -38,28 +39,30 @@ impl Case<'_> {
                 "Raise `lambda.timeout`{}.",
                 if has_batches { ", or lower `lambda.batch`" } else { "" }
             ),
-            self.on_relay(&format!("lambda: {{ timeout: {} }}", Span(longer))),
+            [self.on_relay("lambda.timeout", Span(longer))],
         )
+    }
+
+    /// `words`, and what the user's code must do for them to come true.
+    pub(super) fn report_items(&self, words: &str) -> Remedy {
+        let own = self.relay().map(|relay| &relay.name).filter(|name| self.is_own_code(name));
+        let own_part = own.map(|name| format!(" `{name}` must then return the failed items in `batchItemFailures`, and not raise an error."));
+        let change = self.on_relay("lambda.report_item_failures", true);
+        Remedy {
+            needs_code: own.is_some(),
+            ..in_yaml(format!("{words}{}", own_part.unwrap_or_default()), [change])
+        }
     }
 
     /// The event came back with a batch that failed. What helps depends on the kind of source.
     pub(super) fn batch_retried(&self) -> Remedy {
         let actor = self.actor();
         let relay = self.relay().filter(|_| self.redrive().is_none());
-        let own_part = format!(
-            "`{actor}` must then return the failed items in `batchItemFailures`, and not raise an error"
-        );
+
         match relay.map(|relay| (self.spec.trigger(relay), relay.lambda.report_item_failures)) {
-            Some((Trigger::Queue, false)) => {
-                let own_part =
-                    if self.is_own_code(actor) { format!(" {own_part}.") } else { String::new() };
-                in_yaml(
-                    format!(
-                        "Turn on `report_item_failures`, so that only the failed messages come back.{own_part}"
-                    ),
-                    self.on_relay("lambda: { report_item_failures: true }"),
-                )
-            }
+            Some((Trigger::Queue, false)) => self.report_items(
+                "Turn on `report_item_failures`, so that only the failed messages come back.",
+            ),
             Some((Trigger::Queue, true)) => in_code(format!(
                 "In `{actor}`, return only the failed items in `batchItemFailures`: an error, or an id that is not of the batch, brings all of it back."
             )),
@@ -83,7 +86,7 @@ impl Case<'_> {
         if let Some(redrive) = self.redrive().filter(|redrive| !redrive.heartbeat) {
             return in_yaml(
                 "Turn on `heartbeat`, so that held messages stay hidden.",
-                self.on_redrive(redrive, "heartbeat: true"),
+                [self.on_redrive(redrive, "heartbeat", true)],
             );
         }
         let source =
@@ -96,15 +99,12 @@ impl Case<'_> {
                 self.actor()
             ));
         };
-        let longer = (6 * queue.visibility_timeout.0.max(self.lambda_timeout())).min(12 * HOUR);
+        let longer = round_up(6 * queue.visibility_timeout.0.max(self.lambda_timeout()));
         in_yaml(
             format!(
                 "Set the `visibility_timeout` of `{name}` well above the time that a batch can take."
             ),
-            format!(
-                "queues: {{ {name}: {{ visibility_timeout: {} }} }}",
-                Span(longer.next_multiple_of(SECOND))
-            ),
+            [Change::of_place("queues", name, "visibility_timeout", longer)],
         )
     }
 

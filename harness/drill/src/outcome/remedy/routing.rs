@@ -6,7 +6,7 @@ use dlq_drill_core::pipeline::{Node, Target};
 use dlq_drill_core::scenario::spec::{Redrive, StartingPosition, View};
 use dlq_drill_core::scenario::{Declared, Forwarding, Trigger};
 
-use super::{Case, IDEMPOTENT, Remedy, in_code, in_yaml};
+use super::{Case, Change, IDEMPOTENT, Remedy, in_code, in_yaml};
 use crate::{Cause, Measure};
 
 impl Case<'_> {
@@ -16,10 +16,18 @@ impl Case<'_> {
         let actor = self.forwarder?.actor;
         let index =
             self.pipeline.forwarders.iter().position(|forwarder| forwarder.actor == actor)?;
-        let Declared { owner, settings, .. } = self.spec.forwarders().swap_remove(index);
+        let Declared { owner, settings, path } = self.spec.forwarders().swap_remove(index);
         let to = settings.to();
         let answer = self.answer();
-        let queue = self.dead_letter_queue();
+        let is_fifo = self.spec.topics.get(owner).is_some_and(|topic| topic.fifo);
+        let dead_letter = || {
+            let refuge = if self.clues.poison.is_some() {
+                self.parking_lot(is_fifo)
+            } else {
+                self.drained(is_fifo, Some(to))
+            };
+            refuge.by(|queue| Self::on_forwarder(&path, to, "dead_letter", queue))
+        };
         let lead = format!("`{owner}` drops what it cannot deliver to `{to}`.{answer}");
         Some(match (cause, settings) {
             (RetriesExhausted | MaxAgeExceeded | InvalidRequest | TooLarge, _)
@@ -30,15 +38,11 @@ impl Case<'_> {
                         format!(
                             "{lead} Give the subscription a `dead_letter` queue, and drain that."
                         ),
-                        format!(
-                            "topics: {{ {owner}: {{ subscriptions: {{ to: {to}, dead_letter: {queue} }} }} }}"
-                        ),
+                        dead_letter(),
                     ),
                     Forwarding::Target(..) => in_yaml(
                         format!("{lead} Give the target a `dead_letter` queue, and drain that."),
-                        format!(
-                            "event_buses: {{ {owner}: {{ rules: {{ targets: {{ to: {to}, dead_letter: {queue} }} }} }} }}"
-                        ),
+                        dead_letter(),
                     ),
                     Forwarding::Notification(_) => in_code(format!(
                         "{lead} S3 has no dead-letter queue, but the object is still there: notify an event bus whose target has one, or sweep the bucket."
@@ -109,7 +113,7 @@ impl Case<'_> {
                 format!(
                     "The records of `{stream}` do not hold the item as it was written, and so not the event's id."
                 ),
-                format!("streams: {{ {stream}: {{ view: new_and_old_images }} }}"),
+                [Change::of_place("streams", stream, "view", "new_and_old_images")],
             ),
             MaxReceives | NoRedrive | RetentionExpired
                 if let Some(queue) = self.queue_with_test_event() =>
@@ -214,7 +218,7 @@ impl Case<'_> {
     }
 
     /// A redrive that has had the event, and sends to a place with several ways out.
-    fn redrive_to_every_branch(&self) -> Option<&Redrive> {
+    pub(super) fn redrive_to_every_branch(&self) -> Option<&Redrive> {
         let ways_out = |to: &str| {
             self.pipeline
                 .target(to)
@@ -269,7 +273,7 @@ impl Case<'_> {
         {
             Some(reserved) => in_yaml(
                 "Hold the mapping's `concurrency` within the reserved concurrency, so that Lambda takes no more than it can run.",
-                self.on_relay(&format!("lambda: {{ concurrency: {reserved} }}")),
+                [self.on_relay("lambda.concurrency", reserved)],
             ),
             None => in_code(
                 "Raise `reserved_concurrency`. To stop a function without spending its tries, disable its trigger.",
@@ -287,7 +291,7 @@ impl Case<'_> {
                 format!(
                     "Start a new mapping from the oldest record, which repeats what the stream still has. {IDEMPOTENT}"
                 ),
-                self.on_relay("lambda: { starting_position: trim_horizon }"),
+                [self.on_relay("lambda.starting_position", "trim_horizon")],
             ),
             Some(_) => in_code(format!(
                 "A new mapping reads again all that the stream still has. Change the mapping in place where you can. {IDEMPOTENT}"
@@ -319,8 +323,8 @@ impl Case<'_> {
         })
     }
 
-    /// The `to` of a redrive from `queue`, which puts each event back where it fell off. Empty for `bus`.
-    pub(super) fn way_back(&self, queue: &str) -> String {
+    /// The `to` of a redrive from `queue`, which puts each event back where it fell off. None for `bus`.
+    pub(super) fn way_back(&self, queue: &str) -> Option<&str> {
         let before = self
             .clues
             .way
@@ -334,11 +338,8 @@ impl Case<'_> {
             self.spec.queues.contains_key(*name)
                 || self.spec.invoked().any(|function| **function == **name)
         });
-        match forwarded.or(read).or(self.sink) {
-            Some(to) if to != "bus" && !self.pipeline.routes.has_only_the_bus => {
-                format!("to: {to}, ")
-            }
-            _ => String::new(),
-        }
+        // A redrive straight to the bus would bypass the user's code, and what that does to an event.
+        let is_direct = self.pipeline.routes.has_only_the_bus && self.pipeline.own_code.is_empty();
+        forwarded.or(read).or(self.sink).filter(|to| *to != "bus" && !is_direct)
     }
 }

@@ -1,0 +1,19 @@
+//! Fixes that are tried before they are shown.
+//!
+//! A finding comes with remedies that might work. A drill is cheap, so reruns choose among them:
+//!
+//! - [`rerun`] runs a changed scenario, and says whether anything got worse;
+//! - [`prove`] finds one remedy that works for each finding;
+//! - [`search`] finds a smallest set of changes with which the whole scenario passes;
+//! - [`proof`] says what a rerun showed;
+//! - [`file`](mod@file) writes changes into the scenario's file.
+
+pub(crate) mod file;
+mod proof;
+mod prove;
+mod rerun;
+mod search;
+
+pub use proof::{Difference, Proof};
+pub(crate) use rerun::applied;
+pub use search::Fix;

@@ -1,0 +1,156 @@
+//! For each finding, the first of its remedies that a rerun shows to work.
+
+use std::time::Duration;
+
+use super::Proof;
+use super::rerun::{Halt, Reruns, applied, excess, gone, needed, settings};
+use crate::outcome::{Change, Remedy};
+use crate::{Check, Drill, Finding, Outcome, RunError, World};
+
+/// Proving may take this long, or as long as the run did.
+const LEAST_TIME: Duration = Duration::from_secs(1);
+/// How much slower a build with no optimisation is. It is given time for as many reruns.
+const UNOPTIMISED: u32 = 10;
+
+struct Prover<'a> {
+    drill: &'a Drill,
+    before: &'a Outcome,
+    reruns: Reruns<'a>,
+    /// Each with its outcome if that is no worse. Findings often share a remedy.
+    tried: Vec<(Vec<Change>, Option<Outcome>)>,
+}
+
+impl Drill {
+    /// Tries the fixes of `outcome`, which this drill gave, as far as that is cheap.
+    ///
+    /// A finding then has a fix that was [proven](Finding::proven), or advice in place of those that
+    /// failed. The finding whose fix mends the most comes first. This takes at most as long as the
+    /// run did, or a second, and what there is no time for stays untried.
+    pub fn prove(&self, mut outcome: Outcome) -> Result<Outcome, RunError> {
+        let spec = &self.scenario().spec;
+        if spec.world != World::Embedded {
+            return Ok(outcome);
+        }
+        let is_slowed = cfg!(debug_assertions) && !spec.has_processes();
+        let time = Duration::from_secs_f64(outcome.wall_s)
+            .max(LEAST_TIME * if is_slowed { UNOPTIMISED } else { 1 });
+        let mut prover = Prover {
+            drill: self,
+            before: &outcome,
+            reruns: Reruns::new(self, time),
+            tried: Vec::new(),
+        };
+        let mut findings = outcome
+            .findings
+            .iter()
+            .map(|finding| prover.prove(finding.clone()))
+            .collect::<Result<Vec<_>, _>>()?;
+        let root = (0..findings.len()).min_by_key(|index| findings[*index].1).unwrap_or(0);
+        if let Some(to_the_root) = findings.get_mut(..=root) {
+            to_the_root.rotate_right(1);
+        }
+        outcome.findings = findings.into_iter().map(|(finding, _)| finding).collect();
+        Ok(outcome)
+    }
+}
+
+fn is_same(one: &Finding, other: &Finding) -> bool {
+    (one.measure, one.cause, &one.sink) == (other.measure, other.cause, &other.sink)
+}
+
+impl Prover<'_> {
+    /// `finding` with its best fix, and how many of the other findings are left with that.
+    fn prove(&mut self, mut finding: Finding) -> Result<(Finding, usize), RunError> {
+        let (before, scenario) = (self.before, self.drill.scenario());
+        let others = before.findings.len() - 1;
+        for remedy in finding.remedies.clone() {
+            let remedy = Remedy { changes: needed(scenario, &remedy.changes), ..remedy };
+            if remedy.changes.is_empty() || applied(scenario, &remedy.changes).is_none() {
+                continue;
+            }
+            match self.outcome_with(&remedy.changes, &finding) {
+                Ok(None) => {}
+                Ok(Some(after)) => {
+                    finding.recommend(&remedy);
+                    finding.proven = Some(true);
+                    finding.proof = Some(Proof::new(
+                        scenario,
+                        &finding.set,
+                        before,
+                        &after,
+                        Some(finding.measure),
+                    ));
+                    let left = before
+                        .findings
+                        .iter()
+                        .filter(|old| after.findings.iter().any(|new| is_same(old, new)));
+                    return Ok((finding, left.count()));
+                }
+                Err(Halt::Error(RunError::Interrupted)) => return Err(RunError::Interrupted),
+                Err(Halt::OutOfTime | Halt::Error(_)) => {
+                    // Advice is surer than an untried guess.
+                    if finding.set != settings(&remedy.changes) && finding.remedies[0].needs_code {
+                        finding.recommend(&finding.last_resort());
+                    } else if !finding.set.is_empty() {
+                        finding.recommend(&remedy);
+                    }
+                    return Ok((finding, others));
+                }
+            }
+        }
+        if !finding.set.is_empty() {
+            finding.recommend(&finding.last_resort());
+        }
+        Ok((finding, others))
+    }
+
+    /// The outcome with `changes`, if they mend `finding` and harm nothing.
+    fn outcome_with(
+        &mut self,
+        changes: &[Change],
+        finding: &Finding,
+    ) -> Result<Option<Outcome>, Halt> {
+        let known = self.tried.iter().position(|(known, _)| known == changes);
+        if known.is_none() {
+            if self.reruns.time_left().as_secs_f64() < self.before.wall_s * 0.9 {
+                return Err(Halt::OutOfTime);
+            }
+            let after = self.reruns.run(&settings(changes), 0)?;
+            self.tried.push((changes.into(), after.filter(|after| self.is_no_worse(after))));
+        }
+        let after = self.tried[known.unwrap_or(self.tried.len() - 1)].1.clone();
+        let Some(after) = after.filter(|after| self.mends(after, finding)) else { return Ok(None) };
+        Ok((!self.reruns.loses_more_outright(changes)?).then_some(after))
+    }
+
+    /// Each bound, before and after. A known-bad design may pin what it does wrong, and that is left out.
+    fn pairs<'a>(&'a self, after: &'a Outcome) -> impl Iterator<Item = (&'a Check, &'a Check)> {
+        let is_pin = |old: &Check| {
+            !self.before.should_fail.is_empty()
+                && old.held == Some(true)
+                && old.min.is_some()
+                && old.max.is_some()
+        };
+        let counterpart = |old: &Check| {
+            after.checks.iter().find(|new| (new.measure, &new.sink) == (old.measure, &old.sink))
+        };
+        self.before
+            .checks
+            .iter()
+            .filter(move |old| !is_pin(old))
+            .filter_map(move |old| Some((old, counterpart(old)?)))
+    }
+
+    fn is_no_worse(&self, after: &Outcome) -> bool {
+        gone(after) <= gone(self.before)
+            && self.pairs(after).all(|(old, new)| excess(new) <= excess(old))
+    }
+
+    /// The finding must be gone, and not only have changed its cause.
+    fn mends(&self, after: &Outcome, finding: &Finding) -> bool {
+        let is_better = |(old, new): (&Check, &Check)| {
+            old.measure == finding.measure && excess(new) < excess(old)
+        };
+        !after.findings.iter().any(|new| is_same(new, finding)) && self.pairs(after).any(is_better)
+    }
+}

@@ -1,0 +1,149 @@
+//! Running a scenario again with changes, and holding the result against the first.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use dlq_drill_core::faults::Fault;
+use dlq_drill_core::pipeline::Call;
+use dlq_drill_core::units::{Share, Span};
+
+use crate::outcome::Change;
+use crate::{Check, Drill, Measure, Outcome, RunError, Scenario};
+
+/// `scenario` with `settings`, and with the seed and the world that it had.
+fn with_settings(scenario: &Scenario, settings: &[String]) -> Option<Scenario> {
+    let mut changed = scenario.set(settings.iter().map(String::as_str)).ok()?;
+    let spec = Arc::make_mut(&mut changed.spec);
+    (spec.seed, spec.world) = (scenario.spec.seed, scenario.spec.world);
+    spec.should_fail.clear();
+    Some(changed)
+}
+
+pub(super) fn settings(changes: &[Change]) -> Vec<String> {
+    changes.iter().map(Change::setting).collect()
+}
+
+/// `scenario` with `changes`, unless that is invalid, or no different.
+pub(crate) fn applied(scenario: &Scenario, changes: &[Change]) -> Option<Scenario> {
+    with_settings(scenario, &settings(changes)).filter(|changed| !changed.is_same_as(scenario))
+}
+
+/// Those of `changes` that are not so already.
+pub(super) fn needed(scenario: &Scenario, changes: &[Change]) -> Vec<Change> {
+    let is_so = |change: &Change| {
+        with_settings(scenario, &[change.setting()])
+            .is_some_and(|changed| changed.is_same_as(scenario))
+    };
+    changes.iter().filter(|change| changes.len() == 1 || !is_so(change)).cloned().collect()
+}
+
+/// How far a measure is outside its bound.
+pub(super) fn excess(check: &Check) -> f64 {
+    match (check.held, check.actual) {
+        (Some(false), Some(actual)) => {
+            check.max.map_or(0.0, |max| actual - max).max(check.min.map_or(0.0, |min| min - actual))
+        }
+        (Some(false), None) => f64::INFINITY,
+        _ => 0.0,
+    }
+}
+
+/// The events that no longer exist.
+pub(super) fn gone(outcome: &Outcome) -> f64 {
+    [Measure::Lost, Measure::AgedOut].into_iter().filter_map(|fate| outcome.measure(fate)).sum()
+}
+
+/// Why no more can be tried.
+pub(super) enum Halt {
+    OutOfTime,
+    Error(RunError),
+}
+
+/// Reruns of one drill, within a limit on wall time.
+pub(super) struct Reruns<'a> {
+    drill: &'a Drill,
+    began: Instant,
+    time: Duration,
+    pub count: u32,
+    /// How many events the drill itself loses if its faulty calls fail outright.
+    gone_outright: Option<f64>,
+}
+
+impl<'a> Reruns<'a> {
+    pub fn new(drill: &'a Drill, time: Duration) -> Self {
+        Self { drill, began: Instant::now(), time, count: 0, gone_outright: None }
+    }
+
+    pub fn time_left(&self) -> Duration {
+        self.time.saturating_sub(self.began.elapsed())
+    }
+
+    /// The outcome with `settings`, and the seed that many further on. None if they are invalid.
+    pub fn run(&mut self, settings: &[String], later_seed: u64) -> Result<Option<Outcome>, Halt> {
+        let Some(scenario) = with_settings(self.drill.scenario(), settings) else {
+            return Ok(None);
+        };
+        let time_left =
+            Some(self.time_left()).filter(|left| !left.is_zero()).ok_or(Halt::OutOfTime)?;
+        let seed = scenario.spec.seed.wrapping_add(later_seed);
+        self.count += 1;
+        match self.drill.with(scenario).seed(seed).timeout(time_left).watch(None, |_| {}) {
+            Ok((outcome, run)) if run.abort.is_none() => Ok(Some(outcome)),
+            Ok(_) if self.time_left().is_zero() => Err(Halt::OutOfTime),
+            Err(error) if self.count == 1 || matches!(error, RunError::Interrupted) => {
+                Err(Halt::Error(error))
+            }
+            // The user's code could not cope with the change.
+            _ => Ok(None),
+        }
+    }
+
+    /// Whether `changes` lose more than the drill does when the calls that its faults hit fail outright.
+    /// A fix that only suits how mild a fault happens to be is no fix.
+    pub fn loses_more_outright(&mut self, changes: &[Change]) -> Result<bool, Halt> {
+        let faults = self.drill.scenario().spec.faults.iter().enumerate();
+        let outright: Vec<_> = faults
+            .filter_map(|(index, fault)| Some(format!("faults.{index}={}", as_outage(fault)?)))
+            .collect();
+        if outright.is_empty() {
+            return Ok(false);
+        }
+        let after = self
+            .run(&[settings(changes), outright.clone()].concat(), 0)?
+            .map_or(0.0, |outcome| gone(&outcome));
+        if after > 0.0 && self.gone_outright.is_none() {
+            self.gone_outright = self.run(&outright, 0)?.map(|outcome| gone(&outcome));
+        }
+        Ok(self.gone_outright.is_some_and(|before| after > before))
+    }
+}
+
+/// An outage of the calls that `fault` hits, unless it hits none or is that already.
+fn as_outage(fault: &Fault) -> Option<String> {
+    let scope = fault.scope().filter(|_| !matches!(fault, Fault::Redelivery(_)))?;
+    if matches!(fault, Fault::Outage(_)) && scope.share == Share::percent(100) {
+        return None;
+    }
+    let window = fault.window();
+    let name = |call: &Call| match call {
+        Call::Send => "send",
+        Call::Receive => "receive",
+        Call::Delete => "delete",
+        Call::ChangeVisibility => "change_visibility",
+    };
+    let keys = [
+        Some(format!("target: {}, at: {}", scope.target, Span(window.start))),
+        window.end.map(|end| format!("for: {}", Span(end - window.start))),
+        scope.times.map(|times| format!("times: {times}")),
+        scope.calls.map(|calls| {
+            format!("calls: [{}]", calls.iter().map(name).collect::<Vec<_>>().join(", "))
+        }),
+        scope.by.map(|by| {
+            format!("by: [{}]", by.iter().map(|name| &**name).collect::<Vec<_>>().join(", "))
+        }),
+    ];
+    Some(format!(
+        "{{ outage: {{ {} }} }}",
+        keys.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    ))
+}

@@ -1,0 +1,172 @@
+//! One change to a scenario's pipeline, and the changes that a [`Case`] can ask for.
+
+use std::fmt::Display;
+
+use dlq_drill_core::scenario::spec::{Redrive, Relay};
+use dlq_drill_core::time::{DAY, HOUR, MINUTE, Millis, SECOND};
+use dlq_drill_core::units::Span;
+
+use super::Case;
+
+/// The settings that the user's own code does not read.
+const BUILT_IN: [&str; 7] =
+    ["dead_letter_to", "rejects_to", "retry", "heartbeat", "rate", "spool", "concurrency"];
+/// Lengths of time that a person would choose.
+const ROUND: [Millis; 14] = [
+    SECOND,
+    2 * SECOND,
+    5 * SECOND,
+    10 * SECOND,
+    30 * SECOND,
+    MINUTE,
+    2 * MINUTE,
+    5 * MINUTE,
+    10 * MINUTE,
+    15 * MINUTE,
+    30 * MINUTE,
+    HOUR,
+    6 * HOUR,
+    12 * HOUR,
+];
+
+/// The shortest round length that is at least `length`, up to 12 hours.
+pub(super) fn round_up(length: Millis) -> Span {
+    Span(ROUND.into_iter().find(|round| *round >= length).unwrap_or(12 * HOUR))
+}
+
+/// The longest that is at most `length`, down to a second.
+pub(super) fn round_down(length: Millis) -> Span {
+    Span(ROUND.into_iter().rfind(|round| *round <= length).unwrap_or(SECOND))
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Change {
+    /// As `--set` takes it.
+    pub path: String,
+    pub value: String,
+    /// The same as a line of a scenario.
+    pub line: String,
+    /// Whether it adds a place, a redrive or an alarm.
+    pub is_new: bool,
+    /// Whether it sets a key of the built-in code, for an actor that runs the user's.
+    pub is_unread: bool,
+}
+
+impl Change {
+    /// Sets `key`, which may have dots, of what is at `owner`. In a line, `label` picks that out of a list.
+    pub(super) fn of(owner: &[&str], label: &str, key: &str, value: impl Display) -> Self {
+        let value = value.to_string();
+        let nest = |inner: String, key: &str| format!("{key}: {{ {inner} }}");
+        let mut keys = key.rsplit('.');
+        let innermost = format!("{}: {value}", keys.next().unwrap_or(key));
+        let setting = format!("{label}{}", keys.fold(innermost, nest));
+        let line = owner
+            .iter()
+            .rev()
+            .copied()
+            .filter(|step| step.parse::<usize>().is_err())
+            .fold(setting, nest);
+        Self {
+            path: format!("{}.{key}", owner.join(".")),
+            value,
+            line,
+            is_new: false,
+            is_unread: false,
+        }
+    }
+
+    /// Sets `key` of a place, which is one of `list`.
+    pub(super) fn of_place(list: &str, name: &str, key: &str, value: impl Display) -> Self {
+        Self::of(&[list, name], "", key, value)
+    }
+
+    pub(super) fn new_place(list: &str, name: &str, value: &str) -> Self {
+        Self { is_new: true, ..Self::of(&[list], "", name, value) }
+    }
+
+    /// Adds `entry` to `list`, which has `length` entries.
+    pub(super) fn new_entry(list: &str, length: usize, entry: String) -> Self {
+        Self {
+            path: format!("{list}.{length}"),
+            line: format!("{list}: [{entry}]"),
+            value: entry,
+            is_new: true,
+            is_unread: false,
+        }
+    }
+
+    pub fn setting(&self) -> String {
+        format!("{}={}", self.path, self.value)
+    }
+}
+
+impl Case<'_> {
+    /// Sets `key` of the actor `name`, which is one of `all` under `list`.
+    fn on<'a>(
+        &self,
+        list: &str,
+        all: impl Iterator<Item = &'a str>,
+        name: &str,
+        key: &str,
+        value: impl Display,
+    ) -> Change {
+        let all: Vec<_> = all.collect();
+        let index = all.iter().position(|known| *known == name).unwrap_or(0).to_string();
+        let label = if all.len() > 1 { format!("name: {name}, ") } else { String::new() };
+        let is_unread = self.is_own_code(name) && BUILT_IN.iter().any(|word| key.starts_with(word));
+        Change { is_unread, ..Change::of(&[list, &index], &label, key, value) }
+    }
+
+    pub(super) fn on_relay(&self, key: &str, value: impl Display) -> Change {
+        let key = key.replace("lambda", self.relay().map_or("lambda", Relay::platform_key));
+        let all = self.spec.relay.iter().map(|relay| &*relay.name);
+        self.on("relay", all, self.relay().map_or("", |relay| &relay.name), &key, value)
+    }
+
+    pub(super) fn on_redrive(&self, redrive: &Redrive, key: &str, value: impl Display) -> Change {
+        self.on(
+            "redrive",
+            self.spec.redrive.iter().map(|redrive| &*redrive.name),
+            &redrive.name,
+            key,
+            value,
+        )
+    }
+
+    /// For the redrive if the finding is about one, and else for the relay.
+    pub(super) fn on_actor(&self, key: &str, value: impl Display + Copy) -> Change {
+        self.redrive().map_or_else(
+            || self.on_relay(key, value),
+            |redrive| self.on_redrive(redrive, key, value),
+        )
+    }
+
+    /// For the subscription or the rule's target that leads to `to`, and lies at `path`.
+    pub(super) fn on_forwarder(path: &str, to: &str, key: &str, value: impl Display) -> Change {
+        Change::of(&path.split('/').collect::<Vec<_>>(), &format!("to: {to}, "), key, value)
+    }
+
+    pub(super) fn spool(&self) -> Change {
+        Change {
+            is_unread: self.is_own_code("producer"),
+            ..Change::of(&["producer"], "", "spool", true)
+        }
+    }
+
+    pub(super) fn longest_retention(queue: &str) -> Change {
+        Change::of_place("queues", queue, "retention", Span(14 * DAY))
+    }
+
+    /// Has `redrive` tick this often, in the way in which its ticks are written now.
+    pub(super) fn ticks(&self, redrive: &Redrive, every: Span) -> Change {
+        if redrive.cron.schedule.is_none() {
+            return self.on_redrive(redrive, "cron.every", every);
+        }
+        let schedule = match every.0 / MINUTE {
+            0 | 1 => "* * * * *".into(),
+            minutes @ 2..60 => format!("*/{minutes} * * * *"),
+            minutes => format!("0 */{} * * *", minutes / 60),
+        };
+        self.on_redrive(redrive, "cron.schedule", format!("'{schedule}'"))
+    }
+}

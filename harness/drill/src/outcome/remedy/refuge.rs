@@ -1,0 +1,170 @@
+//! Somewhere for an event to go, with all that must be declared for it to be of use.
+
+use dlq_drill_core::scenario::Trigger;
+use dlq_drill_core::time::{DAY, HOUR, MINUTE, Millis};
+
+use super::Case;
+use super::change::{Change, round_down};
+
+/// A queue, and the changes that make it ready.
+pub(super) struct Refuge {
+    pub queue: String,
+    changes: Vec<Change>,
+}
+
+impl Refuge {
+    /// All that it takes to use it, given the change that sends events there.
+    pub fn by(self, sending: impl FnOnce(&str) -> Change) -> Vec<Change> {
+        [sending(&self.queue)].into_iter().chain(self.changes).collect()
+    }
+
+    /// The same, as the dead-letter queue of `source`.
+    pub fn by_policy_of(self, source: &str) -> Vec<Change> {
+        self.by(|queue| {
+            Change::of_place(
+                "queues",
+                source,
+                "dead_letter",
+                format!("{{ queue: {queue}, max_receives: 5 }}"),
+            )
+        })
+    }
+}
+
+impl Case<'_> {
+    /// The longest that any fault with an end lasts.
+    pub(super) fn longest_fault(&self) -> Millis {
+        let windows = self.spec.faults.iter().map(|fault| fault.window());
+        windows.filter_map(|window| Some(window.end? - window.start)).max().unwrap_or(0)
+    }
+
+    /// `name`, with a number if it is taken.
+    pub(super) fn free_name(&self, name: &str) -> String {
+        let is_free = |name: &String| {
+            self.spec.sort(name).is_none() && self.spec.actor_names().all(|actor| actor != name)
+        };
+        let names = (2..).map(|number| format!("{name}-{number}"));
+        [name.to_string()].into_iter().chain(names).find(is_free).expect("numbers do not run out")
+    }
+
+    fn new_queue(&self, name: &str, is_fifo: bool) -> Refuge {
+        let queue = self.free_name(name);
+        let settings =
+            if is_fifo { "{ fifo: true, retention: 14d }" } else { "{ retention: 14d }" };
+        Refuge { changes: vec![Change::new_place("queues", &queue, settings)], queue }
+    }
+
+    /// A queue that is there already, made to outlast the faults.
+    fn old_queue(&self, name: &str) -> Refuge {
+        let retention = self.spec.queues[name].retention.0;
+        let is_short = retention < (2 * self.longest_fault()).min(14 * DAY);
+        Refuge {
+            queue: name.into(),
+            changes: is_short.then(|| Self::longest_retention(name)).into_iter().collect(),
+        }
+    }
+
+    /// The queues of this type that nothing reads, and that are no sink.
+    fn resting(&self, is_fifo: bool) -> impl Iterator<Item = &str> {
+        let queues = self.spec.queues.iter().filter(move |(name, queue)| {
+            queue.fifo == is_fifo && self.spec.is_resting(name) && !self.spec.sinks().contains(name)
+        });
+        queues.map(|(name, _)| &**name)
+    }
+
+    /// A queue that nothing reads, for poison.
+    pub(super) fn parking_lot(&self, is_fifo: bool) -> Refuge {
+        self.resting(is_fifo)
+            .next()
+            .map_or_else(|| self.new_queue("parking-lot", is_fifo), |name| self.old_queue(name))
+    }
+
+    /// A queue that is drained to `to`, which is the bus if it is none.
+    pub(super) fn drained(&self, is_fifo: bool, to: Option<&str>) -> Refuge {
+        let mut drains = self
+            .spec
+            .redrive
+            .iter()
+            .filter(|redrive| self.spec.queues[&redrive.from].fifo == is_fifo);
+        if let Some(redrive) =
+            drains.find(|redrive| redrive.targets().any(|target| **target == *to.unwrap_or("bus")))
+        {
+            return self.old_queue(&redrive.from);
+        }
+        let is_unused = |name: &&str| self.spec.dead_letter_queues().all(|used| **used != **name);
+        let mut refuge = self
+            .resting(is_fifo)
+            .find(is_unused)
+            .map_or_else(|| self.new_queue("dlq", is_fifo), |name| self.old_queue(name));
+        refuge.changes.extend(self.new_redrive(&refuge.queue, to));
+        refuge
+    }
+
+    /// Where the relay should put this event: aside for good if it is poison.
+    pub(super) fn refuge(&self, is_fifo: bool) -> Refuge {
+        if self.clues.poison.is_some() {
+            self.parking_lot(is_fifo)
+        } else {
+            self.drained(is_fifo, self.way_on().as_deref())
+        }
+    }
+
+    /// Where a redrive should send what the relay could not pass on. Only built-in code may be bypassed.
+    pub(super) fn way_on(&self) -> Option<String> {
+        let relay = self.relay()?;
+        let targets: Vec<&str> = relay.targets().map(|to| &**to).collect();
+        let is_own = self.is_own_code(&relay.name);
+        match targets[..] {
+            _ if (is_own || targets.len() > 1) && self.spec.trigger(relay) != Trigger::Stream => {
+                Some(relay.source().to_string())
+            }
+            ["bus"] => None,
+            [only] => Some(only.into()),
+            _ => Some(format!("[{}]", targets.join(", "))),
+        }
+    }
+
+    /// A redrive from `queue`, which may be yet to be declared, with a way out for any poison.
+    pub(super) fn new_redrive(&self, queue: &str, to: Option<&str>) -> Vec<Change> {
+        let name = Some(self.free_name("redrive")).filter(|name| name != "redrive");
+        let lot = self.spec.poisons().next().map(|_| {
+            let other = self.resting(false).find(|name| *name != queue);
+            other.map_or_else(|| self.new_queue("parking-lot", false), |name| self.old_queue(name))
+        });
+        let time_left = self.spec.end_of_time().saturating_sub(self.spec.scripted_length());
+        let every = round_down((time_left / 8).min(if self.longest_fault() > DAY {
+            HOUR
+        } else {
+            5 * MINUTE
+        }));
+        let keys = [
+            name.map(|name| format!("name: {name}")),
+            Some(format!("from: {queue}")),
+            to.map(|to| format!("to: {to}")),
+            Some(format!("cron: {{ every: {every} }}")),
+            lot.as_ref().map(|lot| format!("rejects_to: {}", lot.queue)),
+        ];
+        let entry = format!("{{ {} }}", keys.into_iter().flatten().collect::<Vec<_>>().join(", "));
+        let mut changes = vec![Change::new_entry("redrive", self.spec.redrive.len(), entry)];
+        changes.extend(
+            self.spec
+                .queues
+                .contains_key(queue)
+                .then(|| self.old_queue(queue).changes)
+                .into_iter()
+                .flatten(),
+        );
+        changes.extend(lot.into_iter().flat_map(|lot| lot.changes));
+        changes
+    }
+
+    /// What makes the relay dead-letter in its code, unless it does or could not.
+    pub(super) fn dead_letter_to(&self) -> Option<Vec<Change>> {
+        let relay = self.relay()?;
+        let can_help = relay.dead_letter_to.is_none()
+            && !relay.is_bare_pipe()
+            && !self.is_lethal()
+            && self.clues.paused.is_none();
+        can_help.then(|| self.refuge(false).by(|queue| self.on_relay("dead_letter_to", queue)))
+    }
+}
