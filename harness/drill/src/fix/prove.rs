@@ -3,14 +3,9 @@
 use std::time::Duration;
 
 use super::Proof;
-use super::rerun::{Halt, Reruns, applied, excess, gone, needed, settings};
+use super::rerun::{BRIEF_WORK, Halt, Reruns, applied, excess, gone, needed, settings};
 use crate::outcome::{Change, Remedy};
 use crate::{Check, Drill, Finding, Outcome, RunError, World};
-
-/// Proving may take this long, or as long as the run did.
-const LEAST_TIME: Duration = Duration::from_secs(1);
-/// How much slower a build with no optimisation is. It is given time for as many reruns.
-const UNOPTIMISED: u32 = 10;
 
 struct Prover<'a> {
     drill: &'a Drill,
@@ -31,9 +26,8 @@ impl Drill {
         if spec.world != World::Embedded {
             return Ok(outcome);
         }
-        let is_slowed = cfg!(debug_assertions) && !spec.has_processes();
-        let time = Duration::from_secs_f64(outcome.wall_s)
-            .max(LEAST_TIME * if is_slowed { UNOPTIMISED } else { 1 });
+        let least = if spec.has_processes() { Duration::from_secs(1) } else { BRIEF_WORK };
+        let time = Duration::from_secs_f64(outcome.wall_s).max(least);
         let mut prover = Prover {
             drill: self,
             before: &outcome,
@@ -63,7 +57,7 @@ impl Prover<'_> {
     fn prove(&mut self, mut finding: Finding) -> Result<(Finding, usize), RunError> {
         let (before, scenario) = (self.before, self.drill.scenario());
         let others = before.findings.len() - 1;
-        for remedy in finding.remedies.clone() {
+        for (index, remedy) in finding.remedies.clone().into_iter().enumerate() {
             let remedy = Remedy { changes: needed(scenario, &remedy.changes), ..remedy };
             if remedy.changes.is_empty() || applied(scenario, &remedy.changes).is_none() {
                 continue;
@@ -88,12 +82,12 @@ impl Prover<'_> {
                 }
                 Err(Halt::Error(RunError::Interrupted)) => return Err(RunError::Interrupted),
                 Err(Halt::OutOfTime | Halt::Error(_)) => {
-                    // Advice is surer than an untried guess.
-                    if finding.set != settings(&remedy.changes) && finding.remedies[0].needs_code {
-                        finding.recommend(&finding.last_resort());
-                    } else if !finding.set.is_empty() {
-                        finding.recommend(&remedy);
+                    // Its first remedy may stand untried, but the others are only guesses.
+                    if finding.set.is_empty() || index == 0 {
+                        return Ok((finding, others));
                     }
+                    finding.recommend(&finding.last_resort());
+                    finding.proven = finding.remedies[0].needs_code.then_some(false);
                     return Ok((finding, others));
                 }
             }

@@ -5,10 +5,18 @@ use std::time::{Duration, Instant};
 
 use dlq_drill_core::faults::Fault;
 use dlq_drill_core::pipeline::Call;
+use dlq_drill_core::time::{HOUR, Millis};
 use dlq_drill_core::units::{Share, Span};
 
 use crate::outcome::Change;
 use crate::{Check, Drill, Measure, Outcome, RunError, Scenario};
+
+/// How long a fault with no end fails outright. For ever, any design would lose all.
+const ENDLESS: Millis = HOUR;
+
+/// About a second of a drill's work. A build with no optimisation is given time for as much.
+pub(super) const BRIEF_WORK: Duration =
+    Duration::from_secs(if cfg!(debug_assertions) { 10 } else { 1 });
 
 /// `scenario` with `settings`, and with the seed and the world that it had.
 fn with_settings(scenario: &Scenario, settings: &[String]) -> Option<Scenario> {
@@ -65,13 +73,22 @@ pub(super) struct Reruns<'a> {
     began: Instant,
     time: Duration,
     pub count: u32,
+    /// The most that one run may take. A change can set off a storm of retries, and is then no fix.
+    pub longest_run: Duration,
     /// How many events the drill itself loses if its faulty calls fail outright.
     gone_outright: Option<f64>,
 }
 
 impl<'a> Reruns<'a> {
     pub fn new(drill: &'a Drill, time: Duration) -> Self {
-        Self { drill, began: Instant::now(), time, count: 0, gone_outright: None }
+        Self {
+            drill,
+            began: Instant::now(),
+            time,
+            count: 0,
+            longest_run: time,
+            gone_outright: None,
+        }
     }
 
     pub fn time_left(&self) -> Duration {
@@ -87,7 +104,13 @@ impl<'a> Reruns<'a> {
             Some(self.time_left()).filter(|left| !left.is_zero()).ok_or(Halt::OutOfTime)?;
         let seed = scenario.spec.seed.wrapping_add(later_seed);
         self.count += 1;
-        match self.drill.with(scenario).seed(seed).timeout(time_left).watch(None, |_| {}) {
+        match self
+            .drill
+            .with(scenario)
+            .seed(seed)
+            .timeout(time_left.min(self.longest_run))
+            .watch(None, |_| {})
+        {
             Ok((outcome, run)) if run.abort.is_none() => Ok(Some(outcome)),
             Ok(_) if self.time_left().is_zero() => Err(Halt::OutOfTime),
             Err(error) if self.count == 1 || matches!(error, RunError::Interrupted) => {
@@ -133,7 +156,7 @@ fn as_outage(fault: &Fault) -> Option<String> {
     };
     let keys = [
         Some(format!("target: {}, at: {}", scope.target, Span(window.start))),
-        window.end.map(|end| format!("for: {}", Span(end - window.start))),
+        Some(format!("for: {}", Span(window.end.map_or(ENDLESS, |end| end - window.start)))),
         scope.times.map(|times| format!("times: {times}")),
         scope.calls.map(|calls| {
             format!("calls: [{}]", calls.iter().map(name).collect::<Vec<_>>().join(", "))

@@ -5,14 +5,17 @@
 //! closest. The first set that passes is then cut down to the changes that it cannot do without.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use super::Proof;
-use super::rerun::{Halt, Reruns, excess, gone, settings};
+use super::rerun::{BRIEF_WORK, Halt, Reruns, excess, gone, settings};
 use crate::outcome::Change;
 use crate::{Cause, Drill, Measure, Outcome, RunError, Verdict};
 
 const MOST_TRIES: u32 = 60;
 const MOST_STEPS: usize = 6;
+/// How many times longer than the drill itself a try may take.
+const MOST_SLOWDOWN: f64 = 20.0;
 const SEEDS: u64 = 3;
 /// With few events, chance plays a larger part, and more seeds cost little.
 const FEW_EVENTS: u64 = 100;
@@ -95,6 +98,8 @@ impl Drill {
             }
         };
         let spec = &self.scenario().spec;
+        let least = if spec.has_processes() { Duration::from_mins(1) } else { 2 * BRIEF_WORK };
+        reruns.longest_run = Duration::from_secs_f64(before.wall_s * MOST_SLOWDOWN).max(least);
         let seeds = if spec.event_count() <= FEW_EVENTS && !spec.has_processes() {
             SEEDS_FOR_FEW
         } else {
@@ -140,7 +145,10 @@ fn advice(closest: &Outcome) -> Vec<String> {
                 finding.cause.meaning()
             )
         };
-        advice.push(format!("{}: {what}", closest.subject(finding)));
+        let line = format!("{}: {what}", closest.subject(finding));
+        if !advice.contains(&line) {
+            advice.push(line);
+        }
     }
     if advice.is_empty() {
         advice.extend(

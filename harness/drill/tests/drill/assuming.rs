@@ -31,6 +31,12 @@ fn three_days_of_receives_are_counted_and_few_are_run() {
 }
 
 #[test]
+fn messages_that_come_back_at_different_moments_all_have_their_receives_counted() {
+    let yaml = format!("{}\n{THREE_DAYS}", QUEUE.replace("count: 1", "count: 4, for: 28s"));
+    assert_measures(&run_worker(&yaml, |receives, _| receives >= 8000, false), &[(Lost, 4.0)]);
+}
+
+#[test]
 fn nothing_is_assumed_if_calls_may_differ_or_are_counted() {
     for rest in [
         "faults: [outage: { target: bus, times: 900 }]",

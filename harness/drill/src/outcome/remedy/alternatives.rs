@@ -47,6 +47,7 @@ impl Case<'_> {
                 &[Self::to_be_quicker, Self::to_call_less, Self::to_go_elsewhere]
             }
             AlarmLate => &[Self::to_wait_longer, Self::to_go_elsewhere],
+            SentElsewhere if !self.is_own_code(self.actor()) => &[Self::to_go_elsewhere],
             FilterSpoiled => &[Self::to_unwrap],
             SentTwice => &[Self::to_redrive_one_branch],
             OvertakenInDeadLetterQueue | Overtaken => &[Self::to_keep_order],
@@ -84,7 +85,10 @@ impl Case<'_> {
             let enough = [10, 20, 50, 100, 200, 500, 1000]
                 .into_iter()
                 .find(|count| *count > needed.max(policy.max_receives.into()));
-            all.extend(enough.map(|count| in_yaml(format!("Raise `max_receives` on `{name}`, so that its messages outlast the failures."), [Change::of_place("queues", name, "dead_letter.max_receives", count)])));
+            let change =
+                |count| Change::of_place("queues", name, "dead_letter.max_receives", count);
+            let words = format!("Raise `max_receives` on `{name}`, to outlast the failures.");
+            all.extend(enough.map(|count| in_yaml(words, [change(count)])));
         }
         for (name, stream) in self.way().filter_map(|name| self.spec.streams.get_key_value(name)) {
             let most = if stream.kind == StreamKind::Kinesis { 365 } else { 1 };
@@ -98,7 +102,7 @@ impl Case<'_> {
                 [Change::of_place("streams", name, "retention", Span(days * DAY))],
             ));
         }
-        if self.trigger() == Some(Trigger::Stream) {
+        if self.trigger() == Some(Trigger::Stream) && self.clues.poison.is_none() {
             all.push(in_yaml(
                 "Let Lambda retry for as long as the stream keeps a record.",
                 [
@@ -250,7 +254,9 @@ impl Case<'_> {
         for name in self.queues_on_the_way() {
             let shorter = round_down(self.spec.queues[name].visibility_timeout.0 / 4);
             if shorter.0 >= 6 * self.lambda_timeout() {
-                all.push(in_yaml(format!("Shorten the `visibility_timeout` of `{name}`, so that what fails is tried again sooner."), [Change::of_place("queues", name, "visibility_timeout", shorter)]));
+                let change = Change::of_place("queues", name, "visibility_timeout", shorter);
+                let words = format!("Shorten the `visibility_timeout` of `{name}`.");
+                all.push(in_yaml(words, [change]));
             }
         }
         if self.relay().is_some_and(|relay| relay.lambda.window.0 > 0) {

@@ -147,7 +147,7 @@ impl Source {
         // A look costs as much as a round of receives does, or less.
         self.next_look = Some(now + round.unwrap_or(0).max(SECOND));
         let Some(round) = round.filter(|_| messages.len() <= MOST_MESSAGES) else { return };
-        let room = messages.iter().map(|message| self.room(message, calm, now));
+        let room = messages.iter().map(|message| self.room(message, calm, round, now));
         let length = room.fold(calm.longest_leap(now), Millis::min) / round * round;
         if length < 2 * round {
             return;
@@ -168,14 +168,19 @@ impl Source {
         });
     }
 
-    /// The longest leap that `message` allows.
-    fn room(&self, message: &Standing, calm: &Calm, now: Millis) -> Millis {
+    /// The longest leap that `message` allows, if the steady ones come back within `round`.
+    fn room(&self, message: &Standing, calm: &Calm, round: Millis, now: Millis) -> Millis {
         let boundary = calm.until.min(message.expires_at).saturating_sub(self.longest_try);
         if let Some(streak) = self.steady_streak(message.serial) {
             return streak.room(message.visible_at, boundary, message.receives_left);
         }
+        let receives = self.receives.get(&message.serial);
+        if receives.is_some_and(|receives| receives.streak.keeps_up(2 * round, now)) {
+            // It will soon be steady too, and its receives must then be counted.
+            return 0;
+        }
         // It gets few turns or none, as the others crowd it out. That goes on, and it is only put off.
-        let is_untried = !self.receives.contains_key(&message.serial);
+        let is_untried = receives.is_none();
         let is_delayed = is_untried && message.visible_at > now;
         let is_behind_its_group = self.is_fifo && is_untried;
         let would_fail_for_free = calm.is_outage() && message.receives_left.is_none();

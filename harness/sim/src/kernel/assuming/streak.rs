@@ -31,6 +31,11 @@ impl Streak {
         self.last_try = None;
     }
 
+    /// Whether its tries so far, and the wait for the next, have been no longer than `gap` apart.
+    pub fn keeps_up(&self, gap: Millis, now: Millis) -> bool {
+        self.longest <= gap && self.last_try.is_some_and(|last| now - last <= gap)
+    }
+
     /// The mean time between tries, once there have been enough, and one since the last leap.
     pub fn period(&self) -> Option<Millis> {
         let is_steady = self.gaps + 1 >= REAL_TRIES && self.last_try.is_some();
