@@ -65,11 +65,13 @@ impl Thread {
         }
     }
 
-    /// Whether it is in a system call that has a time-out.
-    pub fn has_timeout(&self) -> bool {
+    /// Whether it is in a system call that has a time-out. None if it is not waiting after all: Linux
+    /// shows a thread as asleep while it is still finding out whether it has to.
+    pub fn has_timeout(&self) -> Option<bool> {
         let mut buffer = [0; 256];
-        let line = self.syscall.as_ref().and_then(|file| read(file, &mut buffer));
-        line.is_some_and(|line| is_timed(&line))
+        let line =
+            self.syscall.as_ref().and_then(|file| read(file, &mut buffer)).unwrap_or_default();
+        (!line.starts_with("running")).then(|| is_timed(&line))
     }
 
     /// Whether a wait of `length` is a runtime's own business, at which time need not stop.

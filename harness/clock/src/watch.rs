@@ -87,10 +87,13 @@ impl Watch {
         let board = clock.map(Clock::board);
         self.find_new(board)?;
         self.check_asleep(board)?;
-        if let Some(board) = board {
-            self.check_waits(board)?;
+        let waits = board.map_or(Ok(()), |board| self.check_waits(board));
+        if waits == Err(Awake::Changing) || self.cpu_time() != before {
+            // What ran may have started a process, which had its id before it was listed.
+            self.last_id = None;
+            return Err(Awake::Changing);
         }
-        if self.cpu_time() == before { Ok(next) } else { Err(Awake::Changing) }
+        waits.map(|()| next)
     }
 
     fn thread(&self, owner: Owner) -> Option<&Thread> {
@@ -187,7 +190,8 @@ impl Watch {
         for (id, process) in &self.processes {
             for (number, thread) in &process.threads {
                 let is_seen = timed.contains(&Owner { process: *id, part: *number });
-                if process.is_foreign || (!is_seen && thread.has_timeout()) {
+                let has_timeout = thread.has_timeout().ok_or(Awake::Changing)?;
+                if process.is_foreign || (!is_seen && has_timeout) {
                     return Err(Awake::Unseen(thread.name.clone()));
                 }
             }

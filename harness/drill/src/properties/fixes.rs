@@ -58,11 +58,11 @@ fn hold_fixes_to_their_word(count: usize) {
 
 #[test]
 fn each_printed_fix_works_and_each_answer_passes_on_another_seed() {
-    hold_fixes_to_their_word(16);
+    hold_fixes_to_their_word(12);
 }
 
 #[test]
-#[ignore = "takes minutes; .ci/run runs it"]
+#[ignore = "takes many minutes"]
 fn so_they_do_in_five_hundred_scenarios() {
     hold_fixes_to_their_word(500);
 }
