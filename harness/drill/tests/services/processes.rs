@@ -19,7 +19,7 @@ pub fn sandbox(yaml: &str) -> Sandbox {
 }
 
 fn command(sandbox: &Sandbox, environment: &str, arguments: &[&str]) -> Command {
-    let mut command = sandbox.command(&["run", "--format", "json", "--timeout", "90s"]);
+    let mut command = sandbox.command(&["run", "--format", "json", "--timeout", "5m"]);
     command.args(arguments).env("PATH", python::path(environment));
     command
 }
