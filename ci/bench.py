@@ -190,7 +190,8 @@ def processes() -> str:
 
 def three_days() -> str:
     def outage_of(length: str, count: int, rest: str, *, once: bool = True) -> Cost:
-        start = f"events: {{ count: {count}, for: 10m, to: orders }}\nqueues: {{ orders: {{}} }}\n"
+        start = f"events: {{ count: {count}, for: 10m, to: orders }}\n"
+        start += "" if "queues:" in rest else "queues: { orders: {} }\n"
         return drill(f"{start}faults: [outage: {{ target: bus, for: {length} }}]\n{rest}", once=once)
 
     def relay(**keys: object) -> str:
@@ -210,7 +211,9 @@ def three_days() -> str:
         "Node": worker("node", SUBJECTS.parent / "workers/worker.mjs"),
         "JVM": worker("java", "-cp", f"{WORKERS}/aws-sdk.jar:{WORKERS}", "Worker"),
         "Celery": worker("python3", "-m", "celery", "--app=tasks", "worker", "--concurrency=2")
-        + f"workdir: {ROOT}/examples/celery\nproducer: {json.dumps(producer)}",
+        + f"workdir: {ROOT}/examples/celery\nproducer: {json.dumps(producer)}\n"
+        # With no dead-letter queue, Celery deletes a task that has failed for good.
+        + "queues: { orders: { visibility_timeout: 10m, dead_letter: { queue: dlq, max_receives: 1000 } }, dlq: {} }",
     }
     hour, days = (outage_of(it, 2000, "relay: { from: orders }", once=False).cpu for it in ["1h", "3d"])
     figures = [f"{name} {outage_of('3d', 20, rest).wall:.1f} s" for name, rest in programs.items()]
