@@ -97,7 +97,16 @@ fn a_run_that_is_cut_short_is_no_value_that_passes() {
     let yaml = "events: { count: 1 }\nstreams: { s: { kind: kinesis, retention: 365d } }\nbus: { latency: 1ms }
 relay: { from: s, lambda: { timeout: 15m }, retry: { attempts: 1000, backoff: 0s } }
 faults: [outage: { target: bus }]";
-    let arguments = ["limit", "s.yaml", "--timeout", "1s", "--vary", "faults.0.outage.for=1s..29d"];
+    // With its retries assumed, it could finish within the second.
+    let arguments = [
+        "limit",
+        "s.yaml",
+        "--every-retry",
+        "--timeout",
+        "1s",
+        "--vary",
+        "faults.0.outage.for=1s..29d",
+    ];
     Sandbox::with(&[("s.yaml", yaml)])
         .run(&arguments)
         .expect(3, &["no verdict with faults.0.outage.for at 29d"]);
