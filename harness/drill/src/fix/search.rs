@@ -177,12 +177,10 @@ impl Search<'_> {
                 self.reruns.run(&settings(&changes), 0)?
             };
             let Some(first) = first else { continue };
-            let failure = self.failure(&changes, &first)?;
-            if failure.is_none() {
+            let Some(outcome) = self.failure(&changes, &first)? else {
                 (self.best, self.has_passed) = ((changes, first), true);
                 break;
-            }
-            let Some(outcome) = failure else { continue };
+            };
             // A step is built on if it has come closer, or has mended something and so brought out more.
             let has_mended = old.iter().any(|cause| !causes(&outcome).contains(cause));
             if steps < MOST_STEPS && (distance(&outcome) < from || has_mended) {

@@ -9,8 +9,8 @@ use dlq_drill_core::units::Span;
 use super::Case;
 
 /// The settings that the user's own code does not read.
-const BUILT_IN: [&str; 7] =
-    ["dead_letter_to", "rejects_to", "retry", "heartbeat", "rate", "spool", "concurrency"];
+const BUILT_IN: [&str; 6] =
+    ["dead_letter_to", "rejects_to", "retry", "heartbeat", "rate", "concurrency"];
 /// Lengths of time that a person would choose.
 const ROUND: [Millis; 14] = [
     SECOND,

@@ -102,10 +102,15 @@ impl Case<'_> {
 
     /// Where the relay should put this event: aside for good if it is poison.
     pub(super) fn refuge(&self, is_fifo: bool) -> Refuge {
+        self.refuge_before(is_fifo, self.way_on().as_deref())
+    }
+
+    /// The same, for an event that was on its way to `to`.
+    pub(super) fn refuge_before(&self, is_fifo: bool, to: Option<&str>) -> Refuge {
         if self.clues.poison.is_some() {
             self.parking_lot(is_fifo)
         } else {
-            self.drained(is_fifo, self.way_on().as_deref())
+            self.drained(is_fifo, to)
         }
     }
 

@@ -21,11 +21,7 @@ impl Case<'_> {
         let answer = self.answer();
         let is_fifo = self.spec.topics.get(owner).is_some_and(|topic| topic.fifo);
         let dead_letter = || {
-            let refuge = if self.clues.poison.is_some() {
-                self.parking_lot(is_fifo)
-            } else {
-                self.drained(is_fifo, Some(to))
-            };
+            let refuge = self.refuge_before(is_fifo, Some(to));
             refuge.by(|queue| Self::on_forwarder(&path, to, "dead_letter", queue))
         };
         let lead = format!("`{owner}` drops what it cannot deliver to `{to}`.{answer}");
