@@ -5,7 +5,7 @@
 //! than a closed pipe is reported once and remembered, and [`exit`] adds it to the status at the
 //! end.
 
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{Exit, Stop};
@@ -14,7 +14,20 @@ static OUTPUT_FAILED: AtomicBool = AtomicBool::new(false);
 
 /// Writes to standard output, which is for results.
 pub(super) fn print(text: &str) {
-    let mut out = anstream::stdout().lock();
+    write(anstream::stdout().lock(), text);
+}
+
+/// The same for the user's own text, of which a program must get every byte, and a terminal none that it would obey.
+pub(super) fn print_exactly(text: &str) {
+    if std::io::stdout().is_terminal() {
+        text.lines()
+            .for_each(|line| print(&format!("{}\n", dlq_drill_core::text::printable(line))));
+    } else {
+        write(std::io::stdout().lock(), text);
+    }
+}
+
+fn write(mut out: impl Write, text: &str) {
     let error = out.write_all(text.as_bytes()).and_then(|()| out.flush()).err();
     if let Some(error) = error.filter(|error| error.kind() != ErrorKind::BrokenPipe)
         && !OUTPUT_FAILED.swap(true, Ordering::Relaxed)

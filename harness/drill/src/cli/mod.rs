@@ -8,14 +8,17 @@ mod check;
 mod console;
 mod explain;
 mod fix;
+mod import;
 mod init;
 mod limit;
 mod report;
 mod reporting;
 mod run;
+mod scan;
 mod search;
 mod serve;
 mod setup;
+mod templates;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -37,6 +40,7 @@ struct Cli {
 
 const AFTER_HELP: &str = "\
 Examples:
+  dlq-drill scan                     drill the templates in this folder
   dlq-drill init                     write a scenario to start from
   dlq-drill run                      run everything in scenarios/
   dlq-drill run outage.yaml --set faults.0.outage.for=5d
@@ -48,6 +52,16 @@ Exit status: 0 all passed, 1 a fail or inconclusive, 2 a bad scenario or usage, 
 
 #[derive(Subcommand)]
 enum Command {
+    /// Drill every event path in a repository's templates, and patch those that lose events
+    #[command(after_help = "\
+Examples:
+  dlq-drill scan                                  all of this folder
+  dlq-drill scan template.yaml --var Stage=prod --survive 1d
+  dlq-drill scan --patch | git apply
+  dlq-drill scan --format json > accepted.json    then, in CI: scan --baseline accepted.json")]
+    Scan(scan::Options),
+    /// Write a scenario for each pipeline in a repository's templates
+    Import(import::Options),
     /// Write a commented starter scenario and the editor schema
     Init {
         /// The folder to write them to
@@ -183,6 +197,8 @@ pub fn main() -> ExitCode {
         .with_writer(std::io::stderr)
         .try_init();
     let result = match command {
+        Command::Scan(options) => scan::scan(&options),
+        Command::Import(options) => import::import(&options),
         Command::Init { dir } => init::init(&dir),
         Command::Check(options) => check::check(&options),
         Command::Run(options) => run::run(&options),

@@ -42,7 +42,12 @@ pub(super) fn of(spec: &Spec, run: &Finished, checks: &[Check]) -> Vec<Doubt> {
         .chain(forgotten)
         .chain(unproven_sinks(spec, run))
         .chain(bounds)
-        .chain(untested_code(run));
+        .chain(untested_code(run))
+        .chain(
+            spec.unsettled
+                .iter()
+                .map(|what| format!("the scenario has this under `unsettled`: {what}")),
+        );
     let cut_short = run.is_cut_short.then(|| format!("`max_time` cut it off at {} with copies still in play, so more may yet be lost or repeated; raise `max_time`", spell(spec.end_of_time())));
     untested
         .map(Doubt::Untested)

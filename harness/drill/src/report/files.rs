@@ -92,7 +92,7 @@ pub(super) fn remove_temporaries(folder: &Path) {
 }
 
 /// Puts `text` at `path` in one step.
-pub(super) fn write(path: &Path, text: &str) -> Result<(), WriteError> {
+pub(crate) fn write(path: &Path, text: &str) -> Result<(), WriteError> {
     let mut file = temporary(path.parent().unwrap_or(Path::new(".")))?;
     file.write_all(text.as_bytes())
         .and_then(|()| Ok(file.persist(path)?))

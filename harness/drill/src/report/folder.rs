@@ -185,6 +185,13 @@ impl Folder {
         write(&self.root.join(name).join(OUTPUT), &format!("{heading}\n{log}"))
     }
 
+    /// Puts `text` in place of a file that dlq-drill wrote, or only removes that.
+    pub(super) fn replace(&self, name: &str, text: Option<&str>) -> Result<(), WriteError> {
+        let _lock = self.lock()?;
+        withdraw(&self.root, &[name], false)?;
+        text.map_or(Ok(()), |text| write(&self.root.join(name), text))
+    }
+
     /// Writes the index and the JUnit file for the entries that `gather` gives.
     pub fn write_index(
         &self,

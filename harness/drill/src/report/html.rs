@@ -34,6 +34,7 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
         ("report.html", include_str!("templates/report.html")),
         ("charts.html", include_str!("templates/charts.html")),
         ("index.html", include_str!("templates/index.html")),
+        ("scan.html", include_str!("templates/scan.html")),
         ("style.css", include_str!("templates/style.css")),
         ("charts.script", include_str!("templates/charts.js")),
     ];
@@ -43,7 +44,7 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
     templates
 });
 
-fn render(template: &str, context: Value) -> String {
+pub(super) fn render(template: &str, context: Value) -> String {
     let page =
         TEMPLATES.get_template(template).and_then(|template| template.render(Serde(context)));
     page.expect("the templates are tested")

@@ -13,15 +13,19 @@ use dlq_drill_core::text::printable;
 use super::{ScenarioResult, WriteError, failures_first, tally};
 use crate::Measure;
 
-/// Appends the summary to the file that `GITHUB_STEP_SUMMARY` names, if it names one.
 pub(crate) fn append_to_step_summary(entries: &[ScenarioResult]) -> Result<(), WriteError> {
+    append(|| render(entries))
+}
+
+/// Appends a summary to the file that `GITHUB_STEP_SUMMARY` names, if it names one.
+pub(super) fn append(summary: impl FnOnce() -> String) -> Result<(), WriteError> {
     let Some(path) =
         std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()).map(PathBuf::from)
     else {
         return Ok(());
     };
     let file = std::fs::File::options().create(true).append(true).open(&path);
-    file.and_then(|mut file| file.write_all(render(entries).as_bytes()))
+    file.and_then(|mut file| file.write_all(summary().as_bytes()))
         .map_err(|source| WriteError::StepSummary { path, source })
 }
 
@@ -81,7 +85,7 @@ fn render(entries: &[ScenarioResult]) -> String {
 }
 
 /// Entities are text to every Markdown reader, in a table or out of one.
-fn escape(text: &str) -> String {
+pub(super) fn escape(text: &str) -> String {
     let escape = |character: char| match character {
         '<' | '>' | '&' | '|' | '*' | '`' | '[' | ']' | '\\' | '#' | '~' | '!' | '$' | '@'
         | ':' | '_' => format!("&#{};", u32::from(character)),

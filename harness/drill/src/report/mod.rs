@@ -15,12 +15,13 @@ mod history;
 mod html;
 mod junit;
 pub(crate) mod markdown;
+pub(crate) mod scan;
 mod searched;
 mod stored;
 pub(crate) mod terminal;
 
 pub(crate) use error::{NoVerdict, ReadError, WriteError};
-pub(crate) use files::json_line;
+pub(crate) use files::{json_line, write as write_file};
 pub(crate) use folder::Folder;
 pub(crate) use searched::{Searched, StoredSearch};
 pub(crate) use stored::Stored;

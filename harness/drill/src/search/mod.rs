@@ -24,7 +24,7 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 pub(crate) use coverage::Coverage;
-pub(crate) use quantity::Quantity;
+pub(crate) use quantity::{Quantity, Unit};
 
 use dlq_drill_core::scenario::Outline;
 use dlq_drill_core::text::printable;

@@ -240,6 +240,7 @@ producer: { run: [bash, send.sh], env: { URL: '{{queues.q.url}}' } }
 relay: { from: q }
 bus: { max_size: 1MiB }
 max_time: 1m
+clock: real
 search: { kinds: poison }";
     let script = r#"echo >> runs
 [ "$(wc -l < runs)" -lt 3 ] || sleep 600

@@ -43,6 +43,8 @@ pub struct Relay {
     pub run: Option<Vec<String>>,
     /// Your own Lambda handler, in place of the built-in code, like `{ python: app.handle }`.
     pub handler: Option<Handler>,
+    /// The folder in which its `run` or `handler` starts, from the scenario's `workdir`.
+    pub workdir: Option<String>,
     /// Variables for `run` or `handler`. These and `run` may use placeholders, like `{{queues.NAME.url}}`.
     #[serde(default)]
     pub env: IndexMap<String, String>,
@@ -72,6 +74,7 @@ impl Default for Relay {
             rejects_to: None,
             run: None,
             handler: None,
+            workdir: None,
             env: IndexMap::new(),
         }
     }
@@ -128,11 +131,26 @@ pub struct Command<'a> {
     pub env: &'a IndexMap<String, String>,
     /// With one, `run` is only its interpreter.
     pub handler: Option<&'a Handler>,
+    /// Its own folder, from the scenario's `workdir`.
+    pub workdir: Option<&'a str>,
+}
+
+impl Command<'_> {
+    /// Where it starts, if the scenario's processes start in `workdir`.
+    pub fn folder(&self, workdir: &std::path::Path) -> std::path::PathBuf {
+        let own = self.workdir.map(|own| workdir.join(own));
+        own.map_or_else(|| workdir.into(), |own| own.canonicalize().unwrap_or(own))
+    }
 }
 
 impl Relay {
     pub fn command(&self) -> Option<Command<'_>> {
-        Some(Command { run: self.run.as_ref()?, env: &self.env, handler: self.handler.as_ref() })
+        Some(Command {
+            run: self.run.as_ref()?,
+            env: &self.env,
+            handler: self.handler.as_ref(),
+            workdir: self.workdir.as_deref(),
+        })
     }
 
     /// A handler is a program like any other, whose `run` follows from its language.
@@ -307,7 +325,7 @@ impl Redrive {
     }
 
     pub fn command(&self) -> Option<Command<'_>> {
-        Some(Command { run: self.run.as_ref()?, env: &self.env, handler: None })
+        Some(Command { run: self.run.as_ref()?, env: &self.env, handler: None, workdir: None })
     }
 }
 

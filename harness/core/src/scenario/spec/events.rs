@@ -150,6 +150,6 @@ pub struct Producer {
 
 impl Producer {
     pub fn command(&self) -> Option<Command<'_>> {
-        Some(Command { run: self.run.as_ref()?, env: &self.env, handler: None })
+        Some(Command { run: self.run.as_ref()?, env: &self.env, handler: None, workdir: None })
     }
 }

@@ -61,6 +61,10 @@ pub struct Spec {
     #[serde(default)]
     #[schemars(with = "OneOrList<Measure>")]
     pub should_fail: Vec<Measure>,
+    /// What is not known about the pipeline, in words. While there is any, the drill cannot pass.
+    #[serde(default)]
+    #[schemars(with = "OneOrList<String>")]
+    pub unsettled: Vec<String>,
     /// The events to make.
     #[serde(default)]
     #[schemars(with = "OneOrList<Events>")]

@@ -18,6 +18,12 @@ impl Checker<'_> {
             let built_in = ["retry", "dead_letter_to", "rejects_to"];
             self.command(&format!("relay/{index}"), relay.command(), &built_in);
             self.handler(&format!("relay/{index}"), relay);
+            if relay.run.is_none() {
+                self.useless(
+                    &format!("relay/{index}/workdir"),
+                    "this relay has no `run` or `handler`",
+                );
+            }
         }
         for (index, redrive) in spec.redrive.iter().enumerate() {
             let built_in = ["retry", "rate", "concurrency", "heartbeat", "rejects_to"];

@@ -43,6 +43,7 @@ pub enum NoProgram {
 /// The file that `actor` runs.
 pub fn locate(actor: &str, command: Command<'_>, folder: &Path) -> Result<PathBuf, NoProgram> {
     let actor = actor.to_string();
+    let folder = &command.folder(folder);
     if !folder.is_dir() {
         return Err(NoProgram::NoFolder { actor, folder: folder.into() });
     }

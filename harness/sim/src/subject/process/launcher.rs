@@ -150,7 +150,8 @@ impl Launcher {
             command::locate(name, command, &self.host.folder).map_err(io::Error::other)?;
         let mut process = command::prepare(&program, command, kernel.spec(), &addresses);
         if api.is_some() {
-            let variables = runtime_api::variables(name, &addresses.aws, &self.host.folder);
+            let variables =
+                runtime_api::variables(name, &addresses.aws, &command.folder(&self.host.folder));
             process.envs(variables.into_iter().filter(|(key, _)| !command.env.contains_key(*key)));
         }
         let dial = self.dial(&program, &sockets.own_ports(kernel.spec())?)?;
@@ -162,7 +163,7 @@ impl Launcher {
         process.envs(
             dial.as_ref().into_iter().flat_map(|dial| dial.clock.variables(preloaded.clone())),
         );
-        process.current_dir(&self.host.folder);
+        process.current_dir(command.folder(&self.host.folder));
         process.stdin(if *role == Role::Producer { Stdio::piped() } else { Stdio::null() });
         let (mut group, output) = Group::start(process)?;
 

@@ -83,7 +83,7 @@ impl Servers<'_> {
         };
         let program = command::locate(
             key,
-            Command { run: words, env: &Default::default(), handler: None },
+            Command { run: words, env: &Default::default(), handler: None, workdir: None },
             self.folder,
         );
         let mut process =

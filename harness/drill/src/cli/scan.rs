@@ -1,0 +1,137 @@
+//! `dlq-drill scan`. The scanning is in [`crate::scan`].
+
+use std::path::PathBuf;
+
+use dlq_drill_core::time::{DAY, SECOND};
+use dlq_drill_core::units::Span;
+use dlq_drill_sim::interrupt;
+
+use super::reporting::{progress_bar, shown};
+use super::templates::Templates;
+use super::{Exit, Stop, console};
+use crate::batch::parallel;
+use crate::report::terminal::{GREEN, RED};
+use crate::report::{Folder, scan as report};
+use crate::scan::{Baseline, BaselineError, Level, ScanFinding, Scanner};
+
+#[derive(clap::Args)]
+pub(super) struct Options {
+    #[command(flatten)]
+    templates: Templates,
+    /// The outage that every path must keep its events through
+    #[arg(long, default_value = "3d", value_name = "DURATION", value_parser = outage)]
+    survive: Span,
+    /// What to print on standard output
+    #[arg(long, default_value = "text", ignore_case = true)]
+    format: Format,
+    /// Print only a diff for `git apply`, with which the failing paths were seen to pass
+    #[arg(long, conflicts_with = "format")]
+    patch: bool,
+    /// Accept the findings of an earlier `scan --format json`
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// The folder for the map, each path's drills, and the JSON, SARIF and JUnit files
+    #[arg(long, default_value = "reports", value_name = "DIR")]
+    out: PathBuf,
+    /// How many drills to run at once, which changes no result [default: one for each core]
+    #[arg(long, short, value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+    /// Print the advice too, and all that was skipped
+    #[arg(long, short)]
+    verbose: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// For people
+    Text,
+    /// One JSON object
+    Json,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
+}
+
+fn outage(text: &str) -> Result<Span, String> {
+    let span: Span = text
+        .parse()
+        .map_err(|error: dlq_drill_core::units::UnitError| error.to_string().replace('\n', "; "))?;
+    if (SECOND..=365 * DAY).contains(&span.0) {
+        Ok(span)
+    } else {
+        Err("give a length from 1s to 365d".into())
+    }
+}
+
+impl From<BaselineError> for Stop {
+    fn from(error: BaselineError) -> Self {
+        Exit::BadInput.because(error)
+    }
+}
+
+pub(super) fn scan(options: &Options) -> Result<Exit, Stop> {
+    let baseline = options.baseline.as_deref().map(Baseline::read).transpose()?.unwrap_or_default();
+    let imported = options.templates.read()?;
+    let stacks = imported.stacks.len();
+    let folder = Folder::open(&options.out)?;
+    folder.begin_scan()?;
+    interrupt::watch();
+
+    let jobs = options
+        .jobs
+        .and_then(|jobs| usize::from(jobs).try_into().ok())
+        .unwrap_or_else(parallel::cores);
+    let scanner =
+        Scanner { request: &options.templates.request(), survive: options.survive.0, jobs };
+    let bar = progress_bar(0);
+    let scan = scanner.scan(imported, &baseline, |done, all| {
+        bar.set_length(all as u64);
+        bar.set_position(done as u64);
+    })?;
+    drop(bar);
+    let stored = folder.store_scan(&scan, &options.out);
+
+    let worst = |finding: &ScanFinding| match finding.level {
+        Level::Note => Exit::Passed,
+        _ if finding.rule == ScanFinding::UNREADABLE => Exit::BadInput,
+        _ => Exit::Failed,
+    };
+    let exit = scan.findings.iter().map(worst).max().unwrap_or(Exit::Passed);
+    let is_for_people = options.format == Format::Text && !options.patch;
+    match options.format {
+        _ if options.patch => console::print_exactly(&scan.patch),
+        Format::Text => console::print(&report::terminal::text(&scan, options.verbose)),
+        Format::Json => console::print(&report::json(&scan, &options.out)),
+        Format::Sarif => console::print(&report::sarif(&scan)),
+    }
+    if options.patch {
+        for finding in scan.findings.iter().filter(|finding| {
+            finding.level != Level::Note && finding.path.is_some() && !finding.in_patch
+        }) {
+            console::note(&format!(
+                "not in the patch: {}\n",
+                dlq_drill_core::text::printable(&finding.message)
+            ));
+        }
+    }
+    stored?;
+    if scan.paths.is_empty() {
+        return Err(options.templates.no_path(stacks));
+    }
+    let style = if exit == Exit::Passed { GREEN } else { RED };
+    let patch = if is_for_people && !scan.patch.is_empty() {
+        format!("patch: git apply {}\n", shown(&options.out.join("scan.patch")))
+    } else {
+        String::new()
+    };
+    let closing = format!(
+        "\n{style}{}{style:#}\n{patch}report: {}\n",
+        scan.tally(),
+        shown(&folder.index_path())
+    );
+    if is_for_people {
+        console::print(&closing)
+    } else {
+        console::note(&closing)
+    }
+    Ok(exit)
+}

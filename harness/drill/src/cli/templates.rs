@@ -1,0 +1,60 @@
+//! What `scan` and `import` share: which files to read, and with what values.
+
+use std::path::PathBuf;
+
+use dlq_drill_core::text::printable;
+use dlq_drill_import::{Imported, Request};
+
+use super::{Exit, Stop, console};
+
+#[derive(clap::Args)]
+pub(super) struct Templates {
+    /// A template, a plan, or a folder up to a whole repository
+    #[arg(default_value = ".")]
+    path: PathBuf,
+    /// Give a parameter, a variable or a serverless.yml option a value
+    #[arg(long = "var", value_name = "NAME=VALUE", value_parser = pair)]
+    vars: Vec<(String, String)>,
+    /// Read Terraform variables from a .tfvars file
+    #[arg(long = "var-file", value_name = "FILE")]
+    var_files: Vec<PathBuf>,
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let pair = text.split_once('=').filter(|(name, _)| !name.is_empty());
+    pair.map(|(name, value)| (name.into(), value.into())).ok_or("write it like Stage=prod")
+}
+
+impl Templates {
+    pub fn request(&self) -> Request {
+        Request {
+            path: self.path.clone(),
+            vars: self.vars.iter().cloned().collect(),
+            var_files: self.var_files.clone(),
+            patched: Vec::new(),
+        }
+    }
+
+    /// Reads the files, and says which are broken. A mistyped `--var` would leave a default to be judged in its place.
+    pub fn read(&self) -> Result<Imported, Stop> {
+        let imported = self.request().read().map_err(|error| Exit::BadInput.because(error))?;
+        for broken in &imported.broken {
+            console::complain(&Exit::BadInput.because(broken));
+        }
+        for name in &imported.unused_vars {
+            console::note(&format!(
+                "warning: `--var {}` is not used: no file has a parameter or a variable of that name\n",
+                printable(name)
+            ));
+        }
+        Ok(imported)
+    }
+
+    pub fn no_path(&self, stacks: usize) -> Stop {
+        let path = self.path.display();
+        Exit::BadInput.because(match stacks {
+            0 => format!("no CloudFormation, SAM, cdk.out, Terraform or serverless.yml was found in {path}"),
+            _ => format!("no path was found in {path}: nothing there takes events from a queue, a stream, a topic, a rule or a bucket that it declares"),
+        })
+    }
+}

@@ -1,0 +1,88 @@
+//! A scan as JUnit, and as the summary that GitHub Actions shows.
+
+use dlq_drill_core::text::printable;
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+use super::{cells, standing};
+use crate::report::markdown::escape;
+use crate::scan::{Level, Scan, ScanFinding};
+
+/// Each path is a case, and so is each file that could not be read.
+pub(super) fn junit(scan: &Scan) -> String {
+    let case = |name: &str, class: &str, findings: Vec<&ScanFinding>, kind| {
+        let mut status = TestCaseStatus::success();
+        if let Some(first) = findings.first() {
+            let lines: Vec<_> = findings
+                .iter()
+                .map(|it| {
+                    printable(&format!("{}:{}: {}", it.file, it.line, it.message)).into_owned()
+                })
+                .collect();
+            status = TestCaseStatus::non_success(kind);
+            status
+                .set_type(first.rule)
+                .set_message(&*printable(&first.headline))
+                .set_description(lines.join("\n"));
+        }
+        let mut case = TestCase::new(&*printable(name), status);
+        case.set_classname(&*printable(class));
+        case
+    };
+    let counts = |finding: &&ScanFinding| finding.level != Level::Note;
+    let mut suite = TestSuite::new("dlq-drill");
+    for (index, judged) in scan.paths.iter().enumerate() {
+        suite.add_test_case(case(
+            &judged.path.title(),
+            &judged.path.place().file.name,
+            scan.findings_of(index).filter(counts).collect(),
+            NonSuccessKind::Failure,
+        ));
+    }
+    for finding in scan.findings.iter().filter(counts).filter(|finding| finding.path.is_none()) {
+        suite.add_test_case(case(
+            &finding.file,
+            &finding.file,
+            vec![finding],
+            NonSuccessKind::Error,
+        ));
+    }
+    if scan.paths.is_empty() {
+        let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+        status.set_message("no path was found");
+        suite.add_test_case(TestCase::new("scan", status));
+    }
+    let mut report = Report::new("dlq-drill");
+    report.add_test_suite(suite);
+    report.to_string().expect("writing to a string cannot fail")
+}
+
+pub(super) fn markdown(scan: &Scan) -> String {
+    let mut text = format!(
+        "## dlq-drill scan: {}\n\n| Verdict | Path | Heals | Keeps | Poison | Its neighbours |\n|---|---|---|---|---|---|\n",
+        scan.tally()
+    );
+    let mut order: Vec<_> = (0..scan.paths.len()).collect();
+    order.sort_by_key(|path| standing(scan, *path).0);
+    for path in order {
+        let judged = &scan.paths[path];
+        text += &format!(
+            "| {} | {} | {} |\n",
+            standing(scan, path).1,
+            escape(&judged.path.title()),
+            cells(judged).map(|cell| escape(&cell)).join(" | ")
+        );
+    }
+    text += "\n";
+    for finding in scan.findings.iter().filter(|finding| finding.level != Level::Note) {
+        text += &format!(
+            "- **{}** {}\n",
+            escape(&format!("{}:{}", finding.file, finding.line)),
+            escape(&finding.message)
+        );
+    }
+    for skipped in &scan.skipped {
+        text +=
+            &format!("- Skipped {}\n", escape(&format!("{}: {}", skipped.resource, skipped.why)));
+    }
+    text + "\n"
+}

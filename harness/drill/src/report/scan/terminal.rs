@@ -1,0 +1,150 @@
+//! A scan in the terminal: a row for each path, then each loss with its cause and its fix.
+
+use std::fmt::Write;
+
+use anstyle::{AnsiColor, Style};
+use dlq_drill_core::text::{counted, printable};
+use dlq_drill_core::time::spell;
+use dlq_drill_import::Skipped;
+use dlq_drill_import::path::Shape;
+use indexmap::IndexMap;
+
+use super::{cells, standing};
+use crate::report::Status;
+use crate::report::terminal::{BOLD, DIM, GREEN, RED};
+use crate::scan::{Level, Scan, ScanFinding};
+
+/// A longer name pushes its own row out, and no other.
+const WIDEST_PATH: usize = 56;
+/// So many are named of those that are skipped for one reason.
+const MOST_NAMED: usize = 3;
+
+fn place(finding: &ScanFinding) -> String {
+    printable(&format!("{}:{}", finding.file, finding.line)).into()
+}
+
+pub(crate) fn text(scan: &Scan, is_verbose: bool) -> String {
+    let mut text = table(scan);
+    for (index, judged) in scan.paths.iter().enumerate() {
+        let errors: Vec<_> =
+            scan.findings_of(index).filter(|finding| finding.level == Level::Error).collect();
+        let Some(first) = errors.first() else { continue };
+        let _ = writeln!(text, "\n{BOLD}{}{BOLD:#}", printable(&judged.path.title()));
+        for error in &errors {
+            let _ = writeln!(
+                text,
+                "  {}: {}: {}",
+                place(error),
+                error.headline,
+                printable(error.cause.as_deref().unwrap_or_default())
+            );
+        }
+        let _ = writeln!(
+            text,
+            "  {GREEN}fix{GREEN:#}: {}",
+            printable(first.fix.as_deref().unwrap_or_default())
+        );
+    }
+    text += &skipped(&scan.skipped, is_verbose);
+    let notes: Vec<_> = scan
+        .findings
+        .iter()
+        .filter(|finding| finding.level == Level::Note && !finding.accepted)
+        .collect();
+    let shown: Vec<_> =
+        notes.iter().filter(|note| is_verbose || note.rule == "unknown_value").collect();
+    if !notes.is_empty() {
+        text += "\n";
+    }
+    for note in &shown {
+        let _ = writeln!(text, "{DIM}note{DIM:#}: {}: {}", place(note), printable(&note.message));
+    }
+    if notes.len() > shown.len() {
+        let _ = writeln!(
+            text,
+            "{DIM}{} of advice; `--verbose` prints all{DIM:#}",
+            counted((notes.len() - shown.len()) as u64, "note")
+        );
+    }
+    text
+}
+
+fn table(scan: &Scan) -> String {
+    if scan.paths.is_empty() {
+        return String::new();
+    }
+    let rows: Vec<_> = scan
+        .paths
+        .iter()
+        .map(|judged| (printable(&judged.path.title()).into_owned(), cells(judged)))
+        .collect();
+    let name_width = rows
+        .iter()
+        .map(|(name, _)| name.chars().count())
+        .filter(|width| *width <= WIDEST_PATH)
+        .max()
+        .unwrap_or(WIDEST_PATH)
+        .max(4);
+    let heads = ["heals", "keeps", "poison"];
+    let widths = [0, 1, 2].map(|column| {
+        rows.iter().map(|(_, cells)| cells[column].len()).fold(heads[column].len(), usize::max)
+    });
+    let row = |name: &str, [heals, keeps, poison]: [&str; 3]| {
+        format!(
+            "{name:name_width$}   {heals:0$}   {keeps:1$}   {poison:2$}",
+            widths[0], widths[1], widths[2]
+        )
+    };
+    let mut text = format!("{DIM}{}{DIM:#}\n", row("path", heads).trim_end());
+    for (index, (name, [heals, keeps, poison, _])) in rows.iter().enumerate() {
+        let (status, word) = standing(scan, index);
+        let style = match status {
+            Status::Pass => GREEN,
+            Status::Fail => RED,
+            Status::Inconclusive => AnsiColor::Yellow.on_default().bold(),
+            _ => Style::new(),
+        };
+        let first = scan.findings_of(index).find(|finding| finding.level != Level::Note);
+        let why = first
+            .map(|finding| format!("  {}  {}", place(finding), printable(&finding.headline)))
+            .unwrap_or_default();
+        let _ =
+            writeln!(text, "{}   {style}{word}{style:#}{why}", row(name, [heals, keeps, poison]));
+    }
+    let assumed = if scan.paths.iter().any(|judged| judged.path.shape == Shape::UnreadQueue) {
+        "\n* with an assumed consumer"
+    } else {
+        ""
+    };
+    let _ = writeln!(
+        text,
+        "\n{DIM}heals: the longest outage after which every event arrives by itself\nkeeps: the longest after which none is gone; it must reach {} (`--survive`)\n\
+         poison: the fate of an event that always fails{assumed}{DIM:#}",
+        spell(scan.survive)
+    );
+    text
+}
+
+/// A line for each reason.
+pub(crate) fn skipped(all: &[Skipped], is_verbose: bool) -> String {
+    let mut by_reason = IndexMap::<&str, Vec<String>>::new();
+    // A broken file has had its own error.
+    for Skipped { file, line, resource, why } in
+        all.iter().filter(|it| !it.why.starts_with(&format!("{}:", it.file)))
+    {
+        by_reason.entry(why).or_default().push(if resource == file {
+            file.clone()
+        } else {
+            format!("{resource} ({file}:{line})")
+        });
+    }
+    let line = |(why, mut names): (&str, Vec<String>)| {
+        let more = names.len().saturating_sub(MOST_NAMED);
+        if more > 1 && !is_verbose {
+            names.splice(MOST_NAMED.., [format!("and {more} more")]);
+        }
+        format!("skipped {}: {}\n", printable(&names.join(", ")), printable(why))
+    };
+    let lines: String = by_reason.into_iter().map(line).collect();
+    if lines.is_empty() { lines } else { format!("\n{lines}") }
+}

@@ -1,0 +1,70 @@
+//! The findings that a team has accepted. A baseline is what an earlier `scan --format json` printed.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::{Judged, Level, ScanFinding};
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read the baseline {name}: {cause}; write one with `dlq-drill scan --format json > {name}`", name = path.display())]
+pub(crate) struct BaselineError {
+    path: PathBuf,
+    cause: String,
+}
+
+#[derive(Default, Deserialize)]
+pub(crate) struct Baseline {
+    findings: Vec<Accepted>,
+    #[serde(default)]
+    paths: Vec<Earlier>,
+}
+
+#[derive(Deserialize)]
+struct Accepted {
+    fingerprint: String,
+}
+
+#[derive(Deserialize)]
+struct Earlier {
+    identity: String,
+    keeps_s: Option<f64>,
+}
+
+impl Baseline {
+    pub fn read(path: &Path) -> Result<Self, BaselineError> {
+        let error = |cause: String| BaselineError { path: path.into(), cause };
+        let bytes = std::fs::read(path).map_err(|cause| error(cause.to_string()))?;
+        serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
+            .map_err(|cause| error(cause.to_string()))
+    }
+
+    /// Makes a note of each finding that it has, unless the path now keeps less than it did.
+    pub(super) fn accept(&self, findings: &mut [ScanFinding], paths: &[Judged]) {
+        let mut left = HashMap::<&str, usize>::new();
+        self.findings
+            .iter()
+            .for_each(|accepted| *left.entry(&accepted.fingerprint).or_default() += 1);
+        let is_worse = |judged: &Judged| {
+            let identity = judged.path.identity();
+            let earlier = self
+                .paths
+                .iter()
+                .filter(|earlier| earlier.identity == identity)
+                .filter_map(|earlier| earlier.keeps_s)
+                .reduce(f64::min);
+            earlier.zip(judged.keeps).is_some_and(|(earlier_s, keeps)| {
+                keeps.too_long.is_some_and(|end| (end as f64) < 980.0 * earlier_s)
+            })
+        };
+        for finding in findings.iter_mut().filter(|finding| finding.level != Level::Note) {
+            let is_worse = finding.level == Level::Error
+                && finding.path.is_some_and(|path| is_worse(&paths[path]));
+            if let Some(count @ 1..) = left.get_mut(&*finding.fingerprint).filter(|_| !is_worse) {
+                *count -= 1;
+                (finding.level, finding.accepted) = (Level::Note, true);
+            }
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! The least change with which each failing path passes, and the patch that makes them all.
+//!
+//! A template can make only a few kinds of change, so every set of them is tried, the cheapest first.
+//! The patch is then made in memory, and the files are read and drilled again. A change stays in it
+//! only if its path passes there, and nothing else in its stack has got worse.
+
+use std::collections::{HashMap, HashSet};
+
+use dlq_drill_core::text::listed;
+use dlq_drill_core::time::SECOND;
+use dlq_drill_import::Request;
+use dlq_drill_import::patch::{Change, Patch};
+use dlq_drill_import::path::{Mend, Path};
+use dlq_drill_import::scenario::Trial;
+
+use super::{Judged, Scanner, judge};
+use crate::{RunError, Verdict};
+
+/// Each round takes out what spoiled the one before.
+const MOST_ROUNDS: usize = 4;
+
+/// Changes with which a path's drills were seen to pass.
+#[derive(Clone)]
+pub(crate) struct Mending {
+    pub words: String,
+    /// The edits of the files, or why it is not in the patch.
+    pub changes: Result<Vec<Change>, String>,
+}
+
+/// What a path's drills turn on, whatever lines it is written on.
+fn essence(path: &Path) -> String {
+    let text = path.scenario(Trial::Calm);
+    let settings: String =
+        text.lines().map(|line| line.split("  # ").next().unwrap_or(line).trim_end()).collect();
+    format!("{settings} {} {} {}", path.doubts.len(), path.stand_ins.len(), path.unknowns().len())
+}
+
+/// Each path's identity, with a number where several share one.
+fn identities<'a>(paths: impl Iterator<Item = &'a Path>) -> Vec<(String, usize)> {
+    let mut counts = HashMap::<String, usize>::new();
+    paths
+        .map(|path| {
+            (
+                path.identity(),
+                *counts.entry(path.identity()).and_modify(|count| *count += 1).or_default(),
+            )
+        })
+        .collect()
+}
+
+impl Scanner<'_> {
+    fn mending(&self, judged: &Judged) -> Result<Option<Mending>, RunError> {
+        let path = &judged.path;
+        let mends = if judged.verdict == Verdict::Fail {
+            path.mends(self.survive / SECOND)
+        } else {
+            Vec::new()
+        };
+        let chosen = |bits: usize| {
+            mends
+                .iter()
+                .enumerate()
+                .filter(|(index, _)| bits >> index & 1 == 1)
+                .map(|(_, mend)| mend.clone())
+                .collect()
+        };
+        let mut sets: Vec<Vec<Mend>> = (1..1 << mends.len()).map(chosen).collect();
+        let changes = |set: &[Mend]| {
+            Ok(set.iter().map(|mend| path.changes(mend)).collect::<Result<Vec<_>, _>>()?.concat())
+        };
+        sets.sort_by_cached_key(|set| set.iter().map(Mend::cost).sum::<u32>());
+        for set in sets {
+            let changes = match judge::verdict(&path.mended(&set), self.survive)? {
+                (Verdict::Pass, _) => {
+                    changes(&set).map_err(|why: dlq_drill_import::patch::ByHand| why.to_string())
+                }
+                (_, true) => Err("the path would still be inconclusive".into()),
+                _ => continue,
+            };
+            return Ok(Some(Mending {
+                words: listed(set.iter().map(|mend| path.in_words(mend))),
+                changes,
+            }));
+        }
+        Ok(None)
+    }
+
+    /// Gives each failing path its mending, and returns the diff. `broken` files could not be read before.
+    pub(super) fn patch(&self, paths: &mut [Judged], broken: usize) -> Result<String, RunError> {
+        let mendings = self.each(paths, |judged| self.mending(judged), || {})?;
+        paths.iter_mut().zip(mendings).for_each(|(judged, mending)| judged.mending = mending);
+        let is_patched = |judged: &Judged| {
+            judged.mending.as_ref().is_some_and(|mending| mending.changes.is_ok())
+        };
+        for round in 1.. {
+            if !paths.iter().any(is_patched) {
+                break;
+            }
+            let patch = Patch::new(
+                paths
+                    .iter()
+                    .filter_map(|judged| judged.mending.as_ref()?.changes.as_ref().ok())
+                    .flatten(),
+            );
+            let (verdicts, broken_after) = self.verdicts_after(&patch, paths)?;
+            let has_failed = |(judged, after): (&Judged, &Option<Verdict>)| {
+                is_patched(judged) && *after != Some(Verdict::Pass)
+            };
+            let mut dropped: Vec<bool> = paths.iter().zip(&verdicts).map(has_failed).collect();
+            if !dropped.contains(&true) {
+                let is_worse = |(judged, after): &(&Judged, &Option<Verdict>)| {
+                    ![Some(Verdict::Pass), Some(judged.verdict)].contains(after)
+                };
+                let spoiled: HashSet<_> = paths
+                    .iter()
+                    .zip(&verdicts)
+                    .filter(is_worse)
+                    .map(|(judged, _)| judged.path.stack())
+                    .collect();
+                if spoiled.is_empty() && broken_after <= broken {
+                    return Ok(patch.diff());
+                }
+                dropped =
+                    paths.iter().map(|judged| spoiled.contains(judged.path.stack())).collect();
+            }
+            let drops_all = round >= MOST_ROUNDS || !dropped.contains(&true);
+            for (judged, _) in paths
+                .iter_mut()
+                .zip(dropped)
+                .filter(|(judged, is_dropped)| is_patched(judged) && (*is_dropped || drops_all))
+            {
+                judged.mending.iter_mut().for_each(|mending| {
+                    mending.changes = Err("the files did not scan clean with it written in".into())
+                });
+            }
+        }
+        Ok(String::new())
+    }
+
+    /// Each path's verdict in the patched files, if it is still there, and how many files are broken.
+    fn verdicts_after(
+        &self,
+        patch: &Patch,
+        before: &[Judged],
+    ) -> Result<(Vec<Option<Verdict>>, usize), RunError> {
+        let request = Request { patched: patch.files(), ..self.request.clone() };
+        let imported = request.read().map_err(|error| RunError::Broken(error.to_string()))?;
+        let (paths, _) = imported.graph.paths();
+        let after: HashMap<_, _> = identities(paths.iter()).into_iter().zip(&paths).collect();
+        let pairs: Vec<_> =
+            before.iter().zip(identities(before.iter().map(|judged| &judged.path))).collect();
+        let verdict = |(judged, identity): &(&Judged, _)| match after.get(identity) {
+            None => Ok(None),
+            Some(path) if essence(path) == essence(&judged.path) => Ok(Some(judged.verdict)),
+            Some(path) => Ok(Some(judge::verdict(path, self.survive)?.0)),
+        };
+        Ok((self.each(&pairs, verdict, || {})?, imported.broken.len()))
+    }
+}

@@ -1,0 +1,148 @@
+//! `scan`: every path of a repository's templates, drilled with a stand-in for its consumer.
+//!
+//! - [`trial`] runs one path's scenarios, and finds its figures by bisection;
+//! - [`judge`] gives a path its verdict, whatever of it is unknown;
+//! - [`mend`] finds the least change with which a path passes, and proves the patch by a second scan;
+//! - [`findings`] says all that in words, and [`baseline`] says which of them have been accepted.
+
+mod baseline;
+mod findings;
+mod judge;
+mod mend;
+mod trial;
+
+use std::collections::HashSet;
+use std::num::NonZeroUsize;
+use std::ops::ControlFlow;
+
+use dlq_drill_core::time::Millis;
+use dlq_drill_import::graph::Graph;
+use dlq_drill_import::{Imported, Request, Skipped};
+
+pub(crate) use baseline::{Baseline, BaselineError};
+pub(crate) use findings::{Level, ScanFinding};
+pub(crate) use judge::Judged;
+pub(crate) use trial::Poisoned;
+
+use crate::batch::parallel;
+use crate::{RunError, Verdict};
+
+/// How to scan.
+pub(crate) struct Scanner<'a> {
+    pub request: &'a Request,
+    /// The outage that every path must keep its events through.
+    pub survive: Millis,
+    pub jobs: NonZeroUsize,
+}
+
+/// All that a scan found.
+pub(crate) struct Scan {
+    pub survive: Millis,
+    pub graph: Graph,
+    pub paths: Vec<Judged>,
+    pub findings: Vec<ScanFinding>,
+    pub skipped: Vec<Skipped>,
+    /// A diff of the user's files, with which the paths that it is for were seen to pass.
+    pub patch: String,
+}
+
+impl Scanner<'_> {
+    /// `show` is told how many paths have been drilled, of how many.
+    pub fn scan(
+        &self,
+        imported: Imported,
+        baseline: &Baseline,
+        mut show: impl FnMut(usize, usize),
+    ) -> Result<Scan, RunError> {
+        let Imported { mut graph, broken, .. } = imported;
+        let (paths, mut skipped) = graph.paths();
+        skipped.append(&mut graph.skipped);
+        skipped.sort();
+        skipped.dedup();
+        let mut done = 0;
+        let mut paths = self.each(
+            &paths,
+            |path| Judged::new(path, self.survive),
+            || {
+                done += 1;
+                show(done, paths.len());
+            },
+        )?;
+        name_apart(&mut paths);
+        let patch = self.patch(&mut paths, broken.len())?;
+        let mut findings = findings::of(&paths, &broken, self.survive);
+        baseline.accept(&mut findings, &paths);
+        Ok(Scan { survive: self.survive, graph, paths, findings, skipped, patch })
+    }
+
+    /// Does `work` on every core, until it fails.
+    fn each<I: Sync, T: Send>(
+        &self,
+        items: &[I],
+        work: impl Fn(&I) -> Result<T, RunError> + Sync,
+        mut tick: impl FnMut(),
+    ) -> Result<Vec<T>, RunError> {
+        let mut results = Vec::new();
+        let error = parallel::in_order(items.iter(), self.jobs, work, |result| match result {
+            Ok(result) => {
+                results.push(result);
+                tick();
+                ControlFlow::Continue(())
+            }
+            Err(error) => ControlFlow::Break(error),
+        });
+        error.map_or(Ok(results), Err)
+    }
+}
+
+/// Gives each path a folder of its own, also where letter case is ignored.
+fn name_apart(paths: &mut [Judged]) {
+    let mut taken = HashSet::new();
+    for path in paths {
+        let numbered = (2..).map(|number| format!("{}-{number}", path.name));
+        let mut names = [path.name.clone()].into_iter().chain(numbered);
+        path.name =
+            names.find(|name| taken.insert(name.to_lowercase())).expect("numbers do not run out");
+    }
+}
+
+impl Scan {
+    /// The findings about the path with this index, the gravest first.
+    pub fn findings_of(&self, path: usize) -> impl Iterator<Item = &ScanFinding> {
+        self.findings.iter().filter(move |finding| finding.path == Some(path))
+    }
+
+    /// Whether the path does not pass, and the baseline accepts all the reasons.
+    pub fn is_accepted(&self, path: usize) -> bool {
+        self.paths[path].verdict != Verdict::Pass
+            && self.findings_of(path).all(|finding| finding.level == Level::Note)
+    }
+
+    /// Like "3 paths: 1 ok, 2 failed".
+    pub fn tally(&self) -> String {
+        let count = |verdict| {
+            (0..self.paths.len())
+                .filter(|path| self.paths[*path].verdict == verdict && !self.is_accepted(*path))
+                .count()
+        };
+        let accepted = (0..self.paths.len()).filter(|path| self.is_accepted(*path)).count();
+        let parts = [
+            (count(Verdict::Pass), "ok"),
+            (count(Verdict::Fail), "failed"),
+            (count(Verdict::Inconclusive), "inconclusive"),
+            (accepted, "accepted"),
+        ];
+        let parts: Vec<_> = parts
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, word)| format!("{count} {word}"))
+            .collect();
+        let paths = dlq_drill_core::text::counted(self.paths.len() as u64, "path");
+        let skipped = if self.skipped.is_empty() {
+            String::new()
+        } else {
+            format!("; {} skipped", self.skipped.len())
+        };
+        format!("{paths}{}{}{skipped}", if parts.is_empty() { "" } else { ": " }, parts.join(", "))
+    }
+}

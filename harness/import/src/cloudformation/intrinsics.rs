@@ -1,0 +1,225 @@
+//! CloudFormation's intrinsic functions. What depends on an unknown value is unknown, for its reason.
+
+use super::template::{Template, is_nested_stack};
+use crate::value::{Data, Value};
+
+impl Template<'_> {
+    pub fn evaluate(&self, node: &Value) -> Value {
+        self.deployment.budget.step(|| match &node.data {
+            Data::Text(text) if text.contains("{{resolve:") => Value::unknown(
+                "it is a dynamic reference, which is read when the stack is deployed",
+            )
+            .written_as(node),
+            Data::List(items) => Value::list(
+                items.iter().map(|item| self.evaluate(item)).filter(|item| !item.is_null()),
+            )
+            .written_as(node),
+            Data::Map(map) if map.contains_key("Fn::Transform") => {
+                Value::unknown("a macro writes it").written_as(node)
+            }
+            Data::Map(map) => match map.first() {
+                Some((name, argument))
+                    if map.len() == 1 && (name == "Ref" || name.starts_with("Fn::")) =>
+                {
+                    let value = self.call(name.trim_start_matches("Fn::"), argument);
+                    let value = value
+                        .unwrap_or_else(|| Value::unknown(format!("{name} has no value here")));
+                    self.deployment.budget.spend(value.weight());
+                    // A value that is made here has a line, and nothing that a patch could replace.
+                    let here = node
+                        .origin
+                        .as_ref()
+                        .map(|origin| origin.file.at(origin.span.start..origin.span.start));
+                    if value.origin.is_some() { value } else { value.at(here) }
+                }
+                _ => Value::map(
+                    map.iter()
+                        .map(|(key, value)| (self.with_bound_names(key), self.evaluate(value))),
+                )
+                .written_as(node),
+            },
+            _ => node.clone(),
+        })
+    }
+
+    /// A condition: true, false or unknown.
+    pub(super) fn truth(&self, node: &Value) -> Value {
+        let value = match node.entry("Condition").and_then(Value::text) {
+            Some(name) => self.deployment.budget.step(|| self.condition(&name)),
+            None => self.evaluate(node),
+        };
+        match value.flag() {
+            Some(flag) => flag.into(),
+            None => value.gap().map_or_else(
+                || Value::unknown("a condition is neither true nor false"),
+                Value::from,
+            ),
+        }
+    }
+
+    /// None if it is not a function that is evaluated, or its arguments do not fit it.
+    fn call(&self, name: &str, argument: &Value) -> Option<Value> {
+        match (name, argument.items()) {
+            ("If", [condition, yes, no]) => condition.text().map(|name| {
+                let condition = self.condition(&self.with_bound_names(&name));
+                match condition.flag() {
+                    Some(flag) => self.evaluate(if flag { yes } else { no }),
+                    None => Some(self.evaluate(yes))
+                        .filter(|yes| *yes == self.evaluate(no))
+                        .unwrap_or(condition),
+                }
+            }),
+            ("And" | "Or", conditions) => {
+                let decisive = name == "Or";
+                let truths: Vec<_> =
+                    conditions.iter().map(|condition| self.truth(condition)).collect();
+                let decided = truths.iter().find(|truth| truth.flag() == Some(decisive));
+                Some(
+                    decided
+                        .or(truths.iter().find(|truth| truth.is_unknown()))
+                        .cloned()
+                        .unwrap_or((!decisive).into()),
+                )
+            }
+            ("Not", [condition]) => {
+                let truth = self.truth(condition);
+                Some(truth.flag().map_or(truth, |flag| (!flag).into()))
+            }
+            ("Sub", [text, names]) => self.substitute(&self.evaluate(text), &self.evaluate(names)),
+            _ => self.apply(name, &self.evaluate(argument)),
+        }
+    }
+
+    /// A function that needs all its arguments. None if they do not fit it.
+    fn apply(&self, name: &str, argument: &Value) -> Option<Value> {
+        let first_gap = || argument.gap().map(Value::from);
+        let value = match (name, argument.items()) {
+            ("Ref", []) => argument.text().map(|name| self.reference(&name)),
+            ("GetAtt", _) => {
+                let parts = argument.each().iter().map(Value::text).collect::<Option<Vec<_>>>();
+                parts.map(|parts| self.reference(&parts.join(".")))
+            }
+            ("Sub", [] | [_]) => self.substitute(argument.each().first()?, &Value::default()),
+            ("Join", [glue, list]) if !list.is_unknown() => {
+                let glue = glue.spelt().unwrap_or_default();
+                let parts = list.items().iter().enumerate();
+                Some(
+                    self.deployment.budget.join(
+                        parts
+                            .flat_map(|(index, part)| {
+                                [(index > 0).then(|| glue.clone()), part.spelt()]
+                            })
+                            .flatten(),
+                    ),
+                )
+            }
+            ("Split", [glue, text]) if argument.gap().is_none() => {
+                let glue = glue.text().filter(|glue| !glue.is_empty())?;
+                Some(Value::list(
+                    text.text()?.split(&glue).take(crate::value::MAX_WEIGHT).map(Value::from),
+                ))
+            }
+            ("Select", [index, list]) => {
+                index.number().and_then(|index| list.items().get(index as usize).cloned())
+            }
+            ("Equals", [one, other]) => equals(one, other),
+            ("FindInMap", [map, first, second, rest @ ..]) => [map, first, second]
+                .into_iter()
+                .map(Value::text)
+                .collect::<Option<Vec<_>>>()
+                .and_then(|keys| {
+                    let found = self
+                        .section("Mappings", &keys[0])
+                        .and_then(|map| map.entry(&keys[1])?.entry(&keys[2]));
+                    found
+                        .map(|found| self.evaluate(found))
+                        .or_else(|| rest.first()?.entry("DefaultValue").cloned())
+                }),
+            ("ImportValue", []) => argument.spelt().map(|name| self.import(&name)),
+            ("Length", items) if !argument.is_unknown() => Some((items.len() as f64).into()),
+            ("ToJsonString", _) => Some(argument.to_json().to_string().into()),
+            _ => None,
+        };
+        value.or_else(first_gap)
+    }
+
+    fn import(&self, name: &str) -> Value {
+        self.deployment.stack.borrow_mut().imports.push(name.into());
+        let shown = crate::hole::shown(name);
+        match self.deployment.around.exports.get(name).map(Vec::as_slice) {
+            Some([value]) => value.clone(),
+            Some(_) => Value::unknown(format!("several stacks export {shown}")),
+            None => {
+                let var = Value::from(name).gap().and_then(|gap| gap.var);
+                crate::hole::Gap { why: format!("no stack in these files exports {shown}"), var }
+                    .into()
+            }
+        }
+    }
+
+    /// A parameter, a resource, or with a dot an attribute of one.
+    fn reference(&self, name: &str) -> Value {
+        let bound = self
+            .bound
+            .borrow()
+            .iter()
+            .rev()
+            .find(|(bound, _)| bound == name)
+            .map(|(_, value)| value.clone());
+        if let Some(value) = bound.or_else(|| self.parameter(name)) {
+            return value;
+        }
+        let (resource, attribute) = name.split_once('.').unwrap_or((name, "Ref"));
+        match (self.section("Resources", resource), attribute.strip_prefix("Outputs.")) {
+            (Some(entry), Some(output)) if is_nested_stack(entry) => {
+                let outputs = self.outputs_of(resource, entry);
+                outputs
+                    .entry(output)
+                    .cloned()
+                    .or(outputs.gap().filter(|_| outputs.is_unknown()).map(Value::from))
+                    .unwrap_or_else(|| Value::unknown(format!("{resource} has no output {output}")))
+            }
+            _ => Value::attribute(&self.key(resource), attribute),
+        }
+    }
+
+    fn substitute(&self, text: &Value, names: &Value) -> Option<Value> {
+        if text.is_unknown() {
+            return Some(text.clone());
+        }
+        let text = text.spelt()?;
+        let look_up =
+            |name: &str| names.entry(name).cloned().unwrap_or_else(|| self.reference(name.trim()));
+        // Alone, a parameter keeps its place.
+        if let Some(name) = text
+            .strip_prefix("${")
+            .and_then(|rest| rest.strip_suffix('}'))
+            .filter(|name| !name.contains(['}', '!']))
+        {
+            return Some(look_up(name));
+        }
+        let mut pieces = text.split("${");
+        let start = pieces.next().map(String::from);
+        let rest = pieces.map(|piece| match (piece.strip_prefix('!'), piece.split_once('}')) {
+            (None, Some((name, after))) => look_up(name).spelt().unwrap_or_default() + after,
+            (literal, _) => format!("${{{}", literal.unwrap_or(piece)),
+        });
+        Some(self.deployment.budget.join(start.into_iter().chain(rest)))
+    }
+}
+
+fn equals(one: &Value, other: &Value) -> Option<Value> {
+    let is_reference = |value: &Value| {
+        value.spelt().is_some_and(|text| {
+            crate::hole::pieces(&text).any(|(known, hole)| {
+                !known.is_empty() || matches!(hole, Some(crate::hole::Hole::Attribute(..)))
+            })
+        })
+    };
+    // No resource's name or ARN is empty.
+    if (one.is("") && is_reference(other)) || (other.is("") && is_reference(one)) {
+        return Some(false.into());
+    }
+    let is_same = one.text().zip(other.text()).map_or(one == other, |(one, other)| one == other);
+    one.gap().or(other.gap()).is_none().then(|| is_same.into())
+}

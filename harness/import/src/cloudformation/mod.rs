@@ -1,0 +1,45 @@
+//! CloudFormation templates, with SAM's and CDK's.
+
+mod intrinsics;
+mod sam;
+mod samconfig;
+mod template;
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+pub(crate) use template::{Deployment, Template};
+
+use crate::budget::Budget;
+use crate::document;
+use crate::files::File;
+use crate::stack::{Format, Stack, Surroundings};
+use crate::value::Value;
+
+/// The stack of the template in `file`. None if that turns out to be no template.
+pub(crate) fn read(file: &Arc<File>, around: Surroundings) -> Option<Stack> {
+    let mut stack = Stack::new(file.name.clone(), Format::Cloudformation);
+    let root = match document::parse(file) {
+        Ok(root) => root,
+        Err(broken) => {
+            stack.broken.push(broken);
+            return Some(stack);
+        }
+    };
+    let resources = root.entry("Resources").filter(|resources| resources.as_map().is_some())?;
+    let has = |is: &dyn Fn(&Value) -> bool| resources.entries().any(|(_, entry)| is(entry));
+    let is_synthesized = file.path.iter().any(|part| part == "cdk.out")
+        || root.get("Parameters").entry("BootstrapVersion").is_some()
+        || root.get("Metadata").entry("gu:cdk:version").is_some()
+        || has(&|entry| entry.get("Metadata").entry("aws:cdk:path").is_some());
+    if is_synthesized {
+        stack.format = Format::Cdk;
+    }
+    let mut given = samconfig::parameters(file, around, &mut stack);
+    given.extend(around.vars.iter().map(|(name, value)| (name.clone(), Value::of_var(value))));
+    let deployment = Deployment { around, budget: Budget::default(), stack: RefCell::new(stack) };
+    let template = Template::new(&deployment, file.clone(), root, given);
+    template.deploy();
+    template.export();
+    Some(deployment.stack.into_inner().within(&deployment.budget))
+}

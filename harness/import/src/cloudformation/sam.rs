@@ -1,0 +1,172 @@
+//! The resources that SAM generates for a function or a state machine, under the ids that it gives them.
+
+use crate::stack::{Format, Resource, Skipped, Stack, Written};
+use crate::value::Value;
+
+/// Adds `resource` to `stack`, with all that it stands for.
+pub(super) fn expand(mut resource: Resource, stack: &mut Stack) {
+    if resource.kind.starts_with("Serverless::") && stack.format == Format::Cloudformation {
+        stack.format = Format::Sam;
+    }
+    resource.kind = match &*resource.kind {
+        "Serverless::Function" => "Lambda::Function",
+        "Serverless::StateMachine" => "StepFunctions::StateMachine",
+        "Serverless::SimpleTable" => "DynamoDB::Table",
+        _ => return stack.resources.push(resource),
+    }
+    .into();
+    // Its events and its settings for asynchronous invocation then go by the alias.
+    let has_alias = resource.get("AutoPublishAlias").is_given();
+    let arn = Value::attribute(&resource.key, if has_alias { "Alias" } else { "Arn" });
+    if let Some(alias) = resource.get("AutoPublishAlias").text() {
+        stack.resources.push(resource.beside(
+            &format!("Alias{alias}"),
+            "Lambda::Alias",
+            Value::map([("FunctionName", resource.arn())]),
+        ));
+    }
+    let config = resource.get("EventInvokeConfig");
+    if !config.is_null() {
+        let owner =
+            resource.beside("EventInvokeConfig", "Lambda::EventInvokeConfig", Value::default());
+        let destinations = ["OnFailure", "OnSuccess"].map(|name| {
+            let given = config.get("DestinationConfig").get(name);
+            let destination = made_unless_given(&owner, name, &given, "Destination", stack);
+            (name, Value::map([("Destination", destination)]))
+        });
+        let properties = config.with([("DestinationConfig", Value::map(destinations))]);
+        let properties = properties.with([("FunctionName", arn.clone())]);
+        stack.resources.push(Resource { properties, ..owner });
+    }
+    let events = resource.get("Events");
+    if let Some(gap) = events.gap().filter(|_| events.is_unknown()) {
+        stack.skipped.push(Skipped::new(
+            &resource.key.id,
+            &resource.at,
+            format!("its events are unknown: {gap}"),
+        ));
+    }
+    for (name, event) in events.entries() {
+        let mut part = resource.beside(name, "", event.get("Properties"));
+        part.at = event.place().unwrap_or(part.at);
+        if let Written::Entry { resources, name: owner } = &resource.written {
+            let event = resources
+                .entry(owner)
+                .and_then(|entry| entry.get("Properties.Events").entry(name).cloned());
+            part.written = Written::Event {
+                resources: resources.clone(),
+                name: owner.clone(),
+                event: event.unwrap_or_default(),
+            };
+        }
+        expand_event(part, &event.get("Type").text().unwrap_or_default(), &arn, stack);
+    }
+    resource.properties =
+        resource.properties.with([("DeadLetterConfig", resource.get("DeadLetterQueue"))]);
+    stack.resources.push(resource);
+}
+
+/// The ARN under `key` of `config`, or else that of the queue or topic that its `Type` asks SAM to make.
+fn made_unless_given(
+    owner: &Resource,
+    name: &str,
+    config: &Value,
+    key: &str,
+    stack: &mut Stack,
+) -> Value {
+    let (suffix, kind) = match config.get("Type").text().as_deref() {
+        _ if !config.get(key).is_null() => return config.get(key),
+        Some("SQS") => ("Queue", "SQS::Queue"),
+        Some("SNS") => ("Topic", "SNS::Topic"),
+        _ => return Value::default(),
+    };
+    let mut made = match config.get("QueueLogicalId").text() {
+        Some(id) => owner.sibling(&id, kind, Value::default()),
+        None => owner.beside(&format!("{name}{suffix}"), kind, Value::default()),
+    };
+    made.written = Written::Generated("SAM makes it, with no settings; declare it yourself");
+    let arn = made.arn();
+    stack.resources.push(made);
+    arn
+}
+
+fn expand_event(event: Resource, kind: &str, target: &Value, stack: &mut Stack) {
+    let given = &event.properties;
+    let to_target = |stack: &mut Stack| {
+        let dead_letter =
+            made_unless_given(&event, "", &given.get("DeadLetterConfig"), "Arn", stack);
+        given.with([
+            ("Arn", target.clone()),
+            ("DeadLetterConfig", Value::map([("Arn", dead_letter)])),
+        ])
+    };
+    let state = given.get("State").or(match given.get("Enabled").flag() {
+        Some(false) => "DISABLED".into(),
+        Some(true) => Value::default(),
+        None => given.get("Enabled"),
+    });
+    let (kind, properties) = match kind {
+        "SQS" | "Kinesis" | "DynamoDB" | "MSK" | "MQ" | "SelfManagedKafka" | "DocumentDB" => {
+            let source = ["Queue", "Stream", "Broker", "Cluster"]
+                .into_iter()
+                .fold(Value::default(), |found, key| found.or(given.get(key)));
+            (
+                "Lambda::EventSourceMapping",
+                given.with([("EventSourceArn", source), ("FunctionName", target.clone())]),
+            )
+        }
+        "SNS" => {
+            let (protocol, endpoint) = through_queue(&event, target, stack)
+                .map_or(("lambda", target.clone()), |queue| ("sqs", queue));
+            (
+                "SNS::Subscription",
+                given.with([
+                    ("TopicArn", given.get("Topic")),
+                    ("Protocol", protocol.into()),
+                    ("Endpoint", endpoint),
+                ]),
+            )
+        }
+        "S3" => {
+            let entry = given.with([("Function", target.clone())]);
+            (
+                "S3::Notification",
+                Value::map([("Bucket", given.get("Bucket")), ("LambdaConfigurations", entry)]),
+            )
+        }
+        "Schedule" | "EventBridgeRule" | "CloudWatchEvent" => {
+            let keys = [
+                ("ScheduleExpression", given.get("Schedule")),
+                ("EventPattern", given.get("Pattern")),
+                ("State", state),
+                ("Targets", to_target(stack)),
+            ];
+            ("Events::Rule", given.with(keys))
+        }
+        "ScheduleV2" => ("Scheduler::Schedule", given.with([("Target", to_target(stack))])),
+        "CloudWatchLogs" => ("Logs::SubscriptionFilter", given.clone()),
+        "IoTRule" => ("IoT::TopicRule", given.clone()),
+        // The caller waits for the answer, so no event is held.
+        _ => return,
+    };
+    stack.resources.push(Resource { kind: kind.into(), properties, ..event });
+}
+
+/// The queue that `SqsSubscription` puts between a topic and a function.
+fn through_queue(event: &Resource, function: &Value, stack: &mut Stack) -> Option<Value> {
+    let given = event.get("SqsSubscription");
+    let mut arn = given.get("QueueArn");
+    if given.flag() == Some(true) {
+        arn = made_unless_given(event, "", &Value::map([("Type", "SQS".into())]), "Arn", stack);
+    } else if arn.is_null() {
+        return None;
+    }
+    let properties =
+        given.with([("EventSourceArn", arn.clone()), ("FunctionName", function.clone())]);
+    stack.resources.push(event.beside(
+        "EventSourceMapping",
+        "Lambda::EventSourceMapping",
+        properties,
+    ));
+    Some(arn)
+}

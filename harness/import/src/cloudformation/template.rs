@@ -1,0 +1,338 @@
+//! One template as it would be deployed: its parameters, conditions, resources, nested stacks and outputs.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use super::sam;
+use crate::budget::{Budget, MAX_NESTING, Memo};
+use crate::document;
+use crate::files::{File, Origin, ReadError};
+use crate::hole::{Gap, Key};
+use crate::stack::{Format, Resource, Skipped, Stack, Surroundings, Written};
+use crate::value::{Map, Value};
+
+/// What a template shares with those nested in it.
+pub(crate) struct Deployment<'a> {
+    pub around: Surroundings<'a>,
+    pub budget: Budget,
+    pub stack: RefCell<Stack>,
+}
+
+pub(crate) struct Template<'a> {
+    pub(super) deployment: &'a Deployment<'a>,
+    file: Arc<File>,
+    pub(super) root: Value,
+    /// The values of parameters.
+    given: Map,
+    /// What comes before each logical id, like `Parent/`.
+    parents: String,
+    doubt: Option<Gap>,
+    conditions: Memo<String>,
+    /// The outputs of each nested stack.
+    nested: Memo<String>,
+    /// What the loops around an expression have bound, the innermost last.
+    pub(super) bound: RefCell<Vec<(String, Value)>>,
+}
+
+impl<'a> Template<'a> {
+    pub fn new(deployment: &'a Deployment<'a>, file: Arc<File>, root: Value, given: Map) -> Self {
+        Self {
+            deployment,
+            file,
+            root,
+            given,
+            parents: String::new(),
+            doubt: None,
+            conditions: Memo::default(),
+            nested: Memo::default(),
+            bound: RefCell::default(),
+        }
+    }
+
+    pub fn key(&self, name: &str) -> Key {
+        self.deployment.stack.borrow().key(format!("{}{name}", self.parents))
+    }
+
+    pub(super) fn section(&self, section: &str, name: &str) -> Option<&Value> {
+        self.root.entry(section)?.entry(name)
+    }
+
+    fn skip(&self, name: &str, at: &Origin, why: impl Into<String>) {
+        let skipped = Skipped::new(&self.key(name).id, at, why);
+        self.deployment.stack.borrow_mut().skipped.push(skipped);
+    }
+
+    fn place_of(&self, value: &Value) -> Origin {
+        value.place().unwrap_or_else(|| self.file.at(0..0))
+    }
+
+    /// Adds its resources to the stack.
+    pub fn deploy(&self) {
+        if self.parents.is_empty() {
+            let declared = self.root.get("Parameters");
+            self.deployment
+                .stack
+                .borrow_mut()
+                .inputs
+                .extend(declared.entries().map(|(name, _)| name.clone()));
+        }
+        let transforms = self.root.get("Transform");
+        let is_known = |name: &str| {
+            ["AWS::Serverless", "AWS::LanguageExtensions", "AWS::SecretsManager", "AWS::CodeDeploy"]
+                .iter()
+                .any(|known| name.starts_with(known))
+        };
+        let mut names = transforms.each().iter().map(|transform| {
+            transform.text().or_else(|| transform.get("Name").text()).unwrap_or_default()
+        });
+        let doubt = names
+            .find(|name| !is_known(name))
+            .map(|name| Gap::new(format!("the macro {name} may rewrite the template")));
+        self.deploy_all(&self.root.get("Resources"), doubt.as_ref().or(self.doubt.as_ref()));
+    }
+
+    fn deploy_all(&self, entries: &Value, doubt: Option<&Gap>) {
+        for (name, entry) in entries.entries().take_while(|_| self.deployment.budget.add_instance())
+        {
+            let name = self.with_bound_names(name);
+            match (name.strip_prefix("Fn::"), entry.items()) {
+                (None, _) => self.deploy_one(&name, entry, doubt),
+                (Some(function), [variable, collection, body])
+                    if function.starts_with("ForEach::") =>
+                {
+                    let collection = self.evaluate(collection);
+                    if let Some(gap) = collection.gap() {
+                        self.skip(
+                            &name,
+                            &self.place_of(entry),
+                            format!("what it repeats over is unknown: {gap}"),
+                        );
+                        continue;
+                    }
+                    for item in collection.items() {
+                        self.bound
+                            .borrow_mut()
+                            .push((variable.text().unwrap_or_default(), item.clone()));
+                        self.deploy_all(body, doubt);
+                        self.bound.borrow_mut().pop();
+                    }
+                }
+                _ => self.skip(&name, &self.place_of(entry), "what a macro adds is not seen"),
+            }
+        }
+    }
+
+    /// A key inside a loop, with `${Name}` and `&{Name}` filled in.
+    pub(super) fn with_bound_names(&self, key: &str) -> String {
+        self.bound.borrow().iter().rev().fold(key.into(), |key, (name, value)| {
+            let text: String = value.text().unwrap_or_default().chars().take(255).collect();
+            let plain: String = text.chars().filter(char::is_ascii_alphanumeric).collect();
+            let is_short = key.len() <= 1024;
+            if is_short {
+                key.replace(&format!("${{{name}}}"), &text).replace(&format!("&{{{name}}}"), &plain)
+            } else {
+                key
+            }
+        })
+    }
+
+    /// None if its condition is false, and otherwise any reason to doubt that it is true.
+    fn exists(&self, entry: &Value) -> Option<Option<Gap>> {
+        let Some(name) = entry.get("Condition").text() else { return Some(None) };
+        let condition = self.condition(&self.with_bound_names(&name));
+        (condition.flag() != Some(false)).then(|| condition.gap())
+    }
+
+    fn deploy_one(&self, name: &str, entry: &Value, doubt: Option<&Gap>) {
+        let Some(own_doubt) = self.exists(entry) else { return };
+        let at = self.place_of(entry);
+        let full = entry.get("Type").text().unwrap_or_default();
+        if is_nested_stack(entry) {
+            self.outputs_of(name, entry);
+            return;
+        } else if full.ends_with("::MODULE") {
+            return self.skip(
+                name,
+                &at,
+                "a module's resources are in the registry, not in these files",
+            );
+        }
+        let kind = full.strip_prefix("AWS::").unwrap_or(&full);
+        let mut properties = self.evaluate(&entry.get("Properties"));
+        if let Some(short) = kind.strip_prefix("Serverless::") {
+            properties = self.evaluate(&self.root.get("Globals").get(short)).merged(&properties);
+        }
+        let written = match self.deployment.stack.borrow().format {
+            Format::Cdk => Written::Generated("make the change in the CDK app"),
+            _ if !self.bound.borrow().is_empty() => {
+                Written::Generated("it is made by a loop; make the change by hand")
+            }
+            _ => Written::Entry { resources: self.root.get("Resources"), name: name.into() },
+        };
+        let code = [
+            entry.get("Metadata").get("aws:asset:path"),
+            properties.get("CodeUri"),
+            properties.get("Code"),
+        ];
+        let asset = properties
+            .get("Code.S3Key")
+            .text()
+            .and_then(|key| Some(format!("asset.{}", key.strip_suffix(".zip")?)));
+        let is_inline =
+            properties.get("InlineCode").is_given() || properties.get("Code").is_given();
+        let code = code
+            .iter()
+            .find_map(Value::text)
+            .or(asset)
+            .or_else(|| (!is_inline).then(|| ".".into()));
+        let resource = Resource {
+            key: self.key(name),
+            kind: kind.into(),
+            properties,
+            at,
+            doubt: own_doubt.or(doubt.cloned()),
+            construct: entry.get("Metadata").get("aws:cdk:path").text(),
+            code: code.filter(|_| kind.ends_with("::Function")).and_then(|code| {
+                self.deployment.around.repository.locate(&self.file.folder().join(code)).ok()
+            }),
+            written,
+        };
+        sam::expand(resource, &mut self.deployment.stack.borrow_mut());
+    }
+
+    pub(super) fn condition(&self, name: &str) -> Value {
+        self.conditions.get(name.into(), || {
+            let value = self.section("Conditions", name).map(|condition| self.truth(condition));
+            value.unwrap_or_else(|| Value::unknown(format!("there is no condition {name}")))
+        })
+    }
+
+    pub(super) fn parameter(&self, name: &str) -> Option<Value> {
+        let given = self.given.get(name).filter(|value| !value.is_null());
+        if name.starts_with("AWS::") {
+            return Some(match (name, given) {
+                ("AWS::NoValue", _) => Value::default(),
+                (_, Some(value)) => value.clone(),
+                _ => Gap::of_var(name, format!("{name} is known only when it is deployed")).into(),
+            });
+        }
+        let declared = self.section("Parameters", name)?;
+        let kind = declared.get("Type").text().unwrap_or_default();
+        let is_root = self.parents.is_empty();
+        let unknown = |why: String| {
+            Value::from(Gap { why, var: is_root.then(|| name.into()) }).written_as(declared)
+        };
+        // What the template has of such a parameter is only its name in the store.
+        if kind.starts_with("AWS::SSM::Parameter::Value")
+            && !(is_root && self.deployment.around.vars.contains_key(name))
+        {
+            return Some(unknown(format!("the parameter {name} is read from Parameter Store")));
+        }
+        let Some(value) = given.or(declared.entry("Default")) else {
+            return Some(unknown(format!("the parameter {name} has no default")));
+        };
+        let Some(text) = value.text().or_else(|| value.is_null().then(String::new)) else {
+            return Some(value.clone());
+        };
+        if kind == "CommaDelimitedList" || kind.contains("List<") {
+            return Some(Value::list(text.split(',').map(|item| item.trim().into())));
+        }
+        let allowed = declared.get("AllowedValues");
+        let is_too_high = value
+            .number()
+            .zip(declared.get("MaxValue").number())
+            .is_some_and(|(number, most)| number > most);
+        if is_too_high
+            || (allowed.is_given()
+                && allowed.items().iter().all(|choice| {
+                    choice.text().is_none_or(|choice| !choice.eq_ignore_ascii_case(&text))
+                }))
+        {
+            return Some(unknown(format!("the parameter {name} does not allow `{text}`")));
+        }
+        Some(Value::from(text).written_as(value))
+    }
+
+    /// The outputs of the stack that `entry` nests, which is deployed when they are first asked for.
+    pub(super) fn outputs_of(&self, name: &str, entry: &Value) -> Value {
+        self.nested.get(name.into(), || {
+            let Some(doubt) = self.exists(entry) else { return Value::map::<&str>([]) };
+            let properties = self.evaluate(&entry.get("Properties"));
+            let location = entry
+                .get("Metadata")
+                .get("aws:asset:path")
+                .or(properties.get("TemplateURL"))
+                .or(properties.get("Location"));
+            let at = self.place_of(entry);
+            let unseen = Value::unknown(format!("the nested stack {name} was not read"));
+            let Some(location) = location.text().filter(|location| !location.contains("://"))
+            else {
+                self.skip(
+                    name,
+                    &at,
+                    "this nested stack's template is not a file of the repository",
+                );
+                return unseen;
+            };
+            if self.parents.matches('/').count() >= MAX_NESTING {
+                self.skip(name, &at, format!("stacks are nested more than {MAX_NESTING} deep"));
+                return unseen;
+            }
+            let file = self.deployment.around.repository.read(&self.file.folder().join(location));
+            let (root, file) =
+                match file.and_then(|file| Ok::<_, ReadError>((document::parse(&file)?, file))) {
+                    Ok(read) => read,
+                    Err(error) => {
+                        let id = self.key(name).id;
+                        self.deployment.stack.borrow_mut().lacks(&id, &at, error);
+                        return unseen;
+                    }
+                };
+            self.deployment.budget.spend(root.weight());
+            self.deployment.stack.borrow_mut().parts.push(file.path.clone());
+            let parameters = properties.get("Parameters");
+            let declared = root.get("Parameters");
+            let passed = |name: &String| {
+                Some(
+                    if parameters.is_unknown() { &parameters } else { parameters.entry(name)? }
+                        .clone(),
+                )
+            };
+            let mut given: Map = declared
+                .entries()
+                .filter_map(|(name, _)| Some((name.clone(), passed(name)?)))
+                .collect();
+            given.extend(
+                ["AWS::Region", "AWS::AccountId", "AWS::Partition"]
+                    .into_iter()
+                    .filter_map(|name| Some((name.into(), self.given.get(name)?.clone()))),
+            );
+            given.insert("AWS::StackName".into(), Value::attribute(&self.key(name), "Name"));
+            let mut nested = Template::new(self.deployment, file, root, given);
+            nested.parents = format!("{}{name}/", self.parents);
+            nested.doubt = doubt.or(self.doubt.clone());
+            nested.deploy();
+            nested.export()
+        })
+    }
+
+    /// Adds its exports to the stack, and gives all its outputs.
+    pub fn export(&self) -> Value {
+        let outputs = self.root.get("Outputs");
+        Value::map(outputs.entries().filter(|(_, output)| self.exists(output).is_some()).map(
+            |(name, output)| {
+                let value = self.evaluate(&output.get("Value"));
+                if let Some(export) = self.evaluate(&output.get("Export")).get("Name").text() {
+                    self.deployment.stack.borrow_mut().exports.push((export, value.clone()));
+                }
+                (name, value)
+            },
+        ))
+    }
+}
+
+pub(super) fn is_nested_stack(entry: &Value) -> bool {
+    ["AWS::CloudFormation::Stack", "AWS::Serverless::Application"]
+        .iter()
+        .any(|kind| entry.get("Type").is(kind))
+}

@@ -1,0 +1,186 @@
+//! Finding the stacks under a path, and reading each with what the others export.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use crate::files::{Broken, ReadError, Repository};
+use crate::stack::{Format, Skipped, Stack, Surroundings};
+use crate::{cloudformation, serverless, terraform};
+
+/// Other people's code, and copies that builds make. Hidden folders are left out too.
+const LEFT_OUT: [&str; 5] = ["node_modules", "site-packages", "venv", "vendor", "target"];
+/// An export may be made of an import.
+const MOST_PASSES: usize = 4;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Source {
+    Template(PathBuf),
+    Service(PathBuf),
+    Plan(PathBuf),
+    Module(PathBuf),
+}
+
+impl Source {
+    fn path(&self) -> &PathBuf {
+        let (Self::Template(path) | Self::Service(path) | Self::Plan(path) | Self::Module(path)) =
+            self;
+        path
+    }
+
+    fn read(&self, around: Surroundings) -> Option<Stack> {
+        if let Self::Module(folder) = self {
+            return Some(terraform::read(folder, around));
+        }
+        match (around.repository.read(self.path()), self) {
+            (Ok(file), Self::Template(_)) => cloudformation::read(&file, around),
+            (Ok(file), Self::Service(_)) => serverless::read(&file, around),
+            (Ok(file), _) => terraform::plan::read(&file),
+            (Err(error), _) => {
+                let mut stack =
+                    Stack::new(around.repository.name_of(self.path()), Format::Cloudformation);
+                stack.broken.push(match error {
+                    ReadError::Broken(broken) => broken,
+                    error => Broken { file: stack.name.clone(), line: 1, cause: error.to_string() },
+                });
+                Some(stack)
+            }
+        }
+    }
+}
+
+/// The stacks under `path`, and what looks like one and cannot be read.
+pub(crate) fn stacks(path: &Path, around: Surroundings) -> (Vec<Stack>, Vec<Skipped>) {
+    let mut skipped = Vec::new();
+    let sources = sources(path, around.repository, &mut skipped);
+    let mut read: Vec<(Source, Stack)> = sources
+        .into_iter()
+        .filter_map(|source| Some((source.clone(), source.read(around)?)))
+        .collect();
+
+    // A folder of Terraform is a root, as it is to Terraform, even if its examples call it.
+    let is_given = |source: &Source| source.path() == path;
+    if let Some((_, root)) =
+        read.iter().find(|(source, _)| matches!(source, Source::Module(_)) && is_given(source))
+    {
+        let reached: BTreeSet<_> = root.parts.iter().cloned().collect();
+        let is_apart = |(source, _): &mut (Source, Stack)| {
+            matches!(source, Source::Module(_))
+                && !is_given(source)
+                && !reached.contains(source.path())
+        };
+        let apart: Vec<_> = read.extract_if(.., is_apart).collect();
+        for (source, stack) in apart.iter().filter(|(source, _)| {
+            apart.iter().all(|(_, other)| !other.parts.contains(source.path()))
+        }) {
+            let why = "the root module does not call it; scan this folder by itself".into();
+            skipped.push(Skipped {
+                file: around.repository.name_of(source.path()),
+                line: 1,
+                resource: stack.name.clone(),
+                why,
+            });
+        }
+    }
+    let parts: BTreeSet<_> = read
+        .iter()
+        .flat_map(|(source, stack)| {
+            stack.parts.iter().filter(|_| !stack.parts.contains(source.path()))
+        })
+        .cloned()
+        .collect();
+    read.retain(|(source, _)| is_given(source) || !parts.contains(source.path()));
+
+    let mut exports = BTreeMap::new();
+    for _ in 0..MOST_PASSES {
+        let mut next = BTreeMap::<String, Vec<_>>::new();
+        for (name, value) in read.iter().flat_map(|(_, stack)| &stack.exports) {
+            next.entry(name.clone()).or_default().push(value.clone());
+        }
+        for (source, stack) in read.iter_mut().filter(|(_, stack)| {
+            stack.imports.iter().any(|name| next.get(name) != exports.get(name))
+        }) {
+            if let Some(again) = source.read(Surroundings { exports: &next, ..around }) {
+                *stack = again;
+            }
+        }
+        exports = next;
+    }
+    (read.into_iter().map(|(_, stack)| stack).collect(), skipped)
+}
+
+fn sources(path: &Path, repository: &Repository, skipped: &mut Vec<Skipped>) -> BTreeSet<Source> {
+    let is_wanted = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() == 0
+            || !(name.starts_with('.')
+                || entry.file_type().is_dir()
+                    && (LEFT_OUT.contains(&&*name) || name.starts_with("asset.")))
+    };
+    let mut sources = BTreeSet::new();
+    let mut skip = |path: &Path, why: String| {
+        skipped.push(Skipped {
+            file: repository.name_of(path),
+            line: 1,
+            resource: repository.name_of(path),
+            why,
+        })
+    };
+    for entry in WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_wanted) {
+        let entry = match entry {
+            Ok(entry) if entry.file_type().is_dir() => continue,
+            Ok(entry) => entry,
+            Err(error) => {
+                skip(error.path().unwrap_or(path), "it cannot be read".into());
+                continue;
+            }
+        };
+        let file = entry.path();
+        let folder = file.parent().unwrap_or(file);
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        let ending = name.rsplit('.').next().unwrap_or_default();
+        if terraform::is_source(file) || name.ends_with(".tf.json") {
+            sources.insert(Source::Module(folder.into()));
+        } else if name == "cdk.json" && !folder.join("cdk.out").is_dir() {
+            skip(file, "this CDK app has no cdk.out; run `cdk synth`, and scan again".into());
+        } else if ["serverless.ts", "serverless.js"].contains(&&*name) {
+            skip(
+                file,
+                "it is a program; save what `serverless print` gives as serverless.yml".into(),
+            );
+        } else if entry.depth() == 0
+            || ["yaml", "yml", "json", "template", "tfstate"].contains(&ending)
+        {
+            match repository.glance(file) {
+                Ok(text) => sources.extend(
+                    kind_of(&text, &name)
+                        .and_then(|kind| Some(kind(repository.locate(file).ok()?))),
+                ),
+                Err(error) => skip(file, error.to_string()),
+            }
+        }
+    }
+    // A plan or a state beside its source would count everything twice.
+    let beside_source = |source: &Source| matches!(source, Source::Plan(file) if file.ancestors().any(|folder| sources.contains(&Source::Module(folder.into()))));
+    sources.iter().filter(|source| !beside_source(source)).cloned().collect()
+}
+
+/// What a file seems to be. It is not parsed yet, so that one that is broken is still known for what it is.
+fn kind_of(text: &str, name: &str) -> Option<fn(PathBuf) -> Source> {
+    let has_key = |key: &str| {
+        text.split(['\n', '\r']).any(|line| line.trim_start().starts_with(&format!("{key}:")))
+            || text.contains(&format!("\"{key}\""))
+    };
+    if text.contains("\"terraform_version\"") && text.contains("\"aws_") {
+        Some(Source::Plan)
+    } else if (name.starts_with("serverless") || text.contains("functions"))
+        && !name.ends_with(".template")
+        && has_key("provider")
+        && has_key("service")
+    {
+        Some(Source::Service)
+    } else {
+        (text.contains("AWS::") && has_key("Resources")).then_some(Source::Template)
+    }
+}

@@ -1,0 +1,216 @@
+//! The files of a repository, and places in them.
+//!
+//! A template is untrusted, and names other files. Every read goes through [`Repository`], which
+//! refuses whatever lies outside it, also by way of a link.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::fmt;
+use std::io::Read;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// Plans of large stacks are the largest files that are read.
+const MAX_FILE_BYTES: usize = 32 << 20;
+
+/// A file as text, with its own line ends.
+#[derive(Debug)]
+pub struct File {
+    /// Absolute, with links followed.
+    pub path: PathBuf,
+    /// What output calls it.
+    pub name: String,
+    pub text: String,
+    /// The bytes before `text`. None if the file is not UTF-8, so that no diff can be made of it.
+    pub prefix: Option<&'static str>,
+    line_starts: Vec<usize>,
+}
+
+/// A stretch of a file.
+#[derive(Clone)]
+pub struct Origin {
+    pub file: Arc<File>,
+    pub span: Range<usize>,
+}
+
+/// A file that cannot be read as what it seems to be.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{file}:{line}: {cause}")]
+pub struct Broken {
+    pub file: String,
+    pub line: usize,
+    pub cause: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("{0} is outside the repository; scan a folder that holds both")]
+    Outside(String),
+    #[error("cannot read {0}: {1}")]
+    Missing(String, std::io::Error),
+    #[error(transparent)]
+    Broken(#[from] Broken),
+}
+
+impl File {
+    pub fn new(
+        path: PathBuf,
+        name: String,
+        text: String,
+        prefix: Option<&'static str>,
+    ) -> Arc<Self> {
+        let bytes = text.as_bytes();
+        let ends_line = |at: &usize| {
+            bytes[*at] == b'\n' || (bytes[*at] == b'\r' && bytes.get(at + 1) != Some(&b'\n'))
+        };
+        let line_starts =
+            [0].into_iter().chain((0..bytes.len()).filter(ends_line).map(|at| at + 1)).collect();
+        Arc::new(Self { path, name, text, prefix, line_starts })
+    }
+
+    /// The line that holds the byte at `offset`, from 1.
+    pub fn line(&self, offset: usize) -> usize {
+        self.line_starts.partition_point(|start| *start <= offset)
+    }
+
+    /// Text from the command line.
+    pub fn of_var(text: &str) -> Arc<Self> {
+        Self::new(PathBuf::new(), "--var".into(), text.into(), None)
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    pub fn at(self: &Arc<Self>, span: Range<usize>) -> Origin {
+        Origin { file: self.clone(), span }
+    }
+
+    pub fn broken(&self, offset: usize, cause: impl Into<String>) -> Broken {
+        Broken { file: self.name.clone(), line: self.line(offset), cause: cause.into() }
+    }
+}
+
+impl Origin {
+    pub fn line(&self) -> usize {
+        self.file.line(self.span.start)
+    }
+
+    pub fn is_in_a_file(&self) -> bool {
+        self.file.path.is_absolute()
+    }
+
+    pub fn text(&self) -> &str {
+        self.file.text.get(self.span.clone()).unwrap_or_default()
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_in_a_file() {
+            write!(f, "{}:{}", self.file.name, self.line())
+        } else {
+            f.write_str(&self.file.name)
+        }
+    }
+}
+
+impl fmt::Debug for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+pub struct Repository {
+    root: PathBuf,
+    /// The folder from which files are named.
+    base: PathBuf,
+    /// What has been read, and any patched text that stands in for a file.
+    files: RefCell<HashMap<PathBuf, Arc<File>>>,
+}
+
+impl Repository {
+    /// The Git checkout around `path`, which is absolute, or else its own folder.
+    pub fn around(path: &Path, patched: &[Arc<File>]) -> Self {
+        let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
+        let root = folder.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(folder);
+        let here = std::env::current_dir().and_then(|here| here.canonicalize()).ok();
+        let base = here.filter(|here| path.starts_with(here)).unwrap_or_else(|| root.into());
+        let files = patched.iter().map(|file| (file.path.clone(), file.clone())).collect();
+        Self { root: root.into(), base, files: RefCell::new(files) }
+    }
+
+    pub fn name_of(&self, path: &Path) -> String {
+        let name = relative(path, &self.base).to_string_lossy().into_owned();
+        if name.is_empty() { ".".into() } else { name }
+    }
+
+    /// `path` with its links followed, if that is in the repository.
+    pub fn locate(&self, path: &Path) -> Result<PathBuf, ReadError> {
+        let name = || self.name_of(path);
+        let real = path.canonicalize().map_err(|error| ReadError::Missing(name(), error))?;
+        if real.starts_with(&self.root) { Ok(real) } else { Err(ReadError::Outside(name())) }
+    }
+
+    pub fn read(&self, path: &Path) -> Result<Arc<File>, ReadError> {
+        let path = self.locate(path)?;
+        if let Some(file) = self.files.borrow().get(&path) {
+            return Ok(file.clone());
+        }
+        let bytes = self.bytes(&path)?;
+        let name = self.name_of(&path);
+        if bytes.len() > MAX_FILE_BYTES {
+            let cause = format!("the file is larger than {} MiB", MAX_FILE_BYTES >> 20);
+            return Err(Broken { file: name, line: 1, cause }.into());
+        }
+        let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        let mark = if bytes.starts_with("\u{feff}".as_bytes()) { "\u{feff}" } else { "" };
+        let prefix = (encoding == encoding_rs::UTF_8).then_some(mark);
+        let file = File::new(path.clone(), name, text.into(), prefix);
+        // A parser would take a NUL for the end of the file.
+        let is_bad =
+            |letter| letter == '\0' || (is_malformed && letter == char::REPLACEMENT_CHARACTER);
+        if let Some(offset) = file.text.find(is_bad) {
+            return Err(file
+                .broken(offset, "this is not UTF-8 text; save the file as UTF-8")
+                .into());
+        }
+        self.files.borrow_mut().insert(path, file.clone());
+        Ok(file)
+    }
+
+    /// The text of a file, as far as it can be made out, to tell what kind of file it is.
+    pub fn glance(&self, path: &Path) -> Result<String, ReadError> {
+        let bytes = self.bytes(&self.locate(path)?)?;
+        Ok(encoding_rs::UTF_8.decode(&bytes).0.replace('\0', ""))
+    }
+
+    /// Up to one byte past the limit.
+    fn bytes(&self, path: &Path) -> Result<Vec<u8>, ReadError> {
+        let missing = |error| ReadError::Missing(self.name_of(path), error);
+        // Opening a pipe would wait for ever.
+        if !path.is_file() {
+            return Err(missing(std::io::Error::other("it is not a file")));
+        }
+        let mut bytes = Vec::new();
+        let file = std::fs::File::open(path).map_err(missing)?;
+        file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(missing)?;
+        Ok(bytes)
+    }
+
+    /// What is directly in `folder`, sorted.
+    pub fn list(&self, folder: &Path) -> Result<Vec<PathBuf>, ReadError> {
+        let entries = std::fs::read_dir(self.locate(folder)?);
+        let entries = entries.map_err(|error| ReadError::Missing(self.name_of(folder), error))?;
+        let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
+        paths.sort();
+        Ok(paths)
+    }
+}
+
+/// The way to `path` from the folder `from`. Both are absolute.
+pub fn relative(path: &Path, from: &Path) -> PathBuf {
+    let shared = path.iter().zip(from).take_while(|(one, other)| one == other).count();
+    from.iter().skip(shared).map(|_| "..".as_ref()).chain(path.iter().skip(shared)).collect()
+}

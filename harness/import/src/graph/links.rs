@@ -1,0 +1,173 @@
+//! Which resource a value means: by a reference, or by a name or an ARN that is spelt out.
+
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+
+use super::{End, Kind, Node};
+use crate::hole::{self, Gap, Hole, Key};
+use crate::value::Value;
+
+const NAMES: [&str; 7] = [
+    "QueueName",
+    "TopicName",
+    "FunctionName",
+    "TableName",
+    "BucketName",
+    "StateMachineName",
+    "Name",
+];
+/// What a state or a later plan knows a resource by.
+const ADDRESSES: [&str; 5] = ["arn", "url", "id", "stream_arn", "qualified_arn"];
+
+/// A resource, and the alias or version by which it was named.
+pub(super) type Linked = (End, Option<String>);
+
+pub(super) struct Links {
+    kinds: HashMap<Key, Kind>,
+    /// By stack and by name or ARN.
+    named: HashMap<(String, String), Vec<Key>>,
+    /// What an alias, a version or a stream's consumer stands for.
+    fronts: HashMap<Key, (Value, Option<String>)>,
+}
+
+impl Links {
+    pub fn new(nodes: &IndexMap<Key, Node>) -> Self {
+        let mut links =
+            Self { kinds: HashMap::new(), named: HashMap::new(), fronts: HashMap::new() };
+        for (key, Node { kind, resource, .. }) in nodes {
+            links.kinds.insert(key.clone(), *kind);
+            let front = match &*resource.kind {
+                "Lambda::Alias" | "Lambda::Version" => Some((
+                    resource.get("FunctionName"),
+                    resource.get("Name").spelt().or(Some(key.id.clone())),
+                )),
+                "Kinesis::StreamConsumer" => Some((resource.get("StreamARN"), None)),
+                _ => None,
+            };
+            links.fronts.extend(front.map(|front| (key.clone(), front)));
+            // A target's `arn` is another's.
+            let names = NAMES
+                .iter()
+                .filter(|_| *kind != Kind::Other)
+                .filter_map(|name| resource.get(name).spelt())
+                .take(1);
+            let addresses = ADDRESSES
+                .iter()
+                .filter(|_| resource.kind != "Events::Target")
+                .filter_map(|name| resource.properties.entry(name)?.text());
+            for name in names
+                .chain(addresses)
+                .filter(|name| hole::pieces(name).any(|(known, _)| !known.is_empty()))
+            {
+                let keys = links.named.entry((key.stack.clone(), name)).or_default();
+                keys.extend((!keys.contains(key)).then(|| key.clone()));
+            }
+        }
+        links
+    }
+
+    /// What `value` means in `stack`. A bare name is looked for among the resources of `kinds`.
+    pub fn resolve(&self, value: &Value, stack: &str, kinds: &[Kind]) -> Linked {
+        let linked = self.directly(value, stack, kinds);
+        match linked.0.key().and_then(|key| Some((key, self.fronts.get(key)?))) {
+            Some((key, (behind, alias))) => {
+                (self.directly(behind, &key.stack, &[Kind::Function]).0, alias.clone())
+            }
+            None => linked,
+        }
+    }
+
+    fn directly(&self, value: &Value, stack: &str, kinds: &[Kind]) -> Linked {
+        let text = value.spelt().unwrap_or_default();
+        if let Some(key) = value.source.as_deref().filter(|key| self.kinds.contains_key(key)) {
+            return (End::Node(key.clone()), None);
+        }
+        let pieces: Vec<_> = hole::pieces(&text).collect();
+        let last = pieces.iter().rposition(|(_, hole)| matches!(hole, Some(Hole::Attribute(key, _)) if self.kinds.contains_key(key)));
+        let referred = last.and_then(|last| {
+            let (before, Some(Hole::Attribute(key, attribute))) = &pieces[last] else {
+                return None;
+            };
+            let after = pieces.get(last + 1).map_or("", |(known, _)| known);
+            // In `NAME-dlq` it is only part of another's name.
+            let is_whole = (before.is_empty() || before.ends_with([':', '/']))
+                && (after.is_empty() || after.starts_with([':', '/']));
+            let is_version = ["Alias", "Version", "qualified_arn"]
+                .iter()
+                .any(|word| attribute.starts_with(word));
+            let qualifier =
+                after.strip_prefix(':').or(is_version.then_some(attribute)).map(String::from);
+            is_whole.then(|| (End::Node(key.clone()), qualifier))
+        });
+        // An alias after its function's ARN is found first, as the last reference.
+        self.by_name(&text, stack, kinds)
+            .filter(|_| referred.is_none())
+            .or(referred)
+            .unwrap_or_else(|| {
+                let outside = || {
+                    Gap::new(if text.is_empty() {
+                        "it is not one that these files declare".into()
+                    } else {
+                        format!("{} is not declared in these files", hole::shown(&text))
+                    })
+                };
+                let unknown =
+                    hole::holes(&text).find(|_| hole::shown(&text) == "…").map(|hole| match hole {
+                        Hole::Attribute(key, _) => {
+                            Gap::new(format!("{} is not declared in these files", key.id))
+                        }
+                        Hole::Unknown(gap) => gap,
+                    });
+                (End::External(unknown.unwrap_or_else(outside)), None)
+            })
+    }
+
+    fn by_name(&self, text: &str, stack: &str, kinds: &[Kind]) -> Option<Linked> {
+        let only = |name: &str, kinds: Option<&[Kind]>| {
+            let keys = self.named.get(&(stack.into(), name.into()))?;
+            let mut keys = keys
+                .iter()
+                .filter(|key| kinds.is_none_or(|kinds| kinds.contains(&self.kinds[*key])));
+            keys.next().filter(|_| keys.next().is_none()).map(|key| End::Node(key.clone()))
+        };
+        let parts: Vec<_> = text.splitn(6, ':').collect();
+        let (kind, name, qualifier) = match parts[..] {
+            ["arn", ..] if let Some(end) = only(text, None) => return Some((end, None)),
+            ["arn", _, "sqs", _, _, name] => (Kind::Queue, name, None),
+            ["arn", _, "sns", _, _, name] => (Kind::Topic, name, None),
+            ["arn", _, "s3", _, _, name] => (Kind::Bucket, name, None),
+            ["arn", _, service, _, _, path] => {
+                let mut steps = path.split([':', '/']);
+                let kind = match (service, steps.next()?) {
+                    ("lambda", "function") => Kind::Function,
+                    ("kinesis", "stream") => Kind::Stream,
+                    ("dynamodb", "table") => Kind::Table,
+                    ("events", "event-bus") => Kind::Bus,
+                    ("states", "stateMachine") => Kind::StateMachine,
+                    _ => return None,
+                };
+                (kind, steps.next()?, steps.next().filter(|_| kind == Kind::Function))
+            }
+            _ if text.starts_with("https://sqs.") => (Kind::Queue, text.rsplit('/').next()?, None),
+            _ => return Some((only(text, Some(kinds))?, None)),
+        };
+        Some((only(name, Some(&[kind]))?, qualifier.map(String::from)))
+    }
+
+    /// The resources that text refers to, wherever in it.
+    pub fn mentioned(&self, value: &Value, stack: &str, kinds: &[Kind]) -> Vec<Key> {
+        let text = value.spelt().unwrap_or_default();
+        let referred = hole::holes(&text)
+            .filter_map(|hole| if let Hole::Attribute(key, _) = hole { Some(key) } else { None });
+        // A bare name may be the same by chance.
+        let whole = self.directly(value, stack, &[]).0.key().cloned();
+        let mut keys: Vec<_> = referred
+            .chain(whole)
+            .filter(|key| self.kinds.get(key).is_some_and(|kind| kinds.contains(kind)))
+            .collect();
+        keys.sort();
+        keys.dedup();
+        keys
+    }
+}

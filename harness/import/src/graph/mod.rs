@@ -1,0 +1,204 @@
+//! Places and functions, and the ways in which events pass between them, with AWS's defaults filled in.
+
+mod edges;
+mod json;
+mod links;
+mod nodes;
+mod setting;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+pub use setting::{Field, Setting, Settings, State};
+
+use crate::files::Origin;
+use crate::hole::{Gap, Key};
+use crate::stack::{Resource, Skipped};
+use crate::value::Value;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Kind {
+    Queue,
+    Topic,
+    Stream,
+    Table,
+    Function,
+    Bus,
+    Rule,
+    Schedule,
+    Bucket,
+    Pipe,
+    StateMachine,
+    Other,
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    /// Its logical id or address, after its stack's name if another stack has the same.
+    pub id: String,
+    pub kind: Kind,
+    pub settings: Settings,
+    /// The metrics that alarms watch on it.
+    pub alarms: Vec<String>,
+    /// Why what the files say of it may not be all.
+    pub doubts: Vec<Gap>,
+    /// The resource with a function's settings for asynchronous invocation, and the alias that they are for.
+    pub invoke_config: Option<(Arc<Resource>, Option<String>)>,
+    pub resource: Arc<Resource>,
+}
+
+/// Where an edge starts or ends.
+#[derive(Clone, Debug, PartialEq)]
+pub enum End {
+    Node(Key),
+    /// Outside the files, or not known.
+    External(Gap),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Relation {
+    Poll,
+    Redrive,
+    Subscription,
+    Match,
+    Target,
+    PipeTarget,
+    Notification,
+    DeadLetter,
+    OnFailure,
+    OnSuccess,
+    Env,
+}
+
+#[derive(Clone, Debug)]
+pub struct Edge {
+    pub from: End,
+    pub to: End,
+    pub relation: Relation,
+    pub settings: Settings,
+    /// The alias or version of the function that it leads to.
+    pub qualifier: Option<String>,
+    /// The resource that declares it, and the part of its properties that does.
+    pub resource: Arc<Resource>,
+    pub part: Value,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Graph {
+    pub nodes: IndexMap<Key, Node>,
+    pub edges: Vec<Edge>,
+    pub skipped: Vec<Skipped>,
+    /// What each variable of a function's environment refers to.
+    pub environments: HashMap<Key, Vec<(String, Key)>>,
+}
+
+impl End {
+    pub fn key(&self) -> Option<&Key> {
+        if let Self::Node(key) = self { Some(key) } else { None }
+    }
+}
+
+impl Edge {
+    pub fn place(&self) -> Origin {
+        let is_part = self.part != self.resource.properties;
+        self.part
+            .place()
+            .filter(|part| is_part && Arc::ptr_eq(&part.file, &self.resource.at.file))
+            .unwrap_or_else(|| self.resource.at.clone())
+    }
+}
+
+impl Node {
+    /// What stands for the source of `edge`, which is outside the files.
+    pub(crate) fn outside(edge: &Edge) -> Self {
+        let kind = match edge.relation {
+            Relation::Subscription => "SNS::Topic",
+            Relation::Notification => "S3::Bucket",
+            _ => "Events::Rule",
+        };
+        let key = Key { stack: edge.resource.key.stack.clone(), id: "external".into() };
+        nodes::node(&Arc::new(Resource {
+            key,
+            doubt: None,
+            construct: None,
+            ..edge.resource.beside("", kind, Value::default())
+        }))
+    }
+
+    /// A place that a fix would add beside `owner`, named after it.
+    pub(crate) fn beside(owner: &Resource, suffix: &str, kind: &str, properties: Value) -> Self {
+        nodes::node(&Arc::new(Resource {
+            doubt: None,
+            construct: None,
+            ..owner.beside(suffix, kind, properties)
+        }))
+    }
+
+    /// What people call it: a construct's path, or else its id.
+    pub fn title(&self) -> &str {
+        self.resource
+            .construct
+            .as_deref()
+            .map_or(&self.id, |path| path.strip_suffix("/Resource").unwrap_or(path))
+    }
+}
+
+impl Graph {
+    pub(crate) fn new(resources: Vec<Resource>) -> Self {
+        let resources: Vec<_> = resources.into_iter().map(Arc::new).collect();
+        let mut graph = Self::default();
+        for resource in &resources {
+            let default_bus = || nodes::default_bus(resource);
+            graph.nodes.entry(nodes::default_bus_key(&resource.key)).or_insert_with(default_bus);
+            graph.nodes.insert(resource.key.clone(), nodes::node(resource));
+        }
+        let links = links::Links::new(&graph.nodes);
+        let mut builder = edges::Builder { graph, links };
+        resources.iter().for_each(|resource| builder.add(resource));
+        let mut graph = builder.graph;
+        graph.keep_what_matters();
+        graph
+    }
+
+    /// Drops the resources that no event can pass through, and tells apart those that share an id.
+    fn keep_what_matters(&mut self) {
+        let links =
+            self.edges.iter().flat_map(|edge| edge.settings.links().chain([&edge.from, &edge.to]));
+        let mut named: std::collections::HashSet<_> = links.filter_map(End::key).cloned().collect();
+        named.extend(self.environments.values().flatten().map(|(_, key)| key.clone()));
+        self.nodes.retain(|key, node| {
+            matches!(node.kind, Kind::Queue | Kind::Topic | Kind::Stream) || named.contains(key)
+        });
+        let mut counts = HashMap::<String, usize>::new();
+        self.nodes.keys().for_each(|key| *counts.entry(key.id.clone()).or_default() += 1);
+        for (key, node) in self
+            .nodes
+            .iter_mut()
+            .filter(|(key, _)| counts[&key.id] > 1 && key.id != nodes::DEFAULT_BUS)
+        {
+            node.id = format!("{}:{}", key.stack, key.id);
+        }
+    }
+
+    pub fn node(&self, end: &End) -> Option<&Node> {
+        self.nodes.get(end.key()?)
+    }
+
+    pub fn kind(&self, end: &End) -> Option<Kind> {
+        self.node(end).map(|node| node.kind)
+    }
+
+    pub fn id(&self, end: &End) -> &str {
+        self.node(end).map_or("external", |node| &node.id)
+    }
+
+    pub fn edges_from(&self, key: &Key, relation: Relation) -> impl Iterator<Item = &Edge> {
+        self.edges
+            .iter()
+            .filter(move |edge| edge.relation == relation && edge.from.key() == Some(key))
+    }
+}

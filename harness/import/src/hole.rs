@@ -1,0 +1,136 @@
+//! What a file does not say: an unknown value, or a resource's attribute that only a deployment has.
+//!
+//! Templates build text from such things, like an ARN from a region and a queue's name, or a policy
+//! in JSON around an ARN. So a hole can stand inside text, as a token of digits between two
+//! characters that Unicode reserves for a program's own use. Joining, formatting and encoding then
+//! need not know of holes, and whoever reads the text at last can still tell what it refers to.
+
+use std::fmt;
+
+const OPEN: char = '\u{fdd0}';
+const CLOSE: char = '\u{fdd1}';
+
+/// Why a value is unknown.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Gap {
+    /// Like "the parameter Stage has no default".
+    pub why: String,
+    /// The name with which `--var` would settle it.
+    pub var: Option<String>,
+}
+
+impl Gap {
+    pub fn new(why: impl Into<String>) -> Self {
+        Self { why: why.into(), var: None }
+    }
+
+    pub fn of_var(name: &str, why: impl Into<String>) -> Self {
+        Self { why: why.into(), var: Some(name.into()) }
+    }
+}
+
+impl fmt::Display for Gap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.why)?;
+        self.var.iter().try_for_each(|var| write!(f, "; give `--var {var}=…`"))
+    }
+}
+
+/// A resource among all that were read.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Key {
+    /// The root template's file, or the root module's folder.
+    pub stack: String,
+    /// The logical id or the address.
+    pub id: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Hole {
+    /// An attribute of a resource, by the name that the template uses.
+    Attribute(Key, String),
+    Unknown(Gap),
+}
+
+impl Hole {
+    pub fn token(&self) -> String {
+        let parts = match self {
+            Self::Attribute(key, name) => ["a", &key.stack, &key.id, name],
+            Self::Unknown(gap) => ["u", &gap.why, gap.var.as_deref().unwrap_or_default(), ""],
+        };
+        let digit = |value: u8| char::from(b'0' + value);
+        let joined = parts.join("\0");
+        let digits =
+            joined.bytes().flat_map(|byte| [byte / 100, byte / 10 % 10, byte % 10]).map(digit);
+        [OPEN].into_iter().chain(digits).chain([CLOSE]).collect()
+    }
+
+    fn read(digits: &str) -> Option<Self> {
+        let byte = |digits: &[u8]| str::from_utf8(digits).ok()?.parse::<u8>().ok();
+        let text = String::from_utf8(digits.as_bytes().chunks(3).map(byte).collect::<Option<_>>()?)
+            .ok()?;
+        match text.split('\0').collect::<Vec<_>>()[..] {
+            ["a", stack, id, name] => {
+                Some(Self::Attribute(Key { stack: stack.into(), id: id.into() }, name.into()))
+            }
+            ["u", why, var, _] => Some(Self::Unknown(Gap {
+                why: why.into(),
+                var: (!var.is_empty()).then(|| var.into()),
+            })),
+            _ => None,
+        }
+    }
+
+    pub fn gap(self) -> Gap {
+        match self {
+            Self::Unknown(gap) => gap,
+            Self::Attribute(key, _) => {
+                Gap::new(format!("it comes from {}, once that is deployed", key.id))
+            }
+        }
+    }
+}
+
+pub fn has_holes(text: &str) -> bool {
+    !text.is_ascii() && text.contains(OPEN)
+}
+
+/// `text` as stretches that are known, each with the hole after it.
+pub fn pieces(text: &str) -> impl Iterator<Item = (&str, Option<Hole>)> {
+    text.split_inclusive(CLOSE).map(|piece| match piece.split_once(OPEN) {
+        Some((known, token)) => {
+            let hole = Hole::read(token.trim_end_matches(CLOSE));
+            (
+                known,
+                hole.or_else(|| Some(Hole::Unknown(Gap::new("the text has a reserved character")))),
+            )
+        }
+        None => (piece, None),
+    })
+}
+
+pub fn holes(text: &str) -> impl Iterator<Item = Hole> {
+    pieces(text).filter_map(|(_, hole)| hole)
+}
+
+/// `text` for a person, with an ellipsis for each hole.
+pub fn shown(text: &str) -> String {
+    pieces(text).flat_map(|(known, hole)| [known, if hole.is_some() { "…" } else { "" }]).collect()
+}
+
+/// JSON text in which each hole that stands for a whole value has been given quotes.
+pub fn quoted_in_json(text: &str) -> String {
+    let mut json = String::new();
+    let mut is_in_string = false;
+    let mut is_escaped = false;
+    for letter in text.chars() {
+        match letter {
+            OPEN if !is_in_string => json.extend(['"', OPEN]),
+            CLOSE if !is_in_string => json.extend([CLOSE, '"']),
+            _ => json.push(letter),
+        }
+        is_in_string ^= letter == '"' && !is_escaped;
+        is_escaped = letter == '\\' && !is_escaped;
+    }
+    json
+}

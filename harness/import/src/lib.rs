@@ -1,0 +1,133 @@
+//! From a repository's templates to scenarios, and from a fix back to a patch of those templates.
+//!
+//! This crate is internal. Depend on `dlq-drill`, whose API is the one that stays compatible.
+//!
+//! Nothing in a template is executed, no file outside the repository is read, and no drill is run
+//! here. Each module imports only those before it in this list:
+//!
+//! 1. `files`, `hole`, `value`, `budget` and `document`: text, and values that know where they were
+//!    written and what of them is unknown.
+//! 2. `stack`: resources in CloudFormation's terms.
+//! 3. `cloudformation`, `serverless` and `terraform`: the readers, and `discover`, which chooses among them.
+//! 4. [`graph`]: how events pass between those resources.
+//! 5. [`path`] and [`scenario`]: the parts of the graph that `scan` drills, and any part as a scenario.
+//! 6. [`patch`]: a change to a path, as edits of the user's files.
+
+#![allow(missing_docs, reason = "items are public for the sibling crates, not for users")]
+
+mod budget;
+mod cloudformation;
+mod discover;
+mod document;
+mod files;
+pub mod graph;
+mod hole;
+pub mod patch;
+pub mod path;
+pub mod scenario;
+mod serverless;
+mod stack;
+mod terraform;
+mod value;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use files::{Broken, File, Origin, relative};
+pub use stack::{Format, Skipped};
+
+use files::Repository;
+use graph::Graph;
+use stack::Surroundings;
+
+/// Evaluation recurses, within its budget, more deeply than a thread's usual stack allows.
+const STACK_BYTES: usize = 256 << 20;
+
+/// What to read.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    /// A file or a folder.
+    pub path: PathBuf,
+    pub vars: BTreeMap<String, String>,
+    pub var_files: Vec<PathBuf>,
+    /// Text that stands in for some of the files.
+    pub patched: Vec<Arc<File>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read {}: {cause}", path.display())]
+pub struct Unreadable {
+    path: PathBuf,
+    cause: std::io::Error,
+}
+
+/// All that was found.
+#[derive(Debug)]
+pub struct Imported {
+    pub graph: Graph,
+    /// Each stack's name and format, the nearest first.
+    pub stacks: Vec<(String, Format)>,
+    pub broken: Vec<Broken>,
+    /// Those of the request's `vars` that nothing takes.
+    pub unused_vars: Vec<String>,
+}
+
+impl Request {
+    pub fn read(&self) -> Result<Imported, Unreadable> {
+        let real = |path: &PathBuf| {
+            path.canonicalize().map_err(|cause| Unreadable { path: path.clone(), cause })
+        };
+        let path = real(&self.path)?;
+        let var_files = self.var_files.iter().map(real).collect::<Result<Vec<_>, _>>()?;
+        let work = || {
+            let repository = Repository::around(&path, &self.patched);
+            let around = Surroundings {
+                repository: &repository,
+                vars: &self.vars,
+                var_files: &var_files,
+                exports: &BTreeMap::new(),
+            };
+            let (stacks, skipped) = discover::stacks(&path, around);
+            self.joined(stacks, skipped)
+        };
+        std::thread::scope(|scope| {
+            let thread =
+                std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+            let thread = thread.map_err(|cause| Unreadable { path: self.path.clone(), cause })?;
+            Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        })
+    }
+
+    fn joined(&self, mut stacks: Vec<stack::Stack>, skipped: Vec<Skipped>) -> Imported {
+        let inputs: BTreeSet<_> = stacks.iter().flat_map(|stack| &stack.inputs).collect();
+        let unused_vars = self
+            .vars
+            .keys()
+            .filter(|name| !inputs.contains(name) && !name.starts_with("AWS::"))
+            .cloned()
+            .collect();
+        let mut broken: Vec<_> = stacks.iter().flat_map(|stack| stack.broken.clone()).collect();
+        broken.sort_by_key(Broken::to_string);
+        broken.dedup();
+        let mut graph =
+            Graph::new(stacks.iter().flat_map(|stack| stack.resources.clone()).collect());
+        graph.skipped.extend(stacks.iter().flat_map(|stack| stack.skipped.clone()).chain(skipped));
+        let unread = |broken: &Broken| Skipped {
+            file: broken.file.clone(),
+            line: broken.line,
+            resource: broken.file.clone(),
+            why: broken.to_string(),
+        };
+        graph.skipped.extend(broken.iter().map(unread));
+        graph.skipped.sort();
+        graph.skipped.dedup();
+        stacks.sort_by_key(|stack| stack.name.len());
+        Imported {
+            graph,
+            stacks: stacks.into_iter().map(|stack| (stack.name, stack.format)).collect(),
+            broken,
+            unused_vars,
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! From a path's mends to edits of the user's own files, which leave every other byte alone.
+//!
+//! A value is changed where it is really set, such as in a variable's default. A new resource is
+//! written beside the one that needs it, with the permissions that it takes.
+
+mod blocks;
+mod cloudformation;
+mod maps;
+mod terraform;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde_json::Value as Json;
+
+use crate::files::{File, Origin};
+use crate::graph::{Field, Kind, Setting};
+use crate::path::{Mend, Path};
+use crate::stack::{Resource, Written};
+use crate::value::Value;
+
+/// Why a mend has to be made by hand.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ByHand(String);
+
+fn by_hand<T>(why: &str) -> Result<T, ByHand> {
+    Err(ByHand(why.into()))
+}
+
+/// One change to a file, before it is laid out as text.
+#[derive(Clone, Debug)]
+pub struct Change(Step);
+
+#[derive(Clone, Debug)]
+enum Step {
+    /// A single value gets other text.
+    Replace(Origin, String),
+    /// A map of YAML or JSON gets an entry, or another value for one.
+    Put { map: Value, key: String, value: Json },
+    /// A Terraform block gets something.
+    Add(Origin, blocks::Addition),
+}
+
+struct Edit {
+    span: Range<usize>,
+    text: String,
+}
+
+impl Change {
+    fn origin(&self) -> Option<&Origin> {
+        match &self.0 {
+            Step::Replace(origin, _) | Step::Add(origin, _) => Some(origin),
+            Step::Put { map, .. } => map.origin.as_ref(),
+        }
+    }
+}
+
+impl Path {
+    pub fn changes(&self, mend: &Mend) -> Result<Vec<Change>, ByHand> {
+        let edge = self.edge();
+        let (resource, setting): (&Resource, Option<(&Setting, u64)>) =
+            match (mend, edge, self.consumer()) {
+                (Mend::Retention(key, seconds), ..) => {
+                    let node = &self.graph.nodes[key];
+                    (
+                        &node.resource,
+                        Some((
+                            &node.settings.0[&Field::RetentionS],
+                            if node.kind == Kind::Stream { seconds / 3600 } else { *seconds },
+                        )),
+                    )
+                }
+                (Mend::MaxAge(seconds), Some(edge), _) => {
+                    (&edge.resource, Some((&edge.settings.0[&Field::MaxAgeS], *seconds)))
+                }
+                (Mend::FunctionQueue, _, Some(function)) => (&function.resource, None),
+                (Mend::DeliveryQueue | Mend::FailureBucket, Some(edge), _) => {
+                    (&edge.resource, None)
+                }
+                _ => (&self.source().resource, None),
+            };
+        let written =
+            setting.and_then(|(setting, number)| Some((setting.origin.as_ref()?, number)));
+        let steps = match (&resource.written, written) {
+            (Written::Generated(instead), _)
+                if written.is_none()
+                    || !resource.at.file.path.iter().any(|part| part == ".terraform") =>
+            {
+                return by_hand(instead);
+            }
+            (_, Some((origin, _))) if !origin.is_in_a_file() => {
+                return by_hand("the value comes from `--var`");
+            }
+            (_, Some((origin, number))) => vec![replace(origin, number)?],
+            (Written::Block(block), None) => terraform::steps(self, mend, resource, block)?,
+            (_, None) => cloudformation::steps(self, mend, resource)?,
+        };
+        let changes: Vec<_> = steps.into_iter().map(Change).collect();
+        for change in &changes {
+            let Some(Origin { file, .. }) = change.origin() else {
+                return by_hand("it is put together from several places");
+            };
+            if file.prefix.is_none()
+                || file.name.contains(|letter: char| letter.is_control() || letter == '"')
+            {
+                return by_hand(
+                    "no diff can be made of its file, which is not UTF-8 or has an odd name",
+                );
+            } else if file.path.iter().any(|part| part == ".terraform" || part == "node_modules") {
+                return by_hand(
+                    "it is set in a module that was fetched; make the change through its inputs",
+                );
+            }
+        }
+        Ok(changes)
+    }
+}
+
+fn replace(origin: &Origin, number: u64) -> Result<Step, ByHand> {
+    let text = origin.text();
+    if origin.file.name.contains(".tf") && !origin.file.name.ends_with(".json")
+        || origin.file.name.ends_with(".tofu")
+    {
+        return if text.is_empty() {
+            by_hand("the value is inside a string")
+        } else {
+            Ok(Step::Replace(origin.clone(), number.to_string()))
+        };
+    }
+    // Only the digits go, so that quotes and anchors stay. A variable's fallback is its last number.
+    let bare = text.trim_end_matches(['"', '\'', '}', ' ']);
+    let start =
+        bare.trim_end_matches(|letter: char| letter.is_ascii_digit()).trim_end_matches('-').len();
+    if start == bare.len()
+        || bare[..start].ends_with(|letter: char| letter.is_alphanumeric() || letter == '_')
+    {
+        return by_hand("the value is worked out by an expression");
+    }
+    Ok(Step::Replace(
+        origin.file.at(origin.span.start + start..origin.span.start + bare.len()),
+        number.to_string(),
+    ))
+}
+
+/// Files with changes made in them.
+#[derive(Default)]
+pub struct Patch(Vec<(Arc<File>, Arc<File>)>);
+
+impl Patch {
+    /// A change that is asked for twice is made once. Of two that overlap, only the first is.
+    pub fn new<'a>(changes: impl IntoIterator<Item = &'a Change>) -> Self {
+        let mut by_file = BTreeMap::<_, (Arc<File>, Vec<&Step>)>::new();
+        for (change, origin) in
+            changes.into_iter().filter_map(|change| Some((change, change.origin()?)))
+        {
+            by_file
+                .entry(&origin.file.name)
+                .or_insert_with(|| (origin.file.clone(), Vec::new()))
+                .1
+                .push(&change.0);
+        }
+        Self(
+            by_file
+                .into_values()
+                .map(|(file, steps)| (file.clone(), edited(&file, &steps)))
+                .collect(),
+        )
+    }
+
+    /// The files as they would be.
+    pub fn files(&self) -> Vec<Arc<File>> {
+        self.0.iter().map(|(_, new)| new.clone()).collect()
+    }
+
+    /// For `git apply`.
+    pub fn diff(&self) -> String {
+        let diff = |(old, new): &(Arc<File>, Arc<File>)| {
+            let [old_text, new_text] =
+                [old, new].map(|file| format!("{}{}", file.prefix.unwrap_or_default(), file.text));
+            let name = |side: &str| {
+                format!("{side}/{}{}", old.name, if old.name.contains(' ') { "\t" } else { "" })
+            };
+            similar::TextDiff::from_lines(&old_text, &new_text)
+                .unified_diff()
+                .header(&name("a"), &name("b"))
+                .to_string()
+        };
+        self.0.iter().map(diff).collect()
+    }
+}
+
+fn edited(file: &File, steps: &[&Step]) -> Arc<File> {
+    let replaced = steps.iter().filter_map(|step| match step {
+        Step::Replace(origin, text) => Some(Edit { span: origin.span.clone(), text: text.clone() }),
+        _ => None,
+    });
+    let mut edits: Vec<_> =
+        replaced.chain(maps::edits(steps)).chain(blocks::edits(steps)).collect();
+    edits.sort_by_key(|edit| (edit.span.start, edit.span.end));
+    let line_end = if file.text.contains("\r\n") { "\r\n" } else { "\n" };
+    let mut text = String::new();
+    let mut done = 0;
+    for edit in edits {
+        if let Some(kept) = file
+            .text
+            .get(done..edit.span.start)
+            .filter(|_| file.text.is_char_boundary(edit.span.end))
+        {
+            text += kept;
+            text += &edit.text.replace("\r\n", "\n").replace('\n', line_end);
+            done = edit.span.end;
+        }
+    }
+    text += &file.text[done..];
+    File::new(file.path.clone(), file.name.clone(), text, file.prefix)
+}

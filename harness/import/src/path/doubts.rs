@@ -1,0 +1,96 @@
+//! What keeps a path from a verdict, apart from [unknown settings](super::unknowns).
+
+use super::{Path, Shape};
+use crate::graph::{End, Field, Graph, Kind, Relation, State};
+use crate::hole::Gap;
+
+impl Path {
+    /// Follows each failure destination to where events rest. One that cannot be followed becomes external.
+    pub(super) fn settle_failure_ends(&mut self, whole: &Graph) {
+        for end in self.failure_ends().into_iter().cloned().collect::<Vec<_>>() {
+            let why = match (&end, whole.node(&end), whole.resting_place(&end)) {
+                (_, Some(topic), Some(queue)) if topic.kind == Kind::Topic => {
+                    let mut subscriptions =
+                        whole.edges_from(&topic.resource.key, Relation::Subscription);
+                    self.graph.edges.extend(
+                        subscriptions
+                            .find(|edge| edge.to.key() == Some(&queue.resource.key))
+                            .cloned(),
+                    );
+                    continue;
+                }
+                (_, _, Some(_)) => continue,
+                (End::External(gap), ..) => format!("where its failures go is unknown: {gap}"),
+                (_, Some(node), _) if node.kind == Kind::Queue => format!(
+                    "its failures go to {}, and the code that reads that decides whether they are kept",
+                    node.title()
+                ),
+                (_, node, _) => format!(
+                    "its failures go to {}, and nothing in these files is seen to keep them",
+                    node.map_or("", |node| node.title())
+                ),
+            };
+            let outside = End::External(Gap::new(&why));
+            // A stream's pointers stay pointers, whoever reads them.
+            let is_for_pointers = self.shape == Shape::Stream && whole.node(&end).is_some();
+            let outside = if is_for_pointers { self.add_queue("Pointers", false) } else { outside };
+            for (index, edge) in self.graph.edges.iter_mut().enumerate() {
+                if edge.to == end && (index > 0 || self.shape == Shape::UnreadQueue) {
+                    edge.to = outside.clone();
+                }
+                let links = edge
+                    .settings
+                    .0
+                    .values_mut()
+                    .filter(|setting| setting.state == State::Link(end.clone()));
+                links.for_each(|setting| setting.state = State::Link(outside.clone()));
+            }
+            self.stand_ins.push(why);
+        }
+    }
+
+    pub(super) fn find_doubts(&self) -> Vec<String> {
+        let mut doubts = Vec::new();
+        for node in self.graph.nodes.values() {
+            doubts.extend(
+                node.doubts
+                    .iter()
+                    .map(|gap| format!("{} may not be as it seems: {gap}", node.title())),
+            );
+            for (field, what) in [(Field::Fifo, "FIFO"), (Field::Enabled, "turned on")] {
+                if let State::Unknown(gap) = node.settings.state(field) {
+                    doubts.push(format!("whether {} is {what} is unknown: {gap}", node.title()));
+                }
+            }
+        }
+        for edge in &self.graph.edges {
+            let is_a_node_s = self.graph.nodes.contains_key(&edge.resource.key);
+            doubts.extend(
+                edge.resource
+                    .doubt
+                    .iter()
+                    .filter(|_| !is_a_node_s)
+                    .map(|gap| format!("{} may not be as it seems: {gap}", edge.resource.key.id)),
+            );
+            if let State::Unknown(gap) = edge.settings.state(Field::Enabled) {
+                doubts.push(format!("whether it is turned on is unknown: {gap}"));
+            }
+        }
+        let configured = self
+            .consumer()
+            .and_then(|function| function.invoke_config.as_ref())
+            .filter(|_| self.shape == Shape::Invocation);
+        if let Some((config, _)) = configured.filter(|(_, qualifier)| {
+            qualifier.is_some() != self.edge().is_some_and(|edge| edge.qualifier.is_some())
+        }) {
+            doubts.push(format!(
+                "{} is for another version or alias of the function than the one that is invoked",
+                config.key.id
+            ));
+        }
+        doubts.dedup_by(|one, other| {
+            one.split_once(": ").map(|(_, why)| why) == other.split_once(": ").map(|(_, why)| why)
+        });
+        doubts
+    }
+}

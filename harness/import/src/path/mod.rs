@@ -1,0 +1,307 @@
+//! A path: one source and one consumer of it, with wherever its failures go.
+//!
+//! Each is a small graph of its own, so that it can be changed and drilled without the rest.
+
+mod doubts;
+mod mend;
+mod notes;
+mod unknowns;
+
+pub use mend::Mend;
+pub use notes::Note;
+pub(crate) use unknowns::range;
+
+use crate::files::Origin;
+use crate::graph::{Edge, End, Field, Graph, Kind, Node, Relation, State};
+use crate::hole::Key;
+use crate::stack::Skipped;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// A function or a pipe polls a queue.
+    Queue,
+    /// Nothing in the files reads the queue, so a worker is assumed.
+    UnreadQueue,
+    /// A function or a pipe reads a stream, or a table's.
+    Stream,
+    /// A topic, a rule, a schedule or a bucket invokes a function asynchronously.
+    Invocation,
+    /// One of those delivers to something that is not modelled, or that nothing in the files reads.
+    Delivery,
+}
+
+#[derive(Clone, Debug)]
+pub struct Path {
+    pub shape: Shape,
+    /// Its first edge is the one from the source to the consumer, unless that is assumed.
+    pub graph: Graph,
+    source: Key,
+    /// Why it may not be as it is drilled, so that it has no verdict.
+    pub doubts: Vec<String>,
+    /// Why a stand-in, as kind as can be, takes its failures. It can then fail, but not pass.
+    pub stand_ins: Vec<String>,
+    pub notes: Vec<Note>,
+}
+
+impl Path {
+    pub fn source(&self) -> &Node {
+        &self.graph.nodes[&self.source]
+    }
+
+    pub fn edge(&self) -> Option<&Edge> {
+        self.graph.edges.first().filter(|_| self.shape != Shape::UnreadQueue)
+    }
+
+    pub fn consumer(&self) -> Option<&Node> {
+        self.graph.node(&self.edge()?.to)
+    }
+
+    /// What people call the consumer.
+    pub fn consumer_title(&self) -> String {
+        match (self.consumer(), self.edge()) {
+            (Some(node), _) => node.title().into(),
+            (None, Some(_)) => "an HTTP subscriber".into(),
+            (None, None) => "an assumed worker".into(),
+        }
+    }
+
+    pub fn title(&self) -> String {
+        format!("{} -> {}", self.source().title(), self.consumer_title())
+    }
+
+    /// What it is known by from one scan to the next, whatever lines move and stacks are added.
+    pub fn identity(&self) -> String {
+        let consumer = self.consumer().map_or("external", |node| &node.resource.key.id);
+        format!("{}: {} -> {consumer}", self.place().file.name, self.source.id)
+    }
+
+    /// The name of the stack that declares the connection.
+    pub fn stack(&self) -> &str {
+        self.edge().map_or(&self.source.stack, |edge| &edge.resource.key.stack)
+    }
+
+    /// Where the connection is declared.
+    pub fn place(&self) -> Origin {
+        self.edge().map_or_else(|| self.source().resource.at.clone(), Edge::place)
+    }
+
+    /// Where the platform sends what it gives up on.
+    pub fn failure_ends(&self) -> Vec<&End> {
+        let following = |key: Option<&Key>, relations: &[Relation]| {
+            let edges = self
+                .graph
+                .edges
+                .iter()
+                .filter(|edge| relations.contains(&edge.relation) && edge.from.key() == key);
+            edges.map(|edge| &edge.to).collect()
+        };
+        match (self.shape, self.edge()) {
+            (Shape::Invocation, Some(edge)) => {
+                following(edge.to.key(), &[Relation::DeadLetter, Relation::OnFailure])
+            }
+            (Shape::Stream | Shape::Delivery, Some(edge)) => edge.settings.links().collect(),
+            _ => following(Some(&self.source), &[Relation::Redrive]),
+        }
+    }
+
+    /// The queues in which its failures come to rest.
+    pub fn dead_letter_queues(&self) -> Vec<&Node> {
+        let rests = self.failure_ends().into_iter().filter_map(|end| self.graph.resting_place(end));
+        rests.filter(|node| node.kind == Kind::Queue).collect()
+    }
+}
+
+impl Graph {
+    /// Whether anything in the files takes events from the node at `key`.
+    pub fn is_read(&self, key: &Key) -> bool {
+        self.edges.iter().any(|edge| {
+            edge.from.key() == Some(key)
+                && matches!(
+                    edge.relation,
+                    Relation::Poll | Relation::Subscription | Relation::Match
+                )
+        })
+    }
+
+    pub(crate) fn takes_failures(&self, key: &Key) -> bool {
+        let is_it = |end: &End| end.key() == Some(key);
+        self.edges.iter().any(|edge| {
+            edge.settings.links().any(is_it)
+                || (matches!(
+                    edge.relation,
+                    Relation::Redrive | Relation::DeadLetter | Relation::OnFailure
+                ) && is_it(&edge.to))
+                || (edge.relation == Relation::Subscription
+                    && is_it(&edge.to)
+                    && self.edges.iter().any(|other| {
+                        other.settings.links().any(|end| *end == edge.from)
+                            || (matches!(
+                                other.relation,
+                                Relation::DeadLetter | Relation::OnFailure
+                            ) && other.to == edge.from)
+                    }))
+        })
+    }
+
+    /// The queue or bucket in which what is sent to `end` stays: itself, or behind a topic.
+    pub fn resting_place(&self, end: &End) -> Option<&Node> {
+        let is_resting = |node: &&Node| {
+            node.kind == Kind::Queue
+                && self
+                    .edges_from(&node.resource.key, Relation::Poll)
+                    .all(|edge| edge.settings.is_off(Field::Enabled))
+        };
+        let node = self.node(end)?;
+        match node.kind {
+            Kind::Bucket => Some(node),
+            Kind::Topic => {
+                let unfiltered = self
+                    .edges_from(end.key()?, Relation::Subscription)
+                    .filter(|edge| edge.settings.is_off(Field::Filtered));
+                unfiltered.filter_map(|edge| self.node(&edge.to)).find(is_resting)
+            }
+            _ => Some(node).filter(is_resting),
+        }
+    }
+
+    /// Whether events travel along `edge`, and else why it is not drilled. It is silent about what carries none.
+    pub(crate) fn carries(&self, edge: &Edge) -> Result<(), Option<String>> {
+        use Relation::*;
+        let source = self.node(&edge.from);
+        let consumer = self.node(&edge.to);
+        let protocol = if let State::Text(protocol) = edge.settings.state(Field::Protocol) {
+            &**protocol
+        } else {
+            ""
+        };
+        let why = match (&edge.from, &edge.to) {
+            _ if !matches!(edge.relation, Poll | Subscription | Target | Notification) => {
+                return Err(None);
+            }
+            _ if edge.settings.is_off(Field::Enabled)
+                || source.is_some_and(|node| node.settings.is_off(Field::Enabled)) =>
+            {
+                "it is turned off".into()
+            }
+            _ if ["email", "email-json", "sms", "application"].contains(&protocol) => {
+                format!("subscriptions by {protocol} are not drilled")
+            }
+            _ if consumer.is_some_and(|node| {
+                node.settings.number(Field::ReservedConcurrency) == Some(0)
+            }) =>
+            {
+                "the function's reserved concurrency is 0, so it never runs".into()
+            }
+            // What becomes of an event that a function was handed does not depend on who handed it over.
+            (End::External(_), _)
+                if edge.relation != Poll
+                    && consumer.is_some_and(|node| node.kind == Kind::Function) =>
+            {
+                return Ok(());
+            }
+            (End::External(gap), _) => format!("its source is outside these files: {gap}"),
+            (_, End::External(_)) if protocol.starts_with("http") => return Ok(()),
+            (_, End::External(gap)) => format!("its target is outside these files: {gap}"),
+            _ if edge.relation == Poll
+                && !matches!(
+                    self.kind(&edge.from),
+                    Some(Kind::Queue | Kind::Stream | Kind::Table)
+                ) =>
+            {
+                "only queues, Kinesis streams and tables' streams are drilled as sources".into()
+            }
+            _ if edge.relation == Poll
+                && !matches!(self.kind(&edge.to), Some(Kind::Function | Kind::Pipe)) =>
+            {
+                "its function is not one that is understood".into()
+            }
+            _ => return Ok(()),
+        };
+        Err(Some(why))
+    }
+
+    /// Every path, and each connection that is none.
+    pub fn paths(&self) -> (Vec<Path>, Vec<Skipped>) {
+        let mut paths = Vec::new();
+        let mut skipped = Vec::new();
+        for edge in &self.edges {
+            let mut skip =
+                |why: String| skipped.push(Skipped::new(&edge.resource.key.id, &edge.place(), why));
+            if let Err(why) = self.carries(edge) {
+                why.into_iter().for_each(skip);
+                continue;
+            }
+            let shape = match (edge.relation, self.kind(&edge.from), self.kind(&edge.to)) {
+                (Relation::Poll, Some(Kind::Queue), _) => Shape::Queue,
+                (Relation::Poll, ..) => Shape::Stream,
+                (_, _, Some(Kind::Function)) => Shape::Invocation,
+                (_, _, Some(Kind::Queue)) => continue,
+                _ if edge.to.key().is_some_and(|key| self.is_read(key)) => continue,
+                (_, _, kind) => {
+                    if matches!(kind, Some(Kind::Topic | Kind::Bus | Kind::Stream)) {
+                        skip(format!(
+                            "nothing in these files reads {}, so events are followed only that far",
+                            self.id(&edge.to)
+                        ));
+                    }
+                    Shape::Delivery
+                }
+            };
+            paths.push(self.path(shape, edge.from.key(), Some(edge)));
+        }
+        let unread = self.nodes.iter().filter(|(key, node)| {
+            node.kind == Kind::Queue && !self.is_read(key) && !self.takes_failures(key)
+        });
+        paths.extend(unread.map(|(key, _)| self.path(Shape::UnreadQueue, Some(key), None)));
+        paths.sort_by_cached_key(|path| {
+            (path.place().file.name.clone(), path.place().line(), path.title())
+        });
+        (paths, skipped)
+    }
+
+    fn path(&self, shape: Shape, source: Option<&Key>, edge: Option<&Edge>) -> Path {
+        let mut graph = Graph { edges: edge.into_iter().cloned().collect(), ..Graph::default() };
+        let source = match (source, graph.edges.first_mut()) {
+            (Some(source), _) => source.clone(),
+            (None, edge) => {
+                let edge = edge.expect("a path has a source or an edge");
+                let outside = Node::outside(edge);
+                edge.from = End::Node(outside.resource.key.clone());
+                graph.nodes.entry(outside.resource.key.clone()).insert_entry(outside).key().clone()
+            }
+        };
+        let following =
+            |key: &Key, relation| self.edges_from(key, relation).cloned().collect::<Vec<_>>();
+        graph.edges.extend(match (shape, edge.and_then(|edge| edge.to.key())) {
+            (Shape::Queue | Shape::UnreadQueue, _) => following(&source, Relation::Redrive),
+            (Shape::Invocation, Some(function)) => [
+                following(function, Relation::DeadLetter),
+                following(function, Relation::OnFailure),
+            ]
+            .concat(),
+            _ => Vec::new(),
+        });
+        let mut path = Path {
+            shape,
+            graph,
+            source,
+            doubts: Vec::new(),
+            stand_ins: Vec::new(),
+            notes: Vec::new(),
+        };
+        path.settle_failure_ends(self);
+        let ends = path
+            .graph
+            .edges
+            .iter()
+            .flat_map(|edge| edge.settings.links().chain([&edge.from, &edge.to]));
+        let keys: Vec<_> =
+            [&path.source].into_iter().chain(ends.filter_map(End::key)).cloned().collect();
+        path.graph.nodes.extend(
+            keys.into_iter().filter_map(|key| Some((key.clone(), self.nodes.get(&key)?.clone()))),
+        );
+        path.doubts = path.find_doubts();
+        path.notes = path.find_notes(self);
+        path
+    }
+}

@@ -1,0 +1,169 @@
+//! One scenario for each set of places and functions that events pass between.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::Path as FilePath;
+
+use super::sheet::{Sheet, quoted};
+use super::{Draft, unsettled};
+use crate::graph::{Edge, End, Graph, Kind, Node, Relation};
+use crate::hole::Key;
+use crate::path::{Path, Shape};
+
+pub struct Pipeline {
+    /// Of its file, with no ending.
+    pub name: String,
+    pub text: String,
+    /// What the user must look at before running it.
+    pub to_do: Vec<String>,
+}
+
+/// The pipelines that `paths` are part of. `with_code` is the folder that they will lie in, if they
+/// are to run the real handlers.
+pub fn pipelines(graph: &Graph, paths: &[Path], with_code: Option<&FilePath>) -> Vec<Pipeline> {
+    // A source outside the files gets a node, as it has in its path.
+    let mut graph = graph.clone();
+    for index in 0..graph.edges.len() {
+        let edge = &graph.edges[index];
+        if edge.from.key().is_none() && graph.carries(edge).is_ok() {
+            let mut node = Node::outside(edge);
+            let key = Key {
+                id: format!("external {}", edge.resource.key.id),
+                ..edge.resource.key.clone()
+            };
+            std::sync::Arc::make_mut(&mut node.resource).key = key.clone();
+            graph.nodes.insert(key.clone(), node);
+            graph.edges[index].from = End::Node(key);
+        }
+    }
+    let flows = flows(&graph);
+    let mut files = Sheet::default();
+    let mut done = BTreeSet::new();
+    let mut all = Vec::new();
+    let member = |path: &Path| path.consumer().unwrap_or(path.source()).resource.key.clone();
+    for start in paths.iter().map(member) {
+        if done.contains(&start) {
+            continue;
+        }
+        let members = connected(start, &flows);
+        let own_flows = flows
+            .iter()
+            .copied()
+            .filter(|edge| edge.from.key().is_some_and(|key| members.contains(key)))
+            .collect();
+        let own_paths: Vec<_> =
+            paths.iter().filter(|path| members.contains(&member(path))).collect();
+        let mut draft = Draft::new(&graph, own_flows, with_code);
+        let is_fed = |key: &Key| draft.flows.iter().any(|edge| edge.to.key() == Some(key));
+        let mut sources: Vec<_> =
+            graph.nodes.keys().filter(|key| members.contains(key) && !is_fed(key)).collect();
+        // A loop has no start.
+        sources.extend(sources.is_empty().then(|| draft.flows.first()?.from.key()).flatten());
+        sources.iter().rev().for_each(|source| draft.write_from(source));
+        let name = files.name(sources.first().map_or("", |source| graph.nodes[*source].title()));
+        all.push(draft.finish(name, &own_paths));
+        done.extend(members);
+    }
+    all
+}
+
+/// The edges that events travel, with a pipe's targets and the rules that lead anywhere.
+fn flows(graph: &Graph) -> Vec<&Edge> {
+    let mut flows: Vec<_> = graph.edges.iter().filter(|edge| graph.carries(edge).is_ok()).collect();
+    let leads_on = |edge: &&Edge| match (edge.relation, edge.from.key().zip(edge.to.key())) {
+        (Relation::Match, Some(_)) => flows.iter().any(|flow| flow.from == edge.to),
+        (Relation::PipeTarget, Some(_)) => {
+            graph.kind(&edge.to) != Some(Kind::Function)
+                && flows.iter().any(|flow| flow.to == edge.from)
+        }
+        _ => false,
+    };
+    let more: Vec<_> = graph.edges.iter().filter(leads_on).collect();
+    flows.extend(more);
+    // A bucket can tell only a bus that has rules.
+    let is_read = |end: &End| flows.iter().any(|flow| flow.from == *end);
+    flows
+        .iter()
+        .copied()
+        .filter(|edge| {
+            edge.relation != Relation::Notification
+                || graph.kind(&edge.to) == Some(Kind::Function)
+                || graph.kind(&edge.to) == Some(Kind::Queue)
+                || is_read(&edge.to)
+        })
+        .collect()
+}
+
+fn connected(start: Key, flows: &[&Edge]) -> BTreeSet<Key> {
+    let mut neighbours = HashMap::<&Key, Vec<&Key>>::new();
+    for (from, to) in flows.iter().filter_map(|edge| edge.from.key().zip(edge.to.key())) {
+        neighbours.entry(from).or_default().push(to);
+        neighbours.entry(to).or_default().push(from);
+    }
+    let mut members = BTreeSet::new();
+    let mut next = vec![&start];
+    while let Some(key) = next.pop() {
+        if members.insert(key.clone()) {
+            next.extend(neighbours.get(key).into_iter().flatten());
+        }
+    }
+    members
+}
+
+impl Draft<'_> {
+    fn finish(mut self, name: String, paths: &[&Path]) -> Pipeline {
+        let mut events = String::new();
+        for (entrance, key) in &self.entrances {
+            events += &format!("  - {{ count: 10, for: 1m, to: {entrance} }}\n");
+            let node = &self.graph.nodes[key];
+            if self.with_code.is_some()
+                && node.settings.state(crate::graph::Field::Schedule)
+                    == &crate::graph::State::Absent
+            {
+                self.to_do.push(format!("give samples of the events that {} gets: add `samples: {entrance}.jsonl` and `id_at` to its entry of `events`", node.title()));
+            }
+        }
+        let mut reasons = Vec::new();
+        for path in paths {
+            let assumed = (path.shape == Shape::UnreadQueue).then(|| {
+                format!(
+                    "nothing in the files reads {}, so its worker is assumed",
+                    path.source().title()
+                )
+            });
+            reasons.extend(
+                [&path.doubts, &path.stand_ins, &path.unknowns()]
+                    .into_iter()
+                    .flatten()
+                    .cloned()
+                    .chain(assumed),
+            );
+        }
+        let mut seen = BTreeSet::new();
+        reasons.retain(|reason| seen.insert(reason.clone()));
+        let outages: String = self
+            .dependencies
+            .iter()
+            .map(|name| format!("  - outage: {{ target: {name}, for: 3d }}\n"))
+            .collect();
+        let to_do: String = self
+            .to_do
+            .iter()
+            .map(|what| format!("# To do: {}.\n", dlq_drill_core::text::printable(what)))
+            .collect();
+        let text = format!(
+            "{to_do}name: {}\nevents:\n{events}{}faults:\n{outages}expect: {{ healthy_parked: any, duplicates: any }}  # kept is enough\n{}",
+            quoted(&name),
+            self.sheet.text(),
+            unsettled(reasons.iter().cloned())
+        );
+        Pipeline {
+            name,
+            text,
+            to_do: reasons
+                .into_iter()
+                .map(|reason| format!("settle this: {reason}"))
+                .chain(self.to_do)
+                .collect(),
+        }
+    }
+}

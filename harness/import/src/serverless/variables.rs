@@ -1,0 +1,216 @@
+//! The Serverless Framework's variables, like `${opt:stage, 'dev'}`.
+
+use std::sync::Arc;
+
+use crate::budget::Memo;
+use crate::cloudformation::Deployment;
+use crate::document;
+use crate::files::File;
+use crate::hole::{self, Gap};
+use crate::value::{Data, Value};
+
+pub(super) struct Variables<'a> {
+    pub deployment: &'a Deployment<'a>,
+    pub file: Arc<File>,
+    pub service: Value,
+    pub known: Memo<String>,
+}
+
+/// Where `wanted` first stands in `text`, outside quotes and other variables.
+fn outermost(text: &str, wanted: char) -> Option<usize> {
+    let mut depth = 0_usize;
+    let mut quote = None;
+    text.char_indices().find_map(|(at, letter)| {
+        match letter {
+            _ if quote.is_some() => quote = quote.filter(|quote| *quote != letter),
+            _ if letter == wanted && depth == 0 => return Some(at),
+            '\'' | '"' => quote = Some(letter),
+            '{' | '(' => depth += 1,
+            '}' | ')' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        None
+    })
+}
+
+/// Whether the Framework reads `${inside}`. It leaves those of `Fn::Sub` and of policies alone.
+fn is_variable(inside: &str) -> bool {
+    let source = inside.trim_start().split([':', '(']).next().unwrap_or_default();
+    inside.contains([':', '('])
+        && !inside.contains("::")
+        && source.starts_with(|first: char| first.is_ascii_lowercase())
+        || inside.starts_with("${")
+        || ["self", "opt", "env", "param", "ssm"].contains(&source) && inside.contains(':')
+}
+
+impl Variables<'_> {
+    /// `node`, with every variable in it replaced.
+    pub fn resolve(&self, node: &Value) -> Value {
+        self.deployment.budget.step(|| match &node.data {
+            Data::Text(text) if text.contains("${") => {
+                let value = self.fill(text);
+                if value.origin.is_some() { value } else { value.written_as(node) }
+            }
+            Data::List(items) => {
+                Value::list(items.iter().map(|item| self.resolve(item))).written_as(node)
+            }
+            Data::Map(map) => Value::map(map.iter().map(|(key, value)| (key, self.resolve(value))))
+                .written_as(node),
+            _ => node.clone(),
+        })
+    }
+
+    fn fill(&self, text: &str) -> Value {
+        let mut parts = Vec::new();
+        let mut rest = text;
+        while let Some((before, after)) =
+            rest.split_once("${").filter(|_| self.deployment.budget.spend(1 + rest.len() / 16))
+        {
+            let Some(end) = outermost(after, '}').filter(|end| is_variable(&after[..*end])) else {
+                parts.push(Value::from(&rest[..before.len() + 2]));
+                rest = after;
+                continue;
+            };
+            let value = self.deployment.budget.step(|| self.first_of(&after[..end]));
+            if end + 3 == text.len() {
+                return value;
+            }
+            parts.extend([before.into(), value]);
+            rest = &after[end + 1..];
+        }
+        self.deployment.budget.join(parts.iter().filter_map(Value::spelt).chain([rest.into()]))
+    }
+
+    /// The first of a variable's sources that has a value.
+    fn first_of(&self, sources: &str) -> Value {
+        let mut rest = Some(sources);
+        let mut first = None;
+        while let Some(text) = rest {
+            let end = outermost(text, ',');
+            rest = end.map(|end| &text[end + 1..]);
+            let source = text[..end.unwrap_or(text.len())].trim();
+            if source == "null" {
+                return Value::default();
+            }
+            let value = self.source(source);
+            if !value.is_null() {
+                return value;
+            }
+            first = first.or(Some(source));
+        }
+        let source = first.unwrap_or_default();
+        let var = source
+            .split_once(':')
+            .filter(|(kind, _)| ["opt", "env", "param"].contains(kind))
+            .map(|(_, name)| name.into());
+        Gap { why: format!("${{{source}}} has no value"), var }.into()
+    }
+
+    fn source(&self, source: &str) -> Value {
+        if let Some(quoted) = source.strip_prefix(['\'', '"']) {
+            return self.fill(quoted.strip_suffix(['\'', '"']).unwrap_or(quoted));
+        }
+        let filled = self.fill(source);
+        if let Some(literal) = Value::from_json_text(source) {
+            return literal;
+        } else if source.starts_with("${") {
+            return filled;
+        }
+        let Some(source) = filled.text() else {
+            return filled.gap().map(Value::from).unwrap_or_default();
+        };
+        if let Some((path, address)) =
+            source.strip_prefix("file(").and_then(|rest| rest.split_once(')'))
+        {
+            return self
+                .in_file(path.trim_matches([' ', '\'', '"']), address.trim_start_matches(':'));
+        }
+        match source.split_once(':').map(|(kind, name)| (kind, name.trim())) {
+            Some(("self", "provider.stage")) => {
+                self.at(&self.service, "provider.stage").or("dev".into())
+            }
+            Some(("self", address)) => {
+                self.known.get(format!("${{self:{address}}}"), || self.at(&self.service, address))
+            }
+            Some(("opt" | "env", name)) => self.given(name),
+            Some(("sls", "stage")) => self.stage(),
+            Some(("aws", "region")) => self
+                .given("region")
+                .or(self.at(&self.service, "provider.region"))
+                .or("us-east-1".into()),
+            Some(("param", name)) => {
+                let stage = self.stage().text().unwrap_or_default();
+                let addresses = [&stage, "default"].map(|stage| {
+                    [format!("stages.{stage}.params.{name}"), format!("params.{stage}.{name}")]
+                });
+                addresses.iter().flatten().fold(self.given(name), |found, address| {
+                    found.or(self.at(&self.service, address))
+                })
+            }
+            _ => self.given(&source).or(Gap::of_var(
+                &source,
+                format!("${{{source}}} is read when the service is deployed"),
+            )
+            .into()),
+        }
+    }
+
+    fn given(&self, name: &str) -> Value {
+        self.deployment.stack.borrow_mut().inputs.push(name.into());
+        self.deployment.around.vars.get(name).map(|value| Value::of_var(value)).unwrap_or_default()
+    }
+
+    pub fn stage(&self) -> Value {
+        self.known.get("the stage".into(), || {
+            self.given("stage").or(self.at(&self.service, "provider.stage")).or("dev".into())
+        })
+    }
+
+    /// The value at a dotted `address` of `root`, resolving only what lies on the way.
+    fn at(&self, root: &Value, address: &str) -> Value {
+        let mut node = root.clone();
+        for step in address.split('.').filter(|step| !step.is_empty()) {
+            if matches!(node.data, Data::Text(_)) {
+                node = self.resolve(&node);
+            }
+            if !node.is_unknown() {
+                let item = || node.items().get(step.parse::<usize>().ok()?);
+                node = node.entry(step).or_else(item).cloned().unwrap_or_default();
+            }
+        }
+        self.resolve(&node)
+    }
+
+    fn in_file(&self, name: &str, address: &str) -> Value {
+        if ![".yml", ".yaml", ".json"].iter().any(|ending| name.ends_with(ending)) {
+            return Value::unknown(format!(
+                "{} is not YAML or JSON, and no code is run",
+                hole::shown(name)
+            ));
+        }
+        let path = self.file.folder().join(name);
+        if !path.exists() {
+            return Value::default();
+        }
+        let root = self.known.get(format!("the file {name}"), || {
+            match self
+                .deployment
+                .around
+                .repository
+                .read(&path)
+                .and_then(|file| Ok((document::parse(&file)?, file)))
+            {
+                Ok((root, file)) => {
+                    self.deployment.stack.borrow_mut().parts.push(file.path.clone());
+                    root
+                }
+                Err(error) => {
+                    let why = error.to_string();
+                    self.deployment.stack.borrow_mut().lacks(name, &self.file.at(0..0), error);
+                    Value::unknown(why)
+                }
+            }
+        });
+        self.known.get(format!("${{file({name}):{address}}}"), || self.at(&root, address))
+    }
+}

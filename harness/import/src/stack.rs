@@ -1,0 +1,164 @@
+//! What every reader gives: resources as CloudFormation would describe them, with their values evaluated.
+//!
+//! SAM, the Serverless Framework and Terraform are all brought to that one form, so that AWS's
+//! defaults and the ways in which resources connect are written down once, in [`crate::graph`].
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use crate::files::{Broken, Origin, ReadError, Repository};
+use crate::hole::{Gap, Key};
+use crate::value::Value;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Format {
+    Cloudformation,
+    Sam,
+    Cdk,
+    Terraform,
+    TerraformPlan,
+    Serverless,
+}
+
+#[derive(Clone, Debug)]
+pub struct Resource {
+    pub key: Key,
+    /// CloudFormation's type, without `AWS::`.
+    pub kind: String,
+    pub properties: Value,
+    pub at: Origin,
+    /// Why it may not exist, or may not be as it is written.
+    pub doubt: Option<Gap>,
+    /// Its path in a CDK app.
+    pub construct: Option<String>,
+    /// The folder of a function's code.
+    pub code: Option<PathBuf>,
+    pub written: Written,
+}
+
+/// How a resource is written, which decides how a patch changes it. The values are not evaluated.
+#[derive(Clone, Debug)]
+pub enum Written {
+    /// In a file that a tool wrote, or that is not the user's. With what to do instead of patching.
+    Generated(&'static str),
+    /// As an entry of a template's `Resources`, which is the first value.
+    Entry { resources: Value, name: String },
+    /// As an event of a SAM function or state machine.
+    Event { resources: Value, name: String, event: Value },
+    /// As a function of `serverless.yml`, or as an event of one.
+    Serverless { service: Value, entry: Value },
+    /// As a Terraform block.
+    Block(Origin),
+}
+
+impl Resource {
+    pub fn get(&self, path: &str) -> Value {
+        self.properties.get(path)
+    }
+
+    /// A resource that comes with this one, whose id is this one's and `suffix`.
+    pub fn beside(&self, suffix: &str, kind: &str, properties: Value) -> Self {
+        let key = Key { stack: self.key.stack.clone(), id: format!("{}{suffix}", self.key.id) };
+        Self { key, kind: kind.into(), properties, code: None, ..self.clone() }
+    }
+
+    /// The same, with an id of its own in the same template.
+    pub fn sibling(&self, name: &str, kind: &str, properties: Value) -> Self {
+        let parents = self.key.id.rfind('/').map_or("", |end| &self.key.id[..=end]);
+        let key = Key { stack: self.key.stack.clone(), id: format!("{parents}{name}") };
+        Self { key, ..self.beside("", kind, properties) }
+    }
+
+    pub fn arn(&self) -> Value {
+        Value::attribute(&self.key, "Arn")
+    }
+}
+
+/// Something that was seen and not drilled.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Skipped {
+    pub file: String,
+    pub line: usize,
+    pub resource: String,
+    pub why: String,
+}
+
+impl Skipped {
+    pub fn new(resource: &str, at: &Origin, why: impl Into<String>) -> Self {
+        Self {
+            file: at.file.name.clone(),
+            line: at.line(),
+            resource: resource.into(),
+            why: why.into(),
+        }
+    }
+}
+
+/// What is deployed as one: a template with those nested in it, or a root module with those that it calls.
+#[derive(Debug)]
+pub struct Stack {
+    pub name: String,
+    pub format: Format,
+    pub resources: Vec<Resource>,
+    pub skipped: Vec<Skipped>,
+    pub broken: Vec<Broken>,
+    /// The templates and the modules' folders that are part of it.
+    pub parts: Vec<PathBuf>,
+    pub exports: Vec<(String, Value)>,
+    /// The names of the exports that it asked for.
+    pub imports: Vec<String>,
+    /// The names that `--var` could give it.
+    pub inputs: Vec<String>,
+}
+
+impl Stack {
+    pub fn new(name: String, format: Format) -> Self {
+        Self {
+            name,
+            format,
+            resources: Vec::new(),
+            skipped: Vec::new(),
+            broken: Vec::new(),
+            parts: Vec::new(),
+            exports: Vec::new(),
+            imports: Vec::new(),
+            inputs: Vec::new(),
+        }
+    }
+
+    pub fn key(&self, id: String) -> Key {
+        Key { stack: self.name.clone(), id }
+    }
+
+    /// Records that `resource` needs a file that cannot be had.
+    pub fn lacks(&mut self, resource: &str, at: &Origin, error: ReadError) {
+        match error {
+            ReadError::Broken(broken) => self.broken.push(broken),
+            error => self.skipped.push(Skipped::new(resource, at, error.to_string())),
+        }
+    }
+
+    /// Gives up all that was read, if a limit was passed.
+    pub fn within(mut self, budget: &crate::budget::Budget) -> Self {
+        if let Some(cause) = budget.excess() {
+            self.resources.clear();
+            self.exports.clear();
+            self.skipped.clear();
+            self.broken = vec![Broken { file: self.name.clone(), line: 1, cause }];
+        }
+        self
+    }
+}
+
+/// What a reader is given.
+#[derive(Clone, Copy)]
+pub struct Surroundings<'a> {
+    pub repository: &'a Repository,
+    /// From `--var`.
+    pub vars: &'a BTreeMap<String, String>,
+    /// From `--var-file`.
+    pub var_files: &'a [PathBuf],
+    /// What the repository's stacks export, by name.
+    pub exports: &'a BTreeMap<String, Vec<Value>>,
+}

@@ -1,0 +1,123 @@
+//! The blocks of one folder of Terraform source, parsed and not yet evaluated.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use hcl_edit::Span;
+use hcl_edit::structure::{Attribute, Block, Body};
+use indexmap::IndexMap;
+
+use crate::files::{Broken, File, Origin, Repository};
+use crate::hole::Gap;
+use crate::stack::{Skipped, Stack};
+
+pub(super) struct Declared<T = Block> {
+    pub item: T,
+    pub file: Arc<File>,
+    /// Whether an override file has it too.
+    pub is_overridden: bool,
+}
+
+impl<T: Span> Declared<T> {
+    pub fn origin(&self) -> Origin {
+        self.file.at(self.item.span().unwrap_or_default())
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Config {
+    pub folder: PathBuf,
+    /// By address, like `var.stage`, `output.arn`, `module.jobs`, `data.TYPE.NAME` or `TYPE.NAME`.
+    pub blocks: IndexMap<String, Declared>,
+    pub locals: IndexMap<String, Declared<Attribute>>,
+    /// Set if a file could not be read, since it may hold what decides a verdict.
+    pub doubt: Option<Gap>,
+}
+
+pub(crate) fn is_source(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending == "tf" || ending == "tofu")
+}
+
+pub(super) fn parse(file: &File) -> Result<Body, Broken> {
+    hcl_edit::parser::parse_body(&file.text).map_err(|error| {
+        file.broken(
+            error.location().offset(),
+            format!("this is not valid HCL: {}", error.message()),
+        )
+    })
+}
+
+impl Config {
+    pub fn read(folder: &Path, repository: &Repository, stack: &mut Stack) -> Self {
+        let mut config = Self { folder: folder.into(), ..Self::default() };
+        let is_override = |path: &PathBuf| {
+            path.file_stem().is_some_and(|stem| {
+                stem == "override" || stem.to_string_lossy().ends_with("_override")
+            })
+        };
+        let mut paths = repository.list(folder).unwrap_or_default();
+        paths.sort_by_key(is_override);
+        for path in &paths {
+            let name = repository.name_of(path);
+            let is_replaced = path.extension().is_some_and(|ending| ending == "tf")
+                && paths.contains(&path.with_extension("tofu"));
+            let why = if name.ends_with(".tf.json") {
+                Some("Terraform's JSON syntax is not read; scan a plan in its place".into())
+            } else if !is_source(path)
+                || is_replaced
+                || path.file_name().is_some_and(|name| name.to_string_lossy().starts_with('.'))
+            {
+                continue;
+            } else {
+                match repository.read(path).and_then(|file| Ok((parse(&file)?, file))) {
+                    Ok((body, file)) => {
+                        config.add(body, &file, is_override(path));
+                        continue;
+                    }
+                    Err(crate::files::ReadError::Broken(broken)) => {
+                        stack.broken.push(broken);
+                        None
+                    }
+                    Err(error) => Some(error.to_string()),
+                }
+            };
+            config.doubt = Some(Gap::new(format!("{name} was not read")));
+            stack.skipped.extend(why.map(|why| Skipped {
+                file: name.clone(),
+                line: 1,
+                resource: name,
+                why,
+            }));
+        }
+        config
+    }
+
+    fn add(&mut self, body: Body, file: &Arc<File>, is_override: bool) {
+        for block in body.into_blocks() {
+            let labels =
+                block.labels.iter().map(|label| label.as_str()).collect::<Vec<_>>().join(".");
+            let address = match block.ident.as_str() {
+                "resource" => labels,
+                "variable" => format!("var.{labels}"),
+                kind @ ("data" | "module" | "output") => format!("{kind}.{labels}"),
+                "locals" => {
+                    for item in block.body.into_attributes() {
+                        self.locals.insert(
+                            item.key.as_str().into(),
+                            Declared { item, file: file.clone(), is_overridden: false },
+                        );
+                    }
+                    continue;
+                }
+                _ => continue,
+            };
+            match self.blocks.get_mut(&address) {
+                Some(earlier) if is_override => earlier.is_overridden = true,
+                _ => drop(self.blocks.insert(
+                    address,
+                    Declared { item: block, file: file.clone(), is_overridden: false },
+                )),
+            }
+        }
+    }
+}

@@ -1,0 +1,488 @@
+//! Terraform's expressions. An unknown value passes through them, and makes unknown only what depends on it.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use hcl_edit::expr::{
+    BinaryOp, BinaryOperator, Expression, ForExpr, FuncCall, ObjectKey, Traversal,
+    TraversalOperator, UnaryOperator,
+};
+use hcl_edit::{Decorated, Span};
+
+use super::functions;
+use super::module::{Module, Root};
+use crate::budget::Budget;
+use crate::files::File;
+use crate::hole::{self, Gap, Hole};
+use crate::value::{Data, Map, Value};
+
+/// What Terraform would refuse, and `try` catches.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(super) struct Invalid(pub String);
+
+pub(super) type Evaluated = Result<Value, Invalid>;
+
+/// Names that a loop or an instance gives, the innermost first.
+#[derive(Clone, Default)]
+pub(super) struct Bindings(Option<Rc<(String, Value, Bindings)>>);
+
+impl Bindings {
+    pub fn with(&self, name: &str, value: Value) -> Self {
+        Self(Some(Rc::new((name.into(), value, self.clone()))))
+    }
+
+    fn get(&self, name: &str) -> Option<&Value> {
+        std::iter::successors(self.0.as_deref(), |(_, _, outer)| outer.0.as_deref())
+            .find(|(bound, ..)| bound == name)
+            .map(|(_, value, _)| value)
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Scope<'a> {
+    pub root: &'a Root<'a>,
+    pub module: Rc<Module>,
+    pub file: Arc<File>,
+    pub bindings: Bindings,
+}
+
+/// The keys and values of a collection, in Terraform's order.
+pub(super) fn pairs(collection: &Value) -> Option<Vec<(Value, Value)>> {
+    Some(match &collection.data {
+        Data::List(items) => items
+            .iter()
+            .enumerate()
+            .map(|(index, item)| ((index as f64).into(), item.clone()))
+            .collect(),
+        Data::Set(items) => items.iter().map(|item| (item.clone(), item.clone())).collect(),
+        Data::Map(map) => (**map)
+            .clone()
+            .sorted_by(|one, _, other, _| one.cmp(other))
+            .map(|(key, value)| (key.into(), value))
+            .collect(),
+        _ => return None,
+    })
+}
+
+/// Unknown if any of `values` is, and otherwise a mistake.
+pub(super) fn unknown_or_invalid<'v>(
+    values: impl IntoIterator<Item = &'v Value>,
+    what: &str,
+) -> Evaluated {
+    values.into_iter().find_map(Value::gap).map(Value::from).ok_or_else(|| Invalid(what.into()))
+}
+
+/// True, false or unknown.
+pub(super) fn equal(one: &Value, other: &Value) -> Value {
+    // Text with an attribute of a resource in it, or with anything known, is neither null nor empty.
+    let is_there = |value: &Value| match &value.data {
+        Data::Text(text) => hole::pieces(text)
+            .any(|(known, hole)| !known.is_empty() || matches!(hole, Some(Hole::Attribute(..)))),
+        _ => !value.is_unknown(),
+    };
+    let differs = |one: &Value, other: &Value| {
+        (one.is_null() && !other.is_unknown()) || (one.is("") && is_there(other))
+    };
+    match one.gap().or(other.gap()) {
+        None => (one == other).into(),
+        Some(_) if differs(one, other) || differs(other, one) => false.into(),
+        Some(gap) => gap.into(),
+    }
+}
+
+/// Terraform has only two words for these.
+pub(super) fn truth(value: &Value) -> Option<bool> {
+    value.text()?.parse().ok()
+}
+
+impl Scope<'_> {
+    pub fn budget(&self) -> &Budget {
+        &self.root.budget
+    }
+
+    pub fn with(&self, name: &str, value: Value) -> Self {
+        Self { bindings: self.bindings.with(name, value), ..self.clone() }
+    }
+
+    /// The value of a whole attribute. One that Terraform would refuse is unknown.
+    pub fn value(&self, expression: &Expression) -> Value {
+        self.evaluate(expression).unwrap_or_else(|invalid| {
+            let origin = self.file.at(expression.span().unwrap_or_default());
+            Value::unknown(format!("the expression at {origin} has no value: {invalid}"))
+                .at(Some(origin))
+        })
+    }
+
+    /// The value of an expression that is in no file.
+    pub fn apart(&self, text: &str) -> Value {
+        let file = File::of_var(text);
+        hcl_edit::parser::parse_expr(text).map_or_else(
+            |_| text.into(),
+            |expression| Self { file, ..self.clone() }.value(&expression),
+        )
+    }
+
+    /// A value that is only passed on keeps its place. One that is worked out here gets this one.
+    pub fn evaluate(&self, expression: &Expression) -> Evaluated {
+        let value = self.budget().try_step(|| self.unplaced(expression))?;
+        let is_from_outside =
+            matches!(expression, Expression::Traversal(_) | Expression::Variable(_));
+        Ok(if value.origin.is_some() || is_from_outside {
+            value
+        } else {
+            value.at(expression.span().map(|span| self.file.at(span)))
+        })
+    }
+
+    fn unplaced(&self, expression: &Expression) -> Evaluated {
+        Ok(match expression {
+            Expression::Null(_) => Value::default(),
+            Expression::Bool(flag) => (**flag).into(),
+            Expression::Number(number) => number.as_f64().unwrap_or_default().into(),
+            Expression::String(text) => text.as_str().into(),
+            Expression::Array(items) => Value::list(
+                items.iter().map(|item| self.evaluate(item)).collect::<Result<Vec<_>, _>>()?,
+            ),
+            Expression::Object(object) => {
+                let mut map = Map::new();
+                for (key, value) in object {
+                    let key = match key {
+                        ObjectKey::Ident(name) => name.as_str().into(),
+                        ObjectKey::Expression(key) => self.evaluate(key)?,
+                    };
+                    let Some(key) = key.text() else {
+                        return unknown_or_invalid([&key], "a key is not text");
+                    };
+                    map.insert(key, self.evaluate(value.expr())?);
+                }
+                Value::map(map)
+            }
+            Expression::StringTemplate(template) => {
+                match template.as_single_element().and_then(|only| only.as_interpolation()) {
+                    Some(only) => self.evaluate(&only.expr)?,
+                    None => self.render(template)?,
+                }
+            }
+            Expression::HeredocTemplate(heredoc) => self.render(&heredoc.template)?,
+            Expression::Parenthesis(inner) => self.evaluate(inner.inner())?,
+            Expression::Variable(name) => self
+                .bindings
+                .get(name)
+                .cloned()
+                .ok_or_else(|| Invalid(format!("there is no {}", name.as_str())))?,
+            Expression::Conditional(choice) => {
+                let condition = self.evaluate(&choice.cond_expr)?;
+                match truth(&condition) {
+                    Some(true) => self.branch(&choice.true_expr, &choice.false_expr)?,
+                    Some(false) => self.branch(&choice.false_expr, &choice.true_expr)?,
+                    None => {
+                        match (self.evaluate(&choice.true_expr), self.evaluate(&choice.false_expr))
+                        {
+                            (Ok(yes), Ok(no))
+                                if condition.gap().is_some()
+                                    && self.budget().spend(yes.weight())
+                                    && yes == no =>
+                            {
+                                yes.at(None)
+                            }
+                            _ => unknown_or_invalid(
+                                [&condition],
+                                "a condition is neither true nor false",
+                            )?,
+                        }
+                    }
+                }
+            }
+            Expression::FuncCall(call) => self.call(call)?,
+            Expression::Traversal(traversal) => self.traverse(traversal)?,
+            Expression::UnaryOp(operation) => {
+                let operand = self.evaluate(&operation.expr)?;
+                let value = match *operation.operator {
+                    UnaryOperator::Neg => operand.number().map(|number| Value::from(-number)),
+                    UnaryOperator::Not => truth(&operand).map(|flag| Value::from(!flag)),
+                };
+                value.map_or_else(
+                    || unknown_or_invalid([&operand], "an operand has the wrong type"),
+                    Ok,
+                )?
+            }
+            Expression::BinaryOp(operation) => self.binary(operation)?,
+            Expression::ForExpr(each) => self.comprehension(each)?,
+        })
+    }
+
+    /// Both branches have one type, so a number beside text becomes text.
+    fn branch(&self, taken: &Expression, other: &Expression) -> Evaluated {
+        let value = self.evaluate(taken)?;
+        let is_beside_text =
+            matches!(value.data, Data::Number(_) | Data::Bool(_)) && other.is_str();
+        Ok(value
+            .text()
+            .filter(|_| is_beside_text)
+            .map_or_else(|| value.clone(), |text| Value::from(text).written_as(&value)))
+    }
+
+    fn binary(&self, operation: &BinaryOp) -> Evaluated {
+        use BinaryOperator::*;
+        let left = self.evaluate(&operation.lhs_expr)?;
+        let operator = *operation.operator;
+        let decisive = Some(operator == Or).filter(|_| matches!(operator, And | Or));
+        if let Some(decided) = decisive.filter(|_| truth(&left) == decisive) {
+            return Ok(decided.into());
+        }
+        let right = self
+            .evaluate(&operation.rhs_expr)
+            .or_else(|invalid| left.gap().map(Value::from).ok_or(invalid))?;
+        self.budget().spend(left.weight().min(right.weight()));
+        let numbers = left.number().zip(right.number());
+        let sum = |work: fn(f64, f64) -> f64| {
+            numbers
+                .map(|(left, right)| work(left, right))
+                .filter(|sum| sum.is_finite())
+                .map(Value::from)
+        };
+        let test = |test: fn(&f64, &f64) -> bool| {
+            numbers.map(|(left, right)| Value::from(test(&left, &right)))
+        };
+        let value = match operator {
+            And | Or => truth(&right)
+                .filter(|right| Some(*right) == decisive || truth(&left).is_some())
+                .map(Value::from),
+            Eq => Some(equal(&left, &right)),
+            NotEq => truth(&equal(&left, &right)).map(|is_equal| (!is_equal).into()),
+            Less => test(f64::lt),
+            LessEq => test(f64::le),
+            Greater => test(f64::gt),
+            GreaterEq => test(f64::ge),
+            Plus => sum(|left, right| left + right),
+            Minus => sum(|left, right| left - right),
+            Mul => sum(|left, right| left * right),
+            Div => sum(|left, right| left / right),
+            Mod => sum(|left, right| if right == 0.0 { left } else { left % right }),
+        };
+        value.map_or_else(
+            || unknown_or_invalid([&left, &right], "an operand has the wrong type"),
+            Ok,
+        )
+    }
+
+    fn comprehension(&self, each: &ForExpr) -> Evaluated {
+        let collection = self.evaluate(&each.intro.collection_expr)?;
+        let Some(pairs) = pairs(&collection) else {
+            return unknown_or_invalid([&collection], "`for` needs a collection");
+        };
+        let mut items = Vec::new();
+        let mut groups = indexmap::IndexMap::<String, Vec<Value>>::new();
+        self.budget().spend(pairs.len());
+        for (key, value) in pairs.into_iter().take_while(|_| self.budget().spend(1)) {
+            let scope = self.with(&each.intro.value_var, value);
+            let scope = each
+                .intro
+                .key_var
+                .as_ref()
+                .map_or_else(|| scope.clone(), |name| scope.with(name, key));
+            let condition = each
+                .cond
+                .as_ref()
+                .map_or(Ok(true.into()), |condition| scope.evaluate(&condition.expr))?;
+            match truth(&condition) {
+                Some(true) => {}
+                Some(false) => continue,
+                None => {
+                    return unknown_or_invalid(
+                        [&condition],
+                        "a condition is neither true nor false",
+                    );
+                }
+            }
+            let value = scope.evaluate(&each.value_expr)?;
+            let Some(key) = each.key_expr.as_ref().map(|key| scope.evaluate(key)).transpose()?
+            else {
+                items.push(value);
+                continue;
+            };
+            let Some(key) = key.text() else {
+                return unknown_or_invalid([&key], "a key is not text");
+            };
+            groups.entry(key).or_default().push(value);
+        }
+        Ok(match each.key_expr {
+            None => Value::list(items),
+            Some(_) if each.grouping => {
+                Value::map(groups.into_iter().map(|(key, values)| (key, Value::list(values))))
+            }
+            Some(_) if groups.values().any(|values| values.len() > 1) => {
+                return Err(Invalid("two items have the same key".into()));
+            }
+            Some(_) => Value::map(
+                groups.into_iter().flat_map(|(key, mut values)| Some((key, values.pop()?))),
+            ),
+        })
+    }
+
+    fn call(&self, call: &FuncCall) -> Evaluated {
+        let name = call.name.name.as_str();
+        let mut tries = call.args.iter().map(|argument| self.evaluate(argument));
+        match name {
+            _ if call.name.is_namespaced() => {
+                return Ok(Value::unknown(format!("{name}() is a provider's function")));
+            }
+            "try" => {
+                return tries
+                    .find(Result::is_ok)
+                    .unwrap_or_else(|| Err(Invalid("no argument of try() has a value".into())));
+            }
+            "can" => {
+                return Ok(tries.next().and_then(Result::ok).map_or(false.into(), |value| {
+                    if value.is_unknown() { value } else { true.into() }
+                }));
+            }
+            _ => {}
+        }
+        let mut arguments = tries.collect::<Result<Vec<_>, _>>()?;
+        if let Some(last) = arguments.pop_if(|_| call.args.expand_final()) {
+            if last.is_unknown() {
+                return Ok(last);
+            }
+            arguments.extend(last.items().iter().cloned());
+        }
+        self.budget().spend(arguments.iter().map(Value::weight).sum());
+        let value = self
+            .on_files(name, &arguments)
+            .unwrap_or_else(|| functions::call(name, &arguments, self.budget()))?;
+        self.budget().spend(value.weight());
+        Ok(value)
+    }
+
+    fn traverse(&self, traversal: &Traversal) -> Evaluated {
+        let steps = &traversal.operators[..];
+        match traversal.expr.as_variable().filter(|name| self.bindings.get(name).is_none()) {
+            None => self.follow(self.evaluate(&traversal.expr)?, steps),
+            Some(kind) => {
+                let name = steps.first().and_then(attribute_name).unwrap_or_default();
+                let rest = steps.get(1..).unwrap_or_default();
+                let value = self
+                    .named(kind, name, rest)
+                    .ok_or_else(|| Invalid(format!("there is no {}.{name}", kind.as_str())))?;
+                self.follow(value, rest)
+            }
+        }
+    }
+
+    /// What `KIND.NAME` stands for, given the steps that follow it.
+    fn named(
+        &self,
+        kind: &str,
+        name: &str,
+        rest: &[Decorated<TraversalOperator>],
+    ) -> Option<Value> {
+        let Self { root, module, .. } = self;
+        let address = format!("{kind}.{name}");
+        let is_indexed = rest.first().is_some_and(|step| {
+            matches!(**step, TraversalOperator::Index(_) | TraversalOperator::LegacyIndex(_))
+        });
+        let is_declared = module.config.blocks.contains_key(&address);
+        let value = match kind {
+            "var" => root.variable(module, name),
+            "local" => root.local(module, name),
+            "path" if name == "module" => Some(
+                std::path::Path::new(".")
+                    .join(crate::files::relative(&module.config.folder, &root.folder))
+                    .to_string_lossy()
+                    .trim_end_matches('/')
+                    .into(),
+            ),
+            "path" => Some(".".into()),
+            "terraform" => Some(root.around.vars.get(&address).map_or_else(
+                || Gap::of_var(&address, "the workspace is not known").into(),
+                |name| name.as_str().into(),
+            )),
+            "data" | "ephemeral" => Some(Value::unknown(format!(
+                "it comes from {address}.{}",
+                rest.first().and_then(attribute_name).unwrap_or_default()
+            ))),
+            "module" if is_declared => {
+                Some(root.collect(module, &address, is_indexed, |instance| {
+                    let wanted =
+                        rest.get(usize::from(!instance.suffix.is_empty())).and_then(attribute_name);
+                    root.child(module, name, instance).map_or_else(
+                        || Value::unknown(format!("it comes from {address}, which was not read")),
+                        |child| root.outputs(&child, wanted),
+                    )
+                }))
+            }
+            _ => is_declared.then(|| {
+                root.collect(module, &address, is_indexed, |instance| {
+                    root.resource(module, &address, instance)
+                })
+            }),
+        };
+        value.or_else(|| module.config.doubt.clone().map(Value::from))
+    }
+
+    fn follow(&self, mut value: Value, steps: &[Decorated<TraversalOperator>]) -> Evaluated {
+        for (number, step) in steps.iter().enumerate() {
+            let rest = &steps[number + 1..];
+            value = match &**step {
+                _ if value.is_unknown() => return Ok(value),
+                TraversalOperator::GetAttr(name) => index(&value, &name.as_str().into())?,
+                TraversalOperator::Index(key) => index(&value, &self.evaluate(key)?)?,
+                TraversalOperator::LegacyIndex(key) => index(&value, &(**key as f64).into())?,
+                TraversalOperator::FullSplat(_) => return self.splat(&value, rest),
+                TraversalOperator::AttrSplat(_) => {
+                    let inside = rest
+                        .iter()
+                        .take_while(|step| {
+                            matches!(
+                                ***step,
+                                TraversalOperator::GetAttr(_) | TraversalOperator::LegacyIndex(_)
+                            )
+                        })
+                        .count();
+                    return self.follow(self.splat(&value, &rest[..inside])?, &rest[inside..]);
+                }
+            };
+        }
+        Ok(value)
+    }
+
+    fn splat(&self, value: &Value, steps: &[Decorated<TraversalOperator>]) -> Evaluated {
+        let items = value
+            .each()
+            .iter()
+            .map(|item| self.budget().try_step(|| self.follow(item.clone(), steps)));
+        Ok(Value::list(items.collect::<Result<Vec<_>, _>>()?))
+    }
+}
+
+fn attribute_name(step: &Decorated<TraversalOperator>) -> Option<&str> {
+    if let TraversalOperator::GetAttr(name) = &**step { Some(name.as_str()) } else { None }
+}
+
+pub(super) fn index(collection: &Value, key: &Value) -> Evaluated {
+    let Some(name) = key.text() else {
+        return unknown_or_invalid([key], "an index is not text or a number");
+    };
+    let found = match (&collection.data, &collection.source) {
+        (Data::Map(map), Some(resource)) => {
+            Some(match map.get(&name).filter(|value| !value.is_null()) {
+                // A name is how some resources are referred to.
+                Some(value) if ["name", "function_name", "bucket"].contains(&&*name) => {
+                    let mut value = value.clone();
+                    value.source = Some(resource.clone());
+                    value
+                }
+                Some(value) => value.clone(),
+                None => Value::attribute(resource, &name),
+            })
+        }
+        (Data::Map(map), None) => map.get(&name).cloned(),
+        (Data::List(items), _) => {
+            name.parse().ok().and_then(|index: usize| items.get(index)).cloned()
+        }
+        (Data::Text(_) | Data::Unknown(_), _) => collection.gap().map(Value::from),
+        _ => None,
+    };
+    found.ok_or_else(|| Invalid(format!("there is no element {name}")))
+}

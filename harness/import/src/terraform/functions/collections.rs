@@ -1,0 +1,202 @@
+//! Functions on lists, sets and maps. Most need to know a collection, and not what is in it.
+
+use super::{Answer, Miss, Needed};
+use crate::budget::Budget;
+use crate::hole::{self, Hole};
+use crate::terraform::expressions::{equal, index, pairs, truth};
+use crate::value::{Data, Value};
+
+fn items(list: &Value) -> Result<&[Value], Miss> {
+    matches!(list.data, Data::List(_) | Data::Set(_)).then(|| list.items()).needed()
+}
+
+/// `values` without repeats, unless it cannot be told which are the same.
+fn distinct(values: impl IntoIterator<Item = Value>) -> Result<Vec<Value>, Value> {
+    let mut seen = std::collections::HashSet::new();
+    let mut kept = Vec::new();
+    for value in values {
+        let json = value.to_json().to_string();
+        if let Some(unknown) = hole::holes(&json).find(|hole| matches!(hole, Hole::Unknown(_))) {
+            return Err(unknown.gap().into());
+        }
+        kept.extend(seen.insert(json).then_some(value));
+    }
+    Ok(kept)
+}
+
+pub(in crate::terraform) fn to_set(values: impl IntoIterator<Item = Value>) -> Value {
+    distinct(values).map_or_else(
+        |unknown| unknown,
+        |mut values| {
+            let number =
+                |value: &Value| if let Data::Number(number) = value.data { number } else { 0.0 };
+            values.sort_by(|one, other| {
+                number(one).total_cmp(&number(other)).then_with(|| one.spelt().cmp(&other.spelt()))
+            });
+            Value::new(Data::Set(values.into()))
+        },
+    )
+}
+
+fn flatten(list: &Value, flat: &mut Vec<Value>) -> Result<(), Miss> {
+    for item in items(list)? {
+        match item.data {
+            Data::List(_) | Data::Set(_) | Data::Unknown(_) => flatten(item, flat)?,
+            _ => flat.push(item.clone()),
+        }
+    }
+    Ok(())
+}
+
+/// Whether any of `truths` is `wanted`, if that is known.
+fn any(truths: impl Iterator<Item = Value>, wanted: bool) -> Result<bool, Miss> {
+    let truths: Vec<_> = truths.map(|value| truth(&value.or(false.into()))).collect();
+    (truths.contains(&Some(wanted)) || !truths.contains(&None))
+        .then(|| truths.contains(&Some(wanted)))
+        .needed()
+}
+
+pub(super) fn call(name: &str, arguments: &[Value], budget: &Budget) -> Answer {
+    let count = |value: &Value| {
+        value
+            .number()
+            .filter(|number| *number >= 0.0 && number.fract() == 0.0)
+            .map(|number| number as usize)
+            .needed()
+    };
+    let lists = || arguments.iter().map(items).collect::<Result<Vec<_>, _>>();
+    let sorted = |map: &Value| pairs(map).filter(|_| map.as_map().is_some()).needed();
+    let is_blank =
+        |value: &Value| Ok(value.is_null() || truth(&equal(value, &"".into())).needed()?);
+    Ok(match (name, arguments) {
+        ("sensitive" | "nonsensitive", [value]) => value.clone(),
+        ("tolist" | "toset" | "tomap", [value]) if value.is_null() => value.clone(),
+        ("tomap", [map]) => map.as_map().map(|_| map.clone()).needed()?,
+        ("tolist", [list]) => Value::list(items(list)?.to_vec()),
+        ("toset", [list]) => to_set(items(list)?.to_vec()),
+        ("length", [value]) => {
+            let letters = || {
+                matches!(value.data, Data::Text(_))
+                    .then(|| Some(value.text()?.chars().count()))
+                    .flatten()
+            };
+            (pairs(value).map(|pairs| pairs.len()).or_else(letters).needed()? as f64).into()
+        }
+        ("keys", [map]) => Value::list(sorted(map)?.into_iter().map(|(key, _)| key)),
+        ("values", [map]) => Value::list(sorted(map)?.into_iter().map(|(_, value)| value)),
+        ("lookup", [map, key, default @ ..]) => {
+            map.as_map().and(key.text()).needed()?;
+            index(map, key).ok().or(default.first().cloned()).needed()?
+        }
+        ("merge", maps) => {
+            maps.iter()
+                .all(|map| map.is_null() || map.as_map().is_some())
+                .then_some(())
+                .needed()?;
+            Value::map(
+                maps.iter().flat_map(Value::entries).map(|(key, value)| (key, value.clone())),
+            )
+        }
+        ("zipmap", [keys, values]) => {
+            let keys = items(keys)?.iter().map(Value::text).collect::<Option<Vec<_>>>();
+            Value::map(
+                keys.filter(|keys| keys.len() == values.items().len())
+                    .needed()?
+                    .into_iter()
+                    .zip(items(values)?.to_vec()),
+            )
+        }
+        ("concat", _) => Value::list(lists()?.concat()),
+        ("flatten", [list]) => {
+            let mut flat = Vec::new();
+            flatten(list, &mut flat)?;
+            Value::list(flat)
+        }
+        ("element", [list, place]) => {
+            let list = Some(items(list)?).filter(|list| !list.is_empty()).needed()?;
+            list[place
+                .number()
+                .filter(|place| place.fract() == 0.0)
+                .needed()?
+                .rem_euclid(list.len() as f64) as usize
+                % list.len()]
+            .clone()
+        }
+        ("one", [list]) => Some(items(list)?)
+            .filter(|list| list.len() <= 1)
+            .needed()?
+            .first()
+            .cloned()
+            .unwrap_or_default(),
+        ("slice", [list, start, end]) => {
+            Value::list(items(list)?.get(count(start)?..count(end)?).needed()?.to_vec())
+        }
+        ("reverse", [list]) => Value::list(items(list)?.iter().rev().cloned()),
+        ("distinct", [list]) => {
+            distinct(items(list)?.to_vec()).map_or_else(|unknown| unknown, Value::list)
+        }
+        ("sort", [list]) => {
+            let mut texts =
+                items(list)?.iter().map(Value::text).collect::<Option<Vec<_>>>().needed()?;
+            texts.sort();
+            Value::list(texts.into_iter().map(Value::from))
+        }
+        ("compact", [list]) => {
+            let kept = items(list)?.iter().map(|item| Ok((!is_blank(item)?).then(|| item.clone())));
+            Value::list(kept.collect::<Result<Vec<_>, _>>()?.into_iter().flatten())
+        }
+        ("coalesce", values) => {
+            let first = values.iter().find_map(|value| {
+                is_blank(value).map(|is_blank| (!is_blank).then(|| value.clone())).transpose()
+            });
+            first.needed()??
+        }
+        ("coalescelist", lists) => lists
+            .iter()
+            .find(|list| list.is_unknown() || !list.items().is_empty())
+            .cloned()
+            .needed()?,
+        ("contains", [list, value]) => {
+            any(items(list)?.iter().map(|item| equal(item, value)), true)?.into()
+        }
+        ("anytrue", [list]) => any(items(list)?.iter().cloned(), true)?.into(),
+        ("alltrue", [list]) => (!any(items(list)?.iter().cloned(), false)?).into(),
+        ("index", [list, value]) => {
+            let place = items(list)?.iter().position(|item| item == value);
+            (place.filter(|_| list.gap().is_none()).needed()? as f64).into()
+        }
+        ("setunion", _) => to_set(lists()?.concat()),
+        ("setsubtract" | "setintersection", [first, others @ ..]) => {
+            let size: usize = arguments.iter().map(Value::weight).sum();
+            (arguments.iter().all(|list| list.gap().is_none()) && budget.spend(size * size / 16))
+                .then_some(())
+                .needed()?;
+            lists()?;
+            let is_kept = |item: &&Value| {
+                others
+                    .iter()
+                    .all(|other| other.items().contains(item) == (name == "setintersection"))
+            };
+            to_set(first.items().iter().filter(is_kept).cloned())
+        }
+        ("setproduct", _) => {
+            let mut rows = vec![Vec::new()];
+            for list in lists()? {
+                budget
+                    .spend(
+                        rows.len().saturating_mul(list.len()).saturating_mul(10 * arguments.len()),
+                    )
+                    .then_some(())
+                    .needed()?;
+                rows = rows
+                    .iter()
+                    .flat_map(|row| {
+                        list.iter().map(move |item| [row, std::slice::from_ref(item)].concat())
+                    })
+                    .collect();
+            }
+            Value::list(rows.into_iter().map(Value::list))
+        }
+        _ => return Err(Miss::NotOfThisFamily),
+    })
+}

@@ -1,0 +1,199 @@
+//! Functions on text. Those that only put text together let its holes through; the rest need all of it.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use regex::{Captures, Regex, RegexBuilder};
+
+use super::{Answer, Miss, Needed};
+use crate::budget::Budget;
+use crate::terraform::expressions::truth;
+use crate::value::{Data, Value};
+use crate::{document, files::File};
+
+pub(super) fn call(name: &str, arguments: &[Value], budget: &Budget) -> Answer {
+    let text = |index: usize| arguments.get(index).and_then(Value::text).needed();
+    let spelt = |value: &Value| value.spelt().filter(|_| !value.is_unknown()).needed();
+    Ok(match (name, arguments) {
+        ("tostring" | "tobool", [value]) if value.is_null() => value.clone(),
+        ("tostring", [value]) => Value::from(spelt(value)?).written_as(value),
+        ("tobool", [value]) => Value::from(truth(value).needed()?).written_as(value),
+        ("lower", [value]) => spelt(value)?.to_lowercase().into(),
+        ("upper", [value]) => spelt(value)?.to_uppercase().into(),
+        ("trimspace", [value]) => spelt(value)?.trim().into(),
+        ("chomp", [value]) => spelt(value)?.trim_end_matches(['\r', '\n']).into(),
+        ("join", [glue, lists @ ..]) => {
+            let glue = glue.spelt().needed()?;
+            let is_list = |list: &Value| {
+                matches!(list.data, Data::List(_) | Data::Set(_))
+                    && list.items().iter().all(|item| item.spelt().is_some())
+            };
+            lists.iter().all(is_list).then_some(()).needed()?;
+            let parts = lists.iter().flat_map(Value::items).enumerate();
+            budget.join(
+                parts
+                    .flat_map(|(index, part)| [(index > 0).then(|| glue.clone()), part.spelt()])
+                    .flatten(),
+            )
+        }
+        ("format", [_, values @ ..]) => format(&text(0)?, values, budget)?,
+        ("formatlist", [_, values @ ..]) => {
+            values.iter().all(|value| !value.is_unknown()).then_some(()).needed()?;
+            let is_list = |value: &&Value| matches!(value.data, Data::List(_) | Data::Set(_));
+            let length = values.iter().find(is_list).map_or(1, |list| list.items().len());
+            let row = |index| {
+                values
+                    .iter()
+                    .map(|value| {
+                        if is_list(&value) { value.items().get(index) } else { Some(value) }
+                            .cloned()
+                    })
+                    .collect::<Option<Vec<_>>>()
+            };
+            let rows = (0..length)
+                .take_while(|_| budget.spend(values.len()))
+                .map(|index| format(&text(0)?, &row(index).needed()?, budget));
+            Value::list(rows.collect::<Result<Vec<_>, _>>()?)
+        }
+        ("jsonencode", [value]) if !value.is_unknown() => value
+            .to_json()
+            .to_string()
+            .replace('<', "\\u003c")
+            .replace('>', "\\u003e")
+            .replace('&', "\\u0026")
+            .into(),
+        ("jsonencode", _) => return Err(Miss::Arguments),
+        ("jsondecode", [value]) => Value::from_json_text(&spelt(value)?).needed()?,
+        ("yamldecode", [_]) => {
+            let decoded =
+                document::parse(&File::new("".into(), "yamldecode()".into(), text(0)?, None));
+            decoded.unwrap_or_else(|broken| Value::unknown(broken.cause))
+        }
+        ("base64encode", [_]) => STANDARD.encode(text(0)?).into(),
+        ("base64decode", [_]) => STANDARD
+            .decode(text(0)?)
+            .ok()
+            .and_then(|bytes| String::from_utf8(bytes).ok())
+            .needed()?
+            .into(),
+        ("startswith", [_, _]) => text(0)?.starts_with(&text(1)?).into(),
+        ("endswith", [_, _]) => text(0)?.ends_with(&text(1)?).into(),
+        ("strcontains", [_, _]) => text(0)?.contains(&text(1)?).into(),
+        ("trim", [_, _]) => text(0)?.trim_matches(&text(1)?.chars().collect::<Vec<_>>()[..]).into(),
+        ("trimprefix", [_, _]) => {
+            text(0)?.strip_prefix(&text(1)?).map_or(text(0)?, String::from).into()
+        }
+        ("trimsuffix", [_, _]) => {
+            text(0)?.strip_suffix(&text(1)?).map_or(text(0)?, String::from).into()
+        }
+        ("basename", [_]) => {
+            text(0)?.trim_end_matches('/').rsplit('/').next().unwrap_or_default().into()
+        }
+        ("split", [_, _]) => {
+            let glue = text(0)?;
+            let whole = text(1)?;
+            budget.spend(whole.len()).then_some(()).needed()?;
+            Value::list(
+                whole
+                    .split(&glue)
+                    .filter(|part| !(glue.is_empty() && part.is_empty()))
+                    .map(Value::from),
+            )
+        }
+        ("substr", [_, offset, length]) => {
+            let whole = text(0)?;
+            let offset = offset.number().needed()?;
+            let start = if offset < 0.0 { whole.chars().count() as f64 + offset } else { offset };
+            let length = length.number().needed()?;
+            whole
+                .chars()
+                .skip(start as usize)
+                .take(if length < 0.0 { usize::MAX } else { length as usize })
+                .collect::<String>()
+                .into()
+        }
+        ("replace", [_, _, _]) => {
+            let (whole, old, new) = (text(0)?, text(1)?, text(2)?);
+            budget
+                .spend((whole.len() + 1).saturating_mul(new.len() + 1) / 16)
+                .then_some(())
+                .needed()?;
+            match old
+                .strip_prefix('/')
+                .and_then(|old| old.strip_suffix('/'))
+                .map(|pattern| compile(pattern, &whole, budget))
+            {
+                Some(Ok(pattern)) => pattern.replace_all(&whole, &new).as_ref().into(),
+                Some(Err(unknown)) => unknown,
+                None => whole.replace(&old, &new).into(),
+            }
+        }
+        ("regex" | "regexall", [_, _]) => {
+            let whole = text(1)?;
+            match compile(&text(0)?, &whole, budget) {
+                Ok(pattern) if name == "regex" => {
+                    captured(&pattern, &pattern.captures(&whole).needed()?)
+                }
+                Ok(pattern) => Value::list(
+                    pattern.captures_iter(&whole).map(|captures| captured(&pattern, &captures)),
+                ),
+                Err(unknown) => unknown,
+            }
+        }
+        _ => return Err(Miss::NotOfThisFamily),
+    })
+}
+
+/// Go's patterns are nearly Rust's. One that is not, gives an unknown value.
+fn compile(pattern: &str, subject: &str, budget: &Budget) -> Result<Regex, Value> {
+    let is_affordable = budget.spend(5000 + subject.len().saturating_mul(pattern.len()));
+    let compiled = is_affordable
+        .then(|| RegexBuilder::new(pattern).size_limit(1 << 20).build().ok())
+        .flatten();
+    compiled.ok_or_else(|| Value::unknown("a regular expression is not understood"))
+}
+
+fn captured(pattern: &Regex, captures: &Captures) -> Value {
+    let text =
+        |found: Option<regex::Match>| found.map(|found| found.as_str().into()).unwrap_or_default();
+    if pattern.capture_names().flatten().next().is_some() {
+        Value::map(pattern.capture_names().flatten().map(|name| (name, text(captures.name(name)))))
+    } else if captures.len() > 1 {
+        Value::list(captures.iter().skip(1).map(text))
+    } else {
+        text(captures.get(0))
+    }
+}
+
+/// The verbs `%s`, `%v`, `%t`, `%d` and `%0Nd`. With any other the text is unknown.
+fn format(pattern: &str, values: &[Value], budget: &Budget) -> Answer {
+    let mut values = values.iter();
+    let mut parts = Vec::new();
+    let mut rest = pattern;
+    while let Some((before, after)) = rest.split_once('%') {
+        let end =
+            after.find(|letter: char| letter.is_ascii_alphabetic() || letter == '%').needed()? + 1;
+        let verb = &after[..end];
+        let width =
+            verb.strip_prefix('0').and_then(|verb| verb.strip_suffix('d')?.parse::<u8>().ok());
+        let part = match verb {
+            "%" => "%".into(),
+            "s" | "v" | "t" => match values.next().needed()?.spelt() {
+                Some(text) => text,
+                None => return Ok(Value::unknown("format() of a collection is not evaluated")),
+            },
+            _ if verb == "d" || width.is_some() => {
+                let number = values
+                    .next()
+                    .and_then(Value::number)
+                    .filter(|number| number.fract() == 0.0)
+                    .needed()?;
+                format!("{:01$}", number as i64, usize::from(width.unwrap_or(0)))
+            }
+            _ => return Ok(Value::unknown(format!("format() with %{verb} is not evaluated"))),
+        };
+        budget.spend(part.len() / 16).then_some(()).needed()?;
+        parts.extend([before.into(), part]);
+        rest = &after[end..];
+    }
+    values.next().is_none().then(|| budget.join(parts.into_iter().chain([rest.into()]))).needed()
+}

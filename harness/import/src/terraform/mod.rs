@@ -1,0 +1,209 @@
+//! Terraform: its source, evaluated with no provider and no credentials, and its JSON plan and state.
+
+mod config;
+mod expressions;
+mod functions;
+mod module;
+pub(crate) mod plan;
+mod resources;
+mod templates;
+mod types;
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+pub(crate) use config::is_source;
+
+use crate::document;
+use crate::files::ReadError;
+use crate::stack::{Format, Resource, Skipped, Stack, Surroundings, Written};
+use crate::value::{Map, Value};
+use config::Declared;
+use expressions::{Bindings, Scope};
+use module::{Instance, Module, Root};
+
+/// The stack of the root module in `folder`.
+pub(crate) fn read(folder: &Path, around: Surroundings) -> Stack {
+    let mut root = Root::new(folder, around);
+    let module = Module::root(root.config(folder));
+    root.given = given(&root, &module);
+    let variables = module.config.blocks.keys().filter_map(|address| address.strip_prefix("var."));
+    root.stack
+        .borrow_mut()
+        .inputs
+        .extend(variables.chain(["terraform.workspace"]).map(String::from));
+    apply(&root, &module);
+    let stack = root.stack.replace(Stack::new(String::new(), Format::Terraform));
+    stack.within(&root.budget)
+}
+
+impl<'a> Root<'a> {
+    fn new(folder: &Path, around: Surroundings<'a>) -> Self {
+        Self {
+            around,
+            folder: folder.into(),
+            budget: Default::default(),
+            stack: Stack::new(around.repository.name_of(folder), Format::Terraform).into(),
+            given: Map::new(),
+            fetched: fetched(folder, around),
+            configs: Default::default(),
+            values: Default::default(),
+            modules: Default::default(),
+        }
+    }
+}
+
+fn fetched(folder: &Path, around: Surroundings) -> HashMap<String, PathBuf> {
+    let list = around.repository.read(&folder.join(".terraform/modules/modules.json")).ok();
+    let modules =
+        list.and_then(|file| document::parse(&file).ok()).unwrap_or_default().get("Modules");
+    modules
+        .items()
+        .iter()
+        .filter_map(|module| {
+            Some((module.get("Key").text()?, folder.join(module.get("Dir").text()?)))
+        })
+        .collect()
+}
+
+/// The values in the files that Terraform loads by itself, and then in those of `--var-file`.
+fn given<'a>(root: &'a Root<'a>, module: &Rc<Module>) -> Map {
+    let repository = root.around.repository;
+    let stem = |path: &Path| {
+        Some(
+            path.file_name()?
+                .to_str()?
+                .trim_end_matches(".json")
+                .strip_suffix(".tfvars")?
+                .to_string(),
+        )
+    };
+    let mut beside: Vec<_> = repository
+        .list(&root.folder)
+        .unwrap_or_default()
+        .into_iter()
+        .filter_map(|path| Some((stem(&path)?, path)))
+        .collect();
+    beside.sort_by_key(|(stem, _)| stem != "terraform");
+    let (loaded, others): (Vec<_>, Vec<_>) =
+        beside.into_iter().partition(|(stem, _)| stem == "terraform" || stem.ends_with(".auto"));
+    for (_, path) in others.iter().filter(|_| root.around.var_files.is_empty()) {
+        let name = repository.name_of(path);
+        let why = format!("its values were not used; give `--var-file {name}` to scan with them");
+        root.stack.borrow_mut().skipped.push(Skipped {
+            file: name.clone(),
+            line: 1,
+            resource: name,
+            why,
+        });
+    }
+    let mut given = Map::new();
+    for path in loaded.iter().map(|(_, path)| path).chain(root.around.var_files) {
+        let values = repository.read(path).and_then(|file| {
+            if file.name.ends_with(".json") {
+                return Ok(document::parse(&file)?);
+            }
+            let body = config::parse(&file)?;
+            let scope = Scope { root, module: module.clone(), file, bindings: Bindings::default() };
+            Ok(Value::map(
+                body.attributes()
+                    .map(|attribute| (attribute.key.as_str(), scope.value(&attribute.value))),
+            ))
+        });
+        match values {
+            Ok(values) => {
+                given.extend(values.entries().map(|(name, value)| (name.clone(), value.clone())))
+            }
+            // Any variable may be set there, so no default can be trusted.
+            Err(error) => {
+                let name = repository.name_of(path);
+                let variables =
+                    module.config.blocks.keys().filter_map(|address| address.strip_prefix("var."));
+                given.extend(variables.map(|variable| {
+                    (variable.into(), Value::unknown(format!("{name} was not read")))
+                }));
+                root.stack.borrow_mut().broken.push(match error {
+                    ReadError::Broken(broken) => broken,
+                    error => crate::files::Broken { file: name, line: 1, cause: error.to_string() },
+                });
+            }
+        }
+    }
+    given
+}
+
+/// Adds the resources of `module` to the stack, with those of the modules that it calls.
+fn apply<'a>(root: &'a Root<'a>, module: &Rc<Module>) {
+    for (address, block) in &module.config.blocks {
+        let (kind, name) = address.split_once('.').unwrap_or_default();
+        if kind != "module" && !kind.starts_with("aws_") {
+            continue;
+        }
+        for instance in
+            root.instances(module, address).iter().take_while(|_| root.budget.add_instance())
+        {
+            if kind == "module" {
+                root.child(module, name, instance).inspect(|child| apply(root, child));
+                continue;
+            }
+            let values = if resources::is_read(kind) {
+                root.resource(module, address, instance)
+            } else {
+                Value::default()
+            };
+            let (kind, properties) = resources::translate(kind, &values);
+            let is_fetched = block.file.path.iter().any(|part| part == ".terraform");
+            let key =
+                root.stack.borrow().key(format!("{}{address}{}", module.prefix, instance.suffix));
+            let resource = Resource {
+                key,
+                code: (kind == "Lambda::Function")
+                    .then(|| code(root, module, block, instance))
+                    .flatten(),
+                kind,
+                properties,
+                at: block.origin(),
+                doubt: instance
+                    .doubt
+                    .clone()
+                    .or(module.doubt.clone())
+                    .or(module::overridden(block)),
+                construct: None,
+                written: if is_fetched {
+                    Written::Generated(
+                        "it is in a remote module; make the change through its inputs",
+                    )
+                } else {
+                    Written::Block(block.origin())
+                },
+            };
+            root.stack.borrow_mut().resources.push(resource);
+        }
+    }
+}
+
+/// The folder that the `archive_file` of a function packs.
+fn code<'a>(
+    root: &'a Root<'a>,
+    module: &Rc<Module>,
+    function: &Declared,
+    instance: &Instance,
+) -> Option<PathBuf> {
+    let origin = function.origin();
+    let mut archives =
+        module.config.blocks.iter().filter(|(address, _)| {
+            address.trim_start_matches("data.").starts_with("archive_file.")
+        });
+    let (_, archive) = archives.find(|(address, _)| {
+        [".", "["].iter().any(|next| origin.text().contains(&format!("{address}{next}")))
+    })?;
+    let path = |name| {
+        Some(root.folder.join(root.attribute(module, archive, name, &instance.bindings)?.text()?))
+    };
+    let folder = path("source_dir").or_else(|| Some(path("source_file")?.parent()?.into()))?;
+    root.around.repository.locate(&folder).ok()
+}

@@ -1,0 +1,239 @@
+//! What `terraform show -json` prints of a plan or a state, and a state file itself.
+//!
+//! A first plan has no ARNs yet. Its `configuration` says what each unknown value refers to, which
+//! gives the edges, but not the rest of an unknown policy.
+
+use std::sync::Arc;
+
+use super::resources;
+use crate::budget::MAX_NESTING;
+use crate::document;
+use crate::files::File;
+use crate::stack::{Format, Resource, Stack, Written};
+use crate::value::{Data, Value};
+
+const LATER: &str =
+    "a plan does not hold it until its resources exist; scan the Terraform source instead";
+
+/// None if `file` is neither a plan nor a state.
+pub(crate) fn read(file: &Arc<File>) -> Option<Stack> {
+    let mut stack = Stack::new(file.name.clone(), Format::TerraformPlan);
+    let root = match document::parse(file) {
+        Ok(root) => root,
+        Err(broken) => {
+            stack.broken.push(broken);
+            return Some(stack);
+        }
+    };
+    root.entry("terraform_version")?;
+    let plan = Plan {
+        config: root.get("configuration.root_module"),
+        changes: root.get("resource_changes"),
+        stack: file.name.clone(),
+    };
+    let mut found = Vec::new();
+    if root.entry("planned_values").is_some() {
+        found.extend(
+            plan.changes
+                .items()
+                .iter()
+                .filter(|change| !change.get("change.after").is_null())
+                .map(|change| (change.clone(), change.get("address"), plan.values(change))),
+        );
+    } else {
+        shown_state(&root.get("values.root_module"), &mut found);
+        found.extend(root.get("resources").items().iter().flat_map(stored_state));
+    }
+    for (entry, address, values) in
+        found.into_iter().filter(|(entry, ..)| !entry.get("mode").is("data"))
+    {
+        let (kind, properties) =
+            resources::translate(&entry.get("type").text().unwrap_or_default(), &values);
+        stack.resources.push(Resource {
+            key: stack.key(address.text().unwrap_or_default()),
+            kind,
+            properties,
+            at: entry.place().unwrap_or_else(|| file.at(0..0)),
+            doubt: None,
+            construct: None,
+            code: None,
+            written: Written::Generated("make the change in the Terraform source"),
+        });
+    }
+    Some(stack)
+}
+
+/// An entry of the file, its address and its attributes.
+type Found = (Value, Value, Value);
+
+fn shown_state(module: &Value, found: &mut Vec<Found>) {
+    found.extend(
+        module
+            .get("resources")
+            .items()
+            .iter()
+            .map(|entry| (entry.clone(), entry.get("address"), entry.get("values"))),
+    );
+    module.get("child_modules").items().iter().for_each(|child| shown_state(child, found));
+}
+
+fn stored_state(entry: &Value) -> Vec<Found> {
+    let address = ["module", "type", "name"]
+        .iter()
+        .filter_map(|key| entry.get(key).text())
+        .collect::<Vec<_>>()
+        .join(".");
+    let found = |instance: &Value| {
+        let key = instance.get("index_key");
+        let suffix = if key.is_null() { String::new() } else { format!("[{}]", key.to_json()) };
+        (entry.clone(), format!("{address}{suffix}").into(), instance.get("attributes"))
+    };
+    entry.get("instances").items().iter().map(found).collect()
+}
+
+struct Plan {
+    config: Value,
+    changes: Value,
+    stack: String,
+}
+
+/// The steps of an address, each with its index, like `module`, `jobs["a.b"]`.
+fn steps(address: &str) -> Vec<&str> {
+    let mut is_quoted = false;
+    address
+        .split(|letter| {
+            is_quoted ^= letter == '"';
+            letter == '.' && !is_quoted
+        })
+        .filter(|step| !step.is_empty())
+        .collect()
+}
+
+fn bare(step: &str) -> &str {
+    step.split('[').next().unwrap_or(step)
+}
+
+impl Plan {
+    /// The configuration of the call that makes the module with these names, one inside the other.
+    fn call(&self, modules: &[&str]) -> Value {
+        let root = Value::map([("module", self.config.clone())]);
+        modules.iter().fold(root, |call, name| {
+            call.get("module.module_calls").entry(bare(name)).cloned().unwrap_or_default()
+        })
+    }
+
+    fn values(&self, change: &Value) -> Value {
+        let address = change.get("module_address").text().unwrap_or_default();
+        let modules: Vec<_> = steps(&address).into_iter().skip(1).step_by(2).collect();
+        let declared = self.call(&modules).get("module.resources");
+        let is_it = |entry: &&Value| {
+            ["mode", "type", "name"].iter().all(|key| entry.get(key) == change.get(key))
+        };
+        let expressions = declared
+            .items()
+            .iter()
+            .find(is_it)
+            .map(|entry| entry.get("expressions"))
+            .unwrap_or_else(|| Value::unknown(LATER));
+        let here = Here { modules, index: change.get("index") };
+        self.filled(
+            &change.get("change.after"),
+            &change.get("change.after_unknown"),
+            &expressions,
+            &here,
+        )
+    }
+
+    /// `known` with what `unknown` marks in it.
+    fn filled(&self, known: &Value, unknown: &Value, expression: &Value, here: &Here) -> Value {
+        match &unknown.data {
+            Data::Bool(true) if expression.is_null() => Value::default(),
+            Data::Bool(true) => self.referred(expression, here, 0).unwrap_or_else(|| Value::unknown(LATER)),
+            // A dynamic block is not in the configuration.
+            Data::List(marks) => Value::list(marks.iter().enumerate().map(|(index, mark)| {
+                let whole = || if expression.is_null() { Value::unknown(LATER) } else { expression.clone() };
+                let expression = expression.items().get(index).cloned().unwrap_or_else(whole);
+                self.filled(&known.items().get(index).cloned().unwrap_or_default(), mark, &expression, here)
+            })),
+            Data::Map(marks) => known.with(marks.iter().map(|(key, mark)| {
+                let is_whole = expression.is_unknown() || expression.entry("references").is_some();
+                let expression = if is_whole { Some(expression) } else { expression.entry(key) }.cloned().unwrap_or_default();
+                let value = self.filled(&known.entry(key).cloned().unwrap_or_default(), mark, &expression, here);
+                let is_policy = key == "redrive_policy" && mark.flag() == Some(true) && !value.is_null();
+                let count = || Value::unknown("a first plan does not hold maxReceiveCount; scan the Terraform source instead");
+                (key.as_str(), if is_policy { Value::map([("deadLetterTargetArn", value), ("maxReceiveCount", count())]) } else { value })
+            })),
+            _ => known.clone(),
+        }
+    }
+
+    /// The attribute that an expression refers to, if it refers to just one resource.
+    fn referred(&self, expression: &Value, here: &Here, depth: usize) -> Option<Value> {
+        let references = expression.get("references");
+        let references: Vec<_> = references.items().iter().filter_map(Value::text).collect();
+        // Each is listed with all that it starts with.
+        let is_longest = |one: &&String| {
+            !references.iter().any(|other| {
+                other.strip_prefix(*one).is_some_and(|rest| rest.starts_with(['.', '[']))
+            })
+        };
+        let longest =
+            references.iter().filter(is_longest).take(if depth < MAX_NESTING / 2 { 4 } else { 0 });
+        let found: Vec<_> =
+            longest.filter_map(|reference| self.follow(reference, here, depth + 1)).collect();
+        let is_one = found.windows(2).all(|pair| pair[0] == pair[1])
+            && references.iter().filter(is_longest).count() <= 4;
+        found.into_iter().next().filter(|_| is_one)
+    }
+
+    fn follow(&self, reference: &str, here: &Here, depth: usize) -> Option<Value> {
+        let inside = |modules| Here { modules, index: Value::default() };
+        match steps(reference)[..] {
+            ["var", name, ..] => {
+                let outer = here.modules.split_last()?.1.to_vec();
+                self.referred(
+                    self.call(&here.modules).get("expressions").entry(bare(name))?,
+                    &inside(outer),
+                    depth,
+                )
+            }
+            ["module", name, output, ..] => {
+                let modules = [&here.modules[..], &[name]].concat();
+                self.referred(
+                    &self
+                        .call(&modules)
+                        .get("module.outputs")
+                        .entry(bare(output))?
+                        .get("expression"),
+                    &inside(modules),
+                    depth,
+                )
+            }
+            [kind, name, ref attribute @ ..] if kind.starts_with("aws_") => {
+                let prefix: String =
+                    here.modules.iter().map(|name| format!("module.{name}.")).collect();
+                let address = format!("{prefix}{kind}.{name}");
+                // With an index that is worked out, it is taken to be this instance's own.
+                let own = format!("{address}[{}]", here.index.to_json());
+                let exists = |id: &String| {
+                    self.changes
+                        .items()
+                        .iter()
+                        .any(|change| change.entry("address").is_some_and(|address| address.is(id)))
+                };
+                let id = [address, own].into_iter().find(exists)?;
+                Some(Value::attribute(
+                    &crate::hole::Key { stack: self.stack.clone(), id },
+                    attribute.first().unwrap_or(&"arn"),
+                ))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Where an expression stands.
+struct Here<'a> {
+    modules: Vec<&'a str>,
+    index: Value,
+}

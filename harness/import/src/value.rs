@@ -1,0 +1,368 @@
+//! The values of every kind of template, before and after their expressions are evaluated.
+//!
+//! A value remembers where it was written, through any parameter or variable that passes it on, so
+//! that a finding can point there and a patch can change it. It may be unknown in whole or in part.
+//! Lists and maps are shared, and know their size, so that no template can make one without bound.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde_json::Value as Json;
+
+use crate::files::{File, Origin};
+use crate::hole::{self, Gap, Hole, Key};
+
+/// In values, with 16 bytes of text counting as one.
+pub const MAX_WEIGHT: usize = 2_000_000;
+pub const MAX_DEPTH: usize = 100;
+
+pub type Map = IndexMap<String, Value>;
+
+#[derive(Clone, Debug, Default)]
+pub enum Data {
+    #[default]
+    Null,
+    Bool(bool),
+    Number(f64),
+    /// It may have [holes](crate::hole).
+    Text(Arc<str>),
+    List(Arc<[Value]>),
+    /// Terraform's: sorted, with no value twice.
+    Set(Arc<[Value]>),
+    Map(Arc<Map>),
+    /// Of any type, or null.
+    Unknown(Arc<Gap>),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Value {
+    pub data: Data,
+    /// The text to replace, to give it another value.
+    pub origin: Option<Origin>,
+    /// Where the key that it is written under starts, in the file of `origin`.
+    pub key_at: Option<usize>,
+    /// The resource that it is, or that it was read from.
+    pub source: Option<Arc<Key>>,
+    weight: usize,
+    depth: usize,
+    has_holes: bool,
+}
+
+impl Value {
+    pub fn new(data: Data) -> Self {
+        let mut value = Self { weight: 1, ..Self::default() };
+        let mut add = |child: &Value, key: &str| {
+            value.weight += child.weight() + key.len() / 16;
+            value.depth = value.depth.max(child.depth + 1);
+            value.has_holes |= child.has_holes;
+        };
+        match &data {
+            Data::List(items) | Data::Set(items) => items.iter().for_each(|item| add(item, "")),
+            Data::Map(map) => map.iter().for_each(|(key, item)| add(item, key)),
+            Data::Text(text) => {
+                value.weight += text.len() / 16;
+                value.has_holes = hole::has_holes(text);
+            }
+            Data::Unknown(_) => value.has_holes = true,
+            Data::Null | Data::Bool(_) | Data::Number(_) => {}
+        }
+        if value.weight > MAX_WEIGHT || value.depth > MAX_DEPTH {
+            return Self::unknown(format!(
+                "a value has more than {MAX_WEIGHT} parts, or is nested more than {MAX_DEPTH} deep"
+            ));
+        }
+        Self { data, ..value }
+    }
+
+    pub fn unknown(why: impl Into<String>) -> Self {
+        Gap::new(why).into()
+    }
+
+    /// A value from the command line.
+    pub fn of_var(text: &str) -> Self {
+        Self::from(text).at(Some(File::of_var(text).at(0..text.len())))
+    }
+
+    pub fn attribute(key: &Key, name: &str) -> Self {
+        Hole::Attribute(key.clone(), name.into()).token().into()
+    }
+
+    pub fn list(items: impl IntoIterator<Item = Value>) -> Self {
+        Self::new(Data::List(items.into_iter().collect()))
+    }
+
+    pub fn map<K: Into<String>>(entries: impl IntoIterator<Item = (K, Value)>) -> Self {
+        Self::new(Data::Map(Arc::new(
+            entries.into_iter().map(|(key, value)| (key.into(), value)).collect(),
+        )))
+    }
+
+    pub fn at(self, origin: Option<Origin>) -> Self {
+        Self { origin, key_at: None, ..self }
+    }
+
+    /// With the place of `other`.
+    pub fn written_as(self, other: &Value) -> Self {
+        Self { origin: other.origin.clone(), key_at: other.key_at, ..self }
+    }
+
+    /// Where to point a reader: at its key, if it has one.
+    pub fn place(&self) -> Option<Origin> {
+        let origin = self.origin.as_ref()?;
+        Some(self.key_at.map_or_else(|| origin.clone(), |at| origin.file.at(at..at)))
+    }
+
+    pub fn weight(&self) -> usize {
+        self.weight.max(1)
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self.data, Data::Null)
+    }
+
+    pub fn is_unknown(&self) -> bool {
+        matches!(self.data, Data::Unknown(_))
+    }
+
+    /// Whether it is neither null nor empty.
+    pub fn is_given(&self) -> bool {
+        match &self.data {
+            Data::Null => false,
+            Data::Text(text) => !text.is_empty(),
+            Data::List(items) | Data::Set(items) => !items.is_empty(),
+            Data::Map(map) => map.values().any(Value::is_given),
+            _ => true,
+        }
+    }
+
+    pub fn or(self, other: Value) -> Self {
+        if self.is_null() { other } else { self }
+    }
+
+    /// Why some part of it is not known.
+    pub fn gap(&self) -> Option<Gap> {
+        match &self.data {
+            _ if !self.has_holes => None,
+            Data::Unknown(gap) => Some((**gap).clone()),
+            Data::Text(text) => hole::holes(text).next().map(Hole::gap),
+            Data::Map(map) => map.values().find_map(Value::gap),
+            _ => self.items().iter().find_map(Value::gap),
+        }
+    }
+
+    /// A single value as text, with any holes.
+    pub fn spelt(&self) -> Option<String> {
+        match &self.data {
+            Data::Bool(flag) => Some(flag.to_string()),
+            Data::Number(number) => Some((number + 0.0).to_string()),
+            Data::Text(text) => Some(text.to_string()),
+            Data::Unknown(gap) => Some(Hole::Unknown((**gap).clone()).token()),
+            _ => None,
+        }
+    }
+
+    /// A single value as text, if all of it is known.
+    pub fn text(&self) -> Option<String> {
+        self.spelt().filter(|_| !self.has_holes)
+    }
+
+    pub fn is(&self, word: &str) -> bool {
+        matches!(&self.data, Data::Text(text) if text.eq_ignore_ascii_case(word))
+    }
+
+    pub fn number(&self) -> Option<f64> {
+        match &self.data {
+            Data::Number(number) => Some(*number),
+            Data::Text(text) => text.parse().ok().filter(|number: &f64| number.is_finite()),
+            _ => None,
+        }
+    }
+
+    /// CloudFormation reads YAML 1.1, which has more words for these.
+    pub fn flag(&self) -> Option<bool> {
+        match &self.data {
+            Data::Bool(flag) => Some(*flag),
+            _ if ["true", "yes", "on"].iter().any(|word| self.is(word)) => Some(true),
+            _ if ["false", "no", "off"].iter().any(|word| self.is(word)) => Some(false),
+            _ => None,
+        }
+    }
+
+    pub fn items(&self) -> &[Value] {
+        if let Data::List(items) | Data::Set(items) = &self.data { items } else { &[] }
+    }
+
+    /// The entries of a list, or else the value itself.
+    pub fn each(&self) -> &[Value] {
+        match &self.data {
+            Data::Null | Data::List(_) | Data::Set(_) => self.items(),
+            _ => std::slice::from_ref(self),
+        }
+    }
+
+    pub fn as_map(&self) -> Option<&Map> {
+        if let Data::Map(map) = &self.data { Some(map) } else { None }
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.as_map().into_iter().flatten()
+    }
+
+    /// The entry with exactly this key.
+    pub fn entry(&self, key: &str) -> Option<&Value> {
+        self.as_map()?.get(key)
+    }
+
+    /// The property at a path like `RedrivePolicy.maxReceiveCount`, or null.
+    ///
+    /// It is found in each tool's own spelling: in any case and with any underscores, inside a list of
+    /// one, which is how Terraform holds a block, and inside a string of JSON.
+    pub fn get(&self, path: &str) -> Value {
+        path.split('.').fold(self.clone(), |value, step| value.step(step))
+    }
+
+    fn step(&self, key: &str) -> Value {
+        fn letters(name: &str) -> impl Iterator<Item = u8> {
+            name.bytes().filter(|byte| *byte != b'_').map(|byte| byte.to_ascii_lowercase())
+        }
+        match &self.data {
+            Data::Map(map) => {
+                let alike = || map.iter().find(|(name, _)| letters(name).eq(letters(key)));
+                map.get(key).or_else(|| Some(alike()?.1)).cloned().unwrap_or_default()
+            }
+            Data::List(items) if items.len() == 1 => items[0].step(key),
+            Data::Text(text) if text.trim_start().starts_with('{') => {
+                // A part of a string has a line, but cannot be replaced by itself.
+                let origin = self
+                    .origin
+                    .as_ref()
+                    .map(|origin| origin.file.at(origin.span.start..origin.span.start));
+                let json = Self::from_json_text(text);
+                json.map_or_else(|| Self::unknown("its JSON cannot be read"), |json| json.step(key))
+                    .at(origin)
+            }
+            _ if self.has_holes && self.spelt().is_some() => {
+                self.gap().map(Value::from).unwrap_or_default().written_as(self)
+            }
+            _ => Value::default(),
+        }
+    }
+
+    /// The same map with `entries` set. A null among them leaves what was there.
+    pub fn with<'a>(&self, entries: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
+        if self.is_unknown() {
+            return self.clone();
+        }
+        let mut map = self.as_map().cloned().unwrap_or_default();
+        map.extend(
+            entries
+                .into_iter()
+                .filter(|(_, value)| !value.is_null())
+                .map(|(key, value)| (key.into(), value)),
+        );
+        Self::map(map).written_as(self)
+    }
+
+    /// `over` on top of it: maps are merged at any depth, and anything else is replaced.
+    pub fn merged(&self, over: &Value) -> Value {
+        match (&self.data, &over.data) {
+            (_, Data::Null) => self.clone(),
+            (Data::Map(under), Data::Map(above)) => {
+                let merge = |(key, value): (&String, &Value)| {
+                    (
+                        key.clone(),
+                        under.get(key).map_or_else(|| value.clone(), |old| old.merged(value)),
+                    )
+                };
+                Self::map((**under).clone().into_iter().chain(above.iter().map(merge)))
+                    .written_as(over)
+            }
+            _ => over.clone(),
+        }
+    }
+
+    pub fn from_json_text(text: &str) -> Option<Self> {
+        serde_json::from_str(&hole::quoted_in_json(text)).ok().as_ref().map(Self::from_json)
+    }
+
+    fn from_json(json: &Json) -> Self {
+        match json {
+            Json::Null => Self::default(),
+            Json::Bool(flag) => (*flag).into(),
+            Json::Number(number) => number.as_f64().unwrap_or_default().into(),
+            Json::String(text) => match hole::pieces(text).collect::<Vec<_>>()[..] {
+                [("", Some(Hole::Unknown(ref gap)))] => gap.clone().into(),
+                _ => text.as_str().into(),
+            },
+            Json::Array(items) => Self::list(items.iter().map(Self::from_json)),
+            Json::Object(map) => {
+                Self::map(map.iter().map(|(key, value)| (key, Self::from_json(value))))
+            }
+        }
+    }
+
+    /// With sorted keys, and with tokens for what is unknown.
+    pub fn to_json(&self) -> Json {
+        match &self.data {
+            Data::Null => Json::Null,
+            Data::Bool(flag) => (*flag).into(),
+            Data::Number(number) if number.fract() == 0.0 && number.abs() < 1e18 => {
+                (*number as i64).into()
+            }
+            Data::Number(number) => (*number).into(),
+            Data::Text(_) | Data::Unknown(_) => self.spelt().into(),
+            Data::List(items) | Data::Set(items) => items.iter().map(Self::to_json).collect(),
+            Data::Map(map) => {
+                let sorted: std::collections::BTreeMap<_, _> = map.iter().collect();
+                sorted.into_iter().map(|(key, value)| (key, value.to_json())).collect()
+            }
+        }
+    }
+}
+
+impl PartialEq for Value {
+    fn eq(&self, other: &Self) -> bool {
+        match (&self.data, &other.data) {
+            (Data::Null, Data::Null) => true,
+            (Data::Bool(one), Data::Bool(other)) => one == other,
+            (Data::Number(one), Data::Number(other)) => one == other,
+            (Data::Text(one), Data::Text(other)) => one == other,
+            (Data::List(one), Data::List(other)) | (Data::Set(one), Data::Set(other)) => {
+                one == other
+            }
+            (Data::Map(one), Data::Map(other)) => one == other,
+            (Data::Unknown(one), Data::Unknown(other)) => one == other,
+            _ => false,
+        }
+    }
+}
+
+impl From<Gap> for Value {
+    fn from(gap: Gap) -> Self {
+        Self::new(Data::Unknown(Arc::new(gap)))
+    }
+}
+
+impl From<bool> for Value {
+    fn from(flag: bool) -> Self {
+        Self::new(Data::Bool(flag))
+    }
+}
+
+impl From<f64> for Value {
+    fn from(number: f64) -> Self {
+        Self::new(Data::Number(number))
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        Self::new(Data::Text(text.into()))
+    }
+}
+
+impl From<String> for Value {
+    fn from(text: String) -> Self {
+        text.as_str().into()
+    }
+}
