@@ -6,7 +6,6 @@
 
 use std::collections::{HashMap, HashSet};
 
-use dlq_drill_core::text::listed;
 use dlq_drill_core::time::SECOND;
 use dlq_drill_import::Request;
 use dlq_drill_import::patch::{Change, Patch};
@@ -78,7 +77,11 @@ impl Scanner<'_> {
                 _ => continue,
             };
             return Ok(Some(Mending {
-                words: listed(set.iter().map(|mend| path.in_words(mend))),
+                words: set
+                    .iter()
+                    .map(|mend| path.in_words(mend))
+                    .collect::<Vec<_>>()
+                    .join(", and "),
                 changes,
             }));
         }

@@ -351,8 +351,8 @@ impl Declaring<'_> {
         let given =
             kinds.iter().map(|key| parameters.get(key)).find(Value::is_given).unwrap_or_default();
         let is_stream = self.is_stream(&source, &given);
-        let mut batch = Setting::positive(&given.get("BatchSize"), None);
-        if batch.is_default {
+        let mut batch = Setting::positive(&given.get("BatchSize"), Some(10));
+        if batch.is_default && is_stream {
             batch.state = State::Uncertain;
         }
         let mut settings = vec![

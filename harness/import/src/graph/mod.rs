@@ -103,6 +103,29 @@ impl End {
 }
 
 impl Edge {
+    /// What to call its target, if that is outside the files and only takes events: an HTTP subscriber, or
+    /// a service that no pipeline goes on from.
+    pub fn plain_sink(&self) -> Option<String> {
+        if matches!(self.settings.state(Field::Protocol), State::Text(protocol) if protocol.starts_with("http"))
+        {
+            return Some("an HTTP subscriber".into());
+        }
+        let arn = crate::hole::shown(
+            &self.part.get("Arn").spelt().filter(|_| self.relation == Relation::Target)?,
+        );
+        let goes_on = |name: &str| {
+            ["lambda", "sqs", "sns", "events", "eventbridge", "kinesis", "…"].contains(&name)
+        };
+        match arn.splitn(6, ':').collect::<Vec<_>>()[..] {
+            ["arn", _, "scheduler", _, _, call] => Some(call.trim_start_matches("aws-sdk:").into())
+                .filter(|call: &String| !call.starts_with("lambda")),
+            ["arn", _, service, _, _, name] if !goes_on(service) => {
+                Some(format!("{service}:{name}"))
+            }
+            _ => None,
+        }
+    }
+
     pub fn place(&self) -> Origin {
         let is_part = self.part != self.resource.properties;
         self.part
@@ -138,12 +161,23 @@ impl Node {
         }))
     }
 
+    /// Its title, after its stack's folder if another stack has the same id.
+    pub fn distinct_title(&self) -> String {
+        let Key { stack, id } = &self.resource.key;
+        let mut folders = stack.rsplit('/').filter(|step| !step.starts_with("template."));
+        let folder = folders
+            .next()
+            .filter(|_| self.id != *id)
+            .map(|step| step.split('.').next().unwrap_or(step));
+        folder.map_or_else(|| self.title().into(), |folder| format!("{folder} {}", self.title()))
+    }
+
     /// What people call it: a construct's path, or else its id.
     pub fn title(&self) -> &str {
         self.resource
             .construct
             .as_deref()
-            .map_or(&self.id, |path| path.strip_suffix("/Resource").unwrap_or(path))
+            .map_or(&self.resource.key.id, |path| path.strip_suffix("/Resource").unwrap_or(path))
     }
 }
 

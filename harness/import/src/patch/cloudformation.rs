@@ -27,6 +27,11 @@ fn document(statement: Json) -> Json {
     json!({"Version": "2012-10-17", "Statement": [statement]})
 }
 
+fn of_pipe(path: &Path, property: &str) -> String {
+    let source = if path.source().kind == Kind::Table { "DynamoDB" } else { "Kinesis" };
+    format!("SourceParameters.{source}StreamParameters.{property}")
+}
+
 /// A resource's logical id in its own template.
 fn own_name(resource: &Resource) -> &str {
     resource.key.id.rsplit('/').next().unwrap_or_default()
@@ -56,11 +61,7 @@ pub(super) fn steps(path: &Path, mend: &Mend, resource: &Resource) -> Result<Vec
         }
         Mend::Retention(_, seconds) => writer.set("MessageRetentionPeriod", json!(seconds))?,
         Mend::MaxAge(seconds) if resource.kind == "Pipes::Pipe" => {
-            let source = if path.source().kind == Kind::Table { "DynamoDB" } else { "Kinesis" };
-            writer.set(
-                &format!("SourceParameters.{source}StreamParameters.MaximumRecordAgeInSeconds"),
-                json!(seconds),
-            )?;
+            writer.set(&of_pipe(path, "MaximumRecordAgeInSeconds"), json!(seconds))?
         }
         Mend::MaxAge(seconds) => writer.set("MaximumRecordAgeInSeconds", json!(seconds))?,
         Mend::RedrivePolicy(count) => {
@@ -200,6 +201,10 @@ impl Writer<'_> {
             "SNS::Subscription" => {
                 self.set("RedrivePolicy", json!({"deadLetterTargetArn": arn(queue)}))?;
                 ("sns", self.holder.get("Properties.TopicArn").to_json())
+            }
+            "Pipes::Pipe" => {
+                self.set(&of_pipe(path, "DeadLetterConfig"), config)?;
+                return self.grant(&policy, &self.role(&resource.get("RoleArn"))?, may_send);
             }
             "Scheduler::Schedule" => {
                 self.set(

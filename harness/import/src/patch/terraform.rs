@@ -20,23 +20,29 @@ pub(super) fn steps(
         return by_hand("its block cannot be read by itself");
     };
     let mut writer = Writer { origin, block, steps: Vec::new() };
+    let source = if path.source().kind == Kind::Table {
+        "dynamodb_stream_parameters"
+    } else {
+        "kinesis_stream_parameters"
+    };
+    // The block that has a stream reader's settings.
+    let reader =
+        if resource.kind == "Pipes::Pipe" { &["source_parameters", source][..] } else { &[] };
     match mend {
         Mend::Retention(_, seconds) if resource.kind == "Kinesis::Stream" => {
             writer.set(&[], "retention_period", seconds / 3600)?
         }
         Mend::Retention(_, seconds) => writer.set(&[], "message_retention_seconds", seconds)?,
-        Mend::MaxAge(seconds) => {
-            let source = if path.source().kind == Kind::Table {
-                "dynamodb_stream_parameters"
-            } else {
-                "kinesis_stream_parameters"
-            };
-            let names = if resource.kind == "Pipes::Pipe" {
-                &["source_parameters", source][..]
-            } else {
-                &[]
-            };
-            writer.set(names, "maximum_record_age_in_seconds", seconds)?;
+        Mend::MaxAge(seconds) => writer.set(reader, "maximum_record_age_in_seconds", seconds)?,
+        Mend::DeliveryQueue if resource.kind == "Pipes::Pipe" => {
+            let queue = writer.queue(false)?;
+            writer.nest(reader, "dead_letter_config", &format!("arn = {queue}.arn"))?;
+            writer.grant(
+                "dead_letters",
+                &writer.written(&[], "role_arn")?,
+                "\"sqs:SendMessage\"",
+                &format!("{queue}.arn"),
+            )?;
         }
         Mend::RedrivePolicy(count) => {
             let queue = writer.queue(path.source().settings.is_on(Field::Fifo))?;
@@ -181,6 +187,11 @@ impl Writer<'_> {
         action: &str,
         resource: &str,
     ) -> Result<(), ByHand> {
+        if self.origin.file.text.contains("inline_policy") {
+            return by_hand(
+                "its role may have an inline_policy, which would remove a policy that is added beside it",
+            );
+        }
         let declared = role
             .strip_suffix(".arn")
             .filter(|role| role.starts_with("aws_iam_role.") && !role.contains(' '));

@@ -21,7 +21,7 @@ pub enum Mend {
     RedrivePolicy(u64),
     /// The function gets a dead-letter queue.
     FunctionQueue,
-    /// The subscription or the target gets a dead-letter queue.
+    /// The subscription, the target or the pipe gets a dead-letter queue.
     DeliveryQueue,
     /// What the stream's reader gives up on goes, whole, to a bucket.
     FailureBucket,
@@ -82,6 +82,10 @@ impl Path {
                         .is_none_or(|age| age > DAY / 4)
                         .then_some(Mend::MaxAge(DAY / 4)),
                 );
+                mends.extend(
+                    (has_nowhere && self.graph.kind(&edge.to) == Some(Kind::Pipe))
+                        .then_some(Mend::DeliveryQueue),
+                );
                 let has_bucket = self
                     .failure_ends()
                     .iter()
@@ -119,7 +123,12 @@ impl Path {
                 }
                 Mend::DeliveryQueue => {
                     let queue = path.add_queue("DeadLetters", false);
-                    path.graph.edges[0].settings.set(Field::DeadLetter, State::Link(queue));
+                    let field = if self.shape == Shape::Stream {
+                        Field::OnFailure
+                    } else {
+                        Field::DeadLetter
+                    };
+                    path.graph.edges[0].settings.set(field, State::Link(queue));
                 }
                 Mend::FailureBucket => {
                     let bucket = path.add("Failures", "S3::Bucket", Value::default());
@@ -177,13 +186,16 @@ impl Path {
                 spell_seconds(*seconds as f64)
             ),
             Mend::MaxAge(seconds) => format!(
-                "give up on a record at an age of {}, while it still exists",
+                "give up on a record after {}, before it expires",
                 spell_seconds(*seconds as f64)
             ),
             Mend::RedrivePolicy(count) => {
                 format!("give {source} a dead-letter queue, after {count} receives")
             }
             Mend::FunctionQueue => format!("give {consumer} a dead-letter queue"),
+            Mend::DeliveryQueue if self.shape == Shape::Stream => {
+                format!("give {consumer} a dead-letter queue")
+            }
             Mend::DeliveryQueue => format!("give the delivery to {consumer} a dead-letter queue"),
             Mend::FailureBucket => {
                 match self.failure_ends().first().and_then(|end| self.graph.node(end)) {

@@ -60,7 +60,7 @@ impl Path {
     pub fn consumer_title(&self) -> String {
         match (self.consumer(), self.edge()) {
             (Some(node), _) => node.title().into(),
-            (None, Some(_)) => "an HTTP subscriber".into(),
+            (None, Some(edge)) => edge.plain_sink().unwrap_or_default(),
             (None, None) => "an assumed worker".into(),
         }
     }
@@ -71,7 +71,9 @@ impl Path {
 
     /// What it is known by from one scan to the next, whatever lines move and stacks are added.
     pub fn identity(&self) -> String {
-        let consumer = self.consumer().map_or("external", |node| &node.resource.key.id);
+        let consumer = self
+            .consumer()
+            .map_or_else(|| self.consumer_title(), |node| node.resource.key.id.clone());
         format!("{}: {} -> {consumer}", self.place().file.name, self.source.id)
     }
 
@@ -200,8 +202,16 @@ impl Graph {
                 return Ok(());
             }
             (End::External(gap), _) => format!("its source is outside these files: {gap}"),
-            (_, End::External(_)) if protocol.starts_with("http") => return Ok(()),
+            (_, End::External(_)) if edge.plain_sink().is_some() => return Ok(()),
             (_, End::External(gap)) => format!("its target is outside these files: {gap}"),
+            // AWS does not say for how long S3 tries, so no figure could be trusted.
+            (_, End::Node(key))
+                if edge.relation == Notification
+                    && matches!(self.kind(&edge.to), Some(Kind::Topic | Kind::Bus))
+                    && !self.is_read(key) =>
+            {
+                format!("nothing in these files reads {}", key.id)
+            }
             _ if edge.relation == Poll
                 && !matches!(
                     self.kind(&edge.from),
@@ -237,24 +247,41 @@ impl Graph {
                 (_, _, Some(Kind::Function)) => Shape::Invocation,
                 (_, _, Some(Kind::Queue)) => continue,
                 _ if edge.to.key().is_some_and(|key| self.is_read(key)) => continue,
-                (_, _, kind) => {
-                    if matches!(kind, Some(Kind::Topic | Kind::Bus | Kind::Stream)) {
+                _ => {
+                    if let Some(node) = self
+                        .node(&edge.to)
+                        .filter(|node| matches!(node.kind, Kind::Topic | Kind::Bus | Kind::Stream))
+                    {
                         skip(format!(
                             "nothing in these files reads {}, so events are followed only that far",
-                            self.id(&edge.to)
+                            node.title()
                         ));
                     }
                     Shape::Delivery
                 }
             };
-            paths.push(self.path(shape, edge.from.key(), Some(edge)));
+            // Sources outside the files cannot be told apart.
+            let is_repeat = |path: &Path| {
+                path.source.id == "external"
+                    && path.edge().is_some_and(|earlier| {
+                        earlier.to == edge.to && earlier.qualifier == edge.qualifier
+                    })
+            };
+            if edge.from.key().is_some() || !paths.iter().any(is_repeat) {
+                paths.push(self.path(shape, edge.from.key(), Some(edge)));
+            }
         }
         let unread = self.nodes.iter().filter(|(key, node)| {
             node.kind == Kind::Queue && !self.is_read(key) && !self.takes_failures(key)
         });
         paths.extend(unread.map(|(key, _)| self.path(Shape::UnreadQueue, Some(key), None)));
         paths.sort_by_cached_key(|path| {
-            (path.place().file.name.clone(), path.place().line(), path.title())
+            (
+                path.stack().to_string(),
+                path.place().file.name.clone(),
+                path.place().line(),
+                path.title(),
+            )
         });
         (paths, skipped)
     }

@@ -11,7 +11,7 @@ pub use pipelines::{Pipeline, pipelines};
 use std::collections::HashMap;
 use std::path::Path as FilePath;
 
-use dlq_drill_core::time::{Millis, spell};
+use dlq_drill_core::time::{Millis, SECOND, spell};
 
 use crate::graph::{Edge, Field, Graph, Kind};
 use crate::hole::Key;
@@ -121,9 +121,21 @@ impl Path {
                 (format!("through an outage of {}", spell(length)), "count: 3".into(), outage)
             }
             Trial::Poison => {
-                let gather = draft.pollers.iter().map(|relay| format!("  - pause: {{ target: {relay}, for: 2s }}  # so that they are read together\n"));
-                let faults = "  - poison: { count: 1, for: 1ms }  # the first event\n".to_string()
-                    + &gather.collect::<String>();
+                let seconds = |field| source.settings.number(field).unwrap_or(0) * SECOND;
+                let mut faults =
+                    "  - poison: { count: 1, for: 1ms }  # the first event\n".to_string();
+                for relay in &draft.pollers {
+                    faults += &format!(
+                        "  - pause: {{ target: {relay}, for: {} }}  # so that they are read together\n",
+                        spell(seconds(Field::DelayS) + 2 * SECOND)
+                    );
+                    if source.settings.is_on(Field::Fifo) && self.failure_ends().is_empty() {
+                        let at = spell(seconds(Field::RetentionS).saturating_sub(SECOND));
+                        faults += &format!(
+                            "  - pause: {{ target: {relay}, at: {at}, for: 2s }}  # and expire together, not 1ms apart\n"
+                        );
+                    }
+                }
                 (
                     "with an event that always fails".into(),
                     format!("count: {0}, for: {0}ms", NEIGHBOURS + 1),
@@ -151,7 +163,10 @@ impl Path {
 
     /// A name for its files.
     pub fn file_name(&self) -> String {
-        let consumer = self.consumer().map_or("external", |node| node.title());
-        format!("{}-to-{}", sheet::plain(self.source().title()), sheet::plain(consumer))
+        format!(
+            "{}-to-{}",
+            sheet::plain(&self.source().distinct_title()),
+            sheet::plain(&self.consumer_title())
+        )
     }
 }

@@ -59,7 +59,12 @@ pub fn pipelines(graph: &Graph, paths: &[Path], with_code: Option<&FilePath>) ->
         // A loop has no start.
         sources.extend(sources.is_empty().then(|| draft.flows.first()?.from.key()).flatten());
         sources.iter().rev().for_each(|source| draft.write_from(source));
-        let name = files.name(sources.first().map_or("", |source| graph.nodes[*source].title()));
+        let name = files.name(
+            &sources
+                .first()
+                .map(|source| graph.nodes[*source].distinct_title())
+                .unwrap_or_default(),
+        );
         all.push(draft.finish(name, &own_paths));
         done.extend(members);
     }
@@ -79,18 +84,7 @@ fn flows(graph: &Graph) -> Vec<&Edge> {
     };
     let more: Vec<_> = graph.edges.iter().filter(leads_on).collect();
     flows.extend(more);
-    // A bucket can tell only a bus that has rules.
-    let is_read = |end: &End| flows.iter().any(|flow| flow.from == *end);
     flows
-        .iter()
-        .copied()
-        .filter(|edge| {
-            edge.relation != Relation::Notification
-                || graph.kind(&edge.to) == Some(Kind::Function)
-                || graph.kind(&edge.to) == Some(Kind::Queue)
-                || is_read(&edge.to)
-        })
-        .collect()
 }
 
 fn connected(start: Key, flows: &[&Edge]) -> BTreeSet<Key> {

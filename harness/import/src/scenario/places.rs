@@ -207,7 +207,7 @@ impl<'a> Draft<'a> {
             let mut entry = Lines::default();
             let name = match to {
                 Some(node) => self.place(node),
-                None => self.dependency("subscriber"),
+                None => self.dependency(&edge.plain_sink().unwrap_or_default()),
             };
             let filter = if edge.settings.is_on(Field::Filtered) {
                 format!("; {FILTER}")

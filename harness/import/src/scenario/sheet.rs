@@ -44,11 +44,7 @@ pub(super) fn quoted(text: &str) -> String {
 
 /// `id` in letters, digits, hyphens and underscores, without Terraform's types.
 pub(super) fn plain(id: &str) -> String {
-    let words = id
-        .rsplit(':')
-        .next()
-        .unwrap_or(id)
-        .split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
+    let words = id.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
     let words: Vec<_> = words
         .filter(|word| !word.is_empty() && *word != "module" && !word.starts_with("aws_"))
         .collect();
@@ -116,11 +112,11 @@ impl Sheet {
     /// A name like `wanted` that nothing else has.
     pub fn name(&mut self, wanted: &str) -> String {
         let stem = plain(wanted);
-        let is_reserved = |name: &str| ["bus", "sqs", "producer"].contains(&name);
+        let is_reserved = |name: &str| ["bus", "sqs", "producer"].contains(&&*name.to_lowercase());
         let mut names =
             [stem.clone()].into_iter().chain((2..).map(|number| format!("{stem}-{number}")));
         names
-            .find(|name| !is_reserved(name) && self.taken.insert(name.clone()))
+            .find(|name| !is_reserved(name) && self.taken.insert(name.to_lowercase()))
             .expect("numbers do not run out")
     }
 

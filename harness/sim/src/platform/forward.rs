@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use dlq_drill_core::facts::{Fact, Removal, Who};
+use dlq_drill_core::facts::{CopyId, Fact, Removal, Who};
 use dlq_drill_core::pipeline::{Forwarder, PlaceId, PlaceKind};
 use dlq_drill_core::random;
 use dlq_drill_core::scenario::Forwarding;
@@ -15,7 +15,7 @@ use dlq_drill_sqs::{ACCOUNT, AttributeValue, REGION};
 use dlq_relay::{Answer, Failure, FailureKind};
 use rustc_hash::FxHashMap;
 
-use crate::kernel::{Instance, Kernel};
+use crate::kernel::{Instance, Kernel, Retries};
 use crate::services::buckets::Buckets;
 use crate::services::intake::for_function;
 use crate::services::message::{Message, Parcel};
@@ -25,6 +25,9 @@ use crate::subject::sending::Sending;
 
 /// AWS gives no curve for EventBridge. With this cap, 185 retries take a little more than a day.
 const LONGEST_BACKOFF: Millis = 500 * SECOND;
+
+/// Those of SNS's retries that are 20 seconds apart.
+const STEADY_RETRIES: std::ops::Range<u32> = 15..100_015;
 
 /// When a failed delivery is tried again.
 #[derive(Clone, Copy)]
@@ -48,7 +51,7 @@ impl Policy {
             (Self::Sns, 0..3) => Some(0),
             (Self::Sns, 3..5) => Some(SECOND),
             (Self::Sns, step @ 5..15) => Some(SECOND + 19 * SECOND * (step - 5) / 9),
-            (Self::Sns, step) => (step < 100_015).then_some(20 * SECOND),
+            (Self::Sns, _) => STEADY_RETRIES.contains(&earlier).then_some(20 * SECOND),
         }
     }
 }
@@ -129,7 +132,7 @@ impl Courier {
 
     async fn see_to(&self, Parcel { copy, message, .. }: Parcel) {
         let kernel = &self.kernel;
-        let how = match self.deliver(&self.as_sent(&message), copy.serial).await {
+        let how = match self.deliver(&self.as_sent(&message), copy).await {
             Ok(()) => Removal::Passed,
             Err((why, retries, failure)) => match self.forwarder.dead_letter {
                 None => why,
@@ -147,23 +150,38 @@ impl Courier {
     }
 
     /// Tries until it succeeds, or else says why it gave up, after how many retries and on what.
-    async fn deliver(&self, message: &Message, serial: u64) -> Result<(), (Removal, u32, Failure)> {
+    async fn deliver(
+        &self,
+        message: &Message,
+        copy: CopyId,
+    ) -> Result<(), (Removal, u32, Failure)> {
         let clock = self.kernel.clock();
         let expires_at = if let Policy::Exponential { max_age, .. } = self.policy {
             clock.now() + max_age
         } else {
             Millis::MAX
         };
-        for retries in 0.. {
-            let Err(failure) = self.send(self.to, message.clone()).await else { break };
+        let mut retries = 0;
+        let mut streak = Retries::default();
+        while let Err(failure) = self.send(self.to, message.clone()).await {
             let Some(wait) =
                 self.policy.wait(retries).filter(|_| failure.kind == FailureKind::Transient)
             else {
                 return Err((Removal::Exhausted, retries, failure));
             };
+            if matches!(self.policy, Policy::Sns) && STEADY_RETRIES.contains(&retries) {
+                clock.sleep(wait).await;
+                retries += 1;
+                let left = Some(STEADY_RETRIES.end + 1 - retries);
+                retries += self
+                    .kernel
+                    .leap(&mut streak, self.forwarder.actor, &[copy], Millis::MAX, left)
+                    .await;
+                continue;
+            }
             // From nine tenths to eleven tenths, so that a backlog does not come all at once.
             let mut wait = wait
-                * (900 + random::draw(self.kernel.spec().seed ^ serial, retries.into()) % 201)
+                * (900 + random::draw(self.kernel.spec().seed ^ copy.serial, retries.into()) % 201)
                 / 1000;
             if self.rule.is_some() {
                 wait = wait.max(failure.retry_after.unwrap_or_default().as_millis() as Millis);
@@ -172,6 +190,7 @@ impl Courier {
             if clock.now() >= expires_at {
                 return Err((Removal::TooOld, retries, failure));
             }
+            retries += 1;
         }
         Ok(())
     }

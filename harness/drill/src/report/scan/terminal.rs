@@ -15,7 +15,7 @@ use crate::report::terminal::{BOLD, DIM, GREEN, RED};
 use crate::scan::{Level, Scan, ScanFinding};
 
 /// A longer name pushes its own row out, and no other.
-const WIDEST_PATH: usize = 56;
+const WIDEST_PATH: usize = 100;
 /// So many are named of those that are skipped for one reason.
 const MOST_NAMED: usize = 3;
 
@@ -25,25 +25,29 @@ fn place(finding: &ScanFinding) -> String {
 
 pub(crate) fn text(scan: &Scan, is_verbose: bool) -> String {
     let mut text = table(scan);
+    // Paths that share a function share its loss and its fix.
+    let mut losses = IndexMap::<String, Vec<String>>::new();
     for (index, judged) in scan.paths.iter().enumerate() {
         let errors: Vec<_> =
             scan.findings_of(index).filter(|finding| finding.level == Level::Error).collect();
         let Some(first) = errors.first() else { continue };
-        let _ = writeln!(text, "\n{BOLD}{}{BOLD:#}", printable(&judged.path.title()));
-        for error in &errors {
-            let _ = writeln!(
-                text,
-                "  {}: {}: {}",
+        let cause = |error: &&ScanFinding| {
+            format!(
+                "  {}: {}: {}\n",
                 place(error),
                 error.headline,
                 printable(error.cause.as_deref().unwrap_or_default())
-            );
-        }
-        let _ = writeln!(
-            text,
-            "  {GREEN}fix{GREEN:#}: {}",
-            printable(first.fix.as_deref().unwrap_or_default())
+            )
+        };
+        let fix = printable(first.fix.as_deref().unwrap_or_default());
+        let words = format!(
+            "{}  {GREEN}fix{GREEN:#}: {fix}\n",
+            errors.iter().map(cause).collect::<String>()
         );
+        losses.entry(words).or_default().push(printable(&judged.path.title()).into());
+    }
+    for (words, titles) in losses {
+        let _ = write!(text, "\n{BOLD}{}{BOLD:#}\n{words}", titles.join("\n"));
     }
     text += &skipped(&scan.skipped, is_verbose);
     let notes: Vec<_> = scan
@@ -73,10 +77,13 @@ fn table(scan: &Scan) -> String {
     if scan.paths.is_empty() {
         return String::new();
     }
+    let has_several_stacks =
+        scan.paths.iter().any(|judged| judged.path.stack() != scan.paths[0].path.stack());
+    let indent = if has_several_stacks { "  " } else { "" };
     let rows: Vec<_> = scan
         .paths
         .iter()
-        .map(|judged| (printable(&judged.path.title()).into_owned(), cells(judged)))
+        .map(|judged| (format!("{indent}{}", printable(&judged.path.title())), cells(judged)))
         .collect();
     let name_width = rows
         .iter()
@@ -97,6 +104,12 @@ fn table(scan: &Scan) -> String {
     };
     let mut text = format!("{DIM}{}{DIM:#}\n", row("path", heads).trim_end());
     for (index, (name, [heals, keeps, poison, _])) in rows.iter().enumerate() {
+        let stack = scan.paths[index].path.stack();
+        if has_several_stacks
+            && index.checked_sub(1).is_none_or(|last| scan.paths[last].path.stack() != stack)
+        {
+            let _ = writeln!(text, "{BOLD}{}{BOLD:#}", printable(stack));
+        }
         let (status, word) = standing(scan, index);
         let style = match status {
             Status::Pass => GREEN,

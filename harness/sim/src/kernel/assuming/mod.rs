@@ -46,7 +46,7 @@ pub(super) struct Assuming {
     tallies: Vec<Tally>,
 }
 
-/// The tries of one batch from a stream.
+/// The tries of one batch from a stream, or of one delivery of a topic.
 #[derive(Default)]
 pub(crate) struct Retries {
     streak: Streak,
@@ -173,7 +173,7 @@ impl State {
 }
 
 impl Kernel {
-    /// Comes before a try of the `copies` of a stream that have failed before, and may leap first.
+    /// Comes before a try of the `copies` of a stream or a topic that have failed before, and may leap first.
     /// `boundary` is when the first of them grows too old. Gives how many tries were assumed.
     pub async fn leap(
         &self,
