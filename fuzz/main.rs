@@ -1,6 +1,8 @@
 //! All that dlq-drill parses by itself, under libFuzzer. `ci/fuzz` runs it, and `TARGET` says which part.
 #![no_main]
 
+mod templates;
+
 use std::sync::{Arc, LazyLock};
 
 use dlq_drill::{Drill, Invocation, Measure, Outcome, Scenario};
@@ -15,6 +17,10 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| match &**TARGET {
     "bus" => send(data, true),
     "recogniser" => send(data, false),
     "result" => result(data),
+    "cloudformation" => templates::read("template.yaml", data),
+    "serverless" => templates::read("serverless.yml", data),
+    "terraform" => templates::read("main.tf", data),
+    "plan" => templates::read("plan.json", data),
     other => panic!("there is no target {other}"),
 });
 

@@ -18,6 +18,7 @@ mod reader;
 mod replay;
 mod reports;
 mod robustness;
+mod scan;
 mod search;
 mod serve;
 mod sinks;

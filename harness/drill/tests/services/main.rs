@@ -12,4 +12,5 @@ mod shards;
 mod sinks;
 #[path = "../support/mod.rs"]
 mod support;
+mod templates;
 mod worlds;

@@ -126,6 +126,33 @@ impl Sandbox {
         sandbox
     }
 
+    /// With a copy of a folder of the repository.
+    pub fn copy_of(folder: &str) -> Self {
+        let sandbox = Self::with(&[]);
+        let from = repository().join(folder).join(".");
+        assert!(
+            Command::new("cp")
+                .arg("-R")
+                .arg(from)
+                .arg(sandbox.0.path())
+                .status()
+                .unwrap()
+                .success()
+        );
+        sandbox
+    }
+
+    /// Scans, applies the patch as a user would, and gives it.
+    #[track_caller]
+    pub fn apply_patch(&self) -> String {
+        let patch = self.run(&["scan", "--patch"]).expect(1, &[]).out;
+        self.write("fix.patch", &patch);
+        let mut git = Command::new("git");
+        Ran::from(git.args(["apply", "fix.patch"]).current_dir(self.0.path()).output().unwrap())
+            .expect(0, &[]);
+        patch
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }

@@ -80,9 +80,9 @@ impl Path {
             .consumer()
             .and_then(|function| function.invoke_config.as_ref())
             .filter(|_| self.shape == Shape::Invocation);
-        if let Some((config, _)) = configured.filter(|(_, qualifier)| {
-            qualifier.is_some() != self.edge().is_some_and(|edge| edge.qualifier.is_some())
-        }) {
+        if let Some((config, _)) = configured
+            .filter(|(_, qualifier)| self.edge().is_some_and(|edge| edge.qualifier != *qualifier))
+        {
             doubts.push(format!(
                 "{} is for another version or alias of the function than the one that is invoked",
                 config.key.id

@@ -194,8 +194,7 @@ impl<'a> Draft<'a> {
         } else if let Some(name) = self.names.get(key) {
             return (section, name.clone());
         }
-        let name = self.sheet.name(node.title());
-        self.names.insert(key.clone(), name.clone());
+        let name = self.new_name(node);
         let mut lines = Lines::default();
         match node.kind {
             Kind::Queue => {

@@ -19,14 +19,22 @@ impl<'a> Draft<'a> {
         self.entrances.insert(0, (name, key.clone()));
     }
 
+    pub fn new_name(&mut self, node: &Node) -> String {
+        // DynamoDB takes no name of under three letters.
+        let is_short = node.kind == Kind::Table && super::sheet::plain(node.title()).len() < 3;
+        let name =
+            self.sheet.name(&format!("{}{}", node.title(), if is_short { " table" } else { "" }));
+        self.names.insert(node.resource.key.clone(), name.clone());
+        name
+    }
+
     /// The name of `node`, which is written now unless it has been.
     pub fn place(&mut self, node: &'a Node) -> String {
         let key = &node.resource.key;
         if let Some(name) = self.names.get(key) {
             return name.clone();
         }
-        let name = self.sheet.name(node.title());
-        self.names.insert(key.clone(), name.clone());
+        let name = self.new_name(node);
         let flows = self.flows_from(key);
         let mut lines = Lines::default();
         let section = match node.kind {
@@ -145,8 +153,7 @@ impl<'a> Draft<'a> {
         if let Some(name) = self.names.get(&node.resource.key) {
             return name.clone();
         }
-        let name = self.sheet.name(node.title());
-        self.names.insert(node.resource.key.clone(), name.clone());
+        let name = self.new_name(node);
         let mut lines = Lines::default();
         let section = match node.kind {
             Kind::Queue => {

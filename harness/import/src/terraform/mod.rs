@@ -9,9 +9,6 @@ mod resources;
 mod templates;
 mod types;
 
-#[cfg(test)]
-mod tests;
-
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;

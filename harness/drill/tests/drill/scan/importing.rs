@@ -1,0 +1,100 @@
+use super::*;
+
+#[test]
+fn each_pipeline_becomes_a_scenario_that_says_where_its_settings_are_from() {
+    let sandbox = Sandbox::copy_of("examples/shop");
+    sandbox.run(&["import"]).expect(
+        0,
+        &[
+            "wrote scenarios/Orders.yaml",
+            "wrote scenarios/Uploads.yaml",
+            "wrote scenarios/Changes.yaml",
+        ],
+    );
+    let line = 1 + sandbox
+        .read("template.yaml")
+        .lines()
+        .position(|line| line.contains("maxReceiveCount"))
+        .unwrap();
+    assert!(sandbox.read("scenarios/Orders.yaml").lines().any(
+        |it| it.contains("max_receives: 5") && it.ends_with(&format!("# template.yaml:{line}"))
+    ));
+    sandbox.run(&["run"]).expect(1, &["PASS Orders", "1 passed, 2 failed"]);
+}
+
+#[test]
+fn a_fan_out_is_one_scenario_and_each_reader_of_a_stream_gets_its_own_copy() {
+    let sandbox = Sandbox::copy_of("harness/drill/tests/fixtures/stacks/cloudformation");
+    sandbox.apply_patch();
+    sandbox.run(&["import"]).expect(0, &[]);
+    // Worker and Log join all but Nightly. The pipe parks pointers, which an imported scenario does not take for kept.
+    sandbox.run(&["run", "--set", "expect.stuck=any"]).expect(0, &["2 passed"]);
+}
+
+#[test]
+fn a_scenario_with_an_unknown_value_cannot_pass() {
+    let sandbox = Sandbox::with(&[(
+        "template.yaml",
+        &template(POLLS_Q, &queue("Q", "MessageRetentionPeriod: !Ref Open")),
+    )]);
+    sandbox
+        .run(&["import"])
+        .expect(0, &["to do: settle this: the retention of Q is unknown", "--var Open="]);
+    sandbox.run(&["run"]).expect(1, &["INCONCLUSIVE", "`unsettled`"]);
+    sandbox.run(&["import", "--var", "Open=400000"]).expect(0, &[]);
+    sandbox.run(&["run"]).expect(0, &[]);
+}
+
+#[test]
+fn an_edited_scenario_is_not_replaced() {
+    let sandbox = Sandbox::with(&[("template.yaml", &template(POLLS_Q, &queue("Q", "")))]);
+    sandbox.run(&["import"]).expect(0, &[]);
+    let edited = sandbox.read("scenarios/Q.yaml") + "seed: 2\n";
+    sandbox.write("scenarios/Q.yaml", &edited);
+    sandbox.run(&["import"]).expect(2, &["scenarios/Q.yaml has been edited"]);
+    assert_eq!(sandbox.read("scenarios/Q.yaml"), edited);
+}
+
+#[test]
+fn with_code_the_real_handler_runs_against_the_drill_s_places() {
+    let sandbox = Sandbox::copy_of("examples/shop");
+    sandbox.run(&["import", "--code"]).expect(0, &["give samples of the events that Orders gets"]);
+    assert!(!sandbox.read("scenarios/Orders.yaml").contains("carrier.example.com"));
+    sandbox.run(&["run", "scenarios/Orders.yaml"]).expect(0, &["10 parked"]);
+    let careless = sandbox.read("src/shop.py").replace(
+        "    urlopen(os",
+        "    with __import__('contextlib').suppress(OSError): urlopen(os",
+    );
+    sandbox.write("src/shop.py", careless);
+    sandbox.run(&["run", "scenarios/Orders.yaml"]).expect(1, &["error_swallowed"]);
+}
+
+#[test]
+fn references_in_an_environment_become_placeholders() {
+    let variables = "OWN: !Ref Q, OUT: !Ref Out, ARN: !GetAtt Out.Arn, TOPIC: !Ref T, TABLE: !Ref D, KEY: !Ref Open, AWS_PROFILE: prod";
+    let function = format!(
+        "Runtime: nodejs22.x, Handler: index.handler, Environment: {{ Variables: {{ {variables} }} }}, {POLLS_Q}"
+    );
+    let others = "  T: { Type: AWS::SNS::Topic }\n  D: { Type: AWS::DynamoDB::Table, Properties: { KeySchema: [AttributeName: n], AttributeDefinitions: [{ AttributeName: n, AttributeType: N }] } }";
+    let sandbox = Sandbox::with(&[(
+        "template.yaml",
+        &template(&function, &(queue("Q", "") + &queue("Out", "") + others)),
+    )]);
+    sandbox
+        .run(&["import", "--code"])
+        .expect(0, &["set KEY for F: the parameter Open has no default", "check the `to` of F"]);
+    let scenario = sandbox.read("scenarios/Q.yaml");
+    for words in [
+        "{{queues.Q.url}}",
+        "{{queues.Out.url}}",
+        "{{queues.Out.arn}}",
+        "{{topics.T.arn}}",
+        "{{tables.D-table.name}}",
+        "to: [Out, T, D-table]",
+        "key: [{ \"n\": number }]",
+        "node: \"index.handler\"",
+    ] {
+        assert!(scenario.contains(words), "no {words} in:\n{scenario}");
+    }
+    assert!(!scenario.contains("AWS_PROFILE"));
+}

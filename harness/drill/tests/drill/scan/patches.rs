@@ -1,0 +1,131 @@
+use super::*;
+
+fn fixture(name: &str) -> Sandbox {
+    Sandbox::copy_of(&format!("harness/drill/tests/fixtures/stacks/{name}"))
+}
+
+/// The lines that a patch takes out.
+fn removed(patch: &str) -> Vec<&str> {
+    patch
+        .lines()
+        .filter(|line| !line.starts_with("---"))
+        .filter_map(|line| line.strip_prefix('-'))
+        .map(str::trim)
+        .collect()
+}
+
+#[test]
+fn a_patched_template_scans_clean_and_its_values_change_where_they_are_set() {
+    let sandbox = fixture("cloudformation");
+    let patch = sandbox.apply_patch();
+    assert_eq!(
+        removed(&patch),
+        [
+            "Default: 3600 # an hour",
+            "prod: { Parked: \"86400\" }",
+            "Properties: { FifoQueue: true }",
+            "DependsOn: Log"
+        ]
+    );
+    for added in [
+        "Default: 1209600 # an hour",
+        "prod: { Parked: \"1209600\" }",
+        "Service: sns.amazonaws.com",
+        "- WorkerDeadLettersPolicy",
+        "Condition: IsProd",
+    ] {
+        assert!(
+            patch.lines().any(|line| line.starts_with('+') && line.ends_with(added)),
+            "no {added:?} in:\n{patch}"
+        );
+    }
+    sandbox.run(&["scan"]).expect(0, &["9 paths: 9 ok"]);
+}
+
+#[test]
+fn patched_terraform_scans_clean_and_a_variable_s_default_mends_every_instance() {
+    let sandbox = fixture("terraform");
+    let patch = sandbox.apply_patch();
+    assert_eq!(
+        removed(&patch),
+        [
+            "default = 3600",
+            "depends_on = [aws_iam_role.worker]",
+            "resource \"aws_sqs_queue\" \"ordered\" { fifo_queue = true }"
+        ]
+    );
+    assert!(
+        !patch.contains("queue/main.tf")
+            && patch.contains("aws_s3_bucket.orders_failures[count.index].arn"),
+        "{patch}"
+    );
+    sandbox.run(&["scan"]).expect(0, &["6 paths: 6 ok"]);
+}
+
+#[test]
+fn json_and_serverless_files_are_patched_in_their_own_style() {
+    let json = fixture("json");
+    json.apply_patch();
+    let patched: Value = serde_json::from_str(&json.read("template.json")).unwrap();
+    assert_eq!(patched["Resources"]["ReaderDeadLetters"]["Type"], "AWS::SQS::Queue");
+    json.run(&["scan"]).expect(0, &["1 path: 1 ok"]);
+
+    let service = fixture("serverless");
+    assert_eq!(removed(&service.apply_patch()), ["dev: 600"]);
+    service.run(&["scan"]).expect(0, &["3 paths: 3 ok"]);
+}
+
+#[test]
+fn a_patch_keeps_a_byte_order_mark_and_line_ends() {
+    let sandbox = Sandbox::copy_of("examples/shop");
+    let saved = |text: String| format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    let windows =
+        Sandbox::with(&[("my stack/template.yaml", &saved(sandbox.read("template.yaml")))]);
+    assert!(!sandbox.apply_patch().contains("ReportBatchItemFailures"));
+    windows.apply_patch();
+    assert_eq!(windows.read("my stack/template.yaml"), saved(sandbox.read("template.yaml")));
+}
+
+#[test]
+fn a_value_is_patched_in_samconfig_if_that_sets_it() {
+    let config = "[default.deploy.parameters]\nparameter_overrides = \"Open=\\\"60\\\"\"\n";
+    let sandbox = Sandbox::with(&[
+        ("template.yaml", &template(POLLS_Q, &queue("Q", "MessageRetentionPeriod: !Ref Open"))),
+        ("samconfig.toml", config),
+    ]);
+    sandbox.apply_patch();
+    assert_eq!(sandbox.read("samconfig.toml"), config.replace("60", "1209600"));
+}
+
+#[test]
+fn what_cannot_be_written_or_would_spoil_something_is_said_and_left_out() {
+    let open = queue("Q", "MessageRetentionPeriod: !Ref Open");
+    let shared = template(
+        POLLS_Q,
+        &queue("Q", "MessageRetentionPeriod: !Ref Open, VisibilityTimeout: !Ref Open"),
+    )
+    .replace("Type: String", "Type: String, Default: 600");
+    let capped = template(POLLS_Q, &open)
+        .replace("Type: String", "Type: Number, Default: 600, MaxValue: 900");
+    let synthesized = template(ON_A_SCHEDULE, "")
+        .replace("Function,", "Function, Metadata: { 'aws:cdk:path': Shop/Mailer/Resource },");
+    for (template, options, words) in [
+        (template(POLLS_Q, &open), &["--var", "Open=60"][..], "the value comes from `--var`"),
+        (
+            template(&format!("Role: !Ref Open, {ON_A_SCHEDULE}"), ""),
+            &[],
+            "its role, which needs a new permission, is not in its template",
+        ),
+        (shared, &[], "the files did not scan clean"),
+        (capped, &[], "the files did not scan clean"),
+        (
+            synthesized,
+            &[],
+            "give Shop/Mailer a dead-letter queue (proven, but not in `--patch`: make the change in the CDK app)",
+        ),
+    ] {
+        let ran = Sandbox::with(&[("template.yaml", &template)])
+            .run(&[&["scan", "--patch"], options].concat());
+        assert_eq!(ran.expect(1, &[words]).out, "");
+    }
+}

@@ -1,0 +1,141 @@
+//! Patches and Terraform's expressions, held against the tools that teams use.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use crate::python::program;
+use crate::support::{Ran, Sandbox, repository};
+
+fn tofu(sandbox: &Sandbox, arguments: &[&str], input: &str) -> Ran {
+    let path = repository().join("target/tofu/bin/tofu");
+    assert!(path.exists(), "{} is missing; run ci/install-tofu", path.display());
+    let mut command = Command::new(path);
+    command.args(arguments).current_dir(sandbox.0.path()).env("TF_CLI_CONFIG_FILE", "/dev/null");
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+    child.wait_with_output().unwrap().into()
+}
+
+#[test]
+#[ignore = "needs cfn-lint and OpenTofu: run ci/python-envs and ci/install-tofu"]
+fn patched_files_satisfy_cfn_lint_and_tofu_fmt() {
+    let stacks = "harness/drill/tests/fixtures/stacks";
+    for (folder, file) in [
+        (format!("{stacks}/cloudformation"), "template.yaml"),
+        (format!("{stacks}/json"), "template.json"),
+        ("examples/shop".into(), "template.yaml"),
+    ] {
+        let sandbox = Sandbox::copy_of(&folder);
+        sandbox.apply_patch();
+        Ran::from(program("current", "cfn-lint").arg(sandbox.path(file)).output().unwrap())
+            .expect(0, &[]);
+    }
+    let sandbox = Sandbox::copy_of(&format!("{stacks}/terraform"));
+    sandbox.apply_patch();
+    tofu(&sandbox, &["fmt", "-check", "-diff", "-recursive"], "").expect(0, &[]);
+}
+
+/// For each type, its forms. In them `<n>` is a number, `<s>` text, `<b>` a truth, `<l>` a list of
+/// text, and `<m>` a map of numbers. Those before the empty one have no parts.
+#[rustfmt::skip]
+const FORMS: [(char, &[&str]); 5] = [
+    ('n', &["0", "1", "2", "3", "7", "60", "-4", "2.5", "var.n", "", "<n> + <n> * <n>", "(<n> - <n>)", "<n> - <n> - <n>", "<n> % 3", "<n> / 2", "-(<n>)", "(<b> ? <n> : <n>)",
+        "max(<n>, <n>)", "min([<n>, <n>]...)", "floor(<n>)", "ceil(<n>)", "abs(<n>)", "length(<l>)", "length(<s>)", "length(<m>)", "lookup(<m>, <s>, <n>)", "try(<m>.a, <n>)",
+        "<m>[<s>]", "sum(values(<m>))", "tonumber(<s>)", "index(<l>, <s>)", "coalesce(null, <n>)", "length(range(<n>))", "parseint(<s>, 16)"]),
+    ('s', &["\"a\"", "\"b\"", "\"\"", "\"12\"", "\" a-B_é \"", "\"<&>\"", "var.s", "", "\"x${<s>}-${<n>}\"", "\"%{ if <b> } y %{~ else ~} n %{ endif }\"", "\"%{ for v in <l> }${v},%{ endfor }\"",
+        "(<b> ? <s> : <s>)", "lower(<s>)", "upper(<s>)", "trimspace(<s>)", "trim(<s>, \"a \")", "trimprefix(<s>, <s>)", "trimsuffix(<s>, <s>)", "join(<s>, <l>)", "replace(<s>, \"a\", <s>)",
+        "replace(<s>, \"/[a-z]+/\", \"($0)\")", "substr(<s>, 1, 2)", "substr(<s>, -2, -1)", "format(\"%s:%03d\", <s>, <n>)", "element(<l>, <n>)", "<l>[<n>]", "coalesce(<s>, <s>)", "tostring(<n>)",
+        "jsonencode(<m>)", "jsonencode(<l>)", "regex(\"[a-z]\", <s>)", "base64encode(<s>)", "try(<l>[1], <s>)"]),
+    ('b', &["true", "false", "var.b", "", "<n> < <n>", "<n> >= <n>", "(<s> == <s>)", "(<n> != <n>)", "(<s> == null)", "!(<b>)", "(<b> && <b> || <b>)", "(<b> || <b> && <b>)", "contains(<l>, <s>)", "can(<m>.a)",
+        "can(regex(\"^a\", <s>))", "startswith(<s>, <s>)", "endswith(<s>, <s>)", "strcontains(<s>, <s>)", "anytrue([<b>, <b>])", "alltrue([<b>, <b>])"]),
+    ('l', &["[]", "[\"b\", \"a\", \"b\"]", "var.l", "", "[<s>, <s>]", "concat(<l>, <l>)", "compact(<l>)", "distinct(<l>)", "sort(<l>)", "reverse(<l>)", "flatten([<l>, [<l>]])", "keys(<m>)", "split(\"-\", <s>)",
+        "slice(<l>, 0, 1)", "tolist(toset(<l>))", "[for v in <l> : upper(v) if v != <s>]", "[for k, v in <m> : \"${k}${v}\"]", "[for i, v in <l> : \"${i}\"]", "([{ k = <s> }][*].k)", "coalescelist(<l>, <l>)",
+        "tolist(setunion(<l>, <l>))", "formatlist(\"%s!\", <l>)", "(<b> ? <l> : <l>)"]),
+    ('m', &["{}", "{ b = 2, a = 1 }", "var.m", "", "{ a = <n>, (<s>) = <n> }", "merge(<m>, <m>)", "{ for v in <l> : v => <n> }", "{ for k, v in <m> : k => v * 2 if v > <n> }", "zipmap([<s>], [<n>])", "jsondecode(jsonencode(<m>))"]),
+];
+const VALUES: [(&str, &str); 5] =
+    [("n", "5"), ("s", "\"a\""), ("b", "true"), ("l", "[\"c\"]"), ("m", "{ c = 3 }")];
+
+fn expression(kind: char, depth: u32, random: &mut fastrand::Rng) -> String {
+    let forms = FORMS.iter().find(|(known, _)| *known == kind).unwrap().1;
+    let plain = forms.iter().position(|form| form.is_empty()).unwrap();
+    let mut text = forms[if depth == 0 || random.u8(..5) == 0 {
+        random.usize(..plain)
+    } else {
+        random.usize(plain + 1..forms.len())
+    }]
+    .to_string();
+    while let Some((at, kind)) =
+        FORMS.iter().find_map(|(kind, _)| Some((text.find(&format!("<{kind}>"))?, *kind)))
+    {
+        text.replace_range(at..at + 3, &expression(kind, depth - 1, random));
+    }
+    text
+}
+
+#[test]
+#[ignore = "needs OpenTofu: run ci/install-tofu"]
+fn expressions_have_tofu_s_values_and_with_unknown_variables_those_or_none() {
+    let random = &mut fastrand::Rng::with_seed(1);
+    let all: Vec<_> = (0..3000)
+        .map(|number| {
+            format!("try(jsonencode({}), \"invalid\")", expression(FORMS[number % 5].0, 3, random))
+        })
+        .collect();
+    let variables = |has_values: bool| {
+        VALUES
+            .map(|(name, value)| {
+                format!(
+                    "variable \"{name}\" {{ {} }}\n",
+                    if has_values { format!("default = {value}") } else { String::new() }
+                )
+            })
+            .concat()
+    };
+
+    let source = format!("{}locals {{\n  all = [\n{}\n]\n}}\n", variables(true), all.join(",\n"));
+    let printed =
+        tofu(&Sandbox::with(&[("main.tf", &source)]), &["console"], "jsonencode(local.all)")
+            .expect(0, &[])
+            .out;
+    let theirs: Vec<String> =
+        serde_json::from_str(&serde_json::from_str::<String>(printed.trim()).unwrap()).unwrap();
+
+    // A rule's schedule is any text that the graph shows.
+    let rule = |(number, it)| {
+        format!(
+            "resource \"aws_cloudwatch_event_rule\" \"r{number:04}\" {{\n  event_pattern = \"x\"\n  schedule_expression = {it}\n}}\n"
+        )
+    };
+    let rules: String = all.iter().enumerate().map(rule).collect();
+    for has_values in [true, false] {
+        let graph = Sandbox::with(&[("main.tf", &(variables(has_values) + &rules))])
+            .run(&["import", "--format", "json"])
+            .expect(0, &[])
+            .json()
+            .remove(0);
+        let ours: Vec<_> = graph["nodes"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter_map(|node| node["schedule"].as_str())
+            .collect();
+        let unknown = ours.iter().filter(|it| **it == "unknown").count();
+        let wrong: Vec<_> = (0..all.len())
+            .filter(|it| ours[*it] != "unknown" && ours[*it] != theirs[*it])
+            .map(|it| format!("{}: {} and not {}", all[it], ours[it], theirs[it]))
+            .collect();
+        println!(
+            "{unknown} of {} unknown; {} invalid",
+            all.len(),
+            theirs.iter().filter(|it| *it == "invalid").count()
+        );
+        assert!(wrong.is_empty(), "{} are wrong:\n{}", wrong.len(), wrong.join("\n"));
+        assert!(unknown < if has_values { all.len() / 100 } else { all.len() * 3 / 4 });
+    }
+}

@@ -1,0 +1,131 @@
+//! A template is untrusted: it cannot reach outside the repository, and cannot hang or exhaust the reader.
+
+use proptest::prelude::*;
+
+use crate::{read, read_with};
+
+const QUEUE: &str = "Resources: { Q: { Type: AWS::SQS::Queue } }";
+const TF_QUEUE: &str = "resource \"aws_sqs_queue\" \"q\" {}";
+
+#[test]
+fn no_file_outside_the_repository_is_read() {
+    let outside = [("../t.yaml", QUEUE), ("../m/main.tf", TF_QUEUE), ("../seconds.yml", "77")];
+    for inside in [
+        (
+            "t.yaml",
+            "Resources: { S: { Type: AWS::CloudFormation::Stack, Properties: { TemplateURL: ../t.yaml } } }",
+        ),
+        ("main.tf", "module \"m\" { source = \"../m\" }"),
+        (
+            "main.tf",
+            "resource \"aws_sqs_queue\" \"own\" { delay_seconds = file(\"../seconds.yml\") }",
+        ),
+        ("serverless.yml", "service: s\nprovider: { name: aws }\nresources: ${file(../t.yaml)}"),
+    ] {
+        let read = read(&[&outside[..], &[inside]].concat());
+        assert!(read.nodes.iter().all(|node| node["delay_s"] == "unknown"), "{inside:?}");
+        assert!(
+            (read.skipped() + &read.doubts()).contains("is outside the repository"),
+            "{inside:?}"
+        );
+    }
+}
+
+#[test]
+fn a_link_does_not_lead_out_of_the_repository() {
+    let folder = tempfile::tempdir().unwrap();
+    let root = folder.path().join("repository");
+    std::fs::create_dir_all(root.join(".git")).unwrap();
+    std::fs::write(folder.path().join("t.yaml"), QUEUE).unwrap();
+    std::os::unix::fs::symlink("../t.yaml", root.join("t.yaml")).unwrap();
+    let graph =
+        dlq_drill_import::Request { path: root, ..Default::default() }.read().unwrap().graph;
+    assert!(graph.nodes.is_empty() && graph.skipped[0].why.contains("outside the repository"));
+}
+
+#[test]
+fn a_broken_file_gets_its_place_and_cause_and_the_others_go_on() {
+    let files: [(&str, &[u8]); 5] = [
+        ("good.yaml", QUEUE.as_bytes()),
+        ("tab.yaml", b"Resources:\n\tQ: { Type: AWS::SQS::Queue }"),
+        ("cut.json", b"{\"Resources\": {\n\"Q\": {\"Type\": \"AWS::SQS::Queue\""),
+        ("latin.yaml", b"Resources: { Q: { Type: AWS::SQS::Queue } }\n\n# caf\xe9"),
+        ("tf/main.tf", b"\n\nresource \"a\" {{"),
+    ];
+    let read = read_with(&files, &[]);
+    read.node("Q");
+    for words in [
+        "tab.yaml:2: this is not valid YAML: a tab",
+        "cut.json:2: this is not valid JSON",
+        "latin.yaml:3: this is not UTF-8",
+        "tf/main.tf:3: this is not valid HCL",
+    ] {
+        read.assert_skipped(words);
+    }
+}
+
+#[test]
+fn nesting_is_read_up_to_its_limit_and_refused_past_it() {
+    let nested = |depth: usize| {
+        read(&[(
+            "t.yaml",
+            &format!("{QUEUE}\nMetadata: {}1{}", "[".repeat(depth), "]".repeat(depth)),
+        )])
+    };
+    nested(99).node("Q");
+    nested(100).assert_skipped("more than 100 deep");
+    let modules = |depth: usize| {
+        let files = (0..=depth).map(|level| {
+            (
+                format!("{}main.tf", "m/".repeat(level)),
+                if level == depth { TF_QUEUE } else { "module \"m\" { source = \"./m\" }" },
+            )
+        });
+        let files: Vec<_> = files.collect();
+        read(&files.iter().map(|(name, text)| (&**name, *text)).collect::<Vec<_>>())
+    };
+    assert_eq!(modules(16).nodes.len(), 1);
+    modules(17).assert_skipped("nested more than 16 deep");
+}
+
+#[test]
+fn what_grows_without_bound_is_cut_off() {
+    let doubling = |line: fn(usize, usize) -> String| {
+        (1..60).map(|step| line(step, step - 1)).collect::<String>()
+    };
+    let aliases = doubling(|step, last| format!("a{step}: &a{step} [*a{last}, *a{last}]\n"));
+    read(&[("t.yaml", &format!("a0: &a0 x\n{aliases}{QUEUE}"))])
+        .assert_skipped("more than 2000000 parts");
+
+    let own_child = "Resources: { S: { Type: AWS::CloudFormation::Stack, Properties: { TemplateURL: t.yaml } } }";
+    read(&[("t.yaml", own_child)]).assert_skipped("nested more than 16 deep");
+    read(&[("main.tf", "resource \"aws_s3_object\" \"o\" { count = 1e12 }")])
+        .assert_skipped("more than 20000 resources");
+
+    let lists = doubling(|step, last| format!("a{step} = [local.a{last}, local.a{last}]\n"));
+    let chain: String = (1..3000).map(|step| format!("b{step} = local.b{}\n", step - 1)).collect();
+    for last in ["length(jsonencode(local.a59)) > 1 ? 61 : 62", "local.b2999"] {
+        let source = format!(
+            "locals {{\na0 = 1\nb0 = 60\n{lists}{chain}}}\nresource \"aws_sqs_queue\" \"q\" {{ delay_seconds = {last} }}"
+        );
+        assert_eq!(
+            read(&[("main.tf", &source)]).node("aws_sqs_queue.q")["delay_s"],
+            "unknown",
+            "{last}"
+        );
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 150, rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_name_stays_text_in_a_scenario_that_is_valid(id in "(?s).{1,12}|[ -~]{1,12}|(?i)bus|sqs|null|~|1e3") {
+        let template = serde_json::json!({"Resources": {&id: {"Type": "AWS::SQS::Queue", "Properties": {"DelaySeconds": format!("{id}?")}}}});
+        let graph = read(&[("t.json", &template.to_string())]).imported.graph;
+        let pipelines = dlq_drill_import::scenario::pipelines(&graph, &graph.paths().0, None);
+
+        let scenario = dlq_drill_core::scenario::Scenario::from_yaml(&pipelines[0].text);
+        prop_assert!(scenario.as_ref().is_ok_and(|it| it.spec.queues.len() == 1 && it.spec.faults.len() == 1), "{scenario:?}");
+    }
+}
