@@ -7,6 +7,7 @@ Run ci/python-envs and ci/build-workers first. `worlds` and `serve` need Docker 
 import asyncio
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -220,6 +221,19 @@ def three_days() -> str:
     return "; ".join([f"built in {days:.2f} CPU-s against {hour:.2f}, ratio {days / hour:.2f}", *figures])
 
 
+def scan() -> str:
+    """The shop, and then one stack of thirty copies of it."""
+    head, resources = (ROOT / "examples/shop/template.yaml").read_text().split("Resources:\n")
+    names = "|".join(re.findall(r"^  (\w+):$", resources, re.MULTILINE))
+    figures = []
+    for copies in [1, 30]:
+        copied = (re.sub(rf"\b({names})\b", rf"\g<1>{number}", resources) for number in range(copies))
+        Path("template.yaml").write_text(f"{head}Resources:\n{''.join(copied)}")
+        spent = cost(PROGRAM, "scan", "template.yaml", "--format=json", most_status=1)
+        figures.append(f"{len(spent.result()['paths'])} paths {spent.wall:.2f} s")
+    return "; ".join(figures)
+
+
 def serve() -> str:
     rates = []
     for server in [servers.serve(PROGRAM), servers.localstack(), servers.moto(PYTHON / "moto_server")]:
@@ -230,7 +244,8 @@ def serve() -> str:
 
 
 def main() -> None:
-    measurements = [catalogue, worlds, sdk, calm, million, outage, fan_out, fixes, search, processes, three_days, serve]
+    measurements = [catalogue, worlds, sdk, calm, million, outage, fan_out, fixes, search, processes, three_days]
+    measurements += [scan, serve]
     figures = {it.__name__: it for it in measurements}
     if not set(sys.argv[1:]) <= set(figures):
         sys.exit(f"the figures are {', '.join(figures)}")

@@ -10,6 +10,9 @@ use crate::files::{Broken, Origin, ReadError, Repository};
 use crate::hole::{Gap, Key};
 use crate::value::Value;
 
+/// A key of `Metadata` and its value, or with a colon a comment in a Terraform block.
+pub const MARK: [&str; 2] = ["dlq-drill", "dead-letters"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Format {
@@ -68,6 +71,17 @@ impl Resource {
         let parents = self.key.id.rfind('/').map_or("", |end| &self.key.id[..=end]);
         let key = Key { stack: self.key.stack.clone(), id: format!("{parents}{name}") };
         Self { key, ..self.beside("", kind, properties) }
+    }
+
+    /// Whether its author says that it holds dead letters, though nothing in the files sends it any.
+    pub fn is_marked_for_dead_letters(&self) -> bool {
+        match &self.written {
+            Written::Entry { resources, name } => resources
+                .entry(name)
+                .is_some_and(|entry| entry.get("Metadata").get(MARK[0]).is(MARK[1])),
+            Written::Block(block) => block.text().contains(&format!("# {}", MARK.join(": "))),
+            _ => false,
+        }
     }
 
     pub fn arn(&self) -> Value {

@@ -26,6 +26,16 @@ pub(crate) struct Mending {
     pub changes: Result<Vec<Change>, String>,
 }
 
+/// What the patched files showed.
+struct After {
+    /// Each earlier path's, if it is still there.
+    verdicts: Vec<Option<Verdict>>,
+    /// The stacks that have a path that they did not have.
+    grown: Vec<String>,
+    /// How many files cannot be read.
+    broken: usize,
+}
+
 /// What a path's drills turn on, whatever lines it is written on.
 fn essence(path: &Path) -> String {
     let text = path.scenario(Trial::Calm);
@@ -105,7 +115,7 @@ impl Scanner<'_> {
                     .filter_map(|judged| judged.mending.as_ref()?.changes.as_ref().ok())
                     .flatten(),
             );
-            let (verdicts, broken_after) = self.verdicts_after(&patch, paths)?;
+            let After { verdicts, grown, broken: broken_after } = self.scan_again(&patch, paths)?;
             let has_failed = |(judged, after): (&Judged, &Option<Verdict>)| {
                 is_patched(judged) && *after != Some(Verdict::Pass)
             };
@@ -119,6 +129,7 @@ impl Scanner<'_> {
                     .zip(&verdicts)
                     .filter(is_worse)
                     .map(|(judged, _)| judged.path.stack())
+                    .chain(grown.iter().map(String::as_str))
                     .collect();
                 if spoiled.is_empty() && broken_after <= broken {
                     return Ok(patch.diff());
@@ -140,12 +151,7 @@ impl Scanner<'_> {
         Ok(String::new())
     }
 
-    /// Each path's verdict in the patched files, if it is still there, and how many files are broken.
-    fn verdicts_after(
-        &self,
-        patch: &Patch,
-        before: &[Judged],
-    ) -> Result<(Vec<Option<Verdict>>, usize), RunError> {
+    fn scan_again(&self, patch: &Patch, before: &[Judged]) -> Result<After, RunError> {
         let request = Request { patched: patch.files(), ..self.request.clone() };
         let imported = request.read().map_err(|error| RunError::Broken(error.to_string()))?;
         let (paths, _) = imported.graph.paths();
@@ -157,6 +163,16 @@ impl Scanner<'_> {
             Some(path) if essence(path) == essence(&judged.path) => Ok(Some(judged.verdict)),
             Some(path) => Ok(Some(judge::verdict(path, self.survive)?.0)),
         };
-        Ok((self.each(&pairs, verdict, || {})?, imported.broken.len()))
+        let known: HashSet<_> = pairs.iter().map(|(_, identity)| identity).collect();
+        let grown = after
+            .iter()
+            .filter(|(identity, _)| !known.contains(identity))
+            .map(|(_, path)| path.stack().into())
+            .collect();
+        Ok(After {
+            verdicts: self.each(&pairs, verdict, || {})?,
+            grown,
+            broken: imported.broken.len(),
+        })
     }
 }

@@ -6,7 +6,7 @@ use dlq_drill::{Cause, Measure, Scenario};
 use serde_json::Value;
 use strum::IntoEnumIterator;
 
-use crate::support::{drill, repository};
+use crate::support::{Ran, Sandbox, drill, repository};
 
 fn page(name: &str) -> String {
     fs::read_to_string(repository().join(name)).unwrap()
@@ -93,28 +93,57 @@ fn the_search_in_the_manual_finds_what_the_manual_says() {
     );
 }
 
-#[test]
-fn each_command_of_the_tutorial_prints_the_lines_below_it() {
-    let tutorial = page("docs/tutorial.md");
-    let blocks =
-        |start| tutorial.split(start).skip(1).map(|rest| rest.split("```").next().unwrap());
-    let sandbox =
-        crate::support::Sandbox::with(&[("orders.yaml", blocks("```yaml").next().unwrap())]);
-    assert_eq!(blocks("```console\n$ dlq-drill ").count(), 5);
-    for block in blocks("```console\n$ dlq-drill ") {
-        let (command, lines) = block.split_once('\n').unwrap();
-        let printed = sandbox.run(&command.split(' ').collect::<Vec<_>>()).out;
+/// Runs each command of the `console` blocks of a page, which must print the lines below it.
+fn run_console_blocks(name: &str, sandbox: &Sandbox) -> usize {
+    let page = page(name);
+    let blocks = page.split("```console\n").skip(1).map(|rest| rest.split("```").next().unwrap());
+    let commands: Vec<_> = blocks.flat_map(|block| block.split("$ ").skip(1)).collect();
+    for (command, lines) in commands.iter().map(|block| block.split_once('\n').unwrap()) {
+        let printed = match command.split(' ').collect::<Vec<_>>()[..] {
+            ["dlq-drill", ref arguments @ ..] => sandbox.run(arguments).out,
+            ref other => {
+                Ran::from(
+                    std::process::Command::new(other[0])
+                        .args(&other[1..])
+                        .current_dir(sandbox.0.path())
+                        .output()
+                        .unwrap(),
+                )
+                .expect(0, &[])
+                .out
+            }
+        };
         lines
             .lines()
             .for_each(|line| assert!(printed.contains(line), "no {line:?} in:\n{printed}"));
     }
+    commands.len()
+}
+
+fn with_the_example() -> Sandbox {
+    let sandbox = Sandbox::with(&[]);
+    for file in ["examples/shop/template.yaml", "examples/shop/src/shop.py"] {
+        sandbox.write(file, page(file));
+    }
+    sandbox
+}
+
+#[test]
+fn each_command_of_the_tutorial_prints_the_lines_below_it() {
+    assert_eq!(run_console_blocks("docs/tutorial.md", &Sandbox::copy_of("examples/shop")), 8);
+}
+
+#[test]
+fn so_does_each_of_the_page_on_scans() {
+    assert_eq!(run_console_blocks("docs/scan.md", &with_the_example()), 3);
 }
 
 #[test]
 fn the_readme_s_output_is_real() {
-    let scenario = repository().join("scenarios/basics/outage-past-retention.yaml");
-    let printed = crate::support::Sandbox::with(&[]).run(&["run", scenario.to_str().unwrap()]).out;
+    let printed = with_the_example().run(&["scan", "examples/shop"]).out;
     let readme = page("README.md");
-    let shown = readme.split("```text").nth(1).unwrap().split("```").next().unwrap();
-    shown.lines().for_each(|line| assert!(printed.contains(line), "no {line:?} in:\n{printed}"));
+    assert!(
+        printed.starts_with(readme.split("```text\n").nth(1).unwrap().split("```").next().unwrap()),
+        "{printed}"
+    );
 }

@@ -54,7 +54,7 @@ const FORMS: [(char, &[&str]); 5] = [
     ('b', &["true", "false", "var.b", "", "<n> < <n>", "<n> >= <n>", "(<s> == <s>)", "(<n> != <n>)", "(<s> == null)", "!(<b>)", "(<b> && <b> || <b>)", "(<b> || <b> && <b>)", "contains(<l>, <s>)", "can(<m>.a)",
         "can(regex(\"^a\", <s>))", "startswith(<s>, <s>)", "endswith(<s>, <s>)", "strcontains(<s>, <s>)", "anytrue([<b>, <b>])", "alltrue([<b>, <b>])"]),
     ('l', &["[]", "[\"b\", \"a\", \"b\"]", "var.l", "", "[<s>, <s>]", "concat(<l>, <l>)", "compact(<l>)", "distinct(<l>)", "sort(<l>)", "reverse(<l>)", "flatten([<l>, [<l>]])", "keys(<m>)", "split(\"-\", <s>)",
-        "slice(<l>, 0, 1)", "tolist(toset(<l>))", "[for v in <l> : upper(v) if v != <s>]", "[for k, v in <m> : \"${k}${v}\"]", "[for i, v in <l> : \"${i}\"]", "([{ k = <s> }][*].k)", "coalescelist(<l>, <l>)",
+        "slice(<l>, 0, 1)", "tolist(toset(<l>))", "[for v in <l> : upper(v) if v != <s>]", "[for k, v in <m> : \"${k}${v}\"]", "[for i, v in <l> : \"n${i}\"]", "([{ k = <s> }][*].k)", "coalescelist(<l>, <l>)",
         "tolist(setunion(<l>, <l>))", "formatlist(\"%s!\", <l>)", "(<b> ? <l> : <l>)"]),
     ('m', &["{}", "{ b = 2, a = 1 }", "var.m", "", "{ a = <n>, (<s>) = <n> }", "merge(<m>, <m>)", "{ for v in <l> : v => <n> }", "{ for k, v in <m> : k => v * 2 if v > <n> }", "zipmap([<s>], [<n>])", "jsondecode(jsonencode(<m>))"]),
 ];
@@ -126,8 +126,16 @@ fn expressions_have_tofu_s_values_and_with_unknown_variables_those_or_none() {
             .filter_map(|node| node["schedule"].as_str())
             .collect();
         let unknown = ours.iter().filter(|it| **it == "unknown").count();
+        // Only Terraform has a negative zero. And without the variables, it cannot be seen that they make
+        // the condition of an empty loop invalid.
+        let is_compared = |it: usize| {
+            ours[it] != "unknown"
+                && (has_values || theirs[it] != "invalid" || !["[]", "{}"].contains(&ours[it]))
+        };
         let wrong: Vec<_> = (0..all.len())
-            .filter(|it| ours[*it] != "unknown" && ours[*it] != theirs[*it])
+            .filter(|it| {
+                is_compared(*it) && ours[*it].replace("-0", "0") != theirs[*it].replace("-0", "0")
+            })
             .map(|it| format!("{}: {} and not {}", all[it], ours[it], theirs[it]))
             .collect();
         println!(

@@ -17,7 +17,7 @@ use serde_json::Value as Json;
 use crate::files::{File, Origin};
 use crate::graph::{Field, Kind, Setting};
 use crate::path::{Mend, Path};
-use crate::stack::{Resource, Written};
+use crate::stack::{MARK, Resource, Written};
 use crate::value::Value;
 
 /// Why a mend has to be made by hand.
@@ -83,7 +83,7 @@ impl Path {
             };
         let written =
             setting.and_then(|(setting, number)| Some((setting.origin.as_ref()?, number)));
-        let steps = match (&resource.written, written) {
+        let mut steps = match (&resource.written, written) {
             (Written::Generated(instead), _)
                 if written.is_none()
                     || !resource.at.file.path.iter().any(|part| part == ".terraform") =>
@@ -97,6 +97,10 @@ impl Path {
             (Written::Block(block), None) => terraform::steps(self, mend, resource, block)?,
             (_, None) => cloudformation::steps(self, mend, resource)?,
         };
+        // The queue that a bucket replaces stays, with the pointers that it may hold.
+        let replaced =
+            self.dead_letter_queues().into_iter().filter(|_| *mend == Mend::FailureBucket);
+        steps.extend(replaced.filter_map(|queue| mark(&queue.resource)));
         let changes: Vec<_> = steps.into_iter().map(Change).collect();
         for change in &changes {
             let Some(Origin { file, .. }) = change.origin() else {
@@ -115,6 +119,24 @@ impl Path {
             }
         }
         Ok(changes)
+    }
+}
+
+fn mark(queue: &Resource) -> Option<Step> {
+    match &queue.written {
+        _ if queue.is_marked_for_dead_letters() => None,
+        Written::Entry { resources, name } => maps::put(
+            resources.entry(name)?,
+            &format!("Metadata.{}", MARK[0]),
+            MARK[1].into(),
+            false,
+        )
+        .ok(),
+        Written::Block(block) => Some(Step::Add(
+            block.clone(),
+            blocks::Addition::Inside(Vec::new(), format!("# {}", MARK.join(": "))),
+        )),
+        _ => None,
     }
 }
 

@@ -127,22 +127,23 @@ impl Graph {
 
     pub(crate) fn takes_failures(&self, key: &Key) -> bool {
         let is_it = |end: &End| end.key() == Some(key);
-        self.edges.iter().any(|edge| {
-            edge.settings.links().any(is_it)
-                || (matches!(
-                    edge.relation,
-                    Relation::Redrive | Relation::DeadLetter | Relation::OnFailure
-                ) && is_it(&edge.to))
-                || (edge.relation == Relation::Subscription
-                    && is_it(&edge.to)
-                    && self.edges.iter().any(|other| {
-                        other.settings.links().any(|end| *end == edge.from)
-                            || (matches!(
-                                other.relation,
-                                Relation::DeadLetter | Relation::OnFailure
-                            ) && other.to == edge.from)
-                    }))
-        })
+        self.nodes[key].resource.is_marked_for_dead_letters()
+            || self.edges.iter().any(|edge| {
+                edge.settings.links().any(is_it)
+                    || (matches!(
+                        edge.relation,
+                        Relation::Redrive | Relation::DeadLetter | Relation::OnFailure
+                    ) && is_it(&edge.to))
+                    || (edge.relation == Relation::Subscription
+                        && is_it(&edge.to)
+                        && self.edges.iter().any(|other| {
+                            other.settings.links().any(|end| *end == edge.from)
+                                || (matches!(
+                                    other.relation,
+                                    Relation::DeadLetter | Relation::OnFailure
+                                ) && other.to == edge.from)
+                        }))
+            })
     }
 
     /// The queue or bucket in which what is sent to `end` stays: itself, or behind a topic.

@@ -225,15 +225,18 @@ impl Scope<'_> {
 
     fn binary(&self, operation: &BinaryOp) -> Evaluated {
         use BinaryOperator::*;
-        let left = self.evaluate(&operation.lhs_expr)?;
         let operator = *operation.operator;
         let decisive = Some(operator == Or).filter(|_| matches!(operator, And | Or));
+        let left = self.evaluate(&operation.lhs_expr).or_else(|invalid| {
+            let right = decisive.and_then(|_| self.evaluate(&operation.rhs_expr).ok());
+            right.filter(|right| right.is_unknown() || truth(right) == decisive).ok_or(invalid)
+        })?;
         if let Some(decided) = decisive.filter(|_| truth(&left) == decisive) {
             return Ok(decided.into());
         }
         let right = self
             .evaluate(&operation.rhs_expr)
-            .or_else(|invalid| left.gap().map(Value::from).ok_or(invalid))?;
+            .or_else(|invalid| decisive.and(left.gap()).map(Value::from).ok_or(invalid))?;
         self.budget().spend(left.weight().min(right.weight()));
         let numbers = left.number().zip(right.number());
         let sum = |work: fn(f64, f64) -> f64| {
@@ -272,6 +275,13 @@ impl Scope<'_> {
         let Some(pairs) = pairs(&collection) else {
             return unknown_or_invalid([&collection], "`for` needs a collection");
         };
+        // A condition is checked even if there is nothing to loop over.
+        if let Some(condition) = each.cond.as_ref().filter(|_| pairs.is_empty()) {
+            let names = each.intro.key_var.iter().chain([&each.intro.value_var]);
+            names
+                .fold(self.clone(), |scope, name| scope.with(name, Value::unknown("")))
+                .evaluate(&condition.expr)?;
+        }
         let mut items = Vec::new();
         let mut groups = indexmap::IndexMap::<String, Vec<Value>>::new();
         self.budget().spend(pairs.len());

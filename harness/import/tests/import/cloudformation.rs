@@ -234,7 +234,7 @@ Resources:
 
 #[test]
 fn a_cdk_app_is_read_from_cdk_out_or_told_to_make_it() {
-    let template = r#"{"Resources": {"Jobs4A7E": {"Type": "AWS::SQS::Queue", "Metadata": {"aws:cdk:path": "Shop/Jobs/Resource"}}}}"#;
+    let template = r#"{"Description": "\ud83d\ude00", "Resources": {"Jobs4A7E": {"Type": "AWS::SQS::Queue", "Metadata": {"aws:cdk:path": "Shop/Jobs/Resource"}}}}"#;
     let made = read(&[("cdk.json", "{}"), ("cdk.out/Shop.template.json", template)]);
     assert_eq!(
         (made.imported.graph.paths().0[0].title(), made.skipped()),

@@ -16,13 +16,21 @@ use crate::scan::{Level, Scan};
 /// How far back from a path's source the ways into it are shown.
 const MOST_STEPS: usize = 4;
 
+/// `name` in the pieces between which a line may break.
+fn words(name: &str) -> Vec<String> {
+    let letters: Vec<char> = name.chars().collect();
+    let words = letters
+        .chunk_by(|one, next| !("./_".contains(*one) || one.is_lowercase() && next.is_uppercase()));
+    words.map(String::from_iter).collect()
+}
+
 fn chip(node: &Node) -> Value {
-    json!({"name": node.title(), "kind": node.kind.to_string().replace('_', " ")})
+    json!({"name": words(node.title()), "kind": node.kind.to_string().replace('_', " ")})
 }
 
 /// The resources that lead to `end`, the furthest first. Where several do, the first stands for all.
 fn upstream<'a>(graph: &'a Graph, end: &End) -> Vec<(&'a Node, usize)> {
-    let is_flow = |edge: &&Edge| !matches!(edge.relation, Relation::Env);
+    let is_flow = |edge: &&Edge| !matches!(edge.relation, Relation::Env | Relation::OnSuccess);
     let mut chain = Vec::new();
     let mut seen = HashSet::from([end.key().cloned()]);
     let mut end = end.clone();
@@ -75,12 +83,14 @@ fn leaf(scan: &Scan, index: usize) -> Value {
     let (status, word) = standing(scan, index);
     let consumer = path
         .consumer()
-        .map_or_else(|| json!({"name": path.consumer_title(), "kind": "outside"}), chip);
+        .map_or_else(|| json!({"name": words(&path.consumer_title()), "kind": "outside"}), chip);
     let failures: Vec<_> = path
         .failure_ends()
         .into_iter()
         .map(|end| {
-            path.graph.node(end).map_or(json!({"name": "not seen", "kind": "outside"}), chip)
+            path.graph
+                .node(end)
+                .map_or(json!({"name": ["a place that is not seen"], "kind": "outside"}), chip)
         })
         .collect();
     let findings: Vec<_> = scan.findings_of(index).filter(|it| it.level != Level::Note || it.accepted).map(|it| json!({"place": format!("{}:{}", it.file, it.line), "headline": it.headline, "cause": it.cause, "fix": it.fix})).collect();
