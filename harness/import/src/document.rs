@@ -3,10 +3,12 @@
 //! The YAML parser is a port of libyaml, which AWS's own tools use. Real templates rely on what it
 //! allows and YAML 1.2 does not, such as a closing bracket with too little indentation.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::io::{Chain, Read};
 use std::ops::Range;
-use std::sync::Arc;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, Once};
 
 use jsonc_parser::ast;
 use jsonc_parser::common::Ranged;
@@ -85,13 +87,15 @@ struct Yaml<'a> {
     anchors: HashMap<String, Value>,
     /// Entries that `<<` has copied.
     merged: usize,
+    /// Where the last event ended.
+    reached: usize,
 }
 
 fn yaml(file: &Arc<File>) -> Result<Value, Broken> {
     let mut parser = Parser::new();
     // The parser panics at a block of text that ends with the file.
     parser.set_input(file.text.as_bytes().chain(&b"\n"[..]));
-    let mut reader = Yaml { parser, file, anchors: HashMap::new(), merged: 0 };
+    let mut reader = Yaml { parser, file, anchors: HashMap::new(), merged: 0, reached: 0 };
     let mut root = Value::default();
     loop {
         match reader.next()? {
@@ -114,9 +118,31 @@ fn yaml(file: &Arc<File>) -> Result<Value, Broken> {
     }
 }
 
+/// The parser panics at some malformed text, such as a tag before a comma. That is caught, and not printed.
+fn without_panic<T>(parse: impl FnOnce() -> T) -> Option<T> {
+    thread_local!(static IS_PARSING: Cell<bool> = const { Cell::new(false) });
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let earlier = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if !IS_PARSING.get() {
+                earlier(info)
+            }
+        }));
+    });
+    IS_PARSING.set(true);
+    let parsed = panic::catch_unwind(AssertUnwindSafe(parse));
+    IS_PARSING.set(false);
+    parsed.ok()
+}
+
 impl Yaml<'_> {
     fn next(&mut self) -> Result<(Event, Range<usize>), Broken> {
-        let event = self.parser.parse().map_err(|error| {
+        let parsed = without_panic(|| self.parser.parse());
+        let parsed = parsed.ok_or_else(|| {
+            self.file.broken(self.reached, "this is not valid YAML, here or just after")
+        })?;
+        let event = parsed.map_err(|error| {
             let at = error.problem_mark().map_or(0, |mark| mark.index as usize);
             let has_tab = self.file.text.get(at..).is_some_and(|rest| rest.starts_with('\t'));
             let problem =
@@ -125,6 +151,7 @@ impl Yaml<'_> {
         })?;
         let [start, end] = [event.start_mark, event.end_mark]
             .map(|mark| (mark.index as usize).min(self.file.text.len()));
+        self.reached = end;
         Ok((event.data, start..end))
     }
 

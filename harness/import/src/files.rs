@@ -211,6 +211,5 @@ impl Repository {
 
 /// The way to `path` from the folder `from`. Both are absolute.
 pub fn relative(path: &Path, from: &Path) -> PathBuf {
-    let shared = path.iter().zip(from).take_while(|(one, other)| one == other).count();
-    from.iter().skip(shared).map(|_| "..".as_ref()).chain(path.iter().skip(shared)).collect()
+    pathdiff::diff_paths(path, from).unwrap_or_else(|| path.into())
 }

@@ -34,7 +34,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use files::{Broken, File, Origin, relative};
+pub use files::{Broken, File, Origin};
 pub use stack::{Format, Skipped};
 
 use files::Repository;
@@ -110,8 +110,10 @@ impl Request {
         let mut broken: Vec<_> = stacks.iter().flat_map(|stack| stack.broken.clone()).collect();
         broken.sort_by_key(Broken::to_string);
         broken.dedup();
-        let mut graph =
-            Graph::new(stacks.iter().flat_map(|stack| stack.resources.clone()).collect());
+        let mut graph = Graph::new(
+            stacks.iter().flat_map(|stack| stack.resources.clone()).collect(),
+            self.vars.get("AWS::AccountId").map(String::as_str),
+        );
         graph.skipped.extend(stacks.iter().flat_map(|stack| stack.skipped.clone()).chain(skipped));
         let unread = |broken: &Broken| Skipped {
             file: broken.file.clone(),

@@ -3,7 +3,7 @@
 //! It fails only if it fails at both ends of every unknown setting, and with the kindest stand-in for
 //! whatever cannot be seen. It passes only if nothing that decides a figure is unknown.
 
-use dlq_drill_core::time::Millis;
+use dlq_drill_core::time::{DAY, Millis};
 use dlq_drill_import::path::{Path, Shape};
 
 use super::mend::Mending;
@@ -50,7 +50,14 @@ fn show_all(path: &Path, survive: Millis) -> Result<Vec<Shown>, Unanswered> {
 }
 
 /// What stops `path` from passing, whatever its drills show.
-fn obstacles(path: &Path) -> Vec<String> {
+fn obstacles(path: &Path, survive: Millis) -> Vec<String> {
+    let expiring = path.expiring_bucket().filter(|(_, days)| days.saturating_mul(DAY) <= survive);
+    let expiring = expiring.map(|(bucket, _)| {
+        format!(
+            "a lifecycle rule of {} may delete its failures before the outage ends",
+            bucket.title()
+        )
+    });
     let assumed = (path.shape == Shape::UnreadQueue)
         .then(|| "nothing in these files reads the queue, so its consumer is assumed".to_string());
     let unknowns = path.has_open_figures().then(|| path.unknowns());
@@ -59,16 +66,17 @@ fn obstacles(path: &Path) -> Vec<String> {
         .chain(&path.stand_ins)
         .cloned()
         .chain(unknowns.into_iter().flatten())
+        .chain(expiring)
         .chain(assumed)
         .collect()
 }
 
-fn verdict_of(path: &Path, shown: &[Shown]) -> Verdict {
+fn verdict_of(path: &Path, shown: &[Shown], survive: Millis) -> Verdict {
     let always_fails = shown.iter().all(|it| !it.is_kept)
         || shown.iter().all(|it| it.poisoned.costs_a_healthy_event());
     if always_fails && path.doubts.is_empty() {
         Verdict::Fail
-    } else if shown.iter().all(Shown::passes) && obstacles(path).is_empty() {
+    } else if shown.iter().all(Shown::passes) && obstacles(path, survive).is_empty() {
         Verdict::Pass
     } else {
         Verdict::Inconclusive
@@ -78,7 +86,7 @@ fn verdict_of(path: &Path, shown: &[Shown]) -> Verdict {
 /// The verdict alone, and whether every drill passed.
 pub(super) fn verdict(path: &Path, survive: Millis) -> Result<(Verdict, bool), RunError> {
     match show_all(path, survive) {
-        Ok(shown) => Ok((verdict_of(path, &shown), shown.iter().all(Shown::passes))),
+        Ok(shown) => Ok((verdict_of(path, &shown, survive), shown.iter().all(Shown::passes))),
         Err(Unanswered::Because(_)) => Ok((Verdict::Inconclusive, false)),
         Err(Unanswered::Interrupted) => Err(RunError::Interrupted),
     }
@@ -90,7 +98,7 @@ impl Judged {
             path: path.clone(),
             name: path.file_name(),
             verdict: Verdict::Inconclusive,
-            reasons: obstacles(path),
+            reasons: obstacles(path, survive),
             loses_in_outage: false,
             loses_to_poison: false,
             heals: None,
@@ -112,7 +120,7 @@ impl Judged {
     fn drilled(mut self, survive: Millis) -> Result<Self, Unanswered> {
         let path = &self.path;
         let shown = show_all(path, survive)?;
-        self.verdict = verdict_of(path, &shown);
+        self.verdict = verdict_of(path, &shown, survive);
         if self.verdict == Verdict::Fail {
             self.loses_in_outage = shown.iter().all(|it| !it.is_kept);
             self.loses_to_poison = shown.iter().all(|it| it.poisoned.costs_a_healthy_event());
@@ -123,7 +131,8 @@ impl Judged {
             self.reasons.extend(path.unknowns());
         }
         if self.verdict == Verdict::Inconclusive && self.reasons.is_empty() {
-            self.reasons.push("it turns on a default that AWS does not publish; set the batch size and the retries".into());
+            self.reasons
+                .push("it turns on a default that AWS does not publish; set the batch size".into());
         }
 
         // What is stored must not fail for a value that was only tried; figures must not flatter.
@@ -139,7 +148,14 @@ impl Judged {
         self.outage_drill = Some(trials.outage_drill(survive, own.is_kept, &self.reasons)?);
         self.poison_drill = Some(trials.poison_drill(own.poisoned, &self.reasons)?);
         if !path.has_open_figures() {
-            let [heals, keeps] = trials.figures(survive, own.is_kept)?;
+            let [heals, mut keeps] = trials.figures(survive, own.is_kept)?;
+            if let Some(life) = path
+                .expiring_bucket()
+                .map(|(_, days)| days.saturating_mul(DAY).max(heals.withstood))
+                .filter(|life| *life < keeps.withstood)
+            {
+                keeps = Figure { withstood: life, too_long: Some(life) };
+            }
             self.heals = Some(heals);
             // Past `heals`, a stand-in would only show itself.
             self.keeps = Some(keeps)

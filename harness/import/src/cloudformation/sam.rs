@@ -85,6 +85,8 @@ fn made_unless_given(
         None => owner.beside(&format!("{name}{suffix}"), kind, Value::default()),
     };
     made.written = Written::Generated("SAM makes it, with no settings; declare it yourself");
+    // It makes the policy too.
+    made.properties = Value::map([("Policy", true.into())]);
     let arn = made.arn();
     stack.resources.push(made);
     arn

@@ -6,7 +6,7 @@ use toml::de::{DeTable, DeValue};
 
 use crate::document;
 use crate::files::{File, ReadError};
-use crate::stack::{Stack, Surroundings};
+use crate::stack::{Skipped, Stack, Surroundings};
 use crate::value::{Map, Value};
 
 /// The `--var` that chooses among its environments.
@@ -27,6 +27,17 @@ pub(super) fn parameters(template: &File, around: Surroundings, stack: &mut Stac
         });
     let name = around.vars.get(ENVIRONMENT).map_or("default", String::as_str);
     let environment = config.entry(name).cloned().unwrap_or_default();
+    let others = config.entries().filter(|(other, settings)| {
+        *other != name && settings.get("deploy.parameters.parameter_overrides").is_given()
+    });
+    for (other, settings) in others.filter(|_| !around.vars.contains_key(ENVIRONMENT)) {
+        let why = format!(
+            "its parameters for {other} were not used; give `--var {ENVIRONMENT}={other}` to scan with them"
+        );
+        stack
+            .skipped
+            .extend(settings.origin.as_ref().map(|at| Skipped::new(&at.file.name, at, why)));
+    }
     let settings =
         environment.get("global.parameters").merged(&environment.get("deploy.parameters"));
     let named = settings.get("template_file").or(settings.get("template")).text();

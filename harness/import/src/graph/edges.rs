@@ -56,6 +56,17 @@ impl Builder {
             }
             "Pipes::Pipe" => it.pipe(),
             "CloudWatch::Alarm" => it.alarm(),
+            "SQS::QueuePolicy" | "SQS::QueueInlinePolicy" => {
+                for queue in all.get("Queues").or(all.get("Queue")).or(all.get("QueueUrl")).each() {
+                    it.node(queue, Kind::Queue)
+                        .into_iter()
+                        .for_each(|queue| queue.has_policy = true);
+                }
+            }
+            "S3::Lifecycle" => it
+                .node(&all.get("Bucket"), Kind::Bucket)
+                .into_iter()
+                .for_each(|bucket| bucket.expiry_days = nodes::expiry_days(&all.get("Rule"))),
             "Logs::SubscriptionFilter" => it.skip("log subscriptions are not drilled"),
             "IoT::TopicRule" => it.skip("IoT rules are not drilled"),
             "KinesisFirehose::DeliveryStream"
@@ -81,24 +92,37 @@ impl Declaring<'_> {
         self.named(value, Kind::Function).0
     }
 
+    fn node(&mut self, value: &Value, kind: Kind) -> Option<&mut super::Node> {
+        let (end, _) = self.named(value, kind);
+        self.graph.nodes.get_mut(end.key()?)
+    }
+
     fn link(&self, value: &Value) -> Setting {
         Setting::read(value, State::Absent, "", || Some(State::Link(self.end(value))))
     }
 
-    /// The resource of `kind` that this one adds settings to. If that is unknown, it may be any of them.
+    /// The resource of `kind` that this one adds settings to. If that is unknown, it may be any
+    /// of its stack; and a name may be one of another stack.
     fn owner(&mut self, value: &Value, kind: Kind) -> Linked {
         let linked = self.named(value, kind);
         let stack = &self.resource.key.stack;
-        if let (End::External(gap), true) = (&linked.0, value.is_unknown()) {
+        if let End::External(gap) = &linked.0 {
+            let text = value.spelt().unwrap_or_default();
+            let is_named = |node: &super::Node| {
+                node.resource
+                    .get("FunctionName")
+                    .or(node.resource.get("QueueName"))
+                    .spelt()
+                    .is_some_and(|name| text.split([':', '/']).any(|part| part == name))
+            };
             let doubt = Gap {
                 why: format!("{} may be for it: {}", self.resource.key.id, gap.why),
                 var: gap.var.clone(),
             };
-            let nodes = self
-                .graph
-                .nodes
-                .iter_mut()
-                .filter(|(key, node)| key.stack == *stack && node.kind == kind);
+            let nodes = self.graph.nodes.iter_mut().filter(|(key, node)| {
+                node.kind == kind
+                    && if value.is_unknown() { key.stack == *stack } else { is_named(node) }
+            });
             nodes.for_each(|(_, node)| node.doubts.push(doubt.clone()));
         }
         linked
@@ -400,10 +424,7 @@ impl Declaring<'_> {
     }
 
     fn target(&mut self, rule: End, entry: &Value) {
-        let mut retries = Setting::count(&entry.get("RetryPolicy.MaximumRetryAttempts"), Some(185));
-        if retries.is_default && self.resource.kind == "Scheduler::Schedule" {
-            retries.state = State::Uncertain;
-        }
+        let retries = Setting::count(&entry.get("RetryPolicy.MaximumRetryAttempts"), Some(185));
         let input =
             ["Input", "InputPath", "InputTransformer"].iter().any(|key| entry.get(key).is_given());
         let settings = vec![
@@ -439,11 +460,7 @@ impl Declaring<'_> {
                 || dimensions.entry("QueueName").cloned().unwrap_or_default(),
                 |dimension| dimension.get("Value"),
             );
-            let node = self
-                .named(&queue, Kind::Queue)
-                .0
-                .key()
-                .and_then(|key| self.graph.nodes.get_mut(key));
+            let node = self.node(&queue, Kind::Queue);
             if let Some((node, name)) = node.zip(metric.get("MetricName").text()) {
                 node.alarms.push(name);
                 node.alarms.sort();

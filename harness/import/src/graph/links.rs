@@ -24,6 +24,7 @@ const ADDRESSES: [&str; 5] = ["arn", "url", "id", "stream_arn", "qualified_arn"]
 pub(super) type Linked = (End, Option<String>);
 
 pub(super) struct Links {
+    account: Option<String>,
     kinds: HashMap<Key, Kind>,
     /// By stack and by name or ARN.
     named: HashMap<(String, String), Vec<Key>>,
@@ -32,9 +33,13 @@ pub(super) struct Links {
 }
 
 impl Links {
-    pub fn new(nodes: &IndexMap<Key, Node>) -> Self {
-        let mut links =
-            Self { kinds: HashMap::new(), named: HashMap::new(), fronts: HashMap::new() };
+    pub fn new(nodes: &IndexMap<Key, Node>, account: Option<&str>) -> Self {
+        let mut links = Self {
+            account: account.map(Into::into),
+            kinds: HashMap::new(),
+            named: HashMap::new(),
+            fronts: HashMap::new(),
+        };
         for (key, Node { kind, resource, .. }) in nodes {
             links.kinds.insert(key.clone(), *kind);
             let front = match &*resource.kind {
@@ -119,8 +124,17 @@ impl Links {
                         }
                         Hole::Unknown(gap) => gap,
                     });
-                (End::External(unknown.unwrap_or_else(outside)), None)
+                let var = self.is_of_another_account(&text).then(|| "AWS::AccountId".into());
+                (End::External(unknown.unwrap_or_else(|| Gap { var, ..outside() })), None)
             })
+    }
+
+    fn is_of_another_account(&self, arn: &str) -> bool {
+        let account = arn
+            .split(':')
+            .nth(4)
+            .filter(|account| !account.is_empty() && !hole::has_holes(account));
+        arn.starts_with("arn:") && account.is_some() && account != self.account.as_deref()
     }
 
     fn by_name(&self, text: &str, stack: &str, kinds: &[Kind]) -> Option<Linked> {
@@ -134,6 +148,8 @@ impl Links {
         let parts: Vec<_> = text.splitn(6, ':').collect();
         let (kind, name, qualifier) = match parts[..] {
             ["arn", ..] if let Some(end) = only(text, None) => return Some((end, None)),
+            // Another account may have a resource of the same name.
+            _ if self.is_of_another_account(text) => return None,
             ["arn", _, "sqs", _, _, name] => (Kind::Queue, name, None),
             ["arn", _, "sns", _, _, name] => (Kind::Topic, name, None),
             ["arn", _, "s3", _, _, name] => (Kind::Bucket, name, None),

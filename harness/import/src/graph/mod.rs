@@ -5,6 +5,7 @@ mod json;
 mod links;
 mod nodes;
 mod setting;
+mod sharing;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -43,6 +44,10 @@ pub struct Node {
     pub settings: Settings,
     /// The metrics that alarms watch on it.
     pub alarms: Vec<String>,
+    /// Whether the files have a policy for a queue, which a topic or a rule needs to write to it.
+    pub has_policy: bool,
+    /// The fewest days after which a lifecycle rule deletes a bucket's objects. 0 if that is unknown.
+    pub expiry_days: Option<u64>,
     /// Why what the files say of it may not be all.
     pub doubts: Vec<Gap>,
     /// The resource with a function's settings for asynchronous invocation, and the alias that they are for.
@@ -92,6 +97,8 @@ pub struct Graph {
     pub nodes: IndexMap<Key, Node>,
     pub edges: Vec<Edge>,
     pub skipped: Vec<Skipped>,
+    /// The Terraform roles with an `inline_policy`, which removes any policy that is added beside it.
+    pub sealed_roles: Arc<Vec<Key>>,
     /// What each variable of a function's environment refers to.
     pub environments: HashMap<Key, Vec<(String, Key)>>,
 }
@@ -103,6 +110,12 @@ impl End {
 }
 
 impl Edge {
+    /// Whether a pipe hands events to its function and does not wait for the answer.
+    pub fn is_fire_and_forget(&self) -> bool {
+        let kind = self.resource.get("TargetParameters.LambdaFunctionParameters.InvocationType");
+        self.relation == Relation::PipeTarget && (kind.is("FIRE_AND_FORGET") || kind.is_unknown())
+    }
+
     /// What to call its target, if that is outside the files and only takes events: an HTTP subscriber, or
     /// a service that no pipeline goes on from.
     pub fn plain_sink(&self) -> Option<String> {
@@ -182,7 +195,8 @@ impl Node {
 }
 
 impl Graph {
-    pub(crate) fn new(resources: Vec<Resource>) -> Self {
+    /// `account` is the stacks' own, if that is known.
+    pub(crate) fn new(resources: Vec<Resource>, account: Option<&str>) -> Self {
         let resources: Vec<_> = resources.into_iter().map(Arc::new).collect();
         let mut graph = Self::default();
         for resource in &resources {
@@ -190,11 +204,17 @@ impl Graph {
             graph.nodes.entry(nodes::default_bus_key(&resource.key)).or_insert_with(default_bus);
             graph.nodes.insert(resource.key.clone(), nodes::node(resource));
         }
-        let links = links::Links::new(&graph.nodes);
+        let links = links::Links::new(&graph.nodes, account);
         let mut builder = edges::Builder { graph, links };
         resources.iter().for_each(|resource| builder.add(resource));
         let mut graph = builder.graph;
         graph.keep_what_matters();
+        let is_sealed = |role: &&Arc<Resource>| {
+            role.kind == "aws_iam_role" && role.get("inline_policy").is_given()
+        };
+        graph.sealed_roles =
+            Arc::new(resources.iter().filter(is_sealed).map(|role| role.key.clone()).collect());
+        sharing::mark(&mut graph, &resources);
         graph
     }
 

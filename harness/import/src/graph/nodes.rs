@@ -27,6 +27,21 @@ pub(super) fn enabled(state: &Value) -> Setting {
     })
 }
 
+/// Of the lifecycle `rules` that are on, whatever their filters.
+pub(super) fn expiry_days(rules: &Value) -> Option<u64> {
+    let is_on = |rule: &&Value| {
+        !rule.get("Status").is("Disabled") && rule.get("Enabled").flag() != Some(false)
+    };
+    let days = rules
+        .each()
+        .iter()
+        .filter(is_on)
+        .map(|rule| rule.get("ExpirationInDays").or(rule.get("Expiration.Days")));
+    days.filter(|days| !days.is_null() && days.number() != Some(0.0))
+        .map(|days| days.number().unwrap_or(0.0) as u64)
+        .min()
+}
+
 pub(super) fn node(resource: &Arc<Resource>) -> Node {
     let get = |path| resource.get(path);
     let (kind, settings) = match &*resource.kind {
@@ -96,6 +111,8 @@ pub(super) fn node(resource: &Arc<Resource>) -> Node {
         kind,
         settings: Settings::of(settings),
         alarms: Vec::new(),
+        has_policy: get("Policy").is_given(),
+        expiry_days: expiry_days(&get("LifecycleConfiguration.Rules").or(get("LifecycleRule"))),
         doubts: resource.doubt.iter().cloned().collect(),
         invoke_config: None,
         resource: resource.clone(),

@@ -64,6 +64,8 @@ pub struct Setting {
     /// A default has one only where a null asks for it.
     pub origin: Option<Origin>,
     pub is_default: bool,
+    /// Whether the value at `origin` sets another kind of property too.
+    pub is_shared: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -71,7 +73,7 @@ pub struct Settings(pub BTreeMap<Field, Setting>);
 
 impl From<State> for Setting {
     fn from(state: State) -> Self {
-        Self { state, origin: None, is_default: true }
+        Self { state, origin: None, is_default: true, is_shared: false }
     }
 }
 
@@ -97,6 +99,7 @@ impl Setting {
             state: read().unwrap_or_else(unknown),
             origin: value.origin.clone(),
             is_default: false,
+            is_shared: false,
         }
     }
 
@@ -171,6 +174,6 @@ impl Settings {
 
     /// Puts in a value that is written nowhere.
     pub fn set(&mut self, field: Field, state: State) {
-        self.0.insert(field, Setting { state, origin: None, is_default: false });
+        self.0.insert(field, Setting { state, origin: None, is_default: false, is_shared: false });
     }
 }

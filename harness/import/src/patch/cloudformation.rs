@@ -164,10 +164,15 @@ impl Writer<'_> {
             Hole::Unknown(_) => None,
         });
         let is_here = |name: &String| {
-            self.resources.entry(name).is_some_and(|entry| entry.get("Type").is("AWS::IAM::Role"))
+            self.resources.entry(name).is_some_and(|entry| {
+                entry.get("Type").is("AWS::IAM::Role")
+                    && entry
+                        .entry("Condition")
+                        .is_none_or(|own| Some(own) == self.entry.entry("Condition"))
+            })
         };
         name.filter(is_here).map_or_else(
-            || by_hand("its role, which needs a new permission, is not in its template"),
+            || by_hand("its role, which needs a new permission, is not always in its template"),
             Ok,
         )
     }

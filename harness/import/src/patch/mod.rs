@@ -93,6 +93,9 @@ impl Path {
             (_, Some((origin, _))) if !origin.is_in_a_file() => {
                 return by_hand("the value comes from `--var`");
             }
+            _ if setting.is_some_and(|(setting, _)| setting.is_shared) => {
+                return by_hand("its value sets other properties too");
+            }
             (_, Some((origin, number))) => vec![replace(origin, number)?],
             (Written::Block(block), None) => terraform::steps(self, mend, resource, block)?,
             (_, None) => cloudformation::steps(self, mend, resource)?,
@@ -145,10 +148,12 @@ fn replace(origin: &Origin, number: u64) -> Result<Step, ByHand> {
     if origin.file.name.contains(".tf") && !origin.file.name.ends_with(".json")
         || origin.file.name.ends_with(".tofu")
     {
-        return if text.is_empty() {
-            by_hand("the value is inside a string")
-        } else {
+        let is_constant =
+            text == "null" || (!text.is_empty() && !text.contains(char::is_alphabetic));
+        return if is_constant {
             Ok(Step::Replace(origin.clone(), number.to_string()))
+        } else {
+            by_hand("the value is worked out by an expression")
         };
     }
     // Only the digits go, so that quotes and anchors stay. A variable's fallback is its last number.

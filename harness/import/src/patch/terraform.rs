@@ -7,6 +7,7 @@ use super::blocks::{self, Addition};
 use super::{ByHand, Step, by_hand};
 use crate::files::Origin;
 use crate::graph::{Field, Kind};
+use crate::hole::{Hole, holes};
 use crate::path::{Mend, Path};
 use crate::stack::Resource;
 
@@ -19,7 +20,14 @@ pub(super) fn steps(
     let Some(block) = blocks::parse(origin) else {
         return by_hand("its block cannot be read by itself");
     };
-    let mut writer = Writer { origin, block, steps: Vec::new() };
+    let function_s = path.consumer().map(|node| node.resource.get("Role")).unwrap_or_default();
+    let roles = [function_s, resource.get("RoleArn"), resource.get("Target.RoleArn")]
+        .map(|role| role.spelt().unwrap_or_default())
+        .concat();
+    let has_sealed_role = holes(&roles).any(
+        |hole| matches!(hole, Hole::Attribute(key, _) if path.graph.sealed_roles.contains(&key)),
+    );
+    let mut writer = Writer { origin, block, has_sealed_role, steps: Vec::new() };
     let source = if path.source().kind == Kind::Table {
         "dynamodb_stream_parameters"
     } else {
@@ -97,6 +105,7 @@ pub(super) fn steps(
 struct Writer<'a> {
     origin: &'a Origin,
     block: Block,
+    has_sealed_role: bool,
     steps: Vec<Step>,
 }
 
@@ -157,7 +166,9 @@ impl Writer<'_> {
         if self.origin.file.text.contains(&head) {
             return by_hand(&format!("there is a {kind}.{name} already"));
         }
-        let copied = ["count", "for_each", "provider"].map(|key| {
+        // IAM has no regions.
+        let region = if kind.starts_with("aws_iam") { "" } else { "region" };
+        let copied = ["count", "for_each", "provider", region].map(|key| {
             self.written(&[], key).map(|value| format!("  {key} = {value}\n\n")).unwrap_or_default()
         });
         self.steps.push(Step::Add(
@@ -187,9 +198,9 @@ impl Writer<'_> {
         action: &str,
         resource: &str,
     ) -> Result<(), ByHand> {
-        if self.origin.file.text.contains("inline_policy") {
+        if self.has_sealed_role {
             return by_hand(
-                "its role may have an inline_policy, which would remove a policy that is added beside it",
+                "its role has an inline_policy, which would remove a policy that is added beside it",
             );
         }
         let declared = role

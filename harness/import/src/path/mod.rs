@@ -106,6 +106,14 @@ impl Path {
         }
     }
 
+    /// Its failure bucket, with the days after which that deletes objects, if it does.
+    pub fn expiring_bucket(&self) -> Option<(&Node, u64)> {
+        self.failure_ends()
+            .into_iter()
+            .filter_map(|end| self.graph.node(end))
+            .find_map(|node| Some((node, node.expiry_days?)))
+    }
+
     /// The queues in which its failures come to rest.
     pub fn dead_letter_queues(&self) -> Vec<&Node> {
         let rests = self.failure_ends().into_iter().filter_map(|end| self.graph.resting_place(end));
@@ -178,7 +186,9 @@ impl Graph {
             ""
         };
         let why = match (&edge.from, &edge.to) {
-            _ if !matches!(edge.relation, Poll | Subscription | Target | Notification) => {
+            _ if !matches!(edge.relation, Poll | Subscription | Target | Notification)
+                && !edge.is_fire_and_forget() =>
+            {
                 return Err(None);
             }
             _ if edge.settings.is_off(Field::Enabled)
@@ -272,6 +282,19 @@ impl Graph {
                 paths.push(self.path(shape, edge.from.key(), Some(edge)));
             }
         }
+        let is_uninvoked = |key: &Key| {
+            self.edges_from(key, Relation::OnFailure)
+                .chain(self.edges_from(key, Relation::OnSuccess))
+                .next()
+                .is_some()
+                && self.edges.iter().all(|edge| edge.to.key() != Some(key))
+        };
+        skipped.extend(self.nodes.iter().filter(|(key, _)| is_uninvoked(key)).map(
+            |(key, node)| {
+                let why = "it has destinations, but nothing in these files invokes it";
+                Skipped::new(&key.id, &node.resource.at, why.to_string())
+            },
+        ));
         let unread = self.nodes.iter().filter(|(key, node)| {
             node.kind == Kind::Queue && !self.is_read(key) && !self.takes_failures(key)
         });
@@ -288,7 +311,11 @@ impl Graph {
     }
 
     fn path(&self, shape: Shape, source: Option<&Key>, edge: Option<&Edge>) -> Path {
-        let mut graph = Graph { edges: edge.into_iter().cloned().collect(), ..Graph::default() };
+        let mut graph = Graph {
+            edges: edge.into_iter().cloned().collect(),
+            sealed_roles: self.sealed_roles.clone(),
+            ..Graph::default()
+        };
         let source = match (source, graph.edges.first_mut()) {
             (Some(source), _) => source.clone(),
             (None, edge) => {
@@ -329,6 +356,16 @@ impl Graph {
             keys.into_iter().filter_map(|key| Some((key.clone(), self.nodes.get(&key)?.clone()))),
         );
         path.doubts = path.find_doubts();
+        let readers: Vec<_> = self
+            .edges_from(&path.source, Relation::Poll)
+            .filter(|edge| !edge.settings.is_off(Field::Enabled))
+            .collect();
+        if shape == Shape::Queue
+            && readers.len() > 1
+            && readers.iter().any(|edge| edge.settings.is_on(Field::Filtered))
+        {
+            path.doubts.push("the queue has several readers, and one with a filter deletes whatever it receives for the others".into());
+        }
         path.notes = path.find_notes(self);
         path
     }

@@ -98,6 +98,15 @@ impl Path {
                     message,
                 );
             }
+            let needs_policy = self.shape == Shape::Delivery && source.kind != Kind::Schedule;
+            if needs_policy && !queue.has_policy {
+                let message = format!(
+                    "these files have no policy for {}, and without one {} cannot write to it: the verdict takes it that there is one elsewhere",
+                    queue.title(),
+                    source.title()
+                );
+                note("no_policy_seen", queue, None, message);
+            }
             if queue.alarms.is_empty() {
                 note(
                     "no_alarm_seen",

@@ -163,7 +163,24 @@ impl<'a> Draft<'a> {
                     _ => "name",
                 };
                 let (section, name) = self.written_to(node);
-                Ok(format!("{{{{{section}.{name}.{part}}}}}"))
+                let placeholder = format!("{{{{{section}.{name}.{part}}}}}");
+                // What stands around a reference stays, unless it only spells out an ARN or a URL.
+                match hole::pieces(&text).collect::<Vec<_>>()[..] {
+                    _ if text.starts_with("arn:")
+                        || text.starts_with("https://")
+                        || !hole::has_holes(&text)
+                        || attribute.is_empty() =>
+                    {
+                        Ok(placeholder)
+                    }
+                    [(before, Some(_))] if !before.contains("{{") => {
+                        Ok(format!("{before}{placeholder}"))
+                    }
+                    [(before, Some(_)), (after, None)] if !text.contains("{{") => {
+                        Ok(format!("{before}{placeholder}{after}"))
+                    }
+                    _ => Err(format!("it has more in it than {placeholder}")),
+                }
             }
             _ => Err("it names several places".into()),
         }

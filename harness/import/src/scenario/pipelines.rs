@@ -78,6 +78,7 @@ fn flows(graph: &Graph) -> Vec<&Edge> {
         (Relation::Match, Some(_)) => flows.iter().any(|flow| flow.from == edge.to),
         (Relation::PipeTarget, Some(_)) => {
             graph.kind(&edge.to) != Some(Kind::Function)
+                && !edge.is_fire_and_forget()
                 && flows.iter().any(|flow| flow.to == edge.from)
         }
         _ => false,

@@ -50,6 +50,12 @@ impl<'a> Draft<'a> {
                 return self.streams(node, &name, &flows);
             }
             Kind::Function => return self.function(node, name),
+            // Only a pipe that does not wait for its function is a source, and adds nothing to what that gets.
+            Kind::Pipe
+                if let Some(target) = flows.first().and_then(|edge| self.graph.node(&edge.to)) =>
+            {
+                return self.place(target);
+            }
             Kind::Topic if !flows.is_empty() => {
                 lines.settings(&node.settings, false, &[("fifo", Field::Fifo)]);
                 let entries = self.entries(&flows);

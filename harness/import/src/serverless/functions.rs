@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::cloudformation::Template;
 use crate::files::File;
-use crate::hole::Gap;
+use crate::hole::{Gap, Hole};
 use crate::stack::{Resource, Written};
 use crate::value::Value;
 
@@ -33,6 +33,16 @@ fn normalised(name: &str) -> String {
 fn alphanumeric(name: &Value) -> String {
     let name = crate::hole::shown(&name.spelt().unwrap_or_default());
     capitalised(&name.replace(|letter: char| !letter.is_ascii_alphanumeric(), ""))
+}
+
+/// What the Framework calls a queue or a stream in the id of its mapping.
+fn source_name(arn: &Value) -> String {
+    let text = arn.spelt().unwrap_or_default();
+    let referred = crate::hole::holes(&text)
+        .find_map(|hole| if let Hole::Attribute(key, _) = hole { Some(key.id) } else { None });
+    let last = text.rsplit(':').next().unwrap_or_default();
+    let named = text.split('/').nth(1).unwrap_or(last);
+    alphanumeric(&referred.as_deref().unwrap_or(named).into())
 }
 
 /// Whether `value` is a name for the Framework to make a resource of, and not one that exists.
@@ -109,7 +119,11 @@ impl Function<'_> {
                 ("MaximumEventAgeInSeconds", given.get("maximumEventAge")),
                 ("DestinationConfig", Value::map(destinations)),
             ];
-            all.push(function.beside("EventConfig", "Lambda::EventInvokeConfig", given.with(keys)));
+            all.push(function.sibling(
+                &format!("{}LambdaEvConf", normalised(self.name)),
+                "Lambda::EventInvokeConfig",
+                given.with(keys),
+            ));
         }
         let events = self.entry.get("events");
         for (index, event) in events.each().iter().enumerate() {
@@ -202,7 +216,26 @@ impl Function<'_> {
                     ),
                     ("DestinationConfig", Value::map([("OnFailure", on_failure)])),
                 ]);
-                (None, "Lambda::EventSourceMapping", properties)
+                let arn = main_key(given, "arn");
+                let is_of_table = option("type").is("dynamodb")
+                    || arn.spelt().is_some_and(|arn| arn.contains(":dynamodb:"));
+                let service = match kind {
+                    "sqs" => Some("SQS"),
+                    "stream" => Some(if is_of_table { "Dynamodb" } else { "Kinesis" }),
+                    _ => None,
+                };
+                let id = service.map(|service| {
+                    format!(
+                        "{}EventSourceMapping{service}{}",
+                        normalised(self.name),
+                        source_name(&arn)
+                    )
+                });
+                (
+                    id.filter(|id| all.iter().all(|other| other.key.id != *id)),
+                    "Lambda::EventSourceMapping",
+                    properties,
+                )
             }
             "sns" => {
                 let name = main_key(given, "arn").or(option("topicName"));

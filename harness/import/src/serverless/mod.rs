@@ -10,6 +10,7 @@ use crate::budget::{Budget, Memo};
 use crate::cloudformation::{Deployment, Template};
 use crate::document;
 use crate::files::File;
+use crate::hole::Gap;
 use crate::stack::{Format, Resource, Skipped, Stack, Surroundings, Written};
 use crate::value::{Map, Value};
 use variables::Variables;
@@ -89,6 +90,10 @@ pub(crate) fn read(file: &Arc<File>, around: Surroundings) -> Option<Stack> {
     for (name, entry) in
         whole("functions").entries().take_while(|_| deployment.budget.add_instance())
     {
+        if let Some(gap) = entry.gap().filter(|_| entry.is_unknown()) {
+            skip(name, entry, format!("this function is unknown: {gap}"));
+            continue;
+        }
         let function = functions::Function {
             template: &template,
             file,
@@ -103,21 +108,49 @@ pub(crate) fn read(file: &Arc<File>, around: Surroundings) -> Option<Stack> {
     }
     template.deploy();
     template.export();
-    // What `resources` says of a generated resource is laid over it.
-    for resource in &mut generated {
-        let over = ["Resources", "extensions"].map(|key| {
-            resources
-                .get(key)
-                .entry(&resource.key.id)
-                .map(|entry| template.evaluate(&entry.get("Properties")))
-        });
-        resource.properties = over
-            .iter()
-            .flatten()
-            .fold(resource.properties.clone(), |under, over| under.merged(over));
-    }
+    let evaluated = |key: &str| -> Map {
+        resources
+            .get(key)
+            .entries()
+            .map(|(id, entry)| (id.clone(), template.evaluate(&entry.get("Properties"))))
+            .collect()
+    };
+    let [declared, extensions] = ["Resources", "extensions"].map(evaluated);
     let mut stack = deployment.stack.replace(Stack::new(String::new(), Format::Serverless));
     stack.resources.retain(|own| generated.iter().all(|made| made.key != own.key));
+    // What `resources` says of a generated resource is laid over it, and an extension over any.
+    for resource in &mut generated {
+        resource.properties =
+            resource.properties.merged(declared.get(&resource.key.id).unwrap_or(&Value::default()));
+    }
+    for resource in generated.iter_mut().chain(&mut stack.resources) {
+        resource.properties = resource
+            .properties
+            .merged(extensions.get(&resource.key.id).unwrap_or(&Value::default()));
+    }
+    let typeless = stack.resources.iter().filter(|own| own.kind.is_empty()).map(|own| &own.key.id);
+    let is_unmatched = |id: &&String| {
+        generated
+            .iter()
+            .chain(&stack.resources)
+            .all(|known| known.key.id != **id || known.kind.is_empty())
+    };
+    let unmatched: Vec<_> = extensions
+        .keys()
+        .chain(typeless)
+        .filter(is_unmatched)
+        .filter(|id| !id.contains("LogGroup"))
+        .cloned()
+        .collect();
+    for function in generated.iter_mut().filter(|made| made.kind == "Lambda::Function") {
+        let id = unmatched
+            .iter()
+            .find(|id| id.starts_with(function.key.id.trim_end_matches("LambdaFunction")));
+        function.doubt =
+            function.doubt.take().or(
+                id.map(|id| Gap::new(format!("`resources` changes {id}, which is not understood")))
+            );
+    }
     for resource in &mut stack.resources {
         if let Written::Entry { resources, name } = &mut resource.written {
             // Parts that were merged have no one place; new entries go beside this one.

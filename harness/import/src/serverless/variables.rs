@@ -132,7 +132,8 @@ impl Variables<'_> {
             Some(("self", address)) => {
                 self.known.get(format!("${{self:{address}}}"), || self.at(&self.service, address))
             }
-            Some(("opt" | "env", name)) => self.given(name),
+            Some(("opt", name)) => self.given(name),
+            Some(("env", name)) => self.given(name).or(self.in_dotenv(name)),
             Some(("sls", "stage")) => self.stage(),
             Some(("aws", "region")) => self
                 .given("region")
@@ -158,6 +159,25 @@ impl Variables<'_> {
     fn given(&self, name: &str) -> Value {
         self.deployment.stack.borrow_mut().inputs.push(name.into());
         self.deployment.around.vars.get(name).map(|value| Value::of_var(value)).unwrap_or_default()
+    }
+
+    /// The value in the stage's `.env` file, or else in the plain one.
+    fn in_dotenv(&self, name: &str) -> Value {
+        let stage = self.stage().text().map(|stage| format!(".env.{stage}"));
+        let files = stage.into_iter().chain([".env".into()]).filter_map(|file| {
+            self.deployment.around.repository.read(&self.file.folder().join(file)).ok()
+        });
+        let mut values = files.filter_map(|file| {
+            let start = regex::Regex::new(&format!(
+                r#"(?m)^\s*(?:export\s+)?{}\s*=[ \t]*["']?([^"'#\s]*)"#,
+                regex::escape(name)
+            ))
+            .ok()?;
+            self.deployment.budget.spend(5000 + file.text.len());
+            let found = start.captures_iter(&file.text).last()?.get(1)?;
+            Some(Value::from(found.as_str()).at(Some(file.at(found.range()))))
+        });
+        values.next().unwrap_or_default()
     }
 
     pub fn stage(&self) -> Value {

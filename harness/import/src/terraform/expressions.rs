@@ -478,7 +478,15 @@ pub(super) fn index(collection: &Value, key: &Value) -> Evaluated {
         (Data::Map(map), Some(resource)) => {
             Some(match map.get(&name).filter(|value| !value.is_null()) {
                 // A name is how some resources are referred to.
-                Some(value) if ["name", "function_name", "bucket"].contains(&&*name) => {
+                Some(value)
+                    if [
+                        ("name", "aws_"),
+                        ("function_name", "aws_lambda_function."),
+                        ("bucket", "aws_s3_bucket."),
+                    ]
+                    .iter()
+                    .any(|(own, kind)| *own == name && resource.id.contains(kind)) =>
+                {
                     let mut value = value.clone();
                     value.source = Some(resource.clone());
                     value

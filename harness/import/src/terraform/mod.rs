@@ -88,8 +88,29 @@ fn given<'a>(root: &'a Root<'a>, module: &Rc<Module>) -> Map {
     beside.sort_by_key(|(stem, _)| stem != "terraform");
     let (loaded, others): (Vec<_>, Vec<_>) =
         beside.into_iter().partition(|(stem, _)| stem == "terraform" || stem.ends_with(".auto"));
-    for (_, path) in others.iter().filter(|_| root.around.var_files.is_empty()) {
-        let name = repository.name_of(path);
+    // A folder below with no source of its own, such as `envs`, holds values for this one.
+    let below = walkdir::WalkDir::new(&root.folder)
+        .min_depth(2)
+        .max_depth(3)
+        .sort_by_file_name()
+        .into_iter()
+        .flatten()
+        .map(walkdir::DirEntry::into_path);
+    let has_source = |folder: &Path| {
+        repository.list(folder).unwrap_or_default().iter().any(|path| is_source(path))
+    };
+    let below = below.filter(|path| {
+        stem(path).is_some()
+            && !path.parent().is_some_and(has_source)
+            && !path.iter().any(|part| part == ".terraform")
+    });
+    for path in others
+        .into_iter()
+        .map(|(_, path)| path)
+        .chain(below)
+        .filter(|_| root.around.var_files.is_empty())
+    {
+        let name = repository.name_of(&path);
         let why = format!("its values were not used; give `--var-file {name}` to scan with them");
         root.stack.borrow_mut().skipped.push(Skipped {
             file: name.clone(),
@@ -147,11 +168,7 @@ fn apply<'a>(root: &'a Root<'a>, module: &Rc<Module>) {
                 root.child(module, name, instance).inspect(|child| apply(root, child));
                 continue;
             }
-            let values = if resources::is_read(kind) {
-                root.resource(module, address, instance)
-            } else {
-                Value::default()
-            };
+            let values = root.resource(module, address, instance);
             let (kind, properties) = resources::translate(kind, &values);
             let is_fetched = block.file.path.iter().any(|part| part == ".terraform");
             let key =

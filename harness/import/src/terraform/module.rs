@@ -144,7 +144,21 @@ impl<'a> Root<'a> {
                     Value::from(Gap { why, var: module.caller.is_none().then(|| name.into()) })
                         .at(Some(declared.origin()))
                 });
-            kind.map_or_else(|| value.clone(), |kind| types::convert(value.clone(), kind, &scope))
+            let value = kind
+                .map_or_else(|| value.clone(), |kind| types::convert(value.clone(), kind, &scope));
+            let scope = scope.with("var", Value::map([(name, value.clone())]));
+            let mut conditions = declared
+                .item
+                .body
+                .get_blocks("validation")
+                .filter_map(|rule| rule.body.get_attribute("condition"));
+            let is_refused = value.number().is_some()
+                && conditions.any(|condition| scope.value(&condition.value).flag() == Some(false));
+            if is_refused {
+                Value::unknown(format!("the validation of the variable {name} refuses its value"))
+            } else {
+                value
+            }
         }))
     }
 

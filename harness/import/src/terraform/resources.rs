@@ -30,15 +30,12 @@ const TYPES: &[Renamed] = &[
     ("aws_cloudwatch_metric_alarm", "CloudWatch::Alarm", &[]),
     ("aws_cloudwatch_log_subscription_filter", "Logs::SubscriptionFilter", &[]),
     ("aws_iot_topic_rule", "IoT::TopicRule", &[]),
+    ("aws_sqs_queue_policy", "SQS::QueuePolicy", &[]),
+    ("aws_s3_bucket_lifecycle_configuration", "S3::Lifecycle", &[]),
     ("aws_cloudwatch_event_target", "Events::Target", &[]),
     ("aws_sqs_queue_redrive_policy", "SQS::RedrivePolicy", &[]),
     ("aws_s3_bucket_notification", "S3::Notification", &[("LambdaConfigurations", "lambda_function"), ("QueueConfigurations", "queue"), ("TopicConfigurations", "topic")]),
 ];
-
-/// Whether the settings of such a resource are read. Any other may still be the end of an edge.
-pub(super) fn is_read(kind: &str) -> bool {
-    TYPES.iter().any(|(name, ..)| *name == kind)
-}
 
 pub(super) fn translate(kind: &str, values: &Value) -> (String, Value) {
     let Some((_, translated, renamed)) = TYPES.iter().find(|(name, ..)| *name == kind) else {

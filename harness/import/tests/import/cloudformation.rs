@@ -260,3 +260,16 @@ fn files_as_people_save_them_read_as_clean_ones() {
         assert_eq!((&saved.nodes, &saved.edges), (&clean.nodes, &clean.edges));
     }
 }
+
+#[test]
+fn a_name_in_another_account_or_stack_is_not_taken_for_certain() {
+    let function = "Resources:
+  F: { Type: AWS::Lambda::Function, Properties: { FunctionName: worker } }
+  T: { Type: AWS::SNS::Topic, Properties: { Subscription: [{ Protocol: lambda, Endpoint: !GetAtt F.Arn }] } }
+  Q: { Type: AWS::SQS::Queue, Properties: { QueueName: jobs } }
+  M: { Type: AWS::Lambda::EventSourceMapping, Properties: { FunctionName: worker, EventSourceArn: 'arn:aws:sqs:eu-west-1:111122223333:jobs' } }";
+    read(&[("f.yaml", function)]).edge("external", "F");
+    read_with(&[("f.yaml", function)], &[("AWS::AccountId", "111122223333")]).edge("Q", "F");
+    let config = "Resources: { C: { Type: AWS::Lambda::EventInvokeConfig, Properties: { FunctionName: worker } } }";
+    assert!(read(&[("f.yaml", function), ("c.yaml", config)]).doubts().contains("C may be for it"));
+}

@@ -45,7 +45,8 @@ fn a_link_does_not_lead_out_of_the_repository() {
 
 #[test]
 fn a_broken_file_gets_its_place_and_cause_and_the_others_go_on() {
-    let files: [(&str, &[u8]); 5] = [
+    let files: [(&str, &[u8]); 6] = [
+        ("tag.yaml", b"Resources:\n  Q: { Type: AWS::SQS::Queue, DependsOn: [!Ref, a] }"),
         ("good.yaml", QUEUE.as_bytes()),
         ("tab.yaml", b"Resources:\n\tQ: { Type: AWS::SQS::Queue }"),
         ("cut.json", b"{\"Resources\": {\n\"Q\": {\"Type\": \"AWS::SQS::Queue\""),
@@ -55,6 +56,7 @@ fn a_broken_file_gets_its_place_and_cause_and_the_others_go_on() {
     let read = read_with(&files, &[]);
     read.node("Q");
     for words in [
+        "tag.yaml:2: this is not valid YAML",
         "tab.yaml:2: this is not valid YAML: a tab",
         "cut.json:2: this is not valid JSON",
         "latin.yaml:3: this is not UTF-8",

@@ -95,3 +95,29 @@ fn no_code_is_run_for_a_variable() {
     assert_eq!(read.node("Parcels")["retention_s"], "unknown");
     assert!(read.doubts().contains("no code is run"));
 }
+
+#[test]
+fn dotenv_comes_before_a_fallback_and_extensions_reach_any_resource() {
+    let more = "{ PackLambdaFunction: { Properties: { ReservedConcurrentExecutions: 2 } } }";
+    let extended = |extensions: &str| {
+        read(&[
+            ("serverless.yml", &SERVICE.replace(more, extensions)),
+            FILES[1],
+            (".env", "PACK_TIMEOUT=\"9\"\n"),
+        ])
+    };
+    let read = extended(
+        "{ Parcels: { Properties: { DelaySeconds: 1 } }, PackEventSourceMappingKinesisClicks: { Properties: { MaximumRetryAttempts: 4 } } }",
+    );
+    let values = [
+        &read.node("PackLambdaFunction")["timeout_s"],
+        &read.node("Parcels")["delay_s"],
+        &read.edge("Clicks", "PackLambdaFunction")["max_retries"],
+    ];
+    assert_eq!(values, [9, 1, 4]);
+    assert!(
+        extended("{ PackSomethingElse: { Properties: { A: 1 } } }")
+            .doubts()
+            .contains("changes PackSomethingElse")
+    );
+}

@@ -52,6 +52,9 @@ fn meaning(rule: &str) -> &'static str {
         "short_dead_letter_retention" => {
             "A dead-letter queue keeps messages no longer than its source."
         }
+        "no_policy_seen" => {
+            "These files have no policy that lets a topic or a rule write to its dead-letter queue."
+        }
         "no_alarm_seen" => "These files have no alarm on a dead-letter queue.",
         _ => "A file could not be read.",
     }

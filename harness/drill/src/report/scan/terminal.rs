@@ -55,8 +55,10 @@ pub(crate) fn text(scan: &Scan, is_verbose: bool) -> String {
         .iter()
         .filter(|finding| finding.level == Level::Note && !finding.accepted)
         .collect();
-    let shown: Vec<_> =
-        notes.iter().filter(|note| is_verbose || note.rule == "unknown_value").collect();
+    let shown: Vec<_> = notes
+        .iter()
+        .filter(|note| is_verbose || ["unknown_value", "no_policy_seen"].contains(&note.rule))
+        .collect();
     if !notes.is_empty() {
         text += "\n";
     }

@@ -114,9 +114,9 @@ fn what_cannot_be_written_or_would_spoil_something_is_said_and_left_out() {
         (
             template(&format!("Role: !Ref Open, {ON_A_SCHEDULE}"), ""),
             &[],
-            "its role, which needs a new permission, is not in its template",
+            "its role, which needs a new permission, is not always in its template",
         ),
-        (shared, &[], "the files did not scan clean"),
+        (shared, &[], "its value sets other properties too"),
         (capped, &[], "the files did not scan clean"),
         (
             synthesized,
@@ -126,6 +126,41 @@ fn what_cannot_be_written_or_would_spoil_something_is_said_and_left_out() {
     ] {
         let ran = Sandbox::with(&[("template.yaml", &template)])
             .run(&[&["scan", "--patch"], options].concat());
+        assert_eq!(ran.expect(1, &[words]).out, "");
+    }
+}
+
+#[test]
+fn terraform_is_left_alone_where_a_change_would_be_refused_undone_or_would_cut_a_variable_off() {
+    let polled = |retention: &str| {
+        format!("resource \"aws_lambda_function\" \"f\" {{}}\nresource \"aws_sqs_queue\" \"q\" {{ message_retention_seconds = {retention} }}
+resource \"aws_lambda_event_source_mapping\" \"m\" {{\n  event_source_arn = aws_sqs_queue.q.arn\n  function_name = aws_lambda_function.f.arn\n}}\n")
+    };
+    let invoked = "resource \"aws_lambda_function\" \"f\" { role = aws_iam_role.r.arn }\nresource \"aws_sns_topic_subscription\" \"s\" { endpoint = aws_lambda_function.f.arn }";
+    for (main, other, words) in [
+        (
+            polled("var.hours * 3600"),
+            "variable \"hours\" { default = 1 }",
+            "worked out by an expression",
+        ),
+        (
+            polled("var.s"),
+            "variable \"s\" {\n  default = 60\n  validation { condition = var.s <= 600 }\n}",
+            "did not scan clean",
+        ),
+        (
+            polled("local.s"),
+            "locals { s = 3600 }\nresource \"aws_iam_role\" \"r\" { max_session_duration = local.s }",
+            "sets other properties too",
+        ),
+        (
+            invoked.into(),
+            "resource \"aws_iam_role\" \"r\" {\n  inline_policy { name = \"own\" }\n}",
+            "has an inline_policy",
+        ),
+    ] {
+        let ran =
+            Sandbox::with(&[("main.tf", &main), ("other.tf", other)]).run(&["scan", "--patch"]);
         assert_eq!(ran.expect(1, &[words]).out, "");
     }
 }

@@ -239,3 +239,52 @@ fn finding_no_path_is_status_2_and_what_leaves_the_stack_is_listed() {
     Sandbox::with(&[]).run(&["scan"]).expect(2, &["no CloudFormation, SAM"]);
     Sandbox::with(&[]).run(&["scan", "nowhere"]).expect(2, &["cannot read nowhere"]);
 }
+
+#[test]
+fn a_pipe_that_does_not_wait_leaves_its_events_to_its_function() {
+    let pipe = "  P: { Type: AWS::Pipes::Pipe, Properties: { Source: !GetAtt Q.Arn, Target: !GetAtt F.Arn, TargetParameters: { LambdaFunctionParameters: { InvocationType: FIRE_AND_FORGET } } } }";
+    let stack = template("", &(queue("Q", "") + pipe));
+    let (_, scanned) = scan(&stack, &[]);
+    assert!(
+        errors(&scanned)[0]["message"]
+            .as_str()
+            .unwrap()
+            .starts_with("P -> F: an outage of over 3m")
+    );
+    assert_eq!(scan(&stack.replace("FIRE_AND_FORGET", "REQUEST_RESPONSE"), &[]).0, 0);
+    let sandbox = Sandbox::with(&[("template.yaml", &stack)]);
+    sandbox.run(&["import"]).expect(0, &[]);
+    sandbox.run(&["run"]).expect(1, &["retries_exhausted"]);
+}
+
+#[test]
+fn a_bucket_keeps_only_until_its_lifecycle_rule() {
+    let stack = |days| {
+        let bucket = format!(
+            "  B: {{ Type: AWS::S3::Bucket, Properties: {{ LifecycleConfiguration: {{ Rules: [{{ Status: Enabled, ExpirationInDays: {days} }}] }} }} }}"
+        );
+        reads_stream(
+            "",
+            "MaximumRetryAttempts: 2, DestinationConfig: { OnFailure: { Destination: !GetAtt B.Arn } }",
+            &bucket,
+        )
+    };
+    assert_path(&scan(&stack(30), &[]).1, 3.0, 30.0 * DAY, ["parked", "parked"], "pass");
+    assert_path(&scan(&stack(1), &[]).1, 3.0, DAY, ["parked", "parked"], "inconclusive");
+}
+
+#[test]
+fn a_subscription_s_dead_letter_queue_with_no_policy_is_pointed_out() {
+    let subscription = "  T: { Type: AWS::SNS::Topic }
+  S: { Type: AWS::SNS::Subscription, Properties: { TopicArn: !Ref T, Protocol: https, Endpoint: 'https://example.com', RedrivePolicy: { deadLetterTargetArn: !GetAtt Dlq.Arn } } }\n";
+    let printed = |more: &str| {
+        Sandbox::with(&[("t.yaml", &template("", &(queue("Dlq", "") + subscription + more)))])
+            .run(&["scan"])
+            .out
+    };
+    assert!(printed("").contains("no policy for Dlq"));
+    assert!(
+        !printed("  P: { Type: AWS::SQS::QueuePolicy, Properties: { Queues: [!Ref Dlq] } }")
+            .contains("no policy")
+    );
+}

@@ -1,0 +1,48 @@
+//! Which of the values that a patch might change also decide something else.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{Field, Graph};
+use crate::stack::Resource;
+use crate::value::Value;
+
+/// The properties that a patch sets, in lower case and without underscores.
+const PATCHED: [&str; 5] = [
+    "messageretentionperiod",
+    "messageretentionseconds",
+    "retentionperiodhours",
+    "retentionperiod",
+    "maximumrecordageinseconds",
+];
+
+/// Adds where each number in `value` is written, unless it is one of those properties.
+fn other_uses<'a>(value: &'a Value, places: &mut HashSet<(&'a Path, usize)>) {
+    places.extend(
+        value
+            .origin
+            .as_ref()
+            .filter(|_| value.number().is_some())
+            .map(|origin| (&*origin.file.path, origin.span.start)),
+    );
+    let others = value
+        .entries()
+        .filter(|(key, _)| !PATCHED.contains(&&*key.replace('_', "").to_lowercase()));
+    others.map(|(_, value)| value).chain(value.items()).for_each(|inner| other_uses(inner, places));
+}
+
+pub(super) fn mark(graph: &mut Graph, resources: &[Arc<Resource>]) {
+    let mut places = HashSet::new();
+    resources.iter().for_each(|resource| other_uses(&resource.properties, &mut places));
+    let nodes =
+        graph.nodes.values_mut().filter_map(|node| node.settings.0.get_mut(&Field::RetentionS));
+    for setting in nodes
+        .chain(graph.edges.iter_mut().filter_map(|edge| edge.settings.0.get_mut(&Field::MaxAgeS)))
+    {
+        setting.is_shared = setting
+            .origin
+            .as_ref()
+            .is_some_and(|origin| places.contains(&(&*origin.file.path, origin.span.start)));
+    }
+}
