@@ -26,7 +26,8 @@ fn three_days_of_receives_are_counted_and_few_are_run() {
     outcome.assert_passed();
     // It is received every 30s from the start, and the 8,642nd receive is the first after the outage.
     assert_measures(&outcome, &[(Invocations, 8642.0), (InvocationErrors, 8641.0)]);
-    assert!((8590.0..8620.0).contains(&assumed(&outcome)), "{outcome}");
+    // At least the first 20, two before the end and the one after it are run.
+    assert!((8610.0..=8619.0).contains(&assumed(&outcome)), "{outcome}");
     assert!(outcome.notes.iter().any(|note| note.contains("--every-retry")), "{outcome}");
 }
 

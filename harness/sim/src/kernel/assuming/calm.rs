@@ -2,10 +2,9 @@
 
 use dlq_drill_core::facts::{Contact, Ending, Fact, Measure, Refusal};
 use dlq_drill_core::faults::Fault;
-use dlq_drill_core::pipeline::{ActorId, Target};
+use dlq_drill_core::pipeline::{ActorId, Pipeline, Target};
 use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::time::Millis;
-use dlq_drill_core::units::Share;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Failure {
@@ -26,17 +25,17 @@ pub(super) struct Calm {
     /// Whether the scenario bounds a count of calls, or else a time or an order.
     bounds_load: bool,
     bounds_timing: bool,
+    /// Whether any of the code is the user's, which may change its ways at any try.
+    has_own_code: bool,
 }
 
 fn is_fickle(fault: &Fault) -> bool {
     matches!(fault, Fault::Throttle(_) | Fault::Crash(_))
-        || fault
-            .scope()
-            .is_some_and(|scope| scope.times.is_some() || scope.share != Share::percent(100))
+        || fault.scope().is_some_and(|scope| !scope.is_steady())
 }
 
 impl Calm {
-    pub fn new(spec: &Spec) -> Self {
+    pub fn new(spec: &Spec, pipeline: &Pipeline) -> Self {
         use Measure::*;
         let bounded = || {
             spec.bounds()
@@ -53,6 +52,7 @@ impl Calm {
         Self {
             bounds_load: bounded().any(is_load),
             bounds_timing: bounded().any(is_timing),
+            has_own_code: !pipeline.own_code.is_empty(),
             ..Self::default()
         }
     }
@@ -119,12 +119,14 @@ impl Calm {
             && refusals.all(|why| matches!(why, Unavailable | Denied | Reset | Hang))
     }
 
-    /// The longest leap that may start `now`: as long again as the calm has lasted.
+    /// The longest leap that may start `now`: as long again as the calm has lasted, or many times
+    /// that if built-in code is waiting out an outage.
     pub fn longest_leap(&self, now: Millis) -> Millis {
         // Code that fails for its own reasons may recover during a leap, and is then seen to late.
         let may_leap = !self.has_fickle_fault
             && !self.bounds_load
             && (!self.bounds_timing || self.is_outage());
-        if may_leap { now - self.since } else { 0 }
+        let growth = if !self.has_own_code && self.is_outage() { 31 } else { 1 };
+        if may_leap { (now - self.since) * growth } else { 0 }
     }
 }

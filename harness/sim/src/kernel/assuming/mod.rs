@@ -2,7 +2,7 @@
 //!
 //! A message that fails every 30 seconds for three days is tried 8,640 times. While the run is
 //! [calm](calm) and its tries make a steady [streak](streak), a *leap* passes over many of them, and
-//! assumes that they fail too. Each leap is as long as the calm before it, real tries lie between
+//! assumes that they fail too. Each leap grows with the calm before it, real tries lie between
 //! leaps and before every boundary, and any disturbance ends a leap at once.
 
 mod calm;
@@ -56,7 +56,7 @@ pub(crate) struct Retries {
 impl Assuming {
     pub fn new(Setup { spec, pipeline, .. }: &Setup) -> Self {
         Self {
-            calm: Calm::new(spec),
+            calm: Calm::new(spec, pipeline),
             disturbances: 0,
             disturbed: Arc::default(),
             leaping_batches: 0,
