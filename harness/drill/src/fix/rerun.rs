@@ -158,6 +158,7 @@ fn as_outage(fault: &Fault) -> Option<String> {
         Some(format!("target: {}, at: {}", scope.target, Span(window.start))),
         Some(format!("for: {}", Span(window.end.map_or(ENDLESS, |end| end - window.start)))),
         scope.times.map(|times| format!("times: {times}")),
+        (scope.skip > 0).then(|| format!("skip: {}", scope.skip)),
         scope.calls.map(|calls| {
             format!("calls: [{}]", calls.iter().map(name).collect::<Vec<_>>().join(", "))
         }),

@@ -10,7 +10,7 @@ use std::time::Duration;
 use super::Proof;
 use super::rerun::{BRIEF_WORK, Halt, Reruns, excess, gone, settings};
 use crate::outcome::Change;
-use crate::{Cause, Drill, Measure, Outcome, RunError, Verdict};
+use crate::{Cause, Check, Drill, Measure, Outcome, RunError, Verdict};
 
 const MOST_TRIES: u32 = 60;
 const MOST_STEPS: usize = 6;
@@ -61,7 +61,12 @@ struct Search<'a> {
 
 /// Lost events count most. Each broken bound then counts one, and up to one more by how far out it is.
 fn distance(outcome: &Outcome) -> f64 {
-    let broken = outcome.checks.iter().map(excess).filter(|excess| *excess > 0.0);
+    // Minutes gained on a wait of days lead nowhere, so a time counts in steps of a tenth.
+    let roughly = |check: &Check| match excess(check) {
+        late if check.measure.is_duration() => 1.1_f64.powf(late.log(1.1).ceil()),
+        count => count,
+    };
+    let broken = outcome.checks.iter().map(roughly).filter(|excess| *excess > 0.0);
     let bounds: f64 = broken.map(|excess| 2.0 - 1.0 / (1.0 + excess)).sum();
     if bounds == 0.0 { 0.0 } else { bounds + 10.0 * gone(outcome).ln_1p() }
 }
