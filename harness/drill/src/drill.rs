@@ -77,6 +77,8 @@ pub struct Drill {
     may_skip: bool,
     /// Whether repeated failures may be fast-forwarded.
     may_assume: bool,
+    /// Whether a run lists the kinds of call that it makes.
+    pub(crate) lists_calls: Option<usize>,
     /// Started by the first drill that needs them, and shared with its clones.
     containers: Arc<SharedContainers>,
     /// What the processes printed in the last run that broke, of this drill or of one made from it.
@@ -93,6 +95,7 @@ impl Drill {
             timeout: Duration::from_secs(600),
             may_skip: true,
             may_assume: true,
+            lists_calls: None,
             containers: Arc::default(),
             last_words: Arc::default(),
         }
@@ -261,6 +264,7 @@ impl Drill {
             workdir,
             may_skip: self.may_skip,
             may_assume: self.may_assume,
+            lists_calls: self.lists_calls,
         };
         let finished = guarded(|| run.watch(self.timeout, tap, show))?;
         match &finished.abort {

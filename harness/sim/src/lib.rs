@@ -26,7 +26,7 @@ mod run;
 mod services;
 mod subject;
 
-pub use control::{Abort, Holder, Line, Output, Trouble, interrupt};
+pub use control::{Abort, Holder, Line, Output, Sighting, Trouble, interrupt};
 pub use kernel::Tap;
 pub use remote::SharedContainers;
 pub use run::{Finished, Progress, Run, Site, serve};

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::kind::*;
+use crate::pipeline::Call;
 use crate::units::Name;
 
 fault!(Crash {
@@ -20,6 +21,14 @@ fault!(Crash {
     /// Default: kill.
     #[serde(default)]
     pub signal: Signal,
+    /// With `before_call` or `after_call`, the place that the call goes to. Default: any.
+    pub place: Option<Name>,
+    /// With those, the kinds of call. Default: any.
+    #[schemars(with = "Option<crate::faults::OneOrList<Call>>")]
+    pub calls: Option<Vec<Call>>,
+    /// With those, lets so many matching calls through first.
+    #[serde(default)]
+    pub skip: u64,
 });
 
 fn once() -> u64 {
@@ -36,6 +45,10 @@ pub enum CrashPoint {
     AfterReceive = 1,
     /// Its target has an event, and it does not know.
     AfterPublish = 2,
+    /// It is about to make a call, which then has no effect.
+    BeforeCall = 3,
+    /// A call has had its effect, and it does not know.
+    AfterCall = 4,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -59,6 +72,13 @@ impl Kind for Crash {
     fn check(&self, checks: &mut dyn Checks) {
         checks.names("target", &self.target, Named::Actor);
         checks.positive("times", self.times == 0);
+        if !matches!(self.when, CrashPoint::BeforeCall | CrashPoint::AfterCall) {
+            for key in ["place", "calls", "skip"] {
+                checks.useless(key, "it is for `when: before_call` or `after_call`");
+            }
+        } else if let Some(place) = &self.place {
+            checks.names("place", place, Named::Place);
+        }
     }
 
     fn own_keys(&self, keys: Fingerprint) -> Fingerprint {

@@ -29,7 +29,14 @@ impl Kind for Redelivery {
 
     /// It acts on deletes, whoever makes them.
     fn calls(&self) -> Option<Scope<'_>> {
-        Some(Scope { target: &self.target, share: self.share, times: None, calls: None, by: None })
+        Some(Scope {
+            target: &self.target,
+            share: self.share,
+            times: None,
+            skip: 0,
+            calls: None,
+            by: None,
+        })
     }
 
     fn check(&self, checks: &mut dyn Checks) {

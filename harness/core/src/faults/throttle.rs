@@ -9,18 +9,20 @@ use crate::limiter::Limiter;
 use crate::units::{Rate, Span};
 
 call_fault!(Throttle {
-    /// The calls let through.
-    limit: Rate,
+    /// The calls let through. Default: none.
+    limit: Option<Rate>,
     /// Sent by the bus or an endpoint as `Retry-After`, in whole seconds.
     retry_after: Option<Span>,
 });
 
 impl Kind for Throttle {
     fn effect(&self) -> Option<Effect> {
-        let mut limiter = Limiter::new(self.limit);
+        let mut limiter = self.limit.map(Limiter::new);
         let retry_after = self.retry_after.map(|span| span.0);
         let refused = Refused { why: Refusal::Throttled, retry_after };
-        Some(Effect::refuse(move |call| (!limiter.admits(call.now)).then_some(refused)))
+        Some(Effect::refuse(move |call| {
+            limiter.as_mut().is_none_or(|limiter| !limiter.admits(call.now)).then_some(refused)
+        }))
     }
 
     fn check(&self, checks: &mut dyn Checks) {
@@ -33,7 +35,8 @@ impl Kind for Throttle {
     }
 
     fn own_keys(&self, keys: Fingerprint) -> Fingerprint {
-        let keys = self.limit.parts().into_iter().fold(keys, Fingerprint::number);
+        let keys =
+            self.limit.iter().flat_map(|limit| limit.parts()).fold(keys, Fingerprint::number);
         keys.optional(self.retry_after.map(|span| span.0))
     }
 

@@ -30,6 +30,8 @@ struct Disruption {
     /// Whether it lets a share of the calls through.
     is_partial: bool,
     times: Option<u64>,
+    /// Whether it lets some calls through first.
+    has_skip: bool,
     /// Whether `recovery` counts from its end. Failed entries are no outage.
     is_recovered_from: bool,
     /// How often it has touched an event, and when first and last.
@@ -47,9 +49,9 @@ pub(super) struct End {
 }
 
 impl Disruption {
-    /// One that is limited by `times` blocks nothing until a call meets it.
+    /// One that is limited by `times` or `skip` blocks nothing until a call meets it.
     fn start(&self) -> Millis {
-        if self.times.is_some() { self.first_hit } else { self.window.start }
+        if self.times.is_some() || self.has_skip { self.first_hit } else { self.window.start }
     }
 
     /// One that is limited by `times` ends at its last hit.
@@ -98,6 +100,7 @@ impl Disruptions {
                 blocked,
                 is_partial: scope.is_some_and(|scope| !scope.share.is_all()),
                 times: scope.and_then(|scope| scope.times),
+                has_skip: scope.is_some_and(|scope| scope.skip > 0),
                 is_recovered_from: !matches!(what, faults::Disruption::Entries(_)),
                 hits: 0,
                 first_hit: 0,

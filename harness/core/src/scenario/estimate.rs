@@ -9,7 +9,6 @@ use super::spec::{Relay, Spec, World};
 use crate::faults::Disruption;
 use crate::text::counted;
 use crate::time::{MINUTE, Millis};
-use crate::units::Share;
 
 /// Starting a program or a container may take as long as a shorter wait does.
 const SHORTEST_WAIT: Millis = MINUTE;
@@ -58,9 +57,7 @@ impl Spec {
         let queue = self.queues.get(relay.source())?;
         let is_total = |fault: &&crate::faults::Fault| match fault.disruption() {
             Some(Disruption::Calls(scope)) => {
-                scope.times.is_none()
-                    && scope.share == Share::percent(100)
-                    && relay.targets().any(|to| to == scope.target)
+                scope.is_steady() && relay.targets().any(|to| to == scope.target)
             }
             _ => false,
         };

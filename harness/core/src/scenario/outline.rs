@@ -4,7 +4,7 @@
 //! few percent of a run, and guarantees that a saved counterexample is exactly what failed. The
 //! parts that all variants share are written once.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::validate::Purpose;
 use super::{Scenario, ScenarioError, World, source};
@@ -15,7 +15,7 @@ use crate::yaml::write::{Mapping, Yaml, scalar, section};
 const REPLACED: [&str; 8] =
     ["name", "description", "seed", "world", "workdir", "search", "events", "faults"];
 
-/// All but the events and the faults is text that means the same in any folder.
+/// All but the events and the faults is text that is written once.
 pub struct Outline {
     /// The name, and the settings that may have come from the command line.
     head: String,
@@ -33,6 +33,19 @@ impl Scenario {
     /// Takes the scenario apart for variants that are called `name` and will be saved at `path`.
     #[doc(hidden)]
     pub fn outline(&self, name: &str, path: Option<PathBuf>) -> Outline {
+        // A path as the variant must write it, from where it will lie.
+        let home = path.as_deref().and_then(Path::parent).unwrap_or("".as_ref());
+        let home = Path::new(".").join(home).canonicalize().ok();
+        let from_home = |path: PathBuf| {
+            let relative = home.as_ref().and_then(|home| pathdiff::diff_paths(&path, home));
+            relative
+                .map_or(
+                    path,
+                    |relative| if relative == Path::new("") { ".".into() } else { relative },
+                )
+                .to_string_lossy()
+                .into_owned()
+        };
         let spec = &self.spec;
         let mut head = String::from("# A search by \"dlq-drill\" found this.\n");
         head += &section("name", &scalar(name));
@@ -43,13 +56,13 @@ impl Scenario {
             head += &section("world", &scalar(&spec.world.to_string()));
         }
         if spec.has_processes() || spec.uses_own_server() {
-            head += &section("workdir", &scalar(&self.workdir().to_string_lossy()));
+            head += &section("workdir", &scalar(&from_home(self.workdir())));
         }
-        let with_full_path = |mut keys: Mapping| {
+        let with_samples_found = |mut keys: Mapping| {
             if let Some(Yaml::String(file)) = keys.get_mut("samples") {
-                let folder = self.path().and_then(std::path::Path::parent).unwrap_or("".as_ref());
+                let folder = self.path().and_then(Path::parent).unwrap_or("".as_ref());
                 let path = folder.join(&*file);
-                *file = path.canonicalize().unwrap_or(path).to_string_lossy().into();
+                *file = from_home(path.canonicalize().unwrap_or(path));
             }
             keys
         };
@@ -62,7 +75,7 @@ impl Scenario {
                 .items("events")
                 .iter()
                 .map(Node::to_mapping)
-                .map(with_full_path)
+                .map(with_samples_found)
                 .collect(),
             faults: self.tree.items("faults").iter().map(Node::to_yaml).collect(),
             path,

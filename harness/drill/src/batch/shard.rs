@@ -26,6 +26,10 @@ impl Shard {
     /// The work when it is not split.
     pub const WHOLE: Self = Self { number: 1, count: 1 };
 
+    pub fn has(self, item: u64) -> bool {
+        item % self.count == self.number % self.count
+    }
+
     /// The numbers of its items, out of `total`.
     pub fn items(self, total: u64) -> impl Iterator<Item = u64> + Send {
         (self.number..=total).step_by(self.count as usize)

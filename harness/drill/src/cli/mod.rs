@@ -84,6 +84,7 @@ Examples:
     /// Find a schedule of faults that breaks a scenario, and shrink it
     #[command(after_help = "\
 Examples:
+  dlq-drill search pipeline.yaml --depth 2      every failure of every call, up to two at once
   dlq-drill search pipeline.yaml --runs 10000
   dlq-drill search pipeline.yaml --set search.longest=3d
   dlq-drill search pipeline.yaml --shard 2/4    on each of four machines; then `dlq-drill report`")]

@@ -152,7 +152,7 @@ impl Session<'_> {
     }
 
     /// Prints one result, and gives the status that it earns. A lone scenario or a failure is shown
-    /// in full, and a pass among many in brief.
+    /// in full, and a pass among many in one line.
     fn print(
         &self,
         entry: &ScenarioResult,
@@ -166,7 +166,7 @@ impl Session<'_> {
                 Format::Json => json_line(outcome),
                 Format::Text if self.listed.len() == 1 => terminal::full(&entry.name, outcome),
                 Format::Text if exit == Exit::Passed && !self.options.verbose => {
-                    terminal::brief(&entry.name, outcome)
+                    terminal::one_line(&entry.name, outcome)
                 }
                 Format::Text => terminal::full(&entry.name, outcome) + "\n",
             });

@@ -22,9 +22,12 @@ use crate::{Scenario, Search, Verdict};
 pub(super) struct Options {
     /// A scenario that does not fail as it is
     file: PathBuf,
-    /// How many schedules of faults to try, in all shards together
-    #[arg(long, default_value_t = 1000, value_parser = clap::value_parser!(u64).range(1..=1_000_000_000))]
-    runs: u64,
+    /// How many schedules of faults to try, in all shards together [default: 1000, or with --depth no limit]
+    #[arg(long, value_parser = clap::value_parser!(u64).range(1..=1_000_000_000))]
+    runs: Option<u64>,
+    /// Try every failure of every call, up to N faults at once, and nothing at random
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=20))]
+    depth: Option<u32>,
     /// Try only the Ith of N shares of the runs; `report` merges the shares
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
@@ -35,7 +38,7 @@ pub(super) struct Options {
 }
 
 pub(super) fn search(options: &Options) -> Result<Exit, Stop> {
-    let Options { file, runs, shard, setup, reporting } = options;
+    let Options { file, runs, depth, shard, setup, reporting } = options;
     setup.check()?;
     // Each shard has a name of its own, so that all of them can share an output folder.
     let suffix =
@@ -47,12 +50,17 @@ pub(super) fn search(options: &Options) -> Result<Exit, Stop> {
     let path = folder.counterexample_path(&name);
     interrupt::watch();
 
-    let mut search = Search::new(drill.clone()).runs(*runs).jobs(reporting.jobs().get());
+    let mut search = Search::new(drill.clone()).jobs(reporting.jobs().get());
+    search = runs.iter().fold(search, |search, runs| search.runs(*runs));
+    search = depth.iter().fold(search, |search, depth| search.depth(*depth));
     search.shard = shard.unwrap_or(Shard::WHOLE);
     search.path = Some(path.clone());
-    let bar = progress_bar(search.shard.items(*runs).count() as u64);
+    let bar = progress_bar(0);
     let result = search.watch(&mut |phase| match phase {
-        Phase::Searching { runs } => bar.set_position(runs),
+        Phase::Searching { runs, of } => {
+            bar.set_length(of);
+            bar.set_position(runs);
+        }
         Phase::Shrinking { faults, events } => bar.set_message(format!(
             "shrinking: {} and {}",
             counted(faults as u64, "fault"),
@@ -88,7 +96,7 @@ pub(super) fn print(record: &Searched, counterexample: Option<&Path>, format: Fo
         (Format::Json, _) => {
             let line = json!({
                 "runs": coverage.runs, "counterexample": counterexample.map(Path::to_string_lossy),
-                "scenario": scenario, "failed_run": failed_run, "coverage": coverage,
+                "scenario": scenario, "failed_run": failed_run, "complete_depth": coverage.complete_depth(), "coverage": coverage,
             });
             format!("{line}\n")
         }

@@ -49,6 +49,16 @@ pub(crate) struct Detail {
     /// For each reading, how many events were made, delivered or taken out of a queue.
     pub progress: Vec<u64>,
     pub series: Vec<Series>,
+    /// Only in the result of a search.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tried: Option<Tried>,
+}
+
+/// A search's calls against their failures, with the number of cases in which each hit.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Tried {
+    pub columns: Vec<String>,
+    pub rows: Vec<(String, Vec<Option<u64>>)>,
 }
 
 /// When a fault was in force. One with no end lasts the rest of the run.
@@ -182,6 +192,7 @@ impl Detail {
                 .map(|(cause, evidence)| (cause, evidence.count))
                 .collect(),
             bus_requests: account.bus_requests(),
+            tried: None,
             times_s: timeline.readings.iter().map(|reading| Number(seconds(reading.end))).collect(),
             progress: timeline.readings.iter().map(|reading| reading.progress).collect(),
             series: series(spec, &run.pipeline, &timeline.readings),

@@ -22,13 +22,13 @@ mod verdict;
 use std::collections::BTreeMap;
 
 use dlq_drill_core::facts::Number;
-use dlq_drill_core::text::printable;
+use dlq_drill_core::text::{counted, printable};
 use dlq_drill_core::time::seconds;
 use dlq_drill_sim::Finished;
 use serde::{Deserialize, Serialize, Serializer};
 use strum::IntoEnumIterator;
 
-pub(crate) use detail::{Chart, Detail, Node, NodeKind, Path, Series};
+pub(crate) use detail::{Chart, Detail, Node, NodeKind, Path, Series, Tried};
 pub(crate) use doubts::Doubt;
 pub(crate) use remedy::{Change, Remedy};
 pub use sinks::SinkFates;
@@ -133,6 +133,13 @@ pub struct Check {
     pub actual: Option<f64>,
     /// Whether the bound held; none if there was nothing to judge.
     pub held: Option<bool>,
+    /// The shares that `min` and `max` were written as, if they were.
+    #[serde(default, skip_serializing_if = "is_all_none")]
+    pub(crate) shares: [Option<String>; 2],
+}
+
+fn is_all_none(shares: &[Option<String>; 2]) -> bool {
+    shares.iter().all(Option::is_none)
 }
 
 /// One cause of a broken bound.
@@ -297,7 +304,32 @@ impl Check {
 
     /// The bound in words: "at most 30m".
     pub(crate) fn bound(&self) -> String {
-        match [self.min, self.max].map(|end| end.map(|value| self.measure.spell(value))) {
+        // A share stands beside the whole number that it comes to.
+        let end = |value: Option<f64>, share: &Option<String>, round: fn(f64) -> f64| {
+            let noun =
+                if Measure::FATES.contains(&self.measure) || self.measure == Measure::Duplicates {
+                    "event"
+                } else {
+                    ""
+                };
+            let count = |value: f64| {
+                if noun.is_empty() {
+                    self.measure.spell(round(value))
+                } else {
+                    counted(round(value) as u64, noun)
+                }
+            };
+            value.map(|value| {
+                share.as_ref().map_or_else(
+                    || self.measure.spell(value),
+                    |share| format!("{} ({})", printable(share), count(value)),
+                )
+            })
+        };
+        match [
+            end(self.min, &self.shares[0], f64::ceil),
+            end(self.max, &self.shares[1], f64::floor),
+        ] {
             [Some(min), Some(max)] if min == max => format!("exactly {min}"),
             [Some(min), Some(max)] => format!("from {min} to {max}"),
             [Some(min), None] => format!("at least {min}"),

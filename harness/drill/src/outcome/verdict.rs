@@ -36,6 +36,13 @@ pub(super) fn checks(spec: &Spec, account: &Account) -> Vec<Check> {
         } else {
             account.measures[&Measure::Produced] as u64
         };
+        let shares = [min, max].map(|end| {
+            if let Some(dlq_drill_core::units::Amount::Share(share)) = end {
+                Some(format!("{}%", share.billionths() as f64 / 1e7))
+            } else {
+                None
+            }
+        });
         let [min, max] = [min, max].map(|end| end.map(|amount| amount.value(produced)));
         let actual = account.measures.get(&measure).copied();
         let held = match actual {
@@ -46,7 +53,7 @@ pub(super) fn checks(spec: &Spec, account: &Account) -> Vec<Check> {
             }
             None => None,
         };
-        Check { measure, sink: sink.map(Into::into), min, max, actual, held }
+        Check { measure, sink: sink.map(Into::into), min, max, actual, held, shares }
     };
     let overall = spec.bounds().map(|(measure, range)| check(None, measure, range));
     overall

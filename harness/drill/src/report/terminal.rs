@@ -44,6 +44,11 @@ fn headline(name: &str, outcome: &Outcome) -> String {
     )
 }
 
+/// All that is said of one pass among many.
+pub(crate) fn one_line(name: &str, outcome: &Outcome) -> String {
+    headline(name, outcome)
+}
+
 /// The verdict, and the bounds that say something: those on more than a zero, and those that broke.
 pub(crate) fn brief(name: &str, outcome: &Outcome) -> String {
     let is_informative = |check: &&Check| check.actual != Some(0.0) || check.held != Some(true);

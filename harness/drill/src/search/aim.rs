@@ -37,11 +37,26 @@ pub(super) struct Aim<'a> {
     pub timers: Vec<Millis>,
     /// Faults end by then, so that `max_time` leaves the pipeline time to recover.
     pub horizon: Millis,
+    /// The actors and places to leave alone, and the places that those actors call.
+    spared: Vec<&'a str>,
+    sheltered: Vec<&'a str>,
 }
 
 impl<'a> Aim<'a> {
     pub fn new(spec: &'a Spec) -> Self {
-        let routes = routes(spec);
+        // That the built-in producer gives up without a spool is known, and nobody's bug.
+        let is_producer_plain = !spec.producer.spool && spec.producer.run.is_none();
+        let spared: Vec<&str> = spec
+            .search
+            .spare
+            .iter()
+            .map(|name| &**name)
+            .chain(is_producer_plain.then_some("producer"))
+            .collect();
+        let (sheltered, mut routes): (Vec<_>, Vec<_>) =
+            routes(spec).into_iter().partition(|route| spared.contains(&route.by));
+        routes.retain(|route| !spared.contains(&route.target));
+        let is_in_reach = |name: &&str| !spared.contains(name);
         let is_batched = |route: &Route| {
             let sends_singly = (route.by == "producer" && spec.producer.run.is_none())
                 || (route.by != "producer" && spec.actor_names().all(|name| name != route.by));
@@ -52,6 +67,7 @@ impl<'a> Aim<'a> {
             .sorts()
             .map(|(name, _)| name)
             .filter(|name| sinks.iter().any(|sink| **sink == **name))
+            .filter(|name| is_in_reach(name) && sheltered.iter().all(|route| route.target != *name))
             .collect();
         let read = spec.queues.iter().filter(|(name, queue)| !queue.fifo && !spec.is_resting(name));
         // The built-in producer keeps an event only in its spool, and spools only for a queue.
@@ -71,9 +87,9 @@ impl<'a> Aim<'a> {
         let end = spec.end_of_time();
         let batched: Vec<_> = routes.iter().copied().filter(is_batched).collect();
         let offer = Offer {
-            readers: spec.actor_names().collect(),
-            mortal: spec.actor_names().chain(producer).collect(),
-            standard_queues: read.map(|(name, _)| &**name).collect(),
+            readers: spec.actor_names().filter(is_in_reach).collect(),
+            mortal: spec.actor_names().chain(producer).filter(is_in_reach).collect(),
+            standard_queues: read.map(|(name, _)| &**name).filter(is_in_reach).collect(),
             has_calls: !routes.is_empty()
                 && (spec.actor_names().next().is_some() || !spec.has_only_the_bus()),
             has_batches: !batched.is_empty(),
@@ -88,6 +104,8 @@ impl<'a> Aim<'a> {
             routes,
             offer,
             timers: timers(spec),
+            sheltered: sheltered.iter().map(|route| route.target).collect(),
+            spared,
             horizon: last.midpoint(end).min(end).max(1),
         };
         let is_wanted =
@@ -95,6 +113,20 @@ impl<'a> Aim<'a> {
         aim.kinds =
             FaultKind::iter().filter(is_wanted).filter(|kind| kind.can_meet(&aim.offer)).collect();
         aim
+    }
+
+    pub fn spares(&self, name: &str) -> bool {
+        self.spared.contains(&name)
+    }
+
+    /// Whether a fault on `target` must name its caller, so as to miss one that is spared.
+    pub fn shelters(&self, target: &str) -> bool {
+        self.sheltered.contains(&target)
+    }
+
+    /// Whether a fault on every queue would hit something that is spared.
+    pub fn spares_a_queue(&self) -> bool {
+        self.spared.iter().chain(&self.sheltered).any(|name| self.spec.queues.contains_key(*name))
     }
 }
 

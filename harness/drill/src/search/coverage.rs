@@ -14,6 +14,7 @@ use dlq_drill_core::text::{counted, printable, spell_count};
 use dlq_drill_sim::Finished;
 use serde::{Deserialize, Serialize};
 
+use super::cases::FAILINGS;
 use crate::outcome;
 use crate::outcome::Doubt;
 
@@ -35,6 +36,25 @@ pub(crate) struct Coverage {
     /// Each reason to doubt that a bound or the user's code was tested, and the runs that gave it.
     #[serde(default)]
     pub untested: BTreeMap<String, u64>,
+    /// The ordered part, from one fault up.
+    #[serde(default)]
+    pub depths: Vec<Depth>,
+    /// For each kind of call and each failure of it, the cases in which that hit.
+    #[serde(default)]
+    pub calls: BTreeMap<String, BTreeMap<String, u64>>,
+    /// The runs that had duplicates, of which the scenario says nothing.
+    #[serde(default)]
+    pub duplicating: u64,
+}
+
+/// The cases with one number of faults.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Depth {
+    pub cases: u64,
+    /// How many of them were run to their end.
+    pub finished: u64,
+    /// A hash of the cases. Shards that listed different ones have not shared them out.
+    pub list: String,
 }
 
 impl Coverage {
@@ -69,14 +89,13 @@ impl Coverage {
             run.account.paths().into_iter().filter(|((from, to), _)| name(*from) != name(*to));
         Self {
             runs: 1,
-            unfinished: 0,
-            first_unfinished: None,
             untested: untested.map(|doubt| (doubt.to_string(), 1)).collect(),
             written: faults().take(written).map(own).collect(),
             kinds: generated_hits.map(|(_, fault)| (fault.kind().into(), 1)).collect(),
             paths: paths
                 .map(|((from, to), count)| (format!("{} → {}", name(from), name(to)), count))
                 .collect(),
+            ..Self::default()
         }
     }
 
@@ -98,10 +117,65 @@ impl Coverage {
         }
     }
 
-    /// One sentence for a search that found nothing, with the doubt if there is one.
+    /// The greatest number of faults up to which every case was run.
+    pub fn complete_depth(&self) -> u32 {
+        self.depths.iter().take_while(|depth| depth.finished == depth.cases).count() as u32
+    }
+
+    /// How complete the search was, and what it let pass, in sentences.
+    pub fn extent(&self) -> String {
+        let depth = self.complete_depth();
+        let cases: u64 = self.depths.iter().take(depth as usize).map(|depth| depth.cases).sum();
+        let mut words = String::new();
+        if cases > 0 {
+            words += &format!(
+                " Every one of these {}, up to {}, was run.",
+                counted(cases, "case"),
+                counted(depth.into(), "fault")
+            );
+        }
+        if let Some(next) = self.depths.get(depth as usize) {
+            words += &format!(
+                " With {}, {} of {} were run.",
+                counted(u64::from(depth) + 1, "fault"),
+                spell_count(next.finished as f64),
+                counted(next.cases, "case")
+            );
+        }
+        if self.duplicating > 0 {
+            words += &format!(
+                " {} had duplicates, which count only if `expect` names them.",
+                counted(self.duplicating, "run")
+            );
+        }
+        words
+    }
+
+    /// The failures that any call had, in order, and each call's counts under them.
+    pub fn table(&self) -> (Vec<String>, Vec<(String, Vec<Option<u64>>)>) {
+        let mut columns: Vec<String> =
+            self.calls.values().flat_map(|row| row.keys().cloned()).collect();
+        columns.sort_by_key(|label| {
+            (
+                FAILINGS.iter().position(|failing| failing.label == label).unwrap_or(usize::MAX),
+                label.clone(),
+            )
+        });
+        columns.dedup();
+        let rows = self
+            .calls
+            .iter()
+            .map(|(call, row)| {
+                (call.clone(), columns.iter().map(|label| row.get(label).copied()).collect())
+            })
+            .collect();
+        (columns, rows)
+    }
+
+    /// The words for a search that found nothing, with the doubt if there is one.
     pub fn summary(&self) -> String {
         let doubt = self.doubt().map(|doubt| format!(", but {doubt}")).unwrap_or_default();
-        format!("No counterexample in {}{doubt}.", counted(self.runs, "run"))
+        format!("No counterexample in {}{doubt}.{}", counted(self.runs, "run"), self.extent())
     }
 
     /// Merges in other runs. The order does not matter, and counts from a file cannot overflow.
@@ -110,17 +184,36 @@ impl Coverage {
         self.unfinished = self.unfinished.saturating_add(other.unfinished);
         self.first_unfinished =
             self.first_unfinished.take().into_iter().chain(other.first_unfinished).min();
+        self.duplicating = self.duplicating.saturating_add(other.duplicating);
+        for (index, theirs) in other.depths.into_iter().enumerate() {
+            match self.depths.get_mut(index) {
+                Some(ours) if ours.list == theirs.list => {
+                    ours.finished = ours.finished.saturating_add(theirs.finished)
+                }
+                Some(ours) => {
+                    *ours = Depth { cases: ours.cases.max(theirs.cases).max(1), ..Depth::default() }
+                }
+                None => self.depths.push(theirs),
+            }
+        }
+        for (call, theirs) in other.calls {
+            add_counts(self.calls.entry(call).or_default(), theirs);
+        }
         for (ours, theirs) in [
             (&mut self.kinds, other.kinds),
             (&mut self.written, other.written),
             (&mut self.paths, other.paths),
             (&mut self.untested, other.untested),
         ] {
-            for (key, count) in theirs {
-                let total = ours.entry(key).or_default();
-                *total = total.saturating_add(count);
-            }
+            add_counts(ours, theirs);
         }
+    }
+}
+
+fn add_counts(ours: &mut BTreeMap<String, u64>, theirs: BTreeMap<String, u64>) {
+    for (key, count) in theirs {
+        let total = ours.entry(key).or_default();
+        *total = total.saturating_add(count);
     }
 }
 
@@ -133,7 +226,15 @@ impl fmt::Display for Coverage {
                 writeln!(f, "  - {}", printable(fault))?;
             }
         }
+        let calls = self
+            .calls
+            .iter()
+            .map(|(call, row)| {
+                (call.clone(), row.values().fold(0_u64, |sum, hits| sum.saturating_add(*hits)))
+            })
+            .collect();
         let tables = [
+            ("cases in which each call failed", &calls),
             ("runs in which a fault hit", &self.kinds),
             ("runs in which the file's own faults hit", &self.written),
             ("events that went each way", &self.paths),

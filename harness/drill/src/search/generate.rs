@@ -95,14 +95,19 @@ impl Generator<'_> {
         let routes = if !to_sinks.is_empty() && self.chance(0.3) { &to_sinks } else { routes };
         let Route { by, call, target, sort } = self.pick(routes);
         let is_queue = sort == Sort::Queue;
-        let target = if is_queue && self.chance(0.2) { "sqs" } else { target };
+        let target =
+            if is_queue && self.chance(0.2) && !self.aim.spares_a_queue() { "sqs" } else { target };
         self.fields.push(Field::text("target", target));
         self.maybe(
             if matches!(sort, Sort::Queue | Sort::Table | Sort::Bucket) { 0.5 } else { 0.0 },
             "calls",
             &[call],
         );
-        self.maybe(0.3, "by", &[by]);
+        if self.aim.shelters(target) {
+            self.fields.push(Field::text("by", by));
+        } else {
+            self.maybe(0.3, "by", &[by]);
+        }
         self.maybe(0.25, "share", &["10%", "50%", "90%"]);
         if self.chance(0.2) {
             self.count("times", 1..=10);

@@ -2,8 +2,9 @@
 //!
 //! A written scenario tests the faults that its author thought of. A search tries others:
 //!
-//! 1. `aim` reads from the pipeline which calls can be hit, and which lengths of time matter.
-//! 2. `generate` draws a few faults for each run, and `plan` turns them into a scenario.
+//! 1. `aim` reads from the pipeline what can be hit, and which lengths of time matter.
+//! 2. `cases` lists each failure of each call that the code was seen to make, and `generate` then draws
+//!    random faults. `explore` runs them, each as the scenario that `plan` makes of it.
 //! 3. `shrink` cuts the first failing plan down to one that a person can read.
 //! 4. If none fails, `coverage` says how much that is worth.
 //!
@@ -11,7 +12,9 @@
 //! depends on the seed alone, and not on the number of cores or on which run finished first.
 
 mod aim;
+mod cases;
 mod coverage;
+mod explore;
 mod generate;
 pub(crate) mod limit;
 mod plan;
@@ -20,7 +23,7 @@ mod shrink;
 
 use std::fmt;
 use std::num::NonZeroUsize;
-use std::ops::ControlFlow;
+
 use std::path::PathBuf;
 
 pub(crate) use coverage::Coverage;
@@ -33,7 +36,7 @@ use dlq_drill_sim::interrupt;
 
 use crate::batch::parallel;
 use crate::batch::shard::{Part, Shard};
-use crate::{Drill, Outcome, RunError, Scenario, Verdict, outcome};
+use crate::{Drill, Measure, Outcome, RunError, Scenario, Verdict, outcome};
 use aim::Aim;
 use plan::Plan;
 
@@ -61,7 +64,8 @@ use plan::Plan;
 #[derive(Clone)]
 pub struct Search {
     drill: Drill,
-    runs: u64,
+    runs: Option<u64>,
+    depth: Option<u32>,
     jobs: NonZeroUsize,
     pub(crate) shard: Shard,
     /// Where the counterexample will be saved.
@@ -76,6 +80,8 @@ pub struct SearchOutcome {
     pub runs: u64,
     /// The failure, if there was one. If an error ended the shrinking, the simplest until then.
     pub counterexample: Option<Counterexample>,
+    /// The greatest number of faults up to which every failure of every call was tried.
+    pub complete_depth: u32,
     pub(crate) coverage: Coverage,
     /// The drill with no fault added.
     baseline: Outcome,
@@ -99,19 +105,36 @@ pub struct Counterexample {
 
 /// How far a search has got.
 pub(crate) enum Phase {
-    Searching { runs: u64 },
+    Searching { runs: u64, of: u64 },
     Shrinking { faults: usize, events: u64 },
 }
 
 impl Search {
     /// A search of 1,000 runs on every core, with the drill's own code and options.
     pub fn new(drill: Drill) -> Self {
-        Self { drill, runs: 1000, jobs: parallel::cores(), shard: Shard::WHOLE, path: None }
+        Self {
+            drill,
+            runs: None,
+            depth: None,
+            jobs: parallel::cores(),
+            shard: Shard::WHOLE,
+            path: None,
+        }
     }
 
     /// Sets how many schedules of faults to try.
     pub fn runs(self, runs: u64) -> Self {
-        Self { runs, ..self }
+        Self { runs: Some(runs), ..self }
+    }
+
+    /// Tries every case with up to `depth` faults, however many unless [`Search::runs`] limits them,
+    /// and nothing at random.
+    pub fn depth(self, depth: u32) -> Self {
+        Self { depth: Some(depth), ..self }
+    }
+
+    pub(crate) fn most_runs(&self) -> u64 {
+        self.runs.unwrap_or(if self.depth.is_some() { 1_000_000_000 } else { 1000 })
     }
 
     /// Sets how many drills run at once, which changes no answer. Zero counts as one.
@@ -132,45 +155,43 @@ impl Search {
         let Outline { body, events, faults, .. } = scenario.outline("", None);
         let events = inline(&events.into());
         let faults = inline(&faults.into());
-        let options = format!("{:?}", (&spec.search, spec.seed, spec.world));
-        Part::new(self.shard, self.runs, (body, events, faults, options))
+        let options = format!("{:?}", (&spec.search, spec.seed, spec.world, self.depth));
+        Part::new(self.shard, self.most_runs(), (body, events, faults, options))
     }
 
     /// [`Search::run`], telling `show` how far it has got. An error after the baseline is returned
     /// inside the outcome, with all that was found until then.
     pub(crate) fn watch(&self, show: &mut dyn FnMut(Phase)) -> Result<SearchOutcome, RunError> {
-        let scenario = self.drill.scenario();
+        let given = self.drill.scenario();
+        // Any lost reply costs a duplicate, which is no news to someone who has not asked.
+        let is_asked = given.spec.expect.overall.contains_key(&Measure::Duplicates);
+        let lifted = if is_asked { None } else { given.vary("expect.duplicates=any".into()).ok() };
+        let scenario = lifted.as_ref().unwrap_or(given);
         let outline =
             scenario.outline(&format!("Counterexample to {}", scenario.name()), self.path.clone());
-        let searcher = Searcher { search: self, aim: Aim::new(&scenario.spec), outline };
-        let baseline = searcher.baseline()?;
-        let mut coverage = Coverage::new(&searcher.aim.kinds);
-        let mut error = None;
-        let runs = self.shard.items(self.runs).take_while(|_| !interrupt::is_raised());
-        let work = |run| (run, searcher.explore(run));
-        let found = parallel::in_order(runs, self.jobs, work, |(run, trial)| match trial {
-            Ok(trial) => {
-                coverage.add(trial.coverage);
-                show(Phase::Searching { runs: coverage.runs });
-                trial.failure.map_or(ControlFlow::Continue(()), |failure| {
-                    ControlFlow::Break(Some((run, failure)))
-                })
-            }
-            // A later run may have failed before the interrupt came.
-            Err(RunError::Interrupted) => ControlFlow::Continue(()),
-            Err(reason) => {
-                error = Some(reason);
-                ControlFlow::Break(None)
-            }
-        });
-        let counterexample = found.flatten().map(|(run, mut best)| {
+        let searcher = Searcher {
+            search: self,
+            aim: Aim::new(&scenario.spec),
+            outline,
+            counts_duplicates: !is_asked,
+        };
+        let (baseline, calls) = searcher.baseline()?;
+        let explore::Explored { coverage, found, mut error } = searcher.explore(calls, show);
+        let counterexample = found.map(|(run, mut best)| {
             error = searcher.shrink(&mut best, show).err();
             let yaml = best.scenario.text().into();
             let is_shrunk = error.is_none();
             Counterexample { yaml, outcome: best.outcome, run, is_shrunk }
         });
         let error = interrupt::is_raised().then_some(RunError::Interrupted).or(error);
-        Ok(SearchOutcome { runs: coverage.runs, counterexample, coverage, baseline, error })
+        Ok(SearchOutcome {
+            complete_depth: coverage.complete_depth(),
+            runs: coverage.runs,
+            counterexample,
+            coverage,
+            baseline,
+            error,
+        })
     }
 }
 
@@ -179,12 +200,17 @@ struct Searcher<'a> {
     search: &'a Search,
     aim: Aim<'a>,
     outline: Outline,
+    /// Whether duplicates are only counted, and fail no run.
+    counts_duplicates: bool,
 }
 
 /// The result of running one plan.
 struct Trial {
     coverage: Coverage,
     failure: Option<Failure>,
+    calls: Vec<cases::Seen>,
+    /// Whether the last fault touched an event.
+    has_hit: bool,
 }
 
 /// A plan that broke a bound, with the scenario that it came to.
@@ -196,20 +222,22 @@ struct Failure {
 
 impl Searcher<'_> {
     /// The drill with no fault added, unless that shows that there is nothing to search.
-    fn baseline(&self) -> Result<Outcome, RunError> {
+    fn baseline(&self) -> Result<(Outcome, Vec<cases::Seen>), RunError> {
         let refuse = |why: &str| Err(RunError::Refused(why.into()));
         if !self.aim.spec.should_fail.is_empty() {
             return refuse(
                 "the scenario has `should_fail`, so it fails already; search one that passes",
             );
-        } else if self.search.runs == 0 {
+        } else if self.search.runs == Some(0) || self.search.depth == Some(0) {
             return refuse("a search of no runs would show nothing; give it more");
         } else if self.aim.kinds.is_empty() {
             return refuse(
                 "this pipeline can meet none of the faults in `search.kinds`; name others",
             );
         }
-        let (outcome, run) = self.search.drill.watch(None, |_| {})?;
+        let mut drill = self.search.drill.clone();
+        drill.lists_calls = Some(self.outline.faults.len());
+        let (outcome, run) = drill.watch(None, |_| {})?;
         let summary = &outcome.summary;
         match outcome.verdict {
             Verdict::Fail => refuse(&format!(
@@ -218,30 +246,24 @@ impl Searcher<'_> {
             _ if run.abort.is_some() || self.aim.spec.event_count() == 0 => refuse(&format!(
                 "the scenario gives no verdict even with no fault added. {summary}"
             )),
-            _ => Ok(outcome),
+            _ => Ok((outcome, cases::seen_in(&run))),
         }
-    }
-
-    /// Draws the faults of run number `run`, and tries them.
-    fn explore(&self, run: u64) -> Result<Trial, RunError> {
-        let mut plan = Plan::new(self.aim.spec, &self.outline);
-        plan.entries.extend(generate::faults(&self.aim, run));
-        let scenario = plan.scenario(&self.outline).map_err(|error| {
-            RunError::Refused(format!("the faults of run {run} do not fit this scenario\n{error}"))
-        })?;
-        let mut trial = self.trial(&plan, scenario)?;
-        if trial.coverage.unfinished > 0 {
-            trial.coverage.first_unfinished = Some((run, plan.fault_lines()));
-        }
-        Ok(trial)
     }
 
     /// Runs one plan. Findings are worked out only for a failure, which most runs are not.
-    fn trial(&self, plan: &Plan, scenario: Scenario) -> Result<Trial, RunError> {
-        let drill = self.search.drill.with(scenario.clone());
+    fn trial(&self, plan: &Plan, scenario: Scenario, lists_calls: bool) -> Result<Trial, RunError> {
+        let mut drill = self.search.drill.with(scenario.clone());
+        drill.lists_calls = lists_calls.then_some(plan.written.len());
         let run = drill.play(None, |_| {})?;
+        let has_duplicates =
+            run.account.measures.get(&Measure::Duplicates).is_some_and(|count| *count > 0.0);
         Ok(Trial {
-            coverage: Coverage::of(&scenario.spec, plan.written.len(), &run),
+            coverage: Coverage {
+                duplicating: (self.counts_duplicates && has_duplicates).into(),
+                ..Coverage::of(&scenario.spec, plan.written.len(), &run)
+            },
+            calls: cases::seen_in(&run),
+            has_hit: run.account.has_hit().last() == Some(&true),
             failure: outcome::fails(&scenario.spec, &run).then(|| Failure {
                 plan: plan.clone(),
                 scenario,
@@ -267,13 +289,18 @@ impl SearchOutcome {
     /// What stands for the search in reports: the failure, or else the drill with no fault added
     /// under the search's own verdict.
     pub(crate) fn outcome(&self, shard: Shard) -> Outcome {
+        let (columns, rows) = self.coverage.table();
+        let tried = Some(outcome::Tried { columns, rows }).filter(|tried| !tried.rows.is_empty());
         if let Some(found) = &self.counterexample {
-            return found.outcome.clone();
+            let mut outcome = found.outcome.clone();
+            outcome.detail.tried = tried;
+            return outcome;
         }
         // Whether the faults hit is a question for all the shards together.
         let is_clean_shard = shard.count > 1 && self.coverage.unfinished == 0;
         let has_passed = self.error.is_none() && (self.has_passed() || is_clean_shard);
         let mut outcome = self.baseline.clone();
+        outcome.detail.tried = tried;
         outcome.verdict = if has_passed { Verdict::Pass } else { Verdict::Inconclusive };
         let cut = if self.error.is_some() { " The search was cut short." } else { "" };
         outcome.summary = format!(

@@ -65,7 +65,7 @@ impl Searcher<'_> {
         else {
             return Ok(None);
         };
-        let failure = match self.trial(&plan, scenario) {
+        let failure = match self.trial(&plan, scenario, false) {
             // A length that was rounded up may be too long for a world in real time.
             Err(RunError::Refused(_)) => None,
             trial => trial?.failure,
@@ -78,8 +78,8 @@ impl Searcher<'_> {
                 && findings
                     .iter()
                     .all(|new| original.findings.iter().any(|old| old.measure == new.measure));
-        let is_kept =
-            is_same && self.trial(&failure.plan.without_added_faults(), bare)?.failure.is_none();
+        let is_kept = is_same
+            && self.trial(&failure.plan.without_added_faults(), bare, false)?.failure.is_none();
         Ok(is_kept.then_some(failure))
     }
 }
@@ -114,7 +114,17 @@ fn simplifications(plan: &Plan, longest: Millis) -> Vec<Vec<Plan>> {
                 Value::Quantity(quantity) => quantity.simpler(),
                 Value::Fixed(_) => Vec::new(),
             };
-            let values = values.into_iter().filter(|value| !is_length || value.value <= longest);
+            // A rounder count of events must not be a greater one.
+            let most = match field.value {
+                Value::Quantity(count)
+                    if !plan.entries[entry].is_fault() && field.key == "count" =>
+                {
+                    count.value
+                }
+                _ if is_length => longest,
+                _ => u64::MAX,
+            };
+            let values = values.into_iter().filter(|value| value.value <= most);
             let with = |value| {
                 edit(&|plan| plan.entries[entry].fields[index].value = Value::Quantity(value))
             };

@@ -12,6 +12,7 @@ mod faults;
 mod fixes;
 mod lambda;
 mod limit;
+mod ordered;
 mod own_code;
 mod planted;
 mod reader;

@@ -259,4 +259,5 @@ done"#;
     assert_eq!(search.interrupt(), Some(130));
     assert!(sandbox.read("reports/s-search/counterexample.yaml").contains("poison"));
     assert!(sandbox.read("reports/s-search/report.html").contains("poison_looped"));
+    assert!(sandbox.read("reports/s-search/counterexample.yaml").contains("workdir: ../..\n"));
 }

@@ -6,6 +6,7 @@
 
 mod abort;
 mod activity;
+mod census;
 pub mod interrupt;
 mod output;
 mod skipping;
@@ -20,6 +21,8 @@ use tokio_util::sync::CancellationToken;
 
 pub use abort::Abort;
 pub(crate) use activity::{Activity, Busy};
+pub(crate) use census::Census;
+pub use census::Sighting;
 pub use output::{Line, Output};
 pub use skipping::Holder;
 pub(crate) use skipping::{Dial, RealTime, Reason, Skipping};
@@ -47,6 +50,8 @@ pub(crate) struct Control {
     dozers: Mutex<BTreeSet<ActorId>>,
     abort: Mutex<Option<Abort>>,
     aborted: CancellationToken,
+    /// Only in a search.
+    pub census: std::sync::OnceLock<Mutex<Census>>,
 }
 
 impl Control {

@@ -13,7 +13,7 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use dlq_drill_core::facts::Events;
-use dlq_drill_core::faults::{Arrival, Refused};
+use dlq_drill_core::faults::{Arrival, CrashPoint, Refused};
 use dlq_drill_core::pipeline::{ActorId, Call, Node, Target};
 use dlq_drill_core::time::Millis;
 use futures_util::future::BoxFuture;
@@ -21,10 +21,11 @@ use tokio::sync::oneshot;
 
 use super::Kernel;
 use super::call_faults::Afterwards;
+use super::crashes::Hits;
 use super::instance::Instance;
 use super::reply::{Broken, Pending};
 use super::state::State;
-use crate::control::Abort;
+use crate::control::{Abort, Sighting};
 use crate::services::{Applied, Description, Hosted, Outcome, PerEntry, Ruling, Scene};
 
 /// A call that the faults have let through, and what they have in store for its reply.
@@ -35,6 +36,10 @@ struct Admitted {
     afterwards: Afterwards,
     /// Whether it carried an event. Only found out if some fault is to harm its reply.
     carried_event: bool,
+    /// The crashes that are aimed at it.
+    crashes: Hits,
+    /// What it will be a sighting of, if it is a poll that finds something.
+    sighting: Option<Box<Sighting>>,
 }
 
 /// How far a call gets in the step in which it arrives.
@@ -43,8 +48,14 @@ struct Admitted {
     reason = "it is never stored, and a box would cost every call an allocation"
 )]
 enum Arrived<S: Hosted> {
-    Refused { refused: Refused, reply: S::Reply, latency: Option<Millis> },
+    Refused {
+        refused: Refused,
+        reply: S::Reply,
+        latency: Option<Millis>,
+    },
     Admitted(Admitted, Applied<S>),
+    /// Its caller was killed first.
+    Never,
 }
 
 /// What is left of a call after that step.
@@ -91,6 +102,7 @@ impl Kernel {
             Arrived::Refused { refused, reply, latency } => {
                 Remainder::Reply(Pending::refused(self, caller, refused.why, reply, latency))
             }
+            Arrived::Never => Remainder::Wait(Box::pin(std::future::pending())),
             Arrived::Admitted(admitted, Applied::Done(outcome)) if outcome.onward.is_none() => {
                 Remainder::Reply(self.conclude(state, caller, admitted, outcome))
             }
@@ -175,7 +187,7 @@ impl Kernel {
         admitted: Admitted,
         outcome: Outcome<R>,
     ) -> Pending<'a, R> {
-        let Admitted { description, afterwards, carried_event, .. } = admitted;
+        let Admitted { description, afterwards, carried_event, crashes, sighting, .. } = admitted;
         let Outcome { reply, taken, given, .. } = outcome;
         let pending = Pending::new(self, caller, reply, description.latency, afterwards.harm);
         let Some((_, call)) = description.route else { return pending };
@@ -198,6 +210,10 @@ impl Kernel {
             && description.targets().any(|to| self.is_publish(caller.who.actor, to))
         {
             state.note_publish(caller);
+        }
+        if given.is_some() || !description.is_poll {
+            state.crash_at_call(&crashes, CrashPoint::AfterCall, caller);
+            sighting.into_iter().for_each(|sighting| state.confirm(*sighting));
         }
         // A receive whose reply comes at once cannot be given up on.
         let moved: Events = given.filter(|_| is_harmed).map_or(taken, |given| given.events);
@@ -229,9 +245,19 @@ fn arrive<S: Hosted>(state: &mut State, caller: &Instance, request: S::Request<'
     let mut rulings = PerEntry::new();
     let mut afterwards = Afterwards::default();
     let mut carried_event = false;
+    let mut crashes = Hits::new();
+    let mut sighting = None;
 
     if let Some((to, kind)) = description.route {
         let arrival = Arrival { now, to, call: kind, by: caller.named() };
+        if !caller.who.is_platform() {
+            crashes = state.crashes.aimed_at(&arrival, &description);
+            state.crash_at_call(&crashes, CrashPoint::BeforeCall, caller);
+            if caller.is_dead() {
+                state.count_call(&arrival, &description, caller, true);
+                return Arrived::Never;
+            }
+        }
         let by_fault = state.faults.refusal(&arrival, &description);
         if let Some((fault, _)) = by_fault
             && touches_event(state, None)
@@ -240,6 +266,7 @@ fn arrive<S: Hosted>(state: &mut State, caller: &Instance, request: S::Request<'
         }
         let by_fault = by_fault.map(|(_, refused)| refused);
         if let Some(refused) = by_fault.or_else(|| state.service::<S>().objection(&call, now)) {
+            state.count_call(&arrival, &description, caller, by_fault.is_some());
             let reply = state.with(|service: &mut S, scene| service.refuse(call, refused, scene));
             return Arrived::Refused { refused, reply, latency: description.latency };
         }
@@ -265,11 +292,21 @@ fn arrive<S: Hosted>(state: &mut State, caller: &Instance, request: S::Request<'
         carried_event = !afterwards.faults.is_empty()
             && (kind != Call::Receive || description.is_for_holder)
             && touches_event(state, None);
+        let is_hit = state.spoils_reply(&afterwards)
+            || !crashes.is_empty()
+            || rulings.iter().any(|ruling| *ruling != Ruling::Apply);
+        sighting = state
+            .count_call(&arrival, &description, caller, is_hit)
+            .filter(|_| kind == Call::Receive || touches_event(state, None))
+            .map(Box::new);
     }
     before_applying(state, &description);
     let applied = state.with(|service: &mut S, scene| service.apply(call, &rulings, scene));
     let deadline = now + description.longest_wait;
-    Arrived::Admitted(Admitted { description, deadline, afterwards, carried_event }, applied)
+    Arrived::Admitted(
+        Admitted { description, deadline, afterwards, carried_event, crashes, sighting },
+        applied,
+    )
 }
 
 fn before_applying(state: &mut State, description: &Description) {

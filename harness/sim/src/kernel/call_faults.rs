@@ -29,6 +29,8 @@ struct Aim {
     reach: Reach,
     share: Share,
     times_left: u64,
+    /// Until this is 0, the calls in its window and its reach are let through.
+    skips_left: u64,
     seed: u64,
     draws: u64,
 }
@@ -36,6 +38,7 @@ struct Aim {
 impl Aim {
     fn covers(&self, arrival: &Arrival) -> bool {
         self.times_left > 0
+            && self.skips_left == 0
             && self.window.contains(arrival.now)
             && self.reach.covers(arrival.to, arrival.call, arrival.by)
     }
@@ -92,6 +95,7 @@ impl CallFaults {
                 reach: Reach::new(scope, pipeline),
                 share: scope.share,
                 times_left: scope.times.unwrap_or(u64::MAX),
+                skips_left: scope.skip,
                 seed: fingerprint.number(twins as u64).seed(spec.seed),
                 draws: 0,
             };
@@ -110,6 +114,15 @@ impl CallFaults {
             _ => 0,
         });
         Self(rules)
+    }
+
+    /// Counts a call against each `skip`, once the faults have had their say on it.
+    pub fn note_passed(&mut self, arrival: &Arrival, call: &Description) {
+        for Rule { aim, .. } in self.0.iter_mut().filter(|rule| rule.aim.skips_left > 0) {
+            let is_matching = aim.window.contains(arrival.now)
+                && call.targets().any(|to| aim.reach.covers(to, arrival.call, arrival.by));
+            aim.skips_left -= u64::from(is_matching);
+        }
     }
 
     /// The first fault that refuses the call, and how.

@@ -5,13 +5,14 @@
 
 use std::sync::{Arc, Weak};
 
-use dlq_drill_core::faults::{CrashPoint, Fault, Signal, Window};
-use dlq_drill_core::pipeline::{ActorId, Pipeline};
+use dlq_drill_core::faults::{Arrival, CrashPoint, Fault, Signal, Window};
+use dlq_drill_core::pipeline::{ActorId, Call, Pipeline, Target};
 use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::time::Millis;
 use smallvec::SmallVec;
 
 use super::instance::Instance;
+use crate::services::Description;
 
 /// The index of the fault, once for each instance that it has signalled.
 pub(super) type Hits = SmallVec<[usize; 2]>;
@@ -24,6 +25,10 @@ struct Rule {
     when: CrashPoint,
     signal: Signal,
     times_left: u64,
+    /// The calls that one at a call is for, and how many it has yet to let through.
+    place: Option<Target>,
+    calls: Option<Vec<Call>>,
+    skips_left: u64,
 }
 
 impl Rule {
@@ -65,6 +70,9 @@ impl Crashes {
                 when: crash.when,
                 signal: crash.signal,
                 times_left: crash.times,
+                place: crash.place.as_ref().map(|name| pipeline.target(name)),
+                calls: crash.calls.clone(),
+                skips_left: crash.skip,
             })
         };
         Self {
@@ -99,7 +107,41 @@ impl Crashes {
 
     /// A crash that found nothing to kill on time takes this chance too.
     pub fn after_receive(&mut self, victim: &Instance, now: Millis) -> Hits {
-        let rules = self.rules.iter_mut().filter(|rule| rule.when != CrashPoint::AfterPublish);
+        let rules = self
+            .rules
+            .iter_mut()
+            .filter(|rule| matches!(rule.when, CrashPoint::Now | CrashPoint::AfterReceive));
+        rules.filter_map(|rule| rule.hit(now, victim)).collect()
+    }
+
+    /// Counts a call against each `skip`, and gives the faults that are ready for it.
+    pub fn aimed_at(&mut self, arrival: &Arrival, call: &Description) -> Hits {
+        let is_matching = |rule: &&mut Rule| {
+            matches!(rule.when, CrashPoint::BeforeCall | CrashPoint::AfterCall)
+                && rule.times_left > 0
+                && arrival.by == Some(rule.actor)
+                && rule.window.contains(arrival.now)
+                && rule.place.is_none_or(|place| call.targets().any(|to| to == place))
+                && rule.calls.as_ref().is_none_or(|calls| calls.contains(&arrival.call))
+        };
+        let is_ready = |rule: &mut Rule| {
+            let left = rule.skips_left;
+            rule.skips_left = left.saturating_sub(1);
+            (left == 0).then_some(rule.fault)
+        };
+        self.rules.iter_mut().filter(is_matching).filter_map(is_ready).collect()
+    }
+
+    /// Those of the `aimed` faults that are for this side of the call have their moment.
+    pub fn at_call(
+        &mut self,
+        aimed: &Hits,
+        when: CrashPoint,
+        victim: &Instance,
+        now: Millis,
+    ) -> Hits {
+        let rules =
+            self.rules.iter_mut().filter(|rule| rule.when == when && aimed.contains(&rule.fault));
         rules.filter_map(|rule| rule.hit(now, victim)).collect()
     }
 

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use dlq_drill_core::facts::{CopyId, EventId, Fact, Removal};
-use dlq_drill_core::faults::PoisonKind;
+use dlq_drill_core::faults::{Arrival, CrashPoint, PoisonKind};
 use dlq_drill_core::pipeline::{ActorId, Pipeline, PlaceId};
 use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::time::Millis;
@@ -14,14 +14,14 @@ use dlq_drill_core::workload::Workload;
 use tokio::sync::Notify;
 
 use super::assuming::Assuming;
-use super::call_faults::CallFaults;
-use super::crashes::Crashes;
+use super::call_faults::{Afterwards, CallFaults};
+use super::crashes::{Crashes, Hits};
 use super::in_flight::InFlight;
 use super::instance::Instance;
 use super::journal::Journal;
-use crate::control::Control;
+use crate::control::{Control, Sighting};
 use crate::services::sqs::Queues;
-use crate::services::{Common, Effect, Hosted, Hosting, Scene, Services};
+use crate::services::{Common, Description, Effect, Hosted, Hosting, Scene, Services};
 
 /// What a run is made from. None of it is replaced while it lasts.
 #[derive(Clone)]
@@ -196,6 +196,52 @@ impl State {
         if holder.who.actor != ActorId::PRODUCER && events.iter().any(is_lethal) {
             holder.kill();
         }
+    }
+
+    pub fn crash_at_call(&mut self, aimed: &Hits, when: CrashPoint, caller: &Instance) {
+        if !aimed.is_empty() {
+            let hits = self.crashes.at_call(aimed, when, caller, self.now);
+            self.record_hits(hits);
+        }
+    }
+
+    /// Counts a call for each `skip`, and in a search's census, to which it may be new.
+    pub fn count_call(
+        &mut self,
+        arrival: &Arrival,
+        call: &Description,
+        caller: &Instance,
+        is_hit: bool,
+    ) -> Option<Sighting> {
+        self.faults.note_passed(arrival, call);
+        let census = self.setup.control.census.get()?;
+        // A fault knows all of a topic's subscriptions by the one name.
+        let pipeline = &self.setup.pipeline;
+        let by = pipeline.actors_called(pipeline.actor(arrival.by?)).next()?;
+        let sighting = census.lock().count(by, arrival, is_hit)?;
+        Some(Sighting {
+            has_entries: call.may_fail_alone.contains(&true),
+            is_by_platform: caller.who.is_platform(),
+            ..sighting
+        })
+    }
+
+    /// Whether a census takes the call for failed. A delay of the scenario's own is only how that
+    /// place is, and would otherwise hide every call to it from a search.
+    pub fn spoils_reply(&self, afterwards: &Afterwards) -> bool {
+        let is_added = |fault: &usize| {
+            self.setup.control.census.get().is_some_and(|it| *fault >= it.lock().written_faults)
+        };
+        afterwards.harm.is_lost || afterwards.faults.iter().any(is_added)
+    }
+
+    pub fn confirm(&self, sighting: Sighting) {
+        self.setup
+            .control
+            .census
+            .get()
+            .into_iter()
+            .for_each(|census| census.lock().confirm(sighting));
     }
 
     /// Its target has just taken an event from `publisher`, which is the other such moment.

@@ -69,6 +69,8 @@ pub struct Finished {
     /// The workers on the virtual clock whose empty polls were passed over.
     pub dozers: BTreeSet<ActorId>,
     pub output: Output,
+    /// Empty unless they were asked for.
+    pub calls: Vec<crate::Sighting>,
 }
 
 /// When the play ended, and whether that was at `max_time` with copies in play.
@@ -96,6 +98,9 @@ pub struct Run {
     pub may_skip: bool,
     /// Whether repeated failures and empty polls may be passed over.
     pub may_assume: bool,
+    /// Whether to list the kinds of call that are made.
+    /// With it, how many of the faults are the scenario's own and not the search's.
+    pub lists_calls: Option<usize>,
 }
 
 impl Run {
@@ -110,6 +115,9 @@ impl Run {
         pipeline.own_code.extend(in_rust);
         let pipeline = Arc::new(pipeline);
         let control = Arc::<Control>::default();
+        if let Some(written_faults) = self.lists_calls {
+            control.census.get_or_init(|| crate::control::Census::new(written_faults).into());
+        }
         let workload = Arc::new(Workload::new(self.spec.clone()));
         let journal = Journal::new(Books::new(&self.spec, &pipeline, &workload), tap, &control);
         let _turn = self.spec.uses_own_server().then(|| OWN_SERVERS.lock());
@@ -185,6 +193,11 @@ impl Run {
             troubles,
             dozers,
             output,
+            calls: control
+                .census
+                .get()
+                .map(|census| census.lock().sightings.clone())
+                .unwrap_or_default(),
         }
     }
 

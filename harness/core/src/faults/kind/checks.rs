@@ -14,6 +14,8 @@ pub enum Named {
     Reader,
     /// A standard queue, or `sqs` for all of them.
     StandardQueue,
+    /// `bus`, or any other place.
+    Place,
 }
 
 /// Each `key` is one of the fault's own, as the scenario spells it.

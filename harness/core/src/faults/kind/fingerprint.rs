@@ -40,7 +40,8 @@ impl Fingerprint {
 
     /// Adds the keys that narrow a call fault.
     pub(crate) fn narrowing(self, scope: Scope<'_>) -> Self {
-        self.number(scope.share.billionths())
+        let keys = if scope.skip > 0 { self.number(scope.skip) } else { self };
+        keys.number(scope.share.billionths())
             .optional(scope.times)
             .list(scope.calls, |bytes, call| bytes.number(*call as u64))
             .list(scope.by, |bytes, name| bytes.text(name))

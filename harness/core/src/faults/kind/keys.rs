@@ -37,11 +37,17 @@ pub struct Scope<'a> {
     pub target: &'a Name,
     pub share: Share,
     pub times: Option<u64>,
+    pub skip: u64,
     pub calls: Option<&'a [Call]>,
     pub by: Option<&'a [Name]>,
 }
 
 impl Scope<'_> {
+    /// Whether it treats each call that it is aimed at as it does the last.
+    pub fn is_steady(&self) -> bool {
+        self.share == Share::percent(100) && self.times.is_none() && self.skip == 0
+    }
+
     pub fn is_on_bus(&self) -> bool {
         &**self.target == "bus"
     }
@@ -130,6 +136,9 @@ macro_rules! call_fault {
             share: $crate::units::Share,
             /// Hits only the first so many calls.
             times: Option<u64>,
+            /// Lets so many matching calls through first.
+            #[serde(default)]
+            skip: u64,
             /// Hits only these calls, batch forms included. A write is a `send`, and a read a `receive`.
             #[schemars(with = "Option<crate::faults::OneOrList<crate::pipeline::Call>>")]
             calls: Option<Vec<$crate::pipeline::Call>>,
@@ -140,6 +149,7 @@ macro_rules! call_fault {
             target: &fault.target,
             share: fault.share,
             times: fault.times,
+            skip: fault.skip,
             calls: fault.calls.as_deref(),
             by: fault.by.as_deref(),
         }));

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use crate::faults::FaultKind;
 use crate::faults::OneOrList;
 use crate::time::HOUR;
-use crate::units::Span;
+use crate::units::{Name, Span};
 
 /// What `dlq-drill search` may add to the file's faults.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -19,10 +19,13 @@ pub struct SearchSettings {
     pub max_faults: u32,
     /// The longest that one may last. Default: 1h.
     pub longest: Span,
+    /// Places and actors to leave alone.
+    #[schemars(with = "OneOrList<Name>")]
+    pub spare: Vec<Name>,
 }
 
 impl Default for SearchSettings {
     fn default() -> Self {
-        Self { kinds: None, max_faults: 4, longest: Span(HOUR) }
+        Self { kinds: None, max_faults: 4, longest: Span(HOUR), spare: Vec::new() }
     }
 }

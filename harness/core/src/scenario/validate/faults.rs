@@ -31,6 +31,17 @@ impl Checker<'_> {
         let search = &self.spec.search;
         self.within("search/max_faults", search.max_faults, 1..=20, "a search");
         self.positive("search/longest", search.longest.0 == 0);
+        for (index, name) in search.spare.iter().enumerate() {
+            let spec = self.spec;
+            let names =
+                spec.sorts().map(|(name, _)| name).chain(spec.actor_names()).chain(["producer"]);
+            self.one_of(
+                &format!("search/spare/{index}"),
+                name,
+                "a place, a relay, a redrive or `producer`",
+                names,
+            );
+        }
         if search.kinds.as_ref().is_some_and(Vec::is_empty) {
             self.refuse(
                 "search/kinds",
@@ -185,6 +196,14 @@ impl Checks for FaultChecks<'_, '_> {
         let spec = self.checker.spec;
         match what {
             Named::Actor => self.checker.actor(&path, name),
+            Named::Place => {
+                self.checker.one_of(
+                    &path,
+                    name,
+                    "`bus` or a place",
+                    spec.sorts().map(|(name, _)| name),
+                );
+            }
             Named::Reader => {
                 self.checker.one_of(&path, name, "a relay or a redrive", spec.actor_names());
             }

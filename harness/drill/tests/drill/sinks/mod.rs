@@ -66,16 +66,16 @@ fn records_given(yaml: &str) -> Vec<Record> {
     seen.lock().clone()
 }
 
-fn parsed(record: &Record) -> Value {
+pub(crate) fn parsed(record: &Record) -> Value {
     serde_json::from_str(&record.body).unwrap()
 }
 
-fn id_of(record: &Record) -> String {
+pub(crate) fn id_of(record: &Record) -> String {
     parsed(record)["id"].as_str().unwrap().into()
 }
 
 /// A call in one of AWS's JSON protocols.
-async fn aws(context: &Context, target: &str, body: Value) -> Result<Value, BoxError> {
+pub(crate) async fn aws(context: &Context, target: &str, body: Value) -> Result<Value, BoxError> {
     let request = http::Request::post("http://aws.invalid/").header("x-amz-target", target);
     Ok(serde_json::from_slice(&raw(context, request.body(body.to_string())?).await?)?)
 }
@@ -87,11 +87,20 @@ async fn raw(context: &Context, request: http::Request<String>) -> Result<Vec<u8
     if reply.status().is_success() { Ok(body) } else { Err(String::from_utf8(body)?.into()) }
 }
 
-async fn dynamodb(context: &Context, operation: &str, request: Value) -> Result<(), BoxError> {
+pub(crate) async fn dynamodb(
+    context: &Context,
+    operation: &str,
+    request: Value,
+) -> Result<(), BoxError> {
     aws(context, &format!("DynamoDB_20120810.{operation}"), request).await.map(drop)
 }
 
-async fn s3(context: &Context, method: &str, path: &str, body: &str) -> Result<String, BoxError> {
+pub(crate) async fn s3(
+    context: &Context,
+    method: &str,
+    path: &str,
+    body: &str,
+) -> Result<String, BoxError> {
     let request = http::Request::builder().method(method).uri(format!("http://aws.invalid/{path}"));
     Ok(String::from_utf8(raw(context, request.body(body.into())?).await?)?)
 }

@@ -1,31 +1,27 @@
-//! A search finds bugs that are planted in a sound relay and redrive, starting from no faults.
-//!
-//! This is the test of the search's aim. Each bug is switched on by itself. The search must find it
-//! within its default runs, shrink it to at most three faults, and find nothing when no bug is on.
+//! Bugs in a relay that dead-letters, and in its redrive.
 
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::time::Duration;
 
 use aws_sdk_sqs::types::{MessageSystemAttributeName, SendMessageBatchRequestEntry};
-use dlq_drill::{BoxError, Context, Drill, Invocation, Measure, Search, Verdict};
-use strum::IntoEnumIterator;
+use dlq_drill::{BoxError, Context, Drill, Invocation};
 
 use crate::support::{for_nakadi, prepare};
 use Bug::*;
 
-const PIPELINE: &str = "
+pub(super) const PIPELINE: &str = "
 events: { count: 20, for: 20s }
 streams: { orders: {} }
 queues: { dlq: { retention: 14d }, lot: { retention: 14d } }
 relay: { from: orders, lambda: { timeout: 60s, window: 3s } }
-redrive: { from: dlq, cron: { every: 5m } }
+redrive: { from: dlq, cron: { every: 5m, deadline: 30m } }
 bus: { dialect: nakadi }
 expect: { duplicates: any }";
 
 /// One mistake in otherwise sound code.
 #[derive(Clone, Copy, Debug, PartialEq, strum::EnumIter)]
-enum Bug {
+pub(super) enum Bug {
     TakesABrokenConnectionForSuccess,
     TakesATimeOutForSuccess,
     DropsWhatIsThrottled,
@@ -140,60 +136,8 @@ async fn drain(bug: Option<Bug>, context: Context) -> Result<(), BoxError> {
     Ok(())
 }
 
-fn with_code(yaml: &str, bug: Option<Bug>) -> Drill {
+pub(super) fn with_code(yaml: &str, bug: Option<Bug>) -> Drill {
     prepare(yaml)
         .handler("relay", move |invocation| relay(bug, invocation))
         .redrive("redrive", move |context| drain(bug, context))
-}
-
-#[test]
-fn each_is_found_and_shrunk() {
-    find_and_shrink_each([1]);
-}
-
-/// With `--nocapture` this prints the table in docs/performance.md.
-#[test]
-#[ignore = "takes a minute; .ci/run has it"]
-fn each_is_found_and_shrunk_with_each_of_five_seeds() {
-    find_and_shrink_each([1, 2, 3, 4, 5]);
-}
-
-fn find_and_shrink_each<const N: usize>(seeds: [u64; N]) {
-    for bug in Bug::iter() {
-        let found = seeds.map(|seed| {
-            let search = Search::new(with_code(PIPELINE, Some(bug)).seed(seed)).run().unwrap();
-            let found = search
-                .counterexample
-                .as_ref()
-                .unwrap_or_else(|| panic!("{bug:?}, {seed}: {search}"));
-            let faults = found.yaml.split_once("faults:").unwrap().1.matches("\n- ").count();
-            let is_subtle = bug as u8 >= IgnoresAFailedDeadLetterCall as u8;
-            assert!(
-                faults <= 3 && (!is_subtle || faults > 1 || found.yaml.contains("crash")),
-                "{search}"
-            );
-            assert_eq!(found.outcome.findings[0].measure, Measure::Lost, "{search}");
-            // The text is the whole of it, and it is the bug that it shows.
-            assert_eq!(
-                with_code(&found.yaml, Some(bug)).run().unwrap().digest,
-                found.outcome.digest
-            );
-            assert_ne!(
-                with_code(&found.yaml, None).run().unwrap().verdict,
-                Verdict::Fail,
-                "{search}"
-            );
-            (search.runs, faults)
-        });
-        println!(
-            "{bug:?}: runs {:?}, faults {:?}",
-            found.map(|(runs, _)| runs),
-            found.map(|(_, faults)| faults)
-        );
-    }
-}
-
-#[test]
-fn nothing_is_found_without_a_bug() {
-    Search::new(with_code(PIPELINE, None)).runs(300).run().unwrap().assert_passed();
 }

@@ -1,0 +1,269 @@
+//! The ordered part of a search: each failure of each kind of call that the code was seen to make.
+//!
+//! A calm run shows some kinds of call. Failing one may bring out others, such as a retry or a write to
+//! a dead-letter queue, and failing one of those as well is a case of the next depth. Within a depth,
+//! a failure of a call that no earlier case has tried comes first, since that is where bugs are.
+
+use std::collections::{HashMap, HashSet};
+
+use dlq_drill_core::faults::FaultKind;
+use dlq_drill_core::pipeline::Call;
+use dlq_drill_core::scenario::{Outline, Sort};
+use dlq_drill_core::time::{MINUTE, SECOND};
+use dlq_drill_sim::{Finished, Sighting};
+
+use super::aim::Aim;
+use super::plan::{EventsOrFault, Field, Plan};
+
+/// A kind of call, as a scenario names its parts.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Kind {
+    by: String,
+    call: &'static str,
+    target: String,
+    is_later_attempt: bool,
+}
+
+/// A kind of call, with the first of its kind in one run.
+pub(super) type Seen = (Kind, Sighting);
+
+pub(super) fn seen_in(run: &Finished) -> Vec<Seen> {
+    let kind = |it: &Sighting| Kind {
+        by: run.pipeline.actor(it.by).into(),
+        call: match it.call {
+            Call::Send => "send",
+            Call::Receive => "receive",
+            Call::Delete => "delete",
+            Call::ChangeVisibility => "change_visibility",
+        },
+        target: run.pipeline.name_of(it.to).into(),
+        is_later_attempt: it.is_later_attempt,
+    };
+    run.calls.iter().map(|sighting| (kind(sighting), *sighting)).collect()
+}
+
+impl std::fmt::Display for Kind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let attempt = if self.is_later_attempt { ", after a failure" } else { "" };
+        write!(f, "{} → {}: {}{attempt}", self.by, self.target, self.call)
+    }
+}
+
+/// One way for a call to fail.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Failing {
+    pub label: &'static str,
+    kind: FaultKind,
+    /// A key of the fault, with its value.
+    key: Option<(&'static str, &'static str)>,
+    is_lasting: bool,
+}
+
+const fn once(
+    label: &'static str,
+    kind: FaultKind,
+    key: Option<(&'static str, &'static str)>,
+) -> Failing {
+    Failing { label, kind, key, is_lasting: false }
+}
+
+const fn lasting(label: &'static str, kind: FaultKind) -> Failing {
+    Failing { label, kind, key: None, is_lasting: true }
+}
+
+/// In the order in which they are tried. Most code absorbs one refusal, so those that last come first.
+pub(crate) const FAILINGS: [Failing; 16] = [
+    lasting("down", FaultKind::Outage),
+    lasting("entries fail", FaultKind::PartialFailure),
+    once("crash before", FaultKind::Crash, Some(("when", "before_call"))),
+    once("crash after", FaultKind::Crash, Some(("when", "after_call"))),
+    once("reply lost once", FaultKind::LostAck, None),
+    lasting("throttled", FaultKind::Throttle),
+    once("hangs once", FaultKind::Outage, Some(("as", "hang"))),
+    once("reset once", FaultKind::Outage, Some(("as", "reset"))),
+    once("down once", FaultKind::Outage, None),
+    once("denied once", FaultKind::Outage, Some(("as", "denied"))),
+    once("entries fail once", FaultKind::PartialFailure, None),
+    once("throttled once", FaultKind::Throttle, None),
+    once("late once", FaultKind::Delay, None),
+    lasting("replies lost", FaultKind::LostAck),
+    lasting("late", FaultKind::Delay),
+    lasting("comes back", FaultKind::Redelivery),
+];
+
+/// Faults to add, one more than its parent has.
+#[derive(Clone, Debug)]
+pub(super) struct Case {
+    pub faults: Vec<EventsOrFault>,
+    /// The call that the last one is aimed at, and how that fails.
+    pub cell: (String, &'static str),
+    /// The kinds of call that the runs on the way to it made.
+    known: std::sync::Arc<HashSet<Kind>>,
+}
+
+impl Case {
+    /// The case with no fault.
+    pub fn calm() -> Self {
+        Self { faults: Vec::new(), cell: (String::new(), ""), known: Default::default() }
+    }
+}
+
+/// Lists the cases, one depth after another.
+pub(super) struct Lister<'a> {
+    pub aim: &'a Aim<'a>,
+    pub outline: &'a Outline,
+    /// For each call and failure that has had a case, whether a scenario can say it.
+    pub cells: HashMap<(String, &'static str), bool>,
+}
+
+impl Lister<'_> {
+    /// The cases that follow from `parents`, each of which comes with the calls that its run made.
+    pub fn children(&mut self, parents: &[(Case, Vec<Seen>)]) -> Vec<Case> {
+        let mut ranked = Vec::new();
+        for (parent, seen) in parents {
+            let known: std::sync::Arc<HashSet<_>> = std::sync::Arc::new(
+                parent.known.iter().chain(seen.iter().map(|(kind, _)| kind)).cloned().collect(),
+            );
+            let new = seen.iter().filter(|(kind, _)| {
+                !parent.known.contains(kind)
+                    && !self.aim.spares(&kind.by)
+                    && !self.aim.spares(&kind.target)
+            });
+            let mut faults: Vec<_> = new
+                .flat_map(|(kind, sighting)| {
+                    FAILINGS.iter().enumerate().map(move |failing| (kind, sighting, failing))
+                })
+                .filter_map(|(kind, sighting, (rank, failing))| {
+                    // What the platform does, and a try that follows a failure, is less often wrong.
+                    let rank = rank
+                        + 8 * usize::from(sighting.is_by_platform)
+                        + 8 * usize::from(kind.is_later_attempt);
+                    Some((
+                        rank,
+                        (kind.to_string(), failing.label),
+                        self.fault(kind, sighting, failing)?,
+                    ))
+                })
+                .collect();
+            if parent.faults.is_empty() {
+                faults.extend(
+                    self.faults_of_no_call()
+                        .into_iter()
+                        .map(|(cell, fault)| (FAILINGS.len(), cell, fault)),
+                );
+            }
+            let mut distinct = HashSet::new();
+            for (rank, cell, fault) in
+                faults.into_iter().filter(|(.., fault)| distinct.insert(format!("{fault:?}")))
+            {
+                let is_repeat = self.cells.contains_key(&cell);
+                if *self
+                    .cells
+                    .entry(cell.clone())
+                    .or_insert_with(|| is_valid(self.aim, self.outline, &fault))
+                {
+                    let faults = parent.faults.iter().cloned().chain([fault]).collect();
+                    ranked.push(((is_repeat, rank), Case { faults, cell, known: known.clone() }));
+                }
+            }
+        }
+        ranked.sort_by_key(|(rank, _)| *rank);
+        ranked.into_iter().map(|(_, case)| case).collect()
+    }
+
+    /// Poison and pauses, which bring out calls of their own.
+    fn faults_of_no_call(&self) -> Vec<((String, &'static str), EventsOrFault)> {
+        let Aim { kinds, offer, spec, .. } = self.aim;
+        let mut all = Vec::new();
+        let mut add = |kind, cell, fields| {
+            all.extend(
+                kinds.contains(&kind).then_some((cell, EventsOrFault { kind: Some(kind), fields })),
+            )
+        };
+        for kind in ["rejected", "malformed", "oversized"]
+            .into_iter()
+            .filter(|kind| *kind != "oversized" || offer.has_room_for_oversized)
+        {
+            add(
+                FaultKind::Poison,
+                ("one event".into(), kind),
+                vec![Field::count("count", 1), Field::text("kind", kind).optional()],
+            );
+        }
+        for reader in &offer.readers {
+            let length = spec.search.longest.0.min(self.aim.horizon);
+            add(
+                FaultKind::Pause,
+                (reader.to_string(), "paused"),
+                vec![Field::text("target", reader), Field::span("for", length)],
+            );
+        }
+        all
+    }
+
+    /// The fault that makes the call of `sighting` fail in this way, unless it cannot.
+    fn fault(&self, kind: &Kind, sighting: &Sighting, failing: &Failing) -> Option<EventsOrFault> {
+        let aim = self.aim;
+        let longest = aim.spec.search.longest.0;
+        let can_hit = match failing.kind {
+            FaultKind::PartialFailure => sighting.has_entries,
+            FaultKind::Crash => !sighting.is_by_platform && aim.offer.mortal.contains(&&*kind.by),
+            FaultKind::Redelivery => {
+                sighting.call == Call::Delete
+                    && aim.spec.sort(&kind.target) == Some(Sort::Queue)
+                    && !kind.is_later_attempt
+            }
+            _ => true,
+        };
+        if !can_hit || !aim.kinds.contains(&failing.kind) || sighting.at >= aim.horizon {
+            return None;
+        }
+        let target = Field::text(
+            "target",
+            if failing.kind == FaultKind::Crash { &kind.by } else { &kind.target },
+        );
+        let mut fields = vec![target];
+        fields.extend(failing.key.map(|(key, value)| {
+            if key == "as" { Field::text(key, value).optional() } else { Field::text(key, value) }
+        }));
+        let by = Field::text("by", &kind.by);
+        match failing.kind {
+            FaultKind::Redelivery => {
+                return Some(EventsOrFault { kind: Some(failing.kind), fields });
+            }
+            FaultKind::Crash => fields.push(Field::text("place", &kind.target).optional()),
+            // A place that is down is down for all, unless one of them is to be spared.
+            _ if aim.shelters(&kind.target) => fields.push(by),
+            _ => fields.extend((!failing.is_lasting).then(|| by.optional())),
+        }
+        fields.push(Field::text("calls", kind.call).optional());
+        fields.extend((failing.kind == FaultKind::Delay).then(|| {
+            Field::span("add", if failing.is_lasting { longest.min(MINUTE) } else { longest })
+        }));
+
+        // A program's calls do not come at the same moment in each run, but do in the same order.
+        // Only its empty polls are too many to count.
+        let second = sighting.at / SECOND * SECOND;
+        let (start, skip) = match (failing.is_lasting, sighting.call) {
+            (true, _) if kind.is_later_attempt => (second, sighting.earlier[1]),
+            (true, _) => (if sighting.at < longest / 10 { 0 } else { second }, 0),
+            (false, Call::Receive) => (second, sighting.earlier[1]),
+            (false, _) => (0, sighting.earlier[0]),
+        };
+        fields.extend((skip > 0).then(|| Field::count("skip", skip).optional()));
+        fields.extend((start > 0).then(|| Field::span("at", start).optional()));
+        if failing.is_lasting {
+            fields.push(Field::span("for", longest.min(aim.horizon - start)));
+        } else if failing.kind != FaultKind::Crash {
+            fields.push(Field::count("times", 1));
+        }
+        Some(EventsOrFault { kind: Some(failing.kind), fields })
+    }
+}
+
+/// A queue that the code makes for itself, say, has no name that a fault could give.
+fn is_valid(aim: &Aim, outline: &Outline, fault: &EventsOrFault) -> bool {
+    let mut plan = Plan::new(aim.spec, outline);
+    plan.entries.push(fault.clone());
+    plan.scenario(outline).is_ok()
+}

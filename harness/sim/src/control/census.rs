@@ -1,0 +1,77 @@
+//! The kinds of call that a run made, for a search that fails each in turn.
+
+use dlq_drill_core::faults::Arrival;
+use dlq_drill_core::pipeline::{ActorId, Call, Target};
+use dlq_drill_core::time::{Millis, SECOND};
+use rustc_hash::FxHashMap;
+
+/// The first call of a kind that had to do with an event, and that no fault hit.
+#[derive(Clone, Copy, Debug)]
+pub struct Sighting {
+    pub by: ActorId,
+    pub to: Target,
+    pub call: Call,
+    /// Whether the caller's last such call had failed.
+    pub is_later_attempt: bool,
+    pub at: Millis,
+    /// How many such calls came before it: in all, and in the same whole second.
+    pub earlier: [u64; 2],
+    /// Whether it has entries that can fail alone.
+    pub has_entries: bool,
+    /// Whether Lambda, a topic or the like made it, and no code that could crash.
+    pub is_by_platform: bool,
+}
+
+#[derive(Default)]
+struct Tally {
+    count: u64,
+    /// The latest second with a call, and the count before it.
+    second: (Millis, u64),
+    has_failed: bool,
+    /// For a first attempt, and for a later one.
+    is_sighted: [bool; 2],
+}
+
+pub(crate) struct Census {
+    /// The faults before this index are the scenario's own.
+    pub written_faults: usize,
+    tallies: FxHashMap<(ActorId, Target, Call), Tally>,
+    /// In the order in which they were made.
+    pub sightings: Vec<Sighting>,
+}
+
+impl Census {
+    pub fn new(written_faults: usize) -> Self {
+        Self { written_faults, tallies: FxHashMap::default(), sightings: Vec::new() }
+    }
+
+    /// Counts a call by `by`, and gives what it would be a sighting of if it is the first.
+    pub fn count(&mut self, by: ActorId, arrival: &Arrival, is_hit: bool) -> Option<Sighting> {
+        let Arrival { now, to, call, .. } = *arrival;
+        let tally = self.tallies.entry((by, to, call)).or_default();
+        if tally.second.0 != now / SECOND {
+            tally.second = (now / SECOND, tally.count);
+        }
+        let earlier = [tally.count, tally.count - tally.second.1];
+        tally.count += 1;
+        let is_later_attempt = std::mem::replace(&mut tally.has_failed, is_hit);
+        let is_new = !is_hit && !tally.is_sighted[usize::from(is_later_attempt)];
+        is_new.then_some(Sighting {
+            by,
+            to,
+            call,
+            is_later_attempt,
+            at: now,
+            earlier,
+            has_entries: false,
+            is_by_platform: false,
+        })
+    }
+
+    pub fn confirm(&mut self, sighting: Sighting) {
+        let tally = self.tallies.entry((sighting.by, sighting.to, sighting.call)).or_default();
+        if !std::mem::replace(&mut tally.is_sighted[usize::from(sighting.is_later_attempt)], true) {
+            self.sightings.push(sighting);
+        }
+    }
+}
