@@ -1,6 +1,7 @@
 //! All that dlq-drill parses by itself, under libFuzzer. `ci/fuzz` runs it, and `TARGET` says which part.
 #![no_main]
 
+mod services;
 mod templates;
 
 use std::sync::{Arc, LazyLock};
@@ -17,6 +18,9 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| match &**TARGET {
     "bus" => send(data, true),
     "recogniser" => send(data, false),
     "result" => result(data),
+    "aws" => services::requests(data),
+    "pattern" => services::pattern(&String::from_utf8_lossy(data)),
+    "samples" => services::samples(data),
     "cloudformation" => templates::read("template.yaml", data),
     "serverless" => templates::read("serverless.yml", data),
     "terraform" => templates::read("main.tf", data),
