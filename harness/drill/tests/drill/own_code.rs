@@ -5,7 +5,9 @@ use std::time::Duration;
 use dlq_drill::Measure::*;
 use dlq_drill::{BoxError, Cause, Context, RunError};
 
-use crate::support::{Background, Sandbox, assert_findings, assert_measures, eventually, prepare};
+use crate::support::{
+    Background, Sandbox, assert_findings, assert_measures, eventually, prepare, publish,
+};
 
 const WORKER: &str = "events: { count: 1 }\nqueues: { q: {} }\nrelay: { from: q, worker: {} }";
 
@@ -190,4 +192,25 @@ fn a_drill_that_cannot_skip_says_who_holds_the_clock_and_check_says_what_takes_t
         .expect(0, &["wall time: cannot tell", "73 starts of `redrive`"]);
     job.run(&[&["run", "s.yaml", "--no-skip"][..], &outage].concat())
         .expect(2, &["needs at least 3d"]);
+}
+
+#[test]
+fn a_worker_that_dies_of_each_failed_poll_is_restarted_ever_more_slowly() {
+    let yaml = "events: { count: 1 }
+queues: { q: {} }
+relay: { from: q, worker: { replicas: 1 } }
+faults: [outage: { target: q, as: denied, calls: receive, for: 1h }]";
+    let fragile = |context: Context| async move {
+        let receive = context.sqs().receive_message().queue_url(context.queue_url("q"));
+        loop {
+            for message in receive.clone().wait_time_seconds(20).send().await?.messages() {
+                publish(&context, message.body().unwrap()).await?;
+                let delete = context.sqs().delete_message().queue_url(context.queue_url("q"));
+                delete.receipt_handle(message.receipt_handle().unwrap()).send().await?;
+            }
+        }
+    };
+    // Five waits of 1s and then 2s to 256s make 515s. Eleven of 5m take it past the hour.
+    let outcome = prepare(yaml).worker("relay", fragile).run().unwrap();
+    assert_measures(&outcome, &[(Delivered, 1.0), (Exits, 5.0 + 8.0 + 11.0)]);
 }

@@ -25,6 +25,7 @@ pub(crate) struct Instance {
     is_dead: AtomicBool,
     /// There while it has events that it has not finished with.
     holding: Mutex<Option<Busy>>,
+    has_had_events: AtomicBool,
 }
 
 impl Instance {
@@ -40,6 +41,7 @@ impl Instance {
             dead: CancellationToken::new(),
             is_dead: AtomicBool::new(false),
             holding: Mutex::default(),
+            has_had_events: AtomicBool::new(false),
         }
     }
 
@@ -72,7 +74,12 @@ impl Instance {
 
     /// It has been given events. It may yet publish them, so the run must wait for it.
     pub(super) fn take_events(&self, busy: Busy) {
+        self.has_had_events.store(true, Ordering::Relaxed);
         *self.holding.lock() = Some(busy).filter(|_| !self.is_dead());
+    }
+
+    pub fn has_had_events(&self) -> bool {
+        self.has_had_events.load(Ordering::Relaxed)
     }
 
     /// It is done with the events that it was given.

@@ -3,7 +3,7 @@
 use dlq_drill_core::facts::{Ending, Fact};
 use dlq_drill_core::pipeline::Target;
 use dlq_drill_core::scenario::spec::Relay;
-use dlq_drill_core::time::{Millis, SECOND};
+use dlq_drill_core::time::{MINUTE, Millis, SECOND};
 
 use super::pause::Pauses;
 use super::stage::Stage;
@@ -14,6 +14,10 @@ use crate::subject::Program;
 /// Kubernetes' default.
 pub(super) const GRACE: Millis = 30 * SECOND;
 pub(super) const RESTART_DELAY: Millis = SECOND;
+/// After this many exits running with no event taken, each restart waits twice as long as the last.
+const QUICK_RESTARTS: u32 = 5;
+/// Kubernetes' longest wait for a pod that keeps failing. One that lasts twice that starts afresh.
+const LONGEST_DELAY: Millis = 5 * MINUTE;
 
 pub(super) fn start(stage: &Stage, relay: &Relay, program: Program) {
     for _ in 0..relay.worker.as_ref().map_or(0, |worker| worker.replicas) {
@@ -26,6 +30,7 @@ async fn keep_running(stage: Stage, relay: Relay, program: Program) {
     let actor = kernel.pipeline().actor_id(&relay.name);
     let queue = kernel.pipeline().sqs_name(relay.source());
     let pauses = Pauses::of(kernel, &relay.name);
+    let mut idle_exits = 0_u32;
     loop {
         // A paused worker is one scaled to zero.
         while let Some(pause) = pauses.current() {
@@ -40,6 +45,7 @@ async fn keep_running(stage: Stage, relay: Relay, program: Program) {
             }
         }
         let pod = stage.new_instance(actor);
+        let started_at = kernel.now();
         let scale_down = async {
             kernel.clock().sleep_until(pauses.next_start()).await;
             pod.stopping.cancel();
@@ -50,12 +56,16 @@ async fn keep_running(stage: Stage, relay: Relay, program: Program) {
             how = scale_down => how,
             how = stage.run_pod(&pod, GRACE, &program) => how,
         };
-        if how != Ending::Killed && !pod.stopping.is_cancelled() {
+        let has_exited = how != Ending::Killed && !pod.stopping.is_cancelled();
+        if has_exited {
             kernel.record(Fact::Exited { who: pod.who });
         }
+        let has_worked = pod.has_had_events() || kernel.now() - started_at >= 2 * LONGEST_DELAY;
+        idle_exits = if has_exited && !has_worked { idle_exits + 1 } else { 0 };
         // The user's code may have written down what it was killed with, and send it when it is back.
         let _restarting = (how == Ending::Killed && kernel.pipeline().own_code.contains(&actor))
             .then(|| kernel.busy());
-        kernel.clock().sleep(RESTART_DELAY).await;
+        let doublings = idle_exits.saturating_sub(QUICK_RESTARTS).min(16);
+        kernel.clock().sleep((RESTART_DELAY << doublings).min(LONGEST_DELAY)).await;
     }
 }
