@@ -91,6 +91,24 @@ fn nesting_is_read_up_to_its_limit_and_refused_past_it() {
 }
 
 #[test]
+fn so_are_a_file_s_size_and_a_stack_s_resources() {
+    let padded = |size: usize| {
+        let queue = r#"{"Resources": {"Q": {"Type": "AWS::SQS::Queue"}}}"#;
+        read(&[("t.json", &format!("{queue}{}", " ".repeat(size - queue.len())))])
+    };
+    padded(32 << 20).node("Q");
+    padded((32 << 20) + 1).assert_skipped("larger than 32 MiB");
+    let with = |others: usize| {
+        read(&[(
+            "main.tf",
+            &format!("{TF_QUEUE}\nresource \"aws_vpc\" \"v\" {{ count = {others} }}"),
+        )])
+    };
+    with(19_999).node("aws_sqs_queue.q");
+    with(20_000).assert_skipped("more than 20000 resources");
+}
+
+#[test]
 fn what_grows_without_bound_is_cut_off() {
     let doubling = |line: fn(usize, usize) -> String| {
         (1..60).map(|step| line(step, step - 1)).collect::<String>()
