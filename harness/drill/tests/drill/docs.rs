@@ -134,6 +134,20 @@ fn each_command_of_the_tutorial_prints_the_lines_below_it() {
 }
 
 #[test]
+fn so_does_each_of_the_page_on_commands() {
+    assert_eq!(run_console_blocks("docs/command-line.md", &Sandbox::with(&[])), 2);
+}
+
+#[test]
+fn the_example_on_results_ends_as_the_page_says() {
+    let page = page("docs/results.md");
+    let yaml = page.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
+    let outcome = crate::support::prepare(yaml).run().unwrap();
+    assert_eq!(outcome.measure(Measure::AgedOut), Some(10.0));
+    assert_eq!(outcome.verdict, dlq_drill::Verdict::Fail);
+}
+
+#[test]
 fn so_does_each_of_the_page_on_scans() {
     assert_eq!(run_console_blocks("docs/scan.md", &with_the_example()), 3);
 }
