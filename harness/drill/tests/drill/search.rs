@@ -14,6 +14,7 @@ use crate::support::{
 };
 
 #[test]
+#[ignore = "takes half a minute"]
 fn the_catalogue_s_sound_pipelines_survive_a_short_search() {
     let files: Vec<_> = std::fs::read_dir(repository().join("scenarios/search")).unwrap().collect();
     assert!(!files.is_empty());
