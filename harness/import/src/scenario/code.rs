@@ -68,7 +68,7 @@ impl<'a> Draft<'a> {
             } else {
                 "its code is not in a folder of the repository"
             };
-            self.to_do.push(format!("a stand-in plays {}: {why}", function.title()));
+            self.stand_ins.push(format!("a stand-in plays {}: {why}", function.title()));
             return self.stand_in(name, relay);
         };
         relay.line(format!("handler: {{ {language}: {} }}", quoted(&handler)), "");
@@ -106,7 +106,7 @@ impl<'a> Draft<'a> {
         let mut targets = self.dependencies[known..].to_vec();
         if targets.is_empty() {
             targets.push(self.dependency(&format!("{name}-dependency")));
-            self.to_do.push(format!("say where {name} writes: its environment names no place of its own, so `to` is a placeholder"));
+            self.to_do.push(format!("say where {name} writes: its environment names no place of its own, so `to` is a placeholder; for the default event bus, write `to: bus` and `bus: {{ dialect: eventbridge }}`"));
         } else if targets.len() > 1 {
             self.to_do.push(format!(
                 "check the `to` of {name}: keep only the places that it writes every event to"

@@ -39,6 +39,8 @@ struct Draft<'a> {
     with_code: Option<&'a FilePath>,
     /// What the user must look at before running it.
     to_do: Vec<String>,
+    /// Each handler that was asked for and cannot run.
+    stand_ins: Vec<String>,
 }
 
 impl<'a> Draft<'a> {
@@ -53,6 +55,7 @@ impl<'a> Draft<'a> {
             pollers: Vec::new(),
             with_code,
             to_do: Vec::new(),
+            stand_ins: Vec::new(),
         }
     }
 }

@@ -117,7 +117,7 @@ impl Draft<'_> {
                 self.to_do.push(format!("give samples of the events that {} gets: add `samples: {entrance}.jsonl` and `id_at` to its entry of `events`", node.title()));
             }
         }
-        let mut reasons = Vec::new();
+        let mut reasons = self.stand_ins;
         for path in paths {
             let assumed = (path.shape == Shape::UnreadQueue).then(|| {
                 format!(

@@ -98,3 +98,11 @@ fn references_in_an_environment_become_placeholders() {
     }
     assert!(!scenario.contains("AWS_PROFILE"));
 }
+
+#[test]
+fn with_code_a_stand_in_cannot_pass_for_a_handler() {
+    let zipped = format!("Runtime: python3.12, Handler: a.b, CodeUri: code.zip, {POLLS_Q}");
+    let sandbox = Sandbox::with(&[("template.yaml", &template(&zipped, &queue("Q", "")))]);
+    sandbox.run(&["import", "--code"]).expect(0, &[]);
+    sandbox.run(&["run"]).expect(1, &["INCONCLUSIVE", "a stand-in plays F"]);
+}
