@@ -109,7 +109,10 @@ pub(super) fn scan(options: &Options) -> Result<Exit, Stop> {
         }) {
             console::note(&format!(
                 "not in the patch: {}\n",
-                dlq_drill_core::text::printable(&finding.message)
+                dlq_drill_core::text::printable(&format!(
+                    "{}:{}: {}",
+                    finding.file, finding.line, finding.message
+                ))
             ));
         }
     }

@@ -100,7 +100,7 @@ pub(super) fn of(paths: &[Judged], broken: &[Broken], survive: Millis) -> Vec<Sc
                 finding.fingerprint = format!("{rule}: {}", path.identity());
                 finding.path = Some(index);
                 if level == Level::Error {
-                    finding.proven = judged.mending.as_ref().map(|_| true);
+                    finding.proven = judged.mending.as_ref().map(|_| path.stand_ins.is_empty());
                     finding.in_patch =
                         judged.mending.as_ref().is_some_and(|mending| mending.changes.is_ok());
                     finding.fix = Some(fix(judged, survive));
@@ -334,7 +334,11 @@ fn fix(judged: &Judged, survive: Millis) -> String {
     let path = &judged.path;
     let is_pipe = path.consumer().is_some_and(|node| node.kind == Kind::Pipe);
     match &judged.mending {
-        Some(mending) => match &mending.changes {
+        Some(mending) if !path.stand_ins.is_empty() => {
+let keeps = if path.shape == Shape::Stream { "keeps them whole, as a bucket does and a queue or a topic does not" } else { "keeps them" };
+format!("{} (not proven: the files do not show that where its failures go {keeps})", mending.words)
+}
+Some(mending) => match &mending.changes {
             Ok(_) => format!("{} (proven, and in `--patch`)", mending.words),
             Err(why) => format!("{} (proven, but not in `--patch`: {why})", mending.words),
         },

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 
 use super::{End, Kind, Node};
 use crate::hole::{self, Gap, Hole, Key};
+use crate::stack::Written;
 use crate::value::Value;
 
 const NAMES: [&str; 7] = [
@@ -51,15 +52,16 @@ impl Links {
                 _ => None,
             };
             links.fronts.extend(front.map(|front| (key.clone(), front)));
-            // A target's `arn` is another's.
             let names = NAMES
                 .iter()
                 .filter(|_| *kind != Kind::Other)
                 .filter_map(|name| resource.get(name).spelt())
                 .take(1);
+            // The `arn` of a target, or of an event in `serverless.yml`, is another's.
             let addresses = ADDRESSES
                 .iter()
                 .filter(|_| resource.kind != "Events::Target")
+                .filter(|_| !matches!(resource.written, Written::Serverless { .. }))
                 .filter_map(|name| resource.properties.entry(name)?.text());
             for name in names
                 .chain(addresses)

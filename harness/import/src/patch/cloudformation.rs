@@ -260,11 +260,18 @@ fn serverless(
     service: &Value,
     entry: &Value,
 ) -> Result<Vec<Step>, ByHand> {
+    // A plugin, or the Framework itself, may make a role for each function.
+    let roles = [
+        resource.get("Role"),
+        entry.get("iamRoleStatements"),
+        entry.get("iam"),
+        service.get("provider.iam.role.mode"),
+    ];
     match mend {
         Mend::MaxAge(seconds) => {
             Ok(vec![put(entry, "maximumRecordAgeInSeconds", json!(seconds), false)?])
         }
-        Mend::FunctionQueue if resource.get("Role").is_given() => {
+        Mend::FunctionQueue if roles.iter().any(|role| !role.is_null()) => {
             by_hand("it has a role of its own, which needs a new permission")
         }
         Mend::FunctionQueue => {
@@ -280,6 +287,9 @@ fn serverless(
                 destination,
                 put(service, &format!("resources.Resources.{name}"), queue(false), false)?,
             ])
+        }
+        Mend::FailureBucket => {
+            by_hand("the Framework has no key for the bucket; use `resources.extensions`")
         }
         _ => by_hand("the Framework has no key for it; use `resources.extensions`"),
     }

@@ -236,6 +236,9 @@ impl Graph {
             {
                 "its function is not one that is understood".into()
             }
+            (End::Node(key), _) if self.kind(&edge.from) == Some(Kind::Other) => {
+                format!("its source, {}, is not of a kind that is understood", key.id)
+            }
             _ => return Ok(()),
         };
         Err(Some(why))

@@ -164,3 +164,14 @@ resource \"aws_lambda_event_source_mapping\" \"m\" {{\n  event_source_arn = aws_
         assert_eq!(ran.expect(1, &[words]).out, "");
     }
 }
+
+#[test]
+fn a_function_with_a_role_of_its_own_is_not_sent_to_a_queue_that_it_may_not_write_to() {
+    for role in ["iamRoleStatements: []", "iam: { role: { statements: [] } }"] {
+        let service = format!(
+            "service: s\nprovider: {{ name: aws }}\nfunctions:\n  f: {{ events: [sns: news], {role} }}"
+        );
+        let ran = Sandbox::with(&[("serverless.yml", &service)]).run(&["scan", "--patch"]);
+        assert_eq!(ran.expect(1, &["serverless.yml:4: ", "it has a role of its own"]).out, "");
+    }
+}

@@ -288,3 +288,36 @@ fn a_subscription_s_dead_letter_queue_with_no_policy_is_pointed_out() {
             .contains("no policy")
     );
 }
+
+#[test]
+fn a_fix_that_rests_on_an_unseen_destination_is_not_called_proven() {
+    let function = "Events: { E: { Type: DynamoDB, Properties: { Stream: !GetAtt T.StreamArn, StartingPosition: LATEST,
+        DestinationConfig: { OnFailure: { Destination: !ImportValue failures } } } } }";
+    let table = "  T: { Type: AWS::DynamoDB::Table, Properties: { StreamSpecification: { StreamViewType: NEW_IMAGE } } }";
+    let (_, scan) = scan(&template(function, table), &[]);
+    let error = errors(&scan)[0];
+    assert_eq!(error["proven"], false);
+    assert!(error["message"].as_str().unwrap().contains("(not proven: "), "{error}");
+}
+
+#[test]
+fn a_source_that_is_not_understood_is_skipped_and_not_blamed() {
+    let function = "Events: { E: { Type: SNS, Properties: { Topic: !Ref Made } } }";
+    let (status, scan) = scan(&template(function, "  Made: { Type: Custom::Topic }"), &[]);
+    assert_eq!((status, errors(&scan).len()), (2, 0));
+    assert!(scan["skipped"].to_string().contains("Made"), "{scan}");
+}
+
+#[test]
+fn an_outside_topic_is_the_same_however_serverless_names_it() {
+    for topic in
+        ["arn:aws:sns:us-east-1:111111111111:t", "{ arn: 'arn:aws:sns:us-east-1:111111111111:t' }"]
+    {
+        let service = format!(
+            "service: s\nprovider: {{ name: aws }}\nfunctions:\n  f:\n    events:\n      - sns: {topic}"
+        );
+        let ran = Sandbox::with(&[("serverless.yml", &service)]).run(&["scan"]);
+        // Lambda's two retries, after one minute and two more.
+        ran.expect(1, &["an outage of over 3m loses events"]);
+    }
+}
