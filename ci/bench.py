@@ -234,6 +234,14 @@ def scan() -> str:
     return "; ".join(figures)
 
 
+def depth() -> str:
+    figures = []
+    for path in sorted(ROOT.glob("scenarios/search/*.yaml")):
+        spent = cost(PROGRAM, "search", path, "--depth=2", "--jobs=1", "--format=json")
+        figures.append(f"{path.stem} {spent.result()['runs']} runs, {spent.cpu:.1f} CPU-s")
+    return "; ".join(figures)
+
+
 def serve() -> str:
     rates = []
     for server in [servers.serve(PROGRAM), servers.localstack(), servers.moto(PYTHON / "moto_server")]:
@@ -245,7 +253,7 @@ def serve() -> str:
 
 def main() -> None:
     measurements = [catalogue, worlds, sdk, calm, million, outage, fan_out, fixes, search, processes, three_days]
-    measurements += [scan, serve]
+    measurements += [depth, scan, serve]
     figures = {it.__name__: it for it in measurements}
     if not set(sys.argv[1:]) <= set(figures):
         sys.exit(f"the figures are {', '.join(figures)}")

@@ -18,7 +18,7 @@
 //! - `meters`, `timeline`, `alarms` and `attributes` each measure one thing.
 //! - `account` closes the books, `invariants` checks them, and `trial` says what was tested.
 //!
-//! A [`Ledger`] answers for one sink. Where there are others than the bus, [`Books`] keeps one for each,
+//! A `Ledger` answers for one sink. Where there are others than the bus, [`Books`] keeps one for each,
 //! shows it only what is on the way there, and joins their accounts in `totals`.
 //!
 //! A fact about a copy that is not there is ignored. A fact about an event that was never made is a

@@ -18,6 +18,9 @@ use super::cases::FAILINGS;
 use crate::outcome;
 use crate::outcome::Doubt;
 
+/// A kind of call, and how often it had each failure that it can have.
+type Row = (String, Vec<Option<u64>>);
+
 /// Of one run, one shard or a whole search. It is stored with a search's result.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Coverage {
@@ -152,7 +155,7 @@ impl Coverage {
     }
 
     /// The failures that any call had, in order, and each call's counts under them.
-    pub fn table(&self) -> (Vec<String>, Vec<(String, Vec<Option<u64>>)>) {
+    pub fn table(&self) -> (Vec<String>, Vec<Row>) {
         let mut columns: Vec<String> =
             self.calls.values().flat_map(|row| row.keys().cloned()).collect();
         columns.sort_by_key(|label| {

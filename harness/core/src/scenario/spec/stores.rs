@@ -19,7 +19,7 @@ use crate::units::{Limit, Name, Rate, Size, Span};
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Table {
-    /// Default: [id].
+    /// Default: `[id]`.
     pub key: TableKey,
     /// Global secondary indexes by name, each with its key.
     pub indexes: IndexMap<String, TableKey>,
