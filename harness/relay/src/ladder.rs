@@ -148,7 +148,7 @@ impl<P: Publisher> Ladder<P> {
     /// it.
     async fn request(&self, events: &[&Event], deadline: Option<Instant>) -> Vec<Answer> {
         let limit = Instant::now().checked_add(self.retry.timeout);
-        let reply = self.publisher.publish(events);
+        let reply = std::pin::pin!(self.publisher.publish(events));
         let mut answers = match limit.into_iter().chain(deadline).min() {
             Some(limit) => timeout_at(limit, reply).await.unwrap_or_default(),
             None => reply.await,

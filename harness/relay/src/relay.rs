@@ -123,6 +123,9 @@ impl<P: Publisher> Relay<P> {
         outcomes: &mut [Result<Handled, Failure>],
         patience: Patience<'_>,
     ) {
+        if outcomes.iter().all(Result::is_ok) {
+            return;
+        }
         let send = |queue, place| self.send_to(queue, place, events, outcomes, patience);
         let (dead, parked) = join(
             send(&self.dead_letters, Handled::DeadLettered),

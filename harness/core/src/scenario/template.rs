@@ -4,8 +4,6 @@
 //! placeholders once, and each event's body is then joined from the parts. Being text throughout,
 //! it reaches the pipeline with its numbers and its order of keys exactly as the user wrote them.
 
-use std::fmt::Write;
-
 use crate::text::quote;
 use crate::yaml::problem::suggest;
 
@@ -95,18 +93,21 @@ impl Template {
             match part {
                 Part::Text(text) => body.push_str(text),
                 Part::Id => body.push_str(id),
-                Part::Key => drop(write!(body, "{key}")),
-                Part::Seq => drop(write!(body, "{seq}")),
+                Part::Key => body.push_str(itoa::Buffer::new().format(key)),
+                Part::Seq => body.push_str(itoa::Buffer::new().format(seq)),
             }
         }
-        match size.checked_sub(body.len() + PADDING_OVERHEAD) {
-            Some(padding) => {
-                body.pop();
-                body.extend([r#","padding":""#, &"x".repeat(padding), r#""}"#]);
-            }
-            None => body.push_str(&" ".repeat(size.saturating_sub(body.len()))),
+        // Bytes can be filled in one go, which text cannot.
+        let mut body = body.into_bytes();
+        if size >= body.len() + PADDING_OVERHEAD {
+            body.pop();
+            body.extend(br#","padding":""#);
+            body.resize(size - 2, b'x');
+            body.extend(br#""}"#);
+        } else if size > body.len() {
+            body.resize(size, b' ');
         }
-        body
+        String::from_utf8(body).expect("only ASCII was added or taken away")
     }
 }
 

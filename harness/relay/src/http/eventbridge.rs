@@ -51,7 +51,7 @@ impl Dialect for EventBridge {
         Ok(EncodedEvent { name: String::new(), json: entry.to_string() })
     }
 
-    fn body(&self, entries: &[EncodedEvent], headers: &mut HeaderMap) -> String {
+    fn body(&self, entries: &mut [EncodedEvent], headers: &mut HeaderMap) -> String {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/x-amz-json-1.1"));
         headers.insert("x-amz-target", HeaderValue::from_static("AWSEvents.PutEvents"));
         let entries: Vec<&str> = entries.iter().map(|entry| &entry.json[..]).collect();

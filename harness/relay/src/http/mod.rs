@@ -41,8 +41,8 @@ trait Dialect: std::fmt::Debug + Send + Sync {
     /// An error is an event that cannot be put in the bus's form.
     fn encode(&self, event: &Event, now: SystemTime) -> Result<EncodedEvent, Failure>;
 
-    /// The body of a request for `entries`. It adds any headers that the bus needs.
-    fn body(&self, entries: &[EncodedEvent], headers: &mut HeaderMap) -> String;
+    /// The body of a request for `entries`. It adds any headers that the bus needs, and may use up their JSON.
+    fn body(&self, entries: &mut [EncodedEvent], headers: &mut HeaderMap) -> String;
 
     /// The answers that the reply's body gives, or none to go by its status.
     fn judge(&self, entries: &[EncodedEvent], reply: &http::Response<Bytes>)
@@ -62,8 +62,8 @@ impl Dialect for Plain {
         Ok(EncodedEvent { name: String::new(), json: event.body.to_string() })
     }
 
-    fn body(&self, entries: &[EncodedEvent], _: &mut HeaderMap) -> String {
-        entries[0].json.clone()
+    fn body(&self, entries: &mut [EncodedEvent], _: &mut HeaderMap) -> String {
+        std::mem::take(&mut entries[0].json)
     }
 
     fn judge(&self, _: &[EncodedEvent], _: &http::Response<Bytes>) -> Option<Vec<Answer>> {
@@ -138,11 +138,15 @@ impl<T: Transport> HttpPublisher<T> {
     async fn send(
         &self,
         events: &[&Event],
-        entries: &[EncodedEvent],
+        entries: &mut [EncodedEvent],
         now: SystemTime,
     ) -> Vec<Answer> {
-        let mut headers = self.headers.clone();
-        headers.insert("idempotency-key", idempotency_key(events));
+        let mut headers = HeaderMap::with_capacity(self.headers.len() + 2);
+        headers.extend(self.headers.iter().map(|(name, value)| (name.clone(), value.clone())));
+        headers.insert(
+            const { http::HeaderName::from_static("idempotency-key") },
+            idempotency_key(events),
+        );
         let mut request = http::Request::new(Bytes::from(self.dialect.body(entries, &mut headers)));
         *request.method_mut() = Method::POST;
         *request.uri_mut() = self.url.clone();
@@ -167,7 +171,7 @@ impl<T: Transport> Publisher for HttpPublisher<T> {
 
     async fn publish(&self, events: &[&Event]) -> Vec<Answer> {
         let now = self.clock.now();
-        let mut entries = Vec::new();
+        let mut entries = Vec::with_capacity(events.len());
         let limit = self.limit();
         let mut bytes = 0;
         for (index, event) in events.iter().enumerate() {
@@ -188,7 +192,7 @@ impl<T: Transport> Publisher for HttpPublisher<T> {
         if entries.is_empty() {
             return Vec::new();
         }
-        let mut answers = self.send(&events[..entries.len()], &entries, now).await;
+        let mut answers = self.send(&events[..entries.len()], &mut entries, now).await;
         answers.resize_with(events.len(), || Err(aborted()));
         answers
     }
@@ -216,11 +220,11 @@ fn by_status(reply: &http::Response<Bytes>, count: usize) -> Vec<Answer> {
 /// The same events give the same key, so that a bus can recognise a retry.
 fn idempotency_key(events: &[&Event]) -> HeaderValue {
     const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'%');
-    let key = match events {
-        [event] => utf8_percent_encode(&event.id, ESCAPED).to_string(),
-        _ => hex::encode(fingerprint(events.iter().map(|event| event.id.as_str()))),
+    let key: std::borrow::Cow<str> = match events {
+        [event] => utf8_percent_encode(&event.id, ESCAPED).into(),
+        _ => hex::encode(fingerprint(events.iter().map(|event| event.id.as_str()))).into(),
     };
-    key.try_into().expect("the key is visible ASCII")
+    HeaderValue::from_str(&key).expect("the key is visible ASCII")
 }
 
 /// `Retry-After` is whole seconds or a date. A date is on the server's clock, so it is compared

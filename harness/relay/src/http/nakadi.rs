@@ -92,7 +92,7 @@ impl Dialect for Nakadi {
         })
     }
 
-    fn body(&self, entries: &[EncodedEvent], _: &mut HeaderMap) -> String {
+    fn body(&self, entries: &mut [EncodedEvent], _: &mut HeaderMap) -> String {
         format!("[{}]", entries.iter().map(|entry| &entry.json[..]).collect::<Vec<_>>().join(","))
     }
 

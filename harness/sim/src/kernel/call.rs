@@ -272,7 +272,8 @@ fn arrive<S: Hosted>(state: &mut State, caller: &Instance, request: S::Request<'
         }
 
         let failed = state.faults.failed_entries(&arrival, &description);
-        for (entry, failed_by) in failed.into_iter().enumerate() {
+        for entry in 0..description.may_fail_alone.len() {
+            let failed_by = failed.get(entry).copied().flatten();
             let hit = failed_by.or_else(|| {
                 let may_undo = state.faults.may_undo(&arrival);
                 let serial =

@@ -13,7 +13,7 @@ use dlq_drill_core::units::Share;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use crate::services::{Description, PerEntry, Ruling};
+use crate::services::{Description, Ruling};
 
 /// What becomes of the reply to a call that takes effect.
 #[derive(Debug, Default)]
@@ -139,14 +139,17 @@ impl CallFaults {
         )
     }
 
-    /// For each entry of a call, the fault that fails it and how, if any does.
+    /// For each entry of a call, the fault that fails it and how, if any does. It is empty if none could.
     pub fn failed_entries(
         &mut self,
         arrival: &Arrival,
         call: &Description,
-    ) -> PerEntry<Option<(usize, Ruling)>> {
-        let mut failed = PerEntry::from_elem(None, call.may_fail_alone.len());
-        for Rule { fault, aim, effect, is_throttle, .. } in &mut self.0 {
+    ) -> Vec<Option<(usize, Ruling)>> {
+        let mut failed = Vec::new();
+        let may_fail =
+            |rule: &&mut Rule| rule.is_throttle || matches!(rule.effect, Effect::FailEntries);
+        for Rule { fault, aim, effect, is_throttle, .. } in self.0.iter_mut().filter(may_fail) {
+            failed.resize(call.may_fail_alone.len(), None);
             let mut has_hit = false;
             for (index, entry) in failed
                 .iter_mut()
