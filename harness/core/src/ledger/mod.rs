@@ -40,6 +40,8 @@ mod invariants;
 mod meters;
 mod narrative;
 mod readers;
+#[cfg(test)]
+mod sink_tests;
 mod story;
 #[cfg(test)]
 mod tests;

@@ -161,4 +161,45 @@ mod tests {
             [Delivery, Part, Delivery, Part]
         );
     }
+
+    #[test]
+    fn a_failed_condition_neither_writes_a_key_nor_resets_its_total() {
+        assert_eq!(counted([(1, 1, Absorbed), (2, 1, Replaces)]), [Repeat, Delivery]);
+        assert_eq!(
+            counted([(1, 1, Adds), (2, 1, Absorbed), (2, 1, Adds)]),
+            [Delivery, Repeat, Delivery]
+        );
+        assert_eq!(
+            counted([(1, 1, Replaces), (2, 1, Absorbed), (2, 1, Adds)]),
+            [Delivery, Repeat, Part]
+        );
+        assert_eq!(
+            counted([(1, 1, Adds), (2, 1, Replaces), (2, 1, Adds)]),
+            [Delivery, Repeat, Part]
+        );
+    }
+
+    #[test]
+    fn only_the_handling_that_began_a_delivery_extends_it() {
+        let [first, second] = [1, 2].map(|instance| Who { actor: ActorId(1), instance });
+        let mut books = Writes::default();
+        assert!(books.would_extend(0, 7, first));
+        books.enter(0, 7, first, Replaces);
+        assert!(books.has(0, 7) && !books.has(0, 8));
+        assert!(!books.would_extend(0, 7, first) && !books.would_extend(0, 8, second));
+        books.begin_handling(0, second);
+        assert!(books.would_extend(0, 8, first));
+        books.begin_handling(0, first);
+        assert!(!books.would_extend(0, 8, first));
+        assert!(!books.would_extend(0, 8, Who::platform(first.actor)));
+    }
+
+    #[test]
+    fn an_event_is_erased_with_its_last_key() {
+        let mut books = Writes::default();
+        for key in [7, 8] {
+            books.enter(0, key, Who { actor: ActorId(1), instance: 1 }, Replaces);
+        }
+        assert_eq!([7, 9, 8, 8].map(|key| books.erase(0, key)), [false, false, true, false]);
+    }
 }

@@ -252,4 +252,14 @@ mod tests {
             prop_assert_eq!(run(2).find(text.as_bytes()).count(), 0);
         }
     }
+
+    #[test]
+    fn the_id_of_an_event_past_the_last_is_nobody_s() {
+        for sample in ["3f0c6f0e-8d7b-4c55-9a35-0d6f2f1c9b11", "ord-0017"] {
+            let shape = IdShape::like(sample);
+            let ids = Ids::new(1, 10, [&shape].into_iter());
+            let found = |event| ids.find(ids.make(event, &shape).as_bytes()).next();
+            assert_eq!([found(9), found(10)], [Some(9), None]);
+        }
+    }
 }

@@ -252,4 +252,34 @@ mod tests {
         assert_eq!(events.identify(&events.json(0)), Identity::NotJson);
         assert_eq!(events.contents(&json!({"payload": events.json(0)}).to_string()).whole[..], [0]);
     }
+
+    #[test]
+    fn an_id_inside_longer_text_names_its_event_only_as_it_was_produced() {
+        let events = workload(
+            "events: { count: 1, body: '{\"id\": \"order/{{id}}\"}' }\nbus: { unchanged: [] }",
+        );
+        let with = |id: String| events.identify(&json!({"id": id, "added": true}).to_string());
+        assert_eq!(with(format!("order/{}", events.id(0))), Identity::Event(0));
+        assert_ne!(with(format!("reply/{}", events.id(0))), Identity::Event(0));
+    }
+
+    #[test]
+    fn an_id_in_plain_text_is_enough_only_for_a_sink_that_checks_nothing() {
+        let events = workload("events: { count: 1 }");
+        let is_flawed = |event_at, unchanged| {
+            let text = format!("got {}", events.id(0));
+            events.flaw_in(text.as_bytes(), 0, Strictness { event_at, unchanged }).is_some()
+        };
+        assert!(!is_flawed("", Some(&[])));
+        assert!(is_flawed("", None) && is_flawed("/data", Some(&[])));
+    }
+
+    #[test]
+    fn an_id_is_found_as_a_bare_number() {
+        let events = workload("events: { count: 1, id: integer, body: '{\"id\": {{id}}}' }");
+        assert_eq!(
+            events.contents(&json!({"wrapped": parsed(&events, 0)}).to_string()).whole[..],
+            [0]
+        );
+    }
 }

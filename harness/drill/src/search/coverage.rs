@@ -251,3 +251,21 @@ impl fmt::Display for Coverage {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shards_complete_a_depth_only_if_they_listed_the_same_cases() {
+        let half = |list: &str| Coverage {
+            depths: vec![Depth { cases: 4, finished: 2, list: list.into() }],
+            ..Coverage::default()
+        };
+        for (list, depth) in [("same", 1), ("other", 0)] {
+            let mut merged = half("same");
+            merged.add(half(list));
+            assert_eq!(merged.complete_depth(), depth);
+        }
+    }
+}

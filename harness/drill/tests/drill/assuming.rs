@@ -134,14 +134,21 @@ fn code_that_gives_up_late_is_caught_and_code_that_would_give_up_later_still_pas
 #[test]
 fn an_event_that_is_put_aside_late_proves_nothing_if_it_could_have_expired_there() {
     // Its 400th receive is at 3h 20m, in a leap from about 2h 40m to 5h 20m. The outage ends at 6h.
-    let run = |retention| {
+    let run = |retention, expect| {
         let queues =
             QUEUE.replace("q: {}", &format!("q: {{}}, aside: {{ retention: {retention} }}"));
         let rest = "redrive: { from: aside, cron: { every: 10m } }\nfaults: [outage: { target: bus, for: 6h }]";
-        run_worker(&format!("{queues}\n{rest}"), |receives, _| receives >= 400, true)
+        run_worker(
+            &format!("{queues}\n{rest}\nexpect: {{ {expect} }}"),
+            |receives, _| receives >= 400,
+            true,
+        )
     };
-    assert_doubted(&run("2h"), "changes what expires");
-    run("1d").assert_passed();
+    assert_doubted(&run("2h", ""), "changes what expires");
+    run("1d", "").assert_passed();
+    // When it was put aside bears on how long it took, and not on whether it was.
+    assert_doubted(&run("1d", "latency_max: 1h"), "sooner");
+    assert_eq!(run("1d", "dead_lettered: 0").verdict, dlq_drill::Verdict::Fail);
 }
 
 #[test]
@@ -170,15 +177,15 @@ fn a_back_off_that_changes_late_is_neither_a_pass_nor_a_fail() {
             }
         }
     }
-    let drill = prepare(
-        "events: { count: 1 }
+    let yaml = "events: { count: 1 }
 queues: { q: { retention: 4h } }
 relay: { from: q, worker: { replicas: 1 } }
-faults: [outage: { target: bus, for: 3h }]",
-    )
-    .worker("relay", slows_down);
-    assert_doubted(&drill.run().unwrap(), "changed its back-off");
-    assert_measures(&drill.every_retry().run().unwrap(), &[(AgedOut, 1.0)]);
+faults: [outage: { target: bus, for: 3h }]";
+    let drill = |more: &str| prepare(&format!("{yaml}\n{more}")).worker("relay", slows_down);
+    assert_doubted(&drill("").run().unwrap(), "changed its back-off");
+    assert_measures(&drill("").every_retry().run().unwrap(), &[(AgedOut, 1.0)]);
+    // A bound that breaks may have done so for the same reason.
+    assert_doubted(&drill("expect: { latency_max: 1h }").run().unwrap(), "changed its back-off");
 }
 
 fn long_failures() -> impl Strategy<Value = String> {

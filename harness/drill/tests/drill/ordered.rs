@@ -104,3 +104,43 @@ fn duplicates_stop_a_search_only_if_the_scenario_bounds_them() {
     let asked = search("expect: { duplicates: 0 }").counterexample.unwrap();
     assert_eq!(asked.outcome.findings[0].measure, Duplicates);
 }
+
+#[test]
+fn a_crash_counts_only_its_own_target_s_calls_to_its_place_within_its_window() {
+    let repeated = |keys: &str| {
+        let yaml = ONE_TRY.replace("max_receives: 1", "max_receives: 2");
+        let outcome =
+            drill(&format!("{yaml}faults: [crash: {{ target: relay, when: after_call, {keys} }}]"));
+        (outcome.findings[0].count, outcome.findings[0].event)
+    };
+    // The producer's sends and Lambda's own calls are not the relay's.
+    assert_eq!(repeated("skip: 2"), (1, Some(2)));
+    assert_eq!(repeated("skip: 1, at: 2s"), (1, Some(3)));
+    let elsewhere = "faults: [crash: { target: relay, when: after_call, place: dlq }]";
+    assert_doubted(&drill(&format!("{ONE_TRY}{elsewhere}")), "touched no");
+}
+
+#[test]
+fn a_search_of_nothing_is_refused() {
+    let refusal = |search: Search| search.run().unwrap_err().to_string();
+    assert!(refusal(Search::new(prepare(PLAIN)).depth(0)).contains("no runs"));
+    assert!(refusal(Search::new(prepare(PLAIN)).runs(0)).contains("no runs"));
+}
+
+#[test]
+fn the_table_counts_the_cases_that_hit_and_a_retry_is_a_call_of_its_own() {
+    let search = |kind: &str| {
+        let sandbox = Sandbox::with(&[(
+            "s.yaml",
+            &format!("{PLAIN}search: {{ kinds: {kind}, longest: 1m }}"),
+        )]);
+        sandbox.run(&["search", "s.yaml", "--depth", "2", "--format", "json"]).json().remove(0)
+    };
+    let calls = &search("lost_ack")["coverage"]["calls"];
+    assert_eq!(calls["relay → bus: send"], json!({"reply lost once": 1, "replies lost": 1}));
+    assert!(search("crash")["coverage"]["calls"]["relay → bus: send, after a failure"].is_object());
+    assert!(
+        search("partial_failure")["coverage"]["calls"]["relay → q: delete, after a failure"]
+            .is_object()
+    );
+}

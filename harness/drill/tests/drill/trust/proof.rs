@@ -162,3 +162,61 @@ bus: { max_size: 10KiB }\nfaults: [outage: { target: bus, at: 1h, for: 1m }]",
         sandbox.run(&["limit", "s.yaml", "--vary", "events.size=8KiB..12KiB", "--format", "json"]);
     assert_eq!(limit.expect(1, &[]).json()[0]["passes_at"], serde_json::Value::Null);
 }
+
+#[test]
+fn a_bound_is_doubted_only_where_nothing_could_have_broken_it() {
+    let table = |keys| {
+        format!(
+            "queues: {{ q: {{}} }}\ntables: {{ out: {{}} }}\nendpoints: {{ api: {{ {keys} }} }}"
+        )
+    };
+    let (to_api, to_both) =
+        ("relay: { from: q, to: [api, out] }", "relay: { from: q, to: [bus, out] }");
+    let only_table = "queues: { q: {} }\ntables: { out: {} }";
+    let parks = "queues: { q: {}, lot: {} }\nrelay: { from: q, dead_letter_to: lot }";
+    let silent = format!("{parks}\nfaults: [outage: {{ target: q, calls: send }}]");
+    for (pipeline, bounds, reason) in [
+        (format!("{}\n{to_api}", table("")), "unexpected: 0", Some("only ids are checked")),
+        (format!("{}\n{to_api}", table("unchanged: [/seq]")), "unexpected: 0", None),
+        (format!("{only_table}\n{to_both}"), "unexpected: 0", None),
+        (format!("{only_table}\n{to_both}"), "sinks: { bus: { unexpected: 0 } }", None),
+        (
+            format!("{only_table}\n{to_both}"),
+            "sinks: { out: { unexpected: 0 } }",
+            Some("only ids are checked"),
+        ),
+        (parks.into(), "unexpected: 0, peak_bus_rate: 100/s, parked: { max: 0 }", None),
+        (silent.clone(), "lost: any, unexpected: 0", Some("nothing called the bus")),
+        (silent, "lost: any, duplicates: 0", Some("no event was delivered")),
+    ] {
+        let outcome =
+            drill(&format!("events: {{ count: 3, to: q }}\n{pipeline}\nexpect: {{ {bounds} }}"));
+        match reason {
+            Some(reason) => assert_doubted(&outcome, reason),
+            None => outcome.assert_passed(),
+        }
+    }
+}
+
+#[test]
+fn poison_that_an_outage_parks_was_neither_withheld_nor_mended() {
+    for kind in ["malformed", "oversized, size: 2KiB"] {
+        let yaml = format!(
+            "events: {{ count: 1 }}\nqueues: {{ q: {{}}, dlq: {{}} }}\nbus: {{ max_size: 1KiB }}
+relay: {{ from: q }}
+faults: [poison: {{ count: 1, kind: {kind} }}, outage: {{ target: bus, for: 1m }}]"
+        );
+        let careless = |dlq_drill::Invocation { records, context, .. }| async move {
+            let body = &*records[0].body;
+            if crate::support::publish(&context, body).await.is_err() {
+                let park = context.sqs().send_message().queue_url(context.queue_url("dlq"));
+                park.message_body(body).send().await?;
+            }
+            Ok(Vec::new())
+        };
+        assert_doubted(
+            &prepare(&yaml).handler("relay", careless).run().unwrap(),
+            "poisoned nothing",
+        );
+    }
+}
