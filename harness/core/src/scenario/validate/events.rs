@@ -133,12 +133,23 @@ impl Checker<'_> {
                 self.useless(&format!("{path}/{key}"), "there is no event bus");
             }
         }
-        let path = format!("{path}/attributes");
-        if events.attributes.is_empty() {
-        } else if !spec.queues.contains_key(to) && !spec.topics.contains_key(to) {
-            self.useless(&path, "only messages in a queue or a topic have attributes");
-        } else if let Err(error) = sqs_takes(events) {
+        let (samples, path) = (format!("{path}/samples"), format!("{path}/attributes"));
+        if !spec.queues.contains_key(to) && !spec.topics.contains_key(to) {
+            if !events.attributes.is_empty() {
+                self.useless(&path, "only messages in a queue or a topic have attributes");
+            }
+        } else if let Err(error) = sqs_takes(events, &[]) {
             self.refuse(&path, "SQS would refuse these attributes", error.message);
+        } else if let Some((number, error)) =
+            (1..).zip(events.loaded.iter()).find_map(|(number, sample)| {
+                Some((number, sqs_takes(events, &sample.wrapping.attributes).err()?))
+            })
+        {
+            self.refuse(
+                &samples,
+                format!("SQS would refuse the attributes of sample {number}"),
+                error.message,
+            );
         }
     }
 
@@ -246,11 +257,17 @@ impl Checker<'_> {
 }
 
 /// Asks the model of SQS, which knows the rules for attributes.
-fn sqs_takes(events: &Events) -> Result<(), dlq_drill_sqs::Error> {
+fn sqs_takes(events: &Events, sampled: &[[String; 3]]) -> Result<(), dlq_drill_sqs::Error> {
+    if events.attributes.is_empty() && sampled.is_empty() {
+        return Ok(());
+    }
     let mut message = Outgoing::new("x");
-    let attribute =
-        |(name, value): (&String, &String)| (name.clone(), AttributeValue::text("String", value));
-    message.message_attributes = events.attributes.iter().map(attribute).collect();
+    let sampled = sampled.iter().map(|[name, kind, value]| (name, &**kind, value));
+    let written = events.attributes.iter().map(|(name, value)| (name, "String", value));
+    message.message_attributes = sampled
+        .chain(written)
+        .map(|(name, kind, value)| (name.clone(), AttributeValue::text(kind, value)))
+        .collect();
     let mut sqs = Sqs::new(0);
     sqs.call(0, &Request::create_queue("q", []), &mut Vec::new())?;
     sqs.call(0, &Request::send("q", message), &mut Vec::new()).map(drop)

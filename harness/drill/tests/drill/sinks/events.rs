@@ -106,6 +106,8 @@ fn a_bad_sample_is_an_error_that_names_its_line() {
         ),
         (format!("{FIRST}\n{{\"order\":"), "line 2 of `s.jsonl` is not JSON"),
         ("\n".into(), "`s.jsonl` holds no event"),
+(json!({"Records": [{"body": FIRST, "messageAttributes": {"a": {"dataType": "Text", "stringValue": "b"}}}]}).to_string(),
+"SQS would refuse the attributes of sample 1"),
     ] {
         let sandbox = Sandbox::with(&[
             ("d/s.jsonl", &file),
