@@ -9,9 +9,9 @@ events: { count: 1, to: in }
 queues: { in: {}, q: { sink: true } }
 topics: { t: { subscriptions: [{ to: q, filter: { a: [{ numeric: ['>', 1] }] } }] } }
 event_buses: { e: { rules: [{ name: r, targets: [{ to: q, input_path: $.detail }] }] } }
-tables: { d: { key: [id], ttl: until } }
-streams: { k: { kind: kinesis }, changes: { table: d } }
-buckets: { b: { notify: [{ to: q, prefix: a }] } }
+tables: { ddd: { key: [id], ttl: until } }
+streams: { k: { kind: kinesis }, changes: { table: ddd } }
+buckets: { bbb: { notify: [{ to: q, prefix: a }] } }
 firehoses: { f: {} }
 relay: { from: in, to: d }
 ";
