@@ -54,3 +54,17 @@ impl Attributes {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_sqs_moved_with_an_event_is_missed_when_it_comes_back_there() {
+        let (source, dead_letters) = (PlaceId(1), PlaceId(2));
+        let mut attributes = Attributes::default();
+        attributes.arrive(0, source, &["trace".to_string()].into());
+        attributes.follow(0, source, dead_letters);
+        assert_eq!(attributes.arrive(0, dead_letters, &[].into()).as_deref(), Some("trace"));
+    }
+}

@@ -6,7 +6,7 @@ use super::*;
 use crate::facts::{Contact, Ending, Removal, Sifting, Silence, Write};
 use crate::pipeline::{Call, RouteId};
 use crate::scenario::Scenario;
-use crate::time::{DAY, HOUR};
+use crate::time::{DAY, HOUR, SECOND};
 use Measure::*;
 
 /// One queue, whose relay owes each event to the bus and to a table.
@@ -337,4 +337,73 @@ fn an_outage_outlasts_only_what_is_parked_and_still_wanted() {
     assert!(is_outlasted("lot", |_| {}));
     assert!(!is_outlasted("q", |_| {}));
     assert!(!is_outlasted("lot", |run| run.publish(0)));
+    // What its own target will never take was not parked by the outage.
+    fn rejected(run: &mut Run, to: Target) {
+        let contact = Contact::Refused(Refusal::TooLarge);
+        run.then(Fact::Called { events: smallvec![0], by: run.relay(1), to, contact, error: None });
+    }
+    assert!(!is_outlasted("lot", |run| rejected(run, Target::Bus)));
+    assert!(is_outlasted("lot", |run| rejected(run, run.pipeline.target("q"))));
+}
+
+#[test]
+fn letting_go_of_what_was_handed_on_does_not_replace_its_loss_there() {
+    for how in [Removal::Deleted, Removal::Passed] {
+        let mut run = Run::of(1, "q", BOTH);
+        let copy = run.store(0, "q");
+        let handed = run.store_as(0, "lot", Some(run.relay(1)), None);
+        run.then(Fact::Removed { copy: handed, how: Removal::Expired, by: None });
+        run.then(Fact::Removed { copy, how, by: None });
+        assert_eq!(run.close().fate(0), AgedOut);
+    }
+}
+
+#[test]
+fn a_sink_has_the_whole_s_alarms_and_long_latencies() {
+    let mut run = Run::of(2, "q", &format!("{BOTH}\nalarms: [{{ queue: q, depth: 1 }}]"));
+    let copy = run.store(0, "q");
+    run.now = HOUR - 1;
+    run.then(Fact::Removed { copy, how: Removal::Purged, by: None });
+    run.publish(1);
+    run.write(1, 1, 7, Write::Adds);
+    let measures = run.close().measures;
+    // An alarm takes a minute or two to fire.
+    assert!((3400.0..3600.0).contains(&measures[&AlarmLead]), "{measures:?}");
+    assert_eq!(measures[&LatencyP99], 3600.0);
+}
+
+#[test]
+fn a_second_outage_puts_recovery_off_only_for_an_event_that_it_held_back() {
+    // The first ends at 40s and the second at 60s. The event arrives at 61s.
+    let recovery = |second: &str, has_hit: bool, at: Millis, step: fn(&mut Run, CopyId)| {
+        let faults = format!(
+            "outage: {{ target: bus, for: 40s }}, outage: {{ {second}, at: 30s, for: 30s }}"
+        );
+        let places = "topics: { t: { subscriptions: [{ to: q }] } }\nqueues: { q: {}, lot: {} }
+relay: { from: q, dead_letter_to: lot }";
+        let mut run = Run::of(1, "t", &format!("{places}\nfaults: [{faults}]"));
+        let copy = run.store(0, "q");
+        (0..=usize::from(has_hit)).for_each(|fault| run.then(Fact::FaultHit { fault }));
+        run.now = at - 1;
+        step(&mut run, copy);
+        run.now = 61 * SECOND - 1;
+        run.publish(0);
+        run.close().measures[&Recovery]
+    };
+    let take = |run: &mut Run, copy| run.receive(copy, 1);
+    let park = |run: &mut Run, _| _ = run.store(0, "lot");
+    let relay = |run: &mut Run, _| {
+        run.then(Fact::Relayed {
+            events: smallvec![0],
+            by: run.relay(1),
+            to: run.pipeline.place_id("t"),
+        })
+    };
+    let polls = "target: q, calls: receive";
+    assert_eq!(recovery(polls, true, 60 * SECOND, take), 1.0);
+    assert_eq!(recovery("target: lot", true, 60 * SECOND, park), 1.0);
+    assert_eq!(recovery("target: t", true, 60 * SECOND, relay), 1.0);
+    assert_eq!(recovery(polls, true, 10 * SECOND, take), 21.0);
+    assert_eq!(recovery(polls, false, 60 * SECOND, take), 21.0);
+    assert_eq!(recovery("target: lot", true, 60 * SECOND, take), 21.0);
 }

@@ -184,6 +184,13 @@ fn a_fault_that_hits_only_calls_with_no_event_has_touched_nothing() {
             send.message_body("hello").send().await.unwrap_err();
         });
     assert!(outcome.doubts[0].contains("touched no event (widen it"), "{outcome}");
+    // Nor has one that only slows them, or an empty poll.
+    let (_, outcome) = script("faults: [delay: { target: lot, add: 1s }]", |context| async move {
+        receive(&context, "lot").await;
+        let send = context.sqs().send_message().queue_url(context.queue_url("lot"));
+        send.message_body("hello").send().await.unwrap();
+    });
+    assert!(outcome.doubts.iter().any(|doubt| doubt.contains("touched no event")), "{outcome}");
 }
 
 #[test]

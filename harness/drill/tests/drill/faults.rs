@@ -299,3 +299,13 @@ faults: [poison: { count: 1, for: 1s }, crash: { target: relay, when: after_publ
     );
     assert_measures(&outcome, &[(Parked, 1.0), (Duplicates, 1.0)]);
 }
+
+#[test]
+fn each_of_two_crashes_strikes_at_its_own_time() {
+    // Each invocation holds the event for 10s. They start at 0s and 30s, and a third delivers it.
+    let outcome = drill("events: { count: 1 }\nqueues: { q: {} }\nexpect: { duplicates: any }
+relay: { from: q, lambda: { timeout: 20s }, retry: { timeout: 15s } }
+faults: [delay: { target: bus, add: 10s }, crash: { target: relay, at: 2s }, crash: { target: relay, at: 35s }]");
+    outcome.assert_passed();
+    assert_measures(&outcome, &[(Invocations, 3.0), (Duplicates, 2.0)]);
+}

@@ -216,3 +216,14 @@ relay: { from: q, lambda: { window: 5s } }";
     });
     assert_diagnosis(&naive, MaxReceives, "relay failed", "`s3:TestEvent`");
 }
+
+#[test]
+fn only_a_bucket_whose_events_replace_each_other_is_doubted_for_that() {
+    drill("events: { count: 3 }\nqueues: { q: {} }\nbuckets: { out: {} }\nrelay: { from: q, to: out }").assert_passed();
+    let latest = with_code(&scenario(3, ""), |context, record| async move {
+        let item = json!({"id": {"S": "latest"}, "of": {"S": id_of(&record)}});
+        dynamodb(&context, "PutItem", json!({"TableName": "out", "Item": item})).await
+    });
+    latest.assert_passed();
+    assert_measures(&latest, &[(Overwritten, 2.0)]);
+}

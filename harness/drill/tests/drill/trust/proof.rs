@@ -141,6 +141,13 @@ fn attributes_are_tested_only_when_an_event_comes_back() {
         "events: { count: 3, attributes: { a: b } }\nqueues: { q: {} }\nrelay: { from: q }\nexpect: { stripped: 0 }",
     );
     assert_doubted(&outcome, "no event came back");
+    drill(
+        "events: { count: 1, attributes: { a: b } }\nrelay: { from: q }
+queues: { q: { dead_letter: { queue: dlq, max_receives: 1 } }, dlq: {} }
+redrive: { from: dlq, to: q, cron: { every: 5m } }
+faults: [outage: { target: bus, for: 1m }]\nexpect: { stripped: 0 }",
+    )
+    .assert_passed();
 }
 
 #[test]
