@@ -13,7 +13,7 @@ tables: { ddd: { key: [id], ttl: until } }
 streams: { k: { kind: kinesis }, changes: { table: ddd } }
 buckets: { bbb: { notify: [{ to: q, prefix: a }] } }
 firehoses: { f: {} }
-relay: { from: in, to: d }
+relay: { from: in, to: ddd }
 ";
 
 /// A request a line: the method, the path, `x-amz-target` or else the service, and the body.

@@ -30,7 +30,8 @@ struct Run {
 }
 
 impl Run {
-    /// `events` of one key are sent to `origin`. Each fact comes a millisecond after the last.
+    /// `events` of one key are sent to `origin`, as poison if `places` has any. Each fact comes
+    /// a millisecond after the last.
     fn of(events: u32, origin: &str, places: &str) -> Self {
         let yaml = format!("events: {{ count: {events}, to: {origin} }}\n{places}");
         let spec = Scenario::from_yaml(&yaml).unwrap().spec;
@@ -38,7 +39,8 @@ impl Run {
         let workload = Arc::new(crate::workload::Workload::new(spec.clone()));
         let books = Books::new(&spec, &pipeline, &workload);
         let mut run = Self { books, pipeline, now: 0, copies: 0 };
-        (0..events).for_each(|event| run.then(Fact::Produced { event, key: 0, poison: None }));
+        let poison = spec.poisons().next().map(|(fault, _)| fault as _);
+        (0..events).for_each(|event| run.then(Fact::Produced { event, key: 0, poison }));
         run
     }
 
@@ -406,4 +408,44 @@ relay: { from: q, dead_letter_to: lot }";
     assert_eq!(recovery(polls, true, 10 * SECOND, take), 21.0);
     assert_eq!(recovery(polls, false, 60 * SECOND, take), 21.0);
     assert_eq!(recovery("target: lot", true, 60 * SECOND, take), 21.0);
+}
+
+#[test]
+fn an_alarm_that_is_still_firing_has_warned_since_it_began() {
+    let mut run = Run::of(2, "q", &format!("{BOTH}\nalarms: [{{ queue: q, depth: 1 }}]"));
+    run.store(0, "q");
+    run.now = HOUR / 2;
+    let copy = run.store(1, "q");
+    run.now = HOUR - 1;
+    run.then(Fact::Removed { copy, how: Removal::Purged, by: None });
+    assert!(run.close().measures[&AlarmLead] > 3400.0);
+}
+
+#[test]
+fn a_repeat_is_a_delivered_event_that_the_sink_knew_again() {
+    let mut run = Run::of(2, "q", BOTH);
+    run.publish(0);
+    for why in [Refusal::Deduplicated, Refusal::Unavailable] {
+        let (events, by) = (smallvec![0, 1], run.relay(1));
+        run.then(Fact::Refused {
+            events,
+            by,
+            to: Target::Bus,
+            why,
+            inside_reply: false,
+            error: None,
+        });
+    }
+    assert_eq!(run.close().measures[&Repeats], 1.0);
+}
+
+#[test]
+fn poison_that_is_dropped_for_its_size_has_been_tested() {
+    for how in [Removal::Oversized, Removal::Purged] {
+        let mut run =
+            Run::of(1, "q", &format!("{BOTH}\nfaults: [poison: {{ count: 1, kind: oversized }}]"));
+        let copy = run.store(0, "q");
+        run.then(Fact::Removed { copy, how, by: None });
+        assert_eq!(run.close().has_poisoned(0), how == Removal::Oversized);
+    }
 }

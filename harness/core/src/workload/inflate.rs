@@ -21,3 +21,18 @@ pub fn inflate(bytes: &[u8], most: &mut usize) -> Option<Vec<u8>> {
     *most = most.saturating_sub(inflated.len());
     (is_whole && fits).then_some(inflated)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_inflates_to_more_than_is_allowed_is_not_read_in_part() {
+        let mut packed = Vec::new();
+        flate2::read::ZlibEncoder::new(&[7; 10][..], Default::default())
+            .read_to_end(&mut packed)
+            .unwrap();
+        assert_eq!(inflate(&packed, &mut 10), Some(vec![7; 10]));
+        assert_eq!(inflate(&packed, &mut 9), None);
+    }
+}
