@@ -227,3 +227,23 @@ fn only_a_bucket_whose_events_replace_each_other_is_doubted_for_that() {
     latest.assert_passed();
     assert_measures(&latest, &[(Overwritten, 2.0)]);
 }
+
+#[test]
+fn a_fault_finds_its_table_anywhere_in_a_batch() {
+    for (fault, lost) in [("outage", 1.0), ("partial_failure", 1.0), ("lost_ack", 0.0)] {
+        let yaml = scenario(1, &format!("faults: [{fault}: {{ target: out }}]"))
+            .replace("out: {}", "aside: {}, out: {}");
+        let outcome = with_code(&yaml, |context, record| async move {
+            let put = json!([{"PutRequest": {"Item": {"id": {"S": id_of(&record)}}}}]);
+            let _ = dynamodb(
+                &context,
+                "BatchWriteItem",
+                json!({"RequestItems": {"aside": put, "out": put}}),
+            )
+            .await;
+            Ok(())
+        });
+        assert_measures(&outcome, &[(Lost, lost)]);
+        assert!(outcome.doubts.is_empty(), "{outcome}");
+    }
+}
