@@ -165,9 +165,12 @@ def fixes() -> str:
 
 
 def search() -> str:
-    command = [PROGRAM, "search", ROOT / "scenarios/search/stream.yaml", "--runs=3000"]
-    one, two = median(*command, "--jobs=1"), median(*command, "--jobs=2")
-    return f"{3000 / one.cpu:.0f} runs a CPU-s; two cores {one.wall / two.wall:.2f} times one"
+    """The ordered cases come first, and are taken off to leave the random runs."""
+    command = [PROGRAM, "search", ROOT / "scenarios/search/stream.yaml", "--format=json"]
+    ordered = median(*command, "--depth=2", "--jobs=1")
+    one, two = (median(*command, "--runs=3000", f"--jobs={jobs}") for jobs in [1, 2])
+    rate = (3000 - ordered.result()["runs"]) / (one.cpu - ordered.cpu)
+    return f"{rate:.0f} random runs a CPU-s; two cores {one.wall / two.wall:.2f} times one"
 
 
 def processes() -> str:
