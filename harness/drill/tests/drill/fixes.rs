@@ -168,3 +168,14 @@ fn the_fix_of_a_known_bad_design_ignores_should_fail() {
     // Half of the events are made before the outage.
     assert_eq!((parked.before, parked.after), (Some(10.0), Some(0.0)));
 }
+
+#[test]
+fn poison_that_a_redrive_sends_round_is_put_aside_by_the_relay_that_meets_it() {
+    let outcome = crate::support::drill(
+        "events: { count: 1 }\nmax_time: 10m\nfaults: [poison: { count: 1 }]
+queues: { q: { dead_letter: { queue: dlq, max_receives: 1 } }, dlq: {}, lot: {} }
+relay: { from: q }\nredrive: { from: dlq, to: q, cron: { every: 7m } }",
+    );
+    let set = outcome.findings[0].set.join(" ");
+    assert!(set.starts_with("relay") && set.ends_with("rejects_to=lot"), "{outcome}");
+}

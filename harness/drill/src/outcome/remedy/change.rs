@@ -123,6 +123,10 @@ impl Case<'_> {
         self.on("relay", all, self.relay().map_or("", |relay| &relay.name), &key, value)
     }
 
+    pub(super) fn on_that_relay(&self, relay: &Relay, key: &str, value: impl Display) -> Change {
+        self.on("relay", self.spec.relay.iter().map(|relay| &*relay.name), &relay.name, key, value)
+    }
+
     pub(super) fn on_redrive(&self, redrive: &Redrive, key: &str, value: impl Display) -> Change {
         self.on(
             "redrive",

@@ -165,13 +165,28 @@ impl Case<'_> {
         }
         let place = self.place();
 
+        let words = "Give poison a way out: set `rejects_to` to a queue that nothing reads, and alarm on it.";
+        // A redrive that feeds a relay is never told of a rejection. That relay is.
+        let fed = self.redrive().into_iter().flat_map(|redrive| redrive.targets());
+        let mut readers = fed.flat_map(|to| {
+            self.spec.relay.iter().filter(move |relay| relay.from.as_ref() == Some(to))
+        });
+        if let Some(relay) =
+            readers.find(|relay| relay.rejects_to.is_none() && relay.pipe.is_none())
+            && !self.is_lethal()
+        {
+            return in_yaml(
+                words,
+                self.parking_lot(false).by(|queue| self.on_that_relay(relay, "rejects_to", queue)),
+            );
+        }
         let rejects_to = self
             .redrive()
             .map(|redrive| &redrive.rejects_to)
             .or(self.relay().filter(|relay| relay.pipe.is_none()).map(|relay| &relay.rejects_to));
         if rejects_to.is_some_and(Option::is_none) && !self.is_lethal() {
             return in_yaml(
-                "Give poison a way out: set `rejects_to` to a queue that nothing reads, and alarm on it.",
+                words,
                 self.parking_lot(false).by(|queue| self.on_actor("rejects_to", queue)),
             );
         }
