@@ -335,10 +335,17 @@ fn fix(judged: &Judged, survive: Millis) -> String {
     let is_pipe = path.consumer().is_some_and(|node| node.kind == Kind::Pipe);
     match &judged.mending {
         Some(mending) if !path.stand_ins.is_empty() => {
-let keeps = if path.shape == Shape::Stream { "keeps them whole, as a bucket does and a queue or a topic does not" } else { "keeps them" };
-format!("{} (not proven: the files do not show that where its failures go {keeps})", mending.words)
-}
-Some(mending) => match &mending.changes {
+            let keeps = if path.shape == Shape::Stream {
+                "keeps them whole, as a bucket does and a queue or a topic does not"
+            } else {
+                "keeps them"
+            };
+            format!(
+                "{} (not proven: the files do not show that where its failures go {keeps})",
+                mending.words
+            )
+        }
+        Some(mending) => match &mending.changes {
             Ok(_) => format!("{} (proven, and in `--patch`)", mending.words),
             Err(why) => format!("{} (proven, but not in `--patch`: {why})", mending.words),
         },
