@@ -1,5 +1,7 @@
 //! The ordered part of a search, and the keys with which its faults pick out one call.
 
+use std::time::Duration;
+
 use dlq_drill::Measure::*;
 use dlq_drill::{Invocation, Search};
 use serde_json::json;
@@ -125,6 +127,20 @@ fn a_search_of_nothing_is_refused() {
     let refusal = |search: Search| search.run().unwrap_err().to_string();
     assert!(refusal(Search::new(prepare(PLAIN)).depth(0)).contains("no runs"));
     assert!(refusal(Search::new(prepare(PLAIN)).runs(0)).contains("no runs"));
+}
+
+#[test]
+fn a_scenario_that_gives_no_verdict_by_itself_is_not_searched() {
+    let refusal = |drill| Search::new(drill).depth(1).run().unwrap_err().to_string();
+    assert!(refusal(prepare(&PLAIN.replace("count: 2", "count: 0"))).contains("no verdict"));
+    // This keeps its thread busy, so only the wall clock ends the run.
+    let spins = |_| async {
+        loop {
+            tokio::task::yield_now().await;
+        }
+    };
+    let cut_short = prepare(PLAIN).handler("relay", spins).timeout(Duration::from_millis(1));
+    assert!(refusal(cut_short).contains("no verdict"));
 }
 
 #[test]

@@ -16,6 +16,8 @@ mod journal;
 mod lives;
 mod reply;
 mod state;
+#[cfg(test)]
+mod tests;
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
