@@ -142,7 +142,14 @@ impl Workload {
 
     /// The event that `text` is, byte for byte.
     pub fn as_produced(&self, text: &str) -> Option<EventId> {
-        self.ids_in(text).next().filter(|event| self.json(*event) == text)
+        let event = self.ids_in(text).next()?;
+        let is_same = if self.is_poison(event, PoisonKind::Malformed) {
+            self.json(event) == text
+        } else {
+            let (id, key, size) = (self.id(event), self.key(event), self.padded_size(event));
+            self.template(event).template.renders_as(&id, key, event, size, text)
+        };
+        is_same.then_some(event)
     }
 
     /// The event as it was made, to compare an arrival with.
