@@ -3,6 +3,7 @@
 //! SDKs work out the same MD5 checksums and fail a call whose reply differs, so these must match
 //! AWS's byte for byte.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -45,11 +46,15 @@ impl AttributeValue {
 
     /// The value's bytes, whichever its type; none if it is absent or is not base64.
     pub fn bytes(&self) -> Vec<u8> {
+        self.value().into_owned()
+    }
+
+    fn value(&self) -> Cow<'_, [u8]> {
         if self.base_type() == "Binary" {
             let encoded = self.binary_value.as_deref().unwrap_or_default();
-            BASE64_STANDARD.decode(encoded).unwrap_or_default()
+            BASE64_STANDARD.decode(encoded).unwrap_or_default().into()
         } else {
-            self.string_value.clone().unwrap_or_default().into_bytes()
+            self.string_value.as_deref().unwrap_or_default().as_bytes().into()
         }
     }
 
@@ -71,7 +76,7 @@ impl AttributeValue {
                  supported type prefixes: Binary, Number, String.",
                 attribute()
             )
-        } else if self.bytes().is_empty() {
+        } else if self.value().is_empty() {
             format!("Message {} must contain a non-empty value of type '{base_type}'.", attribute())
         } else if let Some(character) = first_forbidden(text) {
             forbidden(character, &format!("message attribute '{name}' value"))
@@ -118,7 +123,7 @@ impl Outgoing {
     pub(crate) fn size(&self) -> u64 {
         let attributes = self.message_attributes.iter();
         let sizes = attributes
-            .map(|(name, value)| name.len() + value.data_type.len() + value.bytes().len());
+            .map(|(name, value)| name.len() + value.data_type.len() + value.value().len());
         (self.message_body.len() + sizes.sum::<usize>()) as u64
     }
 
@@ -189,16 +194,23 @@ fn forbidden(character: char, place: &str) -> String {
 }
 
 fn is_attribute_name(name: &str) -> bool {
-    let lower = name.to_ascii_lowercase();
+    let starts_with =
+        |start: &str| name.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start));
     name.len() <= 256
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte))
         && name.split('.').all(|part| !part.is_empty())
-        && !lower.starts_with("aws.")
-        && !lower.starts_with("amazon.")
+        && !starts_with("aws.")
+        && !starts_with("amazon.")
 }
 
 pub(crate) fn body_md5(body: &str) -> String {
-    hex::encode(Md5::digest(body))
+    in_hex(Md5::digest(body).into())
+}
+
+fn in_hex(digest: [u8; 16]) -> String {
+    let mut text = vec![0; 32];
+    hex::encode_to_slice(digest, &mut text).expect("each byte has two digits");
+    String::from_utf8(text).expect("digits are ASCII")
 }
 
 /// The checksum that SDKs compare with their own; none for no attributes.
@@ -207,14 +219,17 @@ pub(crate) fn attributes_md5(attributes: &Attributes) -> Option<String> {
         return None;
     }
     let mut md5 = Md5::new();
-    let with_length = |bytes: &[u8]| [&(bytes.len() as u32).to_be_bytes(), bytes].concat();
+    let add_with_length = |md5: &mut Md5, bytes: &[u8]| {
+        md5.update((bytes.len() as u32).to_be_bytes());
+        md5.update(bytes);
+    };
     for (name, value) in attributes {
-        md5.update(with_length(name.as_bytes()));
-        md5.update(with_length(value.data_type.as_bytes()));
+        add_with_length(&mut md5, name.as_bytes());
+        add_with_length(&mut md5, value.data_type.as_bytes());
         md5.update([if value.base_type() == "Binary" { 2 } else { 1 }]);
-        md5.update(with_length(&value.bytes()));
+        add_with_length(&mut md5, &value.value());
     }
-    Some(hex::encode(md5.finalize()))
+    Some(in_hex(md5.finalize().into()))
 }
 
 /// The attributes that a receive asked for, by name, `All`, `.*` or `prefix.*`.

@@ -30,6 +30,7 @@ mod content;
 mod deduplication;
 mod error;
 mod name;
+mod packed;
 mod queue;
 mod receipt;
 mod request;
@@ -50,6 +51,8 @@ pub use response::{BatchResult, Failed, Message, Response, Sent};
 pub use service::Sqs;
 #[doc(hidden)]
 pub use service::Standing;
+#[doc(hidden)]
+pub use stored::Originals;
 
 /// Milliseconds since the Unix epoch.
 pub type Millis = u64;

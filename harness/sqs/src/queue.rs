@@ -67,6 +67,10 @@ impl Queue {
         self.messages.keys().next().copied()
     }
 
+    pub fn newest(&self) -> Option<&Stored> {
+        self.messages.last_key_value().map(|(_, message)| &**message)
+    }
+
     /// Where the next receive starts.
     pub fn first_ready(&self) -> Option<Key> {
         self.ready.first().or_else(|| self.line.values().next()).copied()

@@ -259,6 +259,17 @@ impl Workload {
     }
 }
 
+/// Most messages are an event as it was made, so the queues need not keep their bodies.
+impl dlq_drill_sqs::Originals for Workload {
+    fn number_of(&self, body: &str) -> Option<EventId> {
+        self.as_produced(body)
+    }
+
+    fn body(&self, event: EventId) -> Arc<str> {
+        self.json(event).into()
+    }
+}
+
 /// `event` at the JSON pointer `event_at`, with nothing else around it.
 pub fn envelop(event_at: &str, event: &str) -> String {
     let steps = event_at.split('/').skip(1).collect::<Vec<_>>();

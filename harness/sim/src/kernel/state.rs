@@ -59,8 +59,8 @@ pub(super) struct State {
 impl State {
     /// `deadline_moved` is notified when [`State::advance`] is due sooner than it last said.
     pub fn new(setup: &Setup, deadline_moved: Arc<Notify>) -> Self {
-        let Setup { spec, pipeline, hosting, control, .. } = setup;
-        let (services, common) = Services::new(spec, pipeline, hosting);
+        let Setup { spec, pipeline, workload, hosting, control, .. } = setup;
+        let (services, common) = Services::new(spec, pipeline, workload, hosting);
         Self {
             now: 0,
             services,

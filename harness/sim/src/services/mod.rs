@@ -23,6 +23,7 @@ use std::sync::Arc;
 use dlq_drill_core::pipeline::Pipeline;
 use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::time::Millis;
+use dlq_drill_core::workload::Workload;
 
 pub(crate) use common::Common;
 pub(crate) use hosting::Hosting;
@@ -52,9 +53,14 @@ pub(crate) struct Services {
 
 impl Services {
     /// With what they have in common, which goes into each [`Scene`].
-    pub fn new(spec: &Arc<Spec>, pipeline: &Arc<Pipeline>, hosting: &Hosting) -> (Self, Common) {
+    pub fn new(
+        spec: &Arc<Spec>,
+        pipeline: &Arc<Pipeline>,
+        workload: &Arc<Workload>,
+        hosting: &Hosting,
+    ) -> (Self, Common) {
         let services = Self {
-            queues: Queues::new(spec, pipeline, hosting),
+            queues: Queues::new(spec, pipeline, workload, hosting),
             bus: Bus::new(spec, hosting),
             streams: Streams::new(spec, pipeline),
             intake: Intake::new(spec, pipeline, hosting),

@@ -15,7 +15,7 @@ mod standing;
 
 pub use standing::Standing;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,9 +25,10 @@ use crate::deduplication::Recent;
 use crate::queue::Queue;
 use crate::receipt::Receipt;
 use crate::settings::Settings;
+use crate::stored::{Body, Originals};
 use crate::{
-    Action, Batch, BatchResult, Change, ChangeKind, Error, ErrorKind, Millis, Request, Response,
-    Sent, name,
+    Action, Batch, BatchResult, Change, ChangeKind, Error, ErrorKind, Millis, Outgoing, Request,
+    Response, Sent, name,
 };
 
 /// All the queues of one account.
@@ -44,6 +45,7 @@ pub struct Sqs {
     now: Millis,
     /// What has happened since the caller was last told.
     changes: Vec<Change>,
+    originals: Option<Arc<dyn Originals>>,
 }
 
 /// A queue with all that the service knows about it.
@@ -109,7 +111,15 @@ impl Sqs {
             last_serial: 0,
             now: 0,
             changes: Vec::new(),
+            originals: None,
         }
+    }
+
+    /// The same, but it keeps only the number of a body that is one of `originals`. No caller of
+    /// [`Sqs::call`] can tell, but [`Sqs::bodies`] leaves those out. Give them once, before any send.
+    #[doc(hidden)]
+    pub fn knowing(self, originals: Arc<dyn Originals>) -> Self {
+        Self { originals: Some(originals), ..self }
     }
 
     /// Answers `request` at time `now`, and adds whatever happened to messages to `changes`.
@@ -184,7 +194,17 @@ impl Sqs {
     /// The bodies of all messages in `queue`, hidden ones too, oldest first. Disturbs nothing.
     pub fn bodies(&self, queue: &str) -> impl Iterator<Item = &Arc<str>> {
         let messages = self.queues.get(queue).into_iter().flat_map(|queue| queue.messages.iter());
-        messages.map(|message| &message.body)
+        messages.filter_map(|message| match &message.body {
+            Body::Text(text) => Some(text),
+            Body::Original(_) => None,
+        })
+    }
+
+    /// All messages in `queue` as they were sent, oldest first. Disturbs nothing.
+    #[doc(hidden)]
+    pub fn contents(&self, queue: &str) -> impl Iterator<Item = Outgoing> {
+        let messages = self.queues.get(queue).into_iter().flat_map(|queue| queue.messages.iter());
+        messages.map(|message| message.content(self.originals.as_deref()))
     }
 
     fn dispatch(&mut self, queue: &str, action: &Action) -> Result<Response, Error> {
@@ -243,9 +263,9 @@ impl Sqs {
     /// The faults for which SQS refuses a whole batch.
     fn check_batch<T>(&self, queue: &str, action: &str, batch: &Batch<T>) -> Result<(), Error> {
         self.queue(queue)?;
-        let mut ids = batch.entries.iter().map(|entry| entry.id.as_str());
+        let ids = batch.entries.iter().map(|entry| entry.id.as_str());
         let count = ids.len();
-        let mut seen = HashSet::new();
+        let is_repeat = |(index, id): &(usize, &str)| ids.clone().take(*index).any(|it| it == *id);
         let (kind, message) = if count == 0 {
             let message =
                 format!("There should be at least one {action}BatchRequestEntry in the request.");
@@ -258,7 +278,7 @@ impl Sqs {
             let message = "A batch entry id can only contain alphanumeric characters, hyphens and \
                            underscores. It can be at most 80 letters long.";
             (ErrorKind::InvalidBatchEntryId, message.into())
-        } else if let Some(id) = ids.find(|id| !seen.insert(*id)) {
+        } else if let Some((_, id)) = ids.clone().enumerate().find(is_repeat) {
             (ErrorKind::BatchEntryIdsNotDistinct, format!("Id {id} repeated."))
         } else {
             return Ok(());
@@ -270,6 +290,7 @@ impl Sqs {
 /// Applies each entry of a batch by itself: one that fails does not stop the next.
 fn each<T>(batch: &Batch<T>, mut apply: impl FnMut(&T) -> Result<Sent, Error>) -> Response {
     let mut result = BatchResult::default();
+    result.successful.reserve(batch.entries.len());
     for entry in &batch.entries {
         result.push(&entry.id, apply(&entry.item));
     }

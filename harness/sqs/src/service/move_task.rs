@@ -183,9 +183,9 @@ impl Sqs {
             messages.oldest_ready().and_then(|key| Some((key, messages.get(key)?.clone())));
         let Some((key, message)) = oldest else { return Ok(false) };
         let chosen = task.destination_arn.as_deref().and_then(name::in_arn);
-        let destination = chosen.or(message.source.as_deref());
-        self.store(destination.ok_or("CouldNotDetermineMessageSource")?, message.content())
-            .map_err(gone)?;
+        let destination = chosen.or(message.source());
+        let content = message.content(self.originals.as_deref());
+        self.store(destination.ok_or("CouldNotDetermineMessageSource")?, &content).map_err(gone)?;
         self.queue_mut(&source).map_err(gone)?.messages.remove(key);
         self.changes.push(Change::new(&source, key.serial, ChangeKind::Deleted));
         task.moved += 1;

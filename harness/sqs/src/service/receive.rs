@@ -6,13 +6,13 @@
 
 use std::collections::BTreeMap;
 
-use super::send::sequence_number;
+use super::send::{id_text, sequence_number};
 use super::{Hosted, Sqs};
 use crate::content::{self, TRACE_HEADER};
 use crate::error::{at_most, within};
 use crate::queue::Key;
 use crate::receipt::Receipt;
-use crate::stored::{State, Stored};
+use crate::stored::{Originals, State, Stored};
 use crate::{
     ACCOUNT, Change, ChangeKind, Error, ErrorKind, Handle, Message, Millis, Outgoing, Receive,
     Response, Visibility, queue_arn,
@@ -59,15 +59,21 @@ impl Hosted {
     }
 
     /// The message as the caller sees it, with only the attributes that it asked for.
-    fn present(&self, key: Key, message: &Stored, receive: &Receive) -> (Receipt, Message) {
+    fn present(
+        &self,
+        key: Key,
+        receive: &Receive,
+        originals: Option<&dyn Originals>,
+    ) -> Option<(Receipt, Message)> {
+        let message = self.messages.get(key)?;
         let receipt = Receipt { queue_id: self.id, key, receive_count: message.receive_count };
-        let mut sent = message.content();
+        let mut sent = message.content(originals);
         let message_attributes = content::select(
             std::mem::take(&mut sent.message_attributes),
             &receive.message_attribute_names,
         );
         let presented = Message {
-            message_id: message.id.to_string(),
+            message_id: id_text(message.id),
             receipt_handle: receipt.handle(),
             body: sent.message_body.clone(),
             md5_of_body: content::body_md5(&sent.message_body),
@@ -75,7 +81,7 @@ impl Hosted {
             md5_of_attributes: content::attributes_md5(&message_attributes),
             message_attributes,
         };
-        (receipt, presented)
+        Some((receipt, presented))
     }
 
     fn system_attributes(
@@ -96,7 +102,9 @@ impl Hosted {
         offer("SenderId", &|| Some(ACCOUNT.into()));
         offer("SentTimestamp", &|| Some(key.enqueued_at.to_string()));
         offer("ApproximateReceiveCount", &|| Some(message.receive_count.to_string()));
-        offer("ApproximateFirstReceiveTimestamp", &|| Some(message.first_received_at?.to_string()));
+        offer("ApproximateFirstReceiveTimestamp", &|| {
+            Some(message.past.as_ref()?.first_received_at.to_string())
+        });
         offer("SequenceNumber", &|| self.settings.fifo.then(|| sequence_number(key.serial)));
         offer("MessageGroupId", &|| sent.message_group_id.as_deref().map(Into::into));
         offer("MessageDeduplicationId", &|| {
@@ -105,7 +113,7 @@ impl Hosted {
         offer(TRACE_HEADER, &|| {
             sent.message_system_attributes.get(TRACE_HEADER)?.string_value.clone()
         });
-        offer("DeadLetterQueueSourceArn", &|| message.source.as_deref().map(queue_arn));
+        offer("DeadLetterQueueSourceArn", &|| message.source().map(queue_arn));
         attributes
     }
 }
@@ -135,12 +143,12 @@ impl Sqs {
             None => self.take(name, count.min(room), until)?,
         };
 
-        let queue = self.queue_mut(name)?;
-        let present = |key: &Key| Some(queue.present(*key, queue.messages.get(*key)?, receive));
+        let queue = self.queue(name)?;
+        let present = |key: &Key| queue.present(*key, receive, self.originals.as_deref());
         let (receipts, messages): (Vec<_>, Vec<_>) = keys.iter().filter_map(present).unzip();
         if let Some(attempt) = attempt.filter(|_| !receipts.is_empty()) {
             let receipts = receipts.into_iter().map(|receipt| (receipt, until)).collect();
-            queue.recent_receives.remember(now, attempt.clone(), receipts);
+            self.queue_mut(name)?.recent_receives.remember(now, attempt.clone(), receipts);
         }
         Ok(Response::Received { messages })
     }
@@ -170,12 +178,7 @@ impl Sqs {
                 self.dead_letter(name, key, &redrive.target)?;
                 continue;
             }
-            queue.messages.update(key, |message| {
-                message.state = State::InFlight { until };
-                message.receive_count += 1;
-                message.first_received_at.get_or_insert(now);
-                message.last_received_at = now;
-            });
+            queue.messages.update(key, |message| message.receive(now, until));
             let kind = ChangeKind::Received { hidden_until: until };
             let change = Change::new(&queue.name, key.serial, kind);
             self.changes.push(change);
@@ -190,7 +193,10 @@ impl Sqs {
         let queue = self.queue_mut(name)?;
         let Some(mut message) = queue.messages.remove(key) else { return Ok(()) };
         let source = queue.name.clone();
-        message.source = Some(source.clone());
+        // A policy allows at least one receive, so the message has a past.
+        if let Some(past) = &mut message.past {
+            past.source = Some(source.clone());
+        }
         let target = self.queue_mut(target)?;
         // A standard queue keeps the first enqueue time, so the message may arrive with little
         // life left. A FIFO queue starts the clock again.
@@ -233,7 +239,8 @@ impl Sqs {
         if message.state == State::Visible {
             return Ok(());
         }
-        if until > message.last_received_at + MAX_VISIBILITY_SECONDS * 1000 {
+        let received_at = message.past.as_ref().map_or(0, |past| past.last_received_at);
+        if until > received_at + MAX_VISIBILITY_SECONDS * 1000 {
             let reason =
                 "Total VisibilityTimeout for the message is beyond the limit [43200 seconds]";
             return Err(Error::value("VisibilityTimeout", seconds, reason));

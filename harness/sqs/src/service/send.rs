@@ -4,9 +4,11 @@
 //! sender cannot tell, so the drop is recorded as a [`Change`]: that is how a drill sees an event
 //! lost to a reused deduplication id.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
+use uuid::Uuid;
 
 use super::{FormerScope, Hosted, Identity, Sqs, each};
 use crate::content::{attributes_md5, body_md5};
@@ -20,6 +22,10 @@ const MAX_BATCH_BYTES: u64 = 1_048_576;
 /// FIFO sequence numbers have twenty digits, do not fit in 64 bits and only ever grow.
 pub(super) fn sequence_number(serial: u64) -> String {
     (18_876_543_210_987_000_000 + u128::from(serial)).to_string()
+}
+
+pub(super) fn id_text(id: Uuid) -> String {
+    String::from(id.hyphenated().encode_lower(&mut Uuid::encode_buffer()))
 }
 
 impl Hosted {
@@ -81,7 +87,11 @@ impl Sqs {
         message.check(queue.settings.max_size)?;
         at_most("DelaySeconds", message.delay_seconds, 900)?;
         let message_deduplication_id = queue.deduplication_id(message)?;
-        let content = Outgoing { message_deduplication_id, ..message.clone() };
+        let content = if message_deduplication_id == message.message_deduplication_id {
+            Cow::Borrowed(message)
+        } else {
+            Cow::Owned(Outgoing { message_deduplication_id, ..message.clone() })
+        };
 
         let fifo = queue.settings.fifo;
         let queue_name = queue.name.clone();
@@ -90,12 +100,12 @@ impl Sqs {
         let first = key.as_ref().and_then(|key| queue.recent_sends.recall(now, key)).copied();
         let Identity { id, serial } = match first {
             Some(first) => {
-                let kind = ChangeKind::Deduplicated { body: content.message_body };
+                let kind = ChangeKind::Deduplicated { body: content.message_body.clone() };
                 self.changes.push(Change::new(&queue_name, first.serial, kind));
                 first
             }
             None => {
-                let stored = self.store(name, content)?;
+                let stored = self.store(name, &content)?;
                 if let Some(key) = key {
                     self.queue_mut(name)?.recent_sends.remember(now, key, stored);
                 }
@@ -103,7 +113,7 @@ impl Sqs {
             }
         };
         Ok(Sent {
-            message_id: id.to_string(),
+            message_id: id_text(id),
             md5_of_body: body_md5(&message.message_body),
             md5_of_attributes: attributes_md5(&message.message_attributes),
             md5_of_system_attributes: attributes_md5(&message.message_system_attributes),
@@ -141,10 +151,11 @@ impl Sqs {
     }
 
     /// Stores a message that has passed its checks, and gives its id and serial.
-    pub(super) fn store(&mut self, name: &str, content: Outgoing) -> Result<Identity, Error> {
+    pub(super) fn store(&mut self, name: &str, content: &Outgoing) -> Result<Identity, Error> {
         let now = self.now;
         let id = self.new_id();
         let serial = self.new_serial();
+        let originals = self.originals.clone();
         let queue = self.queue_mut(name)?;
         let own_delay = content.delay_seconds.filter(|_| !queue.settings.fifo);
         let until =
@@ -155,7 +166,8 @@ impl Sqs {
             visible_at: until,
             expires_at: now + queue.settings.retention,
         };
-        queue.messages.insert(Key { enqueued_at: now, serial }, Stored::new(id, content, state));
+        let stored = Stored::new(id, content, state, queue.messages.newest(), originals.as_deref());
+        queue.messages.insert(Key { enqueued_at: now, serial }, stored);
         let change = Change::new(&queue.name, serial, kind);
         self.changes.push(change);
         Ok(Identity { id, serial })

@@ -5,6 +5,7 @@ mod admin;
 mod conservation;
 mod fifo;
 mod move_task;
+mod originals;
 mod standard;
 mod wire;
 mod wording;

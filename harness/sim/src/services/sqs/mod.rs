@@ -12,6 +12,7 @@ use dlq_drill_core::faults::Refused;
 use dlq_drill_core::pipeline::{Call, Pipeline, Target};
 use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::time::{EPOCH, Millis};
+use dlq_drill_core::workload::Workload;
 use dlq_drill_sqs::{Action, Change, ChangeKind, Error, Request, Response, Sent, Standing};
 use futures_util::FutureExt;
 use rustc_hash::FxHashMap;
@@ -41,9 +42,15 @@ pub(crate) struct Queues {
 }
 
 impl Queues {
-    pub(super) fn new(spec: &Spec, pipeline: &Pipeline, hosting: &Hosting) -> Self {
+    pub(super) fn new(
+        spec: &Spec,
+        pipeline: &Pipeline,
+        workload: &Arc<Workload>,
+        hosting: &Hosting,
+    ) -> Self {
         let model = |epoch| {
-            Backend::Model(Box::new(Model { sqs: provision::model(spec, pipeline, epoch), epoch }))
+            let sqs = provision::model(spec, pipeline, epoch).knowing(workload.clone());
+            Backend::Model(Box::new(Model { sqs, epoch }))
         };
         Self {
             backend: match hosting {
@@ -230,7 +237,7 @@ impl Queues {
         let Backend::Model(model) = &self.backend else {
             panic!("only the model can be looked into")
         };
-        model.sqs.bodies(queue).map(|body| body.to_string()).collect()
+        model.sqs.contents(queue).map(|sent| sent.message_body.to_string()).collect()
     }
 }
 
