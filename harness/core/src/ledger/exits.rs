@@ -211,7 +211,7 @@ impl Ledger {
 
         state.deliveries == 0
             && !state.doomed
-            && copy.expires_at.zip(until).is_some_and(|(expiry, until)| expiry <= until)
+            && copy.expires_at().zip(until).is_some_and(|(expiry, until)| expiry <= until)
     }
 
     /// The parked copies that expire before the outage that parked them ends.
@@ -222,7 +222,7 @@ impl Ledger {
         });
         let outlasted = parked
             .filter(|(_, copy)| copy.events.iter().any(|event| self.is_outlasted(*event, copy)));
-        outlasted.filter_map(|(id, copy)| Some((copy.expires_at?, *id))).collect()
+        outlasted.filter_map(|(id, copy)| Some((copy.expires_at()?, *id))).collect()
     }
 }
 

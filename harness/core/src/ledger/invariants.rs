@@ -27,7 +27,7 @@ impl Ledger {
 
         let mut depths = vec![0; self.pipeline.places.len()];
         for (id, copy) in &self.copies {
-            depths[id.place.index()] += u64::from(copy.expires_at.is_some());
+            depths[id.place.index()] += u64::from(copy.expires_at().is_some());
         }
         assert_eq!(self.meters.depths(), depths, "a queue's depth is the number of its messages");
     }

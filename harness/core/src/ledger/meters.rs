@@ -195,7 +195,7 @@ impl Meters {
     /// Notes how long a message in a dead-letter queue has left at `time`. A pointer has only as long
     /// as the first of its records.
     pub fn note_headroom(&mut self, queue: PlaceId, copy: &Copy, time: Millis) {
-        let Some(own) = copy.expires_at.filter(|_| self.pipeline.place(queue).is_dead_letter())
+        let Some(own) = copy.expires_at().filter(|_| self.pipeline.place(queue).is_dead_letter())
         else {
             return;
         };

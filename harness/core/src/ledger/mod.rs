@@ -91,13 +91,19 @@ struct Copy {
     arrived_at: Millis,
     /// When its delay or its visibility timeout ends.
     visible_at: Millis,
-    /// Only a message in a queue has one.
-    expires_at: Option<Millis>,
+    /// [`NEVER`] but for a message in a queue. An `Option` would cost a million copies 8 MB.
+    expiry: Millis,
     /// The instance that last had it.
     holder: u32,
 }
 
+const NEVER: Millis = Millis::MAX;
+
 impl Copy {
+    fn expires_at(&self) -> Option<Millis> {
+        (self.expiry != NEVER).then_some(self.expiry)
+    }
+
     /// Whether the run must go on for its sake: it holds an event, and something would read it.
     fn is_awaited(&self, place: &Place) -> bool {
         !place.is_resting() && !self.events.is_empty()
@@ -205,7 +211,7 @@ impl Ledger {
             disruptions: Disruptions::new(spec, &pipeline),
             readers: Readers::new(spec, &pipeline, sink),
             attributes: Attributes::default(),
-            stories: Stories::with_room_for(spec.event_count() as usize),
+            stories: Stories::default(),
             tally: Tally::default(),
             meters: Meters::new(pipeline.clone()),
             alarms: Alarms::new(spec, &pipeline),
@@ -248,7 +254,7 @@ impl Ledger {
                     entry,
                     arrived_at: at,
                     visible_at: visible_at.max(at),
-                    expires_at,
+                    expiry: expires_at.unwrap_or(NEVER),
                     holder: 0,
                 };
                 let events = copy.events.clone();
@@ -273,7 +279,7 @@ impl Ledger {
                 moved.entry = mistake.unwrap_or(Cause::MaxReceives);
                 moved.arrived_at = at;
                 moved.visible_at = at;
-                moved.expires_at = Some(expires_at);
+                moved.expiry = expires_at;
                 self.enter(CopyId { place: to, ..copy }, moved, None);
             }
             Fact::Removed { copy, how, by } => self.remove(copy, how, by),
@@ -356,7 +362,7 @@ impl Ledger {
 
         let shift = |expiry: Millis| (expiry + role.retention).saturating_sub(old.retention);
         for (_, copy) in self.copies.iter_mut().filter(|(id, _)| id.place == place) {
-            copy.expires_at = copy.expires_at.map(shift);
+            copy.expiry = copy.expires_at().map_or(NEVER, shift);
             self.unsettled += u64::from(old.resting && !role.resting && !copy.events.is_empty());
         }
         self.meters.set_queue(self.pipeline.clone(), place, shift);
@@ -452,7 +458,7 @@ impl Ledger {
     /// `copies`.
     fn enter(&mut self, id: CopyId, copy: Copy, by: Option<ActorId>) {
         let place = self.pipeline.place(id.place);
-        self.meters.enter(id.place, copy.expires_at, copy.events.first().copied());
+        self.meters.enter(id.place, copy.expires_at(), copy.events.first().copied());
         self.unsettled += u64::from(copy.is_awaited(place));
         for &event in &copy.events {
             if copy.pointer.is_some() {
@@ -476,7 +482,7 @@ impl Ledger {
     /// The reverse of [`Ledger::enter`]. None if there is no such copy.
     fn leave(&mut self, id: CopyId) -> Option<Copy> {
         let copy = self.copies.swap_remove(&id)?;
-        self.meters.leave(id.place, copy.expires_at);
+        self.meters.leave(id.place, copy.expires_at());
         self.meters.note_headroom(id.place, &copy, self.now);
         if copy.is_awaited(self.pipeline.place(id.place)) {
             self.settle_one();

@@ -4,12 +4,14 @@
 //! event that is retried for four days would have thousands of steps, and folding the repeats
 //! bounds its story by the number of different things that can happen to it.
 //!
-//! All stories share one vector, in which each line links to the one before. That spares an
-//! allocation for each event. Steps are put into words only when a story is told.
+//! All stories share one list, in which each line links to the one before. That spares an
+//! allocation for each event. A run has few different steps, so a line names its step by number.
+//! Steps are put into words only when a story is told.
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::facts::{Contact, Ending, Refusal, Removal, Silence};
 use crate::pipeline::{ActorId, PlaceId, RouteId, Target};
@@ -17,7 +19,7 @@ use crate::time::Millis;
 
 /// One thing that happened to an event. It names the actor and not the instance, so that a retry by
 /// another invocation is the same step again.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Step {
     Stored {
         place: PlaceId,
@@ -128,19 +130,24 @@ pub(super) struct Line {
     pub error: Option<Arc<str>>,
 }
 
+/// The lines are kept in pages of this many, since one vector would be copied whole as it grew.
+const PAGE: usize = 1 << 15;
+/// Marks a [`Kept::what`] that is an index in `repeats`.
+const REPEATED: u32 = 1 << 31;
+
 /// A line as it is kept. Most never repeat, so that part is elsewhere.
 #[derive(Debug)]
 struct Kept {
-    step: Step,
     at: Millis,
     before: StoryId,
-    /// One more than its index in `repeats`, or zero.
-    repeat: u32,
+    /// The index of its step, until it is [`REPEATED`].
+    what: u32,
 }
 
-/// When a line last happened, and how often in all.
+/// The index of a line's step, when it last happened, and how often in all.
 #[derive(Clone, Copy, Debug)]
-struct Repeat {
+struct Occurrences {
+    step: u32,
     last_at: Millis,
     count: u32,
 }
@@ -148,18 +155,14 @@ struct Repeat {
 /// The lines of all stories, each linked to the one before it.
 #[derive(Debug, Default)]
 pub(super) struct Stories {
-    lines: Vec<Kept>,
-    repeats: Vec<Repeat>,
+    steps: IndexSet<Step, FxBuildHasher>,
+    pages: Vec<Vec<Kept>>,
+    repeats: Vec<Occurrences>,
     /// By the id of the story that ends in the line.
     errors: FxHashMap<u32, Arc<str>>,
 }
 
 impl Stories {
-    /// Room for as many short stories as `events`, so that a large drill does not keep moving them.
-    pub fn with_room_for(events: usize) -> Self {
-        Self { lines: Vec::with_capacity(events * 4), ..Self::default() }
-    }
-
     /// Adds `step` to a story, and says how often it has now happened.
     pub fn add(&mut self, story: &mut StoryId, at: Millis, step: Step) -> u32 {
         self.add_many(story, at, step, 1)
@@ -167,47 +170,75 @@ impl Stories {
 
     /// [`Stories::add`], for a step that has happened `count` times by `at`.
     pub fn add_many(&mut self, story: &mut StoryId, at: Millis, step: Step, count: u32) -> u32 {
-        let mut cursor = *story;
-        while let Some(line) = cursor.0.checked_sub(1).map(|index| &mut self.lines[index as usize])
-        {
-            if line.step == step {
-                if line.repeat == 0 {
-                    self.repeats.push(Repeat { last_at: at, count: 1 });
-                    line.repeat = self.repeats.len() as u32;
+        let step = self.steps.insert_full(step).0 as u32;
+        let (id, more) = match self.find(*story, step) {
+            Some(id) => (id, count),
+            None => {
+                *story = self.push(Kept { at, before: *story, what: step });
+                if count <= 1 {
+                    return 1;
                 }
-                let repeat = &mut self.repeats[line.repeat as usize - 1];
-                repeat.last_at = at;
-                repeat.count = repeat.count.saturating_add(count);
-                return repeat.count;
+                (*story, count - 1)
             }
-            cursor = line.before;
+        };
+        let index = id.0 as usize - 1;
+        let line = &mut self.pages[index / PAGE][index % PAGE];
+        if line.what & REPEATED == 0 {
+            line.what = self.repeats.len() as u32 | REPEATED;
+            self.repeats.push(Occurrences { step, last_at: at, count: 1 });
         }
-        self.lines.push(Kept { step, at, before: *story, repeat: 0 });
-        *story = StoryId(self.lines.len() as u32);
-        if count > 1 { self.add_many(story, at, step, count - 1) } else { 1 }
+        let repeat = &mut self.repeats[(line.what & !REPEATED) as usize];
+        repeat.last_at = at;
+        repeat.count = repeat.count.saturating_add(more);
+        repeat.count
+    }
+
+    /// Gives the id of the story that ends in `line`.
+    fn push(&mut self, line: Kept) -> StoryId {
+        if self.pages.last().is_none_or(|page| page.len() == PAGE) {
+            // Most runs never fill the first.
+            self.pages.push(Vec::with_capacity(if self.pages.is_empty() { 256 } else { PAGE }));
+        }
+        let last = self.pages.len() - 1;
+        self.pages[last].push(line);
+        StoryId((last * PAGE + self.pages[last].len()) as u32)
     }
 
     /// Adds a service's words to the line that tells `step`.
     pub fn explain(&mut self, story: StoryId, step: Step, error: &Arc<str>) {
-        let line = self.chain(story).find(|(_, kept)| kept.step == step).map(|(id, _)| id);
-        if let Some(id) = line {
+        let step = self.steps.get_index_of(&step);
+        if let Some(id) = step.and_then(|step| self.find(story, step as u32)) {
             self.errors.entry(id.0).or_insert_with(|| error.clone());
+        }
+    }
+
+    /// The line of `story` that tells the step with this index.
+    fn find(&self, story: StoryId, step: u32) -> Option<StoryId> {
+        self.chain(story).find(|(_, kept)| self.occurrences(kept).step == step).map(|(id, _)| id)
+    }
+
+    fn occurrences(&self, line: &Kept) -> Occurrences {
+        match line.what & REPEATED {
+            0 => Occurrences { step: line.what, last_at: line.at, count: 1 },
+            _ => self.repeats[(line.what & !REPEATED) as usize],
         }
     }
 
     /// Follows the links back from a story's latest line.
     fn chain(&self, story: StoryId) -> impl Iterator<Item = (StoryId, &Kept)> {
-        let kept = |id: StoryId| id.0.checked_sub(1).map(|index| (id, &self.lines[index as usize]));
+        let kept = |id: StoryId| {
+            let index = (id.0 as usize).checked_sub(1)?;
+            Some((id, &self.pages[index / PAGE][index % PAGE]))
+        };
         std::iter::successors(kept(story), move |(_, latest)| kept(latest.before))
     }
 
     /// A story's lines, the latest first.
     pub fn lines(&self, story: StoryId) -> impl Iterator<Item = Line> {
         self.chain(story).map(|(id, kept)| {
-            let repeat = kept.repeat.checked_sub(1).map(|index| self.repeats[index as usize]);
-            let Repeat { last_at, count } = repeat.unwrap_or(Repeat { last_at: kept.at, count: 1 });
+            let Occurrences { step, last_at, count } = self.occurrences(kept);
             Line {
-                step: kept.step,
+                step: self.steps[step as usize],
                 first_at: kept.at,
                 last_at,
                 count,
@@ -245,6 +276,29 @@ impl Step {
             | Self::Throttled { .. }
             | Self::Assumed { .. }
             | Self::Rewound { .. } => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stories_that_span_pages_keep_their_own_lines_and_fold_their_own_repeats() {
+        let [first, second] = [1, 2].map(|actor| Step::Signalled { by: ActorId(actor) });
+        let mut stories = Stories::default();
+        let mut ids = vec![StoryId::default(); PAGE + 1];
+        for (round, step) in [first, second, first].into_iter().enumerate() {
+            for (event, id) in ids.iter_mut().enumerate() {
+                stories.add_many(id, (10 * event + round) as Millis, step, 1 + event as u32 % 2);
+            }
+        }
+        for (event, id) in ids.into_iter().enumerate() {
+            let told = stories.lines(id).map(|it| (it.step, it.first_at, it.last_at, it.count));
+            let (at, each) = (10 * event as Millis, 1 + event as u32 % 2);
+            let expected = [(second, at + 1, at + 1, each), (first, at, at + 2, 2 * each)];
+            assert_eq!(told.collect::<Vec<_>>(), expected);
         }
     }
 }
