@@ -23,11 +23,16 @@ pub(crate) struct Patience<'a> {
 }
 
 impl Patience<'_> {
+    /// Whether a request may start at `time`.
+    fn allows(&self, time: Instant) -> bool {
+        self.deadline.is_none_or(|deadline| time < deadline)
+            && !self.stop.is_some_and(CancellationToken::is_cancelled)
+    }
+
     /// Waits until `time`. False, without waiting, if that would leave no time for a request.
     pub async fn wait_until(&self, time: Instant) -> bool {
         let now = Instant::now();
-        let too_late = self.deadline.is_some_and(|deadline| time.max(now) >= deadline);
-        if too_late || self.stop.is_some_and(CancellationToken::is_cancelled) {
+        if !self.allows(time.max(now)) {
             return false;
         }
         match self.stop {
@@ -72,6 +77,9 @@ impl Pace {
 
     /// Waits for the turn of a request of `events`. False if it does not come in time.
     pub async fn turn(&self, events: usize, patience: Patience<'_>) -> bool {
+        if self.interval.is_zero() && self.state().quiet_until.is_none() {
+            return patience.allows(Instant::now());
+        }
         loop {
             let slot = {
                 let now = Instant::now();

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use dlq_drill_core::facts::{EventId, Removal, Who};
+use dlq_drill_core::facts::{EventId, Fact, Removal, Who};
+use dlq_drill_core::pipeline::PlaceId;
 use dlq_drill_core::time::Millis;
 
 use super::Kernel;
@@ -75,6 +76,17 @@ impl Kernel {
         };
         let hits = crashes.on_time(fault, *now, has_events);
         state.record_hits(hits);
+    }
+
+    /// The producer has made `event`, and has its only copy.
+    pub fn produce(&self, event: EventId) {
+        let workload = self.workload();
+        let fault = workload.poison(event).map(|poison| poison.fault);
+        let poison = fault.map(|fault| fault as u16);
+        let mut state = self.step();
+        state.record(Fact::Produced { event, key: workload.key(event), poison });
+        state.record_hits(fault);
+        state.record(Fact::placed(event, PlaceId::PRODUCER));
     }
 
     /// The user's producer is about to be given `event`.

@@ -94,21 +94,18 @@ impl Producer {
     async fn make_all(self: Arc<Self>) {
         let kernel = &self.kernel;
         let workload = self.kernel.workload();
+        let mut last_time = 0;
         for event in 0..workload.count() {
-            kernel.clock().sleep_until(workload.time(event)).await;
+            let time = workload.time(event);
+            if std::mem::replace(&mut last_time, time) != time {
+                kernel.clock().sleep_until(time).await;
+            }
             // A long burst must not keep the runner from seeing that it has been told to stop.
             if event % 100_000 == 99_999 {
                 tokio::task::yield_now().await;
             }
-            let poison = workload.poison(event);
             let _busy = kernel.busy();
-            kernel.record(Fact::Produced {
-                event,
-                key: workload.key(event),
-                poison: poison.map(|poison| poison.fault as u16),
-            });
-            poison.inspect(|poison| kernel.record(Fact::FaultHit { fault: poison.fault }));
-            kernel.record(Fact::placed(event, PlaceId::PRODUCER));
+            kernel.produce(event);
             self.apply_conditions(event);
             match self.spools.get(&self.destination(event)) {
                 Some(spool) => spool.push(event),

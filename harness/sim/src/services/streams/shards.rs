@@ -36,7 +36,10 @@ pub(crate) struct Record {
 
 impl Record {
     pub fn sequence_number(&self) -> String {
-        format!("{:021}", self.position)
+        // `format!` pads one character at a time, and every record that is read needs this.
+        const ZEROS: &str = "000000000000000000000";
+        let digits = self.position.to_string();
+        [&ZEROS[digits.len()..], &digits].concat()
     }
 
     /// The copy that it is, in `stream`.
