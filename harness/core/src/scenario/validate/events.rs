@@ -134,20 +134,23 @@ impl Checker<'_> {
             }
         }
         let (samples, path) = (format!("{path}/samples"), format!("{path}/attributes"));
+        // SNS has the same rules for each attribute, and none for how many there are.
+        let (service, together) =
+            if spec.topics.contains_key(to) { ("SNS", 1) } else { ("SQS", usize::MAX) };
+        let refusal = |sampled| sqs_takes(events, sampled, together).err();
         if !spec.queues.contains_key(to) && !spec.topics.contains_key(to) {
             if !events.attributes.is_empty() {
                 self.useless(&path, "only messages in a queue or a topic have attributes");
             }
-        } else if let Err(error) = sqs_takes(events, &[]) {
-            self.refuse(&path, "SQS would refuse these attributes", error.message);
-        } else if let Some((number, error)) =
-            (1..).zip(events.loaded.iter()).find_map(|(number, sample)| {
-                Some((number, sqs_takes(events, &sample.wrapping.attributes).err()?))
-            })
+        } else if let Some(error) = refusal(&[]) {
+            self.refuse(&path, format!("{service} would refuse these attributes"), error.message);
+        } else if let Some((number, error)) = (1..)
+            .zip(events.loaded.iter())
+            .find_map(|(number, sample)| Some((number, refusal(&sample.wrapping.attributes)?)))
         {
             self.refuse(
                 &samples,
-                format!("SQS would refuse the attributes of sample {number}"),
+                format!("{service} would refuse the attributes of sample {number}"),
                 error.message,
             );
         }
@@ -256,19 +259,23 @@ impl Checker<'_> {
     }
 }
 
-/// Asks the model of SQS, which knows the rules for attributes.
-fn sqs_takes(events: &Events, sampled: &[[String; 3]]) -> Result<(), dlq_drill_sqs::Error> {
-    if events.attributes.is_empty() && sampled.is_empty() {
-        return Ok(());
-    }
-    let mut message = Outgoing::new("x");
+/// Asks the model of SQS, which knows the rules for attributes, about so many of them `together`.
+fn sqs_takes(
+    events: &Events,
+    sampled: &[[String; 3]],
+    together: usize,
+) -> Result<(), dlq_drill_sqs::Error> {
     let sampled = sampled.iter().map(|[name, kind, value]| (name, &**kind, value));
     let written = events.attributes.iter().map(|(name, value)| (name, "String", value));
-    message.message_attributes = sampled
+    let attributes: Vec<_> = sampled
         .chain(written)
         .map(|(name, kind, value)| (name.clone(), AttributeValue::text(kind, value)))
         .collect();
-    let mut sqs = Sqs::new(0);
-    sqs.call(0, &Request::create_queue("q", []), &mut Vec::new())?;
-    sqs.call(0, &Request::send("q", message), &mut Vec::new()).map(drop)
+    attributes.chunks(together).try_for_each(|attributes| {
+        let mut message = Outgoing::new("x");
+        message.message_attributes = attributes.iter().cloned().collect();
+        let mut sqs = Sqs::new(0);
+        sqs.call(0, &Request::create_queue("q", []), &mut Vec::new())?;
+        sqs.call(0, &Request::send("q", message), &mut Vec::new()).map(drop)
+    })
 }

@@ -28,6 +28,18 @@ fn a_queue_gets_the_envelope_unless_the_subscription_is_raw() {
 }
 
 #[test]
+fn an_eleventh_attribute_is_too_many_only_for_a_raw_subscription() {
+    let with = |count, raw| {
+        let attributes: Vec<_> = (0..count).map(|number| format!("a{number}: x")).collect();
+        let yaml = subscribed(&format!("{{ to: q, raw: {raw} }}"), READ);
+        drill(&yaml.replace("tier: gold", &attributes.join(", ")))
+    };
+    with(11, false).assert_passed();
+    with(10, true).assert_passed();
+    assert_measures(&with(11, true), &[(Lost, 4.0)]);
+}
+
+#[test]
 fn a_function_is_invoked_asynchronously_so_its_errors_pass_the_dead_letter_queue_by() {
     let yaml = subscribed("{ to: relay, dead_letter: dlq }", "queues: { dlq: {} }\nrelay: {}\n");
     let event: Value = parsed(&records_given(&yaml)[0]);
