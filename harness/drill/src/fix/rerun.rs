@@ -8,6 +8,8 @@ use dlq_drill_core::pipeline::Call;
 use dlq_drill_core::time::{HOUR, Millis};
 use dlq_drill_core::units::{Share, Span};
 
+use dlq_drill_sim::Finished;
+
 use crate::outcome::Change;
 use crate::{Check, Drill, Measure, Outcome, RunError, Scenario};
 
@@ -97,6 +99,15 @@ impl<'a> Reruns<'a> {
 
     /// The outcome with `settings`, and the seed that many further on. None if they are invalid.
     pub fn run(&mut self, settings: &[String], later_seed: u64) -> Result<Option<Outcome>, Halt> {
+        Ok(self.play(settings, later_seed)?.map(|(outcome, _)| outcome))
+    }
+
+    /// [`Reruns::run`], with the run itself.
+    pub fn play(
+        &mut self,
+        settings: &[String],
+        later_seed: u64,
+    ) -> Result<Option<(Outcome, Finished)>, Halt> {
         let Some(scenario) = with_settings(self.drill.scenario(), settings) else {
             return Ok(None);
         };
@@ -111,7 +122,7 @@ impl<'a> Reruns<'a> {
             .timeout(time_left.min(self.longest_run))
             .watch(None, |_| {})
         {
-            Ok((outcome, run)) if run.abort.is_none() => Ok(Some(outcome)),
+            Ok((outcome, run)) if run.abort.is_none() => Ok(Some((outcome, run))),
             Ok(_) if self.time_left().is_zero() => Err(Halt::OutOfTime),
             Err(error) if self.count == 1 || matches!(error, RunError::Interrupted) => {
                 Err(Halt::Error(error))

@@ -218,10 +218,15 @@ impl Search<'_> {
             return Ok(Some(first.clone()));
         }
         for seed in 1..self.seeds {
-            match self.reruns.run(&settings(changes), seed)? {
-                // By chance a fault may touch nothing, which says nothing against the changes.
-                Some(outcome) if outcome.verdict != Verdict::Fail => {}
-                other => return Ok(other.or_else(|| Some(first.clone()))),
+            let Some((outcome, run)) = self.reruns.play(&settings(changes), seed)? else {
+                return Ok(Some(first.clone()));
+            };
+            // By chance a fault may touch nothing, which says nothing against the changes.
+            let was_missed = outcome.verdict == Verdict::Inconclusive
+                && run.account.has_hit().contains(&false)
+                && !run.is_cut_short;
+            if outcome.verdict != Verdict::Pass && !was_missed {
+                return Ok(Some(outcome));
             }
         }
         Ok((!changes.is_empty() && self.reruns.loses_more_outright(changes)?)

@@ -179,3 +179,24 @@ relay: { from: q }\nredrive: { from: dlq, to: q, cron: { every: 7m } }",
     let set = outcome.findings[0].set.join(" ");
     assert!(set.starts_with("relay") && set.ends_with("rejects_to=lot"), "{outcome}");
 }
+
+#[test]
+fn an_answer_must_not_be_in_doubt_on_a_later_seed_unless_the_fault_missed() {
+    // Each try fails by the toss of a coin. If the first does not, the fault has touched nothing.
+    let drill = |max_time: &str| {
+        prepare(&format!(
+            "events: {{ count: 1 }}\nqueues: {{ q: {{}} }}\nrelay: {{ from: q, retry: {{ attempts: 1 }} }}
+faults: [outage: {{ target: bus, share: 50% }}]\nexpect: {{ stuck: any }}\nmax_time: {max_time}"
+        ))
+    };
+    let on = |seed| drill("45s").seed(seed).run().unwrap();
+    let is_soon_doubted = |seed, doubt| (seed..seed + 12).any(|it| on(it).summary.contains(doubt));
+    let seed = (0..100).find(|seed| {
+        on(*seed).verdict == Verdict::Pass
+            && is_soon_doubted(*seed, "cut it off")
+            && is_soon_doubted(*seed, "touched no")
+    });
+    let set = |max_time| drill(max_time).seed(seed.unwrap()).fix().unwrap().set;
+    // In 45s there is time for two tries, and in an hour for as many as it takes.
+    assert_eq!((set("45s"), set("1h")), (None, Some(Vec::new())));
+}
