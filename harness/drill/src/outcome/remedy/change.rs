@@ -119,12 +119,11 @@ impl Case<'_> {
 
     pub(super) fn on_relay(&self, key: &str, value: impl Display) -> Change {
         let key = key.replace("lambda", self.relay().map_or("lambda", Relay::platform_key));
-        let all = self.spec.relay.iter().map(|relay| &*relay.name);
-        self.on("relay", all, self.relay().map_or("", |relay| &relay.name), &key, value)
+        self.on_relay_named(self.relay().map_or("", |relay| &relay.name), &key, value)
     }
 
-    pub(super) fn on_that_relay(&self, relay: &Relay, key: &str, value: impl Display) -> Change {
-        self.on("relay", self.spec.relay.iter().map(|relay| &*relay.name), &relay.name, key, value)
+    pub(super) fn on_relay_named(&self, name: &str, key: &str, value: impl Display) -> Change {
+        self.on("relay", self.spec.relay.iter().map(|relay| &*relay.name), name, key, value)
     }
 
     pub(super) fn on_redrive(&self, redrive: &Redrive, key: &str, value: impl Display) -> Change {

@@ -177,7 +177,8 @@ impl Case<'_> {
         {
             return in_yaml(
                 words,
-                self.parking_lot(false).by(|queue| self.on_that_relay(relay, "rejects_to", queue)),
+                self.parking_lot(false)
+                    .by(|queue| self.on_relay_named(&relay.name, "rejects_to", queue)),
             );
         }
         let rejects_to = self
