@@ -52,17 +52,17 @@ pub(super) async fn supervise(
     let mut terminating = None;
     let status = loop {
         tokio::select! {
-                    biased;
-                    () = kill.cancelled() => break None,
-                    status = group.exit() => break Some(status),
-                    () = session.stopping.cancelled(), if terminating.is_none() => {
-                        // What it does in its grace period, it does on its own clock.
-                        terminating = Some(monitor.keep_real_time( Reason::Running));
-                        session.follower.rouse();
-        group.terminate();
-                    }
-                    _ = &mut service => unreachable!("the sockets are served for ever"),
-                }
+            biased;
+            () = kill.cancelled() => break None,
+            status = group.exit() => break Some(status),
+            () = session.stopping.cancelled(), if terminating.is_none() => {
+                // What it does in its grace period, it does on its own clock.
+                terminating = Some(monitor.keep_real_time(Reason::Running));
+                session.follower.rouse();
+                group.terminate();
+            }
+            _ = &mut service => unreachable!("the sockets are served for ever"),
+        }
     };
     let _ending = monitor.keep_real_time(Reason::Changing);
     session.follower.close();
