@@ -175,7 +175,7 @@ fn the_history_has_a_header_and_then_every_fact_in_order() {
 
 #[test]
 fn a_report_s_size_does_not_grow_with_the_length_of_the_run() {
-    let busy_for_hours = FAILING.replace("rate: 1/s, for: 2m", "rate: 1/s, for: 3h");
+    let busy_for_hours = FAILING.replace("rate: 1/s, for: 2m", "rate: 30/m, for: 3h");
     let sandbox = Sandbox::with(&[("a.yaml", &busy_for_hours)]);
     sandbox.run(&["run", "a.yaml"]).expect(1, &[]);
     assert!(sandbox.read("reports/a/report.html").len() < 200_000);
