@@ -143,13 +143,15 @@ impl Remote {
         Ok(result)
     }
 
-    /// Hands WireMock what the bus has taken.
-    pub async fn deliver(&self, payloads: Vec<Bytes>) -> Result<(), Abort> {
+    /// Hands WireMock what the bus has taken. The audit expects it there even if this is never awaited.
+    pub fn deliver(
+        self: Arc<Self>,
+        payloads: Vec<Bytes>,
+    ) -> impl Future<Output = Result<(), Abort>> {
         self.delivered.lock().extend(payloads.iter().cloned());
-        try_join_all(
-            payloads.into_iter().map(|payload| self.emulators.publish(&self.prefix, payload)),
-        )
-        .await
-        .map(drop)
+        async move {
+            let publish = |payload| self.emulators.publish(&self.prefix, payload);
+            try_join_all(payloads.into_iter().map(publish)).await.map(drop)
+        }
     }
 }

@@ -159,8 +159,7 @@ impl Service for Bus {
         }
         #[cfg(test)]
         self.payloads.extend(payloads.iter().cloned());
-        let onward =
-            self.remote.clone().map(|remote| async move { remote.deliver(payloads).await }.boxed());
+        let onward = self.remote.clone().map(|remote| remote.deliver(payloads).boxed());
         Applied::Done(Outcome { taken, onward, ..Outcome::of(reply) })
     }
 }
