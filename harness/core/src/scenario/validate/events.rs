@@ -4,7 +4,7 @@
 //! checked by rendering the shortest and the longest, so the workload can later make any of them
 //! without expecting failure.
 
-use dlq_drill_sqs::{AttributeValue, Outgoing, Request, Sqs};
+use dlq_drill_sqs::{AttributeValue, Attributes, Outgoing, Request, Sqs};
 use serde_json::Value;
 
 use super::Checker;
@@ -134,10 +134,17 @@ impl Checker<'_> {
             }
         }
         let (samples, path) = (format!("{path}/samples"), format!("{path}/attributes"));
-        // SNS has the same rules for each attribute, and none for how many there are.
-        let (service, together) =
-            if spec.topics.contains_key(to) { ("SNS", 1) } else { ("SQS", usize::MAX) };
-        let refusal = |sampled| sqs_takes(events, sampled, together).err();
+        let is_topic = spec.topics.contains_key(to);
+        let service = if is_topic { "SNS" } else { "SQS" };
+        let refusal = |sampled| {
+            let all = attributes(events, sampled);
+            if is_topic {
+                // SNS has the same rules for each attribute, and none for how many there are.
+                all.into_iter().find_map(|one| refusal_by_sqs([one].into()))
+            } else {
+                refusal_by_sqs(all)
+            }
+        };
         if !spec.queues.contains_key(to) && !spec.topics.contains_key(to) {
             if !events.attributes.is_empty() {
                 self.useless(&path, "only messages in a queue or a topic have attributes");
@@ -259,23 +266,24 @@ impl Checker<'_> {
     }
 }
 
-/// Asks the model of SQS, which knows the rules for attributes, about so many of them `together`.
-fn sqs_takes(
-    events: &Events,
-    sampled: &[[String; 3]],
-    together: usize,
-) -> Result<(), dlq_drill_sqs::Error> {
+/// What is sent with a sample. A written attribute replaces a sampled one of the same name.
+fn attributes(events: &Events, sampled: &[[String; 3]]) -> Attributes {
     let sampled = sampled.iter().map(|[name, kind, value]| (name, &**kind, value));
     let written = events.attributes.iter().map(|(name, value)| (name, "String", value));
-    let attributes: Vec<_> = sampled
+    sampled
         .chain(written)
         .map(|(name, kind, value)| (name.clone(), AttributeValue::text(kind, value)))
-        .collect();
-    attributes.chunks(together).try_for_each(|attributes| {
-        let mut message = Outgoing::new("x");
-        message.message_attributes = attributes.iter().cloned().collect();
-        let mut sqs = Sqs::new(0);
-        sqs.call(0, &Request::create_queue("q", []), &mut Vec::new())?;
-        sqs.call(0, &Request::send("q", message), &mut Vec::new()).map(drop)
-    })
+        .collect()
+}
+
+/// Asks the model of SQS, which knows the rules for attributes.
+fn refusal_by_sqs(attributes: Attributes) -> Option<dlq_drill_sqs::Error> {
+    if attributes.is_empty() {
+        return None;
+    }
+    let mut message = Outgoing::new("x");
+    message.message_attributes = attributes;
+    let mut sqs = Sqs::new(0);
+    let calls = [Request::create_queue("q", []), Request::send("q", message)];
+    calls.iter().find_map(|call| sqs.call(0, call, &mut Vec::new()).err())
 }

@@ -25,7 +25,15 @@ impl Case<'_> {
             refuge.by(|queue| Self::on_forwarder(&path, to, "dead_letter", queue))
         };
         let lead = format!("`{owner}` drops what it cannot deliver to `{to}`.{answer}");
+        let is_over_ten = answer.contains("Number of message attributes");
         Some(match (cause, settings) {
+            (InvalidRequest | DeadLetterWriteFailed, Forwarding::Subscription(_))
+                if is_over_ten =>
+            {
+                in_code(format!(
+                    "SQS takes ten attributes at most, so a dead-letter queue refuses it too. Send no more than that, or turn `raw` off for `{to}` and have its reader open the envelope."
+                ))
+            }
             (RetriesExhausted | MaxAgeExceeded | InvalidRequest | TooLarge, _)
                 if self.measure != Measure::DeadLettered && settings.dead_letter().is_none() =>
             {
@@ -46,7 +54,7 @@ impl Case<'_> {
                 }
             }
             (DeadLetterWriteFailed, _) => in_code(format!(
-                "`{owner}` tries its dead-letter queue once. Check that the queue lets it in and takes messages of this size, and alarm on failed writes."
+                "`{owner}` tries its dead-letter queue once. Check that the queue lets it in and takes such a message, and alarm on failed writes.{answer}"
             )),
             (PublishFailed, Forwarding::Subscription(_))
                 if self.spec.endpoints.contains_key(to) =>

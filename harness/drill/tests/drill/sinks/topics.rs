@@ -36,7 +36,8 @@ fn an_eleventh_attribute_is_too_many_only_for_a_raw_subscription() {
     };
     with(11, false).assert_passed();
     with(10, true).assert_passed();
-    assert_measures(&with(11, true), &[(Lost, 4.0)]);
+    assert_findings(&with(11, true), &[(Lost, InvalidRequest, 4)]);
+    assert_diagnosis(&with(11, true), InvalidRequest, "attributes [11]", "turn `raw` off for `q`");
 }
 
 #[test]
