@@ -71,7 +71,11 @@ mod tests {
 
         #[test]
         fn attributes_come_back_as_they_were_whatever_their_neighbour_has(own in attributes(), other in attributes()) {
-            let packed = Packed::of(&own, Packed::of(&other, None).as_ref());
+            let neighbour = Packed::of(&other, None);
+            let packed = Packed::of(&own, neighbour.as_ref());
+            if let Some((one, other)) = packed.as_ref().zip(neighbour) {
+                prop_assert_eq!(Arc::ptr_eq(&one.labels, &other.labels), one.labels == other.labels);
+            }
             prop_assert_eq!(packed.as_ref().map(Packed::unpack).unwrap_or_default(), own);
         }
     }
