@@ -109,7 +109,11 @@ impl Prover<'_> {
             if self.reruns.time_left().as_secs_f64() < self.before.wall_s * 0.9 {
                 return Err(Halt::OutOfTime);
             }
+            // A loss that has only become hard to see is not mended.
+            let is_old = |sign: &String| self.before.doubts.contains(sign);
             let after = self.reruns.run(&settings(changes), 0)?;
+            let after =
+                after.filter(|it| it.suspicion.as_ref().is_none_or(is_old)).map(|it| it.outcome);
             self.tried.push((changes.into(), after.filter(|after| self.is_no_worse(after))));
         }
         let after = self.tried[known.unwrap_or(self.tried.len() - 1)].1.clone();

@@ -8,8 +8,6 @@ use dlq_drill_core::pipeline::Call;
 use dlq_drill_core::time::{HOUR, Millis};
 use dlq_drill_core::units::{Share, Span};
 
-use dlq_drill_sim::Finished;
-
 use crate::outcome::Change;
 use crate::{Check, Drill, Measure, Outcome, RunError, Scenario};
 
@@ -69,6 +67,14 @@ pub(super) enum Halt {
     Error(RunError),
 }
 
+/// What one rerun gave.
+pub(super) struct Rerun {
+    pub outcome: Outcome,
+    /// Why it may have done harm that its outcome does not count.
+    pub suspicion: Option<String>,
+    pub is_cut_short: bool,
+}
+
 /// Reruns of one drill, within a limit on wall time.
 pub(super) struct Reruns<'a> {
     drill: &'a Drill,
@@ -97,23 +103,15 @@ impl<'a> Reruns<'a> {
         self.time.saturating_sub(self.began.elapsed())
     }
 
-    /// The outcome with `settings`, and the seed that many further on. None if they are invalid.
-    pub fn run(&mut self, settings: &[String], later_seed: u64) -> Result<Option<Outcome>, Halt> {
-        Ok(self.play(settings, later_seed)?.map(|(outcome, _)| outcome))
-    }
-
-    /// [`Reruns::run`], with the run itself.
-    pub fn play(
-        &mut self,
-        settings: &[String],
-        later_seed: u64,
-    ) -> Result<Option<(Outcome, Finished)>, Halt> {
+    /// The drill with `settings`, and the seed that many further on. None if they are invalid.
+    pub fn run(&mut self, settings: &[String], later_seed: u64) -> Result<Option<Rerun>, Halt> {
         let Some(scenario) = with_settings(self.drill.scenario(), settings) else {
             return Ok(None);
         };
         let time_left =
             Some(self.time_left()).filter(|left| !left.is_zero()).ok_or(Halt::OutOfTime)?;
         let seed = scenario.spec.seed.wrapping_add(later_seed);
+        let spec = scenario.spec.clone();
         self.count += 1;
         match self
             .drill
@@ -122,7 +120,11 @@ impl<'a> Reruns<'a> {
             .timeout(time_left.min(self.longest_run))
             .watch(None, |_| {})
         {
-            Ok((outcome, run)) if run.abort.is_none() => Ok(Some((outcome, run))),
+            Ok((outcome, run)) if run.abort.is_none() => Ok(Some(Rerun {
+                outcome,
+                suspicion: crate::outcome::suspicion(&spec, &run),
+                is_cut_short: run.is_cut_short,
+            })),
             Ok(_) if self.time_left().is_zero() => Err(Halt::OutOfTime),
             Err(error) if self.count == 1 || matches!(error, RunError::Interrupted) => {
                 Err(Halt::Error(error))
@@ -144,9 +146,9 @@ impl<'a> Reruns<'a> {
         }
         let after = self
             .run(&[settings(changes), outright.clone()].concat(), 0)?
-            .map_or(0.0, |outcome| gone(&outcome));
+            .map_or(0.0, |rerun| gone(&rerun.outcome));
         if after > 0.0 && self.gone_outright.is_none() {
-            self.gone_outright = self.run(&outright, 0)?.map(|outcome| gone(&outcome));
+            self.gone_outright = self.run(&outright, 0)?.map(|rerun| gone(&rerun.outcome));
         }
         Ok(self.gone_outright.is_some_and(|before| after > before))
     }

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::Proof;
-use super::rerun::{BRIEF_WORK, Halt, Reruns, excess, gone, settings};
+use super::rerun::{BRIEF_WORK, Halt, Rerun, Reruns, excess, gone, settings};
 use crate::outcome::Change;
 use crate::{Cause, Check, Drill, Measure, Outcome, RunError, Verdict};
 
@@ -89,7 +89,7 @@ impl Drill {
     ) -> Result<Fix, RunError> {
         let mut reruns = Reruns::new(self, self.time_limit());
         let before = match reruns.run(&[], 0) {
-            Ok(Some(outcome)) => outcome,
+            Ok(Some(rerun)) => rerun.outcome,
             Err(Halt::Error(error)) => return Err(error),
             Ok(None) | Err(Halt::OutOfTime) => {
                 let advice = vec!["The drill itself did not finish. Run it to see why.".into()];
@@ -157,10 +157,9 @@ fn advice(closest: &Outcome) -> Vec<String> {
     }
     if advice.is_empty() {
         advice.extend(
-            closest
-                .doubts
-                .iter()
-                .map(|doubt| format!("No bound breaks, but the drill proves nothing: {doubt}.")),
+            closest.doubts.iter().map(|doubt| {
+                format!("With seed {} the drill proves nothing: {doubt}.", closest.seed)
+            }),
         );
     }
     if advice.is_empty() {
@@ -179,7 +178,7 @@ impl Search<'_> {
             let first = if steps == 0 {
                 Some(before.clone())
             } else {
-                self.reruns.run(&settings(&changes), 0)?
+                self.reruns.run(&settings(&changes), 0)?.map(|rerun| rerun.outcome)
             };
             let Some(first) = first else { continue };
             let Some(outcome) = self.failure(&changes, &first)? else {
@@ -218,15 +217,15 @@ impl Search<'_> {
             return Ok(Some(first.clone()));
         }
         for seed in 1..self.seeds {
-            let Some((outcome, run)) = self.reruns.play(&settings(changes), seed)? else {
+            let Some(later) = self.reruns.run(&settings(changes), seed)? else {
                 return Ok(Some(first.clone()));
             };
-            // By chance a fault may touch nothing, which says nothing against the changes.
-            let was_missed = outcome.verdict == Verdict::Inconclusive
-                && run.account.has_hit().contains(&false)
-                && !run.is_cut_short;
-            if outcome.verdict != Verdict::Pass && !was_missed {
-                return Ok(Some(outcome));
+            // By chance a seed may leave something untested, which says nothing against the changes.
+            if later.outcome.verdict == Verdict::Fail
+                || later.suspicion.is_some()
+                || later.is_cut_short
+            {
+                return Ok(Some(later.outcome));
             }
         }
         Ok((!changes.is_empty() && self.reruns.loses_more_outright(changes)?)
@@ -265,7 +264,7 @@ impl Search<'_> {
             fewer.remove(index);
             (self.show)(self.reruns.count, &settings(&fewer));
             match self.reruns.run(&settings(&fewer), 0)? {
-                Some(outcome) if self.failure(&fewer, &outcome)?.is_none() => {
+                Some(Rerun { outcome, .. }) if self.failure(&fewer, &outcome)?.is_none() => {
                     (self.best, index) = ((fewer, outcome), 0)
                 }
                 _ => index += 1,

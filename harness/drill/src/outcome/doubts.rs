@@ -20,13 +20,18 @@ pub(crate) enum Doubt {
     /// Something that the scenario asks about was never put to the test. The words are the same in
     /// every run of the scenario, so that a search can tell whether any run tested it.
     Untested(String),
+    /// Harm may have been done that the drill cannot see. No other run makes up for that.
+    Suspect(String),
     /// `max_time` came before the consequences.
     CutShort(String),
 }
 
 impl std::fmt::Display for Doubt {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (Self::IdleFault(_, words) | Self::Untested(words) | Self::CutShort(words)) = self;
+        let (Self::IdleFault(_, words)
+        | Self::Untested(words)
+        | Self::Suspect(words)
+        | Self::CutShort(words)) = self;
         f.write_str(words)
     }
 }
@@ -37,20 +42,17 @@ pub(super) fn of(spec: &Spec, run: &Finished, checks: &[Check]) -> Vec<Doubt> {
         (run.account.measures[&Measure::Produced] == 0.0).then(|| "there were no events".into());
     let forgotten = spec.forgotten_source().map(|(relay, place)| format!("nothing writes to or reads `{place}`, and `{}` has no `from`; add `from: {place}`, or remove `{place}`", relay.name));
     let bounds = checks.iter().filter_map(|check| untested_bound(spec, run, check));
-    let untested = troubles(run)
-        .chain(no_events)
-        .chain(forgotten)
-        .chain(unproven_sinks(spec, run))
-        .chain(bounds)
-        .chain(untested_code(run))
-        .chain(
-            spec.unsettled
-                .iter()
-                .map(|what| format!("the scenario has this under `unsettled`: {what}")),
-        );
+    let untested = bounds.chain(untested_code(run)).chain(
+        spec.unsettled
+            .iter()
+            .map(|what| format!("the scenario has this under `unsettled`: {what}")),
+    );
     let cut_short = run.is_cut_short.then(|| format!("`max_time` cut it off at {} with copies still in play, so more may yet be lost or repeated; raise `max_time`", spell(spec.end_of_time())));
-    untested
-        .map(Doubt::Untested)
+    troubles(run)
+        .map(Doubt::Suspect)
+        .chain(no_events.into_iter().chain(forgotten).map(Doubt::Untested))
+        .chain(unproven_sinks(spec, run))
+        .chain(untested.map(Doubt::Untested))
         .chain(idle_faults(spec, run))
         .chain(cut_short.map(Doubt::CutShort))
         .collect()
@@ -87,7 +89,7 @@ fn in_words(name: &str, trouble: &Trouble) -> String {
 }
 
 /// The sinks that were not put to the test, or of which the drill cannot tell what they should hold.
-fn unproven_sinks(spec: &Spec, run: &Finished) -> Vec<String> {
+fn unproven_sinks(spec: &Spec, run: &Finished) -> Vec<Doubt> {
     let mut doubts = Vec::new();
     for (sink, account) in run.account.by_sink().filter(|_| !run.pipeline.routes.has_only_the_bus) {
         let name = run.pipeline.name_of(sink);
@@ -96,20 +98,20 @@ fn unproven_sinks(spec: &Spec, run: &Finished) -> Vec<String> {
                 || spec.expect.sinks.get(name).is_some_and(|bounds| bounds.contains_key(&measure))
         };
         if let Some(event) = account.doubtful_delivery() {
-            doubts.push(format!("`{name}` may have only part of event {event}, since a write of it was refused or skipped and never made; `dlq-drill explain` tells its story"));
+            doubts.push(Doubt::Suspect(format!("`{name}` may have only part of event {event}, since a write of it was refused or skipped and never made; `dlq-drill explain` tells its story")));
         }
         if account.may_have_totalled_twice() && !is_stated(Measure::Repeats) {
-            doubts.push(format!("code that wrote an event to `{name}` again also added to an item there without naming an event, so it may have counted one twice; put the id in that update, or write `expect: {{ repeats: any }}`"));
+            doubts.push(Doubt::Suspect(format!("code that wrote an event to `{name}` again also added to an item there without naming an event, so it may have counted one twice; put the id in that update, or write `expect: {{ repeats: any }}`")));
         }
         if account.owed() == 0 && spec.is_on_a_route(&name.into()) {
-            doubts.push(format!("no event was owed to `{name}`, since a filter on its way rejected them all; make some that match"));
+            doubts.push(Doubt::Untested(format!("no event was owed to `{name}`, since a filter on its way rejected them all; make some that match")));
         } else if account.owed() == 0 {
-            doubts.push(format!("no event was owed to `{name}`, since no route leads there from where events are made; check each `to`, whose default is `bus`"));
+            doubts.push(Doubt::Untested(format!("no event was owed to `{name}`, since no route leads there from where events are made; check each `to`, whose default is `bus`")));
         } else if account.measures[&Measure::Overwritten] > 0.0
             && spec.buckets.contains_key(name)
             && !is_stated(Measure::Overwritten)
         {
-            doubts.push(format!("events were written over each other in `{name}`, which may or may not be meant; give each a key of its own, or write `expect: {{ overwritten: any }}`"));
+            doubts.push(Doubt::Suspect(format!("events were written over each other in `{name}`, which may or may not be meant; give each a key of its own, or write `expect: {{ overwritten: any }}`")));
         }
     }
     doubts

@@ -32,7 +32,7 @@ pub(crate) use detail::{Chart, Detail, Node, NodeKind, Path, Series, Tried};
 pub(crate) use doubts::Doubt;
 pub(crate) use remedy::{Change, Remedy};
 pub use sinks::SinkFates;
-pub(crate) use verdict::{doubts, fails};
+pub(crate) use verdict::{doubts, fails, suspicion};
 
 use crate::{Advice, Cause, Measure, Scenario, World};
 

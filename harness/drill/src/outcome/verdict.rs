@@ -164,6 +164,16 @@ pub(crate) fn doubts(spec: &Spec, run: &Finished) -> Vec<Doubt> {
     super::doubts::of(spec, run, &checks(spec, &run.account))
 }
 
+/// Why `run` may have done harm for which it does not fail, if it may.
+pub(crate) fn suspicion(spec: &Spec, run: &Finished) -> Option<String> {
+    let checks = checks(spec, &run.account);
+    let mut broken = checks.iter().filter(|check| check.held == Some(false));
+    broken.find_map(|check| super::doubts::excuse(run, check.measure)).or_else(|| {
+        let mut doubts = super::doubts::of(spec, run, &checks).into_iter();
+        doubts.find(|doubt| matches!(doubt, Doubt::Suspect(_))).map(|doubt| doubt.to_string())
+    })
+}
+
 /// One sentence, which says first whether events were lost and only then how the bounds fared.
 fn summary(account: &Account, broken: &BTreeSet<Measure>, meant: &BTreeSet<Measure>) -> String {
     let count = |measure| account.measures[&measure];

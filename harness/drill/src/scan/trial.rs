@@ -105,8 +105,9 @@ fn drilled(text: String, passes: bool, unsettled: &[String]) -> Result<Drilled, 
     let text = text + &Path::unsettled(unsettled);
     let (drill, run) = play(&text)?;
     let outcome = drill.outcome(&run);
-    let is_only_unsettled =
-        outcome.verdict == Verdict::Inconclusive && outcome.doubts.len() == unsettled.len();
+    let is_only_unsettled = outcome.verdict == Verdict::Inconclusive
+        && outcome.doubts.len() == unsettled.len()
+        && crate::outcome::suspicion(&drill.scenario().spec, &run).is_none();
     match outcome.verdict {
         Verdict::Fail if !passes => {}
         Verdict::Pass if passes => {}

@@ -25,7 +25,8 @@ type Row = (String, Vec<Option<u64>>);
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Coverage {
     pub runs: u64,
-    /// Runs that reached `max_time` or the wall-clock limit or failed their audit, and so showed nothing.
+    /// Runs that showed nothing: they reached `max_time` or the wall-clock limit, failed their audit,
+    /// or may have done harm that the drill cannot see.
     pub unfinished: u64,
     /// The number of the first such run, and its faults.
     pub first_unfinished: Option<(u64, Vec<String>)>,
@@ -39,6 +40,9 @@ pub(crate) struct Coverage {
     /// Each reason to doubt that a bound or the user's code was tested, and the runs that gave it.
     #[serde(default)]
     pub untested: BTreeMap<String, u64>,
+    /// Each sign of harm that the drill cannot see, and the runs that gave it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub suspected: BTreeMap<String, u64>,
     /// The ordered part, from one fault up.
     #[serde(default)]
     pub depths: Vec<Depth>,
@@ -72,6 +76,14 @@ impl Coverage {
         if run.abort.is_some() || (run.is_cut_short && !outcome::fails(spec, run)) {
             return Self { runs: 1, unfinished: 1, ..Self::default() };
         }
+        if let Some(sign) = outcome::suspicion(spec, run).filter(|_| !outcome::fails(spec, run)) {
+            return Self {
+                runs: 1,
+                unfinished: 1,
+                suspected: [(sign, 1)].into(),
+                ..Self::default()
+            };
+        }
         let doubts = outcome::doubts(spec, run);
         let has_hit = |index| {
             !doubts.iter().any(|doubt| matches!(doubt, Doubt::IdleFault(idle, _) if *idle == index))
@@ -104,7 +116,9 @@ impl Coverage {
 
     /// Why finding nothing has not shown what it seems to.
     pub fn doubt(&self) -> Option<String> {
-        if self.unfinished > 0 {
+        if let Some((sign, runs)) = self.suspected.iter().max_by_key(|(_, runs)| **runs) {
+            Some(format!("in {} of them {sign}", spell_count(*runs as f64)))
+        } else if self.unfinished > 0 {
             let count = spell_count(self.unfinished as f64);
             Some(format!(
                 "{count} of them reached `--timeout` or `max_time`, or could not be trusted"
@@ -207,6 +221,7 @@ impl Coverage {
             (&mut self.written, other.written),
             (&mut self.paths, other.paths),
             (&mut self.untested, other.untested),
+            (&mut self.suspected, other.suspected),
         ] {
             add_counts(ours, theirs);
         }
@@ -224,7 +239,7 @@ impl fmt::Display for Coverage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}", self.summary())?;
         if let Some((run, faults)) = &self.first_unfinished {
-            writeln!(f, "The first was run {run}, with:")?;
+            writeln!(f, "The first that proved nothing was run {run}, with:")?;
             for fault in faults {
                 writeln!(f, "  - {}", printable(fault))?;
             }

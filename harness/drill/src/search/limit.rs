@@ -190,9 +190,11 @@ impl Vary {
                 self.path, outcome.summary
             ))),
             (outcome, run) => {
-                let doubts = outcome::doubts(&drill.scenario().spec, &run);
+                let spec = &drill.scenario().spec;
+                let is_meant = |doubt: &Doubt| matches!(doubt, Doubt::IdleFault(fault, _) if self.path.starts_with(&format!("faults.{fault}.")));
                 let is_unproven = outcome.verdict == Verdict::Inconclusive
-                    && doubts.iter().any(|doubt| !matches!(doubt, Doubt::IdleFault(fault, _) if self.path.starts_with(&format!("faults.{fault}."))));
+                    && (!outcome::doubts(spec, &run).iter().all(is_meant)
+                        || outcome::suspicion(spec, &run).is_some());
                 Ok(Probe { value, drill, outcome, is_unproven })
             }
         };

@@ -181,7 +181,7 @@ relay: { from: q }\nredrive: { from: dlq, to: q, cron: { every: 7m } }",
 }
 
 #[test]
-fn an_answer_must_not_be_in_doubt_on_a_later_seed_unless_the_fault_missed() {
+fn an_answer_may_go_untested_on_a_later_seed_but_must_not_be_cut_off() {
     // Each try fails by the toss of a coin. If the first does not, the fault has touched nothing.
     let drill = |max_time: &str| {
         prepare(&format!(

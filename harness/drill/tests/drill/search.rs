@@ -112,7 +112,7 @@ fn a_run_that_is_cut_short_is_named_and_is_no_pass_in_a_test() {
 bus: { latency: 1ms }\nsearch: { kinds: poison }";
     let drill = prepare(yaml).handler("relay", spins).timeout(std::time::Duration::from_secs(1));
     let search = Search::new(drill).runs(1).run().unwrap();
-    assert!(search.to_string().contains("The first was run 1, with:\n  - poison: {"), "{search}");
+    assert!(search.to_string().contains("was run 1, with:\n  - poison: {"), "{search}");
     assert!(std::panic::catch_unwind(|| search.assert_passed()).is_err());
 }
 

@@ -42,6 +42,17 @@ fn with_code<F>(
 where
     F: Future<Output = Result<(), BoxError>> + Send + 'static,
 {
+    drill_with_code(yaml, handle).run().unwrap()
+}
+
+/// The same, not yet run.
+fn drill_with_code<F>(
+    yaml: &str,
+    handle: impl Fn(Context, Record) -> F + Send + Sync + 'static,
+) -> dlq_drill::Drill
+where
+    F: Future<Output = Result<(), BoxError>> + Send + 'static,
+{
     let handle = Arc::new(handle);
     let handler = move |invocation: dlq_drill::Invocation| {
         let handle = handle.clone();
@@ -52,7 +63,7 @@ where
             Ok(Vec::new())
         }
     };
-    prepare(yaml).handler("relay", handler).run().unwrap()
+    prepare(yaml).handler("relay", handler)
 }
 
 /// Every record that `relay` is given, by code that passes nothing on.

@@ -4,10 +4,10 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use dlq_drill::Cause::*;
 use dlq_drill::Measure::*;
-use dlq_drill::{BoxError, Context, Outcome, Verdict};
+use dlq_drill::{BoxError, Context, Drill, Outcome, Search, Verdict};
 use serde_json::json;
 
-use super::{assert_sink, aws, dynamodb, id_of, parsed, s3, with_code};
+use super::{assert_sink, aws, drill_with_code, dynamodb, id_of, parsed, s3, with_code};
 use crate::support::*;
 
 /// Events ten seconds apart, each with an invocation of its own.
@@ -70,10 +70,10 @@ fn a_refused_write_is_made_good_by_the_same_key_or_by_the_next_handling_s_own() 
     }
 }
 
-#[test]
-fn a_lock_in_the_sink_that_makes_a_retry_skip_the_work_is_no_pass() {
-    let yaml = scenario(3, "buckets: { side: {} }\nfaults: [outage: { target: side, times: 1 }]");
-    let outcome = with_code(&yaml, |context, record| async move {
+/// It takes a lock in the sink, and leaves the work undone if it finds that taken.
+fn locking(rest: &str) -> Drill {
+    let yaml = scenario(3, &format!("buckets: {{ side: {{}} }}\n{rest}"));
+    drill_with_code(&yaml, |context, record| async move {
         let lock = json!({"id": {"S": format!("lock/{}", id_of(&record))}});
         let claim = json!({"TableName": "out", "Item": lock, "ConditionExpression": "attribute_not_exists(id)"});
         if dynamodb(&context, "PutItem", claim).await.is_ok() {
@@ -81,8 +81,28 @@ fn a_lock_in_the_sink_that_makes_a_retry_skip_the_work_is_no_pass() {
             put(&context, id_of(&record)).await?;
         }
         Ok(())
-    });
+    })
+}
+
+#[test]
+fn a_lock_in_the_sink_that_makes_a_retry_skip_the_work_is_no_pass() {
+    let outcome = locking("faults: [outage: { target: side, times: 1 }]").run().unwrap();
     assert_doubts(&outcome, "may have only part of event 0");
+}
+
+#[test]
+fn nor_is_a_search_in_which_only_some_runs_have_that_doubt() {
+    // A fault on the queue does no harm, and one on the bucket leaves the lock taken.
+    let search = |spare: &str| {
+        let rest = format!("search: {{ kinds: outage, longest: 10s, spare: {spare} }}");
+        Search::new(locking(&rest)).depth(1).run().unwrap()
+    };
+    search("[out, side]").assert_passed();
+    let found = search("[out]");
+    assert!(!found.has_passed() && found.counterexample.is_none(), "{found}");
+    assert_eq!(found.complete_depth, 0);
+    let words = found.to_string();
+    assert!(words.contains("may have only part of") && words.contains("target: side"), "{words}");
 }
 
 #[test]
@@ -246,4 +266,20 @@ fn a_fault_finds_its_table_anywhere_in_a_batch() {
         assert_measures(&outcome, &[(Lost, lost)]);
         assert!(outcome.doubts.is_empty(), "{outcome}");
     }
+}
+
+#[test]
+fn fix_accepts_no_answer_that_may_be_partly_written_on_a_later_seed() {
+    // Either delay does no harm. Both on one call outlast the function's 3s, and the lock stays taken.
+    let slow = "delay: { target: side, add: 2s, share: 50% }";
+    let on = |seed| locking(&format!("faults: [{slow}, {slow}]")).seed(seed);
+    let outcomes: Vec<_> = (0..40).map(|seed| on(seed).run().unwrap()).collect();
+    let is_suspect = |outcome: &Outcome| outcome.summary.contains("may have only part of");
+    let seed = outcomes.windows(12).position(|twelve| {
+        twelve[0].verdict == Verdict::Pass
+            && twelve.iter().all(|outcome| outcome.verdict != Verdict::Fail)
+            && twelve.iter().any(is_suspect)
+    });
+    let fix = on(seed.unwrap() as u64).fix().unwrap();
+    assert!(fix.set.is_none() && fix.advice[0].contains("may have only part of"), "{fix:?}");
 }
