@@ -423,9 +423,14 @@ impl Scope<'_> {
                 }))
             }
             _ => is_declared.then(|| {
-                root.collect(module, &address, is_indexed, |instance| {
+                let all = root.collect(module, &address, is_indexed, |instance| {
                     root.resource(module, &address, instance)
-                })
+                });
+                // Before Terraform 0.12, a resource with a `count` of 1 needed no index.
+                match (all.items(), rest.first().and_then(attribute_name)) {
+                    ([only], Some(_)) => only.clone(),
+                    _ => all,
+                }
             }),
         };
         value.or_else(|| module.config.doubt.clone().map(Value::from))

@@ -98,18 +98,25 @@ impl Scope<'_> {
         }
     }
 
-    /// None unless `name` is a function that reads a file. One that cannot be read here may be there
+    /// None unless `name` is a function that needs a file. One that cannot be read here may be there
     /// when Terraform runs, so it is unknown.
     pub fn on_files(&self, name: &str, arguments: &[Value]) -> Option<Evaluated> {
         let (path, variables) = match (name, arguments) {
-            ("file", [path]) => (path, None),
+            ("file" | "abspath", [path]) => (path, None),
             ("templatefile", [path, variables]) => (path, Some(variables)),
             _ => return None,
         };
         let Some(path) = path.text().filter(|_| !variables.is_some_and(Value::is_unknown)) else {
             return Some(unknown_or_invalid(arguments, "a path is not text"));
         };
-        let file = match self.root.around.repository.read(&self.root.folder.join(path)) {
+        let (repository, path) = (&self.root.around.repository, self.root.folder.join(path));
+        if name == "abspath" {
+            return Some(Ok(repository.locate(&path).map_or_else(
+                |error| Value::unknown(error.to_string()),
+                |whole| whole.to_string_lossy().as_ref().into(),
+            )));
+        }
+        let file = match repository.read(&path) {
             Ok(file) => file,
             Err(error) => return Some(Ok(Value::unknown(error.to_string()))),
         };

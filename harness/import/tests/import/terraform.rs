@@ -17,6 +17,14 @@ locals {{
 }}
 data "aws_ssm_parameter" "p" {{}}
 resource "aws_sqs_queue" "other" {{ delay_seconds = 70 }}
+resource "aws_sqs_queue" "one" {{
+  count         = 1
+  delay_seconds = 71
+}}
+resource "aws_sqs_queue" "two" {{
+  count         = 2
+  delay_seconds = 72
+}}
 resource "aws_sqs_queue" "q" {{
   message_retention_seconds = {expression}
 }}"#
@@ -37,6 +45,10 @@ fn expressions_give_their_values() {
         ("coalesce(null, \"\", 62)", 62),
         ("null", 345_600),
         ("aws_sqs_queue.other.delay_seconds", 70),
+        ("aws_sqs_queue.one.delay_seconds", 71),
+        ("sum(aws_sqs_queue.one.*.delay_seconds) + length(aws_sqs_queue.one)", 72),
+        ("templatefile(pathexpand(\"n.tftpl\"), { ns = [7, 3] })", 73),
+        ("templatefile(\"${abspath(path.module)}/n.tftpl\", { ns = [7, 4] })", 74),
         ("([{ a = 63 }][*].a)[0]", 63),
         ("templatefile(\"${path.module}/n.tftpl\", { ns = [6, 4] })", 64),
         // What is unknown makes no difference to these.
@@ -54,6 +66,8 @@ fn expressions_give_their_values() {
 fn an_unknown_value_passes_through_and_is_not_caught_by_try() {
     for expression in [
         "var.open * 2",
+        "aws_sqs_queue.two.delay_seconds",
+        "length(pathexpand(\"~/a\"))",
         "try(var.open.seconds, 60)",
         "can(var.open.x) ? 60 : 70",
         "coalesce(var.open, 60)",

@@ -88,6 +88,10 @@ pub(super) fn call(name: &str, arguments: &[Value], budget: &Budget) -> Answer {
         ("basename", [_]) => {
             text(0)?.trim_end_matches('/').rsplit('/').next().unwrap_or_default().into()
         }
+        ("pathexpand", [_]) if text(0)?.starts_with('~') => {
+            Value::unknown("the home folder is not known")
+        }
+        ("pathexpand", [_]) => text(0)?.into(),
         ("split", [_, _]) => {
             let glue = text(0)?;
             let whole = text(1)?;
