@@ -165,6 +165,16 @@ impl Node {
         }))
     }
 
+    /// What stands for the function that polls along `edge`, if that was not found in the files.
+    fn unseen_reader(edge: &Edge) -> Option<Self> {
+        let (Relation::Poll, End::External(gap)) = (edge.relation, &edge.to) else { return None };
+        let properties = Value::map([("Timeout", gap.clone().into())]);
+        let mut reader =
+            Self::beside(&edge.resource, "'s function", "Lambda::Function", properties);
+        reader.doubts.push(Gap::new(&format!("it was not found in these files: {gap}")));
+        Some(reader)
+    }
+
     /// A place that a fix would add beside `owner`, named after it.
     pub(crate) fn beside(owner: &Resource, suffix: &str, kind: &str, properties: Value) -> Self {
         nodes::node(&Arc::new(Resource {
@@ -235,6 +245,17 @@ impl Graph {
             .filter(|(key, _)| counts[&key.id] > 1 && key.id != nodes::DEFAULT_BUS)
         {
             node.id = format!("{}:{}", key.stack, key.id);
+        }
+    }
+
+    /// Gives a stand-in to each queue or stream whose function was not found. The source is there to
+    /// be judged, and to skip it would let a scan pass without it.
+    pub(crate) fn add_unseen_readers(&mut self) {
+        for edge in &mut self.edges {
+            if let Some(reader) = Node::unseen_reader(edge) {
+                edge.to = End::Node(reader.resource.key.clone());
+                self.nodes.insert(reader.resource.key.clone(), reader);
+            }
         }
     }
 

@@ -212,9 +212,11 @@ impl Graph {
             {
                 return Ok(());
             }
-            (End::External(gap), _) => format!("its source is outside these files: {gap}"),
+            (End::External(gap), _) => format!("its source was not found in these files: {gap}"),
             (_, End::External(_)) if edge.plain_sink().is_some() => return Ok(()),
-            (_, End::External(gap)) => format!("its target is outside these files: {gap}"),
+            (_, End::External(gap)) if edge.relation != Poll => {
+                format!("its target was not found in these files: {gap}")
+            }
             // AWS does not say for how long S3 tries, so no figure could be trusted.
             (_, End::Node(key))
                 if edge.relation == Notification
@@ -232,7 +234,8 @@ impl Graph {
                 "only queues, Kinesis streams and tables' streams are drilled as sources".into()
             }
             _ if edge.relation == Poll
-                && !matches!(self.kind(&edge.to), Some(Kind::Function | Kind::Pipe)) =>
+                && consumer
+                    .is_some_and(|node| !matches!(node.kind, Kind::Function | Kind::Pipe)) =>
             {
                 "its function is not one that is understood".into()
             }
@@ -319,6 +322,7 @@ impl Graph {
             sealed_roles: self.sealed_roles.clone(),
             ..Graph::default()
         };
+        graph.add_unseen_readers();
         let source = match (source, graph.edges.first_mut()) {
             (Some(source), _) => source.clone(),
             (None, edge) => {

@@ -66,7 +66,7 @@ impl<'a> Draft<'a> {
             let why = if language.is_none() {
                 "only Python and Node handlers are run"
             } else {
-                "its code is not in a folder of the repository"
+                "no folder with its code was found, so give its relay a `handler` and a `workdir`"
             };
             self.stand_ins.push(format!("a stand-in plays {}: {why}", function.title()));
             return self.stand_in(name, relay);

@@ -20,8 +20,9 @@ pub struct Pipeline {
 /// The pipelines that `paths` are part of. `with_code` is the folder that they will lie in, if they
 /// are to run the real handlers.
 pub fn pipelines(graph: &Graph, paths: &[Path], with_code: Option<&FilePath>) -> Vec<Pipeline> {
-    // A source outside the files gets a node, as it has in its path.
+    // A source or a reader outside the files gets a node, as it has in its path.
     let mut graph = graph.clone();
+    graph.add_unseen_readers();
     for index in 0..graph.edges.len() {
         let edge = &graph.edges[index];
         if edge.from.key().is_none() && graph.carries(edge).is_ok() {

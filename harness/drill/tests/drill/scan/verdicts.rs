@@ -321,3 +321,23 @@ fn an_outside_topic_is_the_same_however_serverless_names_it() {
         ran.expect(1, &["an outage of over 3m loses events"]);
     }
 }
+
+#[test]
+fn a_source_whose_function_is_not_found_keeps_a_scan_from_passing() {
+    let sources = [
+        queue("Other", ""),
+        "  Other: { Type: AWS::Kinesis::Stream, Properties: { RetentionPeriodHours: 168 } }\n"
+            .into(),
+    ];
+    for source in sources {
+        let reader = "  Reads: { Type: AWS::Lambda::EventSourceMapping, Properties: {
+            EventSourceArn: !GetAtt Other.Arn, FunctionName: !ImportValue elsewhere } }";
+        let stack = template(POLLS_Q, &(queue("Q", "") + &source + reader));
+        let sandbox = Sandbox::with(&[("template.yaml", &stack)]);
+        sandbox
+            .run(&["scan"])
+            .expect(1, &["1 ok", "1 inconclusive", "was not found in these files"]);
+        sandbox.run(&["import"]).expect(0, &["wrote scenarios/Other.yaml"]);
+        sandbox.run(&["run", "scenarios/Other.yaml"]).expect(1, &["INCONCLUSIVE"]);
+    }
+}
