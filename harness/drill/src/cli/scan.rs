@@ -104,6 +104,9 @@ pub(super) fn scan(options: &Options) -> Result<Exit, Stop> {
         Format::Sarif => console::print(&report::sarif(&scan)),
     }
     if options.patch {
+        if scan.patch.is_empty() {
+            console::note("the patch is empty\n");
+        }
         for finding in scan.findings.iter().filter(|finding| {
             finding.level != Level::Note && finding.path.is_some() && !finding.in_patch
         }) {

@@ -53,8 +53,8 @@ impl Templates {
     pub fn no_path(&self, stacks: usize) -> Stop {
         let path = self.path.display();
         Exit::BadInput.because(match stacks {
-            0 => format!("no CloudFormation, SAM, cdk.out, Terraform or serverless.yml was found in {path}"),
-            _ => format!("no path was found in {path}: nothing there takes events from a queue, a stream, a topic, a rule or a bucket that it declares"),
+            0 => format!("no CloudFormation, SAM, cdk.out, Terraform or serverless.yml was found in {path}; for a CDK app, run `cdk synth` first"),
+            _ => format!("no path was found in {path}: nothing there was seen to take events from a queue, a stream, a topic, a rule or a bucket that it declares"),
         })
     }
 }

@@ -7,7 +7,7 @@ use super::{cells, standing};
 use crate::report::markdown::escape;
 use crate::scan::{Level, Scan, ScanFinding};
 
-/// Each path is a case, and so is each file that could not be read.
+/// Each path is a case, and so is each file that could not be read and each connection that was skipped.
 pub(super) fn junit(scan: &Scan) -> String {
     let case = |name: &str, class: &str, findings: Vec<&ScanFinding>, kind| {
         let mut status = TestCaseStatus::success();
@@ -45,6 +45,13 @@ pub(super) fn junit(scan: &Scan) -> String {
             vec![finding],
             NonSuccessKind::Error,
         ));
+    }
+    for skipped in &scan.skipped {
+        let mut status = TestCaseStatus::skipped();
+        status.set_message(&*printable(&skipped.why));
+        let mut case = TestCase::new(&*printable(&skipped.resource), status);
+        case.set_classname(&*printable(&skipped.file));
+        suite.add_test_case(case);
     }
     if scan.paths.is_empty() {
         let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);

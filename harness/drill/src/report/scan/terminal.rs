@@ -134,7 +134,8 @@ fn table(scan: &Scan) -> String {
     let _ = writeln!(
         text,
         "\n{DIM}heals: the longest outage after which every event arrives by itself\nkeeps: the longest after which none is gone; it must reach {} (`--survive`)\n\
-         poison: the fate of an event that always fails{assumed}{DIM:#}",
+         poison: the fate of an event that always fails; it must take no other with it{assumed}\n\
+         These judge the settings. Your code may lose what they would keep: `import --code` drills it.{DIM:#}",
         spell(scan.survive)
     );
     text

@@ -113,3 +113,14 @@ fn the_map_links_to_each_drill() {
     assert_eq!(links.len(), 3 * 2 + 1);
     assert!(links.iter().all(|link| sandbox.path("reports").join(link).is_file()), "{links:?}");
 }
+
+#[test]
+fn what_is_skipped_shows_in_junit_and_an_empty_patch_says_so() {
+    let mail = "  T: { Type: AWS::SNS::Topic }
+  Mail: { Type: AWS::SNS::Subscription, Properties: { TopicArn: !Ref T, Protocol: email } }";
+    let sandbox = Sandbox::with(&[("template.yaml", &template(POLLS_Q, &(queue("Q", "") + mail)))]);
+    let ran = sandbox.run(&["scan", "--patch"]).expect(0, &["the patch is empty"]);
+    assert_eq!(ran.out, "");
+    let junit = sandbox.read("reports/junit.xml");
+    assert!(junit.contains("<skipped message=\"subscriptions by email"), "{junit}");
+}
