@@ -34,6 +34,14 @@ impl Path {
                     "one failure makes {name} retry its whole batch; `ReportBatchItemFailures` would spare the rest, but only if the code returns `batchItemFailures`, and loses events if it catches errors and does not"
                 );
                 note("whole_batch_retried", function, Some(&edge.place()), message);
+                let is_standard = self.shape == Shape::Queue && source.settings.is_off(Field::Fifo);
+                if is_standard && self.failure_ends().is_empty() {
+                    let message = format!(
+                        "{} has no dead-letter queue, so an event that always fails comes back until it expires: the verdict takes it that {name} does not stop there, but tries the rest of the batch",
+                        source.title()
+                    );
+                    note("no_dead_letter_queue", source, None, message);
+                }
             }
             let key = &function.resource.key;
             let is_invoked = whole

@@ -52,6 +52,7 @@ fn meaning(rule: &str) -> &'static str {
         "short_dead_letter_retention" => {
             "A dead-letter queue keeps messages no longer than its source."
         }
+        "no_dead_letter_queue" => "An event that always fails stays in its queue until it expires.",
         "no_policy_seen" => {
             "These files have no policy that lets a topic or a rule write to its dead-letter queue."
         }

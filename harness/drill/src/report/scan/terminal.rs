@@ -18,6 +18,8 @@ use crate::scan::{Level, Scan, ScanFinding};
 const WIDEST_PATH: usize = 100;
 /// So many are named of those that are skipped for one reason.
 const MOST_NAMED: usize = 3;
+/// The notes on which a verdict rests, which are always printed.
+const ASSUMPTIONS: [&str; 3] = ["unknown_value", "no_policy_seen", "no_dead_letter_queue"];
 
 fn place(finding: &ScanFinding) -> String {
     printable(&format!("{}:{}", finding.file, finding.line)).into()
@@ -55,10 +57,8 @@ pub(crate) fn text(scan: &Scan, is_verbose: bool) -> String {
         .iter()
         .filter(|finding| finding.level == Level::Note && !finding.accepted)
         .collect();
-    let shown: Vec<_> = notes
-        .iter()
-        .filter(|note| is_verbose || ["unknown_value", "no_policy_seen"].contains(&note.rule))
-        .collect();
+    let shown: Vec<_> =
+        notes.iter().filter(|note| is_verbose || ASSUMPTIONS.contains(&note.rule)).collect();
     if !notes.is_empty() {
         text += "\n";
     }

@@ -341,3 +341,14 @@ fn a_source_whose_function_is_not_found_keeps_a_scan_from_passing() {
         sandbox.run(&["run", "scenarios/Other.yaml"]).expect(1, &["INCONCLUSIVE"]);
     }
 }
+
+#[test]
+fn a_pass_that_needs_the_code_to_try_a_whole_batch_says_so() {
+    let says_so = |function: &str, resources: &str| {
+        let sandbox = Sandbox::with(&[("template.yaml", &template(function, resources))]);
+        sandbox.run(&["scan"]).expect(0, &[]).out.contains("tries the rest of the batch")
+    };
+    assert!(says_so(POLLS_Q, &queue("Q", "")));
+    assert!(!says_so(POLLS_Q, &(queue("Q", &redrive("5")) + &queue("Dlq", ""))));
+    assert!(!says_so(&POLLS_Q.replace("Q.Arn", "Q.Arn, BatchSize: 1"), &queue("Q", "")));
+}
