@@ -33,7 +33,7 @@ pub struct Resource {
     pub at: Origin,
     /// Why it may not exist, or may not be as it is written.
     pub doubt: Option<Gap>,
-    /// Its path in a CDK app.
+    /// What its author calls it, if that is not its id: its path in a CDK app, or a function's name in `serverless.yml`.
     pub construct: Option<String>,
     /// The folder of a function's code.
     pub code: Option<PathBuf>,
@@ -63,7 +63,7 @@ impl Resource {
     /// A resource that comes with this one, whose id is this one's and `suffix`.
     pub fn beside(&self, suffix: &str, kind: &str, properties: Value) -> Self {
         let key = Key { stack: self.key.stack.clone(), id: format!("{}{suffix}", self.key.id) };
-        Self { key, kind: kind.into(), properties, code: None, ..self.clone() }
+        Self { key, kind: kind.into(), properties, code: None, construct: None, ..self.clone() }
     }
 
     /// The same, with an id of its own in the same template.

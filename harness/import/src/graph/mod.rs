@@ -160,7 +160,6 @@ impl Node {
         nodes::node(&Arc::new(Resource {
             key,
             doubt: None,
-            construct: None,
             ..edge.resource.beside("", kind, Value::default())
         }))
     }
@@ -177,11 +176,7 @@ impl Node {
 
     /// A place that a fix would add beside `owner`, named after it.
     pub(crate) fn beside(owner: &Resource, suffix: &str, kind: &str, properties: Value) -> Self {
-        nodes::node(&Arc::new(Resource {
-            doubt: None,
-            construct: None,
-            ..owner.beside(suffix, kind, properties)
-        }))
+        nodes::node(&Arc::new(Resource { doubt: None, ..owner.beside(suffix, kind, properties) }))
     }
 
     /// Its title, after its stack's folder if another stack has the same id.
@@ -195,7 +190,7 @@ impl Node {
         folder.map_or_else(|| self.title().into(), |folder| format!("{folder} {}", self.title()))
     }
 
-    /// What people call it: a construct's path, or else its id.
+    /// What people call it: a construct's path or a function's name, or else its id.
     pub fn title(&self) -> &str {
         self.resource
             .construct

@@ -17,7 +17,7 @@ pub(super) fn default_bus_key(beside: &Key) -> Key {
 pub(super) fn default_bus(beside: &Resource) -> Node {
     let key = default_bus_key(&beside.key);
     let bus = beside.beside("", "Events::EventBus", Value::map([("Name", DEFAULT_BUS.into())]));
-    node(&Arc::new(Resource { key, doubt: None, construct: None, ..bus }))
+    node(&Arc::new(Resource { key, doubt: None, ..bus }))
 }
 
 /// Whether a `State` lets it run.

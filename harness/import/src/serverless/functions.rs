@@ -92,7 +92,7 @@ impl Function<'_> {
             doubt: given
                 .entry("deadLetter")
                 .map(|_| Gap::new("a plugin gives it a dead-letter queue, which is not seen")),
-            construct: None,
+            construct: Some(self.name.into()),
             code,
             written: Written::Serverless {
                 service: self.service.clone(),

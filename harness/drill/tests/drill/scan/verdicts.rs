@@ -352,3 +352,11 @@ fn a_pass_that_needs_the_code_to_try_a_whole_batch_says_so() {
     assert!(!says_so(POLLS_Q, &(queue("Q", &redrive("5")) + &queue("Dlq", ""))));
     assert!(!says_so(&POLLS_Q.replace("Q.Arn", "Q.Arn, BatchSize: 1"), &queue("Q", "")));
 }
+
+#[test]
+fn a_function_of_serverless_goes_by_its_own_name_and_its_topic_does_not() {
+    let service = "service: s\nprovider: { name: aws }\nfunctions:\n  make_thumbs:\n    events:\n      - sns: uploads";
+    Sandbox::with(&[("serverless.yml", service)])
+        .run(&["scan"])
+        .expect(1, &["SNSTopicUploads -> make_thumbs "]);
+}
