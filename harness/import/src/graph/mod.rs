@@ -170,7 +170,7 @@ impl Node {
         let properties = Value::map([("Timeout", gap.clone().into())]);
         let mut reader =
             Self::beside(&edge.resource, "'s function", "Lambda::Function", properties);
-        reader.doubts.push(Gap::new(&format!("it was not found in these files: {gap}")));
+        reader.doubts.push(Gap::new(format!("it was not found in these files: {gap}")));
         Some(reader)
     }
 

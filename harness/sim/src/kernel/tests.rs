@@ -105,7 +105,8 @@ async fn a_fault_on_a_call_that_names_no_event_hits_only_while_its_caller_has_on
 
 #[tokio::test(start_paused = true)]
 async fn neither_a_dead_caller_nor_one_after_the_end_has_any_effect_or_any_reply() {
-    let endings: [(fn(&Bench), bool); 3] =
+    type Ending = fn(&Bench);
+    let endings: [(Ending, bool); 3] =
         [(|_| {}, true), (|it| it.worker.kill(), false), (|it| it.kernel.close(), false)];
     for (end, is_served) in endings {
         let bench = Bench::with("").await;
