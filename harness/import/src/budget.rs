@@ -35,10 +35,10 @@ impl Budget {
     /// Which limit has been passed. Nothing of such a stack can be trusted.
     pub fn excess(&self) -> Option<String> {
         if self.instances.get() > MAX_INSTANCES {
-            Some(format!("it has more than {MAX_INSTANCES} resources and modules"))
+            Some(format!("has more than {MAX_INSTANCES} resources and modules"))
         } else {
             (self.work.get() > MAX_WORK)
-                .then(|| format!("it takes more than {MAX_WORK} steps to evaluate"))
+                .then(|| format!("takes more than {MAX_WORK} steps to evaluate"))
         }
     }
 

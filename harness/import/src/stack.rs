@@ -153,13 +153,20 @@ impl Stack {
         }
     }
 
-    /// Gives up all that was read, if a limit was passed.
+    /// Gives up all that was read, if a limit was passed. No resource is begun after that, so the last shows where.
     pub fn within(mut self, budget: &crate::budget::Budget) -> Self {
-        if let Some(cause) = budget.excess() {
+        if let Some(excess) = budget.excess() {
+            let (file, line) = match self.resources.last() {
+                Some(last) => (last.at.file.name.clone(), last.at.line()),
+                None => (self.name.clone(), 1),
+            };
+            let cause = format!(
+                "reading stopped here, since the stack {excess}; shorten its loops, or scan its parts one at a time"
+            );
             self.resources.clear();
             self.exports.clear();
             self.skipped.clear();
-            self.broken = vec![Broken { file: self.name.clone(), line: 1, cause }];
+            self.broken = vec![Broken { file, line, cause }];
         }
         self
     }

@@ -109,6 +109,26 @@ fn so_are_a_file_s_size_and_a_stack_s_resources() {
 }
 
 #[test]
+fn a_stack_that_takes_too_many_steps_is_refused_at_the_resource_that_spent_them() {
+    // A pattern costs 5,000 steps and a few, so 3,500 fit in 20,000,000 and 4,000 do not.
+    let matching = |rounds: &str| {
+        let costly = format!(
+            "resource \"aws_sqs_queue\" \"costly\" {{
+  delay_seconds = length([for a in range(500) : [for b in range({rounds}) : regex(\"a\", \"a\")]])
+}}"
+        );
+        let last = "resource \"aws_sqs_queue\" \"last\" {}";
+        read(&[("main.tf", &[TF_QUEUE, &costly, last].join("\n"))])
+    };
+    assert_eq!(matching("7").node("aws_sqs_queue.costly")["delay_s"], 500);
+    let over = matching("8");
+    over.assert_skipped(
+        "main.tf:2: reading stopped here, since the stack takes more than 20000000",
+    );
+    assert!(over.nodes.is_empty());
+}
+
+#[test]
 fn what_grows_without_bound_is_cut_off() {
     let doubling = |line: fn(usize, usize) -> String| {
         (1..60).map(|step| line(step, step - 1)).collect::<String>()
