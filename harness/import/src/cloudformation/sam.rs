@@ -162,6 +162,9 @@ fn through_queue(event: &Resource, function: &Value, stack: &mut Stack) -> Optio
         arn = made_unless_given(event, "", &Value::map([("Type", "SQS".into())]), "Arn", stack);
     } else if arn.is_null() {
         return None;
+    } else {
+        let queues = Value::map([("Queues", arn.clone())]);
+        stack.resources.push(event.beside("QueuePolicy", "SQS::QueuePolicy", queues));
     }
     let properties =
         given.with([("EventSourceArn", arn.clone()), ("FunctionName", function.clone())]);

@@ -44,7 +44,7 @@ pub struct Node {
     pub settings: Settings,
     /// The metrics that alarms watch on it.
     pub alarms: Vec<String>,
-    /// Whether the files have a policy for a queue, which a topic or a rule needs to write to it.
+    /// Whether the files have a policy for a queue, which a topic, a rule or a bucket needs to write to it.
     pub has_policy: bool,
     /// The fewest days after which a lifecycle rule deletes a bucket's objects. 0 if that is unknown.
     pub expiry_days: Option<u64>,

@@ -4,7 +4,7 @@ use dlq_drill_core::time::spell_seconds;
 
 use super::{Path, Shape};
 use crate::files::Origin;
-use crate::graph::{Field, Graph, Kind, Node, Relation};
+use crate::graph::{Edge, Field, Graph, Kind, Node, Relation};
 
 #[derive(Clone, Debug)]
 pub struct Note {
@@ -13,6 +13,19 @@ pub struct Note {
     pub resource: String,
     pub at: Origin,
     pub message: String,
+}
+
+/// Whether AWS writes along `edge` as itself, and not with a role that it is given.
+fn needs_queue_policy(edge: &Edge) -> bool {
+    matches!(edge.relation, Relation::Subscription | Relation::Notification | Relation::Target)
+        && edge.part.get("RoleArn").is_null()
+}
+
+fn without_policy(queue: &Node, writer: &str) -> String {
+    format!(
+        "no policy for {} was seen in these files, and without one {writer} cannot write to it: the verdict takes it that there is one",
+        queue.title()
+    )
 }
 
 impl Path {
@@ -81,6 +94,16 @@ impl Path {
                 );
             }
         }
+        let mut writers = whole
+            .edges
+            .iter()
+            .filter(|edge| edge.to.key() == Some(&source.resource.key) && needs_queue_policy(edge));
+        if let Some(edge) =
+            writers.next().filter(|_| source.kind == Kind::Queue && !source.has_policy)
+        {
+            let writer = whole.node(&edge.from).map_or("a source outside them", Node::title);
+            note("no_policy_seen", source, None, without_policy(source, writer));
+        }
         for queue in self
             .dead_letter_queues()
             .into_iter()
@@ -108,12 +131,7 @@ impl Path {
             }
             let needs_policy = self.shape == Shape::Delivery && source.kind != Kind::Schedule;
             if needs_policy && !queue.has_policy {
-                let message = format!(
-                    "these files have no policy for {}, and without one {} cannot write to it: the verdict takes it that there is one elsewhere",
-                    queue.title(),
-                    source.title()
-                );
-                note("no_policy_seen", queue, None, message);
+                note("no_policy_seen", queue, None, without_policy(queue, source.title()));
             }
             if queue.alarms.is_empty() {
                 note(

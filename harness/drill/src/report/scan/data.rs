@@ -54,7 +54,7 @@ fn meaning(rule: &str) -> &'static str {
         }
         "no_dead_letter_queue" => "An event that always fails stays in its queue until it expires.",
         "no_policy_seen" => {
-            "These files have no policy that lets a topic or a rule write to its dead-letter queue."
+            "No policy was seen that lets a topic, a rule or a bucket write to a queue."
         }
         "no_alarm_seen" => "These files have no alarm on a dead-letter queue.",
         _ => "A file could not be read.",

@@ -354,6 +354,29 @@ fn a_pass_that_needs_the_code_to_try_a_whole_batch_says_so() {
 }
 
 #[test]
+fn a_pass_that_needs_a_queue_policy_from_elsewhere_says_so() {
+    let says_so = |function: &str, more: &str| {
+        let resources = queue("Q", "") + "  T: { Type: AWS::SNS::Topic }\n" + more;
+        let sandbox = Sandbox::with(&[("template.yaml", &template(function, &resources))]);
+        sandbox.run(&["scan"]).expect(0, &[]).out.contains("no policy for Q was seen")
+    };
+    let subscribed = "  S: { Type: AWS::SNS::Subscription, Properties: { TopicArn: !Ref T, Protocol: sqs, Endpoint: !GetAtt Q.Arn } }\n";
+    let policy = "  P: { Type: AWS::SQS::QueuePolicy, Properties: { Queues: [!Ref Q] } }\n";
+    let rule = |target: &str| {
+        format!(
+            "  R: {{ Type: AWS::Events::Rule, Properties: {{ EventPattern: {{ source: [shop] }}, Targets: [{{ {target} }}] }} }}\n"
+        )
+    };
+    assert!(says_so(POLLS_Q, subscribed));
+    assert!(says_so(POLLS_Q, &rule("Id: a, Arn: !GetAtt Q.Arn")));
+    assert!(!says_so(POLLS_Q, ""));
+    assert!(!says_so(POLLS_Q, &[subscribed, policy].concat()));
+    assert!(!says_so(POLLS_Q, &rule("Id: a, Arn: !GetAtt Q.Arn, RoleArn: !Ref Open")));
+    let sam_adds_one = "Events: { E: { Type: SNS, Properties: { Topic: !Ref T, SqsSubscription: { QueueArn: !GetAtt Q.Arn, QueueUrl: !Ref Q } } } }";
+    assert!(!says_so(sam_adds_one, ""));
+}
+
+#[test]
 fn a_function_of_serverless_goes_by_its_own_name_and_its_topic_does_not() {
     let service = "service: s\nprovider: { name: aws }\nfunctions:\n  make_thumbs:\n    events:\n      - sns: uploads";
     Sandbox::with(&[("serverless.yml", service)])
