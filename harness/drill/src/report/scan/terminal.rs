@@ -20,6 +20,13 @@ const WIDEST_PATH: usize = 100;
 const MOST_NAMED: usize = 3;
 /// The notes on which a verdict rests, which are always printed.
 const ASSUMPTIONS: [&str; 3] = ["unknown_value", "no_policy_seen", "no_dead_letter_queue"];
+/// What the `poison` column may say.
+const FATES: [(&str, &str); 4] = [
+    ("parked", "put aside whole, for someone to redrive"),
+    ("stuck", "still where it came from, which will not keep it for ever"),
+    ("aged out", "removed by a retention period or a maximum age"),
+    ("lost", "dropped, with no copy left"),
+];
 
 fn place(finding: &ScanFinding) -> String {
     printable(&format!("{}:{}", finding.file, finding.line)).into()
@@ -126,6 +133,11 @@ fn table(scan: &Scan) -> String {
         let _ =
             writeln!(text, "{}   {style}{word}{style:#}{why}", row(name, [heals, keeps, poison]));
     }
+    let fates: String = FATES
+        .iter()
+        .filter(|(fate, _)| rows.iter().any(|(_, [_, _, poison, _])| poison == fate))
+        .map(|(fate, meaning)| format!("\n  {fate}: {meaning}"))
+        .collect();
     let assumed = if scan.paths.iter().any(|judged| judged.path.shape == Shape::UnreadQueue) {
         "\n* with an assumed consumer"
     } else {
@@ -134,7 +146,7 @@ fn table(scan: &Scan) -> String {
     let _ = writeln!(
         text,
         "\n{DIM}heals: the longest outage after which every event arrives by itself\nkeeps: the longest after which none is gone; it must reach {} (`--survive`)\n\
-         poison: the fate of an event that always fails; it must take no other with it{assumed}\n\
+         poison: the fate of an event that always fails; it must take no other with it{fates}{assumed}\n\
          These judge the settings. Your code may lose what they would keep: `import --code` drills it.{DIM:#}",
         spell(scan.survive)
     );

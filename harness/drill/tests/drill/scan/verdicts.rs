@@ -377,6 +377,21 @@ fn a_pass_that_needs_a_queue_policy_from_elsewhere_says_so() {
 }
 
 #[test]
+fn the_legend_explains_each_fate_that_the_table_shows() {
+    let legend = |resources: &str| {
+        Sandbox::with(&[("template.yaml", &template(POLLS_Q, resources))]).run(&["scan"]).out
+    };
+    // Poison expires with no dead-letter queue, and rests in one if there is.
+    let expiring = legend(&queue("Q", ""));
+    let resting = legend(&(queue("Q", &redrive("5")) + &queue("Dlq", "")));
+    assert!(
+        expiring.contains("\n  aged out: ") && !expiring.contains("\n  parked: "),
+        "{expiring}"
+    );
+    assert!(resting.contains("\n  parked: ") && !resting.contains("\n  aged out: "), "{resting}");
+}
+
+#[test]
 fn a_function_of_serverless_goes_by_its_own_name_and_its_topic_does_not() {
     let service = "service: s\nprovider: { name: aws }\nfunctions:\n  make_thumbs:\n    events:\n      - sns: uploads";
     Sandbox::with(&[("serverless.yml", service)])
