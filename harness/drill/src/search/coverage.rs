@@ -43,6 +43,9 @@ pub(crate) struct Coverage {
     /// Each sign of harm that the drill cannot see, and the runs that gave it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub suspected: BTreeMap<String, u64>,
+    /// Why the drill with no fault added showed nothing. An added fault may hide that in every run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline_doubt: Option<String>,
     /// The ordered part, from one fault up.
     #[serde(default)]
     pub depths: Vec<Depth>,
@@ -66,9 +69,13 @@ pub(crate) struct Depth {
 
 impl Coverage {
     /// Before any run, so that a kind which never hits still shows.
-    pub(super) fn new(kinds: &[FaultKind]) -> Self {
+    pub(super) fn new(kinds: &[FaultKind], spec: &Spec, baseline: &Finished) -> Self {
         let kinds = kinds.iter().map(|kind| (<&str>::from(kind).into(), 0)).collect();
-        Self { kinds, ..Self::default() }
+        let baseline_doubt = outcome::suspicion(spec, baseline).or_else(|| {
+            let mut doubts = outcome::doubts(spec, baseline).into_iter();
+            doubts.find(|doubt| matches!(doubt, Doubt::CutShort(_))).map(|doubt| doubt.to_string())
+        });
+        Self { kinds, baseline_doubt, ..Self::default() }
     }
 
     /// Of one run, whose first `written` faults are the file's own.
@@ -116,8 +123,11 @@ impl Coverage {
 
     /// Why finding nothing has not shown what it seems to.
     pub fn doubt(&self) -> Option<String> {
-        if let Some((sign, runs)) = self.suspected.iter().max_by_key(|(_, runs)| **runs) {
-            Some(format!("in {} of them {sign}", spell_count(*runs as f64)))
+        if let Some(doubt) = &self.baseline_doubt {
+            Some(format!("with no fault added, {doubt}"))
+        } else if let Some((sign, _)) = self.suspected.iter().max_by_key(|(_, runs)| **runs) {
+            let runs = spell_count(self.suspected.values().map(|runs| *runs as f64).sum());
+            Some(format!("{runs} of them showed a sign of harm, most often that {sign}"))
         } else if self.unfinished > 0 {
             let count = spell_count(self.unfinished as f64);
             Some(format!(
@@ -201,6 +211,8 @@ impl Coverage {
         self.unfinished = self.unfinished.saturating_add(other.unfinished);
         self.first_unfinished =
             self.first_unfinished.take().into_iter().chain(other.first_unfinished).min();
+        self.baseline_doubt =
+            self.baseline_doubt.take().into_iter().chain(other.baseline_doubt).min();
         self.duplicating = self.duplicating.saturating_add(other.duplicating);
         for (index, theirs) in other.depths.into_iter().enumerate() {
             match self.depths.get_mut(index) {
@@ -270,6 +282,23 @@ impl fmt::Display for Coverage {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_suspect_run_is_counted_whichever_event_it_names() {
+        let suspected = [("event 0 is in part".into(), 2), ("event 1 is in part".into(), 3)].into();
+        let doubt = Coverage { suspected, ..Coverage::default() }.doubt().unwrap();
+        assert!(doubt.starts_with("5 of them") && doubt.ends_with("event 1 is in part"), "{doubt}");
+    }
+
+    #[test]
+    fn a_doubt_about_the_baseline_outlasts_a_merge() {
+        let hit = || Coverage { kinds: [("crash".into(), 1)].into(), ..Coverage::default() };
+        let mut merged = hit();
+        assert_eq!(merged.doubt(), None);
+        merged.add(Coverage { baseline_doubt: Some("it was cut off".into()), ..hit() });
+        merged.add(hit());
+        assert_eq!(merged.doubt().unwrap(), "with no fault added, it was cut off");
+    }
 
     #[test]
     fn shards_complete_a_depth_only_if_they_listed_the_same_cases() {

@@ -5,9 +5,9 @@
 
 use std::ops::ControlFlow;
 
-use dlq_drill_sim::interrupt;
+use dlq_drill_sim::{Finished, interrupt};
 
-use super::cases::{Case, Lister, Seen};
+use super::cases::{Case, Lister, Seen, seen_in};
 use super::coverage::Depth;
 use super::plan::{EventsOrFault, Plan};
 use super::{Coverage, Failure, Phase, Searcher, Trial, generate};
@@ -57,15 +57,16 @@ impl Explored {
 }
 
 impl Searcher<'_> {
-    /// `calls` are those of the drill with no fault added.
-    pub(super) fn explore(&self, calls: Vec<Seen>, show: &mut dyn FnMut(Phase)) -> Explored {
+    /// `baseline` is the run with no fault added.
+    pub(super) fn explore(&self, baseline: Finished, show: &mut dyn FnMut(Phase)) -> Explored {
         let search = self.search;
-        let mut explored =
-            Explored { coverage: Coverage::new(&self.aim.kinds), found: None, error: None };
+        let coverage = Coverage::new(&self.aim.kinds, self.aim.spec, &baseline);
+        let mut explored = Explored { coverage, found: None, error: None };
         let deepest = search.depth.unwrap_or(USUAL_DEPTH).min(self.aim.spec.search.max_faults);
         let mut lister =
             Lister { aim: &self.aim, outline: &self.outline, cells: Default::default() };
-        let mut parents = vec![(Case::calm(), calls)];
+        let mut parents = vec![(Case::calm(), seen_in(&baseline))];
+        drop(baseline);
         let mut listed = 0;
         for depth in 1..=deepest {
             let cases = lister.children(&parents);

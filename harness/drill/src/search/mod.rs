@@ -32,7 +32,7 @@ pub(crate) use quantity::{Quantity, Unit};
 use dlq_drill_core::scenario::Outline;
 use dlq_drill_core::text::printable;
 use dlq_drill_core::yaml::write::inline;
-use dlq_drill_sim::interrupt;
+use dlq_drill_sim::{Finished, interrupt};
 
 use crate::batch::parallel;
 use crate::batch::shard::{Part, Shard};
@@ -175,8 +175,8 @@ impl Search {
             outline,
             counts_duplicates: !is_asked,
         };
-        let (baseline, calls) = searcher.baseline()?;
-        let explore::Explored { coverage, found, mut error } = searcher.explore(calls, show);
+        let (baseline, run) = searcher.baseline()?;
+        let explore::Explored { coverage, found, mut error } = searcher.explore(run, show);
         let counterexample = found.map(|(run, mut best)| {
             error = searcher.shrink(&mut best, show).err();
             let yaml = best.scenario.text().into();
@@ -222,7 +222,7 @@ struct Failure {
 
 impl Searcher<'_> {
     /// The drill with no fault added, unless that shows that there is nothing to search.
-    fn baseline(&self) -> Result<(Outcome, Vec<cases::Seen>), RunError> {
+    fn baseline(&self) -> Result<(Outcome, Finished), RunError> {
         let refuse = |why: &str| Err(RunError::Refused(why.into()));
         if !self.aim.spec.should_fail.is_empty() {
             return refuse(
@@ -246,7 +246,7 @@ impl Searcher<'_> {
             _ if run.abort.is_some() || self.aim.spec.event_count() == 0 => refuse(&format!(
                 "the scenario gives no verdict even with no fault added. {summary}"
             )),
-            _ => Ok((outcome, cases::seen_in(&run))),
+            _ => Ok((outcome, run)),
         }
     }
 
@@ -297,7 +297,9 @@ impl SearchOutcome {
             return outcome;
         }
         // Whether the faults hit is a question for all the shards together.
-        let is_clean_shard = shard.count > 1 && self.coverage.unfinished == 0;
+        let is_clean_shard = shard.count > 1
+            && self.coverage.unfinished == 0
+            && self.coverage.baseline_doubt.is_none();
         let has_passed = self.error.is_none() && (self.has_passed() || is_clean_shard);
         let mut outcome = self.baseline.clone();
         outcome.detail.tried = tried;

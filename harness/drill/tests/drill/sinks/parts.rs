@@ -72,15 +72,19 @@ fn a_refused_write_is_made_good_by_the_same_key_or_by_the_next_handling_s_own() 
 
 /// It takes a lock in the sink, and leaves the work undone if it finds that taken.
 fn locking(rest: &str) -> Drill {
-    let yaml = scenario(3, &format!("buckets: {{ side: {{}} }}\n{rest}"));
-    drill_with_code(&yaml, |context, record| async move {
+    locking_in(&scenario(3, &format!("buckets: {{ side: {{}} }}\n{rest}")))
+}
+
+fn locking_in(yaml: &str) -> Drill {
+    drill_with_code(yaml, |context, record| async move {
         let lock = json!({"id": {"S": format!("lock/{}", id_of(&record))}});
         let claim = json!({"TableName": "out", "Item": lock, "ConditionExpression": "attribute_not_exists(id)"});
-        if dynamodb(&context, "PutItem", claim).await.is_ok() {
-            s3(&context, "PUT", "side/log", "x").await?;
-            put(&context, id_of(&record)).await?;
+        match dynamodb(&context, "PutItem", claim).await {
+            Err(error) if error.to_string().contains("ConditionalCheckFailed") => return Ok(()),
+            claimed => claimed?,
         }
-        Ok(())
+        s3(&context, "PUT", "side/log", "x").await?;
+        put(&context, id_of(&record)).await
     })
 }
 
@@ -103,6 +107,32 @@ fn nor_is_a_search_in_which_only_some_runs_have_that_doubt() {
     assert_eq!(found.complete_depth, 0);
     let words = found.to_string();
     assert!(words.contains("may have only part of") && words.contains("target: side"), "{words}");
+}
+
+#[test]
+fn nor_one_whose_every_fault_hides_the_harm_of_the_run_with_none() {
+    // Both events go to one key, unless the log is down, when an event gets a key of its own.
+    let search = |expect: &str| {
+        let yaml = format!(
+            "events: {{ count: 2, for: 20s }}\nqueues: {{ q: {{}} }}\nbuckets: {{ out: {{}}, side: {{}} }}
+relay: {{ from: q, to: out }}\nsearch: {{ kinds: outage, spare: [q, out] }}\nexpect: {{ {expect} }}"
+        );
+        let drill = drill_with_code(&yaml, |context, record| async move {
+            let key = match s3(&context, "PUT", "side/log", "x").await {
+                Ok(_) => "out/latest".into(),
+                Err(_) => format!("out/{}", id_of(&record)),
+            };
+            s3(&context, "PUT", &key, &record.body).await.map(drop)
+        });
+        // The first case is an outage that lasts.
+        Search::new(drill).runs(1).run().unwrap()
+    };
+    search("overwritten: any").assert_passed();
+    let found = search("");
+    assert!(!found.has_passed() && found.counterexample.is_none(), "{found}");
+    let words = found.to_string();
+    assert!(words.contains("with no fault added, events were written over"), "{words}");
+    assert!(!words.contains("proved nothing was run"), "{words}");
 }
 
 #[test]
