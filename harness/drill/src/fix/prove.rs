@@ -3,16 +3,16 @@
 use std::time::Duration;
 
 use super::Proof;
-use super::rerun::{BRIEF_WORK, Halt, Reruns, applied, excess, gone, needed, settings};
-use crate::outcome::{Change, Remedy};
+use super::rerun::{BRIEF_WORK, Halt, Rerun, Reruns, applied, excess, gone, needed, settings};
+use crate::outcome::{Change, Remedy, in_code};
 use crate::{Check, Drill, Finding, Outcome, RunError, World};
 
 struct Prover<'a> {
     drill: &'a Drill,
     before: &'a Outcome,
     reruns: Reruns<'a>,
-    /// Each with its outcome if that is no worse. Findings often share a remedy.
-    tried: Vec<(Vec<Change>, Option<Outcome>)>,
+    /// Each with its rerun if that is no worse. Findings often share a remedy.
+    tried: Vec<(Vec<Change>, Option<Rerun>)>,
 }
 
 impl Drill {
@@ -52,19 +52,34 @@ fn is_same(one: &Finding, other: &Finding) -> bool {
     (one.measure, one.cause, &one.sink) == (other.measure, other.cause, &other.sink)
 }
 
+/// What to say of a remedy with which its finding goes, in a run that has a `sign` of other harm.
+fn doubted(remedy: &Remedy, sign: &str) -> Remedy {
+    let set = settings(&remedy.changes).join("`, `");
+    in_code(format!(
+        "{} That is not proven: with `{set}` the finding goes, but {sign}.",
+        remedy.fix
+    ))
+}
+
 impl Prover<'_> {
     /// `finding` with its best fix, and how many of the other findings are left with that.
     fn prove(&mut self, mut finding: Finding) -> Result<(Finding, usize), RunError> {
         let (before, scenario) = (self.before, self.drill.scenario());
         let others = before.findings.len() - 1;
+        let mut in_doubt = None;
         for (index, remedy) in finding.remedies.clone().into_iter().enumerate() {
             let remedy = Remedy { changes: needed(scenario, &remedy.changes), ..remedy };
             if remedy.changes.is_empty() || applied(scenario, &remedy.changes).is_none() {
                 continue;
             }
-            match self.outcome_with(&remedy.changes, &finding) {
+            match self.rerun_with(&remedy.changes, &finding) {
                 Ok(None) => {}
-                Ok(Some(after)) => {
+                // A loss that has only become hard to see is not mended. Nor does it help that the
+                // first run had the same sign, since one sign can stand for any number of events.
+                Ok(Some(Rerun { suspicion: Some(sign), .. })) => {
+                    in_doubt.get_or_insert_with(|| doubted(&remedy, &sign));
+                }
+                Ok(Some(Rerun { outcome: after, .. })) => {
                     finding.recommend(&remedy);
                     finding.proven = Some(true);
                     finding.proof = Some(Proof::new(
@@ -81,6 +96,7 @@ impl Prover<'_> {
                     return Ok((finding, left.count()));
                 }
                 Err(Halt::Error(RunError::Interrupted)) => return Err(RunError::Interrupted),
+                Err(_) if in_doubt.is_some() => break,
                 Err(Halt::OutOfTime | Halt::Error(_)) => {
                     // Its first remedy may stand untried, but the others are only guesses.
                     if finding.set.is_empty() || index == 0 {
@@ -93,31 +109,25 @@ impl Prover<'_> {
             }
         }
         if !finding.set.is_empty() {
-            finding.recommend(&finding.last_resort());
+            finding.recommend(&in_doubt.unwrap_or_else(|| finding.last_resort()));
         }
         Ok((finding, others))
     }
 
-    /// The outcome with `changes`, if they mend `finding` and harm nothing.
-    fn outcome_with(
-        &mut self,
-        changes: &[Change],
-        finding: &Finding,
-    ) -> Result<Option<Outcome>, Halt> {
+    /// The rerun with `changes`, if they mend `finding` and make no measure worse.
+    fn rerun_with(&mut self, changes: &[Change], finding: &Finding) -> Result<Option<Rerun>, Halt> {
         let known = self.tried.iter().position(|(known, _)| known == changes);
         if known.is_none() {
             if self.reruns.time_left().as_secs_f64() < self.before.wall_s * 0.9 {
                 return Err(Halt::OutOfTime);
             }
-            // A loss that has only become hard to see is not mended.
-            let is_old = |sign: &String| self.before.doubts.contains(sign);
             let after = self.reruns.run(&settings(changes), 0)?;
-            let after =
-                after.filter(|it| it.suspicion.as_ref().is_none_or(is_old)).map(|it| it.outcome);
-            self.tried.push((changes.into(), after.filter(|after| self.is_no_worse(after))));
+            self.tried.push((changes.into(), after.filter(|it| self.is_no_worse(&it.outcome))));
         }
         let after = self.tried[known.unwrap_or(self.tried.len() - 1)].1.clone();
-        let Some(after) = after.filter(|after| self.mends(after, finding)) else { return Ok(None) };
+        let Some(after) = after.filter(|it| self.mends(&it.outcome, finding)) else {
+            return Ok(None);
+        };
         Ok((!self.reruns.loses_more_outright(changes)?).then_some(after))
     }
 

@@ -68,6 +68,7 @@ pub(super) enum Halt {
 }
 
 /// What one rerun gave.
+#[derive(Clone)]
 pub(super) struct Rerun {
     pub outcome: Outcome,
     /// Why it may have done harm that its outcome does not count.

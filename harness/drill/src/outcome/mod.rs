@@ -30,7 +30,7 @@ use strum::IntoEnumIterator;
 
 pub(crate) use detail::{Chart, Detail, Node, NodeKind, Path, Series, Tried};
 pub(crate) use doubts::Doubt;
-pub(crate) use remedy::{Change, Remedy};
+pub(crate) use remedy::{Change, Remedy, in_code};
 pub use sinks::SinkFates;
 pub(crate) use verdict::{doubts, fails, suspicion};
 

@@ -313,3 +313,27 @@ fn fix_accepts_no_answer_that_may_be_partly_written_on_a_later_seed() {
     let fix = on(seed.unwrap() as u64).fix().unwrap();
     assert!(fix.set.is_none() && fix.advice[0].contains("may have only part of"), "{fix:?}");
 }
+
+#[test]
+fn a_fix_is_not_proven_by_a_run_with_a_sign_of_harm_even_an_old_one() {
+    // Event 2 is made at 200s and expires at 260s, in the outage. Kept longer, it gets its lock at 320s.
+    let finding = |more: &[&str]| {
+        let faults = [&["outage: { target: out, at: 195s, for: 105s }"], more].concat().join(", ");
+        let drill = locking_in(&format!(
+            "events: {{ count: 3, for: 300s }}\nqueues: {{ q: {{ retention: 60s }} }}
+tables: {{ out: {{}} }}\nbuckets: {{ side: {{}} }}
+relay: {{ from: q, to: out, lambda: {{ batch: 1 }} }}\nfaults: [{faults}]"
+        ));
+        drill.prove(drill.run().unwrap()).unwrap().findings.remove(0)
+    };
+    assert_eq!(finding(&[]).proven, Some(true));
+    let spoils_2 = "outage: { target: side, at: 300s, times: 1 }";
+    let spoils_0 = "outage: { target: side, for: 5s }";
+    for more in [&[spoils_2][..], &[spoils_2, spoils_0]] {
+        let finding = finding(more);
+        assert_eq!((finding.cause, finding.proven), (RetentionExpired, Some(false)));
+        assert!(finding.set.is_empty(), "{finding:?}");
+        let fix = finding.fix;
+        assert!(fix.contains("queues.q.retention=") && fix.contains("may have only part"), "{fix}");
+    }
+}
