@@ -175,9 +175,14 @@ impl Finding {
     /// What is left to say if none of its remedies' settings will do.
     pub(crate) fn last_resort(&self) -> Remedy {
         use Measure::*;
-        let first = self.remedies.first().filter(|first| first.changes.is_empty());
-        if let Some(remedy) = first.or(self.remedies.iter().find(|remedy| remedy.needs_code)) {
-            return Remedy { changes: Vec::new(), ..remedy.clone() };
+        let is_advice = |first: &&Remedy| first.changes.is_empty() || first.needs_code;
+        if let Some(first) = self.remedies.first().filter(is_advice) {
+            return Remedy { changes: Vec::new(), ..first.clone() };
+        }
+        // Only the first remedy follows from the cause.
+        if let Some(guess) = self.remedies.iter().find(|remedy| remedy.needs_code) {
+            let lead = "No setting was found to mend this. A change of code may help, or may not.";
+            return in_code(format!("{lead} {}", guess.fix));
         }
         let lead = "No one setting was found to mend this and break nothing else; `dlq-drill fix` tries several together.";
         in_code(match self.measure {

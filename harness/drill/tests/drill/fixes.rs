@@ -104,6 +104,26 @@ faults: [poison: { count: 1 }]";
 }
 
 #[test]
+fn a_change_of_code_that_the_cause_does_not_call_for_is_offered_only_as_a_guess() {
+    // No queue keeps a message for 20 days, so every setting fails.
+    let fix = |batch: u32| {
+        let drill = prepare(&format!(
+            "events: {{ count: 1 }}\nqueues: {{ q: {{ retention: 1h, visibility_timeout: 12h }} }}
+relay: {{ from: q, lambda: {{ batch: {batch} }} }}\nfaults: [outage: {{ target: bus, for: 20d }}]"
+        ))
+        .handler("relay", |invocation: dlq_drill::Invocation| async move {
+            let request = http::Request::post("/").body(invocation.records[0].body.as_bytes())?;
+            let is_taken = invocation.context.bus().send(request).await?.status().is_success();
+            if is_taken { Ok(Vec::new()) } else { Err("refused".into()) }
+        });
+        drill.prove(drill.run().unwrap()).unwrap().findings.remove(0).fix
+    };
+    let (of_ten, of_one) = (fix(10), fix(1));
+    assert!(of_ten.contains("may help, or may not. Turn on `report_item_failures`"), "{of_ten}");
+    assert!(!of_one.contains("report_item_failures"), "{of_one}");
+}
+
+#[test]
 fn fix_prefers_a_number_to_a_resource_and_combines_what_it_must() {
     let stream = "events: { count: 2 }\nstreams: { s: { kind: kinesis } }\nrelay: { from: s }\nfaults: [outage: { target: bus, for: 2d }]";
     assert_eq!(prepare(stream).fix().unwrap().set.unwrap(), ["streams.s.retention=7d"]);

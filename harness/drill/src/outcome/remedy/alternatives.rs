@@ -115,7 +115,8 @@ impl Case<'_> {
     }
 
     fn to_single_out(&self) -> Vec<Remedy> {
-        if !matches!(self.trigger(), Some(Trigger::Queue | Trigger::Stream)) {
+        let is_single = self.relay().is_some_and(|relay| relay.lambda.batch == Some(1));
+        if is_single || !matches!(self.trigger(), Some(Trigger::Queue | Trigger::Stream)) {
             return Vec::new();
         }
         vec![
