@@ -8,7 +8,8 @@
 //!
 //! Each module imports only those before it in this list:
 //!
-//! 1. [`time`], [`text`] and [`random`]: scenario time, wording, and seeded streams.
+//! 1. [`time`], [`text`], [`secret`] and [`random`]: scenario time, wording, what must not be shown,
+//!    and seeded streams.
 //! 2. [`units`], [`limiter`], `json`, [`yaml`] and [`pattern`]: values as people write them, a tree
 //!    that knows where, and the language of filters.
 //! 3. [`pipeline`]: the places and the actors, numbered, and the routes to each sink.
@@ -29,6 +30,7 @@ pub mod pattern;
 pub mod pipeline;
 pub mod random;
 pub mod scenario;
+pub mod secret;
 pub mod text;
 pub mod time;
 pub mod units;

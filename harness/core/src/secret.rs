@@ -1,0 +1,209 @@
+//! Values that must not be written or printed, and the hiding of them in any text.
+//!
+//! Whoever reads a secret adds it to [`Secrets`]. Text that comes from a program or a user's file then
+//! passes through [`Secrets::hide`]. A program seldom prints a secret as it got it: it prints the
+//! password out of a URL, or a header in base64, and our own messages cut long text short. So any
+//! stretch of eight bytes from a secret is hidden, in each form that it commonly takes.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use rustc_hash::FxHashSet;
+
+/// The length of the shortest stretch of a secret that is hidden by itself.
+const STRETCH: usize = 8;
+/// Anything shorter is in most text by chance, so that hiding it would only give it away.
+const SHORTEST: usize = 4;
+/// What stands for a part of a secret.
+const MASK: &str = "***";
+const ESCAPED_IN_URLS: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// Whether `value` is a number, a boolean or a short word, such as a stage. Such a value is a secret
+/// only where it is declared as one.
+pub fn is_plain(value: &str) -> bool {
+    let is_word = value.chars().all(|letter| letter.is_alphanumeric() || "_-".contains(letter));
+    (is_word && value.chars().count() < STRETCH) || value.parse::<f64>().is_ok_and(f64::is_finite)
+}
+
+/// Some secrets, each with what is shown in its place.
+#[derive(Clone, Default)]
+pub struct Secrets {
+    /// The longest first, since one may hold another.
+    whole: Vec<(String, String)>,
+    stretches: FxHashSet<[u8; STRETCH]>,
+    /// Parts that are shorter than a stretch, like a short password.
+    short: Vec<String>,
+}
+
+impl fmt::Debug for Secrets {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.whole.iter().map(|(_, label)| label)).finish()
+    }
+}
+
+impl Secrets {
+    /// From now on, `label` stands for `value`.
+    pub fn add(&mut self, label: &str, value: &str) {
+        if value.len() < SHORTEST {
+            return;
+        }
+        let place = self.whole.partition_point(|(other, _)| other.len() >= value.len());
+        self.whole.insert(place, (value.into(), label.into()));
+        for part in private_parts(value) {
+            if (SHORTEST..STRETCH).contains(&part.len()) {
+                self.short.push(part.into());
+            }
+            for form in forms(part) {
+                self.stretches.extend(form.as_bytes().array_windows());
+            }
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.whole.is_empty()
+    }
+
+    /// `text` with a label for each secret, and stars for each part of one.
+    pub fn hide<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        if self.is_empty() {
+            return text.into();
+        }
+        // What stands for each byte that is hidden.
+        let mut hidden: Vec<Option<&str>> = vec![None; text.len()];
+        for (start, stretch) in text.as_bytes().array_windows().enumerate() {
+            if self.stretches.contains(stretch) {
+                hidden[start..start + STRETCH].fill(Some(MASK));
+            }
+        }
+        let short = self.short.iter().map(|part| (part, MASK));
+        let whole = self.whole.iter().rev().map(|(value, label)| (value, label.as_str()));
+        for (value, label) in short.chain(whole) {
+            for (start, _) in text.match_indices(value.as_str()) {
+                hidden[start..start + value.len()].fill(Some(label));
+            }
+        }
+        if hidden.iter().all(Option::is_none) {
+            return text.into();
+        }
+        let (mut shown, mut last) = (String::new(), None);
+        for (start, letter) in text.char_indices() {
+            let label = hidden[start..start + letter.len_utf8()].iter().find_map(|label| *label);
+            match label {
+                None => shown.push(letter),
+                Some(text) if label != last => shown += text,
+                Some(_) => {}
+            }
+            last = label;
+        }
+        shown.into()
+    }
+
+    /// Hides them in each string of `json`, where they have not been escaped yet.
+    pub fn hide_in_json(&self, json: &mut serde_json::Value) {
+        use serde_json::Value;
+        match json {
+            Value::String(text) => *text = self.hide(text).into_owned(),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.hide_in_json(item)),
+            Value::Object(map) => map.values_mut().for_each(|item| self.hide_in_json(item)),
+            _ => {}
+        }
+    }
+}
+
+/// All of `value`, but for the scheme, host and port of a URL, which an error must be able to name.
+fn private_parts(value: &str) -> Vec<&str> {
+    let Some((_, rest)) = value.split_once("://").filter(|(scheme, _)| {
+        scheme.chars().all(|letter| letter.is_ascii_alphanumeric() || "+-.:".contains(letter))
+    }) else {
+        return vec![value];
+    };
+    // People leave a slash in a password unescaped, so the last `@` is taken to end it.
+    let (login, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
+    let password = login.split_once(':').map_or("", |(_, password)| password);
+    let tail = rest.find(['/', '?', ';', '#']).map_or("", |start| &rest[start..]);
+    let tail = Some(tail).filter(|tail| !is_plain(tail.trim_matches('/')));
+    [login, password].into_iter().chain(tail).collect()
+}
+
+/// `text` as it is, and as it looks in JSON, in a URL and in base64.
+fn forms(text: &str) -> Vec<String> {
+    let json = serde_json::Value::from(text).to_string();
+    let mut forms = vec![
+        text.into(),
+        json[1..json.len() - 1].into(),
+        utf8_percent_encode(text, ESCAPED_IN_URLS).to_string(),
+        percent_decode_str(text).decode_utf8_lossy().into(),
+    ];
+    // Base64 takes three bytes at a time, and anything may come before the secret.
+    for bytes in (0..3).filter_map(|skipped| text.as_bytes().get(skipped..)) {
+        let whole = &bytes[..bytes.len() / 3 * 3];
+        forms.extend([STANDARD_NO_PAD.encode(whole), URL_SAFE_NO_PAD.encode(whole)]);
+    }
+    forms
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn only(value: &str) -> Secrets {
+        let mut secrets = Secrets::default();
+        secrets.add("<it>", value);
+        secrets
+    }
+
+    #[test]
+    fn numbers_booleans_and_short_words_are_plain() {
+        for value in ["", "1209600000", "-1.5", "false", "staging", "dev-2"] {
+            assert!(is_plain(value), "{value}");
+        }
+        for value in ["hunter22", "p@ss", "a b", "infinity"] {
+            assert!(!is_plain(value), "{value}");
+        }
+    }
+
+    #[test]
+    fn a_url_s_password_and_path_are_hidden_and_its_host_is_not() {
+        let url = "postgres://app:pa%24s@db.test:5432/orders?sslkey=0123456789";
+        let secrets = only(url);
+        assert_eq!(secrets.hide(&format!("using {url}.")), "using <it>.");
+        assert_eq!(secrets.hide("pa%24s at db.test:5432"), "*** at db.test:5432");
+        assert_eq!(secrets.hide("key 0123456789!"), "key ***!");
+    }
+
+    #[test]
+    fn text_with_no_secret_is_left_alone() {
+        assert_eq!(only("correct horse").hide("a horse, correct"), "a horse, correct");
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn no_long_part_of_a_secret_is_left_in_any_form(
+            secret in "[A-Za-z0-9é\"/+ ]{16,40}",
+            before in "[a-z:é]{0,5}",
+            cut in 8..16usize,
+        ) {
+            let secrets = only(&secret);
+            let start: String = secret.chars().take(cut).collect();
+            let cut_short = format!("<{start}…");
+            prop_assert_eq!(secrets.hide(&cut_short), "<***…");
+            let escaped = utf8_percent_encode(&secret, ESCAPED_IN_URLS).to_string();
+            for form in [serde_json::Value::from(&*secret).to_string(), escaped] {
+                let shown = secrets.hide(&form);
+                prop_assert!(["***", "<it>"].contains(&shown.trim_matches('"')), "{shown}");
+            }
+            // Only the groups of four that it shares with its neighbours may be left.
+            let encoded = STANDARD_NO_PAD.encode(format!("{before}{secret}"));
+            let most = before.len().div_ceil(3) * 4 + MASK.len() + 3;
+            prop_assert!(secrets.hide(&encoded).len() <= most);
+        }
+    }
+}
