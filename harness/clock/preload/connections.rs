@@ -5,6 +5,7 @@
 //! each write until the next read, and while a thread waits for it alone.
 
 use core::ffi::{c_int, c_long, c_uint, c_void};
+use core::net::SocketAddr;
 use core::ptr::null_mut;
 use core::sync::atomic::Ordering::SeqCst;
 use core::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
@@ -12,8 +13,8 @@ use core::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
 use crate::attach::{board, own, thread_slot};
 use crate::polls::{Polled, ppoll};
 use crate::system::{
-    EAGAIN, EINPROGRESS, FCNTL, FSTAT, GETSOCKOPT, MONOTONIC, Opaque, Timespec, Timeval, call,
-    errno, error_of, machine_time, real, set_errno,
+    EAGAIN, EINPROGRESS, EINTR, FCNTL, FSTAT, GETSOCKOPT, MONOTONIC, Opaque, Timespec, Timeval,
+    call, errno, error_of, machine_time, real, set_errno,
 };
 
 /// The part of a process that stands for all its connections.
@@ -112,16 +113,32 @@ fn is_stream(file: c_int) -> bool {
     kind == 1
 }
 
-/// The port of an address on loopback.
-fn loopback_port(address: &[u8]) -> Option<u16> {
-    match *address {
-        [2, 0, high, low, 127, ..] => Some(u16::from_be_bytes([high, low])),
-        // The same, as IPv6 writes it.
-        [10, 0, high, low, ..] if address.get(18..21) == Some(&[255, 255, 127]) => {
-            Some(u16::from_be_bytes([high, low]))
-        }
+/// Reads a `sockaddr` of either version of IP.
+fn internet_address(bytes: &[u8]) -> Option<SocketAddr> {
+    let (&[family, _, high, low], rest) = bytes.split_first_chunk()?;
+    let port = u16::from_be_bytes([high, low]);
+    match family {
+        2 => Some((*rest.first_chunk::<4>()?, port).into()),
+        10 => Some((*rest.get(4..)?.first_chunk::<16>()?, port).into()),
         _ => None,
     }
+}
+
+/// Where seccomp closes the network, a call waits for the drill, and a signal can interrupt it. No
+/// program expects that of a call that takes no time.
+fn uninterrupted(attempt: impl Fn() -> c_int) -> c_int {
+    loop {
+        let result = attempt();
+        if error_of(result) != EINTR {
+            return result;
+        }
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn socket(family: c_int, kind: c_int, protocol: c_int) -> c_int {
+    // SAFETY: it takes no pointer.
+    uninterrupted(|| unsafe { real::socket(family, kind, protocol) })
 }
 
 #[unsafe(no_mangle)]
@@ -133,12 +150,12 @@ unsafe extern "C" fn connect(file: c_int, address: *const u8, length: c_uint) ->
         let Some(board) = board().filter(|_| !address.is_null() && is_stream(file)) else {
             return real::connect(file, address, length);
         };
-        let port = loopback_port(core::slice::from_raw_parts(address, length as usize));
-        if port.is_some_and(|port| board.is_own_port(port)) {
+        let to = internet_address(core::slice::from_raw_parts(address, length as usize));
+        if to.is_some_and(|to| board.is_drill(to)) {
             board.connections.fetch_add(1, SeqCst);
             // Nagle's algorithm would keep half a request back while everyone sleeps.
             real::setsockopt(file, TCP, NO_DELAY, (&1 as *const c_int).cast(), 4);
-            return real::connect(file, address, length);
+            return uninterrupted(|| real::connect(file, address, length));
         }
         let result = waiting_outside(true, || real::connect(file, address, length));
         if let Some(known) = known(file).filter(|_| matches!(error_of(result), 0 | EINPROGRESS)) {

@@ -138,6 +138,7 @@ real_functions! {
     fn timerfd_settime(file: c_int, flags: c_int, new: *const [Timespec; 2], old: *mut [Timespec; 2]) -> c_int;
     fn timer_settime(timer: Opaque, flags: c_int, new: *const [Timespec; 2], old: *mut [Timespec; 2]) -> c_int;
     fn timer_delete(timer: Opaque) -> c_int;
+    fn socket(family: c_int, kind: c_int, protocol: c_int) -> c_int;
     fn connect(file: c_int, address: *const u8, length: c_uint) -> c_int;
     fn setsockopt(file: c_int, level: c_int, name: c_int, value: *const c_void, length: c_uint) -> c_int;
     fn getaddrinfo(host: Opaque, service: Opaque, hints: Opaque, found: Opaque) -> c_int;

@@ -7,6 +7,7 @@
 
 #![allow(dead_code, reason = "see above")]
 
+use core::net::{IpAddr, SocketAddr};
 use core::sync::atomic::Ordering::SeqCst;
 use core::sync::atomic::{AtomicI32, AtomicI64, AtomicU32, AtomicU64, AtomicUsize};
 
@@ -95,8 +96,15 @@ impl Board {
         self.own_ports[usize::from(port / 64)].fetch_or(1 << (port % 64), SeqCst);
     }
 
-    pub fn is_own_port(&self, port: u16) -> bool {
-        self.own_ports[usize::from(port / 64)].load(SeqCst) >> (port % 64) & 1 == 1
+    /// Whether the drill itself answers at `address`. In a closed network, the names that lead on to a
+    /// real server have addresses in 127.78.0.0/16.
+    pub fn is_drill(&self, address: SocketAddr) -> bool {
+        let is_here = match address.ip().to_canonical() {
+            IpAddr::V4(ip) => ip.is_loopback() && ip.octets()[1] != 78,
+            IpAddr::V6(ip) => ip.is_loopback(),
+        };
+        let port = address.port();
+        is_here && self.own_ports[usize::from(port / 64)].load(SeqCst) >> (port % 64) & 1 == 1
     }
 
     /// Each slot that has an owner.

@@ -1,25 +1,27 @@
 //! The drill's side of the board.
 
-use std::ffi::{CStr, OsString};
-use std::fs::File;
-use std::io::{self, Write};
-use std::os::fd::{AsRawFd, FromRawFd};
-use std::path::Path;
+use std::ffi::OsString;
+use std::io;
+use std::net::SocketAddr;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, SystemTime};
+
+use tempfile::{NamedTempFile, TempPath};
 
 use crate::board::{Board, Nanos, Owner, SECOND, SIGNAL, VARIABLE};
 use crate::{Asleep, Awake};
 
 /// What a process that has the board shows among its mappings.
-pub(crate) const BOARD_NAME: &CStr = c"dlq-drill-board";
+pub(crate) const BOARD_NAME: &str = "dlq-drill-board";
 
 /// The clock of one program and its descendants. It starts stopped, at zero.
 pub struct Clock {
     board: &'static Board,
-    file: File,
-    library: &'static File,
+    file: TempPath,
+    library: PathBuf,
 }
 
 /// What one of the machine's clocks reads.
@@ -34,29 +36,13 @@ pub(crate) fn machine_time() -> Nanos {
     read_clock(libc::CLOCK_MONOTONIC).expect("Linux has a monotonic clock")
 }
 
-/// A file in memory, so that no folder needs to be writable, or to allow programs.
-fn memory_file(name: &CStr) -> io::Result<File> {
-    // SAFETY: the name ends in a zero, and nothing else has the new file.
-    unsafe {
-        match libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC) {
-            -1 => Err(io::Error::last_os_error()),
-            file => Ok(File::from_raw_fd(file)),
-        }
+/// Writes the library to `folder`, unless an earlier clock has.
+fn library_in(folder: &Path) -> io::Result<PathBuf> {
+    let path = folder.join("dlq-drill-clock.so");
+    if !path.exists() {
+        std::fs::write(&path, include_bytes!(concat!(env!("OUT_DIR"), "/preload.so")))?;
     }
-}
-
-fn path_of(file: &File) -> String {
-    format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd())
-}
-
-fn library() -> io::Result<&'static File> {
-    static LIBRARY: OnceLock<File> = OnceLock::new();
-    if let Some(library) = LIBRARY.get() {
-        return Ok(library);
-    }
-    let mut file = memory_file(c"dlq-drill-clock")?;
-    file.write_all(include_bytes!(concat!(env!("OUT_DIR"), "/preload.so")))?;
-    Ok(LIBRARY.get_or_init(|| file))
+    Ok(path)
 }
 
 impl Clock {
@@ -72,11 +58,14 @@ impl Clock {
     }
 
     /// Its wall clock reads `epoch` at scenario time zero. The drill answers on `own_ports`.
-    pub fn new(epoch: SystemTime, own_ports: &[u16]) -> io::Result<Self> {
+    ///
+    /// Its files go in `folder`. They need real paths, since a program in a user namespace may not open
+    /// the drill's files through /proc.
+    pub fn new(folder: &Path, epoch: SystemTime, own_ports: &[u16]) -> io::Result<Self> {
         // All programs agree on it, as those of one machine do.
         static MONOTONIC_AT_ZERO: OnceLock<Nanos> = OnceLock::new();
-        let library = library()?;
-        let file = memory_file(BOARD_NAME)?;
+        let library = library_in(folder)?;
+        let (file, path) = NamedTempFile::with_prefix_in(BOARD_NAME, folder)?.into_parts();
         file.set_len(size_of::<Board>() as u64)?;
         let access = libc::PROT_READ | libc::PROT_WRITE;
         // SAFETY: the file is as long as a board, any bytes are a valid board, and the reference
@@ -100,16 +89,16 @@ impl Clock {
         board.monotonic_at_zero.store(*MONOTONIC_AT_ZERO.get_or_init(machine_time), SeqCst);
         board.stop_at(0);
         own_ports.iter().for_each(|port| board.add_own_port(*port));
-        Ok(Self { board, file, library })
+        Ok(Self { board, file: path, library })
     }
 
     /// What a program must be started with, given the libraries that it would preload anyway.
     pub fn variables(&self, preloaded: Option<OsString>) -> [(&'static str, OsString); 2] {
         let mut libraries = preloaded.unwrap_or_default();
         libraries.push(if libraries.is_empty() { "" } else { ":" });
-        libraries.push(path_of(self.library));
+        libraries.push(&self.library);
         let name = VARIABLE.to_str().expect("it is ASCII");
-        [("LD_PRELOAD", libraries), (name, path_of(&self.file).into())]
+        [("LD_PRELOAD", libraries), (name, self.file.as_os_str().into())]
     }
 
     /// Has it read `time` until further notice, so that no wait ends by itself.
@@ -125,6 +114,11 @@ impl Clock {
     /// The scenario time that it reads.
     pub fn now(&self) -> Duration {
         Duration::from_nanos(self.board.now(machine_time).max(0) as u64)
+    }
+
+    /// Whether the program takes a connection to `address` for one to the drill.
+    pub fn is_drill(&self, address: SocketAddr) -> bool {
+        self.board.is_drill(address)
     }
 
     /// How many connections to the drill were made by code that follows this clock.

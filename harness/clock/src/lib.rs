@@ -4,7 +4,6 @@
 //!
 //! It carries a small library, built from `preload/`, which makes a program's clocks and waits follow
 //! a [`Clock`]. The drill sets that, and asks a [`Watch`] whether the program is asleep and until when.
-//! It is the only crate with `unsafe` code.
 //!
 //! 1. `board`: the memory that the two sides share.
 //! 2. `program`: whether a program would load the library at all.

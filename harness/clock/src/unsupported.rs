@@ -4,6 +4,8 @@
 
 use std::ffi::OsString;
 use std::io;
+use std::net::SocketAddr;
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use crate::{Asleep, Awake};
@@ -16,7 +18,7 @@ impl Clock {
         Some("the clock needs Linux with glibc, on x86-64 or 64-bit Arm")
     }
 
-    pub fn new(_: SystemTime, _: &[u16]) -> io::Result<Self> {
+    pub fn new(_: &Path, _: SystemTime, _: &[u16]) -> io::Result<Self> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
@@ -29,6 +31,10 @@ impl Clock {
     pub fn run_from(&self, _: Duration) {}
 
     pub fn now(&self) -> Duration {
+        match *self {}
+    }
+
+    pub fn is_drill(&self, _: SocketAddr) -> bool {
         match *self {}
     }
 

@@ -158,7 +158,7 @@ impl Watch {
                     {
                         let maps =
                             fs::read_to_string(format!("/proc/{id}/maps")).unwrap_or_default();
-                        process.is_foreign = !maps.contains(&*BOARD_NAME.to_string_lossy());
+                        process.is_foreign = !maps.contains(BOARD_NAME);
                         process.had_board_at = (!process.is_foreign).then_some(stack);
                     }
                     State::Asleep { .. } => {}

@@ -62,7 +62,7 @@ pub enum UnitError {
     TooLong { text: String },
 }
 
-fn not_a(what: &'static str, text: &str, help: impl Into<String>) -> UnitError {
+pub(crate) fn not_a(what: &'static str, text: &str, help: impl Into<String>) -> UnitError {
     UnitError::Malformed { text: text.into(), what, help: help.into() }
 }
 

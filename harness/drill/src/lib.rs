@@ -60,7 +60,7 @@ pub use dlq_drill_sim::{
 };
 pub use drill::{Drill, RunError};
 pub use fix::{Difference, Fix, Proof};
-pub use outcome::{Check, Finding, Moment, Outcome, SinkFates, Verdict};
+pub use outcome::{Check, Finding, Moment, Network, Outcome, SinkFates, Verdict};
 #[cfg(fuzzing)]
 pub use report::render_for_fuzzing;
 pub use search::{Counterexample, Search, SearchOutcome};

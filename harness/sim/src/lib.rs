@@ -27,10 +27,11 @@ mod services;
 mod subject;
 
 pub use control::{Abort, Holder, Line, Output, Sighting, Trouble, interrupt};
+pub use dlq_drill_sandbox::Method;
 pub use kernel::Tap;
 pub use remote::SharedContainers;
 pub use run::{Finished, Progress, Run, Site, serve};
-pub use subject::process::{clock_obstacle, locate};
+pub use subject::process::{clock_obstacle, locate, network_method, secrets};
 pub use subject::{
     AwsClient, BoxError, BusClient, Context, EndpointClient, Invocation, OwnCode, Record,
 };

@@ -9,12 +9,14 @@
 
 use super::template::PlaceholderError;
 
-/// An address that only the running drill knows.
+/// An address, or another value, that only the running drill knows.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Address<'a> {
     Bus,
     /// The one address of every AWS service.
     Sqs,
+    /// The variable of this name in the shell that started the drill.
+    Shell(&'a str),
     /// Something about one place, like `endpoints.mail.port`.
     Place {
         list: &'a str,
@@ -37,6 +39,9 @@ const PARTS: [(&str, &[&str]); 8] = [
 
 impl<'a> Address<'a> {
     fn parse(text: &'a str) -> Result<Self, PlaceholderError> {
+        if let Some(name) = text.strip_prefix("env.").filter(|name| !name.is_empty()) {
+            return Ok(Self::Shell(name));
+        }
         let place =
             text.split_once('.').and_then(|(list, rest)| Some((list, rest.rsplit_once('.')?)));
         let is_known =
@@ -55,7 +60,7 @@ impl<'a> Address<'a> {
                 let all: Vec<String> = all.collect();
                 Err(PlaceholderError::unknown(
                     text,
-                    ["bus.url", "sqs.url", "aws.url"]
+                    ["bus.url", "sqs.url", "aws.url", "env.NAME"]
                         .into_iter()
                         .chain(all.iter().map(String::as_str)),
                 ))
@@ -90,7 +95,21 @@ pub(super) fn leads_to_an_account(name: &str, value: &str) -> bool {
     ];
     SAFEGUARDS.iter().any(|(key, safe)| name == *key && value != *safe)
         || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-        || (name.starts_with("AWS_ENDPOINT_URL") && !value.starts_with("{{"))
+        || (name.starts_with("AWS_ENDPOINT_URL")
+            && (!value.starts_with("{{") || !shell_variables(value).is_empty()))
+}
+
+/// The names that `text` takes from the shell, with `{{env.NAME}}`.
+pub fn shell_variables(text: &str) -> Vec<String> {
+    let mut names = Vec::new();
+    // A mistake in a placeholder is for validation to report.
+    let _ = fill(text, |address| {
+        if let Address::Shell(name) = address {
+            names.push(name.into());
+        }
+        String::new()
+    });
+    names
 }
 
 /// `text` with each placeholder replaced, or what is wrong with one and the fix. Braces around

@@ -43,7 +43,15 @@ impl Spec {
 
     /// Whether a drill uses a server of the user's, which another drill at the same time would disturb.
     pub fn uses_own_server(&self) -> bool {
-        self.setup.is_some() || self.endpoints.values().any(|endpoint| endpoint.forward.is_some())
+        self.setup.is_some()
+            || !self.network.allowed().is_empty()
+            || self.endpoints.values().any(|endpoint| endpoint.forward.is_some())
+    }
+
+    /// The bus and each endpoint, with its `hosts` as they are written.
+    pub fn hosts(&self) -> impl Iterator<Item = (&str, &[String])> {
+        let endpoints = self.endpoints.iter().map(|(name, it)| (&**name, &it.hosts[..]));
+        [("bus", &self.bus.hosts[..])].into_iter().chain(endpoints)
     }
 
     /// Whether any part is played by the user's own program.

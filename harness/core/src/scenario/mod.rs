@@ -13,6 +13,7 @@ pub mod command;
 mod compile;
 mod derived;
 mod estimate;
+mod host;
 mod outline;
 
 pub mod samples;
@@ -33,6 +34,7 @@ pub use crate::yaml::problem::ScenarioError;
 pub use advice::Advice;
 pub use compile::{Declared, Forwarding};
 pub use derived::Trigger;
+pub use host::{Host, NotAHost};
 pub use outline::Outline;
 pub use sinks::Sort;
 

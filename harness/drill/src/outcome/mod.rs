@@ -22,9 +22,10 @@ mod verdict;
 use std::collections::BTreeMap;
 
 use dlq_drill_core::facts::Number;
+use dlq_drill_core::secret::Secrets;
 use dlq_drill_core::text::{counted, printable};
 use dlq_drill_core::time::seconds;
-use dlq_drill_sim::Finished;
+use dlq_drill_sim::{Finished, Method, network_method};
 use serde::{Deserialize, Serialize, Serializer};
 use strum::IntoEnumIterator;
 
@@ -68,6 +69,9 @@ pub struct Outcome {
     /// The actors whose programs had a virtual clock. The others' own clocks did not see skipped time.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub virtual_clocks: Vec<String>,
+    /// How its programs were kept from the real network. None if it has no program.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub network: Option<Network>,
     /// Every measure, with none for one that does not apply to this run.
     measures: BTreeMap<Measure, Option<Number>>,
     /// What became of the events that were owed to each sink, by its name.
@@ -111,6 +115,32 @@ pub enum Verdict {
     Fail,
     /// The drill proved nothing, or its accounts cannot be trusted.
     Inconclusive,
+}
+
+/// How a drill's programs were kept from the real network.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Network {
+    /// Each had a network of its own, with nothing in it but the drill.
+    #[strum(to_string = "closed by namespaces")]
+    Namespaces,
+    /// The kernel handed each of their network calls to the drill.
+    #[strum(to_string = "closed by seccomp")]
+    Seccomp,
+    /// They were not, since the scenario has `network: open`.
+    #[strum(to_string = "open")]
+    Open,
+}
+
+impl From<Method> for Network {
+    fn from(method: Method) -> Self {
+        match method {
+            Method::Namespaces => Self::Namespaces,
+            Method::Seccomp => Self::Seccomp,
+            Method::Open => Self::Open,
+        }
+    }
 }
 
 /// One bound beside its value. Durations are in seconds, and shares have become counts.
@@ -222,7 +252,7 @@ impl Outcome {
         let account = &run.account;
         let checks = verdict::checks(spec, account);
         let judgement = verdict::judge(spec, run, &checks);
-        Self {
+        let outcome = Self {
             format: FORMAT,
             scenario: scenario.name().into(),
             world: spec.world,
@@ -239,6 +269,7 @@ impl Outcome {
                 .filter(|name| !run.real_clocks.contains_key(&run.pipeline.actor_id(name)))
                 .map(Into::into)
                 .collect(),
+            network: network_method(spec).ok().flatten().map(Into::into),
             log: log(run),
             measures: Measure::iter()
                 .map(|measure| (measure, account.measures.get(&measure).copied().map(Number)))
@@ -253,7 +284,18 @@ impl Outcome {
             replay,
             version: env!("CARGO_PKG_VERSION").into(),
             detail: Detail::new(scenario, run),
-        }
+        };
+        outcome.without(&run.secrets)
+    }
+
+    /// Hides `secrets` in each text that may quote a program's requests. Its output is hidden already.
+    fn without(mut self, secrets: &Secrets) -> Self {
+        let findings = self.findings.iter_mut().flat_map(|Finding { fix, yaml, story, .. }| {
+            story.iter_mut().map(|moment| &mut moment.what).chain([fix]).chain(yaml)
+        });
+        let texts = findings.chain(&mut self.notes).chain(&mut self.doubts);
+        texts.chain([&mut self.summary]).for_each(|text| *text = secrets.hide(text).into());
+        self
     }
 
     /// A measure's value, with durations in seconds; none if it does not apply to this run.

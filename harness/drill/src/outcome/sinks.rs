@@ -104,6 +104,7 @@ pub(super) fn notes(spec: &Spec, run: &Finished) -> Vec<String> {
             run.pipeline.actor(*actor)
         ));
     }
+    notes.extend(run.notes.iter().cloned());
     let is_embedded = |sort| {
         !matches!(sort, Sort::Bus | Sort::Queue | Sort::Function | Sort::Server | Sort::Service)
     };

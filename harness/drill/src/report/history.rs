@@ -19,6 +19,9 @@ use tempfile::NamedTempFile;
 use crate::Scenario;
 use crate::outcome::FORMAT;
 
+/// The fields that may quote what a program sent.
+const QUOTING: [&str; 4] = ["error", "errors", "pointer", "attributes"];
+
 /// A history being written. After a failed write it holds the error instead.
 pub(crate) struct History(Arc<Mutex<io::Result<BufWriter<NamedTempFile>>>>);
 
@@ -31,6 +34,7 @@ impl History {
         history.write(&json!({"format": FORMAT, "tool": "dlq-drill", "version": version, "scenario": scenario.name(), "world": spec.world, "seed": spec.seed}));
         let writer = Self(history.0.clone());
         let mut pipeline = spec.pipeline();
+        let secrets = dlq_drill_sim::secrets(spec);
         let tap = move |at, fact: &Fact| {
             // The user's code may make queues during the run, and later facts need their names.
             if let Fact::QueueSet { place, name, role } = fact {
@@ -39,6 +43,8 @@ impl History {
             let mut line = json!({"at_s": seconds(at)});
             if let Some(fields) = line.as_object_mut() {
                 fields.extend(describe(&pipeline, fact));
+                let quoted = fields.iter_mut().filter(|(key, _)| QUOTING.contains(&key.as_str()));
+                quoted.for_each(|(_, value)| secrets.hide_in_json(value));
             }
             writer.write(&line);
         };

@@ -115,6 +115,9 @@ pub(crate) fn full(name: &str, outcome: &Outcome) -> String {
         };
         let _ = writeln!(text, "\n     {DIM}skipped:{DIM:#} {skipped} of idle time{unseen}");
     }
+    if let Some(network) = outcome.network {
+        let _ = writeln!(text, "\n     {DIM}network:{DIM:#} {network}");
+    }
     if let Some(replay) = &outcome.replay {
         let _ = writeln!(text, "\n     {DIM}replay:{DIM:#} {}", printable(replay));
     }

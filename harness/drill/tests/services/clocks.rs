@@ -90,6 +90,10 @@ fn a_message_s_age_is_right_by_either_clock_with_skipping_or_without() {
 
 /// A function that does `work`, and then publishes. It is killed after 15 minutes, and not tried again.
 fn after(work: &str) -> Value {
+    after_with(work, &[])
+}
+
+fn after_with(work: &str, options: &[&str]) -> Value {
     let sandbox = sandbox(
         "events: { count: 1 }
 queues: { q: {} }
@@ -102,7 +106,7 @@ relay: { lambda: { timeout: 15m, max_retries: 0 }, handler: { python: app.handle
         "app.py",
         format!("{imports}\ndef handle(event, context):\n    {work}\n    {publish}\n"),
     );
-    result(&sandbox, "current", &["s.yaml"])
+    result(&sandbox, "current", &[&["s.yaml"], options].concat())
 }
 
 #[test]
@@ -145,5 +149,6 @@ fn time_does_not_jump_while_a_server_outside_owes_a_reply() {
     let work = format!(
         "server = socket.create_connection(('127.0.0.1', {port}), 60)\nserver.send(b'?')\nassert server.recv(1) == b'!'"
     );
-    assert_counts(&after(&work), [1, 0, 0, 0, 0, 0]);
+    let allow = format!("network.allow=127.0.0.1:{port}");
+    assert_counts(&after_with(&work, &["--set", &allow]), [1, 0, 0, 0, 0, 0]);
 }

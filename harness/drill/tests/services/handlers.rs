@@ -87,25 +87,3 @@ fn the_node_example_loses_what_it_does_not_wait_for() {
     assert_counts(&example("current", "node-lambda/broken.yaml"), [0, 0, 0, 0, 5, 0]);
     assert_counts(&example("current", "node-lambda/fixed.yaml"), [5, 0, 0, 0, 0, 0]);
 }
-
-/// The package here has the layout and the one setting of `aws-sdk`, and none of its clients.
-#[test]
-#[ignore = "needs Node and ci/python-envs"]
-fn version_2_of_the_javascript_sdk_is_pointed_at_the_drill() {
-    let sandbox = sandbox(
-        "events: { count: 1 }\nqueues: { q: {} }\nmax_time: 1m
-relay: { from: q, handler: { node: app.handle }, env: { ENV } }",
-    );
-    for (file, code) in [
-        ("core", "exports.config = { update(keys) { Object.assign(this, keys); } };"),
-        ("node_loader", ""),
-        ("aws", "require('./node_loader'); module.exports = require('./core');"),
-    ] {
-        sandbox.write(&format!("node_modules/aws-sdk/lib/{file}.js"), code);
-    }
-    let handler = "import AWS from 'aws-sdk/lib/aws.js';
-if (AWS.config.endpoint !== process.env.AWS_ENDPOINT_URL) throw Error('it would call AWS');
-export const handle = publish;";
-    sandbox.write("app.mjs", format!("{PUBLISH}\n{handler}"));
-    assert_counts(&result(&sandbox, "current", &["s.yaml"]), [1, 0, 0, 0, 0, 0]);
-}

@@ -4,7 +4,9 @@
 
 mod clocks;
 mod differential;
+mod environment;
 mod handlers;
+mod network;
 mod postgres;
 mod processes;
 mod python;

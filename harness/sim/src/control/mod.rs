@@ -15,6 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use dlq_drill_core::pipeline::ActorId;
+use dlq_drill_core::secret::Secrets;
 use dlq_drill_core::time::Millis;
 use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
@@ -26,6 +27,8 @@ pub use census::Sighting;
 pub use output::{Line, Output};
 pub use skipping::Holder;
 pub(crate) use skipping::{Dial, RealTime, Reason, Skipping};
+
+const MOST_NOTES: usize = 20;
 
 /// What a program did that its facts do not show, and that a verdict must allow for.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,6 +51,8 @@ pub(crate) struct Control {
     output: Mutex<Output>,
     troubles: Mutex<BTreeMap<ActorId, Trouble>>,
     dozers: Mutex<BTreeSet<ActorId>>,
+    notes: Mutex<BTreeSet<String>>,
+    secrets: Arc<Secrets>,
     abort: Mutex<Option<Abort>>,
     aborted: CancellationToken,
     /// Only in a search.
@@ -55,6 +60,27 @@ pub(crate) struct Control {
 }
 
 impl Control {
+    pub fn new(secrets: Secrets) -> Self {
+        Self { secrets: Arc::new(secrets), ..Self::default() }
+    }
+
+    /// What must be hidden in any text that comes from the user's programs.
+    pub fn secrets(&self) -> &Arc<Secrets> {
+        &self.secrets
+    }
+
+    /// Keeps something that a reader of the verdict should know.
+    pub fn note(&self, note: &str) {
+        let mut notes = self.notes.lock();
+        if notes.len() < MOST_NOTES {
+            notes.insert(dlq_drill_core::text::printable(&self.secrets.hide(note)).to_string());
+        }
+    }
+
+    pub fn notes(&self) -> Vec<String> {
+        self.notes.lock().iter().cloned().collect()
+    }
+
     pub fn activity(&self) -> &Arc<Activity> {
         &self.activity
     }
@@ -78,7 +104,10 @@ impl Control {
     }
 
     /// Ends the run. The first reason given is the one that stands.
-    pub fn abort(&self, reason: Abort) {
+    pub fn abort(&self, mut reason: Abort) {
+        if let Abort::Broken(text) | Abort::Audit(text) = &mut reason {
+            *text = self.secrets.hide(text).into();
+        }
         self.abort.lock().get_or_insert(reason);
         self.aborted.cancel();
     }

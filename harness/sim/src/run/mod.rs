@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use dlq_drill_core::ledger::{Account, Books};
 use dlq_drill_core::pipeline::{ActorId, Pipeline};
 use dlq_drill_core::scenario::spec::Spec;
+use dlq_drill_core::secret::Secrets;
 use dlq_drill_core::time::Millis;
 use dlq_drill_core::workload::Workload;
 
@@ -23,7 +24,7 @@ use crate::remote::{Emulators, Remote};
 use crate::services::Hosting;
 use crate::services::sqs::Queues;
 use crate::subject::OwnCode;
-use crate::subject::process::{Host, Servers};
+use crate::subject::process::{self, Host, Servers};
 
 /// Two drills at once would each find the other's rows in a server of the user's, or empty it.
 static OWN_SERVERS: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
@@ -69,6 +70,10 @@ pub struct Finished {
     /// The workers on the virtual clock whose empty polls were passed over.
     pub dozers: BTreeSet<ActorId>,
     pub output: Output,
+    /// What the programs did that a reader of the verdict should know.
+    pub notes: Vec<String>,
+    /// What must be hidden in any text that is made from the facts.
+    pub secrets: Arc<Secrets>,
     /// Empty unless they were asked for.
     pub calls: Vec<crate::Sighting>,
 }
@@ -114,7 +119,7 @@ impl Run {
         let in_rust: Vec<ActorId> = self.code.names().map(|name| pipeline.actor_id(name)).collect();
         pipeline.own_code.extend(in_rust);
         let pipeline = Arc::new(pipeline);
-        let control = Arc::<Control>::default();
+        let control = Arc::new(Control::new(process::secrets(&self.spec)));
         if let Some(written_faults) = self.lists_calls {
             control.census.get_or_init(|| crate::control::Census::new(written_faults).into());
         }
@@ -193,6 +198,8 @@ impl Run {
             troubles,
             dozers,
             output,
+            notes: control.notes(),
+            secrets: control.secrets().clone(),
             calls: control
                 .census
                 .get()
@@ -228,11 +235,12 @@ impl Run {
     async fn play_in_world(&self, Shared { pipeline, workload, control, journal }: &Shared) -> End {
         let servers = Servers { spec: &self.spec, pipeline, workload, folder: &self.workdir };
         let opening = async {
+            let host = Host::new(self.workdir.clone(), &self.spec, pipeline)?;
             unless_aborted(control, servers.prepare()).await?;
-            self.open(pipeline).await
+            Ok((host, self.open(pipeline).await?))
         };
-        let hosting = match opening.await {
-            Ok(hosting) => hosting,
+        let (host, hosting) = match opening.await {
+            Ok(opened) => opened,
             Err(reason) => {
                 control.abort(reason);
                 return End::default();
@@ -249,7 +257,6 @@ impl Run {
             control: control.clone(),
             journal: journal.clone(),
         });
-        let host = Host::new(self.workdir.clone());
         host.begin(&kernel, is_virtual && self.spec.has_processes());
         play(&kernel, &self.code, &host, remote.as_deref()).await
     }

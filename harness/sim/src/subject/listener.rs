@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use bytes::Bytes;
+use dlq_drill_core::scenario::Host;
 use dlq_drill_sqs::wire::Codec;
 use dlq_drill_sqs::{ACCOUNT, Error, ErrorKind, Request};
 use http::request::Parts;
@@ -87,6 +88,12 @@ pub(crate) fn bare(status: StatusCode) -> Response<Bytes> {
     let mut reply = Response::default();
     *reply.status_mut() = status;
     reply
+}
+
+/// The host that a request is for, in lower case and without its port.
+pub(crate) fn host_of(head: &Parts) -> Option<String> {
+    let host = head.headers.get(http::header::HOST)?.to_str().ok()?;
+    host.parse::<Host>().ok().map(|host| host.name)
 }
 
 /// SQS has the root and the queues' URLs.

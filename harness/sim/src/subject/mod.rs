@@ -10,8 +10,6 @@ pub(crate) mod process;
 mod retry;
 pub(crate) mod sending;
 mod targets;
-#[cfg_attr(not(feature = "tls"), path = "no_tls.rs")]
-mod tls;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -15,6 +15,9 @@ use crate::units::{Limit, Rate, Size, Span};
 pub struct Bus {
     /// The form of its requests and replies. Default: plain.
     pub dialect: Dialect,
+    /// Host names by which your programs reach it, on ports 80 and 443 or as NAME:PORT. `*.` matches subdomains.
+    #[schemars(with = "super::OneOrList<String>")]
+    pub hosts: Vec<String>,
     /// The time from a request to its reply. Default: 10ms.
     pub latency: Span,
     /// Requests above this rate are throttled. Default: unlimited.
@@ -64,6 +67,7 @@ impl Default for Bus {
     fn default() -> Self {
         Self {
             dialect: Dialect::Plain,
+            hosts: Vec::new(),
             latency: Span(10),
             capacity: Limit(None),
             max_size: Size::kib(256),

@@ -8,7 +8,7 @@ mod actors;
 mod bus;
 mod events;
 mod expect;
-
+mod network;
 mod places;
 mod routing;
 mod search;
@@ -22,7 +22,7 @@ pub use actors::*;
 pub use bus::*;
 pub use events::*;
 pub use expect::*;
-
+pub use network::*;
 pub use places::*;
 pub use routing::*;
 pub use search::*;
@@ -108,6 +108,9 @@ pub struct Spec {
     #[serde(default)]
     #[schemars(with = "IndexMap<String, String>")]
     pub services: IndexMap<Name, String>,
+    /// What your programs may reach besides the drill. Default: nothing.
+    #[serde(default)]
+    pub network: Network,
     /// A command to run before each drill, as to empty a database: a list of arguments, with no shell.
     pub setup: Option<Vec<String>>,
     /// What takes events from a source and publishes them.

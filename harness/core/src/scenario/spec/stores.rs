@@ -123,6 +123,9 @@ pub struct Firehose {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Endpoint {
+    /// Host names by which your programs reach it, on ports 80 and 443 or as NAME:PORT. `*.` matches subdomains.
+    #[schemars(with = "OneOrList<String>")]
+    pub hosts: Vec<String>,
     /// What it answers. Default: 200 and {}.
     pub reply: EndpointReply,
     /// Fixed replies for other paths, such as a token's. No fault hits them.
@@ -156,6 +159,7 @@ pub struct Endpoint {
 impl Default for Endpoint {
     fn default() -> Self {
         Self {
+            hosts: Vec::new(),
             reply: EndpointReply::default(),
             replies: Vec::new(),
             latency: Span(10),

@@ -11,6 +11,7 @@ mod actors;
 mod events;
 mod expect;
 mod faults;
+mod network;
 mod places;
 mod processes;
 mod routing;
@@ -57,6 +58,7 @@ pub(super) fn problems(spec: &Spec, tree: &Node, purpose: Purpose) -> Vec<Proble
         checker.stores();
         checker.actors();
         checker.processes();
+        checker.network();
         let events_are_sound = purpose == Purpose::Drill && checker.events();
         checker.faults(events_are_sound);
         checker.expect();

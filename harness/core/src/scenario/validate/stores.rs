@@ -1,11 +1,9 @@
 //! Tables, endpoints, the user's own servers, and what any sink may be asked to check.
 
-use std::net::IpAddr;
-
 use super::Checker;
 use crate::pipeline::MOST_SINKS;
-use crate::scenario::Sort;
 use crate::scenario::spec::{Endpoint, Table};
+use crate::scenario::{Host, Sort};
 use crate::text::quote;
 use crate::units::{Name, Size};
 
@@ -69,7 +67,8 @@ impl Checker<'_> {
         }
         for (name, url) in &spec.services {
             let uri = url.parse::<http::Uri>().ok().filter(|uri| uri.scheme_str() == Some("http"));
-            if !uri.as_ref().and_then(http::Uri::host).is_some_and(is_loopback) {
+            let host = uri.and_then(|uri| uri.host()?.parse::<Host>().ok());
+            if !host.is_some_and(|host| host.is_loopback()) {
                 let message = format!("{} is not an emulator on this machine", quote(url));
                 self.refuse(
                     &format!("services/{name}"),
@@ -185,10 +184,7 @@ impl Checker<'_> {
         for key in HTTP_KEYS {
             self.useless(&at(key), "with `forward`, your own server answers");
         }
-        if !address
-            .rsplit_once(':')
-            .is_some_and(|(host, port)| is_loopback(host) && port.parse::<u16>().is_ok())
-        {
+        if !address.parse().is_ok_and(|host: Host| host.is_loopback() && host.port.is_some()) {
             let message = format!("{} is not a server on this machine", quote(address));
             self.refuse(
                 &at("forward"),
@@ -218,12 +214,4 @@ impl Checker<'_> {
             }
         }
     }
-}
-
-fn is_loopback(host: &str) -> bool {
-    host == "localhost"
-        || host
-            .trim_matches(['[', ']'])
-            .parse::<IpAddr>()
-            .is_ok_and(|address| address.is_loopback())
 }

@@ -9,6 +9,7 @@ mod emulator;
 mod errors;
 mod eventbridge;
 mod firehose;
+mod hosts;
 mod lambda;
 mod s3;
 mod sns;
@@ -23,6 +24,7 @@ use dlq_drill_core::text::{printable, quote};
 use http::request::Parts;
 use serde_json::Value;
 
+pub(crate) use hosts::ApiHost;
 pub(crate) use streams::is_idle_read;
 
 use super::listener::{self, Answer};
@@ -70,6 +72,16 @@ fn field(form: &[u8], name: &str) -> Option<String> {
     form_urlencoded::parse(form).find(|(key, _)| key == name).map(|(_, value)| value.into())
 }
 
+/// Rewrites a request to S3 that has its bucket in the host, so that all have it in the path.
+pub(crate) fn move_bucket_to_path(head: &mut Parts) {
+    let host = listener::host_of(head).unwrap_or_default();
+    let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
+    let bucket = ApiHost::parse(&host).and_then(|host| host.bucket);
+    if let Some(Ok(uri)) = bucket.map(|bucket| format!("/{bucket}{path}").parse()) {
+        head.uri = uri;
+    }
+}
+
 /// The name by which the service of a request signs, like `sns`. None if nothing shows it.
 pub(crate) fn service_of(head: &Parts, body: &[u8]) -> Option<String> {
     const TARGETS: [(&str, &str); 5] = [
@@ -98,6 +110,7 @@ pub(crate) fn service_of(head: &Parts, body: &[u8]) -> Option<String> {
     known
         .map(|(_, service)| service.to_string())
         .or_else(signed)
+        .or_else(|| Some(ApiHost::parse(&listener::host_of(head)?)?.service.into()))
         .or_else(|| Some(target?.split(['.', '_']).next()?.to_lowercase()))
         .or_else(|| is_sns().then(|| "sns".into()))
         // Some SDKs still presign for S3 in the older way, which names no service.

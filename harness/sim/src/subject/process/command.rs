@@ -1,28 +1,21 @@
 //! The command line and the variables of one process: the drill's addresses, and no real account.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use dlq_drill_core::scenario::command;
 use dlq_drill_core::scenario::command::{Address, SAFEGUARDS};
 use dlq_drill_core::scenario::spec::{Clock, Command, Handler, Spec, World};
+use dlq_drill_sandbox::environment;
 use dlq_drill_sqs::{ACCOUNT, REGION};
 use tokio::process;
 
+use super::runtime_api;
+use super::surroundings::Surroundings;
 use crate::services::naming::{api_name, arn};
 
-/// The variables by which OpenSSL, Go, Python's requests, curl and Node are told whom to trust.
-const TRUST: [&str; 4] =
-    ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"];
-
-/// Where one process reaches the drill, each as `127.0.0.1:PORT`.
-pub(super) struct Addresses {
-    pub aws: String,
-    pub bus: String,
-    /// In the order of the scenario's.
-    pub endpoints: Vec<std::net::SocketAddr>,
-    /// The certificate that signs those with `tls`.
-    pub authority: Option<PathBuf>,
-}
+const LOOPBACK: &str = "127.0.0.1";
+const JAVA_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
 
 /// Why an actor's program cannot be started.
 #[derive(Debug, thiserror::Error)]
@@ -48,7 +41,12 @@ pub fn locate(actor: &str, command: Command<'_>, folder: &Path) -> Result<PathBu
         return Err(NoProgram::NoFolder { actor, folder: folder.into() });
     }
     let program = command.run[0].clone();
-    let path = command.env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH"));
+    let from_shell = |address: Address<'_>| match address {
+        Address::Shell(name) => std::env::var(name).unwrap_or_default(),
+        _ => String::new(),
+    };
+    let path = command.env.get("PATH").and_then(|path| command::fill(path, from_shell).ok());
+    let path = path.map(Into::into).or_else(|| std::env::var_os("PATH"));
     match which::which_in(&program, path, folder) {
         Ok(file) => Ok(file),
         Err(_) if program.contains('/') => {
@@ -67,56 +65,98 @@ pub fn clock_obstacle(spec: &Spec, program: &Path) -> Option<&'static str> {
     }
 }
 
-/// The process, with every AWS setting of the user's own shell replaced by the drill's.
-pub(super) fn prepare(
-    program: &Path,
-    command: Command<'_>,
-    spec: &Spec,
-    addresses: &Addresses,
-) -> process::Command {
-    let url = |address: Address<'_>| match address {
-        Address::Bus => format!("http://{}", addresses.bus),
-        Address::Sqs => format!("http://{}", addresses.aws),
-        Address::Place { list: "endpoints", name, part } => {
-            let (index, _, endpoint) =
-                spec.endpoints.get_full(name).expect("placeholders are validated");
-            let address = addresses.endpoints[index];
-            match part {
-                "host" => address.ip().to_string(),
-                "port" => address.port().to_string(),
-                _ => format!("http{}://{address}", if endpoint.tls { "s" } else { "" }),
-            }
-        }
-        Address::Place { name, part: "url", .. } => {
-            format!("http://{}/{ACCOUNT}/{}", addresses.aws, api_name(spec, name))
-        }
-        Address::Place { name, part: "arn", .. } => arn(spec, name),
-        Address::Place { name, .. } => api_name(spec, name),
-    };
-    let fill = |text: &String| command::fill(text, url).expect("placeholders are validated");
-    let mut process = without_account(program);
-    match command.handler {
-        Some(Handler::Python(name)) => {
-            process.args(["-c", include_str!("runtimes/python.py")]).env("_HANDLER", name)
-        }
-        Some(Handler::Node(name)) => {
-            process.args(["-e", include_str!("runtimes/node.js")]).env("_HANDLER", name)
-        }
-        None => &mut process,
-    };
-    process
-        .args(command.run[1..].iter().map(fill))
-        .env("AWS_ENDPOINT_URL", url(Address::Sqs))
-        .envs(addresses.authority.iter().flat_map(|file| TRUST.map(|name| (name, file))))
-        .envs(command.env.iter().map(|(name, value)| (name, fill(value))));
-    process
+/// What a program is told of its surroundings.
+pub(super) struct Setting<'a> {
+    pub spec: &'a Spec,
+    pub surroundings: &'a Surroundings,
+    /// Where it reaches AWS, the bus, and then each endpoint.
+    pub own_ports: &'a [u16],
+    /// Where it starts.
+    pub folder: &'a Path,
+    /// The name of the Lambda function that it is, if it is one.
+    pub function: Option<&'a str>,
 }
 
-/// A program that is given nothing which could lead to a real account.
+impl Setting<'_> {
+    fn own_address(&self, index: usize) -> String {
+        format!("{LOOPBACK}:{}", self.own_ports[index])
+    }
+
+    fn value_of(&self, address: Address<'_>) -> String {
+        let spec = self.spec;
+        match address {
+            Address::Sqs => format!("http://{}", self.own_address(0)),
+            Address::Bus => format!("http://{}", self.own_address(1)),
+            Address::Shell(name) => self.surroundings.shell.value(name),
+            Address::Place { list: "endpoints", name, part } => {
+                let (index, _, endpoint) =
+                    spec.endpoints.get_full(name).expect("placeholders are validated");
+                let scheme = if endpoint.tls { "https" } else { "http" };
+                match part {
+                    "host" => LOOPBACK.into(),
+                    "port" => self.own_ports[2 + index].to_string(),
+                    _ => format!("{scheme}://{}", self.own_address(2 + index)),
+                }
+            }
+            Address::Place { name, part: "url", .. } => {
+                format!("http://{}/{ACCOUNT}/{}", self.own_address(0), api_name(spec, name))
+            }
+            Address::Place { name, part: "arn", .. } => arn(spec, name),
+            Address::Place { name, .. } => api_name(spec, name),
+        }
+    }
+
+    pub fn fill(&self, text: &str) -> String {
+        command::fill(text, |address| self.value_of(address)).expect("placeholders are validated")
+    }
+
+    /// The process, with a short environment that has the drill's addresses and then the scenario's `env`.
+    pub fn prepare(&self, program: &Path, command: Command<'_>) -> process::Command {
+        let mut process = process::Command::new(program);
+        environment::shorten(&mut process);
+        if command.env.keys().any(|name| name == "LANG" || name.starts_with("LC_")) {
+            process.env_remove("LC_ALL");
+        }
+        give_dummy_account(&mut process);
+        match command.handler {
+            Some(Handler::Python(name)) => {
+                process.args(["-c", include_str!("runtimes/python.py")]).env("_HANDLER", name)
+            }
+            Some(Handler::Node(name)) => {
+                process.args(["-e", include_str!("runtimes/node.js")]).env("_HANDLER", name)
+            }
+            None => &mut process,
+        };
+        if let Some(name) = self.function {
+            process.envs(runtime_api::variables(name, &self.own_address(0), self.folder));
+        }
+        process
+            .args(command.run[1..].iter().map(|word| self.fill(word)))
+            .current_dir(self.folder)
+            .env("AWS_ENDPOINT_URL", self.value_of(Address::Sqs))
+            .envs(command.env.iter().map(|(name, value)| (name, self.fill(value))));
+        self.add_trust(&mut process, command);
+        process
+    }
+
+    fn add_trust(&self, process: &mut process::Command, command: Command<'_>) {
+        let Some(authority) = self.surroundings.sandbox.authority() else { return };
+        let written = |name: &str| command.env.get(name).map(|value| self.fill(value));
+        // A template may name a bundle that only Lambda's own image has.
+        let is_chosen = |name: &str| written(name).is_some_and(|it| self.folder.join(it).is_file());
+        process.envs(authority.variables().filter(|(name, _)| !is_chosen(name)));
+        let mut java = authority.java_options();
+        java.extend(written(JAVA_OPTIONS).map(|options| OsString::from(format!(" {options}"))));
+        process.env(JAVA_OPTIONS, java);
+    }
+}
+
+/// A command that runs outside the sandbox. It has the shell's variables, but for those that could
+/// lead to a real account.
 pub(super) fn without_account(program: &Path) -> process::Command {
     let mut process = process::Command::new(program);
-    for (name, _) in std::env::vars_os() {
-        let upper = name.to_string_lossy().to_uppercase();
+    for (name, _) in environment::withheld() {
+        let upper = name.to_uppercase();
         // A proxy would be sent the calls to loopback, and could pass others on.
         if ["AWS_", "AMAZON_", "BOTO_"].iter().any(|prefix| upper.starts_with(prefix))
             || upper.ends_with("_PROXY")
@@ -124,10 +164,14 @@ pub(super) fn without_account(program: &Path) -> process::Command {
             process.env_remove(name);
         }
     }
+    give_dummy_account(&mut process);
+    process
+}
+
+fn give_dummy_account(process: &mut process::Command) {
     process
         .envs([("AWS_REGION", REGION), ("AWS_DEFAULT_REGION", REGION), ("PYTHONUNBUFFERED", "1")])
         // Java would otherwise speak CBOR to Kinesis.
         .envs([("AWS_CBOR_DISABLE", "true"), ("CBOR_ENABLED", "false")])
         .envs(SAFEGUARDS);
-    process
 }

@@ -4,16 +4,17 @@
 //! invocations, as on AWS. An idle worker *dozes*: its clock is left behind while the reply to an empty
 //! poll is kept back, and catches up when that is sent.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use dlq_drill_clock::{Asleep, Awake, Watch};
 use dlq_drill_core::time::{Millis, calendar};
+use dlq_drill_sandbox::Members;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::group::Members;
 use super::monitor::Monitor;
 use crate::control::{Dial, Holder, Reason, Skipping};
 
@@ -116,8 +117,16 @@ impl Follower {
         })
     }
 
-    /// It has connected to the drill. Code that did so unseen does not follow the clock either.
-    pub fn note_connection(&self) {
+    /// Whether its clock lets time jump while it waits for a reply from `address`.
+    pub fn takes_for_drill(&self, address: SocketAddr) -> bool {
+        self.dial.as_ref().is_some_and(|dial| dial.clock.is_drill(address))
+    }
+
+    /// It has connected to `address`. Code that did so unseen does not follow the clock either.
+    pub fn note_connection(&self, address: SocketAddr) {
+        if !self.takes_for_drill(address) {
+            return;
+        }
         let mut state = self.state.lock();
         state.connections += 1;
         if self.dial.as_ref().is_some_and(|dial| dial.clock.connections() < state.connections) {

@@ -8,27 +8,28 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use dlq_drill_clock::Clock;
+use dlq_drill_core::pipeline::Pipeline;
+use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::time::calendar;
 use futures_util::FutureExt;
-
+use parking_lot::Mutex;
 use tokio::process::ChildStdin;
 use tokio::sync::oneshot;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
-use super::command;
+use super::command::{self, Setting};
+use super::connections::Connections;
 use super::follower::Follower;
-use super::group::Group;
 use super::monitor::{Monitor, Role, STARTUP};
 use super::pacer::Pacer;
-use super::runtime_api::{self, RuntimeApi};
+use super::runtime_api::RuntimeApi;
 use super::session::Session;
-use super::sockets::Sockets;
 use super::stirring::Stirring;
 use super::supervisor::{self, Failed};
-use crate::control::{Dial, Reason};
+use super::surroundings::Surroundings;
+use crate::control::{Abort, Dial, Reason};
 use crate::kernel::{Instance, Kernel};
-use crate::subject::tls::Tls;
 use crate::subject::{BoxError, Context, Program};
 
 /// All the processes of one run.
@@ -39,8 +40,9 @@ pub(crate) struct Host {
     supervisors: TaskTracker,
     closing: CancellationToken,
     pacer: Arc<Pacer>,
-    /// Made for the first process, if an endpoint has `tls`.
-    tls: Arc<parking_lot::Mutex<Option<Arc<Tls>>>>,
+    /// None if the scenario has no program.
+    surroundings: Option<Arc<Surroundings>>,
+    monitors: Arc<Mutex<Vec<Arc<Monitor>>>>,
 }
 
 /// Starts the processes of one actor.
@@ -61,8 +63,9 @@ pub(crate) struct Process {
 }
 
 impl Host {
-    pub fn new(folder: PathBuf) -> Self {
-        Self { folder, ..Self::default() }
+    pub fn new(folder: PathBuf, spec: &Spec, pipeline: &Pipeline) -> Result<Self, Abort> {
+        let surroundings = Surroundings::new(spec, pipeline)?.map(Arc::new);
+        Ok(Self { folder, surroundings, ..Self::default() })
     }
 
     pub fn folder(&self) -> &Path {
@@ -81,6 +84,7 @@ impl Host {
     pub fn launcher(&self, kernel: &Arc<Kernel>, name: &str, role: Role) -> Option<Arc<Launcher>> {
         kernel.spec().commands().any(|(actor, _)| actor == name).then(|| {
             let monitor = Monitor::new(kernel, name, role);
+            self.monitors.lock().push(monitor.clone());
             Arc::new(Launcher {
                 host: self.clone(),
                 monitor,
@@ -90,19 +94,12 @@ impl Host {
         })
     }
 
-    fn tls(&self, kernel: &Kernel) -> io::Result<Option<Arc<Tls>>> {
-        let mut tls = self.tls.lock();
-        if tls.is_none() && kernel.spec().endpoints.values().any(|endpoint| endpoint.tls) {
-            *tls = Some(Arc::new(Tls::new()?));
-        }
-        Ok(tls.clone())
-    }
-
     /// Returns when every process, and all that each has started, has been killed.
     pub async fn close(&self) {
         self.closing.cancel();
         self.supervisors.close();
         self.supervisors.wait().await;
+        std::mem::take(&mut *self.monitors.lock()).iter().for_each(|monitor| monitor.conclude());
     }
 }
 
@@ -131,7 +128,7 @@ impl Launcher {
             return std::future::pending().await;
         }
         let _starting = self.monitor.keep_real_time(Reason::Changing);
-        match self.start(caller, api).await {
+        match self.start(caller, api) {
             Ok(process) => process,
             Err(error) => {
                 self.monitor.give_up(&format!("could not be started: {error}"));
@@ -140,32 +137,29 @@ impl Launcher {
         }
     }
 
-    async fn start(&self, caller: &Arc<Instance>, api: Option<RuntimeApi>) -> io::Result<Process> {
+    fn start(&self, caller: &Arc<Instance>, api: Option<RuntimeApi>) -> io::Result<Process> {
         let Monitor { kernel, role, .. } = &*self.monitor;
-        let name = self.monitor.name();
-        let (_, command) =
-            kernel.spec().commands().find(|(actor, _)| *actor == name).expect("it has a `run`");
-        let (sockets, addresses) = Sockets::bind(kernel, self.host.tls(kernel)?).await?;
+        let (name, command) = (self.monitor.name(), self.monitor.command());
+        let surroundings = self.host.surroundings.as_ref().expect("the scenario has a program");
         let program =
             command::locate(name, command, &self.host.folder).map_err(io::Error::other)?;
-        let mut process = command::prepare(&program, command, kernel.spec(), &addresses);
-        if api.is_some() {
-            let variables =
-                runtime_api::variables(name, &addresses.aws, &command.folder(&self.host.folder));
-            process.envs(variables.into_iter().filter(|(key, _)| !command.env.contains_key(*key)));
+        let enclosure = surroundings.sandbox.enclosure()?;
+        let own_ports = enclosure.own_ports.clone();
+        let setting = Setting {
+            spec: kernel.spec(),
+            surroundings,
+            own_ports: &own_ports,
+            folder: &command.folder(&self.host.folder),
+            function: api.as_ref().map(|_| name),
+        };
+        let mut process = setting.prepare(&program, command);
+        let dial = self.dial(&program, &setting)?;
+        if let Some(dial) = &dial {
+            let preloaded = command.env.get("LD_PRELOAD").map(|it| setting.fill(it).into());
+            process.envs(dial.clock.variables(preloaded.or(std::env::var_os("LD_PRELOAD"))));
         }
-        let dial = self.dial(&program, &sockets.own_ports(kernel.spec())?)?;
-        let preloaded = command
-            .env
-            .get("LD_PRELOAD")
-            .map(Into::into)
-            .or_else(|| std::env::var_os("LD_PRELOAD"));
-        process.envs(
-            dial.as_ref().into_iter().flat_map(|dial| dial.clock.variables(preloaded.clone())),
-        );
-        process.current_dir(command.folder(&self.host.folder));
         process.stdin(if *role == Role::Producer { Stdio::piped() } else { Stdio::null() });
-        let (mut group, output) = Group::start(process)?;
+        let (mut group, output, network) = enclosure.start(process)?;
 
         let number = self.launches.fetch_add(1, Ordering::Relaxed) + 1;
         let follower = Follower::new(&self.monitor, dial, group.members());
@@ -174,14 +168,15 @@ impl Launcher {
         let session = Session::open(&self.monitor, number, caller, api, follower);
         let kill = self.host.closing.child_token();
         let (tell, exit) = oneshot::channel();
+        let connections = Connections::new(&session, surroundings, own_ports, network);
         let supervision =
-            supervisor::supervise(session.clone(), group, output, sockets, kill.clone(), tell);
+            supervisor::supervise(session.clone(), group, output, connections, kill.clone(), tell);
         kernel.spawn(self.host.supervisors.track_future(supervision));
         Ok(Process { session, input, exit, _kill: kill.drop_guard() })
     }
 
     /// A virtual clock for one process of `program`, if it can have one.
-    fn dial(&self, program: &Path, own_ports: &[u16]) -> io::Result<Option<Arc<Dial>>> {
+    fn dial(&self, program: &Path, setting: &Setting<'_>) -> io::Result<Option<Arc<Dial>>> {
         let Monitor { kernel, actor, .. } = &*self.monitor;
         let skipping = kernel.control().skipping();
         if let Some(why) =
@@ -192,8 +187,10 @@ impl Launcher {
         if skipping.has_real_clock(*actor) {
             return Ok(None);
         }
-        let dial =
-            Arc::new(Dial { clock: Clock::new(calendar(0), own_ports)?, is_parked: false.into() });
+        let Surroundings { sandbox, routes, .. } = setting.surroundings;
+        let ports = routes.played_ports(setting.own_ports);
+        let clock = Clock::new(sandbox.folder(), calendar(0), &ports)?;
+        let dial = Arc::new(Dial { clock, is_parked: false.into() });
         skipping.add(&dial);
         Ok(Some(dial))
     }

@@ -1,35 +1,41 @@
-//! The user's own programs, in any language, as real processes on loopback sockets.
+//! The user's own programs, in any language, as real processes in a closed network.
 //!
-//! Each process gets sockets of its own, which is how its calls are told from another's. Each module
+//! Each process gets a network of its own, which is how its calls are told from another's. Each module
 //! here imports only those before it:
 //!
-//! 1. `command`, `group`: the command line and variables, and the killing of all that it starts.
-//! 2. `monitor`: what all the processes of one actor share, and when they are past hope.
-//! 3. `follower`, `stirring`, `pacer`: its clock, whether it is asleep, and the jumps that follow.
-//! 4. `idling`: its polls on the virtual clock. `attention`, `polls`, `skew`: the real clock's rules.
-//! 5. `runtime_api`, `session`, `proxy`, `sockets`: the drill as one process sees it.
-//! 6. `supervisor`, `launcher`: one process from its start to its end.
-//! 7. `environments`: the pool of processes behind one Lambda function.
-//! 8. `servers`: the commands that set up and look into the user's own servers.
+//! 1. `shell`, `telemetry`, `routes`, `refusals`, `surroundings`: what a run's programs may read and reach.
+//! 2. `runtime_api`, `command`: Lambda's side of a runtime, and a process's command line and variables.
+//! 3. `monitor`: what all the processes of one actor share, and when they are past hope.
+//! 4. `follower`, `stirring`, `pacer`: its clock, whether it is asleep, and the jumps that follow.
+//! 5. `idling`: its polls on the virtual clock. `attention`, `polls`, `skew`: the real clock's rules.
+//! 6. `session`, `proxy`, `visit`, `connections`: the drill as one process sees it.
+//! 7. `supervisor`, `launcher`: one process from its start to its end.
+//! 8. `environments`: the pool of processes behind one Lambda function.
+//! 9. `servers`: the commands that set up and look into the user's own servers.
 
 mod attention;
 mod command;
+mod connections;
 mod environments;
 mod follower;
-mod group;
 mod idling;
 mod launcher;
 mod monitor;
 mod pacer;
 mod polls;
 mod proxy;
+mod refusals;
+mod routes;
 mod runtime_api;
 mod servers;
 mod session;
+mod shell;
 mod skew;
-mod sockets;
 mod stirring;
 mod supervisor;
+mod surroundings;
+mod telemetry;
+mod visit;
 
 pub use command::{clock_obstacle, locate};
 pub(crate) use environments::Environments;
@@ -37,3 +43,5 @@ pub(crate) use launcher::{Host, Launcher};
 pub(crate) use monitor::Role;
 pub(crate) use runtime_api::FunctionError;
 pub(crate) use servers::Servers;
+pub use shell::secrets;
+pub use surroundings::network_method;

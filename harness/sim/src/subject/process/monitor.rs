@@ -3,14 +3,17 @@
 //! A program that never calls, or that crashes with no fault to explain it, would otherwise be
 //! restarted until the time-out, or get a verdict that says nothing about its code.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use dlq_drill_core::faults::Fault;
 use dlq_drill_core::pipeline::ActorId;
+use dlq_drill_core::scenario::spec::Command;
 use dlq_drill_core::time::{Millis, SECOND};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use super::{refusals, shell};
 use crate::control::{Abort, RealTime, Reason, Trouble};
 use crate::kernel::Kernel;
 
@@ -18,6 +21,8 @@ use crate::kernel::Kernel;
 pub(super) const STARTUP: Millis = 30 * SECOND;
 /// This many deaths in a row, with no fault to explain them and nothing delivered, end the drill.
 const CRASH_LOOP: u32 = 5;
+/// More than a client opens at once to fill a pool.
+const MOST_HANG_UPS: u32 = 50;
 
 /// The part that a program plays.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,6 +50,8 @@ pub(super) struct Monitor {
     deaths: Mutex<Deaths>,
     /// How often its `handler` has failed to load with no call made; none once it has loaded.
     failed_loads: Mutex<Option<u32>>,
+    /// For each host, how often it has begun TLS and sent no request; none once it has sent one.
+    hang_ups: Mutex<BTreeMap<String, Option<u32>>>,
 }
 
 impl Monitor {
@@ -56,6 +63,7 @@ impl Monitor {
             heard: CancellationToken::new(),
             deaths: Mutex::default(),
             failed_loads: Mutex::new(Some(0)),
+            hang_ups: Mutex::default(),
         })
     }
 
@@ -63,12 +71,14 @@ impl Monitor {
         self.kernel.pipeline().actor(self.actor)
     }
 
+    pub fn command(&self) -> Command<'_> {
+        let mut commands = self.kernel.spec().commands();
+        commands.find(|(name, _)| *name == self.name()).expect("it has a `run`").1
+    }
+
     /// Whether it runs on one of the drill's own Lambda runtimes.
     pub fn has_handler(&self) -> bool {
-        self.kernel
-            .spec()
-            .commands()
-            .any(|(name, command)| name == self.name() && command.handler.is_some())
+        self.command().handler.is_some()
     }
 
     /// Keeps time from skipping, on this actor's behalf.
@@ -86,7 +96,9 @@ impl Monitor {
         self.heard.cancel();
         if let Some(count) = &mut *self.failed_loads.lock() {
             *count = if has_called { 0 } else { *count + 1 };
-            self.kernel.control().troubles().insert(self.actor, Trouble::DidNotLoad(error));
+            let control = self.kernel.control();
+            let error = control.secrets().hide(&error).into();
+            control.troubles().insert(self.actor, Trouble::DidNotLoad(error));
         }
     }
 
@@ -101,10 +113,51 @@ impl Monitor {
         self.failed_loads.lock().is_some_and(|count| count >= CRASH_LOOP)
     }
 
-    /// Ends the drill with `what` the process did wrong, and its last lines.
+    /// Ends the drill with `what` the process did.
+    pub fn end_drill(&self, what: &str) {
+        self.kernel.control().abort(Abort::Broken(format!("`{}` {what}", self.name())));
+    }
+
+    /// The same, with its last lines, and with any variable that they say it lacks.
     pub fn give_up(&self, what: &str) {
+        let advice = self.variables_to_add().map(|advice| format!("; {advice}"));
         let ending = self.kernel.control().output().ending(self.actor);
-        self.kernel.control().abort(Abort::Broken(format!("`{}` {what}. {ending}", self.name())));
+        self.end_drill(&format!("{what}{}. {ending}", advice.unwrap_or_default()));
+    }
+
+    fn variables_to_add(&self) -> Option<String> {
+        shell::advice(self.command(), self.kernel.control().output().lines(self.actor))
+    }
+
+    /// It has sent `host` a request over TLS.
+    pub fn note_trust(&self, host: &str) {
+        self.hang_ups.lock().insert(host.into(), None);
+    }
+
+    /// It has begun TLS with `host`, and left with no request. That is how Node shows distrust.
+    pub fn note_hang_up(&self, host: &str) {
+        let mut hang_ups = self.hang_ups.lock();
+        if let Some(count) = hang_ups.entry(host.into()).or_insert(Some(0)) {
+            *count += 1;
+            if *count >= MOST_HANG_UPS {
+                self.give_up(&refusals::distrust(host, "it hung up each time"));
+            }
+        }
+    }
+
+    /// Once the run is over, ends it with no verdict if the program never had what it needs.
+    pub fn conclude(&self) {
+        if let Some((host, _)) = self.hang_ups.lock().iter().find(|(_, count)| count.is_some()) {
+            self.give_up(&refusals::distrust(host, "it hung up each time"));
+        }
+        let Some(advice) = self.variables_to_add() else { return };
+        match self.kernel.journal().progress() {
+            (_, _, 0) => self.give_up("lacked a variable, and nothing was delivered"),
+            _ => self
+                .kernel
+                .control()
+                .note(&format!("`{}` lacked a variable: {advice}", self.name())),
+        }
     }
 
     /// Takes note of a process that ended unasked, and ends the drill if there is no point in more.

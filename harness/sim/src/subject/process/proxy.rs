@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dlq_drill_core::pipeline::{Call, PlaceId, Target};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
 use super::session::Session;
@@ -23,7 +23,7 @@ const TIME_TO_ACT: Duration = Duration::from_secs(1);
 /// Joins `client` to the server at `address`, until either ends the connection or a fault does.
 pub(super) async fn connect(
     session: Arc<Session>,
-    client: TcpStream,
+    client: impl AsyncRead + AsyncWrite + Unpin,
     place: PlaceId,
     address: String,
 ) {
@@ -53,11 +53,12 @@ pub(crate) fn unreachable(name: &str, address: &str, error: &io::Error) -> Abort
 
 async fn relay(
     session: &Session,
-    mut client: TcpStream,
+    client: impl AsyncRead + AsyncWrite + Unpin,
     mut server: TcpStream,
     place: PlaceId,
 ) -> io::Result<()> {
     let kernel = &session.monitor.kernel;
+    let mut client = BufReader::with_capacity(LARGEST_BURST, client);
     let (mut request, mut reply) =
         (Vec::with_capacity(LARGEST_BURST), Vec::with_capacity(LARGEST_BURST));
     loop {
@@ -98,8 +99,8 @@ async fn relay(
                     .ok_or(io::Error::from(io::ErrorKind::ConnectionReset))
             };
             let has_left = async {
-                match client.peek(&mut [0]).await {
-                    Ok(1..) => std::future::pending::<io::Result<()>>().await,
+                match client.fill_buf().await {
+                    Ok([_, ..]) => std::future::pending::<io::Result<()>>().await,
                     _ => io::Result::Err(io::ErrorKind::ConnectionAborted.into()),
                 }
             };
@@ -111,5 +112,6 @@ async fn relay(
             }
         }
         client.write_all(&reply).await?;
+        client.flush().await?;
     }
 }

@@ -36,7 +36,11 @@ pub(super) struct RuntimeApi {
 }
 
 /// The variables that Lambda gives the runtime of the function `name`.
-pub(super) fn variables(name: &str, address: &str, folder: &Path) -> [(&'static str, OsString); 7] {
+pub(super) fn variables(
+    name: &str,
+    address: &str,
+    folder: &Path,
+) -> [(&'static str, OsString); 12] {
     [
         ("AWS_LAMBDA_RUNTIME_API", address.into()),
         ("AWS_LAMBDA_FUNCTION_NAME", name.into()),
@@ -44,7 +48,12 @@ pub(super) fn variables(name: &str, address: &str, folder: &Path) -> [(&'static 
         ("AWS_LAMBDA_FUNCTION_VERSION", "$LATEST".into()),
         ("AWS_LAMBDA_LOG_GROUP_NAME", format!("/aws/lambda/{name}").into()),
         ("AWS_LAMBDA_LOG_STREAM_NAME", "dlq-drill".into()),
+        ("AWS_LAMBDA_INITIALIZATION_TYPE", "on-demand".into()),
+        ("AWS_SESSION_TOKEN", "test".into()),
+        ("AWS_XRAY_CONTEXT_MISSING", "LOG_ERROR".into()),
+        ("AWS_XRAY_DAEMON_ADDRESS", "127.0.0.1:2000".into()),
         ("LAMBDA_TASK_ROOT", folder.into()),
+        ("TZ", ":UTC".into()),
     ]
 }
 

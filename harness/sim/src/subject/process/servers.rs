@@ -9,10 +9,10 @@ use dlq_drill_core::pipeline::Pipeline;
 use dlq_drill_core::scenario::spec::{Command, Spec};
 use dlq_drill_core::text::{counted, printable};
 use dlq_drill_core::workload::Workload;
+use dlq_drill_sandbox::Group;
 use tokio::io::AsyncReadExt;
 
-use super::group::Group;
-use super::{command, proxy};
+use super::{command, proxy, shell};
 use crate::control::Abort;
 
 const MOST_OUTPUT: u64 = 1 << 30;
@@ -103,7 +103,7 @@ impl Servers<'_> {
         if status.success() {
             return Ok(output);
         }
-        let text = String::from_utf8_lossy(&output);
+        let text = shell::all_secrets().hide(&String::from_utf8_lossy(&output)).into_owned();
         let mut last: Vec<_> =
             text.lines().rev().take(5).map(|line| format!("\n  | {}", printable(line))).collect();
         last.reverse();

@@ -81,6 +81,7 @@ impl Session {
     pub fn keep_line(&self, text: String) {
         let kernel = &self.monitor.kernel;
         let who = self.caller.lock().who;
+        let text = kernel.control().secrets().hide(&text).into();
         kernel.control().output().push(
             who.actor,
             Line { at: kernel.now(), process: self.number, instance: who.instance, text },
@@ -139,7 +140,7 @@ impl Session {
         Ok(result)
     }
 
-    pub async fn answer_aws(self: Arc<Self>, head: Parts, body: Option<Vec<u8>>) -> Answer {
+    pub async fn answer_aws(self: Arc<Self>, mut head: Parts, body: Option<Vec<u8>>) -> Answer {
         let kernel = &self.monitor.kernel;
         if let Some((api, path)) =
             self.api.as_ref().zip(head.uri.path().strip_prefix(runtime_api::PREFIX))
@@ -149,6 +150,7 @@ impl Session {
             return Ok(reply);
         }
         let caller = self.caller.lock().clone();
+        aws::move_bucket_to_path(&mut head);
         // Only S3 is ever called with nothing to show which service is meant.
         let service = aws::service_of(&head, body.as_deref().unwrap_or_default())
             .unwrap_or_else(|| "s3".into());

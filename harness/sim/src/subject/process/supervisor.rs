@@ -1,19 +1,18 @@
-//! One process from its start to its end: its sockets, its signals and its output.
+//! One process from its start to its end: its connections, its signals and its output.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use dlq_drill_core::time::spell;
+use dlq_drill_sandbox::Group;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
-
 use tokio::net::unix::pipe;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use super::group::Group;
+use super::connections::Connections;
 use super::monitor::STARTUP;
 use super::session::Session;
-use super::sockets::Sockets;
 use super::stirring::Stirring;
 use crate::control::Reason;
 
@@ -35,7 +34,7 @@ pub(super) async fn supervise(
     session: Arc<Session>,
     mut group: Group,
     output: pipe::Receiver,
-    sockets: Sockets,
+    mut connections: Connections,
     kill: CancellationToken,
     exit: oneshot::Sender<Result<(), Failed>>,
 ) {
@@ -48,7 +47,7 @@ pub(super) async fn supervise(
         drop(has_read);
     });
     let mut service =
-        std::pin::pin!(async { tokio::join!(sockets.serve(&session), await_first_call(&session)) });
+        Box::pin(async { tokio::join!(connections.serve(), await_first_call(&session)) });
     let mut terminating = None;
     let status = loop {
         tokio::select! {
@@ -61,13 +60,15 @@ pub(super) async fn supervise(
                 session.follower.rouse();
                 group.terminate();
             }
-            _ = &mut service => unreachable!("the sockets are served for ever"),
+            _ = &mut service => unreachable!("connections are served for ever"),
         }
     };
     let _ending = monitor.keep_real_time(Reason::Changing);
     session.follower.close();
     session.attention.close();
     group.kill().await;
+    drop(service);
+    connections.finish();
     let _ = tokio::time::timeout(LAST_WORDS, reader).await;
 
     let Some(status) = status else { return };
@@ -90,7 +91,7 @@ async fn await_first_call(session: &Session) {
     session.has_called.run_until_cancelled(kernel.clock().sleep(STARTUP)).await;
     if !monitor.heard.is_cancelled() {
         let what = format!(
-            "made no call to the drill in {}; check that its SDK reads AWS_ENDPOINT_URL, or give it `{{{{sqs.url}}}}`",
+            "made no call to the drill in {}; check that it polls its queue, or asks for invocations if it is a Lambda runtime",
             spell(STARTUP)
         );
         monitor.give_up(&what);

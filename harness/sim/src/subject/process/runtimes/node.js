@@ -3,7 +3,6 @@
 {
   const { existsSync } = require("node:fs");
   const { Agent, request } = require("node:http");
-  const Module = require("node:module");
   const paths = require("node:path");
   const { pathToFileURL } = require("node:url");
 
@@ -33,14 +32,6 @@
     return call("POST", `${current}/error`, JSON.stringify({ errorType, errorMessage, trace }));
   };
   const die = (error, kind) => fail(error, kind).finally(() => process.exit(1));
-
-  // Version 2 of the SDK reads no endpoint from the environment, and would call AWS.
-  const loadModule = Module.prototype.load;
-  Module.prototype.load = function (file) {
-    loadModule.call(this, file);
-    if (!file.endsWith("/aws-sdk/lib/node_loader.js")) return;
-    this.require("./core").config.update({ endpoint: variables.AWS_ENDPOINT_URL, s3ForcePathStyle: true });
-  };
 
   const load = async () => {
     const [name, ...keys] = paths.basename(variables._HANDLER).split(".");

@@ -7,33 +7,44 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::net::unix::pipe;
 use tokio::process::{Child, ChildStdin, Command};
 
-pub(super) struct Group {
+/// A running program. All of it is killed when this is dropped, or when the drill is killed.
+pub struct Group {
     child: Child,
     guardian: Child,
 }
 
 /// The ids of a [`Group`], which are good until that is killed.
 #[derive(Clone, Copy)]
-pub(super) struct Members {
+pub struct Members {
+    /// The process that was started.
     pub first: u32,
     guardian: Pid,
 }
 
 /// A signal can fail only because its process has just ended.
 impl Members {
+    /// Freezes the program.
     pub fn stop(&self) {
         let _ = kill_process_group(self.guardian, Signal::STOP);
         let _ = kill_process(self.guardian, Signal::CONT);
     }
 
+    /// Lets it go on.
     pub fn resume(&self) {
         let _ = kill_process_group(self.guardian, Signal::CONT);
     }
 }
 
 impl Group {
-    /// Starts `command`, and gives its standard output and error as one stream.
-    pub fn start(mut command: Command) -> io::Result<(Self, pipe::Receiver)> {
+    /// Starts `command` outside any sandbox, and gives its standard output and error as one stream.
+    pub fn start(command: Command) -> io::Result<(Self, pipe::Receiver)> {
+        Self::start_by(command, Command::spawn)
+    }
+
+    pub(crate) fn start_by(
+        mut command: Command,
+        spawn: impl FnOnce(&mut Command) -> io::Result<Child>,
+    ) -> io::Result<(Self, pipe::Receiver)> {
         // Far above any real limit, and below the value that means none.
         let mark = uuid::Uuid::new_v4().as_u64_pair().1 >> 2 | 1 << 62;
         let guardian = Command::new("/bin/sh")
@@ -46,17 +57,18 @@ impl Group {
             .process_group(0)
             .spawn()?;
         let (output, writer) = io::pipe()?;
-        let child = command
+        command
             .env("DLQ_DRILL_PROCESS", mark.to_string())
             .stdout(writer.try_clone()?)
             .stderr(writer)
             .process_group(guardian.id().unwrap_or(0) as i32)
-            .kill_on_drop(true)
-            .spawn()?;
+            .kill_on_drop(true);
+        let child = spawn(&mut command)?;
         mark_descendants(&child, mark);
         Ok((Self { child, guardian }, pipe::Receiver::from_owned_fd(output.into())?))
     }
 
+    /// None once the first process has ended.
     pub fn members(&self) -> Option<Members> {
         Some(Members {
             first: self.child.id()?,
@@ -64,10 +76,12 @@ impl Group {
         })
     }
 
+    /// Its standard input, if that is a pipe.
     pub fn take_input(&mut self) -> Option<ChildStdin> {
         self.child.stdin.take()
     }
 
+    /// Waits for the first process to end.
     pub async fn exit(&mut self) -> io::Result<ExitStatus> {
         self.child.wait().await
     }
