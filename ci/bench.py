@@ -192,6 +192,23 @@ def processes() -> str:
     )
 
 
+def network() -> str:
+    """A job that makes one call and ends, started 300 times. The rounds take turns, to share any noise."""
+    call = r"exec 3<>/dev/tcp/127.0.0.1/${AWS_ENDPOINT_URL##*:}; printf 'GET / HTTP/1.0\r\n\r\n' >&3; read -r <&3"
+    redrive = {"from": "q", "cron": {"every": "1m"}, "run": ["bash", "-c", call]}
+    scenario = {"events": {"count": 1, "to": "q"}, "queues": {"q": {}}, "redrive": redrive, "max_time": "300m"}
+    Path("closed.yaml").write_text(json.dumps(scenario))
+    Path("open.yaml").write_text(json.dumps(scenario | {"network": "open"}))
+    walls: dict[str, list[float]] = {}
+    for _ in range(5):
+        for before, file in [([], "open.yaml"), ([], "closed.yaml"), ([ROOT / "ci/confined.py"], "closed.yaml")]:
+            result = cost(*before, PROGRAM, "run", file, "--format=json", "--every-retry", most_status=1).result()
+            walls.setdefault(result["network"], []).append(result["wall_s"] * 1000 / 300)
+    starts = {method: sorted(times)[len(times) // 2] for method, times in walls.items()}
+    base = starts.pop("open")
+    return "; ".join([f"open {base:.1f} ms a start", *(f"{it} adds {ms - base:.1f} ms" for it, ms in starts.items())])
+
+
 def three_days() -> str:
     def outage_of(length: str, count: int, rest: str, *, once: bool = True) -> Cost:
         start = f"events: {{ count: {count}, for: 10m, to: orders }}\n"
@@ -256,7 +273,7 @@ def serve() -> str:
 
 def main() -> None:
     measurements = [catalogue, worlds, sdk, calm, million, outage, fan_out, fixes, search, processes, three_days]
-    measurements += [depth, scan, serve]
+    measurements += [network, depth, scan, serve]
     figures = {it.__name__: it for it in measurements}
     if not set(sys.argv[1:]) <= set(figures):
         sys.exit(f"the figures are {', '.join(figures)}")
