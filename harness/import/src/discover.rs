@@ -36,7 +36,7 @@ impl Source {
         match (around.repository.read(self.path()), self) {
             (Ok(file), Self::Template(_)) => cloudformation::read(&file, around),
             (Ok(file), Self::Service(_)) => serverless::read(&file, around),
-            (Ok(file), _) => terraform::plan::read(&file),
+            (Ok(file), _) => terraform::plan::read(&file, around.secrets),
             (Err(error), _) => {
                 let mut stack =
                     Stack::new(around.repository.name_of(self.path()), Format::Cloudformation);

@@ -79,6 +79,11 @@ impl File {
         Self::new(PathBuf::new(), "--var".into(), text.into(), None)
     }
 
+    /// All of it as it is saved, if it is UTF-8.
+    pub fn saved(&self) -> String {
+        format!("{}{}", self.prefix.unwrap_or_default(), self.text)
+    }
+
     pub fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
     }

@@ -5,8 +5,8 @@
 //! Nothing in a template is executed, no file outside the repository is read, and no drill is run
 //! here. Each module imports only those before it in this list:
 //!
-//! 1. `files`, `hole`, `value`, `budget` and `document`: text, and values that know where they were
-//!    written and what of them is unknown.
+//! 1. `files`, `hole`, `value`, `secret`, `budget`, `document` and `dotenv`: text, and values that know
+//!    where they were written, what of them is unknown, and whether they are secret.
 //! 2. `stack`: resources in CloudFormation's terms.
 //! 3. `cloudformation`, `serverless` and `terraform`: the readers, and `discover`, which chooses among them.
 //! 4. [`graph`]: how events pass between those resources.
@@ -19,12 +19,14 @@ mod budget;
 mod cloudformation;
 mod discover;
 mod document;
+mod dotenv;
 mod files;
 pub mod graph;
 mod hole;
 pub mod patch;
 pub mod path;
 pub mod scenario;
+mod secret;
 mod serverless;
 mod stack;
 mod terraform;
@@ -35,10 +37,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use files::{Broken, File, Origin};
+pub use secret::Hider;
 pub use stack::{Format, Skipped};
 
 use files::Repository;
 use graph::Graph;
+use secret::SecretLog;
 use stack::Surroundings;
 
 /// Evaluation recurses, within its budget, more deeply than a thread's usual stack allows.
@@ -71,6 +75,8 @@ pub struct Imported {
     pub broken: Vec<Broken>,
     /// Those of the request's `vars` that nothing takes.
     pub unused_vars: Vec<String>,
+    /// What a diff of the files must not show.
+    pub secrets: Hider,
 }
 
 impl Request {
@@ -82,14 +88,16 @@ impl Request {
         let var_files = self.var_files.iter().map(real).collect::<Result<Vec<_>, _>>()?;
         let work = || {
             let repository = Repository::around(&path, &self.patched);
+            let secrets = SecretLog::default();
             let around = Surroundings {
                 repository: &repository,
+                secrets: &secrets,
                 vars: &self.vars,
                 var_files: &var_files,
                 exports: &BTreeMap::new(),
             };
             let (stacks, skipped) = discover::stacks(&path, around);
-            self.joined(stacks, skipped)
+            self.joined(stacks, skipped, secrets.into_hider())
         };
         std::thread::scope(|scope| {
             let thread =
@@ -99,7 +107,12 @@ impl Request {
         })
     }
 
-    fn joined(&self, mut stacks: Vec<stack::Stack>, skipped: Vec<Skipped>) -> Imported {
+    fn joined(
+        &self,
+        mut stacks: Vec<stack::Stack>,
+        skipped: Vec<Skipped>,
+        secrets: Hider,
+    ) -> Imported {
         let inputs: BTreeSet<_> = stacks.iter().flat_map(|stack| &stack.inputs).collect();
         let unused_vars = self
             .vars
@@ -108,6 +121,7 @@ impl Request {
             .cloned()
             .collect();
         let mut broken: Vec<_> = stacks.iter().flat_map(|stack| stack.broken.clone()).collect();
+        broken.iter_mut().for_each(|broken| secrets.hide(&mut broken.cause));
         broken.sort_by_key(Broken::to_string);
         broken.dedup();
         let mut graph = Graph::new(
@@ -115,6 +129,7 @@ impl Request {
             self.vars.get("AWS::AccountId").map(String::as_str),
         );
         graph.skipped.extend(stacks.iter().flat_map(|stack| stack.skipped.clone()).chain(skipped));
+        graph.hide(&secrets);
         let unread = |broken: &Broken| Skipped {
             file: broken.file.clone(),
             line: broken.line,
@@ -130,6 +145,7 @@ impl Request {
             stacks: stacks.into_iter().map(|stack| (stack.name, stack.format)).collect(),
             broken,
             unused_vars,
+            secrets,
         }
     }
 }

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 use crate::files::{Broken, Origin, ReadError, Repository};
 use crate::hole::{Gap, Key};
+use crate::secret::SecretLog;
 use crate::value::Value;
 
 /// A key of `Metadata` and its value, or with a colon a comment in a Terraform block.
@@ -176,6 +177,7 @@ impl Stack {
 #[derive(Clone, Copy)]
 pub struct Surroundings<'a> {
     pub repository: &'a Repository,
+    pub secrets: &'a SecretLog,
     /// From `--var`.
     pub vars: &'a BTreeMap<String, String>,
     /// From `--var-file`.

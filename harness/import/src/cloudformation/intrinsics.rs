@@ -1,15 +1,18 @@
 //! CloudFormation's intrinsic functions. What depends on an unknown value is unknown, for its reason.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::template::{Template, is_nested_stack};
 use crate::value::{Data, Value};
 
 impl Template<'_> {
     pub fn evaluate(&self, node: &Value) -> Value {
         self.deployment.budget.step(|| match &node.data {
-            Data::Text(text) if text.contains("{{resolve:") => Value::unknown(
-                "it is a dynamic reference, which is read when the stack is deployed",
-            )
-            .written_as(node),
+            Data::Text(text) if text.contains("{{resolve:") => {
+                node.with_data(unresolved(text).data)
+            }
             Data::List(items) => Value::list(
                 items.iter().map(|item| self.evaluate(item)).filter(|item| !item.is_null()),
             )
@@ -86,7 +89,17 @@ impl Template<'_> {
                 Some(truth.flag().map_or(truth, |flag| (!flag).into()))
             }
             ("Sub", [text, names]) => self.substitute(&self.evaluate(text), &self.evaluate(names)),
-            _ => self.apply(name, &self.evaluate(argument)),
+            _ => {
+                let argument = self.evaluate(argument);
+                let value = self.apply(name, &argument)?;
+                // The others only choose among values, each of which has its own mark.
+                let is_made = ["Join", "Split", "ToJsonString"].contains(&name);
+                Some(if is_made {
+                    self.deployment.around.secrets.derive(value, &[argument])
+                } else {
+                    value
+                })
+            }
         }
     }
 
@@ -187,6 +200,7 @@ impl Template<'_> {
         if text.is_unknown() {
             return Some(text.clone());
         }
+        let mut inputs = vec![text.clone()];
         let text = text.spelt()?;
         let look_up =
             |name: &str| names.entry(name).cloned().unwrap_or_else(|| self.reference(name.trim()));
@@ -201,11 +215,28 @@ impl Template<'_> {
         let mut pieces = text.split("${");
         let start = pieces.next().map(String::from);
         let rest = pieces.map(|piece| match (piece.strip_prefix('!'), piece.split_once('}')) {
-            (None, Some((name, after))) => look_up(name).spelt().unwrap_or_default() + after,
+            (None, Some((name, after))) => {
+                let value = look_up(name);
+                let text = value.spelt().unwrap_or_default() + after;
+                inputs.push(value);
+                text
+            }
             (literal, _) => format!("${{{}", literal.unwrap_or(piece)),
         });
-        Some(self.deployment.budget.join(start.into_iter().chain(rest)))
+        let joined = self.deployment.budget.join(start.into_iter().chain(rest));
+        Some(self.deployment.around.secrets.derive(joined, &inputs))
     }
+}
+
+/// Text with dynamic references is unknown. A URL keeps its form around them, for the code that parses it.
+fn unresolved(text: &str) -> Value {
+    static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\{\{resolve:(?:\$\{[^}]*\}|[^}])*\}\}").expect("the pattern is valid")
+    });
+    let unknown =
+        Value::unknown("it is a dynamic reference, which is read when the stack is deployed");
+    let holed = REFERENCE.replace_all(text, unknown.spelt().unwrap_or_default());
+    if holed.contains("://") && !holed.contains("{{resolve:") { (*holed).into() } else { unknown }
 }
 
 fn equals(one: &Value, other: &Value) -> Option<Value> {

@@ -35,7 +35,7 @@ pub(crate) fn read(file: &Arc<File>, around: Surroundings) -> Option<Stack> {
     if is_synthesized {
         stack.format = Format::Cdk;
     }
-    let mut given = samconfig::parameters(file, around, &mut stack);
+    let mut given = samconfig::parameters(file, &root, around, &mut stack);
     given.extend(around.vars.iter().map(|(name, value)| (name.clone(), Value::of_var(value))));
     let deployment = Deployment { around, budget: Budget::default(), stack: RefCell::new(stack) };
     let template = Template::new(&deployment, file.clone(), root, given);

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use toml::de::{DeTable, DeValue};
 
+use super::template::no_echo;
 use crate::document;
 use crate::files::{File, ReadError};
 use crate::stack::{Skipped, Stack, Surroundings};
@@ -12,19 +13,32 @@ use crate::value::{Map, Value};
 /// The `--var` that chooses among its environments.
 const ENVIRONMENT: &str = "config-env";
 
-pub(super) fn parameters(template: &File, around: Surroundings, stack: &mut Stack) -> Map {
+pub(super) fn parameters(
+    template: &File,
+    root: &Value,
+    around: Surroundings,
+    stack: &mut Stack,
+) -> Map {
     let paths = ["toml", "yaml", "yml"]
         .map(|ending| template.folder().join("samconfig").with_extension(ending));
     let Some(path) = paths.iter().find(|path| path.exists()) else { return Map::new() };
     stack.inputs.push(ENVIRONMENT.into());
+    // A secret's line is one in every environment, and not only in the one that is scanned.
+    let mark = |file: &Arc<File>| {
+        for (at, _) in no_echo(root).flat_map(|(name, _)| file.text.match_indices(name.as_str())) {
+            around.secrets.mark_place(&file.at(at..at));
+        }
+    };
     let config =
-        around.repository.read(path).and_then(|file| parse(&file)).unwrap_or_else(|error| {
-            stack.broken.push(match error {
-                ReadError::Broken(broken) => broken,
-                error => template.broken(0, error.to_string()),
-            });
-            Value::default()
-        });
+        around.repository.read(path).inspect(mark).and_then(|file| parse(&file)).unwrap_or_else(
+            |error| {
+                stack.broken.push(match error {
+                    ReadError::Broken(broken) => broken,
+                    error => template.broken(0, error.to_string()),
+                });
+                Value::default()
+            },
+        );
     let name = around.vars.get(ENVIRONMENT).map_or("default", String::as_str);
     let environment = config.entry(name).cloned().unwrap_or_default();
     let others = config.entries().filter(|(other, settings)| {

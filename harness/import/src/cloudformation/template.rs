@@ -9,7 +9,7 @@ use crate::document;
 use crate::files::{File, Origin, ReadError};
 use crate::hole::{Gap, Key};
 use crate::stack::{Format, Resource, Skipped, Stack, Surroundings, Written};
-use crate::value::{Map, Value};
+use crate::value::{Data, Map, Secrecy, Value};
 
 /// What a template shares with those nested in it.
 pub(crate) struct Deployment<'a> {
@@ -76,6 +76,11 @@ impl<'a> Template<'a> {
                 .inputs
                 .extend(declared.entries().map(|(name, _)| name.clone()));
         }
+        // A diff could show a secret that nothing uses, or a default that is overridden.
+        for (name, declared) in no_echo(&self.root) {
+            self.deployment.around.secrets.mark(&declared.get("Default"), Secrecy::Declared);
+            self.parameter(name);
+        }
         let transforms = self.root.get("Transform");
         let is_known = |name: &str| {
             ["AWS::Serverless", "AWS::LanguageExtensions", "AWS::SecretsManager", "AWS::CodeDeploy"]
@@ -101,7 +106,9 @@ impl<'a> Template<'a> {
                     if function.starts_with("ForEach::") =>
                 {
                     let collection = self.evaluate(collection);
-                    if let Some(gap) = collection.gap() {
+                    let secret =
+                        || Gap::new("it is a secret, which would show in the resources' ids");
+                    if let Some(gap) = collection.gap().or(collection.is_secret().then(secret)) {
                         self.skip(
                             &name,
                             &self.place_of(entry),
@@ -223,19 +230,25 @@ impl<'a> Template<'a> {
             Value::from(Gap { why, var: is_root.then(|| name.into()) }).written_as(declared)
         };
         // What the template has of such a parameter is only its name in the store.
-        if kind.starts_with("AWS::SSM::Parameter::Value")
-            && !(is_root && self.deployment.around.vars.contains_key(name))
-        {
+        let is_stored = kind.starts_with("AWS::SSM::Parameter::Value");
+        if is_stored && !(is_root && self.deployment.around.vars.contains_key(name)) {
             return Some(unknown(format!("the parameter {name} is read from Parameter Store")));
         }
         let Some(value) = given.or(declared.entry("Default")) else {
             return Some(unknown(format!("the parameter {name} has no default")));
         };
+        let secrets = self.deployment.around.secrets;
+        let value = &match (is_no_echo(declared), is_stored) {
+            (true, _) => secrets.mark(value, Secrecy::Declared),
+            (_, true) => secrets.mark(value, Secrecy::Presumed),
+            _ => value.clone(),
+        };
         let Some(text) = value.text().or_else(|| value.is_null().then(String::new)) else {
             return Some(value.clone());
         };
         if kind == "CommaDelimitedList" || kind.contains("List<") {
-            return Some(Value::list(text.split(',').map(|item| item.trim().into())));
+            let items = Value::list(text.split(',').map(|item| item.trim().into()));
+            return Some(secrets.derive(items, std::slice::from_ref(value)));
         }
         let allowed = declared.get("AllowedValues");
         let is_too_high = value
@@ -250,7 +263,7 @@ impl<'a> Template<'a> {
         {
             return Some(unknown(format!("the parameter {name} does not allow `{text}`")));
         }
-        Some(Value::from(text).written_as(value))
+        Some(value.with_data(Data::Text(text.into())))
     }
 
     /// The outputs of the stack that `entry` nests, which is deployed when they are first asked for.
@@ -329,6 +342,16 @@ impl<'a> Template<'a> {
             },
         ))
     }
+}
+
+fn is_no_echo(parameter: &Value) -> bool {
+    parameter.get("NoEcho").flag() == Some(true)
+}
+
+/// The parameters that the template `root` declares as secrets.
+pub(super) fn no_echo(root: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    let parameters = root.entry("Parameters").into_iter().flat_map(Value::entries);
+    parameters.filter(|(_, declared)| is_no_echo(declared))
 }
 
 pub(super) fn is_nested_stack(entry: &Value) -> bool {

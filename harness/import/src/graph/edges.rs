@@ -7,7 +7,7 @@ use super::links::{Linked, Links};
 use super::{Edge, End, Graph, Kind, Relation, Setting, Settings, State, nodes};
 use crate::hole::Gap;
 use crate::stack::{Resource, Skipped};
-use crate::value::Value;
+use crate::value::{Data, Value};
 
 pub(super) struct Builder {
     pub graph: Graph,
@@ -179,12 +179,10 @@ impl Declaring<'_> {
         let settings = vec![
             (
                 Protocol,
-                Setting::text(
-                    &entry
-                        .get("Protocol")
-                        .text()
-                        .map_or_else(|| entry.get("Protocol"), |name| name.to_lowercase().into()),
-                ),
+                Setting::text(&entry.get("Protocol").with_leaves(&|name| match name.text() {
+                    Some(text) => name.with_data(Data::Text(text.to_lowercase().into())),
+                    None => name.clone(),
+                })),
             ),
             (Raw, Setting::flag(&entry.get("RawMessageDelivery"), false)),
             (Filtered, Setting::presence(&entry.get("FilterPolicy"))),

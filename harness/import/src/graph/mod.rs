@@ -1,6 +1,7 @@
 //! Places and functions, and the ways in which events pass between them, with AWS's defaults filled in.
 
 mod edges;
+mod hiding;
 mod json;
 mod links;
 mod nodes;

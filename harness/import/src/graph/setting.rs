@@ -1,10 +1,14 @@
 //! One setting of a node or an edge: its value, or why that is unknown, and where it is written.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::End;
 use crate::files::Origin;
 use crate::hole::Gap;
+use crate::secret::HIDDEN;
 use crate::value::Value;
 
 /// Each is named as `import --format json` prints it.
@@ -127,8 +131,20 @@ impl Setting {
         Self::read(value, State::Flag(default), "true or false", || value.flag().map(State::Flag))
     }
 
+    /// Text from a secret is kept only if it is one of AWS's own words, which a drill may turn on.
     pub fn text(value: &Value) -> Self {
-        Self::read(value, State::Absent, "text", || value.text().map(State::Text))
+        static WORDS: LazyLock<Regex> = LazyLock::new(|| {
+            let words = r"^((python|nodejs)[\d.x]{1,5}|https?|sqs|lambda|firehose|LATEST|TRIM_HORIZON|KEYS_ONLY|(NEW|OLD|NEW_AND_OLD)_IMAGES?)$";
+            Regex::new(words).expect("the pattern is valid")
+        });
+        let shown = |text: String| {
+            State::Text(if value.is_secret() && !WORDS.is_match(&text) {
+                HIDDEN.into()
+            } else {
+                text
+            })
+        };
+        Self::read(value, State::Absent, "text", || value.text().map(shown))
     }
 
     /// Whether anything is written.

@@ -205,7 +205,13 @@ impl Writer<'_> {
         let (service, source) = match &*resource.kind {
             "SNS::Subscription" => {
                 self.set("RedrivePolicy", json!({"deadLetterTargetArn": arn(queue)}))?;
-                ("sns", self.holder.get("Properties.TopicArn").to_json())
+                let topic = self.holder.get("Properties.TopicArn");
+                if topic.is_secret() {
+                    return by_hand(
+                        "its topic, which the new queue's policy must name, is a secret",
+                    );
+                }
+                ("sns", topic.to_json())
             }
             "Pipes::Pipe" => {
                 self.set(&of_pipe(path, "DeadLetterConfig"), config)?;

@@ -1,10 +1,9 @@
-//! A function's real handler, with the references in its environment resolved to the drill's places.
+//! A function's real handler, and the places that it writes to.
 
 use super::Draft;
 use super::sheet::{Lines, quoted};
 use crate::files::relative;
 use crate::graph::{Field, Kind, Node, State};
-use crate::hole::{self, Hole};
 use crate::value::Value;
 
 pub(super) fn table(node: &Node) -> Lines {
@@ -15,7 +14,7 @@ pub(super) fn table(node: &Node) -> Lines {
             .iter()
             .find(|it| it.get("AttributeName") == name)
             .map(|it| it.get("AttributeType"));
-        let name = quoted(&name.text()?);
+        let name = quoted(&name.public_text()?);
         Some(match kind.and_then(|kind| kind.text()).as_deref() {
             Some("N") => format!("{{ {name}: number }}"),
             Some("B") => format!("{{ {name}: binary }}"),
@@ -30,14 +29,15 @@ pub(super) fn table(node: &Node) -> Lines {
         (!names.is_empty()).then(|| format!("[{}]", names.join(", ")))
     };
     let mut lines = Lines::default();
-    let simple = || Some(format!("[{}]", quoted(&node.resource.get("PrimaryKey.Name").text()?)));
+    let simple =
+        || Some(format!("[{}]", quoted(&node.resource.get("PrimaryKey.Name").public_text()?)));
     key(node.resource.get("KeySchema"))
         .or_else(simple)
         .into_iter()
         .for_each(|key| lines.line(format!("key: {key}"), ""));
     let mut indexes = Lines::default();
     for index in node.resource.get("GlobalSecondaryIndexes").items() {
-        let named = index.get("IndexName").text().zip(key(index.get("KeySchema")));
+        let named = index.get("IndexName").public_text().zip(key(index.get("KeySchema")));
         named
             .into_iter()
             .for_each(|(name, key)| indexes.line(format!("{}: {key}", quoted(&name)), ""));
@@ -59,12 +59,14 @@ impl<'a> Draft<'a> {
         };
         let language =
             ["python", "node"].into_iter().find(|language| runtime.starts_with(language));
-        let handler = function.resource.get("Handler").text();
+        let handler = function.resource.get("Handler").public_text();
         let (Some(language), Some(handler), Some(code)) =
             (language, handler, function.resource.code.as_ref().filter(|code| code.is_dir()))
         else {
             let why = if language.is_none() {
                 "only Python and Node handlers are run"
+            } else if function.resource.get("Handler").is_secret() {
+                "its handler comes from a secret, so give its relay a `handler` and a `workdir`"
             } else {
                 "no folder with its code was found, so give its relay a `handler` and a `workdir`"
             };
@@ -81,25 +83,7 @@ impl<'a> Draft<'a> {
         );
 
         let known = self.dependencies.len();
-        let mut env = Lines::default();
-        let variables = function.resource.get("Environment.Variables");
-        if let Some(gap) = variables.gap().filter(|_| variables.is_unknown()) {
-            self.to_do.push(format!("give {name} its `env`, which is unknown: {gap}"));
-        }
-        // The drill sets AWS's own variables, so that nothing reaches an account.
-        for (variable, value) in variables
-            .entries()
-            .filter(|(variable, value)| !variable.starts_with("AWS_") && !value.is_null())
-        {
-            let text = self.variable(function, variable, value).unwrap_or_else(|why| {
-                self.to_do.push(format!("set {variable} for {name}: {why}"));
-                "unknown".into()
-            });
-            env.line(
-                format!("{}: {}", quoted(variable), quoted(&text)),
-                value.origin.as_ref().map(ToString::to_string).unwrap_or_default(),
-            );
-        }
+        let env = self.environment(function, name);
         if !env.is_empty() {
             relay.nest("env", "", env);
         }
@@ -115,79 +99,8 @@ impl<'a> Draft<'a> {
         relay.line(format!("to: [{}]", targets.join(", ")), "a guess, from its environment");
     }
 
-    /// The value of one variable in the drill, or why it has none.
-    fn variable(
-        &mut self,
-        function: &Node,
-        variable: &str,
-        value: &Value,
-    ) -> Result<String, String> {
-        let graph = self.graph;
-        let text = value.spelt().ok_or("it is not text")?;
-        let places = graph.environments.get(&function.resource.key).into_iter().flatten();
-        let places: Vec<_> =
-            places.filter(|(name, _)| name == variable).map(|(_, key)| &graph.nodes[key]).collect();
-        // The drill's own server answers in place of a real one.
-        if let Some(rest) = ["https://", "http://"]
-            .iter()
-            .find_map(|scheme| text.strip_prefix(scheme))
-            .filter(|_| places.is_empty())
-        {
-            let path = rest.find('/').map_or("", |start| &rest[start..]);
-            return Ok(format!(
-                "{{{{endpoints.{}.url}}}}{}",
-                self.dependency(&variable.to_lowercase()),
-                hole::shown(path).replace("{{", "").replace('…', "unknown")
-            ));
-        }
-        let attribute = hole::holes(&text)
-            .find_map(|hole| {
-                if let Hole::Attribute(_, name) = hole { Some(name.to_lowercase()) } else { None }
-            })
-            .unwrap_or_default();
-        match places[..] {
-            [] if text.contains("{{") => Err("it has `{{`, which a scenario would fill in".into()),
-            [] => value.gap().map_or(Ok(text), |gap| Err(gap.to_string())),
-            [node] => {
-                let is_reference = ["ref", "id"].contains(&&*attribute);
-                let part = match node.kind {
-                    _ if text.starts_with("arn:") || attribute.ends_with("arn") => "arn",
-                    Kind::Queue
-                        if text.starts_with("https://")
-                            || attribute.ends_with("url")
-                            || is_reference =>
-                    {
-                        "url"
-                    }
-                    Kind::Topic if is_reference => "arn",
-                    _ => "name",
-                };
-                let (section, name) = self.written_to(node);
-                let placeholder = format!("{{{{{section}.{name}.{part}}}}}");
-                // What stands around a reference stays, unless it only spells out an ARN or a URL.
-                match hole::pieces(&text).collect::<Vec<_>>()[..] {
-                    _ if text.starts_with("arn:")
-                        || text.starts_with("https://")
-                        || !hole::has_holes(&text)
-                        || attribute.is_empty() =>
-                    {
-                        Ok(placeholder)
-                    }
-                    [(before, Some(_))] if !before.contains("{{") => {
-                        Ok(format!("{before}{placeholder}"))
-                    }
-                    [(before, Some(_)), (after, None)] if !text.contains("{{") => {
-                        Ok(format!("{before}{placeholder}{after}"))
-                    }
-                    _ => Err(format!("it has more in it than {placeholder}")),
-                }
-            }
-            _ => Err("it names several places".into()),
-        }
-    }
-
     /// The section and the name of a place that code refers to. Unless it is in the pipeline, it is a sink.
-    fn written_to(&mut self, node: &'a Node) -> (&'static str, String) {
+    pub(super) fn written_to(&mut self, node: &'a Node) -> (&'static str, String) {
         let key = &node.resource.key;
         let section = match node.kind {
             Kind::Queue => "queues",

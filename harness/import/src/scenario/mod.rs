@@ -2,6 +2,10 @@
 
 mod actors;
 mod code;
+mod disarm;
+mod environment;
+mod hosts;
+mod made_up;
 mod pipelines;
 mod places;
 mod sheet;

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use crate::budget::Memo;
 use crate::cloudformation::Deployment;
-use crate::document;
 use crate::files::File;
 use crate::hole::{self, Gap};
-use crate::value::{Data, Value};
+use crate::stack::Surroundings;
+use crate::value::{Data, Secrecy, Value};
+use crate::{document, dotenv};
 
 pub(super) struct Variables<'a> {
     pub deployment: &'a Deployment<'a>,
@@ -41,6 +42,15 @@ fn is_variable(inside: &str) -> bool {
         && source.starts_with(|first: char| first.is_ascii_lowercase())
         || inside.starts_with("${")
         || ["self", "opt", "env", "param", "ssm"].contains(&source) && inside.contains(':')
+}
+
+/// How secret the values are that a deployment reads from `source`, like `ssm:/shop/key`.
+fn secrecy_of(source: &str) -> Secrecy {
+    match source.split([':', '(']).next() {
+        Some("cf" | "aws" | "sls") => Secrecy::Public,
+        _ if source.contains("secretsmanager") || source.ends_with("~true") => Secrecy::Declared,
+        _ => Secrecy::Presumed,
+    }
 }
 
 impl Variables<'_> {
@@ -78,7 +88,9 @@ impl Variables<'_> {
             parts.extend([before.into(), value]);
             rest = &after[end + 1..];
         }
-        self.deployment.budget.join(parts.iter().filter_map(Value::spelt).chain([rest.into()]))
+        let joined =
+            self.deployment.budget.join(parts.iter().filter_map(Value::spelt).chain([rest.into()]));
+        self.deployment.around.secrets.derive(joined, &parts)
     }
 
     /// The first of a variable's sources that has a value.
@@ -133,7 +145,7 @@ impl Variables<'_> {
                 self.known.get(format!("${{self:{address}}}"), || self.at(&self.service, address))
             }
             Some(("opt", name)) => self.given(name),
-            Some(("env", name)) => self.given(name).or(self.in_dotenv(name)),
+            Some(("env", name)) => self.given_as(name, Secrecy::Presumed).or(self.in_dotenv(name)),
             Some(("sls", "stage")) => self.stage(),
             Some(("aws", "region")) => self
                 .given("region")
@@ -148,7 +160,7 @@ impl Variables<'_> {
                     found.or(self.at(&self.service, address))
                 })
             }
-            _ => self.given(&source).or(Gap::of_var(
+            _ => self.given_as(&source, secrecy_of(&source)).or(Gap::of_var(
                 &source,
                 format!("${{{source}}} is read when the service is deployed"),
             )
@@ -161,23 +173,45 @@ impl Variables<'_> {
         self.deployment.around.vars.get(name).map(|value| Value::of_var(value)).unwrap_or_default()
     }
 
+    /// What `--var` gives for something that may be a secret.
+    fn given_as(&self, name: &str, secrecy: Secrecy) -> Value {
+        self.deployment.around.secrets.mark(&self.given(name), secrecy)
+    }
+
     /// The value in the stage's `.env` file, or else in the plain one.
     fn in_dotenv(&self, name: &str) -> Value {
         let stage = self.stage().text().map(|stage| format!(".env.{stage}"));
-        let files = stage.into_iter().chain([".env".into()]).filter_map(|file| {
-            self.deployment.around.repository.read(&self.file.folder().join(file)).ok()
-        });
+        let files = stage.into_iter().chain([".env".into()]);
         let mut values = files.filter_map(|file| {
-            let start = regex::Regex::new(&format!(
-                r#"(?m)^\s*(?:export\s+)?{}\s*=[ \t]*["']?([^"'#\s]*)"#,
-                regex::escape(name)
-            ))
-            .ok()?;
-            self.deployment.budget.spend(5000 + file.text.len());
-            let found = start.captures_iter(&file.text).last()?.get(1)?;
-            Some(Value::from(found.as_str()).at(Some(file.at(found.range()))))
+            let entries = self.known.get(format!("the file {file}"), || self.dotenv(&file));
+            if entries.is_unknown() { Some(entries) } else { entries.entry(name).cloned() }
         });
         values.next().unwrap_or_default()
+    }
+
+    /// All of a `.env` file, since a diff of one entry would show its neighbours.
+    fn dotenv(&self, name: &str) -> Value {
+        let Surroundings { repository, secrets, .. } = self.deployment.around;
+        let path = self.file.folder().join(name);
+        match repository.read(&path) {
+            // `.env` is also a common name for a Python environment's folder.
+            Err(_) if !path.is_file() => Value::default(),
+            Err(error) => Value::unknown(error.to_string()),
+            Ok(file) => {
+                self.deployment.budget.spend(file.text.len());
+                // A comment may be an entry that is no longer used, with its secret.
+                for (at, _) in file.text.match_indices('#') {
+                    let comment = file.text[at..].lines().next().unwrap_or_default();
+                    if self.deployment.budget.spend(comment.len()) && comment.contains('=') {
+                        secrets.mark_place(&file.at(at..at));
+                    }
+                }
+                let entries = dotenv::entries(&file).into_iter();
+                Value::map(
+                    entries.map(|(name, value)| (name, secrets.mark(&value, Secrecy::Presumed))),
+                )
+            }
+        }
     }
 
     pub fn stage(&self) -> Value {
@@ -222,7 +256,9 @@ impl Variables<'_> {
             {
                 Ok((root, file)) => {
                     self.deployment.stack.borrow_mut().parts.push(file.path.clone());
-                    root
+                    let secrecy =
+                        if dotenv::is_dotenv(&file) { Secrecy::Presumed } else { Secrecy::Public };
+                    self.deployment.around.secrets.mark(&root, secrecy)
                 }
                 Err(error) => {
                     let why = error.to_string();

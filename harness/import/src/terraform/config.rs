@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hcl_edit::Span;
+use hcl_edit::expr::Expression;
 use hcl_edit::structure::{Attribute, Block, Body};
 use indexmap::IndexMap;
 
@@ -21,6 +22,16 @@ pub(super) struct Declared<T = Block> {
 impl<T: Span> Declared<T> {
     pub fn origin(&self) -> Origin {
         self.file.at(self.item.span().unwrap_or_default())
+    }
+}
+
+impl Declared {
+    /// Whether a variable or an output is declared as a secret.
+    pub fn is_sensitive(&self) -> bool {
+        let flag = |name| self.item.body.get_attribute(name).map(|flag| &flag.value);
+        let is_on =
+            |flag: &Expression| flag.as_bool() != Some(false) && flag.as_str() != Some("false");
+        ["sensitive", "ephemeral"].into_iter().filter_map(flag).any(is_on)
     }
 }
 

@@ -14,7 +14,7 @@ use super::module::{Module, Root};
 use crate::budget::Budget;
 use crate::files::File;
 use crate::hole::{self, Gap, Hole};
-use crate::value::{Data, Map, Value};
+use crate::value::{Data, Map, Secrecy, Value};
 
 /// What Terraform would refuse, and `try` catches.
 #[derive(Debug, thiserror::Error)]
@@ -220,7 +220,7 @@ impl Scope<'_> {
         Ok(value
             .text()
             .filter(|_| is_beside_text)
-            .map_or_else(|| value.clone(), |text| Value::from(text).written_as(&value)))
+            .map_or_else(|| value.clone(), |text| value.with_data(Data::Text(text.into()))))
     }
 
     fn binary(&self, operation: &BinaryOp) -> Evaluated {
@@ -264,10 +264,10 @@ impl Scope<'_> {
             Div => sum(|left, right| left / right),
             Mod => sum(|left, right| if right == 0.0 { left } else { left % right }),
         };
-        value.map_or_else(
-            || unknown_or_invalid([&left, &right], "an operand has the wrong type"),
-            Ok,
-        )
+        match value {
+            Some(value) => Ok(self.root.around.secrets.derive(value, &[left, right])),
+            None => unknown_or_invalid([&left, &right], "an operand has the wrong type"),
+        }
     }
 
     fn comprehension(&self, each: &ForExpr) -> Evaluated {
@@ -358,11 +358,20 @@ impl Scope<'_> {
             arguments.extend(last.items().iter().cloned());
         }
         self.budget().spend(arguments.iter().map(Value::weight).sum());
+        let secrets = self.root.around.secrets;
+        if let ("sensitive", [value]) = (name, &arguments[..]) {
+            return Ok(secrets.mark(value, Secrecy::Declared));
+        }
         let value = self
             .on_files(name, &arguments)
             .unwrap_or_else(|| functions::call(name, &arguments, self.budget()))?;
         self.budget().spend(value.weight());
-        Ok(value)
+        // A map's keys are no secrets, and a template marks what it puts together.
+        Ok(if ["keys", "templatefile"].contains(&name) {
+            value
+        } else {
+            secrets.derive(value, &arguments)
+        })
     }
 
     fn traverse(&self, traversal: &Traversal) -> Evaluated {

@@ -133,9 +133,11 @@ fn given<'a>(root: &'a Root<'a>, module: &Rc<Module>) -> Map {
             ))
         });
         match values {
-            Ok(values) => {
-                given.extend(values.entries().map(|(name, value)| (name.clone(), value.clone())))
-            }
+            // A secret is marked here too, since a later file may override it.
+            Ok(values) => given.extend(values.entries().filter_map(|(name, value)| {
+                let declared = module.config.blocks.get(&format!("var.{name}"))?;
+                Some((name.clone(), root.marked(declared, value.clone())))
+            })),
             // Any variable may be set there, so no default can be trusted.
             Err(error) => {
                 let name = repository.name_of(path);
@@ -158,6 +160,10 @@ fn given<'a>(root: &'a Root<'a>, module: &Rc<Module>) -> Map {
 fn apply<'a>(root: &'a Root<'a>, module: &Rc<Module>) {
     for (address, block) in &module.config.blocks {
         let (kind, name) = address.split_once('.').unwrap_or_default();
+        // A diff could show a secret that no resource uses.
+        if kind == "var" && block.is_sensitive() {
+            root.variable(module, name);
+        }
         if kind != "module" && !kind.starts_with("aws_") {
             continue;
         }

@@ -16,8 +16,9 @@ use super::expressions::{Bindings, Scope, pairs};
 use super::types;
 use crate::budget::{Budget, MAX_NESTING, Memo};
 use crate::hole::Gap;
+use crate::secret::HIDDEN;
 use crate::stack::{Skipped, Stack, Surroundings};
-use crate::value::{Data, Map, Value};
+use crate::value::{Data, Map, Secrecy, Value};
 
 /// What the modules of one root share.
 pub(super) struct Root<'a> {
@@ -100,6 +101,15 @@ impl<'a> Root<'a> {
         Some(self.scope(module, block, bindings).value(&block.item.body.get_attribute(name)?.value))
     }
 
+    /// The `value` of a variable or an output, as a secret if it is declared as one.
+    pub fn marked(&self, block: &Declared, value: Value) -> Value {
+        if block.is_sensitive() && self.budget.spend(value.weight()) {
+            self.around.secrets.mark(&value, Secrecy::Declared)
+        } else {
+            value
+        }
+    }
+
     pub fn local(&'a self, module: &Rc<Module>, name: &str) -> Option<Value> {
         let declared = module.config.locals.get(name)?;
         Some(self.values.get(format!("{}local.{name}", module.prefix), || {
@@ -146,6 +156,11 @@ impl<'a> Root<'a> {
                 });
             let value = kind
                 .map_or_else(|| value.clone(), |kind| types::convert(value.clone(), kind, &scope));
+            // A diff could show a default that is overridden.
+            if declared.is_sensitive() {
+                self.marked(declared, own("default").unwrap_or_default());
+            }
+            let value = self.marked(declared, value);
             let scope = scope.with("var", Value::map([(name, value.clone())]));
             let mut conditions = declared
                 .item
@@ -209,13 +224,14 @@ impl<'a> Root<'a> {
             {
                 Some(pairs) => pairs
                     .into_iter()
-                    .map(|(key, value)| {
-                        instance(
-                            format!("[{key:?}]"),
-                            "each",
-                            vec![("key", key.into()), ("value", value)],
-                            None,
-                        )
+                    .enumerate()
+                    .map(|(index, (key, value))| {
+                        let (mut suffix, mut key) = (format!("[{key:?}]"), Value::from(key));
+                        if collection.is_secret() && self.around.secrets.is_in(&suffix) {
+                            suffix = format!("[{HIDDEN}{index}]");
+                            key = key.as_secret(collection.secrecy());
+                        }
+                        instance(suffix, "each", vec![("key", key), ("value", value)], None)
                     })
                     .take_while(has_room)
                     .collect(),
@@ -351,7 +367,8 @@ impl<'a> Root<'a> {
         Value::map(all().filter(|(name, _)| wanted.is_none_or(|wanted| wanted == *name)).map(
             |(name, block)| {
                 let value = || {
-                    self.attribute(module, block, "value", &Bindings::default()).unwrap_or_default()
+                    let value = self.attribute(module, block, "value", &Bindings::default());
+                    self.marked(block, value.unwrap_or_default())
                 };
                 (name, self.values.get(format!("{}output.{name}", module.prefix), value))
             },

@@ -9,14 +9,15 @@ use super::resources;
 use crate::budget::MAX_NESTING;
 use crate::document;
 use crate::files::File;
+use crate::secret::SecretLog;
 use crate::stack::{Format, Resource, Stack, Written};
-use crate::value::{Data, Value};
+use crate::value::{Data, Secrecy, Value};
 
 const LATER: &str =
     "a plan does not hold it until its resources exist; scan the Terraform source instead";
 
 /// None if `file` is neither a plan nor a state.
-pub(crate) fn read(file: &Arc<File>) -> Option<Stack> {
+pub(crate) fn read(file: &Arc<File>, secrets: &SecretLog) -> Option<Stack> {
     let mut stack = Stack::new(file.name.clone(), Format::TerraformPlan);
     let root = match document::parse(file) {
         Ok(root) => root,
@@ -31,22 +32,38 @@ pub(crate) fn read(file: &Arc<File>) -> Option<Stack> {
         changes: root.get("resource_changes"),
         stack: file.name.clone(),
     };
+    for (name, _) in plan
+        .config
+        .get("variables")
+        .entries()
+        .filter(|(_, it)| it.get("sensitive").flag() == Some(true))
+    {
+        let value = root.get("variables").entry(name).map(|variable| variable.get("value"));
+        secrets.mark(&value.unwrap_or_default(), Secrecy::Declared);
+    }
     let mut found = Vec::new();
     if root.entry("planned_values").is_some() {
         found.extend(
-            plan.changes
-                .items()
-                .iter()
-                .filter(|change| !change.get("change.after").is_null())
-                .map(|change| (change.clone(), change.get("address"), plan.values(change))),
+            plan.changes.items().iter().filter(|change| !change.get("change.after").is_null()).map(
+                |change| {
+                    (
+                        change.clone(),
+                        change.get("address"),
+                        plan.values(change),
+                        change.get("change.after_sensitive"),
+                    )
+                },
+            ),
         );
     } else {
         shown_state(&root.get("values.root_module"), &mut found);
         found.extend(root.get("resources").items().iter().flat_map(stored_state));
     }
-    for (entry, address, values) in
-        found.into_iter().filter(|(entry, ..)| !entry.get("mode").is("data"))
-    {
+    for (entry, address, values, sensitive) in found {
+        let values = marked(&values, &sensitive, secrets);
+        if entry.get("mode").is("data") {
+            continue;
+        }
         let (kind, properties) =
             resources::translate(&entry.get("type").text().unwrap_or_default(), &values);
         stack.resources.push(Resource {
@@ -63,17 +80,44 @@ pub(crate) fn read(file: &Arc<File>) -> Option<Stack> {
     Some(stack)
 }
 
-/// An entry of the file, its address and its attributes.
-type Found = (Value, Value, Value);
+/// An entry of the file, its address, its attributes, and a tree with `true` for those that are sensitive.
+type Found = (Value, Value, Value, Value);
+
+fn marked(value: &Value, sensitive: &Value, secrets: &SecretLog) -> Value {
+    let part = |item: &Value, key: &str| {
+        let listed = || sensitive.items().get(key.parse::<usize>().ok()?);
+        sensitive
+            .entry(key)
+            .or_else(listed)
+            .map_or_else(|| item.clone(), |it| marked(item, it, secrets))
+    };
+    value.with_data(match &value.data {
+        _ if sensitive.flag() == Some(true) => return secrets.mark(value, Secrecy::Declared),
+        Data::List(items) => Data::List(
+            items.iter().enumerate().map(|(index, it)| part(it, &index.to_string())).collect(),
+        ),
+        Data::Map(map) => {
+            Data::Map(Arc::new(map.iter().map(|(key, it)| (key.clone(), part(it, key))).collect()))
+        }
+        _ => return value.clone(),
+    })
+}
+
+/// A state file's paths of sensitive attributes, as the tree that a plan has.
+fn sensitive_tree(paths: &Value) -> Value {
+    let branch = |path: &Value| {
+        path.items().iter().rev().fold(Value::from(true), |inner, step| {
+            let key = step.get("value.value").or(step.get("value"));
+            Value::map([(key.text().unwrap_or_default(), inner)])
+        })
+    };
+    paths.items().iter().fold(Value::default(), |tree, path| tree.merged(&branch(path)))
+}
 
 fn shown_state(module: &Value, found: &mut Vec<Found>) {
-    found.extend(
-        module
-            .get("resources")
-            .items()
-            .iter()
-            .map(|entry| (entry.clone(), entry.get("address"), entry.get("values"))),
-    );
+    found.extend(module.get("resources").items().iter().map(|entry| {
+        (entry.clone(), entry.get("address"), entry.get("values"), entry.get("sensitive_values"))
+    }));
     module.get("child_modules").items().iter().for_each(|child| shown_state(child, found));
 }
 
@@ -86,7 +130,8 @@ fn stored_state(entry: &Value) -> Vec<Found> {
     let found = |instance: &Value| {
         let key = instance.get("index_key");
         let suffix = if key.is_null() { String::new() } else { format!("[{}]", key.to_json()) };
-        (entry.clone(), format!("{address}{suffix}").into(), instance.get("attributes"))
+        let sensitive = sensitive_tree(&instance.get("sensitive_attributes"));
+        (entry.clone(), format!("{address}{suffix}").into(), instance.get("attributes"), sensitive)
     };
     entry.get("instances").items().iter().map(found).collect()
 }

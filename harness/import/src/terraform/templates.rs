@@ -3,8 +3,9 @@
 use hcl_edit::template::{Directive, Element, Strip, Template};
 
 use super::expressions::{Bindings, Evaluated, Invalid, Scope, pairs, truth, unknown_or_invalid};
+use crate::dotenv::is_dotenv;
 use crate::files::File;
-use crate::value::{Data, Value};
+use crate::value::{Data, Secrecy, Value};
 
 /// The markers that strip white space before an element and after it.
 fn strips(element: &Element) -> (Strip, Strip) {
@@ -54,7 +55,8 @@ impl Scope<'_> {
         }) {
             return Err(Invalid("only a single value can stand in text".into()));
         }
-        Ok(self.budget().join(parts.iter().filter_map(Value::spelt)))
+        let joined = self.budget().join(parts.iter().filter_map(Value::spelt));
+        Ok(self.root.around.secrets.derive(joined, parts))
     }
 
     fn directive(&self, directive: &Directive) -> Evaluated {
@@ -121,8 +123,9 @@ impl Scope<'_> {
             Err(error) => return Some(Ok(Value::unknown(error.to_string()))),
         };
         self.budget().spend(file.text.len() / 4);
+        let secrecy = if is_dotenv(&file) { Secrecy::Presumed } else { Secrecy::Public };
         Some(variables.map_or_else(
-            || Ok(file.text.as_str().into()),
+            || Ok(self.root.around.secrets.mark(&file.text.as_str().into(), secrecy)),
             |variables| self.template_file(file.clone(), variables),
         ))
     }

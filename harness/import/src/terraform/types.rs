@@ -54,7 +54,7 @@ pub(super) fn convert(value: Value, kind: &Expression, scope: &Scope) -> Value {
         }),
         _ => None,
     };
-    converted.map_or_else(|| value.clone(), |converted| converted.written_as(&value))
+    converted.map_or_else(|| value.clone(), |converted| value.with_data(converted.data))
 }
 
 /// Whether `--var` gives such a variable as an expression, and not as text.

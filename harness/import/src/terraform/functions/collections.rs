@@ -69,7 +69,7 @@ pub(super) fn call(name: &str, arguments: &[Value], budget: &Budget) -> Answer {
     let is_blank =
         |value: &Value| Ok(value.is_null() || truth(&equal(value, &"".into())).needed()?);
     Ok(match (name, arguments) {
-        ("sensitive" | "nonsensitive", [value]) => value.clone(),
+        ("nonsensitive", [value]) => value.clone(),
         ("tolist" | "toset" | "tomap", [value]) if value.is_null() => value.clone(),
         ("tomap", [map]) => map.as_map().map(|_| map.clone()).needed()?,
         ("tolist", [list]) => Value::list(items(list)?.to_vec()),

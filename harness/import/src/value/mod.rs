@@ -4,10 +4,14 @@
 //! that a finding can point there and a patch can change it. It may be unknown in whole or in part.
 //! Lists and maps are shared, and know their size, so that no template can make one without bound.
 
+mod secrecy;
+
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde_json::Value as Json;
+
+pub use secrecy::Secrecy;
 
 use crate::files::{File, Origin};
 use crate::hole::{self, Gap, Hole, Key};
@@ -46,6 +50,8 @@ pub struct Value {
     weight: usize,
     depth: usize,
     has_holes: bool,
+    /// For a list or a map, the highest of what is in it.
+    secrecy: Secrecy,
 }
 
 impl Value {
@@ -55,6 +61,7 @@ impl Value {
             value.weight += child.weight() + key.len() / 16;
             value.depth = value.depth.max(child.depth + 1);
             value.has_holes |= child.has_holes;
+            value.secrecy = value.secrecy.max(child.secrecy);
         };
         match &data {
             Data::List(items) | Data::Set(items) => items.iter().for_each(|item| add(item, "")),
@@ -114,6 +121,36 @@ impl Value {
 
     pub fn weight(&self) -> usize {
         self.weight.max(1)
+    }
+
+    /// Other content for the same place, which is as secret as this was.
+    pub fn with_data(&self, data: Data) -> Self {
+        let new = Self::new(data);
+        let secrecy = if self.spelt().is_some() { self.secrecy } else { new.secrecy };
+        Self { source: self.source.clone(), secrecy, ..new }.written_as(self)
+    }
+
+    /// The same, with `change` made to each single value in it.
+    pub fn with_leaves(&self, change: &impl Fn(&Value) -> Value) -> Self {
+        let each = |items: &[Value]| items.iter().map(|item| item.with_leaves(change)).collect();
+        self.with_data(match &self.data {
+            Data::List(items) => Data::List(each(items)),
+            Data::Set(items) => Data::Set(each(items)),
+            Data::Map(map) => Data::Map(Arc::new(
+                map.iter().map(|(key, item)| (key.clone(), item.with_leaves(change))).collect(),
+            )),
+            _ => return change(self),
+        })
+    }
+
+    pub fn visit_leaves(&self, visit: &mut impl FnMut(&Value)) {
+        match &self.data {
+            Data::List(items) | Data::Set(items) => {
+                items.iter().for_each(|it| it.visit_leaves(visit))
+            }
+            Data::Map(map) => map.values().for_each(|item| item.visit_leaves(visit)),
+            _ => visit(self),
+        }
     }
 
     pub fn is_null(&self) -> bool {
@@ -239,6 +276,7 @@ impl Value {
                     .map(|origin| origin.file.at(origin.span.start..origin.span.start));
                 let json = Self::from_json_text(text);
                 json.map_or_else(|| Self::unknown("its JSON cannot be read"), |json| json.step(key))
+                    .with_leaves(&|leaf| leaf.as_secret(self.secrecy))
                     .at(origin)
             }
             _ if self.has_holes && self.spelt().is_some() => {

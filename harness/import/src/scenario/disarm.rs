@@ -1,0 +1,380 @@
+//! A value of a function's environment, with nothing left in it that could reach or open a real system.
+//!
+//! Each address is replaced by one that the scenario gives, each password by a made-up one, and in a
+//! secret everything else too. The form stays: a URL, a list of brokers, a connection string or JSON.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use serde_json::Value as Json;
+
+use super::hosts::{is_host, is_named, is_usual_port, split_port};
+use super::made_up::{self, WORD};
+
+/// Schemes after which comes a bucket, a file or a name, and no host.
+const NOT_OF_HOSTS: [&str; 9] =
+    ["s3", "s3a", "s3n", "file", "sqlite", "unix", "classpath", "ssm", "secretsmanager"];
+/// Last words of the keys in a query or a connection string whose values are credentials.
+const CREDENTIALS: [&str; 9] =
+    ["password", "passwd", "pwd", "pass", "secret", "token", "key", "signature", "sig"];
+
+macro_rules! pattern {
+    ($name:ident, $pattern:literal) => {
+        static $name: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new($pattern).expect("the pattern is valid"));
+    };
+}
+// Like `https://` or `jdbc:postgresql://`.
+pattern!(SCHEME, r"(?i)(?:jdbc:(?:[a-z0-9]+:)*)?[a-z][a-z0-9+]*://");
+// Like `User Id=app`, with any quotes, up to the next pair.
+pattern!(
+    PAIR,
+    r#"(^|[;&?\s]\s*)((?i:data source|user id|initial catalog)|[A-Za-z][A-Za-z_.]{0,23})=('[^']*'|"[^"]*"|[^;&\s]*)"#
+);
+// An address with no scheme, as in `app:pw@tcp(db:3306)/orders` or `jdbc:oracle:thin:app/pw@db:1521:X`.
+pattern!(
+    BARE,
+    r"^(jdbc:oracle:\w+:|tcp:)?(\S*@(?://|tcp\()?)?(\[[0-9a-fA-F:]+\](?::\d+)?|[\w.-]+(?::\d+)?)(\)?(?:[/?:].*)?)$"
+);
+
+/// What kind of address the scenario is asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Address {
+    /// The scheme, host and port of an HTTP URL.
+    Http,
+    /// Any other host, with no port.
+    Host,
+}
+
+pub(super) struct Disarming<'a> {
+    /// Gives what stands in place of an address.
+    pub divert: &'a mut dyn FnMut(Address) -> String,
+    /// Whether a secret or a password has been replaced.
+    pub has_made_up: bool,
+}
+
+impl Disarming<'_> {
+    /// The value `text` of the variable or the key `name`.
+    pub fn value(&mut self, name: &str, text: &str, is_secret: bool) -> String {
+        if let Ok(json @ (Json::Object(_) | Json::Array(_))) = serde_json::from_str(text) {
+            let safe = self.json(name, &json, is_secret);
+            return if safe == json { text.into() } else { safe.to_string() };
+        }
+        let starts_with_url = SCHEME.find(text).is_some_and(|scheme| scheme.start() == 0);
+        let pairs = || PAIR.find_iter(text).count() > usize::from(is_secret);
+        if !starts_with_url && PAIR.find(text).is_some_and(|pair| pair.start() == 0) && pairs() {
+            self.pairs(text, is_secret)
+        } else if starts_with_url || (SCHEME.is_match(text) && !is_secret) {
+            self.urls(text, is_secret)
+        } else {
+            self.hosts(name, text, is_secret).unwrap_or_else(|| self.other(text, is_secret))
+        }
+    }
+
+    fn other(&mut self, text: &str, is_secret: bool) -> String {
+        self.has_made_up |= is_secret && !text.is_empty();
+        if is_secret { made_up::like(text) } else { text.into() }
+    }
+
+    fn json(&mut self, name: &str, json: &Json, is_secret: bool) -> Json {
+        match json {
+            Json::String(text) => self.value(name, text, is_secret).into(),
+            Json::Array(items) => items.iter().map(|it| self.json(name, it, is_secret)).collect(),
+            Json::Object(map) => {
+                let is_name = |key: &str| {
+                    key.len() <= 32 && key.chars().all(|it| it.is_alphabetic() || "_.".contains(it))
+                };
+                let entry = |(index, (key, item)): (usize, (&String, &Json))| {
+                    let is_kept = !is_secret || is_name(key);
+                    let safe = if is_kept { key.clone() } else { format!("{WORD}-{index}") };
+                    (safe, self.json(key, item, is_secret))
+                };
+                map.iter().enumerate().map(entry).collect()
+            }
+            Json::Null => Json::Null,
+            _ if is_secret => self.other(&json.to_string(), true).parse().unwrap_or(1.into()),
+            _ => json.clone(),
+        }
+    }
+
+    /// A connection string, or what follows the host of a URL.
+    fn pairs(&mut self, text: &str, is_secret: bool) -> String {
+        let mut safe = String::new();
+        let mut done = 0;
+        for pair in PAIR.captures_iter(text) {
+            let (whole, [before, key, value]) = pair.extract();
+            let start = pair.get_match().start();
+            let name = if key.eq_ignore_ascii_case("data source") { "server" } else { key };
+            let value = self.value(name, value, is_secret || is_named(key, &CREDENTIALS));
+            safe += &format!("{}{before}{key}={value}", self.rest(&text[done..start], is_secret));
+            done = start + whole.len();
+        }
+        safe + &self.rest(&text[done..], is_secret)
+    }
+
+    /// A path, or what else stands between the parts that have a form.
+    fn rest(&mut self, text: &str, is_secret: bool) -> String {
+        match text.chars().next() {
+            _ if !is_secret || (text.len() == 1 && "/;,".contains(text)) => text.into(),
+            Some(start @ ('/' | ':')) => format!("{start}{}", self.other(&text[1..], true)),
+            _ => {
+                self.has_made_up |= !text.is_empty();
+                String::new()
+            }
+        }
+    }
+
+    /// Text with URLs in it. Each ends at a space, or where the next of a list starts.
+    fn urls(&mut self, text: &str, is_secret: bool) -> String {
+        let mut safe = String::new();
+        let mut rest = text;
+        while let Some(scheme) = SCHEME.find(rest) {
+            let after = &rest[scheme.end()..];
+            let next = SCHEME.find_iter(after).filter_map(|next| {
+                Some(after[..next.start()].strip_suffix([',', ';', '|'])?.len())
+            });
+            let space = after.find(char::is_whitespace).filter(|_| !is_secret);
+            let end = next.take(1).chain(space).min().unwrap_or(after.len());
+            safe += &rest[..scheme.start()];
+            safe += &self.url(scheme.as_str(), &after[..end], is_secret);
+            rest = &after[end..];
+        }
+        safe + rest
+    }
+
+    fn url(&mut self, scheme: &str, after: &str, is_secret: bool) -> String {
+        let kind = scheme.trim_end_matches("://").to_lowercase();
+        if NOT_OF_HOSTS.iter().any(|it| kind.ends_with(it))
+            || after.is_empty()
+            || after.starts_with('/')
+        {
+            let name = after.trim_start_matches('/');
+            return format!(
+                "{scheme}{}{}",
+                &after[..after.len() - name.len()],
+                self.other(name, is_secret)
+            );
+        }
+        // People leave a slash in a password unescaped, so a colon with no port after it starts one.
+        let end_of_hosts =
+            |text: &str| text.find(['/', '?', ';', '#', '"', '\'']).unwrap_or(text.len());
+        let first = &after[..end_of_hosts(after)];
+        let has_login = first.contains('@') || split_port(first).0.contains(':');
+        let reach =
+            if first.contains('@') && !after[first.len()..].contains('@') || !first.contains(':') {
+                first
+            } else {
+                after
+                    .split_once('?')
+                    .map(|(path, _)| path)
+                    .filter(|path| path.contains('@'))
+                    .unwrap_or(after)
+            };
+        let login = reach.rfind('@').filter(|_| has_login).map_or("", |at| &after[..=at]);
+        let (hosts, tail) = after[login.len()..].split_at(end_of_hosts(&after[login.len()..]));
+        let tail = self.pairs(tail, is_secret);
+        self.has_made_up |= is_secret || !login.is_empty();
+        if kind == "http" || kind == "https" {
+            return (self.divert)(Address::Http) + &tail;
+        }
+        let login = if login.is_empty() { String::new() } else { format!("{WORD}:{WORD}@") };
+        let hosts: Vec<_> = hosts.split(',').map(|host| self.host(host, is_secret)).collect();
+        format!("{scheme}{login}{}{tail}", hosts.join(","))
+    }
+
+    fn host(&mut self, address: &str, is_secret: bool) -> String {
+        let port = split_port(address).1;
+        let port = port.map(|port| if is_secret && !is_usual_port(port) { 9999 } else { port });
+        self.has_made_up |= is_secret;
+        (self.divert)(Address::Host) + &port.map(|port| format!(":{port}")).unwrap_or_default()
+    }
+
+    /// None unless `text` is one or more addresses with no scheme.
+    fn hosts(&mut self, name: &str, text: &str, is_secret: bool) -> Option<String> {
+        let is_separator = |letter: char| ",;".contains(letter) || letter.is_whitespace();
+        let items: Vec<_> = text.split_inclusive(is_separator).collect();
+        let bare = |item: &'_ str| item.trim_end_matches(is_separator).len();
+        let is_address = |found: &Captures| {
+            let login = found.get(2).map(|login| login.as_str());
+            let is_network =
+                found[4].strip_prefix('/').is_some_and(|bits| bits.parse::<u8>().is_ok())
+                    && found[3].parse::<std::net::Ipv4Addr>().is_ok();
+            match login {
+                // With no password it is an e-mail address.
+                Some(login) if found.get(1).is_none() && !login.contains(':') => false,
+                Some(_) => is_host("host", &found[3]),
+                None => !is_network && is_host(name, &found[3]),
+            }
+        };
+        let found: Vec<_> = items
+            .iter()
+            .map(|item| BARE.captures(&item[..bare(item)]).filter(is_address))
+            .collect();
+        // A host inside a sentence is none to connect to, but one before a list of options is.
+        found.first()?.as_ref()?;
+        let mut safe = String::new();
+        for (item, found) in items.iter().zip(found) {
+            let (text, separator) = item.split_at(bare(item));
+            safe += &match found {
+                Some(found) => self.bare(&found, is_secret),
+                None if text.parse().is_ok_and(is_usual_port) => text.into(),
+                None if PAIR.is_match(text) => self.pairs(text, is_secret),
+                None => self.other(text, is_secret),
+            };
+            safe += separator;
+        }
+        Some(safe)
+    }
+
+    fn bare(&mut self, found: &Captures, is_secret: bool) -> String {
+        let [prefix, login, host, tail] =
+            [1, 2, 3, 4].map(|part| found.get(part).map_or("", |part| part.as_str()));
+        let (login, protocol) = login.split_at(login.rfind('@').unwrap_or(0));
+        let between = if prefix.starts_with("jdbc") { '/' } else { ':' };
+        self.has_made_up |= !login.is_empty();
+        let login = if login.is_empty() { String::new() } else { format!("{WORD}{between}{WORD}") };
+        let (bracket, tail) = tail.split_at(usize::from(tail.starts_with(')')));
+        let host = self.host(host, is_secret);
+        format!("{prefix}{login}{protocol}{host}{bracket}{}", self.pairs(tail, is_secret))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn disarmed(name: &str, text: &str, is_secret: bool) -> String {
+        let divert = &mut |address| if address == Address::Http { "URL" } else { "x.test" }.into();
+        Disarming { divert, has_made_up: false }.value(name, text, is_secret)
+    }
+
+    #[test]
+    fn addresses_of_any_form_are_diverted_and_lose_their_passwords() {
+        for (name, text, expected) in [
+            ("A", "db.prod.example.com", "x.test"),
+            ("A", "cache:6379", "x.test:6379"),
+            ("A", "10.0.3.7", "x.test"),
+            ("A", "[fd00::1]:80", "x.test:80"),
+            ("PGHOST", "primary", "x.test"),
+            ("API_DOMAIN", "api.example.shop", "x.test"),
+            ("A", "api.example.com/v1", "x.test/v1"),
+            ("A", "b-1.example.com:9092, b-2.example.com:9092", "x.test:9092, x.test:9092"),
+            ("A", "HTTPS://app:pw@example.com:8443/v1?a=1&api_key=k", "URL/v1?a=1&api_key=made-up"),
+            ("A", "https://example.com?to=a@example.com", "URL?to=a@example.com"),
+            ("A", "https://example.com:8443/@me", "URL/@me"),
+            ("A", "http://a/x,http://b/y", "URL/x,URL/y"),
+            (
+                "A",
+                "postgres://app:p/w@d@db:5432/orders",
+                "postgres://made-up:made-up@x.test:5432/orders",
+            ),
+            ("A", "redis://:pw@cache/0", "redis://made-up:made-up@x.test/0"),
+            (
+                "A",
+                "mongodb://a:1,b:2/db?replicaSet=rs",
+                "mongodb://x.test:1,x.test:2/db?replicaSet=rs",
+            ),
+            (
+                "A",
+                "jdbc:mysql://db/a?user=u&password=pw",
+                "jdbc:mysql://x.test/a?user=u&password=made-up",
+            ),
+            (
+                "A",
+                "jdbc:sqlserver://db:1433;password=pw",
+                "jdbc:sqlserver://x.test:1433;password=made-up",
+            ),
+            (
+                "A",
+                "jdbc:oracle:thin:u/pw@db:1521:X",
+                "jdbc:oracle:thin:made-up/made-up@x.test:1521:X",
+            ),
+            ("A", "app:pw@tcp(db:3306)/orders", "made-up:made-up@tcp(x.test:3306)/orders"),
+            ("A", "host=db port=5432 password='p w'", "host=x.test port=5432 password=made-up"),
+            (
+                "A",
+                "Data Source=db,1433;User Id=u;Pwd=pw;",
+                "Data Source=x.test,1433;User Id=u;Pwd=made-up;",
+            ),
+            ("A", "cache:6380,password=pw,ssl=True", "x.test:6380,password=made-up,ssl=True"),
+            ("A", "--api https://example.com/a --fast", "--api URL/a --fast"),
+            (
+                "A",
+                r#"{"host": "db", "hooks": ["https://a/b"]}"#,
+                r#"{"host":"x.test","hooks":["URL/b"]}"#,
+            ),
+        ] {
+            assert_eq!(disarmed(name, text, false), expected);
+        }
+    }
+
+    #[test]
+    fn what_only_looks_like_an_address_stays() {
+        for (name, text) in [
+            ("A", "app.handle"),
+            ("A", "order.created,order.paid"),
+            ("A", "config/settings.prod.json"),
+            ("A", "run.sh"),
+            ("A", "1.2.3"),
+            ("APP_VERSION", "1.2.3.4"),
+            ("A", "com.example.orders.Handler::handle"),
+            ("A", "java.io"),
+            ("DJANGO_SETTINGS_MODULE", "shop.settings.local"),
+            ("BUCKET_NAME", "assets.example.com"),
+            ("FROM_ADDRESS", "orders@example.com"),
+            ("A", "s3://bucket/key"),
+            ("A", "sqlite:///tmp/a.db"),
+            ("A", "arn:aws:sqs:eu-west-1:123456789012:orders"),
+            ("A", "12:30"),
+            ("A", "python:3.13"),
+            ("A", "10.0.0.0/16"),
+            ("IS_SERVER", "true"),
+            ("A", "level=debug"),
+            ("A", r#"{ "a": 1.0 }"#),
+            ("A", ""),
+        ] {
+            assert_eq!(disarmed(name, text, false), text);
+        }
+    }
+
+    #[test]
+    fn a_secret_keeps_only_its_form() {
+        for (text, expected) in [
+            ("sk_live_abc123", "made-up"),
+            ("4711", "1"),
+            ("0123456789abcdef", "0000000000000000"),
+            ("c2VjcmV0c2VjcmV0c2VjcmV0cw==", "AAAAAAAAAAAAAAAAAAAAAAAAAA=="),
+            ("ops@example.com", "made-up@mail.test"),
+            (
+                "arn:aws:sns:eu-west-1:123456789012:pages",
+                "arn:aws:sns:us-east-1:000000000000:made-up",
+            ),
+            ("https://hooks.example.com/T1/B2?x=y", "URL/made-up?x=made-up"),
+            ("postgres://app:pw@db:5432/orders", "postgres://made-up:made-up@x.test:5432/made-up"),
+            ("word:4711", "x.test:9999"),
+            (r#"{"user": "app", "pin": 4711}"#, r#"{"user":"made-up","pin":1}"#),
+        ] {
+            assert_eq!(disarmed("A", text, true), expected);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: prop::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            cases: 2000,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn no_part_of_a_secret_is_left_whatever_stands_around_it(
+            text in "(https://|redis://|s3://|a=|b\\.com|S3CR3T-7|é|[ :/@?;&,#'\"])*",
+            name in "A|HOST",
+        ) {
+            prop_assert!(!disarmed(&name, &text, true).contains("S3CR3T"));
+            disarmed(&name, &text, false);
+        }
+    }
+}

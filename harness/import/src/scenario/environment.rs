@@ -1,0 +1,140 @@
+//! A function's environment in the drill. References become the drill's places, addresses lead to
+//! the drill or to nothing, and secrets are made up.
+
+use std::collections::HashMap;
+
+use super::Draft;
+use super::disarm::{Address, Disarming};
+use super::sheet::{Lines, plain, quoted};
+use crate::graph::{Kind, Node};
+use crate::hole::{self, Hole};
+use crate::value::Value;
+
+/// What stands for a value, or a part of one, that the files do not give.
+const UNKNOWN: &str = "unknown";
+/// Lambda's limit on a whole environment.
+const MAX_BYTES: usize = 4096;
+
+impl<'a> Draft<'a> {
+    /// The `env` of the relay `name`, which plays `function`.
+    pub(super) fn environment(&mut self, function: &Node, name: &str) -> Lines {
+        let mut env = Lines::default();
+        let variables = function.resource.get("Environment.Variables");
+        if let Some(gap) = variables.gap().filter(|_| variables.is_unknown()) {
+            self.to_do.push(format!("give {name} its `env`, which is unknown: {gap}"));
+        }
+        // The drill sets AWS's own variables, so that nothing reaches an account.
+        for (variable, value) in variables
+            .entries()
+            .filter(|(variable, value)| !variable.starts_with("AWS_") && !value.is_null())
+        {
+            let places = self.graph.environments.get(&function.resource.key).into_iter().flatten();
+            let places: Vec<_> = places
+                .filter(|(own, _)| own == variable)
+                .map(|(_, key)| &self.graph.nodes[key])
+                .collect();
+            let made = match (value.spelt(), &places[..]) {
+                (None, _) => Err("it is not text".into()),
+                (Some(text), []) => self.disarmed(name, variable, &text, value),
+                (Some(text), [node]) => {
+                    self.reference(node, &text, value).map(|text| (text, false))
+                }
+                _ => Err("it names several places".into()),
+            };
+            let (text, has_made_up) = made.unwrap_or_else(|why| {
+                self.to_do.push(format!("set {variable} for {name}: {why}"));
+                (UNKNOWN.into(), false)
+            });
+            let origin = value.origin.as_ref().map(ToString::to_string);
+            let note = has_made_up.then(|| "made up, in place of a secret".to_string());
+            let comment: Vec<_> = origin.into_iter().chain(note).collect();
+            env.line(format!("{}: {}", quoted(variable), quoted(&text)), comment.join("; "));
+        }
+        env
+    }
+
+    /// Where the addresses in `variable` lead: HTTP to an endpoint of the drill, and others to nothing.
+    fn divert(&mut self, relay: &str, variable: &str, address: Address) -> String {
+        let name = variable.to_lowercase();
+        match address {
+            Address::Http => format!("{{{{endpoints.{}.url}}}}", self.dependency(&name)),
+            Address::Host => {
+                let host = format!("{}.test", plain(&name.replace('_', "-")));
+                self.to_do.push(format!(
+                    "set {variable} for {relay} if the code connects to it: its host is now {host}, which leads nowhere"
+                ));
+                host
+            }
+        }
+    }
+
+    /// A value that names no place of the drill, and whether some of it was made up.
+    fn disarmed(
+        &mut self,
+        relay: &str,
+        variable: &str,
+        text: &str,
+        value: &Value,
+    ) -> Result<(String, bool), String> {
+        let known =
+            hole::pieces(text).flat_map(|(known, hole)| [known, hole.map_or("", |_| UNKNOWN)]);
+        let known: String = known.collect();
+        // Only a URL is of use with parts of it unknown.
+        if let Some(gap) = value.gap().filter(|_| !known.contains("://")) {
+            return Err(gap.to_string());
+        } else if known.len() > MAX_BYTES {
+            return Err("it is longer than the 4 KB that Lambda allows".into());
+        } else if known.contains("{{") && !value.is_secret() {
+            return Err("it has `{{`, which a scenario would fill in".into());
+        }
+        let mut diverted = HashMap::new();
+        let divert = &mut |address| {
+            diverted.entry(address).or_insert_with(|| self.divert(relay, variable, address)).clone()
+        };
+        let mut disarming = Disarming { divert, has_made_up: false };
+        let safe = disarming.value(variable, &known, value.is_secret());
+        let has_made_up = disarming.has_made_up;
+        match value.gap().filter(|_| diverted.is_empty()) {
+            Some(gap) => Err(gap.to_string()),
+            None => Ok((safe, has_made_up)),
+        }
+    }
+
+    /// `text`, which refers to `node`, with a placeholder for that.
+    fn reference(&mut self, node: &'a Node, text: &str, value: &Value) -> Result<String, String> {
+        let attribute = hole::holes(text)
+            .find_map(|hole| {
+                if let Hole::Attribute(_, name) = hole { Some(name.to_lowercase()) } else { None }
+            })
+            .unwrap_or_default();
+        let is_reference = ["ref", "id"].contains(&&*attribute);
+        let (is_arn, is_url) = (text.starts_with("arn:"), text.starts_with("https://"));
+        let part = match node.kind {
+            _ if is_arn || attribute.ends_with("arn") => "arn",
+            Kind::Queue if is_url || attribute.ends_with("url") || is_reference => "url",
+            Kind::Topic if is_reference => "arn",
+            _ => "name",
+        };
+        let (section, name) = self.written_to(node);
+        let placeholder = format!("{{{{{section}.{name}.{part}}}}}");
+        // What stands around a reference stays, unless it only spells out an ARN or a URL.
+        let around = match hole::pieces(text).collect::<Vec<_>>()[..] {
+            _ if is_arn || is_url || attribute.is_empty() => return Ok(placeholder),
+            [(before, Some(_))] => Some((before, "")),
+            [(before, Some(_)), (after, None)] => Some((before, after)),
+            _ => None,
+        };
+        let is_harmless = |(before, after): &(&str, &str)| {
+            let text = format!("{before}{UNKNOWN}{after}");
+            let mut disarming = Disarming { divert: &mut |_| String::new(), has_made_up: false };
+            !value.is_secret()
+                && !text.contains("{{")
+                && text.len() <= MAX_BYTES
+                && disarming.value("", &text, false) == text
+        };
+        let (before, after) = around
+            .filter(is_harmless)
+            .ok_or_else(|| format!("it has more in it than {placeholder}"))?;
+        Ok(format!("{before}{placeholder}{after}"))
+    }
+}

@@ -1,0 +1,143 @@
+//! The secrets that the readers meet: which values they are, and where they are written.
+//!
+//! A reader passes a value through [`SecretLog::mark`] where it reads it. The value keeps its real
+//! content, so that it evaluates as it would in a deployment, and three things follow from the mark:
+//!
+//! - its [`Secrecy`] passes to whatever is made of it, so that code gets a made-up value in its place;
+//! - its text is hidden in every message, before the graph leaves this crate;
+//! - its line is kept out of every diff.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashSet};
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use dlq_drill_core::secret::{Secrets, is_plain};
+use regex::Regex;
+
+use crate::files::{File, Origin};
+use crate::hole::{self, Gap};
+use crate::value::{Data, Secrecy, Value};
+
+/// What is shown in place of a secret.
+pub(crate) const HIDDEN: &str = "***";
+
+/// The login of a URL, if it is spelt out and has a password or is long enough to be a token.
+static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"://(?:[^\s/@:]*:[^\s${"'][^\s"']*|[\w.~-]{16,})@"#).expect("the pattern is valid")
+});
+
+/// The secrets that have been read so far.
+#[derive(Debug, Default)]
+pub(crate) struct SecretLog {
+    texts: RefCell<BTreeSet<String>>,
+    /// Each file, with the first and last line of a secret in it.
+    lines: RefCell<BTreeSet<(PathBuf, usize, usize)>>,
+}
+
+impl SecretLog {
+    /// `value`, with each single value in it marked as a secret.
+    pub fn mark(&self, value: &Value, secrecy: Secrecy) -> Value {
+        let marked = value.with_leaves(&|leaf| self.note(leaf, secrecy));
+        // What a function has made has no place of its own, and lies somewhere in the whole.
+        let mut is_placed = true;
+        marked.visit_leaves(&mut |leaf| is_placed &= !leaf.is_secret() || leaf.origin.is_some());
+        marked.origin.iter().filter(|_| !is_placed).for_each(|origin| self.mark_place(origin));
+        marked
+    }
+
+    /// Keeps the lines of `origin` out of diffs.
+    pub fn mark_place(&self, Origin { file, span }: &Origin) {
+        let last = span.end.saturating_sub(1).max(span.start);
+        self.lines.borrow_mut().insert((file.path.clone(), file.line(span.start), file.line(last)));
+    }
+
+    fn note(&self, leaf: &Value, secrecy: Secrecy) -> Value {
+        let marked = leaf.as_secret(secrecy);
+        if marked.is_secret() {
+            marked.origin.iter().for_each(|origin| self.mark_place(origin));
+        }
+        // Our own messages are full of "true" and "false".
+        if let Some(text) = leaf.spelt().filter(|_| marked.is_secret() && leaf.flag().is_none()) {
+            let known = hole::pieces(&text).map(|(known, _)| known.to_string());
+            self.texts.borrow_mut().extend(known.filter(|known| !known.is_empty()));
+        }
+        marked
+    }
+
+    /// The `result` of a function, in which all that was made of a secret among `inputs` is one too.
+    pub fn derive(&self, result: Value, inputs: &[Value]) -> Value {
+        let secrecy = inputs.iter().map(Value::secrecy).max().unwrap_or_default();
+        if secrecy == Secrecy::Public || matches!(result.data, Data::Bool(_)) {
+            return result;
+        }
+        let (mut public, mut secret) = (HashSet::new(), Vec::new());
+        for input in inputs {
+            input.visit_leaves(&mut |leaf| match leaf.is_secret() {
+                true => secret.extend(leaf.spelt()),
+                false => public.extend(leaf.spelt()),
+            });
+        }
+        // The text around a secret, such as the start of an ARN, need not be hidden wherever it stands.
+        if result.spelt().is_some_and(|text| secret.iter().any(|it| text.contains(it))) {
+            return result.as_secret(secrecy);
+        }
+        result.with_leaves(&|leaf| {
+            let is_passed_on = leaf.spelt().is_some_and(|text| public.contains(&text));
+            if is_passed_on { leaf.clone() } else { self.note(leaf, secrecy) }
+        })
+    }
+
+    /// Whether `text` has all of a secret in it, other than one that it could have by chance.
+    pub fn is_in(&self, text: &str) -> bool {
+        self.texts.borrow().iter().any(|secret| !is_plain(secret) && text.contains(secret))
+    }
+
+    /// What hides them, once all the files have been read.
+    pub fn into_hider(self) -> Hider {
+        let mut texts: Vec<_> = self.texts.into_inner().into_iter().collect();
+        texts.sort_by_key(|text| std::cmp::Reverse(text.len()));
+        let mut secrets = Secrets::default();
+        texts.iter().for_each(|text| secrets.add(HIDDEN, text));
+        texts.retain(|text| text.len() >= 8 && !is_plain(text));
+        Hider { secrets, texts, lines: self.lines.into_inner() }
+    }
+}
+
+/// All the secrets of a repository.
+#[derive(Default)]
+pub struct Hider {
+    secrets: Secrets,
+    /// Those that no line would have by chance.
+    texts: Vec<String>,
+    lines: BTreeSet<(PathBuf, usize, usize)>,
+}
+
+impl std::fmt::Debug for Hider {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Hider").finish_non_exhaustive()
+    }
+}
+
+impl Hider {
+    pub(crate) fn hide(&self, text: &mut String) {
+        *text = LOGIN.replace_all(&self.secrets.hide(text), format!("://{HIDDEN}@")).into_owned();
+    }
+
+    pub(crate) fn hide_gap(&self, gap: &mut Gap) {
+        self.hide(&mut gap.why);
+        // Only a source like `ssm:/PATH` is put together from values.
+        gap.var.iter_mut().filter(|var| var.contains(':')).for_each(|var| self.hide(var));
+    }
+
+    /// Whether a secret is written on this line of `file`, which counts from 1.
+    pub(crate) fn is_on_line(&self, file: &File, line: usize) -> bool {
+        let of_file = (file.path.clone(), 0, 0)..=(file.path.clone(), line, usize::MAX);
+        self.lines.range(of_file).any(|(_, _, last)| line <= *last)
+    }
+
+    /// Whether `text` repeats a secret, or has a password in a URL.
+    pub(crate) fn is_in(&self, text: &str) -> bool {
+        LOGIN.is_match(text) || self.texts.iter().any(|secret| text.contains(secret))
+    }
+}
