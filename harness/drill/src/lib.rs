@@ -43,6 +43,7 @@ mod outcome;
 #[cfg(test)]
 mod properties;
 mod report;
+mod rewrite;
 mod scan;
 mod search;
 mod suite;

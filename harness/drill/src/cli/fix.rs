@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::setup::Setup;
 use super::{Exit, Format, Stop, console};
+use crate::fix::file::Unwritten;
 use crate::report::terminal::{GREEN, RED};
 use crate::{Fix, Proof};
 
@@ -53,8 +54,10 @@ pub(super) fn fix(Options { file, write, setup, format }: &Options) -> Result<Ex
     let Some(set) = &fix.set else { return Ok(Exit::Failed) };
     if *write && !set.is_empty() {
         let name = file.to_string_lossy();
-        crate::fix::file::write(file, drill.scenario(), set)
-            .map_err(|error| Exit::CouldNotRun.because(format!("cannot write {name}: {error}")))?;
+        crate::fix::file::write(file, drill.scenario(), set).map_err(|error| match error {
+            Unwritten::Rewrite(error) => Exit::CouldNotRun.because(error),
+            error => Exit::CouldNotRun.because(format!("cannot write {name}: {error}")),
+        })?;
         format.tell(&format!("wrote {}\n", printable(&name)));
         if !drill.scenario().spec.should_fail.is_empty() {
             format.tell("It no longer fails, so remove its `should_fail`.\n");

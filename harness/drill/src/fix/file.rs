@@ -1,11 +1,12 @@
 //! Writing settings into a scenario's file: all at once or not at all, and only the lines that change.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
 use similar::{ChangeTag, TextDiff};
 
 use crate::Scenario;
+use crate::rewrite::{self, Rewrite, RewriteError};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Unwritten {
@@ -15,6 +16,8 @@ pub(crate) enum Unwritten {
     Changed,
     #[error(transparent)]
     Io(#[from] io::Error),
+    #[error(transparent)]
+    Rewrite(#[from] RewriteError),
 }
 
 /// Makes `settings` in the file at `path`, which `scenario` was read from.
@@ -24,10 +27,8 @@ pub(crate) fn write(
     settings: &[String],
 ) -> Result<(), Unwritten> {
     let new = scenario.text_with(settings).ok_or(Unwritten::Layout)?;
-    // A link stays a link.
-    let path = path.canonicalize()?;
-    let saved = String::from_utf8(std::fs::read(&path)?).map_err(|_| Unwritten::Changed)?;
-    let (mark, saved) = saved.split_at(if saved.starts_with('\u{feff}') { 3 } else { 0 });
+    let old = String::from_utf8(std::fs::read(path)?).map_err(|_| Unwritten::Changed)?;
+    let (mark, saved) = old.split_at(if old.starts_with('\u{feff}') { 3 } else { 0 });
     let lines = similar::DiffableStr::tokenize_lines(saved);
     let bare: Vec<&str> = lines.iter().map(|line| line.trim_end_matches(['\r', '\n'])).collect();
     if !bare.iter().copied().eq(scenario.text().lines()) {
@@ -48,11 +49,5 @@ pub(crate) fn write(
     if ending_of(lines.len() - 1).is_none() {
         text.truncate(text.trim_end_matches(['\r', '\n']).len());
     }
-
-    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().set_permissions(path.metadata()?.permissions())?;
-    file.as_file().sync_all()?;
-    file.persist(&path).map_err(|error| error.error)?;
-    Ok(())
+    Ok(rewrite::all(&[Rewrite { path: path.into(), old, new: text }])?)
 }
