@@ -2,16 +2,16 @@
 
 use std::sync::LazyLock;
 
-use dlq_drill_import::Request;
 use dlq_drill_import::patch::Patch;
 use dlq_drill_import::scenario::{Trial, pipelines};
+use dlq_drill_import::{Imported, Request};
 
 /// `data` as the one file, called `name`, of a repository.
 pub fn read(name: &str, data: &[u8]) {
     static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
     std::fs::write(FOLDER.path().join(name), data).unwrap();
     let request = Request { path: FOLDER.path().into(), ..Request::default() };
-    let graph = request.read().unwrap().graph;
+    let Imported { graph, secrets, .. } = request.read().unwrap();
     let (paths, _) = graph.paths();
     let mut changes = Vec::new();
     for path in paths.iter().take(20) {
@@ -22,7 +22,7 @@ pub fn read(name: &str, data: &[u8]) {
     let patch = Patch::new(&changes);
     std::hint::black_box((
         graph.nodes_as_json(),
-        patch.diff(),
+        patch.diff(&secrets),
         pipelines(&graph, &paths, Some(FOLDER.path())),
     ));
 }

@@ -102,7 +102,7 @@ impl Suite {
 
 impl Shared {
     fn folder(&self) -> Result<&Folder, Arc<WriteError>> {
-        let opened = self.folder.get_or_init(|| Folder::open(&self.out).map_err(Arc::new));
+        let opened = self.folder.get_or_init(|| Folder::open(&self.out, &[]).map_err(Arc::new));
         opened.as_ref().map_err(Arc::clone)
     }
 

@@ -64,25 +64,8 @@ pub(super) fn import(options: &Options) -> Result<Exit, Stop> {
     if paths.is_empty() { Err(options.templates.no_path(imported.stacks.len())) } else { Ok(exit) }
 }
 
-/// The first line of a scenario, by which it is known not to have been edited since.
-fn heading(body: &str) -> String {
-    let sum = xxhash_rust::xxh3::xxh3_64(body.replace("\r\n", "\n").as_bytes()) as u32;
-    format!(
-        "# From `dlq-drill import`, which replaces this file unless it has been edited ({sum:08x})."
-    )
-}
-
 fn write(path: &Path, pipeline: &Pipeline) -> Result<(), Stop> {
-    let is_ours = |old: String| {
-        old.split_once('\n').is_some_and(|(first, body)| first.trim_end() == heading(body))
-    };
-    if path.symlink_metadata().is_ok() && !std::fs::read_to_string(path).is_ok_and(is_ours) {
-        return Err(Exit::BadInput.because(format!(
-            "{} has been edited, and is left as it is; remove it, or give another `--out`",
-            path.display()
-        )));
-    }
-    crate::report::write_file(path, &format!("{}\n{}", heading(&pipeline.text), pipeline.text))?;
+    crate::report::write_signed(path, &pipeline.text)?;
     console::print(&format!("wrote {}\n", shown(path)));
     for what in &pipeline.to_do {
         console::print(&format!("  to do: {}\n", printable(what)));

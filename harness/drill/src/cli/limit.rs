@@ -38,7 +38,7 @@ pub(super) fn limit(options: &Options) -> Result<Exit, Stop> {
     let Options { file, vary, setup, reporting } = options;
     setup.check()?;
     let name = format!("{}-limit", name_of(file)?);
-    let folder = reporting.folder()?;
+    let folder = reporting.folder(&[file])?;
     folder.begin(&name)?;
     let drill = setup.drill(file)?;
     let ends = vary.ends(&drill)?;

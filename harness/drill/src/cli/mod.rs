@@ -58,6 +58,7 @@ Examples:
   dlq-drill scan                                  all of this folder
   dlq-drill scan template.yaml --var Stage=prod --survive 1d
   dlq-drill scan --patch | git apply
+  dlq-drill scan --write                          make the changes in the files
   dlq-drill scan --format json > accepted.json    then, in CI: scan --baseline accepted.json")]
     Scan(scan::Options),
     /// Write a scenario for each pipeline in a repository's templates
@@ -157,7 +158,10 @@ impl From<FindError> for Stop {
 
 impl From<WriteError> for Stop {
     fn from(error: WriteError) -> Self {
-        Exit::CouldNotRun.because(error)
+        match error {
+            WriteError::Edited { .. } | WriteError::Input { .. } => Exit::BadInput.because(error),
+            _ => Exit::CouldNotRun.because(error),
+        }
     }
 }
 

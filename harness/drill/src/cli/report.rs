@@ -45,7 +45,7 @@ pub(super) fn report(options: &Options) -> Result<Exit, Stop> {
         shard::gaps(found.iter().filter_map(|stored| Some((stored.part()?, &*stored.entry.name))));
     keep_apart(&mut found, &out);
 
-    let folder = Folder::open(&out)?;
+    let folder = Folder::open(&out, &[])?;
     let mut exit = Exit::Passed;
     for stored in &found {
         folder.restore(stored)?;

@@ -58,8 +58,9 @@ impl Reporting {
         self.jobs_or(parallel::cores())
     }
 
-    pub fn folder(&self) -> Result<Folder, Stop> {
-        Ok(Folder::open(&self.out)?)
+    /// The output folder of a command that reads `scenarios`.
+    pub fn folder(&self, scenarios: &[&Path]) -> Result<Folder, Stop> {
+        Ok(Folder::open(&self.out, scenarios)?)
     }
 
     /// Runs `drill`, and stores its history if that is wanted.

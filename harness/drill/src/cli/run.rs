@@ -55,7 +55,8 @@ struct Session<'a> {
 pub(super) fn run(options: &Options) -> Result<Exit, Stop> {
     options.setup.check()?;
     let mut listed = catalogue::find(&options.paths)?;
-    let mut folder = options.reporting.folder()?;
+    let files: Vec<_> = listed.iter().map(|listed| &*listed.path).collect();
+    let mut folder = options.reporting.folder(&files)?;
     if let Some(shard) = options.shard {
         // A file that cannot be read gets its own error when its turn comes.
         let text = |listed: &Listed| {

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use dlq_drill_core::text::{counted, printable};
 use dlq_drill_core::time::{DAY, SECOND};
 use dlq_drill_core::units::Span;
 use dlq_drill_sim::interrupt;
@@ -12,7 +13,8 @@ use super::{Exit, Stop, console};
 use crate::batch::parallel;
 use crate::report::terminal::{GREEN, RED};
 use crate::report::{Folder, scan as report};
-use crate::scan::{Baseline, BaselineError, Level, ScanFinding, Scanner};
+use crate::rewrite::{self, Rewrite};
+use crate::scan::{Baseline, BaselineError, Level, Scan, ScanFinding, Scanner};
 
 #[derive(clap::Args)]
 pub(super) struct Options {
@@ -27,6 +29,9 @@ pub(super) struct Options {
     /// Print only a diff for `git apply`, with which the failing paths were seen to pass
     #[arg(long, conflicts_with = "format")]
     patch: bool,
+    /// Make those changes in the files, and then scan them again
+    #[arg(long, conflicts_with = "patch")]
+    write: bool,
     /// Accept the findings of an earlier `scan --format json`
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
@@ -72,23 +77,34 @@ pub(super) fn scan(options: &Options) -> Result<Exit, Stop> {
     let baseline = options.baseline.as_deref().map(Baseline::read).transpose()?.unwrap_or_default();
     let imported = options.templates.read()?;
     let stacks = imported.stacks.len();
-    let folder = Folder::open(&options.out)?;
-    folder.begin_scan()?;
+    let inputs: Vec<_> = options.templates.inputs().chain(options.baseline.as_deref()).collect();
+    let folder = Folder::open_for_scan(&options.out, &inputs)?;
     interrupt::watch();
 
     let jobs = options
         .jobs
         .and_then(|jobs| usize::from(jobs).try_into().ok())
         .unwrap_or_else(parallel::cores);
-    let scanner =
-        Scanner { request: &options.templates.request(), survive: options.survive.0, jobs };
-    let bar = progress_bar(0);
-    let scan = scanner.scan(imported, &baseline, |done, all| {
-        bar.set_length(all as u64);
-        bar.set_position(done as u64);
-    })?;
-    drop(bar);
-    let stored = folder.store_scan(&scan, &options.out);
+    let request = options.templates.request();
+    let scanner = Scanner { request: &request, survive: options.survive.0, jobs };
+    let drill = |imported| {
+        let bar = progress_bar(0);
+        scanner.scan(imported, &baseline, |done, all| {
+            bar.set_length(all as u64);
+            bar.set_position(done as u64);
+        })
+    };
+    let is_for_people = options.format == Format::Text && !options.patch;
+    let tell = if is_for_people { console::print } else { console::note };
+    let mut scan = drill(imported)?;
+    if options.write {
+        tell(&write(&scan)?);
+        // The reports and the status are those of the files as they now are.
+        if scan.mended().next().is_some() {
+            scan = drill(request.read().map_err(|error| Exit::BadInput.because(error))?)?;
+        }
+    }
+    let unwritten = folder.store_scan(&scan, &options.out);
 
     let worst = |finding: &ScanFinding| match finding.level {
         Level::Note => Exit::Passed,
@@ -96,15 +112,14 @@ pub(super) fn scan(options: &Options) -> Result<Exit, Stop> {
         _ => Exit::Failed,
     };
     let exit = scan.findings.iter().map(worst).max().unwrap_or(Exit::Passed);
-    let is_for_people = options.format == Format::Text && !options.patch;
     match options.format {
-        _ if options.patch => console::print_exactly(&scan.patch),
+        _ if options.patch => console::print_exactly(&scan.diff),
         Format::Text => console::print(&report::terminal::text(&scan, options.verbose)),
         Format::Json => console::print(&report::json(&scan, &options.out)),
         Format::Sarif => console::print(&report::sarif(&scan)),
     }
     if options.patch {
-        if scan.patch.is_empty() {
+        if scan.diff.is_empty() {
             console::note("the patch is empty\n");
         }
         for finding in scan.findings.iter().filter(|finding| {
@@ -112,32 +127,45 @@ pub(super) fn scan(options: &Options) -> Result<Exit, Stop> {
         }) {
             console::note(&format!(
                 "not in the patch: {}\n",
-                dlq_drill_core::text::printable(&format!(
-                    "{}:{}: {}",
-                    finding.file, finding.line, finding.message
-                ))
+                printable(&format!("{}:{}: {}", finding.file, finding.line, finding.message))
             ));
         }
     }
-    stored?;
+    let unwritten = unwritten.into_iter().map(|error| console::complain(&error.into())).max();
     if scan.paths.is_empty() {
         return Err(options.templates.no_path(stacks));
     }
     let style = if exit == Exit::Passed { GREEN } else { RED };
-    let patch = if is_for_people && !scan.patch.is_empty() {
-        format!("patch: git apply {}\n", shown(&options.out.join("scan.patch")))
-    } else {
-        String::new()
-    };
-    let closing = format!(
-        "\n{style}{}{style:#}\n{patch}report: {}\n",
-        scan.tally(),
-        shown(&folder.index_path())
-    );
-    if is_for_people {
-        console::print(&closing)
-    } else {
-        console::note(&closing)
+    let mut closing = format!("\n{style}{}{style:#}\n", scan.tally());
+    if is_for_people && !scan.diff.is_empty() {
+        closing += &format!("patch: git apply {}\n", shown(&options.out.join(report::PATCH)));
     }
-    Ok(exit)
+    if let left_out @ 1.. = scan.mended().filter(|(_, mending)| !mending.is_in_diff).count() {
+        closing += &format!(
+            "left out of the patch, since a diff would show a secret: {}; `--write` applies all\n",
+            counted(left_out as u64, "change")
+        );
+    }
+    tell(&format!("{closing}report: {}\n", shown(&folder.index_path())));
+    Ok(exit.max(unwritten.unwrap_or(exit)))
+}
+
+/// Makes the changes of `scan` in the user's files, and says which they were.
+fn write(scan: &Scan) -> Result<String, Stop> {
+    if interrupt::is_raised() {
+        return Err(Exit::Interrupted.because("interrupted, and nothing was written"));
+    }
+    let versions = scan.patch.versions();
+    let rewrites: Vec<_> = versions
+        .iter()
+        .map(|(old, new)| Rewrite { path: old.path.clone(), old: old.saved(), new: new.saved() })
+        .collect();
+    rewrite::all(&rewrites).map_err(|error| Exit::CouldNotRun.because(error))?;
+    let files = versions.iter().map(|(file, _)| format!("wrote {}", file.name));
+    let changes = scan
+        .mended()
+        .map(|(judged, mending)| format!("  {}: {}", judged.path.title(), mending.words));
+    let lines: String =
+        files.chain(changes).map(|line| format!("{}\n", printable(&line))).collect();
+    Ok(if lines.is_empty() { "there is no change to write\n\n".into() } else { lines + "\n" })
 }

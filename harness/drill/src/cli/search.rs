@@ -44,7 +44,7 @@ pub(super) fn search(options: &Options) -> Result<Exit, Stop> {
     let suffix =
         shard.map(|shard| format!("-{}of{}", shard.number, shard.count)).unwrap_or_default();
     let name = format!("{}-search{suffix}", name_of(file)?);
-    let folder = reporting.folder()?;
+    let folder = reporting.folder(&[file])?;
     folder.begin(&name)?;
     let drill = setup.drill(file)?;
     let path = folder.counterexample_path(&name);

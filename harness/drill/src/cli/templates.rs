@@ -1,6 +1,6 @@
 //! What `scan` and `import` share: which files to read, and with what values.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use dlq_drill_core::text::printable;
 use dlq_drill_import::{Imported, Request};
@@ -33,6 +33,11 @@ impl Templates {
             var_files: self.var_files.clone(),
             patched: Vec::new(),
         }
+    }
+
+    /// The files and folders that the user named.
+    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
+        self.var_files.iter().chain([&self.path]).map(PathBuf::as_path)
     }
 
     /// Reads the files, and says which are broken. A mistyped `--var` would leave a default to be judged in its place.

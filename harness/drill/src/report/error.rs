@@ -20,6 +20,14 @@ pub(crate) enum WriteError {
         "{path} was not written by dlq-drill, so it is left alone; move it, or choose another folder with `--out`"
     )]
     NotOurs { path: PathBuf },
+    #[error(
+        "{path} has been edited, and is left as it is; move or remove it, or choose another folder with `--out`"
+    )]
+    Edited { path: PathBuf },
+    #[error(
+        "{path} is an input of this command, and would be replaced by its output; use a copy outside that folder, or choose another folder with `--out`"
+    )]
+    Input { path: PathBuf },
     #[error("cannot add to {path}, which GITHUB_STEP_SUMMARY names: {source}")]
     StepSummary { path: PathBuf, source: io::Error },
 }

@@ -1,17 +1,18 @@
 //! The files of an output folder. Each appears whole or not at all, and nobody else's is replaced.
 //!
 //! A file is written under a temporary name in its own folder and then renamed, so a reader never
-//! sees half of it. `--out` may name a folder that holds other things, so a file is removed only if
-//! it, or the status beside it, says that dlq-drill wrote it.
+//! sees half of it. `--out` may name a folder that holds other things, and people edit what we write,
+//! so every write and removal first asks [`ownership`] whose the file is.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
 use super::WriteError;
+use super::ownership::{self, Standing};
 use crate::batch::shard::Part;
 
 pub(super) const RESULT: &str = "result.json";
@@ -30,7 +31,7 @@ const TEMPORARY: &str = ".dlq-drill-";
 /// What differs from run to run, kept out of the result so that two results can be compared.
 #[derive(Serialize, Deserialize)]
 pub(super) struct StatusFile {
-    /// It comes first, so that [`is_ours`] finds it.
+    /// It comes first, so that the file is known by its start.
     pub tool: String,
     /// An id that all scenarios of one run share.
     pub run: String,
@@ -47,29 +48,36 @@ pub(crate) fn json_line(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("results have string keys") + "\n"
 }
 
-/// Each file that we write says so near its start.
-pub(super) fn is_ours(path: &Path) -> io::Result<bool> {
-    let mut start = Vec::new();
-    File::open(path)?.take(300).read_to_end(&mut start)?;
-    let start = String::from_utf8_lossy(&start);
-    Ok(start.contains(r#""dlq-drill""#)
-        || (start.starts_with(r#"{"format":"#) && start.contains(r#","scenario":"#)))
-}
-
-/// Removes those of `files` that exist. Unless `are_ours` vouches for them, each must show that we
-/// wrote it.
-pub(super) fn withdraw(folder: &Path, files: &[&str], are_ours: bool) -> Result<(), WriteError> {
-    for path in files.iter().map(|file| folder.join(file)) {
-        match is_ours(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-            Ok(false) if !are_ours => {
-                return Err(WriteError::NotOurs { path });
-            }
-            _ => fs::remove_file(&path)
-                .map_err(|error| WriteError::cannot("replace", &path, error))?,
+/// Removes those of `files` that exist, or none of them if any is not ours to remove.
+pub(super) fn withdraw(folder: &Path, files: &[&str]) -> Result<(), WriteError> {
+    let paths: Vec<_> = files.iter().map(|file| folder.join(file)).collect();
+    let standings = paths.iter().map(|path| replaceable(path)).collect::<Result<Vec<_>, _>>()?;
+    for (path, standing) in paths.iter().zip(standings) {
+        match standing {
+            Standing::Absent => Ok(()),
+            Standing::Unverified => set_aside(path),
+            _ => fs::remove_file(path),
         }
+        .map_err(|error| WriteError::cannot("replace", path, error))?;
     }
     Ok(())
+}
+
+fn replaceable(path: &Path) -> Result<Standing, WriteError> {
+    match ownership::standing(path).map_err(|error| WriteError::cannot("replace", path, error))? {
+        Standing::Edited => Err(WriteError::Edited { path: path.into() }),
+        Standing::Foreign => Err(WriteError::NotOurs { path: path.into() }),
+        standing => Ok(standing),
+    }
+}
+
+/// Keeps a file that may have been edited as `NAME.bak`.
+fn set_aside(path: &Path) -> io::Result<()> {
+    let mut aside = path.with_added_extension("bak");
+    while aside.symlink_metadata().is_ok() {
+        aside.add_extension("bak");
+    }
+    fs::rename(path, aside)
 }
 
 /// A new file in `folder`, which is removed again unless it is persisted.
@@ -92,10 +100,43 @@ pub(super) fn remove_temporaries(folder: &Path) {
 }
 
 /// Puts `text` at `path` in one step.
-pub(crate) fn write(path: &Path, text: &str) -> Result<(), WriteError> {
+pub(super) fn write(path: &Path, text: &str) -> Result<(), WriteError> {
+    put(path, filled(path, text)?)
+}
+
+/// The same for a file that has been filled bit by bit.
+pub(super) fn put(path: &Path, file: NamedTempFile) -> Result<(), WriteError> {
+    make_way(path)?;
+    let list = ownership::list_with(path, file.path())
+        .map_err(|error| WriteError::cannot("write", path, error))?;
+    let list_path = path.with_file_name(ownership::LIST);
+    persist(filled(&list_path, &list)?, &list_path)?;
+    persist(file, path)
+}
+
+/// Writes an imported scenario, which has its checksum in its first line.
+pub(crate) fn write_signed(path: &Path, text: &str) -> Result<(), WriteError> {
+    // One whose first line was taken out has been edited too.
+    make_way(path).map_err(|error| match error {
+        WriteError::NotOurs { path } => WriteError::Edited { path },
+        error => error,
+    })?;
+    persist(filled(path, &ownership::signed(text))?, path)
+}
+
+fn make_way(path: &Path) -> Result<(), WriteError> {
+    if replaceable(path)? == Standing::Unverified {
+        set_aside(path).map_err(|error| WriteError::cannot("replace", path, error))?;
+    }
+    Ok(())
+}
+
+fn filled(path: &Path, text: &str) -> Result<NamedTempFile, WriteError> {
     let mut file = temporary(path.parent().unwrap_or(Path::new(".")))?;
-    file.write_all(text.as_bytes())
-        .and_then(|()| Ok(file.persist(path)?))
-        .map(drop)
-        .map_err(|error| WriteError::cannot("write", path, error))
+    file.write_all(text.as_bytes()).map_err(|error| WriteError::cannot("write", path, error))?;
+    Ok(file)
+}
+
+fn persist(file: NamedTempFile, path: &Path) -> Result<(), WriteError> {
+    file.persist(path).map(drop).map_err(|error| WriteError::cannot("write", path, error.error))
 }

@@ -30,6 +30,8 @@ const UNFINISHED: &str = "the drill did not finish";
 /// An output folder, open for one run.
 pub(crate) struct Folder {
     root: PathBuf,
+    /// The files that the command was given, with links followed.
+    inputs: Vec<PathBuf>,
     /// The id by which this run's results are told from older ones.
     run: String,
     /// What the results are a share of.
@@ -37,15 +39,26 @@ pub(crate) struct Folder {
 }
 
 impl Folder {
-    /// Makes sure that the folder can be written, and withdraws its index.
-    pub fn open(root: &Path) -> Result<Self, WriteError> {
+    /// Makes sure that the folder can be written, and withdraws its index. The command's `inputs` will
+    /// not be replaced, even if an earlier run wrote them.
+    pub fn open(root: &Path, inputs: &[&Path]) -> Result<Self, WriteError> {
+        Self::open_without(root, inputs, &[])
+    }
+
+    /// The same, and withdraws `files` with the index.
+    pub(super) fn open_without(
+        root: &Path,
+        inputs: &[&Path],
+        files: &[&str],
+    ) -> Result<Self, WriteError> {
         // Under nextest each test is a process, and all of them are one run.
         let run =
             std::env::var("NEXTEST_RUN_ID").unwrap_or_else(|_| uuid::Uuid::new_v4().to_string());
-        let folder = Self { root: root.into(), run, part: None };
+        let inputs = inputs.iter().filter_map(|path| path.canonicalize().ok()).collect();
+        let folder = Self { root: root.into(), inputs, run, part: None };
         let _lock = folder.lock()?;
         temporary(root)?;
-        withdraw(root, &[INDEX, JUNIT], false)?;
+        folder.withdraw(root, &[&[INDEX, JUNIT], files].concat())?;
         Ok(folder)
     }
 
@@ -69,18 +82,23 @@ impl Folder {
     /// Withdraws the old reports of `name`, and marks it as unfinished until it is stored.
     pub fn begin(&self, name: &str) -> Result<(), WriteError> {
         let _lock = self.lock()?;
-        self.clear(name, &RESULTS)?;
+        self.clear(name)?;
         remove_temporaries(&self.root.join(name));
         self.write_status(name, Some(UNFINISHED))
     }
 
-    /// Removes `files` of `name`, and then the status that vouches for them.
-    fn clear(&self, name: &str, files: &[&str]) -> Result<(), WriteError> {
-        let folder = self.root.join(name);
-        // Beside our own status file, even a damaged file is ours.
-        let is_ours = is_ours(&folder.join(STATUS)).unwrap_or(false);
-        withdraw(&folder, files, is_ours)?;
-        withdraw(&folder, &[STATUS], false)
+    /// Removes the reports of `name`, and then the status that says they are complete.
+    fn clear(&self, name: &str) -> Result<(), WriteError> {
+        self.withdraw(&self.root.join(name), &[&RESULTS[..], &[STATUS]].concat())
+    }
+
+    fn withdraw(&self, folder: &Path, files: &[&str]) -> Result<(), WriteError> {
+        let is_input =
+            |path: &PathBuf| path.canonicalize().is_ok_and(|it| self.inputs.contains(&it));
+        match files.iter().map(|file| folder.join(file)).find(is_input) {
+            Some(path) => Err(WriteError::Input { path }),
+            None => withdraw(folder, files),
+        }
     }
 
     fn write_status(&self, name: &str, error: Option<&str>) -> Result<(), WriteError> {
@@ -106,11 +124,7 @@ impl Folder {
 
     pub fn store_history(&self, name: &str, history: History) -> Result<(), WriteError> {
         let path = self.root.join(name).join(HISTORY);
-        history
-            .finish()
-            .and_then(|file| Ok(file.persist(&path)?))
-            .map(drop)
-            .map_err(|error| WriteError::cannot("write", &path, error))
+        put(&path, history.finish().map_err(|error| WriteError::cannot("write", &path, error))?)
     }
 
     /// Writes the reports of `entry`, and then the status that says they are complete.
@@ -146,13 +160,13 @@ impl Folder {
         if fs::canonicalize(&folder)
             .is_ok_and(|to| fs::canonicalize(&stored.folder).is_ok_and(|from| from == to))
         {
-            withdraw(&folder, &[REPORT], false)?;
+            self.withdraw(&folder, &[REPORT])?;
             if let Ok(outcome) = &stored.entry.result {
                 write(&folder.join(REPORT), &html::report(outcome, &stored.entry))?;
             }
             return Ok(());
         }
-        self.clear(&stored.entry.name, &RESULTS)?;
+        self.clear(&stored.entry.name)?;
         self.write_outcome(&stored.entry)?;
         for file in [SEARCH, COUNTEREXAMPLE] {
             if let Ok(text) = fs::read_to_string(stored.folder.join(file)) {
@@ -185,11 +199,11 @@ impl Folder {
         write(&self.root.join(name).join(OUTPUT), &format!("{heading}\n{log}"))
     }
 
-    /// Puts `text` in place of a file that dlq-drill wrote, or only removes that.
-    pub(super) fn replace(&self, name: &str, text: Option<&str>) -> Result<(), WriteError> {
+    /// Puts `text` in place of a file that dlq-drill wrote.
+    pub(super) fn replace(&self, name: &str, text: &str) -> Result<(), WriteError> {
         let _lock = self.lock()?;
-        withdraw(&self.root, &[name], false)?;
-        text.map_or(Ok(()), |text| write(&self.root.join(name), text))
+        self.withdraw(&self.root, &[name])?;
+        write(&self.root.join(name), text)
     }
 
     /// Writes the index and the JUnit file for the entries that `gather` gives.

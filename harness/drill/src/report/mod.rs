@@ -15,13 +15,14 @@ mod history;
 mod html;
 mod junit;
 pub(crate) mod markdown;
+mod ownership;
 pub(crate) mod scan;
 mod searched;
 mod stored;
 pub(crate) mod terminal;
 
 pub(crate) use error::{NoVerdict, ReadError, WriteError};
-pub(crate) use files::{json_line, write as write_file};
+pub(crate) use files::{json_line, write_signed};
 pub(crate) use folder::Folder;
 pub(crate) use searched::{Searched, StoredSearch};
 pub(crate) use stored::Stored;

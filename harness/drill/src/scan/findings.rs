@@ -101,8 +101,7 @@ pub(super) fn of(paths: &[Judged], broken: &[Broken], survive: Millis) -> Vec<Sc
                 finding.path = Some(index);
                 if level == Level::Error {
                     finding.proven = judged.mending.as_ref().map(|_| path.stand_ins.is_empty());
-                    finding.in_patch =
-                        judged.mending.as_ref().is_some_and(|mending| mending.changes.is_ok());
+                    finding.in_patch = judged.mending.as_ref().is_some_and(|it| it.is_in_diff);
                     finding.fix = Some(fix(judged, survive));
                 }
                 let cause_words =
@@ -346,7 +345,8 @@ fn fix(judged: &Judged, survive: Millis) -> String {
             )
         }
         Some(mending) => match &mending.changes {
-            Ok(_) => format!("{} (proven, and in `--patch`)", mending.words),
+            Ok(_) if mending.is_in_diff => format!("{} (proven, and in `--patch`)", mending.words),
+            Ok(_) => format!("{} (proven; a diff would show a secret, so only `--write` applies it)", mending.words),
             Err(why) => format!("{} (proven, but not in `--patch`: {why})", mending.words),
         },
         None if is_pipe && path.source().kind == Kind::Table => {

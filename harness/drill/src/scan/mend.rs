@@ -7,10 +7,10 @@
 use std::collections::{HashMap, HashSet};
 
 use dlq_drill_core::time::SECOND;
-use dlq_drill_import::Request;
 use dlq_drill_import::patch::{Change, Patch};
 use dlq_drill_import::path::{Mend, Path};
 use dlq_drill_import::scenario::Trial;
+use dlq_drill_import::{Hider, Request};
 
 use super::{Judged, Scanner, judge};
 use crate::{RunError, Verdict};
@@ -24,6 +24,17 @@ pub(crate) struct Mending {
     pub words: String,
     /// The edits of the files, or why it is not in the patch.
     pub changes: Result<Vec<Change>, String>,
+    /// False if there are none, or if only `--write` makes them because their diff would show a secret.
+    pub is_in_diff: bool,
+}
+
+fn changes(judged: &Judged) -> Option<&[Change]> {
+    judged.mending.as_ref()?.changes.as_deref().ok()
+}
+
+fn patch_of(paths: &[Judged], chosen: &[bool]) -> Patch {
+    let paths = paths.iter().zip(chosen).filter(|(_, is_chosen)| **is_chosen);
+    Patch::new(paths.filter_map(|(judged, _)| changes(judged)).flatten())
 }
 
 /// What the patched files showed.
@@ -93,34 +104,62 @@ impl Scanner<'_> {
                     .collect::<Vec<_>>()
                     .join(", and "),
                 changes,
+                is_in_diff: false,
             }));
         }
         Ok(None)
     }
 
-    /// Gives each failing path its mending, and returns the diff. `broken` files could not be read before.
-    pub(super) fn patch(&self, paths: &mut [Judged], broken: usize) -> Result<String, RunError> {
+    /// Gives each failing path its mending. Returns all the changes, and a diff of those that can be shown
+    /// without one of `secrets`. `broken` files could not be read before.
+    pub(super) fn patch(
+        &self,
+        paths: &mut [Judged],
+        broken: usize,
+        secrets: &Hider,
+    ) -> Result<(Patch, String), RunError> {
         let mendings = self.each(paths, |judged| self.mending(judged), || {})?;
         paths.iter_mut().zip(mendings).for_each(|(judged, mending)| judged.mending = mending);
-        let is_patched = |judged: &Judged| {
-            judged.mending.as_ref().is_some_and(|mending| mending.changes.is_ok())
-        };
-        for round in 1.. {
-            if !paths.iter().any(is_patched) {
+        let wanted = paths.iter().map(|judged| changes(judged).is_some()).collect();
+        let written = self.proven(paths, wanted, broken)?;
+        let patch = patch_of(paths, &written);
+        let mut shown = written.clone();
+        if patch.diff(secrets).is_none() {
+            for (judged, is_shown) in paths.iter().zip(&mut shown) {
+                *is_shown &=
+                    Patch::new(changes(judged).unwrap_or_default()).diff(secrets).is_some();
+            }
+            shown = self.proven(paths, shown, broken)?;
+        }
+        let diff = patch_of(paths, &shown).diff(secrets);
+        for (index, judged) in paths.iter_mut().enumerate() {
+            let Some(mending) = judged.mending.as_mut().filter(|it| it.changes.is_ok()) else {
+                continue;
+            };
+            mending.is_in_diff = shown[index] && diff.is_some();
+            if !written[index] {
+                mending.changes = Err("the files did not scan clean with it written in".into());
+            }
+        }
+        Ok((patch, diff.unwrap_or_default()))
+    }
+
+    /// Those of the `chosen` paths whose changes can be made together, as a second scan shows.
+    fn proven(
+        &self,
+        paths: &[Judged],
+        mut chosen: Vec<bool>,
+        broken: usize,
+    ) -> Result<Vec<bool>, RunError> {
+        for _ in 0..MOST_ROUNDS {
+            if !chosen.contains(&true) {
                 break;
             }
-            let patch = Patch::new(
-                paths
-                    .iter()
-                    .filter_map(|judged| judged.mending.as_ref()?.changes.as_ref().ok())
-                    .flatten(),
-            );
-            let After { verdicts, grown, broken: broken_after } = self.scan_again(&patch, paths)?;
-            let has_failed = |(judged, after): (&Judged, &Option<Verdict>)| {
-                is_patched(judged) && *after != Some(Verdict::Pass)
-            };
-            let mut dropped: Vec<bool> = paths.iter().zip(&verdicts).map(has_failed).collect();
-            if !dropped.contains(&true) {
+            let After { verdicts, grown, broken: broken_after } =
+                self.scan_again(&patch_of(paths, &chosen), paths)?;
+            let passes = |index: usize| verdicts[index] == Some(Verdict::Pass);
+            let mut kept: Vec<_> = (0..paths.len()).map(|it| chosen[it] && passes(it)).collect();
+            if kept == chosen {
                 let is_worse = |(judged, after): &(&Judged, &Option<Verdict>)| {
                     ![Some(Verdict::Pass), Some(judged.verdict)].contains(after)
                 };
@@ -132,23 +171,18 @@ impl Scanner<'_> {
                     .chain(grown.iter().map(String::as_str))
                     .collect();
                 if spoiled.is_empty() && broken_after <= broken {
-                    return Ok(patch.diff());
+                    return Ok(chosen);
                 }
-                dropped =
-                    paths.iter().map(|judged| spoiled.contains(judged.path.stack())).collect();
+                for (judged, is_kept) in paths.iter().zip(&mut kept) {
+                    *is_kept &= !spoiled.contains(judged.path.stack());
+                }
             }
-            let drops_all = round >= MOST_ROUNDS || !dropped.contains(&true);
-            for (judged, _) in paths
-                .iter_mut()
-                .zip(dropped)
-                .filter(|(judged, is_dropped)| is_patched(judged) && (*is_dropped || drops_all))
-            {
-                judged.mending.iter_mut().for_each(|mending| {
-                    mending.changes = Err("the files did not scan clean with it written in".into())
-                });
+            if kept == chosen {
+                break;
             }
+            chosen = kept;
         }
-        Ok(String::new())
+        Ok(vec![false; paths.len()])
     }
 
     fn scan_again(&self, patch: &Patch, before: &[Judged]) -> Result<After, RunError> {

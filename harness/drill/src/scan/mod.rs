@@ -17,11 +17,13 @@ use std::ops::ControlFlow;
 
 use dlq_drill_core::time::Millis;
 use dlq_drill_import::graph::Graph;
+use dlq_drill_import::patch::Patch;
 use dlq_drill_import::{Imported, Request, Skipped};
 
 pub(crate) use baseline::{Baseline, BaselineError};
 pub(crate) use findings::{Level, ScanFinding};
 pub(crate) use judge::Judged;
+pub(crate) use mend::Mending;
 pub(crate) use trial::Poisoned;
 
 use crate::batch::parallel;
@@ -42,8 +44,10 @@ pub(crate) struct Scan {
     pub paths: Vec<Judged>,
     pub findings: Vec<ScanFinding>,
     pub skipped: Vec<Skipped>,
-    /// A diff of the user's files, with which the paths that it is for were seen to pass.
-    pub patch: String,
+    /// Changes to the user's files, with which the paths that they are for were seen to pass.
+    pub patch: Patch,
+    /// Those of them that can be shown without a secret.
+    pub diff: String,
 }
 
 impl Scanner<'_> {
@@ -54,7 +58,7 @@ impl Scanner<'_> {
         baseline: &Baseline,
         mut show: impl FnMut(usize, usize),
     ) -> Result<Scan, RunError> {
-        let Imported { mut graph, broken, .. } = imported;
+        let Imported { mut graph, broken, secrets, .. } = imported;
         let (paths, mut skipped) = graph.paths();
         skipped.append(&mut graph.skipped);
         skipped.sort();
@@ -69,10 +73,10 @@ impl Scanner<'_> {
             },
         )?;
         name_apart(&mut paths);
-        let patch = self.patch(&mut paths, broken.len())?;
+        let (patch, diff) = self.patch(&mut paths, broken.len(), &secrets)?;
         let mut findings = findings::of(&paths, &broken, self.survive);
         baseline.accept(&mut findings, &paths);
-        Ok(Scan { survive: self.survive, graph, paths, findings, skipped, patch })
+        Ok(Scan { survive: self.survive, graph, paths, findings, skipped, patch, diff })
     }
 
     /// Does `work` on every core, until it fails.
@@ -110,6 +114,13 @@ impl Scan {
     /// The findings about the path with this index, the gravest first.
     pub fn findings_of(&self, path: usize) -> impl Iterator<Item = &ScanFinding> {
         self.findings.iter().filter(move |finding| finding.path == Some(path))
+    }
+
+    /// Each path that the patch is for, with its change.
+    pub fn mended(&self) -> impl Iterator<Item = (&Judged, &Mending)> {
+        let mendings =
+            self.paths.iter().filter_map(|judged| Some((judged, judged.mending.as_ref()?)));
+        mendings.filter(|(_, mending)| mending.changes.is_ok())
     }
 
     /// Whether the path does not pass, and the baseline accepts all the reasons.

@@ -14,6 +14,7 @@ mod lambda;
 mod limit;
 mod ordered;
 mod own_code;
+mod own_files;
 mod planted;
 mod reader;
 mod replay;

@@ -5,6 +5,7 @@
 
 mod blocks;
 mod cloudformation;
+mod diff;
 mod maps;
 mod terraform;
 
@@ -17,6 +18,7 @@ use serde_json::Value as Json;
 use crate::files::{File, Origin};
 use crate::graph::{Field, Kind, Setting};
 use crate::path::{Mend, Path};
+use crate::secret::Hider;
 use crate::stack::{MARK, Resource, Written};
 use crate::value::Value;
 
@@ -201,20 +203,14 @@ impl Patch {
         self.0.iter().map(|(_, new)| new.clone()).collect()
     }
 
-    /// For `git apply`.
-    pub fn diff(&self) -> String {
-        let diff = |(old, new): &(Arc<File>, Arc<File>)| {
-            let [old_text, new_text] =
-                [old, new].map(|file| format!("{}{}", file.prefix.unwrap_or_default(), file.text));
-            let name = |side: &str| {
-                format!("{side}/{}{}", old.name, if old.name.contains(' ') { "\t" } else { "" })
-            };
-            similar::TextDiff::from_lines(&old_text, &new_text)
-                .unified_diff()
-                .header(&name("a"), &name("b"))
-                .to_string()
-        };
-        self.0.iter().map(diff).collect()
+    /// Each file as it was read, and as it would be.
+    pub fn versions(&self) -> &[(Arc<File>, Arc<File>)] {
+        &self.0
+    }
+
+    /// For `git apply`. None if it would show one of `secrets`.
+    pub fn diff(&self, secrets: &Hider) -> Option<String> {
+        self.0.iter().map(|(old, new)| diff::of(old, new, secrets)).collect()
     }
 }
 

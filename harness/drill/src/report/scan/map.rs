@@ -134,7 +134,7 @@ pub(super) fn page(scan: &Scan) -> String {
     let worst =
         (0..scan.paths.len()).map(|index| standing(scan, index).0).min().unwrap_or(Status::Error);
     let context = json!({
-        "tally": scan.tally(), "class": worst.to_string(), "survive": spell(scan.survive), "has_patch": !scan.patch.is_empty(),
+        "tally": scan.tally(), "class": worst.to_string(), "survive": spell(scan.survive), "has_patch": !scan.diff.is_empty(),
         "stacks": stacks.iter().map(|(name, tree)| json!({"name": name, "tree": tree.to_json()})).collect::<Vec<_>>(),
         "skipped": scan.skipped.iter().map(|it| json!({"resource": it.resource, "why": it.why, "place": format!("{}:{}", it.file, it.line)})).collect::<Vec<_>>(),
         "version": env!("CARGO_PKG_VERSION"),

@@ -38,29 +38,26 @@ fn standing(scan: &Scan, path: usize) -> (Status, &'static str) {
     }
 }
 
-const FILES: [&str; 3] = ["scan.json", "scan.sarif", "scan.patch"];
+const JSON: &str = "scan.json";
+const SARIF: &str = "scan.sarif";
+pub(crate) const PATCH: &str = "scan.patch";
 
 impl Folder {
-    /// Withdraws what an earlier scan wrote about all its paths.
-    pub fn begin_scan(&self) -> Result<(), WriteError> {
-        FILES.iter().try_for_each(|name| self.replace(name, None))
+    /// Opens the folder, and withdraws what an earlier scan wrote about all its paths.
+    pub fn open_for_scan(root: &Path, inputs: &[&Path]) -> Result<Self, WriteError> {
+        Self::open_without(root, inputs, &[JSON, SARIF, PATCH])
     }
 
     /// Writes each path's scenarios and their reports, and then what covers them all. `out` is how
-    /// the user named this folder.
-    pub fn store_scan(&self, scan: &Scan, out: &Path) -> Result<(), WriteError> {
+    /// the user named this folder. A file that cannot be written keeps no other from it.
+    pub fn store_scan(&self, scan: &Scan, out: &Path) -> Vec<WriteError> {
+        let mut written = Vec::new();
         for judged in &scan.paths {
             for (trial, drilled) in judged.drills() {
                 let name = format!("{}/{trial}", judged.name);
                 let file = format!("{name}.yaml");
-                self.begin(&name)?;
-                self.replace(
-                    &file,
-                    Some(&format!(
-                        "# \"dlq-drill\" wrote this in a scan, and the next replaces it.\n{}",
-                        drilled.text
-                    )),
-                )?;
+                let heading = "# \"dlq-drill\" wrote this in a scan, and the next replaces it unless it has been edited.";
+                written.push(self.replace(&file, &format!("{heading}\n{}", drilled.text)));
                 let mut outcome = drilled.outcome.clone();
                 outcome.replay = shlex::try_join([
                     "dlq-drill",
@@ -68,16 +65,26 @@ impl Folder {
                     &Path::new(".").join(out).join(&file).to_string_lossy(),
                 ])
                 .ok();
-                self.store(&ScenarioResult { name, result: Ok(outcome), earlier: None })?;
+                let entry = ScenarioResult { name, result: Ok(outcome), earlier: None };
+                written.push(self.begin(&entry.name).and_then(|()| self.store(&entry)));
             }
         }
-        let patch = (!scan.patch.is_empty())
-            .then(|| format!("From \"dlq-drill\" scan, for `git apply`.\n{}", scan.patch));
-        for (name, text) in FILES.iter().zip([Some(json(scan, out)), Some(sarif(scan)), patch]) {
-            self.replace(name, text.as_deref())?;
-        }
-        self.replace(JUNIT, Some(&summary::junit(scan)))?;
-        self.replace(INDEX, Some(&map::page(scan)))?;
-        super::markdown::append(|| summary::markdown(scan))
+        let patch = (!scan.diff.is_empty())
+            .then(|| (PATCH, format!("From \"dlq-drill\" scan, for `git apply`.\n{}", scan.diff)));
+        let files = [
+            (JSON, json(scan, out)),
+            (SARIF, sarif(scan)),
+            (JUNIT, summary::junit(scan)),
+            (INDEX, map::page(scan)),
+        ];
+        written
+            .extend(patch.into_iter().chain(files).map(|(name, text)| self.replace(name, &text)));
+        written.push(super::markdown::append(|| summary::markdown(scan)));
+        let mut errors: Vec<_> = written.into_iter().filter_map(Result::err).collect();
+        // A full disk has the same thing to say of every file.
+        errors.dedup_by(|one, other| {
+            matches!([one, other], [WriteError::Io { .. }, WriteError::Io { .. }])
+        });
+        errors
     }
 }

@@ -3,7 +3,9 @@
 mod importing;
 mod outputs;
 mod patches;
+mod secrets;
 mod verdicts;
+mod writing;
 
 use serde_json::Value;
 
