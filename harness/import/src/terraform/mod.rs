@@ -5,6 +5,7 @@ mod expressions;
 mod functions;
 mod module;
 pub(crate) mod plan;
+mod references;
 mod resources;
 mod templates;
 mod types;

@@ -3,7 +3,8 @@
 use super::{Answer, Miss, Needed};
 use crate::budget::Budget;
 use crate::hole::{self, Hole};
-use crate::terraform::expressions::{equal, index, pairs, truth};
+use crate::terraform::expressions::{equal, pairs, truth};
+use crate::terraform::references::index;
 use crate::value::{Data, Value};
 
 fn items(list: &Value) -> Result<&[Value], Miss> {
