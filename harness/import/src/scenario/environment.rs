@@ -78,7 +78,10 @@ impl<'a> Draft<'a> {
     ) -> Result<(String, bool), String> {
         let known =
             hole::pieces(text).flat_map(|(known, hole)| [known, hole.map_or("", |_| UNKNOWN)]);
-        let known: String = known.collect();
+        let mut known: String = known.collect();
+        if known.contains("://") {
+            known = known.replace("{{", "");
+        }
         // Only a URL is of use with parts of it unknown.
         if let Some(gap) = value.gap().filter(|_| !known.contains("://")) {
             return Err(gap.to_string());

@@ -3,59 +3,17 @@
 use std::net::{Ipv4Addr, Ipv6Addr};
 
 /// Last labels that are no file's ending and no usual last word of an event's type.
-const DOMAINS: [&str; 28] = [
-    "com",
-    "net",
-    "org",
-    "io",
-    "edu",
-    "gov",
-    "aws",
-    "cloud",
-    "internal",
-    "local",
-    "localdomain",
-    "localhost",
-    "lan",
-    "corp",
-    "intranet",
-    "svc",
-    "consul",
-    "co",
-    "uk",
-    "de",
-    "fr",
-    "nl",
-    "eu",
-    "ca",
-    "au",
-    "jp",
-    "br",
-    "ch",
-];
+const DOMAINS: &str = "com net org io edu gov aws cloud internal local localdomain localhost lan corp intranet svc consul";
+/// Those that count only after two other labels, since `orders.eu` or `config.dev` is no host.
+const DOUBTFUL_DOMAINS: &str = "dev app ai xyz tech co us uk de fr nl eu ca au jp br ch";
 /// First labels of names that are written backwards, as Java's packages are.
-const BACKWARDS: [&str; 6] = ["com", "org", "net", "io", "java", "javax"];
+const BACKWARDS: &str = "com org net io java javax";
 /// Last words of a variable that holds a host, even one of a single label.
-const OF_HOSTS: [&str; 7] = ["host", "hostname", "hostaddr", "server", "broker", "addr", "node"];
+const OF_HOSTS: &str = "host hostname hostaddr server broker addr nodes";
 /// Last words of a variable in which any dotted name is a host.
-const OF_ADDRESSES: [&str; 7] = ["endpoint", "address", "domain", "url", "uri", "dsn", "proxy"];
+const OF_ADDRESSES: &str = "endpoint address domain url uri dsn proxy";
 /// Last words of a variable that holds none, whatever it looks like.
-const OF_OTHERS: [&str; 14] = [
-    "file",
-    "path",
-    "module",
-    "package",
-    "class",
-    "handler",
-    "version",
-    "type",
-    "bucket",
-    "topic",
-    "namespace",
-    "image",
-    "prefix",
-    "suffix",
-];
+const OF_OTHERS: &str = "file path module package class handler version type bucket topic namespace image prefix suffix";
 /// Ports that give nothing away when the address is a secret.
 const USUAL_PORTS: [u16; 30] = [
     21, 22, 25, 80, 389, 443, 465, 587, 636, 1433, 1521, 1883, 2181, 3306, 4222, 5432, 5439, 5671,
@@ -75,19 +33,19 @@ pub(super) fn split_port(address: &str) -> (&str, Option<u16>) {
 }
 
 /// Whether the name of `variable` ends in one of `words`, as `KAFKA_BROKERS` does in "broker".
-pub(super) fn is_named(variable: &str, words: &[&str]) -> bool {
+fn is_named(variable: &str, words: &str) -> bool {
     let name = variable.to_lowercase();
     let name = name.trim_end_matches(|letter: char| !letter.is_alphabetic());
     let name = name.strip_suffix("_name").unwrap_or(name);
     words
-        .iter()
+        .split(' ')
         .any(|word| ["", "s", "es"].iter().any(|end| name.ends_with(&format!("{word}{end}"))))
 }
 
 /// Whether `address`, which has no scheme and is in `variable`, is a host with or without a port.
 pub(super) fn is_host(variable: &str, address: &str) -> bool {
     let (host, port) = split_port(address);
-    if is_named(variable, &OF_OTHERS) {
+    if is_named(variable, OF_OTHERS) {
         return false;
     } else if let Ok(ip) = host.parse::<Ipv4Addr>() {
         return !ip.is_unspecified();
@@ -104,11 +62,18 @@ pub(super) fn is_host(variable: &str, address: &str) -> bool {
         && last.starts_with(|letter: char| letter.is_ascii_alphabetic())
         && !["true", "false", "none"].contains(&&*host.to_lowercase());
     let is_dotted = labels.len() > 1;
-    let has_domain = is_dotted && DOMAINS.contains(&last) && !BACKWARDS.contains(&first);
+    let is_one_of =
+        |words: &str, label: &str| words.split(' ').any(|it| it.eq_ignore_ascii_case(label));
+    // `Shop.Net` is a namespace.
+    let is_one_case = !last.contains(char::is_uppercase) || !host.contains(char::is_lowercase);
+    let has_domain = is_dotted
+        && is_one_case
+        && !is_one_of(BACKWARDS, first)
+        && (is_one_of(DOMAINS, last) || (labels.len() > 2 && is_one_of(DOUBTFUL_DOMAINS, last)));
     is_name
         && (has_domain
             || host == "localhost"
             || port.is_some_and(|port| port > 1024 || is_usual_port(port))
-            || is_named(variable, &OF_HOSTS)
-            || ((is_dotted || port.is_some()) && is_named(variable, &OF_ADDRESSES)))
+            || is_named(variable, OF_HOSTS)
+            || ((is_dotted || port.is_some()) && is_named(variable, OF_ADDRESSES)))
 }

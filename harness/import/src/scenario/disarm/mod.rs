@@ -8,15 +8,12 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value as Json;
 
-use super::hosts::{is_host, is_named, is_usual_port, split_port};
+use super::hosts::{is_host, is_usual_port, split_port};
 use super::made_up::{self, WORD};
 
 /// Schemes after which comes a bucket, a file or a name, and no host.
 const NOT_OF_HOSTS: [&str; 9] =
     ["s3", "s3a", "s3n", "file", "sqlite", "unix", "classpath", "ssm", "secretsmanager"];
-/// Last words of the keys in a query or a connection string whose values are credentials.
-const CREDENTIALS: [&str; 9] =
-    ["password", "passwd", "pwd", "pass", "secret", "token", "key", "signature", "sig"];
 
 macro_rules! pattern {
     ($name:ident, $pattern:literal) => {
@@ -29,12 +26,17 @@ pattern!(SCHEME, r"(?i)(?:jdbc:(?:[a-z0-9]+:)*)?[a-z][a-z0-9+]*://");
 // Like `User Id=app`, with any quotes, up to the next pair.
 pattern!(
     PAIR,
-    r#"(^|[;&?\s]\s*)((?i:data source|user id|initial catalog)|[A-Za-z][A-Za-z_.]{0,23})=('[^']*'|"[^"]*"|[^;&\s]*)"#
+    r#"(^|[;&?\s]\s*)((?i:data source|user id|initial catalog)|-{0,2}[A-Za-z][A-Za-z_.]{0,23})=('[^']*'|"[^"]*"|[^;&\s]*)"#
+);
+// The key of a password or the like, in a query, a connection string or JSON.
+pattern!(
+    CREDENTIAL,
+    r"(?i)(password|passwd|pwd|secret|token|signature|(api|access|account|secret|private)[_.-]?key|(^|[_.])(pass|sig))$"
 );
 // An address with no scheme, as in `app:pw@tcp(db:3306)/orders` or `jdbc:oracle:thin:app/pw@db:1521:X`.
 pattern!(
     BARE,
-    r"^(jdbc:oracle:\w+:|tcp:)?(\S*@(?://|tcp\()?)?(\[[0-9a-fA-F:]+\](?::\d+)?|[\w.-]+(?::\d+)?)(\)?(?:[/?:].*)?)$"
+    r"^(jdbc:oracle:\w+:|tcp:|//)?(\S*@(?://|tcp\()?)?(\[[0-9a-fA-F:]+\](?::\d+)?|[\w.-]+(?::\d+)?)(\)?(?:[/?:].*)?)$"
 );
 
 /// What kind of address the scenario is asked for.
@@ -62,7 +64,8 @@ impl Disarming<'_> {
         }
         let starts_with_url = SCHEME.find(text).is_some_and(|scheme| scheme.start() == 0);
         let pairs = || PAIR.find_iter(text).count() > usize::from(is_secret);
-        if !starts_with_url && PAIR.find(text).is_some_and(|pair| pair.start() == 0) && pairs() {
+        let starts_with_pair = PAIR.find(text).is_some_and(|pair| pair.start() == 0);
+        if !starts_with_url && (starts_with_pair || text.starts_with('-')) && pairs() {
             self.pairs(text, is_secret)
         } else if starts_with_url || (SCHEME.is_match(text) && !is_secret) {
             self.urls(text, is_secret)
@@ -87,7 +90,8 @@ impl Disarming<'_> {
                 let entry = |(index, (key, item)): (usize, (&String, &Json))| {
                     let is_kept = !is_secret || is_name(key);
                     let safe = if is_kept { key.clone() } else { format!("{WORD}-{index}") };
-                    (safe, self.json(key, item, is_secret))
+                    let is_credential = item.is_string() && CREDENTIAL.is_match(key);
+                    (safe, self.json(key, item, is_secret || is_credential))
                 };
                 map.iter().enumerate().map(entry).collect()
             }
@@ -105,7 +109,8 @@ impl Disarming<'_> {
             let (whole, [before, key, value]) = pair.extract();
             let start = pair.get_match().start();
             let name = if key.eq_ignore_ascii_case("data source") { "server" } else { key };
-            let value = self.value(name, value, is_secret || is_named(key, &CREDENTIALS));
+            let value =
+                self.value(name, value, is_secret || key == "key" || CREDENTIAL.is_match(key));
             safe += &format!("{}{before}{key}={value}", self.rest(&text[done..start], is_secret));
             done = start + whole.len();
         }
@@ -115,6 +120,8 @@ impl Disarming<'_> {
     /// A path, or what else stands between the parts that have a form.
     fn rest(&mut self, text: &str, is_secret: bool) -> String {
         match text.chars().next() {
+            // The URLs in a line of options.
+            _ if !is_secret && text.contains(' ') => self.urls(text, false),
             _ if !is_secret || (text.len() == 1 && "/;,".contains(text)) => text.into(),
             Some(start @ ('/' | ':')) => format!("{start}{}", self.other(&text[1..], true)),
             _ => {
@@ -155,26 +162,12 @@ impl Disarming<'_> {
                 self.other(name, is_secret)
             );
         }
-        // People leave a slash in a password unescaped, so a colon with no port after it starts one.
-        let end_of_hosts =
-            |text: &str| text.find(['/', '?', ';', '#', '"', '\'']).unwrap_or(text.len());
-        let first = &after[..end_of_hosts(after)];
-        let has_login = first.contains('@') || split_port(first).0.contains(':');
-        let reach =
-            if first.contains('@') && !after[first.len()..].contains('@') || !first.contains(':') {
-                first
-            } else {
-                after
-                    .split_once('?')
-                    .map(|(path, _)| path)
-                    .filter(|path| path.contains('@'))
-                    .unwrap_or(after)
-            };
-        let login = reach.rfind('@').filter(|_| has_login).map_or("", |at| &after[..=at]);
-        let (hosts, tail) = after[login.len()..].split_at(end_of_hosts(&after[login.len()..]));
+        let is_http = kind == "http" || kind == "https";
+        let (login, rest) = after.split_at(login_length(after, is_http));
+        let (hosts, tail) = rest.split_at(hosts_length(rest));
         let tail = self.pairs(tail, is_secret);
         self.has_made_up |= is_secret || !login.is_empty();
-        if kind == "http" || kind == "https" {
+        if is_http {
             return (self.divert)(Address::Http) + &tail;
         }
         let login = if login.is_empty() { String::new() } else { format!("{WORD}:{WORD}@") };
@@ -210,8 +203,9 @@ impl Disarming<'_> {
             .iter()
             .map(|item| BARE.captures(&item[..bare(item)]).filter(is_address))
             .collect();
-        // A host inside a sentence is none to connect to, but one before a list of options is.
-        found.first()?.as_ref()?;
+        // A host inside a sentence is none to connect to, but one in a list or before options is.
+        let is_list = text.split(',').all(|item| !item.trim().contains(char::is_whitespace));
+        found.iter().take(if is_list { usize::MAX } else { 1 }).flatten().next()?;
         let mut safe = String::new();
         for (item, found) in items.iter().zip(found) {
             let (text, separator) = item.split_at(bare(item));
@@ -239,142 +233,28 @@ impl Disarming<'_> {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    fn disarmed(name: &str, text: &str, is_secret: bool) -> String {
-        let divert = &mut |address| if address == Address::Http { "URL" } else { "x.test" }.into();
-        Disarming { divert, has_made_up: false }.value(name, text, is_secret)
-    }
-
-    #[test]
-    fn addresses_of_any_form_are_diverted_and_lose_their_passwords() {
-        for (name, text, expected) in [
-            ("A", "db.prod.example.com", "x.test"),
-            ("A", "cache:6379", "x.test:6379"),
-            ("A", "10.0.3.7", "x.test"),
-            ("A", "[fd00::1]:80", "x.test:80"),
-            ("PGHOST", "primary", "x.test"),
-            ("API_DOMAIN", "api.example.shop", "x.test"),
-            ("A", "api.example.com/v1", "x.test/v1"),
-            ("A", "b-1.example.com:9092, b-2.example.com:9092", "x.test:9092, x.test:9092"),
-            ("A", "HTTPS://app:pw@example.com:8443/v1?a=1&api_key=k", "URL/v1?a=1&api_key=made-up"),
-            ("A", "https://example.com?to=a@example.com", "URL?to=a@example.com"),
-            ("A", "https://example.com:8443/@me", "URL/@me"),
-            ("A", "http://a/x,http://b/y", "URL/x,URL/y"),
-            (
-                "A",
-                "postgres://app:p/w@d@db:5432/orders",
-                "postgres://made-up:made-up@x.test:5432/orders",
-            ),
-            ("A", "redis://:pw@cache/0", "redis://made-up:made-up@x.test/0"),
-            (
-                "A",
-                "mongodb://a:1,b:2/db?replicaSet=rs",
-                "mongodb://x.test:1,x.test:2/db?replicaSet=rs",
-            ),
-            (
-                "A",
-                "jdbc:mysql://db/a?user=u&password=pw",
-                "jdbc:mysql://x.test/a?user=u&password=made-up",
-            ),
-            (
-                "A",
-                "jdbc:sqlserver://db:1433;password=pw",
-                "jdbc:sqlserver://x.test:1433;password=made-up",
-            ),
-            (
-                "A",
-                "jdbc:oracle:thin:u/pw@db:1521:X",
-                "jdbc:oracle:thin:made-up/made-up@x.test:1521:X",
-            ),
-            ("A", "app:pw@tcp(db:3306)/orders", "made-up:made-up@tcp(x.test:3306)/orders"),
-            ("A", "host=db port=5432 password='p w'", "host=x.test port=5432 password=made-up"),
-            (
-                "A",
-                "Data Source=db,1433;User Id=u;Pwd=pw;",
-                "Data Source=x.test,1433;User Id=u;Pwd=made-up;",
-            ),
-            ("A", "cache:6380,password=pw,ssl=True", "x.test:6380,password=made-up,ssl=True"),
-            ("A", "--api https://example.com/a --fast", "--api URL/a --fast"),
-            (
-                "A",
-                r#"{"host": "db", "hooks": ["https://a/b"]}"#,
-                r#"{"host":"x.test","hooks":["URL/b"]}"#,
-            ),
-        ] {
-            assert_eq!(disarmed(name, text, false), expected);
-        }
-    }
-
-    #[test]
-    fn what_only_looks_like_an_address_stays() {
-        for (name, text) in [
-            ("A", "app.handle"),
-            ("A", "order.created,order.paid"),
-            ("A", "config/settings.prod.json"),
-            ("A", "run.sh"),
-            ("A", "1.2.3"),
-            ("APP_VERSION", "1.2.3.4"),
-            ("A", "com.example.orders.Handler::handle"),
-            ("A", "java.io"),
-            ("DJANGO_SETTINGS_MODULE", "shop.settings.local"),
-            ("BUCKET_NAME", "assets.example.com"),
-            ("FROM_ADDRESS", "orders@example.com"),
-            ("A", "s3://bucket/key"),
-            ("A", "sqlite:///tmp/a.db"),
-            ("A", "arn:aws:sqs:eu-west-1:123456789012:orders"),
-            ("A", "12:30"),
-            ("A", "python:3.13"),
-            ("A", "10.0.0.0/16"),
-            ("IS_SERVER", "true"),
-            ("A", "level=debug"),
-            ("A", r#"{ "a": 1.0 }"#),
-            ("A", ""),
-        ] {
-            assert_eq!(disarmed(name, text, false), text);
-        }
-    }
-
-    #[test]
-    fn a_secret_keeps_only_its_form() {
-        for (text, expected) in [
-            ("sk_live_abc123", "made-up"),
-            ("4711", "1"),
-            ("0123456789abcdef", "0000000000000000"),
-            ("c2VjcmV0c2VjcmV0c2VjcmV0cw==", "AAAAAAAAAAAAAAAAAAAAAAAAAA=="),
-            ("ops@example.com", "made-up@mail.test"),
-            (
-                "arn:aws:sns:eu-west-1:123456789012:pages",
-                "arn:aws:sns:us-east-1:000000000000:made-up",
-            ),
-            ("https://hooks.example.com/T1/B2?x=y", "URL/made-up?x=made-up"),
-            ("postgres://app:pw@db:5432/orders", "postgres://made-up:made-up@x.test:5432/made-up"),
-            ("word:4711", "x.test:9999"),
-            (r#"{"user": "app", "pin": 4711}"#, r#"{"user":"made-up","pin":1}"#),
-        ] {
-            assert_eq!(disarmed("A", text, true), expected);
-        }
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: prop::test_runner::RngSeed::Fixed(1),
-            failure_persistence: None,
-            cases: 2000,
-            ..ProptestConfig::default()
-        })]
-
-        #[test]
-        fn no_part_of_a_secret_is_left_whatever_stands_around_it(
-            text in "(https://|redis://|s3://|a=|b\\.com|S3CR3T-7|é|[ :/@?;&,#'\"])*",
-            name in "A|HOST",
-        ) {
-            prop_assert!(!disarmed(&name, &text, true).contains("S3CR3T"));
-            disarmed(&name, &text, false);
-        }
-    }
+fn hosts_length(text: &str) -> usize {
+    text.find(['/', '?', ';', '#', '"', '\'']).unwrap_or(text.len())
 }
+
+/// How much of what follows a scheme is the login, with its `@`.
+///
+/// People leave `/`, `?` and `@` in a password unescaped, so it may end later than the standard says.
+fn login_length(after: &str, is_http: bool) -> usize {
+    let first = &after[..hosts_length(after)];
+    let before_query = after.split('?').next().unwrap_or(after);
+    let is_host_and_port = |text| !split_port(text).0.contains(':');
+    let reach = match first.contains(':') {
+        false => first,
+        // An HTTP path may have an `@` of its own.
+        true if is_http && !first.contains('@') && is_host_and_port(first) => first,
+        true if before_query.contains('@') || first.split(',').all(is_host_and_port) => {
+            before_query
+        }
+        true => after,
+    };
+    reach.rfind('@').map_or(0, |at| at + 1)
+}
+
+#[cfg(test)]
+mod tests;
