@@ -79,7 +79,9 @@ impl SecretLog {
             });
         }
         // The text around a secret, such as the start of an ARN, need not be hidden wherever it stands.
-        if result.spelt().is_some_and(|text| secret.iter().any(|it| text.contains(it))) {
+        let is_joined =
+            |text: String| !public.contains(&text) && secret.iter().any(|it| text.contains(it));
+        if result.spelt().is_some_and(is_joined) {
             return result.as_secret(secrecy);
         }
         result.with_leaves(&|leaf| {

@@ -53,6 +53,12 @@ impl<'a> Template<'a> {
         self.deployment.stack.borrow().key(format!("{}{name}", self.parents))
     }
 
+    /// Whether `id` is written anywhere in it.
+    pub fn mentions(&self, id: &str) -> bool {
+        self.deployment.budget.spend(self.root.weight())
+            && self.root.to_json().to_string().contains(id)
+    }
+
     pub(super) fn section(&self, section: &str, name: &str) -> Option<&Value> {
         self.root.entry(section)?.entry(name)
     }

@@ -16,7 +16,7 @@ pub(super) struct Function<'a> {
     pub service: &'a Value,
     pub provider: &'a Value,
     /// The service's name and stage.
-    pub prefix: &'a str,
+    pub prefix: &'a Value,
     pub name: &'a str,
     pub entry: &'a Value,
 }
@@ -59,8 +59,10 @@ impl Function<'_> {
     pub fn expand(&self, code: Option<PathBuf>, all: &mut Vec<Resource>) {
         let given = self.template.evaluate(self.entry);
         let own_or_shared = |key| given.get(key).or(self.provider.get(key));
+        let name = format!("{}-{}", self.prefix.spelt().unwrap_or_default(), self.name);
+        let name = Value::from(name).as_secret(self.prefix.secrecy());
         let properties = [
-            ("FunctionName", given.get("name").or(format!("{}-{}", self.prefix, self.name).into())),
+            ("FunctionName", given.get("name").or(name)),
             ("Handler", given.get("handler")),
             ("Runtime", own_or_shared("runtime").or("nodejs20.x".into())),
             ("PackageType", if given.get("image").is_given() { "Image" } else { "Zip" }.into()),
@@ -159,6 +161,11 @@ impl Function<'_> {
         )
     }
 
+    /// The `id` that the Framework makes of `name`, unless that would give away a secret.
+    fn public_id(&self, id: String, name: &Value) -> Option<String> {
+        (!name.is_secret() || self.template.mentions(&id)).then_some(id)
+    }
+
     fn event(&self, kind: &str, event: Resource, function: &Resource, all: &mut Vec<Resource>) {
         let given = &event.properties;
         let keys = |keys: Vec<(&str, Value)>| {
@@ -186,6 +193,10 @@ impl Function<'_> {
             if !is_new_name(&name) || option("existing").flag() == Some(true) {
                 return name;
             }
+            let id = self.public_id(id, &name).unwrap_or_else(|| {
+                let same = all.iter().find(|other| other.kind == kind && other.get(key) == name);
+                same.map_or_else(|| format!("{}Source", event.key.id), |same| same.key.id.clone())
+            });
             let made = event.sibling(&id, kind, Value::map([(key, name)]));
             let arn = made.arn();
             if all.iter().all(|other| other.key != made.key) {
@@ -231,6 +242,7 @@ impl Function<'_> {
                         source_name(&arn)
                     )
                 });
+                let id = id.and_then(|id| self.public_id(id, &arn));
                 (
                     id.filter(|id| all.iter().all(|other| other.key.id != *id)),
                     "Lambda::EventSourceMapping",
@@ -325,7 +337,11 @@ impl Function<'_> {
                     ("State", state),
                     ("Targets", target()),
                 ];
-                (Some(id), "Events::Rule", Value::map(keys))
+                (
+                    self.public_id(id, &function.get("FunctionName")),
+                    "Events::Rule",
+                    Value::map(keys),
+                )
             }
             "cloudwatchLog" => (None, "Logs::SubscriptionFilter", given.clone()),
             "iot" => (None, "IoT::TopicRule", given.clone()),

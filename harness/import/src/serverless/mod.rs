@@ -82,7 +82,8 @@ pub(crate) fn read(file: &Arc<File>, around: Surroundings) -> Option<Stack> {
         name.spelt().unwrap_or_default(),
         variables.stage().spelt().unwrap_or_default()
     );
-    let given = Map::from_iter([("AWS::StackName".into(), prefix.as_str().into())]);
+    let prefix = around.secrets.derive(prefix.into(), &[name, variables.stage()]);
+    let given = Map::from_iter([("AWS::StackName".into(), prefix.clone())]);
     let template = Template::new(&deployment, file.clone(), resources.clone(), given);
 
     let provider = template.evaluate(&service.get("provider"));

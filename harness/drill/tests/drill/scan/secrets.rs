@@ -114,6 +114,16 @@ fn a_secret_still_links_resources_and_decides_the_verdict() {
 }
 
 #[test]
+fn a_topic_that_is_named_by_a_secret_is_called_after_its_first_subscriber() {
+    let text = "service: s
+provider: { name: aws }
+functions: { a: { events: [sns: '${env:TOPIC}'] }, b: { events: [sns: '${env:TOPIC}'] } }";
+    let sandbox = Sandbox::with(&[("serverless.yml", text), (".env", "TOPIC=CANARY-topic")]);
+    let topic = "ALambdaFunctionEvent1Source";
+    sandbox.run(&["scan"]).expect(1, &[&format!("{topic} -> a"), &format!("{topic} -> b")]);
+}
+
+#[test]
 fn only_what_is_made_of_a_sensitive_input_is_made_up() {
     let main = r#"
 variable "pin" {
@@ -167,6 +177,7 @@ fn planted(kind: usize, secret: &str) -> (Sandbox, Vec<String>) {
             "handler: app.handle",
             &format!("handler: a.b, timeout: {value}, onError: {arn}"),
         )
+.replace("events: [", &format!("name: {arn}, events: [sns: {value}, sqs: {arn}, eventBridge: {{ eventBus: {value} }}, "))
     };
     let module = r#"
 variable "key" { sensitive = true }
