@@ -23,6 +23,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| match &**TARGET {
     "samples" => services::samples(data),
     "cloudformation" => templates::read("template.yaml", data),
     "serverless" => templates::read("serverless.yml", data),
+    "dotenv" => templates::read_dotenv(data),
     "terraform" => templates::read("main.tf", data),
     "plan" => templates::read("plan.json", data),
     other => panic!("there is no target {other}"),

@@ -6,9 +6,21 @@ use dlq_drill_import::patch::Patch;
 use dlq_drill_import::scenario::{Trial, pipelines};
 use dlq_drill_import::{Imported, Request};
 
-/// `data` as the one file, called `name`, of a repository.
+static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
+
+/// `data` as the `.env` of a service that takes `A` from it.
+pub fn read_dotenv(data: &[u8]) {
+    let service = "\
+service: s
+provider: { name: aws, runtime: python3.13, environment: { HOST: '${env:A}', B: 'x://${env:A}' } }
+functions: { f: { handler: a.b, timeout: '${env:A}', events: [sns: '${env:A}', sns: t] } }
+";
+    std::fs::write(FOLDER.path().join(".env"), data).unwrap();
+    read("serverless.yml", service.as_bytes());
+}
+
+/// `data` as the one template, called `name`, of a repository.
 pub fn read(name: &str, data: &[u8]) {
-    static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
     std::fs::write(FOLDER.path().join(name), data).unwrap();
     let request = Request { path: FOLDER.path().into(), ..Request::default() };
     let Imported { graph, secrets, .. } = request.read().unwrap();
