@@ -26,7 +26,7 @@ jobs:
           URL: ${{ vars.DLQ_DRILL_URL }}
           COMMIT: ${{ vars.DLQ_DRILL_COMMIT }}
         run: cargo install --locked --profile dist --git "$URL" --rev "$COMMIT" dlq-drill
-      # Add `--baseline accepted.json` to accept what you know of.
+      # Add `--baseline accepted.json` to accept what you know of. Keep that file outside reports/.
       - run: dlq-drill scan
       - uses: github/codeql-action/upload-sarif@v3
         if: ${{ !cancelled() && hashFiles('reports/scan.sarif') != '' }}
