@@ -3,7 +3,8 @@
 use super::{Answer, Miss, Needed};
 use crate::budget::Budget;
 use crate::hole::{self, Hole};
-use crate::terraform::expressions::{equal, index, pairs, truth};
+use crate::terraform::expressions::{equal, pairs, truth};
+use crate::terraform::references::index;
 use crate::value::{Data, Value};
 
 fn items(list: &Value) -> Result<&[Value], Miss> {
@@ -69,7 +70,7 @@ pub(super) fn call(name: &str, arguments: &[Value], budget: &Budget) -> Answer {
     let is_blank =
         |value: &Value| Ok(value.is_null() || truth(&equal(value, &"".into())).needed()?);
     Ok(match (name, arguments) {
-        ("sensitive" | "nonsensitive", [value]) => value.clone(),
+        ("nonsensitive", [value]) => value.clone(),
         ("tolist" | "toset" | "tomap", [value]) if value.is_null() => value.clone(),
         ("tomap", [map]) => map.as_map().map(|_| map.clone()).needed()?,
         ("tolist", [list]) => Value::list(items(list)?.to_vec()),
