@@ -262,6 +262,7 @@ impl Drill {
             site,
             code: self.code.clone(),
             workdir,
+            secrets: crate::secrets::of(&self.scenario),
             may_skip: self.may_skip,
             may_assume: self.may_assume,
             lists_calls: self.lists_calls,

@@ -46,6 +46,7 @@ mod report;
 mod rewrite;
 mod scan;
 mod search;
+mod secrets;
 mod suite;
 
 #[cfg(feature = "cli")]

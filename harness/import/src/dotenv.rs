@@ -2,6 +2,7 @@
 //!
 //! The `dotenvy` crate has another grammar, fills in variables from the shell, and gives no places.
 
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use regex::{Captures, Regex};
@@ -23,13 +24,27 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\\\$|\$(\w+)|\$\{(\w+)(?::?-([^}]*))?\}").expect("the pattern is valid")
 });
 
+const EXAMPLES: [&str; 4] = ["example", "sample", "template", "dist"];
+
 /// No value grows beyond this by its references to others.
 const MAX_EXPANDED_BYTES: usize = 1 << 16;
 
 /// Whether it is named like `.env`, `.env.prod` or `prod.env`.
-pub(crate) fn is_dotenv(file: &File) -> bool {
-    let name = file.path.file_name().unwrap_or_default().to_string_lossy();
+pub(crate) fn is_dotenv(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
     name.starts_with(".env") || name.ends_with(".env")
+}
+
+/// Each name and value in the `.env` files of `folder`, but for those that are only examples.
+pub fn dotenv_entries(folder: &Path) -> Vec<(String, String)> {
+    let is_real = |path: &PathBuf| {
+        is_dotenv(path) && !path.extension().is_some_and(|it| EXAMPLES.iter().any(|end| it == *end))
+    };
+    let paths = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let texts = paths.filter(is_real).filter_map(|path| std::fs::read(path).ok());
+    let files = texts.map(|bytes| File::of_var(&encoding_rs::UTF_8.decode(&bytes).0));
+    let entries = files.flat_map(|file| entries(&file));
+    entries.filter_map(|(name, value)| Some((name, value.spelt()?))).collect()
 }
 
 /// Each entry of the file, in order. A name may come more than once, and then the last stands.

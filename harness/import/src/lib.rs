@@ -36,6 +36,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use dotenv::dotenv_entries;
 pub use files::{Broken, File, Origin};
 pub use secret::Hider;
 pub use stack::{Format, Skipped};

@@ -31,7 +31,7 @@ pub use dlq_drill_sandbox::Method;
 pub use kernel::Tap;
 pub use remote::SharedContainers;
 pub use run::{Finished, Progress, Run, Site, serve};
-pub use subject::process::{clock_obstacle, locate, network_method, secrets};
+pub use subject::process::{clock_obstacle, locate, network_method, shell_secrets};
 pub use subject::{
     AwsClient, BoxError, BusClient, Context, EndpointClient, Invocation, OwnCode, Record,
 };

@@ -34,7 +34,7 @@ impl History {
         history.write(&json!({"format": FORMAT, "tool": "dlq-drill", "version": version, "scenario": scenario.name(), "world": spec.world, "seed": spec.seed}));
         let writer = Self(history.0.clone());
         let mut pipeline = spec.pipeline();
-        let secrets = dlq_drill_sim::secrets(spec);
+        let secrets = crate::secrets::of(scenario);
         let tap = move |at, fact: &Fact| {
             // The user's code may make queues during the run, and later facts need their names.
             if let Fact::QueueSet { place, name, role } = fact {

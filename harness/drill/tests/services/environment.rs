@@ -74,6 +74,7 @@ fn a_secret_is_in_no_output() {
             "",
         ),
         (1, "raise ValueError(secret)".into(), ""),
+        (1, "print(open('.env').read())".into(), ""),
         (
             1,
             "try: publish(json.dumps({**json.loads(body), 'key': secret}))\nexcept OSError: pass"
@@ -90,14 +91,17 @@ fn a_secret_is_in_no_output() {
         let secret = format!("postgres://app:{password}@db.test/orders");
         let work = format!("secret = os.environ['DB']\n{work}");
         let folder = folder(&work, r#"DB: "{{env.SHOP_DB}}""#, rest);
+        let key: String = (0..12).map(|_| random.alphanumeric()).collect();
+        folder.write(".env", format!("export KEY='{key}' # for the shop\r\n"));
         let ran = run(&folder, &["--history"], &[("SHOP_DB", &secret)]).expect(status, &[]);
+        folder.write(".env", "");
         folder.write("terminal", ran.out + &ran.err);
         let grep = |text: &str| {
             let mut grep = Command::new("grep");
             Ran::from(grep.args(["-rFl", text]).arg(folder.0.path()).output().unwrap()).out
         };
-        assert_eq!(grep(&password[..8]), "", "{work}");
-        let stand_ins = ["***", "$SHOP_DB\n", "{{env.SHOP_DB}}"].map(grep).concat();
+        assert_eq!(grep(&password[..8]) + &grep(&key[..8]), "", "{work}");
+        let stand_ins = ["***", "$KEY", "$SHOP_DB\n", "{{env.SHOP_DB}}"].map(grep).concat();
         assert!(stand_ins.contains("terminal"), "the secret was never shown by: {work}");
     }
 }

@@ -123,7 +123,7 @@ impl Scope<'_> {
             Err(error) => return Some(Ok(Value::unknown(error.to_string()))),
         };
         self.budget().spend(file.text.len() / 4);
-        let secrecy = if is_dotenv(&file) { Secrecy::Presumed } else { Secrecy::Public };
+        let secrecy = if is_dotenv(&file.path) { Secrecy::Presumed } else { Secrecy::Public };
         Some(variables.map_or_else(
             || Ok(self.root.around.secrets.mark(&file.text.as_str().into(), secrecy)),
             |variables| self.template_file(file.clone(), variables),

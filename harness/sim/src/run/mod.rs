@@ -24,7 +24,7 @@ use crate::remote::{Emulators, Remote};
 use crate::services::Hosting;
 use crate::services::sqs::Queues;
 use crate::subject::OwnCode;
-use crate::subject::process::{self, Host, Servers};
+use crate::subject::process::{Host, Servers};
 
 /// Two drills at once would each find the other's rows in a server of the user's, or empty it.
 static OWN_SERVERS: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
@@ -100,6 +100,8 @@ pub struct Run {
     pub code: OwnCode,
     /// Where the user's processes start.
     pub workdir: PathBuf,
+    /// What must be hidden in anything that they print or send.
+    pub secrets: Secrets,
     pub may_skip: bool,
     /// Whether repeated failures and empty polls may be passed over.
     pub may_assume: bool,
@@ -119,7 +121,7 @@ impl Run {
         let in_rust: Vec<ActorId> = self.code.names().map(|name| pipeline.actor_id(name)).collect();
         pipeline.own_code.extend(in_rust);
         let pipeline = Arc::new(pipeline);
-        let control = Arc::new(Control::new(process::secrets(&self.spec)));
+        let control = Arc::new(Control::new(self.secrets.clone()));
         if let Some(written_faults) = self.lists_calls {
             control.census.get_or_init(|| crate::control::Census::new(written_faults).into());
         }

@@ -43,5 +43,5 @@ pub(crate) use launcher::{Host, Launcher};
 pub(crate) use monitor::Role;
 pub(crate) use runtime_api::FunctionError;
 pub(crate) use servers::Servers;
-pub use shell::secrets;
+pub use shell::shell_secrets;
 pub use surroundings::network_method;

@@ -48,8 +48,8 @@ impl Shell {
     }
 }
 
-/// What the scenario's programs are given that must be in no output.
-pub fn secrets(spec: &Spec) -> Secrets {
+/// The values of `{{env.NAME}}` that must be in no output.
+pub fn shell_secrets(spec: &Spec) -> Secrets {
     let mut secrets = Secrets::default();
     for name in names(spec) {
         if let Some(value) = std::env::var(&name).ok().filter(|value| !is_plain(value)) {
