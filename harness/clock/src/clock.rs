@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::io;
 use std::net::SocketAddr;
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -126,15 +127,14 @@ impl Clock {
         self.board.connections.load(SeqCst)
     }
 
-    /// When the first wait that lasts `length` or more is to end.
-    pub fn end_of_wait(&self, length: Duration) -> Option<Duration> {
-        let long = self
-            .board
-            .slots()
-            .filter(|(_, slot)| slot.length.load(SeqCst) >= length.as_nanos() as Nanos);
-        let first =
-            long.map(|(_, slot)| slot.deadline.load(SeqCst)).filter(|end| *end > 0).min()?;
-        Some(Duration::from_nanos(first as u64))
+    /// When each of its waits began, and is to end.
+    pub fn waits(&self) -> Vec<Range<Duration>> {
+        let time = |nanos: Nanos| Duration::from_nanos(nanos.max(0) as u64);
+        let each =
+            self.board.slots().map(|(_, it)| (it.deadline.load(SeqCst), it.length.load(SeqCst)));
+        each.filter(|(end, _)| *end > 0)
+            .map(|(end, length)| time(end - length)..time(end))
+            .collect()
     }
 
     /// Wakes whatever is due, or else says when something next is.

@@ -42,8 +42,8 @@ impl Clock {
         match *self {}
     }
 
-    pub fn end_of_wait(&self, _: Duration) -> Option<Duration> {
-        None
+    pub fn waits(&self) -> Vec<std::ops::Range<Duration>> {
+        match *self {}
     }
 
     pub fn wake_due(&self) -> Result<Asleep, Awake> {

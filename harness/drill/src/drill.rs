@@ -13,7 +13,9 @@ use std::time::Duration;
 
 use dlq_drill_core::scenario::Trigger;
 use dlq_drill_core::time::{Millis, spell};
-use dlq_drill_sim::{Abort, Finished, OwnCode, Progress, Run, SharedContainers, Site, Tap, locate};
+use dlq_drill_sim::{
+    Abort, Finished, OwnCode, Progress, Retrying, Run, SharedContainers, Site, Tap, locate,
+};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 
@@ -75,8 +77,7 @@ pub struct Drill {
     timeout: Duration,
     /// Whether the clock may jump while the scenario's processes are idle.
     may_skip: bool,
-    /// Whether repeated failures may be fast-forwarded.
-    may_assume: bool,
+    retrying: Retrying,
     /// Whether a run lists the kinds of call that it makes.
     pub(crate) lists_calls: Option<usize>,
     /// Started by the first drill that needs them, and shared with its clones.
@@ -94,7 +95,7 @@ impl Drill {
             endpoint: None,
             timeout: Duration::from_secs(600),
             may_skip: true,
-            may_assume: true,
+            retrying: Retrying::Witnessed,
             lists_calls: None,
             containers: Arc::default(),
             last_words: Arc::default(),
@@ -132,9 +133,20 @@ impl Drill {
         Self { may_skip: false, ..self }
     }
 
-    /// Really runs every retry, however often it has failed in the same way, and every empty poll.
+    /// Really runs every retry, however often it has failed in the same way.
     pub fn every_retry(self) -> Self {
-        Self { may_assume: false, ..self }
+        Self { retrying: Retrying::Every, ..self }
+    }
+
+    /// Assumes the repeated failures of every event, with no witness whose tries are all run. A long
+    /// outage is then quick, and a pass says nothing of code that counts its own attempts.
+    pub fn quick(self) -> Self {
+        Self { retrying: Retrying::Quick, ..self }
+    }
+
+    /// This drill without its witnesses, to choose among many runs.
+    pub(crate) fn hurried(self) -> Self {
+        if self.retrying == Retrying::Witnessed { self.quick() } else { self }
     }
 
     /// Puts your Lambda function in place of the built-in code of the relay called `relay`.
@@ -264,7 +276,7 @@ impl Drill {
             workdir,
             secrets: crate::secrets::of(&self.scenario),
             may_skip: self.may_skip,
-            may_assume: self.may_assume,
+            retrying: self.retrying,
             lists_calls: self.lists_calls,
         };
         let finished = guarded(|| run.watch(self.timeout, tap, show))?;
@@ -350,7 +362,11 @@ impl Drill {
             _ => words.extend(["--world".into(), spec.world.to_string()]),
         }
         words.extend((!self.may_skip).then(|| "--no-skip".into()));
-        words.extend((!self.may_assume).then(|| "--every-retry".into()));
+        words.extend(match self.retrying {
+            Retrying::Every => Some("--every-retry".into()),
+            Retrying::Witnessed => None,
+            Retrying::Quick => Some("--quick".into()),
+        });
         words.extend(self.scenario.settings().flat_map(|setting| ["--set".into(), setting.into()]));
         shlex::try_join(words.iter().map(String::as_str)).ok()
     }

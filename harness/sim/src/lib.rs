@@ -28,7 +28,7 @@ mod subject;
 
 pub use control::{Abort, Holder, Line, Output, Sighting, Trouble, interrupt};
 pub use dlq_drill_sandbox::Method;
-pub use kernel::Tap;
+pub use kernel::{Retrying, Tap};
 pub use remote::SharedContainers;
 pub use run::{Finished, Progress, Run, Site, serve};
 pub use subject::process::{clock_obstacle, locate, network_method, shell_secrets};

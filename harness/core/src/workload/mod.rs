@@ -9,13 +9,14 @@
 
 mod ids;
 mod inflate;
+mod kinds;
 mod recognise;
 pub mod typed;
 mod wrapping;
 
 pub use inflate::inflate;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rustc_hash::FxHashMap;
@@ -41,6 +42,13 @@ pub struct Poisoned {
     pub kind: PoisonKind,
     /// What an oversized event is padded to.
     size: Option<u64>,
+}
+
+/// Events that code is likely to treat alike: an entry of `events`, and one of its samples.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Kind {
+    pub entry: usize,
+    pub sample: u32,
 }
 
 /// How one `body` or one sample is made into events.
@@ -82,6 +90,8 @@ pub struct Workload {
     count: u32,
     /// For each entry of `events`, its body or its samples.
     bodies: Vec<Vec<BodyTemplate>>,
+    /// For each of those, the first that is of the same kind. Worked out when it is first needed.
+    kinds: OnceLock<Vec<Vec<u32>>>,
     /// By event. Empty when there is only one entry.
     order: Vec<Origin>,
     poison: FxHashMap<EventId, Poisoned>,
@@ -124,6 +134,7 @@ impl Workload {
             ),
             count: spec.event_count() as u32,
             bodies,
+            kinds: OnceLock::new(),
             order,
             poison: choose_poison(&spec),
             spec,
@@ -149,6 +160,15 @@ impl Workload {
     /// The entry of `events` that makes `event`.
     pub fn settings(&self, event: EventId) -> &Events {
         &self.spec.events[self.origin(event).0]
+    }
+
+    pub fn kind(&self, event: EventId) -> Kind {
+        let of_entry = |bodies: &Vec<BodyTemplate>| {
+            kinds::first_of_its_kind(bodies.iter().map(|body| body.template.render("1", 0, 0, 0)))
+        };
+        let (entry, number) = self.origin(event);
+        let kinds = &self.kinds.get_or_init(|| self.bodies.iter().map(of_entry).collect())[entry];
+        Kind { entry, sample: kinds[number as usize % kinds.len()] }
     }
 
     /// When `event` is made. It never decreases from one event to the next.

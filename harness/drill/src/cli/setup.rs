@@ -33,6 +33,9 @@ pub(super) struct Setup {
     /// Really run every retry, however often it has failed in the same way
     #[arg(long)]
     every_retry: bool,
+    /// Assume the repeated failures of your code with no witness, so that long outages are quick
+    #[arg(long, conflicts_with = "every_retry")]
+    quick: bool,
 }
 
 /// Why a text is not a time limit. Clap prints it after the option's name, on the same line.
@@ -82,6 +85,8 @@ impl Setup {
         }
         if self.every_retry {
             drill = drill.every_retry();
+        } else if self.quick {
+            drill = drill.quick();
         }
         Ok(if self.no_skip { drill.no_skip() } else { drill })
     }

@@ -121,7 +121,7 @@ impl Prover<'_> {
             if self.reruns.time_left().as_secs_f64() < self.before.wall_s * 0.9 {
                 return Err(Halt::OutOfTime);
             }
-            let after = self.reruns.run(&settings(changes), 0)?;
+            let after = self.reruns.run(&settings(changes))?;
             self.tried.push((changes.into(), after.filter(|it| self.is_no_worse(&it.outcome))));
         }
         let after = self.tried[known.unwrap_or(self.tried.len() - 1)].1.clone();

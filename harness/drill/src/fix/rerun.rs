@@ -74,6 +74,7 @@ pub(super) struct Rerun {
     /// Why it may have done harm that its outcome does not count.
     pub suspicion: Option<String>,
     pub is_cut_short: bool,
+    lacks_witnesses: bool,
 }
 
 /// Reruns of one drill, within a limit on wall time.
@@ -104,8 +105,29 @@ impl<'a> Reruns<'a> {
         self.time.saturating_sub(self.began.elapsed())
     }
 
-    /// The drill with `settings`, and the seed that many further on. None if they are invalid.
-    pub fn run(&mut self, settings: &[String], later_seed: u64) -> Result<Option<Rerun>, Halt> {
+    /// The drill with `settings`. None if they are invalid.
+    pub fn run(&mut self, settings: &[String]) -> Result<Option<Rerun>, Halt> {
+        self.run_as(self.drill.clone(), settings, 0, self.time)
+    }
+
+    /// The same with no witnesses, and with the seed that many further on. It is for choosing among
+    /// changes: what is reported must be [confirmed](Reruns::confirm).
+    pub fn glance(&mut self, settings: &[String], later_seed: u64) -> Result<Option<Rerun>, Halt> {
+        self.run_as(self.drill.clone().hurried(), settings, later_seed, self.longest_run)
+    }
+
+    /// What the drill itself gives with the `settings` that were `glanced` at.
+    pub fn confirm(&mut self, settings: &[String], glanced: Rerun) -> Result<Option<Rerun>, Halt> {
+        if glanced.lacks_witnesses { self.run(settings) } else { Ok(Some(glanced)) }
+    }
+
+    fn run_as(
+        &mut self,
+        drill: Drill,
+        settings: &[String],
+        later_seed: u64,
+        longest: Duration,
+    ) -> Result<Option<Rerun>, Halt> {
         let Some(scenario) = with_settings(self.drill.scenario(), settings) else {
             return Ok(None);
         };
@@ -114,17 +136,12 @@ impl<'a> Reruns<'a> {
         let seed = scenario.spec.seed.wrapping_add(later_seed);
         let spec = scenario.spec.clone();
         self.count += 1;
-        match self
-            .drill
-            .with(scenario)
-            .seed(seed)
-            .timeout(time_left.min(self.longest_run))
-            .watch(None, |_| {})
-        {
+        match drill.with(scenario).seed(seed).timeout(time_left.min(longest)).watch(None, |_| {}) {
             Ok((outcome, run)) if run.abort.is_none() => Ok(Some(Rerun {
                 outcome,
                 suspicion: crate::outcome::suspicion(&spec, &run),
                 is_cut_short: run.is_cut_short,
+                lacks_witnesses: run.lacks_witnesses(),
             })),
             Ok(_) if self.time_left().is_zero() => Err(Halt::OutOfTime),
             Err(error) if self.count == 1 || matches!(error, RunError::Interrupted) => {
@@ -146,10 +163,10 @@ impl<'a> Reruns<'a> {
             return Ok(false);
         }
         let after = self
-            .run(&[settings(changes), outright.clone()].concat(), 0)?
+            .glance(&[settings(changes), outright.clone()].concat(), 0)?
             .map_or(0.0, |rerun| gone(&rerun.outcome));
         if after > 0.0 && self.gone_outright.is_none() {
-            self.gone_outright = self.run(&outright, 0)?.map(|rerun| gone(&rerun.outcome));
+            self.gone_outright = self.glance(&outright, 0)?.map(|rerun| gone(&rerun.outcome));
         }
         Ok(self.gone_outright.is_some_and(|before| after > before))
     }

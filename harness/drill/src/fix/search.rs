@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::Proof;
-use super::rerun::{BRIEF_WORK, Halt, Rerun, Reruns, excess, gone, settings};
+use super::rerun::{BRIEF_WORK, Halt, Reruns, excess, gone, settings};
 use crate::outcome::Change;
 use crate::{Cause, Check, Drill, Measure, Outcome, RunError, Verdict};
 
@@ -88,7 +88,7 @@ impl Drill {
         show: &mut dyn FnMut(u32, &[String]),
     ) -> Result<Fix, RunError> {
         let mut reruns = Reruns::new(self, self.time_limit());
-        let before = match reruns.run(&[], 0) {
+        let before = match reruns.run(&[]) {
             Ok(Some(rerun)) => rerun.outcome,
             Err(Halt::Error(error)) => return Err(error),
             Ok(None) | Err(Halt::OutOfTime) => {
@@ -175,11 +175,7 @@ impl Search<'_> {
                 break;
             };
             (self.show)(self.reruns.count, &settings(&changes));
-            let first = if steps == 0 {
-                Some(before.clone())
-            } else {
-                self.reruns.run(&settings(&changes), 0)?.map(|rerun| rerun.outcome)
-            };
+            let first = if steps == 0 { Some(before.clone()) } else { self.try_out(&changes)? };
             let Some(first) = first else { continue };
             let Some(outcome) = self.failure(&changes, &first)? else {
                 (self.best, self.has_passed) = ((changes, first), true);
@@ -195,6 +191,22 @@ impl Search<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The outcome with `changes`. One that could be reported, since it passes or comes closest yet, has
+    /// had its witnesses.
+    fn try_out(&mut self, changes: &[Change]) -> Result<Option<Outcome>, Halt> {
+        let set = settings(changes);
+        let rerun = match self.reruns.glance(&set, 0)? {
+            Some(it)
+                if it.outcome.verdict == Verdict::Pass
+                    || distance(&it.outcome) < distance(&self.best.1) =>
+            {
+                self.reruns.confirm(&set, it)?
+            }
+            rerun => rerun,
+        };
+        Ok(rerun.map(|rerun| rerun.outcome))
     }
 
     /// A changed number is cheaper than a new resource.
@@ -217,7 +229,7 @@ impl Search<'_> {
             return Ok(Some(first.clone()));
         }
         for seed in 1..self.seeds {
-            let Some(later) = self.reruns.run(&settings(changes), seed)? else {
+            let Some(later) = self.reruns.glance(&settings(changes), seed)? else {
                 return Ok(Some(first.clone()));
             };
             // By chance a seed may leave something untested, which says nothing against the changes.
@@ -263,8 +275,8 @@ impl Search<'_> {
             let mut fewer = self.best.0.clone();
             fewer.remove(index);
             (self.show)(self.reruns.count, &settings(&fewer));
-            match self.reruns.run(&settings(&fewer), 0)? {
-                Some(Rerun { outcome, .. }) if self.failure(&fewer, &outcome)?.is_none() => {
+            match self.try_out(&fewer)? {
+                Some(outcome) if self.failure(&fewer, &outcome)?.is_none() => {
                     (self.best, index) = ((fewer, outcome), 0)
                 }
                 _ => index += 1,

@@ -5,7 +5,7 @@
 //! verdict. A doubt never rescues a run that failed.
 
 use dlq_drill_core::pipeline::{Place, Target};
-use dlq_drill_core::scenario::spec::{Bound, Spec};
+use dlq_drill_core::scenario::spec::{Bound, Clock, Spec};
 use dlq_drill_core::time::spell;
 use dlq_drill_sim::{Finished, Trouble};
 
@@ -49,6 +49,7 @@ pub(super) fn of(spec: &Spec, run: &Finished, checks: &[Check]) -> Vec<Doubt> {
     );
     let cut_short = run.is_cut_short.then(|| format!("`max_time` cut it off at {} with copies still in play, so more may yet be lost or repeated; raise `max_time`", spell(spec.end_of_time())));
     troubles(run)
+        .chain(time_not_lived(spec, run))
         .map(Doubt::Suspect)
         .chain(no_events.into_iter().chain(forgotten).map(Doubt::Untested))
         .chain(unproven_sinks(spec, run))
@@ -66,6 +67,17 @@ fn troubles(run: &Finished) -> impl Iterator<Item = String> {
     troubles.map(|(actor, trouble)| in_words(run.pipeline.actor(*actor), trouble))
 }
 
+/// A program with no virtual clock has not seen its token expire, nor its timers fire.
+fn time_not_lived(spec: &Spec, run: &Finished) -> Option<String> {
+    let skipped = run.skipped.filter(|it| it.as_secs() > 0 && spec.clock != Clock::Real)?;
+    let (actor, why) = run.real_clocks.first_key_value()?;
+    Some(format!(
+        "`{}` has no virtual clock, since {why}, and did not live through the {} that were skipped; run with `--no-skip`, or write `clock: real` if nothing in it depends on time",
+        run.pipeline.actor(*actor),
+        spell(skipped.as_secs() * 1000),
+    ))
+}
+
 /// Why `measure` may be out of bounds only because retries were assumed.
 pub(super) fn excuse(run: &Finished, measure: Measure) -> Option<String> {
     use Measure::*;
@@ -81,9 +93,14 @@ pub(super) fn excuse(run: &Finished, measure: Measure) -> Option<String> {
 fn in_words(name: &str, trouble: &Trouble) -> String {
     let what = match trouble {
         Trouble::DidNotLoad(_) => return format!("the handler of `{name}` never ran"),
-        Trouble::EndedOnWaking => "ended just after its empty polls had been passed over, which a watchdog of its own would explain".into(),
-        Trouble::ActedLate(length) => format!("may have put events aside up to {} sooner, during retries that were assumed, which changes what expires", spell(*length)),
-        Trouble::ChangedPace => "changed its back-off during retries that were assumed, so their count is not known".into(),
+        Trouble::ActedLate(length) => format!(
+            "may have put events aside up to {} sooner, during retries that were assumed, which changes what expires",
+            spell(*length)
+        ),
+        Trouble::ChangedPace => {
+            "changed its back-off during retries that were assumed, so their count is not known"
+                .into()
+        }
     };
     format!("`{name}` {what}; run with `--every-retry` to tell")
 }

@@ -94,10 +94,11 @@ pub(super) fn notes(spec: &Spec, run: &Finished) -> Vec<String> {
         notes.extend((count > 0).then(|| format!("`{name}` had {} that a later one then replaced, which counts as delivered; `expect.overwritten` can forbid it", counted(count, "event"))));
     }
     let assumed = run.account.measures[&Measure::AssumedRetries];
-    notes.extend((assumed > 0.0).then(|| format!("{} retries were assumed to fail as those before them had, and not run; `--every-retry` runs them", dlq_drill_core::text::spell_count(assumed))));
-    for name in run.dozers.iter().map(|actor| run.pipeline.actor(*actor)) {
-        notes.push(format!("empty polls of `{name}` were passed over while it was idle, so its own timers may have run late; `--every-retry` answers each on time"));
-    }
+    let witnessed = match run.pipeline.own_code.is_empty() || run.lacks_witnesses() {
+        true => "",
+        false => ", but your code ran every try of one event of each kind",
+    };
+    notes.extend((assumed > 0.0).then(|| format!("{} retries were assumed to fail as those before them had, and not run{witnessed}; `--every-retry` runs them", dlq_drill_core::text::spell_count(assumed))));
     for (actor, why) in run.real_clocks.iter().filter(|_| spec.world == World::Embedded) {
         notes.push(format!(
             "`{}` ran on the real clock, since {why}, and did not see the time that was skipped",

@@ -14,10 +14,13 @@ use dlq_drill_core::ledger::Account;
 use dlq_drill_core::scenario::spec::{Range, Spec};
 use dlq_drill_core::text::{counted, listed, spell_count};
 use dlq_drill_core::time::spell;
-use dlq_drill_sim::{Abort, Finished, Holder, Trouble};
+use dlq_drill_sim::{Abort, Finished, Holder, Retrying, Trouble};
 
 use super::{Check, Doubt, Verdict};
 use crate::Measure;
+
+/// So many calls suggest that retries have taken the time.
+const MANY_CALLS: u64 = 100;
 
 /// A verdict, with its reasons in words.
 pub(super) struct Judgement {
@@ -78,6 +81,9 @@ pub(crate) fn fails(spec: &Spec, run: &Finished) -> bool {
 /// The verdict on `run`, given its [`checks`].
 pub(super) fn judge(spec: &Spec, run: &Finished, checks: &[Check]) -> Judgement {
     let mut judgement = weigh(spec, run, checks);
+    if judgement.verdict == Verdict::Pass && run.lacks_witnesses() {
+        judgement.summary += " That is a quick pass: your code did not run every try of any event.";
+    }
     // All else follows from this, so it is said first.
     for (actor, trouble) in &run.troubles {
         if let Trouble::DidNotLoad(error) = trouble {
@@ -128,10 +134,14 @@ fn distrust(abort: &Abort, run: &Finished) -> String {
     if let Abort::Audit(problem) = abort {
         return format!("the audit failed, because {problem}");
     }
+    let quick = match run.retrying == Retrying::Witnessed && run.account.busiest().1 > MANY_CALLS {
+        true if !run.pipeline.own_code.is_empty() => "; `--quick` runs fewer retries",
+        _ => "",
+    };
     if let Some(Holder { actor, why }) = &run.holder {
         return format!(
             "it reached the wall-clock limit at {} of scenario time, with `{}` keeping time from skipping ({why}); \
-             shorten the scenario, or raise `--timeout`{}",
+             shorten the scenario, or raise `--timeout`{quick}{}",
             spell(run.account.end),
             run.pipeline.actor(*actor),
             if run.real_clocks.contains_key(actor) {
@@ -144,7 +154,7 @@ fn distrust(abort: &Abort, run: &Finished) -> String {
     let (actor, calls) = run.account.busiest();
     format!(
         "it reached the wall-clock limit at {} of scenario time, with `{}` the busiest at {}; give that more back-off, \
-         shorten the scenario, or raise `--timeout`",
+         shorten the scenario, or raise `--timeout`{quick}",
         spell(run.account.end),
         run.pipeline.actor(actor),
         counted(calls, "call"),

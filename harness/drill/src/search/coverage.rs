@@ -55,6 +55,9 @@ pub(crate) struct Coverage {
     /// The runs that had duplicates, of which the scenario says nothing.
     #[serde(default)]
     pub duplicating: u64,
+    /// The runs in which retries of the user's code were assumed with no witness.
+    #[serde(default)]
+    pub unwitnessed: u64,
 }
 
 /// The cases with one number of faults.
@@ -111,6 +114,7 @@ impl Coverage {
             run.account.paths().into_iter().filter(|((from, to), _)| name(*from) != name(*to));
         Self {
             runs: 1,
+            unwitnessed: run.lacks_witnesses().into(),
             untested: untested.map(|doubt| (doubt.to_string(), 1)).collect(),
             written: faults().take(written).map(own).collect(),
             kinds: generated_hits.map(|(_, fault)| (fault.kind().into(), 1)).collect(),
@@ -169,6 +173,12 @@ impl Coverage {
                 counted(next.cases, "case")
             );
         }
+        if self.unwitnessed > 0 {
+            words += &format!(
+                " In {}, `--quick` kept your code from running every try of any event.",
+                counted(self.unwitnessed, "run")
+            );
+        }
         if self.duplicating > 0 {
             words += &format!(
                 " {} had duplicates, which count only if `expect` names them.",
@@ -214,6 +224,7 @@ impl Coverage {
         self.baseline_doubt =
             self.baseline_doubt.take().into_iter().chain(other.baseline_doubt).min();
         self.duplicating = self.duplicating.saturating_add(other.duplicating);
+        self.unwitnessed = self.unwitnessed.saturating_add(other.unwitnessed);
         for (index, theirs) in other.depths.into_iter().enumerate() {
             match self.depths.get_mut(index) {
                 Some(ours) if ours.list == theirs.list => {

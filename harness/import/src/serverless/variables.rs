@@ -256,8 +256,11 @@ impl Variables<'_> {
             {
                 Ok((root, file)) => {
                     self.deployment.stack.borrow_mut().parts.push(file.path.clone());
-                    let secrecy =
-                        if dotenv::is_dotenv(&file.path) { Secrecy::Presumed } else { Secrecy::Public };
+                    let secrecy = if dotenv::is_dotenv(&file.path) {
+                        Secrecy::Presumed
+                    } else {
+                        Secrecy::Public
+                    };
                     self.deployment.around.secrets.mark(&root, secrecy)
                 }
                 Err(error) => {

@@ -35,8 +35,6 @@ const MOST_NOTES: usize = 20;
 pub enum Trouble {
     /// Its `handler` has never loaded, for this reason.
     DidNotLoad(String),
-    /// It ended just after its empty polls had been passed over, perhaps because of that.
-    EndedOnWaking,
     /// It put an event aside at the first real try after a leap of this length, so perhaps that late.
     ActedLate(Millis),
     /// It changed its back-off at the first real try after a leap, so its receives were miscounted.
@@ -50,7 +48,6 @@ pub(crate) struct Control {
     skipping: Arc<Skipping>,
     output: Mutex<Output>,
     troubles: Mutex<BTreeMap<ActorId, Trouble>>,
-    dozers: Mutex<BTreeSet<ActorId>>,
     notes: Mutex<BTreeSet<String>>,
     secrets: Arc<Secrets>,
     abort: Mutex<Option<Abort>>,
@@ -96,11 +93,6 @@ impl Control {
 
     pub fn troubles(&self) -> MutexGuard<'_, BTreeMap<ActorId, Trouble>> {
         self.troubles.lock()
-    }
-
-    /// The workers whose empty polls have been passed over.
-    pub fn dozers(&self) -> MutexGuard<'_, BTreeSet<ActorId>> {
-        self.dozers.lock()
     }
 
     /// Ends the run. The first reason given is the one that stands.

@@ -8,7 +8,6 @@
 //! into, so it holds the clock with a [`RealTime`] guard unless it is waiting for the drill.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -46,8 +45,6 @@ pub struct Holder {
 /// The virtual clock of one process.
 pub(crate) struct Dial {
     pub clock: dlq_drill_clock::Clock,
-    /// Whether it is left behind for now, while scenario time goes on.
-    pub is_parked: AtomicBool,
 }
 
 #[derive(Default)]
@@ -81,10 +78,9 @@ impl State {
     fn set(&self, dial: &Dial) {
         let now = self.clock.map_or(Duration::ZERO, Clock::elapsed);
         // The two are never read at quite the same moment, and neither may go back.
-        match (dial.is_parked.load(Ordering::Relaxed), self.paused_at) {
-            (true, _) => dial.clock.stop_at(dial.clock.now()),
-            (false, Some(_)) => dial.clock.stop_at(now.max(dial.clock.now())),
-            (false, None) => dial.clock.run_from(now.max(dial.clock.now())),
+        match self.paused_at {
+            Some(_) => dial.clock.stop_at(now.max(dial.clock.now())),
+            None => dial.clock.run_from(now.max(dial.clock.now())),
         }
     }
 }
@@ -133,24 +129,12 @@ impl Skipping {
         self.state.lock().real_clocks.contains_key(&actor)
     }
 
-    /// Whether waiting for `actor` costs no wall time while it sleeps.
-    pub fn skips_sleep_of(&self, actor: ActorId) -> bool {
-        let state = self.state.lock();
-        state.is_on && !state.real_clocks.contains_key(&actor)
-    }
-
     /// Keeps `dial` in step for as long as it lives.
     pub fn add(&self, dial: &Arc<Dial>) {
         let mut state = self.state.lock();
         state.dials.retain(|dial| dial.strong_count() > 0);
         state.dials.push(Arc::downgrade(dial));
         state.set(dial);
-    }
-
-    pub fn park(&self, dial: &Dial, is_parked: bool) {
-        if dial.is_parked.swap(is_parked, Ordering::Relaxed) != is_parked {
-            self.state.lock().set(dial);
-        }
     }
 
     /// A program may be about to wake, or has just been heard from.

@@ -119,6 +119,14 @@ impl InFlight {
         changed
     }
 
+    pub fn is_following(&self) -> bool {
+        !self.tracked.is_empty()
+    }
+
+    pub fn follows(&self, who: Who) -> bool {
+        self.tracked.iter().any(|tracked| tracked.instance.who == who)
+    }
+
     pub fn forget(&mut self, who: Who) {
         self.tracked.retain(|tracked| tracked.instance.who != who);
     }

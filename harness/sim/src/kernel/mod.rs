@@ -6,6 +6,7 @@
 //!
 //! [`call`] has the path of a call, and is the place to start reading.
 
+mod aftermath;
 mod assuming;
 mod call;
 mod call_faults;
@@ -23,7 +24,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use dlq_drill_core::facts::Fact;
-use dlq_drill_core::pipeline::Pipeline;
+use dlq_drill_core::pipeline::{ActorId, Pipeline};
 use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::time::Millis;
 use dlq_drill_core::workload::Workload;
@@ -31,7 +32,9 @@ use futures_util::FutureExt;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
+pub(crate) use aftermath::Dealings;
 pub(crate) use assuming::Retries;
+pub use assuming::Retrying;
 pub(crate) use instance::Instance;
 pub(crate) use journal::Journal;
 pub use journal::Tap;
@@ -89,9 +92,9 @@ impl Kernel {
         &self.setup.journal
     }
 
-    /// Whether repeated failures and empty polls may be passed over.
-    pub fn may_assume(&self) -> bool {
-        self.setup.may_assume
+    /// Whether waiting for `actor` costs no wall time while its code sleeps.
+    pub fn skips_sleep_of(&self, actor: ActorId) -> bool {
+        self.setup.is_virtual && !self.control().skipping().has_real_clock(actor)
     }
 
     pub fn clock(&self) -> Clock {

@@ -13,7 +13,8 @@ use dlq_drill_core::time::Millis;
 use dlq_drill_core::workload::Workload;
 use tokio::sync::Notify;
 
-use super::assuming::Assuming;
+use super::aftermath::Aftermath;
+use super::assuming::{Assuming, Retrying};
 use super::call_faults::{Afterwards, CallFaults};
 use super::crashes::{Crashes, Hits};
 use super::in_flight::InFlight;
@@ -31,8 +32,9 @@ pub(crate) struct Setup {
     pub pipeline: Arc<Pipeline>,
     pub workload: Arc<Workload>,
     pub hosting: Hosting,
-    /// Whether repeated failures and empty polls may be passed over.
-    pub may_assume: bool,
+    /// Whether the clock jumps when all is idle.
+    pub is_virtual: bool,
+    pub retrying: Retrying,
     pub control: Arc<Control>,
     pub journal: Arc<Journal>,
 }
@@ -47,6 +49,7 @@ pub(super) struct State {
     pub crashes: Crashes,
     pub in_flight: InFlight,
     pub assuming: Assuming,
+    pub aftermath: Aftermath,
     /// Empty between steps. It is kept for its allocation.
     effects: Vec<Effect>,
     /// When a service next has something to do unasked, as far as the task that waits for it knows.
@@ -69,6 +72,7 @@ impl State {
             crashes: Crashes::new(spec, pipeline),
             in_flight: InFlight::new(control, spec.patience.0),
             assuming: Assuming::new(setup),
+            aftermath: Aftermath::default(),
             effects: Vec::new(),
             next_deadline: None,
             deadline_moved,
@@ -147,11 +151,11 @@ impl State {
         if self.is_closed && !self.will_be_audited(&fact) {
             return;
         }
-        if self.setup.may_assume {
+        if self.setup.retrying != Retrying::Every {
             self.follow(&fact);
         }
         let sent = self.in_flight.fold(&fact, self.now);
-        self.setup.journal.record(self.now, fact);
+        self.write_down(fact);
         for event in sent {
             self.leave_producer(event, Removal::Passed);
         }
@@ -190,6 +194,9 @@ impl State {
         }
         holder.take_events(self.setup.control.activity().holding_events());
         self.in_flight.note_given(holder.who, events, self.now);
+        if self.in_flight.follows(holder.who) && !events.is_empty() {
+            self.aftermath.note_dealing(self.now);
+        }
         let hits = self.crashes.after_receive(holder, self.now);
         self.record_hits(hits);
         let is_lethal = |event: &EventId| self.setup.workload.is_poison(*event, PoisonKind::Crash);

@@ -33,8 +33,16 @@ impl Bench {
         let actor = pipeline.actor_id("relay");
         let worker = Instance::new(dlq_drill_core::facts::Who { actor, instance: 1 });
         let hosting = Hosting::Embedded;
-        let setup =
-            Setup { spec, pipeline, workload, hosting, may_assume: false, control, journal };
+        let setup = Setup {
+            spec,
+            pipeline,
+            workload,
+            hosting,
+            is_virtual: true,
+            retrying: super::Retrying::Every,
+            control,
+            journal,
+        };
         let bench = Self { kernel: Kernel::open(setup), worker, facts };
         bench.kernel.record(Fact::Produced { event: 0, key: 0, poison: None });
         bench.kernel.call::<Queues>(&Instance::stranger(), bench.send()).await.unwrap().unwrap();

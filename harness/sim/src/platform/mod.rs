@@ -5,6 +5,7 @@ pub(crate) mod forward;
 mod lambda;
 mod pause;
 mod producer;
+pub(crate) mod sleepers;
 mod stage;
 mod worker;
 
@@ -81,8 +82,8 @@ impl Platform {
         Self { idle_polls }
     }
 
-    /// Records what has been put off until the end of the run.
-    pub fn finish(self) {
+    /// Records what has been put off until the run comes to rest.
+    pub fn finish(&self) {
         self.idle_polls.iter().for_each(|polls| polls.end());
     }
 }

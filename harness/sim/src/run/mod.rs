@@ -3,11 +3,12 @@
 
 mod serve;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
+use dlq_drill_core::facts::Measure;
 use dlq_drill_core::ledger::{Account, Books};
 use dlq_drill_core::pipeline::{ActorId, Pipeline};
 use dlq_drill_core::scenario::spec::Spec;
@@ -18,8 +19,8 @@ use dlq_drill_core::workload::Workload;
 pub use serve::serve;
 
 use crate::control::{Abort, Control, Holder, Output, Reason, Trouble, interrupt};
-use crate::kernel::{Journal, Kernel, Setup, Tap};
-use crate::platform::Platform;
+use crate::kernel::{Journal, Kernel, Retrying, Setup, Tap};
+use crate::platform::{Platform, sleepers};
 use crate::remote::{Emulators, Remote};
 use crate::services::Hosting;
 use crate::services::sqs::Queues;
@@ -67,8 +68,7 @@ pub struct Finished {
     /// The actors whose programs had no virtual clock, each with the reason.
     pub real_clocks: BTreeMap<ActorId, String>,
     pub troubles: BTreeMap<ActorId, Trouble>,
-    /// The workers on the virtual clock whose empty polls were passed over.
-    pub dozers: BTreeSet<ActorId>,
+    pub retrying: Retrying,
     pub output: Output,
     /// What the programs did that a reader of the verdict should know.
     pub notes: Vec<String>,
@@ -78,11 +78,28 @@ pub struct Finished {
     pub calls: Vec<crate::Sighting>,
 }
 
+impl Finished {
+    /// Whether retries of the user's code were assumed with no witness.
+    pub fn lacks_witnesses(&self) -> bool {
+        self.retrying == Retrying::Quick
+            && !self.pipeline.own_code.is_empty()
+            && self.account.measures[&Measure::AssumedRetries] > 0.0
+    }
+}
+
 /// When the play ended, and whether that was at `max_time` with copies in play.
 #[derive(Default)]
 struct End {
     at: Millis,
     is_cut_short: bool,
+    /// How much of that time was skipped.
+    skipped: Duration,
+}
+
+impl End {
+    fn now(kernel: &Kernel, is_cut_short: bool) -> Self {
+        Self { at: kernel.now(), is_cut_short, skipped: kernel.control().skipping().skipped() }
+    }
 }
 
 /// What the drill's thread shares with the one that watches it.
@@ -103,8 +120,7 @@ pub struct Run {
     /// What must be hidden in anything that they print or send.
     pub secrets: Secrets,
     pub may_skip: bool,
-    /// Whether repeated failures and empty polls may be passed over.
-    pub may_assume: bool,
+    pub retrying: Retrying,
     /// Whether to list the kinds of call that are made.
     /// With it, how many of the faults are the scenario's own and not the search's.
     pub lists_calls: Option<usize>,
@@ -131,7 +147,7 @@ impl Run {
         // Code that spins without awaiting never notices an abort, so its thread is left behind.
         let patience =
             Duration::from_secs(if matches!(self.site, Site::Embedded) { 2 } else { 60 });
-        let has_processes = self.spec.has_processes();
+        let (has_processes, retrying) = (self.spec.has_processes(), self.retrying);
         let (tell, told) = mpsc::channel();
         let shared = Shared {
             pipeline: pipeline.clone(),
@@ -185,7 +201,6 @@ impl Run {
         let account = ledger.close(end.at);
         let output = std::mem::take(&mut *control.output());
         let troubles = control.troubles().clone();
-        let dozers = control.dozers().clone();
         Finished {
             pipeline: account.pipeline().clone(),
             workload,
@@ -195,10 +210,10 @@ impl Run {
             is_cut_short: end.is_cut_short,
             abort: control.abort_reason(),
             holder,
-            skipped: has_processes.then(|| control.skipping().skipped()),
+            skipped: has_processes.then_some(end.skipped),
             real_clocks: control.skipping().real_clocks(),
             troubles,
-            dozers,
+            retrying,
             output,
             notes: control.notes(),
             secrets: control.secrets().clone(),
@@ -251,7 +266,8 @@ impl Run {
         let remote = hosting.remote().cloned();
         let is_virtual = remote.is_none() && (self.may_skip || !self.spec.has_processes());
         let kernel = Kernel::open(Setup {
-            may_assume: self.may_assume && is_virtual,
+            is_virtual,
+            retrying: if is_virtual { self.retrying } else { Retrying::Every },
             spec: self.spec.clone(),
             pipeline: pipeline.clone(),
             workload: workload.clone(),
@@ -283,14 +299,14 @@ impl Run {
 /// Plays the scenario to its end.
 async fn play(kernel: &Arc<Kernel>, code: &OwnCode, host: &Host, remote: Option<&Remote>) -> End {
     let platform = Platform::start(kernel, code, host);
-    let is_idle = tokio::select! {
+    let rest = tokio::select! {
         biased;
-        () = kernel.control().aborted() => false,
-        is_idle = come_to_rest(kernel) => is_idle,
+        () = kernel.control().aborted() => None,
+        rest = come_to_rest(kernel, &platform, host) => rest,
     };
     let is_in_play =
         !kernel.journal().is_settled() || kernel.control().activity().are_events_held();
-    let end = End { at: kernel.now(), is_cut_short: !is_idle && is_in_play };
+    let end = rest.unwrap_or_else(|| End::now(kernel, is_in_play));
     platform.finish();
     kernel.close();
     kernel.control().skipping().end();
@@ -337,28 +353,44 @@ async fn clear_up(kernel: &Kernel, remote: &Remote) {
     remote.tear_down().await;
 }
 
-/// Waits until nothing is outstanding. False if `max_time` comes first.
-async fn come_to_rest(kernel: &Kernel) -> bool {
+/// Waits until nothing is outstanding. None if `max_time` comes first.
+async fn come_to_rest(kernel: &Kernel, platform: &Platform, host: &Host) -> Option<End> {
+    let end_of_time = || kernel.clock().sleep_until(kernel.spec().end_of_time());
     let idle = || async {
         tokio::select! {
             biased;
-            () = kernel.control().activity().idle() => true,
-            () = kernel.clock().sleep_until(kernel.spec().end_of_time()) => false,
+            () = kernel.control().activity().idle() => Some(End::now(kernel, false)),
+            () = end_of_time() => None,
         }
     };
     let workers = kernel.spec().relay.iter().filter(|relay| relay.worker.is_some());
-    let mut workers = workers.map(|relay| kernel.pipeline().actor_id(&relay.name));
-    let Some(worker) = workers.find(|actor| kernel.pipeline().own_code.contains(actor)) else {
-        return idle().await;
-    };
-    if !idle().await {
-        return false;
+    let workers = workers.map(|relay| kernel.pipeline().actor_id(&relay.name));
+    let workers: Vec<_> = workers.filter(|it| kernel.pipeline().own_code.contains(it)).collect();
+    let Some(worker) = workers.first() else { return idle().await };
+    loop {
+        idle().await?;
+        // The user's worker lives on, and may have a repeat of its own still to send.
+        let running = kernel.control().skipping().keep_real_time(*worker, Reason::Running);
+        kernel.clock().sleep(kernel.spec().patience.0).await;
+        drop(running);
+        let end = idle().await?;
+        if !workers.iter().all(|worker| kernel.skips_sleep_of(*worker)) {
+            return Some(end);
+        }
+        platform.finish();
+        let dealings = kernel.dealings();
+        kernel.hold_back_facts();
+        let is_over = tokio::select! {
+            biased;
+            () = sleepers::outlast(kernel, || host.waits()) => kernel.dealings() == dealings,
+            () = end_of_time() => true,
+        };
+        if kernel.is_holding_back() {
+            return Some(end);
+        } else if is_over {
+            return idle().await;
+        }
     }
-    // The user's worker lives on, and may have a repeat of its own still to send.
-    let running = kernel.control().skipping().keep_real_time(worker, Reason::Running);
-    kernel.clock().sleep(kernel.spec().patience.0).await;
-    drop(running);
-    idle().await
 }
 
 #[cfg(test)]

@@ -3,16 +3,19 @@
 //! A message that fails every 30 seconds for three days is tried 8,640 times. While the run is
 //! [calm](calm) and its tries make a steady [streak](streak), a *leap* passes over many of them, and
 //! assumes that they fail too. Each leap grows with the calm before it, real tries lie between
-//! leaps and before every boundary, and any disturbance ends a leap at once.
+//! leaps and before every boundary, and any disturbance ends a leap at once. Where the code is
+//! the user's, a few [witnesses](witnesses) do not leap.
 
 mod calm;
 mod queue;
 mod streak;
+mod witnesses;
 
 use std::sync::Arc;
 
-use dlq_drill_core::facts::{CopyId, Fact};
+use dlq_drill_core::facts::{CopyId, EventId, Fact};
 use dlq_drill_core::pipeline::{ActorId, PlaceId};
+use dlq_drill_core::scenario::spec::Relay;
 use dlq_drill_core::time::Millis;
 use tokio::sync::Notify;
 
@@ -23,6 +26,23 @@ use crate::services::sqs::Queues;
 use calm::Calm;
 use queue::Source;
 use streak::Streak;
+use witnesses::{AmongBatches, InQueue};
+
+/// Which of the retries that keep failing in the same way are really run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Retrying {
+    Every,
+    /// A few of each message, and all those of a witness for each kind of event.
+    Witnessed,
+    /// A few of each message.
+    Quick,
+}
+
+impl Setup {
+    fn has_witnesses(&self, actor: ActorId) -> bool {
+        self.retrying == Retrying::Witnessed && self.pipeline.own_code.contains(&actor)
+    }
+}
 
 /// What one actor has done since the last disturbance.
 #[derive(Clone, Copy, Default)]
@@ -41,6 +61,7 @@ pub(super) struct Assuming {
     disturbed: Arc<Notify>,
     /// How many batches of streams are leaping, and wait for that.
     leaping_batches: usize,
+    witnesses: AmongBatches,
     sources: Vec<Source>,
     /// By actor.
     tallies: Vec<Tally>,
@@ -51,20 +72,23 @@ pub(super) struct Assuming {
 pub(crate) struct Retries {
     streak: Streak,
     disturbances: u64,
+    /// What it is known by, if it may be a witness.
+    token: Option<Arc<()>>,
 }
 
 impl Assuming {
-    pub fn new(Setup { spec, pipeline, .. }: &Setup) -> Self {
+    pub fn new(setup @ Setup { spec, pipeline, workload, .. }: &Setup) -> Self {
+        let source = |relay: &Relay| {
+            let has_witnesses = setup.has_witnesses(pipeline.actor_id(&relay.name));
+            Source::of(relay, spec, pipeline, has_witnesses.then(|| InQueue::new(workload)))
+        };
         Self {
             calm: Calm::new(spec, pipeline),
             disturbances: 0,
             disturbed: Arc::default(),
             leaping_batches: 0,
-            sources: spec
-                .relay
-                .iter()
-                .filter_map(|relay| Source::of(relay, spec, pipeline))
-                .collect(),
+            witnesses: AmongBatches::default(),
+            sources: spec.relay.iter().filter_map(source).collect(),
             tallies: vec![Tally::default(); pipeline.actors.len()],
         }
     }
@@ -94,6 +118,10 @@ impl State {
     pub(super) fn follow(&mut self, fact: &Fact) {
         let (now, assuming) = (self.now, &mut self.assuming);
         let is_disturbed = assuming.calm.fold(&self.setup.spec, fact, now);
+        assuming
+            .sources
+            .iter_mut()
+            .for_each(|source| source.follow_messages(fact, &self.setup.pipeline));
         match fact {
             // It is of a new calm.
             Fact::Received { .. } | Fact::Hidden { .. } if is_disturbed => {}
@@ -148,10 +176,8 @@ impl State {
         let now = self.now;
         self.end_leaps(|end| end <= now);
         let (queues, Assuming { sources, calm, .. }) = self.queues_and_assuming();
-        for source in
-            sources.iter_mut().filter(|source| source.place == queue && source.is_worth_a_look(now))
-        {
-            source.begin(queues, calm, now);
+        for source in sources.iter_mut().filter(|source| source.place == queue) {
+            source.before_poll(queues, calm, now);
         }
     }
 
@@ -191,7 +217,13 @@ impl Kernel {
             {
                 retries.streak = Streak::default();
             }
-            let period = retries.streak.period().filter(|_| self.may_assume());
+            let is_witness = self.setup.has_witnesses(by) && {
+                let events = copies.iter().map(|copy| copy.serial as EventId);
+                let token = retries.token.get_or_insert_default();
+                assuming.witnesses.includes(token, by, events, self.workload())
+            };
+            let may_leap = self.setup.retrying != Retrying::Every && !is_witness;
+            let period = retries.streak.period().filter(|_| may_leap);
             let room = retries.streak.room(began, boundary.min(assuming.calm.until), tries_left);
             let length = room.min(assuming.calm.longest_leap(began));
             let Some(period) = period.filter(|period| length >= 2 * period) else {

@@ -2,11 +2,11 @@
 //!
 //! The whole queue leaps at once and by the same length, so messages that were received together
 //! still are. They are hidden for that long. When the leap ends, in time or early, each gets the
-//! receives that it would have had by then, and comes back when the next would have been.
+//! receives that it would have had by then, and comes back when the next would have been. Witnesses
+//! stay behind, and go on being tried at the pace that they had among the others.
 
-use dlq_drill_core::facts::CopyId;
-use dlq_drill_core::pipeline::Pipeline;
-use dlq_drill_core::pipeline::{ActorId, PlaceId};
+use dlq_drill_core::facts::{CopyId, Fact};
+use dlq_drill_core::pipeline::{ActorId, Pipeline, PlaceId};
 use dlq_drill_core::scenario::spec::{Relay, Spec};
 use dlq_drill_core::time::{Millis, SECOND};
 use dlq_drill_sqs::Standing;
@@ -14,6 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::calm::Calm;
 use super::streak::Streak;
+use super::witnesses::{Failing, InQueue};
 use crate::services::sqs::Queues;
 
 /// SQS lets only 120,000 messages be hidden.
@@ -25,6 +26,9 @@ struct Receives {
     streak: Streak,
     /// For how long it was last hidden, in this try and in the one before. A back-off makes them differ.
     hidden_for: [Option<Millis>; 2],
+    hidden_until: Millis,
+    /// The number of the poll that began the batch in which it was last tried.
+    batch: u64,
 }
 
 struct Leap {
@@ -33,6 +37,8 @@ struct Leap {
     ends_at: Millis,
     /// Each as it stood, with the time between its receives if they were steady.
     messages: Vec<(Standing, Option<Millis>)>,
+    /// Those that do not leap, each with the time between its receives.
+    witnesses: Vec<(Standing, Millis)>,
 }
 
 /// A queue that one relay reads.
@@ -45,6 +51,8 @@ pub(super) struct Source {
     longest_try: Millis,
     /// Whether anyone else has received from it.
     is_shared: bool,
+    witnesses: Option<InQueue>,
+    polls: u64,
     /// By serial.
     receives: FxHashMap<u64, Receives>,
     /// When a poll next looks whether it can leap. None until some message has failed often enough.
@@ -59,7 +67,12 @@ pub(super) struct Source {
 
 impl Source {
     /// None if it reads no queue, or one whose visible messages an alarm counts.
-    pub fn of(relay: &Relay, spec: &Spec, pipeline: &Pipeline) -> Option<Self> {
+    pub fn of(
+        relay: &Relay,
+        spec: &Spec,
+        pipeline: &Pipeline,
+        witnesses: Option<InQueue>,
+    ) -> Option<Self> {
         let queue = spec.queues.get(relay.from.as_ref()?)?;
         let place = pipeline.place_id(relay.source());
         let has_alarm = spec
@@ -77,6 +90,8 @@ impl Source {
                 relay.lambda.timeout.0
             },
             is_shared: false,
+            witnesses,
+            polls: 0,
             receives: FxHashMap::default(),
             next_look: None,
             leap: None,
@@ -86,10 +101,35 @@ impl Source {
         })
     }
 
+    /// Keeps track of what the choice of witnesses needs: each message's event, and its batch.
+    pub fn follow_messages(&mut self, fact: &Fact, pipeline: &Pipeline) {
+        let Some(witnesses) = &mut self.witnesses else { return };
+        let is_queue = |copy: &CopyId| {
+            pipeline.places.get(copy.place.index()).is_none_or(|place| place.queue().is_some())
+        };
+        match fact {
+            // A message keeps its serial when SQS moves it, so those of other queues count too.
+            Fact::Stored { copy, events, .. } if is_queue(copy) => {
+                witnesses.note_arrival(copy.serial, events)
+            }
+            Fact::Removed { copy, .. } if is_queue(copy) => witnesses.note_departure(copy.serial),
+            Fact::Invoked { copies, who, .. } if who.actor == self.reader => {
+                let first = copies.first().and_then(|copy| self.receives.get(&copy.serial));
+                let batch = first.map_or(self.polls, |first| first.batch);
+                for copy in copies {
+                    self.receives.entry(copy.serial).and_modify(|it| it.batch = batch);
+                }
+            }
+            _ => {}
+        }
+    }
+
     pub fn note_receive(&mut self, serial: u64, by: ActorId, now: Millis, hidden_until: Millis) {
         self.is_shared |= by != self.reader;
         self.note_hiding(hidden_until.saturating_sub(now));
-        let Receives { streak, hidden_for } = self.receives.entry(serial).or_default();
+        let receives = self.receives.entry(serial).or_default();
+        (receives.hidden_until, receives.batch) = (hidden_until, self.polls);
+        let Receives { streak, hidden_for, .. } = receives;
         if hidden_for[1].is_some() && hidden_for[0] != hidden_for[1] {
             self.has_changed_pace |= self.has_leapt && streak.period().is_some();
             *streak = Streak::default();
@@ -108,8 +148,11 @@ impl Source {
     /// A try that began before a leap may hide its message during it, and that stands.
     pub fn note_hidden(&mut self, serial: u64, now: Millis, until: Millis) {
         self.note_hiding(until.saturating_sub(now));
-        self.receives.entry(serial).or_default().hidden_for[0] = Some(until.saturating_sub(now));
-        if let Some(leap) = &mut self.leap {
+        let receives = self.receives.entry(serial).or_default();
+        (receives.hidden_for[0], receives.hidden_until) = (Some(until.saturating_sub(now)), until);
+        let is_witness = |leap: &Leap| leap.witnesses.iter().any(|(it, _)| it.serial == serial);
+        if let Some(leap) = self.leap.as_mut().filter(|it| !is_witness(it) || self.has_changed_pace)
+        {
             leap.messages.retain(|(message, _)| message.serial != serial);
             leap.ends_at = now;
         }
@@ -128,17 +171,30 @@ impl Source {
         self.leap.as_ref().map(|leap| leap.ends_at)
     }
 
-    pub fn is_worth_a_look(&self, now: Millis) -> bool {
-        self.leap.is_none() && !self.is_shared && self.next_look.is_some_and(|time| time <= now)
+    pub fn before_poll(&mut self, queues: &mut Queues, calm: &Calm, now: Millis) {
+        self.polls += 1;
+        if self.leap.is_none() && !self.is_shared && self.next_look.is_some_and(|time| time <= now)
+        {
+            self.begin(queues, calm, now);
+        }
+        // With the backlog out of its way, a witness would be tried more often than it really is.
+        for (witness, period) in self.leap.iter().flat_map(|leap| &leap.witnesses) {
+            let Some(receives) = self.receives.get_mut(&witness.serial) else { continue };
+            let due = receives.streak.last_try().map_or(0, |last| last + period);
+            if (receives.hidden_until..due).contains(&now) {
+                receives.hidden_until = due;
+                queues.put_off(&self.name, witness, due, 0);
+            }
+        }
     }
 
     fn steady_streak(&self, serial: u64) -> Option<&Streak> {
-        let Receives { streak, hidden_for } = self.receives.get(&serial)?;
+        let Receives { streak, hidden_for, .. } = self.receives.get(&serial)?;
         (streak.period().is_some() && hidden_for[0] == hidden_for[1]).then_some(streak)
     }
 
     /// Leaps, if the queue can.
-    pub fn begin(&mut self, queues: &mut Queues, calm: &Calm, now: Millis) {
+    fn begin(&mut self, queues: &mut Queues, calm: &Calm, now: Millis) {
         let mut messages = queues.standings(&self.name);
         messages.iter_mut().for_each(|message| message.visible_at = message.visible_at.max(now));
         let periods: Vec<_> =
@@ -152,20 +208,33 @@ impl Source {
         if length < 2 * round {
             return;
         }
-        for message in &messages {
-            queues.put_off(&self.name, message, message.visible_at + length, 0);
+        let mut messages: Vec<_> = messages.into_iter().zip(periods).collect();
+        let witnesses = self.take_witnesses(&mut messages, calm);
+        if messages.is_empty() {
+            return;
         }
-        self.receives.values_mut().for_each(|receives| receives.streak.note_leap());
-        let ends_at =
-            messages.iter().map(|message| message.visible_at).fold(Millis::MAX, Millis::min)
-                + length;
+        for (message, _) in &messages {
+            queues.put_off(&self.name, message, message.visible_at + length, 0);
+            self.receives.entry(message.serial).and_modify(|it| it.streak.note_leap());
+        }
+        let first = messages.iter().map(|(message, _)| message.visible_at);
+        let ends_at = first.fold(Millis::MAX, Millis::min) + length;
         (self.next_look, self.has_leapt) = (Some(ends_at + round), true);
-        self.leap = Some(Leap {
-            began: now,
-            length,
-            ends_at,
-            messages: messages.into_iter().zip(periods).collect(),
-        });
+        self.leap = Some(Leap { began: now, length, ends_at, messages, witnesses });
+    }
+
+    fn take_witnesses(
+        &mut self,
+        messages: &mut Vec<(Standing, Option<Millis>)>,
+        calm: &Calm,
+    ) -> Vec<(Standing, Millis)> {
+        let Some(witnesses) = &mut self.witnesses else { return Vec::new() };
+        let steady = messages.iter().filter(|(_, period)| period.is_some());
+        let failing = |serial| Failing { serial, batch: self.receives[&serial].batch };
+        let failing: Vec<Failing> = steady.map(|(message, _)| failing(message.serial)).collect();
+        let chosen = witnesses.choose(&failing, calm.is_outage());
+        let taken = messages.extract_if(.., |(message, _)| chosen.contains(&message.serial));
+        taken.filter_map(|(message, period)| Some((message, period?))).collect()
     }
 
     /// The longest leap that `message` allows, if the steady ones come back within `round`.

@@ -27,6 +27,10 @@ impl Streak {
         self.gaps += 1;
     }
 
+    pub fn last_try(&self) -> Option<Millis> {
+        self.last_try
+    }
+
     pub fn note_leap(&mut self) {
         self.last_try = None;
     }

@@ -9,6 +9,7 @@ use tokio::io::{AsyncWrite, AsyncWriteExt};
 use super::Producer;
 use crate::control::Reason;
 use crate::kernel::Instance;
+use crate::platform::sleepers;
 use crate::platform::worker::{GRACE, RESTART_DELAY};
 use crate::subject::process::Launcher;
 
@@ -29,11 +30,17 @@ impl Producer {
                 let idle = process.idle();
                 let expect_call = process.expect_call();
                 let started = process.started();
+                let feeding = async {
+                    self.feed(&me, input, &mut fed, expect_call, started).await;
+                    if kernel.skips_sleep_of(ActorId::PRODUCER) {
+                        sleepers::outlast(kernel, || launcher.host().waits()).await;
+                    }
+                };
                 tokio::select! {
                     biased;
                     result = process.exit() => result,
                     // One that has never called is left to be found out, with its last lines.
-                    _ = async { tokio::join!(self.feed(&me, input, &mut fed, expect_call, started), launcher.heard()) } => Ok(()),
+                    _ = async { tokio::join!(feeding, launcher.heard()) } => Ok(()),
                     never = idle => match never {},
                 }
             };

@@ -48,7 +48,8 @@ fn run(generated: &Generated) -> (Arc<Kernel>, Account, u64) {
             spec,
             pipeline,
             hosting: Hosting::Embedded,
-            may_assume: true,
+            is_virtual: true,
+            retrying: crate::Retrying::Witnessed,
             control: control.clone(),
             journal: journal.clone(),
         });

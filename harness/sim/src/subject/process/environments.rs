@@ -1,11 +1,12 @@
 //! The processes behind one Lambda function.
 //!
 //! As on AWS, each runs one invocation at a time and is kept warm for the next, so whatever the code
-//! keeps in memory lives on. One that is killed or times out is not used again.
+//! keeps in memory lives on. One that is killed or times out is not used again, nor is one that
+//! has grown old.
 
 use std::sync::Arc;
 
-use dlq_drill_core::time::{EPOCH, Millis, spell};
+use dlq_drill_core::time::{EPOCH, HOUR, Millis, spell};
 use dlq_drill_sqs::{ACCOUNT, REGION};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc};
@@ -20,8 +21,13 @@ use crate::subject::BoxError;
 /// Lambda would start a thousand, and one machine cannot. Invocations past these wait their turn.
 const MOST_ENVIRONMENTS: usize = 64;
 const MOST_COLD_STARTS: usize = 8;
+/// AWS gives no figures. It is seen to drop an idle environment within the hour, and any within a few.
+const LONGEST_IDLE: Millis = HOUR;
+const LONGEST_LIFE: Millis = 6 * HOUR;
 
 struct Environment {
+    started_at: Millis,
+    last_used_at: Millis,
     process: Process,
     asks: mpsc::UnboundedReceiver<Ask>,
     _room: OwnedSemaphorePermit,
@@ -75,13 +81,20 @@ impl Environments {
         let init = init();
         let (api, asks) = RuntimeApi::new();
         let process = self.launcher.launch_with(&init, Some(api)).await;
-        let ready = self.await_ask(Environment { process, asks, _room: room }).await;
+        let now = self.launcher.monitor.kernel.now();
+        let environment =
+            Environment { started_at: now, last_used_at: now, process, asks, _room: room };
+        let ready = self.await_ask(environment).await;
         init.kill();
         ready
     }
 
     async fn take_idle(&self) -> Environment {
         loop {
+            let now = self.launcher.monitor.kernel.now();
+            self.idle.lock().retain(|it| {
+                now < it.last_used_at + LONGEST_IDLE && now < it.started_at + LONGEST_LIFE
+            });
             if let Some(environment) = self.idle.lock().pop() {
                 return environment;
             }
@@ -141,6 +154,7 @@ impl Ready<'_> {
             Ok(returned) = returned => returned,
             _ = environment.process.exit() => return Err("the runtime exited".into()),
         };
+        environment.last_used_at = session.monitor.kernel.now();
         pool.idle.lock().push(environment);
         pool.freed.notify_one();
         Ok(returned?)

@@ -1,19 +1,15 @@
 //! One process and its descendants, as far as time goes: their clock, and whether they are asleep.
 //!
-//! A process may be put out of the way of a jump in two ways. A Lambda environment is *frozen* between
-//! invocations, as on AWS. An idle worker *dozes*: its clock is left behind while the reply to an empty
-//! poll is kept back, and catches up when that is sent.
+//! A Lambda environment is *frozen* between invocations, as on AWS, and then holds up no jump.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use dlq_drill_clock::{Asleep, Awake, Watch};
 use dlq_drill_core::time::{Millis, calendar};
 use dlq_drill_sandbox::Members;
 use parking_lot::Mutex;
-use tokio::sync::Notify;
 
 use super::monitor::Monitor;
 use crate::control::{Dial, Holder, Reason, Skipping};
@@ -28,7 +24,6 @@ pub(super) struct Follower {
     monitor: Arc<Monitor>,
     dial: Option<Arc<Dial>>,
     state: Mutex<State>,
-    roused: Notify,
 }
 
 struct State {
@@ -38,16 +33,11 @@ struct State {
     connections: u32,
     stirs: u64,
     is_frozen: bool,
-    /// How many replies are being kept back, and whether they are all about to be sent.
-    dozes: usize,
-    is_rousing: bool,
     unseen_since: Option<Instant>,
 }
 
 /// The process is frozen until this is dropped.
 pub(super) struct Frozen<'a>(&'a Follower);
-/// The process may doze until this is dropped.
-pub(super) struct Doze<'a>(&'a Follower);
 
 /// Waits between looks at a process that is awake. Most are asleep again sooner than tokio's timers tell.
 #[derive(Default)]
@@ -83,16 +73,9 @@ impl Follower {
             connections: 0,
             stirs: 0,
             is_frozen: false,
-            dozes: 0,
-            is_rousing: false,
             unseen_since: None,
         };
-        Arc::new(Self {
-            monitor: monitor.clone(),
-            dial,
-            state: Mutex::new(state),
-            roused: Notify::new(),
-        })
+        Arc::new(Self { monitor: monitor.clone(), dial, state: Mutex::new(state) })
     }
 
     fn skipping(&self) -> &Skipping {
@@ -135,21 +118,10 @@ impl Follower {
         }
     }
 
-    /// It has been heard from.
+    /// It has been heard from, or is about to be woken.
     pub fn stir(&self) {
         self.state.lock().stirs += 1;
         self.skipping().stir();
-    }
-
-    /// It is about to be woken, which ends any doze.
-    pub fn rouse(&self) {
-        {
-            let mut state = self.state.lock();
-            state.is_rousing = state.dozes > 0;
-        }
-        self.roused.notify_waiters();
-        self.stir();
-        self.dial.iter().for_each(|dial| self.skipping().park(dial, false));
     }
 
     pub fn freeze(&self) -> Frozen<'_> {
@@ -159,17 +131,11 @@ impl Follower {
         Frozen(self)
     }
 
-    /// When the first of its waits that last `length` or more is to end.
-    pub fn end_of_wait(&self, length: Millis) -> Option<Millis> {
-        let end = self.dial.as_ref()?.clock.end_of_wait(Duration::from_millis(length))?;
-        Some(end.as_millis() as Millis)
-    }
-
-    pub fn doze(&self) -> Doze<'_> {
-        self.state.lock().dozes += 1;
-        // The pacer parks it once it is asleep.
-        self.stir();
-        Doze(self)
+    /// When each of its waits began, and is to end. A frozen process is waiting for nothing.
+    pub fn waits(&self) -> Vec<std::ops::Range<Millis>> {
+        let is_live = !self.state.lock().is_frozen && !self.is_closed();
+        let waits = self.dial.iter().filter(|_| is_live).flat_map(|dial| dial.clock.waits());
+        waits.map(|wait| wait.start.as_millis() as Millis..wait.end.as_millis() as Millis).collect()
     }
 
     /// The process has ended, or is about to be killed.
@@ -191,17 +157,8 @@ impl Follower {
     /// worth telling.
     pub fn look(&self) -> Result<Asleep, Option<Holder>> {
         let mut state = self.state.lock();
-        let Some(dial) = self
-            .dial
-            .as_ref()
-            .filter(|dial| !state.is_frozen && !dial.is_parked.load(Ordering::Relaxed))
-        else {
-            return Ok(None);
-        };
-        if state.is_rousing {
-            // The replies must get there before the time-outs on them are found to have run out.
-            return Err(None);
-        } else if !self.is_followed() {
+        let Some(dial) = self.dial.as_ref().filter(|_| !state.is_frozen) else { return Ok(None) };
+        if !self.is_followed() {
             let _ = dial.clock.wake_due();
             return Ok(None);
         }
@@ -209,8 +166,7 @@ impl Follower {
         {
             Ok(next) => {
                 state.unseen_since = None;
-                self.skipping().park(dial, state.dozes > 0);
-                return Ok(next.filter(|_| state.dozes == 0));
+                return Ok(next);
             }
             Err(Awake::Changing) => return Err(None),
             Err(Awake::Computing(thread)) => format!("its thread {thread:?} is computing"),
@@ -248,20 +204,6 @@ impl Follower {
                 return;
             }
         }
-    }
-}
-
-impl Doze<'_> {
-    /// Returns when something else has woken the process.
-    pub async fn roused(&self) {
-        self.0.roused.notified().await;
-    }
-}
-
-impl Drop for Doze<'_> {
-    fn drop(&mut self) {
-        self.0.state.lock().dozes -= 1;
-        self.0.rouse();
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -10,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 use dlq_drill_clock::Clock;
 use dlq_drill_core::pipeline::Pipeline;
 use dlq_drill_core::scenario::spec::Spec;
-use dlq_drill_core::time::calendar;
+use dlq_drill_core::time::{Millis, calendar};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 use tokio::process::ChildStdin;
@@ -92,6 +93,11 @@ impl Host {
                 obstacle: OnceLock::new(),
             })
         })
+    }
+
+    /// When each wait of each process on the virtual clock began, and is to end.
+    pub fn waits(&self) -> Vec<Range<Millis>> {
+        self.pacer.waits()
     }
 
     /// Returns when every process, and all that each has started, has been killed.
@@ -190,9 +196,13 @@ impl Launcher {
         let Surroundings { sandbox, routes, .. } = setting.surroundings;
         let ports = routes.played_ports(setting.own_ports);
         let clock = Clock::new(sandbox.folder(), calendar(0), &ports)?;
-        let dial = Arc::new(Dial { clock, is_parked: false.into() });
+        let dial = Arc::new(Dial { clock });
         skipping.add(&dial);
         Ok(Some(dial))
+    }
+
+    pub fn host(&self) -> &Host {
+        &self.host
     }
 
     /// Returns once any of its processes has called.

@@ -7,7 +7,7 @@
 //! 2. `runtime_api`, `command`: Lambda's side of a runtime, and a process's command line and variables.
 //! 3. `monitor`: what all the processes of one actor share, and when they are past hope.
 //! 4. `follower`, `stirring`, `pacer`: its clock, whether it is asleep, and the jumps that follow.
-//! 5. `idling`: its polls on the virtual clock. `attention`, `polls`, `skew`: the real clock's rules.
+//! 5. `short_polls`: its polls on the virtual clock. `attention`, `polls`, `skew`: the real clock's rules.
 //! 6. `session`, `proxy`, `visit`, `connections`: the drill as one process sees it.
 //! 7. `supervisor`, `launcher`: one process from its start to its end.
 //! 8. `environments`: the pool of processes behind one Lambda function.
@@ -18,7 +18,6 @@ mod command;
 mod connections;
 mod environments;
 mod follower;
-mod idling;
 mod launcher;
 mod monitor;
 mod pacer;
@@ -30,6 +29,7 @@ mod runtime_api;
 mod servers;
 mod session;
 mod shell;
+mod short_polls;
 mod skew;
 mod stirring;
 mod supervisor;

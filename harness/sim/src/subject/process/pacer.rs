@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dlq_drill_clock::Asleep;
+use dlq_drill_core::time::Millis;
 use parking_lot::Mutex;
 
 use super::follower::{Follower, Naps, hear_out};
@@ -21,6 +22,10 @@ pub(super) struct Pacer {
 impl Pacer {
     pub fn add(&self, follower: &Arc<Follower>) {
         self.followers.lock().push(follower.clone());
+    }
+
+    pub fn waits(&self) -> Vec<std::ops::Range<Millis>> {
+        self.followers.lock().iter().flat_map(|follower| follower.waits()).collect()
     }
 
     /// When the first of them is due, if all are asleep. Each is looked at, since that wakes it if it is due.

@@ -13,15 +13,16 @@ use tokio_util::sync::CancellationToken;
 
 use super::attention::Attention;
 use super::follower::Follower;
-use super::idling::Idling;
 use super::monitor::{Monitor, Role};
 use super::polls::Polls;
 use super::runtime_api::{self, RuntimeApi};
+use super::short_polls::ShortPolls;
 use super::skew::Skew;
-use crate::control::{Abort, Line, Reason, Trouble};
+use crate::control::{Abort, Line, Reason};
 use crate::kernel::{Broken, Instance};
 use crate::services::bus::{Bus, canned_reply};
-use crate::services::sqs::SqsResult;
+use crate::services::sqs::{Queues, SqsResult};
+use crate::services::streams::Streams;
 use crate::subject::aws::{self, AwsRequest};
 use crate::subject::endpoint;
 use crate::subject::listener::{self, Answer, bare};
@@ -44,7 +45,7 @@ pub(super) struct Session {
     pub attention: Attention,
     pub follower: Arc<Follower>,
     polls: Polls,
-    idling: Idling,
+    short_polls: ShortPolls,
     /// Whether it has reported that its `handler` failed to load.
     has_failed_to_load: AtomicBool,
 }
@@ -71,7 +72,7 @@ impl Session {
             api,
             attention: Attention::new(monitor),
             polls: Polls::new(monitor, caller.stopping.clone()),
-            idling: Idling::new(monitor, &follower),
+            short_polls: ShortPolls::new(monitor),
             follower,
             has_failed_to_load: AtomicBool::new(false),
         })
@@ -98,15 +99,10 @@ impl Session {
 
     /// It has ended unasked.
     pub fn note_exit(&self, status: &str, is_success: bool) {
-        if self.idling.is_waking() {
-            self.monitor
-                .kernel
-                .control()
-                .troubles()
-                .insert(self.monitor.actor, Trouble::EndedOnWaking);
-            // So that it counts as no exit.
-            self.stopping.cancel();
-        } else if !self.has_failed_to_load.load(Ordering::Relaxed) {
+        // A worker may well end when it has long had nothing to do.
+        if !self.has_failed_to_load.load(Ordering::Relaxed)
+            && !self.monitor.kernel.is_holding_back()
+        {
             self.monitor.note_exit(status, is_success);
         }
     }
@@ -130,7 +126,12 @@ impl Session {
 
     async fn call_sqs(&self, caller: &Instance, request: Request) -> Result<SqsResult, Broken> {
         let mut result = if self.follower.is_followed() {
-            self.idling.call(caller, request).await?
+            let queue = request.queue_name().to_string();
+            let result = self.monitor.kernel.call::<Queues>(caller, request).await?;
+            if matches!(&result, Ok(Response::Received { messages }) if messages.is_empty()) {
+                self.short_polls.pace(Queues::message_in(&queue)).await;
+            }
+            result
         } else {
             self.polls.call(caller, &self.attention, request).await?
         };
@@ -172,10 +173,7 @@ impl Session {
             if let Some(stream) = idle_stream.filter(|_| !is_followed) {
                 self.polls.linger_on(stream, &self.attention).await;
             }
-            let _calling = (
-                self.monitor.keep_real_time(Reason::Calling),
-                idle_stream.is_none().then(|| self.idling.work()),
-            );
+            let _calling = self.monitor.keep_real_time(Reason::Calling);
             match (AwsRequest {
                 kernel,
                 caller: &caller,
@@ -188,7 +186,7 @@ impl Session {
             {
                 Ok(answer) => {
                     if let Some(stream) = idle_stream.filter(|_| is_followed) {
-                        self.idling.linger_on(&caller, stream).await;
+                        self.short_polls.pace(Streams::records_anywhere(stream)).await;
                     }
                     let is_read = head
                         .headers
@@ -218,7 +216,7 @@ impl Session {
     ) -> Answer {
         let Some(body) = body else { return Ok(bare(StatusCode::PAYLOAD_TOO_LARGE)) };
         let caller = self.caller.lock().clone();
-        let _calling = (self.monitor.keep_real_time(Reason::Calling), self.idling.work());
+        let _calling = self.monitor.keep_real_time(Reason::Calling);
         self.call(&caller, endpoint::answer(&self.monitor.kernel, &caller, place, &head, &body))
             .await
     }
@@ -252,14 +250,13 @@ impl Session {
         }
         let Some(body) = body else { return Ok(bare(StatusCode::PAYLOAD_TOO_LARGE)) };
         let caller = self.caller.lock().clone();
-        let _calling = (self.monitor.keep_real_time(Reason::Calling), self.idling.work());
+        let _calling = self.monitor.keep_real_time(Reason::Calling);
         self.call(&caller, kernel.call::<Bus>(&caller, (&head, &body))).await
     }
 
     /// The connection of a dead caller is closed, and what it asks for has no effect.
     async fn call(&self, caller: &Instance, answer: impl Future<Output = Answer>) -> Answer {
         self.note_call();
-        self.idling.note_call();
         let answer = async {
             if self.api.is_some() {
                 self.follower.settle().await;

@@ -41,7 +41,7 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Stirring<S> {
         context: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        self.follower.rouse();
+        self.follower.stir();
         Pin::new(&mut self.stream).poll_write(context, bytes)
     }
 
@@ -50,13 +50,13 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Stirring<S> {
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.follower.rouse();
+        self.follower.stir();
         Pin::new(&mut self.stream).poll_shutdown(context)
     }
 }
 
 impl<S> Drop for Stirring<S> {
     fn drop(&mut self) {
-        self.follower.rouse();
+        self.follower.stir();
     }
 }

@@ -57,7 +57,7 @@ pub(super) async fn supervise(
             () = session.stopping.cancelled(), if terminating.is_none() => {
                 // What it does in its grace period, it does on its own clock.
                 terminating = Some(monitor.keep_real_time(Reason::Running));
-                session.follower.rouse();
+                session.follower.stir();
                 group.terminate();
             }
             _ = &mut service => unreachable!("connections are served for ever"),
