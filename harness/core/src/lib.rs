@@ -17,12 +17,14 @@
 //! 5. [`faults`]: one file for each thing that can go wrong.
 //! 6. [`scenario`]: the whole file, typed and checked.
 //! 7. [`workload`]: the events, and how to recognise one in a payload.
-//! 8. [`ledger`]: from facts to fates, measures, causes and stories.
+//! 8. [`footprint`]: which of the writes among the facts are deliveries, going by a run with no faults.
+//! 9. [`ledger`]: from facts to fates, measures, causes and stories.
 
 #![allow(missing_docs, reason = "items are public for the sibling crates, not for users")]
 
 pub mod facts;
 pub mod faults;
+pub mod footprint;
 mod json;
 pub mod ledger;
 pub mod limiter;

@@ -17,6 +17,8 @@ use rustc_hash::FxHashSet;
 const STRETCH: usize = 8;
 /// Anything shorter is in most text by chance, so that hiding it would only give it away.
 const SHORTEST: usize = 4;
+/// Words that mark a variable or a field as secret, whatever its value.
+const DECLARING: [&str; 5] = ["PASSWORD", "PASSWD", "PWD", "SECRET", "TOKEN"];
 /// What stands for a part of a secret.
 const MASK: &str = "***";
 const ESCAPED_IN_URLS: &AsciiSet =
@@ -29,6 +31,13 @@ pub fn is_plain(value: &str) -> bool {
     (is_word && value.chars().count() < STRETCH) || value.parse::<f64>().is_ok_and(f64::is_finite)
 }
 
+/// Whether the variable `name` holds a secret. A name such as `PGPASSWORD` declares it one.
+pub fn is_secret(name: &str, value: &str) -> bool {
+    let name = name.to_uppercase();
+    let is_declared = DECLARING.iter().any(|word| name.contains(word)) || name.ends_with("_KEY");
+    !is_plain(value) || (is_declared && !["true", "false"].contains(&value))
+}
+
 /// Some secrets, each with what is shown in its place.
 #[derive(Clone, Default)]
 pub struct Secrets {
@@ -37,6 +46,8 @@ pub struct Secrets {
     stretches: FxHashSet<[u8; STRETCH]>,
     /// Parts that are shorter than a stretch, like a short password.
     short: Vec<String>,
+    /// The hosts of URLs, which stay in sight even where a path or a user has the same words.
+    hosts: Vec<String>,
 }
 
 impl fmt::Debug for Secrets {
@@ -53,7 +64,9 @@ impl Secrets {
         }
         let place = self.whole.partition_point(|(other, _)| other.len() >= value.len());
         self.whole.insert(place, (value.into(), label.into()));
-        for part in private_parts(value) {
+        let (host, parts) = private_parts(value);
+        self.hosts.extend(host.map(String::from));
+        for part in parts.into_iter().chain(declared_fields(value)) {
             if (SHORTEST..STRETCH).contains(&part.len()) {
                 self.short.push(part.into());
             }
@@ -78,6 +91,10 @@ impl Secrets {
             if self.stretches.contains(stretch) {
                 hidden[start..start + STRETCH].fill(Some(MASK));
             }
+        }
+        for host in &self.hosts {
+            text.match_indices(host)
+                .for_each(|(start, _)| hidden[start..start + host.len()].fill(None));
         }
         let short = self.short.iter().map(|part| (part, MASK));
         let whole = self.whole.iter().rev().map(|(value, label)| (value, label.as_str()));
@@ -114,19 +131,29 @@ impl Secrets {
     }
 }
 
-/// All of `value`, but for the scheme, host and port of a URL, which an error must be able to name.
-fn private_parts(value: &str) -> Vec<&str> {
+/// The host, if `value` is a URL, and all of it but its scheme, host and port, which an error must name.
+fn private_parts(value: &str) -> (Option<&str>, Vec<&str>) {
     let Some((_, rest)) = value.split_once("://").filter(|(scheme, _)| {
         scheme.chars().all(|letter| letter.is_ascii_alphanumeric() || "+-.:".contains(letter))
     }) else {
-        return vec![value];
+        return (None, vec![value]);
     };
     // People leave a slash in a password unescaped, so the last `@` is taken to end it.
     let (login, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
     let password = login.split_once(':').map_or("", |(_, password)| password);
-    let tail = rest.find(['/', '?', ';', '#']).map_or("", |start| &rest[start..]);
+    let is_of_address = |letter: char| letter.is_ascii_alphanumeric() || ".-_:[]".contains(letter);
+    let (address, tail) = rest.split_at(rest.find(|it| !is_of_address(it)).unwrap_or(rest.len()));
     let tail = Some(tail).filter(|tail| !is_plain(tail.trim_matches('/')));
-    [login, password].into_iter().chain(tail).collect()
+    let host = address.split(':').next().filter(|host| host.contains('.'));
+    (host, [login, password].into_iter().chain(tail).collect())
+}
+
+/// The values in JSON or in a connection string that follow a word such as "password", however short.
+fn declared_fields(value: &str) -> impl Iterator<Item = &str> {
+    let words =
+        || value.split(|it: char| "\"'=:,;&{} ".contains(it)).filter(|word| !word.is_empty());
+    let declares = |name: &str| DECLARING.iter().any(|word| name.to_uppercase().ends_with(word));
+    words().zip(words().skip(1)).filter(move |(name, _)| declares(name)).map(|(_, value)| value)
 }
 
 /// `text` as it is, and as it looks in JSON, in a URL and in base64.
@@ -166,6 +193,18 @@ mod tests {
         for value in ["hunter22", "p@ss", "a b", "infinity"] {
             assert!(!is_plain(value), "{value}");
         }
+    }
+
+    #[test]
+    fn a_short_password_is_found_by_the_name_before_it() {
+        assert!(is_secret("PGPASSWORD", "hunter2") && !is_secret("STAGE", "staging"));
+        for value in
+            [r#"{"user": "app", "password": "s3cr3t"}"#, "redis://cache.test:6379,password=s3cr3t"]
+        {
+            assert_eq!(only(value).hide("auth s3cr3t failed"), "auth *** failed", "{value}");
+        }
+        let named_alike = only("postgres://payments:pw@payments.db.test/payments");
+        assert_eq!(named_alike.hide("to payments.db.test:5432"), "to payments.db.test:5432");
     }
 
     #[test]

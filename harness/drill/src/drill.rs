@@ -12,6 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dlq_drill_core::scenario::Trigger;
+use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::time::{Millis, spell};
 use dlq_drill_sim::{
     Abort, Finished, OwnCode, Progress, Retrying, Run, SharedContainers, Site, Tap, locate,
@@ -19,6 +20,7 @@ use dlq_drill_sim::{
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 
+use crate::control::Controls;
 use crate::{BoxError, Context, Invocation, Outcome, Scenario, World};
 
 /// Why a drill gave no verdict at all.
@@ -82,6 +84,7 @@ pub struct Drill {
     pub(crate) lists_calls: Option<usize>,
     /// Started by the first drill that needs them, and shared with its clones.
     containers: Arc<SharedContainers>,
+    pub(crate) controls: Arc<Controls>,
     /// What the processes printed in the last run that broke, of this drill or of one made from it.
     last_words: Arc<Mutex<String>>,
 }
@@ -98,6 +101,7 @@ impl Drill {
             retrying: Retrying::Witnessed,
             lists_calls: None,
             containers: Arc::default(),
+            controls: Arc::default(),
             last_words: Arc::default(),
         }
     }
@@ -162,6 +166,7 @@ impl Drill {
     where
         F: Future<Output = Result<Vec<String>, BoxError>> + Send + 'static,
     {
+        self.controls = Arc::default();
         self.code
             .handlers
             .insert(relay.into(), Arc::new(move |invocation| handler(invocation).boxed()));
@@ -179,6 +184,7 @@ impl Drill {
     where
         F: Future<Output = Result<(), BoxError>> + Send + 'static,
     {
+        self.controls = Arc::default();
         self.code.workers.insert(relay.into(), Arc::new(move |context| work(context).boxed()));
         self
     }
@@ -193,6 +199,7 @@ impl Drill {
     where
         F: Future<Output = Result<(), BoxError>> + Send + 'static,
     {
+        self.controls = Arc::default();
         self.code.redrives.insert(redrive.into(), Arc::new(move |context| pass(context).boxed()));
         self
     }
@@ -222,6 +229,7 @@ impl Drill {
             code: self.code.clone(),
             endpoint: self.endpoint.clone(),
             containers: self.containers.clone(),
+            controls: self.controls.clone(),
             last_words: self.last_words.clone(),
             ..*self
         }
@@ -249,6 +257,30 @@ impl Drill {
 
     /// The run alone, with no [`Outcome`], which may cost more to make than the run did.
     pub(crate) fn play(
+        &self,
+        tap: Option<Tap>,
+        show: impl FnMut(Progress),
+    ) -> Result<Finished, RunError> {
+        let mut finished = self.play_alone(tap, show)?;
+        guarded(|| self.review(&mut finished))??;
+        Ok(finished)
+    }
+
+    /// The same code on `spec`, as fast as it will go.
+    pub(crate) fn play_as_control(&self, spec: Spec) -> Result<Finished, RunError> {
+        let mut scenario = self.scenario.clone();
+        scenario.spec = Arc::new(spec);
+        let drill = Self {
+            may_skip: true,
+            lists_calls: None,
+            last_words: Arc::default(),
+            ..self.with(scenario)
+        };
+        drill.quick().play_alone(None, |_| {})
+    }
+
+    /// The run, with no control.
+    fn play_alone(
         &self,
         tap: Option<Tap>,
         show: impl FnMut(Progress),

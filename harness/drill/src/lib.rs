@@ -37,6 +37,7 @@
 mod batch;
 #[cfg(feature = "cli")]
 mod cli;
+mod control;
 mod drill;
 mod fix;
 mod outcome;

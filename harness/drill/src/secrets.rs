@@ -1,6 +1,6 @@
 //! What a scenario's programs can know that must be in no output.
 
-use dlq_drill_core::secret::{Secrets, is_plain};
+use dlq_drill_core::secret::{Secrets, is_secret};
 
 use crate::Scenario;
 
@@ -10,8 +10,8 @@ pub(crate) fn of(scenario: &Scenario) -> Secrets {
     for (_, command) in scenario.spec.commands() {
         let entries = dlq_drill_import::dotenv_entries(&command.folder(&scenario.workdir()));
         // What the scenario itself spells out, such as a queue's name, is public.
-        let is_secret = |value: &str| !is_plain(value) && !scenario.text().contains(value);
-        for (name, value) in entries.iter().filter(|(_, value)| is_secret(value)) {
+        let private = entries.iter().filter(|(_, value)| !scenario.text().contains(value));
+        for (name, value) in private.filter(|(name, value)| is_secret(name, value)) {
             secrets.add(&format!("${name}"), value);
         }
     }

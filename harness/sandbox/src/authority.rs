@@ -98,11 +98,13 @@ impl Authority {
         let key = KeyPair::generate()?;
         let chain = vec![leaf.signed_by(&key, &self.issuer)?.der().clone()];
         #[allow(deprecated, reason = "it only serves loopback, and the other provider needs CMake")]
-        let server =
+        let mut server =
             ServerConfig::builder_with_provider(Arc::new(crypto::ring::default_provider()))
                 .with_safe_default_protocol_versions()?
                 .with_no_client_auth()
                 .with_single_cert(chain, PrivatePkcs8KeyDer::from(key.serialize_der()).into())?;
+        // A client that can speak either is given the first, in which a fault breaks a whole connection.
+        server.alpn_protocols = vec![b"http/1.1".into(), b"http/1.0".into(), b"h2".into()];
         Ok(servers.entry(names).or_insert(Arc::new(server)).clone())
     }
 }

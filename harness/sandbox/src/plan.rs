@@ -1,7 +1,6 @@
 //! What one run lets its programs do.
 
 use std::io;
-use std::os::unix::net::UnixListener;
 use std::path::PathBuf;
 
 use crate::folder::Folder;
@@ -38,7 +37,7 @@ pub struct Rules {
     pub udp_ports: Vec<u16>,
     pub foreign: Vec<Foreign>,
     /// What namespaces put in the place of foreign sockets, made for the first program.
-    pub decoys: std::sync::OnceLock<Vec<(PathBuf, UnixListener)>>,
+    pub decoys: std::sync::OnceLock<Vec<(PathBuf, socket2::Socket)>>,
 }
 
 impl Rules {

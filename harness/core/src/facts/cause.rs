@@ -149,7 +149,7 @@ pub enum Cause {
     TakenForRepeat,
     /// The code deleted the item or the object that held the event.
     Erased,
-    /// The sink refused one of the event's writes, and the code never made it again.
+    /// The code made only some of the writes that it makes for an event when nothing fails.
     PartlyWritten,
     /// Another event was written to the same key.
     KeyReused,
@@ -161,6 +161,8 @@ pub enum Cause {
     PositionLost,
     /// The code called the server and finished, and `list` does not show the event.
     NotStored,
+    /// The code wrote something with the event's id, but not what it writes when nothing fails.
+    WrongWrite,
 }
 
 impl Cause {

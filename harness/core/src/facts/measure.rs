@@ -100,6 +100,8 @@ pub enum Measure {
     Overwritten,
     /// Tries of a message or a record that were not run, since it kept failing in the same way.
     AssumedRetries,
+    /// Delivered events whose message came back with nothing amiss, and was never deleted.
+    Undeleted,
 }
 
 impl Measure {

@@ -10,6 +10,7 @@
 //! safe while it has a copy or the sink has accepted it.
 
 mod cause;
+mod mark;
 mod measure;
 
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use serde::Serialize;
 use smallvec::SmallVec;
 
 pub use cause::Cause;
+pub use mark::{ID_WORD, Mark, Trait};
 pub use measure::{Measure, Number};
 
 use crate::pipeline::{ActorId, Call, PlaceId, QueueRole, RouteId, Target};
@@ -236,6 +238,10 @@ pub enum Contact {
     Stored,
     /// It wrote to a place on a route, and no event's id was in what it wrote.
     Unrecognised,
+    /// It wrote the event's id to a sink, but not as it does when it delivers the event.
+    Trace,
+    /// It made one of the writes that deliver the event, and never made another.
+    Partial,
     Refused(Refusal),
 }
 
@@ -324,7 +330,8 @@ pub enum Fact {
     /// The fault at this index of the scenario touched an event.
     FaultHit { fault: usize },
     /// A sink other than the bus took an event. `key` stands for the item, the object or the path.
-    Wrote { event: EventId, by: Who, to: Target, key: u64, how: Write },
+    /// There is a `mark` if the drill has any code of the user's.
+    Wrote { event: EventId, by: Who, to: Target, key: u64, how: Write, mark: Option<Arc<Mark>> },
     /// What a sink had of an event under `key` was deleted, or replaced by another event.
     Unwrote { event: EventId, by: Who, to: Target, key: u64, is_replaced: bool },
     /// A place took events that it passes on by itself, as a topic does. The copies follow.
@@ -339,10 +346,8 @@ pub enum Fact {
     Throttled { copies: Vec<CopyId>, by: ActorId },
     /// A new reader of `stream` has started before records that the old one had finished with.
     Rewound { events: Events, stream: PlaceId },
-    /// At the end, the user's own server held so many rows of each of these events.
-    Listed { to: Target, rows: Vec<(EventId, u32)> },
-    /// The write that a sink has just refused was to the item, the object or the path `key`.
-    Missed { events: Events, by: Who, to: Target, key: u64 },
+    /// At the end, the user's own server held so many rows of each of these events, with these marks.
+    Listed { to: Target, rows: Vec<(EventId, u32)>, marks: Vec<(EventId, Arc<Mark>)> },
     /// An update that names no event added to an item of a sink.
     Totalled { by: Who, to: Target },
     /// Tries by `by` that were not run, and are taken to have failed as the last real ones did: so

@@ -16,6 +16,7 @@ use rustc_hash::FxHashMap;
 use super::event_state::{EventState, Exit};
 use super::exits::Blame;
 use super::story::Step;
+use super::undeleted::Leftover;
 use super::{Ledger, Role, Timeline};
 use crate::facts::{Cause, EventId, Flaw, Measure, Removal};
 use crate::pipeline::{ActorId, Node, Pipeline, PlaceId};
@@ -109,7 +110,6 @@ impl Ledger {
         self.meters.pass_time(self.now);
         self.assert_counters_match_copies();
         self.explain_overlaps();
-        self.close_gaps();
         let remains = self.remains(end);
         let histogram = || Histogram::new(3).expect("three significant figures are allowed");
         let mut account = Account {
@@ -258,6 +258,16 @@ impl Account {
                 if self.ledger.writes.is_overwritten(event) {
                     self.tally.add(Measure::Overwritten, Cause::KeyReused, Some(event), None, None);
                 }
+                if let Some(Leftover { cause, place, by }) = self.ledger.undeleted.found.get(&event)
+                {
+                    self.tally.add(
+                        Measure::Undeleted,
+                        *cause,
+                        Some(event),
+                        Some(*place),
+                        Some(*by),
+                    );
+                }
                 continue;
             };
             let healthy =
@@ -293,6 +303,7 @@ impl Account {
             Filtered,
             Repeats,
             Overwritten,
+            Undeleted,
             DeadLettered,
             HealthyDeadLettered,
         ];

@@ -51,6 +51,7 @@ impl Ledger {
         {
             events.retain(|event| self.states[*event as usize].attempt != Attempt::Passed);
         }
+        let is_sink = self.is_for(to);
         let is_on_the_way = self.readers.reader(by.actor).is_some_and(|reader| reader.target == to)
             || self.is_for(to);
         self.each(&events, |state| match contact {
@@ -66,7 +67,17 @@ impl Ledger {
             {
                 state.attempt = Attempt::Unrecognised
             }
-            Contact::Forwarded | Contact::Read | Contact::Unrecognised => {}
+            Contact::Trace
+                if is_sink && matches!(state.attempt, Attempt::None | Attempt::SentElsewhere) =>
+            {
+                state.attempt = Attempt::Traced
+            }
+            Contact::Partial if is_sink => state.mangled = Some(Cause::PartlyWritten),
+            Contact::Forwarded
+            | Contact::Read
+            | Contact::Unrecognised
+            | Contact::Trace
+            | Contact::Partial => {}
         });
         self.tell_with(&events, Step::Called { by: by.actor, to, contact }, error);
     }

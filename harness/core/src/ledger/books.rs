@@ -11,7 +11,7 @@ use smallvec::smallvec;
 
 use super::debts::Debts;
 use super::{Account, Ledger, Role};
-use crate::facts::{CopyId, EventId, Events, Fact, Sifting, Who};
+use crate::facts::{CopyId, EventId, Events, Fact, Removal, Sifting, Who};
 use crate::pipeline::{ActorId, Node, Pipeline, PlaceId, PlaceKind, RouteId, Sinks, Target};
 use crate::scenario::spec::Spec;
 use crate::time::Millis;
@@ -62,15 +62,15 @@ impl Books {
         (self.overall.now, self.overall.states.len(), self.overall.first_deliveries)
     }
 
-    /// The parked copies that expire before the outage that parked them ends, the earliest first.
-    pub fn outlasted_copies(&self) -> BTreeSet<(Millis, CopyId)> {
+    /// The expiry of each parked copy that will not outlive the outage that parked it, the earliest first.
+    pub fn parked_expiries(&self) -> Vec<(Millis, Fact)> {
         let judges =
             if self.sinks.is_empty() { std::slice::from_ref(&self.overall) } else { &self.sinks };
-        judges
-            .iter()
-            .flat_map(Ledger::outlasted_copies)
-            .map(|(at, copy)| (at.max(self.overall.now), copy))
-            .collect()
+        let copies = judges.iter().flat_map(Ledger::outlasted_copies);
+        let copies: BTreeSet<_> =
+            copies.map(|(at, copy)| (at.max(self.overall.now), copy)).collect();
+        let expiry = |copy: CopyId| Fact::Removed { copy, how: Removal::Expired, by: None };
+        copies.into_iter().map(|(at, copy)| (at, expiry(copy))).collect()
     }
 
     pub fn fold(&mut self, at: Millis, fact: Fact) {
@@ -117,10 +117,7 @@ impl Books {
             Fact::Refused { events, by, to, .. } | Fact::Mangled { events, by, to, .. } => {
                 return self.send(at, fact, events, *by, *to);
             }
-            Fact::Unwrote { to, .. }
-            | Fact::Listed { to, .. }
-            | Fact::Missed { to, .. }
-            | Fact::Totalled { to, .. } => {
+            Fact::Unwrote { to, .. } | Fact::Listed { to, .. } | Fact::Totalled { to, .. } => {
                 (0..self.sinks.len()).filter(|sink| self.sinks[*sink].is_for(*to)).collect()
             }
             Fact::Stored { copy, .. }

@@ -70,15 +70,9 @@ impl Ledger {
     /// A sink other than the bus has taken `event`, which may or may not be one more delivery.
     pub(super) fn write(&mut self, event: EventId, by: Who, to: Target, key: u64, how: Write) {
         let is_counted = matches!(self.role, Role::Sink(_)) && self.states[event as usize].is_owed;
-        if is_counted && !self.writes.has(event, key) {
-            self.gaps.retry(event, key, by);
-        }
         match if is_counted { self.writes.enter(event, key, by, how) } else { Counted::Delivery } {
             Counted::Delivery => return self.accept(event, by, to),
-            Counted::Repeat => {
-                self.gaps.repeat(event, by, how);
-                self.absorb(&[event], by)
-            }
+            Counted::Repeat => self.absorb(&[event], by),
             Counted::Part => {}
         }
         self.states[event as usize].absorbed();

@@ -29,6 +29,8 @@ pub(super) enum Attempt {
     Forwarded,
     /// Its holder wrote something with no id in it, which may have been made of this event.
     Unrecognised,
+    /// The sink has taken something with its id that does not deliver it.
+    Traced,
     /// A place that is not on the way has taken it.
     SentElsewhere,
     /// A call to such a place has failed.
@@ -169,7 +171,7 @@ impl EventState {
     pub fn failed_elsewhere(&mut self, why: Refusal) {
         if matches!(
             self.attempt,
-            Attempt::None | Attempt::SentElsewhere | Attempt::FailedElsewhere(_)
+            Attempt::None | Attempt::SentElsewhere | Attempt::Traced | Attempt::FailedElsewhere(_)
         ) {
             self.attempt = Attempt::FailedElsewhere(why);
         }
@@ -307,6 +309,7 @@ impl EventState {
             (Attempt::ReportIgnored, _) => Cause::ReportIgnored,
             (Attempt::Forwarded, _) => Cause::NotStored,
             (Attempt::Unrecognised, _) => Cause::IdMissing,
+            (Attempt::Traced, _) => Cause::WrongWrite,
             (Attempt::SentElsewhere, _) => Cause::SentElsewhere,
             (
                 Attempt::Refused { why: Refusal::ConditionFailed, .. }

@@ -29,7 +29,7 @@ impl From<Cause> for Blame {
 impl Ledger {
     /// Takes a copy off the books, and notes on each of its events how it went.
     pub(super) fn remove(&mut self, id: CopyId, how: Removal, by: Option<ActorId>) {
-        let Some(copy) = self.leave(id) else { return };
+        let Some(copy) = self.leave(id, how == Removal::Expired) else { return };
         let is_filtered =
             |event: &EventId| self.states[*event as usize].attempt == Attempt::Filtered;
         let how = if how == Removal::Acknowledged && copy.events.iter().any(is_filtered) {
@@ -178,7 +178,12 @@ impl Ledger {
             }
             copy.events.retain(|named| *named != event);
             if copy.events.is_empty() && !self.pipeline.place(id.place).is_resting() {
-                self.settle_one();
+                let is_message = self.pipeline.place(id.place).queue().is_some();
+                if is_message && object.is_some() && self.states[event as usize].deliveries > 0 {
+                    self.undeleted.spent.insert(*id, smallvec::smallvec![event]);
+                } else {
+                    self.settle_one();
+                }
             }
             self.states[event as usize].exit = Some(exit);
             self.tell(&[event], step);

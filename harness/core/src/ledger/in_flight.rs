@@ -39,9 +39,9 @@ impl Ledger {
                     .mistake
                     .filter(|cause| *cause != crate::facts::Cause::ConcurrencyThrottled);
                 self.writes.begin_handling(event, by);
-                self.gaps.begin_handling(event, by);
             }
         }
+        self.note_receipt(id, &events, by.actor);
         if is_news {
             self.tell(&events, Step::Taken { place: id.place, by: by.actor });
         }

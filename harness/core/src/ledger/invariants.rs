@@ -21,7 +21,7 @@ impl Ledger {
             self.copies.iter().filter(|(id, copy)| copy.is_awaited(self.pipeline.place(id.place)));
         assert_eq!(
             self.unsettled,
-            unmade + awaited.count() as u64,
+            unmade + (awaited.count() + self.undeleted.spent.len()) as u64,
             "`unsettled` is the events not yet made and the copies that something would read"
         );
 

@@ -12,7 +12,7 @@
 //!
 //! - `event_state`, `exits` and `in_flight` follow events and copies while the run goes on.
 //! - `deliveries` and `asides` enter what sinks take, and what happens off the way to them.
-//! - `writes` tells a delivery from a repeat, and `gaps` finds those that are only part of one.
+//! - `writes` tells a delivery from a repeat, and `undeleted` finds the messages that outstay one.
 //! - `story` keeps what happened to each event, and `narrative` tells it afterwards in `words`.
 //! - `readers` and `disruptions` know why an event was left waiting.
 //! - `meters`, `timeline`, `alarms` and `attributes` each measure one thing.
@@ -34,7 +34,6 @@ mod deliveries;
 mod disruptions;
 mod event_state;
 mod exits;
-mod gaps;
 mod in_flight;
 mod invariants;
 mod meters;
@@ -48,6 +47,7 @@ mod tests;
 mod timeline;
 mod totals;
 mod trial;
+mod undeleted;
 mod words;
 mod writes;
 
@@ -73,10 +73,10 @@ use alarms::Alarms;
 use attributes::Attributes;
 use disruptions::Disruptions;
 use event_state::{Attempt, EventState};
-use gaps::Gaps;
 use meters::Meters;
 use readers::Readers;
 use story::{Line, Step, Stories};
+use undeleted::Undeleted;
 use writes::Writes;
 
 /// A copy that exists now.
@@ -139,8 +139,7 @@ enum Role {
 struct Ledger {
     role: Role,
     writes: Writes,
-    gaps: Gaps,
-
+    undeleted: Undeleted,
     /// How many deliveries have been an event's first, even if that was erased later.
     ranks: u32,
     /// Duplicates of events that were erased later.
@@ -188,7 +187,7 @@ impl Ledger {
         Self {
             role,
             writes: Writes::default(),
-            gaps: Gaps::default(),
+            undeleted: Undeleted::default(),
             ranks: 0,
             erased_duplicates: 0,
             now: 0,
@@ -269,7 +268,7 @@ impl Ledger {
             }
             Fact::Hidden { copy, until } => self.hide(copy, until),
             Fact::Moved { copy, to, expires_at } => {
-                let Some(mut moved) = self.leave(copy) else { return };
+                let Some(mut moved) = self.leave(copy, true) else { return };
                 self.tell(&moved.events, Step::Moved { from: copy.place, to });
                 for &event in &moved.events {
                     self.attributes.follow(event, copy.place, to);
@@ -327,14 +326,19 @@ impl Ledger {
             Fact::FaultHit { fault } => {
                 self.has_hit[fault] = true;
                 self.disruptions.note_hit(fault, at);
+                self.undeleted.note_mishap(at);
             }
-            Fact::Wrote { event, by, to, key, how } => self.write(event, by, to, key, how),
+            Fact::Wrote { event, by, to, key, how, mark } => {
+                self.write(event, by, to, key, how);
+                if mark.is_some_and(|mark| !mark.has_own_key) {
+                    self.writes.note_foreign_key(event, key);
+                }
+            }
             Fact::Unwrote { event, by, to, key, is_replaced } => {
                 self.unwrite(event, by, to, key, is_replaced)
             }
-            Fact::Listed { to, rows } => self.list(to, rows),
-            Fact::Missed { events, by, key, .. } => self.miss(&events, by, key),
-            Fact::Totalled { by, .. } => self.gaps.total(by),
+            Fact::Listed { to, rows, .. } => self.list(to, rows),
+            Fact::Totalled { by, .. } => self.writes.note_total(by),
             Fact::Relayed { events, by, to } => self.relay(&events, by, to),
             Fact::Sifted { events, route, verdict } => self.sift(&events, route, verdict),
             Fact::Called { events, by, to, contact, error } => {
@@ -479,9 +483,10 @@ impl Ledger {
         );
     }
 
-    /// The reverse of [`Ledger::enter`]. None if there is no such copy.
-    fn leave(&mut self, id: CopyId) -> Option<Copy> {
+    /// The reverse of [`Ledger::enter`]. None if there is no such copy. `is_left` if nobody deleted it.
+    fn leave(&mut self, id: CopyId, is_left: bool) -> Option<Copy> {
         let copy = self.copies.swap_remove(&id)?;
+        self.note_departure(id, &copy.events, is_left);
         self.meters.leave(id.place, copy.expires_at());
         self.meters.note_headroom(id.place, &copy, self.now);
         if copy.is_awaited(self.pipeline.place(id.place)) {

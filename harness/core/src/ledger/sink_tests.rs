@@ -88,15 +88,13 @@ impl Run {
     }
 
     fn write(&mut self, event: EventId, instance: u32, key: u64, how: Write) {
-        self.then(Fact::Wrote { event, by: self.relay(instance), to: self.out(), key, how });
-    }
-
-    fn miss(&mut self, event: EventId, instance: u32, key: u64) {
-        self.then(Fact::Missed {
-            events: smallvec![event],
+        self.then(Fact::Wrote {
+            event,
             by: self.relay(instance),
             to: self.out(),
             key,
+            how,
+            mark: None,
         });
     }
 
@@ -137,7 +135,7 @@ fn nor_is_it_undone_when_the_table_loses_its_item() {
         key: 7,
         is_replaced: false,
     });
-    run.then(Fact::Listed { to: run.out(), rows: vec![(1, 1)] });
+    run.then(Fact::Listed { to: run.out(), rows: vec![(1, 1)], marks: Vec::new() });
     let account = run.close();
     let fates = |sink| [0, 1].map(|event| at(&account, sink).fate(event));
     assert_eq!([fates("bus"), fates("out")], [[Delivered, Lost], [Lost, Delivered]]);
@@ -230,39 +228,6 @@ fn a_filter_releases_what_has_not_arrived_and_that_needs_no_recovery() {
 }
 
 #[test]
-fn a_refused_write_stays_missing_until_its_own_writer_starts_again() {
-    for (taker, fate) in [(2, Lost), (1, Delivered)] {
-        let mut run = Run::of(2, "q", BOTH);
-        // Event 1 shows that one handling writes two items.
-        (10..12).for_each(|key| run.write(1, 1, key, Write::Replaces));
-        let copy = run.store(0, "q");
-        run.miss(0, 1, 7);
-        run.receive(copy, taker);
-        run.write(0, 1, 8, Write::Replaces);
-        run.then(Fact::Removed { copy, how: Removal::Deleted, by: None });
-        assert_eq!(at(&run.close(), "out").fate(0), fate);
-    }
-}
-
-#[test]
-fn a_whole_event_is_not_doubted_for_a_retry_that_fails_or_is_absorbed() {
-    let mut run = Run::of(2, "q", BOTH);
-    (0..2).for_each(|event| run.write(event, 1, event.into(), Write::Replaces));
-    run.miss(0, 2, 0);
-    run.write(0, 3, 0, Write::Absorbed);
-    assert_eq!(at(&run.close(), "out").doubtful_delivery(), None);
-}
-
-#[test]
-fn writing_one_item_again_does_not_make_good_another() {
-    let mut run = Run::of(1, "q", BOTH);
-    run.write(0, 1, 7, Write::Replaces);
-    run.miss(0, 1, 8);
-    run.write(0, 2, 7, Write::Replaces);
-    assert_eq!(at(&run.close(), "out").doubtful_delivery(), Some(0));
-}
-
-#[test]
 fn a_listed_row_came_when_it_was_last_sent_and_is_there_twice_for_what_followed() {
     type Mishap = fn(Who, Target, CopyId) -> Fact;
     fn silence(by: Who, to: Target, why: Silence) -> Fact {
@@ -303,7 +268,7 @@ fn a_listed_row_came_when_it_was_last_sent_and_is_there_twice_for_what_followed(
         run.then(mishap(by, to, copy));
         run.then(send(to));
         run.then(send(Target::Bus));
-        run.then(Fact::Listed { to, rows: vec![(0, 2)] });
+        run.then(Fact::Listed { to, rows: vec![(0, 2)], marks: Vec::new() });
         let account = run.close();
         let out = at(&account, "out");
         assert_eq!(causes(out, Duplicates), [(cause, 1)]);
@@ -333,7 +298,7 @@ fn an_outage_outlasts_only_what_is_parked_and_still_wanted() {
         run.now = HOUR;
         run.receive(copy, 1);
         more(&mut run);
-        !run.books.outlasted_copies().is_empty()
+        !run.books.parked_expiries().is_empty()
     };
     // Having been taken in the outage is enough: the code need not have tried the bus.
     assert!(is_outlasted("lot", |_| {}));

@@ -81,6 +81,15 @@ impl Step {
                 Contact::Unrecognised => {
                     format!("{} wrote to {}, with no event's id in it", actor(by), target(to))
                 }
+                Contact::Trace | Contact::Partial => {
+                    let what = if contact == Contact::Trace { "its id" } else { "part of it" };
+                    let how = error.map(|how| format!(": {how}")).unwrap_or_default();
+                    format!(
+                        "{} wrote {what} to {}, which is no delivery{how}",
+                        actor(by),
+                        target(to)
+                    )
+                }
                 Contact::Refused(why) => {
                     format!("{} called {}: {}", actor(by), target(to), refusal(why))
                 }

@@ -4,9 +4,10 @@
 //! again and do no harm. So each event's keys are kept, with who last wrote each. A write is one more
 //! delivery only if it leaves the sink with more than one handling would have.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use super::Account;
 use crate::facts::{EventId, Who, Write};
 
 /// What a write comes to.
@@ -30,14 +31,20 @@ struct Key {
     is_counted: bool,
     has_accumulated: bool,
     is_replaced: bool,
+    is_foreign: bool,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Writes(FxHashMap<EventId, SmallVec<[Key; 1]>>);
+pub(super) struct Writes {
+    keys: FxHashMap<EventId, SmallVec<[Key; 1]>>,
+    /// The instances that wrote an item again, and those that added to one without naming an event.
+    rewriters: FxHashSet<u32>,
+    totallers: FxHashSet<u32>,
+}
 
 impl Writes {
     pub fn enter(&mut self, event: EventId, key: u64, by: Who, how: Write) -> Counted {
-        let keys = self.0.entry(event).or_default();
+        let keys = self.keys.entry(event).or_default();
         let is_this_handling = |known: &Key| !by.is_platform() && known.writer == by.instance;
         let has_counted = keys.iter().any(|known| is_this_handling(known) && known.is_counted);
         let index = keys.iter().position(|known| known.key == key);
@@ -59,33 +66,36 @@ impl Writes {
             has_accumulated: how == Write::Adds
                 || (how == Write::Absorbed && known.is_some_and(|known| known.has_accumulated)),
             is_replaced: false,
+            is_foreign: false,
         };
         match index {
             Some(index) => keys[index] = entry,
             None => keys.push(entry),
         }
+        if counted == Counted::Repeat && how != Write::Absorbed {
+            self.rewriters.insert(by.instance);
+        }
         counted
     }
 
-    pub fn has(&self, event: EventId, key: u64) -> bool {
-        self.0.get(&event).is_some_and(|keys| keys.iter().any(|known| known.key == key))
+    /// The key under which `event` has just been written is not made of its own values.
+    pub fn note_foreign_key(&mut self, event: EventId, key: u64) {
+        let keys = self.keys.get_mut(&event).into_iter().flatten();
+        keys.filter(|known| known.key == key).for_each(|known| known.is_foreign = true);
     }
 
-    pub fn keys_of(&self, event: EventId) -> usize {
-        self.0.get(&event).map_or(0, SmallVec::len)
-    }
-
-    /// Whether a write would begin the event's delivery or add to it, where another would be a duplicate.
-    pub fn would_extend(&self, event: EventId, key: u64, by: Who) -> bool {
-        let keys = self.0.get(&event).map_or(&[][..], SmallVec::as_slice);
-        let has_begun = !by.is_platform() && keys.iter().any(|known| known.writer == by.instance);
-        !self.has(event, key) && (keys.is_empty() || has_begun)
+    pub fn note_total(&mut self, by: Who) {
+        self.totallers.insert(by.instance);
     }
 
     /// `by` has taken `event` again, so what it writes next is another handling.
     pub fn begin_handling(&mut self, event: EventId, by: Who) {
-        for known in
-            self.0.get_mut(&event).into_iter().flatten().filter(|known| known.writer == by.instance)
+        for known in self
+            .keys
+            .get_mut(&event)
+            .into_iter()
+            .flatten()
+            .filter(|known| known.writer == by.instance)
         {
             known.writer = 0;
         }
@@ -93,7 +103,7 @@ impl Writes {
 
     /// Says whether that was the last that the sink had of `event`.
     pub fn erase(&mut self, event: EventId, key: u64) -> bool {
-        let Some(keys) = self.0.get_mut(&event).filter(|keys| !keys.is_empty()) else {
+        let Some(keys) = self.keys.get_mut(&event).filter(|keys| !keys.is_empty()) else {
             return false;
         };
         keys.retain(|known| known.key != key);
@@ -101,16 +111,34 @@ impl Writes {
     }
 
     pub fn replace(&mut self, event: EventId, key: u64) {
-        for known in self.0.get_mut(&event).into_iter().flatten().filter(|known| known.key == key) {
+        for known in
+            self.keys.get_mut(&event).into_iter().flatten().filter(|known| known.key == key)
+        {
             known.is_replaced = true;
         }
     }
 
     /// Whether other events have replaced all that `event` wrote.
     pub fn is_overwritten(&self, event: EventId) -> bool {
-        self.0
+        self.keys
             .get(&event)
             .is_some_and(|keys| !keys.is_empty() && keys.iter().all(|known| known.is_replaced))
+    }
+}
+
+impl Account {
+    /// Whether code that wrote an event again also added to an item without naming an event.
+    pub fn may_have_totalled_twice(&self) -> bool {
+        !self.ledger.writes.rewriters.is_disjoint(&self.ledger.writes.totallers)
+    }
+
+    /// Whether an event was replaced under a key that is not made of its own values, such as a time.
+    pub fn has_collisions(&self) -> bool {
+        let writes = &self.ledger.writes;
+        let collides = |event: &EventId, keys: &[Key]| {
+            writes.is_overwritten(*event) && keys.iter().any(|key| key.is_foreign)
+        };
+        writes.keys.iter().any(|(event, keys)| collides(event, keys))
     }
 }
 
@@ -177,21 +205,6 @@ mod tests {
             counted([(1, 1, Adds), (2, 1, Replaces), (2, 1, Adds)]),
             [Delivery, Repeat, Part]
         );
-    }
-
-    #[test]
-    fn only_the_handling_that_began_a_delivery_extends_it() {
-        let [first, second] = [1, 2].map(|instance| Who { actor: ActorId(1), instance });
-        let mut books = Writes::default();
-        assert!(books.would_extend(0, 7, first));
-        books.enter(0, 7, first, Replaces);
-        assert!(books.has(0, 7) && !books.has(0, 8));
-        assert!(!books.would_extend(0, 7, first) && !books.would_extend(0, 8, second));
-        books.begin_handling(0, second);
-        assert!(books.would_extend(0, 8, first));
-        books.begin_handling(0, first);
-        assert!(!books.would_extend(0, 8, first));
-        assert!(!books.would_extend(0, 8, Who::platform(first.actor)));
     }
 
     #[test]

@@ -58,6 +58,14 @@ impl Host {
         self.name.strip_prefix('*').map_or(self.name == name, |ending| name.ends_with(ending))
     }
 
+    /// Whether both stand for one port of one name. With no port, a host has those of HTTP and HTTPS.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let has =
+            |host: &Self, port| host.port.map_or([80, 443].contains(&port), |own| own == port);
+        self.name == other.name
+            && (has(other, self.port.unwrap_or(80)) || has(self, other.port.unwrap_or(80)))
+    }
+
     pub fn is_loopback(&self) -> bool {
         self.name == "localhost" || self.name.parse().is_ok_and(|it: IpAddr| it.is_loopback())
     }

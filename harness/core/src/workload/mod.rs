@@ -5,11 +5,13 @@
 //! make the original body again and compare the two.
 //!
 //! This file makes events. `recognise` judges what reaches the bus, and `wrapping` finds events
-//! inside queue messages.
+//! inside queue messages. `leaves` and `marks` say what a write to any other sink shows of an event.
 
 mod ids;
 mod inflate;
 mod kinds;
+mod leaves;
+mod marks;
 mod recognise;
 pub mod typed;
 mod wrapping;
@@ -21,6 +23,7 @@ use std::sync::{Arc, OnceLock};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rustc_hash::FxHashMap;
 
+pub use marks::Written;
 pub use recognise::Identity;
 pub use wrapping::Contents;
 

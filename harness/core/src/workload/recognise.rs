@@ -153,7 +153,7 @@ impl Workload {
     }
 
     /// The event as it was made, to compare an arrival with.
-    fn produced(&self, event: EventId) -> Json {
+    pub(super) fn produced(&self, event: EventId) -> Json {
         let json = self.json(event);
         // Code may have mended a malformed event, which lacks only its last brace.
         Json::parse(&json)

@@ -13,14 +13,14 @@ use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 
 /// How many layers of JSON in strings, of base64 and of compression are opened.
-const MAX_WRAPPINGS: usize = 8;
+pub(super) const MAX_WRAPPINGS: usize = 8;
 /// How many bytes one message may inflate to, all its layers together.
 pub(super) const MAX_INFLATED: usize = 16 << 20;
 
 const ANY_PADDING: GeneralPurposeConfig =
     GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
 /// Both alphabets, with or without padding.
-const BASE64: [GeneralPurpose; 2] = [
+pub(super) const BASE64: [GeneralPurpose; 2] = [
     GeneralPurpose::new(&base64::alphabet::STANDARD, ANY_PADDING),
     GeneralPurpose::new(&base64::alphabet::URL_SAFE, ANY_PADDING),
 ];

@@ -50,6 +50,7 @@ pub(super) fn of(spec: &Spec, run: &Finished, checks: &[Check]) -> Vec<Doubt> {
     let cut_short = run.is_cut_short.then(|| format!("`max_time` cut it off at {} with copies still in play, so more may yet be lost or repeated; raise `max_time`", spell(spec.end_of_time())));
     troubles(run)
         .chain(time_not_lived(spec, run))
+        .chain(run.review.doubts.iter().cloned())
         .map(Doubt::Suspect)
         .chain(no_events.into_iter().chain(forgotten).map(Doubt::Untested))
         .chain(unproven_sinks(spec, run))
@@ -78,9 +79,14 @@ fn time_not_lived(spec: &Spec, run: &Finished) -> Option<String> {
     ))
 }
 
-/// Why `measure` may be out of bounds only because retries were assumed.
+/// Why `measure` may be out of bounds only because retries were assumed, or events could not be followed.
 pub(super) fn excuse(run: &Finished, measure: Measure) -> Option<String> {
     use Measure::*;
+    let is_of_arrival =
+        matches!(measure, Lost | AgedOut | Stuck | HealthyParked | Delivered | Recovery | Exits);
+    if let Some(excuse) = run.review.excuse.as_ref().filter(|_| is_of_arrival) {
+        return Some(excuse.clone());
+    }
     let could_cause = |trouble: &Trouble| match trouble {
         Trouble::ActedLate(_) => matches!(measure, AgedOut | Stuck) || measure.is_duration(),
         Trouble::ChangedPace => !matches!(measure, Lost | Unexpected | Exits | Stripped | Filtered),
@@ -114,9 +120,6 @@ fn unproven_sinks(spec: &Spec, run: &Finished) -> Vec<Doubt> {
             spec.expect.overall.contains_key(&measure)
                 || spec.expect.sinks.get(name).is_some_and(|bounds| bounds.contains_key(&measure))
         };
-        if let Some(event) = account.doubtful_delivery() {
-            doubts.push(Doubt::Suspect(format!("`{name}` may have only part of event {event}, since a write of it was refused or skipped and never made; `dlq-drill explain` tells its story")));
-        }
         if account.may_have_totalled_twice() && !is_stated(Measure::Repeats) {
             doubts.push(Doubt::Suspect(format!("code that wrote an event to `{name}` again also added to an item there without naming an event, so it may have counted one twice; put the id in that update, or write `expect: {{ repeats: any }}`")));
         }
@@ -124,11 +127,8 @@ fn unproven_sinks(spec: &Spec, run: &Finished) -> Vec<Doubt> {
             doubts.push(Doubt::Untested(format!("no event was owed to `{name}`, since a filter on its way rejected them all; make some that match")));
         } else if account.owed() == 0 {
             doubts.push(Doubt::Untested(format!("no event was owed to `{name}`, since no route leads there from where events are made; check each `to`, whose default is `bus`")));
-        } else if account.measures[&Measure::Overwritten] > 0.0
-            && spec.buckets.contains_key(name)
-            && !is_stated(Measure::Overwritten)
-        {
-            doubts.push(Doubt::Suspect(format!("events were written over each other in `{name}`, which may or may not be meant; give each a key of its own, or write `expect: {{ overwritten: any }}`")));
+        } else if account.has_collisions() && !is_stated(Measure::Overwritten) {
+            doubts.push(Doubt::Suspect(format!("events were written over each other in `{name}`, under a key that is not made of their own values; give each a key of its own, or write `expect: {{ overwritten: any }}`")));
         }
     }
     doubts

@@ -33,7 +33,7 @@ pub(crate) use detail::{Chart, Detail, Node, NodeKind, Path, Series, Tried};
 pub(crate) use doubts::Doubt;
 pub(crate) use remedy::{Change, Remedy, in_code};
 pub use sinks::SinkFates;
-pub(crate) use verdict::{doubts, fails, suspicion};
+pub(crate) use verdict::{checks, doubts, fails, suspicion};
 
 use crate::{Advice, Cause, Measure, Scenario, World};
 

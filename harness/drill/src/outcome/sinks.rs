@@ -73,6 +73,7 @@ pub(super) fn notes(spec: &Spec, run: &Finished) -> Vec<String> {
     let is_lenient = |name: &&str| {
         *name != "bus"
             && spec.strictness(name).is_none()
+            && !run.review.compared.contains(*name)
             && spec.queues.get(*name).is_none_or(|queue| queue.sink)
     };
     let (servers, lenient) = sinks()
@@ -89,6 +90,10 @@ pub(super) fn notes(spec: &Spec, run: &Finished) -> Vec<String> {
         quoted(servers)
             .map(|names| format!("only ids were checked at {names}, in what `list` printed")),
     );
+    let compared = run.review.compared.iter().filter(|name| spec.strictness(name).is_none());
+    notes.extend(quoted(compared.map(String::as_str).collect()).map(|names| {
+        format!("a delivery at {names} is what your code writes there when nothing fails")
+    }));
     for (name, account) in sinks() {
         let count = account.measures[&Measure::Overwritten] as u64;
         notes.extend((count > 0).then(|| format!("`{name}` had {} that a later one then replaced, which counts as delivered; `expect.overwritten` can forbid it", counted(count, "event"))));

@@ -31,7 +31,7 @@ pub(super) struct Judgement {
 
 /// Each bound beside its value. A bound that is a share becomes a count of the events produced,
 /// or of those owed to its sink.
-pub(super) fn checks(spec: &Spec, account: &Account) -> Vec<Check> {
+pub(crate) fn checks(spec: &Spec, account: &Account) -> Vec<Check> {
     let check = |sink: Option<&str>, measure: Measure, Range { min, max }: Range| {
         let account = sink.map_or(account, |name| account_of(account, name));
         let produced = if sink.is_some() {
@@ -81,6 +81,15 @@ pub(crate) fn fails(spec: &Spec, run: &Finished) -> bool {
 /// The verdict on `run`, given its [`checks`].
 pub(super) fn judge(spec: &Spec, run: &Finished, checks: &[Check]) -> Judgement {
     let mut judgement = weigh(spec, run, checks);
+    if let lost @ 1.. = run.review.lost_anyway
+        && !spec.should_fail.contains(&Measure::Lost)
+    {
+        judgement.verdict = Verdict::Fail;
+        judgement.summary += &format!(
+            " It needs no fault to fail: with none, it loses {}, as `--set faults=[]` shows.",
+            counted(lost, "event")
+        );
+    }
     if judgement.verdict == Verdict::Pass && run.lacks_witnesses() {
         judgement.summary += " That is a quick pass: your code did not run every try of any event.";
     }

@@ -134,7 +134,7 @@ fn describe(pipeline: &Pipeline, fact: &Fact) -> serde_json::Map<String, Value> 
         Fact::SqsRequests { by, count } => {
             json!({"fact": "sqs_requests", "by": pipeline.actor(*by), "count": count})
         }
-        Fact::Wrote { event, by, to, key, how } => {
+        Fact::Wrote { event, by, to, key, how, .. } => {
             json!({"fact": "wrote", "event": event, "by": who(by), "to": target(to), "key": format!("{key:016x}"), "how": how})
         }
         Fact::Unwrote { event, by, to, key, is_replaced } => {
@@ -163,11 +163,8 @@ fn describe(pipeline: &Pipeline, fact: &Fact) -> serde_json::Map<String, Value> 
         Fact::Rewound { events, stream } => {
             json!({"fact": "rewound", "events": events[..], "stream": place(*stream)})
         }
-        Fact::Missed { events, by, to, key } => {
-            json!({"fact": "missed", "events": events[..], "by": who(by), "to": target(to), "key": format!("{key:016x}")})
-        }
         Fact::Totalled { by, to } => json!({"fact": "totalled", "by": who(by), "to": target(to)}),
-        Fact::Listed { to, rows } => json!({"fact": "listed", "to": target(to), "rows": rows}),
+        Fact::Listed { to, rows, .. } => json!({"fact": "listed", "to": target(to), "rows": rows}),
         Fact::FaultHit { fault } => json!({"fact": "struck", "fault": fault}),
     };
     if let Value::Object(fields) = fields {

@@ -30,4 +30,5 @@ mod streams;
 mod support;
 mod trust;
 mod verdict;
+mod witnesses;
 mod workload;

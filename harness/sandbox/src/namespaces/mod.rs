@@ -9,13 +9,13 @@ mod netlink;
 mod packets;
 
 use std::collections::VecDeque;
-use std::io;
+use std::io::{self, Read};
 use std::net::{Ipv4Addr, TcpListener, UdpSocket};
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
-use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use socket2::{Domain, SockAddr, Socket, Type};
 use tokio::process::{Child, Command};
 
 use crate::attempt::Attempt;
@@ -34,7 +34,7 @@ enum Source {
     Sink(UdpSocket),
     Watcher(packets::Kind, UdpSocket),
     /// Stands in the place of the machine's socket at this path.
-    Decoy(PathBuf, UnixListener),
+    Decoy(PathBuf, Socket),
 }
 
 struct Namespace {
@@ -59,14 +59,19 @@ fn watchers() -> impl Iterator<Item = Wanted> {
 }
 
 /// A listener for each foreign socket that a program has no business with, by the path of the foreign one.
-fn decoys(rules: &Rules) -> io::Result<&[(PathBuf, UnixListener)]> {
+fn decoys(rules: &Rules) -> io::Result<&[(PathBuf, Socket)]> {
     if let Some(decoys) = rules.decoys.get() {
         return Ok(decoys);
     }
     let mut decoys = Vec::new();
-    for foreign in rules.foreign.iter().filter(|foreign| !foreign.is_optional) {
-        let listener = UnixListener::bind(decoy_path(rules, decoys.len()))?;
-        listener.set_nonblocking(true)?;
+    for foreign in rules.foreign.iter().filter(|foreign| foreign.is_file() && !foreign.is_optional)
+    {
+        let kind = if foreign.takes_datagrams { Type::DGRAM } else { Type::STREAM };
+        let listener = Socket::new(Domain::UNIX, kind.nonblocking(), None)?;
+        listener.bind(&SockAddr::unix(decoy_path(rules, decoys.len()))?)?;
+        if !foreign.takes_datagrams {
+            listener.listen(1)?;
+        }
         decoys.push((foreign.path.clone(), listener));
     }
     std::fs::write(rules.folder.path().join("resolv.conf"), RESOLV_CONF)?;
@@ -161,7 +166,11 @@ impl Gate for Namespace {
                 }
             }
             Source::Decoy(path, listener) => {
-                listener.accept().map(|_| Some(Attempt::UnixSocket(path.clone())))?
+                match listener.r#type()? {
+                    Type::DGRAM => drop((&*listener).read(&mut bytes)?),
+                    _ => drop(listener.accept()?),
+                }
+                Some(Attempt::UnixSocket(path.clone()))
             }
         });
         Ok(())

@@ -122,10 +122,11 @@ fn decode(bytes: &[u8]) -> Address {
             libc::AF_INET6 => {
                 Address::Internet((*rest.get(6..)?.first_chunk::<16>()?, port()?).into())
             }
-            libc::AF_UNIX => {
-                let path = rest.split(|byte| *byte == 0).next().filter(|path| !path.is_empty())?;
-                Address::Unix(OsStr::from_bytes(path).into())
-            }
+            libc::AF_UNIX => Address::Unix(match rest.split_first()? {
+                // As /proc shows an abstract name.
+                (0, _) => String::from_utf8_lossy(rest).replace('\0', "@").into(),
+                _ => OsStr::from_bytes(rest.split(|byte| *byte == 0).next()?).into(),
+            }),
             _ => return None,
         })
     };

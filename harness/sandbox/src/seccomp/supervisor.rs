@@ -117,7 +117,7 @@ impl Supervisor {
         let [_, at, length, ..] = call.arguments;
         let address = match Memory::of(call.thread)?.address(Buffer { at, length })? {
             Address::Internet(address) => address,
-            Address::Unix(path) => return Ok(self.connect_unix(call, &path)),
+            Address::Unix(path) => return Ok(self.reach_unix(call, &path)),
             Address::Other => return Ok(Answer::Proceed),
         };
         let Ok(id) = id_of(call.thread, call.file()) else { return Ok(Answer::Fail(Errno::BADF)) };
@@ -149,9 +149,9 @@ impl Supervisor {
         }
     }
 
-    fn connect_unix(&mut self, call: &Call, path: &Path) -> Answer {
-        let path = Path::new(&format!("/proc/{}/cwd", call.thread)).join(path).canonicalize();
-        let path = path.unwrap_or_default();
+    fn reach_unix(&mut self, call: &Call, path: &Path) -> Answer {
+        let file = Path::new(&format!("/proc/{}/cwd", call.thread)).join(path).canonicalize();
+        let path = file.unwrap_or_else(|_| path.into());
         let Some(foreign) = self.rules.foreign.iter().find(|foreign| foreign.path == path) else {
             return Answer::Proceed;
         };
@@ -181,8 +181,10 @@ impl Supervisor {
         };
         let mut outgoing = Vec::new();
         for message in &messages {
-            if let Address::Internet(to) = memory.address(message.address)? {
-                outgoing.push((message, to));
+            match memory.address(message.address)? {
+                Address::Internet(to) => outgoing.push((message, to)),
+                Address::Unix(path) => return Ok(self.reach_unix(call, &path)),
+                Address::Other => {}
             }
         }
         if !outgoing.is_empty() && flags & libc::MSG_FASTOPEN as u64 != 0 {

@@ -104,6 +104,12 @@ impl Control {
         self.aborted.cancel();
     }
 
+    /// The same, in place of a lack of time, which would leave the run's figures standing.
+    pub fn abort_instead(&self, reason: Abort) {
+        self.abort.lock().take_if(|earlier| *earlier == Abort::WallClock);
+        self.abort(reason);
+    }
+
     pub async fn aborted(&self) {
         self.aborted.cancelled().await;
     }

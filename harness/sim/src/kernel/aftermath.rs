@@ -8,6 +8,7 @@ use dlq_drill_core::facts::{Contact, EventId, Fact, Removal, Who};
 use dlq_drill_core::pipeline::Target;
 use dlq_drill_core::time::Millis;
 use rustc_hash::FxHashSet;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::Kernel;
 use super::state::State;
@@ -25,7 +26,7 @@ pub(super) struct Aftermath {
     /// A second write does not prolong the run, or code that saves its state each minute would never end.
     written: FxHashSet<(EventId, Target)>,
     /// There while the run goes on only for the sake of sleeping threads.
-    held_back: Option<Vec<(Millis, Fact)>>,
+    held_back: Option<(Vec<(Millis, Fact)>, DropGuard)>,
 }
 
 impl Aftermath {
@@ -59,10 +60,12 @@ impl State {
         if self.in_flight.is_following() && self.is_dealing(&fact) {
             self.aftermath.note_dealing(self.now);
         }
-        if let Some(held_back) = self.aftermath.held_back.as_mut().filter(|_| is_idle(&fact)) {
+        if let Some((held_back, _)) = self.aftermath.held_back.as_mut().filter(|_| is_idle(&fact)) {
             return held_back.push((self.now, fact));
         }
-        for (at, earlier) in self.aftermath.held_back.take().into_iter().flatten() {
+        for (at, earlier) in
+            self.aftermath.held_back.take().into_iter().flat_map(|(facts, _)| facts)
+        {
             self.setup.journal.record(at, earlier);
         }
         self.setup.journal.record(self.now, fact);
@@ -97,9 +100,11 @@ impl Kernel {
         self.state.lock().aftermath.dealings
     }
 
-    /// From now until the code touches an event, nothing is entered in the books.
-    pub fn hold_back_facts(&self) {
-        self.state.lock().aftermath.held_back.get_or_insert_default();
+    /// Nothing more enters the books until the code touches an event, which cancels the token.
+    pub fn hold_back_facts(&self) -> CancellationToken {
+        let resumed = CancellationToken::new();
+        self.state.lock().aftermath.held_back = Some((Vec::new(), resumed.clone().drop_guard()));
+        resumed
     }
 
     /// Whether nothing has happened since [`Kernel::hold_back_facts`].

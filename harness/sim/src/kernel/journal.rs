@@ -7,7 +7,7 @@ use std::hash::{BuildHasher, Hasher};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use dlq_drill_core::facts::{Fact, Removal};
+use dlq_drill_core::facts::Fact;
 use dlq_drill_core::ledger::Books;
 use dlq_drill_core::time::Millis;
 use parking_lot::Mutex;
@@ -22,6 +22,8 @@ pub type Tap = Box<dyn FnMut(Millis, &Fact) + Send>;
 struct Open {
     tap: Option<Tap>,
     ledger: Books,
+    /// All the facts, if they may have to be counted again.
+    kept: Option<Vec<(Millis, Fact)>>,
     digest: Xxh3,
     last_at: Millis,
     /// Keeps the run going while the ledger is not settled.
@@ -37,13 +39,22 @@ pub(crate) struct Journal {
 impl Journal {
     pub fn new(ledger: Books, tap: Option<Tap>, control: &Arc<Control>) -> Arc<Self> {
         let unsettled = (!ledger.is_settled()).then(|| control.activity().busy());
-        let books = Open { tap, ledger, digest: Xxh3::new(), last_at: 0, unsettled };
+        let books = Open { tap, ledger, kept: None, digest: Xxh3::new(), last_at: 0, unsettled };
         Arc::new(Self { books: Mutex::new(Some(books)), control: control.clone() })
     }
 
     /// One that keeps nothing, for `serve`, which comes to no verdict.
     pub fn closed(control: &Arc<Control>) -> Arc<Self> {
         Arc::new(Self { books: Mutex::default(), control: control.clone() })
+    }
+
+    pub fn keep_facts(&self) {
+        self.books.lock().iter_mut().for_each(|books| books.kept = Some(Vec::new()));
+    }
+
+    /// Those that have been kept. No more are.
+    pub fn take_facts(&self) -> Vec<(Millis, Fact)> {
+        self.books.lock().as_mut().and_then(|books| books.kept.take()).unwrap_or_default()
     }
 
     /// Facts are recorded from anywhere, even while a call is dropped, so a panic stops here.
@@ -65,17 +76,17 @@ impl Journal {
         let expiries = self.books.lock().as_mut().map(|books| {
             // In real time, one may have fallen due while the emulator was audited.
             books.last_at = 0;
-            books.ledger.outlasted_copies()
+            books.ledger.parked_expiries()
         });
-        for (at, copy) in expiries.unwrap_or_default() {
-            self.record(at, Fact::Removed { copy, how: Removal::Expired, by: None });
-        }
+        expiries.into_iter().flatten().for_each(|(at, fact)| self.record(at, fact));
     }
 
     fn fold(&self, at: Millis, fact: Fact) {
         tracing::debug!(at, ?fact);
         let mut books = self.books.lock();
-        let Some(Open { tap, ledger, digest, last_at, unsettled }) = &mut *books else { return };
+        let Some(Open { tap, ledger, kept, digest, last_at, unsettled }) = &mut *books else {
+            return;
+        };
         assert!(at >= *last_at, "time runs forwards");
         *last_at = at;
         // A fact is many small fields, which the quicker hash folds into one.
@@ -83,6 +94,7 @@ impl Journal {
         if let Some(tap) = tap {
             tap(at, &fact);
         }
+        kept.iter_mut().for_each(|kept| kept.push((at, fact.clone())));
         ledger.fold(at, fact);
         if ledger.is_settled() != unsettled.is_none() {
             *unsettled = (!ledger.is_settled()).then(|| self.control.activity().busy());

@@ -1,24 +1,25 @@
 //! One run: a world is opened, the platform plays in it on a thread of its own, and the caller's
 //! thread watches the wall clock.
 
+mod finished;
 mod serve;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use dlq_drill_core::facts::Measure;
-use dlq_drill_core::ledger::{Account, Books};
+use dlq_drill_core::facts::Fact;
+use dlq_drill_core::ledger::Books;
 use dlq_drill_core::pipeline::{ActorId, Pipeline};
 use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::secret::Secrets;
 use dlq_drill_core::time::Millis;
 use dlq_drill_core::workload::Workload;
 
+pub use finished::Finished;
 pub use serve::serve;
 
-use crate::control::{Abort, Control, Holder, Output, Reason, Trouble, interrupt};
+use crate::control::{Abort, Control, Holder, Reason, interrupt};
 use crate::kernel::{Journal, Kernel, Retrying, Setup, Tap};
 use crate::platform::{Platform, sleepers};
 use crate::remote::{Emulators, Remote};
@@ -30,6 +31,7 @@ use crate::subject::process::{Host, Servers};
 /// Two drills at once would each find the other's rows in a server of the user's, or empty it.
 static OWN_SERVERS: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
 
+const TIME_TO_LIST: Duration = Duration::from_secs(30);
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Where SQS and the bus are.
@@ -51,42 +53,6 @@ pub struct Progress {
     pub holder: Option<String>,
 }
 
-pub struct Finished {
-    pub pipeline: Arc<Pipeline>,
-    pub workload: Arc<Workload>,
-    pub account: Account,
-    pub digest: u64,
-    pub wall: Duration,
-    /// Whether `max_time` came while copies were in play, so that more could have happened.
-    pub is_cut_short: bool,
-    /// Why the account is incomplete or in doubt.
-    pub abort: Option<Abort>,
-    /// Who kept time from skipping when the run was cut short.
-    pub holder: Option<Holder>,
-    /// The time that was skipped while the user's processes were idle, if there were any.
-    pub skipped: Option<Duration>,
-    /// The actors whose programs had no virtual clock, each with the reason.
-    pub real_clocks: BTreeMap<ActorId, String>,
-    pub troubles: BTreeMap<ActorId, Trouble>,
-    pub retrying: Retrying,
-    pub output: Output,
-    /// What the programs did that a reader of the verdict should know.
-    pub notes: Vec<String>,
-    /// What must be hidden in any text that is made from the facts.
-    pub secrets: Arc<Secrets>,
-    /// Empty unless they were asked for.
-    pub calls: Vec<crate::Sighting>,
-}
-
-impl Finished {
-    /// Whether retries of the user's code were assumed with no witness.
-    pub fn lacks_witnesses(&self) -> bool {
-        self.retrying == Retrying::Quick
-            && !self.pipeline.own_code.is_empty()
-            && self.account.measures[&Measure::AssumedRetries] > 0.0
-    }
-}
-
 /// When the play ended, and whether that was at `max_time` with copies in play.
 #[derive(Default)]
 struct End {
@@ -94,11 +60,13 @@ struct End {
     is_cut_short: bool,
     /// How much of that time was skipped.
     skipped: Duration,
+    facts: Vec<(Millis, Fact)>,
 }
 
 impl End {
     fn now(kernel: &Kernel, is_cut_short: bool) -> Self {
-        Self { at: kernel.now(), is_cut_short, skipped: kernel.control().skipping().skipped() }
+        let skipped = kernel.control().skipping().skipped();
+        Self { at: kernel.now(), is_cut_short, skipped, facts: Vec::new() }
     }
 }
 
@@ -143,10 +111,13 @@ impl Run {
         }
         let workload = Arc::new(Workload::new(self.spec.clone()));
         let journal = Journal::new(Books::new(&self.spec, &pipeline, &workload), tap, &control);
+        if !pipeline.own_code.is_empty() {
+            journal.keep_facts();
+        }
         let _turn = self.spec.uses_own_server().then(|| OWN_SERVERS.lock());
         // Code that spins without awaiting never notices an abort, so its thread is left behind.
-        let patience =
-            Duration::from_secs(if matches!(self.site, Site::Embedded) { 2 } else { 60 });
+        let is_alone = matches!(self.site, Site::Embedded) && !self.spec.uses_own_server();
+        let patience = Duration::from_secs(if is_alone { 2 } else { 60 });
         let (has_processes, retrying) = (self.spec.has_processes(), self.retrying);
         let (tell, told) = mpsc::channel();
         let shared = Shared {
@@ -214,6 +185,8 @@ impl Run {
             real_clocks: control.skipping().real_clocks(),
             troubles,
             retrying,
+            facts: end.facts,
+            review: Default::default(),
             output,
             notes: control.notes(),
             secrets: control.secrets().clone(),
@@ -306,7 +279,7 @@ async fn play(kernel: &Arc<Kernel>, code: &OwnCode, host: &Host, remote: Option<
     };
     let is_in_play =
         !kernel.journal().is_settled() || kernel.control().activity().are_events_held();
-    let end = rest.unwrap_or_else(|| End::now(kernel, is_in_play));
+    let mut end = rest.unwrap_or_else(|| End::now(kernel, is_in_play));
     platform.finish();
     kernel.close();
     kernel.control().skipping().end();
@@ -317,17 +290,40 @@ async fn play(kernel: &Arc<Kernel>, code: &OwnCode, host: &Host, remote: Option<
         workload: kernel.workload(),
         folder: host.folder(),
     };
-    match unless_aborted(kernel.control(), servers.list()).await {
-        Ok(facts) => kernel.journal().record_at_the_end(facts),
-        Err(reason) => kernel.control().abort(reason),
-    }
+    list_rows(kernel, &servers).await;
+    host.conclude();
     if let Some(remote) = remote {
         clear_up(kernel, remote).await;
     }
+    end.facts = kernel.journal().take_facts();
     if !end.is_cut_short && kernel.control().abort_reason().is_none() {
         kernel.journal().expire_parked();
     }
     end
+}
+
+/// Asks the user's servers what they hold. A run that is out of time must still ask, or all that it has
+/// stored there would count as lost.
+async fn list_rows(kernel: &Kernel, servers: &Servers<'_>) {
+    let control = kernel.control();
+    let listed = if control.abort_reason() == Some(Abort::WallClock) {
+        let late = || {
+            Abort::Broken(
+                "the drill reached the wall-clock limit, and so did `list`; raise `--timeout`"
+                    .into(),
+            )
+        };
+        tokio::time::timeout(TIME_TO_LIST, servers.list()).await.unwrap_or_else(|_| Err(late()))
+    } else {
+        match unless_aborted(control, servers.list()).await {
+            Err(Abort::WallClock) => return Box::pin(list_rows(kernel, servers)).await,
+            listed => listed,
+        }
+    };
+    match listed {
+        Ok(facts) => kernel.journal().record_at_the_end(facts),
+        Err(reason) => control.abort_instead(reason),
+    }
 }
 
 /// Does `work`, unless the run is ended first.
@@ -378,17 +374,12 @@ async fn come_to_rest(kernel: &Kernel, platform: &Platform, host: &Host) -> Opti
             return Some(end);
         }
         platform.finish();
-        let dealings = kernel.dealings();
-        kernel.hold_back_facts();
-        let is_over = tokio::select! {
+        let resumed = kernel.hold_back_facts();
+        tokio::select! {
             biased;
-            () = sleepers::outlast(kernel, || host.waits()) => kernel.dealings() == dealings,
-            () = end_of_time() => true,
-        };
-        if kernel.is_holding_back() {
-            return Some(end);
-        } else if is_over {
-            return idle().await;
+            () = resumed.cancelled() => {}
+            () = sleepers::outlast(kernel, || host.waits()) => return Some(end),
+            () = end_of_time() => return Some(end),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use dlq_drill_core::facts::{EventId, Events};
+use dlq_drill_core::facts::{EventId, Events, Mark};
 use dlq_drill_core::pipeline::{Pipeline, PlaceId, PlaceKind};
 use dlq_drill_core::random;
 use dlq_drill_core::scenario::spec::Spec;
@@ -33,6 +33,7 @@ pub(crate) struct Common {
     inboxes: FxHashMap<PlaceId, UnboundedSender<Parcel>>,
     /// The other ends, until the platform takes them.
     unclaimed: FxHashMap<PlaceId, UnboundedReceiver<Parcel>>,
+    marks: FxHashSet<Arc<Mark>>,
     last_serial: u64,
 }
 
@@ -51,6 +52,7 @@ impl Common {
             payloads: FxHashMap::default(),
             inboxes,
             unclaimed,
+            marks: FxHashSet::default(),
             last_serial: 0,
         }
     }
@@ -63,6 +65,15 @@ impl Common {
     pub fn post(&self, parcel: Parcel) {
         // It is closed only when the run is over.
         let _ = self.inboxes[&parcel.copy.place].send(parcel);
+    }
+
+    /// Most writes have the same mark as many others, so each is kept once.
+    pub(super) fn shared(&mut self, mark: Mark) -> Arc<Mark> {
+        self.marks.get(&mark).cloned().unwrap_or_else(|| {
+            let mark = Arc::new(mark);
+            self.marks.insert(mark.clone());
+            mark
+        })
     }
 
     /// A number that it has not given before, from 1.

@@ -5,7 +5,7 @@ use dlq_drill_core::facts::{
     Contact, CopyId, EventId, Events, Fact, Flaw, Pointed, Refusal, Sifting, Who, Write,
 };
 use dlq_drill_core::faults::PoisonKind;
-use dlq_drill_core::pipeline::{PlaceId, RouteId, Target};
+use dlq_drill_core::pipeline::{PlaceId, PlaceKind, RouteId, Target};
 use dlq_drill_core::time::Millis;
 use dlq_drill_core::workload::Contents;
 use serde_json::Value;
@@ -161,15 +161,21 @@ impl Scene<'_> {
         }
         let spec = self.common.spec.clone();
         let strictness = spec.strictness(self.common.pipeline.name_of(to));
+        let kind = to.place().map(|place| self.common.pipeline.place(place).kind);
+        let is_stored = matches!(kind, Some(PlaceKind::Table | PlaceKind::Bucket { .. }));
+        let workload = self.workload;
+        let has_own_code = !self.common.pipeline.own_code.is_empty();
+        let written = has_own_code.then(|| workload.written(key, payload, is_stored));
         let key = xxhash_rust::xxh3::xxh3_64(key.as_bytes());
         let mut delivered = Events::new();
         for &event in events {
             let flaw: Option<Flaw> =
                 strictness.and_then(|strictness| self.workload.flaw_in(payload, event, strictness));
             delivered.extend(flaw.is_none().then_some(event));
+            let mark = written.as_ref().map(|written| self.common.shared(written.mark(event)));
             self.record(match flaw {
                 Some(flaw) => Fact::Mangled { events: smallvec![event], by, to, flaw },
-                None => Fact::Wrote { event, by, to, key, how },
+                None => Fact::Wrote { event, by, to, key, how, mark },
             });
         }
         delivered
@@ -233,22 +239,6 @@ impl Scene<'_> {
                 error: explanation,
             },
         });
-    }
-
-    /// After a refusal, records which item, object or path of a sink the write was to.
-    pub(super) fn miss(
-        &mut self,
-        by: Who,
-        to: Target,
-        events: &[EventId],
-        key: &str,
-        why: Refusal,
-    ) {
-        let is_meant = matches!(why, Refusal::ConditionFailed | Refusal::Aborted);
-        if self.is_sink(to) && !events.is_empty() && !is_meant {
-            let key = xxhash_rust::xxh3::xxh3_64(key.as_bytes());
-            self.record(Fact::Missed { events: events.into(), by, to, key });
-        }
     }
 
     /// Records what the filter on `route` made of `events`.

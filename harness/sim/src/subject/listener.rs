@@ -11,7 +11,8 @@ use http::request::Parts;
 use http::{Response, StatusCode};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
-use hyper_util::rt::TokioIo;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 
@@ -55,9 +56,9 @@ where
     }
 }
 
-/// Answers the requests of one connection. If that breaks, it is the client's business.
+/// Answers the requests of one connection, in HTTP/1 or HTTP/2. If that breaks, it is the client's business.
 pub(crate) async fn converse<F>(
-    stream: impl AsyncRead + AsyncWrite + Unpin + Send,
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     answer: impl Fn(Parts, Option<Vec<u8>>) -> F + Clone + Send + Sync + 'static,
 ) where
     F: Future<Output = Answer> + Send + 'static,
@@ -67,7 +68,7 @@ pub(crate) async fn converse<F>(
         let (head, body) = request.into_parts();
         async move { Ok::<_, Broken>(answer(head, read(body).await?).await?.map(Full::new)) }
     });
-    let _ = hyper::server::conn::http1::Builder::new()
+    let _ = auto::Builder::new(TokioExecutor::new())
         .serve_connection(TokioIo::new(stream), service)
         .await;
 }
@@ -92,8 +93,8 @@ pub(crate) fn bare(status: StatusCode) -> Response<Bytes> {
 
 /// The host that a request is for, in lower case and without its port.
 pub(crate) fn host_of(head: &Parts) -> Option<String> {
-    let host = head.headers.get(http::header::HOST)?.to_str().ok()?;
-    host.parse::<Host>().ok().map(|host| host.name)
+    let header = head.headers.get(http::header::HOST).and_then(|host| host.to_str().ok());
+    header.or(head.uri.host())?.parse::<Host>().ok().map(|host| host.name)
 }
 
 /// SQS has the root and the queues' URLs.

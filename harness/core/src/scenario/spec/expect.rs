@@ -82,9 +82,8 @@ impl Bound {
     pub fn default_for(measure: Measure) -> Self {
         use Measure::*;
         match measure {
-            Lost | AgedOut | Stuck | HealthyParked | Unexpected | Exits | Stripped | Filtered => {
-                Self::AtMost(Amount::Count(0))
-            }
+            Lost | AgedOut | Stuck | HealthyParked | Unexpected | Exits | Stripped | Filtered
+            | Undeleted => Self::AtMost(Amount::Count(0)),
             Duplicates => Self::AtMost(Amount::Share(Share::percent(1))),
             _ => Self::Any,
         }
@@ -105,7 +104,10 @@ impl Spec {
     pub fn bounds(&self) -> impl Iterator<Item = (Measure, Range)> {
         let has_only_the_bus = self.has_only_the_bus();
         Measure::iter().filter_map(move |measure| {
-            let is_moot = measure == Measure::Filtered && has_only_the_bus;
+            // A known-bad design lists the bounds that break, and may well leave messages behind as it fails.
+            let is_unlisted = !self.should_fail.is_empty() && !self.should_fail.contains(&measure);
+            let is_moot = (measure == Measure::Filtered && has_only_the_bus)
+                || (measure == Measure::Undeleted && is_unlisted);
             let default = if is_moot { Bound::Any } else { Bound::default_for(measure) };
             Some((measure, self.expect.overall.get(&measure).unwrap_or(&default).range()?))
         })

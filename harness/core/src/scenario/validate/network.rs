@@ -33,7 +33,9 @@ impl Checker<'_> {
             for (index, written) in hosts.iter().enumerate() {
                 let path = format!("{path}/{index}");
                 let Some(host) = self.host(&path, written) else { continue };
-                if let Some((other, _)) = taken.iter().find(|(_, theirs)| *theirs == host) {
+                if let Some((other, _)) =
+                    taken.iter().find(|(other, theirs)| *other != name && host.overlaps(theirs))
+                {
                     let help = "give it to one endpoint, and make others its paths with `part_of`";
                     self.refuse(&path, format!("`{other}` has {} already", quote(written)), help);
                 }
@@ -42,23 +44,28 @@ impl Checker<'_> {
         }
     }
 
+    /// None if it is wrong, or if it comes from the shell, so that only a run can tell.
     fn host(&mut self, path: &str, written: &str) -> Option<Host> {
-        written.parse::<Host>().map_err(|error| self.refuse(path, error.message, error.help)).ok()
-    }
-
-    fn allowed(&mut self, path: &str, entry: &str) {
         let mut placeholders = Vec::new();
-        let filled = command::fill(entry, |address| {
+        let filled = command::fill(written, |address| {
             placeholders.push(matches!(address, Address::Shell(_)));
             String::new()
         });
-        if let Err(error) = filled {
-            self.refuse(path, error.message, error.help);
-        } else if placeholders.contains(&false) {
-            self.refuse(path, "the drill's own addresses need no leave", "remove this entry");
-        } else if placeholders.is_empty()
-            && !entry.starts_with('/')
-            && self.host(path, entry).is_some_and(|host| host.port.is_none())
+        let (message, help) = match (filled, written.parse::<Host>()) {
+            (Err(error), _) => (error.message, error.help),
+            _ if placeholders.contains(&false) => (
+                "the drill's own addresses need not be declared".into(),
+                "remove this entry".into(),
+            ),
+            (_, Err(error)) if placeholders.is_empty() => (error.message, error.help.into()),
+            (_, host) => return host.ok(),
+        };
+        self.refuse(path, message, help);
+        None
+    }
+
+    fn allowed(&mut self, path: &str, entry: &str) {
+        if !entry.starts_with('/') && self.host(path, entry).is_some_and(|host| host.port.is_none())
         {
             let help = format!("write it like {}:443", entry.trim());
             self.refuse(path, format!("{} has no port", quote(entry)), help);

@@ -81,7 +81,7 @@ impl Case<'_> {
                     && self.relay().is_some_and(|relay| relay.worker.is_some()) =>
             {
                 in_code(format!(
-                    "In `{actor}`, delete a message only after its target has accepted the event. If it does send it later from memory, a longer `patience` waits for that."
+                    "In `{actor}`, delete a message only after its target has accepted the event. If it does send it from memory over an hour later, a longer `patience` waits for that."
                 ))
             }
             DeletedBeforePublish => in_code(format!(

@@ -105,6 +105,10 @@ impl Case<'_> {
                 "In `{}`, pass on the attributes and fields that {filter} looks at: it rejected an event that it would have taken as it was made.",
                 self.last_code()
             )),
+            WrongWrite => in_code(format!(
+                "In `{}`, write each event to `{sink}` as you do when it comes alone and nothing fails, or fail the event. Its story says how this write differs.",
+                self.last_code()
+            )),
             PartlyWritten => in_code(format!(
                 "In `{}`, check every write to `{sink}`, and each entry of a batch. Make again what was refused, or fail the event.",
                 self.last_code()
@@ -164,6 +168,9 @@ impl Case<'_> {
             )),
             KeyReused => in_code(format!(
                 "In `{actor}`, put something of each event's own, such as its id, in the key under which it is written to `{sink}`."
+            )),
+            PayloadGone if self.measure == crate::Measure::Undeleted => in_code(format!(
+                "In `{actor}`, delete the message before the object that it points at, or a failed delete leaves a message that can never be handled."
             )),
             PayloadGone => in_code(format!(
                 "In `{actor}`, delete or replace an object in `{}` only when no message points at it any more, or leave that to a lifecycle rule.",

@@ -3,6 +3,7 @@
 mod branches;
 mod event_buses;
 mod events;
+mod footprints;
 mod mappings;
 mod parts;
 mod properties;

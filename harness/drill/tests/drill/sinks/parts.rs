@@ -51,8 +51,7 @@ fn an_event_of_several_items_needs_them_all() {
     };
     assert_findings(&careless(3), &[(Lost, PartlyWritten, 1)]);
     assert_sink(&careless(3), "out", [3, 2, 0, 0, 0, 1, 0]);
-    // Alone, the second write might have been another try at the first.
-    assert_doubts(&careless(1), "may have only part of event 0");
+    assert_findings(&careless(1), &[(Lost, PartlyWritten, 1)]);
 }
 
 #[test]
@@ -70,13 +69,26 @@ fn a_refused_write_is_made_good_by_the_same_key_or_by_the_next_handling_s_own() 
     }
 }
 
-/// It takes a lock in the sink, and leaves the work undone if it finds that taken.
-fn locking(rest: &str) -> Drill {
-    locking_in(&scenario(3, &format!("buckets: {{ side: {{}} }}\n{rest}")))
+/// If its log cannot be written in time, it stores the event under a key that it uses at no other time.
+fn diverting(rest: &str) -> Drill {
+    diverting_in(&scenario(3, &format!("buckets: {{ side: {{}} }}\n{rest}")))
 }
 
-fn locking_in(yaml: &str) -> Drill {
+fn diverting_in(yaml: &str) -> Drill {
     drill_with_code(yaml, |context, record| async move {
+        let log = s3(&context, "PUT", "side/log", "x");
+        let logged = tokio::time::timeout(std::time::Duration::from_millis(2500), log).await;
+        let folder = if matches!(logged, Ok(Ok(_))) { "logged" } else { "later" };
+        put(&context, format!("{folder}/{}", id_of(&record))).await
+    })
+}
+
+const UNSURE: &str = "may or may not deliver it";
+
+#[test]
+fn a_lock_in_the_sink_that_makes_a_retry_skip_the_work_loses_the_event() {
+    let yaml = scenario(3, "buckets: { side: {} }\nfaults: [outage: { target: side, times: 1 }]");
+    let outcome = with_code(&yaml, |context, record| async move {
         let lock = json!({"id": {"S": format!("lock/{}", id_of(&record))}});
         let claim = json!({"TableName": "out", "Item": lock, "ConditionExpression": "attribute_not_exists(id)"});
         match dynamodb(&context, "PutItem", claim).await {
@@ -85,28 +97,31 @@ fn locking_in(yaml: &str) -> Drill {
         }
         s3(&context, "PUT", "side/log", "x").await?;
         put(&context, id_of(&record)).await
-    })
+    });
+    assert_findings(&outcome, &[(Lost, PartlyWritten, 1)]);
 }
 
 #[test]
-fn a_lock_in_the_sink_that_makes_a_retry_skip_the_work_is_no_pass() {
-    let outcome = locking("faults: [outage: { target: side, times: 1 }]").run().unwrap();
-    assert_doubts(&outcome, "may have only part of event 0");
+fn a_write_of_a_form_that_only_a_fault_brings_is_no_pass_until_the_sink_says_what_it_needs() {
+    let outage = "faults: [outage: { target: side, times: 1 }]";
+    assert_doubts(&diverting(outage).run().unwrap(), UNSURE);
+    let yaml = scenario(3, &format!("buckets: {{ side: {{}} }}\n{outage}"));
+    diverting_in(&yaml.replace("out: {}", "out: { unchanged: [] }")).run().unwrap().assert_passed();
 }
 
 #[test]
 fn nor_is_a_search_in_which_only_some_runs_have_that_doubt() {
-    // A fault on the queue does no harm, and one on the bucket leaves the lock taken.
+    // A fault on the queue does no harm, and one on the bucket diverts an event.
     let search = |spare: &str| {
         let rest = format!("search: {{ kinds: outage, longest: 10s, spare: {spare} }}");
-        Search::new(locking(&rest)).depth(1).run().unwrap()
+        Search::new(diverting(&rest)).depth(1).run().unwrap()
     };
     search("[out, side]").assert_passed();
     let found = search("[out]");
     assert!(!found.has_passed() && found.counterexample.is_none(), "{found}");
     assert_eq!(found.complete_depth, 0);
     let words = found.to_string();
-    assert!(words.contains("may have only part of") && words.contains("target: side"), "{words}");
+    assert!(words.contains(UNSURE) && words.contains("target: side"), "{words}");
 }
 
 #[test]
@@ -268,14 +283,25 @@ relay: { from: q, lambda: { window: 5s } }";
 }
 
 #[test]
-fn only_a_bucket_whose_events_replace_each_other_is_doubted_for_that() {
-    drill("events: { count: 3 }\nqueues: { q: {} }\nbuckets: { out: {} }\nrelay: { from: q, to: out }").assert_passed();
-    let latest = with_code(&scenario(3, ""), |context, record| async move {
-        let item = json!({"id": {"S": "latest"}, "of": {"S": id_of(&record)}});
-        dynamodb(&context, "PutItem", json!({"TableName": "out", "Item": item})).await
-    });
-    latest.assert_passed();
-    assert_measures(&latest, &[(Overwritten, 2.0)]);
+fn events_that_replace_each_other_are_doubted_unless_the_key_is_their_own() {
+    let yaml = scenario(3, "").replace("count: 3", "count: 3, keys: 1");
+    for is_own in [true, false] {
+        let outcome = with_code(&yaml, move |context, record| async move {
+            let key = if is_own {
+                format!("customer/{}", parsed(&record)["key"])
+            } else {
+                "latest".into()
+            };
+            let item = json!({"id": {"S": key}, "of": {"S": id_of(&record)}});
+            dynamodb(&context, "PutItem", json!({"TableName": "out", "Item": item})).await
+        });
+        assert_measures(&outcome, &[(Overwritten, 2.0)]);
+        if is_own {
+            outcome.assert_passed()
+        } else {
+            assert_doubts(&outcome, "written over each other")
+        }
+    }
 }
 
 #[test]
@@ -299,27 +325,27 @@ fn a_fault_finds_its_table_anywhere_in_a_batch() {
 }
 
 #[test]
-fn fix_accepts_no_answer_that_may_be_partly_written_on_a_later_seed() {
-    // Either delay does no harm. Both on one call outlast the function's 3s, and the lock stays taken.
+fn fix_accepts_no_answer_that_may_be_undelivered_on_a_later_seed() {
+    // Either delay does no harm. Both on one call outlast the code's patience, and it diverts the event.
     let slow = "delay: { target: side, add: 2s, share: 50% }";
-    let on = |seed| locking(&format!("faults: [{slow}, {slow}]")).seed(seed);
+    let on = |seed| diverting(&format!("faults: [{slow}, {slow}]")).seed(seed);
     let outcomes: Vec<_> = (0..40).map(|seed| on(seed).run().unwrap()).collect();
-    let is_suspect = |outcome: &Outcome| outcome.summary.contains("may have only part of");
+    let is_suspect = |outcome: &Outcome| outcome.summary.contains(UNSURE);
     let seed = outcomes.windows(12).position(|twelve| {
         twelve[0].verdict == Verdict::Pass
             && twelve.iter().all(|outcome| outcome.verdict != Verdict::Fail)
             && twelve.iter().any(is_suspect)
     });
     let fix = on(seed.unwrap() as u64).fix().unwrap();
-    assert!(fix.set.is_none() && fix.advice[0].contains("may have only part of"), "{fix:?}");
+    assert!(fix.set.is_none() && fix.advice[0].contains(UNSURE), "{fix:?}");
 }
 
 #[test]
 fn a_fix_is_not_proven_by_a_run_with_a_sign_of_harm_even_an_old_one() {
-    // Event 2 is made at 200s and expires at 260s, in the outage. Kept longer, it gets its lock at 320s.
+    // Event 2 is made at 200s and expires at 260s, in the outage. Kept longer, it is written at 320s.
     let finding = |more: &[&str]| {
         let faults = [&["outage: { target: out, at: 195s, for: 105s }"], more].concat().join(", ");
-        let drill = locking_in(&format!(
+        let drill = diverting_in(&format!(
             "events: {{ count: 3, for: 300s }}\nqueues: {{ q: {{ retention: 60s }} }}
 tables: {{ out: {{}} }}\nbuckets: {{ side: {{}} }}
 relay: {{ from: q, to: out, lambda: {{ batch: 1 }} }}\nfaults: [{faults}]"
@@ -334,6 +360,6 @@ relay: {{ from: q, to: out, lambda: {{ batch: 1 }} }}\nfaults: [{faults}]"
         assert_eq!((finding.cause, finding.proven), (RetentionExpired, Some(false)));
         assert!(finding.set.is_empty(), "{finding:?}");
         let fix = finding.fix;
-        assert!(fix.contains("queues.q.retention=") && fix.contains("may have only part"), "{fix}");
+        assert!(fix.contains("queues.q.retention=") && fix.contains(UNSURE), "{fix}");
     }
 }

@@ -35,6 +35,14 @@ fn an_undeclared_server_gets_nothing_and_the_error_has_the_line_to_add() {
                 .into(),
             "db.sock\"] }`",
         ),
+        (
+            "socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM).sendto(body, 'log.sock')".into(),
+            "log.sock",
+        ),
+        (
+            "urlopen('http://api.shop.test:2000/events', body)".into(),
+            "tried to reach api.shop.test:2000",
+        ),
     ];
     in_each_setting(|machine| {
         for (work, error) in &cases {
@@ -92,6 +100,7 @@ fn telemetry_is_swallowed_with_a_note() {
 statsd.send(b'a:1|c'); time.sleep(1); statsd.send(b'a:1|c')
 statsd.sendto(b'a:1|c', ('127.0.0.1', 9999))
 assert urlopen('http://localhost:4318/v1/traces', body, timeout=5).status == 200
+assert urlopen('https://localhost:4318/v1/traces', body, timeout=5).status == 200
 publish(body)";
     in_each_setting(|machine| {
         let notes = machine.passes(&handling(machine, work, ""), 2)["notes"].to_string();

@@ -105,3 +105,22 @@ call(443, 'sqs.eu-west-1.amazonaws.com', 'POST', '/', json.dumps(message), {'X-A
         assert_eq!(machine.contacts(), [""; 0]);
     });
 }
+
+#[test]
+#[ignore = "needs root, Node and ci/build-workers"]
+fn http_2_is_played_and_other_protocols_get_no_verdict() {
+    let code = "import http2 from 'node:http2';
+const session = http2.connect('https://bus.shop.test');
+const post = (body) => new Promise((done, fail) => session.request({ ':method': 'POST' })
+  .on('response', (reply) => (reply[':status'] < 300 ? done() : fail(Error('refused')))).resume().end(body));
+export const handle = async ({ Records }) => { for (const { body } of Records) await post(body); };";
+    let waits_for_a_greeting = "try: socket.create_connection(('mail.shop.test', 25), 1).recv(1)\nexcept OSError: pass\ntime.sleep(1)";
+    let upgrades = "urlopen(Request('http://mail.shop.test:25', headers={'Upgrade': 'websocket'}))";
+    in_each_setting(|machine| {
+        machine.passes(&node(machine, code), 2);
+        for work in [waits_for_a_greeting, upgrades] {
+            let yaml = handling(machine, work, "bus: { hosts: \"mail.shop.test:25\" }");
+            machine.run(&yaml).expect(3, &["does not speak plain HTTP to mail.shop.test:25"]);
+        }
+    });
+}

@@ -58,6 +58,9 @@ def main() -> None:
     Path("db.sock").unlink(missing_ok=True)
     start("db.sock", socket.AF_UNIX, socket.SOCK_STREAM, os.path.abspath("db.sock"))
     os.chmod("db.sock", 0o777)
+    Path("log.sock").unlink(missing_ok=True)
+    start("log.sock", socket.AF_UNIX, socket.SOCK_DGRAM, "log.sock")
+    os.chmod("log.sock", 0o777)
 
     status = subprocess.run(sys.argv[1:]).returncode
     Path("contacts").write_text("".join(f"{name}\n" for name in contacts))

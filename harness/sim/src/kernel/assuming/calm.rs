@@ -91,7 +91,6 @@ impl Calm {
             | Fact::SqsRequests { .. }
             | Fact::FaultHit { .. }
             | Fact::Sifted { .. }
-            | Fact::Missed { .. }
             | Fact::Assumed { .. }
             | Fact::Called { contact: Contact::Read, .. } => return false,
             _ => return true,

@@ -2,6 +2,7 @@
 
 mod generated;
 
+use dlq_drill_core::ledger::Account;
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};

@@ -320,7 +320,6 @@ impl Service for Buckets {
         let to = Target::Place(*bucket);
         if let Operation::Put { key, object, .. } = operation {
             scene.refuse(*by, to, &object.events, &refused.into(), false);
-            scene.miss(*by, to, &object.events, key, refused.why);
             // A message that names this key from now on points at nothing.
             let number = scene.common.next_serial();
             let payloads = scene.common.payloads.entry(key.clone()).or_default();

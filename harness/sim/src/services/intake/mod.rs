@@ -294,14 +294,11 @@ impl Service for Intake {
             .defect
             .filter(|defect| defect.why == refused.why)
             .unwrap_or_else(|| refused.into());
-        for Entry { to, message, carried, defect } in &call.entries {
+        for Entry { to, carried, defect, .. } in &call.entries {
             // What is wrong with one event says nothing against the others.
             let is_innocent = rejection.why.is_permanent() && defect.is_none();
             let own = if is_innocent { &Refusal::Aborted.into() } else { &rejection };
             scene.refuse(call.by, *to, &carried.events, own, false);
-            if let Some(path) = self.path(*to, message) {
-                scene.miss(call.by, *to, &carried.events, path, own.why);
-            }
         }
         Err(rejection)
     }

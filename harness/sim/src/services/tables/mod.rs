@@ -276,7 +276,6 @@ impl Tables {
                 &if is_innocent { Refusal::Aborted.into() } else { rejection.clone() },
                 false,
             );
-            scene.miss(call.by, to, events, &write.keys.to_string(), rejection.why);
         }
     }
 
@@ -315,9 +314,6 @@ impl Tables {
                 Some(why) => {
                     let to = Target::Place(write.table);
                     scene.refuse(call.by, to, &write.events, &why.into(), true);
-                    if write.change != Change::Delete {
-                        scene.miss(call.by, to, &write.events, &write.keys.to_string(), why);
-                    }
                 }
                 None => taken.extend(self.record(call, write, old, scene)),
             }

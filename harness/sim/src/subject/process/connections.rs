@@ -13,7 +13,6 @@ use tokio::time::Instant;
 
 use super::routes::Route;
 use super::session::Session;
-use super::stirring::Stirring;
 use super::surroundings::Surroundings;
 use super::visit::Visit;
 use super::{refusals, telemetry};
@@ -77,12 +76,16 @@ impl Connections {
 
     fn stop_waiting(&mut self) {
         for (to, ..) in std::mem::take(&mut self.awaited) {
-            self.refuse(&refusals::connection(&to));
+            self.refuse_connection(&to);
         }
     }
 
     fn refuse(&self, what: &str) {
         self.session.monitor.end_drill(what);
+    }
+
+    fn refuse_connection(&self, to: &Destination) {
+        self.refuse(&refusals::connection(&self.session.monitor.kernel, to));
     }
 
     fn note_swallowed(&self, to: &Destination) {
@@ -96,7 +99,7 @@ impl Connections {
         self.session.follower.stir();
         match attempt {
             Attempt::Connection(stream, to) => self.route(stream, to),
-            Attempt::Refused(to) if !to.is_local => self.refuse(&refusals::connection(&to)),
+            Attempt::Refused(to) if !to.is_local => self.refuse_connection(&to),
             Attempt::Refused(to) => {
                 let is_awaited = self.awaited.iter().any(|(other, ..)| other.port() == to.port());
                 if !is_awaited && !self.own_servers.contains(&to.port()) {
@@ -133,7 +136,8 @@ impl Connections {
         let _ = stream.set_nodelay(true);
         session.follower.note_connection(to.address);
         let route = routes.find(&to, &self.own_ports);
-        let visit = |to| Visit { session, surroundings: self.surroundings.clone(), to };
+        let caller = session.caller.lock().clone();
+        let visit = |to| Visit { session, surroundings: self.surroundings.clone(), to, caller };
         match route {
             Route::Played(service) => kernel.spawn(visit(to).play(stream, Some(service))),
             Route::ByHeader => kernel.spawn(visit(to).play(stream, None)),
@@ -143,10 +147,10 @@ impl Connections {
             Route::Allowed => kernel.spawn(visit(to).let_through(stream)),
             Route::Telemetry => {
                 self.note_swallowed(&to);
-                kernel.spawn(telemetry::swallow(Stirring::new(stream, &self.session.follower)));
+                kernel.spawn(visit(to).swallow(stream));
             }
             Route::Absent => {}
-            Route::Undeclared => self.refuse(&refusals::connection(&to)),
+            Route::Undeclared => self.refuse_connection(&to),
         }
     }
 }

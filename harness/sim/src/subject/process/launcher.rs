@@ -105,6 +105,10 @@ impl Host {
         self.closing.cancel();
         self.supervisors.close();
         self.supervisors.wait().await;
+    }
+
+    /// Comes last, when it is known what has been delivered.
+    pub fn conclude(&self) {
         std::mem::take(&mut *self.monitors.lock()).iter().for_each(|monitor| monitor.conclude());
     }
 }
@@ -159,6 +163,11 @@ impl Launcher {
             function: api.as_ref().map(|_| name),
         };
         let mut process = setting.prepare(&program, command);
+        // What a function leaves in its temporary folder goes with its environment.
+        let scratch = api.as_ref().filter(|_| !command.env.contains_key("TMPDIR"));
+        let scratch =
+            scratch.map(|_| tempfile::Builder::new().prefix("dlq-drill-").tempdir()).transpose()?;
+        process.envs(scratch.iter().map(|folder| ("TMPDIR", folder.path())));
         let dial = self.dial(&program, &setting)?;
         if let Some(dial) = &dial {
             let preloaded = command.env.get("LD_PRELOAD").map(|it| setting.fill(it).into());
@@ -177,6 +186,7 @@ impl Launcher {
         let connections = Connections::new(&session, surroundings, own_ports, network);
         let supervision =
             supervisor::supervise(session.clone(), group, output, connections, kill.clone(), tell);
+        let supervision = supervision.map(|()| drop(scratch));
         kernel.spawn(self.host.supervisors.track_future(supervision));
         Ok(Process { session, input, exit, _kill: kill.drop_guard() })
     }

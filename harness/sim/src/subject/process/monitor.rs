@@ -10,19 +10,18 @@ use dlq_drill_core::faults::Fault;
 use dlq_drill_core::pipeline::ActorId;
 use dlq_drill_core::scenario::spec::Command;
 use dlq_drill_core::time::{Millis, SECOND};
+use dlq_drill_sandbox::Destination;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::{refusals, shell};
-use crate::control::{Abort, RealTime, Reason, Trouble};
+use crate::control::{Abort, Line, RealTime, Reason, Trouble};
 use crate::kernel::Kernel;
 
 /// How long a program may take over its first call.
 pub(super) const STARTUP: Millis = 30 * SECOND;
 /// This many deaths in a row, with no fault to explain them and nothing delivered, end the drill.
 const CRASH_LOOP: u32 = 5;
-/// More than a client opens at once to fill a pool.
-const MOST_HANG_UPS: u32 = 50;
 
 /// The part that a program plays.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -50,8 +49,10 @@ pub(super) struct Monitor {
     deaths: Mutex<Deaths>,
     /// How often its `handler` has failed to load with no call made; none once it has loaded.
     failed_loads: Mutex<Option<u32>>,
-    /// For each host, how often it has begun TLS and sent no request; none once it has sent one.
-    hang_ups: Mutex<BTreeMap<String, Option<u32>>>,
+    /// By host and port: what it means if events go missing, since the program could not talk to that.
+    /// None once it has sent a request there.
+    hang_ups: Mutex<BTreeMap<String, Option<String>>>,
+    broken_handshake: Mutex<Option<String>>,
 }
 
 impl Monitor {
@@ -64,6 +65,7 @@ impl Monitor {
             deaths: Mutex::default(),
             failed_loads: Mutex::new(Some(0)),
             hang_ups: Mutex::default(),
+            broken_handshake: Mutex::default(),
         })
     }
 
@@ -120,43 +122,59 @@ impl Monitor {
 
     /// The same, with its last lines, and with any variable that they say it lacks.
     pub fn give_up(&self, what: &str) {
-        let advice = self.variables_to_add().map(|advice| format!("; {advice}"));
+        let advice = self.advice().map(|advice| format!("; {advice}"));
         let ending = self.kernel.control().output().ending(self.actor);
         self.end_drill(&format!("{what}{}. {ending}", advice.unwrap_or_default()));
     }
 
-    fn variables_to_add(&self) -> Option<String> {
-        shell::advice(self.command(), self.kernel.control().output().lines(self.actor))
+    /// What to change, if its output says that it lacks something which it would have outside the drill.
+    fn advice(&self) -> Option<String> {
+        let output = self.kernel.control().output();
+        let is_about_a_port =
+            |line: &Line| line.text.to_lowercase().contains("address already in use");
+        let port = output.lines(self.actor).any(is_about_a_port).then(|| {
+            "a port that it listens on is taken, by the drill (80, 443, a telemetry agent's or one in `hosts`) or by another replica, so give it port 0 or turn its server off".into()
+        });
+        port.or_else(|| shell::advice(self.command(), output.lines(self.actor)))
     }
 
-    /// It has sent `host` a request over TLS.
-    pub fn note_trust(&self, host: &str) {
-        self.hang_ups.lock().insert(host.into(), None);
+    pub fn note_request(&self, to: &Destination) {
+        self.hang_ups.lock().insert(to.to_string(), None);
     }
 
-    /// It has begun TLS with `host`, and left with no request. That is how Node shows distrust.
-    pub fn note_hang_up(&self, host: &str) {
-        let mut hang_ups = self.hang_ups.lock();
-        if let Some(count) = hang_ups.entry(host.into()).or_insert(Some(0)) {
-            *count += 1;
-            if *count >= MOST_HANG_UPS {
-                self.give_up(&refusals::distrust(host, "it hung up each time"));
-            }
-        }
+    /// It has connected to `to`, and left without a request. After a handshake, that is how Node shows distrust.
+    pub fn note_hang_up(&self, to: &Destination, is_secure: bool) {
+        let distrust = || {
+            format!(
+                "{}, or it {}",
+                refusals::distrust(to.name(), "it hung up"),
+                refusals::not_http(to)
+            )
+        };
+        let meaning = || Some(if is_secure { distrust() } else { refusals::not_http(to) });
+        self.hang_ups.lock().entry(to.to_string()).or_insert_with(meaning);
     }
 
-    /// Once the run is over, ends it with no verdict if the program never had what it needs.
+    /// It has left in the middle of a handshake, which is how Python's asyncio shows distrust.
+    pub fn note_broken_handshake(&self, to: &Destination) {
+        *self.broken_handshake.lock() = Some(refusals::distrust(to.name(), "it hung up"));
+    }
+
+    /// Once the run is over, ends it with no verdict if events are missing that the drill's own limits
+    /// may have kept back.
     pub fn conclude(&self) {
-        if let Some((host, _)) = self.hang_ups.lock().iter().find(|(_, count)| count.is_some()) {
-            self.give_up(&refusals::distrust(host, "it hung up each time"));
+        let (_, produced, delivered) = self.kernel.journal().progress();
+        let hang_up = self.hang_ups.lock().values().flatten().next().cloned();
+        let trouble = self.broken_handshake.lock().clone().or(hang_up);
+        if let Some(trouble) = trouble.filter(|_| (delivered as usize) < produced) {
+            self.give_up(&trouble);
         }
-        let Some(advice) = self.variables_to_add() else { return };
-        match self.kernel.journal().progress() {
-            (_, _, 0) => self.give_up("lacked a variable, and nothing was delivered"),
-            _ => self
-                .kernel
-                .control()
-                .note(&format!("`{}` lacked a variable: {advice}", self.name())),
+        match self.advice() {
+            Some(_) if delivered == 0 => self.give_up("delivered nothing"),
+            Some(advice) => {
+                self.kernel.control().note(&format!("`{}` lacked something: {advice}", self.name()))
+            }
+            None => {}
         }
     }
 

@@ -5,19 +5,25 @@ use std::path::Path;
 use dlq_drill_core::text::printable;
 use dlq_drill_sandbox::Destination;
 
-/// A name for an endpoint: `stripe` for api.stripe.com.
-fn endpoint_name(to: &Destination) -> &str {
-    let is_telling = |label: &&str| {
+use crate::kernel::Kernel;
+
+/// A name for an endpoint that is free, and shows no secret: `stripe` for api.stripe.com.
+fn endpoint_name<'a>(kernel: &Kernel, to: &'a Destination) -> &'a str {
+    let is_fit = |label: &&str| {
         label.starts_with(|first: char| first.is_ascii_alphabetic())
             && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
-            && !["api", "www", "hooks", "bus", "sqs", "producer"].contains(label)
+            && !["api", "www", "hooks", "sqs", "producer"].contains(label)
+            && kernel.spec().sort(label).is_none()
+            && kernel.control().secrets().hide(label) == *label
     };
-    to.name().split('.').find(is_telling).unwrap_or("server")
+    let labels = to.name().rsplit_once('.').map_or(to.name(), |(labels, _)| labels);
+    let is_public = kernel.control().secrets().hide(to.name()) == to.name();
+    labels.split('.').find(is_fit).filter(|_| is_public).unwrap_or("server")
 }
 
 /// Each of these follows the name of the actor.
-pub(super) fn connection(to: &Destination) -> String {
-    let (name, address) = (endpoint_name(to), printable(&to.to_string()).to_string());
+pub(super) fn connection(kernel: &Kernel, to: &Destination) -> String {
+    let (name, address) = (endpoint_name(kernel, to), printable(&to.to_string()).to_string());
     let mut choices = Vec::new();
     if [80, 443].contains(&to.port()) {
         let host = printable(to.name());
@@ -89,7 +95,7 @@ pub(super) fn distrust(host: &str, sign: &str) -> String {
 
 pub(super) fn not_http(to: &Destination) -> String {
     format!(
-        "speaks something other than HTTP to {}, which the drill cannot play; give an endpoint that host, and `forward` it to a test server of yours",
+        "does not speak plain HTTP to {}, and the drill plays nothing else; give an endpoint that host, and `forward` it to a test server of yours",
         printable(&to.to_string())
     )
 }

@@ -13,7 +13,7 @@ use super::telemetry;
 use crate::control::Abort;
 use crate::subject::aws::ApiHost;
 
-pub(super) const HTTPS: u16 = 443;
+const HTTPS: u16 = 443;
 const WEB_PORTS: [u16; 2] = [80, HTTPS];
 /// Libraries ask this for facts about an EC2 instance. Lambda has none, so they do without.
 const METADATA: [&str; 2] = ["169.254.169.254", "fd00:ec2::254"];
@@ -60,6 +60,21 @@ fn validated(written: &str) -> Host {
     written.parse().expect("hosts are validated")
 }
 
+fn filled(written: &str, shell: &Shell) -> String {
+    let value = |address: Address<'_>| match address {
+        Address::Shell(name) => shell.value(name),
+        _ => unreachable!("a host has no other placeholder"),
+    };
+    command::fill(written, value).expect("placeholders are validated")
+}
+
+/// The host that `text` is, which the scenario has `written` with variables of the shell's.
+fn host(text: &str, written: &str) -> Result<Host, Abort> {
+    text.parse().map_err(|NotAHost { help, .. }| {
+        Abort::Broken(format!("`{written}` does not come to a host; {help}"))
+    })
+}
+
 impl Routes {
     pub fn new(spec: &Spec, pipeline: &Pipeline, shell: &Shell) -> Result<Self, Abort> {
         let endpoints = spec.endpoints.iter().map(|(name, endpoint)| {
@@ -81,7 +96,8 @@ impl Routes {
             };
             let server_port = server.as_ref().and_then(|server| server.port);
             let usual: Vec<u16> = WEB_PORTS.into_iter().chain(server_port).collect();
-            for host in hosts.iter().map(|written| validated(written)).chain(server) {
+            let hosts = hosts.iter().map(|written| host(&filled(written, shell), written));
+            for host in hosts.collect::<Result<Vec<_>, _>>()?.into_iter().chain(server) {
                 let ports = host.port.map_or(usual.clone(), |port| vec![port]);
                 let at = |port| (Host { port: Some(port), ..host.clone() }, route.clone());
                 routes.declared.extend(ports.into_iter().map(at));
@@ -96,20 +112,17 @@ impl Routes {
         Ok(routes)
     }
 
-    fn allow(&mut self, entry: &str, shell: &Shell) -> Result<(), Abort> {
-        let filled = command::fill(entry, |address| match address {
-            Address::Shell(name) => shell.value(name),
-            _ => unreachable!("`allow` is validated"),
-        });
-        let filled = filled.expect("placeholders are validated");
-        match filled.parse::<Host>() {
-            _ if filled.starts_with('/') => self.unix_sockets.push(filled.into()),
-            Ok(host) if host.port.is_some() => self.declared.push((host, Route::Allowed)),
-            Ok(_) | Err(NotAHost { .. }) => {
-                return Err(Abort::Broken(format!(
-                    "`{entry}` in `network.allow` does not come to HOST:PORT; correct it, or the variable"
-                )));
-            }
+    fn allow(&mut self, written: &str, shell: &Shell) -> Result<(), Abort> {
+        match filled(written, shell) {
+            path if path.starts_with('/') => self.unix_sockets.push(path.into()),
+            text => match host(&text, written)? {
+                Host { port: None, .. } => {
+                    return Err(Abort::Broken(format!(
+                        "`{written}` in `network.allow` has no port; add one"
+                    )));
+                }
+                host => self.declared.push((host, Route::Allowed)),
+            },
         }
         Ok(())
     }

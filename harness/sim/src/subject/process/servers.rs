@@ -39,7 +39,7 @@ impl Servers<'_> {
                 .map_err(|error| proxy::unreachable(name, address, &error))?;
         }
         for fact in self.list().await? {
-            if let Fact::Listed { to, rows } = fact
+            if let Fact::Listed { to, rows, .. } = fact
                 && !rows.is_empty()
             {
                 return Err(Abort::Broken(format!(
@@ -57,21 +57,17 @@ impl Servers<'_> {
         let mut facts = Vec::new();
         for (name, endpoint) in &self.spec.endpoints {
             let Some(list) = &endpoint.list else { continue };
-            let mut rows = BTreeMap::<EventId, u32>::new();
-            for line in self
-                .output_of(&format!("endpoints.{name}.list"), list)
-                .await?
-                .split(|byte| *byte == b'\n')
-            {
-                self.workload
-                    .mentioned(line)
-                    .into_iter()
-                    .for_each(|event| *rows.entry(event).or_default() += 1);
+            let (mut rows, mut marks) = (BTreeMap::<EventId, u32>::new(), Vec::new());
+            let output = self.output_of(&format!("endpoints.{name}.list"), list).await?;
+            for line in output.split(|byte| *byte == b'\n') {
+                let written = self.workload.written("", line, true);
+                for event in self.workload.mentioned(line) {
+                    *rows.entry(event).or_default() += 1;
+                    marks.push((event, written.mark(event).into()));
+                }
             }
-            facts.push(Fact::Listed {
-                to: self.pipeline.target(name),
-                rows: rows.into_iter().collect(),
-            });
+            let (to, rows) = (self.pipeline.target(name), rows.into_iter().collect());
+            facts.push(Fact::Listed { to, rows, marks });
         }
         Ok(facts)
     }

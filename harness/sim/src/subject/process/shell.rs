@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use dlq_drill_core::scenario::command;
 use dlq_drill_core::scenario::spec::{Command, Spec};
-use dlq_drill_core::secret::{Secrets, is_plain};
+use dlq_drill_core::secret::{Secrets, is_secret};
 use dlq_drill_sandbox::environment;
 
 use crate::control::{Abort, Line};
@@ -23,13 +23,20 @@ const COMPLAINTS: [&str; 10] = [
     "must be",
 ];
 
+/// Words by which they say that they can do without it.
+const CARRYING_ON: [&str; 6] = ["skip", "default", "disabl", "warn", "ignor", "fall"];
+
 /// The value of each `{{env.NAME}}` in a scenario.
 #[derive(Default)]
 pub(super) struct Shell(BTreeMap<String, String>);
 
 fn names(spec: &Spec) -> impl Iterator<Item = String> {
     let commands = spec.commands().flat_map(|(_, it)| it.run.iter().chain(it.env.values()));
-    commands.chain(spec.network.allowed()).flat_map(|text| command::shell_variables(text))
+    let hosts = spec.hosts().flat_map(|(_, hosts)| hosts);
+    commands
+        .chain(hosts)
+        .chain(spec.network.allowed())
+        .flat_map(|text| command::shell_variables(text))
 }
 
 impl Shell {
@@ -52,7 +59,7 @@ impl Shell {
 pub fn shell_secrets(spec: &Spec) -> Secrets {
     let mut secrets = Secrets::default();
     for name in names(spec) {
-        if let Some(value) = std::env::var(&name).ok().filter(|value| !is_plain(value)) {
+        if let Some(value) = std::env::var(&name).ok().filter(|value| is_secret(&name, value)) {
             secrets.add(&format!("{{{{env.{name}}}}}"), &value);
         }
     }
@@ -63,7 +70,7 @@ pub fn shell_secrets(spec: &Spec) -> Secrets {
 pub(super) fn all_secrets() -> Secrets {
     let mut secrets = Secrets::default();
     for (name, value) in environment::withheld() {
-        if !is_plain(&value) && !std::path::Path::new(&value).exists() {
+        if is_secret(&name, &value) && !std::path::Path::new(&value).exists() {
             secrets.add(&format!("${name}"), &value);
         }
     }
@@ -101,6 +108,7 @@ fn complained_of<'a, 'b>(
     let complaints = lines.filter(|line| {
         let line = line.to_lowercase();
         COMPLAINTS.iter().any(|complaint| line.contains(complaint))
+            && !CARRYING_ON.iter().any(|word| line.contains(word))
     });
     let words =
         complaints.flat_map(|line| line.split(|it: char| !it.is_alphanumeric() && it != '_'));
@@ -117,6 +125,7 @@ mod tests {
         let lines = [
             "KeyError: 'DATABASE_URL'",
             "SHOP_TOKEN is not set",
+            "STAGE not set, skipping",
             "DEBUG order 7 not found",
             "starting with STAGE unknown",
         ];

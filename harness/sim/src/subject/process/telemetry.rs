@@ -17,17 +17,32 @@ pub(super) const TCP_PORTS: [u16; 8] = [2000, 4317, 4318, 8124, 8126, 9411, 1426
 /// X-Ray, Jaeger, StatsD, and CloudWatch's embedded metrics.
 pub(super) const UDP_PORTS: [u16; 5] = [2000, 6831, 6832, 8125, 25888];
 
-/// Answers each HTTP or gRPC request with a success, and reads any other protocol to its end.
-pub(super) async fn swallow(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
+/// Applications use X-Ray's port too, so there a request must have one of X-Ray's paths.
+const X_RAY: u16 = 2000;
+const X_RAY_REQUESTS: [&str; 3] =
+    ["POST /GetSamplingRules", "POST /SamplingTargets", "POST /TraceSegments"];
+
+/// Answers each HTTP or gRPC request with a success, and reads any other protocol to its end. Says
+/// whether what came to `port` was telemetry.
+pub(super) async fn swallow(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    port: u16,
+) -> bool {
     let mut stream = BufReader::new(stream);
-    if stream.fill_buf().await.is_ok_and(|start| start.first().is_some_and(u8::is_ascii_uppercase))
+    let start = stream.fill_buf().await.unwrap_or_default();
+    if port == X_RAY
+        && !start.is_empty()
+        && !X_RAY_REQUESTS.iter().any(|it| start.starts_with(it.as_bytes()))
     {
+        return false;
+    } else if start.first().is_some_and(u8::is_ascii_uppercase) {
         let service = hyper::service::service_fn(accept);
         let server = auto::Builder::new(TokioExecutor::new());
         let _ = server.serve_connection(TokioIo::new(stream), service).await;
     } else {
         let _ = tokio::io::copy_buf(&mut stream, &mut tokio::io::sink()).await;
     }
+    true
 }
 
 async fn accept(

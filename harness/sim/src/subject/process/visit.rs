@@ -10,13 +10,13 @@ use http::request::Parts;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
-use super::routes::{HTTPS, Played, Route};
+use super::routes::{Played, Route};
 use super::session::Session;
 use super::stirring::Stirring;
 use super::surroundings::Surroundings;
-use super::{proxy, refusals};
+use super::{proxy, refusals, telemetry};
 use crate::control::Reason;
-use crate::kernel::Broken;
+use crate::kernel::{Broken, Instance};
 use crate::subject::listener::{Answer, converse, host_of};
 
 /// The first byte of a TLS handshake.
@@ -26,6 +26,7 @@ pub(super) struct Visit {
     pub session: Arc<Session>,
     pub surroundings: Arc<Surroundings>,
     pub to: Destination,
+    pub caller: Arc<Instance>,
 }
 
 /// None if the client leaves before it has sent anything.
@@ -34,19 +35,26 @@ async fn first_byte(stream: &TcpStream) -> Option<u8> {
     (stream.peek(&mut byte).await.ok()? == 1).then_some(byte[0])
 }
 
+/// Whether the request only opens a tunnel, a WebSocket or a gRPC call.
+fn is_another_protocol(head: &Parts) -> bool {
+    let header = |name| head.headers.get(name).map_or(&[][..], |value| value.as_bytes());
+    head.method == http::Method::CONNECT
+        || header(http::header::UPGRADE).eq_ignore_ascii_case(b"websocket")
+        || header(http::header::CONTENT_TYPE).starts_with(b"application/grpc")
+}
+
 impl Visit {
     /// Answers HTTP or HTTPS, whichever the client speaks. With no `service`, each request names its own.
     pub async fn play(self, stream: TcpStream, service: Option<Played>) {
-        let first = first_byte(&stream).await;
-        let is_secure = first == Some(HANDSHAKE);
+        let is_secure = first_byte(&stream).await == Some(HANDSHAKE);
         let stream = Stirring::new(stream, &self.session.follower);
         let visit = Arc::new(self);
         let has_asked = Arc::new(AtomicBool::new(false));
         let answer = {
             let (visit, has_asked) = (visit.clone(), has_asked.clone());
             move |head, body| {
-                if !has_asked.swap(true, Ordering::Relaxed) && is_secure {
-                    visit.session.monitor.note_trust(visit.to.name());
+                if !has_asked.swap(true, Ordering::Relaxed) {
+                    visit.session.monitor.note_request(&visit.to);
                 }
                 visit.session.clone().dated(visit.clone().answer(service, head, body))
             }
@@ -55,13 +63,33 @@ impl Visit {
             converse(stream, answer).await;
         } else if let Some(stream) = visit.secure(stream).await {
             converse(stream, answer).await;
+        } else {
+            return;
         }
-        let monitor = &visit.session.monitor;
-        match first.filter(|_| !has_asked.load(Ordering::Relaxed)) {
-            Some(HANDSHAKE) => monitor.note_hang_up(visit.to.name()),
-            // The start of a request may be all that a killed process has sent.
-            Some(b'A'..=b'Z') | None => {}
-            Some(_) => monitor.end_drill(&refusals::not_http(&visit.to)),
+        if !has_asked.load(Ordering::Relaxed) && visit.is_wanted() {
+            visit.session.monitor.note_hang_up(&visit.to, is_secure);
+        }
+    }
+
+    /// Whether the invocation or the pod that connected is still running, so that its leaving is a choice.
+    fn is_wanted(&self) -> bool {
+        !self.caller.is_dead() && !self.session.follower.is_closed()
+    }
+
+    /// Takes whatever is sent to a telemetry agent's port.
+    pub async fn swallow(self, stream: TcpStream) {
+        let is_secure = first_byte(&stream).await == Some(HANDSHAKE);
+        let (stream, port) = (Stirring::new(stream, &self.session.follower), self.to.port());
+        let is_telemetry = match self.surroundings.sandbox.authority().filter(|_| is_secure) {
+            None => telemetry::swallow(stream, port).await,
+            Some(authority) => match authority.accept(stream, &self.to.names).await {
+                Ok(stream) => telemetry::swallow(stream, port).await,
+                Err(_) => true,
+            },
+        };
+        if !is_telemetry {
+            let monitor = &self.session.monitor;
+            monitor.end_drill(&refusals::connection(&monitor.kernel, &self.to));
         }
     }
 
@@ -72,6 +100,10 @@ impl Visit {
         body: Option<Vec<u8>>,
     ) -> Answer {
         let session = self.session.clone();
+        if is_another_protocol(&head) {
+            session.monitor.end_drill(&refusals::not_http(&self.to));
+            return Err(Broken);
+        }
         match service.or_else(|| self.service_named_by(&head)).ok_or(Broken)? {
             Played::Aws => session.answer_aws(head, body).await,
             Played::Bus => session.answer_bus(head, body).await,
@@ -86,7 +118,10 @@ impl Visit {
         {
             return Some(service);
         }
-        self.session.monitor.end_drill(&refusals::connection(&Destination { names, ..self.to }));
+        self.session.monitor.end_drill(&refusals::connection(
+            &self.session.monitor.kernel,
+            &Destination { names, ..self.to },
+        ));
         None
     }
 
@@ -103,18 +138,21 @@ impl Visit {
             return None;
         };
         let secured = authority.accept(stream, &self.to.names).await;
-        // A client that only went away may have been killed, or have timed out.
-        if let Some(error) =
-            secured.as_ref().err().filter(|it| it.kind() == io::ErrorKind::InvalidData)
-        {
-            monitor.give_up(&refusals::distrust(self.to.name(), &error.to_string()));
+        match &secured {
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                monitor.give_up(&refusals::distrust(self.to.name(), &error.to_string()));
+            }
+            Err(_) if self.is_wanted() => monitor.note_broken_handshake(&self.to),
+            _ => {}
         }
         secured.ok()
     }
 
     /// Passes it on to the user's `server`. HTTPS to one of the endpoint's `hosts` ends at the drill.
     pub async fn forward(self, stream: TcpStream, place: PlaceId, server: String) {
-        let is_https = self.to.port() == HTTPS && !server.ends_with(&format!(":{HTTPS}"));
+        // Ports such as 443 and 8443, unless the server has that port itself, and so speaks TLS.
+        let port = self.to.port();
+        let is_https = port % 1000 == 443 && !server.ends_with(&format!(":{port}"));
         if !is_https || first_byte(&stream).await != Some(HANDSHAKE) {
             proxy::connect(self.session, stream, place, server).await;
         } else if let Some(stream) = self.secure(stream).await {
