@@ -231,6 +231,7 @@ def three_days() -> str:
         "Python": worker("python3", SUBJECTS, "leaver"),
         "Node": worker("node", SUBJECTS.parent / "workers/worker.mjs"),
         "JVM": worker("java", "-cp", f"{WORKERS}/aws-sdk.jar:{WORKERS}", "Worker"),
+        "Go": worker(WORKERS / "worker"),
         "Celery": worker("python3", "-m", "celery", "--app=tasks", "worker", "--concurrency=2")
         + f"workdir: {ROOT}/examples/celery\nproducer: {json.dumps(producer)}\n"
         # With no dead-letter queue, Celery deletes a task that has failed for good.

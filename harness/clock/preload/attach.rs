@@ -5,7 +5,8 @@ use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::SeqCst;
 
 use crate::board::{Board, Nanos, Owner, Slot, VARIABLE};
-use crate::system::{self, CLOSE, MMAP, MONOTONIC, OPENAT, call, machine_time};
+use crate::numbers::{CLOSE, MMAP, OPENAT};
+use crate::system::{self, FROM_HERE, MONOTONIC, Text, call, machine_time};
 
 /// Null until it has been looked for, and dangling if there is none.
 static BOARD: AtomicPtr<Board> = AtomicPtr::new(core::ptr::null_mut());
@@ -26,17 +27,21 @@ pub fn detach() {
 }
 
 fn map() -> Option<*mut Board> {
-    const FROM_HERE: c_long = -100;
+    // SAFETY: the name ends in a zero, and so does the value.
+    unsafe { map_shared(system::getenv(VARIABLE.as_ptr())) }
+}
+
+/// Maps the file at `path`, which the drill has made as long as a `T`.
+pub unsafe fn map_shared<T>(path: Text) -> Option<*mut T> {
     const READ_WRITE_UNTIL_EXEC: c_long = 0o2000002;
     const READ_WRITE: c_long = 3;
     const SHARED: c_long = 1;
-    // SAFETY: the name and the path end in zeros, and the kernel chooses where the mapping goes.
+    // SAFETY: the caller gives a path or null, which fails. The kernel chooses where the mapping goes.
     unsafe {
-        let path = Some(system::getenv(VARIABLE.as_ptr())).filter(|path| !path.is_null())?;
         let file = call(OPENAT, [FROM_HERE, path as c_long, READ_WRITE_UNTIL_EXEC]);
-        let address = call(MMAP, [0, size_of::<Board>() as c_long, READ_WRITE, SHARED, file, 0]);
+        let address = call(MMAP, [0, size_of::<T>() as c_long, READ_WRITE, SHARED, file, 0]);
         call(CLOSE, [file]);
-        (address > 0).then_some(address as *mut Board)
+        (address > 0).then_some(address as *mut T)
     }
 }
 

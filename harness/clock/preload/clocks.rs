@@ -8,7 +8,7 @@ use crate::board::{Nanos, SECOND};
 use crate::system::{MONOTONIC, Opaque, REALTIME, Timespec, Timeval, machine_clock, machine_time};
 
 /// What `clock` reads. None for one that stays the machine's, as those of CPU time do.
-fn virtual_time(clock: c_int) -> Option<Nanos> {
+pub fn virtual_time(clock: c_int) -> Option<Nanos> {
     let at_zero = match clock {
         // Also the coarse one, the one for alarms, and TAI.
         REALTIME | 5 | 8 | 11 => &board()?.wall_at_zero,
@@ -51,7 +51,7 @@ pub unsafe extern "C" fn clock_gettime(clock: c_int, time: *mut Timespec) -> c_i
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn gettimeofday(time: Option<&mut Timeval>, zone: Opaque) -> c_int {
+pub unsafe extern "C" fn gettimeofday(time: Option<&mut Timeval>, zone: Opaque) -> c_int {
     if let Some(time) = time {
         *time = Timeval::of(read(REALTIME));
     }
@@ -63,7 +63,7 @@ unsafe extern "C" fn gettimeofday(time: Option<&mut Timeval>, zone: Opaque) -> c
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn time(copy: Option<&mut i64>) -> i64 {
+pub extern "C" fn time(copy: Option<&mut i64>) -> i64 {
     let seconds = read(REALTIME) / SECOND;
     if let Some(copy) = copy {
         *copy = seconds;

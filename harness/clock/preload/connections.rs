@@ -11,10 +11,11 @@ use core::sync::atomic::Ordering::SeqCst;
 use core::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
 
 use crate::attach::{board, own, thread_slot};
-use crate::polls::{Polled, ppoll};
+use crate::numbers::{FCNTL, FSTAT, GETSOCKOPT, PPOLL, SETSOCKOPT, SOCKET};
+use crate::polls::Polled;
 use crate::system::{
-    EAGAIN, EINPROGRESS, EINTR, FCNTL, FSTAT, GETSOCKOPT, MONOTONIC, Opaque, Timespec, Timeval,
-    call, errno, error_of, machine_time, real, set_errno,
+    EAGAIN, EINPROGRESS, EINTR, MONOTONIC, Opaque, Timespec, Timeval, call, machine_time, real,
+    with_errno, without_errno,
 };
 
 /// The part of a process that stands for all its connections.
@@ -25,6 +26,8 @@ struct File {
     /// Of a connection that leads outside; else zero. A file can be closed unseen, and its number reused.
     inode: AtomicU64,
     owes_reply: AtomicBool,
+    /// A name server's reply comes in one piece.
+    is_lookup: AtomicBool,
     read_timeout: AtomicI64,
 }
 
@@ -33,6 +36,7 @@ static FILES: [File; 1 << 16] = [const {
     File {
         inode: AtomicU64::new(0),
         owes_reply: AtomicBool::new(false),
+        is_lookup: AtomicBool::new(false),
         read_timeout: AtomicI64::new(0),
     }
 }; 1 << 16];
@@ -126,10 +130,10 @@ fn internet_address(bytes: &[u8]) -> Option<SocketAddr> {
 
 /// Where seccomp closes the network, a call waits for the drill, and a signal can interrupt it. No
 /// program expects that of a call that takes no time.
-fn uninterrupted(attempt: impl Fn() -> c_int) -> c_int {
+pub fn uninterrupted(attempt: impl Fn() -> c_long) -> c_long {
     loop {
         let result = attempt();
-        if error_of(result) != EINTR {
+        if -result != EINTR.into() {
             return result;
         }
     }
@@ -138,34 +142,51 @@ fn uninterrupted(attempt: impl Fn() -> c_int) -> c_int {
 #[unsafe(no_mangle)]
 extern "C" fn socket(family: c_int, kind: c_int, protocol: c_int) -> c_int {
     // SAFETY: it takes no pointer.
-    uninterrupted(|| unsafe { real::socket(family, kind, protocol) })
+    let attempt = || unsafe { call(SOCKET, [family, kind, protocol].map(c_long::from)) };
+    with_errno(uninterrupted(attempt)) as c_int
+}
+
+/// Does what `connect` does, by means of `really`.
+pub unsafe fn connecting(
+    file: c_int,
+    address: *const u8,
+    length: c_uint,
+    really: impl Fn() -> c_long,
+) -> c_long {
+    const TCP: c_long = 6;
+    const NO_DELAY: c_long = 1;
+    const NAME_SERVER: u16 = 53;
+    let Some(board) = board().filter(|_| !address.is_null()) else { return really() };
+    // SAFETY: the caller's contract.
+    let to = internet_address(unsafe { core::slice::from_raw_parts(address, length as usize) });
+    let is_lookup = !is_stream(file);
+    if is_lookup && to.is_none_or(|to| to.port() != NAME_SERVER) {
+        return uninterrupted(really);
+    } else if !is_lookup && to.is_some_and(|to| board.is_drill(to)) {
+        board.connections.fetch_add(1, SeqCst);
+        let on: c_int = 1;
+        // Nagle's algorithm would keep half a request back while everyone sleeps.
+        // SAFETY: the option is those four bytes.
+        unsafe { call(SETSOCKOPT, [file.into(), TCP, NO_DELAY, &raw const on as c_long, 4]) };
+        return uninterrupted(really);
+    }
+    let result = waiting_outside(true, || if is_lookup { uninterrupted(really) } else { really() });
+    if let Some(known) = known(file).filter(|_| matches!(-result as c_int, 0 | EINPROGRESS)) {
+        HIGHEST.fetch_max(i64::from(file) + 1, SeqCst);
+        known.inode.store(inode(file), SeqCst);
+        known.is_lookup.store(is_lookup, SeqCst);
+        // Some servers speak first.
+        set_owing(file, !is_lookup);
+    }
+    result
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn connect(file: c_int, address: *const u8, length: c_uint) -> c_int {
-    const TCP: c_int = 6;
-    const NO_DELAY: c_int = 1;
     // SAFETY: the caller's contract.
-    unsafe {
-        let Some(board) = board().filter(|_| !address.is_null() && is_stream(file)) else {
-            return real::connect(file, address, length);
-        };
-        let to = internet_address(core::slice::from_raw_parts(address, length as usize));
-        if to.is_some_and(|to| board.is_drill(to)) {
-            board.connections.fetch_add(1, SeqCst);
-            // Nagle's algorithm would keep half a request back while everyone sleeps.
-            real::setsockopt(file, TCP, NO_DELAY, (&1 as *const c_int).cast(), 4);
-            return uninterrupted(|| real::connect(file, address, length));
-        }
-        let result = waiting_outside(true, || real::connect(file, address, length));
-        if let Some(known) = known(file).filter(|_| matches!(error_of(result), 0 | EINPROGRESS)) {
-            HIGHEST.fetch_max(i64::from(file) + 1, SeqCst);
-            known.inode.store(inode(file), SeqCst);
-            // Some servers speak first.
-            set_owing(file, true);
-        }
-        result
-    }
+    with_errno(unsafe {
+        connecting(file, address, length, || without_errno(real::connect(file, address, length)))
+    }) as c_int
 }
 
 #[unsafe(no_mangle)]
@@ -179,6 +200,21 @@ unsafe extern "C" fn getaddrinfo(
     waiting_outside(true, || unsafe { real::getaddrinfo(host, service, hints, found) })
 }
 
+/// Makes the system call `setsockopt`.
+pub unsafe fn set_option([file, level, name, value, length]: [c_long; 5]) -> c_long {
+    const READ_TIMEOUT: c_int = 20;
+    // SAFETY: the caller's contract. The kernel has taken the value for a time.
+    unsafe {
+        let result = call(SETSOCKOPT, [file, level, name, value, length]);
+        if (result, level as c_int, name as c_int) == (0, SOCKET_LEVEL, READ_TIMEOUT)
+            && let Some(known) = known(file as c_int)
+        {
+            known.read_timeout.store((value as *const Timeval).read_unaligned().nanos(), SeqCst);
+        }
+        result
+    }
+}
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn setsockopt(
     file: c_int,
@@ -187,17 +223,9 @@ unsafe extern "C" fn setsockopt(
     value: *const c_void,
     length: c_uint,
 ) -> c_int {
-    const READ_TIMEOUT: c_int = 20;
-    // SAFETY: the caller's contract. The kernel has taken the value for a time.
-    unsafe {
-        let result = real::setsockopt(file, level, name, value, length);
-        if let Some(known) =
-            known(file).filter(|_| (result, level, name) == (0, SOCKET_LEVEL, READ_TIMEOUT))
-        {
-            known.read_timeout.store(value.cast::<Timeval>().read_unaligned().nanos(), SeqCst);
-        }
-        result
-    }
+    let arguments = [file.into(), level.into(), name.into(), value as c_long, length.into()];
+    // SAFETY: the caller's contract.
+    with_errno(unsafe { set_option(arguments) }) as c_int
 }
 
 #[unsafe(no_mangle)]
@@ -208,7 +236,7 @@ unsafe extern "C" fn close(file: c_int) -> c_int {
 }
 
 /// Does `read`, after any time-out that the socket has, and notes a reply from outside.
-fn receiving(file: c_int, flags: c_int, read: impl FnOnce() -> i64) -> i64 {
+pub fn receiving(file: c_int, flags: c_int, read: impl FnOnce() -> i64) -> i64 {
     const DO_NOT_WAIT: c_int = 0x40;
     const GET_FLAGS: c_long = 3;
     const NON_BLOCKING: c_long = 0o4000;
@@ -220,28 +248,28 @@ fn receiving(file: c_int, flags: c_int, read: impl FnOnce() -> i64) -> i64 {
             && flags & DO_NOT_WAIT == 0
             && call(FCNTL, [file.into(), GET_FLAGS]) & NON_BLOCKING == 0
         {
-            let ready = ppoll(
-                &mut Polled { file, asked: READABLE, found: 0 },
-                1,
-                &Timespec::of(timeout),
-                None,
-            );
-            if ready <= 0 {
-                set_errno(if ready == 0 { EAGAIN } else { errno() });
-                return -1;
+            let mut polled = Polled { file, asked: READABLE, found: 0 };
+            let mut length = Timespec::of(timeout);
+            let arguments = [&raw mut polled as c_long, 1, &raw mut length as c_long, 0, 0, 0];
+            match crate::calls::make(PPOLL, arguments) {
+                0 => return (-EAGAIN).into(),
+                error @ ..0 => return error,
+                _ => {}
             }
         }
     }
     let is_outside = is_outside(file);
     let length = waiting_outside(is_outside, read);
-    if let Some(board) = board().filter(|_| is_outside && error_of(length) != EAGAIN) {
-        board.replied_at.store(machine_time(MONOTONIC), SeqCst);
+    if let Some(board) = board().filter(|_| is_outside && -length != EAGAIN.into()) {
+        if known(file).is_some_and(|known| !known.is_lookup.load(SeqCst)) {
+            board.replied_at.store(machine_time(MONOTONIC), SeqCst);
+        }
         set_owing(file, false);
     }
     length
 }
 
-fn sending(file: c_int, write: impl FnOnce() -> i64) -> i64 {
+pub fn sending(file: c_int, write: impl FnOnce() -> i64) -> i64 {
     if is_outside(file) {
         set_owing(file, true);
     }
@@ -260,18 +288,18 @@ macro_rules! transfers {
 }
 
 transfers! {
-    fn read(file: c_int, bytes: Opaque, length: usize) = receiving(file, 0, || real::read(file, bytes, length));
+    fn read(file: c_int, bytes: Opaque, length: usize) = with_errno(receiving(file, 0, || without_errno(real::read(file, bytes, length))));
     fn __read_chk(file: c_int, bytes: Opaque, length: usize, _room: usize) = read(file, bytes, length);
-    fn readv(file: c_int, parts: Opaque, count: c_int) = receiving(file, 0, || real::readv(file, parts, count));
+    fn readv(file: c_int, parts: Opaque, count: c_int) = with_errno(receiving(file, 0, || without_errno(real::readv(file, parts, count))));
     fn recv(file: c_int, bytes: Opaque, length: usize, flags: c_int) = recvfrom(file, bytes, length, flags, null_mut(), null_mut());
     fn __recv_chk(file: c_int, bytes: Opaque, length: usize, _room: usize, flags: c_int) = recv(file, bytes, length, flags);
     fn recvfrom(file: c_int, bytes: Opaque, length: usize, flags: c_int, from: Opaque, from_length: Opaque) =
-        receiving(file, flags, || real::recvfrom(file, bytes, length, flags, from, from_length));
-    fn recvmsg(file: c_int, message: Opaque, flags: c_int) = receiving(file, flags, || real::recvmsg(file, message, flags));
-    fn write(file: c_int, bytes: Opaque, length: usize) = sending(file, || real::write(file, bytes, length));
-    fn writev(file: c_int, parts: Opaque, count: c_int) = sending(file, || real::writev(file, parts, count));
+        with_errno(receiving(file, flags, || without_errno(real::recvfrom(file, bytes, length, flags, from, from_length))));
+    fn recvmsg(file: c_int, message: Opaque, flags: c_int) = with_errno(receiving(file, flags, || without_errno(real::recvmsg(file, message, flags))));
+    fn write(file: c_int, bytes: Opaque, length: usize) = with_errno(sending(file, || without_errno(real::write(file, bytes, length))));
+    fn writev(file: c_int, parts: Opaque, count: c_int) = with_errno(sending(file, || without_errno(real::writev(file, parts, count))));
     fn send(file: c_int, bytes: Opaque, length: usize, flags: c_int) = sendto(file, bytes, length, flags, null_mut(), 0);
     fn sendto(file: c_int, bytes: Opaque, length: usize, flags: c_int, to: Opaque, to_length: c_uint) =
-        sending(file, || real::sendto(file, bytes, length, flags, to, to_length));
-    fn sendmsg(file: c_int, message: Opaque, flags: c_int) = sending(file, || real::sendmsg(file, message, flags));
+        with_errno(sending(file, || without_errno(real::sendto(file, bytes, length, flags, to, to_length))));
+    fn sendmsg(file: c_int, message: Opaque, flags: c_int) = with_errno(sending(file, || without_errno(real::sendmsg(file, message, flags))));
 }

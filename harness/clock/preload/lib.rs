@@ -4,6 +4,9 @@
 //! deadline there and then waits for real. When the drill has jumped past a deadline, it sends
 //! [`SIGNAL`](board::SIGNAL), and the wait ends as if its time had run out.
 //!
+//! Go and static programs do not call this C library. Their system calls are [trapped], and end in
+//! the same code by way of [calls]. That code leaves `errno` alone, which such a thread does not have.
+//!
 //! It runs inside anyone's code, in signal handlers and between `fork` and `exec`, so it takes no
 //! lock, allocates nothing and never panics.
 //!
@@ -15,16 +18,26 @@
 
 #[path = "../src/board.rs"]
 mod board;
+#[path = "../src/jumps.rs"]
+mod jumps;
 
 mod attach;
+mod calls;
 mod clocks;
 mod connections;
+mod exec;
+mod files;
 mod locks;
+mod numbers;
+mod paths;
 mod polls;
+mod scratch;
 mod sleeps;
 mod start;
 mod system;
 mod timers;
+#[cfg_attr(not(target_arch = "x86_64"), path = "trapped/unsupported.rs")]
+mod trapped;
 mod waiting;
 
 #[cfg(preloaded)]

@@ -4,10 +4,11 @@ use core::ffi::{c_int, c_long};
 use core::sync::atomic::Ordering::Relaxed;
 
 use crate::board::Nanos;
-use crate::clocks::{self, clock_of, until};
+use crate::clocks::{clock_of, until};
+use crate::numbers::FUTEX;
 use crate::system::{
-    self, EINVAL, ETIMEDOUT, MONOTONIC, Opaque, REALTIME, Timespec, address, error_of,
-    machine_time, real, set_errno, with_errno,
+    EINVAL, ETIMEDOUT, MONOTONIC, Opaque, REALTIME, Timespec, address, call, error_of,
+    machine_time, real, set_errno,
 };
 use crate::waiting::Wait;
 
@@ -115,51 +116,29 @@ timed_and_by_clock! {
     pthread_timedjoin_np, pthread_clockjoin_np(thread: usize, result: Opaque);
 }
 
-/// Rust and C++ wait on futexes through this. On both of our processors, a function with a variable
-/// number of integers finds them where one with seven would.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn syscall(
-    number: c_long,
-    a: c_long,
-    b: c_long,
-    c: c_long,
-    d: c_long,
-    e: c_long,
-    f: c_long,
-) -> c_long {
+/// Makes the system call `futex`.
+pub unsafe fn futex([a, b, c, d, e, f]: [c_long; 6]) -> c_long {
     const WAIT: c_long = 0;
     const WAIT_UNTIL: c_long = 9;
     const BY_WALL_CLOCK: c_long = 256;
-    let operation = b & 0x7f;
     // SAFETY: the caller's contract.
     unsafe {
-        let futex =
-            |timeout: *const Timespec| system::call(number, [a, b, c, timeout as c_long, e, f]);
-        with_errno(match number {
-            system::CLOCK_GETTIME => {
-                return clocks::clock_gettime(a as c_int, b as *mut Timespec).into();
-            }
-            system::FUTEX
-                if operation == WAIT
-                    && let Some(asked) = Timespec::read(d as _) =>
-            {
-                Wait::at_most(asked, |_, length| {
-                    let result = futex(&Timespec::of(length));
-                    (result, -result as c_int)
-                })
-            }
-            system::FUTEX if operation == WAIT_UNTIL && Timespec::read(d as _).is_some() => {
+        let really = |timeout: *const Timespec| call(FUTEX, [a, b, c, timeout as c_long, e, f]);
+        let operation = b & 0x7f;
+        // For other operations that argument is a count.
+        let time = [WAIT, WAIT_UNTIL].contains(&operation).then(|| Timespec::read(d as _));
+        match (operation, time.flatten()) {
+            (WAIT, Some(asked)) => Wait::at_most(asked, |_, length| {
+                let result = really(&Timespec::of(length));
+                (result, -result as c_int)
+            }),
+            (WAIT_UNTIL, Some(_)) => {
                 let clock = if b & BY_WALL_CLOCK == 0 { MONOTONIC } else { REALTIME };
                 -c_long::from(wait_until(clock, d as _, clock, |_, timeout| {
-                    -futex(timeout) as c_int
+                    -really(timeout) as c_int
                 }))
             }
-            _ => {
-                if number == system::CLOSE {
-                    crate::connections::note_closed(a as c_int);
-                }
-                system::call(number, [a, b, c, d, e, f])
-            }
-        })
+            _ => really(d as _),
+        }
     }
 }

@@ -1,11 +1,13 @@
 //! Waits for files: `poll`, `select` and `epoll`.
 
-use core::ffi::{c_int, c_short};
+use core::ffi::{c_int, c_long, c_short};
 use core::ptr::null;
 
 use crate::board::Nanos;
 use crate::connections::{is_outside, waiting_outside};
-use crate::system::{ETIMEDOUT, Opaque, Signals, Timespec, Timeval, error_of, real};
+use crate::system::{
+    ETIMEDOUT, Opaque, Signals, Time, Timespec, Timeval, real, with_errno, without_errno,
+};
 use crate::waiting::{Wait, letting_through};
 
 const MILLISECOND: Nanos = 1_000_000;
@@ -19,20 +21,41 @@ pub struct Polled {
     pub found: c_short,
 }
 
-fn from_millis(millis: c_int) -> Option<Timespec> {
+pub fn from_millis(millis: c_int) -> Option<Timespec> {
     (millis >= 0).then(|| Timespec::of(Nanos::from(millis) * MILLISECOND))
 }
 
-fn pointer<T>(value: &Option<T>) -> *const T {
+pub fn pointer<T>(value: &Option<T>) -> *const T {
     value.as_ref().map_or(null(), |value| value)
 }
 
-/// Waits with `attempt`, which gives how many files are ready.
-unsafe fn wait_for_files(
+/// Rounds up, so that no wait ends early. Null is no limit.
+pub unsafe fn to_millis(length: *const Timespec) -> c_int {
+    // SAFETY: the caller gives null or a time.
+    let length = unsafe { Timespec::read(length) };
+    length.map_or(-1, |length| (length + MILLISECOND - 1) / MILLISECOND) as c_int
+}
+
+/// Does `wait` for `length`, and leaves in that how much of it is left, as `select` does.
+pub fn counting_down<const PARTS: i64, T>(
+    length: Option<&mut Time<PARTS>>,
+    wait: impl FnOnce(*const Timespec) -> T,
+) -> T {
+    let asked = length.as_ref().map(|length| length.nanos());
+    let began = crate::attach::now();
+    let result = wait(pointer(&asked.map(Timespec::of)));
+    if let Some((length, asked)) = length.zip(asked) {
+        *length = Time::of(asked.saturating_sub(crate::attach::now() - began).max(0));
+    }
+    result
+}
+
+/// Waits with `attempt`, which gives how many files are ready, or an error below zero.
+pub unsafe fn wait_for_files(
     length: *const Timespec,
     mask: Option<&u64>,
-    attempt: impl Fn(*const Timespec, *const Signals) -> c_int,
-) -> c_int {
+    attempt: impl Fn(*const Timespec, *const Signals) -> c_long,
+) -> c_long {
     let mask = letting_through(mask);
     // SAFETY: the caller gives null or a time.
     let Some(asked) = (unsafe { Timespec::read(length) }) else {
@@ -40,25 +63,39 @@ unsafe fn wait_for_files(
     };
     Wait::at_most(asked, |_, length| {
         let ready = attempt(&Timespec::of(length), pointer(&mask));
-        (ready, if ready == 0 { ETIMEDOUT } else { error_of(ready) })
+        (ready, if ready == 0 { ETIMEDOUT } else { -ready as c_int })
     })
 }
 
+/// Does what `ppoll` does, by means of `really`.
+pub unsafe fn polling(
+    files: *mut Polled,
+    count: usize,
+    length: *const Timespec,
+    mask: Option<&u64>,
+    really: impl Fn(*const Timespec, *const Signals) -> c_long,
+) -> c_long {
+    // SAFETY: the caller's contract.
+    unsafe {
+        waiting_outside((0..count).any(|index| is_outside((*files.add(index)).file)), || {
+            wait_for_files(length, mask, really)
+        })
+    }
+}
+
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ppoll(
+unsafe extern "C" fn ppoll(
     files: *mut Polled,
     count: usize,
     length: *const Timespec,
     mask: Option<&u64>,
 ) -> c_int {
     // SAFETY: the caller's contract.
-    unsafe {
-        waiting_outside((0..count).any(|index| is_outside((*files.add(index)).file)), || {
-            wait_for_files(length, mask, |length, mask| {
-                real::ppoll(files.cast(), count, length, mask)
-            })
+    with_errno(unsafe {
+        polling(files, count, length, mask, |length, mask| {
+            without_errno(real::ppoll(files.cast(), count, length, mask))
         })
-    }
+    }) as c_int
 }
 
 #[unsafe(no_mangle)]
@@ -78,17 +115,16 @@ unsafe extern "C" fn __poll_chk(
     unsafe { poll(files, count, millis) }
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn pselect(
+/// Does what `pselect` does, by means of `really`. The `sets` are to read, to write and for errors.
+pub unsafe fn selecting(
     count: c_int,
-    read: *mut u64,
-    write: *mut u64,
-    error: *mut u64,
+    sets: [*mut u64; 3],
     length: *const Timespec,
     mask: Option<&u64>,
-) -> c_int {
+    really: impl Fn(*const Timespec, *const Signals) -> c_long,
+) -> c_long {
     let words = (count.max(0) as usize).div_ceil(64);
-    let sets = [read, write, error];
+    let [read, ..] = sets;
     // SAFETY: the caller's contract, by which each set is null or has that many words.
     unsafe {
         let word = |set: *mut u64, index| {
@@ -103,10 +139,34 @@ unsafe extern "C" fn pselect(
                 for (set, asked) in sets.iter().zip(&asked).filter(|(set, _)| !set.is_null()) {
                     set.copy_from(asked.as_ptr(), words.min(SET_WORDS));
                 }
-                real::pselect(count, read.cast(), write.cast(), error.cast(), length, mask)
+                really(length, mask)
             })
         })
     }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pselect(
+    count: c_int,
+    read: *mut u64,
+    write: *mut u64,
+    error: *mut u64,
+    length: *const Timespec,
+    mask: Option<&u64>,
+) -> c_int {
+    // SAFETY: the caller's contract.
+    with_errno(unsafe {
+        selecting(count, [read, write, error], length, mask, |length, mask| {
+            without_errno(real::pselect(
+                count,
+                read.cast(),
+                write.cast(),
+                error.cast(),
+                length,
+                mask,
+            ))
+        })
+    }) as c_int
 }
 
 #[unsafe(no_mangle)]
@@ -117,15 +177,8 @@ unsafe extern "C" fn select(
     error: *mut u64,
     length: Option<&mut Timeval>,
 ) -> c_int {
-    let asked = length.as_ref().map(|length| length.nanos());
-    let began = crate::attach::now();
     // SAFETY: the caller's contract.
-    let ready =
-        unsafe { pselect(count, read, write, error, pointer(&asked.map(Timespec::of)), None) };
-    if let Some((length, asked)) = length.zip(asked) {
-        *length = Timeval::of(asked.saturating_sub(crate::attach::now() - began).max(0));
-    }
-    ready
+    counting_down(length, |length| unsafe { pselect(count, read, write, error, length, None) })
 }
 
 #[unsafe(no_mangle)]
@@ -137,13 +190,11 @@ unsafe extern "C" fn epoll_pwait2(
     mask: Option<&u64>,
 ) -> c_int {
     // SAFETY: the caller's contract.
-    unsafe {
+    with_errno(unsafe {
         wait_for_files(length, mask, |length, mask| {
-            let millis = Timespec::read(length)
-                .map_or(-1, |length| (length + MILLISECOND - 1) / MILLISECOND);
-            real::epoll_pwait(epoll, events, count, millis as c_int, mask)
+            without_errno(real::epoll_pwait(epoll, events, count, to_millis(length), mask))
         })
-    }
+    }) as c_int
 }
 
 #[unsafe(no_mangle)]

@@ -5,7 +5,8 @@ use core::sync::atomic::AtomicI32;
 use core::sync::atomic::Ordering::SeqCst;
 
 use crate::attach::{board, detach};
-use crate::system::{address, next_symbol, process_id};
+use crate::paths;
+use crate::system::{Texts, address, next_symbol, process_id};
 use crate::timers::ALARM;
 
 /// The process whose memory this is.
@@ -13,7 +14,7 @@ static PROCESS: AtomicI32 = AtomicI32::new(0);
 
 #[used]
 #[unsafe(link_section = ".init_array")]
-static ON_LOAD: extern "C" fn() = on_load;
+static ON_LOAD: extern "C" fn(c_int, Texts) = on_load;
 
 unsafe extern "C" {
     safe fn pthread_atfork(
@@ -23,17 +24,22 @@ unsafe extern "C" {
     ) -> c_int;
 }
 
-extern "C" fn on_load() {
+/// glibc passes the arguments of `main`.
+extern "C" fn on_load(count: c_int, arguments: Texts) {
     address::find_all();
     // Another C library may load this one, and lays its structures out differently.
     if next_symbol(c"gnu_get_libc_version").is_null() {
         return detach();
     }
     pthread_atfork(None, None, Some(on_fork));
+    paths::find();
+    crate::files::attach();
     announce();
+    // SAFETY: they are on the stack that the kernel made, and the program has not begun.
+    unsafe { crate::trapped::follow_go(count, arguments) };
 }
 
-extern "C" fn on_fork() {
+pub extern "C" fn on_fork() {
     crate::connections::note_fork();
     announce();
 }

@@ -5,6 +5,7 @@ use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::Relaxed;
 
 use crate::board::{Nanos, SECOND};
+use crate::numbers::{CLOCK_GETTIME, GETPID, GETTID};
 
 pub const EINTR: c_int = 4;
 pub const EAGAIN: c_int = 11;
@@ -13,9 +14,14 @@ pub const ETIMEDOUT: c_int = 110;
 pub const EINPROGRESS: c_int = 115;
 pub const REALTIME: c_int = 0;
 pub const MONOTONIC: c_int = 1;
+/// In place of a folder, has a relative path start from the working one.
+pub const FROM_HERE: c_long = -100;
 
 /// Anything that is only passed on.
 pub type Opaque = *mut c_void;
+/// A string that ends in a zero, and a list of those that ends in a null.
+pub type Text = *const c_char;
+pub type Texts = *const Text;
 /// The first 64 bits are all that the kernel reads.
 pub type Signals = [u64; 16];
 
@@ -73,6 +79,14 @@ pub fn error_of(result: impl Into<i64>) -> c_int {
     if result.into() == -1 { errno() } else { 0 }
 }
 
+/// The result of such a function as the kernel gives it, with an error below zero.
+pub fn without_errno(result: impl Into<i64>) -> c_long {
+    match result.into() {
+        -1 => -c_long::from(errno()),
+        result => result,
+    }
+}
+
 /// The address that `name` would have without this library, or null.
 pub fn next_symbol(name: &CStr) -> Opaque {
     // SAFETY: -1 is RTLD_NEXT, and the name ends in a zero.
@@ -124,6 +138,10 @@ real_functions! {
     fn clock_nanosleep(clock: c_int, flags: c_int, time: *const Timespec, left: *mut Timespec) -> c_int;
     fn sigtimedwait(signals: Opaque, info: Opaque, length: *const Timespec) -> c_int;
     fn sigaction(signal: c_int, action: Opaque, old: Opaque) -> c_int;
+    fn sigprocmask(how: c_int, new: *const Signals, old: Opaque) -> c_int;
+    fn execvpe(name: Text, arguments: Texts, variables: Texts) -> c_int;
+    fn posix_spawn(id: Opaque, path: Text, actions: Opaque, options: Opaque, arguments: Texts, variables: Texts) -> c_int;
+    fn posix_spawnp(id: Opaque, name: Text, actions: Opaque, options: Opaque, arguments: Texts, variables: Texts) -> c_int;
     fn ppoll(files: Opaque, count: usize, length: *const Timespec, mask: *const Signals) -> c_int;
     fn pselect(count: c_int, read: Opaque, write: Opaque, error: Opaque, length: *const Timespec, mask: *const Signals) -> c_int;
     fn epoll_pwait(epoll: c_int, events: Opaque, count: c_int, millis: c_int, mask: *const Signals) -> c_int;
@@ -134,13 +152,9 @@ real_functions! {
     fn pthread_rwlock_timedwrlock(lock: Opaque, time: *const Timespec) -> c_int;
     fn pthread_timedjoin_np(thread: usize, result: Opaque, time: *const Timespec) -> c_int;
     fn sem_timedwait(semaphore: Opaque, time: *const Timespec) -> c_int;
-    fn setitimer(which: c_int, new: *const [Timeval; 2], old: *mut [Timeval; 2]) -> c_int;
-    fn timerfd_settime(file: c_int, flags: c_int, new: *const [Timespec; 2], old: *mut [Timespec; 2]) -> c_int;
     fn timer_settime(timer: Opaque, flags: c_int, new: *const [Timespec; 2], old: *mut [Timespec; 2]) -> c_int;
     fn timer_delete(timer: Opaque) -> c_int;
-    fn socket(family: c_int, kind: c_int, protocol: c_int) -> c_int;
     fn connect(file: c_int, address: *const u8, length: c_uint) -> c_int;
-    fn setsockopt(file: c_int, level: c_int, name: c_int, value: *const c_void, length: c_uint) -> c_int;
     fn getaddrinfo(host: Opaque, service: Opaque, hints: Opaque, found: Opaque) -> c_int;
     fn close(file: c_int) -> c_int;
     fn read(file: c_int, bytes: Opaque, length: usize) -> i64;
@@ -151,28 +165,6 @@ real_functions! {
     fn writev(file: c_int, parts: Opaque, count: c_int) -> i64;
     fn sendto(file: c_int, bytes: Opaque, length: usize, flags: c_int, to: Opaque, to_length: c_uint) -> i64;
     fn sendmsg(file: c_int, message: Opaque, flags: c_int) -> i64;
-}
-
-/// Declares the number of each system call, on x86-64 and on 64-bit Arm.
-macro_rules! numbers {
-    ($($name:ident = $x86:literal | $arm:literal,)*) => {
-        $(pub const $name: c_long = if cfg!(target_arch = "x86_64") { $x86 } else { $arm };)*
-    };
-}
-
-numbers! {
-    CLOSE = 3 | 57,
-    FSTAT = 5 | 80,
-    MMAP = 9 | 222,
-    SIGPROCMASK = 14 | 135,
-    GETPID = 39 | 172,
-    GETSOCKOPT = 55 | 209,
-    KILL = 62 | 129,
-    FCNTL = 72 | 25,
-    GETTID = 186 | 178,
-    FUTEX = 202 | 98,
-    CLOCK_GETTIME = 228 | 113,
-    OPENAT = 257 | 56,
 }
 
 /// Makes a system call. An error comes back below zero, and `errno` is left alone.
@@ -237,4 +229,10 @@ pub fn with_errno(result: c_long) -> c_long {
     }
     set_errno(-result as c_int);
     -1
+}
+
+/// The bytes of `text`. Null has none.
+pub unsafe fn bytes_of<'a>(text: Text) -> &'a [u8] {
+    // SAFETY: the caller gives null or a string.
+    if text.is_null() { &[] } else { unsafe { CStr::from_ptr(text) }.to_bytes() }
 }

@@ -9,12 +9,18 @@ use core::sync::atomic::Ordering::SeqCst;
 use crate::attach::{board, now, own};
 use crate::board::{Nanos, SECOND, Slot};
 use crate::clocks::{clock_of, until};
-use crate::system::{KILL, Opaque, Time, Timespec, Timeval, call, process_id, real};
+use crate::numbers::{KILL, SETITIMER, TIMER_SETTIME, TIMERFD_SETTIME};
+use crate::system::{
+    Opaque, Time, Timespec, Timeval, call, errno, process_id, real, set_errno, with_errno,
+    without_errno,
+};
 
 /// The parts of a process that stand for its timers.
 pub const ALARM: i32 = -1;
 const FIRST_FILE: i32 = -(1 << 24);
 const FIRST_POSIX: i32 = -(2 << 24);
+/// POSIX timers that a program has made without the C library.
+const FIRST_KERNEL: i32 = -(3 << 24);
 const NUMBERS: i32 = 1 << 20;
 
 const ABSOLUTE: c_int = 1;
@@ -37,20 +43,19 @@ pub fn fire_due() {
             continue;
         }
         let at_once = [Timespec::of(0), Timespec::of(1)];
+        let (setting, handle) = (&raw const at_once as c_long, slot.address.load(SeqCst));
         // SAFETY: the file or the timer is one that the program has set, and not closed or deleted.
         unsafe {
             match owner.part {
-                ALARM => call(KILL, [process.into(), SIGALRM]) as c_int,
-                FIRST_FILE.. => {
-                    real::timerfd_settime(owner.part - FIRST_FILE, 0, &at_once, null_mut())
+                ALARM => _ = call(KILL, [process.into(), SIGALRM]),
+                FIRST_FILE.. => _ = call(TIMERFD_SETTIME, [handle as c_long, 0, setting]),
+                FIRST_POSIX.. => {
+                    let error = errno();
+                    real::timer_settime(handle as Opaque, 0, &at_once, null_mut());
+                    set_errno(error);
                 }
-                _ => real::timer_settime(
-                    slot.address.load(SeqCst) as Opaque,
-                    0,
-                    &at_once,
-                    null_mut(),
-                ),
-            };
+                _ => _ = call(TIMER_SETTIME, [handle as c_long, 0, setting]),
+            }
         }
     }
 }
@@ -70,8 +75,8 @@ fn set<const PARTS: i64>(
     flags: c_int,
     new: Option<&[Time<PARTS>; 2]>,
     old: *mut [Time<PARTS>; 2],
-    really: impl Fn(*const [Time<PARTS>; 2], *mut [Time<PARTS>; 2]) -> c_int,
-) -> c_int {
+    really: impl Fn(*const [Time<PARTS>; 2], *mut [Time<PARTS>; 2]) -> c_long,
+) -> c_long {
     // SAFETY: both are references.
     let read = |[interval, value]: &[Time<PARTS>; 2]| unsafe {
         Time::read(interval).zip(Time::read(value))
@@ -80,8 +85,8 @@ fn set<const PARTS: i64>(
     let Some(((interval, value), slot)) = new.and_then(read).zip(slot) else {
         return really(new.map_or(core::ptr::null(), |new| new), old);
     };
-    if really(&Default::default(), null_mut()) != 0 {
-        return -1;
+    if let error @ ..0 = really(&Default::default(), null_mut()) {
+        return error;
     }
     // SAFETY: the caller's contract.
     if let Some(old) = unsafe { old.as_mut() } {
@@ -117,6 +122,44 @@ fn of_handle(timer: Opaque) -> i32 {
     FIRST_POSIX + (timer as usize % NUMBERS as usize) as i32
 }
 
+fn of_kernel(timer: c_int) -> i32 {
+    FIRST_KERNEL + timer.rem_euclid(NUMBERS)
+}
+
+pub fn note_deleted(timer: c_int) {
+    forget(of_kernel(timer));
+}
+
+/// Makes the system call `setitimer`.
+pub unsafe fn set_interval_timer(
+    which: c_int,
+    new: Option<&[Timeval; 2]>,
+    old: *mut [Timeval; 2],
+) -> c_long {
+    // SAFETY: the caller's contract.
+    let really =
+        |new, old| unsafe { call(SETITIMER, [which.into(), new as c_long, old as c_long]) };
+    if which != WALL_TIMER {
+        return really(new.map_or(core::ptr::null(), |new| new), old);
+    }
+    set(ALARM, null_mut(), 0, Some(new.unwrap_or(&Default::default())), old, really)
+}
+
+/// Makes the system call `number`, which is `timerfd_settime` or `timer_settime`.
+pub unsafe fn set_timer(
+    number: c_long,
+    timer: c_int,
+    flags: c_int,
+    new: Option<&[Timespec; 2]>,
+    old: *mut [Timespec; 2],
+) -> c_long {
+    let part = if number == TIMERFD_SETTIME { of_file(timer) } else { of_kernel(timer) };
+    // SAFETY: the caller's contract.
+    set(part, timer as Opaque, flags, new, old, |new, old| unsafe {
+        call(number, [timer.into(), flags.into(), new as c_long, old as c_long])
+    })
+}
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn setitimer(
     which: c_int,
@@ -124,19 +167,15 @@ unsafe extern "C" fn setitimer(
     old: *mut [Timeval; 2],
 ) -> c_int {
     // SAFETY: the caller's contract.
-    let really = |new, old| unsafe { real::setitimer(which, new, old) };
-    if which != WALL_TIMER {
-        return really(new.map_or(core::ptr::null(), |new| new), old);
-    }
-    set(ALARM, null_mut(), 0, Some(new.unwrap_or(&Default::default())), old, really)
+    with_errno(unsafe { set_interval_timer(which, new, old) }) as c_int
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn alarm(seconds: c_uint) -> c_uint {
+pub extern "C" fn alarm(seconds: c_uint) -> c_uint {
     let mut old = [Timeval::default(); 2];
     let new = [0, Nanos::from(seconds) * SECOND].map(Timeval::of);
     // SAFETY: both are settings.
-    unsafe { setitimer(WALL_TIMER, Some(&new), &mut old) };
+    unsafe { set_interval_timer(WALL_TIMER, Some(&new), &mut old) };
     ((old[1].nanos() + SECOND - 1) / SECOND) as c_uint
 }
 
@@ -148,9 +187,7 @@ unsafe extern "C" fn timerfd_settime(
     old: *mut [Timespec; 2],
 ) -> c_int {
     // SAFETY: the caller's contract.
-    set(of_file(file), null_mut(), flags, new, old, |new, old| unsafe {
-        real::timerfd_settime(file, flags, new, old)
-    })
+    with_errno(unsafe { set_timer(TIMERFD_SETTIME, file, flags, new, old) }) as c_int
 }
 
 #[unsafe(no_mangle)]
@@ -161,9 +198,9 @@ unsafe extern "C" fn timer_settime(
     old: *mut [Timespec; 2],
 ) -> c_int {
     // SAFETY: the caller's contract.
-    set(of_handle(timer), timer, flags, new, old, |new, old| unsafe {
-        real::timer_settime(timer, flags, new, old)
-    })
+    with_errno(set(of_handle(timer), timer, flags, new, old, |new, old| unsafe {
+        without_errno(real::timer_settime(timer, flags, new, old))
+    })) as c_int
 }
 
 #[unsafe(no_mangle)]

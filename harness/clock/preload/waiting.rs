@@ -6,24 +6,25 @@ use core::sync::atomic::Ordering::SeqCst;
 
 use crate::attach::{board, now, own, thread_slot};
 use crate::board::{Nanos, SECOND, SIGNAL, Slot};
-use crate::system::{
-    EINTR, ETIMEDOUT, SIGPROCMASK, Signals, Timespec, call, errno, real, set_errno, thread_id,
-};
+use crate::numbers::SIGPROCMASK;
+use crate::system::{EINTR, ETIMEDOUT, Signals, Timespec, call, real, thread_id};
+use crate::trapped;
 
 /// The most that is asked of the machine at once, so that no sum overflows.
 const LONGEST: Nanos = 1_000_000 * SECOND;
-const SIGNAL_BIT: u64 = 1 << (SIGNAL - 1);
+pub const SIGNAL_BIT: u64 = 1 << (SIGNAL - 1);
 
+/// glibc's `struct sigaction`.
 #[repr(C)]
-struct Action {
-    handler: extern "C" fn(c_int),
-    mask: Signals,
-    flags: c_int,
-    restorer: usize,
+#[derive(Clone, Copy, Default)]
+pub struct Action {
+    pub handler: usize,
+    pub mask: Signals,
+    pub flags: c_int,
+    pub restorer: usize,
 }
 
 extern "C" fn on_signal(_: c_int) {
-    let error = errno();
     // The C library starts some waits again by itself, and reads their time-outs anew when it does.
     if let Some(slot) = board().and_then(|board| board.find(own(thread_id())))
         && (1..=now()).contains(&slot.deadline.load(SeqCst))
@@ -33,15 +34,18 @@ extern "C" fn on_signal(_: c_int) {
         unsafe { (timeout as *mut Timespec).write_volatile(Timespec::of(0)) };
     }
     crate::timers::fire_due();
-    set_errno(error);
 }
 
 /// Done before each wait, since programs reset and block signals wholesale.
 pub fn install_handler() {
     const RESTART_OTHER_CALLS: c_int = 0x1000_0000;
     const UNBLOCK: c_long = 1;
-    let mut action =
-        Action { handler: on_signal, mask: [0; 16], flags: RESTART_OTHER_CALLS, restorer: 0 };
+    if trapped::is_on() {
+        // Such a program can do neither.
+        return;
+    }
+    let handler = on_signal as *const () as usize;
+    let mut action = Action { handler, flags: RESTART_OTHER_CALLS, ..Action::default() };
     let ours = SIGNAL_BIT;
     // SAFETY: the action is laid out as glibc's, and the kernel's set of signals has 8 bytes.
     unsafe {
@@ -50,9 +54,10 @@ pub fn install_handler() {
     }
 }
 
-/// `mask`, but letting the drill's signal through.
+/// `mask`, but letting this library's signals through.
 pub fn letting_through(mask: Option<&u64>) -> Option<Signals> {
-    mask.map(|mask| core::array::from_fn(|index| if index == 0 { mask & !SIGNAL_BIT } else { 0 }))
+    let ours = SIGNAL_BIT | if trapped::is_on() { trapped::SIGNAL_BIT } else { 0 };
+    mask.map(|mask| core::array::from_fn(|index| if index == 0 { mask & !ours } else { 0 }))
 }
 
 /// One thread's wait, which is on the board until it is ended.

@@ -17,6 +17,15 @@ pub type Nanos = i64;
 pub const SECOND: Nanos = 1_000_000_000;
 /// The variable that has the path of the board.
 pub const VARIABLE: &core::ffi::CStr = c"DLQ_DRILL_CLOCK";
+/// The variable that tells the loader which program to run.
+pub const PROGRAM_VARIABLE: &str = "DLQ_DRILL_PROGRAM";
+/// What the path of musl's dynamic linker has in it.
+pub const MUSL: &[u8] = b"ld-musl";
+/// The loader looks for the library under this name, in its own folder.
+pub const LIBRARY_NAME: &str = "dlq-drill-clock.so";
+/// What the paths of the loader and of the list of jumps add to the library's.
+pub const LOADER_SUFFIX: &str = ".loader";
+pub const JUMPS_SUFFIX: &str = ".jumps";
 /// Tells a thread or a process that something of its own is due. No common runtime uses it.
 pub const SIGNAL: i32 = 59;
 

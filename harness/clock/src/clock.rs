@@ -1,27 +1,36 @@
 //! The drill's side of the board.
 
 use std::ffi::OsString;
-use std::io;
+use std::fs::File;
+use std::io::{self, Write};
 use std::net::SocketAddr;
-use std::os::fd::AsRawFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, SystemTime};
 
 use tempfile::{NamedTempFile, TempPath};
 
-use crate::board::{Board, Nanos, Owner, SECOND, SIGNAL, VARIABLE};
-use crate::{Asleep, Awake};
+use crate::board::{
+    Board, JUMPS_SUFFIX, LIBRARY_NAME, LOADER_SUFFIX, Nanos, Owner, PROGRAM_VARIABLE, SECOND,
+    SIGNAL, VARIABLE,
+};
+use crate::dating::Dating;
+use crate::mapping::Mapping;
+use crate::{Asleep, Awake, program};
 
 /// What a process that has the board shows among its mappings.
 pub(crate) const BOARD_NAME: &str = "dlq-drill-board";
 
 /// The clock of one program and its descendants. It starts stopped, at zero.
 pub struct Clock {
-    board: &'static Board,
+    board: Mapping<Board>,
     file: TempPath,
-    library: PathBuf,
+    folder: PathBuf,
+    dating: Dating,
 }
 
 /// What one of the machine's clocks reads.
@@ -36,13 +45,23 @@ pub(crate) fn machine_time() -> Nanos {
     read_clock(libc::CLOCK_MONOTONIC).expect("Linux has a monotonic clock")
 }
 
-/// Writes the library to `folder`, unless an earlier clock has.
-fn library_in(folder: &Path) -> io::Result<PathBuf> {
-    let path = folder.join("dlq-drill-clock.so");
-    if !path.exists() {
-        std::fs::write(&path, include_bytes!(concat!(env!("OUT_DIR"), "/preload.so")))?;
+/// The library's path in `folder`, or that of a file that goes with it.
+fn library_in(folder: &Path, suffix: &str) -> PathBuf {
+    folder.join(format!("{LIBRARY_NAME}{suffix}"))
+}
+
+/// Writes a file that can be executed, unless an earlier clock has.
+fn install(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    if path.exists() {
+        return Ok(());
     }
-    Ok(path)
+    let mut file = File::options().write(true).create_new(true).mode(0o755).open(path)?;
+    file.write_all(bytes)?;
+    // Linux executes no file that is open for writing, as it is in a child that another thread has just
+    // forked. The second lock waits until each such child has closed it.
+    file.lock()?;
+    drop(file);
+    File::open(path)?.lock_shared()
 }
 
 impl Clock {
@@ -64,41 +83,42 @@ impl Clock {
     pub fn new(folder: &Path, epoch: SystemTime, own_ports: &[u16]) -> io::Result<Self> {
         // All programs agree on it, as those of one machine do.
         static MONOTONIC_AT_ZERO: OnceLock<Nanos> = OnceLock::new();
-        let library = library_in(folder)?;
+        install(&library_in(folder, ""), include_bytes!(concat!(env!("OUT_DIR"), "/library")))?;
+        let loader = include_bytes!(concat!(env!("OUT_DIR"), "/loader"));
+        install(&library_in(folder, LOADER_SUFFIX), loader)?;
+        let dating = Dating::open(&library_in(folder, JUMPS_SUFFIX))?;
         let (file, path) = NamedTempFile::with_prefix_in(BOARD_NAME, folder)?.into_parts();
-        file.set_len(size_of::<Board>() as u64)?;
-        let access = libc::PROT_READ | libc::PROT_WRITE;
-        // SAFETY: the file is as long as a board, any bytes are a valid board, and the reference
-        // is never lent for longer than the clock lives.
-        let board = unsafe {
-            let anywhere = std::ptr::null_mut();
-            match libc::mmap(
-                anywhere,
-                size_of::<Board>(),
-                access,
-                libc::MAP_SHARED,
-                file.as_raw_fd(),
-                0,
-            ) {
-                libc::MAP_FAILED => return Err(io::Error::last_os_error()),
-                address => &*address.cast::<Board>(),
-            }
-        };
+        // SAFETY: a board is all atomics.
+        let board = unsafe { Mapping::<Board>::new(&file) }?;
         let epoch = epoch.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         board.wall_at_zero.store(epoch.as_nanos() as Nanos, SeqCst);
         board.monotonic_at_zero.store(*MONOTONIC_AT_ZERO.get_or_init(machine_time), SeqCst);
         board.stop_at(0);
         own_ports.iter().for_each(|port| board.add_own_port(*port));
-        Ok(Self { board, file: path, library })
+        Ok(Self { board, file: path, folder: folder.into(), dating })
     }
 
-    /// What a program must be started with, given the libraries that it would preload anyway.
-    pub fn variables(&self, preloaded: Option<OsString>) -> [(&'static str, OsString); 2] {
+    /// The file to execute in order to run `program`. That is the loader if it is static or linked to musl.
+    pub fn file_to_run(&self, program: &Path) -> PathBuf {
+        if program::needs_loader(program) {
+            library_in(&self.folder, LOADER_SUFFIX)
+        } else {
+            program.into()
+        }
+    }
+
+    /// Gives this clock to a `command` that executes [that file](Self::file_to_run). It keeps the
+    /// libraries that it would have `preloaded` anyway.
+    pub fn attach(&self, command: &mut Command, program: &Path, preloaded: Option<OsString>) {
         let mut libraries = preloaded.unwrap_or_default();
         libraries.push(if libraries.is_empty() { "" } else { ":" });
-        libraries.push(&self.library);
-        let name = VARIABLE.to_str().expect("it is ASCII");
-        [("LD_PRELOAD", libraries), (name, self.file.as_os_str().into())]
+        libraries.push(library_in(&self.folder, ""));
+        command
+            .env("LD_PRELOAD", libraries)
+            .env(VARIABLE.to_str().expect("it is ASCII"), &self.file);
+        if command.get_program() != program {
+            command.arg0(program).env(PROGRAM_VARIABLE, program);
+        }
     }
 
     /// Has it read `time` until further notice, so that no wait ends by itself.
@@ -108,7 +128,9 @@ impl Clock {
 
     /// Has it go on from `time`, at the machine's speed.
     pub fn run_from(&self, time: Duration) {
-        self.board.run_from(time.as_nanos() as Nanos, machine_time());
+        let (time, machine) = (time.as_nanos() as Nanos, machine_time());
+        self.dating.note_date(self.board.wall_at_zero.load(SeqCst) + time);
+        self.board.run_from(time, machine);
     }
 
     /// The scenario time that it reads.
@@ -166,7 +188,7 @@ impl Clock {
     }
 
     pub(crate) fn board(&self) -> &Board {
-        self.board
+        &self.board
     }
 }
 
@@ -180,13 +202,4 @@ fn signal(Owner { process, part }: Owner) -> bool {
                 _ => libc::kill(process, SIGNAL) == 0,
             }
         }
-}
-
-impl Drop for Clock {
-    fn drop(&mut self) {
-        // SAFETY: this is the mapping that `new` made, and nothing borrows it any more.
-        unsafe {
-            libc::munmap(std::ptr::from_ref(self.board).cast_mut().cast(), size_of::<Board>())
-        };
-    }
 }

@@ -6,13 +6,20 @@
 //! a [`Clock`]. The drill sets that, and asks a [`Watch`] whether the program is asleep and until when.
 //!
 //! 1. `board`: the memory that the two sides share.
-//! 2. `program`: whether a program would load the library at all.
-//! 3. `clock`: the drill's side of the board.
-//! 4. `thread`, `watch`: what Linux shows of a program and its descendants.
+//! 2. `program`: whether a program would follow the clock, and whether it needs the loader in `loader/`.
+//! 3. `clock`, `mapping`: the drill's side of the board.
+//! 4. `jumps`, `dating`: the list by which files' times follow the clock, and the drill's side of it.
+//! 5. `thread`, `watch`: what Linux shows of a program and its descendants.
 
 mod board;
 #[cfg(has_library)]
 mod clock;
+#[cfg(has_library)]
+mod dating;
+#[cfg(has_library)]
+mod jumps;
+#[cfg(has_library)]
+mod mapping;
 mod program;
 #[cfg(has_library)]
 mod thread;

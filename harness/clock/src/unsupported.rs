@@ -5,7 +5,8 @@
 use std::ffi::OsString;
 use std::io;
 use std::net::SocketAddr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::{Duration, SystemTime};
 
 use crate::{Asleep, Awake};
@@ -22,9 +23,11 @@ impl Clock {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    pub fn variables(&self, _: Option<OsString>) -> [(&'static str, OsString); 2] {
+    pub fn file_to_run(&self, _: &Path) -> PathBuf {
         match *self {}
     }
+
+    pub fn attach(&self, _: &mut Command, _: &Path, _: Option<OsString>) {}
 
     pub fn stop_at(&self, _: Duration) {}
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::processes::{assert_counts, either_way, result, run, sandbox};
 use crate::support::repository;
 
-fn worker(command: Value, visibility: &str, outage: &str) -> String {
+pub fn worker(command: Value, visibility: &str, outage: &str) -> String {
     format!(
         "events: {{ count: 4, for: 2s }}
 queues: {{ q: {{ visibility_timeout: {visibility} }} }}
@@ -18,7 +18,7 @@ faults: [outage: {{ target: bus, {outage} }}]"
     )
 }
 
-fn built(name: &str) -> String {
+pub fn built(name: &str) -> String {
     let path = repository().join("target/workers").join(name);
     assert!(path.exists(), "{} is missing; run ci/build-workers", path.display());
     path.display().to_string()
@@ -38,19 +38,6 @@ fn workers_in_python_node_and_java_sit_out_three_days() {
         assert_counts(&result, [4, 0, 0, 0, 0, 0]);
         assert_eq!(result["virtual_clocks"], json!(["relay"]), "{}", result["notes"]);
     }
-}
-
-#[test]
-#[ignore = "needs ci/python-envs and ci/build-workers"]
-fn a_go_worker_runs_on_the_real_clock_and_is_said_to() {
-    let sandbox = sandbox(&worker(json!([built("worker")]), "3s", "times: 2"));
-    let result = result(&sandbox, "current", &["s.yaml"]);
-    assert_counts(&result, [4, 0, 0, 0, 0, 0]);
-    assert!(sandbox.read("reports/s/report.html").contains("ran on the real clock, since Go"));
-    sandbox.run(&["check", "s.yaml"]).expect(0, &["has no virtual clock, since Go", "cannot tell"]);
-    // It then has a message in hand for all of the outage, and that is waited out.
-    let long = ["check", "s.yaml", "--set", "faults=[outage: { target: bus, for: 6h }]"];
-    sandbox.run(&long).expect(0, &["wall time: about 6h"]);
 }
 
 #[test]
@@ -89,7 +76,7 @@ fn a_message_s_age_is_right_by_either_clock_with_skipping_or_without() {
 }
 
 /// A function that does `work`, and then publishes. It is killed after 15 minutes, and not tried again.
-fn after(work: &str) -> Value {
+pub fn after(work: &str) -> Value {
     after_with(work, &[])
 }
 
@@ -135,17 +122,25 @@ assert not thread.is_alive() and context.get_remaining_time_in_millis() > 840_00
     assert_counts(&after(work), [1, 0, 0, 0, 0, 0]);
 }
 
-#[test]
-#[ignore = "needs ci/python-envs"]
-fn time_does_not_jump_while_a_server_outside_owes_a_reply() {
+/// The port of a server that answers one byte with another, after 300 ms.
+pub fn slow_server() -> u16 {
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = server.local_addr().unwrap().port();
     std::thread::spawn(move || {
-        let (mut client, _) = server.accept().unwrap();
-        client.read_exact(&mut [0]).unwrap();
+        // The drill first tries a `forward` server with a connection that sends nothing.
+        let mut clients = server.incoming().flatten();
+        let mut client =
+            clients.find(|mut it| Read::read_exact(&mut it, &mut [0]).is_ok()).unwrap();
         std::thread::sleep(Duration::from_millis(300));
         client.write_all(b"!").unwrap();
     });
+    port
+}
+
+#[test]
+#[ignore = "needs ci/python-envs"]
+fn time_does_not_jump_while_a_server_outside_owes_a_reply() {
+    let port = slow_server();
     let work = format!(
         "server = socket.create_connection(('127.0.0.1', {port}), 60)\nserver.send(b'?')\nassert server.recv(1) == b'!'"
     );

@@ -5,6 +5,7 @@
 mod clocks;
 mod differential;
 mod environment;
+mod file_times;
 mod handlers;
 mod network;
 mod postgres;
@@ -12,6 +13,7 @@ mod processes;
 mod python;
 mod shards;
 mod sinks;
+mod static_clocks;
 #[path = "../support/mod.rs"]
 mod support;
 mod templates;

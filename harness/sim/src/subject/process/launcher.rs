@@ -152,11 +152,13 @@ impl Launcher {
             folder: &command.folder(&self.host.folder),
             function: api.as_ref().map(|_| name),
         };
-        let mut process = setting.prepare(&program, command);
         let dial = self.dial(&program, &setting)?;
+        let file = dial.as_ref().map(|dial| dial.clock.file_to_run(&program));
+        let mut process = setting.prepare(file.as_ref().unwrap_or(&program), command);
         if let Some(dial) = &dial {
             let preloaded = command.env.get("LD_PRELOAD").map(|it| setting.fill(it).into());
-            process.envs(dial.clock.variables(preloaded.or(std::env::var_os("LD_PRELOAD"))));
+            let preloaded = preloaded.or(std::env::var_os("LD_PRELOAD"));
+            dial.clock.attach(process.as_std_mut(), &program, preloaded);
         }
         process.stdin(if *role == Role::Producer { Stdio::piped() } else { Stdio::null() });
         let (mut group, output, network) = enclosure.start(process)?;
