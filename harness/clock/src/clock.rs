@@ -45,6 +45,10 @@ pub(crate) fn machine_time() -> Nanos {
     read_clock(libc::CLOCK_MONOTONIC).expect("Linux has a monotonic clock")
 }
 
+pub(crate) fn since_1970(time: SystemTime) -> Nanos {
+    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos() as Nanos
+}
+
 /// The library's path in `folder`, or that of a file that goes with it.
 fn library_in(folder: &Path, suffix: &str) -> PathBuf {
     folder.join(format!("{LIBRARY_NAME}{suffix}"))
@@ -78,7 +82,7 @@ impl Clock {
 
     /// Its wall clock reads `epoch` at scenario time zero. The drill answers on `own_ports`.
     ///
-    /// Its files go in `folder`. They need real paths, since a program in a user namespace may not open
+    /// Its files go in `folder`, which was made when the run began. They need real paths, since a program in a user namespace may not open
     /// the drill's files through /proc.
     pub fn new(folder: &Path, epoch: SystemTime, own_ports: &[u16]) -> io::Result<Self> {
         // All programs agree on it, as those of one machine do.
@@ -90,8 +94,11 @@ impl Clock {
         let (file, path) = NamedTempFile::with_prefix_in(BOARD_NAME, folder)?.into_parts();
         // SAFETY: a board is all atomics.
         let board = unsafe { Mapping::<Board>::new(&file) }?;
-        let epoch = epoch.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-        board.wall_at_zero.store(epoch.as_nanos() as Nanos, SeqCst);
+        let epoch = since_1970(epoch);
+        if let Ok(start) = folder.metadata()?.created() {
+            dating.begin(start, epoch);
+        }
+        board.wall_at_zero.store(epoch, SeqCst);
         board.monotonic_at_zero.store(*MONOTONIC_AT_ZERO.get_or_init(machine_time), SeqCst);
         board.stop_at(0);
         own_ports.iter().for_each(|port| board.add_own_port(*port));

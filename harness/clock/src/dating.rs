@@ -10,10 +10,10 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::atomic::Ordering::SeqCst;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use crate::board::{Nanos, SECOND};
-use crate::clock::read_clock;
+use crate::clock::since_1970;
 use crate::jumps::Jumps;
 use crate::mapping::Mapping;
 
@@ -38,9 +38,18 @@ impl Dating {
         Ok(Self { jumps: unsafe { Mapping::new(&file) }?, file })
     }
 
+    /// Has what was written between `start` and now, as by a scenario's `setup`, date from just before
+    /// `epoch`. Only the first clock of a run does anything here.
+    pub fn begin(&self, start: SystemTime, epoch: Nanos) {
+        let start = since_1970(start);
+        if self.jumps.date_of(start).is_none() {
+            self.jumps.add(start, epoch - since_1970(SystemTime::now()));
+        }
+    }
+
     /// The scenario's wall clock reads `date` now, and runs on from there.
     pub fn note_date(&self, date: Nanos) {
-        let lead = date - read_clock(libc::CLOCK_REALTIME).expect("Linux has a wall clock");
+        let lead = date - since_1970(SystemTime::now());
         if !self.jumps.is_new(lead) {
             return;
         }

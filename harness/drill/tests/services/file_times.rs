@@ -61,10 +61,11 @@ for command in [
 #[test]
 #[ignore = "needs ci/python-envs"]
 fn a_file_ages_while_no_process_runs() {
-    // The second event comes an hour after the first, and is published only if it finds that.
+    // The file is an hour old at each event: `setup` writes it first, and then the first invocation.
     // Each invocation times out, so each has a process of its own.
     let sandbox = sandbox(
-        "events: { count: 2, for: 2h }
+        "setup: [touch, f]
+events: { count: 2, at: 1h, for: 2h }
 queues: { q: {} }
 relay: { lambda: { timeout: 10s, max_retries: 0 }, handler: { python: app.handle }, env: { ENV } }",
     );
@@ -72,8 +73,7 @@ relay: { lambda: { timeout: 10s, max_retries: 0 }, handler: { python: app.handle
         "app.py",
         "import json, os, time, urllib.request
 def handle(event, _):
-    if os.path.exists('f'):
-        assert 3500 < time.time() - os.path.getmtime('f') < 3700
+    assert 3500 < time.time() - os.path.getmtime('f') < 3700
     open('f', 'w').close()
     urllib.request.urlopen(os.environ['BUS'], json.dumps(event).encode())
     time.sleep(60)
