@@ -36,7 +36,7 @@ extern "C" fn on_load(count: c_int, arguments: Texts) {
     crate::files::attach();
     announce();
     // SAFETY: they are on the stack that the kernel made, and the program has not begun.
-    unsafe { crate::trapped::follow_go(count, arguments) };
+    unsafe { crate::trapped::follow_own_program(count, arguments) };
 }
 
 pub extern "C" fn on_fork() {

@@ -9,7 +9,7 @@
 
 use core::net::{IpAddr, SocketAddr};
 use core::sync::atomic::Ordering::SeqCst;
-use core::sync::atomic::{AtomicI32, AtomicI64, AtomicU32, AtomicU64, AtomicUsize};
+use core::sync::atomic::{AtomicBool, AtomicI32, AtomicI64, AtomicU32, AtomicU64, AtomicUsize};
 
 /// A moment of scenario time, or a length of it.
 pub type Nanos = i64;
@@ -43,6 +43,8 @@ pub struct Board {
     pub connections: AtomicU32,
     /// When something outside last replied, by the machine's monotonic clock.
     pub replied_at: AtomicI64,
+    /// Whether any process has had its system calls trapped.
+    pub has_filter: AtomicBool,
     /// The latest processes to start, so that one whose parent has gone is still found.
     pub births: [AtomicI32; 256],
     pub birth_count: AtomicUsize,

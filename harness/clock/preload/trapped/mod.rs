@@ -22,9 +22,10 @@ use core::ops::Range;
 use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::SeqCst;
 
+use crate::attach::board;
 use crate::numbers::{EXECVE, OPENAT};
 use crate::system::{Opaque, Text, Texts};
-use image::Image;
+use image::{Image, MOVABLE};
 use stack::Stack;
 
 const SIGSYS: c_int = 31;
@@ -71,10 +72,16 @@ pub unsafe fn needs_loader(path: Text) -> bool {
 }
 
 /// Traps the calls of this process's own program, if that is Go. Takes the arguments of `main`.
-pub unsafe fn follow_go(count: c_int, arguments: Texts) {
+///
+/// A filter outlives `exec`, and programs with fixed addresses all have much the same ones. So such a
+/// program is also followed if an ancestor's filter may trap it.
+pub unsafe fn follow_own_program(count: c_int, arguments: Texts) {
+    let may_be_trapped = board().is_some_and(|board| board.has_filter.load(SeqCst));
+    let is_wanted =
+        |image: &Image| (may_be_trapped && image.header.kind != MOVABLE) || image.is_go();
     // SAFETY: that is a path, and the caller gives the arguments where the kernel put them.
     unsafe {
-        let Some(image) = Image::open(load::OWN_FILE.as_ptr()).filter(Image::is_go) else { return };
+        let Some(image) = Image::open(load::OWN_FILE.as_ptr()).filter(is_wanted) else { return };
         let mut stack = Stack::new(count, arguments);
         let shift = stack.get(stack::ENTRY).wrapping_sub(image.header.entry);
         let span = image.span();
@@ -88,6 +95,7 @@ fn begin(code: impl IntoIterator<Item = Range<usize>>, stack: &mut Stack) -> boo
     // A parent's filter lasts through `exec`, so the handler is needed even if this one is refused.
     signals::install(on_trap);
     IS_ON.store(true, SeqCst);
+    board().inspect(|board| board.has_filter.store(true, SeqCst));
     let Some(vdso) = vdso::make().filter(|_| code.into_iter().all(filter::install)) else {
         return false;
     };

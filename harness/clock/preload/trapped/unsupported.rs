@@ -14,7 +14,7 @@ pub unsafe fn needs_loader(_: Text) -> bool {
     false
 }
 
-pub unsafe fn follow_go(_: c_int, _: Texts) {}
+pub unsafe fn follow_own_program(_: c_int, _: Texts) {}
 
 /// The loader is linked to this, and never started.
 #[unsafe(no_mangle)]
