@@ -15,6 +15,7 @@
 
 #![cfg_attr(preloaded, no_std)]
 #![cfg(has_library)]
+#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "only x86-64 traps calls"))]
 
 #[path = "../src/board.rs"]
 mod board;

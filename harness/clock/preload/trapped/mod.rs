@@ -85,7 +85,8 @@ pub unsafe fn follow_own_program(count: c_int, arguments: Texts) {
         let mut stack = Stack::new(count, arguments);
         let shift = stack.get(stack::ENTRY).wrapping_sub(image.header.entry);
         let span = image.span();
-        begin([span.start.wrapping_add(shift)..span.end.wrapping_add(shift)], &mut stack);
+        let code = span.start.wrapping_add(shift)..span.end.wrapping_add(shift);
+        begin([code], &mut stack);
     }
 }
 
