@@ -6,6 +6,7 @@ mod clocks;
 mod differential;
 mod environment;
 mod generated;
+mod file_times;
 mod handlers;
 mod network;
 mod postgres;
@@ -14,6 +15,7 @@ mod python;
 mod shards;
 mod sinks;
 mod sleepers;
+mod static_clocks;
 #[path = "../support/mod.rs"]
 mod support;
 mod templates;
