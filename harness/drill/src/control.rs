@@ -221,10 +221,17 @@ impl Control {
         for (_, fact) in &run.facts {
             match fact {
                 Fact::Called { to, contact: Contact::Unrecognised, .. } => {
-                    drop(written_blind.insert(*to))
+                    written_blind.insert(*to);
+                }
+                // The drill can tell what is wrong with this code, and it is not the events.
+                Fact::PollFailed { by, why, .. }
+                | Fact::Called { by, contact: Contact::Refused(why), .. }
+                    if why.own_mistake().is_some() =>
+                {
+                    speakers.insert(by.actor);
                 }
                 Fact::Accepted { by, .. } | Fact::Wrote { by, .. } => {
-                    drop(speakers.insert(by.actor))
+                    speakers.insert(by.actor);
                 }
                 Fact::Stored { events, by: Some(by), .. }
                 | Fact::Relayed { events, by, .. }

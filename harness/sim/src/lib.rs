@@ -31,7 +31,9 @@ pub use dlq_drill_sandbox::Method;
 pub use kernel::{Retrying, Tap};
 pub use remote::SharedContainers;
 pub use run::{Finished, Progress, Run, Site, serve};
-pub use subject::process::{clock_obstacle, locate, network_method, shell_secrets};
+pub use subject::process::{
+    LONGEST_IDLE, LONGEST_LIFE, clock_obstacle, locate, network_method, shell_secrets,
+};
 pub use subject::{
     AwsClient, BoxError, BusClient, Context, EndpointClient, Invocation, OwnCode, Record,
 };

@@ -50,6 +50,7 @@ pub(super) fn of(spec: &Spec, run: &Finished, checks: &[Check]) -> Vec<Doubt> {
     let cut_short = run.is_cut_short.then(|| format!("`max_time` cut it off at {} with copies still in play, so more may yet be lost or repeated; raise `max_time`", spell(spec.end_of_time())));
     troubles(run)
         .chain(time_not_lived(spec, run))
+        .chain(super::outliving::doubt(run))
         .chain(run.review.doubts.iter().cloned())
         .map(Doubt::Suspect)
         .chain(no_events.into_iter().chain(forgotten).map(Doubt::Untested))

@@ -15,6 +15,7 @@ mod case;
 mod detail;
 mod doubts;
 mod findings;
+mod outliving;
 mod remedy;
 mod sinks;
 mod verdict;

@@ -77,6 +77,9 @@ pub(super) fn notes(spec: &Spec, run: &Finished) -> Vec<String> {
             && spec.queues.get(*name).is_none_or(|queue| queue.sink)
     };
     let (servers, lenient) = sinks()
+        .filter(|(_, account)| {
+            account.measures[&Measure::Delivered] > 0.0 || run.pipeline.own_code.is_empty()
+        })
         .map(|(name, _)| name)
         .filter(is_lenient)
         .partition(|name| spec.sort(name) == Some(Sort::Server));

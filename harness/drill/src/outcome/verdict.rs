@@ -126,7 +126,7 @@ fn weigh(spec: &Spec, run: &Finished, checks: &[Check]) -> Judgement {
     let excuses: Option<BTreeSet<String>> =
         broken.iter().map(|measure| super::doubts::excuse(run, *measure)).collect();
     if let Some(excuses) = excuses.filter(|excuses| !excuses.is_empty()) {
-        return inconclusive("The drill cannot be trusted", excuses.into_iter().collect());
+        return inconclusive("The drill cannot tell", excuses.into_iter().collect());
     }
     let verdict = if broken != meant {
         Verdict::Fail

@@ -109,9 +109,14 @@ async fn worker(
     }
 }
 
+/// With no witness, so that the leaps themselves are put to the test.
 fn run_worker(yaml: &str, gives_up: fn(u32, Duration) -> bool, keeps: bool) -> Outcome {
     let yaml = yaml.replace("from: q", "from: q, worker: { replicas: 1 }");
-    prepare(&yaml).worker("relay", move |context| worker(context, gives_up, keeps)).run().unwrap()
+    prepare(&yaml)
+        .worker("relay", move |context| worker(context, gives_up, keeps))
+        .quick()
+        .run()
+        .unwrap()
 }
 
 #[test]
@@ -181,9 +186,12 @@ fn a_back_off_that_changes_late_is_neither_a_pass_nor_a_fail() {
 queues: { q: { retention: 4h } }
 relay: { from: q, worker: { replicas: 1 } }
 faults: [outage: { target: bus, for: 3h }]";
-    let drill = |more: &str| prepare(&format!("{yaml}\n{more}")).worker("relay", slows_down);
+    let drill =
+        |more: &str| prepare(&format!("{yaml}\n{more}")).worker("relay", slows_down).quick();
     assert_doubted(&drill("").run().unwrap(), "changed its back-off");
     assert_measures(&drill("").every_retry().run().unwrap(), &[(AgedOut, 1.0)]);
+    let witnessed = prepare(yaml).worker("relay", slows_down).run().unwrap();
+    assert_measures(&witnessed, &[(AgedOut, 1.0), (AssumedRetries, 0.0)]);
     // A bound that breaks may have done so for the same reason.
     assert_doubted(&drill("expect: { latency_max: 1h }").run().unwrap(), "changed its back-off");
 }

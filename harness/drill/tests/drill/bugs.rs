@@ -111,7 +111,7 @@ fn a_redrive_that_never_deletes_repeats_events() {
     let outcome = redrive(|context, message| Box::pin(publish(context, message.body().unwrap())));
     assert_eq!(
         outcome.findings.iter().map(|finding| (finding.measure, finding.cause)).collect::<Vec<_>>(),
-        [(Duplicates, NotDeleted)]
+        [(Duplicates, NotDeleted), (Undeleted, NotDeleted)]
     );
 }
 
@@ -225,7 +225,7 @@ fn a_publish_that_outlives_its_invocation_has_no_effect() {
         });
         Ok(Vec::new())
     };
-    let outcome = prepare("events: { rate: 1/s, for: 4s }\nrelay: {}")
+    let outcome = prepare(&with_own_events("events: { rate: 1/s, for: 4s }\nrelay: {}"))
         .handler("relay", handler)
         .run()
         .unwrap();
@@ -247,6 +247,7 @@ fn a_report_that_lambda_does_not_read_loses_events() {
 #[test]
 fn a_panic_a_time_out_and_a_foreign_item_each_fail_the_invocation() {
     let yaml = "max_time: 45s\nevents: { count: 1 }\nqueues: { orders: {} }\nrelay: { from: orders, lambda: { report_item_failures: true } }";
+    let yaml = &with_own_events(yaml);
     let drills = [
         ("relay panicked", prepare(yaml).handler("relay", |_| async { panic!("on purpose") })),
         ("relay timed out", prepare(yaml).handler("relay", |_| std::future::pending())),

@@ -9,14 +9,14 @@ use aws_sdk_sqs::types::{
 use dlq_drill::Measure::*;
 use dlq_drill::{Context, Drill, Outcome, RunError};
 
-use crate::support::{Sandbox, assert_measures, prepare};
+use crate::support::{Sandbox, assert_measures, prepare, with_own_events};
 
 /// Ten events lie in `q`, and the one pass at 100s is the test's own.
 fn one_pass(more: &str) -> Drill {
-    prepare(&format!(
-        "events: {{ count: 10, to: q }}\nqueues: {{ q: {{}}, lot: {{ max_size: 1KiB }} }}\nmax_time: 190s
+    prepare(&with_own_events(&format!(
+        "events: {{ count: 10, to: q, size: 256B }}\nqueues: {{ q: {{}}, lot: {{ max_size: 1KiB }} }}\nmax_time: 190s
 redrive: {{ from: q, cron: {{ every: 100s }} }}\n{more}"
-    ))
+    )))
 }
 
 fn script<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
@@ -25,12 +25,17 @@ fn script<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
 ) -> (T, Outcome) {
     let seen = Arc::new(Mutex::new(None));
     let slot = seen.clone();
+    let is_first = std::sync::atomic::AtomicBool::new(true);
     let pass = move |context| {
-        let calls = calls(context);
+        // The control comes after the drill, and has none of the faults that the script expects.
+        let calls =
+            is_first.swap(false, std::sync::atomic::Ordering::Relaxed).then(|| calls(context));
         let slot = slot.clone();
         async move {
-            let value = calls.await;
-            *slot.lock().unwrap() = Some(value);
+            if let Some(calls) = calls {
+                let value = calls.await;
+                *slot.lock().unwrap() = Some(value);
+            }
             Ok(())
         }
     };
@@ -183,7 +188,7 @@ fn a_fault_that_hits_only_calls_with_no_event_has_touched_nothing() {
             let send = context.sqs().send_message().queue_url(context.queue_url("q"));
             send.message_body("hello").send().await.unwrap_err();
         });
-    assert!(outcome.doubts[0].contains("touched no event (widen it"), "{outcome}");
+    assert!(outcome.doubts.iter().any(|it| it.contains("touched no event (widen it")), "{outcome}");
     // Nor has one that only slows them, or an empty poll.
     let (_, outcome) = script("faults: [delay: { target: lot, add: 1s }]", |context| async move {
         receive(&context, "lot").await;

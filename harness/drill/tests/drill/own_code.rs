@@ -33,18 +33,13 @@ async fn deletes_first(context: Context) -> Result<(), BoxError> {
 }
 
 #[test]
-fn a_worker_that_deletes_first_is_given_its_patience_and_no_more() {
+fn a_worker_that_deletes_first_is_waited_for_whatever_its_patience() {
     let run = |more: &str| {
         prepare(&format!("{WORKER}\n{more}")).worker("relay", deletes_first).run().unwrap()
     };
     run("").assert_passed();
     assert_eq!(run("").digest, run("").digest);
-    // It publishes after 4s, and has its patience twice: with the event in hand, and at the end.
-    run("patience: 3s").assert_passed();
-    assert_findings(&run("patience: 1s"), &[(Lost, Cause::DeletedBeforePublish, 1)]);
-    let late =
-        prepare(&format!("{}\npatience: 1s", WORKER.replace("count: 1", "count: 1, at: 9s")));
-    assert_measures(&late.worker("relay", deletes_first).run().unwrap(), &[(Lost, 1.0)]);
+    run("patience: 1s").assert_passed();
     // Its task outlives the crash, and must publish nothing.
     assert_measures(&run("faults: [crash: { target: relay, at: 2s }]"), &[(Lost, 1.0)]);
 }
@@ -57,8 +52,10 @@ fn a_worker_s_panic_is_an_exit_and_shows_in_the_story() {
         while poll.clone().send().await?.messages().is_empty() {}
         panic!("on purpose")
     };
-    let outcome =
-        prepare(&format!("{WORKER}\nmax_time: 45s")).worker("relay", panics).run().unwrap();
+    let outcome = prepare(&with_own_events(&format!("{WORKER}\nmax_time: 45s")))
+        .worker("relay", panics)
+        .run()
+        .unwrap();
     // It gets the message at once, and again when that is visible after 30s.
     assert_measures(&outcome, &[(Stuck, 1.0), (Exits, 2.0)]);
     assert!(
@@ -131,13 +128,13 @@ fn a_process_gets_nothing_that_leads_to_the_user_s_account() {
     sandbox
         .command(&["run", "s.yaml"])
         .envs(own.map(|name| (name, "the-users-own")))
-        .env("KEPT", "yes")
+        .env("OTHER", "the-users-own")
         .output()
         .unwrap();
     let seen = sandbox.read("seen");
     assert!(!seen.contains("the-users-own"));
     for line in [
-        "KEPT=yes",
+        "TZ=UTC",
         "AWS_EC2_METADATA_DISABLED=true",
         "AWS_SHARED_CREDENTIALS_FILE=/dev/null",
         "AWS_ENDPOINT_URL=http://127.0.0.1:",

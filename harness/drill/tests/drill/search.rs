@@ -243,8 +243,9 @@ bus: { max_size: 1MiB }
 max_time: 1m
 clock: real
 search: { kinds: poison }";
+    // The first three runs are the baseline, the one that fails, and its control.
     let script = r#"echo >> runs
-[ "$(wc -l < runs)" -lt 3 ] || sleep 600
+[ "$(wc -l < runs)" -lt 4 ] || sleep 600
 host=${URL#http://}; host=${host%%/*}
 while read -r line; do
   body="{\"QueueUrl\":\"$URL\",\"MessageBody\":\"${line//\"/\\\"}\"}"
@@ -256,7 +257,7 @@ done"#;
     let mut command = sandbox.command(&["search", "s.yaml", "--jobs", "1"]);
     let mut search =
         Background(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
-    eventually(|| std::fs::read(sandbox.path("runs")).ok().filter(|runs| runs.len() >= 3));
+    eventually(|| std::fs::read(sandbox.path("runs")).ok().filter(|runs| runs.len() >= 4));
     assert_eq!(search.interrupt(), Some(130));
     assert!(sandbox.read("reports/s-search/counterexample.yaml").contains("poison"));
     assert!(sandbox.read("reports/s-search/report.html").contains("poison_looped"));

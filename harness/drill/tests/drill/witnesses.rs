@@ -81,3 +81,22 @@ fn fix_does_not_prove_a_change_that_brings_the_hundredth_try() {
     let set = counting(&outage("{ count: 2 }", source, "2h"), "id").fix().unwrap().set.unwrap();
     assert!(set.iter().all(|setting| setting.starts_with("redrive")), "{set:?}");
 }
+
+#[test]
+fn an_event_that_outlives_its_functions_environment_is_no_pass() {
+    thread_local!(static PENDING: RefCell<Vec<std::sync::Arc<str>>> = RefCell::default());
+    let run = |next: &str| {
+        let events = format!("[{{ count: 1 }}, {{ count: 1, at: {next} }}]");
+        let handler = |Invocation { records, context, .. }| async move {
+            for body in PENDING.take().into_iter().chain(records.into_iter().map(|it| it.body)) {
+                if publish(&context, &body).await.is_err() {
+                    PENDING.with_borrow_mut(|pending| pending.push(body));
+                }
+            }
+            Ok(Vec::new())
+        };
+        prepare(&outage(&events, QUEUE, "1m")).handler("relay", handler).run().unwrap()
+    };
+    run("10m").assert_passed();
+    assert_doubted(&run("2h"), "kept in /tmp or in memory");
+}

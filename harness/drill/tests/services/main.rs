@@ -5,8 +5,8 @@
 mod clocks;
 mod differential;
 mod environment;
-mod generated;
 mod file_times;
+mod generated;
 mod handlers;
 mod network;
 mod postgres;

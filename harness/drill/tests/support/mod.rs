@@ -18,6 +18,11 @@ pub fn prepare(yaml: &str) -> Drill {
     Drill::new(Scenario::from_yaml(yaml).unwrap())
 }
 
+/// `yaml` with events of the user's own, so that code which passes none on is to blame for that.
+pub fn with_own_events(yaml: &str) -> String {
+    yaml.replacen("events: {", r#"events: { body: '{"id": "{{id}}"}',"#, 1)
+}
+
 #[track_caller]
 pub fn drill(yaml: &str) -> Outcome {
     prepare(yaml).run().unwrap()

@@ -193,7 +193,7 @@ fn a_write_with_no_id_in_it_is_not_called_a_missing_write() {
     let outcome = with_code(yaml, |context, _| async move {
         context.send_to("api", "", r#"{"paid":true}"#).await
     });
-    assert_diagnosis(&outcome, IdMissing, "with no event's id in it", "follows events by id");
+    assert_doubted(&outcome, "writes to `api` with no event's id");
 }
 
 #[test]

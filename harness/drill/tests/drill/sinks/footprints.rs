@@ -1,6 +1,6 @@
 //! What counts as a delivery by the user's code is learnt from a run with no faults.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::cell::Cell;
 
 use dlq_drill::Cause::*;
 use dlq_drill::Measure::*;
@@ -116,14 +116,14 @@ fn an_object_with_another_events_body_is_no_delivery() {
 
 #[test]
 fn writes_that_vary_with_chance_the_attempt_or_the_event_all_deliver() {
-    static TRIES: AtomicU32 = AtomicU32::new(0);
+    thread_local!(static TRIES: Cell<u32> = const { Cell::new(0) });
     let outcome = with_code(&scenario("buckets", NO_PRICES), |context, record| async move {
-        let attempt = TRIES.fetch_add(1, Ordering::Relaxed);
+        let attempt = TRIES.replace(TRIES.get() + 1);
         price(&context).await?;
         let mut random = fastrand::Rng::with_seed(attempt.into());
         let word: String = (0..8).map(|_| random.lowercase()).collect();
         let mut body = json!({"order": parsed(&record), "attempt": attempt, "trace": word});
-        if attempt > 8 {
+        if attempt > 30 {
             body["last_error"] = "timeout".into();
         }
         let shelf = ["even", "odd"][parsed(&record)["seq"].as_u64().unwrap() as usize % 2];
@@ -186,7 +186,7 @@ fn code_that_only_reports_errors_or_counts_or_does_nothing_gets_no_verdict() {
 
     let ignores = |yaml: &str| with_code(yaml, |_, _| async { Ok(()) });
     assert_doubted(&ignores(&scenario("tables", "")), "`events.samples`");
-    let own_events = scenario("tables", "").replace("for: 4m", r#"body: '{"id": "{{id}}"}'"#);
+    let own_events = with_own_events(&scenario("tables", ""));
     assert_findings(&ignores(&own_events), &[(Lost, NeverPublished, 4)]);
 }
 

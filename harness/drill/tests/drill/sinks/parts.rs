@@ -129,7 +129,7 @@ fn nor_one_whose_every_fault_hides_the_harm_of_the_run_with_none() {
     // Both events go to one key, unless the log is down, when an event gets a key of its own.
     let search = |expect: &str| {
         let yaml = format!(
-            "events: {{ count: 2, for: 20s }}\nqueues: {{ q: {{}} }}\nbuckets: {{ out: {{}}, side: {{}} }}
+            "events: {{ count: 2, for: 20s }}\nqueues: {{ q: {{}} }}\nbuckets: {{ out: {{ unchanged: [] }}, side: {{}} }}
 relay: {{ from: q, to: out }}\nsearch: {{ kinds: outage, spare: [q, out] }}\nexpect: {{ {expect} }}"
         );
         let drill = drill_with_code(&yaml, |context, record| async move {
@@ -276,7 +276,7 @@ events: { count: 3, to: inbox }
 buckets: { inbox: { notify: { to: q } } }
 queues: { q: { dead_letter: { queue: dlq, max_receives: 1 } }, dlq: {} }
 relay: { from: q, lambda: { window: 5s } }";
-    let naive = with_code(notified, |_, record| async move {
+    let naive = with_code(&with_own_events(notified), |_, record| async move {
         parsed(&record).get("Records").map(drop).ok_or("no Records".into())
     });
     assert_diagnosis(&naive, MaxReceives, "relay failed", "`s3:TestEvent`");

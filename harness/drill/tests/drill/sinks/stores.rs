@@ -62,18 +62,21 @@ fn an_update_that_adds_is_a_duplicate_unless_a_condition_stops_it() {
 #[test]
 fn a_read_a_failed_condition_and_a_deleted_item_deliver_nothing() {
     let run = |operations: &'static [&'static str], condition: &'static str| {
-        with_code(&once("tables: { out: {} }"), move |context, record| async move {
-            let key = json!({"id": {"S": id_of(&record)}});
-            for operation in operations {
-                let request = if *operation == "PutItem" {
-                    json!({"TableName": "out", "Item": key, "ConditionExpression": condition})
-                } else {
-                    json!({"TableName": "out", "Key": key})
-                };
-                let _ = dynamodb(&context, operation, request).await;
-            }
-            Ok(())
-        })
+        with_code(
+            &with_own_events(&once("tables: { out: {} }")),
+            move |context, record| async move {
+                let key = json!({"id": {"S": id_of(&record)}});
+                for operation in operations {
+                    let request = if *operation == "PutItem" {
+                        json!({"TableName": "out", "Item": key, "ConditionExpression": condition})
+                    } else {
+                        json!({"TableName": "out", "Key": key})
+                    };
+                    let _ = dynamodb(&context, operation, request).await;
+                }
+                Ok(())
+            },
+        )
     };
     run(&["PutItem"], "attribute_not_exists(id)").assert_passed();
     assert_findings(&run(&["GetItem"], ""), &[(Lost, NeverPublished, 3)]);
@@ -301,7 +304,7 @@ fn a_sink_checks_fields_only_if_it_is_asked_to_and_says_so() {
                 .await
         })
     };
-    assert!(run("{}").notes[0].starts_with("only ids were checked at `out`"));
+    assert!(run("{}").notes[0].starts_with("a delivery at `out` is what your code writes"));
     let checked = run("{ event_at: /order, unchanged: [/id, /seq] }");
     checked.assert_passed();
     assert!(checked.notes.is_empty());

@@ -31,7 +31,7 @@ fn worker(rest: &str, polled: &'static str, handle: Handle) -> Outcome {
     let yaml = format!(
         "events: {{ count: 1, at: 1s }}\nqueues: {{ q: {{ retention: 5m }} }}\nrelay: {{ from: q, worker: {{ replicas: 1 }} }}\n{rest}"
     );
-    prepare(&yaml).worker("relay", work).run().unwrap()
+    prepare(&with_own_events(&yaml)).worker("relay", work).run().unwrap()
 }
 
 async fn delete(context: &Context, message: Message) -> Result<(), BoxError> {

@@ -44,8 +44,8 @@ faults: [poison: { count: 1, for: 1s }, outage: { target: bus, at: 1m, for: 5d }
 }
 
 #[test]
-fn a_worker_s_late_repeat_is_counted_if_it_comes_within_its_patience() {
-    for (delay, duplicates) in [(4, 1.0), (6, 0.0)] {
+fn a_worker_s_late_repeat_is_counted_if_it_comes_within_an_hour() {
+    for (delay, duplicates) in [(4, 1.0), (3599, 1.0)] {
         let worker = move |context: Context| async move {
             let sqs = context.sqs();
             let url = context.queue_url("q");

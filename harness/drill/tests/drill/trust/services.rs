@@ -17,7 +17,7 @@ fn sent(
     method: &'static str,
     request: fn(&[&str]) -> String,
 ) -> (Outcome, u16, Value) {
-    let reply = Arc::new(Mutex::new((0, Value::Null)));
+    let reply = Arc::new(Mutex::new(None));
     let kept = reply.clone();
     let handler = move |invocation: Invocation| {
         let kept = kept.clone();
@@ -25,14 +25,17 @@ fn sent(
             let bodies: Vec<&str> = invocation.records.iter().map(|record| &*record.body).collect();
             let request = http::Request::builder().method(method).body(request(&bodies))?;
             let reply = invocation.context.bus().send(request).await?;
-            *kept.lock() =
-                (reply.status().as_u16(), serde_json::from_slice(reply.body()).unwrap_or_default());
+            // The control comes after the drill.
+            kept.lock().get_or_insert((
+                reply.status().as_u16(),
+                serde_json::from_slice(reply.body()).unwrap_or_default(),
+            ));
             Ok(Vec::new())
         }
     };
     let yaml = format!("{scenario}\nstreams: {{ s: {{}} }}\nrelay: {{ from: s }}");
     let outcome = prepare(&yaml).handler("relay", handler).run().unwrap();
-    let (status, body) = reply.lock().clone();
+    let (status, body) = reply.lock().clone().unwrap();
     (outcome, status, body)
 }
 

@@ -19,7 +19,10 @@ pub(crate) struct ApiHost<'a> {
 /// Like `us-east-1` or `us-gov-west-1`.
 fn is_region(label: &str) -> bool {
     let parts: Vec<&str> = label.split('-').collect();
-    parts.len() >= 3 && parts[0].len() == 2 && parts[parts.len() - 1].parse::<u8>().is_ok()
+    parts.len() >= 3
+        && parts[0].len() == 2
+        && parts[0] != "s3"
+        && parts[parts.len() - 1].parse::<u8>().is_ok()
 }
 
 impl<'a> ApiHost<'a> {

@@ -22,8 +22,8 @@ use crate::subject::BoxError;
 const MOST_ENVIRONMENTS: usize = 64;
 const MOST_COLD_STARTS: usize = 8;
 /// AWS gives no figures. It is seen to drop an idle environment within the hour, and any within a few.
-const LONGEST_IDLE: Millis = HOUR;
-const LONGEST_LIFE: Millis = 6 * HOUR;
+pub const LONGEST_IDLE: Millis = HOUR;
+pub const LONGEST_LIFE: Millis = 6 * HOUR;
 
 struct Environment {
     started_at: Millis,

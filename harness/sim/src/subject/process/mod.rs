@@ -39,6 +39,7 @@ mod visit;
 
 pub use command::{clock_obstacle, locate};
 pub(crate) use environments::Environments;
+pub use environments::{LONGEST_IDLE, LONGEST_LIFE};
 pub(crate) use launcher::{Host, Launcher};
 pub(crate) use monitor::Role;
 pub(crate) use runtime_api::FunctionError;
