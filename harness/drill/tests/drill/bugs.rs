@@ -8,7 +8,9 @@ use dlq_drill::Measure::*;
 use dlq_drill::{BoxError, Context, Drill, Invocation, Outcome, RunError, Verdict};
 use serde_json::{Value, json};
 
-use crate::support::{assert_findings, assert_measures, for_nakadi, prepare, publish};
+use crate::support::{
+    assert_findings, assert_measures, for_nakadi, prepare, publish, with_own_events,
+};
 
 /// Twenty events, of which the ten made from 5s to 14s meet an outage.
 fn outage(faults: &str) -> Drill {

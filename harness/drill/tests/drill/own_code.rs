@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use dlq_drill::Measure::*;
-use dlq_drill::{BoxError, Cause, Context, RunError};
+use dlq_drill::{BoxError, Context, RunError};
 
 use crate::support::{
-    Background, Sandbox, assert_findings, assert_measures, eventually, prepare, publish,
+    Background, Sandbox, assert_measures, eventually, prepare, publish, with_own_events,
 };
 
 const WORKER: &str = "events: { count: 1 }\nqueues: { q: {} }\nrelay: { from: q, worker: {} }";

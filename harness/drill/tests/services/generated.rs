@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use crate::support::Sandbox;
 
 const USUAL_COUNT: u64 = 30;
+const BODY: &str = r#"{"id": "{{id}}", "seq": {{seq}}, "item": "teapot"}"#;
 
 fn pick<'a>(random: &mut Rng, choices: &'a str) -> &'a str {
     random.choice(choices.split(", ").collect::<Vec<_>>()).unwrap()
@@ -32,7 +33,8 @@ fn scenario(number: u64) -> (String, usize) {
     });
     let count = random.usize(1..=6);
     let (target, at) = (pick(random, "out, prices"), pick(random, "0s, 0s, 10s"));
-    let length = pick(random, "3m, 10m, 90m");
+    // A fault must still be on when the program gets round to its events.
+    let length = if choices["ack"] == "late" { "90m" } else { pick(random, "3m, 10m, 90m") };
     let fault = match random.u8(..8) {
         0 => format!("pause: {{ target: relay, for: {length} }}"),
         1 => format!("outage: {{ target: {target}, times: {} }}", random.u8(1..4)),
@@ -44,7 +46,7 @@ fn scenario(number: u64) -> (String, usize) {
         ),
     };
     let mut yaml = json!({
-        "events": {"count": count, "for": pick(random, "1m, 2m, 2h").replace("2h", if at == "0s" { "2h" } else { "1m" })},
+        "events": {"count": count, "body": BODY, "for": pick(random, "1m, 2m, 2h").replace("2h", if at == "0s" { "2h" } else { "1m" })},
         "queues": {"q": {}},
         "endpoints": {"prices": {}},
         "relay": {"from": "q", "to": "out", "env": {
@@ -99,7 +101,9 @@ fn judge(number: u64) -> Result<String, String> {
         (_, fewest, most) = run(&yaml, &["--every-retry"]);
     }
     let wrong = match result["verdict"].as_str().unwrap() {
-        "inconclusive" => return Ok(format!("inconclusive: {}", result["summary"])),
+        "inconclusive" => {
+            return Ok(format!("program {number} is inconclusive: {}", result["summary"]));
+        }
         "pass" if most < count => "a false pass",
         "fail" if fewest == count => "a false fail",
         _ if is_miscounted => "a wrong count",

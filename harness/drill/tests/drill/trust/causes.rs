@@ -7,7 +7,7 @@ use dlq_drill::Cause::*;
 use dlq_drill::{BoxError, Context, Invocation, Outcome};
 use futures_util::future::BoxFuture;
 
-use crate::support::{assert_diagnosis, drill, prepare, publish};
+use crate::support::{assert_diagnosis, drill, prepare, publish, with_own_events};
 
 type Handle = for<'a> fn(&'a Context, Message) -> BoxFuture<'a, Result<(), BoxError>>;
 
