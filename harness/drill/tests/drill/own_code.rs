@@ -152,6 +152,8 @@ fn no_descendant_outlives_the_drill_however_that_ends() {
         let mut command = sandbox.command(&[
             "run",
             "s.yaml",
+            // On the virtual clock, the program's 30 seconds to make a call would be over at once.
+            "--set=clock=real",
             "--timeout",
             if ending == "timeout" { "2s" } else { "5m" },
         ]);

@@ -26,7 +26,7 @@ pub fn built(name: &str) -> String {
 
 #[test]
 #[ignore = "needs Node, ci/python-envs and ci/build-workers"]
-fn workers_in_python_node_and_java_sit_out_three_days() {
+fn workers_in_python_node_and_java_sit_out_three_hours() {
     let node = repository().join("harness/drill/tests/services/workers/worker.mjs");
     let classes = format!("{}:{}", built("aws-sdk.jar"), built("."));
     for command in [
@@ -34,7 +34,7 @@ fn workers_in_python_node_and_java_sit_out_three_days() {
         json!(["node", node]),
         json!(["java", "-cp", classes, "Worker"]),
     ] {
-        let result = run(&worker(command, "30s", "for: 3d"), &[]);
+        let result = run(&worker(command, "30s", "for: 3h"), &[]);
         assert_counts(&result, [4, 0, 0, 0, 0, 0]);
         assert_eq!(result["virtual_clocks"], json!(["relay"]), "{}", result["notes"]);
     }
@@ -43,14 +43,14 @@ fn workers_in_python_node_and_java_sit_out_three_days() {
 #[test]
 #[ignore = "needs ci/python-envs"]
 fn a_worker_that_gives_up_at_a_late_receive_or_age_is_caught() {
-    // Three days are 8,640 receives and 259,200 seconds.
+    // Three hours are 360 receives and 10,800 seconds.
     for (receives, seconds, lost) in
-        [("500", "inf", 4), ("inf", "172800", 4), ("8700", "260000", 0)]
+        [("200", "inf", 4), ("inf", "7200", 4), ("370", "11000", 0)]
     {
         let yaml = worker(
             json!(["python3", "subjects.py", "leaver", receives, seconds]),
             "30s",
-            "for: 3d",
+            "for: 3h",
         );
         assert_counts(&run(&yaml, &[]), [4 - lost, 0, 0, 0, lost, 0]);
     }

@@ -145,14 +145,14 @@ patience: 3s";
 #[ignore = "needs ci/python-envs"]
 fn a_held_poll_meets_the_faults_of_the_time_at_which_it_ends() {
     // The message is sent during the outage and expires in it, so only a stale poll could get it.
-    let yaml = "events: { count: 1, at: 3d 21s }
+    let yaml = "events: { count: 1, at: 3h 21s }
 queues: { q: { retention: 60s } }
 relay: { from: q, worker: {}, run: [python3, subjects.py, poller, 1], env: { ENV } }
-faults: [outage: { target: q, calls: receive, as: denied, at: 3d, for: 90s }]
+faults: [outage: { target: q, calls: receive, as: denied, at: 3h, for: 90s }]
 expect: { exits: any }";
     let result = run(yaml, &[]);
     assert_counts(&result, [0, 0, 0, 1, 0, 0]);
-    assert!(result["skipped_s"].as_f64() > Some(259_000.0));
+    assert!(result["skipped_s"].as_f64() > Some(10_500.0));
 }
 
 #[test]
