@@ -2,8 +2,10 @@
 
 use std::sync::LazyLock;
 
+use dlq_drill_core::scenario::TemplateFix;
 use dlq_drill_import::patch::Patch;
-use dlq_drill_import::scenario::{Trial, pipelines};
+use dlq_drill_import::path::Shape;
+use dlq_drill_import::scenario::pipelines;
 use dlq_drill_import::{Imported, Request};
 
 static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
@@ -27,9 +29,15 @@ pub fn read(name: &str, data: &[u8]) {
     let (paths, _) = graph.paths();
     let mut changes = Vec::new();
     for path in paths.iter().take(20) {
-        let mends = path.mends(259_200);
-        changes.extend(mends.iter().flat_map(|mend| path.changes(mend).unwrap_or_default()));
-        path.mended(&mends).variants().take(2).for_each(|it| drop(it.scenario(Trial::Poison)));
+        let pipeline = path.pipeline();
+        std::hint::black_box(pipeline.tree.printed());
+        let fix = match path.shape {
+            Shape::Queue | Shape::UnreadQueue => TemplateFix::RedrivePolicy(5),
+            Shape::Stream => TemplateFix::FailureBucket,
+            Shape::Invocation => TemplateFix::FunctionQueue,
+            Shape::Delivery => TemplateFix::DeliveryQueue,
+        };
+        changes.extend(path.edits(&fix).unwrap_or_default());
     }
     let patch = Patch::new(&changes);
     std::hint::black_box((

@@ -11,6 +11,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::scenario::Trigger;
 use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::time::{Millis, spell};
@@ -21,7 +22,7 @@ use futures_util::FutureExt;
 use parking_lot::Mutex;
 
 use crate::control::Controls;
-use crate::{BoxError, Context, Invocation, Outcome, Scenario, World};
+use crate::{BoxError, Context, Invocation, Outcome, World};
 
 /// Why a drill gave no verdict at all.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -91,7 +92,11 @@ pub struct Drill {
 
 impl Drill {
     /// A drill of the scenario as it is written, with its own seed and world.
-    pub fn new(scenario: Scenario) -> Self {
+    pub fn new(scenario: crate::Scenario) -> Self {
+        Self::of(scenario.0)
+    }
+
+    pub(crate) fn of(scenario: Scenario) -> Self {
         Self {
             scenario,
             code: OwnCode::default(),

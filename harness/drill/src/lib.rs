@@ -35,6 +35,7 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 mod batch;
+mod bisect;
 #[cfg(feature = "cli")]
 mod cli;
 mod control;
@@ -43,9 +44,12 @@ mod fix;
 mod outcome;
 #[cfg(test)]
 mod properties;
+mod quantity;
 mod report;
 mod rewrite;
+mod rules;
 mod scan;
+mod scenario;
 mod search;
 mod secrets;
 mod suite;
@@ -56,7 +60,7 @@ pub use cli::main as cli_main;
 #[doc(inline)]
 pub use dlq_drill_core::facts::{Cause, Measure};
 #[doc(inline)]
-pub use dlq_drill_core::scenario::{Advice, Scenario, ScenarioError, World};
+pub use dlq_drill_core::scenario::{ScenarioError, World};
 #[doc(inline)]
 pub use dlq_drill_sim::{
     AwsClient, BoxError, BusClient, Context, EndpointClient, Invocation, Record,
@@ -66,8 +70,14 @@ pub use fix::{Difference, Fix, Proof};
 pub use outcome::{Check, Finding, Moment, Network, Outcome, SinkFates, Verdict};
 #[cfg(fuzzing)]
 pub use report::render_for_fuzzing;
+pub use rules::Advice;
+pub use scenario::Scenario;
 pub use search::{Counterexample, Search, SearchOutcome};
 pub use suite::Suite;
+
+#[cfg(doc)]
+#[doc = include_str!("rules/page.md")]
+pub mod rules_page {}
 
 /// Property tests run the same cases every time.
 #[cfg(test)]

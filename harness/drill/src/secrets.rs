@@ -1,8 +1,7 @@
 //! What a scenario's programs can know that must be in no output.
 
+use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::secret::{Secrets, is_secret};
-
-use crate::Scenario;
 
 /// The values that it takes from the shell, and those of `.env` files, which programs load by themselves.
 pub(crate) fn of(scenario: &Scenario) -> Secrets {

@@ -28,6 +28,7 @@ pub mod path;
 pub mod scenario;
 mod secret;
 mod serverless;
+mod sinks;
 mod stack;
 mod terraform;
 mod value;

@@ -8,7 +8,6 @@
 //! up without expecting failure. It keeps its text and its tree, to point at a line in advice and
 //! to be read again with other settings.
 
-mod advice;
 pub mod command;
 mod compile;
 mod derived;
@@ -21,6 +20,8 @@ mod schedule;
 mod sinks;
 pub mod spec;
 pub mod template;
+mod template_fix;
+pub mod tree;
 
 mod validate;
 
@@ -28,10 +29,10 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use annotate_snippets::{Level, Renderer};
 use serde::Deserialize;
 
 pub use crate::yaml::problem::ScenarioError;
-pub use advice::Advice;
 pub use compile::{Declared, Forwarding};
 pub use derived::Trigger;
 pub use host::{Host, NotAHost};
@@ -39,10 +40,12 @@ pub use outline::Outline;
 pub use sinks::Sort;
 
 pub use spec::World;
+pub use template_fix::TemplateFix;
 
 use crate::yaml;
 use crate::yaml::problem::{Mark, Position, Problem, Source};
 use spec::Spec;
+use tree::{Location, Tree};
 use validate::Purpose;
 
 /// Far more than any scenario needs, and little enough to read a wrong file by mistake.
@@ -51,14 +54,13 @@ const MAX_FILE_BYTES: usize = 1 << 20;
 /// A scenario that has been read and checked.
 #[derive(Clone, Debug)]
 pub struct Scenario {
-    #[doc(hidden)]
     pub spec: Arc<Spec>,
     name: String,
     path: Option<PathBuf>,
     /// The file, and then each setting made on top of it.
     sources: Vec<Source>,
     /// With the settings applied.
-    tree: yaml::Node,
+    pub tree: Tree,
 }
 
 impl Scenario {
@@ -72,13 +74,35 @@ impl Scenario {
         Self::read(None, vec![source("scenario", text.as_bytes())?], Purpose::Drill)
     }
 
+    /// Types and checks a pipeline that was built from a template.
+    pub fn from_tree(tree: Tree) -> Result<Self, ScenarioError> {
+        let sources = vec![Source { name: "scenario".into(), text: String::new() }];
+        Self::typed(None, sources, tree, 1, Purpose::Drill)
+    }
+
     /// The same scenario with values changed, each written like `faults.0.outage.for=2h`.
     pub fn set<'a>(
         &self,
         settings: impl IntoIterator<Item = &'a str>,
     ) -> Result<Self, ScenarioError> {
-        let sources = self.sources.iter().cloned().chain(settings.into_iter().map(setting));
-        Self::read(self.path.clone(), sources.collect(), Purpose::Drill)
+        self.with_sources(settings.into_iter().map(setting))
+    }
+
+    fn with_sources(&self, more: impl Iterator<Item = Source>) -> Result<Self, ScenarioError> {
+        let sources = self.sources.iter().cloned().chain(more).collect();
+        let tree = self.tree.clone();
+        Self::typed(self.path.clone(), sources, tree, self.sources.len(), Purpose::Drill)
+    }
+
+    /// It with each unknown setting at each end: first all at their kindest, and last at their harshest.
+    pub fn variants(&self) -> Result<Vec<Self>, ScenarioError> {
+        let unknowns: Vec<_> = self.tree.unknowns().collect();
+        let variant = |harsh: usize| {
+            self.with_sources(unknowns.iter().enumerate().map(|(index, (path, unknown))| {
+                setting(&format!("{}={}", path.replace('/', "."), unknown.ends[harsh >> index & 1]))
+            }))
+        };
+        (0..1 << unknowns.len()).map(variant).collect()
     }
 
     /// Its `name`, or else its file's stem.
@@ -86,9 +110,28 @@ impl Scenario {
         &self.name
     }
 
-    /// What is risky about its settings. Advice never stops a drill.
-    pub fn advice(&self) -> Vec<Advice> {
-        advice::advise(&self.spec, &self.tree, &self.sources)
+    /// The line that `path` is written on, or else that of the nearest key above it.
+    pub fn location(&self, path: &str) -> Location {
+        self.tree.written_at(path).cloned().unwrap_or_else(|| {
+            let mark = self.tree.root.locate(path);
+            Location { file: self.sources[mark.source].name.clone(), line: mark.start.line }
+        })
+    }
+
+    /// Advice about `path` for a terminal, with its line quoted.
+    pub fn quote_advice(&self, path: &str, reason: &str, fix: &str) -> String {
+        let (level, renderer) = (Level::WARNING.with_name("advice"), Renderer::styled());
+        Problem::new(self.tree.root.locate(path), reason, fix).render(
+            &self.sources,
+            level,
+            &renderer,
+        )
+    }
+
+    /// What a sentence calls the place or the relay `name`, which is declared at `path`: the title of a
+    /// template's resource, or else that name.
+    pub fn title(&self, path: &str, name: &str) -> String {
+        self.tree.identity(path).map_or_else(|| format!("`{name}`"), |it| it.title.clone())
     }
 
     /// The JSON Schema of scenario files, for editors.
@@ -98,38 +141,32 @@ impl Scenario {
     }
 
     /// Reads a file with `settings` made before anything is checked.
-    #[doc(hidden)]
     pub fn load(path: &Path, settings: &[String]) -> Result<Self, ScenarioError> {
         let sources = [file(path)?].into_iter().chain(settings.iter().map(|text| setting(text)));
         Self::read(Some(path.into()), sources.collect(), Purpose::Drill)
     }
 
     /// Reads a file that need have only queues and faults; with no file, nothing at all.
-    #[doc(hidden)]
     pub fn load_to_serve(path: Option<&Path>) -> Result<Self, ScenarioError> {
         let source = path.map_or_else(|| source("scenario", b"{}"), file)?;
         Self::read(path.map(Into::into), vec![source], Purpose::Serve)
     }
 
     /// [`Scenario::set`] for `--vary`. A seed or a world that was put in since the reading stays.
-    #[doc(hidden)]
     pub fn vary(&self, setting: String) -> Result<Self, ScenarioError> {
         let varied = Source { name: "--vary".into(), text: setting };
-        let sources = self.sources.iter().cloned().chain([varied]).collect();
-        let mut scenario = Self::read(self.path.clone(), sources, Purpose::Drill)?;
+        let mut scenario = self.with_sources([varied].into_iter())?;
         let spec = Arc::make_mut(&mut scenario.spec);
         spec.seed = self.spec.seed;
         spec.world = self.spec.world;
         Ok(scenario)
     }
 
-    #[doc(hidden)]
     pub fn path(&self) -> Option<&Path> {
         self.path.as_deref()
     }
 
     /// The folder in which its processes start.
-    #[doc(hidden)]
     pub fn workdir(&self) -> PathBuf {
         let folder = self.path().and_then(Path::parent).unwrap_or(Path::new(""));
         let folder = Path::new(".").join(folder).join(self.spec.workdir.as_deref().unwrap_or(""));
@@ -137,13 +174,11 @@ impl Scenario {
     }
 
     /// The file as it was read, without the settings made on top of it.
-    #[doc(hidden)]
     pub fn text(&self) -> &str {
         &self.sources[0].text
     }
 
     /// The file's text with `settings` written into it. None if that cannot be done faithfully.
-    #[doc(hidden)]
     pub fn text_with(&self, settings: &[String]) -> Option<String> {
         settings
             .iter()
@@ -151,7 +186,6 @@ impl Scenario {
     }
 
     /// Whether its settings are those of `other`, however they are written.
-    #[doc(hidden)]
     pub fn is_same_as(&self, other: &Self) -> bool {
         let pipeline = |spec: &Spec| {
             format!(
@@ -173,44 +207,54 @@ impl Scenario {
     }
 
     /// Each `PATH=VALUE` made on top of the file, in order.
-    #[doc(hidden)]
     pub fn settings(&self) -> impl Iterator<Item = &str> {
         self.sources[1..].iter().map(|source| source.text.as_str())
     }
 
     /// Whether `world` was written, and not left to its default.
-    #[doc(hidden)]
     pub fn names_a_world(&self) -> bool {
-        self.tree.has("world")
+        self.tree.root.has("world")
     }
 
-    /// The one way to a scenario, whatever it is read from.
+    /// Parses the first of `sources`, and makes the others on top of it.
     fn read(
         path: Option<PathBuf>,
         sources: Vec<Source>,
         purpose: Purpose,
     ) -> Result<Self, ScenarioError> {
-        let typed = || {
-            let mut tree = yaml::parse(&sources[0].text, 0)?;
-            if matches!(tree.value, yaml::Value::Empty) {
+        let problem = match yaml::parse(&sources[0].text, 0) {
+            Ok(root) if !matches!(root.value, yaml::Value::Empty) => {
+                return Self::typed(path, sources, root.into(), 1, purpose);
+            }
+            Ok(_) => {
                 let help = "`dlq-drill init` writes a scenario to start from";
-                return Err(Problem::unplaced("the file holds no scenario", help));
+                Problem::unplaced("the file holds no scenario", help)
             }
-            for (number, setting) in sources.iter().enumerate().skip(1) {
-                yaml::apply(&mut tree, &setting.text, number)?;
-            }
-            Ok((Spec::deserialize(&tree)?, tree))
+            Err(problem) => problem,
         };
-        let (mut spec, tree) = match typed() {
-            Ok(read) => read,
+        Err(ScenarioError { sources, problems: vec![problem] })
+    }
+
+    /// The one way to a scenario, whatever it is made from. `tree` has so many of the `sources` `applied`.
+    fn typed(
+        path: Option<PathBuf>,
+        sources: Vec<Source>,
+        mut tree: Tree,
+        applied: usize,
+        purpose: Purpose,
+    ) -> Result<Self, ScenarioError> {
+        let mut settings = sources.iter().enumerate().skip(applied);
+        let made = settings.try_for_each(|(number, setting)| tree.apply(&setting.text, number));
+        let mut spec = match made.and_then(|()| Spec::deserialize(&tree.root)) {
+            Ok(spec) => spec,
             Err(problem) => return Err(ScenarioError { sources, problems: vec![problem] }),
         };
         spec.relay.iter_mut().for_each(spec::Relay::settle_handler);
         spec.relay.iter_mut().for_each(spec::Relay::settle_pipe);
         let folder = path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
-        let mut problems = samples::load(&mut spec, &tree, folder);
+        let mut problems = samples::load(&mut spec, &tree.root, folder);
         if problems.is_empty() {
-            problems = validate::problems(&spec, &tree, purpose);
+            problems = validate::problems(&spec, &tree.root, purpose);
         }
         if !problems.is_empty() {
             return Err(ScenarioError { sources, problems });

@@ -31,7 +31,6 @@ pub struct Outline {
 
 impl Scenario {
     /// Takes the scenario apart for variants that are called `name` and will be saved at `path`.
-    #[doc(hidden)]
     pub fn outline(&self, name: &str, path: Option<PathBuf>) -> Outline {
         // A path as the variant must write it, from where it will lie.
         let home = path.as_deref().and_then(Path::parent).unwrap_or("".as_ref());
@@ -66,18 +65,19 @@ impl Scenario {
             }
             keys
         };
-        let kept = self.tree.pairs().iter().filter(|(key, _)| !REPLACED.contains(&&*key.text));
+        let kept = self.tree.root.pairs().iter().filter(|(key, _)| !REPLACED.contains(&&*key.text));
         Outline {
             head,
             body: kept.map(|(key, value)| section(&key.text, &value.to_yaml())).collect(),
             events: self
                 .tree
+                .root
                 .items("events")
                 .iter()
                 .map(Node::to_mapping)
                 .map(with_samples_found)
                 .collect(),
-            faults: self.tree.items("faults").iter().map(Node::to_yaml).collect(),
+            faults: self.tree.root.items("faults").iter().map(Node::to_yaml).collect(),
             path,
         }
     }

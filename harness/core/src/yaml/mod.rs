@@ -22,7 +22,7 @@ use problem::Mark;
 
 /// A value, and where it was written.
 #[derive(Clone, Debug)]
-pub(crate) struct Node {
+pub struct Node {
     pub mark: Mark,
     pub value: Value,
     /// Whether a scalar had quotes, which only a pattern minds: `5` is a number there, and `"5"` text.
@@ -30,7 +30,7 @@ pub(crate) struct Node {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Value {
+pub enum Value {
     /// Nothing was written, or `~` or `null`.
     Empty,
     Text(String),
@@ -40,7 +40,7 @@ pub(crate) enum Value {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Key {
+pub struct Key {
     pub mark: Mark,
     pub text: String,
 }

@@ -15,7 +15,7 @@ const MOST_SHOWN: usize = 10;
 
 /// A point in a source. Positions sort in reading order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Position {
+pub struct Position {
     /// From 1.
     pub line: usize,
     /// In characters, from 0.
@@ -28,7 +28,7 @@ impl Position {
 
 /// A stretch of a source, which an error underlines.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Mark {
+pub struct Mark {
     /// 0 is the file, and each `--set` follows.
     pub source: usize,
     pub start: Position,
@@ -43,7 +43,7 @@ impl Mark {
 
 /// Text that a mark can point into: the file, or one setting from the command line.
 #[derive(Clone, Debug)]
-pub(crate) struct Source {
+pub struct Source {
     pub name: String,
     pub text: String,
 }
@@ -51,7 +51,7 @@ pub(crate) struct Source {
 /// One mistake.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
-pub(crate) struct Problem {
+pub struct Problem {
     /// None for a mistake of the file as a whole, or until the node that it came from adds its own.
     pub mark: Option<Mark>,
     pub message: String,
@@ -100,7 +100,7 @@ impl Problem {
 }
 
 /// "did you mean" if `word` is near one of `choices`, and otherwise all of them.
-pub(crate) fn suggest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
+pub fn suggest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
     let choices: Vec<&str> = choices.into_iter().collect();
     let word: String = word.to_lowercase().chars().take(80).collect();
     let nearness = |choice: &str| {
@@ -156,6 +156,12 @@ pub struct ScenarioError {
 }
 
 impl ScenarioError {
+    /// What the first mistake is, without its line.
+    #[doc(hidden)]
+    pub fn first_message(&self) -> String {
+        self.problems[0].message.replace('\n', " ")
+    }
+
     /// The report with colour, for a stream that strips it where it is not wanted.
     #[doc(hidden)]
     pub fn styled(&self) -> String {

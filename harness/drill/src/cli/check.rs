@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::scenario::spec::World;
 use dlq_drill_core::text::{counted, printable};
 use dlq_drill_core::time::{MINUTE, SECOND, seconds, spell};
@@ -13,7 +14,6 @@ use dlq_drill_sim::{clock_obstacle, locate};
 use serde_json::json;
 
 use super::{Exit, Format, Stop, console};
-use crate::Scenario;
 use crate::batch::catalogue::{self, Listed};
 use crate::report::terminal::GREEN;
 
@@ -49,7 +49,7 @@ pub(super) fn check(options: &Options) -> Result<Exit, Stop> {
 
 /// Prints the advice on a valid scenario, and how long it may take in wall time.
 fn print(file: &str, scenario: &Scenario, format: Format) {
-    let advice = scenario.advice();
+    let advice = crate::rules::advice(scenario);
     let real_clocks = real_clocks(scenario);
     let estimate = scenario.spec.wall_estimate(|actor| real_clocks.contains_key(actor));
     if format == Format::Json {

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::text::printable;
 use dlq_drill_import::scenario::{Pipeline, pipelines};
 use serde_json::json;
@@ -9,7 +10,6 @@ use serde_json::json;
 use super::reporting::shown;
 use super::templates::Templates;
 use super::{Exit, Format, Stop, console};
-use crate::Scenario;
 use crate::report::scan::terminal;
 
 #[derive(clap::Args)]

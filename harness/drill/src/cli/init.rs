@@ -6,9 +6,10 @@ use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
+use dlq_drill_core::scenario::Scenario;
+
 use super::reporting::shown;
 use super::{Exit, Stop, console};
-use crate::Scenario;
 
 const STARTER: &str = include_str!("starter.yaml");
 

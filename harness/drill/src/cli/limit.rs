@@ -16,9 +16,9 @@ use super::reporting::{Reporting, keep_last_words, name_of};
 use super::setup::Setup;
 use super::{Exit, Format, Stop, console};
 use crate::Verdict;
+use crate::quantity::Quantity;
 use crate::report::terminal;
 use crate::report::terminal::BOLD;
-use crate::search::Quantity;
 use crate::search::limit::{Probe, Turn, Vary};
 
 #[derive(clap::Args)]

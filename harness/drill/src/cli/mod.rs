@@ -13,6 +13,7 @@ mod init;
 mod limit;
 mod report;
 mod reporting;
+mod rule;
 mod run;
 mod scan;
 mod search;
@@ -24,11 +25,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use dlq_drill_core::scenario::Scenario;
 use tracing_subscriber::EnvFilter;
 
+use crate::RunError;
 use crate::batch::catalogue::FindError;
 use crate::report::WriteError;
-use crate::{RunError, Scenario};
 
 /// Do you lose events when the bus is down, throttles, or rejects a payload for ever?
 #[derive(Parser)]
@@ -100,6 +102,11 @@ Examples:
     Report(report::Options),
     /// Serve the embedded SQS and bus on loopback, in real time
     Serve(serve::Options),
+    /// Explain a rule of `check` or `scan`, with an example and its fix
+    Rule {
+        /// Like short_visibility. With none, every rule is listed
+        id: Option<String>,
+    },
     /// Print the JSON Schema of scenario files
     Schema,
     /// Print a script that completes commands and options in your shell
@@ -219,6 +226,7 @@ pub fn main() -> ExitCode {
         }
         Command::Report(options) => report::report(&options),
         Command::Serve(options) => serve::serve(&options),
+        Command::Rule { id } => rule::rule(id.as_deref()),
         Command::Schema => {
             console::print(&Scenario::schema());
             Ok(Exit::Passed)

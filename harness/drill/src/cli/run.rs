@@ -9,6 +9,7 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::text::printable;
 use dlq_drill_core::time::{SECOND, spell};
 use dlq_drill_sim::{Progress, SharedContainers, interrupt};
@@ -22,7 +23,7 @@ use crate::batch::shard::{Part, Shard};
 use crate::batch::{catalogue, parallel};
 use crate::report::terminal::{GREEN, RED};
 use crate::report::{Folder, NoVerdict, ScenarioResult, json_line, tally, terminal};
-use crate::{Drill, Outcome, Scenario, World};
+use crate::{Drill, Outcome, World};
 
 /// A drill in real time mostly waits, so more of them than there are cores can run at once.
 const REAL_TIME_JOBS: NonZeroUsize = NonZeroUsize::new(6).unwrap();

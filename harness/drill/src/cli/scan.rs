@@ -14,7 +14,8 @@ use crate::batch::parallel;
 use crate::report::terminal::{GREEN, RED};
 use crate::report::{Folder, scan as report};
 use crate::rewrite::{self, Rewrite};
-use crate::scan::{Baseline, BaselineError, Level, Scan, ScanFinding, Scanner};
+use crate::rules::{Level, RuleFinding};
+use crate::scan::{Baseline, BaselineError, Scan, Scanner};
 
 #[derive(clap::Args)]
 pub(super) struct Options {
@@ -100,15 +101,15 @@ pub(super) fn scan(options: &Options) -> Result<Exit, Stop> {
     if options.write {
         tell(&write(&scan)?);
         // The reports and the status are those of the files as they now are.
-        if scan.mended().next().is_some() {
+        if scan.fixed().next().is_some() {
             scan = drill(request.read().map_err(|error| Exit::BadInput.because(error))?)?;
         }
     }
     let unwritten = folder.store_scan(&scan, &options.out);
 
-    let worst = |finding: &ScanFinding| match finding.level {
+    let worst = |finding: &RuleFinding| match finding.level {
         Level::Note => Exit::Passed,
-        _ if finding.rule == ScanFinding::UNREADABLE => Exit::BadInput,
+        _ if finding.path.is_none() => Exit::BadInput,
         _ => Exit::Failed,
     };
     let exit = scan.findings.iter().map(worst).max().unwrap_or(Exit::Passed);
@@ -127,7 +128,7 @@ pub(super) fn scan(options: &Options) -> Result<Exit, Stop> {
         }) {
             console::note(&format!(
                 "not in the patch: {}\n",
-                printable(&format!("{}:{}: {}", finding.file, finding.line, finding.message))
+                printable(&format!("{}: {}", finding.place.at, finding.message))
             ));
         }
     }
@@ -140,7 +141,7 @@ pub(super) fn scan(options: &Options) -> Result<Exit, Stop> {
     if is_for_people && !scan.diff.is_empty() {
         closing += &format!("patch: git apply {}\n", shown(&options.out.join(report::PATCH)));
     }
-    if let left_out @ 1.. = scan.mended().filter(|(_, mending)| !mending.is_in_diff).count() {
+    if let left_out @ 1.. = scan.fixed().filter(|(_, fix)| !fix.is_in_diff).count() {
         closing += &format!(
             "left out of the patch, since a diff would show a secret: {}; `--write` applies all\n",
             counted(left_out as u64, "change")
@@ -162,9 +163,8 @@ fn write(scan: &Scan) -> Result<String, Stop> {
         .collect();
     rewrite::all(&rewrites).map_err(|error| Exit::CouldNotRun.because(error))?;
     let files = versions.iter().map(|(file, _)| format!("wrote {}", file.name));
-    let changes = scan
-        .mended()
-        .map(|(judged, mending)| format!("  {}: {}", judged.path.title(), mending.words));
+    let changes =
+        scan.fixed().map(|(judged, fix)| format!("  {}: {}", judged.path.title(), fix.words));
     let lines: String =
         files.chain(changes).map(|line| format!("{}\n", printable(&line))).collect();
     Ok(if lines.is_empty() { "there is no change to write\n\n".into() } else { lines + "\n" })

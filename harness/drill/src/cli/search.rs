@@ -6,6 +6,7 @@
 
 use std::path::{Path, PathBuf};
 
+use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::text::counted;
 use dlq_drill_sim::interrupt;
 use serde_json::json;
@@ -16,7 +17,7 @@ use super::{Exit, Format, Stop, console};
 use crate::batch::shard::Shard;
 use crate::report::{Searched, terminal};
 use crate::search::Phase;
-use crate::{Scenario, Search, Verdict};
+use crate::{Search, Verdict};
 
 #[derive(clap::Args)]
 pub(super) struct Options {

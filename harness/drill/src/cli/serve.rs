@@ -6,11 +6,12 @@
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
 
+use dlq_drill_core::scenario::Scenario;
 use dlq_drill_sim::interrupt;
 use tokio::net::TcpListener;
 
 use super::{Exit, Stop, console};
-use crate::{RunError, Scenario};
+use crate::RunError;
 
 #[derive(clap::Args)]
 pub(super) struct Options {

@@ -5,10 +5,11 @@
 
 use std::path::Path;
 
+use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::units::{Span, UnitError};
 
 use super::{Exit, Stop};
-use crate::{Drill, Scenario, World};
+use crate::{Drill, World};
 
 #[derive(clap::Args)]
 pub(super) struct Setup {
@@ -73,7 +74,7 @@ impl Setup {
     /// The drill of the scenario at `path`, with these options applied.
     pub fn drill(&self, path: &Path) -> Result<Drill, Stop> {
         let mut drill =
-            Drill::new(Scenario::load(path, &self.settings)?).timeout(self.timeout.duration());
+            Drill::of(Scenario::load(path, &self.settings)?).timeout(self.timeout.duration());
         if let Some(seed) = self.seed {
             drill = drill.seed(seed);
         }

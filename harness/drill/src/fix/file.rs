@@ -3,9 +3,9 @@
 use std::io;
 use std::path::Path;
 
+use dlq_drill_core::scenario::Scenario;
 use similar::{ChangeTag, TextDiff};
 
-use crate::Scenario;
 use crate::rewrite::{self, Rewrite, RewriteError};
 
 #[derive(Debug, thiserror::Error)]

@@ -1,9 +1,10 @@
 //! What a rerun with a fix showed.
 
+use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::text::spell_count;
 use serde::{Deserialize, Serialize};
 
-use crate::{Measure, Outcome, Scenario};
+use crate::{Measure, Outcome};
 
 /// What a drill showed when it was run again with a fix.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 
 use dlq_drill_core::faults::Fault;
 use dlq_drill_core::pipeline::Call;
+use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::time::{HOUR, Millis};
 use dlq_drill_core::units::{Share, Span};
 
 use crate::outcome::Change;
-use crate::{Check, Drill, Measure, Outcome, RunError, Scenario};
+use crate::{Check, Drill, Measure, Outcome, RunError};
 
 /// How long a fault with no end fails outright. For ever, any design would lose all.
 const ENDLESS: Millis = HOUR;

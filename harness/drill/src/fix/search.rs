@@ -1,19 +1,16 @@
 //! A smallest set of changes with which a whole scenario passes.
 //!
-//! Each failing run proposes the remedies of its findings as next steps. Those of the scenario
-//! itself are all tried first, the cheapest first; after that, the steps from the run that came
-//! closest. The first set that passes is then cut down to the changes that it cannot do without.
+//! The [`Choice`] is among the remedies of each failing run's findings. A set passes only if it does on
+//! several seeds, and loses no more when the faults are turned into outages.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::Proof;
+use super::choice::{Choice, Shortfall, Tried};
 use super::rerun::{BRIEF_WORK, Halt, Reruns, excess, gone, settings};
 use crate::outcome::Change;
-use crate::{Cause, Check, Drill, Measure, Outcome, RunError, Verdict};
+use crate::{Check, Drill, Outcome, RunError, Verdict};
 
-const MOST_TRIES: u32 = 60;
-const MOST_STEPS: usize = 6;
 /// How many times longer than the drill itself a try may take.
 const MOST_SLOWDOWN: f64 = 20.0;
 const SEEDS: u64 = 3;
@@ -38,24 +35,12 @@ pub struct Fix {
     pub is_cut_short: bool,
 }
 
-/// Changes that are yet to be tried.
-struct Attempt {
-    changes: Vec<Change>,
-    steps: usize,
-    /// How badly the run that proposed them failed.
-    distance: f64,
-    /// What that run found.
-    causes: Vec<(Measure, Cause)>,
-}
-
-struct Search<'a> {
+/// The tries of one search.
+struct Tries<'a> {
     reruns: Reruns<'a>,
+    /// The outcome with no change.
+    before: &'a Outcome,
     seeds: u64,
-    untried: Vec<Attempt>,
-    seen: BTreeSet<Vec<String>>,
-    /// The changes that have come closest, or that pass, with their outcome.
-    best: (Vec<Change>, Outcome),
-    has_passed: bool,
     show: &'a mut dyn FnMut(u32, &[String]),
 }
 
@@ -69,10 +54,6 @@ fn distance(outcome: &Outcome) -> f64 {
     let broken = outcome.checks.iter().map(roughly).filter(|excess| *excess > 0.0);
     let bounds: f64 = broken.map(|excess| 2.0 - 1.0 / (1.0 + excess)).sum();
     if bounds == 0.0 { 0.0 } else { bounds + 10.0 * gone(outcome).ln_1p() }
-}
-
-fn causes(outcome: &Outcome) -> Vec<(Measure, Cause)> {
-    outcome.findings.iter().map(|finding| (finding.measure, finding.cause)).collect()
 }
 
 impl Drill {
@@ -110,29 +91,19 @@ impl Drill {
         } else {
             SEEDS
         };
-        let untried = vec![Attempt {
-            changes: Vec::new(),
-            steps: 0,
-            distance: f64::INFINITY,
-            causes: Vec::new(),
-        }];
-        let mut search = Search {
-            reruns,
-            seeds,
-            untried,
-            seen: BTreeSet::new(),
-            best: (Vec::new(), before.clone()),
-            has_passed: false,
-            show,
-        };
-        let is_cut_short = search.find(&before).and_then(|()| search.cut_down()).is_err();
+        let mut tries = Tries { reruns, before: &before, seeds, show };
+        let mut try_out = |changes: &[Change], to_beat| tries.try_out(changes, to_beat);
+        let mut choice = Choice::new();
+        let is_cut_short =
+            choice.search(&mut try_out).and_then(|()| choice.cut_down(&mut try_out)).is_err();
 
-        let Search { best: (changes, after), has_passed, reruns, .. } = search;
+        let Choice { changes, result, has_passed, .. } = choice;
+        let (after, runs) = (result.unwrap_or_else(|| before.clone()), tries.reruns.count);
         let set = settings(&changes);
         let proof =
             (!set.is_empty()).then(|| Proof::new(self.scenario(), &set, &before, &after, None));
         let advice = if has_passed { Vec::new() } else { advice(&after) };
-        Ok(Fix { set: has_passed.then_some(set), proof, advice, runs: reruns.count, is_cut_short })
+        Ok(Fix { set: has_passed.then_some(set), proof, advice, runs, is_cut_short })
     }
 }
 
@@ -168,59 +139,35 @@ fn advice(closest: &Outcome) -> Vec<String> {
     advice
 }
 
-impl Search<'_> {
-    fn find(&mut self, before: &Outcome) -> Result<(), Halt> {
-        for _ in 0..MOST_TRIES {
-            let Some(Attempt { changes, steps, distance: from, causes: old }) = self.next() else {
-                break;
-            };
-            (self.show)(self.reruns.count, &settings(&changes));
-            let first = if steps == 0 { Some(before.clone()) } else { self.try_out(&changes)? };
-            let Some(first) = first else { continue };
-            let Some(outcome) = self.failure(&changes, &first)? else {
-                (self.best, self.has_passed) = ((changes, first), true);
-                break;
-            };
-            // A step is built on if it has come closer, or has mended something and so brought out more.
-            let has_mended = old.iter().any(|cause| !causes(&outcome).contains(cause));
-            if steps < MOST_STEPS && (distance(&outcome) < from || has_mended) {
-                self.propose(&changes, steps, &outcome);
-            }
-            if steps == 0 || distance(&outcome) < distance(&self.best.1) {
-                self.best = (changes, outcome);
-            }
-        }
-        Ok(())
+impl Tries<'_> {
+    fn try_out(&mut self, changes: &[Change], to_beat: f64) -> Result<Tried<Outcome>, Halt> {
+        (self.show)(self.reruns.count, &settings(changes));
+        let first = match changes {
+            [] => Some(self.before.clone()),
+            _ => self.first_outcome(changes, to_beat)?,
+        };
+        let Some(first) = first else { return Ok(Tried::Void) };
+        let Some(outcome) = self.failure(changes, &first)? else { return Ok(Tried::Passes(first)) };
+        let findings = || outcome.findings.iter();
+        let shortfall = Shortfall {
+            distance: distance(&outcome),
+            causes: findings().map(|finding| (finding.measure, finding.cause)).collect(),
+            remedies: findings().flat_map(|finding| finding.remedies.clone()).collect(),
+        };
+        Ok(Tried::Fails(outcome, shortfall))
     }
 
-    /// The outcome with `changes`. One that could be reported, since it passes or comes closest yet, has
+    /// The outcome with `changes`. If it could be reported, since it passes or comes closest yet, it has
     /// had its witnesses.
-    fn try_out(&mut self, changes: &[Change]) -> Result<Option<Outcome>, Halt> {
+    fn first_outcome(&mut self, changes: &[Change], to_beat: f64) -> Result<Option<Outcome>, Halt> {
         let set = settings(changes);
         let rerun = match self.reruns.glance(&set, 0)? {
-            Some(it)
-                if it.outcome.verdict == Verdict::Pass
-                    || distance(&it.outcome) < distance(&self.best.1) =>
-            {
+            Some(it) if it.outcome.verdict == Verdict::Pass || distance(&it.outcome) < to_beat => {
                 self.reruns.confirm(&set, it)?
             }
             rerun => rerun,
         };
         Ok(rerun.map(|rerun| rerun.outcome))
-    }
-
-    /// A changed number is cheaper than a new resource.
-    fn next(&mut self) -> Option<Attempt> {
-        let rank = |attempt: &Attempt| {
-            let new = attempt.changes.iter().filter(|change| change.is_new).count();
-            (attempt.steps > 1, attempt.distance, new, attempt.changes.len())
-        };
-        let first = (0..self.untried.len()).min_by(|one, other| {
-            rank(&self.untried[*one])
-                .partial_cmp(&rank(&self.untried[*other]))
-                .expect("distances are numbers")
-        })?;
-        Some(self.untried.remove(first))
     }
 
     /// An outcome that shows `changes` to be no fix, given the `first` that they had.
@@ -242,46 +189,5 @@ impl Search<'_> {
         }
         Ok((!changes.is_empty() && self.reruns.loses_more_outright(changes)?)
             .then(|| first.clone()))
-    }
-
-    /// Adds a step for each remedy of `outcome`, which is that of `changes`.
-    fn propose(&mut self, changes: &[Change], steps: usize, outcome: &Outcome) {
-        let remedies = outcome.findings.iter().flat_map(|finding| &finding.remedies);
-        for remedy in remedies.filter(|remedy| !remedy.changes.is_empty()) {
-            let mut next = changes.to_vec();
-            for change in &remedy.changes {
-                match next.iter_mut().find(|earlier| earlier.path == change.path) {
-                    Some(earlier) => *earlier = change.clone(),
-                    None => next.push(change.clone()),
-                }
-            }
-            let mut key = settings(&next);
-            key.sort();
-            if self.seen.insert(key) {
-                self.untried.push(Attempt {
-                    changes: next,
-                    steps: steps + 1,
-                    distance: distance(outcome),
-                    causes: causes(outcome),
-                });
-            }
-        }
-    }
-
-    /// Leaves out each change that the best can do without, until none can be.
-    fn cut_down(&mut self) -> Result<(), Halt> {
-        let mut index = 0;
-        while self.has_passed && self.best.0.len() > index.max(1) {
-            let mut fewer = self.best.0.clone();
-            fewer.remove(index);
-            (self.show)(self.reruns.count, &settings(&fewer));
-            match self.try_out(&fewer)? {
-                Some(outcome) if self.failure(&fewer, &outcome)?.is_none() => {
-                    (self.best, index) = ((fewer, outcome), 0)
-                }
-                _ => index += 1,
-            }
-        }
-        Ok(())
     }
 }

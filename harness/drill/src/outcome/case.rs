@@ -9,6 +9,7 @@ use dlq_drill_core::facts::Flaw;
 use dlq_drill_core::faults::PoisonKind;
 use dlq_drill_core::ledger::Clues;
 use dlq_drill_core::pipeline::{Forwarder, Pipeline};
+use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::scenario::spec::{Redrive, Relay, Spec};
 use dlq_drill_core::time::SECOND;
 
@@ -16,6 +17,7 @@ use crate::Measure;
 
 /// Where a finding's event met its trouble.
 pub(super) struct Case<'a> {
+    pub scenario: &'a Scenario,
     pub spec: &'a Spec,
     pub pipeline: &'a Pipeline,
     /// The measure whose bound broke.
@@ -60,6 +62,12 @@ impl Case<'_> {
         named
             .or_else(|| self.place.into_iter().chain(self.way().rev()).find_map(reading))
             .or(relays().next())
+    }
+
+    /// Which of the pipeline's forwarders the finding is about.
+    pub fn forwarder_index(&self) -> Option<usize> {
+        let actor = self.forwarder?.actor;
+        self.pipeline.forwarders.iter().position(|forwarder| forwarder.actor == actor)
     }
 
     /// The redrive that the finding is about.

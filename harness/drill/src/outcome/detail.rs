@@ -7,6 +7,7 @@
 use std::collections::BTreeMap;
 
 use dlq_drill_core::facts::{Number, Reply};
+use dlq_drill_core::scenario::Scenario;
 
 use dlq_drill_core::ledger::Reading;
 use dlq_drill_core::pipeline::{self, ActorId, Pipeline, PlaceId, PlaceKind};
@@ -20,7 +21,7 @@ use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
-use crate::{Cause, Measure, Scenario};
+use crate::{Cause, Measure};
 
 /// About half the number of readings that a result keeps.
 const READINGS: usize = 350;

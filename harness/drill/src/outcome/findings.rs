@@ -7,6 +7,7 @@
 
 use dlq_drill_core::ledger::{Account, Evidence};
 use dlq_drill_core::pipeline::{ActorId, Node};
+use dlq_drill_core::scenario::Scenario;
 
 use dlq_drill_core::time::seconds;
 use dlq_drill_sim::{Abort, Finished, Line, Trouble};
@@ -14,7 +15,7 @@ use dlq_drill_sim::{Abort, Finished, Line, Trouble};
 use super::case::Case;
 use super::remedy::{Change, IDEMPOTENT, Remedy, in_code};
 use super::{Check, Finding, Moment};
-use crate::{Cause, Measure, Scenario};
+use crate::{Cause, Measure};
 
 /// The findings of `run`, the gravest first.
 pub(super) fn of(scenario: &Scenario, run: &Finished, checks: &[Check]) -> Vec<Finding> {
@@ -122,6 +123,7 @@ fn finding(
     let forwarder = culprit.and_then(|node| run.pipeline.forwarder(node));
     let clues = evidence.event.map(|event| account.clues(event)).unwrap_or_default();
     let case = Case {
+        scenario,
         spec: &scenario.spec,
         pipeline: &run.pipeline,
         dropped_attribute: run.account.tally.dropped_attribute.as_deref(),

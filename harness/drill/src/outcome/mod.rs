@@ -23,6 +23,7 @@ mod verdict;
 use std::collections::BTreeMap;
 
 use dlq_drill_core::facts::Number;
+use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::secret::Secrets;
 use dlq_drill_core::text::{counted, printable};
 use dlq_drill_core::time::seconds;
@@ -32,11 +33,11 @@ use strum::IntoEnumIterator;
 
 pub(crate) use detail::{Chart, Detail, Node, NodeKind, Path, Series, Tried};
 pub(crate) use doubts::Doubt;
-pub(crate) use remedy::{Change, Remedy, in_code};
+pub(crate) use remedy::{Change, Hop, Remedy, in_code};
 pub use sinks::SinkFates;
 pub(crate) use verdict::{checks, doubts, fails, suspicion};
 
-use crate::{Advice, Cause, Measure, Scenario, World};
+use crate::{Advice, Cause, Measure, World};
 
 /// The version of the stored format. It changes only when an older reader could be misled.
 pub(crate) const FORMAT: u32 = 1;
@@ -281,7 +282,7 @@ impl Outcome {
             checks,
             doubts: judgement.doubts,
             should_fail: spec.should_fail.clone(),
-            advice: scenario.advice(),
+            advice: crate::rules::advice(scenario),
             replay,
             version: env!("CARGO_PKG_VERSION").into(),
             detail: Detail::new(scenario, run),

@@ -1,10 +1,11 @@
 //! Over generated scenarios that fail, each fix is applied as a user would apply it.
 
+use dlq_drill_core::scenario::Scenario;
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
 
 use super::{drill, generated};
-use crate::{Drill, Outcome, Scenario, Verdict};
+use crate::{Drill, Outcome, Verdict};
 
 /// The drill of `yaml` with `settings`, which must come to the same on the command line and in the file.
 fn applied(yaml: &str, settings: &[String]) -> Drill {
@@ -12,7 +13,7 @@ fn applied(yaml: &str, settings: &[String]) -> Drill {
     let set = scenario.set(settings.iter().map(String::as_str)).unwrap();
     let written = Scenario::from_yaml(&scenario.text_with(settings).unwrap()).unwrap();
     assert!(written.is_same_as(&set) && !set.is_same_as(&scenario), "{settings:?}\n{yaml}");
-    Drill::new(written)
+    Drill::of(written)
 }
 
 fn broken(outcome: &Outcome) -> impl Iterator<Item = crate::Measure> {

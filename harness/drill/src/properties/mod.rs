@@ -11,14 +11,15 @@ mod reading;
 
 use std::sync::mpsc;
 
+use dlq_drill_core::scenario::Scenario;
 use proptest::prelude::*;
 
-use crate::{Cause, Drill, Measure, Outcome, RunError, Scenario, Verdict};
+use crate::{Cause, Drill, Measure, Outcome, RunError, Verdict};
 use generated::{Generated, generated};
 use reading::History;
 
 fn drill(yaml: &str) -> Drill {
-    Drill::new(Scenario::from_yaml(yaml).unwrap())
+    Drill::of(Scenario::from_yaml(yaml).unwrap())
 }
 
 fn outcome(yaml: &str) -> Outcome {

@@ -15,12 +15,12 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use dlq_drill_core::scenario::Scenario;
 use dlq_drill_sim::Tap;
 
 use super::files::*;
 use super::history::History;
 use super::{NoVerdict, ReadError, ScenarioResult, Searched, Stored, WriteError, html, junit};
-use crate::Scenario;
 use crate::batch::shard::Part;
 
 /// All that a scenario's folder may hold beside its status.

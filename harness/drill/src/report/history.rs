@@ -10,13 +10,13 @@ use std::sync::Arc;
 use dlq_drill_core::facts::{CopyId, Fact, Flaw, Who};
 use dlq_drill_core::ledger::filter_name;
 use dlq_drill_core::pipeline::{Pipeline, Target};
+use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::time::seconds;
 use dlq_drill_sim::Tap;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use crate::Scenario;
 use crate::outcome::FORMAT;
 
 /// The fields that may quote what a program sent.

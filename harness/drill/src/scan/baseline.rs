@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{Judged, Level, ScanFinding};
+use super::Judged;
+use crate::rules::{Level, RuleFinding};
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot read the baseline {name}: {cause}; write one with `dlq-drill scan --format json > {name}`", name = path.display())]
@@ -41,7 +42,7 @@ impl Baseline {
     }
 
     /// Makes a note of each finding that it has, unless the path now keeps less than it did.
-    pub(super) fn accept(&self, findings: &mut [ScanFinding], paths: &[Judged]) {
+    pub(super) fn accept(&self, findings: &mut [RuleFinding], paths: &[Judged]) {
         let mut left = HashMap::<&str, usize>::new();
         self.findings
             .iter()

@@ -3,16 +3,22 @@
 //! It fails only if it fails at both ends of every unknown setting, and with the kindest stand-in for
 //! whatever cannot be seen. It passes only if nothing that decides a figure is unknown.
 
+use dlq_drill_core::scenario::Scenario;
+use dlq_drill_core::scenario::tree::Tree;
 use dlq_drill_core::time::{DAY, Millis};
 use dlq_drill_import::path::{Path, Shape};
+use dlq_drill_import::scenario::PathPipeline;
 
-use super::mend::Mending;
+use super::patch::PathFix;
 use super::trial::{Drilled, Figure, Poisoned, Trials, Unanswered, gravity};
 use crate::{RunError, Verdict};
 
 #[derive(Clone)]
 pub(crate) struct Judged {
     pub path: Path,
+    pub pipeline: PathPipeline,
+    /// That, typed. None if AWS would not take its settings.
+    pub scenario: Option<Scenario>,
     /// The folder of its drills.
     pub name: String,
     pub verdict: Verdict,
@@ -25,7 +31,7 @@ pub(crate) struct Judged {
     pub poisoned: Option<Poisoned>,
     pub outage_drill: Option<Drilled>,
     pub poison_drill: Option<Drilled>,
-    pub mending: Option<Mending>,
+    pub fix: Option<PathFix>,
 }
 
 /// What one variant of a path showed.
@@ -41,16 +47,25 @@ impl Shown {
     }
 }
 
-fn show_all(path: &Path, survive: Millis) -> Result<Vec<Shown>, Unanswered> {
-    let show = |variant: Path| {
-        let trials = Trials::new(&variant)?;
+fn show_all(
+    pipeline: &PathPipeline,
+    variants: &[Scenario],
+    survive: Millis,
+) -> Result<Vec<Shown>, Unanswered> {
+    let show = |variant| {
+        let trials = Trials::new(pipeline, variant)?;
         Ok(Shown { is_kept: trials.keeps(survive)?, poisoned: trials.poison()? })
     };
-    path.variants().map(show).collect()
+    variants.iter().map(show).collect()
 }
 
-/// What stops `path` from passing, whatever its drills show.
-fn obstacles(path: &Path, survive: Millis) -> Vec<String> {
+/// Whether the figures of a path turn on an unknown setting. It can then fail, but not pass.
+fn has_open_figures(tree: &Tree) -> bool {
+    tree.unknowns().any(|(_, unknown)| unknown.decides_figures)
+}
+
+/// What stops `path` from passing with the settings of `tree`, whatever its drills show.
+fn doubts(path: &Path, tree: &Tree, survive: Millis) -> Vec<String> {
     let expiring = path.expiring_bucket().filter(|(_, days)| days.saturating_mul(DAY) <= survive);
     let expiring = expiring.map(|(bucket, _)| {
         format!(
@@ -60,7 +75,7 @@ fn obstacles(path: &Path, survive: Millis) -> Vec<String> {
     });
     let assumed = (path.shape == Shape::UnreadQueue)
         .then(|| "nothing in these files reads the queue, so its consumer is assumed".to_string());
-    let unknowns = path.has_open_figures().then(|| path.unknowns());
+    let unknowns = has_open_figures(tree).then(|| tree.why_unknown());
     path.doubts
         .iter()
         .chain(&path.stand_ins)
@@ -71,22 +86,30 @@ fn obstacles(path: &Path, survive: Millis) -> Vec<String> {
         .collect()
 }
 
-fn verdict_of(path: &Path, shown: &[Shown], survive: Millis) -> Verdict {
+fn verdict_of(path: &Path, tree: &Tree, shown: &[Shown], survive: Millis) -> Verdict {
     let always_fails = shown.iter().all(|it| !it.is_kept)
         || shown.iter().all(|it| it.poisoned.costs_a_healthy_event());
     if always_fails && path.doubts.is_empty() {
         Verdict::Fail
-    } else if shown.iter().all(Shown::passes) && obstacles(path, survive).is_empty() {
+    } else if shown.iter().all(Shown::passes) && doubts(path, tree, survive).is_empty() {
         Verdict::Pass
     } else {
         Verdict::Inconclusive
     }
 }
 
-/// The verdict alone, and whether every drill passed.
-pub(super) fn verdict(path: &Path, survive: Millis) -> Result<(Verdict, bool), RunError> {
-    match show_all(path, survive) {
-        Ok(shown) => Ok((verdict_of(path, &shown, survive), shown.iter().all(Shown::passes))),
+/// The verdict alone on `path` with the settings of `scenario`, and whether every drill passed.
+pub(super) fn verdict(
+    path: &Path,
+    pipeline: &PathPipeline,
+    scenario: &Scenario,
+    survive: Millis,
+) -> Result<(Verdict, bool), RunError> {
+    let variants = scenario.variants().map_err(Unanswered::from);
+    match variants.and_then(|variants| show_all(pipeline, &variants, survive)) {
+        Ok(shown) => {
+            Ok((verdict_of(path, &scenario.tree, &shown, survive), shown.iter().all(Shown::passes)))
+        }
         Err(Unanswered::Because(_)) => Ok((Verdict::Inconclusive, false)),
         Err(Unanswered::Interrupted) => Err(RunError::Interrupted),
     }
@@ -94,11 +117,15 @@ pub(super) fn verdict(path: &Path, survive: Millis) -> Result<(Verdict, bool), R
 
 impl Judged {
     pub(super) fn new(path: &Path, survive: Millis) -> Result<Self, RunError> {
+        let pipeline = path.pipeline();
+        let scenario = Scenario::from_tree(pipeline.tree.clone());
         let blank = Self {
             path: path.clone(),
+            scenario: scenario.clone().ok(),
             name: path.file_name(),
             verdict: Verdict::Inconclusive,
-            reasons: obstacles(path, survive),
+            reasons: doubts(path, &pipeline.tree, survive),
+            pipeline,
             loses_in_outage: false,
             loses_to_poison: false,
             heals: None,
@@ -106,9 +133,10 @@ impl Judged {
             poisoned: None,
             outage_drill: None,
             poison_drill: None,
-            mending: None,
+            fix: None,
         };
-        match blank.clone().drilled(survive) {
+        match scenario.map_err(Unanswered::from).and_then(|it| blank.clone().drilled(&it, survive))
+        {
             Ok(judged) => Ok(judged),
             Err(Unanswered::Because(why)) => {
                 Ok(Self { reasons: [vec![why], blank.reasons].concat(), ..blank })
@@ -117,37 +145,33 @@ impl Judged {
         }
     }
 
-    fn drilled(mut self, survive: Millis) -> Result<Self, Unanswered> {
-        let path = &self.path;
-        let shown = show_all(path, survive)?;
-        self.verdict = verdict_of(path, &shown, survive);
+    fn drilled(mut self, scenario: &Scenario, survive: Millis) -> Result<Self, Unanswered> {
+        let (path, variants) = (&self.path, scenario.variants()?);
+        let has_open_figures = has_open_figures(&scenario.tree);
+        let shown = show_all(&self.pipeline, &variants, survive)?;
+        self.verdict = verdict_of(path, &scenario.tree, &shown, survive);
         if self.verdict == Verdict::Fail {
             self.loses_in_outage = shown.iter().all(|it| !it.is_kept);
             self.loses_to_poison = shown.iter().all(|it| it.poisoned.costs_a_healthy_event());
         } else if self.verdict == Verdict::Inconclusive
-            && !path.has_open_figures()
+            && !has_open_figures
             && shown.iter().any(|it| it.passes() != shown[0].passes())
         {
-            self.reasons.extend(path.unknowns());
+            self.reasons.extend(scenario.tree.why_unknown());
         }
         if self.verdict == Verdict::Inconclusive && self.reasons.is_empty() {
             self.reasons
                 .push("it turns on a default that AWS does not publish; set the batch size".into());
         }
 
-        // What is stored must not fail for a value that was only tried; figures must not flatter.
-        let is_harshest = self.verdict != Verdict::Inconclusive && !path.has_open_figures();
-        let (mut variants, mut shown_each) = (path.variants(), shown.iter());
-        let chosen = if is_harshest {
-            variants.next_back().zip(shown_each.next_back())
-        } else {
-            variants.next().zip(shown_each.next())
-        };
-        let (variant, own) = chosen.expect("a path is its own only variant if nothing is unknown");
-        let trials = Trials::new(&variant)?;
+        // An unsure path is stored with its kindest values, so that it does not fail for a value that
+        // was only tried. Any other gets its harshest, so that its figures are not too good.
+        let is_harshest = self.verdict != Verdict::Inconclusive && !has_open_figures;
+        let chosen = if is_harshest { variants.len() - 1 } else { 0 };
+        let (trials, own) = (Trials::new(&self.pipeline, &variants[chosen])?, shown[chosen]);
         self.outage_drill = Some(trials.outage_drill(survive, own.is_kept, &self.reasons)?);
         self.poison_drill = Some(trials.poison_drill(own.poisoned, &self.reasons)?);
-        if !path.has_open_figures() {
+        if !has_open_figures {
             let [heals, mut keeps] = trials.figures(survive, own.is_kept)?;
             if let Some(life) = path
                 .expiring_bucket()
@@ -157,7 +181,7 @@ impl Judged {
                 keeps = Figure { withstood: life, too_long: Some(life) };
             }
             self.heals = Some(heals);
-            // Past `heals`, a stand-in would only show itself.
+            // If a stand-in takes the failures, a figure above `heals` would be the stand-in's own.
             self.keeps = Some(keeps)
                 .filter(|_| path.stand_ins.is_empty() || keeps.withstood == heals.withstood);
         }
@@ -169,7 +193,6 @@ impl Judged {
         self.poisoned = worst.filter(|_| {
             (path.stand_ins.is_empty() || self.loses_to_poison) && (is_agreed || is_harshest)
         });
-        drop(variants);
         Ok(self)
     }
 

@@ -2,13 +2,13 @@
 //!
 //! - [`trial`] runs one path's scenarios, and finds its figures by bisection;
 //! - [`judge`] gives a path its verdict, whatever of it is unknown;
-//! - [`mend`] finds the least change with which a path passes, and proves the patch by a second scan;
+//! - [`patch`] finds the least change with which a path passes, and proves the patch by a second scan;
 //! - [`findings`] says all that in words, and [`baseline`] says which of them have been accepted.
 
 mod baseline;
 mod findings;
 mod judge;
-mod mend;
+mod patch;
 mod trial;
 
 use std::collections::HashSet;
@@ -21,12 +21,12 @@ use dlq_drill_import::patch::Patch;
 use dlq_drill_import::{Imported, Request, Skipped};
 
 pub(crate) use baseline::{Baseline, BaselineError};
-pub(crate) use findings::{Level, ScanFinding};
 pub(crate) use judge::Judged;
-pub(crate) use mend::Mending;
+pub(crate) use patch::PathFix;
 pub(crate) use trial::Poisoned;
 
 use crate::batch::parallel;
+use crate::rules::{Level, RuleFinding};
 use crate::{RunError, Verdict};
 
 /// How to scan.
@@ -42,7 +42,7 @@ pub(crate) struct Scan {
     pub survive: Millis,
     pub graph: Graph,
     pub paths: Vec<Judged>,
-    pub findings: Vec<ScanFinding>,
+    pub findings: Vec<RuleFinding>,
     pub skipped: Vec<Skipped>,
     /// Changes to the user's files, with which the paths that they are for were seen to pass.
     pub patch: Patch,
@@ -74,7 +74,7 @@ impl Scanner<'_> {
         )?;
         name_apart(&mut paths);
         let (patch, diff) = self.patch(&mut paths, broken.len(), &secrets)?;
-        let mut findings = findings::of(&paths, &broken, self.survive);
+        let mut findings = findings::of(&graph, &paths, &broken, self.survive);
         baseline.accept(&mut findings, &paths);
         Ok(Scan { survive: self.survive, graph, paths, findings, skipped, patch, diff })
     }
@@ -112,15 +112,14 @@ fn name_apart(paths: &mut [Judged]) {
 
 impl Scan {
     /// The findings about the path with this index, the gravest first.
-    pub fn findings_of(&self, path: usize) -> impl Iterator<Item = &ScanFinding> {
+    pub fn findings_of(&self, path: usize) -> impl Iterator<Item = &RuleFinding> {
         self.findings.iter().filter(move |finding| finding.path == Some(path))
     }
 
     /// Each path that the patch is for, with its change.
-    pub fn mended(&self) -> impl Iterator<Item = (&Judged, &Mending)> {
-        let mendings =
-            self.paths.iter().filter_map(|judged| Some((judged, judged.mending.as_ref()?)));
-        mendings.filter(|(_, mending)| mending.changes.is_ok())
+    pub fn fixed(&self) -> impl Iterator<Item = (&Judged, &PathFix)> {
+        let fixes = self.paths.iter().filter_map(|judged| Some((judged, judged.fix.as_ref()?)));
+        fixes.filter(|(_, fix)| fix.edits.is_ok())
     }
 
     /// Whether the path does not pass, and the baseline accepts all the reasons.

@@ -2,14 +2,19 @@
 
 use std::time::Duration;
 
+use dlq_drill_core::scenario::spec::Spec;
+use dlq_drill_core::scenario::tree::{Tree, map, text, word};
+use dlq_drill_core::scenario::{Scenario, ScenarioError};
 use dlq_drill_core::time::{DAY, HOUR, MINUTE, Millis, SECOND, spell};
-use dlq_drill_import::path::{Path, Shape};
-use dlq_drill_import::scenario::{NEIGHBOURS, Trial};
+use dlq_drill_import::scenario::{PathPipeline, unsettle};
 use dlq_drill_sim::{Finished, interrupt};
 
-use crate::search::Unit;
-use crate::{Drill, Measure, Outcome, RunError, Scenario, Verdict};
+use crate::bisect::Range;
+use crate::quantity::Unit;
+use crate::{Drill, Measure, Outcome, RunError, Verdict};
 
+/// The healthy events that are sent behind a poisonous one.
+const NEIGHBOURS: u32 = 4;
 /// A little more than any stream or queue can keep.
 pub(crate) const LONGEST_OUTAGE: Millis = 370 * DAY;
 /// A path's drill takes milliseconds. One that takes this long will not end.
@@ -75,18 +80,26 @@ impl Poisoned {
 }
 
 pub(super) struct Trials<'a> {
-    path: &'a Path,
+    pipeline: &'a PathPipeline,
+    /// That pipeline with a value for each unknown setting, and perhaps with a fix.
+    variant: &'a Scenario,
     /// When an event is first tried. An outage that starts then is the hardest to get through.
     first_try: Millis,
 }
 
-fn play(text: &str) -> Result<(Drill, Finished), Unanswered> {
-    let scenario = Scenario::from_yaml(text).map_err(|error| {
-        let words = error.to_string();
-        let first = words.lines().next().unwrap_or_default().trim_start_matches("error: ");
-        Unanswered::Because(format!("its settings are not ones that AWS would take: {first}"))
-    })?;
-    let drill = Drill::new(scenario).timeout(TIME_LIMIT);
+impl From<ScenarioError> for Unanswered {
+    fn from(error: ScenarioError) -> Self {
+        let why = error.first_message();
+        Self::Because(format!("its settings are not ones that AWS would take: {why}"))
+    }
+}
+
+fn play(tree: Tree) -> Result<(Drill, Finished), Unanswered> {
+    play_scenario(Scenario::from_tree(tree)?)
+}
+
+fn play_scenario(scenario: Scenario) -> Result<(Drill, Finished), Unanswered> {
+    let drill = Drill::of(scenario).timeout(TIME_LIMIT);
     match drill.play(None, |_| {}) {
         _ if interrupt::is_raised() => Err(Unanswered::Interrupted),
         Ok(run) if run.abort.is_none() => Ok((drill, run)),
@@ -100,10 +113,25 @@ fn count(run: &Finished, measure: Measure) -> f64 {
     run.account.measures.get(&measure).copied().unwrap_or(0.0)
 }
 
-/// The drill of `text` with its outcome, which must say what the scan did: `passes` or not.
-fn drilled(text: String, passes: bool, unsettled: &[String]) -> Result<Drilled, Unanswered> {
-    let text = text + &Path::unsettled(unsettled);
-    let (drill, run) = play(&text)?;
+/// A fault of this `kind`, with a `comment` on why it is there.
+fn fault<const N: usize>(kind: &str, keys: [(&str, Tree); N], comment: &str) -> Tree {
+    let mut fault = Tree::default();
+    fault.put(kind, map(keys), comment);
+    fault
+}
+
+/// The name of the queue that the path's relay polls, if nothing moves its failures out of it.
+fn queue_with_no_way_out(spec: &Spec) -> Option<&str> {
+    let (name, queue) = spec.queues.get_key_value(spec.relay.first()?.source())?;
+    queue.dead_letter.is_none().then_some(name)
+}
+
+/// The drill of `tree` with its outcome, which must say what the scan did: `passes` or not. It is
+/// run from its text, which shows that the stored file replays.
+fn drilled(mut tree: Tree, passes: bool, unsettled: &[String]) -> Result<Drilled, Unanswered> {
+    unsettle(&mut tree, unsettled);
+    let text = tree.printed();
+    let (drill, run) = play_scenario(Scenario::from_yaml(&text)?)?;
     let outcome = drill.outcome(&run);
     let is_only_unsettled = outcome.verdict == Verdict::Inconclusive
         && outcome.doubts.len() == unsettled.len()
@@ -124,32 +152,81 @@ fn drilled(text: String, passes: bool, unsettled: &[String]) -> Result<Drilled, 
 
 impl<'a> Trials<'a> {
     /// Runs the path with no fault, to see that it delivers, and when.
-    pub fn new(path: &'a Path) -> Result<Self, Unanswered> {
-        let (drill, run) = play(&path.scenario(Trial::Calm))?;
+    pub fn new(pipeline: &'a PathPipeline, variant: &'a Scenario) -> Result<Self, Unanswered> {
+        let calm = Self { pipeline, variant, first_try: 0 };
+        let (drill, run) = play(calm.with_faults("with no fault", Vec::new()))?;
         if count(&run, Measure::Delivered) < count(&run, Measure::Produced) {
             return Err(Unanswered::Because(format!(
                 "it does not deliver even with no fault: {}",
                 drill.outcome(&run).summary
             )));
         }
-
-        let first_try = (count(&run, Measure::LatencyMax) as Millis) * SECOND;
-        Ok(Self { path, first_try })
+        Ok(Self { first_try: (count(&run, Measure::LatencyMax) as Millis) * SECOND, ..calm })
     }
 
-    fn outage(&self, length: Millis) -> String {
-        self.path.scenario(Trial::Outage { at: self.first_try, length })
+    fn with_faults(&self, what: &str, faults: Vec<Tree>) -> Tree {
+        let mut tree = self.variant.tree.clone();
+        tree.put("name", text(&format!("{}, {what}", self.variant.name())), "");
+        tree.put("faults", faults.into_iter().collect(), "");
+        tree.put("max_time", word("400d"), "");
+        tree
+    }
+
+    fn outage(&self, length: Millis) -> Tree {
+        let [at, length] = [self.first_try, length].map(spell);
+        let keys =
+            [("target", word(&self.pipeline.dependency)), ("at", word(at)), ("for", word(&length))];
+        let outage = fault("outage", keys, "from the first try on");
+        self.with_faults(&format!("through an outage of {length}"), vec![outage])
+    }
+
+    /// One event that is always rejected, and its neighbours.
+    fn poisoned(&self) -> Result<Tree, Unanswered> {
+        let spec = &self.variant.spec;
+        let mut faults =
+            vec![fault("poison", [("count", word(1)), ("for", word("1ms"))], "the first event")];
+        let trap = queue_with_no_way_out(spec).map(|name| (name, &spec.queues[name]));
+        for relay in spec.relay.iter().filter(|relay| relay.from.is_some()) {
+            let target = || ("target", word(&relay.name));
+            let delay = spec.queues.get(relay.source()).map_or(0, |queue| queue.delay.0);
+            let length = ("for", word(spell(delay + 2 * SECOND)));
+            faults.push(fault("pause", [target(), length], "so that they are read together"));
+            if let Some((_, queue)) = trap.filter(|(_, queue)| queue.fifo) {
+                let at = ("at", word(spell(queue.retention.0.saturating_sub(SECOND))));
+                let keys = [target(), at, ("for", word("2s"))];
+                faults.push(fault("pause", keys, "and expire together, not 1ms apart"));
+            }
+        }
+        let mut tree = self.with_faults("with an event that always fails", faults);
+        let [count, length] = ["", "ms"].map(|unit| word(format!("{}{unit}", NEIGHBOURS + 1)));
+        let to = word(&self.pipeline.entrance);
+        tree.put(
+            "events",
+            map([("count", count), ("for", length), ("keys", word(1)), ("to", to)]),
+            "",
+        );
+        // Healthy events in a batch with poison are published again at each try, so every try must be run.
+        if let Some((name, queue)) = trap.filter(|(_, queue)| !queue.fifo) {
+            let enough = 20 * MINUTE + 50 * queue.visibility_timeout.0;
+            if enough < queue.retention.0 {
+                let why = "The queue's retention is cut to some 50 tries, which changes no fate.";
+                tree.put("description", text(why), "");
+                let setting = format!("queues.{name}.retention={}", spell(enough));
+                return Ok(Scenario::from_tree(tree)?.set([&*setting])?.tree);
+            }
+        }
+        Ok(tree)
     }
 
     /// Whether every event arrives after an outage of `length`.
     fn heals(&self, length: Millis) -> Result<bool, Unanswered> {
-        let (_, run) = play(&self.outage(length))?;
+        let (_, run) = play(self.outage(length))?;
         Ok(count(&run, Measure::Delivered) == count(&run, Measure::Produced))
     }
 
     /// Whether every event has arrived or still exists whole when an outage of `length` ends.
     pub fn keeps(&self, length: Millis) -> Result<bool, Unanswered> {
-        let (_, run) = play(&self.outage(length))?;
+        let (_, run) = play(self.outage(length))?;
         // What is stuck is a pointer to a stream's records, and its headroom ends with theirs.
         let pointers_end = run.account.end + (count(&run, Measure::Headroom) * 1000.0) as Millis;
         let are_pointers_good = count(&run, Measure::Stuck) == 0.0
@@ -172,7 +249,7 @@ impl<'a> Trials<'a> {
     }
 
     pub fn poison(&self) -> Result<Poisoned, Unanswered> {
-        let (_, run) = play(&self.path.scenario(Trial::Poison))?;
+        let (_, run) = play(self.poisoned()?)?;
         let fates = (1..=NEIGHBOURS).map(|event| run.account.fate(event));
         let neighbours = fates.max_by_key(|fate| gravity(*fate)).unwrap_or(Measure::Delivered);
         Ok(Poisoned { own: run.account.fate(0), neighbours })
@@ -185,16 +262,12 @@ impl<'a> Trials<'a> {
         is_kept: bool,
         unsettled: &[String],
     ) -> Result<Drilled, Unanswered> {
-        let pointers =
-            if is_kept && self.path.shape == Shape::Stream { ", stuck: any" } else { "" };
-        drilled(
-            format!(
-                "{}expect: {{ healthy_parked: any, duplicates: any{pointers} }}\n",
-                self.outage(survive)
-            ),
-            is_kept,
-            unsettled,
-        )
+        let has_pointers = is_kept && !self.variant.spec.streams.is_empty();
+        let allowed =
+            ["healthy_parked", "duplicates"].into_iter().chain(has_pointers.then_some("stuck"));
+        let mut tree = self.outage(survive);
+        tree.put("expect", map(allowed.map(|measure| (measure, word("any")))), "");
+        drilled(tree, is_kept, unsettled)
     }
 
     /// The drill of poison, with bounds that hold exactly if no healthy event is gone.
@@ -203,49 +276,39 @@ impl<'a> Trials<'a> {
         poisoned: Poisoned,
         unsettled: &[String],
     ) -> Result<Drilled, Unanswered> {
-        let own = if gravity(poisoned.own) >= gravity(Measure::AgedOut) {
-            format!(", {}: 1", poisoned.own)
-        } else {
-            String::new()
-        };
-        let bounds = format!(
-            "expect: {{ healthy_parked: any, duplicates: any, stuck: any{own} }}  # only the poison itself may go\n"
-        );
-        drilled(
-            self.path.scenario(Trial::Poison) + &bounds,
-            !poisoned.costs_a_healthy_event(),
-            unsettled,
-        )
+        let own = poisoned.own.to_string();
+        let own = (gravity(poisoned.own) >= gravity(Measure::AgedOut)).then(|| (&*own, word(1)));
+        let allowed =
+            ["healthy_parked", "duplicates", "stuck"].map(|measure| (measure, word("any")));
+        let mut tree = self.poisoned()?;
+        tree.put("expect", map(allowed.into_iter().chain(own)), "only the poison itself may go");
+        drilled(tree, !poisoned.costs_a_healthy_event(), unsettled)
     }
 }
 
-/// The longest outage that `holds`, between one that does and any that does not. It is first
-/// bracketed by steps of four, since it may be seconds or months, and then bisected as `limit` does.
+/// The longest outage that `holds`, between one that does and any that does not. It may be seconds or
+/// months, so the range is first found by steps of four, and a wide one is halved by its ratio.
 fn longest(
     mut withstood: Millis,
     mut too_long: Option<Millis>,
     holds: impl Fn(Millis) -> Result<bool, Unanswered>,
 ) -> Result<Figure, Unanswered> {
-    loop {
-        let next = match too_long {
-            None if withstood >= LONGEST_OUTAGE => None,
-            None => Some((4 * withstood).min(LONGEST_OUTAGE)),
-            Some(end) if end - withstood <= (withstood / 100).max(SECOND) => None,
-            Some(end) if end > 16 * withstood.max(SECOND) => {
-                Some((end * withstood.max(SECOND)).isqrt() / SECOND * SECOND)
-            }
-            Some(end) => {
-                let mut round =
-                    Unit::Span.of(withstood).halfway_to(Unit::Span.of(end)).map(|it| it.value);
-                round.find(|length| length % SECOND == 0)
-            }
-        };
-        match next {
-            Some(length) if holds(length)? => withstood = length,
-            Some(length) => too_long = Some(length),
-            None => return Ok(Figure { withstood, too_long }),
+    while too_long.is_none() && withstood < LONGEST_OUTAGE {
+        match (4 * withstood).min(LONGEST_OUTAGE) {
+            length if holds(length)? => withstood = length,
+            length => too_long = Some(length),
         }
     }
+    let Some(too_long) = too_long else { return Ok(Figure { withstood, too_long }) };
+    let mut range = Range { low: Unit::Span.of(withstood), high: Unit::Span.of(too_long) };
+    let next = |range: Range| match [range.low.value.max(SECOND), range.high.value] {
+        [low, high] if high > 16 * low => {
+            Some(Unit::Span.of((low * high).isqrt() / SECOND * SECOND))
+        }
+        _ => range.middles().find(|length| length.value % SECOND == 0),
+    };
+    range.narrow(next, |_, length| holds(length.value))?;
+    Ok(Figure { withstood: range.low.value, too_long: Some(range.high.value) })
 }
 
 #[cfg(test)]

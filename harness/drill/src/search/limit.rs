@@ -12,9 +12,10 @@ use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::str::FromStr;
 
-use super::quantity::{Quantity, Unit};
 use crate::batch::parallel;
+use crate::bisect::Range;
 use crate::outcome::Doubt;
+use crate::quantity::{Quantity, Unit};
 use crate::{Drill, Outcome, RunError, ScenarioError, Verdict, outcome};
 
 /// `PATH=LOW..HIGH`.
@@ -108,10 +109,8 @@ impl Vary {
 
     /// The next value to try between two, unless they are within 1% or the scenario takes none
     /// between them.
-    fn between(&self, base: &Drill, [low, high]: [Quantity; 2]) -> Option<(Quantity, Drill)> {
-        let is_close = high.value - low.value <= low.value / 100;
-        let mut values = low.halfway_to(high).filter(|_| !is_close);
-        values.find_map(|value| Some((value, self.drill(base, value).ok()?)))
+    fn between(&self, base: &Drill, range: Range) -> Option<(Quantity, Drill)> {
+        range.middles().find_map(|value| Some((value, self.drill(base, value).ok()?)))
     }
 
     /// Narrows the range from its `ends`, telling `show` each range that is left.
@@ -127,23 +126,18 @@ impl Vary {
         let mut end = |end: Quantity| probes.remove(&end.value).expect("both ends have been run");
         let mut low = end(self.low)?;
         let mut high = end(self.high)?;
-        let mut error = None;
-        while low.fails() != high.fails()
-            && let Some((middle, _)) = self.between(base, [low.value, high.value])
-        {
-            show(low.value, high.value);
+        let has_turn = low.fails() != high.fails();
+        let next = |range| Some(self.between(base, range).filter(|_| has_turn)?.0);
+        let narrowed = Range { low: self.low, high: self.high }.narrow(next, |range, middle| {
+            show(range.low, range.high);
             if !probes.contains_key(&middle.value) {
-                probes = self.probe(self.ahead(base, [low.value, high.value], jobs), jobs);
+                probes = self.probe(self.ahead(base, range, jobs), jobs);
             }
-            match probes.remove(&middle.value).expect("the middle is the first to be run") {
-                Ok(probe) if probe.fails() == low.fails() => low = probe,
-                Ok(probe) => high = probe,
-                Err(reason) => {
-                    error = Some(reason);
-                    break;
-                }
-            }
-        }
+            let probe = probes.remove(&middle.value).expect("the middle is the first to be run")?;
+            let is_as_low = probe.fails() == low.fails();
+            *if is_as_low { &mut low } else { &mut high } = probe;
+            Ok(is_as_low)
+        });
         let doubtful = [&high, &low]
             .into_iter()
             .find(|probe| probe.outcome.verdict == Verdict::Inconclusive)
@@ -155,21 +149,16 @@ impl Vary {
             (false, true) => (Some(low), Some(high)),
             (true, false) => (Some(high), Some(low)),
         };
-        Ok(Turn { passes, fails, doubtful, error })
+        Ok(Turn { passes, fails, doubtful, error: narrowed.err() })
     }
 
     /// The next value, and for spare cores those that may follow it.
-    fn ahead(
-        &self,
-        base: &Drill,
-        range: [Quantity; 2],
-        jobs: NonZeroUsize,
-    ) -> Vec<(Quantity, Drill)> {
+    fn ahead(&self, base: &Drill, range: Range, jobs: NonZeroUsize) -> Vec<(Quantity, Drill)> {
         let mut ranges = VecDeque::from([range]);
         let mut drills = Vec::new();
-        while let Some([low, high]) = ranges.pop_front().filter(|_| drills.len() < jobs.get()) {
-            if let Some((middle, drill)) = self.between(base, [low, high]) {
-                ranges.extend([[low, middle], [middle, high]]);
+        while let Some(range) = ranges.pop_front().filter(|_| drills.len() < jobs.get()) {
+            if let Some((middle, drill)) = self.between(base, range) {
+                ranges.extend([Range { high: middle, ..range }, Range { low: middle, ..range }]);
                 drills.push((middle, drill));
             }
         }

@@ -18,7 +18,6 @@ mod explore;
 mod generate;
 pub(crate) mod limit;
 mod plan;
-mod quantity;
 mod shrink;
 
 use std::fmt;
@@ -27,16 +26,16 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 pub(crate) use coverage::Coverage;
-pub(crate) use quantity::{Quantity, Unit};
 
 use dlq_drill_core::scenario::Outline;
+use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::text::printable;
 use dlq_drill_core::yaml::write::inline;
 use dlq_drill_sim::{Finished, interrupt};
 
 use crate::batch::parallel;
 use crate::batch::shard::{Part, Shard};
-use crate::{Drill, Measure, Outcome, RunError, Scenario, Verdict, outcome};
+use crate::{Drill, Measure, Outcome, RunError, Verdict, outcome};
 use aim::Aim;
 use plan::Plan;
 

@@ -6,12 +6,13 @@
 
 use dlq_drill_core::faults::FaultKind;
 use dlq_drill_core::scenario::Outline;
+use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::scenario::spec::{Events, Spec};
 use dlq_drill_core::time::Millis;
 use dlq_drill_core::yaml::write::{Mapping, Yaml, inline, scalar};
 
-use super::quantity::{Quantity, Unit};
-use crate::{Scenario, ScenarioError};
+use crate::ScenarioError;
+use crate::quantity::{Quantity, Unit};
 
 /// The value of one key.
 #[derive(Clone, Debug)]

@@ -6,6 +6,7 @@ use super::Field::*;
 use super::links::{Linked, Links};
 use super::{Edge, End, Graph, Kind, Relation, Setting, Settings, State, nodes};
 use crate::hole::Gap;
+use crate::sinks;
 use crate::stack::{Resource, Skipped};
 use crate::value::{Data, Value};
 
@@ -69,12 +70,13 @@ impl Builder {
                 .for_each(|bucket| bucket.expiry_days = nodes::expiry_days(&all.get("Rule"))),
             "Logs::SubscriptionFilter" => it.skip("log subscriptions are not drilled"),
             "IoT::TopicRule" => it.skip("IoT rules are not drilled"),
-            "KinesisFirehose::DeliveryStream"
-                if all.get("KinesisStreamSourceConfiguration").is_given() =>
-            {
-                it.skip("a firehose that reads a stream is not drilled")
+            kind => {
+                if let Some((properties, why)) = sinks::of_kind(kind).and_then(|it| it.own_source)
+                    && properties.iter().any(|property| all.get(property).is_given())
+                {
+                    it.skip(why)
+                }
             }
-            _ => {}
         }
     }
 }

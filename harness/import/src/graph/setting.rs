@@ -9,6 +9,7 @@ use super::End;
 use crate::files::Origin;
 use crate::hole::Gap;
 use crate::secret::HIDDEN;
+use crate::sinks::SINKS;
 use crate::value::Value;
 
 /// Each is named as `import --format json` prints it.
@@ -45,6 +46,22 @@ pub enum Field {
     OnFailure,
     DeadLetter,
     Transformed,
+}
+
+impl Field {
+    /// Whether its number is of seconds.
+    pub fn is_length(self) -> bool {
+        use Field::*;
+        matches!(
+            self,
+            RetentionS | VisibilityS | DelayS | TimeoutS | AsyncMaxAgeS | WindowS | MaxAgeS
+        )
+    }
+
+    /// Its name in a sentence, like "max age".
+    pub fn words(self) -> String {
+        self.to_string().trim_end_matches("_s").replace('_', " ")
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -134,15 +151,13 @@ impl Setting {
     /// Text from a secret is kept only if it is one of AWS's own words, which a drill may turn on.
     pub fn text(value: &Value) -> Self {
         static WORDS: LazyLock<Regex> = LazyLock::new(|| {
-            let words = r"^((python|nodejs)[\d.x]{1,5}|https?|sqs|lambda|firehose|LATEST|TRIM_HORIZON|KEYS_ONLY|(NEW|OLD|NEW_AND_OLD)_IMAGES?)$";
+            let words = r"^((python|nodejs)[\d.x]{1,5}|https?|sqs|lambda|LATEST|TRIM_HORIZON|KEYS_ONLY|(NEW|OLD|NEW_AND_OLD)_IMAGES?)$";
             Regex::new(words).expect("the pattern is valid")
         });
         let shown = |text: String| {
-            State::Text(if value.is_secret() && !WORDS.is_match(&text) {
-                HIDDEN.into()
-            } else {
-                text
-            })
+            let is_word =
+                WORDS.is_match(&text) || SINKS.iter().any(|sink| sink.protocol == Some(&text));
+            State::Text(if value.is_secret() && !is_word { HIDDEN.into() } else { text })
         };
         Self::read(value, State::Absent, "text", || value.text().map(shown))
     }

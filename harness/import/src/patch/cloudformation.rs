@@ -1,12 +1,13 @@
-//! Each mend in the terms of CloudFormation, SAM and `serverless.yml`.
+//! Each fix in the terms of CloudFormation, SAM and `serverless.yml`.
 
+use dlq_drill_core::scenario::TemplateFix;
 use serde_json::{Value as Json, json};
 
 use super::maps::put;
 use super::{ByHand, Step, by_hand};
 use crate::graph::{Field, Kind};
 use crate::hole::{self, Hole};
-use crate::path::{Mend, Path};
+use crate::path::Path;
 use crate::stack::{Resource, Written};
 use crate::value::Value;
 
@@ -37,12 +38,16 @@ fn own_name(resource: &Resource) -> &str {
     resource.key.id.rsplit('/').next().unwrap_or_default()
 }
 
-pub(super) fn steps(path: &Path, mend: &Mend, resource: &Resource) -> Result<Vec<Step>, ByHand> {
+pub(super) fn steps(
+    path: &Path,
+    fix: &TemplateFix,
+    resource: &Resource,
+) -> Result<Vec<Step>, ByHand> {
     let (resources, name, holder) = match &resource.written {
         Written::Entry { resources, name } => (resources, name, resources.entry(name)),
         Written::Event { resources, name, event } => (resources, name, Some(event)),
         Written::Serverless { service, entry } => {
-            return serverless(mend, resource, service, entry);
+            return serverless(fix, resource, service, entry);
         }
         Written::Generated(_) | Written::Block(_) => return by_hand("it is in no template"),
     };
@@ -55,23 +60,25 @@ pub(super) fn steps(path: &Path, mend: &Mend, resource: &Resource) -> Result<Vec
     let dead_letters = new("DeadLetters");
     let may_send =
         json!({"Effect": "Allow", "Action": "sqs:SendMessage", "Resource": arn(&dead_letters)});
-    match mend {
-        Mend::Retention(_, seconds) if resource.kind == "Kinesis::Stream" => {
+    match fix {
+        TemplateFix::Retention(_, seconds) if resource.kind == "Kinesis::Stream" => {
             writer.set("RetentionPeriodHours", json!(seconds / 3600))?
         }
-        Mend::Retention(_, seconds) => writer.set("MessageRetentionPeriod", json!(seconds))?,
-        Mend::MaxAge(seconds) if resource.kind == "Pipes::Pipe" => {
+        TemplateFix::Retention(_, seconds) => {
+            writer.set("MessageRetentionPeriod", json!(seconds))?
+        }
+        TemplateFix::MaxAge(seconds) if resource.kind == "Pipes::Pipe" => {
             writer.set(&of_pipe(path, "MaximumRecordAgeInSeconds"), json!(seconds))?
         }
-        Mend::MaxAge(seconds) => writer.set("MaximumRecordAgeInSeconds", json!(seconds))?,
-        Mend::RedrivePolicy(count) => {
+        TemplateFix::MaxAge(seconds) => writer.set("MaximumRecordAgeInSeconds", json!(seconds))?,
+        TemplateFix::RedrivePolicy(count) => {
             writer.set(
                 "RedrivePolicy",
                 json!({"deadLetterTargetArn": arn(&dead_letters), "maxReceiveCount": count}),
             )?;
             writer.add(&dead_letters, queue(path.source().settings.is_on(Field::Fifo)))?;
         }
-        Mend::FunctionQueue => {
+        TemplateFix::FunctionQueue => {
             if is_sam {
                 writer.set(
                     "DeadLetterQueue",
@@ -90,11 +97,11 @@ pub(super) fn steps(path: &Path, mend: &Mend, resource: &Resource) -> Result<Vec
                 )?;
             }
         }
-        Mend::DeliveryQueue => {
+        TemplateFix::DeliveryQueue => {
             writer.add(&dead_letters, queue(false))?;
             writer.deliver_to(path, resource, &dead_letters, is_sam, may_send)?;
         }
-        Mend::FailureBucket => {
+        TemplateFix::FailureBucket => {
             let bucket = new("Failures");
             let on_failure = if is_sam {
                 json!({"Type": "S3", "Destination": arn(&bucket)})
@@ -261,7 +268,7 @@ impl Writer<'_> {
 
 /// The Framework gives its own role the permissions that a destination needs.
 fn serverless(
-    mend: &Mend,
+    fix: &TemplateFix,
     resource: &Resource,
     service: &Value,
     entry: &Value,
@@ -273,14 +280,14 @@ fn serverless(
         entry.get("iam"),
         service.get("provider.iam.role.mode"),
     ];
-    match mend {
-        Mend::MaxAge(seconds) => {
+    match fix {
+        TemplateFix::MaxAge(seconds) => {
             Ok(vec![put(entry, "maximumRecordAgeInSeconds", json!(seconds), false)?])
         }
-        Mend::FunctionQueue if roles.iter().any(|role| !role.is_null()) => {
+        TemplateFix::FunctionQueue if roles.iter().any(|role| !role.is_null()) => {
             by_hand("it has a role of its own, which needs a new permission")
         }
-        Mend::FunctionQueue => {
+        TemplateFix::FunctionQueue => {
             let name =
                 format!("{}DeadLetters", own_name(resource).trim_end_matches("LambdaFunction"));
             let destination = put(
@@ -294,7 +301,7 @@ fn serverless(
                 put(service, &format!("resources.Resources.{name}"), queue(false), false)?,
             ])
         }
-        Mend::FailureBucket => {
+        TemplateFix::FailureBucket => {
             by_hand("the Framework has no key for the bucket; use `resources.extensions`")
         }
         _ => by_hand("the Framework has no key for it; use `resources.extensions`"),

@@ -1,4 +1,4 @@
-//! From a path's mends to edits of the user's own files, which leave every other byte alone.
+//! From a path's fixes to edits of the user's own files, which leave every other byte alone.
 //!
 //! A value is changed where it is really set, such as in a variable's default. A new resource is
 //! written beside the one that needs it, with the permissions that it takes.
@@ -13,16 +13,17 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use dlq_drill_core::scenario::TemplateFix;
 use serde_json::Value as Json;
 
 use crate::files::{File, Origin};
 use crate::graph::{Field, Kind, Setting};
-use crate::path::{Mend, Path};
+use crate::path::Path;
 use crate::secret::Hider;
 use crate::stack::{MARK, Resource, Written};
 use crate::value::Value;
 
-/// Why a mend has to be made by hand.
+/// Why a fix has to be made by hand.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct ByHand(String);
@@ -33,7 +34,7 @@ fn by_hand<T>(why: &str) -> Result<T, ByHand> {
 
 /// One change to a file, before it is laid out as text.
 #[derive(Clone, Debug)]
-pub struct Change(Step);
+pub struct FileEdit(Step);
 
 #[derive(Clone, Debug)]
 enum Step {
@@ -50,7 +51,7 @@ struct Edit {
     text: String,
 }
 
-impl Change {
+impl FileEdit {
     fn origin(&self) -> Option<&Origin> {
         match &self.0 {
             Step::Replace(origin, _) | Step::Add(origin, _) => Some(origin),
@@ -60,12 +61,13 @@ impl Change {
 }
 
 impl Path {
-    pub fn changes(&self, mend: &Mend) -> Result<Vec<Change>, ByHand> {
+    pub fn edits(&self, fix: &TemplateFix) -> Result<Vec<FileEdit>, ByHand> {
         let edge = self.edge();
         let (resource, setting): (&Resource, Option<(&Setting, u64)>) =
-            match (mend, edge, self.consumer()) {
-                (Mend::Retention(key, seconds), ..) => {
-                    let node = &self.graph.nodes[key];
+            match (fix, edge, self.consumer()) {
+                (TemplateFix::Retention(name, seconds), ..) => {
+                    let pipeline = self.pipeline();
+                    let node = &self.graph.nodes[pipeline.key_of(name).expect("it was declared")];
                     (
                         &node.resource,
                         Some((
@@ -74,11 +76,11 @@ impl Path {
                         )),
                     )
                 }
-                (Mend::MaxAge(seconds), Some(edge), _) => {
+                (TemplateFix::MaxAge(seconds), Some(edge), _) => {
                     (&edge.resource, Some((&edge.settings.0[&Field::MaxAgeS], *seconds)))
                 }
-                (Mend::FunctionQueue, _, Some(function)) => (&function.resource, None),
-                (Mend::DeliveryQueue | Mend::FailureBucket, Some(edge), _) => {
+                (TemplateFix::FunctionQueue, _, Some(function)) => (&function.resource, None),
+                (TemplateFix::DeliveryQueue | TemplateFix::FailureBucket, Some(edge), _) => {
                     (&edge.resource, None)
                 }
                 _ => (&self.source().resource, None),
@@ -99,14 +101,14 @@ impl Path {
                 return by_hand("its value sets other properties too");
             }
             (_, Some((origin, number))) => vec![replace(origin, number)?],
-            (Written::Block(block), None) => terraform::steps(self, mend, resource, block)?,
-            (_, None) => cloudformation::steps(self, mend, resource)?,
+            (Written::Block(block), None) => terraform::steps(self, fix, resource, block)?,
+            (_, None) => cloudformation::steps(self, fix, resource)?,
         };
         // The queue that a bucket replaces stays, with the pointers that it may hold.
         let replaced =
-            self.dead_letter_queues().into_iter().filter(|_| *mend == Mend::FailureBucket);
+            self.dead_letter_queues().into_iter().filter(|_| *fix == TemplateFix::FailureBucket);
         steps.extend(replaced.filter_map(|queue| mark(&queue.resource)));
-        let changes: Vec<_> = steps.into_iter().map(Change).collect();
+        let changes: Vec<_> = steps.into_iter().map(FileEdit).collect();
         for change in &changes {
             let Some(Origin { file, .. }) = change.origin() else {
                 return by_hand("it is put together from several places");
@@ -179,7 +181,7 @@ pub struct Patch(Vec<(Arc<File>, Arc<File>)>);
 
 impl Patch {
     /// A change that is asked for twice is made once. Of two that overlap, only the first is.
-    pub fn new<'a>(changes: impl IntoIterator<Item = &'a Change>) -> Self {
+    pub fn new<'a>(changes: impl IntoIterator<Item = &'a FileEdit>) -> Self {
         let mut by_file = BTreeMap::<_, (Arc<File>, Vec<&Step>)>::new();
         for (change, origin) in
             changes.into_iter().filter_map(|change| Some((change, change.origin()?)))

@@ -1,19 +1,21 @@
-//! Each mend in the terms of Terraform's AWS provider.
+//! Each fix in the terms of Terraform's AWS provider.
 
 use hcl_edit::Span;
 use hcl_edit::structure::Block;
+
+use dlq_drill_core::scenario::TemplateFix;
 
 use super::blocks::{self, Addition};
 use super::{ByHand, Step, by_hand};
 use crate::files::Origin;
 use crate::graph::{Field, Kind};
 use crate::hole::{Hole, holes};
-use crate::path::{Mend, Path};
+use crate::path::Path;
 use crate::stack::Resource;
 
 pub(super) fn steps(
     path: &Path,
-    mend: &Mend,
+    fix: &TemplateFix,
     resource: &Resource,
     origin: &Origin,
 ) -> Result<Vec<Step>, ByHand> {
@@ -36,13 +38,17 @@ pub(super) fn steps(
     // The block that has a stream reader's settings.
     let reader =
         if resource.kind == "Pipes::Pipe" { &["source_parameters", source][..] } else { &[] };
-    match mend {
-        Mend::Retention(_, seconds) if resource.kind == "Kinesis::Stream" => {
+    match fix {
+        TemplateFix::Retention(_, seconds) if resource.kind == "Kinesis::Stream" => {
             writer.set(&[], "retention_period", seconds / 3600)?
         }
-        Mend::Retention(_, seconds) => writer.set(&[], "message_retention_seconds", seconds)?,
-        Mend::MaxAge(seconds) => writer.set(reader, "maximum_record_age_in_seconds", seconds)?,
-        Mend::DeliveryQueue if resource.kind == "Pipes::Pipe" => {
+        TemplateFix::Retention(_, seconds) => {
+            writer.set(&[], "message_retention_seconds", seconds)?
+        }
+        TemplateFix::MaxAge(seconds) => {
+            writer.set(reader, "maximum_record_age_in_seconds", seconds)?
+        }
+        TemplateFix::DeliveryQueue if resource.kind == "Pipes::Pipe" => {
             let queue = writer.queue(false)?;
             writer.nest(reader, "dead_letter_config", &format!("arn = {queue}.arn"))?;
             writer.grant(
@@ -52,11 +58,11 @@ pub(super) fn steps(
                 &format!("{queue}.arn"),
             )?;
         }
-        Mend::RedrivePolicy(count) => {
+        TemplateFix::RedrivePolicy(count) => {
             let queue = writer.queue(path.source().settings.is_on(Field::Fifo))?;
             writer.set(&[], "redrive_policy", format!("jsonencode({{\n  deadLetterTargetArn = {queue}.arn\n  maxReceiveCount     = {count}\n}})"))?;
         }
-        Mend::FunctionQueue => {
+        TemplateFix::FunctionQueue => {
             let queue = writer.queue(false)?;
             writer.nest(&[], "dead_letter_config", &format!("target_arn = {queue}.arn"))?;
             writer.grant(
@@ -66,8 +72,8 @@ pub(super) fn steps(
                 &format!("{queue}.arn"),
             )?;
         }
-        Mend::DeliveryQueue => writer.deliver(&resource.kind)?,
-        Mend::FailureBucket => {
+        TemplateFix::DeliveryQueue => writer.deliver(&resource.kind)?,
+        TemplateFix::FailureBucket => {
             let bucket =
                 writer.add("aws_s3_bucket", "failures", "bucket_prefix = \"failed-batches-\"")?;
             let old = blocks::nested(&writer.block, &["destination_config", "on_failure"])

@@ -1,8 +1,9 @@
-//! What keeps a path from a verdict, apart from [unknown settings](super::unknowns).
+//! What keeps a path from a verdict, apart from unknown settings.
 
 use super::{Path, Shape};
-use crate::graph::{End, Field, Graph, Kind, Relation, State};
+use crate::graph::{End, Field, Graph, Kind, Node, Relation, State};
 use crate::hole::Gap;
+use crate::value::Value;
 
 impl Path {
     /// Follows each failure destination to where events rest. One that cannot be followed becomes external.
@@ -33,7 +34,7 @@ impl Path {
             let outside = End::External(Gap::new(&why));
             // A stream's pointers stay pointers, whoever reads them.
             let is_for_pointers = self.shape == Shape::Stream && whole.node(&end).is_some();
-            let outside = if is_for_pointers { self.add_queue("Pointers", false) } else { outside };
+            let outside = if is_for_pointers { self.add_queue_for_pointers() } else { outside };
             for (index, edge) in self.graph.edges.iter_mut().enumerate() {
                 if edge.to == end && (index > 0 || self.shape == Shape::UnreadQueue) {
                     edge.to = outside.clone();
@@ -47,6 +48,16 @@ impl Path {
             }
             self.stand_ins.push(why);
         }
+    }
+
+    /// A stand-in, which keeps them for as long as SQS can.
+    fn add_queue_for_pointers(&mut self) -> End {
+        let owner = self.edge().map_or_else(|| &self.source().resource, |edge| &edge.resource);
+        let properties = Value::map([("MessageRetentionPeriod", (14.0 * 86_400.0).into())]);
+        let node = Node::beside(owner, "Pointers", "SQS::Queue", properties);
+        End::Node(
+            self.graph.nodes.entry(node.resource.key.clone()).insert_entry(node).key().clone(),
+        )
     }
 
     pub(super) fn find_doubts(&self) -> Vec<String> {

@@ -3,13 +3,6 @@
 //! Each is a small graph of its own, so that it can be changed and drilled without the rest.
 
 mod doubts;
-mod mend;
-mod notes;
-mod unknowns;
-
-pub use mend::Mend;
-pub use notes::Note;
-pub(crate) use unknowns::range;
 
 use crate::files::Origin;
 use crate::graph::{Edge, End, Field, Graph, Kind, Node, Relation, State};
@@ -40,7 +33,6 @@ pub struct Path {
     pub doubts: Vec<String>,
     /// Why a stand-in, as kind as can be, takes its failures. It can then fail, but not pass.
     pub stand_ins: Vec<String>,
-    pub notes: Vec<Note>,
 }
 
 impl Path {
@@ -85,6 +77,20 @@ impl Path {
     /// Where the connection is declared.
     pub fn place(&self) -> Origin {
         self.edge().map_or_else(|| self.source().resource.at.clone(), Edge::place)
+    }
+
+    /// Whether its consumer polls a queue or a stream.
+    pub fn is_polled(&self) -> bool {
+        matches!(self.shape, Shape::Queue | Shape::Stream)
+    }
+
+    /// Its function, if that polls for several events at once and cannot say which of them failed.
+    pub fn batching_function(&self) -> Option<&Node> {
+        let settings = &self.edge()?.settings;
+        let is_batching = self.is_polled()
+            && settings.is_off(Field::ReportItemFailures)
+            && settings.number(Field::Batch).is_some_and(|batch| batch > 1);
+        self.consumer().filter(|node| node.kind == Kind::Function && is_batching)
     }
 
     /// Where the platform sends what it gives up on.
@@ -343,14 +349,7 @@ impl Graph {
             .concat(),
             _ => Vec::new(),
         });
-        let mut path = Path {
-            shape,
-            graph,
-            source,
-            doubts: Vec::new(),
-            stand_ins: Vec::new(),
-            notes: Vec::new(),
-        };
+        let mut path = Path { shape, graph, source, doubts: Vec::new(), stand_ins: Vec::new() };
         path.settle_failure_ends(self);
         let ends = path
             .graph
@@ -373,7 +372,6 @@ impl Graph {
         {
             path.doubts.push("the queue has several readers, and one with a filter deletes whatever it receives for the others".into());
         }
-        path.notes = path.find_notes(self);
         path
     }
 }

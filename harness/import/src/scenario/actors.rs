@@ -1,130 +1,104 @@
 //! Functions, pipes and assumed workers, as relays.
 
+use dlq_drill_core::scenario::tree::{Annotation, Tree, map, word};
+
 use super::Draft;
-use super::sheet::Lines;
+use super::settings::{self, Keys, Owner, remarked};
 use crate::graph::{Edge, Field, Kind, Node, Relation};
+
+const OF_FUNCTIONS: Keys =
+    &[("timeout", Field::TimeoutS), ("reserved_concurrency", Field::ReservedConcurrency)];
+const OF_POLLERS: Keys = &[
+    ("batch", Field::Batch),
+    ("window", Field::WindowS),
+    ("report_item_failures", Field::ReportItemFailures),
+    ("concurrency", Field::MaxConcurrency),
+];
+const OF_STREAM_POLLERS: Keys = &[
+    ("max_retries", Field::MaxRetries),
+    ("max_age", Field::MaxAgeS),
+    ("bisect", Field::Bisect),
+    ("parallelization", Field::Parallelization),
+];
+const OF_INVOCATIONS: Keys =
+    &[("max_retries", Field::AsyncMaxRetries), ("max_age", Field::AsyncMaxAgeS)];
 
 impl<'a> Draft<'a> {
     /// The function or pipe at the end of `edge`, reading `from`.
     pub fn poller(&mut self, from: &str, edge: &'a Edge) {
         let Some(node) = self.graph.node(&edge.to) else { return };
-        let is_stream = self.graph.kind(&edge.from) != Some(Kind::Queue);
-        let name = self.sheet.name(node.title());
-        let mut relay = Lines::default();
-        relay.line(format!("name: {name}"), &node.resource.at);
-        let filter =
-            if edge.settings.is_on(Field::Filtered) { "; its filter is left out" } else { "" };
-        relay.line(format!("from: {from}"), format!("{}{filter}", edge.place()));
+        let is_of_stream = self.graph.kind(&edge.from) != Some(Kind::Queue);
+        let name = self.taken.take(node.title());
+        let (mut relay, mut platform) = (Tree::default(), Tree::default());
+        relay.put("name", word(&name), node);
+        let filter = edge.settings.is_on(Field::Filtered).then_some("its filter is left out");
+        relay.put("from", word(from), remarked(&edge.place(), filter));
 
-        let mut platform = own_settings(node);
-        let mut keys = vec![
-            ("batch", Field::Batch),
-            ("window", Field::WindowS),
-            ("report_item_failures", Field::ReportItemFailures),
-            ("concurrency", Field::MaxConcurrency),
-        ];
-        if is_stream {
-            keys.extend([
-                ("max_retries", Field::MaxRetries),
-                ("max_age", Field::MaxAgeS),
-                ("bisect", Field::Bisect),
-                ("parallelization", Field::Parallelization),
-            ]);
-        }
-        platform.settings(&edge.settings, is_stream, &keys);
+        settings::put(&mut platform, node, OF_FUNCTIONS);
+        let keys = [OF_POLLERS, if is_of_stream { OF_STREAM_POLLERS } else { &[] }].concat();
+        settings::put(&mut platform, Owner { is_of_stream, ..edge.into() }, &keys);
         // AWS takes a larger batch only with a window.
-        if !is_stream
+        if !is_of_stream
             && edge.settings.number(Field::WindowS).is_none()
             && edge.settings.number(Field::Batch).is_some_and(|batch| batch > 10)
         {
-            platform.line("window: 1s", "unknown");
+            platform.put("window", word("1s"), "unknown");
         }
         if let Some(end) = edge.settings.link(Field::OnFailure) {
-            let comment =
-                edge.settings.origin(Field::OnFailure).map(ToString::to_string).unwrap_or_default();
-            platform.line(
-                format!("on_failure: {}", self.refuge(end, false, node.kind == Kind::Function)),
-                comment,
-            );
+            let at = edge.settings.origin(Field::OnFailure).map(Annotation::from);
+            let target = self.dead_letter_target(end, false, node.kind == Kind::Function);
+            platform.put("on_failure", word(target), at.unwrap_or_default());
         }
         if node.kind == Kind::Pipe {
-            let target = self
-                .flows_from(&node.resource.key)
-                .first()
-                .and_then(|edge| self.graph.node(&edge.to));
-            let to = match target {
+            let flows = self.flows_from(&node.resource.key);
+            let to = match flows.first().and_then(|edge| self.graph.node(&edge.to)) {
                 Some(target) => self.place(target),
                 None => self.dependency(&format!("{name}-target")),
             };
-            relay.line(format!("to: {to}"), "");
-            relay.nest("pipe", "", platform);
+            relay.put("to", word(to), "");
+            relay.put("pipe", platform, "");
         } else {
             self.code(node, &name, &mut relay);
-            relay.nest("lambda", "", platform);
+            relay.put("lambda", platform, "");
         }
-        self.sheet.section("relay").item(relay);
-        self.pollers.push(name);
+        self.relays.push(relay);
     }
 
     /// A function that is invoked asynchronously.
     pub fn function(&mut self, node: &'a Node, name: String) -> String {
-        let mut relay = Lines::default();
-        relay.line(format!("name: {name}"), &node.resource.at);
-        let mut platform = own_settings(node);
-        platform.settings(
-            &node.settings,
-            false,
-            &[("max_retries", Field::AsyncMaxRetries), ("max_age", Field::AsyncMaxAgeS)],
-        );
+        let (mut relay, mut platform) = (Tree::default(), Tree::default());
+        relay.put("name", word(&name), node);
+        settings::put(&mut platform, node, &[OF_FUNCTIONS, OF_INVOCATIONS].concat());
         for (key, relation) in
             [("dead_letter_queue", Relation::DeadLetter), ("on_failure", Relation::OnFailure)]
         {
             if let Some(edge) = self.graph.edges_from(&node.resource.key, relation).next() {
-                platform.line(
-                    format!(
-                        "{key}: {}",
-                        self.refuge(&edge.to, false, relation == Relation::OnFailure)
-                    ),
-                    edge.place(),
-                );
+                let may_be_bucket = relation == Relation::OnFailure;
+                let target = self.dead_letter_target(&edge.to, false, may_be_bucket);
+                platform.put(key, word(target), &edge.place());
             }
         }
         self.code(node, &name, &mut relay);
-        relay.nest("lambda", "", platform);
-        self.sheet.section("relay").item(relay);
+        relay.put("lambda", platform, "");
+        self.relays.push(relay);
         name
     }
 
     pub fn worker(&mut self, queue: &str) {
-        let name = self.sheet.name(&format!("{queue}-worker"));
-        let mut relay = Lines::default();
-        relay.line(format!("name: {name}"), "assumed: nothing in the files reads this queue");
-        relay.line(format!("from: {queue}"), "");
+        let name = self.taken.take(&format!("{queue}-worker"));
+        let mut relay = Tree::default();
+        relay.put("name", word(&name), "assumed: nothing in the files reads this queue");
+        relay.put("from", word(queue), "");
         self.stand_in(&name, &mut relay);
-        relay.line(
-            "lambda: { report_item_failures: true }",
-            "like a worker, it deletes only what succeeds",
-        );
-        self.sheet.section("relay").item(relay);
-        self.pollers.push(name);
+        let lambda = map([("report_item_failures", word(true))]);
+        relay.put("lambda", lambda, "like a worker, it deletes only what succeeds");
+        self.relays.push(relay);
     }
 
     /// Code that needs one dependency, and fails when that does.
-    pub fn stand_in(&mut self, name: &str, relay: &mut Lines) {
-        relay.line(
-            format!("to: {}", self.dependency(&format!("{name}-dependency"))),
-            "a stand-in plays the code, and needs only this",
-        );
-        relay.line("retry: { attempts: 1 }", "");
+    pub fn stand_in(&mut self, name: &str, relay: &mut Tree) {
+        let dependency = self.dependency(&format!("{name}-dependency"));
+        relay.put("to", word(dependency), "a stand-in plays the code, and needs only this");
+        relay.put("retry", map([("attempts", word(1))]), "");
     }
-}
-
-fn own_settings(function: &Node) -> Lines {
-    let mut lines = Lines::default();
-    lines.settings(
-        &function.settings,
-        false,
-        &[("timeout", Field::TimeoutS), ("reserved_concurrency", Field::ReservedConcurrency)],
-    );
-    lines
 }

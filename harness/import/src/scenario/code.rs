@@ -1,24 +1,21 @@
 //! A function's real handler, and the places that it writes to.
 
-use super::Draft;
-use super::sheet::{Lines, quoted};
+use dlq_drill_core::scenario::tree::{Tree, map, text, word};
+
+use super::{Draft, settings};
 use crate::files::relative;
-use crate::graph::{Field, Kind, Node, State};
+use crate::graph::{End, Field, Kind, Node, State};
 use crate::value::Value;
 
-pub(super) fn table(node: &Node) -> Lines {
+pub(super) fn table(node: &Node) -> Tree {
     let definitions = node.resource.get("AttributeDefinitions");
     let typed = |name: Value| {
-        let kind = definitions
-            .items()
-            .iter()
-            .find(|it| it.get("AttributeName") == name)
-            .map(|it| it.get("AttributeType"));
-        let name = quoted(&name.public_text()?);
-        Some(match kind.and_then(|kind| kind.text()).as_deref() {
-            Some("N") => format!("{{ {name}: number }}"),
-            Some("B") => format!("{{ {name}: binary }}"),
-            _ => name,
+        let definition = definitions.items().iter().find(|it| it.get("AttributeName") == name);
+        let name = name.public_text()?;
+        Some(match definition.and_then(|it| it.get("AttributeType").text()).as_deref() {
+            Some("N") => map([(&*name, word("number"))]),
+            Some("B") => map([(&*name, word("binary"))]),
+            _ => text(&name),
         })
     };
     let key = |schema: Value| {
@@ -26,31 +23,27 @@ pub(super) fn table(node: &Node) -> Lines {
         parts.sort_by_key(|part| part.get("KeyType").is("RANGE"));
         let names: Vec<_> =
             parts.iter().filter_map(|part| typed(part.get("AttributeName"))).collect();
-        (!names.is_empty()).then(|| format!("[{}]", names.join(", ")))
+        (!names.is_empty()).then(|| Tree::from_iter(names))
     };
-    let mut lines = Lines::default();
     let simple =
-        || Some(format!("[{}]", quoted(&node.resource.get("PrimaryKey.Name").public_text()?)));
-    key(node.resource.get("KeySchema"))
-        .or_else(simple)
-        .into_iter()
-        .for_each(|key| lines.line(format!("key: {key}"), ""));
-    let mut indexes = Lines::default();
+        || Some(Tree::from_iter([text(&node.resource.get("PrimaryKey.Name").public_text()?)]));
+    let (mut keys, mut indexes) = (Tree::default(), Tree::default());
+    if let Some(key) = key(node.resource.get("KeySchema")).or_else(simple) {
+        keys.put("key", key, "");
+    }
     for index in node.resource.get("GlobalSecondaryIndexes").items() {
         let named = index.get("IndexName").public_text().zip(key(index.get("KeySchema")));
-        named
-            .into_iter()
-            .for_each(|(name, key)| indexes.line(format!("{}: {key}", quoted(&name)), ""));
+        named.into_iter().for_each(|(name, key)| indexes.put(&name, key, ""));
     }
     if !indexes.is_empty() {
-        lines.nest("indexes", "", indexes);
+        keys.put("indexes", indexes, "");
     }
-    lines
+    keys
 }
 
 impl<'a> Draft<'a> {
     /// The code of the relay `name`: the handler of `function` if that is wanted and can run, or else a stand-in.
-    pub fn code(&mut self, function: &'a Node, name: &str, relay: &mut Lines) {
+    pub fn code(&mut self, function: &'a Node, name: &str, relay: &mut Tree) {
         let Some(folder) = self.with_code else { return self.stand_in(name, relay) };
         let runtime = if let State::Text(runtime) = function.settings.state(Field::Runtime) {
             &**runtime
@@ -73,19 +66,13 @@ impl<'a> Draft<'a> {
             self.stand_ins.push(format!("a stand-in plays {}: {why}", function.title()));
             return self.stand_in(name, relay);
         };
-        relay.line(format!("handler: {{ {language}: {} }}", quoted(&handler)), "");
-        relay.line(
-            format!(
-                "workdir: {}",
-                quoted(&format!("./{}", relative(code, folder).to_string_lossy()))
-            ),
-            "",
-        );
+        relay.put("handler", map([(language, text(&handler))]), "");
+        relay.put("workdir", text(&format!("./{}", relative(code, folder).to_string_lossy())), "");
 
         let known = self.dependencies.len();
         let env = self.environment(function, name);
         if !env.is_empty() {
-            relay.nest("env", "", env);
+            relay.put("env", env, "");
         }
         let mut targets = self.dependencies[known..].to_vec();
         if targets.is_empty() {
@@ -96,7 +83,7 @@ impl<'a> Draft<'a> {
                 "check the `to` of {name}: keep only the places that it writes every event to"
             ));
         }
-        relay.line(format!("to: [{}]", targets.join(", ")), "a guess, from its environment");
+        relay.put("to", targets.iter().map(word).collect(), "a guess, from its environment");
     }
 
     /// The section and the name of a place that code refers to. Unless it is in the pipeline, it is a sink.
@@ -113,30 +100,24 @@ impl<'a> Draft<'a> {
         if !self.flows_from(key).is_empty() {
             return (section, self.place(node));
         } else if node.kind == Kind::Queue && self.graph.takes_failures(key) {
-            return (
-                section,
-                self.refuge(
-                    &crate::graph::End::Node(key.clone()),
-                    node.settings.is_on(Field::Fifo),
-                    false,
-                ),
-            );
+            let is_fifo = node.settings.is_on(Field::Fifo);
+            return (section, self.dead_letter_target(&End::Node(key.clone()), is_fifo, false));
         } else if let Some(name) = self.names.get(key) {
             return (section, name.clone());
         }
         let name = self.new_name(node);
-        let mut lines = Lines::default();
+        let mut keys = Tree::default();
         match node.kind {
             Kind::Queue => {
-                lines = self.queue(node, false);
-                lines.line("sink: true", "");
+                keys = self.queue(node, false);
+                keys.put("sink", word(true), "");
             }
-            Kind::Topic => lines.settings(&node.settings, false, &[("fifo", Field::Fifo)]),
-            Kind::Stream => lines.line("kind: kinesis", ""),
-            Kind::Table => lines = table(node),
+            Kind::Topic => settings::put(&mut keys, node, &[("fifo", Field::Fifo)]),
+            Kind::Stream => keys.put("kind", word("kinesis"), ""),
+            Kind::Table => keys = table(node),
             _ => {}
         }
-        self.sheet.section(section).nest(&name, &node.resource.at, lines);
+        self.declare(section, &name, keys, node);
         self.dependencies.push(name.clone());
         (section, name)
     }

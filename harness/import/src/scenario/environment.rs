@@ -3,9 +3,11 @@
 
 use std::collections::HashMap;
 
+use dlq_drill_core::scenario::tree::{self, Tree};
+
 use super::Draft;
 use super::disarm::{Address, Disarming};
-use super::sheet::{Lines, plain, quoted};
+use super::names::plain;
 use crate::graph::{Kind, Node};
 use crate::hole::{self, Hole};
 use crate::value::Value;
@@ -17,8 +19,8 @@ const MAX_BYTES: usize = 4096;
 
 impl<'a> Draft<'a> {
     /// The `env` of the relay `name`, which plays `function`.
-    pub(super) fn environment(&mut self, function: &Node, name: &str) -> Lines {
-        let mut env = Lines::default();
+    pub(super) fn environment(&mut self, function: &Node, name: &str) -> Tree {
+        let mut env = Tree::default();
         let variables = function.resource.get("Environment.Variables");
         if let Some(gap) = variables.gap().filter(|_| variables.is_unknown()) {
             self.to_do.push(format!("give {name} its `env`, which is unknown: {gap}"));
@@ -48,7 +50,7 @@ impl<'a> Draft<'a> {
             let origin = value.origin.as_ref().map(ToString::to_string);
             let note = has_made_up.then(|| "made up, in place of a secret".to_string());
             let comment: Vec<_> = origin.into_iter().chain(note).collect();
-            env.line(format!("{}: {}", quoted(variable), quoted(&text)), comment.join("; "));
+            env.put(variable, tree::text(&text), &*comment.join("; "));
         }
         env
     }

@@ -1,4 +1,4 @@
-//! A part of the graph as the text of a scenario, with each setting's file and line in a comment.
+//! A part of the graph as the pipeline of a scenario, whose settings know their files and lines.
 
 mod actors;
 mod code;
@@ -6,39 +6,43 @@ mod disarm;
 mod environment;
 mod hosts;
 mod made_up;
+mod names;
 mod pipelines;
 mod places;
-mod sheet;
+mod settings;
 
 pub use pipelines::{Pipeline, pipelines};
 
 use std::collections::HashMap;
 use std::path::Path as FilePath;
 
-use dlq_drill_core::time::{Millis, SECOND, spell};
+use dlq_drill_core::scenario::tree::{Annotation, Tree, map, text, word};
+use indexmap::IndexMap;
 
-use crate::graph::{Edge, Field, Graph, Kind};
+use crate::graph::{Edge, Graph};
 use crate::hole::Key;
 use crate::path::{Path, Shape};
-use sheet::{Sheet, quoted};
+use names::Names;
 
-/// The healthy events that are sent behind a poisonous one.
-pub const NEIGHBOURS: u32 = 4;
+/// The kinds of place, in the order in which events mostly pass them. Sinks follow.
+const PLACES_ON_THE_WAY: [&str; 6] =
+    ["event_buses", "topics", "buckets", "tables", "streams", "queues"];
 
-/// A scenario while it is being written.
+/// A pipeline while it is being built.
 struct Draft<'a> {
     graph: &'a Graph,
     /// The edges that events travel.
     flows: Vec<&'a Edge>,
-    sheet: Sheet,
+    /// By the scenario's key for each kind.
+    places: IndexMap<&'static str, Tree>,
+    relays: Vec<Tree>,
+    taken: Names,
     /// The name of each node that has been declared.
     names: HashMap<Key, String>,
     /// The places that events are sent to, each with the node that it stands for.
     entrances: Vec<(String, Key)>,
     /// The places whose outage is drilled.
     dependencies: Vec<String>,
-    /// The relays that poll.
-    pollers: Vec<String>,
     /// The folder that the scenario will lie in, if it is to run the real handlers.
     with_code: Option<&'a FilePath>,
     /// What the user must look at before running it.
@@ -52,128 +56,85 @@ impl<'a> Draft<'a> {
         Self {
             graph,
             flows,
-            sheet: Sheet::default(),
+            places: PLACES_ON_THE_WAY.into_iter().map(|kind| (kind, Tree::default())).collect(),
+            relays: Vec::new(),
+            taken: Names::default(),
             names: HashMap::new(),
             entrances: Vec::new(),
             dependencies: Vec::new(),
-            pollers: Vec::new(),
             with_code,
             to_do: Vec::new(),
             stand_ins: Vec::new(),
         }
     }
-}
 
-fn unsettled(reasons: impl IntoIterator<Item = String>) -> String {
-    let lines: String =
-        reasons.into_iter().map(|reason| format!("  - {}\n", quoted(&reason))).collect();
-    if lines.is_empty() {
-        lines
-    } else {
-        format!("unsettled:  # the drill cannot pass until these are settled, and removed\n{lines}")
+    /// Declares the place `name`, under the scenario's key for its `kind`.
+    fn declare(&mut self, kind: &'static str, name: &str, keys: Tree, at: impl Into<Annotation>) {
+        self.places.entry(kind).or_default().put(name, keys, at);
+    }
+
+    /// A scenario with its places and relays, and as yet no faults.
+    fn scenario(&mut self, name: &str, events: Tree) -> Tree {
+        let mut tree = Tree::default();
+        tree.put("name", text(name), "");
+        if self.with_code.is_none() {
+            tree.put("stand_in", word(true), "so fixes keep to what a template can set");
+        }
+        tree.put("events", events, "");
+        for (kind, places) in self.places.drain(..).filter(|(_, places)| !places.is_empty()) {
+            tree.put(kind, places, "");
+        }
+        if !self.relays.is_empty() {
+            tree.put("relay", self.relays.drain(..).collect(), "");
+        }
+        tree
     }
 }
 
-/// What a path's scenario puts it through.
-#[derive(Clone, Copy, Debug)]
-pub enum Trial {
-    /// No fault.
-    Calm,
-    Outage {
-        at: Millis,
-        length: Millis,
-    },
-    /// One event that is always rejected, and its neighbours.
-    Poison,
+/// Keeps the scenario `tree` from passing, if there are any `reasons`.
+pub fn unsettle(tree: &mut Tree, reasons: &[String]) {
+    if !reasons.is_empty() {
+        let comment = "the drill cannot pass until these are settled, and removed";
+        tree.put("unsettled", reasons.iter().map(|it| text(it).on_own_line()).collect(), comment);
+    }
+}
+
+/// One path as a scenario with a few events and no faults.
+#[derive(Clone)]
+pub struct PathPipeline {
+    pub tree: Tree,
+    /// The place that events are sent to.
+    pub entrance: String,
+    /// The place whose outage is drilled.
+    pub dependency: String,
+    names: HashMap<Key, String>,
+}
+
+impl PathPipeline {
+    /// The node that the place `name` stands for.
+    pub fn key_of(&self, name: &str) -> Option<&Key> {
+        self.names.iter().find(|(_, known)| *known == name).map(|(key, _)| key)
+    }
 }
 
 impl Path {
-    /// The scenario of `trial`, up to its bounds.
-    pub fn scenario(&self, trial: Trial) -> String {
-        let mut shortened = None;
-        let source = self.source();
-        // Healthy events in a batch with poison are published again at each try, so no try can be assumed.
-        if matches!(trial, Trial::Poison)
-            && source.kind == Kind::Queue
-            && source.settings.is_off(Field::Fifo)
-            && self.failure_ends().is_empty()
-        {
-            let seconds = |field| source.settings.number(field).unwrap_or(0);
-            let enough = 1200 + 50 * seconds(Field::VisibilityS);
-            shortened = (enough < seconds(Field::RetentionS)).then(|| {
-                let mut graph = self.graph.clone();
-                graph.nodes[&source.resource.key]
-                    .settings
-                    .set(Field::RetentionS, crate::graph::State::Number(enough));
-                graph
-            });
+    pub fn pipeline(&self) -> PathPipeline {
+        let flows = self.graph.edges.iter().take(usize::from(self.shape != Shape::UnreadQueue));
+        let mut draft = Draft::new(&self.graph, flows.collect(), None);
+        draft.write_from(&self.source().resource.key);
+        let entrance = draft.entrances.swap_remove(0).0;
+        let events = map([("count", word(3)), ("keys", word(1)), ("to", word(&entrance))]);
+        PathPipeline {
+            tree: draft.scenario(&self.title(), events),
+            entrance,
+            dependency: draft.dependencies.swap_remove(0),
+            names: draft.names,
         }
-        let graph = shortened.as_ref().unwrap_or(&self.graph);
-        let mut draft = Draft::new(
-            graph,
-            graph.edges.iter().take(usize::from(self.shape != Shape::UnreadQueue)).collect(),
-            None,
-        );
-        draft.write_from(&source.resource.key);
-        let entrance = &draft.entrances[0].0;
-        let dependency = &draft.dependencies[0];
-        let (what, events, faults) = match trial {
-            Trial::Calm => ("with no fault".into(), "count: 3".into(), String::new()),
-            Trial::Outage { at, length } => {
-                let outage = format!(
-                    "  - outage: {{ target: {dependency}, at: {}, for: {} }}  # from the first try on\n",
-                    spell(at),
-                    spell(length)
-                );
-                (format!("through an outage of {}", spell(length)), "count: 3".into(), outage)
-            }
-            Trial::Poison => {
-                let seconds = |field| source.settings.number(field).unwrap_or(0) * SECOND;
-                let mut faults =
-                    "  - poison: { count: 1, for: 1ms }  # the first event\n".to_string();
-                for relay in &draft.pollers {
-                    faults += &format!(
-                        "  - pause: {{ target: {relay}, for: {} }}  # so that they are read together\n",
-                        spell(seconds(Field::DelayS) + 2 * SECOND)
-                    );
-                    if source.settings.is_on(Field::Fifo) && self.failure_ends().is_empty() {
-                        let at = spell(seconds(Field::RetentionS).saturating_sub(SECOND));
-                        faults += &format!(
-                            "  - pause: {{ target: {relay}, at: {at}, for: 2s }}  # and expire together, not 1ms apart\n"
-                        );
-                    }
-                }
-                (
-                    "with an event that always fails".into(),
-                    format!("count: {0}, for: {0}ms", NEIGHBOURS + 1),
-                    faults,
-                )
-            }
-        };
-        let note = if shortened.is_some() {
-            "# The queue's retention is cut to some 50 tries, which changes no fate.\n"
-        } else {
-            ""
-        };
-        let faults = if faults.is_empty() { faults } else { format!("faults:\n{faults}") };
-        format!(
-            "name: {}\n{note}events: {{ {events}, keys: 1, to: {entrance} }}\n{}{faults}max_time: 400d\n",
-            quoted(&format!("{}, {what}", self.title())),
-            draft.sheet.text()
-        )
-    }
-
-    /// The lines that keep its scenario from passing, for the `reasons` that keep it from a verdict.
-    pub fn unsettled(reasons: &[String]) -> String {
-        unsettled(reasons.iter().cloned())
     }
 
     /// A name for its files.
     pub fn file_name(&self) -> String {
-        format!(
-            "{}-to-{}",
-            sheet::plain(&self.source().distinct_title()),
-            sheet::plain(&self.consumer_title())
-        )
+        let [source, consumer] = [self.source().distinct_title(), self.consumer_title()];
+        format!("{}-to-{}", names::plain(&source), names::plain(&consumer))
     }
 }

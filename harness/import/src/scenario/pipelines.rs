@@ -1,11 +1,16 @@
 //! One scenario for each set of places and functions that events pass between.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::path::Path as FilePath;
 
-use super::sheet::{Sheet, quoted};
-use super::{Draft, unsettled};
-use crate::graph::{Edge, End, Graph, Kind, Node, Relation};
+use dlq_drill_core::scenario::tree::{Tree, map, word};
+use dlq_drill_core::text::printable;
+use petgraph::prelude::{Dfs, UnGraphMap};
+use petgraph::visit::Walker;
+
+use super::names::Names;
+use super::{Draft, unsettle};
+use crate::graph::{Edge, End, Field, Graph, Kind, Node, Relation, State};
 use crate::hole::Key;
 use crate::path::{Path, Shape};
 
@@ -37,7 +42,9 @@ pub fn pipelines(graph: &Graph, paths: &[Path], with_code: Option<&FilePath>) ->
         }
     }
     let flows = flows(&graph);
-    let mut files = Sheet::default();
+    let links = flows.iter().filter_map(|edge| edge.from.key().zip(edge.to.key()));
+    let links = UnGraphMap::<_, ()>::from_edges(links);
+    let mut files = Names::default();
     let mut done = BTreeSet::new();
     let mut all = Vec::new();
     let member = |path: &Path| path.consumer().unwrap_or(path.source()).resource.key.clone();
@@ -45,7 +52,7 @@ pub fn pipelines(graph: &Graph, paths: &[Path], with_code: Option<&FilePath>) ->
         if done.contains(&start) {
             continue;
         }
-        let members = connected(start, &flows);
+        let members: BTreeSet<Key> = Dfs::new(&links, &start).iter(&links).cloned().collect();
         let own_flows = flows
             .iter()
             .copied()
@@ -60,7 +67,7 @@ pub fn pipelines(graph: &Graph, paths: &[Path], with_code: Option<&FilePath>) ->
         // A loop has no start.
         sources.extend(sources.is_empty().then(|| draft.flows.first()?.from.key()).flatten());
         sources.iter().rev().for_each(|source| draft.write_from(source));
-        let name = files.name(
+        let name = files.take(
             &sources
                 .first()
                 .map(|source| graph.nodes[*source].distinct_title())
@@ -89,35 +96,18 @@ fn flows(graph: &Graph) -> Vec<&Edge> {
     flows
 }
 
-fn connected(start: Key, flows: &[&Edge]) -> BTreeSet<Key> {
-    let mut neighbours = HashMap::<&Key, Vec<&Key>>::new();
-    for (from, to) in flows.iter().filter_map(|edge| edge.from.key().zip(edge.to.key())) {
-        neighbours.entry(from).or_default().push(to);
-        neighbours.entry(to).or_default().push(from);
-    }
-    let mut members = BTreeSet::new();
-    let mut next = vec![&start];
-    while let Some(key) = next.pop() {
-        if members.insert(key.clone()) {
-            next.extend(neighbours.get(key).into_iter().flatten());
-        }
-    }
-    members
-}
-
 impl Draft<'_> {
     fn finish(mut self, name: String, paths: &[&Path]) -> Pipeline {
-        let mut events = String::new();
+        let mut events = Vec::new();
         for (entrance, key) in &self.entrances {
-            events += &format!("  - {{ count: 10, for: 1m, to: {entrance} }}\n");
+            let keys = [("count", word(10)), ("for", word("1m")), ("to", word(entrance))];
+            events.push(map(keys).on_own_line());
             let node = &self.graph.nodes[key];
-            if self.with_code.is_some()
-                && node.settings.state(crate::graph::Field::Schedule)
-                    == &crate::graph::State::Absent
-            {
+            if self.with_code.is_some() && *node.settings.state(Field::Schedule) == State::Absent {
                 self.to_do.push(format!("give samples of the events that {} gets: add `samples: {entrance}.jsonl` and `id_at` to its entry of `events`", node.title()));
             }
         }
+        let mut tree = self.scenario(&name, events.into_iter().collect());
         let mut reasons = self.stand_ins;
         for path in paths {
             let assumed = (path.shape == Shape::UnreadQueue).then(|| {
@@ -127,7 +117,7 @@ impl Draft<'_> {
                 )
             });
             reasons.extend(
-                [&path.doubts, &path.stand_ins, &path.unknowns()]
+                [&path.doubts, &path.stand_ins, &path.pipeline().tree.why_unknown()]
                     .into_iter()
                     .flatten()
                     .cloned()
@@ -136,22 +126,17 @@ impl Draft<'_> {
         }
         let mut seen = BTreeSet::new();
         reasons.retain(|reason| seen.insert(reason.clone()));
-        let outages: String = self
-            .dependencies
-            .iter()
-            .map(|name| format!("  - outage: {{ target: {name}, for: 3d }}\n"))
-            .collect();
-        let to_do: String = self
-            .to_do
-            .iter()
-            .map(|what| format!("# To do: {}.\n", dlq_drill_core::text::printable(what)))
-            .collect();
-        let text = format!(
-            "{to_do}name: {}\nevents:\n{events}{}faults:\n{outages}expect: {{ healthy_parked: any, duplicates: any }}  # kept is enough\n{}",
-            quoted(&name),
-            self.sheet.text(),
-            unsettled(reasons.iter().cloned())
-        );
+        let outage = |name| {
+            let mut fault = Tree::default();
+            fault.put("outage", map([("target", word(name)), ("for", word("3d"))]), "");
+            fault
+        };
+        tree.put("faults", self.dependencies.iter().map(outage).collect(), "");
+        let bounds = ["healthy_parked", "duplicates"].map(|measure| (measure, word("any")));
+        tree.put("expect", map(bounds), "kept is enough");
+        unsettle(&mut tree, &reasons);
+        let to_do = self.to_do.iter().map(|what| format!("# To do: {}.\n", printable(what)));
+        let text = to_do.chain([tree.printed()]).collect();
         Pipeline {
             name,
             text,

@@ -1,9 +1,13 @@
 //! Queues, streams, topics, buses and buckets, each written with all that its events go on to.
 
-use super::Draft;
-use super::sheet::Lines;
+use dlq_drill_core::scenario::tree::{Annotation, Identity, Tree, map, text, word};
+
+use super::names::plain;
+use super::settings::{self, Owner, remarked};
+use super::{Draft, code};
 use crate::graph::{Edge, End, Field, Kind, Node, Relation, State};
 use crate::hole::Key;
+use crate::sinks;
 use crate::value::Value;
 
 const FILTER: &str = "its filter is left out, so every event goes this way";
@@ -21,14 +25,14 @@ impl<'a> Draft<'a> {
 
     pub fn new_name(&mut self, node: &Node) -> String {
         // DynamoDB takes no name of under three letters.
-        let is_short = node.kind == Kind::Table && super::sheet::plain(node.title()).len() < 3;
+        let is_short = node.kind == Kind::Table && plain(node.title()).len() < 3;
         let name =
-            self.sheet.name(&format!("{}{}", node.title(), if is_short { " table" } else { "" }));
+            self.taken.take(&format!("{}{}", node.title(), if is_short { " table" } else { "" }));
         self.names.insert(node.resource.key.clone(), name.clone());
         name
     }
 
-    /// The name of `node`, which is written now unless it has been.
+    /// The name of `node`, which is declared now unless it has been.
     pub fn place(&mut self, node: &'a Node) -> String {
         let key = &node.resource.key;
         if let Some(name) = self.names.get(key) {
@@ -36,10 +40,10 @@ impl<'a> Draft<'a> {
         }
         let name = self.new_name(node);
         let flows = self.flows_from(key);
-        let mut lines = Lines::default();
-        let section = match node.kind {
+        let mut keys = Tree::default();
+        let kind = match node.kind {
             Kind::Queue => {
-                lines = self.queue(node, true);
+                keys = self.queue(node, true);
                 flows.iter().for_each(|edge| self.poller(&name, edge));
                 if flows.is_empty() {
                     self.worker(&name);
@@ -57,221 +61,187 @@ impl<'a> Draft<'a> {
                 return self.place(target);
             }
             Kind::Topic if !flows.is_empty() => {
-                lines.settings(&node.settings, false, &[("fifo", Field::Fifo)]);
-                let entries = self.entries(&flows);
-                lines.nest("subscriptions", "", entries);
+                settings::put(&mut keys, node, &[("fifo", Field::Fifo)]);
+                keys.put("subscriptions", self.forwarders(&flows), "");
                 "topics"
             }
             Kind::Bucket if !flows.is_empty() => {
-                let entries = self.entries(&flows);
-                lines.nest("notify", "", entries);
+                keys.put("notify", self.forwarders(&flows), "");
                 "buckets"
             }
-            Kind::Bus | Kind::Rule | Kind::Schedule if !flows.is_empty() => {
-                let rules: Vec<_> = if node.kind == Kind::Bus {
-                    flows.iter().filter_map(|edge| self.graph.node(&edge.to)).collect()
-                } else {
-                    vec![node]
-                };
-                let mut list = Lines::default();
-                for rule in rules {
-                    let mut entry = Lines::default();
-                    let what = if rule.settings.state(Field::Schedule) == &State::Absent {
-                        "its pattern is left out"
-                    } else {
-                        "its events are its ticks"
-                    };
-                    entry.line(
-                        format!("name: {}", super::sheet::plain(rule.title())),
-                        format!("{}; {what}", rule.resource.at),
-                    );
-                    let targets = self.entries(&self.flows_from(&rule.resource.key));
-                    entry.nest("targets", "", targets);
-                    list.item(entry);
-                }
-                lines.nest("rules", "", list);
+            Kind::Bus if !flows.is_empty() => {
+                let graph = self.graph;
+                let rules = flows.iter().filter_map(|edge| graph.node(&edge.to));
+                keys.put("rules", rules.map(|rule| self.rule(rule)).collect(), "");
+                "event_buses"
+            }
+            Kind::Rule | Kind::Schedule if !flows.is_empty() => {
+                keys.put("rules", Tree::from_iter([self.rule(node)]), "");
                 "event_buses"
             }
             _ => {
                 self.dependencies.push(name.clone());
-                if is_firehose(node) { "firehoses" } else { "endpoints" }
+                sinks::of_kind(&node.resource.kind).map_or("endpoints", |sink| sink.key)
             }
         };
-        self.sheet.section(section).nest(&name, &node.resource.at, lines);
+        self.declare(kind, &name, keys, node);
         name
     }
 
-    pub fn queue(&mut self, node: &'a Node, is_read: bool) -> Lines {
-        let mut lines = Lines::default();
-        lines.settings(
-            &node.settings,
-            false,
-            &[("fifo", Field::Fifo), ("retention", Field::RetentionS)],
-        );
-        if node.settings.is_on(Field::Fifo) {
-            lines.settings(
-                &node.settings,
-                false,
-                &[("content_deduplication", Field::ContentDedup)],
-            );
+    fn rule(&mut self, rule: &Node) -> Tree {
+        let remark = match rule.settings.state(Field::Schedule) {
+            State::Absent => "its pattern is left out",
+            _ => "its events are its ticks",
+        };
+        let mut keys = Tree::default();
+        keys.put("name", word(plain(rule.title())), remarked(&rule.resource.at, Some(remark)));
+        keys.put("targets", self.forwarders(&self.flows_from(&rule.resource.key)), "");
+        keys
+    }
+
+    pub fn queue(&mut self, node: &'a Node, is_read: bool) -> Tree {
+        let is_fifo = node.settings.is_on(Field::Fifo);
+        let mut fields = vec![("fifo", Field::Fifo), ("retention", Field::RetentionS)];
+        fields.extend(is_fifo.then_some(("content_deduplication", Field::ContentDedup)));
+        if is_read {
+            fields.extend([("visibility_timeout", Field::VisibilityS), ("delay", Field::DelayS)]);
         }
-        if !is_read {
-            return lines;
+        let mut keys = Tree::default();
+        settings::put(&mut keys, node, &fields);
+        let policy = self.graph.edges_from(&node.resource.key, Relation::Redrive).next();
+        if let Some(policy) = policy.filter(|_| is_read) {
+            let mut inner = Tree::default();
+            inner.put("queue", word(self.dead_letter_target(&policy.to, is_fifo, false)), "");
+            settings::put(&mut inner, policy, &[("max_receives", Field::MaxReceives)]);
+            keys.put("dead_letter", inner, &policy.place());
         }
-        lines.settings(
-            &node.settings,
-            false,
-            &[("visibility_timeout", Field::VisibilityS), ("delay", Field::DelayS)],
-        );
-        if let Some(policy) = self.graph.edges_from(&node.resource.key, Relation::Redrive).next() {
-            let mut inner = Lines::default();
-            inner.line(
-                format!(
-                    "queue: {}",
-                    self.refuge(&policy.to, node.settings.is_on(Field::Fifo), false)
-                ),
-                "",
-            );
-            inner.settings(&policy.settings, false, &[("max_receives", Field::MaxReceives)]);
-            lines.nest("dead_letter", policy.place(), inner);
-        }
-        lines
+        keys
     }
 
     /// The name of the place that takes failures at `end`. One that cannot be followed gets a stand-in.
-    pub fn refuge(&mut self, end: &End, is_fifo: bool, may_be_bucket: bool) -> String {
+    pub fn dead_letter_target(&mut self, end: &End, is_fifo: bool, may_be_bucket: bool) -> String {
         let graph = self.graph;
+        let mut keys = Tree::default();
         let Some((node, rest)) = graph.node(end).zip(graph.resting_place(end)) else {
-            let name = self.sheet.name("unseen-failures");
-            let mut lines = Lines::default();
+            let name = self.taken.take("unseen-failures");
             let is_bucket = may_be_bucket && end.key().is_none();
             if !is_bucket {
-                lines.line(format!("fifo: {is_fifo}"), "");
-                lines.line("retention: 14d", "");
+                keys.put("fifo", word(is_fifo), "");
+                keys.put("retention", word("14d"), "");
             }
-            self.sheet.section(if is_bucket { "buckets" } else { "queues" }).nest(
-                &name,
-                "a stand-in: see `unsettled`",
-                lines,
-            );
+            let kind = if is_bucket { "buckets" } else { "queues" };
+            self.declare(kind, &name, keys, "a stand-in: see `unsettled`");
             return name;
         };
         if let Some(name) = self.names.get(&node.resource.key) {
             return name.clone();
         }
         let name = self.new_name(node);
-        let mut lines = Lines::default();
-        let section = match node.kind {
+        let kind = match node.kind {
             Kind::Queue => {
-                lines = self.queue(node, false);
+                keys = self.queue(node, false);
                 "queues"
             }
             Kind::Topic => {
-                lines.line(
-                    format!(
-                        "subscriptions: {{ to: {} }}",
-                        self.refuge(&End::Node(rest.resource.key.clone()), false, false)
-                    ),
-                    "",
-                );
+                let queue = End::Node(rest.resource.key.clone());
+                let queue = self.dead_letter_target(&queue, false, false);
+                keys.put("subscriptions", map([("to", word(queue))]), "");
                 "topics"
             }
             _ => "buckets",
         };
-        self.sheet.section(section).nest(&name, &node.resource.at, lines);
+        self.declare(kind, &name, keys, node);
         name
     }
 
     /// A stream for each reader, since each has a position of its own. Gives the first's entrance.
     fn streams(&mut self, node: &'a Node, name: &str, readers: &[&'a Edge]) -> String {
         for (index, edge) in readers.iter().enumerate() {
-            let entrance = if index == 0 { name.into() } else { self.sheet.name(name) };
+            let entrance = if index == 0 { name.into() } else { self.taken.take(name) };
             let mut stream = entrance.clone();
-            let mut lines = Lines::default();
+            let mut keys = Tree::default();
             if node.kind == Kind::Stream {
-                lines.line("kind: kinesis", "");
-                lines.settings(&node.settings, true, &[("retention", Field::RetentionS)]);
+                keys.put("kind", word("kinesis"), "");
+                settings::put(&mut keys, node, &[("retention", Field::RetentionS)]);
             } else if self.with_code.is_some() {
-                stream = self.sheet.name(&format!("{entrance}-stream"));
-                lines.line(format!("table: {entrance}"), "");
+                stream = self.taken.take(&format!("{entrance}-stream"));
+                keys.put("table", word(&entrance), "");
                 if let State::Text(view) = node.settings.state(Field::StreamView) {
-                    lines.line(format!("view: {}", super::sheet::quoted(&view.to_lowercase())), "");
+                    keys.put("view", text(&view.to_lowercase()), "");
                 }
-                self.sheet.section("tables").nest(
-                    &entrance,
-                    &node.resource.at,
-                    super::code::table(node),
-                );
+                self.declare("tables", &entrance, code::table(node), node);
             } else {
-                lines.line("retention: 1d", "as for every table");
+                keys.put("retention", word("1d"), "as for every table");
             }
-            self.sheet.section("streams").nest(&stream, &node.resource.at, lines);
+            self.declare("streams", &stream, keys, node);
             self.poller(&stream, edge);
             self.entrances.extend((index > 0).then(|| (entrance, node.resource.key.clone())));
         }
         name.into()
     }
 
-    /// Subscriptions, targets or notifications.
-    fn entries(&mut self, edges: &[&'a Edge]) -> Lines {
-        let mut list = Lines::default();
-        for edge in edges {
-            let to = self.graph.node(&edge.to);
-            let mut entry = Lines::default();
-            let name = match to {
-                Some(node) => self.place(node),
-                None => self.dependency(&edge.plain_sink().unwrap_or_default()),
-            };
-            let filter = if edge.settings.is_on(Field::Filtered) {
-                format!("; {FILTER}")
-            } else {
-                String::new()
-            };
-            entry.line(format!("to: {name}"), format!("{}{filter}", edge.place()));
-            if to.is_none_or(|node| node.kind != Kind::Function) {
-                entry.settings(&edge.settings, false, &[("raw", Field::Raw)]);
-            }
-            entry.settings(
-                &edge.settings,
-                false,
-                &[("max_retries", Field::MaxRetries), ("max_age", Field::MaxAgeS)],
-            );
-            if let Some(end) = edge.settings.link(Field::DeadLetter) {
-                let is_fifo = edge.relation == Relation::Subscription
-                    && to.is_some_and(|node| node.settings.is_on(Field::Fifo));
-                entry.line(format!("dead_letter: {}", self.refuge(end, is_fifo, false)), "");
-            }
-            if edge.relation == Relation::Subscription
-                && to.is_none_or(|node| node.kind == Kind::Other && !is_firehose(node))
-            {
-                delivery(&edge.part.get("DeliveryPolicy.healthyRetryPolicy"), &mut entry);
-            }
-            list.item(entry);
+    /// A list of subscriptions, targets or notifications.
+    fn forwarders(&mut self, edges: &[&'a Edge]) -> Tree {
+        edges.iter().map(|edge| self.forwarder(edge)).collect()
+    }
+
+    fn forwarder(&mut self, edge: &'a Edge) -> Tree {
+        let to = self.graph.node(&edge.to);
+        let name = match to {
+            Some(node) => self.place(node),
+            None => self.outside_sink(edge.plain_sink().unwrap_or_default()),
+        };
+        let mut keys = Tree::default();
+        let filter = edge.settings.is_on(Field::Filtered).then_some(FILTER);
+        keys.put("to", word(name), remarked(&edge.place(), filter));
+        let is_function = to.is_some_and(|node| node.kind == Kind::Function);
+        if !is_function {
+            settings::put(&mut keys, edge, &[("raw", Field::Raw)]);
         }
-        list
+        // Lambda takes an event at once, whether or not the function then fails.
+        let retries = [("max_retries", Field::MaxRetries), ("max_age", Field::MaxAgeS)];
+        settings::put(&mut keys, Owner { matters: !is_function, ..edge.into() }, &retries);
+        let is_subscription = edge.relation == Relation::Subscription;
+        if let Some(end) = edge.settings.link(Field::DeadLetter) {
+            let is_fifo = is_subscription && to.is_some_and(|it| it.settings.is_on(Field::Fifo));
+            keys.put("dead_letter", word(self.dead_letter_target(end, is_fifo, false)), "");
+        }
+        let is_endpoint =
+            |node: &Node| node.kind == Kind::Other && sinks::of_kind(&node.resource.kind).is_none();
+        if is_subscription && to.is_none_or(is_endpoint) {
+            delivery(&edge.part.get("DeliveryPolicy.healthyRetryPolicy"), &mut keys);
+        }
+        keys
+    }
+
+    /// An endpoint for a target that is outside the files, and that only takes events.
+    fn outside_sink(&mut self, title: String) -> String {
+        let name = self.dependency(&title);
+        let identity = Some(Identity { id: "external".into(), title });
+        self.declare(
+            "endpoints",
+            &name,
+            Tree::default(),
+            Annotation { identity, ..Annotation::default() },
+        );
+        name
     }
 
     /// A new endpoint, whose outage is drilled.
     pub fn dependency(&mut self, wanted: &str) -> String {
-        let name = self.sheet.name(wanted);
-        self.sheet.section("endpoints").nest(&name, "", Lines::default());
+        let name = self.taken.take(wanted);
+        self.declare("endpoints", &name, Tree::default(), "");
         self.dependencies.push(name.clone());
         name
     }
 }
 
-fn is_firehose(node: &Node) -> bool {
-    node.resource.kind == "KinesisFirehose::DeliveryStream"
-}
-
 /// The retries of an HTTP subscriber, each after the shortest of its policy's delays.
-fn delivery(policy: &Value, entry: &mut Lines) {
+fn delivery(policy: &Value, subscription: &mut Tree) {
     if let Some(retries) = policy.get("numRetries").number() {
-        let delay = policy.get("minDelayTarget").number().unwrap_or(20.0);
-        let comment = policy.origin.as_ref().map(ToString::to_string).unwrap_or_default();
-        entry.line(
-            format!("delivery: {{ retries: {retries}, min_delay: {delay}s, max_delay: {delay}s }}"),
-            comment,
-        );
+        let delay = word(format!("{}s", policy.get("minDelayTarget").number().unwrap_or(20.0)));
+        let keys = [("retries", word(retries)), ("min_delay", delay.clone()), ("max_delay", delay)];
+        let at = policy.origin.as_ref().map(Annotation::from);
+        subscription.put("delivery", map(keys), at.unwrap_or_default());
     }
 }

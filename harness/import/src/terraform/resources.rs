@@ -2,6 +2,7 @@
 //!
 //! [`Value::get`] finds `batch_size` as `BatchSize`, so only what has another name or shape is listed.
 
+use crate::sinks;
 use crate::value::Value;
 
 /// Each type with CloudFormation's, and that one's properties with the attributes that hold them.
@@ -14,7 +15,6 @@ const TYPES: &[Renamed] = &[
     ("aws_sns_topic_subscription", "SNS::Subscription", &[]),
     ("aws_kinesis_stream", "Kinesis::Stream", &[("RetentionPeriodHours", "retention_period")]),
     ("aws_kinesis_stream_consumer", "Kinesis::StreamConsumer", &[]),
-    ("aws_kinesis_firehose_delivery_stream", "KinesisFirehose::DeliveryStream", &[("KinesisStreamSourceConfiguration", "kinesis_source_configuration")]),
     ("aws_dynamodb_table", "DynamoDB::Table", &[("TableName", "name")]),
     ("aws_s3_bucket", "S3::Bucket", &[("BucketName", "bucket")]),
     ("aws_lambda_function", "Lambda::Function", &[]),
@@ -39,7 +39,7 @@ const TYPES: &[Renamed] = &[
 
 pub(super) fn translate(kind: &str, values: &Value) -> (String, Value) {
     let Some((_, translated, renamed)) = TYPES.iter().find(|(name, ..)| *name == kind) else {
-        return (kind.into(), values.clone());
+        return (sinks::of_kind(kind).map_or(kind, |sink| sink.kind).into(), values.clone());
     };
     let mut keys: Vec<_> = renamed.iter().map(|(new, old)| (*new, values.get(old))).collect();
     let unless_off = |flag: Value, value: Value| match flag.flag() {

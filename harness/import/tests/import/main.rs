@@ -76,7 +76,8 @@ impl Read {
         paths
             .iter()
             .flat_map(|path| {
-                [path.doubts.clone(), path.stand_ins.clone(), path.unknowns()].concat()
+                [path.doubts.clone(), path.stand_ins.clone(), path.pipeline().tree.why_unknown()]
+                    .concat()
             })
             .collect::<Vec<_>>()
             .join("\n")

@@ -265,6 +265,11 @@ impl Lambda {
     pub fn retries(&self) -> Option<u32> {
         self.max_retries.and_then(|limit| limit.0)
     }
+
+    /// Whether a stream's mapping gives up on a batch before a `retention` of this length is over.
+    pub fn gives_up_within(&self, retention: Span) -> bool {
+        self.retries().is_some() || self.max_age.0.is_some_and(|age| age < retention)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]

@@ -65,6 +65,9 @@ pub struct Spec {
     #[serde(default)]
     #[schemars(with = "OneOrList<String>")]
     pub unsettled: Vec<String>,
+    /// Says that the built-in code only stands in for yours, so fixes keep to what a template can set.
+    #[serde(default)]
+    pub stand_in: bool,
     /// The events to make.
     #[serde(default)]
     #[schemars(with = "OneOrList<Events>")]

@@ -7,7 +7,7 @@ use dlq_drill_core::scenario::{Forwarding, Trigger};
 use dlq_drill_core::time::{DAY, MINUTE, SECOND};
 use dlq_drill_core::units::Span;
 
-use super::change::{Change, round_down, round_up};
+use super::change::{Change, free_name, round_down, round_up};
 use super::{Case, Remedy, in_yaml};
 use crate::{Cause, Measure};
 
@@ -177,7 +177,7 @@ impl Case<'_> {
                 }
             }
             Some(Trigger::Stream) if self.spec.poisons().next().is_some() => {
-                let bucket = self.free_name("failures");
+                let bucket = free_name(self.spec, "failures");
                 let settings =
                     [("on_failure", &*bucket), ("max_retries", "10"), ("bisect", "true")];
                 let changes =
@@ -297,7 +297,9 @@ impl Case<'_> {
         });
         let words = "Set `raw` on the subscription: the filter is written for the bare event, and gets it in an envelope.";
         subscriptions
-            .map(|it| in_yaml(words, [Self::on_forwarder(&it.path, it.settings.to(), "raw", true)]))
+            .map(|it| {
+                in_yaml(words, [Change::of_forwarder(&it.path, it.settings.to(), "raw", true)])
+            })
             .collect()
     }
 

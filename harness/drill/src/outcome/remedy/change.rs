@@ -2,7 +2,8 @@
 
 use std::fmt::Display;
 
-use dlq_drill_core::scenario::spec::{Redrive, Relay};
+use dlq_drill_core::scenario::TemplateFix;
+use dlq_drill_core::scenario::spec::{Redrive, Relay, Spec};
 use dlq_drill_core::time::{DAY, HOUR, MINUTE, Millis, SECOND};
 use dlq_drill_core::units::Span;
 
@@ -50,6 +51,8 @@ pub(crate) struct Change {
     pub is_new: bool,
     /// Whether it sets a key of the built-in code, for an actor that runs the user's.
     pub is_unread: bool,
+    /// The fix of a template that it makes, together with the changes after it.
+    pub in_template: Option<TemplateFix>,
 }
 
 impl Change {
@@ -72,6 +75,7 @@ impl Change {
             line,
             is_new: false,
             is_unread: false,
+            in_template: None,
         }
     }
 
@@ -92,29 +96,56 @@ impl Change {
             value: entry,
             is_new: true,
             is_unread: false,
+            in_template: None,
         }
+    }
+
+    /// A queue that keeps its messages for as long as SQS can.
+    pub(super) fn new_queue(name: &str, is_fifo: bool) -> Self {
+        let keys = if is_fifo { "{ fifo: true, retention: 14d }" } else { "{ retention: 14d }" };
+        Self::new_place("queues", name, keys)
+    }
+
+    /// Sets `key` of the actor `name`, which is one of `all` under `list`.
+    fn of_actor(list: &str, all: &[&str], name: &str, key: &str, value: impl Display) -> Self {
+        let index = all.iter().position(|known| *known == name).unwrap_or(0).to_string();
+        let label = if all.len() > 1 { format!("name: {name}, ") } else { String::new() };
+        Self::of(&[list, &index], &label, key, value)
+    }
+
+    pub(super) fn of_relay(spec: &Spec, name: &str, key: &str, value: impl Display) -> Self {
+        let all: Vec<_> = spec.relay.iter().map(|relay| &*relay.name).collect();
+        Self::of_actor("relay", &all, name, key, value)
+    }
+
+    /// For the subscription or the rule's target that leads to `to`, and lies at `path`.
+    pub(super) fn of_forwarder(path: &str, to: &str, key: &str, value: impl Display) -> Self {
+        Self::of(&path.split('/').collect::<Vec<_>>(), &format!("to: {to}, "), key, value)
     }
 
     pub fn setting(&self) -> String {
         format!("{}={}", self.path, self.value)
     }
+
+    /// The fixes of a template that `changes` make.
+    pub fn in_template(changes: &[Self]) -> Vec<TemplateFix> {
+        changes.iter().filter_map(|change| change.in_template.clone()).collect()
+    }
+}
+
+/// `name`, with a number if a place or an actor has it.
+pub(super) fn free_name(spec: &Spec, name: &str) -> String {
+    let is_free =
+        |name: &String| spec.sort(name).is_none() && spec.actor_names().all(|actor| actor != name);
+    let names = (2..).map(|number| format!("{name}-{number}"));
+    [name.to_string()].into_iter().chain(names).find(is_free).expect("numbers do not run out")
 }
 
 impl Case<'_> {
-    /// Sets `key` of the actor `name`, which is one of `all` under `list`.
-    fn on<'a>(
-        &self,
-        list: &str,
-        all: impl Iterator<Item = &'a str>,
-        name: &str,
-        key: &str,
-        value: impl Display,
-    ) -> Change {
-        let all: Vec<_> = all.collect();
-        let index = all.iter().position(|known| *known == name).unwrap_or(0).to_string();
-        let label = if all.len() > 1 { format!("name: {name}, ") } else { String::new() };
-        let is_unread = self.is_own_code(name) && BUILT_IN.iter().any(|word| key.starts_with(word));
-        Change { is_unread, ..Change::of(&[list, &index], &label, key, value) }
+    /// Whether `key` is a setting of the built-in code, and other code plays the actor `name`.
+    fn is_unread(&self, name: &str, key: &str) -> bool {
+        (self.spec.stand_in || self.is_own_code(name))
+            && BUILT_IN.iter().any(|it| key.starts_with(it))
     }
 
     pub(super) fn on_relay(&self, key: &str, value: impl Display) -> Change {
@@ -123,17 +154,16 @@ impl Case<'_> {
     }
 
     pub(super) fn on_relay_named(&self, name: &str, key: &str, value: impl Display) -> Change {
-        self.on("relay", self.spec.relay.iter().map(|relay| &*relay.name), name, key, value)
+        Change {
+            is_unread: self.is_unread(name, key),
+            ..Change::of_relay(self.spec, name, key, value)
+        }
     }
 
     pub(super) fn on_redrive(&self, redrive: &Redrive, key: &str, value: impl Display) -> Change {
-        self.on(
-            "redrive",
-            self.spec.redrive.iter().map(|redrive| &*redrive.name),
-            &redrive.name,
-            key,
-            value,
-        )
+        let all: Vec<_> = self.spec.redrive.iter().map(|redrive| &*redrive.name).collect();
+        let change = Change::of_actor("redrive", &all, &redrive.name, key, value);
+        Change { is_unread: self.is_unread(&redrive.name, key), ..change }
     }
 
     /// For the redrive if the finding is about one, and else for the relay.
@@ -142,11 +172,6 @@ impl Case<'_> {
             || self.on_relay(key, value),
             |redrive| self.on_redrive(redrive, key, value),
         )
-    }
-
-    /// For the subscription or the rule's target that leads to `to`, and lies at `path`.
-    pub(super) fn on_forwarder(path: &str, to: &str, key: &str, value: impl Display) -> Change {
-        Change::of(&path.split('/').collect::<Vec<_>>(), &format!("to: {to}, "), key, value)
     }
 
     pub(super) fn spool(&self) -> Change {

@@ -12,11 +12,13 @@ mod payload;
 mod refuge;
 mod repeats;
 mod routing;
+mod template;
 
 pub(crate) use change::Change;
+pub(crate) use template::Hop;
 
 use super::case::Case;
-use crate::Cause;
+use crate::{Cause, Measure};
 
 /// What to change.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -49,6 +51,9 @@ impl Case<'_> {
     /// The remedies for `cause`, the likeliest first. Only that one may have no changes: a setting
     /// that the user's own code would not read is turned into advice for that code.
     pub fn remedies(&self, cause: Cause) -> Vec<Remedy> {
+        if let Some(remedies) = self.of_template() {
+            return remedies;
+        }
         let is_read = |remedy: &Remedy| remedy.changes.iter().all(|change| !change.is_unread);
         let first = self.remedy_if_built_in(cause).unwrap_or_else(|| self.unfinished());
         let advice = || {
@@ -64,6 +69,26 @@ impl Case<'_> {
             }
         }
         all
+    }
+
+    /// The remedies for a loss, if the code is only a stand-in and so cannot help.
+    fn of_template(&self) -> Option<Vec<Remedy>> {
+        let is_loss = matches!(self.measure, Measure::Lost | Measure::AgedOut | Measure::Stuck);
+        if !(self.spec.stand_in && is_loss && self.pipeline.own_code.is_empty()) {
+            return None;
+        }
+        let relays = &self.spec.relay;
+        let index = match self.forwarder_index() {
+            Some(index) => relays.len() + index,
+            None => {
+                relays.iter().position(|it| self.relay().is_some_and(|own| own.name == it.name))?
+            }
+        };
+        let mut remedies = Hop::new(self.scenario, index)?.remedies(self.longest_fault());
+        remedies.extend(remedies.is_empty().then(|| {
+            in_code("No setting of a template keeps these for longer. Have the code store what it cannot pass on.")
+        }));
+        Some(remedies)
     }
 
     /// The remedy, supposing that the code reads every setting. None for a cause with no arm here.
@@ -200,15 +225,16 @@ impl Case<'_> {
 #[cfg(test)]
 mod tests {
     use dlq_drill_core::ledger::Clues;
+    use dlq_drill_core::scenario::Scenario;
     use strum::IntoEnumIterator;
 
     use super::*;
-    use crate::{Measure, Scenario};
 
     #[test]
     fn every_cause_has_a_remedy_of_its_own() {
         let scenario = Scenario::from_yaml("events: { count: 1 }\nrelay: {}").unwrap();
         let case = Case {
+            scenario: &scenario,
             spec: &scenario.spec,
             pipeline: &scenario.spec.pipeline(),
             measure: Measure::Lost,

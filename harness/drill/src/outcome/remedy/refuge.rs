@@ -4,7 +4,7 @@ use dlq_drill_core::scenario::Trigger;
 use dlq_drill_core::time::{DAY, HOUR, MINUTE, Millis};
 
 use super::Case;
-use super::change::{Change, round_down};
+use super::change::{Change, free_name, round_down};
 
 /// A queue, and the changes that make it ready.
 pub(super) struct Refuge {
@@ -38,20 +38,9 @@ impl Case<'_> {
         windows.filter_map(|window| Some(window.end? - window.start)).max().unwrap_or(0)
     }
 
-    /// `name`, with a number if it is taken.
-    pub(super) fn free_name(&self, name: &str) -> String {
-        let is_free = |name: &String| {
-            self.spec.sort(name).is_none() && self.spec.actor_names().all(|actor| actor != name)
-        };
-        let names = (2..).map(|number| format!("{name}-{number}"));
-        [name.to_string()].into_iter().chain(names).find(is_free).expect("numbers do not run out")
-    }
-
     fn new_queue(&self, name: &str, is_fifo: bool) -> Refuge {
-        let queue = self.free_name(name);
-        let settings =
-            if is_fifo { "{ fifo: true, retention: 14d }" } else { "{ retention: 14d }" };
-        Refuge { changes: vec![Change::new_place("queues", &queue, settings)], queue }
+        let queue = free_name(self.spec, name);
+        Refuge { changes: vec![Change::new_queue(&queue, is_fifo)], queue }
     }
 
     /// A queue that is there already, made to outlast the faults.
@@ -131,7 +120,7 @@ impl Case<'_> {
 
     /// A redrive from `queue`, which may be yet to be declared, with a way out for any poison.
     pub(super) fn new_redrive(&self, queue: &str, to: Option<&str>) -> Vec<Change> {
-        let name = Some(self.free_name("redrive")).filter(|name| name != "redrive");
+        let name = Some(free_name(self.spec, "redrive")).filter(|name| name != "redrive");
         let lot = self.spec.poisons().next().map(|_| {
             let other = self.resting(false).find(|name| *name != queue);
             other.map_or_else(|| self.new_queue("parking-lot", false), |name| self.old_queue(name))

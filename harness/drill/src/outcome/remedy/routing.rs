@@ -13,16 +13,14 @@ impl Case<'_> {
     /// For a cause that lies with a subscription, a rule's target or a notification.
     pub(super) fn forwarder_remedy(&self, cause: Cause) -> Option<Remedy> {
         use Cause::*;
-        let actor = self.forwarder?.actor;
-        let index =
-            self.pipeline.forwarders.iter().position(|forwarder| forwarder.actor == actor)?;
+        let index = self.forwarder_index()?;
         let Declared { owner, settings, path } = self.spec.forwarders().swap_remove(index);
         let to = settings.to();
         let answer = self.answer();
         let is_fifo = self.spec.topics.get(owner).is_some_and(|topic| topic.fifo);
         let dead_letter = || {
             let refuge = self.refuge_before(is_fifo, Some(to));
-            refuge.by(|queue| Self::on_forwarder(&path, to, "dead_letter", queue))
+            refuge.by(|queue| Change::of_forwarder(&path, to, "dead_letter", queue))
         };
         let lead = format!("`{owner}` drops what it cannot deliver to `{to}`.{answer}");
         let is_over_ten = answer.contains("Number of message attributes");

@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 
 use super::{cells, standing};
 use crate::report::Status;
-use crate::scan::{Level, Scan};
+use crate::rules::Level;
+use crate::scan::Scan;
 
 /// How far back from a path's source the ways into it are shown.
 const MOST_STEPS: usize = 4;
@@ -93,7 +94,7 @@ fn leaf(scan: &Scan, index: usize) -> Value {
                 .map_or(json!({"name": ["a place that is not seen"], "kind": "outside"}), chip)
         })
         .collect();
-    let findings: Vec<_> = scan.findings_of(index).filter(|it| it.level != Level::Note || it.accepted).map(|it| json!({"place": format!("{}:{}", it.file, it.line), "headline": it.headline, "cause": it.cause, "fix": it.fix})).collect();
+    let findings: Vec<_> = scan.findings_of(index).filter(|it| it.level != Level::Note || it.accepted).map(|it| json!({"place": it.place.at.to_string(), "headline": it.headline, "cause": it.cause, "fix": it.fix})).collect();
     let notes: Vec<_> = scan
         .findings_of(index)
         .filter(|it| it.level == Level::Note && !it.accepted)

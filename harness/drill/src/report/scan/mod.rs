@@ -2,12 +2,14 @@
 
 mod data;
 mod map;
+mod sarif;
 mod summary;
 pub(crate) mod terminal;
 
 use std::path::Path;
 
-pub(crate) use data::{json, sarif};
+pub(crate) use data::json;
+pub(crate) use sarif::sarif;
 
 use super::files::{INDEX, JUNIT};
 use super::{Folder, ScenarioResult, Status, WriteError};

@@ -5,18 +5,17 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::{cells, standing};
 use crate::report::markdown::escape;
-use crate::scan::{Level, Scan, ScanFinding};
+use crate::rules::{Level, RuleFinding};
+use crate::scan::Scan;
 
 /// Each path is a case, and so is each file that could not be read and each connection that was skipped.
 pub(super) fn junit(scan: &Scan) -> String {
-    let case = |name: &str, class: &str, findings: Vec<&ScanFinding>, kind| {
+    let case = |name: &str, class: &str, findings: Vec<&RuleFinding>, kind| {
         let mut status = TestCaseStatus::success();
         if let Some(first) = findings.first() {
             let lines: Vec<_> = findings
                 .iter()
-                .map(|it| {
-                    printable(&format!("{}:{}: {}", it.file, it.line, it.message)).into_owned()
-                })
+                .map(|it| printable(&format!("{}: {}", it.place.at, it.message)).into_owned())
                 .collect();
             status = TestCaseStatus::non_success(kind);
             status
@@ -28,7 +27,7 @@ pub(super) fn junit(scan: &Scan) -> String {
         case.set_classname(&*printable(class));
         case
     };
-    let counts = |finding: &&ScanFinding| finding.level != Level::Note;
+    let counts = |finding: &&RuleFinding| finding.level != Level::Note;
     let mut suite = TestSuite::new("dlq-drill");
     for (index, judged) in scan.paths.iter().enumerate() {
         suite.add_test_case(case(
@@ -40,8 +39,8 @@ pub(super) fn junit(scan: &Scan) -> String {
     }
     for finding in scan.findings.iter().filter(counts).filter(|finding| finding.path.is_none()) {
         suite.add_test_case(case(
-            &finding.file,
-            &finding.file,
+            &finding.place.at.file,
+            &finding.place.at.file,
             vec![finding],
             NonSuccessKind::Error,
         ));
@@ -83,7 +82,7 @@ pub(super) fn markdown(scan: &Scan) -> String {
     for finding in scan.findings.iter().filter(|finding| finding.level != Level::Note) {
         text += &format!(
             "- **{}** {}\n",
-            escape(&format!("{}:{}", finding.file, finding.line)),
+            escape(&finding.place.at.to_string()),
             escape(&finding.message)
         );
     }

@@ -12,7 +12,8 @@ use indexmap::IndexMap;
 use super::{cells, standing};
 use crate::report::Status;
 use crate::report::terminal::{BOLD, DIM, GREEN, RED};
-use crate::scan::{Level, Scan, ScanFinding};
+use crate::rules::{Level, RuleFinding};
+use crate::scan::Scan;
 
 /// A longer name pushes its own row out, and no other.
 const WIDEST_PATH: usize = 100;
@@ -28,10 +29,6 @@ const FATES: [(&str, &str); 4] = [
     ("lost", "dropped, with no copy left"),
 ];
 
-fn place(finding: &ScanFinding) -> String {
-    printable(&format!("{}:{}", finding.file, finding.line)).into()
-}
-
 pub(crate) fn text(scan: &Scan, is_verbose: bool) -> String {
     let mut text = table(scan);
     // Paths that share a function share its loss and its fix.
@@ -40,10 +37,10 @@ pub(crate) fn text(scan: &Scan, is_verbose: bool) -> String {
         let errors: Vec<_> =
             scan.findings_of(index).filter(|finding| finding.level == Level::Error).collect();
         let Some(first) = errors.first() else { continue };
-        let cause = |error: &&ScanFinding| {
+        let cause = |error: &&RuleFinding| {
             format!(
                 "  {}: {}: {}\n",
-                place(error),
+                error.place.at,
                 error.headline,
                 printable(error.cause.as_deref().unwrap_or_default())
             )
@@ -70,7 +67,7 @@ pub(crate) fn text(scan: &Scan, is_verbose: bool) -> String {
         text += "\n";
     }
     for note in &shown {
-        let _ = writeln!(text, "{DIM}note{DIM:#}: {}: {}", place(note), printable(&note.message));
+        let _ = writeln!(text, "{DIM}note{DIM:#}: {}: {}", note.place.at, printable(&note.message));
     }
     if notes.len() > shown.len() {
         let _ = writeln!(
@@ -128,7 +125,7 @@ fn table(scan: &Scan) -> String {
         };
         let first = scan.findings_of(index).find(|finding| finding.level != Level::Note);
         let why = first
-            .map(|finding| format!("  {}  {}", place(finding), printable(&finding.headline)))
+            .map(|finding| format!("  {}  {}", finding.place.at, printable(&finding.headline)))
             .unwrap_or_default();
         let _ =
             writeln!(text, "{}   {style}{word}{style:#}{why}", row(name, [heals, keeps, poison]));

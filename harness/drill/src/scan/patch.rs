@@ -1,18 +1,19 @@
 //! The least change with which each failing path passes, and the patch that makes them all.
 //!
-//! A template can make only a few kinds of change, so every set of them is tried, the cheapest first.
+//! Each path's fix is [chosen](Choice) as a scenario's is, among those that a template can make.
 //! The patch is then made in memory, and the files are read and drilled again. A change stays in it
 //! only if its path passes there, and nothing else in its stack has got worse.
 
 use std::collections::{HashMap, HashSet};
 
-use dlq_drill_core::time::SECOND;
-use dlq_drill_import::patch::{Change, Patch};
-use dlq_drill_import::path::{Mend, Path};
-use dlq_drill_import::scenario::Trial;
+use dlq_drill_core::scenario::Scenario;
+use dlq_drill_import::patch::{FileEdit, Patch};
+use dlq_drill_import::path::Path;
 use dlq_drill_import::{Hider, Request};
 
 use super::{Judged, Scanner, judge};
+use crate::fix::{Choice, Shortfall, Tried, applied};
+use crate::outcome::{Change, Hop};
 use crate::{RunError, Verdict};
 
 /// Each round takes out what spoiled the one before.
@@ -20,21 +21,21 @@ const MOST_ROUNDS: usize = 4;
 
 /// Changes with which a path's drills were seen to pass.
 #[derive(Clone)]
-pub(crate) struct Mending {
+pub(crate) struct PathFix {
     pub words: String,
     /// The edits of the files, or why it is not in the patch.
-    pub changes: Result<Vec<Change>, String>,
+    pub edits: Result<Vec<FileEdit>, String>,
     /// False if there are none, or if only `--write` makes them because their diff would show a secret.
     pub is_in_diff: bool,
 }
 
-fn changes(judged: &Judged) -> Option<&[Change]> {
-    judged.mending.as_ref()?.changes.as_deref().ok()
+fn edits(judged: &Judged) -> Option<&[FileEdit]> {
+    judged.fix.as_ref()?.edits.as_deref().ok()
 }
 
 fn patch_of(paths: &[Judged], chosen: &[bool]) -> Patch {
     let paths = paths.iter().zip(chosen).filter(|(_, is_chosen)| **is_chosen);
-    Patch::new(paths.filter_map(|(judged, _)| changes(judged)).flatten())
+    Patch::new(paths.filter_map(|(judged, _)| edits(judged)).flatten())
 }
 
 /// What the patched files showed.
@@ -45,14 +46,6 @@ struct After {
     grown: Vec<String>,
     /// How many files cannot be read.
     broken: usize,
-}
-
-/// What a path's drills turn on, whatever lines it is written on.
-fn essence(path: &Path) -> String {
-    let text = path.scenario(Trial::Calm);
-    let settings: String =
-        text.lines().map(|line| line.split("  # ").next().unwrap_or(line).trim_end()).collect();
-    format!("{settings} {} {} {}", path.doubts.len(), path.stand_ins.len(), path.unknowns().len())
 }
 
 /// Each path's identity, with a number where several share one.
@@ -69,48 +62,52 @@ fn identities<'a>(paths: impl Iterator<Item = &'a Path>) -> Vec<(String, usize)>
 }
 
 impl Scanner<'_> {
-    fn mending(&self, judged: &Judged) -> Result<Option<Mending>, RunError> {
-        let path = &judged.path;
-        let mends = if judged.verdict == Verdict::Fail {
-            path.mends(self.survive / SECOND)
-        } else {
-            Vec::new()
+    fn fix(&self, judged: &Judged) -> Result<Option<PathFix>, RunError> {
+        let Judged { path, pipeline, verdict, .. } = judged;
+        let Some(scenario) = judged.scenario.as_ref().filter(|_| *verdict == Verdict::Fail) else {
+            return Ok(None);
         };
-        let chosen = |bits: usize| {
-            mends
-                .iter()
-                .enumerate()
-                .filter(|(index, _)| bits >> index & 1 == 1)
-                .map(|(_, mend)| mend.clone())
-                .collect()
-        };
-        let mut sets: Vec<Vec<Mend>> = (1..1 << mends.len()).map(chosen).collect();
-        let changes = |set: &[Mend]| {
-            Ok(set.iter().map(|mend| path.changes(mend)).collect::<Result<Vec<_>, _>>()?.concat())
-        };
-        sets.sort_by_cached_key(|set| set.iter().map(Mend::cost).sum::<u32>());
-        for set in sets {
-            let changes = match judge::verdict(&path.mended(&set), self.survive)? {
-                (Verdict::Pass, _) => {
-                    changes(&set).map_err(|why: dlq_drill_import::patch::ByHand| why.to_string())
-                }
-                (_, true) => Err("the path would still be inconclusive".into()),
-                _ => continue,
+        let Some(hop) = Hop::new(scenario, 0) else { return Ok(None) };
+        let mut choice = Choice::new();
+        choice.search(|changes, _| {
+            if changes.is_empty() {
+                let remedies = hop.remedies(self.survive);
+                return Ok(Tried::Fails(*verdict, Shortfall { remedies, ..Shortfall::default() }));
+            }
+            let Some(changed) = applied(scenario, changes) else { return Ok(Tried::Void) };
+            let (verdict, is_kept) = judge::verdict(path, pipeline, &changed, self.survive)?;
+            Ok::<_, RunError>(if is_kept { Tried::Passes(verdict) } else { Tried::Void })
+        })?;
+        let fixes = Change::in_template(&choice.changes);
+        Ok(choice.has_passed.then(|| {
+            let edits = fixes.iter().map(|fix| path.edits(fix).map_err(|why| why.to_string()));
+            let edits = match choice.result {
+                Some(Verdict::Pass) => edits.collect::<Result<Vec<_>, _>>().map(|it| it.concat()),
+                _ => Err("the path would still be inconclusive".into()),
             };
-            return Ok(Some(Mending {
-                words: set
-                    .iter()
-                    .map(|mend| path.in_words(mend))
-                    .collect::<Vec<_>>()
-                    .join(", and "),
-                changes,
-                is_in_diff: false,
-            }));
-        }
-        Ok(None)
+            PathFix { words: hop.in_words(&fixes), edits, is_in_diff: false }
+        }))
     }
 
-    /// Gives each failing path its mending. Returns all the changes, and a diff of those that can be shown
+    /// The verdict on `path`, which is what has become of `earlier`.
+    fn verdict_again(&self, earlier: &Judged, path: &Path) -> Result<Verdict, RunError> {
+        let pipeline = path.pipeline();
+        let Ok(scenario) = Scenario::from_tree(pipeline.tree.clone()) else {
+            return Ok(Verdict::Inconclusive);
+        };
+        let doubts = |path: &Path, it: &Scenario| {
+            (path.doubts.len(), path.stand_ins.len(), it.tree.unknowns().count())
+        };
+        let is_unchanged = earlier.scenario.as_ref().is_some_and(|old| {
+            old.is_same_as(&scenario) && doubts(&earlier.path, old) == doubts(path, &scenario)
+        });
+        if is_unchanged {
+            return Ok(earlier.verdict);
+        }
+        Ok(judge::verdict(path, &pipeline, &scenario, self.survive)?.0)
+    }
+
+    /// Gives each failing path its fix. Returns all the changes, and a diff of those that can be shown
     /// without one of `secrets`. `broken` files could not be read before.
     pub(super) fn patch(
         &self,
@@ -118,27 +115,26 @@ impl Scanner<'_> {
         broken: usize,
         secrets: &Hider,
     ) -> Result<(Patch, String), RunError> {
-        let mendings = self.each(paths, |judged| self.mending(judged), || {})?;
-        paths.iter_mut().zip(mendings).for_each(|(judged, mending)| judged.mending = mending);
-        let wanted = paths.iter().map(|judged| changes(judged).is_some()).collect();
+        let fixes = self.each(paths, |judged| self.fix(judged), || {})?;
+        paths.iter_mut().zip(fixes).for_each(|(judged, fix)| judged.fix = fix);
+        let wanted = paths.iter().map(|judged| edits(judged).is_some()).collect();
         let written = self.proven(paths, wanted, broken)?;
         let patch = patch_of(paths, &written);
         let mut shown = written.clone();
         if patch.diff(secrets).is_none() {
             for (judged, is_shown) in paths.iter().zip(&mut shown) {
-                *is_shown &=
-                    Patch::new(changes(judged).unwrap_or_default()).diff(secrets).is_some();
+                *is_shown &= Patch::new(edits(judged).unwrap_or_default()).diff(secrets).is_some();
             }
             shown = self.proven(paths, shown, broken)?;
         }
         let diff = patch_of(paths, &shown).diff(secrets);
         for (index, judged) in paths.iter_mut().enumerate() {
-            let Some(mending) = judged.mending.as_mut().filter(|it| it.changes.is_ok()) else {
+            let Some(fix) = judged.fix.as_mut().filter(|it| it.edits.is_ok()) else {
                 continue;
             };
-            mending.is_in_diff = shown[index] && diff.is_some();
+            fix.is_in_diff = shown[index] && diff.is_some();
             if !written[index] {
-                mending.changes = Err("the files did not scan clean with it written in".into());
+                fix.edits = Err("the files did not scan clean with it written in".into());
             }
         }
         Ok((patch, diff.unwrap_or_default()))
@@ -192,10 +188,8 @@ impl Scanner<'_> {
         let after: HashMap<_, _> = identities(paths.iter()).into_iter().zip(&paths).collect();
         let pairs: Vec<_> =
             before.iter().zip(identities(before.iter().map(|judged| &judged.path))).collect();
-        let verdict = |(judged, identity): &(&Judged, _)| match after.get(identity) {
-            None => Ok(None),
-            Some(path) if essence(path) == essence(&judged.path) => Ok(Some(judged.verdict)),
-            Some(path) => Ok(Some(judge::verdict(path, self.survive)?.0)),
+        let verdict = |(judged, identity): &(&Judged, _)| {
+            after.get(identity).map(|path| self.verdict_again(judged, path)).transpose()
         };
         let known: HashSet<_> = pairs.iter().map(|(_, identity)| identity).collect();
         let grown = after

@@ -1,0 +1,31 @@
+//! The resources that only take events, and that a scenario has a kind of place for. Any other such
+//! resource is drilled as an endpoint.
+
+pub struct Sink {
+    /// CloudFormation's type, without `AWS::`.
+    pub kind: &'static str,
+    pub terraform: &'static str,
+    /// The scenario's key for its kind of place.
+    pub key: &'static str,
+    /// The `Protocol` by which it subscribes to a topic, if it can.
+    pub protocol: Option<&'static str>,
+    /// The properties with which it fetches events for itself, in CloudFormation and in Terraform.
+    /// That is not drilled, for the reason beside them.
+    pub own_source: Option<([&'static str; 2], &'static str)>,
+}
+
+pub const SINKS: &[Sink] = &[Sink {
+    kind: "KinesisFirehose::DeliveryStream",
+    terraform: "aws_kinesis_firehose_delivery_stream",
+    key: "firehoses",
+    protocol: Some("firehose"),
+    own_source: Some((
+        ["KinesisStreamSourceConfiguration", "kinesis_source_configuration"],
+        "a firehose that reads a stream is not drilled",
+    )),
+}];
+
+/// `kind` is a type of CloudFormation's or of Terraform's.
+pub fn of_kind(kind: &str) -> Option<&'static Sink> {
+    SINKS.iter().find(|sink| [sink.kind, sink.terraform].contains(&kind))
+}
