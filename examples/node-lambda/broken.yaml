@@ -1,5 +1,5 @@
 name: A Node handler that does not wait for its requests
-events: { count: 5, for: 5m }
+events: { count: 5, for: 5m, body: '{"id": "{{id}}", "item": "teapot"}' }
 queues:
   orders: {}
 relay:

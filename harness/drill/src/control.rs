@@ -61,6 +61,32 @@ fn writers(run: &Finished) -> BTreeSet<Option<ActorId>> {
     run.facts.iter().filter_map(writer).collect()
 }
 
+/// The actors that made a call with an event's id in it, and so can read the events that they are given.
+fn speakers(run: &Finished) -> BTreeSet<ActorId> {
+    let speaker = |(_, fact): &(_, Fact)| match fact {
+        // The drill can tell what is wrong with this code, and it is not the events.
+        Fact::PollFailed { by, why, .. }
+        | Fact::Called { by, contact: Contact::Refused(why), .. }
+            if why.own_mistake().is_some() =>
+        {
+            Some(by.actor)
+        }
+        Fact::Accepted { by, .. } | Fact::Wrote { by, .. } => Some(by.actor),
+        Fact::Stored { events, by: Some(by), .. }
+        | Fact::Relayed { events, by, .. }
+        | Fact::Refused { events, by, .. }
+        | Fact::Mangled { events, by, .. }
+        | Fact::Called { events, by, .. }
+            if !by.is_platform()
+                && (!events.is_empty() || matches!(fact, Fact::Mangled { .. })) =>
+        {
+            Some(by.actor)
+        }
+        _ => None,
+    };
+    run.facts.iter().filter_map(speaker).collect()
+}
+
 /// The sinks that were owed events and had none.
 fn unreached(run: &Finished) -> Vec<Target> {
     let sinks = run
@@ -217,35 +243,11 @@ fn revise(spec: &Spec, run: &mut Finished, footprints: &[&Footprints]) -> Review
 impl Control {
     /// `run` is the scenario as it is written, with no faults.
     fn of(spec: &Spec, run: &Finished, footprints: Footprints) -> Self {
-        let (mut speakers, mut written_blind) = (BTreeSet::new(), BTreeSet::new());
-        for (_, fact) in &run.facts {
-            match fact {
-                Fact::Called { to, contact: Contact::Unrecognised, .. } => {
-                    written_blind.insert(*to);
-                }
-                // The drill can tell what is wrong with this code, and it is not the events.
-                Fact::PollFailed { by, why, .. }
-                | Fact::Called { by, contact: Contact::Refused(why), .. }
-                    if why.own_mistake().is_some() =>
-                {
-                    speakers.insert(by.actor);
-                }
-                Fact::Accepted { by, .. } | Fact::Wrote { by, .. } => {
-                    speakers.insert(by.actor);
-                }
-                Fact::Stored { events, by: Some(by), .. }
-                | Fact::Relayed { events, by, .. }
-                | Fact::Refused { events, by, .. }
-                | Fact::Mangled { events, by, .. }
-                | Fact::Called { events, by, .. }
-                    if !by.is_platform()
-                        && (!events.is_empty() || matches!(fact, Fact::Mangled { .. })) =>
-                {
-                    speakers.insert(by.actor);
-                }
-                _ => {}
-            }
-        }
+        let speakers = speakers(run);
+        let written_blind = run.facts.iter().filter_map(|(_, fact)| match fact {
+            Fact::Called { to, contact: Contact::Unrecognised, .. } => Some(*to),
+            _ => None,
+        });
         let own = run.pipeline.own_code.iter().copied();
         let silent = own.filter(|it| {
             run.account.has_started(*it) && run.account.has_met_event(*it) && !speakers.contains(it)
@@ -271,7 +273,7 @@ impl Control {
                 .map(|(sink, _)| sink)
                 .filter(|it| !unreached.contains(it))
                 .collect(),
-            written_blind,
+            written_blind: written_blind.collect(),
             silent: silent
                 .map(|actor| (run.pipeline.actor(actor).into(), last_words(actor)))
                 .collect(),
@@ -293,6 +295,9 @@ impl Control {
                 .push(format!("its control, which has no faults, gave no result: {why}"));
         }
         let is_invented = spec.events.iter().all(|it| it.samples.is_none() && it.body.is_none());
+        let speakers = speakers(run);
+        let silent =
+            self.silent.iter().find(|(it, _)| !speakers.contains(&run.pipeline.actor_id(it)));
         let never = unreached(run).into_iter().filter(|sink| !self.reached.contains(sink));
         for (sink, name) in never.map(|sink| (sink, run.pipeline.name_of(sink))) {
             let excuse = if self.written_blind.contains(&sink) {
@@ -300,9 +305,9 @@ impl Control {
                     "your code writes to `{name}` with no event's id, so the drill cannot see which events arrive; put the id in the write, or point `events.id_at` at a field that it passes on"
                 ))
             } else {
-                self.silent.first().filter(|_| is_invented).map(|(actor, words)| {
+                silent.filter(|_| is_invented).map(|(actor, words)| {
                     let words = words.as_ref().map(|it| format!(" (it said {it:?})")).unwrap_or_default();
-                    format!("even with no fault, `{actor}` passes on none of the events that the drill makes up{words}; give it one of your own, with `events.samples` or `events.body`")
+                    format!("even with no fault, `{actor}` passes on none of the events that the drill makes up{words}; check that it waits for its calls before it returns, and give it one of your own, with `events.samples` or `events.body`")
                 })
             };
             review.doubts.push(excuse.clone().unwrap_or_else(|| {

@@ -53,7 +53,8 @@ fn tokens(text: &str) -> impl Iterator<Item = &str> {
 /// The words of the start of `text` in lower case, with those of `camelCase` apart.
 fn words(text: &str) -> Vec<String> {
     let mut spaced = String::new();
-    for letter in text.chars().take(LONGEST_READ) {
+    // The drill puts its own name in envelopes, and the "dlq" in that tells of no error.
+    for letter in text.replace("dlq-drill", "drill").chars().take(LONGEST_READ) {
         if letter.is_uppercase() && spaced.ends_with(char::is_lowercase) {
             spaced.push(' ');
         }
@@ -230,8 +231,8 @@ mod tests {
     fn an_error_is_told_by_a_word_that_says_something() {
         let events = workload(ORDERS);
         let tells = |body: &str| events.written("", body.as_bytes(), true).mark(0).tells_of_error();
-        let bodies =
-            [r#"{"errorMessage": "x"}"#, "KeyError: 'a'", r#"{"error": null, "failed": 0}"#];
-        assert_eq!(bodies.map(tells), [true, true, false]);
+        let errors = [r#"{"errorMessage": "x"}"#, "KeyError: 'a'"];
+        let others = [r#"{"error": null, "failed": 0}"#, r#"{"source": "dlq-drill"}"#];
+        assert_eq!([errors.map(tells), others.map(tells)], [[true; 2], [false; 2]]);
     }
 }

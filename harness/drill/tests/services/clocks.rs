@@ -44,9 +44,7 @@ fn workers_in_python_node_and_java_sit_out_three_hours() {
 #[ignore = "needs ci/python-envs"]
 fn a_worker_that_gives_up_at_a_late_receive_or_age_is_caught() {
     // Three hours are 360 receives and 10,800 seconds.
-    for (receives, seconds, lost) in
-        [("200", "inf", 4), ("inf", "7200", 4), ("370", "11000", 0)]
-    {
+    for (receives, seconds, lost) in [("200", "inf", 4), ("inf", "7200", 4), ("370", "11000", 0)] {
         let yaml = worker(
             json!(["python3", "subjects.py", "leaver", receives, seconds]),
             "30s",
@@ -82,9 +80,9 @@ pub fn after(work: &str) -> Value {
 
 fn after_with(work: &str, options: &[&str]) -> Value {
     let sandbox = sandbox(
-        "events: { count: 1 }
+        r#"events: { count: 1, body: '{"id": "{{id}}"}' }
 queues: { q: {} }
-relay: { lambda: { timeout: 15m, max_retries: 0 }, handler: { python: app.handle }, env: { ENV } }",
+relay: { lambda: { timeout: 15m, max_retries: 0 }, handler: { python: app.handle }, env: { ENV } }"#,
     );
     let imports = "import asyncio, json, os, queue, select, signal, socket, subprocess, threading, time, urllib.request";
     let work = work.replace('\n', "\n    ");

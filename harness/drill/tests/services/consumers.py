@@ -198,6 +198,7 @@ def read_stream(start: str) -> None:
         for record in found["Records"]:
             post(record.get("Data") or json.dumps(record["dynamodb"]["NewImage"]))
         position = found["NextShardIterator"]
+        time.sleep(30)
 
 
 def produce() -> None:

@@ -68,7 +68,9 @@ fn a_handler_that_does_not_load_fails_each_invocation_and_that_is_said_first() {
 #[ignore = "needs ci/python-envs"]
 fn work_that_is_left_in_a_thread_is_lost_every_time() {
     let sandbox = sandbox(
-        "events: { count: 1 }\nqueues: { q: {} }\nrelay: { from: q, handler: { python: app.handle }, env: { ENV } }",
+        r#"events: { count: 1, body: '{"id": "{{id}}"}' }
+queues: { q: {} }
+relay: { from: q, handler: { python: app.handle }, env: { ENV } }"#,
     );
     sandbox.write(
         "app.py",

@@ -232,9 +232,9 @@ faults: [crash: {{ target: redrive, when: after_publish, signal: term }}]"
 #[test]
 #[ignore = "needs ci/python-envs"]
 fn a_retention_that_the_code_shortens_is_followed() {
-    let yaml = "events: { count: 2, to: q }
+    let yaml = r#"events: { count: 2, to: q, body: '{"id": "{{id}}"}' }
 queues: { q: {} }
-redrive: { from: q, cron: { every: 1h }, run: [python3, subjects.py, shortener], env: { ENV } }";
+redrive: { from: q, cron: { every: 1h }, run: [python3, subjects.py, shortener], env: { ENV } }"#;
     let result = run(yaml, &[]);
     assert_counts(&result, [0, 0, 0, 2, 0, 0]);
     assert_eq!(result["measures"]["headroom"], 0);

@@ -218,7 +218,9 @@ relay: { from: q, to: orders }";
 #[ignore = "needs boto3: run ci/python-envs"]
 fn a_finding_shows_only_what_was_printed_about_its_own_event() {
     let result = expect(
-        "events: { count: 3 }\nqueues: { q: {} }\nrelay: { from: q, lambda: { batch: 1, timeout: 20s }, HANDLER noisy] }",
+        r#"events: { count: 3, body: '{"id": "{{id}}", "seq": {{seq}}}' }
+queues: { q: {} }
+relay: { from: q, lambda: { batch: 1, timeout: 20s }, HANDLER noisy] }"#,
         "fail",
         &[("never_published", 3)],
     );

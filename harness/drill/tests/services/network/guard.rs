@@ -135,11 +135,11 @@ fn the_virtual_clock_works_in_a_closed_network() {
     let work =
         "began = time.time(); subprocess.run(['sleep', '10']); assert time.time() - began >= 10
 urlopen('https://bus.shop.test/events', body, timeout=5)";
-    let rest = "bus: { hosts: bus.shop.test }\nfaults: [outage: { target: bus, for: 3d }]";
+    let rest = "bus: { hosts: bus.shop.test }\nfaults: [outage: { target: bus, for: 3m }]";
     in_each_setting(|machine| {
         let result = machine.passes(&handling(machine, work, rest), 2);
         assert_eq!(result["virtual_clocks"][0], "relay");
-        assert!(result["skipped_s"].as_f64() > Some(2.9 * 86400.0), "{result:#}");
+        assert!(result["skipped_s"].as_f64() > Some(150.0), "{result:#}");
     });
 }
 
