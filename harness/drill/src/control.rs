@@ -53,9 +53,10 @@ fn writers(run: &Finished) -> BTreeSet<Option<ActorId>> {
     let writer = |(_, fact): &(_, Fact)| match fact {
         Fact::Wrote { by, .. } => Some(Some(by.actor)),
         // A list of bare ids has no more to show.
-        Fact::Listed { marks, .. } => {
-            marks.iter().any(|(_, it)| it.traits.len() > 1).then_some(None)
-        }
+        Fact::Listed { marks, .. } => marks
+            .iter()
+            .any(|(_, it)| it.traits.iter().any(|(name, _)| name != "#0"))
+            .then_some(None),
         _ => None,
     };
     run.facts.iter().filter_map(writer).collect()
@@ -234,17 +235,25 @@ fn revise(spec: &Spec, run: &mut Finished, footprints: &[&Footprints]) -> Review
     }
     let doubts = revision.doubts.iter().map(|(sink, seen)| {
         let name = run.pipeline.name_of(*sink);
-        format!("the drill cannot tell what is a delivery at `{name}`, since {seen}; if that is one, give `{name}` the `unchanged` fields that a delivery must have")
+        format!("the drill cannot tell what is a delivery at `{name}`, since {seen}; if that is no delivery, make the code fail the event instead, and if it is one, give `{name}` the `unchanged` fields that a delivery must have")
     });
     let compared = revision.compared.iter().map(|sink| run.pipeline.name_of(*sink).into());
-    Review { doubts: doubts.collect(), compared: compared.collect(), ..Review::default() }
+    let excuse = revision.unseen.first().map(|sink| written_blind(run.pipeline.name_of(*sink)));
+    let doubts = doubts.chain(excuse.clone()).collect();
+    Review { doubts, compared: compared.collect(), excuse, ..Review::default() }
+}
+
+fn written_blind(name: &str) -> String {
+    format!(
+        "your code writes to `{name}` with no event's id that the drill can read, or only deletes there, so the drill cannot see which events arrive; put the id in the write as it is, point `events.id_at` at a field that it passes on, or for an HTTP DELETE add that to `methods`"
+    )
 }
 
 impl Control {
     /// `run` is the scenario as it is written, with no faults.
     fn of(spec: &Spec, run: &Finished, footprints: Footprints) -> Self {
         let speakers = speakers(run);
-        let written_blind = run.facts.iter().filter_map(|(_, fact)| match fact {
+        let blind = run.facts.iter().filter_map(|(_, fact)| match fact {
             Fact::Called { to, contact: Contact::Unrecognised, .. } => Some(*to),
             _ => None,
         });
@@ -273,7 +282,7 @@ impl Control {
                 .map(|(sink, _)| sink)
                 .filter(|it| !unreached.contains(it))
                 .collect(),
-            written_blind: written_blind.collect(),
+            written_blind: blind.collect(),
             silent: silent
                 .map(|actor| (run.pipeline.actor(actor).into(), last_words(actor)))
                 .collect(),
@@ -300,10 +309,11 @@ impl Control {
             self.silent.iter().find(|(it, _)| !speakers.contains(&run.pipeline.actor_id(it)));
         let never = unreached(run).into_iter().filter(|sink| !self.reached.contains(sink));
         for (sink, name) in never.map(|sink| (sink, run.pipeline.name_of(sink))) {
+            if review.doubts.contains(&written_blind(name)) {
+                continue;
+            }
             let excuse = if self.written_blind.contains(&sink) {
-                Some(format!(
-                    "your code writes to `{name}` with no event's id, so the drill cannot see which events arrive; put the id in the write, or point `events.id_at` at a field that it passes on"
-                ))
+                Some(written_blind(name))
             } else {
                 silent.filter(|_| is_invented).map(|(actor, words)| {
                     let words = words.as_ref().map(|it| format!(" (it said {it:?})")).unwrap_or_default();

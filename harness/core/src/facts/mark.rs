@@ -5,10 +5,21 @@ use std::collections::BTreeSet;
 /// Stands for the event's own id among the words of a key.
 pub const ID_WORD: &str = "{id}";
 
-/// A field that the code has added, or with a word, that word as its value: `status`, `status: done`.
-pub type Trait = (String, Option<String>);
+/// The name of a field that the code has added, and one thing that is true of it.
+pub type Trait = (String, Aspect);
 
-/// Times, numbers, random values and the id itself are not in it, so that marks of two runs compare.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Aspect {
+    Exists,
+    /// It is not empty, null or zero.
+    IsFilled,
+    /// Its value is this word, or is a sentence that has it.
+    Word(String),
+    /// Its value is this short whole number. That may tell two writes apart, and may be a count of tries.
+    Number(String),
+}
+
+/// Times, random values and the id itself are not in it, so that marks of two runs compare.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Mark {
     /// The words of the key or the path, in lower case: `orders`, `{id}`, `json`.

@@ -19,7 +19,7 @@ use serde::Serialize;
 use smallvec::SmallVec;
 
 pub use cause::Cause;
-pub use mark::{ID_WORD, Mark, Trait};
+pub use mark::{Aspect, ID_WORD, Mark, Trait};
 pub use measure::{Measure, Number};
 
 use crate::pipeline::{ActorId, Call, PlaceId, QueueRole, RouteId, Target};

@@ -6,8 +6,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::variant::Variant;
-use super::writings::{Standing, Writing, writings};
+use super::nameless::nameless;
+use super::variant::{Rival, Variant};
+use super::writings::{Standing, Writing, Writings, writings};
 use crate::facts::{EventId, Fact, Mark};
 use crate::pipeline::{ActorId, Target};
 use crate::time::Millis;
@@ -42,6 +43,13 @@ pub(super) struct Part {
     pub is_required: bool,
 }
 
+impl Part {
+    /// Whether it has only the event's id, as a lock, a notice or a line of an audit does.
+    pub fn is_bare(&self) -> bool {
+        self.variants.iter().all(|variant| variant.mark.values.is_empty())
+    }
+}
+
 /// What a control has shown.
 #[derive(Debug, Default)]
 pub struct Footprints {
@@ -51,14 +59,23 @@ pub struct Footprints {
     /// Where all that was written of some kind of event looked like an error, with the form of its key.
     pub(super) only_errors: BTreeMap<Target, Vec<String>>,
     pub(super) writers: BTreeSet<ActorId>,
+    /// Where a kind of event came with writes that name no event.
+    pub(super) nameless: BTreeSet<(Target, Kind)>,
+    /// Where events were added to an item or an object that went on holding earlier ones.
+    pub(super) collections: BTreeSet<Target>,
 }
 
 impl Footprints {
     /// At a sink that `checks_fields`, the user has said what a delivery is, so none is taken for an error.
     pub fn learn(runs: &[Sampled<'_>], checks_fields: impl Fn(Target) -> bool) -> Self {
         let mut examples = Vec::new();
+        let (mut with_nameless, mut collections) = (BTreeSet::new(), BTreeSet::new());
         for run in runs {
-            let each = writings(run.facts).into_iter();
+            let made = nameless(run.facts).made.into_iter();
+            with_nameless.extend(made.map(|(to, event)| (to, (run.describe)(event).0)));
+            let each = writings(run.facts);
+            collections.extend(with_collections(&each));
+            let each = each.into_iter();
             examples.extend(each.map(|((to, event), its)| (to, (run.describe)(event), its)));
         }
         examples.sort_by_key(|(_, (_, pace), _)| *pace);
@@ -66,6 +83,8 @@ impl Footprints {
         let mut learnt = Self {
             vocabulary: vocabulary(all()),
             writers: all().filter_map(|writing| writing.actor).collect(),
+            nameless: with_nameless,
+            collections,
             ..Self::default()
         };
         let mut erring = BTreeMap::new();
@@ -91,6 +110,19 @@ impl Footprints {
     pub fn has_writer(&self, actor: ActorId) -> bool {
         self.writers.contains(&actor)
     }
+}
+
+/// The sinks at which one key has come to hold events that were first written at different times.
+fn with_collections(writings: &Writings) -> BTreeSet<Target> {
+    let mut first_times = BTreeMap::<_, BTreeSet<Millis>>::new();
+    for ((to, _), own) in writings {
+        let is_held = |it: &&Writing| it.mark.is_stored && !it.is_replaced;
+        for writing in own.iter().filter(is_held).filter(|it| it.standing == Standing::Stands) {
+            let first = own.iter().find(|it| it.key == writing.key).unwrap_or(writing);
+            first_times.entry((*to, writing.key)).or_default().insert(first.at);
+        }
+    }
+    first_times.into_iter().filter(|(_, times)| times.len() > 1).map(|((to, _), _)| to).collect()
 }
 
 fn vocabulary<'a>(writings: impl Iterator<Item = &'a Writing>) -> BTreeSet<String> {
@@ -155,7 +187,12 @@ impl Learner<'_> {
         Variant {
             has_noise: form.len() < mark.form.len(),
             mark: Mark { form, ..mark.clone() },
-            rivals: rivals.map(|rival| rival.mark.traits.clone()).collect(),
+            rivals: rivals
+                .map(|it| Rival {
+                    traits: it.mark.traits.clone(),
+                    own: &it.mark.traits - &mark.traits,
+                })
+                .collect(),
         }
     }
 

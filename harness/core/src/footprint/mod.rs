@@ -4,12 +4,13 @@
 //! an error log has one too. So the code is also run as a *control*, and what it leaves at a sink for an
 //! event is that event's *footprint*. Each module imports only those before it:
 //!
-//! 1. `writings`: each event's writes to each sink, from the facts of a run.
+//! 1. `writings`: each event's writes to each sink, from the facts of a run; and `nameless`, the other writes.
 //! 2. `variant`: one kind of write, and whether another is of that kind.
 //! 3. `learning`: the footprints of a control.
 //! 4. `revision`: a drill's facts, in which only the writes that fit are deliveries.
 
 mod learning;
+mod nameless;
 mod revision;
 mod variant;
 mod writings;

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use smallvec::smallvec;
 
 use super::learning::{Footprints, Part};
+use super::nameless::nameless;
 use super::variant::{Fit, spell};
 use super::writings::{Standing, Writing, writings};
 use crate::facts::{Contact, EventId, Fact, Refusal};
@@ -18,6 +19,8 @@ pub struct Revision {
     pub compared: BTreeSet<Target>,
     /// For each sink at which the drill cannot tell, what it saw.
     pub doubts: BTreeMap<Target, String>,
+    /// The sinks at which some kind of event leaves only writes with no id, even with no fault.
+    pub unseen: BTreeSet<Target>,
 }
 
 /// How one event's writes to one sink measure up to one footprint.
@@ -60,6 +63,7 @@ impl<'a> Comparison<'a> {
             }
             this.fits.push((fit, part));
         }
+        this.discount_tries(writings);
         this
     }
 
@@ -69,6 +73,26 @@ impl<'a> Comparison<'a> {
 
     fn lacking(&self) -> impl Iterator<Item = usize> {
         (0..self.parts.len()).filter(|part| self.parts[*part].is_required && !self.has(*part))
+    }
+
+    /// Whether `part` has only the event's id, while another has its values.
+    fn is_minor(&self, part: usize) -> bool {
+        self.parts[part].is_bare() && self.parts.iter().any(|it| it.is_required && !it.is_bare())
+    }
+
+    /// Takes the earlier ones of a minor part's surplus items for what they are: a record of each try.
+    fn discount_tries(&mut self, writings: &[Writing]) {
+        for part in (0..self.parts.len()).filter(|part| self.is_minor(*part)).collect::<Vec<_>>() {
+            let mut kept = BTreeSet::new();
+            for (writing, (fit, its)) in writings.iter().zip(&mut self.fits).rev() {
+                if *its == Some(part) && *fit == Fit::Yes && writing.mark.is_stored {
+                    kept.extend((kept.len() < self.parts[part].count).then_some(writing.key));
+                    if !kept.contains(&writing.key) {
+                        *fit = Fit::No("it has only the event's id".into());
+                    }
+                }
+            }
+        }
     }
 
     /// For a write of a form that the control never used. It may stand for a part whose values it has.
@@ -92,7 +116,8 @@ impl<'a> Comparison<'a> {
         let could_be = |part| {
             standing().any(|((fit, its), _)| matches!(fit, Fit::Unsure(_)) && *its == Some(part))
         };
-        match (self.lacking().find(|part| !could_be(*part)), unsure) {
+        let missing = self.lacking().filter(|part| !could_be(*part));
+        match (missing.min_by_key(|part| self.is_minor(*part)), unsure) {
             (Some(part), _) => {
                 let form = &self.parts[part].variants[0].mark.form;
                 let like = if form.is_empty() {
@@ -100,7 +125,11 @@ impl<'a> Comparison<'a> {
                 } else {
                     format!(" to a key like {}", spell(form))
                 };
-                Fit::No(format!("with no fault there is one more write{like}"))
+                let how = format!("with no fault there is one more write{like}");
+                match self.is_minor(part) {
+                    true => Fit::Unsure(format!("{how}, which has only the event's id")),
+                    false => Fit::No(how),
+                }
             }
             _ if self.lacking().next().is_none() && self.keys.iter().any(|it| !it.is_empty()) => {
                 Fit::Yes
@@ -126,6 +155,14 @@ pub fn revise(
     checks_fields: impl Fn(Target) -> bool,
 ) -> Revision {
     let mut revision = Revision::default();
+    let nameless = nameless(facts);
+    let has_nameless =
+        |to, event| controls.iter().any(|it| it.nameless.contains(&(to, workload.kind(event))));
+    let has_parts =
+        |to, event| controls.iter().any(|it| it.parts.contains_key(&(to, workload.kind(event))));
+    let unseen =
+        nameless.made.iter().filter(|(to, it)| has_nameless(*to, *it) && !has_parts(*to, *it));
+    revision.unseen = unseen.map(|(to, _)| *to).filter(|to| pipeline.routes.is_sink(*to)).collect();
     for ((to, event), writings) in writings(facts) {
         // The built-in code always writes the whole event, even where no control gave it any to write.
         let is_built_in = |writing: &Writing| {
@@ -146,11 +183,19 @@ pub fn revise(
             if let Some(form) = controls.iter().find_map(|control| control.only_errors.get(&to)) {
                 let at =
                     if form.is_empty() { String::new() } else { format!(", at {},", spell(form)) };
-                revision.doubts.insert(to, format!("even with no fault, what is written there{at} looks like a report of an error"));
+                revision.doubts.insert(to, format!("even with no fault, what is written there{at} has a word such as \"error\" or \"failed\""));
             }
             continue;
         };
         revision.compared.insert(to);
+        let verdict = match verdict {
+            Fit::Unsure(_) if checks_fields(to) => Fit::Yes,
+            Fit::Yes if nameless.missed.contains(&(to, event)) && has_nameless(to, event) && !checks_fields(to) => {
+                Fit::Unsure("with no fault a write with no id comes with it, and such a call was refused and not made again".into())
+            }
+            verdict => verdict,
+        };
+        let is_collected = controls.iter().any(|control| control.collections.contains(&to));
         if let (Fit::Unsure(how), []) = (&verdict, &trusted[..]) {
             revision
                 .doubts
@@ -159,6 +204,9 @@ pub fn revise(
         }
         for (writing, (fit, part)) in writings.iter().zip(fits) {
             let fact = &mut facts[writing.fact].1;
+            if is_collected && writing.is_replaced {
+                disown_key(fact);
+            }
             match (&verdict, fit) {
                 _ if writing.actor.is_none() => recount(fact, event, &verdict, deliveries),
                 (_, Fit::No(how)) | (Fit::Yes, Fit::Unsure(how)) => {
@@ -197,6 +245,13 @@ fn demote(fact: &mut Fact, contact: Contact, how: &str) {
     } else {
         Fact::Called { events, by, to, contact, error: (!how.is_empty()).then(|| how.into()) }
     };
+}
+
+/// Where events are added to what a key holds, one that replaces another is no upsert but a lost update.
+fn disown_key(fact: &mut Fact) {
+    if let Fact::Wrote { mark: Some(mark), .. } = fact {
+        std::sync::Arc::make_mut(mark).has_own_key = false;
+    }
 }
 
 /// Two requests to one path are no duplicate if they are different parts of one delivery.

@@ -29,9 +29,13 @@ pub(super) struct Writing {
     pub key: u64,
     pub mark: Arc<Mark>,
     pub standing: Standing,
-    /// Whether a call to another place had failed since the writer last took events.
+    pub at: Millis,
+    /// Whether another event has taken its place.
+    pub is_replaced: bool,
+    /// Whether any call had failed since the writer last took events; whether one to another place
+    /// had; and whether one had been refused as invalid.
     pub follows_failure: bool,
-    /// Whether any call had been refused as invalid since then.
+    pub follows_failure_elsewhere: bool,
     pub follows_mistake: bool,
 }
 
@@ -41,7 +45,7 @@ pub(super) fn writings(facts: &[(Millis, Fact)]) -> Writings {
     let mut all = Writings::new();
     // By instance.
     let mut failures = FxHashMap::<u32, Vec<(Target, Refusal)>>::default();
-    for (fact, (_, what)) in facts.iter().enumerate() {
+    for (fact, (at, what)) in facts.iter().enumerate() {
         match what {
             Fact::Received { by: who, .. } | Fact::Ended { who, .. } => {
                 failures.remove(&who.instance);
@@ -66,12 +70,19 @@ pub(super) fn writings(facts: &[(Millis, Fact)]) -> Writings {
                     key: *key,
                     mark: mark.clone(),
                     standing: if is_absorbed { Standing::Absorbed } else { Standing::Stands },
-                    follows_failure: failed.iter().any(|(place, _)| place != to),
+                    at: *at,
+                    is_replaced: false,
+                    follows_failure: !failed.is_empty(),
+                    follows_failure_elsewhere: failed.iter().any(|(place, _)| place != to),
                     follows_mistake: failed.iter().any(|(_, why)| why.own_mistake().is_some()),
                 });
             }
             Fact::Unwrote { event, to, key, is_replaced: false, .. } => {
                 all.entry((*to, *event)).and_modify(|it| take_down(it, *key, Standing::Erased));
+            }
+            Fact::Unwrote { event, to, key, is_replaced: true, .. } => {
+                let own = all.get_mut(&(*to, *event)).into_iter().flatten();
+                own.filter(|it| it.key == *key).for_each(|it| it.is_replaced = true);
             }
             Fact::Listed { to, marks, .. } => {
                 for (row, (event, mark)) in (0..).zip(marks) {
@@ -81,7 +92,10 @@ pub(super) fn writings(facts: &[(Millis, Fact)]) -> Writings {
                         key: row,
                         mark: mark.clone(),
                         standing: Standing::Stands,
+                        at: *at,
+                        is_replaced: false,
                         follows_failure: false,
+                        follows_failure_elsewhere: false,
                         follows_mistake: false,
                     });
                 }

@@ -6,11 +6,13 @@ use rustc_hash::FxHashSet;
 
 use super::Workload;
 use super::leaves::{Leaf, leaves};
-use crate::facts::{EventId, ID_WORD, Mark, Trait};
+use crate::facts::{Aspect, EventId, ID_WORD, Mark, Trait};
 
 /// A value of this length is not in a write by chance.
 const DISTINCTIVE: usize = 6;
 const LONGEST_WORD: usize = 24;
+/// The digits of a number that may be a status or a user, and is no time.
+const LONGEST_NUMBER: usize = 6;
 /// How much of a long value is read for words.
 const LONGEST_READ: usize = 500;
 const ERROR_WORDS: [&str; 14] = [
@@ -79,9 +81,18 @@ fn without_uuids(text: &str) -> String {
 }
 
 impl Workload {
-    /// Reads `payload`, which was written to the item, the object or the path `key`.
-    pub fn written<'a>(&'a self, key: &'a str, payload: &[u8], is_stored: bool) -> Written<'a> {
-        let leaves = leaves(payload);
+    /// Reads `payload`, which was written to the item, the object or the path `key`. The `labels`
+    /// came with it: a query, or a message's attributes as JSON.
+    pub fn written<'a>(
+        &'a self,
+        key: &'a str,
+        payload: &[u8],
+        labels: &str,
+        is_stored: bool,
+    ) -> Written<'a> {
+        let (mut leaves, labels) = (leaves(payload), leaves(labels.as_bytes()));
+        let is_empty = leaves.iter().all(|leaf| leaf.text.is_empty());
+        leaves.extend(labels);
         let (mut text, mut ids) = (key.to_string(), BTreeMap::<_, FxHashSet<_>>::new());
         for leaf in &leaves {
             text.extend(["\n", &leaf.text]);
@@ -92,7 +103,6 @@ impl Workload {
                 ids.entry(name.to_string()).or_default().insert(event);
             }
         }
-        let is_empty = leaves.iter().all(|leaf| leaf.text.is_empty());
         Written { workload: self, key, is_stored, is_empty, leaves, text, ids }
     }
 
@@ -131,6 +141,10 @@ impl Written<'_> {
                 .collect()
         };
         let (form, has_own_key) = self.read_key(event, &own);
+        // A store tells numbered keys apart by itself, but `/users/1` and `/users/2` have one form.
+        let path = without_uuids(if self.is_stored { "" } else { self.key });
+        let numbers = tokens(&path).filter(|it| is_short_number(it));
+        let numbers = numbers.map(|it| ("path".into(), Aspect::Number(it.into())));
         Mark {
             has_error_key: form.iter().any(is_error),
             has_error_body: added().any(tells_of_error),
@@ -142,7 +156,7 @@ impl Written<'_> {
                 .filter(|it| self.carries(it))
                 .map(|(it, _)| it.path.clone())
                 .collect(),
-            traits: added().flat_map(|leaf| traits(leaf, &own_words)).collect(),
+            traits: added().flat_map(|leaf| traits(leaf, &own_words)).chain(numbers).collect(),
             is_empty: self.is_empty,
             has_own_key,
             is_stored: self.is_stored,
@@ -177,17 +191,28 @@ impl Written<'_> {
     }
 }
 
+fn is_short_number(text: &str) -> bool {
+    (1..=LONGEST_NUMBER).contains(&text.len()) && text.bytes().all(|it| it.is_ascii_digit())
+}
+
 fn traits(leaf: &Leaf, own_words: &FxHashSet<String>) -> BTreeSet<Trait> {
-    let is_letters = |text: &str| text.chars().all(|it| it.is_alphabetic() || "_- ".contains(it));
+    let is_letters = |text: &str| text.chars().all(|it| it.is_alphabetic() || "_-. ".contains(it));
     if !is_letters(&leaf.name) && !leaf.name.starts_with('#') {
         return BTreeSet::new();
     }
-    let word = leaf.text.to_lowercase();
-    let is_word = (1..=LONGEST_WORD).contains(&word.len())
-        && is_letters(&word)
-        && !own_words.contains(&word)
-        && !is_of_the_calendar(&word);
-    [None, is_word.then_some(word)].map(|word| (leaf.name.clone(), word)).into()
+    let text = leaf.text.to_lowercase();
+    let mut aspects = vec![Aspect::Exists];
+    aspects.extend((!["", "0"].contains(&&*text)).then_some(Aspect::IsFilled));
+    aspects.extend(is_short_number(&text).then(|| Aspect::Number(text.clone())));
+    let said = match (1..=LONGEST_WORD).contains(&text.len()) && is_letters(&text) {
+        true => vec![text],
+        false if text.contains(' ') => words(&without_uuids(&text)),
+        false => Vec::new(),
+    };
+    let is_word =
+        |it: &String| is_letters(it) && !own_words.contains(it) && !is_of_the_calendar(it);
+    aspects.extend(said.into_iter().filter(is_word).map(Aspect::Word));
+    aspects.into_iter().map(|aspect| (leaf.name.clone(), aspect)).collect()
 }
 
 #[cfg(test)]
@@ -201,20 +226,19 @@ mod tests {
 
     #[test]
     fn what_differs_between_runs_is_not_in_a_mark() {
-        let mark = |seed: u32, date: &str, token: &str, attempt: u32| {
+        let mark = |seed: u32, date: &str, token: &str, time: u32| {
             let events = workload(&format!("{ORDERS}\nseed: {seed}"));
             let key = format!("orders/{date}/{}-{token}.json", events.id(3));
-            let body =
-                json!({"order": events.json(3), "attempt": attempt, "state": "DONE", "at": date});
-            events.written(&key, body.to_string().as_bytes(), true).mark(3)
+            let body = json!({"order": events.json(3), "time": time, "state": "DONE", "at": date});
+            events.written(&key, body.to_string().as_bytes(), "", true).mark(3)
         };
-        let first = mark(1, "2026/Jan/05", "6ba7b810-abcd-11d1-80b4-00c04fd430c8", 1);
-        assert_eq!(first, mark(2, "2026/Feb/28", "x9k2", 7));
+        let first = mark(1, "2026/Jan/05", "6ba7b810-abcd-11d1-80b4-00c04fd430c8", 1_767_571_200);
+        assert_eq!(first, mark(2, "2026/Feb/28", "x9k2", 1_772_236_800));
         assert_eq!(first.form, ["orders", ID_WORD, "json"]);
         // `qty` is short, and the same in every event.
         assert_eq!(Vec::from_iter(first.values.iter()), ["/customer", "/item"]);
         assert!(
-            first.traits.contains(&("state".into(), Some("done".into())))
+            first.traits.contains(&("state".into(), Aspect::Word("done".into())))
                 && !first.tells_of_error()
         );
     }
@@ -223,14 +247,15 @@ mod tests {
     fn a_key_is_the_events_own_only_if_nothing_else_in_it_varies() {
         let events = workload(ORDERS);
         let keys = ["v2/customers/c3", "c3/1767571200", "1767571200", "latest", "customers/c4"];
-        let is_own = |key| events.written(key, b"", true).mark(3).has_own_key;
+        let is_own = |key| events.written(key, b"", "", true).mark(3).has_own_key;
         assert_eq!(keys.map(is_own), [true, false, false, false, false]);
     }
 
     #[test]
     fn an_error_is_told_by_a_word_that_says_something() {
         let events = workload(ORDERS);
-        let tells = |body: &str| events.written("", body.as_bytes(), true).mark(0).tells_of_error();
+        let tells =
+            |body: &str| events.written("", body.as_bytes(), "", true).mark(0).tells_of_error();
         let errors = [r#"{"errorMessage": "x"}"#, "KeyError: 'a'"];
         let others = [r#"{"error": null, "failed": 0}"#, r#"{"source": "dlq-drill"}"#];
         assert_eq!([errors.map(tells), others.map(tells)], [[true; 2], [false; 2]]);

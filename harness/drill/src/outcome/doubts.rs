@@ -129,7 +129,7 @@ fn unproven_sinks(spec: &Spec, run: &Finished) -> Vec<Doubt> {
         } else if account.owed() == 0 {
             doubts.push(Doubt::Untested(format!("no event was owed to `{name}`, since no route leads there from where events are made; check each `to`, whose default is `bus`")));
         } else if account.has_collisions() && !is_stated(Measure::Overwritten) {
-            doubts.push(Doubt::Suspect(format!("events were written over each other in `{name}`, under a key that is not made of their own values; give each a key of its own, or write `expect: {{ overwritten: any }}`")));
+            doubts.push(Doubt::Suspect(format!("events were written over each other in `{name}`, under a key that is not made of their own values, or that holds them side by side when nothing fails; if that loses them write `expect: {{ overwritten: 0 }}`, and if it is meant, `any`")));
         }
     }
     doubts

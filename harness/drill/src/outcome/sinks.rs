@@ -104,7 +104,9 @@ pub(super) fn notes(spec: &Spec, run: &Finished) -> Vec<String> {
     let assumed = run.account.measures[&Measure::AssumedRetries];
     let witnessed = match run.pipeline.own_code.is_empty() || run.lacks_witnesses() {
         true => "",
-        false => ", but your code ran every try of one event of each kind",
+        false => {
+            ", but your code ran every try of one event of each kind, so only a count that it keeps across events grew more slowly than it would"
+        }
     };
     notes.extend((assumed > 0.0).then(|| format!("{} retries were assumed to fail as those before them had, and not run{witnessed}; `--every-retry` runs them", dlq_drill_core::text::spell_count(assumed))));
     for (actor, why) in run.real_clocks.iter().filter(|_| spec.world == World::Embedded) {

@@ -25,6 +25,8 @@ pub(super) struct Arrived<'a> {
     pub payload: &'a [u8],
     /// The item, the object or the path.
     pub key: &'a str,
+    /// What came beside the payload: a query, or a message's attributes as JSON.
+    pub labels: &'a str,
     pub how: Write,
 }
 
@@ -153,7 +155,7 @@ impl Scene<'_> {
         &mut self,
         by: Who,
         to: Target,
-        Arrived { events, payload, key, how }: Arrived,
+        Arrived { events, payload, key, labels, how }: Arrived,
     ) -> Events {
         if !self.is_sink(to) || events.is_empty() {
             self.note_aside(by, to, events);
@@ -165,7 +167,7 @@ impl Scene<'_> {
         let is_stored = matches!(kind, Some(PlaceKind::Table | PlaceKind::Bucket { .. }));
         let workload = self.workload;
         let has_own_code = !self.common.pipeline.own_code.is_empty();
-        let written = has_own_code.then(|| workload.written(key, payload, is_stored));
+        let written = has_own_code.then(|| workload.written(key, payload, labels, is_stored));
         let key = xxhash_rust::xxh3::xxh3_64(key.as_bytes());
         let mut delivered = Events::new();
         for &event in events {
@@ -179,6 +181,31 @@ impl Scene<'_> {
             });
         }
         delivered
+    }
+
+    /// Records a conditional write of `events` that was refused, if what it met under `key` has made it out
+    /// of date: a later event under a key of the same values. That is the same as to be written and replaced.
+    pub(super) fn supersede(
+        &mut self,
+        by: Who,
+        to: Target,
+        events: &[EventId],
+        key: &str,
+        held: &[EventId],
+    ) -> bool {
+        let is_stale = |event: &EventId| {
+            held.iter().any(|other| other > event)
+                && self.workload.written(key, b"", "", true).mark(*event).has_own_key
+        };
+        if events.is_empty() || !events.iter().all(is_stale) {
+            return false;
+        }
+        let key = xxhash_rust::xxh3::xxh3_64(key.as_bytes());
+        for &event in events {
+            self.record(Fact::Wrote { event, by, to, key, how: Write::Replaces, mark: None });
+            self.record(Fact::Unwrote { event, by, to, key, is_replaced: true });
+        }
+        true
     }
 
     /// Records that a sink no longer has `events` under `key`.

@@ -68,7 +68,7 @@ impl Service for Passage {
 
     fn apply(
         &mut self,
-        (Passing { to, call, events, .. }, by): Self::Call,
+        (Passing { to, call, events, may_write, .. }, by): Self::Call,
         _: &[Ruling],
         scene: &mut Scene,
     ) -> Applied<Self> {
@@ -76,6 +76,9 @@ impl Service for Passage {
         if is_write || !events.is_empty() {
             let contact = if call == Call::Send { Contact::Forwarded } else { Contact::Read };
             scene.record(Fact::Called { events: events.clone(), by, to, contact, error: None });
+        }
+        if may_write && call == Call::Receive && scene.is_sink(to) {
+            scene.note_aside(by, to, &[]);
         }
         Applied::Done(Outcome {
             taken: if is_write { events } else { Events::new() },

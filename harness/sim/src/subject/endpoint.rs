@@ -63,7 +63,7 @@ pub(crate) async fn answer(
             to,
             call: Call::Receive,
             events,
-            may_write: false,
+            may_write: !head.method.is_safe(),
             latency: Some(settings.latency.0.max(1)),
         };
         kernel.call::<Passage>(caller, passing).await?

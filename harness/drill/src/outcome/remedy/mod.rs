@@ -87,6 +87,14 @@ impl Case<'_> {
             DeletedBeforePublish => in_code(format!(
                 "In `{actor}`, delete a message only after its target has accepted the event."
             )),
+            DeletedAfterFailure
+                if self.is_own_code(actor)
+                    && self.relay().is_some_and(|relay| relay.worker.is_some()) =>
+            {
+                in_code(format!(
+                    "In `{actor}`, leave or dead-letter a message whose publish failed: SQS never moves one that is deleted.{answer} If it does try again from memory over an hour later, a longer `patience` waits for that."
+                ))
+            }
             DeletedAfterFailure => in_code(format!(
                 "In `{actor}`, leave or dead-letter a message whose publish failed: SQS never moves one that is deleted.{answer}"
             )),
@@ -169,9 +177,9 @@ impl Case<'_> {
             PublishedTwice => in_code(format!(
                 "In `{actor}`, publish each event once: it sent this one again after the bus had accepted it."
             )),
-            NotDeleted => {
-                in_code(format!("In `{actor}`, delete each message once its event is published."))
-            }
+            NotDeleted => in_code(format!(
+                "In `{actor}`, delete each message once its event is published, and try one that comes back before it has used up its receives."
+            )),
             OvertakenInDeadLetterQueue => in_code(
                 "A redrive always reorders. Let consumers reorder within `reorder_gap`, or retry in place and dead-letter nothing that is healthy.",
             ),

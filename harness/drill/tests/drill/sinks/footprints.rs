@@ -11,7 +11,7 @@ use super::{dynamodb, id_of, parsed, s3, with_code};
 use crate::support::*;
 
 /// Four events a minute apart. The sink `out` is of the kind `list`.
-fn scenario(list: &str, faults: &str) -> String {
+pub fn scenario(list: &str, faults: &str) -> String {
     let (endpoints, sink) = match list {
         "endpoints" => ("prices: {}, out: {}", String::new()),
         _ => ("prices: {}", format!("{list}: {{ out: {{}} }}")),
@@ -23,16 +23,16 @@ relay: {{ from: q, to: out }}\nfaults: [{faults}]"
 }
 
 /// It begins after the second event, and so hits the last two.
-const NO_PRICES: &str = "outage: { target: prices, at: 90s, for: 10m }";
+pub const NO_PRICES: &str = "outage: { target: prices, at: 90s, for: 10m }";
 /// The last two events then come in one batch.
 const BACKLOG: &str = "pause: { target: relay, at: 90s, for: 10m }";
 
-async fn post(context: &Context, to: &str, path: &str, body: String) -> Result<(), BoxError> {
+pub async fn post(context: &Context, to: &str, path: &str, body: String) -> Result<(), BoxError> {
     let reply = context.endpoint(to).send(http::Request::post(path).body(body)?).await?;
     if reply.status().is_success() { Ok(()) } else { Err("refused".into()) }
 }
 
-async fn price(context: &Context) -> Result<(), BoxError> {
+pub async fn price(context: &Context) -> Result<(), BoxError> {
     post(context, "prices", "/", String::new()).await
 }
 
@@ -177,7 +177,7 @@ fn code_that_only_reports_errors_or_counts_or_does_nothing_gets_no_verdict() {
             .await
             .map(drop)
     });
-    assert_doubted(&reports, "looks like a report of an error");
+    assert_doubted(&reports, "has a word such as");
 
     let counts = with_code(&scenario("endpoints", ""), |context, _| async move {
         post(&context, "out", "/increment", "1".into()).await

@@ -4,6 +4,7 @@ mod branches;
 mod event_buses;
 mod events;
 mod footprints;
+mod imitations;
 mod mappings;
 mod parts;
 mod properties;

@@ -168,7 +168,13 @@ impl Buckets {
             Some(old) => drop(scene.deliver(
                 by,
                 to,
-                Arrived { events: &new.events, payload: &old.body, key, how: Write::Absorbed },
+                Arrived {
+                    labels: "",
+                    events: &new.events,
+                    payload: &old.body,
+                    key,
+                    how: Write::Absorbed,
+                },
             )),
             None => scene.refuse(by, to, &new.events, &rejection, false),
         }
@@ -208,7 +214,13 @@ impl Buckets {
             taken = scene.deliver(
                 by,
                 to,
-                Arrived { events: &taken, payload: &object.body, key: &key, how: Write::Replaces },
+                Arrived {
+                    labels: "",
+                    events: &taken,
+                    payload: &object.body,
+                    key: &key,
+                    how: Write::Replaces,
+                },
             );
         }
         notification::notify(by, bucket, &key, &object, number, how, scene);

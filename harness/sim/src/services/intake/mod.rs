@@ -191,7 +191,10 @@ impl Intake {
             }
             _ => {
                 let path = self.path(to, &message);
+                let has_own_code = !self.pipeline.own_code.is_empty();
+                let labels = if has_own_code { self.labels(to, &message) } else { String::new() };
                 let arrived = Arrived {
+                    labels: &labels,
                     events: &events,
                     payload: &message.body,
                     key: path.unwrap_or_default(),
@@ -201,6 +204,20 @@ impl Intake {
             }
         }
         Ok((receipt, events))
+    }
+
+    /// A request's query, or a message's attributes, subject and detail type.
+    fn labels(&self, to: Target, message: &Message) -> String {
+        if self.kind(to) == PlaceKind::Endpoint {
+            let query = message.key.as_deref().and_then(|key| key.split_once('?'));
+            return query.map_or("", |(_, query)| query).into();
+        }
+        let own =
+            [("subject", &message.labels.subject), ("detail-type", &message.labels.detail_type)];
+        let attributes = message.attributes.iter().map(|(name, it)| (&**name, &it.string_value));
+        let given =
+            attributes.chain(own).filter_map(|(name, value)| Some((name, value.as_deref()?)));
+        serde_json::Value::from_iter(given).to_string()
     }
 
     /// Only a request to an endpoint has one.

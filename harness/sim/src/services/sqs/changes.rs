@@ -34,7 +34,13 @@ pub(super) fn fact_of(
             scene.deliver(
                 by?,
                 to,
-                Arrived { events: &events, payload: body.as_bytes(), key: "", how: Write::Adds },
+                Arrived {
+                    labels: "",
+                    events: &events,
+                    payload: body.as_bytes(),
+                    key: "",
+                    how: Write::Adds,
+                },
             );
             return None;
         }

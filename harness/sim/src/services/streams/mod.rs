@@ -266,6 +266,7 @@ impl Streams {
                     by,
                     Target::Stream(place),
                     Arrived {
+                        labels: "",
                         events: &events,
                         payload: payload.as_bytes(),
                         key: "",

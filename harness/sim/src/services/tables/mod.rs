@@ -162,6 +162,7 @@ impl Tables {
                     by,
                     to,
                     Arrived {
+                        labels: "",
                         events: &written,
                         payload: typed::plain(item).as_bytes(),
                         key: &key,
@@ -169,6 +170,7 @@ impl Tables {
                     },
                 );
             }
+            None if gone.is_empty() && scene.is_sink(to) => scene.note_aside(by, to, &[]),
             None => {}
         }
         self.note_expiry(write, new.as_ref(), call.request.caller_time, scene);
@@ -256,12 +258,16 @@ impl Tables {
                     call.by,
                     to,
                     Arrived {
+                        labels: "",
                         events: &write.events,
                         payload: payload.as_bytes(),
                         key: &write.keys.to_string(),
                         how: Write::Absorbed,
                     },
                 );
+                continue;
+            }
+            if scene.supersede(call.by, to, &write.events, &write.keys.to_string(), &held) {
                 continue;
             }
             let is_guilty = |event: &_| scene.workload.poison(*event).is_some();

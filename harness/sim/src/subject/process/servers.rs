@@ -60,7 +60,7 @@ impl Servers<'_> {
             let (mut rows, mut marks) = (BTreeMap::<EventId, u32>::new(), Vec::new());
             let output = self.output_of(&format!("endpoints.{name}.list"), list).await?;
             for line in output.split(|byte| *byte == b'\n') {
-                let written = self.workload.written("", line, true);
+                let written = self.workload.written("", line, "", true);
                 for event in self.workload.mentioned(line) {
                     *rows.entry(event).or_default() += 1;
                     marks.push((event, written.mark(event).into()));
