@@ -17,6 +17,8 @@ pub(super) struct Nameless {
     pub made: BTreeSet<(Target, EventId)>,
     /// The same for a call that named no event, was refused, and was not made good.
     pub missed: BTreeSet<(Target, EventId)>,
+    /// Those that one handling has written, and made such a write for. A repeat of that misses nothing.
+    whole: BTreeSet<(Target, EventId)>,
 }
 
 /// What one invocation, or one worker since it last received, has done.
@@ -24,6 +26,9 @@ pub(super) struct Nameless {
 struct Handling {
     events: Vec<EventId>,
     has_called: bool,
+    written: Vec<(Target, EventId)>,
+    /// The places at which it has made a write that names no event.
+    made: BTreeSet<Target>,
     /// The places whose last call from it named no event, and was refused.
     retrying: BTreeSet<Target>,
     /// The places at which it went on to other writes instead.
@@ -52,11 +57,13 @@ pub(super) fn nameless(facts: &[(Millis, Fact)]) -> Nameless {
             Fact::Received { copy, by, .. } if !by.is_platform() => {
                 let handling = handlings.entry(by.instance).or_default();
                 if handling.has_called {
-                    *handling = Handling::default();
+                    std::mem::take(handling).end(&mut found);
                 }
                 handling.events.extend(events_of(copy));
             }
-            Fact::Ended { who, .. } => drop(handlings.remove(&who.instance)),
+            Fact::Ended { who, .. } => {
+                handlings.remove(&who.instance).unwrap_or_default().end(&mut found)
+            }
             Fact::Wrote { by, to, .. }
             | Fact::Refused { by, to, .. }
             | Fact::Called { by, to, .. } => {
@@ -77,6 +84,7 @@ impl Handling {
         match call {
             Fact::Called { contact: Contact::Unrecognised, .. } => {
                 found.made.extend(held.clone());
+                self.made.insert(to);
                 self.retrying.remove(&to);
                 if !self.given_up.contains(&to) {
                     held.for_each(|it| _ = found.missed.remove(&it));
@@ -85,11 +93,19 @@ impl Handling {
             Fact::Called { contact: Contact::Refused(why), events, .. }
                 if events.is_empty() && *why != Refusal::ConditionFailed =>
             {
-                found.missed.extend(held);
+                found.missed.extend(held.filter(|it| !found.whole.contains(it)));
                 self.retrying.insert(to);
             }
-            Fact::Wrote { .. } if self.retrying.remove(&to) => _ = self.given_up.insert(to),
+            Fact::Wrote { event, .. } => {
+                self.written.push((to, *event));
+                self.given_up.extend(self.retrying.take(&to));
+            }
             _ => {}
         }
+    }
+
+    fn end(self, found: &mut Nameless) {
+        let is_whole = |it: &(Target, _)| self.made.contains(&it.0) && !found.missed.contains(it);
+        found.whole.extend(self.written.iter().copied().filter(is_whole));
     }
 }

@@ -125,6 +125,18 @@ fn a_write_with_no_id_that_is_made_at_the_next_try_is_in_no_doubt() {
 }
 
 #[test]
+fn nor_is_one_that_was_made_before_a_repeat_of_it_was_refused() {
+    let faults = "redelivery: { target: q, times: 1 }, outage: { target: out, skip: 3, times: 1 }";
+    let yaml = scenario("buckets", faults).replace("count: 4", "count: 1");
+    let outcome = with_code(&yaml, |context, record| async move {
+        s3(&context, "PUT", &format!("out/{}", id_of(&record)), &record.body).await?;
+        let _ = s3(&context, "PUT", "out/_SUCCESS", "").await;
+        Ok(())
+    });
+    outcome.assert_passed();
+}
+
+#[test]
 fn a_record_of_each_try_is_no_duplicate() {
     thread_local!(static TRIES: std::cell::Cell<u32> = const { std::cell::Cell::new(0) });
     let outcome = with_code(&scenario("buckets", NO_PRICES), |context, record| async move {
