@@ -80,9 +80,9 @@ pub fn after(work: &str) -> Value {
 
 fn after_with(work: &str, options: &[&str]) -> Value {
     let sandbox = sandbox(
-        "events: { count: 1 }
+        r#"events: { count: 1, body: '{"id": "{{id}}"}' }
 queues: { q: {} }
-relay: { lambda: { timeout: 15m, max_retries: 0 }, handler: { python: app.handle }, env: { ENV } }",
+relay: { lambda: { timeout: 15m, max_retries: 0 }, handler: { python: app.handle }, env: { ENV } }"#,
     );
     let imports = "import asyncio, json, os, queue, select, signal, socket, subprocess, threading, time, urllib.request";
     let work = work.replace('\n', "\n    ");
