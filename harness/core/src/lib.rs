@@ -33,11 +33,12 @@ pub mod pipeline;
 pub mod random;
 pub mod scenario;
 pub mod secret;
-pub mod text;
 pub mod time;
 pub mod units;
 pub mod workload;
 pub mod yaml;
+
+pub use dlq_drill_text::words as text;
 
 /// Property tests run the same cases every time.
 #[cfg(test)]

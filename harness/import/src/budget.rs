@@ -2,6 +2,8 @@
 
 use std::cell::Cell;
 
+use dlq_drill_text::parse::MAX_PARTS;
+
 use crate::value::Value;
 
 /// Steps of evaluation, and parts of the values that they make.
@@ -65,7 +67,7 @@ impl Budget {
         let mut text = String::new();
         for part in parts {
             text += &part;
-            if !self.spend(1 + part.len() / 16) || text.len() / 16 > crate::value::MAX_WEIGHT {
+            if !self.spend(1 + part.len() / 16) || text.len() / 16 > MAX_PARTS {
                 return Value::unknown("a text is too long");
             }
         }

@@ -5,6 +5,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
+use dlq_drill_text::file::decode;
 use regex::{Captures, Regex};
 
 use crate::files::File;
@@ -42,7 +43,7 @@ pub fn dotenv_entries(folder: &Path) -> Vec<(String, String)> {
     };
     let paths = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
     let texts = paths.filter(is_real).filter_map(|path| std::fs::read(path).ok());
-    let files = texts.map(|bytes| File::of_var(&encoding_rs::UTF_8.decode(&bytes).0));
+    let files = texts.map(|bytes| File::of_var(&decode(&bytes).text));
     let entries = files.flat_map(|file| entries(&file));
     entries.filter_map(|(name, value)| Some((name, value.spelt()?))).collect()
 }

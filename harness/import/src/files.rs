@@ -6,10 +6,11 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fmt;
-use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use dlq_drill_text::file::{Decoded, decode, read_past};
 
 /// Plans of large stacks are the largest files that are read.
 const MAX_FILE_BYTES: usize = 32 << 20;
@@ -169,17 +170,11 @@ impl Repository {
             let cause = format!("the file is larger than {} MiB", MAX_FILE_BYTES >> 20);
             return Err(Broken { file: name, line: 1, cause }.into());
         }
-        let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-        let mark = if bytes.starts_with("\u{feff}".as_bytes()) { "\u{feff}" } else { "" };
-        let prefix = (encoding == encoding_rs::UTF_8).then_some(mark);
-        let file = File::new(path.clone(), name, text.into(), prefix);
-        // A parser would take a NUL for the end of the file.
-        let is_bad =
-            |letter| letter == '\0' || (is_malformed && letter == char::REPLACEMENT_CHARACTER);
-        if let Some(offset) = file.text.find(is_bad) {
-            return Err(file
-                .broken(offset, "this is not UTF-8 text; save the file as UTF-8")
-                .into());
+        let Decoded { text, prefix, first_bad } = decode(&bytes);
+        let file = File::new(path.clone(), name, text, prefix);
+        if let Some(offset) = first_bad {
+            let cause = "this is not UTF-8 text; save the file as UTF-8";
+            return Err(file.broken(offset, cause).into());
         }
         self.files.borrow_mut().insert(path, file.clone());
         Ok(file)
@@ -188,7 +183,7 @@ impl Repository {
     /// The text of a file, as far as it can be made out, to tell what kind of file it is.
     pub fn glance(&self, path: &Path) -> Result<String, ReadError> {
         let bytes = self.bytes(&self.locate(path)?)?;
-        Ok(encoding_rs::UTF_8.decode(&bytes).0.replace('\0', ""))
+        Ok(decode(&bytes).text.replace('\0', ""))
     }
 
     /// Up to one byte past the limit.
@@ -198,10 +193,7 @@ impl Repository {
         if !path.is_file() {
             return Err(missing(std::io::Error::other("it is not a file")));
         }
-        let mut bytes = Vec::new();
-        let file = std::fs::File::open(path).map_err(missing)?;
-        file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(missing)?;
-        Ok(bytes)
+        read_past(path, MAX_FILE_BYTES).map_err(missing)
     }
 
     /// What is directly in `folder`, sorted.

@@ -24,10 +24,10 @@ pub mod template;
 
 mod validate;
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use dlq_drill_text::file::{decode, read_past, with_newlines};
 use serde::Deserialize;
 
 pub use crate::yaml::problem::ScenarioError;
@@ -234,46 +234,26 @@ fn refusal(name: &str, text: &str, problem: Problem) -> ScenarioError {
     }
 }
 
-/// Reads one byte past the limit at most, since the path may name something endless.
 fn file(path: &Path) -> Result<Source, ScenarioError> {
     let name = path.display().to_string();
-    let mut bytes = Vec::new();
-    let read = std::fs::File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
-    read.map_err(|error| {
-        refusal(
-            &name,
-            "",
-            Problem::unplaced(
-                format!("cannot read the file: {error}"),
-                "check its path and permissions",
-            ),
-        )
+    let bytes = read_past(path, MAX_FILE_BYTES).map_err(|error| {
+        let message = format!("cannot read the file: {error}");
+        refusal(&name, "", Problem::unplaced(message, "check its path and permissions"))
     })?;
     source(&name, &bytes)
 }
 
-/// Decodes a file as editors save it: with a byte order mark, as UTF-16, or with any line ending.
 fn source(name: &str, bytes: &[u8]) -> Result<Source, ScenarioError> {
     if bytes.len() > MAX_FILE_BYTES {
         let help = "to make large events, set `events.size` instead of writing them out";
         return Err(refusal(name, "", Problem::unplaced("the file is larger than 1 MiB", help)));
     }
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    // The parser would take a NUL for the end of the file, and drop the rest without a word.
-    let is_bad =
-        |letter: char| letter == '\0' || (malformed && letter == char::REPLACEMENT_CHARACTER);
-    let bad = text.lines().zip(1..).find_map(|(line, number)| {
-        Some(Position { line: number, column: line.chars().position(is_bad)? })
-    });
-    if let Some(start) = bad {
-        let mark = Mark { source: 0, start, end: start };
-        return Err(refusal(
-            name,
-            &text,
-            Problem::new(mark, "this is not UTF-8 text", "save the file as UTF-8"),
-        ));
+    let decoded = decode(bytes);
+    let text = with_newlines(&decoded.text);
+    if let Some(offset) = decoded.first_bad {
+        let mark = Mark::point(0, Position::FIRST.after(&decoded.text[..offset]));
+        let problem = Problem::new(mark, "this is not UTF-8 text", "save the file as UTF-8");
+        return Err(refusal(name, &text, problem));
     }
     Ok(Source { name: name.into(), text })
 }

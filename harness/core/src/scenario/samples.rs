@@ -4,10 +4,10 @@
 //! was logged, the output of `aws sqs receive-message`, or just JSON. All are read as a run of JSON
 //! values, so line breaks mean nothing. Each sample then becomes a template with a hole for its id.
 
-use std::io::Read;
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use dlq_drill_text::file::{decode, read_past, with_newlines};
 use serde_json::value::RawValue;
 
 use super::spec::{Events, Spec};
@@ -15,9 +15,9 @@ use super::template::Template;
 use crate::json::{Json, plain_item};
 use crate::text::quote;
 use crate::yaml::Node;
-use crate::yaml::problem::Problem;
+use crate::yaml::problem::{Position, Problem};
 
-const MOST_BYTES: u64 = 64 << 20;
+const MOST_BYTES: usize = 64 << 20;
 /// Stands where the id will go. It needs no escaping, however deep in strings of JSON it is.
 const HOLE: &str = "dlq0drill0id0hole";
 
@@ -78,33 +78,20 @@ fn mistake(line: Option<usize>, what: impl Into<String>, help: impl Into<String>
 }
 
 fn read(path: &Path) -> Result<String, Mistake> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)
-        .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| {
-            mistake(
-                None,
-                format!("cannot be read: {error}"),
-                "its path counts from the scenario's own folder",
-            )
-        })?;
-    if bytes.len() as u64 > MOST_BYTES {
-        return Err(mistake(
-            None,
-            "is larger than 64 MiB",
-            "keep a few events of each kind; they are used in turn",
-        ));
+    let bytes = read_past(path, MOST_BYTES).map_err(|error| {
+        let help = "its path counts from the scenario's own folder";
+        mistake(None, format!("cannot be read: {error}"), help)
+    })?;
+    if bytes.len() > MOST_BYTES {
+        let help = "keep a few events of each kind; they are used in turn";
+        return Err(mistake(None, "is larger than 64 MiB", help));
     }
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if is_malformed {
-        let line = text.lines().position(|line| line.contains(char::REPLACEMENT_CHARACTER));
-        return Err(mistake(
-            line.map(|index| index + 1),
-            "is not UTF-8 text",
-            "save the file as UTF-8",
-        ));
+    let decoded = decode(&bytes);
+    if let Some(offset) = decoded.first_bad {
+        let line = Position::FIRST.after(&decoded.text[..offset]).line;
+        return Err(mistake(Some(line), "is not UTF-8 text", "save the file as UTF-8"));
     }
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+    Ok(with_newlines(&decoded.text))
 }
 
 fn parse(text: &str, events: &Events, is_for_event_bus: bool) -> Result<Vec<Sample>, Mistake> {

@@ -3,6 +3,8 @@
 //! The value is YAML, and the setting is a source of its own. An error in it therefore underlines
 //! the command line's text, and not some line of the file.
 
+use dlq_drill_text::edit;
+
 use super::{Key, Node, Value, parse};
 use crate::yaml::problem::{Mark, Position, Problem, suggest};
 
@@ -12,7 +14,7 @@ const MAX_STEPS: usize = 16;
 const LISTS: [&str; 5] = ["events", "relay", "redrive", "alarms", "faults"];
 
 /// Applies `setting`, which is source number `source`, to `root`.
-pub(crate) fn apply(root: &mut Node, setting: &str, source: usize) -> Result<(), Problem> {
+pub fn apply(root: &mut Node, setting: &str, source: usize) -> Result<(), Problem> {
     let whole = Mark {
         source,
         start: Position::FIRST,
@@ -45,6 +47,23 @@ pub(crate) fn apply(root: &mut Node, setting: &str, source: usize) -> Result<(),
     Ok(())
 }
 
+/// `text` with `setting` written into it, and the rest as it was. None if that cannot be done.
+///
+/// The result is read back, and must be what [`apply`] makes of the tree. If it is not, as when the
+/// value is shared through an alias, that section alone is written anew.
+pub(crate) fn edited(text: &str, setting: &str) -> Option<String> {
+    let text = &format!("{}\n", text.strip_suffix('\n').unwrap_or(text));
+    let tree = parse(text, 0).ok()?;
+    let mut wanted = tree.clone();
+    apply(&mut wanted, setting, 1).ok()?;
+    let (path, value) = setting.split_once('=')?;
+    let steps: Vec<&str> = path.split('.').collect();
+    [edit::set(text, &tree, &steps, value), edit::rewrite(text, &tree, &wanted, steps[0])]
+        .into_iter()
+        .filter_map(|change| Some(edit::applied(text, vec![change?])))
+        .find(|new| parse(new, 0).is_ok_and(|read| read.to_yaml() == wanted.to_yaml()))
+}
+
 /// The node at `steps`, with any keys that are missing on the way added. `node` `is_list` if one
 /// entry there stands for a list of one.
 fn descend<'a>(
@@ -65,13 +84,13 @@ fn descend<'a>(
         return descend(node, rest, mark, false);
     }
     // The number after the last adds an entry.
-    let blank = || Node { mark, value: Value::Empty, is_quoted: false };
+    let blank = || Node::new(Value::Empty, mark);
     match &mut node.value {
         Value::List(items) if rest.is_empty() && *step == items.len().to_string() => {
             items.push(blank())
         }
         Value::Map(entries) if rest.is_empty() && *step == "1" && is_list => {
-            let only = Node { value: Value::Map(std::mem::take(entries)), ..*node };
+            let only = Node::new(Value::Map(std::mem::take(entries)), node.mark);
             node.value = Value::List(vec![only, blank()]);
         }
         _ => {}
@@ -92,10 +111,7 @@ fn descend<'a>(
                 return descend(&mut entries[index].1, &rest[1..], mark, false);
             }
             let index = has_key(entries, step).unwrap_or_else(|| {
-                entries.push((
-                    Key { mark, text: step.to_string() },
-                    Node { mark, value: Value::Empty, is_quoted: false },
-                ));
+                entries.push((Key::new(*step, mark), blank()));
                 entries.len() - 1
             });
             descend(&mut entries[index].1, rest, mark, LISTS.contains(step))
@@ -105,5 +121,53 @@ fn descend<'a>(
             format!("there is a value where `{step}` would go"),
             "set that value whole",
         )),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::edited;
+
+    #[test]
+    fn only_what_must_change_does() {
+        for (before, setting, after) in [
+            ("a: { b: 1d } # é why\n", "a.b=14d", "a: { b: 14d } # é why\n"),
+            ("é: { b: '1d', c: 2 }", "é.b=14d", "é: { b: 14d, c: 2 }\n"),
+            ("a: { b: {} }\n", "a.b.c=1", "a: { b: { c: 1 } }\n"),
+            ("a: { b: { c: [1] } }\n", "a.d.e=2", "a: { b: { c: [1] }, d: { e: 2 } }\n"),
+            (
+                "a:\n  b: 1 # one\n\n# next\nc: 2\n",
+                "a.d=3",
+                "a:\n  b: 1 # one\n  d: 3\n\n# next\nc: 2\n",
+            ),
+            ("a:\n- b: 1\n", "redrive.0={ c: 2 }", "a:\n- b: 1\nredrive: { c: 2 }\n"),
+            ("a:\n  - b: 1\n  - b: 2\n", "a.0.c=3", "a:\n  - b: 1\n    c: 3\n  - b: 2\n"),
+            (
+                "a:\n  - b: 1\n    c: 2\nd: 3\n",
+                "a.1={ b: 4 }",
+                "a:\n  - b: 1\n    c: 2\n  - { b: 4 }\nd: 3\n",
+            ),
+            ("a: [b: { c: 1 } ] # one\n", "a.1=d", "a: [b: { c: 1 }, d ] # one\n"),
+            ("a: {\n  b: 1 # one\n }\n", "a.c=2", "a: {\n  b: 1, c: 2 # one\n }\n"),
+            ("a:\nb: 1\n", "a.c=2", "a: { c: 2 }\nb: 1\n"),
+            ("redrive: { b: 1 }\n", "redrive.1={ b: 2 }", "redrive: [{ b: 1 }, { b: 2 }]\n"),
+            (
+                "redrive:\n  b: 1 # one\n  c: 2\n",
+                "redrive.1={ b: 3 }",
+                "redrive:\n  - b: 1 # one\n    c: 2\n  - { b: 3 }\n",
+            ),
+        ] {
+            assert_eq!(edited(before, setting).as_deref(), Some(after), "{setting}");
+        }
+    }
+
+    #[test]
+    fn a_value_that_is_shared_changes_in_one_place_only() {
+        let edit = edited("a:\n  b: &x { c: 1 } # both\n  d: *x\ne: { f: 1 }\n", "a.d.c=2");
+        assert_eq!(
+            edit.as_deref(),
+            Some("# both\na:\n  b:\n    c: 1\n  d:\n    c: 2\ne: { f: 1 }\n")
+        );
+        assert_eq!(edited("a: &x { c: 1 }\nb: *x\n", "a.c=2"), None);
     }
 }

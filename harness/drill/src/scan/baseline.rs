@@ -36,7 +36,7 @@ impl Baseline {
     pub fn read(path: &Path) -> Result<Self, BaselineError> {
         let error = |cause: String| BaselineError { path: path.into(), cause };
         let bytes = std::fs::read(path).map_err(|cause| error(cause.to_string()))?;
-        serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
+        serde_json::from_str(&dlq_drill_text::file::decode(&bytes).text)
             .map_err(|cause| error(cause.to_string()))
     }
 

@@ -181,9 +181,12 @@ fn the_limits_refuse_what_would_not_fit() {
         .map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{}, ", n - 1).repeat(9)))
         .collect();
     let cases = [
-        (format!("a0: &a0 x\n{bomb}"), "more than 100000 values"),
-        (format!("a: &a {}\nb: [{}]", "x".repeat(500_000), "*a, ".repeat(50)), "more than 8 MiB"),
-        (format!("a: {}", "[".repeat(40)) + &"]".repeat(40), "nested more than 32 deep"),
+        (format!("a0: &a0 x\n{bomb}"), "more than 2000000 parts"),
+        (
+            format!("a: &a {}\nb: [{}]", "x".repeat(500_000), "*a, ".repeat(64)),
+            "more than 2000000 parts",
+        ),
+        (format!("a: {}", "[".repeat(101)) + &"]".repeat(101), "nested more than 100 deep"),
         ("a: &a [*a]".into(), "inside its own anchor"),
         (format!("{PASSING}#{}", "x".repeat(1 << 20)), "larger than 1 MiB"),
         ("events: { count: 10_000_001 }\nrelay: {}".into(), "the limit is 10,000,000"),

@@ -44,9 +44,7 @@ fn workers_in_python_node_and_java_sit_out_three_hours() {
 #[ignore = "needs ci/python-envs"]
 fn a_worker_that_gives_up_at_a_late_receive_or_age_is_caught() {
     // Three hours are 360 receives and 10,800 seconds.
-    for (receives, seconds, lost) in
-        [("200", "inf", 4), ("inf", "7200", 4), ("370", "11000", 0)]
-    {
+    for (receives, seconds, lost) in [("200", "inf", 4), ("inf", "7200", 4), ("370", "11000", 0)] {
         let yaml = worker(
             json!(["python3", "subjects.py", "leaver", receives, seconds]),
             "30s",

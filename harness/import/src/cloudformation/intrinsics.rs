@@ -1,5 +1,6 @@
 //! CloudFormation's intrinsic functions. What depends on an unknown value is unknown, for its reason.
 
+use dlq_drill_text::parse::MAX_PARTS;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -128,9 +129,7 @@ impl Template<'_> {
             }
             ("Split", [glue, text]) if argument.gap().is_none() => {
                 let glue = glue.text().filter(|glue| !glue.is_empty())?;
-                Some(Value::list(
-                    text.text()?.split(&glue).take(crate::value::MAX_WEIGHT).map(Value::from),
-                ))
+                Some(Value::list(text.text()?.split(&glue).take(MAX_PARTS).map(Value::from)))
             }
             ("Select", [index, list]) => {
                 index.number().and_then(|index| list.items().get(index as usize).cloned())

@@ -10,9 +10,9 @@ mod maps;
 mod terraform;
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::Arc;
 
+use dlq_drill_text::edit::{Edit, applied};
 use serde_json::Value as Json;
 
 use crate::files::{File, Origin};
@@ -43,11 +43,6 @@ enum Step {
     Put { map: Value, key: String, value: Json },
     /// A Terraform block gets something.
     Add(Origin, blocks::Addition),
-}
-
-struct Edit {
-    span: Range<usize>,
-    text: String,
 }
 
 impl Change {
@@ -219,23 +214,6 @@ fn edited(file: &File, steps: &[&Step]) -> Arc<File> {
         Step::Replace(origin, text) => Some(Edit { span: origin.span.clone(), text: text.clone() }),
         _ => None,
     });
-    let mut edits: Vec<_> =
-        replaced.chain(maps::edits(steps)).chain(blocks::edits(steps)).collect();
-    edits.sort_by_key(|edit| (edit.span.start, edit.span.end));
-    let line_end = if file.text.contains("\r\n") { "\r\n" } else { "\n" };
-    let mut text = String::new();
-    let mut done = 0;
-    for edit in edits {
-        if let Some(kept) = file
-            .text
-            .get(done..edit.span.start)
-            .filter(|_| file.text.is_char_boundary(edit.span.end))
-        {
-            text += kept;
-            text += &edit.text.replace("\r\n", "\n").replace('\n', line_end);
-            done = edit.span.end;
-        }
-    }
-    text += &file.text[done..];
-    File::new(file.path.clone(), file.name.clone(), text, file.prefix)
+    let edits = replaced.chain(maps::edits(steps)).chain(blocks::edits(steps)).collect();
+    File::new(file.path.clone(), file.name.clone(), applied(&file.text, edits), file.prefix)
 }

@@ -8,6 +8,7 @@ mod secrecy;
 
 use std::sync::Arc;
 
+use dlq_drill_text::parse::{MAX_DEPTH, MAX_PARTS};
 use indexmap::IndexMap;
 use serde_json::Value as Json;
 
@@ -15,10 +16,6 @@ pub use secrecy::Secrecy;
 
 use crate::files::{File, Origin};
 use crate::hole::{self, Gap, Hole, Key};
-
-/// In values, with 16 bytes of text counting as one.
-pub const MAX_WEIGHT: usize = 2_000_000;
-pub const MAX_DEPTH: usize = 100;
 
 pub type Map = IndexMap<String, Value>;
 
@@ -73,9 +70,9 @@ impl Value {
             Data::Unknown(_) => value.has_holes = true,
             Data::Null | Data::Bool(_) | Data::Number(_) => {}
         }
-        if value.weight > MAX_WEIGHT || value.depth > MAX_DEPTH {
+        if value.weight > MAX_PARTS || value.depth > MAX_DEPTH {
             return Self::unknown(format!(
-                "a value has more than {MAX_WEIGHT} parts, or is nested more than {MAX_DEPTH} deep"
+                "a value has more than {MAX_PARTS} parts, or is nested more than {MAX_DEPTH} deep"
             ));
         }
         Self { data, ..value }

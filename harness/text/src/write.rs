@@ -1,12 +1,17 @@
-//! From values back to text, for counterexamples and for the settings that a remedy suggests.
+//! From values back to text.
 //!
-//! `serde_yaml` does the layout and the quoting. What it writes is read by another parser, ours, and
-//! has to come back letter for letter. Where the two could disagree the value is written as JSON,
-//! which is YAML too and has only one reading.
+//! In files of our own, `serde_yaml` does the layout and the quoting. What it writes is read by
+//! another parser, ours, and has to come back letter for letter. Where the two could disagree the
+//! value is written as JSON, which is YAML too and has only one reading.
+//!
+//! An [`entry`] goes into a file that was written for another tool. It needs tags and indented
+//! lists, which `serde_yaml` does not lay out as people do.
 
 pub use serde_yaml::{Mapping, Value as Yaml};
 
-use super::{Node, Value};
+use serde_json::Value as Json;
+
+use crate::{Node, Value};
 
 /// Line breaks to YAML 1.1, which `serde_yaml` writes, and plain letters to YAML 1.2, which we read.
 const OLD_LINE_BREAKS: [char; 3] = ['\u{85}', '\u{2028}', '\u{2029}'];
@@ -79,6 +84,27 @@ pub fn inline(value: &Yaml) -> String {
     }
 }
 
+/// Gives the one-line form of a value that has one, which every scalar must.
+type OneLine = fn(&Json) -> Option<String>;
+
+/// `key: value` in block style, with no line break at its end.
+pub fn entry(key: &str, value: &Json, one_line: OneLine) -> String {
+    match one_line(value) {
+        Some(value) => format!("{key}: {value}"),
+        None => format!("{key}:\n  {}", block(value, one_line)),
+    }
+}
+
+/// The entries of a list or a map, with all lines but the first indented by one level.
+fn block(value: &Json, one_line: OneLine) -> String {
+    let item = |item| format!("- {}", one_line(item).unwrap_or_else(|| block(item, one_line)));
+    let lines: Vec<_> = match value {
+        Json::Object(map) => map.iter().map(|(key, value)| entry(key, value, one_line)).collect(),
+        _ => value.as_array().into_iter().flatten().map(item).collect(),
+    };
+    lines.join("\n").replace('\n', "\n  ")
+}
+
 fn serialise(value: &impl serde::Serialize) -> String {
     serde_yaml::to_string(value).expect("a value with no tags can be written")
 }
@@ -90,10 +116,9 @@ fn json(value: &Yaml) -> String {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use serde_json::Value as Json;
 
-    use super::super::parse;
     use super::*;
+    use crate::parse::strict as parse;
 
     fn documents() -> impl Strategy<Value = Json> {
         let text = || {

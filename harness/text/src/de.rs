@@ -6,23 +6,16 @@
 
 use serde::de::{self, DeserializeSeed, Deserializer, IntoDeserializer, Visitor};
 
-use super::{Key, Node, Value};
-use crate::text::quote;
-use crate::yaml::problem::Problem;
-
-/// Whether two spellings are one word: `Forbid` and `forbid`, `lost-ack` and `lost_ack`.
-pub(super) fn same_word(a: &str, b: &str) -> bool {
-    let letters = |word: &str| word.to_lowercase().replace(['_', '-', ' '], "");
-    letters(a) == letters(b)
-}
+use crate::problem::Problem;
+use crate::tree::same_word;
+use crate::words::quote;
+use crate::{Key, Node, Value};
 
 /// The name by which a type asks for its node as JSON.
 const AS_JSON: &str = "json";
 
 /// Reads a value of any shape as JSON, in which a scalar with no quotes may be a number or a boolean.
-pub(crate) fn as_json<'de, D: Deserializer<'de>>(
-    deserializer: D,
-) -> Result<serde_json::Value, D::Error> {
+pub fn as_json<'de, D: Deserializer<'de>>(deserializer: D) -> Result<serde_json::Value, D::Error> {
     struct JsonText;
     impl Visitor<'_> for JsonText {
         type Value = serde_json::Value;
@@ -240,7 +233,7 @@ impl<'de> de::MapAccess<'de> for Entries<'de> {
     }
 }
 
-/// An enum as a scenario writes it: a word alone, or a word as the key of its settings.
+/// An enum as people write it: a word alone, or a word as the key of its settings.
 struct Variant<'de> {
     name: &'static str,
     content: Option<&'de Node>,
@@ -280,10 +273,10 @@ impl<'de> de::VariantAccess<'de> for Variant<'de> {
     }
 
     fn tuple_variant<V: Visitor<'de>>(self, _: usize, _: V) -> Result<V::Value, Problem> {
-        unreachable!("no scenario type has a tuple variant")
+        unreachable!("no type that is read has a tuple variant")
     }
 
     fn struct_variant<V: Visitor<'de>>(self, _: &[&str], _: V) -> Result<V::Value, Problem> {
-        unreachable!("no scenario type has a struct variant")
+        unreachable!("no type that is read has a struct variant")
     }
 }
