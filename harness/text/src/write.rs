@@ -109,8 +109,13 @@ fn serialise(value: &impl serde::Serialize) -> String {
     serde_yaml::to_string(value).expect("a value with no tags can be written")
 }
 
+/// JSON allows a few characters as they are that YAML wants escaped.
 fn json(value: &Yaml) -> String {
-    serde_json::to_string(value).expect("every key is text")
+    let escaped = |letter: char| match letter {
+        '\u{7f}'..='\u{9f}' | '\u{fffe}' | '\u{ffff}' => format!("\\u{:04x}", u32::from(letter)),
+        _ => letter.into(),
+    };
+    serde_json::to_string(value).expect("every key is text").chars().map(escaped).collect()
 }
 
 #[cfg(test)]
@@ -163,7 +168,7 @@ mod tests {
 
         #[test]
         fn what_is_written_reads_back(document in documents()) {
-            let value = parse(&document.to_string(), 0).unwrap().to_yaml();
+            let value = crate::parse::json(&document.to_string()).unwrap().to_yaml();
             let text = format!("{}b: {}\n{}", section("a", &value), inline(&value), section("c", &value));
             let expected = serde_json::json!({"a": document, "b": document, "c": document});
             prop_assert_eq!(parse(&text, 0).map(|tree| read(&tree)).ok(), Some(expected), "{}", text);

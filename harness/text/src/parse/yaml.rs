@@ -131,6 +131,9 @@ impl<'a> Reader<'a> {
                 cause = "a tab indents this line".into();
             }
             "indent with spaces, since YAML does not allow tabs there"
+        } else if matches!(error.kind(), ErrorKind::UnexpectedCharacter { character } if character.is_control())
+        {
+            "remove the control character, or write it like \"\\x1b\", between double quotes"
         } else if self.text.contains('\u{a0}') {
             "the file has a no-break space (U+00A0), which YAML takes for a letter; type a plain space in its place"
         } else {
