@@ -48,7 +48,7 @@ impl<'a> Address<'a> {
             |list, part| PARTS.iter().any(|(known, parts)| *known == list && parts.contains(&part));
         match (text, place) {
             ("bus.url", _) => Ok(Self::Bus),
-            ("sqs.url" | "aws.url", _) => Ok(Self::Sqs),
+            ("aws.url", _) => Ok(Self::Sqs),
             (_, Some((list, (name, part)))) if is_known(list, part) => {
                 Ok(Self::Place { list, name, part })
             }
@@ -60,7 +60,7 @@ impl<'a> Address<'a> {
                 let all: Vec<String> = all.collect();
                 Err(PlaceholderError::unknown(
                     text,
-                    ["bus.url", "sqs.url", "aws.url", "env.NAME"]
+                    ["bus.url", "aws.url", "env.NAME"]
                         .into_iter()
                         .chain(all.iter().map(String::as_str)),
                 ))

@@ -22,6 +22,7 @@ mod sinks;
 pub mod spec;
 pub mod template;
 
+mod upgrade;
 mod validate;
 
 use std::path::{Path, PathBuf};
@@ -199,6 +200,7 @@ impl Scenario {
             for (number, setting) in sources.iter().enumerate().skip(1) {
                 yaml::apply(&mut tree, &setting.text, number)?;
             }
+            upgrade::upgrade(&mut tree);
             Ok((Spec::deserialize(&tree)?, tree))
         };
         let (mut spec, tree) = match typed() {
