@@ -6,7 +6,6 @@ use crate::Millis;
 
 /// One thing that happened to one message.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Change {
     /// The queue that held the message.
     pub queue: Arc<str>,
@@ -25,7 +24,6 @@ impl Change {
 
 /// The ways in which a message comes, changes and goes.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum ChangeKind {
     /// A send was stored.
     Stored {

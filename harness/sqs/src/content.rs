@@ -22,7 +22,6 @@ pub(crate) const TRACE_HEADER: &str = "AWSTraceHeader";
 /// The value of a message attribute.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
-#[non_exhaustive]
 pub struct AttributeValue {
     /// `String`, `Number` or `Binary`, perhaps with a `.suffix`.
     pub data_type: String,
@@ -92,7 +91,6 @@ impl AttributeValue {
 /// A message as it is sent.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
-#[non_exhaustive]
 pub struct Outgoing {
     /// The body.
     pub message_body: Arc<str>,

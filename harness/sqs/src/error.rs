@@ -5,7 +5,6 @@ use std::fmt::Display;
 /// An error reply.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{}: {message}", kind.code())]
-#[non_exhaustive]
 pub struct Error {
     /// Which error it is.
     pub kind: ErrorKind,
@@ -63,7 +62,6 @@ macro_rules! kinds {
     ($($kind:ident: $shape:literal, $code:literal, $status:literal;)*) => {
         /// The errors that SQS gives.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        #[non_exhaustive]
         pub enum ErrorKind {
             $(#[doc = concat!("`", $code, "`, status ", $status, ".")] $kind,)*
         }

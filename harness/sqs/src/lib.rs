@@ -1,5 +1,7 @@
 //! A model of Amazon SQS that does no I/O and reads no clock.
 //!
+//! This crate is internal. Depend on `dlq-drill`, whose API is the one that stays compatible.
+//!
 //! [`Sqs::call`] takes a typed [`Request`] and the time, and answers as SQS would. It also lists
 //! every [`Change`] to a message, including those that SQS makes silently: expiry and dead-letter
 //! moves. [`wire`] turns HTTP into requests and replies into HTTP, so that real SDKs can talk to
@@ -48,10 +50,7 @@ pub use error::{Error, ErrorKind};
 pub use name::{ACCOUNT, REGION, queue_arn};
 pub use request::{Action, Batch, Entry, Handle, Receive, Request, Visibility};
 pub use response::{BatchResult, Failed, Message, Response, Sent};
-pub use service::Sqs;
-#[doc(hidden)]
-pub use service::Standing;
-#[doc(hidden)]
+pub use service::{Sqs, Standing};
 pub use stored::Originals;
 
 /// Milliseconds since the Unix epoch.

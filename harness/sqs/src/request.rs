@@ -8,7 +8,6 @@ use crate::{Error, ErrorKind, Outgoing, name};
 
 /// One call to SQS.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Request {
     /// The queue's URL or bare name; empty for an action that is not on a queue.
     #[serde(rename = "QueueUrl", skip_serializing_if = "String::is_empty")]
@@ -31,7 +30,6 @@ macro_rules! actions {
         /// What a request asks for.
         #[derive(Clone, Debug, PartialEq, Serialize)]
         #[serde(untagged)]
-        #[non_exhaustive]
         pub enum Action {
             $(#[doc = concat!("SQS's `", stringify!($action), "`.")] $action($arguments),)*
         }
@@ -164,7 +162,6 @@ impl Request {
 /// The entries of a batch call. Collecting items into one numbers them from 0.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase")]
-#[non_exhaustive]
 pub struct Batch<T> {
     /// From one to ten entries.
     #[serde(default = "Vec::new")]
@@ -181,7 +178,6 @@ impl<T> FromIterator<T> for Batch<T> {
 /// One entry of a batch call or of its reply.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase")]
-#[non_exhaustive]
 pub struct Entry<T> {
     /// What pairs the entry with its result.
     #[serde(default)]
@@ -197,7 +193,6 @@ macro_rules! arguments {
         $(#[$doc])*
         #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
         #[serde(rename_all = "PascalCase", default)]
-        #[non_exhaustive]
         pub struct $name {
             $($(#[$meta])* #[serde(skip_serializing_if = "is_default")] pub $field: $type,)*
         }

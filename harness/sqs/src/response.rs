@@ -12,7 +12,6 @@ use crate::{Attributes, Entry, Error};
 /// A successful reply. It serialises as the body of the JSON protocol.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
-#[non_exhaustive]
 pub enum Response {
     /// To a send.
     Sent(Sent),
@@ -57,7 +56,6 @@ impl Response {
 /// The receipt for one message sent.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
-#[non_exhaustive]
 pub struct Sent {
     /// The message's id.
     #[serde(skip_serializing_if = "is_default")]
@@ -79,7 +77,6 @@ pub struct Sent {
 /// How each entry of a batch fared. The call itself succeeds even if all of them fail.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
-#[non_exhaustive]
 pub struct BatchResult {
     /// The entries that took effect.
     pub successful: Vec<Entry<Sent>>,
@@ -105,7 +102,6 @@ impl BatchResult {
 /// An entry of a batch that had no effect.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
-#[non_exhaustive]
 pub struct Failed {
     /// The entry's id.
     pub id: String,
@@ -120,7 +116,6 @@ pub struct Failed {
 /// A message as it is received.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
-#[non_exhaustive]
 pub struct Message {
     /// The same on every receive, and after a dead-letter move.
     pub message_id: String,

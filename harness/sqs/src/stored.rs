@@ -13,11 +13,11 @@ use crate::packed::Packed;
 use crate::{Attributes, Millis, Outgoing};
 
 /// Bodies that their sender can make again from a number, so that no queue has to keep them.
-#[doc(hidden)]
 pub trait Originals: Debug + Send + Sync + RefUnwindSafe {
     /// The number from which [`Originals::body`] makes exactly `body`, if there is one.
     fn number_of(&self, body: &str) -> Option<u32>;
 
+    /// The body with this number.
     fn body(&self, number: u32) -> Arc<str>;
 }
 

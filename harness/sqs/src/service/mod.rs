@@ -117,7 +117,6 @@ impl Sqs {
 
     /// The same, but it keeps only the number of a body that is one of `originals`. No caller of
     /// [`Sqs::call`] can tell, but [`Sqs::bodies`] leaves those out. Give them once, before any send.
-    #[doc(hidden)]
     pub fn knowing(self, originals: Arc<dyn Originals>) -> Self {
         Self { originals: Some(originals), ..self }
     }
@@ -201,7 +200,6 @@ impl Sqs {
     }
 
     /// All messages in `queue` as they were sent, oldest first. Disturbs nothing.
-    #[doc(hidden)]
     pub fn contents(&self, queue: &str) -> impl Iterator<Item = Outgoing> {
         let messages = self.queues.get(queue).into_iter().flat_map(|queue| queue.messages.iter());
         messages.map(|message| message.content(self.originals.as_deref()))

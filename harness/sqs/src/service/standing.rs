@@ -5,14 +5,15 @@ use crate::Millis;
 use crate::queue::Key;
 use crate::stored::State;
 
-/// How one message stands.
-#[doc(hidden)]
+/// Where one message is in its life: when it shows, when it expires, and how often it may be received.
 #[derive(Clone, Copy, Debug)]
 pub struct Standing {
     key: Key,
+    /// The number that every [`Change`](crate::Change) to it carries.
     pub serial: u64,
     /// Zero if it is visible.
     pub visible_at: Millis,
+    /// When its retention runs out.
     pub expires_at: Millis,
     /// How many more receives its queue's redrive policy allows, if there is one.
     pub receives_left: Option<u32>,
@@ -20,7 +21,6 @@ pub struct Standing {
 
 impl Sqs {
     /// Each message in `queue`.
-    #[doc(hidden)]
     pub fn standings(&self, queue: &str) -> Vec<Standing> {
         let Some(queue) = self.queues.get(queue) else { return Vec::new() };
         let limit = queue.settings.redrive.as_ref().map(|policy| policy.max_receives);
@@ -38,7 +38,6 @@ impl Sqs {
     }
 
     /// Hides a message, and counts `receives` that nobody made. Says whether it is still there.
-    #[doc(hidden)]
     pub fn put_off(
         &mut self,
         queue: &str,
