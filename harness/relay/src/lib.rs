@@ -38,7 +38,7 @@ mod source;
 mod spool;
 mod worker;
 
-pub use dead_letter::{NoStream, StreamPointer, StreamReader};
+pub use dead_letter::{StreamPointer, StreamReader};
 pub use event::{Attribute, Event};
 pub use http::{EventBridge, HttpPublisher, Nakadi, SigV4, Transport, TransportError};
 pub use publisher::{Answer, BatchLimit, Failure, FailureKind, Publisher};

@@ -12,13 +12,13 @@ use aws_sdk_sqs::Client;
 use aws_sdk_sqs::types::Message;
 use tokio_util::sync::CancellationToken;
 
-use crate::dead_letter::{Content, unwrap};
+use crate::dead_letter::{Content, NoStream, unwrap};
 use crate::pace::Patience;
 use crate::queue::{BATCH, is_fifo};
 use crate::source::Source;
 use crate::{
-    Event, Failure, FailureKind, Handled, NoStream, Publisher, QueuePublisher, ReceiveError, Relay,
-    Retry, StreamReader,
+    Event, Failure, FailureKind, Handled, Publisher, QueuePublisher, ReceiveError, Relay, Retry,
+    StreamReader,
 };
 
 /// What one pass did.

@@ -78,6 +78,23 @@ fn links_lead_somewhere_and_the_catalogue_s_index_is_complete() {
 }
 
 #[test]
+fn each_rust_example_is_run() {
+    let doctests = page("harness/drill/src/lib.rs");
+    // A doctest cannot be a test's `main`, so the example crate runs a copy of that one.
+    let copy = page("examples/rust-relay/tests/scenarios.rs");
+    for entry in fs::read_dir(repository().join("docs")).unwrap() {
+        let name = format!("docs/{}", entry.unwrap().file_name().display());
+        let text = if name.ends_with(".md") { page(&name) } else { continue };
+        for block in text.split("```rust").skip(1) {
+            assert!(doctests.contains(&format!("{name}\")]")), "{name} is no doctest");
+            let (flags, code) = block.split("```").next().unwrap().split_once('\n').unwrap();
+            let code = code.trim_start_matches("// tests/drills.rs\n");
+            assert!(flags.is_empty() || copy.contains(code), "nothing runs {code}");
+        }
+    }
+}
+
+#[test]
 fn the_search_in_the_manual_finds_what_the_manual_says() {
     let manual = page("docs/search.md");
     let yaml = manual.split("```yaml").nth(1).unwrap().split("```").next().unwrap();
