@@ -1,20 +1,22 @@
 //! A limit on the work that one stack may cause, so that no template can hang or exhaust the scan.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 
 use dlq_drill_text::parse::MAX_PARTS;
 
 use crate::value::Value;
 
-/// Steps of evaluation, and parts of the values that they make.
+/// Each step of evaluation costs one, and so does each part of a value that it makes.
 const MAX_WORK: usize = 20_000_000;
-/// Expressions that wait for each other.
+/// The longest chain of expressions in which each needs the value of the next.
 const MAX_RECURSION: usize = 1000;
-/// Of nested stacks and of modules.
+/// How deeply stacks, or modules, may be nested.
 pub const MAX_NESTING: usize = 16;
 /// Resources and modules of one stack.
 pub const MAX_INSTANCES: usize = 20_000;
 
+/// What has been used so far.
 #[derive(Default)]
 pub struct Budget {
     work: Cell<usize>,
@@ -23,12 +25,14 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// Whether there was that much left.
+    /// Charges for `work`, and says whether the stack is still within its limits. A caller that is
+    /// not in a loop may ignore the answer, since the next [`Budget::step`] stops.
     pub fn spend(&self, work: usize) -> bool {
         self.work.set(self.work.get().saturating_add(work));
         self.excess().is_none()
     }
 
+    /// Counts a resource or a module, and says whether the stack is still within its limits.
     pub fn add_instance(&self) -> bool {
         self.instances.set(self.instances.get() + 1);
         self.excess().is_none()
@@ -44,7 +48,7 @@ impl Budget {
         }
     }
 
-    /// Does one step, which may take others.
+    /// Runs one recursive step of evaluation. Past a limit the value is unknown, and `work` is not run.
     pub fn step(&self, work: impl FnOnce() -> Value) -> Value {
         let Ok(value) = self.try_step(|| Ok::<_, std::convert::Infallible>(work()));
         value
@@ -73,19 +77,21 @@ impl Budget {
         }
         text.into()
     }
-}
 
-/// Values that are worked out when they are first needed, and only once.
-pub struct Memo<K>(std::cell::RefCell<std::collections::HashMap<K, Value>>);
-
-impl<K> Default for Memo<K> {
-    fn default() -> Self {
-        Self(Default::default())
+    /// Joins the text of `values`, with `glue` between them.
+    pub fn join_with<'a>(&self, glue: &str, values: impl IntoIterator<Item = &'a Value>) -> Value {
+        let glued = |(index, value): (_, &Value)| [(index > 0).then(|| glue.into()), value.spelt()];
+        self.join(values.into_iter().enumerate().flat_map(glued).flatten())
     }
 }
 
-impl<K: Clone + Eq + std::hash::Hash + std::fmt::Display> Memo<K> {
-    pub fn get(&self, key: K, work: impl FnOnce() -> Value) -> Value {
+/// Values that are worked out when they are first needed, and only once.
+#[derive(Default)]
+pub struct Memo(RefCell<HashMap<String, Value>>);
+
+impl Memo {
+    /// The value called `key`. If `work` asks for that same value, it is told that it is unknown.
+    pub fn get(&self, key: String, work: impl FnOnce() -> Value) -> Value {
         if let Some(value) = self.0.borrow().get(&key) {
             return value.clone();
         }

@@ -5,20 +5,25 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use crate::files::{Broken, ReadError, Repository};
+use crate::files::Repository;
 use crate::stack::{Format, Skipped, Stack, Surroundings};
 use crate::{cloudformation, serverless, terraform};
 
 /// Other people's code, and copies that builds make. Hidden folders are left out too.
 const LEFT_OUT: [&str; 5] = ["node_modules", "site-packages", "venv", "vendor", "target"];
-/// An export may be made of an import.
+/// How often stacks are read again with each other's exports, since an export may use an import.
 const MOST_PASSES: usize = 4;
 
+/// Where one stack is written.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Source {
+    /// CloudFormation, SAM, or what CDK synthesized.
     Template(PathBuf),
+    /// A `serverless.yml`.
     Service(PathBuf),
+    /// A Terraform plan or state.
     Plan(PathBuf),
+    /// A folder of Terraform source.
     Module(PathBuf),
 }
 
@@ -29,6 +34,7 @@ impl Source {
         path
     }
 
+    /// None if it turns out to be no stack.
     fn read(&self, around: Surroundings) -> Option<Stack> {
         if let Self::Module(folder) = self {
             return Some(terraform::read(folder, around));
@@ -38,13 +44,8 @@ impl Source {
             (Ok(file), Self::Service(_)) => serverless::read(&file, around),
             (Ok(file), _) => terraform::plan::read(&file, around.secrets),
             (Err(error), _) => {
-                let mut stack =
-                    Stack::new(around.repository.name_of(self.path()), Format::Cloudformation);
-                stack.broken.push(match error {
-                    ReadError::Broken(broken) => broken,
-                    error => Broken { file: stack.name.clone(), line: 1, cause: error.to_string() },
-                });
-                Some(stack)
+                let name = around.repository.name_of(self.path());
+                Some(Stack::unread(&name, Format::Cloudformation, error.into_broken(&name)))
             }
         }
     }
@@ -59,7 +60,8 @@ pub(crate) fn stacks(path: &Path, around: Surroundings) -> (Vec<Stack>, Vec<Skip
         .filter_map(|source| Some((source.clone(), source.read(around)?)))
         .collect();
 
-    // A folder of Terraform is a root, as it is to Terraform, even if its examples call it.
+    // If the path that was given is a Terraform module, it is the only root module, as it is to
+    // Terraform. Folders below it that it does not call, such as its examples, are skipped.
     let is_given = |source: &Source| source.path() == path;
     if let Some((_, root)) =
         read.iter().find(|(source, _)| matches!(source, Source::Module(_)) && is_given(source))
@@ -71,18 +73,14 @@ pub(crate) fn stacks(path: &Path, around: Surroundings) -> (Vec<Stack>, Vec<Skip
                 && !reached.contains(source.path())
         };
         let apart: Vec<_> = read.extract_if(.., is_apart).collect();
-        for (source, stack) in apart.iter().filter(|(source, _)| {
-            apart.iter().all(|(_, other)| !other.parts.contains(source.path()))
-        }) {
-            let why = "the root module does not call it; scan this folder by itself".into();
-            skipped.push(Skipped {
-                file: around.repository.name_of(source.path()),
-                line: 1,
-                resource: stack.name.clone(),
-                why,
-            });
+        for (source, _) in &apart {
+            if apart.iter().all(|(_, other)| !other.parts.contains(source.path())) {
+                let why = "the root module does not call it; scan this folder by itself";
+                skipped.push(Skipped::file(around.repository.name_of(source.path()), why));
+            }
         }
     }
+    // A nested template or a called module is part of its parent, unless it leads back to itself.
     let parts: BTreeSet<_> = read
         .iter()
         .flat_map(|(source, stack)| {
@@ -92,6 +90,7 @@ pub(crate) fn stacks(path: &Path, around: Surroundings) -> (Vec<Stack>, Vec<Skip
         .collect();
     read.retain(|(source, _)| is_given(source) || !parts.contains(source.path()));
 
+    // Reads again each stack that imports something whose value the last pass changed.
     let mut exports = BTreeMap::new();
     for _ in 0..MOST_PASSES {
         let mut next = BTreeMap::<String, Vec<_>>::new();
@@ -110,6 +109,7 @@ pub(crate) fn stacks(path: &Path, around: Surroundings) -> (Vec<Stack>, Vec<Skip
     (read.into_iter().map(|(_, stack)| stack).collect(), skipped)
 }
 
+/// What looks like a stack under `path`. What cannot be scanned as it is goes to `skipped`.
 fn sources(path: &Path, repository: &Repository, skipped: &mut Vec<Skipped>) -> BTreeSet<Source> {
     let is_wanted = |entry: &walkdir::DirEntry| {
         let name = entry.file_name().to_string_lossy();
@@ -119,20 +119,14 @@ fn sources(path: &Path, repository: &Repository, skipped: &mut Vec<Skipped>) -> 
                     && (LEFT_OUT.contains(&&*name) || name.starts_with("asset.")))
     };
     let mut sources = BTreeSet::new();
-    let mut skip = |path: &Path, why: String| {
-        skipped.push(Skipped {
-            file: repository.name_of(path),
-            line: 1,
-            resource: repository.name_of(path),
-            why,
-        })
-    };
+    let mut skip =
+        |path: &Path, why: &str| skipped.push(Skipped::file(repository.name_of(path), why));
     for entry in WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_wanted) {
         let entry = match entry {
             Ok(entry) if entry.file_type().is_dir() => continue,
             Ok(entry) => entry,
             Err(error) => {
-                skip(error.path().unwrap_or(path), "it cannot be read".into());
+                skip(error.path().unwrap_or(path), "it cannot be read");
                 continue;
             }
         };
@@ -143,12 +137,9 @@ fn sources(path: &Path, repository: &Repository, skipped: &mut Vec<Skipped>) -> 
         if terraform::is_source(file) || name.ends_with(".tf.json") {
             sources.insert(Source::Module(folder.into()));
         } else if name == "cdk.json" && !folder.join("cdk.out").is_dir() {
-            skip(file, "this CDK app has no cdk.out; run `cdk synth`, and scan again".into());
+            skip(file, "this CDK app has no cdk.out; run `cdk synth`, and scan again");
         } else if ["serverless.ts", "serverless.js"].contains(&&*name) {
-            skip(
-                file,
-                "it is a program; save what `serverless print` gives as serverless.yml".into(),
-            );
+            skip(file, "it is a program; save what `serverless print` gives as serverless.yml");
         } else if entry.depth() == 0
             || ["yaml", "yml", "json", "template", "tfstate"].contains(&ending)
         {
@@ -157,12 +148,14 @@ fn sources(path: &Path, repository: &Repository, skipped: &mut Vec<Skipped>) -> 
                     kind_of(&text, &name)
                         .and_then(|kind| Some(kind(repository.locate(file).ok()?))),
                 ),
-                Err(error) => skip(file, error.to_string()),
+                Err(error) => skip(file, &error.to_string()),
             }
         }
     }
     // A plan or a state beside its source would count everything twice.
-    let beside_source = |source: &Source| matches!(source, Source::Plan(file) if file.ancestors().any(|folder| sources.contains(&Source::Module(folder.into()))));
+    let is_module = |folder: &Path| sources.contains(&Source::Module(folder.into()));
+    let beside_source =
+        |source: &Source| matches!(source, Source::Plan(file) if file.ancestors().any(is_module));
     sources.iter().filter(|source| !beside_source(source)).cloned().collect()
 }
 

@@ -1,11 +1,18 @@
 //! From a YAML or JSON file to a [`Value`]. Short forms, like `!Ref`, become CloudFormation's long ones.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use dlq_drill_text::{self as tree, Node};
 
-use crate::files::{Broken, File};
+use crate::files::{Broken, File, ReadError, Repository};
 use crate::value::{Map, Value};
+
+/// The file at `path`, and its content.
+pub fn read(repository: &Repository, path: &Path) -> Result<(Arc<File>, Value), ReadError> {
+    let file = repository.read(path)?;
+    Ok((file.clone(), parse(&file)?))
+}
 
 pub fn parse(file: &Arc<File>) -> Result<Value, Broken> {
     let after_brace = file.text.trim_start().strip_prefix('{');
@@ -48,7 +55,7 @@ fn value(node: Node, file: &Arc<File>) -> Result<Value, Broken> {
         }
     };
     // A value that is too large or too deep comes out as unknown.
-    match read.gap().filter(|_| read.is_unknown()) {
+    match read.why_unknown() {
         Some(gap) => Err(file.broken(node.span.start, gap.why)),
         None => Ok(read.at(Some(file.at(node.span)))),
     }

@@ -9,7 +9,7 @@ use dlq_drill_text::file::decode;
 use regex::{Captures, Regex};
 
 use crate::files::File;
-use crate::value::{Map, Value};
+use crate::value::{Map, Secrecy, Value};
 
 /// A name, and a value that is in one of three kinds of quotes or ends at a comment.
 static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
@@ -25,15 +25,21 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\\\$|\$(\w+)|\$\{(\w+)(?::?-([^}]*))?\}").expect("the pattern is valid")
 });
 
+/// Endings of files like `.env.example`, which hold no real values.
 const EXAMPLES: [&str; 4] = ["example", "sample", "template", "dist"];
 
 /// No value grows beyond this by its references to others.
 const MAX_EXPANDED_BYTES: usize = 1 << 16;
 
 /// Whether it is named like `.env`, `.env.prod` or `prod.env`.
-pub(crate) fn is_dotenv(path: &Path) -> bool {
+fn is_dotenv(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     name.starts_with(".env") || name.ends_with(".env")
+}
+
+/// How secret the content of the file at `path` is taken to be, going by its name.
+pub(crate) fn secrecy_of_file(path: &Path) -> Secrecy {
+    if is_dotenv(path) { Secrecy::Presumed } else { Secrecy::Public }
 }
 
 /// Each name and value in the `.env` files of `folder`, but for those that are only examples.
@@ -68,7 +74,8 @@ pub(crate) fn entries(file: &Arc<File>) -> Vec<(String, Value)> {
     ENTRY.captures_iter(&file.text).filter_map(entry).collect()
 }
 
-/// A name that the file does not have is left as it is written, as a password may have a `$` in it.
+/// `text` with its references to `earlier` entries filled in. Any other `$NAME` is left as it is
+/// written, since a password may have a `$` in it.
 fn expanded(text: &str, earlier: &Map) -> Value {
     let mut length = text.len();
     let filled = REFERENCE.replace_all(text, |found: &Captures| {

@@ -15,15 +15,23 @@ use dlq_drill_text::file::{Decoded, decode, read_past};
 /// Plans of large stacks are the largest files that are read.
 const MAX_FILE_BYTES: usize = 32 << 20;
 
+/// The folder in which `terraform init` keeps the remote modules that it fetches.
+pub const FETCHED_MODULES: &str = ".terraform";
+
+/// Whether `path` is in a fetched module. That is not the user's own text, so no patch changes it.
+pub fn is_fetched(path: &Path) -> bool {
+    path.iter().any(|part| part == FETCHED_MODULES)
+}
+
 /// A file as text, with its own line ends.
 #[derive(Debug)]
 pub struct File {
     /// Absolute, with links followed.
     pub path: PathBuf,
-    /// What output calls it.
+    /// The path that reports show, from the current folder or the repository's root.
     pub name: String,
     pub text: String,
-    /// The bytes before `text`. None if the file is not UTF-8, so that no diff can be made of it.
+    /// The byte order mark before `text`, or nothing. None if the file is UTF-16, of which no diff can be made.
     pub prefix: Option<&'static str>,
     line_starts: Vec<usize>,
 }
@@ -54,6 +62,16 @@ pub enum ReadError {
     Broken(#[from] Broken),
 }
 
+impl ReadError {
+    /// As a flaw of the file called `file`, unless it names a file and a line of its own.
+    pub fn into_broken(self, file: &str) -> Broken {
+        match self {
+            Self::Broken(broken) => broken,
+            error => Broken { file: file.into(), line: 1, cause: error.to_string() },
+        }
+    }
+}
+
 impl File {
     pub fn new(
         path: PathBuf,
@@ -80,7 +98,7 @@ impl File {
         Self::new(PathBuf::new(), "--var".into(), text.into(), None)
     }
 
-    /// All of it as it is saved, if it is UTF-8.
+    /// The text with its byte order mark, as it is on disk.
     pub fn saved(&self) -> String {
         format!("{}{}", self.prefix.unwrap_or_default(), self.text)
     }
@@ -103,6 +121,12 @@ impl Origin {
         self.file.line(self.span.start)
     }
 
+    /// Its start alone, for a value that has a line and no text that a patch could replace.
+    pub fn start(&self) -> Self {
+        self.file.at(self.span.start..self.span.start)
+    }
+
+    /// False for a value from the command line.
     pub fn is_in_a_file(&self) -> bool {
         self.file.path.is_absolute()
     }
@@ -128,6 +152,7 @@ impl fmt::Debug for Origin {
     }
 }
 
+/// The folder that a scan may read from.
 pub struct Repository {
     root: PathBuf,
     /// The folder from which files are named.
@@ -180,13 +205,14 @@ impl Repository {
         Ok(file)
     }
 
-    /// The text of a file, as far as it can be made out, to tell what kind of file it is.
+    /// A file's text even if it is malformed, to tell whether it is a template. If it is,
+    /// [`Repository::read`] then reports what is wrong with it.
     pub fn glance(&self, path: &Path) -> Result<String, ReadError> {
         let bytes = self.bytes(&self.locate(path)?)?;
         Ok(decode(&bytes).text.replace('\0', ""))
     }
 
-    /// Up to one byte past the limit.
+    /// Reads at most one byte past the limit, which is enough to tell that the file is too large.
     fn bytes(&self, path: &Path) -> Result<Vec<u8>, ReadError> {
         let missing = |error| ReadError::Missing(self.name_of(path), error);
         // Opening a pipe would wait for ever.

@@ -30,6 +30,7 @@ static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
 /// The secrets that have been read so far.
 #[derive(Debug, Default)]
 pub(crate) struct SecretLog {
+    /// The known stretches of each secret's text.
     texts: RefCell<BTreeSet<String>>,
     /// Each file, with the first and last line of a secret in it.
     lines: RefCell<BTreeSet<(PathBuf, usize, usize)>>,
@@ -39,7 +40,7 @@ impl SecretLog {
     /// `value`, with each single value in it marked as a secret.
     pub fn mark(&self, value: &Value, secrecy: Secrecy) -> Value {
         let marked = value.with_leaves(&|leaf| self.note(leaf, secrecy));
-        // What a function has made has no place of its own, and lies somewhere in the whole.
+        // A secret that a function made has no line of its own, so all the lines of `value` are hidden.
         let mut is_placed = true;
         marked.visit_leaves(&mut |leaf| is_placed &= !leaf.is_secret() || leaf.origin.is_some());
         marked.origin.iter().filter(|_| !is_placed).for_each(|origin| self.mark_place(origin));
@@ -52,6 +53,7 @@ impl SecretLog {
         self.lines.borrow_mut().insert((file.path.clone(), file.line(span.start), file.line(last)));
     }
 
+    /// Marks one single value, and records its text and its lines if it is a secret.
     fn note(&self, leaf: &Value, secrecy: Secrecy) -> Value {
         let marked = leaf.as_secret(secrecy);
         if marked.is_secret() {
@@ -65,7 +67,7 @@ impl SecretLog {
         marked
     }
 
-    /// The `result` of a function, in which all that was made of a secret among `inputs` is one too.
+    /// The `result` of a function, with each part that was made from a secret in `inputs` marked too.
     pub fn derive(&self, result: Value, inputs: &[Value]) -> Value {
         let secrecy = inputs.iter().map(Value::secrecy).max().unwrap_or_default();
         if secrecy == Secrecy::Public || matches!(result.data, Data::Bool(_)) {
@@ -78,7 +80,8 @@ impl SecretLog {
                 false => public.extend(leaf.spelt()),
             });
         }
-        // The text around a secret, such as the start of an ARN, need not be hidden wherever it stands.
+        // Text that holds a whole secret, like an ARN around one, is marked and not recorded: hiding
+        // the secret itself is enough, and the rest of the text may then be shown.
         let is_joined =
             |text: String| !public.contains(&text) && secret.iter().any(|it| text.contains(it));
         if result.spelt().is_some_and(is_joined) {
@@ -90,12 +93,13 @@ impl SecretLog {
         })
     }
 
-    /// Whether `text` has all of a secret in it, other than one that it could have by chance.
+    /// Whether `text` holds a whole secret. A number or a plain word does not count, since any text
+    /// may hold one by chance.
     pub fn is_in(&self, text: &str) -> bool {
         self.texts.borrow().iter().any(|secret| !is_plain(secret) && text.contains(secret))
     }
 
-    /// What hides them, once all the files have been read.
+    /// Ends the reading. The longest secrets are hidden first, since one may hold another.
     pub fn into_hider(self) -> Hider {
         let mut texts: Vec<_> = self.texts.into_inner().into_iter().collect();
         texts.sort_by_key(|text| std::cmp::Reverse(text.len()));
@@ -110,7 +114,7 @@ impl SecretLog {
 #[derive(Default)]
 pub struct Hider {
     secrets: Secrets,
-    /// Those that no line would have by chance.
+    /// The secrets that are too long and too odd for a line to hold by chance.
     texts: Vec<String>,
     lines: BTreeSet<(PathBuf, usize, usize)>,
 }
@@ -122,13 +126,14 @@ impl std::fmt::Debug for Hider {
 }
 
 impl Hider {
+    /// Replaces each secret in `text`, and the login of each URL.
     pub(crate) fn hide(&self, text: &mut String) {
         *text = LOGIN.replace_all(&self.secrets.hide(text), format!("://{HIDDEN}@")).into_owned();
     }
 
     pub(crate) fn hide_gap(&self, gap: &mut Gap) {
         self.hide(&mut gap.why);
-        // Only a source like `ssm:/PATH` is put together from values.
+        // A name like `ssm:/PATH` may have a secret in its path. Other names are written out in a file.
         gap.var.iter_mut().filter(|var| var.contains(':')).for_each(|var| self.hide(var));
     }
 

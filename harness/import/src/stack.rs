@@ -108,6 +108,11 @@ impl Skipped {
             why: why.into(),
         }
     }
+
+    /// A whole file or folder.
+    pub fn file(name: String, why: impl Into<String>) -> Self {
+        Self { file: name.clone(), line: 1, resource: name, why: why.into() }
+    }
 }
 
 /// What is deployed as one: a template with those nested in it, or a root module with those that it calls.
@@ -140,6 +145,11 @@ impl Stack {
             imports: Vec::new(),
             inputs: Vec::new(),
         }
+    }
+
+    /// The stack of a file that cannot be read.
+    pub fn unread(name: &str, format: Format, broken: Broken) -> Self {
+        Self { broken: vec![broken], ..Self::new(name.into(), format) }
     }
 
     pub fn key(&self, id: String) -> Key {

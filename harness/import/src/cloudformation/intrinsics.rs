@@ -1,14 +1,16 @@
-//! CloudFormation's intrinsic functions. What depends on an unknown value is unknown, for its reason.
+//! CloudFormation's intrinsic functions. What depends on an unknown value is unknown for the same reason.
 
-use dlq_drill_text::parse::MAX_PARTS;
 use std::sync::LazyLock;
 
+use dlq_drill_text::parse::MAX_PARTS;
 use regex::Regex;
 
 use super::template::{Template, is_nested_stack};
+use crate::files::Origin;
 use crate::value::{Data, Value};
 
 impl Template<'_> {
+    /// `node` with each function in it replaced by its value. `AWS::NoValue` is dropped from lists.
     pub fn evaluate(&self, node: &Value) -> Value {
         self.deployment.budget.step(|| match &node.data {
             Data::Text(text) if text.contains("{{resolve:") => {
@@ -29,12 +31,7 @@ impl Template<'_> {
                     let value = value
                         .unwrap_or_else(|| Value::unknown(format!("{name} has no value here")));
                     self.deployment.budget.spend(value.weight());
-                    // A value that is made here has a line, and nothing that a patch could replace.
-                    let here = node
-                        .origin
-                        .as_ref()
-                        .map(|origin| origin.file.at(origin.span.start..origin.span.start));
-                    if value.origin.is_some() { value } else { value.at(here) }
+                    value.or_at(node.origin.as_ref().map(Origin::start))
                 }
                 _ => Value::map(
                     map.iter()
@@ -68,6 +65,7 @@ impl Template<'_> {
                 let condition = self.condition(&self.with_bound_names(&name));
                 match condition.flag() {
                     Some(flag) => self.evaluate(if flag { yes } else { no }),
+                    // An unknown condition does not matter if both branches are the same.
                     None => Some(self.evaluate(yes))
                         .filter(|yes| *yes == self.evaluate(no))
                         .unwrap_or(condition),
@@ -78,12 +76,8 @@ impl Template<'_> {
                 let truths: Vec<_> =
                     conditions.iter().map(|condition| self.truth(condition)).collect();
                 let decided = truths.iter().find(|truth| truth.flag() == Some(decisive));
-                Some(
-                    decided
-                        .or(truths.iter().find(|truth| truth.is_unknown()))
-                        .cloned()
-                        .unwrap_or((!decisive).into()),
-                )
+                let unknown = truths.iter().find(|truth| truth.is_unknown());
+                Some(decided.or(unknown).cloned().unwrap_or((!decisive).into()))
             }
             ("Not", [condition]) => {
                 let truth = self.truth(condition);
@@ -93,13 +87,10 @@ impl Template<'_> {
             _ => {
                 let argument = self.evaluate(argument);
                 let value = self.apply(name, &argument)?;
-                // The others only choose among values, each of which has its own mark.
+                // These make new text of their arguments, which is a secret if one of those is. The
+                // others only choose among values, which are marked already.
                 let is_made = ["Join", "Split", "ToJsonString"].contains(&name);
-                Some(if is_made {
-                    self.deployment.around.secrets.derive(value, &[argument])
-                } else {
-                    value
-                })
+                Some(if is_made { self.secrets().derive(value, &[argument]) } else { value })
             }
         }
     }
@@ -116,16 +107,7 @@ impl Template<'_> {
             ("Sub", [] | [_]) => self.substitute(argument.each().first()?, &Value::default()),
             ("Join", [glue, list]) if !list.is_unknown() => {
                 let glue = glue.spelt().unwrap_or_default();
-                let parts = list.items().iter().enumerate();
-                Some(
-                    self.deployment.budget.join(
-                        parts
-                            .flat_map(|(index, part)| {
-                                [(index > 0).then(|| glue.clone()), part.spelt()]
-                            })
-                            .flatten(),
-                    ),
-                )
+                Some(self.deployment.budget.join_with(&glue, list.items()))
             }
             ("Split", [glue, text]) if argument.gap().is_none() => {
                 let glue = glue.text().filter(|glue| !glue.is_empty())?;
@@ -135,18 +117,14 @@ impl Template<'_> {
                 index.number().and_then(|index| list.items().get(index as usize).cloned())
             }
             ("Equals", [one, other]) => equals(one, other),
-            ("FindInMap", [map, first, second, rest @ ..]) => [map, first, second]
-                .into_iter()
-                .map(Value::text)
-                .collect::<Option<Vec<_>>>()
-                .and_then(|keys| {
-                    let found = self
-                        .section("Mappings", &keys[0])
-                        .and_then(|map| map.entry(&keys[1])?.entry(&keys[2]));
-                    found
-                        .map(|found| self.evaluate(found))
-                        .or_else(|| rest.first()?.entry("DefaultValue").cloned())
-                }),
+            ("FindInMap", [map, first, second, rest @ ..]) => {
+                let keys = map.text().zip(first.text()).zip(second.text());
+                keys.and_then(|((map, first), second)| {
+                    let row = self.section("Mappings", &map).and_then(|map| map.entry(&first));
+                    let found = row.and_then(|row| Some(self.evaluate(row.entry(&second)?)));
+                    found.or_else(|| rest.first()?.entry("DefaultValue").cloned())
+                })
+            }
             ("ImportValue", []) => argument.spelt().map(|name| self.import(&name)),
             ("Length", items) if !argument.is_unknown() => Some((items.len() as f64).into()),
             ("ToJsonString", _) => Some(argument.to_json().to_string().into()),
@@ -155,6 +133,7 @@ impl Template<'_> {
         value.or_else(first_gap)
     }
 
+    /// `Fn::ImportValue`. The name is recorded, so that this stack is read again once its exporter is.
     fn import(&self, name: &str) -> Value {
         self.deployment.stack.borrow_mut().imports.push(name.into());
         let shown = crate::hole::shown(name);
@@ -171,14 +150,8 @@ impl Template<'_> {
 
     /// A parameter, a resource, or with a dot an attribute of one.
     fn reference(&self, name: &str) -> Value {
-        let bound = self
-            .bound
-            .borrow()
-            .iter()
-            .rev()
-            .find(|(bound, _)| bound == name)
-            .map(|(_, value)| value.clone());
-        if let Some(value) = bound.or_else(|| self.parameter(name)) {
+        let bound = self.bound.borrow().iter().rfind(|(bound, _)| bound == name).cloned();
+        if let Some(value) = bound.map(|(_, value)| value).or_else(|| self.parameter(name)) {
             return value;
         }
         let (resource, attribute) = name.split_once('.').unwrap_or((name, "Ref"));
@@ -188,13 +161,14 @@ impl Template<'_> {
                 outputs
                     .entry(output)
                     .cloned()
-                    .or(outputs.gap().filter(|_| outputs.is_unknown()).map(Value::from))
+                    .or(outputs.why_unknown().map(Value::from))
                     .unwrap_or_else(|| Value::unknown(format!("{resource} has no output {output}")))
             }
             _ => Value::attribute(&self.key(resource), attribute),
         }
     }
 
+    /// `Fn::Sub`, with the map of `names` that may be its second argument.
     fn substitute(&self, text: &Value, names: &Value) -> Option<Value> {
         if text.is_unknown() {
             return Some(text.clone());
@@ -203,7 +177,7 @@ impl Template<'_> {
         let text = text.spelt()?;
         let look_up =
             |name: &str| names.entry(name).cloned().unwrap_or_else(|| self.reference(name.trim()));
-        // Alone, a parameter keeps its place.
+        // `!Sub ${Name}` is the parameter itself, so that a patch can change its default.
         if let Some(name) = text
             .strip_prefix("${")
             .and_then(|rest| rest.strip_suffix('}'))
@@ -223,11 +197,12 @@ impl Template<'_> {
             (literal, _) => format!("${{{}", literal.unwrap_or(piece)),
         });
         let joined = self.deployment.budget.join(start.into_iter().chain(rest));
-        Some(self.deployment.around.secrets.derive(joined, &inputs))
+        Some(self.secrets().derive(joined, &inputs))
     }
 }
 
-/// Text with dynamic references is unknown. A URL keeps its form around them, for the code that parses it.
+/// Text with `{{resolve:…}}` in it is unknown. In a URL only those parts are, so that the user's code
+/// can be given a URL of the same form.
 fn unresolved(text: &str) -> Value {
     static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"\{\{resolve:(?:\$\{[^}]*\}|[^}])*\}\}").expect("the pattern is valid")
@@ -238,16 +213,9 @@ fn unresolved(text: &str) -> Value {
     if holed.contains("://") && !holed.contains("{{resolve:") { (*holed).into() } else { unknown }
 }
 
+/// `Fn::Equals`, which compares single values as text. None if the answer is unknown.
 fn equals(one: &Value, other: &Value) -> Option<Value> {
-    let is_reference = |value: &Value| {
-        value.spelt().is_some_and(|text| {
-            crate::hole::pieces(&text).any(|(known, hole)| {
-                !known.is_empty() || matches!(hole, Some(crate::hole::Hole::Attribute(..)))
-            })
-        })
-    };
-    // No resource's name or ARN is empty.
-    if (one.is("") && is_reference(other)) || (other.is("") && is_reference(one)) {
+    if (one.is("") && other.is_never_empty()) || (other.is("") && one.is_never_empty()) {
         return Some(false.into());
     }
     let is_same = one.text().zip(other.text()).map_or(one == other, |(one, other)| one == other);

@@ -21,17 +21,14 @@ pub(crate) fn read(file: &Arc<File>, around: Surroundings) -> Option<Stack> {
     let mut stack = Stack::new(file.name.clone(), Format::Cloudformation);
     let root = match document::parse(file) {
         Ok(root) => root,
-        Err(broken) => {
-            stack.broken.push(broken);
-            return Some(stack);
-        }
+        Err(broken) => return Some(Stack::unread(&file.name, stack.format, broken)),
     };
     let resources = root.entry("Resources").filter(|resources| resources.as_map().is_some())?;
-    let has = |is: &dyn Fn(&Value) -> bool| resources.entries().any(|(_, entry)| is(entry));
+    let has_cdk_path = |entry: &Value| entry.get("Metadata").entry("aws:cdk:path").is_some();
     let is_synthesized = file.path.iter().any(|part| part == "cdk.out")
         || root.get("Parameters").entry("BootstrapVersion").is_some()
         || root.get("Metadata").entry("gu:cdk:version").is_some()
-        || has(&|entry| entry.get("Metadata").entry("aws:cdk:path").is_some());
+        || resources.entries().any(|(_, entry)| has_cdk_path(entry));
     if is_synthesized {
         stack.format = Format::Cdk;
     }

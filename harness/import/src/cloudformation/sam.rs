@@ -3,7 +3,7 @@
 use crate::stack::{Format, Resource, Skipped, Stack, Written};
 use crate::value::Value;
 
-/// Adds `resource` to `stack`, with all that it stands for.
+/// Adds `resource` to `stack`. A SAM resource is added as the plain resources that SAM makes of it.
 pub(super) fn expand(mut resource: Resource, stack: &mut Stack) {
     if resource.kind.starts_with("Serverless::") && stack.format == Format::Cloudformation {
         stack.format = Format::Sam;
@@ -15,14 +15,15 @@ pub(super) fn expand(mut resource: Resource, stack: &mut Stack) {
         _ => return stack.resources.push(resource),
     }
     .into();
-    // Its events and its settings for asynchronous invocation then go by the alias.
+    // With `AutoPublishAlias`, SAM points the events and `EventInvokeConfig` at the alias.
     let has_alias = resource.get("AutoPublishAlias").is_given();
     let arn = Value::attribute(&resource.key, if has_alias { "Alias" } else { "Arn" });
     if let Some(alias) = resource.get("AutoPublishAlias").text() {
+        let properties = Value::map([("FunctionName", resource.arn())]);
         stack.resources.push(resource.beside(
             &format!("Alias{alias}"),
             "Lambda::Alias",
-            Value::map([("FunctionName", resource.arn())]),
+            properties,
         ));
     }
     let config = resource.get("EventInvokeConfig");
@@ -39,12 +40,9 @@ pub(super) fn expand(mut resource: Resource, stack: &mut Stack) {
         stack.resources.push(Resource { properties, ..owner });
     }
     let events = resource.get("Events");
-    if let Some(gap) = events.gap().filter(|_| events.is_unknown()) {
-        stack.skipped.push(Skipped::new(
-            &resource.key.id,
-            &resource.at,
-            format!("its events are unknown: {gap}"),
-        ));
+    if let Some(gap) = events.why_unknown() {
+        let why = format!("its events are unknown: {gap}");
+        stack.skipped.push(Skipped::new(&resource.key.id, &resource.at, why));
     }
     for (name, event) in events.entries() {
         let mut part = resource.beside(name, "", event.get("Properties"));
@@ -85,13 +83,14 @@ fn made_unless_given(
         None => owner.beside(&format!("{name}{suffix}"), kind, Value::default()),
     };
     made.written = Written::Generated("SAM makes it, with no settings; declare it yourself");
-    // It makes the policy too.
+    // SAM also makes the policy that lets the sender write to it.
     made.properties = Value::map([("Policy", true.into())]);
     let arn = made.arn();
     stack.resources.push(made);
     arn
 }
 
+/// Adds the resource that SAM makes for an event of type `kind`, which invokes the ARN `target`.
 fn expand_event(event: Resource, kind: &str, target: &Value, stack: &mut Stack) {
     let given = &event.properties;
     let to_target = |stack: &mut Stack| {
@@ -112,29 +111,20 @@ fn expand_event(event: Resource, kind: &str, target: &Value, stack: &mut Stack) 
             let source = ["Queue", "Stream", "Broker", "Cluster"]
                 .into_iter()
                 .fold(Value::default(), |found, key| found.or(given.get(key)));
-            (
-                "Lambda::EventSourceMapping",
-                given.with([("EventSourceArn", source), ("FunctionName", target.clone())]),
-            )
+            let keys = [("EventSourceArn", source), ("FunctionName", target.clone())];
+            ("Lambda::EventSourceMapping", given.with(keys))
         }
         "SNS" => {
             let (protocol, endpoint) = through_queue(&event, target, stack)
                 .map_or(("lambda", target.clone()), |queue| ("sqs", queue));
-            (
-                "SNS::Subscription",
-                given.with([
-                    ("TopicArn", given.get("Topic")),
-                    ("Protocol", protocol.into()),
-                    ("Endpoint", endpoint),
-                ]),
-            )
+            let topic = ("TopicArn", given.get("Topic"));
+            let keys = [topic, ("Protocol", protocol.into()), ("Endpoint", endpoint)];
+            ("SNS::Subscription", given.with(keys))
         }
         "S3" => {
             let entry = given.with([("Function", target.clone())]);
-            (
-                "S3::Notification",
-                Value::map([("Bucket", given.get("Bucket")), ("LambdaConfigurations", entry)]),
-            )
+            let keys = [("Bucket", given.get("Bucket")), ("LambdaConfigurations", entry)];
+            ("S3::Notification", Value::map(keys))
         }
         "Schedule" | "EventBridgeRule" | "CloudWatchEvent" => {
             let keys = [
@@ -148,7 +138,7 @@ fn expand_event(event: Resource, kind: &str, target: &Value, stack: &mut Stack) 
         "ScheduleV2" => ("Scheduler::Schedule", given.with([("Target", to_target(stack))])),
         "CloudWatchLogs" => ("Logs::SubscriptionFilter", given.clone()),
         "IoTRule" => ("IoT::TopicRule", given.clone()),
-        // The caller waits for the answer, so no event is held.
+        // Other events, like `Api`, are synchronous: the caller sees a failure, so AWS loses nothing.
         _ => return,
     };
     stack.resources.push(Resource { kind: kind.into(), properties, ..event });

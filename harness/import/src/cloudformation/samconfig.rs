@@ -13,6 +13,8 @@ use crate::value::{Map, Value};
 /// The `--var` that chooses among its environments.
 const ENVIRONMENT: &str = "config-env";
 
+/// The values for the parameters of `template`, whose content is `root`. There are none if the
+/// `samconfig` is for another template in the folder.
 pub(super) fn parameters(
     template: &File,
     root: &Value,
@@ -23,22 +25,17 @@ pub(super) fn parameters(
         .map(|ending| template.folder().join("samconfig").with_extension(ending));
     let Some(path) = paths.iter().find(|path| path.exists()) else { return Map::new() };
     stack.inputs.push(ENVIRONMENT.into());
-    // A secret's line is one in every environment, and not only in the one that is scanned.
+    // Each line that names a `NoEcho` parameter is kept out of diffs, whichever environment it is for.
     let mark = |file: &Arc<File>| {
         for (at, _) in no_echo(root).flat_map(|(name, _)| file.text.match_indices(name.as_str())) {
             around.secrets.mark_place(&file.at(at..at));
         }
     };
-    let config =
-        around.repository.read(path).inspect(mark).and_then(|file| parse(&file)).unwrap_or_else(
-            |error| {
-                stack.broken.push(match error {
-                    ReadError::Broken(broken) => broken,
-                    error => template.broken(0, error.to_string()),
-                });
-                Value::default()
-            },
-        );
+    let config = around.repository.read(path).inspect(mark).and_then(|file| parse(&file));
+    let config = config.unwrap_or_else(|error| {
+        stack.broken.push(error.into_broken(&template.name));
+        Value::default()
+    });
     let name = around.vars.get(ENVIRONMENT).map_or("default", String::as_str);
     let environment = config.entry(name).cloned().unwrap_or_default();
     let others = config.entries().filter(|(other, settings)| {
@@ -81,7 +78,7 @@ pub(super) fn parameters(
     given
 }
 
-/// `value`, with its place in the string of `overrides`.
+/// The parameter's `value`, with its place inside a string of `overrides` like `"A=1 B=2"`.
 fn within(overrides: &Value, name: &str, value: &str) -> Value {
     let origin = overrides.origin.as_ref().and_then(|origin| {
         let pattern = format!(
@@ -108,7 +105,7 @@ fn parse(file: &Arc<File>) -> Result<Value, ReadError> {
     Ok(from_toml(&DeValue::Table(table.into_inner()), file))
 }
 
-/// Only text is of use here.
+/// Only strings, lists and tables are kept, since no setting that we read is anything else.
 fn from_toml(value: &DeValue, file: &Arc<File>) -> Value {
     let placed = |value: &toml::Spanned<DeValue>| {
         from_toml(value.get_ref(), file).at(Some(file.at(value.span())))

@@ -1,13 +1,15 @@
 //! One template as it would be deployed: its parameters, conditions, resources, nested stacks and outputs.
 
 use std::cell::RefCell;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::sam;
 use crate::budget::{Budget, MAX_NESTING, Memo};
 use crate::document;
-use crate::files::{File, Origin, ReadError};
+use crate::files::{File, Origin};
 use crate::hole::{Gap, Key};
+use crate::secret::SecretLog;
 use crate::stack::{Format, Resource, Skipped, Stack, Surroundings, Written};
 use crate::value::{Data, Map, Secrecy, Value};
 
@@ -18,6 +20,7 @@ pub(crate) struct Deployment<'a> {
     pub stack: RefCell<Stack>,
 }
 
+/// A template that is being evaluated. Its functions are in `intrinsics`.
 pub(crate) struct Template<'a> {
     pub(super) deployment: &'a Deployment<'a>,
     file: Arc<File>,
@@ -26,11 +29,12 @@ pub(crate) struct Template<'a> {
     given: Map,
     /// What comes before each logical id, like `Parent/`.
     parents: String,
+    /// Why this nested stack may not be deployed at all.
     doubt: Option<Gap>,
-    conditions: Memo<String>,
+    conditions: Memo,
     /// The outputs of each nested stack.
-    nested: Memo<String>,
-    /// What the loops around an expression have bound, the innermost last.
+    nested: Memo,
+    /// The variables of the `Fn::ForEach` loops around an expression, the innermost last.
     pub(super) bound: RefCell<Vec<(String, Value)>>,
 }
 
@@ -63,8 +67,12 @@ impl<'a> Template<'a> {
         self.root.entry(section)?.entry(name)
     }
 
-    fn skip(&self, name: &str, at: &Origin, why: impl Into<String>) {
-        let skipped = Skipped::new(&self.key(name).id, at, why);
+    pub(super) fn secrets(&self) -> &SecretLog {
+        self.deployment.around.secrets
+    }
+
+    fn skip(&self, name: &str, entry: &Value, why: impl Into<String>) {
+        let skipped = Skipped::new(&self.key(name).id, &self.place_of(entry), why);
         self.deployment.stack.borrow_mut().skipped.push(skipped);
     }
 
@@ -75,16 +83,12 @@ impl<'a> Template<'a> {
     /// Adds its resources to the stack.
     pub fn deploy(&self) {
         if self.parents.is_empty() {
-            let declared = self.root.get("Parameters");
-            self.deployment
-                .stack
-                .borrow_mut()
-                .inputs
-                .extend(declared.entries().map(|(name, _)| name.clone()));
+            let inputs = &mut self.deployment.stack.borrow_mut().inputs;
+            inputs.extend(self.root.get("Parameters").entries().map(|(name, _)| name.clone()));
         }
         // A diff could show a secret that nothing uses, or a default that is overridden.
         for (name, declared) in no_echo(&self.root) {
-            self.deployment.around.secrets.mark(&declared.get("Default"), Secrecy::Declared);
+            self.secrets().mark(&declared.get("Default"), Secrecy::Declared);
             self.parameter(name);
         }
         let transforms = self.root.get("Transform");
@@ -102,6 +106,7 @@ impl<'a> Template<'a> {
         self.deploy_all(&self.root.get("Resources"), doubt.as_ref().or(self.doubt.as_ref()));
     }
 
+    /// Deploys the entries of `Resources`, or of the body of a loop in it.
     fn deploy_all(&self, entries: &Value, doubt: Option<&Gap>) {
         for (name, entry) in entries.entries().take_while(|_| self.deployment.budget.add_instance())
         {
@@ -115,11 +120,7 @@ impl<'a> Template<'a> {
                     let secret =
                         || Gap::new("it is a secret, which would show in the resources' ids");
                     if let Some(gap) = collection.gap().or(collection.is_secret().then(secret)) {
-                        self.skip(
-                            &name,
-                            &self.place_of(entry),
-                            format!("what it repeats over is unknown: {gap}"),
-                        );
+                        self.skip(&name, entry, format!("what it repeats over is unknown: {gap}"));
                         continue;
                     }
                     for item in collection.items() {
@@ -130,7 +131,7 @@ impl<'a> Template<'a> {
                         self.bound.borrow_mut().pop();
                     }
                 }
-                _ => self.skip(&name, &self.place_of(entry), "what a macro adds is not seen"),
+                _ => self.skip(&name, entry, "what a macro adds is not seen"),
             }
         }
     }
@@ -140,6 +141,7 @@ impl<'a> Template<'a> {
         self.bound.borrow().iter().rev().fold(key.into(), |key, (name, value)| {
             let text: String = value.text().unwrap_or_default().chars().take(255).collect();
             let plain: String = text.chars().filter(char::is_ascii_alphanumeric).collect();
+            // Nested loops could otherwise make a key grow without bound.
             let is_short = key.len() <= 1024;
             if is_short {
                 key.replace(&format!("${{{name}}}"), &text).replace(&format!("&{{{name}}}"), &plain)
@@ -149,7 +151,8 @@ impl<'a> Template<'a> {
         })
     }
 
-    /// None if its condition is false, and otherwise any reason to doubt that it is true.
+    /// Whether a resource or an output is deployed. None if its `Condition` is false, and otherwise
+    /// why that condition is unknown, if it is.
     fn exists(&self, entry: &Value) -> Option<Option<Gap>> {
         let Some(name) = entry.get("Condition").text() else { return Some(None) };
         let condition = self.condition(&self.with_bound_names(&name));
@@ -158,17 +161,13 @@ impl<'a> Template<'a> {
 
     fn deploy_one(&self, name: &str, entry: &Value, doubt: Option<&Gap>) {
         let Some(own_doubt) = self.exists(entry) else { return };
-        let at = self.place_of(entry);
         let full = entry.get("Type").text().unwrap_or_default();
         if is_nested_stack(entry) {
             self.outputs_of(name, entry);
             return;
         } else if full.ends_with("::MODULE") {
-            return self.skip(
-                name,
-                &at,
-                "a module's resources are in the registry, not in these files",
-            );
+            let why = "a module's resources are in the registry, not in these files";
+            return self.skip(name, entry, why);
         }
         let kind = full.strip_prefix("AWS::").unwrap_or(&full);
         let mut properties = self.evaluate(&entry.get("Properties"));
@@ -182,35 +181,29 @@ impl<'a> Template<'a> {
             }
             _ => Written::Entry { resources: self.root.get("Resources"), name: name.into() },
         };
-        let code = [
-            entry.get("Metadata").get("aws:asset:path"),
-            properties.get("CodeUri"),
-            properties.get("Code"),
-        ];
-        let asset = properties
-            .get("Code.S3Key")
-            .text()
-            .and_then(|key| Some(format!("asset.{}", key.strip_suffix(".zip")?)));
-        let is_inline =
-            properties.get("InlineCode").is_given() || properties.get("Code").is_given();
-        let code = code
-            .iter()
-            .find_map(Value::text)
-            .or(asset)
-            .or_else(|| (!is_inline).then(|| ".".into()));
         let resource = Resource {
             key: self.key(name),
             kind: kind.into(),
-            properties,
-            at,
+            at: self.place_of(entry),
             doubt: own_doubt.or(doubt.cloned()),
             construct: entry.get("Metadata").get("aws:cdk:path").text(),
-            code: code.filter(|_| kind.ends_with("::Function")).and_then(|code| {
-                self.deployment.around.repository.locate(&self.file.folder().join(code)).ok()
-            }),
+            code: kind.ends_with("::Function").then(|| self.code(entry, &properties)).flatten(),
+            properties,
             written,
         };
         sam::expand(resource, &mut self.deployment.stack.borrow_mut());
+    }
+
+    /// The folder of a function's code: where CDK's metadata or the template says, or CDK's asset
+    /// of that hash. SAM takes the template's own folder if none is named.
+    fn code(&self, entry: &Value, properties: &Value) -> Option<PathBuf> {
+        let [uri, code, inline] = ["CodeUri", "Code", "InlineCode"].map(|key| properties.get(key));
+        let named =
+            entry.get("Metadata").get("aws:asset:path").text().or(uri.text()).or(code.text());
+        let asset = || Some(format!("asset.{}", code.get("S3Key").text()?.strip_suffix(".zip")?));
+        let default = (!inline.is_given() && !code.is_given()).then(|| ".".into());
+        let folder = self.file.folder().join(named.or_else(asset).or(default)?);
+        self.deployment.around.repository.locate(&folder).ok()
     }
 
     pub(super) fn condition(&self, name: &str) -> Value {
@@ -220,6 +213,7 @@ impl<'a> Template<'a> {
         })
     }
 
+    /// The value of a parameter or of a pseudo parameter like `AWS::Region`. None if `name` is neither.
     pub(super) fn parameter(&self, name: &str) -> Option<Value> {
         let given = self.given.get(name).filter(|value| !value.is_null());
         if name.starts_with("AWS::") {
@@ -235,7 +229,7 @@ impl<'a> Template<'a> {
         let unknown = |why: String| {
             Value::from(Gap { why, var: is_root.then(|| name.into()) }).written_as(declared)
         };
-        // What the template has of such a parameter is only its name in the store.
+        // The default of such a parameter is only a name in Parameter Store, and not the value.
         let is_stored = kind.starts_with("AWS::SSM::Parameter::Value");
         if is_stored && !(is_root && self.deployment.around.vars.contains_key(name)) {
             return Some(unknown(format!("the parameter {name} is read from Parameter Store")));
@@ -243,7 +237,7 @@ impl<'a> Template<'a> {
         let Some(value) = given.or(declared.entry("Default")) else {
             return Some(unknown(format!("the parameter {name} has no default")));
         };
-        let secrets = self.deployment.around.secrets;
+        let secrets = self.secrets();
         let value = &match (is_no_echo(declared), is_stored) {
             (true, _) => secrets.mark(value, Secrecy::Declared),
             (_, true) => secrets.mark(value, Secrecy::Presumed),
@@ -256,17 +250,12 @@ impl<'a> Template<'a> {
             let items = Value::list(text.split(',').map(|item| item.trim().into()));
             return Some(secrets.derive(items, std::slice::from_ref(value)));
         }
-        let allowed = declared.get("AllowedValues");
-        let is_too_high = value
-            .number()
-            .zip(declared.get("MaxValue").number())
-            .is_some_and(|(number, most)| number > most);
-        if is_too_high
-            || (allowed.is_given()
-                && allowed.items().iter().all(|choice| {
-                    choice.text().is_none_or(|choice| !choice.eq_ignore_ascii_case(&text))
-                }))
-        {
+        // CloudFormation would refuse such a value, so a patch must not count on it.
+        let (allowed, most) = (declared.get("AllowedValues"), declared.get("MaxValue").number());
+        let is_listed =
+            |choice: &Value| choice.text().is_some_and(|it| it.eq_ignore_ascii_case(&text));
+        let is_too_high = value.number().zip(most).is_some_and(|(number, most)| number > most);
+        if is_too_high || (allowed.is_given() && !allowed.items().iter().any(is_listed)) {
             return Some(unknown(format!("the parameter {name} does not allow `{text}`")));
         }
         Some(value.with_data(Data::Text(text.into())))
@@ -277,55 +266,21 @@ impl<'a> Template<'a> {
         self.nested.get(name.into(), || {
             let Some(doubt) = self.exists(entry) else { return Value::map::<&str>([]) };
             let properties = self.evaluate(&entry.get("Properties"));
-            let location = entry
-                .get("Metadata")
-                .get("aws:asset:path")
-                .or(properties.get("TemplateURL"))
-                .or(properties.get("Location"));
-            let at = self.place_of(entry);
-            let unseen = Value::unknown(format!("the nested stack {name} was not read"));
-            let Some(location) = location.text().filter(|location| !location.contains("://"))
-            else {
-                self.skip(
-                    name,
-                    &at,
-                    "this nested stack's template is not a file of the repository",
-                );
-                return unseen;
+            let Some((file, root)) = self.nested_template(name, entry, &properties) else {
+                return Value::unknown(format!("the nested stack {name} was not read"));
             };
-            if self.parents.matches('/').count() >= MAX_NESTING {
-                self.skip(name, &at, format!("stacks are nested more than {MAX_NESTING} deep"));
-                return unseen;
-            }
-            let file = self.deployment.around.repository.read(&self.file.folder().join(location));
-            let (root, file) =
-                match file.and_then(|file| Ok::<_, ReadError>((document::parse(&file)?, file))) {
-                    Ok(read) => read,
-                    Err(error) => {
-                        let id = self.key(name).id;
-                        self.deployment.stack.borrow_mut().lacks(&id, &at, error);
-                        return unseen;
-                    }
-                };
             self.deployment.budget.spend(root.weight());
             self.deployment.stack.borrow_mut().parts.push(file.path.clone());
             let parameters = properties.get("Parameters");
-            let declared = root.get("Parameters");
-            let passed = |name: &String| {
-                Some(
-                    if parameters.is_unknown() { &parameters } else { parameters.entry(name)? }
-                        .clone(),
-                )
-            };
-            let mut given: Map = declared
-                .entries()
-                .filter_map(|(name, _)| Some((name.clone(), passed(name)?)))
-                .collect();
-            given.extend(
-                ["AWS::Region", "AWS::AccountId", "AWS::Partition"]
-                    .into_iter()
-                    .filter_map(|name| Some((name.into(), self.given.get(name)?.clone()))),
-            );
+            let mut given = Map::new();
+            for (name, _) in root.get("Parameters").entries() {
+                let passed =
+                    parameters.entry(name).or(parameters.is_unknown().then_some(&parameters));
+                given.extend(passed.map(|value| (name.clone(), value.clone())));
+            }
+            for name in ["AWS::Region", "AWS::AccountId", "AWS::Partition"] {
+                given.extend(self.given.get(name).map(|value| (name.into(), value.clone())));
+            }
             given.insert("AWS::StackName".into(), Value::attribute(&self.key(name), "Name"));
             let mut nested = Template::new(self.deployment, file, root, given);
             nested.parents = format!("{}{name}/", self.parents);
@@ -333,6 +288,29 @@ impl<'a> Template<'a> {
             nested.deploy();
             nested.export()
         })
+    }
+
+    /// The file that a nested stack names, and its content. If there is none, the stack is told why.
+    fn nested_template(
+        &self,
+        name: &str,
+        entry: &Value,
+        properties: &Value,
+    ) -> Option<(Arc<File>, Value)> {
+        let asset = entry.get("Metadata").get("aws:asset:path");
+        let location = asset.or(properties.get("TemplateURL")).or(properties.get("Location"));
+        let Some(location) = location.text().filter(|location| !location.contains("://")) else {
+            self.skip(name, entry, "this nested stack's template is not a file of the repository");
+            return None;
+        };
+        if self.parents.matches('/').count() >= MAX_NESTING {
+            self.skip(name, entry, format!("stacks are nested more than {MAX_NESTING} deep"));
+            return None;
+        }
+        let (id, at) = (self.key(name).id, self.place_of(entry));
+        document::read(self.deployment.around.repository, &self.file.folder().join(location))
+            .map_err(|error| self.deployment.stack.borrow_mut().lacks(&id, &at, error))
+            .ok()
     }
 
     /// Adds its exports to the stack, and gives all its outputs.

@@ -2,6 +2,8 @@
 //!
 //! Each new attribute follows a blank line, so that no neighbour's `=` has to move.
 
+use std::ops::Range;
+
 use hcl_edit::Span;
 use hcl_edit::structure::Block;
 use indexmap::IndexMap;
@@ -24,12 +26,14 @@ pub(super) fn parse(origin: &Origin) -> Option<Block> {
     hcl_edit::parser::parse_body(origin.text()).ok()?.into_blocks().next()
 }
 
+/// The block that `names` lead to, one inside the other.
 pub(super) fn nested<'a>(block: &'a Block, names: &[&str]) -> Option<&'a Block> {
     names
         .iter()
         .try_fold(block, |block, name| block.body.blocks().find(|inner| inner.has_ident(name)))
 }
 
+/// The edits for each [`Step::Add`] of one file. An addition that is asked for twice is made once.
 pub(super) fn edits(steps: &[&Step]) -> Vec<Edit> {
     let mut blocks = IndexMap::<_, (&Origin, Vec<&Addition>)>::new();
     for step in steps {
@@ -48,9 +52,8 @@ fn edits_of(origin: &Origin, additions: &[&Addition]) -> Option<Vec<Edit>> {
     let block = parse(origin)?;
     let text = origin.text();
     let mut edits = Vec::new();
-    let mut edit = |span: std::ops::Range<usize>, text| {
-        edits
-            .push(Edit { span: origin.span.start + span.start..origin.span.start + span.end, text })
+    let mut edit = |span: Range<usize>, text: String| {
+        edits.push(Edit::new(origin.span.start + span.start..origin.span.start + span.end, text))
     };
     let mut inside = IndexMap::<&[&str], Vec<String>>::new();
     let mut awaited = Vec::new();
@@ -86,11 +89,10 @@ fn edits_of(origin: &Origin, additions: &[&Addition]) -> Option<Vec<Edit>> {
             .join("\n\n");
         let (head, body) = text.get(span.clone())?.strip_suffix('}')?.split_once('{')?;
         let start = span.start + head.len() + 1;
+        // A block that is empty or on one line is opened up first.
         if body.contains('\n') && !body.trim().is_empty() {
-            edit(
-                start + body.trim_end().len()..start + body.trim_end().len(),
-                format!("\n\n{new}"),
-            );
+            let end = start + body.trim_end().len();
+            edit(end..end, format!("\n\n{new}"));
         } else {
             let old = if body.trim().is_empty() {
                 String::new()

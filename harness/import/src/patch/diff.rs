@@ -1,7 +1,8 @@
 //! A file's changes as a diff for `git apply`, with no secret in it.
 //!
 //! A hunk's context stops short of any line with a secret. Git needs no context before a change, but
-//! takes a hunk with none after it to be at the end of its file.
+//! takes a hunk with none after it to be at the end of its file. `similar` finds the changed lines,
+//! but its own hunks always have the same context.
 
 use std::ops::Range;
 
@@ -32,6 +33,7 @@ pub(super) fn of(old: &File, new: &File, secrets: &Hider) -> Option<String> {
                 || secrets.is_in(change.value()),
         })
         .collect();
+    // Git ends a name that has a space in it with a tab.
     let name = |side: &str| {
         format!("{side}/{}{}", old.name, if old.name.contains(' ') { "\t" } else { "" })
     };

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use dlq_drill_text::edit::{Edit, applied};
 use serde_json::Value as Json;
 
-use crate::files::{File, Origin};
+use crate::files::{File, Origin, is_fetched};
 use crate::graph::{Field, Kind, Setting};
 use crate::path::{Mend, Path};
 use crate::secret::Hider;
@@ -82,8 +82,7 @@ impl Path {
             setting.and_then(|(setting, number)| Some((setting.origin.as_ref()?, number)));
         let mut steps = match (&resource.written, written) {
             (Written::Generated(instead), _)
-                if written.is_none()
-                    || !resource.at.file.path.iter().any(|part| part == ".terraform") =>
+                if written.is_none() || !is_fetched(&resource.at.file.path) =>
             {
                 return by_hand(instead);
             }
@@ -112,7 +111,8 @@ impl Path {
                 return by_hand(
                     "no diff can be made of its file, which is not UTF-8 or has an odd name",
                 );
-            } else if file.path.iter().any(|part| part == ".terraform" || part == "node_modules") {
+            } else if is_fetched(&file.path) || file.path.iter().any(|part| part == "node_modules")
+            {
                 return by_hand(
                     "it is set in a module that was fetched; make the change through its inputs",
                 );

@@ -5,17 +5,17 @@ use std::sync::Arc;
 
 use crate::cloudformation::Template;
 use crate::files::File;
-use crate::hole::{Gap, Hole};
+use crate::hole::{Gap, Hole, Key};
 use crate::stack::{Resource, Written};
 use crate::value::Value;
 
 pub(super) struct Function<'a> {
     pub template: &'a Template<'a>,
     pub file: &'a Arc<File>,
-    /// As it is written.
+    /// The whole file, as it is written.
     pub service: &'a Value,
     pub provider: &'a Value,
-    /// The service's name and stage.
+    /// `SERVICE-STAGE`, with which the Framework starts each function's name.
     pub prefix: &'a Value,
     pub name: &'a str,
     pub entry: &'a Value,
@@ -26,10 +26,12 @@ fn capitalised(name: &str) -> String {
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
+/// A function's name as the Framework writes it in ids: `my-fn` is `MyDashfn`.
 fn normalised(name: &str) -> String {
     capitalised(&name.replace('-', "Dash").replace('_', "Underscore"))
 }
 
+/// Any other name as the Framework writes it in ids: `my-topic` is `Mytopic`.
 fn alphanumeric(name: &Value) -> String {
     let name = crate::hole::shown(&name.spelt().unwrap_or_default());
     capitalised(&name.replace(|letter: char| !letter.is_ascii_alphanumeric(), ""))
@@ -50,44 +52,34 @@ fn is_new_name(value: &Value) -> bool {
     value.text().is_some_and(|name| !name.starts_with("arn:") && name != "default")
 }
 
-/// The value of `key`, for which the whole of `config` may stand.
+/// The value of `key`, or all of `config` if it is in short form, as `sqs: ARN` is for `sqs: { arn: ARN }`.
 fn main_key(config: &Value, key: &str) -> Value {
     if config.as_map().is_some() { config.get(key) } else { config.clone() }
 }
 
 impl Function<'_> {
+    /// Adds the function to `all`, with the resources for its events and its destinations.
     pub fn expand(&self, code: Option<PathBuf>, all: &mut Vec<Resource>) {
         let given = self.template.evaluate(self.entry);
         let own_or_shared = |key| given.get(key).or(self.provider.get(key));
         let name = format!("{}-{}", self.prefix.spelt().unwrap_or_default(), self.name);
         let name = Value::from(name).as_secret(self.prefix.secrecy());
+        // As a map, `iam.role` only adjusts the role that the Framework makes.
+        let iam_role = self.provider.get("iam.role").spelt().map(Value::from).unwrap_or_default();
+        let environment = self.provider.get("environment").merged(&given.get("environment"));
         let properties = [
             ("FunctionName", given.get("name").or(name)),
             ("Handler", given.get("handler")),
             ("Runtime", own_or_shared("runtime").or("nodejs20.x".into())),
             ("PackageType", if given.get("image").is_given() { "Image" } else { "Zip" }.into()),
             ("Timeout", own_or_shared("timeout").or(6.0.into())),
-            (
-                "Role",
-                own_or_shared("role").or(self
-                    .provider
-                    .get("iam.role")
-                    .spelt()
-                    .map(Value::from)
-                    .unwrap_or_default()),
-            ),
+            ("Role", own_or_shared("role").or(iam_role)),
             ("ReservedConcurrentExecutions", given.get("reservedConcurrency")),
             ("DeadLetterConfig", Value::map([("TargetArn", given.get("onError"))])),
-            (
-                "Environment",
-                Value::map([(
-                    "Variables",
-                    self.provider.get("environment").merged(&given.get("environment")),
-                )]),
-            ),
+            ("Environment", Value::map([("Variables", environment)])),
         ];
         let function = Resource {
-            key: self.template.key(&format!("{}LambdaFunction", normalised(self.name))),
+            key: self.key_of(self.name),
             kind: "Lambda::Function".into(),
             properties: Value::map(properties),
             at: self.entry.place().unwrap_or_else(|| self.file.at(0..0)),
@@ -96,10 +88,7 @@ impl Function<'_> {
                 .map(|_| Gap::new("a plugin gives it a dead-letter queue, which is not seen")),
             construct: Some(self.name.into()),
             code,
-            written: Written::Serverless {
-                service: self.service.clone(),
-                entry: self.entry.clone(),
-            },
+            written: self.written(self.entry),
         };
         if ["destinations", "maximumEventAge", "maximumRetryAttempts"]
             .iter()
@@ -108,12 +97,7 @@ impl Function<'_> {
             let destinations = ["OnFailure", "OnSuccess"].map(|key| {
                 let arn = main_key(&given.get("destinations").get(key), "arn");
                 let name = arn.text().filter(|_| is_new_name(&arn));
-                let arn = name.map_or(arn, |name| {
-                    Value::attribute(
-                        &self.template.key(&format!("{}LambdaFunction", normalised(&name))),
-                        "Arn",
-                    )
-                });
+                let arn = name.map_or(arn, |name| Value::attribute(&self.key_of(&name), "Arn"));
                 (key, Value::map([("Destination", arn)]))
             });
             let keys = [
@@ -121,44 +105,46 @@ impl Function<'_> {
                 ("MaximumEventAgeInSeconds", given.get("maximumEventAge")),
                 ("DestinationConfig", Value::map(destinations)),
             ];
-            all.push(function.sibling(
-                &format!("{}LambdaEvConf", normalised(self.name)),
-                "Lambda::EventInvokeConfig",
-                given.with(keys),
-            ));
+            let id = format!("{}LambdaEvConf", normalised(self.name));
+            all.push(function.sibling(&id, "Lambda::EventInvokeConfig", given.with(keys)));
         }
         let events = self.entry.get("events");
         for (index, event) in events.each().iter().enumerate() {
             let Some((kind, config)) = event.entries().next() else {
-                all.extend(event.is_unknown().then(|| {
-                    function.beside(
+                // An unknown event gets a mapping from an unknown source, which the scan reports.
+                if event.is_unknown() {
+                    let keys =
+                        [("FunctionName", function.arn()), ("EventSourceArn", event.clone())];
+                    all.push(function.beside(
                         "Events",
                         "Lambda::EventSourceMapping",
-                        Value::map([
-                            ("FunctionName", function.arn()),
-                            ("EventSourceArn", event.clone()),
-                        ]),
-                    )
-                }));
+                        Value::map(keys),
+                    ));
+                }
                 continue;
             };
             let mut part =
                 function.beside(&format!("Event{}", index + 1), "", self.template.evaluate(config));
             part.at = config.place().unwrap_or(part.at);
-            part.written =
-                Written::Serverless { service: self.service.clone(), entry: config.clone() };
+            part.written = self.written(config);
             self.event(kind, part, &function, all);
         }
         all.push(function);
     }
 
-    /// How many resources whose ids start with `stem` there are, with the next.
+    fn key_of(&self, function: &str) -> Key {
+        self.template.key(&format!("{}LambdaFunction", normalised(function)))
+    }
+
+    fn written(&self, entry: &Value) -> Written {
+        Written::Serverless { service: self.service.clone(), entry: entry.clone() }
+    }
+
+    /// The next id in one of this function's numbered series, like `HelloEventsRuleSchedule2`.
     fn numbered(&self, stem: &str, all: &[Resource]) -> String {
         let stem = format!("{}{stem}", normalised(self.name));
-        format!(
-            "{stem}{}",
-            1 + all.iter().filter(|resource| resource.key.id.starts_with(&stem)).count()
-        )
+        let earlier = all.iter().filter(|resource| resource.key.id.starts_with(&stem)).count();
+        format!("{stem}{}", earlier + 1)
     }
 
     /// The `id` that the Framework makes of `name`, unless that would give away a secret.
@@ -166,6 +152,7 @@ impl Function<'_> {
         (!name.is_secret() || self.template.mentions(&id)).then_some(id)
     }
 
+    /// Adds the resources for one `event` of type `kind`, like `sqs`, to `all`.
     fn event(&self, kind: &str, event: Resource, function: &Resource, all: &mut Vec<Resource>) {
         let given = &event.properties;
         let keys = |keys: Vec<(&str, Value)>| {
@@ -188,11 +175,13 @@ impl Function<'_> {
                 ("DeadLetterConfig", Value::map([("Arn", option("deadLetterQueueArn"))])),
             ])
         };
-        // The ARN of `name`, and a resource for it unless it exists.
-        let mut place = |name: Value, id: String, kind: &str, key: &str| {
+        // The ARN of a topic, a bucket or a bus. For a new name the Framework makes the resource, with
+        // an id like `SNSTopicOrders` and the name under `key`.
+        let mut place = |name: Value, [before, after]: [&str; 2], kind: &str, key: &str| {
             if !is_new_name(&name) || option("existing").flag() == Some(true) {
                 return name;
             }
+            let id = format!("{before}{}{after}", alphanumeric(&name));
             let id = self.public_id(id, &name).unwrap_or_else(|| {
                 let same = all.iter().find(|other| other.kind == kind && other.get(key) == name);
                 same.map_or_else(|| format!("{}Source", event.key.id), |same| same.key.id.clone())
@@ -206,28 +195,22 @@ impl Function<'_> {
         };
         let (id, kind, properties) = match kind {
             "sqs" | "stream" | "kafka" | "msk" | "activemq" | "rabbitmq" => {
-                let on_failure = Value::map([(
-                    "Destination",
-                    main_key(&option("destinations.onFailure"), "arn"),
-                )]);
+                let arn = main_key(given, "arn");
+                let destination = main_key(&option("destinations.onFailure"), "arn");
+                let on_failure = Value::map([("Destination", destination)]);
+                let window = option("maximumBatchingWindow").or(option("batchWindow"));
+                let scaling = Value::map([("MaximumConcurrency", option("maximumConcurrency"))]);
                 let properties = keys(vec![
-                    ("EventSourceArn", main_key(given, "arn")),
+                    ("EventSourceArn", arn.clone()),
                     ("FunctionName", function.arn()),
                     ("BatchSize", option("batchSize").or(10.0.into())),
-                    (
-                        "MaximumBatchingWindowInSeconds",
-                        option("maximumBatchingWindow").or(option("batchWindow")),
-                    ),
+                    ("MaximumBatchingWindowInSeconds", window),
                     ("StartingPosition", option("startingPosition").or("TRIM_HORIZON".into())),
                     ("FunctionResponseTypes", option("functionResponseType")),
                     ("FilterCriteria", Value::map([("Filters", option("filterPatterns"))])),
-                    (
-                        "ScalingConfig",
-                        Value::map([("MaximumConcurrency", option("maximumConcurrency"))]),
-                    ),
+                    ("ScalingConfig", scaling),
                     ("DestinationConfig", Value::map([("OnFailure", on_failure)])),
                 ]);
-                let arn = main_key(given, "arn");
                 let is_of_table = option("type").is("dynamodb")
                     || arn.spelt().is_some_and(|arn| arn.contains(":dynamodb:"));
                 let service = match kind {
@@ -235,62 +218,38 @@ impl Function<'_> {
                     "stream" => Some(if is_of_table { "Dynamodb" } else { "Kinesis" }),
                     _ => None,
                 };
-                let id = service.map(|service| {
-                    format!(
-                        "{}EventSourceMapping{service}{}",
-                        normalised(self.name),
-                        source_name(&arn)
-                    )
-                });
-                let id = id.and_then(|id| self.public_id(id, &arn));
-                (
-                    id.filter(|id| all.iter().all(|other| other.key.id != *id)),
-                    "Lambda::EventSourceMapping",
-                    properties,
-                )
+                let (owner, source) = (normalised(self.name), source_name(&arn));
+                let id = service
+                    .and_then(|it| {
+                        self.public_id(format!("{owner}EventSourceMapping{it}{source}"), &arn)
+                    })
+                    .filter(|id| all.iter().all(|other| other.key.id != *id));
+                (id, "Lambda::EventSourceMapping", properties)
             }
             "sns" => {
                 let name = main_key(given, "arn").or(option("topicName"));
-                let topic = place(
-                    name.clone(),
-                    format!("SNSTopic{}", alphanumeric(&name)),
-                    "SNS::Topic",
-                    "TopicName",
-                );
+                let topic = place(name, ["SNSTopic", ""], "SNS::Topic", "TopicName");
                 let policy = option("redrivePolicy");
-                let by_id = policy
-                    .get("deadLetterTargetRef")
-                    .text()
-                    .map(|id| Value::attribute(&self.template.key(&id), "Arn"));
-                let queue = by_id.unwrap_or(
-                    policy.get("deadLetterTargetArn").or(policy.get("deadLetterTargetImport.arn")),
-                );
-                let policy = Value::map([("deadLetterTargetArn", queue)]);
-                (
-                    None,
-                    "SNS::Subscription",
-                    keys(vec![
-                        ("TopicArn", topic),
-                        ("Protocol", "lambda".into()),
-                        ("Endpoint", function.arn()),
-                        ("RedrivePolicy", policy),
-                    ]),
-                )
+                let queue = match policy.get("deadLetterTargetRef").text() {
+                    Some(id) => Value::attribute(&self.template.key(&id), "Arn"),
+                    None => policy
+                        .get("deadLetterTargetArn")
+                        .or(policy.get("deadLetterTargetImport.arn")),
+                };
+                let properties = keys(vec![
+                    ("TopicArn", topic),
+                    ("Protocol", "lambda".into()),
+                    ("Endpoint", function.arn()),
+                    ("RedrivePolicy", Value::map([("deadLetterTargetArn", queue)])),
+                ]);
+                (None, "SNS::Subscription", properties)
             }
             "s3" => {
                 let name = main_key(given, "bucket");
-                let bucket = place(
-                    name.clone(),
-                    format!("S3Bucket{}", alphanumeric(&name)),
-                    "S3::Bucket",
-                    "BucketName",
-                );
+                let bucket = place(name, ["S3Bucket", ""], "S3::Bucket", "BucketName");
                 let entry = Value::map([("Function", function.arn()), ("Filter", option("rules"))]);
-                (
-                    None,
-                    "S3::Notification",
-                    Value::map([("Bucket", bucket), ("LambdaConfigurations", entry)]),
-                )
+                let keys = [("Bucket", bucket), ("LambdaConfigurations", entry)];
+                (None, "S3::Notification", Value::map(keys))
             }
             "schedule" => {
                 let is_scheduler = option("method").is("scheduler");
@@ -319,17 +278,10 @@ impl Function<'_> {
             }
             "eventBridge" => {
                 let name = option("eventBus");
-                let bus = place(
-                    name.clone(),
-                    format!("{}EventBridgeEventBus", alphanumeric(&name)),
-                    "Events::EventBus",
-                    "Name",
-                );
+                let bus = place(name, ["", "EventBridgeEventBus"], "Events::EventBus", "Name");
+                let owner = function.get("FunctionName");
                 let number = event.key.id.rsplit("Event").next().unwrap_or_default();
-                let id = format!(
-                    "{}rule{number}EventBridgeRule",
-                    alphanumeric(&function.get("FunctionName"))
-                );
+                let id = format!("{}rule{number}EventBridgeRule", alphanumeric(&owner));
                 let keys = [
                     ("EventBusName", bus),
                     ("EventPattern", option("pattern")),
@@ -337,15 +289,11 @@ impl Function<'_> {
                     ("State", state),
                     ("Targets", target()),
                 ];
-                (
-                    self.public_id(id, &function.get("FunctionName")),
-                    "Events::Rule",
-                    Value::map(keys),
-                )
+                (self.public_id(id, &owner), "Events::Rule", Value::map(keys))
             }
             "cloudwatchLog" => (None, "Logs::SubscriptionFilter", given.clone()),
             "iot" => (None, "IoT::TopicRule", given.clone()),
-            // The caller waits for the answer, so no event is held.
+            // Other events, like `http`, are synchronous: the caller sees a failure, so AWS loses nothing.
             _ => return,
         };
         all.push(event.sibling(id.as_ref().unwrap_or(&event.key.id), kind, properties));

@@ -20,13 +20,10 @@ const PLUGINS_KEYS: [&str; 3] = ["constructs", "stepFunctions", "pipes"];
 
 /// None if `file` is no service on AWS.
 pub(crate) fn read(file: &Arc<File>, around: Surroundings) -> Option<Stack> {
-    let mut stack = Stack::new(file.name.clone(), Format::Serverless);
+    let stack = Stack::new(file.name.clone(), Format::Serverless);
     let written = match document::parse(file) {
         Ok(written) => written,
-        Err(broken) => {
-            stack.broken.push(broken);
-            return Some(stack);
-        }
+        Err(broken) => return Some(Stack::unread(&file.name, stack.format, broken)),
     };
     written
         .entry("provider")
@@ -41,47 +38,25 @@ pub(crate) fn read(file: &Arc<File>, around: Surroundings) -> Option<Stack> {
     let service = variables.resolve(&written);
     let start = file.at(0..0);
     let skip = |name: &str, value: &Value, why: String| {
-        deployment.stack.borrow_mut().skipped.push(Skipped::new(
-            name,
-            value.place().as_ref().unwrap_or(&start),
-            why,
-        ));
+        let skipped = Skipped::new(name, value.place().as_ref().unwrap_or(&start), why);
+        deployment.stack.borrow_mut().skipped.push(skipped);
     };
     for key in PLUGINS_KEYS.into_iter().filter(|key| service.get(key).is_given()) {
         skip(key, &service.get(key), "what a plugin makes is not seen".into());
     }
-    // Each of these may be a list of parts, as from several files.
+    // `functions` and `resources` may each be a list of parts, as from several files.
     let whole = |key: &str| {
         let parts = service.get(key);
-        for part in parts
-            .each()
-            .iter()
-            .flat_map(|part| [part.clone(), part.get("Resources")])
-            .filter(Value::is_unknown)
-            .take(1)
-        {
-            skip(
-                key,
-                &part,
-                format!(
-                    "some are unknown: {}",
-                    part.gap().map(|gap| gap.to_string()).unwrap_or_default()
-                ),
-            );
+        let mut nested = parts.each().iter().flat_map(|part| [part.clone(), part.get("Resources")]);
+        if let Some((gap, part)) = nested.find_map(|part| Some((part.why_unknown()?, part))) {
+            skip(key, &part, format!("some are unknown: {gap}"));
         }
-        parts
-            .each()
-            .iter()
-            .filter(|part| !part.is_unknown())
-            .fold(Value::default(), |whole, part| whole.merged(part))
+        let known = parts.each().iter().filter(|part| !part.is_unknown());
+        known.fold(Value::default(), |whole, part| whole.merged(part))
     };
     let resources = whole("resources");
     let name = service.get("service.name").or(service.get("service"));
-    let prefix = format!(
-        "{}-{}",
-        name.spelt().unwrap_or_default(),
-        variables.stage().spelt().unwrap_or_default()
-    );
+    let prefix = [&name, &variables.stage()].map(|part| part.spelt().unwrap_or_default()).join("-");
     let prefix = around.secrets.derive(prefix.into(), &[name, variables.stage()]);
     let given = Map::from_iter([("AWS::StackName".into(), prefix.clone())]);
     let template = Template::new(&deployment, file.clone(), resources.clone(), given);
@@ -91,7 +66,7 @@ pub(crate) fn read(file: &Arc<File>, around: Surroundings) -> Option<Stack> {
     for (name, entry) in
         whole("functions").entries().take_while(|_| deployment.budget.add_instance())
     {
-        if let Some(gap) = entry.gap().filter(|_| entry.is_unknown()) {
+        if let Some(gap) = entry.why_unknown() {
             skip(name, entry, format!("this function is unknown: {gap}"));
             continue;
         }
@@ -120,41 +95,12 @@ pub(crate) fn read(file: &Arc<File>, around: Surroundings) -> Option<Stack> {
     let mut stack = deployment.stack.replace(Stack::new(String::new(), Format::Serverless));
     stack.resources.retain(|own| generated.iter().all(|made| made.key != own.key));
     // What `resources` says of a generated resource is laid over it, and an extension over any.
-    for resource in &mut generated {
-        resource.properties =
-            resource.properties.merged(declared.get(&resource.key.id).unwrap_or(&Value::default()));
-    }
-    for resource in generated.iter_mut().chain(&mut stack.resources) {
-        resource.properties = resource
-            .properties
-            .merged(extensions.get(&resource.key.id).unwrap_or(&Value::default()));
-    }
-    let typeless = stack.resources.iter().filter(|own| own.kind.is_empty()).map(|own| &own.key.id);
-    let is_unmatched = |id: &&String| {
-        generated
-            .iter()
-            .chain(&stack.resources)
-            .all(|known| known.key.id != **id || known.kind.is_empty())
-    };
-    let unmatched: Vec<_> = extensions
-        .keys()
-        .chain(typeless)
-        .filter(is_unmatched)
-        .filter(|id| !id.contains("LogGroup"))
-        .cloned()
-        .collect();
-    for function in generated.iter_mut().filter(|made| made.kind == "Lambda::Function") {
-        let id = unmatched
-            .iter()
-            .find(|id| id.starts_with(function.key.id.trim_end_matches("LambdaFunction")));
-        function.doubt =
-            function.doubt.take().or(
-                id.map(|id| Gap::new(format!("`resources` changes {id}, which is not understood")))
-            );
-    }
+    generated.iter_mut().for_each(|resource| lay_over(resource, &declared));
+    generated.iter_mut().chain(&mut stack.resources).for_each(|it| lay_over(it, &extensions));
+    doubt_unmatched(&mut generated, &stack.resources, &extensions);
     for resource in &mut stack.resources {
         if let Written::Entry { resources, name } = &mut resource.written {
-            // Parts that were merged have no one place; new entries go beside this one.
+            // The merged `Resources` is in no file, so a patch adds to the part that has this entry.
             let parts = service.get("resources");
             let home = parts
                 .each()
@@ -166,4 +112,29 @@ pub(crate) fn read(file: &Arc<File>, around: Surroundings) -> Option<Stack> {
     }
     stack.resources.extend(generated);
     Some(stack.within(&deployment.budget))
+}
+
+/// Merges in the properties that `changes` has under the resource's id.
+fn lay_over(resource: &mut Resource, changes: &Map) {
+    if let Some(change) = changes.get(&resource.key.id) {
+        resource.properties = resource.properties.merged(change);
+    }
+}
+
+/// An extension, or an entry of `resources` with no type, changes a generated resource. If we
+/// generated none with its id, the function that the id starts with may not be as we read it.
+fn doubt_unmatched(generated: &mut [Resource], own: &[Resource], extensions: &Map) {
+    let typeless = own.iter().filter(|it| it.kind.is_empty()).map(|it| &it.key.id);
+    let is_known =
+        |id: &str| generated.iter().chain(own).any(|it| it.key.id == id && !it.kind.is_empty());
+    let changed = extensions.keys().chain(typeless);
+    let unmatched: Vec<_> =
+        changed.filter(|id| !is_known(id) && !id.contains("LogGroup")).collect();
+    for function in generated.iter_mut().filter(|made| made.kind == "Lambda::Function") {
+        let stem = function.key.id.trim_end_matches("LambdaFunction");
+        if let Some(id) = unmatched.iter().find(|id| id.starts_with(stem)) {
+            let why = format!("`resources` changes {id}, which is not understood");
+            function.doubt.get_or_insert(Gap::new(why));
+        }
+    }
 }

@@ -13,8 +13,10 @@ use crate::{document, dotenv};
 pub(super) struct Variables<'a> {
     pub deployment: &'a Deployment<'a>,
     pub file: Arc<File>,
+    /// As it is written, with its variables still in it.
     pub service: Value,
-    pub known: Memo<String>,
+    /// Each file and `${self:…}` is resolved once, and one that needs itself is unknown.
+    pub known: Memo,
 }
 
 /// Where `wanted` first stands in `text`, outside quotes and other variables.
@@ -70,6 +72,7 @@ impl Variables<'_> {
         })
     }
 
+    /// `text` with its variables replaced. A variable that stands alone keeps its type and its place.
     fn fill(&self, text: &str) -> Value {
         let mut parts = Vec::new();
         let mut rest = text;
@@ -93,7 +96,7 @@ impl Variables<'_> {
         self.deployment.around.secrets.derive(joined, &parts)
     }
 
-    /// The first of a variable's sources that has a value.
+    /// The first of a variable's sources, like `opt:stage, 'dev'`, that has a value.
     fn first_of(&self, sources: &str) -> Value {
         let mut rest = Some(sources);
         let mut first = None;
@@ -118,6 +121,7 @@ impl Variables<'_> {
         Gap { why: format!("${{{source}}} has no value"), var }.into()
     }
 
+    /// The value of one source, like `env:HOME` or a literal. Null if it has none.
     fn source(&self, source: &str) -> Value {
         if let Some(quoted) = source.strip_prefix(['\'', '"']) {
             return self.fill(quoted.strip_suffix(['\'', '"']).unwrap_or(quoted));
@@ -160,14 +164,14 @@ impl Variables<'_> {
                     found.or(self.at(&self.service, address))
                 })
             }
-            _ => self.given_as(&source, secrecy_of(&source)).or(Gap::of_var(
-                &source,
-                format!("${{{source}}} is read when the service is deployed"),
-            )
-            .into()),
+            _ => {
+                let why = format!("${{{source}}} is read when the service is deployed");
+                self.given_as(&source, secrecy_of(&source)).or(Gap::of_var(&source, why).into())
+            }
         }
     }
 
+    /// What `--var` gives for `name`, or null.
     fn given(&self, name: &str) -> Value {
         self.deployment.stack.borrow_mut().inputs.push(name.into());
         self.deployment.around.vars.get(name).map(|value| Value::of_var(value)).unwrap_or_default()
@@ -189,7 +193,8 @@ impl Variables<'_> {
         values.next().unwrap_or_default()
     }
 
-    /// All of a `.env` file, since a diff of one entry would show its neighbours.
+    /// The entries of a `.env` file. All are marked as secrets, used or not, since the diff of one
+    /// line would show the lines around it.
     fn dotenv(&self, name: &str) -> Value {
         let Surroundings { repository, secrets, .. } = self.deployment.around;
         let path = self.file.folder().join(name);
@@ -228,40 +233,27 @@ impl Variables<'_> {
                 node = self.resolve(&node);
             }
             if !node.is_unknown() {
-                let item = || node.items().get(step.parse::<usize>().ok()?);
-                node = node.entry(step).or_else(item).cloned().unwrap_or_default();
+                node = node.child(step).cloned().unwrap_or_default();
             }
         }
         self.resolve(&node)
     }
 
+    /// `${file(NAME):ADDRESS}`. Null if there is no such file, so that a fallback applies.
     fn in_file(&self, name: &str, address: &str) -> Value {
         if ![".yml", ".yaml", ".json"].iter().any(|ending| name.ends_with(ending)) {
-            return Value::unknown(format!(
-                "{} is not YAML or JSON, and no code is run",
-                hole::shown(name)
-            ));
+            let name = hole::shown(name);
+            return Value::unknown(format!("{name} is not YAML or JSON, and no code is run"));
         }
         let path = self.file.folder().join(name);
         if !path.exists() {
             return Value::default();
         }
         let root = self.known.get(format!("the file {name}"), || {
-            match self
-                .deployment
-                .around
-                .repository
-                .read(&path)
-                .and_then(|file| Ok((document::parse(&file)?, file)))
-            {
-                Ok((root, file)) => {
+            match document::read(self.deployment.around.repository, &path) {
+                Ok((file, root)) => {
                     self.deployment.stack.borrow_mut().parts.push(file.path.clone());
-                    let secrecy = if dotenv::is_dotenv(&file.path) {
-                        Secrecy::Presumed
-                    } else {
-                        Secrecy::Public
-                    };
-                    self.deployment.around.secrets.mark(&root, secrecy)
+                    self.deployment.around.secrets.mark(&root, dotenv::secrecy_of_file(&file.path))
                 }
                 Err(error) => {
                     let why = error.to_string();

@@ -8,18 +8,23 @@ use hcl_edit::expr::Expression;
 use hcl_edit::structure::{Attribute, Block, Body};
 use indexmap::IndexMap;
 
-use crate::files::{Broken, File, Origin, Repository};
+use crate::files::{Broken, File, Origin, ReadError, Repository};
 use crate::hole::Gap;
 use crate::stack::{Skipped, Stack};
 
+/// A block or a local, with the file that it is written in.
 pub(super) struct Declared<T = Block> {
     pub item: T,
     pub file: Arc<File>,
-    /// Whether an override file has it too.
+    /// Whether a file like `override.tf` has it too. What that file changes is not read.
     pub is_overridden: bool,
 }
 
 impl<T: Span> Declared<T> {
+    fn new(item: T, file: &Arc<File>) -> Self {
+        Self { item, file: file.clone(), is_overridden: false }
+    }
+
     pub fn origin(&self) -> Origin {
         self.file.at(self.item.span().unwrap_or_default())
     }
@@ -70,14 +75,15 @@ impl Config {
         paths.sort_by_key(is_override);
         for path in &paths {
             let name = repository.name_of(path);
+            // OpenTofu reads `a.tofu` in place of `a.tf`.
             let is_replaced = path.extension().is_some_and(|ending| ending == "tf")
                 && paths.contains(&path.with_extension("tofu"));
-            let why = if name.ends_with(".tf.json") {
-                Some("Terraform's JSON syntax is not read; scan a plan in its place".into())
-            } else if !is_source(path)
-                || is_replaced
-                || path.file_name().is_some_and(|name| name.to_string_lossy().starts_with('.'))
-            {
+            let is_hidden =
+                path.file_name().is_some_and(|it| it.to_string_lossy().starts_with('.'));
+            if name.ends_with(".tf.json") {
+                let why = "Terraform's JSON syntax is not read; scan a plan in its place";
+                stack.skipped.push(Skipped::file(name.clone(), why));
+            } else if !is_source(path) || is_replaced || is_hidden {
                 continue;
             } else {
                 match repository.read(path).and_then(|file| Ok((parse(&file)?, file))) {
@@ -85,22 +91,22 @@ impl Config {
                         config.add(body, &file, is_override(path));
                         continue;
                     }
-                    Err(crate::files::ReadError::Broken(broken)) => {
-                        stack.broken.push(broken);
-                        None
+                    Err(ReadError::Broken(broken)) => stack.broken.push(broken),
+                    Err(error) => {
+                        stack.skipped.push(Skipped::file(name.clone(), error.to_string()))
                     }
-                    Err(error) => Some(error.to_string()),
                 }
-            };
+            }
             config.doubt = Some(Gap::new(format!("{name} was not read")));
-            stack.skipped.extend(why.map(|why| Skipped {
-                file: name.clone(),
-                line: 1,
-                resource: name,
-                why,
-            }));
         }
         config
+    }
+
+    /// The blocks of one `kind`, like `var` or `output`, by their names.
+    pub fn named(&self, kind: &str) -> impl Iterator<Item = (&str, &Declared)> {
+        self.blocks.iter().filter_map(move |(address, block)| {
+            Some((address.strip_prefix(kind)?.strip_prefix('.')?, block))
+        })
     }
 
     fn add(&mut self, body: Body, file: &Arc<File>, is_override: bool) {
@@ -113,10 +119,7 @@ impl Config {
                 kind @ ("data" | "module" | "output") => format!("{kind}.{labels}"),
                 "locals" => {
                     for item in block.body.into_attributes() {
-                        self.locals.insert(
-                            item.key.as_str().into(),
-                            Declared { item, file: file.clone(), is_overridden: false },
-                        );
+                        self.locals.insert(item.key.as_str().into(), Declared::new(item, file));
                     }
                     continue;
                 }
@@ -124,10 +127,7 @@ impl Config {
             };
             match self.blocks.get_mut(&address) {
                 Some(earlier) if is_override => earlier.is_overridden = true,
-                _ => drop(self.blocks.insert(
-                    address,
-                    Declared { item: block, file: file.clone(), is_overridden: false },
-                )),
+                _ => drop(self.blocks.insert(address, Declared::new(block, file))),
             }
         }
     }

@@ -3,16 +3,15 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use hcl_edit::Span;
 use hcl_edit::expr::{
-    BinaryOp, BinaryOperator, Expression, ForExpr, FuncCall, ObjectKey, UnaryOperator,
+    BinaryOp, BinaryOperator, Conditional, Expression, ForExpr, FuncCall, ObjectKey, UnaryOperator,
 };
+use hcl_edit::{Ident, Span};
 
 use super::functions;
 use super::module::{Module, Root};
 use crate::budget::Budget;
 use crate::files::File;
-use crate::hole::{self, Hole};
 use crate::value::{Data, Map, Secrecy, Value};
 
 /// What Terraform would refuse, and `try` catches.
@@ -38,6 +37,7 @@ impl Bindings {
     }
 }
 
+/// Where an expression stands: its module, its file, and the loops around it.
 #[derive(Clone)]
 pub(super) struct Scope<'a> {
     pub root: &'a Root<'a>,
@@ -64,7 +64,8 @@ pub(super) fn pairs(collection: &Value) -> Option<Vec<(Value, Value)>> {
     })
 }
 
-/// Unknown if any of `values` is, and otherwise a mistake.
+/// The result of an operation that cannot use `values`: unknown if any of them is, and otherwise
+/// the error `what`.
 pub(super) fn unknown_or_invalid<'v>(
     values: impl IntoIterator<Item = &'v Value>,
     what: &str,
@@ -72,12 +73,16 @@ pub(super) fn unknown_or_invalid<'v>(
     values.into_iter().find_map(Value::gap).map(Value::from).ok_or_else(|| Invalid(what.into()))
 }
 
+/// The result of an expression whose `condition` is neither true nor false.
+pub(super) fn undecided(condition: &Value) -> Evaluated {
+    unknown_or_invalid([condition], "a condition is neither true nor false")
+}
+
 /// True, false or unknown.
 pub(super) fn equal(one: &Value, other: &Value) -> Value {
-    // Text with an attribute of a resource in it, or with anything known, is neither null nor empty.
-    let is_there = |value: &Value| match &value.data {
-        Data::Text(text) => hole::pieces(text)
-            .any(|(known, hole)| !known.is_empty() || matches!(hole, Some(Hole::Attribute(..)))),
+    // A value that is only partly unknown is not null, and may be known not to be "" either.
+    let is_there = |value: &Value| match value.data {
+        Data::Text(_) => value.is_never_empty(),
         _ => !value.is_unknown(),
     };
     let differs = |one: &Value, other: &Value| {
@@ -90,7 +95,7 @@ pub(super) fn equal(one: &Value, other: &Value) -> Value {
     }
 }
 
-/// Terraform has only two words for these.
+/// As a boolean. Terraform takes only `true` and `false`, and not YAML's other words.
 pub(super) fn truth(value: &Value) -> Option<bool> {
     value.text()?.parse().ok()
 }
@@ -104,6 +109,20 @@ impl Scope<'_> {
         Self { bindings: self.bindings.with(name, value), ..self.clone() }
     }
 
+    /// The scope of each round of `for KEY, VALUE in …` over `pairs`, until the budget runs out.
+    pub fn rounds(
+        &self,
+        pairs: Vec<(Value, Value)>,
+        key: Option<&Ident>,
+        value: &Ident,
+    ) -> impl Iterator<Item = Self> {
+        self.budget().spend(pairs.len());
+        pairs.into_iter().take_while(|_| self.budget().spend(1)).map(move |pair| {
+            let scope = self.with(value, pair.1);
+            key.map_or_else(|| scope.clone(), |name| scope.with(name, pair.0))
+        })
+    }
+
     /// The value of a whole attribute. One that Terraform would refuse is unknown.
     pub fn value(&self, expression: &Expression) -> Value {
         self.evaluate(expression).unwrap_or_else(|invalid| {
@@ -113,8 +132,8 @@ impl Scope<'_> {
         })
     }
 
-    /// The value of an expression that is in no file.
-    pub fn apart(&self, text: &str) -> Value {
+    /// The value of an expression from `--var`. Text that is no expression stays text.
+    pub fn of_var(&self, text: &str) -> Value {
         let file = File::of_var(text);
         hcl_edit::parser::parse_expr(text).map_or_else(
             |_| text.into(),
@@ -122,16 +141,14 @@ impl Scope<'_> {
         )
     }
 
-    /// A value that is only passed on keeps its place. One that is worked out here gets this one.
+    /// A value that is only passed on keeps the place where it is written, so that a patch can
+    /// change it there. One that is worked out here gets the place of `expression`.
     pub fn evaluate(&self, expression: &Expression) -> Evaluated {
         let value = self.budget().try_step(|| self.unplaced(expression))?;
-        let is_from_outside =
-            matches!(expression, Expression::Traversal(_) | Expression::Variable(_));
-        Ok(if value.origin.is_some() || is_from_outside {
-            value
-        } else {
-            value.at(expression.span().map(|span| self.file.at(span)))
-        })
+        if matches!(expression, Expression::Traversal(_) | Expression::Variable(_)) {
+            return Ok(value);
+        }
+        Ok(value.or_at(expression.span().map(|span| self.file.at(span))))
     }
 
     fn unplaced(&self, expression: &Expression) -> Evaluated {
@@ -170,29 +187,7 @@ impl Scope<'_> {
                 .get(name)
                 .cloned()
                 .ok_or_else(|| Invalid(format!("there is no {}", name.as_str())))?,
-            Expression::Conditional(choice) => {
-                let condition = self.evaluate(&choice.cond_expr)?;
-                match truth(&condition) {
-                    Some(true) => self.branch(&choice.true_expr, &choice.false_expr)?,
-                    Some(false) => self.branch(&choice.false_expr, &choice.true_expr)?,
-                    None => {
-                        match (self.evaluate(&choice.true_expr), self.evaluate(&choice.false_expr))
-                        {
-                            (Ok(yes), Ok(no))
-                                if condition.gap().is_some()
-                                    && self.budget().spend(yes.weight())
-                                    && yes == no =>
-                            {
-                                yes.at(None)
-                            }
-                            _ => unknown_or_invalid(
-                                [&condition],
-                                "a condition is neither true nor false",
-                            )?,
-                        }
-                    }
-                }
-            }
+            Expression::Conditional(choice) => self.conditional(choice)?,
             Expression::FuncCall(call) => self.call(call)?,
             Expression::Traversal(traversal) => self.traverse(traversal)?,
             Expression::UnaryOp(operation) => {
@@ -211,7 +206,24 @@ impl Scope<'_> {
         })
     }
 
-    /// Both branches have one type, so a number beside text becomes text.
+    fn conditional(&self, choice: &Conditional) -> Evaluated {
+        let Conditional { cond_expr, true_expr: yes, false_expr: no, .. } = choice;
+        let condition = self.evaluate(cond_expr)?;
+        if let Some(flag) = truth(&condition) {
+            return if flag { self.branch(yes, no) } else { self.branch(no, yes) };
+        }
+        // An unknown condition does not matter if both branches are the same.
+        match (self.evaluate(yes), self.evaluate(no)) {
+            (Ok(yes), Ok(no))
+                if condition.gap().is_some() && self.budget().spend(yes.weight()) && yes == no =>
+            {
+                Ok(yes.at(None))
+            }
+            _ => undecided(&condition),
+        }
+    }
+
+    /// Terraform gives both branches of `a ? b : c` one type, so a number beside text becomes text.
     fn branch(&self, taken: &Expression, other: &Expression) -> Evaluated {
         let value = self.evaluate(taken)?;
         let is_beside_text =
@@ -225,6 +237,7 @@ impl Scope<'_> {
     fn binary(&self, operation: &BinaryOp) -> Evaluated {
         use BinaryOperator::*;
         let operator = *operation.operator;
+        // The value that decides `&&` or `||` by itself. The other operand may then be unknown or invalid.
         let decisive = Some(operator == Or).filter(|_| matches!(operator, And | Or));
         let left = self.evaluate(&operation.lhs_expr).or_else(|invalid| {
             let right = decisive.and_then(|_| self.evaluate(&operation.rhs_expr).ok());
@@ -269,6 +282,7 @@ impl Scope<'_> {
         }
     }
 
+    /// A `for` expression, which makes a list or a map.
     fn comprehension(&self, each: &ForExpr) -> Evaluated {
         let collection = self.evaluate(&each.intro.collection_expr)?;
         let Some(pairs) = pairs(&collection) else {
@@ -283,26 +297,13 @@ impl Scope<'_> {
         }
         let mut items = Vec::new();
         let mut groups = indexmap::IndexMap::<String, Vec<Value>>::new();
-        self.budget().spend(pairs.len());
-        for (key, value) in pairs.into_iter().take_while(|_| self.budget().spend(1)) {
-            let scope = self.with(&each.intro.value_var, value);
-            let scope = each
-                .intro
-                .key_var
-                .as_ref()
-                .map_or_else(|| scope.clone(), |name| scope.with(name, key));
-            let condition = each
-                .cond
-                .as_ref()
-                .map_or(Ok(true.into()), |condition| scope.evaluate(&condition.expr))?;
-            match truth(&condition) {
-                Some(true) => {}
-                Some(false) => continue,
-                None => {
-                    return unknown_or_invalid(
-                        [&condition],
-                        "a condition is neither true nor false",
-                    );
+        for scope in self.rounds(pairs, each.intro.key_var.as_deref(), &each.intro.value_var) {
+            if let Some(condition) = &each.cond {
+                let condition = scope.evaluate(&condition.expr)?;
+                match truth(&condition) {
+                    Some(true) => {}
+                    Some(false) => continue,
+                    None => return undecided(&condition),
                 }
             }
             let value = scope.evaluate(&each.value_expr)?;

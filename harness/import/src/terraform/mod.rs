@@ -14,10 +14,12 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use walkdir::{DirEntry, WalkDir};
+
 pub(crate) use config::is_source;
 
 use crate::document;
-use crate::files::ReadError;
+use crate::files::{FETCHED_MODULES, is_fetched};
 use crate::stack::{Format, Resource, Skipped, Stack, Surroundings, Written};
 use crate::value::{Map, Value};
 use config::Declared;
@@ -29,11 +31,8 @@ pub(crate) fn read(folder: &Path, around: Surroundings) -> Stack {
     let mut root = Root::new(folder, around);
     let module = Module::root(root.config(folder));
     root.given = given(&root, &module);
-    let variables = module.config.blocks.keys().filter_map(|address| address.strip_prefix("var."));
-    root.stack
-        .borrow_mut()
-        .inputs
-        .extend(variables.chain(["terraform.workspace"]).map(String::from));
+    let inputs = module.config.named("var").map(|(name, _)| name).chain(["terraform.workspace"]);
+    root.stack.borrow_mut().inputs.extend(inputs.map(String::from));
     apply(&root, &module);
     let stack = root.stack.replace(Stack::new(String::new(), Format::Terraform));
     stack.within(&root.budget)
@@ -55,83 +54,55 @@ impl<'a> Root<'a> {
     }
 }
 
+/// The folder of each remote module, from the list that `terraform init` leaves.
 fn fetched(folder: &Path, around: Surroundings) -> HashMap<String, PathBuf> {
-    let list = around.repository.read(&folder.join(".terraform/modules/modules.json")).ok();
-    let modules =
-        list.and_then(|file| document::parse(&file).ok()).unwrap_or_default().get("Modules");
-    modules
-        .items()
-        .iter()
-        .filter_map(|module| {
-            Some((module.get("Key").text()?, folder.join(module.get("Dir").text()?)))
-        })
-        .collect()
+    let list = folder.join(FETCHED_MODULES).join("modules/modules.json");
+    let Ok((_, list)) = document::read(around.repository, &list) else { return HashMap::new() };
+    let entry = |it: &Value| Some((it.get("Key").text()?, folder.join(it.get("Dir").text()?)));
+    list.get("Modules").items().iter().filter_map(entry).collect()
+}
+
+/// The `.tfvars` files that Terraform loads by itself, in its order. Without `--var-file`, the
+/// stack is told of the others, since they may hold the values that are really deployed.
+fn var_files(root: &Root) -> Vec<PathBuf> {
+    fn stem(path: &Path) -> Option<&str> {
+        path.file_name()?.to_str()?.trim_end_matches(".json").strip_suffix(".tfvars")
+    }
+    let repository = root.around.repository;
+    let list = |folder: &Path| repository.list(folder).unwrap_or_default();
+    let (mut loaded, others): (Vec<_>, Vec<_>) = list(&root.folder)
+        .into_iter()
+        .partition(|path| stem(path).is_some_and(|it| it == "terraform" || it.ends_with(".auto")));
+    loaded.sort_by_key(|path| stem(path) != Some("terraform"));
+    // A folder below with no source of its own, such as `envs`, holds values for this one.
+    let has_source = |folder: &Path| list(folder).iter().any(|path| is_source(path));
+    let below = WalkDir::new(&root.folder).min_depth(2).max_depth(3).sort_by_file_name();
+    let below = below.into_iter().flatten().map(DirEntry::into_path).filter(|path| {
+        stem(path).is_some() && !path.parent().is_some_and(has_source) && !is_fetched(path)
+    });
+    if root.around.var_files.is_empty() {
+        for path in others.into_iter().filter(|path| stem(path).is_some()).chain(below) {
+            let name = repository.name_of(&path);
+            let why =
+                format!("its values were not used; give `--var-file {name}` to scan with them");
+            root.stack.borrow_mut().skipped.push(Skipped::file(name, why));
+        }
+    }
+    loaded
 }
 
 /// The values in the files that Terraform loads by itself, and then in those of `--var-file`.
 fn given<'a>(root: &'a Root<'a>, module: &Rc<Module>) -> Map {
     let repository = root.around.repository;
-    let stem = |path: &Path| {
-        Some(
-            path.file_name()?
-                .to_str()?
-                .trim_end_matches(".json")
-                .strip_suffix(".tfvars")?
-                .to_string(),
-        )
-    };
-    let mut beside: Vec<_> = repository
-        .list(&root.folder)
-        .unwrap_or_default()
-        .into_iter()
-        .filter_map(|path| Some((stem(&path)?, path)))
-        .collect();
-    beside.sort_by_key(|(stem, _)| stem != "terraform");
-    let (loaded, others): (Vec<_>, Vec<_>) =
-        beside.into_iter().partition(|(stem, _)| stem == "terraform" || stem.ends_with(".auto"));
-    // A folder below with no source of its own, such as `envs`, holds values for this one.
-    let below = walkdir::WalkDir::new(&root.folder)
-        .min_depth(2)
-        .max_depth(3)
-        .sort_by_file_name()
-        .into_iter()
-        .flatten()
-        .map(walkdir::DirEntry::into_path);
-    let has_source = |folder: &Path| {
-        repository.list(folder).unwrap_or_default().iter().any(|path| is_source(path))
-    };
-    let below = below.filter(|path| {
-        stem(path).is_some()
-            && !path.parent().is_some_and(has_source)
-            && !path.iter().any(|part| part == ".terraform")
-    });
-    for path in others
-        .into_iter()
-        .map(|(_, path)| path)
-        .chain(below)
-        .filter(|_| root.around.var_files.is_empty())
-    {
-        let name = repository.name_of(&path);
-        let why = format!("its values were not used; give `--var-file {name}` to scan with them");
-        root.stack.borrow_mut().skipped.push(Skipped {
-            file: name.clone(),
-            line: 1,
-            resource: name,
-            why,
-        });
-    }
     let mut given = Map::new();
-    for path in loaded.iter().map(|(_, path)| path).chain(root.around.var_files) {
+    for path in var_files(root).iter().chain(root.around.var_files) {
         let values = repository.read(path).and_then(|file| {
             if file.name.ends_with(".json") {
                 return Ok(document::parse(&file)?);
             }
             let body = config::parse(&file)?;
             let scope = Scope { root, module: module.clone(), file, bindings: Bindings::default() };
-            Ok(Value::map(
-                body.attributes()
-                    .map(|attribute| (attribute.key.as_str(), scope.value(&attribute.value))),
-            ))
+            Ok(Value::map(body.attributes().map(|it| (it.key.as_str(), scope.value(&it.value)))))
         });
         match values {
             // A secret is marked here too, since a later file may override it.
@@ -142,15 +113,10 @@ fn given<'a>(root: &'a Root<'a>, module: &Rc<Module>) -> Map {
             // Any variable may be set there, so no default can be trusted.
             Err(error) => {
                 let name = repository.name_of(path);
-                let variables =
-                    module.config.blocks.keys().filter_map(|address| address.strip_prefix("var."));
-                given.extend(variables.map(|variable| {
-                    (variable.into(), Value::unknown(format!("{name} was not read")))
-                }));
-                root.stack.borrow_mut().broken.push(match error {
-                    ReadError::Broken(broken) => broken,
-                    error => crate::files::Broken { file: name, line: 1, cause: error.to_string() },
-                });
+                let unknown = Value::unknown(format!("{name} was not read"));
+                given
+                    .extend(module.config.named("var").map(|(it, _)| (it.into(), unknown.clone())));
+                root.stack.borrow_mut().broken.push(error.into_broken(&name));
             }
         }
     }
@@ -177,9 +143,14 @@ fn apply<'a>(root: &'a Root<'a>, module: &Rc<Module>) {
             }
             let values = root.resource(module, address, instance);
             let (kind, properties) = resources::translate(kind, &values);
-            let is_fetched = block.file.path.iter().any(|part| part == ".terraform");
+            let written = if is_fetched(&block.file.path) {
+                Written::Generated("it is in a remote module; make the change through its inputs")
+            } else {
+                Written::Block(block.origin())
+            };
             let key =
                 root.stack.borrow().key(format!("{}{address}{}", module.prefix, instance.suffix));
+            let doubt = instance.doubt.clone().or(module.doubt.clone());
             let resource = Resource {
                 key,
                 code: (kind == "Lambda::Function")
@@ -188,19 +159,9 @@ fn apply<'a>(root: &'a Root<'a>, module: &Rc<Module>) {
                 kind,
                 properties,
                 at: block.origin(),
-                doubt: instance
-                    .doubt
-                    .clone()
-                    .or(module.doubt.clone())
-                    .or(module::overridden(block)),
+                doubt: doubt.or(module::overridden(block)),
                 construct: None,
-                written: if is_fetched {
-                    Written::Generated(
-                        "it is in a remote module; make the change through its inputs",
-                    )
-                } else {
-                    Written::Block(block.origin())
-                },
+                written,
             };
             root.stack.borrow_mut().resources.push(resource);
         }

@@ -14,7 +14,7 @@ use hcl_edit::structure::Body;
 use super::config::{Config, Declared};
 use super::expressions::{Bindings, Scope, pairs};
 use super::types;
-use crate::budget::{Budget, MAX_NESTING, Memo};
+use crate::budget::{Budget, MAX_INSTANCES, MAX_NESTING, Memo};
 use crate::hole::Gap;
 use crate::secret::HIDDEN;
 use crate::stack::{Skipped, Stack, Surroundings};
@@ -30,12 +30,15 @@ pub(super) struct Root<'a> {
     pub given: Map,
     /// The folders of remote modules that `terraform init` has fetched, by their dotted names.
     pub fetched: HashMap<String, PathBuf>,
+    /// Each folder is parsed once, however many calls it has.
     pub configs: RefCell<HashMap<PathBuf, Rc<Config>>>,
-    pub values: Memo<String>,
+    /// The values of variables, locals, resources and outputs, by their full addresses.
+    pub values: Memo,
     /// By address. None for a module that cannot be read.
     pub modules: RefCell<HashMap<String, Option<Rc<Module>>>>,
 }
 
+/// One instance of a module: the root, or what one call makes.
 pub(super) struct Module {
     pub config: Rc<Config>,
     /// What comes before each address, like `module.jobs[0].`.
@@ -48,13 +51,28 @@ pub(super) struct Module {
 }
 
 /// One of the instances that `count` or `for_each` makes of a block.
+#[derive(Default)]
 pub(super) struct Instance {
     /// Like `[0]`, or nothing.
     pub suffix: String,
+    /// Its `count.index` or `each.key`.
     pub key: Value,
     pub bindings: Bindings,
-    /// Why there may be none, or many.
+    /// Why `count` or `for_each` is unknown. This instance then stands for any number of them.
     pub doubt: Option<Gap>,
+}
+
+impl Instance {
+    fn counted(index: usize) -> Self {
+        let key = Value::from(index as f64);
+        let bindings = Bindings::default().with("count", Value::map([("index", key.clone())]));
+        Self { suffix: format!("[{index}]"), key, bindings, doubt: None }
+    }
+
+    fn each(suffix: String, key: Value, value: Value) -> Self {
+        let each = Value::map([("key", key.clone()), ("value", value)]);
+        Self { suffix, key, bindings: Bindings::default().with("each", each), doubt: None }
+    }
 }
 
 impl Module {
@@ -117,56 +135,51 @@ impl<'a> Root<'a> {
         }))
     }
 
+    /// The value of `var.NAME`: from the caller, `--var`, a `.tfvars` file or its default, in its type.
     pub fn variable(&'a self, module: &Rc<Module>, name: &str) -> Option<Value> {
         let declared = module.config.blocks.get(&format!("var.{name}"))?;
         Some(self.values.get(format!("{}var.{name}", module.prefix), || {
             let scope = self.scope(module, declared, &Bindings::default());
             let kind = declared.item.body.get_attribute("type").map(|kind| &kind.value);
             let own = |key| self.attribute(module, declared, key, &Bindings::default());
-            let given = match &module.caller {
-                Some((caller, bindings)) => {
-                    let call = module
-                        .names
-                        .last()
-                        .and_then(|name| caller.config.blocks.get(&format!("module.{name}")));
+            let given = match (&module.caller, self.around.vars.get(name)) {
+                (Some((caller, bindings)), _) => {
+                    let address = module.names.last().map(|name| format!("module.{name}"));
+                    let call = address.and_then(|address| caller.config.blocks.get(&address));
                     call.and_then(|call| self.attribute(caller, call, name, bindings))
                 }
-                None => match self.around.vars.get(name) {
-                    Some(text) if kind.is_some_and(types::is_complex) => Some(scope.apart(text)),
-                    Some(text) => Some(Value::of_var(text)),
-                    None => self.given.get(name).cloned(),
-                },
+                (None, Some(text)) if kind.is_some_and(types::is_complex) => {
+                    Some(scope.of_var(text))
+                }
+                (None, Some(text)) => Some(Value::of_var(text)),
+                (None, None) => self.given.get(name).cloned(),
             };
             let takes_null = own("nullable").and_then(|nullable| nullable.flag()) != Some(false);
             let default = || own("default").filter(|_| !declared.is_overridden);
-            let value = given
-                .filter(|value| takes_null || !value.is_null())
-                .or_else(default)
-                .unwrap_or_else(|| {
-                    let why = format!(
-                        "the variable {name} has {}",
-                        if declared.is_overridden {
-                            "an override, which is not read"
-                        } else {
-                            "no default"
-                        }
-                    );
-                    Value::from(Gap { why, var: module.caller.is_none().then(|| name.into()) })
-                        .at(Some(declared.origin()))
-                });
-            let value = kind
-                .map_or_else(|| value.clone(), |kind| types::convert(value.clone(), kind, &scope));
+            let unknown = || {
+                let has = if declared.is_overridden {
+                    "an override, which is not read"
+                } else {
+                    "no default"
+                };
+                let var = module.caller.is_none().then(|| name.into());
+                let gap = Gap { why: format!("the variable {name} has {has}"), var };
+                Value::from(gap).at(Some(declared.origin()))
+            };
+            let given = given.filter(|value| takes_null || !value.is_null());
+            let mut value = given.or_else(default).unwrap_or_else(unknown);
+            if let Some(kind) = kind {
+                value = types::convert(value, kind, &scope);
+            }
             // A diff could show a default that is overridden.
             if declared.is_sensitive() {
                 self.marked(declared, own("default").unwrap_or_default());
             }
             let value = self.marked(declared, value);
+            // A patch changes only numbers, and must not count on one that Terraform would refuse.
             let scope = scope.with("var", Value::map([(name, value.clone())]));
-            let mut conditions = declared
-                .item
-                .body
-                .get_blocks("validation")
-                .filter_map(|rule| rule.body.get_attribute("condition"));
+            let rules = declared.item.body.get_blocks("validation");
+            let mut conditions = rules.filter_map(|rule| rule.body.get_attribute("condition"));
             let is_refused = value.number().is_some()
                 && conditions.any(|condition| scope.value(&condition.value).flag() == Some(false));
             if is_refused {
@@ -177,82 +190,44 @@ impl<'a> Root<'a> {
         }))
     }
 
+    /// The instances of the resource or the module call at `address`.
     pub fn instances(&'a self, module: &Rc<Module>, address: &str) -> Vec<Instance> {
         let block = &module.config.blocks[address];
         let meta = |name: &str| {
+            block.item.body.get_attribute(name)?;
             let value =
                 || self.attribute(module, block, name, &Bindings::default()).unwrap_or_default();
-            block
-                .item
-                .body
-                .has_attribute(name)
-                .then(|| self.values.get(format!("{}{address}.{name}", module.prefix), value))
-        };
-        let instance = |suffix: String, name: &str, keys: Vec<(&str, Value)>, doubt| Instance {
-            suffix,
-            key: keys[0].1.clone(),
-            bindings: Bindings::default().with(name, Value::map(keys)),
-            doubt,
+            Some(self.values.get(format!("{}{address}.{name}", module.prefix), value))
         };
         let has_room = |_: &Instance| self.budget.spend(10);
         if let Some(count) = meta("count") {
-            let doubt = count
-                .number()
-                .is_none()
-                .then(|| count.gap().unwrap_or(Gap::new("its count is no number")));
-            let count = count
-                .number()
-                .map_or(1, |count| count as usize)
-                .min(crate::budget::MAX_INSTANCES + 1);
-            (0..count)
-                .map(|index| {
-                    instance(
-                        format!("[{index}]"),
-                        "count",
-                        vec![("index", (index as f64).into())],
-                        doubt.clone(),
-                    )
-                })
-                .take_while(has_room)
-                .collect()
-        } else if let Some(collection) = meta("for_each") {
-            let keyed = |(key, value): (Value, Value)| {
-                Some((if collection.as_map().is_some() { &key } else { &value }.text()?, value))
-            };
-            match pairs(&collection)
-                .and_then(|pairs| pairs.into_iter().map(keyed).collect::<Option<Vec<_>>>())
-            {
-                Some(pairs) => pairs
-                    .into_iter()
-                    .enumerate()
-                    .map(|(index, (key, value))| {
-                        let (mut suffix, mut key) = (format!("[{key:?}]"), Value::from(key));
-                        if collection.is_secret() && self.around.secrets.is_in(&suffix) {
-                            suffix = format!("[{HIDDEN}{index}]");
-                            key = key.as_secret(collection.secrecy());
-                        }
-                        instance(suffix, "each", vec![("key", key), ("value", value)], None)
-                    })
-                    .take_while(has_room)
-                    .collect(),
-                None => {
-                    let gap = collection.gap().unwrap_or(Gap::new("its for_each is no map or set"));
-                    vec![instance(
-                        "[*]".into(),
-                        "each",
-                        vec![("key", gap.clone().into()), ("value", gap.clone().into())],
-                        Some(gap),
-                    )]
-                }
-            }
-        } else {
-            vec![Instance {
-                suffix: String::new(),
-                key: Value::default(),
-                bindings: Bindings::default(),
-                doubt: None,
-            }]
+            let doubt = count.gap().unwrap_or(Gap::new("its count is no number"));
+            let doubt = count.number().is_none().then_some(doubt);
+            let count = count.number().map_or(1, |count| count as usize).min(MAX_INSTANCES + 1);
+            let instance = |index| Instance { doubt: doubt.clone(), ..Instance::counted(index) };
+            return (0..count).map(instance).take_while(has_room).collect();
         }
+        let Some(collection) = meta("for_each") else { return vec![Instance::default()] };
+        let keyed = |(key, value): (Value, Value)| {
+            Some((if collection.as_map().is_some() { &key } else { &value }.text()?, value))
+        };
+        let entries: Option<Vec<_>> =
+            pairs(&collection).and_then(|it| it.into_iter().map(keyed).collect());
+        let Some(entries) = entries else {
+            let gap = collection.gap().unwrap_or(Gap::new("its for_each is no map or set"));
+            let any = Instance::each("[*]".into(), gap.clone().into(), gap.clone().into());
+            return vec![Instance { doubt: Some(gap), ..any }];
+        };
+        let instance = |(index, (key, value)): (usize, (String, Value))| {
+            let (suffix, key) = (format!("[{key:?}]"), Value::from(key));
+            // An address is shown in reports, so a key that holds a secret gives way to a number.
+            if collection.is_secret() && self.around.secrets.is_in(&suffix) {
+                let key = key.as_secret(collection.secrecy());
+                return Instance::each(format!("[{HIDDEN}{index}]"), key, value);
+            }
+            Instance::each(suffix, key, value)
+        };
+        entries.into_iter().enumerate().map(instance).take_while(has_room).collect()
     }
 
     /// What a reference to a block gives: one value, or a list or a map of those of its instances.
@@ -265,7 +240,7 @@ impl<'a> Root<'a> {
     ) -> Value {
         let instances = self.instances(module, address);
         match &instances[..] {
-            // If it is there at all, it is the one that an index names.
+            // With an unknown `count`, `NAME[0]` still means the one instance that we made.
             [only @ Instance { doubt: Some(_), suffix, .. }] if is_indexed && suffix == "[0]" => {
                 Value::list([value_of(only)])
             }
@@ -282,6 +257,7 @@ impl<'a> Root<'a> {
         }
     }
 
+    /// The attributes of one instance. `arn` and `id` stand for what AWS will give it.
     pub fn resource(&'a self, module: &Rc<Module>, address: &str, instance: &Instance) -> Value {
         let id = format!("{}{address}{}", module.prefix, instance.suffix);
         self.values.get(id.clone(), || {
@@ -308,6 +284,7 @@ impl<'a> Root<'a> {
         if let Some(child) = self.modules.borrow().get(&address) {
             return child.clone();
         }
+        // Until it is made, a reference to it from its own `source` finds no module.
         self.modules.borrow_mut().insert(address.clone(), None);
         let call = &module.config.blocks[&format!("module.{name}")];
         let source = self
@@ -315,10 +292,7 @@ impl<'a> Root<'a> {
             .and_then(|source| source.text())
             .unwrap_or_default();
         let names = [&module.names[..], &[name.into()]].concat();
-        let is_local = source.starts_with("./")
-            || source.starts_with("../")
-            || source == "."
-            || source == "..";
+        let is_local = matches!(source.split('/').next(), Some("." | ".."));
         let folder = if is_local {
             Some(module.config.folder.join(&source))
         } else {
@@ -354,25 +328,17 @@ impl<'a> Root<'a> {
         child
     }
 
-    /// The outputs of a module: only the one that is `wanted`, if it has that.
+    /// The outputs of a module. If it has the one that is `wanted`, no other is evaluated, since
+    /// another may depend on the caller.
     pub fn outputs(&'a self, module: &Rc<Module>, wanted: Option<&str>) -> Value {
-        let all = || {
-            module
-                .config
-                .blocks
-                .iter()
-                .filter_map(|(address, block)| Some((address.strip_prefix("output.")?, block)))
-        };
+        let all = || module.config.named("output");
         let wanted = wanted.filter(|wanted| all().any(|(name, _)| name == *wanted));
-        Value::map(all().filter(|(name, _)| wanted.is_none_or(|wanted| wanted == *name)).map(
-            |(name, block)| {
-                let value = || {
-                    let value = self.attribute(module, block, "value", &Bindings::default());
-                    self.marked(block, value.unwrap_or_default())
-                };
-                (name, self.values.get(format!("{}output.{name}", module.prefix), value))
-            },
-        ))
+        let output = |(name, block)| {
+            let value = || self.attribute(module, block, "value", &Bindings::default());
+            let marked = || self.marked(block, value().unwrap_or_default());
+            (name, self.values.get(format!("{}output.{name}", module.prefix), marked))
+        };
+        Value::map(all().filter(|(name, _)| wanted.is_none_or(|it| it == *name)).map(output))
     }
 }
 
@@ -400,19 +366,17 @@ fn body(written: &Body, scope: &Scope) -> Value {
         *earlier = match (&earlier.data, &more.data) {
             (Data::Unknown(_), _) => continue,
             (_, Data::Unknown(_)) => more,
-            _ => Value::list(
-                earlier
-                    .items()
-                    .iter()
-                    .cloned()
-                    .chain(more.items().iter().map(|item| item.clone().at(origin.clone()))),
-            ),
+            _ => {
+                let more = more.items().iter().map(|item| item.clone().at(origin.clone()));
+                Value::list(earlier.items().iter().cloned().chain(more))
+            }
         }
         .at(origin);
     }
     Value::map(map)
 }
 
+/// The list of blocks that `dynamic "NAME"` makes.
 fn dynamic(name: &str, block: &Body, scope: &Scope) -> Value {
     let collection = block
         .get_attribute("for_each")

@@ -9,6 +9,7 @@ use super::resources;
 use crate::budget::MAX_NESTING;
 use crate::document;
 use crate::files::File;
+use crate::hole::Key;
 use crate::secret::SecretLog;
 use crate::stack::{Format, Resource, Stack, Written};
 use crate::value::{Data, Secrecy, Value};
@@ -16,15 +17,15 @@ use crate::value::{Data, Secrecy, Value};
 const LATER: &str =
     "a plan does not hold it until its resources exist; scan the Terraform source instead";
 
+const NO_COUNT: &str =
+    "a first plan does not hold maxReceiveCount; scan the Terraform source instead";
+
 /// None if `file` is neither a plan nor a state.
 pub(crate) fn read(file: &Arc<File>, secrets: &SecretLog) -> Option<Stack> {
     let mut stack = Stack::new(file.name.clone(), Format::TerraformPlan);
     let root = match document::parse(file) {
         Ok(root) => root,
-        Err(broken) => {
-            stack.broken.push(broken);
-            return Some(stack);
-        }
+        Err(broken) => return Some(Stack::unread(&file.name, stack.format, broken)),
     };
     root.entry("terraform_version")?;
     let plan = Plan {
@@ -32,29 +33,19 @@ pub(crate) fn read(file: &Arc<File>, secrets: &SecretLog) -> Option<Stack> {
         changes: root.get("resource_changes"),
         stack: file.name.clone(),
     };
-    for (name, _) in plan
-        .config
-        .get("variables")
-        .entries()
-        .filter(|(_, it)| it.get("sensitive").flag() == Some(true))
-    {
-        let value = root.get("variables").entry(name).map(|variable| variable.get("value"));
-        secrets.mark(&value.unwrap_or_default(), Secrecy::Declared);
+    for (name, variable) in plan.config.get("variables").entries() {
+        if variable.get("sensitive").flag() == Some(true) {
+            let value = root.get("variables").entry(name).map(|variable| variable.get("value"));
+            secrets.mark(&value.unwrap_or_default(), Secrecy::Declared);
+        }
     }
     let mut found = Vec::new();
     if root.entry("planned_values").is_some() {
-        found.extend(
-            plan.changes.items().iter().filter(|change| !change.get("change.after").is_null()).map(
-                |change| {
-                    (
-                        change.clone(),
-                        change.get("address"),
-                        plan.values(change),
-                        change.get("change.after_sensitive"),
-                    )
-                },
-            ),
-        );
+        // What the plan destroys has no `after`.
+        for change in plan.changes.items().iter().filter(|it| !it.get("change.after").is_null()) {
+            let sensitive = change.get("change.after_sensitive");
+            found.push((change.clone(), change.get("address"), plan.values(change), sensitive));
+        }
     } else {
         shown_state(&root.get("values.root_module"), &mut found);
         found.extend(root.get("resources").items().iter().flat_map(stored_state));
@@ -83,13 +74,10 @@ pub(crate) fn read(file: &Arc<File>, secrets: &SecretLog) -> Option<Stack> {
 /// An entry of the file, its address, its attributes, and a tree with `true` for those that are sensitive.
 type Found = (Value, Value, Value, Value);
 
+/// `value`, with a secret wherever the tree `sensitive` has `true`.
 fn marked(value: &Value, sensitive: &Value, secrets: &SecretLog) -> Value {
     let part = |item: &Value, key: &str| {
-        let listed = || sensitive.items().get(key.parse::<usize>().ok()?);
-        sensitive
-            .entry(key)
-            .or_else(listed)
-            .map_or_else(|| item.clone(), |it| marked(item, it, secrets))
+        sensitive.child(key).map_or_else(|| item.clone(), |it| marked(item, it, secrets))
     };
     value.with_data(match &value.data {
         _ if sensitive.flag() == Some(true) => return secrets.mark(value, Secrecy::Declared),
@@ -114,6 +102,7 @@ fn sensitive_tree(paths: &Value) -> Value {
     paths.items().iter().fold(Value::default(), |tree, path| tree.merged(&branch(path)))
 }
 
+/// The resources of a module, and of those in it, in a state as `terraform show -json` prints it.
 fn shown_state(module: &Value, found: &mut Vec<Found>) {
     found.extend(module.get("resources").items().iter().map(|entry| {
         (entry.clone(), entry.get("address"), entry.get("values"), entry.get("sensitive_values"))
@@ -121,12 +110,10 @@ fn shown_state(module: &Value, found: &mut Vec<Found>) {
     module.get("child_modules").items().iter().for_each(|child| shown_state(child, found));
 }
 
+/// The instances of one resource in a `.tfstate` file.
 fn stored_state(entry: &Value) -> Vec<Found> {
-    let address = ["module", "type", "name"]
-        .iter()
-        .filter_map(|key| entry.get(key).text())
-        .collect::<Vec<_>>()
-        .join(".");
+    let steps = ["module", "type", "name"].iter().filter_map(|key| entry.get(key).text());
+    let address = steps.collect::<Vec<_>>().join(".");
     let found = |instance: &Value| {
         let key = instance.get("index_key");
         let suffix = if key.is_null() { String::new() } else { format!("[{}]", key.to_json()) };
@@ -154,6 +141,7 @@ fn steps(address: &str) -> Vec<&str> {
         .collect()
 }
 
+/// A step without its index.
 fn bare(step: &str) -> &str {
     step.split('[').next().unwrap_or(step)
 }
@@ -167,6 +155,7 @@ impl Plan {
         })
     }
 
+    /// The attributes that a resource will have after its `change`.
     fn values(&self, change: &Value) -> Value {
         let address = change.get("module_address").text().unwrap_or_default();
         let modules: Vec<_> = steps(&address).into_iter().skip(1).step_by(2).collect();
@@ -174,39 +163,39 @@ impl Plan {
         let is_it = |entry: &&Value| {
             ["mode", "type", "name"].iter().all(|key| entry.get(key) == change.get(key))
         };
-        let expressions = declared
-            .items()
-            .iter()
-            .find(is_it)
-            .map(|entry| entry.get("expressions"))
-            .unwrap_or_else(|| Value::unknown(LATER));
-        let here = Here { modules, index: change.get("index") };
-        self.filled(
-            &change.get("change.after"),
-            &change.get("change.after_unknown"),
-            &expressions,
-            &here,
-        )
+        let entry = declared.items().iter().find(is_it);
+        let expressions = entry.map_or_else(|| Value::unknown(LATER), |it| it.get("expressions"));
+        let [known, unknown] = ["change.after", "change.after_unknown"].map(|it| change.get(it));
+        self.filled(&known, &unknown, &expressions, &Here { modules, index: change.get("index") })
     }
 
-    /// `known` with what `unknown` marks in it.
+    /// `known`, with a value for each place where the tree `unknown` has `true`. That value is the
+    /// attribute that the matching part of `expression` refers to, or else unknown.
     fn filled(&self, known: &Value, unknown: &Value, expression: &Value, here: &Here) -> Value {
+        let inner = |step: &str, mark, expression: Value| {
+            self.filled(&known.child(step).cloned().unwrap_or_default(), mark, &expression, here)
+        };
+        let later = || Value::unknown(LATER);
         match &unknown.data {
+            // Nothing was written, so AWS will give its default.
             Data::Bool(true) if expression.is_null() => Value::default(),
-            Data::Bool(true) => self.referred(expression, here, 0).unwrap_or_else(|| Value::unknown(LATER)),
-            // A dynamic block is not in the configuration.
+            Data::Bool(true) => self.referred(expression, here, 0).unwrap_or_else(later),
             Data::List(marks) => Value::list(marks.iter().enumerate().map(|(index, mark)| {
-                let whole = || if expression.is_null() { Value::unknown(LATER) } else { expression.clone() };
-                let expression = expression.items().get(index).cloned().unwrap_or_else(whole);
-                self.filled(&known.items().get(index).cloned().unwrap_or_default(), mark, &expression, here)
+                // A dynamic block is not in the configuration.
+                let part = expression.items().get(index).cloned();
+                let part = part.unwrap_or_else(|| expression.clone().or(later()));
+                inner(&index.to_string(), mark, part)
             })),
             Data::Map(marks) => known.with(marks.iter().map(|(key, mark)| {
                 let is_whole = expression.is_unknown() || expression.entry("references").is_some();
-                let expression = if is_whole { Some(expression) } else { expression.entry(key) }.cloned().unwrap_or_default();
-                let value = self.filled(&known.entry(key).cloned().unwrap_or_default(), mark, &expression, here);
-                let is_policy = key == "redrive_policy" && mark.flag() == Some(true) && !value.is_null();
-                let count = || Value::unknown("a first plan does not hold maxReceiveCount; scan the Terraform source instead");
-                (key.as_str(), if is_policy { Value::map([("deadLetterTargetArn", value), ("maxReceiveCount", count())]) } else { value })
+                let part = if is_whole { Some(expression) } else { expression.entry(key) };
+                let value = inner(key, mark, part.cloned().unwrap_or_default());
+                // An unknown redrive policy refers to its queue, and that is all that we learn of it.
+                if key == "redrive_policy" && mark.flag() == Some(true) && !value.is_null() {
+                    let count = ("maxReceiveCount", Value::unknown(NO_COUNT));
+                    return (key.as_str(), Value::map([("deadLetterTargetArn", value), count]));
+                }
+                (key.as_str(), value)
             })),
             _ => known.clone(),
         }
@@ -216,7 +205,7 @@ impl Plan {
     fn referred(&self, expression: &Value, here: &Here, depth: usize) -> Option<Value> {
         let references = expression.get("references");
         let references: Vec<_> = references.items().iter().filter_map(Value::text).collect();
-        // Each is listed with all that it starts with.
+        // A plan lists `a.b.c` as `a.b.c` and `a.b` too.
         let is_longest = |one: &&String| {
             !references.iter().any(|other| {
                 other.strip_prefix(*one).is_some_and(|rest| rest.starts_with(['.', '[']))
@@ -231,46 +220,31 @@ impl Plan {
         found.into_iter().next().filter(|_| is_one)
     }
 
+    /// The attribute that a `reference` leads to, through any variables and outputs of modules.
     fn follow(&self, reference: &str, here: &Here, depth: usize) -> Option<Value> {
         let inside = |modules| Here { modules, index: Value::default() };
         match steps(reference)[..] {
             ["var", name, ..] => {
                 let outer = here.modules.split_last()?.1.to_vec();
-                self.referred(
-                    self.call(&here.modules).get("expressions").entry(bare(name))?,
-                    &inside(outer),
-                    depth,
-                )
+                let arguments = self.call(&here.modules).get("expressions");
+                self.referred(arguments.entry(bare(name))?, &inside(outer), depth)
             }
             ["module", name, output, ..] => {
                 let modules = [&here.modules[..], &[name]].concat();
-                self.referred(
-                    &self
-                        .call(&modules)
-                        .get("module.outputs")
-                        .entry(bare(output))?
-                        .get("expression"),
-                    &inside(modules),
-                    depth,
-                )
+                let outputs = self.call(&modules).get("module.outputs");
+                let expression = outputs.entry(bare(output))?.get("expression");
+                self.referred(&expression, &inside(modules), depth)
             }
             [kind, name, ref attribute @ ..] if kind.starts_with("aws_") => {
                 let prefix: String =
                     here.modules.iter().map(|name| format!("module.{name}.")).collect();
                 let address = format!("{prefix}{kind}.{name}");
-                // With an index that is worked out, it is taken to be this instance's own.
+                // A plan drops an index like `[count.index]`, so we take it to be this instance's own.
                 let own = format!("{address}[{}]", here.index.to_json());
-                let exists = |id: &String| {
-                    self.changes
-                        .items()
-                        .iter()
-                        .any(|change| change.entry("address").is_some_and(|address| address.is(id)))
-                };
-                let id = [address, own].into_iter().find(exists)?;
-                Some(Value::attribute(
-                    &crate::hole::Key { stack: self.stack.clone(), id },
-                    attribute.first().unwrap_or(&"arn"),
-                ))
+                let addresses = || self.changes.items().iter().filter_map(|it| it.entry("address"));
+                let id = [address, own].into_iter().find(|id| addresses().any(|it| it.is(id)))?;
+                let key = Key { stack: self.stack.clone(), id };
+                Some(Value::attribute(&key, attribute.first().unwrap_or(&"arn")))
             }
             _ => None,
         }

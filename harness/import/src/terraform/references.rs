@@ -1,11 +1,17 @@
 //! References like `var.stage` or `aws_sqs_queue.jobs[0].arn`: what they start at, and each step from there.
 
+use std::path::Path;
+
 use hcl_edit::Decorated;
-use hcl_edit::expr::{Traversal, TraversalOperator};
+use hcl_edit::expr::Traversal;
+use hcl_edit::expr::TraversalOperator::{self, AttrSplat, FullSplat, GetAttr, Index, LegacyIndex};
 
 use super::expressions::{Evaluated, Invalid, Scope, unknown_or_invalid};
+use crate::files::relative;
 use crate::hole::Gap;
 use crate::value::{Data, Value};
+
+type Step = Decorated<TraversalOperator>;
 
 impl Scope<'_> {
     pub(super) fn traverse(&self, traversal: &Traversal) -> Evaluated {
@@ -24,28 +30,19 @@ impl Scope<'_> {
     }
 
     /// What `KIND.NAME` stands for, given the steps that follow it.
-    fn named(
-        &self,
-        kind: &str,
-        name: &str,
-        rest: &[Decorated<TraversalOperator>],
-    ) -> Option<Value> {
+    fn named(&self, kind: &str, name: &str, rest: &[Step]) -> Option<Value> {
         let Self { root, module, .. } = self;
         let address = format!("{kind}.{name}");
-        let is_indexed = rest.first().is_some_and(|step| {
-            matches!(**step, TraversalOperator::Index(_) | TraversalOperator::LegacyIndex(_))
-        });
+        let is_indexed =
+            rest.first().is_some_and(|step| matches!(**step, Index(_) | LegacyIndex(_)));
         let is_declared = module.config.blocks.contains_key(&address);
         let value = match kind {
             "var" => root.variable(module, name),
             "local" => root.local(module, name),
-            "path" if name == "module" => Some(
-                std::path::Path::new(".")
-                    .join(crate::files::relative(&module.config.folder, &root.folder))
-                    .to_string_lossy()
-                    .trim_end_matches('/')
-                    .into(),
-            ),
+            "path" if name == "module" => {
+                let folder = Path::new(".").join(relative(&module.config.folder, &root.folder));
+                Some(folder.to_string_lossy().trim_end_matches('/').into())
+            }
             "path" => Some(".".into()),
             "terraform" => Some(root.around.vars.get(&address).map_or_else(
                 || Gap::of_var(&address, "the workspace is not known").into(),
@@ -76,28 +73,23 @@ impl Scope<'_> {
                 }
             }),
         };
+        // What is not declared may be in a file that could not be read.
         value.or_else(|| module.config.doubt.clone().map(Value::from))
     }
 
-    fn follow(&self, mut value: Value, steps: &[Decorated<TraversalOperator>]) -> Evaluated {
+    fn follow(&self, mut value: Value, steps: &[Step]) -> Evaluated {
         for (number, step) in steps.iter().enumerate() {
             let rest = &steps[number + 1..];
             value = match &**step {
                 _ if value.is_unknown() => return Ok(value),
-                TraversalOperator::GetAttr(name) => index(&value, &name.as_str().into())?,
-                TraversalOperator::Index(key) => index(&value, &self.evaluate(key)?)?,
-                TraversalOperator::LegacyIndex(key) => index(&value, &(**key as f64).into())?,
-                TraversalOperator::FullSplat(_) => return self.splat(&value, rest),
-                TraversalOperator::AttrSplat(_) => {
-                    let inside = rest
-                        .iter()
-                        .take_while(|step| {
-                            matches!(
-                                ***step,
-                                TraversalOperator::GetAttr(_) | TraversalOperator::LegacyIndex(_)
-                            )
-                        })
-                        .count();
+                GetAttr(name) => index(&value, &name.as_str().into())?,
+                Index(key) => index(&value, &self.evaluate(key)?)?,
+                LegacyIndex(key) => index(&value, &(**key as f64).into())?,
+                FullSplat(_) => return self.splat(&value, rest),
+                AttrSplat(_) => {
+                    // The old `.*` maps only the steps with a dot, and `[*]` all that follow it.
+                    let has_dot = |step: &&Step| matches!(***step, GetAttr(_) | LegacyIndex(_));
+                    let inside = rest.iter().take_while(has_dot).count();
                     return self.follow(self.splat(&value, &rest[..inside])?, &rest[inside..]);
                 }
             };
@@ -105,7 +97,7 @@ impl Scope<'_> {
         Ok(value)
     }
 
-    fn splat(&self, value: &Value, steps: &[Decorated<TraversalOperator>]) -> Evaluated {
+    fn splat(&self, value: &Value, steps: &[Step]) -> Evaluated {
         let items = value
             .each()
             .iter()
@@ -114,33 +106,30 @@ impl Scope<'_> {
     }
 }
 
-fn attribute_name(step: &Decorated<TraversalOperator>) -> Option<&str> {
-    if let TraversalOperator::GetAttr(name) = &**step { Some(name.as_str()) } else { None }
+fn attribute_name(step: &Step) -> Option<&str> {
+    if let GetAttr(name) = &**step { Some(name.as_str()) } else { None }
 }
 
+/// `collection[key]`. An attribute that a resource's block does not set is one that AWS gives it.
 pub(super) fn index(collection: &Value, key: &Value) -> Evaluated {
     let Some(name) = key.text() else {
         return unknown_or_invalid([key], "an index is not text or a number");
     };
     let found = match (&collection.data, &collection.source) {
         (Data::Map(map), Some(resource)) => {
-            Some(match map.get(&name).filter(|value| !value.is_null()) {
-                // A name is how some resources are referred to.
-                Some(value)
-                    if [
-                        ("name", "aws_"),
-                        ("function_name", "aws_lambda_function."),
-                        ("bucket", "aws_s3_bucket."),
-                    ]
-                    .iter()
-                    .any(|(own, kind)| *own == name && resource.id.contains(kind)) =>
-                {
-                    let mut value = value.clone();
+            // Some resources are referred to by name, so a name remembers whose it is.
+            let is_name = match &*name {
+                "name" => resource.id.contains("aws_"),
+                "function_name" => resource.id.contains("aws_lambda_function."),
+                "bucket" => resource.id.contains("aws_s3_bucket."),
+                _ => false,
+            };
+            Some(match map.get(&name).filter(|value| !value.is_null()).cloned() {
+                Some(mut value) if is_name => {
                     value.source = Some(resource.clone());
                     value
                 }
-                Some(value) => value.clone(),
-                None => Value::attribute(resource, &name),
+                written => written.unwrap_or_else(|| Value::attribute(resource, &name)),
             })
         }
         (Data::Map(map), None) => map.get(&name).cloned(),

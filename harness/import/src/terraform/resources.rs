@@ -37,11 +37,13 @@ const TYPES: &[Renamed] = &[
     ("aws_s3_bucket_notification", "S3::Notification", &[("LambdaConfigurations", "lambda_function"), ("QueueConfigurations", "queue"), ("TopicConfigurations", "topic")]),
 ];
 
+/// A resource's type and properties as CloudFormation has them. A type that we do not know is unchanged.
 pub(super) fn translate(kind: &str, values: &Value) -> (String, Value) {
     let Some((_, translated, renamed)) = TYPES.iter().find(|(name, ..)| *name == kind) else {
         return (kind.into(), values.clone());
     };
     let mut keys: Vec<_> = renamed.iter().map(|(new, old)| (*new, values.get(old))).collect();
+    // `value` if `flag` is on, unknown if `flag` is, and otherwise null.
     let unless_off = |flag: Value, value: Value| match flag.flag() {
         Some(true) => value,
         None if !flag.is_null() => flag,

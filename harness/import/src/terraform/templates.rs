@@ -2,12 +2,14 @@
 
 use hcl_edit::template::{Directive, Element, Strip, Template};
 
-use super::expressions::{Bindings, Evaluated, Invalid, Scope, pairs, truth, unknown_or_invalid};
-use crate::dotenv::is_dotenv;
+use super::expressions::{
+    Bindings, Evaluated, Invalid, Scope, pairs, truth, undecided, unknown_or_invalid,
+};
+use crate::dotenv::secrecy_of_file;
 use crate::files::File;
-use crate::value::{Data, Secrecy, Value};
+use crate::value::Value;
 
-/// The markers that strip white space before an element and after it.
+/// The `~` markers of an element's first and last tag, which strip the white space around it.
 fn strips(element: &Element) -> (Strip, Strip) {
     match element {
         Element::Literal(_) => (Strip::None, Strip::None),
@@ -24,7 +26,7 @@ impl Scope<'_> {
         self.render_between(template, Strip::None, Strip::None)
     }
 
-    /// A template that stands after one marker and before another.
+    /// Renders the text between two tags, like the body of an `%{if}`, whose markers may strip its ends.
     fn render_between(&self, template: &Template, before: Strip, after: Strip) -> Evaluated {
         let mut parts = Vec::new();
         for (index, element) in template.iter().enumerate() {
@@ -50,9 +52,7 @@ impl Scope<'_> {
     }
 
     fn joined(&self, parts: &[Value]) -> Evaluated {
-        if parts.iter().any(|part| {
-            matches!(part.data, Data::Null | Data::List(_) | Data::Set(_) | Data::Map(_))
-        }) {
+        if parts.iter().any(|part| part.is_null() || part.is_list() || part.as_map().is_some()) {
             return Err(Invalid("only a single value can stand in text".into()));
         }
         let joined = self.budget().join(parts.iter().filter_map(Value::spelt));
@@ -74,9 +74,7 @@ impl Scope<'_> {
                         self.render_between(&other.template, other.strip, end)
                     }
                     (Some(false), None) => Ok("".into()),
-                    (None, _) => {
-                        unknown_or_invalid([&condition], "a condition is neither true nor false")
-                    }
+                    (None, _) => undecided(&condition),
                 }
             }
             Directive::For(each) => {
@@ -85,14 +83,8 @@ impl Scope<'_> {
                 let Some(pairs) = pairs(&collection) else {
                     return unknown_or_invalid([&collection], "`for` needs a collection");
                 };
-                self.budget().spend(pairs.len());
                 let parts =
-                    pairs.into_iter().take_while(|_| self.budget().spend(1)).map(|(key, value)| {
-                        let scope = self.with(&intro.value_var, value);
-                        let scope = intro
-                            .key_var
-                            .as_ref()
-                            .map_or_else(|| scope.clone(), |name| scope.with(name, key));
+                    self.rounds(pairs, intro.key_var.as_deref(), &intro.value_var).map(|scope| {
                         scope.render_between(&intro.template, intro.strip, each.endfor_expr.strip)
                     });
                 self.joined(&parts.collect::<Result<Vec<_>, _>>()?)
@@ -123,7 +115,7 @@ impl Scope<'_> {
             Err(error) => return Some(Ok(Value::unknown(error.to_string()))),
         };
         self.budget().spend(file.text.len() / 4);
-        let secrecy = if is_dotenv(&file.path) { Secrecy::Presumed } else { Secrecy::Public };
+        let secrecy = secrecy_of_file(&file.path);
         Some(variables.map_or_else(
             || Ok(self.root.around.secrets.mark(&file.text.as_str().into(), secrecy)),
             |variables| self.template_file(file.clone(), variables),

@@ -43,11 +43,8 @@ pub(super) fn convert(value: Value, kind: &Expression, scope: &Scope) -> Value {
                     kind.as_func_call().filter(|call| call.name.name.as_str() == "optional")
                 {
                     kind = optional.args.get(0)?;
-                    given = given.or(optional
-                        .args
-                        .get(1)
-                        .map(|default| scope.value(default))
-                        .unwrap_or_default());
+                    let default = optional.args.get(1).map(|default| scope.value(default));
+                    given = given.or(default.unwrap_or_default());
                 }
                 Some((name, convert(given, kind, scope)))
             }))

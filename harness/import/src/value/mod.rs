@@ -42,16 +42,19 @@ pub struct Value {
     pub origin: Option<Origin>,
     /// Where the key that it is written under starts, in the file of `origin`.
     pub key_at: Option<usize>,
-    /// The resource that it is, or that it was read from.
+    /// The Terraform resource that it stands for, as `aws_sqs_queue.q` and `aws_sqs_queue.q.name` do.
     pub source: Option<Arc<Key>>,
+    /// How many parts it has, with 16 bytes of text counting as one.
     weight: usize,
     depth: usize,
+    /// Whether any part of it is unknown.
     has_holes: bool,
     /// For a list or a map, the highest of what is in it.
     secrecy: Secrecy,
 }
 
 impl Value {
+    /// A value with no place. It is unknown if it would be too large or too deep.
     pub fn new(data: Data) -> Self {
         let mut value = Self { weight: 1, ..Self::default() };
         let mut add = |child: &Value, key: &str| {
@@ -87,6 +90,7 @@ impl Value {
         Self::from(text).at(Some(File::of_var(text).at(0..text.len())))
     }
 
+    /// An attribute of a resource, like its ARN, which only a deployment knows.
     pub fn attribute(key: &Key, name: &str) -> Self {
         Hole::Attribute(key.clone(), name.into()).token().into()
     }
@@ -105,7 +109,7 @@ impl Value {
         Self { origin, key_at: None, ..self }
     }
 
-    /// With the place of `other`.
+    /// The same value, as if it were written where `other` is.
     pub fn written_as(self, other: &Value) -> Self {
         Self { origin: other.origin.clone(), key_at: other.key_at, ..self }
     }
@@ -114,6 +118,11 @@ impl Value {
     pub fn place(&self) -> Option<Origin> {
         let origin = self.origin.as_ref()?;
         Some(self.key_at.map_or_else(|| origin.clone(), |at| origin.file.at(at..at)))
+    }
+
+    /// The same, if it has a place already, and otherwise at `origin`.
+    pub fn or_at(self, origin: Option<Origin>) -> Self {
+        if self.origin.is_some() { self } else { self.at(origin) }
     }
 
     pub fn weight(&self) -> usize {
@@ -140,6 +149,7 @@ impl Value {
         })
     }
 
+    /// Calls `visit` with each single value in it.
     pub fn visit_leaves(&self, visit: &mut impl FnMut(&Value)) {
         match &self.data {
             Data::List(items) | Data::Set(items) => {
@@ -158,7 +168,21 @@ impl Value {
         matches!(self.data, Data::Unknown(_))
     }
 
-    /// Whether it is neither null nor empty.
+    /// Whether it is a list or a set.
+    pub fn is_list(&self) -> bool {
+        matches!(self.data, Data::List(_) | Data::Set(_))
+    }
+
+    /// Whether it is text that cannot turn out to be empty: some of it is known, or it holds a
+    /// resource's attribute, like an ARN.
+    pub fn is_never_empty(&self) -> bool {
+        let has_content = |(known, hole): (&str, _)| {
+            !known.is_empty() || matches!(hole, Some(Hole::Attribute(..)))
+        };
+        self.spelt().is_some_and(|text| hole::pieces(&text).any(has_content))
+    }
+
+    /// Whether it is neither null nor empty. A map counts as empty if all its values do.
     pub fn is_given(&self) -> bool {
         match &self.data {
             Data::Null => false,
@@ -169,8 +193,14 @@ impl Value {
         }
     }
 
+    /// `other` if this is null.
     pub fn or(self, other: Value) -> Self {
         if self.is_null() { other } else { self }
+    }
+
+    /// Why it is unknown as a whole, so that not even its type is known.
+    pub fn why_unknown(&self) -> Option<Gap> {
+        self.gap().filter(|_| self.is_unknown())
     }
 
     /// Why some part of it is not known.
@@ -184,7 +214,7 @@ impl Value {
         }
     }
 
-    /// A single value as text, with any holes.
+    /// A single value as text, with a token for each part that is unknown.
     pub fn spelt(&self) -> Option<String> {
         match &self.data {
             Data::Bool(flag) => Some(flag.to_string()),
@@ -200,6 +230,7 @@ impl Value {
         self.spelt().filter(|_| !self.has_holes)
     }
 
+    /// Whether it is this word, in any letter case.
     pub fn is(&self, word: &str) -> bool {
         matches!(&self.data, Data::Text(text) if text.eq_ignore_ascii_case(word))
     }
@@ -212,7 +243,7 @@ impl Value {
         }
     }
 
-    /// CloudFormation reads YAML 1.1, which has more words for these.
+    /// As a boolean. CloudFormation reads YAML 1.1, which also takes `yes`, `no`, `on` and `off`.
     pub fn flag(&self) -> Option<bool> {
         match &self.data {
             Data::Bool(flag) => Some(*flag),
@@ -247,6 +278,11 @@ impl Value {
         self.as_map()?.get(key)
     }
 
+    /// The entry with exactly this key, or the item with this number.
+    pub fn child(&self, step: &str) -> Option<&Value> {
+        self.entry(step).or_else(|| self.items().get(step.parse::<usize>().ok()?))
+    }
+
     /// The property at a path like `RedrivePolicy.maxReceiveCount`, or null.
     ///
     /// It is found in each tool's own spelling: in any case and with any underscores, inside a list of
@@ -266,15 +302,10 @@ impl Value {
             }
             Data::List(items) if items.len() == 1 => items[0].step(key),
             Data::Text(text) if text.trim_start().starts_with('{') => {
-                // A part of a string has a line, but cannot be replaced by itself.
-                let origin = self
-                    .origin
-                    .as_ref()
-                    .map(|origin| origin.file.at(origin.span.start..origin.span.start));
                 let json = Self::from_json_text(text);
                 json.map_or_else(|| Self::unknown("its JSON cannot be read"), |json| json.step(key))
                     .with_leaves(&|leaf| leaf.as_secret(self.secrecy))
-                    .at(origin)
+                    .at(self.origin.as_ref().map(Origin::start))
             }
             _ if self.has_holes && self.spelt().is_some() => {
                 self.gap().map(Value::from).unwrap_or_default().written_as(self)
@@ -316,6 +347,7 @@ impl Value {
         }
     }
 
+    /// Reads JSON that may have tokens for unknown parts, like a policy with an ARN in it.
     pub fn from_json_text(text: &str) -> Option<Self> {
         serde_json::from_str(&hole::quoted_in_json(text)).ok().as_ref().map(Self::from_json)
     }

@@ -10,7 +10,8 @@ use crate::hole;
 pub enum Secrecy {
     #[default]
     Public,
-    /// It is from where secrets are kept, such as `.env`, among numbers and words that are none.
+    /// From a place that holds secrets among other settings, such as `.env`. A number or a plain word
+    /// from there is not taken for one.
     Presumed,
     /// By `NoEcho` or `sensitive`.
     Declared,
@@ -21,7 +22,7 @@ impl Value {
         self.secrecy
     }
 
-    /// Whether any part of it is.
+    /// Whether any part of it is a secret.
     pub fn is_secret(&self) -> bool {
         self.secrecy > Secrecy::Public
     }

@@ -1,6 +1,8 @@
-//! Functions on lists, sets and maps. Most need to know a collection, and not what is in it.
+//! Functions on lists, sets and maps. Most work on a collection whose items are unknown.
 
-use super::{Answer, Miss, Needed};
+use std::slice::from_ref;
+
+use super::{Answer, Miss, Needed, require};
 use crate::budget::Budget;
 use crate::hole::{self, Hole};
 use crate::terraform::expressions::{equal, pairs, truth};
@@ -8,10 +10,14 @@ use crate::terraform::references::index;
 use crate::value::{Data, Value};
 
 fn items(list: &Value) -> Result<&[Value], Miss> {
-    matches!(list.data, Data::List(_) | Data::Set(_)).then(|| list.items()).needed()
+    list.is_list().then(|| list.items()).needed()
 }
 
-/// `values` without repeats, unless it cannot be told which are the same.
+fn texts(list: &Value) -> Result<Vec<String>, Miss> {
+    items(list)?.iter().map(|item| item.text().needed()).collect()
+}
+
+/// `values` without repeats. The error is an unknown value, if one of them may equal another.
 fn distinct(values: impl IntoIterator<Item = Value>) -> Result<Vec<Value>, Value> {
     let mut seen = std::collections::HashSet::new();
     let mut kept = Vec::new();
@@ -59,11 +65,8 @@ fn any(truths: impl Iterator<Item = Value>, wanted: bool) -> Result<bool, Miss> 
 
 pub(super) fn call(name: &str, arguments: &[Value], budget: &Budget) -> Answer {
     let count = |value: &Value| {
-        value
-            .number()
-            .filter(|number| *number >= 0.0 && number.fract() == 0.0)
-            .map(|number| number as usize)
-            .needed()
+        let number = value.number().filter(|number| *number >= 0.0 && number.fract() == 0.0);
+        Ok(number.needed()? as usize)
     };
     let lists = || arguments.iter().map(items).collect::<Result<Vec<_>, _>>();
     let sorted = |map: &Value| pairs(map).filter(|_| map.as_map().is_some()).needed();
@@ -75,14 +78,10 @@ pub(super) fn call(name: &str, arguments: &[Value], budget: &Budget) -> Answer {
         ("tomap", [map]) => map.as_map().map(|_| map.clone()).needed()?,
         ("tolist", [list]) => Value::list(items(list)?.to_vec()),
         ("toset", [list]) => to_set(items(list)?.to_vec()),
-        ("length", [value]) => {
-            let letters = || {
-                matches!(value.data, Data::Text(_))
-                    .then(|| Some(value.text()?.chars().count()))
-                    .flatten()
-            };
-            (pairs(value).map(|pairs| pairs.len()).or_else(letters).needed()? as f64).into()
+        ("length", [text]) if matches!(text.data, Data::Text(_)) => {
+            (text.text().needed()?.chars().count() as f64).into()
         }
+        ("length", [collection]) => (pairs(collection).needed()?.len() as f64).into(),
         ("keys", [map]) => Value::list(sorted(map)?.into_iter().map(|(key, _)| key)),
         ("values", [map]) => Value::list(sorted(map)?.into_iter().map(|(_, value)| value)),
         ("lookup", [map, key, default @ ..]) => {
@@ -90,22 +89,13 @@ pub(super) fn call(name: &str, arguments: &[Value], budget: &Budget) -> Answer {
             index(map, key).ok().or(default.first().cloned()).needed()?
         }
         ("merge", maps) => {
-            maps.iter()
-                .all(|map| map.is_null() || map.as_map().is_some())
-                .then_some(())
-                .needed()?;
-            Value::map(
-                maps.iter().flat_map(Value::entries).map(|(key, value)| (key, value.clone())),
-            )
+            require(maps.iter().all(|map| map.is_null() || map.as_map().is_some()))?;
+            Value::map(maps.iter().flat_map(Value::entries).map(|(key, it)| (key, it.clone())))
         }
         ("zipmap", [keys, values]) => {
-            let keys = items(keys)?.iter().map(Value::text).collect::<Option<Vec<_>>>();
-            Value::map(
-                keys.filter(|keys| keys.len() == values.items().len())
-                    .needed()?
-                    .into_iter()
-                    .zip(items(values)?.to_vec()),
-            )
+            let (keys, values) = (texts(keys)?, items(values)?);
+            require(keys.len() == values.len())?;
+            Value::map(keys.into_iter().zip(values.to_vec()))
         }
         ("concat", _) => Value::list(lists()?.concat()),
         ("flatten", [list]) => {
@@ -114,21 +104,14 @@ pub(super) fn call(name: &str, arguments: &[Value], budget: &Budget) -> Answer {
             Value::list(flat)
         }
         ("element", [list, place]) => {
-            let list = Some(items(list)?).filter(|list| !list.is_empty()).needed()?;
-            list[place
-                .number()
-                .filter(|place| place.fract() == 0.0)
-                .needed()?
-                .rem_euclid(list.len() as f64) as usize
-                % list.len()]
-            .clone()
+            let (list, place) = (items(list)?, place.number().needed()?);
+            require(!list.is_empty() && place.fract() == 0.0)?;
+            list[place.rem_euclid(list.len() as f64) as usize % list.len()].clone()
         }
-        ("one", [list]) => Some(items(list)?)
-            .filter(|list| list.len() <= 1)
-            .needed()?
-            .first()
-            .cloned()
-            .unwrap_or_default(),
+        ("one", [list]) => {
+            require(items(list)?.len() <= 1)?;
+            list.items().first().cloned().unwrap_or_default()
+        }
         ("slice", [list, start, end]) => {
             Value::list(items(list)?.get(count(start)?..count(end)?).needed()?.to_vec())
         }
@@ -137,8 +120,7 @@ pub(super) fn call(name: &str, arguments: &[Value], budget: &Budget) -> Answer {
             distinct(items(list)?.to_vec()).map_or_else(|unknown| unknown, Value::list)
         }
         ("sort", [list]) => {
-            let mut texts =
-                items(list)?.iter().map(Value::text).collect::<Option<Vec<_>>>().needed()?;
+            let mut texts = texts(list)?;
             texts.sort();
             Value::list(texts.into_iter().map(Value::from))
         }
@@ -155,8 +137,8 @@ pub(super) fn call(name: &str, arguments: &[Value], budget: &Budget) -> Answer {
         ("coalescelist", lists) => lists
             .iter()
             .find(|list| list.is_unknown() || !list.items().is_empty())
-            .cloned()
-            .needed()?,
+            .needed()?
+            .clone(),
         ("contains", [list, value]) => {
             any(items(list)?.iter().map(|item| equal(item, value)), true)?.into()
         }
@@ -169,32 +151,22 @@ pub(super) fn call(name: &str, arguments: &[Value], budget: &Budget) -> Answer {
         ("setunion", _) => to_set(lists()?.concat()),
         ("setsubtract" | "setintersection", [first, others @ ..]) => {
             let size: usize = arguments.iter().map(Value::weight).sum();
-            (arguments.iter().all(|list| list.gap().is_none()) && budget.spend(size * size / 16))
-                .then_some(())
-                .needed()?;
+            require(arguments.iter().all(|list| list.gap().is_none()))?;
+            require(budget.spend(size * size / 16))?;
             lists()?;
-            let is_kept = |item: &&Value| {
-                others
-                    .iter()
-                    .all(|other| other.items().contains(item) == (name == "setintersection"))
-            };
+            let must_have = name == "setintersection";
+            let is_kept =
+                |item: &&Value| others.iter().all(|it| it.items().contains(item) == must_have);
             to_set(first.items().iter().filter(is_kept).cloned())
         }
         ("setproduct", _) => {
             let mut rows = vec![Vec::new()];
             for list in lists()? {
-                budget
-                    .spend(
-                        rows.len().saturating_mul(list.len()).saturating_mul(10 * arguments.len()),
-                    )
-                    .then_some(())
-                    .needed()?;
-                rows = rows
-                    .iter()
-                    .flat_map(|row| {
-                        list.iter().map(move |item| [row, std::slice::from_ref(item)].concat())
-                    })
-                    .collect();
+                let count = rows.len().saturating_mul(list.len());
+                require(budget.spend(count.saturating_mul(10 * arguments.len())))?;
+                let longer =
+                    |row: Vec<_>| list.iter().map(move |it| [&row[..], from_ref(it)].concat());
+                rows = rows.into_iter().flat_map(longer).collect();
             }
             Value::list(rows.into_iter().map(Value::list))
         }

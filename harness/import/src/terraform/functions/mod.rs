@@ -12,7 +12,7 @@ use crate::value::Value;
 /// Why a family of functions gave no value.
 enum Miss {
     NotOfThisFamily,
-    /// They are unknown, or they do not fit.
+    /// The arguments are unknown, or of the wrong type.
     Arguments,
 }
 
@@ -29,15 +29,18 @@ impl<T> Needed<T> for Option<T> {
     }
 }
 
+/// Gives up on the arguments unless `condition` holds.
+fn require(condition: bool) -> Result<(), Miss> {
+    condition.then_some(()).needed()
+}
+
 pub(super) fn call(name: &str, arguments: &[Value], budget: &Budget) -> Evaluated {
     for family in [collections::call, text::call, numbers] {
         match family(name, arguments, budget) {
             Ok(value) => return Ok(value),
             Err(Miss::Arguments) => {
-                return unknown_or_invalid(
-                    arguments,
-                    &format!("the arguments do not fit {name}()"),
-                );
+                let what = format!("the arguments do not fit {name}()");
+                return unknown_or_invalid(arguments, &what);
             }
             Err(Miss::NotOfThisFamily) => {}
         }

@@ -1,13 +1,14 @@
-//! Functions on text. Those that only put text together let its holes through; the rest need all of it.
+//! Functions on text. Those like `join` and `lower` accept text with unknown parts, which stay
+//! unknown. The rest need all of it to be known.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use regex::{Captures, Regex, RegexBuilder};
 
-use super::{Answer, Miss, Needed};
+use super::{Answer, Miss, Needed, require};
 use crate::budget::Budget;
 use crate::terraform::expressions::truth;
-use crate::value::{Data, Value};
+use crate::value::Value;
 use crate::{document, files::File};
 
 pub(super) fn call(name: &str, arguments: &[Value], budget: &Budget) -> Answer {
@@ -23,35 +24,22 @@ pub(super) fn call(name: &str, arguments: &[Value], budget: &Budget) -> Answer {
         ("chomp", [value]) => spelt(value)?.trim_end_matches(['\r', '\n']).into(),
         ("join", [glue, lists @ ..]) => {
             let glue = glue.spelt().needed()?;
-            let is_list = |list: &Value| {
-                matches!(list.data, Data::List(_) | Data::Set(_))
-                    && list.items().iter().all(|item| item.spelt().is_some())
-            };
-            lists.iter().all(is_list).then_some(()).needed()?;
-            let parts = lists.iter().flat_map(Value::items).enumerate();
-            budget.join(
-                parts
-                    .flat_map(|(index, part)| [(index > 0).then(|| glue.clone()), part.spelt()])
-                    .flatten(),
-            )
+            let items = || lists.iter().flat_map(Value::items);
+            require(lists.iter().all(Value::is_list) && items().all(|it| it.spelt().is_some()))?;
+            budget.join_with(&glue, items())
         }
         ("format", [_, values @ ..]) => format(&text(0)?, values, budget)?,
         ("formatlist", [_, values @ ..]) => {
-            values.iter().all(|value| !value.is_unknown()).then_some(()).needed()?;
-            let is_list = |value: &&Value| matches!(value.data, Data::List(_) | Data::Set(_));
-            let length = values.iter().find(is_list).map_or(1, |list| list.items().len());
-            let row = |index| {
-                values
-                    .iter()
-                    .map(|value| {
-                        if is_list(&value) { value.items().get(index) } else { Some(value) }
-                            .cloned()
-                    })
-                    .collect::<Option<Vec<_>>>()
-            };
-            let rows = (0..length)
-                .take_while(|_| budget.spend(values.len()))
-                .map(|index| format(&text(0)?, &row(index).needed()?, budget));
+            require(!values.iter().any(Value::is_unknown))?;
+            let length = values.iter().find(|it| it.is_list()).map_or(1, |it| it.items().len());
+            let rows = (0..length).take_while(|_| budget.spend(values.len())).map(|index| {
+                // A value that is no list is used in every row.
+                let cell = |it: &Value| {
+                    if it.is_list() { it.items().get(index) } else { Some(it) }.cloned()
+                };
+                let row = values.iter().map(cell).collect::<Option<Vec<_>>>().needed()?;
+                format(&text(0)?, &row, budget)
+            });
             Value::list(rows.collect::<Result<Vec<_>, _>>()?)
         }
         ("jsonencode", [value]) if !value.is_unknown() => value
@@ -69,12 +57,9 @@ pub(super) fn call(name: &str, arguments: &[Value], budget: &Budget) -> Answer {
             decoded.unwrap_or_else(|broken| Value::unknown(broken.cause))
         }
         ("base64encode", [_]) => STANDARD.encode(text(0)?).into(),
-        ("base64decode", [_]) => STANDARD
-            .decode(text(0)?)
-            .ok()
-            .and_then(|bytes| String::from_utf8(bytes).ok())
-            .needed()?
-            .into(),
+        ("base64decode", [_]) => {
+            String::from_utf8(STANDARD.decode(text(0)?).ok().needed()?).ok().needed()?.into()
+        }
         ("startswith", [_, _]) => text(0)?.starts_with(&text(1)?).into(),
         ("endswith", [_, _]) => text(0)?.ends_with(&text(1)?).into(),
         ("strcontains", [_, _]) => text(0)?.contains(&text(1)?).into(),
@@ -93,39 +78,23 @@ pub(super) fn call(name: &str, arguments: &[Value], budget: &Budget) -> Answer {
         }
         ("pathexpand", [_]) => text(0)?.into(),
         ("split", [_, _]) => {
-            let glue = text(0)?;
-            let whole = text(1)?;
-            budget.spend(whole.len()).then_some(()).needed()?;
-            Value::list(
-                whole
-                    .split(&glue)
-                    .filter(|part| !(glue.is_empty() && part.is_empty()))
-                    .map(Value::from),
-            )
+            let (glue, whole) = (text(0)?, text(1)?);
+            require(budget.spend(whole.len()))?;
+            let parts = whole.split(&glue).filter(|part| !(glue.is_empty() && part.is_empty()));
+            Value::list(parts.map(Value::from))
         }
         ("substr", [_, offset, length]) => {
-            let whole = text(0)?;
-            let offset = offset.number().needed()?;
+            let (whole, offset) = (text(0)?, offset.number().needed()?);
             let start = if offset < 0.0 { whole.chars().count() as f64 + offset } else { offset };
             let length = length.number().needed()?;
-            whole
-                .chars()
-                .skip(start as usize)
-                .take(if length < 0.0 { usize::MAX } else { length as usize })
-                .collect::<String>()
-                .into()
+            let length = if length < 0.0 { usize::MAX } else { length as usize };
+            whole.chars().skip(start as usize).take(length).collect::<String>().into()
         }
         ("replace", [_, _, _]) => {
             let (whole, old, new) = (text(0)?, text(1)?, text(2)?);
-            budget
-                .spend((whole.len() + 1).saturating_mul(new.len() + 1) / 16)
-                .then_some(())
-                .needed()?;
-            match old
-                .strip_prefix('/')
-                .and_then(|old| old.strip_suffix('/'))
-                .map(|pattern| compile(pattern, &whole, budget))
-            {
+            require(budget.spend((whole.len() + 1).saturating_mul(new.len() + 1) / 16))?;
+            let pattern = old.strip_prefix('/').and_then(|old| old.strip_suffix('/'));
+            match pattern.map(|pattern| compile(pattern, &whole, budget)) {
                 Some(Ok(pattern)) => pattern.replace_all(&whole, &new).as_ref().into(),
                 Some(Err(unknown)) => unknown,
                 None => whole.replace(&old, &new).into(),
@@ -147,7 +116,8 @@ pub(super) fn call(name: &str, arguments: &[Value], budget: &Budget) -> Answer {
     })
 }
 
-/// Go's patterns are nearly Rust's. One that is not, gives an unknown value.
+/// Terraform's patterns are Go's, which are nearly Rust's. The error is an unknown value, for a
+/// pattern that Rust does not take or that would cost too much.
 fn compile(pattern: &str, subject: &str, budget: &Budget) -> Result<Regex, Value> {
     let is_affordable = budget.spend(5000 + subject.len().saturating_mul(pattern.len()));
     let compiled = is_affordable
@@ -156,6 +126,7 @@ fn compile(pattern: &str, subject: &str, budget: &Budget) -> Result<Regex, Value
     compiled.ok_or_else(|| Value::unknown("a regular expression is not understood"))
 }
 
+/// One match as Terraform gives it: a map of named groups, a list of groups, or the whole text.
 fn captured(pattern: &Regex, captures: &Captures) -> Value {
     let text =
         |found: Option<regex::Match>| found.map(|found| found.as_str().into()).unwrap_or_default();
@@ -186,16 +157,13 @@ fn format(pattern: &str, values: &[Value], budget: &Budget) -> Answer {
                 None => return Ok(Value::unknown("format() of a collection is not evaluated")),
             },
             _ if verb == "d" || width.is_some() => {
-                let number = values
-                    .next()
-                    .and_then(Value::number)
-                    .filter(|number| number.fract() == 0.0)
-                    .needed()?;
+                let number = values.next().and_then(Value::number).needed()?;
+                require(number.fract() == 0.0)?;
                 format!("{:01$}", number as i64, usize::from(width.unwrap_or(0)))
             }
             _ => return Ok(Value::unknown(format!("format() with %{verb} is not evaluated"))),
         };
-        budget.spend(part.len() / 16).then_some(()).needed()?;
+        require(budget.spend(part.len() / 16))?;
         parts.extend([before.into(), part]);
         rest = &after[end..];
     }
