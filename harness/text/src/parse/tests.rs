@@ -19,6 +19,7 @@ fn what_libyaml_allows_is_read() {
         ("a:\n  b: 'one\ntwo'\n", "{ a: { b: one two } }"),
         ("a: !Join [-, [x, -]]", "{ a: { LongJoin: [\"-\", [x, \"-\"]] } }"),
         ("a: 'é'# one\nb: [1]# two", "{ a: é, b: [1] }"),
+        ("a: 1\u{2028}\nb: 2\u{85}c: 3", "{ a: 1, b: 2, c: 3 }"),
         ("a:\t1\n", "{ a: 1 }"),
         ("a: |-\n  ends with the file", "{ a: ends with the file }"),
     ] {

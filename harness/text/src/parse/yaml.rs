@@ -35,8 +35,13 @@ struct Reader<'a> {
 }
 
 pub(super) fn document(text: &str, source: usize, long_form: LongForm) -> Result<Node, Problem> {
-    read(text, text, source, long_form)
-        .or_else(|_| read(text, &as_yaml_1_2(text), source, long_form))
+    // To libyaml these end a line. Each replacement has as many bytes, so that no offset moves.
+    let parsed = match long_form {
+        Some(_) => &text.replace(['\u{2028}', '\u{2029}'], "  \n").replace('\u{85}', " \n"),
+        None => text,
+    };
+    read(text, parsed, source, long_form)
+        .or_else(|_| read(text, &as_yaml_1_2(parsed), source, long_form))
 }
 
 fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
@@ -66,6 +71,7 @@ fn as_yaml_1_2(text: &str) -> String {
     text
 }
 
+/// Builds the tree of `text` from `parsed`, which is the same text as the parser is to see it.
 fn read(text: &str, parsed: &str, source: usize, long_form: LongForm) -> Result<Node, Problem> {
     let parser = parser(parsed);
     let mut reader = Reader { parser, text, source, long_form, anchors: HashMap::new(), copied: 0 };
