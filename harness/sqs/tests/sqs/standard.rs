@@ -205,8 +205,7 @@ fn at_the_in_flight_cap_a_short_poll_fails_and_a_long_poll_is_empty() {
     use dlq_drill_sqs::{Action, Outgoing, Receive, Request};
     let mut sqs = account();
     let send = Request::send("q", Outgoing::new("a"));
-    let mut ten = Receive::default();
-    ten.max_number_of_messages = Some(10);
+    let ten = Receive { max_number_of_messages: Some(10), ..Receive::default() };
     let receive = Request::new("q", Action::ReceiveMessage(ten));
     for request in std::iter::repeat_n(&send, 120_001).chain(std::iter::repeat_n(&receive, 12_000))
     {

@@ -42,10 +42,11 @@ impl Form<'_> {
 
     fn message(&self) -> Message {
         let attribute = |entry: Self| {
-            let mut value = AttributeValue::default();
-            value.data_type = entry.get("Value.DataType").unwrap_or_default();
-            value.string_value = entry.get("Value.StringValue");
-            value.binary_value = entry.get("Value.BinaryValue");
+            let value = AttributeValue {
+                data_type: entry.get("Value.DataType").unwrap_or_default(),
+                string_value: entry.get("Value.StringValue"),
+                binary_value: entry.get("Value.BinaryValue"),
+            };
             (entry.get("Name").unwrap_or_default(), value)
         };
         let mut body = self.get("Message").unwrap_or_default();
