@@ -10,6 +10,7 @@ use indexmap::IndexMap;
 
 use crate::text::printable;
 use crate::yaml::problem::{Mark, Problem};
+use crate::yaml::write::quoted;
 use crate::yaml::{self, Key, Node, Value};
 
 /// A line of one of the user's files.
@@ -92,12 +93,8 @@ pub fn text(value: &str) -> Tree {
 
 /// A map that is printed on one line.
 pub fn map<'a>(entries: impl IntoIterator<Item = (&'a str, Tree)>) -> Tree {
-    let entries = entries.into_iter().map(|(key, value)| (key_of(key), value.root));
+    let entries = entries.into_iter().map(|(key, value)| (Key::new(key, Mark::start(0)), value.root));
     Tree::of(Value::Map(entries.collect()), false)
-}
-
-fn key_of(text: &str) -> Key {
-    Key { mark: Mark::start(0), text: text.into() }
 }
 
 impl FromIterator<Tree> for Tree {
@@ -116,7 +113,7 @@ impl FromIterator<Tree> for Tree {
 
 impl Tree {
     fn of(value: Value, is_quoted: bool) -> Self {
-        Node { mark: Mark::start(0), value, is_quoted }.into()
+        Node { is_quoted, ..Node::new(value, Mark::start(0)) }.into()
     }
 
     /// As an item of a list, it gets a line to itself.
@@ -134,7 +131,7 @@ impl Tree {
         let Value::Map(entries) = &mut self.root.value else { panic!("only a map has keys") };
         match entries.iter_mut().find(|(known, _)| known.text == key) {
             Some((_, old)) => *old = value.root,
-            None => entries.push((key_of(key), value.root)),
+            None => entries.push((Key::new(key, Mark::start(0)), value.root)),
         }
         let prefix = format!("{key}/");
         self.annotations.retain(|path, _| !path.starts_with(&prefix));
@@ -256,17 +253,6 @@ fn bare_or_quoted(key: &str) -> String {
         && key.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter))
         && !key.eq_ignore_ascii_case("null");
     if is_bare { key.into() } else { quoted(key) }
-}
-
-/// JSON's quoting, with escapes for the characters that only YAML minds.
-fn quoted(text: &str) -> String {
-    let escaped = |letter: char| match letter {
-        '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
-            format!("\\u{:04x}", u32::from(letter))
-        }
-        _ => letter.into(),
-    };
-    serde_json::Value::from(text).to_string().chars().map(escaped).collect()
 }
 
 #[cfg(test)]

@@ -10,13 +10,13 @@ mod maps;
 mod terraform;
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::Arc;
 
 use dlq_drill_core::scenario::TemplateFix;
+use dlq_drill_text::edit::{Edit, applied};
 use serde_json::Value as Json;
 
-use crate::files::{File, Origin};
+use crate::files::{File, Origin, is_fetched};
 use crate::graph::{Field, Kind, Setting};
 use crate::path::Path;
 use crate::secret::Hider;
@@ -44,11 +44,6 @@ enum Step {
     Put { map: Value, key: String, value: Json },
     /// A Terraform block gets something.
     Add(Origin, blocks::Addition),
-}
-
-struct Edit {
-    span: Range<usize>,
-    text: String,
 }
 
 impl FileEdit {
@@ -89,8 +84,7 @@ impl Path {
             setting.and_then(|(setting, number)| Some((setting.origin.as_ref()?, number)));
         let mut steps = match (&resource.written, written) {
             (Written::Generated(instead), _)
-                if written.is_none()
-                    || !resource.at.file.path.iter().any(|part| part == ".terraform") =>
+                if written.is_none() || !is_fetched(&resource.at.file.path) =>
             {
                 return by_hand(instead);
             }
@@ -119,7 +113,8 @@ impl Path {
                 return by_hand(
                     "no diff can be made of its file, which is not UTF-8 or has an odd name",
                 );
-            } else if file.path.iter().any(|part| part == ".terraform" || part == "node_modules") {
+            } else if is_fetched(&file.path) || file.path.iter().any(|part| part == "node_modules")
+            {
                 return by_hand(
                     "it is set in a module that was fetched; make the change through its inputs",
                 );
@@ -221,23 +216,6 @@ fn edited(file: &File, steps: &[&Step]) -> Arc<File> {
         Step::Replace(origin, text) => Some(Edit { span: origin.span.clone(), text: text.clone() }),
         _ => None,
     });
-    let mut edits: Vec<_> =
-        replaced.chain(maps::edits(steps)).chain(blocks::edits(steps)).collect();
-    edits.sort_by_key(|edit| (edit.span.start, edit.span.end));
-    let line_end = if file.text.contains("\r\n") { "\r\n" } else { "\n" };
-    let mut text = String::new();
-    let mut done = 0;
-    for edit in edits {
-        if let Some(kept) = file
-            .text
-            .get(done..edit.span.start)
-            .filter(|_| file.text.is_char_boundary(edit.span.end))
-        {
-            text += kept;
-            text += &edit.text.replace("\r\n", "\n").replace('\n', line_end);
-            done = edit.span.end;
-        }
-    }
-    text += &file.text[done..];
-    File::new(file.path.clone(), file.name.clone(), text, file.prefix)
+    let edits = replaced.chain(maps::edits(steps)).chain(blocks::edits(steps)).collect();
+    File::new(file.path.clone(), file.name.clone(), applied(&file.text, edits), file.prefix)
 }
