@@ -330,7 +330,8 @@ impl FromStr for Amount {
 pub struct Name(String);
 
 impl Name {
-    pub const RESERVED: [&str; 3] = ["bus", "sqs", "producer"];
+    pub const BUS: &str = "bus";
+    pub const RESERVED: [&str; 3] = [Self::BUS, "sqs", "producer"];
 }
 
 impl From<&str> for Name {

@@ -6,7 +6,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use dlq_drill_core::facts::{Contact, EventId, Fact};
+use dlq_drill_core::facts::{Contact, EventId, Fact, Write};
 use dlq_drill_core::footprint::{self, Footprints, Pace, Review, Sampled};
 use dlq_drill_core::pipeline::{ActorId, Target};
 use dlq_drill_core::scenario::spec::{Events, Spec};
@@ -51,7 +51,7 @@ fn checks_fields(spec: &Spec, run: &Finished, sink: Target) -> bool {
 /// Who has written an event to a sink whose writes could be held against a footprint.
 fn writers(run: &Finished) -> BTreeSet<Option<ActorId>> {
     let writer = |(_, fact): &(_, Fact)| match fact {
-        Fact::Wrote { by, .. } => Some(Some(by.actor)),
+        Fact::Wrote { by, how, .. } if *how != Write::Published => Some(Some(by.actor)),
         // A list of bare ids has no more to show.
         Fact::Listed { marks, .. } => {
             marks.iter().any(|(_, it)| it.traits.len() > 1).then_some(None)
@@ -71,7 +71,7 @@ fn speakers(run: &Finished) -> BTreeSet<ActorId> {
         {
             Some(by.actor)
         }
-        Fact::Accepted { by, .. } | Fact::Wrote { by, .. } => Some(by.actor),
+        Fact::Wrote { by, .. } => Some(by.actor),
         Fact::Stored { events, by: Some(by), .. }
         | Fact::Relayed { events, by, .. }
         | Fact::Refused { events, by, .. }

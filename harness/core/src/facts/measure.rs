@@ -78,7 +78,7 @@ pub enum Measure {
     Headroom,
     /// The greatest age of the last record of a batch from a stream.
     PeakIteratorAge,
-    /// The most requests to the bus in any one second.
+    /// The most requests in any one second to the bus, or under `sinks` to that endpoint.
     PeakBusRate,
     /// The most Lambda invocations at once.
     PeakConcurrency,
@@ -131,6 +131,12 @@ impl Measure {
                     | Repeats
                     | Overwritten
             )
+    }
+
+    /// Whether it may be written under `expect.sinks`.
+    #[doc(hidden)]
+    pub fn can_bound_a_sink(self) -> bool {
+        self.is_per_sink() || self == Self::PeakBusRate
     }
 
     #[doc(hidden)]

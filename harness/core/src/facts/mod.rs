@@ -1,4 +1,4 @@
-//! What happened, as the bus, the queues and the platform saw it. Verdicts rest on these alone.
+//! What happened, as the sinks, the queues and the platform saw it. Verdicts rest on these alone.
 //!
 //! The kernel stands between the code under test and every service, and writes down a [`Fact`] for
 //! each thing that takes effect. The code's own word is never taken, so a relay that logs "sent"
@@ -182,7 +182,7 @@ pub enum Flaw {
     Changed { pointer: String, shape: Option<Shape> },
 }
 
-/// How a flawed message is laid out, which tells which settings of `bus` would find its event.
+/// How a flawed message is laid out, which tells which settings of an endpoint would find its event.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Shape {
     /// The whole event is at `event_at`, with its id at `id_at` below that.
@@ -209,6 +209,8 @@ pub struct Pointed {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Write {
+    /// An endpoint with a dialect took the whole event. Each is a delivery, and has no key.
+    Published,
     /// Each one counts: a request, a record, or an update that accumulates.
     Adds,
     /// The item or the object is there once, however often it is written.
@@ -288,9 +290,7 @@ pub enum Fact {
     Removed { copy: CopyId, how: Removal, by: Option<ActorId> },
     /// A record that pointers name has left its stream.
     Trimmed { event: EventId, stream: PlaceId },
-    /// The bus took an event, whole.
-    Accepted { event: EventId, by: Who },
-    /// The bus or a queue took a message that is not a whole event. `events` are those it mentions.
+    /// A sink or a queue took a message that is not a whole event. `events` are those it mentions.
     Mangled { events: Events, by: Who, to: Target, flaw: Flaw },
     /// `inside_reply` is a refusal that the reply's status does not show. `error` is the service's
     /// own explanation, unless a fault was the reason.
@@ -323,14 +323,14 @@ pub enum Fact {
     QueueSet { place: PlaceId, name: String, role: QueueRole },
     /// A worker or a producer ended without being asked to.
     Exited { who: Who },
-    /// One request, however many events it carried. It counts towards load only.
-    BusRequest { by: ActorId, reply: Reply },
+    /// One request to an endpoint, however many events it carried. It counts towards load only.
+    Request { by: ActorId, to: PlaceId, reply: Reply },
     /// Requests to SQS, several of which may be recorded at once.
     SqsRequests { by: ActorId, count: u64 },
     /// The fault at this index of the scenario touched an event.
     FaultHit { fault: usize },
-    /// A sink other than the bus took an event. `key` stands for the item, the object or the path.
-    /// There is a `mark` if the drill has any code of the user's.
+    /// A sink took an event. `key` stands for the item, the object or the path.
+    /// There is a `mark` if the drill has any code of the user's, unless the event was published.
     Wrote { event: EventId, by: Who, to: Target, key: u64, how: Write, mark: Option<Arc<Mark>> },
     /// What a sink had of an event under `key` was deleted, or replaced by another event.
     Unwrote { event: EventId, by: Who, to: Target, key: u64, is_replaced: bool },
@@ -356,6 +356,11 @@ pub enum Fact {
 }
 
 impl Fact {
+    /// `to`, an endpoint with a dialect, took the whole of `event`.
+    pub fn published(event: EventId, by: Who, to: Target) -> Self {
+        Self::Wrote { event, by, to, key: 0, how: Write::Published, mark: None }
+    }
+
     /// `event` was put in a place that holds each event once at most, and is not a queue.
     pub fn placed(event: EventId, place: PlaceId) -> Self {
         let copy = CopyId::of(event, place);

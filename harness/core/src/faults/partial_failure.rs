@@ -11,18 +11,18 @@ impl Kind for PartialFailure {
         Some(Effect::FailEntries)
     }
 
-    /// Only on the bus. A queue still takes what is sent singly.
     fn disruption(&self) -> Option<Disruption<'_>> {
-        self.scope().filter(Scope::is_on_bus).map(Disruption::Entries)
+        self.scope().map(Disruption::Entries)
     }
 
     fn check(&self, checks: &mut dyn Checks) {
         let Some(scope) = self.scope().filter(|scope| !checks.takes_batches(scope.target)) else {
             return;
         };
-        if scope.is_on_bus() {
-            let help = "set `bus: { dialect: nakadi }` or `eventbridge`, or use an `outage` with a `share`";
-            checks.refuse("target", "the plain bus takes no batches", help);
+        if checks.speaks_http(scope.target) {
+            let help =
+                "set its `dialect` to `nakadi` or `eventbridge`, or use an `outage` with a `share`";
+            checks.refuse("target", &format!("a plain `{}` takes no batches", scope.target), help);
         } else {
             let message = format!("`{}` is written one record at a time", scope.target);
             checks.refuse("target", &message, "use an `outage` with a `share`");

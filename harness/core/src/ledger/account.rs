@@ -19,7 +19,7 @@ use super::story::Step;
 use super::undeleted::Leftover;
 use super::{Ledger, Role, Timeline};
 use crate::facts::{Cause, EventId, Flaw, Measure, Removal};
-use crate::pipeline::{ActorId, Node, Pipeline, PlaceId};
+use crate::pipeline::{ActorId, Node, Pipeline, PlaceId, Target};
 use crate::time::{Millis, seconds};
 
 /// Some of what a measure counts, with one event to show for it.
@@ -468,7 +468,7 @@ impl Account {
             (Measure::PeakIteratorAge, meters.peak_iterator_age, Cause::WaitedInSource),
         ];
         let counts = [
-            (Measure::PeakBusRate, meters.peak_bus_rate),
+            (Measure::PeakBusRate, self.peak_rate(self.ledger.pipeline.bus)),
             (Measure::PeakConcurrency, meters.peak_concurrency),
             (Measure::Invocations, meters.invocations),
             (Measure::InvocationErrors, meters.invocation_errors),
@@ -509,8 +509,14 @@ impl Account {
         &self.ledger.has_hit
     }
 
-    pub fn bus_requests(&self) -> u64 {
-        self.ledger.meters.bus_requests
+    /// How many requests the endpoint `to` had. Only the overall account knows.
+    pub fn requests(&self, to: Target) -> u64 {
+        self.ledger.meters.requests(to).map_or(0, |requests| requests.count)
+    }
+
+    /// The most of those in any one second.
+    pub fn peak_rate(&self, to: Target) -> u64 {
+        self.ledger.meters.requests(to).map_or(0, |requests| requests.peak_rate)
     }
 
     /// The actor that made the most calls, and how many.

@@ -22,7 +22,7 @@ use crate::workload::Workload;
 pub struct Books {
     pipeline: Arc<Pipeline>,
     pub(super) overall: Ledger,
-    /// In the order of the pipeline's sinks. None if the bus is the only one.
+    /// In the order of the pipeline's sinks. None if `overall` answers for the only one.
     sinks: Vec<Ledger>,
     debts: Debts,
     /// The queues to which SQS moves messages, which may be of any sink.
@@ -33,11 +33,15 @@ pub struct Books {
 
 impl Books {
     pub fn new(spec: &Spec, pipeline: &Arc<Pipeline>, workload: &Arc<Workload>) -> Self {
-        let is_alone = pipeline.routes.has_only_the_bus;
+        let is_alone = pipeline.routes.has_one_sink;
         let ledger = |role| Ledger::new(spec, pipeline.clone(), role);
         let policies = spec.queues.values().filter_map(|queue| queue.dead_letter.as_ref());
         Self {
-            overall: ledger(if is_alone { Role::Alone } else { Role::Overall }),
+            overall: ledger(if is_alone {
+                Role::Alone(pipeline.routes.sinks[0])
+            } else {
+                Role::Overall
+            }),
             sinks: pipeline
                 .routes
                 .sinks
@@ -76,6 +80,12 @@ impl Books {
     pub fn fold(&mut self, at: Millis, fact: Fact) {
         if self.overall.role == Role::Overall {
             self.share(at, &fact);
+        } else if let Some((events, by, to)) = sent(&fact)
+            && !self.overall.is_for(to)
+            && self.is_storage(to)
+        {
+            self.overall.measure(at, &fact);
+            return self.overall.overhear(at, &fact, events, by, to);
         }
         self.overall.fold(at, fact);
     }
@@ -95,6 +105,9 @@ impl Books {
 
     /// Shows `fact` to each sink's ledger that it bears on.
     fn share(&mut self, at: Millis, fact: &Fact) {
+        if let Some((events, by, to)) = sent(fact) {
+            return self.send(at, fact, events, by, to);
+        }
         let audience = match fact {
             Fact::Produced { event, .. } => {
                 self.show(at, fact, self.everyone());
@@ -107,15 +120,8 @@ impl Books {
             Fact::Stored { copy, events, by: Some(by), .. } => {
                 return self.send(at, fact, events, *by, self.pipeline.target_at(copy.place));
             }
-            Fact::Accepted { event, by } => {
-                return self.send(at, fact, &[*event], *by, Target::Bus);
-            }
-            Fact::Wrote { event, by, to, .. } => return self.send(at, fact, &[*event], *by, *to),
             Fact::Relayed { events, by, to } => {
                 return self.send(at, fact, events, *by, self.pipeline.target_at(*to));
-            }
-            Fact::Refused { events, by, to, .. } | Fact::Mangled { events, by, to, .. } => {
-                return self.send(at, fact, events, *by, *to);
             }
             Fact::Unwrote { to, .. } | Fact::Listed { to, .. } | Fact::Totalled { to, .. } => {
                 (0..self.sinks.len()).filter(|sink| self.sinks[*sink].is_for(*to)).collect()
@@ -138,7 +144,7 @@ impl Books {
             | Fact::ReplyLost { by: who, .. }
             | Fact::PollFailed { by: who, .. }
             | Fact::Called { by: who, .. } => self.audience(Node::Actor(who.actor)),
-            Fact::BusRequest { by, .. } | Fact::SqsRequests { by, .. } => {
+            Fact::Request { by, .. } | Fact::SqsRequests { by, .. } => {
                 self.audience(Node::Actor(*by))
             }
             _ => self.everyone(),
@@ -164,27 +170,23 @@ impl Books {
         }
     }
 
+    /// Whether `to` is on no route, and what is sent there is no dead letter either.
+    fn is_storage(&self, to: Target) -> bool {
+        use PlaceKind::*;
+        let Target::Place(place) = to else { return false };
+        matches!(
+            self.pipeline.place(place).kind,
+            Table | Bucket { keeps_failures: false } | Firehose | Endpoint | Service
+        ) && self.pipeline.routes.behind(Node::Place(place)).is_none()
+    }
+
     /// `by` has sent `events` to `to`, with the result that `fact` tells.
     fn send(&mut self, at: Millis, fact: &Fact, events: &[EventId], by: Who, to: Target) {
         let routes = &self.pipeline.routes;
         let behind_target = to.node().and_then(|node| routes.behind(node));
         let behind_sender = routes.behind(Node::Actor(by.actor));
-        let kind = to
-            .place()
-            .and_then(|place| self.pipeline.places.get(place.index()))
-            .map(|place| place.kind);
-        let is_storage = matches!(
-            kind,
-            Some(
-                PlaceKind::Table
-                    | PlaceKind::Bucket { keeps_failures: false }
-                    | PlaceKind::Firehose
-                    | PlaceKind::Endpoint
-                    | PlaceKind::Service
-            )
-        );
         let takes_dead_letters =
-            behind_target.is_none() && !is_storage && to != Target::Bus && !routes.is_sink(to);
+            behind_target.is_none() && !self.is_storage(to) && !routes.is_sink(to);
         // The sender has been heard from when the topic or the table took the events.
         let is_news = !(matches!(fact, Fact::Stored { .. })
             && routes
@@ -209,7 +211,7 @@ impl Books {
                 _ => {}
             }
         }
-        if let Fact::Accepted { event, .. } | Fact::Wrote { event, .. } = fact {
+        if let Fact::Wrote { event, .. } = fact {
             self.note_progress(at, *event);
         }
     }
@@ -252,6 +254,17 @@ impl Books {
             self.overall.meters.pass_time(at);
             self.overall.meters.delivered();
         }
+    }
+}
+
+/// The events, the sender and the target of a send that made no copy.
+fn sent(fact: &Fact) -> Option<(&[EventId], Who, Target)> {
+    match fact {
+        Fact::Wrote { event, by, to, .. } => Some((std::slice::from_ref(event), *by, *to)),
+        Fact::Refused { events, by, to, .. } | Fact::Mangled { events, by, to, .. } => {
+            Some((events, *by, *to))
+        }
+        _ => None,
     }
 }
 

@@ -37,7 +37,7 @@ impl Ledger {
             None => {
                 self.first_deliveries += 1;
                 self.ranks += 1;
-                if self.role == Role::Alone {
+                if matches!(self.role, Role::Alone(_)) {
                     self.meters.delivered();
                 }
             }
@@ -67,9 +67,11 @@ impl Ledger {
         }
     }
 
-    /// A sink other than the bus has taken `event`, which may or may not be one more delivery.
+    /// A sink has taken `event`, which may or may not be one more delivery.
     pub(super) fn write(&mut self, event: EventId, by: Who, to: Target, key: u64, how: Write) {
-        let is_counted = matches!(self.role, Role::Sink(_)) && self.states[event as usize].is_owed;
+        let is_counted = how != Write::Published
+            && self.role != Role::Overall
+            && self.states[event as usize].is_owed;
         match if is_counted { self.writes.enter(event, key, by, how) } else { Counted::Delivery } {
             Counted::Delivery => return self.accept(event, by, to),
             Counted::Repeat => self.absorb(&[event], by),

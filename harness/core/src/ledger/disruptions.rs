@@ -88,6 +88,10 @@ impl Disruptions {
             let what = fault.disruption()?;
             let scope = fault.scope();
             let blocked = match what {
+                // Any other place, such as a queue, still takes what is sent singly.
+                faults::Disruption::Entries(scope) if !spec.has_dialect(scope.target) => {
+                    return None;
+                }
                 faults::Disruption::Calls(scope) | faults::Disruption::Entries(scope) => {
                     Blocked::Calls(Reach::new(scope, pipeline))
                 }

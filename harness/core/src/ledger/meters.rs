@@ -33,6 +33,25 @@ struct Queue {
     expiries: BTreeMap<Millis, u32>,
 }
 
+/// The requests to one endpoint.
+#[derive(Debug, Default)]
+pub(super) struct Requests {
+    pub count: u64,
+    /// The most in any one second.
+    pub peak_rate: u64,
+    /// When each request of the last second came.
+    recent: VecDeque<Millis>,
+}
+
+impl Requests {
+    fn add(&mut self, at: Millis) {
+        while self.recent.pop_front_if(|came| *came + SECOND <= at).is_some() {}
+        self.recent.push_back(at);
+        self.count += 1;
+        self.peak_rate = self.peak_rate.max(self.recent.len() as u64);
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Meters {
     pipeline: Arc<Pipeline>,
@@ -44,16 +63,14 @@ pub(super) struct Meters {
     /// The second that is not over yet.
     current: Reading,
     timeline: Timeline,
-    /// When each request to the bus of the last second came.
-    recent_requests: VecDeque<Millis>,
+    /// By place. Those of places that are not endpoints stay empty.
+    requests: Vec<Requests>,
     pub peak_depth: Option<Record>,
     pub headroom: Option<Record>,
     pub peak_iterator_age: Option<Record>,
-    pub peak_bus_rate: u64,
     pub peak_concurrency: u64,
     pub invocations: u64,
     pub invocation_errors: u64,
-    pub bus_requests: u64,
     pub sqs_requests: u64,
     pub assumed_retries: u64,
     /// Requests and invocations, by actor.
@@ -70,15 +87,13 @@ impl Meters {
             running: FxHashSet::default(),
             current: Reading::new(pipeline.places.len()),
             timeline: Timeline::default(),
-            recent_requests: VecDeque::new(),
+            requests: pipeline.places.iter().map(|_| Requests::default()).collect(),
             peak_depth: first_dead_letter.map(|place| Record { value: 0, place, event: None }),
             headroom: None,
             peak_iterator_age: None,
-            peak_bus_rate: 0,
             peak_concurrency: 0,
             invocations: 0,
             invocation_errors: 0,
-            bus_requests: 0,
             sqs_requests: 0,
             assumed_retries: 0,
             calls: vec![0; pipeline.actors.len()],
@@ -112,16 +127,15 @@ impl Meters {
                 self.invocation_errors +=
                     u64::from(self.running.remove(&who.instance) && how.is_error());
             }
-            Fact::BusRequest { by, reply } => {
-                self.bus_requests += 1;
+            Fact::Request { by, to, reply } => {
                 self.calls[by.index()] += 1;
-                self.current.replies[*reply as usize] += 1;
-                while self.recent_requests.pop_front_if(|came| *came + SECOND <= at).is_some() {}
-                self.recent_requests.push_back(at);
-                self.peak_bus_rate = self.peak_bus_rate.max(self.recent_requests.len() as u64);
+                self.requests[to.index()].add(at);
+                self.current.replies[*reply as usize] +=
+                    u64::from(Target::Place(*to) == self.pipeline.bus);
             }
-            Fact::Refused { by, to: Target::Place(_), .. } | Fact::Wrote { by, .. } => {
-                self.calls[by.actor.index()] += 1
+            Fact::Refused { by, to: to @ Target::Place(_), .. } | Fact::Wrote { by, to, .. } => {
+                // A request to an endpoint has been counted already.
+                self.calls[by.actor.index()] += u64::from(self.requests(*to).is_none());
             }
             Fact::Assumed { tries, invocations, errors, .. } => {
                 self.assumed_retries +=
@@ -208,6 +222,11 @@ impl Meters {
             event: copy.events.first().copied(),
         };
         keep(&mut self.headroom, record, u64::lt);
+    }
+
+    /// None if `to` has had no request, or is no endpoint.
+    pub fn requests(&self, to: Target) -> Option<&Requests> {
+        self.requests.get(to.place()?.index()).filter(|requests| requests.count > 0)
     }
 
     /// How many messages each place holds now.

@@ -18,7 +18,7 @@
 //! - `meters`, `timeline`, `alarms` and `attributes` each measure one thing.
 //! - `account` closes the books, `invariants` checks them, and `trial` says what was tested.
 //!
-//! A `Ledger` answers for one sink. Where there are others than the bus, [`Books`] keeps one for each,
+//! A `Ledger` answers for one sink. Where there are several, or a filter, [`Books`] keeps one for each,
 //! shows it only what is on the way there, and joins their accounts in `totals`.
 //!
 //! A fact about a copy that is not there is ignored. A fact about an event that was never made is a
@@ -127,8 +127,8 @@ struct Dose {
 /// What a ledger answers for.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Role {
-    /// The bus, which is the only sink, and the load.
-    Alone,
+    /// The only sink, and the load.
+    Alone(Target),
     /// The load and the end of the run. It sees every fact, and leaves the fates to the others.
     Overall,
     Sink(Target),
@@ -183,7 +183,7 @@ struct Ledger {
 
 impl Ledger {
     fn new(spec: &Spec, pipeline: Arc<Pipeline>, role: Role) -> Self {
-        let sink = if let Role::Sink(sink) = role { Some(sink) } else { None };
+        let sink = if let Role::Sink(sink) | Role::Alone(sink) = role { Some(sink) } else { None };
         Self {
             role,
             writes: Writes::default(),
@@ -221,18 +221,21 @@ impl Ledger {
     /// Whether what `to` takes is delivered, as far as this ledger goes.
     fn is_for(&self, to: Target) -> bool {
         match self.role {
-            Role::Alone => to == Target::Bus,
             Role::Overall => self.pipeline.routes.is_sink(to),
-            Role::Sink(sink) => to == sink,
+            Role::Sink(sink) | Role::Alone(sink) => to == sink,
         }
+    }
+
+    fn measure(&mut self, at: Millis, fact: &Fact) {
+        self.alarms.fold(at, fact);
+        self.meters.fold(at, fact);
     }
 
     /// Enters one fact in the books. Times may step back a little at the very end of a run.
     fn fold(&mut self, at: Millis, fact: Fact) {
         self.now = at;
         if !matches!(self.role, Role::Sink(_)) {
-            self.alarms.fold(at, &fact);
-            self.meters.fold(at, &fact);
+            self.measure(at, &fact);
         }
         self.readers.fold(at, &fact);
         match fact {
@@ -283,7 +286,6 @@ impl Ledger {
             }
             Fact::Removed { copy, how, by } => self.remove(copy, how, by),
             Fact::Trimmed { event, stream } => self.trim(event, stream),
-            Fact::Accepted { event, by } => self.accept(event, by, Target::Bus),
             Fact::Mangled { events, by, to, flaw } => self.mangle(&events, by, to, flaw),
             Fact::Refused { events, by, to, why, inside_reply, error } => {
                 let is_by_target =
@@ -353,7 +355,7 @@ impl Ledger {
                 self.each(&events, EventState::rewound);
                 self.tell(&events, Step::Rewound { stream });
             }
-            Fact::PollFailed { .. } | Fact::BusRequest { .. } | Fact::SqsRequests { .. } => {}
+            Fact::PollFailed { .. } | Fact::Request { .. } | Fact::SqsRequests { .. } => {}
         }
     }
 

@@ -346,12 +346,10 @@ impl Account {
                     Step::Taken { place, by } => (Node::Place(place), Node::Actor(by)),
                     Step::Moved { from, to } => (Node::Place(from), Node::Place(to)),
                     Step::Accepted { by, to }
-                    | Step::Called { by, to, contact: Contact::Stored } => match to.node() {
-                        Some(Node::Place(place)) => {
-                            (source_of(place).unwrap_or(Node::Actor(by)), Node::Place(place))
-                        }
-                        _ => (Node::Actor(by), Node::Bus),
-                    },
+                    | Step::Called { by, to, contact: Contact::Stored } => {
+                        let Some(place) = to.place() else { continue };
+                        (source_of(place).unwrap_or(Node::Actor(by)), Node::Place(place))
+                    }
                     _ => continue,
                 };
                 let path = (pipeline.shown(path.0), path.1);

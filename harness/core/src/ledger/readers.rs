@@ -154,7 +154,7 @@ impl Readers {
             Fact::Called { by, contact: Contact::Refused(why), .. } => {
                 self.note_refusal(*by, *why, now)
             }
-            Fact::BusRequest { by, .. }
+            Fact::Request { by, .. }
             | Fact::Wrote { by: Who { actor: by, .. }, .. }
             | Fact::Relayed { by: Who { actor: by, .. }, .. }
             | Fact::Called { by: Who { actor: by, .. }, .. } => {

@@ -99,7 +99,7 @@ impl Run {
     }
 
     fn publish(&mut self, event: EventId) {
-        self.then(Fact::Accepted { event, by: self.relay(1) });
+        self.then(Fact::published(event, self.relay(1), self.pipeline.bus));
     }
 
     fn close(self) -> Account {
@@ -267,7 +267,7 @@ fn a_listed_row_came_when_it_was_last_sent_and_is_there_twice_for_what_followed(
         run.then(send(to));
         run.then(mishap(by, to, copy));
         run.then(send(to));
-        run.then(send(Target::Bus));
+        run.then(send(run.pipeline.bus));
         run.then(Fact::Listed { to, rows: vec![(0, 2)], marks: Vec::new() });
         let account = run.close();
         let out = at(&account, "out");
@@ -309,7 +309,7 @@ fn an_outage_outlasts_only_what_is_parked_and_still_wanted() {
         let contact = Contact::Refused(Refusal::TooLarge);
         run.then(Fact::Called { events: smallvec![0], by: run.relay(1), to, contact, error: None });
     }
-    assert!(!is_outlasted("lot", |run| rejected(run, Target::Bus)));
+    assert!(!is_outlasted("lot", |run| rejected(run, run.pipeline.bus)));
     assert!(is_outlasted("lot", |run| rejected(run, run.pipeline.target("q"))));
 }
 
@@ -395,7 +395,7 @@ fn a_repeat_is_a_delivered_event_that_the_sink_knew_again() {
         run.then(Fact::Refused {
             events,
             by,
-            to: Target::Bus,
+            to: run.pipeline.bus,
             why,
             inside_reply: false,
             error: None,

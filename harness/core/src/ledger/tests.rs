@@ -14,6 +14,7 @@ const SOURCE: PlaceId = PlaceId(1);
 const DLQ: PlaceId = PlaceId(2);
 const LOT: PlaceId = PlaceId(3);
 const STREAM: PlaceId = PlaceId(4);
+const BUS: Target = Target::Place(PlaceId(5));
 const RELAY: Who = Who { actor: ActorId(1), instance: 1 };
 
 /// A ledger of a fixed pipeline, with shorthand for the commonest facts.
@@ -77,7 +78,7 @@ faults: [outage: {{ target: bus, for: 40s }}, pause: {{ target: relay, at: 30s, 
     }
 
     fn accept(&mut self, time: Millis, event: EventId) {
-        self.at(time, Fact::Accepted { event, by: RELAY });
+        self.at(time, Fact::published(event, RELAY, BUS));
     }
 }
 
@@ -171,7 +172,7 @@ fn each_duplicate_gets_the_cause_that_came_just_before_it() {
             call: crate::pipeline::Call::Send,
             events: smallvec![0],
             by: RELAY,
-            to: Target::Bus,
+            to: BUS,
             why: Silence::LostAck,
         },
     );
@@ -196,14 +197,7 @@ fn a_story_folds_its_repeats() {
         let why = Refusal::Unavailable;
         facts.at(
             minute * MINUTE,
-            Fact::Refused {
-                events,
-                by: RELAY,
-                to: Target::Bus,
-                why,
-                inside_reply: false,
-                error: None,
-            },
+            Fact::Refused { events, by: RELAY, to: BUS, why, inside_reply: false, error: None },
         );
     }
     let story = facts.0.close(DAY).story(0);

@@ -19,9 +19,9 @@ const FATES: [Option<Measure>; 6] = [
 ];
 
 impl Account {
-    /// Each sink with its own account. Where the bus is the only one, that is this.
+    /// Each sink with its own account. Where one ledger did, that is this.
     pub fn by_sink(&self) -> impl Iterator<Item = (Target, &Self)> {
-        let alone = (self.ledger.role == Role::Alone).then_some(self);
+        let alone = matches!(self.ledger.role, Role::Alone(_)).then_some(self);
         self.ledger.pipeline.routes.sinks.iter().copied().zip(alone.into_iter().chain(&self.sinks))
     }
 

@@ -29,7 +29,7 @@ impl Step {
         let actor = |id| pipeline.actor(id);
         let name = |id| &pipeline.place(id).name;
         let target = |to| match to {
-            Target::Bus => "the bus",
+            _ if to == pipeline.bus => "the bus",
             Target::Queue(id) | Target::Stream(id) | Target::Place(id) => name(id),
             Target::OtherBus => "an event bus that does not exist",
             Target::OtherQueue => "a queue that does not exist",
@@ -63,7 +63,7 @@ impl Step {
             Self::Trimmed { stream } => {
                 format!("the record expired in {}, so the pointer leads nowhere", name(stream))
             }
-            Self::Accepted { by, to: Target::Bus } => {
+            Self::Accepted { by, to } if to == pipeline.bus => {
                 format!("{} published it, and the bus accepted it", actor(by))
             }
             Self::Accepted { by, to } | Self::Elsewhere { by, to } => {
@@ -159,11 +159,7 @@ impl Step {
 
 /// What a person would call the filter of `route`.
 pub fn filter_name(pipeline: &Pipeline, Route { from, to }: Route) -> String {
-    let name = |node| match node {
-        Node::Actor(actor) => pipeline.actor(actor),
-        Node::Place(place) => &pipeline.place(place).name,
-        Node::Bus => "bus",
-    };
+    let name = |node| pipeline.name_of_node(node);
     match (from, pipeline.forwarder(to)) {
         (Node::Actor(_), _) => format!("the `when` of {} for {}", name(from), name(to)),
         (_, Some(forwarder)) => {

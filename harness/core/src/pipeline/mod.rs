@@ -40,7 +40,6 @@ impl ActorId {
 /// Where a call goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Target {
-    Bus,
     Queue(PlaceId),
     /// A queue that does not exist.
     OtherQueue,
@@ -58,14 +57,14 @@ impl Target {
 
     /// Where it is among the routes, if it exists.
     pub fn node(self) -> Option<Node> {
-        if self == Self::Bus { Some(Node::Bus) } else { self.place().map(Node::Place) }
+        self.place().map(Node::Place)
     }
 
     /// The place in which a send leaves its events.
     pub fn place(self) -> Option<PlaceId> {
         match self {
             Self::Queue(place) | Self::Stream(place) | Self::Place(place) => Some(place),
-            Self::Bus | Self::OtherQueue | Self::OtherBus => None,
+            Self::OtherQueue | Self::OtherBus => None,
         }
     }
 }
@@ -170,6 +169,8 @@ impl Place {
 #[derive(Clone, Debug)]
 pub struct Pipeline {
     pub places: Vec<Place>,
+    /// The endpoint called `bus`.
+    pub bus: Target,
     pub actors: Vec<String>,
     /// The actors that run the user's code, as a process or in Rust.
     pub own_code: Vec<ActorId>,
@@ -233,10 +234,16 @@ impl Pipeline {
         self.forwarder(node).map_or(node, |forwarder| Node::Place(forwarder.owner))
     }
 
+    pub fn name_of_node(&self, node: Node) -> &str {
+        match node {
+            Node::Actor(actor) => self.actor(actor),
+            Node::Place(place) => &self.place(place).name,
+        }
+    }
+
     /// What the scenario calls `target`. For one that does not exist, its service.
     pub fn name_of(&self, target: Target) -> &str {
         match target {
-            Target::Bus => "bus",
             Target::Queue(id) | Target::Stream(id) | Target::Place(id) => &self.place(id).name,
             Target::OtherQueue => "sqs",
             Target::OtherBus => "events",
@@ -250,9 +257,9 @@ impl Pipeline {
         )
     }
 
-    /// The bus or any other place, by a name that validation has let through.
+    /// A place, by a name that validation has let through.
     pub fn target(&self, name: &str) -> Target {
-        if name == "bus" { Target::Bus } else { self.target_at(self.place_id(name)) }
+        self.target_at(self.place_id(name))
     }
 
     /// Where the calls go that put events in `place`, or take them from it.

@@ -16,7 +16,6 @@ pub const MOST_SINKS: usize = 128;
 pub enum Node {
     Actor(ActorId),
     Place(PlaceId),
-    Bus,
 }
 
 /// An index into [`Routes::all`].
@@ -61,24 +60,24 @@ pub struct Routes {
     /// Where events should end up. A queue that a route leads to and nothing reads is among them,
     /// though nothing is ever delivered there: what arrives is parked.
     pub sinks: Vec<Target>,
-    /// Whether the bus is the only sink and every event is owed to it, so that one ledger will do.
-    pub has_only_the_bus: bool,
+    /// Whether every event is owed to one sink, with no filter on the way, so that one ledger will do.
+    pub has_one_sink: bool,
     /// For each node that routes lead to from where events are made, the sinks that lie behind it.
     behind: FxHashMap<Node, Sinks>,
 }
 
 impl Routes {
     /// `origins` are where events are made.
-    pub fn new(
-        all: Vec<Route>,
-        sinks: Vec<Target>,
-        origins: &[Node],
-        has_only_the_bus: bool,
-    ) -> Self {
-        let mut routes = Self { all, sinks, has_only_the_bus, behind: FxHashMap::default() };
+    pub fn new(all: Vec<Route>, sinks: Vec<Target>, origins: &[Node]) -> Self {
+        let mut routes = Self { all, sinks, ..Self::default() };
         let on_the_way = routes.reached(origins, &[]).into_iter();
         routes.behind = on_the_way.map(|node| (node, routes.sinks_from(node, &[]))).collect();
         routes
+    }
+
+    /// Whether there is one sink, and no way from where events are made that misses it.
+    pub(crate) fn all_lead_to_one_sink(&self) -> bool {
+        self.sinks.len() == 1 && self.behind.values().all(|sinks| sinks.contains(0))
     }
 
     fn reached(&self, origins: &[Node], closed: &[RouteId]) -> FxHashSet<Node> {

@@ -12,17 +12,12 @@ use super::template::PlaceholderError;
 /// An address, or another value, that only the running drill knows.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Address<'a> {
-    Bus,
     /// The one address of every AWS service.
     Sqs,
     /// The variable of this name in the shell that started the drill.
     Shell(&'a str),
     /// Something about one place, like `endpoints.mail.port`.
-    Place {
-        list: &'a str,
-        name: &'a str,
-        part: &'a str,
-    },
+    Place { list: &'a str, name: &'a str, part: &'a str },
 }
 
 /// What can be asked about each kind of place.
@@ -47,7 +42,7 @@ impl<'a> Address<'a> {
         let is_known =
             |list, part| PARTS.iter().any(|(known, parts)| *known == list && parts.contains(&part));
         match (text, place) {
-            ("bus.url", _) => Ok(Self::Bus),
+            ("bus.url", _) => Ok(Self::Place { list: "endpoints", name: "bus", part: "url" }),
             ("sqs.url" | "aws.url", _) => Ok(Self::Sqs),
             (_, Some((list, (name, part)))) if is_known(list, part) => {
                 Ok(Self::Place { list, name, part })
@@ -148,7 +143,7 @@ mod tests {
         });
         assert_eq!(
             filled.unwrap(),
-            r#"<Bus>/e {<Place { list: "queues", name: "a.fifo", part: "url" }>} {{'k': 1}} {{"#
+            r#"<Place { list: "endpoints", name: "bus", part: "url" }>/e {<Place { list: "queues", name: "a.fifo", part: "url" }>} {{'k': 1}} {{"#
         );
         assert_eq!(
             fill("{{bus_url}}", |_| String::new()).unwrap_err().help,

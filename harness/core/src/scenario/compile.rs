@@ -4,7 +4,7 @@ use super::spec::{Notification, Rule, RuleTarget, Spec, Subscription};
 use crate::pattern::Pattern;
 use crate::pipeline::{
     ActorId, Forwarder, Node, Pipeline, Place, PlaceId, PlaceKind, QueueRole, Route, RouteId,
-    Routes,
+    Routes, Target,
 };
 use crate::units::Name;
 
@@ -99,8 +99,10 @@ impl Spec {
     /// Numbers the places and the actors, in the order in which the file has them.
     pub fn pipeline(&self) -> Pipeline {
         let actors = ["producer"].into_iter().chain(self.actor_names());
+        let places = self.places();
         let mut pipeline = Pipeline {
-            places: self.places(),
+            bus: Target::Place(PlaceId(places.len() as u16 - 1)),
+            places,
             actors: actors.map(String::from).collect(),
             own_code: Vec::new(),
             forwarders: Vec::new(),
@@ -133,10 +135,13 @@ impl Spec {
         }
         let origins: Vec<Node> = self.origins().map(|name| node(&pipeline, name)).collect();
         let sinks = self.sinks().into_iter().map(|name| pipeline.target(&name)).collect();
-        pipeline.routes = Routes::new(routes, sinks, &origins, self.has_only_the_bus());
+        pipeline.routes = Routes::new(routes, sinks, &origins);
+        pipeline.routes.has_one_sink =
+            self.is_chain() || (pipeline.routes.all_lead_to_one_sink() && !self.has_filters());
         pipeline
     }
 
+    /// The producer comes first, and the bus last.
     fn places(&self) -> Vec<Place> {
         let place = |name: &str, kind| Place { name: name.into(), kind };
         let mut places =
@@ -158,8 +163,9 @@ impl Spec {
             place(name, PlaceKind::Bucket { keeps_failures: failures.contains(&name) })
         }));
         places.extend(self.firehoses.keys().map(|name| place(name, PlaceKind::Firehose)));
-        places.extend(self.endpoints.keys().map(|name| place(name, PlaceKind::Endpoint)));
+        places.extend(self.endpoints.keys().skip(1).map(|name| place(name, PlaceKind::Endpoint)));
         places.extend(self.services.keys().map(|name| place(name, PlaceKind::Service)));
+        places.push(place(Name::BUS, PlaceKind::Endpoint));
         places
     }
 
@@ -189,5 +195,5 @@ impl Spec {
 }
 
 fn node(pipeline: &Pipeline, name: &str) -> Node {
-    if name == "bus" { Node::Bus } else { Node::Place(pipeline.place_id(name)) }
+    Node::Place(pipeline.place_id(name))
 }

@@ -48,12 +48,6 @@ impl Spec {
             || self.endpoints.values().any(|endpoint| endpoint.forward.is_some())
     }
 
-    /// The bus and each endpoint, with its `hosts` as they are written.
-    pub fn hosts(&self) -> impl Iterator<Item = (&str, &[String])> {
-        let endpoints = self.endpoints.iter().map(|(name, it)| (&**name, &it.hosts[..]));
-        [("bus", &self.bus.hosts[..])].into_iter().chain(endpoints)
-    }
-
     /// Whether any part is played by the user's own program.
     pub fn has_processes(&self) -> bool {
         self.commands().next().is_some()

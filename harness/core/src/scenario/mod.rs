@@ -205,6 +205,7 @@ impl Scenario {
             Ok(read) => read,
             Err(problem) => return Err(ScenarioError { sources, problems: vec![problem] }),
         };
+        spec.settle_bus();
         spec.relay.iter_mut().for_each(spec::Relay::settle_handler);
         spec.relay.iter_mut().for_each(spec::Relay::settle_pipe);
         let folder = path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));

@@ -4,14 +4,12 @@
 
 use indexmap::IndexSet;
 
-use super::spec::{Destination, Spec, StreamKind, Strictness};
+use super::spec::{Destination, Dialect, Spec, StreamKind, Strictness};
 use crate::units::{Name, Size};
 
 /// What sort of place a name stands for. The word is how a message speaks of it.
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
 pub enum Sort {
-    #[strum(to_string = "`bus`")]
-    Bus,
     #[strum(to_string = "a queue")]
     Queue,
     #[strum(to_string = "a DynamoDB stream")]
@@ -42,7 +40,6 @@ impl Sort {
     /// The top-level key under which such places are declared.
     pub fn key(self) -> &'static str {
         match self {
-            Self::Bus => "bus",
             Self::Queue => "queues",
             Self::TableStream | Self::Kinesis => "streams",
             Self::Function => "relay",
@@ -66,7 +63,7 @@ impl Spec {
         ) -> impl Iterator<Item = (&str, Sort)> {
             places.iter().map(move |(name, settings)| (&**name, sort(settings)))
         }
-        [("bus", Sort::Bus)]
+        [(Name::BUS, Sort::Endpoint)]
             .into_iter()
             .chain(all(&self.queues, |_| Sort::Queue))
             .chain(all(&self.streams, |stream| {
@@ -78,14 +75,25 @@ impl Spec {
             .chain(all(&self.tables, |_| Sort::Table))
             .chain(all(&self.buckets, |_| Sort::Bucket))
             .chain(all(&self.firehoses, |_| Sort::Firehose))
-            .chain(all(&self.endpoints, |endpoint| {
-                if endpoint.forward.is_some() { Sort::Server } else { Sort::Endpoint }
-            }))
+            .chain(
+                all(&self.endpoints, |endpoint| {
+                    if endpoint.forward.is_some() { Sort::Server } else { Sort::Endpoint }
+                })
+                .skip(1),
+            )
             .chain(all(&self.services, |_| Sort::Service))
     }
 
     pub fn sort(&self, name: &str) -> Option<Sort> {
         self.sorts().find(|(known, _)| *known == name).map(|(_, sort)| sort)
+    }
+
+    /// Where in the file the place `name` is declared, like `queues/orders`.
+    pub fn path_of(&self, name: &str) -> String {
+        match self.sort(name) {
+            Some(sort) if name != Name::BUS => format!("{}/{name}", sort.key()),
+            _ => name.into(),
+        }
     }
 
     /// Whether `name` is a FIFO queue or topic.
@@ -112,40 +120,43 @@ impl Spec {
     }
 
     /// Whether anything on a route may turn an event away.
-    fn has_filters(&self) -> bool {
+    pub(super) fn has_filters(&self) -> bool {
         self.destinations().any(|(_, to)| to.when.is_some())
             || self.relay.iter().any(|relay| !relay.lambda.filter.is_empty())
             || self.forwarders().iter().any(|forwarder| forwarder.settings.has_filter())
     }
 
-    /// Whether there are only queues and streams on the way to the bus, with no branch or filter.
-    pub fn has_only_the_bus(&self) -> bool {
-        let is_plain = |sort| {
-            matches!(
-                sort,
-                Sort::Bus
-                    | Sort::Queue
-                    | Sort::TableStream
-                    | Sort::Kinesis
-                    | Sort::Function
-                    | Sort::Service
-            )
+    /// Whether events pass only through queues, streams and functions, with no branch, filter or
+    /// envelope, and end at the bus or short of it. A place that nothing names makes no difference.
+    pub fn is_chain(&self) -> bool {
+        let is_queue = |name: &Name| self.queues.contains_key(name);
+        let is_source = |name: &Name| {
+            is_queue(name) || self.streams.contains_key(name) || self.invoked().any(|it| it == name)
         };
-        self.sorts().all(|(_, sort)| is_plain(sort))
-            && self.queues.values().all(|queue| !queue.sink)
-            && self.dead_letter_queues().all(|name| self.queues.contains_key(name))
-            && self
-                .destinations()
-                .all(|(_, to)| matches!(self.sort(&to.place), Some(Sort::Bus | Sort::Queue)))
+        self.origins().all(is_source)
+            && self.destinations().all(|(_, to)| *to.place == *Name::BUS || is_queue(&to.place))
             && self.destinations().count() == self.relay.len() + self.redrive.len()
+            && self.dead_letter_queues().all(is_queue)
+            && self.queues.values().all(|queue| !queue.sink)
+            && self.streams.values().all(|stream| stream.table.is_none())
             && self.relay.iter().all(|relay| relay.pipe.is_none())
+            && self.forwarders().is_empty()
             && !self.has_filters()
+    }
+
+    /// Whether code could have a reason to pass on less than a whole event: a sink that needs less,
+    /// or a place in which to keep the rest.
+    pub fn may_reshape(&self) -> bool {
+        use Sort::*;
+        let keeps = |sort| !matches!(sort, Queue | TableStream | Kinesis | Function | Service);
+        !self.is_chain() || self.sorts().any(|(name, sort)| name != Name::BUS && keeps(sort))
     }
 
     /// The places that a route leads to and that pass nothing on.
     pub fn sinks(&self) -> Vec<Name> {
-        if self.has_only_the_bus() {
-            return vec!["bus".into()];
+        // A chain that stops short has left its events on the way, and has not delivered them.
+        if self.is_chain() {
+            return vec![Name::BUS.into()];
         }
         let forwarders = self.forwarders();
         let ends = self
@@ -209,14 +220,14 @@ impl Spec {
         reached.contains(place)
     }
 
-    /// The `event_at` and `unchanged` of a place other than the bus. None if it checks only ids.
+    /// The `event_at` and `unchanged` of a place. None if it checks only ids.
     pub fn strictness(&self, name: &str) -> Option<Strictness<'_>> {
         macro_rules! keys_among {
             ($($list:ident)*) => { None$(.or_else(|| self.$list.get(name).map(|place| (&place.event_at, &place.unchanged))))* };
         }
         let (event_at, unchanged) =
             keys_among!(queues streams topics event_buses tables buckets firehoses endpoints)?;
-        (event_at.is_some() || unchanged.is_some()).then(|| Strictness {
+        (event_at.is_some() || unchanged.is_some() || self.has_dialect(name)).then(|| Strictness {
             event_at: event_at.as_deref().unwrap_or_default(),
             unchanged: unchanged.as_deref(),
         })
@@ -225,7 +236,9 @@ impl Spec {
     /// Whether anything may send `name` a batch in which one entry can fail alone.
     pub fn takes_batches(&self, name: &str) -> bool {
         match self.sort(name) {
-            Some(Sort::Bus) => self.bus.dialect.takes_batches(),
+            Some(Sort::Endpoint) => {
+                self.endpoints[name].dialect.is_some_and(Dialect::takes_batches)
+            }
             Some(Sort::Kinesis) => {
                 self.has_processes() || self.destinations().any(|(_, to)| *to.place == *name)
             }
@@ -240,7 +253,6 @@ impl Spec {
     /// The most that one write to `name` may hold, if the drill sets a limit.
     pub fn max_size(&self, name: &str) -> Option<Size> {
         Some(match self.sort(name)? {
-            Sort::Bus => self.bus.max_size,
             Sort::Queue => self.queues[name].max_size,
             Sort::TableStream | Sort::Kinesis => self.streams[name].max_size,
             Sort::Function => Size::mib(1),
@@ -248,7 +260,7 @@ impl Spec {
             Sort::EventBus => Size(999_999),
             Sort::Table => Size::kib(400),
             Sort::Firehose => Size::kib(1000),
-            Sort::Endpoint => self.endpoints[name].max_size,
+            Sort::Endpoint => self.endpoints[name].max_size(),
             Sort::Bucket | Sort::Server | Sort::Service => return None,
         })
     }

@@ -268,11 +268,6 @@ impl Workload {
         json
     }
 
-    /// An event in the envelope that `bus.event_at` describes, with nothing else in it.
-    pub fn enveloped(&self, event: &str) -> String {
-        envelop(self.spec.bus.event_at(), event)
-    }
-
     /// The event as the producer sends it.
     pub fn body(&self, event: EventId) -> String {
         match self.settings(event).encode {

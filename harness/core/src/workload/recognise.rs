@@ -13,9 +13,9 @@ use super::Workload;
 use crate::facts::{EventId, Flaw, Shape};
 use crate::faults::PoisonKind;
 use crate::json::Json;
-use crate::scenario::spec::Strictness;
+use crate::scenario::spec::{Endpoint, Strictness};
 
-/// What the bus makes of one published event.
+/// What an endpoint with a dialect makes of one published event.
 #[derive(Debug, PartialEq)]
 pub enum Identity {
     /// It delivers this event.
@@ -31,35 +31,34 @@ impl Workload {
         self.ids.find(text.as_bytes())
     }
 
-    /// Which event `payload` delivers, if it is one and is whole.
-    pub fn identify(&self, payload: &str) -> Identity {
-        let bus = &self.spec.bus;
+    /// Which event `payload` delivers to `endpoint`, if it is one and is whole.
+    pub fn identify(&self, payload: &str, endpoint: &Endpoint) -> Identity {
         let is_plain = |event: &EventId| {
-            bus.event_at.is_none()
-                && self.template(*event).id_at.as_deref() == Some(bus.id_at())
+            endpoint.event_at.is_none()
+                && self.template(*event).id_at.as_deref() == Some(endpoint.id_at())
                 && !self.is_poison(*event, PoisonKind::Malformed)
         };
         if let Some(event) = self.as_produced(payload).filter(is_plain) {
             return Identity::Event(event);
         }
         let Some(message) = Json::parse(payload) else { return Identity::NotJson };
-        let inner = match &bus.event_at {
+        let inner = match &endpoint.event_at {
             Some(pointer) => message.at(pointer).map(Json::opened),
             None => Some(std::borrow::Cow::Borrowed(&message)),
         };
         let named = inner
             .as_deref()
-            .and_then(|inner| Some((self.named_by(inner.at(bus.id_at())?)?, inner)));
+            .and_then(|inner| Some((self.named_by(inner.at(endpoint.id_at())?)?, inner)));
         let Some((event, inner)) = named else {
             let found_at = message.locate(&|part| self.named_by(part).is_some());
             return Identity::Flawed(Flaw::NoId { found_at, shape: self.shape(&message, payload) });
         };
-        match self.first_change(event, inner) {
+        match self.first_change_among(endpoint.unchanged.as_deref(), event, inner) {
             None => Identity::Event(event),
             Some(pointer) => {
                 // Settings that move the check help only if the event is whole somewhere else.
                 let shape = self.shape(&message, payload).filter(|shape| {
-              matches!(shape, Shape::Intact { event_at, .. } if event_at != bus.event_at())
+              matches!(shape, Shape::Intact { event_at, .. } if event_at != endpoint.event_at())
           });
                 Identity::Flawed(Flaw::Changed { pointer, shape })
             }
@@ -163,7 +162,7 @@ impl Workload {
 
     /// A pointer to the first field that had to stay as it was produced, and has not.
     pub(super) fn first_change(&self, event: EventId, arrived: &Json) -> Option<String> {
-        self.first_change_among(self.spec.bus.unchanged.as_deref(), event, arrived)
+        self.first_change_among(self.spec.bus().unchanged.as_deref(), event, arrived)
     }
 
     /// The same for the fields at `pointers`, or with none for all of them.
@@ -191,6 +190,12 @@ mod tests {
 
     use super::super::tests::workload;
     use super::*;
+
+    impl Workload {
+        fn at_the_bus(&self, payload: &str) -> Identity {
+            self.identify(payload, self.spec.bus())
+        }
+    }
 
     fn parsed(workload: &Workload, event: EventId) -> Value {
         serde_json::from_str(&workload.json(event)).unwrap()
@@ -222,10 +227,10 @@ mod tests {
         let events = workload("events: { count: 2 }");
         let mut body = parsed(&events, 1);
         body["added"] = true.into();
-        assert_eq!(events.identify(&body.to_string()), Identity::Event(1));
+        assert_eq!(events.at_the_bus(&body.to_string()), Identity::Event(1));
         let found_at = Some("/data/id".into());
         assert_eq!(
-            events.identify(&json!({"data": body}).to_string()),
+            events.at_the_bus(&json!({"data": body}).to_string()),
             Identity::Flawed(Flaw::NoId {
                 found_at,
                 shape: Some(Shape::Intact { event_at: "/data".into(), id_at: "/id".into() })
@@ -233,7 +238,7 @@ mod tests {
         );
         body["seq"] = "1".into();
         assert_eq!(
-            events.identify(&body.to_string()),
+            events.at_the_bus(&body.to_string()),
             Identity::Flawed(Flaw::Changed { pointer: "/seq".into(), shape: None })
         );
     }
@@ -244,7 +249,7 @@ mod tests {
             r#"events: { count: 1, body: '{"id": "{{id}}", "n": 9007199254740993, "x": 1.0}' }"#,
         );
         let with =
-            |n| events.identify(&format!(r#"{{"id": "{}", "n": {n}, "x": 1}}"#, events.id(0)));
+            |n| events.at_the_bus(&format!(r#"{{"id": "{}", "n": {n}, "x": 1}}"#, events.id(0)));
         assert_eq!(with("9007199254740993"), Identity::Event(0));
         assert_eq!(
             with("9007199254740992.0"),
@@ -256,7 +261,7 @@ mod tests {
     fn a_malformed_event_is_no_json_to_the_bus_and_still_a_copy_in_a_queue() {
         let events =
             workload("events: { count: 1 }\nfaults: [poison: { count: 1, kind: malformed }]");
-        assert_eq!(events.identify(&events.json(0)), Identity::NotJson);
+        assert_eq!(events.at_the_bus(&events.json(0)), Identity::NotJson);
         assert_eq!(events.contents(&json!({"payload": events.json(0)}).to_string()).whole[..], [0]);
     }
 
@@ -265,7 +270,7 @@ mod tests {
         let events = workload(
             "events: { count: 1, body: '{\"id\": \"order/{{id}}\"}' }\nbus: { unchanged: [] }",
         );
-        let with = |id: String| events.identify(&json!({"id": id, "added": true}).to_string());
+        let with = |id: String| events.at_the_bus(&json!({"id": id, "added": true}).to_string());
         assert_eq!(with(format!("order/{}", events.id(0))), Identity::Event(0));
         assert_ne!(with(format!("reply/{}", events.id(0))), Identity::Event(0));
     }

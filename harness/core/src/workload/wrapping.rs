@@ -115,7 +115,7 @@ impl Finder<'_> {
         }
         // A UUID is valid base64 too, so the text counts as it is, whatever it decodes to.
         add(&mut mentioned, self.workload.ids_in(text));
-        if self.workload.spec.bus.unchanged.as_ref().is_some_and(Vec::is_empty) {
+        if self.workload.spec.bus().unchanged.as_ref().is_some_and(Vec::is_empty) {
             add(&mut self.whole, mentioned.iter().copied());
         }
         mentioned

@@ -35,7 +35,7 @@ pub(super) fn serve(options: &Options) -> Result<Exit, Stop> {
         let url = format!("http://{}", listener.local_addr().map_err(cannot)?);
         let pipeline = spec.pipeline();
         let queues = spec.queues.keys().map(|name| format!("queue  {url}/{}/{}\n", dlq_drill_sqs::ACCOUNT, pipeline.sqs_name(name)));
-        let played = spec.endpoints.iter().filter(|(_, endpoint)| endpoint.forward.is_none());
+        let played = spec.endpoints.iter().filter(|(name, endpoint)| ***name != *"bus" && endpoint.forward.is_none());
         let endpoints = played.map(|(name, _)| format!("endpoint {url}/endpoints/{name}\n"));
         console::print(&format!("sqs {url}\nbus {url}/events\n{}", queues.chain(endpoints).collect::<String>()));
         for (name, _) in spec.endpoints.iter().filter(|(_, endpoint)| endpoint.forward.is_some() || endpoint.tls) {

@@ -87,8 +87,9 @@ pub(crate) enum NodeKind {
     Code,
     /// Any place that is no sink.
     Store,
-    /// A sink.
-    Bus,
+    /// A sink. The stored name is that of format 1.
+    #[serde(rename = "bus")]
+    Sink,
 }
 
 /// A box of the diagram.
@@ -191,7 +192,7 @@ impl Detail {
                 .of(Measure::Duplicates)
                 .map(|(cause, evidence)| (cause, evidence.count))
                 .collect(),
-            bus_requests: account.bus_requests(),
+            bus_requests: account.requests(run.pipeline.bus),
             tried: None,
             times_s: timeline.readings.iter().map(|reading| Number(seconds(reading.end))).collect(),
             progress: timeline.readings.iter().map(|reading| reading.progress).collect(),
@@ -212,13 +213,11 @@ fn series(spec: &Spec, pipeline: &Pipeline, readings: &[Reading]) -> Vec<Series>
         line(Chart::Events, "produced", None, &|reading| reading.produced as f64),
         line(Chart::Events, "delivered", None, &|reading| reading.delivered as f64),
     ];
-    series.extend(Reply::iter().filter(|_| pipeline.routes.is_sink(pipeline::Target::Bus)).map(
-        |kind| {
-            line(Chart::Replies, &kind.to_string(), None, &|reading| {
-                reading.replies[kind as usize] as f64
-            })
-        },
-    ));
+    series.extend(Reply::iter().filter(|_| pipeline.routes.is_sink(pipeline.bus)).map(|kind| {
+        line(Chart::Replies, &kind.to_string(), None, &|reading| {
+            reading.replies[kind as usize] as f64
+        })
+    }));
     let mut queues: Vec<PlaceId> = pipeline.queue_ids().collect();
     queues.sort_by_cached_key(|id| {
         std::cmp::Reverse(readings.iter().map(|reading| reading.depths[id.index()]).max())
@@ -246,8 +245,8 @@ fn series(spec: &Spec, pipeline: &Pipeline, readings: &[Reading]) -> Vec<Series>
 
 /// Every way that the scenario lets an event go, with the healthy way out of each node first.
 fn routes(spec: &Spec, pipeline: &Pipeline) -> Vec<(pipeline::Node, pipeline::Node)> {
-    use pipeline::Node::{Actor, Bus, Place};
-    let place = |name: &Name| if &**name == "bus" { Bus } else { Place(pipeline.place_id(name)) };
+    use pipeline::Node::{Actor, Place};
+    let place = |name: &Name| Place(pipeline.place_id(name));
     let destinations = spec.events.iter().filter_map(|events| spec.destination(events));
     let mut routes: Vec<_> = destinations.map(|to| (Actor(ActorId::PRODUCER), place(to))).collect();
     let mut add = |name: &Name, from: &Name, to: &[Destination], others: &[&Option<Name>]| {
@@ -312,7 +311,7 @@ fn graph(spec: &Spec, run: &Finished) -> (Vec<Node>, Vec<Path>) {
         }
     }
     order.sort_by_key(|node| match node {
-        pipeline::Node::Bus => 2,
+        _ if Some(*node) == pipeline.bus.node() => 2,
         pipeline::Node::Place(id) if pipeline.routes.is_sink(pipeline.target_at(*id)) => 2,
         pipeline::Node::Place(id) => u8::from(pipeline.place(*id).is_resting()),
         pipeline::Node::Actor(_) => 0,
@@ -348,12 +347,6 @@ fn node(spec: &Spec, run: &Finished, id: pipeline::Node) -> Node {
     let delivered =
         sink.map(|(_, own)| (Measure::Delivered, own.measures[&Measure::Delivered] as u64));
     let (name, kind, note, ends) = match id {
-        pipeline::Node::Bus => (
-            "bus",
-            NodeKind::Bus,
-            format!("{:?}", spec.bus.dialect).to_lowercase(),
-            BTreeMap::from_iter(delivered),
-        ),
         pipeline::Node::Actor(ActorId::PRODUCER) => {
             let note = counted(account.measures[&Measure::Produced] as u64, "event")
                 + if spec.producer.spool { ", spooled" } else { "" };
@@ -384,11 +377,20 @@ fn node(spec: &Spec, run: &Finished, id: pipeline::Node) -> Node {
                 (PlaceKind::Table, _) => "DynamoDB table".into(),
                 (PlaceKind::Bucket { .. }, _) => "S3 bucket".into(),
                 (PlaceKind::Firehose, _) => "Firehose".into(),
-                _ => "endpoint".into(),
+                _ => spec
+                    .endpoints
+                    .get(&*place.name)
+                    .and_then(|it| it.dialect)
+                    .map_or("endpoint".into(), |dialect| format!("{dialect:?}").to_lowercase()),
             };
             let mut ends = ends(id);
             ends.extend(delivered);
-            (&*place.name, if sink.is_some() { NodeKind::Bus } else { NodeKind::Store }, note, ends)
+            (
+                &*place.name,
+                if sink.is_some() { NodeKind::Sink } else { NodeKind::Store },
+                note,
+                ends,
+            )
         }
     };
     Node { name: name.into(), kind, note, ends }

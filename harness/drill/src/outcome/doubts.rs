@@ -4,9 +4,10 @@
 //! Such a pass would be trusted and mean nothing, so each doubt turns it into an inconclusive
 //! verdict. A doubt never rescues a run that failed.
 
-use dlq_drill_core::pipeline::{Place, Target};
+use dlq_drill_core::pipeline::Place;
 use dlq_drill_core::scenario::spec::{Bound, Clock, Spec};
 use dlq_drill_core::time::spell;
+use dlq_drill_core::units::Name;
 use dlq_drill_sim::{Finished, Trouble};
 
 use super::Check;
@@ -114,8 +115,9 @@ fn in_words(name: &str, trouble: &Trouble) -> String {
 
 /// The sinks that were not put to the test, or of which the drill cannot tell what they should hold.
 fn unproven_sinks(spec: &Spec, run: &Finished) -> Vec<Doubt> {
+    let has_events = run.account.measures[&Measure::Produced] > 0.0;
     let mut doubts = Vec::new();
-    for (sink, account) in run.account.by_sink().filter(|_| !run.pipeline.routes.has_only_the_bus) {
+    for (sink, account) in run.account.by_sink().filter(|_| has_events) {
         let name = run.pipeline.name_of(sink);
         let is_stated = |measure| {
             spec.expect.overall.contains_key(&measure)
@@ -174,6 +176,20 @@ fn why_unbreakable(spec: &Spec, run: &Finished, check: &Check) -> Option<&'stati
         check.measure,
         Delivered | Parked | DeadLettered | HealthyDeadLettered | OutOfOrder
     );
+    let strict_sinks: Vec<&str> = run
+        .pipeline
+        .routes
+        .sinks
+        .iter()
+        .map(|sink| run.pipeline.name_of(*sink))
+        .filter(|name| check.sink.as_ref().is_none_or(|sink| sink == name))
+        .filter(|name| spec.strictness(name).is_some())
+        .collect();
+    let rated = check.sink.as_deref().unwrap_or(Name::BUS);
+    let is_uncalled = |name| run.account.requests(run.pipeline.target(name)) == 0;
+    let nothing_called = |name| {
+        if name == Name::BUS { "nothing called the bus" } else { "nothing called the endpoint" }
+    };
     let reason = match check.measure {
         _ if counts_events && max >= account.measures[&Produced] => "it allows every event",
         OutOfOrder | ReorderGap if !account.has_tested_order() => {
@@ -182,21 +198,15 @@ fn why_unbreakable(spec: &Spec, run: &Finished, check: &Check) -> Option<&'stati
         Duplicates | MaxCopies | DuplicateGap | Repeats | Overwritten if is_zero(MaxCopies) => {
             "no event was delivered"
         }
-        Unexpected
-            if account
-                .by_sink()
-                .any(|(sink, _)| spec.strictness(run.pipeline.name_of(sink)).is_some())
-                || check.sink.as_ref().is_some_and(|name| spec.strictness(name).is_some()) =>
-        {
-            return None;
-        }
-        Unexpected
-            if !run.pipeline.routes.is_sink(Target::Bus)
-                || check.sink.as_ref().is_some_and(|name| name != "bus") =>
-        {
+        Unexpected if strict_sinks.is_empty() => {
             "only ids are checked there; set `unchanged` or `event_at`"
         }
-        Unexpected | PeakBusRate if run.account.bus_requests() == 0 => "nothing called the bus",
+        Unexpected
+            if strict_sinks.iter().all(|name| spec.has_dialect(name) && is_uncalled(name)) =>
+        {
+            nothing_called(strict_sinks[0])
+        }
+        PeakBusRate if is_uncalled(rated) => nothing_called(rated),
         Parked if lacks(Place::is_resting) => "every queue has a reader",
         DeadLettered | HealthyDeadLettered if lacks(Place::is_dead_letter) => {
             "there is no dead-letter queue"

@@ -44,9 +44,7 @@ pub(super) fn doubt(run: &Finished) -> Option<String> {
                 copies.insert(*copy, events);
                 (events, *by)
             }
-            Fact::Accepted { event, by } | Fact::Wrote { event, by, .. } => {
-                (std::slice::from_ref(event), Some(*by))
-            }
+            Fact::Wrote { event, by, .. } => (std::slice::from_ref(event), Some(*by)),
             Fact::Relayed { events, by, .. } => (events, Some(*by)),
             Fact::Called { events, by, contact, .. }
                 if !matches!(contact, Contact::Refused(_) | Contact::Read) =>

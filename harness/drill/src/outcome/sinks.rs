@@ -71,8 +71,7 @@ pub(super) fn notes(spec: &Spec, run: &Finished) -> Vec<String> {
     let sinks =
         || run.account.by_sink().map(|(sink, account)| (run.pipeline.name_of(sink), account));
     let is_lenient = |name: &&str| {
-        *name != "bus"
-            && spec.strictness(name).is_none()
+        spec.strictness(name).is_none()
             && !run.review.compared.contains(*name)
             && spec.queues.get(*name).is_none_or(|queue| queue.sink)
     };
@@ -114,11 +113,11 @@ pub(super) fn notes(spec: &Spec, run: &Finished) -> Vec<String> {
         ));
     }
     notes.extend(run.notes.iter().cloned());
-    let is_embedded = |sort| {
-        !matches!(sort, Sort::Bus | Sort::Queue | Sort::Function | Sort::Server | Sort::Service)
-    };
-    let embedded =
-        spec.sorts().filter(|(_, sort)| spec.world != World::Embedded && is_embedded(*sort));
+    let is_embedded =
+        |sort| !matches!(sort, Sort::Queue | Sort::Function | Sort::Server | Sort::Service);
+    let embedded = spec.sorts().filter(|&(name, sort)| {
+        spec.world != World::Embedded && name != "bus" && is_embedded(sort)
+    });
     notes.extend(
         quoted(embedded.map(|(name, _)| name).collect())
             .map(|names| format!("the emulator played SQS, and {names} stayed embedded")),

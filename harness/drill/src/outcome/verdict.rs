@@ -33,6 +33,9 @@ pub(super) struct Judgement {
 /// or of those owed to its sink.
 pub(crate) fn checks(spec: &Spec, account: &Account) -> Vec<Check> {
     let check = |sink: Option<&str>, measure: Measure, Range { min, max }: Range| {
+        // Load is in the overall account, where `peak_bus_rate` is that of the bus.
+        let rated = sink.filter(|_| measure == Measure::PeakBusRate);
+        let rate = rated.map(|name| account.peak_rate(account.pipeline().target(name)) as f64);
         let account = sink.map_or(account, |name| account_of(account, name));
         let produced = if sink.is_some() {
             account.owed()
@@ -47,7 +50,7 @@ pub(crate) fn checks(spec: &Spec, account: &Account) -> Vec<Check> {
             }
         });
         let [min, max] = [min, max].map(|end| end.map(|amount| amount.value(produced)));
-        let actual = account.measures.get(&measure).copied();
+        let actual = rate.or(account.measures.get(&measure).copied());
         let held = match actual {
             // A recovery that never came has no length, and is too long for any bound.
             _ if measure == Measure::Recovery && account.never_recovered() => Some(false),

@@ -77,7 +77,7 @@ fn a_panic_of_the_harness_inside_the_user_s_call_is_an_error_and_not_the_user_s_
         invocation.context.bus().send(request).await.map(|_| Vec::new())
     };
     let breaks = Box::new(|_, fact: &dlq_drill_core::facts::Fact| {
-        assert!(!matches!(fact, dlq_drill_core::facts::Fact::Accepted { .. }), "on purpose")
+        assert!(!matches!(fact, dlq_drill_core::facts::Fact::Wrote { .. }), "on purpose")
     });
     let error = drill("events: { count: 1 }\nrelay: {}")
         .handler("relay", handler)

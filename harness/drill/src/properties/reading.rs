@@ -46,7 +46,7 @@ impl History<'_> {
     }
 
     fn deliveries(&self, of: EventId) -> Vec<(usize, Millis)> {
-        self.when(|fact| matches!(fact, Fact::Accepted { event, .. } if *event == of))
+        self.when(|fact| matches!(fact, Fact::Wrote { event, .. } if *event == of))
     }
 
     /// Each event's time, key and whether it is poison.
@@ -170,7 +170,7 @@ impl History<'_> {
                 .filter(|first| first.0 < own.0);
             ahead.map(|first| own.1 - first.1).max()
         });
-        let requests = self.when(|fact| matches!(fact, Fact::BusRequest { .. }));
+        let requests = self.when(|fact| matches!(fact, Fact::Request { .. }));
         let in_second = |(_, start): &(usize, Millis)| {
             requests.iter().filter(|(_, at)| (*start..start + 1000).contains(at)).count()
         };

@@ -7,7 +7,7 @@
 use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 
-use dlq_drill_core::facts::{CopyId, Fact, Flaw, Who};
+use dlq_drill_core::facts::{self, CopyId, Fact, Flaw, Who};
 use dlq_drill_core::ledger::filter_name;
 use dlq_drill_core::pipeline::{Pipeline, Target};
 use dlq_drill_core::time::seconds;
@@ -97,7 +97,9 @@ fn describe(pipeline: &Pipeline, fact: &Fact) -> serde_json::Map<String, Value> 
         Fact::Trimmed { event, stream } => {
             json!({"fact": "trimmed", "event": event, "stream": place(*stream)})
         }
-        Fact::Accepted { event, by } => json!({"fact": "accepted", "event": event, "by": who(by)}),
+        Fact::Wrote { event, by, to, how: facts::Write::Published, .. } => {
+            json!({"fact": "accepted", "event": event, "by": who(by), "to": target(to)})
+        }
         Fact::Mangled { events, by, to, flaw } => {
             let (flaw, pointer) = match flaw {
                 Flaw::NoId { found_at, .. } => ("no_id", found_at.as_ref()),
@@ -128,8 +130,8 @@ fn describe(pipeline: &Pipeline, fact: &Fact) -> serde_json::Map<String, Value> 
             json!({"fact": "queue_set", "queue": place(*id), "retention_s": seconds(role.retention), "resting": role.resting})
         }
         Fact::Exited { who: by } => json!({"fact": "exited", "who": who(by)}),
-        Fact::BusRequest { by, reply } => {
-            json!({"fact": "bus_request", "by": pipeline.actor(*by), "reply": reply.to_string()})
+        Fact::Request { by, to, reply } => {
+            json!({"fact": "bus_request", "by": pipeline.actor(*by), "to": place(*to), "reply": reply.to_string()})
         }
         Fact::SqsRequests { by, count } => {
             json!({"fact": "sqs_requests", "by": pipeline.actor(*by), "count": count})

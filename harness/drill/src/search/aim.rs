@@ -91,7 +91,7 @@ impl<'a> Aim<'a> {
             mortal: spec.actor_names().chain(producer).filter(is_in_reach).collect(),
             standard_queues: read.map(|(name, _)| &**name).filter(is_in_reach).collect(),
             has_calls: !routes.is_empty()
-                && (spec.actor_names().next().is_some() || !spec.has_only_the_bus()),
+                && (spec.actor_names().next().is_some() || !spec.is_chain()),
             has_batches: !batched.is_empty(),
             healthy: spec.event_count().saturating_sub(poisoned),
             has_room_for_oversized: spec.smallest_sink().0 < room.0 / 2,
@@ -189,8 +189,12 @@ fn routes(spec: &Spec) -> Vec<Route<'_>> {
         }
     }
     // What no route names is there for the code's own use, and any relay may read what is notified.
-    for (place, sort) in spec.sorts().filter(|(_, sort)| {
-        matches!(sort, Sort::Table | Sort::Bucket | Sort::Endpoint | Sort::Server | Sort::Service)
+    for (place, sort) in spec.sorts().filter(|(name, sort)| {
+        *name != "bus"
+            && matches!(
+                sort,
+                Sort::Table | Sort::Bucket | Sort::Endpoint | Sort::Server | Sort::Service
+            )
     }) {
         let is_storage = !spec.is_on_a_route(&place.into());
         for relay in spec.relay.iter().filter(|relay| relay.pipe.is_none() || relay.run.is_some()) {

@@ -8,7 +8,6 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use dlq_drill_core::faults::{Fault, FaultKind};
-use dlq_drill_core::pipeline::Node;
 use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::text::{counted, printable, spell_count};
 use dlq_drill_sim::Finished;
@@ -104,11 +103,7 @@ impl Coverage {
             (format!("faults.{index}, the {}", fault.label()), u64::from(has_hit(index)))
         };
         let untested = doubts.iter().filter(|doubt| matches!(doubt, Doubt::Untested(_)));
-        let name = |node| match node {
-            Node::Actor(actor) => run.pipeline.actor(actor),
-            Node::Place(place) => &run.pipeline.place(place).name,
-            Node::Bus => "bus",
-        };
+        let name = |node| run.pipeline.name_of_node(node);
         // An asynchronous relay is its own source.
         let paths =
             run.account.paths().into_iter().filter(|((from, to), _)| name(*from) != name(*to));

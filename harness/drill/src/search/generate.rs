@@ -113,7 +113,7 @@ impl Generator<'_> {
             self.count("times", 1..=10);
             self.optional();
         }
-        matches!(sort, Sort::Bus | Sort::Endpoint)
+        sort == Sort::Endpoint
     }
 
     /// Writes `at`, and notes the fault's time for later ones to meet.
@@ -141,7 +141,7 @@ impl Generator<'_> {
         }
         // A call or two into whatever begins then.
         if self.chance(0.2) {
-            start += self.draw(1..=2 * spec.bus.latency.0 + 5);
+            start += self.draw(1..=2 * spec.bus().latency.0 + 5);
         }
         start.min(self.aim.horizon - 1)
     }

@@ -41,7 +41,7 @@ fn is_idle(fact: &Fact) -> bool {
         Fact::Called { events, .. } => events.is_empty(),
         Fact::Removed { how, .. } => *how == Removal::Expired,
         Fact::SqsRequests { .. }
-        | Fact::BusRequest { .. }
+        | Fact::Request { .. }
         | Fact::PollFailed { .. }
         | Fact::Started { .. }
         | Fact::Ended { .. }
@@ -74,9 +74,6 @@ impl State {
     fn is_dealing(&mut self, fact: &Fact) -> bool {
         let is_own = |who: &Who| self.in_flight.follows(*who);
         match fact {
-            Fact::Accepted { event, by } => {
-                is_own(by) && self.aftermath.written.insert((*event, Target::Bus))
-            }
             Fact::Wrote { event, by, to, .. } => {
                 is_own(by) && self.aftermath.written.insert((*event, *to))
             }

@@ -223,6 +223,7 @@ impl Kernel {
     /// Whether `to` is where `actor` passes healthy events on to, as a dead-letter queue is not.
     fn is_publish(&self, actor: ActorId, to: Target) -> bool {
         actor == ActorId::PRODUCER
+            || to == self.pipeline().bus
             || to.place().is_none()
             || self.pipeline().routes.joins(Node::Actor(actor), to)
     }

@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use dlq_drill_core::facts::{CopyId, EventId, Events, Fact, Who};
+use dlq_drill_core::facts::{CopyId, EventId, Events, Fact, Who, Write};
 use dlq_drill_core::pipeline::{ActorId, Call};
 use dlq_drill_core::time::Millis;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -42,7 +42,7 @@ impl Work {
             Fact::Removed { copy, .. } | Fact::Moved { copy, .. } => {
                 return self.hidden.remove(copy).is_some();
             }
-            Fact::Accepted { event, by } | Fact::Wrote { event, by, .. } if *by == me => {
+            Fact::Wrote { event, by, .. } if *by == me => {
                 self.owed.remove(event);
             }
             Fact::Stored { events, by: Some(by), .. } | Fact::Relayed { events, by, .. }
@@ -175,6 +175,8 @@ impl InFlight {
             }
         }
         match fact {
+            // Only a relay or a redrive is meant to publish, so that is not where the event was due.
+            Fact::Wrote { how: Write::Published, .. } => Events::new(),
             Fact::Wrote { event, by, .. } if by.actor == ActorId::PRODUCER => {
                 Events::from_iter(self.unsent.take(event))
             }
@@ -208,7 +210,7 @@ mod tests {
     fn work_follows_its_own_calls_and_no_other_s() {
         let [me, other] = [1, 2].map(|instance| Who { actor: ActorId(1), instance });
         let copy = CopyId::of(7, PlaceId(1));
-        let to = Target::Bus;
+        let to = Target::Place(PlaceId(2));
         let stored = |by| Fact::Stored {
             copy,
             events: smallvec![1],
@@ -223,7 +225,7 @@ mod tests {
             [
                 (Fact::Received { copy, by, hidden_until: 5 }, Some(5), &[0, 1]),
                 (Fact::Hidden { copy, until: 9 }, Some(9), &[0, 1]),
-                (Fact::Accepted { event: 0, by }, Some(9), &[1]),
+                (Fact::published(0, by, to), Some(9), &[1]),
                 (stored(Some(by)), Some(9), &[]),
                 (
                     Fact::ReplyLost {

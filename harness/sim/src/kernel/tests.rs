@@ -1,7 +1,7 @@
 //! Single calls, with no platform: what the kernel takes a caller to hold, and what it counts as a hit.
 
 use dlq_drill_core::ledger::Books;
-use dlq_drill_core::pipeline::{Call, Target};
+use dlq_drill_core::pipeline::Call;
 use dlq_drill_core::scenario::Scenario;
 use dlq_drill_sqs::{Outgoing, Request};
 
@@ -59,9 +59,9 @@ impl Bench {
     }
 
     /// A call to the bus that names no event, as a commit or a health check does not.
-    fn nameless() -> Passing {
+    fn nameless(&self) -> Passing {
         Passing {
-            to: Target::Bus,
+            to: self.kernel.pipeline().bus,
             call: Call::Send,
             events: [].into_iter().collect(),
             may_write: true,
@@ -105,7 +105,7 @@ async fn a_fault_on_a_call_that_names_no_event_hits_only_while_its_caller_has_on
             for _ in 0..polls {
                 bench.receive().await.unwrap();
             }
-            let _ = bench.kernel.call::<Passage>(&bench.worker, Bench::nameless()).await;
+            let _ = bench.kernel.call::<Passage>(&bench.worker, bench.nameless()).await;
             assert_eq!(bench.hits(), hits, "{fault}, after {polls} polls, tracked: {is_tracked}");
         }
     }
@@ -133,8 +133,8 @@ async fn a_reply_can_be_looked_at_on_its_way_unless_it_will_never_arrive() {
         ("outage: { target: bus, as: hang }", false),
         ("lost_ack: { target: bus }", false),
     ] {
-        let Bench { kernel, worker, .. } = &Bench::with(fault).await;
-        let pending = kernel.start_call::<Passage>(worker, Bench::nameless()).await;
+        let bench @ Bench { kernel, worker, .. } = &Bench::with(fault).await;
+        let pending = kernel.start_call::<Passage>(worker, bench.nameless()).await;
         assert_eq!(pending.peek().is_some(), arrives, "{fault}");
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use dlq_drill_core::scenario::Sort;
 use dlq_drill_core::scenario::spec::Spec;
+use dlq_drill_core::units::Name;
 use dlq_drill_core::workload::Workload;
 use http::StatusCode;
 use http::request::Parts;
@@ -13,11 +14,11 @@ use crate::control::Abort;
 use crate::kernel::{Instance, Journal, Kernel, Setup};
 use crate::platform::forward;
 use crate::services::Hosting;
-use crate::services::bus::{Bus, canned_reply};
+use crate::services::endpoints::{self, canned_reply};
 use crate::services::sqs::Queues;
 use crate::subject::aws::{self, AwsRequest};
+use crate::subject::listener;
 use crate::subject::listener::Answer;
-use crate::subject::{endpoint, listener};
 
 /// Serves the scenario's places and call faults for as long as it is polled. Returns only if
 /// the harness itself breaks.
@@ -55,7 +56,7 @@ async fn answer(kernel: Arc<Kernel>, head: Parts, body: Option<Vec<u8>>) -> Answ
         .map(|name| kernel.pipeline().place_id(name));
     let service =
         aws::service_of(&head, body.as_deref().unwrap_or_default()).filter(|_| place.is_none());
-    if let Some(reply) = canned_reply(kernel.spec(), &head) {
+    if let Some(reply) = canned_reply(kernel.spec().bus(), &head) {
         return Ok(reply);
     } else if service.as_deref() == Some("sqs") {
         return listener::answer_sqs(&head, body, |request| kernel.call::<Queues>(caller, request))
@@ -63,9 +64,9 @@ async fn answer(kernel: Arc<Kernel>, head: Parts, body: Option<Vec<u8>>) -> Answ
     }
     let Some(body) = &body else { return Ok(listener::bare(StatusCode::PAYLOAD_TOO_LARGE)) };
     match (place, service.as_deref()) {
-        (Some(place), _) => endpoint::answer(kernel, caller, place, &below_its_name(head), body).await,
+        (Some(place), _) => endpoints::answer(kernel, caller, place, &below_its_name(head), body).await,
         // The bus may be behind an API gateway, whose requests are signed.
-        (None, None | Some("execute-api")) => kernel.call::<Bus>(caller, (&head, body)).await,
+        (None, None | Some("execute-api")) => endpoints::answer(kernel, caller, kernel.pipeline().place_id(Name::BUS), &head, body).await,
         (None, Some(service)) => AwsRequest { kernel, caller, service, head: &head, body }.answer().await.unwrap_or_else(|unserved| {
             let error = serde_json::json!({"__type": "NotServed", "message": format!("The client {unserved}")});
             Ok(listener::bare(StatusCode::BAD_REQUEST).map(|_| error.to_string().into()))

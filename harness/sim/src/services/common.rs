@@ -24,6 +24,8 @@ pub(super) struct Payload {
 pub(crate) struct Common {
     pub(super) spec: Arc<Spec>,
     pub(super) pipeline: Arc<Pipeline>,
+    /// See [`Spec::may_reshape`].
+    pub(super) may_reshape: bool,
     /// The events that code has passed on in another shape. From then on their ids are all that
     /// there is to go by.
     pub(super) reshaped: FxHashSet<EventId>,
@@ -48,6 +50,7 @@ impl Common {
         Self {
             spec: spec.clone(),
             pipeline: pipeline.clone(),
+            may_reshape: spec.may_reshape(),
             reshaped: FxHashSet::default(),
             payloads: FxHashMap::default(),
             inboxes,

@@ -35,10 +35,10 @@ impl Scene<'_> {
         pipeline.routes.is_sink(to) && !is_only_unread()
     }
 
-    /// Whether healthy events go to `to`, and on from there or no further.
+    /// Whether healthy events go to `to`, in a pipeline whose code may reshape them on the way.
     pub(super) fn is_on_a_route(&self, to: Target) -> bool {
         let routes = &self.common.pipeline.routes;
-        !routes.has_only_the_bus
+        self.common.may_reshape
             && (to.node().is_some_and(|node| routes.behind(node).is_some()) || routes.is_sink(to))
     }
 
@@ -70,8 +70,13 @@ impl Scene<'_> {
     pub(super) fn carried_to(&mut self, to: Target, bytes: &[u8]) -> Carried {
         let text = String::from_utf8_lossy(bytes);
         let (mut carried, partial) = self.read_body(&text);
-        let is_dead_end = self.common.pipeline.routes.is_sink(to) && !self.is_sink(to);
-        if carried.pointer.is_none() && self.is_on_a_route(to) && !is_dead_end {
+        let is_dead_end = || {
+            let pipeline = &self.common.pipeline;
+            to.is_sqs()
+                && to.place().is_some_and(|it| pipeline.place(it).is_resting())
+                && !self.is_sink(to)
+        };
+        if carried.pointer.is_none() && self.is_on_a_route(to) && !is_dead_end() {
             // Binary, or several documents, which are not searched in a queue.
             let is_opaque = !(text.starts_with('{') && text.trim_end().lines().count() == 1);
             for event in if is_opaque { self.workload.mentioned(bytes) } else { partial } {
@@ -80,6 +85,26 @@ impl Scene<'_> {
                     self.common.reshaped.insert(event);
                 }
             }
+        }
+        carried
+    }
+
+    /// What `message` carries to `to`.
+    pub(super) fn carried_by(&mut self, to: Target, message: &Message) -> Carried {
+        let mut carried = self.carried_to(to, &message.body);
+        if self.is_sink(to) && carried.events.is_empty() && !carried.is_dangling() {
+            // An id may be in the path, the key, an attribute or a form, in place of the body.
+            let attributes =
+                message.attributes.values().filter_map(|value| value.string_value.as_deref());
+            let texts = attributes
+                .chain(message.key.as_deref())
+                .map(str::as_bytes)
+                .chain([&message.body[..]]);
+            let fields: Vec<String> = texts
+                .flat_map(form_urlencoded::parse)
+                .flat_map(|(name, value)| [name.into(), value.into()])
+                .collect();
+            carried.events = self.workload.mentioned(fields.join("\n").as_bytes());
         }
         carried
     }
@@ -239,6 +264,13 @@ impl Scene<'_> {
                 error: explanation,
             },
         });
+    }
+
+    /// Records the refusal of a call that would have delivered nothing by itself.
+    pub(super) fn refuse_side_call(&mut self, by: Who, to: Target, events: Events, why: Refusal) {
+        // A broken connection undoes what came before on it too, so this is about all that is held.
+        let events = if self.is_sink(to) { Events::new() } else { events };
+        self.record(Fact::Called { events, by, to, contact: Contact::Refused(why), error: None });
     }
 
     /// Records what the filter on `route` made of `events`.

@@ -35,6 +35,10 @@ impl Message {
         Self { body: body.into(), ..Self::default() }
     }
 
+    pub fn is_json(&self) -> bool {
+        serde_json::from_slice::<serde::de::IgnoredAny>(&self.body).is_ok()
+    }
+
     pub fn text(&self) -> std::borrow::Cow<'_, str> {
         String::from_utf8_lossy(&self.body)
     }
@@ -92,6 +96,10 @@ pub(crate) struct Rejection {
 impl Rejection {
     pub fn because(why: Refusal, explanation: impl Into<Arc<str>>) -> Self {
         Self { why, explanation: Some(explanation.into()), retry_after: None }
+    }
+
+    pub fn larger_than(largest: u64) -> Self {
+        Self::because(Refusal::TooLarge, format!("The size must be at most {largest} bytes."))
     }
 
     /// For an error's message.

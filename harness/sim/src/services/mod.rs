@@ -1,18 +1,19 @@
-//! What lies behind the kernel: SQS, the bus, the streams, and every other kind of place.
+//! What lies behind the kernel: SQS, the endpoints, the streams, and every other kind of place.
 //!
 //! Each is a module that implements [`Service`], and a field of [`Services`]. Times that go in and
 //! come out are scenario time, whether the service is our model or stands in front of an emulator.
 //! `following` has what they share: how to tell which events a payload holds.
 
 pub(crate) mod buckets;
-pub(crate) mod bus;
 mod common;
+pub(crate) mod endpoints;
 mod following;
 mod hosting;
 pub(crate) mod intake;
 pub(crate) mod message;
 pub(crate) mod naming;
 pub(crate) mod passage;
+mod recent;
 mod service;
 pub(crate) mod sqs;
 pub(crate) mod streams;
@@ -33,7 +34,7 @@ pub(crate) use service::{
 };
 
 use buckets::Buckets;
-use bus::Bus;
+use endpoints::Endpoints;
 use intake::Intake;
 use passage::Passage;
 use sqs::Queues;
@@ -43,7 +44,7 @@ use tables::Tables;
 /// All the services of one run.
 pub(crate) struct Services {
     queues: Queues,
-    bus: Bus,
+    endpoints: Endpoints,
     streams: Streams,
     intake: Intake,
     tables: Tables,
@@ -61,7 +62,7 @@ impl Services {
     ) -> (Self, Common) {
         let services = Self {
             queues: Queues::new(spec, pipeline, workload, hosting),
-            bus: Bus::new(spec, hosting),
+            endpoints: Endpoints::new(spec, pipeline, hosting),
             streams: Streams::new(spec, pipeline),
             intake: Intake::new(spec, pipeline, hosting),
             tables: Tables::new(spec, pipeline, hosting),
@@ -111,7 +112,7 @@ macro_rules! hosted {
     )*};
 }
 
-hosted!(queues: Queues, bus: Bus, intake: Intake, tables: Tables, buckets: Buckets, passage: Passage);
+hosted!(queues: Queues, endpoints: Endpoints, intake: Intake, tables: Tables, buckets: Buckets, passage: Passage);
 
 impl Hosted for Streams {
     fn among(services: &mut Services) -> (&mut Self, Option<&mut dyn StreamAccess>) {

@@ -1,5 +1,5 @@
-//! Calls that the drill only stands in the way of: to the user's own server or emulator, or a read
-//! of an endpoint. They take faults like any other, and deliver nothing by themselves.
+//! Calls that the drill only stands in the way of: to the user's own server or emulator. They take
+//! faults like any other, and deliver nothing by themselves.
 
 use dlq_drill_core::facts::{Contact, Events, Fact, Who};
 use dlq_drill_core::faults::Refused;
@@ -54,15 +54,7 @@ impl Service for Passage {
         refused: Refused,
         scene: &mut Scene,
     ) -> Self::Reply {
-        // A broken connection undoes what came before on it too, so this is about all that is held.
-        let events = if scene.is_sink(to) { Events::new() } else { events };
-        scene.record(Fact::Called {
-            events,
-            by,
-            to,
-            contact: Contact::Refused(refused.why),
-            error: None,
-        });
+        scene.refuse_side_call(by, to, events, refused.why);
         Err(refused.into())
     }
 

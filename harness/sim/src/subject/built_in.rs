@@ -28,12 +28,19 @@ pub(crate) struct BuiltIn {
     kernel: Arc<Kernel>,
     sqs: OnceLock<aws_sdk_sqs::Client>,
     seeds: Mutex<fastrand::Rng>,
+    /// In a chain there is no envelope to open, and one place to send to.
+    is_chain: bool,
 }
 
 impl BuiltIn {
     fn new(kernel: &Arc<Kernel>, name: &Name) -> Arc<Self> {
         let seeds = Mutex::new(random::stream(kernel.spec().seed, name));
-        Arc::new(Self { kernel: kernel.clone(), sqs: OnceLock::new(), seeds })
+        Arc::new(Self {
+            kernel: kernel.clone(),
+            sqs: OnceLock::new(),
+            seeds,
+            is_chain: kernel.spec().is_chain(),
+        })
     }
 
     pub fn handler(kernel: &Arc<Kernel>, index: usize) -> Handler {
@@ -121,7 +128,7 @@ impl BuiltIn {
     async fn drain(&self, settings: &spec::Redrive, context: Context) -> Result<(), BoxError> {
         let spec = self.kernel.spec();
         // What goes back to be consumed again must be as its consumer expects it.
-        let unwraps = |sort| !matches!(sort, Sort::Queue | Sort::Function);
+        let unwraps = |to: &str| !matches!(spec.sort(to), Some(Sort::Queue | Sort::Function));
         let target = self.targets(&settings.to, unwraps, &context);
         let mut redrive =
             dlq_relay::Redrive::new(self.sqs(), context.queue_url(&settings.from), target)
@@ -155,17 +162,16 @@ impl BuiltIn {
         let spec = self.kernel.spec();
         let is_ordered = spec.trigger(settings) == Trigger::Stream
             || spec.queues.get(settings.source()).is_some_and(|queue| queue.fifo);
-        let unwraps = |sort| settings.pipe.is_none() || sort == Sort::Bus;
+        let unwraps = |to: &str| settings.pipe.is_none() || spec.has_dialect(to);
         let mut relay = dlq_relay::Relay::new(self.targets(&settings.to, unwraps, context));
         let mut retry = settings.retry;
         if settings.pipe.is_some() {
             // A pipe tries once, and leaves the retrying to its source.
             retry.attempts = 1;
-            retry.timeout.0 = if settings.targets().any(|to| spec.endpoints.contains_key(to)) {
-                5000
-            } else {
-                30_000
-            };
+            let is_api_destination =
+                |to: &_| spec.endpoints.contains_key(to) && !spec.has_dialect(to);
+            retry.timeout.0 =
+                if settings.targets().any(|to| is_api_destination(&**to)) { 5000 } else { 30_000 };
         }
         if let Some(queue) = &settings.dead_letter_to {
             relay = relay.dead_letter_to(self.queue(queue, context));
@@ -197,19 +203,21 @@ impl BuiltIn {
     fn targets(
         &self,
         to: &[Destination],
-        unwraps: impl Fn(Sort) -> bool,
+        unwraps: impl Fn(&str) -> bool,
         context: &Context,
     ) -> Targets {
         let branch = |Destination { place, when }: &Destination| {
-            let sort = self.kernel.spec().sort(place).expect("names are validated");
-            let target = match sort {
-                Sort::Bus => Target::bus(context),
-                Sort::Queue => Target::Queue(self.queue(place, context)),
+            let spec = self.kernel.spec();
+            let target = match spec.endpoints.get(place) {
+                Some(endpoint) if let Some(dialect) = endpoint.dialect => {
+                    Target::publisher(context, place, endpoint, dialect)
+                }
+                _ if spec.queues.contains_key(place) => Target::Queue(self.queue(place, context)),
                 _ => Target::Place(self.kernel.pipeline().place_id(place)),
             };
-            Branch { target, when: when.clone(), unwraps: unwraps(sort) }
+            Branch { target, when: when.clone(), unwraps: unwraps(place) }
         };
-        Targets::new(context, to.iter().map(branch).collect())
+        Targets::new(context, to.iter().map(branch).collect(), self.is_chain)
     }
 }
 

@@ -17,17 +17,18 @@ use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use aws_smithy_runtime_api::client::result::ConnectorError;
 use aws_smithy_types::body::SdkBody;
 use bytes::Bytes;
+use dlq_drill_core::pipeline::PlaceId;
 use dlq_drill_core::random;
 use dlq_drill_sqs::wire::Codec;
 use dlq_drill_sqs::{ACCOUNT, REGION};
 use parking_lot::Mutex;
 
+use super::BoxError;
 use super::aws::{self, AwsRequest};
-use super::{BoxError, endpoint};
 use crate::clock::Clock;
 use crate::control::Abort;
 use crate::kernel::{Instance, Kernel};
-use crate::services::bus::{Bus, canned_reply};
+use crate::services::endpoints::{self, canned_reply};
 use crate::services::sqs::Queues;
 
 /// No name under `.invalid` resolves, so a URL that strays into another client reaches nothing.
@@ -43,34 +44,7 @@ pub(crate) fn queue_url(sqs_name: &str) -> String {
 }
 
 /// Sends HTTP requests to the scenario's bus, whatever their URL.
-///
-/// It is a [`dlq_relay::Transport`] too.
-#[derive(Clone)]
-pub struct BusClient {
-    pub(super) kernel: Arc<Kernel>,
-    pub(super) caller: Arc<Instance>,
-}
-
-impl BusClient {
-    /// The reply, whatever its status. An error is a broken connection. Under a `hang` outage it
-    /// never returns, so put a time-out around it as you would in production.
-    pub async fn send(
-        &self,
-        request: http::Request<impl AsRef<[u8]>>,
-    ) -> Result<http::Response<Bytes>, BoxError> {
-        let (head, body) = request.into_parts();
-        match canned_reply(self.kernel.spec(), &head) {
-            Some(reply) => Ok(reply),
-            None => Ok(self.kernel.call::<Bus>(&self.caller, (&head, body.as_ref())).await?),
-        }
-    }
-}
-
-impl dlq_relay::Transport for BusClient {
-    async fn send(&self, request: http::Request<Bytes>) -> Result<http::Response<Bytes>, BoxError> {
-        Self::send(self, request).await
-    }
-}
+pub type BusClient = EndpointClient;
 
 /// Sends HTTP requests to one of the scenario's endpoints. Only the path and the query of a URL count.
 ///
@@ -79,27 +53,29 @@ impl dlq_relay::Transport for BusClient {
 pub struct EndpointClient {
     pub(super) kernel: Arc<Kernel>,
     pub(super) caller: Arc<Instance>,
-    pub(super) name: String,
+    /// Or the name that stands for none.
+    pub(super) place: Result<PlaceId, String>,
 }
 
 impl EndpointClient {
-    /// As [`BusClient::send`]. If the scenario has no such endpoint, the drill ends with an error.
+    /// The reply, whatever its status. An error is a broken connection. Under a `hang` outage it
+    /// never returns, so put a time-out around it as you would in production. If the scenario has no
+    /// such endpoint, the drill ends with an error.
     pub async fn send(
         &self,
         request: http::Request<impl AsRef<[u8]>>,
     ) -> Result<http::Response<Bytes>, BoxError> {
-        let Self { kernel, caller, name } = self;
-        if kernel
-            .spec()
-            .endpoints
-            .get(name.as_str())
-            .is_none_or(|endpoint| endpoint.forward.is_some())
-        {
-            return kernel.abort(Abort::Broken(format!("the code called the endpoint `{name}`, which the drill does not serve: add `endpoints: {{ {name}: {{}} }}`"))).await;
-        }
+        let Self { kernel, caller, place } = self;
         let (head, body) = request.into_parts();
-        Ok(endpoint::answer(kernel, caller, kernel.pipeline().place_id(name), &head, body.as_ref())
-            .await?)
+        match place {
+            Ok(place) => Ok(endpoints::answer(kernel, caller, *place, &head, body.as_ref()).await?),
+            Err(name) => {
+                let reason = format!(
+                    "the code called the endpoint `{name}`, which the drill does not serve: add `endpoints: {{ {name}: {{}} }}`"
+                );
+                kernel.abort(Abort::Broken(reason)).await
+            }
+        }
     }
 }
 
@@ -227,7 +203,7 @@ async fn call_elsewhere(
 ) -> Result<http::Response<Bytes>, ConnectorError> {
     let body = aws_smithy_types::byte_stream::ByteStream::new(body).collect().await;
     let body = &body.map_err(|error| ConnectorError::user(error.into()))?.into_bytes();
-    if let Some(reply) = canned_reply(kernel.spec(), head) {
+    if let Some(reply) = canned_reply(kernel.spec().bus(), head) {
         return Ok(reply);
     }
     let service = &aws::service_of(head, body).unwrap_or_else(|| "s3".into());

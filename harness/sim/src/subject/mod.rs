@@ -3,7 +3,6 @@
 pub(crate) mod aws;
 mod built_in;
 mod clients;
-pub(crate) mod endpoint;
 pub(crate) mod envelopes;
 pub(crate) mod listener;
 pub(crate) mod process;
@@ -15,6 +14,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use dlq_drill_core::scenario::Sort;
+use dlq_drill_core::units::Name;
 use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 
@@ -113,16 +113,15 @@ impl Context {
 
     /// A client that sends any HTTP request to the bus.
     pub fn bus(&self) -> BusClient {
-        BusClient { kernel: self.kernel.clone(), caller: self.instance.clone() }
+        self.endpoint(Name::BUS)
     }
 
     /// A client that sends any HTTP request to the scenario's endpoint `name`.
     pub fn endpoint(&self, name: &str) -> EndpointClient {
-        EndpointClient {
-            kernel: self.kernel.clone(),
-            caller: self.instance.clone(),
-            name: name.into(),
-        }
+        let Self { kernel, instance, .. } = self;
+        let is_played = kernel.spec().endpoints.get(name).is_some_and(|it| it.forward.is_none());
+        let place = if is_played { Ok(kernel.pipeline().place_id(name)) } else { Err(name.into()) };
+        EndpointClient { kernel: kernel.clone(), caller: instance.clone(), place }
     }
 
     /// The way to the scenario's topics, tables and other places for any AWS SDK client.
@@ -141,8 +140,9 @@ impl Context {
         let kernel = &self.kernel;
         if matches!(
             kernel.spec().sort(name),
-            None | Some(Sort::Bus | Sort::TableStream | Sort::Server | Sort::Service)
-        ) {
+            None | Some(Sort::TableStream | Sort::Server | Sort::Service)
+        ) || kernel.spec().has_dialect(name)
+        {
             let reason = format!(
                 "the code called `send_to` with `{name}`, which is no place that it can write to; declare it in the scenario"
             );

@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 
 use crate::kernel::{Broken, Instance, Kernel};
 use crate::services::buckets::{Buckets, Condition, Object, Operation};
+use crate::services::endpoints::{self, Endpoints};
 use crate::services::intake::{Intake, Put};
 use crate::services::message::{Labels, Message, Rejection};
 use crate::services::sqs::Queues;
@@ -62,6 +63,15 @@ impl Sending<'_> {
         match self.kind() {
             PlaceKind::Queue(role) => self.to_queue(message, role.fifo).await,
             PlaceKind::Bucket { .. } => self.to_bucket(message).await,
+            PlaceKind::Endpoint => {
+                let post = (self.to, endpoints::Request::Post(self.fitted(message)));
+                self.kernel
+                    .call::<Endpoints>(self.caller, post)
+                    .await
+                    .map_err(broken)?
+                    .map(drop)
+                    .map_err(failure)
+            }
             PlaceKind::Table => {
                 let body = json!({"TableName": self.name(), "Item": self.item(&message)});
                 self.to_table("PutItem", body).await.map(drop)

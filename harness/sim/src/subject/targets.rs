@@ -1,12 +1,10 @@
-//! Where the built-in code publishes: the bus, a queue, any other place, or several of them.
-
-use std::sync::Arc;
+//! Where the built-in code publishes: an endpoint with a dialect, a queue, any other place, or several of them.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use dlq_drill_core::pattern::Pattern;
 use dlq_drill_core::pipeline::{PlaceId, PlaceKind};
-use dlq_drill_core::scenario::spec::{Dialect, Encoding};
-use dlq_drill_core::workload::{Workload, envelop};
+use dlq_drill_core::scenario::spec::{Dialect, Encoding, Endpoint};
+use dlq_drill_core::workload::envelop;
 use dlq_drill_sqs::AttributeValue;
 use dlq_relay::{
     Answer, Attribute, BatchLimit, Event, EventBridge, Failure, FailureKind, HttpPublisher, Nakadi,
@@ -17,7 +15,7 @@ use rustc_hash::FxHashSet;
 
 use super::envelopes::{self, Inside};
 use super::sending::{self, Sending};
-use super::{BusClient, Context};
+use super::{Context, EndpointClient};
 use crate::services::buckets::{Buckets, Operation};
 use crate::services::message::{Labels, Message};
 
@@ -26,42 +24,43 @@ const MOST_ENVELOPES: usize = 8;
 
 /// One entry of a `to`.
 pub(super) enum Target {
-    /// `reshapes` is there if bodies may be in base64, or must go into an envelope.
-    Bus {
-        publisher: Box<HttpPublisher<BusClient>>,
-        reshapes: Option<Arc<Workload>>,
+    /// An endpoint with a dialect. `envelope` is its `event_at`, if bodies must go into one or may
+    /// be in base64.
+    Publisher {
+        publisher: Box<HttpPublisher<EndpointClient>>,
+        envelope: Option<String>,
     },
     Queue(QueuePublisher),
     Place(PlaceId),
 }
 
 impl Target {
-    pub fn bus(context: &Context) -> Self {
+    pub fn publisher(context: &Context, name: &str, endpoint: &Endpoint, dialect: Dialect) -> Self {
         let kernel = &context.kernel;
         let spec = kernel.spec();
-        let bus = context.bus();
+        let client = context.endpoint(name);
         let url = http::Uri::from_static("/event-types/drill/events");
-        let publisher = match spec.bus.dialect {
-            Dialect::Plain => HttpPublisher::plain(bus, url),
+        let publisher = match dialect {
+            Dialect::Plain => HttpPublisher::plain(client, url),
             Dialect::Nakadi => HttpPublisher::nakadi(
-                bus,
+                client,
                 url,
                 Nakadi::default().eid_from(format!(
                     "{}{}",
-                    spec.bus.event_at(),
+                    endpoint.event_at(),
                     kernel.workload().id_pointer()
                 )),
             ),
             Dialect::Eventbridge => HttpPublisher::eventbridge(
-                bus,
+                client,
                 url,
                 EventBridge::new("default", "dlq-drill", "event"),
             ),
         };
         let decodes = spec.events.iter().any(|events| events.encode == Encoding::Base64);
-        Self::Bus {
+        Self::Publisher {
             publisher: Box::new(publisher.time_of_day(kernel.clock().time_of_day())),
-            reshapes: (decodes || spec.bus.event_at.is_some()).then(|| kernel.workload().clone()),
+            envelope: endpoint.event_at.clone().or(decodes.then(String::new)),
         }
     }
 
@@ -74,10 +73,10 @@ impl Target {
     ) -> Vec<Answer> {
         match self {
             Self::Queue(queue) => Box::pin(queue.publish(events)).await,
-            Self::Bus { publisher, reshapes: None } => publisher.publish(events).await,
-            Self::Bus { publisher, reshapes: Some(workload) } => {
+            Self::Publisher { publisher, envelope: None } => publisher.publish(events).await,
+            Self::Publisher { publisher, envelope: Some(event_at) } => {
                 let reshaped: Vec<Event> =
-                    events.iter().map(|event| for_the_bus(workload, event)).collect();
+                    events.iter().map(|event| enveloped(event_at, event)).collect();
                 publisher.publish(&reshaped.iter().collect::<Vec<_>>()).await
             }
             Self::Place(place) => {
@@ -105,13 +104,15 @@ pub(super) struct Branch {
 pub(super) struct Targets {
     context: Context,
     branches: Vec<Branch>,
+    /// Whether there is one branch, to which each event goes as it came.
+    is_direct: bool,
     /// The branches that have had an event which some other has not, so that a retry leaves them out.
     done: Mutex<FxHashSet<(usize, String)>>,
 }
 
 impl Targets {
-    pub fn new(context: &Context, branches: Vec<Branch>) -> Self {
-        Self { context: context.clone(), branches, done: Mutex::default() }
+    pub fn new(context: &Context, branches: Vec<Branch>, is_direct: bool) -> Self {
+        Self { context: context.clone(), branches, is_direct, done: Mutex::default() }
     }
 
     async fn fan_out(&self, events: &[&Event]) -> Vec<Answer> {
@@ -221,7 +222,7 @@ impl Publisher for Targets {
     /// With several places, one event at a time suits them all.
     fn limit(&self) -> BatchLimit {
         match &self.branches[..] {
-            [Branch { target: Target::Bus { publisher, .. }, .. }] => publisher.limit(),
+            [Branch { target: Target::Publisher { publisher, .. }, .. }] => publisher.limit(),
             [Branch { target: Target::Queue(queue), .. }] => queue.limit(),
             [Branch { target: Target::Place(place), .. }] => {
                 sending::batch_limit(&self.context.kernel, *place)
@@ -231,7 +232,7 @@ impl Publisher for Targets {
     }
 
     async fn publish(&self, events: &[&Event]) -> Vec<Answer> {
-        if self.context.kernel.pipeline().routes.has_only_the_bus {
+        if self.is_direct {
             self.branches[0].target.publish(&self.context, events, &[]).await
         } else {
             Box::pin(self.fan_out(events)).await
@@ -246,9 +247,9 @@ fn worsen(answer: &mut Answer, failure: Failure) {
     }
 }
 
-fn for_the_bus(workload: &Workload, event: &Event) -> Event {
+fn enveloped(event_at: &str, event: &Event) -> Event {
     let mut event = event.clone();
-    event.body = workload.enveloped(&decoded(&event.body)).into();
+    event.body = envelop(event_at, &decoded(&event.body)).into();
     event
 }
 

@@ -47,10 +47,6 @@ impl Scope<'_> {
     pub fn is_steady(&self) -> bool {
         self.share == Share::percent(100) && self.times.is_none() && self.skip == 0
     }
-
-    pub fn is_on_bus(&self) -> bool {
-        &**self.target == "bus"
-    }
 }
 
 /// A [`Scope`] with its names turned into ids.

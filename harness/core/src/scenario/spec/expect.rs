@@ -102,11 +102,11 @@ impl Bound {
 impl Spec {
     /// Every bound in force, the defaults included, in the order of the measures.
     pub fn bounds(&self) -> impl Iterator<Item = (Measure, Range)> {
-        let has_only_the_bus = self.has_only_the_bus();
+        let is_chain = self.is_chain();
         Measure::iter().filter_map(move |measure| {
             // A known-bad design lists the bounds that break, and may well leave messages behind as it fails.
             let is_unlisted = !self.should_fail.is_empty() && !self.should_fail.contains(&measure);
-            let is_moot = (measure == Measure::Filtered && has_only_the_bus)
+            let is_moot = (measure == Measure::Filtered && is_chain)
                 || (measure == Measure::Undeleted && is_unlisted);
             let default = if is_moot { Bound::Any } else { Bound::default_for(measure) };
             Some((measure, self.expect.overall.get(&measure).unwrap_or(&default).range()?))
@@ -158,7 +158,7 @@ pub(super) fn schema(generator: &mut SchemaGenerator) -> Schema {
         (measure.to_string(), schema)
     };
     let of_a_sink: serde_json::Map<_, _> =
-        Measure::iter().filter(|measure| measure.is_per_sink()).map(property).collect();
+        Measure::iter().filter(|measure| measure.can_bound_a_sink()).map(property).collect();
     let sinks = serde_json::json!({
         "description": "Bounds on one sink each, by its name.",
         "type": "object",

@@ -5,7 +5,7 @@
 //! that span several keys are in `validate`, and what follows from them is in `derived`.
 
 mod actors;
-mod bus;
+mod endpoints;
 mod events;
 mod expect;
 mod network;
@@ -19,7 +19,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use actors::*;
-pub use bus::*;
+pub use endpoints::*;
 pub use events::*;
 pub use expect::*;
 pub use network::*;
@@ -121,9 +121,10 @@ pub struct Spec {
     #[serde(default)]
     #[schemars(with = "OneOrList<Redrive>")]
     pub redrive: Vec<Redrive>,
-    /// The event bus.
-    #[serde(default)]
-    pub bus: Bus,
+    /// The event bus: an endpoint that every scenario has, and where a relay sends by default.
+    #[serde(default, rename = "bus")]
+    // It is moved into `endpoints` as the scenario is read, so use `Spec::bus`.
+    pub written_bus: Option<Endpoint>,
     /// CloudWatch alarms on queues.
     #[serde(default)]
     pub alarms: Vec<Alarm>,
@@ -177,7 +178,7 @@ fn patience() -> Span {
 }
 
 fn to_the_bus() -> Vec<Destination> {
-    vec![Destination { place: "bus".into(), when: None }]
+    vec![Destination { place: Name::BUS.into(), when: None }]
 }
 
 fn yes() -> bool {

@@ -1,4 +1,4 @@
-//! Tables, buckets, firehoses and the user's own services: the places that keep what they are sent.
+//! Tables, buckets and firehoses: the places that keep what they are sent.
 //!
 //! Consumers reshape what they store, so these look only for ids. Each takes `event_at` and
 //! `unchanged`, either of which makes it check fields as the bus does.
@@ -10,10 +10,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::Value;
 
-use super::{CannedReply, Notification};
+use super::Notification;
 use crate::faults::OneOrList;
-use crate::time::DAY;
-use crate::units::{Limit, Name, Rate, Size, Span};
 
 /// A DynamoDB table.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -117,116 +115,6 @@ pub struct Firehose {
     pub event_at: Option<String>,
     /// JSON pointers that must arrive as they were produced.
     pub unchanged: Option<Vec<String>>,
-}
-
-/// An HTTP API that the drill plays, or with `forward` a server of your own.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
-pub struct Endpoint {
-    /// Host names by which your programs reach it, on ports 80 and 443 or as NAME:PORT. `*.` matches subdomains.
-    #[schemars(with = "OneOrList<String>")]
-    pub hosts: Vec<String>,
-    /// What it answers. Default: 200 and {}.
-    pub reply: EndpointReply,
-    /// Fixed replies for other paths, such as a token's. No fault hits them.
-    #[schemars(with = "OneOrList<CannedReply>")]
-    pub replies: Vec<CannedReply>,
-    /// The time from a request to its reply. Default: 10ms.
-    pub latency: Span,
-    /// Requests above this rate get a 429. Default: unlimited.
-    pub capacity: Limit<Rate>,
-    /// The largest body. Default: 1MiB.
-    pub max_size: Size,
-    /// The methods that write. Any other is answered, and delivers nothing. Default: POST, PUT and PATCH.
-    #[schemars(with = "OneOrList<String>")]
-    pub methods: Vec<String>,
-    /// Serves HTTPS, with a certificate that the usual CA variables make your program trust. Default: false.
-    pub tls: bool,
-    /// Makes it drop a request whose idempotency key it has seen.
-    pub dedupe: Option<Dedupe>,
-    /// A JSON pointer to the event in a body. Turns the check of fields on.
-    pub event_at: Option<String>,
-    /// JSON pointers that must arrive as they were produced.
-    pub unchanged: Option<Vec<String>>,
-    /// Makes it one path of another endpoint, for code that reaches both through one URL.
-    pub part_of: Option<PartOf>,
-    /// Your own server on this machine, as host:port. A TCP proxy in front of it takes the faults.
-    pub forward: Option<String>,
-    /// A command that prints what that server holds, a row on each line.
-    pub list: Option<Vec<String>>,
-}
-
-impl Default for Endpoint {
-    fn default() -> Self {
-        Self {
-            hosts: Vec::new(),
-            reply: EndpointReply::default(),
-            replies: Vec::new(),
-            latency: Span(10),
-            capacity: Limit(None),
-            max_size: Size::mib(1),
-            methods: ["POST", "PUT", "PATCH"].map(String::from).into(),
-            tls: false,
-            dedupe: None,
-            event_at: None,
-            unchanged: None,
-            part_of: None,
-            forward: None,
-            list: None,
-        }
-    }
-}
-
-/// An endpoint's answer to a request that nothing has refused.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
-pub struct EndpointReply {
-    /// Only a 2xx delivers. Default: 200.
-    pub status: u32,
-    /// The content type is JSON unless one is given here.
-    pub headers: IndexMap<String, String>,
-    /// Text. Default: {}.
-    pub body: String,
-}
-
-impl Default for EndpointReply {
-    fn default() -> Self {
-        Self { status: 200, headers: IndexMap::new(), body: "{}".into() }
-    }
-}
-
-/// The requests to another endpoint that are this one's.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct PartOf {
-    /// The endpoint whose URL the code has.
-    pub endpoint: Name,
-    /// This path, and those below it, like /email.
-    pub path: String,
-}
-
-impl PartOf {
-    /// Whether a request for `path` is this part's.
-    pub fn covers(&self, path: &str) -> bool {
-        path.strip_prefix(self.path.trim_end_matches('/'))
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-    }
-}
-
-/// How an endpoint tells a repeat.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
-pub struct Dedupe {
-    /// Default: Idempotency-Key.
-    pub header: String,
-    /// How long it remembers a key. Default: 24h.
-    pub window: Span,
-}
-
-impl Default for Dedupe {
-    fn default() -> Self {
-        Self { header: "Idempotency-Key".into(), window: Span(DAY) }
-    }
 }
 
 /// What a sink checks beyond ids.

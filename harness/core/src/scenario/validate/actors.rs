@@ -34,8 +34,8 @@ impl Checker<'_> {
                 &path,
                 place,
                 &[
-                    Bus, Queue, Kinesis, Function, Topic, EventBus, Table, Bucket, Firehose,
-                    Endpoint, Server,
+                    Queue, Kinesis, Function, Topic, EventBus, Table, Bucket, Firehose, Endpoint,
+                    Server,
                 ],
             );
             self.not_a_table_s_stream(&path, place);

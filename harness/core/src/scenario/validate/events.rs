@@ -127,6 +127,7 @@ impl Checker<'_> {
                     Endpoint,
                 ],
             );
+            self.no_dialect(&format!("{path}/to"), to);
         }
         if spec.event_buses.is_empty() {
             for key in ["source", "detail_type"] {
@@ -196,11 +197,10 @@ impl Checker<'_> {
             bodies.iter().filter_map(|body| serde_json::from_str(body).ok()).collect();
         let spec = self.spec;
         let is_padded = events.padded_size() > 0;
-        self.unchanged("bus/unchanged", spec.bus.unchanged.as_deref(), &bodies, is_padded);
-        for (name, sort) in spec.sorts() {
+        for (name, _) in spec.sorts() {
             let unchanged = spec.strictness(name).and_then(|strictness| strictness.unchanged);
             self.unchanged(
-                &format!("{}/{name}/unchanged", sort.key()),
+                &format!("{}/unchanged", spec.path_of(name)),
                 unchanged,
                 &bodies,
                 is_padded,

@@ -5,8 +5,9 @@
 
 use super::Checker;
 use crate::facts::Measure;
+use crate::scenario::Sort;
 use crate::scenario::spec::{Bound, Range};
-use crate::units::Amount;
+use crate::units::{Amount, Name};
 
 impl Checker<'_> {
     pub(super) fn expect(&mut self) {
@@ -26,13 +27,20 @@ impl Checker<'_> {
                 let path = format!("expect/sinks/{sink}/{measure}");
                 let is_bounded_overall =
                     spec.bounds().any(|(bounded, range)| bounded == measure && range.max.is_some());
-                if !measure.is_per_sink() {
+                let is_rate = measure == Measure::PeakBusRate;
+                if is_rate && spec.sort(sink).is_some_and(|sort| sort != Sort::Endpoint) {
+                    let help = "only the requests to an endpoint that the drill plays are counted; remove it";
+                    self.refuse(&path, format!("`{sink}` has no `{measure}`"), help);
+                } else if !measure.can_bound_a_sink() {
                     self.refuse(
                         &path,
                         format!("`{measure}` is about the whole drill"),
                         "bound it straight under `expect`",
                     );
-                } else if *bound == Bound::Any && is_bounded_overall {
+                } else if *bound == Bound::Any
+                    && is_bounded_overall
+                    && (!is_rate || **sink == *Name::BUS)
+                {
                     let help = format!(
                         "write `{measure}: any` straight under `expect`, and bound it for each of the other sinks"
                     );

@@ -8,7 +8,7 @@ use super::events::LARGEST_BODY;
 use crate::faults::{Checks, Keys, Named, Poison, PoisonKind, Scope};
 use crate::pipeline::Call;
 use crate::scenario::Sort;
-use crate::units::{Size, Span};
+use crate::units::{Name, Size, Span};
 
 impl Checker<'_> {
     pub(super) fn faults(&mut self, events_are_sound: bool) {
@@ -78,11 +78,6 @@ impl Checker<'_> {
                 );
             }
         }
-        if &**scope.target == "bus"
-            && scope.calls.unwrap_or_default().iter().any(|call| *call != Call::Send)
-        {
-            self.useless(&at("calls"), "the only call to the bus is a send");
-        }
         let is_on_stream = self.spec.streams.contains_key(scope.target);
         let is_for_streams = |call: &Call| matches!(call, Call::Send | Call::Receive);
         if is_on_stream && !scope.calls.unwrap_or_default().iter().all(is_for_streams) {
@@ -97,6 +92,9 @@ impl Checker<'_> {
                 | Sort::Server
                 | Sort::Service,
             ) => (&[Call::Send], "every call to it counts as a `send`"),
+            Some(Sort::Endpoint) if spec.has_dialect(scope.target) => {
+                (&[Call::Send], "the only call to it is a send")
+            }
             Some(Sort::Endpoint) => (
                 &[Call::Send, Call::Receive],
                 "a request is a `send` if its method writes, and else a `receive`",
@@ -127,7 +125,7 @@ impl Checker<'_> {
             self.within(&format!("{path}/size"), size, Size(1)..=LARGEST_BODY, "a drill");
             // Such an event could be delivered, and yet would be excused as poison when it was not.
             let places =
-                spec.sorts().filter(|(_, sort)| !matches!(sort, Sort::Bus | Sort::Function));
+                spec.sorts().filter(|(name, sort)| *name != Name::BUS && *sort != Sort::Function);
             let smallest = places
                 .filter_map(|(name, _)| spec.max_size(name))
                 .fold(spec.smallest_sink(), Size::min);
@@ -223,7 +221,7 @@ impl Checks for FaultChecks<'_, '_> {
     }
 
     fn speaks_http(&self, name: &str) -> bool {
-        matches!(self.checker.spec.sort(name), Some(Sort::Bus | Sort::Endpoint))
+        self.checker.spec.sort(name) == Some(Sort::Endpoint)
     }
 
     fn takes_batches(&self, name: &str) -> bool {

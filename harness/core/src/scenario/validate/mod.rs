@@ -183,7 +183,7 @@ impl Checker<'_> {
             ("tables", spec.tables.len(), MOST_PARTS),
             ("buckets", spec.buckets.len(), MOST_PARTS),
             ("firehoses", spec.firehoses.len(), MOST_PARTS),
-            ("endpoints", spec.endpoints.len(), MOST_PARTS),
+            ("endpoints", spec.endpoints.len() - 1, MOST_PARTS),
             ("services", spec.services.len(), MOST_PARTS),
             ("faults", spec.faults.len(), MOST_FAULTS),
         ];
@@ -206,8 +206,12 @@ impl Checker<'_> {
     /// All parts share one set of names, so that a fault's `target` can mean only one of them. The
     /// spelling is what SQS allows for a queue.
     fn names(&mut self) {
-        let spec = self.spec;
-        let keyed = spec.sorts().filter(|(_, sort)| !matches!(sort, Sort::Bus | Sort::Function));
+        let Self { spec, tree, .. } = *self;
+        // The bus is among the endpoints without having been written there.
+        let is_implied =
+            |name, sort| (name, sort) == (Name::BUS, Sort::Endpoint) && !tree.has("endpoints/bus");
+        let keyed =
+            spec.sorts().filter(|&(name, sort)| sort != Sort::Function && !is_implied(name, sort));
         let listed =
             |list: &str, index: usize, name: &Name| (format!("{list}/{index}/name"), name.clone());
         let names = keyed

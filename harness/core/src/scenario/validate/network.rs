@@ -19,18 +19,17 @@ impl Checker<'_> {
             self.allowed(&format!("network/allow/{index}"), entry);
         }
         let mut taken = Vec::new();
-        for (name, hosts) in spec.hosts().filter(|(_, hosts)| !hosts.is_empty()) {
-            let path =
-                if name == "bus" { "bus/hosts".into() } else { format!("endpoints/{name}/hosts") };
+        for (name, endpoint) in spec.endpoints.iter().filter(|(_, it)| !it.hosts.is_empty()) {
+            let path = format!("{}/hosts", spec.path_of(name));
             if !spec.has_processes() {
                 self.useless(&path, "nothing has a `run` or a `handler`");
             } else if spec.network.is_open() {
                 let help = "calls would go to the real host; remove `network: open`";
                 self.refuse(&path, "`hosts` needs a closed network", help);
-            } else if spec.endpoints.get(name).is_some_and(|it| it.part_of.is_some()) {
+            } else if endpoint.part_of.is_some() {
                 self.useless(&path, "the endpoint that this is part of has the hosts");
             }
-            for (index, written) in hosts.iter().enumerate() {
+            for (index, written) in endpoint.hosts.iter().enumerate() {
                 let path = format!("{path}/{index}");
                 let Some(host) = self.host(&path, written) else { continue };
                 if let Some((other, _)) =

@@ -1,4 +1,4 @@
-//! Queues, streams, alarms and the bus.
+//! Queues, streams and alarms.
 //!
 //! A queue is held to the ranges of SQS itself, so that the same scenario can run against an
 //! emulator, which would refuse anything else.
@@ -36,22 +36,6 @@ impl Checker<'_> {
                 self.refuse(&format!("{path}/depth"), "this alarm would always fire", help);
             }
             self.positive(&format!("{path}/age"), alarm.age == Some(Span(0)));
-        }
-
-        self.positive("bus/max_size", spec.bus.max_size.0 == 0);
-        if let Some(pointer) = &spec.bus.event_at {
-            self.pointer("bus/event_at", pointer);
-        }
-        self.pointer("bus/id_at", spec.bus.id_at());
-        for (index, pointer) in spec.bus.unchanged.iter().flatten().enumerate() {
-            self.pointer(&format!("bus/unchanged/{index}"), pointer);
-        }
-        if spec.bus.unchanged.is_some() && self.tree.is_blank("bus/unchanged") {
-            self.refuse(
-                "bus/unchanged",
-                "`unchanged` has no value",
-                "write `[]` to check no field, or remove it",
-            );
         }
     }
 

@@ -48,7 +48,6 @@ impl Checker<'_> {
             }
         }
         self.positive("patience", spec.patience.0 == 0);
-        self.replies("bus/replies", &spec.bus.replies);
     }
 
     fn handler(&mut self, path: &str, relay: &Relay) {

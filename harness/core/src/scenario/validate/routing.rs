@@ -47,6 +47,9 @@ impl Checker<'_> {
                 Forwarding::Target(_, _, target) => self.rule_target(&path, target),
                 Forwarding::Notification(notification) => self.notification(&path, notification),
             }
+            if !matches!(settings, Forwarding::Notification(_)) {
+                self.no_dialect(&format!("{path}/to"), settings.to());
+            }
             let path = format!("{path}/dead_letter");
             if let Some(queue) = settings.dead_letter()
                 && self.queue(&path, Some(queue))
@@ -177,6 +180,18 @@ impl Checker<'_> {
                 path,
                 format!("{} is not a path in dot notation", quote(written)),
                 "write it like $.detail",
+            );
+        }
+    }
+
+    /// Refuses an endpoint with a dialect as the target of anything but a relay or a redrive.
+    pub(super) fn no_dialect(&mut self, path: &str, name: &str) {
+        if self.spec.has_dialect(name) {
+            let help = "send to a queue, and add a relay from there";
+            self.refuse(
+                path,
+                format!("only a relay or a redrive speaks the dialect of `{name}`"),
+                help,
             );
         }
     }

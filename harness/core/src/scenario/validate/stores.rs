@@ -2,13 +2,15 @@
 
 use super::Checker;
 use crate::pipeline::MOST_SINKS;
+use crate::scenario::Host;
 use crate::scenario::spec::{Endpoint, Table};
-use crate::scenario::{Host, Sort};
 use crate::text::quote;
 use crate::units::{Name, Size};
 
 /// The keys of an endpoint that the drill plays itself.
-const HTTP_KEYS: [&str; 11] = [
+const HTTP_KEYS: [&str; 13] = [
+    "dialect",
+    "id_at",
     "reply",
     "replies",
     "latency",
@@ -61,6 +63,9 @@ impl Checker<'_> {
         }
         for (name, endpoint) in &spec.endpoints {
             match &endpoint.forward {
+                Some(_) if **name == *Name::BUS => {
+                    self.useless("bus/forward", "the drill plays the bus")
+                }
                 Some(address) => self.server(name, endpoint, address, sinks.contains(name)),
                 None => self.endpoint(name, endpoint),
             }
@@ -77,16 +82,18 @@ impl Checker<'_> {
                 );
             }
         }
-        for (name, sort) in spec.sorts() {
+        for (name, _) in spec.sorts() {
             let is_judged = sinks.iter().any(|sink| **sink == *name)
                 && spec.queues.get(name).is_none_or(|queue| queue.sink);
-            self.strictness(name, sort, is_judged);
+            // The `unchanged` of the bus also says what a copy in a queue must hold.
+            self.strictness(name, is_judged || name == Name::BUS);
         }
     }
 
-    fn strictness(&mut self, name: &str, sort: Sort, is_sink: bool) {
+    fn strictness(&mut self, name: &str, is_sink: bool) {
         let Some(strictness) = self.spec.strictness(name) else { return };
-        let at = |key: &str| format!("{}/{name}/{key}", sort.key());
+        let path = self.spec.path_of(name);
+        let at = |key: &str| format!("{path}/{key}");
         if !is_sink {
             let why = format!("`{name}` is not a sink, so nothing is checked there");
             self.useless(&at("event_at"), &why);
@@ -127,10 +134,32 @@ impl Checker<'_> {
         }
     }
 
+    /// The keys of an endpoint that depend on whether it has a dialect.
+    fn dialect(&mut self, path: &str, endpoint: &Endpoint) {
+        let at = |key: &str| format!("{path}/{key}");
+        if endpoint.dialect.is_none() {
+            self.within(&at("max_size"), endpoint.max_size(), Size(1)..=Size::mib(8), "a drill");
+            return self.useless(&at("id_at"), "with no `dialect`, an id counts wherever it is");
+        }
+        for key in ["reply", "methods", "dedupe"] {
+            self.useless(&at(key), "the dialect decides what it takes and answers");
+        }
+        self.positive(&at("max_size"), endpoint.max_size().0 == 0);
+        self.pointer(&at("id_at"), endpoint.id_at());
+        if endpoint.event_at.as_deref() == Some("") {
+            self.pointer(&at("event_at"), "");
+        }
+        if endpoint.unchanged.is_some() && self.tree.is_blank(&at("unchanged")) {
+            let help = "write `[]` to check no field, or remove it";
+            self.refuse(&at("unchanged"), "`unchanged` has no value", help);
+        }
+    }
+
     fn endpoint(&mut self, name: &Name, endpoint: &Endpoint) {
-        let at = |key: &str| format!("endpoints/{name}/{key}");
+        let path = self.spec.path_of(name);
+        let at = |key: &str| format!("{path}/{key}");
+        self.dialect(&path, endpoint);
         self.useless(&at("list"), "it is for a server of your own, which `forward` names");
-        self.within(&at("max_size"), endpoint.max_size, Size(1)..=Size::mib(8), "a drill");
         self.reply(&at("reply"), endpoint.reply.status, &endpoint.reply.headers);
         self.replies(&at("replies"), &endpoint.replies);
         if endpoint.methods.is_empty()

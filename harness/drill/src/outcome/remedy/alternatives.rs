@@ -200,8 +200,9 @@ impl Case<'_> {
             .iter()
             .filter_map(|fault| fault.try_as_delay_ref())
             .map(|delay| delay.add.0);
-        let reply =
-            round_up(2 * (delays.sum::<u64>() + self.spec.bus.latency.0).max(self.retry_timeout()));
+        let reply = round_up(
+            2 * (delays.sum::<u64>() + self.spec.bus().latency.0).max(self.retry_timeout()),
+        );
         let batch = round_up(12 * reply.0).0.max(self.lambda_timeout()).min(15 * MINUTE);
         let hidden = round_up(6 * batch);
         let mut changes = vec![self.on_actor("retry.timeout", reply)];

@@ -110,8 +110,9 @@ impl Case<'_> {
     /// Half of the bound on `peak_bus_rate`, if the redrive is faster than that.
     pub(super) fn slower_redrive(&self) -> Option<Remedy> {
         let redrive = self.drainer()?;
-        let (_, range) =
-            self.spec.bounds().find(|(measure, _)| *measure == Measure::PeakBusRate)?;
+        let own = self.spec.sink_bounds().filter(|(sink, ..)| Some(&***sink) == self.sink);
+        let mut bounds = own.map(|(_, measure, range)| (measure, range)).chain(self.spec.bounds());
+        let (_, range) = bounds.find(|(measure, _)| *measure == Measure::PeakBusRate)?;
         let rate = (range.max?.value(self.spec.event_count()) / 2.0).floor().max(1.0);
         let is_faster =
             redrive.rate.0.is_none_or(|own| own.millionths_in(SECOND) as f64 > rate * 1e6);

@@ -181,7 +181,9 @@ impl Case<'_> {
             )),
             ConcurrencyThrottled => self.throttled(),
             PositionLost => self.position_lost(),
-            IdMissing | PayloadChanged if self.sink.is_some_and(|sink| sink != "bus") => {
+            IdMissing | PayloadChanged
+                if self.sink.is_some_and(|sink| !self.spec.has_dialect(sink)) =>
+            {
                 self.unrecognised(cause, sink)
             }
             NeverPublished | DeletedBeforePublish if self.is_rival() => in_code(format!(
@@ -350,7 +352,7 @@ impl Case<'_> {
                 || self.spec.invoked().any(|function| **function == **name)
         });
         // A redrive straight to the bus would bypass the user's code, and what that does to an event.
-        let is_direct = self.pipeline.routes.has_only_the_bus && self.pipeline.own_code.is_empty();
+        let is_direct = self.spec.is_chain() && self.pipeline.own_code.is_empty();
         forwarded.or(read).or(self.sink).filter(|to| *to != "bus" && !is_direct)
     }
 }

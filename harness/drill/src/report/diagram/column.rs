@@ -40,7 +40,7 @@ pub(super) fn lay_out(mut boxes: Vec<Box>, mut paths: Vec<&Path>) -> Diagram {
                 "start",
             );
         }
-        let side = usize::from(to.kind == NodeKind::Bus);
+        let side = usize::from(to.kind == NodeKind::Sink);
         let span = (route.from.min(route.to), route.from.max(route.to));
         let is_free = |lane: &Vec<(usize, usize)>| {
             lane.iter().all(|other| other.1 < span.0 || span.1 < other.0)

@@ -63,7 +63,7 @@ impl Diagram {
         // A stored result may have been edited, so its indexes are not trusted.
         let paths =
             detail.paths.iter().filter(|path| path.from.max(path.to) < boxes.len()).collect();
-        let sinks = boxes.iter().filter(|node| node.kind == NodeKind::Bus).count();
+        let sinks = boxes.iter().filter(|node| node.kind == NodeKind::Sink).count();
         if sinks > 1 || boxes.len() > LONGEST_COLUMN {
             tree::lay_out(boxes, paths)
         } else {

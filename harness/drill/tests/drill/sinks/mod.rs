@@ -1,6 +1,7 @@
 //! Pipelines with other places than queues, and other sinks than the bus.
 
 mod branches;
+mod endpoints;
 mod event_buses;
 mod events;
 mod footprints;

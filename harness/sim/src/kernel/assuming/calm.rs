@@ -87,7 +87,7 @@ impl Calm {
             | Fact::Invoked { .. }
             | Fact::Started { .. }
             | Fact::ReportIgnored { .. }
-            | Fact::BusRequest { .. }
+            | Fact::Request { .. }
             | Fact::SqsRequests { .. }
             | Fact::FaultHit { .. }
             | Fact::Sifted { .. }

@@ -121,7 +121,7 @@ impl Function {
         let aliases: Vec<String> =
             piped.iter().flatten().map(|record| record.event_id.clone()).collect();
         if let (Code::Pipe(_), Some(piped)) = (&self.code, &piped)
-            && relay.targets().all(|to| &**to != "bus")
+            && relay.targets().all(|to| !kernel.spec().has_dialect(to))
         {
             let is_for_function =
                 relay.targets().any(|to| kernel.spec().invoked().any(|name| name == to));

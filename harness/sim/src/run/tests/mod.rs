@@ -13,7 +13,7 @@ use dlq_drill_core::facts::{Cause, Measure};
 use dlq_drill_core::scenario::Scenario;
 
 use super::*;
-use crate::services::bus::Bus;
+use crate::services::endpoints::Endpoints;
 use generated::{Generated, generated};
 
 /// Runs the scenario, and gives the kernel too, with the world as the run left it.
@@ -68,7 +68,7 @@ proptest! {
     fn the_ledger_agrees_with_the_queues_and_the_bus_and_a_seed_replays(generated in generated()) {
         let (kernel, account, digest) = run(&generated);
         prop_assert_eq!(run(&generated).2, digest);
-        let bus = kernel.ask(|bus: &Bus| bus.payloads.clone());
+        let bus = kernel.ask(|bus: &Endpoints| bus.payloads.clone());
         let bodies = |queue: &str| kernel.ask(|queues: &Queues| queues.bodies(queue));
 
         let mut fates = BTreeMap::<Measure, f64>::new();

@@ -1,11 +1,8 @@
 //! What each kind of place refuses, in the service's own words.
 
-use dlq_drill_core::facts::{EventId, Refusal};
-use dlq_drill_core::faults::PoisonKind;
+use dlq_drill_core::facts::Refusal;
 use dlq_drill_core::pipeline::PlaceKind;
 use dlq_drill_core::scenario::spec::{Spec, Topic};
-use dlq_drill_core::workload::Workload;
-use serde::de::IgnoredAny;
 
 use crate::services::message::{Labels, Message, Rejection};
 
@@ -60,11 +57,6 @@ pub(super) fn of_entry(
         {
             invalid("The partition key must have from 1 to 256 characters.")
         }
-        PlaceKind::Endpoint => {
-            let status = spec.endpoints[name].reply.status;
-            let why = if status >= 500 { Refusal::Unavailable } else { Refusal::InvalidRequest };
-            (status >= 300).then(|| Rejection::because(why, format!("its `reply` is a {status}")))
-        }
         _ => None,
     }
 }
@@ -107,28 +99,8 @@ fn of_event(message: &Message) -> Option<Rejection> {
             "Parameter {field} is not valid. Reason: {field} is a required argument."
         ));
     }
-    let is_object = message.body.trim_ascii_start().starts_with(b"{") && is_json(message);
+    let is_object = message.body.trim_ascii_start().starts_with(b"{") && message.is_json();
     (!is_object).then(|| Rejection::because(Refusal::Malformed, "Detail is malformed."))
-}
-
-fn is_json(message: &Message) -> bool {
-    serde_json::from_slice::<IgnoredAny>(&message.body).is_ok()
-}
-
-/// An endpoint takes any form of body, but not an event that was made as broken JSON and left so.
-pub(super) fn of_malformed(
-    kind: PlaceKind,
-    message: &Message,
-    events: &[EventId],
-    workload: &Workload,
-) -> Option<Rejection> {
-    let is_broken = |event: &EventId| {
-        workload.is_poison(*event, PoisonKind::Malformed)
-            && message.body.starts_with(b"{")
-            && !is_json(message)
-    };
-    (kind == PlaceKind::Endpoint && events.iter().any(is_broken))
-        .then(|| Rejection::because(Refusal::Malformed, "The body is not JSON."))
 }
 
 /// Whether one entry of a batch that is wrong in this way takes the others with it.

@@ -1,5 +1,5 @@
 //! The places that take messages and are never read by a call: topics, event buses, firehoses,
-//! endpoints and asynchronous functions, and Kinesis as far as writing to it goes.
+//! asynchronous functions, and Kinesis as far as writing to it goes.
 //!
 //! They differ in their limits, which are in `limits`, and in what they do with a message. All the
 //! rest is the same: a call has entries, and each is taken, failed alone, or refused with the call.
@@ -8,12 +8,10 @@ mod event_buses;
 mod limits;
 mod topics;
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use dlq_drill_core::facts::{Events, Refusal, Who, Write};
 use dlq_drill_core::faults::Refused;
-use dlq_drill_core::limiter::Limiter;
 use dlq_drill_core::pipeline::{Call, Pipeline, PlaceId, PlaceKind, Target};
 use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::time::Millis;
@@ -24,6 +22,7 @@ pub(crate) use topics::for_function;
 use super::following::Arrived;
 use super::hosting::Hosting;
 use super::message::{Carried, Content, Data, Message, Rejection};
+use super::recent::Recent;
 use super::service::{Applied, Description, Outcome, Ruling, Scene, Service, Timed};
 
 /// One call. Only the entries for event buses may go to different places.
@@ -60,52 +59,19 @@ pub(crate) struct PutCall {
     defect: Option<Rejection>,
 }
 
-/// The ids that one place has seen lately, with what it answered.
-#[derive(Default)]
-struct Recent {
-    answers: FxHashMap<Arc<str>, String>,
-    expiries: VecDeque<(Millis, Arc<str>)>,
-}
-
-impl Recent {
-    /// The earlier answer to `id`. If there is none, `answer` is remembered for `window`.
-    fn repeat_of(
-        &mut self,
-        id: &Arc<str>,
-        answer: &str,
-        now: Millis,
-        window: Millis,
-    ) -> Option<String> {
-        while let Some((_, old)) = self.expiries.pop_front_if(|(expiry, _)| *expiry <= now) {
-            self.answers.remove(&old);
-        }
-        let earlier = self.answers.get(id).cloned();
-        if earlier.is_none() {
-            self.answers.insert(id.clone(), answer.into());
-            self.expiries.push_back((now + window, id.clone()));
-        }
-        earlier
-    }
-}
-
 pub(crate) struct Intake {
     spec: Arc<Spec>,
     pipeline: Arc<Pipeline>,
     shortest_call: Millis,
-    capacities: FxHashMap<Target, Limiter>,
     recent: FxHashMap<PlaceId, Recent>,
 }
 
 impl Intake {
     pub(super) fn new(spec: &Arc<Spec>, pipeline: &Arc<Pipeline>, hosting: &Hosting) -> Self {
-        let capacities = spec.endpoints.iter().filter_map(|(name, endpoint)| {
-            Some((pipeline.target(name), Limiter::new(endpoint.capacity.0?)))
-        });
         Self {
             spec: spec.clone(),
             pipeline: pipeline.clone(),
             shortest_call: hosting.shortest_call(),
-            capacities: capacities.collect(),
             recent: FxHashMap::default(),
         }
     }
@@ -116,26 +82,9 @@ impl Intake {
     }
 
     fn entry(&self, to: Target, message: Message, scene: &mut Scene) -> Entry {
-        let mut carried = scene.carried_to(to, &message.body);
-        if scene.is_sink(to) && carried.events.is_empty() && !carried.is_dangling() {
-            // An id may be in the path, the key, an attribute or a form, in place of the body.
-            let attributes =
-                message.attributes.values().filter_map(|value| value.string_value.as_deref());
-            let texts = attributes
-                .chain(message.key.as_deref())
-                .map(str::as_bytes)
-                .chain([&message.body[..]]);
-            let fields: Vec<String> = texts
-                .flat_map(form_urlencoded::parse)
-                .flat_map(|(name, value)| [name.into(), value.into()])
-                .collect();
-            carried.events = scene.workload.mentioned(fields.join("\n").as_bytes());
-        }
+        let carried = scene.carried_by(to, &message);
         let defect =
             limits::of_entry(&self.spec, self.kind(to), self.pipeline.name_of(to), &message)
-                .or_else(|| {
-                    limits::of_malformed(self.kind(to), &message, &carried.events, scene.workload)
-                })
                 .or_else(|| scene.poison_among(to, &carried.events));
         Entry { to, message, carried, defect }
     }
@@ -190,25 +139,15 @@ impl Intake {
                 event_buses::put(place, by, &receipt.id, &message, &carried, scene)
             }
             _ => {
-                let path = self.path(to, &message);
-                let arrived = Arrived {
-                    events: &events,
-                    payload: &message.body,
-                    key: path.unwrap_or_default(),
-                    how: Write::Adds,
-                };
+                let arrived =
+                    Arrived { events: &events, payload: &message.body, key: "", how: Write::Adds };
                 return Ok((receipt, scene.deliver(by, to, arrived)));
             }
         }
         Ok((receipt, events))
     }
 
-    /// Only a request to an endpoint has one.
-    fn path<'a>(&self, to: Target, message: &'a Message) -> Option<&'a str> {
-        message.key.as_deref().filter(|_| self.kind(to) == PlaceKind::Endpoint)?.split('?').next()
-    }
-
-    /// What a FIFO topic or an endpoint with `dedupe` answered when it last saw this message's id.
+    /// What a FIFO topic answered when it last saw this message's id.
     fn repeat_of(
         &mut self,
         place: PlaceId,
@@ -217,17 +156,9 @@ impl Intake {
         now: Millis,
     ) -> Option<String> {
         let name = self.pipeline.place(place).name.as_str();
-        let window = match self.spec.endpoints.get(name) {
-            Some(endpoint) => endpoint.dedupe.as_ref()?.window.0,
-            None => {
-                self.spec.topics.get(name)?.fifo.then_some(dlq_drill_sqs::DEDUPLICATION_WINDOW)?
-            }
-        };
-        let id = if self.spec.topics.contains_key(name) {
-            topics::unique_id(message)
-        } else {
-            message.unique_id.clone()?
-        };
+        let window =
+            self.spec.topics.get(name)?.fifo.then_some(dlq_drill_sqs::DEDUPLICATION_WINDOW)?;
+        let id = topics::unique_id(message);
         self.recent.entry(place).or_default().repeat_of(&id, answer, now, window)
     }
 }
@@ -260,14 +191,13 @@ impl Service for Intake {
             .or_else(|| {
                 limits::of_batch(&self.spec, kind, name, entries.iter().map(|entry| &entry.message))
             });
-        let own_latency = self.spec.endpoints.get(name).map_or(0, |endpoint| endpoint.latency.0);
         let description = Description {
             route: Some((to, Call::Send)),
             may_fail_alone: entries
                 .iter()
                 .map(|entry| is_batch && entry.defect.is_none())
                 .collect(),
-            latency: Some(own_latency.max(self.shortest_call)),
+            latency: Some(self.shortest_call),
             entry_targets: entries.iter().map(|entry| entry.to).collect(),
             throttles_entries: is_batch && matches!(kind, PlaceKind::Stream | PlaceKind::Firehose),
             is_for_holder: true,
@@ -281,11 +211,7 @@ impl Service for Intake {
         entries.iter().any(|entry| !entry.carried.events.is_empty())
     }
 
-    fn objection(&mut self, call: &PutCall, now: Millis) -> Option<Refused> {
-        let capacity = call.entries.first().and_then(|entry| self.capacities.get_mut(&entry.to));
-        if capacity.is_some_and(|limiter| !limiter.admits(now)) {
-            return Some(Refusal::Throttled.into());
-        }
+    fn objection(&mut self, call: &PutCall, _: Millis) -> Option<Refused> {
         call.defect.as_ref().map(|defect| defect.why.into())
     }
 

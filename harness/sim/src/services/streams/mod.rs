@@ -207,7 +207,9 @@ impl Streams {
 
         let index = scene.workload.key(event) as usize % self.shard_count(place);
         let shard = ShardId { stream: place, index };
-        if self.pipeline.routes.has_only_the_bus {
+        let routes = &self.pipeline.routes;
+        // No filter stands in its way, and the record is a copy even if nothing reads it.
+        if routes.has_one_sink && !routes.is_sink(Target::Stream(place)) {
             let record = self.stream_mut(place).shards[index].append(event, repeat, scene.now);
             self.announce(shard, &record, None, scene);
         } else {

@@ -4,11 +4,12 @@ use dlq_drill_core::facts::Refusal;
 use dlq_drill_core::pipeline::Target;
 use dlq_drill_core::scenario::Sort;
 use dlq_drill_core::scenario::spec::Dialect;
+use dlq_drill_core::units::Name;
 use serde_json::{Value, json};
 
 use super::errors::{json_refusal, json_reply};
 use super::{AwsRequest, Served};
-use crate::services::bus::Bus;
+use crate::services::endpoints;
 use crate::services::intake::{Intake, Put, Receipt};
 use crate::services::message::{Labels, Message, Rejection};
 
@@ -41,10 +42,11 @@ pub(super) async fn answer(request: &AwsRequest<'_>) -> Served {
     };
     let entries: Vec<_> = read["Entries"].as_array().into_iter().flatten().map(entry).collect();
     // `bus` answers to any name, where it is the one that the code can mean.
-    let may_mean_bus = kernel.pipeline().routes.is_sink(Target::Bus)
-        && (spec.event_buses.is_empty() || spec.bus.dialect == Dialect::Eventbridge);
+    let may_mean_bus = kernel.pipeline().routes.is_sink(kernel.pipeline().bus)
+        && (spec.event_buses.is_empty() || spec.bus().dialect == Some(Dialect::Eventbridge));
     if may_mean_bus && entries.iter().all(|(to, _)| *to == Target::OtherBus) {
-        return Ok(kernel.call::<Bus>(caller, (head, body)).await?);
+        let bus = kernel.pipeline().place_id(Name::BUS);
+        return Ok(endpoints::answer(kernel, caller, bus, head, body).await?);
     }
     Ok(match kernel.call::<Intake>(caller, Put { entries, is_batch: true }).await? {
         Ok(answers) => json_reply(&json!({

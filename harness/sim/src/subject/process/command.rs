@@ -69,7 +69,7 @@ pub fn clock_obstacle(spec: &Spec, program: &Path) -> Option<&'static str> {
 pub(super) struct Setting<'a> {
     pub spec: &'a Spec,
     pub surroundings: &'a Surroundings,
-    /// Where it reaches AWS, the bus, and then each endpoint.
+    /// Where it reaches AWS, and then each endpoint.
     pub own_ports: &'a [u16],
     /// Where it starts.
     pub folder: &'a Path,
@@ -86,7 +86,6 @@ impl Setting<'_> {
         let spec = self.spec;
         match address {
             Address::Sqs => format!("http://{}", self.own_address(0)),
-            Address::Bus => format!("http://{}", self.own_address(1)),
             Address::Shell(name) => self.surroundings.shell.value(name),
             Address::Place { list: "endpoints", name, part } => {
                 let (index, _, endpoint) =
@@ -94,8 +93,8 @@ impl Setting<'_> {
                 let scheme = if endpoint.tls { "https" } else { "http" };
                 match part {
                     "host" => LOOPBACK.into(),
-                    "port" => self.own_ports[2 + index].to_string(),
-                    _ => format!("{scheme}://{}", self.own_address(2 + index)),
+                    "port" => self.own_ports[1 + index].to_string(),
+                    _ => format!("{scheme}://{}", self.own_address(1 + index)),
                 }
             }
             Address::Place { name, part: "url", .. } => {

@@ -37,12 +37,11 @@ pub(super) enum Route {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Played {
     Aws,
-    Bus,
     Endpoint(PlaceId),
 }
 
 pub(super) struct Routes {
-    /// What the drill's own ports lead to: AWS, the bus, and then each endpoint.
+    /// What the drill's own ports lead to: AWS, and then each endpoint.
     own: Vec<Route>,
     /// Each host here has a port.
     declared: Vec<(Host, Route)>,
@@ -82,21 +81,21 @@ impl Routes {
             let played = Route::Played(Played::Endpoint(place));
             endpoint.forward.clone().map_or(played, |server| Route::Forwarded(place, server))
         });
-        let own = [Played::Aws, Played::Bus].map(Route::Played).into_iter().chain(endpoints);
+        let own = [Route::Played(Played::Aws)].into_iter().chain(endpoints);
         let mut routes = Self {
             own: own.collect(),
             declared: Vec::new(),
             unix_sockets: Vec::new(),
             is_open: spec.network.is_open(),
         };
-        for ((_, hosts), route) in spec.hosts().zip(&routes.own[1..]) {
+        for (endpoint, route) in spec.endpoints.values().zip(&routes.own[1..]) {
             let server = match route {
                 Route::Forwarded(_, server) => Some(validated(server)),
                 _ => None,
             };
             let server_port = server.as_ref().and_then(|server| server.port);
             let usual: Vec<u16> = WEB_PORTS.into_iter().chain(server_port).collect();
-            let hosts = hosts.iter().map(|written| host(&filled(written, shell), written));
+            let hosts = endpoint.hosts.iter().map(|written| host(&filled(written, shell), written));
             for host in hosts.collect::<Result<Vec<_>, _>>()?.into_iter().chain(server) {
                 let ports = host.port.map_or(usual.clone(), |port| vec![port]);
                 let at = |port| (Host { port: Some(port), ..host.clone() }, route.clone());
@@ -230,7 +229,7 @@ network: { allow: ["real.shop.test:443", "127.0.0.1:80"] }"#;
             ("localhost", 1, Route::Played(Played::Aws)),
             ("localhost", 5, db.clone()),
             ("other.test", 1, Route::Undeclared),
-            ("bus.shop.test", 443, Route::Played(Played::Bus)),
+            ("bus.shop.test", 443, endpoint("bus")),
             ("a.shop.test", 80, endpoint("shop")),
             ("a.shop.test", 8080, Route::Undeclared),
             ("a.eu.shop.test", 443, endpoint("eu")),

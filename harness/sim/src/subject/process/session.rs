@@ -20,11 +20,10 @@ use super::short_polls::ShortPolls;
 use super::skew::Skew;
 use crate::control::{Abort, Line, Reason};
 use crate::kernel::{Broken, Instance};
-use crate::services::bus::{Bus, canned_reply};
+use crate::services::endpoints::{self, canned_reply};
 use crate::services::sqs::{Queues, SqsResult};
 use crate::services::streams::Streams;
 use crate::subject::aws::{self, AwsRequest};
-use crate::subject::endpoint;
 use crate::subject::listener::{self, Answer, bare};
 
 /// The most characters of a runtime's error that go into its output.
@@ -147,7 +146,7 @@ impl Session {
             self.api.as_ref().zip(head.uri.path().strip_prefix(runtime_api::PREFIX))
         {
             return self.answer_runtime(api, path, body).await;
-        } else if let Some(reply) = canned_reply(kernel.spec(), &head) {
+        } else if let Some(reply) = canned_reply(kernel.spec().bus(), &head) {
             return Ok(reply);
         }
         let caller = self.caller.lock().clone();
@@ -217,7 +216,7 @@ impl Session {
         let Some(body) = body else { return Ok(bare(StatusCode::PAYLOAD_TOO_LARGE)) };
         let caller = self.caller.lock().clone();
         let _calling = self.monitor.keep_real_time(Reason::Calling);
-        self.call(&caller, endpoint::answer(&self.monitor.kernel, &caller, place, &head, &body))
+        self.call(&caller, endpoints::answer(&self.monitor.kernel, &caller, place, &head, &body))
             .await
     }
 
@@ -241,17 +240,6 @@ impl Session {
             (self.attention.wait(), self.follower.freeze())
         });
         api.answer(path, body).await
-    }
-
-    pub async fn answer_bus(self: Arc<Self>, head: Parts, body: Option<Vec<u8>>) -> Answer {
-        let kernel = &self.monitor.kernel;
-        if let Some(reply) = canned_reply(kernel.spec(), &head) {
-            return Ok(reply);
-        }
-        let Some(body) = body else { return Ok(bare(StatusCode::PAYLOAD_TOO_LARGE)) };
-        let caller = self.caller.lock().clone();
-        let _calling = self.monitor.keep_real_time(Reason::Calling);
-        self.call(&caller, kernel.call::<Bus>(&caller, (&head, &body))).await
     }
 
     /// The connection of a dead caller is closed, and what it asks for has no effect.

@@ -32,7 +32,7 @@ pub(super) struct Shell(BTreeMap<String, String>);
 
 fn names(spec: &Spec) -> impl Iterator<Item = String> {
     let commands = spec.commands().flat_map(|(_, it)| it.run.iter().chain(it.env.values()));
-    let hosts = spec.hosts().flat_map(|(_, hosts)| hosts);
+    let hosts = spec.endpoints.values().flat_map(|endpoint| &endpoint.hosts);
     commands
         .chain(hosts)
         .chain(spec.network.allowed())

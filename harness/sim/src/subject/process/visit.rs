@@ -106,7 +106,6 @@ impl Visit {
         }
         match service.or_else(|| self.service_named_by(&head)).ok_or(Broken)? {
             Played::Aws => session.answer_aws(head, body).await,
-            Played::Bus => session.answer_bus(head, body).await,
             Played::Endpoint(place) => session.answer_endpoint(place, head, body).await,
         }
     }

@@ -1,4 +1,4 @@
-//! How each kind of bus reads a request and words its reply.
+//! How each dialect reads a request and words its reply.
 
 mod eventbridge;
 mod nakadi;
@@ -9,13 +9,13 @@ use dlq_drill_core::facts::Refusal;
 use dlq_drill_core::scenario::spec;
 use http::StatusCode;
 
-/// Whether the bus takes one entry of a request.
+/// Whether the endpoint takes one entry of a request.
 pub(super) type Judgement = Result<(), Refusal>;
 
 /// A request, as a dialect reads it.
 pub(super) struct Request {
     pub entries: Vec<Published>,
-    /// Why the bus refuses all of it, whatever its events are.
+    /// Why the endpoint refuses all of it, whatever its events are.
     pub defect: Option<&'static str>,
 }
 
@@ -57,14 +57,7 @@ pub(super) trait Dialect: Sync {
 
     /// The reply to a request that is refused whole.
     fn refusal(&self, why: Refusal, _explanation: Option<&str>) -> http::Response<Bytes> {
-        let status = match why {
-            Refusal::Denied => StatusCode::FORBIDDEN,
-            Refusal::Throttled => StatusCode::TOO_MANY_REQUESTS,
-            Refusal::Rejected => StatusCode::UNPROCESSABLE_ENTITY,
-            Refusal::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            Refusal::Malformed | Refusal::InvalidRequest => StatusCode::BAD_REQUEST,
-            _ => StatusCode::SERVICE_UNAVAILABLE,
-        };
+        let status = super::wire::status_of(why);
         // An outage sends this millions of times, and nothing in it needs escaping.
         let title = status.canonical_reason().unwrap_or_default();
         let code = status.as_u16();

@@ -1,0 +1,308 @@
+//! The HTTP APIs that the drill plays, the bus among them.
+//!
+//! One with a dialect takes whole events, as `publication` reads them. Any other takes each request
+//! that writes as one message, in which an id is enough. They store nothing: the facts are their
+//! memory. In a remote world the bus still does all the judging, and passes what it has taken on to
+//! WireMock, whose journal is audited at the end.
+
+mod dialect;
+mod publication;
+mod wire;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use dlq_drill_core::facts::{Contact, EventId, Events, Fact, Refusal, Reply, Who, Write};
+use dlq_drill_core::faults::{PoisonKind, Refused};
+use dlq_drill_core::limiter::Limiter;
+use dlq_drill_core::pipeline::{Call, Pipeline, PlaceId, Target};
+use dlq_drill_core::scenario::spec::{Endpoint, Spec};
+use dlq_drill_core::time::Millis;
+use dlq_drill_core::workload::inflate;
+use futures_util::FutureExt;
+use http::header::CONTENT_ENCODING;
+use http::request::Parts;
+use rustc_hash::FxHashMap;
+
+pub(crate) use wire::{answer, canned_reply};
+
+use super::following::Arrived;
+use super::message::{Message, Rejection};
+use super::recent::Recent;
+use super::{Applied, Description, Hosting, Outcome, Ruling, Scene, Service, Timed};
+use crate::remote::Remote;
+use dialect::Judgement;
+use publication::Publication;
+
+/// What a compressed request may inflate to.
+const LARGEST_INFLATED: usize = 32 << 20;
+
+pub(crate) struct Endpoints {
+    played: FxHashMap<PlaceId, Played>,
+    shortest_call: Millis,
+    /// What they have taken in a dialect, for tests to hold the ledger against.
+    #[cfg(test)]
+    pub payloads: Vec<Bytes>,
+}
+
+struct Played {
+    settings: Endpoint,
+    /// Its own limit on requests, which is no fault.
+    capacity: Option<Limiter>,
+    idempotency_keys: Recent,
+    /// Where it passes on what it has taken.
+    remote: Option<Arc<Remote>>,
+}
+
+pub(crate) enum Request<'a> {
+    Http(&'a Parts, &'a [u8]),
+    /// What AWS or the built-in code sends to an endpoint with no dialect.
+    Post(Message),
+}
+
+/// A request that has been read.
+pub(crate) struct EndpointCall {
+    by: Who,
+    place: PlaceId,
+    content: Content,
+}
+
+enum Content {
+    Publication(Publication),
+    /// With the events in it, and why the endpoint will not take it.
+    Write(Box<Message>, Events, Option<Rejection>),
+    /// A request whose method does not write, with the events that it mentions.
+    Read(Events),
+}
+
+impl Endpoints {
+    pub(super) fn new(spec: &Spec, pipeline: &Pipeline, hosting: &Hosting) -> Self {
+        let played = spec.endpoints.iter().map(|(name, settings)| {
+            let played = Played {
+                settings: settings.clone(),
+                capacity: settings.capacity.0.map(Limiter::new),
+                idempotency_keys: Recent::default(),
+                remote: hosting.remote().filter(|_| pipeline.target(name) == pipeline.bus).cloned(),
+            };
+            (pipeline.place_id(name), played)
+        });
+        Self {
+            played: played.collect(),
+            shortest_call: hosting.shortest_call(),
+            #[cfg(test)]
+            payloads: Vec::new(),
+        }
+    }
+
+    fn at(&mut self, place: PlaceId) -> &mut Played {
+        self.played.get_mut(&place).expect("it is an endpoint")
+    }
+}
+
+impl Played {
+    fn read(&self, to: Target, head: &Parts, body: &[u8], scene: &mut Scene) -> Content {
+        let Endpoint { dialect, methods, dedupe, .. } = &self.settings;
+        let is_compressed = head.headers.contains_key(CONTENT_ENCODING);
+        let inflated = is_compressed.then(|| inflate(body, &mut { LARGEST_INFLATED })).flatten();
+        let plain = inflated.as_deref().unwrap_or(body);
+        if let Some(dialect) = dialect.map(dialect::of) {
+            let read =
+                Publication::read(&head.method, plain, dialect, &self.settings, scene.workload);
+            return Content::Publication(read);
+        }
+        let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
+        if !methods.iter().any(|method| method.eq_ignore_ascii_case(head.method.as_str())) {
+            return Content::Read(scene.workload.mentioned(&[path.as_bytes(), body].join(&b'\n')));
+        }
+        let unique_id =
+            dedupe.as_ref().and_then(|dedupe| head.headers.get(&dedupe.header)?.to_str().ok());
+        let message = Message {
+            key: Some(path.into()),
+            unique_id: unique_id.map(Into::into),
+            ..Message::of(plain.to_vec())
+        };
+        self.read_write(to, message, scene)
+    }
+
+    fn read_write(&self, to: Target, message: Message, scene: &mut Scene) -> Content {
+        let events = scene.carried_by(to, &message).events;
+        let (largest, status) = (self.settings.max_size().0, self.settings.reply.status);
+        // It takes any form of body, but not an event that was made as broken JSON and left so.
+        let is_broken = |event: &EventId| {
+            scene.workload.is_poison(*event, PoisonKind::Malformed)
+                && message.body.starts_with(b"{")
+                && !message.is_json()
+        };
+        let defect = if message.body.len() as u64 > largest {
+            Some(Rejection::larger_than(largest))
+        } else if status >= 300 {
+            let why = if status >= 500 { Refusal::Unavailable } else { Refusal::InvalidRequest };
+            Some(Rejection::because(why, format!("its `reply` is a {status}")))
+        } else if events.iter().any(is_broken) {
+            Some(Rejection::because(Refusal::Malformed, "The body is not JSON."))
+        } else {
+            scene.poison_among(to, &events)
+        };
+        Content::Write(Box::new(message), events, defect)
+    }
+
+    /// Takes a write, unless it has seen its idempotency key. Gives the events that it delivers.
+    fn write(
+        &mut self,
+        by: Who,
+        to: Target,
+        message: &Message,
+        events: &[EventId],
+        scene: &mut Scene,
+    ) -> Events {
+        let id = scene.common.new_id();
+        if let Some((dedupe, key)) = self.settings.dedupe.as_ref().zip(message.unique_id.as_ref())
+            && self.idempotency_keys.repeat_of(key, &id, scene.now, dedupe.window.0).is_some()
+        {
+            scene.refuse(by, to, events, &Refusal::Deduplicated.into(), true);
+            return Events::new();
+        }
+        let key =
+            message.key.as_deref().and_then(|path| path.split('?').next()).unwrap_or_default();
+        scene.deliver(by, to, Arrived { events, payload: &message.body, key, how: Write::Adds })
+    }
+}
+
+impl Timed for Endpoints {}
+
+impl Service for Endpoints {
+    type Request<'a> = (PlaceId, Request<'a>);
+    type Call = EndpointCall;
+    /// A dialect words each reply itself, even a refusal.
+    type Reply = Result<Option<http::Response<Bytes>>, Rejection>;
+
+    fn read(
+        &mut self,
+        (place, request): Self::Request<'_>,
+        by: Who,
+        scene: &mut Scene,
+    ) -> (EndpointCall, Description) {
+        let (played, to) = (&self.played[&place], Target::Place(place));
+        let content = match request {
+            Request::Http(head, body) => played.read(to, head, body, scene),
+            Request::Post(message) => played.read_write(to, message, scene),
+        };
+        let (call, shortest, may_fail_alone) = match &content {
+            Content::Publication(read) => (
+                Call::Send,
+                self.shortest_call,
+                read.items.iter().map(|item| item.judgement.is_ok()).collect(),
+            ),
+            Content::Write(..) => (Call::Send, self.shortest_call, smallvec::smallvec![false]),
+            Content::Read(_) => (Call::Receive, 1, smallvec::smallvec![]),
+        };
+        let description = Description {
+            route: Some((to, call)),
+            may_fail_alone,
+            latency: Some(played.settings.latency.0.max(shortest)),
+            is_for_holder: played.settings.dialect.is_none(),
+            ..Description::default()
+        };
+        (EndpointCall { by, place, content }, description)
+    }
+
+    fn touches_event(&mut self, call: &EndpointCall, entry: Option<usize>, _: &mut Scene) -> bool {
+        match &call.content {
+            Content::Publication(Publication { items, .. }) => {
+                let items = entry.map_or(&items[..], |index| &items[index..=index]);
+                items.iter().any(|item| !item.events.is_empty())
+            }
+            Content::Write(_, events, _) | Content::Read(events) => !events.is_empty(),
+        }
+    }
+
+    fn objection(&mut self, call: &EndpointCall, now: Millis) -> Option<Refused> {
+        let defect = match &call.content {
+            Content::Publication(publication) => publication.defect.map(|defect| defect.why),
+            Content::Write(_, _, defect) => defect.as_ref().map(|defect| defect.why),
+            Content::Read(_) => return None,
+        };
+        let is_full = self.at(call.place).capacity.as_mut().is_some_and(|it| !it.admits(now));
+        is_full.then_some(Refusal::Throttled).or(defect).map(Into::into)
+    }
+
+    fn refuse(&mut self, call: EndpointCall, refused: Refused, scene: &mut Scene) -> Self::Reply {
+        let EndpointCall { by, place, content } = call;
+        let (to, mut rejection) = (Target::Place(place), Rejection::from(refused));
+        scene.record(Fact::Request {
+            by: by.actor,
+            to: place,
+            reply: reply_kind([Err(refused.why)]),
+        });
+        match content {
+            Content::Publication(publication) => {
+                return Ok(Some(publication.refuse(by, to, &rejection, scene)));
+            }
+            Content::Write(_, events, defect) => {
+                rejection = defect.filter(|defect| defect.why == refused.why).unwrap_or(rejection);
+                scene.refuse(by, to, &events, &rejection, false);
+            }
+            Content::Read(events) => scene.refuse_side_call(by, to, events, refused.why),
+        }
+        Err(rejection)
+    }
+
+    fn apply(
+        &mut self,
+        call: EndpointCall,
+        rulings: &[Ruling],
+        scene: &mut Scene,
+    ) -> Applied<Self> {
+        let EndpointCall { by, place, content } = call;
+        let to = Target::Place(place);
+        let request = |reply| Fact::Request { by: by.actor, to: place, reply };
+        Applied::Done(match content {
+            Content::Publication(mut publication) => {
+                publication.obey(rulings);
+                let items = || publication.items.iter();
+                scene.record(request(reply_kind(items().map(|item| item.judgement))));
+                let payloads = || {
+                    let taken = items().filter(|item| item.judgement.is_ok());
+                    taken
+                        .map(|item| Bytes::from(item.published.payload.clone()))
+                        .collect::<Vec<_>>()
+                };
+                #[cfg(test)]
+                self.payloads.extend(payloads());
+                let remote = self.at(place).remote.clone();
+                let onward = remote.map(|remote| remote.deliver(payloads()).boxed());
+                let (reply, taken) = publication.take(by, to, scene);
+                Outcome { taken, onward, ..Outcome::of(Ok(Some(reply))) }
+            }
+            Content::Write(message, events, _) => {
+                scene.record(request(Reply::Accepted));
+                let taken = self.at(place).write(by, to, &message, &events, scene);
+                Outcome { taken, ..Outcome::of(Ok(None)) }
+            }
+            Content::Read(events) => {
+                scene.record(request(Reply::Accepted));
+                if !events.is_empty() {
+                    scene.record(Fact::Called {
+                        events,
+                        by,
+                        to,
+                        contact: Contact::Read,
+                        error: None,
+                    });
+                }
+                Outcome::of(Ok(None))
+            }
+        })
+    }
+}
+
+/// A request counts by the worst that happened to any of its entries.
+fn reply_kind(judgements: impl IntoIterator<Item = Judgement>) -> Reply {
+    let kind = |judgement| match judgement {
+        Ok(()) => Reply::Accepted,
+        Err(Refusal::Throttled) => Reply::Throttled,
+        Err(why) if Refusal::is_permanent(why) || why == Refusal::InvalidRequest => Reply::Rejected,
+        Err(_) => Reply::Failed,
+    };
+    judgements.into_iter().map(kind).max_by_key(|kind| *kind as usize).unwrap_or(Reply::Accepted)
+}
