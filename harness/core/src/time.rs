@@ -16,6 +16,11 @@ pub const DAY: Millis = 24 * HOUR;
 /// Monday 2026-01-05 at 00:00 UTC, when every scenario starts, in Unix milliseconds.
 pub const EPOCH: u64 = 1_767_571_200_000;
 
+/// A moment of scenario time, like `2026-01-05T00:00:00.000Z`.
+pub fn timestamp(time: Millis) -> String {
+    humantime::format_rfc3339_millis(calendar(time)).to_string()
+}
+
 /// The date and time of a moment of scenario time.
 pub fn calendar(time: Millis) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_millis(EPOCH + time)

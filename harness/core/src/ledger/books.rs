@@ -12,7 +12,7 @@ use smallvec::smallvec;
 use super::debts::Debts;
 use super::{Account, Ledger, Role};
 use crate::facts::{CopyId, EventId, Events, Fact, Removal, Sifting, Who};
-use crate::pipeline::{ActorId, Node, Pipeline, PlaceId, PlaceKind, RouteId, Sinks, Target};
+use crate::pipeline::{ActorId, Holding, Node, Pipeline, PlaceId, RouteId, Sinks, Target};
 use crate::scenario::spec::Spec;
 use crate::time::Millis;
 use crate::workload::Workload;
@@ -172,12 +172,9 @@ impl Books {
 
     /// Whether `to` is on no route, and what is sent there is no dead letter either.
     fn is_storage(&self, to: Target) -> bool {
-        use PlaceKind::*;
         let Target::Place(place) = to else { return false };
-        matches!(
-            self.pipeline.place(place).kind,
-            Table | Bucket { keeps_failures: false } | Firehose | Endpoint | Service
-        ) && self.pipeline.routes.behind(Node::Place(place)).is_none()
+        self.pipeline.place(place).holding == Holding::Storage
+            && self.pipeline.routes.behind(Node::Place(place)).is_none()
     }
 
     /// `by` has sent `events` to `to`, with the result that `fact` tells.
@@ -218,7 +215,7 @@ impl Books {
 
     fn sift(&mut self, at: Millis, events: &[EventId], route: RouteId, verdict: Sifting) {
         let step = self.pipeline.routes.all[route.0 as usize];
-        let is_of_stream = matches!(step.from, Node::Place(place) if self.pipeline.place(place).kind == PlaceKind::Stream);
+        let is_of_stream = matches!(step.from, Node::Place(place) if self.pipeline.place(place).holding == Holding::Stream);
         for &event in events {
             let settled = self.debts.sift(event, route, verdict);
             // A stream has a record for each change of an item, and a filter is there to drop the later ones.

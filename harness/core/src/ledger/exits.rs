@@ -11,7 +11,7 @@ use super::event_state::{Attempt, Exit};
 use super::story::Step;
 use super::{Copy, Ledger};
 use crate::facts::{Cause, CopyId, EventId, Measure, Removal, Who};
-use crate::pipeline::{ActorId, PlaceId, PlaceKind};
+use crate::pipeline::{ActorId, Holding, PlaceId};
 use crate::time::Millis;
 
 /// Why a copy was left lying, and the reader at fault if one is.
@@ -85,7 +85,7 @@ impl Ledger {
     /// Why nothing had taken `copy` for good by the end of its retention.
     fn why_expired(&self, event: EventId, place: PlaceId, copy: &Copy) -> Blame {
         match self.pipeline.place(place) {
-            stream if stream.kind == PlaceKind::Stream => {
+            stream if stream.holding == Holding::Stream => {
                 self.states[event as usize].mistake.unwrap_or(Cause::StreamExpired).into()
             }
             // A redrive could not have saved it either.
@@ -116,10 +116,10 @@ impl Ledger {
             self.lines(event)
                 .any(|line| matches!(line.step, Step::Taken { place: from, .. } if from == place))
         };
-        let cause = match here.kind {
+        let cause = match here.holding {
             _ if here.is_resting() => Cause::NoRedrive,
-            PlaceKind::Producer { .. } if state.doomed => Cause::TooLarge,
-            PlaceKind::Producer { .. } | PlaceKind::Forwarding => otherwise,
+            Holding::Producer { .. } if state.doomed => Cause::TooLarge,
+            Holding::Producer { .. } | Holding::Forwarding => otherwise,
             _ if self.readers.is_untouched_since(place, copy.arrived_at) && !was_taken() => {
                 Cause::NeverDrained
             }

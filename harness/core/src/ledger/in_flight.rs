@@ -8,7 +8,7 @@ use super::event_state::Attempt;
 use super::story::Step;
 use super::{Held, Ledger};
 use crate::facts::{CopyId, Ending, EventId, Events, Refusal, Who};
-use crate::pipeline::{PlaceId, PlaceKind};
+use crate::pipeline::{Holding, PlaceId};
 
 /// A worker lives long, and most of what it was given is gone. Past this many, that is forgotten.
 const MOST_KEPT: usize = 256;
@@ -83,7 +83,7 @@ impl Ledger {
                 let state = &mut self.states[event as usize];
                 // After a report, a queue's other messages are deleted; a stream's are sent again.
                 let comes_back =
-                    how.is_error() || self.pipeline.place(id.place).kind == PlaceKind::Stream;
+                    how.is_error() || self.pipeline.place(id.place).holding == Holding::Stream;
                 if comes_back {
                     state.dropped(how);
                 }

@@ -65,7 +65,7 @@ pub use words::filter_name;
 
 use crate::facts::{Cause, CopyId, EventId, Events, Fact, Measure, Pointed, Refusal, Who};
 use crate::faults::PoisonKind;
-use crate::pipeline::{ActorId, Pipeline, Place, PlaceId, PlaceKind, QueueRole, Target};
+use crate::pipeline::{ActorId, Holding, Pipeline, Place, PlaceId, QueueRole, Target};
 use crate::scenario::spec::{Spec, World};
 use crate::time::Millis;
 use account::Tally;
@@ -447,7 +447,7 @@ impl Ledger {
             pointer: copy.pointer.as_ref().is_some_and(|pointed| pointed.object.is_none()),
         };
         // Everything passes through the producer, which is not worth a line.
-        let is_news = self.pipeline.place(id.place).kind != PlaceKind::Producer { spool: false };
+        let is_news = self.pipeline.place(id.place).holding != Holding::Producer { spool: false };
         for event in &copy.events {
             let state = &mut self.states[*event as usize];
             if id.place != PlaceId::PRODUCER {

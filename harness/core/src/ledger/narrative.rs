@@ -15,7 +15,7 @@ use super::story::Step;
 use super::{Account, Ledger, story, words};
 use crate::facts::{Cause, Contact, Ending, EventId, Measure, Refusal};
 use crate::faults::{PoisonKind, Window};
-use crate::pipeline::{ActorId, Node, PlaceId, PlaceKind, Target};
+use crate::pipeline::{ActorId, Holding, Node, PlaceId, Target};
 use crate::time::{Millis, spell};
 
 /// The time from an event's first arrival in a place to the last that happened to it there.
@@ -330,12 +330,12 @@ impl Account {
             for line in stories.lines(state.story) {
                 let path = match line.step {
                     Step::Stored { place, .. }
-                        if matches!(pipeline.place(place).kind, PlaceKind::Producer { .. }) =>
+                        if matches!(pipeline.place(place).holding, Holding::Producer { .. }) =>
                     {
                         continue;
                     }
                     Step::Stored { place, .. }
-                        if pipeline.place(place).kind == PlaceKind::Forwarding =>
+                        if pipeline.place(place).holding == Holding::Forwarding =>
                     {
                         continue;
                     }

@@ -2,7 +2,7 @@
 
 use super::story::{Line, Step};
 use crate::facts::{Contact, Ending, Refusal, Removal, Silence};
-use crate::pipeline::{Node, Pipeline, PlaceId, PlaceKind, Route, Target};
+use crate::pipeline::{Holding, Node, Pipeline, PlaceId, Route, Target};
 use crate::text::spell_count;
 use crate::time::{Millis, spell};
 
@@ -47,13 +47,13 @@ impl Step {
                     name(place)
                 )
             }
-            Self::Stored { place, by, .. } => match pipeline.place(place).kind {
-                PlaceKind::Producer { .. } => "producer wrote it to its spool".into(),
-                PlaceKind::Invocations => format!("{} invoked {} with it", actor(by), name(place)),
+            Self::Stored { place, by, .. } => match pipeline.place(place).holding {
+                Holding::Producer { .. } => "producer wrote it to its spool".into(),
+                Holding::Invocations => format!("{} invoked {} with it", actor(by), name(place)),
                 _ => format!("{} sent it to {}", actor(by), name(place)),
             },
-            Self::Taken { place, by } => match pipeline.place(place).kind {
-                PlaceKind::Invocations => format!("Lambda ran {} with it", actor(by)),
+            Self::Taken { place, by } => match pipeline.place(place).holding {
+                Holding::Invocations => format!("Lambda ran {} with it", actor(by)),
                 _ => format!("{} received it from {}", actor(by), name(place)),
             },
             Self::Moved { from, to } => format!("SQS moved it from {} to {}", name(from), name(to)),
@@ -173,25 +173,25 @@ pub fn filter_name(pipeline: &Pipeline, Route { from, to }: Route) -> String {
 fn removal(pipeline: &Pipeline, place: PlaceId, how: Removal, by: &str) -> String {
     let place = pipeline.place(place);
     let name = &place.name;
-    let platform = if place.kind == PlaceKind::Forwarding { by } else { "Lambda" };
+    let platform = if place.holding == Holding::Forwarding { by } else { "Lambda" };
     match how {
-        Removal::Deleted if place.kind == PlaceKind::Stream => {
+        Removal::Deleted if place.holding == Holding::Stream => {
             format!("{by} read on past it in {name}")
         }
         Removal::Deleted => format!("{by} deleted it from {name} with DeleteMessage"),
         Removal::BatchDeleted => format!("{by} deleted it from {name} with DeleteMessageBatch"),
-        Removal::Acknowledged => match place.kind {
-            PlaceKind::Stream => {
+        Removal::Acknowledged => match place.holding {
+            Holding::Stream => {
                 format!("{by} returned success, and Lambda moved past it in {name}")
             }
-            PlaceKind::Invocations => format!("{by} returned success"),
+            Holding::Invocations => format!("{by} returned success"),
             _ => format!("{by} returned success, and Lambda deleted it from {name}"),
         },
         Removal::Passed => format!("it left {name}"),
         Removal::Purged => format!("{by} purged {name}"),
         Removal::Expired => format!("its retention in {name} ran out"),
         Removal::TooOld => format!("{platform} discarded it at its maximum age"),
-        Removal::Exhausted if place.kind == PlaceKind::Forwarding => {
+        Removal::Exhausted if place.holding == Holding::Forwarding => {
             format!("{by} tried no more, and discarded it")
         }
         Removal::Exhausted => "Lambda ran out of retries, and discarded it".into(),

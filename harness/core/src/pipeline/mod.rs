@@ -6,8 +6,10 @@
 //!
 //! The list of places can grow during a run, since the user's code may create queues.
 
+mod kind;
 mod routes;
 
+pub use kind::{Kind, Sender};
 pub use routes::{MOST_SINKS, Node, Route, RouteId, Routes, Sinks};
 
 use crate::time::Millis;
@@ -79,9 +81,9 @@ pub enum Call {
     ChangeVisibility = 3,
 }
 
-/// What sort of thing holds the copies in a place.
+/// How a place holds events, which is all that the ledger needs to know of its kind.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum PlaceKind {
+pub enum Holding {
     /// Events that are made and not yet sent. Only a `spool` keeps them through a crash.
     Producer {
         spool: bool,
@@ -90,17 +92,12 @@ pub enum PlaceKind {
     Stream,
     /// Lambda's own queue of a relay's asynchronous invocations.
     Invocations,
-    Topic,
-    EventBus,
-    Table,
-    /// Objects are copies only in a bucket that is a failure destination.
-    Bucket {
-        keeps_failures: bool,
-    },
-    Firehose,
-    Endpoint,
-    /// An AWS service on the user's own emulator.
-    Service,
+    /// A bucket that is a failure destination. Its objects are copies.
+    Failures,
+    /// It passes each event on at once, as a topic does, unless it is a sink.
+    Router,
+    /// What is written there is no copy, even if it is kept.
+    Storage,
     /// What a [`Forwarder`] has yet to deliver.
     Forwarding,
 }
@@ -135,26 +132,30 @@ pub struct QueueRole {
 #[derive(Clone, Debug)]
 pub struct Place {
     pub name: String,
-    pub kind: PlaceKind,
+    /// None unless the scenario declares it.
+    pub kind: Option<&'static Kind>,
+    pub holding: Holding,
 }
 
 impl Place {
+    pub fn is(&self, kind: &Kind) -> bool {
+        self.kind == Some(kind)
+    }
+
     pub fn queue(&self) -> Option<QueueRole> {
-        match self.kind {
-            PlaceKind::Queue(role) => Some(role),
+        match self.holding {
+            Holding::Queue(role) => Some(role),
             _ => None,
         }
     }
 
     /// Whether it holds copies that nothing reads. An event there is parked, and the run need not wait.
     pub fn is_resting(&self) -> bool {
-        self.queue().is_some_and(|role| role.resting)
-            || self.kind == PlaceKind::Bucket { keeps_failures: true }
+        self.queue().is_some_and(|role| role.resting) || self.holding == Holding::Failures
     }
 
     pub fn is_dead_letter(&self) -> bool {
-        self.queue().is_some_and(|role| role.dead_letter)
-            || self.kind == PlaceKind::Bucket { keeps_failures: true }
+        self.queue().is_some_and(|role| role.dead_letter) || self.holding == Holding::Failures
     }
 
     /// What SQS calls it, if it is a queue.
@@ -186,8 +187,12 @@ impl Pipeline {
     /// Changes a queue's role, or adds it as the next place.
     pub fn set_queue(&mut self, id: PlaceId, name: &str, role: QueueRole) {
         match self.places.get_mut(id.index()) {
-            Some(place) => place.kind = PlaceKind::Queue(role),
-            None => self.places.push(Place { name: name.into(), kind: PlaceKind::Queue(role) }),
+            Some(place) => place.holding = Holding::Queue(role),
+            None => self.places.push(Place {
+                name: name.into(),
+                kind: None,
+                holding: Holding::Queue(role),
+            }),
         }
     }
 
@@ -264,9 +269,9 @@ impl Pipeline {
 
     /// Where the calls go that put events in `place`, or take them from it.
     pub fn target_at(&self, place: PlaceId) -> Target {
-        match self.places.get(place.index()).map(|known| known.kind) {
-            Some(PlaceKind::Stream) => Target::Stream(place),
-            None | Some(PlaceKind::Queue(_) | PlaceKind::Producer { .. }) => Target::Queue(place),
+        match self.places.get(place.index()).map(|known| known.holding) {
+            Some(Holding::Stream) => Target::Stream(place),
+            None | Some(Holding::Queue(_) | Holding::Producer { .. }) => Target::Queue(place),
             Some(_) => Target::Place(place),
         }
     }

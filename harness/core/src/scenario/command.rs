@@ -7,6 +7,9 @@
 //! The user's program is real code with a real SDK, often on a machine with real credentials. It is
 //! given dummy ones, and a scenario that would override them is refused.
 
+use indexmap::IndexSet;
+
+use super::kinds;
 use super::template::PlaceholderError;
 
 /// An address, or another value, that only the running drill knows.
@@ -20,18 +23,6 @@ pub enum Address<'a> {
     Place { list: &'a str, name: &'a str, part: &'a str },
 }
 
-/// What can be asked about each kind of place.
-const PARTS: [(&str, &[&str]); 8] = [
-    ("queues", &["url", "arn", "name"]),
-    ("endpoints", &["url", "host", "port"]),
-    ("topics", &["arn", "name"]),
-    ("event_buses", &["arn", "name"]),
-    ("tables", &["arn", "name"]),
-    ("buckets", &["arn", "name"]),
-    ("streams", &["arn", "name"]),
-    ("firehoses", &["arn", "name"]),
-];
-
 impl<'a> Address<'a> {
     fn parse(text: &'a str) -> Result<Self, PlaceholderError> {
         if let Some(name) = text.strip_prefix("env.").filter(|name| !name.is_empty()) {
@@ -39,8 +30,9 @@ impl<'a> Address<'a> {
         }
         let place =
             text.split_once('.').and_then(|(list, rest)| Some((list, rest.rsplit_once('.')?)));
-        let is_known =
-            |list, part| PARTS.iter().any(|(known, parts)| *known == list && parts.contains(&part));
+        let is_known = |list, part| {
+            kinds::ALL.iter().any(|kind| kind.key == list && kind.placeholders.contains(&part))
+        };
         match (text, place) {
             ("bus.url", _) => Ok(Self::Place { list: "endpoints", name: "bus", part: "url" }),
             ("sqs.url" | "aws.url", _) => Ok(Self::Sqs),
@@ -49,10 +41,10 @@ impl<'a> Address<'a> {
             }
             _ => {
                 let name = place.map_or("NAME", |(_, (name, _))| name);
-                let all = PARTS.iter().flat_map(|(list, parts)| {
-                    parts.iter().map(move |part| format!("{list}.{name}.{part}"))
+                let all = kinds::ALL.iter().flat_map(|kind| {
+                    kind.placeholders.iter().map(move |part| format!("{}.{name}.{part}", kind.key))
                 });
-                let all: Vec<String> = all.collect();
+                let all: IndexSet<String> = all.collect();
                 Err(PlaceholderError::unknown(
                     text,
                     ["bus.url", "sqs.url", "aws.url", "env.NAME"]

@@ -3,8 +3,7 @@
 use super::spec::{Notification, Rule, RuleTarget, Spec, Subscription};
 use crate::pattern::Pattern;
 use crate::pipeline::{
-    ActorId, Forwarder, Node, Pipeline, Place, PlaceId, PlaceKind, QueueRole, Route, RouteId,
-    Routes, Target,
+    ActorId, Forwarder, Holding, Node, Pipeline, Place, PlaceId, Route, RouteId, Routes, Target,
 };
 use crate::units::Name;
 
@@ -99,7 +98,7 @@ impl Spec {
     /// Numbers the places and the actors, in the order in which the file has them.
     pub fn pipeline(&self) -> Pipeline {
         let actors = ["producer"].into_iter().chain(self.actor_names());
-        let places = self.places();
+        let places = self.numbered_places();
         let mut pipeline = Pipeline {
             bus: Target::Place(PlaceId(places.len() as u16 - 1)),
             places,
@@ -128,7 +127,8 @@ impl Spec {
             routes.extend(stops.windows(2).map(|pair| Route { from: pair[0], to: pair[1] }));
             pipeline.places.push(Place {
                 name: format!("{owner} (for {})", settings.to()),
-                kind: PlaceKind::Forwarding,
+                kind: None,
+                holding: Holding::Forwarding,
             });
             pipeline.actors.push(owner.to_string());
             pipeline.forwarders.push(forwarder);
@@ -142,31 +142,16 @@ impl Spec {
     }
 
     /// The producer comes first, and the bus last.
-    fn places(&self) -> Vec<Place> {
-        let place = |name: &str, kind| Place { name: name.into(), kind };
-        let mut places =
-            vec![place("producer", PlaceKind::Producer { spool: self.producer.spool })];
-        let failures: Vec<&Name> = self.dead_letter_queues().collect();
-        for (name, queue) in &self.queues {
-            let resting = self.is_resting(name);
-            let dead_letter = (resting && !queue.sink) || failures.contains(&name);
-            let role =
-                QueueRole { fifo: queue.fifo, retention: queue.retention.0, resting, dead_letter };
-            places.push(place(name, PlaceKind::Queue(role)));
-        }
-        places.extend(self.streams.keys().map(|name| place(name, PlaceKind::Stream)));
-        places.extend(self.invoked().map(|name| place(name, PlaceKind::Invocations)));
-        places.extend(self.topics.keys().map(|name| place(name, PlaceKind::Topic)));
-        places.extend(self.event_buses.keys().map(|name| place(name, PlaceKind::EventBus)));
-        places.extend(self.tables.keys().map(|name| place(name, PlaceKind::Table)));
-        places.extend(self.buckets.keys().map(|name| {
-            place(name, PlaceKind::Bucket { keeps_failures: failures.contains(&name) })
-        }));
-        places.extend(self.firehoses.keys().map(|name| place(name, PlaceKind::Firehose)));
-        places.extend(self.endpoints.keys().skip(1).map(|name| place(name, PlaceKind::Endpoint)));
-        places.extend(self.services.keys().map(|name| place(name, PlaceKind::Service)));
-        places.push(place(Name::BUS, PlaceKind::Endpoint));
-        places
+    fn numbered_places(&self) -> Vec<Place> {
+        let holding = Holding::Producer { spool: self.producer.spool };
+        let producer = Place { name: "producer".into(), kind: None, holding };
+        let declared =
+            self.places().skip(1).chain(self.places().take(1)).map(|(name, place)| Place {
+                name: name.to_string(),
+                kind: Some(place.kind()),
+                holding: place.holding(self, name),
+            });
+        [producer].into_iter().chain(declared).collect()
     }
 
     /// Those of relays, redrives and tables.

@@ -4,7 +4,7 @@
 //! follow from how the parts name each other, and are worked out here so that validation, the
 //! simulator and the search all agree on them.
 
-use super::Sort;
+use super::kinds::{FUNCTION, KINESIS, TABLE_STREAM};
 use super::spec::{Command, Events, Relay, Retry, Spec};
 use crate::faults::{Keys, Poison, Window};
 
@@ -58,7 +58,7 @@ impl Spec {
     pub fn can_refuse_sends(&self, place: &str) -> bool {
         let mut targets =
             self.faults.iter().filter_map(|fault| fault.scope()).map(|scope| scope.target);
-        !matches!(self.sort(place), Some(Sort::TableStream | Sort::Kinesis | Sort::Function))
+        self.kind(place).is_none_or(|kind| ![&TABLE_STREAM, &KINESIS, &FUNCTION].contains(&kind))
             || targets.any(|target| **target == *place)
     }
 

@@ -15,6 +15,7 @@ mod derived;
 mod estimate;
 mod host;
 mod outline;
+mod place;
 
 pub mod samples;
 mod schedule;
@@ -36,7 +37,7 @@ pub use compile::{Declared, Forwarding};
 pub use derived::Trigger;
 pub use host::{Host, NotAHost};
 pub use outline::Outline;
-pub use sinks::Sort;
+pub use spec::kinds;
 
 pub use spec::World;
 

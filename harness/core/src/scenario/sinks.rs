@@ -1,107 +1,14 @@
-//! Which of a scenario's places are sinks, and what each of them checks.
+//! Which of a scenario's places are sinks.
 //!
 //! These go by names alone, so that validation can ask before the names are known to be good.
 
 use indexmap::IndexSet;
 
-use super::spec::{Destination, Dialect, Spec, StreamKind, Strictness};
+use super::kinds::*;
+use super::spec::{Destination, Spec};
 use crate::units::{Name, Size};
 
-/// What sort of place a name stands for. The word is how a message speaks of it.
-#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
-pub enum Sort {
-    #[strum(to_string = "a queue")]
-    Queue,
-    #[strum(to_string = "a DynamoDB stream")]
-    TableStream,
-    #[strum(to_string = "a Kinesis stream")]
-    Kinesis,
-    #[strum(to_string = "a relay with no `from`")]
-    Function,
-    #[strum(to_string = "a topic")]
-    Topic,
-    #[strum(to_string = "an event bus")]
-    EventBus,
-    #[strum(to_string = "a table")]
-    Table,
-    #[strum(to_string = "a bucket")]
-    Bucket,
-    #[strum(to_string = "a firehose")]
-    Firehose,
-    #[strum(to_string = "an endpoint")]
-    Endpoint,
-    #[strum(to_string = "a forwarded endpoint")]
-    Server,
-    #[strum(to_string = "one of the `services`")]
-    Service,
-}
-
-impl Sort {
-    /// The top-level key under which such places are declared.
-    pub fn key(self) -> &'static str {
-        match self {
-            Self::Queue => "queues",
-            Self::TableStream | Self::Kinesis => "streams",
-            Self::Function => "relay",
-            Self::Topic => "topics",
-            Self::EventBus => "event_buses",
-            Self::Table => "tables",
-            Self::Bucket => "buckets",
-            Self::Firehose => "firehoses",
-            Self::Endpoint | Self::Server => "endpoints",
-            Self::Service => "services",
-        }
-    }
-}
-
 impl Spec {
-    /// Every place by name, the bus first.
-    pub fn sorts(&self) -> impl Iterator<Item = (&str, Sort)> {
-        fn all<T>(
-            places: &indexmap::IndexMap<Name, T>,
-            sort: fn(&T) -> Sort,
-        ) -> impl Iterator<Item = (&str, Sort)> {
-            places.iter().map(move |(name, settings)| (&**name, sort(settings)))
-        }
-        [(Name::BUS, Sort::Endpoint)]
-            .into_iter()
-            .chain(all(&self.queues, |_| Sort::Queue))
-            .chain(all(&self.streams, |stream| {
-                if stream.kind == StreamKind::Kinesis { Sort::Kinesis } else { Sort::TableStream }
-            }))
-            .chain(self.invoked().map(|name| (&**name, Sort::Function)))
-            .chain(all(&self.topics, |_| Sort::Topic))
-            .chain(all(&self.event_buses, |_| Sort::EventBus))
-            .chain(all(&self.tables, |_| Sort::Table))
-            .chain(all(&self.buckets, |_| Sort::Bucket))
-            .chain(all(&self.firehoses, |_| Sort::Firehose))
-            .chain(
-                all(&self.endpoints, |endpoint| {
-                    if endpoint.forward.is_some() { Sort::Server } else { Sort::Endpoint }
-                })
-                .skip(1),
-            )
-            .chain(all(&self.services, |_| Sort::Service))
-    }
-
-    pub fn sort(&self, name: &str) -> Option<Sort> {
-        self.sorts().find(|(known, _)| *known == name).map(|(_, sort)| sort)
-    }
-
-    /// Where in the file the place `name` is declared, like `queues/orders`.
-    pub fn path_of(&self, name: &str) -> String {
-        match self.sort(name) {
-            Some(sort) if name != Name::BUS => format!("{}/{name}", sort.key()),
-            _ => name.into(),
-        }
-    }
-
-    /// Whether `name` is a FIFO queue or topic.
-    pub fn is_fifo(&self, name: &str) -> bool {
-        self.queues.get(name).is_some_and(|queue| queue.fifo)
-            || self.topics.get(name).is_some_and(|topic| topic.fifo)
-    }
-
     /// The relays that are invoked asynchronously, which are places too.
     pub fn invoked(&self) -> impl Iterator<Item = &Name> {
         self.relay.iter().filter(|relay| relay.from.is_none()).map(|relay| &relay.name)
@@ -147,9 +54,9 @@ impl Spec {
     /// Whether code could have a reason to pass on less than a whole event: a sink that needs less,
     /// or a place in which to keep the rest.
     pub fn may_reshape(&self) -> bool {
-        use Sort::*;
-        let keeps = |sort| !matches!(sort, Queue | TableStream | Kinesis | Function | Service);
-        !self.is_chain() || self.sorts().any(|(name, sort)| name != Name::BUS && keeps(sort))
+        let is_plain =
+            |kind| [&QUEUE, &TABLE_STREAM, &KINESIS, &FUNCTION, &SERVICE].contains(&kind);
+        !self.is_chain() || self.kinds().any(|(name, kind)| name != Name::BUS && !is_plain(kind))
     }
 
     /// The places that a route leads to and that pass nothing on.
@@ -218,51 +125,6 @@ impl Spec {
             index += 1;
         }
         reached.contains(place)
-    }
-
-    /// The `event_at` and `unchanged` of a place. None if it checks only ids.
-    pub fn strictness(&self, name: &str) -> Option<Strictness<'_>> {
-        macro_rules! keys_among {
-            ($($list:ident)*) => { None$(.or_else(|| self.$list.get(name).map(|place| (&place.event_at, &place.unchanged))))* };
-        }
-        let (event_at, unchanged) =
-            keys_among!(queues streams topics event_buses tables buckets firehoses endpoints)?;
-        (event_at.is_some() || unchanged.is_some() || self.has_dialect(name)).then(|| Strictness {
-            event_at: event_at.as_deref().unwrap_or_default(),
-            unchanged: unchanged.as_deref(),
-        })
-    }
-
-    /// Whether anything may send `name` a batch in which one entry can fail alone.
-    pub fn takes_batches(&self, name: &str) -> bool {
-        match self.sort(name) {
-            Some(Sort::Endpoint) => {
-                self.endpoints[name].dialect.is_some_and(Dialect::takes_batches)
-            }
-            Some(Sort::Kinesis) => {
-                self.has_processes() || self.destinations().any(|(_, to)| *to.place == *name)
-            }
-            None
-            | Some(Sort::Queue | Sort::Topic | Sort::EventBus | Sort::Table | Sort::Firehose) => {
-                true
-            }
-            Some(_) => false,
-        }
-    }
-
-    /// The most that one write to `name` may hold, if the drill sets a limit.
-    pub fn max_size(&self, name: &str) -> Option<Size> {
-        Some(match self.sort(name)? {
-            Sort::Queue => self.queues[name].max_size,
-            Sort::TableStream | Sort::Kinesis => self.streams[name].max_size,
-            Sort::Function => Size::mib(1),
-            Sort::Topic => self.topics[name].max_size,
-            Sort::EventBus => Size(999_999),
-            Sort::Table => Size::kib(400),
-            Sort::Firehose => Size::kib(1000),
-            Sort::Endpoint => self.endpoints[name].max_size(),
-            Sort::Bucket | Sort::Server | Sort::Service => return None,
-        })
     }
 
     /// The least that any sink takes, which an oversized event is just over unless it says otherwise.

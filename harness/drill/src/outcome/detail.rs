@@ -9,9 +9,9 @@ use std::collections::BTreeMap;
 use dlq_drill_core::facts::{Number, Reply};
 
 use dlq_drill_core::ledger::Reading;
-use dlq_drill_core::pipeline::{self, ActorId, Pipeline, PlaceId, PlaceKind};
+use dlq_drill_core::pipeline::{self, ActorId, Pipeline, PlaceId};
 use dlq_drill_core::scenario::Trigger;
-use dlq_drill_core::scenario::spec::{Destination, Spec, StreamKind};
+use dlq_drill_core::scenario::spec::{Destination, Settings, Spec};
 use dlq_drill_core::text::counted;
 use dlq_drill_core::time::{seconds, spell};
 use dlq_drill_core::units::Name;
@@ -360,28 +360,14 @@ fn node(spec: &Spec, run: &Finished, id: pipeline::Node) -> Node {
         ),
         pipeline::Node::Place(id) => {
             let place = pipeline.place(id);
-            let note = match (place.kind, spec.streams.get(&*place.name)) {
-                (PlaceKind::Queue(role), _) => format!(
+            // The code may have made a queue, or changed its retention.
+            let note = match place.queue() {
+                Some(role) => format!(
                     "{}queue, keeps {}",
                     if role.fifo { "FIFO " } else { "" },
                     spell(role.retention)
                 ),
-                (_, Some(stream)) => format!(
-                    "{}, keeps {}",
-                    if stream.kind == StreamKind::Kinesis { "Kinesis" } else { "DynamoDB stream" },
-                    stream.retention
-                ),
-                (PlaceKind::Invocations, _) => "Lambda's own queue".into(),
-                (PlaceKind::Topic, _) => "SNS topic".into(),
-                (PlaceKind::EventBus, _) => "event bus".into(),
-                (PlaceKind::Table, _) => "DynamoDB table".into(),
-                (PlaceKind::Bucket { .. }, _) => "S3 bucket".into(),
-                (PlaceKind::Firehose, _) => "Firehose".into(),
-                _ => spec
-                    .endpoints
-                    .get(&*place.name)
-                    .and_then(|it| it.dialect)
-                    .map_or("endpoint".into(), |dialect| format!("{dialect:?}").to_lowercase()),
+                None => spec.place(&place.name).map(Settings::caption).unwrap_or_default(),
             };
             let mut ends = ends(id);
             ends.extend(delivered);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use dlq_drill_core::ledger::Account;
-use dlq_drill_core::scenario::Sort;
+use dlq_drill_core::scenario::kinds::{FUNCTION, QUEUE, SERVER, SERVICE};
 use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::text::{counted, listed};
 use dlq_drill_sim::Finished;
@@ -81,7 +81,7 @@ pub(super) fn notes(spec: &Spec, run: &Finished) -> Vec<String> {
         })
         .map(|(name, _)| name)
         .filter(is_lenient)
-        .partition(|name| spec.sort(name) == Some(Sort::Server));
+        .partition(|name| spec.kind(name) == Some(&SERVER));
     let mut notes = Vec::new();
     notes.extend(quoted(lenient).map(|names| {
         format!(
@@ -113,10 +113,9 @@ pub(super) fn notes(spec: &Spec, run: &Finished) -> Vec<String> {
         ));
     }
     notes.extend(run.notes.iter().cloned());
-    let is_embedded =
-        |sort| !matches!(sort, Sort::Queue | Sort::Function | Sort::Server | Sort::Service);
-    let embedded = spec.sorts().filter(|&(name, sort)| {
-        spec.world != World::Embedded && name != "bus" && is_embedded(sort)
+    let is_embedded = |kind| ![&QUEUE, &FUNCTION, &SERVER, &SERVICE].contains(&kind);
+    let embedded = spec.kinds().filter(|&(name, kind)| {
+        spec.world != World::Embedded && name != "bus" && is_embedded(kind)
     });
     notes.extend(
         quoted(embedded.map(|(name, _)| name).collect())

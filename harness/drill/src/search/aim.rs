@@ -5,8 +5,10 @@
 //! just past a visibility timeout. So those calls and lengths are read from the scenario first.
 
 use dlq_drill_core::faults::{FaultKind, Offer};
+use dlq_drill_core::pipeline::Kind;
+use dlq_drill_core::scenario::kinds::*;
 use dlq_drill_core::scenario::spec::{Retry, Spec};
-use dlq_drill_core::scenario::{Forwarding, Sort, Trigger};
+use dlq_drill_core::scenario::{Forwarding, Trigger};
 use dlq_drill_core::time::{MINUTE, Millis};
 use dlq_drill_core::units::Size;
 use strum::IntoEnumIterator;
@@ -17,7 +19,7 @@ pub(super) struct Route<'a> {
     pub by: &'a str,
     pub call: &'static str,
     pub target: &'a str,
-    pub sort: Sort,
+    pub kind: &'static Kind,
 }
 
 /// Worked out once for a search, and shared by its runs.
@@ -64,7 +66,7 @@ impl<'a> Aim<'a> {
         };
         let sinks = spec.sinks();
         let sinks = spec
-            .sorts()
+            .kinds()
             .map(|(name, _)| name)
             .filter(|name| sinks.iter().any(|sink| **sink == **name))
             .filter(|name| is_in_reach(name) && sheltered.iter().all(|route| route.target != *name))
@@ -130,33 +132,32 @@ impl<'a> Aim<'a> {
     }
 }
 
-/// The sort of the place `name`, if a search aims faults at it. A stream or a function is left alone
+/// The kind of the place `name`, if a search aims faults at it. A stream or a function is left alone
 /// where only the built-in producer writes to it.
-fn is_aimed_at(spec: &Spec, name: &str) -> Option<Sort> {
+fn is_aimed_at(spec: &Spec, name: &str) -> Option<&'static Kind> {
     let is_written = || {
         spec.destinations().any(|(_, to)| *to.place == *name)
             || spec.forwarders().iter().any(|forwarder| **forwarder.settings.to() == *name)
     };
-    spec.sort(name).filter(|sort| {
-        !matches!(sort, Sort::TableStream | Sort::Kinesis | Sort::Function) || is_written()
-    })
+    spec.kind(name)
+        .filter(|kind| ![&TABLE_STREAM, &KINESIS, &FUNCTION].contains(kind) || is_written())
 }
 
 /// Every call that the pipeline may make.
 fn routes(spec: &Spec) -> Vec<Route<'_>> {
     let mut routes = Vec::new();
     let mut add = |by, calls: &[&'static str], target| {
-        if let Some(sort) = is_aimed_at(spec, target) {
-            let is_possible = |call: &&&str| match sort {
-                Sort::Queue | Sort::Table | Sort::Bucket => true,
-                Sort::Kinesis => **call != "delete",
-                _ => **call == "send",
+        if let Some(kind) = is_aimed_at(spec, target) {
+            let is_possible = |call: &&&str| match **call {
+                "send" => true,
+                "receive" if kind == &KINESIS => true,
+                _ => [&QUEUE, &TABLE, &BUCKET].contains(&kind),
             };
             routes.extend(calls.iter().filter(is_possible).map(|call| Route {
                 by,
                 call,
                 target,
-                sort,
+                kind,
             }));
         }
     };
@@ -189,18 +190,15 @@ fn routes(spec: &Spec) -> Vec<Route<'_>> {
         }
     }
     // What no route names is there for the code's own use, and any relay may read what is notified.
-    for (place, sort) in spec.sorts().filter(|(name, sort)| {
-        *name != "bus"
-            && matches!(
-                sort,
-                Sort::Table | Sort::Bucket | Sort::Endpoint | Sort::Server | Sort::Service
-            )
-    }) {
+    for (place, kind) in spec
+        .kinds()
+        .filter(|(_, kind)| [&TABLE, &BUCKET, &ENDPOINT, &SERVER, &SERVICE].contains(kind))
+    {
         let is_storage = !spec.is_on_a_route(&place.into());
         for relay in spec.relay.iter().filter(|relay| relay.pipe.is_none() || relay.run.is_some()) {
             if is_storage {
                 add(&relay.name, &["send", "receive"], place);
-            } else if sort == Sort::Bucket && !spec.buckets[place].notify.is_empty() {
+            } else if kind == &BUCKET && !spec.buckets[place].notify.is_empty() {
                 add(&relay.name, &["receive"], place);
             }
         }

@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 
 use dlq_drill_core::faults::FaultKind;
 use dlq_drill_core::pipeline::Call;
-use dlq_drill_core::scenario::{Outline, Sort};
+use dlq_drill_core::scenario::{Outline, kinds::QUEUE};
 use dlq_drill_core::time::{MINUTE, SECOND};
 use dlq_drill_sim::{Finished, Sighting};
 
@@ -210,7 +210,7 @@ impl Lister<'_> {
             FaultKind::Crash => !sighting.is_by_platform && aim.offer.mortal.contains(&&*kind.by),
             FaultKind::Redelivery => {
                 sighting.call == Call::Delete
-                    && aim.spec.sort(&kind.target) == Some(Sort::Queue)
+                    && aim.spec.kind(&kind.target) == Some(&QUEUE)
                     && !kind.is_later_attempt
             }
             _ => true,

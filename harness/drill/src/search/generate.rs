@@ -12,7 +12,7 @@ use std::ops::{Range, RangeInclusive};
 
 use dlq_drill_core::faults::{Draw, FaultKind};
 use dlq_drill_core::random;
-use dlq_drill_core::scenario::Sort;
+use dlq_drill_core::scenario::kinds::*;
 use dlq_drill_core::time::{Millis, SECOND};
 
 use proptest::sample::subsequence;
@@ -93,13 +93,13 @@ impl Generator<'_> {
         let to_sinks: Vec<Route> =
             routes.iter().copied().filter(|route| self.aim.sinks.contains(&route.target)).collect();
         let routes = if !to_sinks.is_empty() && self.chance(0.3) { &to_sinks } else { routes };
-        let Route { by, call, target, sort } = self.pick(routes);
-        let is_queue = sort == Sort::Queue;
+        let Route { by, call, target, kind } = self.pick(routes);
+        let is_queue = kind == &QUEUE;
         let target =
             if is_queue && self.chance(0.2) && !self.aim.spares_a_queue() { "sqs" } else { target };
         self.fields.push(Field::text("target", target));
         self.maybe(
-            if matches!(sort, Sort::Queue | Sort::Table | Sort::Bucket) { 0.5 } else { 0.0 },
+            if [&QUEUE, &TABLE, &BUCKET].contains(&kind) { 0.5 } else { 0.0 },
             "calls",
             &[call],
         );
@@ -113,7 +113,7 @@ impl Generator<'_> {
             self.count("times", 1..=10);
             self.optional();
         }
-        sort == Sort::Endpoint
+        self.aim.spec.speaks_http(target)
     }
 
     /// Writes `at`, and notes the fault's time for later ones to meet.

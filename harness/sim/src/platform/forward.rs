@@ -5,23 +5,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dlq_drill_core::facts::{CopyId, Fact, Removal, Who};
-use dlq_drill_core::pipeline::{Forwarder, PlaceId, PlaceKind};
+use dlq_drill_core::pipeline::{Forwarder, PlaceId};
 use dlq_drill_core::random;
 use dlq_drill_core::scenario::Forwarding;
+use dlq_drill_core::scenario::kinds::{ENDPOINT, EVENT_BUS, FUNCTION};
+use dlq_drill_core::scenario::spec::places::event_bus::{MAX_AGE, MAX_RETRIES};
 use dlq_drill_core::scenario::spec::{Delivery, input_pointer};
-use dlq_drill_core::time::{DAY, Millis, SECOND};
+use dlq_drill_core::time::{Millis, SECOND};
 use dlq_drill_core::workload::part_at;
 use dlq_drill_sqs::{ACCOUNT, AttributeValue, REGION};
 use dlq_relay::{Answer, Failure, FailureKind};
 use rustc_hash::FxHashMap;
 
 use crate::kernel::{Instance, Kernel, Retries};
+use crate::services::adapter::Sending;
 use crate::services::buckets::Buckets;
-use crate::services::intake::for_function;
 use crate::services::message::{Message, Parcel};
-use crate::services::naming::arn;
+use crate::services::topics::for_function;
 use crate::subject::envelopes::{self, Inside};
-use crate::subject::sending::Sending;
 
 /// AWS gives no curve for EventBridge. With this cap, 185 retries take a little more than a day.
 const LONGEST_BACKOFF: Millis = 500 * SECOND;
@@ -32,7 +33,7 @@ const STEADY_RETRIES: std::ops::Range<u32> = 15..100_015;
 /// When a failed delivery is tried again.
 #[derive(Clone, Copy)]
 enum Policy {
-    /// SNS to a queue, a function or a firehose: for 23 days.
+    /// SNS to any of AWS's own services: for 23 days.
     Sns,
     /// SNS to an HTTP subscriber.
     Http(Delivery),
@@ -79,7 +80,7 @@ pub(crate) fn start(kernel: &Arc<Kernel>) {
             forwarder: *forwarder,
             caller: Instance::new(Who::platform(forwarder.actor)),
             to: kernel.pipeline().place_id(declared.settings.to()),
-            policy: Policy::Exponential { max_retries: 185, max_age: DAY },
+            policy: Policy::Exponential { max_retries: MAX_RETRIES, max_age: MAX_AGE },
             timeout: Duration::from_secs(15),
             input: None,
             rule: None,
@@ -205,23 +206,23 @@ impl Courier {
     /// `message` as its target is sent it.
     fn as_sent(&self, message: &Message) -> Message {
         let with_body = |body| Message { body, ..message.clone() };
-        match self.kernel.pipeline().place(self.to).kind {
-            PlaceKind::Invocations if self.is_subscription => {
+        match self.kernel.pipeline().place(self.to) {
+            to if to.is(&FUNCTION) && self.is_subscription => {
                 with_body(for_function(&message.body))
             }
-            PlaceKind::EventBus
-                if self.rule.is_some()
-                    && let Some(Inside::Message(inner)) = envelopes::open(message) =>
+            to if to.is(&EVENT_BUS)
+                && self.rule.is_some()
+                && let Some(Inside::Message(inner)) = envelopes::open(message) =>
             {
                 inner
             }
             // Neither SNS nor EventBridge sends an idempotency key.
-            kind => {
+            to => {
                 let body = self.input.as_ref().map_or(message.body.clone(), |pointer| {
                     part_at(&message.text(), pointer).into()
                 });
                 Message {
-                    unique_id: message.unique_id.clone().filter(|_| kind != PlaceKind::Endpoint),
+                    unique_id: message.unique_id.clone().filter(|_| !to.is(&ENDPOINT)),
                     ..with_body(body)
                 }
             }
@@ -243,7 +244,7 @@ impl Courier {
             _ if why == Removal::TooOld => ("ERROR_FROM_TARGET", Some("MaximumEventAgeInSeconds")),
             _ => ("ERROR_FROM_TARGET", Some("MaximumRetryAttempts")),
         };
-        let target = arn(self.kernel.spec(), &self.kernel.pipeline().place(self.to).name);
+        let target = self.kernel.spec().arn(&self.kernel.pipeline().place(self.to).name);
         let retries = retries.to_string();
         let always = [
             ("RULE_ARN", rule.as_str()),

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use dlq_drill_core::scenario::Sort;
 use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::units::Name;
 use dlq_drill_core::workload::Workload;
@@ -14,11 +13,11 @@ use crate::control::Abort;
 use crate::kernel::{Instance, Journal, Kernel, Setup};
 use crate::platform::forward;
 use crate::services::Hosting;
+use crate::services::aws::{self, AwsRequest};
 use crate::services::endpoints::{self, canned_reply};
+use crate::services::listener;
+use crate::services::listener::Answer;
 use crate::services::sqs::Queues;
-use crate::subject::aws::{self, AwsRequest};
-use crate::subject::listener;
-use crate::subject::listener::Answer;
 
 /// Serves the scenario's places and call faults for as long as it is polled. Returns only if
 /// the harness itself breaks.
@@ -52,7 +51,7 @@ async fn answer(kernel: Arc<Kernel>, head: Parts, body: Option<Vec<u8>>) -> Answ
     let kernel = &kernel;
     let named = head.uri.path().strip_prefix("/endpoints/").and_then(|rest| rest.split('/').next());
     let place = named
-        .filter(|name| kernel.spec().sort(name) == Some(Sort::Endpoint))
+        .filter(|name| kernel.spec().speaks_http(name))
         .map(|name| kernel.pipeline().place_id(name));
     let service =
         aws::service_of(&head, body.as_deref().unwrap_or_default()).filter(|_| place.is_none());

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use dlq_drill_core::facts::{EventId, Events, Mark};
-use dlq_drill_core::pipeline::{Pipeline, PlaceId, PlaceKind};
+use dlq_drill_core::pipeline::{Holding, Pipeline, PlaceId};
 use dlq_drill_core::random;
 use dlq_drill_core::scenario::spec::Spec;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -42,7 +42,7 @@ pub(crate) struct Common {
 impl Common {
     pub(super) fn new(spec: &Arc<Spec>, pipeline: &Arc<Pipeline>) -> Self {
         let has_inbox = |id: &PlaceId| {
-            matches!(pipeline.place(*id).kind, PlaceKind::Invocations | PlaceKind::Forwarding)
+            matches!(pipeline.place(*id).holding, Holding::Invocations | Holding::Forwarding)
         };
         let channels = pipeline.place_ids().filter(has_inbox).map(|id| (id, unbounded_channel()));
         let (inboxes, unclaimed) =

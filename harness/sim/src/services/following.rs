@@ -5,7 +5,8 @@ use dlq_drill_core::facts::{
     Contact, CopyId, EventId, Events, Fact, Flaw, Pointed, Refusal, Sifting, Who, Write,
 };
 use dlq_drill_core::faults::PoisonKind;
-use dlq_drill_core::pipeline::{PlaceId, PlaceKind, RouteId, Target};
+use dlq_drill_core::pipeline::{PlaceId, RouteId, Target};
+use dlq_drill_core::scenario::kinds::{BUCKET, TABLE};
 use dlq_drill_core::time::Millis;
 use dlq_drill_core::workload::Contents;
 use serde_json::Value;
@@ -186,8 +187,8 @@ impl Scene<'_> {
         }
         let spec = self.common.spec.clone();
         let strictness = spec.strictness(self.common.pipeline.name_of(to));
-        let kind = to.place().map(|place| self.common.pipeline.place(place).kind);
-        let is_stored = matches!(kind, Some(PlaceKind::Table | PlaceKind::Bucket { .. }));
+        let kind = to.place().and_then(|place| self.common.pipeline.place(place).kind);
+        let is_stored = [Some(&TABLE), Some(&BUCKET)].contains(&kind);
         let workload = self.workload;
         let has_own_code = !self.common.pipeline.own_code.is_empty();
         let written = has_own_code.then(|| workload.written(key, payload, is_stored));

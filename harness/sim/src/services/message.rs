@@ -35,6 +35,11 @@ impl Message {
         Self { body: body.into(), ..Self::default() }
     }
 
+    /// Gives it a group id or a partition key, if it has none.
+    pub fn ensure_key(&mut self) {
+        self.key = self.key.take().or(self.unique_id.clone()).or(Some("dlq-drill".into()));
+    }
+
     pub fn is_json(&self) -> bool {
         serde_json::from_slice::<serde::de::IgnoredAny>(&self.body).is_ok()
     }
@@ -96,6 +101,10 @@ pub(crate) struct Rejection {
 impl Rejection {
     pub fn because(why: Refusal, explanation: impl Into<Arc<str>>) -> Self {
         Self { why, explanation: Some(explanation.into()), retry_after: None }
+    }
+
+    pub fn invalid(explanation: impl Into<Arc<str>>) -> Self {
+        Self::because(Refusal::InvalidRequest, explanation)
     }
 
     pub fn larger_than(largest: u64) -> Self {

@@ -1,23 +1,33 @@
 //! What lies behind the kernel: SQS, the endpoints, the streams, and every other kind of place.
 //!
-//! Each is a module that implements [`Service`], and a field of [`Services`]. Times that go in and
-//! come out are scenario time, whether the service is our model or stands in front of an emulator.
-//! `following` has what they share: how to tell which events a payload holds.
+//! Each service is a module with up to three parts. Its *state* implements [`Service`], or
+//! [`intake::Inlet`] if it only takes messages, and knows nothing of the kernel. Its *wire* speaks its
+//! HTTP API, and its *client* is how the built-in code writes to it. Those two call the kernel, and
+//! are found through the module's [`Adapter`].
+//!
+//! Times that go in and come out are scenario time, whether the service is our model or stands in
+//! front of an emulator. `following` has what they share: how to tell which events a payload holds.
 
+pub(crate) mod adapter;
+pub(crate) mod aws;
 pub(crate) mod buckets;
 mod common;
 pub(crate) mod endpoints;
+mod event_buses;
+mod firehose;
 mod following;
+mod functions;
 mod hosting;
 pub(crate) mod intake;
+pub(crate) mod listener;
 pub(crate) mod message;
-pub(crate) mod naming;
 pub(crate) mod passage;
 mod recent;
 mod service;
 pub(crate) mod sqs;
 pub(crate) mod streams;
 pub(crate) mod tables;
+pub(crate) mod topics;
 
 use std::sync::Arc;
 
@@ -33,6 +43,7 @@ pub(crate) use service::{
     StreamAccess, Timed,
 };
 
+use adapter::Adapter;
 use buckets::Buckets;
 use endpoints::Endpoints;
 use intake::Intake;
@@ -41,7 +52,20 @@ use sqs::Queues;
 use streams::Streams;
 use tables::Tables;
 
-/// All the services of one run.
+/// The ways in to each kind of place.
+static ADAPTERS: &[&Adapter] = &[
+    &sqs::ADAPTER,
+    &endpoints::ADAPTER,
+    &streams::ADAPTER,
+    &functions::ADAPTER,
+    &topics::ADAPTER,
+    &event_buses::ADAPTER,
+    &tables::ADAPTER,
+    &buckets::ADAPTER,
+    &firehose::ADAPTER,
+];
+
+/// The state of all the services of one run.
 pub(crate) struct Services {
     queues: Queues,
     endpoints: Endpoints,

@@ -3,8 +3,9 @@
 use std::sync::{Arc, OnceLock};
 
 use dlq_drill_core::random;
+use dlq_drill_core::scenario::kinds::{ENDPOINT, FUNCTION, QUEUE};
 use dlq_drill_core::scenario::spec::Destination;
-use dlq_drill_core::scenario::{Sort, Trigger, spec};
+use dlq_drill_core::scenario::{Trigger, spec};
 use dlq_drill_core::units::Name;
 use dlq_relay::{Event, Failure, FailureKind, QueuePublisher, StreamPointer, StreamReader};
 use futures_util::FutureExt;
@@ -128,7 +129,7 @@ impl BuiltIn {
     async fn drain(&self, settings: &spec::Redrive, context: Context) -> Result<(), BoxError> {
         let spec = self.kernel.spec();
         // What goes back to be consumed again must be as its consumer expects it.
-        let unwraps = |to: &str| !matches!(spec.sort(to), Some(Sort::Queue | Sort::Function));
+        let unwraps = |to: &str| ![Some(&QUEUE), Some(&FUNCTION)].contains(&spec.kind(to));
         let target = self.targets(&settings.to, unwraps, &context);
         let mut redrive =
             dlq_relay::Redrive::new(self.sqs(), context.queue_url(&settings.from), target)
@@ -168,10 +169,11 @@ impl BuiltIn {
         if settings.pipe.is_some() {
             // A pipe tries once, and leaves the retrying to its source.
             retry.attempts = 1;
-            let is_api_destination =
-                |to: &_| spec.endpoints.contains_key(to) && !spec.has_dialect(to);
-            retry.timeout.0 =
-                if settings.targets().any(|to| is_api_destination(&**to)) { 5000 } else { 30_000 };
+            retry.timeout.0 = if settings.targets().any(|to| spec.kind(to) == Some(&ENDPOINT)) {
+                5000
+            } else {
+                30_000
+            };
         }
         if let Some(queue) = &settings.dead_letter_to {
             relay = relay.dead_letter_to(self.queue(queue, context));

@@ -24,10 +24,10 @@ use dlq_drill_sqs::{ACCOUNT, REGION};
 use parking_lot::Mutex;
 
 use super::BoxError;
-use super::aws::{self, AwsRequest};
 use crate::clock::Clock;
 use crate::control::Abort;
 use crate::kernel::{Instance, Kernel};
+use crate::services::aws::{self, AwsRequest};
 use crate::services::endpoints::{self, canned_reply};
 use crate::services::sqs::Queues;
 

@@ -1,19 +1,16 @@
 //! The code under test: the built-in relay and redrive, or the user's own in their place.
 
-pub(crate) mod aws;
 mod built_in;
 mod clients;
 pub(crate) mod envelopes;
-pub(crate) mod listener;
 pub(crate) mod process;
 mod retry;
-pub(crate) mod sending;
 mod targets;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use dlq_drill_core::scenario::Sort;
+use dlq_drill_core::pipeline::Sender;
 use dlq_drill_core::units::Name;
 use futures_util::future::BoxFuture;
 use tokio::time::Instant;
@@ -25,8 +22,8 @@ pub(crate) use retry::retry_policy;
 
 use crate::control::Abort;
 use crate::kernel::{Instance, Kernel};
+use crate::services::adapter::Sending;
 use crate::services::message::Message;
-use crate::services::naming;
 
 /// Any error that fails an invocation or a pod.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -131,31 +128,25 @@ impl Context {
 
     /// The ARN of the scenario's place `name`.
     pub fn arn(&self, name: &str) -> String {
-        naming::arn(self.kernel.spec(), name)
+        self.kernel.spec().arn(name)
     }
 
     /// Sends `body` to the scenario's place `name` in that place's usual way, with no SDK and no retry.
     /// `id` becomes the key of an object, of an item that lacks its own, or of a request that may be repeated.
     pub async fn send_to(&self, name: &str, id: &str, body: &str) -> Result<(), BoxError> {
         let kernel = &self.kernel;
-        if matches!(
-            kernel.spec().sort(name),
-            None | Some(Sort::TableStream | Sort::Server | Sort::Service)
-        ) || kernel.spec().has_dialect(name)
-        {
+        // These are the places that the built-in client can write to.
+        let senders = kernel.spec().kind(name).map_or(&[][..], |kind| kind.senders);
+        if !(senders.contains(&Sender::Producer) && senders.contains(&Sender::Relay)) {
             let reason = format!(
                 "the code called `send_to` with `{name}`, which is no place that it can write to; declare it in the scenario"
             );
             return kernel.abort(Abort::Broken(reason)).await;
         }
         let message = Message { unique_id: Some(id.into()), ..Message::of(body.to_string()) };
-        Ok(sending::Sending {
-            kernel,
-            caller: &self.instance,
-            to: kernel.pipeline().place_id(name),
-        }
-        .one(message)
-        .await?)
+        Ok(Sending { kernel, caller: &self.instance, to: kernel.pipeline().place_id(name) }
+            .one(message)
+            .await?)
     }
 
     /// Cancelled when the pod is sent SIGTERM.

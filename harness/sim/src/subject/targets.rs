@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use dlq_drill_core::pattern::Pattern;
-use dlq_drill_core::pipeline::{PlaceId, PlaceKind};
+use dlq_drill_core::pipeline::PlaceId;
 use dlq_drill_core::scenario::spec::{Dialect, Encoding, Endpoint};
 use dlq_drill_core::workload::envelop;
 use dlq_drill_sqs::AttributeValue;
@@ -14,8 +14,8 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 
 use super::envelopes::{self, Inside};
-use super::sending::{self, Sending};
 use super::{Context, EndpointClient};
+use crate::services::adapter::{self, Sending, client_of};
 use crate::services::buckets::{Buckets, Operation};
 use crate::services::message::{Labels, Message};
 
@@ -85,8 +85,8 @@ impl Target {
                     .iter()
                     .zip(labels)
                     .map(|(event, labels)| for_a_place(context, *place, event, labels));
-                Box::pin(Sending { kernel, caller: instance, to: *place }.many(messages.collect()))
-                    .await
+                let sending = Sending { kernel, caller: instance, to: *place };
+                sending.client().many(sending, messages.collect()).await
             }
         }
     }
@@ -213,7 +213,7 @@ impl Targets {
         let reply = kernel.call::<Buckets>(instance, (bucket, Operation::Get { key })).await;
         let mut found = reply
             .map_err(|broken| Failure::new(FailureKind::Transient, broken.to_string()))?
-            .map_err(sending::failure)?;
+            .map_err(adapter::failure)?;
         Ok(Message::of(found.pop().ok_or_else(missing)?.1.body))
     }
 }
@@ -225,7 +225,9 @@ impl Publisher for Targets {
             [Branch { target: Target::Publisher { publisher, .. }, .. }] => publisher.limit(),
             [Branch { target: Target::Queue(queue), .. }] => queue.limit(),
             [Branch { target: Target::Place(place), .. }] => {
-                sending::batch_limit(&self.context.kernel, *place)
+                let Context { kernel, instance, .. } = &self.context;
+                let sending = Sending { kernel, caller: instance, to: *place };
+                sending.client().batch_limit(sending)
             }
             _ => BatchLimit::new(1, usize::MAX),
         }
@@ -267,9 +269,7 @@ fn for_a_place(context: &Context, place: PlaceId, event: &Event, labels: &Labels
     let place = kernel.pipeline().place(place);
     let body = match kernel.spec().strictness(&place.name) {
         Some(strictness) => envelop(strictness.event_at, &decoded(&event.body)),
-        None if matches!(place.kind, PlaceKind::EventBus | PlaceKind::Table) => {
-            decoded(&event.body)
-        }
+        None if client_of(place).needs_json() => decoded(&event.body),
         None => event.body.to_string(),
     };
     let attribute = |(name, attribute): (&String, &Attribute)| match attribute {

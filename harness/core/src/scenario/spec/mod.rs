@@ -5,29 +5,79 @@
 //! that span several keys are in `validate`, and what follows from them is in `derived`.
 
 mod actors;
-mod endpoints;
 mod events;
 mod expect;
 mod network;
-mod places;
-mod routing;
 mod search;
-mod stores;
+
+/// One file for each kind of place: its keys, defaults, limits and checks, and AWS's numbers.
+pub mod places {
+    pub mod bucket;
+    pub mod endpoint;
+    pub mod event_bus;
+    pub mod firehose;
+    pub mod function;
+    pub mod queue;
+    pub mod service;
+    pub mod stream;
+    pub mod table;
+    pub mod topic;
+}
+
+/// Each kind of place.
+pub mod kinds {
+    pub use super::places::{
+        bucket::BUCKET,
+        endpoint::{ENDPOINT, EVENT_API, SERVER},
+        event_bus::EVENT_BUS,
+        firehose::FIREHOSE,
+        function::FUNCTION,
+        queue::QUEUE,
+        service::SERVICE,
+        stream::{KINESIS, TABLE_STREAM},
+        table::TABLE,
+        topic::TOPIC,
+    };
+
+    /// In the order in which a message lists them.
+    pub static ALL: &[&crate::pipeline::Kind] = &[
+        &EVENT_API,
+        &QUEUE,
+        &TABLE_STREAM,
+        &KINESIS,
+        &FUNCTION,
+        &TOPIC,
+        &EVENT_BUS,
+        &TABLE,
+        &BUCKET,
+        &FIREHOSE,
+        &ENDPOINT,
+        &SERVER,
+        &SERVICE,
+    ];
+}
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use actors::*;
-pub use endpoints::*;
 pub use events::*;
 pub use expect::*;
 pub use network::*;
-pub use places::*;
-pub use routing::*;
+pub use places::{
+    bucket::{Bucket, Notification},
+    endpoint::{CannedReply, Dialect, Endpoint},
+    event_bus::{EventBus, Rule, RuleTarget, input_pointer},
+    firehose::Firehose,
+    queue::{Alarm, DeadLetter, Queue},
+    stream::{Stream, StreamKind, View},
+    table::{KeyAttribute, Table, TableKey},
+    topic::{Delivery, FilterOn, Subscription, Topic},
+};
 pub use search::*;
-pub use stores::*;
 
+pub use super::place::{Settings, Strictness};
 use crate::facts::Measure;
 use crate::faults::{Fault, OneOrList};
 use crate::units::{Name, Span};
@@ -138,6 +188,30 @@ pub struct Spec {
     /// What `dlq-drill search` may add to the file's faults.
     #[serde(default)]
     pub search: SearchSettings,
+}
+
+impl Spec {
+    /// Every place by name, the bus first.
+    pub fn places(&self) -> impl Iterator<Item = (&Name, &dyn Settings)> {
+        fn all(
+            places: &IndexMap<Name, impl Settings>,
+        ) -> impl Iterator<Item = (&Name, &dyn Settings)> {
+            places.iter().map(|(name, place)| (name, place as _))
+        }
+        let invoked = self.relay.iter().filter(|relay| relay.from.is_none());
+        all(&self.endpoints)
+            .take(1)
+            .chain(all(&self.queues))
+            .chain(all(&self.streams))
+            .chain(invoked.map(|relay| (&relay.name, relay as _)))
+            .chain(all(&self.topics))
+            .chain(all(&self.event_buses))
+            .chain(all(&self.tables))
+            .chain(all(&self.buckets))
+            .chain(all(&self.firehoses))
+            .chain(all(&self.endpoints).skip(1))
+            .chain(all(&self.services))
+    }
 }
 
 /// Where SQS and the bus run.

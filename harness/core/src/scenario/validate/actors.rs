@@ -4,10 +4,11 @@
 //! deploy is refused, since its result would say nothing about any real pipeline.
 
 use super::Checker;
-use crate::scenario::Sort;
+use crate::pipeline::Sender;
 use crate::scenario::derived::Trigger;
+use crate::scenario::spec::places::function::*;
 use crate::scenario::spec::{Destination, Redrive, Relay, Retry, StartingPosition};
-use crate::time::{DAY, HOUR, MINUTE, SECOND};
+use crate::time::{MINUTE, SECOND};
 use crate::units::{Limit, Span};
 
 impl Checker<'_> {
@@ -24,20 +25,12 @@ impl Checker<'_> {
 
     /// Where a relay or a redrive may send to.
     fn targets(&mut self, path: &str, targets: &[Destination]) {
-        use Sort::*;
         if targets.is_empty() {
             self.refuse(path, "`to` names no place", "name one, or remove it to send to `bus`");
         }
         for (index, Destination { place, .. }) in targets.iter().enumerate() {
             let path = format!("{path}/{index}");
-            self.place(
-                &path,
-                place,
-                &[
-                    Queue, Kinesis, Function, Topic, EventBus, Table, Bucket, Firehose, Endpoint,
-                    Server,
-                ],
-            );
+            self.place(&path, place, Sender::Relay);
             self.not_a_table_s_stream(&path, place);
             if targets[..index].iter().any(|earlier| earlier.place == *place) {
                 self.refuse(
@@ -133,22 +126,22 @@ impl Checker<'_> {
         let lambda = &relay.lambda;
         let at = |key| format!("{path}/{key}");
         let batch = lambda.batch.unwrap_or(1);
-        self.within(&at("timeout"), lambda.timeout, Span(SECOND)..=Span(30 * MINUTE), "Lambda");
-        self.within(&at("window"), lambda.window, Span(0)..=Span(5 * MINUTE), "Lambda");
-        self.within(&at("batch"), batch, 1..=10_000, "Lambda");
+        self.within(&at("timeout"), lambda.timeout, Span(SECOND)..=Span(MAX_TIMEOUT), "Lambda");
+        self.within(&at("window"), lambda.window, Span(0)..=Span(MAX_WINDOW), "Lambda");
+        self.within(&at("batch"), batch, 1..=MAX_BATCH, "Lambda");
         self.within(&at("concurrency"), lambda.concurrency, 1..=100_000, "a drill");
         let trigger = spec.trigger(relay);
-        let destinations: &[Sort] = match trigger {
-            _ if relay.pipe.is_some() => &[Sort::Queue, Sort::Topic],
-            Trigger::Stream => &[Sort::Queue, Sort::Topic, Sort::Bucket],
-            _ => &[Sort::Queue, Sort::Topic, Sort::Bucket, Sort::EventBus, Sort::Function],
+        let failures = match trigger {
+            _ if relay.pipe.is_some() => Sender::DeadLetters,
+            Trigger::Stream => Sender::StreamFailures,
+            _ => Sender::InvocationFailures,
         };
-        for (key, name, allowed) in [
-            ("dead_letter_queue", &lambda.dead_letter_queue, &[Sort::Queue, Sort::Topic][..]),
-            ("on_failure", &lambda.on_failure, destinations),
+        for (key, name, sender) in [
+            ("dead_letter_queue", &lambda.dead_letter_queue, Sender::DeadLetters),
+            ("on_failure", &lambda.on_failure, failures),
         ] {
             if let Some(name) = name
-                && self.place(&at(key), name, allowed)
+                && self.place(&at(key), name, sender)
                 && spec.is_fifo(name)
             {
                 self.refuse(
@@ -189,8 +182,8 @@ impl Checker<'_> {
             }
         }
         let (most_retries, oldest, whose) = match trigger {
-            Trigger::Stream => (10_000, 7 * DAY, "a stream mapping"),
-            _ => (2, 6 * HOUR, "asynchronous invocation"),
+            Trigger::Stream => (MAX_STREAM_RETRIES, MAX_STREAM_AGE, "a stream mapping"),
+            _ => (MAX_ASYNC_RETRIES, MAX_ASYNC_AGE, "asynchronous invocation"),
         };
         self.within(&at("max_retries"), lambda.retries().unwrap_or(0), 0..=most_retries, whose);
         if let Some(age) = lambda.max_age.0 {

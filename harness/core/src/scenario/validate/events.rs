@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::Checker;
 use crate::faults::PoisonKind;
-use crate::scenario::Sort;
+use crate::pipeline::Sender;
 use crate::scenario::spec::{Events, IdForm};
 use crate::scenario::template::{PlaceholderError, Template};
 use crate::text::quote;
@@ -110,24 +110,7 @@ impl Checker<'_> {
             );
         };
         if events.to.is_some() {
-            use Sort::*;
-            self.place(
-                &format!("{path}/to"),
-                to,
-                &[
-                    Queue,
-                    TableStream,
-                    Kinesis,
-                    Function,
-                    Topic,
-                    EventBus,
-                    Table,
-                    Bucket,
-                    Firehose,
-                    Endpoint,
-                ],
-            );
-            self.no_dialect(&format!("{path}/to"), to);
+            self.place(&format!("{path}/to"), to, Sender::Producer);
         }
         if spec.event_buses.is_empty() {
             for key in ["source", "detail_type"] {
@@ -197,7 +180,7 @@ impl Checker<'_> {
             bodies.iter().filter_map(|body| serde_json::from_str(body).ok()).collect();
         let spec = self.spec;
         let is_padded = events.padded_size() > 0;
-        for (name, _) in spec.sorts() {
+        for (name, _) in spec.kinds() {
             let unchanged = spec.strictness(name).and_then(|strictness| strictness.unchanged);
             self.unchanged(
                 &format!("{}/unchanged", spec.path_of(name)),

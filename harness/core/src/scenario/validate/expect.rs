@@ -5,7 +5,6 @@
 
 use super::Checker;
 use crate::facts::Measure;
-use crate::scenario::Sort;
 use crate::scenario::spec::{Bound, Range};
 use crate::units::{Amount, Name};
 
@@ -28,7 +27,7 @@ impl Checker<'_> {
                 let is_bounded_overall =
                     spec.bounds().any(|(bounded, range)| bounded == measure && range.max.is_some());
                 let is_rate = measure == Measure::PeakBusRate;
-                if is_rate && spec.sort(sink).is_some_and(|sort| sort != Sort::Endpoint) {
+                if is_rate && spec.place(sink).is_some() && !spec.speaks_http(sink) {
                     let help = "only the requests to an endpoint that the drill plays are counted; remove it";
                     self.refuse(&path, format!("`{sink}` has no `{measure}`"), help);
                 } else if !measure.can_bound_a_sink() {

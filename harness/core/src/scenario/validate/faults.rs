@@ -6,8 +6,8 @@
 use super::Checker;
 use super::events::LARGEST_BODY;
 use crate::faults::{Checks, Keys, Named, Poison, PoisonKind, Scope};
-use crate::pipeline::Call;
-use crate::scenario::Sort;
+use crate::pipeline::Kind;
+use crate::scenario::kinds::FUNCTION;
 use crate::units::{Name, Size, Span};
 
 impl Checker<'_> {
@@ -34,7 +34,7 @@ impl Checker<'_> {
         for (index, name) in search.spare.iter().enumerate() {
             let spec = self.spec;
             let names =
-                spec.sorts().map(|(name, _)| name).chain(spec.actor_names()).chain(["producer"]);
+                spec.kinds().map(|(name, _)| name).chain(spec.actor_names()).chain(["producer"]);
             self.one_of(
                 &format!("search/spare/{index}"),
                 name,
@@ -64,7 +64,7 @@ impl Checker<'_> {
     fn scope(&mut self, path: &str, scope: Scope<'_>) {
         let at = |key| format!("{path}/{key}");
         let spec = self.spec;
-        let places = spec.sorts().map(|(name, _)| name);
+        let places = spec.kinds().map(|(name, _)| name);
         self.one_of(&at("target"), scope.target, "`bus`, `sqs` or a place", places.chain(["sqs"]));
         self.positive(&at("times"), scope.times == Some(0));
         for (key, count) in
@@ -78,34 +78,9 @@ impl Checker<'_> {
                 );
             }
         }
-        let is_on_stream = self.spec.streams.contains_key(scope.target);
-        let is_for_streams = |call: &Call| matches!(call, Call::Send | Call::Receive);
-        if is_on_stream && !scope.calls.unwrap_or_default().iter().all(is_for_streams) {
-            self.useless(&at("calls"), "the only calls to a stream are `send` and `receive`");
-        }
-        let (possible, why): (&[Call], _) = match spec.sort(scope.target) {
-            Some(
-                Sort::Function
-                | Sort::Topic
-                | Sort::EventBus
-                | Sort::Firehose
-                | Sort::Server
-                | Sort::Service,
-            ) => (&[Call::Send], "every call to it counts as a `send`"),
-            Some(Sort::Endpoint) if spec.has_dialect(scope.target) => {
-                (&[Call::Send], "the only call to it is a send")
-            }
-            Some(Sort::Endpoint) => (
-                &[Call::Send, Call::Receive],
-                "a request is a `send` if its method writes, and else a `receive`",
-            ),
-            Some(Sort::Table | Sort::Bucket) => (
-                &[Call::Send, Call::Receive, Call::Delete],
-                "its calls are `send`, `receive` and `delete`",
-            ),
-            _ => (scope.calls.unwrap_or_default(), ""),
-        };
-        if !scope.calls.unwrap_or_default().iter().all(|call| possible.contains(call)) {
+        if let Some(Kind { calls: (possible, why), .. }) = spec.kind(scope.target)
+            && !scope.calls.unwrap_or_default().iter().all(|call| possible.contains(call))
+        {
             self.useless(&at("calls"), why);
         }
         let forwards = |name| spec.forwarders().iter().any(|forwarder| forwarder.owner == name);
@@ -125,7 +100,7 @@ impl Checker<'_> {
             self.within(&format!("{path}/size"), size, Size(1)..=LARGEST_BODY, "a drill");
             // Such an event could be delivered, and yet would be excused as poison when it was not.
             let places =
-                spec.sorts().filter(|(name, sort)| *name != Name::BUS && *sort != Sort::Function);
+                spec.kinds().filter(|(name, kind)| *name != Name::BUS && **kind != FUNCTION);
             let smallest = places
                 .filter_map(|(name, _)| spec.max_size(name))
                 .fold(spec.smallest_sink(), Size::min);
@@ -199,7 +174,7 @@ impl Checks for FaultChecks<'_, '_> {
                     &path,
                     name,
                     "`bus` or a place",
-                    spec.sorts().map(|(name, _)| name),
+                    spec.kinds().map(|(name, _)| name),
                 );
             }
             Named::Reader => {
@@ -221,7 +196,7 @@ impl Checks for FaultChecks<'_, '_> {
     }
 
     fn speaks_http(&self, name: &str) -> bool {
-        self.checker.spec.sort(name) == Some(Sort::Endpoint)
+        self.checker.spec.speaks_http(name)
     }
 
     fn takes_batches(&self, name: &str) -> bool {

@@ -14,16 +14,16 @@ mod faults;
 mod network;
 mod places;
 mod processes;
-mod routing;
-mod stores;
 
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
-use super::Sort;
+use indexmap::IndexMap;
+
+use super::kinds::{self, FUNCTION, QUEUE, TOPIC};
 use super::spec::Spec;
-use crate::text::{listed, quote};
+use crate::text::quote;
 use crate::units::{Name, Span};
 use crate::yaml::Node;
 use crate::yaml::problem::{Problem, suggest};
@@ -41,9 +41,9 @@ pub(super) enum Purpose {
 }
 
 /// A path is the keys and list indexes down to a value, parted by `/`.
-struct Checker<'a> {
-    spec: &'a Spec,
-    tree: &'a Node,
+pub struct Checker<'a> {
+    pub(crate) spec: &'a Spec,
+    pub(crate) tree: &'a Node,
     problems: Vec<Problem>,
 }
 
@@ -54,8 +54,6 @@ pub(super) fn problems(spec: &Spec, tree: &Node, purpose: Purpose) -> Vec<Proble
     if checker.problems.is_empty() {
         checker.names();
         checker.places();
-        checker.routing();
-        checker.stores();
         checker.actors();
         checker.processes();
         checker.network();
@@ -75,12 +73,17 @@ fn last_key(path: &str) -> &str {
 
 impl Checker<'_> {
     /// Records a mistake at `path`. `help` says what to write instead.
-    fn refuse(&mut self, path: &str, message: impl Into<String>, help: impl Into<String>) {
+    pub(crate) fn refuse(
+        &mut self,
+        path: &str,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) {
         self.problems.push(Problem::new(self.tree.locate(path), message, help));
     }
 
     /// Refuses a value outside `range`. `whose` says who sets that limit, such as SQS or the drill.
-    fn within<T: PartialOrd + Display>(
+    pub(crate) fn within<T: PartialOrd + Display>(
         &mut self,
         path: &str,
         value: T,
@@ -93,7 +96,7 @@ impl Checker<'_> {
         }
     }
 
-    fn positive(&mut self, path: &str, is_zero: bool) {
+    pub(crate) fn positive(&mut self, path: &str, is_zero: bool) {
         if is_zero {
             self.refuse(
                 path,
@@ -103,7 +106,7 @@ impl Checker<'_> {
         }
     }
 
-    fn whole_seconds(&mut self, path: &str, span: Span, whose: &str) {
+    pub(crate) fn whole_seconds(&mut self, path: &str, span: Span, whose: &str) {
         if !span.0.is_multiple_of(1000) {
             let help = format!("did you mean `{}`?", Span(span.0.next_multiple_of(1000)));
             self.refuse(path, format!("{whose} takes whole seconds only"), help);
@@ -111,7 +114,7 @@ impl Checker<'_> {
     }
 
     /// Refuses a key that was written where it can do nothing.
-    fn useless(&mut self, path: &str, why: &str) {
+    pub(crate) fn useless(&mut self, path: &str, why: &str) {
         if self.tree.has(path) {
             self.refuse(
                 path,
@@ -122,7 +125,7 @@ impl Checker<'_> {
     }
 
     /// Whether `name` is one of `choices`, which are all the things that `what` describes.
-    fn one_of<'n>(
+    pub(crate) fn one_of<'n>(
         &mut self,
         path: &str,
         name: &str,
@@ -138,55 +141,24 @@ impl Checker<'_> {
     }
 
     /// Whether `name` was given and is a queue. One that was given and is not is refused.
-    fn queue(&mut self, path: &str, name: Option<&Name>) -> bool {
+    pub(crate) fn queue(&mut self, path: &str, name: Option<&Name>) -> bool {
         let queues = self.spec.queues.keys().map(|name| &**name);
         name.is_some_and(|name| self.one_of(path, name, "one of the `queues`", queues))
     }
 
-    /// Whether `name` is a place of one of the `allowed` sorts. Any other is refused.
-    fn place(&mut self, path: &str, name: &str, allowed: &[Sort]) -> bool {
-        let spec = self.spec;
-        let fitting = || spec.sorts().filter(|(_, sort)| allowed.contains(sort));
-        match spec.sort(name) {
-            Some(sort) if allowed.contains(&sort) => return true,
-            Some(sort) => {
-                let sorts = listed(allowed.iter().map(Sort::to_string)).replace(" and ", " or ");
-                self.refuse(
-                    path,
-                    format!("`{name}` is {sort}, which `{}` cannot name here", last_key(path)),
-                    format!("name {sorts}"),
-                );
-            }
-            None => {
-                // Only the sorts that this scenario has are worth naming.
-                let present = allowed.iter().filter(|sort| {
-                    **sort == Sort::Queue || fitting().any(|(_, known)| known == **sort)
-                });
-                let what = listed(present.map(Sort::to_string)).replace(" and ", " or ");
-                self.one_of(path, name, &what, fitting().map(|(name, _)| name));
-            }
-        }
-        false
-    }
-
     fn sizes(&mut self) {
         let spec = self.spec;
-        let lists = [
-            ("events", spec.events.len(), MOST_PARTS),
-            ("queues", spec.queues.len(), MOST_PARTS),
-            ("streams", spec.streams.len(), MOST_PARTS),
-            ("relay", spec.relay.len(), MOST_PARTS),
-            ("redrive", spec.redrive.len(), MOST_PARTS),
-            ("alarms", spec.alarms.len(), MOST_PARTS),
-            ("topics", spec.topics.len(), MOST_PARTS),
-            ("event_buses", spec.event_buses.len(), MOST_PARTS),
-            ("tables", spec.tables.len(), MOST_PARTS),
-            ("buckets", spec.buckets.len(), MOST_PARTS),
-            ("firehoses", spec.firehoses.len(), MOST_PARTS),
-            ("endpoints", spec.endpoints.len() - 1, MOST_PARTS),
-            ("services", spec.services.len(), MOST_PARTS),
-            ("faults", spec.faults.len(), MOST_FAULTS),
-        ];
+        // The bus is not written among the endpoints, and relays are counted as such.
+        let places = kinds::ALL.iter().map(|kind| kind.key).filter(|key| *key != FUNCTION.key);
+        let declared = |key| spec.kinds().skip(1).filter(|(_, kind)| kind.key == key).count();
+        let mut lists = IndexMap::from([
+            ("events", spec.events.len()),
+            ("relay", spec.relay.len()),
+            ("redrive", spec.redrive.len()),
+            ("alarms", spec.alarms.len()),
+            ("faults", spec.faults.len()),
+        ]);
+        lists.extend(places.map(|key| (key, declared(key))));
         if let Some(excess) = spec.forwarders().get(MOST_FORWARDERS) {
             self.refuse(
                 &excess.path,
@@ -194,12 +166,15 @@ impl Checker<'_> {
                 format!("the limit is {MOST_FORWARDERS} in all"),
             );
         }
-        for (key, count, most) in lists.into_iter().filter(|(_, count, most)| count > most) {
-            self.refuse(
-                key,
-                format!("`{key}` has {count} entries"),
-                format!("the limit is {most}"),
-            );
+        for (key, count) in lists {
+            let most = if key == "faults" { MOST_FAULTS } else { MOST_PARTS };
+            if count > most {
+                self.refuse(
+                    key,
+                    format!("`{key}` has {count} entries"),
+                    format!("the limit is {most}"),
+                );
+            }
         }
     }
 
@@ -207,46 +182,40 @@ impl Checker<'_> {
     /// spelling is what SQS allows for a queue.
     fn names(&mut self) {
         let Self { spec, tree, .. } = *self;
-        // The bus is among the endpoints without having been written there.
-        let is_implied =
-            |name, sort| (name, sort) == (Name::BUS, Sort::Endpoint) && !tree.has("endpoints/bus");
-        let keyed =
-            spec.sorts().filter(|&(name, sort)| sort != Sort::Function && !is_implied(name, sort));
-        let listed =
-            |list: &str, index: usize, name: &Name| (format!("{list}/{index}/name"), name.clone());
-        let names = keyed
-            .map(|(name, sort)| (format!("{}/{name}", sort.key()), Name::from(name)))
-            .chain(
-                spec.relay
-                    .iter()
-                    .enumerate()
-                    .map(|(index, relay)| listed("relay", index, &relay.name)),
-            )
-            .chain(
-                spec.redrive
-                    .iter()
-                    .enumerate()
-                    .map(|(index, redrive)| listed("redrive", index, &redrive.name)),
-            );
+        // The bus comes first, and is among the endpoints without having been written there.
+        let keyed = spec
+            .places()
+            .skip(usize::from(!tree.has("endpoints/bus")))
+            .map(|(name, place)| (name, place.kind()));
+        let keyed = keyed
+            .filter(|(_, kind)| **kind != FUNCTION)
+            .map(|(name, kind)| (format!("{}/{name}", kind.key), name, kind));
+        let relays = spec
+            .relay
+            .iter()
+            .enumerate()
+            .map(|(index, it)| (format!("relay/{index}/name"), &it.name, &FUNCTION));
+        let redrives = spec
+            .redrive
+            .iter()
+            .enumerate()
+            .map(|(index, it)| (format!("redrive/{index}/name"), &it.name, &FUNCTION));
         let mut taken = HashSet::new();
-        for (path, name) in names {
-            let is_queue = path.starts_with("queues") || path.starts_with("topics");
-            let takes_dots = ["streams", "event_buses", "tables", "buckets", "firehoses"]
-                .iter()
-                .any(|list| path.starts_with(list));
-            let stem = name.strip_suffix(".fifo").filter(|_| is_queue).unwrap_or(&name);
+        for (path, name, kind) in keyed.chain(relays).chain(redrives) {
+            let may_be_fifo = [&QUEUE, &TOPIC].contains(&kind);
+            let stem = name.strip_suffix(".fifo").filter(|_| may_be_fifo).unwrap_or(name);
             let longest =
-                if spec.queues.get(&name).is_some_and(|queue| queue.fifo) { 75 } else { 80 };
+                if spec.queues.get(name).is_some_and(|queue| queue.fifo) { 75 } else { 80 };
             let is_plain = stem.bytes().all(|byte| {
                 byte.is_ascii_alphanumeric()
                     || b"_-".contains(&byte)
-                    || (takes_dots && byte == b'.')
+                    || (kind.allows_dots && byte == b'.')
             });
             if Name::RESERVED.contains(&stem) {
                 self.refuse(&path, format!("the name `{name}` is reserved"), "choose another");
             } else if !is_plain || !(1..=longest).contains(&stem.len()) {
                 let help = format!("use up to {longest} letters, digits, hyphens and underscores");
-                self.refuse(&path, format!("{} cannot be a name", quote(&name)), help);
+                self.refuse(&path, format!("{} cannot be a name", quote(name)), help);
             } else if !taken.insert(stem.to_string()) {
                 let help = "places, relays and redrives each need a `name` of their own";
                 self.refuse(&path, format!("the name `{stem}` is taken"), help);

@@ -1,89 +1,131 @@
-//! Queues, streams and alarms.
-//!
-//! A queue is held to the ranges of SQS itself, so that the same scenario can run against an
-//! emulator, which would refuse anything else.
+//! Places: each kind's own checks are run from here, beside those that several kinds share.
 
-use super::Checker;
-use crate::scenario::spec::{Queue, StreamKind};
-use crate::text::quote;
-use crate::time::{DAY, HOUR, MINUTE};
-use crate::units::{Name, Size, Span};
+use super::{Checker, last_key};
+use crate::pipeline::{Kind, MOST_SINKS, Sender};
+use crate::scenario::kinds::{self, EVENT_API, QUEUE};
+use crate::scenario::place::path;
+use crate::scenario::spec::input_pointer;
+use crate::text::{listed, quote};
+use crate::units::Name;
 
 impl Checker<'_> {
     pub(super) fn places(&mut self) {
         let spec = self.spec;
-        for (name, queue) in &spec.queues {
-            self.queue_settings(name, queue);
+        let sinks = spec.sinks();
+        if let Some(excess) = sinks.get(MOST_SINKS) {
+            let message = format!("there are {} sinks", sinks.len());
+            self.refuse(&spec.path_of(excess), message, format!("the limit is {MOST_SINKS}"));
         }
-        for (name, stream) in &spec.streams {
-            let at = |key| format!("streams/{name}/{key}");
-            let (whose, longest) = match stream.kind {
-                StreamKind::Dynamodb => ("a DynamoDB stream, unlike `kind: kinesis`,", DAY),
-                StreamKind::Kinesis => ("Kinesis", 365 * DAY),
-            };
-            self.within(&at("retention"), stream.retention, Span(1000)..=Span(longest), whose);
-            self.within(&at("shards"), stream.shards, 1..=1000, "a drill");
-            self.within(&at("max_size"), stream.max_size, Size::kib(1)..=Size::mib(10), "a stream");
+        for (name, place) in spec.places() {
+            place.check(self, name, &path(place.kind(), name));
+            let is_judged = sinks.contains(name) && spec.queues.get(name).is_none_or(|it| it.sink);
+            // The `unchanged` of the bus also says what a copy in a queue must hold.
+            self.strictness(name, is_judged || **name == *Name::BUS);
         }
         for (index, alarm) in spec.alarms.iter().enumerate() {
-            let path = format!("alarms/{index}");
-            self.queue(&format!("{path}/queue"), Some(&alarm.queue));
-            if alarm.depth.is_some() == alarm.age.is_some() {
-                self.refuse(&path, "an alarm watches `depth` or `age`", "give exactly one of them");
-            }
-            if alarm.depth == Some(0) {
-                let help = "it fires at this depth or more; write `depth: 1` for any message";
-                self.refuse(&format!("{path}/depth"), "this alarm would always fire", help);
-            }
-            self.positive(&format!("{path}/age"), alarm.age == Some(Span(0)));
+            alarm.check(self, &format!("alarms/{index}"));
         }
     }
 
-    fn queue_settings(&mut self, name: &Name, queue: &Queue) {
-        let at = |key| format!("queues/{name}/{key}");
-        let lengths = [
-            ("retention", queue.retention, MINUTE, 14 * DAY),
-            ("visibility_timeout", queue.visibility_timeout, 0, 12 * HOUR),
-            ("delay", queue.delay, 0, 15 * MINUTE),
-        ];
-        for (key, length, least, most) in lengths {
-            self.within(&at(key), length, Span(least)..=Span(most), "SQS");
-            self.whole_seconds(&at(key), length, "SQS");
+    /// Whether `name` is a place that `sender` can send to. Any other is refused.
+    pub(crate) fn place(&mut self, path: &str, name: &str, sender: Sender) -> bool {
+        let spec = self.spec;
+        let allowed = kinds::ALL.iter().copied().filter(|kind| kind.senders.contains(&sender));
+        let fitting = || spec.kinds().filter(|(_, kind)| kind.senders.contains(&sender));
+        // Most scenarios have only the bus of its kind, and that is the word that their authors know.
+        let has_only_bus = spec.kinds().filter(|(_, kind)| *kind == &EVENT_API).count() == 1;
+        let noun =
+            |kind: &Kind| if *kind == EVENT_API && has_only_bus { "`bus`" } else { kind.noun };
+        let either =
+            |nouns: Vec<&str>| listed(nouns.into_iter().map(String::from)).replace(" and ", " or ");
+        match spec.kind(name) {
+            Some(kind) if kind.senders.contains(&sender) => return true,
+            Some(Kind { noun: is, .. }) => {
+                let message =
+                    format!("`{name}` is {is}, which `{}` cannot name here", last_key(path));
+                self.refuse(path, message, format!("name {}", either(allowed.map(noun).collect())));
+            }
+            None => {
+                // Only the kinds that this scenario has are worth naming.
+                let present =
+                    allowed.filter(|kind| *kind == &QUEUE || fitting().any(|it| it.1 == *kind));
+                let what = either(present.map(noun).collect());
+                self.one_of(path, name, &what, fitting().map(|(name, _)| name));
+            }
         }
-        self.within(&at("max_size"), queue.max_size, Size::kib(1)..=Size::mib(1), "SQS");
-        if !queue.fifo {
-            self.useless(&at("content_deduplication"), "only a FIFO queue drops repeats");
-        }
-        if name.ends_with(".fifo") && !queue.fifo {
-            self.refuse(
-                &at("fifo"),
-                "only a FIFO queue's name may end in `.fifo`",
-                "add `fifo: true`",
-            );
-        }
+        false
+    }
 
-        let Some(policy) = &queue.dead_letter else { return };
-        self.within(&at("dead_letter/max_receives"), policy.max_receives, 1..=1000, "SQS");
-        let path = at("dead_letter/queue");
-        if !self.queue(&path, Some(&policy.queue)) {
-        } else if policy.queue == *name {
-            self.refuse(&path, "a queue cannot be its own dead-letter queue", "name another queue");
-        } else if self.spec.queues[&policy.queue].fifo != queue.fifo {
-            let help = format!("set `fifo: {}` on `{}`", queue.fifo, policy.queue);
-            self.refuse(
-                &path,
-                "SQS needs a dead-letter queue of the same type as its source",
-                help,
-            );
+    /// The keys of a queue or a topic, as `what` says, that are only for a FIFO one.
+    pub(crate) fn fifo(&mut self, path: &str, name: &str, is_fifo: bool, what: &str) {
+        if is_fifo {
+            return;
+        }
+        self.useless(
+            &format!("{path}/content_deduplication"),
+            &format!("only a FIFO {what} drops repeats"),
+        );
+        if name.ends_with(".fifo") {
+            let message = format!("only a FIFO {what}'s name may end in `.fifo`");
+            self.refuse(&format!("{path}/fifo"), message, "add `fifo: true`");
+        }
+    }
+
+    /// The queue for what a subscription or a rule cannot deliver.
+    pub(crate) fn undelivered(&mut self, path: &str, queue: Option<&Name>, must_be_fifo: bool) {
+        if let Some(name) = queue
+            && self.queue(path, queue)
+            && self.spec.is_fifo(name) != must_be_fifo
+        {
+            let help = format!("set `fifo: {must_be_fifo}` on it");
+            self.refuse(path, format!("`{name}` is the wrong type of queue for this"), help);
         }
     }
 
     /// Refuses what is not a JSON pointer. It is most often JSONPath, which the help translates.
-    pub(super) fn pointer(&mut self, path: &str, pointer: &str) {
+    pub(crate) fn pointer(&mut self, path: &str, pointer: &str) {
         if !pointer.starts_with('/') {
             let guess = pointer.trim_start_matches(['$', '.']).replace('.', "/");
             let help = format!("did you mean {}?", quote(&format!("/{guess}")));
             self.refuse(path, format!("{} is not a JSON pointer", quote(pointer)), help);
+        }
+    }
+
+    pub(crate) fn input_path(&mut self, path: &str, written: Option<&str>) {
+        if let Some(written) = written.filter(|written| input_pointer(written).is_none()) {
+            self.refuse(
+                path,
+                format!("{} is not a path in dot notation", quote(written)),
+                "write it like $.detail",
+            );
+        }
+    }
+
+    /// Refuses a write to a stream that only its table can write to.
+    pub(crate) fn not_a_table_s_stream(&mut self, path: &str, name: &Name) {
+        if let Some(table) = self.spec.streams.get(name).and_then(|stream| stream.table.as_ref()) {
+            self.refuse(
+                path,
+                format!("`{name}` records the changes of `{table}`"),
+                format!("write to `{table}`"),
+            );
+        }
+    }
+
+    fn strictness(&mut self, name: &str, is_sink: bool) {
+        let Some(strictness) = self.spec.strictness(name) else { return };
+        let path = self.spec.path_of(name);
+        let at = |key: &str| format!("{path}/{key}");
+        if !is_sink {
+            let why = format!("`{name}` is not a sink, so nothing is checked there");
+            self.useless(&at("event_at"), &why);
+            return self.useless(&at("unchanged"), &why);
+        }
+        if !strictness.event_at.is_empty() {
+            self.pointer(&at("event_at"), strictness.event_at);
+        }
+        for (index, pointer) in strictness.unchanged.unwrap_or_default().iter().enumerate() {
+            self.pointer(&at(&format!("unchanged/{index}")), pointer);
         }
     }
 }

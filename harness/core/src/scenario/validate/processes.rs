@@ -1,14 +1,12 @@
-//! The user's commands, and the canned replies that they may need.
+//! The user's commands.
 //!
 //! Whether a program exists is not checked here: that depends on the machine, and a scenario reads
 //! the same everywhere.
 
-use indexmap::IndexMap;
-
 use super::Checker;
 use crate::scenario::command;
 use crate::scenario::command::Address;
-use crate::scenario::spec::{CannedReply, Command, Handler, Relay};
+use crate::scenario::spec::{Command, Handler, Relay};
 
 impl Checker<'_> {
     pub(super) fn processes(&mut self) {
@@ -30,7 +28,7 @@ impl Checker<'_> {
             self.command(&format!("redrive/{index}"), redrive.command(), &built_in);
         }
         if spec.producer.run.is_some()
-            && spec.origins().any(|to| spec.sort(to) == Some(crate::scenario::Sort::TableStream))
+            && spec.origins().any(|to| spec.kind(to) == Some(&crate::scenario::kinds::TABLE_STREAM))
         {
             let help = "give the stream a `table`, and have your producer write to that";
             self.refuse("producer/run", "no program can write to a DynamoDB stream", help);
@@ -81,7 +79,7 @@ impl Checker<'_> {
     }
 
     /// A command, which no shell will split.
-    pub(super) fn arguments(&mut self, path: &str, words: &[String]) {
+    pub(crate) fn arguments(&mut self, path: &str, words: &[String]) {
         let key = super::last_key(path);
         if words.first().is_none_or(String::is_empty) {
             self.refuse(
@@ -129,46 +127,13 @@ impl Checker<'_> {
         let filled = command::fill(text, |address| {
             if let Address::Place { list, name, .. } = address {
                 let declared =
-                    self.spec.sorts().filter(|(_, sort)| sort.key() == list).map(|(name, _)| name);
+                    self.spec.kinds().filter(|(_, kind)| kind.key == list).map(|(name, _)| name);
                 self.one_of(path, name, &format!("one of the `{list}`"), declared);
             }
             String::new()
         });
         if let Err(error) = filled {
             self.refuse(path, error.message, error.help);
-        }
-    }
-
-    pub(super) fn replies(&mut self, path: &str, replies: &[CannedReply]) {
-        for (index, reply) in replies.iter().enumerate() {
-            let at = |key: &str| format!("{path}/{index}/{key}");
-            if reply.path.is_some() == reply.target.is_some() {
-                let help = "give exactly one, like `path: /oauth2/token`";
-                self.refuse(&at("target"), "a reply takes `path` or `target`", help);
-            }
-            if reply.path.as_ref().is_some_and(|path| !path.starts_with('/') || path.contains('?'))
-            {
-                self.refuse(
-                    &at("path"),
-                    "this is not a path",
-                    "start it with `/`, and leave out any query",
-                );
-            }
-            self.reply(&format!("{path}/{index}"), reply.status, &reply.headers);
-        }
-    }
-
-    pub(super) fn reply(&mut self, path: &str, status: u32, headers: &IndexMap<String, String>) {
-        let at = |key: &str| format!("{path}/{key}");
-        self.within(&at("status"), status, 200..=599, "HTTP");
-        for (name, value) in headers {
-            if http::HeaderName::try_from(name).is_err()
-                || http::HeaderValue::try_from(value).is_err()
-            {
-                let help =
-                    "use letters, digits and hyphens in its name, and one line for its value";
-                self.refuse(&at(&format!("headers/{name}")), "this cannot be an HTTP header", help);
-            }
         }
     }
 }

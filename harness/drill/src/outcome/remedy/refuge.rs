@@ -41,7 +41,7 @@ impl Case<'_> {
     /// `name`, with a number if it is taken.
     pub(super) fn free_name(&self, name: &str) -> String {
         let is_free = |name: &String| {
-            self.spec.sort(name).is_none() && self.spec.actor_names().all(|actor| actor != name)
+            self.spec.kind(name).is_none() && self.spec.actor_names().all(|actor| actor != name)
         };
         let names = (2..).map(|number| format!("{name}-{number}"));
         [name.to_string()].into_iter().chain(names).find(is_free).expect("numbers do not run out")

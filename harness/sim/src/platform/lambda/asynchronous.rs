@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use dlq_drill_core::facts::{CopyId, Fact, Removal};
-use dlq_drill_core::time::{HOUR, MINUTE, Millis};
+use dlq_drill_core::scenario::spec::places::function::{MAX_ASYNC_AGE, MAX_ASYNC_RETRIES};
+use dlq_drill_core::time::{MINUTE, Millis};
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
@@ -33,7 +34,7 @@ async fn dispatch_for_ever(function: Arc<Function>, mut arrivals: mpsc::Unbounde
     let kernel = &function.kernel;
     let settings = function.settings();
     let pauses = &function.pauses;
-    let max_age = settings.max_age.0.map_or(6 * HOUR, |age| age.0);
+    let max_age = settings.max_age.0.map_or(MAX_ASYNC_AGE, |age| age.0);
     let mut numbers = 0..;
     // The first to have arrived is also the first to expire.
     let mut ready = BTreeMap::<u64, Pending>::new();
@@ -77,7 +78,7 @@ async fn dispatch_for_ever(function: Arc<Function>, mut arrivals: mpsc::Unbounde
         tokio::select! {
             biased;
             Some(failed) = running.next() => match failed {
-                Some(pending) if pending.invocations > settings.retries().unwrap_or(2) => {
+                Some(pending) if pending.invocations > settings.retries().unwrap_or(MAX_ASYNC_RETRIES) => {
                     kernel.spawn(give_up(function.clone(), pending, Removal::Exhausted));
                 }
                 // After one minute, and then after two.

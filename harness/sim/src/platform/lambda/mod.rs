@@ -21,10 +21,10 @@ use parking_lot::Mutex;
 use super::pause::Pauses;
 use super::stage::Stage;
 use crate::kernel::{Broken, Instance, Kernel};
+use crate::services::adapter::Sending;
 use crate::services::message::Message;
 use crate::services::sqs::Queues;
 use crate::subject::process::Environments;
-use crate::subject::sending::Sending;
 use crate::subject::{BoxError, Context, Handler, Invocation, Record};
 use failure_record::Failure;
 

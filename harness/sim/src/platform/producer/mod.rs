@@ -9,9 +9,10 @@ use std::sync::Arc;
 
 use dlq_drill_core::facts::{CopyId, EventId, Fact, Removal};
 use dlq_drill_core::pattern::Pattern;
-use dlq_drill_core::pipeline::{ActorId, Node, PlaceId, PlaceKind, RouteId};
+use dlq_drill_core::pipeline::{ActorId, Holding, Node, PlaceId, RouteId};
 use dlq_drill_core::random;
-use dlq_drill_core::units::Size;
+use dlq_drill_core::scenario::kinds::TABLE;
+use dlq_drill_core::scenario::spec::places::function;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use parking_lot::Mutex;
@@ -26,7 +27,6 @@ use spool::Spooled;
 
 /// A burst is sent this many events a millisecond, which bounds the sends in flight.
 const SENDS_PER_MILLISECOND: usize = 1000;
-const LARGEST_INVOCATION: Size = Size::mib(1);
 
 struct Producer {
     stage: Stage,
@@ -181,7 +181,8 @@ impl Producer {
                     break;
                 } else if self.fallible.contains(&place) {
                     let here = self.kernel.pipeline().place(place);
-                    let is_ordered = matches!(here.kind, PlaceKind::Stream | PlaceKind::Table)
+                    let is_ordered = here.holding == Holding::Stream
+                        || here.is(&TABLE)
                         || self.kernel.spec().is_fifo(&here.name);
                     let lane = is_ordered.then(|| {
                         lanes.entry((place, self.kernel.workload().key(event))).or_default().clone()
@@ -245,12 +246,12 @@ impl Producer {
     /// size can stop that, and it takes no time.
     async fn put(&self, me: &Arc<Instance>, event: EventId, place: PlaceId) -> Removal {
         let kernel = &self.kernel;
-        if kernel.pipeline().place(place).kind == PlaceKind::Stream {
+        if kernel.pipeline().place(place).holding == Holding::Stream {
             let answer = self.sender(me, place).put_record(event).await;
             return answer.map_or(Removal::Oversized, |()| Removal::Passed);
         }
         let message = Message::of(kernel.workload().body(event));
-        if message.body.len() as u64 > LARGEST_INVOCATION.0 {
+        if message.body.len() as u64 > function::MAX_SIZE.0 {
             return Removal::Oversized;
         }
         kernel.record(Fact::placed(event, place));

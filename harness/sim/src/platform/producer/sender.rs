@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use dlq_drill_core::facts::{EventId, Refusal};
-use dlq_drill_core::pipeline::{PlaceId, PlaceKind};
+use dlq_drill_core::pipeline::{Holding, PlaceId};
 
 use dlq_relay::{Answer, Event, Failure, FailureKind, Publisher};
 
 use crate::kernel::{Broken, Instance, Kernel};
+use crate::services::adapter::{Sending, as_made};
 use crate::services::streams::{StreamRequest, Streams};
-use crate::subject::sending::{Sending, as_made};
 
 /// What stands for `event` while it is retried or spooled. All else follows from its id.
 pub(super) fn event(kernel: &Kernel, event: EventId) -> Event {
@@ -52,7 +52,7 @@ impl Publisher for Sender {
             .ids_in(&event.id)
             .next()
             .expect("the producer sends only the scenario's events");
-        vec![if kernel.pipeline().place(*to).kind == PlaceKind::Stream {
+        vec![if kernel.pipeline().place(*to).holding == Holding::Stream {
             self.put_record(event).await
         } else {
             Sending { kernel, caller, to: *to }.one(as_made(kernel.workload(), event)).await

@@ -3,7 +3,9 @@
 //! A bucket may be a sink, the first step of a route, a failure destination, or only storage. In
 //! each of them a message may point at an object, and is a copy for as long as that holds its events.
 
+mod client;
 mod notification;
+mod wire;
 
 use std::collections::BTreeMap;
 
@@ -11,16 +13,21 @@ use bytes::Bytes;
 use dlq_drill_core::facts::{CopyId, EventId, Events, Fact, Refusal, Removal, Who, Write};
 use dlq_drill_core::faults::Refused;
 use dlq_drill_core::pipeline::{Call, PlaceId, Target};
+use dlq_drill_core::scenario::kinds::BUCKET;
 use dlq_drill_core::time::Millis;
 use http::HeaderMap;
 use md5::{Digest, Md5};
 use rustc_hash::FxHashMap;
 
+use super::adapter::Adapter;
 use super::common::Payload;
 use super::following::Arrived;
 use super::hosting::Hosting;
 use super::message::Rejection;
 use super::service::{Applied, Description, Outcome, Ruling, Scene, Service, Timed};
+
+pub(super) static ADAPTER: Adapter =
+    Adapter { kind: &BUCKET, api: Some(wire::API), client: &client::PutObject };
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Object {

@@ -9,8 +9,8 @@ use serde_json::json;
 
 use super::Object;
 use crate::services::message::{Carried, Labels, Message};
-use crate::services::naming::{arn, timestamp};
 use crate::services::service::Scene;
+use dlq_drill_core::time::timestamp;
 
 fn subscribers<'a>(
     spec: &'a Spec,
@@ -77,7 +77,7 @@ pub(super) fn notify(
             let labels = Labels {
                 source: Some("aws.s3".into()),
                 detail_type: Some("Object Created".into()),
-                resources: vec![arn(&spec, name)],
+                resources: vec![spec.arn(name)],
                 subject: None,
             };
             Message { labels, ..Message::of(detail.to_string()) }
@@ -92,7 +92,7 @@ pub(super) fn notify(
                 "responseElements": {"x-amz-request-id": sequencer, "x-amz-id-2": sequencer},
                 "s3": {
                     "s3SchemaVersion": "1.0", "configurationId": "dlq-drill",
-                    "bucket": {"name": name, "ownerIdentity": {"principalId": ACCOUNT}, "arn": arn(&spec, name)},
+                    "bucket": {"name": name, "ownerIdentity": {"principalId": ACCOUNT}, "arn": spec.arn(name)},
                     "object": {"key": encoded, "size": object.body.len(), "eTag": etag, "sequencer": sequencer},
                 },
             });

@@ -16,16 +16,20 @@ use dlq_drill_core::facts::{Contact, EventId, Events, Fact, Refusal, Reply, Who,
 use dlq_drill_core::faults::{PoisonKind, Refused};
 use dlq_drill_core::limiter::Limiter;
 use dlq_drill_core::pipeline::{Call, Pipeline, PlaceId, Target};
+use dlq_drill_core::scenario::kinds::ENDPOINT;
 use dlq_drill_core::scenario::spec::{Endpoint, Spec};
 use dlq_drill_core::time::Millis;
 use dlq_drill_core::workload::inflate;
+use dlq_relay::Answer;
 use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use http::header::CONTENT_ENCODING;
 use http::request::Parts;
 use rustc_hash::FxHashMap;
 
 pub(crate) use wire::{answer, canned_reply};
 
+use super::adapter::{Adapter, Client, Sending, broken, failure};
 use super::following::Arrived;
 use super::message::{Message, Rejection};
 use super::recent::Recent;
@@ -33,6 +37,8 @@ use super::{Applied, Description, Hosting, Outcome, Ruling, Scene, Service, Time
 use crate::remote::Remote;
 use dialect::Judgement;
 use publication::Publication;
+
+pub(super) static ADAPTER: Adapter = Adapter { kind: &ENDPOINT, api: None, client: &Post };
 
 /// What a compressed request may inflate to.
 const LARGEST_INFLATED: usize = 32 << 20;
@@ -126,7 +132,7 @@ impl Played {
 
     fn read_write(&self, to: Target, message: Message, scene: &mut Scene) -> Content {
         let events = scene.carried_by(to, &message).events;
-        let (largest, status) = (self.settings.max_size().0, self.settings.reply.status);
+        let (largest, status) = (self.settings.largest().0, self.settings.reply.status);
         // It takes any form of body, but not an event that was made as broken JSON and left so.
         let is_broken = |event: &EventId| {
             scene.workload.is_poison(*event, PoisonKind::Malformed)
@@ -293,6 +299,22 @@ impl Service for Endpoints {
                 Outcome::of(Ok(None))
             }
         })
+    }
+}
+
+/// The built-in client of an endpoint with no dialect. For one with a dialect, that is `dlq-relay`'s.
+struct Post;
+
+impl Client for Post {
+    fn one<'a>(&'a self, sending: Sending<'a>, message: Message) -> BoxFuture<'a, Answer> {
+        let message = Message { unique_id: message.unique_id, ..Message::of(message.body) };
+        async move {
+            let reply = sending
+                .kernel
+                .call::<Endpoints>(sending.caller, (sending.to, Request::Post(message)));
+            reply.await.map_err(broken)?.map(drop).map_err(failure)
+        }
+        .boxed()
     }
 }
 

@@ -70,7 +70,7 @@ impl Publication {
         };
         // The story of an event in a body that cannot be read must still show the attempt.
         let request = request.unwrap_or_else(|| Request::of(String::from_utf8_lossy(body)));
-        let largest = endpoint.max_size().0.min(dialect.largest_event());
+        let largest = endpoint.largest().0.min(dialect.largest_event());
         let read = |published| Item::read(published, largest, endpoint, workload);
         let mut items: Vec<Item> = request.entries.into_iter().map(read).collect();
 

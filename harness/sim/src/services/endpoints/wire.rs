@@ -15,8 +15,8 @@ use http::{HeaderValue, Response, StatusCode};
 
 use super::{Endpoints, Request};
 use crate::kernel::{Instance, Kernel};
+use crate::services::listener::Answer;
 use crate::services::message::Rejection;
-use crate::subject::listener::Answer;
 
 pub(crate) async fn answer(
     kernel: &Arc<Kernel>,

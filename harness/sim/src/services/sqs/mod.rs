@@ -3,6 +3,7 @@
 mod backend;
 mod call;
 mod changes;
+mod client;
 mod places;
 
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use dlq_drill_core::facts::{Events, Fact, Who};
 use dlq_drill_core::faults::Refused;
 use dlq_drill_core::pipeline::{Call, Pipeline, Target};
+use dlq_drill_core::scenario::kinds::QUEUE;
 use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::time::{EPOCH, Millis};
 use dlq_drill_core::workload::Workload;
@@ -18,6 +20,7 @@ use futures_util::FutureExt;
 use rustc_hash::FxHashMap;
 use tokio::sync::Notify;
 
+use super::adapter::Adapter;
 use super::hosting::Hosting;
 use super::service::{
     Applied, Description, Finish, Given, Outcome, Readiness, Ruling, Scene, Service, Timed,
@@ -26,6 +29,9 @@ use crate::provision;
 use backend::{Backend, Model};
 use call::{Item, QueueCall, Told, Topic, error_for};
 use places::Places;
+
+pub(super) static ADAPTER: Adapter =
+    Adapter { kind: &QUEUE, api: None, client: &client::SendMessage };
 
 /// SQS's reply, which may be its own error.
 pub(crate) type SqsResult = Result<Response, Error>;

@@ -4,9 +4,11 @@
 //! backs off after a failure, so these calls need take no time. What code or a table writes comes
 //! through [`StreamAccess`], and code reads with [`StreamRequest::Fetch`].
 
+mod inlet;
 mod positions;
 mod records;
 mod shards;
+pub(crate) mod wire;
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -14,6 +16,7 @@ use std::sync::Arc;
 use dlq_drill_core::facts::{EventId, Events, Fact, Pointed, Refusal, Removal, Who, Write};
 use dlq_drill_core::faults::Refused;
 use dlq_drill_core::pipeline::{ActorId, Call, Node, Pipeline, PlaceId, Target};
+use dlq_drill_core::scenario::kinds::KINESIS;
 use dlq_drill_core::scenario::spec::{self, Relay, Spec};
 use dlq_drill_core::time::Millis;
 use rustc_hash::FxHashMap;
@@ -22,6 +25,7 @@ use smallvec::smallvec;
 
 pub(crate) use shards::{Record, ShardId};
 
+use super::adapter::Adapter;
 use super::following::Arrived;
 use super::message::{Content, Data};
 use super::service::{
@@ -29,6 +33,9 @@ use super::service::{
     Timed,
 };
 use shards::{Shard, Stream};
+
+pub(super) static ADAPTER: Adapter =
+    Adapter { kind: &KINESIS, api: Some(wire::API), client: &inlet::Kinesis };
 
 /// A stretch of one shard.
 #[derive(Clone, Debug)]

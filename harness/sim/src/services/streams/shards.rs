@@ -15,8 +15,6 @@ use dlq_drill_core::time::{Millis, SECOND, calendar};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
-use crate::services::naming::arn;
-
 /// Which shard of which stream.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct ShardId {
@@ -135,7 +133,7 @@ impl Stream {
         let lanes = settings.shards * reader.map_or(1, |relay| relay.lambda.parallelization);
         Self {
             place,
-            arn: arn(spec, name),
+            arn: spec.arn(name),
             grown: Arc::default(),
             written: vec![Default::default(); settings.shards as usize],
             kind: settings.kind,

@@ -4,8 +4,10 @@
 //! and what a sink has gained or lost, whatever expression made it.
 
 mod call;
+mod client;
 #[cfg_attr(not(feature = "tables"), path = "no_engine.rs")]
 mod engine;
+pub(super) mod wire;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,14 +15,16 @@ use std::sync::Arc;
 use dlq_drill_core::facts::{Events, Fact, Refusal, Who, Write};
 use dlq_drill_core::faults::Refused;
 use dlq_drill_core::pipeline::{ActorId, Call, Pipeline, PlaceId, Target};
+use dlq_drill_core::scenario::kinds::TABLE;
 use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::time::{DAY, EPOCH, MINUTE, Millis};
 use dlq_drill_core::workload::typed;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
-pub(crate) use call::{TableError, TableRequest, visit_tables};
+use call::{TableError, TableRequest, visit_tables};
 
+use super::adapter::Adapter;
 use super::following::Arrived;
 use super::hosting::Hosting;
 use super::message::{Carried, Content, Data, ItemChange, Rejection};
@@ -28,6 +32,9 @@ use super::service::{Applied, Description, Outcome, Ruling, Scene, Service, Time
 use crate::control::Abort;
 use call::{Change, ItemWrite, TableCall};
 use engine::Engine;
+
+pub(super) static ADAPTER: Adapter =
+    Adapter { kind: &TABLE, api: Some(wire::API), client: &client::PutItem };
 
 /// What is served, each with its kind of call. No fault hits one that has none.
 pub(crate) const OPERATIONS: [(&str, Option<Call>); 14] = [

@@ -12,7 +12,6 @@ use tokio::process;
 
 use super::runtime_api;
 use super::surroundings::Surroundings;
-use crate::services::naming::{api_name, arn};
 
 const LOOPBACK: &str = "127.0.0.1";
 const JAVA_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
@@ -98,10 +97,10 @@ impl Setting<'_> {
                 }
             }
             Address::Place { name, part: "url", .. } => {
-                format!("http://{}/{ACCOUNT}/{}", self.own_address(0), api_name(spec, name))
+                format!("http://{}/{ACCOUNT}/{}", self.own_address(0), spec.api_name(name))
             }
-            Address::Place { name, part: "arn", .. } => arn(spec, name),
-            Address::Place { name, .. } => api_name(spec, name),
+            Address::Place { name, part: "arn", .. } => spec.arn(name),
+            Address::Place { name, .. } => spec.api_name(name),
         }
     }
 

@@ -13,7 +13,7 @@ fn endpoint_name<'a>(kernel: &Kernel, to: &'a Destination) -> &'a str {
         label.starts_with(|first: char| first.is_ascii_alphabetic())
             && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
             && !["api", "www", "hooks", "sqs", "producer"].contains(label)
-            && kernel.spec().sort(label).is_none()
+            && kernel.spec().kind(label).is_none()
             && kernel.control().secrets().hide(label) == *label
     };
     let labels = to.name().rsplit_once('.').map_or(to.name(), |(labels, _)| labels);

@@ -11,7 +11,7 @@ use dlq_drill_sandbox::{Destination, Plan};
 use super::shell::Shell;
 use super::telemetry;
 use crate::control::Abort;
-use crate::subject::aws::ApiHost;
+use crate::services::aws::ApiHost;
 
 const HTTPS: u16 = 443;
 const WEB_PORTS: [u16; 2] = [80, HTTPS];

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::kernel::Broken;
-use crate::subject::listener::{Answer, bare};
+use crate::services::listener::{Answer, bare};
 
 pub(super) const PREFIX: &str = "/2018-06-01/runtime/";
 /// The path, after [`PREFIX`], at which a runtime waits.

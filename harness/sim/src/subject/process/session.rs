@@ -20,11 +20,11 @@ use super::short_polls::ShortPolls;
 use super::skew::Skew;
 use crate::control::{Abort, Line, Reason};
 use crate::kernel::{Broken, Instance};
+use crate::services::aws::{self, AwsRequest};
 use crate::services::endpoints::{self, canned_reply};
+use crate::services::listener::{self, Answer, bare};
 use crate::services::sqs::{Queues, SqsResult};
-use crate::services::streams::Streams;
-use crate::subject::aws::{self, AwsRequest};
-use crate::subject::listener::{self, Answer, bare};
+use crate::services::streams::{self, Streams};
 
 /// The most characters of a runtime's error that go into its output.
 const LONGEST_ERROR: usize = 1000;
@@ -166,8 +166,8 @@ impl Session {
                 .await;
         };
         let answer = async {
-            let idle_stream =
-                aws::is_idle_read(kernel, &body).filter(|_| self.monitor.role == Role::Worker);
+            let idle_stream = streams::wire::is_idle_read(kernel, &body)
+                .filter(|_| self.monitor.role == Role::Worker);
             let is_followed = self.follower.is_followed();
             if let Some(stream) = idle_stream.filter(|_| !is_followed) {
                 self.polls.linger_on(stream, &self.attention).await;

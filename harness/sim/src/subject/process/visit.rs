@@ -17,7 +17,7 @@ use super::surroundings::Surroundings;
 use super::{proxy, refusals, telemetry};
 use crate::control::Reason;
 use crate::kernel::{Broken, Instance};
-use crate::subject::listener::{Answer, converse, host_of};
+use crate::services::listener::{Answer, converse, host_of};
 
 /// The first byte of a TLS handshake.
 const HANDSHAKE: u8 = 0x16;

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use dlq_drill_core::facts::Refusal;
 use dlq_drill_core::random;
+use dlq_drill_core::scenario::spec::places::event_bus::{MAX_BATCH, MAX_SIZE};
 use http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -10,8 +11,6 @@ use serde_json::{Value, json};
 use super::{Dialect, Judgement, Published, Request, json_reply};
 
 const CONTENT_TYPE: &str = "application/x-amz-json-1.1";
-/// The entries together must be under "1 MB", of which this is the stricter reading.
-const LARGEST_REQUEST: usize = 1_000_000;
 
 pub(super) struct EventBridge;
 
@@ -61,9 +60,9 @@ const MALFORMED: &str = "Detail is malformed.";
 impl Dialect for EventBridge {
     fn read(&self, body: &str) -> Option<Request> {
         let PutEvents { entries } = serde_json::from_str(body).ok()?;
-        let defect = if !(1..=10).contains(&entries.len()) {
+        let defect = if !(1..=MAX_BATCH).contains(&entries.len()) {
             Some("Entries must have from 1 to 10 members.")
-        } else if entries.iter().map(PutEventsEntry::size).sum::<usize>() >= LARGEST_REQUEST {
+        } else if entries.iter().map(PutEventsEntry::size).sum::<usize>() > MAX_SIZE.0 as usize {
             Some("Total size of the entries in the request is over the limit.")
         } else {
             None

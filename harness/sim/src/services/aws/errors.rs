@@ -10,36 +10,21 @@ use crate::services::message::Rejection;
 const REQUEST_ID: &str = "00000000-0000-4000-8000-000000000000";
 
 /// The status and the code of an error of `service`.
-pub(super) fn code(service: &str, why: Refusal) -> (u16, &'static str) {
-    match (why, service) {
-        (Refusal::Denied, "sns") => (403, "AuthorizationError"),
-        (Refusal::Denied, "s3") => (403, "AccessDenied"),
-        (Refusal::Denied, "dynamodb" | "kinesis" | "firehose") => (400, "AccessDeniedException"),
-        (Refusal::Denied, _) => (403, "AccessDeniedException"),
-        (Refusal::Throttled, "dynamodb" | "kinesis") => {
-            (400, "ProvisionedThroughputExceededException")
-        }
-        (Refusal::Throttled, "sns") => (400, "Throttling"),
-        (Refusal::Throttled, "s3") => (503, "SlowDown"),
-        (Refusal::Throttled, "lambda") => (429, "TooManyRequestsException"),
-        (Refusal::Throttled | Refusal::Unavailable, "firehose") => {
-            (503, "ServiceUnavailableException")
-        }
-        (Refusal::Throttled, _) => (400, "ThrottlingException"),
-        (Refusal::EntryFailed, "sns") => (500, "InternalError"),
-        (Refusal::EntryFailed, _) => (500, "InternalFailure"),
-        (Refusal::ConditionFailed, _) => (412, "PreconditionFailed"),
-        (Refusal::TooLarge, "lambda") => (413, "RequestTooLargeException"),
-        (Refusal::Unavailable | Refusal::Hang | Refusal::Reset, _) => (503, "ServiceUnavailable"),
-        (_, "sns") => (400, "InvalidParameter"),
-        (_, "s3") => (400, "InvalidArgument"),
-        (_, "firehose") => (400, "InvalidArgumentException"),
-        (_, "lambda") => (400, "InvalidRequestContentException"),
-        _ => (400, "ValidationException"),
+pub(crate) fn code(service: &str, why: Refusal) -> (u16, &'static str) {
+    let api = super::api_called(service);
+    let own = api.and_then(|api| api.errors.iter().find(|(refusal, ..)| *refusal == why));
+    match why {
+        _ if let Some(&(_, status, code)) = own => (status, code),
+        Refusal::Denied => (403, "AccessDeniedException"),
+        Refusal::Throttled => (400, "ThrottlingException"),
+        Refusal::EntryFailed => (500, "InternalFailure"),
+        Refusal::ConditionFailed => (412, "PreconditionFailed"),
+        Refusal::Unavailable | Refusal::Hang | Refusal::Reset => (503, "ServiceUnavailable"),
+        _ => (400, api.map_or("ValidationException", |api| api.invalid)),
     }
 }
 
-pub(super) fn reply(status: u16, content_type: &str, body: impl Into<Bytes>) -> Response<Bytes> {
+pub(crate) fn reply(status: u16, content_type: &str, body: impl Into<Bytes>) -> Response<Bytes> {
     let reply = Response::builder()
         .status(status)
         .header("content-type", content_type)
@@ -47,11 +32,11 @@ pub(super) fn reply(status: u16, content_type: &str, body: impl Into<Bytes>) -> 
     reply.body(body.into()).expect("these are a status and headers")
 }
 
-pub(super) fn json_reply(body: &Value) -> Response<Bytes> {
+pub(crate) fn json_reply(body: &Value) -> Response<Bytes> {
     reply(200, "application/x-amz-json-1.1", body.to_string())
 }
 
-pub(super) fn json_error(status: u16, code: &'static str, message: &str) -> Response<Bytes> {
+pub(crate) fn json_error(status: u16, code: &'static str, message: &str) -> Response<Bytes> {
     let mut reply = reply(
         status,
         "application/x-amz-json-1.1",
@@ -61,7 +46,7 @@ pub(super) fn json_error(status: u16, code: &'static str, message: &str) -> Resp
     reply
 }
 
-pub(super) fn json_refusal(service: &str, rejection: &Rejection) -> Response<Bytes> {
+pub(crate) fn json_refusal(service: &str, rejection: &Rejection) -> Response<Bytes> {
     let (status, code) = code(service, rejection.why);
     json_error(status, code, rejection.words())
 }
@@ -78,7 +63,7 @@ fn element(name: &str, value: &Value) -> String {
     format!("<{name}>{content}</{name}>")
 }
 
-pub(super) fn xml_reply(status: u16, root: &str, content: &Value) -> Response<Bytes> {
+pub(crate) fn xml_reply(status: u16, root: &str, content: &Value) -> Response<Bytes> {
     reply(
         status,
         "text/xml",
@@ -87,7 +72,7 @@ pub(super) fn xml_reply(status: u16, root: &str, content: &Value) -> Response<By
 }
 
 /// The success of `action` in the Query protocol.
-pub(super) fn query_reply(action: &str, result: &Value) -> Response<Bytes> {
+pub(crate) fn query_reply(action: &str, result: &Value) -> Response<Bytes> {
     xml_reply(
         200,
         &format!("{action}Response"),
@@ -95,11 +80,11 @@ pub(super) fn query_reply(action: &str, result: &Value) -> Response<Bytes> {
     )
 }
 
-pub(super) fn query_error(status: u16, code: &str, message: &str) -> Response<Bytes> {
+pub(crate) fn query_error(status: u16, code: &str, message: &str) -> Response<Bytes> {
     let error = json!({"Type": if status < 500 { "Sender" } else { "Receiver" }, "Code": code, "Message": message});
     xml_reply(status, "ErrorResponse", &json!({"Error": error, "RequestId": REQUEST_ID}))
 }
 
-pub(super) fn s3_error(status: u16, code: &str, message: &str) -> Response<Bytes> {
+pub(crate) fn s3_error(status: u16, code: &str, message: &str) -> Response<Bytes> {
     xml_reply(status, "Error", &json!({"Code": code, "Message": message, "RequestId": REQUEST_ID}))
 }

@@ -1,47 +1,23 @@
-//! Firehose, and the writing of records, which Kinesis does in the same way.
+//! The writing of records in base64, one or a batch at a time, which several APIs lay out alike.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use dlq_drill_core::pipeline::Target;
-use dlq_drill_core::scenario::Sort;
 use serde_json::{Value, json};
 
 use super::errors::{code, json_refusal, json_reply};
 use super::{AwsRequest, Served};
 use crate::services::intake::{Intake, Put, Receipt};
 use crate::services::message::{Message, Rejection};
-use crate::services::naming::arn;
 
-/// How one of the two services lays out its replies.
-pub(super) struct Layout {
+/// How one API lays out its replies.
+pub(crate) struct Layout {
     pub count: &'static str,
     pub list: &'static str,
     pub receipt: fn(&Receipt) -> Value,
 }
 
-const FIREHOSE: Layout = Layout {
-    count: "FailedPutCount",
-    list: "RequestResponses",
-    receipt: |receipt| json!({"RecordId": receipt.id}),
-};
-
-pub(super) async fn answer(request: &AwsRequest<'_>) -> Served {
-    let body = request.json()?;
-    let name = body["DeliveryStreamName"].as_str().unwrap_or_default();
-    let firehose = || request.place(name, Sort::Firehose).map(Target::Place);
-    match request.operation().as_str() {
-        "PutRecord" => put(request, firehose()?, &body["Record"], &FIREHOSE).await,
-        "PutRecordBatch" => put(request, firehose()?, &body["Records"], &FIREHOSE).await,
-        "DescribeDeliveryStream" => firehose().map(|_| {
-            json_reply(&json!({"DeliveryStreamDescription": {
-                "DeliveryStreamName": name, "DeliveryStreamARN": arn(request.kernel.spec(), name), "DeliveryStreamStatus": "ACTIVE", "DeliveryStreamType": "DirectPut",
-            }}))
-        }),
-        _ => Err(request.unknown_operation()),
-    }
-}
-
 /// Writes `records`, which is one record or a list.
-pub(super) async fn put(
+pub(crate) async fn put(
     request: &AwsRequest<'_>,
     to: Target,
     records: &Value,

@@ -1,17 +1,32 @@
 //! DynamoDB, whose requests go to the service nearly as they are.
 
-use dlq_drill_core::scenario::Sort;
+use dlq_drill_core::facts::Refusal;
+use dlq_drill_core::scenario::kinds::{TABLE, TABLE_STREAM};
 use serde_json::{Value, json};
 
-use super::errors::{json_refusal, reply};
-use super::{AwsRequest, Served, header};
-use crate::services::naming::arn;
+use crate::services::aws::errors::{json_refusal, reply};
+use crate::services::aws::{Api, AwsRequest, Served, header};
+use crate::services::streams;
 use crate::services::tables::{OPERATIONS, TableError, TableRequest, Tables, visit_tables};
 
 const CONTENT_TYPE: &str = "application/x-amz-json-1.0";
 
-pub(super) async fn answer(request: &AwsRequest<'_>) -> Served {
+pub(super) const API: Api = Api {
+    name: "dynamodb",
+    target: Some("DynamoDB"),
+    answer: |request| Box::pin(answer(request)),
+    errors: &[
+        (Refusal::Denied, 400, "AccessDeniedException"),
+        (Refusal::Throttled, 400, "ProvisionedThroughputExceededException"),
+    ],
+    invalid: "ValidationException",
+};
+
+async fn answer(request: &AwsRequest<'_>) -> Served {
     let AwsRequest { kernel, caller, head, .. } = request;
+    if header(head, "x-amz-target").is_some_and(|target| target.contains("Streams")) {
+        return streams::wire::answer(request).await;
+    }
     let named = request.operation();
     let (operation, _) = OPERATIONS
         .into_iter()
@@ -19,7 +34,7 @@ pub(super) async fn answer(request: &AwsRequest<'_>) -> Served {
         .ok_or_else(|| request.unknown_operation())?;
     let mut body = request.json()?;
     let mut undeclared = None;
-    visit_tables(&mut body, |name| match request.place(name, Sort::Table) {
+    visit_tables(&mut body, |name| match request.place(name, &TABLE) {
         Ok(table) => name.clone_from(&kernel.pipeline().place(table).name),
         Err(stop) => undeclared = Some(stop),
     });
@@ -43,18 +58,18 @@ pub(super) async fn answer(request: &AwsRequest<'_>) -> Served {
 fn describe_stream(request: &AwsRequest<'_>, table: &mut Value) {
     let spec = request.kernel.spec();
     let mut streams =
-        spec.streams.iter().filter(|(name, _)| spec.sort(name) == Some(Sort::TableStream));
+        spec.streams.iter().filter(|(name, _)| spec.kind(name) == Some(&TABLE_STREAM));
     if let Some((name, stream)) =
         streams.find(|(_, stream)| stream.table.as_deref() == table["TableName"].as_str())
     {
-        table["LatestStreamArn"] = arn(spec, name).into();
+        table["LatestStreamArn"] = spec.arn(name).into();
         table["StreamSpecification"] =
             json!({"StreamEnabled": true, "StreamViewType": stream.view.to_string()});
     }
 }
 
 /// The `key` to suggest for a table that a request names, as far as the request shows it.
-pub(super) fn likely_key(body: &[u8]) -> String {
+pub(crate) fn likely_key(body: &[u8]) -> String {
     let body: Value = serde_json::from_slice(body).unwrap_or_default();
     let attribute = |(name, value): (&String, &Value)| {
         if value.get("N").is_some() { format!("{{ {name}: number }}") } else { name.clone() }

@@ -1,17 +1,18 @@
 //! S3, in its REST protocol, with the bucket at the start of the path.
 
 use bytes::Bytes;
+use dlq_drill_core::facts::Refusal;
 use dlq_drill_core::pipeline::PlaceId;
-use dlq_drill_core::scenario::Sort;
+use dlq_drill_core::scenario::kinds::BUCKET;
 use dlq_drill_core::time::{EPOCH, Millis};
 use http::{HeaderMap, HeaderValue, Method, Response};
 use quick_xml::events::Event;
 use serde_json::{Value, json};
 
-use super::errors::{code, reply, s3_error, xml_reply};
-use super::{AwsRequest, Served, Stop, header};
+use crate::services::aws::errors::{code, reply, s3_error, xml_reply};
+use crate::services::aws::{Api, AwsRequest, Served, Stop, header};
 use crate::services::buckets::{Buckets, Condition, Object, Operation};
-use crate::services::naming::timestamp;
+use dlq_drill_core::time::timestamp;
 
 /// The parts of a query that do not make a request another operation.
 const HARMLESS: [&str; 8] = [
@@ -53,10 +54,18 @@ fn locate(request: &AwsRequest<'_>, path: &str) -> Result<(PlaceId, String), Sto
     if bucket.is_empty() {
         return Err(request.unknown_operation());
     }
-    Ok((request.place(bucket, Sort::Bucket)?, key.into()))
+    Ok((request.place(bucket, &BUCKET)?, key.into()))
 }
 
-pub(super) async fn answer(request: &AwsRequest<'_>) -> Served {
+pub(super) const API: Api = Api {
+    name: "s3",
+    target: None,
+    answer: |request| Box::pin(answer(request)),
+    errors: &[(Refusal::Denied, 403, "AccessDenied"), (Refusal::Throttled, 503, "SlowDown")],
+    invalid: "InvalidArgument",
+};
+
+async fn answer(request: &AwsRequest<'_>) -> Served {
     let head = request.head;
     let (bucket, key) = locate(request, head.uri.path())?;
     let s3 = S3 { request, bucket, key };

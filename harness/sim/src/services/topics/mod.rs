@@ -1,36 +1,104 @@
-//! What a topic does with a message: it asks each subscription's filter, and makes a copy for each
+//! SNS. A topic that is no sink asks each subscription's filter, and makes a copy for each
 //! that accepts, bare or in SNS's envelope.
+
+mod wire;
 
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use dlq_drill_core::facts::{EventId, Who};
-use dlq_drill_core::pipeline::PlaceId;
-use dlq_drill_core::scenario::spec::FilterOn;
-use dlq_drill_sqs::{AttributeValue, REGION};
+use dlq_drill_core::facts::{EventId, Events, Refusal};
+use dlq_drill_core::scenario::kinds::TOPIC;
+use dlq_drill_core::scenario::spec::places::topic::MAX_BATCH;
+use dlq_drill_core::scenario::spec::{FilterOn, Spec};
+use dlq_drill_core::time::Millis;
+use dlq_drill_core::units::Size;
+use dlq_drill_sqs::{AttributeValue, DEDUPLICATION_WINDOW, REGION};
 use serde_json::{Value, json};
 
-use crate::services::message::{Carried, Message};
-use crate::services::naming::{arn, timestamp};
+use super::adapter::Adapter;
+use super::intake::{Inlet, Taking};
+use super::message::{Message, Rejection};
 use crate::services::service::Scene;
+use dlq_drill_core::time::timestamp;
 
-/// The id by which a FIFO topic tells a repeat. That of the content leaves the attributes out.
-pub(super) fn unique_id(message: &Message) -> Arc<str> {
-    message
-        .unique_id
-        .clone()
-        .unwrap_or_else(|| format!("{:032x}", xxhash_rust::xxh3::xxh3_128(&message.body)).into())
+pub(super) static ADAPTER: Adapter = Adapter { kind: &TOPIC, api: Some(wire::API), client: &Sns };
+
+struct Sns;
+
+impl Inlet for Sns {
+    fn batch(&self, spec: &Spec, name: &str) -> Option<(usize, Size)> {
+        Some((MAX_BATCH, spec.topics[name].max_size))
+    }
+
+    fn size(&self, message: &Message) -> usize {
+        let size = |(name, value): (&String, &AttributeValue)| {
+            name.len() + value.data_type.len() + value.bytes().len()
+        };
+        message.body.len() + message.attributes.iter().map(size).sum::<usize>()
+    }
+
+    fn too_large(&self, _: Size) -> Rejection {
+        Rejection::because(Refusal::TooLarge, "Invalid parameter: Message too long")
+    }
+
+    fn defect(&self, spec: &Spec, name: &str, message: &Message) -> Option<Rejection> {
+        let topic = &spec.topics[name];
+        let is_blank = |value: &AttributeValue| value.bytes().is_empty();
+        let is_subject = |subject: &String| {
+            (1..=100).contains(&subject.chars().count()) && !subject.contains(char::is_control)
+        };
+        let explanation = match (topic.fifo, &message.key, &message.unique_id) {
+            _ if message.body.is_empty() => "Invalid parameter: Empty message",
+            _ if !message.labels.subject.as_ref().is_none_or(is_subject) => {
+                "Invalid parameter: Subject"
+            }
+            _ if message.attributes.values().any(is_blank) => {
+                "A message attribute must contain a non-empty value."
+            }
+            (true, None, _) => {
+                "Invalid parameter: The MessageGroupId parameter is required for FIFO topics"
+            }
+            (true, _, None) if !topic.content_deduplication => {
+                "Invalid parameter: The topic should either have ContentBasedDeduplication enabled or MessageDeduplicationId provided explicitly"
+            }
+            (false, _, Some(_)) => {
+                "Invalid parameter: MessageDeduplicationId Reason: The request includes MessageDeduplicationId parameter that is not valid for this topic type"
+            }
+            _ => return None,
+        };
+        Some(Rejection::invalid(explanation))
+    }
+
+    fn refuses_the_call(&self, why: Refusal) -> bool {
+        why != Refusal::Rejected
+    }
+
+    fn repeat_id(&self, spec: &Spec, name: &str, message: &Message) -> Option<(Arc<str>, Millis)> {
+        spec.topics[name].fifo.then(|| (unique_id(message), DEDUPLICATION_WINDOW))
+    }
+
+    fn fit(&self, spec: &Spec, name: &str, message: &mut Message) {
+        if spec.topics[name].fifo {
+            message.ensure_key()
+        } else {
+            (message.key, message.unique_id) = (None, None)
+        }
+    }
+
+    fn take(&self, taking: Taking<'_>, scene: &mut Scene) -> Result<Events, Rejection> {
+        Ok(taking.deliver_or(publish, scene))
+    }
 }
 
-pub(super) fn publish(
-    topic: PlaceId,
-    by: Who,
-    id: &str,
-    message: &Message,
-    carried: &Carried,
-    scene: &mut Scene,
-) {
+/// The id by which a FIFO topic tells a repeat. That of the content leaves the attributes out.
+fn unique_id(message: &Message) -> Arc<str> {
+    let of_content = || format!("{:032x}", xxhash_rust::xxh3::xxh3_128(&message.body)).into();
+    message.unique_id.clone().unwrap_or_else(of_content)
+}
+
+fn publish(taking: &Taking<'_>, scene: &mut Scene) {
+    let &Taking { by, place: topic, ref message, ref carried, ref receipt } = taking;
     let (spec, pipeline, workload) =
         (scene.common.spec.clone(), scene.common.pipeline.clone(), scene.workload);
     let name = pipeline.place(topic).name.as_str();
@@ -69,8 +137,8 @@ pub(super) fn publish(
         } else {
             let envelope = || {
                 envelope(
-                    &arn(&spec, name),
-                    id,
+                    &spec.arn(name),
+                    &receipt.id,
                     &timestamp(scene.now),
                     message,
                     settings.fifo.then(|| scene.common.next_serial()),

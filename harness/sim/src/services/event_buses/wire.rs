@@ -2,18 +2,26 @@
 
 use dlq_drill_core::facts::Refusal;
 use dlq_drill_core::pipeline::Target;
-use dlq_drill_core::scenario::Sort;
+use dlq_drill_core::scenario::kinds::EVENT_BUS;
 use dlq_drill_core::scenario::spec::Dialect;
 use dlq_drill_core::units::Name;
 use serde_json::{Value, json};
 
-use super::errors::{json_refusal, json_reply};
-use super::{AwsRequest, Served};
+use crate::services::aws::errors::{json_refusal, json_reply};
+use crate::services::aws::{Api, AwsRequest, Served};
 use crate::services::endpoints;
 use crate::services::intake::{Intake, Put, Receipt};
 use crate::services::message::{Labels, Message, Rejection};
 
-pub(super) async fn answer(request: &AwsRequest<'_>) -> Served {
+pub(super) const API: Api = Api {
+    name: "events",
+    target: Some("AWSEvents"),
+    answer: |request| Box::pin(answer(request)),
+    errors: &[],
+    invalid: "ValidationException",
+};
+
+async fn answer(request: &AwsRequest<'_>) -> Served {
     let AwsRequest { kernel, caller, head, body, .. } = request;
     if request.operation() != "PutEvents" {
         return Err(request.unknown_operation());
@@ -30,7 +38,7 @@ pub(super) async fn answer(request: &AwsRequest<'_>) -> Served {
             resources,
             subject: None,
         };
-        let to = request.place(&bus, Sort::EventBus).map_or(Target::OtherBus, Target::Place);
+        let to = request.place(&bus, &EVENT_BUS).map_or(Target::OtherBus, Target::Place);
         (
             to,
             Message {

@@ -1,18 +1,18 @@
 //! Kinesis and DynamoDB Streams: the calls that write records, find shards and read them.
 
+use dlq_drill_core::facts::Refusal;
 use dlq_drill_core::pipeline::{PlaceId, Target};
-use dlq_drill_core::scenario::Sort;
+use dlq_drill_core::scenario::kinds::{KINESIS, TABLE_STREAM};
 use dlq_drill_core::time::{EPOCH, HOUR, Millis};
 use serde_json::{Value, json};
 
-use super::errors::{json_error, json_refusal, json_reply};
-use super::firehose::{self, Layout};
-use super::{AwsRequest, Served, Stop};
 use crate::kernel::Kernel;
-use crate::services::naming::arn;
+use crate::services::aws::errors::{json_error, json_refusal, json_reply};
+use crate::services::aws::records::{Layout, put};
+use crate::services::aws::{Api, AwsRequest, Served, Stop};
 use crate::services::streams::{Record, ShardId, StreamRequest, Streams};
 
-const KINESIS: Layout = Layout {
+const LAYOUT: Layout = Layout {
     count: "FailedRecordCount",
     list: "Records",
     receipt: |receipt| json!({"SequenceNumber": receipt.id, "ShardId": shard_id(receipt.shard)}),
@@ -50,28 +50,24 @@ pub(crate) fn is_idle_read(kernel: &Kernel, body: &[u8]) -> Option<PlaceId> {
     (!kernel.is_ready(Streams::records_anywhere(shard.stream))).then_some(shard.stream)
 }
 
-pub(super) async fn answer(request: &AwsRequest<'_>) -> Served {
+pub(super) const API: Api = Api {
+    name: "kinesis",
+    target: Some("Kinesis_"),
+    answer: |request| Box::pin(answer(request)),
+    errors: &[
+        (Refusal::Denied, 400, "AccessDeniedException"),
+        (Refusal::Throttled, 400, "ProvisionedThroughputExceededException"),
+    ],
+    invalid: "ValidationException",
+};
+
+pub(crate) async fn answer(request: &AwsRequest<'_>) -> Served {
     let kernel = request.kernel;
     let body = request.json()?;
+    let target = || stream(request, &body).map(Target::Stream);
     let result = match request.operation().as_str() {
-        "PutRecord" => {
-            return firehose::put(
-                request,
-                Target::Stream(stream(request, &body)?),
-                &body,
-                &KINESIS,
-            )
-            .await;
-        }
-        "PutRecords" => {
-            return firehose::put(
-                request,
-                Target::Stream(stream(request, &body)?),
-                &body["Records"],
-                &KINESIS,
-            )
-            .await;
-        }
+        "PutRecord" => return put(request, target()?, &body, &LAYOUT).await,
+        "PutRecords" => return put(request, target()?, &body["Records"], &LAYOUT).await,
         "GetRecords" => return get_records(request, &body).await,
         "GetShardIterator" => match start(kernel, stream(request, &body)?, &body) {
             Some((shard, position)) => json!({"ShardIterator": iterator(shard, position)}),
@@ -92,7 +88,7 @@ pub(super) async fn answer(request: &AwsRequest<'_>) -> Served {
         "ListShards" => json!({"Shards": description(request, stream(request, &body)?)["Shards"]}),
         "ListStreams" if request.service == "dynamodb" => {
             let spec = kernel.spec();
-            let streams = spec.sorts().filter(|(_, sort)| *sort == Sort::TableStream);
+            let streams = spec.kinds().filter(|(_, kind)| *kind == &TABLE_STREAM);
             let all =
                 streams.map(|(name, _)| description(request, kernel.pipeline().place_id(name)));
             json!({"Streams": all.filter(|stream| body["TableName"].is_null() || body["TableName"] == stream["TableName"]).collect::<Value>()})
@@ -109,9 +105,9 @@ fn stream(request: &AwsRequest<'_>, body: &Value) -> Result<PlaceId, Stop> {
         .find_map(|key| body[key].as_str())
         .unwrap_or_default();
     if request.service == "kinesis" {
-        return request.place(named, Sort::Kinesis);
+        return request.place(named, &KINESIS);
     }
-    let name = spec.streams.keys().find(|name| arn(spec, name) == named);
+    let name = spec.streams.keys().find(|name| spec.arn(name) == named);
     name.map(|name| request.kernel.pipeline().place_id(name))
         .ok_or_else(|| request.unserved(named, "add `streams: { changes: { table: TABLE } }`, and give the code `{{streams.changes.arn}}`".into()))
 }
@@ -131,7 +127,7 @@ fn description(request: &AwsRequest<'_>, stream: PlaceId) -> Value {
             "SequenceNumberRange": {"StartingSequenceNumber": format!("{:021}", 0)},
         })
     };
-    let arn = arn(kernel.spec(), name);
+    let arn = kernel.spec().arn(name);
     json!({
         "StreamName": name, "StreamARN": arn, "StreamArn": arn, "TableName": settings.table.as_deref().unwrap_or(name),
         "StreamStatus": if is_kinesis { "ACTIVE" } else { "ENABLED" }, "StreamViewType": settings.view.to_string(),

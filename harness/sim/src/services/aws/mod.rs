@@ -1,33 +1,29 @@
 //! AWS's HTTP APIs, other than SQS's: from a request to a call, and from its result to a reply.
 //!
-//! All of AWS is at one address, so a request is first put down to its service. Each module then
-//! speaks one service's protocol. What none of them serves goes to the user's own emulator if the
+//! All of AWS is at one address, so a request is first put down to its service. That service's
+//! [`Api`] then speaks its protocol. What none of them serves goes to the user's own emulator if the
 //! scenario has one, and is otherwise [`Unserved`]: never an error that the code could be blamed for.
 
-mod dynamodb;
 mod emulator;
-mod errors;
-mod eventbridge;
-mod firehose;
+pub(super) mod errors;
 mod hosts;
-mod lambda;
-mod s3;
-mod sns;
-mod streams;
+pub(super) mod records;
 
 use std::sync::Arc;
 
 use bytes::Bytes;
-use dlq_drill_core::pipeline::PlaceId;
-use dlq_drill_core::scenario::Sort;
+use dlq_drill_core::facts::Refusal;
+use dlq_drill_core::pipeline::{Kind, PlaceId};
+use dlq_drill_core::scenario::kinds::{FUNCTION, KINESIS, TABLE};
 use dlq_drill_core::text::{printable, quote};
+use futures_util::future::BoxFuture;
 use http::request::Parts;
 use serde_json::Value;
 
 pub(crate) use hosts::ApiHost;
-pub(crate) use streams::is_idle_read;
 
 use super::listener::{self, Answer};
+use super::{ADAPTERS, tables};
 use crate::kernel::{Broken, Instance, Kernel};
 
 /// A call that the drill has no way to answer.
@@ -40,7 +36,7 @@ pub(crate) struct Unserved {
 }
 
 /// How the answering of a request can end early.
-enum Stop {
+pub(crate) enum Stop {
     Unserved(Unserved),
     Broken(Broken),
 }
@@ -51,7 +47,28 @@ impl From<Broken> for Stop {
     }
 }
 
-type Served = Result<http::Response<Bytes>, Stop>;
+pub(crate) type Served = Result<http::Response<Bytes>, Stop>;
+
+/// One of AWS's APIs, as the drill serves it.
+pub(crate) struct Api {
+    /// The name by which its requests are signed, like `sns`.
+    pub name: &'static str,
+    /// What its `X-Amz-Target` headers start with, if it has them.
+    pub target: Option<&'static str>,
+    pub answer: for<'a> fn(&'a AwsRequest<'a>) -> BoxFuture<'a, Served>,
+    /// The status and the code of each refusal that it words otherwise than most APIs do.
+    pub errors: &'static [(Refusal, u16, &'static str)],
+    /// Its code for a request that it finds wrong.
+    pub invalid: &'static str,
+}
+
+fn apis() -> impl Iterator<Item = &'static Api> {
+    ADAPTERS.iter().filter_map(|adapter| adapter.api.as_ref())
+}
+
+fn api_called(name: &str) -> Option<&'static Api> {
+    apis().find(|api| api.name == name)
+}
 
 /// One request, and who makes it.
 pub(crate) struct AwsRequest<'a> {
@@ -63,7 +80,7 @@ pub(crate) struct AwsRequest<'a> {
     pub body: &'a [u8],
 }
 
-fn header<'a>(head: &'a Parts, name: &str) -> Option<&'a str> {
+pub(super) fn header<'a>(head: &'a Parts, name: &str) -> Option<&'a str> {
     head.headers.get(name)?.to_str().ok()
 }
 
@@ -84,17 +101,11 @@ pub(crate) fn move_bucket_to_path(head: &mut Parts) {
 
 /// The name by which the service of a request signs, like `sns`. None if nothing shows it.
 pub(crate) fn service_of(head: &Parts, body: &[u8]) -> Option<String> {
-    const TARGETS: [(&str, &str); 5] = [
-        ("AmazonSQS", "sqs"),
-        ("AWSEvents", "events"),
-        ("DynamoDB", "dynamodb"),
-        ("Kinesis_", "kinesis"),
-        ("Firehose", "firehose"),
-    ];
     let query = head.uri.query().unwrap_or_default().as_bytes();
     let target = header(head, "x-amz-target");
-    let known =
-        target.and_then(|target| TARGETS.iter().find(|(prefix, _)| target.starts_with(prefix)));
+    let mut prefixes =
+        apis().filter_map(|api| Some((api.target?, api.name))).chain([("AmazonSQS", "sqs")]);
+    let known = target.and_then(|target| prefixes.find(|(prefix, _)| target.starts_with(prefix)));
     let signed = || {
         let credential = header(head, "authorization")
             .map(String::from)
@@ -122,21 +133,9 @@ pub(crate) fn service_of(head: &Parts, body: &[u8]) -> Option<String> {
 
 impl AwsRequest<'_> {
     pub async fn answer(&self) -> Result<Answer, Unserved> {
-        let served = match self.service {
-            "sns" => sns::answer(self).await,
-            "events" => eventbridge::answer(self).await,
-            "dynamodb"
-                if header(self.head, "x-amz-target")
-                    .is_some_and(|target| target.contains("Streams")) =>
-            {
-                streams::answer(self).await
-            }
-            "dynamodb" => dynamodb::answer(self).await,
-            "kinesis" => streams::answer(self).await,
-            "firehose" => firehose::answer(self).await,
-            "s3" => s3::answer(self).await,
-            "lambda" => lambda::answer(self).await,
-            _ => Err(self.unknown_operation()),
+        let served = match api_called(self.service) {
+            Some(api) => (api.answer)(self).await,
+            None => Err(self.unknown_operation()),
         };
         let served = match (served, self.kernel.spec().services.get(self.service)) {
             (Err(Stop::Unserved(_)), Some(url)) => emulator::pass_on(self, url).await,
@@ -149,12 +148,12 @@ impl AwsRequest<'_> {
         }
     }
 
-    fn query(&self, name: &str) -> Option<String> {
+    pub(super) fn query(&self, name: &str) -> Option<String> {
         field(self.head.uri.query().unwrap_or_default().as_bytes(), name)
     }
 
     /// Its name in the API, or for a REST API its method and path.
-    fn operation(&self) -> String {
+    pub(super) fn operation(&self) -> String {
         let named = header(self.head, "x-amz-target")
             .and_then(|target| target.rsplit('.').next())
             .map(String::from);
@@ -164,7 +163,7 @@ impl AwsRequest<'_> {
             .unwrap_or_else(|| format!("{} {}", self.head.method, self.head.uri))
     }
 
-    fn json(&self) -> Result<Value, Stop> {
+    pub(super) fn json(&self) -> Result<Value, Stop> {
         let help = "its body is not JSON; if the SDK speaks CBOR, turn that off";
         serde_json::from_slice(self.body)
             .ok()
@@ -172,7 +171,7 @@ impl AwsRequest<'_> {
             .ok_or_else(|| self.unserved("", help.into()))
     }
 
-    fn unserved(&self, resource: &str, help: String) -> Stop {
+    pub(super) fn unserved(&self, resource: &str, help: String) -> Stop {
         let on =
             if resource.is_empty() { String::new() } else { format!(" on {}", quote(resource)) };
         Stop::Unserved(Unserved {
@@ -181,7 +180,7 @@ impl AwsRequest<'_> {
         })
     }
 
-    fn unknown_operation(&self) -> Stop {
+    pub(super) fn unknown_operation(&self) -> Stop {
         let canned = match header(self.head, "x-amz-target") {
             Some(target) => format!("target: {target}"),
             None => format!("path: {}", self.head.uri.path()),
@@ -190,26 +189,29 @@ impl AwsRequest<'_> {
         self.unserved("", format!("add `services: {{ {service}: http://127.0.0.1:4566 }}` with your own emulator's address, or a fixed reply like `bus: {{ replies: {{ {canned}, body: '{{}}' }} }}`"))
     }
 
-    /// The place that a name or an ARN stands for, which the scenario must have declared as that `sort`.
-    fn place(&self, named: &str, sort: Sort) -> Result<PlaceId, Stop> {
+    /// The place that a name or an ARN stands for, which the scenario must have declared as that `kind`.
+    pub(super) fn place(&self, named: &str, kind: &Kind) -> Result<PlaceId, Stop> {
         let spec = self.kernel.spec();
         let full = named.rsplit([':', '/']).next().unwrap_or_default();
         let bare = full.strip_suffix(".fifo");
-        let is_declared = |name: &&str| spec.sort(name) == Some(sort);
+        let is_declared = |name: &&str| spec.kind(name) == Some(kind);
         if let Some(name) =
             [full].into_iter().chain(bare.filter(|name| spec.is_fifo(name))).find(is_declared)
         {
             return Ok(self.kernel.pipeline().place_id(name));
         }
         let name = bare.unwrap_or(full);
-        let yaml = match sort {
-            Sort::Function => format!("- {{ name: {name} }}` under `relay"),
-            Sort::Kinesis => format!("streams: {{ {name}: {{ kind: kinesis }} }}"),
-            Sort::Table => {
-                format!("tables: {{ {name}: {{ key: [{}] }} }}", dynamodb::likely_key(self.body))
+        let yaml = match kind {
+            _ if *kind == FUNCTION => format!("- {{ name: {name} }}` under `relay"),
+            _ if *kind == KINESIS => format!("streams: {{ {name}: {{ kind: kinesis }} }}"),
+            _ if *kind == TABLE => {
+                format!(
+                    "tables: {{ {name}: {{ key: [{}] }} }}",
+                    tables::wire::likely_key(self.body)
+                )
             }
-            _ if bare.is_some() => format!("{}: {{ {name}: {{ fifo: true }} }}", sort.key()),
-            _ => format!("{}: {{ {name}: {{}} }}", sort.key()),
+            _ if bare.is_some() => format!("{}: {{ {name}: {{ fifo: true }} }}", kind.key),
+            _ => format!("{}: {{ {name}: {{}} }}", kind.key),
         };
         Err(self.unserved(
             full,

@@ -4,15 +4,14 @@ use std::collections::BTreeMap;
 
 use dlq_drill_core::facts::Refusal;
 use dlq_drill_core::pipeline::Target;
-use dlq_drill_core::scenario::Sort;
+use dlq_drill_core::scenario::kinds::TOPIC;
 use dlq_drill_sqs::AttributeValue;
 use serde_json::{Value, json};
 
-use super::errors::{code, query_error, query_reply};
-use super::{AwsRequest, Served};
+use crate::services::aws::errors::{code, query_error, query_reply};
+use crate::services::aws::{Api, AwsRequest, Served};
 use crate::services::intake::{Intake, Put, Receipt};
 use crate::services::message::{Labels, Message, Rejection};
-use crate::services::naming::arn;
 
 /// The fields of a request whose names start with `prefix`.
 #[derive(Clone)]
@@ -65,7 +64,19 @@ impl Form<'_> {
     }
 }
 
-pub(super) async fn answer(request: &AwsRequest<'_>) -> Served {
+pub(super) const API: Api = Api {
+    name: "sns",
+    target: None,
+    answer: |request| Box::pin(answer(request)),
+    errors: &[
+        (Refusal::Denied, 403, "AuthorizationError"),
+        (Refusal::Throttled, 400, "Throttling"),
+        (Refusal::EntryFailed, 500, "InternalError"),
+    ],
+    invalid: "InvalidParameter",
+};
+
+async fn answer(request: &AwsRequest<'_>) -> Served {
     let AwsRequest { kernel, caller, head, body, .. } = request;
     let fields = [head.uri.query().unwrap_or_default().as_bytes(), body]
         .into_iter()
@@ -74,10 +85,10 @@ pub(super) async fn answer(request: &AwsRequest<'_>) -> Served {
     let form = Form { fields: &fields, prefix: String::new() };
     let action = request.operation();
     let topic = || match ["TopicArn", "TargetArn", "Name"].iter().find_map(|name| form.get(name)) {
-        Some(named) => request.place(&named, Sort::Topic),
+        Some(named) => request.place(&named, &TOPIC),
         None => Err(request.unknown_operation()),
     };
-    let arn_of = |topic| arn(kernel.spec(), &kernel.pipeline().place(topic).name);
+    let arn_of = |topic| kernel.spec().arn(&kernel.pipeline().place(topic).name);
     let result = match action.as_str() {
         "Publish" => {
             let put =
@@ -117,7 +128,7 @@ pub(super) async fn answer(request: &AwsRequest<'_>) -> Served {
             Ok(json!({"Attributes": {"entry": {"key": "TopicArn", "value": arn_of(topic()?)}}}))
         }
         "ListTopics" => Ok(
-            json!({"Topics": {"member": kernel.spec().topics.keys().map(|name| json!({"TopicArn": arn(kernel.spec(), name)})).collect::<Value>()}}),
+            json!({"Topics": {"member": kernel.spec().topics.keys().map(|name| json!({"TopicArn": kernel.spec().arn(name)})).collect::<Value>()}}),
         ),
         _ => return Err(request.unknown_operation()),
     };

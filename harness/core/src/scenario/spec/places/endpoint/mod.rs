@@ -4,14 +4,48 @@
 //! whole events: each counts as delivered only if its id is where `id_at` says and its fields are as
 //! they were produced.
 
+mod check;
+
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Spec;
 use crate::faults::OneOrList;
+use crate::pipeline::Call;
+use crate::scenario::place::*;
 use crate::time::DAY;
-use crate::units::{Limit, Name, Rate, Size, Span};
+use crate::units::{Limit, Rate, Span};
+
+/// One with no `dialect` and no `forward`.
+pub static ENDPOINT: Kind = Kind {
+    noun: "an endpoint",
+    key: "endpoints",
+    caption: "endpoint",
+    arn: ("events", "api-destination/"),
+    placeholders: &["url", "host", "port"],
+    senders: &[Sender::Producer, Sender::Relay, Sender::Subscription, Sender::Rule],
+    calls: (
+        &[Call::Send, Call::Receive],
+        "a request is a `send` if its method writes, and else a `receive`",
+    ),
+    ..Kind::USUAL
+};
+
+/// One with a `dialect`, which only code can speak.
+pub static EVENT_API: Kind = Kind {
+    noun: "an endpoint with a `dialect`",
+    senders: &[Sender::Relay],
+    calls: (&[Call::Send], "the only call to it is a send"),
+    ..ENDPOINT
+};
+
+/// One with `forward`.
+pub static SERVER: Kind = Kind {
+    noun: "a forwarded endpoint",
+    senders: &[Sender::Relay],
+    calls: Kind::USUAL.calls,
+    ..ENDPOINT
+};
 
 /// An HTTP API that the drill plays, or with `forward` a server of your own.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -78,7 +112,7 @@ impl Default for Endpoint {
 }
 
 impl Endpoint {
-    pub fn max_size(&self) -> Size {
+    pub fn largest(&self) -> Size {
         self.max_size.unwrap_or(Size::mib(1))
     }
 
@@ -94,6 +128,43 @@ impl Endpoint {
     }
 }
 
+impl Settings for Endpoint {
+    fn kind(&self) -> &'static Kind {
+        match (&self.forward, self.dialect) {
+            (Some(_), _) => &SERVER,
+            (None, Some(_)) => &EVENT_API,
+            (None, None) => &ENDPOINT,
+        }
+    }
+
+    fn max_size(&self) -> Option<Size> {
+        self.forward.is_none().then(|| self.largest())
+    }
+
+    fn strictness(&self) -> Option<Strictness<'_>> {
+        let every_field = self.dialect.map(|_| Strictness { event_at: "", unchanged: None });
+        Strictness::if_asked(&self.event_at, &self.unchanged).or(every_field)
+    }
+
+    fn takes_batches(&self, _: &Spec, _: &Name) -> bool {
+        self.dialect.is_some_and(Dialect::takes_batches)
+    }
+
+    fn caption(&self) -> String {
+        self.dialect.map_or("endpoint".into(), |dialect| format!("{dialect:?}").to_lowercase())
+    }
+
+    fn check(&self, checker: &mut Checker, name: &Name, path: &str) {
+        match &self.forward {
+            Some(_) if **name == *Name::BUS => {
+                checker.useless("bus/forward", "the drill plays the bus")
+            }
+            Some(address) => check::server(checker, name, self, address),
+            None => check::played(checker, path, self),
+        }
+    }
+}
+
 impl Spec {
     /// Makes what is written under `bus` the first of the endpoints, with defaults of its own.
     pub(crate) fn settle_bus(&mut self) {
@@ -106,6 +177,11 @@ impl Spec {
     /// The endpoint called `bus`, which every scenario has.
     pub fn bus(&self) -> &Endpoint {
         &self.endpoints[0]
+    }
+
+    /// Whether `name` is an endpoint that the drill plays.
+    pub fn speaks_http(&self, name: &str) -> bool {
+        self.endpoints.get(name).is_some_and(|endpoint| endpoint.forward.is_none())
     }
 
     /// Whether `name` is an endpoint that takes whole events in a dialect, as the bus does.

@@ -1,7 +1,4 @@
-//! Tables, buckets and firehoses: the places that keep what they are sent.
-//!
-//! Consumers reshape what they store, so these look only for ids. Each takes `event_at` and
-//! `unchanged`, either of which makes it check fields as the bus does.
+//! DynamoDB tables.
 
 use std::borrow::Cow;
 
@@ -10,8 +7,28 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::Value;
 
-use super::Notification;
-use crate::faults::OneOrList;
+use crate::pipeline::Call;
+use crate::scenario::place::*;
+use crate::text::quote;
+
+/// The largest item.
+pub const MAX_SIZE: Size = Size::kib(400);
+/// The items in one `BatchWriteItem`.
+pub const MAX_BATCH: usize = 25;
+
+pub static TABLE: Kind = Kind {
+    noun: "a table",
+    key: "tables",
+    caption: "DynamoDB table",
+    arn: ("dynamodb", "table/"),
+    calls: (
+        &[Call::Send, Call::Receive, Call::Delete],
+        "its calls are `send`, `receive` and `delete`",
+    ),
+    takes_batches: true,
+    allows_dots: true,
+    ..Kind::USUAL
+};
 
 /// A DynamoDB table.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -94,33 +111,41 @@ impl JsonSchema for TableKey {
     }
 }
 
-/// An S3 bucket.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
-pub struct Bucket {
-    /// Who is told of each new object.
-    #[schemars(with = "OneOrList<Notification>")]
-    pub notify: Vec<Notification>,
-    /// A JSON pointer to the event in an object, or in each of its lines. Turns the check of fields on.
-    pub event_at: Option<String>,
-    /// JSON pointers that must arrive as they were produced.
-    pub unchanged: Option<Vec<String>>,
-}
+impl Settings for Table {
+    fn kind(&self) -> &'static Kind {
+        &TABLE
+    }
 
-/// A Firehose delivery stream.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
-pub struct Firehose {
-    /// A JSON pointer to the event in a record. Turns the check of fields on.
-    pub event_at: Option<String>,
-    /// JSON pointers that must arrive as they were produced.
-    pub unchanged: Option<Vec<String>>,
-}
+    fn max_size(&self) -> Option<Size> {
+        Some(MAX_SIZE)
+    }
 
-/// What a sink checks beyond ids.
-#[derive(Clone, Copy, Debug)]
-pub struct Strictness<'a> {
-    pub event_at: &'a str,
-    /// None for every field that was produced.
-    pub unchanged: Option<&'a [String]>,
+    fn strictness(&self) -> Option<Strictness<'_>> {
+        Strictness::if_asked(&self.event_at, &self.unchanged)
+    }
+
+    fn check(&self, checker: &mut Checker, name: &Name, path: &str) {
+        let indexes =
+            self.indexes.keys().map(|index| (format!("{path}/indexes/{index}"), index.as_str()));
+        for (path, name) in
+            indexes.chain([(path.into(), &**name)]).filter(|(_, name)| name.len() < 3)
+        {
+            checker.refuse(
+                &path,
+                format!("{} is too short a name for DynamoDB", quote(name)),
+                "use three characters or more",
+            );
+        }
+        let attributes: Vec<_> =
+            self.indexes.values().chain([&self.key]).flat_map(|key| &key.0).collect();
+        if let Some(twice) = attributes.iter().find(|one| {
+            attributes.iter().any(|other| other.name == one.name && other.kind != one.kind)
+        }) {
+            checker.refuse(
+                &format!("{path}/indexes"),
+                format!("{} has two types", quote(&twice.name)),
+                "give it the same one in each key",
+            );
+        }
+    }
 }

@@ -1,0 +1,84 @@
+//! S3 buckets and their notifications.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::table::TABLE;
+use crate::faults::OneOrList;
+use crate::scenario::place::*;
+
+pub static BUCKET: Kind = Kind {
+    noun: "a bucket",
+    key: "buckets",
+    caption: "S3 bucket",
+    senders: &[Sender::Producer, Sender::Relay, Sender::StreamFailures, Sender::InvocationFailures],
+    calls: TABLE.calls,
+    allows_dots: true,
+    ..Kind::USUAL
+};
+
+/// An S3 bucket.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Bucket {
+    /// Who is told of each new object.
+    #[schemars(with = "OneOrList<Notification>")]
+    pub notify: Vec<Notification>,
+    /// A JSON pointer to the event in an object, or in each of its lines. Turns the check of fields on.
+    pub event_at: Option<String>,
+    /// JSON pointers that must arrive as they were produced.
+    pub unchanged: Option<Vec<String>>,
+}
+
+/// Where a bucket tells of each new object.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Notification {
+    /// A standard queue or topic, an event bus, or a relay with no `from`.
+    pub to: Name,
+    /// Only for keys that start with this.
+    #[serde(default)]
+    pub prefix: String,
+    /// Only for keys that end with this.
+    #[serde(default)]
+    pub suffix: String,
+    /// Whether a queue or a topic first gets the `s3:TestEvent` that S3 sends on set-up. Default: true.
+    #[serde(default = "crate::scenario::spec::yes")]
+    pub test_event: bool,
+}
+
+impl Settings for Bucket {
+    fn kind(&self) -> &'static Kind {
+        &BUCKET
+    }
+
+    fn holding(&self, spec: &Spec, name: &Name) -> Holding {
+        if spec.dead_letter_queues().any(|it| it == name) {
+            Holding::Failures
+        } else {
+            Holding::Storage
+        }
+    }
+
+    fn strictness(&self) -> Option<Strictness<'_>> {
+        Strictness::if_asked(&self.event_at, &self.unchanged)
+    }
+
+    fn arn(&self, _: &Spec, name: &str) -> String {
+        format!("arn:aws:s3:::{name}")
+    }
+
+    fn check(&self, checker: &mut Checker, _: &Name, path: &str) {
+        for (index, Notification { to, .. }) in self.notify.iter().enumerate() {
+            let path = format!("{path}/notify/{index}/to");
+            checker.place(&path, to, Sender::Notification);
+            if checker.spec.is_fifo(to) {
+                checker.refuse(
+                    &path,
+                    "S3 cannot notify a FIFO queue or topic",
+                    "name a standard one",
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! The built-in client of a bucket, which puts each message under its id.
+
+use dlq_relay::Answer;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+
+use super::{Buckets, Condition, Object, Operation};
+use crate::services::adapter::{Client, Sending, broken, failure};
+use crate::services::message::Message;
+
+pub(super) struct PutObject;
+
+impl Client for PutObject {
+    fn one<'a>(&'a self, sending: Sending<'a>, message: Message) -> BoxFuture<'a, Answer> {
+        async move {
+            let key = format!("{}.json", message.unique_id.unwrap_or_default());
+            let object = Box::new(Object::new(message.body, http::HeaderMap::new()));
+            let put = Operation::Put { key, object, condition: Condition::None, how: "Put" };
+            sending
+                .kernel
+                .call::<Buckets>(sending.caller, (sending.to, put))
+                .await
+                .map_err(broken)?
+                .map(drop)
+                .map_err(failure)
+        }
+        .boxed()
+    }
+}

@@ -1,0 +1,123 @@
+//! EventBridge. An event bus that is no sink puts each event in its envelope, and makes a copy for
+//! each target of each rule that matches.
+
+mod wire;
+
+use std::cell::LazyCell;
+
+use dlq_drill_core::facts::{EventId, Events, Refusal};
+use dlq_drill_core::scenario::kinds::EVENT_BUS;
+use dlq_drill_core::scenario::spec::Spec;
+use dlq_drill_core::scenario::spec::places::event_bus::{MAX_BATCH, MAX_SIZE};
+use dlq_drill_core::units::Size;
+use dlq_drill_sqs::{ACCOUNT, REGION};
+use serde_json::{Value, json};
+
+use super::adapter::Adapter;
+use super::intake::{BATCH_TOO_LARGE, Inlet, Taking};
+use super::message::{Labels, Message, Rejection};
+use crate::services::service::Scene;
+use dlq_drill_core::time::timestamp;
+
+pub(super) static ADAPTER: Adapter =
+    Adapter { kind: &EVENT_BUS, api: Some(wire::API), client: &EventBridge };
+
+pub(super) struct EventBridge;
+
+impl Inlet for EventBridge {
+    fn batch(&self, _: &Spec, _: &str) -> Option<(usize, Size)> {
+        Some((MAX_BATCH, MAX_SIZE))
+    }
+
+    fn has_only_batches(&self) -> bool {
+        true
+    }
+
+    fn client_batch_size(&self) -> usize {
+        900_000
+    }
+
+    fn needs_json(&self) -> bool {
+        true
+    }
+
+    fn size(&self, message: &Message) -> usize {
+        let Labels { source, detail_type, resources, .. } = &message.labels;
+        message.body.len()
+            + source.iter().chain(detail_type).chain(resources).map(String::len).sum::<usize>()
+    }
+
+    fn too_large(&self, _: Size) -> Rejection {
+        Rejection::because(Refusal::TooLarge, BATCH_TOO_LARGE)
+    }
+
+    fn defect(&self, _: &Spec, _: &str, message: &Message) -> Option<Rejection> {
+        let lacks = |label: &Option<String>| label.as_deref().is_none_or(str::is_empty);
+        let fields = [
+            ("Source", lacks(&message.labels.source)),
+            ("DetailType", lacks(&message.labels.detail_type)),
+            ("Detail", message.body.is_empty()),
+        ];
+        if let Some((field, _)) = fields.into_iter().find(|(_, is_missing)| *is_missing) {
+            return Some(Rejection::invalid(format!(
+                "Parameter {field} is not valid. Reason: {field} is a required argument."
+            )));
+        }
+        let is_object = message.body.trim_ascii_start().starts_with(b"{") && message.is_json();
+        (!is_object).then(|| Rejection::because(Refusal::Malformed, "Detail is malformed."))
+    }
+
+    fn refuses_the_call(&self, why: Refusal) -> bool {
+        why == Refusal::TooLarge
+    }
+
+    fn fit(&self, _: &Spec, _: &str, message: &mut Message) {
+        message.labels.source.get_or_insert_with(|| "dlq-drill".into());
+        message.labels.detail_type.get_or_insert_with(|| "event".into());
+    }
+
+    fn take(&self, taking: Taking<'_>, scene: &mut Scene) -> Result<Events, Rejection> {
+        Ok(taking.deliver_or(put, scene))
+    }
+}
+
+fn put(taking: &Taking<'_>, scene: &mut Scene) {
+    let &Taking { by, place: bus, ref message, ref carried, ref receipt } = taking;
+    let id = receipt.id.as_str();
+    let (spec, pipeline, workload) =
+        (scene.common.spec.clone(), scene.common.pipeline.clone(), scene.workload);
+    let Labels { source, detail_type, resources, .. } = &message.labels;
+    let head = json!({
+        "version": "0", "id": id, "detail-type": detail_type, "source": source, "account": ACCOUNT,
+        "time": format!("{}Z", &timestamp(scene.now)[..19]), "region": REGION, "resources": resources,
+    });
+    // The detail goes in as it was written, so that no number is rounded on the way.
+    let opening = head.to_string();
+    let envelope = format!(r#"{},"detail":{}}}"#, &opening[..opening.len() - 1], message.text());
+    let sent = LazyCell::new(|| serde_json::from_str::<Value>(&envelope).unwrap_or_default());
+    let as_made = |event: EventId| {
+        let mut made = head.clone();
+        made["detail"] = serde_json::from_str(&workload.json(event)).unwrap_or_default();
+        for (key, label) in ["source", "detail-type"].into_iter().zip(workload.labels(event)) {
+            made[key] = label.map_or(head[key].clone(), Value::from);
+        }
+        made
+    };
+    let copy = Message { unique_id: Some(id.into()), ..Message::of(envelope.clone()) };
+    scene.relay(by, bus, &carried.events);
+    let rules = &spec.event_buses[pipeline.place(bus).name.as_str()].rules;
+    let patterns = rules.iter().flat_map(|rule| rule.targets.iter().map(|_| &rule.pattern));
+    for (forwarder, pattern) in
+        pipeline.forwarders.iter().filter(|forwarder| forwarder.owner == bus).zip(patterns)
+    {
+        let is_accepted = pattern.as_ref().is_none_or(|pattern| pattern.matches(&sent));
+        if let Some(pattern) = pattern {
+            scene.sift(forwarder.route, &carried.events, is_accepted, |event| {
+                pattern.matches(&as_made(event))
+            });
+        }
+        if is_accepted {
+            scene.post(by, forwarder.place, carried.clone(), copy.clone());
+        }
+    }
+}

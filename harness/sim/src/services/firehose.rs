@@ -1,0 +1,62 @@
+//! Firehose, which is always the end of an event's way.
+
+use dlq_drill_core::facts::Refusal;
+use dlq_drill_core::pipeline::Target;
+use dlq_drill_core::scenario::spec::Spec;
+use dlq_drill_core::scenario::spec::places::firehose::{FIREHOSE, MAX_BATCH};
+use dlq_drill_core::units::Size;
+use serde_json::json;
+
+use super::adapter::Adapter;
+use super::intake::Inlet;
+use crate::services::aws::errors::json_reply;
+use crate::services::aws::records::{Layout, put};
+use crate::services::aws::{Api, AwsRequest, Served};
+
+pub(super) static ADAPTER: Adapter = Adapter { kind: &FIREHOSE, api: Some(API), client: &Firehose };
+
+const API: Api = Api {
+    name: "firehose",
+    target: Some("Firehose"),
+    answer: |request| Box::pin(answer(request)),
+    errors: &[
+        (Refusal::Denied, 400, "AccessDeniedException"),
+        (Refusal::Throttled, 503, "ServiceUnavailableException"),
+        (Refusal::Unavailable, 503, "ServiceUnavailableException"),
+    ],
+    invalid: "InvalidArgumentException",
+};
+
+struct Firehose;
+
+impl Inlet for Firehose {
+    fn batch(&self, _: &Spec, _: &str) -> Option<(usize, Size)> {
+        Some(MAX_BATCH)
+    }
+
+    fn throttles_entries(&self) -> bool {
+        true
+    }
+}
+
+const LAYOUT: Layout = Layout {
+    count: "FailedPutCount",
+    list: "RequestResponses",
+    receipt: |receipt| json!({"RecordId": receipt.id}),
+};
+
+async fn answer(request: &AwsRequest<'_>) -> Served {
+    let body = request.json()?;
+    let name = body["DeliveryStreamName"].as_str().unwrap_or_default();
+    let firehose = || request.place(name, &FIREHOSE).map(Target::Place);
+    match request.operation().as_str() {
+        "PutRecord" => put(request, firehose()?, &body["Record"], &LAYOUT).await,
+        "PutRecordBatch" => put(request, firehose()?, &body["Records"], &LAYOUT).await,
+        "DescribeDeliveryStream" => firehose().map(|_| {
+            json_reply(&json!({"DeliveryStreamDescription": {
+                "DeliveryStreamName": name, "DeliveryStreamARN": request.kernel.spec().arn(name), "DeliveryStreamStatus": "ACTIVE", "DeliveryStreamType": "DirectPut",
+            }}))
+        }),
+        _ => Err(request.unknown_operation()),
+    }
+}
