@@ -62,7 +62,6 @@ impl Bench {
     fn nameless(&self) -> Passing {
         Passing {
             to: self.kernel.pipeline().bus,
-            call: Call::Send,
             events: [].into_iter().collect(),
             may_write: true,
             latency: None,

@@ -110,7 +110,10 @@ pub(crate) struct Taking<'a> {
 impl Taking<'_> {
     fn deliver(self, scene: &mut Scene) -> Events {
         let (events, payload) = (&self.carried.events, &self.message.body);
-        let arrived = Arrived { events, payload, key: "", how: Write::Adds };
+        // Only what the user's code writes is compared with a run that has no faults.
+        let has_own_code = !scene.common.pipeline.own_code.is_empty();
+        let labels = &if has_own_code { self.message.labels_as_json() } else { String::new() };
+        let arrived = Arrived { events, payload, key: "", labels, how: Write::Adds };
         scene.deliver(self.by, Target::Place(self.place), arrived)
     }
 

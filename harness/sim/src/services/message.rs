@@ -40,6 +40,15 @@ impl Message {
         self.key = self.key.take().or(self.unique_id.clone()).or(Some("dlq-drill".into()));
     }
 
+    /// Its attributes, subject and detail type.
+    pub fn labels_as_json(&self) -> String {
+        let own = [("subject", &self.labels.subject), ("detail-type", &self.labels.detail_type)];
+        let attributes = self.attributes.iter().map(|(name, it)| (&**name, &it.string_value));
+        let given =
+            attributes.chain(own).filter_map(|(name, value)| Some((name, value.as_deref()?)));
+        Value::from_iter(given).to_string()
+    }
+
     pub fn is_json(&self) -> bool {
         serde_json::from_slice::<serde::de::IgnoredAny>(&self.body).is_ok()
     }

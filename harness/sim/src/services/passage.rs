@@ -13,7 +13,6 @@ pub(crate) struct Passage;
 
 pub(crate) struct Passing {
     pub to: Target,
-    pub call: Call,
     /// Those that it mentions.
     pub events: Events,
     /// Whether it may have had an effect, so that losing its reply tests something.
@@ -30,10 +29,10 @@ impl Service for Passage {
 
     fn read(&mut self, passing: Passing, by: Who, _: &mut Scene) -> (Self::Call, Description) {
         let description = Description {
-            route: Some((passing.to, passing.call)),
+            route: Some((passing.to, Call::Send)),
             latency: passing.latency,
             is_for_holder: true,
-            spares_reply: !passing.may_write && passing.call == Call::Send,
+            spares_reply: !passing.may_write,
             ..Description::default()
         };
         ((passing, by), description)
@@ -60,13 +59,13 @@ impl Service for Passage {
 
     fn apply(
         &mut self,
-        (Passing { to, call, events, .. }, by): Self::Call,
+        (Passing { to, events, .. }, by): Self::Call,
         _: &[Ruling],
         scene: &mut Scene,
     ) -> Applied<Self> {
-        let is_write = call == Call::Send && scene.is_sink(to);
+        let is_write = scene.is_sink(to);
         if is_write || !events.is_empty() {
-            let contact = if call == Call::Send { Contact::Forwarded } else { Contact::Read };
+            let contact = Contact::Forwarded;
             scene.record(Fact::Called { events: events.clone(), by, to, contact, error: None });
         }
         Applied::Done(Outcome {

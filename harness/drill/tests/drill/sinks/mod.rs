@@ -5,6 +5,7 @@ mod endpoints;
 mod event_buses;
 mod events;
 mod footprints;
+mod imitations;
 mod mappings;
 mod parts;
 mod properties;

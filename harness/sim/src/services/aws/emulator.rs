@@ -1,7 +1,6 @@
 //! Calls that go on to the user's own emulator, once the faults have had their say.
 
 use bytes::Bytes;
-use dlq_drill_core::pipeline::Call;
 use http::header::{CONNECTION, CONTENT_LENGTH, EXPECT, HOST, TRANSFER_ENCODING};
 
 use super::errors::{code, json_refusal, query_error, s3_error};
@@ -14,7 +13,6 @@ pub(super) async fn pass_on(request: &AwsRequest<'_>, url: &str) -> Served {
     let AwsRequest { kernel, caller, service, body, .. } = request;
     let passing = Passing {
         to: kernel.pipeline().target(service),
-        call: Call::Send,
         events: kernel.workload().mentioned(body),
         may_write: true,
         latency: None,

@@ -175,7 +175,13 @@ impl Buckets {
             Some(old) => drop(scene.deliver(
                 by,
                 to,
-                Arrived { events: &new.events, payload: &old.body, key, how: Write::Absorbed },
+                Arrived {
+                    labels: "",
+                    events: &new.events,
+                    payload: &old.body,
+                    key,
+                    how: Write::Absorbed,
+                },
             )),
             None => scene.refuse(by, to, &new.events, &rejection, false),
         }
@@ -215,7 +221,13 @@ impl Buckets {
             taken = scene.deliver(
                 by,
                 to,
-                Arrived { events: &taken, payload: &object.body, key: &key, how: Write::Replaces },
+                Arrived {
+                    labels: "",
+                    events: &taken,
+                    payload: &object.body,
+                    key: &key,
+                    how: Write::Replaces,
+                },
             );
         }
         notification::notify(by, bucket, &key, &object, number, how, scene);

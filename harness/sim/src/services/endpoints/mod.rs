@@ -77,8 +77,11 @@ enum Content {
     Publication(Publication),
     /// With the events in it, and why the endpoint will not take it.
     Write(Box<Message>, Events, Option<Rejection>),
-    /// A request whose method does not write, with the events that it mentions.
-    Read(Events),
+    /// A request whose method is not among `methods`, with the events that it mentions.
+    Read {
+        events: Events,
+        may_write: bool,
+    },
 }
 
 impl Endpoints {
@@ -118,7 +121,8 @@ impl Played {
         }
         let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
         if !methods.iter().any(|method| method.eq_ignore_ascii_case(head.method.as_str())) {
-            return Content::Read(scene.workload.mentioned(&[path.as_bytes(), body].join(&b'\n')));
+            let events = scene.workload.mentioned(&[path.as_bytes(), body].join(&b'\n'));
+            return Content::Read { events, may_write: !head.method.is_safe() };
         }
         let unique_id =
             dedupe.as_ref().and_then(|dedupe| head.headers.get(&dedupe.header)?.to_str().ok());
@@ -168,9 +172,10 @@ impl Played {
             scene.refuse(by, to, events, &Refusal::Deduplicated.into(), true);
             return Events::new();
         }
-        let key =
-            message.key.as_deref().and_then(|path| path.split('?').next()).unwrap_or_default();
-        scene.deliver(by, to, Arrived { events, payload: &message.body, key, how: Write::Adds })
+        let target = message.key.as_deref().unwrap_or_default();
+        let (key, labels) = target.split_once('?').unwrap_or((target, ""));
+        let payload = &message.body;
+        scene.deliver(by, to, Arrived { events, payload, key, labels, how: Write::Adds })
     }
 }
 
@@ -200,7 +205,7 @@ impl Service for Endpoints {
                 read.items.iter().map(|item| item.judgement.is_ok()).collect(),
             ),
             Content::Write(..) => (Call::Send, self.shortest_call, smallvec::smallvec![false]),
-            Content::Read(_) => (Call::Receive, 1, smallvec::smallvec![]),
+            Content::Read { .. } => (Call::Receive, 1, smallvec::smallvec![]),
         };
         let description = Description {
             route: Some((to, call)),
@@ -218,7 +223,7 @@ impl Service for Endpoints {
                 let items = entry.map_or(&items[..], |index| &items[index..=index]);
                 items.iter().any(|item| !item.events.is_empty())
             }
-            Content::Write(_, events, _) | Content::Read(events) => !events.is_empty(),
+            Content::Write(_, events, _) | Content::Read { events, .. } => !events.is_empty(),
         }
     }
 
@@ -226,7 +231,7 @@ impl Service for Endpoints {
         let defect = match &call.content {
             Content::Publication(publication) => publication.defect.map(|defect| defect.why),
             Content::Write(_, _, defect) => defect.as_ref().map(|defect| defect.why),
-            Content::Read(_) => return None,
+            Content::Read { .. } => return None,
         };
         let is_full = self.at(call.place).capacity.as_mut().is_some_and(|it| !it.admits(now));
         is_full.then_some(Refusal::Throttled).or(defect).map(Into::into)
@@ -248,7 +253,7 @@ impl Service for Endpoints {
                 rejection = defect.filter(|defect| defect.why == refused.why).unwrap_or(rejection);
                 scene.refuse(by, to, &events, &rejection, false);
             }
-            Content::Read(events) => scene.refuse_side_call(by, to, events, refused.why),
+            Content::Read { events, .. } => scene.refuse_side_call(by, to, events, refused.why),
         }
         Err(rejection)
     }
@@ -285,7 +290,7 @@ impl Service for Endpoints {
                 let taken = self.at(place).write(by, to, &message, &events, scene);
                 Outcome { taken, ..Outcome::of(Ok(None)) }
             }
-            Content::Read(events) => {
+            Content::Read { events, may_write } => {
                 scene.record(request(Reply::Accepted));
                 if !events.is_empty() {
                     scene.record(Fact::Called {
@@ -295,6 +300,9 @@ impl Service for Endpoints {
                         contact: Contact::Read,
                         error: None,
                     });
+                }
+                if may_write && scene.is_sink(to) {
+                    scene.note_aside(by, to, &[]);
                 }
                 Outcome::of(Ok(None))
             }

@@ -8,7 +8,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use dlq_drill_core::pipeline::{Call, PlaceId, Target};
+use dlq_drill_core::pipeline::{PlaceId, Target};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
@@ -77,13 +77,8 @@ async fn relay(
             let may_write = !events.is_empty()
                 || request.windows(6).any(|word| word.eq_ignore_ascii_case(b"commit"));
             let exchange = async {
-                let passing = Passing {
-                    to: Target::Place(place),
-                    call: Call::Send,
-                    events,
-                    may_write,
-                    latency: None,
-                };
+                let passing =
+                    Passing { to: Target::Place(place), events, may_write, latency: None };
                 let pending = kernel.start_call::<Passage>(&caller, passing).await;
                 if !pending.is_refused() {
                     server.write_all(&request).await?;
