@@ -336,13 +336,8 @@ impl Name {
 
 impl From<&str> for Name {
     fn from(text: &str) -> Self {
-        Self(
-            Self::RESERVED
-                .into_iter()
-                .find(|word| word.eq_ignore_ascii_case(text))
-                .unwrap_or(text)
-                .into(),
-        )
+        let reserved = Self::RESERVED.into_iter().find(|word| word.eq_ignore_ascii_case(text));
+        Self(reserved.unwrap_or(text).into())
     }
 }
 

@@ -5,7 +5,7 @@
 //! a copy in a queue that nothing reads is parked, and one with a copy anywhere else is stuck. One
 //! with no copy has aged out or is lost, according to how the last one went.
 //!
-//! Each measure is a pass over the events. Beside its number it leaves [`Evidence`] in the tally: a
+//! Each measure is a pass over the events. Beside its number it leaves evidence in the tally: a
 //! count for each cause, and one event whose story a finding can tell.
 
 use std::collections::BTreeMap;
@@ -13,72 +13,14 @@ use std::collections::BTreeMap;
 use hdrhistogram::Histogram;
 use rustc_hash::FxHashMap;
 
+use super::causes;
 use super::event_state::{EventState, Exit};
-use super::exits::Blame;
-use super::story::Step;
+use super::tally::Tally;
 use super::undeleted::Leftover;
 use super::{Ledger, Role, Timeline};
-use crate::facts::{Cause, EventId, Flaw, Measure, Removal};
-use crate::pipeline::{ActorId, Node, Pipeline, PlaceId, Target};
+use crate::facts::{Cause, EventId, Measure};
+use crate::pipeline::{ActorId, Pipeline, PlaceId, Target};
 use crate::time::{Millis, seconds};
-
-/// Some of what a measure counts, with one event to show for it.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Evidence {
-    pub count: u64,
-    pub event: Option<EventId>,
-    pub place: Option<PlaceId>,
-    pub actor: Option<ActorId>,
-}
-
-/// The evidence for each measure, by cause.
-#[derive(Clone, Debug, Default)]
-pub struct Tally {
-    evidence: BTreeMap<(Measure, Cause), Evidence>,
-    /// The first flaw of each cause of `unexpected`.
-    pub flaws: BTreeMap<Cause, Flaw>,
-    /// The first attribute that was stripped from an event.
-    pub dropped_attribute: Option<String>,
-}
-
-impl Tally {
-    /// Counts one more. The first of each measure and cause is the one that is shown.
-    pub(super) fn add(
-        &mut self,
-        measure: Measure,
-        cause: Cause,
-        event: Option<EventId>,
-        place: Option<PlaceId>,
-        actor: Option<ActorId>,
-    ) {
-        self.evidence
-            .entry((measure, cause))
-            .or_insert(Evidence { count: 0, event, place, actor })
-            .count += 1;
-    }
-
-    pub(super) fn forget(&mut self, measure: Measure) {
-        self.evidence.retain(|(counted, _), _| *counted != measure);
-    }
-
-    /// Adds what `other` has of `measure`.
-    pub(super) fn take_over(&mut self, other: &Self, measure: Measure) {
-        for (cause, evidence) in other.of(measure) {
-            self.evidence
-                .entry((measure, cause))
-                .or_insert(Evidence { count: 0, ..evidence })
-                .count += evidence.count;
-        }
-    }
-
-    /// The causes of `measure`, in the order in which [`Cause`] lists them.
-    pub fn of(&self, measure: Measure) -> impl Iterator<Item = (Cause, Evidence)> {
-        self.evidence
-            .iter()
-            .filter(move |((counted, _), _)| *counted == measure)
-            .map(|((_, cause), evidence)| (*cause, *evidence))
-    }
-}
 
 /// All that the ledger has to say of a run.
 #[derive(Debug)]
@@ -102,27 +44,46 @@ pub struct Account {
     pub(super) sinks: Vec<Account>,
 }
 
-impl Ledger {
+/// The fate of each event that has a copy left at `end`, if it is not delivered.
+fn remains(ledger: &mut Ledger, end: Millis) -> FxHashMap<EventId, Exit> {
+    let mut copies: Vec<_> = ledger.copies.iter().collect();
+    copies.sort_unstable_by_key(|(id, _)| *id);
+    let mut remains = FxHashMap::<EventId, Exit>::default();
+    for (id, copy) in copies {
+        ledger.meters.note_headroom(id.place, copy, end);
+        for &event in &copy.events {
+            // One parked copy is enough to keep an event safe, however many others are stuck.
+            if remains.get(&event).is_none_or(|known| known.fate == Measure::Stuck) {
+                remains.insert(event, ledger.inquiry().left_at(end, event, id.place, copy));
+            }
+        }
+    }
+    remains
+}
+
+impl Account {
     /// Gives every event its fate as things stand at `end`, and works out the measures.
-    pub(super) fn close(mut self, end: Millis, sinks: Vec<Account>) -> Account {
-        self.now = self.now.max(end);
-        self.alarms.pass_time(self.now);
-        self.meters.pass_time(self.now);
-        self.assert_counters_match_copies();
-        self.explain_overlaps();
-        let remains = self.remains(end);
+    pub(super) fn close(mut ledger: Ledger, end: Millis, sinks: Vec<Self>) -> Self {
+        let Ledger { pipeline, log, copies, meters, alarms, undeleted, .. } = &mut ledger;
+        log.now = log.now.max(end);
+        alarms.pass_time(log.now);
+        meters.pass_time(log.now);
+        copies.assert_counted(pipeline, log.count(), undeleted.spent.len(), meters.depths());
+        let mut tally = std::mem::take(&mut log.tally);
+        ledger.deliveries.explain_overlaps(&ledger.inquiry(), &mut tally);
+        let remains = remains(&mut ledger, end);
         let histogram = || Histogram::new(3).expect("three significant figures are allowed");
-        let mut account = Account {
-            end: self.now,
+        let mut account = Self {
+            end: ledger.log.now,
             stopped_at: end,
             measures: BTreeMap::new(),
-            tally: std::mem::take(&mut self.tally),
+            tally,
             latencies: [histogram(), histogram()],
             ends: BTreeMap::new(),
-            timeline: self.meters.finish(),
+            timeline: ledger.meters.finish(),
             remains,
             sinks,
-            ledger: self,
+            ledger,
         };
         account.fates();
         account.load();
@@ -139,123 +100,47 @@ impl Ledger {
         account
     }
 
-    /// The fate of an event that is not owed, at the last filter that turned it away.
-    pub(super) fn released(&self, event: EventId) -> Exit {
-        let rejection = self.lines(event).find_map(|line| match line.step {
-            Step::Sifted { route, .. } => {
-                Some((self.pipeline.routes.all[route.0 as usize].from, line.last_at))
-            }
-            _ => None,
-        });
-        let (place, at) = match rejection {
-            Some((Node::Place(place), at)) => (place, at),
-            _ => (PlaceId::PRODUCER, self.states[event as usize].made_at),
-        };
-        Exit { fate: Measure::Filtered, cause: Cause::NoRouteMatched, place, by: None, at }
-    }
+    /// A panic is better than a verdict that rests on books which do not add up.
+    fn assert_balanced(&self) {
+        let measure = |measure| self.measures[&measure] as u64;
+        assert_eq!(
+            Measure::FATES.map(measure).iter().sum::<u64>(),
+            measure(Measure::Produced),
+            "every event that was made has exactly one fate"
+        );
 
-    /// A message that is received again while its last holder still runs looks the same whether that
-    /// holder is slow or never deletes. By the end, it has either tried to delete it or not.
-    fn explain_overlaps(&mut self) {
-        for ((event, actor), count) in std::mem::take(&mut self.overlaps) {
-            let has =
-                |is_wanted: fn(Step) -> bool| self.lines(event).any(|line| is_wanted(line.step));
-            let was_deleted = has(|step| {
-                matches!(
-                    step,
-                    Step::NotDeleted { .. }
-                        | Step::Removed {
-                            how: Removal::Deleted | Removal::BatchDeleted | Removal::Acknowledged,
-                            ..
-                        }
-                )
-            });
-            let has_gone = has(|step| {
-                matches!(step, Step::Moved { .. } | Step::Removed { how: Removal::Expired, .. })
-            });
-            let deletes_itself =
-                self.pipeline.own_code.contains(&actor) && self.readers.runs_as_pods(actor);
-            let never_deletes =
-                deletes_itself && !was_deleted && (has_gone || !self.readers.has_deleted(actor));
-            let cause = if never_deletes { Cause::NotDeleted } else { Cause::VisibilityExpired };
-            for _ in 0..count {
-                self.tally.add(Measure::Duplicates, cause, Some(event), None, Some(actor));
-            }
+        if self.ledger.role == Role::Overall {
+            return;
         }
-    }
-
-    /// The fate of each event that has a copy left at `end`, if it is not delivered.
-    fn remains(&mut self, end: Millis) -> FxHashMap<EventId, Exit> {
-        let mut copies: Vec<_> = self.copies.iter().collect();
-        copies.sort_unstable_by_key(|(id, _)| **id);
-        let mut remains = FxHashMap::<EventId, Exit>::default();
-        for (id, copy) in copies {
-            self.meters.note_headroom(id.place, copy, end);
-            for &event in &copy.events {
-                let is_resting = self.pipeline.place(id.place).is_resting();
-                let (fate, Blame { cause, by }) = if !is_resting {
-                    (Measure::Stuck, self.why_left(event, id.place, copy, Cause::StillFailing))
-                } else if copy.pointer.as_ref().is_some_and(|pointed| pointed.object.is_none()) {
-                    (Measure::Stuck, Cause::PointerParked.into())
-                } else if copy.entry == Cause::PublishFailed {
-                    (Measure::Parked, Cause::NoRedrive.into())
-                } else {
-                    (Measure::Parked, copy.entry.into())
-                };
-                // One parked copy is enough to keep an event safe, however many others are stuck.
-                if remains.get(&event).is_none_or(|known| known.fate == Measure::Stuck) {
-                    remains.insert(event, Exit { fate, cause, place: id.place, by, at: end });
-                }
-            }
-        }
-        remains
-    }
-}
-
-impl Account {
-    /// Takes the ledger and not `self`, so that a caller can write to the account while it reads.
-    pub(super) fn states(
-        ledger: &Ledger,
-    ) -> impl DoubleEndedIterator<Item = (EventId, &EventState)> {
-        ledger.states.iter().enumerate().map(|(event, state)| (event as EventId, state))
+        let deliveries: u64 =
+            self.ledger.log.iter().map(|(_, state)| u64::from(state.deliveries)).sum();
+        assert_eq!(
+            measure(Measure::Delivered) + measure(Measure::Duplicates),
+            deliveries + self.ledger.deliveries.erased_duplicates,
+            "every delivery is an event's first, or a duplicate with a cause"
+        );
     }
 
     /// The fate of an event that was not delivered.
     pub(super) fn exit(&self, event: EventId) -> Option<Exit> {
-        let state = self.ledger.states.get(event as usize)?;
+        let state = self.ledger.log.get(event)?;
         if self.ledger.role == Role::Overall {
             return self.worst_exit(event);
         } else if state.deliveries > 0 {
             return None;
         } else if !state.is_owed {
-            return Some(self.ledger.released(event));
+            return Some(self.ledger.inquiry().released(event));
         }
-        let vanished = || {
-            // An event that no fact has put anywhere has not left the producer.
-            let fate = Measure::Lost;
-            let cause = Cause::ProducerDropped;
-            let exit = state.exit.unwrap_or(Exit {
-                fate,
-                cause,
-                place: PlaceId::PRODUCER,
-                by: None,
-                at: state.made_at,
-            });
-            Exit {
-                cause: state.mangled.filter(|_| exit.fate == fate).unwrap_or(exit.cause),
-                ..exit
-            }
-        };
-        Some(self.remains.get(&event).copied().unwrap_or_else(vanished))
+        Some(self.remains.get(&event).copied().unwrap_or_else(|| causes::final_exit(state)))
     }
 
     /// Gives each event its fate.
     fn fates(&mut self) {
         let mut delivered = 0;
-        for (event, state) in Self::states(&self.ledger) {
+        for (event, state) in self.ledger.log.iter() {
             let Some(Exit { fate, cause, place, by, .. }) = self.exit(event) else {
                 delivered += 1;
-                if self.ledger.writes.is_overwritten(event) {
+                if self.ledger.deliveries.writes.is_overwritten(event) {
                     self.tally.add(Measure::Overwritten, Cause::KeyReused, Some(event), None, None);
                 }
                 if let Some(Leftover { cause, place, by }) = self.ledger.undeleted.found.get(&event)
@@ -287,8 +172,8 @@ impl Account {
             *self.ends.entry((place, fate)).or_default() += 1;
         }
         use Measure::*;
-        self.count(Produced, self.ledger.states.len() as u64);
-        self.count(Poison, self.ledger.states.iter().filter(|state| state.poison).count() as u64);
+        self.count(Produced, self.ledger.log.count() as u64);
+        self.count(Poison, self.ledger.log.iter().filter(|(_, state)| state.poison).count() as u64);
         self.count(Delivered, delivered);
         let tallied = [
             Parked,
@@ -327,7 +212,7 @@ impl Account {
 
     /// Records that `event` shows `measure` at its worst, for whichever of `causes` fits it.
     fn show(&mut self, measure: Measure, event: EventId, causes: Causes) {
-        let cause = if self.ledger.states[event as usize].dead_lettered {
+        let cause = if self.ledger.log[event].dead_lettered {
             causes.dead_lettered
         } else {
             causes.otherwise
@@ -338,7 +223,7 @@ impl Account {
     /// From each event's making to its first delivery. With no delivery the measures are absent.
     fn latency(&mut self) {
         let mut slowest = None;
-        for (event, state) in Self::states(&self.ledger) {
+        for (event, state) in self.ledger.log.iter() {
             let Some(latency) = state.latency() else { continue };
             self.latencies[usize::from(state.dead_lettered)]
                 .record(latency)
@@ -366,8 +251,7 @@ impl Account {
     fn order(&mut self) {
         let mut earliest = FxHashMap::<u32, &EventState>::default();
         let mut overtaken = Vec::new();
-        for (event, state) in
-            Self::states(&self.ledger).rev().filter(|(_, state)| state.deliveries > 0)
+        for (event, state) in self.ledger.log.iter().rev().filter(|(_, state)| state.deliveries > 0)
         {
             let ahead = earliest.entry(state.key).or_insert(state);
             if ahead.rank < state.rank {
@@ -390,7 +274,7 @@ impl Account {
     /// The worst case of duplication. It is put down to the commonest cause of duplicates.
     fn repeats(&mut self) {
         let most = |value: fn(&EventState) -> u64| {
-            Self::states(&self.ledger).map(|(event, state)| (value(state), event)).max()
+            self.ledger.log.iter().map(|(event, state)| (value(state), event)).max()
         };
         let copies = most(|state| state.deliveries.into());
         let gap = most(|state| state.last_at - state.first_at);
@@ -414,12 +298,11 @@ impl Account {
         let mut slowest = None;
         for end in ledger.disruptions.ends() {
             slowest = slowest.max(Some((0, None)));
-            let before =
-                Self::states(ledger).take_while(|(_, state)| state.made_at < end.made_before);
+            let before = ledger.log.iter().take_while(|(_, state)| state.made_at < end.made_before);
             for (event, state) in before.filter(|(_, state)| state.deliveries > 0) {
                 let clear_at =
                     ledger.disruptions.clear_from(&ledger.pipeline, end.at, state.first_at, || {
-                        ledger.lines(event)
+                        ledger.log.lines(event)
                     });
                 slowest = slowest.max(Some((state.first_at.saturating_sub(clear_at), Some(event))));
             }
@@ -448,7 +331,7 @@ impl Account {
                 exit.place,
             ))
         };
-        if let Some((length, event, place)) = Self::states(&self.ledger).filter_map(lead).min() {
+        if let Some((length, event, place)) = self.ledger.log.iter().filter_map(lead).min() {
             self.length(Measure::AlarmLead, length);
             self.tally.add(Measure::AlarmLead, Cause::AlarmLate, Some(event), Some(place), None);
         }
@@ -506,7 +389,7 @@ impl Account {
 
     /// Whether each fault touched an event.
     pub fn has_hit(&self) -> &[bool] {
-        &self.ledger.has_hit
+        &self.ledger.faults.has_hit
     }
 
     /// How many requests the endpoint `to` had. Only the overall account knows.

@@ -8,8 +8,10 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::facts::EventId;
-use crate::pipeline::PlaceId;
+use super::event_log::EventLog;
+use super::story::Step;
+use crate::facts::{Cause, EventId, Measure, Who};
+use crate::pipeline::{ActorId, PlaceId};
 
 #[derive(Debug, Default)]
 pub(super) struct Attributes {
@@ -23,14 +25,37 @@ pub(super) struct Attributes {
 }
 
 impl Attributes {
+    /// Counts each event that has come back to `queue` without an attribute that it had there.
+    pub fn compare(
+        &mut self,
+        queue: PlaceId,
+        events: &[EventId],
+        names: &Arc<[String]>,
+        by: Option<Who>,
+        log: &mut EventLog,
+    ) {
+        let actor = by.map(|who| who.actor);
+        for &event in events {
+            if let Some(name) = self.arrive(event, queue, names) {
+                log.tally.add(
+                    Measure::Stripped,
+                    Cause::AttributesDropped,
+                    Some(event),
+                    Some(queue),
+                    actor,
+                );
+                log.tally.dropped_attribute.get_or_insert(name);
+                log.tell(
+                    &[event],
+                    Step::Stripped { place: queue, by: actor.unwrap_or(ActorId::PRODUCER) },
+                );
+            }
+        }
+    }
+
     /// `event` has been sent to `queue` with `names`. Gives one that it had there before and has
     /// lost, the first time that this happens to it.
-    pub fn arrive(
-        &mut self,
-        event: EventId,
-        queue: PlaceId,
-        names: &Arc<[String]>,
-    ) -> Option<String> {
+    fn arrive(&mut self, event: EventId, queue: PlaceId, names: &Arc<[String]>) -> Option<String> {
         let earlier = if names.is_empty() {
             self.had.get(&(event, queue)).copied()
         } else {

@@ -9,13 +9,34 @@ use std::sync::Arc;
 
 use smallvec::smallvec;
 
-use super::debts::Debts;
-use super::{Account, Ledger, Role};
+use super::owed_sinks::OwedSinks;
+use super::side_calls::has_carried;
+use super::{Account, Ledger};
 use crate::facts::{CopyId, EventId, Events, Fact, Removal, Sifting, Who};
 use crate::pipeline::{ActorId, Holding, Node, Pipeline, PlaceId, RouteId, Sinks, Target};
 use crate::scenario::spec::Spec;
 use crate::time::Millis;
 use crate::workload::Workload;
+
+/// What a ledger answers for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Role {
+    /// The only sink, and the load.
+    Alone(Target),
+    /// The load and the end of the run. It sees every fact, and leaves the fates to the others.
+    Overall,
+    Sink(Target),
+}
+
+impl Role {
+    /// Whether what `to` takes is delivered, as far as such a ledger goes.
+    pub fn is_for(self, pipeline: &Pipeline, to: Target) -> bool {
+        match self {
+            Self::Overall => pipeline.routes.is_sink(to),
+            Self::Sink(sink) | Self::Alone(sink) => to == sink,
+        }
+    }
+}
 
 /// The open books of one run. [`Books::fold`] takes each fact, and [`Books::close`] ends them.
 #[derive(Debug)]
@@ -24,7 +45,7 @@ pub struct Books {
     pub(super) overall: Ledger,
     /// In the order of the pipeline's sinks. None if `overall` answers for the only one.
     sinks: Vec<Ledger>,
-    debts: Debts,
+    owed: OwedSinks,
     /// The queues to which SQS moves messages, which may be of any sink.
     moved_to: Vec<PlaceId>,
     /// By event, whether every sink that it is owed to has had it. For the chart alone.
@@ -49,7 +70,7 @@ impl Books {
                 .filter(|_| !is_alone)
                 .map(|sink| ledger(Role::Sink(*sink)))
                 .collect(),
-            debts: Debts::new(spec, pipeline, workload),
+            owed: OwedSinks::new(spec, pipeline, workload),
             moved_to: policies.map(|policy| pipeline.place_id(&policy.queue)).collect(),
             is_complete: Vec::new(),
             pipeline: pipeline.clone(),
@@ -58,21 +79,21 @@ impl Books {
 
     /// Whether every event has been made, and no copy is left that anything would read.
     pub fn is_settled(&self) -> bool {
-        self.overall.unsettled == 0
+        self.overall.copies.is_settled()
     }
 
     /// The time of the last fact, the events made, and the events that any sink has had.
     pub fn progress(&self) -> (Millis, usize, u32) {
-        (self.overall.now, self.overall.states.len(), self.overall.first_deliveries)
+        (self.overall.log.now, self.overall.log.count(), self.overall.deliveries.delivered)
     }
 
     /// The expiry of each parked copy that will not outlive the outage that parked it, the earliest first.
     pub fn parked_expiries(&self) -> Vec<(Millis, Fact)> {
         let judges =
             if self.sinks.is_empty() { std::slice::from_ref(&self.overall) } else { &self.sinks };
-        let copies = judges.iter().flat_map(Ledger::outlasted_copies);
+        let copies = judges.iter().flat_map(outlasted_copies);
         let copies: BTreeSet<_> =
-            copies.map(|(at, copy)| (at.max(self.overall.now), copy)).collect();
+            copies.map(|(at, copy)| (at.max(self.overall.log.now), copy)).collect();
         let expiry = |copy: CopyId| Fact::Removed { copy, how: Removal::Expired, by: None };
         copies.into_iter().map(|(at, copy)| (at, expiry(copy))).collect()
     }
@@ -84,7 +105,6 @@ impl Books {
             && !self.overall.is_for(to)
             && self.is_storage(to)
         {
-            self.overall.measure(at, &fact);
             return self.overall.overhear(at, &fact, events, by, to);
         }
         self.overall.fold(at, fact);
@@ -93,14 +113,14 @@ impl Books {
     /// Gives every event its fates as things stand at `end`, and works out the measures.
     pub fn close(mut self, end: Millis) -> Account {
         // A run that was left behind by its watcher has no end of its own.
-        let end = if end == 0 { self.overall.now } else { end };
-        self.overall.alarms.pass_time(self.overall.now.max(end));
+        let end = if end == 0 { self.overall.log.now } else { end };
+        self.overall.alarms.pass_time(self.overall.log.now.max(end));
         let close = |mut ledger: Ledger| {
             ledger.alarms.adopt(&self.overall.alarms);
-            ledger.close(end, Vec::new())
+            Account::close(ledger, end, Vec::new())
         };
         let sinks = self.sinks.into_iter().map(close).collect();
-        self.overall.close(end, sinks)
+        Account::close(self.overall, end, sinks)
     }
 
     /// Shows `fact` to each sink's ledger that it bears on.
@@ -112,7 +132,7 @@ impl Books {
             Fact::Produced { event, .. } => {
                 self.show(at, fact, self.everyone());
                 self.is_complete.push(false);
-                return self.settle_debts(*event);
+                return self.update_owed(*event);
             }
             Fact::Sifted { events, route, verdict } => {
                 return self.sift(at, events, *route, *verdict);
@@ -197,7 +217,10 @@ impl Books {
             }
             let is_carried = |event: &EventId| match behind_sender {
                 Some(sinks) => sinks.contains(sink),
-                None => by.actor == ActorId::PRODUCER || ledger.has_carried(*event, by.actor),
+                None => {
+                    by.actor == ActorId::PRODUCER
+                        || has_carried(by.actor, *event, &ledger.pipeline, &ledger.log)
+                }
             };
             let carried: Events = events.iter().copied().filter(is_carried).collect();
             match carried[..] {
@@ -217,7 +240,7 @@ impl Books {
         let step = self.pipeline.routes.all[route.0 as usize];
         let is_of_stream = matches!(step.from, Node::Place(place) if self.pipeline.place(place).holding == Holding::Stream);
         for &event in events {
-            let settled = self.debts.sift(event, route, verdict);
+            let settled = self.owed.sift(event, route, verdict);
             // A stream has a record for each change of an item, and a filter is there to drop the later ones.
             if !(is_of_stream && settled != verdict) {
                 self.show(
@@ -226,15 +249,15 @@ impl Books {
                     self.audience(step.to),
                 );
             }
-            self.settle_debts(event);
+            self.update_owed(event);
             self.note_progress(at, event);
         }
     }
 
-    fn settle_debts(&mut self, event: EventId) {
-        let owed = self.debts.owed(event);
+    fn update_owed(&mut self, event: EventId) {
+        let owed = self.owed.of(event);
         for (sink, ledger) in self.sinks.iter_mut().enumerate() {
-            let state = &mut ledger.states[event as usize];
+            let state = &mut ledger.log[event];
             state.is_owed = owed.contains(sink) || state.deliveries > 0;
         }
     }
@@ -243,15 +266,25 @@ impl Books {
         let mut owed = self
             .sinks
             .iter()
-            .map(|ledger| &ledger.states[event as usize])
+            .map(|ledger| &ledger.log[event])
             .filter(|state| state.is_owed)
             .peekable();
         let is_complete = owed.peek().is_some() && owed.all(|state| state.deliveries > 0);
         if is_complete && !std::mem::replace(&mut self.is_complete[event as usize], true) {
             self.overall.meters.pass_time(at);
-            self.overall.meters.delivered();
+            self.overall.meters.delivered(1);
         }
     }
+}
+
+/// The parked copies that expire before the outage that parked them ends, each with its expiry.
+fn outlasted_copies(ledger: &Ledger) -> impl Iterator<Item = (Millis, CopyId)> {
+    let parked = ledger.copies.iter().filter(|(id, copy)| {
+        ledger.pipeline.place(id.place).is_resting() && !copy.points_into_stream()
+    });
+    parked
+        .filter(|(_, copy)| copy.events.iter().any(|it| ledger.inquiry().is_outlasted(*it, copy)))
+        .filter_map(|(id, copy)| Some((copy.expires_at()?, id)))
 }
 
 /// The events, the sender and the target of a send that made no copy.

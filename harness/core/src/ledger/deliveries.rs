@@ -1,136 +1,105 @@
 //! What a sink takes: first deliveries, duplicates and repeats, and what is later taken back.
 
-use super::Ledger;
-use super::Role;
+use std::collections::BTreeMap;
+
+use super::causes::{self, Inquiry};
+use super::event_log::EventLog;
 use super::event_state::Attempt;
 use super::story::Step;
-use super::writes::Counted;
-use crate::facts::{Cause, Contact, Ending, EventId, Flaw, Measure, Refusal, Silence, Who, Write};
+use super::tally::Tally;
+use super::writes::{Counted, Writes};
+use crate::facts::{Cause, Contact, EventId, Flaw, Measure, Who, Write};
 use crate::pipeline::{ActorId, Target};
 
-impl Ledger {
+#[derive(Debug, Default)]
+pub(super) struct Deliveries {
+    pub writes: Writes,
+    /// How many events stand delivered.
+    pub delivered: u32,
+    /// How many deliveries have been an event's first, even if that was erased later.
+    pub firsts: u32,
+    /// Duplicates of events that were erased later.
+    pub erased_duplicates: u64,
+    /// Duplicates that a second receive caused, which only the end of the run can explain.
+    overlaps: BTreeMap<(EventId, ActorId), u64>,
+}
+
+impl Deliveries {
     /// Counts a delivery: the event's first, or a duplicate with its likeliest cause.
-    pub(super) fn accept(&mut self, event: EventId, by: Who, to: Target) {
+    pub fn accept(&mut self, event: EventId, by: Who, to: Target, log: &mut EventLog) {
         let step = Step::Accepted { by: by.actor, to };
-        let state = &mut self.states[event as usize];
+        let (now, state) = (log.now, &mut log[event]);
         if !state.is_owed {
             state.attempt = Attempt::Passed;
-            return self.tell(&[event], step);
+            return log.tell(&[event], step);
         }
-        match state.accepted(self.now, by, self.ranks) {
+        match state.accepted(now, by, self.firsts) {
             Some(Cause::VisibilityExpired) => {
                 *self.overlaps.entry((event, by.actor)).or_default() += 1
             }
             Some(cause) => {
-                // What was received only once was not in a queue twice.
-                let takes = self.lines(event).filter(
-                    |line| matches!(line.step, Step::Taken { by: taker, .. } if taker == by.actor),
-                );
-                let takes: u32 = takes.map(|line| line.count).sum();
-
-                let is_own_repeat = cause == Cause::SentTwice
-                    && takes == 1
-                    && self.lines(event).any(|line| line.step == step);
-                let cause = if is_own_repeat { Cause::PublishedTwice } else { cause };
-                self.tally.add(Measure::Duplicates, cause, Some(event), None, Some(by.actor))
+                let cause = causes::sent_or_published_twice(cause, event, step, log);
+                log.tally.add(Measure::Duplicates, cause, Some(event), None, Some(by.actor))
             }
             None => {
-                self.first_deliveries += 1;
-                self.ranks += 1;
-                if matches!(self.role, Role::Alone(_)) {
-                    self.meters.delivered();
-                }
+                self.delivered += 1;
+                self.firsts += 1;
             }
         }
-        self.tell(&[event], step);
-    }
-
-    /// A mangled message is neither a copy nor a delivery. It is remembered because it explains the
-    /// loss if the original is then deleted.
-    pub(super) fn mangle(&mut self, events: &[EventId], by: Who, to: Target, flaw: Flaw) {
-        let cause = if matches!(flaw, Flaw::NoId { .. }) {
-            Cause::IdMissing
-        } else {
-            Cause::PayloadChanged
-        };
-        self.each(events, |state| state.mangled = Some(cause));
-        self.tell(events, Step::Mangled { by: by.actor, to });
-        if self.is_for(to) {
-            self.tally.add(
-                Measure::Unexpected,
-                cause,
-                events.first().copied(),
-                None,
-                Some(by.actor),
-            );
-            self.tally.flaws.entry(cause).or_insert(flaw);
-        }
+        log.tell(&[event], step);
     }
 
     /// A sink has taken `event`, which may or may not be one more delivery.
-    pub(super) fn write(&mut self, event: EventId, by: Who, to: Target, key: u64, how: Write) {
-        let is_counted = how != Write::Published
-            && self.role != Role::Overall
-            && self.states[event as usize].is_owed;
+    pub fn write(
+        &mut self,
+        event: EventId,
+        by: Who,
+        to: Target,
+        key: u64,
+        how: Write,
+        log: &mut EventLog,
+    ) {
+        let is_counted = how != Write::Published && log[event].is_owed;
         match if is_counted { self.writes.enter(event, key, by, how) } else { Counted::Delivery } {
-            Counted::Delivery => return self.accept(event, by, to),
-            Counted::Repeat => self.absorb(&[event], by),
+            Counted::Delivery => return self.accept(event, by, to, log),
+            Counted::Repeat => absorb(&[event], by, log),
             Counted::Part => {}
         }
-        self.states[event as usize].absorbed();
-        self.tell(&[event], Step::Accepted { by: by.actor, to });
-    }
-
-    /// The sink has taken `events` for repeats. It is right about those that it has had.
-    pub(super) fn absorb(&mut self, events: &[EventId], by: Who) {
-        for &event in events {
-            let state = &self.states[event as usize];
-            if state.deliveries > 0 {
-                self.tally.add(
-                    Measure::Repeats,
-                    state.likeliest_repeat(),
-                    Some(event),
-                    None,
-                    Some(by.actor),
-                );
-            }
-        }
+        log[event].absorbed();
+        log.tell(&[event], Step::Accepted { by: by.actor, to });
     }
 
     /// An event of which the sink holds nothing more was not delivered after all. One that another
     /// has replaced still was, since that is what an update is for.
-    pub(super) fn unwrite(
+    pub fn unwrite(
         &mut self,
         event: EventId,
         by: Who,
         to: Target,
         key: u64,
         is_replaced: bool,
+        log: &mut EventLog,
     ) {
-        self.tell(&[event], Step::Unwrote { by: by.actor, to, is_replaced });
+        log.tell(&[event], Step::Unwrote { by: by.actor, to, is_replaced });
         if is_replaced {
             self.writes.replace(event, key);
         } else if self.writes.erase(event, key) {
-            self.undeliver(event, Cause::Erased);
+            // It is left to the fate of its copies, and with none left it is lost.
+            let state = &mut log[event];
+            self.erased_duplicates += u64::from(std::mem::take(&mut state.deliveries) - 1);
+            self.delivered -= 1;
+            (state.first_at, state.last_at) = (0, 0);
+            state.damage = Some(Cause::Erased);
         }
-    }
-
-    /// Leaves a delivered event to the fate of its copies. With none left, `cause` is why it is lost.
-    pub(super) fn undeliver(&mut self, event: EventId, cause: Cause) {
-        let state = &mut self.states[event as usize];
-        self.erased_duplicates += u64::from(std::mem::take(&mut state.deliveries) - 1);
-        self.first_deliveries -= 1;
-        (state.first_at, state.last_at) = (0, 0);
-        state.mangled = Some(cause);
     }
 
     /// The user's own server says what it holds only at the end, so when each row came, and why
     /// there are several, has to be read from the stories.
-    pub(super) fn list(&mut self, to: Target, rows: Vec<(EventId, u32)>) {
-        let now = self.now;
+    pub fn list(&mut self, to: Target, rows: Vec<(EventId, u32)>, log: &mut EventLog) {
+        let now = log.now;
         let mut deliveries = Vec::new();
         for (event, count) in rows {
-            let sends = self.lines(event).filter_map(|line| match line.step {
+            let sends = log.lines(event).filter_map(|line| match line.step {
                 Step::Called { by, to: called, contact: Contact::Forwarded } if called == to => {
                     Some((line.first_at, line.last_at, by))
                 }
@@ -139,35 +108,56 @@ impl Ledger {
             let (first_at, last_at, actor) = sends
                 .max_by_key(|(_, last_at, _)| *last_at)
                 .unwrap_or((now, now, ActorId::PRODUCER));
-            let cause = self
-                .lines(event)
-                .filter_map(|line| why_sent_again(line.step))
-                .last()
-                .unwrap_or(Cause::PublishedTwice);
+            let cause = causes::of_extra_row(event, log);
             let earlier = (1..count).map(|_| first_at);
             deliveries.extend(earlier.chain([last_at]).map(|at| (at, event, actor, cause)));
         }
         deliveries.sort_unstable();
         for (at, event, actor, cause) in deliveries {
-            self.now = at;
-            self.states[event as usize].suspect(cause);
-            self.accept(event, Who::platform(actor), to);
+            log.now = at;
+            log[event].suspect(cause);
+            self.accept(event, Who::platform(actor), to, log);
         }
-        self.now = now;
+        log.now = now;
+    }
+
+    /// Counts the duplicates whose cause had to wait for the end of the run.
+    pub fn explain_overlaps(&self, inquiry: &Inquiry, tally: &mut Tally) {
+        for (&(event, actor), &count) in &self.overlaps {
+            let cause = inquiry.why_received_twice(event, actor);
+            (0..count).for_each(|_| {
+                tally.add(Measure::Duplicates, cause, Some(event), None, Some(actor))
+            });
+        }
     }
 }
 
-/// The cause of a duplicate that `step` would explain.
-fn why_sent_again(step: Step) -> Option<Cause> {
-    Some(match step {
-        Step::ReplyLost { why: Silence::LostAck, .. }
-        | Step::Called { contact: Contact::Refused(Refusal::Reset), .. } => Cause::LostAck,
-        Step::ReplyLost { why: Silence::GaveUp, .. } => Cause::PublishTimedOut,
-        Step::Ended { how: Ending::Killed | Ending::Panicked, .. } => Cause::Crash,
-        Step::Ended { how: Ending::TimedOut, .. } => Cause::InvocationTimedOut,
-        Step::Ended { .. } => Cause::BatchRetried,
-        Step::NotDeleted { why: None, .. } => Cause::Redelivered,
-        Step::NotDeleted { .. } => Cause::DeleteFailed,
-        _ => return None,
-    })
+/// A mangled message is neither a copy nor a delivery. It is remembered because it explains the
+/// loss if the original is then deleted.
+pub(super) fn mangle(
+    events: &[EventId],
+    by: Who,
+    to: Target,
+    flaw: Flaw,
+    is_sink: bool,
+    log: &mut EventLog,
+) {
+    let cause =
+        if matches!(flaw, Flaw::NoId { .. }) { Cause::IdMissing } else { Cause::PayloadChanged };
+    log.each(events, |state| state.damage = Some(cause));
+    log.tell(events, Step::Mangled { by: by.actor, to });
+    if is_sink {
+        log.tally.add(Measure::Unexpected, cause, events.first().copied(), None, Some(by.actor));
+        log.tally.flaws.entry(cause).or_insert(flaw);
+    }
+}
+
+/// The sink has taken `events` for repeats. It is right about those that it has had.
+pub(super) fn absorb(events: &[EventId], by: Who, log: &mut EventLog) {
+    for &event in events {
+        if log[event].deliveries > 0 {
+            let cause = causes::of_repeat(&log[event]);
+            log.tally.add(Measure::Repeats, cause, Some(event), None, Some(by.actor));
+        }
+    }
 }

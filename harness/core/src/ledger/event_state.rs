@@ -1,12 +1,9 @@
-//! What is known of one event, and how a loss or a duplicate is put down to its cause.
+//! What is known of one event, and how each thing that happens to it changes that.
 //!
-//! Fates and counts never depend on this reasoning. It only names the likeliest culprit.
-//!
-//! A loss is explained by what came just before the last copy went: a delete after a refused
-//! publish is another bug than a delete with no publish at all. A duplicate is explained by the
-//! first mishap since the last delivery, such as a lost reply or a crash. Both need only a few
-//! fields for each event, which matters when there are millions.
+//! It is a few fields, which matters when there are millions of events. Four of them hold a suspected
+//! cause. They are noted here, and `causes` says which of them wins.
 
+use super::causes;
 use super::story::StoryId;
 use crate::facts::{Cause, Ending, Measure, Refusal, Removal, Sifting, Silence, Who};
 use crate::pipeline::{ActorId, PlaceId};
@@ -70,15 +67,15 @@ pub(super) struct EventState {
     pub attempt: Attempt,
     /// Set if it was ever sent on damaged, which then explains its loss better than the delete
     /// does.
-    pub mangled: Option<Cause>,
+    pub damage: Option<Cause>,
     /// What would explain a duplicate if nothing else does.
-    pub latent: Option<Cause>,
+    pub fallback: Option<Cause>,
     pub story: StoryId,
     /// The first thing since its last delivery that would explain another.
-    hazard: Option<Cause>,
+    pub mishap: Option<Cause>,
     /// The instance that last delivered it, unless it has been taken again since.
     publisher: u32,
-    /// It can never be delivered, and has been tried.
+    /// It has been tried, and has shown that it can never be delivered.
     pub doomed: bool,
     /// What was wrong with the last call that carried it, if the caller was at fault.
     pub mistake: Option<Cause>,
@@ -101,10 +98,10 @@ impl EventState {
             dead_lettered: false,
             exit: None,
             attempt: Attempt::None,
-            mangled: None,
-            latent: None,
+            damage: None,
+            fallback: None,
             story: StoryId::default(),
-            hazard: None,
+            mishap: None,
             publisher: 0,
             doomed: false,
             mistake: None,
@@ -117,20 +114,19 @@ impl EventState {
         (self.deliveries > 0).then(|| self.first_at - self.made_at)
     }
 
-    /// Why it would be in a dead-letter queue, if that is where `by` has just put it.
+    /// `by` has made a copy of it. Gives why it would be in a dead-letter queue, if that is where.
     pub fn stored(&mut self, by: Option<Who>) -> Cause {
-        let mistake = self.mistake.take();
-        match std::mem::replace(&mut self.attempt, Attempt::Passed) {
-            _ if let Some(mistake) = mistake => mistake,
-            _ if self.doomed => Cause::Rejected,
-            Attempt::Refused { .. } => Cause::PublishFailed,
-            _ if by.is_some_and(|who| who.actor != ActorId::PRODUCER) => Cause::PublishFailed,
-            _ => Cause::NoRedrive,
-        }
+        let cause = causes::of_dead_letter(self, by);
+        (self.mistake, self.attempt) = (None, Attempt::Passed);
+        cause
     }
 
-    /// `is_shared`: whoever had this copy before is still running.
-    pub fn taken(&mut self, is_shared: bool) {
+    /// `by` has been given a copy of it, which `is_shared` if its last holder is still running.
+    pub fn taken(&mut self, by: Who, is_shared: bool) {
+        if !by.is_platform() {
+            self.taker = by.instance;
+            self.mistake.take_if(|cause| *cause == Cause::ConcurrencyThrottled);
+        }
         // Poison that comes round again without having reached the bus fails in the code.
         self.doomed |= self.poison
             && (self.attempt == Attempt::None
@@ -139,7 +135,7 @@ impl EventState {
         self.publisher = 0;
         self.is_interrupted = false;
         if is_shared {
-            self.latent = Some(Cause::VisibilityExpired);
+            self.fallback = Some(Cause::VisibilityExpired);
         }
     }
 
@@ -189,9 +185,9 @@ impl EventState {
     pub fn sifted(&mut self, verdict: Sifting) {
         match verdict {
             Sifting::Accepted => {
-                self.mangled = self.mangled.filter(|cause| *cause != Cause::FilterSpoiled)
+                self.damage = self.damage.filter(|cause| *cause != Cause::FilterSpoiled)
             }
-            Sifting::Spoiled => self.mangled = Some(Cause::FilterSpoiled),
+            Sifting::Spoiled => self.damage = Some(Cause::FilterSpoiled),
             Sifting::Rejected => {}
         }
         if verdict != Sifting::Accepted && self.attempt == Attempt::None {
@@ -199,20 +195,11 @@ impl EventState {
         }
     }
 
-    pub fn rewound(&mut self) {
-        self.suspect(Cause::PositionLost);
-    }
-
-    /// The sink has been sent it again, with no harm done, which uses up the explanation but for the
-    /// other writes of this handling.
+    /// The sink has been sent it again, with no harm done. The mishap no longer explains the next
+    /// duplicate, but it stays as the fallback for the other writes of this handling.
     pub fn absorbed(&mut self) {
         self.attempt = Attempt::Passed;
-        self.latent = self.hazard.take().or(self.latent);
-    }
-
-    /// What a repeat is put down to.
-    pub fn likeliest_repeat(&self) -> Cause {
-        self.hazard.or(self.latent).unwrap_or(Cause::PublishedTwice)
+        self.fallback = self.mishap.take().or(self.fallback);
     }
 
     /// Its message will come back. With no refusal, SQS acknowledged the delete and kept it anyway.
@@ -236,7 +223,7 @@ impl EventState {
     /// Notes what would explain the next delivery. Before the first there is nothing to explain.
     pub fn suspect(&mut self, cause: Cause) {
         if self.deliveries > 0 {
-            self.hazard.get_or_insert(cause);
+            self.mishap.get_or_insert(cause);
         }
     }
 
@@ -251,8 +238,9 @@ impl EventState {
             self.rank = rank;
             return None;
         }
-        let twice = is_same_instance.then_some(Cause::PublishedTwice);
-        Some(self.hazard.take().or(self.latent).or(twice).unwrap_or(Cause::NotDeleted))
+        let cause = causes::of_duplicate(self, is_same_instance);
+        self.mishap = None;
+        Some(cause)
     }
 
     /// A copy has gone, which is the event's fate unless another is left or it is delivered.
@@ -262,70 +250,11 @@ impl EventState {
                 && matches!(how, Removal::Deleted | Removal::BatchDeleted | Removal::Acknowledged));
         // A copy that has been published and let go cannot be the one that is published next.
         if is_handover && self.deliveries > 0 {
-            self.latent.get_or_insert(Cause::SentTwice);
+            self.fallback.get_or_insert(Cause::SentTwice);
         }
         // If what it was handed to has lost it already, that is the loss.
         if !is_handover || self.exit.is_none() {
             self.exit = Some(exit);
-        }
-    }
-
-    /// The fate and the cause of an event whose last copy goes in this way.
-    pub fn fate_after(&self, how: Removal) -> (Measure, Cause) {
-        let cause = match how {
-            Removal::Expired => return (Measure::AgedOut, Cause::RetentionExpired),
-            Removal::TooOld => {
-                return (Measure::AgedOut, self.mistake.unwrap_or(Cause::MaxAgeExceeded));
-            }
-            Removal::Exhausted => self.mistake.unwrap_or(Cause::RetriesExhausted),
-            Removal::Unsaved => Cause::DeadLetterWriteFailed,
-            Removal::Dropped => self.why_unsent(),
-            Removal::Oversized => Cause::TooLarge,
-            Removal::Crashed => Cause::ProducerCrashed,
-            Removal::Purged => Cause::Purged,
-            Removal::Filtered => Cause::FilterSpoiled,
-            Removal::Skipped => Cause::PositionLost,
-            Removal::Deleted | Removal::BatchDeleted | Removal::Acknowledged | Removal::Passed => {
-                self.why_let_go(how)
-            }
-        };
-        (Measure::Lost, cause)
-    }
-
-    /// Why the producer gave up on it.
-    fn why_unsent(&self) -> Cause {
-        match self.attempt {
-            Attempt::Refused { why: Refusal::TooLarge, .. } => Cause::TooLarge,
-            Attempt::Refused { inside_reply: false, .. } => {
-                self.mistake.unwrap_or(Cause::ProducerDropped)
-            }
-            _ => self.why_let_go(Removal::Dropped),
-        }
-    }
-
-    /// Why code acknowledged an event that nothing else had, judging by its last try.
-    fn why_let_go(&self, how: Removal) -> Cause {
-        match (self.attempt, how) {
-            (Attempt::ReportIgnored, _) => Cause::ReportIgnored,
-            (Attempt::Forwarded, _) => Cause::NotStored,
-            (Attempt::Unrecognised, _) => Cause::IdMissing,
-            (Attempt::Traced, _) => Cause::WrongWrite,
-            (Attempt::SentElsewhere, _) => Cause::SentElsewhere,
-            (
-                Attempt::Refused { why: Refusal::ConditionFailed, .. }
-                | Attempt::FailedElsewhere(Refusal::ConditionFailed),
-                _,
-            ) => Cause::TakenForRepeat,
-            (Attempt::FailedElsewhere(_), _) => Cause::OtherCallFailed,
-            (Attempt::Refused { why: Refusal::NoSuchBus, .. }, _) => Cause::NoSuchBus,
-            (Attempt::Refused { why: Refusal::Deduplicated, .. }, _) => Cause::Deduplicated,
-            (Attempt::Refused { inside_reply: true, .. }, _) => Cause::BatchEntryIgnored,
-            (Attempt::Refused { .. }, Removal::Deleted | Removal::BatchDeleted) => {
-                Cause::DeletedAfterFailure
-            }
-            (Attempt::Refused { .. }, _) => Cause::ErrorSwallowed,
-            (_, Removal::Deleted | Removal::BatchDeleted) => Cause::DeletedBeforePublish,
-            _ => Cause::NeverPublished,
         }
     }
 }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use strum::EnumCount;
 
-use super::Copy;
+use super::copies::Copy;
 use super::timeline::{Reading, Timeline};
 use crate::facts::{EventId, Fact, Reply};
 use crate::pipeline::{ActorId, Pipeline, PlaceId, Target};
@@ -170,10 +170,10 @@ impl Meters {
         self.pipeline = pipeline;
     }
 
-    /// An event has been delivered for the first time.
-    pub fn delivered(&mut self) {
-        self.current.delivered += 1;
-        self.current.progress += 1;
+    /// So many events have been delivered for the first time.
+    pub fn delivered(&mut self, count: u32) {
+        self.current.delivered += u64::from(count);
+        self.current.progress += u64::from(count);
     }
 
     /// A copy has come into `place`. Only a message in a queue has an expiry.

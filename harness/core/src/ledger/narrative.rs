@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
-use super::event_state::{EventState, Exit};
+use super::event_state::Exit;
 use super::readers::FailedPolls;
 use super::story::Step;
 use super::{Account, Ledger, story, words};
@@ -59,11 +59,8 @@ pub struct Clues {
 impl Account {
     /// The event with the most to tell, for a finding that is about no event in particular.
     pub fn most_eventful(&self) -> Option<EventId> {
-        let lines = |state: &EventState| self.ledger.stories.lines(state.story).count();
-        Self::states(&self.ledger)
-            .rev()
-            .max_by_key(|(_, state)| lines(state))
-            .map(|(event, _)| event)
+        let log = &self.ledger.log;
+        log.iter().rev().map(|(event, _)| event).max_by_key(|event| log.lines(*event).count())
     }
 
     /// An event's fate. Delivery, for one that was never made.
@@ -73,10 +70,10 @@ impl Account {
 
     /// What happened to `event`, and when, from its making to its fate.
     pub fn story(&self, event: EventId) -> Vec<(Millis, String)> {
-        let Ledger { pipeline, stories, states, .. } = &self.ledger;
-        let Some(state) = states.get(event as usize) else { return Vec::new() };
+        let Ledger { pipeline, log, .. } = &self.ledger;
+        let Some(state) = log.get(event) else { return Vec::new() };
         let mut story: Vec<_> =
-            stories.lines(state.story).map(|line| (line.first_at, line.words(pipeline))).collect();
+            log.lines(event).map(|line| (line.first_at, line.words(pipeline))).collect();
         let poison = if state.poison { ", as poison" } else { "" };
         story.reverse();
         story.extend(self.waits(event));
@@ -114,7 +111,7 @@ impl Account {
 
     /// Each place that `event` lay in, in order.
     pub(super) fn stays(&self, event: EventId) -> Vec<Stay> {
-        let mut lines: Vec<_> = self.ledger.lines(event).collect();
+        let mut lines: Vec<_> = self.ledger.log.lines(event).collect();
         lines.reverse();
         let mut stays = Vec::<Stay>::new();
         for line in lines {
@@ -218,11 +215,12 @@ impl Account {
         let polls: Vec<_> =
             stays.last().into_iter().flat_map(|stay| self.failed_polls(event, stay)).collect();
         let own_error = ledger
+            .log
             .lines(event)
             .filter(|line| line.error.is_some())
             .max_by_key(|line| line.last_at)
             .and_then(|line| line.error);
-        let takes = ledger.lines(event).filter(|line| matches!(line.step, Step::Taken { .. }));
+        let takes = ledger.log.lines(event).filter(|line| matches!(line.step, Step::Taken { .. }));
         let last_reader = takes.max_by_key(|line| line.last_at).and_then(|line| line.step.actor());
         let has_excuse = |line: story::Line| {
             line.step.actor() == last_reader
@@ -242,21 +240,18 @@ impl Account {
         });
         Clues {
             paused_for: waits.max().unwrap_or(0),
-            is_never_sent: last_reader.is_some() && !ledger.lines(event).any(has_excuse),
-            poison: ledger
-                .poisoned
-                .values()
-                .find(|dose| dose.events.contains(&event))
-                .map(|dose| dose.kind),
+            is_never_sent: last_reader.is_some() && !ledger.log.lines(event).any(has_excuse),
+            poison: ledger.faults.poison_of(event),
             way: stays.iter().map(|stay| stay.place).collect(),
             last_reader,
-            last_code: ledger.lines(event).find_map(|line| match line.step {
+            last_code: ledger.log.lines(event).find_map(|line| match line.step {
                 Step::Taken { by, .. } if ledger.pipeline.forwarder(Node::Actor(by)).is_none() => {
                     Some(by)
                 }
                 _ => None,
             }),
             relayed_by: ledger
+                .log
                 .lines(event)
                 .filter(|line| matches!(line.step, Step::Relayed { .. }))
                 .filter_map(|line| line.step.actor())
@@ -265,6 +260,7 @@ impl Account {
                 .or_else(|| polls.iter().find_map(|(_, polls)| polls.error.clone()))
                 .map(|error| error.to_string()),
             has_failed_neighbour: ledger
+                .log
                 .lines(event)
                 .any(|line| matches!(line.step, Step::Ended { how: Ending::Reported, .. })),
             paused: stays
@@ -272,7 +268,7 @@ impl Account {
                 .and_then(|stay| self.pauses(stay).next())
                 .map(|(reader, _)| reader),
             is_unreachable: !polls.is_empty(),
-            sent_elsewhere: ledger.lines(event).find_map(|line| match line.step {
+            sent_elsewhere: ledger.log.lines(event).find_map(|line| match line.step {
                 Step::Elsewhere { to, .. } | Step::Called { to, contact: Contact::Stored, .. } => {
                     Some(to)
                 }
@@ -283,14 +279,14 @@ impl Account {
                 }
                 _ => None,
             }),
-            failed_at: ledger.lines(event).find_map(|line| match line.step {
+            failed_at: ledger.log.lines(event).find_map(|line| match line.step {
                 Step::Refused { to, why, .. }
                 | Step::Called { to, contact: Contact::Refused(why), .. } => {
                     (why == Refusal::ConditionFailed || !ledger.is_for(to)).then_some(to)
                 }
                 _ => None,
             }),
-            rejected_on: ledger.lines(event).find_map(|line| {
+            rejected_on: ledger.log.lines(event).find_map(|line| {
                 if let Step::Sifted { route, .. } = line.step { Some(route) } else { None }
             }),
         }
@@ -298,14 +294,13 @@ impl Account {
 
     /// The invocation or the pod that last took `event`.
     pub fn last_taker(&self, event: EventId) -> Option<u32> {
-        self.ledger.states.get(event as usize).map(|state| state.taker)
+        self.ledger.log.get(event).map(|state| state.taker)
     }
 
     /// When each actor last did something with `event`, the latest first.
     pub fn last_touches(&self, event: EventId) -> Vec<(Millis, ActorId)> {
-        let Ledger { stories, states, .. } = &self.ledger;
-        let lines =
-            states.get(event as usize).into_iter().flat_map(|state| stories.lines(state.story));
+        let log = &self.ledger.log;
+        let lines = log.get(event).into_iter().flat_map(|_| log.lines(event));
         let mut touches: Vec<_> =
             lines.filter_map(|line| Some((line.last_at, line.step.actor()?))).collect();
         touches.sort_by_key(|(at, _)| std::cmp::Reverse(*at));
@@ -314,7 +309,7 @@ impl Account {
 
     /// How many events went each way.
     pub fn paths(&self) -> BTreeMap<(Node, Node), u64> {
-        let Ledger { pipeline, stories, states, .. } = &self.ledger;
+        let Ledger { pipeline, log, .. } = &self.ledger;
         let mut paths = BTreeMap::new();
         // What is written to a table gets to its stream from there.
         let from_places = pipeline
@@ -325,9 +320,9 @@ impl Account {
         let from_places: BTreeMap<Node, Node> =
             from_places.map(|route| (route.to, route.from)).collect();
         let source_of = |place| from_places.get(&Node::Place(place)).copied();
-        for state in states {
+        for (event, _) in log.iter() {
             let mut seen = SmallVec::<[(Node, Node); 8]>::new();
-            for line in stories.lines(state.story) {
+            for line in log.lines(event) {
                 let path = match line.step {
                     Step::Stored { place, .. }
                         if matches!(pipeline.place(place).holding, Holding::Producer { .. }) =>

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::exits::Blame;
+use super::causes::Blame;
 use crate::facts::{Cause, Contact, Fact, Refusal, Removal, Who};
 use crate::pipeline::{ActorId, Pipeline, PlaceId, Target};
 use crate::scenario::spec::{Destination, Spec};

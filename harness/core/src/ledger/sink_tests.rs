@@ -3,7 +3,7 @@
 use smallvec::smallvec;
 
 use super::*;
-use crate::facts::{Contact, Ending, Removal, Sifting, Silence, Write};
+use crate::facts::{Contact, Ending, Pointed, Removal, Sifting, Silence, Write};
 use crate::pipeline::{Call, RouteId};
 use crate::scenario::Scenario;
 use crate::time::{DAY, HOUR, SECOND};

@@ -163,12 +163,7 @@ pub(super) struct Stories {
 }
 
 impl Stories {
-    /// Adds `step` to a story, and says how often it has now happened.
-    pub fn add(&mut self, story: &mut StoryId, at: Millis, step: Step) -> u32 {
-        self.add_many(story, at, step, 1)
-    }
-
-    /// [`Stories::add`], for a step that has happened `count` times by `at`.
+    /// Adds a step that has happened `count` more times by `at`. Gives how often it has happened in all.
     pub fn add_many(&mut self, story: &mut StoryId, at: Millis, step: Step, count: u32) -> u32 {
         let step = self.steps.insert_full(step).0 as u32;
         let (id, more) = match self.find(*story, step) {

@@ -268,7 +268,7 @@ fn an_alarm_s_lead_is_over_the_earliest_loss_whichever_event_that_is() {
 #[test]
 fn an_event_made_as_an_outage_ends_is_no_part_of_the_recovery() {
     let mut facts = Facts::of(2);
-    facts.0.overall.states[1].made_at = MINUTE;
+    facts.0.overall.log[1].made_at = MINUTE;
     facts.accept(61 * SECOND, 0);
     facts.accept(99 * SECOND, 1);
     assert_eq!(facts.0.close(DAY).measures[&Measure::Recovery], 1.0);
@@ -330,6 +330,8 @@ fn a_stream_may_hold_one_event_under_two_copy_ids() {
 #[should_panic(expected = "`unsettled` is the events not yet made")]
 fn books_whose_counter_has_drifted_do_not_close() {
     let mut facts = Facts::of(1);
-    facts.0.overall.unsettled += 1;
+    // A copy that is awaited goes without being settled.
+    let copy = facts.store(1, 0, SOURCE, false);
+    facts.0.overall.copies.get_mut(copy).unwrap().events.clear();
     facts.0.close(1);
 }

@@ -35,7 +35,7 @@ impl Account {
         let rank =
             |exit: &Option<Exit>| FATES.iter().position(|fate| *fate == exit.map(|exit| exit.fate));
         let exits = self.sinks.iter().rev().map(|sink| sink.exit(event));
-        exits.max_by_key(rank).unwrap_or_else(|| Some(self.ledger.released(event)))
+        exits.max_by_key(rank).unwrap_or_else(|| Some(self.ledger.inquiry().released(event)))
     }
 
     /// Works out the measures of delivery from those of the sinks.
@@ -69,7 +69,7 @@ impl Account {
         }
         // Each branch shows its own losses, and one before the branches shows once.
         self.ends.clear();
-        for event in 0..self.ledger.states.len() as EventId {
+        for event in 0..self.ledger.log.count() as EventId {
             let exits = self
                 .sinks
                 .iter()

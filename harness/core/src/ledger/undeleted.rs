@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Ledger;
+use super::event_log::EventLog;
 use crate::facts::{Cause, CopyId, EventId, Events};
 use crate::pipeline::{ActorId, PlaceId};
 use crate::time::Millis;
@@ -34,27 +34,30 @@ impl Undeleted {
     pub fn note_mishap(&mut self, now: Millis) {
         self.last_mishap = Some(now);
     }
-}
-
-impl Ledger {
-    /// `by` has been given the copy `id`, which holds `events`.
-    pub(super) fn note_receipt(&mut self, id: CopyId, events: &[EventId], by: ActorId) {
-        let states = || events.iter().map(|event| &self.states[*event as usize]);
+    /// `by` has been given the copy `id`, which holds `events`. It `is_message` if it is in a queue.
+    pub fn note_receipt(
+        &mut self,
+        id: CopyId,
+        events: &[EventId],
+        by: ActorId,
+        is_message: bool,
+        log: &EventLog,
+    ) {
+        let states = || events.iter().map(|event| &log[*event]);
         let is_done = !events.is_empty() && states().all(|state| state.deliveries > 0);
         if states().any(|state| state.poison) {
-            self.undeleted.note_mishap(self.now);
-        } else if self.pipeline.place(id.place).queue().is_some()
-            && (is_done || (events.is_empty() && self.undeleted.spent.contains_key(&id)))
-        {
-            self.undeleted.received.insert(id, (self.now, by));
+            self.note_mishap(log.now);
+        } else if is_message && (is_done || (events.is_empty() && self.spent.contains_key(&id))) {
+            self.received.insert(id, (log.now, by));
         }
     }
 
-    /// The copy `id`, which holds `events`, is about to go. `is_left` if nobody deleted it.
-    pub(super) fn note_departure(&mut self, id: CopyId, events: &[EventId], is_left: bool) {
-        let Undeleted { received, spent, last_mishap, found } = &mut self.undeleted;
+    /// The copy `id`, which holds `events`, has gone. It `is_left` if nobody deleted it. Says whether it
+    /// was among the `spent`.
+    pub fn note_departure(&mut self, id: CopyId, events: &[EventId], is_left: bool) -> bool {
+        let Self { received, spent, last_mishap, found } = self;
         if received.is_empty() && spent.is_empty() {
-            return;
+            return false;
         }
         let former = spent.remove(&id);
         if let Some((_, by)) =
@@ -65,8 +68,6 @@ impl Ledger {
                 found.entry(*event).or_insert(Leftover { cause, place: id.place, by });
             }
         }
-        if former.is_some() {
-            self.settle_one();
-        }
+        former.is_some()
     }
 }

@@ -129,12 +129,17 @@ impl Writes {
 impl Account {
     /// Whether code that wrote an event again also added to an item without naming an event.
     pub fn may_have_totalled_twice(&self) -> bool {
-        !self.ledger.writes.rewriters.is_disjoint(&self.ledger.writes.totallers)
+        !self
+            .ledger
+            .deliveries
+            .writes
+            .rewriters
+            .is_disjoint(&self.ledger.deliveries.writes.totallers)
     }
 
     /// Whether an event was replaced under a key that is not made of its own values, such as a time.
     pub fn has_collisions(&self) -> bool {
-        let writes = &self.ledger.writes;
+        let writes = &self.ledger.deliveries.writes;
         let collides = |event: &EventId, keys: &[Key]| {
             writes.is_overwritten(*event) && keys.iter().any(|key| key.is_foreign)
         };

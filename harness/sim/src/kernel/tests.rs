@@ -1,7 +1,6 @@
 //! Single calls, with no platform: what the kernel takes a caller to hold, and what it counts as a hit.
 
 use dlq_drill_core::ledger::Books;
-use dlq_drill_core::pipeline::Call;
 use dlq_drill_core::scenario::Scenario;
 use dlq_drill_sqs::{Outgoing, Request};
 

@@ -4,6 +4,7 @@
 //! backs off after a failure, so these calls need take no time. What code or a table writes comes
 //! through [`StreamAccess`], and code reads with [`StreamRequest::Fetch`].
 
+mod call;
 mod inlet;
 mod positions;
 mod records;
@@ -13,9 +14,8 @@ pub(crate) mod wire;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use dlq_drill_core::facts::{EventId, Events, Fact, Pointed, Refusal, Removal, Who, Write};
-use dlq_drill_core::faults::Refused;
-use dlq_drill_core::pipeline::{ActorId, Call, Node, Pipeline, PlaceId, Target};
+use dlq_drill_core::facts::{EventId, Events, Fact, Pointed, Removal, Who, Write};
+use dlq_drill_core::pipeline::{ActorId, Node, Pipeline, PlaceId, Target};
 use dlq_drill_core::scenario::kinds::KINESIS;
 use dlq_drill_core::scenario::spec::{self, Relay, Spec};
 use dlq_drill_core::time::Millis;
@@ -23,15 +23,13 @@ use rustc_hash::FxHashMap;
 use serde_json::Value;
 use smallvec::smallvec;
 
+pub(crate) use call::StreamRequest;
 pub(crate) use shards::{Record, ShardId};
 
 use super::adapter::Adapter;
 use super::following::Arrived;
 use super::message::{Content, Data};
-use super::service::{
-    Applied, Description, Effect, Given, Outcome, Readiness, Ruling, Scene, Service, StreamAccess,
-    Timed,
-};
+use super::service::{Effect, Readiness, Scene, StreamAccess, Timed};
 use shards::{Shard, Stream};
 
 pub(super) static ADAPTER: Adapter =
@@ -43,21 +41,6 @@ pub(crate) struct Pointer {
     pub shard: ShardId,
     positions: RangeInclusive<usize>,
 }
-
-#[derive(Debug)]
-pub(crate) enum StreamRequest {
-    /// Writes one record.
-    Put { stream: PlaceId, event: EventId },
-    /// Reads up to `count` records from a shard's checkpoint on.
-    Read { shard: ShardId, count: usize },
-    /// Reads what is left of the records that a pointer names.
-    ReadAgain(Pointer),
-    /// The user's `GetRecords`.
-    Fetch { shard: ShardId, position: usize, count: usize },
-}
-
-/// The records that were read, of which a write has none.
-pub(crate) type StreamResult = Result<Vec<Record>, Refusal>;
 
 /// All the streams of a run.
 #[derive(Debug)]
@@ -317,111 +300,6 @@ impl Streams {
     /// Whether `stream` would take a record of this many bytes.
     pub fn has_room_for(&self, stream: PlaceId, bytes: usize) -> bool {
         bytes as u64 <= self.stream(stream).max_size
-    }
-}
-
-impl Service for Streams {
-    type Request<'a> = StreamRequest;
-    type Call = (StreamRequest, Who);
-    type Reply = StreamResult;
-
-    fn read(
-        &mut self,
-        request: StreamRequest,
-        by: Who,
-        _: &mut Scene,
-    ) -> (Self::Call, Description) {
-        let route = match &request {
-            StreamRequest::Put { stream, .. } => (Target::Stream(*stream), Call::Send),
-            StreamRequest::Read { shard, .. }
-            | StreamRequest::Fetch { shard, .. }
-            | StreamRequest::ReadAgain(Pointer { shard, .. }) => {
-                (Target::Stream(shard.stream), Call::Receive)
-            }
-        };
-        let mut description = Description { route: Some(route), ..Description::default() };
-        if let StreamRequest::Fetch { shard, .. } = request {
-            description.is_poll = self.is_worker(shard.stream, by);
-            description.latency = Some(1);
-        }
-        ((request, by), description)
-    }
-
-    fn touches_event(
-        &mut self,
-        (request, _): &Self::Call,
-        _: Option<usize>,
-        scene: &mut Scene,
-    ) -> bool {
-        match request {
-            StreamRequest::Put { .. } => true,
-            StreamRequest::Fetch { shard, position, .. } => {
-                !self.fetch(*shard, *position, 1, scene.now).is_empty()
-            }
-            StreamRequest::Read { shard, .. } => self.shard(*shard).unread().len() > 0,
-            StreamRequest::ReadAgain(pointer) => !self.remaining(pointer, scene.now).is_empty(),
-        }
-    }
-
-    fn refuse(
-        &mut self,
-        (request, by): Self::Call,
-        Refused { why, .. }: Refused,
-        scene: &mut Scene,
-    ) -> StreamResult {
-        scene.record(match request {
-            StreamRequest::Put { stream, event } => Fact::Refused {
-                events: smallvec![event],
-                by,
-                to: Target::Stream(stream),
-                why,
-                inside_reply: false,
-                error: None,
-            },
-            StreamRequest::Read { shard, .. }
-            | StreamRequest::Fetch { shard, .. }
-            | StreamRequest::ReadAgain(Pointer { shard, .. }) => {
-                Fact::PollFailed { by, from: Target::Stream(shard.stream), why, error: None }
-            }
-        });
-        Err(why)
-    }
-
-    fn apply(
-        &mut self,
-        (request, by): Self::Call,
-        _: &[Ruling],
-        scene: &mut Scene,
-    ) -> Applied<Self> {
-        let records = match request {
-            StreamRequest::Put { stream, event } => {
-                self.put(stream, event, by, scene);
-                return Applied::Done(Outcome {
-                    taken: smallvec![event],
-                    ..Outcome::of(Ok(Vec::new()))
-                });
-            }
-            StreamRequest::Read { shard, count } => self.unread(shard, count),
-            StreamRequest::Fetch { shard, position, count } => {
-                let records = self.fetch(shard, position, count, scene.now);
-                if self.is_worker(shard.stream, by) {
-                    self.follow_worker(
-                        shard,
-                        position.max(self.position(shard, None, scene.now)),
-                        &records,
-                        by,
-                        scene,
-                    );
-                }
-                let events = records.iter().flat_map(|record| self.events(record)).collect();
-                let given = (!records.is_empty()).then(|| Given { events, ..Given::default() });
-                return Applied::Done(Outcome { given, ..Outcome::of(Ok(records)) });
-            }
-            StreamRequest::ReadAgain(pointer) => self.follow(&pointer, scene.now, scene.effects),
-        };
-        // Reading hides nothing from anyone, so no event changes hands.
-        let given = (!records.is_empty()).then(Given::default);
-        Applied::Done(Outcome { given, ..Outcome::of(Ok(records)) })
     }
 }
 

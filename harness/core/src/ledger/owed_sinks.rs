@@ -17,18 +17,18 @@ use crate::workload::Workload;
 type Closed = SmallVec<[RouteId; 4]>;
 
 #[derive(Debug)]
-pub(super) struct Debts {
+pub(super) struct OwedSinks {
     pipeline: Arc<Pipeline>,
     workload: Arc<Workload>,
     /// Where each entry of `events` is sent.
     origins: Vec<Node>,
     closed: FxHashMap<EventId, Closed>,
     accepted: FxHashSet<(EventId, RouteId)>,
-    /// A million events go a few ways.
+    /// A cache of the sinks for each origin and set of closed routes, of which there are few.
     known: FxHashMap<(Node, Closed), Sinks>,
 }
 
-impl Debts {
+impl OwedSinks {
     pub fn new(spec: &Spec, pipeline: &Arc<Pipeline>, workload: &Arc<Workload>) -> Self {
         Self {
             origins: spec.origins().map(|name| Node::Place(pipeline.place_id(name))).collect(),
@@ -40,7 +40,7 @@ impl Debts {
         }
     }
 
-    pub fn owed(&mut self, event: EventId) -> Sinks {
+    pub fn of(&mut self, event: EventId) -> Sinks {
         let origin = self.origins[self.workload.origin(event).0];
         let closed = self.closed.get(&event).cloned().unwrap_or_default();
         *self
@@ -49,7 +49,8 @@ impl Debts {
             .or_insert_with_key(|(origin, closed)| self.pipeline.routes.sinks_from(*origin, closed))
     }
 
-    /// Notes what a filter said, and gives what that comes to for an event that it has seen before.
+    /// Notes what a filter said, and gives the verdict that counts: to reject an event that it has
+    /// accepted before means that the event was spoiled.
     pub fn sift(&mut self, event: EventId, route: RouteId, verdict: Sifting) -> Sifting {
         let is_rejected = verdict == Sifting::Rejected;
         if is_rejected && self.accepted.contains(&(event, route)) {

@@ -3,26 +3,51 @@
 //! A bound on order holds trivially if no key had two events, and poison proves nothing if it never
 //! reached the bus. The verdict asks these questions so that it can call such a run inconclusive.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Account;
 use super::story::Step;
 use crate::facts::{EventId, Removal};
 use crate::faults::PoisonKind;
 use crate::pipeline::ActorId;
+use crate::scenario::spec::Spec;
+
+/// What the scenario's faults have done.
+#[derive(Debug)]
+pub(super) struct FaultHits {
+    /// By fault: whether it has touched an event.
+    pub has_hit: Vec<bool>,
+    /// By the index of each poison fault, its kind and the events that it chose.
+    poisoned: FxHashMap<usize, (PoisonKind, Vec<EventId>)>,
+}
+
+impl FaultHits {
+    pub fn new(spec: &Spec) -> Self {
+        let poisoned = spec.poisons().map(|(fault, poison)| (fault, (poison.kind, Vec::new())));
+        Self { has_hit: vec![false; spec.faults.len()], poisoned: poisoned.collect() }
+    }
+
+    pub fn note_poison(&mut self, fault: usize, event: EventId) {
+        self.poisoned.entry(fault).and_modify(|(_, events)| events.push(event));
+    }
+
+    pub fn poison_of(&self, event: EventId) -> Option<PoisonKind> {
+        self.poisoned.values().find(|(_, events)| events.contains(&event)).map(|(kind, _)| *kind)
+    }
+}
 
 impl Account {
     /// Whether the fault at this index made any event fail, if it is poison.
     pub fn has_poisoned(&self, fault: usize) -> bool {
-        let poisoned = self.ledger.poisoned.get(&fault);
-        poisoned
-            .is_none_or(|dose| dose.events.iter().any(|event| self.has_bitten(*event, dose.kind)))
+        let poisoned = self.ledger.faults.poisoned.get(&fault);
+        poisoned.is_none_or(|(kind, events)| {
+            events.iter().any(|event| self.has_failed_as_poison(*event, *kind))
+        })
     }
 
-    /// Whether `event` met what it is poison to. One that an outage kept from the bus never did.
-    fn has_bitten(&self, event: EventId, kind: PoisonKind) -> bool {
-        let has =
-            |is_wanted: fn(Step) -> bool| self.ledger.lines(event).any(|line| is_wanted(line.step));
+    /// Whether `event` got as far as what refuses it. One that an outage kept from its sink did not.
+    fn has_failed_as_poison(&self, event: EventId, kind: PoisonKind) -> bool {
+        let has = |is_wanted: fn(Step) -> bool| self.ledger.log.has(event, is_wanted);
         let is_rejected = has(|step| match step {
             Step::Refused { why, .. }
             | Step::Called { contact: crate::facts::Contact::Refused(why), .. } => {
@@ -32,7 +57,7 @@ impl Account {
             _ => false,
         });
         let is_taken = has(|step| matches!(step, Step::Taken { .. }));
-        let is_delivered = self.ledger.states[event as usize].deliveries > 0;
+        let is_delivered = self.ledger.log[event].deliveries > 0;
         // Code can see for itself that an event is too large or no JSON, and never send it.
         let is_withheld =
             is_taken && !is_delivered && !has(|step| matches!(step, Step::Refused { .. }));
@@ -53,10 +78,10 @@ impl Account {
         }
         let mut keys = FxHashSet::default();
         self.ledger
-            .states
+            .log
             .iter()
-            .filter(|state| state.deliveries > 0)
-            .any(|state| !keys.insert(state.key))
+            .filter(|(_, state)| state.deliveries > 0)
+            .any(|(_, state)| !keys.insert(state.key))
     }
 
     /// Whether an event came back to a queue in which it had attributes, so that it could have lost
