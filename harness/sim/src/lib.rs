@@ -7,9 +7,10 @@
 //!
 //! 1. `clock` and `control`: time, and what keeps a run going or cuts it short.
 //! 2. `provision` and `remote`: making the scenario's queues, and emulators outside this process.
-//! 3. `services`: SQS, the bus and the other places. Each is a state machine that knows of no fault.
+//! 3. `services`: SQS, the endpoints and the other places. Each has a state machine that knows of no
+//!    fault. Its wire protocol and its built-in client lie beside that, and only they call the kernel.
 //! 4. `kernel`: the one path that every call takes, where faults are applied and facts recorded.
-//! 5. `subject`: the code under test, whether built in, in Rust or a process.
+//! 5. `code`: the code under test, whether built in, in Rust or a process.
 //! 6. `platform`: Lambda and Kubernetes, which start, feed and kill that code; the producer; and
 //!    the deliveries of topics, rules and buckets.
 //! 7. `run`: a run from its start to its end.
@@ -17,6 +18,7 @@
 #![allow(missing_docs, reason = "items are public for the sibling crates, not for users")]
 
 mod clock;
+mod code;
 mod control;
 mod kernel;
 mod platform;
@@ -24,19 +26,18 @@ mod provision;
 mod remote;
 mod run;
 mod services;
-mod subject;
 
+pub use code::process::{
+    LONGEST_IDLE, LONGEST_LIFE, clock_obstacle, locate, network_method, shell_secrets,
+};
+pub use code::{
+    AwsClient, BoxError, BusClient, Context, EndpointClient, Invocation, OwnCode, Record,
+};
 pub use control::{Abort, Holder, Line, Output, Sighting, Trouble, interrupt};
 pub use dlq_drill_sandbox::Method;
 pub use kernel::{Retrying, Tap};
 pub use remote::SharedContainers;
 pub use run::{Finished, Progress, Run, Site, serve};
-pub use subject::process::{
-    LONGEST_IDLE, LONGEST_LIFE, clock_obstacle, locate, network_method, shell_secrets,
-};
-pub use subject::{
-    AwsClient, BoxError, BusClient, Context, EndpointClient, Invocation, OwnCode, Record,
-};
 
 /// Property tests run the same cases every time.
 #[cfg(test)]

@@ -179,7 +179,8 @@ impl Books {
         (0..self.sinks.len()).collect()
     }
 
-    /// Off the routes, only each ledger knows whether a copy is its own, and it ignores any other.
+    /// The sinks behind `node`. For one on no route, all of them: a ledger ignores a copy that is
+    /// not its own.
     fn audience(&self, node: Node) -> Sinks {
         self.pipeline.routes.behind(node).unwrap_or_else(|| self.everyone())
     }
@@ -204,7 +205,8 @@ impl Books {
         let behind_sender = routes.behind(Node::Actor(by.actor));
         let takes_dead_letters =
             behind_target.is_none() && !self.is_storage(to) && !routes.is_sink(to);
-        // The sender has been heard from when the topic or the table took the events.
+        // A copy that a topic or a table makes says nothing new of the sender, whose own write has
+        // been shown already.
         let is_news = !(matches!(fact, Fact::Stored { .. })
             && routes
                 .all

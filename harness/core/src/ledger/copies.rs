@@ -144,9 +144,9 @@ impl Copies {
         self.unsettled == 0
     }
 
-    /// Counts the running totals again from the copies themselves. A difference is a bug in the drill,
-    /// and a panic is better than a verdict that rests on it. `spent` is the number of empty pointers
-    /// that the run still waits for, and `depths` are those that the meters have.
+    /// Counts the running totals again from the copies themselves. A difference is a bug in the
+    /// drill, and a panic is better than a verdict that rests on it. `spent` is the number of empty
+    /// pointers that the run still waits for, and `depths` are those that the meters have.
     pub fn assert_counted(&self, pipeline: &Pipeline, made: usize, spent: usize, depths: Vec<u64>) {
         // A copy that took the id of another has left that one counted and gone.
         if !self.has_unique_ids {

@@ -124,12 +124,12 @@ impl Disruptions {
         }
     }
 
-    /// One that touched no event disrupted nothing.
+    /// The outages and pauses that touched an event.
     fn felt(&self) -> impl Iterator<Item = &Disruption> {
         self.0.iter().filter(|disruption| disruption.is_recovered_from && disruption.hits > 0)
     }
 
-    /// Those that let nothing through, and so can be said to have held an event back.
+    /// Those of them that let nothing through, and so can be said to have held an event back.
     fn total(&self) -> impl Iterator<Item = &Disruption> {
         self.felt().filter(|disruption| !disruption.is_partial)
     }

@@ -21,8 +21,8 @@
 //! | `meters`, `timeline`, `alarms`, `attributes`, `undeleted` | One measure or chart each. |
 //! | `account` | The fates and measures at the close. `narrative` tells an event's story in `words`, and `tested` says what the run put to the test. |
 //!
-//! A `Ledger` answers for one sink. Where there are several, or a filter, [`Books`] keeps one for each,
-//! shows it only what is on the way there, and joins their accounts in `totals`.
+//! A `Ledger` answers for one sink. Where there are several, or a filter, [`Books`] keeps one for
+//! each, shows it only what is on the way there, and joins their accounts in `totals`.
 //!
 //! A fact about a copy that is not there is ignored. A fact about an event that was never made is a
 //! bug in the drill, and panics. Facts may be out of time order at the very end of a run, and a place
@@ -152,7 +152,8 @@ impl Ledger {
         self.readers.fold(at, fact);
     }
 
-    /// In place of [`Ledger::fold`], for a send of `events` to a place that does not lead to this sink.
+    /// In place of [`Ledger::fold`], for a send of `events` to a place that does not lead to this
+    /// sink.
     fn overhear(&mut self, at: Millis, fact: &Fact, events: &[EventId], by: Who, to: Target) {
         self.observe(at, fact);
         self.side_calls().overhear(fact, events, by, to);
@@ -428,7 +429,8 @@ impl Ledger {
         self.copies.insert(id, copy, place);
     }
 
-    /// The reverse of [`Ledger::enter`]. None if there is no such copy. It `is_left` if nobody deleted it.
+    /// The reverse of [`Ledger::enter`]. None if there is no such copy. It `is_left` if nobody
+    /// deleted it.
     fn leave(&mut self, id: CopyId, is_left: bool) -> Option<Copy> {
         let copy = self.copies.remove(id, &self.pipeline)?;
         if self.undeleted.note_departure(id, &copy.events, is_left) {

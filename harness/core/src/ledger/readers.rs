@@ -198,7 +198,7 @@ impl Readers {
         source.hidden_until = source.hidden_until.max(until);
     }
 
-    /// Lambda's own calls have a time-out.
+    /// Only the user's code can hang for good, since Lambda's own calls have a time-out.
     fn note_refusal(&mut self, caller: Who, why: Refusal, now: Millis) {
         if why == Refusal::Hang && !caller.is_platform() {
             self.conduct[caller.actor.index()].hung = Some(PodSince { who: caller, since: now });
@@ -253,7 +253,7 @@ impl Readers {
         own.map(|(_, polls)| polls)
     }
 
-    /// The reader that is to blame for a copy that has been there for the taking in `place` since
+    /// The reader that is to blame for a copy that has been visible in `place` since
     /// `visible_at`, and what is wrong with it. None if its readers are doing what they can.
     pub fn neglect(
         &self,

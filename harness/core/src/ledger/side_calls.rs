@@ -38,7 +38,8 @@ impl SideCalls<'_> {
         }
     }
 
-    /// A call that delivers nothing. Unless it `is_named` for `events`, those are all that its caller holds.
+    /// A call that delivers nothing. Unless it `is_named` for `events`, those are all that its
+    /// caller holds.
     pub fn call(
         &mut self,
         mut events: Events,

@@ -163,7 +163,8 @@ pub(super) struct Stories {
 }
 
 impl Stories {
-    /// Adds a step that has happened `count` more times by `at`. Gives how often it has happened in all.
+    /// Adds a step that has happened `count` more times by `at`. Gives how often it has happened in
+    /// all.
     pub fn add_many(&mut self, story: &mut StoryId, at: Millis, step: Step, count: u32) -> u32 {
         let step = self.steps.insert_full(step).0 as u32;
         let (id, more) = match self.find(*story, step) {

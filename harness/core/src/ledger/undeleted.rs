@@ -52,8 +52,8 @@ impl Undeleted {
         }
     }
 
-    /// The copy `id`, which holds `events`, has gone. It `is_left` if nobody deleted it. Says whether it
-    /// was among the `spent`.
+    /// The copy `id`, which holds `events`, has gone. It `is_left` if nobody deleted it. Says
+    /// whether it was among the `spent`.
     pub fn note_departure(&mut self, id: CopyId, events: &[EventId], is_left: bool) -> bool {
         let Self { received, spent, last_mishap, found } = self;
         if received.is_empty() && spent.is_empty() {

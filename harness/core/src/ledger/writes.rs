@@ -25,7 +25,7 @@ pub(super) enum Counted {
 #[derive(Clone, Copy, Debug)]
 struct Key {
     key: u64,
-    /// The instance that wrote it, until that takes the event anew; otherwise 0.
+    /// The instance that wrote it, or 0 once that has received the event again.
     writer: u32,
     /// Whether that write was counted as a delivery.
     is_counted: bool,

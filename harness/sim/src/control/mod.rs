@@ -6,7 +6,7 @@
 
 mod abort;
 mod activity;
-mod census;
+mod call_kinds;
 pub mod interrupt;
 mod output;
 mod skipping;
@@ -22,11 +22,11 @@ use tokio_util::sync::CancellationToken;
 
 pub use abort::Abort;
 pub(crate) use activity::{Activity, Busy};
-pub(crate) use census::Census;
-pub use census::Sighting;
+pub(crate) use call_kinds::CallKinds;
+pub use call_kinds::Sighting;
 pub use output::{Line, Output};
 pub use skipping::Holder;
-pub(crate) use skipping::{Dial, RealTime, Reason, Skipping};
+pub(crate) use skipping::{RealTime, Reason, Skipping};
 
 const MOST_NOTES: usize = 20;
 
@@ -35,9 +35,11 @@ const MOST_NOTES: usize = 20;
 pub enum Trouble {
     /// Its `handler` has never loaded, for this reason.
     DidNotLoad(String),
-    /// It put an event aside at the first real try after a leap of this length, so perhaps that late.
+    /// It saved an event at the first real try after a fast-forward of this length, and might have
+    /// done so that much sooner.
     ActedLate(Millis),
-    /// It changed its back-off at the first real try after a leap, so its receives were miscounted.
+    /// It changed its back-off at the first real try after a fast-forward, so its receives were
+    /// miscounted.
     ChangedPace,
 }
 
@@ -53,7 +55,7 @@ pub(crate) struct Control {
     abort: Mutex<Option<Abort>>,
     aborted: CancellationToken,
     /// Only in a search.
-    pub census: std::sync::OnceLock<Mutex<Census>>,
+    pub call_kinds: std::sync::OnceLock<Mutex<CallKinds>>,
 }
 
 impl Control {
@@ -104,7 +106,8 @@ impl Control {
         self.aborted.cancel();
     }
 
-    /// The same, in place of a lack of time, which would leave the run's figures standing.
+    /// Ends the run, and overrides a time-out as the reason, since after one the figures would be
+    /// trusted.
     pub fn abort_instead(&self, reason: Abort) {
         self.abort.lock().take_if(|earlier| *earlier == Abort::WallClock);
         self.abort(reason);

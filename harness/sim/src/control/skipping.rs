@@ -3,7 +3,7 @@
 //! The clock runs at wall speed while anything holds it. When nothing does, tokio's clock is paused,
 //! and so jumps from timer to timer until it is held again.
 //!
-//! A program on the virtual clock holds it by being awake. Whatever could wake one *stirs* first, and
+//! A program on the virtual clock holds it by being awake. Whatever could wake one says so first, and
 //! the pacer lets go once it has seen them all asleep. A program on the real clock cannot be seen
 //! into, so it holds the clock with a [`RealTime`] guard unless it is waiting for the drill.
 
@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use dlq_drill_clock::Clock as VirtualClock;
 use dlq_drill_core::pipeline::ActorId;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -28,7 +29,7 @@ pub(crate) enum Reason {
     Running,
     #[strum(to_string = "it is waiting for the reply to a call")]
     Calling,
-    /// This and the next hold on either clock.
+    /// This reason and the next apply on the virtual clock too.
     #[strum(to_string = "it is waiting for something outside the drill")]
     Outside,
     #[strum(to_string = "it is starting or ending")]
@@ -42,14 +43,9 @@ pub struct Holder {
     pub why: String,
 }
 
-/// The virtual clock of one process.
-pub(crate) struct Dial {
-    pub clock: dlq_drill_clock::Clock,
-}
-
 #[derive(Default)]
 struct State {
-    /// There once the run has begun.
+    /// None until the run has begun.
     clock: Option<Clock>,
     /// Whether the clock is ours to pause.
     is_on: bool,
@@ -57,10 +53,10 @@ struct State {
     guards: BTreeMap<(Reason, ActorId), usize>,
     /// The actors whose programs have no virtual clock, each with the reason.
     real_clocks: BTreeMap<ActorId, String>,
-    dials: Vec<Weak<Dial>>,
-    stirs: u64,
+    virtual_clocks: Vec<Weak<VirtualClock>>,
+    wakes: u64,
     /// Whether a program on the virtual clock may be awake.
-    is_stirred: bool,
+    may_be_awake: bool,
     /// The last such program that was seen to be.
     awake: Option<Holder>,
     paused_at: Option<Instant>,
@@ -74,13 +70,13 @@ impl State {
         })
     }
 
-    /// Has `dial` show the time, and run or stand as the drill's own clock does.
-    fn set(&self, dial: &Dial) {
+    /// Has `clock` show the time, and run or stand as the drill's own clock does.
+    fn set(&self, clock: &VirtualClock) {
         let now = self.clock.map_or(Duration::ZERO, Clock::elapsed);
         // The two are never read at quite the same moment, and neither may go back.
         match self.paused_at {
-            Some(_) => dial.clock.stop_at(now.max(dial.clock.now())),
-            None => dial.clock.run_from(now.max(dial.clock.now())),
+            Some(_) => clock.stop_at(now.max(clock.now())),
+            None => clock.run_from(now.max(clock.now())),
         }
     }
 }
@@ -89,10 +85,10 @@ impl State {
 pub(crate) struct Skipping {
     state: Mutex<State>,
     changed: Notify,
-    stirred: Notify,
+    woken: Notify,
 }
 
-/// Until it is dropped, keeps the clock at wall speed if its [`Reason`] holds.
+/// Until it is dropped, keeps the clock at wall speed if its [`Reason`] applies to its actor's clock.
 pub(crate) struct RealTime {
     skipping: Arc<Skipping>,
     key: (Reason, ActorId),
@@ -101,7 +97,7 @@ pub(crate) struct RealTime {
 impl Skipping {
     /// If it `may_skip`, the runtime's clock must have been made running, and a pacer must be started.
     pub fn begin(&self, clock: Clock, may_skip: bool) {
-        self.stir_after(|state| (state.clock, state.is_on) = (Some(clock), may_skip));
+        self.wake_after(|state| (state.clock, state.is_on) = (Some(clock), may_skip));
     }
 
     pub fn end(&self) {
@@ -110,13 +106,13 @@ impl Skipping {
 
     /// Keeps time from skipping, on behalf of `actor`.
     pub fn keep_real_time(self: &Arc<Self>, actor: ActorId, reason: Reason) -> RealTime {
-        self.stir_after(|state| *state.guards.entry((reason, actor)).or_default() += 1);
+        self.wake_after(|state| *state.guards.entry((reason, actor)).or_default() += 1);
         RealTime { skipping: self.clone(), key: (reason, actor) }
     }
 
-    /// From now on, the guards of `actor` hold.
+    /// Puts `actor` on the real clock, where each of its guards keeps time from skipping.
     pub fn fall_back(&self, actor: ActorId, why: String) {
-        self.stir_after(|state| {
+        self.wake_after(|state| {
             state.real_clocks.entry(actor).or_insert(why);
         });
     }
@@ -129,36 +125,36 @@ impl Skipping {
         self.state.lock().real_clocks.contains_key(&actor)
     }
 
-    /// Keeps `dial` in step for as long as it lives.
-    pub fn add(&self, dial: &Arc<Dial>) {
+    /// Keeps `clock` in step for as long as it lives.
+    pub fn add(&self, clock: &Arc<VirtualClock>) {
         let mut state = self.state.lock();
-        state.dials.retain(|dial| dial.strong_count() > 0);
-        state.dials.push(Arc::downgrade(dial));
-        state.set(dial);
+        state.virtual_clocks.retain(|clock| clock.strong_count() > 0);
+        state.virtual_clocks.push(Arc::downgrade(clock));
+        state.set(clock);
     }
 
     /// A program may be about to wake, or has just been heard from.
-    pub fn stir(&self) {
-        self.stir_after(|_| {});
+    pub fn note_wake(&self) {
+        self.wake_after(|_| {});
     }
 
-    fn stir_after(&self, change: impl FnOnce(&mut State)) {
+    fn wake_after(&self, change: impl FnOnce(&mut State)) {
         self.change(|state| {
             change(state);
             if state.is_on {
-                state.stirs += 1;
-                state.is_stirred = true;
-                self.stirred.notify_waiters();
+                state.wakes += 1;
+                state.may_be_awake = true;
+                self.woken.notify_waiters();
             }
         });
     }
 
-    pub fn stirs(&self) -> u64 {
-        self.state.lock().stirs
+    pub fn wakes(&self) -> u64 {
+        self.state.lock().wakes
     }
 
-    pub fn next_stir(&self) -> Notified<'_> {
-        self.stirred.notified()
+    pub fn next_wake(&self) -> Notified<'_> {
+        self.woken.notified()
     }
 
     pub fn note_awake(&self, holder: Holder) {
@@ -167,14 +163,15 @@ impl Skipping {
 
     /// Every program on the virtual clock is asleep. Says whether time now skips.
     pub fn let_go(&self) -> bool {
-        self.change(|state| (state.is_stirred, state.awake) = (false, None));
+        self.change(|state| (state.may_be_awake, state.awake) = (false, None));
         self.state.lock().paused_at.is_some()
     }
 
     fn change(&self, change: impl FnOnce(&mut State)) {
         let mut state = self.state.lock();
         change(&mut state);
-        match (state.is_on && !state.is_stirred && state.first_guard().is_none(), state.paused_at) {
+        match (state.is_on && !state.may_be_awake && state.first_guard().is_none(), state.paused_at)
+        {
             (true, None) => {
                 tokio::time::pause();
                 state.paused_at = Some(Instant::now());
@@ -186,7 +183,7 @@ impl Skipping {
             }
             _ => return,
         }
-        state.dials.iter().filter_map(Weak::upgrade).for_each(|dial| state.set(&dial));
+        state.virtual_clocks.iter().filter_map(Weak::upgrade).for_each(|clock| state.set(&clock));
         self.changed.notify_waiters();
     }
 
@@ -224,7 +221,7 @@ impl Skipping {
 
 impl Drop for RealTime {
     fn drop(&mut self) {
-        self.skipping.stir_after(|state| {
+        self.skipping.wake_after(|state| {
             state.guards.entry(self.key).and_modify(|count| *count -= 1);
             state.guards.retain(|_, count| *count > 0);
         });

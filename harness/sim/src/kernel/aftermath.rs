@@ -13,7 +13,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::Kernel;
 use super::state::State;
 
-/// When the user's long-running code has had to do with events.
+/// When the user's workers or producer first and last handled an event.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Dealings {
     pub first: Millis,
@@ -25,7 +25,7 @@ pub(super) struct Aftermath {
     dealings: Option<Dealings>,
     /// A second write does not prolong the run, or code that saves its state each minute would never end.
     written: FxHashSet<(EventId, Target)>,
-    /// There while the run goes on only for the sake of sleeping threads.
+    /// The idle facts so far, while the run goes on only to let sleeping threads wake.
     held_back: Option<(Vec<(Millis, Fact)>, DropGuard)>,
 }
 

@@ -26,7 +26,7 @@ use super::instance::Instance;
 use super::reply::{Broken, Pending};
 use super::state::State;
 use crate::control::{Abort, Sighting};
-use crate::services::{Applied, Description, Hosted, Outcome, PerEntry, Ruling, Scene};
+use crate::services::{Applied, Description, Hosted, Outcome, PerEntry, Ruling, ServiceContext};
 
 /// A call that the faults have let through, and what they have in store for its reply.
 struct Admitted {
@@ -38,7 +38,8 @@ struct Admitted {
     carried_event: bool,
     /// The crashes that are aimed at it.
     crashes: Hits,
-    /// What it will be a sighting of, if it is a poll that finds something.
+    /// Set if it is the first call of its kind, for a search. A poll counts only if it finds
+    /// something.
     sighting: Option<Box<Sighting>>,
 }
 
@@ -145,8 +146,9 @@ impl Kernel {
                     if self.now() >= deadline || !self.wait_for(readiness, Some(deadline)).await {
                         return Outcome::of(reply);
                     }
-                    let again =
-                        |service: &mut S, scene: &mut Scene| service.apply(call, &[], scene);
+                    let again = |service: &mut S, context: &mut ServiceContext| {
+                        service.apply(call, &[], context)
+                    };
                     match self.step_for(caller, |state| {
                         before_applying(state, &admitted.description);
                         state.with(again)
@@ -179,7 +181,8 @@ impl Kernel {
         }
     }
 
-    /// Hands over what was received, lets crashes have their moment, and sends the reply on its way.
+    /// Hands over what was received, applies the crashes that are aimed after the call, and sends
+    /// the reply on its way.
     fn conclude<'a, R>(
         &'a self,
         state: &mut State,
@@ -215,7 +218,7 @@ impl Kernel {
             state.crash_at_call(&crashes, CrashPoint::AfterCall, caller);
             sighting.into_iter().for_each(|sighting| state.confirm(*sighting));
         }
-        // A receive whose reply comes at once cannot be given up on.
+        // A receive's events can go unheard only if a fault delays or loses its reply.
         let moved: Events = given.filter(|_| is_harmed).map_or(taken, |given| given.events);
         pending.having_moved(description.targets().collect(), call, moved)
     }
@@ -233,13 +236,13 @@ impl Kernel {
 fn arrive<S: Hosted>(state: &mut State, caller: &Instance, request: S::Request<'_>) -> Arrived<S> {
     let now = state.now;
     let (call, description) =
-        state.with(|service: &mut S, scene| service.read(request, caller.who, scene));
+        state.with(|service: &mut S, context| service.read(request, caller.who, context));
     if description.is_poll {
         // Code that asks for more is done with what it had.
         caller.release_events();
     }
     let touches_event = |state: &mut State, entry| {
-        state.with(|service: &mut S, scene| service.touches_event(&call, entry, scene))
+        state.with(|service: &mut S, context| service.touches_event(&call, entry, context))
             || (description.is_for_holder
                 && (caller.is_holding() || state.in_flight.done_by(caller.who).is_some()))
     };
@@ -268,7 +271,8 @@ fn arrive<S: Hosted>(state: &mut State, caller: &Instance, request: S::Request<'
         let by_fault = by_fault.map(|(_, refused)| refused);
         if let Some(refused) = by_fault.or_else(|| state.service::<S>().objection(&call, now)) {
             state.count_call(&arrival, &description, caller, by_fault.is_some());
-            let reply = state.with(|service: &mut S, scene| service.refuse(call, refused, scene));
+            let reply =
+                state.with(|service: &mut S, context| service.refuse(call, refused, context));
             return Arrived::Refused { refused, reply, latency: description.latency };
         }
 
@@ -303,7 +307,7 @@ fn arrive<S: Hosted>(state: &mut State, caller: &Instance, request: S::Request<'
             .map(Box::new);
     }
     before_applying(state, &description);
-    let applied = state.with(|service: &mut S, scene| service.apply(call, &rulings, scene));
+    let applied = state.with(|service: &mut S, context| service.apply(call, &rulings, context));
     let deadline = now + description.longest_wait;
     Arrived::Admitted(
         Admitted { description, deadline, afterwards, carried_event, crashes, sighting },

@@ -23,7 +23,7 @@ pub(super) struct Afterwards {
     pub harm: ReplyHarm,
 }
 
-/// Which calls one fault is shown.
+/// Which calls one fault may hit.
 struct Aim {
     window: Window,
     reach: Reach,
@@ -48,7 +48,8 @@ impl Aim {
         self.share.is_all() || self.share.covers(random::draw(self.seed, self.draws))
     }
 
-    /// Lets the fault `decide` about a call that it covers and is drawn for, and counts a hit.
+    /// Lets the fault `decide` about a call that it covers and that falls in its `share`, and
+    /// counts a hit.
     fn offer<T>(
         &mut self,
         arrival: &Arrival,
@@ -86,7 +87,7 @@ impl CallFaults {
         let rule = |(index, fault): (usize, &Fault)| {
             let effect = fault.effect()?;
             let scope = fault.calls().expect("a fault with an effect has calls to hit");
-            // The stream follows from what the fault says, not from its place in the list.
+            // Its random numbers are seeded by its keys, and not by its place in the list.
             let fingerprint = fault.fingerprint();
             let earlier = spec.faults[..index].iter();
             let twins = earlier.filter(|other| other.fingerprint() == fingerprint).count();

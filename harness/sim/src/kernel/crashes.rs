@@ -25,7 +25,7 @@ struct Rule {
     when: CrashPoint,
     signal: Signal,
     times_left: u64,
-    /// The calls that one at a call is for, and how many it has yet to let through.
+    /// For a crash at a call: the calls that it is aimed at, and how many it has yet to `skip`.
     place: Option<Target>,
     calls: Option<Vec<Call>>,
     skips_left: u64,
@@ -55,7 +55,7 @@ impl Rule {
 #[derive(Debug)]
 pub(super) struct Crashes {
     rules: Vec<Rule>,
-    /// The instances that a crash timed by the clock may yet want.
+    /// The instances that a crash at a set time could kill.
     living: Vec<Weak<Instance>>,
 }
 
@@ -105,7 +105,7 @@ impl Crashes {
         victims.filter_map(|victim| rule.hit(now, &victim)).collect()
     }
 
-    /// A crash that found nothing to kill on time takes this chance too.
+    /// A crash that found nothing to kill at its own time strikes now.
     pub fn after_receive(&mut self, victim: &Instance, now: Millis) -> Hits {
         let rules = self
             .rules
@@ -132,7 +132,7 @@ impl Crashes {
         self.rules.iter_mut().filter(is_matching).filter_map(is_ready).collect()
     }
 
-    /// Those of the `aimed` faults that are for this side of the call have their moment.
+    /// Applies those of the `aimed` crashes that are set for this `point` of the call.
     pub fn at_call(
         &mut self,
         aimed: &Hits,

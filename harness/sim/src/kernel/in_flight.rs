@@ -21,7 +21,7 @@ use crate::control::{Busy, Control, RealTime, Reason};
 struct Work {
     /// Messages received and not deleted, each with the end of its visibility timeout.
     hidden: FxHashMap<CopyId, Millis>,
-    /// Events received and not known by it to have been passed on.
+    /// Events that it has received and, as far as it knows, has not passed on.
     owed: FxHashSet<EventId>,
 }
 
@@ -68,7 +68,7 @@ struct Tracked {
     last_heard: Millis,
     /// For a process that has not called yet, how much longer than `patience` it may be silent.
     start_up: Millis,
-    /// There while it has work.
+    /// Held while it has work, to keep the run going and the clock at wall speed.
     guards: Option<(Busy, RealTime)>,
     changed: Arc<Notify>,
 }
@@ -167,7 +167,7 @@ impl InFlight {
         }
     }
 
-    /// Follows `fact`, and gives the events of which it relieves the user's producer.
+    /// Follows `fact`, and gives the events that the user's producer has passed on by it.
     pub fn fold(&mut self, fact: &Fact, now: Millis) -> Events {
         for tracked in &mut self.tracked {
             if tracked.work.fold(tracked.instance.who, fact) {
@@ -175,7 +175,7 @@ impl InFlight {
             }
         }
         match fact {
-            // Only a relay or a redrive is meant to publish, so that is not where the event was due.
+            // No `events.to` has a dialect, so the producer still has the event to send.
             Fact::Wrote { how: Write::Published, .. } => Events::new(),
             Fact::Wrote { event, by, .. } if by.actor == ActorId::PRODUCER => {
                 Events::from_iter(self.unsent.take(event))
@@ -220,7 +220,7 @@ mod tests {
             visible_at: 0,
             expires_at: None,
         };
-        // Each fact, with the hiding and the debts that it leaves if it is mine.
+        // Each fact, with the visibility timeout and the unsent events that it leaves if it is mine.
         let facts = |by| -> [(Fact, Option<Millis>, &[EventId]); 6] {
             [
                 (Fact::Received { copy, by, hidden_until: 5 }, Some(5), &[0, 1]),

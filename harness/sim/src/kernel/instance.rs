@@ -23,7 +23,7 @@ pub(crate) struct Instance {
     dead: CancellationToken,
     /// The same as `dead`, without its lock: every call asks several times.
     is_dead: AtomicBool,
-    /// There while it has events that it has not finished with.
+    /// Held while it has events that it has not finished with.
     holding: Mutex<Option<Busy>>,
     has_had_events: AtomicBool,
 }
@@ -65,7 +65,7 @@ impl Instance {
         self.dead.cancelled().await;
     }
 
-    /// Returns at once for the living, and never for the dead.
+    /// Returns at once if it is alive, and never if it is dead.
     pub async fn while_alive(&self) {
         if self.is_dead() {
             std::future::pending().await

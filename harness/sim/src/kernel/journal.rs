@@ -52,7 +52,7 @@ impl Journal {
         self.books.lock().iter_mut().for_each(|books| books.kept = Some(Vec::new()));
     }
 
-    /// Those that have been kept. No more are.
+    /// Takes the facts that have been kept, and stops keeping them.
     pub fn take_facts(&self) -> Vec<(Millis, Fact)> {
         self.books.lock().as_mut().and_then(|books| books.kept.take()).unwrap_or_default()
     }
@@ -111,7 +111,7 @@ impl Journal {
         self.books.lock().as_ref().map(|books| books.ledger.progress()).unwrap_or_default()
     }
 
-    /// The ledger and the digest of its facts, to the first caller.
+    /// Takes the ledger and the digest of its facts. Only the first call gets them.
     pub fn close(&self) -> Option<(Books, u64)> {
         self.books.lock().take().map(|books| (books.ledger, books.digest.finish()))
     }

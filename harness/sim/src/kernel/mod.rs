@@ -7,10 +7,10 @@
 //! [`call`] has the path of a call, and is the place to start reading.
 
 mod aftermath;
-mod assuming;
 mod call;
 mod call_faults;
 mod crashes;
+mod fast_forward;
 mod in_flight;
 mod instance;
 mod journal;
@@ -33,8 +33,8 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
 pub(crate) use aftermath::Dealings;
-pub(crate) use assuming::Retries;
-pub use assuming::Retrying;
+pub(crate) use fast_forward::Retries;
+pub use fast_forward::Retrying;
 pub(crate) use instance::Instance;
 pub(crate) use journal::Journal;
 pub use journal::Tap;
@@ -43,7 +43,7 @@ pub(crate) use state::Setup;
 
 use crate::clock::Clock;
 use crate::control::{Abort, Busy, Control};
-use crate::services::{Hosted, Readiness, Scene};
+use crate::services::{Hosted, Readiness, ServiceContext};
 use state::State;
 
 pub(crate) struct Kernel {
@@ -118,13 +118,13 @@ impl Kernel {
     }
 
     /// Lets the platform use a service without a call, so that no fault can hit it.
-    pub fn with<S: Hosted, T>(&self, work: impl FnOnce(&mut S, &mut Scene) -> T) -> T {
+    pub fn with<S: Hosted, T>(&self, work: impl FnOnce(&mut S, &mut ServiceContext) -> T) -> T {
         self.step().with(work)
     }
 
-    /// Lets the platform at what the services have in common.
-    pub fn in_scene<T>(&self, work: impl FnOnce(&mut Scene) -> T) -> T {
-        self.with(|_: &mut crate::services::passage::Passage, scene| work(scene))
+    /// Gives the platform access to what the services have in common.
+    pub fn in_context<T>(&self, work: impl FnOnce(&mut ServiceContext) -> T) -> T {
+        self.with(|_: &mut crate::services::passthrough::Passthrough, context| work(context))
     }
 
     /// Asks a service a question that has no effects.

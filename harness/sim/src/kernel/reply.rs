@@ -34,7 +34,7 @@ pub(crate) struct Pending<'a, T> {
     /// None for one that is there at once.
     delay: Option<Millis>,
     is_refused: bool,
-    /// Until the caller has heard.
+    /// Kept until the caller has had the reply.
     moved: Option<Moved>,
 }
 

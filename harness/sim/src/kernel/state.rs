@@ -14,15 +14,15 @@ use dlq_drill_core::workload::Workload;
 use tokio::sync::Notify;
 
 use super::aftermath::Aftermath;
-use super::assuming::{Assuming, Retrying};
 use super::call_faults::{Afterwards, CallFaults};
 use super::crashes::{Crashes, Hits};
+use super::fast_forward::{FastForwarder, Retrying};
 use super::in_flight::InFlight;
 use super::instance::Instance;
 use super::journal::Journal;
 use crate::control::{Control, Sighting};
 use crate::services::sqs::Queues;
-use crate::services::{Common, Description, Effect, Hosted, Hosting, Scene, Services};
+use crate::services::{Common, Description, Effect, Hosted, Hosting, ServiceContext, Services};
 
 /// What a run is made from. None of it is replaced while it lasts.
 #[derive(Clone)]
@@ -48,11 +48,11 @@ pub(super) struct State {
     pub faults: CallFaults,
     pub crashes: Crashes,
     pub in_flight: InFlight,
-    pub assuming: Assuming,
+    pub fast_forwarder: FastForwarder,
     pub aftermath: Aftermath,
     /// Empty between steps. It is kept for its allocation.
     effects: Vec<Effect>,
-    /// When a service next has something to do unasked, as far as the task that waits for it knows.
+    /// The services' next deadline, such as an expiry, as last told to the task that waits for it.
     next_deadline: Option<Millis>,
     deadline_moved: Arc<Notify>,
     /// Whether the run is over. Later calls have no effect.
@@ -71,7 +71,7 @@ impl State {
             faults: CallFaults::new(spec, pipeline),
             crashes: Crashes::new(spec, pipeline),
             in_flight: InFlight::new(control, spec.patience.0),
-            assuming: Assuming::new(setup),
+            fast_forwarder: FastForwarder::new(setup),
             aftermath: Aftermath::default(),
             effects: Vec::new(),
             next_deadline: None,
@@ -82,8 +82,8 @@ impl State {
     }
 
     /// Lets `work` use one service, and then does what that asked for.
-    pub fn with<S: Hosted, T>(&mut self, work: impl FnOnce(&mut S, &mut Scene) -> T) -> T {
-        self.in_scene(|services, scene| services.lend(scene, work))
+    pub fn with<S: Hosted, T>(&mut self, work: impl FnOnce(&mut S, &mut ServiceContext) -> T) -> T {
+        self.in_context(|services, context| services.lend(context, work))
     }
 
     /// One service, for a question that has no effects.
@@ -91,20 +91,20 @@ impl State {
         S::among(&mut self.services).0
     }
 
-    pub fn queues_and_assuming(&mut self) -> (&mut Queues, &mut Assuming) {
-        (Queues::among(&mut self.services).0, &mut self.assuming)
+    pub fn queues_and_fast_forwarder(&mut self) -> (&mut Queues, &mut FastForwarder) {
+        (Queues::among(&mut self.services).0, &mut self.fast_forwarder)
     }
 
-    fn in_scene<T>(&mut self, work: impl FnOnce(&mut Services, &mut Scene) -> T) -> T {
+    fn in_context<T>(&mut self, work: impl FnOnce(&mut Services, &mut ServiceContext) -> T) -> T {
         let workload = &self.setup.workload;
-        let mut scene = Scene {
+        let mut context = ServiceContext {
             now: self.now,
             workload,
             effects: &mut self.effects,
             common: &mut self.common,
             streams: None,
         };
-        let value = work(&mut self.services, &mut scene);
+        let value = work(&mut self.services, &mut context);
         if !self.effects.is_empty() {
             self.carry_out_effects();
         }
@@ -130,7 +130,7 @@ impl State {
 
     /// Lets the services do what is due, and says when they next have something to do.
     pub fn advance(&mut self) -> Option<Millis> {
-        self.in_scene(Services::advance);
+        self.in_context(Services::advance);
         self.next_deadline = self.services.next_deadline();
         // Otherwise the task that waits for it would spin, and a paused clock would never move.
         assert!(
@@ -143,7 +143,7 @@ impl State {
     /// [`State::advance`] ahead of the task that does it, which may not have had its turn yet.
     pub fn catch_up(&mut self) {
         if self.next_deadline.is_some_and(|next| next <= self.now) {
-            self.in_scene(Services::advance);
+            self.in_context(Services::advance);
         }
     }
 
@@ -212,7 +212,8 @@ impl State {
         }
     }
 
-    /// Counts a call for each `skip`, and in a search's census, to which it may be new.
+    /// Counts a call against each fault's `skip`. In a search, gives it back if it is the first of
+    /// its kind.
     pub fn count_call(
         &mut self,
         arrival: &Arrival,
@@ -221,11 +222,11 @@ impl State {
         is_hit: bool,
     ) -> Option<Sighting> {
         self.faults.note_passed(arrival, call);
-        let census = self.setup.control.census.get()?;
-        // A fault knows all of a topic's subscriptions by the one name.
+        let call_kinds = self.setup.control.call_kinds.get()?;
+        // A fault's `by` names the topic, so all of its subscriptions count as one caller.
         let pipeline = &self.setup.pipeline;
         let by = pipeline.actors_called(pipeline.actor(arrival.by?)).next()?;
-        let sighting = census.lock().count(by, arrival, is_hit)?;
+        let sighting = call_kinds.lock().count(by, arrival, is_hit)?;
         Some(Sighting {
             has_entries: call.may_fail_alone.contains(&true),
             is_by_platform: caller.who.is_platform(),
@@ -233,11 +234,11 @@ impl State {
         })
     }
 
-    /// Whether a census takes the call for failed. A delay of the scenario's own is only how that
-    /// place is, and would otherwise hide every call to it from a search.
+    /// Whether a search counts the call as failed. A delay that the scenario itself has is normal for
+    /// that place, and would otherwise hide every call to it from the search.
     pub fn spoils_reply(&self, afterwards: &Afterwards) -> bool {
         let is_added = |fault: &usize| {
-            self.setup.control.census.get().is_some_and(|it| *fault >= it.lock().written_faults)
+            self.setup.control.call_kinds.get().is_some_and(|it| *fault >= it.lock().written_faults)
         };
         afterwards.harm.is_lost || afterwards.faults.iter().any(is_added)
     }
@@ -245,13 +246,14 @@ impl State {
     pub fn confirm(&self, sighting: Sighting) {
         self.setup
             .control
-            .census
+            .call_kinds
             .get()
             .into_iter()
-            .for_each(|census| census.lock().confirm(sighting));
+            .for_each(|call_kinds| call_kinds.lock().confirm(sighting));
     }
 
-    /// Its target has just taken an event from `publisher`, which is the other such moment.
+    /// Its target has just taken an event from `publisher`, which is a moment at which it may be
+    /// killed.
     pub fn note_publish(&mut self, publisher: &Instance) {
         if !publisher.who.is_platform() {
             let hits = self.crashes.after_publish(publisher, self.now);

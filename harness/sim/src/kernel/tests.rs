@@ -6,7 +6,7 @@ use dlq_drill_sqs::{Outgoing, Request};
 
 use super::*;
 use crate::services::Hosting;
-use crate::services::passage::{Passage, Passing};
+use crate::services::passthrough::{PassedCall, Passthrough};
 use crate::services::sqs::Queues;
 
 /// A kernel with one event in the queue `q`, and a worker that has yet to call.
@@ -58,8 +58,8 @@ impl Bench {
     }
 
     /// A call to the bus that names no event, as a commit or a health check does not.
-    fn nameless(&self) -> Passing {
-        Passing {
+    fn nameless(&self) -> PassedCall {
+        PassedCall {
             to: self.kernel.pipeline().bus,
             events: [].into_iter().collect(),
             may_write: true,
@@ -103,7 +103,7 @@ async fn a_fault_on_a_call_that_names_no_event_hits_only_while_its_caller_has_on
             for _ in 0..polls {
                 bench.receive().await.unwrap();
             }
-            let _ = bench.kernel.call::<Passage>(&bench.worker, bench.nameless()).await;
+            let _ = bench.kernel.call::<Passthrough>(&bench.worker, bench.nameless()).await;
             assert_eq!(bench.hits(), hits, "{fault}, after {polls} polls, tracked: {is_tracked}");
         }
     }
@@ -132,7 +132,7 @@ async fn a_reply_can_be_looked_at_on_its_way_unless_it_will_never_arrive() {
         ("lost_ack: { target: bus }", false),
     ] {
         let bench @ Bench { kernel, worker, .. } = &Bench::with(fault).await;
-        let pending = kernel.start_call::<Passage>(worker, bench.nameless()).await;
+        let pending = kernel.start_call::<Passthrough>(worker, bench.nameless()).await;
         assert_eq!(pending.peek().is_some(), arrives, "{fault}");
     }
 }

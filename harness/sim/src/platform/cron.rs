@@ -12,9 +12,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::pause::Pauses;
 use super::stage::Stage;
+use crate::code::Program;
 use crate::control::Busy;
 use crate::services::sqs::Queues;
-use crate::subject::Program;
 
 struct CronJob {
     stage: Stage,

@@ -17,12 +17,12 @@ use dlq_drill_sqs::{ACCOUNT, AttributeValue, REGION};
 use dlq_relay::{Answer, Failure, FailureKind};
 use rustc_hash::FxHashMap;
 
+use crate::code::envelopes::{self, Inside};
 use crate::kernel::{Instance, Kernel, Retries};
 use crate::services::adapter::Sending;
 use crate::services::buckets::Buckets;
 use crate::services::message::{Message, Parcel};
 use crate::services::topics::for_function;
-use crate::subject::envelopes::{self, Inside};
 
 /// AWS gives no curve for EventBridge. With this cap, 185 retries take a little more than a day.
 const LONGEST_BACKOFF: Millis = 500 * SECOND;
@@ -109,13 +109,13 @@ pub(crate) fn start(kernel: &Arc<Kernel>) {
         }
         kernel.spawn(Arc::new(courier).dispatch_for_ever());
     }
-    kernel.with(|buckets: &mut Buckets, scene| buckets.announce(scene));
+    kernel.with(|buckets: &mut Buckets, context| buckets.announce(context));
 }
 
 impl Courier {
     async fn dispatch_for_ever(self: Arc<Self>) {
         let kernel = &self.kernel;
-        let mut inbox = kernel.in_scene(|scene| scene.common.claim(self.forwarder.place));
+        let mut inbox = kernel.in_context(|context| context.common.claim(self.forwarder.place));
         let is_ordered = kernel.spec().is_fifo(&kernel.pipeline().place(self.forwarder.owner).name);
         // For each group of a FIFO topic, what ends when its latest message has gone.
         let mut latest = FxHashMap::default();
@@ -176,7 +176,7 @@ impl Courier {
                 let left = Some(STEADY_RETRIES.end + 1 - retries);
                 retries += self
                     .kernel
-                    .leap(&mut streak, self.forwarder.actor, &[copy], Millis::MAX, left)
+                    .fast_forward(&mut streak, self.forwarder.actor, &[copy], Millis::MAX, left)
                     .await;
                 continue;
             }

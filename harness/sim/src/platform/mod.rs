@@ -14,10 +14,10 @@ use std::sync::Arc;
 use dlq_drill_core::faults::Fault;
 use dlq_drill_core::scenario::Trigger;
 
+use crate::code;
+use crate::code::process::{Environments, Host, Launcher, Role};
+use crate::code::{BuiltIn, OwnCode};
 use crate::kernel::Kernel;
-use crate::subject;
-use crate::subject::process::{Environments, Host, Launcher, Role};
-use crate::subject::{BuiltIn, OwnCode};
 use lambda::{Code, Function};
 use stage::Stage;
 
@@ -50,7 +50,7 @@ impl Platform {
                 Trigger::Stream => lambda::stream::start(function()),
                 Trigger::Async => lambda::asynchronous::start(function()),
                 Trigger::Worker => {
-                    let own = code.workers.get(&*relay.name).cloned().map(subject::tracked);
+                    let own = code.workers.get(&*relay.name).cloned().map(code::tracked);
                     let own = own.or(host
                         .launcher(kernel, &relay.name, Role::Worker)
                         .map(Launcher::program));

@@ -9,8 +9,8 @@ use dlq_drill_core::pipeline::ActorId;
 use dlq_drill_core::time::Millis;
 use futures_util::FutureExt;
 
+use crate::code::{BoxError, Context, Program};
 use crate::kernel::{Instance, Kernel};
-use crate::subject::{BoxError, Context, Program};
 
 #[derive(Clone)]
 pub(super) struct Stage {

@@ -7,9 +7,9 @@ use dlq_drill_core::time::{MINUTE, Millis, SECOND};
 
 use super::pause::Pauses;
 use super::stage::Stage;
+use crate::code::Program;
 use crate::services::sqs::Queues;
 use crate::services::streams::Streams;
-use crate::subject::Program;
 
 /// Kubernetes' default.
 pub(super) const GRACE: Millis = 30 * SECOND;

@@ -43,7 +43,7 @@ pub struct Finished {
     pub calls: Vec<crate::Sighting>,
     /// All that happened while it played. Empty unless it has code of the user's.
     pub facts: Vec<(Millis, Fact)>,
-    /// What its control has shown. A run knows of none, so this is for its caller to fill in.
+    /// What comparing it with a run that has no faults has shown. The caller fills this in.
     pub review: Review,
 }
 

@@ -19,14 +19,14 @@ use dlq_drill_core::workload::Workload;
 pub use finished::Finished;
 pub use serve::serve;
 
+use crate::code::OwnCode;
+use crate::code::process::{Host, Servers};
 use crate::control::{Abort, Control, Holder, Reason, interrupt};
 use crate::kernel::{Journal, Kernel, Retrying, Setup, Tap};
 use crate::platform::{Platform, sleepers};
 use crate::remote::{Emulators, Remote};
 use crate::services::Hosting;
 use crate::services::sqs::Queues;
-use crate::subject::OwnCode;
-use crate::subject::process::{Host, Servers};
 
 /// Two drills at once would each find the other's rows in a server of the user's, or empty it.
 static OWN_SERVERS: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
@@ -90,7 +90,7 @@ pub struct Run {
     pub may_skip: bool,
     pub retrying: Retrying,
     /// Whether to list the kinds of call that are made.
-    /// With it, how many of the faults are the scenario's own and not the search's.
+    /// If so, how many of the faults are the scenario's own and not the search's.
     pub lists_calls: Option<usize>,
 }
 
@@ -107,7 +107,9 @@ impl Run {
         let pipeline = Arc::new(pipeline);
         let control = Arc::new(Control::new(self.secrets.clone()));
         if let Some(written_faults) = self.lists_calls {
-            control.census.get_or_init(|| crate::control::Census::new(written_faults).into());
+            control
+                .call_kinds
+                .get_or_init(|| crate::control::CallKinds::new(written_faults).into());
         }
         let workload = Arc::new(Workload::new(self.spec.clone()));
         let journal = Journal::new(Books::new(&self.spec, &pipeline, &workload), tap, &control);
@@ -191,9 +193,9 @@ impl Run {
             notes: control.notes(),
             secrets: control.secrets().clone(),
             calls: control
-                .census
+                .call_kinds
                 .get()
-                .map(|census| census.lock().sightings.clone())
+                .map(|call_kinds| call_kinds.lock().sightings.clone())
                 .unwrap_or_default(),
         }
     }
@@ -343,7 +345,7 @@ async fn clear_up(kernel: &Kernel, remote: &Remote) {
     if kernel.control().abort_reason().is_none() {
         let mut changes = Vec::new();
         let audit = remote.audit(&mut changes).await;
-        kernel.with(|queues: &mut Queues, scene| queues.record_unasked(changes, scene));
+        kernel.with(|queues: &mut Queues, context| queues.record_unasked(changes, context));
         audit.unwrap_or_else(|reason| kernel.control().abort(reason));
     }
     remote.tear_down().await;

@@ -1,8 +1,8 @@
 //! How code reaches each kind of place: by AWS's API, or through the built-in client.
 //!
-//! The built-in client makes one try, and is what AWS's own deliveries use too. It writes to each kind
-//! in the most usual way: a batch where the API has one, an item or an object under the event's id,
-//! and a POST with an idempotency key.
+//! The built-in client makes one try, and is what AWS's own deliveries use too. It writes to each
+//! kind in the most usual way: a batch where the API has one, an item or an object under the
+//! event's id, and a POST with an idempotency key.
 
 use std::sync::Arc;
 

@@ -4,7 +4,7 @@ use dlq_drill_core::facts::{Events, Refusal};
 use dlq_drill_core::pipeline::Target;
 use dlq_drill_core::scenario::kinds::FUNCTION;
 
-use crate::services::Scene;
+use crate::services::ServiceContext;
 use crate::services::adapter::Adapter;
 use crate::services::aws::errors::{json_refusal, reply};
 use crate::services::aws::{Api, AwsRequest, Served, header};
@@ -27,9 +27,9 @@ const API: Api = Api {
 struct Invoke;
 
 impl Inlet for Invoke {
-    fn take(&self, taking: Taking<'_>, scene: &mut Scene) -> Result<Events, Rejection> {
+    fn take(&self, taking: Taking<'_>, context: &mut ServiceContext) -> Result<Events, Rejection> {
         let events = taking.carried.events.clone();
-        scene.post(taking.by, taking.place, taking.carried, taking.message);
+        context.post(taking.by, taking.place, taking.carried, taking.message);
         Ok(events)
     }
 }

@@ -20,11 +20,11 @@ use rustc_hash::FxHashMap;
 
 use super::adapter::{Client, Sending, broken, client_of, failure, for_all, one_by_one};
 use super::event_buses::EventBridge;
-use super::following::Arrived;
+use super::event_tracking::Arrived;
 use super::hosting::Hosting;
 use super::message::{Carried, Message, Rejection};
 use super::recent::Recent;
-use super::service::{Applied, Description, Outcome, Ruling, Scene, Service, Timed};
+use super::service::{Applied, Description, Outcome, Ruling, Service, ServiceContext, Timed};
 
 pub(super) const BATCH_TOO_LARGE: &str =
     "Total size of the entries in the request is over the limit.";
@@ -77,11 +77,12 @@ pub(crate) trait Inlet: Sync {
     }
 
     /// Does with a message what such a place does. Gives the events that it has taken.
-    fn take(&self, taking: Taking<'_>, scene: &mut Scene) -> Result<Events, Rejection> {
-        Ok(taking.deliver(scene))
+    fn take(&self, taking: Taking<'_>, context: &mut ServiceContext) -> Result<Events, Rejection> {
+        Ok(taking.deliver(context))
     }
 
-    /// For the built-in client: gives `message` the fields that it needs, and none that it would refuse.
+    /// For the built-in client: gives `message` the fields that it needs, and none that it would
+    /// refuse.
     fn fit(&self, _spec: &Spec, _name: &str, message: &mut Message) {
         (message.key, message.attributes) = Default::default();
     }
@@ -108,21 +109,25 @@ pub(crate) struct Taking<'a> {
 }
 
 impl Taking<'_> {
-    fn deliver(self, scene: &mut Scene) -> Events {
+    fn deliver(self, context: &mut ServiceContext) -> Events {
         let (events, payload) = (&self.carried.events, &self.message.body);
         // Only what the user's code writes is compared with a run that has no faults.
-        let has_own_code = !scene.common.pipeline.own_code.is_empty();
+        let has_own_code = !context.common.pipeline.own_code.is_empty();
         let labels = &if has_own_code { self.message.labels_as_json() } else { String::new() };
         let arrived = Arrived { events, payload, key: "", labels, how: Write::Adds };
-        scene.deliver(self.by, Target::Place(self.place), arrived)
+        context.deliver(self.by, Target::Place(self.place), arrived)
     }
 
     /// Delivers it if the place is a sink, and otherwise has `pass_on` make its copies.
-    pub fn deliver_or(self, pass_on: fn(&Self, &mut Scene), scene: &mut Scene) -> Events {
-        if scene.is_sink(Target::Place(self.place)) {
-            return self.deliver(scene);
+    pub fn deliver_or(
+        self,
+        pass_on: fn(&Self, &mut ServiceContext),
+        context: &mut ServiceContext,
+    ) -> Events {
+        if context.is_sink(Target::Place(self.place)) {
+            return self.deliver(context);
         }
-        pass_on(&self, scene);
+        pass_on(&self, context);
         self.carried.events
     }
 }
@@ -237,15 +242,15 @@ impl Intake {
         client_of(self.pipeline.place(place)).as_inlet().expect("only an inlet's API puts messages")
     }
 
-    fn entry(&self, to: Target, message: Message, scene: &mut Scene) -> Entry {
+    fn entry(&self, to: Target, message: Message, context: &mut ServiceContext) -> Entry {
         let (inlet, name) = (self.inlet(to), self.pipeline.name_of(to));
-        let carried = scene.carried_by(to, &message);
+        let carried = context.carried_by(to, &message);
         let largest = to.place().map_or(Some(event_bus::MAX_SIZE), |_| self.spec.max_size(name));
         let defect = largest
             .filter(|largest| inlet.size(&message) as u64 > largest.0)
             .map(|largest| inlet.too_large(largest))
             .or_else(|| inlet.defect(&self.spec, name, &message))
-            .or_else(|| scene.poison_among(to, &carried.events));
+            .or_else(|| context.poison_among(to, &carried.events));
         Entry { to, message, carried, defect }
     }
 
@@ -267,14 +272,14 @@ impl Intake {
         &mut self,
         by: Who,
         Entry { to, message, carried, .. }: Entry,
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) -> Result<(Receipt, Events), Rejection> {
-        let mut receipt = Receipt { id: scene.common.new_id(), shard: 0 };
+        let mut receipt = Receipt { id: context.common.new_id(), shard: 0 };
         let events = carried.events.clone();
         let Some(place) = to.place() else {
             let name = message.key.as_deref().unwrap_or_default();
             let explanation = format!("there is no event bus called `{name}`");
-            scene.refuse(
+            context.refuse(
                 by,
                 to,
                 &events,
@@ -285,16 +290,20 @@ impl Intake {
         };
         let inlet = self.inlet(to);
         if let Some((id, window)) = inlet.repeat_id(&self.spec, self.pipeline.name_of(to), &message)
-            && let Some(earlier) =
-                self.recent.entry(place).or_default().repeat_of(&id, &receipt.id, scene.now, window)
+            && let Some(earlier) = self.recent.entry(place).or_default().repeat_of(
+                &id,
+                &receipt.id,
+                context.now,
+                window,
+            )
         {
-            scene.refuse(by, to, &events, &Refusal::Deduplicated.into(), true);
+            context.refuse(by, to, &events, &Refusal::Deduplicated.into(), true);
             return Ok((Receipt { id: earlier, shard: 0 }, Events::new()));
         }
         let taken =
-            inlet.take(Taking { by, place, message, carried, receipt: &mut receipt }, scene);
+            inlet.take(Taking { by, place, message, carried, receipt: &mut receipt }, context);
         let taken =
-            taken.inspect_err(|rejection| scene.refuse(by, to, &events, rejection, true))?;
+            taken.inspect_err(|rejection| context.refuse(by, to, &events, rejection, true))?;
         Ok((receipt, taken))
     }
 }
@@ -310,10 +319,10 @@ impl Service for Intake {
         &mut self,
         Put { entries, is_batch }: Put,
         by: Who,
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) -> (PutCall, Description) {
         let entries: Vec<Entry> =
-            entries.into_iter().map(|(to, message)| self.entry(to, message, scene)).collect();
+            entries.into_iter().map(|(to, message)| self.entry(to, message, context)).collect();
         let to = entries.first().map_or(Target::OtherBus, |entry| entry.to);
         let inlet = self.inlet(to);
         let is_fatal = |defect: &&Rejection| !is_batch || inlet.refuses_the_call(defect.why);
@@ -334,7 +343,12 @@ impl Service for Intake {
         (PutCall { by, entries, is_batch, defect }, description)
     }
 
-    fn touches_event(&mut self, call: &PutCall, entry: Option<usize>, _: &mut Scene) -> bool {
+    fn touches_event(
+        &mut self,
+        call: &PutCall,
+        entry: Option<usize>,
+        _: &mut ServiceContext,
+    ) -> bool {
         let entries = entry.map_or(&call.entries[..], |index| &call.entries[index..=index]);
         entries.iter().any(|entry| !entry.carried.events.is_empty())
     }
@@ -343,7 +357,12 @@ impl Service for Intake {
         call.defect.as_ref().map(|defect| defect.why.into())
     }
 
-    fn refuse(&mut self, call: PutCall, refused: Refused, scene: &mut Scene) -> Receipts {
+    fn refuse(
+        &mut self,
+        call: PutCall,
+        refused: Refused,
+        context: &mut ServiceContext,
+    ) -> Receipts {
         let rejection = call
             .defect
             .filter(|defect| defect.why == refused.why)
@@ -352,22 +371,27 @@ impl Service for Intake {
             // What is wrong with one event says nothing against the others.
             let is_innocent = rejection.why.is_permanent() && defect.is_none();
             let own = if is_innocent { &Refusal::Aborted.into() } else { &rejection };
-            scene.refuse(call.by, *to, &carried.events, own, false);
+            context.refuse(call.by, *to, &carried.events, own, false);
         }
         Err(rejection)
     }
 
-    fn apply(&mut self, call: PutCall, rulings: &[Ruling], scene: &mut Scene) -> Applied<Self> {
+    fn apply(
+        &mut self,
+        call: PutCall,
+        rulings: &[Ruling],
+        context: &mut ServiceContext,
+    ) -> Applied<Self> {
         let mut taken = Events::new();
         let mut answers = Vec::new();
         for (mut entry, ruling) in call.entries.into_iter().zip(rulings) {
             answers.push(
                 match entry.defect.take().or_else(|| ruling.refusal().map(Rejection::from)) {
                     Some(rejection) => {
-                        scene.refuse(call.by, entry.to, &entry.carried.events, &rejection, true);
+                        context.refuse(call.by, entry.to, &entry.carried.events, &rejection, true);
                         Err(rejection)
                     }
-                    None => self.take(call.by, entry, scene).map(|(receipt, events)| {
+                    None => self.take(call.by, entry, context).map(|(receipt, events)| {
                         taken.extend(events);
                         receipt
                     }),

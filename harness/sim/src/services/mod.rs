@@ -1,12 +1,13 @@
 //! What lies behind the kernel: SQS, the endpoints, the streams, and every other kind of place.
 //!
 //! Each service is a module with up to three parts. Its *state* implements [`Service`], or
-//! [`intake::Inlet`] if it only takes messages, and knows nothing of the kernel. Its *wire* speaks its
-//! HTTP API, and its *client* is how the built-in code writes to it. Those two call the kernel, and
-//! are found through the module's [`Adapter`].
+//! [`intake::Inlet`] if it only takes messages, and knows nothing of the kernel. Its *wire* speaks
+//! its HTTP API, and its *client* is how the built-in code writes to it. Those two call the kernel,
+//! and are found through the module's [`Adapter`].
 //!
 //! Times that go in and come out are scenario time, whether the service is our model or stands in
-//! front of an emulator. `following` has what they share: how to tell which events a payload holds.
+//! front of an emulator. `event_tracking` has what they share: how to tell which events a payload
+//! holds.
 
 pub(crate) mod adapter;
 pub(crate) mod aws;
@@ -14,14 +15,14 @@ pub(crate) mod buckets;
 mod common;
 pub(crate) mod endpoints;
 mod event_buses;
+mod event_tracking;
 mod firehose;
-mod following;
 mod functions;
 mod hosting;
 pub(crate) mod intake;
 pub(crate) mod listener;
 pub(crate) mod message;
-pub(crate) mod passage;
+pub(crate) mod passthrough;
 mod recent;
 mod service;
 pub(crate) mod sqs;
@@ -39,7 +40,7 @@ use dlq_drill_core::workload::Workload;
 pub(crate) use common::Common;
 pub(crate) use hosting::Hosting;
 pub(crate) use service::{
-    Applied, Description, Effect, Outcome, PerEntry, Readiness, Ruling, Scene, Service,
+    Applied, Description, Effect, Outcome, PerEntry, Readiness, Ruling, Service, ServiceContext,
     StreamAccess, Timed,
 };
 
@@ -47,7 +48,7 @@ use adapter::Adapter;
 use buckets::Buckets;
 use endpoints::Endpoints;
 use intake::Intake;
-use passage::Passage;
+use passthrough::Passthrough;
 use sqs::Queues;
 use streams::Streams;
 use tables::Tables;
@@ -73,11 +74,11 @@ pub(crate) struct Services {
     intake: Intake,
     tables: Tables,
     buckets: Buckets,
-    passage: Passage,
+    passthrough: Passthrough,
 }
 
 impl Services {
-    /// With what they have in common, which goes into each [`Scene`].
+    /// With what they have in common, which goes into each [`ServiceContext`].
     pub fn new(
         spec: &Arc<Spec>,
         pipeline: &Arc<Pipeline>,
@@ -91,7 +92,7 @@ impl Services {
             intake: Intake::new(spec, pipeline, hosting),
             tables: Tables::new(spec, pipeline, hosting),
             buckets: Buckets::new(hosting),
-            passage: Passage,
+            passthrough: Passthrough,
         };
         (services, Common::new(spec, pipeline))
     }
@@ -102,21 +103,21 @@ impl Services {
     }
 
     /// Lets each service that has deadlines do what is due.
-    pub fn advance(&mut self, scene: &mut Scene) {
-        self.lend::<Queues, _>(scene, Timed::advance);
-        self.lend::<Tables, _>(scene, Timed::advance);
-        self.lend::<Streams, _>(scene, Timed::advance);
+    pub fn advance(&mut self, context: &mut ServiceContext) {
+        self.lend::<Queues, _>(context, Timed::advance);
+        self.lend::<Tables, _>(context, Timed::advance);
+        self.lend::<Streams, _>(context, Timed::advance);
     }
 
-    /// Gives `work` one service, in a scene from which it can reach the streams.
+    /// Gives `work` one service, in a context from which it can reach the streams.
     pub fn lend<S: Hosted, T>(
         &mut self,
-        scene: &mut Scene,
-        work: impl FnOnce(&mut S, &mut Scene) -> T,
+        context: &mut ServiceContext,
+        work: impl FnOnce(&mut S, &mut ServiceContext) -> T,
     ) -> T {
         let (service, streams) = S::among(self);
-        let Scene { now, workload, effects, common, .. } = scene;
-        work(service, &mut Scene { now: *now, workload, effects, common, streams })
+        let ServiceContext { now, workload, effects, common, .. } = context;
+        work(service, &mut ServiceContext { now: *now, workload, effects, common, streams })
     }
 }
 
@@ -136,7 +137,7 @@ macro_rules! hosted {
     )*};
 }
 
-hosted!(queues: Queues, endpoints: Endpoints, intake: Intake, tables: Tables, buckets: Buckets, passage: Passage);
+hosted!(queues: Queues, endpoints: Endpoints, intake: Intake, tables: Tables, buckets: Buckets, passthrough: Passthrough);
 
 impl Hosted for Streams {
     fn among(services: &mut Services) -> (&mut Self, Option<&mut dyn StreamAccess>) {

@@ -1,7 +1,8 @@
 //! What a service has to say for itself, so that the kernel can take any call along one path.
 //!
-//! A service is a state machine. It does no I/O, reads no clock and knows of no fault: the time comes
-//! in a [`Scene`], and what it wants done goes out through that too. The kernel asks, in this order:
+//! A service is a state machine. It does no I/O, reads no clock and knows of no fault: the time
+//! comes in a [`ServiceContext`], and what it wants done goes out through that too. The kernel
+//! asks, in this order:
 //!
 //! | Step | Method | The kernel then |
 //! |---|---|---|
@@ -42,13 +43,17 @@ pub(crate) trait Service: Timed + Sized + Send + 'static {
         &mut self,
         request: Self::Request<'_>,
         by: Who,
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) -> (Self::Call, Description);
 
     /// Whether one `entry` of the call, or with none the call as a whole, has to do with an event. A
     /// fault that hits only other calls has tested nothing.
-    fn touches_event(&mut self, call: &Self::Call, entry: Option<usize>, scene: &mut Scene)
-    -> bool;
+    fn touches_event(
+        &mut self,
+        call: &Self::Call,
+        entry: Option<usize>,
+        context: &mut ServiceContext,
+    ) -> bool;
 
     /// Why it refuses the whole of a call that no fault has refused.
     fn objection(&mut self, _call: &Self::Call, _now: Millis) -> Option<Refused> {
@@ -56,7 +61,12 @@ pub(crate) trait Service: Timed + Sized + Send + 'static {
     }
 
     /// Records that the call had no effect, and words the refusal as the real service does.
-    fn refuse(&mut self, call: Self::Call, refused: Refused, scene: &mut Scene) -> Self::Reply;
+    fn refuse(
+        &mut self,
+        call: Self::Call,
+        refused: Refused,
+        context: &mut ServiceContext,
+    ) -> Self::Reply;
 
     /// The serial of the message that `entry` deletes, if it is one that could come back.
     fn redeliverable(&self, _call: &Self::Call, _entry: usize) -> Option<u64> {
@@ -64,7 +74,12 @@ pub(crate) trait Service: Timed + Sized + Send + 'static {
     }
 
     /// Carries out the entries that `rulings` let through, and records what became of each.
-    fn apply(&mut self, call: Self::Call, rulings: &[Ruling], scene: &mut Scene) -> Applied<Self>;
+    fn apply(
+        &mut self,
+        call: Self::Call,
+        rulings: &[Ruling],
+        context: &mut ServiceContext,
+    ) -> Applied<Self>;
 
     /// When a call that has [found nothing](Applied::NothingYet) would find something.
     fn readiness(&mut self, _call: &Self::Call) -> Readiness {
@@ -80,7 +95,7 @@ pub(crate) trait Timed {
     }
 
     /// Does all that is due.
-    fn advance(&mut self, _scene: &mut Scene) {}
+    fn advance(&mut self, _context: &mut ServiceContext) {}
 }
 
 /// What the kernel needs to know of a call.
@@ -154,7 +169,8 @@ pub(crate) enum Applied<S: Service> {
 }
 
 /// The rest of a call that was [away](Applied::Away).
-pub(crate) type Finish<S> = Box<dyn FnOnce(&mut S, &mut Scene) -> Result<Applied<S>, Abort> + Send>;
+pub(crate) type Finish<S> =
+    Box<dyn FnOnce(&mut S, &mut ServiceContext) -> Result<Applied<S>, Abort> + Send>;
 
 /// What a call came to.
 pub(crate) struct Outcome<R> {
@@ -207,7 +223,7 @@ pub(crate) trait StreamAccess {
         stream: PlaceId,
         content: Content,
         by: Who,
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) -> Option<(usize, String)>;
 
     /// If `body` is a pointer to here, the events that it still leads to.
@@ -220,7 +236,7 @@ pub(crate) trait StreamAccess {
 }
 
 /// All that a service can see and do, beyond its own state.
-pub(crate) struct Scene<'a> {
+pub(crate) struct ServiceContext<'a> {
     pub now: Millis,
     pub workload: &'a Workload,
     pub effects: &'a mut Vec<Effect>,
@@ -229,7 +245,7 @@ pub(crate) struct Scene<'a> {
     pub streams: Option<&'a mut dyn StreamAccess>,
 }
 
-impl Scene<'_> {
+impl ServiceContext<'_> {
     pub fn record(&mut self, fact: Fact) {
         self.effects.push(Effect::Record(fact));
     }
@@ -254,10 +270,10 @@ impl Scene<'_> {
         by: Who,
     ) -> Option<(usize, String)> {
         let Self { now, workload, effects, common, streams } = self;
-        let scene = &mut Scene { now: *now, workload, effects, common, streams: None };
+        let context = &mut ServiceContext { now: *now, workload, effects, common, streams: None };
         streams
             .as_mut()
             .expect("a stream does not write to a stream")
-            .append(stream, content, by, scene)
+            .append(stream, content, by, context)
     }
 }

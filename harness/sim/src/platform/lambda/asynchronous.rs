@@ -12,8 +12,8 @@ use futures_util::stream::FuturesUnordered;
 use tokio::sync::mpsc;
 
 use super::{Batch, Failure, Function, failure_record, payload};
+use crate::code::Record;
 use crate::services::message::{Message, Parcel};
-use crate::subject::Record;
 
 struct Pending {
     /// Its place in the order of arrival.
@@ -26,7 +26,7 @@ struct Pending {
 }
 
 pub(in crate::platform) fn start(function: Arc<Function>) {
-    let arrivals = function.kernel.in_scene(|scene| scene.common.claim(function.source));
+    let arrivals = function.kernel.in_context(|context| context.common.claim(function.source));
     function.kernel.clone().spawn(dispatch_for_ever(function, arrivals));
 }
 

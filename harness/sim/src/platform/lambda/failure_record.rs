@@ -7,9 +7,9 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::Function;
+use crate::code::BoxError;
+use crate::code::process::FunctionError;
 use crate::services::message::Message;
-use crate::subject::BoxError;
-use crate::subject::process::FunctionError;
 
 /// How a copy goes when Lambda has given up for the reason `why` and tried to save it.
 pub(super) fn removal(why: Removal, is_saved: bool) -> Removal {

@@ -20,12 +20,12 @@ use parking_lot::Mutex;
 
 use super::pause::Pauses;
 use super::stage::Stage;
+use crate::code::process::Environments;
+use crate::code::{BoxError, Context, Handler, Invocation, Record};
 use crate::kernel::{Broken, Instance, Kernel};
 use crate::services::adapter::Sending;
 use crate::services::message::Message;
 use crate::services::sqs::Queues;
-use crate::subject::process::Environments;
-use crate::subject::{BoxError, Context, Handler, Invocation, Record};
 use failure_record::Failure;
 
 /// How long Lambda waits for a service. AWS gives no figure.

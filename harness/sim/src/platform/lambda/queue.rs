@@ -16,8 +16,8 @@ use tokio::time::error::Elapsed;
 
 use super::scaling::Scaling;
 use super::{Batch, Function, LARGEST_BATCH, heard, payload};
+use crate::code::Record;
 use crate::services::sqs::Queues;
-use crate::subject::Record;
 
 /// A quiet mapping keeps two long polls of 20 seconds going.
 const IDLE_POLL_INTERVAL: Millis = 10 * SECOND;
@@ -105,7 +105,7 @@ impl Mapping {
         }
     }
 
-    /// One poller's turn: a batch, an invocation and the deletes.
+    /// One round of a poller: a batch, an invocation and the deletes.
     async fn serve(self: Arc<Self>, taken: oneshot::Sender<()>) {
         let function = &self.function;
         let _busy = function.kernel.busy();
@@ -162,9 +162,9 @@ impl Mapping {
                 self.function.settings().filter.iter().any(|filter| filter.matches(&record))
             };
             let is_accepted = accepts(&message.body);
-            kernel.in_scene(|scene| {
-                let events = scene.events_in(&message.body);
-                scene.sift(route, &events, is_accepted, |event| {
+            kernel.in_context(|context| {
+                let events = context.events_in(&message.body);
+                context.sift(route, &events, is_accepted, |event| {
                     accepts(&kernel.workload().body(event))
                 });
             });
@@ -281,8 +281,8 @@ impl Mapping {
             copies: messages.iter().map(|message| self.copy(message)).collect(),
             iterator_age: None,
         };
-        let events: Events = kernel.in_scene(|scene| {
-            messages.iter().flat_map(|message| scene.events_in(&message.body)).collect()
+        let events: Events = kernel.in_context(|context| {
+            messages.iter().flat_map(|message| context.events_in(&message.body)).collect()
         });
         let Ok(failed) =
             function.invoke(batch, &events, || payload::from_queue(&self.queue, &messages)).await

@@ -9,10 +9,10 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::{Batch, Failure, Function, LARGEST_BATCH, failure_record, heard, payload};
+use crate::code;
 use crate::kernel::Retries;
 use crate::services::message::Message;
 use crate::services::streams::{Record, ShardId, StreamRequest, Streams};
-use crate::subject;
 
 /// AWS gives no figure for the wait between tries.
 const LONGEST_BACKOFF: Millis = 30 * SECOND;
@@ -108,16 +108,16 @@ impl Shard {
         let (at, fault) = recreations.remove(0);
         let since = Some(at)
             .filter(|_| self.function.settings().starting_position == StartingPosition::Latest);
-        kernel.with(|streams: &mut Streams, scene| {
+        kernel.with(|streams: &mut Streams, context| {
             let unread = streams.unread(self.id, 1);
             streams.seek(
                 self.id,
-                streams.position(self.id, since, scene.now),
+                streams.position(self.id, since, context.now),
                 service.who.actor,
-                scene,
+                context,
             );
             if streams.unread(self.id, 1) != unread {
-                scene.record(Fact::FaultHit { fault });
+                context.record(Fact::FaultHit { fault });
             }
         });
         true
@@ -175,15 +175,16 @@ impl Shard {
             } else {
                 kernel.clock().sleep(backoff(batch.failures)).await;
                 batch.failures += 1;
-                self.leap(batch, failed).await;
+                self.fast_forward(batch, failed).await;
             }
         }
     }
 
     /// Passes over tries of `records`, if they keep failing in the same way.
-    async fn leap(&self, batch: &mut Attempted, records: &[Record]) {
+    async fn fast_forward(&self, batch: &mut Attempted, records: &[Record]) {
         let Function { kernel, service, source, .. } = &*self.function;
-        // Shards that wait for one another's turns would get more of them.
+        // Where shards share a limit on concurrency, passing over one's tries would give the others
+        // more.
         let shards = kernel.ask(|streams: &Streams| streams.shard_count(*source));
         if backoff(batch.failures - 1) < LONGEST_BACKOFF || self.function.most_at_once() < shards {
             return;
@@ -194,7 +195,7 @@ impl Shard {
         let tries_left = settings.retries().map(|retries| retries + 1 - batch.failures);
         let copies: Vec<_> = records.iter().map(|record| record.copy(*source)).collect();
         batch.failures += kernel
-            .leap(
+            .fast_forward(
                 &mut batch.retries,
                 service.who.actor,
                 &copies,
@@ -211,7 +212,7 @@ impl Shard {
             let name = is_of_table.then(|| {
                 ("eventName".into(), dlq_relay::Attribute::string(streams.event_name(record)))
             });
-            subject::Record {
+            code::Record {
                 id: record.sequence_number(),
                 body: streams.body(self.id, record, kernel.workload()),
                 attributes: name.into_iter().collect(),
@@ -234,8 +235,8 @@ impl Shard {
     fn checkpoint(&self, records: &[Record], how: Removal) {
         let Function { kernel, service, .. } = &*self.function;
         if let Some(last) = records.last() {
-            kernel.with(|streams: &mut Streams, scene| {
-                streams.checkpoint(self.id, *last, how, service.who.actor, scene)
+            kernel.with(|streams: &mut Streams, context| {
+                streams.checkpoint(self.id, *last, how, service.who.actor, context)
             });
         }
     }

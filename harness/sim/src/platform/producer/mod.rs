@@ -19,9 +19,9 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::stage::Stage;
+use crate::code::process::Launcher;
 use crate::kernel::{Instance, Kernel};
 use crate::services::message::{Message, Parcel};
-use crate::subject::process::Launcher;
 use sender::Sender;
 use spool::Spooled;
 
@@ -117,7 +117,7 @@ impl Producer {
         }
     }
 
-    /// A `when` goes by the event as it is made, so it can have its say at once.
+    /// A `when` goes by the event as it is made, so it can be applied at once.
     fn apply_conditions(&self, event: EventId) {
         if self.conditions.is_empty() {
             return;
@@ -128,8 +128,9 @@ impl Producer {
             .or_else(|_| serde_json::from_str(&format!("{json}}}")))
             .unwrap_or_default();
         for (route, when) in &self.conditions {
-            self.kernel
-                .in_scene(|scene| scene.sift(*route, &[event], when.matches(&made), |_| false));
+            self.kernel.in_context(|context| {
+                context.sift(*route, &[event], when.matches(&made), |_| false)
+            });
         }
     }
 
@@ -223,7 +224,7 @@ impl Producer {
         let _turn =
             futures_util::future::OptionFuture::from(lane.map(|lane| lane.lock_owned())).await;
         let relay = dlq_relay::Relay::new(self.sender(me, to))
-            .retry(crate::subject::retry_policy(self.kernel.spec().producer.retry));
+            .retry(crate::code::retry_policy(self.kernel.spec().producer.retry));
         let outcome = relay
             .jitter_seed(self.seed())
             .handle(&[sender::event(&self.kernel, event)], None)
@@ -257,7 +258,7 @@ impl Producer {
         kernel.record(Fact::placed(event, place));
         let parcel =
             Parcel { copy: CopyId::of(event, place), events: smallvec::smallvec![event], message };
-        kernel.in_scene(|scene| scene.common.post(parcel));
+        kernel.in_context(|context| context.common.post(parcel));
         kernel.note_publish(me);
         Removal::Passed
     }

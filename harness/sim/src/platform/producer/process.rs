@@ -7,11 +7,11 @@ use dlq_drill_core::pipeline::ActorId;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 
 use super::Producer;
+use crate::code::process::Launcher;
 use crate::control::Reason;
 use crate::kernel::Instance;
 use crate::platform::sleepers;
 use crate::platform::worker::{GRACE, RESTART_DELAY};
-use crate::subject::process::Launcher;
 
 impl Producer {
     /// A producer that ends early is started again, without what it had read and not sent. So is one
@@ -39,7 +39,8 @@ impl Producer {
                 tokio::select! {
                     biased;
                     result = process.exit() => result,
-                    // One that has never called is left to be found out, with its last lines.
+                    // One that has never called is left to the monitor, which ends the drill with
+                    // its last lines.
                     _ = async { tokio::join!(feeding, launcher.heard()) } => Ok(()),
                     never = idle => match never {},
                 }

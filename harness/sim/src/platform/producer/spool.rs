@@ -35,7 +35,7 @@ impl Spooled {
         let kernel = &self.kernel;
         let me = sender.caller.clone();
         let spool = Spool::new(self, sender)
-            .retry(crate::subject::retry_policy(kernel.spec().producer.retry))
+            .retry(crate::code::retry_policy(kernel.spec().producer.retry))
             .jitter_seed(seed);
         let mut rejected = 0;
         loop {

@@ -7,17 +7,17 @@ use super::errors::{code, json_refusal, query_error, s3_error};
 use super::{AwsRequest, Served, header};
 use crate::control::{Abort, Reason};
 use crate::services::message::Rejection;
-use crate::services::passage::{Passage, Passing};
+use crate::services::passthrough::{PassedCall, Passthrough};
 
 pub(super) async fn pass_on(request: &AwsRequest<'_>, url: &str) -> Served {
     let AwsRequest { kernel, caller, service, body, .. } = request;
-    let passing = Passing {
+    let passed = PassedCall {
         to: kernel.pipeline().target(service),
         events: kernel.workload().mentioned(body),
         may_write: true,
         latency: None,
     };
-    let pending = kernel.start_call::<Passage>(caller, passing).await;
+    let pending = kernel.start_call::<Passthrough>(caller, passed).await;
     let mut reply = http::Response::default();
     if !pending.is_refused() {
         let _outside =

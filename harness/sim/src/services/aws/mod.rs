@@ -189,7 +189,8 @@ impl AwsRequest<'_> {
         self.unserved("", format!("add `services: {{ {service}: http://127.0.0.1:4566 }}` with your own emulator's address, or a fixed reply like `bus: {{ replies: {{ {canned}, body: '{{}}' }} }}`"))
     }
 
-    /// The place that a name or an ARN stands for, which the scenario must have declared as that `kind`.
+    /// The place that a name or an ARN stands for, which the scenario must have declared as that
+    /// `kind`.
     pub(super) fn place(&self, named: &str, kind: &Kind) -> Result<PlaceId, Stop> {
         let spec = self.kernel.spec();
         let full = named.rsplit([':', '/']).next().unwrap_or_default();

@@ -21,10 +21,10 @@ use rustc_hash::FxHashMap;
 
 use super::adapter::Adapter;
 use super::common::Payload;
-use super::following::Arrived;
+use super::event_tracking::Arrived;
 use super::hosting::Hosting;
 use super::message::Rejection;
-use super::service::{Applied, Description, Outcome, Ruling, Scene, Service, Timed};
+use super::service::{Applied, Description, Outcome, Ruling, Service, ServiceContext, Timed};
 
 pub(super) static ADAPTER: Adapter =
     Adapter { kind: &BUCKET, api: Some(wire::API), client: &client::PutObject };
@@ -121,8 +121,8 @@ impl Buckets {
     }
 
     /// See [`notification::announce`].
-    pub fn announce(&self, scene: &mut Scene) {
-        notification::announce(scene);
+    pub fn announce(&self, context: &mut ServiceContext) {
+        notification::announce(context);
     }
 
     /// The events that a call has to do with.
@@ -148,7 +148,7 @@ impl Buckets {
         key: &str,
         new: &Object,
         condition: &Condition,
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) -> Option<Rejection> {
         let to = Target::Place(bucket);
         let old = self.object(bucket, key);
@@ -165,14 +165,14 @@ impl Buckets {
                 "At least one of the pre-conditions you specified did not hold",
             )
         });
-        let rejection = unmet.or_else(|| scene.poison_among(to, &new.events))?;
+        let rejection = unmet.or_else(|| context.poison_among(to, &new.events))?;
         match old.filter(|old| {
             !is_met
-                && scene.is_sink(to)
+                && context.is_sink(to)
                 && !new.events.is_empty()
                 && new.events.iter().all(|event| old.events.contains(event))
         }) {
-            Some(old) => drop(scene.deliver(
+            Some(old) => drop(context.deliver(
                 by,
                 to,
                 Arrived {
@@ -183,7 +183,7 @@ impl Buckets {
                     how: Write::Absorbed,
                 },
             )),
-            None => scene.refuse(by, to, &new.events, &rejection, false),
+            None => context.refuse(by, to, &new.events, &rejection, false),
         }
         Some(rejection)
     }
@@ -196,17 +196,17 @@ impl Buckets {
         key: String,
         mut object: Object,
         how: &str,
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) -> Events {
         let to = Target::Place(bucket);
-        object.modified_at = scene.now;
-        let number = self.vacate(by, bucket, &key, Some(&object.events), scene);
-        let place = scene.common.pipeline.place(bucket);
-        let notifies = !scene.common.spec.buckets[place.name.as_str()].notify.is_empty();
+        object.modified_at = context.now;
+        let number = self.vacate(by, bucket, &key, Some(&object.events), context);
+        let place = context.common.pipeline.place(bucket);
+        let notifies = !context.common.spec.buckets[place.name.as_str()].notify.is_empty();
         let mut taken = object.events.clone();
         if place.is_resting() {
             let copy = CopyId { place: bucket, serial: number };
-            scene.record(Fact::Stored {
+            context.record(Fact::Stored {
                 copy,
                 events: taken.clone(),
                 pointer: None,
@@ -216,9 +216,9 @@ impl Buckets {
                 expires_at: None,
             });
         } else if notifies {
-            scene.relay(by, bucket, &taken);
+            context.relay(by, bucket, &taken);
         } else {
-            taken = scene.deliver(
+            taken = context.deliver(
                 by,
                 to,
                 Arrived {
@@ -230,7 +230,7 @@ impl Buckets {
                 },
             );
         }
-        notification::notify(by, bucket, &key, &object, number, how, scene);
+        notification::notify(by, bucket, &key, &object, number, how, context);
         self.objects.entry(bucket).or_default().insert(key, object);
         taken
     }
@@ -243,12 +243,12 @@ impl Buckets {
         bucket: PlaceId,
         key: &str,
         successor: Option<&[EventId]>,
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) -> u64 {
         let to = Target::Place(bucket);
         let staying = successor.unwrap_or_default();
-        let mut number = scene.common.next_serial();
-        match scene
+        let mut number = context.common.next_serial();
+        match context
             .common
             .payloads
             .get_mut(key)
@@ -258,7 +258,7 @@ impl Buckets {
         {
             Some(payload) => (number, payload.events) = (payload.number, staying.into()),
             None if staying.is_empty() => {}
-            None => scene.common.payloads.entry(key.into()).or_default().push(Payload {
+            None => context.common.payloads.entry(key.into()).or_default().push(Payload {
                 bucket,
                 number,
                 events: staying.into(),
@@ -268,8 +268,8 @@ impl Buckets {
         else {
             return number;
         };
-        if scene.common.pipeline.place(bucket).is_resting() {
-            scene.record(Fact::Removed {
+        if context.common.pipeline.place(bucket).is_resting() {
+            context.record(Fact::Removed {
                 copy: CopyId { place: bucket, serial: number },
                 how: Removal::Purged,
                 by: Some(by.actor),
@@ -277,9 +277,9 @@ impl Buckets {
         }
         let gone: Events =
             old.events.into_iter().filter(|event| !staying.contains(event)).collect();
-        scene.withdraw(by, to, &gone, key, successor.is_some());
+        context.withdraw(by, to, &gone, key, successor.is_some());
         if !gone.is_empty() {
-            scene.record(Fact::ObjectGone { events: gone, bucket, object: number, by });
+            context.record(Fact::ObjectGone { events: gone, bucket, object: number, by });
         }
         number
     }
@@ -296,19 +296,19 @@ impl Service for Buckets {
         &mut self,
         (bucket, mut operation): Self::Request<'_>,
         by: Who,
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) -> (BucketCall, Description) {
         let to = Target::Place(bucket);
         if let Operation::Put { key, object, .. } = &mut operation {
-            object.events = scene.carried_to(to, &object.body).events;
+            object.events = context.carried_to(to, &object.body).events;
             let labels =
                 object.headers.values().map(http::HeaderValue::as_bytes).chain([key.as_bytes()]);
             let more = labels
                 .chain(object.events.is_empty().then_some(&object.body[..]))
-                .flat_map(|bytes| scene.workload.mentioned(bytes));
+                .flat_map(|bytes| context.workload.mentioned(bytes));
             // A dead letter that has only the id is of no use.
             for event in more
-                .filter(|_| !scene.common.pipeline.place(bucket).is_resting())
+                .filter(|_| !context.common.pipeline.place(bucket).is_resting())
                 .collect::<Events>()
             {
                 if !object.events.contains(&event) {
@@ -330,23 +330,33 @@ impl Service for Buckets {
         (BucketCall { bucket, operation, by }, description)
     }
 
-    fn touches_event(&mut self, call: &BucketCall, _: Option<usize>, _: &mut Scene) -> bool {
+    fn touches_event(
+        &mut self,
+        call: &BucketCall,
+        _: Option<usize>,
+        _: &mut ServiceContext,
+    ) -> bool {
         !self.events(call).is_empty()
     }
 
-    fn refuse(&mut self, call: BucketCall, refused: Refused, scene: &mut Scene) -> Found {
+    fn refuse(
+        &mut self,
+        call: BucketCall,
+        refused: Refused,
+        context: &mut ServiceContext,
+    ) -> Found {
         let BucketCall { bucket, by, operation } = &call;
         let to = Target::Place(*bucket);
         if let Operation::Put { key, object, .. } = operation {
-            scene.refuse(*by, to, &object.events, &refused.into(), false);
+            context.refuse(*by, to, &object.events, &refused.into(), false);
             // A message that names this key from now on points at nothing.
-            let number = scene.common.next_serial();
-            let payloads = scene.common.payloads.entry(key.clone()).or_default();
+            let number = context.common.next_serial();
+            let payloads = context.common.payloads.entry(key.clone()).or_default();
             if payloads.iter().all(|payload| payload.bucket != *bucket) {
                 payloads.push(Payload { bucket: *bucket, number, events: Events::new() });
             }
         } else {
-            scene.refuse(*by, to, &[], &refused.into(), false);
+            context.refuse(*by, to, &[], &refused.into(), false);
         }
         Err(refused.into())
     }
@@ -355,14 +365,14 @@ impl Service for Buckets {
         &mut self,
         BucketCall { bucket, operation, by }: BucketCall,
         _: &[Ruling],
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) -> Applied<Self> {
         let mut outcome = Outcome::of(Ok(Vec::new()));
         match operation {
             Operation::Put { key, object, condition, how } => {
-                match self.obstacle(by, bucket, &key, &object, &condition, scene) {
+                match self.obstacle(by, bucket, &key, &object, &condition, context) {
                     Some(rejection) => outcome.reply = Err(rejection),
-                    None => outcome.taken = self.put(by, bucket, key, *object, how, scene),
+                    None => outcome.taken = self.put(by, bucket, key, *object, how, context),
                 }
             }
             Operation::Get { key } => {
@@ -378,7 +388,7 @@ impl Service for Buckets {
                     .collect());
             }
             Operation::Delete { keys } => {
-                keys.iter().for_each(|key| _ = self.vacate(by, bucket, key, None, scene))
+                keys.iter().for_each(|key| _ = self.vacate(by, bucket, key, None, context))
             }
             Operation::Part { upload, number, part } => {
                 drop(self.uploads.insert((upload, number), *part))

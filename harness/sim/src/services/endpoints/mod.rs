@@ -30,10 +30,10 @@ use rustc_hash::FxHashMap;
 pub(crate) use wire::{answer, canned_reply};
 
 use super::adapter::{Adapter, Client, Sending, broken, failure};
-use super::following::Arrived;
+use super::event_tracking::Arrived;
 use super::message::{Message, Rejection};
 use super::recent::Recent;
-use super::{Applied, Description, Hosting, Outcome, Ruling, Scene, Service, Timed};
+use super::{Applied, Description, Hosting, Outcome, Ruling, Service, ServiceContext, Timed};
 use crate::remote::Remote;
 use dialect::Judgement;
 use publication::Publication;
@@ -109,19 +109,19 @@ impl Endpoints {
 }
 
 impl Played {
-    fn read(&self, to: Target, head: &Parts, body: &[u8], scene: &mut Scene) -> Content {
+    fn read(&self, to: Target, head: &Parts, body: &[u8], context: &mut ServiceContext) -> Content {
         let Endpoint { dialect, methods, dedupe, .. } = &self.settings;
         let is_compressed = head.headers.contains_key(CONTENT_ENCODING);
         let inflated = is_compressed.then(|| inflate(body, &mut { LARGEST_INFLATED })).flatten();
         let plain = inflated.as_deref().unwrap_or(body);
         if let Some(dialect) = dialect.map(dialect::of) {
             let read =
-                Publication::read(&head.method, plain, dialect, &self.settings, scene.workload);
+                Publication::read(&head.method, plain, dialect, &self.settings, context.workload);
             return Content::Publication(read);
         }
         let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
         if !methods.iter().any(|method| method.eq_ignore_ascii_case(head.method.as_str())) {
-            let events = scene.workload.mentioned(&[path.as_bytes(), body].join(&b'\n'));
+            let events = context.workload.mentioned(&[path.as_bytes(), body].join(&b'\n'));
             return Content::Read { events, may_write: !head.method.is_safe() };
         }
         let unique_id =
@@ -131,15 +131,15 @@ impl Played {
             unique_id: unique_id.map(Into::into),
             ..Message::of(plain.to_vec())
         };
-        self.read_write(to, message, scene)
+        self.read_write(to, message, context)
     }
 
-    fn read_write(&self, to: Target, message: Message, scene: &mut Scene) -> Content {
-        let events = scene.carried_by(to, &message).events;
+    fn read_write(&self, to: Target, message: Message, context: &mut ServiceContext) -> Content {
+        let events = context.carried_by(to, &message).events;
         let (largest, status) = (self.settings.largest().0, self.settings.reply.status);
         // It takes any form of body, but not an event that was made as broken JSON and left so.
         let is_broken = |event: &EventId| {
-            scene.workload.is_poison(*event, PoisonKind::Malformed)
+            context.workload.is_poison(*event, PoisonKind::Malformed)
                 && message.body.starts_with(b"{")
                 && !message.is_json()
         };
@@ -151,7 +151,7 @@ impl Played {
         } else if events.iter().any(is_broken) {
             Some(Rejection::because(Refusal::Malformed, "The body is not JSON."))
         } else {
-            scene.poison_among(to, &events)
+            context.poison_among(to, &events)
         };
         Content::Write(Box::new(message), events, defect)
     }
@@ -163,19 +163,19 @@ impl Played {
         to: Target,
         message: &Message,
         events: &[EventId],
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) -> Events {
-        let id = scene.common.new_id();
+        let id = context.common.new_id();
         if let Some((dedupe, key)) = self.settings.dedupe.as_ref().zip(message.unique_id.as_ref())
-            && self.idempotency_keys.repeat_of(key, &id, scene.now, dedupe.window.0).is_some()
+            && self.idempotency_keys.repeat_of(key, &id, context.now, dedupe.window.0).is_some()
         {
-            scene.refuse(by, to, events, &Refusal::Deduplicated.into(), true);
+            context.refuse(by, to, events, &Refusal::Deduplicated.into(), true);
             return Events::new();
         }
         let target = message.key.as_deref().unwrap_or_default();
         let (key, labels) = target.split_once('?').unwrap_or((target, ""));
         let payload = &message.body;
-        scene.deliver(by, to, Arrived { events, payload, key, labels, how: Write::Adds })
+        context.deliver(by, to, Arrived { events, payload, key, labels, how: Write::Adds })
     }
 }
 
@@ -191,12 +191,12 @@ impl Service for Endpoints {
         &mut self,
         (place, request): Self::Request<'_>,
         by: Who,
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) -> (EndpointCall, Description) {
         let (played, to) = (&self.played[&place], Target::Place(place));
         let content = match request {
-            Request::Http(head, body) => played.read(to, head, body, scene),
-            Request::Post(message) => played.read_write(to, message, scene),
+            Request::Http(head, body) => played.read(to, head, body, context),
+            Request::Post(message) => played.read_write(to, message, context),
         };
         let (call, shortest, may_fail_alone) = match &content {
             Content::Publication(read) => (
@@ -217,7 +217,12 @@ impl Service for Endpoints {
         (EndpointCall { by, place, content }, description)
     }
 
-    fn touches_event(&mut self, call: &EndpointCall, entry: Option<usize>, _: &mut Scene) -> bool {
+    fn touches_event(
+        &mut self,
+        call: &EndpointCall,
+        entry: Option<usize>,
+        _: &mut ServiceContext,
+    ) -> bool {
         match &call.content {
             Content::Publication(Publication { items, .. }) => {
                 let items = entry.map_or(&items[..], |index| &items[index..=index]);
@@ -237,23 +242,28 @@ impl Service for Endpoints {
         is_full.then_some(Refusal::Throttled).or(defect).map(Into::into)
     }
 
-    fn refuse(&mut self, call: EndpointCall, refused: Refused, scene: &mut Scene) -> Self::Reply {
+    fn refuse(
+        &mut self,
+        call: EndpointCall,
+        refused: Refused,
+        context: &mut ServiceContext,
+    ) -> Self::Reply {
         let EndpointCall { by, place, content } = call;
         let (to, mut rejection) = (Target::Place(place), Rejection::from(refused));
-        scene.record(Fact::Request {
+        context.record(Fact::Request {
             by: by.actor,
             to: place,
             reply: reply_kind([Err(refused.why)]),
         });
         match content {
             Content::Publication(publication) => {
-                return Ok(Some(publication.refuse(by, to, &rejection, scene)));
+                return Ok(Some(publication.refuse(by, to, &rejection, context)));
             }
             Content::Write(_, events, defect) => {
                 rejection = defect.filter(|defect| defect.why == refused.why).unwrap_or(rejection);
-                scene.refuse(by, to, &events, &rejection, false);
+                context.refuse(by, to, &events, &rejection, false);
             }
-            Content::Read { events, .. } => scene.refuse_side_call(by, to, events, refused.why),
+            Content::Read { events, .. } => context.refuse_side_call(by, to, events, refused.why),
         }
         Err(rejection)
     }
@@ -262,7 +272,7 @@ impl Service for Endpoints {
         &mut self,
         call: EndpointCall,
         rulings: &[Ruling],
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) -> Applied<Self> {
         let EndpointCall { by, place, content } = call;
         let to = Target::Place(place);
@@ -271,7 +281,7 @@ impl Service for Endpoints {
             Content::Publication(mut publication) => {
                 publication.obey(rulings);
                 let items = || publication.items.iter();
-                scene.record(request(reply_kind(items().map(|item| item.judgement))));
+                context.record(request(reply_kind(items().map(|item| item.judgement))));
                 let payloads = || {
                     let taken = items().filter(|item| item.judgement.is_ok());
                     taken
@@ -282,18 +292,18 @@ impl Service for Endpoints {
                 self.payloads.extend(payloads());
                 let remote = self.at(place).remote.clone();
                 let onward = remote.map(|remote| remote.deliver(payloads()).boxed());
-                let (reply, taken) = publication.take(by, to, scene);
+                let (reply, taken) = publication.take(by, to, context);
                 Outcome { taken, onward, ..Outcome::of(Ok(Some(reply))) }
             }
             Content::Write(message, events, _) => {
-                scene.record(request(Reply::Accepted));
-                let taken = self.at(place).write(by, to, &message, &events, scene);
+                context.record(request(Reply::Accepted));
+                let taken = self.at(place).write(by, to, &message, &events, context);
                 Outcome { taken, ..Outcome::of(Ok(None)) }
             }
             Content::Read { events, may_write } => {
-                scene.record(request(Reply::Accepted));
+                context.record(request(Reply::Accepted));
                 if !events.is_empty() {
-                    scene.record(Fact::Called {
+                    context.record(Fact::Called {
                         events,
                         by,
                         to,
@@ -301,8 +311,8 @@ impl Service for Endpoints {
                         error: None,
                     });
                 }
-                if may_write && scene.is_sink(to) {
-                    scene.note_aside(by, to, &[]);
+                if may_write && context.is_sink(to) {
+                    context.note_side_call(by, to, &[]);
                 }
                 Outcome::of(Ok(None))
             }

@@ -11,7 +11,7 @@ use http::{Method, Response, StatusCode};
 
 use super::dialect::{Dialect, Judgement, Published, Request};
 use crate::services::message::Rejection;
-use crate::services::{Ruling, Scene};
+use crate::services::{Ruling, ServiceContext};
 
 const WRONG_METHOD: &str = "405: the bus does not take this HTTP method; publish with POST";
 
@@ -89,14 +89,14 @@ impl Publication {
         by: Who,
         to: Target,
         rejection: &Rejection,
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) -> Response<Bytes> {
         let why = rejection.why;
         let defect = self.defect.filter(|defect| defect.why == why);
         let explanation = defect.and_then(|defect| defect.explanation);
         let events = self.items.into_iter().flat_map(|item| item.events).collect();
         let error = explanation.map(Into::into);
-        scene.record(Fact::Refused { events, by, to, why, inside_reply: false, error });
+        context.record(Fact::Refused { events, by, to, why, inside_reply: false, error });
         let mut reply = self.dialect.refusal(why, explanation);
         if let Some(status) = defect.and_then(|defect| defect.status) {
             *reply.status_mut() = status;
@@ -114,13 +114,18 @@ impl Publication {
     }
 
     /// Records what became of each entry. Gives the reply, and the events that were delivered.
-    pub fn take(self, by: Who, to: Target, scene: &mut Scene) -> (Response<Bytes>, Events) {
+    pub fn take(
+        self,
+        by: Who,
+        to: Target,
+        context: &mut ServiceContext,
+    ) -> (Response<Bytes>, Events) {
         let judged: Vec<_> =
             self.items.iter().map(|item| (&item.published, item.judgement)).collect();
         let reply = if self.is_probe { Response::default() } else { self.dialect.reply(&judged) };
         let mut taken = Events::new();
         for Item { published, identity, events, judgement } in self.items {
-            scene.record(match (judgement, identity) {
+            context.record(match (judgement, identity) {
                 (Err(why), _) => {
                     let error =
                         published.defect.filter(|_| why == Refusal::InvalidRequest).map(Into::into);

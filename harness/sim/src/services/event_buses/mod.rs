@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use super::adapter::Adapter;
 use super::intake::{BATCH_TOO_LARGE, Inlet, Taking};
 use super::message::{Labels, Message, Rejection};
-use crate::services::service::Scene;
+use crate::services::service::ServiceContext;
 use dlq_drill_core::time::timestamp;
 
 pub(super) static ADAPTER: Adapter =
@@ -76,20 +76,20 @@ impl Inlet for EventBridge {
         message.labels.detail_type.get_or_insert_with(|| "event".into());
     }
 
-    fn take(&self, taking: Taking<'_>, scene: &mut Scene) -> Result<Events, Rejection> {
-        Ok(taking.deliver_or(put, scene))
+    fn take(&self, taking: Taking<'_>, context: &mut ServiceContext) -> Result<Events, Rejection> {
+        Ok(taking.deliver_or(put, context))
     }
 }
 
-fn put(taking: &Taking<'_>, scene: &mut Scene) {
+fn put(taking: &Taking<'_>, context: &mut ServiceContext) {
     let &Taking { by, place: bus, ref message, ref carried, ref receipt } = taking;
     let id = receipt.id.as_str();
     let (spec, pipeline, workload) =
-        (scene.common.spec.clone(), scene.common.pipeline.clone(), scene.workload);
+        (context.common.spec.clone(), context.common.pipeline.clone(), context.workload);
     let Labels { source, detail_type, resources, .. } = &message.labels;
     let head = json!({
         "version": "0", "id": id, "detail-type": detail_type, "source": source, "account": ACCOUNT,
-        "time": format!("{}Z", &timestamp(scene.now)[..19]), "region": REGION, "resources": resources,
+        "time": format!("{}Z", &timestamp(context.now)[..19]), "region": REGION, "resources": resources,
     });
     // The detail goes in as it was written, so that no number is rounded on the way.
     let opening = head.to_string();
@@ -104,7 +104,7 @@ fn put(taking: &Taking<'_>, scene: &mut Scene) {
         made
     };
     let copy = Message { unique_id: Some(id.into()), ..Message::of(envelope.clone()) };
-    scene.relay(by, bus, &carried.events);
+    context.relay(by, bus, &carried.events);
     let rules = &spec.event_buses[pipeline.place(bus).name.as_str()].rules;
     let patterns = rules.iter().flat_map(|rule| rule.targets.iter().map(|_| &rule.pattern));
     for (forwarder, pattern) in
@@ -112,12 +112,12 @@ fn put(taking: &Taking<'_>, scene: &mut Scene) {
     {
         let is_accepted = pattern.as_ref().is_none_or(|pattern| pattern.matches(&sent));
         if let Some(pattern) = pattern {
-            scene.sift(forwarder.route, &carried.events, is_accepted, |event| {
+            context.sift(forwarder.route, &carried.events, is_accepted, |event| {
                 pattern.matches(&as_made(event))
             });
         }
         if is_accepted {
-            scene.post(by, forwarder.place, carried.clone(), copy.clone());
+            context.post(by, forwarder.place, carried.clone(), copy.clone());
         }
     }
 }

@@ -11,7 +11,7 @@ use dlq_drill_sqs::{Action, Batch, BatchResult, Error, ErrorKind, Request, Respo
 
 use super::backend::Backend;
 
-use crate::services::service::Scene;
+use crate::services::service::ServiceContext;
 
 /// What one entry of a call is about.
 pub(super) enum Topic {
@@ -66,14 +66,18 @@ impl QueueCall {
     }
 
     /// A queue that is a sink rejects poison as any sink does. Gives the error of a call that is no batch.
-    pub(super) fn reject_poison(&mut self, backend: &Backend, scene: &mut Scene) -> Option<Error> {
-        for item in self.items.iter().take(if scene.is_sink(self.to) { usize::MAX } else { 0 }) {
+    pub(super) fn reject_poison(
+        &mut self,
+        backend: &Backend,
+        context: &mut ServiceContext,
+    ) -> Option<Error> {
+        for item in self.items.iter().take(if context.is_sink(self.to) { usize::MAX } else { 0 }) {
             let Topic::Body(body) = &item.topic else { continue };
-            let events = scene.events_in(body);
-            let Some(rejection) = scene.poison_among(self.to, &events) else { continue };
+            let events = context.events_in(body);
+            let Some(rejection) = context.poison_among(self.to, &events) else { continue };
             let error = Error::new(ErrorKind::InvalidMessageContents, rejection.words());
             let told = if item.id.is_some() { Told::InsideReply } else { Told::AsError };
-            self.record_failure(item, Some(rejection.why), told, None, backend, scene);
+            self.record_failure(item, Some(rejection.why), told, None, backend, context);
             match &item.id {
                 Some(id) => self.held_back.push(id, Err(error)),
                 None => return Some(error),
@@ -111,14 +115,14 @@ impl QueueCall {
         told: Told,
         error: Option<&str>,
         backend: &Backend,
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) {
         let Self { by, to, .. } = *self;
         match (&item.topic, why) {
             (Topic::Body(body), Some(why)) => {
-                let events = scene.events_in(body);
+                let events = context.events_in(body);
                 let inside_reply = told == Told::InsideReply;
-                scene.record(Fact::Refused {
+                context.record(Fact::Refused {
                     events,
                     by,
                     to,
@@ -138,7 +142,7 @@ impl QueueCall {
                         error.into()
                     }
                 };
-                scene.record(Fact::NotDeleted { copy, by, why, error: error.map(shorten) });
+                context.record(Fact::NotDeleted { copy, by, why, error: error.map(shorten) });
             }
             _ => {}
         }
@@ -150,13 +154,13 @@ impl QueueCall {
         why: Refusal,
         error: Option<&str>,
         backend: &Backend,
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) {
         for item in &self.items {
-            self.record_failure(item, Some(why), Told::AsError, error, backend, scene);
+            self.record_failure(item, Some(why), Told::AsError, error, backend, context);
         }
         if self.kind == Some(Call::Receive) {
-            scene.record(Fact::PollFailed {
+            context.record(Fact::PollFailed {
                 by: self.by,
                 from: self.to,
                 why,
@@ -170,12 +174,12 @@ impl QueueCall {
         &self,
         result: &Result<Response, Error>,
         backend: &Backend,
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) {
         match result {
             Err(error) => {
                 let (why, text) = self.explain(error.kind.code(), &error.message);
-                self.record_refusal(why, Some(&text), backend, scene);
+                self.record_refusal(why, Some(&text), backend, context);
             }
             Ok(Response::Batch(batch)) => {
                 for failed in &batch.failed {
@@ -189,7 +193,7 @@ impl QueueCall {
                             Told::InsideReply,
                             Some(&text),
                             backend,
-                            scene,
+                            context,
                         );
                     }
                 }

@@ -11,9 +11,9 @@ use dlq_drill_core::pipeline::Target;
 use dlq_drill_sqs::{Action, Change, ChangeKind, Outgoing};
 
 use super::places::Places;
-use crate::services::following::Arrived;
+use crate::services::event_tracking::Arrived;
 use crate::services::message::Carried;
-use crate::services::service::Scene;
+use crate::services::service::ServiceContext;
 
 /// The fact that `change` is, which followed from someone's `call` or from time alone. None if it is
 /// in a queue that is not followed.
@@ -21,7 +21,7 @@ pub(super) fn fact_of(
     Change { queue, serial, kind, .. }: Change,
     call: Option<(Who, &Action)>,
     places: &Places,
-    scene: &mut Scene,
+    context: &mut ServiceContext,
 ) -> Option<Fact> {
     let (by, action) = call.unzip();
     let copy = CopyId { place: places.of(&queue)?, serial };
@@ -29,9 +29,9 @@ pub(super) fn fact_of(
     let removed = |how| Fact::Removed { copy, how, by: by.map(|who| who.actor) };
     Some(match kind {
         // What then becomes of a message in someone else's queue is their business.
-        ChangeKind::Stored { body, .. } if scene.is_sink(to) => {
-            let events = scene.delivered_by(&body);
-            scene.deliver(
+        ChangeKind::Stored { body, .. } if context.is_sink(to) => {
+            let events = context.delivered_by(&body);
+            context.deliver(
                 by?,
                 to,
                 Arrived {
@@ -45,13 +45,13 @@ pub(super) fn fact_of(
             return None;
         }
         ChangeKind::Stored { body, visible_at, expires_at } => {
-            let (Carried { events: whole, pointer }, partial) = scene.read_body(&body);
+            let (Carried { events: whole, pointer }, partial) = context.read_body(&body);
             if let Some(by) = by.filter(|_| whole.is_empty() && partial.is_empty()) {
-                scene.note_aside(by, to, &[]);
+                context.note_side_call(by, to, &[]);
             }
             if let Some(by) = by.filter(|_| !partial.is_empty()) {
                 let flaw = Flaw::Changed { pointer: String::new(), shape: None };
-                scene.record(Fact::Mangled { events: partial, by, to, flaw });
+                context.record(Fact::Mangled { events: partial, by, to, flaw });
             }
             Fact::Stored {
                 copy,
@@ -64,7 +64,7 @@ pub(super) fn fact_of(
             }
         }
         ChangeKind::Deduplicated { body } => Fact::Refused {
-            events: scene.events_in(&body),
+            events: context.events_in(&body),
             by: by?,
             to,
             why: Refusal::Deduplicated,

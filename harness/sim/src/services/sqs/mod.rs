@@ -23,7 +23,7 @@ use tokio::sync::Notify;
 use super::adapter::Adapter;
 use super::hosting::Hosting;
 use super::service::{
-    Applied, Description, Finish, Given, Outcome, Readiness, Ruling, Scene, Service, Timed,
+    Applied, Description, Finish, Given, Outcome, Readiness, Ruling, Service, ServiceContext, Timed,
 };
 use crate::provision;
 use backend::{Backend, Model};
@@ -118,8 +118,8 @@ impl Queues {
     }
 
     /// Records changes that no call has made: expiries, and the moves that an audit finds.
-    pub fn record_unasked(&mut self, changes: Vec<Change>, scene: &mut Scene) {
-        self.record_changes(changes, None, scene);
+    pub fn record_unasked(&mut self, changes: Vec<Change>, context: &mut ServiceContext) {
+        self.record_changes(changes, None, context);
     }
 
     /// Records `changes`, and wakes those who wait on their queues. Gives the events that were stored.
@@ -127,45 +127,47 @@ impl Queues {
         &self,
         changes: Vec<Change>,
         call: Option<&QueueCall>,
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) -> Events {
         let call = call.map(|call| (call.by, &call.request.action));
         let mut stored = Events::new();
         let mut last_woken = None;
         for change in changes {
             if last_woken.as_ref() != Some(&change.queue) {
-                self.wake(&change.queue, scene);
+                self.wake(&change.queue, context);
                 last_woken = Some(change.queue.clone());
             }
             if let ChangeKind::Moved { to, .. } = &change.kind {
-                self.wake(to, scene);
+                self.wake(to, context);
             }
             if let ChangeKind::Stored { body, .. } = &change.kind
                 && self
                     .places
                     .of(&change.queue)
-                    .is_some_and(|place| scene.is_sink(Target::Queue(place)))
+                    .is_some_and(|place| context.is_sink(Target::Queue(place)))
             {
-                stored.extend(scene.events_in(body));
+                stored.extend(context.events_in(body));
             }
-            let Some(fact) = changes::fact_of(change, call, &self.places, scene) else { continue };
+            let Some(fact) = changes::fact_of(change, call, &self.places, context) else {
+                continue;
+            };
             if let Fact::Stored { events, .. } = &fact {
                 stored.extend_from_slice(events);
             }
-            scene.record(fact);
+            context.record(fact);
         }
         stored
     }
 
     /// Has those who wait for a message in `queue` look again.
-    pub fn wake(&self, queue: &str, scene: &mut Scene) {
+    pub fn wake(&self, queue: &str, context: &mut ServiceContext) {
         if let Some(waiting) = self.waiting.get(queue) {
-            scene.wake(waiting);
+            context.wake(waiting);
         }
     }
 
     /// Follows the queue that `request`, which has succeeded, made or changed.
-    fn follow_settings(&mut self, request: &Request, scene: &mut Scene) {
+    fn follow_settings(&mut self, request: &Request, context: &mut ServiceContext) {
         let queue = match &request.action {
             Action::CreateQueue(new) => &new.queue_name,
             Action::SetQueueAttributes(_) => request.queue_name(),
@@ -174,12 +176,12 @@ impl Queues {
         if let Some(retention) =
             self.backend.retention_of(queue).filter(|_| self.follows_new_queues)
         {
-            self.places.note_retention(queue, retention, scene);
+            self.places.note_retention(queue, retention, context);
         }
     }
 
     /// Answers the entries that faults keep from SQS.
-    fn hold_back(&self, call: &mut QueueCall, rulings: &[Ruling], scene: &mut Scene) {
+    fn hold_back(&self, call: &mut QueueCall, rulings: &[Ruling], context: &mut ServiceContext) {
         for (index, ruling) in rulings.iter().enumerate() {
             if call
                 .held_back
@@ -194,7 +196,7 @@ impl Queues {
                 other => other.refusal(),
             };
             let item = &call.items[index];
-            call.record_failure(item, why, Told::InsideReply, None, &self.backend, scene);
+            call.record_failure(item, why, Told::InsideReply, None, &self.backend, context);
             let answer = why.map_or(Ok(Sent::default()), |why| Err(error_for(why)));
             call.held_back.push(item.id.as_deref().unwrap_or_default(), answer);
         }
@@ -206,18 +208,18 @@ impl Queues {
         mut call: QueueCall,
         mut result: SqsResult,
         changes: Vec<Change>,
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) -> Applied<Self> {
         // First, so that what a shorter retention expires is judged by that retention.
         if result.is_ok() {
-            self.follow_settings(&call.request, scene);
+            self.follow_settings(&call.request, context);
         }
         let received =
             changes.iter().filter(|change| matches!(change.kind, ChangeKind::Received { .. }));
         let serials = received.map(|change| change.serial).collect();
-        let taken = self.record_changes(changes, Some(&call), scene);
-        scene.advance_at(self.backend.next_deadline());
-        call.record_rejections(&result, &self.backend, scene);
+        let taken = self.record_changes(changes, Some(&call), context);
+        context.advance_at(self.backend.next_deadline());
+        call.record_rejections(&result, &self.backend, context);
 
         let mut given = None;
         match &mut result {
@@ -229,7 +231,7 @@ impl Queues {
                 return Applied::NothingYet(call, result);
             }
             Ok(Response::Received { messages }) => {
-                let events = messages.iter().flat_map(|message| scene.events_in(&message.body));
+                let events = messages.iter().flat_map(|message| context.events_in(&message.body));
                 given = Some(Given { events: events.collect(), serials });
             }
             _ => {}
@@ -252,19 +254,24 @@ impl Service for Queues {
     type Call = QueueCall;
     type Reply = SqsResult;
 
-    fn read(&mut self, request: Request, by: Who, scene: &mut Scene) -> (QueueCall, Description) {
-        scene.record(Fact::SqsRequests { by: by.actor, count: 1 });
+    fn read(
+        &mut self,
+        request: Request,
+        by: Who,
+        context: &mut ServiceContext,
+    ) -> (QueueCall, Description) {
+        context.record(Fact::SqsRequests { by: by.actor, count: 1 });
         let to = self.places.of(request.queue_name()).map_or(Target::OtherQueue, Target::Queue);
         let call = QueueCall::new(request, by, to);
-        if scene.is_on_a_route(to) {
+        if context.is_on_a_route(to) {
             // From here on, an event that the sender has reshaped is followed by its id.
             for body in call.bodies() {
-                scene.carried_to(to, body.as_bytes());
+                context.carried_to(to, body.as_bytes());
             }
         }
         let is_poll = call.kind == Some(Call::Receive);
         if is_poll {
-            self.places.note_poll(call.request.queue_name(), scene);
+            self.places.note_poll(call.request.queue_name(), context);
         }
         let description = Description {
             route: call.kind.map(|kind| (to, kind)),
@@ -277,20 +284,30 @@ impl Service for Queues {
         (call, description)
     }
 
-    fn touches_event(&mut self, call: &QueueCall, entry: Option<usize>, scene: &mut Scene) -> bool {
+    fn touches_event(
+        &mut self,
+        call: &QueueCall,
+        entry: Option<usize>,
+        context: &mut ServiceContext,
+    ) -> bool {
         if call.kind == Some(Call::Receive) {
             let receivable_at = self.backend.next_receivable(call.request.queue_name());
-            return receivable_at.is_some_and(|at| at <= scene.now);
+            return receivable_at.is_some_and(|at| at <= context.now);
         }
         let items = entry.map_or(&call.items[..], |index| &call.items[index..=index]);
         items.iter().any(|Item { topic, .. }| match topic {
-            Topic::Body(body) => !scene.events_in(body).is_empty(),
+            Topic::Body(body) => !context.events_in(body).is_empty(),
             Topic::Handle(handle) => self.backend.serial_of(handle).is_some(),
         })
     }
 
-    fn refuse(&mut self, call: QueueCall, refused: Refused, scene: &mut Scene) -> SqsResult {
-        call.record_refusal(refused.why, None, &self.backend, scene);
+    fn refuse(
+        &mut self,
+        call: QueueCall,
+        refused: Refused,
+        context: &mut ServiceContext,
+    ) -> SqsResult {
+        call.record_refusal(refused.why, None, &self.backend, context);
         Err(error_for(refused.why))
     }
 
@@ -305,29 +322,29 @@ impl Service for Queues {
         &mut self,
         mut call: QueueCall,
         rulings: &[Ruling],
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) -> Applied<Self> {
-        if let Some(error) = call.reject_poison(&self.backend, scene) {
+        if let Some(error) = call.reject_poison(&self.backend, context) {
             return Applied::Done(Outcome::of(Err(error)));
         }
-        self.hold_back(&mut call, rulings, scene);
+        self.hold_back(&mut call, rulings, context);
         let mut changes = Vec::new();
         if let Some(response) = call.drop_held_back() {
-            return self.finish(call, Ok(response), changes, scene);
+            return self.finish(call, Ok(response), changes, context);
         }
         match &mut self.backend {
             Backend::Model(model) => {
-                let result = model.call(scene.now, &call.request, &mut changes);
-                self.finish(call, result, changes, scene)
+                let result = model.call(context.now, &call.request, &mut changes);
+                self.finish(call, result, changes, context)
             }
             Backend::Remote(remote) => {
                 let remote = remote.clone();
                 let away = async move {
                     let answer = remote.call(&call.request, &mut changes).await;
-                    let finish: Finish<Self> = Box::new(move |queues, scene| match answer {
-                        Ok(result) => Ok(queues.finish(call, result, changes, scene)),
+                    let finish: Finish<Self> = Box::new(move |queues, context| match answer {
+                        Ok(result) => Ok(queues.finish(call, result, changes, context)),
                         Err(reason) => {
-                            queues.record_changes(changes, Some(&call), scene);
+                            queues.record_changes(changes, Some(&call), context);
                             Err(reason)
                         }
                     });
@@ -348,8 +365,8 @@ impl Timed for Queues {
         self.backend.next_deadline()
     }
 
-    fn advance(&mut self, scene: &mut Scene) {
-        let changes = self.backend.advance(scene.now);
-        self.record_unasked(changes, scene);
+    fn advance(&mut self, context: &mut ServiceContext) {
+        let changes = self.backend.advance(context.now);
+        self.record_unasked(changes, context);
     }
 }

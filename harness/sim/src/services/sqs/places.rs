@@ -8,7 +8,7 @@ use dlq_drill_core::time::Millis;
 use rustc_hash::FxHashMap;
 
 use crate::control::Abort;
-use crate::services::service::Scene;
+use crate::services::service::ServiceContext;
 
 const MOST_PLACES: usize = 500;
 
@@ -33,21 +33,26 @@ impl Places {
     }
 
     /// `queue` has been made, or its settings have changed.
-    pub fn note_retention(&mut self, queue: &str, retention: Millis, scene: &mut Scene) {
-        self.set_role(queue, |role| role.retention = retention, scene);
+    pub fn note_retention(&mut self, queue: &str, retention: Millis, context: &mut ServiceContext) {
+        self.set_role(queue, |role| role.retention = retention, context);
     }
 
     /// What the code polls is not at rest, whatever the scenario says.
-    pub fn note_poll(&mut self, queue: &str, scene: &mut Scene) {
+    pub fn note_poll(&mut self, queue: &str, context: &mut ServiceContext) {
         if self.known.get(queue).is_some_and(|(_, role)| role.resting) {
-            self.set_role(queue, |role| role.resting = false, scene);
+            self.set_role(queue, |role| role.resting = false, context);
         }
     }
 
-    fn set_role(&mut self, name: &str, change: impl FnOnce(&mut QueueRole), scene: &mut Scene) {
+    fn set_role(
+        &mut self,
+        name: &str,
+        change: impl FnOnce(&mut QueueRole),
+        context: &mut ServiceContext,
+    ) {
         let old = self.known.get(name).copied();
         if old.is_none() && self.count >= MOST_PLACES {
-            return scene.abort(Abort::Broken(format!(
+            return context.abort(Abort::Broken(format!(
                 "the code made queues until there were {MOST_PLACES}, the most that a drill follows"
             )));
         }
@@ -62,7 +67,7 @@ impl Places {
         self.count += usize::from(old.is_none());
         self.known.insert(name.into(), (place, role));
         if old != Some((place, role)) {
-            scene.record(Fact::QueueSet { place, name: name.into(), role });
+            context.record(Fact::QueueSet { place, name: name.into(), role });
         }
     }
 }

@@ -6,7 +6,9 @@ use dlq_drill_core::pipeline::{Call, PlaceId, Target};
 use smallvec::smallvec;
 
 use super::{Pointer, Record, ShardId, Streams};
-use crate::services::service::{Applied, Description, Given, Outcome, Ruling, Scene, Service};
+use crate::services::service::{
+    Applied, Description, Given, Outcome, Ruling, Service, ServiceContext,
+};
 
 #[derive(Debug)]
 pub(crate) enum StreamRequest {
@@ -32,7 +34,7 @@ impl Service for Streams {
         &mut self,
         request: StreamRequest,
         by: Who,
-        _: &mut Scene,
+        _: &mut ServiceContext,
     ) -> (Self::Call, Description) {
         let route = match &request {
             StreamRequest::Put { stream, .. } => (Target::Stream(*stream), Call::Send),
@@ -54,15 +56,15 @@ impl Service for Streams {
         &mut self,
         (request, _): &Self::Call,
         _: Option<usize>,
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) -> bool {
         match request {
             StreamRequest::Put { .. } => true,
             StreamRequest::Fetch { shard, position, .. } => {
-                !self.fetch(*shard, *position, 1, scene.now).is_empty()
+                !self.fetch(*shard, *position, 1, context.now).is_empty()
             }
             StreamRequest::Read { shard, .. } => self.shard(*shard).unread().len() > 0,
-            StreamRequest::ReadAgain(pointer) => !self.remaining(pointer, scene.now).is_empty(),
+            StreamRequest::ReadAgain(pointer) => !self.remaining(pointer, context.now).is_empty(),
         }
     }
 
@@ -70,9 +72,9 @@ impl Service for Streams {
         &mut self,
         (request, by): Self::Call,
         Refused { why, .. }: Refused,
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) -> StreamResult {
-        scene.record(match request {
+        context.record(match request {
             StreamRequest::Put { stream, event } => Fact::Refused {
                 events: smallvec![event],
                 by,
@@ -94,11 +96,11 @@ impl Service for Streams {
         &mut self,
         (request, by): Self::Call,
         _: &[Ruling],
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) -> Applied<Self> {
         let records = match request {
             StreamRequest::Put { stream, event } => {
-                self.put(stream, event, by, scene);
+                self.put(stream, event, by, context);
                 return Applied::Done(Outcome {
                     taken: smallvec![event],
                     ..Outcome::of(Ok(Vec::new()))
@@ -106,21 +108,23 @@ impl Service for Streams {
             }
             StreamRequest::Read { shard, count } => self.unread(shard, count),
             StreamRequest::Fetch { shard, position, count } => {
-                let records = self.fetch(shard, position, count, scene.now);
+                let records = self.fetch(shard, position, count, context.now);
                 if self.is_worker(shard.stream, by) {
                     self.follow_worker(
                         shard,
-                        position.max(self.position(shard, None, scene.now)),
+                        position.max(self.position(shard, None, context.now)),
                         &records,
                         by,
-                        scene,
+                        context,
                     );
                 }
                 let events = records.iter().flat_map(|record| self.events(record)).collect();
                 let given = (!records.is_empty()).then(|| Given { events, ..Given::default() });
                 return Applied::Done(Outcome { given, ..Outcome::of(Ok(records)) });
             }
-            StreamRequest::ReadAgain(pointer) => self.follow(&pointer, scene.now, scene.effects),
+            StreamRequest::ReadAgain(pointer) => {
+                self.follow(&pointer, context.now, context.effects)
+            }
         };
         // Reading hides nothing from anyone, so no event changes hands.
         let given = (!records.is_empty()).then(Given::default);

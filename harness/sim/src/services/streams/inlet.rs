@@ -5,7 +5,7 @@ use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::scenario::spec::places::stream::MAX_BATCH;
 use dlq_drill_core::units::Size;
 
-use crate::services::Scene;
+use crate::services::ServiceContext;
 use crate::services::intake::{Inlet, Taking};
 use crate::services::message::{Content, Data, Message, Rejection};
 
@@ -34,13 +34,13 @@ impl Inlet for Kinesis {
         message.ensure_key()
     }
 
-    fn take(&self, taking: Taking<'_>, scene: &mut Scene) -> Result<Events, Rejection> {
+    fn take(&self, taking: Taking<'_>, context: &mut ServiceContext) -> Result<Events, Rejection> {
         let Taking { by, place, message, carried, receipt } = taking;
         let events = carried.events.clone();
         let partition_key = message.key.unwrap_or_default();
         let content = Content { carried, partition_key, data: Data::Bytes(message.body) };
         let throttled = || Rejection::because(Refusal::Throttled, "Rate exceeded for shard.");
-        (receipt.shard, receipt.id) = scene.append(place, content, by).ok_or_else(throttled)?;
+        (receipt.shard, receipt.id) = context.append(place, content, by).ok_or_else(throttled)?;
         Ok(events)
     }
 }

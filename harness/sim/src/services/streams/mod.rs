@@ -27,9 +27,9 @@ pub(crate) use call::StreamRequest;
 pub(crate) use shards::{Record, ShardId};
 
 use super::adapter::Adapter;
-use super::following::Arrived;
+use super::event_tracking::Arrived;
 use super::message::{Content, Data};
-use super::service::{Effect, Readiness, Scene, StreamAccess, Timed};
+use super::service::{Effect, Readiness, ServiceContext, StreamAccess, Timed};
 use shards::{Shard, Stream};
 
 pub(super) static ADAPTER: Adapter =
@@ -141,10 +141,10 @@ impl Streams {
         last: Record,
         how: Removal,
         by: ActorId,
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) {
         for record in self.stream_mut(shard.stream).shards[shard.index].pass(last.position) {
-            scene.record(Fact::Removed { copy: record.copy(shard.stream), how, by: Some(by) });
+            context.record(Fact::Removed { copy: record.copy(shard.stream), how, by: Some(by) });
         }
     }
 
@@ -187,7 +187,7 @@ impl Streams {
         records
     }
 
-    fn put(&mut self, place: PlaceId, event: EventId, by: Who, scene: &mut Scene) {
+    fn put(&mut self, place: PlaceId, event: EventId, by: Who, context: &mut ServiceContext) {
         if self.is_written.len() <= event as usize {
             self.is_written.resize(event as usize + 1, false);
         }
@@ -195,15 +195,15 @@ impl Streams {
         self.repeats += u32::from(is_repeat);
         let repeat = if is_repeat { self.repeats } else { 0 };
 
-        let index = scene.workload.key(event) as usize % self.shard_count(place);
+        let index = context.workload.key(event) as usize % self.shard_count(place);
         let shard = ShardId { stream: place, index };
         let routes = &self.pipeline.routes;
         // No filter stands in its way, and the record is a copy even if nothing reads it.
         if routes.has_one_sink && !routes.is_sink(Target::Stream(place)) {
-            let record = self.stream_mut(place).shards[index].append(event, repeat, scene.now);
-            self.announce(shard, &record, None, scene);
+            let record = self.stream_mut(place).shards[index].append(event, repeat, context.now);
+            self.announce(shard, &record, None, context);
         } else {
-            self.write(shard, event, repeat, by, scene);
+            self.write(shard, event, repeat, by, context);
         }
     }
 
@@ -214,14 +214,14 @@ impl Streams {
         event: EventId,
         repeat: u32,
         by: Who,
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) -> Record {
-        let (place, workload) = (shard.stream, scene.workload);
+        let (place, workload) = (shard.stream, context.workload);
         let record = Record {
             position: self.shard(shard).first_from(Millis::MAX),
             event,
             repeat,
-            arrived_at: scene.now,
+            arrived_at: context.now,
         };
         let events = self.events(&record);
         let reader = self.reader(place);
@@ -233,28 +233,28 @@ impl Streams {
                 .pipeline
                 .routes
                 .between(Node::Place(place), Node::Actor(self.pipeline.actor_id(&relay.name)));
-            scene.sift(route, &events, accepts(&seen), |event| {
+            context.sift(route, &events, accepts(&seen), |event| {
                 accepts(&records::as_made(&seen, event, workload))
             });
             if !accepts(&seen) {
                 self.contents.remove(&repeat);
                 // The stream has taken it all the same, and its sender is done with it.
                 if self.settings(place).table.is_none() && !events.is_empty() {
-                    scene.record(Fact::Relayed { events, by, to: place });
+                    context.record(Fact::Relayed { events, by, to: place });
                 }
                 return record;
             }
         }
         let is_read = reader.is_some();
         let own = &mut self.stream_mut(place).shards[shard.index];
-        own.append(event, repeat, scene.now);
+        own.append(event, repeat, context.now);
         if is_read {
-            self.announce(shard, &record, Some(by), scene);
+            self.announce(shard, &record, Some(by), context);
         } else {
             own.pass(record.position).for_each(drop);
             let payload = self.body(shard, &record, workload);
             if self.event_name(&record) != "REMOVE" {
-                scene.deliver(
+                context.deliver(
                     by,
                     Target::Stream(place),
                     Arrived {
@@ -271,16 +271,28 @@ impl Streams {
     }
 
     /// Tells the ledger and the reader of a new record.
-    fn announce(&self, shard: ShardId, record: &Record, by: Option<Who>, scene: &mut Scene) {
-        self.record_copy(shard.stream, record, by, scene);
-        scene.advance_at(Some(scene.now + self.stream(shard.stream).retention));
-        scene.wake(&self.shard(shard).grown);
-        scene.wake(&self.stream(shard.stream).grown);
+    fn announce(
+        &self,
+        shard: ShardId,
+        record: &Record,
+        by: Option<Who>,
+        context: &mut ServiceContext,
+    ) {
+        self.record_copy(shard.stream, record, by, context);
+        context.advance_at(Some(context.now + self.stream(shard.stream).retention));
+        context.wake(&self.shard(shard).grown);
+        context.wake(&self.stream(shard.stream).grown);
     }
 
-    fn record_copy(&self, stream: PlaceId, record: &Record, by: Option<Who>, scene: &mut Scene) {
+    fn record_copy(
+        &self,
+        stream: PlaceId,
+        record: &Record,
+        by: Option<Who>,
+        context: &mut ServiceContext,
+    ) {
         let pointer = self.contents.get(&record.repeat).and_then(|content| content.carried.pointer);
-        scene.record(Fact::Stored {
+        context.record(Fact::Stored {
             copy: record.copy(stream),
             events: self.events(record),
             pointer,
@@ -308,14 +320,14 @@ impl Timed for Streams {
         self.streams.iter().filter_map(Stream::next_expiry).min()
     }
 
-    fn advance(&mut self, scene: &mut Scene) {
+    fn advance(&mut self, context: &mut ServiceContext) {
         for stream in &mut self.streams {
             let events = |record: &Record| {
                 self.contents
                     .get(&record.repeat)
                     .map_or(smallvec![record.event], |content| content.carried.events.clone())
             };
-            stream.expire(scene.now, events, |fact| scene.record(fact));
+            stream.expire(context.now, events, |fact| context.record(fact));
         }
     }
 }
@@ -326,20 +338,20 @@ impl StreamAccess for Streams {
         stream: PlaceId,
         content: Content,
         by: Who,
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) -> Option<(usize, String)> {
         let index = xxhash_rust::xxh3::xxh3_64(content.partition_key.as_bytes()) as usize
             % self.shard_count(stream);
         if let Data::Bytes(bytes) = &content.data {
-            self.stream_mut(stream).admits(index, bytes.len(), scene.now).then_some(())?;
+            self.stream_mut(stream).admits(index, bytes.len(), context.now).then_some(())?;
             if content.carried.events.is_empty() && self.reader(stream).is_some() {
-                scene.note_aside(by, Target::Stream(stream), &[]);
+                context.note_side_call(by, Target::Stream(stream), &[]);
             }
         }
         self.repeats += 1;
         let event = content.carried.events.first().copied().unwrap_or(0);
         self.contents.insert(self.repeats, content);
-        let record = self.write(ShardId { stream, index }, event, self.repeats, by, scene);
+        let record = self.write(ShardId { stream, index }, event, self.repeats, by, context);
         Some((index % self.settings(stream).shards as usize, record.sequence_number()))
     }
 

@@ -6,7 +6,7 @@ use dlq_drill_core::pipeline::ActorId;
 use dlq_drill_core::time::Millis;
 
 use super::{Record, ShardId, Streams};
-use crate::services::service::Scene;
+use crate::services::service::ServiceContext;
 
 impl Streams {
     /// The position of the oldest record that is left, or with `since` of the first from then on.
@@ -17,17 +17,23 @@ impl Streams {
 
     /// Has `reader` start anew at `position`. What it has not read before that is skipped, and what
     /// it has read after that is a copy once more.
-    pub fn seek(&mut self, shard: ShardId, position: usize, reader: ActorId, scene: &mut Scene) {
+    pub fn seek(
+        &mut self,
+        shard: ShardId,
+        position: usize,
+        reader: ActorId,
+        context: &mut ServiceContext,
+    ) {
         if let Some(last) = position.checked_sub(1).and_then(|last| self.shard(shard).record(last))
         {
-            self.checkpoint(shard, last, Removal::Skipped, reader, scene);
+            self.checkpoint(shard, last, Removal::Skipped, reader, context);
         }
         let stream = shard.stream;
         for record in self.stream_mut(stream).shards[shard.index].rewind(position) {
-            self.record_copy(stream, &record, None, scene);
-            scene.record(Fact::Rewound { events: self.events(&record), stream });
+            self.record_copy(stream, &record, None, context);
+            context.record(Fact::Rewound { events: self.events(&record), stream });
         }
-        scene.advance_at(self.stream(stream).next_expiry());
+        context.advance_at(self.stream(stream).next_expiry());
     }
 
     /// The stream's worker has asked for `records`, from `position` on. By asking for later ones than
@@ -38,7 +44,7 @@ impl Streams {
         position: usize,
         records: &[Record],
         worker: Who,
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) {
         let finished = self
             .shard(shard)
@@ -47,16 +53,16 @@ impl Streams {
             .map_or(0, |(_, end)| end.min(position));
         if let Some(last) = finished.checked_sub(1).and_then(|last| self.shard(shard).record(last))
         {
-            self.checkpoint(shard, last, Removal::Deleted, worker.actor, scene);
+            self.checkpoint(shard, last, Removal::Deleted, worker.actor, context);
         }
-        self.seek(shard, position, worker.actor, scene);
+        self.seek(shard, position, worker.actor, context);
         self.stream_mut(shard.stream).shards[shard.index].given =
             Some((worker, position + records.len()));
         for record in records {
-            scene.record(Fact::Received {
+            context.record(Fact::Received {
                 copy: record.copy(shard.stream),
                 by: worker,
-                hidden_until: scene.now,
+                hidden_until: context.now,
             });
         }
     }

@@ -25,10 +25,10 @@ use serde_json::{Value, json};
 use call::{TableError, TableRequest, visit_tables};
 
 use super::adapter::Adapter;
-use super::following::Arrived;
+use super::event_tracking::Arrived;
 use super::hosting::Hosting;
 use super::message::{Carried, Content, Data, ItemChange, Rejection};
-use super::service::{Applied, Description, Outcome, Ruling, Scene, Service, Timed};
+use super::service::{Applied, Description, Outcome, Ruling, Service, ServiceContext, Timed};
 use crate::control::Abort;
 use call::{Change, ItemWrite, TableCall};
 use engine::Engine;
@@ -128,19 +128,19 @@ impl Tables {
         call: &TableCall,
         write: &ItemWrite,
         old: Option<Value>,
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) -> Events {
         let (by, to) = (call.by, Target::Place(write.table));
         let new = self.item(write.table, &write.keys);
         let mut held = |item: &Option<Value>| {
             item.as_ref()
-                .map(|item| scene.mentioned(item.to_string().as_bytes()))
+                .map(|item| context.mentioned(item.to_string().as_bytes()))
                 .unwrap_or_default()
         };
         let (before, after) = (held(&old), held(&new));
         let key = write.keys.to_string();
         let gone: Events = before.into_iter().filter(|event| !after.contains(event)).collect();
-        scene.withdraw(by, to, &gone, &key, new.is_some());
+        context.withdraw(by, to, &gone, &key, new.is_some());
         let mut written: Events =
             write.events.iter().copied().filter(|event| after.contains(event)).collect();
         let has_stream = self
@@ -150,11 +150,11 @@ impl Tables {
             .any(|stream| stream.table.as_deref() == Some(self.name(write.table)));
         match &new {
             Some(_) if has_stream => {
-                scene
+                context
                     .common
                     .reshaped
                     .extend(written.iter().filter(|_| self.pipeline.own_code.contains(&by.actor)));
-                scene.relay(by, write.table, &written);
+                context.relay(by, write.table, &written);
             }
             Some(item) => {
                 let how = if write.change == Change::Accumulate && old != new {
@@ -162,10 +162,10 @@ impl Tables {
                 } else {
                     Write::Replaces
                 };
-                if how == Write::Adds && written.is_empty() && scene.is_sink(to) {
-                    scene.record(Fact::Totalled { by, to });
+                if how == Write::Adds && written.is_empty() && context.is_sink(to) {
+                    context.record(Fact::Totalled { by, to });
                 }
-                written = scene.deliver(
+                written = context.deliver(
                     by,
                     to,
                     Arrived {
@@ -177,17 +177,17 @@ impl Tables {
                     },
                 );
             }
-            None if gone.is_empty() && scene.is_sink(to) => scene.note_aside(by, to, &[]),
+            None if gone.is_empty() && context.is_sink(to) => context.note_side_call(by, to, &[]),
             None => {}
         }
-        self.note_expiry(write, new.as_ref(), call.request.caller_time, scene);
+        self.note_expiry(write, new.as_ref(), call.request.caller_time, context);
         if old != new {
             self.stream(
                 by,
                 write.table,
                 &written,
                 ItemChange { keys: write.keys.clone(), old, new, has_expired: false },
-                scene,
+                context,
             );
         }
         written
@@ -199,7 +199,7 @@ impl Tables {
         table: PlaceId,
         events: &Events,
         change: ItemChange,
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) {
         let name = self.name(table);
         let partition_key: Arc<str> =
@@ -213,7 +213,7 @@ impl Tables {
                 partition_key: partition_key.clone(),
                 data: Data::Change(Box::new(change.clone())),
             };
-            scene.append(self.pipeline.place_id(stream), content, by);
+            context.append(self.pipeline.place_id(stream), content, by);
         }
     }
 
@@ -223,7 +223,7 @@ impl Tables {
         write: &ItemWrite,
         item: Option<&Value>,
         caller_time: Option<u64>,
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) {
         let attribute = self.spec.tables[self.name(write.table)].ttl.as_ref();
         let Some(value) = attribute.zip(item).map(|(attribute, item)| &item[attribute]) else {
@@ -232,36 +232,41 @@ impl Tables {
         let Some(second) = value["N"].as_str().and_then(|number| number.parse::<f64>().ok()) else {
             return;
         };
-        let left = second - caller_time.unwrap_or((EPOCH + scene.now) / 1000) as f64;
-        let at = ((left * 1000.0) as Millis).saturating_add(scene.now + EXPIRY_LAG);
+        let left = second - caller_time.unwrap_or((EPOCH + context.now) / 1000) as f64;
+        let at = ((left * 1000.0) as Millis).saturating_add(context.now + EXPIRY_LAG);
         // One in milliseconds, by mistake, is thousands of years away.
         if at <= self.spec.end_of_time() {
             self.expiries.insert(
-                (at, scene.common.next_serial()),
+                (at, context.common.next_serial()),
                 (write.table, write.keys.clone(), value.clone()),
             );
-            scene.advance_at(Some(at));
+            context.advance_at(Some(at));
         }
     }
 
     /// Records that none of `call` took effect.
-    fn record_failure(&self, call: &TableCall, rejection: &Rejection, scene: &mut Scene) {
+    fn record_failure(
+        &self,
+        call: &TableCall,
+        rejection: &Rejection,
+        context: &mut ServiceContext,
+    ) {
         for table in call
             .tables
             .iter()
             .filter(|table| call.writes.iter().all(|write| write.table != **table))
         {
-            scene.refuse(call.by, Target::Place(*table), &[], rejection, false);
+            context.refuse(call.by, Target::Place(*table), &[], rejection, false);
         }
         for write in &call.writes {
             let to = Target::Place(write.table);
-            let there = (rejection.why == Refusal::ConditionFailed && scene.is_sink(to))
+            let there = (rejection.why == Refusal::ConditionFailed && context.is_sink(to))
                 .then(|| self.item(write.table, &write.keys))
                 .flatten();
             let payload = there.as_ref().map(typed::plain).unwrap_or_default();
-            let held = scene.mentioned(payload.as_bytes());
+            let held = context.mentioned(payload.as_bytes());
             if !write.events.is_empty() && write.events.iter().all(|event| held.contains(event)) {
-                scene.deliver(
+                context.deliver(
                     call.by,
                     to,
                     Arrived {
@@ -274,15 +279,15 @@ impl Tables {
                 );
                 continue;
             }
-            if scene.supersede(call.by, to, &write.events, &write.keys.to_string(), &held) {
+            if context.supersede(call.by, to, &write.events, &write.keys.to_string(), &held) {
                 continue;
             }
-            let is_guilty = |event: &_| scene.workload.poison(*event).is_some();
+            let is_guilty = |event: &_| context.workload.poison(*event).is_some();
             let is_innocent = rejection.why.is_permanent()
                 && call.writes.len() > 1
                 && !write.events.iter().any(is_guilty);
             let events = if write.change == Change::Delete { &[][..] } else { &write.events };
-            scene.refuse(
+            context.refuse(
                 call.by,
                 to,
                 events,
@@ -296,11 +301,11 @@ impl Tables {
         &mut self,
         call: &mut TableCall,
         rulings: &[Ruling],
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) -> Result<(Value, Events), TableError> {
         let mut puts = call.writes.iter().filter(|write| write.change != Change::Delete);
         if let Some(rejection) =
-            puts.find_map(|write| scene.poison_among(Target::Place(write.table), &write.events))
+            puts.find_map(|write| context.poison_among(Target::Place(write.table), &write.events))
         {
             return Err(rejection.into());
         } else if !rulings.is_empty() && rulings.iter().all(|ruling| *ruling == Ruling::Throttle) {
@@ -311,7 +316,7 @@ impl Tables {
         let is_batch = call.request.operation == "BatchWriteItem";
         let unprocessed = is_batch
             .then(|| call::hold_back(&mut call.request.body, refusals().map(|why| why.is_some())));
-        self.renew_token(&mut call.request.body, scene.now);
+        self.renew_token(&mut call.request.body, context.now);
         let before: Vec<_> =
             call.writes.iter().map(|write| self.item(write.table, &write.keys)).collect();
         let is_all_held_back = !rulings.is_empty() && !rulings.contains(&Ruling::Apply);
@@ -326,9 +331,9 @@ impl Tables {
             match refusal {
                 Some(why) => {
                     let to = Target::Place(write.table);
-                    scene.refuse(call.by, to, &write.events, &why.into(), true);
+                    context.refuse(call.by, to, &write.events, &why.into(), true);
                 }
-                None => taken.extend(self.record(call, write, old, scene)),
+                None => taken.extend(self.record(call, write, old, context)),
             }
         }
         if let Some(unprocessed) = unprocessed {
@@ -347,7 +352,7 @@ impl Service for Tables {
         &mut self,
         mut request: TableRequest,
         by: Who,
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) -> (TableCall, Description) {
         let mut tables = Vec::new();
         visit_tables(&mut request.body, |name| tables.push(self.pipeline.place_id(name)));
@@ -355,7 +360,7 @@ impl Service for Tables {
             table: self.pipeline.place_id(name),
             keys: call::keys(&self.spec.tables[name], fields),
             change,
-            events: scene.mentioned(fields.to_string().as_bytes()),
+            events: context.mentioned(fields.to_string().as_bytes()),
         };
         let writes: Vec<ItemWrite> = call::parts(&request).into_iter().map(write).collect();
         let is_batch = request.operation == "BatchWriteItem" && writes.len() <= 25;
@@ -380,13 +385,23 @@ impl Service for Tables {
         (TableCall { request, by, tables, writes }, description)
     }
 
-    fn touches_event(&mut self, call: &TableCall, entry: Option<usize>, _: &mut Scene) -> bool {
+    fn touches_event(
+        &mut self,
+        call: &TableCall,
+        entry: Option<usize>,
+        _: &mut ServiceContext,
+    ) -> bool {
         let writes = entry.map_or(&call.writes[..], |index| &call.writes[index..=index]);
         writes.iter().any(|write| !write.events.is_empty())
     }
 
-    fn refuse(&mut self, call: TableCall, refused: Refused, scene: &mut Scene) -> Self::Reply {
-        self.record_failure(&call, &refused.into(), scene);
+    fn refuse(
+        &mut self,
+        call: TableCall,
+        refused: Refused,
+        context: &mut ServiceContext,
+    ) -> Self::Reply {
+        self.record_failure(&call, &refused.into(), context);
         Err(Rejection::from(refused).into())
     }
 
@@ -394,23 +409,23 @@ impl Service for Tables {
         &mut self,
         mut call: TableCall,
         rulings: &[Ruling],
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) -> Applied<Self> {
         if self.engine.is_none() {
             match self.open() {
                 Ok(engine) => self.engine = Some(engine),
                 Err(why) => {
-                    scene.abort(Abort::Broken(why));
+                    context.abort(Abort::Broken(why));
                     return Applied::Done(Outcome::of(Err(
                         Rejection::from(Refusal::Unavailable).into()
                     )));
                 }
             }
         }
-        Applied::Done(match self.carry_out(&mut call, rulings, scene) {
+        Applied::Done(match self.carry_out(&mut call, rulings, context) {
             Ok((reply, taken)) => Outcome { taken, ..Outcome::of(Ok(reply)) },
             Err(error) => {
-                self.record_failure(&call, &error.rejection, scene);
+                self.record_failure(&call, &error.rejection, context);
                 Outcome::of(Err(error))
             }
         })
@@ -423,8 +438,9 @@ impl Timed for Tables {
     }
 
     /// An item that expires has been delivered all the same: its owner meant it to go.
-    fn advance(&mut self, scene: &mut Scene) {
-        while let Some(due) = self.expiries.first_entry().filter(|entry| entry.key().0 <= scene.now)
+    fn advance(&mut self, context: &mut ServiceContext) {
+        while let Some(due) =
+            self.expiries.first_entry().filter(|entry| entry.key().0 <= context.now)
         {
             let (table, keys, value) = due.remove();
             let attribute = self.spec.tables[self.name(table)].ttl.as_deref().unwrap_or_default();
@@ -438,7 +454,13 @@ impl Timed for Tables {
                     .call("DeleteItem", &json!({"TableName": self.name(table), "Key": keys}))
                     .expect("the item has just been read");
                 let change = ItemChange { keys, old: Some(item), new: None, has_expired: true };
-                self.stream(Who::platform(ActorId::PRODUCER), table, &Events::new(), change, scene);
+                self.stream(
+                    Who::platform(ActorId::PRODUCER),
+                    table,
+                    &Events::new(),
+                    change,
+                    context,
+                );
             }
         }
     }

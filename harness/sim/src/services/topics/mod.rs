@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 use super::adapter::Adapter;
 use super::intake::{Inlet, Taking};
 use super::message::{Message, Rejection};
-use crate::services::service::Scene;
+use crate::services::service::ServiceContext;
 use dlq_drill_core::time::timestamp;
 
 pub(super) static ADAPTER: Adapter = Adapter { kind: &TOPIC, api: Some(wire::API), client: &Sns };
@@ -86,8 +86,8 @@ impl Inlet for Sns {
         }
     }
 
-    fn take(&self, taking: Taking<'_>, scene: &mut Scene) -> Result<Events, Rejection> {
-        Ok(taking.deliver_or(publish, scene))
+    fn take(&self, taking: Taking<'_>, context: &mut ServiceContext) -> Result<Events, Rejection> {
+        Ok(taking.deliver_or(publish, context))
     }
 }
 
@@ -97,15 +97,15 @@ fn unique_id(message: &Message) -> Arc<str> {
     message.unique_id.clone().unwrap_or_else(of_content)
 }
 
-fn publish(taking: &Taking<'_>, scene: &mut Scene) {
+fn publish(taking: &Taking<'_>, context: &mut ServiceContext) {
     let &Taking { by, place: topic, ref message, ref carried, ref receipt } = taking;
     let (spec, pipeline, workload) =
-        (scene.common.spec.clone(), scene.common.pipeline.clone(), scene.workload);
+        (context.common.spec.clone(), context.common.pipeline.clone(), context.workload);
     let name = pipeline.place(topic).name.as_str();
     let settings = &spec.topics[name];
     let unique_id = settings.fifo.then(|| unique_id(message));
     let mut wrapped: Option<Bytes> = None;
-    scene.relay(by, topic, &carried.events);
+    context.relay(by, topic, &carried.events);
     let forwarders = pipeline.forwarders.iter().filter(|forwarder| forwarder.owner == topic);
     for (forwarder, subscription) in forwarders.zip(&settings.subscriptions) {
         if let Some(filter) = &subscription.filter {
@@ -122,7 +122,7 @@ fn publish(taking: &Taking<'_>, scene: &mut Scene) {
             let as_made = |event: EventId| {
                 accepts(workload.body(event).as_bytes(), for_filter(workload.attributes(event)))
             };
-            scene.sift(forwarder.route, &carried.events, is_accepted, as_made);
+            context.sift(forwarder.route, &carried.events, is_accepted, as_made);
             if !is_accepted {
                 continue;
             }
@@ -139,14 +139,14 @@ fn publish(taking: &Taking<'_>, scene: &mut Scene) {
                 envelope(
                     &spec.arn(name),
                     &receipt.id,
-                    &timestamp(scene.now),
+                    &timestamp(context.now),
                     message,
-                    settings.fifo.then(|| scene.common.next_serial()),
+                    settings.fifo.then(|| context.common.next_serial()),
                 )
             };
             copy.body = wrapped.get_or_insert_with(envelope).clone();
         }
-        scene.post(by, forwarder.place, carried.clone(), copy);
+        context.post(by, forwarder.place, carried.clone(), copy);
     }
 }
 

@@ -109,7 +109,7 @@ async fn answer(request: &AwsRequest<'_>) -> Served {
                     Refusal::InvalidRequest,
                     "Two or more batch entries in the request have the same Id.",
                 );
-                kernel.in_scene(|scene| scene.refuse(caller.who, to, &[], &rejection, false));
+                kernel.in_context(|context| context.refuse(caller.who, to, &[], &rejection, false));
                 return Ok(query_error(400, "BatchEntryIdsNotDistinct", rejection.words()));
             }
             let put = Put {

@@ -66,7 +66,7 @@ pub(super) fn error_words(error: &[u8]) -> String {
 }
 
 impl RuntimeApi {
-    /// Also gives where the runtime's asks come out.
+    /// Also gives the receiver of the runtime's requests for its next invocation.
     pub fn new() -> (Self, mpsc::UnboundedReceiver<Ask>) {
         let (asks, asked) = mpsc::unbounded_channel();
         (Self { asks, current: Mutex::default() }, asked)

@@ -1,13 +1,15 @@
 //! Fast-forwarding through repeated failures.
 //!
-//! A message that fails every 30 seconds for three days is tried 8,640 times. While the run is
-//! [calm](calm) and its tries make a steady [streak](streak), a *leap* passes over many of them, and
-//! assumes that they fail too. Each leap grows with the calm before it, real tries lie between
-//! leaps and before every boundary, and any disturbance ends a leap at once. Where the code is
-//! the user's, a few [witnesses](witnesses) do not leap.
+//! A message that fails every 30 seconds for three days is tried 8,640 times. While the run is in
+//! [steady failure](steady_failure) and the message's tries make an even [streak](streak), a
+//! *fast-forward* passes over many of them, and assumes that they fail too. The longer the failure
+//! has been steady, the longer a fast-forward may be. Real tries lie between fast-forwards and
+//! before every boundary, such as an expiry. A *disturbance*, which is anything but a failure that
+//! has been seen before, ends one at once. Where the code is the user's, a few
+//! [witnesses](witnesses) are really tried every time.
 
-mod calm;
 mod queue;
+mod steady_failure;
 mod streak;
 mod witnesses;
 
@@ -23,8 +25,8 @@ use super::Kernel;
 use super::state::{Setup, State};
 use crate::control::Trouble;
 use crate::services::sqs::Queues;
-use calm::Calm;
 use queue::Source;
+use steady_failure::SteadyFailure;
 use streak::Streak;
 use witnesses::{AmongBatches, InQueue};
 
@@ -51,16 +53,16 @@ struct Tally {
     tries: u64,
     invocations: u64,
     errors: u64,
-    /// How long its last leap was.
-    leapt: Millis,
+    /// How long its last fast-forward was.
+    last_skip: Millis,
 }
 
-pub(super) struct Assuming {
-    calm: Calm,
+pub(super) struct FastForwarder {
+    steady: SteadyFailure,
     disturbances: u64,
     disturbed: Arc<Notify>,
-    /// How many batches of streams are leaping, and wait for that.
-    leaping_batches: usize,
+    /// How many batches of streams or topics are being fast-forwarded, and so wait for `disturbed`.
+    skipping_batches: usize,
     witnesses: AmongBatches,
     sources: Vec<Source>,
     /// By actor.
@@ -72,21 +74,21 @@ pub(super) struct Assuming {
 pub(crate) struct Retries {
     streak: Streak,
     disturbances: u64,
-    /// What it is known by, if it may be a witness.
+    /// Identifies the batch to the choice of witnesses, for as long as it lives.
     token: Option<Arc<()>>,
 }
 
-impl Assuming {
+impl FastForwarder {
     pub fn new(setup @ Setup { spec, pipeline, workload, .. }: &Setup) -> Self {
         let source = |relay: &Relay| {
             let has_witnesses = setup.has_witnesses(pipeline.actor_id(&relay.name));
             Source::of(relay, spec, pipeline, has_witnesses.then(|| InQueue::new(workload)))
         };
         Self {
-            calm: Calm::new(spec, pipeline),
+            steady: SteadyFailure::new(spec, pipeline),
             disturbances: 0,
             disturbed: Arc::default(),
-            leaping_batches: 0,
+            skipping_batches: 0,
             witnesses: AmongBatches::default(),
             sources: spec.relay.iter().filter_map(source).collect(),
             tallies: vec![Tally::default(); pipeline.actors.len()],
@@ -97,10 +99,10 @@ impl Assuming {
         self.sources.iter_mut().filter(move |source| source.place == place)
     }
 
-    /// The fact for `tries` that `by` was spared in a leap of `length`.
+    /// The fact that `by` did not really make `tries`, in a fast-forward of `length`.
     fn assumed(&mut self, by: ActorId, length: Millis, tries: Vec<(CopyId, u32)>) -> Option<Fact> {
         let tally = &mut self.tallies[by.index()];
-        tally.leapt = length;
+        tally.last_skip = length;
         let count: u64 = tries.iter().map(|(_, count)| u64::from(*count)).sum();
         let in_proportion =
             |real: u64| (real as f64 * count as f64 / tally.tries.max(1) as f64).round() as u64;
@@ -114,37 +116,38 @@ impl Assuming {
 }
 
 impl State {
-    /// Follows `fact`, and ends the leaps that it disturbs.
+    /// Follows `fact`, and ends the fast-forwards that it disturbs.
     pub(super) fn follow(&mut self, fact: &Fact) {
-        let (now, assuming) = (self.now, &mut self.assuming);
-        let is_disturbed = assuming.calm.fold(&self.setup.spec, fact, now);
-        assuming
+        let (now, fast_forwarder) = (self.now, &mut self.fast_forwarder);
+        let is_disturbed = fast_forwarder.steady.fold(&self.setup.spec, fact, now);
+        fast_forwarder
             .sources
             .iter_mut()
             .for_each(|source| source.follow_messages(fact, &self.setup.pipeline));
         match fact {
-            // It is of a new calm.
+            // A disturbance starts all streaks anew, and this receive is not counted in them.
             Fact::Received { .. } | Fact::Hidden { .. } if is_disturbed => {}
-            Fact::Received { copy, by, hidden_until } => assuming
+            Fact::Received { copy, by, hidden_until } => fast_forwarder
                 .source(copy.place)
                 .for_each(|source| source.note_receive(copy.serial, by.actor, now, *hidden_until)),
             Fact::Hidden { copy, until } => {
-                assuming
+                fast_forwarder
                     .source(copy.place)
                     .for_each(|source| source.note_hidden(copy.serial, now, *until));
-                self.end_leaps(|end| end <= now);
+                self.end_fast_forwards(|end| end <= now);
             }
             Fact::Invoked { who, copies, .. } => {
-                let tally = &mut assuming.tallies[who.actor.index()];
+                let tally = &mut fast_forwarder.tallies[who.actor.index()];
                 tally.tries += copies.len() as u64;
                 tally.invocations += 1;
             }
             Fact::Ended { who, how } => {
-                assuming.tallies[who.actor.index()].errors += u64::from(how.is_error())
+                fast_forwarder.tallies[who.actor.index()].errors += u64::from(how.is_error())
             }
-            // Lambda's own writes come at a boundary, and so in time.
+            // Code that saves an event after a fast-forward might have done so during it. Lambda's
+            // own writes come at a boundary, before which the tries are real.
             Fact::Stored { by: Some(by), .. } | Fact::Relayed { by, .. } if !by.is_platform() => {
-                if let length @ 1.. = assuming.tallies[by.actor.index()].leapt {
+                if let length @ 1.. = fast_forwarder.tallies[by.actor.index()].last_skip {
                     self.setup
                         .control
                         .troubles()
@@ -154,19 +157,21 @@ impl State {
             }
             _ => {}
         }
-        for source in self.assuming.sources.iter_mut().filter(|source| source.has_changed_pace) {
+        for source in
+            self.fast_forwarder.sources.iter_mut().filter(|source| source.has_changed_pace)
+        {
             source.has_changed_pace = false;
             self.setup.control.troubles().insert(source.reader, Trouble::ChangedPace);
         }
         if is_disturbed {
-            self.end_leaps(|_| true);
-            let assuming = &mut self.assuming;
-            assuming.sources.iter_mut().for_each(Source::forget);
-            assuming.disturbances += 1;
-            if assuming.leaping_batches == 0 {
-                assuming.tallies.fill(Tally::default());
+            self.end_fast_forwards(|_| true);
+            let fast_forwarder = &mut self.fast_forwarder;
+            fast_forwarder.sources.iter_mut().for_each(Source::forget);
+            fast_forwarder.disturbances += 1;
+            if fast_forwarder.skipping_batches == 0 {
+                fast_forwarder.tallies.fill(Tally::default());
             } else {
-                assuming.disturbed.notify_waiters();
+                fast_forwarder.disturbed.notify_waiters();
             }
         }
     }
@@ -174,34 +179,38 @@ impl State {
     /// Comes before a poll of `queue` looks for messages.
     pub(super) fn before_poll(&mut self, queue: PlaceId) {
         let now = self.now;
-        self.end_leaps(|end| end <= now);
-        let (queues, Assuming { sources, calm, .. }) = self.queues_and_assuming();
+        self.end_fast_forwards(|end| end <= now);
+        let (queues, FastForwarder { sources, steady, .. }) = self.queues_and_fast_forwarder();
         for source in sources.iter_mut().filter(|source| source.place == queue) {
-            source.before_poll(queues, calm, now);
+            source.before_poll(queues, steady, now);
         }
     }
 
-    /// Ends those whose planned end `is_due`.
-    fn end_leaps(&mut self, is_due: impl Fn(Millis) -> bool) {
+    /// Ends the fast-forwards whose planned end `is_due`.
+    fn end_fast_forwards(&mut self, is_due: impl Fn(Millis) -> bool) {
         let now = self.now;
-        while let Some(index) =
-            self.assuming.sources.iter().position(|source| source.leap_end().is_some_and(&is_due))
+        while let Some(index) = self
+            .fast_forwarder
+            .sources
+            .iter()
+            .position(|source| source.fast_forward_end().is_some_and(&is_due))
         {
-            let (queues, assuming) = self.queues_and_assuming();
-            let source = &mut assuming.sources[index];
+            let (queues, fast_forwarder) = self.queues_and_fast_forwarder();
+            let source = &mut fast_forwarder.sources[index];
             let (length, tries) = source.end(queues, now);
             let (name, reader) = (source.name.clone(), source.reader);
-            let fact = assuming.assumed(reader, length, tries);
-            self.with(|queues: &mut Queues, scene| queues.wake(&name, scene));
+            let fact = fast_forwarder.assumed(reader, length, tries);
+            self.with(|queues: &mut Queues, context| queues.wake(&name, context));
             fact.into_iter().for_each(|fact| self.setup.journal.record(now, fact));
         }
     }
 }
 
 impl Kernel {
-    /// Comes before a try of the `copies` of a stream or a topic that have failed before, and may leap first.
-    /// `boundary` is when the first of them grows too old. Gives how many tries were assumed.
-    pub async fn leap(
+    /// May fast-forward before the next try of `copies`, which are of a stream or a topic and have
+    /// failed before. `boundary` is when the first of them grows too old. Gives how many tries were
+    /// assumed.
+    pub async fn fast_forward(
         &self,
         retries: &mut Retries,
         by: ActorId,
@@ -211,35 +220,36 @@ impl Kernel {
     ) -> u32 {
         let began = self.now();
         let (period, length, disturbed) = {
-            let assuming = &mut self.step().assuming;
-            if std::mem::replace(&mut retries.disturbances, assuming.disturbances)
-                != assuming.disturbances
+            let fast_forwarder = &mut self.step().fast_forwarder;
+            if std::mem::replace(&mut retries.disturbances, fast_forwarder.disturbances)
+                != fast_forwarder.disturbances
             {
                 retries.streak = Streak::default();
             }
             let is_witness = self.setup.has_witnesses(by) && {
                 let events = copies.iter().map(|copy| copy.serial as EventId);
                 let token = retries.token.get_or_insert_default();
-                assuming.witnesses.includes(token, by, events, self.workload())
+                fast_forwarder.witnesses.includes(token, by, events, self.workload())
             };
-            let may_leap = self.setup.retrying != Retrying::Every && !is_witness;
-            let period = retries.streak.period().filter(|_| may_leap);
-            let room = retries.streak.room(began, boundary.min(assuming.calm.until), tries_left);
-            let length = room.min(assuming.calm.longest_leap(began));
+            let may_fast_forward = self.setup.retrying != Retrying::Every && !is_witness;
+            let period = retries.streak.period().filter(|_| may_fast_forward);
+            let room =
+                retries.streak.room(began, boundary.min(fast_forwarder.steady.until), tries_left);
+            let length = room.min(fast_forwarder.steady.longest_fast_forward(began));
             let Some(period) = period.filter(|period| length >= 2 * period) else {
                 retries.streak.note_try(began);
                 return 0;
             };
-            assuming.leaping_batches += 1;
-            (period, length / period * period, assuming.disturbed.clone().notified_owned())
+            fast_forwarder.skipping_batches += 1;
+            (period, length / period * period, fast_forwarder.disturbed.clone().notified_owned())
         };
         let _ = tokio::time::timeout_at(self.clock.instant(began + length), disturbed).await;
         let length = (self.now() - began).next_multiple_of(period).min(length);
         let count = u32::try_from(length / period).unwrap_or(u32::MAX);
         {
             let mut state = self.step();
-            state.assuming.leaping_batches -= 1;
-            let fact = state.assuming.assumed(
+            state.fast_forwarder.skipping_batches -= 1;
+            let fact = state.fast_forwarder.assumed(
                 by,
                 length,
                 copies.iter().map(|copy| (*copy, count)).collect(),
@@ -247,7 +257,7 @@ impl Kernel {
             fact.into_iter().for_each(|fact| state.record(fact));
         }
         self.clock.sleep_until(began + length).await;
-        retries.streak.note_leap();
+        retries.streak.note_fast_forward();
         retries.streak.note_try(self.now());
         count
     }

@@ -21,7 +21,7 @@ fn endpoint_name<'a>(kernel: &Kernel, to: &'a Destination) -> &'a str {
     labels.split('.').find(is_fit).filter(|_| is_public).unwrap_or("server")
 }
 
-/// Each of these follows the name of the actor.
+/// Each of these messages is printed after the actor's name.
 pub(super) fn connection(kernel: &Kernel, to: &Destination) -> String {
     let (name, address) = (endpoint_name(kernel, to), printable(&to.to_string()).to_string());
     let mut choices = Vec::new();

@@ -49,7 +49,7 @@ pub(super) struct Monitor {
     deaths: Mutex<Deaths>,
     /// How often its `handler` has failed to load with no call made; none once it has loaded.
     failed_loads: Mutex<Option<u32>>,
-    /// By host and port: what it means if events go missing, since the program could not talk to that.
+    /// By each host and port that the program failed to talk to, what to say if events go missing.
     /// None once it has sent a request there.
     hang_ups: Mutex<BTreeMap<String, Option<String>>>,
     broken_handshake: Mutex<Option<String>>,
@@ -110,7 +110,7 @@ impl Monitor {
         }
     }
 
-    /// Whether to start its `handler` again would only cost time.
+    /// Whether its `handler` has failed to load so often that it is not worth starting again.
     pub fn cannot_load(&self) -> bool {
         self.failed_loads.lock().is_some_and(|count| count >= CRASH_LOOP)
     }
@@ -142,7 +142,8 @@ impl Monitor {
         self.hang_ups.lock().insert(to.to_string(), None);
     }
 
-    /// It has connected to `to`, and left without a request. After a handshake, that is how Node shows distrust.
+    /// It has connected to `to`, and left without a request. Node does that after a handshake if it
+    /// does not trust the certificate.
     pub fn note_hang_up(&self, to: &Destination, is_secure: bool) {
         let distrust = || {
             format!(
@@ -155,7 +156,8 @@ impl Monitor {
         self.hang_ups.lock().entry(to.to_string()).or_insert_with(meaning);
     }
 
-    /// It has left in the middle of a handshake, which is how Python's asyncio shows distrust.
+    /// It has left in the middle of a handshake, as Python's asyncio does if it does not trust the
+    /// certificate.
     pub fn note_broken_handshake(&self, to: &Destination) {
         *self.broken_handshake.lock() = Some(refusals::distrust(to.name(), "it hung up"));
     }

@@ -21,17 +21,17 @@ use tokio_util::task::TaskTracker;
 
 use super::command::{self, Setting};
 use super::connections::Connections;
-use super::follower::Follower;
 use super::monitor::{Monitor, Role, STARTUP};
 use super::pacer::Pacer;
+use super::process_clock::ProcessClock;
 use super::runtime_api::RuntimeApi;
 use super::session::Session;
-use super::stirring::Stirring;
 use super::supervisor::{self, Failed};
 use super::surroundings::Surroundings;
-use crate::control::{Abort, Dial, Reason};
+use super::wake_on_io::WakeOnIo;
+use crate::code::{BoxError, Context, Program};
+use crate::control::{Abort, Reason};
 use crate::kernel::{Instance, Kernel};
-use crate::subject::{BoxError, Context, Program};
 
 /// All the processes of one run.
 #[derive(Clone, Default)]
@@ -58,7 +58,7 @@ pub(crate) struct Launcher {
 pub(crate) struct Process {
     pub(super) session: Arc<Session>,
     /// A producer's standard input.
-    pub input: Option<Stirring<ChildStdin>>,
+    pub input: Option<WakeOnIo<ChildStdin>>,
     exit: oneshot::Receiver<Result<(), Failed>>,
     _kill: DropGuard,
 }
@@ -162,27 +162,27 @@ impl Launcher {
             folder: &command.folder(&self.host.folder),
             function: api.as_ref().map(|_| name),
         };
-        let dial = self.dial(&program, &setting)?;
-        let file = dial.as_ref().map(|dial| dial.clock.file_to_run(&program));
+        let clock = self.virtual_clock(&program, &setting)?;
+        let file = clock.as_ref().map(|clock| clock.file_to_run(&program));
         let mut process = setting.prepare(file.as_ref().unwrap_or(&program), command);
         // What a function leaves in its temporary folder goes with its environment.
         let scratch = api.as_ref().filter(|_| !command.env.contains_key("TMPDIR"));
         let scratch =
             scratch.map(|_| tempfile::Builder::new().prefix("dlq-drill-").tempdir()).transpose()?;
         process.envs(scratch.iter().map(|folder| ("TMPDIR", folder.path())));
-        if let Some(dial) = &dial {
+        if let Some(clock) = &clock {
             let preloaded = command.env.get("LD_PRELOAD").map(|it| setting.fill(it).into());
             let preloaded = preloaded.or(std::env::var_os("LD_PRELOAD"));
-            dial.clock.attach(process.as_std_mut(), &program, preloaded);
+            clock.attach(process.as_std_mut(), &program, preloaded);
         }
         process.stdin(if *role == Role::Producer { Stdio::piped() } else { Stdio::null() });
         let (mut group, output, network) = enclosure.start(process)?;
 
         let number = self.launches.fetch_add(1, Ordering::Relaxed) + 1;
-        let follower = Follower::new(&self.monitor, dial, group.members());
-        self.host.pacer.add(&follower);
-        let input = group.take_input().map(|input| Stirring::new(input, &follower));
-        let session = Session::open(&self.monitor, number, caller, api, follower);
+        let process_clock = ProcessClock::new(&self.monitor, clock, group.members());
+        self.host.pacer.add(&process_clock);
+        let input = group.take_input().map(|input| WakeOnIo::new(input, &process_clock));
+        let session = Session::open(&self.monitor, number, caller, api, process_clock);
         let kill = self.host.closing.child_token();
         let (tell, exit) = oneshot::channel();
         let connections = Connections::new(&session, surroundings, own_ports, network);
@@ -194,7 +194,11 @@ impl Launcher {
     }
 
     /// A virtual clock for one process of `program`, if it can have one.
-    fn dial(&self, program: &Path, setting: &Setting<'_>) -> io::Result<Option<Arc<Dial>>> {
+    fn virtual_clock(
+        &self,
+        program: &Path,
+        setting: &Setting<'_>,
+    ) -> io::Result<Option<Arc<dlq_drill_clock::Clock>>> {
         let Monitor { kernel, actor, .. } = &*self.monitor;
         let skipping = kernel.control().skipping();
         if let Some(why) =
@@ -208,9 +212,9 @@ impl Launcher {
         let Surroundings { sandbox, routes, .. } = setting.surroundings;
         let ports = routes.played_ports(setting.own_ports);
         let clock = Clock::new(sandbox.folder(), calendar(0), &ports)?;
-        let dial = Arc::new(Dial { clock });
-        skipping.add(&dial);
-        Ok(Some(dial))
+        let clock = Arc::new(clock);
+        skipping.add(&clock);
+        Ok(Some(clock))
     }
 
     pub fn host(&self) -> &Host {
@@ -242,7 +246,7 @@ impl Process {
                 .has_called
                 .run_until_cancelled(kernel.clock().sleep(kernel.spec().patience.0))
                 .await;
-            let _waiting = session.attention.wait();
+            let _waiting = session.waits.wait();
             std::future::pending().await
         }
     }

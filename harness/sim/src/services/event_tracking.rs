@@ -1,4 +1,4 @@
-//! Following events into and out of the services: what a payload is a copy of, what it delivers,
+//! Tracking events into and out of the services: what a payload is a copy of, what it delivers,
 //! and what a filter's answer means. Every service asks these, so they agree with each other.
 
 use dlq_drill_core::facts::{
@@ -14,7 +14,7 @@ use smallvec::smallvec;
 
 use super::common::{Common, Payload};
 use super::message::{Carried, Message, Parcel, Rejection};
-use super::service::Scene;
+use super::service::ServiceContext;
 
 /// How many layers of JSON in strings are searched for an object's key.
 const DEEPEST_POINTER: usize = 4;
@@ -31,7 +31,7 @@ pub(super) struct Arrived<'a> {
     pub how: Write,
 }
 
-impl Scene<'_> {
+impl ServiceContext<'_> {
     pub(super) fn is_sink(&self, to: Target) -> bool {
         let Common { spec, pipeline, .. } = &*self.common;
         let is_only_unread = || to.is_sqs() && !spec.queues[pipeline.name_of(to)].sink;
@@ -184,7 +184,7 @@ impl Scene<'_> {
         Arrived { events, payload, key, labels, how }: Arrived,
     ) -> Events {
         if !self.is_sink(to) || events.is_empty() {
-            self.note_aside(by, to, events);
+            self.note_side_call(by, to, events);
             return Events::new();
         }
         let spec = self.common.spec.clone();
@@ -209,8 +209,9 @@ impl Scene<'_> {
         delivered
     }
 
-    /// Records a conditional write of `events` that was refused, if what it met under `key` has made it out
-    /// of date: a later event under a key of the same values. That is the same as to be written and replaced.
+    /// Records a conditional write of `events` that was refused, if what it met under `key` has
+    /// made it out of date: a later event under a key of the same values. That is the same as to be
+    /// written and replaced.
     pub(super) fn supersede(
         &mut self,
         by: Who,
@@ -250,7 +251,7 @@ impl Scene<'_> {
     }
 
     /// Records a write that is neither a delivery nor a copy, if it could explain a loss.
-    pub(super) fn note_aside(&mut self, by: Who, to: Target, events: &[EventId]) {
+    pub(super) fn note_side_call(&mut self, by: Who, to: Target, events: &[EventId]) {
         if !events.is_empty() || (self.is_on_a_route(to) && !by.is_platform()) {
             let contact = if events.is_empty() { Contact::Unrecognised } else { Contact::Stored };
             self.record(Fact::Called { events: events.into(), by, to, contact, error: None });
@@ -260,7 +261,7 @@ impl Scene<'_> {
     /// Records that a place which passes events on has taken these.
     pub(super) fn relay(&mut self, by: Who, to: PlaceId, events: &[EventId]) {
         match events {
-            [] => self.note_aside(by, Target::Place(to), events),
+            [] => self.note_side_call(by, Target::Place(to), events),
             _ => self.record(Fact::Relayed { events: events.into(), by, to }),
         }
     }

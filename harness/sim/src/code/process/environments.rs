@@ -14,9 +14,9 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc};
 use super::launcher::{Launcher, Process};
 use super::monitor::STARTUP;
 use super::runtime_api::{Ask, RuntimeApi};
+use crate::code::BoxError;
 use crate::control::Reason;
 use crate::kernel::Instance;
-use crate::subject::BoxError;
 
 /// Lambda would start a thousand, and one machine cannot. Invocations past these wait their turn.
 const MOST_ENVIRONMENTS: usize = 64;

@@ -96,7 +96,7 @@ impl Connections {
     }
 
     fn handle(&mut self, attempt: Attempt) {
-        self.session.follower.stir();
+        self.session.process_clock.note_wake();
         match attempt {
             Attempt::Connection(stream, to) => self.route(stream, to),
             Attempt::Refused(to) if !to.is_local => self.refuse_connection(&to),
@@ -134,7 +134,7 @@ impl Connections {
             Err(error) => return self.refuse(&format!("lost a connection ({error})")),
         };
         let _ = stream.set_nodelay(true);
-        session.follower.note_connection(to.address);
+        session.process_clock.note_connection(to.address);
         let route = routes.find(&to, &self.own_ports);
         let caller = session.caller.lock().clone();
         let visit = |to| Visit { session, surroundings: self.surroundings.clone(), to, caller };

@@ -14,7 +14,7 @@ pub(super) struct Streak {
     total: Millis,
     shortest: Millis,
     longest: Millis,
-    /// None at first, and after a leap, which leaves no gap to measure.
+    /// None at first, and after a fast-forward, which leaves no gap to measure.
     last_try: Option<Millis>,
 }
 
@@ -31,7 +31,7 @@ impl Streak {
         self.last_try
     }
 
-    pub fn note_leap(&mut self) {
+    pub fn note_fast_forward(&mut self) {
         self.last_try = None;
     }
 
@@ -40,13 +40,13 @@ impl Streak {
         self.longest <= gap && self.last_try.is_some_and(|last| now - last <= gap)
     }
 
-    /// The mean time between tries, once there have been enough, and one since the last leap.
+    /// The mean time between tries, once there have been enough, and one since the last fast-forward.
     pub fn period(&self) -> Option<Millis> {
         let is_steady = self.gaps + 1 >= REAL_TRIES && self.last_try.is_some();
         is_steady.then(|| (self.total / u64::from(self.gaps)).max(1))
     }
 
-    /// The longest leap from `from` that leaves real tries before `boundary`, and before the
+    /// The longest fast-forward from `from` that leaves real tries before `boundary`, and before the
     /// `tries_left` run out. It is none if there is doubt which of those would come first.
     pub fn room(&self, from: Millis, boundary: Millis, tries_left: Option<u32>) -> Millis {
         let Some(period) = self.period() else { return 0 };
@@ -73,11 +73,11 @@ mod tests {
     }
 
     #[test]
-    fn twenty_real_tries_come_first_and_one_follows_each_leap() {
+    fn twenty_real_tries_come_first_and_one_follows_each_fast_forward() {
         assert_eq!(streak((0..19).map(|it| it * 30)).period(), None);
         let mut steady = streak((0..20).map(|it| it * 30));
         assert_eq!(steady.period(), Some(30));
-        steady.note_leap();
+        steady.note_fast_forward();
         assert_eq!(steady.period(), None);
         steady.note_try(9000);
         assert_eq!(steady.period(), Some(30));

@@ -6,13 +6,13 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use dlq_drill_clock::{Asleep, Awake, Watch};
+use dlq_drill_clock::{Asleep, Awake, Clock as VirtualClock, Watch};
 use dlq_drill_core::time::{Millis, calendar};
 use dlq_drill_sandbox::Members;
 use parking_lot::Mutex;
 
 use super::monitor::Monitor;
-use crate::control::{Dial, Holder, Reason, Skipping};
+use crate::control::{Holder, Reason, Skipping};
 
 /// How long a process may wait in a way that cannot be seen before it goes by the real clock's rules.
 const LONGEST_UNSEEN: Duration = Duration::from_secs(2);
@@ -20,9 +20,9 @@ const LONGEST_UNSEEN: Duration = Duration::from_secs(2);
 const SETTLING_CPU: Duration = Duration::from_millis(20);
 const SETTLING_WALL: Duration = Duration::from_secs(1);
 
-pub(super) struct Follower {
+pub(super) struct ProcessClock {
     monitor: Arc<Monitor>,
-    dial: Option<Arc<Dial>>,
+    clock: Option<Arc<VirtualClock>>,
     state: Mutex<State>,
 }
 
@@ -31,13 +31,13 @@ struct State {
     watch: Option<Watch>,
     members: Option<Members>,
     connections: u32,
-    stirs: u64,
+    wakes: u64,
     is_frozen: bool,
     unseen_since: Option<Instant>,
 }
 
 /// The process is frozen until this is dropped.
-pub(super) struct Frozen<'a>(&'a Follower);
+pub(super) struct Frozen<'a>(&'a ProcessClock);
 
 /// Waits between looks at a process that is awake. Most are asleep again sooner than tokio's timers tell.
 #[derive(Default)]
@@ -60,10 +60,10 @@ pub(super) async fn hear_out() {
     tokio::task::yield_now().await;
 }
 
-impl Follower {
+impl ProcessClock {
     pub fn new(
         monitor: &Arc<Monitor>,
-        dial: Option<Arc<Dial>>,
+        clock: Option<Arc<VirtualClock>>,
         members: Option<Members>,
     ) -> Arc<Self> {
         let watch = members.and_then(|members| Watch::new(members.first));
@@ -71,20 +71,21 @@ impl Follower {
             watch,
             members,
             connections: 0,
-            stirs: 0,
+            wakes: 0,
             is_frozen: false,
             unseen_since: None,
         };
-        Arc::new(Self { monitor: monitor.clone(), dial, state: Mutex::new(state) })
+        Arc::new(Self { monitor: monitor.clone(), clock, state: Mutex::new(state) })
     }
 
     fn skipping(&self) -> &Skipping {
         self.monitor.kernel.control().skipping()
     }
 
-    /// Whether the drill goes by what it sees of the process, and not by the real clock's rules.
-    pub fn is_followed(&self) -> bool {
-        self.dial.is_some() && !self.skipping().has_real_clock(self.monitor.actor)
+    /// Whether the drill watches the process's threads to tell when it sleeps. If not, the rules in
+    /// `real_clock` apply.
+    pub fn is_watched(&self) -> bool {
+        self.clock.is_some() && !self.skipping().has_real_clock(self.monitor.actor)
     }
 
     /// How far the clock of the code that calls is ahead of the scenario's calendar, in milliseconds.
@@ -93,7 +94,7 @@ impl Follower {
         let since_1970 = |time: std::time::SystemTime| {
             time.duration_since(std::time::UNIX_EPOCH).unwrap_or_default().as_millis() as i64
         };
-        let is_virtual = self.dial.as_ref().is_some_and(|dial| dial.clock.connections() > 0);
+        let is_virtual = self.clock.as_ref().is_some_and(|clock| clock.connections() > 0);
         (!is_virtual).then(|| {
             since_1970(std::time::SystemTime::now())
                 - since_1970(calendar(self.monitor.kernel.now()))
@@ -102,26 +103,27 @@ impl Follower {
 
     /// Whether its clock lets time jump while it waits for a reply from `address`.
     pub fn takes_for_drill(&self, address: SocketAddr) -> bool {
-        self.dial.as_ref().is_some_and(|dial| dial.clock.is_drill(address))
+        self.clock.as_ref().is_some_and(|clock| clock.is_drill(address))
     }
 
-    /// It has connected to `address`. Code that did so unseen does not follow the clock either.
+    /// It has connected to `address`. If the preloaded library did not see that, the code bypasses
+    /// the C library, and so the virtual clock too.
     pub fn note_connection(&self, address: SocketAddr) {
         if !self.takes_for_drill(address) {
             return;
         }
         let mut state = self.state.lock();
         state.connections += 1;
-        if self.dial.as_ref().is_some_and(|dial| dial.clock.connections() < state.connections) {
+        if self.clock.as_ref().is_some_and(|clock| clock.connections() < state.connections) {
             self.monitor
                 .fall_back("its calls come from code that does not use the C library".into());
         }
     }
 
     /// It has been heard from, or is about to be woken.
-    pub fn stir(&self) {
-        self.state.lock().stirs += 1;
-        self.skipping().stir();
+    pub fn note_wake(&self) {
+        self.state.lock().wakes += 1;
+        self.skipping().note_wake();
     }
 
     pub fn freeze(&self) -> Frozen<'_> {
@@ -134,7 +136,7 @@ impl Follower {
     /// When each of its waits began, and is to end. A frozen process is waiting for nothing.
     pub fn waits(&self) -> Vec<std::ops::Range<Millis>> {
         let is_live = !self.state.lock().is_frozen && !self.is_closed();
-        let waits = self.dial.iter().filter(|_| is_live).flat_map(|dial| dial.clock.waits());
+        let waits = self.clock.iter().filter(|_| is_live).flat_map(|clock| clock.waits());
         waits.map(|wait| wait.start.as_millis() as Millis..wait.end.as_millis() as Millis).collect()
     }
 
@@ -148,22 +150,21 @@ impl Follower {
         self.state.lock().members.is_none()
     }
 
-    /// Whether it has a virtual clock whose waits must be ended for it, though it is not followed.
+    /// Whether it has a virtual clock whose waits must be ended for it, though it is not watched.
     pub fn needs_waking(&self) -> bool {
-        self.dial.is_some() && !self.is_followed()
+        self.clock.is_some() && !self.is_watched()
     }
 
-    /// Wakes what is due in it, and says when more is. An error says why time may not jump, if that is
-    /// worth telling.
+    /// Ends its waits that are due, and gives the time of the next. An error means that it is awake,
+    /// with the reason if that is worth telling.
     pub fn look(&self) -> Result<Asleep, Option<Holder>> {
         let mut state = self.state.lock();
-        let Some(dial) = self.dial.as_ref().filter(|_| !state.is_frozen) else { return Ok(None) };
-        if !self.is_followed() {
-            let _ = dial.clock.wake_due();
+        let Some(clock) = self.clock.as_ref().filter(|_| !state.is_frozen) else { return Ok(None) };
+        if !self.is_watched() {
+            let _ = clock.wake_due();
             return Ok(None);
         }
-        let why = match state.watch.as_mut().map_or(Ok(None), |watch| watch.look(Some(&dial.clock)))
-        {
+        let why = match state.watch.as_mut().map_or(Ok(None), |watch| watch.look(Some(clock))) {
             Ok(next) => {
                 state.unseen_since = None;
                 return Ok(next);
@@ -186,12 +187,12 @@ impl Follower {
     /// a handler does not wait for thus loses its race with the handler's return every time.
     pub async fn settle(&self) {
         let look = || {
-            let State { watch, stirs, .. } = &mut *self.state.lock();
+            let State { watch, wakes, .. } = &mut *self.state.lock();
             let watch = watch.as_mut()?;
-            Some((watch.look(None).is_ok(), watch.cpu_time(), *stirs))
+            Some((watch.look(None).is_ok(), watch.cpu_time(), *wakes))
         };
         let (began, mut first_cpu, mut naps) = (Instant::now(), None, Naps::default());
-        while let Some((is_asleep, cpu, stirs)) = look() {
+        while let Some((is_asleep, cpu, wakes)) = look() {
             if began.elapsed() > SETTLING_WALL || cpu > *first_cpu.get_or_insert(cpu) + SETTLING_CPU
             {
                 return;
@@ -200,7 +201,7 @@ impl Follower {
                 continue;
             }
             hear_out().await;
-            if self.state.lock().stirs == stirs {
+            if self.state.lock().wakes == wakes {
                 return;
             }
         }
@@ -209,7 +210,7 @@ impl Follower {
 
 impl Drop for Frozen<'_> {
     fn drop(&mut self) {
-        self.0.stir();
+        self.0.note_wake();
         let mut state = self.0.state.lock();
         state.is_frozen = false;
         state.members.iter().for_each(Members::resume);

@@ -11,13 +11,11 @@ use http::request::Parts;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::attention::Attention;
-use super::follower::Follower;
 use super::monitor::{Monitor, Role};
-use super::polls::Polls;
+use super::process_clock::ProcessClock;
+use super::real_clock::{Polls, Skew, Waits};
 use super::runtime_api::{self, RuntimeApi};
 use super::short_polls::ShortPolls;
-use super::skew::Skew;
 use crate::control::{Abort, Line, Reason};
 use crate::kernel::{Broken, Instance};
 use crate::services::aws::{self, AwsRequest};
@@ -41,8 +39,8 @@ pub(super) struct Session {
     pub must_call: CancellationToken,
     /// There for a Lambda environment.
     pub api: Option<RuntimeApi>,
-    pub attention: Attention,
-    pub follower: Arc<Follower>,
+    pub waits: Waits,
+    pub process_clock: Arc<ProcessClock>,
     polls: Polls,
     short_polls: ShortPolls,
     /// Whether it has reported that its `handler` failed to load.
@@ -55,7 +53,7 @@ impl Session {
         number: u32,
         caller: &Arc<Instance>,
         api: Option<RuntimeApi>,
-        follower: Arc<Follower>,
+        process_clock: Arc<ProcessClock>,
     ) -> Arc<Self> {
         let must_call = CancellationToken::new();
         if monitor.role != Role::Producer {
@@ -69,10 +67,10 @@ impl Session {
             has_called: CancellationToken::new(),
             must_call,
             api,
-            attention: Attention::new(monitor),
+            waits: Waits::new(monitor),
             polls: Polls::new(monitor, caller.stopping.clone()),
             short_polls: ShortPolls::new(monitor),
-            follower,
+            process_clock,
             has_failed_to_load: AtomicBool::new(false),
         })
     }
@@ -108,13 +106,13 @@ impl Session {
 
     /// What must be done to timestamps, if its clock is not the scenario's.
     pub fn skew(&self) -> Option<Skew> {
-        Some(Skew { by: self.follower.skew()?, now: self.monitor.kernel.now() })
+        Some(Skew { by: self.process_clock.skew()?, now: self.monitor.kernel.now() })
     }
 
     /// Some SDKs correct their clock by the date of a reply, which would otherwise be the machine's.
     pub async fn dated(self: Arc<Self>, answer: impl Future<Output = Answer>) -> Answer {
         let mut reply = answer.await?;
-        if self.follower.skew().is_none() {
+        if self.process_clock.skew().is_none() {
             let date =
                 chrono::DateTime::<chrono::Utc>::from(self.monitor.kernel.clock().time_of_day());
             let date = HeaderValue::try_from(date.format("%a, %d %b %Y %T GMT").to_string());
@@ -124,7 +122,7 @@ impl Session {
     }
 
     async fn call_sqs(&self, caller: &Instance, request: Request) -> Result<SqsResult, Broken> {
-        let mut result = if self.follower.is_followed() {
+        let mut result = if self.process_clock.is_watched() {
             let queue = request.queue_name().to_string();
             let result = self.monitor.kernel.call::<Queues>(caller, request).await?;
             if matches!(&result, Ok(Response::Received { messages }) if messages.is_empty()) {
@@ -132,7 +130,7 @@ impl Session {
             }
             result
         } else {
-            self.polls.call(caller, &self.attention, request).await?
+            self.polls.call(caller, &self.waits, request).await?
         };
         if let (Ok(Response::Received { messages }), Some(skew)) = (&mut result, self.skew()) {
             messages.iter_mut().for_each(|message| skew.restamp_message(message));
@@ -168,9 +166,9 @@ impl Session {
         let answer = async {
             let idle_stream = streams::wire::is_idle_read(kernel, &body)
                 .filter(|_| self.monitor.role == Role::Worker);
-            let is_followed = self.follower.is_followed();
-            if let Some(stream) = idle_stream.filter(|_| !is_followed) {
-                self.polls.linger_on(stream, &self.attention).await;
+            let is_watched = self.process_clock.is_watched();
+            if let Some(stream) = idle_stream.filter(|_| !is_watched) {
+                self.polls.linger_on(stream, &self.waits).await;
             }
             let _calling = self.monitor.keep_real_time(Reason::Calling);
             match (AwsRequest {
@@ -184,7 +182,7 @@ impl Session {
             .await
             {
                 Ok(answer) => {
-                    if let Some(stream) = idle_stream.filter(|_| is_followed) {
+                    if let Some(stream) = idle_stream.filter(|_| is_watched) {
                         self.short_polls.pace(Streams::records_anywhere(stream)).await;
                     }
                     let is_read = head
@@ -237,7 +235,7 @@ impl Session {
         let _waiting = (path == runtime_api::NEXT).then(|| {
             self.note_call();
             self.monitor.note_load();
-            (self.attention.wait(), self.follower.freeze())
+            (self.waits.wait(), self.process_clock.freeze())
         });
         api.answer(path, body).await
     }
@@ -247,7 +245,7 @@ impl Session {
         self.note_call();
         let answer = async {
             if self.api.is_some() {
-                self.follower.settle().await;
+                self.process_clock.settle().await;
             }
             answer.await
         };

@@ -1,9 +1,9 @@
-//! Leaps of a queue whose messages all keep coming back.
+//! Fast-forwarding a queue whose messages all keep coming back.
 //!
-//! The whole queue leaps at once and by the same length, so messages that were received together
-//! still are. They are hidden for that long. When the leap ends, in time or early, each gets the
+//! The whole queue is fast-forwarded at once and by the same length, so messages that were received
+//! together still are. They are hidden for that long. When that ends, in time or early, each gets the
 //! receives that it would have had by then, and comes back when the next would have been. Witnesses
-//! stay behind, and go on being tried at the pace that they had among the others.
+//! are left out, and go on being tried at the pace that they had among the others.
 
 use dlq_drill_core::facts::{CopyId, Fact};
 use dlq_drill_core::pipeline::{ActorId, Pipeline, PlaceId};
@@ -12,7 +12,7 @@ use dlq_drill_core::time::{Millis, SECOND};
 use dlq_drill_sqs::Standing;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::calm::Calm;
+use super::steady_failure::SteadyFailure;
 use super::streak::Streak;
 use super::witnesses::{Failing, InQueue};
 use crate::services::sqs::Queues;
@@ -31,13 +31,13 @@ struct Receives {
     batch: u64,
 }
 
-struct Leap {
+struct FastForward {
     began: Millis,
     length: Millis,
     ends_at: Millis,
-    /// Each as it stood, with the time between its receives if they were steady.
+    /// Each message as it was at the start, with the time between its receives if they were steady.
     messages: Vec<(Standing, Option<Millis>)>,
-    /// Those that do not leap, each with the time between its receives.
+    /// The messages that are still really tried, each with the time between its receives.
     witnesses: Vec<(Standing, Millis)>,
 }
 
@@ -55,13 +55,15 @@ pub(super) struct Source {
     polls: u64,
     /// By serial.
     receives: FxHashMap<u64, Receives>,
-    /// When a poll next looks whether it can leap. None until some message has failed often enough.
+    /// When a poll next checks for room to fast-forward. None until some message has failed often
+    /// enough.
     next_look: Option<Millis>,
-    leap: Option<Leap>,
-    /// Each length of time for which a message has been hidden, and whether there has been a leap.
+    fast_forward: Option<FastForward>,
+    /// Each length of time for which a message has been hidden, and whether there has been a
+    /// fast-forward.
     hidings: FxHashSet<Millis>,
-    has_leapt: bool,
-    /// Whether the reader has changed its back-off, at some moment of a leap.
+    has_fast_forwarded: bool,
+    /// Whether the reader has changed its back-off, at some moment of a fast-forward.
     pub has_changed_pace: bool,
 }
 
@@ -94,9 +96,9 @@ impl Source {
             polls: 0,
             receives: FxHashMap::default(),
             next_look: None,
-            leap: None,
+            fast_forward: None,
             hidings: FxHashSet::default(),
-            has_leapt: false,
+            has_fast_forwarded: false,
             has_changed_pace: false,
         })
     }
@@ -131,7 +133,7 @@ impl Source {
         (receives.hidden_until, receives.batch) = (hidden_until, self.polls);
         let Receives { streak, hidden_for, .. } = receives;
         if hidden_for[1].is_some() && hidden_for[0] != hidden_for[1] {
-            self.has_changed_pace |= self.has_leapt && streak.period().is_some();
+            self.has_changed_pace |= self.has_fast_forwarded && streak.period().is_some();
             *streak = Streak::default();
         }
         *hidden_for = [Some(hidden_until.saturating_sub(now)), hidden_for[0]];
@@ -142,43 +144,51 @@ impl Source {
     }
 
     fn note_hiding(&mut self, length: Millis) {
-        self.has_changed_pace |= self.hidings.insert(length) && self.has_leapt;
+        self.has_changed_pace |= self.hidings.insert(length) && self.has_fast_forwarded;
     }
 
-    /// A try that began before a leap may hide its message during it, and that stands.
+    /// A try that began before a fast-forward may change its message's visibility during it. That
+    /// ends it.
     pub fn note_hidden(&mut self, serial: u64, now: Millis, until: Millis) {
         self.note_hiding(until.saturating_sub(now));
         let receives = self.receives.entry(serial).or_default();
         (receives.hidden_for[0], receives.hidden_until) = (Some(until.saturating_sub(now)), until);
-        let is_witness = |leap: &Leap| leap.witnesses.iter().any(|(it, _)| it.serial == serial);
-        if let Some(leap) = self.leap.as_mut().filter(|it| !is_witness(it) || self.has_changed_pace)
+        let is_witness = |fast_forward: &FastForward| {
+            fast_forward.witnesses.iter().any(|(it, _)| it.serial == serial)
+        };
+        if let Some(fast_forward) =
+            self.fast_forward.as_mut().filter(|it| !is_witness(it) || self.has_changed_pace)
         {
-            leap.messages.retain(|(message, _)| message.serial != serial);
-            leap.ends_at = now;
+            fast_forward.messages.retain(|(message, _)| message.serial != serial);
+            fast_forward.ends_at = now;
         }
     }
 
     pub fn forget(&mut self) {
-        (self.next_look, self.has_leapt) = (None, false);
+        (self.next_look, self.has_fast_forwarded) = (None, false);
         if !self.receives.is_empty() {
             self.hidings.clear();
             self.receives = FxHashMap::default();
         }
     }
 
-    /// When the leap that is under way is to end.
-    pub fn leap_end(&self) -> Option<Millis> {
-        self.leap.as_ref().map(|leap| leap.ends_at)
+    /// When the fast-forward that is under way is to end.
+    pub fn fast_forward_end(&self) -> Option<Millis> {
+        self.fast_forward.as_ref().map(|fast_forward| fast_forward.ends_at)
     }
 
-    pub fn before_poll(&mut self, queues: &mut Queues, calm: &Calm, now: Millis) {
+    pub fn before_poll(&mut self, queues: &mut Queues, steady: &SteadyFailure, now: Millis) {
         self.polls += 1;
-        if self.leap.is_none() && !self.is_shared && self.next_look.is_some_and(|time| time <= now)
+        if self.fast_forward.is_none()
+            && !self.is_shared
+            && self.next_look.is_some_and(|time| time <= now)
         {
-            self.begin(queues, calm, now);
+            self.begin(queues, steady, now);
         }
         // With the backlog out of its way, a witness would be tried more often than it really is.
-        for (witness, period) in self.leap.iter().flat_map(|leap| &leap.witnesses) {
+        for (witness, period) in
+            self.fast_forward.iter().flat_map(|fast_forward| &fast_forward.witnesses)
+        {
             let Some(receives) = self.receives.get_mut(&witness.serial) else { continue };
             let due = receives.streak.last_try().map_or(0, |last| last + period);
             if (receives.hidden_until..due).contains(&now) {
@@ -193,53 +203,59 @@ impl Source {
         (streak.period().is_some() && hidden_for[0] == hidden_for[1]).then_some(streak)
     }
 
-    /// Leaps, if the queue can.
-    fn begin(&mut self, queues: &mut Queues, calm: &Calm, now: Millis) {
+    /// Starts a fast-forward, if every message allows one.
+    fn begin(&mut self, queues: &mut Queues, steady: &SteadyFailure, now: Millis) {
         let mut messages = queues.standings(&self.name);
         messages.iter_mut().for_each(|message| message.visible_at = message.visible_at.max(now));
         let periods: Vec<_> =
             messages.iter().map(|message| self.steady_streak(message.serial)?.period()).collect();
         let round = periods.iter().flatten().copied().max();
-        // A look costs as much as a round of receives does, or less.
+        // Checking once in each round of receives costs no more than those receives do.
         self.next_look = Some(now + round.unwrap_or(0).max(SECOND));
         let Some(round) = round.filter(|_| messages.len() <= MOST_MESSAGES) else { return };
-        let room = messages.iter().map(|message| self.room(message, calm, round, now));
-        let length = room.fold(calm.longest_leap(now), Millis::min) / round * round;
+        let room = messages.iter().map(|message| self.room(message, steady, round, now));
+        let length = room.fold(steady.longest_fast_forward(now), Millis::min) / round * round;
         if length < 2 * round {
             return;
         }
         let mut messages: Vec<_> = messages.into_iter().zip(periods).collect();
-        let witnesses = self.take_witnesses(&mut messages, calm);
+        let witnesses = self.take_witnesses(&mut messages, steady);
         if messages.is_empty() {
             return;
         }
         for (message, _) in &messages {
             queues.put_off(&self.name, message, message.visible_at + length, 0);
-            self.receives.entry(message.serial).and_modify(|it| it.streak.note_leap());
+            self.receives.entry(message.serial).and_modify(|it| it.streak.note_fast_forward());
         }
         let first = messages.iter().map(|(message, _)| message.visible_at);
         let ends_at = first.fold(Millis::MAX, Millis::min) + length;
-        (self.next_look, self.has_leapt) = (Some(ends_at + round), true);
-        self.leap = Some(Leap { began: now, length, ends_at, messages, witnesses });
+        (self.next_look, self.has_fast_forwarded) = (Some(ends_at + round), true);
+        self.fast_forward = Some(FastForward { began: now, length, ends_at, messages, witnesses });
     }
 
     fn take_witnesses(
         &mut self,
         messages: &mut Vec<(Standing, Option<Millis>)>,
-        calm: &Calm,
+        steady: &SteadyFailure,
     ) -> Vec<(Standing, Millis)> {
         let Some(witnesses) = &mut self.witnesses else { return Vec::new() };
-        let steady = messages.iter().filter(|(_, period)| period.is_some());
+        let regular = messages.iter().filter(|(_, period)| period.is_some());
         let failing = |serial| Failing { serial, batch: self.receives[&serial].batch };
-        let failing: Vec<Failing> = steady.map(|(message, _)| failing(message.serial)).collect();
-        let chosen = witnesses.choose(&failing, calm.is_outage());
+        let failing: Vec<Failing> = regular.map(|(message, _)| failing(message.serial)).collect();
+        let chosen = witnesses.choose(&failing, steady.is_outage());
         let taken = messages.extract_if(.., |(message, _)| chosen.contains(&message.serial));
         taken.filter_map(|(message, period)| Some((message, period?))).collect()
     }
 
-    /// The longest leap that `message` allows, if the steady ones come back within `round`.
-    fn room(&self, message: &Standing, calm: &Calm, round: Millis, now: Millis) -> Millis {
-        let boundary = calm.until.min(message.expires_at).saturating_sub(self.longest_try);
+    /// The longest fast-forward that `message` allows, if the steady ones come back within `round`.
+    fn room(
+        &self,
+        message: &Standing,
+        steady: &SteadyFailure,
+        round: Millis,
+        now: Millis,
+    ) -> Millis {
+        let boundary = steady.until.min(message.expires_at).saturating_sub(self.longest_try);
         if let Some(streak) = self.steady_streak(message.serial) {
             return streak.room(message.visible_at, boundary, message.receives_left);
         }
@@ -248,11 +264,12 @@ impl Source {
             // It will soon be steady too, and its receives must then be counted.
             return 0;
         }
-        // It gets few turns or none, as the others crowd it out. That goes on, and it is only put off.
+        // It gets few turns or none, as the others crowd it out. So it is delayed, with no receive
+        // counted.
         let is_untried = receives.is_none();
         let is_delayed = is_untried && message.visible_at > now;
         let is_behind_its_group = self.is_fifo && is_untried;
-        let would_fail_for_free = calm.is_outage() && message.receives_left.is_none();
+        let would_fail_for_free = steady.is_outage() && message.receives_left.is_none();
         if !is_delayed && (is_behind_its_group || would_fail_for_free) {
             boundary.saturating_sub(message.visible_at)
         } else {
@@ -260,9 +277,10 @@ impl Source {
         }
     }
 
-    /// Ends the leap. Gives how far it went, and how many receives of each message that stands for.
+    /// Ends the fast-forward. Gives how far it went, and how many receives of each message that
+    /// stands for.
     pub fn end(&mut self, queues: &mut Queues, now: Millis) -> (Millis, Vec<(CopyId, u32)>) {
-        let Some(Leap { began, length, messages, .. }) = self.leap.take() else {
+        let Some(FastForward { began, length, messages, .. }) = self.fast_forward.take() else {
             return (0, Vec::new());
         };
         let gone = length.min(now - began);

@@ -18,8 +18,8 @@ use futures_util::future::select_all;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::attention::Attention;
-use super::monitor::{Monitor, Role};
+use super::waiting::Waits;
+use crate::code::process::monitor::{Monitor, Role};
 use crate::control::Reason;
 use crate::kernel::{Broken, Instance};
 use crate::services::sqs::{Queues, SqsResult};
@@ -29,7 +29,7 @@ const TRIAL_POLLS: u32 = 3;
 const EMPTY_READ: Duration = Duration::from_millis(200);
 
 /// The polls of one process.
-pub(super) struct Polls {
+pub(crate) struct Polls {
     monitor: Arc<Monitor>,
     /// Its SIGTERM.
     stopping: CancellationToken,
@@ -44,7 +44,10 @@ struct Seen {
 }
 
 impl Polls {
-    pub fn new(monitor: &Arc<Monitor>, stopping: CancellationToken) -> Self {
+    pub(in crate::code::process) fn new(
+        monitor: &Arc<Monitor>,
+        stopping: CancellationToken,
+    ) -> Self {
         Self { monitor: monitor.clone(), stopping, seen: Mutex::default() }
     }
 
@@ -52,23 +55,23 @@ impl Polls {
     pub async fn call(
         &self,
         caller: &Instance,
-        attention: &Attention,
+        waits: &Waits,
         request: Request,
     ) -> Result<SqsResult, Broken> {
         let Monitor { kernel, role, .. } = &*self.monitor;
         let wait = kernel.ask(|queues: &Queues| queues.wait_of(&request));
         let began = Instant::now();
-        let is_on_trial = self.is_on_trial(&request);
-        if wait == 0 || !(*role == Role::Worker || (*role == Role::Job && is_on_trial)) {
+        let is_observed = self.is_observed(&request);
+        if wait == 0 || !(*role == Role::Worker || (*role == Role::Job && is_observed)) {
             let _calling = self.monitor.keep_real_time(Reason::Calling);
             return kernel.call::<Queues>(caller, request).await;
         }
-        let waiting = attention.wait();
+        let waiting = waits.wait();
         let pending = kernel.start_call::<Queues>(caller, request).await;
         if matches!(pending.peek(), Some(Ok(Response::Received { messages })) if messages.is_empty())
         {
             self.seen.lock().empty += 1;
-            if !is_on_trial {
+            if !is_observed {
                 let since = kernel.now();
                 self.linger(began + Duration::from_millis(wait)).await;
                 // The polls that it would have made meanwhile still cost money.
@@ -85,9 +88,9 @@ impl Polls {
 
     /// A stream has no long poll, so its worker would never be seen to wait. A read that can find
     /// nothing is therefore answered a little late, or as soon as it could find something.
-    pub async fn linger_on(&self, stream: PlaceId, attention: &Attention) {
+    pub async fn linger_on(&self, stream: PlaceId, waits: &Waits) {
         let kernel = &self.monitor.kernel;
-        let _waiting = attention.wait();
+        let _waiting = waits.wait();
         tokio::select! {
             biased;
             () = kernel.control().skipping().wall_reaches(Instant::now() + EMPTY_READ) => {}
@@ -96,8 +99,8 @@ impl Polls {
         }
     }
 
-    /// Whether what the process does after an empty poll has yet to be seen.
-    fn is_on_trial(&self, request: &Request) -> bool {
+    /// Whether the process is still being observed, to see what it does after an empty poll.
+    fn is_observed(&self, request: &Request) -> bool {
         let mut seen = self.seen.lock();
         let is_poll = matches!(request.action, Action::ReceiveMessage(_));
         if is_poll && seen.queues.insert(request.queue_name().into()) {

@@ -7,27 +7,27 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::monitor::Monitor;
+use crate::code::process::monitor::Monitor;
 use crate::control::{RealTime, Reason};
 
-pub(super) struct Attention {
+pub(crate) struct Waits {
     monitor: Arc<Monitor>,
     state: Mutex<State>,
 }
 
 struct State {
     waits: usize,
-    /// There while it lives and waits for nothing.
+    /// Held while it is alive and is not waiting.
     running: Option<RealTime>,
     has_ended: bool,
 }
 
 /// The process is waiting for the drill, until this is dropped.
-pub(super) struct Waiting<'a>(&'a Attention);
+pub(crate) struct Waiting<'a>(&'a Waits);
 
-impl Attention {
+impl Waits {
     /// Of a process that has just started.
-    pub fn new(monitor: &Arc<Monitor>) -> Self {
+    pub(in crate::code::process) fn new(monitor: &Arc<Monitor>) -> Self {
         let running = Some(monitor.keep_real_time(Reason::Running));
         Self {
             monitor: monitor.clone(),

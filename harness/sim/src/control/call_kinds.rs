@@ -29,10 +29,10 @@ struct Tally {
     second: (Millis, u64),
     has_failed: bool,
     /// For a first attempt, and for a later one.
-    is_sighted: [bool; 2],
+    is_seen: [bool; 2],
 }
 
-pub(crate) struct Census {
+pub(crate) struct CallKinds {
     /// The faults before this index are the scenario's own.
     pub written_faults: usize,
     tallies: FxHashMap<(ActorId, Target, Call), Tally>,
@@ -40,12 +40,12 @@ pub(crate) struct Census {
     pub sightings: Vec<Sighting>,
 }
 
-impl Census {
+impl CallKinds {
     pub fn new(written_faults: usize) -> Self {
         Self { written_faults, tallies: FxHashMap::default(), sightings: Vec::new() }
     }
 
-    /// Counts a call by `by`, and gives what it would be a sighting of if it is the first.
+    /// Counts a call by `by`, and describes it if no call of its kind has been confirmed yet.
     pub fn count(&mut self, by: ActorId, arrival: &Arrival, is_hit: bool) -> Option<Sighting> {
         let Arrival { now, to, call, .. } = *arrival;
         let tally = self.tallies.entry((by, to, call)).or_default();
@@ -55,7 +55,7 @@ impl Census {
         let earlier = [tally.count, tally.count - tally.second.1];
         tally.count += 1;
         let is_later_attempt = std::mem::replace(&mut tally.has_failed, is_hit);
-        let is_new = !is_hit && !tally.is_sighted[usize::from(is_later_attempt)];
+        let is_new = !is_hit && !tally.is_seen[usize::from(is_later_attempt)];
         is_new.then_some(Sighting {
             by,
             to,
@@ -70,7 +70,7 @@ impl Census {
 
     pub fn confirm(&mut self, sighting: Sighting) {
         let tally = self.tallies.entry((sighting.by, sighting.to, sighting.call)).or_default();
-        if !std::mem::replace(&mut tally.is_sighted[usize::from(sighting.is_later_attempt)], true) {
+        if !std::mem::replace(&mut tally.is_seen[usize::from(sighting.is_later_attempt)], true) {
             self.sightings.push(sighting);
         }
     }

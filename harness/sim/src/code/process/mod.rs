@@ -6,23 +6,22 @@
 //! 1. `shell`, `telemetry`, `routes`, `refusals`, `surroundings`: what a run's programs may read and reach.
 //! 2. `runtime_api`, `command`: Lambda's side of a runtime, and a process's command line and variables.
 //! 3. `monitor`: what all the processes of one actor share, and when they are past hope.
-//! 4. `follower`, `stirring`, `pacer`: its clock, whether it is asleep, and the jumps that follow.
-//! 5. `short_polls`: its polls on the virtual clock. `attention`, `polls`, `skew`: the real clock's rules.
+//! 4. `process_clock`, `wake_on_io`, `pacer`: its clock, whether it is asleep, and the jumps that follow.
+//! 5. `short_polls`: its polls on the virtual clock. `real_clock`: the rules for a program that has none.
 //! 6. `session`, `proxy`, `visit`, `connections`: the drill as one process sees it.
 //! 7. `supervisor`, `launcher`: one process from its start to its end.
 //! 8. `environments`: the pool of processes behind one Lambda function.
 //! 9. `servers`: the commands that set up and look into the user's own servers.
 
-mod attention;
 mod command;
 mod connections;
 mod environments;
-mod follower;
 mod launcher;
 mod monitor;
 mod pacer;
-mod polls;
+mod process_clock;
 mod proxy;
+mod real_clock;
 mod refusals;
 mod routes;
 mod runtime_api;
@@ -30,12 +29,11 @@ mod servers;
 mod session;
 mod shell;
 mod short_polls;
-mod skew;
-mod stirring;
 mod supervisor;
 mod surroundings;
 mod telemetry;
 mod visit;
+mod wake_on_io;
 
 pub use command::{clock_obstacle, locate};
 pub(crate) use environments::Environments;

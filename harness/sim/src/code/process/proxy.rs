@@ -14,7 +14,7 @@ use tokio::net::TcpStream;
 
 use super::session::Session;
 use crate::control::{Abort, Reason};
-use crate::services::passage::{Passage, Passing};
+use crate::services::passthrough::{PassedCall, Passthrough};
 
 const LARGEST_BURST: usize = 1 << 20;
 /// How long the server is given to act on a burst before its reply is lost.
@@ -77,9 +77,9 @@ async fn relay(
             let may_write = !events.is_empty()
                 || request.windows(6).any(|word| word.eq_ignore_ascii_case(b"commit"));
             let exchange = async {
-                let passing =
-                    Passing { to: Target::Place(place), events, may_write, latency: None };
-                let pending = kernel.start_call::<Passage>(&caller, passing).await;
+                let passed =
+                    PassedCall { to: Target::Place(place), events, may_write, latency: None };
+                let pending = kernel.start_call::<Passthrough>(&caller, passed).await;
                 if !pending.is_refused() {
                     server.write_all(&request).await?;
                     if pending.peek().is_none() {

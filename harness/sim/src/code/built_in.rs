@@ -133,7 +133,7 @@ impl BuiltIn {
         let target = self.targets(&settings.to, unwraps, &context);
         let mut redrive =
             dlq_relay::Redrive::new(self.sqs(), context.queue_url(&settings.from), target)
-                .retry(crate::subject::retry_policy(settings.retry.unwrap_or(spec.first_retry())))
+                .retry(crate::code::retry_policy(settings.retry.unwrap_or(spec.first_retry())))
                 .concurrency(settings.concurrency as usize)
                 .pace(settings.rate.0.map(|rate| rate.time_for(1)).unwrap_or_default());
         if settings.heartbeat {
@@ -182,7 +182,7 @@ impl BuiltIn {
             relay = relay.rejects_to(self.queue(queue, context));
         }
         relay
-            .retry(crate::subject::retry_policy(retry))
+            .retry(crate::code::retry_policy(retry))
             .strict_order(is_ordered)
             .jitter_seed(self.seeds.lock().u64(..))
     }
@@ -191,7 +191,7 @@ impl BuiltIn {
     fn event(&self, settings: &spec::Relay, record: &Record) -> Event {
         let workload = self.kernel.workload();
         let number = workload.ids_in(&record.body).next().or_else(|| {
-            self.kernel.in_scene(|scene| scene.events_in(&record.body)).first().copied()
+            self.kernel.in_context(|context| context.events_in(&record.body)).first().copied()
         });
         // Sequence numbers repeat from shard to shard, so they cannot be idempotency keys.
         let id = number

@@ -12,8 +12,8 @@ use tokio::net::TcpStream;
 
 use super::routes::{Played, Route};
 use super::session::Session;
-use super::stirring::Stirring;
 use super::surroundings::Surroundings;
+use super::wake_on_io::WakeOnIo;
 use super::{proxy, refusals, telemetry};
 use crate::control::Reason;
 use crate::kernel::{Broken, Instance};
@@ -47,7 +47,7 @@ impl Visit {
     /// Answers HTTP or HTTPS, whichever the client speaks. With no `service`, each request names its own.
     pub async fn play(self, stream: TcpStream, service: Option<Played>) {
         let is_secure = first_byte(&stream).await == Some(HANDSHAKE);
-        let stream = Stirring::new(stream, &self.session.follower);
+        let stream = WakeOnIo::new(stream, &self.session.process_clock);
         let visit = Arc::new(self);
         let has_asked = Arc::new(AtomicBool::new(false));
         let answer = {
@@ -73,13 +73,13 @@ impl Visit {
 
     /// Whether the invocation or the pod that connected is still running, so that its leaving is a choice.
     fn is_wanted(&self) -> bool {
-        !self.caller.is_dead() && !self.session.follower.is_closed()
+        !self.caller.is_dead() && !self.session.process_clock.is_closed()
     }
 
     /// Takes whatever is sent to a telemetry agent's port.
     pub async fn swallow(self, stream: TcpStream) {
         let is_secure = first_byte(&stream).await == Some(HANDSHAKE);
-        let (stream, port) = (Stirring::new(stream, &self.session.follower), self.to.port());
+        let (stream, port) = (WakeOnIo::new(stream, &self.session.process_clock), self.to.port());
         let is_telemetry = match self.surroundings.sandbox.authority().filter(|_| is_secure) {
             None => telemetry::swallow(stream, port).await,
             Some(authority) => match authority.accept(stream, &self.to.names).await {
@@ -166,8 +166,10 @@ impl Visit {
         let name = self.surroundings.routes.allowed_name(to);
         match TcpStream::connect((name, to.port())).await {
             Ok(mut server) => {
-                // A program's clock waits for a server by itself, unless it takes that for the drill.
-                let _waiting = self.session.follower.takes_for_drill(to.address).then_some(connecting);
+                // A program's clock already stops time from skipping while it waits for a server,
+                // unless it
+        // mistakes that server for the drill.
+                let _waiting = self.session.process_clock.takes_for_drill(to.address).then_some(connecting);
                 let _ = server.set_nodelay(true);
                 let _ = tokio::io::copy_bidirectional(&mut stream, &mut server).await;
             }

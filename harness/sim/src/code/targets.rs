@@ -1,4 +1,5 @@
-//! Where the built-in code publishes: an endpoint with a dialect, a queue, any other place, or several of them.
+//! Where the built-in code publishes: an endpoint with a dialect, a queue, any other place, or
+//! several of them.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use dlq_drill_core::pattern::Pattern;

@@ -7,21 +7,21 @@ use std::task::{Context, Poll};
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use super::follower::Follower;
+use super::process_clock::ProcessClock;
 
-pub(crate) struct Stirring<S> {
+pub(crate) struct WakeOnIo<S> {
     stream: S,
-    follower: Arc<Follower>,
+    process_clock: Arc<ProcessClock>,
 }
 
-impl<S> Stirring<S> {
-    pub(super) fn new(stream: S, follower: &Arc<Follower>) -> Self {
-        follower.stir();
-        Self { stream, follower: follower.clone() }
+impl<S> WakeOnIo<S> {
+    pub(super) fn new(stream: S, process_clock: &Arc<ProcessClock>) -> Self {
+        process_clock.note_wake();
+        Self { stream, process_clock: process_clock.clone() }
     }
 }
 
-impl<S: AsyncRead + Unpin> AsyncRead for Stirring<S> {
+impl<S: AsyncRead + Unpin> AsyncRead for WakeOnIo<S> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -29,19 +29,19 @@ impl<S: AsyncRead + Unpin> AsyncRead for Stirring<S> {
     ) -> Poll<io::Result<()>> {
         let poll = Pin::new(&mut self.stream).poll_read(context, buffer);
         if poll.is_ready() {
-            self.follower.stir();
+            self.process_clock.note_wake();
         }
         poll
     }
 }
 
-impl<S: AsyncWrite + Unpin> AsyncWrite for Stirring<S> {
+impl<S: AsyncWrite + Unpin> AsyncWrite for WakeOnIo<S> {
     fn poll_write(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        self.follower.stir();
+        self.process_clock.note_wake();
         Pin::new(&mut self.stream).poll_write(context, bytes)
     }
 
@@ -50,13 +50,13 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Stirring<S> {
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.follower.stir();
+        self.process_clock.note_wake();
         Pin::new(&mut self.stream).poll_shutdown(context)
     }
 }
 
-impl<S> Drop for Stirring<S> {
+impl<S> Drop for WakeOnIo<S> {
     fn drop(&mut self) {
-        self.follower.stir();
+        self.process_clock.note_wake();
     }
 }

@@ -7,11 +7,11 @@ use dlq_drill_core::pipeline::{Call, Target};
 use dlq_drill_core::time::Millis;
 
 use super::message::Rejection;
-use super::service::{Applied, Description, Outcome, Ruling, Scene, Service, Timed};
+use super::service::{Applied, Description, Outcome, Ruling, Service, ServiceContext, Timed};
 
-pub(crate) struct Passage;
+pub(crate) struct Passthrough;
 
-pub(crate) struct Passing {
+pub(crate) struct PassedCall {
     pub to: Target,
     /// Those that it mentions.
     pub events: Events,
@@ -20,53 +20,58 @@ pub(crate) struct Passing {
     pub latency: Option<Millis>,
 }
 
-impl Timed for Passage {}
+impl Timed for Passthrough {}
 
-impl Service for Passage {
-    type Request<'a> = Passing;
-    type Call = (Passing, Who);
+impl Service for Passthrough {
+    type Request<'a> = PassedCall;
+    type Call = (PassedCall, Who);
     type Reply = Result<(), Rejection>;
 
-    fn read(&mut self, passing: Passing, by: Who, _: &mut Scene) -> (Self::Call, Description) {
+    fn read(
+        &mut self,
+        passed: PassedCall,
+        by: Who,
+        _: &mut ServiceContext,
+    ) -> (Self::Call, Description) {
         let description = Description {
-            route: Some((passing.to, Call::Send)),
-            latency: passing.latency,
+            route: Some((passed.to, Call::Send)),
+            latency: passed.latency,
             is_for_holder: true,
-            spares_reply: !passing.may_write,
+            spares_reply: !passed.may_write,
             ..Description::default()
         };
-        ((passing, by), description)
+        ((passed, by), description)
     }
 
     fn touches_event(
         &mut self,
-        (passing, _): &Self::Call,
+        (passed, _): &Self::Call,
         _: Option<usize>,
-        _: &mut Scene,
+        _: &mut ServiceContext,
     ) -> bool {
-        !passing.events.is_empty()
+        !passed.events.is_empty()
     }
 
     fn refuse(
         &mut self,
-        (Passing { to, events, .. }, by): Self::Call,
+        (PassedCall { to, events, .. }, by): Self::Call,
         refused: Refused,
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) -> Self::Reply {
-        scene.refuse_side_call(by, to, events, refused.why);
+        context.refuse_side_call(by, to, events, refused.why);
         Err(refused.into())
     }
 
     fn apply(
         &mut self,
-        (Passing { to, events, .. }, by): Self::Call,
+        (PassedCall { to, events, .. }, by): Self::Call,
         _: &[Ruling],
-        scene: &mut Scene,
+        context: &mut ServiceContext,
     ) -> Applied<Self> {
-        let is_write = scene.is_sink(to);
+        let is_write = context.is_sink(to);
         if is_write || !events.is_empty() {
             let contact = Contact::Forwarded;
-            scene.record(Fact::Called { events: events.clone(), by, to, contact, error: None });
+            context.record(Fact::Called { events: events.clone(), by, to, contact, error: None });
         }
         Applied::Done(Outcome {
             taken: if is_write { events } else { Events::new() },

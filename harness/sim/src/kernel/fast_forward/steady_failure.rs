@@ -13,19 +13,19 @@ enum Failure {
 }
 
 #[derive(Default)]
-pub(super) struct Calm {
+pub(super) struct SteadyFailure {
     /// When it was last disturbed.
     pub since: Millis,
     /// When a fault next starts or ends.
     pub until: Millis,
-    /// Whether a fault is on that treats one call otherwise than the next.
+    /// Whether a fault is in force that hits some calls and not others, as with a `share`.
     has_fickle_fault: bool,
-    /// Those seen since a fault last started or ended.
+    /// The failures seen since a fault last started or ended.
     failures: Vec<Failure>,
     /// Whether the scenario bounds a count of calls, or else a time or an order.
     bounds_load: bool,
     bounds_timing: bool,
-    /// Whether any of the code is the user's, which may change its ways at any try.
+    /// Whether any of the code is the user's, which may behave differently at any try.
     has_own_code: bool,
 }
 
@@ -34,7 +34,7 @@ fn is_fickle(fault: &Fault) -> bool {
         || fault.scope().is_some_and(|scope| !scope.is_steady())
 }
 
-impl Calm {
+impl SteadyFailure {
     pub fn new(spec: &Spec, pipeline: &Pipeline) -> Self {
         use Measure::*;
         let bounded = || {
@@ -95,7 +95,7 @@ impl Calm {
             | Fact::Called { contact: Contact::Read, .. } => return false,
             _ => return true,
         };
-        // A limit or a lock gives way with time alone.
+        // A throttle or a failed condition may clear by itself, so it is never steady.
         let is_passing =
             matches!(failure, Failure::Refused(_, Refusal::Throttled | Refusal::ConditionFailed));
         let is_new = !self.failures.contains(&failure);
@@ -118,14 +118,15 @@ impl Calm {
             && refusals.all(|why| matches!(why, Unavailable | Denied | Reset | Hang))
     }
 
-    /// The longest leap that may start `now`: as long again as the calm has lasted, or many times
-    /// that if built-in code is waiting out an outage.
-    pub fn longest_leap(&self, now: Millis) -> Millis {
-        // Code that fails for its own reasons may recover during a leap, and is then seen to late.
-        let may_leap = !self.has_fickle_fault
+    /// The longest fast-forward that may start `now`: as long as the failure has been steady, or many
+    /// times that if built-in code is waiting out an outage.
+    pub fn longest_fast_forward(&self, now: Millis) -> Millis {
+        // Code that fails for its own reasons may recover during a fast-forward, which would be
+        // seen late.
+        let may_fast_forward = !self.has_fickle_fault
             && !self.bounds_load
             && (!self.bounds_timing || self.is_outage());
         let growth = if !self.has_own_code && self.is_outage() { 31 } else { 1 };
-        if may_leap { (now - self.since) * growth } else { 0 }
+        if may_fast_forward { (now - self.since) * growth } else { 0 }
     }
 }

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::connections::Connections;
 use super::monitor::STARTUP;
 use super::session::Session;
-use super::stirring::Stirring;
+use super::wake_on_io::WakeOnIo;
 use crate::control::Reason;
 
 /// A longer line is kept as several.
@@ -57,15 +57,15 @@ pub(super) async fn supervise(
             () = session.stopping.cancelled(), if terminating.is_none() => {
                 // What it does in its grace period, it does on its own clock.
                 terminating = Some(monitor.keep_real_time(Reason::Running));
-                session.follower.stir();
+                session.process_clock.note_wake();
                 group.terminate();
             }
             _ = &mut service => unreachable!("connections are served for ever"),
         }
     };
     let _ending = monitor.keep_real_time(Reason::Changing);
-    session.follower.close();
-    session.attention.close();
+    session.process_clock.close();
+    session.waits.close();
     group.kill().await;
     drop(service);
     connections.finish();
@@ -101,7 +101,7 @@ async fn await_first_call(session: &Session) {
 /// Keeps what the process prints, without its colours.
 async fn read(session: Arc<Session>, output: pipe::Receiver) {
     let monitor = &session.monitor;
-    let mut reader = BufReader::new(Stirring::new(output, &session.follower));
+    let mut reader = BufReader::new(WakeOnIo::new(output, &session.process_clock));
     let mut line = Vec::new();
     let mut bytes = 0;
     for _ in 0..=MOST_LINES {

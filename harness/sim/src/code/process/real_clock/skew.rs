@@ -14,7 +14,7 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 #[derive(Clone, Copy)]
-pub(super) struct Skew {
+pub(crate) struct Skew {
     /// How far the program's clock is ahead, in milliseconds.
     pub by: i64,
     pub now: Millis,
