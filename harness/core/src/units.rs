@@ -330,18 +330,14 @@ impl FromStr for Amount {
 pub struct Name(String);
 
 impl Name {
-    pub const RESERVED: [&str; 3] = ["bus", "sqs", "producer"];
+    pub const BUS: &str = "bus";
+    pub const RESERVED: [&str; 3] = [Self::BUS, "sqs", "producer"];
 }
 
 impl From<&str> for Name {
     fn from(text: &str) -> Self {
-        Self(
-            Self::RESERVED
-                .into_iter()
-                .find(|word| word.eq_ignore_ascii_case(text))
-                .unwrap_or(text)
-                .into(),
-        )
+        let reserved = Self::RESERVED.into_iter().find(|word| word.eq_ignore_ascii_case(text));
+        Self(reserved.unwrap_or(text).into())
     }
 }
 

@@ -88,6 +88,10 @@ impl Disruptions {
             let what = fault.disruption()?;
             let scope = fault.scope();
             let blocked = match what {
+                // Any other place, such as a queue, still takes what is sent singly.
+                faults::Disruption::Entries(scope) if !spec.has_dialect(scope.target) => {
+                    return None;
+                }
                 faults::Disruption::Calls(scope) | faults::Disruption::Entries(scope) => {
                     Blocked::Calls(Reach::new(scope, pipeline))
                 }
@@ -120,12 +124,12 @@ impl Disruptions {
         }
     }
 
-    /// One that touched no event disrupted nothing.
+    /// The outages and pauses that touched an event.
     fn felt(&self) -> impl Iterator<Item = &Disruption> {
         self.0.iter().filter(|disruption| disruption.is_recovered_from && disruption.hits > 0)
     }
 
-    /// Those that let nothing through, and so can be said to have held an event back.
+    /// Those of them that let nothing through, and so can be said to have held an event back.
     fn total(&self) -> impl Iterator<Item = &Disruption> {
         self.felt().filter(|disruption| !disruption.is_partial)
     }

@@ -14,6 +14,7 @@ const SOURCE: PlaceId = PlaceId(1);
 const DLQ: PlaceId = PlaceId(2);
 const LOT: PlaceId = PlaceId(3);
 const STREAM: PlaceId = PlaceId(4);
+const BUS: Target = Target::Place(PlaceId(5));
 const RELAY: Who = Who { actor: ActorId(1), instance: 1 };
 
 /// A ledger of a fixed pipeline, with shorthand for the commonest facts.
@@ -77,7 +78,7 @@ faults: [outage: {{ target: bus, for: 40s }}, pause: {{ target: relay, at: 30s, 
     }
 
     fn accept(&mut self, time: Millis, event: EventId) {
-        self.at(time, Fact::Accepted { event, by: RELAY });
+        self.at(time, Fact::published(event, RELAY, BUS));
     }
 }
 
@@ -171,7 +172,7 @@ fn each_duplicate_gets_the_cause_that_came_just_before_it() {
             call: crate::pipeline::Call::Send,
             events: smallvec![0],
             by: RELAY,
-            to: Target::Bus,
+            to: BUS,
             why: Silence::LostAck,
         },
     );
@@ -196,14 +197,7 @@ fn a_story_folds_its_repeats() {
         let why = Refusal::Unavailable;
         facts.at(
             minute * MINUTE,
-            Fact::Refused {
-                events,
-                by: RELAY,
-                to: Target::Bus,
-                why,
-                inside_reply: false,
-                error: None,
-            },
+            Fact::Refused { events, by: RELAY, to: BUS, why, inside_reply: false, error: None },
         );
     }
     let story = facts.0.close(DAY).story(0);
@@ -274,7 +268,7 @@ fn an_alarm_s_lead_is_over_the_earliest_loss_whichever_event_that_is() {
 #[test]
 fn an_event_made_as_an_outage_ends_is_no_part_of_the_recovery() {
     let mut facts = Facts::of(2);
-    facts.0.overall.states[1].made_at = MINUTE;
+    facts.0.overall.log[1].made_at = MINUTE;
     facts.accept(61 * SECOND, 0);
     facts.accept(99 * SECOND, 1);
     assert_eq!(facts.0.close(DAY).measures[&Measure::Recovery], 1.0);
@@ -336,6 +330,8 @@ fn a_stream_may_hold_one_event_under_two_copy_ids() {
 #[should_panic(expected = "`unsettled` is the events not yet made")]
 fn books_whose_counter_has_drifted_do_not_close() {
     let mut facts = Facts::of(1);
-    facts.0.overall.unsettled += 1;
+    // A copy that is awaited goes without being settled.
+    let copy = facts.store(1, 0, SOURCE, false);
+    facts.0.overall.copies.get_mut(copy).unwrap().events.clear();
     facts.0.close(1);
 }

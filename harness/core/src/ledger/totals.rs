@@ -19,9 +19,9 @@ const FATES: [Option<Measure>; 6] = [
 ];
 
 impl Account {
-    /// Each sink with its own account. Where the bus is the only one, that is this.
+    /// Each sink with its own account. Where one ledger did, that is this.
     pub fn by_sink(&self) -> impl Iterator<Item = (Target, &Self)> {
-        let alone = (self.ledger.role == Role::Alone).then_some(self);
+        let alone = matches!(self.ledger.role, Role::Alone(_)).then_some(self);
         self.ledger.pipeline.routes.sinks.iter().copied().zip(alone.into_iter().chain(&self.sinks))
     }
 
@@ -35,7 +35,7 @@ impl Account {
         let rank =
             |exit: &Option<Exit>| FATES.iter().position(|fate| *fate == exit.map(|exit| exit.fate));
         let exits = self.sinks.iter().rev().map(|sink| sink.exit(event));
-        exits.max_by_key(rank).unwrap_or_else(|| Some(self.ledger.released(event)))
+        exits.max_by_key(rank).unwrap_or_else(|| Some(self.ledger.inquiry().released(event)))
     }
 
     /// Works out the measures of delivery from those of the sinks.
@@ -69,7 +69,7 @@ impl Account {
         }
         // Each branch shows its own losses, and one before the branches shows once.
         self.ends.clear();
-        for event in 0..self.ledger.states.len() as EventId {
+        for event in 0..self.ledger.log.count() as EventId {
             let exits = self
                 .sinks
                 .iter()

@@ -6,8 +6,10 @@
 //!
 //! The list of places can grow during a run, since the user's code may create queues.
 
+mod kind;
 mod routes;
 
+pub use kind::{Kind, Sender};
 pub use routes::{MOST_SINKS, Node, Route, RouteId, Routes, Sinks};
 
 use crate::time::Millis;
@@ -40,7 +42,6 @@ impl ActorId {
 /// Where a call goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Target {
-    Bus,
     Queue(PlaceId),
     /// A queue that does not exist.
     OtherQueue,
@@ -58,14 +59,14 @@ impl Target {
 
     /// Where it is among the routes, if it exists.
     pub fn node(self) -> Option<Node> {
-        if self == Self::Bus { Some(Node::Bus) } else { self.place().map(Node::Place) }
+        self.place().map(Node::Place)
     }
 
     /// The place in which a send leaves its events.
     pub fn place(self) -> Option<PlaceId> {
         match self {
             Self::Queue(place) | Self::Stream(place) | Self::Place(place) => Some(place),
-            Self::Bus | Self::OtherQueue | Self::OtherBus => None,
+            Self::OtherQueue | Self::OtherBus => None,
         }
     }
 }
@@ -80,9 +81,9 @@ pub enum Call {
     ChangeVisibility = 3,
 }
 
-/// What sort of thing holds the copies in a place.
+/// How a place holds events, which is all that the ledger needs to know of its kind.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum PlaceKind {
+pub enum Holding {
     /// Events that are made and not yet sent. Only a `spool` keeps them through a crash.
     Producer {
         spool: bool,
@@ -91,17 +92,12 @@ pub enum PlaceKind {
     Stream,
     /// Lambda's own queue of a relay's asynchronous invocations.
     Invocations,
-    Topic,
-    EventBus,
-    Table,
-    /// Objects are copies only in a bucket that is a failure destination.
-    Bucket {
-        keeps_failures: bool,
-    },
-    Firehose,
-    Endpoint,
-    /// An AWS service on the user's own emulator.
-    Service,
+    /// A bucket that is a failure destination. Its objects are copies.
+    Failures,
+    /// It passes each event on at once, as a topic does, unless it is a sink.
+    Router,
+    /// What is written there is no copy, even if it is kept.
+    Storage,
     /// What a [`Forwarder`] has yet to deliver.
     Forwarding,
 }
@@ -136,26 +132,30 @@ pub struct QueueRole {
 #[derive(Clone, Debug)]
 pub struct Place {
     pub name: String,
-    pub kind: PlaceKind,
+    /// None unless the scenario declares it.
+    pub kind: Option<&'static Kind>,
+    pub holding: Holding,
 }
 
 impl Place {
+    pub fn is(&self, kind: &Kind) -> bool {
+        self.kind == Some(kind)
+    }
+
     pub fn queue(&self) -> Option<QueueRole> {
-        match self.kind {
-            PlaceKind::Queue(role) => Some(role),
+        match self.holding {
+            Holding::Queue(role) => Some(role),
             _ => None,
         }
     }
 
     /// Whether it holds copies that nothing reads. An event there is parked, and the run need not wait.
     pub fn is_resting(&self) -> bool {
-        self.queue().is_some_and(|role| role.resting)
-            || self.kind == PlaceKind::Bucket { keeps_failures: true }
+        self.queue().is_some_and(|role| role.resting) || self.holding == Holding::Failures
     }
 
     pub fn is_dead_letter(&self) -> bool {
-        self.queue().is_some_and(|role| role.dead_letter)
-            || self.kind == PlaceKind::Bucket { keeps_failures: true }
+        self.queue().is_some_and(|role| role.dead_letter) || self.holding == Holding::Failures
     }
 
     /// What SQS calls it, if it is a queue.
@@ -170,6 +170,8 @@ impl Place {
 #[derive(Clone, Debug)]
 pub struct Pipeline {
     pub places: Vec<Place>,
+    /// The endpoint called `bus`.
+    pub bus: Target,
     pub actors: Vec<String>,
     /// The actors that run the user's code, as a process or in Rust.
     pub own_code: Vec<ActorId>,
@@ -185,8 +187,12 @@ impl Pipeline {
     /// Changes a queue's role, or adds it as the next place.
     pub fn set_queue(&mut self, id: PlaceId, name: &str, role: QueueRole) {
         match self.places.get_mut(id.index()) {
-            Some(place) => place.kind = PlaceKind::Queue(role),
-            None => self.places.push(Place { name: name.into(), kind: PlaceKind::Queue(role) }),
+            Some(place) => place.holding = Holding::Queue(role),
+            None => self.places.push(Place {
+                name: name.into(),
+                kind: None,
+                holding: Holding::Queue(role),
+            }),
         }
     }
 
@@ -233,10 +239,16 @@ impl Pipeline {
         self.forwarder(node).map_or(node, |forwarder| Node::Place(forwarder.owner))
     }
 
+    pub fn name_of_node(&self, node: Node) -> &str {
+        match node {
+            Node::Actor(actor) => self.actor(actor),
+            Node::Place(place) => &self.place(place).name,
+        }
+    }
+
     /// What the scenario calls `target`. For one that does not exist, its service.
     pub fn name_of(&self, target: Target) -> &str {
         match target {
-            Target::Bus => "bus",
             Target::Queue(id) | Target::Stream(id) | Target::Place(id) => &self.place(id).name,
             Target::OtherQueue => "sqs",
             Target::OtherBus => "events",
@@ -250,16 +262,16 @@ impl Pipeline {
         )
     }
 
-    /// The bus or any other place, by a name that validation has let through.
+    /// A place, by a name that validation has let through.
     pub fn target(&self, name: &str) -> Target {
-        if name == "bus" { Target::Bus } else { self.target_at(self.place_id(name)) }
+        self.target_at(self.place_id(name))
     }
 
     /// Where the calls go that put events in `place`, or take them from it.
     pub fn target_at(&self, place: PlaceId) -> Target {
-        match self.places.get(place.index()).map(|known| known.kind) {
-            Some(PlaceKind::Stream) => Target::Stream(place),
-            None | Some(PlaceKind::Queue(_) | PlaceKind::Producer { .. }) => Target::Queue(place),
+        match self.places.get(place.index()).map(|known| known.holding) {
+            Some(Holding::Stream) => Target::Stream(place),
+            None | Some(Holding::Queue(_) | Holding::Producer { .. }) => Target::Queue(place),
             Some(_) => Target::Place(place),
         }
     }

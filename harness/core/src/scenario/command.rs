@@ -7,35 +7,21 @@
 //! The user's program is real code with a real SDK, often on a machine with real credentials. It is
 //! given dummy ones, and a scenario that would override them is refused.
 
+use indexmap::IndexSet;
+
+use super::kinds;
 use super::template::PlaceholderError;
 
 /// An address, or another value, that only the running drill knows.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Address<'a> {
-    Bus,
     /// The one address of every AWS service.
     Sqs,
     /// The variable of this name in the shell that started the drill.
     Shell(&'a str),
     /// Something about one place, like `endpoints.mail.port`.
-    Place {
-        list: &'a str,
-        name: &'a str,
-        part: &'a str,
-    },
+    Place { list: &'a str, name: &'a str, part: &'a str },
 }
-
-/// What can be asked about each kind of place.
-const PARTS: [(&str, &[&str]); 8] = [
-    ("queues", &["url", "arn", "name"]),
-    ("endpoints", &["url", "host", "port"]),
-    ("topics", &["arn", "name"]),
-    ("event_buses", &["arn", "name"]),
-    ("tables", &["arn", "name"]),
-    ("buckets", &["arn", "name"]),
-    ("streams", &["arn", "name"]),
-    ("firehoses", &["arn", "name"]),
-];
 
 impl<'a> Address<'a> {
     fn parse(text: &'a str) -> Result<Self, PlaceholderError> {
@@ -44,20 +30,21 @@ impl<'a> Address<'a> {
         }
         let place =
             text.split_once('.').and_then(|(list, rest)| Some((list, rest.rsplit_once('.')?)));
-        let is_known =
-            |list, part| PARTS.iter().any(|(known, parts)| *known == list && parts.contains(&part));
+        let is_known = |list, part| {
+            kinds::ALL.iter().any(|kind| kind.key == list && kind.placeholders.contains(&part))
+        };
         match (text, place) {
-            ("bus.url", _) => Ok(Self::Bus),
+            ("bus.url", _) => Ok(Self::Place { list: "endpoints", name: "bus", part: "url" }),
             ("aws.url", _) => Ok(Self::Sqs),
             (_, Some((list, (name, part)))) if is_known(list, part) => {
                 Ok(Self::Place { list, name, part })
             }
             _ => {
                 let name = place.map_or("NAME", |(_, (name, _))| name);
-                let all = PARTS.iter().flat_map(|(list, parts)| {
-                    parts.iter().map(move |part| format!("{list}.{name}.{part}"))
+                let all = kinds::ALL.iter().flat_map(|kind| {
+                    kind.placeholders.iter().map(move |part| format!("{}.{name}.{part}", kind.key))
                 });
-                let all: Vec<String> = all.collect();
+                let all: IndexSet<String> = all.collect();
                 Err(PlaceholderError::unknown(
                     text,
                     ["bus.url", "aws.url", "env.NAME"]
@@ -148,7 +135,7 @@ mod tests {
         });
         assert_eq!(
             filled.unwrap(),
-            r#"<Bus>/e {<Place { list: "queues", name: "a.fifo", part: "url" }>} {{'k': 1}} {{"#
+            r#"<Place { list: "endpoints", name: "bus", part: "url" }>/e {<Place { list: "queues", name: "a.fifo", part: "url" }>} {{'k': 1}} {{"#
         );
         assert_eq!(
             fill("{{bus_url}}", |_| String::new()).unwrap_err().help,

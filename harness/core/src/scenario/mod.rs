@@ -14,6 +14,7 @@ mod derived;
 mod estimate;
 mod host;
 mod outline;
+mod place;
 
 pub mod samples;
 mod schedule;
@@ -38,7 +39,7 @@ pub use compile::{Declared, Forwarding};
 pub use derived::Trigger;
 pub use host::{Host, NotAHost};
 pub use outline::Outline;
-pub use sinks::Sort;
+pub use spec::kinds;
 
 pub use spec::World;
 pub use template_fix::TemplateFix;
@@ -251,6 +252,7 @@ impl Scenario {
             Ok(spec) => spec,
             Err(problem) => return Err(ScenarioError { sources, problems: vec![problem] }),
         };
+        spec.settle_bus();
         spec.relay.iter_mut().for_each(spec::Relay::settle_handler);
         spec.relay.iter_mut().for_each(spec::Relay::settle_pipe);
         let folder = path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));

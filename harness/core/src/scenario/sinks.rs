@@ -1,99 +1,14 @@
-//! Which of a scenario's places are sinks, and what each of them checks.
+//! Which of a scenario's places are sinks.
 //!
 //! These go by names alone, so that validation can ask before the names are known to be good.
 
 use indexmap::IndexSet;
 
-use super::spec::{Destination, Spec, StreamKind, Strictness};
+use super::kinds::*;
+use super::spec::{Destination, Spec};
 use crate::units::{Name, Size};
 
-/// What sort of place a name stands for. The word is how a message speaks of it.
-#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
-pub enum Sort {
-    #[strum(to_string = "`bus`")]
-    Bus,
-    #[strum(to_string = "a queue")]
-    Queue,
-    #[strum(to_string = "a DynamoDB stream")]
-    TableStream,
-    #[strum(to_string = "a Kinesis stream")]
-    Kinesis,
-    #[strum(to_string = "a relay with no `from`")]
-    Function,
-    #[strum(to_string = "a topic")]
-    Topic,
-    #[strum(to_string = "an event bus")]
-    EventBus,
-    #[strum(to_string = "a table")]
-    Table,
-    #[strum(to_string = "a bucket")]
-    Bucket,
-    #[strum(to_string = "a firehose")]
-    Firehose,
-    #[strum(to_string = "an endpoint")]
-    Endpoint,
-    #[strum(to_string = "a forwarded endpoint")]
-    Server,
-    #[strum(to_string = "one of the `services`")]
-    Service,
-}
-
-impl Sort {
-    /// The top-level key under which such places are declared.
-    pub fn key(self) -> &'static str {
-        match self {
-            Self::Bus => "bus",
-            Self::Queue => "queues",
-            Self::TableStream | Self::Kinesis => "streams",
-            Self::Function => "relay",
-            Self::Topic => "topics",
-            Self::EventBus => "event_buses",
-            Self::Table => "tables",
-            Self::Bucket => "buckets",
-            Self::Firehose => "firehoses",
-            Self::Endpoint | Self::Server => "endpoints",
-            Self::Service => "services",
-        }
-    }
-}
-
 impl Spec {
-    /// Every place by name, the bus first.
-    pub fn sorts(&self) -> impl Iterator<Item = (&str, Sort)> {
-        fn all<T>(
-            places: &indexmap::IndexMap<Name, T>,
-            sort: fn(&T) -> Sort,
-        ) -> impl Iterator<Item = (&str, Sort)> {
-            places.iter().map(move |(name, settings)| (&**name, sort(settings)))
-        }
-        [("bus", Sort::Bus)]
-            .into_iter()
-            .chain(all(&self.queues, |_| Sort::Queue))
-            .chain(all(&self.streams, |stream| {
-                if stream.kind == StreamKind::Kinesis { Sort::Kinesis } else { Sort::TableStream }
-            }))
-            .chain(self.invoked().map(|name| (&**name, Sort::Function)))
-            .chain(all(&self.topics, |_| Sort::Topic))
-            .chain(all(&self.event_buses, |_| Sort::EventBus))
-            .chain(all(&self.tables, |_| Sort::Table))
-            .chain(all(&self.buckets, |_| Sort::Bucket))
-            .chain(all(&self.firehoses, |_| Sort::Firehose))
-            .chain(all(&self.endpoints, |endpoint| {
-                if endpoint.forward.is_some() { Sort::Server } else { Sort::Endpoint }
-            }))
-            .chain(all(&self.services, |_| Sort::Service))
-    }
-
-    pub fn sort(&self, name: &str) -> Option<Sort> {
-        self.sorts().find(|(known, _)| *known == name).map(|(_, sort)| sort)
-    }
-
-    /// Whether `name` is a FIFO queue or topic.
-    pub fn is_fifo(&self, name: &str) -> bool {
-        self.queues.get(name).is_some_and(|queue| queue.fifo)
-            || self.topics.get(name).is_some_and(|topic| topic.fifo)
-    }
-
     /// The relays that are invoked asynchronously, which are places too.
     pub fn invoked(&self) -> impl Iterator<Item = &Name> {
         self.relay.iter().filter(|relay| relay.from.is_none()).map(|relay| &relay.name)
@@ -112,40 +27,43 @@ impl Spec {
     }
 
     /// Whether anything on a route may turn an event away.
-    fn has_filters(&self) -> bool {
+    pub(super) fn has_filters(&self) -> bool {
         self.destinations().any(|(_, to)| to.when.is_some())
             || self.relay.iter().any(|relay| !relay.lambda.filter.is_empty())
             || self.forwarders().iter().any(|forwarder| forwarder.settings.has_filter())
     }
 
-    /// Whether there are only queues and streams on the way to the bus, with no branch or filter.
-    pub fn has_only_the_bus(&self) -> bool {
-        let is_plain = |sort| {
-            matches!(
-                sort,
-                Sort::Bus
-                    | Sort::Queue
-                    | Sort::TableStream
-                    | Sort::Kinesis
-                    | Sort::Function
-                    | Sort::Service
-            )
+    /// Whether events pass only through queues, streams and functions, with no branch, filter or
+    /// envelope, and end at the bus or short of it. A place that nothing names makes no difference.
+    pub fn is_chain(&self) -> bool {
+        let is_queue = |name: &Name| self.queues.contains_key(name);
+        let is_source = |name: &Name| {
+            is_queue(name) || self.streams.contains_key(name) || self.invoked().any(|it| it == name)
         };
-        self.sorts().all(|(_, sort)| is_plain(sort))
-            && self.queues.values().all(|queue| !queue.sink)
-            && self.dead_letter_queues().all(|name| self.queues.contains_key(name))
-            && self
-                .destinations()
-                .all(|(_, to)| matches!(self.sort(&to.place), Some(Sort::Bus | Sort::Queue)))
+        self.origins().all(is_source)
+            && self.destinations().all(|(_, to)| *to.place == *Name::BUS || is_queue(&to.place))
             && self.destinations().count() == self.relay.len() + self.redrive.len()
+            && self.dead_letter_queues().all(is_queue)
+            && self.queues.values().all(|queue| !queue.sink)
+            && self.streams.values().all(|stream| stream.table.is_none())
             && self.relay.iter().all(|relay| relay.pipe.is_none())
+            && self.forwarders().is_empty()
             && !self.has_filters()
+    }
+
+    /// Whether code could have a reason to pass on less than a whole event: a sink that needs less,
+    /// or a place in which to keep the rest.
+    pub fn may_reshape(&self) -> bool {
+        let is_plain =
+            |kind| [&QUEUE, &TABLE_STREAM, &KINESIS, &FUNCTION, &SERVICE].contains(&kind);
+        !self.is_chain() || self.kinds().any(|(name, kind)| name != Name::BUS && !is_plain(kind))
     }
 
     /// The places that a route leads to and that pass nothing on.
     pub fn sinks(&self) -> Vec<Name> {
-        if self.has_only_the_bus() {
-            return vec!["bus".into()];
+        // A chain that stops short has left its events on the way, and has not delivered them.
+        if self.is_chain() {
+            return vec![Name::BUS.into()];
         }
         let forwarders = self.forwarders();
         let ends = self
@@ -207,50 +125,6 @@ impl Spec {
             index += 1;
         }
         reached.contains(place)
-    }
-
-    /// The `event_at` and `unchanged` of a place other than the bus. None if it checks only ids.
-    pub fn strictness(&self, name: &str) -> Option<Strictness<'_>> {
-        macro_rules! keys_among {
-            ($($list:ident)*) => { None$(.or_else(|| self.$list.get(name).map(|place| (&place.event_at, &place.unchanged))))* };
-        }
-        let (event_at, unchanged) =
-            keys_among!(queues streams topics event_buses tables buckets firehoses endpoints)?;
-        (event_at.is_some() || unchanged.is_some()).then(|| Strictness {
-            event_at: event_at.as_deref().unwrap_or_default(),
-            unchanged: unchanged.as_deref(),
-        })
-    }
-
-    /// Whether anything may send `name` a batch in which one entry can fail alone.
-    pub fn takes_batches(&self, name: &str) -> bool {
-        match self.sort(name) {
-            Some(Sort::Bus) => self.bus.dialect.takes_batches(),
-            Some(Sort::Kinesis) => {
-                self.has_processes() || self.destinations().any(|(_, to)| *to.place == *name)
-            }
-            None
-            | Some(Sort::Queue | Sort::Topic | Sort::EventBus | Sort::Table | Sort::Firehose) => {
-                true
-            }
-            Some(_) => false,
-        }
-    }
-
-    /// The most that one write to `name` may hold, if the drill sets a limit.
-    pub fn max_size(&self, name: &str) -> Option<Size> {
-        Some(match self.sort(name)? {
-            Sort::Bus => self.bus.max_size,
-            Sort::Queue => self.queues[name].max_size,
-            Sort::TableStream | Sort::Kinesis => self.streams[name].max_size,
-            Sort::Function => Size::mib(1),
-            Sort::Topic => self.topics[name].max_size,
-            Sort::EventBus => Size(999_999),
-            Sort::Table => Size::kib(400),
-            Sort::Firehose => Size::kib(1000),
-            Sort::Endpoint => self.endpoints[name].max_size,
-            Sort::Bucket | Sort::Server | Sort::Service => return None,
-        })
     }
 
     /// The least that any sink takes, which an oversized event is just over unless it says otherwise.

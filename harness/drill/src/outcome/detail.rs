@@ -10,9 +10,9 @@ use dlq_drill_core::facts::{Number, Reply};
 use dlq_drill_core::scenario::Scenario;
 
 use dlq_drill_core::ledger::Reading;
-use dlq_drill_core::pipeline::{self, ActorId, Pipeline, PlaceId, PlaceKind};
+use dlq_drill_core::pipeline::{self, ActorId, Pipeline, PlaceId};
 use dlq_drill_core::scenario::Trigger;
-use dlq_drill_core::scenario::spec::{Destination, Spec, StreamKind};
+use dlq_drill_core::scenario::spec::{Destination, Settings, Spec};
 use dlq_drill_core::text::counted;
 use dlq_drill_core::time::{seconds, spell};
 use dlq_drill_core::units::Name;
@@ -88,8 +88,9 @@ pub(crate) enum NodeKind {
     Code,
     /// Any place that is no sink.
     Store,
-    /// A sink.
-    Bus,
+    /// A sink. The stored name is that of format 1.
+    #[serde(rename = "bus")]
+    Sink,
 }
 
 /// A box of the diagram.
@@ -192,7 +193,7 @@ impl Detail {
                 .of(Measure::Duplicates)
                 .map(|(cause, evidence)| (cause, evidence.count))
                 .collect(),
-            bus_requests: account.bus_requests(),
+            bus_requests: account.requests(run.pipeline.bus),
             tried: None,
             times_s: timeline.readings.iter().map(|reading| Number(seconds(reading.end))).collect(),
             progress: timeline.readings.iter().map(|reading| reading.progress).collect(),
@@ -213,13 +214,11 @@ fn series(spec: &Spec, pipeline: &Pipeline, readings: &[Reading]) -> Vec<Series>
         line(Chart::Events, "produced", None, &|reading| reading.produced as f64),
         line(Chart::Events, "delivered", None, &|reading| reading.delivered as f64),
     ];
-    series.extend(Reply::iter().filter(|_| pipeline.routes.is_sink(pipeline::Target::Bus)).map(
-        |kind| {
-            line(Chart::Replies, &kind.to_string(), None, &|reading| {
-                reading.replies[kind as usize] as f64
-            })
-        },
-    ));
+    series.extend(Reply::iter().filter(|_| pipeline.routes.is_sink(pipeline.bus)).map(|kind| {
+        line(Chart::Replies, &kind.to_string(), None, &|reading| {
+            reading.replies[kind as usize] as f64
+        })
+    }));
     let mut queues: Vec<PlaceId> = pipeline.queue_ids().collect();
     queues.sort_by_cached_key(|id| {
         std::cmp::Reverse(readings.iter().map(|reading| reading.depths[id.index()]).max())
@@ -247,8 +246,8 @@ fn series(spec: &Spec, pipeline: &Pipeline, readings: &[Reading]) -> Vec<Series>
 
 /// Every way that the scenario lets an event go, with the healthy way out of each node first.
 fn routes(spec: &Spec, pipeline: &Pipeline) -> Vec<(pipeline::Node, pipeline::Node)> {
-    use pipeline::Node::{Actor, Bus, Place};
-    let place = |name: &Name| if &**name == "bus" { Bus } else { Place(pipeline.place_id(name)) };
+    use pipeline::Node::{Actor, Place};
+    let place = |name: &Name| Place(pipeline.place_id(name));
     let destinations = spec.events.iter().filter_map(|events| spec.destination(events));
     let mut routes: Vec<_> = destinations.map(|to| (Actor(ActorId::PRODUCER), place(to))).collect();
     let mut add = |name: &Name, from: &Name, to: &[Destination], others: &[&Option<Name>]| {
@@ -313,7 +312,7 @@ fn graph(spec: &Spec, run: &Finished) -> (Vec<Node>, Vec<Path>) {
         }
     }
     order.sort_by_key(|node| match node {
-        pipeline::Node::Bus => 2,
+        _ if Some(*node) == pipeline.bus.node() => 2,
         pipeline::Node::Place(id) if pipeline.routes.is_sink(pipeline.target_at(*id)) => 2,
         pipeline::Node::Place(id) => u8::from(pipeline.place(*id).is_resting()),
         pipeline::Node::Actor(_) => 0,
@@ -349,12 +348,6 @@ fn node(spec: &Spec, run: &Finished, id: pipeline::Node) -> Node {
     let delivered =
         sink.map(|(_, own)| (Measure::Delivered, own.measures[&Measure::Delivered] as u64));
     let (name, kind, note, ends) = match id {
-        pipeline::Node::Bus => (
-            "bus",
-            NodeKind::Bus,
-            format!("{:?}", spec.bus.dialect).to_lowercase(),
-            BTreeMap::from_iter(delivered),
-        ),
         pipeline::Node::Actor(ActorId::PRODUCER) => {
             let note = counted(account.measures[&Measure::Produced] as u64, "event")
                 + if spec.producer.spool { ", spooled" } else { "" };
@@ -368,28 +361,23 @@ fn node(spec: &Spec, run: &Finished, id: pipeline::Node) -> Node {
         ),
         pipeline::Node::Place(id) => {
             let place = pipeline.place(id);
-            let note = match (place.kind, spec.streams.get(&*place.name)) {
-                (PlaceKind::Queue(role), _) => format!(
+            // The code may have made a queue, or changed its retention.
+            let note = match place.queue() {
+                Some(role) => format!(
                     "{}queue, keeps {}",
                     if role.fifo { "FIFO " } else { "" },
                     spell(role.retention)
                 ),
-                (_, Some(stream)) => format!(
-                    "{}, keeps {}",
-                    if stream.kind == StreamKind::Kinesis { "Kinesis" } else { "DynamoDB stream" },
-                    stream.retention
-                ),
-                (PlaceKind::Invocations, _) => "Lambda's own queue".into(),
-                (PlaceKind::Topic, _) => "SNS topic".into(),
-                (PlaceKind::EventBus, _) => "event bus".into(),
-                (PlaceKind::Table, _) => "DynamoDB table".into(),
-                (PlaceKind::Bucket { .. }, _) => "S3 bucket".into(),
-                (PlaceKind::Firehose, _) => "Firehose".into(),
-                _ => "endpoint".into(),
+                None => spec.place(&place.name).map(Settings::caption).unwrap_or_default(),
             };
             let mut ends = ends(id);
             ends.extend(delivered);
-            (&*place.name, if sink.is_some() { NodeKind::Bus } else { NodeKind::Store }, note, ends)
+            (
+                &*place.name,
+                if sink.is_some() { NodeKind::Sink } else { NodeKind::Store },
+                note,
+                ends,
+            )
         }
     };
     Node { name: name.into(), kind, note, ends }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use dlq_drill_core::ledger::Account;
-use dlq_drill_core::scenario::Sort;
+use dlq_drill_core::scenario::kinds::{FUNCTION, QUEUE, SERVER, SERVICE};
 use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::text::{counted, listed};
 use dlq_drill_sim::Finished;
@@ -71,8 +71,7 @@ pub(super) fn notes(spec: &Spec, run: &Finished) -> Vec<String> {
     let sinks =
         || run.account.by_sink().map(|(sink, account)| (run.pipeline.name_of(sink), account));
     let is_lenient = |name: &&str| {
-        *name != "bus"
-            && spec.strictness(name).is_none()
+        spec.strictness(name).is_none()
             && !run.review.compared.contains(*name)
             && spec.queues.get(*name).is_none_or(|queue| queue.sink)
     };
@@ -82,7 +81,7 @@ pub(super) fn notes(spec: &Spec, run: &Finished) -> Vec<String> {
         })
         .map(|(name, _)| name)
         .filter(is_lenient)
-        .partition(|name| spec.sort(name) == Some(Sort::Server));
+        .partition(|name| spec.kind(name) == Some(&SERVER));
     let mut notes = Vec::new();
     notes.extend(quoted(lenient).map(|names| {
         format!(
@@ -116,11 +115,10 @@ pub(super) fn notes(spec: &Spec, run: &Finished) -> Vec<String> {
         ));
     }
     notes.extend(run.notes.iter().cloned());
-    let is_embedded = |sort| {
-        !matches!(sort, Sort::Bus | Sort::Queue | Sort::Function | Sort::Server | Sort::Service)
-    };
-    let embedded =
-        spec.sorts().filter(|(_, sort)| spec.world != World::Embedded && is_embedded(*sort));
+    let is_embedded = |kind| ![&QUEUE, &FUNCTION, &SERVER, &SERVICE].contains(&kind);
+    let embedded = spec.kinds().filter(|&(name, kind)| {
+        spec.world != World::Embedded && name != "bus" && is_embedded(kind)
+    });
     notes.extend(
         quoted(embedded.map(|(name, _)| name).collect())
             .map(|names| format!("the emulator played SQS, and {names} stayed embedded")),

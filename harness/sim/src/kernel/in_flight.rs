@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use dlq_drill_core::facts::{CopyId, EventId, Events, Fact, Who};
+use dlq_drill_core::facts::{CopyId, EventId, Events, Fact, Who, Write};
 use dlq_drill_core::pipeline::{ActorId, Call};
 use dlq_drill_core::time::Millis;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -21,7 +21,7 @@ use crate::control::{Busy, Control, RealTime, Reason};
 struct Work {
     /// Messages received and not deleted, each with the end of its visibility timeout.
     hidden: FxHashMap<CopyId, Millis>,
-    /// Events received and not known by it to have been passed on.
+    /// Events that it has received and, as far as it knows, has not passed on.
     owed: FxHashSet<EventId>,
 }
 
@@ -42,7 +42,7 @@ impl Work {
             Fact::Removed { copy, .. } | Fact::Moved { copy, .. } => {
                 return self.hidden.remove(copy).is_some();
             }
-            Fact::Accepted { event, by } | Fact::Wrote { event, by, .. } if *by == me => {
+            Fact::Wrote { event, by, .. } if *by == me => {
                 self.owed.remove(event);
             }
             Fact::Stored { events, by: Some(by), .. } | Fact::Relayed { events, by, .. }
@@ -68,7 +68,7 @@ struct Tracked {
     last_heard: Millis,
     /// For a process that has not called yet, how much longer than `patience` it may be silent.
     start_up: Millis,
-    /// There while it has work.
+    /// Held while it has work, to keep the run going and the clock at wall speed.
     guards: Option<(Busy, RealTime)>,
     changed: Arc<Notify>,
 }
@@ -167,7 +167,7 @@ impl InFlight {
         }
     }
 
-    /// Follows `fact`, and gives the events of which it relieves the user's producer.
+    /// Follows `fact`, and gives the events that the user's producer has passed on by it.
     pub fn fold(&mut self, fact: &Fact, now: Millis) -> Events {
         for tracked in &mut self.tracked {
             if tracked.work.fold(tracked.instance.who, fact) {
@@ -175,6 +175,8 @@ impl InFlight {
             }
         }
         match fact {
+            // No `events.to` has a dialect, so the producer still has the event to send.
+            Fact::Wrote { how: Write::Published, .. } => Events::new(),
             Fact::Wrote { event, by, .. } if by.actor == ActorId::PRODUCER => {
                 Events::from_iter(self.unsent.take(event))
             }
@@ -208,7 +210,7 @@ mod tests {
     fn work_follows_its_own_calls_and_no_other_s() {
         let [me, other] = [1, 2].map(|instance| Who { actor: ActorId(1), instance });
         let copy = CopyId::of(7, PlaceId(1));
-        let to = Target::Bus;
+        let to = Target::Place(PlaceId(2));
         let stored = |by| Fact::Stored {
             copy,
             events: smallvec![1],
@@ -218,12 +220,12 @@ mod tests {
             visible_at: 0,
             expires_at: None,
         };
-        // Each fact, with the hiding and the debts that it leaves if it is mine.
+        // Each fact, with the visibility timeout and the unsent events that it leaves if it is mine.
         let facts = |by| -> [(Fact, Option<Millis>, &[EventId]); 6] {
             [
                 (Fact::Received { copy, by, hidden_until: 5 }, Some(5), &[0, 1]),
                 (Fact::Hidden { copy, until: 9 }, Some(9), &[0, 1]),
-                (Fact::Accepted { event: 0, by }, Some(9), &[1]),
+                (Fact::published(0, by, to), Some(9), &[1]),
                 (stored(Some(by)), Some(9), &[]),
                 (
                     Fact::ReplyLost {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use dlq_drill_core::facts::{EventId, Events, Mark};
-use dlq_drill_core::pipeline::{Pipeline, PlaceId, PlaceKind};
+use dlq_drill_core::pipeline::{Holding, Pipeline, PlaceId};
 use dlq_drill_core::random;
 use dlq_drill_core::scenario::spec::Spec;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -24,6 +24,8 @@ pub(super) struct Payload {
 pub(crate) struct Common {
     pub(super) spec: Arc<Spec>,
     pub(super) pipeline: Arc<Pipeline>,
+    /// See [`Spec::may_reshape`].
+    pub(super) may_reshape: bool,
     /// The events that code has passed on in another shape. From then on their ids are all that
     /// there is to go by.
     pub(super) reshaped: FxHashSet<EventId>,
@@ -40,7 +42,7 @@ pub(crate) struct Common {
 impl Common {
     pub(super) fn new(spec: &Arc<Spec>, pipeline: &Arc<Pipeline>) -> Self {
         let has_inbox = |id: &PlaceId| {
-            matches!(pipeline.place(*id).kind, PlaceKind::Invocations | PlaceKind::Forwarding)
+            matches!(pipeline.place(*id).holding, Holding::Invocations | Holding::Forwarding)
         };
         let channels = pipeline.place_ids().filter(has_inbox).map(|id| (id, unbounded_channel()));
         let (inboxes, unclaimed) =
@@ -48,6 +50,7 @@ impl Common {
         Self {
             spec: spec.clone(),
             pipeline: pipeline.clone(),
+            may_reshape: spec.may_reshape(),
             reshaped: FxHashSet::default(),
             payloads: FxHashMap::default(),
             inboxes,

@@ -35,6 +35,24 @@ impl Message {
         Self { body: body.into(), ..Self::default() }
     }
 
+    /// Gives it a group id or a partition key, if it has none.
+    pub fn ensure_key(&mut self) {
+        self.key = self.key.take().or(self.unique_id.clone()).or(Some("dlq-drill".into()));
+    }
+
+    /// Its attributes, subject and detail type.
+    pub fn labels_as_json(&self) -> String {
+        let own = [("subject", &self.labels.subject), ("detail-type", &self.labels.detail_type)];
+        let attributes = self.attributes.iter().map(|(name, it)| (&**name, &it.string_value));
+        let given =
+            attributes.chain(own).filter_map(|(name, value)| Some((name, value.as_deref()?)));
+        Value::from_iter(given).to_string()
+    }
+
+    pub fn is_json(&self) -> bool {
+        serde_json::from_slice::<serde::de::IgnoredAny>(&self.body).is_ok()
+    }
+
     pub fn text(&self) -> std::borrow::Cow<'_, str> {
         String::from_utf8_lossy(&self.body)
     }
@@ -92,6 +110,14 @@ pub(crate) struct Rejection {
 impl Rejection {
     pub fn because(why: Refusal, explanation: impl Into<Arc<str>>) -> Self {
         Self { why, explanation: Some(explanation.into()), retry_after: None }
+    }
+
+    pub fn invalid(explanation: impl Into<Arc<str>>) -> Self {
+        Self::because(Refusal::InvalidRequest, explanation)
+    }
+
+    pub fn larger_than(largest: u64) -> Self {
+        Self::because(Refusal::TooLarge, format!("The size must be at most {largest} bytes."))
     }
 
     /// For an error's message.

@@ -136,7 +136,7 @@ impl Change {
 /// `name`, with a number if a place or an actor has it.
 pub(super) fn free_name(spec: &Spec, name: &str) -> String {
     let is_free =
-        |name: &String| spec.sort(name).is_none() && spec.actor_names().all(|actor| actor != name);
+        |name: &String| spec.kind(name).is_none() && spec.actor_names().all(|actor| actor != name);
     let names = (2..).map(|number| format!("{name}-{number}"));
     [name.to_string()].into_iter().chain(names).find(is_free).expect("numbers do not run out")
 }

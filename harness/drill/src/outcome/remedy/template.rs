@@ -170,7 +170,7 @@ impl<'a> Hop<'a> {
 
     /// What a sentence calls the place `name`.
     fn title(&self, name: &str) -> String {
-        let list = self.spec().sort(name).map_or("", |sort| sort.key());
+        let list = self.spec().kind(name).map_or("", |kind| kind.key);
         self.scenario.title(&format!("{list}/{name}"), name)
     }
 

@@ -20,12 +20,12 @@ use parking_lot::Mutex;
 
 use super::pause::Pauses;
 use super::stage::Stage;
+use crate::code::process::Environments;
+use crate::code::{BoxError, Context, Handler, Invocation, Record};
 use crate::kernel::{Broken, Instance, Kernel};
+use crate::services::adapter::Sending;
 use crate::services::message::Message;
 use crate::services::sqs::Queues;
-use crate::subject::process::Environments;
-use crate::subject::sending::Sending;
-use crate::subject::{BoxError, Context, Handler, Invocation, Record};
 use failure_record::Failure;
 
 /// How long Lambda waits for a service. AWS gives no figure.
@@ -121,7 +121,7 @@ impl Function {
         let aliases: Vec<String> =
             piped.iter().flatten().map(|record| record.event_id.clone()).collect();
         if let (Code::Pipe(_), Some(piped)) = (&self.code, &piped)
-            && relay.targets().all(|to| &**to != "bus")
+            && relay.targets().all(|to| !kernel.spec().has_dialect(to))
         {
             let is_for_function =
                 relay.targets().any(|to| kernel.spec().invoked().any(|name| name == to));

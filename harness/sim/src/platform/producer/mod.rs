@@ -9,24 +9,24 @@ use std::sync::Arc;
 
 use dlq_drill_core::facts::{CopyId, EventId, Fact, Removal};
 use dlq_drill_core::pattern::Pattern;
-use dlq_drill_core::pipeline::{ActorId, Node, PlaceId, PlaceKind, RouteId};
+use dlq_drill_core::pipeline::{ActorId, Holding, Node, PlaceId, RouteId};
 use dlq_drill_core::random;
-use dlq_drill_core::units::Size;
+use dlq_drill_core::scenario::kinds::TABLE;
+use dlq_drill_core::scenario::spec::places::function;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::stage::Stage;
+use crate::code::process::Launcher;
 use crate::kernel::{Instance, Kernel};
 use crate::services::message::{Message, Parcel};
-use crate::subject::process::Launcher;
 use sender::Sender;
 use spool::Spooled;
 
 /// A burst is sent this many events a millisecond, which bounds the sends in flight.
 const SENDS_PER_MILLISECOND: usize = 1000;
-const LARGEST_INVOCATION: Size = Size::mib(1);
 
 struct Producer {
     stage: Stage,
@@ -117,7 +117,7 @@ impl Producer {
         }
     }
 
-    /// A `when` goes by the event as it is made, so it can have its say at once.
+    /// A `when` goes by the event as it is made, so it can be applied at once.
     fn apply_conditions(&self, event: EventId) {
         if self.conditions.is_empty() {
             return;
@@ -128,8 +128,9 @@ impl Producer {
             .or_else(|_| serde_json::from_str(&format!("{json}}}")))
             .unwrap_or_default();
         for (route, when) in &self.conditions {
-            self.kernel
-                .in_scene(|scene| scene.sift(*route, &[event], when.matches(&made), |_| false));
+            self.kernel.in_context(|context| {
+                context.sift(*route, &[event], when.matches(&made), |_| false)
+            });
         }
     }
 
@@ -181,7 +182,8 @@ impl Producer {
                     break;
                 } else if self.fallible.contains(&place) {
                     let here = self.kernel.pipeline().place(place);
-                    let is_ordered = matches!(here.kind, PlaceKind::Stream | PlaceKind::Table)
+                    let is_ordered = here.holding == Holding::Stream
+                        || here.is(&TABLE)
                         || self.kernel.spec().is_fifo(&here.name);
                     let lane = is_ordered.then(|| {
                         lanes.entry((place, self.kernel.workload().key(event))).or_default().clone()
@@ -222,7 +224,7 @@ impl Producer {
         let _turn =
             futures_util::future::OptionFuture::from(lane.map(|lane| lane.lock_owned())).await;
         let relay = dlq_relay::Relay::new(self.sender(me, to))
-            .retry(crate::subject::retry_policy(self.kernel.spec().producer.retry));
+            .retry(crate::code::retry_policy(self.kernel.spec().producer.retry));
         let outcome = relay
             .jitter_seed(self.seed())
             .handle(&[sender::event(&self.kernel, event)], None)
@@ -245,18 +247,18 @@ impl Producer {
     /// size can stop that, and it takes no time.
     async fn put(&self, me: &Arc<Instance>, event: EventId, place: PlaceId) -> Removal {
         let kernel = &self.kernel;
-        if kernel.pipeline().place(place).kind == PlaceKind::Stream {
+        if kernel.pipeline().place(place).holding == Holding::Stream {
             let answer = self.sender(me, place).put_record(event).await;
             return answer.map_or(Removal::Oversized, |()| Removal::Passed);
         }
         let message = Message::of(kernel.workload().body(event));
-        if message.body.len() as u64 > LARGEST_INVOCATION.0 {
+        if message.body.len() as u64 > function::MAX_SIZE.0 {
             return Removal::Oversized;
         }
         kernel.record(Fact::placed(event, place));
         let parcel =
             Parcel { copy: CopyId::of(event, place), events: smallvec::smallvec![event], message };
-        kernel.in_scene(|scene| scene.common.post(parcel));
+        kernel.in_context(|context| context.common.post(parcel));
         kernel.note_publish(me);
         Removal::Passed
     }

@@ -1,0 +1,301 @@
+//! Fast-forwarding a queue whose messages all keep coming back.
+//!
+//! The whole queue is fast-forwarded at once and by the same length, so messages that were received
+//! together still are. They are hidden for that long. When that ends, in time or early, each gets the
+//! receives that it would have had by then, and comes back when the next would have been. Witnesses
+//! are left out, and go on being tried at the pace that they had among the others.
+
+use dlq_drill_core::facts::{CopyId, Fact};
+use dlq_drill_core::pipeline::{ActorId, Pipeline, PlaceId};
+use dlq_drill_core::scenario::spec::{Relay, Spec};
+use dlq_drill_core::time::{Millis, SECOND};
+use dlq_drill_sqs::Standing;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::steady_failure::SteadyFailure;
+use super::streak::Streak;
+use super::witnesses::{Failing, InQueue};
+use crate::services::sqs::Queues;
+
+/// SQS lets only 120,000 messages be hidden.
+const MOST_MESSAGES: usize = 100_000;
+
+/// One message's receives since the last disturbance.
+#[derive(Default)]
+struct Receives {
+    streak: Streak,
+    /// For how long it was last hidden, in this try and in the one before. A back-off makes them differ.
+    hidden_for: [Option<Millis>; 2],
+    hidden_until: Millis,
+    /// The number of the poll that began the batch in which it was last tried.
+    batch: u64,
+}
+
+struct FastForward {
+    began: Millis,
+    length: Millis,
+    ends_at: Millis,
+    /// Each message as it was at the start, with the time between its receives if they were steady.
+    messages: Vec<(Standing, Option<Millis>)>,
+    /// The messages that are still really tried, each with the time between its receives.
+    witnesses: Vec<(Standing, Millis)>,
+}
+
+/// A queue that one relay reads.
+pub(super) struct Source {
+    pub place: PlaceId,
+    pub reader: ActorId,
+    pub name: String,
+    is_fifo: bool,
+    /// How long a try may go on after its receive.
+    longest_try: Millis,
+    /// Whether anyone else has received from it.
+    is_shared: bool,
+    witnesses: Option<InQueue>,
+    polls: u64,
+    /// By serial.
+    receives: FxHashMap<u64, Receives>,
+    /// When a poll next checks for room to fast-forward. None until some message has failed often
+    /// enough.
+    next_look: Option<Millis>,
+    fast_forward: Option<FastForward>,
+    /// Each length of time for which a message has been hidden, and whether there has been a
+    /// fast-forward.
+    hidings: FxHashSet<Millis>,
+    has_fast_forwarded: bool,
+    /// Whether the reader has changed its back-off, at some moment of a fast-forward.
+    pub has_changed_pace: bool,
+}
+
+impl Source {
+    /// None if it reads no queue, or one whose visible messages an alarm counts.
+    pub fn of(
+        relay: &Relay,
+        spec: &Spec,
+        pipeline: &Pipeline,
+        witnesses: Option<InQueue>,
+    ) -> Option<Self> {
+        let queue = spec.queues.get(relay.from.as_ref()?)?;
+        let place = pipeline.place_id(relay.source());
+        let has_alarm = spec
+            .alarms
+            .iter()
+            .any(|alarm| alarm.depth.is_some() && pipeline.place_id(&alarm.queue) == place);
+        (!has_alarm).then(|| Self {
+            place,
+            reader: pipeline.actor_id(&relay.name),
+            name: pipeline.place(place).sqs_name(),
+            is_fifo: queue.fifo,
+            longest_try: if relay.worker.is_some() {
+                spec.patience.0
+            } else {
+                relay.lambda.timeout.0
+            },
+            is_shared: false,
+            witnesses,
+            polls: 0,
+            receives: FxHashMap::default(),
+            next_look: None,
+            fast_forward: None,
+            hidings: FxHashSet::default(),
+            has_fast_forwarded: false,
+            has_changed_pace: false,
+        })
+    }
+
+    /// Keeps track of what the choice of witnesses needs: each message's event, and its batch.
+    pub fn follow_messages(&mut self, fact: &Fact, pipeline: &Pipeline) {
+        let Some(witnesses) = &mut self.witnesses else { return };
+        let is_queue = |copy: &CopyId| {
+            pipeline.places.get(copy.place.index()).is_none_or(|place| place.queue().is_some())
+        };
+        match fact {
+            // A message keeps its serial when SQS moves it, so those of other queues count too.
+            Fact::Stored { copy, events, .. } if is_queue(copy) => {
+                witnesses.note_arrival(copy.serial, events)
+            }
+            Fact::Removed { copy, .. } if is_queue(copy) => witnesses.note_departure(copy.serial),
+            Fact::Invoked { copies, who, .. } if who.actor == self.reader => {
+                let first = copies.first().and_then(|copy| self.receives.get(&copy.serial));
+                let batch = first.map_or(self.polls, |first| first.batch);
+                for copy in copies {
+                    self.receives.entry(copy.serial).and_modify(|it| it.batch = batch);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub fn note_receive(&mut self, serial: u64, by: ActorId, now: Millis, hidden_until: Millis) {
+        self.is_shared |= by != self.reader;
+        self.note_hiding(hidden_until.saturating_sub(now));
+        let receives = self.receives.entry(serial).or_default();
+        (receives.hidden_until, receives.batch) = (hidden_until, self.polls);
+        let Receives { streak, hidden_for, .. } = receives;
+        if hidden_for[1].is_some() && hidden_for[0] != hidden_for[1] {
+            self.has_changed_pace |= self.has_fast_forwarded && streak.period().is_some();
+            *streak = Streak::default();
+        }
+        *hidden_for = [Some(hidden_until.saturating_sub(now)), hidden_for[0]];
+        streak.note_try(now);
+        if streak.period().is_some() {
+            self.next_look.get_or_insert(now);
+        }
+    }
+
+    fn note_hiding(&mut self, length: Millis) {
+        self.has_changed_pace |= self.hidings.insert(length) && self.has_fast_forwarded;
+    }
+
+    /// A try that began before a fast-forward may change its message's visibility during it. That
+    /// ends it.
+    pub fn note_hidden(&mut self, serial: u64, now: Millis, until: Millis) {
+        self.note_hiding(until.saturating_sub(now));
+        let receives = self.receives.entry(serial).or_default();
+        (receives.hidden_for[0], receives.hidden_until) = (Some(until.saturating_sub(now)), until);
+        let is_witness = |fast_forward: &FastForward| {
+            fast_forward.witnesses.iter().any(|(it, _)| it.serial == serial)
+        };
+        if let Some(fast_forward) =
+            self.fast_forward.as_mut().filter(|it| !is_witness(it) || self.has_changed_pace)
+        {
+            fast_forward.messages.retain(|(message, _)| message.serial != serial);
+            fast_forward.ends_at = now;
+        }
+    }
+
+    pub fn forget(&mut self) {
+        (self.next_look, self.has_fast_forwarded) = (None, false);
+        if !self.receives.is_empty() {
+            self.hidings.clear();
+            self.receives = FxHashMap::default();
+        }
+    }
+
+    /// When the fast-forward that is under way is to end.
+    pub fn fast_forward_end(&self) -> Option<Millis> {
+        self.fast_forward.as_ref().map(|fast_forward| fast_forward.ends_at)
+    }
+
+    pub fn before_poll(&mut self, queues: &mut Queues, steady: &SteadyFailure, now: Millis) {
+        self.polls += 1;
+        if self.fast_forward.is_none()
+            && !self.is_shared
+            && self.next_look.is_some_and(|time| time <= now)
+        {
+            self.begin(queues, steady, now);
+        }
+        // With the backlog out of its way, a witness would be tried more often than it really is.
+        for (witness, period) in
+            self.fast_forward.iter().flat_map(|fast_forward| &fast_forward.witnesses)
+        {
+            let Some(receives) = self.receives.get_mut(&witness.serial) else { continue };
+            let due = receives.streak.last_try().map_or(0, |last| last + period);
+            if (receives.hidden_until..due).contains(&now) {
+                receives.hidden_until = due;
+                queues.put_off(&self.name, witness, due, 0);
+            }
+        }
+    }
+
+    fn steady_streak(&self, serial: u64) -> Option<&Streak> {
+        let Receives { streak, hidden_for, .. } = self.receives.get(&serial)?;
+        (streak.period().is_some() && hidden_for[0] == hidden_for[1]).then_some(streak)
+    }
+
+    /// Starts a fast-forward, if every message allows one.
+    fn begin(&mut self, queues: &mut Queues, steady: &SteadyFailure, now: Millis) {
+        let mut messages = queues.standings(&self.name);
+        messages.iter_mut().for_each(|message| message.visible_at = message.visible_at.max(now));
+        let periods: Vec<_> =
+            messages.iter().map(|message| self.steady_streak(message.serial)?.period()).collect();
+        let round = periods.iter().flatten().copied().max();
+        // Checking once in each round of receives costs no more than those receives do.
+        self.next_look = Some(now + round.unwrap_or(0).max(SECOND));
+        let Some(round) = round.filter(|_| messages.len() <= MOST_MESSAGES) else { return };
+        let room = messages.iter().map(|message| self.room(message, steady, round, now));
+        let length = room.fold(steady.longest_fast_forward(now), Millis::min) / round * round;
+        if length < 2 * round {
+            return;
+        }
+        let mut messages: Vec<_> = messages.into_iter().zip(periods).collect();
+        let witnesses = self.take_witnesses(&mut messages, steady);
+        if messages.is_empty() {
+            return;
+        }
+        for (message, _) in &messages {
+            queues.put_off(&self.name, message, message.visible_at + length, 0);
+            self.receives.entry(message.serial).and_modify(|it| it.streak.note_fast_forward());
+        }
+        let first = messages.iter().map(|(message, _)| message.visible_at);
+        let ends_at = first.fold(Millis::MAX, Millis::min) + length;
+        (self.next_look, self.has_fast_forwarded) = (Some(ends_at + round), true);
+        self.fast_forward = Some(FastForward { began: now, length, ends_at, messages, witnesses });
+    }
+
+    fn take_witnesses(
+        &mut self,
+        messages: &mut Vec<(Standing, Option<Millis>)>,
+        steady: &SteadyFailure,
+    ) -> Vec<(Standing, Millis)> {
+        let Some(witnesses) = &mut self.witnesses else { return Vec::new() };
+        let regular = messages.iter().filter(|(_, period)| period.is_some());
+        let failing = |serial| Failing { serial, batch: self.receives[&serial].batch };
+        let failing: Vec<Failing> = regular.map(|(message, _)| failing(message.serial)).collect();
+        let chosen = witnesses.choose(&failing, steady.is_outage());
+        let taken = messages.extract_if(.., |(message, _)| chosen.contains(&message.serial));
+        taken.filter_map(|(message, period)| Some((message, period?))).collect()
+    }
+
+    /// The longest fast-forward that `message` allows, if the steady ones come back within `round`.
+    fn room(
+        &self,
+        message: &Standing,
+        steady: &SteadyFailure,
+        round: Millis,
+        now: Millis,
+    ) -> Millis {
+        let boundary = steady.until.min(message.expires_at).saturating_sub(self.longest_try);
+        if let Some(streak) = self.steady_streak(message.serial) {
+            return streak.room(message.visible_at, boundary, message.receives_left);
+        }
+        let receives = self.receives.get(&message.serial);
+        if receives.is_some_and(|receives| receives.streak.keeps_up(2 * round, now)) {
+            // It will soon be steady too, and its receives must then be counted.
+            return 0;
+        }
+        // It gets few turns or none, as the others crowd it out. So it is delayed, with no receive
+        // counted.
+        let is_untried = receives.is_none();
+        let is_delayed = is_untried && message.visible_at > now;
+        let is_behind_its_group = self.is_fifo && is_untried;
+        let would_fail_for_free = steady.is_outage() && message.receives_left.is_none();
+        if !is_delayed && (is_behind_its_group || would_fail_for_free) {
+            boundary.saturating_sub(message.visible_at)
+        } else {
+            0
+        }
+    }
+
+    /// Ends the fast-forward. Gives how far it went, and how many receives of each message that
+    /// stands for.
+    pub fn end(&mut self, queues: &mut Queues, now: Millis) -> (Millis, Vec<(CopyId, u32)>) {
+        let Some(FastForward { began, length, messages, .. }) = self.fast_forward.take() else {
+            return (0, Vec::new());
+        };
+        let gone = length.min(now - began);
+        let settle = |(message, period): (Standing, Option<Millis>)| {
+            let shift = period.map_or(gone, |period| {
+                now.saturating_sub(message.visible_at).next_multiple_of(period).min(length)
+            });
+            let count =
+                period.map_or(0, |period| u32::try_from(shift / period).unwrap_or(u32::MAX));
+            let is_there = queues.put_off(&self.name, &message, message.visible_at + shift, count);
+            (is_there && count > 0)
+                .then_some((CopyId { place: self.place, serial: message.serial }, count))
+        };
+        let tries = messages.into_iter().filter_map(settle).collect();
+        self.next_look = self.next_look.map(|time| time - (length - gone));
+        (gone, tries)
+    }
+}

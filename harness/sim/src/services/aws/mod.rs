@@ -1,0 +1,222 @@
+//! AWS's HTTP APIs, other than SQS's: from a request to a call, and from its result to a reply.
+//!
+//! All of AWS is at one address, so a request is first put down to its service. That service's
+//! [`Api`] then speaks its protocol. What none of them serves goes to the user's own emulator if the
+//! scenario has one, and is otherwise [`Unserved`]: never an error that the code could be blamed for.
+
+mod emulator;
+pub(super) mod errors;
+mod hosts;
+pub(super) mod records;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use dlq_drill_core::facts::Refusal;
+use dlq_drill_core::pipeline::{Kind, PlaceId};
+use dlq_drill_core::scenario::kinds::{FUNCTION, KINESIS, TABLE};
+use dlq_drill_core::text::{printable, quote};
+use futures_util::future::BoxFuture;
+use http::request::Parts;
+use serde_json::Value;
+
+pub(crate) use hosts::ApiHost;
+
+use super::listener::{self, Answer};
+use super::{ADAPTERS, tables};
+use crate::kernel::{Broken, Instance, Kernel};
+
+/// A call that the drill has no way to answer.
+#[derive(Debug, thiserror::Error)]
+#[error("called {}, which the drill does not serve: {}", printable(.call), printable(.help))]
+pub(crate) struct Unserved {
+    call: String,
+    /// What to add to the scenario.
+    help: String,
+}
+
+/// How the answering of a request can end early.
+pub(crate) enum Stop {
+    Unserved(Unserved),
+    Broken(Broken),
+}
+
+impl From<Broken> for Stop {
+    fn from(broken: Broken) -> Self {
+        Self::Broken(broken)
+    }
+}
+
+pub(crate) type Served = Result<http::Response<Bytes>, Stop>;
+
+/// One of AWS's APIs, as the drill serves it.
+pub(crate) struct Api {
+    /// The name by which its requests are signed, like `sns`.
+    pub name: &'static str,
+    /// What its `X-Amz-Target` headers start with, if it has them.
+    pub target: Option<&'static str>,
+    pub answer: for<'a> fn(&'a AwsRequest<'a>) -> BoxFuture<'a, Served>,
+    /// The status and the code of each refusal that it words otherwise than most APIs do.
+    pub errors: &'static [(Refusal, u16, &'static str)],
+    /// Its code for a request that it finds wrong.
+    pub invalid: &'static str,
+}
+
+fn apis() -> impl Iterator<Item = &'static Api> {
+    ADAPTERS.iter().filter_map(|adapter| adapter.api.as_ref())
+}
+
+fn api_called(name: &str) -> Option<&'static Api> {
+    apis().find(|api| api.name == name)
+}
+
+/// One request, and who makes it.
+pub(crate) struct AwsRequest<'a> {
+    pub kernel: &'a Arc<Kernel>,
+    pub caller: &'a Instance,
+    /// As [`service_of`] gives it.
+    pub service: &'a str,
+    pub head: &'a Parts,
+    pub body: &'a [u8],
+}
+
+pub(super) fn header<'a>(head: &'a Parts, name: &str) -> Option<&'a str> {
+    head.headers.get(name)?.to_str().ok()
+}
+
+/// The value of `name` in a query or a form.
+fn field(form: &[u8], name: &str) -> Option<String> {
+    form_urlencoded::parse(form).find(|(key, _)| key == name).map(|(_, value)| value.into())
+}
+
+/// Rewrites a request to S3 that has its bucket in the host, so that all have it in the path.
+pub(crate) fn move_bucket_to_path(head: &mut Parts) {
+    let host = listener::host_of(head).unwrap_or_default();
+    let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
+    let bucket = ApiHost::parse(&host).and_then(|host| host.bucket);
+    if let Some(Ok(uri)) = bucket.map(|bucket| format!("/{bucket}{path}").parse()) {
+        head.uri = uri;
+    }
+}
+
+/// The name by which the service of a request signs, like `sns`. None if nothing shows it.
+pub(crate) fn service_of(head: &Parts, body: &[u8]) -> Option<String> {
+    let query = head.uri.query().unwrap_or_default().as_bytes();
+    let target = header(head, "x-amz-target");
+    let mut prefixes =
+        apis().filter_map(|api| Some((api.target?, api.name))).chain([("AmazonSQS", "sqs")]);
+    let known = target.and_then(|target| prefixes.find(|(prefix, _)| target.starts_with(prefix)));
+    let signed = || {
+        let credential = header(head, "authorization")
+            .map(String::from)
+            .or_else(|| field(query, "X-Amz-Credential"))?;
+        Some(credential.split_once("/aws4_request")?.0.rsplit('/').next()?.to_lowercase())
+    };
+    let is_sns = || {
+        head.uri.path() == "/"
+            && [query, body]
+                .iter()
+                .any(|form| field(form, "Version").as_deref() == Some("2010-03-31"))
+    };
+    known
+        .map(|(_, service)| service.to_string())
+        .or_else(signed)
+        .or_else(|| Some(ApiHost::parse(&listener::host_of(head)?)?.service.into()))
+        .or_else(|| Some(target?.split(['.', '_']).next()?.to_lowercase()))
+        .or_else(|| is_sns().then(|| "sns".into()))
+        // Some SDKs still presign for S3 in the older way, which names no service.
+        .or_else(|| {
+            field(query, "AWSAccessKeyId").and(field(query, "Expires")).map(|_| "s3".into())
+        })
+        .or_else(|| listener::is_for_sqs(head).then(|| "sqs".into()))
+}
+
+impl AwsRequest<'_> {
+    pub async fn answer(&self) -> Result<Answer, Unserved> {
+        let served = match api_called(self.service) {
+            Some(api) => (api.answer)(self).await,
+            None => Err(self.unknown_operation()),
+        };
+        let served = match (served, self.kernel.spec().services.get(self.service)) {
+            (Err(Stop::Unserved(_)), Some(url)) => emulator::pass_on(self, url).await,
+            (served, _) => served,
+        };
+        match served {
+            Ok(reply) => Ok(Ok(reply)),
+            Err(Stop::Broken(broken)) => Ok(Err(broken)),
+            Err(Stop::Unserved(unserved)) => Err(unserved),
+        }
+    }
+
+    pub(super) fn query(&self, name: &str) -> Option<String> {
+        field(self.head.uri.query().unwrap_or_default().as_bytes(), name)
+    }
+
+    /// Its name in the API, or for a REST API its method and path.
+    pub(super) fn operation(&self) -> String {
+        let named = header(self.head, "x-amz-target")
+            .and_then(|target| target.rsplit('.').next())
+            .map(String::from);
+        named
+            .or_else(|| self.query("Action"))
+            .or_else(|| field(self.body, "Action"))
+            .unwrap_or_else(|| format!("{} {}", self.head.method, self.head.uri))
+    }
+
+    pub(super) fn json(&self) -> Result<Value, Stop> {
+        let help = "its body is not JSON; if the SDK speaks CBOR, turn that off";
+        serde_json::from_slice(self.body)
+            .ok()
+            .filter(Value::is_object)
+            .ok_or_else(|| self.unserved("", help.into()))
+    }
+
+    pub(super) fn unserved(&self, resource: &str, help: String) -> Stop {
+        let on =
+            if resource.is_empty() { String::new() } else { format!(" on {}", quote(resource)) };
+        Stop::Unserved(Unserved {
+            call: format!("{} {}{on}", self.service, quote(&self.operation())),
+            help,
+        })
+    }
+
+    pub(super) fn unknown_operation(&self) -> Stop {
+        let canned = match header(self.head, "x-amz-target") {
+            Some(target) => format!("target: {target}"),
+            None => format!("path: {}", self.head.uri.path()),
+        };
+        let service = self.service;
+        self.unserved("", format!("add `services: {{ {service}: http://127.0.0.1:4566 }}` with your own emulator's address, or a fixed reply like `bus: {{ replies: {{ {canned}, body: '{{}}' }} }}`"))
+    }
+
+    /// The place that a name or an ARN stands for, which the scenario must have declared as that
+    /// `kind`.
+    pub(super) fn place(&self, named: &str, kind: &Kind) -> Result<PlaceId, Stop> {
+        let spec = self.kernel.spec();
+        let full = named.rsplit([':', '/']).next().unwrap_or_default();
+        let bare = full.strip_suffix(".fifo");
+        let is_declared = |name: &&str| spec.kind(name) == Some(kind);
+        if let Some(name) =
+            [full].into_iter().chain(bare.filter(|name| spec.is_fifo(name))).find(is_declared)
+        {
+            return Ok(self.kernel.pipeline().place_id(name));
+        }
+        let name = bare.unwrap_or(full);
+        let yaml = match kind {
+            _ if *kind == FUNCTION => format!("- {{ name: {name} }}` under `relay"),
+            _ if *kind == KINESIS => format!("streams: {{ {name}: {{ kind: kinesis }} }}"),
+            _ if *kind == TABLE => {
+                format!(
+                    "tables: {{ {name}: {{ key: [{}] }} }}",
+                    tables::wire::likely_key(self.body)
+                )
+            }
+            _ if bare.is_some() => format!("{}: {{ {name}: {{ fifo: true }} }}", kind.key),
+            _ => format!("{}: {{ {name}: {{}} }}", kind.key),
+        };
+        Err(self.unserved(
+            full,
+            format!("add `{yaml}`, and `to: {name}` if events are meant to end up there"),
+        ))
+    }
+}

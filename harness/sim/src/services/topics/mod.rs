@@ -1,0 +1,213 @@
+//! SNS. A topic that is no sink asks each subscription's filter, and makes a copy for each
+//! that accepts, bare or in SNS's envelope.
+
+mod wire;
+
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use dlq_drill_core::facts::{EventId, Events, Refusal};
+use dlq_drill_core::scenario::kinds::TOPIC;
+use dlq_drill_core::scenario::spec::places::topic::MAX_BATCH;
+use dlq_drill_core::scenario::spec::{FilterOn, Spec};
+use dlq_drill_core::time::Millis;
+use dlq_drill_core::units::Size;
+use dlq_drill_sqs::{AttributeValue, DEDUPLICATION_WINDOW, REGION};
+use serde_json::{Value, json};
+
+use super::adapter::Adapter;
+use super::intake::{Inlet, Taking};
+use super::message::{Message, Rejection};
+use crate::services::service::ServiceContext;
+use dlq_drill_core::time::timestamp;
+
+pub(super) static ADAPTER: Adapter = Adapter { kind: &TOPIC, api: Some(wire::API), client: &Sns };
+
+struct Sns;
+
+impl Inlet for Sns {
+    fn batch(&self, spec: &Spec, name: &str) -> Option<(usize, Size)> {
+        Some((MAX_BATCH, spec.topics[name].max_size))
+    }
+
+    fn size(&self, message: &Message) -> usize {
+        let size = |(name, value): (&String, &AttributeValue)| {
+            name.len() + value.data_type.len() + value.bytes().len()
+        };
+        message.body.len() + message.attributes.iter().map(size).sum::<usize>()
+    }
+
+    fn too_large(&self, _: Size) -> Rejection {
+        Rejection::because(Refusal::TooLarge, "Invalid parameter: Message too long")
+    }
+
+    fn defect(&self, spec: &Spec, name: &str, message: &Message) -> Option<Rejection> {
+        let topic = &spec.topics[name];
+        let is_blank = |value: &AttributeValue| value.bytes().is_empty();
+        let is_subject = |subject: &String| {
+            (1..=100).contains(&subject.chars().count()) && !subject.contains(char::is_control)
+        };
+        let explanation = match (topic.fifo, &message.key, &message.unique_id) {
+            _ if message.body.is_empty() => "Invalid parameter: Empty message",
+            _ if !message.labels.subject.as_ref().is_none_or(is_subject) => {
+                "Invalid parameter: Subject"
+            }
+            _ if message.attributes.values().any(is_blank) => {
+                "A message attribute must contain a non-empty value."
+            }
+            (true, None, _) => {
+                "Invalid parameter: The MessageGroupId parameter is required for FIFO topics"
+            }
+            (true, _, None) if !topic.content_deduplication => {
+                "Invalid parameter: The topic should either have ContentBasedDeduplication enabled or MessageDeduplicationId provided explicitly"
+            }
+            (false, _, Some(_)) => {
+                "Invalid parameter: MessageDeduplicationId Reason: The request includes MessageDeduplicationId parameter that is not valid for this topic type"
+            }
+            _ => return None,
+        };
+        Some(Rejection::invalid(explanation))
+    }
+
+    fn refuses_the_call(&self, why: Refusal) -> bool {
+        why != Refusal::Rejected
+    }
+
+    fn repeat_id(&self, spec: &Spec, name: &str, message: &Message) -> Option<(Arc<str>, Millis)> {
+        spec.topics[name].fifo.then(|| (unique_id(message), DEDUPLICATION_WINDOW))
+    }
+
+    fn fit(&self, spec: &Spec, name: &str, message: &mut Message) {
+        if spec.topics[name].fifo {
+            message.ensure_key()
+        } else {
+            (message.key, message.unique_id) = (None, None)
+        }
+    }
+
+    fn take(&self, taking: Taking<'_>, context: &mut ServiceContext) -> Result<Events, Rejection> {
+        Ok(taking.deliver_or(publish, context))
+    }
+}
+
+/// The id by which a FIFO topic tells a repeat. That of the content leaves the attributes out.
+fn unique_id(message: &Message) -> Arc<str> {
+    let of_content = || format!("{:032x}", xxhash_rust::xxh3::xxh3_128(&message.body)).into();
+    message.unique_id.clone().unwrap_or_else(of_content)
+}
+
+fn publish(taking: &Taking<'_>, context: &mut ServiceContext) {
+    let &Taking { by, place: topic, ref message, ref carried, ref receipt } = taking;
+    let (spec, pipeline, workload) =
+        (context.common.spec.clone(), context.common.pipeline.clone(), context.workload);
+    let name = pipeline.place(topic).name.as_str();
+    let settings = &spec.topics[name];
+    let unique_id = settings.fifo.then(|| unique_id(message));
+    let mut wrapped: Option<Bytes> = None;
+    context.relay(by, topic, &carried.events);
+    let forwarders = pipeline.forwarders.iter().filter(|forwarder| forwarder.owner == topic);
+    for (forwarder, subscription) in forwarders.zip(&settings.subscriptions) {
+        if let Some(filter) = &subscription.filter {
+            let accepts = |body: &[u8], attributes: Value| match subscription.filter_on {
+                FilterOn::Body => serde_json::from_slice(body)
+                    .is_ok_and(|body: Value| body.is_object() && filter.matches(&body)),
+                // With no attributes, not even `exists: false` matches.
+                FilterOn::Attributes => attributes != json!({}) && filter.matches(&attributes),
+            };
+            let sent = message.attributes.iter().filter_map(|(name, value)| {
+                Some([name, &value.data_type, value.string_value.as_ref()?].map(String::as_str))
+            });
+            let is_accepted = accepts(&message.body, for_filter(sent));
+            let as_made = |event: EventId| {
+                accepts(workload.body(event).as_bytes(), for_filter(workload.attributes(event)))
+            };
+            context.sift(forwarder.route, &carried.events, is_accepted, as_made);
+            if !is_accepted {
+                continue;
+            }
+        }
+        let mut copy = Message {
+            key: message.key.clone(),
+            unique_id: unique_id.clone(),
+            ..Message::of(message.body.clone())
+        };
+        if subscription.raw {
+            copy.attributes.clone_from(&message.attributes);
+        } else {
+            let envelope = || {
+                envelope(
+                    &spec.arn(name),
+                    &receipt.id,
+                    &timestamp(context.now),
+                    message,
+                    settings.fifo.then(|| context.common.next_serial()),
+                )
+            };
+            copy.body = wrapped.get_or_insert_with(envelope).clone();
+        }
+        context.post(by, forwarder.place, carried.clone(), copy);
+    }
+}
+
+/// Attributes, each a name, a type and a value, as a filter sees them.
+fn for_filter<'a>(attributes: impl Iterator<Item = [&'a str; 3]>) -> Value {
+    let typed = |[name, kind, value]: [&str; 3]| {
+        let is_json = kind == "String.Array" || kind.starts_with("Number");
+        (
+            name.to_string(),
+            is_json
+                .then(|| serde_json::from_str(value).ok())
+                .flatten()
+                .unwrap_or_else(|| Value::from(value)),
+        )
+    };
+    attributes.map(typed).collect()
+}
+
+/// Only a FIFO topic's has a `sequence`, and only a standard one's is signed.
+fn envelope(topic: &str, id: &str, time: &str, message: &Message, sequence: Option<u64>) -> Bytes {
+    let mut envelope = json!({"Type": "Notification", "MessageId": id, "TopicArn": topic, "Message": message.text(), "Timestamp": time});
+    if let Some(subject) = &message.labels.subject {
+        envelope["Subject"] = subject.as_str().into();
+    }
+    // No name under `.invalid` resolves, so code that follows these reaches nothing.
+    let home = format!("https://sns.{REGION}.dlq-drill.invalid");
+    match sequence {
+        Some(number) => envelope["SequenceNumber"] = format!("1{number:019}").into(),
+        None => {
+            envelope["SignatureVersion"] = "1".into();
+            envelope["Signature"] = BASE64_STANDARD.encode("not signed").into();
+            envelope["SigningCertURL"] = format!("{home}/SimpleNotificationService.pem").into();
+        }
+    }
+    envelope["UnsubscribeURL"] =
+        format!("{home}/?Action=Unsubscribe&SubscriptionArn={topic}:dlq-drill").into();
+    let attribute = |(name, sent): (&String, &AttributeValue)| {
+        (
+            name.clone(),
+            json!({"Type": sent.data_type, "Value": sent.string_value.as_ref().or(sent.binary_value.as_ref())}),
+        )
+    };
+    if !message.attributes.is_empty() {
+        envelope["MessageAttributes"] = message.attributes.iter().map(attribute).collect();
+    }
+    envelope.to_string().into()
+}
+
+/// An envelope as a function is invoked with it, which spells two keys differently and omits none.
+pub(crate) fn for_function(envelope: &[u8]) -> Bytes {
+    let mut fields: serde_json::Map<String, Value> =
+        serde_json::from_slice(envelope).expect("a topic has made it");
+    for (theirs, ours) in
+        [("SigningCertUrl", "SigningCertURL"), ("UnsubscribeUrl", "UnsubscribeURL")]
+    {
+        let value = fields.remove(ours).unwrap_or_default();
+        fields.insert(theirs.into(), value);
+    }
+    fields.entry("Subject").or_insert(Value::Null);
+    fields.entry("MessageAttributes").or_insert(json!({}));
+    let subscription = format!("{}:dlq-drill", fields["TopicArn"].as_str().unwrap_or_default());
+    let record = json!({"EventSource": "aws:sns", "EventVersion": "1.0", "EventSubscriptionArn": subscription, "Sns": fields});
+    json!({"Records": [record]}).to_string().into()
+}
