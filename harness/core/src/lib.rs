@@ -22,6 +22,7 @@
 
 #![allow(missing_docs, reason = "items are public for the sibling crates, not for users")]
 
+pub mod doubt;
 pub mod facts;
 pub mod faults;
 pub mod footprint;

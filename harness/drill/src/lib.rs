@@ -1,9 +1,10 @@
-//! Fault injection for pipelines shaped *relay → SQS dead-letter queue → redrive → event bus*.
+//! Fault injection for event pipelines on AWS: if what you publish to is down for days, throttles, or
+//! rejects a payload for ever, do you lose events?
 //!
-//! A [`Scenario`] describes events, a pipeline and what goes wrong. A [`Drill`] plays it against
-//! real relay and redrive code on a virtual clock, then accounts for every event by what the sinks
-//! and the queues saw. The [`Outcome`] has a verdict and, for each broken bound, the cause, one
-//! event's story and the fix.
+//! A [`Scenario`] describes events, a pipeline and what goes wrong. A [`Drill`] plays it on a virtual
+//! clock, with the built-in code or your own, then accounts for every event by what the sinks and the
+//! queues saw. The [`Outcome`] has a verdict and, for each broken bound, the cause, one event's story
+//! and the fix. The `dlq-drill` command can also scan a repository's templates.
 //!
 //! ```
 //! use dlq_drill::{Cause, Drill, Measure, Scenario, Verdict};
@@ -38,7 +39,6 @@ mod batch;
 mod bisect;
 #[cfg(feature = "cli")]
 mod cli;
-mod control;
 mod drill;
 mod fix;
 mod outcome;
@@ -58,6 +58,8 @@ mod suite;
 #[doc(hidden)]
 pub use cli::main as cli_main;
 #[doc(inline)]
+pub use dlq_drill_core::doubt::Reason;
+#[doc(inline)]
 pub use dlq_drill_core::facts::{Cause, Measure};
 #[doc(inline)]
 pub use dlq_drill_core::scenario::{ScenarioError, World};
@@ -66,8 +68,10 @@ pub use dlq_drill_sim::{
     AwsClient, BoxError, BusClient, Context, EndpointClient, Invocation, Record,
 };
 pub use drill::{Drill, RunError};
-pub use fix::{Difference, Fix, Proof};
-pub use outcome::{Check, Finding, Moment, Network, Outcome, SinkFates, Verdict};
+pub use fix::Fix;
+pub use outcome::{
+    Check, Difference, Finding, Moment, Network, Outcome, Proof, SinkFates, Verdict,
+};
 #[cfg(fuzzing)]
 pub use report::render_for_fuzzing;
 pub use rules::Advice;

@@ -117,7 +117,9 @@ pub fn quoted(text: &str) -> String {
 /// JSON allows a few characters as they are that YAML wants escaped.
 fn json(value: &Yaml) -> String {
     let escaped = |letter: char| match letter {
-        '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => format!("\\u{:04x}", u32::from(letter)),
+        '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
+            format!("\\u{:04x}", u32::from(letter))
+        }
         _ => letter.into(),
     };
     serde_json::to_string(value).expect("every key is text").chars().map(escaped).collect()

@@ -3,6 +3,10 @@
 //! A measure says how bad a run was, and a cause says why. Findings are grouped by cause, and each
 //! cause has its own remedy. The comments on the variants are shown to users, and the names are
 //! stored in results, so both are part of the interface.
+//!
+//! A cause that only code can fix carries that fix as its `message`, in which `{actor}`, `{place}` and
+//! `{answer}`, the service's own words, are filled in. Fixes that look at the scenario or change its
+//! settings are in `outcome/remedy` of the `dlq-drill` crate.
 
 use serde::{Deserialize, Serialize};
 use strum::EnumMessage;
@@ -28,14 +32,26 @@ use strum::EnumMessage;
 #[non_exhaustive]
 pub enum Cause {
     /// The code deleted the message before anything else had the event.
+    #[strum(
+        message = "In `{actor}`, delete a message only after its target has accepted the event."
+    )]
     DeletedBeforePublish,
     /// The code deleted the message although its publish had failed.
+    #[strum(
+        message = "In `{actor}`, leave or dead-letter a message whose publish failed: SQS never moves one that is deleted.{answer}"
+    )]
     DeletedAfterFailure,
     /// The function returned success although its publish had failed.
+    #[strum(
+        message = "In `{actor}`, return the error, report the item, or dead-letter the event: any success deletes it.{answer}"
+    )]
     ErrorSwallowed,
     /// The code finished without ever sending the event on.
     NeverPublished,
     /// The event failed inside a successful batch reply, and was treated as sent.
+    #[strum(
+        message = "In `{actor}`, read each entry of a batch reply: a 200 or 207 can hide failures.{answer}"
+    )]
     BatchEntryIgnored,
     /// The function reported the item as failed, to a trigger that does not read reports.
     ReportIgnored,
@@ -44,8 +60,12 @@ pub enum Cause {
     /// A message had no known id where the sink looks for one.
     IdMissing,
     /// A FIFO queue or topic, or an endpoint, took the event for a repeat, and dropped it.
+    #[strum(
+        message = "In `{actor}`, give a re-sent message a new deduplication id: the old one is dropped for five minutes."
+    )]
     Deduplicated,
     /// Its queue was purged or deleted.
+    #[strum(message = "In `{actor}`, never purge or delete `{place}` while it holds events.")]
     Purged,
     /// Lambda, or a topic, rule or bucket, stopped retrying and had nowhere to send the event.
     RetriesExhausted,
@@ -56,6 +76,9 @@ pub enum Cause {
     /// The producer was killed with the event in hand.
     ProducerCrashed,
     /// The event was too large for the queue, stream or invocation that it had to pass through.
+    #[strum(
+        message = "Keep events under the size limit of each place on their way, or store the payload elsewhere and send a reference."
+    )]
     TooLarge,
     /// The queue's retention ran out before the event could be delivered.
     RetentionExpired,
@@ -100,10 +123,19 @@ pub enum Cause {
     /// A send to a queue was repeated, so that the queue had the event twice.
     SentTwice,
     /// One invocation or pod published the event twice.
+    #[strum(
+        message = "In `{actor}`, publish each event once: it sent this one again after the bus had accepted it."
+    )]
     PublishedTwice,
     /// The event was published and its message was never deleted.
+    #[strum(
+        message = "In `{actor}`, delete each message once its event is published, and try one that comes back before it has used up its receives."
+    )]
     NotDeleted,
     /// Later events of its key went ahead while it waited in a dead-letter queue.
+    #[strum(
+        message = "A redrive always reorders. Let consumers reorder within `reorder_gap`, or retry in place and dead-letter nothing that is healthy."
+    )]
     OvertakenInDeadLetterQueue,
     /// Later events of its key went ahead while it waited or was retried.
     Overtaken,
@@ -120,18 +152,29 @@ pub enum Cause {
     /// No alarm fired early enough before the first loss.
     AlarmLate,
     /// A worker or a producer ended without being asked to.
+    #[strum(message = "In `{actor}`, handle the error that ends the process.")]
     WorkerExited,
     /// The measure is above its maximum.
     AboveBound,
     /// The measure is below its minimum.
     BelowBound,
     /// The service refused the call itself as invalid, so no retry of it could succeed.
+    #[strum(message = "In `{actor}`, correct the call: sending it again cannot help.{answer}")]
     InvalidRequest,
     /// The code called a queue that does not exist.
+    #[strum(
+        message = "In `{actor}`, correct the queue's URL, or declare that queue under `queues`.{answer}"
+    )]
     NoSuchQueue,
     /// A call was never answered, and the code never stopped waiting for it.
+    #[strum(
+        message = "In `{actor}`, give every call a read time-out, above the 20s of a long poll, and try again when it runs out."
+    )]
     CallHung,
     /// A worker was still running, but no longer polled its queue.
+    #[strum(
+        message = "In `{actor}`, keep polling `{place}` after an error, or let the process end so that it is restarted."
+    )]
     StoppedPolling,
     /// The code sent the event back to a queue without its message attributes.
     AttributesDropped,

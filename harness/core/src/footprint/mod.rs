@@ -20,15 +20,17 @@ use std::collections::BTreeSet;
 pub use learning::{Footprints, Pace, Sampled};
 pub use revision::{Revision, revise};
 
+use crate::doubt::Doubt;
+
 /// What the control has shown of a drill, beyond the drill's own account.
 #[derive(Clone, Debug, Default)]
 pub struct Review {
     /// The sinks at which writes were held against footprints.
     pub compared: BTreeSet<String>,
     /// Why the drill cannot pass.
-    pub doubts: Vec<String>,
+    pub doubts: Vec<Doubt>,
     /// Why events that were not seen to arrive are no sign of a fault in the code.
-    pub excuse: Option<String>,
+    pub doubt_of_losses: Option<Doubt>,
     /// How many events are lost with no fault at all, if the scenario has faults and forbids that loss.
     pub lost_anyway: u64,
 }

@@ -93,7 +93,8 @@ pub fn text(value: &str) -> Tree {
 
 /// A map that is printed on one line.
 pub fn map<'a>(entries: impl IntoIterator<Item = (&'a str, Tree)>) -> Tree {
-    let entries = entries.into_iter().map(|(key, value)| (Key::new(key, Mark::start(0)), value.root));
+    let entries =
+        entries.into_iter().map(|(key, value)| (Key::new(key, Mark::start(0)), value.root));
     Tree::of(Value::Map(entries.collect()), false)
 }
 

@@ -6,8 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use super::rerun::settings;
-use crate::outcome::{Change, Remedy};
+use crate::outcome::{Change, Remedy, settings};
 use crate::{Cause, Measure};
 
 const MOST_TRIES: u32 = 60;

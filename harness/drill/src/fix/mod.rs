@@ -17,6 +17,4 @@ mod rerun;
 mod search;
 
 pub(crate) use choice::{Choice, Shortfall, Tried};
-pub use proof::{Difference, Proof};
-pub(crate) use rerun::applied;
 pub use search::Fix;

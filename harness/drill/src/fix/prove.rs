@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use super::Proof;
-use super::rerun::{BRIEF_WORK, Halt, Rerun, Reruns, applied, excess, gone, needed, settings};
-use crate::outcome::{Change, Remedy, in_code};
-use crate::{Check, Drill, Finding, Outcome, RunError, World};
+use super::rerun::{BRIEF_WORK, Halt, Rerun, Reruns, excess, gone, needed};
+use crate::outcome::{Change, Remedy, applied, in_code, settings};
+use crate::{Check, Drill, Finding, Outcome, Proof, RunError, World};
 
 struct Prover<'a> {
     drill: &'a Drill,
@@ -76,7 +75,7 @@ impl Prover<'_> {
                 Ok(None) => {}
                 // A loss that has only become hard to see is not mended. Nor does it help that the
                 // first run had the same sign, since one sign can stand for any number of events.
-                Ok(Some(Rerun { suspicion: Some(sign), .. })) => {
+                Ok(Some(Rerun { hidden_harm: Some(sign), .. })) => {
                     in_doubt.get_or_insert_with(|| doubted(&remedy, &sign));
                 }
                 Ok(Some(Rerun { outcome: after, .. })) => {

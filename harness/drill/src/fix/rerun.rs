@@ -1,6 +1,5 @@
 //! Running a scenario again with changes, and holding the result against the first.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use dlq_drill_core::faults::Fault;
@@ -9,7 +8,7 @@ use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::time::{HOUR, Millis};
 use dlq_drill_core::units::{Share, Span};
 
-use crate::outcome::Change;
+use crate::outcome::{Change, settings, with_settings};
 use crate::{Check, Drill, Measure, Outcome, RunError};
 
 /// How long a fault with no end fails outright. For ever, any design would lose all.
@@ -18,24 +17,6 @@ const ENDLESS: Millis = HOUR;
 /// About a second of a drill's work. A build with no optimisation is given time for as much.
 pub(super) const BRIEF_WORK: Duration =
     Duration::from_secs(if cfg!(debug_assertions) { 10 } else { 1 });
-
-/// `scenario` with `settings`, and with the seed and the world that it had.
-fn with_settings(scenario: &Scenario, settings: &[String]) -> Option<Scenario> {
-    let mut changed = scenario.set(settings.iter().map(String::as_str)).ok()?;
-    let spec = Arc::make_mut(&mut changed.spec);
-    (spec.seed, spec.world) = (scenario.spec.seed, scenario.spec.world);
-    spec.should_fail.clear();
-    Some(changed)
-}
-
-pub(super) fn settings(changes: &[Change]) -> Vec<String> {
-    changes.iter().map(Change::setting).collect()
-}
-
-/// `scenario` with `changes`, unless that is invalid, or no different.
-pub(crate) fn applied(scenario: &Scenario, changes: &[Change]) -> Option<Scenario> {
-    with_settings(scenario, &settings(changes)).filter(|changed| !changed.is_same_as(scenario))
-}
 
 /// Those of `changes` that are not so already.
 pub(super) fn needed(scenario: &Scenario, changes: &[Change]) -> Vec<Change> {
@@ -73,7 +54,7 @@ pub(super) enum Halt {
 pub(super) struct Rerun {
     pub outcome: Outcome,
     /// Why it may have done harm that its outcome does not count.
-    pub suspicion: Option<String>,
+    pub hidden_harm: Option<String>,
     pub is_cut_short: bool,
     lacks_witnesses: bool,
 }
@@ -140,7 +121,7 @@ impl<'a> Reruns<'a> {
         match drill.with(scenario).seed(seed).timeout(time_left.min(longest)).watch(None, |_| {}) {
             Ok((outcome, run)) if run.abort.is_none() => Ok(Some(Rerun {
                 outcome,
-                suspicion: crate::outcome::suspicion(&spec, &run),
+                hidden_harm: crate::outcome::hidden_harm(&spec, &run),
                 is_cut_short: run.is_cut_short,
                 lacks_witnesses: run.lacks_witnesses(),
             })),

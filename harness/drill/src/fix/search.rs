@@ -5,11 +5,10 @@
 
 use std::time::Duration;
 
-use super::Proof;
 use super::choice::{Choice, Shortfall, Tried};
-use super::rerun::{BRIEF_WORK, Halt, Reruns, excess, gone, settings};
-use crate::outcome::Change;
-use crate::{Check, Drill, Outcome, RunError, Verdict};
+use super::rerun::{BRIEF_WORK, Halt, Reruns, excess, gone};
+use crate::outcome::{Change, settings};
+use crate::{Check, Drill, Outcome, Proof, RunError, Verdict};
 
 /// How many times longer than the drill itself a try may take.
 const MOST_SLOWDOWN: f64 = 20.0;
@@ -181,7 +180,7 @@ impl Tries<'_> {
             };
             // By chance a seed may leave something untested, which says nothing against the changes.
             if later.outcome.verdict == Verdict::Fail
-                || later.suspicion.is_some()
+                || later.hidden_harm.is_some()
                 || later.is_cut_short
             {
                 return Ok(Some(later.outcome));

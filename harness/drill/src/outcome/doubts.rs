@@ -4,6 +4,7 @@
 //! Such a pass would be trusted and mean nothing, so each doubt turns it into an inconclusive
 //! verdict. A doubt never rescues a run that failed.
 
+use dlq_drill_core::doubt::{Doubt, Reason};
 use dlq_drill_core::pipeline::Place;
 use dlq_drill_core::scenario::spec::{Bound, Clock, Spec};
 use dlq_drill_core::time::spell;
@@ -13,56 +14,31 @@ use dlq_drill_sim::{Finished, Trouble};
 use super::Check;
 use crate::Measure;
 
-/// One such reason, with its words for the user.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Doubt {
-    /// A fault did nothing. With the fault's index.
-    IdleFault(usize, String),
-    /// Something that the scenario asks about was never put to the test. The words are the same in
-    /// every run of the scenario, so that a search can tell whether any run tested it.
-    Untested(String),
-    /// Harm may have been done that the drill cannot see. No other run makes up for that.
-    Suspect(String),
-    /// `max_time` came before the consequences.
-    CutShort(String),
-}
-
-impl std::fmt::Display for Doubt {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (Self::IdleFault(_, words)
-        | Self::Untested(words)
-        | Self::Suspect(words)
-        | Self::CutShort(words)) = self;
-        f.write_str(words)
-    }
-}
-
 /// Every doubt about `run`. The first is the one that the summary quotes.
 pub(super) fn of(spec: &Spec, run: &Finished, checks: &[Check]) -> Vec<Doubt> {
-    let no_events =
-        (run.account.measures[&Measure::Produced] == 0.0).then(|| "there were no events".into());
-    let forgotten = spec.forgotten_source().map(|(relay, place)| format!("nothing writes to or reads `{place}`, and `{}` has no `from`; add `from: {place}`, or remove `{place}`", relay.name));
-    let bounds = checks.iter().filter_map(|check| untested_bound(spec, run, check));
-    let untested = bounds.chain(untested_code(run)).chain(
-        spec.unsettled
-            .iter()
-            .map(|what| format!("the scenario has this under `unsettled`: {what}")),
-    );
-    let cut_short = run.is_cut_short.then(|| format!("`max_time` cut it off at {} with copies still in play, so more may yet be lost or repeated; raise `max_time`", spell(spec.end_of_time())));
+    let no_events = (run.account.measures[&Measure::Produced] == 0.0)
+        .then(|| Doubt::new(Reason::NoEvents, "there were no events"));
+    let forgotten = spec.forgotten_source().map(|(relay, place)| Doubt::new(Reason::ForgottenSource, format!("nothing writes to or reads `{place}`, and `{}` has no `from`; add `from: {place}`, or remove `{place}`", relay.name)));
+    let unsettled = spec.unsettled.iter().map(|what| {
+        Doubt::new(Reason::Unsettled, format!("the scenario has this under `unsettled`: {what}"))
+    });
+    let cut_short = run.is_cut_short.then(|| Doubt::new(Reason::CutShort, format!("`max_time` cut it off at {} with copies still in play, so more may yet be lost or repeated; raise `max_time`", spell(spec.end_of_time()))));
     troubles(run)
         .chain(time_not_lived(spec, run))
         .chain(super::outliving::doubt(run))
         .chain(run.review.doubts.iter().cloned())
-        .map(Doubt::Suspect)
-        .chain(no_events.into_iter().chain(forgotten).map(Doubt::Untested))
+        .chain(no_events)
+        .chain(forgotten)
         .chain(unproven_sinks(spec, run))
-        .chain(untested.map(Doubt::Untested))
+        .chain(checks.iter().filter_map(|check| untested_bound(spec, run, check)))
+        .chain(untested_code(run))
+        .chain(unsettled)
         .chain(idle_faults(spec, run))
-        .chain(cut_short.map(Doubt::CutShort))
+        .chain(cut_short)
         .collect()
 }
 
-fn troubles(run: &Finished) -> impl Iterator<Item = String> {
+fn troubles(run: &Finished) -> impl Iterator<Item = Doubt> {
     // What was put aside late would not have expired, even from the start of the leap.
     let headroom = run.account.measures.get(&Measure::Headroom);
     let is_harmless = move |trouble: &Trouble| matches!(trouble, Trouble::ActedLate(length) if headroom.is_some_and(|left| left * 1000.0 > *length as f64));
@@ -71,23 +47,24 @@ fn troubles(run: &Finished) -> impl Iterator<Item = String> {
 }
 
 /// A program with no virtual clock has not seen its token expire, nor its timers fire.
-fn time_not_lived(spec: &Spec, run: &Finished) -> Option<String> {
+fn time_not_lived(spec: &Spec, run: &Finished) -> Option<Doubt> {
     let skipped = run.skipped.filter(|it| it.as_secs() > 0 && spec.clock != Clock::Real)?;
     let (actor, why) = run.real_clocks.first_key_value()?;
-    Some(format!(
+    let words = format!(
         "`{}` has no virtual clock, since {why}, and did not live through the {} that were skipped; run with `--no-skip`, or write `clock: real` if nothing in it depends on time",
         run.pipeline.actor(*actor),
         spell(skipped.as_secs() * 1000),
-    ))
+    );
+    Some(Doubt::new(Reason::NoVirtualClock, words))
 }
 
 /// Why `measure` may be out of bounds only because retries were assumed, or events could not be followed.
-pub(super) fn excuse(run: &Finished, measure: Measure) -> Option<String> {
+pub(super) fn of_breach(run: &Finished, measure: Measure) -> Option<Doubt> {
     use Measure::*;
     let is_of_arrival =
         matches!(measure, Lost | AgedOut | Stuck | HealthyParked | Delivered | Recovery | Exits);
-    if let Some(excuse) = run.review.excuse.as_ref().filter(|_| is_of_arrival) {
-        return Some(excuse.clone());
+    if let Some(doubt) = run.review.doubt_of_losses.as_ref().filter(|_| is_of_arrival) {
+        return Some(doubt.clone());
     }
     let could_cause = |trouble: &Trouble| match trouble {
         Trouble::ActedLate(_) => matches!(measure, AgedOut | Stuck) || measure.is_duration(),
@@ -98,19 +75,26 @@ pub(super) fn excuse(run: &Finished, measure: Measure) -> Option<String> {
     Some(in_words(run.pipeline.actor(*actor), trouble))
 }
 
-fn in_words(name: &str, trouble: &Trouble) -> String {
-    let what = match trouble {
-        Trouble::DidNotLoad(_) => return format!("the handler of `{name}` never ran"),
-        Trouble::ActedLate(length) => format!(
-            "may have put events aside up to {} sooner, during retries that were assumed, which changes what expires",
-            spell(*length)
-        ),
-        Trouble::ChangedPace => {
-            "changed its back-off during retries that were assumed, so their count is not known"
-                .into()
-        }
+fn in_words(name: &str, trouble: &Trouble) -> Doubt {
+    let assumed = |reason, what: &str| {
+        Doubt::new(reason, format!("`{name}` {what}; run with `--every-retry` to tell"))
     };
-    format!("`{name}` {what}; run with `--every-retry` to tell")
+    match trouble {
+        Trouble::DidNotLoad(_) => {
+            Doubt::new(Reason::HandlerNotLoaded, format!("the handler of `{name}` never ran"))
+        }
+        Trouble::ActedLate(length) => assumed(
+            Reason::ActedDuringAssumedRetries,
+            &format!(
+                "may have put events aside up to {} sooner, during retries that were assumed, which changes what expires",
+                spell(*length)
+            ),
+        ),
+        Trouble::ChangedPace => assumed(
+            Reason::ChangedBackOff,
+            "changed its back-off during retries that were assumed, so their count is not known",
+        ),
+    }
 }
 
 /// The sinks that were not put to the test, or of which the drill cannot tell what they should hold.
@@ -124,21 +108,21 @@ fn unproven_sinks(spec: &Spec, run: &Finished) -> Vec<Doubt> {
                 || spec.expect.sinks.get(name).is_some_and(|bounds| bounds.contains_key(&measure))
         };
         if account.may_have_totalled_twice() && !is_stated(Measure::Repeats) {
-            doubts.push(Doubt::Suspect(format!("code that wrote an event to `{name}` again also added to an item there without naming an event, so it may have counted one twice; put the id in that update, or write `expect: {{ repeats: any }}`")));
+            doubts.push(Doubt::new(Reason::MayCountTwice, format!("code that wrote an event to `{name}` again also added to an item there without naming an event, so it may have counted one twice; put the id in that update, or write `expect: {{ repeats: any }}`")));
         }
         if account.owed() == 0 && spec.is_on_a_route(&name.into()) {
-            doubts.push(Doubt::Untested(format!("no event was owed to `{name}`, since a filter on its way rejected them all; make some that match")));
+            doubts.push(Doubt::new(Reason::NothingOwed, format!("no event was owed to `{name}`, since a filter on its way rejected them all; make some that match")));
         } else if account.owed() == 0 {
-            doubts.push(Doubt::Untested(format!("no event was owed to `{name}`, since no route leads there from where events are made; check each `to`, whose default is `bus`")));
+            doubts.push(Doubt::new(Reason::NothingOwed, format!("no event was owed to `{name}`, since no route leads there from where events are made; check each `to`, whose default is `bus`")));
         } else if account.has_collisions() && !is_stated(Measure::Overwritten) {
-            doubts.push(Doubt::Suspect(format!("events were written over each other in `{name}`, under a key that is not made of their own values, or that holds them side by side when nothing fails; if that loses them write `expect: {{ overwritten: 0 }}`, and if it is meant, `any`")));
+            doubts.push(Doubt::new(Reason::Overwritten, format!("events were written over each other in `{name}`, under a key that is not made of their own values, or that holds them side by side when nothing fails; if that loses them write `expect: {{ overwritten: 0 }}`, and if it is meant, `any`")));
         }
     }
     doubts
 }
 
 /// Why `check` says nothing: its measure has no value, or could not have broken the bound.
-fn untested_bound(spec: &Spec, run: &Finished, check: &Check) -> Option<String> {
+fn untested_bound(spec: &Spec, run: &Finished, check: &Check) -> Option<Doubt> {
     let measure = check.measure;
     if check.held.is_none() {
         let reason = match measure {
@@ -148,14 +132,16 @@ fn untested_bound(spec: &Spec, run: &Finished, check: &Check) -> Option<String> 
             Measure::AlarmLead => "no event was lost or aged out",
             _ => "no event was delivered",
         };
-        return Some(format!("`{measure}` is bounded but has no value, since {reason}"));
+        let words = format!("`{measure}` is bounded but has no value, since {reason}");
+        return Some(Doubt::new(Reason::NoValue, words));
     }
     // A default bound is a safety net and no question, and a minimum above zero was really met.
     let is_asked = (check.sink.is_some() || spec.expect.overall.contains_key(&measure))
         && check.held == Some(true);
     let reason = why_unbreakable(spec, run, check)
         .filter(|_| is_asked && check.min.is_none_or(|min| min == 0.0))?;
-    Some(format!("the bound on `{measure}` could not have broken, since {reason}"))
+    let words = format!("the bound on `{measure}` could not have broken, since {reason}");
+    Some(Doubt::new(Reason::UnbreakableBound, words))
 }
 
 /// Why no code and no luck could have taken the measure past its maximum.
@@ -244,17 +230,17 @@ fn why_unbreakable(spec: &Spec, run: &Finished, check: &Check) -> Option<&'stati
 }
 
 /// A pass would seem to be about the user's code, though it says nothing of it.
-fn untested_code(run: &Finished) -> impl Iterator<Item = String> {
+fn untested_code(run: &Finished) -> impl Iterator<Item = Doubt> {
     run.pipeline.own_code.iter().filter_map(|&actor| {
-        let what = match (run.account.has_started(actor), run.account.has_met_event(actor)) {
-            (false, _) => "was never started",
-            (true, false) => "never met an event",
-            (true, true) => return None,
-        };
+        let (reason, what) =
+            match (run.account.has_started(actor), run.account.has_met_event(actor)) {
+                (false, _) => (Reason::CodeNotStarted, "was never started"),
+                (true, false) => (Reason::CodeMetNoEvent, "never met an event"),
+                (true, true) => return None,
+            };
         let name = run.pipeline.actor(actor);
-        Some(format!(
-            "your code for `{name}` {what}; add or lengthen a fault, so that events reach it"
-        ))
+        let advice = "add or lengthen a fault, so that events reach it";
+        Some(Doubt::new(reason, format!("your code for `{name}` {what}; {advice}")))
     })
 }
 
@@ -275,6 +261,8 @@ fn idle_faults(spec: &Spec, run: &Finished) -> impl Iterator<Item = Doubt> {
             ),
             (false, _) => "touched no event (widen it, or move it to where events pass)".into(),
         };
-        Some(Doubt::IdleFault(index, format!("faults.{index}, the {}, {what}", fault.label())))
+        let reason = if account.has_hit()[index] { Reason::IdlePoison } else { Reason::IdleFault };
+        let words = format!("faults.{index}, the {}, {what}", fault.label());
+        Some(Doubt { reason, words, idle_fault: Some(index) })
     })
 }

@@ -28,7 +28,7 @@ pub(super) fn of(scenario: &Scenario, run: &Finished, checks: &[Check]) -> Vec<F
         Some(Abort::WallClock) => cannot_be_undone.contains(&check.measure),
         Some(_) => false,
     });
-    broken.retain(|check| super::doubts::excuse(run, check.measure).is_none());
+    broken.retain(|check| super::doubts::of_breach(run, check.measure).is_none());
     // What is gone matters most, and often explains the rest.
     let first = [Measure::Lost, Measure::AgedOut, Measure::Stuck];
     broken.sort_by_key(|check| {
@@ -155,7 +155,7 @@ fn finding(
         remedies,
     };
     let can_be_made = |remedy: &&Remedy| {
-        remedy.changes.is_empty() || crate::fix::applied(scenario, &remedy.changes).is_some()
+        remedy.changes.is_empty() || super::applied(scenario, &remedy.changes).is_some()
     };
     match finding.remedies.iter().find(can_be_made).cloned() {
         Some(remedy) => finding.recommend(&remedy),

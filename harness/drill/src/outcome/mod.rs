@@ -16,11 +16,12 @@ mod detail;
 mod doubts;
 mod findings;
 mod outliving;
+mod proof;
 mod remedy;
 mod sinks;
 mod verdict;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use dlq_drill_core::facts::Number;
 use dlq_drill_core::scenario::Scenario;
@@ -32,12 +33,12 @@ use serde::{Deserialize, Serialize, Serializer};
 use strum::IntoEnumIterator;
 
 pub(crate) use detail::{Chart, Detail, Node, NodeKind, Path, Series, Tried};
-pub(crate) use doubts::Doubt;
-pub(crate) use remedy::{Change, Hop, Remedy, in_code};
+pub use proof::{Difference, Proof};
+pub(crate) use remedy::{Change, Hop, Remedy, applied, in_code, settings, with_settings};
 pub use sinks::SinkFates;
-pub(crate) use verdict::{checks, doubts, fails, suspicion};
+pub(crate) use verdict::{checks, doubts, fails, hidden_harm};
 
-use crate::{Advice, Cause, Measure, World};
+use crate::{Advice, Cause, Measure, Reason, World};
 
 /// The version of the stored format. It changes only when an older reader could be misled.
 pub(crate) const FORMAT: u32 = 1;
@@ -89,6 +90,9 @@ pub struct Outcome {
     /// The reasons to doubt that the drill proved anything.
     #[serde(default)]
     pub doubts: Vec<String>,
+    /// The kinds of those doubts, each once.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub reasons: BTreeSet<Reason>,
     /// The bounds that a known-bad design is meant to break.
     #[serde(default)]
     pub should_fail: Vec<Measure>,
@@ -200,7 +204,7 @@ pub struct Finding {
     pub proven: Option<bool>,
     /// What that run showed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub proof: Option<crate::Proof>,
+    pub proof: Option<Proof>,
     /// The number of the event whose story is told.
     pub event: Option<u32>,
     /// What happened to that event.
@@ -280,7 +284,8 @@ impl Outcome {
             sinks: sinks::fates(account),
             notes: sinks::notes(spec, run),
             checks,
-            doubts: judgement.doubts,
+            reasons: judgement.doubts.iter().map(|doubt| doubt.reason).collect(),
+            doubts: judgement.doubts.into_iter().map(|doubt| doubt.words).collect(),
             should_fail: spec.should_fail.clone(),
             advice: crate::rules::advice(scenario),
             replay,

@@ -5,13 +5,14 @@
 
 use std::collections::HashMap;
 
+use dlq_drill_core::doubt::{Doubt, Reason};
 use dlq_drill_core::facts::{Contact, CopyId, EventId, Fact, Removal};
 use dlq_drill_core::pipeline::ActorId;
 use dlq_drill_core::time::Millis;
 use dlq_drill_sim::{Finished, LONGEST_IDLE, LONGEST_LIFE};
 
 /// Why `run` cannot pass, if a function delivered an event that it had acknowledged in an earlier life.
-pub(super) fn doubt(run: &Finished) -> Option<String> {
+pub(super) fn doubt(run: &Finished) -> Option<Doubt> {
     // Each copy's events, whether an event has been put anywhere since it was last taken, and since when
     // a function alone has had it.
     let mut copies = HashMap::<CopyId, &[EventId]>::new();
@@ -58,10 +59,11 @@ pub(super) fn doubt(run: &Finished) -> Option<String> {
             let has_outlived =
                 |since: Millis| *at > since + LONGEST_LIFE || lives[&actor].1 > since;
             if kept.remove(&(*event, actor)).is_some_and(has_outlived) {
-                return Some(format!(
+                let words = format!(
                     "`{}` acknowledged event {event}, and sent it only after Lambda would have ended its environment, so it was kept in /tmp or in memory; keep it in a queue or a table, or fail the invocation",
                     run.pipeline.actor(actor)
-                ));
+                );
+                return Some(Doubt::new(Reason::OutlivedEnvironment, words));
             }
         }
     }

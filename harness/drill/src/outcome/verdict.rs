@@ -10,13 +10,14 @@
 
 use std::collections::BTreeSet;
 
+use dlq_drill_core::doubt::{Doubt, Reason};
 use dlq_drill_core::ledger::Account;
 use dlq_drill_core::scenario::spec::{Range, Spec};
 use dlq_drill_core::text::{counted, listed, spell_count};
 use dlq_drill_core::time::spell;
 use dlq_drill_sim::{Abort, Finished, Holder, Retrying, Trouble};
 
-use super::{Check, Doubt, Verdict};
+use super::{Check, Verdict};
 use crate::Measure;
 
 /// So many calls suggest that retries have taken the time.
@@ -26,7 +27,7 @@ const MANY_CALLS: u64 = 100;
 pub(super) struct Judgement {
     pub verdict: Verdict,
     pub summary: String,
-    pub doubts: Vec<String>,
+    pub doubts: Vec<Doubt>,
 }
 
 /// Each bound beside its value. A bound that is a share becomes a count of the events produced,
@@ -107,16 +108,17 @@ pub(super) fn judge(spec: &Spec, run: &Finished, checks: &[Check]) -> Judgement 
 }
 
 fn weigh(spec: &Spec, run: &Finished, checks: &[Check]) -> Judgement {
-    let inconclusive = |lead: &str, doubts: Vec<String>| Judgement {
+    let inconclusive = |lead: &str, doubts: Vec<Doubt>| Judgement {
         verdict: Verdict::Inconclusive,
-        summary: format!("{lead}: {}.", doubts[0]),
+        summary: format!("{lead}: {}.", doubts[0].words),
         doubts,
     };
     if let Some(abort) = &run.abort {
-        return inconclusive(
-            "The drill cannot be trusted",
-            [distrust(abort, run)].into_iter().chain(last_lines(run)).collect(),
-        );
+        let reason =
+            if let Abort::Audit(_) = abort { Reason::AuditFailed } else { Reason::TimedOut };
+        let words = [distrust(abort, run)].into_iter().chain(last_lines(run));
+        let doubts = words.map(|words| Doubt::new(reason, words)).collect();
+        return inconclusive("The drill cannot be trusted", doubts);
     }
     let broken: BTreeSet<Measure> = checks
         .iter()
@@ -124,12 +126,12 @@ fn weigh(spec: &Spec, run: &Finished, checks: &[Check]) -> Judgement {
         .map(|check| check.measure)
         .collect();
     let meant: BTreeSet<Measure> = spec.should_fail.iter().copied().collect();
-    let doubts: Vec<String> =
-        super::doubts::of(spec, run, checks).iter().map(Doubt::to_string).collect();
-    let excuses: Option<BTreeSet<String>> =
-        broken.iter().map(|measure| super::doubts::excuse(run, *measure)).collect();
-    if let Some(excuses) = excuses.filter(|excuses| !excuses.is_empty()) {
-        return inconclusive("The drill cannot tell", excuses.into_iter().collect());
+    let doubts = super::doubts::of(spec, run, checks);
+    // A failure stands if any one of its bounds is broken beyond doubt.
+    let of_breaches: Option<BTreeSet<Doubt>> =
+        broken.iter().map(|measure| super::doubts::of_breach(run, *measure)).collect();
+    if let Some(doubts) = of_breaches.filter(|doubts| !doubts.is_empty()) {
+        return inconclusive("The drill cannot tell", doubts.into_iter().collect());
     }
     let verdict = if broken != meant {
         Verdict::Fail
@@ -187,13 +189,13 @@ pub(crate) fn doubts(spec: &Spec, run: &Finished) -> Vec<Doubt> {
 }
 
 /// Why `run` may have done harm for which it does not fail, if it may.
-pub(crate) fn suspicion(spec: &Spec, run: &Finished) -> Option<String> {
+pub(crate) fn hidden_harm(spec: &Spec, run: &Finished) -> Option<String> {
     let checks = checks(spec, &run.account);
     let mut broken = checks.iter().filter(|check| check.held == Some(false));
-    broken.find_map(|check| super::doubts::excuse(run, check.measure)).or_else(|| {
-        let mut doubts = super::doubts::of(spec, run, &checks).into_iter();
-        doubts.find(|doubt| matches!(doubt, Doubt::Suspect(_))).map(|doubt| doubt.to_string())
-    })
+    let doubt = broken
+        .find_map(|check| super::doubts::of_breach(run, check.measure))
+        .or_else(|| super::doubts::of(spec, run, &checks).into_iter().find(Doubt::may_hide_harm));
+    doubt.map(|doubt| doubt.words)
 }
 
 /// One sentence, which says first whether events were lost and only then how the bounds fared.

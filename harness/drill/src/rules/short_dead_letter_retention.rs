@@ -1,5 +1,5 @@
-use dlq_drill_core::time::DAY;
 
+use dlq_drill_core::scenario::spec::places::queue::MAX_RETENTION;
 use super::{Check, Level, Rule, RuleFinding, Subject};
 
 pub(super) const RULE: Rule = Rule::new(
@@ -17,7 +17,7 @@ fn check(subject: &Subject) -> Vec<RuleFinding> {
         let dlq = &queue.dead_letter.as_ref()?.queue;
         let kept = spec.queues[dlq].retention;
         let [path, source_path] = [dlq, name].map(|it| format!("queues/{it}/retention"));
-        let is_short = kept <= queue.retention && kept.0 < 14 * DAY;
+        let is_short = kept <= queue.retention && kept.0 < MAX_RETENTION;
         (!queue.fifo && is_short && subject.knows(&[&path, &source_path])).then(|| {
             let reason = format!(
                 "{} keeps messages for {kept}, no longer than {}, and a message's clock does not \

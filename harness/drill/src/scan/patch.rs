@@ -12,8 +12,8 @@ use dlq_drill_import::path::Path;
 use dlq_drill_import::{Hider, Request};
 
 use super::{Judged, Scanner, judge};
-use crate::fix::{Choice, Shortfall, Tried, applied};
-use crate::outcome::{Change, Hop};
+use crate::fix::{Choice, Shortfall, Tried};
+use crate::outcome::{Change, Hop, applied};
 use crate::{RunError, Verdict};
 
 /// Each round takes out what spoiled the one before.

@@ -134,8 +134,7 @@ fn drilled(mut tree: Tree, passes: bool, unsettled: &[String]) -> Result<Drilled
     let (drill, run) = play_scenario(Scenario::from_yaml(&text)?)?;
     let outcome = drill.outcome(&run);
     let is_only_unsettled = outcome.verdict == Verdict::Inconclusive
-        && outcome.doubts.len() == unsettled.len()
-        && crate::outcome::suspicion(&drill.scenario().spec, &run).is_none();
+        && outcome.reasons.iter().eq([&crate::Reason::Unsettled]);
     match outcome.verdict {
         Verdict::Fail if !passes => {}
         Verdict::Pass if passes => {}

@@ -14,8 +14,7 @@ use dlq_drill_sim::Finished;
 use serde::{Deserialize, Serialize};
 
 use super::cases::FAILINGS;
-use crate::outcome;
-use crate::outcome::Doubt;
+use crate::{Reason, outcome};
 
 /// A kind of call, and how often it had each failure that it can have.
 type Row = (String, Vec<Option<u64>>);
@@ -73,9 +72,9 @@ impl Coverage {
     /// Before any run, so that a kind which never hits still shows.
     pub(super) fn new(kinds: &[FaultKind], spec: &Spec, baseline: &Finished) -> Self {
         let kinds = kinds.iter().map(|kind| (<&str>::from(kind).into(), 0)).collect();
-        let baseline_doubt = outcome::suspicion(spec, baseline).or_else(|| {
+        let baseline_doubt = outcome::hidden_harm(spec, baseline).or_else(|| {
             let mut doubts = outcome::doubts(spec, baseline).into_iter();
-            doubts.find(|doubt| matches!(doubt, Doubt::CutShort(_))).map(|doubt| doubt.to_string())
+            doubts.find(|doubt| doubt.reason == Reason::CutShort).map(|doubt| doubt.words)
         });
         Self { kinds, baseline_doubt, ..Self::default() }
     }
@@ -85,7 +84,7 @@ impl Coverage {
         if run.abort.is_some() || (run.is_cut_short && !outcome::fails(spec, run)) {
             return Self { runs: 1, unfinished: 1, ..Self::default() };
         }
-        if let Some(sign) = outcome::suspicion(spec, run).filter(|_| !outcome::fails(spec, run)) {
+        if let Some(sign) = outcome::hidden_harm(spec, run).filter(|_| !outcome::fails(spec, run)) {
             return Self {
                 runs: 1,
                 unfinished: 1,
@@ -94,15 +93,13 @@ impl Coverage {
             };
         }
         let doubts = outcome::doubts(spec, run);
-        let has_hit = |index| {
-            !doubts.iter().any(|doubt| matches!(doubt, Doubt::IdleFault(idle, _) if *idle == index))
-        };
+        let has_hit = |index| !doubts.iter().any(|doubt| doubt.idle_fault == Some(index));
         let faults = || spec.faults.iter().enumerate();
         let generated_hits = faults().skip(written).filter(|(index, _)| has_hit(*index));
         let own = |(index, fault): (usize, &Fault)| {
             (format!("faults.{index}, the {}", fault.label()), u64::from(has_hit(index)))
         };
-        let untested = doubts.iter().filter(|doubt| matches!(doubt, Doubt::Untested(_)));
+        let untested = doubts.iter().filter(|doubt| doubt.is_untested());
         let name = |node| run.pipeline.name_of_node(node);
         // An asynchronous relay is its own source.
         let paths =
@@ -110,7 +107,7 @@ impl Coverage {
         Self {
             runs: 1,
             unwitnessed: run.lacks_witnesses().into(),
-            untested: untested.map(|doubt| (doubt.to_string(), 1)).collect(),
+            untested: untested.map(|doubt| (doubt.words.clone(), 1)).collect(),
             written: faults().take(written).map(own).collect(),
             kinds: generated_hits.map(|(_, fault)| (fault.kind().into(), 1)).collect(),
             paths: paths

@@ -14,9 +14,9 @@ use std::str::FromStr;
 
 use crate::batch::parallel;
 use crate::bisect::Range;
-use crate::outcome::Doubt;
 use crate::quantity::{Quantity, Unit};
 use crate::{Drill, Outcome, RunError, ScenarioError, Verdict, outcome};
+use dlq_drill_core::doubt::Doubt;
 
 /// `PATH=LOW..HIGH`.
 #[derive(Clone, Debug)]
@@ -180,10 +180,14 @@ impl Vary {
             ))),
             (outcome, run) => {
                 let spec = &drill.scenario().spec;
-                let is_meant = |doubt: &Doubt| matches!(doubt, Doubt::IdleFault(fault, _) if self.path.starts_with(&format!("faults.{fault}.")));
+                let is_meant = |doubt: &Doubt| {
+                    doubt
+                        .idle_fault
+                        .is_some_and(|fault| self.path.starts_with(&format!("faults.{fault}.")))
+                };
                 let is_unproven = outcome.verdict == Verdict::Inconclusive
                     && (!outcome::doubts(spec, &run).iter().all(is_meant)
-                        || outcome::suspicion(spec, &run).is_some());
+                        || outcome::hidden_harm(spec, &run).is_some());
                 Ok(Probe { value, drill, outcome, is_unproven })
             }
         };

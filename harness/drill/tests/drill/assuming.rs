@@ -1,5 +1,6 @@
 //! Retries that are assumed must leave every fate as it would be if they were run.
 
+use dlq_drill::Reason;
 use std::time::Duration;
 
 use aws_sdk_sqs::types::MessageSystemAttributeName::ApproximateReceiveCount;
@@ -149,10 +150,10 @@ fn an_event_that_is_put_aside_late_proves_nothing_if_it_could_have_expired_there
             true,
         )
     };
-    assert_doubted(&run("2h", ""), "changes what expires");
+    assert_doubted(&run("2h", ""), Reason::ActedDuringAssumedRetries);
     run("1d", "").assert_passed();
     // When it was put aside bears on how long it took, and not on whether it was.
-    assert_doubted(&run("1d", "latency_max: 1h"), "sooner");
+    assert_doubted(&run("1d", "latency_max: 1h"), Reason::ActedDuringAssumedRetries);
     assert_eq!(run("1d", "dead_lettered: 0").verdict, dlq_drill::Verdict::Fail);
 }
 
@@ -188,12 +189,12 @@ relay: { from: q, worker: { replicas: 1 } }
 faults: [outage: { target: bus, for: 3h }]";
     let drill =
         |more: &str| prepare(&format!("{yaml}\n{more}")).worker("relay", slows_down).quick();
-    assert_doubted(&drill("").run().unwrap(), "changed its back-off");
+    assert_doubted(&drill("").run().unwrap(), Reason::ChangedBackOff);
     assert_measures(&drill("").every_retry().run().unwrap(), &[(AgedOut, 1.0)]);
     let witnessed = prepare(yaml).worker("relay", slows_down).run().unwrap();
     assert_measures(&witnessed, &[(AgedOut, 1.0), (AssumedRetries, 0.0)]);
     // A bound that breaks may have done so for the same reason.
-    assert_doubted(&drill("expect: { latency_max: 1h }").run().unwrap(), "changed its back-off");
+    assert_doubted(&drill("expect: { latency_max: 1h }").run().unwrap(), Reason::ChangedBackOff);
 }
 
 fn long_failures() -> impl Strategy<Value = String> {

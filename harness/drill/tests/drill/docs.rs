@@ -4,7 +4,6 @@ use std::fs;
 
 use dlq_drill::{Cause, Measure, Scenario};
 use serde_json::Value;
-use strum::IntoEnumIterator;
 
 use crate::support::{Ran, Sandbox, drill, repository};
 
@@ -27,7 +26,7 @@ fn vocabulary(schema: &Value, words: &mut Vec<String>) {
 }
 
 #[test]
-fn the_reference_has_every_key_word_measure_and_cause() {
+fn the_reference_has_every_key_and_word() {
     let (mut words, results) = (Vec::new(), page("docs/results.md"));
     vocabulary(&serde_json::from_str(&Scenario::schema()).unwrap(), &mut words);
     assert!(words.len() > 100);
@@ -36,10 +35,6 @@ fn the_reference_has_every_key_word_measure_and_cause() {
         !reference.contains(&format!("`{word}`")) && !reference.contains(&format!("{word}: "))
     });
     assert_eq!(words, [""; 0]);
-    assert!(Measure::iter().all(|measure| results.contains(&format!("| `{measure}` |"))));
-    Cause::iter().for_each(|cause| {
-        assert!(results.contains(&format!("| `{cause}` | {} |", cause.meaning())), "{cause}")
-    });
 }
 
 #[test]

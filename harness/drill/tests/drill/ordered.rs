@@ -1,5 +1,6 @@
 //! The ordered part of a search, and the keys with which its faults pick out one call.
 
+use dlq_drill::Reason;
 use std::time::Duration;
 
 use dlq_drill::Measure::*;
@@ -25,7 +26,7 @@ fn skip_lets_so_many_matching_calls_through_first() {
     // Only the calls in its window count, and the first of those is for event 2.
     assert_eq!(parked("skip: 1, at: 2s"), (2, Some(3)));
     let never = drill(&format!("{ONE_TRY}faults: [outage: {{ target: bus, skip: 5 }}]"));
-    assert_doubted(&never, "touched no");
+    assert_doubted(&never, Reason::IdleFault);
 }
 
 #[test]
@@ -38,7 +39,7 @@ fn a_crash_before_a_call_undoes_it_and_one_after_it_does_not() {
     let after = crash("when: after_call, skip: 3");
     assert_measures(&after, &[(Delivered, 5.0), (Duplicates, 1.0)]);
     assert_eq!(after.findings[0].event, Some(3));
-    assert_doubted(&crash("when: after_call, calls: delete"), "touched no");
+    assert_doubted(&crash("when: after_call, calls: delete"), Reason::IdleFault);
 }
 
 /// Its relay makes three kinds of call: a receive, a send and a delete.
@@ -119,7 +120,7 @@ fn a_crash_counts_only_its_own_target_s_calls_to_its_place_within_its_window() {
     assert_eq!(repeated("skip: 2"), (1, Some(2)));
     assert_eq!(repeated("skip: 1, at: 2s"), (1, Some(3)));
     let elsewhere = "faults: [crash: { target: relay, when: after_call, place: dlq }]";
-    assert_doubted(&drill(&format!("{ONE_TRY}{elsewhere}")), "touched no");
+    assert_doubted(&drill(&format!("{ONE_TRY}{elsewhere}")), Reason::IdleFault);
 }
 
 #[test]

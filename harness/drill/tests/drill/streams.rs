@@ -2,6 +2,7 @@
 
 use dlq_drill::Cause::*;
 use dlq_drill::Measure::*;
+use dlq_drill::Reason;
 use dlq_drill::{Outcome, Scenario};
 
 use crate::support::{assert_diagnosis, assert_doubted, assert_findings, assert_measures, drill};
@@ -69,7 +70,7 @@ faults: [outage: {{ target: bus, for: 1m }}, outage: {{ target: orders, by: redr
 
 #[test]
 fn a_fault_on_every_queue_is_none_on_a_stream() {
-    assert_doubted(&with("faults: [outage: { target: sqs, for: 1h }]"), "touched no event");
+    assert_doubted(&with("faults: [outage: { target: sqs, for: 1h }]"), Reason::IdleFault);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! With the user's code, one event of each kind has every try run, however many are assumed.
 
+use dlq_drill::Reason;
 use std::cell::RefCell;
 use std::collections::HashMap;
 
@@ -98,5 +99,5 @@ fn an_event_that_outlives_its_functions_environment_is_no_pass() {
         prepare(&outage(&events, QUEUE, "1m")).handler("relay", handler).run().unwrap()
     };
     run("10m").assert_passed();
-    assert_doubted(&run("2h"), "kept in /tmp or in memory");
+    assert_doubted(&run("2h"), Reason::OutlivedEnvironment);
 }

@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use dlq_drill::{BoxError, Cause, Context, Drill, Measure, Outcome, Scenario, Verdict};
+use dlq_drill::{BoxError, Cause, Context, Drill, Measure, Outcome, Reason, Scenario, Verdict};
 use serde_json::Value;
 
 pub fn repository() -> PathBuf {
@@ -70,11 +70,18 @@ pub async fn publish(context: &Context, body: &str) -> Result<(), BoxError> {
     if reply.status().is_success() { Ok(()) } else { Err(reply.status().to_string().into()) }
 }
 
-/// The outcome must be inconclusive, with `reason` among its doubts.
+/// The outcome must be inconclusive, with `reason` among its reasons.
 #[track_caller]
-pub fn assert_doubted(outcome: &Outcome, reason: &str) {
-    let is_doubted = outcome.doubts.iter().any(|doubt| doubt.contains(reason));
-    assert!(outcome.verdict == Verdict::Inconclusive && is_doubted, "no {reason:?} in:\n{outcome}");
+pub fn assert_doubted(outcome: &Outcome, reason: Reason) {
+    let is_doubted = outcome.verdict == Verdict::Inconclusive && outcome.reasons.contains(&reason);
+    assert!(is_doubted, "no {reason} in:\n{outcome}");
+}
+
+/// The same, where it also matters what the user is told.
+#[track_caller]
+pub fn assert_doubted_saying(outcome: &Outcome, reason: Reason, words: &str) {
+    assert_doubted(outcome, reason);
+    assert!(outcome.doubts.iter().any(|it| it.contains(words)), "no {words:?} in:\n{outcome}");
 }
 
 /// The first finding must have this cause, and hold these words in its story and in its fix.

@@ -1,5 +1,7 @@
 //! The connections that a resource declares.
 
+use dlq_drill_core::scenario::spec::places::{event_bus, function};
+use dlq_drill_core::time::SECOND;
 use std::sync::Arc;
 
 use super::Field::*;
@@ -281,7 +283,10 @@ impl Declaring<'_> {
                 .insert(AsyncMaxRetries, Setting::count(&all.get("MaximumRetryAttempts"), Some(2)));
             node.settings.0.insert(
                 AsyncMaxAgeS,
-                Setting::positive(&all.get("MaximumEventAgeInSeconds"), Some(21_600)),
+                Setting::positive(
+                    &all.get("MaximumEventAgeInSeconds"),
+                    Some(function::MAX_ASYNC_AGE / SECOND),
+                ),
             );
             node.doubts.extend(self.resource.doubt.clone());
             if node.invoke_config.replace((self.resource.clone(), qualifier)).is_some() {
@@ -431,7 +436,10 @@ impl Declaring<'_> {
             (MaxRetries, retries),
             (
                 MaxAgeS,
-                Setting::positive(&entry.get("RetryPolicy.MaximumEventAgeInSeconds"), Some(86_400)),
+                Setting::positive(
+                    &entry.get("RetryPolicy.MaximumEventAgeInSeconds"),
+                    Some(event_bus::MAX_AGE / SECOND),
+                ),
             ),
             (DeadLetter, self.link(&entry.get("DeadLetterConfig.Arn"))),
             (Transformed, State::Flag(input).into()),

@@ -1,5 +1,7 @@
 //! A resource's own settings.
 
+use dlq_drill_core::scenario::spec::places::{function, queue};
+use dlq_drill_core::time::SECOND;
 use std::sync::Arc;
 
 use super::Field::*;
@@ -50,7 +52,13 @@ pub(super) fn node(resource: &Arc<Resource>) -> Node {
             vec![
                 (Fifo, Setting::flag(&get("FifoQueue"), false)),
                 (ContentDedup, Setting::flag(&get("ContentBasedDeduplication"), false)),
-                (RetentionS, Setting::count(&get("MessageRetentionPeriod"), Some(345_600))),
+                (
+                    RetentionS,
+                    Setting::count(
+                        &get("MessageRetentionPeriod"),
+                        Some(queue::DEFAULT_RETENTION / SECOND),
+                    ),
+                ),
                 (VisibilityS, Setting::count(&get("VisibilityTimeout"), Some(30))),
                 (DelayS, Setting::count(&get("DelaySeconds"), Some(0))),
             ],
@@ -86,7 +94,7 @@ pub(super) fn node(resource: &Arc<Resource>) -> Node {
                         Setting::count(&get("ReservedConcurrentExecutions"), None),
                     ),
                     (AsyncMaxRetries, State::Number(2).into()),
-                    (AsyncMaxAgeS, State::Number(21_600).into()),
+                    (AsyncMaxAgeS, State::Number(function::MAX_ASYNC_AGE / SECOND).into()),
                 ],
             )
         }

@@ -1,6 +1,8 @@
 //! Each fix in the terms of CloudFormation, SAM and `serverless.yml`.
 
 use dlq_drill_core::scenario::TemplateFix;
+use dlq_drill_core::scenario::spec::places::queue::MAX_RETENTION;
+use dlq_drill_core::time::SECOND;
 use serde_json::{Value as Json, json};
 
 use super::maps::put;
@@ -16,8 +18,7 @@ fn arn(name: &str) -> Json {
 }
 
 fn queue(is_fifo: bool) -> Json {
-    let mut queue =
-        json!({"Type": "AWS::SQS::Queue", "Properties": {"MessageRetentionPeriod": 1_209_600}});
+    let mut queue = json!({"Type": "AWS::SQS::Queue", "Properties": {"MessageRetentionPeriod": MAX_RETENTION / SECOND}});
     if is_fifo {
         queue["Properties"]["FifoQueue"] = true.into();
     }

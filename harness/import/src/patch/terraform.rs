@@ -4,6 +4,8 @@ use hcl_edit::Span;
 use hcl_edit::structure::Block;
 
 use dlq_drill_core::scenario::TemplateFix;
+use dlq_drill_core::scenario::spec::places::queue::MAX_RETENTION;
+use dlq_drill_core::time::SECOND;
 
 use super::blocks::{self, Addition};
 use super::{ByHand, Step, by_hand};
@@ -192,7 +194,7 @@ impl Writer<'_> {
         self.add(
             "aws_sqs_queue",
             "dead_letters",
-            &format!("{fifo}message_retention_seconds = 1209600"),
+            &format!("{fifo}message_retention_seconds = {}", MAX_RETENTION / SECOND),
         )
     }
 

@@ -4,6 +4,8 @@ use super::{Path, Shape};
 use crate::graph::{End, Field, Graph, Kind, Node, Relation, State};
 use crate::hole::Gap;
 use crate::value::Value;
+use dlq_drill_core::scenario::spec::places::queue::MAX_RETENTION;
+use dlq_drill_core::time::seconds;
 
 impl Path {
     /// Follows each failure destination to where events rest. One that cannot be followed becomes external.
@@ -53,7 +55,7 @@ impl Path {
     /// A stand-in, which keeps them for as long as SQS can.
     fn add_queue_for_pointers(&mut self) -> End {
         let owner = self.edge().map_or_else(|| &self.source().resource, |edge| &edge.resource);
-        let properties = Value::map([("MessageRetentionPeriod", (14.0 * 86_400.0).into())]);
+        let properties = Value::map([("MessageRetentionPeriod", seconds(MAX_RETENTION).into())]);
         let node = Node::beside(owner, "Pointers", "SQS::Queue", properties);
         End::Node(
             self.graph.nodes.entry(node.resource.key.clone()).insert_entry(node).key().clone(),

@@ -150,7 +150,7 @@ impl Case<'_> {
         for name in self.queues_on_the_way().filter(|name| !self.spec.is_resting(&(*name).into())) {
             let queue = &self.spec.queues[name];
             if queue.dead_letter.is_none() {
-                all.push(in_yaml(format!("Give `{name}` a `dead_letter` policy, so that SQS moves what keeps failing."), self.refuge(queue.fifo).by_policy_of(name)));
+                all.push(in_yaml(format!("Give `{name}` a `dead_letter` policy, so that SQS moves what keeps failing."), self.dead_letter_target(queue.fifo).by_policy_of(name)));
             }
         }
         let Some(relay) = self.relay() else { return all };
@@ -168,7 +168,7 @@ impl Case<'_> {
             Some(Trigger::Async) => {
                 for key in ["dead_letter_queue", "on_failure"] {
                     let changes = self
-                        .refuge(false)
+                        .dead_letter_target(false)
                         .by(|queue| self.on_relay(&format!("lambda.{key}"), queue));
                     all.push(in_yaml(
                         format!("Set `{key}` to a queue, where Lambda puts what it gives up on."),

@@ -1,10 +1,12 @@
 //! One change to a scenario's pipeline, and the changes that a [`Case`] can ask for.
 
 use std::fmt::Display;
+use std::sync::Arc;
 
-use dlq_drill_core::scenario::TemplateFix;
+use dlq_drill_core::scenario::spec::places::queue::MAX_RETENTION;
 use dlq_drill_core::scenario::spec::{Redrive, Relay, Spec};
-use dlq_drill_core::time::{DAY, HOUR, MINUTE, Millis, SECOND};
+use dlq_drill_core::scenario::{Scenario, TemplateFix};
+use dlq_drill_core::time::{HOUR, MINUTE, Millis, SECOND};
 use dlq_drill_core::units::Span;
 
 use super::Case;
@@ -133,6 +135,24 @@ impl Change {
     }
 }
 
+/// `scenario` with `settings`, and with the seed and the world that it had.
+pub(crate) fn with_settings(scenario: &Scenario, settings: &[String]) -> Option<Scenario> {
+    let mut changed = scenario.set(settings.iter().map(String::as_str)).ok()?;
+    let spec = Arc::make_mut(&mut changed.spec);
+    (spec.seed, spec.world) = (scenario.spec.seed, scenario.spec.world);
+    spec.should_fail.clear();
+    Some(changed)
+}
+
+pub(crate) fn settings(changes: &[Change]) -> Vec<String> {
+    changes.iter().map(Change::setting).collect()
+}
+
+/// `scenario` with `changes`, unless that is invalid, or no different.
+pub(crate) fn applied(scenario: &Scenario, changes: &[Change]) -> Option<Scenario> {
+    with_settings(scenario, &settings(changes)).filter(|changed| !changed.is_same_as(scenario))
+}
+
 /// `name`, with a number if a place or an actor has it.
 pub(super) fn free_name(spec: &Spec, name: &str) -> String {
     let is_free =
@@ -182,7 +202,7 @@ impl Case<'_> {
     }
 
     pub(super) fn longest_retention(queue: &str) -> Change {
-        Change::of_place("queues", queue, "retention", Span(14 * DAY))
+        Change::of_place("queues", queue, "retention", Span(MAX_RETENTION))
     }
 
     /// Has `redrive` tick this often, in the way in which its ticks are written now.

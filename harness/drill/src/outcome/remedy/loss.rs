@@ -6,6 +6,8 @@
 
 use dlq_drill_core::scenario::Trigger;
 use dlq_drill_core::scenario::spec::StreamKind;
+use dlq_drill_core::scenario::spec::places::queue::MAX_RETENTION;
+use dlq_drill_core::scenario::spec::places::stream::MAX_KINESIS_RETENTION;
 use dlq_drill_core::time::{DAY, MINUTE};
 use dlq_drill_core::units::Span;
 
@@ -53,7 +55,8 @@ impl Case<'_> {
             Some(yaml) => in_yaml(format!("{lead}: set `dead_letter_to`."), yaml),
             None if can_catch => in_yaml(
                 format!("{lead}: set `on_failure`, which needs no help from the code."),
-                self.refuge(false).by(|queue| self.on_relay("lambda.on_failure", queue)),
+                self.dead_letter_target(false)
+                    .by(|queue| self.on_relay("lambda.on_failure", queue)),
             ),
             None => in_code(
                 "The code never got the event into a queue before Lambda gave up. Mend what its story shows, or let Lambda retry for longer.",
@@ -106,7 +109,7 @@ impl Case<'_> {
             return in_code(format!(
                 "The code changes the retention of `{place}`. Make it set a longer one, or leave it alone."
             ));
-        } else if queue.retention.0 == 14 * DAY {
+        } else if queue.retention.0 == MAX_RETENTION {
             return in_code(format!(
                 "`{place}` has SQS's longest `retention` already. Move the events somewhere lasting before it ends."
             ));
@@ -134,7 +137,7 @@ impl Case<'_> {
             );
         }
         let stream = self.way().find_map(|name| self.spec.streams.get_key_value(name));
-        let longer = |kind| if kind == StreamKind::Kinesis { 365 * DAY } else { DAY };
+        let longer = |kind| if kind == StreamKind::Kinesis { MAX_KINESIS_RETENTION } else { DAY };
         match stream
             .filter(|(_, stream)| stream.retention.0 < longer(stream.kind) && !self.is_lethal())
         {

@@ -6,15 +6,17 @@
 
 mod alternatives;
 mod change;
+mod dead_letters;
 mod load;
 mod loss;
 mod payload;
-mod refuge;
 mod repeats;
 mod routing;
 mod template;
 
-pub(crate) use change::Change;
+use strum::EnumMessage;
+
+pub(crate) use change::{Change, applied, settings, with_settings};
 pub(crate) use template::Hop;
 
 use super::case::Case;
@@ -91,7 +93,8 @@ impl Case<'_> {
         Some(remedies)
     }
 
-    /// The remedy, supposing that the code reads every setting. None for a cause with no arm here.
+    /// The remedy, supposing that the code reads every setting. The arms are for the causes
+    /// whose remedy depends on the scenario; the others carry their own.
     fn remedy_if_built_in(&self, cause: Cause) -> Option<Remedy> {
         use Cause::*;
         let actor = self.actor();
@@ -109,9 +112,6 @@ impl Case<'_> {
                     "In `{actor}`, delete a message only after its target has accepted the event. If it does send it from memory over an hour later, a longer `patience` waits for that."
                 ))
             }
-            DeletedBeforePublish => in_code(format!(
-                "In `{actor}`, delete a message only after its target has accepted the event."
-            )),
             DeletedAfterFailure
                 if self.is_own_code(actor)
                     && self.relay().is_some_and(|relay| relay.worker.is_some()) =>
@@ -120,16 +120,7 @@ impl Case<'_> {
                     "In `{actor}`, leave or dead-letter a message whose publish failed: SQS never moves one that is deleted.{answer} If it does try again from memory over an hour later, a longer `patience` waits for that."
                 ))
             }
-            DeletedAfterFailure => in_code(format!(
-                "In `{actor}`, leave or dead-letter a message whose publish failed: SQS never moves one that is deleted.{answer}"
-            )),
-            ErrorSwallowed => in_code(format!(
-                "In `{actor}`, return the error, report the item, or dead-letter the event: any success deletes it.{answer}"
-            )),
             NeverPublished => self.never_published(),
-            BatchEntryIgnored => in_code(format!(
-                "In `{actor}`, read each entry of a batch reply: a 200 or 207 can hide failures.{answer}"
-            )),
             ReportIgnored => self.report_ignored(),
             PayloadChanged | IdMissing => self.flaw_remedy(),
             AttributesDropped => in_code(format!(
@@ -139,34 +130,13 @@ impl Case<'_> {
             InvalidRequest if answer.is_empty() => in_code(format!(
                 "In `{actor}`, send the event as JSON, in the form that `bus.dialect` says: the bus could not read the request."
             )),
-            InvalidRequest => in_code(format!(
-                "In `{actor}`, mend the call: sending it again cannot help.{answer}"
-            )),
-            NoSuchQueue => in_code(format!(
-                "In `{actor}`, correct the queue's URL, or declare that queue under `queues`.{answer}"
-            )),
             CallHung if !self.is_own_code(actor) => self.unfinished(),
-            CallHung => in_code(format!(
-                "In `{actor}`, give every call a read time-out, above the 20s of a long poll, and try again when it runs out."
-            )),
-            StoppedPolling => in_code(format!(
-                "In `{actor}`, keep polling `{place}` after an error, or let the process end so that it is restarted."
-            )),
             Deduplicated if actor == "producer" => in_code(
                 "In `producer`, give each event a deduplication id of its own, such as its id: two that share one within five minutes are one message.",
             ),
-            Deduplicated => in_code(format!(
-                "In `{actor}`, give a re-sent message a new deduplication id: the old one is dropped for five minutes."
-            )),
-            Purged => in_code(format!(
-                "In `{actor}`, never purge or delete `{place}` while it holds events."
-            )),
             RetriesExhausted | MaxAgeExceeded => self.given_up(),
             DeadLetterWriteFailed => self.unsaved(),
             ProducerDropped | ProducerCrashed => self.unsent(),
-            TooLarge => in_code(
-                "Keep events under the size limit of each place on their way, or store the payload elsewhere and send a reference.",
-            ),
             RetentionExpired
                 if self.clues.is_never_sent
                     && self.is_own_code(actor)
@@ -199,25 +169,19 @@ impl Case<'_> {
             InvocationTimedOut => self.invocation_timed_out(),
             BatchRetried => self.batch_retried(),
             VisibilityExpired => self.visibility(),
-            PublishedTwice => in_code(format!(
-                "In `{actor}`, publish each event once: it sent this one again after the bus had accepted it."
-            )),
-            NotDeleted => in_code(format!(
-                "In `{actor}`, delete each message once its event is published, and try one that comes back before it has used up its receives."
-            )),
-            OvertakenInDeadLetterQueue => in_code(
-                "A redrive always reorders. Let consumers reorder within `reorder_gap`, or retry in place and dead-letter nothing that is healthy.",
-            ),
             Overtaken => self.overtaken(),
             WaitedForRedrive | Backlog => self.faster_redrive(),
             WaitedInSource => self.waited_in_source(),
             AlarmLate => self.alarm(),
-            WorkerExited => {
-                in_code(format!("In `{actor}`, handle the error that ends the process."))
-            }
             AboveBound | BelowBound => self.other_bound(cause),
-            // `Cause` is non-exhaustive, so the compiler cannot tell of a new one. The test below does.
-            _ => return None,
+            // The test below finds a cause that has neither an arm here nor a fix of its own.
+            _ => in_code(
+                cause
+                    .get_message()?
+                    .replace("{actor}", actor)
+                    .replace("{place}", place)
+                    .replace("{answer}", &answer),
+            ),
         };
         Some(remedy)
     }

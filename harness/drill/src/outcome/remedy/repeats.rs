@@ -6,7 +6,8 @@
 
 use dlq_drill_core::scenario::Trigger;
 use dlq_drill_core::scenario::spec::Relay;
-use dlq_drill_core::time::{HOUR, MINUTE};
+use dlq_drill_core::scenario::spec::places::queue::MAX_VISIBILITY_TIMEOUT;
+use dlq_drill_core::time::MINUTE;
 use dlq_drill_core::units::Span;
 
 use super::change::round_up;
@@ -92,7 +93,8 @@ impl Case<'_> {
         let source =
             self.redrive().map(|redrive| &redrive.from).or(self.relay().map(Relay::source));
         let queue = source.and_then(|name| self.spec.queues.get_key_value(name));
-        let Some((name, queue)) = queue.filter(|(_, queue)| queue.visibility_timeout.0 < 12 * HOUR)
+        let Some((name, queue)) =
+            queue.filter(|(_, queue)| queue.visibility_timeout.0 < MAX_VISIBILITY_TIMEOUT)
         else {
             return in_code(format!(
                 "In `{}`, finish with a message before its visibility timeout runs out.",

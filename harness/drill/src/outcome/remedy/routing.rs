@@ -19,8 +19,8 @@ impl Case<'_> {
         let answer = self.answer();
         let is_fifo = self.spec.topics.get(owner).is_some_and(|topic| topic.fifo);
         let dead_letter = || {
-            let refuge = self.refuge_before(is_fifo, Some(to));
-            refuge.by(|queue| Change::of_forwarder(&path, to, "dead_letter", queue))
+            let target = self.dead_letter_target_before(is_fifo, Some(to));
+            target.by(|queue| Change::of_forwarder(&path, to, "dead_letter", queue))
         };
         let lead = format!("`{owner}` drops what it cannot deliver to `{to}`.{answer}");
         let is_over_ten = answer.contains("Number of message attributes");

@@ -2,6 +2,8 @@
 //!
 //! A template can make only a few kinds of change, so every set of them is a remedy, the cheapest first.
 
+use dlq_drill_core::scenario::spec::places::queue::MAX_RETENTION;
+use dlq_drill_core::scenario::spec::places::stream::MAX_KINESIS_RETENTION;
 use dlq_drill_core::scenario::spec::{Relay, Spec, StreamKind};
 use dlq_drill_core::scenario::{Declared, Forwarding, Scenario, TemplateFix, Trigger};
 use dlq_drill_core::time::{DAY, HOUR, Millis, SECOND};
@@ -93,10 +95,13 @@ impl<'a> Hop<'a> {
     fn longer_retention(&self, name: &Name, survive: Millis) -> Option<TemplateFix> {
         let spec = self.spec();
         let (present, longest) = match (spec.queues.get(name), spec.streams.get(name)) {
-            (Some(queue), _) => (queue.retention, 14 * DAY),
+            (Some(queue), _) => (queue.retention, MAX_RETENTION),
             (_, Some(stream)) if stream.kind == StreamKind::Kinesis => {
                 let mut lengths = [7, 14, 30, 90].map(|days| days * DAY).into_iter();
-                (stream.retention, lengths.find(|it| *it >= 2 * survive).unwrap_or(365 * DAY))
+                (
+                    stream.retention,
+                    lengths.find(|it| *it >= 2 * survive).unwrap_or(MAX_KINESIS_RETENTION),
+                )
             }
             _ => return None,
         };

@@ -175,3 +175,20 @@ fn a_function_with_a_role_of_its_own_is_not_sent_to_a_queue_that_it_may_not_writ
         assert_eq!(ran.expect(1, &["serverless.yml:4: ", "it has a role of its own"]).out, "");
     }
 }
+
+#[test]
+fn fix_names_the_remedy_of_the_scan_on_the_drill_that_the_scan_stored() {
+    let sandbox = Sandbox::copy_of("examples/shop");
+    let patch = sandbox.run(&["scan", "--patch"]).expect(1, &[]).out;
+    for (path, in_template, in_scenario) in [
+        ("Uploads-to-Scanner", "DeadLetterQueue", ["lambda.dead_letter_queue=", "queues."]),
+        ("Changes-to-Publisher", "AWS::S3::Bucket", ["lambda.on_failure=", "buckets."]),
+    ] {
+        assert!(patch.contains(in_template), "{patch}");
+        let stored = format!("reports/{path}/outage.yaml");
+        let fix = sandbox.run(&["fix", &stored, "--format", "json"]).json().remove(0);
+        let set = fix["set"].as_array().unwrap().iter().map(|it| it.as_str().unwrap());
+        assert_eq!(set.len(), 2, "{fix}");
+        assert!(set.zip(in_scenario).all(|(setting, key)| setting.contains(key)), "{fix}");
+    }
+}

@@ -1,7 +1,9 @@
 //! One fate at each sink: a copy on one branch never excuses a loss on another.
 
+use crate::support::assert_doubted_saying;
 use dlq_drill::Cause::*;
 use dlq_drill::Measure::*;
+use dlq_drill::Reason;
 use dlq_drill::{Search, Verdict};
 
 use super::{assert_sink, id_of, with_code};
@@ -123,7 +125,11 @@ relay: { from: q, to: [all, { place: some, when: { key: ['0', '1'] } }] }";
     assert_measures(&outcome, &[(Delivered, 10.0), (Filtered, 0.0)]);
     outcome.assert_passed();
     // The keys are text, so numbers match none of them.
-    assert_doubted(&drill(&yaml.replace("['0', '1']", "[0, 1]")), "no event was owed to `some`");
+    assert_doubted_saying(
+        &drill(&yaml.replace("['0', '1']", "[0, 1]")),
+        Reason::NothingOwed,
+        "no event was owed to `some`",
+    );
 }
 
 #[test]
@@ -193,7 +199,7 @@ fn a_write_with_no_id_in_it_is_not_called_a_missing_write() {
     let outcome = with_code(yaml, |context, _| async move {
         context.send_to("api", "", r#"{"paid":true}"#).await
     });
-    assert_doubted(&outcome, "writes to `api` with no event's id");
+    assert_doubted(&outcome, Reason::UnreadableWrite);
 }
 
 #[test]

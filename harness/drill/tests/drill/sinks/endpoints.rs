@@ -1,7 +1,9 @@
 //! What every endpoint has in common with the bus: a dialect, and a bound on its rate.
 
+use crate::support::assert_doubted_saying;
 use dlq_drill::Cause::*;
 use dlq_drill::Measure::*;
+use dlq_drill::Reason;
 use dlq_drill::{Scenario, Verdict};
 use serde_json::json;
 
@@ -115,7 +117,11 @@ expect: { sinks: { api: { peak_bus_rate: 23 } } }",
 #[test]
 fn a_bound_on_the_rate_of_what_nothing_called_proves_nothing() {
     let bound = "endpoints: { api: {} }\nexpect: { peak_bus_rate: 1 }";
-    assert_doubted(&drill(&through("to: api", bound)), "nothing called the bus");
+    assert_doubted_saying(
+        &drill(&through("to: api", bound)),
+        Reason::UnbreakableBound,
+        "nothing called the bus",
+    );
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! What counts as a delivery by the user's code is learnt from a run with no faults.
 
+use crate::support::assert_doubted_saying;
+use dlq_drill::Reason;
 use std::cell::Cell;
 
 use dlq_drill::Cause::*;
@@ -177,15 +179,15 @@ fn code_that_only_reports_errors_or_counts_or_does_nothing_gets_no_verdict() {
             .await
             .map(drop)
     });
-    assert_doubted(&reports, "has a word such as");
+    assert_doubted_saying(&reports, Reason::UnclearDelivery, "has a word such as");
 
     let counts = with_code(&scenario("endpoints", ""), |context, _| async move {
         post(&context, "out", "/increment", "1".into()).await
     });
-    assert_doubted(&counts, "writes to `out` with no event's id");
+    assert_doubted(&counts, Reason::UnreadableWrite);
 
     let ignores = |yaml: &str| with_code(yaml, |_, _| async { Ok(()) });
-    assert_doubted(&ignores(&scenario("tables", "")), "`events.samples`");
+    assert_doubted(&ignores(&scenario("tables", "")), Reason::MadeUpEvents);
     let own_events = with_own_events(&scenario("tables", ""));
     assert_findings(&ignores(&own_events), &[(Lost, NeverPublished, 4)]);
 }
@@ -218,7 +220,7 @@ expect: { healthy_parked: any }"#;
     with_code(yaml, |context, record| async move { publish(&context, &record.body).await })
         .assert_passed();
     let broken = with_code(yaml, |context, _| async move { publish(&context, "no JSON").await });
-    assert_doubted(&broken, "no event reaches `bus` even with no fault");
+    assert_doubted(&broken, Reason::NeverDelivered);
 }
 
 #[test]

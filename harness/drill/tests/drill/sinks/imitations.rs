@@ -1,7 +1,9 @@
 //! Writes that come close to a delivery: with the event's values and in the usual place, or one short.
 
+use crate::support::assert_doubted_saying;
 use dlq_drill::Cause::*;
 use dlq_drill::Measure::*;
+use dlq_drill::Reason;
 use dlq_drill::{BoxError, Context, Outcome, Record};
 use serde_json::{Value, json};
 
@@ -45,7 +47,7 @@ fn what_is_written_otherwise_after_a_failed_call_is_in_doubt() {
         ),
     ];
     for (fields, seen) in cases {
-        assert_doubted(&with_fallback(fields), seen);
+        assert_doubted_saying(&with_fallback(fields), Reason::UnclearDelivery, seen);
     }
     with_fallback(|| [json!({"tries": 1}), json!({"tries": 2})]).assert_passed();
 }
@@ -104,14 +106,19 @@ fn a_missing_request_with_no_id_or_only_the_id_leaves_the_delivery_in_doubt() {
         vec![("/drafts".into(), it.body.to_string()), ("/send".into(), String::new())]
     };
     with_requests("", confirmed).assert_passed();
-    assert_doubted(
+    assert_doubted_saying(
         &with_requests(SECOND_CALL_FAILS, confirmed),
+        Reason::UnclearDelivery,
         "a write with no id comes with it",
     );
 
     let noted =
         |it: &Record| vec![("/orders".into(), it.body.to_string()), ("/metrics".into(), id_of(it))];
-    assert_doubted(&with_requests(SECOND_CALL_FAILS, noted), "which has only the event's id");
+    assert_doubted_saying(
+        &with_requests(SECOND_CALL_FAILS, noted),
+        Reason::UnclearDelivery,
+        "which has only the event's id",
+    );
 }
 
 #[test]
@@ -165,7 +172,7 @@ fn an_append_that_drops_earlier_events_is_no_upsert() {
     with_code(&of_one_customer("buckets", ""), append).assert_passed();
     let unreadable =
         of_one_customer("buckets", "outage: { target: out, at: 90s, times: 1, calls: receive }");
-    assert_doubted(&with_code(&unreadable, append), "holds them side by side");
+    assert_doubted(&with_code(&unreadable, append), Reason::Overwritten);
 }
 
 #[test]
@@ -195,6 +202,6 @@ fn an_event_whose_effect_is_a_delete_is_not_called_lost() {
             http::Request::delete(format!("/users/{}", id_of(&record))).body(String::new())?;
         context.endpoint("out").send(request).await.map(drop).map_err(Into::into)
     }
-    assert_doubted(&with_code(&yaml, delete), "add that to `methods`");
+    assert_doubted(&with_code(&yaml, delete), Reason::UnreadableWrite);
     with_code(&yaml.replace("out: {}", "out: { methods: DELETE }"), delete).assert_passed();
 }

@@ -2,6 +2,7 @@
 
 use dlq_drill::Cause::*;
 use dlq_drill::Measure::*;
+use dlq_drill::Reason;
 use dlq_drill::RunError;
 use serde_json::{Value, json};
 
@@ -242,7 +243,7 @@ fn events_that_replace_each_other_in_a_bucket_are_not_passed_unasked() {
             context.send_to("out", "latest", &record.body).await
         })
     };
-    assert_doubted(&run(""), "written over each other");
+    assert_doubted(&run(""), Reason::Overwritten);
     assert_findings(&run("expect: { overwritten: 0 }"), &[(Overwritten, KeyReused, 2)]);
     run("expect: { overwritten: any }").assert_passed();
 }

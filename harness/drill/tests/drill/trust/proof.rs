@@ -1,8 +1,9 @@
 //! A pass must have tested something.
 
+use dlq_drill::Reason;
 use dlq_drill::{Search, Verdict};
 
-use crate::support::{Sandbox, assert_doubted, drill, prepare};
+use crate::support::{Sandbox, assert_doubted, assert_doubted_saying, drill, prepare};
 
 const REDRIVEN: &str = "streams: { orders: {} }\nqueues: { dlq: { retention: 14d } }
 relay: { from: orders, dead_letter_to: dlq }\nredrive: { from: dlq, cron: { every: 1h } }";
@@ -15,7 +16,7 @@ fn order_is_tested_only_when_a_key_has_two_events() {
 faults: [outage: {{ target: bus, for: 1m }}]\nexpect: {{ out_of_order: 0 }}"
         ))
     };
-    assert_doubted(&with(20), "no key has two");
+    assert_doubted(&with(20), Reason::UnbreakableBound);
     assert_eq!(with(19).verdict, Verdict::Fail);
 }
 
@@ -40,8 +41,9 @@ fn a_bound_that_could_not_have_broken_is_named() {
             "nothing sends or moves",
         ),
     ] {
-        assert_doubted(
+        assert_doubted_saying(
             &drill(&format!("events: {{ count: 3 }}\n{pipeline}\nexpect: {{ {bound} }}")),
+            Reason::UnbreakableBound,
             reason,
         );
     }
@@ -56,8 +58,8 @@ fn the_user_s_redrive_must_have_had_an_event_to_drain() {
         let yaml = format!("events: {events}\n{REDRIVEN}");
         prepare(&yaml).redrive("redrive", |_| async { Ok(()) }).run().unwrap()
     };
-    assert_doubted(&with("{ count: 1 }"), "`redrive` was never started");
-    assert_doubted(&with("{ count: 1, at: 90m }"), "`redrive` never met an event");
+    assert_doubted(&with("{ count: 1 }"), Reason::CodeNotStarted);
+    assert_doubted(&with("{ count: 1, at: 90m }"), Reason::CodeMetNoEvent);
 }
 
 #[test]
@@ -69,23 +71,26 @@ relay: {{ from: s, rejects_to: lot }}\nbus: {{ max_size: {limit} }}
 faults: [poison: {{ count: 1, kind: oversized, size: 2MiB }}]\nexpect: {{ aged_out: any }}\nmax_time: 1m"
         ))
     };
-    assert_doubted(&oversized("10MiB"), "poisoned nothing");
+    assert_doubted(&oversized("10MiB"), Reason::IdlePoison);
     assert!(!oversized("1MiB").to_string().contains("poisoned nothing"));
     // The outage parks it before the bus has looked at it.
     let hidden = "events: { count: 1 }\nqueues: { dlq: {} }\nrelay: { dead_letter_to: dlq }
 faults: [poison: { count: 1 }, outage: { target: bus, for: 1m }]";
-    assert_doubted(&drill(hidden), "poisoned nothing");
+    assert_doubted(&drill(hidden), Reason::IdlePoison);
     drill(&hidden.replace("for: 1m", "times: 1")).assert_passed();
 }
 
 #[test]
 fn a_forgotten_from_is_no_pass() {
     let forgotten = drill("events: { count: 1 }\nqueues: { orders: {} }\nrelay: {}");
-    assert_doubted(&forgotten, "nothing writes to or reads `orders`");
+    assert_doubted(&forgotten, Reason::ForgottenSource);
     assert!(
         forgotten.advice.iter().any(|advice| advice.rule == "unused_place" && advice.line == 2)
     );
-    assert_doubted(&drill("events: { count: 1 }\nstreams: { s: {} }\nrelay: {}"), "reads `s`");
+    assert_doubted(
+        &drill("events: { count: 1 }\nstreams: { s: {} }\nrelay: {}"),
+        Reason::ForgottenSource,
+    );
     drill("events: { count: 1 }\nqueues: { dlq: {} }\nrelay: { dead_letter_to: dlq }")
         .assert_passed();
 }
@@ -96,7 +101,7 @@ relay: { from: orders }\nfaults: [outage: { target: orders, calls: delete, for: 
 
 #[test]
 fn a_run_that_max_time_cuts_off_with_copies_in_play_is_no_pass() {
-    assert_doubted(&drill(UNDELETABLE), "`max_time` cut it off at 10m");
+    assert_doubted(&drill(UNDELETABLE), Reason::CutShort);
     let longer = drill(&UNDELETABLE.replace("10m", "2h"));
     assert_eq!(longer.measure(dlq_drill::Measure::Duplicates), Some(40.0));
 }
@@ -140,7 +145,7 @@ fn attributes_are_tested_only_when_an_event_comes_back() {
     let outcome = drill(
         "events: { count: 3, attributes: { a: b } }\nqueues: { q: {} }\nrelay: { from: q }\nexpect: { stripped: 0 }",
     );
-    assert_doubted(&outcome, "no event came back");
+    assert_doubted(&outcome, Reason::UnbreakableBound);
     drill(
         "events: { count: 1, attributes: { a: b } }\nrelay: { from: q }
 queues: { q: { dead_letter: { queue: dlq, max_receives: 1 } }, dlq: {} }
@@ -154,7 +159,7 @@ faults: [outage: { target: bus, for: 1m }]\nexpect: { stripped: 0 }",
 fn a_redrive_that_nothing_feeds_does_not_make_its_target_a_queue_in_use() {
     let outcome = drill("events: { count: 4 }\nqueues: { orders: { dead_letter: { queue: dlq, max_receives: 5 } }, dlq: {} }
 relay: {}\nredrive: { from: dlq, to: orders, cron: { every: 5m } }");
-    assert_doubted(&outcome, "add `from: orders`");
+    assert_doubted_saying(&outcome, Reason::ForgottenSource, "add `from: orders`");
 }
 
 #[test]
@@ -199,7 +204,7 @@ fn a_bound_is_doubted_only_where_nothing_could_have_broken_it() {
         let outcome =
             drill(&format!("events: {{ count: 3, to: q }}\n{pipeline}\nexpect: {{ {bounds} }}"));
         match reason {
-            Some(reason) => assert_doubted(&outcome, reason),
+            Some(reason) => assert_doubted_saying(&outcome, Reason::UnbreakableBound, reason),
             None => outcome.assert_passed(),
         }
     }
@@ -223,7 +228,7 @@ faults: [poison: {{ count: 1, kind: {kind} }}, outage: {{ target: bus, for: 1m }
         };
         assert_doubted(
             &prepare(&yaml).handler("relay", careless).run().unwrap(),
-            "poisoned nothing",
+            Reason::IdlePoison,
         );
     }
 }

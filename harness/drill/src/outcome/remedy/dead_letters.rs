@@ -1,18 +1,19 @@
 //! Somewhere for an event to go, with all that must be declared for it to be of use.
 
 use dlq_drill_core::scenario::Trigger;
+use dlq_drill_core::scenario::spec::places::queue::MAX_RETENTION;
 use dlq_drill_core::time::{DAY, HOUR, MINUTE, Millis};
 
 use super::Case;
 use super::change::{Change, free_name, round_down};
 
 /// A queue, and the changes that make it ready.
-pub(super) struct Refuge {
+pub(super) struct DeadLetterTarget {
     pub queue: String,
     changes: Vec<Change>,
 }
 
-impl Refuge {
+impl DeadLetterTarget {
     /// All that it takes to use it, given the change that sends events there.
     pub fn by(self, sending: impl FnOnce(&str) -> Change) -> Vec<Change> {
         [sending(&self.queue)].into_iter().chain(self.changes).collect()
@@ -38,16 +39,16 @@ impl Case<'_> {
         windows.filter_map(|window| Some(window.end? - window.start)).max().unwrap_or(0)
     }
 
-    fn new_queue(&self, name: &str, is_fifo: bool) -> Refuge {
+    fn new_queue(&self, name: &str, is_fifo: bool) -> DeadLetterTarget {
         let queue = free_name(self.spec, name);
-        Refuge { changes: vec![Change::new_queue(&queue, is_fifo)], queue }
+        DeadLetterTarget { changes: vec![Change::new_queue(&queue, is_fifo)], queue }
     }
 
     /// A queue that is there already, made to outlast the faults.
-    fn old_queue(&self, name: &str) -> Refuge {
+    fn old_queue(&self, name: &str) -> DeadLetterTarget {
         let retention = self.spec.queues[name].retention.0;
-        let is_short = retention < (2 * self.longest_fault()).min(14 * DAY);
-        Refuge {
+        let is_short = retention < (2 * self.longest_fault()).min(MAX_RETENTION);
+        DeadLetterTarget {
             queue: name.into(),
             changes: is_short.then(|| Self::longest_retention(name)).into_iter().collect(),
         }
@@ -62,14 +63,14 @@ impl Case<'_> {
     }
 
     /// A queue that nothing reads, for poison.
-    pub(super) fn parking_lot(&self, is_fifo: bool) -> Refuge {
+    pub(super) fn parking_lot(&self, is_fifo: bool) -> DeadLetterTarget {
         self.resting(is_fifo)
             .next()
             .map_or_else(|| self.new_queue("parking-lot", is_fifo), |name| self.old_queue(name))
     }
 
     /// A queue that is drained to `to`, which is the bus if it is none.
-    pub(super) fn drained(&self, is_fifo: bool, to: Option<&str>) -> Refuge {
+    pub(super) fn drained(&self, is_fifo: bool, to: Option<&str>) -> DeadLetterTarget {
         let mut drains = self
             .spec
             .redrive
@@ -81,21 +82,25 @@ impl Case<'_> {
             return self.old_queue(&redrive.from);
         }
         let is_unused = |name: &&str| self.spec.dead_letter_queues().all(|used| **used != **name);
-        let mut refuge = self
+        let mut target = self
             .resting(is_fifo)
             .find(is_unused)
             .map_or_else(|| self.new_queue("dlq", is_fifo), |name| self.old_queue(name));
-        refuge.changes.extend(self.new_redrive(&refuge.queue, to));
-        refuge
+        target.changes.extend(self.new_redrive(&target.queue, to));
+        target
     }
 
     /// Where the relay should put this event: aside for good if it is poison.
-    pub(super) fn refuge(&self, is_fifo: bool) -> Refuge {
-        self.refuge_before(is_fifo, self.way_on().as_deref())
+    pub(super) fn dead_letter_target(&self, is_fifo: bool) -> DeadLetterTarget {
+        self.dead_letter_target_before(is_fifo, self.way_on().as_deref())
     }
 
     /// The same, for an event that was on its way to `to`.
-    pub(super) fn refuge_before(&self, is_fifo: bool, to: Option<&str>) -> Refuge {
+    pub(super) fn dead_letter_target_before(
+        &self,
+        is_fifo: bool,
+        to: Option<&str>,
+    ) -> DeadLetterTarget {
         if self.clues.poison.is_some() {
             self.parking_lot(is_fifo)
         } else {
@@ -159,6 +164,8 @@ impl Case<'_> {
             && !relay.is_bare_pipe()
             && !self.is_lethal()
             && self.clues.paused.is_none();
-        can_help.then(|| self.refuge(false).by(|queue| self.on_relay("dead_letter_to", queue)))
+        can_help.then(|| {
+            self.dead_letter_target(false).by(|queue| self.on_relay("dead_letter_to", queue))
+        })
     }
 }

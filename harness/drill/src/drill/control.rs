@@ -6,6 +6,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use dlq_drill_core::doubt::{Doubt, Reason};
 use dlq_drill_core::facts::{Contact, EventId, Fact, Write};
 use dlq_drill_core::footprint::{self, Footprints, Pace, Review, Sampled};
 use dlq_drill_core::pipeline::{ActorId, Target};
@@ -235,18 +236,20 @@ fn revise(spec: &Spec, run: &mut Finished, footprints: &[&Footprints]) -> Review
     }
     let doubts = revision.doubts.iter().map(|(sink, seen)| {
         let name = run.pipeline.name_of(*sink);
-        format!("the drill cannot tell what is a delivery at `{name}`, since {seen}; if that is no delivery, make the code fail the event instead, and if it is one, give `{name}` the `unchanged` fields that a delivery must have")
+        Doubt::new(Reason::UnclearDelivery, format!("the drill cannot tell what is a delivery at `{name}`, since {seen}; if that is no delivery, make the code fail the event instead, and if it is one, give `{name}` the `unchanged` fields that a delivery must have"))
     });
     let compared = revision.compared.iter().map(|sink| run.pipeline.name_of(*sink).into());
-    let excuse = revision.unseen.first().map(|sink| written_blind(run.pipeline.name_of(*sink)));
-    let doubts = doubts.chain(excuse.clone()).collect();
-    Review { doubts, compared: compared.collect(), excuse, ..Review::default() }
+    let doubt_of_losses =
+        revision.unseen.first().map(|sink| written_blind(run.pipeline.name_of(*sink)));
+    let doubts = doubts.chain(doubt_of_losses.clone()).collect();
+    Review { doubts, compared: compared.collect(), doubt_of_losses, ..Review::default() }
 }
 
-fn written_blind(name: &str) -> String {
-    format!(
+fn written_blind(name: &str) -> Doubt {
+    let words = format!(
         "your code writes to `{name}` with no event's id that the drill can read, or only deletes there, so the drill cannot see which events arrive; put the id in the write as it is, point `events.id_at` at a field that it passes on, or for an HTTP DELETE add that to `methods`"
-    )
+    );
+    Doubt::new(Reason::UnreadableWrite, words)
 }
 
 impl Control {
@@ -299,9 +302,8 @@ impl Control {
     fn explain(&self, spec: &Spec, run: &Finished, review: &mut Review) {
         if let Some(why) = &self.failure {
             let why = why.lines().next().unwrap_or_default();
-            return review
-                .doubts
-                .push(format!("its control, which has no faults, gave no result: {why}"));
+            let words = format!("its control, which has no faults, gave no result: {why}");
+            return review.doubts.push(Doubt::new(Reason::NoControl, words));
         }
         let is_invented = spec.events.iter().all(|it| it.samples.is_none() && it.body.is_none());
         let speakers = speakers(run);
@@ -312,20 +314,20 @@ impl Control {
             if review.doubts.contains(&written_blind(name)) {
                 continue;
             }
-            let excuse = if self.written_blind.contains(&sink) {
+            let doubt_of_losses = if self.written_blind.contains(&sink) {
                 Some(written_blind(name))
             } else {
                 silent.filter(|_| is_invented).map(|(actor, words)| {
                     let words = words.as_ref().map(|it| format!(" (it said {it:?})")).unwrap_or_default();
-                    format!("even with no fault, `{actor}` passes on none of the events that the drill makes up{words}; check that it waits for its calls before it returns, and give it one of your own, with `events.samples` or `events.body`")
+                    Doubt::new(Reason::MadeUpEvents, format!("even with no fault, `{actor}` passes on none of the events that the drill makes up{words}; check that it waits for its calls before it returns, and give it one of your own, with `events.samples` or `events.body`"))
                 })
             };
-            review.doubts.push(excuse.clone().unwrap_or_else(|| {
-                format!("no event reaches `{name}` even with no fault, so nothing shows that your code can deliver one")
+            review.doubts.push(doubt_of_losses.clone().unwrap_or_else(|| {
+                Doubt::new(Reason::NeverDelivered, format!("no event reaches `{name}` even with no fault, so nothing shows that your code can deliver one"))
             }));
-            review.excuse = review.excuse.take().or(excuse);
+            review.doubt_of_losses = review.doubt_of_losses.take().or(doubt_of_losses);
         }
-        if review.excuse.is_some() {
+        if review.doubt_of_losses.is_some() {
             review.lost_anyway = 0;
         }
     }

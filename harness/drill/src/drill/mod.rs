@@ -8,6 +8,8 @@
 //! A broken pipeline is an outcome with a failing verdict. [`RunError`] is only for a drill that
 //! could not be carried out.
 
+mod control;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,7 +23,7 @@ use dlq_drill_sim::{
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 
-use crate::control::Controls;
+use self::control::Controls;
 use crate::{BoxError, Context, Invocation, Outcome, World};
 
 /// Why a drill gave no verdict at all.
