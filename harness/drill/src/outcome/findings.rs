@@ -136,7 +136,7 @@ fn finding(
         clues,
     };
     let remedies = failed_load(run, account, evidence)
-        .map_or_else(|| case.remedies(cause), |remedy| vec![remedy]);
+        .map_or_else(|| super::remedy::remedies(&case, cause), |remedy| vec![remedy]);
     let story = evidence.event.into_iter().flat_map(|event| account.story(event));
     let story = story.map(|(at, what)| Moment { at_s: seconds(at), what }).collect();
     let mut finding = Finding {

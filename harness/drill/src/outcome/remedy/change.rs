@@ -161,60 +161,55 @@ pub(super) fn free_name(spec: &Spec, name: &str) -> String {
     [name.to_string()].into_iter().chain(names).find(is_free).expect("numbers do not run out")
 }
 
-impl Case<'_> {
-    /// Whether `key` is a setting of the built-in code, and other code plays the actor `name`.
-    fn is_unread(&self, name: &str, key: &str) -> bool {
-        (self.spec.stand_in || self.is_own_code(name))
-            && BUILT_IN.iter().any(|it| key.starts_with(it))
-    }
+/// Whether `key` is a setting of the built-in code, and other code plays the actor `name`.
+fn is_unread(case: &Case, name: &str, key: &str) -> bool {
+    (case.spec.stand_in || case.is_own_code(name)) && BUILT_IN.iter().any(|it| key.starts_with(it))
+}
 
-    pub(super) fn on_relay(&self, key: &str, value: impl Display) -> Change {
-        let key = key.replace("lambda", self.relay().map_or("lambda", Relay::platform_key));
-        self.on_relay_named(self.relay().map_or("", |relay| &relay.name), &key, value)
-    }
+pub(super) fn on_relay(case: &Case, key: &str, value: impl Display) -> Change {
+    let key = key.replace("lambda", case.relay().map_or("lambda", Relay::platform_key));
+    on_relay_named(case, case.relay().map_or("", |relay| &relay.name), &key, value)
+}
 
-    pub(super) fn on_relay_named(&self, name: &str, key: &str, value: impl Display) -> Change {
-        Change {
-            is_unread: self.is_unread(name, key),
-            ..Change::of_relay(self.spec, name, key, value)
-        }
+pub(super) fn on_relay_named(case: &Case, name: &str, key: &str, value: impl Display) -> Change {
+    Change {
+        is_unread: is_unread(case, name, key),
+        ..Change::of_relay(case.spec, name, key, value)
     }
+}
 
-    pub(super) fn on_redrive(&self, redrive: &Redrive, key: &str, value: impl Display) -> Change {
-        let all: Vec<_> = self.spec.redrive.iter().map(|redrive| &*redrive.name).collect();
-        let change = Change::of_actor("redrive", &all, &redrive.name, key, value);
-        Change { is_unread: self.is_unread(&redrive.name, key), ..change }
-    }
+pub(super) fn on_redrive(case: &Case, redrive: &Redrive, key: &str, value: impl Display) -> Change {
+    let all: Vec<_> = case.spec.redrive.iter().map(|redrive| &*redrive.name).collect();
+    let change = Change::of_actor("redrive", &all, &redrive.name, key, value);
+    Change { is_unread: is_unread(case, &redrive.name, key), ..change }
+}
 
-    /// For the redrive if the finding is about one, and else for the relay.
-    pub(super) fn on_actor(&self, key: &str, value: impl Display + Copy) -> Change {
-        self.redrive().map_or_else(
-            || self.on_relay(key, value),
-            |redrive| self.on_redrive(redrive, key, value),
-        )
-    }
+/// For the redrive if the finding is about one, and else for the relay.
+pub(super) fn on_actor(case: &Case, key: &str, value: impl Display + Copy) -> Change {
+    case.redrive()
+        .map_or_else(|| on_relay(case, key, value), |redrive| on_redrive(case, redrive, key, value))
+}
 
-    pub(super) fn spool(&self) -> Change {
-        Change {
-            is_unread: self.is_own_code("producer"),
-            ..Change::of(&["producer"], "", "spool", true)
-        }
+pub(super) fn spool(case: &Case) -> Change {
+    Change {
+        is_unread: case.is_own_code("producer"),
+        ..Change::of(&["producer"], "", "spool", true)
     }
+}
 
-    pub(super) fn longest_retention(queue: &str) -> Change {
-        Change::of_place("queues", queue, "retention", Span(MAX_RETENTION))
-    }
+pub(super) fn longest_retention(queue: &str) -> Change {
+    Change::of_place("queues", queue, "retention", Span(MAX_RETENTION))
+}
 
-    /// Has `redrive` tick this often, in the way in which its ticks are written now.
-    pub(super) fn ticks(&self, redrive: &Redrive, every: Span) -> Change {
-        if redrive.cron.schedule.is_none() {
-            return self.on_redrive(redrive, "cron.every", every);
-        }
-        let schedule = match every.0 / MINUTE {
-            0 | 1 => "* * * * *".into(),
-            minutes @ 2..60 => format!("*/{minutes} * * * *"),
-            minutes => format!("0 */{} * * *", minutes / 60),
-        };
-        self.on_redrive(redrive, "cron.schedule", format!("'{schedule}'"))
+/// Has `redrive` tick this often, in the way in which its ticks are written now.
+pub(super) fn ticks(case: &Case, redrive: &Redrive, every: Span) -> Change {
+    if redrive.cron.schedule.is_none() {
+        return on_redrive(case, redrive, "cron.every", every);
     }
+    let schedule = match every.0 / MINUTE {
+        0 | 1 => "* * * * *".into(),
+        minutes @ 2..60 => format!("*/{minutes} * * * *"),
+        minutes => format!("0 */{} * * *", minutes / 60),
+    };
+    on_redrive(case, redrive, "cron.schedule", format!("'{schedule}'"))
 }

@@ -49,149 +49,147 @@ fn in_yaml(fix: impl Into<String>, changes: impl IntoIterator<Item = Change>) ->
 pub(crate) const IDEMPOTENT: &str =
     "Consumers must drop repeats by id for as long as `duplicate_gap`.";
 
-impl Case<'_> {
-    /// The remedies for `cause`, the likeliest first. Only that one may have no changes: a setting
-    /// that the user's own code would not read is turned into advice for that code.
-    pub fn remedies(&self, cause: Cause) -> Vec<Remedy> {
-        if let Some(remedies) = self.of_template() {
-            return remedies;
+/// The remedies for `cause`, the likeliest first. Only that one may have no changes: a setting
+/// that the user's own code would not read is turned into advice for that code.
+pub fn remedies(case: &Case, cause: Cause) -> Vec<Remedy> {
+    if let Some(remedies) = of_template(case) {
+        return remedies;
+    }
+    let is_read = |remedy: &Remedy| remedy.changes.iter().all(|change| !change.is_unread);
+    let first = remedy_if_built_in(case, cause).unwrap_or_else(unfinished);
+    let advice = || {
+        in_code(format!(
+            "{} That key is for the built-in code, so make yours do the same.",
+            first.fix
+        ))
+    };
+    let mut all = vec![if is_read(&first) { first.clone() } else { advice() }];
+    for other in alternatives::alternatives(case, cause).into_iter().filter(is_read) {
+        if !other.changes.is_empty() && all.iter().all(|known| known.changes != other.changes) {
+            all.push(other);
         }
-        let is_read = |remedy: &Remedy| remedy.changes.iter().all(|change| !change.is_unread);
-        let first = self.remedy_if_built_in(cause).unwrap_or_else(|| self.unfinished());
-        let advice = || {
+    }
+    all
+}
+
+/// The remedies for a loss, if the code is only a stand-in and so cannot help.
+fn of_template(case: &Case) -> Option<Vec<Remedy>> {
+    let is_loss = matches!(case.measure, Measure::Lost | Measure::AgedOut | Measure::Stuck);
+    if !(case.spec.stand_in && is_loss && case.pipeline.own_code.is_empty()) {
+        return None;
+    }
+    let relays = &case.spec.relay;
+    let index = match case.forwarder_index() {
+        Some(index) => relays.len() + index,
+        None => relays.iter().position(|it| case.relay().is_some_and(|own| own.name == it.name))?,
+    };
+    let mut remedies = Hop::new(case.scenario, index)?.remedies(dead_letters::longest_fault(case));
+    remedies.extend(remedies.is_empty().then(|| {
+        in_code("No setting of a template keeps these for longer. Have the code store what it cannot pass on.")
+    }));
+    Some(remedies)
+}
+
+/// The remedy, supposing that the code reads every setting. The arms are for the causes
+/// whose remedy depends on the scenario; the others carry their own.
+fn remedy_if_built_in(case: &Case, cause: Cause) -> Option<Remedy> {
+    use Cause::*;
+    let actor = case.actor();
+    let place = case.place();
+    let answer = case.answer();
+    if let Some(remedy) =
+        routing::forwarder_remedy(case, cause).or_else(|| routing::branch_remedy(case, cause))
+    {
+        return Some(remedy);
+    }
+    let remedy = match cause {
+        DeletedBeforePublish
+            if case.is_own_code(actor)
+                && case.relay().is_some_and(|relay| relay.worker.is_some()) =>
+        {
             in_code(format!(
-                "{} That key is for the built-in code, so make yours do the same.",
-                first.fix
+                "In `{actor}`, delete a message only after its target has accepted the event. If it does send it from memory over an hour later, a longer `patience` waits for that."
             ))
-        };
-        let mut all = vec![if is_read(&first) { first.clone() } else { advice() }];
-        for other in self.alternatives(cause).into_iter().filter(is_read) {
-            if !other.changes.is_empty() && all.iter().all(|known| known.changes != other.changes) {
-                all.push(other);
-            }
         }
-        all
-    }
-
-    /// The remedies for a loss, if the code is only a stand-in and so cannot help.
-    fn of_template(&self) -> Option<Vec<Remedy>> {
-        let is_loss = matches!(self.measure, Measure::Lost | Measure::AgedOut | Measure::Stuck);
-        if !(self.spec.stand_in && is_loss && self.pipeline.own_code.is_empty()) {
-            return None;
+        DeletedAfterFailure
+            if case.is_own_code(actor)
+                && case.relay().is_some_and(|relay| relay.worker.is_some()) =>
+        {
+            in_code(format!(
+                "In `{actor}`, leave or dead-letter a message whose publish failed: SQS never moves one that is deleted.{answer} If it does try again from memory over an hour later, a longer `patience` waits for that."
+            ))
         }
-        let relays = &self.spec.relay;
-        let index = match self.forwarder_index() {
-            Some(index) => relays.len() + index,
-            None => {
-                relays.iter().position(|it| self.relay().is_some_and(|own| own.name == it.name))?
-            }
-        };
-        let mut remedies = Hop::new(self.scenario, index)?.remedies(self.longest_fault());
-        remedies.extend(remedies.is_empty().then(|| {
-            in_code("No setting of a template keeps these for longer. Have the code store what it cannot pass on.")
-        }));
-        Some(remedies)
-    }
-
-    /// The remedy, supposing that the code reads every setting. The arms are for the causes
-    /// whose remedy depends on the scenario; the others carry their own.
-    fn remedy_if_built_in(&self, cause: Cause) -> Option<Remedy> {
-        use Cause::*;
-        let actor = self.actor();
-        let place = self.place();
-        let answer = self.answer();
-        if let Some(remedy) = self.forwarder_remedy(cause).or_else(|| self.branch_remedy(cause)) {
-            return Some(remedy);
+        NeverPublished => loss::never_published(case),
+        ReportIgnored => loss::report_ignored(case),
+        PayloadChanged | IdMissing => payload::flaw_remedy(case),
+        AttributesDropped => in_code(format!(
+            "In `{actor}`, ask for `MessageAttributeNames: [All]` when receiving, and send the attributes on with the body: `{}` was left out.",
+            case.dropped_attribute.unwrap_or_default()
+        )),
+        InvalidRequest if answer.is_empty() => in_code(format!(
+            "In `{actor}`, send the event as JSON, in the form that `bus.dialect` says: the bus could not read the request."
+        )),
+        CallHung if !case.is_own_code(actor) => unfinished(),
+        Deduplicated if actor == "producer" => in_code(
+            "In `producer`, give each event a deduplication id of its own, such as its id: two that share one within five minutes are one message.",
+        ),
+        RetriesExhausted | MaxAgeExceeded => loss::given_up(case),
+        DeadLetterWriteFailed => loss::unsaved(case),
+        ProducerDropped | ProducerCrashed => loss::unsent(case),
+        RetentionExpired
+            if case.clues.is_never_sent
+                && case.is_own_code(actor)
+                && case.clues.paused.is_none() =>
+        {
+            in_code(format!(
+                "`{actor}` received the event and never tried to pass it on. Find out why in its output: a longer `retention` would only put off the loss."
+            ))
         }
-        let remedy = match cause {
-            DeletedBeforePublish
-                if self.is_own_code(actor)
-                    && self.relay().is_some_and(|relay| relay.worker.is_some()) =>
-            {
-                in_code(format!(
-                    "In `{actor}`, delete a message only after its target has accepted the event. If it does send it from memory over an hour later, a longer `patience` waits for that."
-                ))
-            }
-            DeletedAfterFailure
-                if self.is_own_code(actor)
-                    && self.relay().is_some_and(|relay| relay.worker.is_some()) =>
-            {
-                in_code(format!(
-                    "In `{actor}`, leave or dead-letter a message whose publish failed: SQS never moves one that is deleted.{answer} If it does try again from memory over an hour later, a longer `patience` waits for that."
-                ))
-            }
-            NeverPublished => self.never_published(),
-            ReportIgnored => self.report_ignored(),
-            PayloadChanged | IdMissing => self.flaw_remedy(),
-            AttributesDropped => in_code(format!(
-                "In `{actor}`, ask for `MessageAttributeNames: [All]` when receiving, and send the attributes on with the body: `{}` was left out.",
-                self.dropped_attribute.unwrap_or_default()
-            )),
-            InvalidRequest if answer.is_empty() => in_code(format!(
-                "In `{actor}`, send the event as JSON, in the form that `bus.dialect` says: the bus could not read the request."
-            )),
-            CallHung if !self.is_own_code(actor) => self.unfinished(),
-            Deduplicated if actor == "producer" => in_code(
-                "In `producer`, give each event a deduplication id of its own, such as its id: two that share one within five minutes are one message.",
-            ),
-            RetriesExhausted | MaxAgeExceeded => self.given_up(),
-            DeadLetterWriteFailed => self.unsaved(),
-            ProducerDropped | ProducerCrashed => self.unsent(),
-            RetentionExpired
-                if self.clues.is_never_sent
-                    && self.is_own_code(actor)
-                    && self.clues.paused.is_none() =>
-            {
-                in_code(format!(
-                    "`{actor}` received the event and never tried to pass it on. Find out why in its output: a longer `retention` would only put off the loss."
-                ))
-            }
-            RetentionExpired | NearExpiry => self.retention(),
-            PoisonLooped | Rejected => self.discard_path(),
-            StreamExpired | PointerExpired | PointerParked => self.outlive_the_stream(),
-            NeverDrained => self.never_drained(),
-            NoRedrive => self.add_redrive(place),
-            StillFailing | NeverRecovered => self.unfinished(),
-            MaxReceives => self.max_receives(),
-            PublishFailed => self.longer_ladder(),
-            DeleteFailed if !answer.is_empty() => in_code(format!(
-                "In `{actor}`, mend the delete, and check its reply: SQS refused it.{answer}"
-            )),
-            DeleteFailed => in_code(format!(
-                "Retrying a failed delete, and each failed entry of a batch, makes this rarer. {IDEMPOTENT} Then allow for it in `expect.{}`.",
-                self.measure
-            )),
-            LostAck | Crash | Redelivered | SentTwice => in_code(format!(
-                "No setting prevents this: delivery is at least once. {IDEMPOTENT} Then allow for it in `expect.{}`.",
-                self.measure
-            )),
-            PublishTimedOut => self.publish_timed_out(),
-            InvocationTimedOut => self.invocation_timed_out(),
-            BatchRetried => self.batch_retried(),
-            VisibilityExpired => self.visibility(),
-            Overtaken => self.overtaken(),
-            WaitedForRedrive | Backlog => self.faster_redrive(),
-            WaitedInSource => self.waited_in_source(),
-            AlarmLate => self.alarm(),
-            AboveBound | BelowBound => self.other_bound(cause),
-            // The test below finds a cause that has neither an arm here nor a fix of its own.
-            _ => in_code(
-                cause
-                    .get_message()?
-                    .replace("{actor}", actor)
-                    .replace("{place}", place)
-                    .replace("{answer}", &answer),
-            ),
-        };
-        Some(remedy)
-    }
+        RetentionExpired | NearExpiry => loss::retention(case),
+        PoisonLooped | Rejected => loss::discard_path(case),
+        StreamExpired | PointerExpired | PointerParked => loss::outlive_the_stream(case),
+        NeverDrained => loss::never_drained(case),
+        NoRedrive => loss::add_redrive(case, place),
+        StillFailing | NeverRecovered => unfinished(),
+        MaxReceives => loss::max_receives(case),
+        PublishFailed => loss::longer_ladder(case),
+        DeleteFailed if !answer.is_empty() => in_code(format!(
+            "In `{actor}`, mend the delete, and check its reply: SQS refused it.{answer}"
+        )),
+        DeleteFailed => in_code(format!(
+            "Retrying a failed delete, and each failed entry of a batch, makes this rarer. {IDEMPOTENT} Then allow for it in `expect.{}`.",
+            case.measure
+        )),
+        LostAck | Crash | Redelivered | SentTwice => in_code(format!(
+            "No setting prevents this: delivery is at least once. {IDEMPOTENT} Then allow for it in `expect.{}`.",
+            case.measure
+        )),
+        PublishTimedOut => repeats::publish_timed_out(case),
+        InvocationTimedOut => repeats::invocation_timed_out(case),
+        BatchRetried => repeats::batch_retried(case),
+        VisibilityExpired => repeats::visibility(case),
+        Overtaken => repeats::overtaken(case),
+        WaitedForRedrive | Backlog => load::faster_redrive(case),
+        WaitedInSource => load::waited_in_source(case),
+        AlarmLate => load::alarm(case),
+        AboveBound | BelowBound => load::other_bound(case, cause),
+        // The test below finds a cause that has neither an arm here nor a fix of its own.
+        _ => in_code(
+            cause
+                .get_message()?
+                .replace("{actor}", actor)
+                .replace("{place}", place)
+                .replace("{answer}", &answer),
+        ),
+    };
+    Some(remedy)
+}
 
-    /// The remedy when nothing more exact is known.
-    fn unfinished(&self) -> Remedy {
-        in_code(
-            "The event was never delivered. Mend what its story shows, or raise `max_time` if the drill ended too soon.",
-        )
-    }
+/// The remedy when nothing more exact is known.
+fn unfinished() -> Remedy {
+    in_code(
+        "The event was never delivered. Mend what its story shows, or raise `max_time` if the drill ended too soon.",
+    )
 }
 
 #[cfg(test)]
@@ -219,7 +217,7 @@ mod tests {
             clues: Clues::default(),
         };
         let forgotten: Vec<Cause> =
-            Cause::iter().filter(|cause| case.remedy_if_built_in(*cause).is_none()).collect();
+            Cause::iter().filter(|cause| remedy_if_built_in(&case, *cause).is_none()).collect();
         assert_eq!(forgotten, []);
     }
 }

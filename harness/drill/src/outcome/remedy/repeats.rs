@@ -11,123 +11,122 @@ use dlq_drill_core::time::MINUTE;
 use dlq_drill_core::units::Span;
 
 use super::change::round_up;
+use super::change::{on_actor, on_redrive, on_relay};
+use super::dead_letters::dead_letter_to;
 use super::{Case, Change, IDEMPOTENT, Remedy, in_code, in_yaml};
 
-impl Case<'_> {
-    /// The bus took the event after the caller had stopped waiting.
-    pub(super) fn publish_timed_out(&self) -> Remedy {
-        let is_function =
-            self.redrive().is_none() && self.relay().is_some_and(|relay| relay.worker.is_none());
-        let room = if is_function { ", and leave time for it in the function" } else { "" };
-        in_yaml(
-            format!("Set `retry.timeout` above the bus's slowest reply{room}. {IDEMPOTENT}"),
-            [self.on_actor("retry.timeout", round_up(self.retry_timeout() * 4))],
-        )
-    }
+/// The bus took the event after the caller had stopped waiting.
+pub(super) fn publish_timed_out(case: &Case) -> Remedy {
+    let is_function =
+        case.redrive().is_none() && case.relay().is_some_and(|relay| relay.worker.is_none());
+    let room = if is_function { ", and leave time for it in the function" } else { "" };
+    in_yaml(
+        format!("Set `retry.timeout` above the bus's slowest reply{room}. {IDEMPOTENT}"),
+        [on_actor(case, "retry.timeout", round_up(case.retry_timeout() * 4))],
+    )
+}
 
-    /// The function published the event, and then ran out of time.
-    pub(super) fn invocation_timed_out(&self) -> Remedy {
-        let longer = round_up(self.lambda_timeout() * 4).0.min(15 * MINUTE);
-        let has_batches =
-            self.relay().is_some_and(|relay| relay.from.is_some() && relay.lambda.batch != Some(1));
-        if longer <= self.lambda_timeout() {
-            return in_code(format!(
-                "Make the function stop before its time-out, and report what it has not done. {IDEMPOTENT}"
-            ));
-        }
-        in_yaml(
-            format!(
-                "Raise `lambda.timeout`{}.",
-                if has_batches { ", or lower `lambda.batch`" } else { "" }
+/// The function published the event, and then ran out of time.
+pub(super) fn invocation_timed_out(case: &Case) -> Remedy {
+    let longer = round_up(case.lambda_timeout() * 4).0.min(15 * MINUTE);
+    let has_batches =
+        case.relay().is_some_and(|relay| relay.from.is_some() && relay.lambda.batch != Some(1));
+    if longer <= case.lambda_timeout() {
+        return in_code(format!(
+            "Make the function stop before its time-out, and report what it has not done. {IDEMPOTENT}"
+        ));
+    }
+    in_yaml(
+        format!(
+            "Raise `lambda.timeout`{}.",
+            if has_batches { ", or lower `lambda.batch`" } else { "" }
+        ),
+        [on_relay(case, "lambda.timeout", Span(longer))],
+    )
+}
+
+/// `words`, and what the user's code must do for them to come true.
+pub(super) fn report_items(case: &Case, words: &str) -> Remedy {
+    let own = case.relay().map(|relay| &relay.name).filter(|name| case.is_own_code(name));
+    let own_part = own.map(|name| format!(" `{name}` must then return the failed items in `batchItemFailures`, and not raise an error."));
+    let change = on_relay(case, "lambda.report_item_failures", true);
+    Remedy {
+        needs_code: own.is_some(),
+        ..in_yaml(format!("{words}{}", own_part.unwrap_or_default()), [change])
+    }
+}
+
+/// The event came back with a batch that failed. What helps depends on the kind of source.
+pub(super) fn batch_retried(case: &Case) -> Remedy {
+    let actor = case.actor();
+    let relay = case.relay().filter(|_| case.redrive().is_none());
+
+    match relay.map(|relay| (case.spec.trigger(relay), relay.lambda.report_item_failures)) {
+        Some((Trigger::Queue, false)) => report_items(
+            case,
+            "Turn on `report_item_failures`, so that only the failed messages come back.",
+        ),
+        Some((Trigger::Queue, true)) => in_code(format!(
+            "In `{actor}`, return only the failed items in `batchItemFailures`: an error, or an id that is not of the batch, brings all of it back."
+        )),
+        Some((Trigger::Stream, _)) => match dead_letter_to(case) {
+            Some(yaml) => in_yaml(
+                "A stream repeats everything after a failed record. Set `dead_letter_to`, so that the batch can succeed.",
+                yaml,
             ),
-            [self.on_relay("lambda.timeout", Span(longer))],
-        )
-    }
-
-    /// `words`, and what the user's code must do for them to come true.
-    pub(super) fn report_items(&self, words: &str) -> Remedy {
-        let own = self.relay().map(|relay| &relay.name).filter(|name| self.is_own_code(name));
-        let own_part = own.map(|name| format!(" `{name}` must then return the failed items in `batchItemFailures`, and not raise an error."));
-        let change = self.on_relay("lambda.report_item_failures", true);
-        Remedy {
-            needs_code: own.is_some(),
-            ..in_yaml(format!("{words}{}", own_part.unwrap_or_default()), [change])
-        }
-    }
-
-    /// The event came back with a batch that failed. What helps depends on the kind of source.
-    pub(super) fn batch_retried(&self) -> Remedy {
-        let actor = self.actor();
-        let relay = self.relay().filter(|_| self.redrive().is_none());
-
-        match relay.map(|relay| (self.spec.trigger(relay), relay.lambda.report_item_failures)) {
-            Some((Trigger::Queue, false)) => self.report_items(
-                "Turn on `report_item_failures`, so that only the failed messages come back.",
-            ),
-            Some((Trigger::Queue, true)) => in_code(format!(
-                "In `{actor}`, return only the failed items in `batchItemFailures`: an error, or an id that is not of the batch, brings all of it back."
+            None => in_code(format!(
+                "A stream repeats everything after a failed record, and this one could not be put aside. {IDEMPOTENT}"
             )),
-            Some((Trigger::Stream, _)) => match self.dead_letter_to() {
-                Some(yaml) => in_yaml(
-                    "A stream repeats everything after a failed record. Set `dead_letter_to`, so that the batch can succeed.",
-                    yaml,
-                ),
-                None => in_code(format!(
-                    "A stream repeats everything after a failed record, and this one could not be put aside. {IDEMPOTENT}"
-                )),
-            },
-            _ => in_code(format!(
-                "`{actor}` failed after it had published the event. Let it finish with each event before it can fail on another. {IDEMPOTENT}"
-            )),
-        }
+        },
+        _ => in_code(format!(
+            "`{actor}` failed after it had published the event. Let it finish with each event before it can fail on another. {IDEMPOTENT}"
+        )),
     }
+}
 
-    /// The message became visible again while it was still being worked on.
-    pub(super) fn visibility(&self) -> Remedy {
-        if let Some(redrive) = self.redrive().filter(|redrive| !redrive.heartbeat) {
-            return in_yaml(
-                "Turn on `heartbeat`, so that held messages stay hidden.",
-                [self.on_redrive(redrive, "heartbeat", true)],
-            );
-        }
-        let source =
-            self.redrive().map(|redrive| &redrive.from).or(self.relay().map(Relay::source));
-        let queue = source.and_then(|name| self.spec.queues.get_key_value(name));
-        let Some((name, queue)) =
-            queue.filter(|(_, queue)| queue.visibility_timeout.0 < MAX_VISIBILITY_TIMEOUT)
-        else {
-            return in_code(format!(
-                "In `{}`, finish with a message before its visibility timeout runs out.",
-                self.actor()
-            ));
-        };
-        let longer = round_up(6 * queue.visibility_timeout.0.max(self.lambda_timeout()));
-        in_yaml(
-            format!(
-                "Set the `visibility_timeout` of `{name}` well above the time that a batch can take."
-            ),
-            [Change::of_place("queues", name, "visibility_timeout", longer)],
+/// The message became visible again while it was still being worked on.
+pub(super) fn visibility(case: &Case) -> Remedy {
+    if let Some(redrive) = case.redrive().filter(|redrive| !redrive.heartbeat) {
+        return in_yaml(
+            "Turn on `heartbeat`, so that held messages stay hidden.",
+            [on_redrive(case, redrive, "heartbeat", true)],
+        );
+    }
+    let source = case.redrive().map(|redrive| &redrive.from).or(case.relay().map(Relay::source));
+    let queue = source.and_then(|name| case.spec.queues.get_key_value(name));
+    let Some((name, queue)) =
+        queue.filter(|(_, queue)| queue.visibility_timeout.0 < MAX_VISIBILITY_TIMEOUT)
+    else {
+        return in_code(format!(
+            "In `{}`, finish with a message before its visibility timeout runs out.",
+            case.actor()
+        ));
+    };
+    let longer = round_up(6 * queue.visibility_timeout.0.max(case.lambda_timeout()));
+    in_yaml(
+        format!(
+            "Set the `visibility_timeout` of `{name}` well above the time that a batch can take."
+        ),
+        [Change::of_place("queues", name, "visibility_timeout", longer)],
+    )
+}
+
+/// Blames the first thing that keeps no order: a standard queue, an asynchronous invocation, or
+/// else the code.
+pub(super) fn overtaken(case: &Case) -> Remedy {
+    let or_else = "or let consumers reorder within `reorder_gap`";
+    let is_standard = |name: &&str| case.spec.queues.get(*name).is_some_and(|queue| !queue.fifo);
+    let is_invoked = |name: &str| case.spec.relay.iter().any(|relay| *relay.name == *name);
+    in_code(if let Some(queue) = case.way().find(is_standard) {
+        format!(
+            "`{queue}` is a standard queue, which keeps no order. Give it `fifo: true`, {or_else}."
         )
-    }
-
-    /// Blames the first thing that keeps no order: a standard queue, an asynchronous invocation, or
-    /// else the code.
-    pub(super) fn overtaken(&self) -> Remedy {
-        let or_else = "or let consumers reorder within `reorder_gap`";
-        let is_standard =
-            |name: &&str| self.spec.queues.get(*name).is_some_and(|queue| !queue.fifo);
-        let is_invoked = |name: &str| self.spec.relay.iter().any(|relay| *relay.name == *name);
-        in_code(if let Some(queue) = self.way().find(is_standard) {
-            format!(
-                "`{queue}` is a standard queue, which keeps no order. Give it `fifo: true`, {or_else}."
-            )
-        } else if self.way().any(is_invoked) {
-            format!("Asynchronous invocation keeps no order. Read from a FIFO queue, {or_else}.")
-        } else {
-            format!(
-                "Its source keeps a key in order, so the code lost that. In `{}`, publish a key's events one at a time and stop at its first failure, {or_else}.",
-                self.actor()
-            )
-        })
-    }
+    } else if case.way().any(is_invoked) {
+        format!("Asynchronous invocation keeps no order. Read from a FIFO queue, {or_else}.")
+    } else {
+        format!(
+            "Its source keeps a key in order, so the code lost that. In `{}`, publish a key's events one at a time and stop at its first failure, {or_else}.",
+            case.actor()
+        )
+    })
 }
