@@ -144,3 +144,18 @@ impl Hosted for Streams {
         (&mut services.streams, None)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use dlq_drill_core::pipeline::Sender;
+    use dlq_drill_core::scenario::kinds;
+
+    #[test]
+    fn each_kind_that_the_built_in_client_writes_to_has_an_adapter() {
+        for kind in kinds::ALL {
+            let is_written = [Sender::Producer, Sender::Relay].map(|it| kind.senders.contains(&it));
+            let has_adapter = super::ADAPTERS.iter().any(|adapter| adapter.kind == *kind);
+            assert_eq!(has_adapter, is_written == [true; 2], "{}", kind.noun);
+        }
+    }
+}
