@@ -21,98 +21,54 @@ use crate::time::Millis;
 /// another invocation is the same step again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Step {
-    Stored {
-        place: PlaceId,
-        by: ActorId,
-        pointer: bool,
-    },
-    Taken {
-        place: PlaceId,
-        by: ActorId,
-    },
-    Moved {
-        from: PlaceId,
-        to: PlaceId,
-    },
-    Removed {
-        place: PlaceId,
-        how: Removal,
-        by: Option<ActorId>,
-    },
-    Trimmed {
-        stream: PlaceId,
-    },
-    Accepted {
-        by: ActorId,
-        to: Target,
-    },
-    Mangled {
-        by: ActorId,
-        to: Target,
-    },
-    Refused {
-        by: ActorId,
-        to: Target,
-        why: Refusal,
-    },
-    ReplyLost {
-        by: ActorId,
-        why: Silence,
-    },
-    NotDeleted {
-        by: ActorId,
-        why: Option<Refusal>,
-    },
-    Ended {
-        by: ActorId,
-        how: Ending,
-    },
-    Signalled {
-        by: ActorId,
-    },
-    Stripped {
-        place: PlaceId,
-        by: ActorId,
-    },
+    /// A copy was made. A `pointer` only names records of a stream.
+    Stored { place: PlaceId, by: ActorId, pointer: bool },
+    /// Code or Lambda was given a copy.
+    Taken { place: PlaceId, by: ActorId },
+    /// SQS dead-lettered it.
+    Moved { from: PlaceId, to: PlaceId },
+    /// A copy went.
+    Removed { place: PlaceId, how: Removal, by: Option<ActorId> },
+    /// The record that its pointer names expired.
+    Trimmed { stream: PlaceId },
+    /// A sink took it.
+    Accepted { by: ActorId, to: Target },
+    /// Its id was sent without the event as produced.
+    Mangled { by: ActorId, to: Target },
+    /// A send of it had no effect.
+    Refused { by: ActorId, to: Target, why: Refusal },
+    /// A call took effect, and the caller does not know.
+    ReplyLost { by: ActorId, why: Silence },
+    /// A delete had no effect. With no refusal, SQS acknowledged it all the same.
+    NotDeleted { by: ActorId, why: Option<Refusal> },
+    /// Its holder ended without success.
+    Ended { by: ActorId, how: Ending },
+    /// Its holder was sent SIGTERM.
+    Signalled { by: ActorId },
+    /// It came back to a queue without an attribute that it had there.
+    Stripped { place: PlaceId, by: ActorId },
     /// The user's producer is done with it, and no queue has refused it outright.
     NeverStored,
+    /// The function reported it as failed, and Lambda did not read the report.
     ReportIgnored,
-    Relayed {
-        by: ActorId,
-        to: PlaceId,
-    },
+    /// A place that passes events on, such as a topic, took it.
+    Relayed { by: ActorId, to: PlaceId },
     /// It was written to a place that does not lead to this sink.
-    Elsewhere {
-        by: ActorId,
-        to: Target,
-    },
-    Called {
-        by: ActorId,
-        to: Target,
-        contact: Contact,
-    },
-    Sifted {
-        route: RouteId,
-        is_spoiled: bool,
-    },
-    Unwrote {
-        by: ActorId,
-        to: Target,
-        is_replaced: bool,
-    },
-    ObjectGone {
-        bucket: PlaceId,
-        by: ActorId,
-    },
-    Throttled {
-        by: ActorId,
-    },
-    Rewound {
-        stream: PlaceId,
-    },
-    Assumed {
-        by: ActorId,
-    },
+    Elsewhere { by: ActorId, to: Target },
+    /// A call about it delivered nothing.
+    Called { by: ActorId, to: Target, contact: Contact },
+    /// A filter rejected it. It `is_spoiled` if the event as made would have passed.
+    Sifted { route: RouteId, is_spoiled: bool },
+    /// A sink had it, and it was deleted or replaced there.
+    Unwrote { by: ActorId, to: Target, is_replaced: bool },
+    /// The object that its pointer names was deleted or replaced.
+    ObjectGone { bucket: PlaceId, by: ActorId },
+    /// Lambda would not run the function, which was at its reserved concurrency.
+    Throttled { by: ActorId },
+    /// A new reader of its stream started before it.
+    Rewound { stream: PlaceId },
+    /// A try was fast-forwarded, and is assumed to have failed.
+    Assumed { by: ActorId },
 }
 
 /// One more than the index of a story's latest line; zero for a story with none.

@@ -190,9 +190,10 @@ impl BuiltIn {
     /// A real handler reads an event's key from its body, and so does this one.
     fn event(&self, settings: &spec::Relay, record: &Record) -> Event {
         let workload = self.kernel.workload();
-        let number = workload.ids_in(&record.body).next().or_else(|| {
-            self.kernel.in_context(|context| context.events_in(&record.body)).first().copied()
-        });
+        let number = workload
+            .ids_in(&record.body)
+            .next()
+            .or_else(|| self.kernel.in_context(|cx| cx.events_in(&record.body)).first().copied());
         // Sequence numbers repeat from shard to shard, so they cannot be idempotency keys.
         let id = number
             .filter(|_| self.kernel.spec().trigger(settings) == Trigger::Stream)

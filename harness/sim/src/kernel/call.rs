@@ -146,9 +146,8 @@ impl Kernel {
                     if self.now() >= deadline || !self.wait_for(readiness, Some(deadline)).await {
                         return Outcome::of(reply);
                     }
-                    let again = |service: &mut S, context: &mut ServiceContext| {
-                        service.apply(call, &[], context)
-                    };
+                    let again =
+                        |service: &mut S, cx: &mut ServiceContext| service.apply(call, &[], cx);
                     match self.step_for(caller, |state| {
                         before_applying(state, &admitted.description);
                         state.with(again)
@@ -236,13 +235,13 @@ impl Kernel {
 fn arrive<S: Hosted>(state: &mut State, caller: &Instance, request: S::Request<'_>) -> Arrived<S> {
     let now = state.now;
     let (call, description) =
-        state.with(|service: &mut S, context| service.read(request, caller.who, context));
+        state.with(|service: &mut S, cx| service.read(request, caller.who, cx));
     if description.is_poll {
         // Code that asks for more is done with what it had.
         caller.release_events();
     }
     let touches_event = |state: &mut State, entry| {
-        state.with(|service: &mut S, context| service.touches_event(&call, entry, context))
+        state.with(|service: &mut S, cx| service.touches_event(&call, entry, cx))
             || (description.is_for_holder
                 && (caller.is_holding() || state.in_flight.done_by(caller.who).is_some()))
     };
@@ -271,8 +270,7 @@ fn arrive<S: Hosted>(state: &mut State, caller: &Instance, request: S::Request<'
         let by_fault = by_fault.map(|(_, refused)| refused);
         if let Some(refused) = by_fault.or_else(|| state.service::<S>().objection(&call, now)) {
             state.count_call(&arrival, &description, caller, by_fault.is_some());
-            let reply =
-                state.with(|service: &mut S, context| service.refuse(call, refused, context));
+            let reply = state.with(|service: &mut S, cx| service.refuse(call, refused, cx));
             return Arrived::Refused { refused, reply, latency: description.latency };
         }
 
@@ -307,7 +305,7 @@ fn arrive<S: Hosted>(state: &mut State, caller: &Instance, request: S::Request<'
             .map(Box::new);
     }
     before_applying(state, &description);
-    let applied = state.with(|service: &mut S, context| service.apply(call, &rulings, context));
+    let applied = state.with(|service: &mut S, cx| service.apply(call, &rulings, cx));
     let deadline = now + description.longest_wait;
     Arrived::Admitted(
         Admitted { description, deadline, afterwards, carried_event, crashes, sighting },

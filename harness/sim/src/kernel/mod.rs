@@ -124,7 +124,7 @@ impl Kernel {
 
     /// Gives the platform access to what the services have in common.
     pub fn in_context<T>(&self, work: impl FnOnce(&mut ServiceContext) -> T) -> T {
-        self.with(|_: &mut crate::services::passthrough::Passthrough, context| work(context))
+        self.with(|_: &mut crate::services::passthrough::Passthrough, cx| work(cx))
     }
 
     /// Asks a service a question that has no effects.

@@ -83,7 +83,7 @@ impl State {
 
     /// Lets `work` use one service, and then does what that asked for.
     pub fn with<S: Hosted, T>(&mut self, work: impl FnOnce(&mut S, &mut ServiceContext) -> T) -> T {
-        self.in_context(|services, context| services.lend(context, work))
+        self.in_context(|services, cx| services.lend(cx, work))
     }
 
     /// One service, for a question that has no effects.
@@ -97,14 +97,14 @@ impl State {
 
     fn in_context<T>(&mut self, work: impl FnOnce(&mut Services, &mut ServiceContext) -> T) -> T {
         let workload = &self.setup.workload;
-        let mut context = ServiceContext {
+        let mut cx = ServiceContext {
             now: self.now,
             workload,
             effects: &mut self.effects,
             common: &mut self.common,
             streams: None,
         };
-        let value = work(&mut self.services, &mut context);
+        let value = work(&mut self.services, &mut cx);
         if !self.effects.is_empty() {
             self.carry_out_effects();
         }

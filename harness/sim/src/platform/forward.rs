@@ -109,13 +109,13 @@ pub(crate) fn start(kernel: &Arc<Kernel>) {
         }
         kernel.spawn(Arc::new(courier).dispatch_for_ever());
     }
-    kernel.with(|buckets: &mut Buckets, context| buckets.announce(context));
+    kernel.with(|buckets: &mut Buckets, cx| buckets.announce(cx));
 }
 
 impl Courier {
     async fn dispatch_for_ever(self: Arc<Self>) {
         let kernel = &self.kernel;
-        let mut inbox = kernel.in_context(|context| context.common.claim(self.forwarder.place));
+        let mut inbox = kernel.in_context(|cx| cx.common.claim(self.forwarder.place));
         let is_ordered = kernel.spec().is_fifo(&kernel.pipeline().place(self.forwarder.owner).name);
         // For each group of a FIFO topic, what ends when its latest message has gone.
         let mut latest = FxHashMap::default();

@@ -345,7 +345,7 @@ async fn clear_up(kernel: &Kernel, remote: &Remote) {
     if kernel.control().abort_reason().is_none() {
         let mut changes = Vec::new();
         let audit = remote.audit(&mut changes).await;
-        kernel.with(|queues: &mut Queues, context| queues.record_unasked(changes, context));
+        kernel.with(|queues: &mut Queues, cx| queues.record_unasked(changes, cx));
         audit.unwrap_or_else(|reason| kernel.control().abort(reason));
     }
     remote.tear_down().await;

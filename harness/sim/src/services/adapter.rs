@@ -6,8 +6,7 @@
 
 use std::sync::Arc;
 
-use dlq_drill_core::facts::{EventId, Refusal};
-use dlq_drill_core::pipeline::{Kind, Place, PlaceId};
+use dlq_drill_core::pipeline::{Kind, Place};
 use dlq_drill_core::workload::Workload;
 use dlq_drill_sqs::AttributeValue;
 use dlq_relay::{Answer, BatchLimit, Failure, FailureKind};
@@ -15,10 +14,9 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 
 use super::ADAPTERS;
-use super::intake::Inlet;
-use super::message::{Labels, Message, Rejection};
+use super::message::Labels;
+use super::prelude::*;
 use crate::kernel::{Broken, Instance, Kernel};
-use crate::services::aws::Api;
 
 /// The ways in to one kind of place. Each service has one, which [`ADAPTERS`] lists.
 pub(crate) struct Adapter {

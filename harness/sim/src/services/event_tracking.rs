@@ -1,26 +1,22 @@
 //! Tracking events into and out of the services: what a payload is a copy of, what it delivers,
 //! and what a filter's answer means. Every service asks these, so they agree with each other.
 
-use dlq_drill_core::facts::{
-    Contact, CopyId, EventId, Events, Fact, Flaw, Pointed, Refusal, Sifting, Who, Write,
-};
+use dlq_drill_core::facts::{Contact, CopyId, Flaw, Pointed, Sifting};
 use dlq_drill_core::faults::PoisonKind;
-use dlq_drill_core::pipeline::{PlaceId, RouteId, Target};
-use dlq_drill_core::scenario::kinds::{BUCKET, TABLE};
-use dlq_drill_core::time::Millis;
+use dlq_drill_core::pipeline::RouteId;
 use dlq_drill_core::workload::Contents;
 use serde_json::Value;
 use smallvec::smallvec;
 
 use super::common::{Common, Payload};
-use super::message::{Carried, Message, Parcel, Rejection};
-use super::service::ServiceContext;
+use super::message::{Carried, Parcel};
+use super::prelude::*;
 
 /// How many layers of JSON in strings are searched for an object's key.
 const DEEPEST_POINTER: usize = 4;
 
 /// One write that a sink has taken.
-pub(super) struct Arrived<'a> {
+pub(crate) struct Arrived<'a> {
     pub events: &'a [EventId],
     /// What a sink that checks fields looks into.
     pub payload: &'a [u8],
@@ -29,6 +25,13 @@ pub(super) struct Arrived<'a> {
     /// What came beside the payload: a query, or a message's attributes as JSON.
     pub labels: &'a str,
     pub how: Write,
+}
+
+impl<'a> Arrived<'a> {
+    /// One with no labels.
+    pub fn new(events: &'a [EventId], payload: &'a [u8], key: &'a str, how: Write) -> Self {
+        Self { events, payload, key, labels: "", how }
+    }
 }
 
 impl ServiceContext<'_> {

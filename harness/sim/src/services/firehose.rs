@@ -1,17 +1,11 @@
 //! Firehose, which is always the end of an event's way.
 
-use dlq_drill_core::facts::Refusal;
-use dlq_drill_core::pipeline::Target;
-use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::scenario::spec::places::firehose::{FIREHOSE, MAX_BATCH};
-use dlq_drill_core::units::Size;
 use serde_json::json;
 
-use super::adapter::Adapter;
-use super::intake::Inlet;
+use super::prelude::*;
 use crate::services::aws::errors::json_reply;
 use crate::services::aws::records::{Layout, put};
-use crate::services::aws::{Api, AwsRequest, Served};
 
 pub(super) static ADAPTER: Adapter = Adapter { kind: &FIREHOSE, api: Some(API), client: &Firehose };
 

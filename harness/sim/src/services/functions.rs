@@ -1,15 +1,8 @@
 //! Lambda's `Invoke`, where it is asynchronous.
 
-use dlq_drill_core::facts::{Events, Refusal};
-use dlq_drill_core::pipeline::Target;
-use dlq_drill_core::scenario::kinds::FUNCTION;
-
-use crate::services::ServiceContext;
-use crate::services::adapter::Adapter;
+use super::prelude::*;
 use crate::services::aws::errors::{json_refusal, reply};
-use crate::services::aws::{Api, AwsRequest, Served, header};
-use crate::services::intake::{Inlet, Intake, Put, Taking};
-use crate::services::message::{Message, Rejection};
+use crate::services::aws::header;
 
 pub(super) static ADAPTER: Adapter = Adapter { kind: &FUNCTION, api: Some(API), client: &Invoke };
 
@@ -27,9 +20,9 @@ const API: Api = Api {
 struct Invoke;
 
 impl Inlet for Invoke {
-    fn take(&self, taking: Taking<'_>, context: &mut ServiceContext) -> Result<Events, Rejection> {
+    fn take(&self, taking: Taking<'_>, cx: &mut ServiceContext) -> Result<Events, Rejection> {
         let events = taking.carried.events.clone();
-        context.post(taking.by, taking.place, taking.carried, taking.message);
+        cx.post(taking.by, taking.place, taking.carried, taking.message);
         Ok(events)
     }
 }

@@ -6,25 +6,17 @@
 
 use std::sync::Arc;
 
-use dlq_drill_core::facts::{Events, Refusal, Who, Write};
-use dlq_drill_core::faults::Refused;
-use dlq_drill_core::pipeline::{Call, Pipeline, PlaceId, Target};
-use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::scenario::spec::places::event_bus;
-use dlq_drill_core::time::Millis;
-use dlq_drill_core::units::Size;
 use dlq_relay::{Answer, BatchLimit};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use rustc_hash::FxHashMap;
 
-use super::adapter::{Client, Sending, broken, client_of, failure, for_all, one_by_one};
+use super::adapter::{broken, client_of, failure, for_all, one_by_one};
 use super::event_buses::EventBridge;
-use super::event_tracking::Arrived;
-use super::hosting::Hosting;
-use super::message::{Carried, Message, Rejection};
+use super::message::Carried;
+use super::prelude::*;
 use super::recent::Recent;
-use super::service::{Applied, Description, Outcome, Ruling, Service, ServiceContext, Timed};
 
 pub(super) const BATCH_TOO_LARGE: &str =
     "Total size of the entries in the request is over the limit.";
@@ -77,8 +69,8 @@ pub(crate) trait Inlet: Sync {
     }
 
     /// Does with a message what such a place does. Gives the events that it has taken.
-    fn take(&self, taking: Taking<'_>, context: &mut ServiceContext) -> Result<Events, Rejection> {
-        Ok(taking.deliver(context))
+    fn take(&self, taking: Taking<'_>, cx: &mut ServiceContext) -> Result<Events, Rejection> {
+        Ok(taking.deliver(cx))
     }
 
     /// For the built-in client: gives `message` the fields that it needs, and none that it would
@@ -109,25 +101,25 @@ pub(crate) struct Taking<'a> {
 }
 
 impl Taking<'_> {
-    fn deliver(self, context: &mut ServiceContext) -> Events {
+    fn deliver(self, cx: &mut ServiceContext) -> Events {
         let (events, payload) = (&self.carried.events, &self.message.body);
         // Only what the user's code writes is compared with a run that has no faults.
-        let has_own_code = !context.common.pipeline.own_code.is_empty();
+        let has_own_code = !cx.common.pipeline.own_code.is_empty();
         let labels = &if has_own_code { self.message.labels_as_json() } else { String::new() };
         let arrived = Arrived { events, payload, key: "", labels, how: Write::Adds };
-        context.deliver(self.by, Target::Place(self.place), arrived)
+        cx.deliver(self.by, Target::Place(self.place), arrived)
     }
 
     /// Delivers it if the place is a sink, and otherwise has `pass_on` make its copies.
     pub fn deliver_or(
         self,
         pass_on: fn(&Self, &mut ServiceContext),
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> Events {
-        if context.is_sink(Target::Place(self.place)) {
-            return self.deliver(context);
+        if cx.is_sink(Target::Place(self.place)) {
+            return self.deliver(cx);
         }
-        pass_on(&self, context);
+        pass_on(&self, cx);
         self.carried.events
     }
 }
@@ -242,15 +234,15 @@ impl Intake {
         client_of(self.pipeline.place(place)).as_inlet().expect("only an inlet's API puts messages")
     }
 
-    fn entry(&self, to: Target, message: Message, context: &mut ServiceContext) -> Entry {
+    fn entry(&self, to: Target, message: Message, cx: &mut ServiceContext) -> Entry {
         let (inlet, name) = (self.inlet(to), self.pipeline.name_of(to));
-        let carried = context.carried_by(to, &message);
+        let carried = cx.carried_by(to, &message);
         let largest = to.place().map_or(Some(event_bus::MAX_SIZE), |_| self.spec.max_size(name));
         let defect = largest
             .filter(|largest| inlet.size(&message) as u64 > largest.0)
             .map(|largest| inlet.too_large(largest))
             .or_else(|| inlet.defect(&self.spec, name, &message))
-            .or_else(|| context.poison_among(to, &carried.events));
+            .or_else(|| cx.poison_among(to, &carried.events));
         Entry { to, message, carried, defect }
     }
 
@@ -272,38 +264,26 @@ impl Intake {
         &mut self,
         by: Who,
         Entry { to, message, carried, .. }: Entry,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> Result<(Receipt, Events), Rejection> {
-        let mut receipt = Receipt { id: context.common.new_id(), shard: 0 };
+        let mut receipt = Receipt { id: cx.common.new_id(), shard: 0 };
         let events = carried.events.clone();
         let Some(place) = to.place() else {
             let name = message.key.as_deref().unwrap_or_default();
             let explanation = format!("there is no event bus called `{name}`");
-            context.refuse(
-                by,
-                to,
-                &events,
-                &Rejection::because(Refusal::NoSuchBus, explanation),
-                true,
-            );
+            cx.refuse(by, to, &events, &Rejection::because(Refusal::NoSuchBus, explanation), true);
             return Ok((receipt, Events::new()));
         };
         let inlet = self.inlet(to);
         if let Some((id, window)) = inlet.repeat_id(&self.spec, self.pipeline.name_of(to), &message)
-            && let Some(earlier) = self.recent.entry(place).or_default().repeat_of(
-                &id,
-                &receipt.id,
-                context.now,
-                window,
-            )
+            && let Some(earlier) =
+                self.recent.entry(place).or_default().repeat_of(&id, &receipt.id, cx.now, window)
         {
-            context.refuse(by, to, &events, &Refusal::Deduplicated.into(), true);
+            cx.refuse(by, to, &events, &Refusal::Deduplicated.into(), true);
             return Ok((Receipt { id: earlier, shard: 0 }, Events::new()));
         }
-        let taken =
-            inlet.take(Taking { by, place, message, carried, receipt: &mut receipt }, context);
-        let taken =
-            taken.inspect_err(|rejection| context.refuse(by, to, &events, rejection, true))?;
+        let taken = inlet.take(Taking { by, place, message, carried, receipt: &mut receipt }, cx);
+        let taken = taken.inspect_err(|rejection| cx.refuse(by, to, &events, rejection, true))?;
         Ok((receipt, taken))
     }
 }
@@ -319,10 +299,10 @@ impl Service for Intake {
         &mut self,
         Put { entries, is_batch }: Put,
         by: Who,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> (PutCall, Description) {
         let entries: Vec<Entry> =
-            entries.into_iter().map(|(to, message)| self.entry(to, message, context)).collect();
+            entries.into_iter().map(|(to, message)| self.entry(to, message, cx)).collect();
         let to = entries.first().map_or(Target::OtherBus, |entry| entry.to);
         let inlet = self.inlet(to);
         let is_fatal = |defect: &&Rejection| !is_batch || inlet.refuses_the_call(defect.why);
@@ -357,12 +337,7 @@ impl Service for Intake {
         call.defect.as_ref().map(|defect| defect.why.into())
     }
 
-    fn refuse(
-        &mut self,
-        call: PutCall,
-        refused: Refused,
-        context: &mut ServiceContext,
-    ) -> Receipts {
+    fn refuse(&mut self, call: PutCall, refused: Refused, cx: &mut ServiceContext) -> Receipts {
         let rejection = call
             .defect
             .filter(|defect| defect.why == refused.why)
@@ -371,7 +346,7 @@ impl Service for Intake {
             // What is wrong with one event says nothing against the others.
             let is_innocent = rejection.why.is_permanent() && defect.is_none();
             let own = if is_innocent { &Refusal::Aborted.into() } else { &rejection };
-            context.refuse(call.by, *to, &carried.events, own, false);
+            cx.refuse(call.by, *to, &carried.events, own, false);
         }
         Err(rejection)
     }
@@ -380,7 +355,7 @@ impl Service for Intake {
         &mut self,
         call: PutCall,
         rulings: &[Ruling],
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> Applied<Self> {
         let mut taken = Events::new();
         let mut answers = Vec::new();
@@ -388,10 +363,10 @@ impl Service for Intake {
             answers.push(
                 match entry.defect.take().or_else(|| ruling.refusal().map(Rejection::from)) {
                     Some(rejection) => {
-                        context.refuse(call.by, entry.to, &entry.carried.events, &rejection, true);
+                        cx.refuse(call.by, entry.to, &entry.carried.events, &rejection, true);
                         Err(rejection)
                     }
-                    None => self.take(call.by, entry, context).map(|(receipt, events)| {
+                    None => self.take(call.by, entry, cx).map(|(receipt, events)| {
                         taken.extend(events);
                         receipt
                     }),

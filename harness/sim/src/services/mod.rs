@@ -23,6 +23,7 @@ pub(crate) mod intake;
 pub(crate) mod listener;
 pub(crate) mod message;
 pub(crate) mod passthrough;
+mod prelude;
 mod recent;
 mod service;
 pub(crate) mod sqs;
@@ -103,20 +104,20 @@ impl Services {
     }
 
     /// Lets each service that has deadlines do what is due.
-    pub fn advance(&mut self, context: &mut ServiceContext) {
-        self.lend::<Queues, _>(context, Timed::advance);
-        self.lend::<Tables, _>(context, Timed::advance);
-        self.lend::<Streams, _>(context, Timed::advance);
+    pub fn advance(&mut self, cx: &mut ServiceContext) {
+        self.lend::<Queues, _>(cx, Timed::advance);
+        self.lend::<Tables, _>(cx, Timed::advance);
+        self.lend::<Streams, _>(cx, Timed::advance);
     }
 
     /// Gives `work` one service, in a context from which it can reach the streams.
     pub fn lend<S: Hosted, T>(
         &mut self,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
         work: impl FnOnce(&mut S, &mut ServiceContext) -> T,
     ) -> T {
         let (service, streams) = S::among(self);
-        let ServiceContext { now, workload, effects, common, .. } = context;
+        let ServiceContext { now, workload, effects, common, .. } = cx;
         work(service, &mut ServiceContext { now: *now, workload, effects, common, streams })
     }
 }

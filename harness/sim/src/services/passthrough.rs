@@ -1,13 +1,9 @@
 //! Calls that the drill only stands in the way of: to the user's own server or emulator. They take
 //! faults like any other, and deliver nothing by themselves.
 
-use dlq_drill_core::facts::{Contact, Events, Fact, Who};
-use dlq_drill_core::faults::Refused;
-use dlq_drill_core::pipeline::{Call, Target};
-use dlq_drill_core::time::Millis;
+use dlq_drill_core::facts::Contact;
 
-use super::message::Rejection;
-use super::service::{Applied, Description, Outcome, Ruling, Service, ServiceContext, Timed};
+use super::prelude::*;
 
 pub(crate) struct Passthrough;
 
@@ -56,9 +52,9 @@ impl Service for Passthrough {
         &mut self,
         (PassedCall { to, events, .. }, by): Self::Call,
         refused: Refused,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> Self::Reply {
-        context.refuse_side_call(by, to, events, refused.why);
+        cx.refuse_side_call(by, to, events, refused.why);
         Err(refused.into())
     }
 
@@ -66,12 +62,12 @@ impl Service for Passthrough {
         &mut self,
         (PassedCall { to, events, .. }, by): Self::Call,
         _: &[Ruling],
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> Applied<Self> {
-        let is_write = context.is_sink(to);
+        let is_write = cx.is_sink(to);
         if is_write || !events.is_empty() {
             let contact = Contact::Forwarded;
-            context.record(Fact::Called { events: events.clone(), by, to, contact, error: None });
+            cx.record(Fact::Called { events: events.clone(), by, to, contact, error: None });
         }
         Applied::Done(Outcome {
             taken: if is_write { events } else { Events::new() },

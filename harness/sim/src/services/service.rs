@@ -43,7 +43,7 @@ pub(crate) trait Service: Timed + Sized + Send + 'static {
         &mut self,
         request: Self::Request<'_>,
         by: Who,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> (Self::Call, Description);
 
     /// Whether one `entry` of the call, or with none the call as a whole, has to do with an event. A
@@ -52,7 +52,7 @@ pub(crate) trait Service: Timed + Sized + Send + 'static {
         &mut self,
         call: &Self::Call,
         entry: Option<usize>,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> bool;
 
     /// Why it refuses the whole of a call that no fault has refused.
@@ -65,7 +65,7 @@ pub(crate) trait Service: Timed + Sized + Send + 'static {
         &mut self,
         call: Self::Call,
         refused: Refused,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> Self::Reply;
 
     /// The serial of the message that `entry` deletes, if it is one that could come back.
@@ -78,7 +78,7 @@ pub(crate) trait Service: Timed + Sized + Send + 'static {
         &mut self,
         call: Self::Call,
         rulings: &[Ruling],
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> Applied<Self>;
 
     /// When a call that has [found nothing](Applied::NothingYet) would find something.
@@ -95,7 +95,7 @@ pub(crate) trait Timed {
     }
 
     /// Does all that is due.
-    fn advance(&mut self, _context: &mut ServiceContext) {}
+    fn advance(&mut self, _cx: &mut ServiceContext) {}
 }
 
 /// What the kernel needs to know of a call.
@@ -223,7 +223,7 @@ pub(crate) trait StreamAccess {
         stream: PlaceId,
         content: Content,
         by: Who,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> Option<(usize, String)>;
 
     /// If `body` is a pointer to here, the events that it still leads to.
@@ -270,10 +270,10 @@ impl ServiceContext<'_> {
         by: Who,
     ) -> Option<(usize, String)> {
         let Self { now, workload, effects, common, streams } = self;
-        let context = &mut ServiceContext { now: *now, workload, effects, common, streams: None };
+        let cx = &mut ServiceContext { now: *now, workload, effects, common, streams: None };
         streams
             .as_mut()
             .expect("a stream does not write to a stream")
-            .append(stream, content, by, context)
+            .append(stream, content, by, cx)
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! These are plain data with the defaults filled in. Every struct refuses unknown keys, since a
 //! mistyped key that was ignored would drill another pipeline than the one that was meant. Rules
-//! that span several keys are in `validate`, and what follows from them is in `derived`.
+//! about a place are beside its keys, in `places`. Other rules are in `validate`, and what follows
+//! from the keys is in `derived`.
 
 mod actors;
 mod events;

@@ -33,11 +33,8 @@ impl Checker<'_> {
             self.place(&path, place, Sender::Relay);
             self.not_a_table_s_stream(&path, place);
             if targets[..index].iter().any(|earlier| earlier.place == *place) {
-                self.refuse(
-                    &path,
-                    format!("`{place}` is named twice"),
-                    "keep one, and join their `when`s with `$or`",
-                );
+                let help = "keep one, and join their `when`s with `$or`";
+                self.refuse(&path, format!("`{place}` is named twice"), help);
             }
         }
     }
@@ -66,11 +63,8 @@ impl Checker<'_> {
             self.within(&at("worker/replicas"), worker.replicas, 1..=1000, "a drill");
             self.useless(&at("lambda"), "this relay is a `worker`");
             if relay.from.is_none() {
-                self.refuse(
-                    &at("worker"),
-                    "a worker polls a queue",
-                    "add `from:` with the queue's name",
-                );
+                let help = "add `from:` with the queue's name";
+                self.refuse(&at("worker"), "a worker polls a queue", help);
             }
             // The built-in worker polls only queues.
             if !(relay.run.is_some() && spec.streams.contains_key(relay.source())) {
@@ -91,11 +85,8 @@ impl Checker<'_> {
     fn pipe(&mut self, path: &str, relay: &Relay) {
         let at = |key| format!("{path}/{key}");
         if relay.from.is_none() {
-            self.refuse(
-                &at("pipe"),
-                "a pipe polls a queue or a stream",
-                "add `from:` with its name",
-            );
+            let help = "add `from:` with its name";
+            self.refuse(&at("pipe"), "a pipe polls a queue or a stream", help);
         }
         self.useless(
             &at("pipe/dead_letter_queue"),
@@ -111,11 +102,8 @@ impl Checker<'_> {
                 self.useless(&at(key), "a pipe with no `run` has no code or function");
             }
             if relay.to.len() > 1 {
-                self.refuse(
-                    &at("to"),
-                    "a pipe has one target",
-                    "send to a topic or an event bus, and fan out from there",
-                );
+                let help = "send to a topic or an event bus, and fan out from there";
+                self.refuse(&at("to"), "a pipe has one target", help);
             }
         }
     }
@@ -144,11 +132,8 @@ impl Checker<'_> {
                 && self.place(&at(key), name, sender)
                 && spec.is_fifo(name)
             {
-                self.refuse(
-                    &at(key),
-                    "Lambda cannot send failures to a FIFO queue or topic",
-                    "name a standard one",
-                );
+                let help = "name a standard one";
+                self.refuse(&at(key), "Lambda cannot send failures to a FIFO queue or topic", help);
             }
         }
         if let Some(bucket) = lambda.on_failure.as_ref().filter(|name| {
@@ -202,11 +187,9 @@ impl Checker<'_> {
                 self.useless(&at(key), "a relay with no `from` is invoked an event at a time");
             }
             if lambda.max_retries == Some(Limit(None)) {
-                self.refuse(
-                    &at("max_retries"),
-                    "asynchronous invocation cannot retry for ever",
-                    "write 0, 1 or 2",
-                );
+                let message = "asynchronous invocation cannot retry for ever";
+                let help = "write 0, 1 or 2";
+                self.refuse(&at("max_retries"), message, help);
             }
         } else if spec.queues.get(relay.source()).is_some_and(|queue| queue.fifo) {
             self.within(&at("batch"), batch, 1..=10, "a FIFO queue's trigger");
@@ -214,11 +197,9 @@ impl Checker<'_> {
                 self.useless(&at("window"), "a FIFO queue's trigger has no batch window");
             }
         } else if trigger == Trigger::Queue && batch > 10 && lambda.window.0 < SECOND {
-            self.refuse(
-                &at("batch"),
-                "Lambda needs a window for a batch of more than 10 messages",
-                "add `window: 1s`",
-            );
+            let message = "Lambda needs a window for a batch of more than 10 messages";
+            let help = "add `window: 1s`";
+            self.refuse(&at("batch"), message, help);
         }
     }
 
@@ -233,11 +214,8 @@ impl Checker<'_> {
         }
         let cron = &redrive.cron;
         if cron.every.is_some() == cron.schedule.is_some() {
-            self.refuse(
-                &at("cron"),
-                "`cron` takes `every` or `schedule`",
-                "give exactly one, like `every: 5m`",
-            );
+            let help = "give exactly one, like `every: 5m`";
+            self.refuse(&at("cron"), "`cron` takes `every` or `schedule`", help);
         }
         self.positive(&at("cron/every"), cron.every == Some(Span(0)));
         self.positive(&at("cron/deadline"), cron.deadline.0 == Some(Span(0)));
@@ -257,11 +235,8 @@ impl Checker<'_> {
         if retry.backoff > retry.max_backoff && self.tree.has(&at("backoff")) {
             let message =
                 format!("`backoff` is longer than `max_backoff`, which is {}", retry.max_backoff);
-            self.refuse(
-                &at("backoff"),
-                message,
-                format!("add `max_backoff: {}`, or more", retry.backoff),
-            );
+            let help = format!("add `max_backoff: {}`, or more", retry.backoff);
+            self.refuse(&at("backoff"), message, help);
         }
     }
 }

@@ -32,11 +32,8 @@ impl Checker<'_> {
         }
         if spec.event_count() > MOST_EVENTS {
             let message = format!("that is {} events", spell_count(spec.event_count() as f64));
-            self.refuse(
-                "events",
-                message,
-                format!("the limit is {}", spell_count(MOST_EVENTS as f64)),
-            );
+            let help = format!("the limit is {}", spell_count(MOST_EVENTS as f64));
+            self.refuse("events", message, help);
             return false;
         }
         let mut bytes = 0;
@@ -50,11 +47,8 @@ impl Checker<'_> {
             return false;
         }
         if bytes.saturating_add(self.oversized_bytes()) > MOST_BYTES {
-            self.refuse(
-                "events",
-                "the events' bodies come to more than 4GiB",
-                "make fewer or smaller events",
-            );
+            let help = "make fewer or smaller events";
+            self.refuse("events", "the events' bodies come to more than 4GiB", help);
         }
         if spec.max_time.is_some_and(|limit| limit.0 <= spec.last_event_time()) {
             let help = format!(
@@ -103,11 +97,8 @@ impl Checker<'_> {
     fn destination(&mut self, path: &str, events: &Events) {
         let spec = self.spec;
         let Some(to) = spec.destination(events) else {
-            return self.refuse(
-                path,
-                "these events have nowhere to go",
-                "add a `relay`, such as `relay: { from: QUEUE }`",
-            );
+            let help = "add a `relay`, such as `relay: { from: QUEUE }`";
+            return self.refuse(path, "these events have nowhere to go", help);
         };
         if events.to.is_some() {
             self.place(&format!("{path}/to"), to, Sender::Producer);

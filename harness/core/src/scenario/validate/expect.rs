@@ -31,11 +31,8 @@ impl Checker<'_> {
                     let help = "only the requests to an endpoint that the drill plays are counted; remove it";
                     self.refuse(&path, format!("`{sink}` has no `{measure}`"), help);
                 } else if !measure.can_bound_a_sink() {
-                    self.refuse(
-                        &path,
-                        format!("`{measure}` is about the whole drill"),
-                        "bound it straight under `expect`",
-                    );
+                    let help = "bound it straight under `expect`";
+                    self.refuse(&path, format!("`{measure}` is about the whole drill"), help);
                 } else if *bound == Bound::Any
                     && is_bounded_overall
                     && (!is_rate || **sink == *Name::BUS)
@@ -69,11 +66,8 @@ impl Checker<'_> {
         if matches!(bound, Bound::AtMost(_)) && measure.needs_direction() {
             let message =
                 format!("a bare value is a maximum, which `{measure}` would meet by accident");
-            self.refuse(
-                &path,
-                message,
-                format!("write `{measure}: {{ min: … }}`, with `max` too if you mean it"),
-            );
+            let help = format!("write `{measure}: {{ min: … }}`, with `max` too if you mean it");
+            self.refuse(&path, message, help);
         }
         let Some(Range { min, max }) = bound.range() else { return };
         for (end, amount) in [("min", min), ("max", max)] {
@@ -103,11 +97,8 @@ impl Checker<'_> {
             Amount::Count(0) => {}
             Amount::Span(_) if measure.is_duration() => {}
             _ if measure.is_duration() => {
-                self.refuse(
-                    path,
-                    format!("`{measure}` is a length of time"),
-                    "write it with a unit, like 30s or 5m",
-                );
+                let help = "write it with a unit, like 30s or 5m";
+                self.refuse(path, format!("`{measure}` is a length of time"), help);
             }
             Amount::Count(_) | Amount::Share(_) => {}
             Amount::PerSecond(_) if measure == Measure::PeakBusRate => {}

@@ -43,11 +43,8 @@ impl Checker<'_> {
             );
         }
         if search.kinds.as_ref().is_some_and(Vec::is_empty) {
-            self.refuse(
-                "search/kinds",
-                "an empty `kinds` would try no fault",
-                "remove it to try all",
-            );
+            let help = "remove it to try all";
+            self.refuse("search/kinds", "an empty `kinds` would try no fault", help);
         }
     }
 
@@ -71,11 +68,8 @@ impl Checker<'_> {
             [("calls", scope.calls.map(<[_]>::len)), ("by", scope.by.map(<[_]>::len))]
         {
             if count == Some(0) {
-                self.refuse(
-                    &at(key),
-                    format!("an empty `{key}` would hit no call"),
-                    "remove it to hit all of them",
-                );
+                let help = "remove it to hit all of them";
+                self.refuse(&at(key), format!("an empty `{key}` would hit no call"), help);
             }
         }
         if let Some(Kind { calls: (possible, why), .. }) = spec.kind(scope.target)

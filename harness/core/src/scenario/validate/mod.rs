@@ -98,11 +98,8 @@ impl Checker<'_> {
 
     pub(crate) fn positive(&mut self, path: &str, is_zero: bool) {
         if is_zero {
-            self.refuse(
-                path,
-                format!("`{}` cannot be zero", last_key(path)),
-                "write a larger value",
-            );
+            let help = "write a larger value";
+            self.refuse(path, format!("`{}` cannot be zero", last_key(path)), help);
         }
     }
 
@@ -116,11 +113,8 @@ impl Checker<'_> {
     /// Refuses a key that was written where it can do nothing.
     pub(crate) fn useless(&mut self, path: &str, why: &str) {
         if self.tree.has(path) {
-            self.refuse(
-                path,
-                format!("`{}` has no meaning here", last_key(path)),
-                format!("{why}; remove it"),
-            );
+            let help = format!("{why}; remove it");
+            self.refuse(path, format!("`{}` has no meaning here", last_key(path)), help);
         }
     }
 
@@ -160,20 +154,15 @@ impl Checker<'_> {
         ]);
         lists.extend(places.map(|key| (key, declared(key))));
         if let Some(excess) = spec.forwarders().get(MOST_FORWARDERS) {
-            self.refuse(
-                &excess.path,
-                "there are too many subscriptions, targets and notifications",
-                format!("the limit is {MOST_FORWARDERS} in all"),
-            );
+            let message = "there are too many subscriptions, targets and notifications";
+            let help = format!("the limit is {MOST_FORWARDERS} in all");
+            self.refuse(&excess.path, message, help);
         }
         for (key, count) in lists {
             let most = if key == "faults" { MOST_FAULTS } else { MOST_PARTS };
             if count > most {
-                self.refuse(
-                    key,
-                    format!("`{key}` has {count} entries"),
-                    format!("the limit is {most}"),
-                );
+                let help = format!("the limit is {most}");
+                self.refuse(key, format!("`{key}` has {count} entries"), help);
             }
         }
     }

@@ -93,22 +93,16 @@ impl Checker<'_> {
 
     pub(crate) fn input_path(&mut self, path: &str, written: Option<&str>) {
         if let Some(written) = written.filter(|written| input_pointer(written).is_none()) {
-            self.refuse(
-                path,
-                format!("{} is not a path in dot notation", quote(written)),
-                "write it like $.detail",
-            );
+            let help = "write it like $.detail";
+            self.refuse(path, format!("{} is not a path in dot notation", quote(written)), help);
         }
     }
 
     /// Refuses a write to a stream that only its table can write to.
     pub(crate) fn not_a_table_s_stream(&mut self, path: &str, name: &Name) {
         if let Some(table) = self.spec.streams.get(name).and_then(|stream| stream.table.as_ref()) {
-            self.refuse(
-                path,
-                format!("`{name}` records the changes of `{table}`"),
-                format!("write to `{table}`"),
-            );
+            let help = format!("write to `{table}`");
+            self.refuse(path, format!("`{name}` records the changes of `{table}`"), help);
         }
     }
 

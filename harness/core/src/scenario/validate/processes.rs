@@ -62,11 +62,8 @@ impl Checker<'_> {
         if self.tree.has(&format!("{path}/run")) {
             self.refuse(&at, "a relay takes `handler` or `run`", "remove one of the two");
         } else if relay.worker.is_some() {
-            self.refuse(
-                &at,
-                "a `handler` runs on Lambda, and this relay is a `worker`",
-                "start a worker with `run`, like [python3, worker.py]",
-            );
+            let help = "start a worker with `run`, like [python3, worker.py]";
+            self.refuse(&at, "a `handler` runs on Lambda, and this relay is a `worker`", help);
         } else if !parts.is_some_and(is_function) || name.contains(['\0', ':']) {
             self.refuse(
                 &at,
@@ -82,11 +79,8 @@ impl Checker<'_> {
     pub(crate) fn arguments(&mut self, path: &str, words: &[String]) {
         let key = super::last_key(path);
         if words.first().is_none_or(String::is_empty) {
-            self.refuse(
-                path,
-                format!("`{key}` names no program"),
-                "write it like [python3, relay.py]",
-            );
+            let help = "write it like [python3, relay.py]";
+            self.refuse(path, format!("`{key}` names no program"), help);
         } else if !self.tree.is_list(path) && words[0].contains(' ') {
             let words: Vec<&str> = words[0].split_whitespace().collect();
             let help = format!("no shell splits it; did you mean `[{}]`?", words.join(", "));

@@ -200,7 +200,7 @@ impl State {
             let (length, tries) = source.end(queues, now);
             let (name, reader) = (source.name.clone(), source.reader);
             let fact = fast_forwarder.assumed(reader, length, tries);
-            self.with(|queues: &mut Queues, context| queues.wake(&name, context));
+            self.with(|queues: &mut Queues, cx| queues.wake(&name, cx));
             fact.into_iter().for_each(|fact| self.setup.journal.record(now, fact));
         }
     }

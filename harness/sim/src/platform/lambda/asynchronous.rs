@@ -26,7 +26,7 @@ struct Pending {
 }
 
 pub(in crate::platform) fn start(function: Arc<Function>) {
-    let arrivals = function.kernel.in_context(|context| context.common.claim(function.source));
+    let arrivals = function.kernel.in_context(|cx| cx.common.claim(function.source));
     function.kernel.clone().spawn(dispatch_for_ever(function, arrivals));
 }
 

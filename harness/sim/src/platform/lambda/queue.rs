@@ -162,9 +162,9 @@ impl Mapping {
                 self.function.settings().filter.iter().any(|filter| filter.matches(&record))
             };
             let is_accepted = accepts(&message.body);
-            kernel.in_context(|context| {
-                let events = context.events_in(&message.body);
-                context.sift(route, &events, is_accepted, |event| {
+            kernel.in_context(|cx| {
+                let events = cx.events_in(&message.body);
+                cx.sift(route, &events, is_accepted, |event| {
                     accepts(&kernel.workload().body(event))
                 });
             });
@@ -281,8 +281,8 @@ impl Mapping {
             copies: messages.iter().map(|message| self.copy(message)).collect(),
             iterator_age: None,
         };
-        let events: Events = kernel.in_context(|context| {
-            messages.iter().flat_map(|message| context.events_in(&message.body)).collect()
+        let events: Events = kernel.in_context(|cx| {
+            messages.iter().flat_map(|message| cx.events_in(&message.body)).collect()
         });
         let Ok(failed) =
             function.invoke(batch, &events, || payload::from_queue(&self.queue, &messages)).await

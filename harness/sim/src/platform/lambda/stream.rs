@@ -108,16 +108,11 @@ impl Shard {
         let (at, fault) = recreations.remove(0);
         let since = Some(at)
             .filter(|_| self.function.settings().starting_position == StartingPosition::Latest);
-        kernel.with(|streams: &mut Streams, context| {
+        kernel.with(|streams: &mut Streams, cx| {
             let unread = streams.unread(self.id, 1);
-            streams.seek(
-                self.id,
-                streams.position(self.id, since, context.now),
-                service.who.actor,
-                context,
-            );
+            streams.seek(self.id, streams.position(self.id, since, cx.now), service.who.actor, cx);
             if streams.unread(self.id, 1) != unread {
-                context.record(Fact::FaultHit { fault });
+                cx.record(Fact::FaultHit { fault });
             }
         });
         true
@@ -235,8 +230,8 @@ impl Shard {
     fn checkpoint(&self, records: &[Record], how: Removal) {
         let Function { kernel, service, .. } = &*self.function;
         if let Some(last) = records.last() {
-            kernel.with(|streams: &mut Streams, context| {
-                streams.checkpoint(self.id, *last, how, service.who.actor, context)
+            kernel.with(|streams: &mut Streams, cx| {
+                streams.checkpoint(self.id, *last, how, service.who.actor, cx)
             });
         }
     }

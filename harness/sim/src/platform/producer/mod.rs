@@ -128,9 +128,7 @@ impl Producer {
             .or_else(|_| serde_json::from_str(&format!("{json}}}")))
             .unwrap_or_default();
         for (route, when) in &self.conditions {
-            self.kernel.in_context(|context| {
-                context.sift(*route, &[event], when.matches(&made), |_| false)
-            });
+            self.kernel.in_context(|cx| cx.sift(*route, &[event], when.matches(&made), |_| false));
         }
     }
 
@@ -258,7 +256,7 @@ impl Producer {
         kernel.record(Fact::placed(event, place));
         let parcel =
             Parcel { copy: CopyId::of(event, place), events: smallvec::smallvec![event], message };
-        kernel.in_context(|context| context.common.post(parcel));
+        kernel.in_context(|cx| cx.common.post(parcel));
         kernel.note_publish(me);
         Removal::Passed
     }

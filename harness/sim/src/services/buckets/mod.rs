@@ -10,21 +10,13 @@ mod wire;
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use dlq_drill_core::facts::{CopyId, EventId, Events, Fact, Refusal, Removal, Who, Write};
-use dlq_drill_core::faults::Refused;
-use dlq_drill_core::pipeline::{Call, PlaceId, Target};
-use dlq_drill_core::scenario::kinds::BUCKET;
-use dlq_drill_core::time::Millis;
+use dlq_drill_core::facts::{CopyId, Removal};
 use http::HeaderMap;
 use md5::{Digest, Md5};
 use rustc_hash::FxHashMap;
 
-use super::adapter::Adapter;
 use super::common::Payload;
-use super::event_tracking::Arrived;
-use super::hosting::Hosting;
-use super::message::Rejection;
-use super::service::{Applied, Description, Outcome, Ruling, Service, ServiceContext, Timed};
+use super::prelude::*;
 
 pub(super) static ADAPTER: Adapter =
     Adapter { kind: &BUCKET, api: Some(wire::API), client: &client::PutObject };
@@ -121,8 +113,8 @@ impl Buckets {
     }
 
     /// See [`notification::announce`].
-    pub fn announce(&self, context: &mut ServiceContext) {
-        notification::announce(context);
+    pub fn announce(&self, cx: &mut ServiceContext) {
+        notification::announce(cx);
     }
 
     /// The events that a call has to do with.
@@ -148,7 +140,7 @@ impl Buckets {
         key: &str,
         new: &Object,
         condition: &Condition,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> Option<Rejection> {
         let to = Target::Place(bucket);
         let old = self.object(bucket, key);
@@ -165,25 +157,17 @@ impl Buckets {
                 "At least one of the pre-conditions you specified did not hold",
             )
         });
-        let rejection = unmet.or_else(|| context.poison_among(to, &new.events))?;
+        let rejection = unmet.or_else(|| cx.poison_among(to, &new.events))?;
         match old.filter(|old| {
             !is_met
-                && context.is_sink(to)
+                && cx.is_sink(to)
                 && !new.events.is_empty()
                 && new.events.iter().all(|event| old.events.contains(event))
         }) {
-            Some(old) => drop(context.deliver(
-                by,
-                to,
-                Arrived {
-                    labels: "",
-                    events: &new.events,
-                    payload: &old.body,
-                    key,
-                    how: Write::Absorbed,
-                },
-            )),
-            None => context.refuse(by, to, &new.events, &rejection, false),
+            Some(old) => {
+                drop(cx.deliver(by, to, Arrived::new(&new.events, &old.body, key, Write::Absorbed)))
+            }
+            None => cx.refuse(by, to, &new.events, &rejection, false),
         }
         Some(rejection)
     }
@@ -196,17 +180,17 @@ impl Buckets {
         key: String,
         mut object: Object,
         how: &str,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> Events {
         let to = Target::Place(bucket);
-        object.modified_at = context.now;
-        let number = self.vacate(by, bucket, &key, Some(&object.events), context);
-        let place = context.common.pipeline.place(bucket);
-        let notifies = !context.common.spec.buckets[place.name.as_str()].notify.is_empty();
+        object.modified_at = cx.now;
+        let number = self.vacate(by, bucket, &key, Some(&object.events), cx);
+        let place = cx.common.pipeline.place(bucket);
+        let notifies = !cx.common.spec.buckets[place.name.as_str()].notify.is_empty();
         let mut taken = object.events.clone();
         if place.is_resting() {
             let copy = CopyId { place: bucket, serial: number };
-            context.record(Fact::Stored {
+            cx.record(Fact::Stored {
                 copy,
                 events: taken.clone(),
                 pointer: None,
@@ -216,21 +200,11 @@ impl Buckets {
                 expires_at: None,
             });
         } else if notifies {
-            context.relay(by, bucket, &taken);
+            cx.relay(by, bucket, &taken);
         } else {
-            taken = context.deliver(
-                by,
-                to,
-                Arrived {
-                    labels: "",
-                    events: &taken,
-                    payload: &object.body,
-                    key: &key,
-                    how: Write::Replaces,
-                },
-            );
+            taken = cx.deliver(by, to, Arrived::new(&taken, &object.body, &key, Write::Replaces));
         }
-        notification::notify(by, bucket, &key, &object, number, how, context);
+        notification::notify(by, bucket, &key, &object, number, how, cx);
         self.objects.entry(bucket).or_default().insert(key, object);
         taken
     }
@@ -243,12 +217,12 @@ impl Buckets {
         bucket: PlaceId,
         key: &str,
         successor: Option<&[EventId]>,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> u64 {
         let to = Target::Place(bucket);
         let staying = successor.unwrap_or_default();
-        let mut number = context.common.next_serial();
-        match context
+        let mut number = cx.common.next_serial();
+        match cx
             .common
             .payloads
             .get_mut(key)
@@ -258,7 +232,7 @@ impl Buckets {
         {
             Some(payload) => (number, payload.events) = (payload.number, staying.into()),
             None if staying.is_empty() => {}
-            None => context.common.payloads.entry(key.into()).or_default().push(Payload {
+            None => cx.common.payloads.entry(key.into()).or_default().push(Payload {
                 bucket,
                 number,
                 events: staying.into(),
@@ -268,8 +242,8 @@ impl Buckets {
         else {
             return number;
         };
-        if context.common.pipeline.place(bucket).is_resting() {
-            context.record(Fact::Removed {
+        if cx.common.pipeline.place(bucket).is_resting() {
+            cx.record(Fact::Removed {
                 copy: CopyId { place: bucket, serial: number },
                 how: Removal::Purged,
                 by: Some(by.actor),
@@ -277,9 +251,9 @@ impl Buckets {
         }
         let gone: Events =
             old.events.into_iter().filter(|event| !staying.contains(event)).collect();
-        context.withdraw(by, to, &gone, key, successor.is_some());
+        cx.withdraw(by, to, &gone, key, successor.is_some());
         if !gone.is_empty() {
-            context.record(Fact::ObjectGone { events: gone, bucket, object: number, by });
+            cx.record(Fact::ObjectGone { events: gone, bucket, object: number, by });
         }
         number
     }
@@ -296,20 +270,19 @@ impl Service for Buckets {
         &mut self,
         (bucket, mut operation): Self::Request<'_>,
         by: Who,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> (BucketCall, Description) {
         let to = Target::Place(bucket);
         if let Operation::Put { key, object, .. } = &mut operation {
-            object.events = context.carried_to(to, &object.body).events;
+            object.events = cx.carried_to(to, &object.body).events;
             let labels =
                 object.headers.values().map(http::HeaderValue::as_bytes).chain([key.as_bytes()]);
             let more = labels
                 .chain(object.events.is_empty().then_some(&object.body[..]))
-                .flat_map(|bytes| context.workload.mentioned(bytes));
+                .flat_map(|bytes| cx.workload.mentioned(bytes));
             // A dead letter that has only the id is of no use.
-            for event in more
-                .filter(|_| !context.common.pipeline.place(bucket).is_resting())
-                .collect::<Events>()
+            for event in
+                more.filter(|_| !cx.common.pipeline.place(bucket).is_resting()).collect::<Events>()
             {
                 if !object.events.contains(&event) {
                     object.events.push(event);
@@ -339,24 +312,19 @@ impl Service for Buckets {
         !self.events(call).is_empty()
     }
 
-    fn refuse(
-        &mut self,
-        call: BucketCall,
-        refused: Refused,
-        context: &mut ServiceContext,
-    ) -> Found {
+    fn refuse(&mut self, call: BucketCall, refused: Refused, cx: &mut ServiceContext) -> Found {
         let BucketCall { bucket, by, operation } = &call;
         let to = Target::Place(*bucket);
         if let Operation::Put { key, object, .. } = operation {
-            context.refuse(*by, to, &object.events, &refused.into(), false);
+            cx.refuse(*by, to, &object.events, &refused.into(), false);
             // A message that names this key from now on points at nothing.
-            let number = context.common.next_serial();
-            let payloads = context.common.payloads.entry(key.clone()).or_default();
+            let number = cx.common.next_serial();
+            let payloads = cx.common.payloads.entry(key.clone()).or_default();
             if payloads.iter().all(|payload| payload.bucket != *bucket) {
                 payloads.push(Payload { bucket: *bucket, number, events: Events::new() });
             }
         } else {
-            context.refuse(*by, to, &[], &refused.into(), false);
+            cx.refuse(*by, to, &[], &refused.into(), false);
         }
         Err(refused.into())
     }
@@ -365,14 +333,14 @@ impl Service for Buckets {
         &mut self,
         BucketCall { bucket, operation, by }: BucketCall,
         _: &[Ruling],
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> Applied<Self> {
         let mut outcome = Outcome::of(Ok(Vec::new()));
         match operation {
             Operation::Put { key, object, condition, how } => {
-                match self.obstacle(by, bucket, &key, &object, &condition, context) {
+                match self.obstacle(by, bucket, &key, &object, &condition, cx) {
                     Some(rejection) => outcome.reply = Err(rejection),
-                    None => outcome.taken = self.put(by, bucket, key, *object, how, context),
+                    None => outcome.taken = self.put(by, bucket, key, *object, how, cx),
                 }
             }
             Operation::Get { key } => {
@@ -388,7 +356,7 @@ impl Service for Buckets {
                     .collect());
             }
             Operation::Delete { keys } => {
-                keys.iter().for_each(|key| _ = self.vacate(by, bucket, key, None, context))
+                keys.iter().for_each(|key| _ = self.vacate(by, bucket, key, None, cx))
             }
             Operation::Part { upload, number, part } => {
                 drop(self.uploads.insert((upload, number), *part))

@@ -23,15 +23,15 @@ fn subscribers<'a>(
 
 /// Sends each queue and topic the test event with which S3 tries a new notification. It has no
 /// `Records`, and code that does not expect it fails the batch that it comes in.
-pub(super) fn announce(context: &mut ServiceContext) {
-    let (spec, pipeline) = (context.common.spec.clone(), context.common.pipeline.clone());
+pub(super) fn announce(cx: &mut ServiceContext) {
+    let (spec, pipeline) = (cx.common.spec.clone(), cx.common.pipeline.clone());
     for name in spec.buckets.keys() {
         for (forwarder, Notification { to, test_event, .. }) in
             subscribers(&spec, &pipeline, pipeline.place_id(name))
         {
             if *test_event && (spec.queues.contains_key(to) || spec.topics.contains_key(to)) {
-                let event = json!({"Service": "Amazon S3", "Event": "s3:TestEvent", "Time": timestamp(context.now), "Bucket": **name, "RequestId": "0", "HostId": "0"});
-                context.post(
+                let event = json!({"Service": "Amazon S3", "Event": "s3:TestEvent", "Time": timestamp(cx.now), "Bucket": **name, "RequestId": "0", "HostId": "0"});
+                cx.post(
                     Who::platform(forwarder.actor),
                     forwarder.place,
                     Carried::default(),
@@ -50,9 +50,9 @@ pub(super) fn notify(
     object: &Object,
     number: u64,
     how: &str,
-    context: &mut ServiceContext,
+    cx: &mut ServiceContext,
 ) {
-    let (spec, pipeline) = (context.common.spec.clone(), context.common.pipeline.clone());
+    let (spec, pipeline) = (cx.common.spec.clone(), cx.common.pipeline.clone());
     let name = pipeline.place(bucket).name.as_str();
     for (forwarder, Notification { to, prefix, suffix, .. }) in
         subscribers(&spec, &pipeline, bucket)
@@ -60,13 +60,13 @@ pub(super) fn notify(
         let is_accepted = key.starts_with(prefix) && key.ends_with(suffix);
         if !(prefix.is_empty() && suffix.is_empty()) {
             // An event is made with no key, so none can have been spoiled.
-            context.sift(forwarder.route, &object.events, is_accepted, |_| false);
+            cx.sift(forwarder.route, &object.events, is_accepted, |_| false);
         }
         if !is_accepted {
             continue;
         }
         let etag = object.etag.trim_matches('"');
-        let sequencer = format!("{:018X}", context.common.next_serial());
+        let sequencer = format!("{:018X}", cx.common.next_serial());
         let message = if spec.event_buses.contains_key(to) {
             let detail = json!({
                 "version": "0", "bucket": {"name": name},
@@ -86,7 +86,7 @@ pub(super) fn notify(
                 .collect::<String>()
                 .replace("%2F", "/");
             let record = json!({
-                "eventVersion": "2.1", "eventSource": "aws:s3", "awsRegion": REGION, "eventTime": timestamp(context.now),
+                "eventVersion": "2.1", "eventSource": "aws:s3", "awsRegion": REGION, "eventTime": timestamp(cx.now),
                 "eventName": format!("ObjectCreated:{how}"),
                 "userIdentity": {"principalId": ACCOUNT}, "requestParameters": {"sourceIPAddress": "127.0.0.1"},
                 "responseElements": {"x-amz-request-id": sequencer, "x-amz-id-2": sequencer},
@@ -102,11 +102,6 @@ pub(super) fn notify(
         };
         let pointer =
             Some(Pointed { place: bucket, expires_at: Millis::MAX, object: Some(number) });
-        context.post(
-            by,
-            forwarder.place,
-            Carried { events: object.events.clone(), pointer },
-            message,
-        );
+        cx.post(by, forwarder.place, Carried { events: object.events.clone(), pointer }, message);
     }
 }

@@ -1,18 +1,17 @@
 //! S3, in its REST protocol, with the bucket at the start of the path.
 
 use bytes::Bytes;
-use dlq_drill_core::facts::Refusal;
-use dlq_drill_core::pipeline::PlaceId;
-use dlq_drill_core::scenario::kinds::BUCKET;
-use dlq_drill_core::time::{EPOCH, Millis};
+use dlq_drill_core::time::EPOCH;
 use http::{HeaderMap, HeaderValue, Method, Response};
 use quick_xml::events::Event;
 use serde_json::{Value, json};
 
 use crate::services::aws::errors::{code, reply, s3_error, xml_reply};
-use crate::services::aws::{Api, AwsRequest, Served, Stop, header};
+use crate::services::aws::{Stop, header};
 use crate::services::buckets::{Buckets, Condition, Object, Operation};
 use dlq_drill_core::time::timestamp;
+
+use crate::services::prelude::*;
 
 /// The parts of a query that do not make a request another operation.
 const HARMLESS: [&str; 8] = [

@@ -12,13 +12,10 @@ mod wire;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use dlq_drill_core::facts::{Contact, EventId, Events, Fact, Refusal, Reply, Who, Write};
-use dlq_drill_core::faults::{PoisonKind, Refused};
+use dlq_drill_core::facts::{Contact, Reply};
+use dlq_drill_core::faults::PoisonKind;
 use dlq_drill_core::limiter::Limiter;
-use dlq_drill_core::pipeline::{Call, Pipeline, PlaceId, Target};
-use dlq_drill_core::scenario::kinds::ENDPOINT;
-use dlq_drill_core::scenario::spec::{Endpoint, Spec};
-use dlq_drill_core::time::Millis;
+use dlq_drill_core::scenario::spec::Endpoint;
 use dlq_drill_core::workload::inflate;
 use dlq_relay::Answer;
 use futures_util::FutureExt;
@@ -29,11 +26,9 @@ use rustc_hash::FxHashMap;
 
 pub(crate) use wire::{answer, canned_reply};
 
-use super::adapter::{Adapter, Client, Sending, broken, failure};
-use super::event_tracking::Arrived;
-use super::message::{Message, Rejection};
+use super::adapter::{broken, failure};
+use super::prelude::*;
 use super::recent::Recent;
-use super::{Applied, Description, Hosting, Outcome, Ruling, Service, ServiceContext, Timed};
 use crate::remote::Remote;
 use dialect::Judgement;
 use publication::Publication;
@@ -109,19 +104,18 @@ impl Endpoints {
 }
 
 impl Played {
-    fn read(&self, to: Target, head: &Parts, body: &[u8], context: &mut ServiceContext) -> Content {
+    fn read(&self, to: Target, head: &Parts, body: &[u8], cx: &mut ServiceContext) -> Content {
         let Endpoint { dialect, methods, dedupe, .. } = &self.settings;
         let is_compressed = head.headers.contains_key(CONTENT_ENCODING);
         let inflated = is_compressed.then(|| inflate(body, &mut { LARGEST_INFLATED })).flatten();
         let plain = inflated.as_deref().unwrap_or(body);
         if let Some(dialect) = dialect.map(dialect::of) {
-            let read =
-                Publication::read(&head.method, plain, dialect, &self.settings, context.workload);
+            let read = Publication::read(&head.method, plain, dialect, &self.settings, cx.workload);
             return Content::Publication(read);
         }
         let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
         if !methods.iter().any(|method| method.eq_ignore_ascii_case(head.method.as_str())) {
-            let events = context.workload.mentioned(&[path.as_bytes(), body].join(&b'\n'));
+            let events = cx.workload.mentioned(&[path.as_bytes(), body].join(&b'\n'));
             return Content::Read { events, may_write: !head.method.is_safe() };
         }
         let unique_id =
@@ -131,15 +125,15 @@ impl Played {
             unique_id: unique_id.map(Into::into),
             ..Message::of(plain.to_vec())
         };
-        self.read_write(to, message, context)
+        self.read_write(to, message, cx)
     }
 
-    fn read_write(&self, to: Target, message: Message, context: &mut ServiceContext) -> Content {
-        let events = context.carried_by(to, &message).events;
+    fn read_write(&self, to: Target, message: Message, cx: &mut ServiceContext) -> Content {
+        let events = cx.carried_by(to, &message).events;
         let (largest, status) = (self.settings.largest().0, self.settings.reply.status);
         // It takes any form of body, but not an event that was made as broken JSON and left so.
         let is_broken = |event: &EventId| {
-            context.workload.is_poison(*event, PoisonKind::Malformed)
+            cx.workload.is_poison(*event, PoisonKind::Malformed)
                 && message.body.starts_with(b"{")
                 && !message.is_json()
         };
@@ -151,7 +145,7 @@ impl Played {
         } else if events.iter().any(is_broken) {
             Some(Rejection::because(Refusal::Malformed, "The body is not JSON."))
         } else {
-            context.poison_among(to, &events)
+            cx.poison_among(to, &events)
         };
         Content::Write(Box::new(message), events, defect)
     }
@@ -163,19 +157,19 @@ impl Played {
         to: Target,
         message: &Message,
         events: &[EventId],
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> Events {
-        let id = context.common.new_id();
+        let id = cx.common.new_id();
         if let Some((dedupe, key)) = self.settings.dedupe.as_ref().zip(message.unique_id.as_ref())
-            && self.idempotency_keys.repeat_of(key, &id, context.now, dedupe.window.0).is_some()
+            && self.idempotency_keys.repeat_of(key, &id, cx.now, dedupe.window.0).is_some()
         {
-            context.refuse(by, to, events, &Refusal::Deduplicated.into(), true);
+            cx.refuse(by, to, events, &Refusal::Deduplicated.into(), true);
             return Events::new();
         }
         let target = message.key.as_deref().unwrap_or_default();
         let (key, labels) = target.split_once('?').unwrap_or((target, ""));
         let payload = &message.body;
-        context.deliver(by, to, Arrived { events, payload, key, labels, how: Write::Adds })
+        cx.deliver(by, to, Arrived { events, payload, key, labels, how: Write::Adds })
     }
 }
 
@@ -191,12 +185,12 @@ impl Service for Endpoints {
         &mut self,
         (place, request): Self::Request<'_>,
         by: Who,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> (EndpointCall, Description) {
         let (played, to) = (&self.played[&place], Target::Place(place));
         let content = match request {
-            Request::Http(head, body) => played.read(to, head, body, context),
-            Request::Post(message) => played.read_write(to, message, context),
+            Request::Http(head, body) => played.read(to, head, body, cx),
+            Request::Post(message) => played.read_write(to, message, cx),
         };
         let (call, shortest, may_fail_alone) = match &content {
             Content::Publication(read) => (
@@ -246,24 +240,20 @@ impl Service for Endpoints {
         &mut self,
         call: EndpointCall,
         refused: Refused,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> Self::Reply {
         let EndpointCall { by, place, content } = call;
         let (to, mut rejection) = (Target::Place(place), Rejection::from(refused));
-        context.record(Fact::Request {
-            by: by.actor,
-            to: place,
-            reply: reply_kind([Err(refused.why)]),
-        });
+        cx.record(Fact::Request { by: by.actor, to: place, reply: reply_kind([Err(refused.why)]) });
         match content {
             Content::Publication(publication) => {
-                return Ok(Some(publication.refuse(by, to, &rejection, context)));
+                return Ok(Some(publication.refuse(by, to, &rejection, cx)));
             }
             Content::Write(_, events, defect) => {
                 rejection = defect.filter(|defect| defect.why == refused.why).unwrap_or(rejection);
-                context.refuse(by, to, &events, &rejection, false);
+                cx.refuse(by, to, &events, &rejection, false);
             }
-            Content::Read { events, .. } => context.refuse_side_call(by, to, events, refused.why),
+            Content::Read { events, .. } => cx.refuse_side_call(by, to, events, refused.why),
         }
         Err(rejection)
     }
@@ -272,7 +262,7 @@ impl Service for Endpoints {
         &mut self,
         call: EndpointCall,
         rulings: &[Ruling],
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> Applied<Self> {
         let EndpointCall { by, place, content } = call;
         let to = Target::Place(place);
@@ -281,7 +271,7 @@ impl Service for Endpoints {
             Content::Publication(mut publication) => {
                 publication.obey(rulings);
                 let items = || publication.items.iter();
-                context.record(request(reply_kind(items().map(|item| item.judgement))));
+                cx.record(request(reply_kind(items().map(|item| item.judgement))));
                 let payloads = || {
                     let taken = items().filter(|item| item.judgement.is_ok());
                     taken
@@ -292,27 +282,21 @@ impl Service for Endpoints {
                 self.payloads.extend(payloads());
                 let remote = self.at(place).remote.clone();
                 let onward = remote.map(|remote| remote.deliver(payloads()).boxed());
-                let (reply, taken) = publication.take(by, to, context);
+                let (reply, taken) = publication.take(by, to, cx);
                 Outcome { taken, onward, ..Outcome::of(Ok(Some(reply))) }
             }
             Content::Write(message, events, _) => {
-                context.record(request(Reply::Accepted));
-                let taken = self.at(place).write(by, to, &message, &events, context);
+                cx.record(request(Reply::Accepted));
+                let taken = self.at(place).write(by, to, &message, &events, cx);
                 Outcome { taken, ..Outcome::of(Ok(None)) }
             }
             Content::Read { events, may_write } => {
-                context.record(request(Reply::Accepted));
+                cx.record(request(Reply::Accepted));
                 if !events.is_empty() {
-                    context.record(Fact::Called {
-                        events,
-                        by,
-                        to,
-                        contact: Contact::Read,
-                        error: None,
-                    });
+                    cx.record(Fact::Called { events, by, to, contact: Contact::Read, error: None });
                 }
-                if may_write && context.is_sink(to) {
-                    context.note_side_call(by, to, &[]);
+                if may_write && cx.is_sink(to) {
+                    cx.note_side_call(by, to, &[]);
                 }
                 Outcome::of(Ok(None))
             }

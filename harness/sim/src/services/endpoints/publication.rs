@@ -2,16 +2,13 @@
 //! them, and the reply.
 
 use bytes::Bytes;
-use dlq_drill_core::facts::{Events, Fact, Refusal, Who};
 use dlq_drill_core::faults::PoisonKind;
-use dlq_drill_core::pipeline::Target;
 use dlq_drill_core::scenario::spec::Endpoint;
 use dlq_drill_core::workload::{Identity, Workload};
 use http::{Method, Response, StatusCode};
 
 use super::dialect::{Dialect, Judgement, Published, Request};
-use crate::services::message::Rejection;
-use crate::services::{Ruling, ServiceContext};
+use crate::services::prelude::*;
 
 const WRONG_METHOD: &str = "405: the bus does not take this HTTP method; publish with POST";
 
@@ -89,14 +86,14 @@ impl Publication {
         by: Who,
         to: Target,
         rejection: &Rejection,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> Response<Bytes> {
         let why = rejection.why;
         let defect = self.defect.filter(|defect| defect.why == why);
         let explanation = defect.and_then(|defect| defect.explanation);
         let events = self.items.into_iter().flat_map(|item| item.events).collect();
         let error = explanation.map(Into::into);
-        context.record(Fact::Refused { events, by, to, why, inside_reply: false, error });
+        cx.record(Fact::Refused { events, by, to, why, inside_reply: false, error });
         let mut reply = self.dialect.refusal(why, explanation);
         if let Some(status) = defect.and_then(|defect| defect.status) {
             *reply.status_mut() = status;
@@ -114,18 +111,13 @@ impl Publication {
     }
 
     /// Records what became of each entry. Gives the reply, and the events that were delivered.
-    pub fn take(
-        self,
-        by: Who,
-        to: Target,
-        context: &mut ServiceContext,
-    ) -> (Response<Bytes>, Events) {
+    pub fn take(self, by: Who, to: Target, cx: &mut ServiceContext) -> (Response<Bytes>, Events) {
         let judged: Vec<_> =
             self.items.iter().map(|item| (&item.published, item.judgement)).collect();
         let reply = if self.is_probe { Response::default() } else { self.dialect.reply(&judged) };
         let mut taken = Events::new();
         for Item { published, identity, events, judgement } in self.items {
-            context.record(match (judgement, identity) {
+            cx.record(match (judgement, identity) {
                 (Err(why), _) => {
                     let error =
                         published.defect.filter(|_| why == Refusal::InvalidRequest).map(Into::into);

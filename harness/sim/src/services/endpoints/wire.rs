@@ -6,8 +6,6 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use dlq_drill_core::facts::Refusal;
-use dlq_drill_core::pipeline::PlaceId;
 use dlq_drill_core::scenario::spec::Endpoint;
 use http::header::{CONTENT_TYPE, RETRY_AFTER};
 use http::request::Parts;
@@ -16,7 +14,7 @@ use http::{HeaderValue, Response, StatusCode};
 use super::{Endpoints, Request};
 use crate::kernel::{Instance, Kernel};
 use crate::services::listener::Answer;
-use crate::services::message::Rejection;
+use crate::services::prelude::*;
 
 pub(crate) async fn answer(
     kernel: &Arc<Kernel>,

@@ -5,19 +5,15 @@ mod wire;
 
 use std::cell::LazyCell;
 
-use dlq_drill_core::facts::{EventId, Events, Refusal};
-use dlq_drill_core::scenario::kinds::EVENT_BUS;
-use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::scenario::spec::places::event_bus::{MAX_BATCH, MAX_SIZE};
-use dlq_drill_core::units::Size;
 use dlq_drill_sqs::{ACCOUNT, REGION};
 use serde_json::{Value, json};
 
-use super::adapter::Adapter;
-use super::intake::{BATCH_TOO_LARGE, Inlet, Taking};
-use super::message::{Labels, Message, Rejection};
-use crate::services::service::ServiceContext;
+use super::intake::BATCH_TOO_LARGE;
+use super::message::Labels;
 use dlq_drill_core::time::timestamp;
+
+use super::prelude::*;
 
 pub(super) static ADAPTER: Adapter =
     Adapter { kind: &EVENT_BUS, api: Some(wire::API), client: &EventBridge };
@@ -76,20 +72,20 @@ impl Inlet for EventBridge {
         message.labels.detail_type.get_or_insert_with(|| "event".into());
     }
 
-    fn take(&self, taking: Taking<'_>, context: &mut ServiceContext) -> Result<Events, Rejection> {
-        Ok(taking.deliver_or(put, context))
+    fn take(&self, taking: Taking<'_>, cx: &mut ServiceContext) -> Result<Events, Rejection> {
+        Ok(taking.deliver_or(put, cx))
     }
 }
 
-fn put(taking: &Taking<'_>, context: &mut ServiceContext) {
+fn put(taking: &Taking<'_>, cx: &mut ServiceContext) {
     let &Taking { by, place: bus, ref message, ref carried, ref receipt } = taking;
     let id = receipt.id.as_str();
     let (spec, pipeline, workload) =
-        (context.common.spec.clone(), context.common.pipeline.clone(), context.workload);
+        (cx.common.spec.clone(), cx.common.pipeline.clone(), cx.workload);
     let Labels { source, detail_type, resources, .. } = &message.labels;
     let head = json!({
         "version": "0", "id": id, "detail-type": detail_type, "source": source, "account": ACCOUNT,
-        "time": format!("{}Z", &timestamp(context.now)[..19]), "region": REGION, "resources": resources,
+        "time": format!("{}Z", &timestamp(cx.now)[..19]), "region": REGION, "resources": resources,
     });
     // The detail goes in as it was written, so that no number is rounded on the way.
     let opening = head.to_string();
@@ -104,7 +100,7 @@ fn put(taking: &Taking<'_>, context: &mut ServiceContext) {
         made
     };
     let copy = Message { unique_id: Some(id.into()), ..Message::of(envelope.clone()) };
-    context.relay(by, bus, &carried.events);
+    cx.relay(by, bus, &carried.events);
     let rules = &spec.event_buses[pipeline.place(bus).name.as_str()].rules;
     let patterns = rules.iter().flat_map(|rule| rule.targets.iter().map(|_| &rule.pattern));
     for (forwarder, pattern) in
@@ -112,12 +108,12 @@ fn put(taking: &Taking<'_>, context: &mut ServiceContext) {
     {
         let is_accepted = pattern.as_ref().is_none_or(|pattern| pattern.matches(&sent));
         if let Some(pattern) = pattern {
-            context.sift(forwarder.route, &carried.events, is_accepted, |event| {
+            cx.sift(forwarder.route, &carried.events, is_accepted, |event| {
                 pattern.matches(&as_made(event))
             });
         }
         if is_accepted {
-            context.post(by, forwarder.place, carried.clone(), copy.clone());
+            cx.post(by, forwarder.place, carried.clone(), copy.clone());
         }
     }
 }

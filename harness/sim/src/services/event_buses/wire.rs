@@ -1,17 +1,14 @@
 //! EventBridge's `PutEvents`.
 
-use dlq_drill_core::facts::Refusal;
-use dlq_drill_core::pipeline::Target;
-use dlq_drill_core::scenario::kinds::EVENT_BUS;
 use dlq_drill_core::scenario::spec::Dialect;
 use dlq_drill_core::units::Name;
 use serde_json::{Value, json};
 
 use crate::services::aws::errors::{json_refusal, json_reply};
-use crate::services::aws::{Api, AwsRequest, Served};
 use crate::services::endpoints;
-use crate::services::intake::{Intake, Put, Receipt};
-use crate::services::message::{Labels, Message, Rejection};
+use crate::services::intake::Receipt;
+use crate::services::message::Labels;
+use crate::services::prelude::*;
 
 pub(super) const API: Api = Api {
     name: "events",

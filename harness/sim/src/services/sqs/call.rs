@@ -69,15 +69,15 @@ impl QueueCall {
     pub(super) fn reject_poison(
         &mut self,
         backend: &Backend,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> Option<Error> {
-        for item in self.items.iter().take(if context.is_sink(self.to) { usize::MAX } else { 0 }) {
+        for item in self.items.iter().take(if cx.is_sink(self.to) { usize::MAX } else { 0 }) {
             let Topic::Body(body) = &item.topic else { continue };
-            let events = context.events_in(body);
-            let Some(rejection) = context.poison_among(self.to, &events) else { continue };
+            let events = cx.events_in(body);
+            let Some(rejection) = cx.poison_among(self.to, &events) else { continue };
             let error = Error::new(ErrorKind::InvalidMessageContents, rejection.words());
             let told = if item.id.is_some() { Told::InsideReply } else { Told::AsError };
-            self.record_failure(item, Some(rejection.why), told, None, backend, context);
+            self.record_failure(item, Some(rejection.why), told, None, backend, cx);
             match &item.id {
                 Some(id) => self.held_back.push(id, Err(error)),
                 None => return Some(error),
@@ -115,14 +115,14 @@ impl QueueCall {
         told: Told,
         error: Option<&str>,
         backend: &Backend,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) {
         let Self { by, to, .. } = *self;
         match (&item.topic, why) {
             (Topic::Body(body), Some(why)) => {
-                let events = context.events_in(body);
+                let events = cx.events_in(body);
                 let inside_reply = told == Told::InsideReply;
-                context.record(Fact::Refused {
+                cx.record(Fact::Refused {
                     events,
                     by,
                     to,
@@ -142,7 +142,7 @@ impl QueueCall {
                         error.into()
                     }
                 };
-                context.record(Fact::NotDeleted { copy, by, why, error: error.map(shorten) });
+                cx.record(Fact::NotDeleted { copy, by, why, error: error.map(shorten) });
             }
             _ => {}
         }
@@ -154,13 +154,13 @@ impl QueueCall {
         why: Refusal,
         error: Option<&str>,
         backend: &Backend,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) {
         for item in &self.items {
-            self.record_failure(item, Some(why), Told::AsError, error, backend, context);
+            self.record_failure(item, Some(why), Told::AsError, error, backend, cx);
         }
         if self.kind == Some(Call::Receive) {
-            context.record(Fact::PollFailed {
+            cx.record(Fact::PollFailed {
                 by: self.by,
                 from: self.to,
                 why,
@@ -174,12 +174,12 @@ impl QueueCall {
         &self,
         result: &Result<Response, Error>,
         backend: &Backend,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) {
         match result {
             Err(error) => {
                 let (why, text) = self.explain(error.kind.code(), &error.message);
-                self.record_refusal(why, Some(&text), backend, context);
+                self.record_refusal(why, Some(&text), backend, cx);
             }
             Ok(Response::Batch(batch)) => {
                 for failed in &batch.failed {
@@ -193,7 +193,7 @@ impl QueueCall {
                             Told::InsideReply,
                             Some(&text),
                             backend,
-                            context,
+                            cx,
                         );
                     }
                 }

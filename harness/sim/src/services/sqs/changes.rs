@@ -5,15 +5,13 @@
 
 use std::sync::Arc;
 
-use dlq_drill_core::facts::{CopyId, Fact, Flaw, Refusal, Removal, Who, Write};
-use dlq_drill_core::pipeline::Target;
+use dlq_drill_core::facts::{CopyId, Flaw, Removal};
 
 use dlq_drill_sqs::{Action, Change, ChangeKind, Outgoing};
 
 use super::places::Places;
-use crate::services::event_tracking::Arrived;
 use crate::services::message::Carried;
-use crate::services::service::ServiceContext;
+use crate::services::prelude::*;
 
 /// The fact that `change` is, which followed from someone's `call` or from time alone. None if it is
 /// in a queue that is not followed.
@@ -21,7 +19,7 @@ pub(super) fn fact_of(
     Change { queue, serial, kind, .. }: Change,
     call: Option<(Who, &Action)>,
     places: &Places,
-    context: &mut ServiceContext,
+    cx: &mut ServiceContext,
 ) -> Option<Fact> {
     let (by, action) = call.unzip();
     let copy = CopyId { place: places.of(&queue)?, serial };
@@ -29,29 +27,19 @@ pub(super) fn fact_of(
     let removed = |how| Fact::Removed { copy, how, by: by.map(|who| who.actor) };
     Some(match kind {
         // What then becomes of a message in someone else's queue is their business.
-        ChangeKind::Stored { body, .. } if context.is_sink(to) => {
-            let events = context.delivered_by(&body);
-            context.deliver(
-                by?,
-                to,
-                Arrived {
-                    labels: "",
-                    events: &events,
-                    payload: body.as_bytes(),
-                    key: "",
-                    how: Write::Adds,
-                },
-            );
+        ChangeKind::Stored { body, .. } if cx.is_sink(to) => {
+            let events = cx.delivered_by(&body);
+            cx.deliver(by?, to, Arrived::new(&events, body.as_bytes(), "", Write::Adds));
             return None;
         }
         ChangeKind::Stored { body, visible_at, expires_at } => {
-            let (Carried { events: whole, pointer }, partial) = context.read_body(&body);
+            let (Carried { events: whole, pointer }, partial) = cx.read_body(&body);
             if let Some(by) = by.filter(|_| whole.is_empty() && partial.is_empty()) {
-                context.note_side_call(by, to, &[]);
+                cx.note_side_call(by, to, &[]);
             }
             if let Some(by) = by.filter(|_| !partial.is_empty()) {
                 let flaw = Flaw::Changed { pointer: String::new(), shape: None };
-                context.record(Fact::Mangled { events: partial, by, to, flaw });
+                cx.record(Fact::Mangled { events: partial, by, to, flaw });
             }
             Fact::Stored {
                 copy,
@@ -64,7 +52,7 @@ pub(super) fn fact_of(
             }
         }
         ChangeKind::Deduplicated { body } => Fact::Refused {
-            events: context.events_in(&body),
+            events: cx.events_in(&body),
             by: by?,
             to,
             why: Refusal::Deduplicated,

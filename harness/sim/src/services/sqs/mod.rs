@@ -8,23 +8,15 @@ mod places;
 
 use std::sync::Arc;
 
-use dlq_drill_core::facts::{Events, Fact, Who};
-use dlq_drill_core::faults::Refused;
-use dlq_drill_core::pipeline::{Call, Pipeline, Target};
-use dlq_drill_core::scenario::kinds::QUEUE;
-use dlq_drill_core::scenario::spec::Spec;
-use dlq_drill_core::time::{EPOCH, Millis};
+use dlq_drill_core::time::EPOCH;
 use dlq_drill_core::workload::Workload;
 use dlq_drill_sqs::{Action, Change, ChangeKind, Error, Request, Response, Sent, Standing};
 use futures_util::FutureExt;
 use rustc_hash::FxHashMap;
 use tokio::sync::Notify;
 
-use super::adapter::Adapter;
-use super::hosting::Hosting;
-use super::service::{
-    Applied, Description, Finish, Given, Outcome, Readiness, Ruling, Service, ServiceContext, Timed,
-};
+use super::prelude::*;
+use super::service::{Finish, Given, Readiness};
 use crate::provision;
 use backend::{Backend, Model};
 use call::{Item, QueueCall, Told, Topic, error_for};
@@ -118,8 +110,8 @@ impl Queues {
     }
 
     /// Records changes that no call has made: expiries, and the moves that an audit finds.
-    pub fn record_unasked(&mut self, changes: Vec<Change>, context: &mut ServiceContext) {
-        self.record_changes(changes, None, context);
+    pub fn record_unasked(&mut self, changes: Vec<Change>, cx: &mut ServiceContext) {
+        self.record_changes(changes, None, cx);
     }
 
     /// Records `changes`, and wakes those who wait on their queues. Gives the events that were stored.
@@ -127,47 +119,47 @@ impl Queues {
         &self,
         changes: Vec<Change>,
         call: Option<&QueueCall>,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> Events {
         let call = call.map(|call| (call.by, &call.request.action));
         let mut stored = Events::new();
         let mut last_woken = None;
         for change in changes {
             if last_woken.as_ref() != Some(&change.queue) {
-                self.wake(&change.queue, context);
+                self.wake(&change.queue, cx);
                 last_woken = Some(change.queue.clone());
             }
             if let ChangeKind::Moved { to, .. } = &change.kind {
-                self.wake(to, context);
+                self.wake(to, cx);
             }
             if let ChangeKind::Stored { body, .. } = &change.kind
                 && self
                     .places
                     .of(&change.queue)
-                    .is_some_and(|place| context.is_sink(Target::Queue(place)))
+                    .is_some_and(|place| cx.is_sink(Target::Queue(place)))
             {
-                stored.extend(context.events_in(body));
+                stored.extend(cx.events_in(body));
             }
-            let Some(fact) = changes::fact_of(change, call, &self.places, context) else {
+            let Some(fact) = changes::fact_of(change, call, &self.places, cx) else {
                 continue;
             };
             if let Fact::Stored { events, .. } = &fact {
                 stored.extend_from_slice(events);
             }
-            context.record(fact);
+            cx.record(fact);
         }
         stored
     }
 
     /// Has those who wait for a message in `queue` look again.
-    pub fn wake(&self, queue: &str, context: &mut ServiceContext) {
+    pub fn wake(&self, queue: &str, cx: &mut ServiceContext) {
         if let Some(waiting) = self.waiting.get(queue) {
-            context.wake(waiting);
+            cx.wake(waiting);
         }
     }
 
     /// Follows the queue that `request`, which has succeeded, made or changed.
-    fn follow_settings(&mut self, request: &Request, context: &mut ServiceContext) {
+    fn follow_settings(&mut self, request: &Request, cx: &mut ServiceContext) {
         let queue = match &request.action {
             Action::CreateQueue(new) => &new.queue_name,
             Action::SetQueueAttributes(_) => request.queue_name(),
@@ -176,12 +168,12 @@ impl Queues {
         if let Some(retention) =
             self.backend.retention_of(queue).filter(|_| self.follows_new_queues)
         {
-            self.places.note_retention(queue, retention, context);
+            self.places.note_retention(queue, retention, cx);
         }
     }
 
     /// Answers the entries that faults keep from SQS.
-    fn hold_back(&self, call: &mut QueueCall, rulings: &[Ruling], context: &mut ServiceContext) {
+    fn hold_back(&self, call: &mut QueueCall, rulings: &[Ruling], cx: &mut ServiceContext) {
         for (index, ruling) in rulings.iter().enumerate() {
             if call
                 .held_back
@@ -196,7 +188,7 @@ impl Queues {
                 other => other.refusal(),
             };
             let item = &call.items[index];
-            call.record_failure(item, why, Told::InsideReply, None, &self.backend, context);
+            call.record_failure(item, why, Told::InsideReply, None, &self.backend, cx);
             let answer = why.map_or(Ok(Sent::default()), |why| Err(error_for(why)));
             call.held_back.push(item.id.as_deref().unwrap_or_default(), answer);
         }
@@ -208,18 +200,18 @@ impl Queues {
         mut call: QueueCall,
         mut result: SqsResult,
         changes: Vec<Change>,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> Applied<Self> {
         // First, so that what a shorter retention expires is judged by that retention.
         if result.is_ok() {
-            self.follow_settings(&call.request, context);
+            self.follow_settings(&call.request, cx);
         }
         let received =
             changes.iter().filter(|change| matches!(change.kind, ChangeKind::Received { .. }));
         let serials = received.map(|change| change.serial).collect();
-        let taken = self.record_changes(changes, Some(&call), context);
-        context.advance_at(self.backend.next_deadline());
-        call.record_rejections(&result, &self.backend, context);
+        let taken = self.record_changes(changes, Some(&call), cx);
+        cx.advance_at(self.backend.next_deadline());
+        call.record_rejections(&result, &self.backend, cx);
 
         let mut given = None;
         match &mut result {
@@ -231,7 +223,7 @@ impl Queues {
                 return Applied::NothingYet(call, result);
             }
             Ok(Response::Received { messages }) => {
-                let events = messages.iter().flat_map(|message| context.events_in(&message.body));
+                let events = messages.iter().flat_map(|message| cx.events_in(&message.body));
                 given = Some(Given { events: events.collect(), serials });
             }
             _ => {}
@@ -258,20 +250,20 @@ impl Service for Queues {
         &mut self,
         request: Request,
         by: Who,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> (QueueCall, Description) {
-        context.record(Fact::SqsRequests { by: by.actor, count: 1 });
+        cx.record(Fact::SqsRequests { by: by.actor, count: 1 });
         let to = self.places.of(request.queue_name()).map_or(Target::OtherQueue, Target::Queue);
         let call = QueueCall::new(request, by, to);
-        if context.is_on_a_route(to) {
+        if cx.is_on_a_route(to) {
             // From here on, an event that the sender has reshaped is followed by its id.
             for body in call.bodies() {
-                context.carried_to(to, body.as_bytes());
+                cx.carried_to(to, body.as_bytes());
             }
         }
         let is_poll = call.kind == Some(Call::Receive);
         if is_poll {
-            self.places.note_poll(call.request.queue_name(), context);
+            self.places.note_poll(call.request.queue_name(), cx);
         }
         let description = Description {
             route: call.kind.map(|kind| (to, kind)),
@@ -288,26 +280,21 @@ impl Service for Queues {
         &mut self,
         call: &QueueCall,
         entry: Option<usize>,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> bool {
         if call.kind == Some(Call::Receive) {
             let receivable_at = self.backend.next_receivable(call.request.queue_name());
-            return receivable_at.is_some_and(|at| at <= context.now);
+            return receivable_at.is_some_and(|at| at <= cx.now);
         }
         let items = entry.map_or(&call.items[..], |index| &call.items[index..=index]);
         items.iter().any(|Item { topic, .. }| match topic {
-            Topic::Body(body) => !context.events_in(body).is_empty(),
+            Topic::Body(body) => !cx.events_in(body).is_empty(),
             Topic::Handle(handle) => self.backend.serial_of(handle).is_some(),
         })
     }
 
-    fn refuse(
-        &mut self,
-        call: QueueCall,
-        refused: Refused,
-        context: &mut ServiceContext,
-    ) -> SqsResult {
-        call.record_refusal(refused.why, None, &self.backend, context);
+    fn refuse(&mut self, call: QueueCall, refused: Refused, cx: &mut ServiceContext) -> SqsResult {
+        call.record_refusal(refused.why, None, &self.backend, cx);
         Err(error_for(refused.why))
     }
 
@@ -322,29 +309,29 @@ impl Service for Queues {
         &mut self,
         mut call: QueueCall,
         rulings: &[Ruling],
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> Applied<Self> {
-        if let Some(error) = call.reject_poison(&self.backend, context) {
+        if let Some(error) = call.reject_poison(&self.backend, cx) {
             return Applied::Done(Outcome::of(Err(error)));
         }
-        self.hold_back(&mut call, rulings, context);
+        self.hold_back(&mut call, rulings, cx);
         let mut changes = Vec::new();
         if let Some(response) = call.drop_held_back() {
-            return self.finish(call, Ok(response), changes, context);
+            return self.finish(call, Ok(response), changes, cx);
         }
         match &mut self.backend {
             Backend::Model(model) => {
-                let result = model.call(context.now, &call.request, &mut changes);
-                self.finish(call, result, changes, context)
+                let result = model.call(cx.now, &call.request, &mut changes);
+                self.finish(call, result, changes, cx)
             }
             Backend::Remote(remote) => {
                 let remote = remote.clone();
                 let away = async move {
                     let answer = remote.call(&call.request, &mut changes).await;
-                    let finish: Finish<Self> = Box::new(move |queues, context| match answer {
-                        Ok(result) => Ok(queues.finish(call, result, changes, context)),
+                    let finish: Finish<Self> = Box::new(move |queues, cx| match answer {
+                        Ok(result) => Ok(queues.finish(call, result, changes, cx)),
                         Err(reason) => {
-                            queues.record_changes(changes, Some(&call), context);
+                            queues.record_changes(changes, Some(&call), cx);
                             Err(reason)
                         }
                     });
@@ -365,8 +352,8 @@ impl Timed for Queues {
         self.backend.next_deadline()
     }
 
-    fn advance(&mut self, context: &mut ServiceContext) {
-        let changes = self.backend.advance(context.now);
-        self.record_unasked(changes, context);
+    fn advance(&mut self, cx: &mut ServiceContext) {
+        let changes = self.backend.advance(cx.now);
+        self.record_unasked(changes, cx);
     }
 }

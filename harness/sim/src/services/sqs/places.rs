@@ -2,13 +2,11 @@
 //!
 //! A copy in a queue that the code has made counts like any other, so the ledger is told of each.
 
-use dlq_drill_core::facts::Fact;
-use dlq_drill_core::pipeline::{Pipeline, PlaceId, QueueRole};
-use dlq_drill_core::time::Millis;
+use dlq_drill_core::pipeline::QueueRole;
 use rustc_hash::FxHashMap;
 
 use crate::control::Abort;
-use crate::services::service::ServiceContext;
+use crate::services::prelude::*;
 
 const MOST_PLACES: usize = 500;
 
@@ -33,14 +31,14 @@ impl Places {
     }
 
     /// `queue` has been made, or its settings have changed.
-    pub fn note_retention(&mut self, queue: &str, retention: Millis, context: &mut ServiceContext) {
-        self.set_role(queue, |role| role.retention = retention, context);
+    pub fn note_retention(&mut self, queue: &str, retention: Millis, cx: &mut ServiceContext) {
+        self.set_role(queue, |role| role.retention = retention, cx);
     }
 
     /// What the code polls is not at rest, whatever the scenario says.
-    pub fn note_poll(&mut self, queue: &str, context: &mut ServiceContext) {
+    pub fn note_poll(&mut self, queue: &str, cx: &mut ServiceContext) {
         if self.known.get(queue).is_some_and(|(_, role)| role.resting) {
-            self.set_role(queue, |role| role.resting = false, context);
+            self.set_role(queue, |role| role.resting = false, cx);
         }
     }
 
@@ -48,11 +46,11 @@ impl Places {
         &mut self,
         name: &str,
         change: impl FnOnce(&mut QueueRole),
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) {
         let old = self.known.get(name).copied();
         if old.is_none() && self.count >= MOST_PLACES {
-            return context.abort(Abort::Broken(format!(
+            return cx.abort(Abort::Broken(format!(
                 "the code made queues until there were {MOST_PLACES}, the most that a drill follows"
             )));
         }
@@ -67,7 +65,7 @@ impl Places {
         self.count += usize::from(old.is_none());
         self.known.insert(name.into(), (place, role));
         if old != Some((place, role)) {
-            context.record(Fact::QueueSet { place, name: name.into(), role });
+            cx.record(Fact::QueueSet { place, name: name.into(), role });
         }
     }
 }

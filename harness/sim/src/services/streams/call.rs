@@ -1,14 +1,10 @@
 //! The calls that a stream takes, and what each does.
 
-use dlq_drill_core::facts::{EventId, Fact, Refusal, Who};
-use dlq_drill_core::faults::Refused;
-use dlq_drill_core::pipeline::{Call, PlaceId, Target};
 use smallvec::smallvec;
 
 use super::{Pointer, Record, ShardId, Streams};
-use crate::services::service::{
-    Applied, Description, Given, Outcome, Ruling, Service, ServiceContext,
-};
+use crate::services::prelude::*;
+use crate::services::service::Given;
 
 #[derive(Debug)]
 pub(crate) enum StreamRequest {
@@ -56,15 +52,15 @@ impl Service for Streams {
         &mut self,
         (request, _): &Self::Call,
         _: Option<usize>,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> bool {
         match request {
             StreamRequest::Put { .. } => true,
             StreamRequest::Fetch { shard, position, .. } => {
-                !self.fetch(*shard, *position, 1, context.now).is_empty()
+                !self.fetch(*shard, *position, 1, cx.now).is_empty()
             }
             StreamRequest::Read { shard, .. } => self.shard(*shard).unread().len() > 0,
-            StreamRequest::ReadAgain(pointer) => !self.remaining(pointer, context.now).is_empty(),
+            StreamRequest::ReadAgain(pointer) => !self.remaining(pointer, cx.now).is_empty(),
         }
     }
 
@@ -72,9 +68,9 @@ impl Service for Streams {
         &mut self,
         (request, by): Self::Call,
         Refused { why, .. }: Refused,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> StreamResult {
-        context.record(match request {
+        cx.record(match request {
             StreamRequest::Put { stream, event } => Fact::Refused {
                 events: smallvec![event],
                 by,
@@ -96,11 +92,11 @@ impl Service for Streams {
         &mut self,
         (request, by): Self::Call,
         _: &[Ruling],
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> Applied<Self> {
         let records = match request {
             StreamRequest::Put { stream, event } => {
-                self.put(stream, event, by, context);
+                self.put(stream, event, by, cx);
                 return Applied::Done(Outcome {
                     taken: smallvec![event],
                     ..Outcome::of(Ok(Vec::new()))
@@ -108,23 +104,21 @@ impl Service for Streams {
             }
             StreamRequest::Read { shard, count } => self.unread(shard, count),
             StreamRequest::Fetch { shard, position, count } => {
-                let records = self.fetch(shard, position, count, context.now);
+                let records = self.fetch(shard, position, count, cx.now);
                 if self.is_worker(shard.stream, by) {
                     self.follow_worker(
                         shard,
-                        position.max(self.position(shard, None, context.now)),
+                        position.max(self.position(shard, None, cx.now)),
                         &records,
                         by,
-                        context,
+                        cx,
                     );
                 }
                 let events = records.iter().flat_map(|record| self.events(record)).collect();
                 let given = (!records.is_empty()).then(|| Given { events, ..Given::default() });
                 return Applied::Done(Outcome { given, ..Outcome::of(Ok(records)) });
             }
-            StreamRequest::ReadAgain(pointer) => {
-                self.follow(&pointer, context.now, context.effects)
-            }
+            StreamRequest::ReadAgain(pointer) => self.follow(&pointer, cx.now, cx.effects),
         };
         // Reading hides nothing from anyone, so no event changes hands.
         let given = (!records.is_empty()).then(Given::default);

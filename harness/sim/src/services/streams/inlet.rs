@@ -1,13 +1,9 @@
 //! Kinesis, as far as code's writing to it goes.
 
-use dlq_drill_core::facts::{Events, Refusal};
-use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::scenario::spec::places::stream::MAX_BATCH;
-use dlq_drill_core::units::Size;
 
-use crate::services::ServiceContext;
-use crate::services::intake::{Inlet, Taking};
-use crate::services::message::{Content, Data, Message, Rejection};
+use crate::services::message::{Content, Data};
+use crate::services::prelude::*;
 
 pub(super) struct Kinesis;
 
@@ -34,13 +30,13 @@ impl Inlet for Kinesis {
         message.ensure_key()
     }
 
-    fn take(&self, taking: Taking<'_>, context: &mut ServiceContext) -> Result<Events, Rejection> {
+    fn take(&self, taking: Taking<'_>, cx: &mut ServiceContext) -> Result<Events, Rejection> {
         let Taking { by, place, message, carried, receipt } = taking;
         let events = carried.events.clone();
         let partition_key = message.key.unwrap_or_default();
         let content = Content { carried, partition_key, data: Data::Bytes(message.body) };
         let throttled = || Rejection::because(Refusal::Throttled, "Rate exceeded for shard.");
-        (receipt.shard, receipt.id) = context.append(place, content, by).ok_or_else(throttled)?;
+        (receipt.shard, receipt.id) = cx.append(place, content, by).ok_or_else(throttled)?;
         Ok(events)
     }
 }

@@ -14,11 +14,9 @@ pub(crate) mod wire;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use dlq_drill_core::facts::{EventId, Events, Fact, Pointed, Removal, Who, Write};
-use dlq_drill_core::pipeline::{ActorId, Node, Pipeline, PlaceId, Target};
-use dlq_drill_core::scenario::kinds::KINESIS;
-use dlq_drill_core::scenario::spec::{self, Relay, Spec};
-use dlq_drill_core::time::Millis;
+use dlq_drill_core::facts::{Pointed, Removal};
+use dlq_drill_core::pipeline::{ActorId, Node};
+use dlq_drill_core::scenario::spec::{self, Relay};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 use smallvec::smallvec;
@@ -26,10 +24,9 @@ use smallvec::smallvec;
 pub(crate) use call::StreamRequest;
 pub(crate) use shards::{Record, ShardId};
 
-use super::adapter::Adapter;
-use super::event_tracking::Arrived;
 use super::message::{Content, Data};
-use super::service::{Effect, Readiness, ServiceContext, StreamAccess, Timed};
+use super::prelude::*;
+use super::service::{Effect, Readiness, StreamAccess};
 use shards::{Shard, Stream};
 
 pub(super) static ADAPTER: Adapter =
@@ -141,10 +138,10 @@ impl Streams {
         last: Record,
         how: Removal,
         by: ActorId,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) {
         for record in self.stream_mut(shard.stream).shards[shard.index].pass(last.position) {
-            context.record(Fact::Removed { copy: record.copy(shard.stream), how, by: Some(by) });
+            cx.record(Fact::Removed { copy: record.copy(shard.stream), how, by: Some(by) });
         }
     }
 
@@ -187,7 +184,7 @@ impl Streams {
         records
     }
 
-    fn put(&mut self, place: PlaceId, event: EventId, by: Who, context: &mut ServiceContext) {
+    fn put(&mut self, place: PlaceId, event: EventId, by: Who, cx: &mut ServiceContext) {
         if self.is_written.len() <= event as usize {
             self.is_written.resize(event as usize + 1, false);
         }
@@ -195,15 +192,15 @@ impl Streams {
         self.repeats += u32::from(is_repeat);
         let repeat = if is_repeat { self.repeats } else { 0 };
 
-        let index = context.workload.key(event) as usize % self.shard_count(place);
+        let index = cx.workload.key(event) as usize % self.shard_count(place);
         let shard = ShardId { stream: place, index };
         let routes = &self.pipeline.routes;
         // No filter stands in its way, and the record is a copy even if nothing reads it.
         if routes.has_one_sink && !routes.is_sink(Target::Stream(place)) {
-            let record = self.stream_mut(place).shards[index].append(event, repeat, context.now);
-            self.announce(shard, &record, None, context);
+            let record = self.stream_mut(place).shards[index].append(event, repeat, cx.now);
+            self.announce(shard, &record, None, cx);
         } else {
-            self.write(shard, event, repeat, by, context);
+            self.write(shard, event, repeat, by, cx);
         }
     }
 
@@ -214,14 +211,14 @@ impl Streams {
         event: EventId,
         repeat: u32,
         by: Who,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> Record {
-        let (place, workload) = (shard.stream, context.workload);
+        let (place, workload) = (shard.stream, cx.workload);
         let record = Record {
             position: self.shard(shard).first_from(Millis::MAX),
             event,
             repeat,
-            arrived_at: context.now,
+            arrived_at: cx.now,
         };
         let events = self.events(&record);
         let reader = self.reader(place);
@@ -233,37 +230,31 @@ impl Streams {
                 .pipeline
                 .routes
                 .between(Node::Place(place), Node::Actor(self.pipeline.actor_id(&relay.name)));
-            context.sift(route, &events, accepts(&seen), |event| {
+            cx.sift(route, &events, accepts(&seen), |event| {
                 accepts(&records::as_made(&seen, event, workload))
             });
             if !accepts(&seen) {
                 self.contents.remove(&repeat);
                 // The stream has taken it all the same, and its sender is done with it.
                 if self.settings(place).table.is_none() && !events.is_empty() {
-                    context.record(Fact::Relayed { events, by, to: place });
+                    cx.record(Fact::Relayed { events, by, to: place });
                 }
                 return record;
             }
         }
         let is_read = reader.is_some();
         let own = &mut self.stream_mut(place).shards[shard.index];
-        own.append(event, repeat, context.now);
+        own.append(event, repeat, cx.now);
         if is_read {
-            self.announce(shard, &record, Some(by), context);
+            self.announce(shard, &record, Some(by), cx);
         } else {
             own.pass(record.position).for_each(drop);
             let payload = self.body(shard, &record, workload);
             if self.event_name(&record) != "REMOVE" {
-                context.deliver(
+                cx.deliver(
                     by,
                     Target::Stream(place),
-                    Arrived {
-                        labels: "",
-                        events: &events,
-                        payload: payload.as_bytes(),
-                        key: "",
-                        how: Write::Adds,
-                    },
+                    Arrived::new(&events, payload.as_bytes(), "", Write::Adds),
                 );
             }
         }
@@ -271,17 +262,11 @@ impl Streams {
     }
 
     /// Tells the ledger and the reader of a new record.
-    fn announce(
-        &self,
-        shard: ShardId,
-        record: &Record,
-        by: Option<Who>,
-        context: &mut ServiceContext,
-    ) {
-        self.record_copy(shard.stream, record, by, context);
-        context.advance_at(Some(context.now + self.stream(shard.stream).retention));
-        context.wake(&self.shard(shard).grown);
-        context.wake(&self.stream(shard.stream).grown);
+    fn announce(&self, shard: ShardId, record: &Record, by: Option<Who>, cx: &mut ServiceContext) {
+        self.record_copy(shard.stream, record, by, cx);
+        cx.advance_at(Some(cx.now + self.stream(shard.stream).retention));
+        cx.wake(&self.shard(shard).grown);
+        cx.wake(&self.stream(shard.stream).grown);
     }
 
     fn record_copy(
@@ -289,10 +274,10 @@ impl Streams {
         stream: PlaceId,
         record: &Record,
         by: Option<Who>,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) {
         let pointer = self.contents.get(&record.repeat).and_then(|content| content.carried.pointer);
-        context.record(Fact::Stored {
+        cx.record(Fact::Stored {
             copy: record.copy(stream),
             events: self.events(record),
             pointer,
@@ -320,14 +305,14 @@ impl Timed for Streams {
         self.streams.iter().filter_map(Stream::next_expiry).min()
     }
 
-    fn advance(&mut self, context: &mut ServiceContext) {
+    fn advance(&mut self, cx: &mut ServiceContext) {
         for stream in &mut self.streams {
             let events = |record: &Record| {
                 self.contents
                     .get(&record.repeat)
                     .map_or(smallvec![record.event], |content| content.carried.events.clone())
             };
-            stream.expire(context.now, events, |fact| context.record(fact));
+            stream.expire(cx.now, events, |fact| cx.record(fact));
         }
     }
 }
@@ -338,20 +323,20 @@ impl StreamAccess for Streams {
         stream: PlaceId,
         content: Content,
         by: Who,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> Option<(usize, String)> {
         let index = xxhash_rust::xxh3::xxh3_64(content.partition_key.as_bytes()) as usize
             % self.shard_count(stream);
         if let Data::Bytes(bytes) = &content.data {
-            self.stream_mut(stream).admits(index, bytes.len(), context.now).then_some(())?;
+            self.stream_mut(stream).admits(index, bytes.len(), cx.now).then_some(())?;
             if content.carried.events.is_empty() && self.reader(stream).is_some() {
-                context.note_side_call(by, Target::Stream(stream), &[]);
+                cx.note_side_call(by, Target::Stream(stream), &[]);
             }
         }
         self.repeats += 1;
         let event = content.carried.events.first().copied().unwrap_or(0);
         self.contents.insert(self.repeats, content);
-        let record = self.write(ShardId { stream, index }, event, self.repeats, by, context);
+        let record = self.write(ShardId { stream, index }, event, self.repeats, by, cx);
         Some((index % self.settings(stream).shards as usize, record.sequence_number()))
     }
 

@@ -22,18 +22,18 @@ impl Streams {
         shard: ShardId,
         position: usize,
         reader: ActorId,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) {
         if let Some(last) = position.checked_sub(1).and_then(|last| self.shard(shard).record(last))
         {
-            self.checkpoint(shard, last, Removal::Skipped, reader, context);
+            self.checkpoint(shard, last, Removal::Skipped, reader, cx);
         }
         let stream = shard.stream;
         for record in self.stream_mut(stream).shards[shard.index].rewind(position) {
-            self.record_copy(stream, &record, None, context);
-            context.record(Fact::Rewound { events: self.events(&record), stream });
+            self.record_copy(stream, &record, None, cx);
+            cx.record(Fact::Rewound { events: self.events(&record), stream });
         }
-        context.advance_at(self.stream(stream).next_expiry());
+        cx.advance_at(self.stream(stream).next_expiry());
     }
 
     /// The stream's worker has asked for `records`, from `position` on. By asking for later ones than
@@ -44,7 +44,7 @@ impl Streams {
         position: usize,
         records: &[Record],
         worker: Who,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) {
         let finished = self
             .shard(shard)
@@ -53,16 +53,16 @@ impl Streams {
             .map_or(0, |(_, end)| end.min(position));
         if let Some(last) = finished.checked_sub(1).and_then(|last| self.shard(shard).record(last))
         {
-            self.checkpoint(shard, last, Removal::Deleted, worker.actor, context);
+            self.checkpoint(shard, last, Removal::Deleted, worker.actor, cx);
         }
-        self.seek(shard, position, worker.actor, context);
+        self.seek(shard, position, worker.actor, cx);
         self.stream_mut(shard.stream).shards[shard.index].given =
             Some((worker, position + records.len()));
         for record in records {
-            context.record(Fact::Received {
+            cx.record(Fact::Received {
                 copy: record.copy(shard.stream),
                 by: worker,
-                hidden_until: context.now,
+                hidden_until: cx.now,
             });
         }
     }

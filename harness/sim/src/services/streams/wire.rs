@@ -1,15 +1,13 @@
 //! Kinesis and DynamoDB Streams: the calls that write records, find shards and read them.
 
-use dlq_drill_core::facts::Refusal;
-use dlq_drill_core::pipeline::{PlaceId, Target};
-use dlq_drill_core::scenario::kinds::{KINESIS, TABLE_STREAM};
-use dlq_drill_core::time::{EPOCH, HOUR, Millis};
+use dlq_drill_core::time::{EPOCH, HOUR};
 use serde_json::{Value, json};
 
 use crate::kernel::Kernel;
+use crate::services::aws::Stop;
 use crate::services::aws::errors::{json_error, json_refusal, json_reply};
 use crate::services::aws::records::{Layout, put};
-use crate::services::aws::{Api, AwsRequest, Served, Stop};
+use crate::services::prelude::*;
 use crate::services::streams::{Record, ShardId, StreamRequest, Streams};
 
 const LAYOUT: Layout = Layout {

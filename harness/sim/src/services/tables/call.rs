@@ -1,11 +1,9 @@
 //! One call to DynamoDB as a list of the items that it writes.
 
-use dlq_drill_core::facts::{Events, Refusal, Who};
-use dlq_drill_core::pipeline::PlaceId;
 use dlq_drill_core::scenario::spec::Table;
 use serde_json::{Value, json};
 
-use crate::services::message::Rejection;
+use crate::services::prelude::*;
 
 /// A request as the API has it, in which every table is one of the scenario's, by its plain name.
 pub(crate) struct TableRequest {

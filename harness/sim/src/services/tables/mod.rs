@@ -12,23 +12,16 @@ pub(super) mod wire;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use dlq_drill_core::facts::{Events, Fact, Refusal, Who, Write};
-use dlq_drill_core::faults::Refused;
-use dlq_drill_core::pipeline::{ActorId, Call, Pipeline, PlaceId, Target};
-use dlq_drill_core::scenario::kinds::TABLE;
-use dlq_drill_core::scenario::spec::Spec;
-use dlq_drill_core::time::{DAY, EPOCH, MINUTE, Millis};
+use dlq_drill_core::pipeline::ActorId;
+use dlq_drill_core::time::{DAY, EPOCH, MINUTE};
 use dlq_drill_core::workload::typed;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use call::{TableError, TableRequest, visit_tables};
 
-use super::adapter::Adapter;
-use super::event_tracking::Arrived;
-use super::hosting::Hosting;
-use super::message::{Carried, Content, Data, ItemChange, Rejection};
-use super::service::{Applied, Description, Outcome, Ruling, Service, ServiceContext, Timed};
+use super::message::{Carried, Content, Data, ItemChange};
+use super::prelude::*;
 use crate::control::Abort;
 use call::{Change, ItemWrite, TableCall};
 use engine::Engine;
@@ -128,19 +121,17 @@ impl Tables {
         call: &TableCall,
         write: &ItemWrite,
         old: Option<Value>,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> Events {
         let (by, to) = (call.by, Target::Place(write.table));
         let new = self.item(write.table, &write.keys);
         let mut held = |item: &Option<Value>| {
-            item.as_ref()
-                .map(|item| context.mentioned(item.to_string().as_bytes()))
-                .unwrap_or_default()
+            item.as_ref().map(|item| cx.mentioned(item.to_string().as_bytes())).unwrap_or_default()
         };
         let (before, after) = (held(&old), held(&new));
         let key = write.keys.to_string();
         let gone: Events = before.into_iter().filter(|event| !after.contains(event)).collect();
-        context.withdraw(by, to, &gone, &key, new.is_some());
+        cx.withdraw(by, to, &gone, &key, new.is_some());
         let mut written: Events =
             write.events.iter().copied().filter(|event| after.contains(event)).collect();
         let has_stream = self
@@ -150,11 +141,10 @@ impl Tables {
             .any(|stream| stream.table.as_deref() == Some(self.name(write.table)));
         match &new {
             Some(_) if has_stream => {
-                context
-                    .common
+                cx.common
                     .reshaped
                     .extend(written.iter().filter(|_| self.pipeline.own_code.contains(&by.actor)));
-                context.relay(by, write.table, &written);
+                cx.relay(by, write.table, &written);
             }
             Some(item) => {
                 let how = if write.change == Change::Accumulate && old != new {
@@ -162,32 +152,26 @@ impl Tables {
                 } else {
                     Write::Replaces
                 };
-                if how == Write::Adds && written.is_empty() && context.is_sink(to) {
-                    context.record(Fact::Totalled { by, to });
+                if how == Write::Adds && written.is_empty() && cx.is_sink(to) {
+                    cx.record(Fact::Totalled { by, to });
                 }
-                written = context.deliver(
+                written = cx.deliver(
                     by,
                     to,
-                    Arrived {
-                        labels: "",
-                        events: &written,
-                        payload: typed::plain(item).as_bytes(),
-                        key: &key,
-                        how,
-                    },
+                    Arrived::new(&written, typed::plain(item).as_bytes(), &key, how),
                 );
             }
-            None if gone.is_empty() && context.is_sink(to) => context.note_side_call(by, to, &[]),
+            None if gone.is_empty() && cx.is_sink(to) => cx.note_side_call(by, to, &[]),
             None => {}
         }
-        self.note_expiry(write, new.as_ref(), call.request.caller_time, context);
+        self.note_expiry(write, new.as_ref(), call.request.caller_time, cx);
         if old != new {
             self.stream(
                 by,
                 write.table,
                 &written,
                 ItemChange { keys: write.keys.clone(), old, new, has_expired: false },
-                context,
+                cx,
             );
         }
         written
@@ -199,7 +183,7 @@ impl Tables {
         table: PlaceId,
         events: &Events,
         change: ItemChange,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) {
         let name = self.name(table);
         let partition_key: Arc<str> =
@@ -213,7 +197,7 @@ impl Tables {
                 partition_key: partition_key.clone(),
                 data: Data::Change(Box::new(change.clone())),
             };
-            context.append(self.pipeline.place_id(stream), content, by);
+            cx.append(self.pipeline.place_id(stream), content, by);
         }
     }
 
@@ -223,7 +207,7 @@ impl Tables {
         write: &ItemWrite,
         item: Option<&Value>,
         caller_time: Option<u64>,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) {
         let attribute = self.spec.tables[self.name(write.table)].ttl.as_ref();
         let Some(value) = attribute.zip(item).map(|(attribute, item)| &item[attribute]) else {
@@ -232,62 +216,56 @@ impl Tables {
         let Some(second) = value["N"].as_str().and_then(|number| number.parse::<f64>().ok()) else {
             return;
         };
-        let left = second - caller_time.unwrap_or((EPOCH + context.now) / 1000) as f64;
-        let at = ((left * 1000.0) as Millis).saturating_add(context.now + EXPIRY_LAG);
+        let left = second - caller_time.unwrap_or((EPOCH + cx.now) / 1000) as f64;
+        let at = ((left * 1000.0) as Millis).saturating_add(cx.now + EXPIRY_LAG);
         // One in milliseconds, by mistake, is thousands of years away.
         if at <= self.spec.end_of_time() {
             self.expiries.insert(
-                (at, context.common.next_serial()),
+                (at, cx.common.next_serial()),
                 (write.table, write.keys.clone(), value.clone()),
             );
-            context.advance_at(Some(at));
+            cx.advance_at(Some(at));
         }
     }
 
     /// Records that none of `call` took effect.
-    fn record_failure(
-        &self,
-        call: &TableCall,
-        rejection: &Rejection,
-        context: &mut ServiceContext,
-    ) {
+    fn record_failure(&self, call: &TableCall, rejection: &Rejection, cx: &mut ServiceContext) {
         for table in call
             .tables
             .iter()
             .filter(|table| call.writes.iter().all(|write| write.table != **table))
         {
-            context.refuse(call.by, Target::Place(*table), &[], rejection, false);
+            cx.refuse(call.by, Target::Place(*table), &[], rejection, false);
         }
         for write in &call.writes {
             let to = Target::Place(write.table);
-            let there = (rejection.why == Refusal::ConditionFailed && context.is_sink(to))
+            let there = (rejection.why == Refusal::ConditionFailed && cx.is_sink(to))
                 .then(|| self.item(write.table, &write.keys))
                 .flatten();
             let payload = there.as_ref().map(typed::plain).unwrap_or_default();
-            let held = context.mentioned(payload.as_bytes());
+            let held = cx.mentioned(payload.as_bytes());
             if !write.events.is_empty() && write.events.iter().all(|event| held.contains(event)) {
-                context.deliver(
+                cx.deliver(
                     call.by,
                     to,
-                    Arrived {
-                        labels: "",
-                        events: &write.events,
-                        payload: payload.as_bytes(),
-                        key: &write.keys.to_string(),
-                        how: Write::Absorbed,
-                    },
+                    Arrived::new(
+                        &write.events,
+                        payload.as_bytes(),
+                        &write.keys.to_string(),
+                        Write::Absorbed,
+                    ),
                 );
                 continue;
             }
-            if context.supersede(call.by, to, &write.events, &write.keys.to_string(), &held) {
+            if cx.supersede(call.by, to, &write.events, &write.keys.to_string(), &held) {
                 continue;
             }
-            let is_guilty = |event: &_| context.workload.poison(*event).is_some();
+            let is_guilty = |event: &_| cx.workload.poison(*event).is_some();
             let is_innocent = rejection.why.is_permanent()
                 && call.writes.len() > 1
                 && !write.events.iter().any(is_guilty);
             let events = if write.change == Change::Delete { &[][..] } else { &write.events };
-            context.refuse(
+            cx.refuse(
                 call.by,
                 to,
                 events,
@@ -301,11 +279,11 @@ impl Tables {
         &mut self,
         call: &mut TableCall,
         rulings: &[Ruling],
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> Result<(Value, Events), TableError> {
         let mut puts = call.writes.iter().filter(|write| write.change != Change::Delete);
         if let Some(rejection) =
-            puts.find_map(|write| context.poison_among(Target::Place(write.table), &write.events))
+            puts.find_map(|write| cx.poison_among(Target::Place(write.table), &write.events))
         {
             return Err(rejection.into());
         } else if !rulings.is_empty() && rulings.iter().all(|ruling| *ruling == Ruling::Throttle) {
@@ -316,7 +294,7 @@ impl Tables {
         let is_batch = call.request.operation == "BatchWriteItem";
         let unprocessed = is_batch
             .then(|| call::hold_back(&mut call.request.body, refusals().map(|why| why.is_some())));
-        self.renew_token(&mut call.request.body, context.now);
+        self.renew_token(&mut call.request.body, cx.now);
         let before: Vec<_> =
             call.writes.iter().map(|write| self.item(write.table, &write.keys)).collect();
         let is_all_held_back = !rulings.is_empty() && !rulings.contains(&Ruling::Apply);
@@ -331,9 +309,9 @@ impl Tables {
             match refusal {
                 Some(why) => {
                     let to = Target::Place(write.table);
-                    context.refuse(call.by, to, &write.events, &why.into(), true);
+                    cx.refuse(call.by, to, &write.events, &why.into(), true);
                 }
-                None => taken.extend(self.record(call, write, old, context)),
+                None => taken.extend(self.record(call, write, old, cx)),
             }
         }
         if let Some(unprocessed) = unprocessed {
@@ -352,7 +330,7 @@ impl Service for Tables {
         &mut self,
         mut request: TableRequest,
         by: Who,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> (TableCall, Description) {
         let mut tables = Vec::new();
         visit_tables(&mut request.body, |name| tables.push(self.pipeline.place_id(name)));
@@ -360,7 +338,7 @@ impl Service for Tables {
             table: self.pipeline.place_id(name),
             keys: call::keys(&self.spec.tables[name], fields),
             change,
-            events: context.mentioned(fields.to_string().as_bytes()),
+            events: cx.mentioned(fields.to_string().as_bytes()),
         };
         let writes: Vec<ItemWrite> = call::parts(&request).into_iter().map(write).collect();
         let is_batch = request.operation == "BatchWriteItem" && writes.len() <= 25;
@@ -399,9 +377,9 @@ impl Service for Tables {
         &mut self,
         call: TableCall,
         refused: Refused,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> Self::Reply {
-        self.record_failure(&call, &refused.into(), context);
+        self.record_failure(&call, &refused.into(), cx);
         Err(Rejection::from(refused).into())
     }
 
@@ -409,23 +387,23 @@ impl Service for Tables {
         &mut self,
         mut call: TableCall,
         rulings: &[Ruling],
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
     ) -> Applied<Self> {
         if self.engine.is_none() {
             match self.open() {
                 Ok(engine) => self.engine = Some(engine),
                 Err(why) => {
-                    context.abort(Abort::Broken(why));
+                    cx.abort(Abort::Broken(why));
                     return Applied::Done(Outcome::of(Err(
                         Rejection::from(Refusal::Unavailable).into()
                     )));
                 }
             }
         }
-        Applied::Done(match self.carry_out(&mut call, rulings, context) {
+        Applied::Done(match self.carry_out(&mut call, rulings, cx) {
             Ok((reply, taken)) => Outcome { taken, ..Outcome::of(Ok(reply)) },
             Err(error) => {
-                self.record_failure(&call, &error.rejection, context);
+                self.record_failure(&call, &error.rejection, cx);
                 Outcome::of(Err(error))
             }
         })
@@ -438,10 +416,8 @@ impl Timed for Tables {
     }
 
     /// An item that expires has been delivered all the same: its owner meant it to go.
-    fn advance(&mut self, context: &mut ServiceContext) {
-        while let Some(due) =
-            self.expiries.first_entry().filter(|entry| entry.key().0 <= context.now)
-        {
+    fn advance(&mut self, cx: &mut ServiceContext) {
+        while let Some(due) = self.expiries.first_entry().filter(|entry| entry.key().0 <= cx.now) {
             let (table, keys, value) = due.remove();
             let attribute = self.spec.tables[self.name(table)].ttl.as_deref().unwrap_or_default();
             if let Some((engine, item)) = self
@@ -454,13 +430,7 @@ impl Timed for Tables {
                     .call("DeleteItem", &json!({"TableName": self.name(table), "Key": keys}))
                     .expect("the item has just been read");
                 let change = ItemChange { keys, old: Some(item), new: None, has_expired: true };
-                self.stream(
-                    Who::platform(ActorId::PRODUCER),
-                    table,
-                    &Events::new(),
-                    change,
-                    context,
-                );
+                self.stream(Who::platform(ActorId::PRODUCER), table, &Events::new(), change, cx);
             }
         }
     }

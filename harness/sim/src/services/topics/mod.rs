@@ -7,20 +7,14 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use dlq_drill_core::facts::{EventId, Events, Refusal};
-use dlq_drill_core::scenario::kinds::TOPIC;
+use dlq_drill_core::scenario::spec::FilterOn;
 use dlq_drill_core::scenario::spec::places::topic::MAX_BATCH;
-use dlq_drill_core::scenario::spec::{FilterOn, Spec};
-use dlq_drill_core::time::Millis;
-use dlq_drill_core::units::Size;
 use dlq_drill_sqs::{AttributeValue, DEDUPLICATION_WINDOW, REGION};
 use serde_json::{Value, json};
 
-use super::adapter::Adapter;
-use super::intake::{Inlet, Taking};
-use super::message::{Message, Rejection};
-use crate::services::service::ServiceContext;
 use dlq_drill_core::time::timestamp;
+
+use super::prelude::*;
 
 pub(super) static ADAPTER: Adapter = Adapter { kind: &TOPIC, api: Some(wire::API), client: &Sns };
 
@@ -86,8 +80,8 @@ impl Inlet for Sns {
         }
     }
 
-    fn take(&self, taking: Taking<'_>, context: &mut ServiceContext) -> Result<Events, Rejection> {
-        Ok(taking.deliver_or(publish, context))
+    fn take(&self, taking: Taking<'_>, cx: &mut ServiceContext) -> Result<Events, Rejection> {
+        Ok(taking.deliver_or(publish, cx))
     }
 }
 
@@ -97,15 +91,15 @@ fn unique_id(message: &Message) -> Arc<str> {
     message.unique_id.clone().unwrap_or_else(of_content)
 }
 
-fn publish(taking: &Taking<'_>, context: &mut ServiceContext) {
+fn publish(taking: &Taking<'_>, cx: &mut ServiceContext) {
     let &Taking { by, place: topic, ref message, ref carried, ref receipt } = taking;
     let (spec, pipeline, workload) =
-        (context.common.spec.clone(), context.common.pipeline.clone(), context.workload);
+        (cx.common.spec.clone(), cx.common.pipeline.clone(), cx.workload);
     let name = pipeline.place(topic).name.as_str();
     let settings = &spec.topics[name];
     let unique_id = settings.fifo.then(|| unique_id(message));
     let mut wrapped: Option<Bytes> = None;
-    context.relay(by, topic, &carried.events);
+    cx.relay(by, topic, &carried.events);
     let forwarders = pipeline.forwarders.iter().filter(|forwarder| forwarder.owner == topic);
     for (forwarder, subscription) in forwarders.zip(&settings.subscriptions) {
         if let Some(filter) = &subscription.filter {
@@ -122,7 +116,7 @@ fn publish(taking: &Taking<'_>, context: &mut ServiceContext) {
             let as_made = |event: EventId| {
                 accepts(workload.body(event).as_bytes(), for_filter(workload.attributes(event)))
             };
-            context.sift(forwarder.route, &carried.events, is_accepted, as_made);
+            cx.sift(forwarder.route, &carried.events, is_accepted, as_made);
             if !is_accepted {
                 continue;
             }
@@ -139,14 +133,14 @@ fn publish(taking: &Taking<'_>, context: &mut ServiceContext) {
                 envelope(
                     &spec.arn(name),
                     &receipt.id,
-                    &timestamp(context.now),
+                    &timestamp(cx.now),
                     message,
-                    settings.fifo.then(|| context.common.next_serial()),
+                    settings.fifo.then(|| cx.common.next_serial()),
                 )
             };
             copy.body = wrapped.get_or_insert_with(envelope).clone();
         }
-        context.post(by, forwarder.place, carried.clone(), copy);
+        cx.post(by, forwarder.place, carried.clone(), copy);
     }
 }
 

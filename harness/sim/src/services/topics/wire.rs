@@ -2,16 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use dlq_drill_core::facts::Refusal;
-use dlq_drill_core::pipeline::Target;
-use dlq_drill_core::scenario::kinds::TOPIC;
 use dlq_drill_sqs::AttributeValue;
 use serde_json::{Value, json};
 
 use crate::services::aws::errors::{code, query_error, query_reply};
-use crate::services::aws::{Api, AwsRequest, Served};
-use crate::services::intake::{Intake, Put, Receipt};
-use crate::services::message::{Labels, Message, Rejection};
+use crate::services::intake::Receipt;
+use crate::services::message::Labels;
+use crate::services::prelude::*;
 
 /// The fields of a request whose names start with `prefix`.
 #[derive(Clone)]
@@ -109,7 +106,7 @@ async fn answer(request: &AwsRequest<'_>) -> Served {
                     Refusal::InvalidRequest,
                     "Two or more batch entries in the request have the same Id.",
                 );
-                kernel.in_context(|context| context.refuse(caller.who, to, &[], &rejection, false));
+                kernel.in_context(|cx| cx.refuse(caller.who, to, &[], &rejection, false));
                 return Ok(query_error(400, "BatchEntryIdsNotDistinct", rejection.words()));
             }
             let put = Put {

@@ -73,11 +73,8 @@ impl Settings for Bucket {
             let path = format!("{path}/notify/{index}/to");
             checker.place(&path, to, Sender::Notification);
             if checker.spec.is_fifo(to) {
-                checker.refuse(
-                    &path,
-                    "S3 cannot notify a FIFO queue or topic",
-                    "name a standard one",
-                );
+                let help = "name a standard one";
+                checker.refuse(&path, "S3 cannot notify a FIFO queue or topic", help);
             }
         }
     }

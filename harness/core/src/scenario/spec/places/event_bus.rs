@@ -134,11 +134,8 @@ fn check_target(checker: &mut Checker, path: &str, target: &RuleTarget) {
     checker.undelivered(&at("dead_letter"), target.dead_letter.as_ref(), false);
     checker.not_a_table_s_stream(&at("to"), &target.to);
     if spec.topics.get(&target.to).is_some_and(|topic| topic.fifo) {
-        checker.refuse(
-            &at("to"),
-            "a rule cannot send to a FIFO topic",
-            "name a standard topic, or a queue",
-        );
+        let help = "name a standard topic, or a queue";
+        checker.refuse(&at("to"), "a rule cannot send to a FIFO topic", help);
     }
     if let Some(next) = spec.event_buses.get(&target.to) {
         checker.useless(&at("input_path"), "an event goes to another bus whole");
@@ -148,11 +145,9 @@ fn check_target(checker: &mut Checker, path: &str, target: &RuleTarget) {
             .flat_map(|rule| &rule.targets)
             .any(|third| spec.event_buses.contains_key(&third.to))
         {
-            checker.refuse(
-                &at("to"),
-                "EventBridge passes an event from bus to bus only once",
-                "give this bus a rule for each of the others",
-            );
+            let message = "EventBridge passes an event from bus to bus only once";
+            let help = "give this bus a rule for each of the others";
+            checker.refuse(&at("to"), message, help);
         }
     }
     checker.within(&at("max_retries"), target.max_retries, 0..=MAX_RETRIES, "EventBridge");

@@ -154,11 +154,8 @@ impl Settings for Queue {
         let path = at("dead_letter/queue");
         if !checker.queue(&path, Some(&policy.queue)) {
         } else if policy.queue == *name {
-            checker.refuse(
-                &path,
-                "a queue cannot be its own dead-letter queue",
-                "name another queue",
-            );
+            let help = "name another queue";
+            checker.refuse(&path, "a queue cannot be its own dead-letter queue", help);
         } else if spec.queues[&policy.queue].fifo != self.fifo {
             let help = format!("set `fifo: {}` on `{}`", self.fifo, policy.queue);
             checker.refuse(

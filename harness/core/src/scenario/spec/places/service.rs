@@ -24,11 +24,8 @@ impl Settings for String {
         let host = uri.and_then(|uri| uri.host()?.parse::<Host>().ok());
         if !host.is_some_and(|host| host.is_loopback()) {
             let message = format!("{} is not an emulator on this machine", quote(self));
-            checker.refuse(
-                path,
-                message,
-                "write it like http://127.0.0.1:4566; a drill sends nothing past loopback",
-            );
+            let help = "write it like http://127.0.0.1:4566; a drill sends nothing past loopback";
+            checker.refuse(path, message, help);
         }
     }
 }

@@ -130,22 +130,18 @@ impl Settings for Table {
         for (path, name) in
             indexes.chain([(path.into(), &**name)]).filter(|(_, name)| name.len() < 3)
         {
-            checker.refuse(
-                &path,
-                format!("{} is too short a name for DynamoDB", quote(name)),
-                "use three characters or more",
-            );
+            let message = format!("{} is too short a name for DynamoDB", quote(name));
+            let help = "use three characters or more";
+            checker.refuse(&path, message, help);
         }
         let attributes: Vec<_> =
             self.indexes.values().chain([&self.key]).flat_map(|key| &key.0).collect();
         if let Some(twice) = attributes.iter().find(|one| {
             attributes.iter().any(|other| other.name == one.name && other.kind != one.kind)
         }) {
-            checker.refuse(
-                &format!("{path}/indexes"),
-                format!("{} has two types", quote(&twice.name)),
-                "give it the same one in each key",
-            );
+            let message = format!("{} has two types", quote(&twice.name));
+            let help = "give it the same one in each key";
+            checker.refuse(&format!("{path}/indexes"), message, help);
         }
     }
 }

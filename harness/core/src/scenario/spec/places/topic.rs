@@ -159,12 +159,8 @@ impl Settings for Topic {
         checker.within(&format!("{path}/max_size"), self.max_size, sizes, "SNS");
         checker.fifo(path, name, self.fifo, "topic");
         for (index, subscription) in self.subscriptions.iter().enumerate() {
-            check_subscription(
-                checker,
-                &format!("{path}/subscriptions/{index}"),
-                name,
-                subscription,
-            );
+            let path = format!("{path}/subscriptions/{index}");
+            check_subscription(checker, &path, name, subscription);
         }
     }
 }
@@ -180,11 +176,8 @@ fn check_subscription(
     let to = &subscription.to;
     let sender = if spec.is_fifo(topic) { Sender::FifoSubscription } else { Sender::Subscription };
     if checker.place(&at("to"), to, sender) && spec.is_fifo(to) && !spec.is_fifo(topic) {
-        checker.refuse(
-            &at("to"),
-            "a FIFO queue can subscribe only to a FIFO topic",
-            format!("set `fifo: true` on `{topic}`"),
-        );
+        let help = format!("set `fifo: true` on `{topic}`");
+        checker.refuse(&at("to"), "a FIFO queue can subscribe only to a FIFO topic", help);
     }
     // SNS goes by the type of the subscribed queue.
     checker.undelivered(&at("dead_letter"), subscription.dead_letter.as_ref(), spec.is_fifo(to));
@@ -194,11 +187,8 @@ fn check_subscription(
     match &subscription.filter {
         None => checker.useless(&at("filter_on"), "there is no `filter`"),
         Some(filter) if filter.is_nested() && subscription.filter_on == FilterOn::Attributes => {
-            checker.refuse(
-                &at("filter"),
-                "a filter on attributes cannot be nested",
-                "add `filter_on: body`",
-            );
+            let help = "add `filter_on: body`";
+            checker.refuse(&at("filter"), "a filter on attributes cannot be nested", help);
         }
         Some(_) => {}
     }
@@ -207,26 +197,15 @@ fn check_subscription(
             .useless(&at("delivery"), "SNS lets you set the retries only of an HTTP subscriber");
     }
     let delivery = subscription.delivery;
+    let longest = Span(MAX_HTTP_RETRYING);
     checker.within(&at("delivery/retries"), delivery.retries, 0..=MAX_HTTP_RETRIES, "SNS");
-    checker.within(
-        &at("delivery/min_delay"),
-        delivery.min_delay,
-        Span(SECOND)..=Span(MAX_HTTP_RETRYING),
-        "SNS",
-    );
+    checker.within(&at("delivery/min_delay"), delivery.min_delay, Span(SECOND)..=longest, "SNS");
     if let Some(last) = delivery.max_delay {
-        checker.within(
-            &at("delivery/max_delay"),
-            last,
-            delivery.min_delay..=Span(MAX_HTTP_RETRYING),
-            "SNS",
-        );
+        checker.within(&at("delivery/max_delay"), last, delivery.min_delay..=longest, "SNS");
     }
     if delivery.retries <= MAX_HTTP_RETRIES && delivery.length() > MAX_HTTP_RETRYING {
-        checker.refuse(
-            &at("delivery"),
-            format!("these retries take {}", Span(delivery.length())),
-            "SNS allows an hour in all",
-        );
+        let message = format!("these retries take {}", Span(delivery.length()));
+        let help = "SNS allows an hour in all";
+        checker.refuse(&at("delivery"), message, help);
     }
 }

@@ -33,11 +33,8 @@ pub(super) fn played(checker: &mut Checker, path: &str, endpoint: &Endpoint) {
     if endpoint.methods.is_empty()
         || endpoint.methods.iter().any(|method| http::Method::try_from(method.as_str()).is_err())
     {
-        checker.refuse(
-            &at("methods"),
-            "`methods` is a list of HTTP methods",
-            "write it like [POST, PUT]",
-        );
+        let help = "write it like [POST, PUT]";
+        checker.refuse(&at("methods"), "`methods` is a list of HTTP methods", help);
     }
     if let Some(part) = &endpoint.part_of {
         let wholes = checker
@@ -53,21 +50,15 @@ pub(super) fn played(checker: &mut Checker, path: &str, endpoint: &Endpoint) {
             wholes.map(|(name, _)| &**name),
         );
         if !part.path.starts_with('/') || part.path.contains('?') || part.covers("/") {
-            checker.refuse(
-                &at("part_of/path"),
-                "this is not a path below the root",
-                "write it like /email",
-            );
+            let help = "write it like /email";
+            checker.refuse(&at("part_of/path"), "this is not a path below the root", help);
         }
     }
     if let Some(dedupe) = &endpoint.dedupe {
         checker.positive(&at("dedupe/window"), dedupe.window.0 == 0);
         if http::HeaderName::try_from(&dedupe.header).is_err() {
-            checker.refuse(
-                &at("dedupe/header"),
-                "this cannot be an HTTP header",
-                "write it like Idempotency-Key",
-            );
+            let help = "write it like Idempotency-Key";
+            checker.refuse(&at("dedupe/header"), "this cannot be an HTTP header", help);
         }
     }
 }
@@ -102,11 +93,8 @@ pub(super) fn server(checker: &mut Checker, name: &Name, endpoint: &Endpoint, ad
     }
     if !address.parse().is_ok_and(|host: Host| host.is_loopback() && host.port.is_some()) {
         let message = format!("{} is not a server on this machine", quote(address));
-        checker.refuse(
-            &at("forward"),
-            message,
-            "write it like 127.0.0.1:5432; a drill sends nothing past loopback",
-        );
+        let help = "write it like 127.0.0.1:5432; a drill sends nothing past loopback";
+        checker.refuse(&at("forward"), message, help);
     }
     match &endpoint.list {
         Some(list) if is_sink => checker.arguments(&at("list"), list),
@@ -122,11 +110,9 @@ pub(super) fn server(checker: &mut Checker, name: &Name, endpoint: &Endpoint, ad
     }
     for (actor, _) in spec.destinations().filter(|(_, to)| to.place == *name) {
         if spec.commands().all(|(own, _)| own != &**actor) {
-            checker.refuse(
-                &at("forward"),
-                format!("the built-in code of `{actor}` cannot speak to your server"),
-                format!("give `{actor}` a `run`"),
-            );
+            let message = format!("the built-in code of `{actor}` cannot speak to your server");
+            let help = format!("give `{actor}` a `run`");
+            checker.refuse(&at("forward"), message, help);
         }
     }
 }
@@ -139,11 +125,8 @@ fn replies(checker: &mut Checker, path: &str, replies: &[CannedReply]) {
             checker.refuse(&at("target"), "a reply takes `path` or `target`", help);
         }
         if reply.path.as_ref().is_some_and(|path| !path.starts_with('/') || path.contains('?')) {
-            checker.refuse(
-                &at("path"),
-                "this is not a path",
-                "start it with `/`, and leave out any query",
-            );
+            let help = "start it with `/`, and leave out any query";
+            checker.refuse(&at("path"), "this is not a path", help);
         }
         check_reply(checker, &format!("{path}/{index}"), reply.status, &reply.headers);
     }
