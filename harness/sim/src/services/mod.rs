@@ -23,6 +23,7 @@ pub(crate) mod intake;
 pub(crate) mod listener;
 pub(crate) mod message;
 pub(crate) mod passthrough;
+mod prelude;
 mod recent;
 mod service;
 pub(crate) mod sqs;
@@ -103,20 +104,20 @@ impl Services {
     }
 
     /// Lets each service that has deadlines do what is due.
-    pub fn advance(&mut self, context: &mut ServiceContext) {
-        self.lend::<Queues, _>(context, Timed::advance);
-        self.lend::<Tables, _>(context, Timed::advance);
-        self.lend::<Streams, _>(context, Timed::advance);
+    pub fn advance(&mut self, cx: &mut ServiceContext) {
+        self.lend::<Queues, _>(cx, Timed::advance);
+        self.lend::<Tables, _>(cx, Timed::advance);
+        self.lend::<Streams, _>(cx, Timed::advance);
     }
 
     /// Gives `work` one service, in a context from which it can reach the streams.
     pub fn lend<S: Hosted, T>(
         &mut self,
-        context: &mut ServiceContext,
+        cx: &mut ServiceContext,
         work: impl FnOnce(&mut S, &mut ServiceContext) -> T,
     ) -> T {
         let (service, streams) = S::among(self);
-        let ServiceContext { now, workload, effects, common, .. } = context;
+        let ServiceContext { now, workload, effects, common, .. } = cx;
         work(service, &mut ServiceContext { now: *now, workload, effects, common, streams })
     }
 }
@@ -142,5 +143,20 @@ hosted!(queues: Queues, endpoints: Endpoints, intake: Intake, tables: Tables, bu
 impl Hosted for Streams {
     fn among(services: &mut Services) -> (&mut Self, Option<&mut dyn StreamAccess>) {
         (&mut services.streams, None)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use dlq_drill_core::pipeline::Sender;
+    use dlq_drill_core::scenario::kinds;
+
+    #[test]
+    fn each_kind_that_the_built_in_client_writes_to_has_an_adapter() {
+        for kind in kinds::ALL {
+            let is_written = [Sender::Producer, Sender::Relay].map(|it| kind.senders.contains(&it));
+            let has_adapter = super::ADAPTERS.iter().any(|adapter| adapter.kind == *kind);
+            assert_eq!(has_adapter, is_written == [true; 2], "{}", kind.noun);
+        }
     }
 }
