@@ -5,20 +5,7 @@
 //! A drill is a loop through two crates. Text becomes a [`scenario`], which `dlq-drill-sim` plays.
 //! All that happens comes back as [`facts`], and the [`ledger`] folds those into each event's fate.
 //! Nothing here does I/O while a drill runs or reads a clock, so all of it is tested with plain values.
-//!
-//! Each module imports only those before it in this list:
-//!
-//! 1. [`time`], [`text`], [`secret`] and [`random`]: scenario time, wording, what must not be shown,
-//!    and seeded streams.
-//! 2. [`units`], [`limiter`], `json`, [`yaml`] and [`pattern`]: values as people write them, a tree
-//!    that knows where, and the language of filters.
-//! 3. [`pipeline`]: the places and the actors, numbered, and the routes to each sink.
-//! 4. [`facts`]: what can happen to an event, and the names of measures and causes.
-//! 5. [`faults`]: one file for each thing that can go wrong.
-//! 6. [`scenario`]: the whole file, typed and checked.
-//! 7. [`workload`]: the events, and how to recognise one in a payload.
-//! 8. [`footprint`]: which of the writes among the facts are deliveries, going by a run with no faults.
-//! 9. [`ledger`]: from facts to fates, measures, causes and stories.
+//! `docs/architecture.md` lists the modules, each of which uses only those above it.
 
 #![allow(missing_docs, reason = "items are public for the sibling crates, not for users")]
 

@@ -56,7 +56,7 @@ fn value(node: Node, file: &Arc<File>) -> Result<Value, Broken> {
     };
     // A value that is too large or too deep comes out as unknown.
     match read.why_unknown() {
-        Some(gap) => Err(file.broken(node.span.start, gap.why)),
+        Some(reason) => Err(file.broken(node.span.start, reason.why)),
         None => Ok(read.at(Some(file.at(node.span)))),
     }
 }

@@ -3,15 +3,7 @@
 //! This crate is internal. Depend on `dlq-drill`, whose API is the one that stays compatible.
 //!
 //! Nothing in a template is executed, no file outside the repository is read, and no drill is run
-//! here. Each module imports only those before it in this list:
-//!
-//! 1. `files`, `hole`, `value`, `secret`, `budget`, `document` and `dotenv`: text, and values that know
-//!    where they were written, what of them is unknown, and whether they are secret.
-//! 2. `stack`: resources in CloudFormation's terms.
-//! 3. `cloudformation`, `serverless` and `terraform`: the readers, and `discover`, which chooses among them.
-//! 4. [`graph`]: how events pass between those resources.
-//! 5. [`path`] and [`scenario`]: the parts of the graph that `scan` drills, and any part as a scenario.
-//! 6. [`patch`]: a change to a path, as edits of the user's files.
+//! here. `docs/architecture.md` lists the modules, each of which uses only those above it.
 
 #![allow(missing_docs, reason = "items are public for the sibling crates, not for users")]
 
@@ -22,7 +14,6 @@ mod document;
 mod dotenv;
 mod files;
 pub mod graph;
-mod hole;
 pub mod patch;
 pub mod path;
 pub mod scenario;
@@ -31,6 +22,7 @@ mod serverless;
 mod sinks;
 mod stack;
 mod terraform;
+mod unknown;
 mod value;
 
 use std::collections::{BTreeMap, BTreeSet};

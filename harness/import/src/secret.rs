@@ -16,7 +16,7 @@ use dlq_drill_core::secret::{Secrets, is_plain};
 use regex::Regex;
 
 use crate::files::{File, Origin};
-use crate::hole::{self, Gap};
+use crate::unknown::{self, Unknown};
 use crate::value::{Data, Secrecy, Value};
 
 /// What is shown in place of a secret.
@@ -61,7 +61,7 @@ impl SecretLog {
         }
         // Our own messages are full of "true" and "false".
         if let Some(text) = leaf.spelt().filter(|_| marked.is_secret() && leaf.flag().is_none()) {
-            let known = hole::pieces(&text).map(|(known, _)| known.to_string());
+            let known = unknown::pieces(&text).map(|(known, _)| known.to_string());
             self.texts.borrow_mut().extend(known.filter(|known| !known.is_empty()));
         }
         marked
@@ -131,10 +131,10 @@ impl Hider {
         *text = LOGIN.replace_all(&self.secrets.hide(text), format!("://{HIDDEN}@")).into_owned();
     }
 
-    pub(crate) fn hide_gap(&self, gap: &mut Gap) {
-        self.hide(&mut gap.why);
+    pub(crate) fn hide_reason(&self, reason: &mut Unknown) {
+        self.hide(&mut reason.why);
         // A name like `ssm:/PATH` may have a secret in its path. Other names are written out in a file.
-        gap.var.iter_mut().filter(|var| var.contains(':')).for_each(|var| self.hide(var));
+        reason.var.iter_mut().filter(|var| var.contains(':')).for_each(|var| self.hide(var));
     }
 
     /// Whether a secret is written on this line of `file`, which counts from 1.

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use crate::files::{Broken, Origin, ReadError, Repository};
-use crate::hole::{Gap, Key};
 use crate::secret::SecretLog;
+use crate::unknown::{Key, Unknown};
 use crate::value::Value;
 
 /// A key of `Metadata` and its value, or with a colon a comment in a Terraform block.
@@ -33,7 +33,7 @@ pub struct Resource {
     pub properties: Value,
     pub at: Origin,
     /// Why it may not exist, or may not be as it is written.
-    pub doubt: Option<Gap>,
+    pub doubt: Option<Unknown>,
     /// What its author calls it, if that is not its id: its path in a CDK app, or a function's name in `serverless.yml`.
     pub construct: Option<String>,
     /// The folder of a function's code.

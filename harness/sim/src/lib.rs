@@ -2,18 +2,8 @@
 //!
 //! This crate is internal. Depend on `dlq-drill`, whose API is the one that stays compatible.
 //!
-//! A [`Run`] plays one scenario and gives back what the ledger made of it. Each module imports only
-//! those before it in this list:
-//!
-//! 1. `clock` and `control`: time, and what keeps a run going or cuts it short.
-//! 2. `provision` and `remote`: making the scenario's queues, and emulators outside this process.
-//! 3. `services`: SQS, the endpoints and the other places. Each has a state machine that knows of no
-//!    fault. Its wire protocol and its built-in client lie beside that, and only they call the kernel.
-//! 4. `kernel`: the one path that every call takes, where faults are applied and facts recorded.
-//! 5. `code`: the code under test, whether built in, in Rust or a process.
-//! 6. `platform`: Lambda and Kubernetes, which start, feed and kill that code; the producer; and
-//!    the deliveries of topics, rules and buckets.
-//! 7. `run`: a run from its start to its end.
+//! A [`Run`] plays one scenario and gives back what the ledger made of it.
+//! `docs/architecture.md` lists the modules, each of which uses only those above it.
 
 #![allow(missing_docs, reason = "items are public for the sibling crates, not for users")]
 

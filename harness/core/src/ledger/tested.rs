@@ -65,7 +65,7 @@ impl Account {
             || match kind {
                 PoisonKind::Rejected => false,
                 PoisonKind::Oversized => is_withheld,
-                // To be delivered, it must have been mended.
+                // To be delivered, it must have been fixed.
                 PoisonKind::Malformed => is_withheld || is_delivered,
                 PoisonKind::Crash => is_taken,
             }

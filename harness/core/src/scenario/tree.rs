@@ -37,7 +37,7 @@ pub struct Identity {
 
 /// A setting that the files do not settle. It has the first of its `ends` for a value.
 #[derive(Clone, Debug)]
-pub struct Unknown {
+pub struct OpenValue {
     /// The kindest value that AWS allows, and the harshest.
     pub ends: [String; 2],
     /// None if it is only left to a default that AWS does not publish.
@@ -52,7 +52,7 @@ pub struct Annotation {
     pub comment: String,
     pub written_at: Option<Location>,
     pub identity: Option<Identity>,
-    pub unknown: Option<Unknown>,
+    pub unknown: Option<OpenValue>,
 }
 
 impl From<&str> for Annotation {
@@ -159,7 +159,7 @@ impl Tree {
     }
 
     /// Each unknown setting, with its path.
-    pub fn unknowns(&self) -> impl Iterator<Item = (&str, &Unknown)> {
+    pub fn unknowns(&self) -> impl Iterator<Item = (&str, &OpenValue)> {
         self.annotations.iter().filter_map(|(path, it)| Some((&**path, it.unknown.as_ref()?)))
     }
 

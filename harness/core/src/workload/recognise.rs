@@ -154,7 +154,7 @@ impl Workload {
     /// The event as it was made, to compare an arrival with.
     pub(super) fn produced(&self, event: EventId) -> Json {
         let json = self.json(event);
-        // Code may have mended a malformed event, which lacks only its last brace.
+        // Code may have fixed a malformed event, which lacks only its last brace.
         Json::parse(&json)
             .or_else(|| Json::parse(&format!("{json}}}")))
             .expect("bodies are validated")

@@ -32,7 +32,7 @@ use crate::RunError;
 use crate::batch::catalogue::FindError;
 use crate::report::WriteError;
 
-/// Do you lose events when the bus is down, throttles, or rejects a payload for ever?
+/// Do you lose events when what you publish to is down, throttles, or rejects a payload for ever?
 #[derive(Parser)]
 #[command(name = "dlq-drill", version, after_help = AFTER_HELP)]
 struct Cli {

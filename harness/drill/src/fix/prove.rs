@@ -18,7 +18,7 @@ impl Drill {
     /// Tries the fixes of `outcome`, which this drill gave, as far as that is cheap.
     ///
     /// A finding then has a fix that was [proven](Finding::proven), or advice in place of those that
-    /// failed. The finding whose fix mends the most comes first. This takes at most as long as the
+    /// failed. The finding whose fix saves the most comes first. This takes at most as long as the
     /// run did, or a second, and what there is no time for stays untried.
     pub fn prove(&self, mut outcome: Outcome) -> Result<Outcome, RunError> {
         let spec = &self.scenario().spec;
@@ -73,7 +73,7 @@ impl Prover<'_> {
             }
             match self.rerun_with(&remedy.changes, &finding) {
                 Ok(None) => {}
-                // A loss that has only become hard to see is not mended. Nor does it help that the
+                // A loss that has only become hard to see is not fixed. Nor does it help that the
                 // first run had the same sign, since one sign can stand for any number of events.
                 Ok(Some(Rerun { hidden_harm: Some(sign), .. })) => {
                     in_doubt.get_or_insert_with(|| doubted(&remedy, &sign));
@@ -113,7 +113,7 @@ impl Prover<'_> {
         Ok((finding, others))
     }
 
-    /// The rerun with `changes`, if they mend `finding` and make no measure worse.
+    /// The rerun with `changes`, if they fix `finding` and make no measure worse.
     fn rerun_with(&mut self, changes: &[Change], finding: &Finding) -> Result<Option<Rerun>, Halt> {
         let known = self.tried.iter().position(|(known, _)| known == changes);
         if known.is_none() {
@@ -124,7 +124,7 @@ impl Prover<'_> {
             self.tried.push((changes.into(), after.filter(|it| self.is_no_worse(&it.outcome))));
         }
         let after = self.tried[known.unwrap_or(self.tried.len() - 1)].1.clone();
-        let Some(after) = after.filter(|it| self.mends(&it.outcome, finding)) else {
+        let Some(after) = after.filter(|it| self.fixes(&it.outcome, finding)) else {
             return Ok(None);
         };
         Ok((!self.reruns.loses_more_outright(changes)?).then_some(after))
@@ -154,7 +154,7 @@ impl Prover<'_> {
     }
 
     /// The finding must be gone, and not only have changed its cause.
-    fn mends(&self, after: &Outcome, finding: &Finding) -> bool {
+    fn fixes(&self, after: &Outcome, finding: &Finding) -> bool {
         let is_better = |(old, new): (&Check, &Check)| {
             old.measure == finding.measure && excess(new) < excess(old)
         };

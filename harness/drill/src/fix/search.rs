@@ -116,7 +116,7 @@ fn advice(closest: &Outcome) -> Vec<String> {
             finding.last_resort().fix
         } else {
             format!(
-                "{} No settings were found that mend it and keep the other bounds.",
+                "{} No settings were found that fix it and keep the other bounds.",
                 finding.cause.meaning()
             )
         };

@@ -183,10 +183,10 @@ impl Finding {
         }
         // Only the first remedy follows from the cause.
         if let Some(guess) = self.remedies.iter().find(|remedy| remedy.needs_code) {
-            let lead = "No setting was found to mend this. A change of code may help, or may not.";
+            let lead = "No setting was found to fix this. A change of code may help, or may not.";
             return in_code(format!("{lead} {}", guess.fix));
         }
-        let lead = "No one setting was found to mend this and break nothing else; `dlq-drill fix` tries several together.";
+        let lead = "No one setting was found to fix this and break nothing else; `dlq-drill fix` tries several together.";
         in_code(match self.measure {
             Duplicates | MaxCopies | DuplicateGap => format!("{lead} {IDEMPOTENT}"),
             Lost | AgedOut | Stuck | HealthyParked => format!(

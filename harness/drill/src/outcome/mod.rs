@@ -212,7 +212,7 @@ pub struct Finding {
     /// What the process that last had the event printed around then.
     #[serde(default)]
     pub output: Vec<Moment>,
-    /// All that might mend it, the likeliest first.
+    /// All that might fix it, the likeliest first.
     #[serde(skip)]
     pub(crate) remedies: Vec<Remedy>,
 }

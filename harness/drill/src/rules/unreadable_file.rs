@@ -7,7 +7,7 @@ pub(super) const RULE: Rule = Rule::new(
     Level::Warning,
     Check::File(check),
     "A file could not be read.",
-    "It looks like a template, and is not valid. Nothing in it was judged, so the scan ends with status 2. Mend the \
+    "It looks like a template, and is not valid. Nothing in it was judged, so the scan ends with status 2. Fix the \
      line that the finding names, or if a tool fills the file in, scan what that writes.",
 );
 

@@ -240,7 +240,7 @@ impl Searcher<'_> {
         let summary = &outcome.summary;
         match outcome.verdict {
             Verdict::Fail => refuse(&format!(
-                "the scenario already fails with no fault added; `dlq-drill run` says how to mend it. {summary}"
+                "the scenario already fails with no fault added; `dlq-drill run` says how to fix it. {summary}"
             )),
             _ if run.abort.is_some() || self.aim.spec.event_count() == 0 => refuse(&format!(
                 "the scenario gives no verdict even with no fault added. {summary}"

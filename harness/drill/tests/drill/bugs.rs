@@ -1,4 +1,4 @@
-//! The checker catches broken code, with the right fate and cause, and passes the same code mended.
+//! The checker catches broken code, with the right fate and cause, and passes the same code fixed.
 
 use std::time::Duration;
 

@@ -23,9 +23,9 @@ fn an_outage_of_writes_loses_what_is_made_in_it_unless_the_producer_has_a_spool(
     assert_diagnosis(&outcome, ProducerDropped, "producer sent it to orders: 503", "spool");
 
     let fix = outcome.findings[0].yaml.as_ref().unwrap();
-    let mended = with(&format!("{fault}\n{fix}\nexpect: {{ out_of_order: 0 }}"));
-    mended.assert_passed();
-    assert_measures(&mended, &[(Delivered, 10.0)]);
+    let fixed = with(&format!("{fault}\n{fix}\nexpect: {{ out_of_order: 0 }}"));
+    fixed.assert_passed();
+    assert_measures(&fixed, &[(Delivered, 10.0)]);
 }
 
 #[test]

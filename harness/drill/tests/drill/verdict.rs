@@ -129,7 +129,7 @@ fn every_broken_bound_has_a_finding_with_a_story() {
 }
 
 #[test]
-fn the_suggested_line_mends_the_drill() {
+fn the_suggested_line_fixes_the_drill() {
     let scenario = Scenario::from_yaml(FAILING).unwrap();
     let yaml = Drill::new(scenario.clone()).run().unwrap().findings[0].yaml.clone().unwrap();
     Drill::new(scenario.set([yaml.replacen(": ", "=", 1).as_str()]).unwrap())

@@ -51,7 +51,7 @@ impl Template<'_> {
         };
         match value.flag() {
             Some(flag) => flag.into(),
-            None => value.gap().map_or_else(
+            None => value.first_unknown().map_or_else(
                 || Value::unknown("a condition is neither true nor false"),
                 Value::from,
             ),
@@ -97,7 +97,7 @@ impl Template<'_> {
 
     /// A function that needs all its arguments. None if they do not fit it.
     fn apply(&self, name: &str, argument: &Value) -> Option<Value> {
-        let first_gap = || argument.gap().map(Value::from);
+        let first_reason = || argument.first_unknown().map(Value::from);
         let value = match (name, argument.items()) {
             ("Ref", []) => argument.text().map(|name| self.reference(&name)),
             ("GetAtt", _) => {
@@ -109,7 +109,7 @@ impl Template<'_> {
                 let glue = glue.spelt().unwrap_or_default();
                 Some(self.deployment.budget.join_with(&glue, list.items()))
             }
-            ("Split", [glue, text]) if argument.gap().is_none() => {
+            ("Split", [glue, text]) if argument.first_unknown().is_none() => {
                 let glue = glue.text().filter(|glue| !glue.is_empty())?;
                 Some(Value::list(text.text()?.split(&glue).take(MAX_PARTS).map(Value::from)))
             }
@@ -130,20 +130,23 @@ impl Template<'_> {
             ("ToJsonString", _) => Some(argument.to_json().to_string().into()),
             _ => None,
         };
-        value.or_else(first_gap)
+        value.or_else(first_reason)
     }
 
     /// `Fn::ImportValue`. The name is recorded, so that this stack is read again once its exporter is.
     fn import(&self, name: &str) -> Value {
         self.deployment.stack.borrow_mut().imports.push(name.into());
-        let shown = crate::hole::shown(name);
+        let shown = crate::unknown::shown(name);
         match self.deployment.around.exports.get(name).map(Vec::as_slice) {
             Some([value]) => value.clone(),
             Some(_) => Value::unknown(format!("several stacks export {shown}")),
             None => {
-                let var = Value::from(name).gap().and_then(|gap| gap.var);
-                crate::hole::Gap { why: format!("no stack in these files exports {shown}"), var }
-                    .into()
+                let var = Value::from(name).first_unknown().and_then(|reason| reason.var);
+                crate::unknown::Unknown {
+                    why: format!("no stack in these files exports {shown}"),
+                    var,
+                }
+                .into()
             }
         }
     }
@@ -219,5 +222,5 @@ fn equals(one: &Value, other: &Value) -> Option<Value> {
         return Some(false.into());
     }
     let is_same = one.text().zip(other.text()).map_or(one == other, |(one, other)| one == other);
-    one.gap().or(other.gap()).is_none().then(|| is_same.into())
+    one.first_unknown().or(other.first_unknown()).is_none().then(|| is_same.into())
 }

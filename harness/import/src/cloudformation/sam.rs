@@ -40,8 +40,8 @@ pub(super) fn expand(mut resource: Resource, stack: &mut Stack) {
         stack.resources.push(Resource { properties, ..owner });
     }
     let events = resource.get("Events");
-    if let Some(gap) = events.why_unknown() {
-        let why = format!("its events are unknown: {gap}");
+    if let Some(reason) = events.why_unknown() {
+        let why = format!("its events are unknown: {reason}");
         stack.skipped.push(Skipped::new(&resource.key.id, &resource.at, why));
     }
     for (name, event) in events.entries() {

@@ -8,9 +8,9 @@ use super::sam;
 use crate::budget::{Budget, MAX_NESTING, Memo};
 use crate::document;
 use crate::files::{File, Origin};
-use crate::hole::{Gap, Key};
 use crate::secret::SecretLog;
 use crate::stack::{Format, Resource, Skipped, Stack, Surroundings, Written};
+use crate::unknown::{Key, Unknown};
 use crate::value::{Data, Map, Secrecy, Value};
 
 /// What a template shares with those nested in it.
@@ -30,7 +30,7 @@ pub(crate) struct Template<'a> {
     /// What comes before each logical id, like `Parent/`.
     parents: String,
     /// Why this nested stack may not be deployed at all.
-    doubt: Option<Gap>,
+    doubt: Option<Unknown>,
     conditions: Memo,
     /// The outputs of each nested stack.
     nested: Memo,
@@ -102,12 +102,12 @@ impl<'a> Template<'a> {
         });
         let doubt = names
             .find(|name| !is_known(name))
-            .map(|name| Gap::new(format!("the macro {name} may rewrite the template")));
+            .map(|name| Unknown::new(format!("the macro {name} may rewrite the template")));
         self.deploy_all(&self.root.get("Resources"), doubt.as_ref().or(self.doubt.as_ref()));
     }
 
     /// Deploys the entries of `Resources`, or of the body of a loop in it.
-    fn deploy_all(&self, entries: &Value, doubt: Option<&Gap>) {
+    fn deploy_all(&self, entries: &Value, doubt: Option<&Unknown>) {
         for (name, entry) in entries.entries().take_while(|_| self.deployment.budget.add_instance())
         {
             let name = self.with_bound_names(name);
@@ -118,9 +118,15 @@ impl<'a> Template<'a> {
                 {
                     let collection = self.evaluate(collection);
                     let secret =
-                        || Gap::new("it is a secret, which would show in the resources' ids");
-                    if let Some(gap) = collection.gap().or(collection.is_secret().then(secret)) {
-                        self.skip(&name, entry, format!("what it repeats over is unknown: {gap}"));
+                        || Unknown::new("it is a secret, which would show in the resources' ids");
+                    if let Some(reason) =
+                        collection.first_unknown().or(collection.is_secret().then(secret))
+                    {
+                        self.skip(
+                            &name,
+                            entry,
+                            format!("what it repeats over is unknown: {reason}"),
+                        );
                         continue;
                     }
                     for item in collection.items() {
@@ -153,13 +159,13 @@ impl<'a> Template<'a> {
 
     /// Whether a resource or an output is deployed. None if its `Condition` is false, and otherwise
     /// why that condition is unknown, if it is.
-    fn exists(&self, entry: &Value) -> Option<Option<Gap>> {
+    fn exists(&self, entry: &Value) -> Option<Option<Unknown>> {
         let Some(name) = entry.get("Condition").text() else { return Some(None) };
         let condition = self.condition(&self.with_bound_names(&name));
-        (condition.flag() != Some(false)).then(|| condition.gap())
+        (condition.flag() != Some(false)).then(|| condition.first_unknown())
     }
 
-    fn deploy_one(&self, name: &str, entry: &Value, doubt: Option<&Gap>) {
+    fn deploy_one(&self, name: &str, entry: &Value, doubt: Option<&Unknown>) {
         let Some(own_doubt) = self.exists(entry) else { return };
         let full = entry.get("Type").text().unwrap_or_default();
         if is_nested_stack(entry) {
@@ -220,14 +226,15 @@ impl<'a> Template<'a> {
             return Some(match (name, given) {
                 ("AWS::NoValue", _) => Value::default(),
                 (_, Some(value)) => value.clone(),
-                _ => Gap::of_var(name, format!("{name} is known only when it is deployed")).into(),
+                _ => Unknown::of_var(name, format!("{name} is known only when it is deployed"))
+                    .into(),
             });
         }
         let declared = self.section("Parameters", name)?;
         let kind = declared.get("Type").text().unwrap_or_default();
         let is_root = self.parents.is_empty();
         let unknown = |why: String| {
-            Value::from(Gap { why, var: is_root.then(|| name.into()) }).written_as(declared)
+            Value::from(Unknown { why, var: is_root.then(|| name.into()) }).written_as(declared)
         };
         // The default of such a parameter is only a name in Parameter Store, and not the value.
         let is_stored = kind.starts_with("AWS::SSM::Parameter::Value");

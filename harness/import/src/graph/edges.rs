@@ -7,9 +7,9 @@ use std::sync::Arc;
 use super::Field::*;
 use super::links::{Linked, Links};
 use super::{Edge, End, Graph, Kind, Relation, Setting, Settings, State, nodes};
-use crate::hole::Gap;
 use crate::sinks;
 use crate::stack::{Resource, Skipped};
+use crate::unknown::Unknown;
 use crate::value::{Data, Value};
 
 pub(super) struct Builder {
@@ -110,7 +110,7 @@ impl Declaring<'_> {
     fn owner(&mut self, value: &Value, kind: Kind) -> Linked {
         let linked = self.named(value, kind);
         let stack = &self.resource.key.stack;
-        if let End::External(gap) = &linked.0 {
+        if let End::External(reason) = &linked.0 {
             let text = value.spelt().unwrap_or_default();
             let is_named = |node: &super::Node| {
                 node.resource
@@ -119,9 +119,9 @@ impl Declaring<'_> {
                     .spelt()
                     .is_some_and(|name| text.split([':', '/']).any(|part| part == name))
             };
-            let doubt = Gap {
-                why: format!("{} may be for it: {}", self.resource.key.id, gap.why),
-                var: gap.var.clone(),
+            let doubt = Unknown {
+                why: format!("{} may be for it: {}", self.resource.key.id, reason.why),
+                var: reason.var.clone(),
             };
             let nodes = self.graph.nodes.iter_mut().filter(|(key, node)| {
                 node.kind == kind
@@ -202,8 +202,8 @@ impl Declaring<'_> {
     }
 
     fn notifications(&mut self, bucket: &End, config: &Value) {
-        if let Some(gap) = config.gap().filter(|_| config.is_unknown()) {
-            return self.skip(&format!("its notifications are unknown: {gap}"));
+        if let Some(reason) = config.first_unknown().filter(|_| config.is_unknown()) {
+            return self.skip(&format!("its notifications are unknown: {reason}"));
         }
         let lists = [
             "LambdaConfigurations",
@@ -290,7 +290,8 @@ impl Declaring<'_> {
             );
             node.doubts.extend(self.resource.doubt.clone());
             if node.invoke_config.replace((self.resource.clone(), qualifier)).is_some() {
-                node.doubts.push(Gap::new("it has several settings for asynchronous invocation"));
+                node.doubts
+                    .push(Unknown::new("it has several settings for asynchronous invocation"));
             }
         }
         self.plain_edge(
@@ -319,7 +320,7 @@ impl Declaring<'_> {
         let is_stream = self.is_stream(&source, all);
         let responses = all.get("FunctionResponseTypes");
         let reports = || {
-            responses.gap().is_none().then(|| {
+            responses.first_unknown().is_none().then(|| {
                 State::Flag(responses.each().iter().any(|kind| kind.is("ReportBatchItemFailures")))
             })
         };

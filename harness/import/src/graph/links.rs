@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 
 use super::{End, Kind, Node};
-use crate::hole::{self, Gap, Hole, Key};
 use crate::stack::Written;
+use crate::unknown::{self, Blank, Key, Unknown};
 use crate::value::Value;
 
 const NAMES: [&str; 7] = [
@@ -65,7 +65,7 @@ impl Links {
                 .filter_map(|name| resource.properties.entry(name)?.text());
             for name in names
                 .chain(addresses)
-                .filter(|name| hole::pieces(name).any(|(known, _)| !known.is_empty()))
+                .filter(|name| unknown::pieces(name).any(|(known, _)| !known.is_empty()))
             {
                 let keys = links.named.entry((key.stack.clone(), name)).or_default();
                 keys.extend((!keys.contains(key)).then(|| key.clone()));
@@ -90,10 +90,10 @@ impl Links {
         if let Some(key) = value.source.as_deref().filter(|key| self.kinds.contains_key(key)) {
             return (End::Node(key.clone()), None);
         }
-        let pieces: Vec<_> = hole::pieces(&text).collect();
-        let last = pieces.iter().rposition(|(_, hole)| matches!(hole, Some(Hole::Attribute(key, _)) if self.kinds.contains_key(key)));
+        let pieces: Vec<_> = unknown::pieces(&text).collect();
+        let last = pieces.iter().rposition(|(_, blank)| matches!(blank, Some(Blank::Attribute(key, _)) if self.kinds.contains_key(key)));
         let referred = last.and_then(|last| {
-            let (before, Some(Hole::Attribute(key, attribute))) = &pieces[last] else {
+            let (before, Some(Blank::Attribute(key, attribute))) = &pieces[last] else {
                 return None;
             };
             let after = pieces.get(last + 1).map_or("", |(known, _)| known);
@@ -113,21 +113,23 @@ impl Links {
             .or(referred)
             .unwrap_or_else(|| {
                 let outside = || {
-                    Gap::new(if text.is_empty() {
+                    Unknown::new(if text.is_empty() {
                         "it is not one that these files declare".into()
                     } else {
-                        format!("{} is not declared in these files", hole::shown(&text))
+                        format!("{} is not declared in these files", unknown::shown(&text))
                     })
                 };
                 let unknown =
-                    hole::holes(&text).find(|_| hole::shown(&text) == "…").map(|hole| match hole {
-                        Hole::Attribute(key, _) => {
-                            Gap::new(format!("{} is not declared in these files", key.id))
+                    unknown::blanks(&text).find(|_| unknown::shown(&text) == "…").map(|blank| {
+                        match blank {
+                            Blank::Attribute(key, _) => {
+                                Unknown::new(format!("{} is not declared in these files", key.id))
+                            }
+                            Blank::Unknown(reason) => reason,
                         }
-                        Hole::Unknown(gap) => gap,
                     });
                 let var = self.is_of_another_account(&text).then(|| "AWS::AccountId".into());
-                (End::External(unknown.unwrap_or_else(|| Gap { var, ..outside() })), None)
+                (End::External(unknown.unwrap_or_else(|| Unknown { var, ..outside() })), None)
             })
     }
 
@@ -135,7 +137,7 @@ impl Links {
         let account = arn
             .split(':')
             .nth(4)
-            .filter(|account| !account.is_empty() && !hole::has_holes(account));
+            .filter(|account| !account.is_empty() && !unknown::has_blanks(account));
         arn.starts_with("arn:") && account.is_some() && account != self.account.as_deref()
     }
 
@@ -176,8 +178,9 @@ impl Links {
     /// The resources that text refers to, wherever in it.
     pub fn mentioned(&self, value: &Value, stack: &str, kinds: &[Kind]) -> Vec<Key> {
         let text = value.spelt().unwrap_or_default();
-        let referred = hole::holes(&text)
-            .filter_map(|hole| if let Hole::Attribute(key, _) = hole { Some(key) } else { None });
+        let referred = unknown::blanks(&text).filter_map(|blank| {
+            if let Blank::Attribute(key, _) = blank { Some(key) } else { None }
+        });
         // A bare name may be the same by chance.
         let whole = self.directly(value, stack, &[]).0.key().cloned();
         let mut keys: Vec<_> = referred

@@ -16,8 +16,8 @@ use indexmap::IndexMap;
 pub use setting::{Field, Setting, Settings, State};
 
 use crate::files::Origin;
-use crate::hole::{Gap, Key};
 use crate::stack::{Resource, Skipped};
+use crate::unknown::{Key, Unknown};
 use crate::value::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -50,7 +50,7 @@ pub struct Node {
     /// The fewest days after which a lifecycle rule deletes a bucket's objects. 0 if that is unknown.
     pub expiry_days: Option<u64>,
     /// Why what the files say of it may not be all.
-    pub doubts: Vec<Gap>,
+    pub doubts: Vec<Unknown>,
     /// The resource with a function's settings for asynchronous invocation, and the alias that they are for.
     pub invoke_config: Option<(Arc<Resource>, Option<String>)>,
     pub resource: Arc<Resource>,
@@ -61,7 +61,7 @@ pub struct Node {
 pub enum End {
     Node(Key),
     /// Outside the files, or not known.
-    External(Gap),
+    External(Unknown),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -124,7 +124,7 @@ impl Edge {
         {
             return Some("an HTTP subscriber".into());
         }
-        let arn = crate::hole::shown(
+        let arn = crate::unknown::shown(
             &self.part.get("Arn").spelt().filter(|_| self.relation == Relation::Target)?,
         );
         let goes_on = |name: &str| {
@@ -167,11 +167,13 @@ impl Node {
 
     /// What stands for the function that polls along `edge`, if that was not found in the files.
     fn unseen_reader(edge: &Edge) -> Option<Self> {
-        let (Relation::Poll, End::External(gap)) = (edge.relation, &edge.to) else { return None };
-        let properties = Value::map([("Timeout", gap.clone().into())]);
+        let (Relation::Poll, End::External(reason)) = (edge.relation, &edge.to) else {
+            return None;
+        };
+        let properties = Value::map([("Timeout", reason.clone().into())]);
         let mut reader =
             Self::beside(&edge.resource, "'s function", "Lambda::Function", properties);
-        reader.doubts.push(Gap::new(format!("it was not found in these files: {gap}")));
+        reader.doubts.push(Unknown::new(format!("it was not found in these files: {reason}")));
         Some(reader)
     }
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use super::Field::*;
 use super::{Kind, Node, Setting, Settings, State};
-use crate::hole::Key;
 use crate::stack::Resource;
+use crate::unknown::Key;
 use crate::value::Value;
 
 pub(super) const DEFAULT_BUS: &str = "default";
@@ -59,7 +59,13 @@ pub(super) fn node(resource: &Arc<Resource>) -> Node {
                         Some(queue::DEFAULT_RETENTION / SECOND),
                     ),
                 ),
-                (VisibilityS, Setting::count(&get("VisibilityTimeout"), Some(30))),
+                (
+                    VisibilityS,
+                    Setting::count(
+                        &get("VisibilityTimeout"),
+                        Some(queue::DEFAULT_VISIBILITY_TIMEOUT / SECOND),
+                    ),
+                ),
                 (DelayS, Setting::count(&get("DelaySeconds"), Some(0))),
             ],
         ),

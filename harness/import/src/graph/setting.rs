@@ -7,9 +7,9 @@ use regex::Regex;
 
 use super::End;
 use crate::files::Origin;
-use crate::hole::Gap;
 use crate::secret::HIDDEN;
 use crate::sinks::SINKS;
+use crate::unknown::Unknown;
 use crate::value::Value;
 
 /// Each is named as `import --format json` prints it.
@@ -74,7 +74,7 @@ pub enum State {
     Text(String),
     Link(End),
     /// The files do not settle it.
-    Unknown(Gap),
+    Unknown(Unknown),
     /// It is left to a default that AWS does not publish.
     Uncertain,
 }
@@ -112,8 +112,8 @@ impl Setting {
         let unknown = || {
             State::Unknown(
                 value
-                    .gap()
-                    .unwrap_or_else(|| Gap::new(format!("{} is not {what}", value.to_json()))),
+                    .first_unknown()
+                    .unwrap_or_else(|| Unknown::new(format!("{} is not {what}", value.to_json()))),
             )
         };
         Self {

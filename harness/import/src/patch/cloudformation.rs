@@ -8,9 +8,9 @@ use serde_json::{Value as Json, json};
 use super::maps::put;
 use super::{ByHand, Step, by_hand};
 use crate::graph::{Field, Kind};
-use crate::hole::{self, Hole};
 use crate::path::Path;
 use crate::stack::{Resource, Written};
+use crate::unknown::{self, Blank};
 use crate::value::Value;
 
 fn arn(name: &str) -> Json {
@@ -167,10 +167,11 @@ impl Writer<'_> {
 
     /// The logical id of the role whose ARN is `role`.
     fn role(&self, role: &Value) -> Result<String, ByHand> {
-        let name = hole::holes(&role.spelt().unwrap_or_default()).find_map(|hole| match hole {
-            Hole::Attribute(key, _) => key.id.rsplit('/').next().map(String::from),
-            Hole::Unknown(_) => None,
-        });
+        let name =
+            unknown::blanks(&role.spelt().unwrap_or_default()).find_map(|blank| match blank {
+                Blank::Attribute(key, _) => key.id.rsplit('/').next().map(String::from),
+                Blank::Unknown(_) => None,
+            });
         let is_here = |name: &String| {
             self.resources.entry(name).is_some_and(|entry| {
                 entry.get("Type").is("AWS::IAM::Role")

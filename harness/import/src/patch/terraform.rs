@@ -11,9 +11,9 @@ use super::blocks::{self, Addition};
 use super::{ByHand, Step, by_hand};
 use crate::files::Origin;
 use crate::graph::{Field, Kind};
-use crate::hole::{Hole, holes};
 use crate::path::Path;
 use crate::stack::Resource;
+use crate::unknown::{Blank, blanks};
 
 pub(super) fn steps(
     path: &Path,
@@ -28,8 +28,8 @@ pub(super) fn steps(
     let roles = [function_s, resource.get("RoleArn"), resource.get("Target.RoleArn")]
         .map(|role| role.spelt().unwrap_or_default())
         .concat();
-    let has_sealed_role = holes(&roles).any(
-        |hole| matches!(hole, Hole::Attribute(key, _) if path.graph.sealed_roles.contains(&key)),
+    let has_sealed_role = blanks(&roles).any(
+        |blank| matches!(blank, Blank::Attribute(key, _) if path.graph.sealed_roles.contains(&key)),
     );
     let mut writer = Writer { origin, block, has_sealed_role, steps: Vec::new() };
     let source = if path.source().kind == Kind::Table {

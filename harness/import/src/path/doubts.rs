@@ -2,7 +2,7 @@
 
 use super::{Path, Shape};
 use crate::graph::{End, Field, Graph, Kind, Node, Relation, State};
-use crate::hole::Gap;
+use crate::unknown::Unknown;
 use crate::value::Value;
 use dlq_drill_core::scenario::spec::places::queue::MAX_RETENTION;
 use dlq_drill_core::time::seconds;
@@ -23,7 +23,9 @@ impl Path {
                     continue;
                 }
                 (_, _, Some(_)) => continue,
-                (End::External(gap), ..) => format!("where its failures go is unknown: {gap}"),
+                (End::External(reason), ..) => {
+                    format!("where its failures go is unknown: {reason}")
+                }
                 (_, Some(node), _) if node.kind == Kind::Queue => format!(
                     "its failures go to {}, and the code that reads that decides whether they are kept",
                     node.title()
@@ -33,7 +35,7 @@ impl Path {
                     node.map_or("", |node| node.title())
                 ),
             };
-            let outside = End::External(Gap::new(&why));
+            let outside = End::External(Unknown::new(&why));
             // A stream's pointers stay pointers, whoever reads them.
             let is_for_pointers = self.shape == Shape::Stream && whole.node(&end).is_some();
             let outside = if is_for_pointers { self.add_queue_for_pointers() } else { outside };
@@ -68,25 +70,21 @@ impl Path {
             doubts.extend(
                 node.doubts
                     .iter()
-                    .map(|gap| format!("{} may not be as it seems: {gap}", node.title())),
+                    .map(|reason| format!("{} may not be as it seems: {reason}", node.title())),
             );
             for (field, what) in [(Field::Fifo, "FIFO"), (Field::Enabled, "turned on")] {
-                if let State::Unknown(gap) = node.settings.state(field) {
-                    doubts.push(format!("whether {} is {what} is unknown: {gap}", node.title()));
+                if let State::Unknown(reason) = node.settings.state(field) {
+                    doubts.push(format!("whether {} is {what} is unknown: {reason}", node.title()));
                 }
             }
         }
         for edge in &self.graph.edges {
             let is_a_node_s = self.graph.nodes.contains_key(&edge.resource.key);
-            doubts.extend(
-                edge.resource
-                    .doubt
-                    .iter()
-                    .filter(|_| !is_a_node_s)
-                    .map(|gap| format!("{} may not be as it seems: {gap}", edge.resource.key.id)),
-            );
-            if let State::Unknown(gap) = edge.settings.state(Field::Enabled) {
-                doubts.push(format!("whether it is turned on is unknown: {gap}"));
+            doubts.extend(edge.resource.doubt.iter().filter(|_| !is_a_node_s).map(|reason| {
+                format!("{} may not be as it seems: {reason}", edge.resource.key.id)
+            }));
+            if let State::Unknown(reason) = edge.settings.state(Field::Enabled) {
+                doubts.push(format!("whether it is turned on is unknown: {reason}"));
             }
         }
         let configured = self

@@ -6,8 +6,8 @@ mod doubts;
 
 use crate::files::Origin;
 use crate::graph::{Edge, End, Field, Graph, Kind, Node, Relation, State};
-use crate::hole::Key;
 use crate::stack::Skipped;
+use crate::unknown::Key;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
@@ -218,10 +218,12 @@ impl Graph {
             {
                 return Ok(());
             }
-            (End::External(gap), _) => format!("its source was not found in these files: {gap}"),
+            (End::External(reason), _) => {
+                format!("its source was not found in these files: {reason}")
+            }
             (_, End::External(_)) if edge.plain_sink().is_some() => return Ok(()),
-            (_, End::External(gap)) if edge.relation != Poll => {
-                format!("its target was not found in these files: {gap}")
+            (_, End::External(reason)) if edge.relation != Poll => {
+                format!("its target was not found in these files: {reason}")
             }
             // AWS does not say for how long S3 tries, so no figure could be trusted.
             (_, End::Node(key))

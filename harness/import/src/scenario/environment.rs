@@ -9,7 +9,7 @@ use super::Draft;
 use super::disarm::{Address, Disarming};
 use super::names::plain;
 use crate::graph::{Kind, Node};
-use crate::hole::{self, Hole};
+use crate::unknown::{self, Blank};
 use crate::value::Value;
 
 /// What stands for a value, or a part of one, that the files do not give.
@@ -22,8 +22,8 @@ impl<'a> Draft<'a> {
     pub(super) fn environment(&mut self, function: &Node, name: &str) -> Tree {
         let mut env = Tree::default();
         let variables = function.resource.get("Environment.Variables");
-        if let Some(gap) = variables.gap().filter(|_| variables.is_unknown()) {
-            self.to_do.push(format!("give {name} its `env`, which is unknown: {gap}"));
+        if let Some(reason) = variables.first_unknown().filter(|_| variables.is_unknown()) {
+            self.to_do.push(format!("give {name} its `env`, which is unknown: {reason}"));
         }
         // The drill sets AWS's own variables, so that nothing reaches an account.
         for (variable, value) in variables
@@ -79,14 +79,14 @@ impl<'a> Draft<'a> {
         value: &Value,
     ) -> Result<(String, bool), String> {
         let known =
-            hole::pieces(text).flat_map(|(known, hole)| [known, hole.map_or("", |_| UNKNOWN)]);
+            unknown::pieces(text).flat_map(|(known, blank)| [known, blank.map_or("", |_| UNKNOWN)]);
         let mut known: String = known.collect();
         if known.contains("://") {
             known = known.replace("{{", "");
         }
         // Only a URL is of use with parts of it unknown.
-        if let Some(gap) = value.gap().filter(|_| !known.contains("://")) {
-            return Err(gap.to_string());
+        if let Some(reason) = value.first_unknown().filter(|_| !known.contains("://")) {
+            return Err(reason.to_string());
         } else if known.len() > MAX_BYTES {
             return Err("it is longer than the 4 KB that Lambda allows".into());
         } else if known.contains("{{") && !value.is_secret() {
@@ -99,17 +99,17 @@ impl<'a> Draft<'a> {
         let mut disarming = Disarming { divert, has_made_up: false };
         let safe = disarming.value(variable, &known, value.is_secret());
         let has_made_up = disarming.has_made_up;
-        match value.gap().filter(|_| diverted.is_empty()) {
-            Some(gap) => Err(gap.to_string()),
+        match value.first_unknown().filter(|_| diverted.is_empty()) {
+            Some(reason) => Err(reason.to_string()),
             None => Ok((safe, has_made_up)),
         }
     }
 
     /// `text`, which refers to `node`, with a placeholder for that.
     fn reference(&mut self, node: &'a Node, text: &str, value: &Value) -> Result<String, String> {
-        let attribute = hole::holes(text)
-            .find_map(|hole| {
-                if let Hole::Attribute(_, name) = hole { Some(name.to_lowercase()) } else { None }
+        let attribute = unknown::blanks(text)
+            .find_map(|blank| {
+                if let Blank::Attribute(_, name) = blank { Some(name.to_lowercase()) } else { None }
             })
             .unwrap_or_default();
         let is_reference = ["ref", "id"].contains(&&*attribute);
@@ -123,7 +123,7 @@ impl<'a> Draft<'a> {
         let (section, name) = self.written_to(node);
         let placeholder = format!("{{{{{section}.{name}.{part}}}}}");
         // What stands around a reference stays, unless it only spells out an ARN or a URL.
-        let around = match hole::pieces(text).collect::<Vec<_>>()[..] {
+        let around = match unknown::pieces(text).collect::<Vec<_>>()[..] {
             _ if is_arn || is_url || attribute.is_empty() => return Ok(placeholder),
             [(before, Some(_))] => Some((before, "")),
             [(before, Some(_)), (after, None)] => Some((before, after)),

@@ -20,8 +20,8 @@ use dlq_drill_core::scenario::tree::{Annotation, Tree, map, text, word};
 use indexmap::IndexMap;
 
 use crate::graph::{Edge, Graph};
-use crate::hole::Key;
 use crate::path::{Path, Shape};
+use crate::unknown::Key;
 use names::Names;
 
 /// The kinds of place, in the order in which events mostly pass them. Sinks follow.

@@ -11,8 +11,8 @@ use petgraph::visit::Walker;
 use super::names::Names;
 use super::{Draft, unsettle};
 use crate::graph::{Edge, End, Field, Graph, Kind, Node, Relation, State};
-use crate::hole::Key;
 use crate::path::{Path, Shape};
+use crate::unknown::Key;
 
 pub struct Pipeline {
     /// Of its file, with no ending.

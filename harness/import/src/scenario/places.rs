@@ -6,8 +6,8 @@ use super::names::plain;
 use super::settings::{self, Owner, remarked};
 use super::{Draft, code};
 use crate::graph::{Edge, End, Field, Kind, Node, Relation, State};
-use crate::hole::Key;
 use crate::sinks;
+use crate::unknown::Key;
 use crate::value::Value;
 
 const FILTER: &str = "its filter is left out, so every event goes this way";

@@ -3,7 +3,7 @@
 //! A setting that the files do not settle gets the kindest value that AWS allows, and is marked as
 //! unknown. A path is drilled at both ends of each such range, and has a verdict only if they all agree.
 
-use dlq_drill_core::scenario::tree::{Annotation, Identity, Location, Tree, Unknown, word};
+use dlq_drill_core::scenario::tree::{Annotation, Identity, Location, OpenValue, Tree, word};
 use dlq_drill_core::time::spell;
 
 use crate::files::Origin;
@@ -91,9 +91,9 @@ impl Owner<'_> {
         let setting = self.settings.0.get(&field)?;
         let origin = self.settings.origin(field);
         let value = match &setting.state {
-            State::Unknown(gap) => {
-                let why = format!("the {} of {} is unknown: {gap}", field.words(), self.title);
-                return self.unknown(field, format!("unknown: {gap}"), Some(why));
+            State::Unknown(reason) => {
+                let why = format!("the {} of {} is unknown: {reason}", field.words(), self.title);
+                return self.unknown(field, format!("unknown: {reason}"), Some(why));
             }
             State::Uncertain => {
                 return self.unknown(field, "AWS does not publish its default".into(), None);
@@ -118,7 +118,7 @@ impl Owner<'_> {
     ) -> Option<(Tree, Annotation)> {
         let (ends, decides_figures) = range(field, self.is_of_stream)?;
         let decides_figures = decides_figures && why.is_some();
-        let unknown = Unknown { ends: ends.map(String::from), why, decides_figures };
+        let unknown = OpenValue { ends: ends.map(String::from), why, decides_figures };
         let unknown = self.matters.then_some(unknown);
         Some((word(ends[0]), Annotation { comment, unknown, ..Annotation::default() }))
     }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use crate::cloudformation::Template;
 use crate::files::File;
-use crate::hole::{Gap, Hole, Key};
 use crate::stack::{Resource, Written};
+use crate::unknown::{Blank, Key, Unknown};
 use crate::value::Value;
 
 pub(super) struct Function<'a> {
@@ -33,15 +33,15 @@ fn normalised(name: &str) -> String {
 
 /// Any other name as the Framework writes it in ids: `my-topic` is `Mytopic`.
 fn alphanumeric(name: &Value) -> String {
-    let name = crate::hole::shown(&name.spelt().unwrap_or_default());
+    let name = crate::unknown::shown(&name.spelt().unwrap_or_default());
     capitalised(&name.replace(|letter: char| !letter.is_ascii_alphanumeric(), ""))
 }
 
 /// What the Framework calls a queue or a stream in the id of its mapping.
 fn source_name(arn: &Value) -> String {
     let text = arn.spelt().unwrap_or_default();
-    let referred = crate::hole::holes(&text)
-        .find_map(|hole| if let Hole::Attribute(key, _) = hole { Some(key.id) } else { None });
+    let referred = crate::unknown::blanks(&text)
+        .find_map(|blank| if let Blank::Attribute(key, _) = blank { Some(key.id) } else { None });
     let last = text.rsplit(':').next().unwrap_or_default();
     let named = text.split('/').nth(1).unwrap_or(last);
     alphanumeric(&referred.as_deref().unwrap_or(named).into())
@@ -85,7 +85,7 @@ impl Function<'_> {
             at: self.entry.place().unwrap_or_else(|| self.file.at(0..0)),
             doubt: given
                 .entry("deadLetter")
-                .map(|_| Gap::new("a plugin gives it a dead-letter queue, which is not seen")),
+                .map(|_| Unknown::new("a plugin gives it a dead-letter queue, which is not seen")),
             construct: Some(self.name.into()),
             code,
             written: self.written(self.entry),

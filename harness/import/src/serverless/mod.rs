@@ -10,8 +10,8 @@ use crate::budget::{Budget, Memo};
 use crate::cloudformation::{Deployment, Template};
 use crate::document;
 use crate::files::File;
-use crate::hole::Gap;
 use crate::stack::{Format, Resource, Skipped, Stack, Surroundings, Written};
+use crate::unknown::Unknown;
 use crate::value::{Map, Value};
 use variables::Variables;
 
@@ -48,8 +48,8 @@ pub(crate) fn read(file: &Arc<File>, around: Surroundings) -> Option<Stack> {
     let whole = |key: &str| {
         let parts = service.get(key);
         let mut nested = parts.each().iter().flat_map(|part| [part.clone(), part.get("Resources")]);
-        if let Some((gap, part)) = nested.find_map(|part| Some((part.why_unknown()?, part))) {
-            skip(key, &part, format!("some are unknown: {gap}"));
+        if let Some((reason, part)) = nested.find_map(|part| Some((part.why_unknown()?, part))) {
+            skip(key, &part, format!("some are unknown: {reason}"));
         }
         let known = parts.each().iter().filter(|part| !part.is_unknown());
         known.fold(Value::default(), |whole, part| whole.merged(part))
@@ -66,8 +66,8 @@ pub(crate) fn read(file: &Arc<File>, around: Surroundings) -> Option<Stack> {
     for (name, entry) in
         whole("functions").entries().take_while(|_| deployment.budget.add_instance())
     {
-        if let Some(gap) = entry.why_unknown() {
-            skip(name, entry, format!("this function is unknown: {gap}"));
+        if let Some(reason) = entry.why_unknown() {
+            skip(name, entry, format!("this function is unknown: {reason}"));
             continue;
         }
         let function = functions::Function {
@@ -134,7 +134,7 @@ fn doubt_unmatched(generated: &mut [Resource], own: &[Resource], extensions: &Ma
         let stem = function.key.id.trim_end_matches("LambdaFunction");
         if let Some(id) = unmatched.iter().find(|id| id.starts_with(stem)) {
             let why = format!("`resources` changes {id}, which is not understood");
-            function.doubt.get_or_insert(Gap::new(why));
+            function.doubt.get_or_insert(Unknown::new(why));
         }
     }
 }

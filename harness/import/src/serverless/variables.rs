@@ -5,8 +5,8 @@ use std::sync::Arc;
 use crate::budget::Memo;
 use crate::cloudformation::Deployment;
 use crate::files::File;
-use crate::hole::{self, Gap};
 use crate::stack::Surroundings;
+use crate::unknown::{self, Unknown};
 use crate::value::{Data, Secrecy, Value};
 use crate::{document, dotenv};
 
@@ -118,7 +118,7 @@ impl Variables<'_> {
             .split_once(':')
             .filter(|(kind, _)| ["opt", "env", "param"].contains(kind))
             .map(|(_, name)| name.into());
-        Gap { why: format!("${{{source}}} has no value"), var }.into()
+        Unknown { why: format!("${{{source}}} has no value"), var }.into()
     }
 
     /// The value of one source, like `env:HOME` or a literal. Null if it has none.
@@ -133,7 +133,7 @@ impl Variables<'_> {
             return filled;
         }
         let Some(source) = filled.text() else {
-            return filled.gap().map(Value::from).unwrap_or_default();
+            return filled.first_unknown().map(Value::from).unwrap_or_default();
         };
         if let Some((path, address)) =
             source.strip_prefix("file(").and_then(|rest| rest.split_once(')'))
@@ -166,7 +166,7 @@ impl Variables<'_> {
             }
             _ => {
                 let why = format!("${{{source}}} is read when the service is deployed");
-                self.given_as(&source, secrecy_of(&source)).or(Gap::of_var(&source, why).into())
+                self.given_as(&source, secrecy_of(&source)).or(Unknown::of_var(&source, why).into())
             }
         }
     }
@@ -242,7 +242,7 @@ impl Variables<'_> {
     /// `${file(NAME):ADDRESS}`. Null if there is no such file, so that a fallback applies.
     fn in_file(&self, name: &str, address: &str) -> Value {
         if ![".yml", ".yaml", ".json"].iter().any(|ending| name.ends_with(ending)) {
-            let name = hole::shown(name);
+            let name = unknown::shown(name);
             return Value::unknown(format!("{name} is not YAML or JSON, and no code is run"));
         }
         let path = self.file.folder().join(name);

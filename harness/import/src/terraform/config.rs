@@ -9,8 +9,8 @@ use hcl_edit::structure::{Attribute, Block, Body};
 use indexmap::IndexMap;
 
 use crate::files::{Broken, File, Origin, ReadError, Repository};
-use crate::hole::Gap;
 use crate::stack::{Skipped, Stack};
+use crate::unknown::Unknown;
 
 /// A block or a local, with the file that it is written in.
 pub(super) struct Declared<T = Block> {
@@ -47,7 +47,7 @@ pub(super) struct Config {
     pub blocks: IndexMap<String, Declared>,
     pub locals: IndexMap<String, Declared<Attribute>>,
     /// Set if a file could not be read, since it may hold what decides a verdict.
-    pub doubt: Option<Gap>,
+    pub doubt: Option<Unknown>,
 }
 
 pub(crate) fn is_source(path: &Path) -> bool {
@@ -97,7 +97,7 @@ impl Config {
                     }
                 }
             }
-            config.doubt = Some(Gap::new(format!("{name} was not read")));
+            config.doubt = Some(Unknown::new(format!("{name} was not read")));
         }
         config
     }

@@ -70,7 +70,11 @@ pub(super) fn unknown_or_invalid<'v>(
     values: impl IntoIterator<Item = &'v Value>,
     what: &str,
 ) -> Evaluated {
-    values.into_iter().find_map(Value::gap).map(Value::from).ok_or_else(|| Invalid(what.into()))
+    values
+        .into_iter()
+        .find_map(Value::first_unknown)
+        .map(Value::from)
+        .ok_or_else(|| Invalid(what.into()))
 }
 
 /// The result of an expression whose `condition` is neither true nor false.
@@ -88,10 +92,10 @@ pub(super) fn equal(one: &Value, other: &Value) -> Value {
     let differs = |one: &Value, other: &Value| {
         (one.is_null() && !other.is_unknown()) || (one.is("") && is_there(other))
     };
-    match one.gap().or(other.gap()) {
+    match one.first_unknown().or(other.first_unknown()) {
         None => (one == other).into(),
         Some(_) if differs(one, other) || differs(other, one) => false.into(),
-        Some(gap) => gap.into(),
+        Some(reason) => reason.into(),
     }
 }
 
@@ -215,7 +219,9 @@ impl Scope<'_> {
         // An unknown condition does not matter if both branches are the same.
         match (self.evaluate(yes), self.evaluate(no)) {
             (Ok(yes), Ok(no))
-                if condition.gap().is_some() && self.budget().spend(yes.weight()) && yes == no =>
+                if condition.first_unknown().is_some()
+                    && self.budget().spend(yes.weight())
+                    && yes == no =>
             {
                 Ok(yes.at(None))
             }
@@ -246,9 +252,9 @@ impl Scope<'_> {
         if let Some(decided) = decisive.filter(|_| truth(&left) == decisive) {
             return Ok(decided.into());
         }
-        let right = self
-            .evaluate(&operation.rhs_expr)
-            .or_else(|invalid| decisive.and(left.gap()).map(Value::from).ok_or(invalid))?;
+        let right = self.evaluate(&operation.rhs_expr).or_else(|invalid| {
+            decisive.and(left.first_unknown()).map(Value::from).ok_or(invalid)
+        })?;
         self.budget().spend(left.weight().min(right.weight()));
         let numbers = left.number().zip(right.number());
         let sum = |work: fn(f64, f64) -> f64| {

@@ -15,9 +15,9 @@ use super::config::{Config, Declared};
 use super::expressions::{Bindings, Scope, pairs};
 use super::types;
 use crate::budget::{Budget, MAX_INSTANCES, MAX_NESTING, Memo};
-use crate::hole::Gap;
 use crate::secret::HIDDEN;
 use crate::stack::{Skipped, Stack, Surroundings};
+use crate::unknown::Unknown;
 use crate::value::{Data, Map, Secrecy, Value};
 
 /// What the modules of one root share.
@@ -47,7 +47,7 @@ pub(super) struct Module {
     names: Vec<String>,
     /// The module that calls it, and that call's `each` or `count`.
     caller: Option<(Rc<Module>, Bindings)>,
-    pub doubt: Option<Gap>,
+    pub doubt: Option<Unknown>,
 }
 
 /// One of the instances that `count` or `for_each` makes of a block.
@@ -59,7 +59,7 @@ pub(super) struct Instance {
     pub key: Value,
     pub bindings: Bindings,
     /// Why `count` or `for_each` is unknown. This instance then stands for any number of them.
-    pub doubt: Option<Gap>,
+    pub doubt: Option<Unknown>,
 }
 
 impl Instance {
@@ -163,8 +163,8 @@ impl<'a> Root<'a> {
                     "no default"
                 };
                 let var = module.caller.is_none().then(|| name.into());
-                let gap = Gap { why: format!("the variable {name} has {has}"), var };
-                Value::from(gap).at(Some(declared.origin()))
+                let reason = Unknown { why: format!("the variable {name} has {has}"), var };
+                Value::from(reason).at(Some(declared.origin()))
             };
             let given = given.filter(|value| takes_null || !value.is_null());
             let mut value = given.or_else(default).unwrap_or_else(unknown);
@@ -201,7 +201,7 @@ impl<'a> Root<'a> {
         };
         let has_room = |_: &Instance| self.budget.spend(10);
         if let Some(count) = meta("count") {
-            let doubt = count.gap().unwrap_or(Gap::new("its count is no number"));
+            let doubt = count.first_unknown().unwrap_or(Unknown::new("its count is no number"));
             let doubt = count.number().is_none().then_some(doubt);
             let count = count.number().map_or(1, |count| count as usize).min(MAX_INSTANCES + 1);
             let instance = |index| Instance { doubt: doubt.clone(), ..Instance::counted(index) };
@@ -214,9 +214,10 @@ impl<'a> Root<'a> {
         let entries: Option<Vec<_>> =
             pairs(&collection).and_then(|it| it.into_iter().map(keyed).collect());
         let Some(entries) = entries else {
-            let gap = collection.gap().unwrap_or(Gap::new("its for_each is no map or set"));
-            let any = Instance::each("[*]".into(), gap.clone().into(), gap.clone().into());
-            return vec![Instance { doubt: Some(gap), ..any }];
+            let reason =
+                collection.first_unknown().unwrap_or(Unknown::new("its for_each is no map or set"));
+            let any = Instance::each("[*]".into(), reason.clone().into(), reason.clone().into());
+            return vec![Instance { doubt: Some(reason), ..any }];
         };
         let instance = |(index, (key, value)): (usize, (String, Value))| {
             let (suffix, key) = (format!("[{key:?}]"), Value::from(key));
@@ -244,7 +245,7 @@ impl<'a> Root<'a> {
             [only @ Instance { doubt: Some(_), suffix, .. }] if is_indexed && suffix == "[0]" => {
                 Value::list([value_of(only)])
             }
-            [Instance { doubt: Some(gap), .. }] => gap.clone().into(),
+            [Instance { doubt: Some(reason), .. }] => reason.clone().into(),
             [only] if only.suffix.is_empty() => value_of(only),
             _ if module.config.blocks[address].item.body.has_attribute("count") => {
                 Value::list(instances.iter().map(value_of))
@@ -342,8 +343,8 @@ impl<'a> Root<'a> {
     }
 }
 
-pub(super) fn overridden(block: &Declared) -> Option<Gap> {
-    block.is_overridden.then(|| Gap::new("an override file changes it, and is not read"))
+pub(super) fn overridden(block: &Declared) -> Option<Unknown> {
+    block.is_overridden.then(|| Unknown::new("an override file changes it, and is not read"))
 }
 
 /// A block's attributes, and a list for each kind of block in it.
@@ -387,7 +388,7 @@ fn dynamic(name: &str, block: &Body, scope: &Scope) -> Value {
         .and_then(|attribute| attribute.value.as_variable())
         .map_or(name, |name| name.as_str());
     let Some((pairs, content)) = pairs(&collection).zip(block.get_blocks("content").next()) else {
-        return collection.gap().map_or_else(
+        return collection.first_unknown().map_or_else(
             || Value::unknown(format!("the dynamic block {name} has nothing to repeat over")),
             Value::from,
         );

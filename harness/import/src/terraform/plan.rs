@@ -9,9 +9,9 @@ use super::resources;
 use crate::budget::MAX_NESTING;
 use crate::document;
 use crate::files::File;
-use crate::hole::Key;
 use crate::secret::SecretLog;
 use crate::stack::{Format, Resource, Stack, Written};
+use crate::unknown::Key;
 use crate::value::{Data, Secrecy, Value};
 
 const LATER: &str =

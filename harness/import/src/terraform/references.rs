@@ -8,7 +8,7 @@ use hcl_edit::expr::TraversalOperator::{self, AttrSplat, FullSplat, GetAttr, Ind
 
 use super::expressions::{Evaluated, Invalid, Scope, unknown_or_invalid};
 use crate::files::relative;
-use crate::hole::Gap;
+use crate::unknown::Unknown;
 use crate::value::{Data, Value};
 
 type Step = Decorated<TraversalOperator>;
@@ -45,7 +45,7 @@ impl Scope<'_> {
             }
             "path" => Some(".".into()),
             "terraform" => Some(root.around.vars.get(&address).map_or_else(
-                || Gap::of_var(&address, "the workspace is not known").into(),
+                || Unknown::of_var(&address, "the workspace is not known").into(),
                 |name| name.as_str().into(),
             )),
             "data" | "ephemeral" => Some(Value::unknown(format!(
@@ -136,7 +136,7 @@ pub(super) fn index(collection: &Value, key: &Value) -> Evaluated {
         (Data::List(items), _) => {
             name.parse().ok().and_then(|index: usize| items.get(index)).cloned()
         }
-        (Data::Text(_) | Data::Unknown(_), _) => collection.gap().map(Value::from),
+        (Data::Text(_) | Data::Unknown(_), _) => collection.first_unknown().map(Value::from),
         _ => None,
     };
     found.ok_or_else(|| Invalid(format!("there is no element {name}")))

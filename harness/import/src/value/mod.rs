@@ -15,7 +15,7 @@ use serde_json::Value as Json;
 pub use secrecy::Secrecy;
 
 use crate::files::{File, Origin};
-use crate::hole::{self, Gap, Hole, Key};
+use crate::unknown::{self, Blank, Key, Unknown};
 
 pub type Map = IndexMap<String, Value>;
 
@@ -25,14 +25,14 @@ pub enum Data {
     Null,
     Bool(bool),
     Number(f64),
-    /// It may have [holes](crate::hole).
+    /// It may have [blanks](crate::unknown).
     Text(Arc<str>),
     List(Arc<[Value]>),
     /// Terraform's: sorted, with no value twice.
     Set(Arc<[Value]>),
     Map(Arc<Map>),
     /// Of any type, or null.
-    Unknown(Arc<Gap>),
+    Unknown(Arc<Unknown>),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -48,7 +48,7 @@ pub struct Value {
     weight: usize,
     depth: usize,
     /// Whether any part of it is unknown.
-    has_holes: bool,
+    has_blanks: bool,
     /// For a list or a map, the highest of what is in it.
     secrecy: Secrecy,
 }
@@ -60,7 +60,7 @@ impl Value {
         let mut add = |child: &Value, key: &str| {
             value.weight += child.weight() + key.len() / 16;
             value.depth = value.depth.max(child.depth + 1);
-            value.has_holes |= child.has_holes;
+            value.has_blanks |= child.has_blanks;
             value.secrecy = value.secrecy.max(child.secrecy);
         };
         match &data {
@@ -68,9 +68,9 @@ impl Value {
             Data::Map(map) => map.iter().for_each(|(key, item)| add(item, key)),
             Data::Text(text) => {
                 value.weight += text.len() / 16;
-                value.has_holes = hole::has_holes(text);
+                value.has_blanks = unknown::has_blanks(text);
             }
-            Data::Unknown(_) => value.has_holes = true,
+            Data::Unknown(_) => value.has_blanks = true,
             Data::Null | Data::Bool(_) | Data::Number(_) => {}
         }
         if value.weight > MAX_PARTS || value.depth > MAX_DEPTH {
@@ -82,7 +82,7 @@ impl Value {
     }
 
     pub fn unknown(why: impl Into<String>) -> Self {
-        Gap::new(why).into()
+        Unknown::new(why).into()
     }
 
     /// A value from the command line.
@@ -92,7 +92,7 @@ impl Value {
 
     /// An attribute of a resource, like its ARN, which only a deployment knows.
     pub fn attribute(key: &Key, name: &str) -> Self {
-        Hole::Attribute(key.clone(), name.into()).token().into()
+        Blank::Attribute(key.clone(), name.into()).token().into()
     }
 
     pub fn list(items: impl IntoIterator<Item = Value>) -> Self {
@@ -176,10 +176,10 @@ impl Value {
     /// Whether it is text that cannot turn out to be empty: some of it is known, or it holds a
     /// resource's attribute, like an ARN.
     pub fn is_never_empty(&self) -> bool {
-        let has_content = |(known, hole): (&str, _)| {
-            !known.is_empty() || matches!(hole, Some(Hole::Attribute(..)))
+        let has_content = |(known, blank): (&str, _)| {
+            !known.is_empty() || matches!(blank, Some(Blank::Attribute(..)))
         };
-        self.spelt().is_some_and(|text| hole::pieces(&text).any(has_content))
+        self.spelt().is_some_and(|text| unknown::pieces(&text).any(has_content))
     }
 
     /// Whether it is neither null nor empty. A map counts as empty if all its values do.
@@ -199,18 +199,18 @@ impl Value {
     }
 
     /// Why it is unknown as a whole, so that not even its type is known.
-    pub fn why_unknown(&self) -> Option<Gap> {
-        self.gap().filter(|_| self.is_unknown())
+    pub fn why_unknown(&self) -> Option<Unknown> {
+        self.first_unknown().filter(|_| self.is_unknown())
     }
 
     /// Why some part of it is not known.
-    pub fn gap(&self) -> Option<Gap> {
+    pub fn first_unknown(&self) -> Option<Unknown> {
         match &self.data {
-            _ if !self.has_holes => None,
-            Data::Unknown(gap) => Some((**gap).clone()),
-            Data::Text(text) => hole::holes(text).next().map(Hole::gap),
-            Data::Map(map) => map.values().find_map(Value::gap),
-            _ => self.items().iter().find_map(Value::gap),
+            _ if !self.has_blanks => None,
+            Data::Unknown(reason) => Some((**reason).clone()),
+            Data::Text(text) => unknown::blanks(text).next().map(Blank::first_unknown),
+            Data::Map(map) => map.values().find_map(Value::first_unknown),
+            _ => self.items().iter().find_map(Value::first_unknown),
         }
     }
 
@@ -220,14 +220,14 @@ impl Value {
             Data::Bool(flag) => Some(flag.to_string()),
             Data::Number(number) => Some((number + 0.0).to_string()),
             Data::Text(text) => Some(text.to_string()),
-            Data::Unknown(gap) => Some(Hole::Unknown((**gap).clone()).token()),
+            Data::Unknown(reason) => Some(Blank::Unknown((**reason).clone()).token()),
             _ => None,
         }
     }
 
     /// A single value as text, if all of it is known.
     pub fn text(&self) -> Option<String> {
-        self.spelt().filter(|_| !self.has_holes)
+        self.spelt().filter(|_| !self.has_blanks)
     }
 
     /// Whether it is this word, in any letter case.
@@ -307,8 +307,8 @@ impl Value {
                     .with_leaves(&|leaf| leaf.as_secret(self.secrecy))
                     .at(self.origin.as_ref().map(Origin::start))
             }
-            _ if self.has_holes && self.spelt().is_some() => {
-                self.gap().map(Value::from).unwrap_or_default().written_as(self)
+            _ if self.has_blanks && self.spelt().is_some() => {
+                self.first_unknown().map(Value::from).unwrap_or_default().written_as(self)
             }
             _ => Value::default(),
         }
@@ -349,7 +349,7 @@ impl Value {
 
     /// Reads JSON that may have tokens for unknown parts, like a policy with an ARN in it.
     pub fn from_json_text(text: &str) -> Option<Self> {
-        serde_json::from_str(&hole::quoted_in_json(text)).ok().as_ref().map(Self::from_json)
+        serde_json::from_str(&unknown::quoted_in_json(text)).ok().as_ref().map(Self::from_json)
     }
 
     fn from_json(json: &Json) -> Self {
@@ -357,8 +357,8 @@ impl Value {
             Json::Null => Self::default(),
             Json::Bool(flag) => (*flag).into(),
             Json::Number(number) => number.as_f64().unwrap_or_default().into(),
-            Json::String(text) => match hole::pieces(text).collect::<Vec<_>>()[..] {
-                [("", Some(Hole::Unknown(ref gap)))] => gap.clone().into(),
+            Json::String(text) => match unknown::pieces(text).collect::<Vec<_>>()[..] {
+                [("", Some(Blank::Unknown(ref reason)))] => reason.clone().into(),
                 _ => text.as_str().into(),
             },
             Json::Array(items) => Self::list(items.iter().map(Self::from_json)),
@@ -404,9 +404,9 @@ impl PartialEq for Value {
     }
 }
 
-impl From<Gap> for Value {
-    fn from(gap: Gap) -> Self {
-        Self::new(Data::Unknown(Arc::new(gap)))
+impl From<Unknown> for Value {
+    fn from(reason: Unknown) -> Self {
+        Self::new(Data::Unknown(Arc::new(reason)))
     }
 }
 

@@ -3,7 +3,7 @@
 use dlq_drill_core::secret::is_plain;
 
 use super::Value;
-use crate::hole;
+use crate::unknown;
 
 /// Whether a value is a [secret](crate::secret), or was made of one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,7 +30,7 @@ impl Value {
     /// A single value with that `secrecy`, unless there is nothing in it to keep secret.
     pub fn as_secret(&self, secrecy: Secrecy) -> Self {
         let known =
-            || self.spelt().map(|text| hole::shown(&text).replace('…', "")).unwrap_or_default();
+            || self.spelt().map(|text| unknown::shown(&text).replace('…', "")).unwrap_or_default();
         let is_secret = match secrecy {
             Secrecy::Public => false,
             Secrecy::Presumed => !is_plain(&known()),

@@ -243,7 +243,7 @@ impl Publisher for Targets {
     }
 }
 
-/// A failure that a retry may mend outranks a rejection, or the place that it is from would be given up too.
+/// A failure that a retry may fix outranks a rejection, or the place that it is from would be given up too.
 fn worsen(answer: &mut Answer, failure: Failure) {
     if answer.as_ref().err().is_none_or(|earlier| earlier.kind == FailureKind::Rejected) {
         *answer = Err(failure);

@@ -63,7 +63,7 @@ pub(super) fn given_up(case: &Case) -> Remedy {
             dead_letter_target(case, false).by(|queue| on_relay(case, "lambda.on_failure", queue)),
         ),
         None => in_code(
-            "The code never got the event into a queue before Lambda gave up. Mend what its story shows, or let Lambda retry for longer.",
+            "The code never got the event into a queue before Lambda gave up. Fix what its story shows, or let Lambda retry for longer.",
         ),
     }
 }
@@ -154,7 +154,7 @@ pub(super) fn outlive_the_stream(case: &Case) -> Remedy {
             )],
         ),
         None => in_code(
-            "The relay never got the event out of the stream. Mend what its story shows: a pointer is of no use once its records expire.",
+            "The relay never got the event out of the stream. Fix what its story shows: a pointer is of no use once its records expire.",
         ),
     }
 }
@@ -164,7 +164,7 @@ pub(super) fn discard_path(case: &Case) -> Remedy {
     use Measure::*;
     if matches!(case.measure, Parked | HealthyParked | DeadLettered | HealthyDeadLettered) {
         return in_code(
-            "The target will never take these. Mend the events, or raise its `max_size` if they are only too large.",
+            "The target will never take these. Fix the events, or raise its `max_size` if they are only too large.",
         );
     }
     let place = case.place();
@@ -283,7 +283,7 @@ pub(super) fn max_receives(case: &Case) -> Remedy {
     let source = case.way().filter_map(policy_of).find(|(_, policy)| *policy.queue == *place);
     if case.clues.poison.is_some() {
         return in_code(
-            "No number of receives would deliver these. Mend the events, or allow for poison in the bound.",
+            "No number of receives would deliver these. Fix the events, or allow for poison in the bound.",
         );
     }
     // Enough for twice the longest fault, if SQS allows so many.

@@ -154,7 +154,7 @@ fn remedy_if_built_in(case: &Case, cause: Cause) -> Option<Remedy> {
         MaxReceives => loss::max_receives(case),
         PublishFailed => loss::longer_ladder(case),
         DeleteFailed if !answer.is_empty() => in_code(format!(
-            "In `{actor}`, mend the delete, and check its reply: SQS refused it.{answer}"
+            "In `{actor}`, fix the delete, and check its reply: SQS refused it.{answer}"
         )),
         DeleteFailed => in_code(format!(
             "Retrying a failed delete, and each failed entry of a batch, makes this rarer. {IDEMPOTENT} Then allow for it in `expect.{}`.",
@@ -188,7 +188,7 @@ fn remedy_if_built_in(case: &Case, cause: Cause) -> Option<Remedy> {
 /// The remedy when nothing more exact is known.
 fn unfinished() -> Remedy {
     in_code(
-        "The event was never delivered. Mend what its story shows, or raise `max_time` if the drill ended too soon.",
+        "The event was never delivered. Fix what its story shows, or raise `max_time` if the drill ended too soon.",
     )
 }
 

@@ -43,7 +43,7 @@ fn a_patched_template_scans_clean_and_its_values_change_where_they_are_set() {
 }
 
 #[test]
-fn patched_terraform_scans_clean_and_a_variable_s_default_mends_every_instance() {
+fn patched_terraform_scans_clean_and_a_variable_s_default_fixes_every_instance() {
     let sandbox = fixture("terraform");
     let patch = sandbox.apply_patch();
     assert_eq!(

@@ -35,7 +35,8 @@ fn the_whole_event_with_an_error_in_place_of_the_result_is_lost() {
 
 #[test]
 fn what_is_written_otherwise_after_a_failed_call_is_in_doubt() {
-    let cases: [(fn() -> [Value; 2], _); 3] = [
+    type Fields = fn() -> [Value; 2];
+    let cases: [(Fields, _); 3] = [
         (|| [json!({}), json!({"status": "FAILED"})], "it tells of an error"),
         (|| [json!({"cents": 1299}), json!({"cents": 0})], "it lacks `cents"),
         (
@@ -87,7 +88,8 @@ const SECOND_CALL_FAILS: &str = "outage: { target: out, skip: 1, times: 1 }";
 
 #[test]
 fn requests_that_differ_only_in_a_number_or_a_query_are_each_needed_and_no_duplicates() {
-    let cases: [fn(&Record) -> Vec<(String, String)>; 3] = [
+    type Requests = fn(&Record) -> Vec<(String, String)>;
+    let cases: [Requests; 3] = [
         |it| [7, 8, 9].map(|user| (format!("/users/{user}"), it.body.to_string())).into(),
         |it| [7, 8, 9].map(|user| ("/".into(), with(it, json!({"user": user})))).into(),
         |it| ["sms", "mail"].map(|way| (format!("/?by={way}"), it.body.to_string())).into(),
@@ -200,7 +202,7 @@ fn an_event_whose_effect_is_a_delete_is_not_called_lost() {
     async fn delete(context: Context, record: Record) -> Result<(), BoxError> {
         let request =
             http::Request::delete(format!("/users/{}", id_of(&record))).body(String::new())?;
-        context.endpoint("out").send(request).await.map(drop).map_err(Into::into)
+        context.endpoint("out").send(request).await.map(drop)
     }
     assert_doubted(&with_code(&yaml, delete), Reason::UnreadableWrite);
     with_code(&yaml.replace("out: {}", "out: { methods: DELETE }"), delete).assert_passed();

@@ -124,7 +124,7 @@ fn a_refused_delete_is_told_with_its_error() {
             Ok(())
         })
     });
-    assert_diagnosis(&wrong_handle, DeleteFailed, "ReceiptHandleIsInvalid", "mend the delete");
+    assert_diagnosis(&wrong_handle, DeleteFailed, "ReceiptHandleIsInvalid", "fix the delete");
 }
 
 #[test]

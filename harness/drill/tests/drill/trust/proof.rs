@@ -211,7 +211,7 @@ fn a_bound_is_doubted_only_where_nothing_could_have_broken_it() {
 }
 
 #[test]
-fn poison_that_an_outage_parks_was_neither_withheld_nor_mended() {
+fn poison_that_an_outage_parks_was_neither_withheld_nor_fixed() {
     for kind in ["malformed", "oversized, size: 2KiB"] {
         let yaml = format!(
             "events: {{ count: 1 }}\nqueues: {{ q: {{}}, dlq: {{}} }}\nbus: {{ max_size: 1KiB }}

@@ -4,9 +4,9 @@ use std::slice::from_ref;
 
 use super::{Answer, Miss, Needed, require};
 use crate::budget::Budget;
-use crate::hole::{self, Hole};
 use crate::terraform::expressions::{equal, pairs, truth};
 use crate::terraform::references::index;
+use crate::unknown::{self, Blank};
 use crate::value::{Data, Value};
 
 fn items(list: &Value) -> Result<&[Value], Miss> {
@@ -23,8 +23,10 @@ fn distinct(values: impl IntoIterator<Item = Value>) -> Result<Vec<Value>, Value
     let mut kept = Vec::new();
     for value in values {
         let json = value.to_json().to_string();
-        if let Some(unknown) = hole::holes(&json).find(|hole| matches!(hole, Hole::Unknown(_))) {
-            return Err(unknown.gap().into());
+        if let Some(unknown) =
+            unknown::blanks(&json).find(|blank| matches!(blank, Blank::Unknown(_)))
+        {
+            return Err(unknown.first_unknown().into());
         }
         kept.extend(seen.insert(json).then_some(value));
     }
@@ -146,12 +148,12 @@ pub(super) fn call(name: &str, arguments: &[Value], budget: &Budget) -> Answer {
         ("alltrue", [list]) => (!any(items(list)?.iter().cloned(), false)?).into(),
         ("index", [list, value]) => {
             let place = items(list)?.iter().position(|item| item == value);
-            (place.filter(|_| list.gap().is_none()).needed()? as f64).into()
+            (place.filter(|_| list.first_unknown().is_none()).needed()? as f64).into()
         }
         ("setunion", _) => to_set(lists()?.concat()),
         ("setsubtract" | "setintersection", [first, others @ ..]) => {
             let size: usize = arguments.iter().map(Value::weight).sum();
-            require(arguments.iter().all(|list| list.gap().is_none()))?;
+            require(arguments.iter().all(|list| list.first_unknown().is_none()))?;
             require(budget.spend(size * size / 16))?;
             lists()?;
             let must_have = name == "setintersection";

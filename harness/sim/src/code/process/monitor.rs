@@ -205,7 +205,7 @@ impl Monitor {
         deaths.count += 1;
         if deaths.count >= CRASH_LOOP {
             self.give_up(&format!(
-                "ended {CRASH_LOOP} times in a row ({status}), with no fault to explain it; mend the crash"
+                "ended {CRASH_LOOP} times in a row ({status}), with no fault to explain it; fix the crash"
             ));
         }
     }

@@ -104,7 +104,7 @@ impl Servers<'_> {
             text.lines().rev().take(5).map(|line| format!("\n  | {}", printable(line))).collect();
         last.reverse();
         Err(Abort::Broken(format!(
-            "`{key}` failed ({status}); run it by hand, and mend it{}",
+            "`{key}` failed ({status}); run it by hand, and fix it{}",
             last.concat()
         )))
     }

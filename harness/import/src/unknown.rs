@@ -1,9 +1,9 @@
 //! What a file does not say: an unknown value, or a resource's attribute that only a deployment has.
 //!
 //! Templates build text from such things, like an ARN from a region and a queue's name, or a policy
-//! in JSON around an ARN. So a hole can stand inside text, as a token of digits between two
+//! in JSON around an ARN. So a blank can stand inside text, as a token of digits between two
 //! characters that Unicode reserves for a program's own use. Joining, formatting and encoding then
-//! need not know of holes, and whoever reads the text at last can still tell what it refers to.
+//! need not know of blanks, and whoever reads the text at last can still tell what it refers to.
 
 use std::fmt;
 
@@ -12,14 +12,14 @@ const CLOSE: char = '\u{fdd1}';
 
 /// Why a value is unknown.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Gap {
+pub struct Unknown {
     /// Like "the parameter Stage has no default".
     pub why: String,
     /// The name with which `--var` would settle it.
     pub var: Option<String>,
 }
 
-impl Gap {
+impl Unknown {
     pub fn new(why: impl Into<String>) -> Self {
         Self { why: why.into(), var: None }
     }
@@ -29,7 +29,7 @@ impl Gap {
     }
 }
 
-impl fmt::Display for Gap {
+impl fmt::Display for Unknown {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.why)?;
         self.var.iter().try_for_each(|var| write!(f, "; give `--var {var}=…`"))
@@ -46,17 +46,19 @@ pub struct Key {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Hole {
+pub enum Blank {
     /// An attribute of a resource, by the name that the template uses.
     Attribute(Key, String),
-    Unknown(Gap),
+    Unknown(Unknown),
 }
 
-impl Hole {
+impl Blank {
     pub fn token(&self) -> String {
         let parts = match self {
             Self::Attribute(key, name) => ["a", &key.stack, &key.id, name],
-            Self::Unknown(gap) => ["u", &gap.why, gap.var.as_deref().unwrap_or_default(), ""],
+            Self::Unknown(reason) => {
+                ["u", &reason.why, reason.var.as_deref().unwrap_or_default(), ""]
+            }
         };
         let digit = |value: u8| char::from(b'0' + value);
         let joined = parts.join("\0");
@@ -73,7 +75,7 @@ impl Hole {
             ["a", stack, id, name] => {
                 Some(Self::Attribute(Key { stack: stack.into(), id: id.into() }, name.into()))
             }
-            ["u", why, var, _] => Some(Self::Unknown(Gap {
+            ["u", why, var, _] => Some(Self::Unknown(Unknown {
                 why: why.into(),
                 var: (!var.is_empty()).then(|| var.into()),
             })),
@@ -81,44 +83,48 @@ impl Hole {
         }
     }
 
-    pub fn gap(self) -> Gap {
+    pub fn first_unknown(self) -> Unknown {
         match self {
-            Self::Unknown(gap) => gap,
+            Self::Unknown(reason) => reason,
             Self::Attribute(key, _) => {
-                Gap::new(format!("it comes from {}, once that is deployed", key.id))
+                Unknown::new(format!("it comes from {}, once that is deployed", key.id))
             }
         }
     }
 }
 
-pub fn has_holes(text: &str) -> bool {
+pub fn has_blanks(text: &str) -> bool {
     !text.is_ascii() && text.contains(OPEN)
 }
 
-/// `text` as stretches that are known, each with the hole after it.
-pub fn pieces(text: &str) -> impl Iterator<Item = (&str, Option<Hole>)> {
+/// `text` as stretches that are known, each with the blank after it.
+pub fn pieces(text: &str) -> impl Iterator<Item = (&str, Option<Blank>)> {
     text.split_inclusive(CLOSE).map(|piece| match piece.split_once(OPEN) {
         Some((known, token)) => {
-            let hole = Hole::read(token.trim_end_matches(CLOSE));
+            let blank = Blank::read(token.trim_end_matches(CLOSE));
             (
                 known,
-                hole.or_else(|| Some(Hole::Unknown(Gap::new("the text has a reserved character")))),
+                blank.or_else(|| {
+                    Some(Blank::Unknown(Unknown::new("the text has a reserved character")))
+                }),
             )
         }
         None => (piece, None),
     })
 }
 
-pub fn holes(text: &str) -> impl Iterator<Item = Hole> {
-    pieces(text).filter_map(|(_, hole)| hole)
+pub fn blanks(text: &str) -> impl Iterator<Item = Blank> {
+    pieces(text).filter_map(|(_, blank)| blank)
 }
 
-/// `text` for a person, with an ellipsis for each hole.
+/// `text` for a person, with an ellipsis for each blank.
 pub fn shown(text: &str) -> String {
-    pieces(text).flat_map(|(known, hole)| [known, if hole.is_some() { "…" } else { "" }]).collect()
+    pieces(text)
+        .flat_map(|(known, blank)| [known, if blank.is_some() { "…" } else { "" }])
+        .collect()
 }
 
-/// JSON text in which each hole that stands for a whole value has been given quotes.
+/// JSON text in which each blank that stands for a whole value has been given quotes.
 pub fn quoted_in_json(text: &str) -> String {
     let mut json = String::new();
     let mut is_in_string = false;
