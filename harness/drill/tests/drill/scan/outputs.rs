@@ -63,9 +63,10 @@ fn a_broken_file_is_status_2_while_the_others_are_scanned() {
         ("good.yaml", &template(POLLS_Q, &queue("Q", ""))),
         ("bad.yaml", "Resources:\n  Q: [AWS::SQS::Queue\n"),
     ]);
-    sandbox
-        .run(&["scan"])
-        .expect(2, &["error: bad.yaml:3: this is not valid YAML", "1 path: 1 ok"]);
+    sandbox.run(&["scan"]).expect(
+        2,
+        &["error: bad.yaml:2: this is not valid YAML: unclosed bracket", "1 path: 1 ok"],
+    );
     assert!(sandbox.read("reports/junit.xml").contains("<error"));
 }
 
