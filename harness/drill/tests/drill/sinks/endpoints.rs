@@ -137,7 +137,7 @@ fn keys_and_routes_that_do_not_go_with_a_dialect_are_refused() {
         ("bus: { forward: '127.0.0.1:1' }", "the drill plays the bus"),
         ("bus: { dedupe: {} }", "the dialect decides"),
         ("endpoints: { api: { id_at: /id } }", "with no `dialect`"),
-        ("topics: { t: { subscriptions: { to: bus } } }", "speaks the dialect of `bus`"),
+        ("topics: { t: { subscriptions: { to: bus } } }", "`bus` is an endpoint with a `dialect`"),
         ("expect: { sinks: { out: { peak_bus_rate: 1 } } }", "`out` has no `peak_bus_rate`"),
     ] {
         let yaml = through("to: out", &format!("tables: {{ out: {{}} }}\n{yaml}"));
