@@ -23,7 +23,7 @@ pub use code::process::{
 pub use code::{
     AwsClient, BoxError, BusClient, Context, EndpointClient, Invocation, OwnCode, Record,
 };
-pub use control::{Abort, Holder, Line, Output, Sighting, Trouble, interrupt};
+pub use control::{Abort, Anomaly, FirstCall, Holder, Line, Output, interrupt};
 pub use dlq_drill_sandbox::Method;
 pub use kernel::{Retrying, Tap};
 pub use remote::SharedContainers;

@@ -14,7 +14,7 @@ use dlq_drill_core::scenario::spec::{Events, Spec};
 use dlq_drill_core::time::{HOUR, MINUTE, Millis, SECOND};
 use dlq_drill_core::units::{Name, Span};
 use dlq_drill_core::workload::Kind;
-use dlq_drill_sim::{Finished, Trouble};
+use dlq_drill_sim::{Anomaly, Finished};
 use parking_lot::Mutex;
 
 use crate::{Drill, Measure, RunError, World};
@@ -131,7 +131,7 @@ impl Drill {
     pub(crate) fn review(&self, run: &mut Finished) -> Result<(), RunError> {
         let spec = &self.scenario().spec;
         let writers = writers(run);
-        let has_not_loaded = run.troubles.values().any(|it| matches!(it, Trouble::DidNotLoad(_)));
+        let has_not_loaded = run.anomalies.values().any(|it| matches!(it, Anomaly::DidNotLoad(_)));
         let is_needed = !writers.is_empty() || !unreached(run).is_empty();
         if run.pipeline.own_code.is_empty() || run.abort.is_some() || has_not_loaded || !is_needed {
             return Ok(());

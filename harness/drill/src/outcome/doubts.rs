@@ -9,7 +9,7 @@ use dlq_drill_core::pipeline::Place;
 use dlq_drill_core::scenario::spec::{Bound, Clock, Spec};
 use dlq_drill_core::time::spell;
 use dlq_drill_core::units::Name;
-use dlq_drill_sim::{Finished, Trouble};
+use dlq_drill_sim::{Anomaly, Finished};
 
 use super::Check;
 use crate::Measure;
@@ -23,7 +23,7 @@ pub(super) fn of(spec: &Spec, run: &Finished, checks: &[Check]) -> Vec<Doubt> {
         Doubt::new(Reason::Unsettled, format!("the scenario has this under `unsettled`: {what}"))
     });
     let cut_short = run.is_cut_short.then(|| Doubt::new(Reason::CutShort, format!("`max_time` cut it off at {} with copies still in play, so more may yet be lost or repeated; raise `max_time`", spell(spec.end_of_time()))));
-    troubles(run)
+    anomalies(run)
         .chain(time_not_lived(spec, run))
         .chain(super::outliving::doubt(run))
         .chain(run.review.doubts.iter().cloned())
@@ -38,12 +38,12 @@ pub(super) fn of(spec: &Spec, run: &Finished, checks: &[Check]) -> Vec<Doubt> {
         .collect()
 }
 
-fn troubles(run: &Finished) -> impl Iterator<Item = Doubt> {
+fn anomalies(run: &Finished) -> impl Iterator<Item = Doubt> {
     // What was put aside late would not have expired, even from the start of the leap.
     let headroom = run.account.measures.get(&Measure::Headroom);
-    let is_harmless = move |trouble: &Trouble| matches!(trouble, Trouble::ActedLate(length) if headroom.is_some_and(|left| left * 1000.0 > *length as f64));
-    let troubles = run.troubles.iter().filter(move |(_, trouble)| !is_harmless(trouble));
-    troubles.map(|(actor, trouble)| in_words(run.pipeline.actor(*actor), trouble))
+    let is_harmless = move |anomaly: &Anomaly| matches!(anomaly, Anomaly::ActedLate(length) if headroom.is_some_and(|left| left * 1000.0 > *length as f64));
+    let anomalies = run.anomalies.iter().filter(move |(_, anomaly)| !is_harmless(anomaly));
+    anomalies.map(|(actor, anomaly)| in_words(run.pipeline.actor(*actor), anomaly))
 }
 
 /// A program with no virtual clock has not seen its token expire, nor its timers fire.
@@ -66,31 +66,31 @@ pub(super) fn of_breach(run: &Finished, measure: Measure) -> Option<Doubt> {
     if let Some(doubt) = run.review.doubt_of_losses.as_ref().filter(|_| is_of_arrival) {
         return Some(doubt.clone());
     }
-    let could_cause = |trouble: &Trouble| match trouble {
-        Trouble::ActedLate(_) => matches!(measure, AgedOut | Stuck) || measure.is_duration(),
-        Trouble::ChangedPace => !matches!(measure, Lost | Unexpected | Exits | Stripped | Filtered),
+    let could_cause = |anomaly: &Anomaly| match anomaly {
+        Anomaly::ActedLate(_) => matches!(measure, AgedOut | Stuck) || measure.is_duration(),
+        Anomaly::ChangedPace => !matches!(measure, Lost | Unexpected | Exits | Stripped | Filtered),
         _ => false,
     };
-    let (actor, trouble) = run.troubles.iter().find(|(_, trouble)| could_cause(trouble))?;
-    Some(in_words(run.pipeline.actor(*actor), trouble))
+    let (actor, anomaly) = run.anomalies.iter().find(|(_, anomaly)| could_cause(anomaly))?;
+    Some(in_words(run.pipeline.actor(*actor), anomaly))
 }
 
-fn in_words(name: &str, trouble: &Trouble) -> Doubt {
+fn in_words(name: &str, anomaly: &Anomaly) -> Doubt {
     let assumed = |reason, what: &str| {
         Doubt::new(reason, format!("`{name}` {what}; run with `--every-retry` to tell"))
     };
-    match trouble {
-        Trouble::DidNotLoad(_) => {
+    match anomaly {
+        Anomaly::DidNotLoad(_) => {
             Doubt::new(Reason::HandlerNotLoaded, format!("the handler of `{name}` never ran"))
         }
-        Trouble::ActedLate(length) => assumed(
+        Anomaly::ActedLate(length) => assumed(
             Reason::ActedDuringAssumedRetries,
             &format!(
                 "may have put events aside up to {} sooner, during retries that were assumed, which changes what expires",
                 spell(*length)
             ),
         ),
-        Trouble::ChangedPace => assumed(
+        Anomaly::ChangedPace => assumed(
             Reason::ChangedBackOff,
             "changed its back-off during retries that were assumed, so their count is not known",
         ),

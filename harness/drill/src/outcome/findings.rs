@@ -10,7 +10,7 @@ use dlq_drill_core::pipeline::{ActorId, Node};
 use dlq_drill_core::scenario::Scenario;
 
 use dlq_drill_core::time::seconds;
-use dlq_drill_sim::{Abort, Finished, Line, Trouble};
+use dlq_drill_sim::{Abort, Anomaly, Finished, Line};
 
 use super::case::Case;
 use super::remedy::{Change, IDEMPOTENT, Remedy, in_code};
@@ -203,7 +203,7 @@ impl Finding {
 fn failed_load(run: &Finished, account: &Account, evidence: Evidence) -> Option<Remedy> {
     let mut actors = account.last_touches(evidence.event?).into_iter().map(|(_, actor)| actor);
     let actor =
-        actors.find(|actor| matches!(run.troubles.get(actor), Some(Trouble::DidNotLoad(_))))?;
+        actors.find(|actor| matches!(run.anomalies.get(actor), Some(Anomaly::DidNotLoad(_))))?;
     let fix = format!(
         "Make the handler of `{}` load: check its name, `workdir` and `env`, and install what it imports.",
         run.pipeline.actor(actor)

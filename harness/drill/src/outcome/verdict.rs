@@ -15,7 +15,7 @@ use dlq_drill_core::ledger::Account;
 use dlq_drill_core::scenario::spec::{Range, Spec};
 use dlq_drill_core::text::{counted, listed, spell_count};
 use dlq_drill_core::time::spell;
-use dlq_drill_sim::{Abort, Finished, Holder, Retrying, Trouble};
+use dlq_drill_sim::{Abort, Anomaly, Finished, Holder, Retrying};
 
 use super::{Check, Verdict};
 use crate::Measure;
@@ -98,8 +98,8 @@ pub(super) fn judge(spec: &Spec, run: &Finished, checks: &[Check]) -> Judgement 
         judgement.summary += " That is a quick pass: your code did not run every try of any event.";
     }
     // All else follows from this, so it is said first.
-    for (actor, trouble) in &run.troubles {
-        if let Trouble::DidNotLoad(error) = trouble {
+    for (actor, anomaly) in &run.anomalies {
+        if let Anomaly::DidNotLoad(error) = anomaly {
             let name = run.pipeline.actor(*actor);
             judgement.summary.insert_str(0, &format!("The handler of `{name}` failed to load, so each invocation was an init error ({error}). "));
         }

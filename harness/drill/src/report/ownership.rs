@@ -19,13 +19,14 @@ const SIGNATURE: &str =
 
 /// How each report starts. This is all there is to go by where the list is missing: release 0.1.0 kept
 /// none, and a CI's archive leaves out hidden files.
-const REPORTS: [&str; 7] = [
+const REPORTS: [&str; 8] = [
     "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n<meta name=\"generator\" content=\"dlq-drill\">",
     "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"dlq-drill\"",
     r#"{"tool":"dlq-drill","#,
     r#"{"format":1,"scenario":"#,
     r#"{"format":1,"tool":"dlq-drill","version":"#,
     r#"{"$schema":"https://json.schemastore.org/sarif-2.1.0.json","version":"2.1.0","runs":[{"tool":{"driver":{"name":"dlq-drill""#,
+    r#"{"$schema":"https://json.schemastore.org/sarif-2.1.0.json","properties":{"tags":["dlq-drill"]}"#,
     r#"# "dlq-drill" kept this output."#,
 ];
 /// The same for the files that people do edit: a scan's JSON, its patch and its scenarios.

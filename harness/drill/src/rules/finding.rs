@@ -109,7 +109,7 @@ impl Advice {
     pub(super) fn new(finding: RuleFinding, scenario: &Scenario) -> Self {
         let RuleFinding { rule, place, headline: reason, fix, .. } = finding;
         let fix = fix.unwrap_or_default();
-        let styled = scenario.quote_advice(&place.resource, &reason, &fix);
+        let styled = scenario.quote_advice(&place.resource, &format!("{reason} [{rule}]"), &fix);
         Self { rule: rule.into(), line: place.at.line, reason, fix, styled }
     }
 }

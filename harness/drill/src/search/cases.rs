@@ -10,7 +10,7 @@ use dlq_drill_core::faults::FaultKind;
 use dlq_drill_core::pipeline::Call;
 use dlq_drill_core::scenario::{Outline, kinds::QUEUE};
 use dlq_drill_core::time::{MINUTE, SECOND};
-use dlq_drill_sim::{Finished, Sighting};
+use dlq_drill_sim::{Finished, FirstCall};
 
 use super::aim::Aim;
 use super::plan::{EventsOrFault, Field, Plan};
@@ -25,10 +25,10 @@ pub(super) struct Kind {
 }
 
 /// A kind of call, with the first of its kind in one run.
-pub(super) type Seen = (Kind, Sighting);
+pub(super) type Seen = (Kind, FirstCall);
 
 pub(super) fn seen_in(run: &Finished) -> Vec<Seen> {
-    let kind = |it: &Sighting| Kind {
+    let kind = |it: &FirstCall| Kind {
         by: run.pipeline.actor(it.by).into(),
         call: match it.call {
             Call::Send => "send",
@@ -39,7 +39,7 @@ pub(super) fn seen_in(run: &Finished) -> Vec<Seen> {
         target: run.pipeline.name_of(it.to).into(),
         is_later_attempt: it.is_later_attempt,
     };
-    run.calls.iter().map(|sighting| (kind(sighting), *sighting)).collect()
+    run.calls.iter().map(|first_call| (kind(first_call), *first_call)).collect()
 }
 
 impl std::fmt::Display for Kind {
@@ -130,18 +130,18 @@ impl Lister<'_> {
                     && !self.aim.spares(&kind.target)
             });
             let mut faults: Vec<_> = new
-                .flat_map(|(kind, sighting)| {
-                    FAILINGS.iter().enumerate().map(move |failing| (kind, sighting, failing))
+                .flat_map(|(kind, first_call)| {
+                    FAILINGS.iter().enumerate().map(move |failing| (kind, first_call, failing))
                 })
-                .filter_map(|(kind, sighting, (rank, failing))| {
+                .filter_map(|(kind, first_call, (rank, failing))| {
                     // What the platform does, and a try that follows a failure, is less often wrong.
                     let rank = rank
-                        + 8 * usize::from(sighting.is_by_platform)
+                        + 8 * usize::from(first_call.is_by_platform)
                         + 8 * usize::from(kind.is_later_attempt);
                     Some((
                         rank,
                         (kind.to_string(), failing.label),
-                        self.fault(kind, sighting, failing)?,
+                        self.fault(kind, first_call, failing)?,
                     ))
                 })
                 .collect();
@@ -201,21 +201,26 @@ impl Lister<'_> {
         all
     }
 
-    /// The fault that makes the call of `sighting` fail in this way, unless it cannot.
-    fn fault(&self, kind: &Kind, sighting: &Sighting, failing: &Failing) -> Option<EventsOrFault> {
+    /// The fault that makes the call of `first_call` fail in this way, unless it cannot.
+    fn fault(
+        &self,
+        kind: &Kind,
+        first_call: &FirstCall,
+        failing: &Failing,
+    ) -> Option<EventsOrFault> {
         let aim = self.aim;
         let longest = aim.spec.search.longest.0;
         let can_hit = match failing.kind {
-            FaultKind::PartialFailure => sighting.has_entries,
-            FaultKind::Crash => !sighting.is_by_platform && aim.offer.mortal.contains(&&*kind.by),
+            FaultKind::PartialFailure => first_call.has_entries,
+            FaultKind::Crash => !first_call.is_by_platform && aim.offer.mortal.contains(&&*kind.by),
             FaultKind::Redelivery => {
-                sighting.call == Call::Delete
+                first_call.call == Call::Delete
                     && aim.spec.kind(&kind.target) == Some(&QUEUE)
                     && !kind.is_later_attempt
             }
             _ => true,
         };
-        if !can_hit || !aim.kinds.contains(&failing.kind) || sighting.at >= aim.horizon {
+        if !can_hit || !aim.kinds.contains(&failing.kind) || first_call.at >= aim.horizon {
             return None;
         }
         let target = Field::text(
@@ -243,12 +248,12 @@ impl Lister<'_> {
 
         // A program's calls do not come at the same moment in each run, but do in the same order.
         // Only its empty polls are too many to count.
-        let second = sighting.at / SECOND * SECOND;
-        let (start, skip) = match (failing.is_lasting, sighting.call) {
-            (true, _) if kind.is_later_attempt => (second, sighting.earlier[1]),
-            (true, _) => (if sighting.at < longest / 10 { 0 } else { second }, 0),
-            (false, Call::Receive) => (second, sighting.earlier[1]),
-            (false, _) => (0, sighting.earlier[0]),
+        let second = first_call.at / SECOND * SECOND;
+        let (start, skip) = match (failing.is_lasting, first_call.call) {
+            (true, _) if kind.is_later_attempt => (second, first_call.earlier[1]),
+            (true, _) => (if first_call.at < longest / 10 { 0 } else { second }, 0),
+            (false, Call::Receive) => (second, first_call.earlier[1]),
+            (false, _) => (0, first_call.earlier[0]),
         };
         fields.extend((skip > 0).then(|| Field::count("skip", skip).optional()));
         fields.extend((start > 0).then(|| Field::span("at", start).optional()));

@@ -2,12 +2,12 @@
 //! scenario, given that a call to SQS takes 1 ms and a call to the bus 10 ms.
 
 mod advice;
-mod assuming;
 mod bugs;
 mod calls;
 mod cli;
 mod cron;
 mod docs;
+mod fast_forward;
 mod faults;
 mod fixes;
 mod generated_docs;

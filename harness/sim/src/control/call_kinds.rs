@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 /// The first call of a kind that had to do with an event, and that no fault hit.
 #[derive(Clone, Copy, Debug)]
-pub struct Sighting {
+pub struct FirstCall {
     pub by: ActorId,
     pub to: Target,
     pub call: Call,
@@ -37,16 +37,16 @@ pub(crate) struct CallKinds {
     pub written_faults: usize,
     tallies: FxHashMap<(ActorId, Target, Call), Tally>,
     /// In the order in which they were made.
-    pub sightings: Vec<Sighting>,
+    pub first_calls: Vec<FirstCall>,
 }
 
 impl CallKinds {
     pub fn new(written_faults: usize) -> Self {
-        Self { written_faults, tallies: FxHashMap::default(), sightings: Vec::new() }
+        Self { written_faults, tallies: FxHashMap::default(), first_calls: Vec::new() }
     }
 
     /// Counts a call by `by`, and describes it if no call of its kind has been confirmed yet.
-    pub fn count(&mut self, by: ActorId, arrival: &Arrival, is_hit: bool) -> Option<Sighting> {
+    pub fn count(&mut self, by: ActorId, arrival: &Arrival, is_hit: bool) -> Option<FirstCall> {
         let Arrival { now, to, call, .. } = *arrival;
         let tally = self.tallies.entry((by, to, call)).or_default();
         if tally.second.0 != now / SECOND {
@@ -56,7 +56,7 @@ impl CallKinds {
         tally.count += 1;
         let is_later_attempt = std::mem::replace(&mut tally.has_failed, is_hit);
         let is_new = !is_hit && !tally.is_seen[usize::from(is_later_attempt)];
-        is_new.then_some(Sighting {
+        is_new.then_some(FirstCall {
             by,
             to,
             call,
@@ -68,10 +68,11 @@ impl CallKinds {
         })
     }
 
-    pub fn confirm(&mut self, sighting: Sighting) {
-        let tally = self.tallies.entry((sighting.by, sighting.to, sighting.call)).or_default();
-        if !std::mem::replace(&mut tally.is_seen[usize::from(sighting.is_later_attempt)], true) {
-            self.sightings.push(sighting);
+    pub fn confirm(&mut self, first_call: FirstCall) {
+        let tally =
+            self.tallies.entry((first_call.by, first_call.to, first_call.call)).or_default();
+        if !std::mem::replace(&mut tally.is_seen[usize::from(first_call.is_later_attempt)], true) {
+            self.first_calls.push(first_call);
         }
     }
 }

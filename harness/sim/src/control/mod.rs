@@ -23,7 +23,7 @@ use tokio_util::sync::CancellationToken;
 pub use abort::Abort;
 pub(crate) use activity::{Activity, Busy};
 pub(crate) use call_kinds::CallKinds;
-pub use call_kinds::Sighting;
+pub use call_kinds::FirstCall;
 pub use output::{Line, Output};
 pub use skipping::Holder;
 pub(crate) use skipping::{RealTime, Reason, Skipping};
@@ -32,7 +32,7 @@ const MOST_NOTES: usize = 20;
 
 /// What a program did that its facts do not show, and that a verdict must allow for.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Trouble {
+pub enum Anomaly {
     /// Its `handler` has never loaded, for this reason.
     DidNotLoad(String),
     /// It saved an event at the first real try after a fast-forward of this length, and might have
@@ -49,7 +49,7 @@ pub(crate) struct Control {
     activity: Arc<Activity>,
     skipping: Arc<Skipping>,
     output: Mutex<Output>,
-    troubles: Mutex<BTreeMap<ActorId, Trouble>>,
+    anomalies: Mutex<BTreeMap<ActorId, Anomaly>>,
     notes: Mutex<BTreeSet<String>>,
     secrets: Arc<Secrets>,
     abort: Mutex<Option<Abort>>,
@@ -93,8 +93,8 @@ impl Control {
         self.output.lock()
     }
 
-    pub fn troubles(&self) -> MutexGuard<'_, BTreeMap<ActorId, Trouble>> {
-        self.troubles.lock()
+    pub fn anomalies(&self) -> MutexGuard<'_, BTreeMap<ActorId, Anomaly>> {
+        self.anomalies.lock()
     }
 
     /// Ends the run. The first reason given is the one that stands.

@@ -25,7 +25,7 @@ use super::crashes::Hits;
 use super::instance::Instance;
 use super::reply::{Broken, Pending};
 use super::state::State;
-use crate::control::{Abort, Sighting};
+use crate::control::{Abort, FirstCall};
 use crate::services::{Applied, Description, Hosted, Outcome, PerEntry, Ruling, ServiceContext};
 
 /// A call that the faults have let through, and what they have in store for its reply.
@@ -40,7 +40,7 @@ struct Admitted {
     crashes: Hits,
     /// Set if it is the first call of its kind, for a search. A poll counts only if it finds
     /// something.
-    sighting: Option<Box<Sighting>>,
+    first_call: Option<Box<FirstCall>>,
 }
 
 /// How far a call gets in the step in which it arrives.
@@ -189,7 +189,7 @@ impl Kernel {
         admitted: Admitted,
         outcome: Outcome<R>,
     ) -> Pending<'a, R> {
-        let Admitted { description, afterwards, carried_event, crashes, sighting, .. } = admitted;
+        let Admitted { description, afterwards, carried_event, crashes, first_call, .. } = admitted;
         let Outcome { reply, taken, given, .. } = outcome;
         let pending = Pending::new(self, caller, reply, description.latency, afterwards.harm);
         let Some((_, call)) = description.route else { return pending };
@@ -215,7 +215,7 @@ impl Kernel {
         }
         if given.is_some() || !description.is_poll {
             state.crash_at_call(&crashes, CrashPoint::AfterCall, caller);
-            sighting.into_iter().for_each(|sighting| state.confirm(*sighting));
+            first_call.into_iter().for_each(|first_call| state.confirm(*first_call));
         }
         // A receive's events can go unheard only if a fault delays or loses its reply.
         let moved: Events = given.filter(|_| is_harmed).map_or(taken, |given| given.events);
@@ -249,7 +249,7 @@ fn arrive<S: Hosted>(state: &mut State, caller: &Instance, request: S::Request<'
     let mut afterwards = Afterwards::default();
     let mut carried_event = false;
     let mut crashes = Hits::new();
-    let mut sighting = None;
+    let mut first_call = None;
 
     if let Some((to, kind)) = description.route {
         let arrival = Arrival { now, to, call: kind, by: caller.named() };
@@ -299,7 +299,7 @@ fn arrive<S: Hosted>(state: &mut State, caller: &Instance, request: S::Request<'
         let is_hit = state.spoils_reply(&afterwards)
             || !crashes.is_empty()
             || rulings.iter().any(|ruling| *ruling != Ruling::Apply);
-        sighting = state
+        first_call = state
             .count_call(&arrival, &description, caller, is_hit)
             .filter(|_| kind == Call::Receive || touches_event(state, None))
             .map(Box::new);
@@ -308,7 +308,7 @@ fn arrive<S: Hosted>(state: &mut State, caller: &Instance, request: S::Request<'
     let applied = state.with(|service: &mut S, cx| service.apply(call, &rulings, cx));
     let deadline = now + description.longest_wait;
     Arrived::Admitted(
-        Admitted { description, deadline, afterwards, carried_event, crashes, sighting },
+        Admitted { description, deadline, afterwards, carried_event, crashes, first_call },
         applied,
     )
 }

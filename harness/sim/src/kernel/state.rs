@@ -20,7 +20,7 @@ use super::fast_forward::{FastForwarder, Retrying};
 use super::in_flight::InFlight;
 use super::instance::Instance;
 use super::journal::Journal;
-use crate::control::{Control, Sighting};
+use crate::control::{Control, FirstCall};
 use crate::services::sqs::Queues;
 use crate::services::{Common, Description, Effect, Hosted, Hosting, ServiceContext, Services};
 
@@ -220,17 +220,17 @@ impl State {
         call: &Description,
         caller: &Instance,
         is_hit: bool,
-    ) -> Option<Sighting> {
+    ) -> Option<FirstCall> {
         self.faults.note_passed(arrival, call);
         let call_kinds = self.setup.control.call_kinds.get()?;
         // A fault's `by` names the topic, so all of its subscriptions count as one caller.
         let pipeline = &self.setup.pipeline;
         let by = pipeline.actors_called(pipeline.actor(arrival.by?)).next()?;
-        let sighting = call_kinds.lock().count(by, arrival, is_hit)?;
-        Some(Sighting {
+        let first_call = call_kinds.lock().count(by, arrival, is_hit)?;
+        Some(FirstCall {
             has_entries: call.may_fail_alone.contains(&true),
             is_by_platform: caller.who.is_platform(),
-            ..sighting
+            ..first_call
         })
     }
 
@@ -243,13 +243,13 @@ impl State {
         afterwards.harm.is_lost || afterwards.faults.iter().any(is_added)
     }
 
-    pub fn confirm(&self, sighting: Sighting) {
+    pub fn confirm(&self, first_call: FirstCall) {
         self.setup
             .control
             .call_kinds
             .get()
             .into_iter()
-            .for_each(|call_kinds| call_kinds.lock().confirm(sighting));
+            .for_each(|call_kinds| call_kinds.lock().confirm(first_call));
     }
 
     /// Its target has just taken an event from `publisher`, which is a moment at which it may be

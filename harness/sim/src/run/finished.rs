@@ -13,7 +13,7 @@ use dlq_drill_core::secret::Secrets;
 use dlq_drill_core::time::Millis;
 use dlq_drill_core::workload::Workload;
 
-use crate::control::{Abort, Holder, Output, Trouble};
+use crate::control::{Abort, Anomaly, Holder, Output};
 use crate::kernel::Retrying;
 
 pub struct Finished {
@@ -32,7 +32,7 @@ pub struct Finished {
     pub skipped: Option<Duration>,
     /// The actors whose programs had no virtual clock, each with the reason.
     pub real_clocks: BTreeMap<ActorId, String>,
-    pub troubles: BTreeMap<ActorId, Trouble>,
+    pub anomalies: BTreeMap<ActorId, Anomaly>,
     pub retrying: Retrying,
     pub output: Output,
     /// What the programs did that a reader of the verdict should know.
@@ -40,7 +40,7 @@ pub struct Finished {
     /// What must be hidden in any text that is made from the facts.
     pub secrets: Arc<Secrets>,
     /// Empty unless they were asked for.
-    pub calls: Vec<crate::Sighting>,
+    pub calls: Vec<crate::FirstCall>,
     /// All that happened while it played. Empty unless it has code of the user's.
     pub facts: Vec<(Millis, Fact)>,
     /// What comparing it with a run that has no faults has shown. The caller fills this in.

@@ -173,7 +173,7 @@ impl Run {
         let (ledger, digest) = journal.close().expect("a journal is closed once");
         let account = ledger.close(end.at);
         let output = std::mem::take(&mut *control.output());
-        let troubles = control.troubles().clone();
+        let anomalies = control.anomalies().clone();
         Finished {
             pipeline: account.pipeline().clone(),
             workload,
@@ -185,7 +185,7 @@ impl Run {
             holder,
             skipped: has_processes.then_some(end.skipped),
             real_clocks: control.skipping().real_clocks(),
-            troubles,
+            anomalies,
             retrying,
             facts: end.facts,
             review: Default::default(),
@@ -195,7 +195,7 @@ impl Run {
             calls: control
                 .call_kinds
                 .get()
-                .map(|call_kinds| call_kinds.lock().sightings.clone())
+                .map(|call_kinds| call_kinds.lock().first_calls.clone())
                 .unwrap_or_default(),
         }
     }

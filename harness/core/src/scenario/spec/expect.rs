@@ -73,7 +73,9 @@ pub enum Bound {
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Range {
+    /// The least that is allowed.
     pub min: Option<Amount>,
+    /// The most that is allowed.
     pub max: Option<Amount>,
 }
 

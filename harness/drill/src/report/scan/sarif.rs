@@ -26,6 +26,13 @@ pub(crate) fn sarif(scan: &Scan) -> String {
         .invocations([invocation.build()])
         .results(scan.findings.iter().map(result).collect::<Vec<_>>());
     let all = sarif::Sarif::builder()
+        // This comes first in the file, and is how a later scan knows it for its own.
+        .properties(
+            sarif::PropertyBag::builder()
+                .tags(["dlq-drill".to_string()])
+                .additional_properties(std::collections::BTreeMap::new())
+                .build(),
+        )
         .schema("https://json.schemastore.org/sarif-2.1.0.json")
         .version("2.1.0")
         .runs([run.build()]);

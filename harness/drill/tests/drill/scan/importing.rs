@@ -91,7 +91,7 @@ fn references_in_an_environment_become_placeholders() {
         "{{topics.T.arn}}",
         "{{tables.D-table.name}}",
         "to: [Out, T, D-table]",
-        "key: [{ \"n\": number }]",
+        "key: [{ n: number }]",
         "node: \"index.handler\"",
     ] {
         assert!(scenario.contains(words), "no {words} in:\n{scenario}");

@@ -72,10 +72,10 @@ def handle(event, _):
     assert_has(
         &sandbox.read("scenarios/Orders.yaml"),
         &[
-            r#""KEY": "made-up""#,
-            r#""STAGE": "prod""#,
-            r#""DB": "postgres://made-up:made-up@db.test:5432/made-up""#,
-            r#""HOOK": "{{endpoints.hook.url}}/made-up""#,
+            r#"KEY: "made-up""#,
+            r#"STAGE: "prod""#,
+            r#"DB: "postgres://made-up:made-up@db.test:5432/made-up""#,
+            r#"HOOK: "{{endpoints.hook.url}}/made-up""#,
             "# To do: set DB for ship",
         ],
     );
@@ -93,11 +93,11 @@ fn a_template_s_own_hosts_and_passwords_are_not_imported() {
     assert_has(
         &sandbox.read("scenarios/Q.yaml"),
         &[
-            r#""CACHE": "cache.test""#,
-            r#""BROKERS": "brokers.test:9092,brokers.test:9092""#,
-            r#""EVENT": "order.created""#,
-            r#""DB": "mysql://made-up:made-up@db.test/shop""#,
-            r#""STORED": "redis://made-up:made-up@stored.test:6379""#,
+            r#"CACHE: "cache.test""#,
+            r#"BROKERS: "brokers.test:9092,brokers.test:9092""#,
+            r#"EVENT: "order.created""#,
+            r#"DB: "mysql://made-up:made-up@db.test/shop""#,
+            r#"STORED: "redis://made-up:made-up@stored.test:6379""#,
         ],
     );
 }
@@ -147,7 +147,7 @@ resource "aws_lambda_event_source_mapping" "m" {
 "#;
     let sandbox = Sandbox::with(&[("main.tf", main)]);
     sandbox.run(&["import", "--code"]).expect(0, &[]);
-    let expected = [r#""PIN": "1""#, r#""NEXT": "1""#, r#""TEXT": "made-up""#, r#""LIMIT": "471""#];
+    let expected = [r#"PIN: "1""#, r#"NEXT: "1""#, r#"TEXT: "made-up""#, r#"LIMIT: "471""#];
     assert_has(&sandbox.read("scenarios/q.yaml"), &expected);
 }
 

@@ -135,7 +135,7 @@ fn a_write_with_no_id_that_is_made_at_the_next_try_is_in_no_doubt() {
 
 #[test]
 fn nor_is_one_that_was_made_before_a_repeat_of_it_was_refused() {
-    let faults = "redelivery: { target: q, times: 1 }, outage: { target: out, skip: 3, times: 1 }";
+    let faults = "redelivery: { target: q }, outage: { target: out, skip: 3, times: 1 }";
     let yaml = scenario("buckets", faults).replace("count: 4", "count: 1");
     let outcome = with_code(&yaml, |context, record| async move {
         s3(&context, "PUT", &format!("out/{}", id_of(&record)), &record.body).await?;

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::{refusals, shell};
-use crate::control::{Abort, Line, RealTime, Reason, Trouble};
+use crate::control::{Abort, Anomaly, Line, RealTime, Reason};
 use crate::kernel::Kernel;
 
 /// How long a program may take over its first call.
@@ -100,13 +100,13 @@ impl Monitor {
             *count = if has_called { 0 } else { *count + 1 };
             let control = self.kernel.control();
             let error = control.secrets().hide(&error).into();
-            control.troubles().insert(self.actor, Trouble::DidNotLoad(error));
+            control.anomalies().insert(self.actor, Anomaly::DidNotLoad(error));
         }
     }
 
     pub fn note_load(&self) {
         if self.failed_loads.lock().take().is_some() {
-            self.kernel.control().troubles().remove(&self.actor);
+            self.kernel.control().anomalies().remove(&self.actor);
         }
     }
 

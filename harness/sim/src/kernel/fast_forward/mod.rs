@@ -23,7 +23,7 @@ use tokio::sync::Notify;
 
 use super::Kernel;
 use super::state::{Setup, State};
-use crate::control::Trouble;
+use crate::control::Anomaly;
 use crate::services::sqs::Queues;
 use queue::Source;
 use steady_failure::SteadyFailure;
@@ -150,9 +150,9 @@ impl State {
                 if let length @ 1.. = fast_forwarder.tallies[by.actor.index()].last_skip {
                     self.setup
                         .control
-                        .troubles()
+                        .anomalies()
                         .entry(by.actor)
-                        .or_insert(Trouble::ActedLate(length));
+                        .or_insert(Anomaly::ActedLate(length));
                 }
             }
             _ => {}
@@ -161,7 +161,7 @@ impl State {
             self.fast_forwarder.sources.iter_mut().filter(|source| source.has_changed_pace)
         {
             source.has_changed_pace = false;
-            self.setup.control.troubles().insert(source.reader, Trouble::ChangedPace);
+            self.setup.control.anomalies().insert(source.reader, Anomaly::ChangedPace);
         }
         if is_disturbed {
             self.end_fast_forwards(|_| true);
