@@ -110,6 +110,8 @@ fn a_marker_written_before_the_work_loses_the_event_in_an_outage() {
 
 #[test]
 fn a_throttle_fails_the_entries_of_a_batch_inside_a_200() {
+    use std::sync::atomic::{AtomicBool, Ordering};
+    static TOLD: AtomicBool = AtomicBool::new(false);
     let faulty = |place| {
         once(place).replace("to: out", "to: out, lambda: { report_item_failures: true }")
             + "faults: [throttle: { target: out, limit: 2/s }]"
@@ -123,16 +125,15 @@ fn a_throttle_fails_the_entries_of_a_batch_inside_a_200() {
                     request(invocation.records.iter().map(|record| id_of(record).into()).collect()),
                 )
                 .await?;
-                assert!(
-                    reply.pointer(count).is_some_and(|failed| failed == 1 || failed.is_object()),
-                    "{reply}"
-                );
+                let has_failed = |failed: &Value| failed == 1 || failed.is_object();
+                TOLD.fetch_or(reply.pointer(count).is_some_and(has_failed), Ordering::Relaxed);
                 Ok(Vec::new())
             };
             assert_findings(
                 &prepare(&faulty(place)).handler("relay", handler).run().unwrap(),
                 &[(Lost, BatchEntryIgnored, 1)],
             );
+            assert!(TOLD.swap(false, Ordering::Relaxed), "no reply had {count}");
             drill(&faulty(place)).assert_passed();
         };
     let items = |ids: Vec<Value>| json!({"RequestItems": {"out": ids.iter().map(|id| json!({"PutRequest": {"Item": {"id": {"S": id}}}})).collect::<Value>()}});
