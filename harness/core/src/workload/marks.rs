@@ -55,8 +55,9 @@ fn tokens(text: &str) -> impl Iterator<Item = &str> {
 /// The words of the start of `text` in lower case, with those of `camelCase` apart.
 fn words(text: &str) -> Vec<String> {
     let mut spaced = String::new();
-    // The drill puts its own name in envelopes, and the "dlq" in that tells of no error.
-    for letter in text.replace("dlq-drill", "drill").chars().take(LONGEST_READ) {
+    // The drill puts its own name and domain in envelopes, where "dlq" and "invalid" tell of no error.
+    let text = text.replace("dlq-drill.invalid", "drill").replace("dlq-drill", "drill");
+    for letter in text.chars().take(LONGEST_READ) {
         if letter.is_uppercase() && spaced.ends_with(char::is_lowercase) {
             spaced.push(' ');
         }
@@ -257,7 +258,10 @@ mod tests {
         let tells =
             |body: &str| events.written("", body.as_bytes(), "", true).mark(0).tells_of_error();
         let errors = [r#"{"errorMessage": "x"}"#, "KeyError: 'a'"];
-        let others = [r#"{"error": null, "failed": 0}"#, r#"{"source": "dlq-drill"}"#];
+        let others = [
+            r#"{"error": null, "failed": 0}"#,
+            r#"{"source": "dlq-drill", "url": "https://sns.dlq-drill.invalid/"}"#,
+        ];
         assert_eq!([errors.map(tells), others.map(tells)], [[true; 2], [false; 2]]);
     }
 }
