@@ -54,7 +54,7 @@ impl Output {
         self.0.get(&actor).into_iter().flat_map(|kept| kept.first.iter().chain(&kept.latest))
     }
 
-    /// Of the lines that are wanted, the last up to `at`, and those that came straight after.
+    /// Of the lines that are wanted, the last up to `at`, and both ends of those that came straight after.
     pub fn around(
         &self,
         actor: ActorId,
@@ -66,7 +66,12 @@ impl Output {
         let mut lines: Vec<&Line> = before.take(SHOWN_BEFORE).collect();
         lines.reverse();
         let after = wanted().filter(|line| line.at > at && line.at - at <= LAG);
-        lines.extend(after.take(SHOWN_AFTER));
+        let mut after: Vec<&Line> = after.collect();
+        // A logger that lags prints a whole traceback by then, and its end says the most.
+        if after.len() > 2 * SHOWN_AFTER {
+            after.drain(SHOWN_AFTER..after.len() - SHOWN_AFTER);
+        }
+        lines.extend(after);
         lines
     }
 
@@ -96,6 +101,6 @@ mod tests {
         assert_eq!(output.actors().collect::<Vec<_>>(), [(actor, 5000)]);
         let around: Vec<Millis> =
             output.around(actor, 50, |_| true).iter().map(|line| line.at).collect();
-        assert_eq!(around, (41..=54).collect::<Vec<_>>());
+        assert_eq!(around, (41..=54).chain(147..=150).collect::<Vec<_>>());
     }
 }
