@@ -110,9 +110,9 @@ pub enum Cause {
     PublishTimedOut,
     /// The code died between publishing and acknowledging.
     Crash,
-    /// The function timed out after publishing part of its batch.
+    /// The function timed out after it had delivered the event.
     InvocationTimedOut,
-    /// Another event of the batch failed, and this one was retried with it.
+    /// Its batch failed after the event was delivered, and all of it was tried again.
     BatchRetried,
     /// The message became visible again while it was still being worked on.
     VisibilityExpired,
@@ -206,11 +206,58 @@ pub enum Cause {
     NotStored,
     /// The code wrote something with the event's id, but not what it writes when nothing fails.
     WrongWrite,
+    /// The function reported the item as failed, in a form that Lambda takes for success.
+    #[strum(
+        message = "In `{actor}`, return an object like `{\"batchItemFailures\": [{\"itemIdentifier\": ID}]}`. Lambda reads only that spelling, at the top of the reply, and takes anything else for success."
+    )]
+    ReportMisspelt,
+    /// The code asked for an object by a key that it had not decoded exactly once, and got a 404.
+    #[strum(
+        message = "In `{actor}`, decode the key once before using it, plus signs included: a notification has it URL-encoded. If no key ever needs that, say so with `events.object_key`."
+    )]
+    KeyNotDecoded,
+    /// The message had a text for each protocol, and the one for this subscriber did not hold the event.
+    #[strum(
+        message = "In `{actor}`, put the event in the text for each protocol that `MessageStructure: json` names: a subscriber gets `default` only if it has none of its own."
+    )]
+    NotInStructure,
+    /// Lambda took the event's trips through one function for a loop, and stopped invoking it.
+    RecursiveLoop,
+    /// The record lay behind one on which the function kept failing, though no call was refused.
+    #[strum(
+        message = "In `{actor}`, skip or put aside the record that its story names: nothing behind it is delivered while it fails."
+    )]
+    ShardBlocked,
+    /// A worker kept reading with an iterator that had expired.
+    #[strum(
+        message = "In `{actor}`, go on from the `NextShardIterator` of every reply, empty ones too, and ask for a new iterator when one has expired.{answer}"
+    )]
+    IteratorExpired,
+    /// The record went to a shard that a reshard had opened, and the worker never read that one.
+    #[strum(
+        message = "In `{actor}`, when a shard ends with no `NextShardIterator`, read its children from their start."
+    )]
+    ChildShardUnread,
+    /// Some entries of a batch failed, and the code also sent again those that had been taken.
+    #[strum(
+        message = "In `{actor}`, send again only the entries that the reply marks as failed: the others have been taken."
+    )]
+    BatchResent,
+    /// An invocation sent an event that only an earlier one had been given.
+    #[strum(
+        message = "In `{actor}`, start each invocation afresh: Lambda reuses the process, so what is kept outside the handler is sent again with later events."
+    )]
+    StateKept,
 }
 
 impl Cause {
     /// What the cause means, in a sentence.
     pub fn meaning(self) -> &'static str {
         self.get_documentation().unwrap_or_default()
+    }
+
+    /// Whether it is a repeat that the code makes by a mistake of its own, with no reply lost.
+    pub fn is_needless_repeat(self) -> bool {
+        matches!(self, Self::BatchResent | Self::StateKept)
     }
 }

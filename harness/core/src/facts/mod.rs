@@ -91,6 +91,8 @@ pub enum Refusal {
     NoSuchBus,
     /// The condition of a write did not hold.
     ConditionFailed,
+    /// A stream's iterator has outlived its few minutes.
+    IteratorExpired,
 }
 
 impl Refusal {
@@ -99,6 +101,7 @@ impl Refusal {
         match self {
             Self::InvalidRequest => Some(Cause::InvalidRequest),
             Self::NoSuchQueue => Some(Cause::NoSuchQueue),
+            Self::IteratorExpired => Some(Cause::IteratorExpired),
             _ => None,
         }
     }
@@ -313,12 +316,17 @@ pub enum Fact {
     Invoked { who: Who, copies: Vec<CopyId>, iterator_age: Option<Millis> },
     /// A worker or a pod of a cron job started.
     Started { who: Who },
-    /// An invocation or a pod ended, with whatever it still held.
-    Ended { who: Who, how: Ending },
+    /// An invocation or a pod ended, with whatever it still held. If it is a function of the user's,
+    /// `said` is its reply or its error, in a line.
+    Ended { who: Who, how: Ending, said: Option<Arc<str>> },
     /// It was sent SIGTERM.
     Signalled { who: Who },
-    /// A function reported this item as failed to a trigger that does not read reports.
-    ReportIgnored { copy: CopyId },
+    /// A function reported this item as failed, to a trigger that does not read reports or else in a
+    /// form that Lambda does not know.
+    ReportIgnored { copy: CopyId, is_misspelt: bool },
+    /// A service saw something that belongs in the story of `events`, or with none of those that `by`
+    /// holds. It is the `cause` of their fate, unless code takes them again.
+    Noted { events: Events, by: Who, cause: Option<Cause>, words: Arc<str> },
     /// The code made a queue, changed its retention, or polled one that was resting.
     QueueSet { place: PlaceId, name: String, role: QueueRole },
     /// A worker or a producer ended without being asked to.
@@ -356,6 +364,17 @@ pub enum Fact {
 }
 
 impl Fact {
+    /// If it is a call that failed or whose reply was lost: whose, and whether only an entry failed.
+    pub fn failed_call(&self) -> Option<(Who, bool)> {
+        match self {
+            Self::Refused { by, inside_reply, .. } => Some((*by, *inside_reply)),
+            Self::Called { by, contact: Contact::Refused(_), .. }
+            | Self::ReplyLost { by, .. }
+            | Self::PollFailed { by, .. } => Some((*by, false)),
+            _ => None,
+        }
+    }
+
     /// `to`, an endpoint with a dialect, took the whole of `event`.
     pub fn published(event: EventId, by: Who, to: Target) -> Self {
         Self::Wrote { event, by, to, key: 0, how: Write::Published, mark: None }
@@ -375,4 +394,9 @@ impl Fact {
             expires_at: None,
         }
     }
+}
+
+impl Ending {
+    /// How the error of an invocation starts if its report of failed items fails the whole batch.
+    pub const VOID_REPORT: &str = "Lambda could not match its report to the batch";
 }

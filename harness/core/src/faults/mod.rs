@@ -11,9 +11,10 @@
 //! | Which values are worth trying? | [`Kind::draw`] | the search |
 //!
 //! The faults know none of those who ask: they speak through the small traits [`Checks`] and
-//! [`Draw`]. Only the three faults that are not about calls (poison, crash and pause) have a part of
+//! [`Draw`]. Only the faults that are not about calls, such as poison and a crash, have a part of
 //! the drill that plays them. `delay.rs` is a good one to copy.
 
+mod awkward;
 mod crash;
 mod delay;
 mod kind;
@@ -23,6 +24,7 @@ mod partial_failure;
 mod pause;
 mod poison;
 mod redelivery;
+mod reshard;
 mod throttle;
 
 pub use kind::*;
@@ -94,6 +96,10 @@ faults! {
     crash::Crash,
     /// A relay or a redrive is not triggered.
     pause::Pause,
+    /// A stream's shards are closed, and new records go to their children.
+    reshard::Reshard,
+    /// A source sends a removal, a repeat or the like.
+    awkward::Awkward,
 }
 
 impl Fault {

@@ -54,3 +54,11 @@ impl Kind for Outage {
         draw.window();
     }
 }
+
+impl super::Fault {
+    /// An outage of `target` that only `actor` meets, and that never ends.
+    pub fn outage_for(actor: &crate::units::Name, target: &crate::units::Name) -> Self {
+        let keys = serde_json::json!({ "target": &**target, "by": [&**actor] });
+        Self::Outage(serde_json::from_value(keys).expect("an outage has these keys"))
+    }
+}

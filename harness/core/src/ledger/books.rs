@@ -151,7 +151,7 @@ impl Books {
             | Fact::Hidden { copy, .. }
             | Fact::Moved { copy, .. }
             | Fact::Removed { copy, .. }
-            | Fact::ReportIgnored { copy }
+            | Fact::ReportIgnored { copy, .. }
                 if !self.moved_to.contains(&copy.place) =>
             {
                 self.audience(Node::Place(copy.place))
@@ -163,6 +163,7 @@ impl Books {
             | Fact::NotDeleted { by: who, .. }
             | Fact::ReplyLost { by: who, .. }
             | Fact::PollFailed { by: who, .. }
+            | Fact::Noted { by: who, .. }
             | Fact::Called { by: who, .. } => self.audience(Node::Actor(who.actor)),
             Fact::Request { by, .. } | Fact::SqsRequests { by, .. } => {
                 self.audience(Node::Actor(*by))

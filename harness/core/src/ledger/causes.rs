@@ -5,7 +5,7 @@
 //! | Field | What it holds | Until |
 //! |---|---|---|
 //! | `damage` | It was sent on changed, partly written, erased, or spoiled for a filter. | The end, or that filter accepts it. |
-//! | `mistake` | The last call that carried it was itself wrong, or Lambda was throttled. | A copy is stored, or after a throttle the code runs. |
+//! | `mistake` | The last call that carried it was itself wrong, or a service saw what kept it back. | A copy is stored, or in the second case the code runs. |
 //! | `mishap` | The first lost reply, crash or failed delete since its last delivery. | The next delivery. |
 //! | `fallback` | It was in two hands or two messages at once, or an absorbed repeat's mishap. | The end. |
 //!
@@ -13,10 +13,10 @@
 //!
 //! | Why is it | In order |
 //! |---|---|
-//! | delivered again? | `mishap`; `fallback`; the same instance published twice; it was not deleted. |
+//! | delivered again? | An invocation kept it; `mishap`; `fallback`; the same instance published twice; it was not deleted. |
 //! | a dead letter? | `mistake`; it can never be delivered; a publish failed; nothing redrives it. If SQS moved it: `mistake`; its receives ran out. |
 //! | lost? | `damage`; how its last copy went. If the platform gave up, `mistake` comes before that limit. If code let go of it, its last attempt tells. |
-//! | aged out or stuck? | In a stream: `mistake`; the stream's retention. Elsewhere: an outage outlasted it; its reader hung or stopped; nothing reads the place, or nothing was taken from it; `mistake`; it is poison; it was still being retried. |
+//! | aged out or stuck? | In a stream: its reader hung or called wrongly; `mistake`; the stream's retention. Elsewhere: an outage outlasted it; its reader hung or stopped; nothing reads the place, or nothing was taken from it; `mistake`; it is poison; it was still being retried. |
 //!
 //! When a copy goes, it is too early to know whether that matters: another copy may yet be delivered.
 //! So each removal only notes an [`Exit`], and the one that stands at the close counts.
@@ -26,7 +26,7 @@ use super::disruptions::Disruptions;
 use super::event_log::EventLog;
 use super::event_state::{Attempt, EventState, Exit};
 use super::readers::Readers;
-use super::story::Step;
+use super::story::{Line, Step};
 use crate::facts::{Cause, Contact, Ending, EventId, Measure, Refusal, Removal, Silence, Who};
 use crate::pipeline::{ActorId, Holding, Node, Pipeline, PlaceId};
 use crate::time::Millis;
@@ -46,7 +46,34 @@ impl From<Cause> for Blame {
 /// Why an event has been delivered again, perhaps by the same instance as last time.
 pub(super) fn of_duplicate(state: &EventState, is_same_instance: bool) -> Cause {
     let otherwise = if is_same_instance { Cause::PublishedTwice } else { Cause::NotDeleted };
-    state.mishap.or(state.fallback).unwrap_or(otherwise)
+    state
+        .was_kept
+        .then_some(Cause::StateKept)
+        .or(state.mishap)
+        .or(state.fallback)
+        .unwrap_or(otherwise)
+}
+
+/// Whether a suspected `cause` says nothing any more once code is given the event.
+pub(super) fn ends_when_taken(cause: Cause) -> bool {
+    use Cause::*;
+    matches!(
+        cause,
+        ConcurrencyThrottled
+            | KeyNotDecoded
+            | NotInStructure
+            | RecursiveLoop
+            | ShardBlocked
+            | ChildShardUnread
+    )
+}
+
+/// The first thing in the story of `event` that would make `sender` send it a second time.
+pub(super) fn why_resent(event: EventId, sender: ActorId, log: &EventLog) -> Option<Cause> {
+    let own = || log.lines(event).filter(|line| line.step.actor() == Some(sender));
+    let was_given_again = |line: Line| matches!(line.step, Step::Taken { .. }) && line.count > 1;
+    let mishap = own().filter_map(|line| why_sent_again(line.step)).last();
+    mishap.or_else(|| own().any(was_given_again).then_some(Cause::VisibilityExpired))
 }
 
 /// Why it has been sent again to a sink that absorbed it.
@@ -83,9 +110,10 @@ fn why_sent_again(step: Step) -> Option<Cause> {
         Step::ReplyLost { why: Silence::LostAck, .. }
         | Step::Called { contact: Contact::Refused(Refusal::Reset), .. } => Cause::LostAck,
         Step::ReplyLost { why: Silence::GaveUp, .. } => Cause::PublishTimedOut,
-        Step::Ended { how: Ending::Killed | Ending::Panicked, .. } => Cause::Crash,
+        Step::ReplyLost { why: Silence::Died, .. }
+        | Step::Ended { how: Ending::Killed | Ending::Panicked, .. } => Cause::Crash,
         Step::Ended { how: Ending::TimedOut, .. } => Cause::InvocationTimedOut,
-        Step::Ended { .. } => Cause::BatchRetried,
+        Step::Ended { how: Ending::Failed | Ending::Reported, .. } => Cause::BatchRetried,
         Step::NotDeleted { why: None, .. } => Cause::Redelivered,
         Step::NotDeleted { .. } => Cause::DeleteFailed,
         _ => return None,
@@ -152,7 +180,7 @@ fn why_unsent(state: &EventState) -> Cause {
 /// Why code acknowledged an event that nothing else had, judging by its last try.
 fn why_let_go(state: &EventState, how: Removal) -> Cause {
     match (state.attempt, how) {
-        (Attempt::ReportIgnored, _) => Cause::ReportIgnored,
+        (Attempt::Explained(cause), _) => cause,
         (Attempt::Forwarded, _) => Cause::NotStored,
         (Attempt::Unrecognised, _) => Cause::IdMissing,
         (Attempt::Traced, _) => Cause::WrongWrite,
@@ -227,7 +255,14 @@ impl Inquiry<'_> {
     pub fn why_expired(&self, event: EventId, place: PlaceId, copy: &Copy) -> Blame {
         match self.pipeline.place(place) {
             stream if stream.holding == Holding::Stream => {
-                self.log[event].mistake.unwrap_or(Cause::StreamExpired).into()
+                let neglect =
+                    self.readers.neglect(self.pipeline, place, copy.visible_at, self.log.now);
+                match neglect.filter(|blame| blame.cause != Cause::StoppedPolling) {
+                    Some(blame) if self.log[event].mistake != Some(Cause::ChildShardUnread) => {
+                        blame
+                    }
+                    _ => self.log[event].mistake.unwrap_or(Cause::StreamExpired).into(),
+                }
             }
             // A redrive could not have saved it either.
             queue if queue.is_resting() && self.is_outlasted(event, copy) => {
@@ -242,7 +277,9 @@ impl Inquiry<'_> {
     fn why_left(&self, event: EventId, place: PlaceId, copy: &Copy, otherwise: Cause) -> Blame {
         let state = &self.log[event];
         let here = self.pipeline.place(place);
-        if let Some(blame) =
+        if let Some(cause @ (Cause::ChildShardUnread | Cause::ShardBlocked)) = state.mistake {
+            return cause.into();
+        } else if let Some(blame) =
             self.readers.neglect(self.pipeline, place, copy.visible_at, self.log.now)
         {
             return blame;

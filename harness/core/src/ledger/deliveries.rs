@@ -25,8 +25,16 @@ pub(super) struct Deliveries {
 }
 
 impl Deliveries {
-    /// Counts a delivery: the event's first, or a duplicate with its likeliest cause.
-    pub fn accept(&mut self, event: EventId, by: Who, to: Target, log: &mut EventLog) {
+    /// Counts a delivery: the event's first, or a duplicate with its likeliest cause. An entry of
+    /// one of the sender's batches may have failed.
+    pub fn accept(
+        &mut self,
+        event: EventId,
+        by: Who,
+        to: Target,
+        has_failed_entry: bool,
+        log: &mut EventLog,
+    ) {
         let step = Step::Accepted { by: by.actor, to };
         let (now, state) = (log.now, &mut log[event]);
         if !state.is_owed {
@@ -38,7 +46,10 @@ impl Deliveries {
                 *self.overlaps.entry((event, by.actor)).or_default() += 1
             }
             Some(cause) => {
-                let cause = causes::sent_or_published_twice(cause, event, step, log);
+                let cause = match causes::sent_or_published_twice(cause, event, step, log) {
+                    Cause::PublishedTwice if has_failed_entry => Cause::BatchResent,
+                    cause => cause,
+                };
                 log.tally.add(Measure::Duplicates, cause, Some(event), None, Some(by.actor))
             }
             None => {
@@ -55,13 +66,13 @@ impl Deliveries {
         event: EventId,
         by: Who,
         to: Target,
-        key: u64,
-        how: Write,
+        (key, how): (u64, Write),
+        has_failed_entry: bool,
         log: &mut EventLog,
     ) {
         let is_counted = how != Write::Published && log[event].is_owed;
         match if is_counted { self.writes.enter(event, key, by, how) } else { Counted::Delivery } {
-            Counted::Delivery => return self.accept(event, by, to, log),
+            Counted::Delivery => return self.accept(event, by, to, has_failed_entry, log),
             Counted::Repeat => absorb(&[event], by, log),
             Counted::Part => {}
         }
@@ -116,7 +127,7 @@ impl Deliveries {
         for (at, event, actor, cause) in deliveries {
             log.now = at;
             log[event].suspect(cause);
-            self.accept(event, Who::platform(actor), to, log);
+            self.accept(event, Who::platform(actor), to, false, log);
         }
         log.now = now;
     }
@@ -139,14 +150,14 @@ pub(super) fn mangle(
     by: Who,
     to: Target,
     flaw: Flaw,
-    is_sink: bool,
+    is_unexpected: bool,
     log: &mut EventLog,
 ) {
     let cause =
         if matches!(flaw, Flaw::NoId { .. }) { Cause::IdMissing } else { Cause::PayloadChanged };
     log.each(events, |state| state.damage = Some(cause));
     log.tell(events, Step::Mangled { by: by.actor, to });
-    if is_sink {
+    if is_unexpected {
         log.tally.add(Measure::Unexpected, cause, events.first().copied(), None, Some(by.actor));
         log.tally.flaws.entry(cause).or_insert(flaw);
     }

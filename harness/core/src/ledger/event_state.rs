@@ -18,8 +18,8 @@ pub(super) enum Attempt {
         why: Refusal,
         inside_reply: bool,
     },
-    /// The function reported it as failed, and Lambda did not read the report.
-    ReportIgnored,
+    /// A service has seen why it is not passed on, as when Lambda does not read a report of it.
+    Explained(Cause),
     /// The sink, or a place on the way there, has taken it.
     Passed,
     /// The user's own server was called, and may or may not have stored it.
@@ -81,6 +81,10 @@ pub(super) struct EventState {
     pub mistake: Option<Cause>,
     /// Whoever has it was sent SIGTERM.
     pub is_interrupted: bool,
+    /// Some code that had it met a refusal or a lost reply, in a call about any event.
+    pub was_hindered: bool,
+    /// An invocation has sent it without having been given it.
+    pub was_kept: bool,
 }
 
 impl EventState {
@@ -106,6 +110,8 @@ impl EventState {
             doomed: false,
             mistake: None,
             is_interrupted: false,
+            was_hindered: false,
+            was_kept: false,
         }
     }
 
@@ -125,7 +131,7 @@ impl EventState {
     pub fn taken(&mut self, by: Who, is_shared: bool) {
         if !by.is_platform() {
             self.taker = by.instance;
-            self.mistake.take_if(|cause| *cause == Cause::ConcurrencyThrottled);
+            self.mistake.take_if(|cause| causes::ends_when_taken(*cause));
         }
         // Poison that comes round again without having reached the bus fails in the code.
         self.doomed |= self.poison
@@ -174,6 +180,11 @@ impl EventState {
         if !matches!(why, Refusal::ConditionFailed | Refusal::Deduplicated) {
             self.suspect(Cause::OtherCallFailed);
         }
+    }
+
+    /// A service has seen what would explain its fate, should nothing more come of it.
+    pub fn explained(&mut self, cause: Cause) {
+        (self.mistake, self.attempt) = (Some(cause), Attempt::Explained(cause));
     }
 
     pub fn sent_elsewhere(&mut self) {

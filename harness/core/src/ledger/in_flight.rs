@@ -12,7 +12,7 @@ use super::copies::Copies;
 use super::event_log::EventLog;
 use super::event_state::Attempt;
 use super::story::Step;
-use crate::facts::{CopyId, Ending, EventId, Events, Refusal, Who};
+use crate::facts::{CopyId, Ending, EventId, Events, Fact, Refusal, Who};
 use crate::pipeline::{ActorId, Holding, Pipeline, PlaceId};
 use crate::time::Millis;
 
@@ -26,21 +26,57 @@ struct Held {
     event: EventId,
 }
 
+/// What one living instance has been given.
+#[derive(Debug, Default)]
+struct Given {
+    held: Vec<Held>,
+    is_invocation: bool,
+}
+
 #[derive(Debug)]
 pub(super) struct InFlight {
-    /// The copies that each living instance has been given.
-    given: FxHashMap<u32, Vec<Held>>,
+    given: FxHashMap<u32, Given>,
+    /// The living instances of the user's code of which a call has failed, and whether that was ever
+    /// one entry of a batch.
+    hindered: FxHashMap<u32, bool>,
     /// How long the code may be silent with an event before it is taken to have let go of it.
     pub patience: Millis,
 }
 
 impl InFlight {
     pub fn new(patience: Millis) -> Self {
-        Self { given: FxHashMap::default(), patience }
+        Self { given: FxHashMap::default(), hindered: FxHashMap::default(), patience }
     }
 
-    pub fn start(&mut self, who: Who) {
-        self.given.insert(who.instance, Vec::new());
+    pub fn start(&mut self, who: Who, is_invocation: bool) {
+        self.given.insert(who.instance, Given { is_invocation, ..Given::default() });
+    }
+
+    /// Notes the failed call of the user's code that `fact` is, if it is one.
+    pub fn note_hindrance(&mut self, fact: &Fact, pipeline: &Pipeline) {
+        if let Some((by, is_entry)) = fact.failed_call()
+            && !by.is_platform()
+            && pipeline.own_code.contains(&by.actor)
+        {
+            *self.hindered.entry(by.instance).or_default() |= is_entry;
+        }
+    }
+
+    /// Whether an entry of one of its batches has failed, inside a successful reply.
+    pub fn has_failed_entry(&self, who: Who) -> bool {
+        self.hindered.get(&who.instance) == Some(&true)
+    }
+
+    /// Notes that `by` has sent `event`, which only an earlier invocation may have been given.
+    pub fn note_send(&self, event: EventId, by: Who, log: &mut EventLog) {
+        let lacks_it = |given: &Given| {
+            given.is_invocation && given.held.iter().all(|held| held.event != event)
+        };
+        if log[event].taker != by.instance && self.given.get(&by.instance).is_some_and(lacks_it) {
+            let was_given =
+                |step| matches!(step, Step::Taken { by: taker, .. } if taker == by.actor);
+            log[event].was_kept |= log.has(event, was_given);
+        }
     }
 
     /// `by` has been given the copy `id`. Gives its events, and whether its last holder is still
@@ -49,11 +85,11 @@ impl InFlight {
         let copy = copies.get_mut(id)?;
         let is_shared = self.given.contains_key(&copy.holder);
         let events = copy.events.clone();
-        if let Some(given) = self.given.get_mut(&by.instance) {
+        if let Some(Given { held: given, is_invocation }) = self.given.get_mut(&by.instance) {
             if std::mem::replace(&mut copy.holder, by.instance) != by.instance {
                 given.extend(events.iter().map(|&event| Held { copy: id, event }));
             }
-            if given.len() == given.capacity() && given.len() > MOST_KEPT {
+            if !*is_invocation && given.len() == given.capacity() && given.len() > MOST_KEPT {
                 given.retain(|held| {
                     copies.get(held.copy).is_some_and(|copy| copy.holder == by.instance)
                 });
@@ -71,7 +107,8 @@ impl InFlight {
     /// The events of `who` whose copies are still there, and those that it has only just deleted
     /// without passing them on.
     fn held_by(&self, who: Who, copies: &Copies, log: &EventLog) -> impl Iterator<Item = Held> {
-        let given = self.given.get(&who.instance).into_iter().flatten().copied();
+        let given =
+            self.given.get(&who.instance).into_iter().flat_map(|given| &given.held).copied();
         given.filter(|Held { copy, event }| match copies.get(*copy) {
             Some(copy) => copy.events.contains(event),
             None => {
@@ -95,27 +132,30 @@ impl InFlight {
         log.tell(&events, Step::Signalled { by: who.actor });
     }
 
-    /// An instance has ended. Unless it succeeded, that goes into the stories of what it still
-    /// held.
+    /// An instance has ended. That goes into the stories of what it still held, unless it succeeded
+    /// and passed them on, or `said` nothing.
     pub fn end(
         &mut self,
-        who: Who,
-        how: Ending,
+        (who, how, said): (Who, Ending, Option<Arc<str>>),
         pipeline: &Pipeline,
         copies: &Copies,
         log: &mut EventLog,
     ) {
-        if how != Ending::Succeeded {
+        let was_hindered = self.hindered.remove(&who.instance).is_some();
+        if how != Ending::Succeeded || said.is_some() {
             for Held { copy: id, event } in self.held_by(who, copies, log).collect::<Vec<_>>() {
                 let state = &mut log[event];
+                state.was_hindered |= was_hindered;
                 // After a report, a queue's other messages are deleted; a stream's are sent again.
-                let comes_back =
-                    how.is_error() || pipeline.place(id.place).holding == Holding::Stream;
+                let is_in_stream = pipeline.place(id.place).holding == Holding::Stream;
+                let comes_back = how.is_error() || (how == Ending::Reported && is_in_stream);
                 if comes_back {
                     state.dropped(how);
                 }
-                if comes_back || state.attempt == Attempt::None {
-                    log.tell(&[event], Step::Ended { by: who.actor, how });
+                let is_unsent = state.attempt == Attempt::None
+                    || (said.is_some() && state.attempt != Attempt::Passed);
+                if comes_back || is_unsent {
+                    log.tell_with(&[event], Step::Ended { by: who.actor, how }, said.clone());
                 }
             }
         }

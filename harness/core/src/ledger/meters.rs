@@ -123,7 +123,7 @@ impl Meters {
                     keep(&mut self.peak_iterator_age, record, u64::gt);
                 }
             }
-            Fact::Ended { who, how } => {
+            Fact::Ended { who, how, .. } => {
                 self.invocation_errors +=
                     u64::from(self.running.remove(&who.instance) && how.is_error());
             }

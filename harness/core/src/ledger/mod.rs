@@ -61,13 +61,13 @@ use std::sync::Arc;
 
 pub use account::Account;
 pub use books::Books;
-pub use narrative::Clues;
+pub use narrative::{Clues, Tries};
 pub use tally::Evidence;
 pub use timeline::{Reading, Timeline};
 pub use words::filter_name;
 
 use crate::facts::{Cause, Contact, CopyId, EventId, Fact, Measure, Refusal, Removal, Who};
-use crate::pipeline::{ActorId, Holding, Pipeline, PlaceId, QueueRole, Target};
+use crate::pipeline::{ActorId, Holding, Node, Pipeline, PlaceId, QueueRole, Target};
 use crate::scenario::spec::Spec;
 use crate::time::Millis;
 use alarms::Alarms;
@@ -150,6 +150,7 @@ impl Ledger {
             self.meters.fold(at, fact);
         }
         self.readers.fold(at, fact);
+        self.in_flight.note_hindrance(fact, &self.pipeline);
     }
 
     /// In place of [`Ledger::fold`], for a send of `events` to a place that does not lead to this
@@ -181,7 +182,11 @@ impl Ledger {
                     holder: 0,
                 };
                 self.store(id, copy, by);
-                if let Some(names) = attributes {
+                // What Lambda writes by itself says nothing of what code passes on.
+                let is_lambda = |by: Who| {
+                    by.is_platform() && self.pipeline.forwarder(Node::Actor(by.actor)).is_none()
+                };
+                if let Some(names) = attributes.filter(|_| !by.is_some_and(is_lambda)) {
                     self.attributes.compare(id.place, &events, &names, by, &mut self.log);
                 }
             }
@@ -206,10 +211,12 @@ impl Ledger {
 
             // Which writes are deliveries is for each sink's own ledger to say.
             Fact::Wrote { event, by, to, .. } if *role == Role::Overall => {
-                deliveries.accept(event, by, to, log)
+                deliveries.accept(event, by, to, false, log)
             }
             Fact::Wrote { event, by, to, key, how, mark } => {
-                deliveries.write(event, by, to, key, how, log);
+                in_flight.note_send(event, by, log);
+                let has_failed_entry = in_flight.has_failed_entry(by);
+                deliveries.write(event, by, to, (key, how), has_failed_entry, log);
                 if mark.is_some_and(|mark| !mark.has_own_key) {
                     deliveries.writes.note_foreign_key(event, key);
                 }
@@ -220,7 +227,10 @@ impl Ledger {
             Fact::Listed { to, rows, .. } => deliveries.list(to, rows, log),
             Fact::Totalled { by, .. } => deliveries.writes.note_total(by),
             Fact::Mangled { events, by, to, flaw } => {
-                deliveries::mangle(&events, by, to, flaw, role.is_for(pipeline, to), log)
+                // A removal or a test event that code passes on is no event, and is owed nothing.
+                let is_counted = role.is_for(pipeline, to)
+                    && !(events.is_empty() && self.faults.makes_non_events);
+                deliveries::mangle(&events, by, to, flaw, is_counted, log)
             }
             Fact::Refused { events, by, to, why, inside_reply, error } => {
                 let is_by_target =
@@ -239,14 +249,16 @@ impl Ledger {
             }
 
             Fact::Invoked { who, copies, .. } => {
-                in_flight.start(who);
+                in_flight.start(who, true);
                 for copy in copies {
                     // The receive has told this part of a message's story.
                     self.take(copy, who, self.pipeline.place(copy.place).queue().is_none());
                 }
             }
-            Fact::Started { who } => in_flight.start(who),
-            Fact::Ended { who, how } => in_flight.end(who, how, pipeline, copies, log),
+            Fact::Started { who } => in_flight.start(who, false),
+            Fact::Ended { who, how, said } => {
+                in_flight.end((who, how, said), pipeline, copies, log)
+            }
             Fact::Signalled { who } => in_flight.signal(who, copies, log),
             Fact::NotDeleted { copy, by, why, error } => {
                 in_flight.not_deleted(copy, by, why, error, copies, log)
@@ -255,10 +267,19 @@ impl Ledger {
                 self.first_exit.get_or_insert(at);
                 log.tally.add(Measure::Exits, Cause::WorkerExited, None, None, Some(who.actor))
             }
-            Fact::ReportIgnored { copy } => {
+            Fact::ReportIgnored { copy, is_misspelt } => {
                 let events = copies.events_of(copy);
-                log.each(&events, |state| state.attempt = Attempt::ReportIgnored);
+                let cause = if is_misspelt { Cause::ReportMisspelt } else { Cause::ReportIgnored };
+                log.each(&events, |state| state.attempt = Attempt::Explained(cause));
                 log.tell(&events, Step::ReportIgnored);
+            }
+            Fact::Noted { events, by, cause, words } => {
+                let events =
+                    if events.is_empty() { in_flight.events_of(by, copies, log) } else { events };
+                log.each(&events, |state| {
+                    cause.into_iter().for_each(|cause| state.explained(cause))
+                });
+                log.tell_with(&events, Step::Noted { by: by.actor, cause }, Some(words));
             }
             Fact::Throttled { copies: ids, by } => {
                 for events in ids.into_iter().map(|id| copies.events_of(id)) {
@@ -326,8 +347,14 @@ impl Ledger {
             if id.place != PlaceId::PRODUCER {
                 copy.entry = self.log[event].stored(by);
             }
+            by.into_iter().for_each(|by| self.in_flight.note_send(event, by, &mut self.log));
             if is_news && self.log.tell_often(event, step, 1) > 1 {
-                self.log[event].fallback = Some(Cause::SentTwice);
+                let is_resent = by.is_some_and(|by| {
+                    self.in_flight.has_failed_entry(by)
+                        && causes::why_resent(event, by.actor, &self.log).is_none()
+                });
+                self.log[event].fallback =
+                    Some(if is_resent { Cause::BatchResent } else { Cause::SentTwice });
             }
         }
         self.enter(id, copy, actor);

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::event_state::Exit;
 use super::readers::FailedPolls;
 use super::story::Step;
-use super::{Account, Ledger, story, words};
+use super::{Account, Ledger, causes, story, words};
 use crate::facts::{Cause, Contact, Ending, EventId, Measure, Refusal};
 use crate::faults::{PoisonKind, Window};
 use crate::pipeline::{ActorId, Holding, Node, PlaceId, Target};
@@ -54,6 +54,23 @@ pub struct Clues {
     pub failed_at: Option<Target>,
     /// The last route whose filter turned it away.
     pub rejected_on: Option<crate::pipeline::RouteId>,
+    /// How every one of its last reader's tries ended, if they all ended alike.
+    pub tries: Option<Tries>,
+    /// A function that had it gave a report of failed items that Lambda could not match to its batch.
+    pub has_void_report: bool,
+    /// Who sent it to which place more than once, and what in its story explains that.
+    pub resent: Option<(ActorId, PlaceId, Option<Cause>)>,
+}
+
+/// The tries of an event that all ended in one way.
+#[derive(Debug)]
+pub struct Tries {
+    pub how: Ending,
+    pub count: u32,
+    /// The function's own error, the first time.
+    pub error: Option<String>,
+    /// Whether any of them met a refusal or a lost reply.
+    pub was_hindered: bool,
 }
 
 impl Account {
@@ -148,7 +165,10 @@ impl Account {
         use Cause::*;
         let is_neglected = self.exit(event).is_some_and(|exit| {
             exit.place == stay.place
-                && matches!(exit.cause, CallHung | StoppedPolling | NoSuchQueue | InvalidRequest)
+                && matches!(
+                    exit.cause,
+                    CallHung | StoppedPolling | NoSuchQueue | InvalidRequest | IteratorExpired
+                )
         });
         let readers = &self.ledger.readers;
         let all = readers
@@ -217,7 +237,10 @@ impl Account {
         let own_error = ledger
             .log
             .lines(event)
-            .filter(|line| line.error.is_some())
+            .filter(|line| {
+                line.error.is_some()
+                    && !matches!(line.step, Step::Ended { .. } | Step::Noted { .. })
+            })
             .max_by_key(|line| line.last_at)
             .and_then(|line| line.error);
         let takes = ledger.log.lines(event).filter(|line| matches!(line.step, Step::Taken { .. }));
@@ -239,6 +262,21 @@ impl Account {
             })
         });
         Clues {
+            tries: last_reader.and_then(|reader| self.tries(event, reader)),
+            has_void_report: ledger.log.lines(event).any(|line| {
+                line.error.as_deref().is_some_and(|it| it.starts_with(Ending::VOID_REPORT))
+            }),
+            resent: ledger
+                .log
+                .lines(event)
+                .filter(|line| line.count > 1)
+                .filter_map(|line| match line.step {
+                    Step::Stored { place, by, .. } | Step::Relayed { by, to: place } => {
+                        Some((by, place, causes::why_resent(event, by, &ledger.log)))
+                    }
+                    _ => None,
+                })
+                .last(),
             paused_for: waits.max().unwrap_or(0),
             is_never_sent: last_reader.is_some() && !ledger.log.lines(event).any(has_excuse),
             poison: ledger.faults.poison_of(event),
@@ -290,6 +328,18 @@ impl Account {
                 if let Step::Sifted { route, .. } = line.step { Some(route) } else { None }
             }),
         }
+    }
+
+    fn tries(&self, event: EventId, reader: ActorId) -> Option<Tries> {
+        let log = &self.ledger.log;
+        let mut endings = log.lines(event).filter_map(|line| match line.step {
+            Step::Ended { by, how } if by == reader => Some((how, line)),
+            _ => None,
+        });
+        let (how, line) = endings.next().filter(|_| endings.next().is_none())?;
+        let (error, was_hindered) =
+            (line.error.as_deref().map(Into::into), log[event].was_hindered);
+        Some(Tries { how, count: line.count, error, was_hindered })
     }
 
     /// The invocation or the pod that last took `event`.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::causes::Blame;
-use crate::facts::{Cause, Contact, Fact, Refusal, Removal, Who};
+use crate::facts::{Cause, Contact, Ending, Fact, Refusal, Removal, Who};
 use crate::pipeline::{ActorId, Pipeline, PlaceId, Target};
 use crate::scenario::spec::{Destination, Spec};
 use crate::time::Millis;
@@ -38,6 +38,9 @@ struct Conduct {
     has_had_pod: bool,
     has_taken: bool,
     has_deleted: bool,
+    has_succeeded: bool,
+    /// How its last instance ended, with its error.
+    last_ending: Option<(Ending, Option<Arc<str>>)>,
     /// Its running pods, each with the time of its start.
     pods: Vec<PodSince>,
     last_publish: Millis,
@@ -138,8 +141,10 @@ impl Readers {
                 conduct.has_had_pod = true;
                 conduct.pods.push(PodSince { who: *who, since: now });
             }
-            Fact::Ended { who, .. } => {
+            Fact::Ended { who, how, said } => {
                 let conduct = &mut self.conduct[who.actor.index()];
+                conduct.has_succeeded |= !how.is_error();
+                conduct.last_ending = Some((*how, said.clone()));
                 conduct.pods.retain(|pod| pod.who != *who);
                 conduct.hung.take_if(|hung| hung.who == *who);
             }
@@ -223,6 +228,14 @@ impl Readers {
     pub fn has_met_event(&self, actor: ActorId) -> bool {
         let is_offered = |reader: &Reader| self.sources[reader.source.index()].has_held_event;
         self.conduct[actor.index()].has_taken || self.reader(actor).is_none_or(is_offered)
+    }
+
+    /// See [`Account::only_failed`](super::Account::only_failed).
+    pub fn only_failed(&self, actor: ActorId) -> Option<(Ending, Option<&str>)> {
+        let conduct = &self.conduct[actor.index()];
+        let ending =
+            conduct.last_ending.as_ref().filter(|_| !conduct.has_succeeded && !conduct.has_had_pod);
+        ending.map(|(how, said)| (*how, said.as_deref()))
     }
 
     /// Whether it polls and deletes for itself, as a function does not.

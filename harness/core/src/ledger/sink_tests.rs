@@ -236,9 +236,12 @@ fn a_listed_row_came_when_it_was_last_sent_and_is_there_twice_for_what_followed(
     let mishaps: [(Mishap, Cause); 7] = [
         (|by, to, _| silence(by, to, Silence::LostAck), Cause::LostAck),
         (|by, to, _| silence(by, to, Silence::GaveUp), Cause::PublishTimedOut),
-        (|who, _, _| Fact::Ended { who, how: Ending::Killed }, Cause::Crash),
-        (|who, _, _| Fact::Ended { who, how: Ending::TimedOut }, Cause::InvocationTimedOut),
-        (|who, _, _| Fact::Ended { who, how: Ending::Failed }, Cause::BatchRetried),
+        (|who, _, _| Fact::Ended { who, how: Ending::Killed, said: None }, Cause::Crash),
+        (
+            |who, _, _| Fact::Ended { who, how: Ending::TimedOut, said: None },
+            Cause::InvocationTimedOut,
+        ),
+        (|who, _, _| Fact::Ended { who, how: Ending::Failed, said: None }, Cause::BatchRetried),
         (
             |by, _, copy| Fact::NotDeleted { copy: Some(copy), by, why: None, error: None },
             Cause::Redelivered,

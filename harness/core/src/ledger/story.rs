@@ -13,7 +13,7 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::facts::{Contact, Ending, Refusal, Removal, Silence};
+use crate::facts::{Cause, Contact, Ending, Refusal, Removal, Silence};
 use crate::pipeline::{ActorId, PlaceId, RouteId, Target};
 use crate::time::Millis;
 
@@ -41,7 +41,7 @@ pub(super) enum Step {
     ReplyLost { by: ActorId, why: Silence },
     /// A delete had no effect. With no refusal, SQS acknowledged it all the same.
     NotDeleted { by: ActorId, why: Option<Refusal> },
-    /// Its holder ended without success.
+    /// Its holder ended without success, or without having passed it on.
     Ended { by: ActorId, how: Ending },
     /// Its holder was sent SIGTERM.
     Signalled { by: ActorId },
@@ -51,6 +51,8 @@ pub(super) enum Step {
     NeverStored,
     /// The function reported it as failed, and Lambda did not read the report.
     ReportIgnored,
+    /// A service saw something of it, which the line has in words.
+    Noted { by: ActorId, cause: Option<Cause> },
     /// A place that passes events on, such as a topic, took it.
     Relayed { by: ActorId, to: PlaceId },
     /// It was written to a place that does not lead to this sink.
@@ -82,7 +84,7 @@ pub(super) struct Line {
     pub first_at: Millis,
     pub last_at: Millis,
     pub count: u32,
-    /// The service's own words for a refusal, the first time.
+    /// The service's own words for a refusal, or a function's reply or error, the first time.
     pub error: Option<Arc<str>>,
 }
 
@@ -224,6 +226,7 @@ impl Step {
             Self::Moved { .. }
             | Self::Trimmed { .. }
             | Self::ReportIgnored
+            | Self::Noted { .. }
             | Self::Sifted { .. }
             | Self::Throttled { .. }
             | Self::Assumed { .. }

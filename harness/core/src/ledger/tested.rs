@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Account;
 use super::story::Step;
-use crate::facts::{EventId, Removal};
+use crate::facts::{Ending, EventId, Removal};
 use crate::faults::PoisonKind;
 use crate::pipeline::ActorId;
 use crate::scenario::spec::Spec;
@@ -17,6 +17,8 @@ use crate::scenario::spec::Spec;
 pub(super) struct FaultHits {
     /// By fault: whether it has touched an event.
     pub has_hit: Vec<bool>,
+    /// Whether any has a source send what is no event, such as a removal.
+    pub makes_non_events: bool,
     /// By the index of each poison fault, its kind and the events that it chose.
     poisoned: FxHashMap<usize, (PoisonKind, Vec<EventId>)>,
 }
@@ -24,7 +26,12 @@ pub(super) struct FaultHits {
 impl FaultHits {
     pub fn new(spec: &Spec) -> Self {
         let poisoned = spec.poisons().map(|(fault, poison)| (fault, (poison.kind, Vec::new())));
-        Self { has_hit: vec![false; spec.faults.len()], poisoned: poisoned.collect() }
+        let makes_non_events = spec.awkward().any(|(_, fault)| fault.kind.is_no_event());
+        Self {
+            has_hit: vec![false; spec.faults.len()],
+            makes_non_events,
+            poisoned: poisoned.collect(),
+        }
     }
 
     pub fn note_poison(&mut self, fault: usize, event: EventId) {
@@ -98,6 +105,11 @@ impl Account {
     /// Whether `actor` was ever invoked, or had a pod.
     pub fn has_started(&self, actor: ActorId) -> bool {
         self.ledger.readers.has_started(actor)
+    }
+
+    /// How the last invocation of `actor` ended, and what it said, if none of them succeeded.
+    pub fn only_failed(&self, actor: ActorId) -> Option<(Ending, Option<&str>)> {
+        self.ledger.readers.only_failed(actor)
     }
 
     /// Whether any event came where `actor` could have had it.

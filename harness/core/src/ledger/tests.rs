@@ -297,7 +297,7 @@ fn a_time_out_after_a_publish_explains_the_duplicate() {
     let copy = facts.store(1, 0, SOURCE, false);
     facts.at(1, Fact::Invoked { who: RELAY, copies: vec![copy], iterator_age: None });
     facts.accept(2, 0);
-    facts.at(3, Fact::Ended { who: RELAY, how: Ending::TimedOut });
+    facts.at(3, Fact::Ended { who: RELAY, how: Ending::TimedOut, said: None });
     facts.accept(4, 0);
     facts.at(5, Fact::Exited { who: RELAY });
     let account = facts.0.close(9);

@@ -140,7 +140,14 @@ impl Step {
             Self::NotDeleted { by, why: None } => {
                 format!("{} deleted it, and SQS kept a copy to deliver again", actor(by))
             }
-            Self::Ended { by, how } => format!("{} {}", actor(by), ending(how)),
+            Self::Ended { by, how } => match (how, error) {
+                (Ending::Succeeded | Ending::Reported, Some(reply)) => {
+                    format!("{} returned {reply}", actor(by))
+                }
+                (_, Some(error)) => format!("{} {}: {error}", actor(by), ending(how)),
+                (_, None) => format!("{} {}", actor(by), ending(how)),
+            },
+            Self::Noted { .. } => error.unwrap_or_default().into(),
             Self::Signalled { by } => format!("{} was sent SIGTERM", actor(by)),
             Self::Stripped { place, by } => {
                 format!(
@@ -221,7 +228,7 @@ pub(super) fn refusal(why: Refusal, error: Option<&str>) -> String {
         Refusal::Aborted => "aborted, because another entry was invalid",
         Refusal::Deduplicated => "acknowledged, and dropped as a repeat",
         Refusal::InvalidRequest => "refused as an invalid request",
-        Refusal::NoSuchQueue => "refused",
+        Refusal::NoSuchQueue | Refusal::IteratorExpired => "refused",
         Refusal::NoSuchBus => "acknowledged, and dropped",
         Refusal::ConditionFailed => "its condition failed",
         Refusal::ReceiptExpired => "refused, as its visibility timeout had run out",

@@ -83,6 +83,25 @@ impl Pattern {
         own.chain(self.alternatives.iter().flat_map(Self::keys)).collect()
     }
 
+    /// How many keys it has at its top, of which `$or` is one.
+    pub fn width(&self) -> usize {
+        self.fields.len() + usize::from(!self.alternatives.is_empty())
+    }
+
+    /// Its complexity, as SNS reckons that.
+    pub fn combinations(&self) -> u64 {
+        self.combinations_at(1)
+    }
+
+    fn combinations_at(&self, depth: u64) -> u64 {
+        let own = self.fields.iter().map(|(_, field)| match field {
+            Field::Nested(pattern) => pattern.combinations_at(depth + 1),
+            Field::AnyOf(tests) => tests.len() as u64 * depth,
+        });
+        let alternatives = self.alternatives.iter().map(|other| other.combinations_at(depth));
+        own.fold(alternatives.fold(0, u64::saturating_add).max(1), u64::saturating_mul)
+    }
+
     /// Whether it looks inside any field, as a filter on SNS's attributes may not.
     pub fn is_nested(&self) -> bool {
         self.fields.iter().any(|(_, field)| matches!(field, Field::Nested(_)))

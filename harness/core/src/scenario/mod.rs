@@ -19,6 +19,7 @@ mod place;
 pub mod samples;
 mod schedule;
 mod sinks;
+mod sources;
 pub mod spec;
 pub mod template;
 mod template_fix;

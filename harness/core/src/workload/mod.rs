@@ -28,8 +28,7 @@ pub use recognise::Identity;
 pub use wrapping::Contents;
 
 use crate::facts::EventId;
-use crate::faults::Keys;
-use crate::faults::PoisonKind;
+use crate::faults::{AwkwardKind, Keys, PoisonKind};
 use crate::json::{self, Json};
 use crate::scenario::samples::Sample;
 use crate::scenario::spec::{Encoding, Events, Spec};
@@ -228,6 +227,34 @@ impl Workload {
             source.as_deref().or_else(|| sampled?.source.as_deref()),
             detail_type.as_deref().or_else(|| sampled?.detail_type.as_deref()),
         ]
+    }
+
+    /// The index of the `awkward` fault of this `kind` that goes with `event`, if one does.
+    pub fn awkward(&self, event: EventId, kind: AwkwardKind) -> Option<usize> {
+        let mut faults = self.spec.awkward().filter(|(_, fault)| fault.kind == kind);
+        let chosen = faults.find(|(_, fault)| {
+            let made = self.spec.events_in(fault.window());
+            made.contains(&event.into()) && (u64::from(event) - made.start).is_multiple_of(3)
+        });
+        chosen.map(|(index, _)| index)
+    }
+
+    /// The key of the object that `event` is put in.
+    pub fn object_key(&self, event: EventId) -> String {
+        let written = self.settings(event).object_key.as_deref();
+        let template =
+            Template::parse(written.unwrap_or("{{id}}.json")).expect("keys are validated");
+        let is_encoded = self.awkward(event, AwkwardKind::EncodedKey).is_some()
+            || (written.is_none() && self.origin(event).1.is_multiple_of(3));
+        let id = self.id(event) + if is_encoded { " (copy+1) é" } else { "" };
+        template.render(&id, self.key(event), event, 0)
+    }
+
+    /// A body like that of `event`, with an id that is no event's.
+    pub fn lookalike(&self, event: EventId) -> String {
+        let BodyTemplate { template, shape, .. } = self.template(event);
+        let id = Ids::new(!self.spec.seed, 0, [].into_iter()).make(event, shape);
+        template.render(&id, self.key(event), event, 0)
     }
 
     pub fn poison(&self, event: EventId) -> Option<Poisoned> {

@@ -3,21 +3,22 @@
 //! It is played after the drill and under other ids, so nothing that it leaves on disk or in a server can
 //! change what the drill sees. The drill's facts are then [revised](footprint::revise) and counted again.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use dlq_drill_core::doubt::{Doubt, Reason};
-use dlq_drill_core::facts::{Contact, EventId, Fact, Write};
+use dlq_drill_core::facts::{Contact, Ending, EventId, Fact, Write};
+use dlq_drill_core::faults::Fault;
 use dlq_drill_core::footprint::{self, Footprints, Pace, Review, Sampled};
 use dlq_drill_core::pipeline::{ActorId, Target};
-use dlq_drill_core::scenario::spec::{Events, Spec};
+use dlq_drill_core::scenario::spec::{Events, Relay, Spec};
 use dlq_drill_core::time::{HOUR, MINUTE, Millis, SECOND};
 use dlq_drill_core::units::{Name, Span};
 use dlq_drill_core::workload::Kind;
 use dlq_drill_sim::{Anomaly, Finished};
 use parking_lot::Mutex;
 
-use crate::{Drill, Measure, RunError, World};
+use crate::{Cause, Drill, Measure, RunError, World};
 
 /// How often each kind of event is sent alone, the most of one entry, and how many are then sent at once.
 const TIMES_ALONE: u64 = 3;
@@ -29,6 +30,18 @@ const TIME_TO_FINISH: Millis = 2 * HOUR;
 /// The controls that a drill and those made from it have played. A search needs the same one many times.
 #[derive(Default)]
 pub(crate) struct Controls(Mutex<HashMap<u64, Arc<Control>>>);
+
+/// How the events of a control come to the code.
+#[derive(Clone, Copy, Debug)]
+enum Way<'a> {
+    /// As the scenario sends them.
+    AsWritten,
+    /// Put straight in this place, which has none when nothing fails.
+    PutIn(&'a Name),
+    /// As the dead letters that this actor reads, since no other can deliver them. That gives code which
+    /// needs Lambda's record of a failure, or its pointer to a stream, the real thing.
+    LeftTo(&'a Name),
+}
 
 /// What is kept of one.
 #[derive(Default)]
@@ -63,8 +76,33 @@ fn writers(run: &Finished) -> BTreeSet<Option<ActorId>> {
     run.facts.iter().filter_map(writer).collect()
 }
 
-/// The actors that made a call with an event's id in it, and so can read the events that they are given.
-fn speakers(run: &Finished) -> BTreeSet<ActorId> {
+/// The actors that failed on a record behind which every event lay. What they wrote was then no event.
+fn kept_from_events(spec: &Spec, run: &Finished) -> BTreeSet<ActorId> {
+    let mut behind: BTreeMap<ActorId, BTreeSet<EventId>> = BTreeMap::new();
+    for (_, fact) in &run.facts {
+        if let Fact::Noted { events, by, cause: Some(Cause::ShardBlocked), .. } = fact {
+            behind.entry(by.actor).or_default().extend(events);
+        }
+    }
+    behind.retain(|_, events| events.len() as u64 == spec.event_count());
+    behind.into_keys().collect()
+}
+
+/// Whether `error` is one that real events would meet just as made-up ones do: the code uses a name that
+/// it never defined, or a part of a table's change record that AWS does not send it.
+fn is_whatever_the_event(spec: &Spec, actor: &str, error: &str) -> bool {
+    let source = spec.relay.iter().find(|relay| *relay.name == *actor).map(Relay::source);
+    let reads_changes = spec.change_streams().any(|stream| Some(stream) == source);
+    let parts = ["SequenceNumber", "StreamViewType", "NewImage", "OldImage"];
+    let lacks_part = parts.iter().any(|part| error.starts_with(&format!("KeyError: '{part}'")));
+    error.starts_with("ReferenceError:")
+        || error.starts_with("NameError:")
+        || (reads_changes && lacks_part)
+}
+
+/// The actors whose conduct does not turn on the events being made up. Most made a call with an event's
+/// id in it, and so can read the events that they are given.
+fn speakers(spec: &Spec, run: &Finished) -> BTreeSet<ActorId> {
     let speaker = |(_, fact): &(_, Fact)| match fact {
         // The drill can tell what is wrong with this code, and it is not the events.
         Fact::PollFailed { by, why, .. }
@@ -73,7 +111,15 @@ fn speakers(run: &Finished) -> BTreeSet<ActorId> {
         {
             Some(by.actor)
         }
-        Fact::Wrote { by, .. } => Some(by.actor),
+        Fact::Ended { who, how: Ending::TimedOut, .. } => Some(who.actor),
+        Fact::Ended { who, said: Some(error), .. }
+            if is_whatever_the_event(spec, run.pipeline.actor(who.actor), error) =>
+        {
+            Some(who.actor)
+        }
+        Fact::Wrote { by, .. } | Fact::Noted { by, cause: Some(Cause::KeyNotDecoded), .. } => {
+            Some(by.actor)
+        }
         Fact::Stored { events, by: Some(by), .. }
         | Fact::Relayed { events, by, .. }
         | Fact::Refused { events, by, .. }
@@ -86,7 +132,7 @@ fn speakers(run: &Finished) -> BTreeSet<ActorId> {
         }
         _ => None,
     };
-    run.facts.iter().filter_map(speaker).collect()
+    run.facts.iter().filter_map(speaker).chain(kept_from_events(spec, run)).collect()
 }
 
 /// The sinks that were owed events and had none.
@@ -105,6 +151,14 @@ fn calm(spec: &Spec, seed: u64, events: Vec<Events>) -> Spec {
     let slowest = spec.redrive.iter().map(|redrive| redrive.cron.longest_gap()).max();
     calm.max_time = Some(Span(calm.last_event_time() + slowest.unwrap_or(0) + TIME_TO_FINISH));
     calm
+}
+
+/// Faults that keep every actor but `actor` from the places that it sends to.
+fn outages_for_all_but(spec: &Spec, actor: &Name) -> Vec<Fault> {
+    let (own, others): (Vec<_>, Vec<_>) = spec.destinations().partition(|(by, _)| *by == actor);
+    let rivals =
+        others.into_iter().filter(|(_, to)| own.iter().any(|(_, it)| it.place == to.place));
+    rivals.map(|(by, to)| Fault::outage_for(by, &to.place)).collect()
 }
 
 /// Each entry's kinds of event one by one, `gap` apart, and then each entry in a burst.
@@ -136,16 +190,21 @@ impl Drill {
         if run.pipeline.own_code.is_empty() || run.abort.is_some() || has_not_loaded || !is_needed {
             return Ok(());
         }
-        let control = self.control(run, None)?;
+        let control = self.control(run, Way::AsWritten)?;
         // A redrive meets no event when nothing fails, so its own control puts them where it reads.
         let sources = spec.redrive.iter().map(|it| (&it.name, Some(&it.from)));
         let sources = sources.chain(spec.relay.iter().map(|it| (&it.name, it.from.as_ref())));
         let mut others = Vec::new();
-        for (actor, from) in sources.map(|(name, from)| (run.pipeline.actor_id(name), from)) {
+        for (name, from) in sources {
+            let actor = run.pipeline.actor_id(name);
             let is_unknown =
                 run.pipeline.own_code.contains(&actor) && !control.footprints.has_writer(actor);
             if let Some(from) = from.filter(|_| is_unknown && writers.contains(&Some(actor))) {
-                others.push(self.control(run, Some(from))?);
+                let direct = self.control(run, Way::PutIn(from))?;
+                others.push(match direct.footprints.has_writer(actor) {
+                    true => direct,
+                    false => self.control(run, Way::LeftTo(name))?,
+                });
             }
         }
         let controls = [&control].into_iter().chain(&others);
@@ -157,18 +216,18 @@ impl Drill {
         Ok(())
     }
 
-    /// The control of `run`, or with a `source`, that of whoever reads there.
-    fn control(&self, run: &Finished, source: Option<&Name>) -> Result<Arc<Control>, RunError> {
+    /// The control of `run` in which events come this `way`.
+    fn control(&self, run: &Finished, way: Way) -> Result<Arc<Control>, RunError> {
         let spec = &self.scenario().spec;
         let needs_samples = !writers(run).is_empty();
         let about =
-            (calm(spec, 0, spec.events.clone()), source, needs_samples, spec.faults.is_empty());
+            (calm(spec, 0, spec.events.clone()), way, needs_samples, spec.faults.is_empty());
         let key = dlq_drill_core::random::derive(0, format!("{about:?}"));
         let mut known = self.controls.0.lock();
         if let Some(control) = known.get(&key) {
             return Ok(control.clone());
         }
-        let control = match self.play_control(run, source, needs_samples) {
+        let control = match self.play_control(run, way, needs_samples) {
             Err(RunError::Broken(why) | RunError::Refused(why)) => {
                 Control { failure: Some(why), ..Control::default() }
             }
@@ -180,18 +239,25 @@ impl Drill {
     fn play_control(
         &self,
         run: &Finished,
-        source: Option<&Name>,
+        way: Way,
         needs_samples: bool,
     ) -> Result<Control, RunError> {
         let spec = &self.scenario().spec;
+        let (source, faults) = match way {
+            Way::AsWritten => (None, Vec::new()),
+            Way::PutIn(place) => (Some(place), Vec::new()),
+            Way::LeftTo(actor) => (None, outages_for_all_but(spec, actor)),
+        };
+        let is_as_written = matches!(way, Way::AsWritten);
         let play = |seed: u64, events| {
-            let finished = self.play_as_control(calm(spec, spec.seed ^ seed, events))?;
+            let control = Spec { faults: faults.clone(), ..calm(spec, spec.seed ^ seed, events) };
+            let finished = self.play_as_control(control)?;
             match finished.abort {
                 Some(_) => Err(RunError::Broken("it reached the wall-clock limit".into())),
                 None => Ok(finished),
             }
         };
-        let is_own_control = spec.faults.is_empty() || source.is_some();
+        let is_own_control = spec.faults.is_empty() || !is_as_written;
         let mut as_written =
             (!is_own_control).then(|| play(1 << 63, spec.events.clone())).transpose()?;
         let window = spec.relay.iter().map(|relay| relay.lambda.window.0).max().unwrap_or(0);
@@ -213,7 +279,7 @@ impl Drill {
             samples.iter().map(|it| Sampled { facts: &it.facts, describe: &describe_sample }),
         );
         runs.extend(
-            source.is_none().then_some(Sampled { facts: &plain.facts, describe: &describe_plain }),
+            is_as_written.then_some(Sampled { facts: &plain.facts, describe: &describe_plain }),
         );
         let footprints = Footprints::learn(&runs, |sink| checks_fields(spec, run, sink));
         if let Some(as_written) = &mut as_written {
@@ -255,9 +321,14 @@ fn written_blind(name: &str) -> Doubt {
 impl Control {
     /// `run` is the scenario as it is written, with no faults.
     fn of(spec: &Spec, run: &Finished, footprints: Footprints) -> Self {
-        let speakers = speakers(run);
+        let speakers = speakers(spec, run);
+        let kept_from_events = kept_from_events(spec, run);
         let blind = run.facts.iter().filter_map(|(_, fact)| match fact {
-            Fact::Called { to, contact: Contact::Unrecognised, .. } => Some(*to),
+            Fact::Called { by, to, contact: Contact::Unrecognised, .. }
+                if !kept_from_events.contains(&by.actor) =>
+            {
+                Some(*to)
+            }
             _ => None,
         });
         let own = run.pipeline.own_code.iter().copied();
@@ -306,7 +377,7 @@ impl Control {
             return review.doubts.push(Doubt::new(Reason::NoControl, words));
         }
         let is_invented = spec.events.iter().all(|it| it.samples.is_none() && it.body.is_none());
-        let speakers = speakers(run);
+        let speakers = speakers(spec, run);
         let silent =
             self.silent.iter().find(|(it, _)| !speakers.contains(&run.pipeline.actor_id(it)));
         let never = unreached(run).into_iter().filter(|sink| !self.reached.contains(sink));

@@ -221,6 +221,11 @@ impl Drill {
         Self { containers: containers.clone(), ..self }
     }
 
+    /// Whether any of the code is the user's, as a program or in Rust.
+    pub(crate) fn has_own_code(&self) -> bool {
+        self.scenario.spec.has_processes() || self.code.names().next().is_some()
+    }
+
     pub(crate) fn time_limit(&self) -> Duration {
         self.timeout
     }

@@ -2,15 +2,17 @@
 
 use std::time::Duration;
 
+use dlq_drill_core::text::listed;
+
 use super::rerun::{BRIEF_WORK, Halt, Rerun, Reruns, excess, gone, needed};
 use crate::outcome::{Change, Remedy, applied, in_code, settings};
-use crate::{Check, Drill, Finding, Outcome, Proof, RunError, World};
+use crate::{Check, Drill, Finding, Measure, Outcome, Proof, RunError, World};
 
 struct Prover<'a> {
     drill: &'a Drill,
     before: &'a Outcome,
     reruns: Reruns<'a>,
-    /// Each with its rerun if that is no worse. Findings often share a remedy.
+    /// Each with its rerun. Findings often share a remedy.
     tried: Vec<(Vec<Change>, Option<Rerun>)>,
 }
 
@@ -73,6 +75,9 @@ impl Prover<'_> {
             }
             match self.rerun_with(&remedy.changes, &finding) {
                 Ok(None) => {}
+                Ok(Some(Rerun { outcome: after, .. })) if !self.is_no_worse(&after) => {
+                    in_doubt = in_doubt.or(self.priced(&remedy, &after).filter(|_| index == 0));
+                }
                 // A loss that has only become hard to see is not fixed. Nor does it help that the
                 // first run had the same sign, since one sign can stand for any number of events.
                 Ok(Some(Rerun { hidden_harm: Some(sign), .. })) => {
@@ -113,7 +118,29 @@ impl Prover<'_> {
         Ok((finding, others))
     }
 
-    /// The rerun with `changes`, if they fix `finding` and make no measure worse.
+    /// What to say of a remedy that ends a loss, if all that it makes worse in `after` is repeats.
+    fn priced(&self, remedy: &Remedy, after: &Outcome) -> Option<Remedy> {
+        use Measure::*;
+        let worse: Vec<&Check> = self
+            .pairs(after)
+            .filter(|(old, new)| excess(new) > excess(old))
+            .map(|(_, new)| new)
+            .collect();
+        let is_repeat = |check: &&Check| {
+            matches!(check.measure, Duplicates | MaxCopies | DuplicateGap | Repeats)
+        };
+        (gone(after) < gone(self.before) && worse.iter().all(is_repeat)).then(|| {
+            let set = settings(&remedy.changes).join("`, `");
+            let price = listed(
+                worse
+                    .iter()
+                    .map(|it| format!("`{}` is {} ({})", it.subject(), it.value(), it.bound())),
+            );
+            in_code(format!("{} With `{set}` this loss goes, at a price: {price}.", remedy.fix))
+        })
+    }
+
+    /// The rerun with `changes`, if they fix `finding`.
     fn rerun_with(&mut self, changes: &[Change], finding: &Finding) -> Result<Option<Rerun>, Halt> {
         let known = self.tried.iter().position(|(known, _)| known == changes);
         if known.is_none() {
@@ -121,13 +148,14 @@ impl Prover<'_> {
                 return Err(Halt::OutOfTime);
             }
             let after = self.reruns.run(&settings(changes))?;
-            self.tried.push((changes.into(), after.filter(|it| self.is_no_worse(&it.outcome))));
+            self.tried.push((changes.into(), after));
         }
         let after = self.tried[known.unwrap_or(self.tried.len() - 1)].1.clone();
         let Some(after) = after.filter(|it| self.fixes(&it.outcome, finding)) else {
             return Ok(None);
         };
-        Ok((!self.reruns.loses_more_outright(changes)?).then_some(after))
+        Ok((!self.is_no_worse(&after.outcome) || !self.reruns.loses_more_outright(changes)?)
+            .then_some(after))
     }
 
     /// Each bound, before and after. A known-bad design may pin what it does wrong, and that is left out.

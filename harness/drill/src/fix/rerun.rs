@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use dlq_drill_core::doubt::Reason;
 use dlq_drill_core::faults::Fault;
 use dlq_drill_core::pipeline::Call;
 use dlq_drill_core::scenario::Scenario;
@@ -119,6 +120,13 @@ impl<'a> Reruns<'a> {
         let spec = scenario.spec.clone();
         self.count += 1;
         match drill.with(scenario).seed(seed).timeout(time_left.min(longest)).watch(None, |_| {}) {
+            // Its control is what had no time.
+            Ok((_, run))
+                if self.time_left().is_zero()
+                    && run.review.doubts.iter().any(|it| it.reason == Reason::NoControl) =>
+            {
+                Err(Halt::OutOfTime)
+            }
             Ok((outcome, run)) if run.abort.is_none() => Ok(Some(Rerun {
                 outcome,
                 hidden_harm: crate::outcome::hidden_harm(&spec, &run),

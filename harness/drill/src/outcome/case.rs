@@ -10,9 +10,11 @@ use dlq_drill_core::faults::PoisonKind;
 use dlq_drill_core::ledger::Clues;
 use dlq_drill_core::pipeline::{Forwarder, Pipeline};
 use dlq_drill_core::scenario::Scenario;
+use dlq_drill_core::scenario::spec::places::function::MAX_TIMEOUT;
 use dlq_drill_core::scenario::spec::{Redrive, Relay, Spec};
 use dlq_drill_core::time::SECOND;
 
+use super::Change;
 use crate::Measure;
 
 /// Where a finding's event met its trouble.
@@ -41,7 +43,8 @@ impl Case<'_> {
     /// Who the finding is about: the actor that it names, or else whoever last had the event.
     pub fn actor(&self) -> &str {
         let last_reader = self.clues.last_reader.map(|actor| self.pipeline.actor(actor));
-        self.actor.or(last_reader).unwrap_or("the code")
+        let only = self.spec.relay.first().filter(|_| self.spec.actor_names().count() == 1);
+        self.actor.or(last_reader).or(only.map(|relay| &*relay.name)).unwrap_or("the code")
     }
 
     /// The name of the place, or words that can stand for it in a sentence.
@@ -98,6 +101,21 @@ impl Case<'_> {
     /// In milliseconds. With no relay it is Lambda's default.
     pub fn lambda_timeout(&self) -> u64 {
         self.relay().map_or(3 * SECOND, |relay| relay.lambda.timeout.0)
+    }
+
+    pub fn longest_timeout(&self) -> u64 {
+        self.relay().map_or(MAX_TIMEOUT, |relay| relay.lambda.longest_timeout())
+    }
+
+    /// The relay or the redrive whose setting `change` is.
+    pub fn owner_of(&self, change: &Change) -> &str {
+        let mut steps = change.path.split('.');
+        let (list, index) = (steps.next(), steps.next().and_then(|it| it.parse::<usize>().ok()));
+        match (list, index) {
+            (Some("relay"), Some(index)) => &self.spec.relay[index].name,
+            (Some("redrive"), Some(index)) => &self.spec.redrive[index].name,
+            _ => "producer",
+        }
     }
 
     /// How long the built-in code waits for a reply, in milliseconds.

@@ -5,6 +5,7 @@
 //! verdict. A doubt never rescues a run that failed.
 
 use dlq_drill_core::doubt::{Doubt, Reason};
+use dlq_drill_core::facts::Ending;
 use dlq_drill_core::pipeline::Place;
 use dlq_drill_core::scenario::spec::{Bound, Clock, Spec};
 use dlq_drill_core::time::spell;
@@ -239,8 +240,21 @@ fn untested_code(run: &Finished) -> impl Iterator<Item = Doubt> {
                 (true, true) => return None,
             };
         let name = run.pipeline.actor(actor);
-        let advice = "add or lengthen a fault, so that events reach it";
+        let advice = always_failing(run)
+            .unwrap_or("add or lengthen a fault, so that events reach it".into());
         Some(Doubt::new(reason, format!("your code for `{name}` {what}; {advice}")))
+    })
+}
+
+/// What is wrong, if a function of the user's never once succeeded. No fault can then be of any use.
+fn always_failing(run: &Finished) -> Option<String> {
+    run.pipeline.own_code.iter().find_map(|&actor| {
+        let ending = match run.account.only_failed(actor)? {
+            (Ending::TimedOut, _) => "timed out, so raise its `timeout`".into(),
+            (_, Some(error)) => format!("failed, so fix that first: {error}"),
+            (_, None) => "failed, so fix that first".into(),
+        };
+        Some(format!("every invocation of `{}` {ending}", run.pipeline.actor(actor)))
     })
 }
 
@@ -259,7 +273,11 @@ fn idle_faults(spec: &Spec, run: &Finished) -> impl Iterator<Item = Doubt> {
                 spell(start),
                 spell(account.stopped_at)
             ),
-            (false, _) => "touched no event (widen it, or move it to where events pass)".into(),
+            (false, _) => {
+                let advice = always_failing(run)
+                    .unwrap_or("widen it, or move it to where events pass".into());
+                format!("touched no event ({advice})")
+            }
         };
         let reason = if account.has_hit()[index] { Reason::IdlePoison } else { Reason::IdleFault };
         let words = format!("faults.{index}, the {}, {what}", fault.label());

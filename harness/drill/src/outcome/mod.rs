@@ -26,7 +26,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use dlq_drill_core::facts::Number;
 use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::secret::Secrets;
-use dlq_drill_core::text::{counted, printable};
+use dlq_drill_core::text::{counted, printable, spell_count};
 use dlq_drill_core::time::seconds;
 use dlq_drill_sim::{Finished, Method, network_method};
 use serde::{Deserialize, Serialize, Serializer};
@@ -323,6 +323,43 @@ impl Outcome {
             earlier.event == *event && (earlier.sink == *sink || self.sinks.len() < 2)
         };
         event.is_some() && self.findings[..index].iter().any(is_same)
+    }
+
+    /// The earlier finding of which the one at `index` is only one more consequence.
+    fn same_bug(&self, index: usize) -> Option<usize> {
+        let later = &self.findings[index];
+        let says_nothing_new = matches!(later.cause, Cause::NeverRecovered | Cause::BelowBound)
+            || later.measure == Measure::Undeleted;
+        self.findings[..index].iter().position(|earlier| {
+            let is_same_story = earlier.event.is_some() && earlier.event == later.event;
+            let is_same_fix = earlier.fix == later.fix && earlier.yaml == later.yaml;
+            // The record at the head of a shard expires with those that it held up.
+            let causes = [earlier.cause, later.cause];
+            let is_same_block =
+                causes.contains(&Cause::ShardBlocked) && causes.contains(&Cause::StreamExpired);
+            (earlier.sink == later.sink || later.sink.is_none())
+                && (is_same_block
+                    || is_same_story && (is_same_fix || says_nothing_new)
+                    || is_same_fix && earlier.cause == later.cause)
+        })
+    }
+
+    /// Each bug: the index of its first finding, and the headings of all of them.
+    pub(crate) fn bugs(&self) -> Vec<(usize, Vec<String>)> {
+        let mut bugs: Vec<(usize, Vec<String>)> = Vec::new();
+        for (index, finding) in self.findings.iter().enumerate() {
+            let heading = format!(
+                "{}: {} × {}",
+                self.subject(finding),
+                spell_count(finding.count as f64),
+                finding.cause
+            );
+            match bugs.iter_mut().find(|(first, _)| Some(*first) == self.same_bug(index)) {
+                Some((_, headings)) => headings.push(heading),
+                None => bugs.push((index, vec![heading])),
+            }
+        }
+        bugs
     }
 
     /// Whether there is more to say of its sinks than the fates of the whole drill do.

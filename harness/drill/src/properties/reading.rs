@@ -226,7 +226,7 @@ impl History<'_> {
             (PeakBusRate, requests.iter().map(in_second).max().unwrap_or(0)),
             (PeakConcurrency, running.max().unwrap()),
             (Invocations, invoked.len() + assumed[1]),
-            (InvocationErrors, assumed[2] + self.count(|fact| matches!(fact, Fact::Ended { who, how } if how.is_error() && invoked.contains(who)))),
+            (InvocationErrors, assumed[2] + self.count(|fact| matches!(fact, Fact::Ended { who, how, .. } if how.is_error() && invoked.contains(who)))),
             (SqsRequests, sqs_requests.sum()),
             (Exits, self.count(|fact| matches!(fact, Fact::Exited { .. }))),
         ];

@@ -20,7 +20,7 @@ use tempfile::NamedTempFile;
 use crate::outcome::FORMAT;
 
 /// The fields that may quote what a program sent.
-const QUOTING: [&str; 4] = ["error", "errors", "pointer", "attributes"];
+const QUOTING: [&str; 5] = ["error", "errors", "said", "pointer", "attributes"];
 
 /// A history being written. After a failed write it holds the error instead.
 pub(crate) struct History(Arc<Mutex<io::Result<BufWriter<NamedTempFile>>>>);
@@ -124,8 +124,16 @@ fn describe(pipeline: &Pipeline, fact: &Fact) -> serde_json::Map<String, Value> 
             json!({"fact": "invoked", "who": who(by), "copies": copies.iter().map(copy).collect::<Vec<_>>()})
         }
         Fact::Started { who: by } => json!({"fact": "started", "who": who(by)}),
-        Fact::Ended { who: by, how } => json!({"fact": "ended", "who": who(by), "how": how}),
-        Fact::ReportIgnored { copy: id } => json!({"fact": "report_ignored", "copy": copy(id)}),
+        Fact::Ended { who: by, how, said: None } => {
+            json!({"fact": "ended", "who": who(by), "how": how})
+        }
+        Fact::Ended { who: by, how, said } => {
+            json!({"fact": "ended", "who": who(by), "how": how, "said": said})
+        }
+        Fact::Noted { events, by, cause, words } => {
+            json!({"fact": "noted", "events": events[..], "by": who(by), "cause": cause, "said": words})
+        }
+        Fact::ReportIgnored { copy: id, .. } => json!({"fact": "report_ignored", "copy": copy(id)}),
         Fact::QueueSet { place: id, role, .. } => {
             json!({"fact": "queue_set", "queue": place(*id), "retention_s": seconds(role.retention), "resting": role.resting})
         }

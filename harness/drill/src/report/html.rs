@@ -108,7 +108,7 @@ pub(super) fn report(outcome: &Outcome, entry: &ScenarioResult) -> String {
             "retold": (0..outcome.findings.len()).map(|index| outcome.is_retold(index)).collect::<Vec<_>>(),
             "measures": measures.collect::<Vec<_>>(),
             "fates": fates.collect::<Vec<_>>(),
-            "subjects": outcome.findings.iter().map(|finding| outcome.subject(finding)).collect::<Vec<_>>(),
+            "bugs": outcome.bugs(),
             "notes": outcome.notes,
             "sink_columns": SinkFates::COLUMNS,
             "sinks": outcome.sinks.iter().filter(|_| outcome.has_own_sinks()).map(|(name, fates)| (name, fates.row())).collect::<Vec<_>>(),

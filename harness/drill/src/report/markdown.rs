@@ -67,13 +67,12 @@ fn render(entries: &[ScenarioResult]) -> String {
             Err(error) => text += &(escape(error.headline()) + "\n"),
             Ok(outcome) => {
                 let _ = writeln!(text, "{}\n", escape(&outcome.summary));
-                for finding in &outcome.findings {
+                for (index, headings) in outcome.bugs() {
+                    let finding = &outcome.findings[index];
                     let _ = writeln!(
                         text,
-                        "- **{}: {} × {}.** {} {}",
-                        escape(&outcome.subject(finding)).replace("&#95;", "_"),
-                        finding.count,
-                        finding.cause,
+                        "- **{}.** {} {}",
+                        escape(&headings.join("; ")).replace("&#95;", "_").replace("&#58; ", ": "),
                         finding.cause.meaning(),
                         escape(&finding.fix)
                     );

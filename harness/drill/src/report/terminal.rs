@@ -103,8 +103,8 @@ pub(crate) fn full(name: &str, outcome: &Outcome) -> String {
     for doubt in outcome.doubts.iter().filter(|doubt| !outcome.summary.contains(*doubt)) {
         let _ = writeln!(text, "\n     {YELLOW}doubt:{YELLOW:#} {}", printable(doubt));
     }
-    for (index, found) in outcome.findings.iter().enumerate() {
-        text += &finding(found, &outcome.subject(found), outcome.is_retold(index));
+    for (index, headings) in outcome.bugs() {
+        text += &finding(&outcome.findings[index], &headings, outcome.is_retold(index));
     }
     if let Some(skipped) = outcome.skipped_s.filter(|skipped| *skipped >= 1.0) {
         let skipped = spell_seconds(skipped.round());
@@ -157,14 +157,11 @@ fn sinks(outcome: &Outcome) -> String {
     )
 }
 
-/// One cause with its story and its fix. A story that an earlier finding told is only referred to.
-fn finding(finding: &Finding, measure: &str, is_retold: bool) -> String {
-    let Finding { cause, count, fix, yaml, .. } = finding;
-    let mut text = format!(
-        "\n     {RED}{measure}: {} × {cause}{RED:#}\n     {}\n",
-        spell_count(*count as f64),
-        cause.meaning()
-    );
+/// One bug with its story and its fix. A story that an earlier finding told is only referred to.
+fn finding(finding: &Finding, headings: &[String], is_retold: bool) -> String {
+    let Finding { cause, fix, yaml, .. } = finding;
+    let headings = headings.iter().map(|heading| format!("     {RED}{heading}{RED:#}\n"));
+    let mut text = format!("\n{}     {}\n", headings.collect::<String>(), cause.meaning());
     match finding.event.filter(|_| is_retold) {
         Some(event) => text += &format!("       {DIM}event {event}, as above{DIM:#}\n"),
         None => text += &story(&finding.story, 7),

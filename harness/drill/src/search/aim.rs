@@ -4,7 +4,7 @@
 //! timer has run out. Bugs lie at the edges: an outage just longer than a retry ladder, or a delay
 //! just past a visibility timeout. So those calls and lengths are read from the scenario first.
 
-use dlq_drill_core::faults::{FaultKind, Offer};
+use dlq_drill_core::faults::{AwkwardKind, FaultKind, Offer};
 use dlq_drill_core::pipeline::Kind;
 use dlq_drill_core::scenario::kinds::*;
 use dlq_drill_core::scenario::spec::{Retry, Spec};
@@ -25,6 +25,7 @@ pub(super) struct Route<'a> {
 /// Worked out once for a search, and shared by its runs.
 pub(super) struct Aim<'a> {
     pub spec: &'a Spec,
+    pub has_own_code: bool,
     /// Those of `search.kinds` that this pipeline can meet.
     pub kinds: Vec<FaultKind>,
     pub routes: Vec<Route<'a>>,
@@ -45,7 +46,8 @@ pub(super) struct Aim<'a> {
 }
 
 impl<'a> Aim<'a> {
-    pub fn new(spec: &'a Spec) -> Self {
+    /// `has_own_code` tells of code in Rust too, which the scenario does not show.
+    pub fn new(spec: &'a Spec, has_own_code: bool) -> Self {
         // That the built-in producer gives up without a spool is known, and nobody's bug.
         let is_producer_plain = !spec.producer.spool && spec.producer.run.is_none();
         let spared: Vec<&str> = spec
@@ -62,7 +64,9 @@ impl<'a> Aim<'a> {
         let is_batched = |route: &Route| {
             let sends_singly = (route.by == "producer" && spec.producer.run.is_none())
                 || (route.by != "producer" && spec.actor_names().all(|name| name != route.by));
-            spec.takes_batches(route.target) && route.call != "receive" && !sends_singly
+            spec.takes_batches(route.target)
+                && (route.call != "receive" || route.kind == &TABLE)
+                && !sends_singly
         };
         let sinks = spec.sinks();
         let sinks = spec
@@ -88,10 +92,25 @@ impl<'a> Aim<'a> {
         let last = spec.last_event_time();
         let end = spec.end_of_time();
         let batched: Vec<_> = routes.iter().copied().filter(is_batched).collect();
+        let workers = spec.relay.iter().filter(|relay| relay.worker.is_some());
         let offer = Offer {
             readers: spec.actor_names().filter(is_in_reach).collect(),
             mortal: spec.actor_names().chain(producer).filter(is_in_reach).collect(),
             standard_queues: read.map(|(name, _)| &**name).filter(is_in_reach).collect(),
+            polled_streams: workers
+                .map(|relay| &**relay.source())
+                .filter(|from| spec.streams.contains_key(*from))
+                .filter(is_in_reach)
+                .collect(),
+            awkward: AwkwardKind::iter()
+                .filter(|kind| {
+                    has_own_code
+                        && spec.can_send(*kind)
+                        && (*kind != AwkwardKind::EncodedKey
+                            || spec.events.iter().any(|it| it.object_key.is_none()))
+                })
+                .map(Into::into)
+                .collect(),
             has_calls: !routes.is_empty()
                 && (spec.actor_names().next().is_some() || !spec.is_chain()),
             has_batches: !batched.is_empty(),
@@ -100,6 +119,7 @@ impl<'a> Aim<'a> {
         };
         let mut aim = Self {
             spec,
+            has_own_code,
             kinds: Vec::new(),
             sinks,
             batched,
@@ -137,6 +157,7 @@ impl<'a> Aim<'a> {
 fn is_aimed_at(spec: &Spec, name: &str) -> Option<&'static Kind> {
     let is_written = || {
         spec.destinations().any(|(_, to)| *to.place == *name)
+            || (spec.producer.run.is_some() && spec.origins().any(|to| **to == *name))
             || spec.forwarders().iter().any(|forwarder| **forwarder.settings.to() == *name)
     };
     spec.kind(name)

@@ -15,6 +15,9 @@ use dlq_drill_sim::{Finished, FirstCall};
 use super::aim::Aim;
 use super::plan::{EventsOrFault, Field, Plan};
 
+/// The most events that are added to fill a batch.
+const LARGEST_BURST: u32 = 1000;
+
 /// A kind of call, as a scenario names its parts.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Kind {
@@ -72,9 +75,13 @@ const fn lasting(label: &'static str, kind: FaultKind) -> Failing {
 }
 
 /// In the order in which they are tried. Most code absorbs one refusal, so those that last come first.
-pub(crate) const FAILINGS: [Failing; 16] = [
+pub(crate) const FAILINGS: [Failing; 17] = [
     lasting("down", FaultKind::Outage),
     lasting("entries fail", FaultKind::PartialFailure),
+    Failing {
+        key: Some(("share", "50%")),
+        ..lasting("some entries fail", FaultKind::PartialFailure)
+    },
     once("crash before", FaultKind::Crash, Some(("when", "before_call"))),
     once("crash after", FaultKind::Crash, Some(("when", "after_call"))),
     once("reply lost once", FaultKind::LostAck, None),
@@ -135,13 +142,14 @@ impl Lister<'_> {
                 })
                 .filter_map(|(kind, first_call, (rank, failing))| {
                     // What the platform does, and a try that follows a failure, is less often wrong.
-                    let rank = rank
+                    let rank = 1
+                        + rank
                         + 8 * usize::from(first_call.is_by_platform)
                         + 8 * usize::from(kind.is_later_attempt);
                     Some((
                         rank,
                         (kind.to_string(), failing.label),
-                        self.fault(kind, first_call, failing)?,
+                        vec![self.fault(kind, first_call, failing)?],
                     ))
                 })
                 .collect();
@@ -149,8 +157,13 @@ impl Lister<'_> {
                 faults.extend(
                     self.faults_of_no_call()
                         .into_iter()
-                        .map(|(cell, fault)| (FAILINGS.len(), cell, fault)),
+                        .map(|(cell, fault)| (1 + FAILINGS.len(), cell, vec![fault])),
                 );
+                // These need nothing to fail, so they are the likeliest to happen.
+                faults.extend(
+                    self.awkward_events().into_iter().map(|(cell, fault)| (0, cell, vec![fault])),
+                );
+                faults.extend(self.full_batches(seen));
             }
             let mut distinct = HashSet::new();
             for (rank, cell, fault) in
@@ -160,9 +173,9 @@ impl Lister<'_> {
                 if *self
                     .cells
                     .entry(cell.clone())
-                    .or_insert_with(|| is_valid(self.aim, self.outline, &fault))
+                    .or_insert_with(|| fault.iter().all(|it| is_valid(self.aim, self.outline, it)))
                 {
-                    let faults = parent.faults.iter().cloned().chain([fault]).collect();
+                    let faults = parent.faults.iter().cloned().chain(fault).collect();
                     ranked.push(((is_repeat, rank), Case { faults, cell, known: known.clone() }));
                 }
             }
@@ -199,6 +212,82 @@ impl Lister<'_> {
             );
         }
         all
+    }
+
+    /// What the sources may send to the user's code on any day.
+    fn awkward_events(&self) -> Vec<((String, &'static str), EventsOrFault)> {
+        let Aim { kinds, offer, spec, .. } = self.aim;
+        let fault = |kind, fields| {
+            kinds.contains(&kind).then_some(EventsOrFault { kind: Some(kind), fields })
+        };
+        let mut all = Vec::new();
+        for kind in &offer.awkward {
+            all.extend(
+                fault(FaultKind::Awkward, vec![Field::text("kind", kind)])
+                    .map(|it| (("the source".into(), *kind), it)),
+            );
+        }
+        for stream in &offer.polled_streams {
+            let fields = vec![
+                Field::text("target", stream),
+                Field::span("at", spec.last_event_time() / 2).optional(),
+            ];
+            all.extend(
+                fault(FaultKind::Reshard, fields).map(|it| ((stream.to_string(), "resharded"), it)),
+            );
+        }
+        all
+    }
+
+    /// A batch as large as the mappings allow: alone, and with each of the code's `seen` sends failing
+    /// part of the way through it. Events that are spaced out come in batches of one, which show neither.
+    fn full_batches(
+        &self,
+        seen: &[Seen],
+    ) -> Vec<(usize, (String, &'static str), Vec<EventsOrFault>)> {
+        let Aim { spec, kinds, .. } = self.aim;
+        let full_batch =
+            spec.relay.iter().filter(|relay| relay.worker.is_none() && relay.from.is_some()).map(
+                |relay| {
+                    let stream = spec.streams.get(relay.source());
+                    stream.map_or(relay.lambda.batch.unwrap_or(10), |it| {
+                        it.shards * relay.lambda.batch.unwrap_or(100)
+                    })
+                },
+            );
+        let Some(count) = full_batch.max().filter(|count| self.aim.has_own_code && *count > 1)
+        else {
+            return Vec::new();
+        };
+        let window = spec.relay.iter().map(|relay| relay.lambda.window.0).max().unwrap_or(0);
+        let at = (spec.last_event_time() + window + 10 * SECOND).next_multiple_of(SECOND);
+        let burst =
+            EventsOrFault::burst(&self.outline.events[0], count.min(LARGEST_BURST).into(), at);
+        let is_own_send = |kind: &&Kind| {
+            kind.call == "send"
+                && !self.aim.spares(&kind.by)
+                && !self.aim.spares(&kind.target)
+                && spec.relay.iter().any(|relay| *relay.name == *kind.by)
+        };
+        let sends = seen.iter().filter(|(_, first)| !first.is_by_platform).map(|(kind, _)| kind);
+        let part_way =
+            sends.filter(is_own_send).filter(|_| kinds.contains(&FaultKind::Outage)).map(|kind| {
+                let fields = vec![
+                    Field::text("target", &kind.target),
+                    Field::text("by", &kind.by).optional(),
+                    Field::text("calls", kind.call).optional(),
+                    Field::count("skip", 1).optional(),
+                    Field::span("at", at),
+                    Field::span("for", window + spec.search.longest.0.min(10 * SECOND)),
+                ];
+                let outage = EventsOrFault { kind: Some(FaultKind::Outage), fields };
+                (2, (kind.to_string(), "down within a batch"), vec![burst.clone(), outage])
+            });
+        let is_wanted =
+            spec.search.kinds.as_ref().is_none_or(|it| it.contains(&FaultKind::Awkward));
+        let alone =
+            is_wanted.then(|| (0, ("the source".into(), "full batch"), vec![burst.clone()]));
+        alone.into_iter().chain(part_way).collect()
     }
 
     /// The fault that makes the call of `first_call` fail in this way, unless it cannot.

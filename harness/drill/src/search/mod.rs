@@ -164,17 +164,32 @@ impl Search {
         let given = self.drill.scenario();
         // Any lost reply costs a duplicate, which is no news to someone who has not asked.
         let is_asked = given.spec.expect.overall.contains_key(&Measure::Duplicates);
-        let lifted = if is_asked { None } else { given.vary("expect.duplicates=any".into()).ok() };
-        let scenario = lifted.as_ref().unwrap_or(given);
-        let outline =
-            scenario.outline(&format!("Counterexample to {}", scenario.name()), self.path.clone());
+        // Keys that need decoding are a case of their own, so that the baseline passes without them.
+        let plain = given.spec.events.iter().enumerate().filter(|(_, events)| {
+            let is_put = given
+                .spec
+                .destination(events)
+                .is_some_and(|to| given.spec.buckets.contains_key(to));
+            is_put && events.object_key.is_none() && given.spec.producer.run.is_none()
+        });
+        let plain = plain.map(|(index, _)| format!("events.{index}.object_key='{{{{id}}}}.json'"));
+        let vary = |scenario: Scenario, setting| scenario.vary(setting).unwrap_or(scenario);
+        let strict = plain.fold(given.clone(), vary);
+        let lifted = if is_asked {
+            strict.clone()
+        } else {
+            vary(strict.clone(), "expect.duplicates=any".into())
+        };
+        let outline = |scenario: &Scenario| {
+            scenario.outline(&format!("Counterexample to {}", scenario.name()), self.path.clone())
+        };
         let searcher = Searcher {
             search: self,
-            aim: Aim::new(&scenario.spec),
-            outline,
-            counts_duplicates: !is_asked,
+            aim: Aim::new(&given.spec, self.drill.has_own_code()),
+            outline: outline(&lifted),
+            bounding_duplicates: (!is_asked).then(|| outline(&strict)),
         };
-        let (baseline, run) = searcher.baseline()?;
+        let (baseline, run) = searcher.baseline(strict.clone())?;
         let explore::Explored { coverage, found, mut error } = searcher.explore(run, show);
         let counterexample = found.map(|(run, mut best)| {
             error = searcher.shrink(&mut best, show).err();
@@ -199,8 +214,9 @@ struct Searcher<'a> {
     search: &'a Search,
     aim: Aim<'a>,
     outline: Outline,
-    /// Whether duplicates are only counted, and fail no run.
-    counts_duplicates: bool,
+    /// If duplicates are only counted, the outline in which they fail a run. That is for those which
+    /// the code makes by a mistake of its own.
+    bounding_duplicates: Option<Outline>,
 }
 
 /// The result of running one plan.
@@ -221,7 +237,7 @@ struct Failure {
 
 impl Searcher<'_> {
     /// The drill with no fault added, unless that shows that there is nothing to search.
-    fn baseline(&self) -> Result<(Outcome, Finished), RunError> {
+    fn baseline(&self, scenario: Scenario) -> Result<(Outcome, Finished), RunError> {
         let refuse = |why: &str| Err(RunError::Refused(why.into()));
         if !self.aim.spec.should_fail.is_empty() {
             return refuse(
@@ -234,7 +250,7 @@ impl Searcher<'_> {
                 "this pipeline can meet none of the faults in `search.kinds`; name others",
             );
         }
-        let mut drill = self.search.drill.clone();
+        let mut drill = self.search.drill.with(scenario);
         drill.lists_calls = Some(self.outline.faults.len());
         let (outcome, run) = drill.watch(None, |_| {})?;
         let summary = &outcome.summary;
@@ -254,15 +270,26 @@ impl Searcher<'_> {
         let mut drill = self.search.drill.with(scenario.clone());
         drill.lists_calls = lists_calls.then_some(plan.written.len());
         let run = drill.play(None, |_| {})?;
+        let mut causes = run.account.by_sink().flat_map(|(_, it)| it.tally.of(Measure::Duplicates));
+        let is_lifted = scenario.spec.expect.overall.contains_key(&Measure::Duplicates);
+        if let Some(strict) = self
+            .bounding_duplicates
+            .as_ref()
+            .filter(|_| is_lifted && causes.any(|(cause, _)| cause.is_needless_repeat()))
+            && let Ok(strict) = plan.scenario(strict)
+        {
+            return self.trial(plan, strict, lists_calls);
+        }
+        drop(causes);
         let has_duplicates =
             run.account.measures.get(&Measure::Duplicates).is_some_and(|count| *count > 0.0);
         Ok(Trial {
             coverage: Coverage {
-                duplicating: (self.counts_duplicates && has_duplicates).into(),
+                duplicating: (self.bounding_duplicates.is_some() && has_duplicates).into(),
                 ..Coverage::of(&scenario.spec, plan.written.len(), &run)
             },
             calls: cases::seen_in(&run),
-            has_hit: run.account.has_hit().last() == Some(&true),
+            has_hit: run.account.has_hit()[plan.written.len()..].last() != Some(&false),
             failure: outcome::fails(&scenario.spec, &run).then(|| Failure {
                 plan: plan.clone(),
                 scenario,

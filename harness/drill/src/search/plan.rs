@@ -66,8 +66,21 @@ impl EventsOrFault {
     /// The same events, by `count` and `for` however they were given.
     fn events(events: &Events, written: &Mapping) -> Self {
         let by_rate = events.rate.map(|rate| rate.time_for(events.total()).as_millis() as Millis);
-        let times =
-            [("for", events.length.map(|length| length.0).or(by_rate)), ("at", Some(events.at.0))];
+        Self::timed(
+            written,
+            events.total(),
+            events.length.map(|length| length.0).or(by_rate),
+            events.at.0,
+        )
+    }
+
+    /// So many events like those that are `written`, all made at one time.
+    pub fn burst(written: &Mapping, count: u64, at: Millis) -> Self {
+        Self::timed(written, count, None, at)
+    }
+
+    fn timed(written: &Mapping, count: u64, length: Option<Millis>, at: Millis) -> Self {
+        let times = [("for", length), ("at", Some(at))];
         let times = times.into_iter().filter_map(|(key, time)| {
             Some(Field::span(key, time.filter(|time| *time > 0)?).optional())
         });
@@ -75,7 +88,7 @@ impl EventsOrFault {
             .iter()
             .filter_map(|(key, value)| Some(Field::fixed(key.as_str()?, value.clone())))
             .filter(|field| !["count", "rate", "for", "at"].contains(&&*field.key));
-        let fields = [Field::count("count", events.total())].into_iter().chain(times);
+        let fields = [Field::count("count", count)].into_iter().chain(times);
         Self { kind: None, fields: fields.chain(others).collect() }
     }
 

@@ -78,8 +78,14 @@ impl Searcher<'_> {
                 && findings
                     .iter()
                     .all(|new| original.findings.iter().any(|old| old.measure == new.measure));
+        // A full batch is only events, with no fault to take away.
+        let needs_no_fault = original.detail.faults.len() == self.outline.faults.len();
         let is_kept = is_same
-            && self.trial(&failure.plan.without_added_faults(), bare, false)?.failure.is_none();
+            && (needs_no_fault
+                || self
+                    .trial(&failure.plan.without_added_faults(), bare, false)?
+                    .failure
+                    .is_none());
         Ok(is_kept.then_some(failure))
     }
 }

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use crate::support::repository;
 
 /// A service's state machine lies below the kernel. Its wire protocol lies beside that, and calls the kernel.
-const CALLERS_OF_THE_KERNEL: [&str; 4] = ["wire.rs", "aws/mod.rs", "adapter.rs", "listener.rs"];
+const CALLERS_OF_THE_KERNEL: [&str; 5] =
+    ["wire.rs", "/wire/", "aws/mod.rs", "adapter.rs", "listener.rs"];
 
 fn rust_files(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {
@@ -67,7 +68,7 @@ fn a_module_uses_only_those_above_it() {
                 continue;
             }
             let own = rank(module).unwrap_or_else(|| panic!("the table lacks {name}'s {module}"));
-            let may_call = CALLERS_OF_THE_KERNEL.iter().any(|it| within.ends_with(it));
+            let may_call = CALLERS_OF_THE_KERNEL.iter().any(|it| within.contains(it));
             for head in used(&fs::read_to_string(&file).unwrap()) {
                 let other = rank(&head).or_else(|| rank(homes.get(&*head)?));
                 if other > Some(own) && !(may_call && head == "kernel") {

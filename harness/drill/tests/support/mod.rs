@@ -52,6 +52,11 @@ pub fn assert_findings(outcome: &Outcome, expected: &[(Measure, Cause, u64)]) {
     );
 }
 
+/// Whether `record` tells of an item that has left a table.
+pub fn is_removal(record: &dlq_drill::Record) -> bool {
+    matches!(record.attributes.get("eventName"), Some(dlq_relay::Attribute::Text { value, .. }) if value == "REMOVE")
+}
+
 /// Event bodies as a request to Nakadi, each with the metadata that it requires.
 pub fn for_nakadi(bodies: &[&str]) -> String {
     let with_metadata = |body: &&str| {

@@ -102,7 +102,7 @@ impl BuiltIn {
                     != Some(&dlq_relay::Attribute::string("REMOVE"))
         };
         let records: Vec<Record> = if settings.from.as_ref().is_some_and(|from| {
-            self.kernel.spec().streams.get(from).is_some_and(|stream| stream.table.is_some())
+            self.kernel.spec().streams.get(from).is_some_and(|stream| stream.has_changes())
         }) {
             records
                 .into_iter()
@@ -194,7 +194,7 @@ impl BuiltIn {
             .ids_in(&record.body)
             .next()
             .or_else(|| self.kernel.in_context(|cx| cx.events_in(&record.body)).first().copied());
-        // Sequence numbers repeat from shard to shard, so they cannot be idempotency keys.
+        // An event that is written twice has two sequence numbers, so those are no idempotency keys.
         let id = number
             .filter(|_| self.kernel.spec().trigger(settings) == Trigger::Stream)
             .map(|number| workload.id(number));

@@ -88,7 +88,7 @@ pub(crate) fn open(outer: &Message) -> Option<Inside> {
             resources,
             ..
         } => Inside::Message(Message {
-            labels: Labels { source, detail_type, resources, subject: None },
+            labels: Labels { source, detail_type, resources, ..Labels::default() },
             ..with_body(detail.get())
         }),
         Envelope { request_payload: Some(payload), .. } => {

@@ -285,5 +285,6 @@ fn for_a_place(context: &Context, place: PlaceId, event: &Event, labels: &Labels
         key: event.key.as_deref().map(Into::into),
         unique_id: Some(event.id.as_str().into()),
         labels: labels.clone(),
+        defect: None,
     }
 }

@@ -7,6 +7,7 @@
 mod abort;
 mod activity;
 mod call_kinds;
+mod frames;
 pub mod interrupt;
 mod output;
 mod skipping;
@@ -24,6 +25,7 @@ pub use abort::Abort;
 pub(crate) use activity::{Activity, Busy};
 pub(crate) use call_kinds::CallKinds;
 pub use call_kinds::FirstCall;
+pub(crate) use frames::is_own_frame;
 pub use output::{Line, Output};
 pub use skipping::Holder;
 pub(crate) use skipping::{RealTime, Reason, Skipping};

@@ -55,13 +55,17 @@ impl Output {
     }
 
     /// Of the lines that are wanted, the last up to `at`, and both ends of those that came straight after.
+    /// Frames in libraries are left out.
     pub fn around(
         &self,
         actor: ActorId,
         at: Millis,
         is_wanted: impl Fn(&Line) -> bool,
     ) -> Vec<&Line> {
-        let wanted = || self.lines(actor).filter(|line| is_wanted(line));
+        let mut is_shown = super::frames::without_libraries();
+        let wanted: Vec<&Line> =
+            self.lines(actor).filter(|line| is_wanted(line) && is_shown(&line.text)).collect();
+        let wanted = || wanted.iter().copied();
         let before = wanted().rev().filter(|line| line.at <= at);
         let mut lines: Vec<&Line> = before.take(SHOWN_BEFORE).collect();
         lines.reverse();

@@ -38,7 +38,7 @@ impl Aftermath {
 /// Whether `fact` would have happened to an idle pipeline too.
 fn is_idle(fact: &Fact) -> bool {
     match fact {
-        Fact::Called { events, .. } => events.is_empty(),
+        Fact::Called { events, .. } | Fact::Noted { events, .. } => events.is_empty(),
         Fact::Removed { how, .. } => *how == Removal::Expired,
         Fact::SqsRequests { .. }
         | Fact::Request { .. }

@@ -19,6 +19,7 @@ mod reply;
 mod state;
 #[cfg(test)]
 mod tests;
+mod trips;
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -115,6 +116,11 @@ impl Kernel {
     /// Records something that the platform has done. What calls do is recorded for them.
     pub fn record(&self, fact: Fact) {
         self.step().record(fact);
+    }
+
+    /// How many calls have failed so far, or lost their replies.
+    pub fn failed_calls(&self) -> u64 {
+        self.state.lock().failed_calls
     }
 
     /// Lets the platform use a service without a call, so that no fault can hit it.

@@ -20,6 +20,7 @@ use super::fast_forward::{FastForwarder, Retrying};
 use super::in_flight::InFlight;
 use super::instance::Instance;
 use super::journal::Journal;
+use super::trips::Trips;
 use crate::control::{Control, FirstCall};
 use crate::services::sqs::Queues;
 use crate::services::{Common, Description, Effect, Hosted, Hosting, ServiceContext, Services};
@@ -50,6 +51,8 @@ pub(super) struct State {
     pub in_flight: InFlight,
     pub fast_forwarder: FastForwarder,
     pub aftermath: Aftermath,
+    pub trips: Option<Trips>,
+    pub failed_calls: u64,
     /// Empty between steps. It is kept for its allocation.
     effects: Vec<Effect>,
     /// The services' next deadline, such as an expiry, as last told to the task that waits for it.
@@ -73,6 +76,8 @@ impl State {
             in_flight: InFlight::new(control, spec.patience.0),
             fast_forwarder: FastForwarder::new(setup),
             aftermath: Aftermath::default(),
+            trips: Trips::new(spec, pipeline),
+            failed_calls: 0,
             effects: Vec::new(),
             next_deadline: None,
             deadline_moved,
@@ -153,6 +158,10 @@ impl State {
         }
         if self.setup.retrying != Retrying::Every {
             self.follow(&fact);
+        }
+        self.failed_calls += u64::from(fact.failed_call().is_some());
+        if let Some(trips) = &mut self.trips {
+            trips.fold(&fact, &self.setup.pipeline);
         }
         let sent = self.in_flight.fold(&fact, self.now);
         self.write_down(fact);

@@ -4,56 +4,60 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use dlq_drill_core::facts::{CopyId, Fact, Removal, Who};
+use dlq_drill_core::facts::{CopyId, Fact, Refusal, Removal, Who};
 use dlq_drill_core::pipeline::{Forwarder, PlaceId};
 use dlq_drill_core::random;
 use dlq_drill_core::scenario::Forwarding;
-use dlq_drill_core::scenario::kinds::{ENDPOINT, EVENT_BUS, FUNCTION};
+use dlq_drill_core::scenario::kinds::{ENDPOINT, EVENT_BUS, FIREHOSE, FUNCTION, QUEUE};
 use dlq_drill_core::scenario::spec::places::event_bus::{MAX_AGE, MAX_RETRIES};
+use dlq_drill_core::scenario::spec::places::topic::MAX_HTTP_RETRIES;
 use dlq_drill_core::scenario::spec::{Delivery, input_pointer};
 use dlq_drill_core::time::{Millis, SECOND};
+use dlq_drill_core::units::Limit;
 use dlq_drill_core::workload::part_at;
 use dlq_drill_sqs::{ACCOUNT, AttributeValue, REGION};
 use dlq_relay::{Answer, Failure, FailureKind};
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::code::envelopes::{self, Inside};
 use crate::kernel::{Instance, Kernel, Retries};
 use crate::services::adapter::Sending;
 use crate::services::buckets::Buckets;
-use crate::services::message::{Message, Parcel};
+use crate::services::message::{Message, Parcel, Rejection};
 use crate::services::topics::for_function;
 
 /// AWS gives no curve for EventBridge. With this cap, 185 retries take a little more than a day.
 const LONGEST_BACKOFF: Millis = 500 * SECOND;
 
-/// Those of SNS's retries that are 20 seconds apart.
-const STEADY_RETRIES: std::ops::Range<u32> = 15..100_015;
-
 /// When a failed delivery is tried again.
 #[derive(Clone, Copy)]
 enum Policy {
-    /// SNS to any of AWS's own services: for 23 days.
-    Sns,
-    /// SNS to an HTTP subscriber.
-    Http(Delivery),
+    Sns(Delivery),
     /// EventBridge, and for want of any figure S3.
-    Exponential { max_retries: u32, max_age: Millis },
+    Exponential {
+        max_retries: u32,
+        max_age: Millis,
+    },
 }
 
 impl Policy {
     /// The wait that follows `earlier` retries, before any jitter. None if there are no more.
     fn wait(self, earlier: u32) -> Option<Millis> {
-        match (self, u64::from(earlier)) {
-            (Self::Http(delivery), _) => delivery.wait(earlier),
-            (Self::Exponential { max_retries, .. }, _) => {
+        match self {
+            Self::Sns(delivery) => delivery.wait(earlier),
+            Self::Exponential { max_retries, .. } => {
                 (earlier < max_retries).then(|| (SECOND << earlier.min(9)).min(LONGEST_BACKOFF))
             }
-            (Self::Sns, 0..3) => Some(0),
-            (Self::Sns, 3..5) => Some(SECOND),
-            (Self::Sns, step @ 5..15) => Some(SECOND + 19 * SECOND * (step - 5) / 9),
-            (Self::Sns, _) => STEADY_RETRIES.contains(&earlier).then_some(20 * SECOND),
         }
+    }
+
+    /// How many more tries there are, if the retry after `earlier` ones is among the thousands with
+    /// which SNS ends its deliveries to AWS's own services.
+    fn steady_tries(self, earlier: u32) -> Option<u32> {
+        let Self::Sns(Delivery { retries, max_delay_retries, .. }) = self else { return None };
+        (max_delay_retries > MAX_HTTP_RETRIES && earlier >= retries - max_delay_retries)
+            .then(|| retries - earlier)
     }
 }
 
@@ -69,6 +73,8 @@ struct Courier {
     /// For a rule's target, the rule's ARN.
     rule: Option<String>,
     is_subscription: bool,
+    /// For a subscription with a `rate`, the earliest time for its next delivery.
+    next_turn: Mutex<Millis>,
 }
 
 pub(crate) fn start(kernel: &Arc<Kernel>) {
@@ -85,11 +91,12 @@ pub(crate) fn start(kernel: &Arc<Kernel>) {
             input: None,
             rule: None,
             is_subscription: false,
+            next_turn: Mutex::default(),
         };
         match declared.settings {
             Forwarding::Subscription(subscription) => {
                 courier.policy =
-                    if is_http { Policy::Http(subscription.delivery) } else { Policy::Sns };
+                    Policy::Sns(if is_http { subscription.delivery } else { Delivery::TO_AWS });
                 courier.is_subscription = true;
             }
             Forwarding::Target(index, rule, target) => {
@@ -109,7 +116,7 @@ pub(crate) fn start(kernel: &Arc<Kernel>) {
         }
         kernel.spawn(Arc::new(courier).dispatch_for_ever());
     }
-    kernel.with(|buckets: &mut Buckets, cx| buckets.announce(cx));
+    kernel.with(|buckets: &mut Buckets, cx| buckets.announce(false, cx));
 }
 
 impl Courier {
@@ -164,16 +171,16 @@ impl Courier {
         };
         let mut retries = 0;
         let mut streak = Retries::default();
-        while let Err(failure) = self.send(self.to, message.clone()).await {
+        while let Err(failure) = self.send_in_turn(message.clone()).await {
+            let policy = self.policy_after(&failure);
             let Some(wait) =
-                self.policy.wait(retries).filter(|_| failure.kind == FailureKind::Transient)
+                policy.wait(retries).filter(|_| failure.kind == FailureKind::Transient)
             else {
                 return Err((Removal::Exhausted, retries, failure));
             };
-            if matches!(self.policy, Policy::Sns) && STEADY_RETRIES.contains(&retries) {
+            if let left @ Some(_) = policy.steady_tries(retries) {
                 clock.sleep(wait).await;
                 retries += 1;
-                let left = Some(STEADY_RETRIES.end + 1 - retries);
                 retries += self
                     .kernel
                     .fast_forward(&mut streak, self.forwarder.actor, &[copy], Millis::MAX, left)
@@ -196,6 +203,26 @@ impl Courier {
         Ok(())
     }
 
+    fn policy_after(&self, failure: &Failure) -> Policy {
+        let is_throttled = failure.reason == Rejection::from(Refusal::Throttled).words();
+        let is_to_firehose = || self.kernel.pipeline().place(self.to).is(&FIREHOSE);
+        if self.is_subscription && is_throttled && is_to_firehose() {
+            Policy::Sns(Delivery::TO_THROTTLED_FIREHOSE)
+        } else {
+            self.policy
+        }
+    }
+
+    /// Sends `message` to the target, as soon as the subscription's `rate` allows.
+    async fn send_in_turn(&self, message: Message) -> Answer {
+        if let Policy::Sns(Delivery { rate: Limit(Some(rate)), .. }) = self.policy {
+            let turn = self.kernel.now().max(*self.next_turn.lock());
+            *self.next_turn.lock() = turn + rate.time_for(1).as_millis() as Millis;
+            self.kernel.clock().sleep_until(turn).await;
+        }
+        self.send(self.to, message).await
+    }
+
     async fn send(&self, to: PlaceId, message: Message) -> Answer {
         let sending = Sending { kernel: &self.kernel, caller: &self.caller, to };
         let answer = tokio::time::timeout(self.timeout, sending.one(message)).await;
@@ -216,13 +243,14 @@ impl Courier {
             {
                 inner
             }
-            // Neither SNS nor EventBridge sends an idempotency key.
+            // Neither SNS nor EventBridge sends an idempotency key, and a rule no deduplication id.
             to => {
                 let body = self.input.as_ref().map_or(message.body.clone(), |pointer| {
                     part_at(&message.text(), pointer).into()
                 });
+                let has_no_id = to.is(&ENDPOINT) || (self.rule.is_some() && to.is(&QUEUE));
                 Message {
-                    unique_id: message.unique_id.clone().filter(|_| !to.is(&ENDPOINT)),
+                    unique_id: message.unique_id.clone().filter(|_| !has_no_id),
                     ..with_body(body)
                 }
             }

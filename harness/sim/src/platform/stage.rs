@@ -78,7 +78,7 @@ impl Stage {
         self.kernel.record(Fact::Started { who });
         let code = async { program(Context::new(&self.kernel, instance)).await };
         let how = self.live(instance, None, grace, code).await.err().unwrap_or(Ending::Succeeded);
-        self.kernel.record(Fact::Ended { who, how });
+        self.kernel.record(Fact::Ended { who, how, said: None });
         how
     }
 }

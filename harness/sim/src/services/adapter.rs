@@ -102,6 +102,7 @@ pub(crate) fn as_made(workload: &Workload, event: EventId) -> Message {
         key: Some(workload.key_text(event).into()),
         unique_id: Some(workload.id(event).into()),
         labels: Labels { source, detail_type, ..Labels::default() },
+        defect: None,
     }
 }
 

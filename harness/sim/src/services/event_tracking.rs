@@ -278,7 +278,7 @@ impl ServiceContext<'_> {
         rejection: &Rejection,
         inside_reply: bool,
     ) {
-        let Rejection { why, explanation, .. } = rejection.clone();
+        let (why, explanation) = (rejection.why, rejection.told());
         self.record(match events {
             [] => Fact::Called {
                 events: Events::new(),

@@ -1,5 +1,6 @@
 //! Firehose, which is always the end of an event's way.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use dlq_drill_core::scenario::spec::places::firehose::{FIREHOSE, MAX_BATCH};
 use serde_json::json;
 
@@ -36,7 +37,7 @@ impl Inlet for Firehose {
 const LAYOUT: Layout = Layout {
     count: "FailedPutCount",
     list: "RequestResponses",
-    receipt: |receipt| json!({"RecordId": receipt.id}),
+    receipt: |receipt| json!({"RecordId": BASE64_STANDARD.encode(receipt.id.repeat(5))[..224], "Encrypted": false}),
 };
 
 async fn answer(request: &AwsRequest<'_>) -> Served {

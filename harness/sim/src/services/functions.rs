@@ -1,8 +1,9 @@
 //! Lambda's `Invoke`, where it is asynchronous.
 
+use serde_json::json;
+
 use super::prelude::*;
-use crate::services::aws::errors::{json_refusal, reply};
-use crate::services::aws::header;
+use crate::services::aws::errors::reply;
 
 pub(super) static ADAPTER: Adapter = Adapter { kind: &FUNCTION, api: Some(API), client: &Invoke };
 
@@ -34,27 +35,27 @@ async fn answer(request: &AwsRequest<'_>) -> Served {
         .path()
         .strip_prefix("/2015-03-31/functions/")
         .and_then(|rest| rest.strip_suffix("/invocations"));
-    let Some(named) =
-        path.filter(|_| header(request.head, "x-amz-invocation-type") == Some("Event"))
-    else {
-        return Err(request.unknown_operation());
-    };
+    let named = path.ok_or_else(|| request.unknown_operation())?;
     let named = percent_encoding::percent_decode_str(named).decode_utf8_lossy();
+    if request.rest("Invoke", json!({"FunctionName": named}))?["InvocationType"] != "Event" {
+        return Err(request.unknown_operation());
+    }
     let name = named
         .rsplit("function:")
         .next()
         .and_then(|qualified| qualified.split(':').next())
         .unwrap_or_default();
-    let entry =
-        (Target::Place(request.place(name, &FUNCTION)?), Message::of(request.body.to_vec()));
-    Ok(
-        match request
-            .kernel
-            .call::<Intake>(request.caller, Put { entries: vec![entry], is_batch: false })
-            .await?
-        {
-            Ok(_) => reply(202, "application/json", ""),
-            Err(rejection) => json_refusal("lambda", &rejection),
-        },
-    )
+    let to = Target::Place(request.place(name, &FUNCTION)?);
+    let mut message = Message::of(request.body.to_vec());
+    if message.body.is_empty() {
+        message.body = "{}".into();
+    } else if let Err(error) = serde_json::from_slice::<serde_json::Value>(request.body) {
+        let words = format!(
+            "Could not parse request body into json: Could not parse payload into json: {error}"
+        );
+        message.defect = Some(Box::new(Rejection::because(Refusal::Malformed, words)));
+    }
+    let put = Put { entries: vec![(to, message)], is_batch: false };
+    request.kernel.call::<Intake>(request.caller, put).await??;
+    Ok(reply(202, "application/json", ""))
 }

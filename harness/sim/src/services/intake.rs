@@ -44,8 +44,12 @@ pub(crate) trait Inlet: Sync {
         message.body.len()
     }
 
-    fn too_large(&self, largest: Size) -> Rejection {
+    fn too_large(&self, largest: Size, _is_in_batch: bool) -> Rejection {
         Rejection::larger_than(largest.0)
+    }
+
+    fn batch_too_large(&self) -> Rejection {
+        Rejection::invalid(BATCH_TOO_LARGE)
     }
 
     /// Why it will not take `message`, apart from its size, in the service's own words.
@@ -185,11 +189,12 @@ pub(crate) struct Put {
 }
 
 /// What a place says of an entry that it has taken.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Receipt {
-    /// A message id, an event id or a sequence number.
+    /// A message's, an event's or a record's id, or a shard's.
     pub id: String,
-    pub shard: usize,
+    /// In a shard, or in a FIFO topic.
+    pub sequence_number: Option<String>,
 }
 
 /// The answer for each entry, unless the call was refused whole.
@@ -215,7 +220,7 @@ pub(crate) struct Intake {
     spec: Arc<Spec>,
     pipeline: Arc<Pipeline>,
     shortest_call: Millis,
-    recent: FxHashMap<PlaceId, Recent>,
+    recent: FxHashMap<PlaceId, Recent<Receipt>>,
 }
 
 impl Intake {
@@ -234,13 +239,20 @@ impl Intake {
         client_of(self.pipeline.place(place)).as_inlet().expect("only an inlet's API puts messages")
     }
 
-    fn entry(&self, to: Target, message: Message, cx: &mut ServiceContext) -> Entry {
+    fn entry(
+        &self,
+        to: Target,
+        mut message: Message,
+        is_batch: bool,
+        cx: &mut ServiceContext,
+    ) -> Entry {
         let (inlet, name) = (self.inlet(to), self.pipeline.name_of(to));
         let carried = cx.carried_by(to, &message);
         let largest = to.place().map_or(Some(event_bus::MAX_SIZE), |_| self.spec.max_size(name));
         let defect = largest
             .filter(|largest| inlet.size(&message) as u64 > largest.0)
-            .map(|largest| inlet.too_large(largest))
+            .map(|largest| inlet.too_large(largest, is_batch))
+            .or_else(|| message.defect.take().map(|defect| *defect))
             .or_else(|| inlet.defect(&self.spec, name, &message))
             .or_else(|| cx.poison_among(to, &carried.events));
         Entry { to, message, carried, defect }
@@ -256,7 +268,7 @@ impl Intake {
             )));
         }
         let size: usize = entries.iter().map(|entry| inlet.size(&entry.message)).sum();
-        (size as u64 > largest.0).then(|| Rejection::invalid(BATCH_TOO_LARGE))
+        (size as u64 > largest.0).then(|| inlet.batch_too_large())
     }
 
     /// Does with one entry what its kind of place does. Gives the events that it has taken.
@@ -266,7 +278,7 @@ impl Intake {
         Entry { to, message, carried, .. }: Entry,
         cx: &mut ServiceContext,
     ) -> Result<(Receipt, Events), Rejection> {
-        let mut receipt = Receipt { id: cx.common.new_id(), shard: 0 };
+        let mut receipt = Receipt { id: cx.common.new_id(), sequence_number: None };
         let events = carried.events.clone();
         let Some(place) = to.place() else {
             let name = message.key.as_deref().unwrap_or_default();
@@ -276,11 +288,13 @@ impl Intake {
         };
         let inlet = self.inlet(to);
         if let Some((id, window)) = inlet.repeat_id(&self.spec, self.pipeline.name_of(to), &message)
-            && let Some(earlier) =
-                self.recent.entry(place).or_default().repeat_of(&id, &receipt.id, cx.now, window)
         {
-            cx.refuse(by, to, &events, &Refusal::Deduplicated.into(), true);
-            return Ok((Receipt { id: earlier, shard: 0 }, Events::new()));
+            receipt.sequence_number = Some(format!("1{:016}000", cx.common.next_serial()));
+            let recent = self.recent.entry(place).or_default();
+            if let Some(earlier) = recent.repeat_of(&id, &receipt, cx.now, window) {
+                cx.refuse(by, to, &events, &Refusal::Deduplicated.into(), true);
+                return Ok((earlier, Events::new()));
+            }
         }
         let taken = inlet.take(Taking { by, place, message, carried, receipt: &mut receipt }, cx);
         let taken = taken.inspect_err(|rejection| cx.refuse(by, to, &events, rejection, true))?;
@@ -301,8 +315,10 @@ impl Service for Intake {
         by: Who,
         cx: &mut ServiceContext,
     ) -> (PutCall, Description) {
-        let entries: Vec<Entry> =
-            entries.into_iter().map(|(to, message)| self.entry(to, message, cx)).collect();
+        let entries: Vec<Entry> = entries
+            .into_iter()
+            .map(|(to, message)| self.entry(to, message, is_batch, cx))
+            .collect();
         let to = entries.first().map_or(Target::OtherBus, |entry| entry.to);
         let inlet = self.inlet(to);
         let is_fatal = |defect: &&Rejection| !is_batch || inlet.refuses_the_call(defect.why);

@@ -19,15 +19,23 @@ pub(crate) struct Message {
     /// A deduplication id, or an idempotency key.
     pub unique_id: Option<Arc<str>>,
     pub labels: Labels,
+    /// What its API refuses when code sends it, though AWS itself may send the like.
+    pub defect: Option<Box<Rejection>>,
 }
 
-/// What SNS and EventBridge put in their envelopes beside the body.
+/// What comes beside the body, for the one service that reads it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Labels {
     pub subject: Option<String>,
     pub source: Option<String>,
     pub detail_type: Option<String>,
     pub resources: Vec<String>,
+    /// An event's own time, in Unix seconds.
+    pub time: Option<i64>,
+    /// Whether the body has a text for each of SNS's protocols.
+    pub is_structured: bool,
+    /// What chooses a shard, in place of the partition key.
+    pub hash_key: Option<Box<u128>>,
 }
 
 impl Message {
@@ -79,6 +87,8 @@ pub(crate) struct Carried {
 pub(crate) struct Content {
     pub carried: Carried,
     pub partition_key: Arc<str>,
+    /// What chooses its shard, if that is not the hash of the key.
+    pub hash_key: Option<u128>,
     pub data: Data,
 }
 
@@ -105,11 +115,26 @@ pub(crate) struct Rejection {
     /// The service's own words, unless a fault was the reason.
     pub explanation: Option<Arc<str>>,
     pub retry_after: Option<Millis>,
+    /// The status and the code, if they are not those that its API has for `why`.
+    pub code: Option<(u16, &'static str)>,
 }
 
 impl Rejection {
+    /// An invalid request, with a code of its own.
+    pub fn coded(status: u16, code: &'static str, explanation: impl Into<Arc<str>>) -> Self {
+        Self { code: Some((status, code)), ..Self::invalid(explanation) }
+    }
+
+    /// The service's own words, as a story tells them.
+    pub fn told(&self) -> Option<Arc<str>> {
+        match (self.code, &self.explanation) {
+            (Some((_, code)), Some(words)) => Some(format!("{code}: {words}").into()),
+            (_, words) => words.clone(),
+        }
+    }
+
     pub fn because(why: Refusal, explanation: impl Into<Arc<str>>) -> Self {
-        Self { why, explanation: Some(explanation.into()), retry_after: None }
+        Self { why, explanation: Some(explanation.into()), retry_after: None, code: None }
     }
 
     pub fn invalid(explanation: impl Into<Arc<str>>) -> Self {
@@ -134,7 +159,7 @@ impl Rejection {
 
 impl From<Refused> for Rejection {
     fn from(Refused { why, retry_after }: Refused) -> Self {
-        Self { why, explanation: None, retry_after }
+        Self { why, explanation: None, retry_after, code: None }
     }
 }
 

@@ -9,7 +9,7 @@ pub(super) use dlq_drill_core::time::Millis;
 pub(super) use dlq_drill_core::units::Size;
 
 pub(super) use super::adapter::{Adapter, Client, Sending};
-pub(super) use super::aws::{Api, AwsRequest, Served};
+pub(super) use super::aws::{Api, AwsRequest, Served, Stop};
 pub(super) use super::event_tracking::Arrived;
 pub(super) use super::hosting::Hosting;
 pub(super) use super::intake::{Inlet, Intake, Put, Taking};

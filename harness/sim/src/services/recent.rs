@@ -8,26 +8,26 @@ use rustc_hash::FxHashMap;
 
 /// The ids that one place has seen lately, with what it answered.
 #[derive(Default)]
-pub(super) struct Recent {
-    answers: FxHashMap<Arc<str>, String>,
+pub(super) struct Recent<T> {
+    answers: FxHashMap<Arc<str>, T>,
     expiries: VecDeque<(Millis, Arc<str>)>,
 }
 
-impl Recent {
+impl<T: Clone> Recent<T> {
     /// The earlier answer to `id`. If there is none, `answer` is remembered for `window`.
     pub fn repeat_of(
         &mut self,
         id: &Arc<str>,
-        answer: &str,
+        answer: &T,
         now: Millis,
         window: Millis,
-    ) -> Option<String> {
+    ) -> Option<T> {
         while let Some((_, old)) = self.expiries.pop_front_if(|(expiry, _)| *expiry <= now) {
             self.answers.remove(&old);
         }
         let earlier = self.answers.get(id).cloned();
         if earlier.is_none() {
-            self.answers.insert(id.clone(), answer.into());
+            self.answers.insert(id.clone(), answer.clone());
             self.expiries.push_back((now + window, id.clone()));
         }
         earlier

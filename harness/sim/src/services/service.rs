@@ -23,6 +23,7 @@ use smallvec::SmallVec;
 use tokio::sync::Notify;
 
 use super::common::Common;
+use super::intake::Receipt;
 use super::message::Content;
 use crate::control::Abort;
 
@@ -224,7 +225,7 @@ pub(crate) trait StreamAccess {
         content: Content,
         by: Who,
         cx: &mut ServiceContext,
-    ) -> Option<(usize, String)>;
+    ) -> Option<Receipt>;
 
     /// If `body` is a pointer to here, the events that it still leads to.
     fn resolve(
@@ -263,12 +264,7 @@ impl ServiceContext<'_> {
     }
 
     /// See [`StreamAccess::append`].
-    pub fn append(
-        &mut self,
-        stream: PlaceId,
-        content: Content,
-        by: Who,
-    ) -> Option<(usize, String)> {
+    pub fn append(&mut self, stream: PlaceId, content: Content, by: Who) -> Option<Receipt> {
         let Self { now, workload, effects, common, streams } = self;
         let cx = &mut ServiceContext { now: *now, workload, effects, common, streams: None };
         streams

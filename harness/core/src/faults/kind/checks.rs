@@ -3,6 +3,7 @@
 //! The trait turns a dependency round: a fault's file can hold its own rules without knowing about
 //! YAML, line numbers or the rest of the scenario.
 
+use crate::faults::AwkwardKind;
 use crate::units::Span;
 
 /// The things that a name may have to be one of.
@@ -16,6 +17,7 @@ pub enum Named {
     StandardQueue,
     /// `bus`, or any other place.
     Place,
+    Stream,
 }
 
 /// Each `key` is one of the fault's own, as the scenario spells it.
@@ -36,4 +38,6 @@ pub trait Checks {
     fn speaks_http(&self, name: &str) -> bool;
     /// Whether anything can send several entries in one call to the place called `name`.
     fn takes_batches(&self, name: &str) -> bool;
+    /// Whether any source of the pipeline could send this.
+    fn can_send(&self, kind: AwkwardKind) -> bool;
 }

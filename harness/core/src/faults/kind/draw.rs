@@ -14,6 +14,10 @@ pub struct Offer<'a> {
     pub mortal: Vec<&'a str>,
     /// The standard queues that something reads.
     pub standard_queues: Vec<&'a str>,
+    /// The streams that the user's code reads by itself.
+    pub polled_streams: Vec<&'a str>,
+    /// The kinds of `awkward` that could reach the user's code.
+    pub awkward: Vec<&'static str>,
     /// Whether the pipeline makes any call that a search aims at.
     pub has_calls: bool,
     /// Whether the pipeline makes a call of which one entry can fail alone.

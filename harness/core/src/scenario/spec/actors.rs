@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
+use super::places::function::{MAX_MANAGED_TIMEOUT, MAX_TIMEOUT};
 use super::{one, to_the_bus, yes};
 use crate::faults::OneOrList;
 use crate::pattern::Pattern;
@@ -236,6 +237,12 @@ pub struct Lambda {
     pub starting_position: StartingPosition,
     /// For a pipe: sends only this part of each record, like $.body.
     pub input_path: Option<String>,
+    /// Whether Lambda stops an event that has passed through the function 16 times. Default: terminate.
+    pub recursive_loop: RecursiveLoop,
+    /// The function runs on Managed Instances, where `timeout` may be 90m. Default: false.
+    pub managed_instances: bool,
+    /// A queue's mapping is in provisioned mode, where a FIFO queue may have large batches and a window. Default: false.
+    pub provisioned_pollers: bool,
 }
 
 impl Default for Lambda {
@@ -256,11 +263,18 @@ impl Default for Lambda {
             parallelization: 1,
             starting_position: StartingPosition::TrimHorizon,
             input_path: None,
+            recursive_loop: RecursiveLoop::Terminate,
+            managed_instances: false,
+            provisioned_pollers: false,
         }
     }
 }
 
 impl Lambda {
+    pub fn longest_timeout(&self) -> Millis {
+        if self.managed_instances { MAX_MANAGED_TIMEOUT } else { MAX_TIMEOUT }
+    }
+
     /// The retries allowed, if they are bounded.
     pub fn retries(&self) -> Option<u32> {
         self.max_retries.and_then(|limit| limit.0)
@@ -277,6 +291,13 @@ impl Lambda {
 pub enum StartingPosition {
     TrimHorizon,
     Latest,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RecursiveLoop {
+    Terminate,
+    Allow,
 }
 
 /// Long-lived processes that poll a queue.

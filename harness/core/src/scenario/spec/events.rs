@@ -52,6 +52,8 @@ pub struct Events {
     pub source: Option<String>,
     /// Their `detail-type`. Default: event.
     pub detail_type: Option<String>,
+    /// The key of each object that is put in a bucket, with `{{id}}` in it. Default: `{{id}}.json`, and every third needs decoding.
+    pub object_key: Option<String>,
     /// What the file of `samples` holds.
     #[serde(skip)]
     pub loaded: std::sync::Arc<[crate::scenario::samples::Sample]>,

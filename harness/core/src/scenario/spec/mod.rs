@@ -72,7 +72,7 @@ pub use places::{
     event_bus::{EventBus, Rule, RuleTarget, input_pointer},
     firehose::Firehose,
     queue::{Alarm, DeadLetter, Queue},
-    stream::{Stream, StreamKind, View},
+    stream::{Sharding, Stream, StreamKind, View},
     table::{KeyAttribute, Table, TableKey},
     topic::{Delivery, FilterOn, Subscription, Topic},
 };

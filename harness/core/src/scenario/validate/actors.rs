@@ -114,7 +114,12 @@ impl Checker<'_> {
         let lambda = &relay.lambda;
         let at = |key| format!("{path}/{key}");
         let batch = lambda.batch.unwrap_or(1);
-        self.within(&at("timeout"), lambda.timeout, Span(SECOND)..=Span(MAX_TIMEOUT), "Lambda");
+        self.within(
+            &at("timeout"),
+            lambda.timeout,
+            Span(SECOND)..=Span(lambda.longest_timeout()),
+            "Lambda",
+        );
         self.within(&at("window"), lambda.window, Span(0)..=Span(MAX_WINDOW), "Lambda");
         self.within(&at("batch"), batch, 1..=MAX_BATCH, "Lambda");
         self.within(&at("concurrency"), lambda.concurrency, 1..=100_000, "a drill");
@@ -155,6 +160,9 @@ impl Checker<'_> {
         if trigger == Trigger::Async {
             self.useless(&at("filter"), "only a queue's or a stream's mapping has a filter");
         }
+        if trigger != Trigger::Queue || relay.pipe.is_some() {
+            self.useless(&at("provisioned_pollers"), "it is for a function's mapping on a queue");
+        }
         if relay.pipe.is_none() {
             self.useless(&at("input_path"), "only a pipe can reshape its records");
         }
@@ -191,7 +199,9 @@ impl Checker<'_> {
                 let help = "write 0, 1 or 2";
                 self.refuse(&at("max_retries"), message, help);
             }
-        } else if spec.queues.get(relay.source()).is_some_and(|queue| queue.fifo) {
+        } else if spec.queues.get(relay.source()).is_some_and(|queue| queue.fifo)
+            && !lambda.provisioned_pollers
+        {
             self.within(&at("batch"), batch, 1..=10, "a FIFO queue's trigger");
             if lambda.window.0 > 0 {
                 self.useless(&at("window"), "a FIFO queue's trigger has no batch window");

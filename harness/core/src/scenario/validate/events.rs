@@ -103,6 +103,17 @@ impl Checker<'_> {
         if events.to.is_some() {
             self.place(&format!("{path}/to"), to, Sender::Producer);
         }
+        let object_key = format!("{path}/object_key");
+        if !spec.buckets.contains_key(to) || spec.producer.run.is_some() {
+            self.useless(&object_key, "the built-in producer puts these events in no bucket");
+        } else if events.object_key.as_deref().is_some_and(|key| Template::parse(key).is_err()) {
+            let help = "write it like `in/{{id}}.json`; it may have `{{key}}` and `{{seq}}` too";
+            self.refuse(
+                &object_key,
+                "each object needs a key of its own, with `{{id}}` in it",
+                help,
+            );
+        }
         if spec.event_buses.is_empty() {
             for key in ["source", "detail_type"] {
                 self.useless(&format!("{path}/{key}"), "there is no event bus");

@@ -5,7 +5,7 @@
 
 use super::Checker;
 use super::events::LARGEST_BODY;
-use crate::faults::{Checks, Keys, Named, Poison, PoisonKind, Scope};
+use crate::faults::{AwkwardKind, Checks, Keys, Named, Poison, PoisonKind, Scope};
 use crate::pipeline::Kind;
 use crate::scenario::kinds::FUNCTION;
 use crate::units::{Name, Size, Span};
@@ -171,6 +171,14 @@ impl Checks for FaultChecks<'_, '_> {
                     spec.kinds().map(|(name, _)| name),
                 );
             }
+            Named::Stream => {
+                self.checker.one_of(
+                    &path,
+                    name,
+                    "a stream",
+                    spec.streams.keys().map(|name| &**name),
+                );
+            }
             Named::Reader => {
                 self.checker.one_of(&path, name, "a relay or a redrive", spec.actor_names());
             }
@@ -187,6 +195,10 @@ impl Checks for FaultChecks<'_, '_> {
         spec.relay.iter().any(|relay| {
             *relay.name == *name && spec.trigger(relay) == crate::scenario::Trigger::Stream
         })
+    }
+
+    fn can_send(&self, kind: AwkwardKind) -> bool {
+        self.checker.spec.can_send(kind)
     }
 
     fn speaks_http(&self, name: &str) -> bool {

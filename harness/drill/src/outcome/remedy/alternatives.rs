@@ -4,7 +4,7 @@
 
 use dlq_drill_core::scenario::spec::StreamKind;
 use dlq_drill_core::scenario::{Forwarding, Trigger};
-use dlq_drill_core::time::{DAY, MINUTE, SECOND};
+use dlq_drill_core::time::{DAY, SECOND};
 use dlq_drill_core::units::Span;
 
 use super::change::{Change, free_name, round_down, round_up};
@@ -196,7 +196,7 @@ fn to_allow_more_time(case: &Case) -> Vec<Remedy> {
         .map(|delay| delay.add.0);
     let reply =
         round_up(2 * (delays.sum::<u64>() + case.spec.bus().latency.0).max(case.retry_timeout()));
-    let batch = round_up(12 * reply.0).0.max(case.lambda_timeout()).min(15 * MINUTE);
+    let batch = round_up(12 * reply.0).0.max(case.lambda_timeout()).min(case.longest_timeout());
     let hidden = round_up(6 * batch);
     let mut changes = vec![on_actor(case, "retry.timeout", reply)];
     changes.retain(|change| !change.is_unread);

@@ -9,6 +9,7 @@ mod change;
 mod dead_letters;
 mod load;
 mod loss;
+mod own_code;
 mod payload;
 mod repeats;
 mod routing;
@@ -54,16 +55,19 @@ pub(crate) const IDEMPOTENT: &str =
 pub fn remedies(case: &Case, cause: Cause) -> Vec<Remedy> {
     if let Some(remedies) = of_template(case) {
         return remedies;
+    } else if let Some(remedy) = own_code::evident_mistake(case, cause) {
+        return vec![remedy];
     }
     let is_read = |remedy: &Remedy| remedy.changes.iter().all(|change| !change.is_unread);
     let first = remedy_if_built_in(case, cause).unwrap_or_else(unfinished);
-    let advice = || {
-        in_code(format!(
-            "{} That key is for the built-in code, so make yours do the same.",
-            first.fix
-        ))
-    };
-    let mut all = vec![if is_read(&first) { first.clone() } else { advice() }];
+    let unread = first.changes.iter().find(|change| change.is_unread);
+    let mut all = vec![unread.map_or(first.clone(), |change| own_code::in_its_terms(case, change))];
+    // With no fault, nothing but the code can have failed, and a setting could only hide that.
+    if case.spec.faults.is_empty()
+        && own_code::failed_by_itself(case, cause).is_some_and(|it| it.changes.is_empty())
+    {
+        return all;
+    }
     for other in alternatives::alternatives(case, cause).into_iter().filter(is_read) {
         if !other.changes.is_empty() && all.iter().all(|known| known.changes != other.changes) {
             all.push(other);
@@ -97,8 +101,9 @@ fn remedy_if_built_in(case: &Case, cause: Cause) -> Option<Remedy> {
     let actor = case.actor();
     let place = case.place();
     let answer = case.answer();
-    if let Some(remedy) =
-        routing::forwarder_remedy(case, cause).or_else(|| routing::branch_remedy(case, cause))
+    if let Some(remedy) = routing::forwarder_remedy(case, cause)
+        .or_else(|| routing::branch_remedy(case, cause))
+        .or_else(|| own_code::failed_by_itself(case, cause))
     {
         return Some(remedy);
     }
@@ -156,16 +161,43 @@ fn remedy_if_built_in(case: &Case, cause: Cause) -> Option<Remedy> {
         DeleteFailed if !answer.is_empty() => in_code(format!(
             "In `{actor}`, fix the delete, and check its reply: SQS refused it.{answer}"
         )),
+        DeleteFailed
+            if case.redrive().is_none() && case.relay().is_some_and(|it| it.worker.is_none()) =>
+        {
+            in_code(format!(
+                "Lambda's own delete failed, which no code can prevent. {IDEMPOTENT} {}",
+                repeats::allow(case.measure)
+            ))
+        }
         DeleteFailed => in_code(format!(
-            "Retrying a failed delete, and each failed entry of a batch, makes this rarer. {IDEMPOTENT} Then allow for it in `expect.{}`.",
-            case.measure
+            "Retrying a failed delete, and each failed entry of a batch, makes this rarer. {IDEMPOTENT} {}",
+            repeats::allow(case.measure)
         )),
-        LostAck | Crash | Redelivered | SentTwice => in_code(format!(
-            "No setting prevents this: delivery is at least once. {IDEMPOTENT} Then allow for it in `expect.{}`.",
-            case.measure
+        LostAck | Crash => repeats::at_least_once(case),
+        Redelivered => in_code(format!(
+            "A standard queue may deliver a message again after its delete, and a FIFO queue never does. {IDEMPOTENT} {}",
+            repeats::allow(case.measure)
         )),
+        SentTwice => repeats::sent_twice(case),
+        BatchResent => {
+            let sender =
+                case.clues.resent.map_or(actor, |(sender, ..)| case.pipeline.actor(sender));
+            in_code(cause.get_message()?.replace("{actor}", sender))
+        }
+        ShardBlocked => in_code(cause.get_message()?.replace("{actor}", &case.relay()?.name)),
+        RecursiveLoop => own_code::recursive_loop(case),
+        ReportMisspelt if case.relay().is_some_and(|relay| !relay.lambda.report_item_failures) => {
+            let fix = cause.get_message()?.replace("{actor}", actor);
+            Remedy {
+                needs_code: true,
+                ..in_yaml(
+                    format!("{fix} Turn on `report_item_failures` too."),
+                    loss::report_ignored(case).changes,
+                )
+            }
+        }
         PublishTimedOut => repeats::publish_timed_out(case),
-        InvocationTimedOut => repeats::invocation_timed_out(case),
+        InvocationTimedOut => repeats::longer_timeout(case),
         BatchRetried => repeats::batch_retried(case),
         VisibilityExpired => repeats::visibility(case),
         Overtaken => repeats::overtaken(case),
@@ -195,18 +227,17 @@ fn unfinished() -> Remedy {
 #[cfg(test)]
 mod tests {
     use dlq_drill_core::ledger::Clues;
+    use dlq_drill_core::pipeline::Pipeline;
     use dlq_drill_core::scenario::Scenario;
     use strum::IntoEnumIterator;
 
     use super::*;
 
-    #[test]
-    fn every_cause_has_a_remedy_of_its_own() {
-        let scenario = Scenario::from_yaml("events: { count: 1 }\nrelay: {}").unwrap();
-        let case = Case {
-            scenario: &scenario,
+    fn case<'a>(scenario: &'a Scenario, pipeline: &'a Pipeline) -> Case<'a> {
+        Case {
+            scenario,
             spec: &scenario.spec,
-            pipeline: &scenario.spec.pipeline(),
+            pipeline,
             measure: Measure::Lost,
             place: None,
             sink: None,
@@ -215,7 +246,30 @@ mod tests {
             flaw: None,
             dropped_attribute: None,
             clues: Clues::default(),
-        };
+        }
+    }
+
+    #[test]
+    fn no_remedy_for_a_program_names_a_key_of_the_built_in_code() {
+        for source in ["queues: { q: {} }", "streams: { q: { kind: kinesis } }"] {
+            let yaml = format!(
+                "events: {{ count: 1 }}\n{source}\nrelay: {{ from: q, run: [x] }}\nproducer: {{ run: [x] }}"
+            );
+            let scenario = Scenario::from_yaml(&yaml).unwrap();
+            let pipeline = scenario.spec.pipeline();
+            let case = case(&scenario, &pipeline);
+            for Remedy { fix, .. } in Cause::iter().flat_map(|cause| remedies(&case, cause)) {
+                let keys = ["dead_letter_to", "rejects_to", "`retry.", "`heartbeat`", "`spool`"];
+                assert!(keys.iter().all(|key| !fix.contains(key)), "{fix}");
+            }
+        }
+    }
+
+    #[test]
+    fn every_cause_has_a_remedy_of_its_own() {
+        let scenario = Scenario::from_yaml("events: { count: 1 }\nrelay: {}").unwrap();
+        let pipeline = scenario.spec.pipeline();
+        let case = case(&scenario, &pipeline);
         let forgotten: Vec<Cause> =
             Cause::iter().filter(|cause| remedy_if_built_in(&case, *cause).is_none()).collect();
         assert_eq!(forgotten, []);

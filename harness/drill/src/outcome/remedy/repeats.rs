@@ -4,16 +4,17 @@
 //! come from a time-out that ends while the work is still succeeding. The remedy is then a multiple
 //! of the present value, within AWS's limit.
 
+use dlq_drill_core::pipeline::Node;
 use dlq_drill_core::scenario::Trigger;
 use dlq_drill_core::scenario::spec::Relay;
 use dlq_drill_core::scenario::spec::places::queue::MAX_VISIBILITY_TIMEOUT;
-use dlq_drill_core::time::MINUTE;
 use dlq_drill_core::units::Span;
 
 use super::change::round_up;
 use super::change::{on_actor, on_redrive, on_relay};
 use super::dead_letters::dead_letter_to;
 use super::{Case, Change, IDEMPOTENT, Remedy, in_code, in_yaml};
+use crate::{Cause, Measure};
 
 /// The bus took the event after the caller had stopped waiting.
 pub(super) fn publish_timed_out(case: &Case) -> Remedy {
@@ -26,9 +27,9 @@ pub(super) fn publish_timed_out(case: &Case) -> Remedy {
     )
 }
 
-/// The function published the event, and then ran out of time.
-pub(super) fn invocation_timed_out(case: &Case) -> Remedy {
-    let longer = round_up(case.lambda_timeout() * 4).0.min(15 * MINUTE);
+/// The function ran out of time.
+pub(super) fn longer_timeout(case: &Case) -> Remedy {
+    let longer = round_up(case.lambda_timeout() * 4).0.min(case.longest_timeout());
     let has_batches =
         case.relay().is_some_and(|relay| relay.from.is_some() && relay.lambda.batch != Some(1));
     if longer <= case.lambda_timeout() {
@@ -60,7 +61,19 @@ pub(super) fn report_items(case: &Case, words: &str) -> Remedy {
 pub(super) fn batch_retried(case: &Case) -> Remedy {
     let actor = case.actor();
     let relay = case.relay().filter(|_| case.redrive().is_none());
-
+    // Lambda's own errors are about the reply, and with no fault nothing but the code can have failed.
+    let is_unprovoked = |error: &&str| {
+        let is_of_reply =
+            error.starts_with("Function.") || error.starts_with("Runtime.MarshalError");
+        case.is_own_code(actor) && (is_of_reply || case.spec.faults.is_empty())
+    };
+    let error = case.clues.tries.as_ref().and_then(|tries| tries.error.as_deref());
+    if let Some(error) = error.filter(is_unprovoked) {
+        return in_code(format!(
+            "`{actor}` failed after it had delivered the event. Fix this error: {}.",
+            error.trim_end_matches('.')
+        ));
+    }
     match relay.map(|relay| (case.spec.trigger(relay), relay.lambda.report_item_failures)) {
         Some((Trigger::Queue, false)) => report_items(
             case,
@@ -129,4 +142,44 @@ pub(super) fn overtaken(case: &Case) -> Remedy {
             case.actor()
         )
     })
+}
+
+/// The event was put in one place twice. What helps depends on why its sender did that.
+pub(super) fn sent_twice(case: &Case) -> Remedy {
+    let Some((sender, place, why)) = case.clues.resent else {
+        return in_code(format!(
+            "The event came by two ways, as its story shows. {IDEMPOTENT} {}",
+            allow(case.measure)
+        ));
+    };
+    let (sender, place) = (
+        case.pipeline.actor(sender),
+        case.pipeline.name_of_node(case.pipeline.shown(Node::Place(place))),
+    );
+    let lead = format!("`{sender}` sent the event to `{place}` again");
+    match why {
+        Some(Cause::LostAck | Cause::Crash) => at_least_once(case),
+        Some(Cause::PublishTimedOut) => in_code(format!(
+            "{lead} after it had stopped waiting for the reply. Let it wait longer. {IDEMPOTENT}"
+        )),
+        Some(_) => in_code(format!(
+            "{lead}, since it was given the event again. Let it finish with each event that it has sent, as its story shows it did not. {IDEMPOTENT}"
+        )),
+        None if case.is_own_code(sender) => in_code(format!(
+            "{lead}, though that had taken it and no reply was lost. Send each event once."
+        )),
+        None => in_code(format!("{lead}, as any source may. {IDEMPOTENT} {}", allow(case.measure))),
+    }
+}
+
+/// For a repeat that a lost reply or a crash explains.
+pub(super) fn at_least_once(case: &Case) -> Remedy {
+    in_code(format!(
+        "No setting prevents this: delivery is at least once. {IDEMPOTENT} {}",
+        allow(case.measure)
+    ))
+}
+
+pub(super) fn allow(measure: Measure) -> String {
+    format!("Then allow for it in `expect.{measure}`.")
 }

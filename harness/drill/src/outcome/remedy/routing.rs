@@ -1,8 +1,10 @@
 //! Fixes for what only a pipeline with topics, filters, stores or several sinks can get wrong.
 
 use dlq_drill_core::facts::Flaw;
+use dlq_drill_core::faults::AwkwardKind;
 use dlq_drill_core::ledger::filter_name;
 use dlq_drill_core::pipeline::{Node, Target};
+use dlq_drill_core::scenario::spec::places::bucket::encoded_filter;
 use dlq_drill_core::scenario::spec::{Redrive, StartingPosition, View};
 use dlq_drill_core::scenario::{Declared, Forwarding, Trigger};
 
@@ -30,6 +32,16 @@ pub(super) fn forwarder_remedy(case: &Case, cause: Cause) -> Option<Remedy> {
             in_code(format!(
                 "SQS takes ten attributes at most, so a dead-letter queue refuses it too. Send no more than that, or turn `raw` off for `{to}` and have its reader open the envelope."
             ))
+        }
+        (InvalidRequest, Forwarding::Target(..))
+            if case.spec.queues.get(to).is_some_and(|it| it.fifo && !it.content_deduplication) =>
+        {
+            in_yaml(
+                format!(
+                    "A rule sends no deduplication id, so `{to}` refuses every event until it has `content_deduplication`."
+                ),
+                [Change::of_place("queues", to, "content_deduplication", true)],
+            )
         }
         (RetriesExhausted | MaxAgeExceeded | InvalidRequest | TooLarge, _)
             if case.measure != Measure::DeadLettered && settings.dead_letter().is_none() =>
@@ -79,6 +91,7 @@ pub(super) fn branch_remedy(case: &Case, cause: Cause) -> Option<Remedy> {
     });
     let is_on_stream = case.spec.streams.contains_key(case.place());
     Some(match cause {
+        NoRouteMatched if let Some(remedy) = unencoded_filter(case) => remedy,
         NoRouteMatched => in_code(format!(
             "These matched nothing, {filter} included. Widen a pattern or add a route for them, or if they are meant to be dropped, allow for that in `expect.filtered`."
         )),
@@ -146,8 +159,9 @@ pub(super) fn branch_remedy(case: &Case, cause: Cause) -> Option<Remedy> {
             ))
         }
         OtherCallFailed => in_code(format!(
-            "In `{actor}`, fail the event when a call to `{}` fails: it was never sent to `{sink}`.",
-            name(case.clues.failed_at)
+            "In `{actor}`, fail the event when a call to `{}` fails: it was never sent to `{sink}`.{}",
+            name(case.clues.failed_at),
+            case.answer()
         )),
         TakenForRepeat => in_code(format!(
             "In `{actor}`, do not take a failed condition on `{}` for proof that the work is done. Mark an event as done only after `{sink}` has it, and use a key that no other event shares.",
@@ -211,6 +225,36 @@ pub(super) fn branch_remedy(case: &Case, cause: Cause) -> Option<Remedy> {
     })
 }
 
+/// For a bucket's filter that has a character which no encoded key has.
+fn unencoded_filter(case: &Case) -> Option<Remedy> {
+    let route = case.pipeline.routes.all[case.clues.rejected_on?.0 as usize];
+    let index =
+        case.pipeline.forwarders.iter().position(|it| {
+            Some(it.place) == case.pipeline.forwarder(route.to).map(|it| it.place)
+        })?;
+    let Declared { settings: Forwarding::Notification(notification), path, .. } =
+        case.spec.forwarders().swap_remove(index)
+    else {
+        return None;
+    };
+    let filters = [("prefix", &notification.prefix), ("suffix", &notification.suffix)];
+    let change = |(key, filter): (&str, &String)| {
+        Some(Change::of_forwarder(
+            &path,
+            &notification.to,
+            key,
+            format!("'{}'", encoded_filter(filter)?),
+        ))
+    };
+    let changes: Vec<Change> = filters.into_iter().filter_map(change).collect();
+    (!changes.is_empty()).then(|| {
+        in_yaml(
+            "S3 holds a filter against the URL-encoded key, so write the filter encoded too.",
+            changes,
+        )
+    })
+}
+
 /// The relay or the redrive that last had the event, or else the producer.
 fn last_code<'a>(case: &'a Case) -> &'a str {
     case.clues.last_code.map_or("producer", |actor| case.pipeline.actor(actor))
@@ -242,7 +286,8 @@ fn stream_without_items<'a>(case: &'a Case) -> Option<&'a str> {
 fn queue_with_test_event<'a>(case: &'a Case) -> Option<&'a str> {
     let is_tested = |queue: &&str| {
         let mut notifications = case.spec.buckets.values().flat_map(|bucket| &bucket.notify);
-        notifications.any(|notify| notify.test_event && *notify.to == **queue)
+        let is_forced = case.spec.awkward().any(|(_, fault)| fault.kind == AwkwardKind::TestEvent);
+        notifications.any(|notify| (notify.test_event || is_forced) && *notify.to == **queue)
     };
     let shares_batches = case.relay()?.lambda.batch != Some(1);
     case.way()

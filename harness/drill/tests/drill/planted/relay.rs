@@ -7,7 +7,7 @@ use std::time::Duration;
 use aws_sdk_sqs::types::{MessageSystemAttributeName, SendMessageBatchRequestEntry};
 use dlq_drill::{BoxError, Context, Drill, Invocation};
 
-use crate::support::{for_nakadi, prepare};
+use crate::support::{for_nakadi, is_removal, prepare};
 use Bug::*;
 
 pub(super) const PIPELINE: &str = "
@@ -87,6 +87,7 @@ async fn relay(
     bug: Option<Bug>,
     Invocation { mut records, context, .. }: Invocation,
 ) -> Result<Vec<String>, BoxError> {
+    records.retain(|record| !is_removal(record));
     if bug == Some(MarksABatchAsSeenFirst) {
         records.retain(|record| SEEN.with_borrow_mut(|seen| seen.insert(record.id.clone())));
     }

@@ -32,8 +32,9 @@ pub(super) fn pipeline(bug: Bug) -> String {
     };
     // S3 drops a notification that its queue denies, whatever the code does.
     let spare = if bug == DeletesThePayloadFirst { ", spare: inbox" } else { "" };
+    let key = if first == "inbox" { ", object_key: '{{id}}.json'" } else { "" };
     format!(
-        "events: {{ count: 10, for: 10s, to: {first} }}
+        "events: {{ count: 10, for: 10s, to: {first}{key} }}
 queues: {{ orders: {{ dead_letter: {{ queue: dlq, max_receives: 5 }} }}, dlq: {{ retention: 14d }} }}
 relay: {{ from: orders, to: {to}, lambda: {{ timeout: 5s, report_item_failures: true }} }}
 search: {{ longest: 1m{spare} }}

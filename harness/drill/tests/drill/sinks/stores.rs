@@ -250,7 +250,7 @@ fn events_that_replace_each_other_in_a_bucket_are_not_passed_unasked() {
 }
 
 const NOTIFIED: &str = "
-events: { count: 3, to: inbox }
+events: { count: 3, to: inbox, object_key: '{{id}}.json' }
 buckets: { inbox: { notify: { to: q } } }
 queues: { q: { dead_letter: { queue: dlq, max_receives: 2 } }, dlq: {} }
 relay: { from: q }
@@ -380,7 +380,7 @@ fn a_call_that_is_not_served_is_no_verdict() {
         ),
         (
             "Kinesis_20131202.PutRecord",
-            json!({"StreamName": "clicks"}),
+            json!({"StreamName": "clicks", "Data": "e30=", "PartitionKey": "a"}),
             "`streams: { clicks: { kind: kinesis } }`",
         ),
         ("secretsmanager.GetSecretValue", json!({}), "`services: { secretsmanager: "),

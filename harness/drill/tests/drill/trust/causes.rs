@@ -160,7 +160,7 @@ fn poison_that_is_sent_round_again_has_looped_though_its_last_copy_was_never_tak
         &prepare(yaml).handler("relay", requeue).run().unwrap(),
         PoisonLooped,
         "received it from q",
-        "way out",
+        "a queue that nothing reads",
     );
 }
 

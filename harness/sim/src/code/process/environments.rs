@@ -121,6 +121,12 @@ impl Environments {
     }
 }
 
+/// The trace header of an invocation, which is not sampled.
+fn trace_id(request_id: &str, time: Millis) -> String {
+    let hash = xxhash_rust::xxh3::xxh3_128(request_id.as_bytes());
+    format!("Root=1-{:08x}-{:024x};Parent={:016x};Sampled=0", time / 1000, hash >> 32, hash as u64)
+}
+
 impl Ready<'_> {
     /// Runs the function on `event` as `instance`, and gives its response.
     pub async fn invoke(
@@ -141,6 +147,7 @@ impl Ready<'_> {
             .header("content-type", "application/json")
             .header("lambda-runtime-aws-request-id", &id)
             .header("lambda-runtime-deadline-ms", deadline)
+            .header("lambda-runtime-trace-id", trace_id(&id, deadline))
             .header("lambda-runtime-invoked-function-arn", arn)
             .body(event.into())?;
 

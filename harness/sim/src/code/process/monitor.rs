@@ -190,7 +190,7 @@ impl Monitor {
         let now = self.kernel.now();
         let (_, _, delivered) = self.kernel.journal().progress();
         let explains = |fault: &Fault| match fault {
-            Fault::Poison(_) => fault.window().start <= now,
+            Fault::Poison(_) | Fault::Reshard(_) | Fault::Awkward(_) => fault.window().start <= now,
             _ => fault.hits_calls() && fault.window().contains(now),
         };
         let is_normal = is_success && matches!(self.role, Role::Job | Role::Producer);

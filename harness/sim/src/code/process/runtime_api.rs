@@ -7,6 +7,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use bytes::Bytes;
+use dlq_drill_core::scenario::spec::places::function::MAX_REPLY;
 use http::StatusCode;
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
@@ -29,6 +30,17 @@ type Returned = Result<Vec<u8>, FunctionError>;
 #[error("the function failed")]
 pub(crate) struct FunctionError(pub Vec<u8>);
 
+impl FunctionError {
+    fn too_large() -> Self {
+        let message = format!(
+            "Response payload size exceeded maximum allowed payload size ({} bytes).",
+            MAX_REPLY.0
+        );
+        let error = serde_json::json!({"errorMessage": message, "errorType": "Function.ResponseSizeTooLarge"});
+        Self(error.to_string().into())
+    }
+}
+
 pub(super) struct RuntimeApi {
     asks: mpsc::UnboundedSender<Ask>,
     /// The request id of the invocation under way, and who waits for it.
@@ -40,18 +52,24 @@ pub(super) fn variables(
     name: &str,
     address: &str,
     folder: &Path,
-) -> [(&'static str, OsString); 12] {
+) -> [(&'static str, OsString); 15] {
     [
         ("AWS_LAMBDA_RUNTIME_API", address.into()),
         ("AWS_LAMBDA_FUNCTION_NAME", name.into()),
         ("AWS_LAMBDA_FUNCTION_MEMORY_SIZE", "128".into()),
         ("AWS_LAMBDA_FUNCTION_VERSION", "$LATEST".into()),
         ("AWS_LAMBDA_LOG_GROUP_NAME", format!("/aws/lambda/{name}").into()),
-        ("AWS_LAMBDA_LOG_STREAM_NAME", "dlq-drill".into()),
+        (
+            "AWS_LAMBDA_LOG_STREAM_NAME",
+            "2026/01/05/[$LATEST]5d1a7c3e0b6f4e928a41c9f2e7b60d15".into(),
+        ),
         ("AWS_LAMBDA_INITIALIZATION_TYPE", "on-demand".into()),
         ("AWS_SESSION_TOKEN", "test".into()),
         ("AWS_XRAY_CONTEXT_MISSING", "LOG_ERROR".into()),
         ("AWS_XRAY_DAEMON_ADDRESS", "127.0.0.1:2000".into()),
+        ("_AWS_XRAY_DAEMON_ADDRESS", "127.0.0.1".into()),
+        ("_AWS_XRAY_DAEMON_PORT", "2000".into()),
+        ("LAMBDA_RUNTIME_DIR", "/var/runtime".into()),
         ("LAMBDA_TASK_ROOT", folder.into()),
         ("TZ", ":UTC".into()),
     ]
@@ -92,11 +110,14 @@ impl RuntimeApi {
                 else {
                     return Ok(bare(StatusCode::BAD_REQUEST));
                 };
-                let _ = tell.send(match body {
-                    Some(response) if kind == "response" => Ok(response),
-                    error => Err(FunctionError(error.unwrap_or_default())),
-                });
-                Ok(bare(StatusCode::ACCEPTED))
+                let (returned, status) = match body.filter(|body| body.len() as u64 <= MAX_REPLY.0)
+                {
+                    Some(response) if kind == "response" => (Ok(response), StatusCode::ACCEPTED),
+                    Some(error) => (Err(FunctionError(error)), StatusCode::ACCEPTED),
+                    None => (Err(FunctionError::too_large()), StatusCode::PAYLOAD_TOO_LARGE),
+                };
+                let _ = tell.send(returned);
+                Ok(bare(status))
             }
             ["init", "error"] => Ok(bare(StatusCode::ACCEPTED)),
             _ => Ok(bare(StatusCode::NOT_FOUND)),

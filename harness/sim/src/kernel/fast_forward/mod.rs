@@ -141,7 +141,7 @@ impl State {
                 tally.tries += copies.len() as u64;
                 tally.invocations += 1;
             }
-            Fact::Ended { who, how } => {
+            Fact::Ended { who, how, .. } => {
                 fast_forwarder.tallies[who.actor.index()].errors += u64::from(how.is_error())
             }
             // Code that saves an event after a fast-forward might have done so during it. Lambda's

@@ -81,12 +81,13 @@ impl SteadyFailure {
             | Fact::Called { to, contact: Contact::Refused(why), .. } => {
                 Failure::Refused(*to, *why)
             }
-            Fact::Ended { who, how } => Failure::Ended(who.actor, *how),
+            Fact::Ended { who, how, .. } => Failure::Ended(who.actor, *how),
             Fact::Received { .. }
             | Fact::Hidden { .. }
             | Fact::Invoked { .. }
             | Fact::Started { .. }
             | Fact::ReportIgnored { .. }
+            | Fact::Noted { .. }
             | Fact::Request { .. }
             | Fact::SqsRequests { .. }
             | Fact::FaultHit { .. }

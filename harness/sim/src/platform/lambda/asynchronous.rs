@@ -57,6 +57,10 @@ async fn dispatch_for_ever(function: Arc<Function>, mut arrivals: mpsc::Unbounde
                     by: function.service.who.actor,
                 });
                 kernel.spawn(give_up(function.clone(), first.remove(), Removal::Exhausted));
+            } else if running.len() < function.most_at_once()
+                && function.stops_loop(|| first.get().parcel.events.clone())
+            {
+                kernel.spawn(give_up(function.clone(), first.remove(), Removal::Exhausted));
             } else if running.len() < function.most_at_once() {
                 running.push(invoke(&function, first.remove()));
             } else {

@@ -25,6 +25,8 @@ pub(super) struct Failure {
     pub how: Ending,
     /// What the function itself said, if it got to say anything.
     pub own_error: Option<Value>,
+    /// The same in a line, if the code is the user's.
+    pub said: Option<std::sync::Arc<str>>,
 }
 
 /// A function's error as Lambda passes it on: what its runtime posted, or else its text.
@@ -36,7 +38,7 @@ pub(super) fn error_payload(error: &BoxError) -> Value {
 
 impl Failure {
     /// For a batch of which the function reported some items.
-    pub const REPORTED: Self = Self { how: Ending::Reported, own_error: None };
+    pub const REPORTED: Self = Self { how: Ending::Reported, own_error: None, said: None };
 
     fn payload(&self, function: &Function, request_id: &str) -> Value {
         let (kind, message) = match (self.how, &self.own_error) {

@@ -4,16 +4,18 @@ pub(super) mod asynchronous;
 mod failure_record;
 mod payload;
 pub(super) mod queue;
+mod reply;
 mod scaling;
 pub(super) mod stream;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use dlq_drill_core::facts::{CopyId, Ending, EventId, Fact, Who};
+use dlq_drill_core::facts::{Cause, CopyId, Ending, EventId, Events, Fact, Who};
 use dlq_drill_core::pipeline::PlaceId;
 use dlq_drill_core::random;
-use dlq_drill_core::scenario::spec::{Lambda, Relay};
+use dlq_drill_core::scenario::spec::places::function::MAX_TRIPS;
+use dlq_drill_core::scenario::spec::{Lambda, Queue, RecursiveLoop, Relay};
 use dlq_drill_core::time::Millis;
 use dlq_drill_sqs::{Request, Response};
 use parking_lot::Mutex;
@@ -45,6 +47,8 @@ pub(super) struct Function {
     kernel: Arc<Kernel>,
     index: usize,
     source: PlaceId,
+    /// That, and the queues whose dead letters SQS moves there. Empty if no loop would be stopped.
+    loop_sources: Vec<PlaceId>,
     /// Lambda itself, as the kernel sees it.
     service: Arc<Instance>,
     code: Code,
@@ -64,7 +68,17 @@ impl Function {
     pub fn new(stage: &Stage, index: usize, code: Code) -> Arc<Self> {
         let kernel = &stage.kernel;
         let relay = &stage.kernel.spec().relay[index];
+        let is_moved_here = |queue: &Queue| {
+            queue.dead_letter.as_ref().is_some_and(|it| it.queue == *relay.source())
+        };
+        let feeders = kernel.spec().queues.iter().filter(|(_, queue)| is_moved_here(queue));
+        let sources = feeders.map(|(name, _)| name).chain([relay.source()]);
+        let is_watched = kernel.counts_trips() && !relay.is_bare_pipe();
         Arc::new(Self {
+            loop_sources: sources
+                .filter(|_| is_watched)
+                .map(|name| kernel.pipeline().place_id(name))
+                .collect(),
             stage: stage.clone(),
             kernel: kernel.clone(),
             index,
@@ -90,6 +104,29 @@ impl Function {
             .to_string()
     }
 
+    /// Whether Lambda takes any of `events` for a loop, and so will not invoke the function with them.
+    fn stops_loop(&self, events: impl FnOnce() -> Events) -> bool {
+        if self.loop_sources.is_empty() || self.settings().recursive_loop == RecursiveLoop::Allow {
+            return false;
+        }
+        let (events, by) = (events(), self.service.who);
+        let is_looping =
+            events.iter().any(|event| self.kernel.is_looping(by.actor, &self.loop_sources, *event));
+        if is_looping {
+            let name = &self.relay().name;
+            let words = format!(
+                "Lambda did not invoke {name}, since the event had been through it {MAX_TRIPS} times"
+            );
+            self.kernel.record(Fact::Noted {
+                events,
+                by,
+                cause: Some(Cause::RecursiveLoop),
+                words: words.into(),
+            });
+        }
+        is_looping
+    }
+
     /// Runs the function, and gives the places in the batch of the items that it reported as failed.
     /// `payload` is the batch as JSON, which only a process needs.
     async fn invoke(
@@ -113,6 +150,9 @@ impl Function {
         let started = kernel.now();
         kernel.record(Fact::Invoked { who, copies: copies.clone(), iterator_age });
         kernel.hand_over(&instance, events);
+        if !self.loop_sources.is_empty() {
+            kernel.note_trip(who.actor, &self.loop_sources, events);
+        }
 
         let ids: Vec<String> = records.iter().map(|record| record.id.clone()).collect();
         let deadline = started + self.settings().timeout.0;
@@ -142,6 +182,7 @@ impl Function {
                 )
             })
         };
+        let mut reply = None;
         let code = async {
             if let Code::InProcess(handler) | Code::Pipe(handler) = &self.code {
                 let deadline = kernel.clock().instant(deadline);
@@ -154,9 +195,9 @@ impl Function {
             let response =
                 Box::pin(ready.invoke(&instance, id, payload(), deadline - started)).await?;
             let unread = (!self.settings().report_item_failures).then(Vec::new);
-            payload::failed_items(&response)
-                .or(unread)
-                .ok_or_else(|| BoxError::from("a malformed response"))
+            let response = reply.insert(response);
+            let malformed = || format!("{}: {}", Ending::VOID_REPORT, reply::in_a_line(response));
+            reply::failed_items(response).or(unread).ok_or_else(|| BoxError::from(malformed()))
         };
         // Lambda gives no grace: a SIGTERM is a kill.
         let mut own_error = None;
@@ -167,7 +208,19 @@ impl Function {
         // Even a function that does nothing takes time, or a retry loop would stop the clock.
         kernel.clock().sleep_until(started + 1).await;
 
+        let is_own = kernel.pipeline().own_code.contains(&who.actor);
+        let mut said = match (&own_error, &reply) {
+            (Some(error), _) if is_own => Some(reply::error_in_a_line(error)),
+            (_, Some(reply)) => {
+                Some(reply::in_a_line(reply)).filter(|line| !["", "null"].contains(&&**line))
+            }
+            _ => None,
+        };
         let result = result.and_then(|reported| {
+            let misspelt = reply.as_deref().filter(|_| reported.is_empty());
+            for place in misspelt.into_iter().flat_map(|reply| reply::misspelt_items(reply, &ids)) {
+                kernel.record(Fact::ReportIgnored { copy: copies[place], is_misspelt: true });
+            }
             let places = reported.iter().map(|id| {
                 ids.iter()
                     .position(|known| known == id)
@@ -175,11 +228,15 @@ impl Function {
             });
             if self.settings().report_item_failures {
                 // An id that is not of this batch fails all of it.
-                return places.collect::<Option<Vec<usize>>>().ok_or(Ending::Failed);
+                return places.collect::<Option<Vec<usize>>>().ok_or_else(|| {
+                    let reply = said.take().map(|reply| format!(": {reply}")).unwrap_or_default();
+                    said = is_own.then(|| format!("{}{reply}", Ending::VOID_REPORT));
+                    Ending::Failed
+                });
             }
-            places
-                .flatten()
-                .for_each(|place| kernel.record(Fact::ReportIgnored { copy: copies[place] }));
+            places.flatten().for_each(|place| {
+                kernel.record(Fact::ReportIgnored { copy: copies[place], is_misspelt: false })
+            });
             Ok(Vec::new())
         });
         let how = match &result {
@@ -187,8 +244,9 @@ impl Function {
             Ok(_) => Ending::Reported,
             Err(how) => *how,
         };
-        kernel.record(Fact::Ended { who, how });
-        result.map_err(|how| Failure { how, own_error })
+        let said: Option<Arc<str>> = said.map(Into::into);
+        kernel.record(Fact::Ended { who, how, said: said.clone() });
+        result.map_err(|how| Failure { how, own_error, said })
     }
 
     /// A call of Lambda's own. It is made once: AWS promises no retry, so a drill counts on none.

@@ -1,4 +1,4 @@
-//! What a function that runs as a process is given, and what its response means, as on AWS.
+//! What a function that runs as a process is given, as on AWS.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
@@ -108,55 +108,5 @@ pub(super) fn from_caller(body: &str) -> String {
         body.into()
     } else {
         json!(body).to_string()
-    }
-}
-
-/// The ids that a partial batch response names; none if it is malformed, which fails the batch.
-pub(super) fn failed_items(response: &[u8]) -> Option<Vec<String>> {
-    if response.is_empty() {
-        return Some(Vec::new());
-    }
-    let response: Value = serde_json::from_slice(response).ok()?;
-    match &response["batchItemFailures"] {
-        Value::Null => Some(Vec::new()),
-        failures => failures
-            .as_array()?
-            .iter()
-            .map(|item| Some(item["itemIdentifier"].as_str()?.into()))
-            .collect(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::failed_items;
-
-    #[test]
-    fn a_response_without_the_key_is_a_success_and_a_malformed_one_fails_the_batch() {
-        let read = |text: &str| failed_items(text.as_bytes());
-        for success in [
-            "",
-            "null",
-            "{}",
-            "[]",
-            r#""""#,
-            r#"{"success": false}"#,
-            r#"{"batchItemFailures": []}"#,
-        ] {
-            assert_eq!(read(success), Some(Vec::new()), "{success}");
-        }
-        for failures in
-            [r#"[{"id": "a"}]"#, r#"[{"itemIdentifier": null}]"#, r#"["a"]"#, r#""a""#, "["]
-        {
-            assert_eq!(
-                read(&format!(r#"{{"batchItemFailures": {failures}}}"#)),
-                None,
-                "{failures}"
-            );
-        }
-        assert_eq!(
-            read(r#"{"batchItemFailures": [{"itemIdentifier": "a"}]}"#),
-            Some(vec!["a".into()])
-        );
     }
 }

@@ -122,6 +122,10 @@ impl Mapping {
         if !function.settings().filter.is_empty() {
             messages = self.filter(messages).await;
         }
+        // These come back after their visibility timeout, each with one receive spent.
+        messages.retain(|message| {
+            !function.stops_loop(|| function.kernel.in_context(|cx| cx.events_in(&message.body)))
+        });
         let slot = self.reserve(&messages, visible_at).await;
         messages.retain(|_| slot.is_ok());
         while !messages.is_empty() {

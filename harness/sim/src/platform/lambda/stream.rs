@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use dlq_drill_core::facts::{Events, Fact, Removal};
+use dlq_drill_core::facts::{Cause, Ending, Events, Fact, Removal};
 use dlq_drill_core::scenario::spec::StartingPosition;
 use dlq_drill_core::time::{Millis, SECOND};
 use parking_lot::Mutex;
@@ -12,7 +12,7 @@ use super::{Batch, Failure, Function, LARGEST_BATCH, failure_record, heard, payl
 use crate::code;
 use crate::kernel::Retries;
 use crate::services::message::Message;
-use crate::services::streams::{Record, ShardId, StreamRequest, Streams};
+use crate::services::streams::{HoldUp, Record, ShardId, StreamRequest, Streams};
 
 /// AWS gives no figure for the wait between tries.
 const LONGEST_BACKOFF: Millis = 30 * SECOND;
@@ -69,6 +69,8 @@ impl Shard {
             if self.recreate_if_due() || !has_records || self.function.pauses.wait_out().await {
                 continue;
             }
+            // A key's older records are in the shards that this one follows.
+            kernel.wait_for(Streams::ancestors_read(self.id), None).await;
             if settings.window.0 > 0 {
                 let closes = kernel.now() + settings.window.0;
                 kernel.wait_for(Streams::records_in(self.id, size), Some(closes)).await;
@@ -145,6 +147,7 @@ impl Shard {
                 continue;
             }
 
+            let failed_calls = kernel.failed_calls();
             let (done, how) = match self.invoke(&records).await {
                 // The lowest failed item is the checkpoint, and all from there on is tried again.
                 Ok(failed) => {
@@ -155,6 +158,9 @@ impl Shard {
             drop(slot);
             let (done, failed) = records.split_at(done);
             self.checkpoint(done, Removal::Acknowledged);
+            if batch.failures == 0 && !failed.is_empty() {
+                self.note_block(failed, &how, kernel.failed_calls() == failed_calls);
+            }
             if failed.is_empty() {
                 stack.pop();
             } else if settings.bisect && failed.len() > 1 {
@@ -173,6 +179,38 @@ impl Shard {
                 self.fast_forward(batch, failed).await;
             }
         }
+    }
+
+    /// Tells the records in the shard what they wait behind, unless that is only an outage of the
+    /// built-in code's target. The function may have `failed_by_itself`, with no call refused.
+    fn note_block(&self, records: &[Record], failure: &Failure, failed_by_itself: bool) {
+        let Function { kernel, service, .. } = &*self.function;
+        let (workload, name) = (kernel.workload(), &self.function.relay().name);
+        let is_own = kernel.pipeline().own_code.contains(&service.who.actor);
+        kernel.with(|streams: &mut Streams, cx| {
+            let is_poison = |record: &&Record| {
+                streams.events(record).iter().any(|it| workload.poison(*it).is_some())
+            };
+            let poison = records.iter().find(is_poison);
+            let odd =
+                poison.or_else(|| records.iter().find(|it| streams.event_name(it) == "REMOVE"));
+            if !is_own && poison.is_none() {
+                return;
+            }
+            let mut words =
+                format!("{name} was held up at {}", streams.describe(&records[0], workload));
+            if let Some(odd) = odd.filter(|odd| **odd != records[0]) {
+                words += &format!(", in a batch with {}", streams.describe(odd, workload));
+            }
+            words.extend(failure.said.iter().map(|error| format!(": {error}")));
+            let is_bug = failed_by_itself && poison.is_none() && failure.how == Ending::Failed;
+            let cause = is_bug.then_some(Cause::ShardBlocked);
+            streams.hold_up(
+                self.id,
+                Some(HoldUp { reader: service.who, cause, words: words.into() }),
+                cx,
+            );
+        });
     }
 
     /// Passes over tries of `records`, if they keep failing in the same way.
@@ -202,13 +240,13 @@ impl Shard {
 
     async fn invoke(&self, records: &[Record]) -> Result<Vec<usize>, Failure> {
         let kernel = &self.function.kernel;
-        let is_of_table = kernel.spec().streams[self.function.relay().source()].table.is_some();
+        let is_of_table = kernel.spec().streams[self.function.relay().source()].has_changes();
         let record = |streams: &Streams, record: &Record| {
             let name = is_of_table.then(|| {
                 ("eventName".into(), dlq_relay::Attribute::string(streams.event_name(record)))
             });
             code::Record {
-                id: record.sequence_number(),
+                id: streams.sequence_number(self.id, record),
                 body: streams.body(self.id, record, kernel.workload()),
                 attributes: name.into_iter().collect(),
             }
@@ -231,6 +269,7 @@ impl Shard {
         let Function { kernel, service, .. } = &*self.function;
         if let Some(last) = records.last() {
             kernel.with(|streams: &mut Streams, cx| {
+                streams.hold_up(self.id, None, cx);
                 streams.checkpoint(self.id, *last, how, service.who.actor, cx)
             });
         }

@@ -1,5 +1,6 @@
 //! The producer: makes each event on time, and gets it to where `events.to` says.
 
+mod awkward;
 mod process;
 mod sender;
 mod spool;
@@ -105,6 +106,7 @@ impl Producer {
                 tokio::task::yield_now().await;
             }
             let _busy = kernel.busy();
+            awkward::precede(kernel, event);
             kernel.produce(event);
             self.apply_conditions(event);
             match self.spools.get(&self.destination(event)) {
@@ -190,6 +192,7 @@ impl Producer {
                     started += 1;
                 } else {
                     let how = self.put(me, event, place).await;
+                    self.repeat(me, event, place).await;
                     self.settle(me, event, how);
                 }
             }
@@ -228,6 +231,9 @@ impl Producer {
             .handle(&[sender::event(&self.kernel, event)], None)
             .await
             .remove(0);
+        if outcome.is_ok() {
+            self.repeat(me, event, to).await;
+        }
         self.settle(
             me,
             event,

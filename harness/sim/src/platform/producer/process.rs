@@ -47,7 +47,7 @@ impl Producer {
             };
             let how =
                 self.stage.live(&me, None, GRACE, life).await.err().unwrap_or(Ending::Succeeded);
-            kernel.record(Fact::Ended { who: me.who, how });
+            kernel.record(Fact::Ended { who: me.who, how, said: None });
             let is_early = how == Ending::Failed
                 || (how == Ending::Succeeded && fed < kernel.workload().count());
             if is_early && !me.stopping.is_cancelled() {

@@ -3,10 +3,9 @@
 use bytes::Bytes;
 use http::header::{CONNECTION, CONTENT_LENGTH, EXPECT, HOST, TRANSFER_ENCODING};
 
-use super::errors::{code, json_refusal, query_error, s3_error};
-use super::{AwsRequest, Served, header};
+use super::errors::refusal;
+use super::{AwsRequest, Served};
 use crate::control::{Abort, Reason};
-use crate::services::message::Rejection;
 use crate::services::passthrough::{PassedCall, Passthrough};
 
 pub(super) async fn pass_on(request: &AwsRequest<'_>, url: &str) -> Served {
@@ -62,16 +61,4 @@ async fn exchange(
     reply.headers_mut().remove(TRANSFER_ENCODING);
     let body = theirs.bytes().await?;
     Ok(reply.map(|()| body))
-}
-
-/// A fault's error, in the protocol that the request is in.
-fn refusal(request: &AwsRequest<'_>, rejection: &Rejection) -> http::Response<Bytes> {
-    let (status, code) = code(request.service, rejection.why);
-    match header(request.head, "content-type") {
-        _ if request.service == "s3" => s3_error(status, code, rejection.words()),
-        Some(form) if form.contains("x-www-form-urlencoded") => {
-            query_error(status, code, rejection.words())
-        }
-        _ => json_refusal(request.service, rejection),
-    }
 }

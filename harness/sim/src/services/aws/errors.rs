@@ -5,15 +5,17 @@ use dlq_drill_core::facts::Refusal;
 use http::Response;
 use serde_json::{Value, json};
 
+use super::{AwsRequest, header};
 use crate::services::message::Rejection;
 
 const REQUEST_ID: &str = "00000000-0000-4000-8000-000000000000";
 
 /// The status and the code of an error of `service`.
-pub(crate) fn code(service: &str, why: Refusal) -> (u16, &'static str) {
+pub(crate) fn code(service: &str, &Rejection { why, code, .. }: &Rejection) -> (u16, &'static str) {
     let api = super::api_called(service);
     let own = api.and_then(|api| api.errors.iter().find(|(refusal, ..)| *refusal == why));
     match why {
+        _ if let Some(code) = code => code,
         _ if let Some(&(_, status, code)) = own => (status, code),
         Refusal::Denied => (403, "AccessDeniedException"),
         Refusal::Throttled => (400, "ThrottlingException"),
@@ -36,19 +38,29 @@ pub(crate) fn json_reply(body: &Value) -> Response<Bytes> {
     reply(200, "application/x-amz-json-1.1", body.to_string())
 }
 
-pub(crate) fn json_error(status: u16, code: &'static str, message: &str) -> Response<Bytes> {
-    let mut reply = reply(
-        status,
-        "application/x-amz-json-1.1",
-        json!({"__type": code, "message": message}).to_string(),
-    );
+/// `rejection` as an error, in the protocol that `request` is in.
+pub(crate) fn refusal(request: &AwsRequest<'_>, rejection: &Rejection) -> Response<Bytes> {
+    let ((status, code), message) = (code(request.service, rejection), rejection.words());
+    let is_form =
+        header(request.head, "content-type").is_some_and(|it| it.contains("x-www-form-urlencoded"));
+    if request.service == "s3" {
+        return xml_reply(
+            status,
+            "Error",
+            &json!({"Code": code, "Message": message, "RequestId": REQUEST_ID}),
+        );
+    } else if is_form || request.service == "sns" {
+        let error = json!({"Type": if status < 500 { "Sender" } else { "Receiver" }, "Code": code, "Message": message});
+        return xml_reply(
+            status,
+            "ErrorResponse",
+            &json!({"Error": error, "RequestId": REQUEST_ID}),
+        );
+    }
+    let body = json!({"__type": code, "message": message});
+    let mut reply = reply(status, "application/x-amz-json-1.1", body.to_string());
     reply.headers_mut().insert("x-amzn-errortype", http::HeaderValue::from_static(code));
     reply
-}
-
-pub(crate) fn json_refusal(service: &str, rejection: &Rejection) -> Response<Bytes> {
-    let (status, code) = code(service, rejection.why);
-    json_error(status, code, rejection.words())
 }
 
 /// `value` as the element `name`. A list is that element once for each item, and null is nothing.
@@ -78,13 +90,4 @@ pub(crate) fn query_reply(action: &str, result: &Value) -> Response<Bytes> {
         &format!("{action}Response"),
         &json!({format!("{action}Result"): result, "ResponseMetadata": {"RequestId": REQUEST_ID}}),
     )
-}
-
-pub(crate) fn query_error(status: u16, code: &str, message: &str) -> Response<Bytes> {
-    let error = json!({"Type": if status < 500 { "Sender" } else { "Receiver" }, "Code": code, "Message": message});
-    xml_reply(status, "ErrorResponse", &json!({"Error": error, "RequestId": REQUEST_ID}))
-}
-
-pub(crate) fn s3_error(status: u16, code: &str, message: &str) -> Response<Bytes> {
-    xml_reply(status, "Error", &json!({"Code": code, "Message": message, "RequestId": REQUEST_ID}))
 }

@@ -1,28 +1,31 @@
 //! AWS's HTTP APIs, other than SQS's: from a request to a call, and from its result to a reply.
 //!
 //! All of AWS is at one address, so a request is first put down to its service. That service's
-//! [`Api`] then speaks its protocol. What none of them serves goes to the user's own emulator if the
+//! [`Api`] then speaks its protocol, and reads the [input] through AWS's own [model].
+//! What none of them serves goes to the user's own emulator if the
 //! scenario has one, and is otherwise [`Unserved`]: never an error that the code could be blamed for.
 
 mod emulator;
 pub(super) mod errors;
 mod hosts;
+mod input;
+mod model;
 pub(super) mod records;
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 use dlq_drill_core::facts::Refusal;
-use dlq_drill_core::pipeline::{Kind, PlaceId};
+use dlq_drill_core::pipeline::{Kind, PlaceId, Target};
 use dlq_drill_core::scenario::kinds::{FUNCTION, KINESIS, TABLE};
 use dlq_drill_core::text::{printable, quote};
 use futures_util::future::BoxFuture;
 use http::request::Parts;
-use serde_json::Value;
 
 pub(crate) use hosts::ApiHost;
 
 use super::listener::{self, Answer};
+use super::message::Rejection;
 use super::{ADAPTERS, tables};
 use crate::kernel::{Broken, Instance, Kernel};
 
@@ -38,7 +41,18 @@ pub(crate) struct Unserved {
 /// How the answering of a request can end early.
 pub(crate) enum Stop {
     Unserved(Unserved),
+    /// The request is wrong, and never got to the service.
+    Refused(Rejection),
+    /// The service or a fault has refused it.
+    Answered(Rejection),
     Broken(Broken),
+}
+
+impl From<Rejection> for Stop {
+    /// For a refusal that the service has recorded already.
+    fn from(rejection: Rejection) -> Self {
+        Self::Answered(rejection)
+    }
 }
 
 impl From<Broken> for Stop {
@@ -143,6 +157,12 @@ impl AwsRequest<'_> {
         };
         match served {
             Ok(reply) => Ok(Ok(reply)),
+            Err(Stop::Refused(rejection)) => {
+                // A loop of instant calls would never let a paused clock move.
+                self.kernel.clock().sleep(1).await;
+                Ok(Ok(errors::refusal(self, &rejection)))
+            }
+            Err(Stop::Answered(rejection)) => Ok(Ok(errors::refusal(self, &rejection))),
             Err(Stop::Broken(broken)) => Ok(Err(broken)),
             Err(Stop::Unserved(unserved)) => Err(unserved),
         }
@@ -163,12 +183,13 @@ impl AwsRequest<'_> {
             .unwrap_or_else(|| format!("{} {}", self.head.method, self.head.uri))
     }
 
-    pub(super) fn json(&self) -> Result<Value, Stop> {
-        let help = "its body is not JSON; if the SDK speaks CBOR, turn that off";
-        serde_json::from_slice(self.body)
-            .ok()
-            .filter(Value::is_object)
-            .ok_or_else(|| self.unserved("", help.into()))
+    /// Ends a request that is wrong. If it was for a place, that goes into the stories of the events
+    /// that its caller holds.
+    pub(super) fn refuse(&self, to: Option<Target>, rejection: Rejection) -> Stop {
+        if let Some(to) = to {
+            self.kernel.in_context(|cx| cx.refuse(self.caller.who, to, &[], &rejection, false));
+        }
+        Stop::Refused(rejection)
     }
 
     pub(super) fn unserved(&self, resource: &str, help: String) -> Stop {

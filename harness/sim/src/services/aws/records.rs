@@ -1,10 +1,10 @@
 //! The writing of records in base64, one or a batch at a time, which several APIs lay out alike.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use dlq_drill_core::pipeline::Target;
 use serde_json::{Value, json};
 
-use super::errors::{code, json_refusal, json_reply};
+use super::errors::{code, json_reply};
+use super::model::data_of;
 use super::{AwsRequest, Served};
 use crate::services::intake::{Intake, Put, Receipt};
 use crate::services::message::{Message, Rejection};
@@ -24,9 +24,17 @@ pub(crate) async fn put(
     layout: &Layout,
 ) -> Served {
     let entry = |record: &Value| {
-        let data =
-            BASE64_STANDARD.decode(record["Data"].as_str().unwrap_or_default()).unwrap_or_default();
-        (to, Message { key: record["PartitionKey"].as_str().map(Into::into), ..Message::of(data) })
+        let mut message = Message::of(data_of(&record["Data"]).unwrap_or_default());
+        message.key = record["PartitionKey"].as_str().map(Into::into);
+        match record["ExplicitHashKey"].as_str().map(str::parse).transpose() {
+            Ok(hash_key) => message.labels.hash_key = hash_key.map(Box::new),
+            Err(_) => {
+                let words =
+                    "Invalid ExplicitHashKey. ExplicitHashKey must be in the range: [0, 2^128-1].";
+                message.defect = Some(Box::new(Rejection::invalid(words)));
+            }
+        }
+        (to, message)
     };
     let is_batch = records.is_array();
     let entries = records
@@ -38,15 +46,16 @@ pub(crate) async fn put(
     let result = |answer: &Result<Receipt, Rejection>| match answer {
         Ok(receipt) => (layout.receipt)(receipt),
         Err(rejection) => {
-            json!({"ErrorCode": code(request.service, rejection.why).1, "ErrorMessage": rejection.words()})
+            json!({"ErrorCode": code(request.service, rejection).1, "ErrorMessage": rejection.words()})
         }
     };
-    Ok(match request.kernel.call::<Intake>(request.caller, Put { entries, is_batch }).await? {
-        Ok(answers) if is_batch => json_reply(&json!({
+    let answers =
+        request.kernel.call::<Intake>(request.caller, Put { entries, is_batch }).await??;
+    Ok(json_reply(&match is_batch {
+        true => json!({
             layout.count: answers.iter().filter(|answer| answer.is_err()).count(),
             layout.list: answers.iter().map(result).collect::<Value>(),
-        })),
-        Ok(answers) => json_reply(&result(&answers[0])),
-        Err(rejection) => json_refusal(request.service, &rejection),
-    })
+        }),
+        false => result(&answers[0]),
+    }))
 }

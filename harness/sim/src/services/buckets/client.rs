@@ -1,5 +1,6 @@
 //! The built-in client of a bucket, which puts each message under its id.
 
+use dlq_drill_core::pipeline::ActorId;
 use dlq_relay::Answer;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -13,7 +14,12 @@ pub(super) struct PutObject;
 impl Client for PutObject {
     fn one<'a>(&'a self, sending: Sending<'a>, message: Message) -> BoxFuture<'a, Answer> {
         async move {
-            let key = format!("{}.json", message.unique_id.unwrap_or_default());
+            let (workload, id) = (sending.kernel.workload(), message.unique_id.unwrap_or_default());
+            let made = workload
+                .ids_in(&id)
+                .next()
+                .filter(|_| sending.caller.who.actor == ActorId::PRODUCER);
+            let key = made.map_or_else(|| format!("{id}.json"), |event| workload.object_key(event));
             let object = Box::new(Object::new(message.body, http::HeaderMap::new()));
             let put = Operation::Put { key, object, condition: Condition::None, how: "Put" };
             sending

@@ -10,7 +10,7 @@ mod wire;
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use dlq_drill_core::facts::{CopyId, Removal};
+use dlq_drill_core::facts::{Cause, CopyId, Removal};
 use http::HeaderMap;
 use md5::{Digest, Md5};
 use rustc_hash::FxHashMap;
@@ -29,10 +29,27 @@ pub(crate) struct Object {
     /// With its quotes.
     pub etag: String,
     pub modified_at: Millis,
-    events: Events,
+    pub events: Events,
+}
+
+pub(super) fn no_such_key() -> Rejection {
+    let words = "The specified key does not exist.";
+    Rejection { why: Refusal::ConditionFailed, ..Rejection::coded(404, "NoSuchKey", words) }
+}
+
+pub(super) fn unmet_condition() -> Rejection {
+    Rejection::because(
+        Refusal::ConditionFailed,
+        "At least one of the pre-conditions you specified did not hold",
+    )
 }
 
 impl Object {
+    /// With or without its quotes.
+    pub fn has_etag(&self, etag: &str) -> bool {
+        self.etag.trim_matches('"') == etag.trim().trim_matches('"')
+    }
+
     pub fn new(body: Bytes, headers: HeaderMap) -> Self {
         let etag = format!("\"{:032x}\"", u128::from_be_bytes(Md5::digest(&body).into()));
         Self { body, headers, etag, ..Self::default() }
@@ -74,6 +91,9 @@ pub(crate) enum Operation {
         number: u32,
         part: Box<Object>,
     },
+    Abort {
+        upload: String,
+    },
 }
 
 pub(crate) struct BucketCall {
@@ -88,7 +108,7 @@ pub(crate) type Found = Result<Vec<(String, Object)>, Rejection>;
 pub(crate) struct Buckets {
     latency: Millis,
     objects: FxHashMap<PlaceId, BTreeMap<String, Object>>,
-    uploads: FxHashMap<(String, u32), Object>,
+    uploads: FxHashMap<String, BTreeMap<u32, Object>>,
 }
 
 impl Buckets {
@@ -100,21 +120,52 @@ impl Buckets {
         }
     }
 
-    pub fn object(&self, bucket: PlaceId, key: &str) -> Option<&Object> {
+    fn object(&self, bucket: PlaceId, key: &str) -> Option<&Object> {
         self.objects.get(&bucket)?.get(key)
     }
 
-    /// The object that these parts of an upload make, if they are all there.
-    pub fn assemble(&self, upload: &str, numbers: &[u32]) -> Option<Object> {
-        let part = |number| self.uploads.get(&(upload.into(), number));
-        let bodies: Vec<&[u8]> =
-            numbers.iter().map(|number| Some(&part(*number)?.body[..])).collect::<Option<_>>()?;
-        Some(Object::new(bodies.concat().into(), part(0)?.headers.clone()))
+    /// The object that `by` asks for. If there is none, that goes into the stories of the events
+    /// that it was after.
+    pub fn get(
+        &self,
+        by: Who,
+        bucket: PlaceId,
+        key: &str,
+        cx: &mut ServiceContext,
+    ) -> Option<Object> {
+        let found = self.object(bucket, key).cloned();
+        if found.is_none() && cx.common.pipeline.own_code.contains(&by.actor) {
+            let plain = notification::without_encoding(key);
+            let objects = self.objects.get(&bucket).filter(|_| key.contains(['%', '+', ' ']));
+            let meant = objects
+                .into_iter()
+                .flatten()
+                .find(|(own, _)| notification::without_encoding(own) == plain);
+            let pipeline = &cx.common.pipeline;
+            let (actor, name) = (pipeline.actor(by.actor), &pipeline.place(bucket).name);
+            let but =
+                meant.map(|(own, _)| format!(", since its key is {own:?}")).unwrap_or_default();
+            let words = format!("{actor} asked {name} for {key:?}: 404 NoSuchKey{but}").into();
+            let events = meant
+                .map_or_else(|| cx.workload.mentioned(key.as_bytes()), |(_, it)| it.events.clone());
+            cx.record(Fact::Noted {
+                events,
+                by,
+                cause: meant.map(|_| Cause::KeyNotDecoded),
+                words,
+            });
+        }
+        found
+    }
+
+    /// The parts of an upload that has begun.
+    pub fn parts(&self, upload: &str) -> Option<&BTreeMap<u32, Object>> {
+        self.uploads.get(upload)
     }
 
     /// See [`notification::announce`].
-    pub fn announce(&self, cx: &mut ServiceContext) {
-        notification::announce(cx);
+    pub fn announce(&self, is_forced: bool, cx: &mut ServiceContext) {
+        notification::announce(is_forced, cx);
     }
 
     /// The events that a call has to do with.
@@ -128,7 +179,7 @@ impl Buckets {
             }
             Operation::Get { key } => at(key),
             Operation::Delete { keys } => keys.iter().flat_map(at).collect(),
-            Operation::List { .. } => Events::new(),
+            Operation::List { .. } | Operation::Abort { .. } => Events::new(),
         }
     }
 
@@ -147,16 +198,10 @@ impl Buckets {
         let is_met = match condition {
             Condition::None => true,
             Condition::Absent => old.is_none(),
-            Condition::Matches(etag) => {
-                old.is_some_and(|old| old.etag.trim_matches('"') == etag.trim_matches('"'))
-            }
+            Condition::Matches(etag) => old.is_some_and(|old| old.has_etag(etag)),
         };
-        let unmet = (!is_met).then(|| {
-            Rejection::because(
-                Refusal::ConditionFailed,
-                "At least one of the pre-conditions you specified did not hold",
-            )
-        });
+        let unmet =
+            (!is_met).then(|| if old.is_some() { unmet_condition() } else { no_such_key() });
         let rejection = unmet.or_else(|| cx.poison_among(to, &new.events))?;
         match old.filter(|old| {
             !is_met
@@ -292,7 +337,7 @@ impl Service for Buckets {
         let kind = match operation {
             Operation::Put { .. } | Operation::Part { .. } => Call::Send,
             Operation::Get { .. } | Operation::List { .. } => Call::Receive,
-            Operation::Delete { .. } => Call::Delete,
+            Operation::Delete { .. } | Operation::Abort { .. } => Call::Delete,
         };
         let description = Description {
             route: Some((to, kind)),
@@ -344,9 +389,8 @@ impl Service for Buckets {
                 }
             }
             Operation::Get { key } => {
-                outcome.reply = Ok(Vec::from_iter(
-                    self.object(bucket, &key).cloned().map(|object| (key, object)),
-                ))
+                outcome.reply =
+                    Ok(Vec::from_iter(self.get(by, bucket, &key, cx).map(|object| (key, object))))
             }
             Operation::List { prefix } => {
                 let from_there = self.objects.entry(bucket).or_default().range(prefix.clone()..);
@@ -359,8 +403,9 @@ impl Service for Buckets {
                 keys.iter().for_each(|key| _ = self.vacate(by, bucket, key, None, cx))
             }
             Operation::Part { upload, number, part } => {
-                drop(self.uploads.insert((upload, number), *part))
+                self.uploads.entry(upload).or_default().insert(number, *part);
             }
+            Operation::Abort { upload } => drop(self.uploads.remove(&upload)),
         }
         Applied::Done(outcome)
     }

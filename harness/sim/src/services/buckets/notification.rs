@@ -2,6 +2,7 @@
 
 use dlq_drill_core::facts::{Pointed, Who};
 use dlq_drill_core::pipeline::{Forwarder, Pipeline, PlaceId};
+use dlq_drill_core::scenario::spec::places::bucket::encoded_key;
 use dlq_drill_core::scenario::spec::{Notification, Spec};
 use dlq_drill_core::time::Millis;
 use dlq_drill_sqs::{ACCOUNT, REGION};
@@ -22,14 +23,15 @@ fn subscribers<'a>(
 }
 
 /// Sends each queue and topic the test event with which S3 tries a new notification. It has no
-/// `Records`, and code that does not expect it fails the batch that it comes in.
-pub(super) fn announce(cx: &mut ServiceContext) {
+/// `Records`, and code that does not expect it fails the batch that it comes in. One that
+/// `is_forced` goes even to those with `test_event: false`.
+pub(super) fn announce(is_forced: bool, cx: &mut ServiceContext) {
     let (spec, pipeline) = (cx.common.spec.clone(), cx.common.pipeline.clone());
     for name in spec.buckets.keys() {
         for (forwarder, Notification { to, test_event, .. }) in
             subscribers(&spec, &pipeline, pipeline.place_id(name))
         {
-            if *test_event && (spec.queues.contains_key(to) || spec.topics.contains_key(to)) {
+            if (*test_event || is_forced) && spec.gets_test_event(to) {
                 let event = json!({"Service": "Amazon S3", "Event": "s3:TestEvent", "Time": timestamp(cx.now), "Bucket": **name, "RequestId": "0", "HostId": "0"});
                 cx.post(
                     Who::platform(forwarder.actor),
@@ -57,7 +59,9 @@ pub(super) fn notify(
     for (forwarder, Notification { to, prefix, suffix, .. }) in
         subscribers(&spec, &pipeline, bucket)
     {
-        let is_accepted = key.starts_with(prefix) && key.ends_with(suffix);
+        // An event bus gets the key as it is, and its rules do the filtering.
+        let seen = if spec.event_buses.contains_key(to) { key.into() } else { encoded_key(key) };
+        let is_accepted = seen.starts_with(prefix) && seen.ends_with(suffix);
         if !(prefix.is_empty() && suffix.is_empty()) {
             // An event is made with no key, so none can have been spoiled.
             cx.sift(forwarder.route, &object.events, is_accepted, |_| false);
@@ -78,13 +82,10 @@ pub(super) fn notify(
                 source: Some("aws.s3".into()),
                 detail_type: Some("Object Created".into()),
                 resources: vec![spec.arn(name)],
-                subject: None,
+                ..Labels::default()
             };
             Message { labels, ..Message::of(detail.to_string()) }
         } else {
-            let encoded = form_urlencoded::byte_serialize(key.as_bytes())
-                .collect::<String>()
-                .replace("%2F", "/");
             let record = json!({
                 "eventVersion": "2.1", "eventSource": "aws:s3", "awsRegion": REGION, "eventTime": timestamp(cx.now),
                 "eventName": format!("ObjectCreated:{how}"),
@@ -93,7 +94,7 @@ pub(super) fn notify(
                 "s3": {
                     "s3SchemaVersion": "1.0", "configurationId": "dlq-drill",
                     "bucket": {"name": name, "ownerIdentity": {"principalId": ACCOUNT}, "arn": spec.arn(name)},
-                    "object": {"key": encoded, "size": object.body.len(), "eTag": etag, "sequencer": sequencer},
+                    "object": {"key": seen, "size": object.body.len(), "eTag": etag, "sequencer": sequencer},
                 },
             });
             let labels =
@@ -104,4 +105,11 @@ pub(super) fn notify(
             Some(Pointed { place: bucket, expires_at: Millis::MAX, object: Some(number) });
         cx.post(by, forwarder.place, Carried { events: object.events.clone(), pointer }, message);
     }
+}
+
+/// What all the spellings of `key` have in common, whether it has been decoded once, twice or never.
+pub(super) fn without_encoding(key: &str) -> String {
+    let decoded =
+        |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+    decoded(&decoded(key)).replace('+', " ")
 }

@@ -50,7 +50,7 @@ struct Played {
     settings: Endpoint,
     /// Its own limit on requests, which is no fault.
     capacity: Option<Limiter>,
-    idempotency_keys: Recent,
+    idempotency_keys: Recent<()>,
     /// Where it passes on what it has taken.
     remote: Option<Arc<Remote>>,
 }
@@ -159,9 +159,8 @@ impl Played {
         events: &[EventId],
         cx: &mut ServiceContext,
     ) -> Events {
-        let id = cx.common.new_id();
         if let Some((dedupe, key)) = self.settings.dedupe.as_ref().zip(message.unique_id.as_ref())
-            && self.idempotency_keys.repeat_of(key, &id, cx.now, dedupe.window.0).is_some()
+            && self.idempotency_keys.repeat_of(key, &(), cx.now, dedupe.window.0).is_some()
         {
             cx.refuse(by, to, events, &Refusal::Deduplicated.into(), true);
             return Events::new();

@@ -1,6 +1,7 @@
 //! EventBridge. An event bus that is no sink puts each event in its envelope, and makes a copy for
 //! each target of each rule that matches.
 
+pub(super) mod entry;
 mod wire;
 
 use std::cell::LazyCell;
@@ -11,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::intake::BATCH_TOO_LARGE;
 use super::message::Labels;
-use dlq_drill_core::time::timestamp;
+use dlq_drill_core::time::{EPOCH, SECOND};
 
 use super::prelude::*;
 
@@ -38,29 +39,19 @@ impl Inlet for EventBridge {
     }
 
     fn size(&self, message: &Message) -> usize {
-        let Labels { source, detail_type, resources, .. } = &message.labels;
-        message.body.len()
-            + source.iter().chain(detail_type).chain(resources).map(String::len).sum::<usize>()
+        entry::size(&message.labels, &message.body)
     }
 
-    fn too_large(&self, _: Size) -> Rejection {
+    fn too_large(&self, _: Size, _: bool) -> Rejection {
         Rejection::because(Refusal::TooLarge, BATCH_TOO_LARGE)
     }
 
     fn defect(&self, _: &Spec, _: &str, message: &Message) -> Option<Rejection> {
-        let lacks = |label: &Option<String>| label.as_deref().is_none_or(str::is_empty);
-        let fields = [
-            ("Source", lacks(&message.labels.source)),
-            ("DetailType", lacks(&message.labels.detail_type)),
-            ("Detail", message.body.is_empty()),
-        ];
-        if let Some((field, _)) = fields.into_iter().find(|(_, is_missing)| *is_missing) {
-            return Some(Rejection::invalid(format!(
-                "Parameter {field} is not valid. Reason: {field} is a required argument."
-            )));
+        let defect = entry::defect(&message.labels, &message.body);
+        match defect.or_else(|| (!message.is_json()).then_some(entry::MALFORMED))? {
+            entry::MALFORMED => Some(Rejection::because(Refusal::Malformed, entry::MALFORMED)),
+            words => Some(Rejection::invalid(words)),
         }
-        let is_object = message.body.trim_ascii_start().starts_with(b"{") && message.is_json();
-        (!is_object).then(|| Rejection::because(Refusal::Malformed, "Detail is malformed."))
     }
 
     fn refuses_the_call(&self, why: Refusal) -> bool {
@@ -82,10 +73,12 @@ fn put(taking: &Taking<'_>, cx: &mut ServiceContext) {
     let id = receipt.id.as_str();
     let (spec, pipeline, workload) =
         (cx.common.spec.clone(), cx.common.pipeline.clone(), cx.workload);
-    let Labels { source, detail_type, resources, .. } = &message.labels;
+    let Labels { source, detail_type, resources, time, .. } = &message.labels;
+    let time = time.unwrap_or(((EPOCH + cx.now) / SECOND) as i64);
+    let time = chrono::DateTime::from_timestamp(time, 0).unwrap_or_default().format("%FT%TZ");
     let head = json!({
         "version": "0", "id": id, "detail-type": detail_type, "source": source, "account": ACCOUNT,
-        "time": format!("{}Z", &timestamp(cx.now)[..19]), "region": REGION, "resources": resources,
+        "time": time.to_string(), "region": REGION, "resources": resources,
     });
     // The detail goes in as it was written, so that no number is rounded on the way.
     let opening = head.to_string();

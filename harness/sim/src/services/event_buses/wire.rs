@@ -4,10 +4,10 @@ use dlq_drill_core::scenario::spec::Dialect;
 use dlq_drill_core::units::Name;
 use serde_json::{Value, json};
 
-use crate::services::aws::errors::{json_refusal, json_reply};
+use super::entry;
+use crate::services::aws::errors::json_reply;
 use crate::services::endpoints;
 use crate::services::intake::Receipt;
-use crate::services::message::Labels;
 use crate::services::prelude::*;
 
 pub(super) const API: Api = Api {
@@ -20,32 +20,17 @@ pub(super) const API: Api = Api {
 
 async fn answer(request: &AwsRequest<'_>) -> Served {
     let AwsRequest { kernel, caller, head, body, .. } = request;
-    if request.operation() != "PutEvents" {
-        return Err(request.unknown_operation());
-    }
-    let spec = kernel.spec();
-    let read: Value = serde_json::from_slice(body).unwrap_or_default();
-    let entry = |entry: &Value| {
-        let text = |key: &str| entry[key].as_str().map(String::from);
-        let bus = text("EventBusName").unwrap_or("default".into());
-        let resources = serde_json::from_value(entry["Resources"].clone()).unwrap_or_default();
-        let labels = Labels {
-            source: text("Source"),
-            detail_type: text("DetailType"),
-            resources,
-            subject: None,
-        };
-        let to = request.place(&bus, &EVENT_BUS).map_or(Target::OtherBus, Target::Place);
-        (
-            to,
-            Message {
-                key: (to == Target::OtherBus).then(|| bus.into()),
-                labels,
-                ..Message::of(text("Detail").unwrap_or_default())
-            },
-        )
+    let (spec, input) = (kernel.spec(), request.json()?);
+    let read = |entry: &Value| {
+        let (labels, detail) = entry::read(entry);
+        let bus = entry["EventBusName"].as_str().unwrap_or("default");
+        let to = request.place(bus, &EVENT_BUS).map_or(Target::OtherBus, Target::Place);
+        let key = (to == Target::OtherBus).then(|| bus.into());
+        let defect =
+            entry::is_reserved(&labels).then(|| Box::new(Rejection::invalid(entry::RESERVED)));
+        (to, Message { key, labels, defect, ..Message::of(detail) })
     };
-    let entries: Vec<_> = read["Entries"].as_array().into_iter().flatten().map(entry).collect();
+    let entries: Vec<_> = input["Entries"].as_array().into_iter().flatten().map(read).collect();
     // `bus` answers to any name, where it is the one that the code can mean.
     let may_mean_bus = kernel.pipeline().routes.is_sink(kernel.pipeline().bus)
         && (spec.event_buses.is_empty() || spec.bus().dialect == Some(Dialect::Eventbridge));
@@ -53,13 +38,11 @@ async fn answer(request: &AwsRequest<'_>) -> Served {
         let bus = kernel.pipeline().place_id(Name::BUS);
         return Ok(endpoints::answer(kernel, caller, bus, head, body).await?);
     }
-    Ok(match kernel.call::<Intake>(caller, Put { entries, is_batch: true }).await? {
-        Ok(answers) => json_reply(&json!({
-            "FailedEntryCount": answers.iter().filter(|answer| answer.is_err()).count(),
-            "Entries": answers.iter().map(result).collect::<Value>(),
-        })),
-        Err(rejection) => json_refusal("events", &rejection),
-    })
+    let answers = kernel.call::<Intake>(caller, Put { entries, is_batch: true }).await??;
+    Ok(json_reply(&json!({
+        "FailedEntryCount": answers.iter().filter(|answer| answer.is_err()).count(),
+        "Entries": answers.iter().map(result).collect::<Value>(),
+    })))
 }
 
 fn result(answer: &Result<Receipt, Rejection>) -> Value {
@@ -69,8 +52,7 @@ fn result(answer: &Result<Receipt, Rejection>) -> Value {
     };
     let code = match rejection.why {
         Refusal::EntryFailed => "InternalFailure",
-        Refusal::Malformed => "MalformedDetail",
-        _ => "InvalidArgument",
+        _ => entry::code_of(rejection.words()),
     };
     json!({"ErrorCode": code, "ErrorMessage": rejection.words()})
 }

@@ -80,6 +80,18 @@ pub(super) fn fact_of(
 fn attribute_names(action: &Action, body: &Arc<str>) -> Option<Arc<[String]>> {
     /// The built-in code's own attribute, which nobody else has to pass on.
     const STAMP: &str = "dlq-relay.event";
+    /// Those with which Lambda and EventBridge say why they have dead-lettered an event.
+    const REASONS: [&str; 9] = [
+        "RequestID",
+        "ErrorCode",
+        "ErrorMessage",
+        "RULE_ARN",
+        "TARGET_ARN",
+        "ERROR_CODE",
+        "ERROR_MESSAGE",
+        "EXHAUSTED_RETRY_CONDITION",
+        "RETRY_ATTEMPTS",
+    ];
     let has_body = |message: &&Outgoing| Arc::ptr_eq(&message.message_body, body);
     let message = match action {
         Action::SendMessage(message) => Some(message).filter(has_body),
@@ -88,7 +100,8 @@ fn attribute_names(action: &Action, body: &Arc<str>) -> Option<Arc<[String]>> {
         }
         _ => None,
     };
-    let mut names = message?.message_attributes.keys().filter(|name| *name != STAMP).peekable();
+    let is_own = |name: &&String| *name != STAMP && !REASONS.contains(&name.as_str());
+    let mut names = message?.message_attributes.keys().filter(is_own).peekable();
     // The default allocates nothing, and most messages have no attributes.
     Some(if names.peek().is_some() { names.cloned().collect() } else { Arc::default() })
 }

@@ -34,9 +34,10 @@ impl Inlet for Kinesis {
         let Taking { by, place, message, carried, receipt } = taking;
         let events = carried.events.clone();
         let partition_key = message.key.unwrap_or_default();
-        let content = Content { carried, partition_key, data: Data::Bytes(message.body) };
+        let hash_key = message.labels.hash_key.map(|hash| *hash);
+        let content = Content { carried, partition_key, hash_key, data: Data::Bytes(message.body) };
         let throttled = || Rejection::because(Refusal::Throttled, "Rate exceeded for shard.");
-        (receipt.shard, receipt.id) = cx.append(place, content, by).ok_or_else(throttled)?;
+        *receipt = cx.append(place, content, by).ok_or_else(throttled)?;
         Ok(events)
     }
 }

@@ -6,9 +6,11 @@
 
 mod call;
 mod inlet;
+mod layout;
 mod positions;
 mod records;
 mod shards;
+mod waiting;
 pub(crate) mod wire;
 
 use std::ops::RangeInclusive;
@@ -17,16 +19,19 @@ use std::sync::Arc;
 use dlq_drill_core::facts::{Pointed, Removal};
 use dlq_drill_core::pipeline::{ActorId, Node};
 use dlq_drill_core::scenario::spec::{self, Relay};
+use dlq_drill_core::workload::typed;
+use md5::{Digest, Md5};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 use smallvec::smallvec;
 
 pub(crate) use call::StreamRequest;
-pub(crate) use shards::{Record, ShardId};
+pub(crate) use shards::{HoldUp, Record, ShardId};
 
-use super::message::{Content, Data};
+use super::intake::Receipt;
+use super::message::{Carried, Content, Data, ItemChange};
 use super::prelude::*;
-use super::service::{Effect, Readiness, StreamAccess};
+use super::service::{Effect, StreamAccess};
 use shards::{Shard, Stream};
 
 pub(super) static ADAPTER: Adapter =
@@ -103,28 +108,6 @@ impl Streams {
         &self.stream(id.stream).shards[id.index]
     }
 
-    /// For waiting until a shard has `count` unread records.
-    pub fn records_in(shard: ShardId, count: usize) -> impl Fn(&mut Self) -> Readiness {
-        move |streams| {
-            let shard = streams.shard(shard);
-            Readiness {
-                at: (shard.unread().len() >= count).then_some(0),
-                changed: shard.grown.clone(),
-            }
-        }
-    }
-
-    /// For waiting until any shard of `stream` has an unread record.
-    pub fn records_anywhere(stream: PlaceId) -> impl Fn(&mut Self) -> Readiness {
-        move |streams| {
-            let stream = streams.stream(stream);
-            Readiness {
-                at: stream.shards.iter().any(|shard| shard.unread().len() > 0).then_some(0),
-                changed: stream.grown.clone(),
-            }
-        }
-    }
-
     /// Up to `count` records from a shard's checkpoint on. This is no call: it is how Lambda learns
     /// which records of a batch that it has read are still there.
     pub fn unread(&self, shard: ShardId, count: usize) -> Vec<Record> {
@@ -143,6 +126,14 @@ impl Streams {
         for record in self.stream_mut(shard.stream).shards[shard.index].pass(last.position) {
             cx.record(Fact::Removed { copy: record.copy(shard.stream), how, by: Some(by) });
         }
+        let stream = self.stream(shard.stream);
+        if stream.layout.is_closed(shard.index, cx.now) {
+            cx.wake(&stream.drained);
+        }
+    }
+
+    pub fn sequence_number(&self, shard: ShardId, record: &Record) -> String {
+        self.stream(shard.stream).layout.sequence_number(shard.index, record.position)
     }
 
     /// The key and value by which a failure record points at the records from `first` to `last`.
@@ -153,8 +144,9 @@ impl Streams {
     /// Where the parts of a failure record lead, if anywhere.
     pub fn pointer(&self, arn: &str, shard: &str, start: &str, end: &str) -> Option<Pointer> {
         let stream = self.streams.iter().find(|stream| stream.arn == arn)?;
-        let index: usize = shard.strip_prefix("shardId-")?.parse().ok()?;
-        let positions = start.parse().ok()?..=end.parse().ok()?;
+        let index = stream.layout.shard_called(shard)?;
+        let position = |number| stream.layout.position_of(index, number, false);
+        let positions = position(start)?..=position(end)?;
         stream.shards.get(index)?.record(*positions.end())?;
         Some(Pointer { shard: ShardId { stream: stream.place, index }, positions })
     }
@@ -192,7 +184,7 @@ impl Streams {
         self.repeats += u32::from(is_repeat);
         let repeat = if is_repeat { self.repeats } else { 0 };
 
-        let index = cx.workload.key(event) as usize % self.shard_count(place);
+        let index = self.stream(place).layout.shard_for_key(cx.workload.key(event), cx.now);
         let shard = ShardId { stream: place, index };
         let routes = &self.pipeline.routes;
         // No filter stands in its way, and the record is a copy even if nothing reads it.
@@ -264,6 +256,10 @@ impl Streams {
     /// Tells the ledger and the reader of a new record.
     fn announce(&self, shard: ShardId, record: &Record, by: Option<Who>, cx: &mut ServiceContext) {
         self.record_copy(shard.stream, record, by, cx);
+        self.note_hold_up(shard, record, cx);
+        if let Some(fault) = self.stream(shard.stream).layout.opened_by(shard.index) {
+            cx.record(Fact::FaultHit { fault });
+        }
         cx.advance_at(Some(cx.now + self.stream(shard.stream).retention));
         cx.wake(&self.shard(shard).grown);
         cx.wake(&self.stream(shard.stream).grown);
@@ -294,6 +290,38 @@ impl Streams {
         (first..).map_while(|position| self.shard(shard).record(position)).take(count).collect()
     }
 
+    /// Writes the removal of an item like that of `event`, which is no event itself.
+    pub fn put_removal(
+        &mut self,
+        stream: PlaceId,
+        event: EventId,
+        has_expired: bool,
+        cx: &mut ServiceContext,
+    ) {
+        let mut old = typed::item(&cx.workload.lookalike(event));
+        let keys = match self.settings(stream).table.as_ref().map(|table| &self.spec.tables[table])
+        {
+            Some(table) => super::tables::give_keys(table, &mut old, "removed"),
+            None => serde_json::json!({"key": {"S": cx.workload.key_text(event)}}),
+        };
+        let data =
+            Data::Change(Box::new(ItemChange { keys, old: Some(old), new: None, has_expired }));
+        let partition_key = cx.workload.key_text(event).into();
+        self.repeats += 1;
+        self.contents.insert(
+            self.repeats,
+            Content { carried: Carried::default(), partition_key, hash_key: None, data },
+        );
+        let index = self.stream(stream).layout.shard_for_key(cx.workload.key(event), cx.now);
+        self.write(
+            ShardId { stream, index },
+            0,
+            self.repeats,
+            Who::platform(ActorId::PRODUCER),
+            cx,
+        );
+    }
+
     /// Whether `stream` would take a record of this many bytes.
     pub fn has_room_for(&self, stream: PlaceId, bytes: usize) -> bool {
         bytes as u64 <= self.stream(stream).max_size
@@ -313,6 +341,7 @@ impl Timed for Streams {
                     .map_or(smallvec![record.event], |content| content.carried.events.clone())
             };
             stream.expire(cx.now, events, |fact| cx.record(fact));
+            cx.wake(&stream.drained);
         }
     }
 }
@@ -324,9 +353,11 @@ impl StreamAccess for Streams {
         content: Content,
         by: Who,
         cx: &mut ServiceContext,
-    ) -> Option<(usize, String)> {
-        let index = xxhash_rust::xxh3::xxh3_64(content.partition_key.as_bytes()) as usize
-            % self.shard_count(stream);
+    ) -> Option<Receipt> {
+        let hash = content
+            .hash_key
+            .unwrap_or_else(|| u128::from_be_bytes(Md5::digest(&*content.partition_key).into()));
+        let index = self.stream(stream).layout.shard_for(hash, hash as u32 as usize, cx.now);
         if let Data::Bytes(bytes) = &content.data {
             self.stream_mut(stream).admits(index, bytes.len(), cx.now).then_some(())?;
             if content.carried.events.is_empty() && self.reader(stream).is_some() {
@@ -337,7 +368,9 @@ impl StreamAccess for Streams {
         let event = content.carried.events.first().copied().unwrap_or(0);
         self.contents.insert(self.repeats, content);
         let record = self.write(ShardId { stream, index }, event, self.repeats, by, cx);
-        Some((index % self.settings(stream).shards as usize, record.sequence_number()))
+        let layout = &self.stream(stream).layout;
+        let sequence_number = Some(layout.sequence_number(index, record.position));
+        Some(Receipt { id: layout.shard_id(layout.real_shard(index)), sequence_number })
     }
 
     fn resolve(

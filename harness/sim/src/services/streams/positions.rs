@@ -56,6 +56,7 @@ impl Streams {
             self.checkpoint(shard, last, Removal::Deleted, worker.actor, cx);
         }
         self.seek(shard, position, worker.actor, cx);
+        self.hold_up(shard, None, cx);
         self.stream_mut(shard.stream).shards[shard.index].given =
             Some((worker, position + records.len()));
         for record in records {

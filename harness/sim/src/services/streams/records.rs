@@ -76,10 +76,7 @@ impl Streams {
                 return self.change_record(shard, record, change);
             }
             (Some(Data::Change(change)), StreamKind::Kinesis) => {
-                let mut record = self.change_record(shard, record, change);
-                record["recordFormat"] = "application/json".into();
-                record["tableName"] = self.settings(shard.stream).table.as_deref().into();
-                BASE64_STANDARD.encode(record.to_string())
+                BASE64_STANDARD.encode(self.change_for_kinesis(shard, record, change).to_string())
             }
             (Some(Data::Bytes(bytes)), _) => BASE64_STANDARD.encode(bytes),
             (None, StreamKind::Kinesis) => BASE64_STANDARD.encode(workload.body(record.event)),
@@ -96,7 +93,7 @@ impl Streams {
                 return record;
             }
         };
-        let sequence = record.sequence_number();
+        let sequence = self.sequence_number(shard, record);
         json!({
             "kinesis": {
                 "kinesisSchemaVersion": "1.0", "partitionKey": key, "sequenceNumber": sequence, "data": data,
@@ -104,7 +101,7 @@ impl Streams {
             },
             "eventSource": "aws:kinesis",
             "eventVersion": "1.0",
-            "eventID": format!("shardId-{:012}:{sequence}", shard.index),
+            "eventID": format!("{}:{sequence}", stream.layout.shard_id(shard.index)),
             "eventName": "aws:kinesis:record",
             "invokeIdentityArn": format!("arn:aws:iam::{ACCOUNT}:role/dlq-drill"),
             "awsRegion": REGION,
@@ -112,9 +109,43 @@ impl Streams {
         })
     }
 
+    /// What a table sends to Kinesis. Unlike a record of its own stream, it has no sequence number.
+    fn change_for_kinesis(&self, shard: ShardId, record: &Record, change: &ItemChange) -> Value {
+        let mut own = self.change_record(shard, record, change);
+        let mut item = own["dynamodb"].take();
+        if let Some(fields) = item.as_object_mut() {
+            fields.retain(|name, _| !["SequenceNumber", "StreamViewType"].contains(&name.as_str()));
+        }
+        item["ApproximateCreationDateTime"] = (EPOCH + record.arrived_at).into();
+        let id = uuid::Uuid::from_u64_pair(shard.index as u64, record.position as u64);
+        json!({
+            "awsRegion": REGION, "eventID": id.to_string(), "eventName": own["eventName"],
+            "userIdentity": own["userIdentity"], "recordFormat": "application/json",
+            "tableName": self.settings(shard.stream).table.as_deref(), "dynamodb": item, "eventSource": "aws:dynamodb",
+        })
+    }
+
+    /// The record in a few words, for the story of those that wait behind it.
+    pub fn describe(&self, record: &Record, workload: &Workload) -> String {
+        match (self.content(record).map(|content| &content.data), self.events(record).first()) {
+            (Some(Data::Change(change)), _) => {
+                format!("the {} of {}", self.event_name(record), typed::plain(&change.keys))
+            }
+            (_, Some(event)) if workload.poison(*event).is_some() => {
+                format!("event {event}, which is poison")
+            }
+            (_, Some(event)) => format!("event {event}"),
+            (_, None) => "a record that is no event".into(),
+        }
+    }
+
     fn change_record(&self, shard: ShardId, record: &Record, change: &ItemChange) -> Value {
         let settings = self.settings(shard.stream);
-        let view = if settings.table.is_some() { settings.view } else { View::NewImage };
+        let view = match (&settings.table, settings.kind) {
+            (None, _) => View::NewImage,
+            (_, StreamKind::Kinesis) => View::NewAndOldImages,
+            (_, StreamKind::Dynamodb) => settings.view,
+        };
         let mut item = json!({"ApproximateCreationDateTime": (EPOCH + record.arrived_at) / 1000, "Keys": change.keys});
         for (name, image, own_view) in
             [("NewImage", &change.new, View::NewImage), ("OldImage", &change.old, View::OldImage)]
@@ -126,7 +157,7 @@ impl Streams {
             }
         }
         item["SizeBytes"] = item.to_string().len().into();
-        item["SequenceNumber"] = record.sequence_number().into();
+        item["SequenceNumber"] = self.sequence_number(shard, record).into();
         item["StreamViewType"] = view.to_string().into();
         let name = self.event_name(record);
         let mut record = json!({

@@ -7,13 +7,15 @@ use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use dlq_drill_core::facts::{CopyId, EventId, Events, Fact, Removal, Who};
+use dlq_drill_core::facts::{Cause, CopyId, EventId, Events, Fact, Removal, Who};
 use dlq_drill_core::pipeline::PlaceId;
 use dlq_drill_core::scenario::spec::{Spec, StreamKind};
 use dlq_drill_core::time::{Millis, SECOND, calendar};
 
 use serde_json::{Value, json};
 use tokio::sync::Notify;
+
+use super::layout::Layout;
 
 /// Which shard of which stream.
 #[derive(Clone, Copy, Debug)]
@@ -33,13 +35,6 @@ pub(crate) struct Record {
 }
 
 impl Record {
-    pub fn sequence_number(&self) -> String {
-        // `format!` pads one character at a time, and every record that is read needs this.
-        const ZEROS: &str = "000000000000000000000";
-        let digits = self.position.to_string();
-        [&ZEROS[digits.len()..], &digits].concat()
-    }
-
     /// The copy that it is, in `stream`.
     pub fn copy(&self, stream: PlaceId) -> CopyId {
         CopyId { place: stream, serial: u64::from(self.repeat) << 32 | u64::from(self.event) }
@@ -54,6 +49,14 @@ struct Kept {
     arrived_at: Millis,
 }
 
+/// Why records wait in a shard, in the terms of a [`Fact::Noted`].
+#[derive(Clone, Debug)]
+pub(crate) struct HoldUp {
+    pub reader: Who,
+    pub cause: Option<Cause>,
+    pub words: Arc<str>,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Shard {
     records: Vec<Kept>,
@@ -63,6 +66,8 @@ pub(super) struct Shard {
     pointed_at: BTreeSet<usize>,
     /// The worker that last read it, and the position after the last record that it was given.
     pub given: Option<(Who, usize)>,
+    /// What keeps its reader from the records that are there and from those that come.
+    pub hold_up: Option<HoldUp>,
     /// Notified of each new record.
     pub grown: Arc<Notify>,
 }
@@ -118,8 +123,10 @@ pub(super) struct Stream {
     pub kind: StreamKind,
     pub retention: Millis,
     pub max_size: u64,
-    /// With `parallelization`, each of a shard's lanes is a shard here.
+    pub layout: Layout,
     pub shards: Vec<Shard>,
+    /// Notified when a closed shard may have been read to its end.
+    pub drained: Arc<Notify>,
     /// Notified of each new record in any of them.
     pub grown: Arc<Notify>,
     /// For each real shard: a second, and the records and bytes that code has written in it.
@@ -130,23 +137,25 @@ impl Stream {
     pub fn new(name: &str, place: PlaceId, spec: &Spec) -> Self {
         let settings = &spec.streams[name];
         let reader = spec.relay.iter().find(|relay| **relay.source() == *name);
-        let lanes = settings.shards * reader.map_or(1, |relay| relay.lambda.parallelization);
+        let lanes = reader.map_or(1, |relay| relay.lambda.parallelization);
+        let layout = Layout::new(settings.kind, spec.shardings(name), lanes);
         Self {
             place,
             arn: spec.arn(name),
             grown: Arc::default(),
-            written: vec![Default::default(); settings.shards as usize],
+            drained: Arc::default(),
+            written: vec![Default::default(); layout.count()],
             kind: settings.kind,
             retention: settings.retention.0,
             max_size: settings.max_size.0,
-            shards: (0..lanes).map(|_| Shard::default()).collect(),
+            shards: (0..layout.count()).map(|_| Shard::default()).collect(),
+            layout,
         }
     }
 
     /// Whether Kinesis lets so many more `bytes` into a shard now: it takes 1,000 records and 1 MiB a second.
     pub fn admits(&mut self, lane: usize, bytes: usize, now: Millis) -> bool {
-        let shards = self.written.len();
-        let written = &mut self.written[lane % shards];
+        let written = &mut self.written[self.layout.real_shard(lane)];
         if written.0 != now / SECOND {
             *written = (now / SECOND, 0, 0);
         }
@@ -165,12 +174,19 @@ impl Stream {
     /// The field of Lambda's failure record that says where the records from `first` to `last` are.
     pub fn batch_info(&self, shard: usize, first: Record, last: Record) -> (&'static str, Value) {
         let time = |record: Record| {
-            humantime::format_rfc3339_millis(calendar(record.arrived_at)).to_string()
+            // A table's stream keeps whole seconds.
+            let is_exact = self.kind == StreamKind::Kinesis;
+            let format = if is_exact {
+                humantime::format_rfc3339_millis
+            } else {
+                humantime::format_rfc3339_seconds
+            };
+            format(calendar(record.arrived_at)).to_string()
         };
         let info = json!({
-            "shardId": format!("shardId-{shard:012}"),
-            "startSequenceNumber": first.sequence_number(),
-            "endSequenceNumber": last.sequence_number(),
+            "shardId": self.layout.shard_id(shard),
+            "startSequenceNumber": self.layout.sequence_number(shard, first.position),
+            "endSequenceNumber": self.layout.sequence_number(shard, last.position),
             "approximateArrivalOfFirstRecord": time(first),
             "approximateArrivalOfLastRecord": time(last),
             "batchSize": last.position - first.position + 1,

@@ -34,10 +34,7 @@ impl TableError {
         };
         let explanation =
             (why != Refusal::ConditionFailed).then(|| format!("{code}: {message}").into());
-        Self {
-            rejection: Rejection { why, explanation, retry_after: None },
-            reply: Some((status, body)),
-        }
+        Self { rejection: Rejection { explanation, ..why.into() }, reply: Some((status, body)) }
     }
 }
 
@@ -71,6 +68,8 @@ pub(crate) struct TableCall {
     /// Those that it names.
     pub(super) tables: Vec<PlaceId>,
     pub(super) writes: Vec<ItemWrite>,
+    /// The table of each key of a `BatchGetItem`, and the events that the key mentions.
+    pub(super) reads: Vec<(PlaceId, Events)>,
 }
 
 /// Each part of a request that writes: its table's name, what it does, and its own fields.
@@ -138,17 +137,31 @@ pub(super) fn keys(table: &Table, fields: &Value) -> Value {
         .collect()
 }
 
-/// Takes out of a `BatchWriteItem` the entries at which `is_held_back` is true, and gives those.
+/// Each key of a `BatchGetItem`, with its table's name.
+pub(super) fn keys_to_get(request: &TableRequest) -> impl Iterator<Item = (&String, &Value)> {
+    let tables = request.body["RequestItems"].as_object().into_iter().flatten();
+    tables.flat_map(|(table, asked)| {
+        asked["Keys"].as_array().into_iter().flatten().map(move |key| (table, key))
+    })
+}
+
+/// Takes out of a batch the entries or the keys at which `is_held_back` is true, and gives those.
 pub(super) fn hold_back(body: &mut Value, mut is_held_back: impl Iterator<Item = bool>) -> Value {
+    fn entries_of(asked: &mut Value) -> Option<&mut Vec<Value>> {
+        if asked.is_array() { asked.as_array_mut() } else { asked.get_mut("Keys")?.as_array_mut() }
+    }
     let mut unprocessed = json!({});
     let Some(tables) = body["RequestItems"].as_object_mut() else { return unprocessed };
-    tables.retain(|table, entries| {
-        let Some(entries) = entries.as_array_mut() else { return true };
+    tables.retain(|table, asked| {
+        let Some(entries) = entries_of(asked) else { return true };
         let held: Vec<Value> =
             entries.extract_if(.., |_| is_held_back.next() == Some(true)).collect();
         let has_lost_all = entries.is_empty() && !held.is_empty();
         if !held.is_empty() {
-            unprocessed[table] = held.into();
+            unprocessed[table] = if asked.is_array() { json!([]) } else { asked.clone() };
+            entries_of(&mut unprocessed[table])
+                .expect("it is laid out as the request is")
+                .clone_from(&held);
         }
         !has_lost_all
     });

@@ -38,11 +38,16 @@ impl Client for PutItem {
     }
 }
 
-/// A message as an item. A key that it lacks is made of its id, and one of another type is converted.
 fn item(sending: Sending<'_>, message: &Message) -> Value {
-    let table: &Table = &sending.kernel.spec().tables[sending.name()];
-    let id = message.unique_id.as_deref().unwrap_or_default();
     let mut item = typed::item(&message.text());
+    let id = message.unique_id.as_deref().unwrap_or_default();
+    give_keys(&sending.kernel.spec().tables[sending.name()], &mut item, id);
+    item
+}
+
+/// Makes `item` fit `table`, and gives its key. An attribute of that which it lacks is made of `id`, and
+/// one of another type is converted.
+pub(crate) fn give_keys(table: &Table, item: &mut Value, id: &str) -> Value {
     for attribute in &table.key.0 {
         let own = ["S", "N"].iter().find_map(|kind| item[&attribute.name][kind].as_str());
         let value = match (attribute.kind, own.unwrap_or(id)) {
@@ -54,7 +59,7 @@ fn item(sending: Sending<'_>, message: &Message) -> Value {
         };
         item[&attribute.name] = json!({attribute.kind: value});
     }
-    item
+    table.key.0.iter().map(|attribute| (&attribute.name, item[&attribute.name].clone())).collect()
 }
 
 async fn call(

@@ -12,11 +12,14 @@ pub(super) mod wire;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use dlq_drill_core::facts::Contact;
 use dlq_drill_core::pipeline::ActorId;
 use dlq_drill_core::time::{DAY, EPOCH, MINUTE};
 use dlq_drill_core::workload::typed;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
+
+pub(crate) use client::give_keys;
 
 use call::{TableError, TableRequest, visit_tables};
 
@@ -195,6 +198,7 @@ impl Tables {
             let content = Content {
                 carried,
                 partition_key: partition_key.clone(),
+                hash_key: None,
                 data: Data::Change(Box::new(change.clone())),
             };
             cx.append(self.pipeline.place_id(stream), content, by);
@@ -291,9 +295,13 @@ impl Tables {
         }
         let refusals =
             || rulings.iter().map(|ruling| ruling.refusal()).chain(std::iter::repeat(None));
-        let is_batch = call.request.operation == "BatchWriteItem";
-        let unprocessed = is_batch
-            .then(|| call::hold_back(&mut call.request.body, refusals().map(|why| why.is_some())));
+        let left_under = match call.request.operation {
+            "BatchWriteItem" => Some("UnprocessedItems"),
+            "BatchGetItem" => Some("UnprocessedKeys"),
+            _ => None,
+        };
+        let unprocessed = left_under
+            .map(|_| call::hold_back(&mut call.request.body, refusals().map(|why| why.is_some())));
         self.renew_token(&mut call.request.body, cx.now);
         let before: Vec<_> =
             call.writes.iter().map(|write| self.item(write.table, &write.keys)).collect();
@@ -314,8 +322,17 @@ impl Tables {
                 None => taken.extend(self.record(call, write, old, cx)),
             }
         }
-        if let Some(unprocessed) = unprocessed {
-            reply["UnprocessedItems"] = unprocessed;
+        for ((table, events), refusal) in call.reads.iter().zip(refusals()) {
+            let found = &mut reply["Responses"][self.name(*table)];
+            *found = if found.is_null() { json!([]) } else { found.take() };
+            if let Some(why) = refusal {
+                let (to, contact) = (Target::Place(*table), Contact::Refused(why));
+                let error = Some("the key came back in UnprocessedKeys".into());
+                cx.record(Fact::Called { events: events.clone(), by: call.by, to, contact, error });
+            }
+        }
+        if let Some((key, unprocessed)) = left_under.zip(unprocessed) {
+            reply[key] = unprocessed;
         }
         Ok((reply, taken))
     }
@@ -341,18 +358,27 @@ impl Service for Tables {
             events: cx.mentioned(fields.to_string().as_bytes()),
         };
         let writes: Vec<ItemWrite> = call::parts(&request).into_iter().map(write).collect();
-        let is_batch = request.operation == "BatchWriteItem" && writes.len() <= 25;
+        let read = |(name, key): (&String, &Value)| {
+            (self.pipeline.place_id(name), cx.mentioned(key.to_string().as_bytes()))
+        };
+        let reads: Vec<_> = call::keys_to_get(&request).map(read).collect();
+        let is_batch = (request.operation == "BatchWriteItem" && writes.len() <= 25)
+            || (1..=100).contains(&reads.len());
         let kind = OPERATIONS
             .iter()
             .find(|(name, _)| *name == request.operation)
             .and_then(|(_, kind)| *kind);
         let description = Description {
             route: tables.first().map(|table| Target::Place(*table)).zip(kind),
-            may_fail_alone: writes.iter().filter(|_| is_batch).map(|_| true).collect(),
+            may_fail_alone: (0..writes.len() + reads.len())
+                .filter(|_| is_batch)
+                .map(|_| true)
+                .collect(),
             latency: Some(self.latency),
             entry_targets: writes
                 .iter()
                 .map(|write| &write.table)
+                .chain(reads.iter().map(|(table, _)| table))
                 .chain(&tables)
                 .map(|table| Target::Place(*table))
                 .collect(),
@@ -360,7 +386,7 @@ impl Service for Tables {
             is_for_holder: true,
             ..Description::default()
         };
-        (TableCall { request, by, tables, writes }, description)
+        (TableCall { request, by, tables, writes, reads }, description)
     }
 
     fn touches_event(
@@ -369,8 +395,15 @@ impl Service for Tables {
         entry: Option<usize>,
         _: &mut ServiceContext,
     ) -> bool {
-        let writes = entry.map_or(&call.writes[..], |index| &call.writes[index..=index]);
-        writes.iter().any(|write| !write.events.is_empty())
+        let mut entries = call
+            .writes
+            .iter()
+            .map(|write| &write.events)
+            .chain(call.reads.iter().map(|(_, events)| events));
+        match entry {
+            Some(index) => entries.nth(index).is_some_and(|events| !events.is_empty()),
+            None => entries.any(|events| !events.is_empty()),
+        }
     }
 
     fn refuse(

@@ -4,7 +4,7 @@ use dlq_drill_core::facts::Refusal;
 use dlq_drill_core::scenario::kinds::{TABLE, TABLE_STREAM};
 use serde_json::{Value, json};
 
-use crate::services::aws::errors::{json_refusal, reply};
+use crate::services::aws::errors::reply;
 use crate::services::aws::{Api, AwsRequest, Served, header};
 use crate::services::streams;
 use crate::services::tables::{OPERATIONS, TableError, TableRequest, Tables, visit_tables};
@@ -24,7 +24,7 @@ pub(super) const API: Api = Api {
 
 async fn answer(request: &AwsRequest<'_>) -> Served {
     let AwsRequest { kernel, caller, head, .. } = request;
-    if header(head, "x-amz-target").is_some_and(|target| target.contains("Streams")) {
+    if request.is_for_table_stream() {
         return streams::wire::answer(request).await;
     }
     let named = request.operation();
@@ -50,7 +50,7 @@ async fn answer(request: &AwsRequest<'_>) -> Served {
             reply(200, CONTENT_TYPE, result.to_string())
         }
         Err(TableError { reply: Some((status, body)), .. }) => reply(status, CONTENT_TYPE, body),
-        Err(TableError { rejection, .. }) => json_refusal("dynamodb", &rejection),
+        Err(TableError { rejection, .. }) => return Err(rejection.into()),
     })
 }
 

@@ -1,12 +1,14 @@
 //! SNS. A topic that is no sink asks each subscription's filter, and makes a copy for each
 //! that accepts, bare or in SNS's envelope.
 
+mod rules;
 mod wire;
 
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
+use dlq_drill_core::facts::Cause;
 use dlq_drill_core::scenario::spec::FilterOn;
 use dlq_drill_core::scenario::spec::places::topic::MAX_BATCH;
 use dlq_drill_sqs::{AttributeValue, DEDUPLICATION_WINDOW, REGION};
@@ -14,9 +16,14 @@ use serde_json::{Value, json};
 
 use dlq_drill_core::time::timestamp;
 
+use super::intake::Receipt;
+use super::message::Carried;
 use super::prelude::*;
 
 pub(super) static ADAPTER: Adapter = Adapter { kind: &TOPIC, api: Some(wire::API), client: &Sns };
+
+/// What ends the ARN of each subscription.
+const SUBSCRIPTION: &str = "5d1a7c3e-0b6f-4e92-8a41-c9f2e7b60d15";
 
 struct Sns;
 
@@ -32,36 +39,19 @@ impl Inlet for Sns {
         message.body.len() + message.attributes.iter().map(size).sum::<usize>()
     }
 
-    fn too_large(&self, _: Size) -> Rejection {
-        Rejection::because(Refusal::TooLarge, "Invalid parameter: Message too long")
+    fn too_large(&self, _: Size, is_in_batch: bool) -> Rejection {
+        let rejection =
+            if is_in_batch { self.batch_too_large() } else { rules::invalid("Message too long") };
+        Rejection { why: Refusal::TooLarge, ..rejection }
     }
 
     fn defect(&self, spec: &Spec, name: &str, message: &Message) -> Option<Rejection> {
-        let topic = &spec.topics[name];
-        let is_blank = |value: &AttributeValue| value.bytes().is_empty();
-        let is_subject = |subject: &String| {
-            (1..=100).contains(&subject.chars().count()) && !subject.contains(char::is_control)
-        };
-        let explanation = match (topic.fifo, &message.key, &message.unique_id) {
-            _ if message.body.is_empty() => "Invalid parameter: Empty message",
-            _ if !message.labels.subject.as_ref().is_none_or(is_subject) => {
-                "Invalid parameter: Subject"
-            }
-            _ if message.attributes.values().any(is_blank) => {
-                "A message attribute must contain a non-empty value."
-            }
-            (true, None, _) => {
-                "Invalid parameter: The MessageGroupId parameter is required for FIFO topics"
-            }
-            (true, _, None) if !topic.content_deduplication => {
-                "Invalid parameter: The topic should either have ContentBasedDeduplication enabled or MessageDeduplicationId provided explicitly"
-            }
-            (false, _, Some(_)) => {
-                "Invalid parameter: MessageDeduplicationId Reason: The request includes MessageDeduplicationId parameter that is not valid for this topic type"
-            }
-            _ => return None,
-        };
-        Some(Rejection::invalid(explanation))
+        rules::defect(&spec.topics[name], message)
+    }
+
+    fn batch_too_large(&self) -> Rejection {
+        let words = "The length of all the messages put together is more than the limit.";
+        Rejection::coded(400, "BatchRequestTooLong", words)
     }
 
     fn refuses_the_call(&self, why: Refusal) -> bool {
@@ -80,7 +70,10 @@ impl Inlet for Sns {
         }
     }
 
-    fn take(&self, taking: Taking<'_>, cx: &mut ServiceContext) -> Result<Events, Rejection> {
+    fn take(&self, mut taking: Taking<'_>, cx: &mut ServiceContext) -> Result<Events, Rejection> {
+        if taking.message.labels.is_structured && cx.is_sink(Target::Place(taking.place)) {
+            (taking.message, taking.carried) = for_protocol(&taking, "default", cx);
+        }
         Ok(taking.deliver_or(publish, cx))
     }
 }
@@ -89,6 +82,38 @@ impl Inlet for Sns {
 fn unique_id(message: &Message) -> Arc<str> {
     let of_content = || format!("{:032x}", xxhash_rust::xxh3::xxh3_128(&message.body)).into();
     message.unique_id.clone().unwrap_or_else(of_content)
+}
+
+/// What a subscriber by `protocol` gets of a message that has a text for each.
+fn for_protocol(
+    taking: &Taking<'_>,
+    protocol: &str,
+    cx: &mut ServiceContext,
+) -> (Message, Carried) {
+    let texts: Value = serde_json::from_slice(&taking.message.body).unwrap_or_default();
+    let own = [protocol, "default"].into_iter().find_map(|key| Some((key, texts[key].as_str()?)));
+    let (key, text) = own.expect("a structure has a default");
+    let message = Message { body: text.to_string().into(), ..taking.message.clone() };
+    let carried = cx.carried_by(Target::Place(taking.place), &message);
+    let events: Events =
+        taking.carried.events.iter().copied().filter(|it| !carried.events.contains(it)).collect();
+    if !events.is_empty() {
+        let topic = &cx.common.pipeline.place(taking.place).name;
+        let words =
+            format!("{topic} passed on the text under `{key}`, which does not hold it").into();
+        cx.record(Fact::Noted { events, by: taking.by, cause: Some(Cause::NotInStructure), words });
+    }
+    (message, carried)
+}
+
+/// The key of a structured message that is for the subscriber `to`.
+fn protocol_of(spec: &Spec, to: &str) -> &'static str {
+    match spec.kind(to) {
+        Some(kind) if *kind == QUEUE => "sqs",
+        Some(kind) if *kind == FUNCTION => "lambda",
+        Some(kind) if *kind == ENDPOINT => "https",
+        _ => "firehose",
+    }
 }
 
 fn publish(taking: &Taking<'_>, cx: &mut ServiceContext) {
@@ -100,8 +125,15 @@ fn publish(taking: &Taking<'_>, cx: &mut ServiceContext) {
     let unique_id = settings.fifo.then(|| unique_id(message));
     let mut wrapped: Option<Bytes> = None;
     cx.relay(by, topic, &carried.events);
+    // All that is noted comes before any copy, since a copy ends what is suspected on its own way.
+    let structured = settings.subscriptions.iter().filter(|_| message.labels.is_structured);
+    let own_texts: Vec<_> =
+        structured.map(|it| for_protocol(taking, protocol_of(&spec, &it.to), cx)).collect();
     let forwarders = pipeline.forwarders.iter().filter(|forwarder| forwarder.owner == topic);
-    for (forwarder, subscription) in forwarders.zip(&settings.subscriptions) {
+    for (index, (forwarder, subscription)) in forwarders.zip(&settings.subscriptions).enumerate() {
+        let own = own_texts.get(index).inspect(|_| wrapped = None);
+        let (message, carried) =
+            own.map_or((message, carried), |(message, carried)| (message, carried));
         if let Some(filter) = &subscription.filter {
             let accepts = |body: &[u8], attributes: Value| match subscription.filter_on {
                 FilterOn::Body => serde_json::from_slice(body)
@@ -129,15 +161,7 @@ fn publish(taking: &Taking<'_>, cx: &mut ServiceContext) {
         if subscription.raw {
             copy.attributes.clone_from(&message.attributes);
         } else {
-            let envelope = || {
-                envelope(
-                    &spec.arn(name),
-                    &receipt.id,
-                    &timestamp(cx.now),
-                    message,
-                    settings.fifo.then(|| cx.common.next_serial()),
-                )
-            };
+            let envelope = || envelope(&spec.arn(name), receipt, &timestamp(cx.now), message);
             copy.body = wrapped.get_or_insert_with(envelope).clone();
         }
         cx.post(by, forwarder.place, carried.clone(), copy);
@@ -159,16 +183,21 @@ fn for_filter<'a>(attributes: impl Iterator<Item = [&'a str; 3]>) -> Value {
     attributes.map(typed).collect()
 }
 
-/// Only a FIFO topic's has a `sequence`, and only a standard one's is signed.
-fn envelope(topic: &str, id: &str, time: &str, message: &Message, sequence: Option<u64>) -> Bytes {
+/// Only a FIFO topic's has a sequence number, and only a standard one's is signed.
+fn envelope(
+    topic: &str,
+    Receipt { id, sequence_number }: &Receipt,
+    time: &str,
+    message: &Message,
+) -> Bytes {
     let mut envelope = json!({"Type": "Notification", "MessageId": id, "TopicArn": topic, "Message": message.text(), "Timestamp": time});
     if let Some(subject) = &message.labels.subject {
         envelope["Subject"] = subject.as_str().into();
     }
     // No name under `.invalid` resolves, so code that follows these reaches nothing.
     let home = format!("https://sns.{REGION}.dlq-drill.invalid");
-    match sequence {
-        Some(number) => envelope["SequenceNumber"] = format!("1{number:019}").into(),
+    match sequence_number {
+        Some(number) => envelope["SequenceNumber"] = number.as_str().into(),
         None => {
             envelope["SignatureVersion"] = "1".into();
             envelope["Signature"] = BASE64_STANDARD.encode("not signed").into();
@@ -176,7 +205,7 @@ fn envelope(topic: &str, id: &str, time: &str, message: &Message, sequence: Opti
         }
     }
     envelope["UnsubscribeURL"] =
-        format!("{home}/?Action=Unsubscribe&SubscriptionArn={topic}:dlq-drill").into();
+        format!("{home}/?Action=Unsubscribe&SubscriptionArn={topic}:{SUBSCRIPTION}").into();
     let attribute = |(name, sent): (&String, &AttributeValue)| {
         (
             name.clone(),
@@ -201,7 +230,8 @@ pub(crate) fn for_function(envelope: &[u8]) -> Bytes {
     }
     fields.entry("Subject").or_insert(Value::Null);
     fields.entry("MessageAttributes").or_insert(json!({}));
-    let subscription = format!("{}:dlq-drill", fields["TopicArn"].as_str().unwrap_or_default());
+    let subscription =
+        format!("{}:{SUBSCRIPTION}", fields["TopicArn"].as_str().unwrap_or_default());
     let record = json!({"EventSource": "aws:sns", "EventVersion": "1.0", "EventSubscriptionArn": subscription, "Sns": fields});
     json!({"Records": [record]}).to_string().into()
 }

@@ -1,66 +1,14 @@
 //! SNS, in the Query protocol.
 
-use std::collections::BTreeMap;
-
+use dlq_drill_core::scenario::spec::places::topic::MAX_BATCH;
 use dlq_drill_sqs::AttributeValue;
 use serde_json::{Value, json};
 
-use crate::services::aws::errors::{code, query_error, query_reply};
+use super::rules;
+use crate::services::aws::errors::{code, query_reply};
 use crate::services::intake::Receipt;
 use crate::services::message::Labels;
 use crate::services::prelude::*;
-
-/// The fields of a request whose names start with `prefix`.
-#[derive(Clone)]
-struct Form<'a> {
-    fields: &'a BTreeMap<String, String>,
-    prefix: String,
-}
-
-impl Form<'_> {
-    fn get(&self, name: &str) -> Option<String> {
-        self.fields.get(&format!("{}{name}", self.prefix)).cloned()
-    }
-
-    /// The entries of the list `name`, which are numbered from 1.
-    fn list(&self, name: &str) -> impl Iterator<Item = Self> {
-        let entries = (1..).map(move |number| Self {
-            fields: self.fields,
-            prefix: format!("{}{name}.{number}.", self.prefix),
-        });
-        entries.take_while(|entry| {
-            self.fields
-                .range(entry.prefix.clone()..)
-                .next()
-                .is_some_and(|(key, _)| key.starts_with(&entry.prefix))
-        })
-    }
-
-    fn message(&self) -> Message {
-        let attribute = |entry: Self| {
-            let value = AttributeValue {
-                data_type: entry.get("Value.DataType").unwrap_or_default(),
-                string_value: entry.get("Value.StringValue"),
-                binary_value: entry.get("Value.BinaryValue"),
-            };
-            (entry.get("Name").unwrap_or_default(), value)
-        };
-        let mut body = self.get("Message").unwrap_or_default();
-        if self.get("MessageStructure").as_deref() == Some("json") {
-            body = serde_json::from_str::<Value>(&body).unwrap_or_default()["default"]
-                .as_str()
-                .unwrap_or_default()
-                .into();
-        }
-        Message {
-            body: body.into(),
-            attributes: self.list("MessageAttributes.entry").map(attribute).collect(),
-            key: self.get("MessageGroupId").map(Into::into),
-            unique_id: self.get("MessageDeduplicationId").map(Into::into),
-            labels: Labels { subject: self.get("Subject"), ..Labels::default() },
-        }
-    }
-}
 
 pub(super) const API: Api = Api {
     name: "sns",
@@ -75,87 +23,104 @@ pub(super) const API: Api = Api {
 };
 
 async fn answer(request: &AwsRequest<'_>) -> Served {
-    let AwsRequest { kernel, caller, head, body, .. } = request;
-    let fields = [head.uri.query().unwrap_or_default().as_bytes(), body]
-        .into_iter()
-        .flat_map(form_urlencoded::parse);
-    let fields = fields.map(|(name, value)| (name.into(), value.into())).collect();
-    let form = Form { fields: &fields, prefix: String::new() };
-    let action = request.operation();
-    let topic = || match ["TopicArn", "TargetArn", "Name"].iter().find_map(|name| form.get(name)) {
-        Some(named) => request.place(&named, &TOPIC),
-        None => Err(request.unknown_operation()),
-    };
+    let AwsRequest { kernel, caller, .. } = request;
+    let (action, input) = (request.operation(), request.form()?);
     let arn_of = |topic| kernel.spec().arn(&kernel.pipeline().place(topic).name);
     let result = match action.as_str() {
         "Publish" => {
-            let put =
-                Put { entries: vec![(Target::Place(topic()?), form.message())], is_batch: false };
-            kernel
-                .call::<Intake>(caller, put)
-                .await?
-                .and_then(|mut answers| answers.remove(0))
-                .map(|receipt| json!({"MessageId": receipt.id}))
+            let entries = vec![(Target::Place(topic(request, &input)?), message(&input))];
+            let mut answers =
+                kernel.call::<Intake>(caller, Put { entries, is_batch: false }).await??;
+            let Receipt { id, sequence_number } = answers.remove(0)?;
+            json!({"MessageId": id, "SequenceNumber": sequence_number})
         }
         "PublishBatch" => {
-            let to = Target::Place(topic()?);
-            let entries: Vec<Form> = form.list("PublishBatchRequestEntries.member").collect();
-            let ids: Vec<String> =
-                entries.iter().map(|entry| entry.get("Id").unwrap_or_default()).collect();
-            if ids.iter().enumerate().any(|(index, id)| ids[..index].contains(id)) {
-                let rejection = Rejection::because(
-                    Refusal::InvalidRequest,
-                    "Two or more batch entries in the request have the same Id.",
-                );
-                kernel.in_context(|cx| cx.refuse(caller.who, to, &[], &rejection, false));
-                return Ok(query_error(400, "BatchEntryIdsNotDistinct", rejection.words()));
+            let to = Target::Place(topic(request, &input)?);
+            let entries = || input["PublishBatchRequestEntries"].as_array().into_iter().flatten();
+            let ids: Vec<&str> = entries().filter_map(|entry| entry["Id"].as_str()).collect();
+            if let Some(rejection) = rules::batch_defect(&ids, MAX_BATCH) {
+                return Err(request.refuse(Some(to), rejection));
             }
-            let put = Put {
-                entries: entries.iter().map(|entry| (to, entry.message())).collect(),
-                is_batch: true,
-            };
-            match kernel.call::<Intake>(caller, put).await? {
-                Err(rejection) if let Some(code) = batch_code(&rejection, ids.len()) => {
-                    return Ok(query_error(400, code, rejection.words()));
-                }
-                answers => answers.map(|answers| batch_result(&ids, &answers)),
-            }
+            let entries = entries().map(|entry| (to, message(entry))).collect();
+            batch_result(
+                &ids,
+                &kernel.call::<Intake>(caller, Put { entries, is_batch: true }).await??,
+            )
         }
-        "CreateTopic" => Ok(json!({"TopicArn": arn_of(topic()?)})),
+        "CreateTopic" => {
+            json!({"TopicArn": arn_of(request.place(input["Name"].as_str().unwrap_or_default(), &TOPIC)?)})
+        }
         "GetTopicAttributes" => {
-            Ok(json!({"Attributes": {"entry": {"key": "TopicArn", "value": arn_of(topic()?)}}}))
+            json!({"Attributes": {"entry": {"key": "TopicArn", "value": arn_of(topic(request, &input)?)}}})
         }
-        "ListTopics" => Ok(
-            json!({"Topics": {"member": kernel.spec().topics.keys().map(|name| json!({"TopicArn": kernel.spec().arn(name)})).collect::<Value>()}}),
-        ),
+        "ListTopics" => {
+            let arns = kernel
+                .spec()
+                .topics
+                .keys()
+                .map(|name| json!({"TopicArn": kernel.spec().arn(name)}));
+            json!({"Topics": {"member": arns.collect::<Value>()}})
+        }
         _ => return Err(request.unknown_operation()),
     };
-    Ok(match result {
-        Ok(result) => query_reply(&action, &result),
-        Err(rejection) => {
-            let (status, code) = code("sns", rejection.why);
-            query_error(status, code, rejection.words())
-        }
-    })
+    Ok(query_reply(&action, &result))
 }
 
-/// The code that a batch of `count` has for this error, where that is not a single message's.
-fn batch_code(rejection: &Rejection, count: usize) -> Option<&'static str> {
-    match (rejection.why, count) {
-        (Refusal::InvalidRequest, 0) => Some("EmptyBatchRequest"),
-        (Refusal::InvalidRequest, 11..) => Some("TooManyEntriesInBatchRequest"),
-        (why, _) => (why == Refusal::TooLarge || rejection.words().starts_with("Total size"))
-            .then_some("BatchRequestTooLong"),
-    }
+/// The topic that `input` names, which has to be by its ARN.
+fn topic(request: &AwsRequest<'_>, input: &Value) -> Result<PlaceId, Stop> {
+    let named =
+        ["TopicArn", "TargetArn"].into_iter().find_map(|key| Some((key, input[key].as_str()?)));
+    let (key, arn) = match named {
+        Some(named) => named,
+        None if input["PhoneNumber"].is_string() => return Err(request.unknown_operation()),
+        None => ("TopicArn or TargetArn", ""),
+    };
+    let parts = arn.split(':').count();
+    let reason = if arn.is_empty() {
+        "no value for required parameter".into()
+    } else if parts < 6 {
+        format!("An ARN must have at least 6 elements, not {parts}")
+    } else {
+        return request.place(arn, &TOPIC);
+    };
+    let meant =
+        request.place(arn, &TOPIC).ok().map(Target::Place).or_else(|| request.named_in(input));
+    Err(request.refuse(meant, rules::invalid(format!("{key} Reason: {reason}"))))
 }
 
-fn batch_result(ids: &[String], answers: &[Result<Receipt, Rejection>]) -> Value {
+fn message(fields: &Value) -> Message {
+    let text = |value: &Value| value.as_str().map(String::from);
+    let attribute = |(name, value): (&String, &Value)| {
+        let data_type = text(&value["DataType"]).unwrap_or_default();
+        let (string_value, binary_value) =
+            (text(&value["StringValue"]), text(&value["BinaryValue"]));
+        (name.clone(), AttributeValue { data_type, string_value, binary_value })
+    };
+    let is_structured = fields["MessageStructure"] == "json";
+    let message = Message {
+        attributes: fields["MessageAttributes"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(attribute)
+            .collect(),
+        key: fields["MessageGroupId"].as_str().map(Into::into),
+        unique_id: fields["MessageDeduplicationId"].as_str().map(Into::into),
+        labels: Labels { subject: text(&fields["Subject"]), is_structured, ..Labels::default() },
+        ..Message::of(text(&fields["Message"]).unwrap_or_default())
+    };
+    Message { defect: rules::id_defect(&message).map(Box::new), ..message }
+}
+
+fn batch_result(ids: &[&str], answers: &[Result<Receipt, Rejection>]) -> Value {
     let (mut successful, mut failed) = (Vec::new(), Vec::new());
     for (id, answer) in ids.iter().zip(answers) {
         match answer {
-            Ok(receipt) => successful.push(json!({"Id": id, "MessageId": receipt.id})),
+            Ok(Receipt { id: message_id, sequence_number }) => successful.push(
+                json!({"Id": id, "MessageId": message_id, "SequenceNumber": sequence_number}),
+            ),
             Err(rejection) => {
-                let (status, code) = code("sns", rejection.why);
+                let (status, code) = code("sns", rejection);
                 failed.push(json!({"Id": id, "Code": code, "Message": rejection.words(), "SenderFault": status < 500}));
             }
         }

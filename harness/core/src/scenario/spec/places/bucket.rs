@@ -7,6 +7,15 @@ use super::table::TABLE;
 use crate::faults::OneOrList;
 use crate::scenario::place::*;
 
+/// The most bytes in a key, and in the names and values of the user's metadata.
+pub const MAX_KEY: usize = 1024;
+pub const MAX_METADATA: usize = 2048;
+/// The least size of a part that is not the last, and the highest number that one can have.
+pub const MIN_PART: Size = Size::mib(5);
+pub const MAX_PARTS: u32 = 10_000;
+/// The most keys in one page of a list, and in one `DeleteObjects`.
+pub const MAX_KEYS: usize = 1000;
+
 pub static BUCKET: Kind = Kind {
     noun: "a bucket",
     key: "buckets",
@@ -36,15 +45,27 @@ pub struct Bucket {
 pub struct Notification {
     /// A standard queue or topic, an event bus, or a relay with no `from`.
     pub to: Name,
-    /// Only for keys that start with this.
+    /// Only for keys that start with this, once they are URL-encoded.
     #[serde(default)]
     pub prefix: String,
-    /// Only for keys that end with this.
+    /// Only for keys that end with this, once they are URL-encoded.
     #[serde(default)]
     pub suffix: String,
     /// Whether a queue or a topic first gets the `s3:TestEvent` that S3 sends on set-up. Default: true.
     #[serde(default = "crate::scenario::spec::yes")]
     pub test_event: bool,
+}
+
+/// `key` as a notification has it, and as its filter sees it.
+pub fn encoded_key(key: &str) -> String {
+    form_urlencoded::byte_serialize(key.as_bytes()).collect::<String>().replace("%2F", "/")
+}
+
+/// What a `prefix` or a `suffix` must be written as, if it can match no encoded key as it is.
+pub fn encoded_filter(filter: &str) -> Option<String> {
+    let is_unmatchable = filter
+        .contains(|letter: char| !letter.is_ascii_alphanumeric() && !"-._*/+%".contains(letter));
+    is_unmatchable.then(|| encoded_key(filter))
 }
 
 impl Settings for Bucket {

@@ -7,6 +7,11 @@ use crate::scenario::spec::Relay;
 use crate::time::{DAY, HOUR, MINUTE, Millis};
 
 pub const MAX_TIMEOUT: Millis = 30 * MINUTE;
+pub const MAX_MANAGED_TIMEOUT: Millis = 90 * MINUTE;
+/// The largest reply, as Lambda's own error gives it.
+pub const MAX_REPLY: Size = Size(6_291_556);
+/// How often one event may pass through one function before Lambda takes that for a loop.
+pub const MAX_TRIPS: u8 = 16;
 pub const MAX_WINDOW: Millis = 5 * MINUTE;
 pub const MAX_BATCH: u32 = 10_000;
 /// The largest event of an asynchronous invocation.

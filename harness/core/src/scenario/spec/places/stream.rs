@@ -3,9 +3,10 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::faults::Keys;
 use crate::pipeline::Call;
 use crate::scenario::place::*;
-use crate::time::{DAY, Millis, SECOND};
+use crate::time::{DAY, MINUTE, Millis, SECOND};
 use crate::units::Span;
 
 /// That of any DynamoDB stream, and Kinesis's default.
@@ -53,7 +54,7 @@ pub struct Stream {
     pub max_size: Size,
     /// The table whose changes it records.
     pub table: Option<Name>,
-    /// What a record of that table holds. Default: new_and_old_images.
+    /// What a record of that table holds. A Kinesis stream always gets both images. Default: new_and_old_images.
     pub view: View,
     /// For a stream with no reader: a JSON pointer to the event in a record. Turns the check of fields on.
     pub event_at: Option<String>,
@@ -97,6 +98,71 @@ impl StreamKind {
     pub fn max_retention(self) -> Millis {
         if self == Self::Kinesis { MAX_KINESIS_RETENTION } else { DEFAULT_RETENTION }
     }
+
+    /// How long a shard's iterator can be used.
+    pub fn iterator_life(self) -> Millis {
+        if self == Self::Kinesis { 5 * MINUTE } else { 15 * MINUTE }
+    }
+
+    /// The most records in one read.
+    pub fn largest_read(self) -> usize {
+        if self == Self::Kinesis { 10_000 } else { 1000 }
+    }
+}
+
+/// The shards that a stream has from some time on.
+#[derive(Clone, Copy, Debug)]
+pub struct Sharding {
+    pub since: Millis,
+    pub shards: u32,
+    /// The index of the `reshard` that opens them.
+    pub fault: Option<usize>,
+}
+
+impl Spec {
+    /// The first shards of the stream `name`, and then those after each `reshard` of it.
+    pub fn shardings(&self, name: &str) -> Vec<Sharding> {
+        let faults = self.faults.iter().enumerate();
+        let mut reshards: Vec<_> = faults
+            .filter_map(|(index, fault)| Some((index, fault.try_as_reshard_ref()?)))
+            .filter(|(_, reshard)| *reshard.target == *name)
+            .collect();
+        reshards.sort_by_key(|(_, reshard)| reshard.window().start);
+        let mut all = vec![Sharding { since: 0, shards: self.streams[name].shards, fault: None }];
+        for (index, reshard) in reshards {
+            let shards = reshard.shards.unwrap_or(all[all.len() - 1].shards.saturating_mul(2));
+            all.push(Sharding { since: reshard.window().start, shards, fault: Some(index) });
+        }
+        all
+    }
+}
+
+impl Stream {
+    /// A child has two parents at most, and DynamoDB only splits a shard or starts it anew.
+    fn check_reshards(&self, checker: &mut Checker, name: &str) {
+        for pair in checker.spec.shardings(name).windows(2) {
+            let (old, new) = (u64::from(pair[0].shards), u64::from(pair[1].shards));
+            let (is_possible, help) = match self.kind {
+                StreamKind::Kinesis => (
+                    (old + 1..=2 * old).contains(&new) || 2 * new == old,
+                    "write more, up to twice as many, or exactly half",
+                ),
+                StreamKind::Dynamodb => {
+                    ([old, 2 * old].contains(&new), "write as many, or twice as many")
+                }
+            };
+            let path = format!("faults/{}/reshard/shards", pair[1].fault.unwrap_or_default());
+            if is_possible {
+                checker.within(&path, pair[1].shards, 1..=2000, "a drill");
+            } else {
+                checker.refuse(
+                    &path,
+                    format!("`{name}` cannot go from {old} to {new} shards in one step"),
+                    help,
+                );
+            }
+        }
+    }
 }
 
 impl Settings for Stream {
@@ -136,7 +202,8 @@ impl Settings for Stream {
         arn("dynamodb", &format!("table/{table}/stream/2026-01-05T00:00:00.{label:03}"))
     }
 
-    fn check(&self, checker: &mut Checker, _: &Name, path: &str) {
+    fn check(&self, checker: &mut Checker, name: &Name, path: &str) {
+        self.check_reshards(checker, name);
         let at = |key: &str| format!("{path}/{key}");
         let whose = match self.kind {
             StreamKind::Dynamodb => "a DynamoDB stream, unlike `kind: kinesis`,",
@@ -151,5 +218,12 @@ impl Settings for Stream {
             Some(table) => _ = checker.one_of(&at("table"), table, "one of the `tables`", tables),
             None => checker.useless(&at("view"), "the stream has no `table`"),
         }
+    }
+}
+
+impl Stream {
+    /// Whether its records are changes to a table, declared or not.
+    pub fn has_changes(&self) -> bool {
+        self.table.is_some() || self.kind == StreamKind::Dynamodb
     }
 }

@@ -9,7 +9,7 @@ use crate::faults::OneOrList;
 use crate::pattern::Pattern;
 use crate::scenario::place::*;
 use crate::time::{HOUR, Millis, SECOND};
-use crate::units::Span;
+use crate::units::{Limit, Rate, Span};
 
 pub const DEFAULT_SIZE: Size = Size::kib(256);
 pub const MAX_SIZE: Size = Size::mib(1);
@@ -18,6 +18,9 @@ pub const MAX_BATCH: usize = 10;
 /// The most retries of a delivery to an HTTP subscriber, and the longest that they may take.
 pub const MAX_HTTP_RETRIES: u32 = 100;
 pub const MAX_HTTP_RETRYING: Millis = HOUR;
+/// The most keys at the top of a filter, and the most combinations of its values.
+const MAX_FILTER_KEYS: usize = 5;
+const MAX_COMBINATIONS: u64 = 150;
 
 pub static TOPIC: Kind = Kind {
     noun: "a topic",
@@ -99,37 +102,119 @@ pub enum FilterOn {
     Body,
 }
 
-/// The retry policy of an HTTP subscriber. The waits grow evenly from the first to the last.
+/// The retry policy of an HTTP subscriber: some retries at once, some after the first wait, some after
+/// waits that grow, and some after the last wait.
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Delivery {
-    /// Up to 100, within an hour. Default: 3.
+    /// In all. Up to 100, within an hour. Default: 3.
     #[serde(alias = "max_retries")]
     pub retries: u32,
     /// The first wait. Default: 20s.
     pub min_delay: Span,
     /// The last wait. Default: the same as the first.
     pub max_delay: Option<Span>,
+    /// How many of the retries come at once. Default: 0.
+    pub no_delay_retries: u32,
+    /// How many then come after `min_delay`. Default: 0.
+    pub min_delay_retries: u32,
+    /// How many of the last come after `max_delay`. Default: 0.
+    pub max_delay_retries: u32,
+    /// How the waits of the rest grow. Default: linear.
+    pub backoff: Backoff,
+    /// The most deliveries a second, retries included. Default: unlimited.
+    pub rate: Limit<Rate>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Backoff {
+    Linear,
+    Arithmetic,
+    Geometric,
+    Exponential,
 }
 
 impl Default for Delivery {
     fn default() -> Self {
-        Self { retries: 3, min_delay: Span(20 * SECOND), max_delay: None }
+        Self {
+            retries: 3,
+            min_delay: Span(20 * SECOND),
+            max_delay: None,
+            no_delay_retries: 0,
+            min_delay_retries: 0,
+            max_delay_retries: 0,
+            backoff: Backoff::Linear,
+            rate: Limit(None),
+        }
     }
 }
 
 impl Delivery {
+    /// SNS's own policy for AWS's services, which lasts for 23 days.
+    pub const TO_AWS: Self = Self {
+        retries: 100_015,
+        min_delay: Span(SECOND),
+        max_delay: Some(Span(20 * SECOND)),
+        no_delay_retries: 3,
+        min_delay_retries: 2,
+        max_delay_retries: 100_000,
+        backoff: Backoff::Linear,
+        rate: Limit(None),
+    };
+    /// The same for a firehose that throttles, which lasts for six hours.
+    pub const TO_THROTTLED_FIREHOSE: Self = Self {
+        retries: 50,
+        min_delay: Span(10 * SECOND),
+        max_delay: Some(Span(600 * SECOND)),
+        no_delay_retries: 0,
+        max_delay_retries: 38,
+        backoff: Backoff::Exponential,
+        ..Self::TO_AWS
+    };
+
+    /// The retries whose waits do not grow.
+    fn fixed_retries(&self) -> u32 {
+        self.no_delay_retries
+            .saturating_add(self.min_delay_retries)
+            .saturating_add(self.max_delay_retries)
+    }
+
     /// The wait before the retry that follows `earlier` ones; none if there are no more.
     pub fn wait(&self, earlier: u32) -> Option<Millis> {
-        let growth = self.max_delay.map_or(0, |last| last.0.saturating_sub(self.min_delay.0));
-        (earlier < self.retries).then(|| {
-            self.min_delay.0 + growth * u64::from(earlier) / u64::from(self.retries - 1).max(1)
+        let first = self.min_delay.0;
+        let last = self.max_delay.map_or(first, |last| last.0.max(first));
+        let growing = self.retries.saturating_sub(self.fixed_retries());
+        let step =
+            earlier.checked_sub(self.no_delay_retries.saturating_add(self.min_delay_retries));
+        (earlier < self.retries).then(|| match step {
+            None if earlier < self.no_delay_retries => 0,
+            None => first,
+            Some(step) if step >= growing => last,
+            Some(step) => {
+                self.backoff.wait(first, last, step.into(), u64::from(growing - 1).max(1))
+            }
         })
     }
 
     /// From the first try to the last.
     pub fn length(&self) -> Millis {
         (0..).map_while(|earlier| self.wait(earlier)).sum()
+    }
+}
+
+impl Backoff {
+    /// The wait at `step`, on a curve from `first` at 0 to `last` at `steps`. AWS draws the curves,
+    /// and gives no formula.
+    fn wait(self, first: Millis, last: Millis, step: u64, steps: u64) -> Millis {
+        match self {
+            Self::Linear => first + (last - first) * step / steps,
+            Self::Arithmetic => first + (last - first) * step * (step + 1) / (steps * (steps + 1)),
+            Self::Geometric | Self::Exponential => {
+                let growth = last as f64 / first.max(1) as f64;
+                (first as f64 * growth.powf(step as f64 / steps as f64)).round() as Millis
+            }
+        }
     }
 }
 
@@ -190,6 +275,18 @@ fn check_subscription(
             let help = "add `filter_on: body`";
             checker.refuse(&at("filter"), "a filter on attributes cannot be nested", help);
         }
+        Some(filter) if filter.width() > MAX_FILTER_KEYS => {
+            let help = format!("SNS allows {MAX_FILTER_KEYS}");
+            checker.refuse(&at("filter"), format!("this filter has {} keys", filter.width()), help);
+        }
+        Some(filter) if filter.combinations() > MAX_COMBINATIONS => {
+            let message =
+                format!("this filter has {} combinations of values", filter.combinations());
+            let help = format!(
+                "SNS allows {MAX_COMBINATIONS}; it multiplies the lengths of the lists, and each by its depth"
+            );
+            checker.refuse(&at("filter"), message, help);
+        }
         Some(_) => {}
     }
     if spec.kind(to) != Some(&ENDPOINT) {
@@ -202,6 +299,10 @@ fn check_subscription(
     checker.within(&at("delivery/min_delay"), delivery.min_delay, Span(SECOND)..=longest, "SNS");
     if let Some(last) = delivery.max_delay {
         checker.within(&at("delivery/max_delay"), last, delivery.min_delay..=longest, "SNS");
+    }
+    if delivery.fixed_retries() > delivery.retries {
+        let message = "the retries with a fixed wait are more than `retries`";
+        checker.refuse(&at("delivery"), message, "`retries` counts them all, so raise it");
     }
     if delivery.retries <= MAX_HTTP_RETRIES && delivery.length() > MAX_HTTP_RETRYING {
         let message = format!("these retries take {}", Span(delivery.length()));

@@ -38,7 +38,8 @@ class RuntimeApi:
         # The first frame is this runtime's.
         stack = traceback.format_tb(frames)[1:] if error else []
         print(f"Traceback (most recent call last):\n{''.join(stack)}[ERROR] {kind}: {message}")
-        report = {"errorMessage": message, "errorType": kind, "stackTrace": stack}
+        request_id = path.partition("/")[2]
+        report = {"errorMessage": message, "errorType": kind, "requestId": request_id, "stackTrace": stack}
         self.call("POST", f"{path}/error", json.dumps(report).encode())
 
 
@@ -48,8 +49,10 @@ class CognitoIdentity:
 
 
 class LambdaContext:
+    current_request_id = ""
+
     def __init__(self, headers: dict[str, str]) -> None:
-        self.aws_request_id = headers["lambda-runtime-aws-request-id"]
+        self.aws_request_id = LambdaContext.current_request_id = headers["lambda-runtime-aws-request-id"]
         self.invoked_function_arn = headers["lambda-runtime-invoked-function-arn"]
         self.function_name = os.environ.get("AWS_LAMBDA_FUNCTION_NAME")
         self.function_version = os.environ.get("AWS_LAMBDA_FUNCTION_VERSION")
@@ -64,18 +67,49 @@ class LambdaContext:
     def get_remaining_time_in_millis(self) -> int:
         return max(self._deadline - int(time.time() * 1000), 0)
 
+    def w3c(self) -> dict[str, str]:
+        return {}
+
     def log(self, message: object) -> None:
         sys.stdout.write(str(message))
 
 
-def number(value: object) -> float:
+def as_json(value: object) -> str:
+    """`value` as AWS's runtime writes it. That is with simplejson, which takes more than `json` does."""
     if isinstance(value, decimal.Decimal):
-        return float(value)
+        return "NaN" if value.is_nan() else str(value)
+    if isinstance(value, bytes):
+        value = value.decode()
+    if isinstance(value, (str, int, float)) or value is None:
+        return json.dumps(value, ensure_ascii=sys.version_info < (3, 12))
+    if not isinstance(value, list) and callable(getattr(value, "_asdict", None)):
+        value = getattr(value, "_asdict")()  # noqa: B009
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{as_key(key)}: {as_json(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, (list, tuple)):
+        return "[" + ", ".join(map(as_json, value)) + "]"
     raise TypeError(f"Object of type {type(value).__name__} is not JSON serializable")
+
+
+def as_key(key: object) -> str:
+    if isinstance(key, (str, bytes)):
+        return as_json(key)
+    if isinstance(key, (int, float)) or key is None:
+        return f'"{as_json(key)}"'
+    raise TypeError(f"keys must be str, int, float, bool or None, not {type(key).__name__}")
+
+
+def add_request_id(record: logging.LogRecord) -> bool:
+    """A handler's own format may name these."""
+    record.__dict__.update(aws_request_id=LambdaContext.current_request_id, tenant_id=None)
+    return True
 
 
 def load(api: RuntimeApi) -> Callable[[Any, LambdaContext], Any]:
     path, _, name = os.environ["_HANDLER"].rpartition(".")
+    if path.split(".")[0] in sys.builtin_module_names:
+        api.fail("init", "Runtime.BuiltInModuleConflict", f"Cannot use built-in module {path} as a handler module")
+        sys.exit(1)
     try:
         module = importlib.import_module(path.replace("/", "."))
     except ImportError as error:
@@ -96,11 +130,14 @@ def main() -> None:
     sys.path.insert(0, os.environ["LAMBDA_TASK_ROOT"])
     # Lambda gives the root logger a handler, so `logging.basicConfig` does nothing there.
     logging.basicConfig(stream=sys.stdout, format="[%(levelname)s] %(message)s")
+    logging.getLogger().handlers[0].addFilter(add_request_id)
+    os.environ.setdefault("AWS_EXECUTION_ENV", f"AWS_Lambda_python{sys.version_info[0]}.{sys.version_info[1]}")
     api = RuntimeApi()
     handler = load(api)
     while True:
         headers, event = api.call("GET", "invocation/next")
         context = LambdaContext(headers)
+        os.environ["_X_AMZN_TRACE_ID"] = headers["lambda-runtime-trace-id"]
         path = f"invocation/{context.aws_request_id}"
         try:
             result = handler(json.loads(event), context)
@@ -108,7 +145,7 @@ def main() -> None:
             api.fail(path, type(error).__name__, str(error))
             continue
         try:
-            response = result if isinstance(result, bytes) else json.dumps(result, default=number).encode()
+            response = result if isinstance(result, bytes) else as_json(result).encode()
         except Exception as error:
             api.fail(path, "Runtime.MarshalError", f"Unable to marshal response: {error}")
         else:

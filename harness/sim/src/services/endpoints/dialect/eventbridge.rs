@@ -5,72 +5,35 @@ use dlq_drill_core::facts::Refusal;
 use dlq_drill_core::random;
 use dlq_drill_core::scenario::spec::places::event_bus::{MAX_BATCH, MAX_SIZE};
 use http::StatusCode;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Dialect, Judgement, Published, Request, json_reply};
+use crate::services::event_buses::entry;
+use crate::services::intake::BATCH_TOO_LARGE;
+use crate::services::message::Labels;
 
 const CONTENT_TYPE: &str = "application/x-amz-json-1.1";
 
 pub(super) struct EventBridge;
 
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct PutEvents {
-    entries: Vec<PutEventsEntry>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct PutEventsEntry {
-    source: Option<String>,
-    detail_type: Option<String>,
-    detail: Option<String>,
-    resources: Option<Vec<String>>,
-    time: Option<Value>,
-}
-
-impl PutEventsEntry {
-    /// As AWS's guide reckons it.
-    fn size(&self) -> usize {
-        let texts = [&self.source, &self.detail_type, &self.detail].into_iter().flatten();
-        let texts = texts.chain(self.resources.iter().flatten());
-        texts.map(String::len).sum::<usize>() + if self.time.is_some() { 14 } else { 0 }
-    }
-
-    fn into_published(self) -> Published {
-        let lacks = |field: &Option<String>| field.as_deref().is_none_or(str::is_empty);
-        let defect = if lacks(&self.source) {
-            Some("Parameter Source is not valid. Reason: Source is a required argument.")
-        } else if lacks(&self.detail_type) {
-            Some("Parameter DetailType is not valid. Reason: DetailType is a required argument.")
-        } else if lacks(&self.detail) {
-            Some("Parameter Detail is not valid. Reason: Detail is a required argument.")
-        } else if self.detail.as_ref().is_some_and(|detail| !detail.trim_start().starts_with('{')) {
-            Some(MALFORMED)
-        } else {
-            None
-        };
-        Published { payload: self.detail.unwrap_or_default(), defect }
-    }
-}
-
-const MALFORMED: &str = "Detail is malformed.";
-
 impl Dialect for EventBridge {
     fn read(&self, body: &str) -> Option<Request> {
-        let PutEvents { entries } = serde_json::from_str(body).ok()?;
+        let input: Value = serde_json::from_str(body).ok()?;
+        let entries: Vec<_> = input["Entries"].as_array()?.iter().map(entry::read).collect();
+        let size = entries.iter().map(|(labels, detail)| entry::size(labels, detail.as_bytes()));
         let defect = if !(1..=MAX_BATCH).contains(&entries.len()) {
             Some("Entries must have from 1 to 10 members.")
-        } else if entries.iter().map(PutEventsEntry::size).sum::<usize>() > MAX_SIZE.0 as usize {
-            Some("Total size of the entries in the request is over the limit.")
         } else {
-            None
+            (size.sum::<usize>() > MAX_SIZE.0 as usize).then_some(BATCH_TOO_LARGE)
         };
-        Some(Request {
-            entries: entries.into_iter().map(PutEventsEntry::into_published).collect(),
-            defect,
-        })
+        let published = |(labels, payload): (Labels, String)| {
+            let reserved = entry::is_reserved(&labels).then_some(entry::RESERVED);
+            Published {
+                defect: reserved.or_else(|| entry::defect(&labels, payload.as_bytes())),
+                payload,
+            }
+        };
+        Some(Request { entries: entries.into_iter().map(published).collect(), defect })
     }
 
     fn reply(&self, entries: &[(&Published, Judgement)]) -> http::Response<Bytes> {
@@ -86,12 +49,13 @@ impl Dialect for EventBridge {
                 (Err(Refusal::EntryFailed), _) => {
                     ("InternalFailure", "The entry could not be processed.")
                 }
-                (Err(Refusal::Malformed), _) | (_, Some(MALFORMED)) => {
-                    ("MalformedDetail", MALFORMED)
+                (Err(Refusal::Malformed), _) => {
+                    (entry::code_of(entry::MALFORMED), entry::MALFORMED)
                 }
                 (Err(Refusal::TooLarge), _) => ("InvalidArgument", "The entry is too large."),
                 (Err(_), defect) => {
-                    ("InvalidArgument", defect.unwrap_or("The entry is not valid."))
+                    let words = defect.unwrap_or("The entry is not valid.");
+                    (entry::code_of(words), words)
                 }
             };
             json!({"ErrorCode": code, "ErrorMessage": message})
