@@ -16,6 +16,7 @@ mod shards;
 mod sinks;
 mod sleepers;
 mod static_clocks;
+mod strictness;
 #[path = "../support/mod.rs"]
 mod support;
 mod templates;

@@ -48,6 +48,28 @@ fn topics_rules_and_stores_differ_from_moto_only_where_the_manual_says() {
 }
 
 #[test]
+#[ignore = "needs boto3: run ci/python-envs"]
+fn every_constraint_of_botocores_models_is_in_the_table_and_is_enforced() {
+    let mut check = program("current", "python");
+    Ran::from(check.arg(repository().join("ci/aws_models.py")).arg("--check").output().unwrap())
+        .expect(0, &[]);
+    let places = "topics: { abc: {} }\ntables: { abc_table: {} }\nbuckets: { abc-bucket: {} }";
+    let sandbox = Sandbox::with(&[("s.yaml", places)]);
+    let (_server, url) = sandbox.serve(&["s.yaml"]);
+    let ci = repository().join("ci");
+    let ran = script("current", "constraints.py", &[&url, ci.to_str().unwrap()]);
+    println!("{}", ran.expect(0, &["; 0 were let through"]).out);
+}
+
+#[test]
+#[ignore = "needs awslambdaric: run ci/python-envs"]
+fn the_python_runtime_answers_as_awslambdaric_does() {
+    let ours = repository().join("harness/sim/src/code/process/runtimes/python.py");
+    script("current", "against_awslambdaric.py", &[ours.to_str().unwrap()])
+        .expect(0, &["400 handlers, 0 differ"]);
+}
+
+#[test]
 #[ignore = "needs Chromium and its driver, and ci/python-envs"]
 fn reports_work_in_a_browser() {
     let hostile = format!("{HOSTILE_NAME}\n{FAILING}");

@@ -1,5 +1,6 @@
 //! Pipelines with other places than queues, and other sinks than the bus.
 
+mod awkward;
 mod branches;
 mod endpoints;
 mod event_buses;
@@ -11,6 +12,7 @@ mod parts;
 mod properties;
 mod reading;
 mod stores;
+mod strictness;
 mod topics;
 
 use std::sync::Arc;
