@@ -58,6 +58,8 @@ impl AwsRequest<'_> {
                 _ => None,
             };
             if let Some(text) = text {
+                // S3 takes this one in any case.
+                let text = if name == "ChecksumMode" { text.to_uppercase() } else { text };
                 let is_list = model.shape(member).member.is_some();
                 input[name] = if is_list { text.split(',').collect() } else { text.into() };
             }

@@ -26,6 +26,8 @@ const HARMLESS: [&str; 8] = [
     "versionid",
     "content-type",
 ];
+/// In the names of the headers whose rules are not modelled: a customer's own key, locks and redirects.
+const UNSERVED: [&str; 3] = ["encryption-customer", "bypass-governance", "website-redirect"];
 /// Those that only a list has.
 const OF_A_LIST: [&str; 9] = [
     "list-type",
@@ -77,6 +79,9 @@ fn operation(request: &AwsRequest<'_>, has_key: bool) -> Option<&'static str> {
         })
     };
     let is_copy = head.headers.contains_key("x-amz-copy-source");
+    if head.headers.keys().any(|name| UNSERVED.iter().any(|it| name.as_str().contains(it))) {
+        return None;
+    }
     Some(match (&head.method, has_key, has("uploadId")) {
         (&Method::HEAD, false, _) => "HeadBucket",
         (&Method::GET, false, _) if has_only(&OF_A_LIST) && has("list-type") => "ListObjectsV2",

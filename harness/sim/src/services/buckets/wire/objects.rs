@@ -244,6 +244,7 @@ pub(super) fn stored(object: &Object) -> Response<Bytes> {
     with_headers([
         ("etag", object.etag.clone()),
         ("x-amz-request-id", "0".repeat(16)),
+        ("x-amz-id-2", "0".repeat(16)),
         (ENCRYPTION, encryption.unwrap_or("AES256").into()),
     ])
 }

@@ -6,8 +6,8 @@ use dlq_drill_core::scenario::spec::places::bucket::{MAX_PARTS, MIN_PART, encode
 use md5::{Digest, Md5};
 use serde_json::{Value, json};
 
-use super::S3;
 use super::objects::{checksum_of, stored};
+use super::{S3, checksums};
 use crate::services::aws::errors::{reply, xml_reply};
 use crate::services::buckets::{Buckets, Object, Operation};
 use crate::services::prelude::*;
@@ -20,7 +20,8 @@ impl S3<'_> {
         format!("{id}/{}/{}", self.bucket_name(), self.key)
     }
 
-    /// The upload that the request names, with its parts. Part 0 has only the object's headers.
+    /// The upload that the request names, with its parts. Part 0 has the object's headers, and
+    /// as its tag the [version](Self::version) that the key had at the start.
     fn parts(&self) -> Result<(String, BTreeMap<u32, Object>), Stop> {
         let upload = self.upload(&self.request.query("uploadId").unwrap_or_default());
         let parts = self.request.kernel.ask(|buckets: &Buckets| buckets.parts(&upload).cloned());
@@ -28,12 +29,71 @@ impl S3<'_> {
         Ok((upload, parts.ok_or_else(|| self.refuse(404, "NoSuchUpload", words))?))
     }
 
+    /// What the request's key holds now, as text that changes with each write.
+    fn version(&self) -> String {
+        let of = |it: &Object| format!("{}{}", it.etag, it.modified_at);
+        self.request
+            .kernel
+            .ask(|buckets: &Buckets| buckets.object(self.bucket, &self.key).map(of))
+            .unwrap_or_default()
+    }
+
+    fn check_checksum_type(&self) -> Result<(), Stop> {
+        let words = match (self.header("x-amz-checksum-type"), self.header(ALGORITHM)) {
+            (Some(_), None) => "The x-amz-checksum-type header can only be used with the x-amz-checksum-algorithm header.".into(),
+            (Some(kind @ "COMPOSITE"), Some(name @ "CRC64NVME")) | (Some(kind @ "FULL_OBJECT"), Some(name @ ("SHA1" | "SHA256"))) => {
+                format!("The {kind} checksum type cannot be used with the {} checksum algorithm.", name.to_lowercase())
+            }
+            _ => return Ok(()),
+        };
+        Err(self.refuse(400, "InvalidRequest", words))
+    }
+
+    /// Refuses to complete an upload of `object` that is not what the request says, or that is conditional on
+    /// a key which has changed since it was at `version`.
+    fn check_whole(&self, object: &Object, version: &str) -> Result<(), Stop> {
+        let (now, headers) = (self.version(), &self.request.head.headers);
+        let would_pass = self.header("if-match").map_or(now.is_empty(), |tag| {
+            !now.is_empty() && now.trim_start_matches('"').starts_with(tag.trim_start_matches('"'))
+        });
+        let is_of_whole = self.header("x-amz-checksum-type") == Some("FULL_OBJECT");
+        if self
+            .header("x-amz-mp-object-size")
+            .is_some_and(|size| size != object.body.len().to_string())
+        {
+            let words = format!(
+                "The provided 'x-amz-mp-object-size' header value {} does not match what was computed: {}",
+                self.header("x-amz-mp-object-size").unwrap_or_default(),
+                object.body.len()
+            );
+            Err(self.refuse(400, "InvalidRequest", words))
+        } else if let Some(rejection) =
+            checksums::defect(headers, &object.body).filter(|_| is_of_whole)
+        {
+            Err(self.refuse_with(rejection))
+        } else if (headers.contains_key("if-match") || headers.contains_key("if-none-match"))
+            && would_pass
+            && now != version
+        {
+            let words = "The conditional request cannot succeed due to a conflicting operation against this resource.";
+            Err(self.refuse(409, "ConditionalRequestConflict", words))
+        } else {
+            Ok(())
+        }
+    }
+
     pub(super) async fn begin_upload(&self) -> Served {
         let id = uuid::Uuid::new_v4().simple().to_string();
-        let mut part = Box::new(Object { headers: self.metadata()?, ..Object::default() });
+        self.check_checksum_type()?;
+        let mut part = Box::new(Object {
+            headers: self.metadata()?,
+            etag: self.version(),
+            ..Object::default()
+        });
         let result = json!({"Bucket": self.bucket_name(), "Key": self.key, "UploadId": id});
         let mut done = xml_reply(200, "InitiateMultipartUploadResult", &result);
         done.headers_mut().extend(stored(&part).headers().clone());
+        done.headers_mut().remove("etag");
         if let Some(algorithm) = self.request.head.headers.get(ALGORITHM) {
             let is_of_parts = algorithm != "CRC64NVME"
                 && self.header("x-amz-checksum-type") != Some("FULL_OBJECT");
@@ -77,6 +137,7 @@ impl S3<'_> {
         let (_, parts) = self.parts()?;
         let named = if self.request.body.is_empty() { Vec::new() } else { self.elements("Part")? };
         let object = self.assemble(&parts, &named)?;
+        self.check_whole(&object, &parts[&0].etag)?;
         let location =
             format!("https://{}.s3.amazonaws.com/{}", self.bucket_name(), encoded_key(&self.key));
         let result = json!({"Location": location, "Bucket": self.bucket_name(), "Key": self.key, "ETag": object.etag});
