@@ -52,9 +52,13 @@ impl Source {
 }
 
 /// The stacks under `path`, and what looks like one and cannot be read.
-pub(crate) fn stacks(path: &Path, around: Surroundings) -> (Vec<Stack>, Vec<Skipped>) {
+pub(crate) fn stacks(
+    path: &Path,
+    excluded: &[PathBuf],
+    around: Surroundings,
+) -> (Vec<Stack>, Vec<Skipped>) {
     let mut skipped = Vec::new();
-    let sources = sources(path, around.repository, &mut skipped);
+    let sources = sources(path, excluded, around.repository, &mut skipped);
     let mut read: Vec<(Source, Stack)> = sources
         .into_iter()
         .filter_map(|source| Some((source.clone(), source.read(around)?)))
@@ -110,11 +114,17 @@ pub(crate) fn stacks(path: &Path, around: Surroundings) -> (Vec<Stack>, Vec<Skip
 }
 
 /// What looks like a stack under `path`. What cannot be scanned as it is goes to `skipped`.
-fn sources(path: &Path, repository: &Repository, skipped: &mut Vec<Skipped>) -> BTreeSet<Source> {
+fn sources(
+    path: &Path,
+    excluded: &[PathBuf],
+    repository: &Repository,
+    skipped: &mut Vec<Skipped>,
+) -> BTreeSet<Source> {
     let is_wanted = |entry: &walkdir::DirEntry| {
         let name = entry.file_name().to_string_lossy();
         entry.depth() == 0
             || !(name.starts_with('.')
+                || excluded.iter().any(|it| it == entry.path())
                 || entry.file_type().is_dir()
                     && (LEFT_OUT.contains(&&*name) || name.starts_with("asset.")))
     };

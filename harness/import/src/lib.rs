@@ -7,18 +7,21 @@
 
 #![allow(missing_docs, reason = "items are public for the sibling crates, not for users")]
 
+mod access;
 mod budget;
 mod cloudformation;
 mod discover;
 mod document;
 mod dotenv;
 mod files;
+mod grants;
 pub mod graph;
 pub mod patch;
 pub mod path;
 pub mod scenario;
 mod secret;
 mod serverless;
+mod settings;
 mod sinks;
 mod stack;
 mod terraform;
@@ -32,11 +35,12 @@ use std::sync::Arc;
 pub use dotenv::dotenv_entries;
 pub use files::{Broken, File, Origin};
 pub use secret::Hider;
-pub use stack::{Format, Skipped};
+pub use stack::{Format, Skipped, Written};
 
 use files::Repository;
 use graph::Graph;
 use secret::SecretLog;
+use settings::Settings;
 use stack::Surroundings;
 
 /// Evaluation recurses, within its budget, more deeply than a thread's usual stack allows.
@@ -69,6 +73,8 @@ pub struct Imported {
     pub broken: Vec<Broken>,
     /// Those of the request's `vars` that nothing takes.
     pub unused_vars: Vec<String>,
+    /// The entries of `trust` that no hop turns on.
+    pub unused_trust: Vec<String>,
     /// What a diff of the files must not show.
     pub secrets: Hider,
 }
@@ -90,8 +96,16 @@ impl Request {
                 var_files: &var_files,
                 exports: &BTreeMap::new(),
             };
-            let (stacks, skipped) = discover::stacks(&path, around);
-            self.joined(stacks, skipped, secrets.into_hider())
+            let (settings, mistake) = match Settings::read(&path, &repository) {
+                Ok(settings) => (settings, None),
+                Err(mistake) => (Settings::default(), Some(mistake)),
+            };
+            let (stacks, skipped) = discover::stacks(&path, &settings.exclude, around);
+            let mut imported = self.joined(stacks, skipped, secrets.into_hider());
+            imported.broken.extend(mistake);
+            imported.unused_trust =
+                imported.graph.trust(&settings.trust).into_iter().cloned().collect();
+            imported
         };
         std::thread::scope(|scope| {
             let thread =
@@ -118,10 +132,7 @@ impl Request {
         broken.iter_mut().for_each(|broken| secrets.hide(&mut broken.cause));
         broken.sort_by_key(Broken::to_string);
         broken.dedup();
-        let mut graph = Graph::new(
-            stacks.iter().flat_map(|stack| stack.resources.clone()).collect(),
-            self.vars.get("AWS::AccountId").map(String::as_str),
-        );
+        let mut graph = Graph::new(&stacks, self.vars.get("AWS::AccountId").map(String::as_str));
         graph.skipped.extend(stacks.iter().flat_map(|stack| stack.skipped.clone()).chain(skipped));
         graph.hide(&secrets);
         let unread = |broken: &Broken| Skipped {
@@ -129,6 +140,8 @@ impl Request {
             line: broken.line,
             resource: broken.file.clone(),
             why: broken.to_string(),
+            // It has a finding of its own.
+            is_harmless: true,
         };
         graph.skipped.extend(broken.iter().map(unread));
         graph.skipped.sort();
@@ -139,6 +152,7 @@ impl Request {
             stacks: stacks.into_iter().map(|stack| (stack.name, stack.format)).collect(),
             broken,
             unused_vars,
+            unused_trust: Vec::new(),
             secrets,
         }
     }

@@ -39,6 +39,15 @@ pub struct Resource {
     /// The folder of a function's code.
     pub code: Option<PathBuf>,
     pub written: Written,
+    /// The nearest call in the user's own files of a Terraform module that it is in.
+    pub call: Option<Call>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub at: Origin,
+    /// Whether other calls make resources of the same block, so that a change to it changes those too.
+    pub is_one_of_several: bool,
 }
 
 /// How a resource is written, which decides how a patch changes it. The values are not evaluated.
@@ -74,6 +83,11 @@ impl Resource {
         Self { key, ..self.beside("", kind, properties) }
     }
 
+    /// The same resource, as one that a tool makes and that no patch can change.
+    pub fn generated(self, instead: &'static str) -> Self {
+        Self { written: Written::Generated(instead), ..self }
+    }
+
     /// Whether its author says that it holds dead letters, though nothing in the files sends it any.
     pub fn is_marked_for_dead_letters(&self) -> bool {
         match &self.written {
@@ -97,6 +111,8 @@ pub struct Skipped {
     pub line: usize,
     pub resource: String,
     pub why: String,
+    /// Whether no event can be lost there that a scan could judge, as when it is turned off.
+    pub is_harmless: bool,
 }
 
 impl Skipped {
@@ -106,12 +122,17 @@ impl Skipped {
             line: at.line(),
             resource: resource.into(),
             why: why.into(),
+            is_harmless: false,
         }
+    }
+
+    pub fn harmless(self) -> Self {
+        Self { is_harmless: true, ..self }
     }
 
     /// A whole file or folder.
     pub fn file(name: String, why: impl Into<String>) -> Self {
-        Self { file: name.clone(), line: 1, resource: name, why: why.into() }
+        Self { file: name.clone(), line: 1, resource: name, why: why.into(), is_harmless: false }
     }
 }
 
@@ -126,6 +147,10 @@ pub struct Stack {
     /// The templates and the modules' folders that are part of it.
     pub parts: Vec<PathBuf>,
     pub exports: Vec<(String, Value)>,
+    /// The resources that it exports, or hands to something that was not read. Others may add to their policies.
+    pub shared: Vec<Key>,
+    /// Where the numbers are written from which other values were worked out.
+    pub worked_from: Vec<Origin>,
     /// The names of the exports that it asked for.
     pub imports: Vec<String>,
     /// The names that `--var` could give it.
@@ -142,6 +167,8 @@ impl Stack {
             broken: Vec::new(),
             parts: Vec::new(),
             exports: Vec::new(),
+            shared: Vec::new(),
+            worked_from: Vec::new(),
             imports: Vec::new(),
             inputs: Vec::new(),
         }

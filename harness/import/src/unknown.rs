@@ -83,6 +83,11 @@ impl Blank {
         }
     }
 
+    /// The resource whose attribute it is.
+    pub fn into_key(self) -> Option<Key> {
+        if let Self::Attribute(key, _) = self { Some(key) } else { None }
+    }
+
     pub fn first_unknown(self) -> Unknown {
         match self {
             Self::Unknown(reason) => reason,

@@ -24,6 +24,9 @@ pub(super) struct Options {
     /// The outage that every path must keep its events through
     #[arg(long, default_value = "3d", value_name = "DURATION", value_parser = outage)]
     survive: Span,
+    /// Count minor losses, such as a missed tick, as any other
+    #[arg(long)]
+    strict: bool,
     /// What to print on standard output
     #[arg(long, default_value = "text", ignore_case = true)]
     format: Format,
@@ -87,7 +90,8 @@ pub(super) fn scan(options: &Options) -> Result<Exit, Stop> {
         .and_then(|jobs| usize::from(jobs).try_into().ok())
         .unwrap_or_else(parallel::cores);
     let request = options.templates.request();
-    let scanner = Scanner { request: &request, survive: options.survive.0, jobs };
+    let scanner =
+        Scanner { request: &request, survive: options.survive.0, is_strict: options.strict, jobs };
     let drill = |imported| {
         let bar = progress_bar(0);
         scanner.scan(imported, &baseline, |done, all| {
@@ -109,7 +113,7 @@ pub(super) fn scan(options: &Options) -> Result<Exit, Stop> {
 
     let worst = |finding: &RuleFinding| match finding.level {
         Level::Note => Exit::Passed,
-        _ if finding.path.is_none() => Exit::BadInput,
+        _ if finding.rule == "unreadable_file" => Exit::BadInput,
         _ => Exit::Failed,
     };
     let exit = scan.findings.iter().map(worst).max().unwrap_or(Exit::Passed);

@@ -52,6 +52,12 @@ impl Templates {
                 printable(name)
             ));
         }
+        for name in &imported.unused_trust {
+            console::note(&format!(
+                "warning: dlq-drill.yaml trusts `{}`, and no hop here turns on that\n",
+                printable(name)
+            ));
+        }
         Ok(imported)
     }
 

@@ -3,7 +3,7 @@
 use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::scenario::tree::Location;
 use dlq_drill_import::Origin;
-use dlq_drill_import::graph::Node;
+use dlq_drill_import::graph::{Field, Node, Obstacle};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
@@ -25,10 +25,25 @@ pub(crate) struct Place {
 }
 
 impl Place {
-    /// The line of `node` that is at `origin`.
+    /// The line of `node` that is at `origin`. For one in a module that others share, it is that of the module's call.
     pub fn of(node: &Node, origin: &Origin) -> Self {
-        let at = Location { file: origin.file.name.clone(), line: origin.line() };
-        Self { resource: node.id.clone(), at }
+        let call = node.resource.call.as_ref().filter(|call| {
+            call.is_one_of_several && origin.file.name == node.resource.at.file.name
+        });
+        Self::at(&node.id, call.map_or(origin, |call| &call.at))
+    }
+
+    /// The line that sets the retention of `node`, or else its first.
+    pub fn of_retention(node: &Node) -> Self {
+        let origin = node.settings.origin(Field::RetentionS).filter(|it| it.is_in_a_file());
+        Self::of(node, origin.unwrap_or(&node.resource.at))
+    }
+
+    pub fn at(resource: &str, origin: &Origin) -> Self {
+        Self {
+            resource: resource.into(),
+            at: Location { file: origin.file.name.clone(), line: origin.line() },
+        }
     }
 }
 
@@ -52,7 +67,7 @@ pub(crate) struct RuleFinding {
     pub path: Option<usize>,
     /// In a scan, all of it: the path, what happens, why, and what to do.
     pub message: String,
-    /// What a baseline knows it by.
+    /// What a baseline knows it by. A rule gives only what tells it from its other findings there.
     pub fingerprint: String,
     pub accepted: bool,
 }
@@ -74,6 +89,17 @@ impl RuleFinding {
             message: String::new(),
             fingerprint: String::new(),
             accepted: false,
+        }
+    }
+
+    /// One that points at both ends of a hop.
+    pub(super) fn of_hop(obstacle: &Obstacle, headline: String) -> Self {
+        let [place, other] = obstacle.ends.each_ref().map(|(resource, at)| Place::at(resource, at));
+        let finding = Self::new(place, headline).because(&obstacle.why).also_at(other);
+        Self {
+            fix: Some(obstacle.fix.clone()),
+            fingerprint: format!(": {}", obstacle.hop),
+            ..finding
         }
     }
 

@@ -4,8 +4,9 @@ pub(super) const RULE: Rule = Rule::new(
     Level::Warning,
     Check::Path(check),
     "The files do not settle whether a path keeps its events.",
-    "A setting that decides it is unknown, its failures go somewhere that the scan cannot follow, or its consumer is \
-     not in the files. The finding says which. Give the value with `--var`, or scan a folder that holds the rest too.",
+    "A setting that decides it is unknown, its failures go somewhere that the scan cannot follow, a hop turns on a key or \
+     a role outside the files, or AWS would not deploy it. The finding says which. Give the value with `--var`, `trust` \
+     the key or the role, or scan a folder that holds the rest too.",
 );
 
 fn check(evidence: &Evidence) -> Vec<RuleFinding> {

@@ -8,12 +8,12 @@ mod finding;
 mod subject;
 
 use dlq_drill_core::scenario::Scenario;
-use dlq_drill_import::Broken;
+use dlq_drill_import::{Broken, Skipped};
 
 pub use finding::Advice;
 pub(crate) use finding::{Level, Place, RuleFinding};
 use subject::Subject;
-pub(crate) use subject::{Evidence, Loss};
+pub(crate) use subject::{Evidence, Loss, Losses};
 
 macro_rules! rules {
     ($($id:ident,)*) => {
@@ -29,9 +29,15 @@ macro_rules! rules {
 }
 
 rules! {
+    hop_denied,
+    delivers_nothing,
     outage_loses_events,
+    stopped_consumer,
+    dead_letters_expire,
+    object_expires,
     poison_loses_neighbours,
     inconclusive,
+    not_judged,
     unreadable_file,
     unknown_value,
     whole_batch_retried,
@@ -78,6 +84,8 @@ enum Check {
     Path(fn(&Evidence) -> Vec<RuleFinding>),
     /// A template that could not be read.
     File(fn(&Broken) -> RuleFinding),
+    /// Something in the files that is on no path.
+    Skipped(fn(&Skipped) -> RuleFinding),
 }
 
 impl Rule {
@@ -101,7 +109,7 @@ impl Rule {
         let commands = match self.check {
             Check::Scenario(_) => "`check`",
             Check::Pipeline(_) => "`check` and `scan`",
-            Check::Path(_) | Check::File(_) => "`scan`",
+            Check::Path(_) | Check::File(_) | Check::Skipped(_) => "`scan`",
         };
         let alias = self.id_in_scans.map(|it| format!(" A scan calls it `{it}`."));
         format!(
@@ -149,6 +157,13 @@ pub(crate) fn of_path(evidence: &Evidence) -> Vec<RuleFinding> {
 pub(crate) fn of_file(broken: &Broken) -> Vec<RuleFinding> {
     findings(true, |check| match check {
         Check::File(check) => vec![check(broken)],
+        _ => Vec::new(),
+    })
+}
+
+pub(crate) fn of_skipped(skipped: &Skipped) -> Vec<RuleFinding> {
+    findings(true, |check| match check {
+        Check::Skipped(check) => vec![check(skipped)],
         _ => Vec::new(),
     })
 }

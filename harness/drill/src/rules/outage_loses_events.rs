@@ -19,7 +19,8 @@ pub(super) const RULE: Rule = Rule::new(
 const TABLE_RETENTION: u64 = 86_400;
 
 fn check(evidence: &Evidence) -> Vec<RuleFinding> {
-    let Some(loss) = &evidence.loss else { return Vec::new() };
+    // If its dead letters are denied, that is the finding.
+    let Some(loss) = evidence.loss.as_ref().filter(|_| evidence.path.hops.cut.is_empty()) else { return Vec::new() };
     let is_schedule = *evidence.path.source().settings.state(Field::Schedule) != State::Absent;
     let what = if is_schedule { "ticks" } else { "events" };
     let survive = spell(evidence.survive);
@@ -28,7 +29,8 @@ fn check(evidence: &Evidence) -> Vec<RuleFinding> {
         Some(keeps) if keeps != survive => format!("an outage of over {keeps} loses {what}"),
         _ => format!("an outage of {survive} loses {what}"),
     };
-    let (place, cause) = expired(evidence, loss).or_else(|| given_up(evidence, loss)).unwrap_or_else(|| {
+    let run = evidence.path.edge().and_then(|edge| edge.run.as_ref()).map(|run| (evidence.connection(), run.why.clone()));
+    let (place, cause) = run.or_else(|| expired(evidence, loss)).or_else(|| given_up(evidence, loss)).unwrap_or_else(|| {
         let cause = loss.cause.map_or("see its drill", Cause::meaning);
         (evidence.connection(), cause.trim_end_matches('.').into())
     });
@@ -49,10 +51,7 @@ fn keeps(node: &Node, what: &str) -> String {
 /// The line and the words for events that a queue or a stream has dropped.
 fn expired(evidence: &Evidence, loss: &Loss) -> Option<(Place, String)> {
     let (path, source) = (evidence.path, evidence.path.source());
-    let setting = |node: &Node| {
-        let origin = node.settings.origin(Field::RetentionS).filter(|it| it.is_in_a_file());
-        Place::of(node, origin.unwrap_or(&node.resource.at))
-    };
+    let setting = Place::of_retention;
     let queue = path.dead_letter_queues().into_iter().max_by_key(|queue| retention(queue));
     Some(match (loss.cause?, queue) {
         (Cause::PointerParked | Cause::PointerExpired, Some(queue)) => {
@@ -127,6 +126,6 @@ fn given_up(evidence: &Evidence, loss: &Loss) -> Option<(Place, String)> {
             );
             (Place::of(source, &path.place()), cause)
         }
-        Shape::Queue | Shape::UnreadQueue => return None,
+        Shape::Queue | Shape::UnreadQueue | Shape::Execution => return None,
     })
 }

@@ -5,7 +5,7 @@ use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::scenario::spec::{Relay, Spec};
 use dlq_drill_core::time::Millis;
 use dlq_drill_import::graph::Graph;
-use dlq_drill_import::path::Path;
+use dlq_drill_import::path::{ObjectLife, Path};
 
 use super::finding::{Place, RuleFinding};
 
@@ -26,6 +26,9 @@ pub(crate) struct Evidence<'a> {
     pub scenario: Option<&'a Scenario>,
     /// The outage that it must keep its events through.
     pub survive: Millis,
+    pub losses: Losses,
+    /// The life of the objects that its events name, if that is known to be shorter.
+    pub short_life: Option<&'a ObjectLife>,
     /// What an outage of that length did, if it lost events.
     pub loss: Option<Loss>,
     /// The fate of the healthy events behind a poisonous one, if they are gone.
@@ -33,6 +36,17 @@ pub(crate) struct Evidence<'a> {
     pub is_inconclusive: bool,
     /// Why it is, or else what is unknown and made no difference.
     pub doubts: &'a [String],
+}
+
+/// The ways in which a path's settings lose events.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Losses {
+    pub outage: bool,
+    pub poison: bool,
+    /// While its consumer does not run.
+    pub stop: bool,
+    /// As they arrive in its dead-letter queue.
+    pub arrival: bool,
 }
 
 pub(crate) struct Loss {

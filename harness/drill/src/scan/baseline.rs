@@ -47,24 +47,37 @@ impl Baseline {
         self.findings
             .iter()
             .for_each(|accepted| *left.entry(&accepted.fingerprint).or_default() += 1);
+        // A hop that stops events has a finding of its own.
         let is_worse = |judged: &Judged| {
-            let identity = judged.path.identity();
+            let identities = [judged.path.identity(), judged.path.identity_in_format_1()];
             let earlier = self
                 .paths
                 .iter()
-                .filter(|earlier| earlier.identity == identity)
+                .filter(|earlier| identities.contains(&earlier.identity))
                 .filter_map(|earlier| earlier.keeps_s)
                 .reduce(f64::min);
-            earlier.zip(judged.keeps).is_some_and(|(earlier_s, keeps)| {
-                keeps.too_long.is_some_and(|end| (end as f64) < 980.0 * earlier_s)
-            })
+            judged.path.hops.blocked.is_empty()
+                && earlier.zip(judged.keeps).is_some_and(|(earlier_s, keeps)| {
+                    keeps.too_long.is_some_and(|end| (end as f64) < 980.0 * earlier_s)
+                })
         };
-        for finding in findings.iter_mut().filter(|finding| finding.level != Level::Note) {
-            let is_worse = finding.level == Level::Error
-                && finding.path.is_some_and(|path| is_worse(&paths[path]));
-            if let Some(count @ 1..) = left.get_mut(&*finding.fingerprint).filter(|_| !is_worse) {
-                *count -= 1;
-                (finding.level, finding.accepted) = (Level::Note, true);
+        // What has the very fingerprint comes first, so that no other finding can take its place.
+        for is_of_format_1 in [false, true] {
+            for finding in findings.iter_mut().filter(|finding| finding.level != Level::Note) {
+                let judged = finding.path.map(|path| &paths[path]);
+                let fingerprint = match judged.filter(|_| is_of_format_1) {
+                    Some(Judged { path, .. }) => finding.fingerprint.replacen(
+                        &path.identity(),
+                        &path.identity_in_format_1(),
+                        1,
+                    ),
+                    None => finding.fingerprint.clone(),
+                };
+                let is_worse = finding.level == Level::Error && judged.is_some_and(is_worse);
+                if let Some(count @ 1..) = left.get_mut(&*fingerprint).filter(|_| !is_worse) {
+                    *count -= 1;
+                    (finding.level, finding.accepted) = (Level::Note, true);
+                }
             }
         }
     }

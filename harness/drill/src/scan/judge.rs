@@ -6,11 +6,12 @@
 use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::scenario::tree::Tree;
 use dlq_drill_core::time::{DAY, Millis};
-use dlq_drill_import::path::{Path, Shape};
+use dlq_drill_import::path::{ObjectLife, Path};
 use dlq_drill_import::scenario::PathPipeline;
 
 use super::patch::PathFix;
 use super::trial::{Drilled, Figure, Poisoned, Trials, Unanswered, gravity};
+use crate::rules::Losses;
 use crate::{RunError, Verdict};
 
 #[derive(Clone)]
@@ -22,28 +23,47 @@ pub(crate) struct Judged {
     /// The folder of its drills.
     pub name: String,
     pub verdict: Verdict,
+    /// What that would be if every hop were allowed and every object kept, which is all that a patch can change.
+    pub by_settings: Verdict,
+    /// Why little comes of it, if it fails and that is so.
+    pub minor: Option<&'static str>,
     /// Why it is inconclusive, or else what is unknown and made no difference.
     pub reasons: Vec<String>,
-    pub loses_in_outage: bool,
-    pub loses_to_poison: bool,
+    pub losses: Losses,
     pub heals: Option<Figure>,
     pub keeps: Option<Figure>,
+    /// For how long its events are kept while a consumer that polls does not run at all.
+    pub stopped: Option<Millis>,
     pub poisoned: Option<Poisoned>,
     pub outage_drill: Option<Drilled>,
     pub poison_drill: Option<Drilled>,
+    /// The drill that shows it to fail if neither of those does, with its name.
+    pub other_drill: Option<(&'static str, Drilled)>,
     pub fix: Option<PathFix>,
 }
 
 /// What one variant of a path showed.
 #[derive(Clone, Copy)]
 struct Shown {
-    is_kept: bool,
+    losses: Losses,
     poisoned: Poisoned,
 }
 
 impl Shown {
     fn passes(&self) -> bool {
-        self.is_kept && !self.poisoned.costs_a_healthy_event()
+        self.losses == Losses::default()
+    }
+}
+
+/// The losses that every variant has.
+fn certain(shown: &[Shown]) -> Losses {
+    let all = |has: fn(&Losses) -> bool| shown.iter().all(|it| has(&it.losses));
+    let outage = all(|it| it.outage);
+    Losses {
+        outage,
+        poison: all(|it| it.poison),
+        stop: !outage && all(|it| it.stop),
+        arrival: !outage && all(|it| it.arrival),
     }
 }
 
@@ -54,7 +74,16 @@ fn show_all(
 ) -> Result<Vec<Shown>, Unanswered> {
     let show = |variant| {
         let trials = Trials::new(pipeline, variant)?;
-        Ok(Shown { is_kept: trials.keeps(survive)?, poisoned: trials.poison()? })
+        let poisoned = trials.poison()?;
+        let losses = Losses {
+            outage: !trials.keeps(survive)?,
+            poison: poisoned.costs_a_healthy_event(),
+            stop: trials
+                .stopped()
+                .is_some_and(|(kept, can_be_raised)| kept < survive && can_be_raised),
+            arrival: trials.expires_on_arrival(),
+        };
+        Ok(Shown { losses, poisoned })
     };
     variants.iter().map(show).collect()
 }
@@ -73,8 +102,6 @@ fn doubts(path: &Path, tree: &Tree, survive: Millis) -> Vec<String> {
             bucket.title()
         )
     });
-    let assumed = (path.shape == Shape::UnreadQueue)
-        .then(|| "nothing in these files reads the queue, so its consumer is assumed".to_string());
     let unknowns = has_open_figures(tree).then(|| tree.why_unknown());
     path.doubts
         .iter()
@@ -82,14 +109,25 @@ fn doubts(path: &Path, tree: &Tree, survive: Millis) -> Vec<String> {
         .cloned()
         .chain(unknowns.into_iter().flatten())
         .chain(expiring)
-        .chain(assumed)
         .collect()
 }
 
+/// The life of the objects that the events of `path` name, if that is under `survive`.
+pub(super) fn short_life(path: &Path, survive: Millis) -> Option<&ObjectLife> {
+    path.object_life.as_ref().filter(|life| life.length < survive)
+}
+
+/// What stops `path` from passing, whatever its settings.
+fn doubts_of_hops(path: &Path, survive: Millis) -> Vec<String> {
+    let life = short_life(path, survive).filter(|life| !life.is_certain);
+    let life = life.map(|it| format!("a lifecycle rule of {} may delete the object that an event names before the outage ends", it.bucket[1]));
+    let mut doubts: Vec<_> = path.hops.open.iter().map(|it| it.doubt()).chain(life).collect();
+    doubts.dedup();
+    doubts
+}
+
 fn verdict_of(path: &Path, tree: &Tree, shown: &[Shown], survive: Millis) -> Verdict {
-    let always_fails = shown.iter().all(|it| !it.is_kept)
-        || shown.iter().all(|it| it.poisoned.costs_a_healthy_event());
-    if always_fails && path.doubts.is_empty() {
+    if certain(shown) != Losses::default() && path.doubts.is_empty() {
         Verdict::Fail
     } else if shown.iter().all(Shown::passes) && doubts(path, tree, survive).is_empty() {
         Verdict::Pass
@@ -115,6 +153,15 @@ pub(super) fn verdict(
     }
 }
 
+/// The longest outage that heals by itself with the settings of `scenario`, which keeps events through `survive`.
+pub(super) fn heals(
+    pipeline: &PathPipeline,
+    scenario: &Scenario,
+    survive: Millis,
+) -> Option<Figure> {
+    Trials::new(pipeline, scenario).and_then(|trials| trials.heals_within(survive)).ok()
+}
+
 impl Judged {
     pub(super) fn new(path: &Path, survive: Millis) -> Result<Self, RunError> {
         let pipeline = path.pipeline();
@@ -124,10 +171,14 @@ impl Judged {
             scenario: scenario.clone().ok(),
             name: path.file_name(),
             verdict: Verdict::Inconclusive,
-            reasons: doubts(path, &pipeline.tree, survive),
+            by_settings: Verdict::Inconclusive,
+            minor: None,
+            reasons: [doubts(path, &pipeline.tree, survive), doubts_of_hops(path, survive)]
+                .concat(),
             pipeline,
-            loses_in_outage: false,
-            loses_to_poison: false,
+            losses: Losses::default(),
+            stopped: None,
+            other_drill: None,
             heals: None,
             keeps: None,
             poisoned: None,
@@ -137,42 +188,95 @@ impl Judged {
         };
         match scenario.map_err(Unanswered::from).and_then(|it| blank.clone().drilled(&it, survive))
         {
-            Ok(judged) => Ok(judged),
+            Ok(judged) => Ok(judged.concluded(survive)),
+            // The setting that does not deploy has been named in the template's own terms.
+            Err(Unanswered::Because(_)) if !path.hops.undeployable.is_empty() => Ok(blank),
             Err(Unanswered::Because(why)) => {
-                Ok(Self { reasons: [vec![why], blank.reasons].concat(), ..blank })
+                Ok(Self { reasons: [vec![why], blank.reasons].concat(), ..blank }
+                    .concluded(survive))
             }
             Err(Unanswered::Interrupted) => Err(RunError::Interrupted),
         }
+    }
+
+    /// Adds to what its settings showed what follows from its hops and its objects.
+    fn concluded(mut self, survive: Millis) -> Self {
+        let path = &self.path;
+        let is_blocked = !path.hops.blocked.is_empty();
+        let is_short_lived = short_life(path, survive).is_some_and(|life| life.is_certain);
+        let is_open = !doubts_of_hops(path, survive).is_empty();
+        let minor = path
+            .why_minor(self.keeps.map(|it| it.withstood))
+            .filter(|_| !is_blocked && self.by_settings == Verdict::Fail);
+        self.verdict = match self.by_settings {
+            _ if (is_blocked || is_short_lived) && path.doubts.is_empty() => Verdict::Fail,
+            // A path that may never deliver is neither sound nor minor.
+            verdict if is_open && (verdict == Verdict::Pass || minor.is_some()) => {
+                Verdict::Inconclusive
+            }
+            verdict => verdict,
+        };
+        self.minor = minor.filter(|_| self.verdict == Verdict::Fail);
+        if self.verdict != Verdict::Fail {
+            self.losses = Losses::default();
+        }
+        let life = path.object_life.as_ref().filter(|life| life.is_certain).map(|life| life.length);
+        if let Some(most) = is_blocked.then_some(0).or(life) {
+            let figures =
+                self.heals.iter_mut().chain(&mut self.keeps).filter(|it| it.withstood > most);
+            figures.for_each(|it| *it = Figure { withstood: most, too_long: Some(most) });
+            self.stopped = self.stopped.map(|it| it.min(most));
+            self.poisoned = self.poisoned.filter(|_| !is_blocked);
+        }
+        self
+    }
+
+    /// Why its stored drills cannot pass.
+    fn unsettled(&self, survive: Millis) -> Vec<String> {
+        let blocked = self.path.hops.blocked.iter().map(|it| it.headline.clone());
+        let life = short_life(&self.path, survive).filter(|life| life.is_certain);
+        let life = life
+            .map(|it| format!("{} deletes the object that an event names sooner", it.bucket[1]));
+        self.reasons.iter().cloned().chain(blocked).chain(life).collect()
     }
 
     fn drilled(mut self, scenario: &Scenario, survive: Millis) -> Result<Self, Unanswered> {
         let (path, variants) = (&self.path, scenario.variants()?);
         let has_open_figures = has_open_figures(&scenario.tree);
         let shown = show_all(&self.pipeline, &variants, survive)?;
-        self.verdict = verdict_of(path, &scenario.tree, &shown, survive);
-        if self.verdict == Verdict::Fail {
-            self.loses_in_outage = shown.iter().all(|it| !it.is_kept);
-            self.loses_to_poison = shown.iter().all(|it| it.poisoned.costs_a_healthy_event());
-        } else if self.verdict == Verdict::Inconclusive
+        self.by_settings = verdict_of(path, &scenario.tree, &shown, survive);
+        if self.by_settings == Verdict::Fail {
+            self.losses = certain(&shown);
+        } else if self.by_settings == Verdict::Inconclusive
             && !has_open_figures
             && shown.iter().any(|it| it.passes() != shown[0].passes())
         {
             self.reasons.extend(scenario.tree.why_unknown());
         }
-        if self.verdict == Verdict::Inconclusive && self.reasons.is_empty() {
+        if self.by_settings == Verdict::Inconclusive && self.reasons.is_empty() {
             self.reasons
                 .push("it turns on a default that AWS does not publish; set the batch size".into());
         }
 
         // An unsure path is stored with its kindest values, so that it does not fail for a value that
         // was only tried. Any other gets its harshest, so that its figures are not too good.
-        let is_harshest = self.verdict != Verdict::Inconclusive && !has_open_figures;
+        let is_harshest = self.by_settings != Verdict::Inconclusive && !has_open_figures;
         let chosen = if is_harshest { variants.len() - 1 } else { 0 };
         let (trials, own) = (Trials::new(&self.pipeline, &variants[chosen])?, shown[chosen]);
-        self.outage_drill = Some(trials.outage_drill(survive, own.is_kept, &self.reasons)?);
-        self.poison_drill = Some(trials.poison_drill(own.poisoned, &self.reasons)?);
+        let (unsettled, is_kept) = (self.unsettled(survive), !own.losses.outage);
+        self.outage_drill = Some(trials.outage_drill(survive, is_kept, &unsettled)?);
+        self.poison_drill = Some(trials.poison_drill(own.poisoned, &unsettled)?);
+        self.other_drill = match path.hops.blocked.first() {
+            Some(obstacle) => {
+                trials.refusal_drill(&obstacle.headline).ok().map(|it| ("refused", it))
+            }
+            None if self.losses.stop => Some(("stopped", trials.stop_drill(survive)?)),
+            None if self.losses.arrival => Some(("arrival", trials.arrival_drill()?)),
+            None => None,
+        };
         if !has_open_figures {
-            let [heals, mut keeps] = trials.figures(survive, own.is_kept)?;
+            self.stopped = trials.stopped().map(|(kept, _)| kept);
+            let [heals, mut keeps] = trials.figures(survive, is_kept)?;
             if let Some(life) = path
                 .expiring_bucket()
                 .map(|(_, days)| days.saturating_mul(DAY).max(heals.withstood))
@@ -191,14 +295,15 @@ impl Judged {
             .max_by_key(|it| (gravity(it.neighbours), gravity(it.own)));
         let is_agreed = shown.iter().all(|it| it.poisoned == shown[0].poisoned);
         self.poisoned = worst.filter(|_| {
-            (path.stand_ins.is_empty() || self.loses_to_poison) && (is_agreed || is_harshest)
+            (path.stand_ins.is_empty() || self.losses.poison) && (is_agreed || is_harshest)
         });
         Ok(self)
     }
 
     /// The file of the drill that its verdict rests on, below the output folder.
     pub fn scenario_file(&self) -> Option<String> {
-        let trial = if self.loses_to_poison && !self.loses_in_outage { "poison" } else { "outage" };
+        let usual = if self.losses.poison && !self.losses.outage { "poison" } else { "outage" };
+        let trial = self.other_drill.as_ref().map_or(usual, |(name, _)| name);
         self.outage_drill.as_ref().map(|_| format!("{}/{trial}.yaml", self.name))
     }
 
@@ -207,5 +312,6 @@ impl Judged {
         [("outage", &self.outage_drill), ("poison", &self.poison_drill)]
             .into_iter()
             .filter_map(|(trial, drilled)| Some((trial, drilled.as_ref()?)))
+            .chain(self.other_drill.as_ref().map(|(trial, drilled)| (*trial, drilled)))
     }
 }

@@ -23,7 +23,7 @@ use dlq_drill_import::{Imported, Request, Skipped};
 pub(crate) use baseline::{Baseline, BaselineError};
 pub(crate) use judge::Judged;
 pub(crate) use patch::PathFix;
-pub(crate) use trial::Poisoned;
+pub(crate) use trial::{Figure, Poisoned};
 
 use crate::batch::parallel;
 use crate::rules::{Level, RuleFinding};
@@ -34,6 +34,8 @@ pub(crate) struct Scanner<'a> {
     pub request: &'a Request,
     /// The outage that every path must keep its events through.
     pub survive: Millis,
+    /// Whether a minor loss counts as any other does.
+    pub is_strict: bool,
     pub jobs: NonZeroUsize,
 }
 
@@ -73,8 +75,8 @@ impl Scanner<'_> {
             },
         )?;
         name_apart(&mut paths);
-        let (patch, diff) = self.patch(&mut paths, broken.len(), &secrets)?;
-        let mut findings = findings::of(&graph, &paths, &broken, self.survive);
+        let (patch, diff) = self.patch(&graph, &mut paths, broken.len(), &secrets)?;
+        let mut findings = findings::of(self, &graph, &paths, &broken, &skipped);
         baseline.accept(&mut findings, &paths);
         Ok(Scan { survive: self.survive, graph, paths, findings, skipped, patch, diff })
     }
@@ -124,7 +126,7 @@ impl Scan {
 
     /// Whether the path does not pass, and the baseline accepts all the reasons.
     pub fn is_accepted(&self, path: usize) -> bool {
-        self.paths[path].verdict != Verdict::Pass
+        self.findings_of(path).any(|finding| finding.accepted)
             && self.findings_of(path).all(|finding| finding.level == Level::Note)
     }
 
@@ -132,7 +134,11 @@ impl Scan {
     pub fn tally(&self) -> String {
         let count = |verdict| {
             (0..self.paths.len())
-                .filter(|path| self.paths[*path].verdict == verdict && !self.is_accepted(*path))
+                .filter(|path| {
+                    self.paths[*path].verdict == verdict
+                        && self.paths[*path].minor.is_none()
+                        && !self.is_accepted(*path)
+                })
                 .count()
         };
         let accepted = (0..self.paths.len()).filter(|path| self.is_accepted(*path)).count();
@@ -140,6 +146,12 @@ impl Scan {
             (count(Verdict::Pass), "ok"),
             (count(Verdict::Fail), "failed"),
             (count(Verdict::Inconclusive), "inconclusive"),
+            (
+                (0..self.paths.len())
+                    .filter(|path| self.paths[*path].minor.is_some() && !self.is_accepted(*path))
+                    .count(),
+                "minor",
+            ),
             (accepted, "accepted"),
         ];
         let parts: Vec<_> = parts
@@ -148,11 +160,13 @@ impl Scan {
             .map(|(count, word)| format!("{count} {word}"))
             .collect();
         let paths = dlq_drill_core::text::counted(self.paths.len() as u64, "path");
-        let skipped = if self.skipped.is_empty() {
-            String::new()
-        } else {
-            format!("; {} skipped", self.skipped.len())
-        };
+        let harmless = self.skipped.iter().filter(|it| it.is_harmless).count();
+        let skipped = [(self.skipped.len() - harmless, "not judged"), (harmless, "skipped")];
+        let skipped: String = skipped
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, word)| format!("; {count} {word}"))
+            .collect();
         format!("{paths}{}{}{skipped}", if parts.is_empty() { "" } else { ": " }, parts.join(", "))
     }
 }

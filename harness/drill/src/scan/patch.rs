@@ -1,28 +1,32 @@
 //! The least change with which each failing path passes, and the patch that makes them all.
 //!
 //! Each path's fix is [chosen](Choice) as a scenario's is, among those that a template can make.
-//! The patch is then made in memory, and the files are read and drilled again. A change stays in it
-//! only if its path passes there, and nothing else in its stack has got worse.
+//! The patch is then made in memory, and the files are read and drilled again. A change stays in it only if
+//! its path passes there, its new hops are allowed, and nothing else differs. Each stands or falls alone.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use dlq_drill_core::scenario::Scenario;
-use dlq_drill_import::patch::{FileEdit, Patch};
-use dlq_drill_import::path::Path;
-use dlq_drill_import::{Hider, Request};
+use dlq_drill_core::scenario::{Scenario, TemplateFix};
+use dlq_drill_import::graph::{Field, Graph, State};
+use dlq_drill_import::patch::{FileEdit, Patch, has_side_effects};
+use dlq_drill_import::path::{Path, Shape};
+use dlq_drill_import::{Hider, Request, Written};
+use indexmap::IndexMap;
 
 use super::{Judged, Scanner, judge};
 use crate::fix::{Choice, Shortfall, Tried};
 use crate::outcome::{Change, Hop, applied};
 use crate::{RunError, Verdict};
 
-/// Each round takes out what spoiled the one before.
-const MOST_ROUNDS: usize = 4;
+/// How often the files are read again to find the changes that spoil a patch.
+const MOST_SCANS: usize = 32;
 
 /// Changes with which a path's drills were seen to pass.
 #[derive(Clone)]
 pub(crate) struct PathFix {
     pub words: String,
+    /// What they cost, and how to replay what they keep.
+    pub remarks: Vec<String>,
     /// The edits of the files, or why it is not in the patch.
     pub edits: Result<Vec<FileEdit>, String>,
     /// False if there are none, or if only `--write` makes them because their diff would show a secret.
@@ -33,38 +37,60 @@ fn edits(judged: &Judged) -> Option<&[FileEdit]> {
     judged.fix.as_ref()?.edits.as_deref().ok()
 }
 
-fn patch_of(paths: &[Judged], chosen: &[bool]) -> Patch {
-    let paths = paths.iter().zip(chosen).filter(|(_, is_chosen)| **is_chosen);
-    Patch::new(paths.filter_map(|(judged, _)| edits(judged)).flatten())
+/// The patch of the paths with the `chosen` indexes.
+fn patch_of(paths: &[Judged], chosen: &[usize]) -> Patch {
+    let mut chosen = chosen.to_vec();
+    chosen.sort_unstable();
+    Patch::new(chosen.into_iter().filter_map(|index| edits(&paths[index])).flatten())
 }
 
-/// What the patched files showed.
-struct After {
-    /// Each earlier path's, if it is still there.
-    verdicts: Vec<Option<Verdict>>,
-    /// The stacks that have a path that they did not have.
-    grown: Vec<String>,
-    /// How many files cannot be read.
+/// The files as they were, against which each patch is held.
+struct Before<'a> {
+    graph: &'a Graph,
+    paths: &'a [Judged],
+    /// How many could not be read.
     broken: usize,
 }
 
-/// Each path's identity, with a number where several share one.
-fn identities<'a>(paths: impl Iterator<Item = &'a Path>) -> Vec<(String, usize)> {
-    let mut counts = HashMap::<String, usize>::new();
-    paths
-        .map(|path| {
-            (
-                path.identity(),
-                *counts.entry(path.identity()).and_modify(|count| *count += 1).or_default(),
-            )
-        })
-        .collect()
+/// What a scan of the patched files showed.
+enum After {
+    Sound,
+    /// The paths with these indexes were to pass, and do not.
+    Unmended(Vec<usize>),
+    /// Something else has changed.
+    Spoiled,
+}
+
+/// How to replay what `fix` keeps, if it makes a new place for that.
+fn replay(path: &Path, fix: &TemplateFix) -> Option<&'static str> {
+    let is_destination = path.edge().is_some_and(|it| {
+        it.qualifier.is_some() || matches!(it.resource.written, Written::Serverless { .. })
+    });
+    Some(match fix {
+        TemplateFix::RedrivePolicy(_) => "replay with `aws sqs start-message-move-task`",
+        TemplateFix::FunctionQueue if is_destination => {
+            "replay by invoking the function with the `requestPayload` of each dead letter"
+        }
+        TemplateFix::FunctionQueue => "replay by invoking the function with each dead letter",
+        TemplateFix::DeliveryQueue if path.shape == Shape::Stream => {
+            "replay by reading from the stream the records that each dead letter names"
+        }
+        TemplateFix::DeliveryQueue => "replay by sending each dead letter to the target",
+        TemplateFix::FailureBucket => {
+            "replay by invoking the function with the `payload` of each object"
+        }
+        TemplateFix::Retention(..) | TemplateFix::MaxAge(_) => return None,
+    })
 }
 
 impl Scanner<'_> {
     fn fix(&self, judged: &Judged) -> Result<Option<PathFix>, RunError> {
-        let Judged { path, pipeline, verdict, .. } = judged;
-        let Some(scenario) = judged.scenario.as_ref().filter(|_| *verdict == Verdict::Fail) else {
+        let Judged { path, pipeline, by_settings: verdict, .. } = judged;
+        let counts = judged.verdict == Verdict::Fail && (judged.minor.is_none() || self.is_strict);
+        // A dead letter that is denied needs its grant, and a state machine another definition.
+        let is_of_settings =
+            *verdict == Verdict::Fail && path.hops.cut.is_empty() && path.shape != Shape::Execution;
+        let Some(scenario) = judged.scenario.as_ref().filter(|_| counts && is_of_settings) else {
             return Ok(None);
         };
         let Some(hop) = Hop::new(scenario, 0) else { return Ok(None) };
@@ -80,13 +106,52 @@ impl Scanner<'_> {
         })?;
         let fixes = Change::in_template(&choice.changes);
         Ok(choice.has_passed.then(|| {
-            let edits = fixes.iter().map(|fix| path.edits(fix).map_err(|why| why.to_string()));
+            let edits = fixes
+                .iter()
+                .map(|fix| path.edits(fix, self.survive).map_err(|why| why.to_string()));
             let edits = match choice.result {
                 Some(Verdict::Pass) => edits.collect::<Result<Vec<_>, _>>().map(|it| it.concat()),
                 _ => Err("the path would still be inconclusive".into()),
             };
-            PathFix { words: hop.in_words(&fixes), edits, is_in_diff: false }
+            let remarks = self
+                .costs(judged, &choice.changes, &fixes)
+                .chain(fixes.iter().filter_map(|fix| Some(replay(path, fix)?.into())));
+            PathFix {
+                words: hop.in_words(&fixes),
+                remarks: remarks.collect(),
+                edits,
+                is_in_diff: false,
+            }
         }))
+    }
+
+    /// What is worse with `fixes`, which are `changes` to the scenario.
+    fn costs(
+        &self,
+        judged: &Judged,
+        changes: &[Change],
+        fixes: &[TemplateFix],
+    ) -> impl Iterator<Item = String> {
+        let gives_up_sooner = fixes
+            .iter()
+            .any(|it| matches!(it, TemplateFix::MaxAge(_) | TemplateFix::RedrivePolicy(_)));
+        let changed = judged
+            .scenario
+            .as_ref()
+            .filter(|_| gives_up_sooner)
+            .and_then(|it| applied(it, changes));
+        let heals = changed
+            .and_then(|it| judge::heals(&judged.pipeline, &it, self.survive))
+            .zip(judged.heals);
+        let heals = heals.filter(|(new, old)| new.too_long.is_some_and(|end| end < old.withstood));
+        let is_latest = judged.path.edge().is_some_and(|it| {
+            *it.settings.state(Field::StartingPosition) == State::Text("LATEST".into())
+        });
+        let is_updated = fixes.iter().any(|it| !matches!(it, TemplateFix::Retention(..)));
+        let skips = "a reader that starts at LATEST may skip records while it is updated, so deploy when the stream is quiet";
+        let heals = heals
+            .map(|(new, old)| format!("an outage then heals by itself for {new}, and not {old}"));
+        heals.into_iter().chain((is_latest && is_updated).then(|| skips.into()))
     }
 
     /// The verdict on `path`, which is what has become of `earlier`.
@@ -102,7 +167,7 @@ impl Scanner<'_> {
             old.is_same_as(&scenario) && doubts(&earlier.path, old) == doubts(path, &scenario)
         });
         if is_unchanged {
-            return Ok(earlier.verdict);
+            return Ok(earlier.by_settings);
         }
         Ok(judge::verdict(path, &pipeline, &scenario, self.survive)?.0)
     }
@@ -111,96 +176,102 @@ impl Scanner<'_> {
     /// without one of `secrets`. `broken` files could not be read before.
     pub(super) fn patch(
         &self,
+        graph: &Graph,
         paths: &mut [Judged],
         broken: usize,
         secrets: &Hider,
     ) -> Result<(Patch, String), RunError> {
         let fixes = self.each(paths, |judged| self.fix(judged), || {})?;
         paths.iter_mut().zip(fixes).for_each(|(judged, fix)| judged.fix = fix);
-        let wanted = paths.iter().map(|judged| edits(judged).is_some()).collect();
-        let written = self.proven(paths, wanted, broken)?;
+        let before = Before { graph, paths, broken };
+        let written =
+            self.proven(&before, (0..paths.len()).filter(|it| edits(&paths[*it]).is_some()))?;
         let patch = patch_of(paths, &written);
         let mut shown = written.clone();
         if patch.diff(secrets).is_none() {
-            for (judged, is_shown) in paths.iter().zip(&mut shown) {
-                *is_shown &= Patch::new(edits(judged).unwrap_or_default()).diff(secrets).is_some();
-            }
-            shown = self.proven(paths, shown, broken)?;
+            let is_public = |index: &usize| patch_of(paths, &[*index]).diff(secrets).is_some();
+            shown = self.proven(&before, shown.into_iter().filter(is_public))?;
         }
         let diff = patch_of(paths, &shown).diff(secrets);
         for (index, judged) in paths.iter_mut().enumerate() {
             let Some(fix) = judged.fix.as_mut().filter(|it| it.edits.is_ok()) else {
                 continue;
             };
-            fix.is_in_diff = shown[index] && diff.is_some();
-            if !written[index] {
-                fix.edits = Err("the files did not scan clean with it written in".into());
+            fix.is_in_diff = shown.contains(&index) && diff.is_some();
+            if !written.contains(&index) {
+                fix.edits = Err(
+                    "with it written in, the files did not pass, or more than this path changed"
+                        .into(),
+                );
             }
         }
         Ok((patch, diff.unwrap_or_default()))
     }
 
-    /// Those of the `chosen` paths whose changes can be made together, as a second scan shows.
+    /// Those of the `wanted` paths whose changes can be made together, as a second scan shows.
     fn proven(
         &self,
-        paths: &[Judged],
-        mut chosen: Vec<bool>,
-        broken: usize,
-    ) -> Result<Vec<bool>, RunError> {
-        for _ in 0..MOST_ROUNDS {
-            if !chosen.contains(&true) {
-                break;
-            }
-            let After { verdicts, grown, broken: broken_after } =
-                self.scan_again(&patch_of(paths, &chosen), paths)?;
-            let passes = |index: usize| verdicts[index] == Some(Verdict::Pass);
-            let mut kept: Vec<_> = (0..paths.len()).map(|it| chosen[it] && passes(it)).collect();
-            if kept == chosen {
-                let is_worse = |(judged, after): &(&Judged, &Option<Verdict>)| {
-                    ![Some(Verdict::Pass), Some(judged.verdict)].contains(after)
-                };
-                let spoiled: HashSet<_> = paths
-                    .iter()
-                    .zip(&verdicts)
-                    .filter(is_worse)
-                    .map(|(judged, _)| judged.path.stack())
-                    .chain(grown.iter().map(String::as_str))
-                    .collect();
-                if spoiled.is_empty() && broken_after <= broken {
-                    return Ok(chosen);
-                }
-                for (judged, is_kept) in paths.iter().zip(&mut kept) {
-                    *is_kept &= !spoiled.contains(judged.path.stack());
-                }
-            }
-            if kept == chosen {
-                break;
-            }
-            chosen = kept;
+        before: &Before,
+        wanted: impl Iterator<Item = usize>,
+    ) -> Result<Vec<usize>, RunError> {
+        // The paths that one edit serves, as in a block with `for_each`, stand or fall together.
+        let mut groups = IndexMap::<_, Vec<usize>>::new();
+        for index in wanted {
+            let last = edits(&before.paths[index]).and_then(|it| it.last()?.origin());
+            groups.entry(last.map(|it| (&it.file.name, it.span.start))).or_default().push(index);
         }
-        Ok(vec![false; paths.len()])
+        let (mut kept, mut waiting) = (Vec::new(), vec![groups.into_values().collect::<Vec<_>>()]);
+        for _ in 0..MOST_SCANS {
+            waiting.retain(|groups| !groups.is_empty());
+            let Some(mut groups) = waiting.pop() else { break };
+            let chosen = [&kept[..], &groups.concat()].concat();
+            match self.scan_again(before, &chosen)? {
+                After::Sound => kept = chosen,
+                After::Unmended(failed) if failed.iter().all(|it| !kept.contains(it)) => {
+                    groups.iter_mut().for_each(|group| group.retain(|it| !failed.contains(it)));
+                    waiting.push(groups.into_iter().filter(|group| !group.is_empty()).collect());
+                }
+                _ if groups.len() > 1 => {
+                    waiting.extend([groups.split_off(groups.len() / 2), groups])
+                }
+                _ => {}
+            }
+        }
+        Ok(kept)
     }
 
-    fn scan_again(&self, patch: &Patch, before: &[Judged]) -> Result<After, RunError> {
-        let request = Request { patched: patch.files(), ..self.request.clone() };
+    fn scan_again(&self, before: &Before, chosen: &[usize]) -> Result<After, RunError> {
+        let request =
+            Request { patched: patch_of(before.paths, chosen).files(), ..self.request.clone() };
         let imported = request.read().map_err(|error| RunError::Broken(error.to_string()))?;
         let (paths, _) = imported.graph.paths();
-        let after: HashMap<_, _> = identities(paths.iter()).into_iter().zip(&paths).collect();
-        let pairs: Vec<_> =
-            before.iter().zip(identities(before.iter().map(|judged| &judged.path))).collect();
-        let verdict = |(judged, identity): &(&Judged, _)| {
-            after.get(identity).map(|path| self.verdict_again(judged, path)).transpose()
+        let patched: Vec<_> = chosen.iter().map(|index| &before.paths[*index].path).collect();
+        if imported.broken.len() > before.broken
+            || paths.len() != before.paths.len()
+            || has_side_effects(before.graph, &imported.graph, &patched)
+        {
+            return Ok(After::Spoiled);
+        }
+        let after: HashMap<_, _> = paths.iter().map(|path| (path.identity(), path)).collect();
+        let verdict = |earlier: &Judged| {
+            let has_no_new_obstacle =
+                |path: &&&Path| path.hops.all().count() <= earlier.path.hops.all().count();
+            after
+                .get(&earlier.path.identity())
+                .filter(has_no_new_obstacle)
+                .map(|path| self.verdict_again(earlier, path))
+                .transpose()
         };
-        let known: HashSet<_> = pairs.iter().map(|(_, identity)| identity).collect();
-        let grown = after
-            .iter()
-            .filter(|(identity, _)| !known.contains(identity))
-            .map(|(_, path)| path.stack().into())
-            .collect();
-        Ok(After {
-            verdicts: self.each(&pairs, verdict, || {})?,
-            grown,
-            broken: imported.broken.len(),
+        let verdicts = self.each(before.paths, verdict, || {})?;
+        let unmended: Vec<_> =
+            chosen.iter().copied().filter(|it| verdicts[*it] != Some(Verdict::Pass)).collect();
+        let is_no_worse = |(earlier, after): (&Judged, &Option<Verdict>)| {
+            [Some(Verdict::Pass), Some(earlier.by_settings)].contains(after)
+        };
+        Ok(match unmended.is_empty() {
+            false => After::Unmended(unmended),
+            true if before.paths.iter().zip(&verdicts).all(is_no_worse) => After::Sound,
+            true => After::Spoiled,
         })
     }
 }

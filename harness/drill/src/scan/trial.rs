@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use dlq_drill_core::scenario::spec::Spec;
+use dlq_drill_core::scenario::spec::places::queue::MAX_RETENTION;
+use dlq_drill_core::scenario::spec::places::stream::MAX_KINESIS_RETENTION;
+use dlq_drill_core::scenario::spec::{Spec, StreamKind};
 use dlq_drill_core::scenario::tree::{Tree, map, text, word};
 use dlq_drill_core::scenario::{Scenario, ScenarioError};
 use dlq_drill_core::time::{DAY, HOUR, MINUTE, Millis, SECOND, spell};
@@ -237,7 +239,11 @@ impl<'a> Trials<'a> {
     pub fn figures(&self, survive: Millis, is_kept: bool) -> Result<[Figure; 2], Unanswered> {
         let keeps = match is_kept {
             true => longest(survive, None, |length| self.keeps(length))?,
-            false => longest(0, Some(survive), |length| self.keeps(length))?,
+            false => {
+                // It must not be shown as the very length that it falls short of.
+                let figure = longest(0, Some(survive), |length| self.keeps(length))?;
+                Figure { too_long: figure.too_long.min(Some(survive - 1)), ..figure }
+            }
         };
         let heals = match keeps.withstood {
             0 => keeps,
@@ -245,6 +251,76 @@ impl<'a> Trials<'a> {
             length => longest(0, Some(length), |length| self.heals(length))?,
         };
         Ok([heals, keeps])
+    }
+
+    /// The figure `heals`, up to `most`.
+    pub fn heals_within(&self, most: Millis) -> Result<Figure, Unanswered> {
+        longest(0, Some(most), |length| self.heals(length))
+    }
+
+    /// For how long its source keeps events while a consumer that polls does not run, and whether a setting can raise that.
+    pub fn stopped(&self) -> Option<(Millis, bool)> {
+        let spec = &self.variant.spec;
+        let from = spec.relay.first()?.from.as_ref()?;
+        let of_queue =
+            spec.queues.get(from).map(|it| (it.retention.0, it.retention.0 < MAX_RETENTION));
+        of_queue.or_else(|| {
+            spec.streams.get(from).map(|it| {
+                (
+                    it.retention.0,
+                    it.kind == StreamKind::Kinesis && it.retention.0 < MAX_KINESIS_RETENTION,
+                )
+            })
+        })
+    }
+
+    /// Whether a message is past its dead-letter queue's retention by the time that SQS moves it there.
+    pub fn expires_on_arrival(&self) -> bool {
+        let spec = &self.variant.spec;
+        let source = spec
+            .relay
+            .first()
+            .and_then(|relay| spec.queues.get(relay.source()))
+            .filter(|it| !it.fifo);
+        source.and_then(|queue| Some((queue, queue.dead_letter.as_ref()?))).is_some_and(
+            |(queue, policy)| {
+                let age =
+                    queue.delay.0 + queue.visibility_timeout.0 * u64::from(policy.max_receives);
+                (spec.queues[&policy.queue].retention.0..queue.retention.0).contains(&age)
+            },
+        )
+    }
+
+    /// The drill of poison, with no allowance for its expiring.
+    pub fn arrival_drill(&self) -> Result<Drilled, Unanswered> {
+        let mut tree = self.poisoned()?;
+        tree.put(
+            "expect",
+            map(["healthy_parked", "duplicates"].map(|measure| (measure, word("any")))),
+            "",
+        );
+        drilled(tree, false, &[])
+    }
+
+    /// The drill of a consumer that does not run for `survive`.
+    pub fn stop_drill(&self, survive: Millis) -> Result<Drilled, Unanswered> {
+        let keys =
+            [("target", word(&self.variant.spec.relay[0].name)), ("for", word(spell(survive)))];
+        drilled(
+            self.with_faults("with its consumer stopped", vec![fault("pause", keys, "")]),
+            false,
+            &[],
+        )
+    }
+
+    /// The drill of a path that takes no event, for the reason `why`.
+    pub fn refusal_drill(&self, why: &str) -> Result<Drilled, Unanswered> {
+        let keys = [("target", word(&self.pipeline.entrance)), ("as", word("denied"))];
+        drilled(
+            self.with_faults("which takes no event", vec![fault("outage", keys, why)]),
+            false,
+            &[],
+        )
     }
 
     pub fn poison(&self) -> Result<Poisoned, Unanswered> {

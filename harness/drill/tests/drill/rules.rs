@@ -34,7 +34,9 @@ fn assert_fixes_template(id: &str, before: &str, after: &str) {
         let is_left = left.iter().any(|(rule, level)| rule == id || level == "error");
         assert!(!is_left, "{how} of {id} leaves {left:?}");
     };
-    if level.is_some_and(|level| level == "error") {
+    // A grant, a filter or a lifecycle rule is for the stack's authors to write.
+    let is_by_hand = ["hop_denied", "delivers_nothing", "object_expires"].contains(&id);
+    if level.is_some_and(|level| level == "error") && !is_by_hand {
         sandbox.apply_patch();
         assert_gone("the patch");
     }

@@ -23,43 +23,92 @@ fn tofu(sandbox: &Sandbox, arguments: &[&str], input: &str) -> Ran {
 
 #[test]
 #[ignore = "needs cfn-lint and OpenTofu: run ci/python-envs and ci/install-tofu"]
-fn patched_files_satisfy_cfn_lint_and_tofu_fmt() {
+fn patched_files_satisfy_cfn_lint_sam_and_tofu_fmt() {
     let stacks = "harness/drill/tests/fixtures/stacks";
     for (folder, file) in [
         (format!("{stacks}/cloudformation"), "template.yaml"),
         (format!("{stacks}/json"), "template.json"),
+        (format!("{stacks}/keyed-table"), "template.yaml"),
         ("examples/shop".into(), "template.yaml"),
     ] {
         let sandbox = Sandbox::copy_of(&folder);
         sandbox.apply_patch();
         Ran::from(program("current", "cfn-lint").arg(sandbox.path(file)).output().unwrap())
             .expect(0, &[]);
+        translated(&sandbox, file);
     }
-    let sandbox = Sandbox::copy_of(&format!("{stacks}/terraform"));
-    sandbox.apply_patch();
-    tofu(&sandbox, &["fmt", "-check", "-diff", "-recursive"], "").expect(0, &[]);
+    for folder in ["terraform", "shared-module"] {
+        let sandbox = Sandbox::copy_of(&format!("{stacks}/{folder}"));
+        sandbox.apply_patch();
+        tofu(&sandbox, &["fmt", "-check", "-diff", "-recursive"], "").expect(0, &[]);
+    }
+}
+
+/// What SAM's own translator makes of `file`.
+fn translated(sandbox: &Sandbox, file: &str) -> String {
+    let script = repository().join("harness/drill/tests/services/sam_translate.py");
+    Ran::from(program("sam", "python").arg(script).arg(sandbox.path(file)).output().unwrap())
+        .expect(0, &[])
+        .out
+}
+
+#[test]
+#[ignore = "needs SAM's translator: run ci/python-envs"]
+fn a_sam_template_is_judged_as_what_its_translator_makes_of_it() {
+    let sandbox = Sandbox::copy_of("harness/drill/tests/fixtures/stacks/sam-events");
+    sandbox.write("plain.json", translated(&sandbox, "template.yaml"));
+    let [ours, theirs] = ["template.yaml", "plain.json"].map(|file| {
+        let scan = sandbox.run(&["scan", file, "--format", "json"]).json().remove(0);
+        let gist = |it: &serde_json::Value| {
+            ["consumer", "verdict", "keeps_s", "poison"].map(|key| it[key].to_string()).join(" ")
+        };
+        let mut all: Vec<_> = scan["paths"].as_array().unwrap().iter().map(gist).collect();
+        all.extend(scan["findings"].as_array().unwrap().iter().map(|it| it["rule"].to_string()));
+        all.sort();
+        all
+    });
+    assert_eq!(ours, theirs);
+    for word in ["\"pass\"", "\"fail\"", "\"inconclusive\"", "hop_denied", "no_policy_seen"] {
+        assert!(ours.concat().contains(word), "{word}: {ours:#?}");
+    }
+}
+
+#[test]
+#[ignore = "needs moto: run ci/python-envs"]
+fn the_table_of_managed_policies_is_current() {
+    let mut check = program("current", "python");
+    Ran::from(
+        check.arg(repository().join("ci/managed_policies.py")).arg("--check").output().unwrap(),
+    )
+    .expect(0, &[]);
 }
 
 /// For each type, its forms. In them `<n>` is a number, `<s>` text, `<b>` a truth, `<l>` a list of
 /// text, and `<m>` a map of numbers. Those before the empty one have no parts.
 #[rustfmt::skip]
 const FORMS: [(char, &[&str]); 5] = [
-    ('n', &["0", "1", "2", "3", "7", "60", "-4", "2.5", "var.n", "", "<n> + <n> * <n>", "(<n> - <n>)", "<n> - <n> - <n>", "<n> % 3", "<n> / 2", "-(<n>)", "(<b> ? <n> : <n>)",
+    ('n', &["0", "1", "2", "3", "7", "60", "-4", "2.5", "0.1", "0.7", "86400", "var.n", "", "<n> + <n> * <n>", "(<n> - <n>)", "<n> - <n> - <n>", "<n> % 3", "<n> / 2", "-(<n>)", "(<b> ? <n> : <n>)",
         "max(<n>, <n>)", "min([<n>, <n>]...)", "floor(<n>)", "ceil(<n>)", "abs(<n>)", "length(<l>)", "length(<s>)", "length(<m>)", "lookup(<m>, <s>, <n>)", "try(<m>.a, <n>)",
         "<m>[<s>]", "sum(values(<m>))", "tonumber(<s>)", "index(<l>, <s>)", "coalesce(null, <n>)", "length(range(<n>))", "parseint(<s>, 16)"]),
     ('s', &["\"a\"", "\"b\"", "\"\"", "\"12\"", "\" a-B_é \"", "\"<&>\"", "var.s", "", "\"x${<s>}-${<n>}\"", "\"%{ if <b> } y %{~ else ~} n %{ endif }\"", "\"%{ for v in <l> }${v},%{ endfor }\"",
         "(<b> ? <s> : <s>)", "lower(<s>)", "upper(<s>)", "trimspace(<s>)", "trim(<s>, \"a \")", "trimprefix(<s>, <s>)", "trimsuffix(<s>, <s>)", "join(<s>, <l>)", "replace(<s>, \"a\", <s>)",
-        "replace(<s>, \"/[a-z]+/\", \"($0)\")", "substr(<s>, 1, 2)", "substr(<s>, -2, -1)", "format(\"%s:%03d\", <s>, <n>)", "element(<l>, <n>)", "<l>[<n>]", "coalesce(<s>, <s>)", "tostring(<n>)",
+        "replace(<s>, \"/[a-z]+/\", \"($0)\")", "substr(<s>, 1, 2)", "substr(<s>, -2, -1)", "format(\"%s:%03d\", <s>, <n>)", "element(<l>, <n>)", "<l>[<n>]", "coalesce(<s>, <s>)", "coalesce(<n>, <s>)", "(<b> ? <b> : <s>)", "tostring(<n>)",
         "jsonencode(<m>)", "jsonencode(<l>)", "regex(\"[a-z]\", <s>)", "base64encode(<s>)", "try(<l>[1], <s>)"]),
-    ('b', &["true", "false", "var.b", "", "<n> < <n>", "<n> >= <n>", "(<s> == <s>)", "(<n> != <n>)", "(<s> == null)", "!(<b>)", "(<b> && <b> || <b>)", "(<b> || <b> && <b>)", "contains(<l>, <s>)", "can(<m>.a)",
+    ('b', &["true", "false", "var.b", "", "<n> < <n>", "<n> >= <n>", "(<s> == <s>)", "(<l> == <l>)", "(<m> != <m>)", "(<n> == <s>)", "(<n> + <n> == <n>)", "(yamldecode(\"on\") == <b>)", "contains(tolist([<n>, <s>]), <s>)", "((<b> ? <n> : <s>) == <s>)", "(<n> != <n>)", "(<s> == null)", "!(<b>)", "(<b> && <b> || <b>)", "(<b> || <b> && <b>)", "contains(<l>, <s>)", "can(<m>.a)",
         "can(regex(\"^a\", <s>))", "startswith(<s>, <s>)", "endswith(<s>, <s>)", "strcontains(<s>, <s>)", "anytrue([<b>, <b>])", "alltrue([<b>, <b>])"]),
-    ('l', &["[]", "[\"b\", \"a\", \"b\"]", "var.l", "", "[<s>, <s>]", "concat(<l>, <l>)", "compact(<l>)", "distinct(<l>)", "sort(<l>)", "reverse(<l>)", "flatten([<l>, [<l>]])", "keys(<m>)", "split(\"-\", <s>)",
+    ('l', &["[]", "[\"b\", \"a\", \"b\"]", "var.l", "", "[<s>, <s>]", "tolist([<n>, <s>])", "tolist(toset([<s>, <b>]))", "concat(<l>, <l>)", "compact(<l>)", "distinct(<l>)", "sort(<l>)", "reverse(<l>)", "flatten([<l>, [<l>]])", "keys(<m>)", "split(\"-\", <s>)",
         "slice(<l>, 0, 1)", "tolist(toset(<l>))", "[for v in <l> : upper(v) if v != <s>]", "[for k, v in <m> : \"${k}${v}\"]", "[for i, v in <l> : \"n${i}\"]", "([{ k = <s> }][*].k)", "coalescelist(<l>, <l>)",
         "tolist(setunion(<l>, <l>))", "formatlist(\"%s!\", <l>)", "(<b> ? <l> : <l>)"]),
-    ('m', &["{}", "{ b = 2, a = 1 }", "var.m", "", "{ a = <n>, (<s>) = <n> }", "merge(<m>, <m>)", "{ for v in <l> : v => <n> }", "{ for k, v in <m> : k => v * 2 if v > <n> }", "zipmap([<s>], [<n>])", "jsondecode(jsonencode(<m>))"]),
+    ('m', &["{}", "{ b = 2, a = 1 }", "var.m", "", "{ a = <n>, (<s>) = <n> }", "merge(<m>, <m>)", "tomap(<m>)", "{ for v in <l> : v => <n> }", "{ for k, v in <m> : k => v * 2 if v > <n> }", "zipmap([<s>], [<n>])", "jsondecode(jsonencode(<m>))"]),
 ];
-const VALUES: [(&str, &str); 5] =
-    [("n", "5"), ("s", "\"a\""), ("b", "true"), ("l", "[\"c\"]"), ("m", "{ c = 3 }")];
+/// Each variable with its type, and a value that has to be converted to that.
+const VALUES: [(&str, &str, &str); 5] = [
+    ("n", "number", "\"5\""),
+    ("s", "string", "12"),
+    ("b", "bool", "\"true\""),
+    ("l", "list(string)", "[\"c\", 1]"),
+    ("m", "map(number)", "{ c = \"3\" }"),
+];
 
 fn expression(kind: char, depth: u32, random: &mut fastrand::Rng) -> String {
     let forms = FORMS.iter().find(|(known, _)| *known == kind).unwrap().1;
@@ -89,9 +138,9 @@ fn expressions_have_tofu_s_values_and_with_unknown_variables_those_or_none() {
         .collect();
     let variables = |has_values: bool| {
         VALUES
-            .map(|(name, value)| {
+            .map(|(name, kind, value)| {
                 format!(
-                    "variable \"{name}\" {{ {} }}\n",
+                    "variable \"{name}\" {{\ntype = {kind}\n{}\n}}\n",
                     if has_values { format!("default = {value}") } else { String::new() }
                 )
             })
@@ -144,6 +193,6 @@ fn expressions_have_tofu_s_values_and_with_unknown_variables_those_or_none() {
             theirs.iter().filter(|it| *it == "invalid").count()
         );
         assert!(wrong.is_empty(), "{} are wrong:\n{}", wrong.len(), wrong.join("\n"));
-        assert!(unknown < if has_values { all.len() / 100 } else { all.len() * 3 / 4 });
+        assert!(unknown < if has_values { all.len() / 50 } else { all.len() * 3 / 4 });
     }
 }

@@ -17,7 +17,7 @@ impl Template<'_> {
                 node.with_data(unresolved(text).data)
             }
             Data::List(items) => Value::list(
-                items.iter().map(|item| self.evaluate(item)).filter(|item| !item.is_null()),
+                items.iter().map(|item| self.entry_of_list(item)).filter(|item| !item.is_null()),
             )
             .written_as(node),
             Data::Map(map) if map.contains_key("Fn::Transform") => {
@@ -41,6 +41,21 @@ impl Template<'_> {
             },
             _ => node.clone(),
         })
+    }
+
+    /// A map that an unknown condition either gives or leaves out is kept, and marked as in doubt.
+    fn entry_of_list(&self, node: &Value) -> Value {
+        let value = self.evaluate(node);
+        let choice = node.entry("Fn::If").filter(|_| value.is_unknown());
+        let Some([_, yes, no]) = choice.map(Value::items) else { return value };
+        match [yes, no].map(|branch| self.evaluate(branch)) {
+            [entry, nothing] | [nothing, entry]
+                if nothing.is_null() && entry.as_map().is_some() =>
+            {
+                entry.only_if(value)
+            }
+            _ => value,
+        }
     }
 
     /// A condition: true, false or unknown.
@@ -167,6 +182,22 @@ impl Template<'_> {
                     .or(outputs.why_unknown().map(Value::from))
                     .unwrap_or_else(|| Value::unknown(format!("{resource} has no output {output}")))
             }
+            // SAM's names for the places that it makes for a function's results.
+            (Some(entry), _) if let Some(made) = attribute.strip_prefix("Destination") => {
+                let config = entry.get("Properties.EventInvokeConfig.DestinationConfig");
+                let service = if made == "Queue" { "SQS" } else { "SNS" };
+                let is_it = |name: &&str| {
+                    config.get(name).get("Type").is(service)
+                        && config.get(name).get("Destination").is_null()
+                };
+                match ["OnFailure", "OnSuccess"].into_iter().find(is_it) {
+                    Some(name) => Value::attribute(
+                        &self.key(&format!("{resource}EventInvokeConfig{name}{made}")),
+                        "Ref",
+                    ),
+                    None => Value::attribute(&self.key(resource), attribute),
+                }
+            }
             _ => Value::attribute(&self.key(resource), attribute),
         }
     }
@@ -194,6 +225,11 @@ impl Template<'_> {
             (None, Some((name, after))) => {
                 let value = look_up(name);
                 let text = value.spelt().unwrap_or_default() + after;
+                self.deployment
+                    .stack
+                    .borrow_mut()
+                    .worked_from
+                    .extend(value.number().and(value.origin.clone()));
                 inputs.push(value);
                 text
             }

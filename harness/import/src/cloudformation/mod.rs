@@ -38,5 +38,6 @@ pub(crate) fn read(file: &Arc<File>, around: Surroundings) -> Option<Stack> {
     let template = Template::new(&deployment, file.clone(), root, given);
     template.deploy();
     template.export();
+    sam::connect(&mut deployment.stack.borrow_mut());
     Some(deployment.stack.into_inner().within(&deployment.budget))
 }

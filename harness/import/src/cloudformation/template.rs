@@ -172,6 +172,7 @@ impl<'a> Template<'a> {
             self.outputs_of(name, entry);
             return;
         } else if full.ends_with("::MODULE") {
+            self.share(&self.evaluate(&entry.get("Properties")));
             let why = "a module's resources are in the registry, not in these files";
             return self.skip(name, entry, why);
         }
@@ -179,6 +180,13 @@ impl<'a> Template<'a> {
         let mut properties = self.evaluate(&entry.get("Properties"));
         if let Some(short) = kind.strip_prefix("Serverless::") {
             properties = self.evaluate(&self.root.get("Globals").get(short)).merged(&properties);
+        }
+        if kind == "Serverless::StateMachine" {
+            properties = properties.with([("Definition", self.definition(&properties))]);
+        } else if full.starts_with("Custom::") && full != "Custom::S3BucketNotifications"
+            || kind == "CloudFormation::CustomResource"
+        {
+            self.share(&properties.with([("ServiceToken", false.into())]));
         }
         let written = match self.deployment.stack.borrow().format {
             Format::Cdk => Written::Generated("make the change in the CDK app"),
@@ -196,8 +204,31 @@ impl<'a> Template<'a> {
             code: kind.ends_with("::Function").then(|| self.code(entry, &properties)).flatten(),
             properties,
             written,
+            call: None,
         };
-        sam::expand(resource, &mut self.deployment.stack.borrow_mut());
+        let connectors = self.evaluate(&entry.get("Connectors"));
+        let is_fifo = |topic: &Value| {
+            let declared = topic
+                .referred()
+                .pop()
+                .and_then(|key| self.section("Resources", key.id.rsplit('/').next()?));
+            declared.is_some_and(|it| it.get("Properties.FifoTopic").flag() == Some(true))
+        };
+        sam::expand(resource, &connectors, &is_fifo, &mut self.deployment.stack.borrow_mut());
+    }
+
+    /// A SAM state machine's definition, if that is in a file of the repository.
+    fn definition(&self, properties: &Value) -> Value {
+        let read = |name: String| {
+            let path = self.file.folder().join(name);
+            document::read(self.deployment.around.repository, &path).ok()
+        };
+        properties.get("DefinitionUri").text().and_then(read).map(|(_, it)| it).unwrap_or_default()
+    }
+
+    /// Notes that what `value` refers to is in other hands too.
+    fn share(&self, value: &Value) {
+        self.deployment.stack.borrow_mut().shared.extend(value.referred());
     }
 
     /// The folder of a function's code: where CDK's metadata or the template says, or CDK's asset
@@ -274,6 +305,7 @@ impl<'a> Template<'a> {
             let Some(doubt) = self.exists(entry) else { return Value::map::<&str>([]) };
             let properties = self.evaluate(&entry.get("Properties"));
             let Some((file, root)) = self.nested_template(name, entry, &properties) else {
+                self.share(&properties);
                 return Value::unknown(format!("the nested stack {name} was not read"));
             };
             self.deployment.budget.spend(root.weight());
@@ -326,6 +358,9 @@ impl<'a> Template<'a> {
         Value::map(outputs.entries().filter(|(_, output)| self.exists(output).is_some()).map(
             |(name, output)| {
                 let value = self.evaluate(&output.get("Value"));
+                if output.entry("Export").is_some() {
+                    self.share(&value);
+                }
                 if let Some(export) = self.evaluate(&output.get("Export")).get("Name").text() {
                     self.deployment.stack.borrow_mut().exports.push((export, value.clone()));
                 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{End, Graph, Settings, State};
+use super::{End, Graph, Obstacle, Settings, State};
 use crate::secret::Hider;
 use crate::stack::Resource;
 use crate::unknown::{self, Blank, Unknown};
@@ -21,6 +21,12 @@ impl Graph {
             hide_end(&mut edge.to, hider);
             hide_settings(&mut edge.settings, hider);
             hide_resource(&mut edge.resource, hider);
+            let obstacles = edge.obstacle.iter_mut().chain(&mut edge.dead_letter_obstacle);
+            obstacles.flat_map(Obstacle::words).for_each(|words| hider.hide(words));
+            edge.run
+                .iter_mut()
+                .flat_map(|run| run.doubt.iter_mut().chain([&mut run.why]))
+                .for_each(|words| hider.hide(words));
             // A target that is outside the files is called by the last part of its ARN.
             let arn = edge.part.get("Arn");
             if let Some(text) = arn.spelt().filter(|_| arn.is_secret()) {

@@ -31,6 +31,8 @@ pub(super) struct Links {
     named: HashMap<(String, String), Vec<Key>>,
     /// What an alias, a version or a stream's consumer stands for.
     fronts: HashMap<Key, (Value, Option<String>)>,
+    /// The alias that SAM keeps for a function.
+    aliases: HashMap<Key, String>,
 }
 
 impl Links {
@@ -40,9 +42,16 @@ impl Links {
             kinds: HashMap::new(),
             named: HashMap::new(),
             fronts: HashMap::new(),
+            aliases: HashMap::new(),
         };
         for (key, Node { kind, resource, .. }) in nodes {
             links.kinds.insert(key.clone(), *kind);
+            links.aliases.extend(
+                resource
+                    .properties
+                    .entry("AutoPublishAlias")
+                    .and_then(|it| Some((key.clone(), it.spelt()?))),
+            );
             let front = match &*resource.kind {
                 "Lambda::Alias" | "Lambda::Version" => Some((
                     resource.get("FunctionName"),
@@ -60,7 +69,7 @@ impl Links {
             // The `arn` of a target, or of an event in `serverless.yml`, is another's.
             let addresses = ADDRESSES
                 .iter()
-                .filter(|_| resource.kind != "Events::Target")
+                .filter(|_| !["Events::Target", "SNS::TopicPolicy"].contains(&&*resource.kind))
                 .filter(|_| !matches!(resource.written, Written::Serverless { .. }))
                 .filter_map(|name| resource.properties.entry(name)?.text());
             for name in names
@@ -103,8 +112,8 @@ impl Links {
             let is_version = ["Alias", "Version", "qualified_arn"]
                 .iter()
                 .any(|word| attribute.starts_with(word));
-            let qualifier =
-                after.strip_prefix(':').or(is_version.then_some(attribute)).map(String::from);
+            let own = self.aliases.get(key).filter(|_| attribute == "Alias").unwrap_or(attribute);
+            let qualifier = after.strip_prefix(':').or(is_version.then_some(own)).map(String::from);
             is_whole.then(|| (End::Node(key.clone()), qualifier))
         });
         // An alias after its function's ARN is found first, as the last reference.

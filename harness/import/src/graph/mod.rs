@@ -2,23 +2,33 @@
 
 mod edges;
 mod hiding;
+mod hops;
 mod json;
 mod links;
 mod nodes;
+mod obstacle;
+mod runs;
 mod setting;
 mod sharing;
+mod voids;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+pub use obstacle::{Obstacle, Standing};
+pub use runs::Run;
 pub use setting::{Field, Setting, Settings, State};
 
+use crate::access::Access;
 use crate::files::Origin;
-use crate::stack::{Resource, Skipped};
+use crate::stack::{Resource, Skipped, Stack};
 use crate::unknown::{Key, Unknown};
 use crate::value::Value;
+
+/// The id of whatever is outside the files.
+pub const EXTERNAL: &str = "external";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "snake_case")]
@@ -45,15 +55,47 @@ pub struct Node {
     pub settings: Settings,
     /// The metrics that alarms watch on it.
     pub alarms: Vec<String>,
-    /// Whether the files have a policy for a queue, which a topic, a rule or a bucket needs to write to it.
-    pub has_policy: bool,
-    /// The fewest days after which a lifecycle rule deletes a bucket's objects. 0 if that is unknown.
-    pub expiry_days: Option<u64>,
+    /// The KMS key that encrypts it, if any.
+    pub key: Value,
+    /// A bucket's lifecycle rules that delete objects.
+    pub expiries: Vec<Expiry>,
     /// Why what the files say of it may not be all.
     pub doubts: Vec<Unknown>,
-    /// The resource with a function's settings for asynchronous invocation, and the alias that they are for.
-    pub invoke_config: Option<(Arc<Resource>, Option<String>)>,
+    pub invoke_configs: Vec<InvokeConfig>,
     pub resource: Arc<Resource>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Expiry {
+    /// 0 if that is unknown.
+    pub days: u64,
+    /// Of the keys that it applies to.
+    pub prefix: String,
+    /// Whether it is known to delete every such object then.
+    pub is_certain: bool,
+    pub at: Option<Origin>,
+}
+
+/// A function's settings for asynchronous invocation, which hold for one alias or version, or for none.
+#[derive(Clone, Debug)]
+pub struct InvokeConfig {
+    pub resource: Arc<Resource>,
+    pub qualifier: Option<String>,
+}
+
+impl InvokeConfig {
+    /// Those that are `given`, with Lambda's defaults.
+    pub(crate) fn settings(given: &Value) -> [(Field, Setting); 2] {
+        let longest = dlq_drill_core::scenario::spec::places::function::MAX_ASYNC_AGE
+            / dlq_drill_core::time::SECOND;
+        [
+            (Field::AsyncMaxRetries, Setting::count(&given.get("MaximumRetryAttempts"), Some(2))),
+            (
+                Field::AsyncMaxAgeS,
+                Setting::positive(&given.get("MaximumEventAgeInSeconds"), Some(longest)),
+            ),
+        ]
+    }
 }
 
 /// Where an edge starts or ends.
@@ -78,6 +120,11 @@ pub enum Relation {
     OnFailure,
     OnSuccess,
     Env,
+    /// A service that is not modelled invokes a function asynchronously.
+    Invocation,
+    Alarm,
+    /// An API sends each request on.
+    Request,
 }
 
 #[derive(Clone, Debug)]
@@ -91,6 +138,11 @@ pub struct Edge {
     /// The resource that declares it, and the part of its properties that does.
     pub resource: Arc<Resource>,
     pub part: Value,
+    /// What becomes of an event if it starts a state machine or a task, and nobody waits for that.
+    pub run: Option<Run>,
+    /// What keeps events from passing along it, or may; and the same for the write of its dead letters.
+    pub obstacle: Option<Obstacle>,
+    pub dead_letter_obstacle: Option<Obstacle>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -98,8 +150,10 @@ pub struct Graph {
     pub nodes: IndexMap<Key, Node>,
     pub edges: Vec<Edge>,
     pub skipped: Vec<Skipped>,
-    /// The Terraform roles with an `inline_policy`, which removes any policy that is added beside it.
+    /// The Terraform roles whose inline policies are all listed, so that one which is added beside them is removed.
     pub sealed_roles: Arc<Vec<Key>>,
+    /// All that the files declare, events or no.
+    pub(crate) resources: Arc<[Arc<Resource>]>,
     /// What each variable of a function's environment refers to.
     pub environments: HashMap<Key, Vec<(String, Key)>>,
 }
@@ -111,10 +165,36 @@ impl End {
 }
 
 impl Edge {
-    /// Whether a pipe hands events to its function and does not wait for the answer.
+    /// Whether a pipe hands events to its target and does not wait for the answer.
     pub fn is_fire_and_forget(&self) -> bool {
-        let kind = self.resource.get("TargetParameters.LambdaFunctionParameters.InvocationType");
-        self.relation == Relation::PipeTarget && (kind.is("FIRE_AND_FORGET") || kind.is_unknown())
+        let parameters = self.resource.get("TargetParameters");
+        let kinds = ["LambdaFunctionParameters", "StepFunctionStateMachineParameters"]
+            .map(|it| parameters.get(it).get("InvocationType"));
+        self.relation == Relation::PipeTarget
+            && (kinds.iter().any(|it| it.is("FIRE_AND_FORGET") || it.is_unknown())
+                || parameters.get("EcsTaskParameters").is_given())
+    }
+
+    /// What a bucket's notification asks of a key, where `name` is `prefix` or `suffix`.
+    pub fn key_filter(&self, name: &str) -> Value {
+        let filter = self.part.get("Filter");
+        let rules = ["S3Key.Rules", "Key.FilterRules"]
+            .map(|it| filter.get(it))
+            .into_iter()
+            .find(Value::is_given)
+            .unwrap_or(filter);
+        let of_rule = |rule: &Value| {
+            if rule.get("Name").is(name) {
+                Some(rule.get("Value"))
+            } else {
+                rule.entry(name).cloned()
+            }
+        };
+        rules
+            .each()
+            .iter()
+            .find_map(of_rule)
+            .unwrap_or_else(|| self.part.get(&format!("Filter{name}")))
     }
 
     /// What to call its target, if that is outside the files and only takes events: an HTTP subscriber, or
@@ -157,10 +237,26 @@ impl Node {
             Relation::Notification => "S3::Bucket",
             _ => "Events::Rule",
         };
-        let key = Key { stack: edge.resource.key.stack.clone(), id: "external".into() };
+        let key = Key { stack: edge.resource.key.stack.clone(), id: EXTERNAL.into() };
+        let named = ["TopicArn", "Bucket", "BucketName", "Rule"]
+            .map(|it| edge.resource.get(it))
+            .into_iter()
+            .find(Value::is_given);
+        let name = named
+            .and_then(|it| it.public_text())
+            .and_then(|it| Some(it.rsplit([':', '/']).next()?.to_string()));
+        let reason = if let End::External(reason) = &edge.from { Some(reason) } else { None };
+        let caller =
+            reason.filter(|_| edge.relation == Relation::Invocation).map(|it| it.why.clone());
+        let var = reason.and_then(|it| it.var.clone()).filter(|it| !it.starts_with("AWS::"));
+        let title = caller
+            .or(name)
+            .or(var)
+            .unwrap_or_else(|| format!("the source of {}", edge.resource.key.id));
         nodes::node(&Arc::new(Resource {
             key,
             doubt: None,
+            construct: Some(title),
             ..edge.resource.beside("", kind, Value::default())
         }))
     }
@@ -204,8 +300,9 @@ impl Node {
 
 impl Graph {
     /// `account` is the stacks' own, if that is known.
-    pub(crate) fn new(resources: Vec<Resource>, account: Option<&str>) -> Self {
-        let resources: Vec<_> = resources.into_iter().map(Arc::new).collect();
+    pub(crate) fn new(stacks: &[Stack], account: Option<&str>) -> Self {
+        let resources: Vec<_> =
+            stacks.iter().flat_map(|it| it.resources.iter().cloned().map(Arc::new)).collect();
         let mut graph = Self::default();
         for resource in &resources {
             let default_bus = || nodes::default_bus(resource);
@@ -213,16 +310,25 @@ impl Graph {
             graph.nodes.insert(resource.key.clone(), nodes::node(resource));
         }
         let links = links::Links::new(&graph.nodes, account);
-        let mut builder = edges::Builder { graph, links };
+        let mut builder = edges::Builder { all: &resources, graph, links };
         resources.iter().for_each(|resource| builder.add(resource));
+        let (permissions, others): (Vec<_>, Vec<_>) =
+            resources.iter().partition(|it| it.kind == "Lambda::Permission");
+        permissions.into_iter().chain(others).for_each(|resource| builder.finish(resource));
         let mut graph = builder.graph;
+        runs::describe(&mut graph);
+        let shared: Vec<_> = stacks.iter().flat_map(|stack| stack.shared.clone()).collect();
+        let all: Vec<_> = resources.iter().map(|it| &**it).collect();
+        hops::judge(&mut graph, &Access::new(&all, &shared, account), &all);
         graph.keep_what_matters();
-        let is_sealed = |role: &&Arc<Resource>| {
-            role.kind == "aws_iam_role" && role.get("inline_policy").is_given()
-        };
-        graph.sealed_roles =
-            Arc::new(resources.iter().filter(is_sealed).map(|role| role.key.clone()).collect());
-        sharing::mark(&mut graph, &resources);
+        let sealed = resources.iter().flat_map(|it| match &*it.kind {
+            "IAM::Role" if it.get("inline_policy").is_given() => vec![it.key.clone()],
+            "IAM::OnlyPolicies" => it.get("RoleName").referred(),
+            _ => Vec::new(),
+        });
+        graph.sealed_roles = Arc::new(sealed.collect());
+        sharing::mark(&mut graph, &resources, stacks.iter().flat_map(|stack| &stack.worked_from));
+        graph.resources = resources.into();
         graph
     }
 
@@ -266,7 +372,7 @@ impl Graph {
     }
 
     pub fn id(&self, end: &End) -> &str {
-        self.node(end).map_or("external", |node| &node.id)
+        self.node(end).map_or(EXTERNAL, |node| &node.id)
     }
 
     pub fn edges_from(&self, key: &Key, relation: Relation) -> impl Iterator<Item = &Edge> {

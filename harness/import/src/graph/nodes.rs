@@ -5,7 +5,7 @@ use dlq_drill_core::time::SECOND;
 use std::sync::Arc;
 
 use super::Field::*;
-use super::{Kind, Node, Setting, Settings, State};
+use super::{Expiry, Kind, Node, Setting, Settings, State};
 use crate::stack::Resource;
 use crate::unknown::Key;
 use crate::value::Value;
@@ -29,19 +29,35 @@ pub(super) fn enabled(state: &Value) -> Setting {
     })
 }
 
-/// Of the lifecycle `rules` that are on, whatever their filters.
-pub(super) fn expiry_days(rules: &Value) -> Option<u64> {
-    let is_on = |rule: &&Value| {
-        !rule.get("Status").is("Disabled") && rule.get("Enabled").flag() != Some(false)
+/// Those of a bucket's lifecycle `rules` that are on and delete objects.
+pub(super) fn expiries(rules: &Value) -> Vec<Expiry> {
+    let expiry = |rule: &Value| {
+        let days = rule.get("ExpirationInDays").or(rule.get("Expiration.Days"));
+        let is_on = !rule.get("Status").is("Disabled") && rule.get("Enabled").flag() != Some(false);
+        let prefix = rule.get("Prefix").or(rule.get("Filter.Prefix")).or("".into()).text();
+        let narrowing = [
+            "TagFilters",
+            "Tags",
+            "ObjectSizeGreaterThan",
+            "ObjectSizeLessThan",
+            "Filter.Tag",
+            "Filter.And",
+            "Filter.ObjectSizeGreaterThan",
+            "Filter.ObjectSizeLessThan",
+        ];
+        let is_plain = narrowing.iter().all(|key| !rule.get(key).is_given())
+            && !rule.get("Status").is_unknown();
+        (is_on && !days.is_null() && days.number() != Some(0.0)).then(|| Expiry {
+            days: days.number().unwrap_or(0.0) as u64,
+            is_certain: is_plain
+                && prefix.is_some()
+                && days.number().is_some()
+                && rule.why_left_out().is_none(),
+            prefix: prefix.unwrap_or_default(),
+            at: days.place().or(rule.place()),
+        })
     };
-    let days = rules
-        .each()
-        .iter()
-        .filter(is_on)
-        .map(|rule| rule.get("ExpirationInDays").or(rule.get("Expiration.Days")));
-    days.filter(|days| !days.is_null() && days.number() != Some(0.0))
-        .map(|days| days.number().unwrap_or(0.0) as u64)
-        .min()
+    rules.each().iter().filter_map(expiry).collect()
 }
 
 pub(super) fn node(resource: &Arc<Resource>) -> Node {
@@ -125,10 +141,18 @@ pub(super) fn node(resource: &Arc<Resource>) -> Node {
         kind,
         settings: Settings::of(settings),
         alarms: Vec::new(),
-        has_policy: get("Policy").is_given(),
-        expiry_days: expiry_days(&get("LifecycleConfiguration.Rules").or(get("LifecycleRule"))),
+        key: match kind {
+            Kind::Bucket => get(
+                "BucketEncryption.ServerSideEncryptionConfiguration.ServerSideEncryptionByDefault.KMSMasterKeyID",
+            ),
+            Kind::Table => {
+                get("SSESpecification.KMSMasterKeyId").or(get("ServerSideEncryption.KmsKeyArn"))
+            }
+            _ => get("KmsMasterKeyId").or(get("StreamEncryption.KeyId")),
+        },
+        expiries: expiries(&get("LifecycleConfiguration.Rules").or(get("LifecycleRule"))),
         doubts: resource.doubt.iter().cloned().collect(),
-        invoke_config: None,
+        invoke_configs: Vec::new(),
         resource: resource.clone(),
     }
 }

@@ -1,10 +1,11 @@
 //! Which of the values that a patch might change also decide something else.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
 use super::{Field, Graph};
+use crate::files::Origin;
 use crate::stack::Resource;
 use crate::value::Value;
 
@@ -32,9 +33,29 @@ fn other_uses<'a>(value: &'a Value, places: &mut HashSet<(&'a Path, usize)>) {
     others.map(|(_, value)| value).chain(value.items()).for_each(|inner| other_uses(inner, places));
 }
 
-pub(super) fn mark(graph: &mut Graph, resources: &[Arc<Resource>]) {
-    let mut places = HashSet::new();
+pub(super) fn mark<'a>(
+    graph: &mut Graph,
+    resources: &'a [Arc<Resource>],
+    worked_from: impl Iterator<Item = &'a Origin>,
+) {
+    let mut places: HashSet<_> =
+        worked_from.map(|origin| (&*origin.file.path, origin.span.start)).collect();
     resources.iter().for_each(|resource| other_uses(&resource.properties, &mut places));
+    // So does a value that several blocks take, although each for the same property.
+    let mut first_user = HashMap::new();
+    let own = graph.nodes.values().map(|it| (&it.resource, it.settings.origin(Field::RetentionS)));
+    let users =
+        own.chain(graph.edges.iter().map(|it| (&it.resource, it.settings.origin(Field::MaxAgeS))));
+    let mut taken_twice = HashSet::new();
+    for (user, origin) in users.filter_map(|(user, origin)| Some((user, origin?))) {
+        let call = user.call.as_ref().map_or(&user.at, |call| &call.at);
+        let [place, user @ ..] =
+            [origin, &user.at, call].map(|it| (it.file.path.clone(), it.span.start));
+        if *first_user.entry(place.clone()).or_insert(user.clone()) != user {
+            taken_twice.insert(place);
+        }
+    }
+    places.extend(taken_twice.iter().map(|(path, start)| (&**path, *start)));
     let nodes =
         graph.nodes.values_mut().filter_map(|node| node.settings.0.get_mut(&Field::RetentionS));
     for setting in nodes

@@ -84,7 +84,12 @@ fn edits_of(origin: &Origin, additions: &[&Addition]) -> Option<Vec<Edit>> {
         let outer = "  ".repeat(names.len());
         let new = new
             .iter()
-            .map(|new| format!("{outer}  {}", new.replace('\n', &format!("\n{outer}  "))))
+            .map(|new| {
+                let line = |line: &str| {
+                    if line.is_empty() { String::new() } else { format!("{outer}  {line}") }
+                };
+                new.lines().map(line).collect::<Vec<_>>().join("\n")
+            })
             .collect::<Vec<_>>()
             .join("\n\n");
         let (head, body) = text.get(span.clone())?.strip_suffix('}')?.split_once('{')?;

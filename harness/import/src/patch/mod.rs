@@ -7,12 +7,16 @@ mod blocks;
 mod cloudformation;
 mod diff;
 mod maps;
+mod side_effects;
 mod terraform;
+
+pub use side_effects::has_side_effects;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use dlq_drill_core::scenario::TemplateFix;
+use dlq_drill_core::time::{DAY, Millis};
 use dlq_drill_text::edit::{Edit, applied};
 use serde_json::Value as Json;
 
@@ -21,12 +25,18 @@ use crate::graph::{Field, Kind, Setting};
 use crate::path::Path;
 use crate::secret::Hider;
 use crate::stack::{MARK, Resource, Written};
+use crate::unknown::Key;
 use crate::value::Value;
+
+/// For how many days a new bucket keeps failed batches, at the least.
+const FEWEST_DAYS: u64 = 30;
 
 /// Why a fix has to be made by hand.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct ByHand(String);
+
+const BEHIND_ALIAS: &str = "a published version keeps the dead-letter queue that it had, so give the alias a failure destination instead";
 
 fn by_hand<T>(why: &str) -> Result<T, ByHand> {
     Err(ByHand(why.into()))
@@ -47,7 +57,7 @@ enum Step {
 }
 
 impl FileEdit {
-    fn origin(&self) -> Option<&Origin> {
+    pub fn origin(&self) -> Option<&Origin> {
         match &self.0 {
             Step::Replace(origin, _) | Step::Add(origin, _) => Some(origin),
             Step::Put { map, .. } => map.origin.as_ref(),
@@ -56,7 +66,8 @@ impl FileEdit {
 }
 
 impl Path {
-    pub fn edits(&self, fix: &TemplateFix) -> Result<Vec<FileEdit>, ByHand> {
+    /// `survive` is the outage that its events are to be kept through.
+    pub fn edits(&self, fix: &TemplateFix, survive: Millis) -> Result<Vec<FileEdit>, ByHand> {
         let edge = self.edge();
         let (resource, setting): (&Resource, Option<(&Setting, u64)>) =
             match (fix, edge, self.consumer()) {
@@ -80,23 +91,39 @@ impl Path {
                 }
                 _ => (&self.source().resource, None),
             };
-        let written =
-            setting.and_then(|(setting, number)| Some((setting.origin.as_ref()?, number)));
-        let mut steps = match (&resource.written, written) {
+        let is_shared_block = resource.call.as_ref().is_some_and(|it| it.is_one_of_several)
+            || is_fetched(&resource.at.file.path);
+        // A value is changed where it is set, unless more than this resource takes it from there.
+        let at_its_source = setting.and_then(|(setting, number)| {
+            let origin = setting.origin.as_ref()?;
+            let is_of_module = is_shared_block && origin.file.folder() == resource.at.file.folder();
+            replace(origin, number).filter(|_| !setting.is_shared && !is_of_module)
+        });
+        let days = (2 * survive).div_ceil(DAY).max(FEWEST_DAYS);
+        let mut steps = match (&resource.written, at_its_source) {
             (Written::Generated(instead), _)
-                if written.is_none() || !is_fetched(&resource.at.file.path) =>
+                if !is_fetched(&resource.at.file.path) || setting.is_none() =>
             {
                 return by_hand(instead);
             }
-            (_, Some((origin, _))) if !origin.is_in_a_file() => {
+            _ if setting
+                .and_then(|(it, _)| it.origin.as_ref())
+                .is_some_and(|it| !it.is_in_a_file()) =>
+            {
                 return by_hand("the value comes from `--var`");
             }
-            _ if setting.is_some_and(|(setting, _)| setting.is_shared) => {
-                return by_hand("its value sets other properties too");
+            (_, Some(step)) => vec![step],
+            // A number in its place would cut the variable off.
+            _ if setting.is_some_and(|(it, _)| {
+                !it.is_shared && it.origin.as_ref().is_some_and(|it| it.text().contains("var."))
+            }) =>
+            {
+                return by_hand("the value is worked out from a variable");
             }
-            (_, Some((origin, number))) => vec![replace(origin, number)?],
-            (Written::Block(block), None) => terraform::steps(self, fix, resource, block)?,
-            (_, None) => cloudformation::steps(self, fix, resource)?,
+            (Written::Block(_) | Written::Generated(_), None) => {
+                terraform::steps(self, fix, resource, days)?
+            }
+            (_, None) => cloudformation::steps(self, fix, resource, days)?,
         };
         // The queue that a bucket replaces stays, with the pointers that it may hold.
         let replaced =
@@ -142,32 +169,63 @@ fn mark(queue: &Resource) -> Option<Step> {
     }
 }
 
-fn replace(origin: &Origin, number: u64) -> Result<Step, ByHand> {
+/// Gives the number at `origin` another value. None if that is worked out from others.
+fn replace(origin: &Origin, number: u64) -> Option<Step> {
     let text = origin.text();
     if origin.file.name.contains(".tf") && !origin.file.name.ends_with(".json")
         || origin.file.name.ends_with(".tofu")
     {
         let is_constant =
             text == "null" || (!text.is_empty() && !text.contains(char::is_alphabetic));
-        return if is_constant {
-            Ok(Step::Replace(origin.clone(), number.to_string()))
-        } else {
-            by_hand("the value is worked out by an expression")
-        };
+        return is_constant.then(|| Step::Replace(origin.clone(), number.to_string()));
     }
     // Only the digits go, so that quotes and anchors stay. A variable's fallback is its last number.
     let bare = text.trim_end_matches(['"', '\'', '}', ' ']);
     let start =
         bare.trim_end_matches(|letter: char| letter.is_ascii_digit()).trim_end_matches('-').len();
-    if start == bare.len()
-        || bare[..start].ends_with(|letter: char| letter.is_alphanumeric() || letter == '_')
-    {
-        return by_hand("the value is worked out by an expression");
+    let is_part_of_word =
+        bare[..start].ends_with(|letter: char| letter.is_alphanumeric() || letter == '_');
+    let digits = origin.file.at(origin.span.start + start..origin.span.start + bare.len());
+    (start < bare.len() && !is_part_of_word).then(|| Step::Replace(digits, number.to_string()))
+}
+
+/// Whether a queue can be named after the resource whose evaluated name is `name`.
+fn leaves_room(name: &Value) -> bool {
+    let shown = name.spelt().map(|it| crate::unknown::shown(&it));
+    let is_plain = |it: &String| {
+        it.trim_end_matches(".fifo")
+            .chars()
+            .all(|it| it.is_ascii_alphanumeric() || "-_…".contains(it))
+    };
+    !name.is_secret() && shown.filter(is_plain).is_some_and(|it| it.len() <= 60)
+}
+
+/// The alarms beside `resource` whose actions a new one could share.
+fn alarms_beside<'a>(path: &'a Path, resource: &'a Resource) -> impl Iterator<Item = &'a Resource> {
+    let is_beside = |it: &&Resource| {
+        it.kind == "CloudWatch::Alarm"
+            && it.key.stack == resource.key.stack
+            && it.at.file.folder() == resource.at.file.folder()
+    };
+    path.graph
+        .resources
+        .iter()
+        .map(|it| &**it)
+        .filter(is_beside)
+        .filter(|it| it.get("AlarmActions").is_given() && !it.get("AlarmActions").is_secret())
+}
+
+/// The key of the path's source, for a new bucket to take. Its use can be granted only if the files declare it.
+fn key_for_bucket(path: &Path) -> Result<Option<Key>, ByHand> {
+    let key = &path.source().key;
+    let is_declared =
+        |own: &Key| path.graph.resources.iter().any(|it| it.key == *own && it.kind == "KMS::Key");
+    match key.referred().into_iter().find(is_declared) {
+        None if key.is_given() && !key.spelt().unwrap_or_default().contains("alias/aws/") => {
+            by_hand("the bucket should take its source's key, which is not in these files")
+        }
+        found => Ok(found),
     }
-    Ok(Step::Replace(
-        origin.file.at(origin.span.start + start..origin.span.start + bare.len()),
-        number.to_string(),
-    ))
 }
 
 /// Files with changes made in them.

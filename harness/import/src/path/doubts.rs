@@ -1,8 +1,8 @@
 //! What keeps a path from a verdict, apart from unknown settings.
 
 use super::{Path, Shape};
-use crate::graph::{End, Field, Graph, Kind, Node, Relation, State};
-use crate::unknown::Unknown;
+use crate::graph::{End, Field, Graph, InvokeConfig, Kind, Node, Obstacle, Relation, State};
+use crate::unknown::{Unknown, blanks, has_blanks};
 use crate::value::Value;
 use dlq_drill_core::scenario::spec::places::queue::MAX_RETENTION;
 use dlq_drill_core::time::seconds;
@@ -83,22 +83,40 @@ impl Path {
             doubts.extend(edge.resource.doubt.iter().filter(|_| !is_a_node_s).map(|reason| {
                 format!("{} may not be as it seems: {reason}", edge.resource.key.id)
             }));
+            doubts.extend(
+                edge.part
+                    .why_left_out()
+                    .map(|reason| format!("whether it is deployed is unknown: {reason}")),
+            );
             if let State::Unknown(reason) = edge.settings.state(Field::Enabled) {
                 doubts.push(format!("whether it is turned on is unknown: {reason}"));
             }
         }
-        let configured = self
-            .consumer()
-            .and_then(|function| function.invoke_config.as_ref())
-            .filter(|_| self.shape == Shape::Invocation);
-        if let Some((config, _)) = configured
-            .filter(|(_, qualifier)| self.edge().is_some_and(|edge| edge.qualifier != *qualifier))
+        if let Some((function, edge)) =
+            self.consumer().zip(self.edge()).filter(|_| self.shape == Shape::Invocation)
         {
-            doubts.push(format!(
-                "{} is for another version or alias of the function than the one that is invoked",
-                config.key.id
-            ));
+            let (own, others): (Vec<_>, Vec<_>) =
+                function.invoke_configs.iter().partition(|it| it.qualifier == edge.qualifier);
+            let in_doubt = own
+                .iter()
+                .filter_map(|it| Some((&it.resource.key.id, it.resource.doubt.as_ref()?)));
+            doubts.extend(
+                in_doubt.map(|(id, reason)| format!("{id} may not be as it seems: {reason}")),
+            );
+            // An alias and a version, or two names that are not both known, may be the same thing.
+            let may_apply = |it: &&&InvokeConfig| {
+                it.qualifier.as_deref().is_some_and(|it| {
+                    edge.qualifier.is_some()
+                        || has_blanks(it) && blanks(it).all(|it| it.into_key().is_none())
+                })
+            };
+            match (own.len(), others.iter().find(may_apply)) {
+                (0, Some(other)) => doubts.push(format!("{} may be for another version or alias of the function than the one that is invoked", other.resource.key.id)),
+                (2.., _) => doubts.push(format!("{} has several settings for asynchronous invocation", function.title())),
+                _ => {}
+            }
         }
+        doubts.extend(self.hops.undeployable.iter().map(Obstacle::doubt));
         doubts.dedup_by(|one, other| {
             one.split_once(": ").map(|(_, why)| why) == other.split_once(": ").map(|(_, why)| why)
         });

@@ -3,10 +3,15 @@
 //! Each is a small graph of its own, so that it can be changed and drilled without the rest.
 
 mod doubts;
+mod hops;
+mod stakes;
+
+pub use hops::Hops;
+pub use stakes::ObjectLife;
 
 use crate::files::Origin;
-use crate::graph::{Edge, End, Field, Graph, Kind, Node, Relation, State};
-use crate::stack::Skipped;
+use crate::graph::{EXTERNAL, Edge, End, Field, Graph, InvokeConfig, Kind, Node, Relation, State};
+use crate::stack::{Resource, Skipped};
 use crate::unknown::Key;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +24,8 @@ pub enum Shape {
     Stream,
     /// A topic, a rule, a schedule or a bucket invokes a function asynchronously.
     Invocation,
+    /// One of those starts a state machine or a task.
+    Execution,
     /// One of those delivers to something that is not modelled, or that nothing in the files reads.
     Delivery,
 }
@@ -33,6 +40,21 @@ pub struct Path {
     pub doubts: Vec<String>,
     /// Why a stand-in, as kind as can be, takes its failures. It can then fail, but not pass.
     pub stand_ins: Vec<String>,
+    pub hops: Hops,
+    /// When the objects that its events name are deleted, if they are.
+    pub object_life: Option<ObjectLife>,
+    /// Whether all its events are alarms' notifications.
+    is_of_alarms: bool,
+    /// What tells it from others that would have the same identity.
+    distinction: String,
+}
+
+/// Why an edge is no path.
+pub(crate) enum NoPath {
+    CarriesNothing,
+    /// No event can be lost there that a scan could judge.
+    Harmless(String),
+    Unjudged(String),
 }
 
 impl Path {
@@ -63,15 +85,35 @@ impl Path {
 
     /// What it is known by from one scan to the next, whatever lines move and stacks are added.
     pub fn identity(&self) -> String {
+        let source = if self.source.id == EXTERNAL {
+            format!(" from {}", self.source().title())
+        } else {
+            String::new()
+        };
+        let root = if self.declarer().call.is_some() {
+            format!(" in {}", self.stack())
+        } else {
+            String::new()
+        };
+        format!("{}{source}{root}{}", self.identity_in_format_1(), self.distinction)
+    }
+
+    /// The same in a baseline of 0.1.0, where several paths could share one.
+    pub fn identity_in_format_1(&self) -> String {
         let consumer = self
             .consumer()
             .map_or_else(|| self.consumer_title(), |node| node.resource.key.id.clone());
         format!("{}: {} -> {consumer}", self.place().file.name, self.source.id)
     }
 
+    /// The resource that declares the connection.
+    fn declarer(&self) -> &Resource {
+        self.edge().map_or(&self.source().resource, |edge| &edge.resource)
+    }
+
     /// The name of the stack that declares the connection.
     pub fn stack(&self) -> &str {
-        self.edge().map_or(&self.source.stack, |edge| &edge.resource.key.stack)
+        &self.declarer().key.stack
     }
 
     /// Where the connection is declared.
@@ -107,6 +149,7 @@ impl Path {
             (Shape::Invocation, Some(edge)) => {
                 following(edge.to.key(), &[Relation::DeadLetter, Relation::OnFailure])
             }
+            (Shape::Execution, _) => Vec::new(),
             (Shape::Stream | Shape::Delivery, Some(edge)) => edge.settings.links().collect(),
             _ => following(Some(&self.source), &[Relation::Redrive]),
         }
@@ -117,7 +160,7 @@ impl Path {
         self.failure_ends()
             .into_iter()
             .filter_map(|end| self.graph.node(end))
-            .find_map(|node| Some((node, node.expiry_days?)))
+            .find_map(|node| Some((node, node.expiries.iter().map(|it| it.days).min()?)))
     }
 
     /// The queues in which its failures come to rest.
@@ -181,8 +224,8 @@ impl Graph {
         }
     }
 
-    /// Whether events travel along `edge`, and else why it is not drilled. It is silent about what carries none.
-    pub(crate) fn carries(&self, edge: &Edge) -> Result<(), Option<String>> {
+    /// Whether events travel along `edge`, and else why it is not drilled.
+    pub(crate) fn carries(&self, edge: &Edge) -> Result<(), NoPath> {
         use Relation::*;
         let source = self.node(&edge.from);
         let consumer = self.node(&edge.to);
@@ -192,36 +235,59 @@ impl Graph {
             ""
         };
         let why = match (&edge.from, &edge.to) {
-            _ if !matches!(edge.relation, Poll | Subscription | Target | Notification)
-                && !edge.is_fire_and_forget() =>
+            _ if !matches!(
+                edge.relation,
+                Poll | Subscription | Target | Notification | Invocation | Alarm
+            ) && !edge.is_fire_and_forget() =>
             {
-                return Err(None);
+                return Err(NoPath::CarriesNothing);
             }
             _ if edge.settings.is_off(Field::Enabled)
                 || source.is_some_and(|node| node.settings.is_off(Field::Enabled)) =>
             {
-                "it is turned off".into()
+                return Err(NoPath::Harmless("it is turned off".into()));
             }
             _ if ["email", "email-json", "sms", "application"].contains(&protocol) => {
-                format!("subscriptions by {protocol} are not drilled")
+                return Err(NoPath::Harmless(format!(
+                    "subscriptions by {protocol} are for people, and are not drilled"
+                )));
             }
             _ if consumer.is_some_and(|node| {
                 node.settings.number(Field::ReservedConcurrency) == Some(0)
             }) =>
             {
-                "the function's reserved concurrency is 0, so it never runs".into()
+                return Err(NoPath::Harmless(
+                    "the function's reserved concurrency is 0, so it never runs".into(),
+                ));
             }
+            // An alarm's topic is a source like any other, unless the alarm cannot reach it.
+            _ if edge.relation == Alarm
+                && edge.obstacle.is_none()
+                && self.kind(&edge.to) == Some(Kind::Topic) =>
+            {
+                return Err(NoPath::CarriesNothing);
+            }
+            _ if matches!(edge.relation, Alarm | Invocation) => return Ok(()),
             // What becomes of an event that a function was handed does not depend on who handed it over.
             (End::External(_), _)
                 if edge.relation != Poll
-                    && consumer.is_some_and(|node| node.kind == Kind::Function) =>
+                    && (consumer.is_some_and(|node| node.kind == Kind::Function)
+                        || edge.run.is_some()) =>
             {
                 return Ok(());
+            }
+            // A queue's own path has the hops into it.
+            (End::External(_), _)
+                if edge.relation != Poll && self.kind(&edge.to) == Some(Kind::Queue) =>
+            {
+                return Err(NoPath::CarriesNothing);
             }
             (End::External(reason), _) => {
                 format!("its source was not found in these files: {reason}")
             }
-            (_, End::External(_)) if edge.plain_sink().is_some() => return Ok(()),
+            (_, End::External(_)) if edge.plain_sink().is_some() || edge.run.is_some() => {
+                return Ok(());
+            }
             (_, End::External(reason)) if edge.relation != Poll => {
                 format!("its target was not found in these files: {reason}")
             }
@@ -229,9 +295,10 @@ impl Graph {
             (_, End::Node(key))
                 if edge.relation == Notification
                     && matches!(self.kind(&edge.to), Some(Kind::Topic | Kind::Bus))
-                    && !self.is_read(key) =>
+                    && !self.is_read(key)
+                    && edge.obstacle.is_none() =>
             {
-                format!("nothing in these files reads {}", key.id)
+                return Err(NoPath::Harmless(format!("nothing in these files reads {}", key.id)));
             }
             _ if edge.relation == Poll
                 && !matches!(
@@ -252,7 +319,7 @@ impl Graph {
             }
             _ => return Ok(()),
         };
-        Err(Some(why))
+        Err(NoPath::Unjudged(why))
     }
 
     /// Every path, and each connection that is none.
@@ -260,55 +327,39 @@ impl Graph {
         let mut paths = Vec::new();
         let mut skipped = Vec::new();
         for edge in &self.edges {
-            let mut skip =
-                |why: String| skipped.push(Skipped::new(&edge.resource.key.id, &edge.place(), why));
+            let skip = |why: String| Skipped::new(&edge.resource.key.id, &edge.place(), why);
             if let Err(why) = self.carries(edge) {
-                why.into_iter().for_each(skip);
+                skipped.extend(match why {
+                    NoPath::CarriesNothing => None,
+                    NoPath::Harmless(why) => Some(skip(why).harmless()),
+                    NoPath::Unjudged(why) => Some(skip(why)),
+                });
                 continue;
             }
             let shape = match (edge.relation, self.kind(&edge.from), self.kind(&edge.to)) {
                 (Relation::Poll, Some(Kind::Queue), _) => Shape::Queue,
                 (Relation::Poll, ..) => Shape::Stream,
                 (_, _, Some(Kind::Function)) => Shape::Invocation,
+                _ if edge.run.is_some() => Shape::Execution,
                 (_, _, Some(Kind::Queue)) => continue,
+                _ if edge.obstacle.is_some() => Shape::Delivery,
                 _ if edge.to.key().is_some_and(|key| self.is_read(key)) => continue,
                 _ => {
                     if let Some(node) = self
                         .node(&edge.to)
                         .filter(|node| matches!(node.kind, Kind::Topic | Kind::Bus | Kind::Stream))
                     {
-                        skip(format!(
+                        let why = format!(
                             "nothing in these files reads {}, so events are followed only that far",
                             node.title()
-                        ));
+                        );
+                        skipped.push(skip(why).harmless());
                     }
                     Shape::Delivery
                 }
             };
-            // Sources outside the files cannot be told apart.
-            let is_repeat = |path: &Path| {
-                path.source.id == "external"
-                    && path.edge().is_some_and(|earlier| {
-                        earlier.to == edge.to && earlier.qualifier == edge.qualifier
-                    })
-            };
-            if edge.from.key().is_some() || !paths.iter().any(is_repeat) {
-                paths.push(self.path(shape, edge.from.key(), Some(edge)));
-            }
+            paths.push(self.path(shape, edge.from.key(), Some(edge)));
         }
-        let is_uninvoked = |key: &Key| {
-            self.edges_from(key, Relation::OnFailure)
-                .chain(self.edges_from(key, Relation::OnSuccess))
-                .next()
-                .is_some()
-                && self.edges.iter().all(|edge| edge.to.key() != Some(key))
-        };
-        skipped.extend(self.nodes.iter().filter(|(key, _)| is_uninvoked(key)).map(
-            |(key, node)| {
-                let why = "it has destinations, but nothing in these files invokes it";
-                Skipped::new(&key.id, &node.resource.at, why.to_string())
-            },
-        ));
         let unread = self.nodes.iter().filter(|(key, node)| {
             node.kind == Kind::Queue && !self.is_read(key) && !self.takes_failures(key)
         });
@@ -321,6 +372,17 @@ impl Graph {
                 path.title(),
             )
         });
+        let mut seen = std::collections::HashSet::new();
+        for path in &mut paths {
+            let by = format!(" by {}", path.declarer().key.id);
+            let mut marks = [String::new(), by.clone()]
+                .into_iter()
+                .chain((2..).map(|number| format!("{by} {number}")));
+            let identity = path.identity();
+            path.distinction =
+                marks.find(|mark| seen.insert(format!("{identity}{mark}"))).unwrap_or_default();
+        }
+        skipped.extend(self.obstacles_on_no_path(&paths));
         (paths, skipped)
     }
 
@@ -328,6 +390,7 @@ impl Graph {
         let mut graph = Graph {
             edges: edge.into_iter().cloned().collect(),
             sealed_roles: self.sealed_roles.clone(),
+            resources: self.resources.clone(),
             ..Graph::default()
         };
         graph.add_unseen_readers();
@@ -340,18 +403,39 @@ impl Graph {
                 graph.nodes.entry(outside.resource.key.clone()).insert_entry(outside).key().clone()
             }
         };
+        let configs =
+            edge.and_then(|edge| self.node(&edge.to)).map_or(&[][..], |it| &it.invoke_configs);
+        let config =
+            configs.iter().find(|it| edge.is_some_and(|edge| edge.qualifier == it.qualifier));
         let following =
             |key: &Key, relation| self.edges_from(key, relation).cloned().collect::<Vec<_>>();
         graph.edges.extend(match (shape, edge.and_then(|edge| edge.to.key())) {
             (Shape::Queue | Shape::UnreadQueue, _) => following(&source, Relation::Redrive),
-            (Shape::Invocation, Some(function)) => [
-                following(function, Relation::DeadLetter),
-                following(function, Relation::OnFailure),
-            ]
-            .concat(),
+            (Shape::Invocation, Some(function)) => {
+                let mut destinations = following(function, Relation::OnFailure);
+                destinations.retain(|it| {
+                    config.is_some_and(|config| config.resource.key == it.resource.key)
+                });
+                [following(function, Relation::DeadLetter), destinations].concat()
+            }
             _ => Vec::new(),
         });
-        let mut path = Path { shape, graph, source, doubts: Vec::new(), stand_ins: Vec::new() };
+        let (doubts, stand_ins, hops, distinction) = Default::default();
+        let (object_life, is_of_alarms) =
+            (self.object_life(&source, edge), self.is_of_alarms(&source));
+        let mut path = Path {
+            shape,
+            graph,
+            source,
+            doubts,
+            stand_ins,
+            hops,
+            object_life,
+            is_of_alarms,
+            distinction,
+        };
+        path.judge_hops(self);
+        path.stand_ins.extend(edge.and_then(|edge| edge.run.as_ref()?.doubt.clone()));
         path.settle_failure_ends(self);
         let ends = path
             .graph
@@ -363,6 +447,13 @@ impl Graph {
         path.graph.nodes.extend(
             keys.into_iter().filter_map(|key| Some((key.clone(), self.nodes.get(&key)?.clone()))),
         );
+        if let Some(function) = edge
+            .and_then(|edge| path.graph.nodes.get_mut(edge.to.key()?))
+            .filter(|_| shape == Shape::Invocation)
+        {
+            let given = config.map(|it| it.resource.properties.clone()).unwrap_or_default();
+            function.settings.0.extend(InvokeConfig::settings(&given));
+        }
         path.doubts = path.find_doubts();
         let readers: Vec<_> = self
             .edges_from(&path.source, Relation::Poll)

@@ -4,8 +4,10 @@ use dlq_drill_core::scenario::tree::{Annotation, Tree, map, word};
 
 use super::Draft;
 use super::settings::{self, Keys, Owner, remarked};
-use crate::graph::{Edge, Field, Kind, Node, Relation};
+use crate::graph::{Edge, Field, Kind, Node, Relation, Run};
 
+/// What fits in a function's longest time-out.
+const LONGEST_RETRY_S: u64 = 880;
 const OF_FUNCTIONS: Keys =
     &[("timeout", Field::TimeoutS), ("reserved_concurrency", Field::ReservedConcurrency)];
 const OF_POLLERS: Keys = &[
@@ -23,6 +25,16 @@ const OF_STREAM_POLLERS: Keys = &[
 const OF_INVOCATIONS: Keys =
     &[("max_retries", Field::AsyncMaxRetries), ("max_age", Field::AsyncMaxAgeS)];
 
+/// The properties of `function` that lift a limit.
+fn put_modes(platform: &mut Tree, function: &Node) {
+    if function.resource.get("CapacityProviderConfig").is_given() {
+        platform.put("managed_instances", word(true), "");
+    }
+    if function.resource.get("RecursiveLoop").is("Allow") {
+        platform.put("recursive_loop", word("allow"), "");
+    }
+}
+
 impl<'a> Draft<'a> {
     /// The function or pipe at the end of `edge`, reading `from`.
     pub fn poller(&mut self, from: &str, edge: &'a Edge) {
@@ -35,8 +47,12 @@ impl<'a> Draft<'a> {
         relay.put("from", word(from), remarked(&edge.place(), filter));
 
         settings::put(&mut platform, node, OF_FUNCTIONS);
+        put_modes(&mut platform, node);
         let keys = [OF_POLLERS, if is_of_stream { OF_STREAM_POLLERS } else { &[] }].concat();
         settings::put(&mut platform, Owner { is_of_stream, ..edge.into() }, &keys);
+        if edge.part.get("ProvisionedPollerConfig").is_given() && !is_of_stream {
+            platform.put("provisioned_pollers", word(true), "");
+        }
         // AWS takes a larger batch only with a window.
         if !is_of_stream
             && edge.settings.number(Field::WindowS).is_none()
@@ -69,6 +85,7 @@ impl<'a> Draft<'a> {
         let (mut relay, mut platform) = (Tree::default(), Tree::default());
         relay.put("name", word(&name), node);
         settings::put(&mut platform, node, &[OF_FUNCTIONS, OF_INVOCATIONS].concat());
+        put_modes(&mut platform, node);
         for (key, relation) in
             [("dead_letter_queue", Relation::DeadLetter), ("on_failure", Relation::OnFailure)]
         {
@@ -79,6 +96,39 @@ impl<'a> Draft<'a> {
             }
         }
         self.code(node, &name, &mut relay);
+        relay.put("lambda", platform, "");
+        self.relays.push(relay);
+        name
+    }
+
+    /// A state machine or a task, played by a function that Lambda never tries again.
+    pub fn execution(&mut self, title: &str, run: &Run) -> String {
+        let name = self.taken.take(title);
+        let (mut relay, mut platform) = (Tree::default(), Tree::default());
+        relay.put("name", word(&name), "a function plays each execution");
+        self.stand_in(&name, &mut relay);
+        if run.retries_s > 0 {
+            let wait = word(format!("{}s", run.retries_s.min(LONGEST_RETRY_S)));
+            let keys = [
+                ("attempts", word(2)),
+                ("backoff", wait.clone()),
+                ("max_backoff", wait),
+                ("jitter", word(false)),
+            ];
+            relay.put("retry", map(keys), "as long as its least patient task tries");
+        }
+        platform.put("timeout", word("15m"), "");
+        platform.put("max_retries", word(0), "");
+        if let Some(seconds) = run.kept_s {
+            let queue = self.taken.take(&format!("{name}-failed"));
+            self.declare(
+                "queues",
+                &queue,
+                map([("retention", word(format!("{seconds}s")))]),
+                &*run.why,
+            );
+            platform.put("dead_letter_queue", word(queue), "");
+        }
         relay.put("lambda", platform, "");
         self.relays.push(relay);
         name

@@ -81,7 +81,15 @@ pub fn pipelines(graph: &Graph, paths: &[Path], with_code: Option<&FilePath>) ->
 
 /// The edges that events travel, with a pipe's targets and the rules that lead anywhere.
 fn flows(graph: &Graph) -> Vec<&Edge> {
-    let mut flows: Vec<_> = graph.edges.iter().filter(|edge| graph.carries(edge).is_ok()).collect();
+    let mut flows: Vec<_> = graph
+        .edges
+        .iter()
+        .filter(|edge| {
+            graph.carries(edge).is_ok()
+                && (edge.relation != Relation::Alarm
+                    || graph.kind(&edge.to) == Some(Kind::Function))
+        })
+        .collect();
     let leads_on = |edge: &&Edge| match (edge.relation, edge.from.key().zip(edge.to.key())) {
         (Relation::Match, Some(_)) => flows.iter().any(|flow| flow.from == edge.to),
         (Relation::PipeTarget, Some(_)) => {
@@ -121,7 +129,15 @@ impl Draft<'_> {
                     .into_iter()
                     .flatten()
                     .cloned()
-                    .chain(assumed),
+                    .chain(assumed)
+                    .chain(path.hops.open.iter().map(|it| it.why.clone()))
+                    .chain(
+                        path.hops
+                            .blocked
+                            .iter()
+                            .chain(&path.hops.cut)
+                            .map(|it| format!("{}, which this drill leaves out", it.headline)),
+                    ),
             );
         }
         let mut seen = BTreeSet::new();

@@ -54,11 +54,14 @@ impl<'a> Draft<'a> {
                 return self.streams(node, &name, &flows);
             }
             Kind::Function => return self.function(node, name),
-            // Only a pipe that does not wait for its function is a source, and adds nothing to what that gets.
-            Kind::Pipe
-                if let Some(target) = flows.first().and_then(|edge| self.graph.node(&edge.to)) =>
+            // A pipe that does not wait, or a service that is not modelled, adds nothing to what its targets get.
+            Kind::Pipe | Kind::Other | Kind::Rule
+                if flows.first().is_some_and(|it| it.relation != Relation::Target) =>
             {
-                return self.place(target);
+                let names: Vec<_> = flows.iter().map(|edge| self.target(edge)).collect();
+                let more = names.iter().skip(1).map(|name| (name.clone(), key.clone()));
+                self.entrances.extend(more);
+                return names[0].clone();
             }
             Kind::Topic if !flows.is_empty() => {
                 settings::put(&mut keys, node, &[("fifo", Field::Fifo)]);
@@ -185,16 +188,25 @@ impl<'a> Draft<'a> {
         edges.iter().map(|edge| self.forwarder(edge)).collect()
     }
 
+    /// The name of what `edge` leads to.
+    fn target(&mut self, edge: &'a Edge) -> String {
+        match (self.graph.node(&edge.to), &edge.run) {
+            (node, Some(run)) => self.execution(
+                &node.map_or_else(|| edge.plain_sink().unwrap_or_default(), |it| it.title().into()),
+                run,
+            ),
+            (Some(node), None) => self.place(node),
+            (None, None) => self.outside_sink(edge.plain_sink().unwrap_or_default()),
+        }
+    }
+
     fn forwarder(&mut self, edge: &'a Edge) -> Tree {
         let to = self.graph.node(&edge.to);
-        let name = match to {
-            Some(node) => self.place(node),
-            None => self.outside_sink(edge.plain_sink().unwrap_or_default()),
-        };
+        let name = self.target(edge);
         let mut keys = Tree::default();
         let filter = edge.settings.is_on(Field::Filtered).then_some(FILTER);
         keys.put("to", word(name), remarked(&edge.place(), filter));
-        let is_function = to.is_some_and(|node| node.kind == Kind::Function);
+        let is_function = to.is_some_and(|node| node.kind == Kind::Function) || edge.run.is_some();
         if !is_function {
             settings::put(&mut keys, edge, &[("raw", Field::Raw)]);
         }
@@ -209,7 +221,18 @@ impl<'a> Draft<'a> {
         let is_endpoint =
             |node: &Node| node.kind == Kind::Other && sinks::of_kind(&node.resource.kind).is_none();
         if is_subscription && to.is_none_or(is_endpoint) {
-            delivery(&edge.part.get("DeliveryPolicy.healthyRetryPolicy"), &mut keys);
+            let of_topic = self
+                .graph
+                .node(&edge.from)
+                .map(|it| it.resource.get("DeliveryPolicy.http"))
+                .unwrap_or_default();
+            let is_fixed = of_topic.get("disableSubscriptionOverrides").flag() == Some(true);
+            let own = if is_fixed {
+                Value::default()
+            } else {
+                edge.part.get("DeliveryPolicy.healthyRetryPolicy")
+            };
+            delivery(&own.or(of_topic.get("defaultHealthyRetryPolicy")), &mut keys);
         }
         keys
     }
@@ -236,12 +259,34 @@ impl<'a> Draft<'a> {
     }
 }
 
-/// The retries of an HTTP subscriber, each after the shortest of its policy's delays.
+/// The retries of an HTTP subscriber.
 fn delivery(policy: &Value, subscription: &mut Tree) {
-    if let Some(retries) = policy.get("numRetries").number() {
-        let delay = word(format!("{}s", policy.get("minDelayTarget").number().unwrap_or(20.0)));
-        let keys = [("retries", word(retries)), ("min_delay", delay.clone()), ("max_delay", delay)];
-        let at = policy.origin.as_ref().map(Annotation::from);
-        subscription.put("delivery", map(keys), at.unwrap_or_default());
+    let numbers = [
+        ("retries", "numRetries", ""),
+        ("min_delay", "minDelayTarget", "s"),
+        ("max_delay", "maxDelayTarget", "s"),
+        ("no_delay_retries", "numNoDelayRetries", ""),
+        ("min_delay_retries", "numMinDelayRetries", ""),
+        ("max_delay_retries", "numMaxDelayRetries", ""),
+    ];
+    let mut keys = Tree::default();
+    for (key, name, unit) in numbers {
+        policy
+            .get(name)
+            .number()
+            .into_iter()
+            .for_each(|number| keys.put(key, word(format!("{number}{unit}")), ""));
+    }
+    policy
+        .get("backoffFunction")
+        .public_text()
+        .into_iter()
+        .for_each(|it| keys.put("backoff", text(&it.to_lowercase()), ""));
+    if !keys.is_empty() {
+        subscription.put(
+            "delivery",
+            keys,
+            policy.origin.as_ref().map(Annotation::from).unwrap_or_default(),
+        );
     }
 }

@@ -5,9 +5,13 @@ use std::sync::Arc;
 
 use crate::cloudformation::Template;
 use crate::files::File;
+use crate::grants::{self, may_invoke, may_write, statement};
 use crate::stack::{Resource, Written};
 use crate::unknown::{Blank, Key, Unknown};
 use crate::value::Value;
+
+/// The id of the role that the Framework makes for all the functions that name none.
+const OWN_ROLE: &str = "IamRoleLambdaExecution";
 
 pub(super) struct Function<'a> {
     pub template: &'a Template<'a>,
@@ -66,6 +70,10 @@ impl Function<'_> {
         let name = Value::from(name).as_secret(self.prefix.secrecy());
         // As a map, `iam.role` only adjusts the role that the Framework makes.
         let iam_role = self.provider.get("iam.role").spelt().map(Value::from).unwrap_or_default();
+        let role = own_or_shared("role").or(iam_role).or(OWN_ROLE.into());
+        // A bare word is a role's logical id.
+        let id = role.text().filter(|it| !it.starts_with("arn:"));
+        let role = id.map_or(role, |id| Value::attribute(&self.template.key(&id), "Arn"));
         let environment = self.provider.get("environment").merged(&given.get("environment"));
         let properties = [
             ("FunctionName", given.get("name").or(name)),
@@ -73,7 +81,7 @@ impl Function<'_> {
             ("Runtime", own_or_shared("runtime").or("nodejs20.x".into())),
             ("PackageType", if given.get("image").is_given() { "Image" } else { "Zip" }.into()),
             ("Timeout", own_or_shared("timeout").or(6.0.into())),
-            ("Role", own_or_shared("role").or(iam_role)),
+            ("Role", role),
             ("ReservedConcurrentExecutions", given.get("reservedConcurrency")),
             ("DeadLetterConfig", Value::map([("TargetArn", given.get("onError"))])),
             ("Environment", Value::map([("Variables", environment)])),
@@ -89,7 +97,12 @@ impl Function<'_> {
             construct: Some(self.name.into()),
             code,
             written: self.written(self.entry),
+            call: None,
         };
+        self.add_role(&function, all);
+        let own = given.get("iamRoleStatements").or(given.get("iam.role.statements"));
+        self.grant(&function, own.each().to_vec(), all);
+        self.grant(&function, vec![statement("sns:Publish", given.get("onError"))], all);
         if ["destinations", "maximumEventAge", "maximumRetryAttempts"]
             .iter()
             .any(|key| given.get(key).is_given())
@@ -98,6 +111,8 @@ impl Function<'_> {
                 let arn = main_key(&given.get("destinations").get(key), "arn");
                 let name = arn.text().filter(|_| is_new_name(&arn));
                 let arn = name.map_or(arn, |name| Value::attribute(&self.key_of(&name), "Arn"));
+                let writes = "sqs:SendMessage sns:Publish events:PutEvents lambda:InvokeFunction";
+                self.grant(&function, vec![statement(writes, arn.clone())], all);
                 (key, Value::map([("Destination", arn)]))
             });
             let keys = [
@@ -132,6 +147,29 @@ impl Function<'_> {
         all.push(function);
     }
 
+    /// Adds the Framework's own role, unless it is there.
+    fn add_role(&self, function: &Resource, all: &mut Vec<Resource>) {
+        if all.iter().all(|it| it.key.id != OWN_ROLE) {
+            let [statements, managed] = [
+                ["iam.role.statements", "iamRoleStatements"],
+                ["iam.role.managedPolicies", "iamManagedPolicies"],
+            ]
+            .map(|[new, old]| self.provider.get(new).or(self.provider.get(old)).each().to_vec());
+            let place =
+                Resource { doubt: None, ..function.sibling(OWN_ROLE, "", Value::default()) };
+            all.push(grants::role(place, statements, managed));
+        }
+    }
+
+    /// Gives that role `statements`. A role of the user's own gets nothing.
+    fn grant(&self, function: &Resource, statements: Vec<Value>, all: &mut Vec<Resource>) {
+        let role = Value::attribute(&self.template.key(OWN_ROLE), "Arn");
+        let properties =
+            Value::map([("Roles", role), ("PolicyDocument", grants::document(statements))]);
+        let id = self.numbered("Grant", all);
+        all.push(Resource { doubt: None, ..function.sibling(&id, "IAM::Policy", properties) });
+    }
+
     fn key_of(&self, function: &str) -> Key {
         self.template.key(&format!("{}LambdaFunction", normalised(function)))
     }
@@ -155,6 +193,13 @@ impl Function<'_> {
     /// Adds the resources for one `event` of type `kind`, like `sqs`, to `all`.
     fn event(&self, kind: &str, event: Resource, function: &Resource, all: &mut Vec<Resource>) {
         let given = &event.properties;
+        let invoker = match kind {
+            "sns" | "s3" | "iot" => Some(kind),
+            "schedule" | "cloudwatchEvent" | "eventBridge" => Some("events"),
+            "cloudwatchLog" => Some("logs"),
+            _ => None,
+        };
+        all.extend(invoker.map(|it| may_invoke(&event, it, &function.arn(), Value::default())));
         let keys = |keys: Vec<(&str, Value)>| {
             if given.as_map().is_some() { given.with(keys) } else { Value::map(keys) }
         };
@@ -171,6 +216,14 @@ impl Function<'_> {
             ];
             keys(vec![
                 ("Arn", function.arn()),
+                (
+                    "RoleArn",
+                    if option("method").is("scheduler") {
+                        function.get("Role")
+                    } else {
+                        Value::default()
+                    },
+                ),
                 ("RetryPolicy", Value::map(retries)),
                 ("DeadLetterConfig", Value::map([("Arn", option("deadLetterQueueArn"))])),
             ])
@@ -197,6 +250,9 @@ impl Function<'_> {
             "sqs" | "stream" | "kafka" | "msk" | "activemq" | "rabbitmq" => {
                 let arn = main_key(given, "arn");
                 let destination = main_key(&option("destinations.onFailure"), "arn");
+                let reads = "sqs:ReceiveMessage sqs:DeleteMessage sqs:GetQueueAttributes dynamodb:* kinesis:*";
+                let writes = statement("sqs:SendMessage sns:Publish", destination.clone());
+                self.grant(function, vec![statement(reads, arn.clone()), writes], all);
                 let on_failure = Value::map([("Destination", destination)]);
                 let window = option("maximumBatchingWindow").or(option("batchWindow"));
                 let scaling = Value::map([("MaximumConcurrency", option("maximumConcurrency"))]);
@@ -236,6 +292,9 @@ impl Function<'_> {
                         .get("deadLetterTargetArn")
                         .or(policy.get("deadLetterTargetImport.arn")),
                 };
+                all.extend(
+                    queue.is_given().then(|| may_write(&event, "sns", &queue, topic.clone())),
+                );
                 let properties = keys(vec![
                     ("TopicArn", topic),
                     ("Protocol", "lambda".into()),
@@ -258,6 +317,13 @@ impl Function<'_> {
                 } else {
                     ("EventsRuleSchedule", "Events::Rule", "Targets")
                 };
+                if is_scheduler {
+                    self.grant(
+                        function,
+                        vec![statement("lambda:InvokeFunction", function.arn())],
+                        all,
+                    );
+                }
                 for rate in main_key(given, "rate").each() {
                     let properties = Value::map([
                         ("ScheduleExpression", rate.clone()),
@@ -291,8 +357,10 @@ impl Function<'_> {
                 ];
                 (self.public_id(id, &owner), "Events::Rule", Value::map(keys))
             }
-            "cloudwatchLog" => (None, "Logs::SubscriptionFilter", given.clone()),
-            "iot" => (None, "IoT::TopicRule", given.clone()),
+            "cloudwatchLog" => {
+                (None, "Logs::SubscriptionFilter", keys(vec![("DestinationArn", function.arn())]))
+            }
+            "iot" => (None, "IoT::TopicRule", keys(vec![("FunctionArn", function.arn())])),
             // Other events, like `http`, are synchronous: the caller sees a failure, so AWS loses nothing.
             _ => return,
         };

@@ -96,7 +96,12 @@ pub(crate) fn read(file: &Arc<File>, around: Surroundings) -> Option<Stack> {
     stack.resources.retain(|own| generated.iter().all(|made| made.key != own.key));
     // What `resources` says of a generated resource is laid over it, and an extension over any.
     generated.iter_mut().for_each(|resource| lay_over(resource, &declared));
-    generated.iter_mut().chain(&mut stack.resources).for_each(|it| lay_over(it, &extensions));
+    for resource in generated.iter_mut().chain(&mut stack.resources) {
+        // An extension replaces each property whole.
+        let extension = extensions.get(&resource.key.id).into_iter().flat_map(Value::entries);
+        resource.properties =
+            resource.properties.with(extension.map(|(key, it)| (&**key, it.clone())));
+    }
     doubt_unmatched(&mut generated, &stack.resources, &extensions);
     for resource in &mut stack.resources {
         if let Written::Entry { resources, name } = &mut resource.written {

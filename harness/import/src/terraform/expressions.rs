@@ -12,7 +12,7 @@ use super::functions;
 use super::module::{Module, Root};
 use crate::budget::Budget;
 use crate::files::File;
-use crate::value::{Data, Map, Secrecy, Value};
+use crate::value::{Data, Family, Map, Secrecy, Value};
 
 /// What Terraform would refuse, and `try` catches.
 #[derive(Debug, thiserror::Error)]
@@ -82,6 +82,48 @@ pub(super) fn undecided(condition: &Value) -> Evaluated {
     unknown_or_invalid([condition], "a condition is neither true nor false")
 }
 
+/// Of two values with the same content. None if that cannot be told.
+fn have_one_type(one: &Value, other: &Value) -> Option<bool> {
+    let parts: Vec<_> = match &one.data {
+        Data::List(items) => items.iter().zip(other.items()).collect(),
+        Data::Map(map) => {
+            map.iter().filter_map(|(key, it)| Some((it, other.entry(key)?))).collect()
+        }
+        Data::Set(items) => return (!items.is_empty()).then_some(true),
+        _ => return Some(true),
+    };
+    match (one.family, other.family) {
+        (Family::Either, _) | (_, Family::Either) => None,
+        (own, theirs) if own != theirs => Some(false),
+        // The type of its items does not show.
+        (Family::Typed, _) if parts.is_empty() => None,
+        _ => parts
+            .into_iter()
+            .try_fold(true, |all, (one, other)| Some(all && have_one_type(one, other)?)),
+    }
+}
+
+/// `number` as Terraform's 512 bits would have it: a short decimal, if it misses one only by rounding.
+pub(super) fn exact(number: f64) -> Value {
+    if number.abs() >= 2_f64.powi(53) {
+        return Value::unknown("a number is too large to be worked out exactly");
+    }
+    let short: f64 = format!("{number:.10e}").parse().unwrap_or(number);
+    let is_near = number.fract() != 0.0 && (short - number).abs() <= number.abs() * 1e-13;
+    if is_near { short } else { number }.into()
+}
+
+/// `values` with one type, as the items of a list or a map have: numbers and truths beside text become text.
+pub(super) fn unified(values: impl IntoIterator<Item = Value>) -> Vec<Value> {
+    let values: Vec<_> = values.into_iter().collect();
+    let has_text = values.iter().any(|it| matches!(it.data, Data::Text(_)));
+    values.into_iter().map(|it| if has_text { as_text(it) } else { it }).collect()
+}
+
+fn as_text(value: Value) -> Value {
+    value.text().map_or(value.clone(), |text| value.with_data(Data::Text(text.into())))
+}
+
 /// True, false or unknown.
 pub(super) fn equal(one: &Value, other: &Value) -> Value {
     // A value that is only partly unknown is not null, and may be known not to be "" either.
@@ -93,7 +135,11 @@ pub(super) fn equal(one: &Value, other: &Value) -> Value {
         (one.is_null() && !other.is_unknown()) || (one.is("") && is_there(other))
     };
     match one.first_unknown().or(other.first_unknown()) {
-        None => (one == other).into(),
+        None if one != other => false.into(),
+        None => have_one_type(one, other).map_or_else(
+            || Value::unknown("the types of two collections decide whether they are equal"),
+            Value::from,
+        ),
         Some(_) if differs(one, other) || differs(other, one) => false.into(),
         Some(reason) => reason.into(),
     }
@@ -159,11 +205,12 @@ impl Scope<'_> {
         Ok(match expression {
             Expression::Null(_) => Value::default(),
             Expression::Bool(flag) => (**flag).into(),
-            Expression::Number(number) => number.as_f64().unwrap_or_default().into(),
+            Expression::Number(number) => exact(number.as_f64().unwrap_or_default()),
             Expression::String(text) => text.as_str().into(),
             Expression::Array(items) => Value::list(
                 items.iter().map(|item| self.evaluate(item)).collect::<Result<Vec<_>, _>>()?,
-            ),
+            )
+            .of_family(Family::Literal),
             Expression::Object(object) => {
                 let mut map = Map::new();
                 for (key, value) in object {
@@ -176,7 +223,7 @@ impl Scope<'_> {
                     };
                     map.insert(key, self.evaluate(value.expr())?);
                 }
-                Value::map(map)
+                Value::map(map).of_family(Family::Literal)
             }
             Expression::StringTemplate(template) => {
                 match template.as_single_element().and_then(|only| only.as_interpolation()) {
@@ -206,7 +253,7 @@ impl Scope<'_> {
                 )?
             }
             Expression::BinaryOp(operation) => self.binary(operation)?,
-            Expression::ForExpr(each) => self.comprehension(each)?,
+            Expression::ForExpr(each) => self.comprehension(each)?.of_family(Family::Literal),
         })
     }
 
@@ -232,12 +279,21 @@ impl Scope<'_> {
     /// Terraform gives both branches of `a ? b : c` one type, so a number beside text becomes text.
     fn branch(&self, taken: &Expression, other: &Expression) -> Evaluated {
         let value = self.evaluate(taken)?;
-        let is_beside_text =
-            matches!(value.data, Data::Number(_) | Data::Bool(_)) && other.is_str();
-        Ok(value
-            .text()
-            .filter(|_| is_beside_text)
-            .map_or_else(|| value.clone(), |text| value.with_data(Data::Text(text.into()))))
+        let mut has_other_types = false;
+        value.visit_leaves(&mut |leaf| {
+            has_other_types |= matches!(leaf.data, Data::Number(_) | Data::Bool(_))
+        });
+        let other =
+            has_other_types.then(|| self.evaluate(other).ok()).flatten().unwrap_or_default();
+        let is_text = |it: &Value| matches!(it.data, Data::Text(_));
+        let value = match &value.data {
+            _ if is_text(&other) => as_text(value),
+            Data::List(items) if !other.items().is_empty() && other.items().iter().all(is_text) => {
+                value.with_data(Data::List(items.iter().cloned().map(as_text).collect()))
+            }
+            _ => value,
+        };
+        Ok(value.of_family(Family::Either))
     }
 
     fn binary(&self, operation: &BinaryOp) -> Evaluated {
@@ -256,12 +312,10 @@ impl Scope<'_> {
             decisive.and(left.first_unknown()).map(Value::from).ok_or(invalid)
         })?;
         self.budget().spend(left.weight().min(right.weight()));
+        self.note_uses([&left, &right]);
         let numbers = left.number().zip(right.number());
         let sum = |work: fn(f64, f64) -> f64| {
-            numbers
-                .map(|(left, right)| work(left, right))
-                .filter(|sum| sum.is_finite())
-                .map(Value::from)
+            numbers.map(|(left, right)| work(left, right)).filter(|sum| sum.is_finite()).map(exact)
         };
         let test = |test: fn(&f64, &f64) -> bool| {
             numbers.map(|(left, right)| Value::from(test(&left, &right)))
@@ -271,7 +325,8 @@ impl Scope<'_> {
                 .filter(|right| Some(*right) == decisive || truth(&left).is_some())
                 .map(Value::from),
             Eq => Some(equal(&left, &right)),
-            NotEq => truth(&equal(&left, &right)).map(|is_equal| (!is_equal).into()),
+            NotEq => Some(equal(&left, &right))
+                .map(|it| truth(&it).map_or(it, |is_equal| (!is_equal).into())),
             Less => test(f64::lt),
             LessEq => test(f64::le),
             Greater => test(f64::gt),
@@ -286,6 +341,12 @@ impl Scope<'_> {
             Some(value) => Ok(self.root.around.secrets.derive(value, &[left, right])),
             None => unknown_or_invalid([&left, &right], "an operand has the wrong type"),
         }
+    }
+
+    /// Notes the numbers among `values`, from which something else is worked out. A patch leaves those alone.
+    pub fn note_uses<'v>(&self, values: impl IntoIterator<Item = &'v Value>) {
+        let numbers = values.into_iter().filter(|it| it.number().is_some());
+        self.root.stack.borrow_mut().worked_from.extend(numbers.filter_map(|it| it.origin.clone()));
     }
 
     /// A `for` expression, which makes a list or a map.

@@ -1,6 +1,7 @@
 //! Terraform: its source, evaluated with no provider and no credentials, and its JSON plan and state.
 
 mod config;
+mod data;
 mod expressions;
 mod functions;
 mod module;
@@ -19,8 +20,8 @@ use walkdir::{DirEntry, WalkDir};
 pub(crate) use config::is_source;
 
 use crate::document;
-use crate::files::{FETCHED_MODULES, is_fetched};
-use crate::stack::{Format, Resource, Skipped, Stack, Surroundings, Written};
+use crate::files::{FETCHED_MODULES, Origin, is_fetched};
+use crate::stack::{Call, Format, Resource, Skipped, Stack, Surroundings, Written};
 use crate::value::{Map, Value};
 use config::Declared;
 use expressions::{Bindings, Scope};
@@ -34,8 +35,23 @@ pub(crate) fn read(folder: &Path, around: Surroundings) -> Stack {
     let inputs = module.config.named("var").map(|(name, _)| name).chain(["terraform.workspace"]);
     root.stack.borrow_mut().inputs.extend(inputs.map(String::from));
     apply(&root, &module);
-    let stack = root.stack.replace(Stack::new(String::new(), Format::Terraform));
+    let outputs = root.outputs(&module, None).referred();
+    let mut stack = root.stack.replace(Stack::new(String::new(), Format::Terraform));
+    stack.shared.extend(outputs);
+    mark_shared_blocks(&mut stack.resources);
     stack.within(&root.budget)
+}
+
+/// Marks the resources of each block that several calls of its module make.
+fn mark_shared_blocks(resources: &mut [Resource]) {
+    let place = |at: &Origin| (at.file.name.clone(), at.span.start);
+    let mut calls = HashMap::<_, std::collections::HashSet<_>>::new();
+    for (resource, call) in resources.iter().filter_map(|it| Some((it, it.call.as_ref()?))) {
+        calls.entry(place(&resource.at)).or_default().insert(place(&call.at));
+    }
+    for Resource { at, call, .. } in resources {
+        call.iter_mut().for_each(|call| call.is_one_of_several = calls[&place(at)].len() > 1);
+    }
 }
 
 impl<'a> Root<'a> {
@@ -138,7 +154,16 @@ fn apply<'a>(root: &'a Root<'a>, module: &Rc<Module>) {
             root.instances(module, address).iter().take_while(|_| root.budget.add_instance())
         {
             if kind == "module" {
-                root.child(module, name, instance).inspect(|child| apply(root, child));
+                match root.child(module, name, instance) {
+                    Some(child) => apply(root, &child),
+                    None => {
+                        let inputs = module::body(
+                            &block.item.body,
+                            &root.scope(module, block, &instance.bindings),
+                        );
+                        root.stack.borrow_mut().shared.extend(inputs.referred());
+                    }
+                }
                 continue;
             }
             let values = root.resource(module, address, instance);
@@ -162,6 +187,7 @@ fn apply<'a>(root: &'a Root<'a>, module: &Rc<Module>) {
                 doubt: doubt.or(module::overridden(block)),
                 construct: None,
                 written,
+                call: module.call.clone().map(|at| Call { at, is_one_of_several: false }),
             };
             root.stack.borrow_mut().resources.push(resource);
         }

@@ -15,6 +15,7 @@ use super::config::{Config, Declared};
 use super::expressions::{Bindings, Scope, pairs};
 use super::types;
 use crate::budget::{Budget, MAX_INSTANCES, MAX_NESTING, Memo};
+use crate::files::{Origin, is_fetched};
 use crate::secret::HIDDEN;
 use crate::stack::{Skipped, Stack, Surroundings};
 use crate::unknown::Unknown;
@@ -47,6 +48,8 @@ pub(super) struct Module {
     names: Vec<String>,
     /// The module that calls it, and that call's `each` or `count`.
     caller: Option<(Rc<Module>, Bindings)>,
+    /// The nearest call that leads to it and is in the user's own files.
+    pub call: Option<Origin>,
     pub doubt: Option<Unknown>,
 }
 
@@ -83,6 +86,7 @@ impl Module {
             prefix: String::new(),
             names: Vec::new(),
             caller: None,
+            call: None,
         })
     }
 }
@@ -180,8 +184,11 @@ impl<'a> Root<'a> {
             let scope = scope.with("var", Value::map([(name, value.clone())]));
             let rules = declared.item.body.get_blocks("validation");
             let mut conditions = rules.filter_map(|rule| rule.body.get_attribute("condition"));
+            let uses = self.stack.borrow().worked_from.len();
             let is_refused = value.number().is_some()
                 && conditions.any(|condition| scope.value(&condition.value).flag() == Some(false));
+            // To be validated is no use of it.
+            self.stack.borrow_mut().worked_from.truncate(uses);
             if is_refused {
                 Value::unknown(format!("the validation of the variable {name} refuses its value"))
             } else {
@@ -322,8 +329,10 @@ impl<'a> Root<'a> {
             .or(config.doubt.clone())
             .or(overridden(call));
         let caller = Some((module.clone(), instance.bindings.clone()));
+        let call =
+            Some(call.origin()).filter(|it| !is_fetched(&it.file.path)).or(module.call.clone());
         let child = self.budget.add_instance().then(|| {
-            Rc::new(Module { config, prefix: format!("{address}."), names, caller, doubt })
+            Rc::new(Module { config, prefix: format!("{address}."), names, caller, call, doubt })
         });
         self.modules.borrow_mut().insert(address, child.clone());
         child
@@ -348,7 +357,7 @@ pub(super) fn overridden(block: &Declared) -> Option<Unknown> {
 }
 
 /// A block's attributes, and a list for each kind of block in it.
-fn body(written: &Body, scope: &Scope) -> Value {
+pub(super) fn body(written: &Body, scope: &Scope) -> Value {
     const META: [&str; 7] =
         ["count", "for_each", "depends_on", "provider", "lifecycle", "provisioner", "connection"];
     let attributes =

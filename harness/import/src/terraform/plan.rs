@@ -66,6 +66,7 @@ pub(crate) fn read(file: &Arc<File>, secrets: &SecretLog) -> Option<Stack> {
             construct: None,
             code: None,
             written: Written::Generated("make the change in the Terraform source"),
+            call: None,
         });
     }
     Some(stack)
@@ -215,7 +216,10 @@ impl Plan {
             references.iter().filter(is_longest).take(if depth < MAX_NESTING / 2 { 4 } else { 0 });
         let found: Vec<_> =
             longest.filter_map(|reference| self.follow(reference, here, depth + 1)).collect();
-        let is_one = found.windows(2).all(|pair| pair[0] == pair[1])
+        // A plan does not say what a local or a data source refers to, and that may be another resource.
+        let is_opaque = |it: &String| it.starts_with("local.") || it.starts_with("data.");
+        let is_one = !references.iter().any(is_opaque)
+            && found.windows(2).all(|pair| pair[0] == pair[1])
             && references.iter().filter(is_longest).count() <= 4;
         found.into_iter().next().filter(|_| is_one)
     }

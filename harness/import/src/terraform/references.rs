@@ -48,7 +48,14 @@ impl Scope<'_> {
                 || Unknown::of_var(&address, "the workspace is not known").into(),
                 |name| name.as_str().into(),
             )),
-            "data" | "ephemeral" => Some(Value::unknown(format!(
+            "data" if let Some((first, rest)) = rest.split_first() => {
+                let own = attribute_name(first).unwrap_or_default();
+                let attribute = rest.iter().find_map(attribute_name).unwrap_or_default();
+                let is_indexed =
+                    rest.first().is_some_and(|step| matches!(**step, Index(_) | LegacyIndex(_)));
+                Some(Value::map([(own, self.data(name, own, attribute, is_indexed))]))
+            }
+            "ephemeral" => Some(Value::unknown(format!(
                 "it comes from {address}.{}",
                 rest.first().and_then(attribute_name).unwrap_or_default()
             ))),

@@ -6,14 +6,14 @@ use crate::sinks;
 use crate::value::Value;
 
 /// Each type with CloudFormation's, and that one's properties with the attributes that hold them.
-/// The last few have no type of their own there.
+/// Many of the later ones have no type of their own there.
 type Renamed = (&'static str, &'static str, &'static [(&'static str, &'static str)]);
 #[rustfmt::skip]
 const TYPES: &[Renamed] = &[
     ("aws_sqs_queue", "SQS::Queue", &[("QueueName", "name"), ("VisibilityTimeout", "visibility_timeout_seconds"), ("MessageRetentionPeriod", "message_retention_seconds")]),
     ("aws_sns_topic", "SNS::Topic", &[("TopicName", "name")]),
     ("aws_sns_topic_subscription", "SNS::Subscription", &[]),
-    ("aws_kinesis_stream", "Kinesis::Stream", &[("RetentionPeriodHours", "retention_period")]),
+    ("aws_kinesis_stream", "Kinesis::Stream", &[("RetentionPeriodHours", "retention_period"), ("KmsMasterKeyId", "kms_key_id")]),
     ("aws_kinesis_stream_consumer", "Kinesis::StreamConsumer", &[]),
     ("aws_dynamodb_table", "DynamoDB::Table", &[("TableName", "name")]),
     ("aws_s3_bucket", "S3::Bucket", &[("BucketName", "bucket")]),
@@ -26,11 +26,30 @@ const TYPES: &[Renamed] = &[
     ("aws_cloudwatch_event_api_destination", "Events::ApiDestination", &[]),
     ("aws_scheduler_schedule", "Scheduler::Schedule", &[]),
     ("aws_pipes_pipe", "Pipes::Pipe", &[]),
-    ("aws_sfn_state_machine", "StepFunctions::StateMachine", &[("StateMachineName", "name")]),
+    ("aws_sfn_state_machine", "StepFunctions::StateMachine", &[("StateMachineName", "name"), ("StateMachineType", "type")]),
     ("aws_cloudwatch_metric_alarm", "CloudWatch::Alarm", &[]),
     ("aws_cloudwatch_log_subscription_filter", "Logs::SubscriptionFilter", &[]),
     ("aws_iot_topic_rule", "IoT::TopicRule", &[]),
-    ("aws_sqs_queue_policy", "SQS::QueuePolicy", &[]),
+    ("aws_sqs_queue_policy", "SQS::QueuePolicy", &[("Queues", "queue_url"), ("PolicyDocument", "policy")]),
+    ("aws_sns_topic_policy", "SNS::TopicPolicy", &[("Topics", "arn"), ("PolicyDocument", "policy")]),
+    ("aws_lambda_permission", "Lambda::Permission", &[]),
+    ("aws_iam_role", "IAM::Role", &[("RoleName", "name"), ("AssumeRolePolicyDocument", "assume_role_policy"), ("Policies", "inline_policy")]),
+    ("aws_iam_role_policy", "IAM::RolePolicy", &[("RoleName", "role"), ("PolicyDocument", "policy")]),
+    ("aws_iam_policy", "IAM::ManagedPolicy", &[("ManagedPolicyName", "name"), ("PolicyDocument", "policy")]),
+    ("aws_kms_key", "KMS::Key", &[("KeyPolicy", "policy")]),
+    ("aws_kms_alias", "KMS::Alias", &[("AliasName", "name")]),
+    ("aws_apigatewayv2_integration", "ApiGatewayV2::Integration", &[]),
+    ("aws_api_gateway_rest_api", "ApiGateway::RestApi", &[]),
+    ("aws_api_gateway_integration", "ApiGateway::Integration", &[]),
+    ("aws_api_gateway_integration_response", "ApiGateway::IntegrationResponse", &[]),
+    ("aws_iam_role_policy_attachment", "IAM::Attachment", &[("Roles", "role")]),
+    ("aws_iam_policy_attachment", "IAM::Attachment", &[]),
+    ("aws_iam_role_policy_attachments_exclusive", "IAM::Attachment", &[("Roles", "role_name"), ("PolicyArn", "policy_arns")]),
+    ("aws_iam_role_policies_exclusive", "IAM::OnlyPolicies", &[]),
+    ("aws_kms_key_policy", "KMS::KeyPolicy", &[("PolicyDocument", "policy")]),
+    ("aws_kms_grant", "KMS::Grant", &[]),
+    ("aws_s3_bucket_server_side_encryption_configuration", "S3::Encryption", &[]),
+    ("aws_sqs_queue_redrive_allow_policy", "SQS::RedriveAllowPolicy", &[]),
     ("aws_s3_bucket_lifecycle_configuration", "S3::Lifecycle", &[]),
     ("aws_cloudwatch_event_target", "Events::Target", &[]),
     ("aws_sqs_queue_redrive_policy", "SQS::RedrivePolicy", &[]),

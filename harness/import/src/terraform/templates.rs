@@ -55,6 +55,7 @@ impl Scope<'_> {
         if parts.iter().any(|part| part.is_null() || part.is_list() || part.as_map().is_some()) {
             return Err(Invalid("only a single value can stand in text".into()));
         }
+        self.note_uses(parts);
         let joined = self.budget().join(parts.iter().filter_map(Value::spelt));
         Ok(self.root.around.secrets.derive(joined, parts))
     }

@@ -2,9 +2,9 @@
 
 use hcl_edit::expr::{Expression, ObjectKey};
 
-use super::expressions::Scope;
+use super::expressions::{Scope, unified};
 use super::functions::to_set;
-use crate::value::{Data, Value};
+use crate::value::{Data, Family, Value};
 
 /// `value` as `kind` says. What does not fit is left as it is: Terraform would refuse it.
 pub(super) fn convert(value: Value, kind: &Expression, scope: &Scope) -> Value {
@@ -21,11 +21,17 @@ pub(super) fn convert(value: Value, kind: &Expression, scope: &Scope) -> Value {
     let converted = match (name.unwrap_or_default(), &value.data) {
         ("string", Data::Bool(_) | Data::Number(_)) => value.text().map(Value::from),
         ("number", Data::Text(_)) => value.number().map(Value::from),
-        ("bool", Data::Text(_)) => value.flag().map(Value::from),
-        ("list", Data::List(items) | Data::Set(items)) => Some(Value::list(items.iter().map(each))),
+        ("bool", Data::Text(_)) => match value.text().as_deref() {
+            Some("true" | "1") => Some(true.into()),
+            Some("false" | "0") => Some(false.into()),
+            _ => None,
+        },
+        ("list", Data::List(items) | Data::Set(items)) => {
+            Some(Value::list(unified(items.iter().map(each))))
+        }
         ("set", Data::List(items)) => Some(to_set(items.iter().map(each))),
         ("map", Data::Map(map)) => {
-            Some(Value::map(map.iter().map(|(key, item)| (key, each(item)))))
+            Some(Value::map(map.keys().zip(unified(map.values().map(each)))))
         }
         ("object", Data::Map(_)) => inner.and_then(Expression::as_object).map(|attributes| {
             Value::map(attributes.iter().filter_map(|(key, kind)| {
@@ -51,7 +57,13 @@ pub(super) fn convert(value: Value, kind: &Expression, scope: &Scope) -> Value {
         }),
         _ => None,
     };
-    converted.map_or_else(|| value.clone(), |converted| value.with_data(converted.data))
+    converted.map_or_else(
+        || value.clone(),
+        |converted| {
+            let family = if name == Some("object") { Family::Literal } else { Family::Typed };
+            value.with_data(converted.data).of_family(family)
+        },
+    )
 }
 
 /// Whether `--var` gives such a variable as an expression, and not as text.

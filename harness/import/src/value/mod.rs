@@ -17,6 +17,9 @@ pub use secrecy::Secrecy;
 use crate::files::{File, Origin};
 use crate::unknown::{self, Blank, Key, Unknown};
 
+/// The key that an entry of a list gets if an unknown condition may leave it out. Its value is that condition.
+const ONLY_IF: &str = "only if";
+
 pub type Map = IndexMap<String, Value>;
 
 #[derive(Clone, Debug, Default)]
@@ -44,6 +47,7 @@ pub struct Value {
     pub key_at: Option<usize>,
     /// The Terraform resource that it stands for, as `aws_sqs_queue.q` and `aws_sqs_queue.q.name` do.
     pub source: Option<Arc<Key>>,
+    pub family: Family,
     /// How many parts it has, with 16 bytes of text counting as one.
     weight: usize,
     depth: usize,
@@ -51,6 +55,17 @@ pub struct Value {
     has_blanks: bool,
     /// For a list or a map, the highest of what is in it.
     secrecy: Secrecy,
+}
+
+/// Which of Terraform's two families of collection a list or a map is of. One never equals the other.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Family {
+    /// A tuple or an object, as brackets and braces make.
+    Literal,
+    /// A list or a map, whose items have one type.
+    Typed,
+    #[default]
+    Either,
 }
 
 impl Value {
@@ -133,7 +148,7 @@ impl Value {
     pub fn with_data(&self, data: Data) -> Self {
         let new = Self::new(data);
         let secrecy = if self.spelt().is_some() { self.secrecy } else { new.secrecy };
-        Self { source: self.source.clone(), secrecy, ..new }.written_as(self)
+        Self { source: self.source.clone(), secrecy, family: self.family, ..new }.written_as(self)
     }
 
     /// The same, with `change` made to each single value in it.
@@ -157,6 +172,43 @@ impl Value {
             }
             Data::Map(map) => map.values().for_each(|item| item.visit_leaves(visit)),
             _ => visit(self),
+        }
+    }
+
+    /// The resources that any part of it refers to.
+    pub fn referred(&self) -> Vec<Key> {
+        let mut keys = Vec::new();
+        self.visit_leaves(&mut |leaf| {
+            keys.extend(leaf.source.as_deref().cloned());
+            if let Data::Text(text) = &leaf.data {
+                keys.extend(unknown::blanks(text).filter_map(Blank::into_key));
+            }
+        });
+        keys
+    }
+
+    /// The same map, as an entry of a list that is there only if the unknown `condition` allows.
+    pub fn only_if(&self, condition: Value) -> Self {
+        self.with([(ONLY_IF, condition)])
+    }
+
+    /// Why this entry of a list may be left out.
+    pub fn why_left_out(&self) -> Option<Unknown> {
+        self.entry(ONLY_IF)?.first_unknown()
+    }
+
+    pub fn of_family(self, family: Family) -> Self {
+        Self { family, ..self }
+    }
+
+    /// The map that it is, or that it holds as a string of JSON.
+    pub fn document(&self) -> Value {
+        match &self.data {
+            Data::Text(text) if text.trim_start().starts_with('{') => Self::from_json_text(text)
+                .unwrap_or_else(|| Self::unknown("its JSON cannot be read"))
+                .with_leaves(&|leaf| leaf.as_secret(self.secrecy))
+                .at(self.origin.as_ref().map(Origin::start)),
+            _ => self.clone(),
         }
     }
 

@@ -115,6 +115,7 @@ fn each_kind_of_sam_event_becomes_the_resources_that_sam_makes() {
         "F on_failure FEventInvokeConfigOnFailureQueue",
         "F env Q",
         "FLater target F",
+        "FLog invocation F",
         "FNewsQueue poll F",
         "FOrder target F",
         "FTick target F",
@@ -138,7 +139,6 @@ fn each_kind_of_sam_event_becomes_the_resources_that_sam_makes() {
     );
     assert_eq!(read.node("S")["retention_s"], 48 * 3600);
     assert_eq!(read.doubts(), "");
-    read.assert_skipped("FLog: log subscriptions");
 }
 
 #[test]
@@ -212,7 +212,8 @@ fn settings_for_another_alias_or_a_macro_leave_a_doubt() {
   T: { Type: AWS::SNS::Topic, Properties: { Subscription: [{ Protocol: lambda, Endpoint: !Ref Live }] } }
   C: { Type: AWS::Lambda::EventInvokeConfig, Properties: { FunctionName: !Ref F, Qualifier: $LATEST, DestinationConfig: { OnFailure: { Destination: !GetAtt Q.Arn } } } }";
     let doubts = |text: &str| read(&[("t.yaml", text)]).doubts();
-    assert!(doubts(template).contains("another version or alias"));
+    // Settings for no qualifier are known not to be an alias's.
+    assert_eq!(doubts(template), "");
     assert!(doubts(&template.replace("$LATEST", "old")).contains("another version or alias"));
     assert_eq!(doubts(&template.replace("$LATEST", "live")), "");
     assert!(

@@ -19,15 +19,16 @@ pub(crate) fn json(scan: &Scan, out: &Path) -> String {
             .map(|figure| figure.map(|figure| Number(seconds(figure.withstood))));
         json!({
             "source": path.source().id, "consumer": path.consumer().map_or("external", |node| &node.id),
-            "file": at.file.name, "line": at.line(), "heals_s": heals, "keeps_s": keeps,
+            "file": at.file.name, "line": at.line(), "heals_s": heals, "keeps_s": keeps, "stopped_s": judged.stopped.map(|it| Number(seconds(it))),
             "poison": judged.poisoned.map(|it| it.own), "poison_neighbours": judged.poisoned.map(|it| it.neighbours),
-            "verdict": judged.verdict, "scenario": judged.scenario_file().map(|file| out.join(file).to_string_lossy().into_owned()),
+            "verdict": judged.minor.map_or(json!(judged.verdict), |_| "minor".into()), "scenario": judged.scenario_file().map(|file| out.join(file).to_string_lossy().into_owned()),
             "assumed": path.shape == Shape::UnreadQueue, "reasons": judged.reasons, "title": path.title(), "identity": path.identity(),
         })
     };
     let finding = |it: &RuleFinding| {
         json!({
             "rule": it.rule, "level": it.level, "resource": it.place.resource, "file": it.place.at.file, "line": it.place.at.line,
+            "related": it.related.iter().map(|it| json!({"resource": it.resource, "file": it.at.file, "line": it.at.line})).collect::<Vec<_>>(),
             "message": it.message, "proven": it.proven, "in_patch": it.in_patch, "fingerprint": it.fingerprint, "accepted": it.accepted,
         })
     };

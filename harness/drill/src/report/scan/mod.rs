@@ -14,14 +14,19 @@ pub(crate) use sarif::sarif;
 use super::files::{INDEX, JUNIT};
 use super::{Folder, ScenarioResult, Status, WriteError};
 use crate::Verdict;
-use crate::scan::{Judged, Scan};
+use crate::scan::{Figure, Judged, Scan};
 
 /// What a path's row has: `heals`, `keeps`, and the fates of poison and of its neighbours.
 fn cells(judged: &Judged) -> [String; 4] {
     let mark =
         if judged.path.shape == dlq_drill_import::path::Shape::UnreadQueue { "*" } else { "" };
-    let figures =
-        [judged.heals, judged.keeps].map(|figure| figure.map(|figure| format!("{figure}{mark}")));
+    // The column says what the verdict does: if a stop is what loses events, they are kept only as long as that.
+    let stopped = judged
+        .stopped
+        .filter(|_| judged.losses.stop)
+        .map(|it| Figure { withstood: it, too_long: Some(it) });
+    let figures = [judged.heals, stopped.or(judged.keeps)]
+        .map(|figure| figure.map(|figure| format!("{figure}{mark}")));
     let [heals, keeps] = figures;
     let fates = |fate: fn(&crate::scan::Poisoned) -> crate::Measure| {
         judged.poisoned.as_ref().map(|it| fate(it).to_string().replace('_', " "))
@@ -35,6 +40,7 @@ fn standing(scan: &Scan, path: usize) -> (Status, &'static str) {
     match scan.paths[path].verdict {
         Verdict::Pass => (Status::Pass, "ok"),
         _ if scan.is_accepted(path) => (Status::Lesson, "accepted"),
+        Verdict::Fail if scan.paths[path].minor.is_some() => (Status::Lesson, "minor"),
         Verdict::Fail => (Status::Fail, "FAIL"),
         Verdict::Inconclusive => (Status::Inconclusive, "UNSURE"),
     }

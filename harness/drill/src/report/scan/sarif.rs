@@ -80,7 +80,7 @@ fn result(finding: &RuleFinding) -> sarif::Result {
     }
 }
 
-fn notification(Skipped { file, line, resource, why }: &Skipped) -> sarif::Notification {
+fn notification(Skipped { file, line, resource, why, .. }: &Skipped) -> sarif::Notification {
     sarif::Notification::builder()
         .level("note")
         .message(message(&format!("{resource} was skipped: {why}")))

@@ -39,13 +39,13 @@ pub(super) fn junit(scan: &Scan) -> String {
     }
     for finding in scan.findings.iter().filter(counts).filter(|finding| finding.path.is_none()) {
         suite.add_test_case(case(
-            &finding.place.at.file,
+            &finding.place.resource,
             &finding.place.at.file,
             vec![finding],
             NonSuccessKind::Error,
         ));
     }
-    for skipped in &scan.skipped {
+    for skipped in scan.skipped.iter().filter(|it| it.is_harmless) {
         let mut status = TestCaseStatus::skipped();
         status.set_message(&*printable(&skipped.why));
         let mut case = TestCase::new(&*printable(&skipped.resource), status);
@@ -86,7 +86,7 @@ pub(super) fn markdown(scan: &Scan) -> String {
             escape(&finding.message)
         );
     }
-    for skipped in &scan.skipped {
+    for skipped in scan.skipped.iter().filter(|it| it.is_harmless) {
         text +=
             &format!("- Skipped {}\n", escape(&format!("{}: {}", skipped.resource, skipped.why)));
     }

@@ -1,5 +1,7 @@
 //! `scan` and `import`. Each figure is worked out from its template and AWS's documented retries.
 
+mod access;
+mod hops;
 mod importing;
 mod outputs;
 mod patches;
@@ -32,7 +34,7 @@ fn queue(name: &str, properties: &str) -> String {
 
 const POLLS_Q: &str = "Events: { E: { Type: SQS, Properties: { Queue: !GetAtt Q.Arn } } }";
 const ON_A_SCHEDULE: &str =
-    "Events: { E: { Type: Schedule, Properties: { Schedule: rate(1 day) } } }";
+    "Events: { E: { Type: Schedule, Properties: { Schedule: rate(7 days) } } }";
 
 /// The exit status and the JSON.
 fn scan(template: &str, options: &[&str]) -> (i32, Value) {

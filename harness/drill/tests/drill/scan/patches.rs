@@ -100,11 +100,6 @@ fn a_value_is_patched_in_samconfig_if_that_sets_it() {
 #[test]
 fn what_cannot_be_written_or_would_spoil_something_is_said_and_left_out() {
     let open = queue("Q", "MessageRetentionPeriod: !Ref Open");
-    let shared = template(
-        POLLS_Q,
-        &queue("Q", "MessageRetentionPeriod: !Ref Open, VisibilityTimeout: !Ref Open"),
-    )
-    .replace("Type: String", "Type: String, Default: 600");
     let capped = template(POLLS_Q, &open)
         .replace("Type: String", "Type: Number, Default: 600, MaxValue: 900");
     let synthesized = template(ON_A_SCHEDULE, "")
@@ -116,8 +111,7 @@ fn what_cannot_be_written_or_would_spoil_something_is_said_and_left_out() {
             &[],
             "its role, which needs a new permission, is not always in its template",
         ),
-        (shared, &[], "its value sets other properties too"),
-        (capped, &[], "the files did not scan clean"),
+        (capped, &[], "the files did not pass"),
         (
             synthesized,
             &[],
@@ -131,7 +125,7 @@ fn what_cannot_be_written_or_would_spoil_something_is_said_and_left_out() {
 }
 
 #[test]
-fn terraform_is_left_alone_where_a_change_would_be_refused_undone_or_would_cut_a_variable_off() {
+fn terraform_is_left_alone_where_a_change_would_be_refused_or_undone() {
     let polled = |retention: &str| {
         format!("resource \"aws_lambda_function\" \"f\" {{}}\nresource \"aws_sqs_queue\" \"q\" {{ message_retention_seconds = {retention} }}
 resource \"aws_lambda_event_source_mapping\" \"m\" {{\n  event_source_arn = aws_sqs_queue.q.arn\n  function_name = aws_lambda_function.f.arn\n}}\n")
@@ -141,22 +135,22 @@ resource \"aws_lambda_event_source_mapping\" \"m\" {{\n  event_source_arn = aws_
         (
             polled("var.hours * 3600"),
             "variable \"hours\" { default = 1 }",
-            "worked out by an expression",
+            "worked out from a variable",
         ),
         (
             polled("var.s"),
             "variable \"s\" {\n  default = 60\n  validation { condition = var.s <= 600 }\n}",
-            "did not scan clean",
-        ),
-        (
-            polled("local.s"),
-            "locals { s = 3600 }\nresource \"aws_iam_role\" \"r\" { max_session_duration = local.s }",
-            "sets other properties too",
+            "did not pass",
         ),
         (
             invoked.into(),
             "resource \"aws_iam_role\" \"r\" {\n  inline_policy { name = \"own\" }\n}",
-            "has an inline_policy",
+            "inline policies are all listed",
+        ),
+        (
+            invoked.into(),
+            "resource \"aws_iam_role\" \"r\" {}\nresource \"aws_iam_role_policies_exclusive\" \"r\" { role_name = aws_iam_role.r.name }",
+            "inline policies are all listed",
         ),
     ] {
         let ran =
@@ -191,4 +185,101 @@ fn fix_names_the_remedy_of_the_scan_on_the_drill_that_the_scan_stored() {
         assert_eq!(set.len(), 2, "{fix}");
         assert!(set.zip(in_scenario).all(|(setting, key)| setting.contains(key)), "{fix}");
     }
+}
+
+fn added(patch: &str) -> String {
+    patch
+        .lines()
+        .filter_map(|line| line.strip_prefix('+'))
+        .map(|line| format!("{}\n", line.trim()))
+        .collect()
+}
+
+#[test]
+fn a_value_with_other_uses_stays_and_the_one_use_changes() {
+    let queues = "locals {\n  day = 24 * 60 * 60\n}\nresource \"aws_sqs_queue\" \"work\" {\n  message_retention_seconds = local.day\n}\n";
+    for other in [
+        "resource \"aws_sqs_queue\" \"long\" { message_retention_seconds = 14 * local.day }",
+        "resource \"aws_iam_role\" \"r\" { max_session_duration = local.day }",
+        "resource \"aws_ssm_parameter\" \"p\" { value = \"${local.day}s\" }",
+    ] {
+        let patch = Sandbox::with(&[("main.tf", queues), ("other.tf", other)]).apply_patch();
+        assert_eq!(removed(&patch), ["message_retention_seconds = local.day"], "{other}");
+    }
+    let both = queue("Q", "MessageRetentionPeriod: !Ref Open, VisibilityTimeout: !Ref Open");
+    let both = template(POLLS_Q, &both).replace("Type: String", "Type: String, Default: 600");
+    let patch = Sandbox::with(&[("template.yaml", &both)]).apply_patch();
+    assert!(
+        added(&patch).contains("MessageRetentionPeriod: 1209600, VisibilityTimeout: !Ref Open"),
+        "{patch}"
+    );
+}
+
+#[test]
+fn a_change_that_spoils_something_takes_no_other_with_it() {
+    // The parameter's value would follow the first queue's retention.
+    let main = "resource \"aws_sqs_queue\" \"a\" {\n  message_retention_seconds = 60\n}
+resource \"aws_sqs_queue\" \"b\" {\n  message_retention_seconds = 120\n}
+resource \"aws_ssm_parameter\" \"p\" { value = aws_sqs_queue.a.message_retention_seconds }\n";
+    assert_eq!(
+        removed(&Sandbox::with(&[("main.tf", main)]).apply_patch()),
+        ["message_retention_seconds = 120"]
+    );
+}
+
+#[test]
+fn behind_an_alias_a_function_gets_a_destination_since_its_version_keeps_its_dead_letter_queue() {
+    let sandbox = Sandbox::with(&[(
+        "template.yaml",
+        &template(&format!("AutoPublishAlias: live, {ON_A_SCHEDULE}"), ""),
+    )]);
+    let patch = sandbox.apply_patch();
+    assert!(
+        patch.contains("EventInvokeConfig") && !patch.contains("\"DeadLetterQueue\""),
+        "{patch}"
+    );
+    sandbox.run(&["scan"]).expect(0, &["1 ok"]);
+}
+
+#[test]
+fn of_a_shared_module_only_the_failing_call_changes_and_its_queue_follows_its_neighbours() {
+    let sandbox = fixture("shared-module");
+    let patch = added(&sandbox.apply_patch());
+    for line in [
+        "function_keeps_failures = true\n",
+        "name                      = \"${var.name}-dlq\"\nmax_message_size          = 1048576\n",
+        "tags = var.tags\n",
+        "metric_name         = \"ApproximateNumberOfMessagesVisible\"\n",
+        "maximum_retry_attempts = -1\n",
+    ] {
+        assert!(patch.contains(line), "no {line} in:\n{patch}");
+    }
+    sandbox.run(&["scan"]).expect(0, &["2 ok"]);
+    let graph = sandbox.run(&["import", "--format", "json"]).json().remove(0);
+    let of_functions =
+        graph["edges"].as_array().unwrap().iter().filter(|it| it["kind"] == "dead_letter");
+    assert_eq!(
+        of_functions.map(|it| &it["from"]).collect::<Vec<_>>(),
+        ["module.mailer.aws_lambda_function.this"]
+    );
+}
+
+#[test]
+fn a_new_bucket_takes_its_table_s_key_and_the_finding_says_what_the_change_costs() {
+    let sandbox = fixture("keyed-table");
+    sandbox.run(&["scan"]).expect(
+        1,
+        &["heals by itself for 6h, and not 1d", "starts at LATEST may skip", "replay by"],
+    );
+    let patch = added(&sandbox.apply_patch());
+    for line in [
+        "KMSMasterKeyID: !GetAtt Key.Arn",
+        "ExpirationInDays: 30",
+        "kms:GenerateDataKey",
+        "AlarmActions:\n- !Ref Pager",
+        "Key: team",
+    ] {
+        assert!(patch.contains(line), "no {line} in:\n{patch}");
+    }
+    sandbox.run(&["scan"]).expect(0, &["1 ok"]);
 }

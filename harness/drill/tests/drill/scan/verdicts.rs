@@ -107,7 +107,8 @@ fn an_asynchronous_function_keeps_three_minutes_unless_it_has_its_own_dead_lette
         ["parked", "delivered"],
         "pass",
     );
-    let rule_s = ON_A_SCHEDULE.replace("day)", "day), DeadLetterConfig: { Arn: !GetAtt Dlq.Arn }");
+    let rule_s =
+        ON_A_SCHEDULE.replace("days)", "days), DeadLetterConfig: { Arn: !GetAtt Dlq.Arn }");
     let (_, scan) = scan(&template(&rule_s, &queue("Dlq", "")), &[]);
     assert!(errors(&scan)[0]["message"].as_str().unwrap().contains("loses ticks: Lambda gives up after 2 retries, and F has no dead-letter queue or failure destination; Dlq gets only what cannot be handed to Lambda"));
 }
@@ -116,8 +117,9 @@ fn an_asynchronous_function_keeps_three_minutes_unless_it_has_its_own_dead_lette
 fn a_pointer_keeps_only_as_long_as_its_records_and_a_bucket_for_ever() {
     // Two retries come after 1s and 2s more.
     let to = |place| {
+        let kind = if place == "B" { "S3" } else { "SQS" };
         format!(
-            "MaximumRetryAttempts: 2, DestinationConfig: {{ OnFailure: {{ Destination: !GetAtt {place}.Arn }} }}"
+            "MaximumRetryAttempts: 2, DestinationConfig: {{ OnFailure: {{ Type: {kind}, Destination: !GetAtt {place}.Arn }} }}"
         )
     };
     let dlq = queue("Dlq", "MessageRetentionPeriod: 1209600");
@@ -136,7 +138,11 @@ fn a_pointer_keeps_only_as_long_as_its_records_and_a_bucket_for_ever() {
         "pass",
     );
     assert_path(
-        &scan(&reads_stream("", &to("B"), "  B: { Type: AWS::S3::Bucket }"), &[]).1,
+        &scan(
+            &reads_stream("RetentionPeriodHours: 72", &to("B"), "  B: { Type: AWS::S3::Bucket }"),
+            &[],
+        )
+        .1,
         3.0,
         370.0 * DAY,
         ["parked", "parked"],
@@ -179,7 +185,6 @@ fn what_cannot_be_seen_is_never_a_pass_and_never_an_error() {
             queue("Q", &redrive("3")) + &queue("Dlq", "") + reader,
             "the code that reads that decides",
         ),
-        ("", queue("Q", ""), "its consumer is assumed"),
     ] {
         let (status, scan) = scan(&template(function, &resources), &[]);
         let path =
@@ -242,7 +247,8 @@ fn finding_no_path_is_status_2_and_what_leaves_the_stack_is_listed() {
 
 #[test]
 fn a_pipe_that_does_not_wait_leaves_its_events_to_its_function() {
-    let pipe = "  P: { Type: AWS::Pipes::Pipe, Properties: { Source: !GetAtt Q.Arn, Target: !GetAtt F.Arn, TargetParameters: { LambdaFunctionParameters: { InvocationType: FIRE_AND_FORGET } } } }";
+    let pipe = "  P: { Type: AWS::Pipes::Pipe, Properties: { RoleArn: !GetAtt R.Arn, Source: !GetAtt Q.Arn, Target: !GetAtt F.Arn, TargetParameters: { LambdaFunctionParameters: { InvocationType: FIRE_AND_FORGET } } } }
+  R: { Type: AWS::IAM::Role, Properties: { ManagedPolicyArns: ['arn:aws:iam::aws:policy/AdministratorAccess'] } }";
     let stack = template("", &(queue("Q", "") + pipe));
     let (_, scanned) = scan(&stack, &[]);
     assert!(
@@ -264,29 +270,13 @@ fn a_bucket_keeps_only_until_its_lifecycle_rule() {
             "  B: {{ Type: AWS::S3::Bucket, Properties: {{ LifecycleConfiguration: {{ Rules: [{{ Status: Enabled, ExpirationInDays: {days} }}] }} }} }}"
         );
         reads_stream(
-            "",
-            "MaximumRetryAttempts: 2, DestinationConfig: { OnFailure: { Destination: !GetAtt B.Arn } }",
+            "RetentionPeriodHours: 72",
+            "MaximumRetryAttempts: 2, DestinationConfig: { OnFailure: { Type: S3, Destination: !GetAtt B.Arn } }",
             &bucket,
         )
     };
     assert_path(&scan(&stack(30), &[]).1, 3.0, 30.0 * DAY, ["parked", "parked"], "pass");
     assert_path(&scan(&stack(1), &[]).1, 3.0, DAY, ["parked", "parked"], "inconclusive");
-}
-
-#[test]
-fn a_subscription_s_dead_letter_queue_with_no_policy_is_pointed_out() {
-    let subscription = "  T: { Type: AWS::SNS::Topic }
-  S: { Type: AWS::SNS::Subscription, Properties: { TopicArn: !Ref T, Protocol: https, Endpoint: 'https://example.com', RedrivePolicy: { deadLetterTargetArn: !GetAtt Dlq.Arn } } }\n";
-    let printed = |more: &str| {
-        Sandbox::with(&[("t.yaml", &template("", &(queue("Dlq", "") + subscription + more)))])
-            .run(&["scan"])
-            .out
-    };
-    assert!(printed("").contains("no policy for Dlq"));
-    assert!(
-        !printed("  P: { Type: AWS::SQS::QueuePolicy, Properties: { Queues: [!Ref Dlq] } }")
-            .contains("no policy")
-    );
 }
 
 #[test]
@@ -351,29 +341,6 @@ fn a_pass_that_needs_the_code_to_try_a_whole_batch_says_so() {
     assert!(says_so(POLLS_Q, &queue("Q", "")));
     assert!(!says_so(POLLS_Q, &(queue("Q", &redrive("5")) + &queue("Dlq", ""))));
     assert!(!says_so(&POLLS_Q.replace("Q.Arn", "Q.Arn, BatchSize: 1"), &queue("Q", "")));
-}
-
-#[test]
-fn a_pass_that_needs_a_queue_policy_from_elsewhere_says_so() {
-    let says_so = |function: &str, more: &str| {
-        let resources = queue("Q", "") + "  T: { Type: AWS::SNS::Topic }\n" + more;
-        let sandbox = Sandbox::with(&[("template.yaml", &template(function, &resources))]);
-        sandbox.run(&["scan"]).expect(0, &[]).out.contains("no policy for Q was seen")
-    };
-    let subscribed = "  S: { Type: AWS::SNS::Subscription, Properties: { TopicArn: !Ref T, Protocol: sqs, Endpoint: !GetAtt Q.Arn } }\n";
-    let policy = "  P: { Type: AWS::SQS::QueuePolicy, Properties: { Queues: [!Ref Q] } }\n";
-    let rule = |target: &str| {
-        format!(
-            "  R: {{ Type: AWS::Events::Rule, Properties: {{ EventPattern: {{ source: [shop] }}, Targets: [{{ {target} }}] }} }}\n"
-        )
-    };
-    assert!(says_so(POLLS_Q, subscribed));
-    assert!(says_so(POLLS_Q, &rule("Id: a, Arn: !GetAtt Q.Arn")));
-    assert!(!says_so(POLLS_Q, ""));
-    assert!(!says_so(POLLS_Q, &[subscribed, policy].concat()));
-    assert!(!says_so(POLLS_Q, &rule("Id: a, Arn: !GetAtt Q.Arn, RoleArn: !Ref Open")));
-    let sam_adds_one = "Events: { E: { Type: SNS, Properties: { Topic: !Ref T, SqsSubscription: { QueueArn: !GetAtt Q.Arn, QueueUrl: !Ref Q } } } }";
-    assert!(!says_so(sam_adds_one, ""));
 }
 
 #[test]

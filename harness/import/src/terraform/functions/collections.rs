@@ -4,10 +4,10 @@ use std::slice::from_ref;
 
 use super::{Answer, Miss, Needed, require};
 use crate::budget::Budget;
-use crate::terraform::expressions::{equal, pairs, truth};
+use crate::terraform::expressions::{equal, pairs, truth, unified};
 use crate::terraform::references::index;
 use crate::unknown::{self, Blank};
-use crate::value::{Data, Value};
+use crate::value::{Data, Family, Value};
 
 fn items(list: &Value) -> Result<&[Value], Miss> {
     list.is_list().then(|| list.items()).needed()
@@ -34,7 +34,7 @@ fn distinct(values: impl IntoIterator<Item = Value>) -> Result<Vec<Value>, Value
 }
 
 pub(in crate::terraform) fn to_set(values: impl IntoIterator<Item = Value>) -> Value {
-    distinct(values).map_or_else(
+    distinct(unified(values)).map_or_else(
         |unknown| unknown,
         |mut values| {
             let number =
@@ -77,8 +77,13 @@ pub(super) fn call(name: &str, arguments: &[Value], budget: &Budget) -> Answer {
     Ok(match (name, arguments) {
         ("nonsensitive", [value]) => value.clone(),
         ("tolist" | "toset" | "tomap", [value]) if value.is_null() => value.clone(),
-        ("tomap", [map]) => map.as_map().map(|_| map.clone()).needed()?,
-        ("tolist", [list]) => Value::list(items(list)?.to_vec()),
+        ("tomap", [map]) => {
+            let entries = map.as_map().needed()?;
+            Value::map(entries.keys().zip(unified(entries.values().cloned())))
+                .written_as(map)
+                .of_family(Family::Typed)
+        }
+        ("tolist", [list]) => Value::list(unified(items(list)?.to_vec())),
         ("toset", [list]) => to_set(items(list)?.to_vec()),
         ("length", [text]) if matches!(text.data, Data::Text(_)) => {
             (text.text().needed()?.chars().count() as f64).into()
@@ -98,6 +103,9 @@ pub(super) fn call(name: &str, arguments: &[Value], budget: &Budget) -> Answer {
             let (keys, values) = (texts(keys)?, items(values)?);
             require(keys.len() == values.len())?;
             Value::map(keys.into_iter().zip(values.to_vec()))
+        }
+        ("concat", _) if arguments.iter().all(|it| it.family == Family::Typed) => {
+            Value::list(unified(lists()?.concat())).of_family(Family::Typed)
         }
         ("concat", _) => Value::list(lists()?.concat()),
         ("flatten", [list]) => {
@@ -119,7 +127,7 @@ pub(super) fn call(name: &str, arguments: &[Value], budget: &Budget) -> Answer {
         }
         ("reverse", [list]) => Value::list(items(list)?.iter().rev().cloned()),
         ("distinct", [list]) => {
-            distinct(items(list)?.to_vec()).map_or_else(|unknown| unknown, Value::list)
+            distinct(unified(items(list)?.to_vec())).map_or_else(|unknown| unknown, Value::list)
         }
         ("sort", [list]) => {
             let mut texts = texts(list)?;
@@ -127,11 +135,12 @@ pub(super) fn call(name: &str, arguments: &[Value], budget: &Budget) -> Answer {
             Value::list(texts.into_iter().map(Value::from))
         }
         ("compact", [list]) => {
-            let kept = items(list)?.iter().map(|item| Ok((!is_blank(item)?).then(|| item.clone())));
+            let texts = unified(items(list)?.iter().cloned().chain(["".into()]));
+            let kept = texts.iter().map(|item| Ok((!is_blank(item)?).then(|| item.clone())));
             Value::list(kept.collect::<Result<Vec<_>, _>>()?.into_iter().flatten())
         }
         ("coalesce", values) => {
-            let first = values.iter().find_map(|value| {
+            let first = unified(values.to_vec()).iter().find_map(|value| {
                 is_blank(value).map(|is_blank| (!is_blank).then(|| value.clone())).transpose()
             });
             first.needed()??

@@ -5,9 +5,13 @@ mod text;
 
 pub(super) use collections::to_set;
 
-use super::expressions::{Evaluated, unknown_or_invalid};
+use super::expressions::{Evaluated, exact, unknown_or_invalid};
 use crate::budget::Budget;
-use crate::value::Value;
+use crate::value::{Family, Value};
+
+/// The functions whose result is a list, and never a tuple.
+const MAKE_LISTS: [&str; 8] =
+    ["tolist", "split", "sort", "distinct", "compact", "formatlist", "range", "regexall"];
 
 /// Why a family of functions gave no value.
 enum Miss {
@@ -37,6 +41,7 @@ fn require(condition: bool) -> Result<(), Miss> {
 pub(super) fn call(name: &str, arguments: &[Value], budget: &Budget) -> Evaluated {
     for family in [collections::call, text::call, numbers] {
         match family(name, arguments, budget) {
+            Ok(value) if MAKE_LISTS.contains(&name) => return Ok(value.of_family(Family::Typed)),
             Ok(value) => return Ok(value),
             Err(Miss::Arguments) => {
                 let what = format!("the arguments do not fit {name}()");
@@ -80,10 +85,10 @@ fn numbers(name: &str, arguments: &[Value], _: &Budget) -> Answer {
             let count =
                 Some(((end - start) / step).ceil()).filter(|count| *count <= 1024.0).needed()?;
             return Ok(Value::list(
-                (0..count as u32).map(|index| (start + f64::from(index) * step).into()),
+                (0..count as u32).map(|index| exact(start + f64::from(index) * step)),
             ));
         }
         _ => return Err(Miss::NotOfThisFamily),
     };
-    number.is_finite().then(|| number.into()).needed()
+    number.is_finite().then(|| exact(number)).needed()
 }

@@ -54,7 +54,23 @@ pub(super) fn call(name: &str, arguments: &[Value], budget: &Budget) -> Answer {
         ("yamldecode", [_]) => {
             let decoded =
                 document::parse(&File::new("".into(), "yamldecode()".into(), text(0)?, None));
-            decoded.unwrap_or_else(|broken| Value::unknown(broken.cause))
+            // Terraform reads YAML 1.1's words for truths, and numbers in any spelling.
+            let scalar = |leaf: &Value| {
+                let written = leaf.origin.as_ref().map_or("", |origin| origin.text());
+                let flag =
+                    leaf.flag().or(["n", "y"].iter().position(|it| leaf.is(it)).map(|it| it == 1));
+                let is_usual = [written.to_lowercase(), written.to_uppercase()].iter().any(|it| {
+                    *it == written || written.get(1..).is_some_and(|rest| it.ends_with(rest))
+                });
+                let is_decimal = !written.starts_with('0') || written.starts_with("0.");
+                match (flag.filter(|_| is_usual), leaf.number().filter(|_| is_decimal)) {
+                    _ if leaf.text().is_none_or(|text| text != written) => leaf.clone(),
+                    (Some(flag), _) => flag.into(),
+                    (_, Some(number)) => number.into(),
+                    _ => leaf.clone(),
+                }
+            };
+            decoded.map_or_else(|broken| Value::unknown(broken.cause), |it| it.with_leaves(&scalar))
         }
         ("base64encode", [_]) => STANDARD.encode(text(0)?).into(),
         ("base64decode", [_]) => {

@@ -1,10 +1,23 @@
 //! The resources that SAM generates for a function or a state machine, under the ids that it gives them.
 
+mod connectors;
+mod roles;
+
+pub(super) use connectors::connect;
+
+use crate::grants::{self, may_invoke, may_write};
 use crate::stack::{Format, Resource, Skipped, Stack, Written};
 use crate::value::Value;
 
 /// Adds `resource` to `stack`. A SAM resource is added as the plain resources that SAM makes of it.
-pub(super) fn expand(mut resource: Resource, stack: &mut Stack) {
+/// `connectors` are those that are written in it, and `is_fifo` tells whether a topic is.
+pub(super) fn expand(
+    mut resource: Resource,
+    connectors: &Value,
+    is_fifo: &dyn Fn(&Value) -> bool,
+    stack: &mut Stack,
+) {
+    connectors::add(&resource, connectors, stack);
     if resource.kind.starts_with("Serverless::") && stack.format == Format::Cloudformation {
         stack.format = Format::Sam;
     }
@@ -17,9 +30,13 @@ pub(super) fn expand(mut resource: Resource, stack: &mut Stack) {
     .into();
     // With `AutoPublishAlias`, SAM points the events and `EventInvokeConfig` at the alias.
     let has_alias = resource.get("AutoPublishAlias").is_given();
+    let mut grants = roles::Grants::default();
+    let dead_letters = resource.get("DeadLetterQueue");
+    grants.write(&dead_letters.get("Type"), &dead_letters.get("TargetArn"));
     let arn = Value::attribute(&resource.key, if has_alias { "Alias" } else { "Arn" });
     if let Some(alias) = resource.get("AutoPublishAlias").text() {
-        let properties = Value::map([("FunctionName", resource.arn())]);
+        let properties =
+            Value::map([("FunctionName", resource.arn()), ("Name", alias.clone().into())]);
         stack.resources.push(resource.beside(
             &format!("Alias{alias}"),
             "Lambda::Alias",
@@ -33,6 +50,7 @@ pub(super) fn expand(mut resource: Resource, stack: &mut Stack) {
         let destinations = ["OnFailure", "OnSuccess"].map(|name| {
             let given = config.get("DestinationConfig").get(name);
             let destination = made_unless_given(&owner, name, &given, "Destination", stack);
+            grants.write(&given.get("Type"), &destination);
             (name, Value::map([("Destination", destination)]))
         });
         let properties = config.with([("DestinationConfig", Value::map(destinations))]);
@@ -57,7 +75,15 @@ pub(super) fn expand(mut resource: Resource, stack: &mut Stack) {
                 event: event.unwrap_or_default(),
             };
         }
-        expand_event(part, &event.get("Type").text().unwrap_or_default(), &arn, stack);
+        let kind = event.get("Type").text().unwrap_or_default();
+        grants.of_event(&kind, &part.properties);
+        let is_fifo = is_fifo(&part.get("Topic"));
+        expand_event(part, &kind, (&arn, resource.kind == "Lambda::Function"), is_fifo, stack);
+    }
+    if resource.kind == "Lambda::Function" && resource.get("Role").is_null() {
+        let role = grants.into_role(&resource);
+        resource.properties = resource.properties.with([("Role", role.arn())]);
+        stack.resources.push(role);
     }
     resource.properties =
         resource.properties.with([("DeadLetterConfig", resource.get("DeadLetterQueue"))]);
@@ -82,21 +108,45 @@ fn made_unless_given(
         Some(id) => owner.sibling(&id, kind, Value::default()),
         None => owner.beside(&format!("{name}{suffix}"), kind, Value::default()),
     };
-    made.written = Written::Generated("SAM makes it, with no settings; declare it yourself");
-    // SAM also makes the policy that lets the sender write to it.
-    made.properties = Value::map([("Policy", true.into())]);
+    made.properties = Value::map([("FifoQueue", config.get("FifoQueue"))]);
+    let made = made.generated("SAM makes it, with no settings; declare it yourself");
     let arn = made.arn();
     stack.resources.push(made);
     arn
 }
 
-/// Adds the resource that SAM makes for an event of type `kind`, which invokes the ARN `target`.
-fn expand_event(event: Resource, kind: &str, target: &Value, stack: &mut Stack) {
+/// Adds the resource that SAM makes for an event of type `kind`, which invokes the ARN `target`, with what allows that.
+fn expand_event(
+    event: Resource,
+    kind: &str,
+    (target, is_function): (&Value, bool),
+    is_fifo: bool,
+    stack: &mut Stack,
+) {
     let given = &event.properties;
+    let allow = |service: &str, source: Value, stack: &mut Stack| {
+        stack.resources.push(may_invoke(&event, service, target, source));
+    };
     let to_target = |stack: &mut Stack| {
         let dead_letter =
             made_unless_given(&event, "", &given.get("DeadLetterConfig"), "Arn", stack);
+        let is_made = given.get("DeadLetterConfig.Arn").is_null() && !dead_letter.is_null();
+        let mut role = given.get("RoleArn");
+        if kind != "ScheduleV2" && is_made {
+            stack.resources.push(may_write(&event, "events", &dead_letter, event.arn()));
+        }
+        if kind != "ScheduleV2" && is_function {
+            allow("events", event.arn(), stack);
+        } else if role.is_null() {
+            let start = if is_function { "lambda:InvokeFunction" } else { "states:StartExecution" };
+            let statements = [(start, target), ("sqs:SendMessage", &dead_letter)];
+            let statements = statements.map(|(action, on)| grants::statement(action, on.clone()));
+            let made = grants::role(event.beside("Role", "", Value::default()), statements, []);
+            role = made.arn();
+            stack.resources.push(made);
+        }
         given.with([
+            ("RoleArn", role),
             ("Arn", target.clone()),
             ("DeadLetterConfig", Value::map([("Arn", dead_letter)])),
         ])
@@ -115,13 +165,19 @@ fn expand_event(event: Resource, kind: &str, target: &Value, stack: &mut Stack) 
             ("Lambda::EventSourceMapping", given.with(keys))
         }
         "SNS" => {
-            let (protocol, endpoint) = through_queue(&event, target, stack)
-                .map_or(("lambda", target.clone()), |queue| ("sqs", queue));
+            let (protocol, endpoint) = match through_queue(&event, target, is_fifo, stack) {
+                Some(queue) => ("sqs", queue),
+                None => {
+                    allow("sns", given.get("Topic"), stack);
+                    ("lambda", target.clone())
+                }
+            };
             let topic = ("TopicArn", given.get("Topic"));
             let keys = [topic, ("Protocol", protocol.into()), ("Endpoint", endpoint)];
             ("SNS::Subscription", given.with(keys))
         }
         "S3" => {
+            allow("s3", Value::default(), stack);
             let entry = given.with([("Function", target.clone())]);
             let keys = [("Bucket", given.get("Bucket")), ("LambdaConfigurations", entry)];
             ("S3::Notification", Value::map(keys))
@@ -136,8 +192,14 @@ fn expand_event(event: Resource, kind: &str, target: &Value, stack: &mut Stack) 
             ("Events::Rule", given.with(keys))
         }
         "ScheduleV2" => ("Scheduler::Schedule", given.with([("Target", to_target(stack))])),
-        "CloudWatchLogs" => ("Logs::SubscriptionFilter", given.clone()),
-        "IoTRule" => ("IoT::TopicRule", given.clone()),
+        "CloudWatchLogs" => {
+            allow("logs", Value::default(), stack);
+            ("Logs::SubscriptionFilter", given.with([("DestinationArn", target.clone())]))
+        }
+        "IoTRule" => {
+            allow("iot", Value::default(), stack);
+            ("IoT::TopicRule", given.with([("FunctionArn", target.clone())]))
+        }
         // Other events, like `Api`, are synchronous: the caller sees a failure, so AWS loses nothing.
         _ => return,
     };
@@ -145,23 +207,31 @@ fn expand_event(event: Resource, kind: &str, target: &Value, stack: &mut Stack) 
 }
 
 /// The queue that `SqsSubscription` puts between a topic and a function.
-fn through_queue(event: &Resource, function: &Value, stack: &mut Stack) -> Option<Value> {
+fn through_queue(
+    event: &Resource,
+    function: &Value,
+    is_fifo: bool,
+    stack: &mut Stack,
+) -> Option<Value> {
     let given = event.get("SqsSubscription");
     let mut arn = given.get("QueueArn");
     if given.flag() == Some(true) {
-        arn = made_unless_given(event, "", &Value::map([("Type", "SQS".into())]), "Arn", stack);
+        let queue = Value::map([("Type", "SQS".into()), ("FifoQueue", is_fifo.into())]);
+        arn = made_unless_given(event, "", &queue, "Arn", stack);
     } else if arn.is_null() {
         return None;
-    } else {
-        let queues = Value::map([("Queues", arn.clone())]);
-        stack.resources.push(event.beside("QueuePolicy", "SQS::QueuePolicy", queues));
     }
-    let properties =
-        given.with([("EventSourceArn", arn.clone()), ("FunctionName", function.clone())]);
+    stack.resources.push(may_write(event, "sns", &arn, event.get("Topic")));
+    // SAM ignores `Enabled` here.
+    let keys = [
+        ("EventSourceArn", arn.clone()),
+        ("FunctionName", function.clone()),
+        ("Enabled", true.into()),
+    ];
     stack.resources.push(event.beside(
         "EventSourceMapping",
         "Lambda::EventSourceMapping",
-        properties,
+        given.with(keys),
     ));
     Some(arn)
 }

@@ -1,0 +1,65 @@
+#!/usr/bin/env python3
+"""Writes which of the actions that a hop can need each of AWS's managed policies allows.
+
+The policies are AWS's, as moto carries them. With `--check` it writes nothing, and fails if the
+file is not what it would write. Run it with the Python of `ci/python-envs`.
+"""
+
+from __future__ import annotations
+
+import json
+import sys
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from moto.iam.aws_managed_policies import aws_managed_policies_data
+
+FILE = Path(__file__).parent.parent / "harness/import/src/access/managed_policies.txt"
+ACTIONS = {
+    "dynamodb": "DescribeStream GetRecords GetShardIterator",
+    "ecs": "RunTask",
+    "events": "InvokeApiDestination PutEvents",
+    "firehose": "PutRecord PutRecordBatch",
+    "kinesis": "DescribeStream DescribeStreamSummary GetRecords GetShardIterator PutRecord PutRecords",
+    "kms": "Decrypt GenerateDataKey",
+    "lambda": "InvokeFunction",
+    "s3": "ListBucket PutObject",
+    "sns": "Publish",
+    "sqs": "DeleteMessage GetQueueAttributes ReceiveMessage SendMessage",
+    "states": "StartExecution StartSyncExecution",
+}
+
+
+def each(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def word(action: str, statements: list[dict[str, Any]]) -> str | None:
+    """The action if it is allowed everywhere, and with a question mark if only on some terms."""
+
+    def is_listed(patterns: Any) -> bool:
+        return any(fnmatchcase(action.lower(), pattern.lower()) for pattern in each(patterns))
+
+    about = [it for it in statements if (is_listed(it["Action"]) if "Action" in it else not is_listed(it["NotAction"]))]
+    allowing = [it for it in about if it["Effect"] == "Allow"]
+    is_whole = any("*" in each(it.get("Resource")) and "Condition" not in it for it in allowing)
+    return None if not allowing else action if is_whole and allowing == about else f"{action}?"
+
+
+def main() -> None:
+    actions = [f"{service}:{name}" for service, names in ACTIONS.items() for name in names.split()]
+    text = ""
+    for name, policy in sorted(json.loads(aws_managed_policies_data).items()):
+        # A service's own role cannot be given to anything else.
+        if not policy["Path"].startswith("/aws-service-role"):
+            words = [word(action, each(policy["Document"]["Statement"])) for action in actions]
+            text += " ".join([name, *filter(None, words)]) + "\n"
+    if sys.argv[1:] != ["--check"]:
+        FILE.write_text(text)
+    elif FILE.read_text() != text:
+        sys.exit(f"{FILE.name} is out of date; run ci/managed_policies.py")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,477 @@
+//! Whether AWS would allow a call: allowed, denied, or not to be told from the files.
+//!
+//! What cannot be evaluated is never taken for allowed or denied. An account's own limits, such as
+//! service control policies and permission boundaries, are not in any template and are left out.
+
+mod directory;
+mod matching;
+mod policies;
+mod statement;
+
+use std::collections::{BTreeSet, HashSet};
+
+use directory::Directory;
+use matching::Truth;
+use policies::{Policies, Policy};
+use statement::{Call, Caller};
+
+use crate::files::Origin;
+use crate::stack::Resource;
+use crate::unknown::{self, Key};
+use crate::value::Value;
+
+/// From the worst to the best.
+#[derive(Clone, Debug)]
+pub(crate) enum Answer {
+    Denied(Refusal),
+    /// Its target has several policies, of which only one survives. These are the numbers of those that allow it.
+    Contested(Refusal, BTreeSet<usize>),
+    /// It turns on the key, the role or the policy that is called `name`.
+    Unknown {
+        name: String,
+        why: String,
+    },
+    Allowed,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Refusal {
+    pub why: String,
+    pub fix: String,
+    /// The resource whose policy it is, and the place of that.
+    pub at: (String, Origin),
+    pub is_of_key: bool,
+}
+
+impl Answer {
+    fn rank(&self) -> u8 {
+        match self {
+            Self::Denied(_) => 0,
+            Self::Contested(..) => 1,
+            Self::Unknown { .. } => 2,
+            Self::Allowed => 3,
+        }
+    }
+
+    /// For a call that needs both.
+    pub fn and(self, other: Self) -> Self {
+        std::cmp::min_by_key(self, other, Self::rank)
+    }
+
+    /// For a call that needs either.
+    pub fn or(self, other: Self) -> Self {
+        std::cmp::max_by_key(other, self, Self::rank)
+    }
+}
+
+/// Who writes or reads.
+#[derive(Clone, Copy)]
+pub(crate) enum Actor<'a> {
+    /// A service as itself, like `sns`, with the ARN that it acts for if that is known.
+    Service(&'a str, Option<&'a Value>),
+    /// The role that this resource names with this value.
+    Role(&'a Resource, &'a Value),
+}
+
+pub(crate) struct Access<'a> {
+    directory: Directory<'a>,
+    policies: Policies<'a>,
+    /// The resources to which other stacks may add policies.
+    shared: HashSet<&'a Key>,
+    key_grants: Vec<Key>,
+}
+
+/// What some policies say of one call.
+struct Weighed<'a> {
+    allows: Truth,
+    denies: Truth,
+    /// The one that denies it, or else one that leaves it in doubt.
+    decisive: Option<&'a Policy<'a>>,
+}
+
+fn weigh<'a>(policies: &[&'a Policy<'a>], call: Call, is_own: bool) -> Weighed<'a> {
+    let says = |policy: &Policy, effect: &str| {
+        let statements = policy.document.get("Statement");
+        // A statement that is wholly unknown may grant anything. To fear a denial in each would leave no verdict.
+        let has_effect = |it: &&Value| {
+            it.get("Effect").is(effect) || effect == "Allow" && it.get("Effect").is_unknown()
+        };
+        let most = if policy.is_in_doubt { Truth::Maybe } else { Truth::Yes };
+        Truth::any(statements.each().iter().filter(has_effect).map(|it| call.meets(it, is_own)))
+            .min(most)
+    };
+    let best = |effect| {
+        policies
+            .iter()
+            .map(|it| (says(it, effect), *it))
+            .max_by_key(|(truth, _)| *truth)
+            .filter(|(it, _)| *it != Truth::No)
+    };
+    let (allowing, denying) = (best("Allow"), best("Deny"));
+    let truth = |it: Option<(Truth, _)>| it.map_or(Truth::No, |it| it.0);
+    Weighed {
+        allows: truth(allowing),
+        denies: truth(denying),
+        decisive: denying.or(allowing).map(|it| it.1),
+    }
+}
+
+impl Weighed<'_> {
+    /// `missing` is the answer if nothing allows the call.
+    fn answer(&self, action: &str, who: &str, missing: impl FnOnce() -> Answer) -> Answer {
+        let Some(Policy { holder, document, .. }) = self.decisive else { return missing() };
+        let name = holder.key.id.clone();
+        match (self.denies, self.allows) {
+            (Truth::Yes, _) => Answer::Denied(Refusal {
+                why: format!("a statement of {name} denies {action} to {who}"),
+                fix: format!("exempt {who} from that statement"),
+                at: (name, holder.at.clone()),
+                is_of_key: action.starts_with("kms:"),
+            }),
+            (Truth::No, Truth::Yes) => Answer::Allowed,
+            (_, Truth::No) => missing(),
+            _ => {
+                let reason =
+                    document.why_unknown().or(holder.doubt.clone()).map(|it| format!(": {it}"));
+                let why = format!(
+                    "whether {name} allows {action} to {who} cannot be worked out{}",
+                    reason.unwrap_or_default()
+                );
+                Answer::Unknown { name, why }
+            }
+        }
+    }
+}
+
+/// What a team would call the key or the role that `value` names outside the files.
+fn outside_name(value: &Value, holder: &Resource) -> String {
+    let text = unknown::shown(&value.spelt().unwrap_or_default());
+    let last =
+        |text: &str, marks: &[char]| text.rsplit(marks).next().unwrap_or_default().to_string();
+    let unknown =
+        unknown::blanks(&value.spelt().unwrap_or_default()).last().map(|it| it.first_unknown());
+    match &unknown.filter(|_| last(&text, &['/', ':']) == "…") {
+        None if !text.is_empty() => last(&text, &['/', ':']),
+        Some(reason) if let Some(var) = &reason.var => var.clone(),
+        Some(reason)
+            if let Some((_, from)) =
+                reason.why.split_once("comes from ").or(reason.why.split_once(" exports ")) =>
+        {
+            from.split([',', ' ']).next().unwrap_or_default().into()
+        }
+        _ => holder.key.id.clone(),
+    }
+}
+
+impl<'a> Access<'a> {
+    pub fn new(resources: &[&'a Resource], shared: &'a [Key], account: Option<&str>) -> Self {
+        let directory = Directory::new(resources, account);
+        let grants = resources.iter().filter(|it| it.kind == "KMS::Grant");
+        Self {
+            policies: Policies::new(resources, &directory),
+            directory,
+            shared: shared.iter().collect(),
+            key_grants: grants.flat_map(|it| it.get("KeyId").referred()).collect(),
+        }
+    }
+
+    fn policies_of(&self, owner: &Resource) -> Vec<&Policy<'a>> {
+        self.policies.of(owner, &self.directory)
+    }
+
+    /// The answer if no policy of `owner` has a statement that `fix` would add.
+    fn missing(&self, owner: &Resource, why: String, fix: String, is_of_key: bool) -> Answer {
+        let name = owner.key.id.clone();
+        if self.shared.contains(&owner.key) && owner.kind != "KMS::Key"
+            || self.key_grants.contains(&owner.key)
+        {
+            return Answer::Unknown {
+                why: format!("{why}, but {name} is shared with what was not read"),
+                name,
+            };
+        }
+        let holder = self
+            .policies_of(owner)
+            .first()
+            .map(|it| it.holder)
+            .filter(|it| it.kind.ends_with("Policy") && owner.kind != "IAM::Role");
+        let holder = holder.unwrap_or(owner);
+        Answer::Denied(Refusal {
+            why,
+            fix,
+            at: (holder.key.id.clone(), holder.at.clone()),
+            is_of_key,
+        })
+    }
+
+    /// Whether `actor` may do each of `actions` on `target`. Where an action has a bar in it, either side will do.
+    pub fn may(
+        &self,
+        actor: Actor,
+        actions: &[&str],
+        target: &Resource,
+        is_qualified: bool,
+    ) -> Answer {
+        let one = |action: &str| {
+            let mut arn = self.directory.arn(target);
+            match action {
+                "s3:PutObject" => arn += "/aws/lambda/record",
+                _ if action.starts_with("dynamodb:") => arn = self.directory.stream_arn(target),
+                _ if is_qualified => {
+                    arn = self.directory.spelt(&Value::attribute(&target.key, "Alias"))
+                }
+                _ => {}
+            }
+            match actor {
+                Actor::Service(name, source) => {
+                    self.service_may((name, source), action, target, (&arn, is_qualified))
+                }
+                Actor::Role(holder, role) => self.role_may(holder, role, action, target, &arn),
+            }
+        };
+        let either = |action: &&str| {
+            action.split('|').map(one).reduce(Answer::or).unwrap_or(Answer::Allowed)
+        };
+        actions.iter().map(either).fold(Answer::Allowed, Answer::and)
+    }
+
+    fn service_may(
+        &self,
+        (name, source): (&str, Option<&Value>),
+        action: &str,
+        target: &Resource,
+        (arn, is_qualified): (&str, bool),
+    ) -> Answer {
+        let spelt = source.map(|it| self.directory.spelt(it));
+        let caller = Caller::Service { name, source: spelt.as_deref() };
+        let call = Call { directory: &self.directory, caller, action, arn, via: None };
+        let (id, who) = (&target.key.id, format!("{name}.amazonaws.com"));
+        let source = source
+            .and_then(|it| it.referred().pop())
+            .map(|it| format!(" for {}", it.id))
+            .unwrap_or_default();
+        let mut policies = self.policies_of(target);
+        let fix = if target.kind == "Lambda::Function" {
+            policies.retain(|it| it.is_qualified == is_qualified || it.is_in_doubt);
+            let what = if is_qualified { "the alias or version of " } else { "" };
+            format!("add a Lambda permission on {what}{id} for {who}")
+        } else {
+            format!("allow {action} to {who}{source} in the policy of {id}")
+        };
+        let missing = || {
+            self.missing(
+                target,
+                format!("no policy of {id} allows {action} to {who}{source}"),
+                fix.clone(),
+                false,
+            )
+        };
+        let answer =
+            |policies: &[&Policy]| weigh(policies, call, true).answer(action, &who, missing);
+        let rivals: Vec<_> = policies.iter().copied().filter(|it| !it.is_in_doubt).collect();
+        let allowing: BTreeSet<_> = (0..rivals.len())
+            .filter(|it| matches!(answer(&rivals[*it..=*it]), Answer::Allowed))
+            .collect();
+        match answer(&policies) {
+            // A topic with no policy has one that lets its own account's alarms in.
+            _ if name == "cloudwatch" && policies.is_empty() => Answer::Allowed,
+            Answer::Allowed
+                if target.kind != "Lambda::Function" && allowing.len() < rivals.len() =>
+            {
+                let ids =
+                    dlq_drill_core::text::listed(rivals.iter().map(|it| it.holder.key.id.clone()));
+                let holder = rivals[rivals.len() - 1].holder;
+                let refusal = Refusal {
+                    why: format!(
+                        "{ids} each replace the whole policy of {id}, and not all of them allow {who}{source}"
+                    ),
+                    fix: format!("give {id} one policy, with all their statements"),
+                    at: (holder.key.id.clone(), holder.at.clone()),
+                    is_of_key: false,
+                };
+                Answer::Contested(refusal, allowing)
+            }
+            answer => answer,
+        }
+    }
+
+    /// The declared role that `holder` names with `role`, or else the answer for one outside the files.
+    fn role(&self, holder: &Resource, role: &Value) -> Result<&'a Resource, Answer> {
+        let found = self.directory.find(role, holder, "IAM::Role").map(|it| it.resource);
+        found.ok_or_else(|| {
+            let name = outside_name(role, holder);
+            Answer::Unknown {
+                why: format!("the role of {} is not in these files", holder.key.id),
+                name,
+            }
+        })
+    }
+
+    fn role_may(
+        &self,
+        holder: &Resource,
+        role: &Value,
+        action: &str,
+        target: &Resource,
+        arn: &str,
+    ) -> Answer {
+        let role = match self.role(holder, role) {
+            Ok(role) => role,
+            Err(answer) => return answer,
+        };
+        let own = self.directory.arn(role);
+        let call =
+            Call { directory: &self.directory, caller: Caller::Role(&own), action, arn, via: None };
+        let (id, who) = (&target.key.id, &role.key.id);
+        let mut weighed = weigh(&self.policies_of(role), call, false);
+        // Within an account the target's own policy may grant it too. Lambda does not count that.
+        let policies = self.policies_of(target);
+        let theirs = weigh(&policies, call, true);
+        if theirs.denies > weighed.denies
+            || theirs.allows > weighed.allows
+                && weighed.denies == Truth::No
+                && holder.kind != "Lambda::Function"
+        {
+            weighed = Weighed { allows: theirs.allows.max(weighed.allows), ..theirs };
+        }
+        weighed.answer(action, who, || {
+            self.missing(
+                role,
+                format!("no policy of {who} allows {action} on {id}"),
+                format!("allow {action} on {id} in a policy of {who}"),
+                false,
+            )
+        })
+    }
+
+    /// Whether `service` may take on the role that `holder` names.
+    pub fn may_assume(&self, service: &str, holder: &Resource, role: &Value) -> Answer {
+        let Ok(role) = self.role(holder, role) else { return Answer::Allowed };
+        let statements = role.get("AssumeRolePolicyDocument.Statement");
+        let caller = Caller::Service { name: service, source: None };
+        let call = Call { directory: &self.directory, caller, action: "", arn: "", via: None };
+        if !statements.is_given()
+            || statements.each().iter().any(|it| call.is_by(&it.get("Principal")) != Truth::No)
+        {
+            return Answer::Allowed;
+        }
+        let id = role.key.id.clone();
+        Answer::Denied(Refusal {
+            why: format!("{id} does not trust {service}.amazonaws.com"),
+            fix: format!("let {service}.amazonaws.com assume {id}"),
+            at: (id, role.at.clone()),
+            is_of_key: false,
+        })
+    }
+
+    /// Whether `actor` may do each of `actions` with the `key` that encrypts `place`.
+    pub fn may_use_key(
+        &self,
+        actor: Actor,
+        actions: &[&str],
+        place: &Resource,
+        key: &Value,
+    ) -> Answer {
+        let id = &place.key.id;
+        if !key.is_given() {
+            return Answer::Allowed;
+        } else if self.directory.spelt(key).contains("alias/aws/") {
+            let Actor::Service(name, _) = actor else { return Answer::Allowed };
+            return Answer::Denied(Refusal {
+                why: format!(
+                    "{id} is encrypted with AWS's own key, whose policy cannot be made to allow {name}.amazonaws.com"
+                ),
+                fix: format!(
+                    "give {id} a key of your own that allows {name}.amazonaws.com{}",
+                    if place.kind == "SQS::Queue" { ", or SQS's managed encryption" } else { "" }
+                ),
+                at: (
+                    id.clone(),
+                    key.place()
+                        .filter(|at| at.file.name == place.at.file.name)
+                        .unwrap_or(place.at.clone()),
+                ),
+                is_of_key: true,
+            });
+        }
+        let alias = self.directory.find(key, place, "KMS::Alias").map(|it| it.resource);
+        let named = alias.map_or(key.clone(), |alias| alias.get("TargetKeyId"));
+        let Some(key) = self.directory.find(&named, alias.unwrap_or(place), "KMS::Key") else {
+            let why = format!("the key of {id} is not in these files");
+            return Answer::Unknown { name: outside_name(&named, place), why };
+        };
+        let via = place.kind.split("::").next().unwrap_or_default().to_lowercase();
+        let each = actions.iter().map(|action| self.key_allows(actor, action, key.resource, &via));
+        each.fold(Answer::Allowed, Answer::and)
+    }
+
+    fn key_allows(&self, actor: Actor, action: &str, key: &Resource, via: &str) -> Answer {
+        let (id, arn, policies) = (&key.key.id, self.directory.arn(key), self.policies_of(key));
+        let call =
+            |caller| Call { directory: &self.directory, caller, action, arn: &arn, via: Some(via) };
+        let lacks = |who: &str| {
+            let fix =
+                format!("allow {who} kms:GenerateDataKey* and kms:Decrypt in the policy of {id}");
+            self.missing(
+                key,
+                format!("the policy of the key {id} does not allow {action} to {who}"),
+                fix,
+                true,
+            )
+        };
+        let (holder, named) = match actor {
+            Actor::Role(holder, named) => (holder, named),
+            Actor::Service(name, source) => {
+                let (who, source) =
+                    (format!("{name}.amazonaws.com"), source.map(|it| self.directory.spelt(it)));
+                // AWS does not say for each service which source KMS is told of.
+                let [exact, any] = [source.as_deref(), None]
+                    .map(|source| weigh(&policies, call(Caller::Service { name, source }), true));
+                let weighed = if exact.allows == Truth::No {
+                    Weighed { allows: any.allows.min(Truth::Maybe), ..any }
+                } else {
+                    exact
+                };
+                return weighed.answer(action, &who, || lacks(&who));
+            }
+        };
+        let role = self.role(holder, named);
+        let own = role
+            .as_ref()
+            .map_or_else(|_| self.directory.spelt(named), |role| self.directory.arn(role));
+        let who = role
+            .as_ref()
+            .map_or_else(|_| format!("the role of {}", holder.key.id), |role| role.key.id.clone());
+        let direct = weigh(&policies, call(Caller::Role(&own)), true);
+        // A key with no policy has one that leaves it all to the account's roles.
+        let delegated =
+            weigh(&policies, call(Caller::Account(&own)), true).answer(action, &who, || {
+                if policies.is_empty() { Answer::Allowed } else { lacks(&who) }
+            });
+        let by_role = match role {
+            Err(outside) => outside,
+            Ok(role) => {
+                let weighed = weigh(&self.policies_of(role), call(Caller::Role(&own)), false);
+                let lacks = || match self.key_grants.contains(&key.key) {
+                    true => lacks(&who),
+                    false => self.missing(
+                        role,
+                        format!("neither the key {id} nor a policy of {who} allows it {action}"),
+                        format!("allow {action} on {id} in a policy of {who}"),
+                        true,
+                    ),
+                };
+                if weighed.denies == Truth::Yes {
+                    return weighed.answer(action, &who, lacks);
+                }
+                weighed.answer(action, &who, lacks)
+            }
+        };
+        let through_role = delegated.and(by_role);
+        match (direct.denies, direct.allows) {
+            (Truth::No, Truth::No) => through_role,
+            (Truth::No, _) => direct.answer(action, &who, || Answer::Allowed).or(through_role),
+            _ => Weighed { allows: Truth::Yes, ..direct }.answer(action, &who, || Answer::Allowed),
+        }
+    }
+}

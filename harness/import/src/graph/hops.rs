@@ -1,0 +1,247 @@
+//! What each hop needs of policies and keys, and what comes of it if that is missing.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::edges::service_of;
+use super::{Edge, End, Field, Graph, Kind, Node, Obstacle, Relation, Standing, voids};
+use crate::access::{Access, Actor, Answer};
+use crate::stack::Resource;
+use crate::unknown::Key;
+use crate::value::Value;
+
+const TO_WRITE: [&str; 2] = ["kms:GenerateDataKey", "kms:Decrypt"];
+
+/// What a write to `place` needs.
+fn writes(place: &Node) -> &'static [&'static str] {
+    match &*place.resource.kind {
+        "SQS::Queue" => &["sqs:SendMessage"],
+        "SNS::Topic" => &["sns:Publish"],
+        "Lambda::Function" => &["lambda:InvokeFunction"],
+        "Events::EventBus" => &["events:PutEvents"],
+        "Events::ApiDestination" => &["events:InvokeApiDestination"],
+        "Kinesis::Stream" => &["kinesis:PutRecord|kinesis:PutRecords"],
+        "KinesisFirehose::DeliveryStream" => &["firehose:PutRecord|firehose:PutRecordBatch"],
+        "StepFunctions::StateMachine" => &["states:StartExecution|states:StartSyncExecution"],
+        "S3::Bucket" => &["s3:PutObject", "s3:ListBucket"],
+        _ => &[],
+    }
+}
+
+fn reads(place: &Node) -> &'static [&'static str] {
+    match place.kind {
+        Kind::Queue => &["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"],
+        Kind::Stream => &[
+            "kinesis:GetRecords",
+            "kinesis:GetShardIterator",
+            "kinesis:DescribeStream|kinesis:DescribeStreamSummary",
+        ],
+        Kind::Table => {
+            &["dynamodb:GetRecords", "dynamodb:GetShardIterator", "dynamodb:DescribeStream"]
+        }
+        _ => &[],
+    }
+}
+
+/// The answers for one hop.
+struct Judged<'a> {
+    place: &'a Node,
+    is_read: bool,
+    /// For what AWS checks when it is deployed.
+    checked: Answer,
+    /// For what shows only when an event comes.
+    unchecked: Answer,
+}
+
+struct Judge<'a> {
+    graph: &'a Graph,
+    access: &'a Access<'a>,
+}
+
+impl<'a> Judge<'a> {
+    fn key(&self, actor: Actor, place: &Node) -> Answer {
+        let actions = match place.kind {
+            Kind::Queue | Kind::Topic => &TO_WRITE[..],
+            Kind::Stream | Kind::Bucket => &TO_WRITE[..1],
+            _ => return Answer::Allowed,
+        };
+        self.access.may_use_key(actor, actions, &place.resource, &place.key)
+    }
+
+    /// Whether `actor` may write to `place` and use its key.
+    fn write(&self, actor: Actor, place: &Node, is_qualified: bool) -> Answer {
+        self.access
+            .may(actor, writes(place), &place.resource, is_qualified)
+            .and(self.key(actor, place))
+    }
+
+    /// The ARN that `edge` starts at, for a policy's conditions.
+    fn source(&self, edge: &Edge) -> Option<Value> {
+        let outside = || Some(edge.resource.get("TopicArn")).filter(Value::is_given);
+        self.graph.node(&edge.from).map(|node| node.resource.arn()).or_else(outside)
+    }
+
+    /// A write to `place` by whatever carries events along `edge`: that edge's own, or that of its dead letters.
+    fn of_write(&self, edge: &Edge, place: &'a Node, is_dead_letter: bool) -> Option<Judged<'a>> {
+        use Relation::*;
+        let (holder, source) = (&*edge.resource, self.source(edge));
+        let is_qualified = edge.qualifier.is_some() && !is_dead_letter;
+        let as_itself = |source| {
+            Some(self.write(Actor::Service(service_of(edge)?, source), place, is_qualified))
+        };
+        let through = |role: Value| {
+            role.is_given().then(|| self.write(Actor::Role(holder, &role), place, is_qualified))
+        };
+        let has_policy = matches!(place.kind, Kind::Queue | Kind::Topic | Kind::Function);
+        let function = [&edge.to, &edge.from].map(|end| self.graph.node(end))
+            [usize::from(edge.relation != Poll)];
+        let (checked, unchecked) = match (edge.relation, &*holder.kind) {
+            (_, "Pipes::Pipe") => (Answer::Allowed, through(holder.get("RoleArn"))?),
+            (_, "Scheduler::Schedule") => (Answer::Allowed, through(edge.part.get("RoleArn"))?),
+            (Poll | DeadLetter | OnFailure | OnSuccess, _) => {
+                let (function, role) = (&function?.resource, function?.resource.get("Role"));
+                let actor = Actor::Role(function, &role);
+                (
+                    self.access.may(actor, writes(place), &place.resource, is_qualified),
+                    self.key(actor, place),
+                )
+            }
+            (Subscription, _) if !has_policy => {
+                (Answer::Allowed, through(edge.part.get("SubscriptionRoleArn"))?)
+            }
+            (Target, _) if !is_dead_letter => {
+                let of_rule = self.graph.node(&edge.from).map(|rule| rule.resource.get("RoleArn"));
+                let role = edge.part.get("RoleArn").or(of_rule.unwrap_or_default());
+                let by_role = through(role.clone())
+                    .map(|it| it.and(self.access.may_assume("events", holder, &role)));
+                let by_policy = as_itself(source.as_ref()).filter(|_| has_policy);
+                (Answer::Allowed, by_role.into_iter().chain(by_policy).reduce(Answer::or)?)
+            }
+            (Subscription | Target, _) => (Answer::Allowed, as_itself(source.as_ref())?),
+            (Notification, _) if has_policy => (as_itself(source.as_ref())?, Answer::Allowed),
+            (Alarm, _) if place.kind == Kind::Topic => {
+                (Answer::Allowed, self.write(Actor::Service("cloudwatch", None), place, false))
+            }
+            (Invocation, "Logs::SubscriptionFilter") => (as_itself(None)?, Answer::Allowed),
+            (Invocation | Alarm, _) => (Answer::Allowed, as_itself(None)?),
+            // The API's caller sees a refusal, so nothing is dropped in silence unless a setting hides that.
+            (Request, _) => {
+                let answer =
+                    through(edge.part.get("Credentials").or(edge.part.get("CredentialsArn")))?;
+                (
+                    Answer::Allowed,
+                    if matches!(answer, Answer::Unknown { .. }) { Answer::Allowed } else { answer },
+                )
+            }
+            _ => return None,
+        };
+        Some(Judged { place, is_read: false, checked, unchecked })
+    }
+
+    fn of_poll(&self, edge: &Edge) -> Option<Judged<'a>> {
+        let (place, reader) = (self.graph.node(&edge.from)?, &self.graph.node(&edge.to)?.resource);
+        let role = reader.get("Role").or(reader.get("RoleArn"));
+        let actor = Actor::Role(reader, &role);
+        let may_read = self.access.may(actor, reads(place), &place.resource, false);
+        let key = match place.kind {
+            Kind::Table => Answer::Allowed,
+            _ => self.access.may_use_key(actor, &TO_WRITE[1..], &place.resource, &place.key),
+        };
+        let (checked, unchecked) = if reader.kind == "Pipes::Pipe" {
+            (Answer::Allowed, may_read.and(key))
+        } else {
+            (may_read, key)
+        };
+        Some(Judged { place, is_read: true, checked, unchecked })
+    }
+
+    fn of_edge(&self, edge: &Edge) -> Option<Judged<'a>> {
+        match edge.relation {
+            Relation::Poll => self.of_poll(edge),
+            _ => self.of_write(edge, self.graph.node(&edge.to)?, false),
+        }
+    }
+
+    fn of_dead_letters(&self, edge: &Edge) -> Option<Judged<'a>> {
+        let end = edge.settings.link(Field::DeadLetter).or(edge.settings.link(Field::OnFailure))?;
+        self.of_write(edge, self.graph.node(end)?, true)
+    }
+
+    /// `winners` has, for each place with several policies, those that allow all who write to it.
+    fn obstacle(
+        &self,
+        edge: &Edge,
+        judged: Judged,
+        winners: &HashMap<&Key, BTreeSet<usize>>,
+    ) -> Option<Obstacle> {
+        let Judged { place, is_read, checked, unchecked } = judged;
+        let is_lost = || winners[&place.resource.key].is_empty();
+        let (standing, refusal) = match (checked, unchecked) {
+            (Answer::Denied(refusal), _) => (Standing::Undeployable, refusal),
+            (Answer::Contested(refusal, _), _) | (_, Answer::Contested(refusal, _)) => (
+                if is_lost() {
+                    Standing::Denied
+                } else {
+                    Standing::Unknown(place.resource.key.id.clone())
+                },
+                refusal,
+            ),
+            (_, Answer::Denied(refusal)) => (Standing::Denied, refusal),
+            (_, Answer::Unknown { name, why }) => {
+                let at = (place.resource.key.id.clone(), place.resource.at.clone());
+                (
+                    Standing::Unknown(name),
+                    crate::access::Refusal { why, fix: String::new(), at, is_of_key: false },
+                )
+            }
+            (_, Answer::Allowed) => return None,
+        };
+        let title = |end: &End| self.graph.node(end).map(|node| node.title().to_string());
+        let who = title(if edge.relation == Relation::Poll { &edge.to } else { &edge.from })
+            .unwrap_or("its source".into());
+        let what = match (refusal.is_of_key, is_read, place.kind) {
+            (true, ..) => "use the key of",
+            (_, true, _) => "read",
+            (.., Kind::Function) => "invoke",
+            (.., Kind::StateMachine) => "start",
+            _ => "write to",
+        };
+        Some(Obstacle {
+            standing,
+            hop: format!("{} and {}", edge.resource.key.id, place.resource.key.id),
+            headline: format!("{who} may not {what} {}", place.title()),
+            why: refusal.why,
+            fix: refusal.fix,
+            ends: [refusal.at, (edge.resource.key.id.clone(), edge.place())],
+        })
+    }
+}
+
+/// Gives each edge its obstacles.
+pub(super) fn judge(graph: &mut Graph, access: &Access, resources: &[&Resource]) {
+    let judge = Judge { graph, access };
+    let judged: Vec<_> =
+        graph.edges.iter().map(|edge| [judge.of_edge(edge), judge.of_dead_letters(edge)]).collect();
+    let mut winners = HashMap::<_, BTreeSet<usize>>::new();
+    for it in judged.iter().flatten().flatten() {
+        for answer in [&it.checked, &it.unchecked] {
+            if let Answer::Contested(_, allowing) = answer {
+                winners
+                    .entry(&it.place.resource.key)
+                    .or_insert(allowing.clone())
+                    .retain(|it| allowing.contains(it));
+            }
+        }
+    }
+    let of_edge = |(edge, judged): (&Edge, [Option<Judged>; 2])| {
+        let [own, of_dead_letters] = judged.map(|it| judge.obstacle(edge, it?, &winners));
+        let void = voids::of(edge, graph, resources);
+        let is_graver = |own: &Obstacle| {
+            own.turns_on().is_none() && void.as_ref().is_none_or(Obstacle::is_certain)
+        };
+        (if own.as_ref().is_some_and(is_graver) { own } else { void.or(own) }, of_dead_letters)
+    };
+    let obstacles: Vec<_> = graph.edges.iter().zip(judged).map(of_edge).collect();
+    for (edge, obstacles) in graph.edges.iter_mut().zip(obstacles) {
+        (edge.obstacle, edge.dead_letter_obstacle) = obstacles;
+    }
+}

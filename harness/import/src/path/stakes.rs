@@ -1,0 +1,148 @@
+//! What a path's events are worth: whether little comes of losing one, and how long the object lives that one names.
+
+use dlq_drill_core::time::{DAY, HOUR, Millis};
+
+use super::{Path, Shape};
+use crate::files::Origin;
+use crate::graph::{Edge, Expiry, Field, Graph, Kind, Relation, State};
+use crate::unknown::Key;
+
+#[derive(Clone, Debug)]
+pub struct ObjectLife {
+    /// The bucket's id and its title.
+    pub bucket: [String; 2],
+    pub length: Millis,
+    /// Whether the rule is known to delete the very objects that are notified.
+    pub is_certain: bool,
+    pub at: Origin,
+}
+
+/// Whether a schedule's `expression` fires at least once a day.
+fn recurs_daily(expression: &str) -> bool {
+    let Some((kind, inside)) = expression.trim().trim_end_matches(')').split_once('(') else {
+        return false;
+    };
+    let is_every = |field: &&str| {
+        ["*", "?", "1/1", "*/1", "1-7", "SUN-SAT", "1-31", "1-12"].contains(&&*field.to_uppercase())
+    };
+    match (kind, &inside.split_whitespace().collect::<Vec<_>>()[..]) {
+        ("rate", [count, unit]) => {
+            let most = [("minute", 1440), ("hour", 24), ("day", 1)]
+                .into_iter()
+                .find(|(name, _)| unit.starts_with(name));
+            most.zip(count.parse::<u64>().ok()).is_some_and(|((_, most), count)| count <= most)
+        }
+        ("cron", [_, _, days @ ..]) => days.len() == 4 && days.iter().all(is_every),
+        _ => false,
+    }
+}
+
+impl Path {
+    /// Why little comes of its losing events, if that is so, given the longest outage that it `keeps` them through.
+    pub fn why_minor(&self, keeps: Option<Millis>) -> Option<&'static str> {
+        let is_by_aws = self.consumer().map_or(!self.consumer_title().contains("HTTP"), |it| {
+            it.resource.kind != "Events::ApiDestination"
+        });
+        if matches!(self.source().settings.state(Field::Schedule), State::Text(it) if recurs_daily(it))
+        {
+            Some("the next tick comes within a day")
+        } else if self.is_of_alarms && !self.is_polled() {
+            Some("its events are alarms' notifications")
+        } else {
+            let is_patient = keeps.is_some_and(|keeps| keeps >= DAY - HOUR);
+            (self.shape == Shape::Delivery && is_by_aws && is_patient)
+                .then_some("only a day-long outage of AWS's own service can harm it")
+        }
+    }
+}
+
+impl Graph {
+    fn edges_to(&self, key: &Key) -> impl Iterator<Item = &Edge> {
+        self.edges.iter().filter(move |edge| edge.to.key() == Some(key))
+    }
+
+    pub(super) fn is_of_alarms(&self, source: &Key) -> bool {
+        let Some(node) = self.nodes.get(source) else { return false };
+        let types = node.resource.get("EventPattern.detail-type");
+        match node.kind {
+            Kind::Topic => {
+                self.edges_to(source).next().is_some()
+                    && self.edges_to(source).all(|it| it.relation == Relation::Alarm)
+            }
+            Kind::Rule => {
+                types.is_given()
+                    && types.each().iter().all(|it| it.is("CloudWatch Alarm State Change"))
+            }
+            _ => node.resource.kind == "CloudWatch::Alarm",
+        }
+    }
+
+    /// The shortest life among the objects that are notified along `edge`, or to `source` or the topic before that.
+    pub(super) fn object_life(&self, source: &Key, edge: Option<&Edge>) -> Option<ObjectLife> {
+        let topics = self
+            .edges_to(source)
+            .filter(|it| it.relation == Relation::Subscription)
+            .filter_map(|it| it.from.key());
+        let earlier = [source].into_iter().chain(topics).flat_map(|key| self.edges_to(key));
+        let lives = edge
+            .into_iter()
+            .chain(earlier)
+            .filter(|it| it.relation == Relation::Notification)
+            .flat_map(|edge| {
+                let (bucket, prefix) =
+                    (self.node(&edge.from), edge.key_filter("prefix").or("".into()).text());
+                let is_of_new = !edge
+                    .part
+                    .get("Event")
+                    .or(edge.part.get("Events"))
+                    .each()
+                    .iter()
+                    .any(|it| it.text().is_some_and(|it| !it.contains("Created")));
+                let life = move |it: &Expiry| {
+                    let (bucket, covers) =
+                        (bucket?, prefix.as_ref().is_some_and(|own| own.starts_with(&it.prefix)));
+                    (is_of_new
+                        && (covers || prefix.as_ref().is_none_or(|own| it.prefix.starts_with(own))))
+                    .then(|| ObjectLife {
+                        bucket: [bucket.id.clone(), bucket.title().into()],
+                        length: it.days.saturating_mul(DAY),
+                        is_certain: covers && it.is_certain,
+                        at: it
+                            .at
+                            .clone()
+                            .filter(Origin::is_in_a_file)
+                            .unwrap_or(bucket.resource.at.clone()),
+                    })
+                };
+                bucket.into_iter().flat_map(|it| &it.expiries).filter_map(life)
+            });
+        lives.min_by_key(|it| (it.length, !it.is_certain))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_schedule_that_misses_no_day_recurs_daily() {
+        for daily in [
+            "rate(5 minutes)",
+            "rate(24 hours)",
+            "rate(1 day)",
+            "cron(0 3 * * ? *)",
+            "cron(0/15 * ? * * *)",
+        ] {
+            assert!(super::recurs_daily(daily), "{daily}");
+        }
+        for rarer in [
+            "rate(25 hours)",
+            "rate(2 days)",
+            "cron(0 3 ? * MON-FRI *)",
+            "cron(0 3 1 * ? *)",
+            "cron(0 3 * * ? 2026)",
+            "at(2026-01-05T00:00:00)",
+            "",
+        ] {
+            assert!(!super::recurs_daily(rarer), "{rarer}");
+        }
+    }
+}
