@@ -73,8 +73,8 @@ pub struct Imported {
     pub broken: Vec<Broken>,
     /// Those of the request's `vars` that nothing takes.
     pub unused_vars: Vec<String>,
-    /// The entries of `trust` that no hop turns on.
-    pub unused_trust: Vec<String>,
+    /// Each entry of `dlq-drill.yaml` that changes nothing, in words.
+    pub unused_settings: Vec<String>,
     /// What a diff of the files must not show.
     pub secrets: Hider,
 }
@@ -103,8 +103,15 @@ impl Request {
             let (stacks, skipped) = discover::stacks(&path, &settings.exclude, around);
             let mut imported = self.joined(stacks, skipped, secrets.into_hider());
             imported.broken.extend(mistake);
-            imported.unused_trust =
-                imported.graph.trust(&settings.trust).into_iter().cloned().collect();
+            let trusted = imported.graph.trust(&settings.trust).into_iter();
+            let trusted =
+                trusted.map(|name| format!("trusts `{name}`, and no hop here turns on that"));
+            let absent =
+                settings.exclude.iter().filter(|it| !it.exists()).filter_map(|it| it.file_name());
+            let absent = absent.map(|name| {
+                format!("excludes `{}`, which is no file or folder here", name.display())
+            });
+            imported.unused_settings = trusted.chain(absent).collect();
             imported
         };
         std::thread::scope(|scope| {
@@ -152,7 +159,7 @@ impl Request {
             stacks: stacks.into_iter().map(|stack| (stack.name, stack.format)).collect(),
             broken,
             unused_vars,
-            unused_trust: Vec::new(),
+            unused_settings: Vec::new(),
             secrets,
         }
     }

@@ -52,11 +52,8 @@ impl Templates {
                 printable(name)
             ));
         }
-        for name in &imported.unused_trust {
-            console::note(&format!(
-                "warning: dlq-drill.yaml trusts `{}`, and no hop here turns on that\n",
-                printable(name)
-            ));
+        for entry in &imported.unused_settings {
+            console::note(&format!("warning: dlq-drill.yaml {}\n", printable(entry)));
         }
         Ok(imported)
     }

@@ -110,7 +110,7 @@ fn fix(judged: &Judged, survive: Millis) -> String {
         } else if path.shape == Shape::Execution
             && path.consumer().is_some_and(|it| it.kind == Kind::StateMachine)
         {
-            "let a Standard execution fail, so that it can be redriven, or catch the error and send the event to a queue that keeps it".into()
+            "let a Standard execution fail, so that it can be redriven, or catch the error and send the whole event to a queue that its role may write to".into()
         } else if path.shape == Shape::Execution {
             "put the events in a queue that the task reads, or start the task from a Standard state machine".into()
         } else if is_pipe && path.source().kind == Kind::Table {

@@ -202,6 +202,9 @@ impl Judged {
     /// Adds to what its settings showed what follows from its hops and its objects.
     fn concluded(mut self, survive: Millis) -> Self {
         let path = &self.path;
+        if path.is_only_a_hop && self.by_settings == Verdict::Fail {
+            (self.by_settings, self.losses) = (Verdict::Pass, Losses::default());
+        }
         let is_blocked = !path.hops.blocked.is_empty();
         let is_short_lived = short_life(path, survive).is_some_and(|life| life.is_certain);
         let is_open = !doubts_of_hops(path, survive).is_empty();

@@ -181,10 +181,17 @@ fn expressions_have_tofu_s_values_and_with_unknown_variables_those_or_none() {
             ours[it] != "unknown"
                 && (has_values || theirs[it] != "invalid" || !["[]", "{}"].contains(&ours[it]))
         };
+        // Terraform also prints a fraction's last digits, some 150 places on.
+        let plain = |text: &str| {
+            let (mut plain, zeros) = (text.replace("-0", "0"), "0".repeat(100));
+            while let Some(start) = plain.find(&zeros) {
+                let digits = plain[start..].bytes().take_while(u8::is_ascii_digit).count();
+                plain.replace_range(start..start + digits, "");
+            }
+            plain
+        };
         let wrong: Vec<_> = (0..all.len())
-            .filter(|it| {
-                is_compared(*it) && ours[*it].replace("-0", "0") != theirs[*it].replace("-0", "0")
-            })
+            .filter(|it| is_compared(*it) && plain(ours[*it]) != plain(&theirs[*it]))
             .map(|it| format!("{}: {} and not {}", all[it], ours[it], theirs[it]))
             .collect();
         println!(

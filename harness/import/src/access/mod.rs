@@ -44,7 +44,7 @@ pub(crate) struct Refusal {
 }
 
 impl Answer {
-    fn rank(&self) -> u8 {
+    pub fn rank(&self) -> u8 {
         match self {
             Self::Denied(_) => 0,
             Self::Contested(..) => 1,
@@ -87,6 +87,8 @@ struct Weighed<'a> {
     denies: Truth,
     /// The one that denies it, or else one that leaves it in doubt.
     decisive: Option<&'a Policy<'a>>,
+    /// What in that may have left it in doubt.
+    question: Option<String>,
 }
 
 fn weigh<'a>(policies: &[&'a Policy<'a>], call: Call, is_own: bool) -> Weighed<'a> {
@@ -109,10 +111,15 @@ fn weigh<'a>(policies: &[&'a Policy<'a>], call: Call, is_own: bool) -> Weighed<'
     };
     let (allowing, denying) = (best("Allow"), best("Deny"));
     let truth = |it: Option<(Truth, _)>| it.map_or(Truth::No, |it| it.0);
+    let decisive = denying.or(allowing);
+    let question = decisive
+        .filter(|it| it.0 == Truth::Maybe)
+        .and_then(|it| call.open_question(&it.1.document));
     Weighed {
         allows: truth(allowing),
         denies: truth(denying),
-        decisive: denying.or(allowing).map(|it| it.1),
+        decisive: decisive.map(|it| it.1),
+        question,
     }
 }
 
@@ -131,8 +138,9 @@ impl Weighed<'_> {
             (Truth::No, Truth::Yes) => Answer::Allowed,
             (_, Truth::No) => missing(),
             _ => {
-                let reason =
-                    document.why_unknown().or(holder.doubt.clone()).map(|it| format!(": {it}"));
+                let unknown =
+                    document.why_unknown().or(holder.doubt.clone()).map(|it| it.to_string());
+                let reason = unknown.or(self.question.clone()).map(|it| format!(": {it}"));
                 let why = format!(
                     "whether {name} allows {action} to {who} cannot be worked out{}",
                     reason.unwrap_or_default()
@@ -141,6 +149,16 @@ impl Weighed<'_> {
             }
         }
     }
+}
+
+/// The bucket, the prefix and the role with which `stream` delivers, if it is a firehose that ends in S3.
+pub(crate) fn firehose_destination(stream: &Resource) -> Value {
+    let keys = [
+        "ExtendedS3DestinationConfiguration",
+        "S3DestinationConfiguration",
+        "ExtendedS3Configuration",
+    ];
+    keys.iter().map(|key| stream.get(key)).find(Value::is_given).unwrap_or_default()
 }
 
 /// What a team would call the key or the role that `value` names outside the files.
@@ -182,9 +200,9 @@ impl<'a> Access<'a> {
     /// The answer if no policy of `owner` has a statement that `fix` would add.
     fn missing(&self, owner: &Resource, why: String, fix: String, is_of_key: bool) -> Answer {
         let name = owner.key.id.clone();
-        if self.shared.contains(&owner.key) && owner.kind != "KMS::Key"
-            || self.key_grants.contains(&owner.key)
-        {
+        if self.key_grants.contains(&owner.key) {
+            return Answer::Unknown { why: format!("{why}, but a grant of {name} may"), name };
+        } else if self.shared.contains(&owner.key) && owner.kind != "KMS::Key" {
             return Answer::Unknown {
                 why: format!("{why}, but {name} is shared with what was not read"),
                 name,
@@ -215,7 +233,19 @@ impl<'a> Access<'a> {
         let one = |action: &str| {
             let mut arn = self.directory.arn(target);
             match action {
-                "s3:PutObject" => arn += "/aws/lambda/record",
+                "s3:PutObject" => {
+                    let own = if let Actor::Role(holder, _) = actor {
+                        firehose_destination(holder)
+                    } else {
+                        Value::default()
+                    };
+                    let prefix = if own.is_given() {
+                        own.get("Prefix").spelt().unwrap_or_default()
+                    } else {
+                        "aws/lambda/".into()
+                    };
+                    arn += &format!("/{prefix}record");
+                }
                 _ if action.starts_with("dynamodb:") => arn = self.directory.stream_arn(target),
                 _ if is_qualified => {
                     arn = self.directory.spelt(&Value::attribute(&target.key, "Alias"))
@@ -254,7 +284,10 @@ impl<'a> Access<'a> {
         let fix = if target.kind == "Lambda::Function" {
             policies.retain(|it| it.is_qualified == is_qualified || it.is_in_doubt);
             let what = if is_qualified { "the alias or version of " } else { "" };
-            format!("add a Lambda permission on {what}{id} for {who}")
+            format!(
+                "give {what}{id} a Lambda permission for {who}{}",
+                source.replace(" for ", " whose source ARN is that of ")
+            )
         } else {
             format!("allow {action} to {who}{source} in the policy of {id}")
         };
@@ -324,24 +357,54 @@ impl<'a> Access<'a> {
             Call { directory: &self.directory, caller: Caller::Role(&own), action, arn, via: None };
         let (id, who) = (&target.key.id, &role.key.id);
         let mut weighed = weigh(&self.policies_of(role), call, false);
-        // Within an account the target's own policy may grant it too. Lambda does not count that.
+        // Within an account the target's own policy may grant it too. Lambda does not count that for its failures.
         let policies = self.policies_of(target);
         let theirs = weigh(&policies, call, true);
         if theirs.denies > weighed.denies
             || theirs.allows > weighed.allows
                 && weighed.denies == Truth::No
-                && holder.kind != "Lambda::Function"
+                && (holder.kind != "Lambda::Function"
+                    || !["sqs:SendMessage", "sns:Publish"].contains(&action))
         {
             weighed = Weighed { allows: theirs.allows.max(weighed.allows), ..theirs };
         }
-        weighed.answer(action, who, || {
-            self.missing(
-                role,
-                format!("no policy of {who} allows {action} on {id}"),
-                format!("allow {action} on {id} in a policy of {who}"),
-                false,
-            )
-        })
+        let on = match action {
+            "s3:PutObject" => format!("the objects of {id} (its ARN with `/*`)"),
+            _ if action.starts_with("dynamodb:") => format!("the stream's ARN of {id}"),
+            _ => id.clone(),
+        };
+        weighed.answer(action, who, || self.lacks(role, action, &format!(" on {on}")))
+    }
+
+    fn lacks(&self, role: &Resource, action: &str, on: &str) -> Answer {
+        let who = &role.key.id;
+        self.missing(
+            role,
+            format!("no policy of {who} allows {action}{on}"),
+            format!("allow {action}{on} in a policy of {who}"),
+            false,
+        )
+    }
+
+    /// Whether the role that `holder` names may do `action` on anything at all.
+    pub fn may_ever(&self, holder: &Resource, role: &Value, action: &str) -> Answer {
+        let role = match self.role(holder, role) {
+            Ok(role) => role,
+            Err(answer) => return answer,
+        };
+        let (own, any) =
+            (self.directory.arn(role), Value::unknown("any resource").spelt().unwrap_or_default());
+        let call = Call {
+            directory: &self.directory,
+            caller: Caller::Role(&own),
+            action,
+            arn: &any,
+            via: None,
+        };
+        match weigh(&self.policies_of(role), call, false).allows {
+            Truth::No => self.lacks(role, action, ""),
+            _ => Answer::Allowed,
+        }
     }
 
     /// Whether `service` may take on the role that `holder` names.

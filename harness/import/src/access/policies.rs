@@ -109,6 +109,7 @@ impl<'a> Policies<'a> {
                     give("SNS::Topic", holder.get("Topics").or(holder.get("TopicArn")), written)
                 }
                 "KMS::KeyPolicy" => give("KMS::Key", holder.get("KeyId"), written),
+                "S3::BucketPolicy" => give("S3::Bucket", holder.get("Bucket"), written),
                 "Lambda::Permission" => {
                     give("Lambda::Function", holder.get("FunctionName"), permission(holder))
                 }
@@ -189,7 +190,14 @@ impl<'a> Policies<'a> {
             // What is wholly unknown could be anything, but is hardly in another stack.
             let is_near =
                 policy.holder.key.stack == owner.key.stack || unknown::shown(named) != "…";
-            *kind == owner.kind && is_near && matching::text(named, &name, false) != Truth::No
+            // A role's name that AWS makes up cannot be given to a variable, but can be cut out of an ARN.
+            let is_derived = *kind == "IAM::Role"
+                && unknown::shown(named) == "…"
+                && unknown::blanks(named)
+                    .all(|it| matches!(it, unknown::Blank::Unknown(it) if it.var.is_none()));
+            *kind == owner.kind
+                && is_near
+                && (is_derived || matching::text(named, &name, false) != Truth::No)
         };
         let loose = self.loose.iter().filter(may_be_its).map(|(.., policy)| policy);
         self.attached.get(&owner.key).into_iter().flatten().chain(loose).collect()

@@ -114,6 +114,23 @@ impl Call<'_> {
         )
     }
 
+    /// What in `document` is likely to have left this call in doubt.
+    pub fn open_question(&self, document: &Value) -> Option<String> {
+        let is_url = |it: &Value| self.directory.spelt(it).starts_with("https://");
+        let mut keys = std::collections::BTreeSet::new();
+        for statement in document.get("Statement").each() {
+            if statement.get("Resource").each().iter().any(is_url) {
+                return Some("its Resource is a queue's URL, and should be its ARN".into());
+            }
+            let conditions = statement.get("Condition");
+            keys.extend(
+                conditions.entries().flat_map(|(_, it)| it.entries()).map(|it| it.0.clone()),
+            );
+        }
+        (!keys.is_empty())
+            .then(|| format!("it has conditions on {}", dlq_drill_core::text::listed(keys)))
+    }
+
     fn fulfils(&self, conditions: &Value) -> Truth {
         let tests = conditions.entries().flat_map(|(operator, keys)| {
             let unread = keys.as_map().is_none().then_some(Truth::Maybe);
@@ -148,7 +165,10 @@ impl Call<'_> {
             ("aws:sourceaccount", Service { .. })
             | ("aws:sourceowner", Service { name: "sns" | "cloudwatch", .. }) => Given::Account,
             ("aws:principalservicename", Service { name, .. }) => Given::Host(name.into()),
-            ("aws:principalorgid" | "aws:principalaccount", Service { .. }) => Given::Absent,
+            (
+                "aws:principalorgid" | "aws:principalaccount" | "aws:sourcevpc" | "aws:sourcevpce",
+                Service { .. },
+            ) => Given::Absent,
             ("aws:principalarn", Role(arn) | Account(arn)) => text(arn),
             (
                 "aws:principalaccount" | "kms:calleraccount" | "aws:sourceowner",

@@ -3,7 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::edges::service_of;
-use super::{Edge, End, Field, Graph, Kind, Node, Obstacle, Relation, Standing, voids};
+use super::{
+    Edge, End, Field, Graph, Kind, Node, Obstacle, Relation, Standing, definition, runs, voids,
+};
 use crate::access::{Access, Actor, Answer};
 use crate::stack::Resource;
 use crate::unknown::Key;
@@ -42,8 +44,26 @@ fn reads(place: &Node) -> &'static [&'static str] {
     }
 }
 
+fn may_encrypt(access: &Access, actor: Actor, place: &Node) -> Answer {
+    let actions = match place.kind {
+        Kind::Queue | Kind::Topic => &TO_WRITE[..],
+        Kind::Stream | Kind::Bucket => &TO_WRITE[..1],
+        _ => return Answer::Allowed,
+    };
+    access.may_use_key(actor, actions, &place.resource, &place.key)
+}
+
+/// Whether `actor` may write to `place` and use its key.
+pub(super) fn may_write(access: &Access, actor: Actor, place: &Node, is_qualified: bool) -> Answer {
+    access
+        .may(actor, writes(place), &place.resource, is_qualified)
+        .and(may_encrypt(access, actor, place))
+}
+
 /// The answers for one hop.
 struct Judged<'a> {
+    /// Who calls, if that is not the edge's own end.
+    by: Option<&'a Node>,
     place: &'a Node,
     is_read: bool,
     /// For what AWS checks when it is deployed.
@@ -55,23 +75,12 @@ struct Judged<'a> {
 struct Judge<'a> {
     graph: &'a Graph,
     access: &'a Access<'a>,
+    resources: &'a [&'a Resource],
 }
 
 impl<'a> Judge<'a> {
-    fn key(&self, actor: Actor, place: &Node) -> Answer {
-        let actions = match place.kind {
-            Kind::Queue | Kind::Topic => &TO_WRITE[..],
-            Kind::Stream | Kind::Bucket => &TO_WRITE[..1],
-            _ => return Answer::Allowed,
-        };
-        self.access.may_use_key(actor, actions, &place.resource, &place.key)
-    }
-
-    /// Whether `actor` may write to `place` and use its key.
     fn write(&self, actor: Actor, place: &Node, is_qualified: bool) -> Answer {
-        self.access
-            .may(actor, writes(place), &place.resource, is_qualified)
-            .and(self.key(actor, place))
+        may_write(self.access, actor, place, is_qualified)
     }
 
     /// The ARN that `edge` starts at, for a policy's conditions.
@@ -89,7 +98,10 @@ impl<'a> Judge<'a> {
             Some(self.write(Actor::Service(service_of(edge)?, source), place, is_qualified))
         };
         let through = |role: Value| {
-            role.is_given().then(|| self.write(Actor::Role(holder, &role), place, is_qualified))
+            role.is_given().then(|| match runs::ecs_task(edge).filter(|_| !is_dead_letter) {
+                Some(task) => self.run_task(holder, &role, &task),
+                None => self.write(Actor::Role(holder, &role), place, is_qualified),
+            })
         };
         let has_policy = matches!(place.kind, Kind::Queue | Kind::Topic | Kind::Function);
         let function = [&edge.to, &edge.from].map(|end| self.graph.node(end))
@@ -102,7 +114,7 @@ impl<'a> Judge<'a> {
                 let actor = Actor::Role(function, &role);
                 (
                     self.access.may(actor, writes(place), &place.resource, is_qualified),
-                    self.key(actor, place),
+                    may_encrypt(self.access, actor, place),
                 )
             }
             (Subscription, _) if !has_policy => {
@@ -134,7 +146,7 @@ impl<'a> Judge<'a> {
             }
             _ => return None,
         };
-        Some(Judged { place, is_read: false, checked, unchecked })
+        Some(Judged { by: None, place, is_read: false, checked, unchecked })
     }
 
     fn of_poll(&self, edge: &Edge) -> Option<Judged<'a>> {
@@ -151,14 +163,75 @@ impl<'a> Judge<'a> {
         } else {
             (may_read, key)
         };
-        Some(Judged { place, is_read: true, checked, unchecked })
+        Some(Judged { by: None, place, is_read: true, checked, unchecked })
     }
 
+    /// Whether the `role` of `holder` may start `task`, and hand it the roles that it has.
+    fn run_task(&self, holder: &Resource, role: &Value, task: &Value) -> Answer {
+        let named = task.get("TaskDefinitionArn").referred();
+        let has_role =
+            self.resources.iter().filter(|it| named.contains(&it.key)).any(|it| {
+                it.get("ExecutionRoleArn").is_given() || it.get("TaskRoleArn").is_given()
+            });
+        let actions = ["ecs:RunTask"].into_iter().chain(has_role.then_some("iam:PassRole"));
+        actions.map(|it| self.access.may_ever(holder, role, it)).fold(Answer::Allowed, Answer::and)
+    }
+
+    /// The calls with which a state machine or a firehose passes on what it is given.
+    fn of_target(&self, by: &'a Node) -> Vec<Judged<'a>> {
+        let (role, places) = match &*by.resource.kind {
+            "StepFunctions::StateMachine" => {
+                (runs::role_of(by), definition::callees(by, self.graph))
+            }
+            "KinesisFirehose::DeliveryStream" => {
+                let to = crate::access::firehose_destination(&by.resource);
+                let buckets = to.get("BucketArn").referred();
+                (
+                    to.get("RoleArn"),
+                    buckets.iter().filter_map(|it| self.graph.nodes.get(it)).collect(),
+                )
+            }
+            _ => return Vec::new(),
+        };
+        let actor = Actor::Role(&by.resource, &role);
+        let judged = |place: &'a Node| {
+            let unchecked = match place.kind {
+                Kind::Bucket => self.access.may(actor, &["s3:PutObject"], &place.resource, false),
+                // A task may name the function or one of its aliases.
+                _ => self.write(actor, place, false).or(self.write(actor, place, true)),
+            };
+            Judged { by: Some(by), place, is_read: false, checked: Answer::Allowed, unchecked }
+        };
+        places.into_iter().map(judged).collect()
+    }
+
+    /// AWS refuses a schedule, a pipe or a function whose role does not trust its service.
+    fn trust(&self, edge: &Edge) -> Answer {
+        let ends =
+            self.graph.node(&edge.to).map(|it| &*it.resource).into_iter().chain([&*edge.resource]);
+        let of = |holder: &Resource| match &*holder.kind {
+            "Scheduler::Schedule" => {
+                self.access.may_assume("scheduler", holder, &holder.get("Target.RoleArn"))
+            }
+            "Pipes::Pipe" => self.access.may_assume("pipes", holder, &holder.get("RoleArn")),
+            "Lambda::Function" => self.access.may_assume("lambda", holder, &holder.get("Role")),
+            _ => Answer::Allowed,
+        };
+        ends.map(of).fold(Answer::Allowed, Answer::and)
+    }
+
+    /// The worst of the calls that an event needs to get along `edge`.
     fn of_edge(&self, edge: &Edge) -> Option<Judged<'a>> {
-        match edge.relation {
+        let to = self.graph.node(&edge.to)?;
+        let mut own = match edge.relation {
             Relation::Poll => self.of_poll(edge),
-            _ => self.of_write(edge, self.graph.node(&edge.to)?, false),
-        }
+            _ => self.of_write(edge, to, false),
+        }?;
+        own.checked = own.checked.and(self.trust(edge));
+        [own]
+            .into_iter()
+            .chain(self.of_target(to))
+            .min_by_key(|it| it.checked.rank().min(it.unchecked.rank()))
     }
 
     fn of_dead_letters(&self, edge: &Edge) -> Option<Judged<'a>> {
@@ -173,7 +246,7 @@ impl<'a> Judge<'a> {
         judged: Judged,
         winners: &HashMap<&Key, BTreeSet<usize>>,
     ) -> Option<Obstacle> {
-        let Judged { place, is_read, checked, unchecked } = judged;
+        let Judged { by, place, is_read, checked, unchecked } = judged;
         let is_lost = || winners[&place.resource.key].is_empty();
         let (standing, refusal) = match (checked, unchecked) {
             (Answer::Denied(refusal), _) => (Standing::Undeployable, refusal),
@@ -196,13 +269,14 @@ impl<'a> Judge<'a> {
             (_, Answer::Allowed) => return None,
         };
         let title = |end: &End| self.graph.node(end).map(|node| node.title().to_string());
-        let who = title(if edge.relation == Relation::Poll { &edge.to } else { &edge.from })
-            .unwrap_or("its source".into());
+        let own = title(if edge.relation == Relation::Poll { &edge.to } else { &edge.from });
+        let who = by.map(|it| it.title().into()).or(own).unwrap_or("its source".into());
         let what = match (refusal.is_of_key, is_read, place.kind) {
             (true, ..) => "use the key of",
             (_, true, _) => "read",
             (.., Kind::Function) => "invoke",
             (.., Kind::StateMachine) => "start",
+            _ if place.resource.kind.to_lowercase().contains("ecs") => "start a task in",
             _ => "write to",
         };
         Some(Obstacle {
@@ -218,7 +292,7 @@ impl<'a> Judge<'a> {
 
 /// Gives each edge its obstacles.
 pub(super) fn judge(graph: &mut Graph, access: &Access, resources: &[&Resource]) {
-    let judge = Judge { graph, access };
+    let judge = Judge { graph, access, resources };
     let judged: Vec<_> =
         graph.edges.iter().map(|edge| [judge.of_edge(edge), judge.of_dead_letters(edge)]).collect();
     let mut winners = HashMap::<_, BTreeSet<usize>>::new();

@@ -1,5 +1,6 @@
 //! Places and functions, and the ways in which events pass between them, with AWS's defaults filled in.
 
+mod definition;
 mod edges;
 mod hiding;
 mod hops;
@@ -316,10 +317,11 @@ impl Graph {
             resources.iter().partition(|it| it.kind == "Lambda::Permission");
         permissions.into_iter().chain(others).for_each(|resource| builder.finish(resource));
         let mut graph = builder.graph;
-        runs::describe(&mut graph);
         let shared: Vec<_> = stacks.iter().flat_map(|stack| stack.shared.clone()).collect();
         let all: Vec<_> = resources.iter().map(|it| &**it).collect();
-        hops::judge(&mut graph, &Access::new(&all, &shared, account), &all);
+        let access = Access::new(&all, &shared, account);
+        runs::describe(&mut graph, &access);
+        hops::judge(&mut graph, &access, &all);
         graph.keep_what_matters();
         let sealed = resources.iter().flat_map(|it| match &*it.kind {
             "IAM::Role" if it.get("inline_policy").is_given() => vec![it.key.clone()],

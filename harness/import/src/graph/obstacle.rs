@@ -41,6 +41,7 @@ impl Obstacle {
     /// It as a reason for doubt.
     pub fn doubt(&self) -> String {
         match self.turns_on() {
+            Some(_) if !self.fix.is_empty() => format!("{}; {}", self.why, self.fix),
             Some(name) => format!(
                 "{}; if that is known to be right, add `{name}` to `trust` in dlq-drill.yaml",
                 self.why

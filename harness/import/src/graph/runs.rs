@@ -4,7 +4,11 @@
 
 use dlq_drill_core::time::{DAY, SECOND, spell};
 
-use super::{Edge, Field, Graph, Kind, Node, Relation};
+use super::definition::{
+    callee, definition_of, handler, has_event, inner_flows, reached, retries_s,
+};
+use super::{Edge, Field, Graph, Kind, Node, Relation, hops};
+use crate::access::{Access, Actor, Answer};
 use crate::value::Value;
 
 /// For how long a failed Standard execution can be redriven.
@@ -26,18 +30,25 @@ pub(super) fn type_of(machine: &Node) -> Value {
     machine.resource.get("StateMachineType").or(machine.resource.get("Type")).or("STANDARD".into())
 }
 
-pub(super) fn describe(graph: &mut Graph) {
-    let runs: Vec<_> = graph.edges.iter().map(|edge| run(edge, graph)).collect();
+pub(super) fn describe(graph: &mut Graph, access: &Access) {
+    let runs: Vec<_> = graph.edges.iter().map(|edge| run(edge, graph, access)).collect();
     graph.edges.iter_mut().zip(runs).for_each(|(edge, run)| edge.run = run);
 }
 
-fn run(edge: &Edge, graph: &Graph) -> Option<Run> {
+/// The settings of the ECS task that `edge` starts, if it starts one.
+pub(super) fn ecs_task(edge: &Edge) -> Option<Value> {
+    let keys = ["EcsParameters", "EcsTarget", "TargetParameters.EcsTaskParameters"];
+    keys.iter().map(|key| edge.part.get(key)).find(Value::is_given)
+}
+
+pub(super) fn role_of(machine: &Node) -> Value {
+    machine.resource.get("RoleArn").or(machine.resource.get("Role"))
+}
+
+fn run(edge: &Edge, graph: &Graph, access: &Access) -> Option<Run> {
     if edge.relation != Relation::Target && !edge.is_fire_and_forget() {
         return None;
-    } else if ["EcsParameters", "EcsTarget", "TargetParameters.EcsTaskParameters"]
-        .iter()
-        .any(|key| edge.part.get(key).is_given())
-    {
+    } else if ecs_task(edge).is_some() {
         return Some(Run {
             retries_s: 0,
             kept_s: None,
@@ -63,14 +74,13 @@ fn run(edge: &Edge, graph: &Graph) -> Option<Run> {
     };
     failed.doubt =
         kind.first_unknown().map(|reason| format!("the type of {name} is unknown: {reason}"));
-    let definition =
-        node.resource.get("Definition").or(node.resource.get("DefinitionString")).document();
+    let definition = definition_of(node);
     if definition.get("States").as_map().is_none() {
         let why =
             format!("the definition of {name} was not read, and may swallow or keep what fails");
         return Some(Run { kept_s: Some(REDRIVE_S), doubt: Some(why), ..failed });
     }
-    let machine = Machine { graph, node, failed };
+    let machine = Machine { graph, access, node, failed };
     let tasks = machine.tasks(&definition);
     let retries_s = tasks.iter().map(|it| it.retries_s).min()?;
     let doubt = tasks.iter().find_map(|it| it.doubt.clone());
@@ -79,53 +89,10 @@ fn run(edge: &Edge, graph: &Graph) -> Option<Run> {
 
 struct Machine<'a> {
     graph: &'a Graph,
+    access: &'a Access<'a>,
     node: &'a Node,
     /// What an execution that fails leaves.
     failed: Run,
-}
-
-/// The first of a state's retriers or catchers that takes any error of its task.
-fn handler(state: &Value, key: &str) -> Option<Value> {
-    let takes_any = |it: &&Value| {
-        it.get("ErrorEquals")
-            .each()
-            .iter()
-            .any(|name| name.is("States.ALL") || name.is("States.TaskFailed"))
-    };
-    state.get(key).each().iter().find(takes_any).cloned()
-}
-
-fn retries_s(state: &Value) -> u64 {
-    let Some(retry) = handler(state, "Retry") else { return 0 };
-    let number = |key, default| retry.get(key).number().unwrap_or(default);
-    let wait = |count| {
-        (number("IntervalSeconds", 1.0) * number("BackoffRate", 2.0).powi(count))
-            .min(number("MaxDelaySeconds", f64::MAX))
-    };
-    (0..number("MaxAttempts", 3.0).min(10_000.0) as i32).map(wait).sum::<f64>().min(1e9) as u64
-}
-
-/// The states that can be reached from `start` while nothing fails, with their names.
-fn reached(states: &Value, start: &Value) -> Vec<(String, Value)> {
-    let (mut found, mut waiting) = (indexmap::IndexMap::new(), vec![start.clone()]);
-    while let Some(name) = waiting.pop() {
-        let Some((name, state)) =
-            name.text().and_then(|name| Some((name.clone(), states.entry(&name)?)))
-        else {
-            continue;
-        };
-        if found.insert(name, state.clone()).is_none() {
-            waiting.extend(
-                state
-                    .get("Choices")
-                    .each()
-                    .iter()
-                    .map(|it| it.get("Next"))
-                    .chain([state.get("Next"), state.get("Default")]),
-            );
-        }
-    }
-    found.into_iter().collect()
 }
 
 impl Machine<'_> {
@@ -133,11 +100,10 @@ impl Machine<'_> {
     fn tasks(&self, flow: &Value) -> Vec<Run> {
         let states = flow.get("States");
         let of_state = |(name, state): (String, Value)| {
-            let inner =
-                state.get("Branches").or(state.get("ItemProcessor")).or(state.get("Iterator"));
+            let inner = inner_flows(&state);
             let own = state.get("Type").is("Task").then(|| self.failed.clone());
             let caught = handler(&state, "Catch")
-                .and_then(|it| self.caught(&name, &reached(&states, &it.get("Next"))));
+                .and_then(|it| self.caught(&name, &it, &reached(&states, &it.get("Next"))));
             let runs: Vec<_> =
                 inner.each().iter().flat_map(|it| self.tasks(it)).chain(own).collect();
             // A failure that an inner state has dealt with does not come out here.
@@ -152,51 +118,65 @@ impl Machine<'_> {
         reached(&states, &flow.get("StartAt")).into_iter().flat_map(of_state).collect()
     }
 
-    /// What the states `after` the catcher of the state `name` do with the event. None if they only fail.
-    fn caught(&self, name: &str, after: &[(String, Value)]) -> Option<Run> {
-        let of_type =
-            |kind| after.iter().map(|(_, it)| it).filter(move |it| it.get("Type").is(kind));
-        let (machine, fails) = (self.node.title(), of_type("Fail").next().is_some());
-        let run = |kept_s, why, doubt| Some(Run { retries_s: 0, kept_s, why, doubt });
-        let is_work = |it: &(String, Value)| {
-            ["Task", "Map", "Parallel"].iter().any(|kind| it.1.get("Type").is(kind))
+    /// What the states `after` the `catcher` of the state `name` do with the event. None if they only fail.
+    fn caught(&self, name: &str, catcher: &Value, after: &[(String, Value)]) -> Option<Run> {
+        let is =
+            |state: &Value, kinds: &[&str]| kinds.iter().any(|kind| state.get("Type").is(kind));
+        let (machine, fails) = (self.node.title(), after.iter().any(|it| is(&it.1, &["Fail"])));
+        if fails && self.failed.kept_s.is_some() {
+            return None;
+        }
+        let work =
+            after.iter().enumerate().filter(|(_, it)| is(&it.1, &["Task", "Map", "Parallel"]));
+        let each: Vec<_> =
+            work.map(|(index, (_, task))| self.kept_by(task, name, catcher, index == 0)).collect();
+        let lost = || {
+            let why = format!(
+                "the Catch of {name} ends {machine} as a success, and nothing keeps the event"
+            );
+            (!fails).then_some(Run { retries_s: 0, kept_s: None, why, doubt: None })
         };
-        let queue = of_type("Task").find_map(|task| self.queue(task));
-        match queue.and_then(|queue| Some((queue, queue.settings.number(Field::RetentionS)?))) {
-            _ if fails && self.failed.kept_s.is_some() => None,
-            Some((queue, seconds)) => run(
-                Some(seconds),
-                format!(
-                    "{} keeps what {machine} catches for {}",
-                    queue.title(),
-                    spell(seconds * SECOND)
-                ),
-                None,
-            ),
-            None if after.iter().any(is_work) => {
-                let doubt = format!(
-                    "the tasks after the Catch of {name} in {machine} decide whether its event is kept"
+        each.into_iter()
+            .max_by_key(|it| (it.kept_s.is_some(), it.doubt.is_none(), it.kept_s))
+            .or_else(lost)
+    }
+
+    /// What `task`, which comes after the `catcher` of the state `name`, keeps of the event.
+    fn kept_by(&self, task: &Value, name: &str, catcher: &Value, is_next: bool) -> Run {
+        let machine = self.node.title();
+        let run = |kept_s, why, doubt| Run { retries_s: 0, kept_s, why, doubt };
+        let unsure = |doubt: String| run(Some(REDRIVE_S), doubt.clone(), Some(doubt));
+        let place = callee(task, self.node, self.graph).filter(|it| it.kind == Kind::Queue);
+        let Some((queue, seconds)) =
+            place.and_then(|it| Some((it, it.settings.number(Field::RetentionS)?)))
+        else {
+            return unsure(format!(
+                "the tasks after the Catch of {name} in {machine} decide whether its event is kept"
+            ));
+        };
+        let (title, role) = (queue.title(), role_of(self.node));
+        let answer =
+            hops::may_write(self.access, Actor::Role(&self.node.resource, &role), queue, false);
+        match (answer, has_event(catcher, task, is_next)) {
+            (Answer::Denied(refusal), _) => Run {
+                why: format!("the Catch of {name} cannot send to {title}: {}", refusal.why),
+                ..self.failed.clone()
+            },
+            (_, Some(false)) => {
+                let why = format!(
+                    "what the Catch of {name} sends to {title} has no event in it; send `$$.Execution.Input`"
                 );
-                run(Some(REDRIVE_S), doubt.clone(), Some(doubt))
+                run(None, why, None)
             }
-            None if fails => None,
-            None => run(
-                None,
-                format!(
-                    "the Catch of {name} ends {machine} as a success, and nothing keeps the event"
-                ),
+            (_, None) => unsure(format!(
+                "what the Catch of {name} sends to {title} may lack the event; `$$.Execution.Input` in it would settle that"
+            )),
+            (Answer::Unknown { why, .. }, _) if self.failed.kept_s.is_none() => unsure(why),
+            _ => run(
+                Some(seconds),
+                format!("{title} keeps what {machine} catches for {}", spell(seconds * SECOND)),
                 None,
             ),
         }
-    }
-
-    /// The queue that `task` sends to.
-    fn queue(&self, task: &Value) -> Option<&Node> {
-        let url = task.get("Parameters").or(task.get("Arguments")).get("QueueUrl");
-        let placeholder =
-            url.text().and_then(|it| Some(it.strip_prefix("${")?.strip_suffix('}')?.to_string()));
-        let url = placeholder
-            .map_or(url, |name| self.node.resource.get("DefinitionSubstitutions").get(&name));
-        url.referred().iter().find_map(|key| self.graph.nodes.get(key))
     }
 }

@@ -46,8 +46,10 @@ pub(super) fn of(edge: &Edge, graph: &Graph, resources: &[&Resource]) -> Option<
             filter(edge, from?).filter(|_| !is_too_slow(from, to)).or_else(|| too_slow(from?, to))
         }
         Relation::Subscription => subscription(from?, to),
-        Relation::Notification => notification(edge, to),
-        Relation::Target => fifo_target(edge, to),
+        Relation::Notification => replaced(edge, graph).or_else(|| notification(edge, to)),
+        Relation::Target => other_bus(edge, from)
+            .or_else(|| fifo_target(edge, to))
+            .or_else(|| silent_buckets(from?, graph, resources)),
         Relation::PipeTarget => pipe_target(edge, to),
         Relation::Redrive => redrive(from?, to, resources),
         Relation::Request => request(edge, to),
@@ -175,6 +177,73 @@ fn notification(edge: &Edge, to: &Node) -> Option<Fault> {
             None => None,
         }
     })
+}
+
+/// A bucket has one set of notifications, and each Terraform resource for them replaces it.
+fn replaced(edge: &Edge, graph: &Graph) -> Option<Fault> {
+    let is_one = |it: &Edge| it.resource.kind == "S3::Notification" && it.resource.doubt.is_none();
+    let bucket = graph.node(&edge.from).filter(|_| is_one(edge))?.title();
+    let other = graph
+        .edges
+        .iter()
+        .find(|it| is_one(it) && it.from == edge.from && it.resource.key != edge.resource.key)?;
+    let why = format!(
+        "{} and {} each replace all the notifications of {bucket}",
+        edge.resource.key.id, other.resource.key.id
+    );
+    void("another resource takes its notification away", why, "put them all in one")
+}
+
+/// Terraform's target looks for its rule on the bus that it names itself.
+fn other_bus(edge: &Edge, rule: Option<&Node>) -> Option<Fault> {
+    let bus = rule?.resource.get("EventBusName");
+    let is_custom = bus.is_given() && !bus.is_unknown() && !bus.spelt()?.ends_with("default");
+    let why = format!("{} looks for its rule on the default bus", edge.resource.key.id);
+    undeployable(why, "give it its rule's `event_bus_name`").filter(|_| {
+        is_custom
+            && edge.resource.kind == "Events::Target"
+            && edge.part.get("EventBusName").is_null()
+    })
+}
+
+/// A rule for the events of buckets that send none to EventBridge.
+fn silent_buckets(rule: &Node, graph: &Graph, resources: &[&Resource]) -> Option<Fault> {
+    let pattern = rule.resource.get("EventPattern");
+    let is_of_s3 = matches!(pattern.get("source").each(), [only] if only.is("aws.s3"));
+    let names = Some(pattern.get("detail").get("bucket").get("name")).filter(|_| is_of_s3)?;
+    let is_told = |bucket: &Node| {
+        let key = &bucket.resource.key;
+        let to_bus = |it: &Edge| {
+            it.relation == Relation::Notification
+                && graph.kind(&it.to) == Some(Kind::Bus)
+                && it.from.key().is_none_or(|from| from == key)
+        };
+        // Code of the user's may turn it on, and so may what was not read.
+        let may_turn_on = |it: &&Resource| {
+            (it.kind.contains("Custom")
+                || it.kind == "S3::Notification" && it.get("Bucket").is_unknown())
+                && it.key.stack == key.stack
+        };
+        graph.edges.iter().any(to_bus)
+            || resources.iter().any(may_turn_on)
+            || bucket.resource.get("NotificationConfiguration").is_unknown()
+    };
+    let silent = |name: &Value| {
+        let is_it = |it: &&Node| {
+            let own = it.resource.get("BucketName").spelt();
+            it.kind == Kind::Bucket
+                && it.resource.key.stack == rule.resource.key.stack
+                && (name.referred() == [it.resource.key.clone()]
+                    || own.is_some() && own == name.spelt())
+        };
+        graph.nodes.values().find(is_it).filter(|it| !is_told(it))
+    };
+    let bucket = names.each().iter().map(silent).collect::<Option<Vec<_>>>()?.first()?.title();
+    void(
+        "its rule gets no event",
+        format!("{bucket} sends no events to EventBridge"),
+        format!("turn that on in the notifications of {bucket}"),
+    )
 }
 
 fn fifo_target(edge: &Edge, queue: &Node) -> Option<Fault> {

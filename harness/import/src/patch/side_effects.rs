@@ -34,7 +34,13 @@ fn without_reasons(value: &Value) -> Value {
 /// Whether any resource of `before` is gone from `after` or differs there, but for the settings of the `patched` paths.
 pub fn has_side_effects(before: &Graph, after: &Graph, patched: &[&Path]) -> bool {
     let own = patched.iter().flat_map(|path| {
-        path.graph.nodes.keys().chain(path.graph.edges.iter().map(|it| &it.resource.key))
+        let configs =
+            path.graph.nodes.values().flat_map(|it| &it.invoke_configs).map(|it| &it.resource.key);
+        path.graph
+            .nodes
+            .keys()
+            .chain(path.graph.edges.iter().map(|it| &it.resource.key))
+            .chain(configs)
     });
     let own: HashSet<_> = own.collect();
     let after: HashMap<_, _> = after.resources.iter().map(|it| (&it.key, it)).collect();

@@ -43,6 +43,8 @@ pub struct Path {
     pub hops: Hops,
     /// When the objects that its events name are deleted, if they are.
     pub object_life: Option<ObjectLife>,
+    /// Whether it is a path only to show an obstacle: other paths follow its events on from there.
+    pub is_only_a_hop: bool,
     /// Whether all its events are alarms' notifications.
     is_of_alarms: bool,
     /// What tells it from others that would have the same identity.
@@ -423,6 +425,12 @@ impl Graph {
         let (doubts, stand_ins, hops, distinction) = Default::default();
         let (object_life, is_of_alarms) =
             (self.object_life(&source, edge), self.is_of_alarms(&source));
+        let is_only_a_hop = shape == Shape::Delivery
+            && edge.is_some_and(|edge| {
+                matches!(edge.relation, Relation::Alarm | Relation::Notification)
+                    && edge.obstacle.is_some()
+                    || edge.to.key().is_some_and(|key| self.is_read(key))
+            });
         let mut path = Path {
             shape,
             graph,
@@ -431,6 +439,7 @@ impl Graph {
             stand_ins,
             hops,
             object_life,
+            is_only_a_hop,
             is_of_alarms,
             distinction,
         };

@@ -31,6 +31,7 @@ const TYPES: &[Renamed] = &[
     ("aws_cloudwatch_log_subscription_filter", "Logs::SubscriptionFilter", &[]),
     ("aws_iot_topic_rule", "IoT::TopicRule", &[]),
     ("aws_sqs_queue_policy", "SQS::QueuePolicy", &[("Queues", "queue_url"), ("PolicyDocument", "policy")]),
+    ("aws_s3_bucket_policy", "S3::BucketPolicy", &[("PolicyDocument", "policy")]),
     ("aws_sns_topic_policy", "SNS::TopicPolicy", &[("Topics", "arn"), ("PolicyDocument", "policy")]),
     ("aws_lambda_permission", "Lambda::Permission", &[]),
     ("aws_iam_role", "IAM::Role", &[("RoleName", "name"), ("AssumeRolePolicyDocument", "assume_role_policy"), ("Policies", "inline_policy")]),

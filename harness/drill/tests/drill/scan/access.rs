@@ -59,7 +59,8 @@ fn a_queue_s_policy_is_evaluated_and_what_cannot_be_is_unknown() {
             ),
             "pass",
         ),
-        (with_denial("StringNotEquals: { 'aws:SourceVpce': vpce-1 }"), "inconclusive"),
+        (with_denial("StringNotEquals: { 'aws:SourceVpce': vpce-1 }"), "fail"),
+        (with_denial("NotIpAddress: { 'aws:SourceIp': 10.0.0.0/8 }"), "inconclusive"),
     ] {
         assert_eq!(verdict(&fed("", &policy("P", &statements))), expected, "{statements}");
     }

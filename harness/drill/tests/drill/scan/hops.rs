@@ -112,7 +112,7 @@ fn a_figure_that_falls_short_is_not_shown_as_enough() {
 fn a_state_machine_heals_by_its_retries_and_keeps_by_its_catch_or_its_redrive() {
     let path = |kind: &str, task: &str, after: &str| {
         let machine = format!(
-            "  M: {{ Type: AWS::Serverless::StateMachine, Properties: {{ Type: {kind}, Events: {{ E: {{ Type: EventBridgeRule, Properties: {{ Pattern: {{ source: [shop] }} }} }} }},
+            "  M: {{ Type: AWS::Serverless::StateMachine, Properties: {{ Type: {kind}, Policies: [{{ SQSSendMessagePolicy: {{ QueueName: !GetAtt Dlq.QueueName }} }}], Events: {{ E: {{ Type: EventBridgeRule, Properties: {{ Pattern: {{ source: [shop] }} }} }} }},
     Definition: {{ StartAt: Work, States: {{ Work: {{ Type: Task, End: true, {task} }}, After: {{ {after} }} }} }} }} }}"
         );
         let path = scan(&template("", &(queue("Dlq", "") + &machine)), &[]).1["paths"]
@@ -128,9 +128,9 @@ fn a_state_machine_heals_by_its_retries_and_keeps_by_its_catch_or_its_redrive() 
             path["keeps_s"].as_f64().map(|it| (it / DAY).round())
         ])
     };
-    let catches = "Catch: [{ ErrorEquals: [States.ALL], Next: After }]";
+    let catches = "Catch: [{ ErrorEquals: [States.ALL], ResultPath: $.error, Next: After }]";
     let retries = |errors| format!("Retry: [{{ ErrorEquals: [{errors}], IntervalSeconds: 10 }}]");
-    let parks = "Type: Task, Resource: 'arn:aws:states:::sqs:sendMessage', Parameters: { QueueUrl: !Ref Dlq }";
+    let parks = "Type: Task, Resource: 'arn:aws:states:::sqs:sendMessage', Parameters: { QueueUrl: !Ref Dlq, MessageBody.$: $ }";
     assert_eq!(path("STANDARD", "", ""), json!(["pass", 0.0, 14.0]));
     // 10s, 20s and 40s. Lambda's own errors are not the function's.
     assert_eq!(path("EXPRESS", &retries("States.ALL"), ""), json!(["fail", 70.0, 0.0]));
@@ -139,6 +139,24 @@ fn a_state_machine_heals_by_its_retries_and_keeps_by_its_catch_or_its_redrive() 
     assert_eq!(path("STANDARD", catches, "Type: Succeed"), json!(["fail", 0.0, 0.0]));
     assert_eq!(path("STANDARD", catches, "Type: Fail"), json!(["pass", 0.0, 14.0]));
     assert_eq!(path("STANDARD", catches, "Type: Task")[0], "inconclusive");
+    // With no `ResultPath`, the error takes the place of the event.
+    let overwrites = &catches.replace("ResultPath: $.error, ", "");
+    for (catches, body, verdict) in [
+        (overwrites, "MessageBody.$: $", "fail"),
+        (overwrites, "MessageBody: { event.$: $$.Execution.Input }", "pass"),
+        (overwrites, "MessageBody: '{% $states.input %}'", "fail"),
+        (overwrites, "MessageBody: '{% $string($states.context.Execution.Input) %}'", "pass"),
+        (&catches.replace("$.error", "null"), "MessageBody.$: $", "pass"),
+        (&catches.into(), "MessageBody: failed", "fail"),
+        (&catches.into(), "MessageBody.$: $.error.Cause", "fail"),
+        (&catches.into(), "MessageBody.$: $.order", "inconclusive"),
+    ] {
+        assert_eq!(
+            path("STANDARD", catches, &parks.replace("MessageBody.$: $", body))[0],
+            verdict,
+            "{catches} {body}"
+        );
+    }
 }
 
 #[test]
@@ -231,4 +249,81 @@ fn an_http_subscriber_is_tried_by_its_topic_s_policy() {
     DeliveryPolicy: { http: { defaultHealthyRetryPolicy: { numRetries: 10, minDelayTarget: 60, maxDelayTarget: 60 } } } } }";
     let heals = scan(&template("", stack), &[]).1["paths"][0]["heals_s"].as_f64().unwrap();
     assert!((540.0..=600.0).contains(&heals), "{heals}");
+}
+
+#[test]
+fn what_a_target_calls_with_its_own_role_is_judged() {
+    let machine = "  M: { Type: AWS::Serverless::StateMachine, Properties: { Type: EXPRESS, Events: { E: { Type: EventBridgeRule, Properties: { Pattern: { source: [shop] } } } },
+    Policies: [{ LambdaInvokePolicy: { FunctionName: !Ref F } }, { SQSSendMessagePolicy: { QueueName: !GetAtt Dlq.QueueName } }],
+    Definition: { StartAt: Work, States: {
+      Work: { Type: Task, Resource: !GetAtt F.Arn, End: true, Catch: [{ ErrorEquals: [States.ALL], ResultPath: null, Next: Park }] },
+      Park: { Type: Task, Resource: 'arn:aws:states:::sqs:sendMessage', Parameters: { QueueUrl: !Ref Dlq, MessageBody.$: $ }, End: true } } } } }";
+    let sound = template("", &format!("{DLQ}{machine}"));
+    assert_twins(
+        &sound,
+        ("FunctionName: !Ref F", "FunctionName: !GetAtt Dlq.QueueName"),
+        "hop_denied",
+    );
+    assert_twins(&sound, ("!GetAtt Dlq.QueueName", "other"), "outage_loses_events");
+}
+
+/// The rule of the first finding that counts in a scan of this Terraform.
+fn of_terraform(text: &str) -> Value {
+    let scan =
+        Sandbox::with(&[("main.tf", text)]).run(&["scan", "--format", "json"]).json().remove(0);
+    let mut counting =
+        scan["findings"].as_array().unwrap().iter().filter(|it| it["level"] != "note");
+    counting.next().map_or(Value::Null, |it| it["rule"].clone())
+}
+
+#[test]
+fn a_rule_gets_a_bucket_s_events_only_if_the_bucket_sends_them_and_the_target_finds_the_rule() {
+    let sound = r#"
+resource "aws_s3_bucket" "b" {}
+resource "aws_s3_bucket_notification" "n" {
+  bucket      = aws_s3_bucket.b.id
+  eventbridge = true
+}
+resource "aws_sqs_queue" "q" {
+  policy = jsonencode({ Statement = [{ Effect = "Allow", Principal = "*", Action = "sqs:*", Resource = "*" }] })
+}
+resource "aws_cloudwatch_event_rule" "r" {
+  event_bus_name = "default"
+  event_pattern  = jsonencode({ source = ["aws.s3"], detail = { bucket = { name = [aws_s3_bucket.b.id] } } })
+}
+resource "aws_cloudwatch_event_target" "t" {
+  rule = aws_cloudwatch_event_rule.r.name
+  arn  = aws_sqs_queue.q.arn
+}
+"#;
+    let second = "resource \"aws_s3_bucket_notification\" \"o\" {\n bucket = aws_s3_bucket.b.id\n queue {\n queue_arn = aws_sqs_queue.q.arn\n }\n}\n";
+    assert_eq!(of_terraform(sound), Value::Null);
+    assert_eq!(of_terraform(&sound.replace("= true", "= false")), "delivers_nothing");
+    assert_eq!(of_terraform(&format!("{sound}{second}")), "delivers_nothing");
+    assert_eq!(of_terraform(&sound.replace("\"default\"", "\"shop\"")), "inconclusive");
+}
+
+#[test]
+fn a_task_and_a_firehose_need_their_roles_and_a_role_must_trust_its_service() {
+    let rule = |target: &str, actions: &str, more: &str| {
+        let text = format!(
+            "Resources:
+  Role: {{ Type: AWS::IAM::Role, Properties: {{ AssumeRolePolicyDocument: {{ Statement: [{{ Principal: {{ Service: scheduler.amazonaws.com }} }}] }},
+    Policies: [{{ PolicyDocument: {{ Statement: [{{ Effect: Allow, Action: [{actions}], Resource: [!Ref Task, !GetAtt H.Arn, {more}] }}] }} }}] }} }}
+  Cluster: {{ Type: AWS::ECS::Cluster }}
+  Task: {{ Type: AWS::ECS::TaskDefinition, Properties: {{ TaskRoleArn: any }} }}
+  B: {{ Type: AWS::S3::Bucket }}
+  H: {{ Type: AWS::KinesisFirehose::DeliveryStream, Properties: {{ S3DestinationConfiguration: {{ BucketARN: !GetAtt B.Arn, RoleARN: !GetAtt Role.Arn, Prefix: in/ }} }} }}
+  S: {{ Type: AWS::Scheduler::Schedule, Properties: {{ ScheduleExpression: rate(1 hour), Target: {{ RoleArn: !GetAtt Role.Arn, {target} }} }} }}"
+        );
+        let first = |text: &str| rules(text, &[])[1][0].clone();
+        json!([first(&text), first(&text.replace("scheduler.", "events."))])
+    };
+    let task = "Arn: !GetAtt Cluster.Arn, EcsParameters: { TaskDefinitionArn: !Ref Task }";
+    assert_eq!(rule(task, "'ecs:RunTask', 'iam:PassRole'", "x"), json!([null, "inconclusive"]));
+    assert_eq!(rule(task, "'ecs:RunTask'", "x")[0], "hop_denied");
+    assert_eq!(rule(task, "'iam:PassRole'", "x")[0], "hop_denied");
+    let hose = |objects| rule("Arn: !GetAtt H.Arn", "'firehose:*', 's3:*'", objects)[0].clone();
+    assert_eq!(hose("!Sub '${B.Arn}/in/*'"), Value::Null);
+    assert_eq!(hose("!GetAtt B.Arn"), "hop_denied");
 }

@@ -80,7 +80,7 @@ pub(super) fn expand(
         let is_fifo = is_fifo(&part.get("Topic"));
         expand_event(part, &kind, (&arn, resource.kind == "Lambda::Function"), is_fifo, stack);
     }
-    if resource.kind == "Lambda::Function" && resource.get("Role").is_null() {
+    if resource.kind != "DynamoDB::Table" && resource.get("Role").is_null() {
         let role = grants.into_role(&resource);
         resource.properties = resource.properties.with([("Role", role.arn())]);
         stack.resources.push(role);

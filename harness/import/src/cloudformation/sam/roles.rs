@@ -1,4 +1,4 @@
-//! The role that SAM makes for a function that names none: what its events, its destinations and its `Policies` grant.
+//! The role that SAM makes for a function or a state machine that names none: what its events, its destinations and its `Policies` grant.
 
 use crate::grants::{role, statement};
 use crate::stack::Resource;

@@ -94,13 +94,20 @@ pub(super) fn steps(
                     "its function's role, which needs a new permission, is not in its module",
                 );
             };
+            let written =
+                path.consumer().and_then(|it| writer::expression(&it.resource.at, &[], "role"));
+            let is_plain = |it: &String| it.starts_with("aws_iam_role.") && !it.contains('[');
+            let role = written
+                .map(|it| it.text().to_string())
+                .filter(is_plain)
+                .unwrap_or(format!("{function}.role"));
             let (action, key) = key
                 .map(|key| (", \"kms:GenerateDataKey\"", format!(", {key}")))
                 .unwrap_or_default();
             let actions = format!("[\"s3:ListBucket\", \"s3:PutObject\"{action}]");
             writer.grant(
                 "failures",
-                &format!("{function}.role"),
+                &role,
                 &actions,
                 &format!("[{arn}, \"${{{arn}}}/*\"{key}]"),
             )?;
