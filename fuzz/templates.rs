@@ -35,9 +35,9 @@ pub fn read(name: &str, data: &[u8]) {
             Shape::Queue | Shape::UnreadQueue => TemplateFix::RedrivePolicy(5),
             Shape::Stream => TemplateFix::FailureBucket,
             Shape::Invocation => TemplateFix::FunctionQueue,
-            Shape::Delivery => TemplateFix::DeliveryQueue,
+            Shape::Delivery | Shape::Execution => TemplateFix::DeliveryQueue,
         };
-        changes.extend(path.edits(&fix).unwrap_or_default());
+        changes.extend(path.edits(&fix, 3 * dlq_drill_core::time::DAY).unwrap_or_default());
     }
     let patch = Patch::new(&changes);
     std::hint::black_box((

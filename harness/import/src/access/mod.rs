@@ -23,9 +23,14 @@ use crate::value::Value;
 /// From the worst to the best.
 #[derive(Clone, Debug)]
 pub(crate) enum Answer {
-    Denied(Refusal),
+    Denied(Box<Refusal>),
     /// Its target has several policies, of which only one survives. These are the numbers of those that allow it.
-    Contested(Refusal, BTreeSet<usize>),
+    Contested(Box<Refusal>, BTreeSet<usize>),
+    /// Nothing in the files allows it, but what is called `name` is shared with others, which may.
+    Ungranted {
+        name: String,
+        why: String,
+    },
     /// It turns on the key, the role or the policy that is called `name`.
     Unknown {
         name: String,
@@ -44,12 +49,17 @@ pub(crate) struct Refusal {
 }
 
 impl Answer {
+    fn denied(refusal: Refusal) -> Self {
+        Self::Denied(refusal.into())
+    }
+
     pub fn rank(&self) -> u8 {
         match self {
             Self::Denied(_) => 0,
             Self::Contested(..) => 1,
-            Self::Unknown { .. } => 2,
-            Self::Allowed => 3,
+            Self::Ungranted { .. } => 2,
+            Self::Unknown { .. } => 3,
+            Self::Allowed => 4,
         }
     }
 
@@ -129,7 +139,7 @@ impl Weighed<'_> {
         let Some(Policy { holder, document, .. }) = self.decisive else { return missing() };
         let name = holder.key.id.clone();
         match (self.denies, self.allows) {
-            (Truth::Yes, _) => Answer::Denied(Refusal {
+            (Truth::Yes, _) => Answer::denied(Refusal {
                 why: format!("a statement of {name} denies {action} to {who}"),
                 fix: format!("exempt {who} from that statement"),
                 at: (name, holder.at.clone()),
@@ -203,7 +213,7 @@ impl<'a> Access<'a> {
         if self.key_grants.contains(&owner.key) {
             return Answer::Unknown { why: format!("{why}, but a grant of {name} may"), name };
         } else if self.shared.contains(&owner.key) && owner.kind != "KMS::Key" {
-            return Answer::Unknown {
+            return Answer::Ungranted {
                 why: format!("{why}, but {name} is shared with what was not read"),
                 name,
             };
@@ -214,7 +224,7 @@ impl<'a> Access<'a> {
             .map(|it| it.holder)
             .filter(|it| it.kind.ends_with("Policy") && owner.kind != "IAM::Role");
         let holder = holder.unwrap_or(owner);
-        Answer::Denied(Refusal {
+        Answer::denied(Refusal {
             why,
             fix,
             at: (holder.key.id.clone(), holder.at.clone()),
@@ -322,7 +332,7 @@ impl<'a> Access<'a> {
                     at: (holder.key.id.clone(), holder.at.clone()),
                     is_of_key: false,
                 };
-                Answer::Contested(refusal, allowing)
+                Answer::Contested(refusal.into(), allowing)
             }
             answer => answer,
         }
@@ -419,7 +429,7 @@ impl<'a> Access<'a> {
             return Answer::Allowed;
         }
         let id = role.key.id.clone();
-        Answer::Denied(Refusal {
+        Answer::denied(Refusal {
             why: format!("{id} does not trust {service}.amazonaws.com"),
             fix: format!("let {service}.amazonaws.com assume {id}"),
             at: (id, role.at.clone()),
@@ -440,7 +450,7 @@ impl<'a> Access<'a> {
             return Answer::Allowed;
         } else if self.directory.spelt(key).contains("alias/aws/") {
             let Actor::Service(name, _) = actor else { return Answer::Allowed };
-            return Answer::Denied(Refusal {
+            return Answer::denied(Refusal {
                 why: format!(
                     "{id} is encrypted with AWS's own key, whose policy cannot be made to allow {name}.amazonaws.com"
                 ),
@@ -460,7 +470,7 @@ impl<'a> Access<'a> {
         let alias = self.directory.find(key, place, "KMS::Alias").map(|it| it.resource);
         let named = alias.map_or(key.clone(), |alias| alias.get("TargetKeyId"));
         let Some(key) = self.directory.find(&named, alias.unwrap_or(place), "KMS::Key") else {
-            let why = format!("the key of {id} is not in these files");
+            let why = format!("the key of {id} was not found in these files");
             return Answer::Unknown { name: outside_name(&named, place), why };
         };
         let via = place.kind.split("::").next().unwrap_or_default().to_lowercase();

@@ -141,7 +141,11 @@ impl<'a> Judge<'a> {
                     through(edge.part.get("Credentials").or(edge.part.get("CredentialsArn")))?;
                 (
                     Answer::Allowed,
-                    if matches!(answer, Answer::Unknown { .. }) { Answer::Allowed } else { answer },
+                    if matches!(answer, Answer::Unknown { .. } | Answer::Ungranted { .. }) {
+                        Answer::Allowed
+                    } else {
+                        answer
+                    },
                 )
             }
             _ => return None,
@@ -259,11 +263,12 @@ impl<'a> Judge<'a> {
                 refusal,
             ),
             (_, Answer::Denied(refusal)) => (Standing::Denied, refusal),
-            (_, Answer::Unknown { name, why }) => {
+            (Answer::Ungranted { name, why }, _)
+            | (_, Answer::Ungranted { name, why } | Answer::Unknown { name, why }) => {
                 let at = (place.resource.key.id.clone(), place.resource.at.clone());
                 (
                     Standing::Unknown(name),
-                    crate::access::Refusal { why, fix: String::new(), at, is_of_key: false },
+                    crate::access::Refusal { why, fix: String::new(), at, is_of_key: false }.into(),
                 )
             }
             (_, Answer::Allowed) => return None,

@@ -171,7 +171,11 @@ impl Machine<'_> {
             (_, None) => unsure(format!(
                 "what the Catch of {name} sends to {title} may lack the event; `$$.Execution.Input` in it would settle that"
             )),
-            (Answer::Unknown { why, .. }, _) if self.failed.kept_s.is_none() => unsure(why),
+            (Answer::Unknown { why, .. } | Answer::Ungranted { why, .. }, _)
+                if self.failed.kept_s.is_none() =>
+            {
+                unsure(why)
+            }
             _ => run(
                 Some(seconds),
                 format!("{title} keeps what {machine} catches for {}", spell(seconds * SECOND)),

@@ -249,7 +249,8 @@ fn silent_buckets(rule: &Node, graph: &Graph, resources: &[&Resource]) -> Option
 fn fifo_target(edge: &Edge, queue: &Node) -> Option<Fault> {
     let name = queue.title();
     let group = edge.part.get("SqsParameters").or(edge.part.get("SqsTarget")).get("MessageGroupId");
-    if queue.kind != Kind::Queue || !queue.settings.is_on(Field::Fifo) {
+    let is_a_call = edge.part.get("Arn").spelt().is_some_and(|it| it.contains(":aws-sdk:"));
+    if queue.kind != Kind::Queue || !queue.settings.is_on(Field::Fifo) || is_a_call {
         None
     } else if group.is_null() {
         undeployable(

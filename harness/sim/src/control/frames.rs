@@ -48,8 +48,8 @@ pub(super) fn without_libraries() -> impl FnMut(&str) -> bool {
             return !is_in_library(line);
         }
         is_in_python_library &= line.starts_with("    ");
-        !is_in_python_library
-            && !(line.contains('^') && line.trim_matches([' ', '^', '~']).is_empty())
+        let is_underline = line.contains('^') && line.trim_matches([' ', '^', '~']).is_empty();
+        !is_in_python_library && !is_underline
     }
 }
 

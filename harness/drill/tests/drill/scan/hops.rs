@@ -327,3 +327,25 @@ fn a_task_and_a_firehose_need_their_roles_and_a_role_must_trust_its_service() {
     assert_eq!(hose("!Sub '${B.Arn}/in/*'"), Value::Null);
     assert_eq!(hose("!GetAtt B.Arn"), "hop_denied");
 }
+
+#[test]
+fn a_universal_target_needs_its_grant_and_an_output_does_not_stand_for_one() {
+    let schedule = "  Role: { Type: AWS::IAM::Role, Properties: { Policies: [{ PolicyDocument: { Statement: [{ Effect: Allow, Action: 'sqs:Send*', Resource: '*' }] } }] } }
+  S: { Type: AWS::Scheduler::Schedule, Properties: { ScheduleExpression: rate(1 hour),
+    Target: { Arn: 'arn:aws:scheduler:::aws-sdk:sqs:sendMessage', RoleArn: !GetAtt Role.Arn, Input: !Sub '{\"QueueUrl\": \"${Q}\"}' } } }";
+    assert_twins(
+        &template(POLLS_Q, &(queue("Q", "") + schedule)),
+        ("sqs:Send*", "sqs:List*"),
+        "hop_denied",
+    );
+    let notified = r#"
+resource "aws_s3_bucket" "b" {}
+resource "aws_sqs_queue" "q" {}
+resource "aws_s3_bucket_notification" "n" {
+  bucket = aws_s3_bucket.b.id
+  queue { queue_arn = aws_sqs_queue.q.arn }
+}
+output "queue" { value = aws_sqs_queue.q.id }
+"#;
+    assert_eq!(of_terraform(notified), "inconclusive");
+}

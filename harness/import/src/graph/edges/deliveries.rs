@@ -107,12 +107,15 @@ impl Declaring<'_> {
             (DeadLetter, self.link(&entry.get("DeadLetterConfig.Arn"))),
             (Transformed, State::Flag(input).into()),
         ];
-        self.edge(
-            rule,
-            self.named(&entry.get("Arn"), Kind::Function),
-            Relation::Target,
-            entry,
-            settings,
-        );
+        // A schedule's universal target names an API call, and has the place in its input.
+        let arn = entry.get("Arn");
+        let place = match arn.spelt().unwrap_or_default().split_once(":aws-sdk:") {
+            Some((_, "sqs:sendMessage" | "sqs:sendMessageBatch")) => entry.get("Input.QueueUrl"),
+            Some((_, "sns:publish" | "sns:publishBatch")) => entry.get("Input.TopicArn"),
+            _ => Value::default(),
+        };
+        let declared = Some(self.named(&place, Kind::Queue)).filter(|it| it.0.key().is_some());
+        let to = declared.unwrap_or_else(|| self.named(&arn, Kind::Function));
+        self.edge(rule, to, Relation::Target, entry, settings);
     }
 }
