@@ -175,20 +175,18 @@ fn expressions_have_tofu_s_values_and_with_unknown_variables_those_or_none() {
             .filter_map(|node| node["schedule"].as_str())
             .collect();
         let unknown = ours.iter().filter(|it| **it == "unknown").count();
-        // Only Terraform has a negative zero. And without the variables, it cannot be seen that they make
-        // the condition of an empty loop invalid.
-        let is_compared = |it: usize| {
-            ours[it] != "unknown"
-                && (has_values || theirs[it] != "invalid" || !["[]", "{}"].contains(&ours[it]))
-        };
-        // Terraform also prints a fraction's last digits, some 150 places on.
+        // Without the variables, it cannot be seen that their values make an expression invalid.
+        let is_compared =
+            |it: usize| ours[it] != "unknown" && (has_values || theirs[it] != "invalid");
+        // Only Terraform has a negative zero, and prints the error of a binary fraction, some 150 places on.
         let plain = |text: &str| {
-            let (mut plain, zeros) = (text.replace("-0", "0"), "0".repeat(100));
-            while let Some(start) = plain.find(&zeros) {
-                let digits = plain[start..].bytes().take_while(u8::is_ascii_digit).count();
-                plain.replace_range(start..start + digits, "");
-            }
-            plain
+            let numbers = text
+                .split(|it: char| !it.is_ascii_digit() && it != '.')
+                .filter(|it| it.len() > 100);
+            let rounded = |text: String, long: &str| {
+                text.replace(long, &long.parse::<f64>().map_or(long.into(), |it| it.to_string()))
+            };
+            numbers.fold(text.into(), rounded).replace("-0", "0")
         };
         let wrong: Vec<_> = (0..all.len())
             .filter(|it| is_compared(*it) && plain(ours[*it]) != plain(&theirs[*it]))

@@ -143,7 +143,10 @@ pub(super) fn call(name: &str, arguments: &[Value], budget: &Budget) -> Answer {
             let first = unified(values.to_vec()).iter().find_map(|value| {
                 is_blank(value).map(|is_blank| (!is_blank).then(|| value.clone())).transpose()
             });
-            first.needed()??
+            let first = first.needed()??;
+            // An unknown argument may be text, which would make text of a number.
+            require(matches!(first.data, Data::Text(_)) || !values.iter().any(Value::is_unknown))?;
+            first
         }
         ("coalescelist", lists) => lists
             .iter()
