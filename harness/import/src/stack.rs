@@ -83,6 +83,11 @@ impl Resource {
         Self { key, ..self.beside("", kind, properties) }
     }
 
+    /// The role that a function, a pipe or a state machine runs with.
+    pub fn role(&self) -> Value {
+        self.get("Role").or(self.get("RoleArn"))
+    }
+
     /// The same resource, as one that a tool makes and that no patch can change.
     pub fn generated(self, instead: &'static str) -> Self {
         Self { written: Written::Generated(instead), ..self }

@@ -49,7 +49,7 @@ pub(super) fn inner_flows(state: &Value) -> Value {
 /// `is_next` tells that no state comes between them.
 pub(super) fn has_event(catcher: &Value, task: &Value, is_next: bool) -> Option<bool> {
     let given = arguments(task);
-    let body = ["MessageBody", "MessageBody.$", "Message", "Message.$"]
+    let body = ["MessageBody", "MessageBody.$"]
         .into_iter()
         .find_map(|key| Some((key, given.entry(key)?)))?;
     let mut reads = Vec::new();

@@ -155,7 +155,7 @@ impl<'a> Judge<'a> {
 
     fn of_poll(&self, edge: &Edge) -> Option<Judged<'a>> {
         let (place, reader) = (self.graph.node(&edge.from)?, &self.graph.node(&edge.to)?.resource);
-        let role = reader.get("Role").or(reader.get("RoleArn"));
+        let role = reader.role();
         let actor = Actor::Role(reader, &role);
         let may_read = self.access.may(actor, reads(place), &place.resource, false);
         let key = match place.kind {
@@ -185,7 +185,7 @@ impl<'a> Judge<'a> {
     fn of_target(&self, by: &'a Node) -> Vec<Judged<'a>> {
         let (role, places) = match &*by.resource.kind {
             "StepFunctions::StateMachine" => {
-                (runs::role_of(by), definition::callees(by, self.graph))
+                (by.resource.role(), definition::callees(by, self.graph))
             }
             "KinesisFirehose::DeliveryStream" => {
                 let to = crate::access::firehose_destination(&by.resource);

@@ -41,10 +41,6 @@ pub(super) fn ecs_task(edge: &Edge) -> Option<Value> {
     keys.iter().map(|key| edge.part.get(key)).find(Value::is_given)
 }
 
-pub(super) fn role_of(machine: &Node) -> Value {
-    machine.resource.get("RoleArn").or(machine.resource.get("Role"))
-}
-
 fn run(edge: &Edge, graph: &Graph, access: &Access) -> Option<Run> {
     if edge.relation != Relation::Target && !edge.is_fire_and_forget() {
         return None;
@@ -154,7 +150,7 @@ impl Machine<'_> {
                 "the tasks after the Catch of {name} in {machine} decide whether its event is kept"
             ));
         };
-        let (title, role) = (queue.title(), role_of(self.node));
+        let (title, role) = (queue.title(), self.node.resource.role());
         let answer =
             hops::may_write(self.access, Actor::Role(&self.node.resource, &role), queue, false);
         match (answer, has_event(catcher, task, is_next)) {

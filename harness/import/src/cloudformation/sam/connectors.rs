@@ -32,7 +32,7 @@ fn end(connector: &Resource, given: &Value, stack: &Stack) -> End {
         Some(it) => End {
             kind: it.kind.clone(),
             arn: it.arn(),
-            role: it.get("Role").or(it.get("RoleArn")),
+            role: it.role(),
             targets: it.get("Targets"),
         },
         None => {
