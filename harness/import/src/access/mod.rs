@@ -397,6 +397,22 @@ impl<'a> Access<'a> {
         )
     }
 
+    /// Whether the role that `holder` names may invoke `function` as `named`. A grant for its aliases is none for itself.
+    pub fn may_invoke(
+        &self,
+        holder: &Resource,
+        role: &Value,
+        function: &Resource,
+        named: &Value,
+    ) -> Answer {
+        let mut arn = self.directory.arn(function);
+        if self.directory.name_in(named, "Lambda::Function").1 {
+            let spelt = self.directory.spelt(named);
+            arn = format!("{arn}:{}", spelt.rsplit(':').next().unwrap_or_default());
+        }
+        self.role_may(holder, role, "lambda:InvokeFunction", function, &arn)
+    }
+
     /// Whether the role that `holder` names may do `action` on anything at all.
     pub fn may_ever(&self, holder: &Resource, role: &Value, action: &str) -> Answer {
         let role = match self.role(holder, role) {

@@ -11,8 +11,12 @@ fn arguments(task: &Value) -> Value {
     task.get("Parameters").or(task.get("Arguments"))
 }
 
-/// The function, the queue or the topic that `task` of `machine` calls.
-pub(super) fn callee<'a>(task: &Value, machine: &Node, graph: &'a Graph) -> Option<&'a Node> {
+/// The function, the queue or the topic that `task` of `machine` calls, with the name that it calls it by.
+pub(super) fn callee<'a>(
+    task: &Value,
+    machine: &Node,
+    graph: &'a Graph,
+) -> Option<(&'a Node, Value)> {
     let (resource, given) = (task.get("Resource"), arguments(task));
     let calls = |name| resource.spelt().is_some_and(|it| it.contains(name));
     let named = match () {
@@ -26,11 +30,11 @@ pub(super) fn callee<'a>(task: &Value, machine: &Node, graph: &'a Graph) -> Opti
     let named = placeholder
         .map_or(named, |name| machine.resource.get("DefinitionSubstitutions").get(&name));
     let is_callable = |it: &&Node| matches!(it.kind, Kind::Function | Kind::Queue | Kind::Topic);
-    named.referred().iter().find_map(|key| graph.nodes.get(key).filter(is_callable))
+    Some((named.referred().iter().find_map(|key| graph.nodes.get(key).filter(is_callable))?, named))
 }
 
 /// What the tasks of `machine` call while nothing fails.
-pub(super) fn callees<'a>(machine: &Node, graph: &'a Graph) -> Vec<&'a Node> {
+pub(super) fn callees<'a>(machine: &Node, graph: &'a Graph) -> Vec<(&'a Node, Value)> {
     let (mut found, mut flows) = (Vec::new(), vec![definition_of(machine)]);
     while let Some(flow) = flows.pop() {
         for (_, state) in reached(&flow.get("States"), &flow.get("StartAt")) {

@@ -192,17 +192,22 @@ impl<'a> Judge<'a> {
                 let buckets = to.get("BucketArn").referred();
                 (
                     to.get("RoleArn"),
-                    buckets.iter().filter_map(|it| self.graph.nodes.get(it)).collect(),
+                    buckets
+                        .iter()
+                        .filter_map(|it| Some((self.graph.nodes.get(it)?, to.get("BucketArn"))))
+                        .collect(),
                 )
             }
             _ => return Vec::new(),
         };
         let actor = Actor::Role(&by.resource, &role);
-        let judged = |place: &'a Node| {
+        let judged = |(place, named): (&'a Node, Value)| {
             let unchecked = match place.kind {
                 Kind::Bucket => self.access.may(actor, &["s3:PutObject"], &place.resource, false),
-                // A task may name the function or one of its aliases.
-                _ => self.write(actor, place, false).or(self.write(actor, place, true)),
+                Kind::Function => {
+                    self.access.may_invoke(&by.resource, &role, &place.resource, &named)
+                }
+                _ => self.write(actor, place, false),
             };
             Judged { by: Some(by), place, is_read: false, checked: Answer::Allowed, unchecked }
         };

@@ -142,7 +142,8 @@ impl Machine<'_> {
         let machine = self.node.title();
         let run = |kept_s, why, doubt| Run { retries_s: 0, kept_s, why, doubt };
         let unsure = |doubt: String| run(Some(REDRIVE_S), doubt.clone(), Some(doubt));
-        let place = callee(task, self.node, self.graph).filter(|it| it.kind == Kind::Queue);
+        let place =
+            callee(task, self.node, self.graph).map(|it| it.0).filter(|it| it.kind == Kind::Queue);
         let Some((queue, seconds)) =
             place.and_then(|it| Some((it, it.settings.number(Field::RetentionS)?)))
         else {

@@ -349,3 +349,26 @@ output "queue" { value = aws_sqs_queue.q.id }
 "#;
     assert_eq!(of_terraform(notified), "inconclusive");
 }
+
+#[test]
+fn a_task_needs_a_grant_for_the_very_name_that_it_calls() {
+    let scanned = |task: &str, granted: &str| {
+        let machine = format!(
+            "  M: {{ Type: AWS::Serverless::StateMachine, Properties: {{ Events: {{ E: {{ Type: EventBridgeRule, Properties: {{ Pattern: {{ source: [shop] }} }} }} }},
+    Policies: [{{ Statement: [{{ Effect: Allow, Action: '*', Resource: !Sub '{granted}' }}] }}],
+    Definition: {{ StartAt: Work, States: {{ Work: {{ Type: Task, {task}, End: true }} }} }} }} }}"
+        );
+        rules(&template("", &format!("{DLQ}{machine}")), &[])
+    };
+    let (bare, latest) = ("Resource: !GetAtt F.Arn", "Resource: !Sub '${F.Arn}:$LATEST'");
+    let sends = "Resource: 'arn:aws:states:::sqs:sendMessage', Parameters: { QueueUrl: !Ref Dlq }";
+    for (task, enough, too_little) in [
+        (bare, "${F.Arn}", "${F.Arn}:*"),
+        (latest, "${F.Arn}:*", "${F.Arn}"),
+        (latest, "${F.Arn}:$LATEST", "${F.Arn}:live"),
+        (sends, "${Dlq.Arn}", "${F.Arn}"),
+    ] {
+        assert_eq!(scanned(task, enough), json!([0, []]), "{task} {enough}");
+        assert_eq!(scanned(task, too_little), json!([1, ["hop_denied"]]), "{task} {too_little}");
+    }
+}
