@@ -1,7 +1,6 @@
 # Searches scenarios/pipeline.yaml each night on four machines, with a new seed each time.
 #
-# Copy this to .github/workflows/, and set the repository variables DLQ_DRILL_URL and
-# DLQ_DRILL_COMMIT to the git repository and the commit of dlq-drill that you use.
+# Copy this to .github/workflows/, and fill in `env`.
 name: Search
 on:
   schedule:
@@ -9,6 +8,10 @@ on:
   workflow_dispatch:
 permissions:
   contents: read
+env:
+  # The git repository and the full commit hash of the dlq-drill that you use.
+  DLQ_DRILL_URL: "<url>"
+  DLQ_DRILL_COMMIT: "<commit>"
 
 jobs:
   search:
@@ -18,23 +21,28 @@ jobs:
       matrix:
         shard: [1, 2, 3, 4]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
       - name: Find an earlier build of dlq-drill
         id: cache
-        uses: actions/cache@v4
+        uses: actions/cache/restore@v6
         with:
           path: ~/.cargo/bin/dlq-drill
-          key: dlq-drill-${{ runner.os }}-${{ vars.DLQ_DRILL_COMMIT }}
+          key: dlq-drill-${{ runner.os }}-${{ runner.arch }}-${{ env.DLQ_DRILL_COMMIT }}
       - name: Build dlq-drill
         if: steps.cache.outputs.cache-hit != 'true'
-        env:
-          URL: ${{ vars.DLQ_DRILL_URL }}
-          COMMIT: ${{ vars.DLQ_DRILL_COMMIT }}
-        run: cargo install --locked --profile dist --git "$URL" --rev "$COMMIT" dlq-drill
+        run: cargo install --locked --profile dist --git "$DLQ_DRILL_URL" --rev "$DLQ_DRILL_COMMIT" dlq-drill
+      - name: Keep the build, even if a later step fails
+        if: steps.cache.outputs.cache-hit != 'true'
+        uses: actions/cache/save@v6
+        with:
+          path: ~/.cargo/bin/dlq-drill
+          key: ${{ steps.cache.outputs.cache-primary-key }}
       - run: >-
           dlq-drill search scenarios/pipeline.yaml --runs 100000 --seed ${{ github.run_number }}
           --shard ${{ matrix.shard }}/${{ strategy.job-total }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: shard-${{ matrix.shard }}
@@ -47,22 +55,25 @@ jobs:
     steps:
       - name: Find an earlier build of dlq-drill
         id: cache
-        uses: actions/cache@v4
+        uses: actions/cache/restore@v6
         with:
           path: ~/.cargo/bin/dlq-drill
-          key: dlq-drill-${{ runner.os }}-${{ vars.DLQ_DRILL_COMMIT }}
+          key: dlq-drill-${{ runner.os }}-${{ runner.arch }}-${{ env.DLQ_DRILL_COMMIT }}
       - name: Build dlq-drill
         if: steps.cache.outputs.cache-hit != 'true'
-        env:
-          URL: ${{ vars.DLQ_DRILL_URL }}
-          COMMIT: ${{ vars.DLQ_DRILL_COMMIT }}
-        run: cargo install --locked --profile dist --git "$URL" --rev "$COMMIT" dlq-drill
-      - uses: actions/download-artifact@v4
+        run: cargo install --locked --profile dist --git "$DLQ_DRILL_URL" --rev "$DLQ_DRILL_COMMIT" dlq-drill
+      - name: Keep the build, even if a later step fails
+        if: steps.cache.outputs.cache-hit != 'true'
+        uses: actions/cache/save@v6
+        with:
+          path: ~/.cargo/bin/dlq-drill
+          key: ${{ steps.cache.outputs.cache-primary-key }}
+      - uses: actions/download-artifact@v8
         with:
           pattern: shard-*
           path: shards
       - run: dlq-drill report shards --out reports
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: reports

@@ -18,13 +18,15 @@ jobs:
         include:
           - { runner: ubuntu-22.04, platform: linux-x86_64 }
           - { runner: ubuntu-22.04-arm, platform: linux-aarch64 }
-          - { runner: macos-14, platform: macos-aarch64 }
+          - { runner: macos-15, platform: macos-aarch64 }
     runs-on: ${{ matrix.runner }}
     env:
       PLATFORM: ${{ matrix.platform }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
@@ -34,7 +36,7 @@ jobs:
         run: |
           unzip -j dist/*.whl '*/scripts/dlq-drill'
           tar -czf "dist/dlq-drill-$PLATFORM.tar.gz" dlq-drill LICENSE-*
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.platform }}
           path: dist
@@ -46,7 +48,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           merge-multiple: true
       - run: |
