@@ -25,7 +25,9 @@ functions: { f: { handler: a.b, timeout: '${env:A}', events: [sns: '${env:A}', s
 pub fn read(name: &str, data: &[u8]) {
     std::fs::write(FOLDER.path().join(name), data).unwrap();
     let request = Request { path: FOLDER.path().into(), ..Request::default() };
-    let Imported { graph, secrets, .. } = request.read().unwrap();
+    let Ok(Imported { environments, secrets, .. }) = request.read() else { return };
+    let graph = &environments[0].graph;
+    std::hint::black_box(environments.iter().map(|it| it.paths()).count());
     let (paths, _) = graph.paths();
     let mut changes = Vec::new();
     for path in paths.iter().take(20) {
@@ -43,6 +45,6 @@ pub fn read(name: &str, data: &[u8]) {
     std::hint::black_box((
         graph.nodes_as_json(),
         patch.diff(&secrets),
-        pipelines(&graph, &paths, Some(FOLDER.path())),
+        pipelines(graph, &paths, Some(FOLDER.path())),
     ));
 }

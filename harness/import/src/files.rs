@@ -20,7 +20,7 @@ pub const FETCHED_MODULES: &str = ".terraform";
 
 /// Whether `path` is in a fetched module. That is not the user's own text, so no patch changes it.
 pub fn is_fetched(path: &Path) -> bool {
-    path.iter().any(|part| part == FETCHED_MODULES)
+    path.iter().any(|part| part == FETCHED_MODULES || part == ".terragrunt-cache")
 }
 
 /// A file as text, with its own line ends.
@@ -34,6 +34,8 @@ pub struct File {
     /// The byte order mark before `text`, or nothing. None if the file is UTF-16, of which no diff can be made.
     pub prefix: Option<&'static str>,
     line_starts: Vec<usize>,
+    /// False if it does not name this tool, so that its comments need not be searched.
+    pub(crate) may_have_remarks: bool,
 }
 
 /// A stretch of a file.
@@ -85,12 +87,22 @@ impl File {
         };
         let line_starts =
             [0].into_iter().chain((0..bytes.len()).filter(ends_line).map(|at| at + 1)).collect();
-        Arc::new(Self { path, name, text, prefix, line_starts })
+        let may_have_remarks = text.contains("dlq-drill");
+        Arc::new(Self { path, name, text, prefix, line_starts, may_have_remarks })
     }
 
     /// The line that holds the byte at `offset`, from 1.
     pub fn line(&self, offset: usize) -> usize {
         self.line_starts.partition_point(|start| *start <= offset)
+    }
+
+    /// The line with this number, from 1.
+    pub fn text_of_line(&self, line: usize) -> Option<&str> {
+        let start = *self.line_starts.get(line.checked_sub(1)?)?;
+        Some(
+            self.text[start..self.line_starts.get(line).copied().unwrap_or(self.text.len())]
+                .trim_end(),
+        )
     }
 
     /// Text from the command line.
@@ -170,6 +182,24 @@ impl Repository {
         let base = here.filter(|here| path.starts_with(here)).unwrap_or_else(|| root.into());
         let files = patched.iter().map(|file| (file.path.clone(), file.clone())).collect();
         Self { root: root.into(), base, files: RefCell::new(files) }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn base(&self) -> &Path {
+        &self.base
+    }
+
+    /// `folder` and those above it, up to the repository's root.
+    pub fn upwards<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = &'a Path> {
+        folder.ancestors().take_while(|it| it.starts_with(&self.root))
+    }
+
+    /// The files that have been read.
+    pub fn files(&self) -> Vec<Arc<File>> {
+        self.files.borrow().values().cloned().collect()
     }
 
     pub fn name_of(&self, path: &Path) -> String {

@@ -127,7 +127,7 @@ impl std::fmt::Debug for Hider {
 
 impl Hider {
     /// Replaces each secret in `text`, and the login of each URL.
-    pub(crate) fn hide(&self, text: &mut String) {
+    pub fn hide(&self, text: &mut String) {
         *text = LOGIN.replace_all(&self.secrets.hide(text), format!("://{HIDDEN}@")).into_owned();
     }
 

@@ -6,23 +6,25 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use crate::files::{Broken, Origin, ReadError, Repository};
+use crate::choice::{Choice, Choices};
+use crate::files::{Broken, Origin, ReadError, Repository, is_fetched};
+use crate::remark::{self, Remark, Says};
 use crate::secret::SecretLog;
 use crate::unknown::{Key, Unknown};
 use crate::value::Value;
 
-/// A key of `Metadata` and its value, or with a colon a comment in a Terraform block.
-pub const MARK: [&str; 2] = ["dlq-drill", "dead-letters"];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Format {
+    #[default]
     Cloudformation,
     Sam,
     Cdk,
     Terraform,
     TerraformPlan,
     Serverless,
+    Terragrunt,
+    Pulumi,
 }
 
 #[derive(Clone, Debug)]
@@ -41,6 +43,8 @@ pub struct Resource {
     pub written: Written,
     /// The nearest call in the user's own files of a Terraform module that it is in.
     pub call: Option<Call>,
+    /// What its author says of it, and of the modules and the nested stacks that it is in.
+    pub remarks: Vec<Remark>,
 }
 
 #[derive(Clone, Debug)]
@@ -48,6 +52,9 @@ pub struct Call {
     pub at: Origin,
     /// Whether other calls make resources of the same block, so that a change to it changes those too.
     pub is_one_of_several: bool,
+    /// How the caller refers to the module, like `module.jobs["a"]`, and the outputs that it can use.
+    pub address: String,
+    pub outputs: Value,
 }
 
 /// How a resource is written, which decides how a patch changes it. The values are not evaluated.
@@ -95,13 +102,16 @@ impl Resource {
 
     /// Whether its author says that it holds dead letters, though nothing in the files sends it any.
     pub fn is_marked_for_dead_letters(&self) -> bool {
-        match &self.written {
-            Written::Entry { resources, name } => resources
-                .entry(name)
-                .is_some_and(|entry| entry.get("Metadata").get(MARK[0]).is(MARK[1])),
-            Written::Block(block) => block.text().contains(&format!("# {}", MARK.join(": "))),
-            _ => false,
-        }
+        self.remarks.iter().any(|it| it.says == Says::DeadLetters)
+    }
+
+    /// Where to point a reader for `origin`, which is part of it: there, or for a fetched module at its call.
+    pub fn shown_at(&self, origin: &Origin) -> Origin {
+        self.call
+            .as_ref()
+            .filter(|_| is_fetched(&origin.file.path))
+            .map_or(origin, |call| &call.at)
+            .clone()
     }
 
     pub fn arn(&self) -> Value {
@@ -118,6 +128,9 @@ pub struct Skipped {
     pub why: String,
     /// Whether no event can be lost there that a scan could judge, as when it is turned off.
     pub is_harmless: bool,
+    /// The stack that declares it, if that is known to matter: it may be left out of an environment.
+    pub stack: Option<String>,
+    pub remarks: Vec<Remark>,
 }
 
 impl Skipped {
@@ -128,7 +141,15 @@ impl Skipped {
             resource: resource.into(),
             why: why.into(),
             is_harmless: false,
+            stack: None,
+            remarks: remark::around(at),
         }
+    }
+
+    /// `resource`, or the part of it that is `at`.
+    pub fn of(resource: &Resource, at: &Origin, why: impl Into<String>) -> Self {
+        let (stack, remarks) = (Some(resource.key.stack.clone()), resource.remarks.clone());
+        Self { stack, remarks, ..Self::new(&resource.key.id, &resource.shown_at(at), why) }
     }
 
     pub fn harmless(self) -> Self {
@@ -137,12 +158,41 @@ impl Skipped {
 
     /// A whole file or folder.
     pub fn file(name: String, why: impl Into<String>) -> Self {
-        Self { file: name.clone(), line: 1, resource: name, why: why.into(), is_harmless: false }
+        let (stack, remarks) = Default::default();
+        Self {
+            file: name.clone(),
+            line: 1,
+            resource: name,
+            why: why.into(),
+            is_harmless: false,
+            stack,
+            remarks,
+        }
     }
 }
 
+/// The name by which one stack finds a value of another's.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Link {
+    /// What `Fn::ImportValue` asks for.
+    Export(String),
+    /// A parameter of Parameter Store.
+    Parameter(String),
+    /// The key that has this alias.
+    KeyAlias(String),
+    /// All the outputs of the CloudFormation stack of this name.
+    Outputs(String),
+    /// All the outputs of the Terraform root whose state has this key or path, or whose folder has this name.
+    State(String),
+    /// All the outputs of the Terragrunt unit in this folder.
+    Unit(PathBuf),
+}
+
+/// What the stacks of one environment give each other.
+pub type Links = BTreeMap<Link, Vec<Value>>;
+
 /// What is deployed as one: a template with those nested in it, or a root module with those that it calls.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Stack {
     pub name: String,
     pub format: Format,
@@ -151,32 +201,37 @@ pub struct Stack {
     pub broken: Vec<Broken>,
     /// The templates and the modules' folders that are part of it.
     pub parts: Vec<PathBuf>,
-    pub exports: Vec<(String, Value)>,
+    pub exports: Vec<(Link, Value)>,
     /// The resources that it exports, or hands to something that was not read. Others may add to their policies.
     pub shared: Vec<Key>,
     /// Where the numbers are written from which other values were worked out.
     pub worked_from: Vec<Origin>,
     /// The names of the exports that it asked for.
-    pub imports: Vec<String>,
+    pub imports: Vec<Link>,
     /// The names that `--var` could give it.
     pub inputs: Vec<String>,
+    /// Its environments. Only a first reading fills this in.
+    pub choices: Choices,
+    /// If a tool wrote it for one environment: what its other environments are known by too, and that one's name.
+    pub made_for: Option<(String, String)>,
+    /// The folders in which `terraform get` would fetch modules that it lacks.
+    pub unfetched: Vec<Unfetched>,
 }
+
+/// A folder in which `terraform get` would fetch what a stack lacks.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Unfetched {
+    pub folder: PathBuf,
+    /// The `main.tf` to write there first, for a Terragrunt unit whose own source is remote.
+    pub caller: Option<String>,
+}
+
+/// How a message ends that this would settle.
+pub const GET_MODULES: &str = "run `dlq-drill scan --get-modules`";
 
 impl Stack {
     pub fn new(name: String, format: Format) -> Self {
-        Self {
-            name,
-            format,
-            resources: Vec::new(),
-            skipped: Vec::new(),
-            broken: Vec::new(),
-            parts: Vec::new(),
-            exports: Vec::new(),
-            shared: Vec::new(),
-            worked_from: Vec::new(),
-            imports: Vec::new(),
-            inputs: Vec::new(),
-        }
+        Self { name, format, ..Self::default() }
     }
 
     /// The stack of a file that cannot be read.
@@ -186,6 +241,13 @@ impl Stack {
 
     pub fn key(&self, id: String) -> Key {
         Key { stack: self.name.clone(), id }
+    }
+
+    /// The value that just one stack has for `link`. The link is recorded, so that this stack is read again when that changes.
+    pub fn import(&mut self, link: Link, around: Surroundings) -> Option<Value> {
+        let found = around.exports.get(&link).filter(|it| it.len() == 1).map(|it| it[0].clone());
+        self.imports.push(link);
+        found
     }
 
     /// Records that `resource` needs a file that cannot be had.
@@ -220,10 +282,25 @@ impl Stack {
 pub struct Surroundings<'a> {
     pub repository: &'a Repository,
     pub secrets: &'a SecretLog,
-    /// From `--var`.
+    /// From `--var`, over those of the environment.
     pub vars: &'a BTreeMap<String, String>,
     /// From `--var-file`.
     pub var_files: &'a [PathBuf],
-    /// What the repository's stacks export, by name.
-    pub exports: &'a BTreeMap<String, Vec<Value>>,
+    /// The environment to read it as. None in a first reading, which is to find the environments.
+    pub choice: Option<&'a Choice>,
+    /// The files in the repository that may hold an environment's values.
+    pub value_files: &'a [PathBuf],
+    pub exports: &'a Links,
+}
+
+impl Surroundings<'_> {
+    /// Whether the environments that `input` could choose are still to be found.
+    pub fn is_open(&self, input: &str) -> bool {
+        self.choice.is_none() && !self.vars.contains_key(input)
+    }
+
+    /// The files that hold the values of the chosen environment.
+    pub fn chosen_files(&self) -> &[PathBuf] {
+        self.choice.map_or(&[], |it| &it.files)
+    }
 }

@@ -29,6 +29,11 @@ impl Unknown {
     }
 }
 
+/// Why a pseudo parameter like `AWS::Region` is unknown, in any kind of stack.
+pub fn of_deployment(name: &str) -> Unknown {
+    Unknown::of_var(name, format!("{name} is known only when it is deployed"))
+}
+
 impl fmt::Display for Unknown {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.why)?;
@@ -120,6 +125,13 @@ pub fn pieces(text: &str) -> impl Iterator<Item = (&str, Option<Blank>)> {
 
 pub fn blanks(text: &str) -> impl Iterator<Item = Blank> {
     pieces(text).filter_map(|(_, blank)| blank)
+}
+
+/// Whether `text` means the same in every stack of one account and region: each blank in it is one of those.
+pub fn is_same_everywhere(text: &str) -> bool {
+    let is_shared = |it: &str| ["AWS::Region", "AWS::AccountId", "AWS::Partition"].contains(&it);
+    blanks(text)
+        .all(|it| matches!(it, Blank::Unknown(Unknown { var: Some(var), .. }) if is_shared(&var)))
 }
 
 /// `text` for a person, with an ellipsis for each blank.

@@ -16,6 +16,12 @@ pub struct ScenarioError {
 }
 
 impl ScenarioError {
+    /// One mistake in another file that is written as a scenario is.
+    #[doc(hidden)]
+    pub fn of(source: Source, problem: Problem) -> Self {
+        Self { sources: vec![source], problems: vec![problem] }
+    }
+
     /// What the first mistake is, without its line.
     #[doc(hidden)]
     pub fn first_message(&self) -> String {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use dlq_drill_core::scenario::Scenario;
-use dlq_drill_core::text::printable;
+use dlq_drill_core::text::{listed, printable};
 use dlq_drill_import::scenario::{Pipeline, pipelines};
 use serde_json::json;
 
@@ -29,20 +29,29 @@ pub(super) struct Options {
 
 pub(super) fn import(options: &Options) -> Result<Exit, Stop> {
     let imported = options.templates.read()?;
-    let graph = &imported.graph;
+    let (graph, first) = (imported.graph(), &imported.environments[0]);
+    if let (Some(name), [_, others @ ..]) = (&first.name, &imported.environments[..])
+        && !others.is_empty()
+    {
+        let others = listed(others.iter().filter_map(|it| it.name.clone()));
+        console::note(&printable(&format!(
+            "this is {name}; `--env` chooses among the others: {others}"
+        )));
+        console::note("\n");
+    }
     let (paths, mut skipped) = graph.paths();
     skipped.extend(graph.skipped.iter().cloned());
     let mut exit = if imported.broken.is_empty() { Exit::Passed } else { Exit::BadInput };
     if options.format == Format::Json {
         let skipped: Vec<_> =
             skipped.iter().map(|it| json!({"resource": it.resource, "why": it.why})).collect();
-        let format = imported.stacks.first().map(|(_, format)| format.to_string());
+        let format = first.stacks.first().map(|it| it.format.to_string());
         console::print(&format!(
             "{}\n",
             json!({"format": format, "nodes": graph.nodes_as_json(), "edges": graph.edges_as_json(), "skipped": skipped})
         ));
         return if graph.nodes.is_empty() {
-            Err(options.templates.no_path(imported.stacks.len()))
+            Err(options.templates.no_path(first.stacks.len()))
         } else {
             Ok(exit)
         };
@@ -61,7 +70,7 @@ pub(super) fn import(options: &Options) -> Result<Exit, Stop> {
         }
     }
     console::print(&terminal::skipped(&skipped, false));
-    if paths.is_empty() { Err(options.templates.no_path(imported.stacks.len())) } else { Ok(exit) }
+    if paths.is_empty() { Err(options.templates.no_path(first.stacks.len())) } else { Ok(exit) }
 }
 
 fn write(path: &Path, pipeline: &Pipeline) -> Result<(), Stop> {

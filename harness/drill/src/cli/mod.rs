@@ -11,6 +11,7 @@ mod fix;
 mod import;
 mod init;
 mod limit;
+mod modules;
 mod report;
 mod reporting;
 mod rule;
@@ -108,7 +109,11 @@ Examples:
         id: Option<String>,
     },
     /// Print the JSON Schema of scenario files
-    Schema,
+    Schema {
+        /// Print that of dlq-drill.yaml
+        #[arg(long)]
+        settings: bool,
+    },
     /// Print a script that completes commands and options in your shell
     #[command(after_help = "Example:\n  source <(dlq-drill completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -227,8 +232,12 @@ pub fn main() -> ExitCode {
         Command::Report(options) => report::report(&options),
         Command::Serve(options) => serve::serve(&options),
         Command::Rule { id } => rule::rule(id.as_deref()),
-        Command::Schema => {
-            console::print(&Scenario::schema());
+        Command::Schema { settings } => {
+            console::print(&if settings {
+                dlq_drill_import::settings::Settings::schema()
+            } else {
+                Scenario::schema()
+            });
             Ok(Exit::Passed)
         }
     };

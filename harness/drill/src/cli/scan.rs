@@ -1,17 +1,16 @@
 //! `dlq-drill scan`. The scanning is in [`crate::scan`].
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use dlq_drill_core::text::{counted, printable};
-use dlq_drill_core::time::{DAY, SECOND};
-use dlq_drill_core::units::Span;
+use dlq_drill_core::time::DAY;
+use dlq_drill_import::settings::Outage;
 use dlq_drill_sim::interrupt;
 
 use super::reporting::{progress_bar, shown};
 use super::templates::Templates;
 use super::{Exit, Stop, console};
 use crate::batch::parallel;
-use crate::report::terminal::{GREEN, RED};
 use crate::report::{Folder, scan as report};
 use crate::rewrite::{self, Rewrite};
 use crate::rules::{Level, RuleFinding};
@@ -21,9 +20,9 @@ use crate::scan::{Baseline, BaselineError, Scan, Scanner};
 pub(super) struct Options {
     #[command(flatten)]
     templates: Templates,
-    /// The outage that every path must keep its events through
-    #[arg(long, default_value = "3d", value_name = "DURATION", value_parser = outage)]
-    survive: Span,
+    /// The outage that every path must keep its events through [default: 3d]
+    #[arg(long, value_name = "DURATION", value_parser = outage)]
+    survive: Option<Outage>,
     /// Count minor losses, such as a missed tick, as any other
     #[arg(long)]
     strict: bool,
@@ -36,7 +35,13 @@ pub(super) struct Options {
     /// Make those changes in the files, and then scan them again
     #[arg(long, conflicts_with = "patch")]
     write: bool,
-    /// Accept the findings of an earlier `scan --format json`
+    /// Record today's findings in the baseline, so that only new ones count
+    #[arg(long, conflicts_with_all = ["patch", "write"])]
+    accept_all: bool,
+    /// End with status 0 if there is nothing to scan
+    #[arg(long)]
+    allow_empty: bool,
+    /// The file of accepted findings [default: dlq-drill.baseline.json, if it is there]
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
     /// The folder for the map, each path's drills, and the JSON, SARIF and JUnit files
@@ -45,7 +50,7 @@ pub(super) struct Options {
     /// How many drills to run at once, which changes no result [default: one for each core]
     #[arg(long, short, value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
-    /// Print the advice too, and all that was skipped
+    /// Print every path with its figures, the advice, and all that was skipped
     #[arg(long, short)]
     verbose: bool,
 }
@@ -60,15 +65,8 @@ enum Format {
     Sarif,
 }
 
-fn outage(text: &str) -> Result<Span, String> {
-    let span: Span = text
-        .parse()
-        .map_err(|error: dlq_drill_core::units::UnitError| error.to_string().replace('\n', "; "))?;
-    if (SECOND..=365 * DAY).contains(&span.0) {
-        Ok(span)
-    } else {
-        Err("give a length from 1s to 365d".into())
-    }
+fn outage(text: &str) -> Result<Outage, String> {
+    text.parse().map_err(|error: String| error.replace('\n', "; "))
 }
 
 impl From<BaselineError> for Stop {
@@ -78,10 +76,19 @@ impl From<BaselineError> for Stop {
 }
 
 pub(super) fn scan(options: &Options) -> Result<Exit, Stop> {
-    let baseline = options.baseline.as_deref().map(Baseline::read).transpose()?.unwrap_or_default();
     let imported = options.templates.read()?;
-    let stacks = imported.stacks.len();
-    let inputs: Vec<_> = options.templates.inputs().chain(options.baseline.as_deref()).collect();
+    let stacks = imported.environments[0].stacks.len();
+    let usual = imported.base.join(Baseline::FILE);
+    let baseline_file =
+        options.baseline.clone().or((usual.exists() || options.accept_all).then_some(usual));
+    let baseline = baseline_file
+        .as_deref()
+        .filter(|_| !options.accept_all)
+        .map(Baseline::read)
+        .transpose()?
+        .unwrap_or_default();
+    let survive = options.survive.or(imported.settings.survive).map_or(3 * DAY, |it| it.0);
+    let inputs: Vec<_> = options.templates.inputs().chain(baseline_file.as_deref()).collect();
     let folder = Folder::open_for_scan(&options.out, &inputs)?;
     interrupt::watch();
 
@@ -90,8 +97,7 @@ pub(super) fn scan(options: &Options) -> Result<Exit, Stop> {
         .and_then(|jobs| usize::from(jobs).try_into().ok())
         .unwrap_or_else(parallel::cores);
     let request = options.templates.request();
-    let scanner =
-        Scanner { request: &request, survive: options.survive.0, is_strict: options.strict, jobs };
+    let scanner = Scanner { request: &request, survive, is_strict: options.strict, jobs };
     let drill = |imported| {
         let bar = progress_bar(0);
         scanner.scan(imported, &baseline, |done, all| {
@@ -106,8 +112,17 @@ pub(super) fn scan(options: &Options) -> Result<Exit, Stop> {
         tell(&write(&scan)?);
         // The reports and the status are those of the files as they now are.
         if scan.fixed().next().is_some() {
-            scan = drill(request.read().map_err(|error| Exit::BadInput.because(error))?)?;
+            scan = drill(request.read()?)?;
         }
+    }
+    if let Some(file) = baseline_file.filter(|_| options.accept_all) {
+        tell(&accept_all(&mut scan, &file)?);
+    }
+    scan.warnings.iter().for_each(|it| console::note(&format!("warning: {}\n", printable(it))));
+    let is_empty = scan.paths.is_empty() && scan.findings.is_empty();
+    if is_empty && options.allow_empty && is_for_people {
+        console::print("there is nothing to scan\n");
+        return Ok(Exit::Passed);
     }
     let unwritten = folder.store_scan(&scan, &options.out);
 
@@ -119,6 +134,7 @@ pub(super) fn scan(options: &Options) -> Result<Exit, Stop> {
     let exit = scan.findings.iter().map(worst).max().unwrap_or(Exit::Passed);
     match options.format {
         _ if options.patch => console::print_exactly(&scan.diff),
+        Format::Text if is_empty => {}
         Format::Text => console::print(&report::terminal::text(&scan, options.verbose)),
         Format::Json => console::print(&report::json(&scan, &options.out)),
         Format::Sarif => console::print(&report::sarif(&scan)),
@@ -137,11 +153,11 @@ pub(super) fn scan(options: &Options) -> Result<Exit, Stop> {
         }
     }
     let unwritten = unwritten.into_iter().map(|error| console::complain(&error.into())).max();
-    if scan.paths.is_empty() {
+    if is_empty && !options.allow_empty {
         return Err(options.templates.no_path(stacks));
     }
-    let style = if exit == Exit::Passed { GREEN } else { RED };
-    let mut closing = format!("\n{style}{}{style:#}\n", scan.tally());
+    let mut closing =
+        if is_for_people { String::new() } else { format!("\n{}\n", printable(&scan.tally())) };
     if is_for_people && !scan.diff.is_empty() {
         closing += &format!("patch: git apply {}\n", shown(&options.out.join(report::PATCH)));
     }
@@ -153,6 +169,24 @@ pub(super) fn scan(options: &Options) -> Result<Exit, Stop> {
     }
     tell(&format!("{closing}report: {}\n", shown(&folder.index_path())));
     Ok(exit.max(unwritten.unwrap_or(exit)))
+}
+
+/// Saves the findings of `scan` that count as the baseline in `file`, and accepts them.
+fn accept_all(scan: &mut Scan, file: &Path) -> Result<String, Stop> {
+    let count = scan.findings.iter().filter(|it| it.level != Level::Note).count();
+    // The name may be that of some other file, by a slip.
+    if file.exists() && !file.ends_with(Baseline::FILE) {
+        Baseline::read(file)?;
+    }
+    std::fs::write(file, Baseline::of(scan)).map_err(|error| {
+        Exit::CouldNotRun.because(format!("cannot write {}: {error}", shown(file)))
+    })?;
+    Baseline::read(file)?.accept(&mut scan.findings, &scan.paths);
+    Ok(format!(
+        "wrote {}, which accepts {}; commit it\n\n",
+        shown(file),
+        counted(count as u64, "finding")
+    ))
 }
 
 /// Makes the changes of `scan` in the user's files, and says which they were.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use dlq_drill_core::text::printable;
-use dlq_drill_import::{Imported, Request};
+use dlq_drill_import::{Imported, Request, Unreadable};
 
 use super::{Exit, Stop, console};
 
@@ -18,11 +18,26 @@ pub(super) struct Templates {
     /// Read Terraform variables from a .tfvars file
     #[arg(long = "var-file", value_name = "FILE")]
     var_files: Vec<PathBuf>,
+    /// Read only this environment, like prod [default: all, with production deciding]
+    #[arg(long = "env", value_name = "NAME")]
+    environment: Option<String>,
+    /// First fetch remote Terraform modules, with your own terraform or tofu
+    #[arg(long)]
+    get_modules: bool,
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {
     let pair = text.split_once('=').filter(|(name, _)| !name.is_empty());
     pair.map(|(name, value)| (name.into(), value.into())).ok_or("write it like Stage=prod")
+}
+
+impl From<Unreadable> for Stop {
+    fn from(error: Unreadable) -> Self {
+        match error {
+            Unreadable::Settings(mistake) => mistake.into(),
+            error => Exit::BadInput.because(error),
+        }
+    }
 }
 
 impl Templates {
@@ -31,7 +46,8 @@ impl Templates {
             path: self.path.clone(),
             vars: self.vars.iter().cloned().collect(),
             var_files: self.var_files.clone(),
-            patched: Vec::new(),
+            environment: self.environment.clone(),
+            ..Request::default()
         }
     }
 
@@ -42,7 +58,11 @@ impl Templates {
 
     /// Reads the files, and says which are broken. A mistyped `--var` would leave a default to be judged in its place.
     pub fn read(&self) -> Result<Imported, Stop> {
-        let imported = self.request().read().map_err(|error| Exit::BadInput.because(error))?;
+        let mut imported = self.request().read()?;
+        if self.get_modules && !imported.unfetched.is_empty() {
+            super::modules::fetch(&imported.unfetched, &imported.secrets)?;
+            imported = self.request().read()?;
+        }
         for broken in &imported.broken {
             console::complain(&Exit::BadInput.because(broken));
         }
@@ -61,7 +81,7 @@ impl Templates {
     pub fn no_path(&self, stacks: usize) -> Stop {
         let path = self.path.display();
         Exit::BadInput.because(match stacks {
-            0 => format!("no CloudFormation, SAM, cdk.out, Terraform or serverless.yml was found in {path}; for a CDK app, run `cdk synth` first"),
+            0 => format!("no stack was found in {path}; docs/scan.md lists the kinds of file that are read"),
             _ => format!("no path was found in {path}: nothing there was seen to take events from a queue, a stream, a topic, a rule or a bucket that it declares"),
         })
     }

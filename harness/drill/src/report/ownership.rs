@@ -19,7 +19,8 @@ const SIGNATURE: &str =
 
 /// How each report starts. This is all there is to go by where the list is missing: release 0.1.0 kept
 /// none, and a CI's archive leaves out hidden files.
-const REPORTS: [&str; 8] = [
+const REPORTS: [&str; 9] = [
+    r#"<!-- "dlq-drill" scan -->"#,
     "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n<meta name=\"generator\" content=\"dlq-drill\">",
     "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"dlq-drill\"",
     r#"{"tool":"dlq-drill","#,

@@ -30,7 +30,7 @@ impl Place {
         let call = node.resource.call.as_ref().filter(|call| {
             call.is_one_of_several && origin.file.name == node.resource.at.file.name
         });
-        Self::at(&node.id, call.map_or(origin, |call| &call.at))
+        Self::at(&node.id, &node.resource.shown_at(call.map_or(origin, |call| &call.at)))
     }
 
     /// The line that sets the retention of `node`, or else its first.
@@ -58,6 +58,8 @@ pub(crate) struct RuleFinding {
     /// What happens, in a few words.
     pub headline: String,
     pub cause: Option<String>,
+    /// The cause in a few words, if the headline does not give it.
+    pub brief: Option<&'static str>,
     pub fix: Option<String>,
     /// Whether the drills were seen to pass with the fix; none if there is no fix to try.
     pub proven: Option<bool>,
@@ -69,7 +71,8 @@ pub(crate) struct RuleFinding {
     pub message: String,
     /// What a baseline knows it by. A rule gives only what tells it from its other findings there.
     pub fingerprint: String,
-    pub accepted: bool,
+    /// Why it does not count, if a team has said so.
+    pub accepted: Option<String>,
 }
 
 impl RuleFinding {
@@ -82,13 +85,14 @@ impl RuleFinding {
             related: Vec::new(),
             headline: headline.into(),
             cause: None,
+            brief: None,
             fix: None,
             proven: None,
             in_patch: false,
             path: None,
             message: String::new(),
             fingerprint: String::new(),
-            accepted: false,
+            accepted: None,
         }
     }
 

@@ -9,7 +9,7 @@ pub(super) const RULE: Rule = Rule::new(
     "Something that may carry events was not judged.",
     "It is a module, a stack or a file that was not read, a connection to something outside the files, or a resource of \
      a type that is not modelled. Status 0 would say that all is well there, so the scan ends with 1. Make it readable \
-     as the finding says, accept it with a baseline, or leave its folder out with `exclude`.",
+     as the finding says, accept it, or leave its folder out with `exclude`.",
 );
 
 fn check(Skipped { file, line, resource, why, .. }: &Skipped) -> RuleFinding {

@@ -34,7 +34,17 @@ fn check(evidence: &Evidence) -> Vec<RuleFinding> {
         let cause = loss.cause.map_or("see its drill", Cause::meaning);
         (evidence.connection(), cause.trim_end_matches('.').into())
     });
-    vec![RuleFinding::new(place, headline).because(cause)]
+    let brief = match (loss.cause, evidence.path.shape) {
+        (_, Shape::Execution) => "nothing keeps a failed run's event",
+        (Some(Cause::PointerParked | Cause::PointerExpired), _) => "only pointers are kept",
+        (Some(Cause::RetentionExpired), _) if loss.was_dead_lettered => "its dead letters expire",
+        (Some(Cause::RetentionExpired), _) => "they expire in the queue",
+        (Some(Cause::StreamExpired), _) => "they expire in the stream",
+        _ if !evidence.path.failure_ends().is_empty() => "its failures are not kept",
+        (_, Shape::Stream) => "no failure destination",
+        _ => "no dead-letter queue",
+    };
+    vec![RuleFinding { brief: Some(brief), ..RuleFinding::new(place, headline).because(cause) }]
 }
 
 fn retention(node: &Node) -> Option<u64> {

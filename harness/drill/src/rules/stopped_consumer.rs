@@ -16,7 +16,8 @@ fn check(evidence: &Evidence) -> Vec<RuleFinding> {
     let finding = source.settings.number(Field::RetentionS).filter(|_| evidence.losses.stop).map(|seconds| {
         let kept = spell(seconds * 1000);
         let cause = format!("nothing is dead-lettered while it does not run, and {} keeps them for {kept}", source.title());
-        RuleFinding::new(Place::of_retention(source), format!("a consumer that stops for over {kept} loses events")).because(cause)
+        let finding = RuleFinding::new(Place::of_retention(source), format!("a consumer that stops for over {kept} loses events"));
+        RuleFinding { brief: Some("they expire if the consumer stops"), ..finding.because(cause) }
     });
     Vec::from_iter(finding)
 }

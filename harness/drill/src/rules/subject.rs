@@ -5,6 +5,7 @@ use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::scenario::spec::{Relay, Spec};
 use dlq_drill_core::time::Millis;
 use dlq_drill_import::graph::Graph;
+use dlq_drill_import::is_fetched;
 use dlq_drill_import::path::{ObjectLife, Path};
 
 use super::finding::{Place, RuleFinding};
@@ -84,7 +85,15 @@ impl<'a> Subject<'a> {
     /// The key at `path`, or the nearest above it that was written.
     pub fn place(&self, path: &str) -> Place {
         let resource = self.scenario.tree.identity(path).map_or(path, |it| &it.id);
-        Place { resource: resource.into(), at: self.scenario.location(path) }
+        // What is set in a fetched module is shown at the module's call.
+        let at = self.scenario.location(path);
+        let node =
+            self.template.and_then(|it| it.path.graph.nodes.values().find(|it| it.id == resource));
+        match node.and_then(|it| it.resource.call.as_ref()).filter(|_| is_fetched(at.file.as_ref()))
+        {
+            Some(call) => Place::at(resource, &call.at),
+            None => Place { resource: resource.into(), at },
+        }
     }
 
     /// The `fix` is in a scenario's terms, so a template's finding goes without it.

@@ -1,15 +1,19 @@
-//! The findings that a team has accepted. A baseline is what an earlier `scan --format json` printed.
+//! The findings that a team has accepted. A baseline is what `scan --accept-all` wrote, or all that an
+//! earlier `scan --format json` printed.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
+use dlq_drill_core::facts::Number;
+use dlq_drill_core::time::seconds;
 use serde::Deserialize;
+use serde_json::json;
 
-use super::Judged;
+use super::{Judged, Scan};
 use crate::rules::{Level, RuleFinding};
 
 #[derive(Debug, thiserror::Error)]
-#[error("cannot read the baseline {name}: {cause}; write one with `dlq-drill scan --format json > {name}`", name = path.display())]
+#[error("cannot read the baseline {name}: {cause}; write one with `dlq-drill scan --accept-all --baseline {name}`", name = path.display())]
 pub(crate) struct BaselineError {
     path: PathBuf,
     cause: String,
@@ -31,9 +35,34 @@ struct Accepted {
 struct Earlier {
     identity: String,
     keeps_s: Option<f64>,
+    decides: Option<bool>,
 }
 
 impl Baseline {
+    /// The one that a scan reads by itself.
+    pub const FILE: &str = "dlq-drill.baseline.json";
+
+    /// The text of a baseline that accepts each finding of `scan` that counts. It is sorted, with an entry to
+    /// a line, so that a diff shows what is added.
+    pub fn of(scan: &Scan) -> String {
+        let counting = || scan.findings.iter().filter(|it| it.level != Level::Note);
+        let path = |it: &Judged| json!({"identity": it.path.identity(), "keeps_s": it.keeps.map(|it| Number(seconds(it.withstood)))});
+        let lines = |entries: BTreeSet<String>| {
+            entries.iter().map(|it| format!("\n    {it}")).collect::<Vec<_>>().join(",")
+        };
+        let mut findings: Vec<_> = counting()
+            .map(|it| format!("\n    {}", json!({"fingerprint": it.fingerprint})))
+            .collect();
+        findings.sort();
+        let paths = lines(
+            counting().filter_map(|it| Some(path(&scan.paths[it.path?]).to_string())).collect(),
+        );
+        format!(
+            "{{\n  \"format\": 1,\n  \"findings\": [{}\n  ],\n  \"paths\": [{paths}\n  ]\n}}\n",
+            findings.join(",")
+        )
+    }
+
     pub fn read(path: &Path) -> Result<Self, BaselineError> {
         let error = |cause: String| BaselineError { path: path.into(), cause };
         let bytes = std::fs::read(path).map_err(|cause| error(cause.to_string()))?;
@@ -42,7 +71,7 @@ impl Baseline {
     }
 
     /// Makes a note of each finding that it has, unless the path now keeps less than it did.
-    pub(super) fn accept(&self, findings: &mut [RuleFinding], paths: &[Judged]) {
+    pub fn accept(&self, findings: &mut [RuleFinding], paths: &[Judged]) {
         let mut left = HashMap::<&str, usize>::new();
         self.findings
             .iter()
@@ -53,7 +82,9 @@ impl Baseline {
             let earlier = self
                 .paths
                 .iter()
-                .filter(|earlier| identities.contains(&earlier.identity))
+                .filter(|earlier| {
+                    identities.contains(&earlier.identity) && earlier.decides != Some(false)
+                })
                 .filter_map(|earlier| earlier.keeps_s)
                 .reduce(f64::min);
             judged.path.hops.blocked.is_empty()
@@ -76,7 +107,8 @@ impl Baseline {
                 let is_worse = finding.level == Level::Error && judged.is_some_and(is_worse);
                 if let Some(count @ 1..) = left.get_mut(&*fingerprint).filter(|_| !is_worse) {
                     *count -= 1;
-                    (finding.level, finding.accepted) = (Level::Note, true);
+                    (finding.level, finding.accepted) =
+                        (Level::Note, Some("it is in the baseline".into()));
                 }
             }
         }

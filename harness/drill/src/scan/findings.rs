@@ -17,18 +17,17 @@ const UNKNOWN_VALUE: &str = "unknown_value";
 /// The errors first.
 pub(super) fn of(
     scanner: &Scanner,
-    graph: &Graph,
     paths: &[Judged],
     broken: &[Broken],
     skipped: &[Skipped],
 ) -> Vec<RuleFinding> {
-    let survive = scanner.survive;
     let unjudged = skipped.iter().filter(|it| !it.is_harmless).flat_map(rules::of_skipped);
     let mut findings: Vec<_> =
         broken.iter().flat_map(rules::of_file).chain(unjudged).map(of_resource).collect();
     let mut noted = HashSet::new();
     for (index, judged) in paths.iter().enumerate() {
-        for finding in found(graph, judged, survive) {
+        let survive = judged.survive;
+        for finding in found(&judged.whole, judged, survive) {
             let finding = RuleFinding { path: Some(index), ..finding };
             if finding.level != Level::Note || finding.rule == UNKNOWN_VALUE {
                 let mut finding = of_path(finding, judged, survive);
@@ -39,9 +38,13 @@ pub(super) fn of(
                     finding.fingerprint += " (minor)";
                     finding.message += &format!(" This is minor, since {why}.");
                     finding.level = Level::Note;
+                } else if !judged.deployment.decides {
+                    finding.message +=
+                        " Production decides the status, and this is not production.";
+                    finding.level = Level::Note;
                 }
                 findings.push(finding);
-            } else {
+            } else if judged.deployment.decides {
                 // Several paths may share the resource.
                 let finding = Some(of_resource(finding));
                 findings.extend(finding.filter(|it| noted.insert(it.fingerprint.clone())));
@@ -105,7 +108,12 @@ fn fix(judged: &Judged, survive: Millis) -> String {
     let path = &judged.path;
     let Some(fix) = &judged.fix else {
         let is_pipe = path.consumer().is_some_and(|node| node.kind == Kind::Pipe);
-        return if judged.minor.is_some() {
+        return if !judged.deployment.decides {
+            format!(
+                "`--env {}` looks for a change that keeps them",
+                judged.deployment.environments.first().map_or("", |it| it)
+            )
+        } else if judged.minor.is_some() {
             "`--strict` looks for a change that keeps them".into()
         } else if path.shape == Shape::Execution
             && path.consumer().is_some_and(|it| it.kind == Kind::StateMachine)

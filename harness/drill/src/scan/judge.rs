@@ -3,13 +3,18 @@
 //! It fails only if it fails at both ends of every unknown setting, and with the kindest stand-in for
 //! whatever cannot be seen. It passes only if nothing that decides a figure is unknown.
 
+use std::sync::Arc;
+
 use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::scenario::tree::Tree;
 use dlq_drill_core::time::{DAY, Millis};
+use dlq_drill_import::Deployment;
+use dlq_drill_import::graph::Graph;
 use dlq_drill_import::path::{ObjectLife, Path};
 use dlq_drill_import::scenario::PathPipeline;
 
 use super::patch::PathFix;
+use super::rows::Candidate;
 use super::trial::{Drilled, Figure, Poisoned, Trials, Unanswered, gravity};
 use crate::rules::Losses;
 use crate::{RunError, Verdict};
@@ -17,6 +22,14 @@ use crate::{RunError, Verdict};
 #[derive(Clone)]
 pub(crate) struct Judged {
     pub path: Path,
+    pub deployment: Deployment,
+    /// The number of the first environment that has it, and all that is deployed there.
+    pub environment: usize,
+    pub whole: Arc<Graph>,
+    /// The outage that it must keep its events through.
+    pub survive: Millis,
+    /// Its title, as short as tells it from the others.
+    pub title: String,
     pub pipeline: PathPipeline,
     /// That, typed. None if AWS would not take its settings.
     pub scenario: Option<Scenario>,
@@ -163,11 +176,17 @@ pub(super) fn heals(
 }
 
 impl Judged {
-    pub(super) fn new(path: &Path, survive: Millis) -> Result<Self, RunError> {
-        let pipeline = path.pipeline();
+    pub(super) fn new(candidate: &Candidate) -> Result<Self, RunError> {
+        let Candidate { path, deployment, environment, whole, survive, pipeline } = candidate;
+        let (survive, pipeline) = (*survive, pipeline.clone());
         let scenario = Scenario::from_tree(pipeline.tree.clone());
         let blank = Self {
             path: path.clone(),
+            deployment: deployment.clone(),
+            environment: *environment,
+            whole: whole.clone(),
+            survive,
+            title: path.title(),
             scenario: scenario.clone().ok(),
             name: path.file_name(),
             verdict: Verdict::Inconclusive,
@@ -301,6 +320,12 @@ impl Judged {
             (path.stand_ins.is_empty() || self.losses.poison) && (is_agreed || is_harshest)
         });
         Ok(self)
+    }
+
+    /// For how long it keeps events: if a stop is what loses them, only as long as that takes.
+    pub fn shown_keeps(&self) -> Option<Figure> {
+        let stopped = self.stopped.filter(|_| self.losses.stop);
+        stopped.map(|it| Figure { withstood: it, too_long: Some(it) }).or(self.keeps)
     }
 
     /// The file of the drill that its verdict rests on, below the output folder.

@@ -1,29 +1,34 @@
 //! `scan`: every path of a repository's templates, drilled with a stand-in for its consumer.
 //!
+//! - [`rows`] gathers the paths of every environment, and [`titles`] names them;
 //! - [`trial`] runs one path's scenarios, and finds its figures by bisection;
 //! - [`judge`] gives a path its verdict, whatever of it is unknown;
 //! - [`patch`] finds the least change with which a path passes, and proves the patch by a second scan;
-//! - [`findings`] says all that in words, and [`baseline`] says which of them have been accepted.
+//! - [`findings`] says all that in words, and [`acceptance`] and [`baseline`] say which of them have been accepted.
 
+mod acceptance;
 mod baseline;
 mod findings;
 mod judge;
 mod patch;
+mod rows;
+pub(crate) mod titles;
 mod trial;
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 
+use dlq_drill_core::text::{counted, listed};
 use dlq_drill_core::time::Millis;
-use dlq_drill_import::graph::Graph;
 use dlq_drill_import::patch::Patch;
 use dlq_drill_import::{Imported, Request, Skipped};
+use indexmap::IndexSet;
 
 pub(crate) use baseline::{Baseline, BaselineError};
 pub(crate) use judge::Judged;
 pub(crate) use patch::PathFix;
-pub(crate) use trial::{Figure, Poisoned};
+pub(crate) use trial::Poisoned;
 
 use crate::batch::parallel;
 use crate::rules::{Level, RuleFinding};
@@ -42,8 +47,10 @@ pub(crate) struct Scanner<'a> {
 /// All that a scan found.
 pub(crate) struct Scan {
     pub survive: Millis,
-    pub graph: Graph,
+    /// Those that decide the status come first.
     pub paths: Vec<Judged>,
+    /// The acceptances and the remarks that do nothing, each with its place.
+    pub warnings: Vec<String>,
     pub findings: Vec<RuleFinding>,
     pub skipped: Vec<Skipped>,
     /// Changes to the user's files, with which the paths that they are for were seen to pass.
@@ -60,25 +67,22 @@ impl Scanner<'_> {
         baseline: &Baseline,
         mut show: impl FnMut(usize, usize),
     ) -> Result<Scan, RunError> {
-        let Imported { mut graph, broken, secrets, .. } = imported;
-        let (paths, mut skipped) = graph.paths();
-        skipped.append(&mut graph.skipped);
-        skipped.sort();
-        skipped.dedup();
+        let Imported { environments, broken, secrets, settings, remarks, .. } = imported;
+        let (candidates, skipped) = rows::candidates(&environments, self.survive);
         let mut done = 0;
-        let mut paths = self.each(
-            &paths,
-            |path| Judged::new(path, self.survive),
-            || {
-                done += 1;
-                show(done, paths.len());
-            },
-        )?;
-        name_apart(&mut paths);
-        let (patch, diff) = self.patch(&graph, &mut paths, broken.len(), &secrets)?;
-        let mut findings = findings::of(self, &graph, &paths, &broken, &skipped);
+        let mut paths = self.each(&candidates, Judged::new, || {
+            done += 1;
+            show(done, candidates.len());
+        })?;
+        let (patch, diff) = self.patch(&environments, &mut paths, broken.len(), &secrets)?;
+        let mut paths = rows::merged(paths);
+        titles::shorten(&mut paths);
+        let mut findings = findings::of(self, &paths, &broken, &skipped);
+        let mut accepting =
+            acceptance::Accepting { findings: &mut findings, paths: &paths, skipped: &skipped };
+        let warnings = accepting.accept(&settings, &remarks);
         baseline.accept(&mut findings, &paths);
-        Ok(Scan { survive: self.survive, graph, paths, findings, skipped, patch, diff })
+        Ok(Scan { survive: self.survive, paths, warnings, findings, skipped, patch, diff })
     }
 
     /// Does `work` on every core, until it fails.
@@ -101,15 +105,17 @@ impl Scanner<'_> {
     }
 }
 
-/// Gives each path a folder of its own, also where letter case is ignored.
-fn name_apart(paths: &mut [Judged]) {
-    let mut taken = HashSet::new();
-    for path in paths {
-        let numbered = (2..).map(|number| format!("{}-{number}", path.name));
-        let mut names = [path.name.clone()].into_iter().chain(numbered);
-        path.name =
-            names.find(|name| taken.insert(name.to_lowercase())).expect("numbers do not run out");
-    }
+/// How a path stands, from the worst to the best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Standing {
+    #[strum(to_string = "FAIL")]
+    Fail,
+    #[strum(to_string = "UNSURE")]
+    Unsure,
+    Minor,
+    Accepted,
+    Ok,
 }
 
 impl Scan {
@@ -124,49 +130,109 @@ impl Scan {
         fixes.filter(|(_, fix)| fix.edits.is_ok())
     }
 
-    /// Whether the path does not pass, and the baseline accepts all the reasons.
-    pub fn is_accepted(&self, path: usize) -> bool {
-        self.findings_of(path).any(|finding| finding.accepted)
-            && self.findings_of(path).all(|finding| finding.level == Level::Note)
+    pub fn standing(&self, path: usize) -> Standing {
+        let is_accepted = self.findings_of(path).any(|finding| finding.accepted.is_some())
+            && self.findings_of(path).all(|finding| finding.level == Level::Note);
+        match self.paths[path].verdict {
+            Verdict::Pass => Standing::Ok,
+            _ if is_accepted => Standing::Accepted,
+            Verdict::Fail
+                if self.paths[path].minor.is_some()
+                    && self.findings_of(path).all(|it| it.level == Level::Note) =>
+            {
+                Standing::Minor
+            }
+            Verdict::Fail => Standing::Fail,
+            Verdict::Inconclusive => Standing::Unsure,
+        }
     }
 
-    /// Like "3 paths: 1 ok, 2 failed".
-    pub fn tally(&self) -> String {
-        let count = |verdict| {
-            (0..self.paths.len())
-                .filter(|path| {
-                    self.paths[*path].verdict == verdict
-                        && self.paths[*path].minor.is_none()
-                        && !self.is_accepted(*path)
-                })
-                .count()
-        };
-        let accepted = (0..self.paths.len()).filter(|path| self.is_accepted(*path)).count();
-        let parts = [
-            (count(Verdict::Pass), "ok"),
-            (count(Verdict::Fail), "failed"),
-            (count(Verdict::Inconclusive), "inconclusive"),
+    /// The indexes of the paths, the worst first: one that never delivers, and then the sooner it loses events.
+    /// Those that do not decide the status come last.
+    pub fn ranked(&self) -> Vec<usize> {
+        let mut order: Vec<_> = (0..self.paths.len()).collect();
+        order.sort_by_cached_key(|index| {
+            let judged = &self.paths[*index];
+            let keeps = judged.shown_keeps().map_or(judged.survive, |it| it.withstood);
             (
-                (0..self.paths.len())
-                    .filter(|path| self.paths[*path].minor.is_some() && !self.is_accepted(*path))
-                    .count(),
-                "minor",
-            ),
-            (accepted, "accepted"),
-        ];
-        let parts: Vec<_> = parts
-            .iter()
-            .filter(|(count, _)| *count > 0)
-            .map(|(count, word)| format!("{count} {word}"))
+                !judged.deployment.decides,
+                self.standing(*index),
+                judged.path.hops.blocked.is_empty(),
+                keeps,
+            )
+        });
+        order
+    }
+
+    /// The findings that count and are of no path: what was not judged, or could not be read.
+    pub fn unjudged(&self) -> impl Iterator<Item = &RuleFinding> {
+        self.findings.iter().filter(|it| it.path.is_none() && it.level != Level::Note)
+    }
+
+    /// Like "3 lose events, 31 ok", of the paths that decide the status or of those that do not.
+    pub fn counts(&self, decides: bool) -> String {
+        let standings: Vec<_> = (0..self.paths.len())
+            .filter(|it| self.paths[*it].deployment.decides == decides)
+            .map(|it| self.standing(it))
             .collect();
-        let paths = dlq_drill_core::text::counted(self.paths.len() as u64, "path");
-        let harmless = self.skipped.iter().filter(|it| it.is_harmless).count();
-        let skipped = [(self.skipped.len() - harmless, "not judged"), (harmless, "skipped")];
-        let skipped: String = skipped
-            .iter()
-            .filter(|(count, _)| *count > 0)
-            .map(|(count, word)| format!("; {count} {word}"))
-            .collect();
-        format!("{paths}{}{}{skipped}", if parts.is_empty() { "" } else { ": " }, parts.join(", "))
+        let count =
+            |standing| match (standings.iter().filter(|it| **it == standing).count(), standing) {
+                (0, _) => None,
+                (1, Standing::Fail) => Some("1 loses events".into()),
+                (count, Standing::Fail) => Some(format!("{count} lose events")),
+                (count, _) => Some(format!("{count} {}", standing.to_string().to_lowercase())),
+            };
+        use Standing::*;
+        [Fail, Unsure, Ok, Minor, Accepted]
+            .into_iter()
+            .filter_map(count)
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+
+    /// The environments that decide the status, or the others.
+    pub fn environments(&self, decides: bool) -> Vec<&str> {
+        let deciding =
+            self.paths.iter().filter(|it| it.deployment.decides).map(|it| &it.deployment);
+        let deciding: IndexSet<_> =
+            deciding.flat_map(|it| &it.environments[..it.deciding]).map(String::as_str).collect();
+        let all = self.paths.iter().flat_map(|it| &it.deployment.environments).map(String::as_str);
+        let mut names: Vec<&str> = Vec::new();
+        for name in all.filter(|it| deciding.contains(it) == decides) {
+            names.extend(
+                names
+                    .iter()
+                    .all(|it| !dlq_drill_import::is_same_environment(it, name))
+                    .then_some(name),
+            );
+        }
+        names
+    }
+
+    /// Like "47 paths in 6 stacks, as deployed to prod: 3 lose events, 44 ok; 2 not judged".
+    pub fn tally(&self) -> String {
+        let deciding = || self.paths.iter().filter(|it| it.deployment.decides);
+        let mut text = counted(deciding().count() as u64, "path");
+        if let stacks @ 2.. =
+            deciding().map(|it| &it.deployment.family).collect::<BTreeSet<_>>().len()
+        {
+            text += &format!(" in {stacks} stacks");
+        }
+        text += &match &self.environments(true)[..] {
+            [] => String::new(),
+            names if names.concat().len() <= 20 => {
+                format!(", as deployed to {}", listed(names.iter().map(|it| it.to_string())))
+            }
+            names => format!(", in {}", counted(names.len() as u64, "environment")),
+        };
+        text.extend(
+            Some(self.counts(true)).filter(|it| !it.is_empty()).map(|it| format!(": {it}")),
+        );
+        text.extend(
+            Some(self.unjudged().count())
+                .filter(|it| *it > 0)
+                .map(|it| format!("; {it} not judged")),
+        );
+        text
     }
 }

@@ -7,10 +7,10 @@
 use std::collections::HashMap;
 
 use dlq_drill_core::scenario::{Scenario, TemplateFix};
-use dlq_drill_import::graph::{Field, Graph, State};
+use dlq_drill_import::graph::{Field, State};
 use dlq_drill_import::patch::{FileEdit, Patch, has_side_effects};
 use dlq_drill_import::path::{Path, Shape};
-use dlq_drill_import::{Hider, Request, Written};
+use dlq_drill_import::{Environment, Extent, Hider, Request, Written};
 use indexmap::IndexMap;
 
 use super::{Judged, Scanner, judge};
@@ -46,7 +46,8 @@ fn patch_of(paths: &[Judged], chosen: &[usize]) -> Patch {
 
 /// The files as they were, against which each patch is held.
 struct Before<'a> {
-    graph: &'a Graph,
+    /// Those that decide the status.
+    environments: &'a [Environment],
     paths: &'a [Judged],
     /// How many could not be read.
     broken: usize,
@@ -65,7 +66,7 @@ enum After {
 fn replay(path: &Path, fix: &TemplateFix) -> Option<&'static str> {
     let is_destination = path.edge().is_some_and(|it| {
         it.qualifier.is_some() || matches!(it.resource.written, Written::Serverless { .. })
-    });
+    }) || path.takes_destination_beside_call();
     Some(match fix {
         TemplateFix::RedrivePolicy(_) => "replay with `aws sqs start-message-move-task`",
         TemplateFix::FunctionQueue if is_destination => {
@@ -86,7 +87,10 @@ fn replay(path: &Path, fix: &TemplateFix) -> Option<&'static str> {
 impl Scanner<'_> {
     fn fix(&self, judged: &Judged) -> Result<Option<PathFix>, RunError> {
         let Judged { path, pipeline, by_settings: verdict, .. } = judged;
-        let counts = judged.verdict == Verdict::Fail && (judged.minor.is_none() || self.is_strict);
+        let survive = judged.survive;
+        let counts = judged.deployment.decides
+            && judged.verdict == Verdict::Fail
+            && (judged.minor.is_none() || self.is_strict);
         // A dead letter that is denied needs its grant, and a state machine another definition.
         let is_of_settings =
             *verdict == Verdict::Fail && path.hops.cut.is_empty() && path.shape != Shape::Execution;
@@ -97,18 +101,17 @@ impl Scanner<'_> {
         let mut choice = Choice::new();
         choice.search(|changes, _| {
             if changes.is_empty() {
-                let remedies = hop.remedies(self.survive);
+                let remedies = hop.remedies(survive);
                 return Ok(Tried::Fails(*verdict, Shortfall { remedies, ..Shortfall::default() }));
             }
             let Some(changed) = applied(scenario, changes) else { return Ok(Tried::Void) };
-            let (verdict, is_kept) = judge::verdict(path, pipeline, &changed, self.survive)?;
+            let (verdict, is_kept) = judge::verdict(path, pipeline, &changed, survive)?;
             Ok::<_, RunError>(if is_kept { Tried::Passes(verdict) } else { Tried::Void })
         })?;
         let fixes = Change::in_template(&choice.changes);
         Ok(choice.has_passed.then(|| {
-            let edits = fixes
-                .iter()
-                .map(|fix| path.edits(fix, self.survive).map_err(|why| why.to_string()));
+            let edits =
+                fixes.iter().map(|fix| path.edits(fix, survive).map_err(|why| why.to_string()));
             let edits = match choice.result {
                 Some(Verdict::Pass) => edits.collect::<Result<Vec<_>, _>>().map(|it| it.concat()),
                 _ => Err("the path would still be inconclusive".into()),
@@ -141,7 +144,7 @@ impl Scanner<'_> {
             .filter(|_| gives_up_sooner)
             .and_then(|it| applied(it, changes));
         let heals = changed
-            .and_then(|it| judge::heals(&judged.pipeline, &it, self.survive))
+            .and_then(|it| judge::heals(&judged.pipeline, &it, judged.survive))
             .zip(judged.heals);
         let heals = heals.filter(|(new, old)| new.too_long.is_some_and(|end| end < old.withstood));
         let is_latest = judged.path.edge().is_some_and(|it| {
@@ -169,21 +172,23 @@ impl Scanner<'_> {
         if is_unchanged {
             return Ok(earlier.by_settings);
         }
-        Ok(judge::verdict(path, &pipeline, &scenario, self.survive)?.0)
+        Ok(judge::verdict(path, &pipeline, &scenario, earlier.survive)?.0)
     }
 
     /// Gives each failing path its fix. Returns all the changes, and a diff of those that can be shown
     /// without one of `secrets`. `broken` files could not be read before.
     pub(super) fn patch(
         &self,
-        graph: &Graph,
+        environments: &[Environment],
         paths: &mut [Judged],
         broken: usize,
         secrets: &Hider,
     ) -> Result<(Patch, String), RunError> {
         let fixes = self.each(paths, |judged| self.fix(judged), || {})?;
         paths.iter_mut().zip(fixes).for_each(|(judged, fix)| judged.fix = fix);
-        let before = Before { graph, paths, broken };
+        let environments =
+            &environments[..environments.iter().take_while(|it| it.decides()).count()];
+        let before = Before { environments, paths, broken };
         let written =
             self.proven(&before, (0..paths.len()).filter(|it| edits(&paths[*it]).is_some()))?;
         let patch = patch_of(paths, &written);
@@ -241,23 +246,38 @@ impl Scanner<'_> {
     }
 
     fn scan_again(&self, before: &Before, chosen: &[usize]) -> Result<After, RunError> {
-        let request =
-            Request { patched: patch_of(before.paths, chosen).files(), ..self.request.clone() };
+        let request = Request {
+            patched: patch_of(before.paths, chosen).files(),
+            extent: Extent::Deciding,
+            ..self.request.clone()
+        };
         let imported = request.read().map_err(|error| RunError::Broken(error.to_string()))?;
-        let (paths, _) = imported.graph.paths();
         let patched: Vec<_> = chosen.iter().map(|index| &before.paths[*index].path).collect();
+        let paths: Vec<_> = imported.environments.iter().map(|it| it.graph.paths().0).collect();
+        let is_spoiled = |((old, new), paths): ((&Environment, &Environment), &Vec<Path>)| {
+            paths.len() != old.graph.paths().0.len()
+                || has_side_effects(&old.graph, &new.graph, &patched)
+        };
         if imported.broken.len() > before.broken
-            || paths.len() != before.paths.len()
-            || has_side_effects(before.graph, &imported.graph, &patched)
+            || paths.len() != before.environments.len()
+            || before.environments.iter().zip(&imported.environments).zip(&paths).any(is_spoiled)
         {
             return Ok(After::Spoiled);
         }
-        let after: HashMap<_, _> = paths.iter().map(|path| (path.identity(), path)).collect();
+        let numbered = paths
+            .iter()
+            .enumerate()
+            .flat_map(|(number, paths)| paths.iter().map(move |it| (number, it)));
+        let after: HashMap<_, _> =
+            numbered.map(|(number, path)| ((number, path.identity()), path)).collect();
         let verdict = |earlier: &Judged| {
+            if !earlier.deployment.decides {
+                return Ok(Some(earlier.by_settings));
+            }
             let has_no_new_obstacle =
                 |path: &&&Path| path.hops.all().count() <= earlier.path.hops.all().count();
             after
-                .get(&earlier.path.identity())
+                .get(&(earlier.environment, earlier.path.identity()))
                 .filter(has_no_new_obstacle)
                 .map(|path| self.verdict_again(earlier, path))
                 .transpose()

@@ -49,7 +49,7 @@ fn an_edited_scenario_keeps_no_other_report_of_a_scan_from_being_written() {
     let sandbox = Sandbox::with(&[("template.yaml", TEMPLATE)]);
     sandbox.run(&["scan"]).expect(1, &[]);
     sandbox.write(OUTAGE, PASSING);
-    sandbox.run(&["scan"]).expect(2, &["1 path: 1 failed"]);
+    sandbox.run(&["scan"]).expect(2, &["1 path: 1 loses events"]);
     assert!(sandbox.path("reports/scan.sarif").exists());
 }
 
@@ -66,7 +66,7 @@ fn a_baseline_that_the_scan_would_replace_is_refused_by_any_name() {
     }
     sandbox
         .run(&["scan", "--baseline", "reports/scan.json", "--out", "new"])
-        .expect(1, &["1 failed"]);
+        .expect(1, &["1 loses events"]);
 }
 
 #[test]

@@ -128,7 +128,9 @@ impl Ran {
         let all = format!("{}{}", self.out, self.err);
         assert_eq!(self.status, status, "{all}");
         for text in texts {
-            assert!(all.contains(text), "no {text:?} in:\n{all}");
+            // A long line is broken, and goes on after an indent.
+            let unbroken = || all.split("\n ").map(str::trim).collect::<Vec<_>>().join(" ");
+            assert!(all.contains(text) || unbroken().contains(text), "no {text:?} in:\n{all}");
         }
         self
     }

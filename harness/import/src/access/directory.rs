@@ -211,6 +211,7 @@ impl<'a> Directory<'a> {
     /// The resource of this `kind` that `value` means where `holder` has it.
     pub fn find(&self, value: &Value, holder: &Resource, kind: &str) -> Option<Named<'a>> {
         let (name, is_qualified) = self.name_in(value, kind);
+        let is_shared = unknown::is_same_everywhere(&name);
         let alike = self.by_name.get(&(kind, name))?;
         let referred = value.referred();
         let account = self.spelt(value).split(':').nth(4).map(String::from);
@@ -220,7 +221,11 @@ impl<'a> Directory<'a> {
                     && !it.is_empty()
         });
         let by_name = || alike.iter().find(|it| it.key.stack == holder.key.stack && !is_elsewhere);
-        let only = || alike.first().filter(|_| alike.len() == 1 && !referred.is_empty());
+        let only = || {
+            alike.first().filter(|_| {
+                alike.len() == 1 && (!referred.is_empty() || is_shared && !is_elsewhere)
+            })
+        };
         let resource =
             alike.iter().find(|it| referred.contains(&it.key)).or_else(by_name).or_else(only)?;
         Some(Named { resource, is_qualified })

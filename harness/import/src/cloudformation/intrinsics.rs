@@ -7,6 +7,8 @@ use regex::Regex;
 
 use super::template::{Template, is_nested_stack};
 use crate::files::Origin;
+use crate::stack::Link;
+use crate::unknown::Unknown;
 use crate::value::{Data, Value};
 
 impl Template<'_> {
@@ -14,7 +16,7 @@ impl Template<'_> {
     pub fn evaluate(&self, node: &Value) -> Value {
         self.deployment.budget.step(|| match &node.data {
             Data::Text(text) if text.contains("{{resolve:") => {
-                node.with_data(unresolved(text).data)
+                self.stored(text).unwrap_or_else(|| node.with_data(unresolved(text).data))
             }
             Data::List(items) => Value::list(
                 items.iter().map(|item| self.entry_of_list(item)).filter(|item| !item.is_null()),
@@ -98,10 +100,38 @@ impl Template<'_> {
                 let truth = self.truth(condition);
                 Some(truth.flag().map_or(truth, |flag| (!flag).into()))
             }
+            ("Sub", [] | [_] | [_, _])
+                if let [text, names @ ..] = argument.each()
+                    && text.text().is_some_and(|it| it.starts_with("{{resolve:ssm:")) =>
+            {
+                let whole = self.substitute(
+                    text,
+                    &self.evaluate(&names.first().cloned().unwrap_or_default()),
+                )?;
+                self.stored(&whole.spelt()?).or_else(|| Some(unresolved(&text.text()?)))
+            }
             ("Sub", [text, names]) => self.substitute(&self.evaluate(text), &self.evaluate(names)),
             _ => {
                 let argument = self.evaluate(argument);
-                let value = self.apply(name, &argument)?;
+                let mut value = self.apply(name, &argument)?;
+                let choices = |operands: &[&Value], value| {
+                    self.deployment.stack.borrow_mut().choices.watch(operands, value)
+                };
+                if let ("Equals", [one, other]) = (name, argument.items()) {
+                    value = choices(&[one, other], value);
+                } else if let ("FindInMap", [map, first, second, ..]) = (name, argument.items()) {
+                    let map = map
+                        .text()
+                        .and_then(|it| self.section("Mappings", &it).cloned())
+                        .unwrap_or_default();
+                    let row = first
+                        .text()
+                        .map_or(map.entries().next().map(|(_, it)| it), |it| map.entry(&it));
+                    value = choices(
+                        &[second, row.unwrap_or(&Value::default())],
+                        choices(&[first, &map], value),
+                    );
+                }
                 // These make new text of their arguments, which is a secret if one of those is. The
                 // others only choose among values, which are marked already.
                 let is_made = ["Join", "Split", "ToJsonString"].contains(&name);
@@ -140,7 +170,7 @@ impl Template<'_> {
                     found.or_else(|| rest.first()?.entry("DefaultValue").cloned())
                 })
             }
-            ("ImportValue", []) => argument.spelt().map(|name| self.import(&name)),
+            ("ImportValue", []) => argument.spelt().map(|name| self.exported(&name)),
             ("Length", items) if !argument.is_unknown() => Some((items.len() as f64).into()),
             ("ToJsonString", _) => Some(argument.to_json().to_string().into()),
             _ => None,
@@ -148,22 +178,24 @@ impl Template<'_> {
         value.or_else(first_reason)
     }
 
-    /// `Fn::ImportValue`. The name is recorded, so that this stack is read again once its exporter is.
-    fn import(&self, name: &str) -> Value {
-        self.deployment.stack.borrow_mut().imports.push(name.into());
-        let shown = crate::unknown::shown(name);
-        match self.deployment.around.exports.get(name).map(Vec::as_slice) {
-            Some([value]) => value.clone(),
-            Some(_) => Value::unknown(format!("several stacks export {shown}")),
-            None => {
-                let var = Value::from(name).first_unknown().and_then(|reason| reason.var);
-                crate::unknown::Unknown {
-                    why: format!("no stack in these files exports {shown}"),
-                    var,
+    /// `Fn::ImportValue`.
+    fn exported(&self, name: &str) -> Value {
+        let (link, shown) = (Link::Export(name.into()), crate::unknown::shown(name));
+        self.import(link.clone()).unwrap_or_else(|| {
+            let var = Value::from(name).first_unknown().and_then(|reason| reason.var);
+            match self.deployment.around.exports.contains_key(&link) {
+                true => Value::unknown(format!("several stacks export {shown}")),
+                false => {
+                    Unknown { why: format!("no stack in these files exports {shown}"), var }.into()
                 }
-                .into()
             }
-        }
+        })
+    }
+
+    /// What another stack writes to the parameter, if `text` is just a reference to one.
+    fn stored(&self, text: &str) -> Option<Value> {
+        let name = text.strip_prefix("{{resolve:ssm:")?.strip_suffix("}}")?;
+        self.import(Link::Parameter(name.split(':').next()?.into()))
     }
 
     /// A parameter, a resource, or with a dot an attribute of one.

@@ -1,13 +1,16 @@
 //! CloudFormation templates, with SAM's and CDK's.
 
 mod intrinsics;
+mod overrides;
 mod sam;
 mod samconfig;
+pub(crate) mod snapshot;
 mod template;
 
 use std::cell::RefCell;
 use std::sync::Arc;
 
+pub(crate) use overrides::may_hold_parameters;
 pub(crate) use template::{Deployment, Template};
 
 use crate::budget::Budget;
@@ -18,26 +21,49 @@ use crate::value::Value;
 
 /// The stack of the template in `file`. None if that turns out to be no template.
 pub(crate) fn read(file: &Arc<File>, around: Surroundings) -> Option<Stack> {
-    let mut stack = Stack::new(file.name.clone(), Format::Cloudformation);
-    let root = match document::parse(file) {
+    match document::parse(file) {
+        Ok(root) => {
+            deploy(file, root, Stack::new(file.name.clone(), Format::Cloudformation), around)
+        }
+        Err(broken) => Some(Stack::unread(&file.name, Format::Cloudformation, broken)),
+    }
+}
+
+/// The stack of the template with this `number` among the snapshots in `file`.
+pub(crate) fn read_snapshot(
+    file: &Arc<File>,
+    number: usize,
+    around: Surroundings,
+) -> Option<Stack> {
+    let (test, root) = snapshot::read(file, number)?;
+    let name = format!("{} ({})", file.name, test.replace('/', " "));
+    let root = match root {
         Ok(root) => root,
-        Err(broken) => return Some(Stack::unread(&file.name, stack.format, broken)),
+        Err(broken) => return Some(Stack::unread(&name, Format::Cdk, broken)),
     };
+    let made_for = snapshot::environment(&root).map(|it| (file.name.clone(), it));
+    deploy(file, root, Stack { made_for, ..Stack::new(name, Format::Cdk) }, around)
+}
+
+fn deploy(file: &Arc<File>, root: Value, mut stack: Stack, around: Surroundings) -> Option<Stack> {
     let resources = root.entry("Resources").filter(|resources| resources.as_map().is_some())?;
     let has_cdk_path = |entry: &Value| entry.get("Metadata").entry("aws:cdk:path").is_some();
-    let is_synthesized = file.path.iter().any(|part| part == "cdk.out")
+    let is_synthesized = file.path.iter().any(|part| part == "cdk.out" || part == ".sst")
         || root.get("Parameters").entry("BootstrapVersion").is_some()
         || root.get("Metadata").entry("gu:cdk:version").is_some()
         || resources.entries().any(|(_, entry)| has_cdk_path(entry));
     if is_synthesized {
         stack.format = Format::Cdk;
+    } else if file.path.iter().any(|part| part == ".serverless") {
+        stack.format = Format::Serverless;
     }
     let mut given = samconfig::parameters(file, &root, around, &mut stack);
+    given.extend(overrides::from_files(file, &root, around, &mut stack));
     given.extend(around.vars.iter().map(|(name, value)| (name.clone(), Value::of_var(value))));
     let deployment = Deployment { around, budget: Budget::default(), stack: RefCell::new(stack) };
     let template = Template::new(&deployment, file.clone(), root, given);
     template.deploy();
-    template.export();
+    template.publish();
     sam::connect(&mut deployment.stack.borrow_mut());
     Some(deployment.stack.into_inner().within(&deployment.budget))
 }

@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use toml::de::{DeTable, DeValue};
 
+use super::overrides;
 use super::template::no_echo;
+use crate::choice::{Choice, DEFAULT, Saved, names::is_chooser};
 use crate::document;
 use crate::files::{File, ReadError};
-use crate::stack::{Skipped, Stack, Surroundings};
+use crate::stack::{Stack, Surroundings};
 use crate::value::{Map, Value};
 
 /// The `--var` that chooses among its environments.
@@ -36,63 +38,53 @@ pub(super) fn parameters(
         stack.broken.push(error.into_broken(&template.name));
         Value::default()
     });
-    let name = around.vars.get(ENVIRONMENT).map_or("default", String::as_str);
-    let environment = config.entry(name).cloned().unwrap_or_default();
-    let others = config.entries().filter(|(other, settings)| {
-        *other != name && settings.get("deploy.parameters.parameter_overrides").is_given()
-    });
-    for (other, settings) in others.filter(|_| !around.vars.contains_key(ENVIRONMENT)) {
-        let why = format!(
-            "its parameters for {other} were not used; give `--var {ENVIRONMENT}={other}` to scan with them"
-        );
-        stack
-            .skipped
-            .extend(settings.origin.as_ref().map(|at| Skipped::new(&at.file.name, at, why)));
-    }
-    let settings =
-        environment.get("global.parameters").merged(&environment.get("deploy.parameters"));
-    let named = settings.get("template_file").or(settings.get("template")).text();
-    let is_its_own = match named {
-        Some(name) => template.folder().join(name) == template.path,
-        None => template.path.file_stem().is_some_and(|stem| stem == "template"),
-    };
-    if !is_its_own {
-        return Map::new();
-    }
-    let mut given = Map::new();
-    for (key, name) in [("stack_name", "AWS::StackName"), ("region", "AWS::Region")] {
-        given.extend(settings.entry(key).map(|value| (name.into(), value.clone())));
-    }
-    for overrides in settings.get("parameter_overrides").each() {
-        given.extend(overrides.entries().map(|(name, value)| (name.clone(), value.clone())));
-        for word in overrides.text().and_then(|text| shlex::split(&text)).unwrap_or_default() {
-            let word = word
-                .strip_prefix("ParameterKey=")
-                .map_or(word.clone(), |long| long.replacen(",ParameterValue=", "=", 1));
-            given.extend(
-                word.split_once('=')
-                    .map(|(name, value)| (name.into(), within(overrides, name, value))),
+    let section = |name: &str, stack: &mut Stack| {
+        let section = config.entry(name).cloned().unwrap_or_default();
+        let settings = section.get("global.parameters").merged(&section.get("deploy.parameters"));
+        let is_its_own = match settings.get("template_file").or(settings.get("template")).text() {
+            // `sam build` makes the template that is deployed from the one beside this file.
+            Some(name) if !name.contains(".aws-sam") => {
+                template.folder().join(name) == template.path
+            }
+            _ => template.path.file_stem().is_some_and(|stem| stem == "template"),
+        };
+        let keys = [("stack_name", "AWS::StackName"), ("region", "AWS::Region")];
+        let own = keys
+            .into_iter()
+            .filter_map(|(key, name)| Some((name.into(), settings.entry(key)?.clone())));
+        (is_its_own && settings.is_given()).then(|| {
+            let overrides = overrides::read(
+                &settings.get("parameter_overrides"),
+                template.folder(),
+                root,
+                around,
+                stack,
             );
+            own.chain(overrides).collect::<Map>()
+        })
+    };
+    if around.is_open(ENVIRONMENT) {
+        let sections: Vec<_> =
+            config.entries().filter_map(|(name, _)| Some((name, section(name, stack)?))).collect();
+        // Alone, and with no word on the environment, `default` is what every environment starts from.
+        let chooses = |(name, values): &(&String, Map)| {
+            *name != DEFAULT || values.keys().any(|it| is_chooser(it))
+        };
+        if sections.iter().any(|it| it.0 == DEFAULT && chooses(it)) {
+            stack.choices.unsaved.insert(ENVIRONMENT.into(), String::new());
+        }
+        for (name, values) in sections.iter().filter(|_| sections.iter().any(chooses)) {
+            let choice = Choice {
+                vars: [(ENVIRONMENT.into(), name.to_string())].into(),
+                ..Choice::named(name)
+            };
+            stack.choices.saved.push(Saved { choice, values: Value::map(values.clone()) });
         }
     }
-    given
+    section(around.vars.get(ENVIRONMENT).map_or(DEFAULT, String::as_str), stack).unwrap_or_default()
 }
 
-/// The parameter's `value`, with its place inside a string of `overrides` like `"A=1 B=2"`.
-fn within(overrides: &Value, name: &str, value: &str) -> Value {
-    let origin = overrides.origin.as_ref().and_then(|origin| {
-        let pattern = format!(
-            r#"\b{}(?:,ParameterValue)?=[\\"']*({})"#,
-            regex::escape(name),
-            regex::escape(value)
-        );
-        let found = regex::Regex::new(&pattern).ok()?.captures(origin.text())?.get(1)?;
-        Some(origin.file.at(origin.span.start + found.start()..origin.span.start + found.end()))
-    });
-    Value::from(value).at(origin)
-}
-
-fn parse(file: &Arc<File>) -> Result<Value, ReadError> {
+pub(super) fn parse(file: &Arc<File>) -> Result<Value, ReadError> {
     if !file.name.ends_with(".toml") {
         return Ok(document::parse(file)?);
     }
@@ -105,13 +97,14 @@ fn parse(file: &Arc<File>) -> Result<Value, ReadError> {
     Ok(from_toml(&DeValue::Table(table.into_inner()), file))
 }
 
-/// Only strings, lists and tables are kept, since no setting that we read is anything else.
 fn from_toml(value: &DeValue, file: &Arc<File>) -> Value {
     let placed = |value: &toml::Spanned<DeValue>| {
         from_toml(value.get_ref(), file).at(Some(file.at(value.span())))
     };
     match value {
         DeValue::String(text) => (**text).into(),
+        DeValue::Integer(number) => number.to_string().into(),
+        DeValue::Boolean(flag) => (*flag).into(),
         DeValue::Array(items) => Value::list(items.iter().map(placed)),
         DeValue::Table(table) => {
             Value::map(table.iter().map(|(key, value)| (&**key.get_ref(), placed(value))))

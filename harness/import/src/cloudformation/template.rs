@@ -6,10 +6,12 @@ use std::sync::Arc;
 
 use super::sam;
 use crate::budget::{Budget, MAX_NESTING, Memo};
+use crate::choice::names::{is_chooser, is_lesser, is_production, is_usual};
 use crate::document;
 use crate::files::{File, Origin};
+use crate::remark::{self, Remark};
 use crate::secret::SecretLog;
-use crate::stack::{Format, Resource, Skipped, Stack, Surroundings, Written};
+use crate::stack::{Format, Link, Resource, Skipped, Stack, Surroundings, Written};
 use crate::unknown::{Key, Unknown};
 use crate::value::{Data, Map, Secrecy, Value};
 
@@ -31,6 +33,8 @@ pub(crate) struct Template<'a> {
     parents: String,
     /// Why this nested stack may not be deployed at all.
     doubt: Option<Unknown>,
+    /// What is said of this nested stack, and of those around it.
+    remarks: Vec<Remark>,
     conditions: Memo,
     /// The outputs of each nested stack.
     nested: Memo,
@@ -47,6 +51,7 @@ impl<'a> Template<'a> {
             given,
             parents: String::new(),
             doubt: None,
+            remarks: Vec::new(),
             conditions: Memo::default(),
             nested: Memo::default(),
             bound: RefCell::default(),
@@ -73,7 +78,15 @@ impl<'a> Template<'a> {
 
     fn skip(&self, name: &str, entry: &Value, why: impl Into<String>) {
         let skipped = Skipped::new(&self.key(name).id, &self.place_of(entry), why);
-        self.deployment.stack.borrow_mut().skipped.push(skipped);
+        self.deployment
+            .stack
+            .borrow_mut()
+            .skipped
+            .push(Skipped { remarks: self.remarks_of(entry), ..skipped });
+    }
+
+    fn remarks_of(&self, entry: &Value) -> Vec<Remark> {
+        [remark::of_entry(entry), self.remarks.clone()].concat()
     }
 
     fn place_of(&self, value: &Value) -> Origin {
@@ -190,6 +203,9 @@ impl<'a> Template<'a> {
         }
         let written = match self.deployment.stack.borrow().format {
             Format::Cdk => Written::Generated("make the change in the CDK app"),
+            _ if self.file.path.iter().any(|it| it == ".serverless") => {
+                Written::Generated("make the change in the service's source")
+            }
             _ if !self.bound.borrow().is_empty() => {
                 Written::Generated("it is made by a loop; make the change by hand")
             }
@@ -205,6 +221,7 @@ impl<'a> Template<'a> {
             properties,
             written,
             call: None,
+            remarks: self.remarks_of(entry),
         };
         let connectors = self.evaluate(&entry.get("Connectors"));
         let is_fifo = |topic: &Value| {
@@ -257,8 +274,7 @@ impl<'a> Template<'a> {
             return Some(match (name, given) {
                 ("AWS::NoValue", _) => Value::default(),
                 (_, Some(value)) => value.clone(),
-                _ => Unknown::of_var(name, format!("{name} is known only when it is deployed"))
-                    .into(),
+                _ => crate::unknown::of_deployment(name).into(),
             });
         }
         let declared = self.section("Parameters", name)?;
@@ -270,7 +286,13 @@ impl<'a> Template<'a> {
         // The default of such a parameter is only a name in Parameter Store, and not the value.
         let is_stored = kind.starts_with("AWS::SSM::Parameter::Value");
         if is_stored && !(is_root && self.deployment.around.vars.contains_key(name)) {
-            return Some(unknown(format!("the parameter {name} is read from Parameter Store")));
+            let stored = given.or(declared.entry("Default")).and_then(Value::spelt);
+            let written = stored.and_then(|it| self.import(Link::Parameter(it)));
+            return Some(written.unwrap_or_else(|| {
+                unknown(format!("the parameter {name} is read from Parameter Store"))
+            }));
+        } else if let Some(asked) = self.ask(name, declared).filter(|_| is_root) {
+            return Some(asked);
         }
         let Some(value) = given.or(declared.entry("Default")) else {
             return Some(unknown(format!("the parameter {name} has no default")));
@@ -299,6 +321,38 @@ impl<'a> Template<'a> {
         Some(value.with_data(Data::Text(text.into())))
     }
 
+    /// In a first reading, the value of the parameter `name` if that chooses the environment.
+    fn ask(&self, name: &str, declared: &Value) -> Option<Value> {
+        let allowed: Vec<_> =
+            declared.get("AllowedValues").items().iter().filter_map(Value::text).collect();
+        let chooses = match &allowed[..] {
+            [] => is_chooser(name) && declared.get("Type").is("String"),
+            _ if is_chooser(name) => allowed.len() > 1 || allowed.iter().any(|it| is_usual(it)),
+            _ => {
+                allowed.iter().any(|it| is_production(it)) && allowed.iter().any(|it| is_lesser(it))
+            }
+        };
+        let stack = &mut *self.deployment.stack.borrow_mut();
+        let is_asked = self.deployment.around.is_open(name)
+            && !is_no_echo(declared)
+            && self.parents.is_empty();
+        (chooses && is_asked).then(|| {
+            let default = self
+                .given
+                .get(name)
+                .filter(|_| stack.choices.saved.is_empty())
+                .or(declared.entry("Default"));
+            let asked = stack.choices.ask(name, default.and_then(Value::text));
+            stack.choices.choosers[name].listed.extend(allowed);
+            asked
+        })
+    }
+
+    /// What another stack has for `link`.
+    pub(super) fn import(&self, link: Link) -> Option<Value> {
+        self.deployment.stack.borrow_mut().import(link, self.deployment.around)
+    }
+
     /// The outputs of the stack that `entry` nests, which is deployed when they are first asked for.
     pub(super) fn outputs_of(&self, name: &str, entry: &Value) -> Value {
         self.nested.get(name.into(), || {
@@ -324,6 +378,7 @@ impl<'a> Template<'a> {
             let mut nested = Template::new(self.deployment, file, root, given);
             nested.parents = format!("{}{name}/", self.parents);
             nested.doubt = doubt.or(self.doubt.clone());
+            nested.remarks = self.remarks_of(entry);
             nested.deploy();
             nested.export()
         })
@@ -338,8 +393,18 @@ impl<'a> Template<'a> {
     ) -> Option<(Arc<File>, Value)> {
         let asset = entry.get("Metadata").get("aws:asset:path");
         let location = asset.or(properties.get("TemplateURL")).or(properties.get("Location"));
-        let Some(location) = location.text().filter(|location| !location.contains("://")) else {
-            self.skip(name, entry, "this nested stack's template is not a file of the repository");
+        let text = location.spelt().unwrap_or_default();
+        let Some(path) = location
+            .text()
+            .filter(|it| !it.contains("://"))
+            .map(|it| self.file.folder().join(it))
+            .or_else(|| self.uploaded(&text))
+        else {
+            let why = format!(
+                "this nested stack's template is not a file of the repository: {}",
+                crate::unknown::shown(&text)
+            );
+            self.skip(name, entry, why.trim_end_matches([':', ' ', '…']));
             return None;
         };
         if self.parents.matches('/').count() >= MAX_NESTING {
@@ -347,13 +412,42 @@ impl<'a> Template<'a> {
             return None;
         }
         let (id, at) = (self.key(name).id, self.place_of(entry));
-        document::read(self.deployment.around.repository, &self.file.folder().join(location))
+        document::read(self.deployment.around.repository, &path)
             .map_err(|error| self.deployment.stack.borrow_mut().lacks(&id, &at, error))
             .ok()
     }
 
+    /// The file of the repository whose path `url` ends in, as when templates are uploaded under a prefix.
+    fn uploaded(&self, url: &str) -> Option<PathBuf> {
+        let known = crate::unknown::pieces(url).last().filter(|(_, blank)| blank.is_none())?.0;
+        let steps: Vec<_> = known
+            .split('?')
+            .next()?
+            .split('/')
+            .filter(|it| !["", ".", ".."].contains(it))
+            .collect();
+        let repository = self.deployment.around.repository;
+        // The longest ending first, from this template's folder or one above it.
+        let endings = (0..steps.len()).map(|start| steps[start..].join("/"));
+        let mut paths = endings.flat_map(|ending| {
+            repository.upwards(self.file.folder()).map(move |it| it.join(&ending))
+        });
+        paths.find(|it| it.is_file() && *it != self.file.path)
+    }
+
+    /// Adds its exports and its outputs to the stack, for others to take.
+    pub fn publish(&self) {
+        let outputs = self.export();
+        let name = self.given.get("AWS::StackName").and_then(Value::spelt);
+        self.deployment
+            .stack
+            .borrow_mut()
+            .exports
+            .extend(name.map(|name| (Link::Outputs(name), outputs)));
+    }
+
     /// Adds its exports to the stack, and gives all its outputs.
-    pub fn export(&self) -> Value {
+    fn export(&self) -> Value {
         let outputs = self.root.get("Outputs");
         Value::map(outputs.entries().filter(|(_, output)| self.exists(output).is_some()).map(
             |(name, output)| {
@@ -361,8 +455,17 @@ impl<'a> Template<'a> {
                 if output.entry("Export").is_some() {
                     self.share(&value);
                 }
-                if let Some(export) = self.evaluate(&output.get("Export")).get("Name").text() {
-                    self.deployment.stack.borrow_mut().exports.push((export, value.clone()));
+                if let Some(export) = self
+                    .evaluate(&output.get("Export"))
+                    .get("Name")
+                    .spelt()
+                    .filter(|it| crate::unknown::is_same_everywhere(it))
+                {
+                    self.deployment
+                        .stack
+                        .borrow_mut()
+                        .exports
+                        .push((Link::Export(export), value.clone()));
                 }
                 (name, value)
             },

@@ -37,7 +37,10 @@ impl Graph {
                 edge.part = edge.part.with([("Arn", arn)]);
             }
         }
-        self.skipped.iter_mut().for_each(|skipped| hider.hide(&mut skipped.why));
+        self.skipped
+            .iter_mut()
+            .flat_map(|it| [&mut it.why, &mut it.resource])
+            .for_each(|it| hider.hide(it));
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
+use super::nodes::DEFAULT_BUS;
 use super::{End, Kind, Node};
 use crate::stack::Written;
 use crate::unknown::{self, Blank, Key, Unknown};
@@ -27,8 +28,8 @@ pub(super) type Linked = (End, Option<String>);
 pub(super) struct Links {
     account: Option<String>,
     kinds: HashMap<Key, Kind>,
-    /// By stack and by name or ARN.
-    named: HashMap<(String, String), Vec<Key>>,
+    /// By name or ARN.
+    named: HashMap<String, Vec<Key>>,
     /// What an alias, a version or a stream's consumer stands for.
     fronts: HashMap<Key, (Value, Option<String>)>,
     /// The alias that SAM keeps for a function.
@@ -76,7 +77,7 @@ impl Links {
                 .chain(addresses)
                 .filter(|name| unknown::pieces(name).any(|(known, _)| !known.is_empty()))
             {
-                let keys = links.named.entry((key.stack.clone(), name)).or_default();
+                let keys = links.named.entry(name).or_default();
                 keys.extend((!keys.contains(key)).then(|| key.clone()));
             }
         }
@@ -152,11 +153,18 @@ impl Links {
 
     fn by_name(&self, text: &str, stack: &str, kinds: &[Kind]) -> Option<Linked> {
         let only = |name: &str, kinds: Option<&[Kind]>| {
-            let keys = self.named.get(&(stack.into(), name.into()))?;
-            let mut keys = keys
-                .iter()
-                .filter(|key| kinds.is_none_or(|kinds| kinds.contains(&self.kinds[*key])));
-            keys.next().filter(|_| keys.next().is_none()).map(|key| End::Node(key.clone()))
+            let is_of_kind =
+                |key: &&Key| kinds.is_none_or(|kinds| kinds.contains(&self.kinds[*key]));
+            let (own, others): (Vec<_>, Vec<_>) =
+                self.named.get(name)?.iter().filter(is_of_kind).partition(|key| key.stack == stack);
+            // A name is unique in an account and a region, so one that just one other stack declares is that one's.
+            match (&own[..], &others[..]) {
+                ([key], _) => Some(End::Node((*key).clone())),
+                ([], [key]) if unknown::is_same_everywhere(name) && name != DEFAULT_BUS => {
+                    Some(End::Node((*key).clone()))
+                }
+                _ => None,
+            }
         };
         let parts: Vec<_> = text.splitn(6, ':').collect();
         let (kind, name, qualifier) = match parts[..] {

@@ -23,7 +23,7 @@ pub use runs::Run;
 pub use setting::{Field, Setting, Settings, State};
 
 use crate::access::Access;
-use crate::files::Origin;
+use crate::files::{Origin, is_fetched};
 use crate::stack::{Resource, Skipped, Stack};
 use crate::unknown::{Key, Unknown};
 use crate::value::Value;
@@ -301,7 +301,7 @@ impl Node {
 
 impl Graph {
     /// `account` is the stacks' own, if that is known.
-    pub(crate) fn new(stacks: &[Stack], account: Option<&str>) -> Self {
+    pub(crate) fn new(stacks: &[&Stack], account: Option<&str>) -> Self {
         let resources: Vec<_> =
             stacks.iter().flat_map(|it| it.resources.iter().cloned().map(Arc::new)).collect();
         let mut graph = Self::default();
@@ -322,6 +322,16 @@ impl Graph {
         let access = Access::new(&all, &shared, account);
         runs::describe(&mut graph, &access);
         hops::judge(&mut graph, &access, &all);
+        let obstacles = graph
+            .edges
+            .iter_mut()
+            .flat_map(|it| it.obstacle.iter_mut().chain(&mut it.dead_letter_obstacle));
+        for (id, at) in
+            obstacles.flat_map(|it| &mut it.ends).filter(|(_, at)| is_fetched(&at.file.path))
+        {
+            let owner = all.iter().find(|it| it.key.id == *id && it.at.file.path == at.file.path);
+            *at = owner.map_or(at.clone(), |it| it.shown_at(at));
+        }
         graph.keep_what_matters();
         let sealed = resources.iter().flat_map(|it| match &*it.kind {
             "IAM::Role" if it.get("inline_policy").is_given() => vec![it.key.clone()],

@@ -23,8 +23,9 @@ use serde_json::Value as Json;
 use crate::files::{File, Origin, is_fetched};
 use crate::graph::{Field, Kind, Setting};
 use crate::path::Path;
+use crate::remark::{DEAD_LETTERS, KEY};
 use crate::secret::Hider;
-use crate::stack::{MARK, Resource, Written};
+use crate::stack::{Resource, Written};
 use crate::unknown::Key;
 use crate::value::Value;
 
@@ -66,6 +67,20 @@ impl FileEdit {
 }
 
 impl Path {
+    /// Whether its function's dead-letter queue would be a failure destination, beside the call of its module.
+    pub fn takes_destination_beside_call(&self) -> bool {
+        self.consumer().and_then(|it| self.beside_call(&it.resource)).is_some_and(|it| it.is_ok())
+    }
+
+    /// None unless `function` is in a module that others share, or that was fetched.
+    fn beside_call(&self, function: &Resource) -> Option<Result<Vec<Step>, ByHand>> {
+        let call = function
+            .call
+            .as_ref()
+            .filter(|it| it.is_one_of_several || is_fetched(&function.at.file.path))?;
+        Some(terraform::beside::failure_destination(self, function, call))
+    }
+
     /// `survive` is the outage that its events are to be kept through.
     pub fn edits(&self, fix: &TemplateFix, survive: Millis) -> Result<Vec<FileEdit>, ByHand> {
         let edge = self.edge();
@@ -100,7 +115,14 @@ impl Path {
             replace(origin, number).filter(|_| !setting.is_shared && !is_of_module)
         });
         let days = (2 * survive).div_ceil(DAY).max(FEWEST_DAYS);
+        let beside =
+            (*fix == TemplateFix::FunctionQueue).then(|| self.beside_call(resource)).flatten();
         let mut steps = match (&resource.written, at_its_source) {
+            _ if let Some(steps) =
+                beside.filter(|it| it.is_ok() || is_fetched(&resource.at.file.path)) =>
+            {
+                steps?
+            }
             (Written::Generated(instead), _)
                 if !is_fetched(&resource.at.file.path) || setting.is_none() =>
             {
@@ -110,7 +132,7 @@ impl Path {
                 .and_then(|(it, _)| it.origin.as_ref())
                 .is_some_and(|it| !it.is_in_a_file()) =>
             {
-                return by_hand("the value comes from `--var`");
+                return by_hand("the value comes from `--var` or `vars`");
             }
             (_, Some(step)) => vec![step],
             // A number in its place would cut the variable off.
@@ -156,14 +178,14 @@ fn mark(queue: &Resource) -> Option<Step> {
         _ if queue.is_marked_for_dead_letters() => None,
         Written::Entry { resources, name } => maps::put(
             resources.entry(name)?,
-            &format!("Metadata.{}", MARK[0]),
-            MARK[1].into(),
+            &format!("Metadata.{KEY}"),
+            DEAD_LETTERS.into(),
             false,
         )
         .ok(),
         Written::Block(block) => Some(Step::Add(
             block.clone(),
-            blocks::Addition::Inside(Vec::new(), format!("# {}", MARK.join(": "))),
+            blocks::Addition::Inside(Vec::new(), format!("# {KEY}: {DEAD_LETTERS}")),
         )),
         _ => None,
     }
@@ -173,7 +195,7 @@ fn mark(queue: &Resource) -> Option<Step> {
 fn replace(origin: &Origin, number: u64) -> Option<Step> {
     let text = origin.text();
     if origin.file.name.contains(".tf") && !origin.file.name.ends_with(".json")
-        || origin.file.name.ends_with(".tofu")
+        || [".tofu", ".hcl"].iter().any(|it| origin.file.name.ends_with(it))
     {
         let is_constant =
             text == "null" || (!text.is_empty() && !text.contains(char::is_alphabetic));

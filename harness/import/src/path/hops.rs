@@ -147,15 +147,22 @@ impl Graph {
                     Relation::DeadLetter | Relation::OnFailure | Relation::Redrive | Relation::Poll
                 )
         };
-        let obstacles = self.edges.iter().filter(carries).filter_map(|edge| edge.obstacle.as_ref());
-        let skipped = |it: &Obstacle| {
+        let obstacles = self
+            .edges
+            .iter()
+            .filter(carries)
+            .filter_map(|edge| Some((edge, edge.obstacle.as_ref()?)));
+        let skipped = |(edge, it): (&Edge, &Obstacle)| {
             let why = if it.is_certain() {
                 format!("{}: {}; {}", it.headline, it.why, it.fix)
             } else {
                 it.doubt()
             };
-            Skipped::new(&it.ends[1].0, &it.ends[1].1, why)
+            Skipped {
+                resource: it.ends[1].0.clone(),
+                ..Skipped::of(&edge.resource, &it.ends[1].1, why)
+            }
         };
-        obstacles.filter(|it| !told.contains(&it.hop)).map(skipped).collect()
+        obstacles.filter(|(_, it)| !told.contains(&it.hop)).map(skipped).collect()
     }
 }

@@ -11,7 +11,8 @@ pub use stakes::ObjectLife;
 
 use crate::files::Origin;
 use crate::graph::{EXTERNAL, Edge, End, Field, Graph, InvokeConfig, Kind, Node, Relation, State};
-use crate::stack::{Resource, Skipped};
+use crate::remark::Remark;
+use crate::stack::{Resource, Skipped, Written};
 use crate::unknown::Key;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +48,8 @@ pub struct Path {
     pub is_only_a_hop: bool,
     /// Whether all its events are alarms' notifications.
     is_of_alarms: bool,
+    /// Whether its consumer is a pipe that hands events straight to a service of AWS's own.
+    is_plain_pipe: bool,
     /// What tells it from others that would have the same identity.
     distinction: String,
 }
@@ -92,7 +95,13 @@ impl Path {
         } else {
             String::new()
         };
-        let root = if self.declarer().call.is_some() {
+        // A module may be used by several roots, and by several units of Terragrunt.
+        let is_of_unit =
+            matches!(self.declarer().written, Written::Block(_) | Written::Generated(_))
+                && self.declarer().at.text().starts_with("resource")
+                && self.stack() != "."
+                && !self.declared_at().file.name.starts_with(self.stack());
+        let root = if self.declarer().call.is_some() || is_of_unit {
             format!(" in {}", self.stack())
         } else {
             String::new()
@@ -105,11 +114,11 @@ impl Path {
         let consumer = self
             .consumer()
             .map_or_else(|| self.consumer_title(), |node| node.resource.key.id.clone());
-        format!("{}: {} -> {consumer}", self.place().file.name, self.source.id)
+        format!("{}: {} -> {consumer}", self.declared_at().file.name, self.source.id)
     }
 
     /// The resource that declares the connection.
-    fn declarer(&self) -> &Resource {
+    pub(crate) fn declarer(&self) -> &Resource {
         self.edge().map_or(&self.source().resource, |edge| &edge.resource)
     }
 
@@ -118,8 +127,31 @@ impl Path {
         &self.declarer().key.stack
     }
 
-    /// Where the connection is declared.
+    /// Where to point a reader at the connection.
     pub fn place(&self) -> Origin {
+        self.declarer().shown_at(&self.declared_at())
+    }
+
+    /// Every resource that has a part in it.
+    pub fn resources(&self) -> impl Iterator<Item = &Resource> {
+        let nodes = self.graph.nodes.values().map(|it| &*it.resource);
+        nodes.chain(self.graph.edges.iter().map(|it| &*it.resource))
+    }
+
+    /// What the authors of its source, its consumer and its connection say of them.
+    pub fn remarks(&self) -> impl Iterator<Item = &Remark> {
+        let ends =
+            [Some(self.source()), self.consumer()].into_iter().flatten().map(|it| &*it.resource);
+        ends.chain([self.declarer()]).flat_map(|it| &it.remarks)
+    }
+
+    /// Tells it from the same path in another environment.
+    pub fn distinguish(&mut self, environment: &str) {
+        self.distinction += &format!(" as {environment}");
+    }
+
+    /// Where the connection is declared, which may be in a fetched module.
+    pub(crate) fn declared_at(&self) -> Origin {
         self.edge().map_or_else(|| self.source().resource.at.clone(), Edge::place)
     }
 
@@ -329,7 +361,7 @@ impl Graph {
         let mut paths = Vec::new();
         let mut skipped = Vec::new();
         for edge in &self.edges {
-            let skip = |why: String| Skipped::new(&edge.resource.key.id, &edge.place(), why);
+            let skip = |why: String| Skipped::of(&edge.resource, &edge.place(), why);
             if let Err(why) = self.carries(edge) {
                 skipped.extend(match why {
                     NoPath::CarriesNothing => None,
@@ -431,7 +463,9 @@ impl Graph {
                     && edge.obstacle.is_some()
                     || edge.to.key().is_some_and(|key| self.is_read(key))
             });
+        let is_plain_pipe = edge.is_some_and(|it| self.is_plain_pipe(&it.to));
         let mut path = Path {
+            is_plain_pipe,
             shape,
             graph,
             source,

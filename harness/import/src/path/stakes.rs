@@ -4,7 +4,7 @@ use dlq_drill_core::time::{DAY, HOUR, Millis};
 
 use super::{Path, Shape};
 use crate::files::Origin;
-use crate::graph::{Edge, Expiry, Field, Graph, Kind, Relation, State};
+use crate::graph::{Edge, End, Expiry, Field, Graph, Kind, Relation, State};
 use crate::unknown::Key;
 
 #[derive(Clone, Debug)]
@@ -50,7 +50,7 @@ impl Path {
             Some("its events are alarms' notifications")
         } else {
             let is_patient = keeps.is_some_and(|keeps| keeps >= DAY - HOUR);
-            (self.shape == Shape::Delivery && is_by_aws && is_patient)
+            ((self.shape == Shape::Delivery && is_by_aws || self.is_plain_pipe) && is_patient)
                 .then_some("only a day-long outage of AWS's own service can harm it")
         }
     }
@@ -59,6 +59,15 @@ impl Path {
 impl Graph {
     fn edges_to(&self, key: &Key) -> impl Iterator<Item = &Edge> {
         self.edges.iter().filter(move |edge| edge.to.key() == Some(key))
+    }
+
+    pub(super) fn is_plain_pipe(&self, end: &End) -> bool {
+        let Some(pipe) = self.node(end).filter(|it| it.kind == Kind::Pipe) else { return false };
+        let mut targets = self.edges_from(&pipe.resource.key, Relation::PipeTarget);
+        let is_aws_s = |it: &Edge| {
+            matches!(self.kind(&it.to), Some(Kind::Queue | Kind::Topic | Kind::Bus | Kind::Stream))
+        };
+        !pipe.resource.get("Enrichment").is_given() && targets.next().is_some_and(is_aws_s)
     }
 
     pub(super) fn is_of_alarms(&self, source: &Key) -> bool {

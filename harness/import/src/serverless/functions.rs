@@ -98,6 +98,7 @@ impl Function<'_> {
             code,
             written: self.written(self.entry),
             call: None,
+            remarks: self.entry.place().iter().flat_map(crate::remark::around).collect(),
         };
         self.add_role(&function, all);
         let own = given.get("iamRoleStatements").or(given.get("iam.role.statements"));

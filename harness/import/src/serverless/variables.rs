@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::budget::Memo;
 use crate::cloudformation::Deployment;
 use crate::files::File;
-use crate::stack::Surroundings;
+use crate::stack::{Link, Surroundings};
 use crate::unknown::{self, Unknown};
 use crate::value::{Data, Secrecy, Value};
 use crate::{document, dotenv};
@@ -166,8 +166,24 @@ impl Variables<'_> {
             }
             _ => {
                 let why = format!("${{{source}}} is read when the service is deployed");
-                self.given_as(&source, secrecy_of(&source)).or(Unknown::of_var(&source, why).into())
+                let given = self
+                    .given_as(&source, secrecy_of(&source))
+                    .or(self.linked(&source).unwrap_or_default());
+                given.or(Unknown::of_var(&source, why).into())
             }
+        }
+    }
+
+    /// What another stack of the repository has for a `source` like `ssm:/shop/queue` or `cf:shop-prod.QueueArn`.
+    fn linked(&self, source: &str) -> Option<Value> {
+        let import = |link| self.deployment.stack.borrow_mut().import(link, self.deployment.around);
+        match source.split_once(':')? {
+            ("ssm", name) => import(Link::Parameter(name.trim().into())),
+            ("cf", output) => {
+                let (stack, output) = output.trim().split_once('.')?;
+                import(Link::Outputs(stack.into()))?.entry(output).cloned()
+            }
+            _ => None,
         }
     }
 

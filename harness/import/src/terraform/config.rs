@@ -8,7 +8,8 @@ use hcl_edit::expr::Expression;
 use hcl_edit::structure::{Attribute, Block, Body};
 use indexmap::IndexMap;
 
-use crate::files::{Broken, File, Origin, ReadError, Repository};
+use super::syntax::parse;
+use crate::files::{File, Origin, ReadError, Repository};
 use crate::stack::{Skipped, Stack};
 use crate::unknown::Unknown;
 
@@ -48,23 +49,24 @@ pub(super) struct Config {
     pub locals: IndexMap<String, Declared<Attribute>>,
     /// Set if a file could not be read, since it may hold what decides a verdict.
     pub doubt: Option<Unknown>,
+    /// The `backend` block, which says where its state is kept.
+    pub backend: Option<Declared>,
+    /// The blocks that configure AWS's provider.
+    pub providers: Vec<Declared>,
 }
 
 pub(crate) fn is_source(path: &Path) -> bool {
     path.extension().is_some_and(|ending| ending == "tf" || ending == "tofu")
 }
 
-pub(super) fn parse(file: &File) -> Result<Body, Broken> {
-    hcl_edit::parser::parse_body(&file.text).map_err(|error| {
-        file.broken(
-            error.location().offset(),
-            format!("this is not valid HCL: {}", error.message()),
-        )
-    })
-}
-
 impl Config {
-    pub fn read(folder: &Path, repository: &Repository, stack: &mut Stack) -> Self {
+    /// The files of `beside` are copied over those of `folder`, as Terragrunt does with a unit's own.
+    pub fn read(
+        folder: &Path,
+        beside: Option<&Path>,
+        repository: &Repository,
+        stack: &mut Stack,
+    ) -> Self {
         let mut config = Self { folder: folder.into(), ..Self::default() };
         let is_override = |path: &PathBuf| {
             path.file_stem().is_some_and(|stem| {
@@ -72,6 +74,12 @@ impl Config {
             })
         };
         let mut paths = repository.list(folder).unwrap_or_default();
+        let own = beside
+            .filter(|it| *it != folder)
+            .and_then(|it| repository.list(it).ok())
+            .unwrap_or_default();
+        paths.retain(|path| own.iter().all(|it| it.file_name() != path.file_name()));
+        paths.extend(own);
         paths.sort_by_key(is_override);
         for path in &paths {
             let name = repository.name_of(path);
@@ -109,7 +117,7 @@ impl Config {
         })
     }
 
-    fn add(&mut self, body: Body, file: &Arc<File>, is_override: bool) {
+    pub fn add(&mut self, body: Body, file: &Arc<File>, is_override: bool) {
         for block in body.into_blocks() {
             let labels =
                 block.labels.iter().map(|label| label.as_str()).collect::<Vec<_>>().join(".");
@@ -117,6 +125,16 @@ impl Config {
                 "resource" => labels,
                 "variable" => format!("var.{labels}"),
                 kind @ ("data" | "module" | "output") => format!("{kind}.{labels}"),
+                "provider" if labels == "aws" => {
+                    self.providers.push(Declared::new(block, file));
+                    continue;
+                }
+                "terraform" => {
+                    let backend = block.body.into_blocks().find(|it| it.has_ident("backend"));
+                    self.backend =
+                        backend.map(|it| Declared::new(it, file)).or(self.backend.take());
+                    continue;
+                }
                 "locals" => {
                     for item in block.body.into_attributes() {
                         self.locals.insert(item.key.as_str().into(), Declared::new(item, file));

@@ -10,6 +10,7 @@ use hcl_edit::{Ident, Span};
 
 use super::functions;
 use super::module::{Module, Root};
+use super::syntax::written_key;
 use crate::budget::Budget;
 use crate::files::File;
 use crate::value::{Data, Family, Map, Secrecy, Value};
@@ -215,7 +216,10 @@ impl Scope<'_> {
                 let mut map = Map::new();
                 for (key, value) in object {
                     let key = match key {
-                        ObjectKey::Ident(name) => name.as_str().into(),
+                        ObjectKey::Ident(name) => written_key(name, name.span(), &self.file).into(),
+                        ObjectKey::Expression(Expression::String(name)) => {
+                            written_key(name, name.span(), &self.file).into()
+                        }
                         ObjectKey::Expression(key) => self.evaluate(key)?,
                     };
                     let Some(key) = key.text() else {
@@ -324,8 +328,8 @@ impl Scope<'_> {
             And | Or => truth(&right)
                 .filter(|right| Some(*right) == decisive || truth(&left).is_some())
                 .map(Value::from),
-            Eq => Some(equal(&left, &right)),
-            NotEq => Some(equal(&left, &right))
+            Eq => Some(self.watch(&[&left, &right], equal(&left, &right))),
+            NotEq => Some(self.watch(&[&left, &right], equal(&left, &right)))
                 .map(|it| truth(&it).map_or(it, |is_equal| (!is_equal).into())),
             Less => test(f64::lt),
             LessEq => test(f64::le),
@@ -341,6 +345,11 @@ impl Scope<'_> {
             Some(value) => Ok(self.root.around.secrets.derive(value, &[left, right])),
             None => unknown_or_invalid([&left, &right], "an operand has the wrong type"),
         }
+    }
+
+    /// Gives the `result` of a comparison or a lookup, from whose `operands` a first reading learns the environments.
+    pub fn watch(&self, operands: &[&Value], result: Value) -> Value {
+        self.root.stack.borrow_mut().choices.watch(operands, result)
     }
 
     /// Notes the numbers among `values`, from which something else is worked out. A patch leaves those alone.
@@ -429,12 +438,22 @@ impl Scope<'_> {
         if let ("sensitive", [value]) = (name, &arguments[..]) {
             return Ok(secrets.mark(value, Secrecy::Declared));
         }
-        let value = self
-            .on_files(name, &arguments)
+        let of_unit = self.root.unit.and_then(|unit| unit.call(name, &arguments, self));
+        let mut value = of_unit
+            .or_else(|| self.on_files(name, &arguments))
             .unwrap_or_else(|| functions::call(name, &arguments, self.budget()))?;
+        if let (
+            "contains" | "lookup" | "startswith" | "endswith" | "strcontains",
+            [first, second, rest @ ..],
+        ) = (name, &arguments[..])
+        {
+            // A lookup with a default takes any key.
+            let keys = Value::list(first.entries().map(|(key, _)| key.as_str().into()));
+            value = self.watch(&[if rest.is_empty() { first } else { &keys }, second], value);
+        }
         self.budget().spend(value.weight());
         // A map's keys are no secrets, and a template marks what it puts together.
-        Ok(if ["keys", "templatefile"].contains(&name) {
+        Ok(if ["keys", "templatefile", "read_terragrunt_config"].contains(&name) {
             value
         } else {
             secrets.derive(value, &arguments)

@@ -7,39 +7,82 @@ mod functions;
 mod module;
 pub(crate) mod plan;
 mod references;
+mod remote;
 mod resources;
+mod syntax;
 mod templates;
+pub(crate) mod terragrunt;
 mod types;
+mod values;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use walkdir::{DirEntry, WalkDir};
-
 pub(crate) use config::is_source;
+pub(crate) use resources::translate;
 
-use crate::document;
-use crate::files::{FETCHED_MODULES, Origin, is_fetched};
-use crate::stack::{Call, Format, Resource, Skipped, Stack, Surroundings, Written};
+use crate::files::{Origin, is_fetched};
+use crate::remark;
+use crate::stack::{Call, Format, Link, Resource, Stack, Surroundings, Written};
 use crate::value::{Map, Value};
 use config::Declared;
-use expressions::{Bindings, Scope};
+use expressions::Bindings;
 use module::{Instance, Module, Root};
+use remote::Fetched;
 
 /// The stack of the root module in `folder`.
 pub(crate) fn read(folder: &Path, around: Surroundings) -> Stack {
-    let mut root = Root::new(folder, around);
+    let stack = Stack::new(around.repository.name_of(folder), Format::Terraform);
+    let root = Root::new(folder, around, stack);
     let module = Module::root(root.config(folder));
-    root.given = given(&root, &module);
+    let files = values::automatic(folder, &root);
+    deploy(root, &module, folder, &files).0
+}
+
+/// The stack that `module` makes as the root, with the values in `files`, and its outputs. Its other
+/// environments are looked for in `folder`.
+fn deploy(mut root: Root, module: &Rc<Module>, folder: &Path, files: &[PathBuf]) -> (Stack, Value) {
+    let around = root.around;
+    let given =
+        values::given(&[files, around.chosen_files(), around.var_files].concat(), &root, module);
+    root.given.extend(given);
+    if around.choice.is_none() {
+        let saved = values::saved(folder, files, &root, module);
+        root.stack.borrow_mut().choices.saved = saved;
+    }
     let inputs = module.config.named("var").map(|(name, _)| name).chain(["terraform.workspace"]);
     root.stack.borrow_mut().inputs.extend(inputs.map(String::from));
-    apply(&root, &module);
-    let outputs = root.outputs(&module, None).referred();
-    let mut stack = root.stack.replace(Stack::new(String::new(), Format::Terraform));
-    stack.shared.extend(outputs);
+    apply(&root, module);
+    let outputs = root.outputs(module, None);
+    let states = state_names(&root, module, folder);
+    let mut stack = root.stack.take();
+    stack.skipped.extend(root.unfetched_modules());
+    stack.shared.extend(outputs.referred());
+    stack.exports.extend(states.into_iter().map(|name| (Link::State(name), outputs.clone())));
     mark_shared_blocks(&mut stack.resources);
-    stack.within(&root.budget)
+    (stack.within(&root.budget), outputs)
+}
+
+/// The name of the state that is kept at `path` from `folder`.
+fn state_path(folder: &Path, path: &str) -> String {
+    let (inside, file) = path.rsplit_once('/').unwrap_or((".", path));
+    folder.join(inside).canonicalize().unwrap_or_default().join(file).to_string_lossy().into()
+}
+
+/// What other roots may call the state of `module`, whose stack is in `folder`.
+fn state_names<'a>(root: &'a Root<'a>, module: &Rc<Module>, folder: &Path) -> Vec<String> {
+    let backend = module
+        .config
+        .backend
+        .as_ref()
+        .map(|it| module::body(&it.item.body, &root.scope(module, it, &Bindings::default())));
+    let backend = backend.unwrap_or_default();
+    let key =
+        backend.get("key").or(backend.get("workspaces.name")).or(backend.get("prefix")).text();
+    let path = backend.get("path").text().unwrap_or("terraform.tfstate".into());
+    let by_folder = || format!("{}/", folder.file_name().unwrap_or_default().to_string_lossy());
+    vec![key.unwrap_or_else(by_folder), state_path(folder, &path)]
 }
 
 /// Marks the resources of each block that several calls of its module make.
@@ -55,88 +98,21 @@ fn mark_shared_blocks(resources: &mut [Resource]) {
 }
 
 impl<'a> Root<'a> {
-    fn new(folder: &Path, around: Surroundings<'a>) -> Self {
+    fn new(folder: &Path, around: Surroundings<'a>, stack: Stack) -> Self {
         Self {
             around,
             folder: folder.into(),
             budget: Default::default(),
-            stack: Stack::new(around.repository.name_of(folder), Format::Terraform).into(),
+            stack: stack.into(),
             given: Map::new(),
-            fetched: fetched(folder, around),
+            unit: None,
+            fetched: Fetched::read(folder, around.repository),
+            unfetched: Default::default(),
             configs: Default::default(),
             values: Default::default(),
             modules: Default::default(),
         }
     }
-}
-
-/// The folder of each remote module, from the list that `terraform init` leaves.
-fn fetched(folder: &Path, around: Surroundings) -> HashMap<String, PathBuf> {
-    let list = folder.join(FETCHED_MODULES).join("modules/modules.json");
-    let Ok((_, list)) = document::read(around.repository, &list) else { return HashMap::new() };
-    let entry = |it: &Value| Some((it.get("Key").text()?, folder.join(it.get("Dir").text()?)));
-    list.get("Modules").items().iter().filter_map(entry).collect()
-}
-
-/// The `.tfvars` files that Terraform loads by itself, in its order. Without `--var-file`, the
-/// stack is told of the others, since they may hold the values that are really deployed.
-fn var_files(root: &Root) -> Vec<PathBuf> {
-    fn stem(path: &Path) -> Option<&str> {
-        path.file_name()?.to_str()?.trim_end_matches(".json").strip_suffix(".tfvars")
-    }
-    let repository = root.around.repository;
-    let list = |folder: &Path| repository.list(folder).unwrap_or_default();
-    let (mut loaded, others): (Vec<_>, Vec<_>) = list(&root.folder)
-        .into_iter()
-        .partition(|path| stem(path).is_some_and(|it| it == "terraform" || it.ends_with(".auto")));
-    loaded.sort_by_key(|path| stem(path) != Some("terraform"));
-    // A folder below with no source of its own, such as `envs`, holds values for this one.
-    let has_source = |folder: &Path| list(folder).iter().any(|path| is_source(path));
-    let below = WalkDir::new(&root.folder).min_depth(2).max_depth(3).sort_by_file_name();
-    let below = below.into_iter().flatten().map(DirEntry::into_path).filter(|path| {
-        stem(path).is_some() && !path.parent().is_some_and(has_source) && !is_fetched(path)
-    });
-    if root.around.var_files.is_empty() {
-        for path in others.into_iter().filter(|path| stem(path).is_some()).chain(below) {
-            let name = repository.name_of(&path);
-            let why =
-                format!("its values were not used; give `--var-file {name}` to scan with them");
-            root.stack.borrow_mut().skipped.push(Skipped::file(name, why));
-        }
-    }
-    loaded
-}
-
-/// The values in the files that Terraform loads by itself, and then in those of `--var-file`.
-fn given<'a>(root: &'a Root<'a>, module: &Rc<Module>) -> Map {
-    let repository = root.around.repository;
-    let mut given = Map::new();
-    for path in var_files(root).iter().chain(root.around.var_files) {
-        let values = repository.read(path).and_then(|file| {
-            if file.name.ends_with(".json") {
-                return Ok(document::parse(&file)?);
-            }
-            let body = config::parse(&file)?;
-            let scope = Scope { root, module: module.clone(), file, bindings: Bindings::default() };
-            Ok(Value::map(body.attributes().map(|it| (it.key.as_str(), scope.value(&it.value)))))
-        });
-        match values {
-            // A secret is marked here too, since a later file may override it.
-            Ok(values) => given.extend(values.entries().filter_map(|(name, value)| {
-                let declared = module.config.blocks.get(&format!("var.{name}"))?;
-                Some((name.clone(), root.marked(declared, value.clone())))
-            })),
-            // Any variable may be set there, so no default can be trusted.
-            Err(error) => {
-                let name = repository.name_of(path);
-                let unknown = Value::unknown(format!("{name} was not read"));
-                given
-                    .extend(module.config.named("var").map(|(it, _)| (it.into(), unknown.clone())));
-                root.stack.borrow_mut().broken.push(error.into_broken(&name));
-            }
-        }
-    }
-    given
 }
 
 /// Adds the resources of `module` to the stack, with those of the modules that it calls.
@@ -155,7 +131,25 @@ fn apply<'a>(root: &'a Root<'a>, module: &Rc<Module>) {
         {
             if kind == "module" {
                 match root.child(module, name, instance) {
-                    Some(child) => apply(root, &child),
+                    Some(child) => {
+                        let first = root.stack.borrow().resources.len();
+                        apply(root, &child);
+                        let (address, at) =
+                            (format!("{address}{}", instance.suffix), block.origin());
+                        let call = Call {
+                            at,
+                            is_one_of_several: false,
+                            address,
+                            outputs: root.outputs(&child, None),
+                        };
+                        // The nearest call in the user's own files comes first.
+                        for resource in &mut root.stack.borrow_mut().resources[first..] {
+                            resource.call = resource
+                                .call
+                                .take()
+                                .or((!is_fetched(&block.file.path)).then(|| call.clone()));
+                        }
+                    }
                     None => {
                         let inputs = module::body(
                             &block.item.body,
@@ -187,7 +181,8 @@ fn apply<'a>(root: &'a Root<'a>, module: &Rc<Module>) {
                 doubt: doubt.or(module::overridden(block)),
                 construct: None,
                 written,
-                call: module.call.clone().map(|at| Call { at, is_one_of_several: false }),
+                call: None,
+                remarks: [remark::around(&block.origin()), module.remarks.clone()].concat(),
             };
             root.stack.borrow_mut().resources.push(resource);
         }

@@ -4,18 +4,23 @@
 //! Terraform allows.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use hcl_edit::expr::Expression;
 use hcl_edit::structure::Body;
 
 use super::config::{Config, Declared};
 use super::expressions::{Bindings, Scope, pairs};
+use super::remote::Fetched;
+use super::terragrunt::UnitFile;
 use super::types;
 use crate::budget::{Budget, MAX_INSTANCES, MAX_NESTING, Memo};
+use crate::choice::names::is_chooser;
 use crate::files::{Origin, is_fetched};
+use crate::remark::{self, Remark};
 use crate::secret::HIDDEN;
 use crate::stack::{Skipped, Stack, Surroundings};
 use crate::unknown::Unknown;
@@ -29,8 +34,11 @@ pub(super) struct Root<'a> {
     pub stack: RefCell<Stack>,
     /// From `.tfvars` files.
     pub given: Map,
-    /// The folders of remote modules that `terraform init` has fetched, by their dotted names.
-    pub fetched: HashMap<String, PathBuf>,
+    /// The file of a Terragrunt unit that is being evaluated, if this stands for one and not for a module.
+    pub unit: Option<&'a UnitFile<'a>>,
+    /// The calls of remote modules that are not fetched, by their sources.
+    pub unfetched: RefCell<BTreeMap<String, Vec<Origin>>>,
+    pub fetched: Fetched,
     /// Each folder is parsed once, however many calls it has.
     pub configs: RefCell<HashMap<PathBuf, Rc<Config>>>,
     /// The values of variables, locals, resources and outputs, by their full addresses.
@@ -50,6 +58,8 @@ pub(super) struct Module {
     caller: Option<(Rc<Module>, Bindings)>,
     /// The nearest call that leads to it and is in the user's own files.
     pub call: Option<Origin>,
+    /// What is said at the calls that lead to it.
+    pub remarks: Vec<Remark>,
     pub doubt: Option<Unknown>,
 }
 
@@ -87,14 +97,21 @@ impl Module {
             names: Vec::new(),
             caller: None,
             call: None,
+            remarks: Vec::new(),
         })
     }
 }
 
 impl<'a> Root<'a> {
     pub fn config(&self, folder: &Path) -> Rc<Config> {
-        let read =
-            || Rc::new(Config::read(folder, self.around.repository, &mut self.stack.borrow_mut()));
+        let read = || {
+            Rc::new(Config::read(
+                folder,
+                None,
+                self.around.repository,
+                &mut self.stack.borrow_mut(),
+            ))
+        };
         self.configs.borrow_mut().entry(folder.into()).or_insert_with(read).clone()
     }
 
@@ -156,7 +173,33 @@ impl<'a> Root<'a> {
                     Some(scope.of_var(text))
                 }
                 (None, Some(text)) => Some(Value::of_var(text)),
-                (None, None) => self.given.get(name).cloned(),
+                (None, None) if let Some(given) = self.given.get(name) => {
+                    // Terragrunt gives each input as text, which a collection's type has parsed.
+                    let parsed =
+                        given.text().filter(|_| kind.is_some_and(Expression::is_func_call));
+                    Some(parsed.map_or_else(|| given.clone(), |text| scope.of_var(&text)))
+                }
+                (None, None)
+                    if is_chooser(name)
+                        && self.around.is_open(name)
+                        && !declared.is_sensitive()
+                        && kind.is_none_or(|it| {
+                            it.as_variable().is_some_and(|it| it.as_str() == "string")
+                        })
+                        && own("default").is_none_or(|it| it.is_null() || it.text().is_some()) =>
+                {
+                    let default = own("default").and_then(|it| it.text());
+                    let asked = self.stack.borrow_mut().choices.ask(name, default);
+                    // Its validation names the values that it may have.
+                    let scope = scope.with("var", Value::map([(name, asked.clone())]));
+                    for rule in declared.item.body.get_blocks("validation") {
+                        body(&rule.body, &scope);
+                        let chooser = &mut self.stack.borrow_mut().choices.choosers[name];
+                        chooser.is_closed |= chooser.compared.len() > 1;
+                    }
+                    return asked;
+                }
+                (None, None) => None,
             };
             let takes_null = own("nullable").and_then(|nullable| nullable.flag()) != Some(false);
             let default = || own("default").filter(|_| !declared.is_overridden);
@@ -304,16 +347,25 @@ impl<'a> Root<'a> {
         let folder = if is_local {
             Some(module.config.folder.join(&source))
         } else {
-            self.fetched.get(&names.join(".")).cloned()
+            let version = self
+                .attribute(module, call, "version", &instance.bindings)
+                .and_then(|it| it.text());
+            self.fetched.folder(&names.join("."), &source, version.as_deref())
         };
         let folder = match folder.map(|folder| self.around.repository.locate(&folder)) {
             _ if names.len() > MAX_NESTING => {
                 Err(format!("modules are nested more than {MAX_NESTING} deep"))
             }
             Some(folder) => folder.map_err(|error| error.to_string()),
-            None => Err(format!(
-                "the module {source} is remote; run `terraform init`, and it is read too"
-            )),
+            None => {
+                let at = module
+                    .call
+                    .clone()
+                    .filter(|_| is_fetched(&call.file.path))
+                    .unwrap_or(call.origin());
+                self.lacks_module(source, at);
+                return None;
+            }
         };
         let folder = folder
             .map_err(|why| {
@@ -329,13 +381,36 @@ impl<'a> Root<'a> {
             .or(config.doubt.clone())
             .or(overridden(call));
         let caller = Some((module.clone(), instance.bindings.clone()));
+        let remarks = [remark::around(&call.origin()), module.remarks.clone()].concat();
         let call =
             Some(call.origin()).filter(|it| !is_fetched(&it.file.path)).or(module.call.clone());
         let child = self.budget.add_instance().then(|| {
-            Rc::new(Module { config, prefix: format!("{address}."), names, caller, call, doubt })
+            Rc::new(Module {
+                config,
+                prefix: format!("{address}."),
+                names,
+                caller,
+                call,
+                remarks,
+                doubt,
+            })
         });
         self.modules.borrow_mut().insert(address, child.clone());
         child
+    }
+
+    /// The tags that the root's providers give every resource, if they all give the same.
+    pub fn default_tags(&'a self, module: &Rc<Module>) -> Option<Value> {
+        let root =
+            std::iter::successors(Some(module), |it| it.caller.as_ref().map(|(caller, _)| caller))
+                .last()?;
+        let tags = |block: &Declared| {
+            let written =
+                block.item.body.get_blocks("default_tags").next()?.body.get_attribute("tags")?;
+            Some(self.scope(root, block, &Bindings::default()).value(&written.value))
+        };
+        let all: Vec<_> = root.config.providers.iter().filter_map(tags).collect();
+        all.first().filter(|first| all.iter().all(|it| it == *first)).cloned()
     }
 
     /// The outputs of a module. If it has the one that is `wanted`, no other is evaluated, since

@@ -67,6 +67,7 @@ pub(crate) fn read(file: &Arc<File>, secrets: &SecretLog) -> Option<Stack> {
             code: None,
             written: Written::Generated("make the change in the Terraform source"),
             call: None,
+            remarks: Vec::new(),
         });
     }
     Some(stack)

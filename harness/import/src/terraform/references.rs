@@ -8,6 +8,7 @@ use hcl_edit::expr::TraversalOperator::{self, AttrSplat, FullSplat, GetAttr, Ind
 
 use super::expressions::{Evaluated, Invalid, Scope, unknown_or_invalid};
 use crate::files::relative;
+use crate::stack::GET_MODULES;
 use crate::unknown::Unknown;
 use crate::value::{Data, Value};
 
@@ -44,16 +45,21 @@ impl Scope<'_> {
                 Some(folder.to_string_lossy().trim_end_matches('/').into())
             }
             "path" => Some(".".into()),
+            "dependency" | "include" | "feature" | "values" if let Some(unit) = root.unit => {
+                unit.named(kind, name)
+            }
+            "terraform" if name == "workspace" && root.around.is_open(&address) => {
+                Some(root.stack.borrow_mut().choices.ask(&address, None))
+            }
             "terraform" => Some(root.around.vars.get(&address).map_or_else(
                 || Unknown::of_var(&address, "the workspace is not known").into(),
                 |name| name.as_str().into(),
             )),
             "data" if let Some((first, rest)) = rest.split_first() => {
                 let own = attribute_name(first).unwrap_or_default();
-                let attribute = rest.iter().find_map(attribute_name).unwrap_or_default();
                 let is_indexed =
                     rest.first().is_some_and(|step| matches!(**step, Index(_) | LegacyIndex(_)));
-                Some(Value::map([(own, self.data(name, own, attribute, is_indexed))]))
+                Some(Value::map([(own, self.data(name, own, is_indexed))]))
             }
             "ephemeral" => Some(Value::unknown(format!(
                 "it comes from {address}.{}",
@@ -64,7 +70,16 @@ impl Scope<'_> {
                     let wanted =
                         rest.get(usize::from(!instance.suffix.is_empty())).and_then(attribute_name);
                     root.child(module, name, instance).map_or_else(
-                        || Value::unknown(format!("it comes from {address}, which was not read")),
+                        || {
+                            Value::unknown(format!(
+                                "it comes from {address}, which was not read{}",
+                                if root.stack.borrow().unfetched.is_empty() {
+                                    String::new()
+                                } else {
+                                    format!("; {GET_MODULES}")
+                                }
+                            ))
+                        },
                         |child| root.outputs(&child, wanted),
                     )
                 }))
@@ -90,7 +105,10 @@ impl Scope<'_> {
             value = match &**step {
                 _ if value.is_unknown() => return Ok(value),
                 GetAttr(name) => index(&value, &name.as_str().into())?,
-                Index(key) => index(&value, &self.evaluate(key)?)?,
+                Index(key) => {
+                    let key = self.evaluate(key)?;
+                    self.watch(&[&key, &value], index(&value, &key)?)
+                }
                 LegacyIndex(key) => index(&value, &(**key as f64).into())?,
                 FullSplat(_) => return self.splat(&value, rest),
                 AttrSplat(_) => {

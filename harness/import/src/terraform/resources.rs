@@ -38,6 +38,7 @@ const TYPES: &[Renamed] = &[
     ("aws_iam_role_policy", "IAM::RolePolicy", &[("RoleName", "role"), ("PolicyDocument", "policy")]),
     ("aws_iam_policy", "IAM::ManagedPolicy", &[("ManagedPolicyName", "name"), ("PolicyDocument", "policy")]),
     ("aws_kms_key", "KMS::Key", &[("KeyPolicy", "policy")]),
+    ("aws_kms_replica_key", "KMS::Key", &[("KeyPolicy", "policy")]),
     ("aws_kms_alias", "KMS::Alias", &[("AliasName", "name")]),
     ("aws_apigatewayv2_integration", "ApiGatewayV2::Integration", &[]),
     ("aws_api_gateway_rest_api", "ApiGateway::RestApi", &[]),
@@ -58,7 +59,7 @@ const TYPES: &[Renamed] = &[
 ];
 
 /// A resource's type and properties as CloudFormation has them. A type that we do not know is unchanged.
-pub(super) fn translate(kind: &str, values: &Value) -> (String, Value) {
+pub(crate) fn translate(kind: &str, values: &Value) -> (String, Value) {
     let Some((_, translated, renamed)) = TYPES.iter().find(|(name, ..)| *name == kind) else {
         return (sinks::of_kind(kind).map_or(kind, |sink| sink.kind).into(), values.clone());
     };

@@ -97,7 +97,7 @@ impl Scope<'_> {
     /// when Terraform runs, so it is unknown.
     pub fn on_files(&self, name: &str, arguments: &[Value]) -> Option<Evaluated> {
         let (path, variables) = match (name, arguments) {
-            ("file" | "abspath", [path]) => (path, None),
+            ("file" | "abspath" | "fileexists", [path]) => (path, None),
             ("templatefile", [path, variables]) => (path, Some(variables)),
             _ => return None,
         };
@@ -105,7 +105,9 @@ impl Scope<'_> {
             return Some(unknown_or_invalid(arguments, "a path is not text"));
         };
         let (repository, path) = (&self.root.around.repository, self.root.folder.join(path));
-        if name == "abspath" {
+        if name == "fileexists" && path.is_file() && repository.locate(&path).is_ok() {
+            return Some(Ok(true.into()));
+        } else if name == "abspath" {
             return Some(Ok(repository.locate(&path).map_or_else(
                 |error| Value::unknown(error.to_string()),
                 |whole| whole.to_string_lossy().as_ref().into(),

@@ -148,7 +148,7 @@ fn samconfig_gives_parameters_and_var_overrides_it() {
         read_with(&[("template.yaml", SAM), ("samconfig.toml", config)], vars).node("F")["timeout_s"].clone()
     };
     assert_eq!(
-        [timeout(&[]), timeout(&[("config-env", "prod")]), timeout(&[("Seconds", "9")])],
+        [timeout(&[("config-env", "default")]), timeout(&[]), timeout(&[("Seconds", "9")])],
         [7, 8, 9]
     );
 }
@@ -238,7 +238,7 @@ fn a_cdk_app_is_read_from_cdk_out_or_told_to_make_it() {
     let template = r#"{"Description": "\ud83d\ude00", "Resources": {"Jobs4A7E": {"Type": "AWS::SQS::Queue", "Metadata": {"aws:cdk:path": "Shop/Jobs/Resource"}}}}"#;
     let made = read(&[("cdk.json", "{}"), ("cdk.out/Shop.template.json", template)]);
     assert_eq!(
-        (made.imported.graph.paths().0[0].title(), made.skipped()),
+        (made.imported.graph().paths().0[0].title(), made.skipped()),
         ("Shop/Jobs -> an assumed worker".into(), String::new())
     );
     read(&[("cdk.json", "{}")]).assert_skipped("run `cdk synth`");
@@ -263,7 +263,7 @@ fn files_as_people_save_them_read_as_clean_ones() {
 }
 
 #[test]
-fn a_name_in_another_account_or_stack_is_not_taken_for_certain() {
+fn a_name_in_another_account_or_in_two_stacks_is_not_taken_for_certain() {
     let function = "Resources:
   F: { Type: AWS::Lambda::Function, Properties: { FunctionName: worker } }
   T: { Type: AWS::SNS::Topic, Properties: { Subscription: [{ Protocol: lambda, Endpoint: !GetAtt F.Arn }] } }
@@ -272,5 +272,8 @@ fn a_name_in_another_account_or_stack_is_not_taken_for_certain() {
     read(&[("f.yaml", function)]).edge("external", "F");
     read_with(&[("f.yaml", function)], &[("AWS::AccountId", "111122223333")]).edge("Q", "F");
     let config = "Resources: { C: { Type: AWS::Lambda::EventInvokeConfig, Properties: { FunctionName: worker } } }";
-    assert!(read(&[("f.yaml", function), ("c.yaml", config)]).doubts().contains("C may be for it"));
+    // Of two functions with that name, it may be for either.
+    let files = [("f.yaml", function), ("c.yaml", config), ("g.yaml", function)];
+    assert_eq!(read(&files[..2]).doubts(), "");
+    assert!(read(&files).doubts().contains("C may be for it"));
 }

@@ -38,8 +38,11 @@ fn a_link_does_not_lead_out_of_the_repository() {
     std::fs::create_dir_all(root.join(".git")).unwrap();
     std::fs::write(folder.path().join("t.yaml"), QUEUE).unwrap();
     std::os::unix::fs::symlink("../t.yaml", root.join("t.yaml")).unwrap();
-    let graph =
-        dlq_drill_import::Request { path: root, ..Default::default() }.read().unwrap().graph;
+    let graph = dlq_drill_import::Request { path: root, ..Default::default() }
+        .read()
+        .unwrap()
+        .graph()
+        .clone();
     assert!(graph.nodes.is_empty() && graph.skipped[0].why.contains("outside the repository"));
 }
 
@@ -162,7 +165,7 @@ proptest! {
     #[test]
     fn any_name_stays_text_in_a_scenario_that_is_valid(id in "(?s).{1,12}|[ -~]{1,12}|(?i)bus|sqs|null|~|1e3") {
         let template = serde_json::json!({"Resources": {&id: {"Type": "AWS::SQS::Queue", "Properties": {"DelaySeconds": format!("{id}?")}}}});
-        let graph = read(&[("t.json", &template.to_string())]).imported.graph;
+        let graph = read(&[("t.json", &template.to_string())]).imported.graph().clone();
         let pipelines = dlq_drill_import::scenario::pipelines(&graph, &graph.paths().0, None);
 
         let scenario = dlq_drill_core::scenario::Scenario::from_yaml(&pipelines[0].text);

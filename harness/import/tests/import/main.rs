@@ -25,7 +25,11 @@ fn read_with(files: &[(&str, impl AsRef<[u8]>)], vars: &[(&str, &str)]) -> Read 
     }
     let vars = vars.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
     let imported = Request { path: root, vars, ..Request::default() }.read().unwrap();
-    Read { nodes: imported.graph.nodes_as_json(), edges: imported.graph.edges_as_json(), imported }
+    Read {
+        nodes: imported.graph().nodes_as_json(),
+        edges: imported.graph().edges_as_json(),
+        imported,
+    }
 }
 
 fn read(files: &[(&str, &str)]) -> Read {
@@ -58,7 +62,7 @@ impl Read {
 
     fn skipped(&self) -> String {
         self.imported
-            .graph
+            .graph()
             .skipped
             .iter()
             .map(|it| format!("{}: {}\n", it.resource, it.why))
@@ -72,7 +76,7 @@ impl Read {
 
     /// All that keeps its paths from a verdict.
     fn doubts(&self) -> String {
-        let paths = self.imported.graph.paths().0;
+        let paths = self.imported.graph().paths().0;
         paths
             .iter()
             .flat_map(|path| {

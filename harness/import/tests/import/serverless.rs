@@ -79,7 +79,7 @@ fn variables_follow_the_stage_and_what_is_read_at_deployment_is_unknown() {
         ]
         .map(Clone::clone)
     };
-    assert_eq!(json!(figures(&[])), json!([60, 3, 20, "unknown"]));
+    assert_eq!(json!(figures(&[("stage", "dev")])), json!([60, 3, 20, "unknown"]));
     assert_eq!(
         json!(figures(&[("stage", "prod"), ("PACK_TIMEOUT", "9"), ("ssm:/delay", "4")])),
         json!([600, 7, 9, 4])

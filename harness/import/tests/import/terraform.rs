@@ -79,7 +79,7 @@ fn an_unknown_value_passes_through_and_is_not_caught_by_try() {
         "contains([var.open], 1) ? 60 : 70",
         "try(cidrhost(\"a\", 1), 60)",
         "data.aws_ssm_parameter.p.value",
-        "terraform.workspace == \"prod\" ? 60 : 70",
+        "length(terraform.workspace)",
         "local.loop",
         "local.sizes.huge",
     ] {
@@ -95,18 +95,18 @@ fn variables_come_from_defaults_then_files_then_var() {
     );
     let files = [
         source,
-        ("prod.tfvars", "s = 99"),
         ("terraform.tfvars", "s = 62"),
         ("a.auto.tfvars.json", r#"{"s": 63}"#),
+        ("prod.tfvars", "s = 99"),
     ];
     let delay = |count: usize, vars| {
         read_with(&files[..count], vars).node("aws_sqs_queue.q")["delay_s"].clone()
     };
     assert_eq!(
-        [delay(2, &[]), delay(3, &[]), delay(4, &[]), delay(4, &[("s", "64")])],
-        [61, 62, 63, 64]
+        [delay(1, &[]), delay(2, &[]), delay(3, &[]), delay(4, &[]), delay(4, &[("s", "64")])],
+        [61, 62, 63, 99, 64]
     );
-    read(&files).assert_skipped("--var-file prod.tfvars");
+
     // A file that cannot be read may set anything.
     assert_eq!(
         read(&[source, ("terraform.tfvars", "s = ")]).node("aws_sqs_queue.q")["delay_s"],
@@ -166,7 +166,7 @@ output "name" { value = aws_lambda_function.f.function_name }"#;
 fn a_remote_module_is_skipped_until_it_has_been_fetched() {
     let root = ("main.tf", "module \"jobs\" { source = \"acme/queue/aws\" }");
     read(&[root])
-        .assert_skipped("module.jobs: the module acme/queue/aws is remote; run `terraform init`");
+        .assert_skipped("acme/queue/aws: it is a remote module that is not fetched; run `dlq-drill scan --get-modules`");
     let list = (
         ".terraform/modules/modules.json",
         r#"{"Modules": [{"Key": "jobs", "Dir": ".terraform/modules/jobs"}]}"#,

@@ -22,6 +22,9 @@ pub(crate) fn json(scan: &Scan, out: &Path) -> String {
             "file": at.file.name, "line": at.line(), "heals_s": heals, "keeps_s": keeps, "stopped_s": judged.stopped.map(|it| Number(seconds(it))),
             "poison": judged.poisoned.map(|it| it.own), "poison_neighbours": judged.poisoned.map(|it| it.neighbours),
             "verdict": judged.minor.map_or(json!(judged.verdict), |_| "minor".into()), "scenario": judged.scenario_file().map(|file| out.join(file).to_string_lossy().into_owned()),
+            "environments": judged.deployment.environments,
+            "decides": judged.deployment.decides,
+            "survive_s": Number(seconds(judged.survive)),
             "assumed": path.shape == Shape::UnreadQueue, "reasons": judged.reasons, "title": path.title(), "identity": path.identity(),
         })
     };
@@ -29,7 +32,8 @@ pub(crate) fn json(scan: &Scan, out: &Path) -> String {
         json!({
             "rule": it.rule, "level": it.level, "resource": it.place.resource, "file": it.place.at.file, "line": it.place.at.line,
             "related": it.related.iter().map(|it| json!({"resource": it.resource, "file": it.at.file, "line": it.at.line})).collect::<Vec<_>>(),
-            "message": it.message, "proven": it.proven, "in_patch": it.in_patch, "fingerprint": it.fingerprint, "accepted": it.accepted,
+            "message": it.message, "proven": it.proven, "in_patch": it.in_patch, "fingerprint": it.fingerprint, "accepted": it.accepted.is_some(),
+            "reason": it.accepted,
         })
     };
     let skipped = scan.skipped.iter().map(

@@ -9,7 +9,7 @@ use dlq_drill_core::time::spell;
 use dlq_drill_import::graph::{Edge, End, Graph, Node, Relation};
 use serde_json::{Value, json};
 
-use super::{cells, standing};
+use super::{cells, status};
 use crate::report::Status;
 use crate::rules::Level;
 use crate::scan::Scan;
@@ -81,7 +81,7 @@ impl Tree {
 fn leaf(scan: &Scan, index: usize) -> Value {
     let judged = &scan.paths[index];
     let path = &judged.path;
-    let (status, word) = standing(scan, index);
+    let (status, word) = (status(scan.standing(index)), scan.standing(index).to_string());
     let consumer = path
         .consumer()
         .map_or_else(|| json!({"name": words(&path.consumer_title()), "kind": "outside"}), chip);
@@ -94,10 +94,10 @@ fn leaf(scan: &Scan, index: usize) -> Value {
                 .map_or(json!({"name": ["a place that is not seen"], "kind": "outside"}), chip)
         })
         .collect();
-    let findings: Vec<_> = scan.findings_of(index).filter(|it| it.level != Level::Note || it.accepted).map(|it| json!({"place": it.place.at.to_string(), "headline": it.headline, "cause": it.cause, "fix": it.fix})).collect();
+    let findings: Vec<_> = scan.findings_of(index).filter(|it| it.level != Level::Note || it.accepted.is_some()).map(|it| json!({"place": it.place.at.to_string(), "headline": it.headline, "cause": it.cause, "fix": it.fix})).collect();
     let notes: Vec<_> = scan
         .findings_of(index)
-        .filter(|it| it.level == Level::Note && !it.accepted)
+        .filter(|it| it.level == Level::Note && it.accepted.is_none())
         .map(|it| &it.message)
         .collect();
     // Among failures, one that keeps under an hour is set apart from one that keeps for days.
@@ -111,13 +111,12 @@ fn leaf(scan: &Scan, index: usize) -> Value {
 }
 
 pub(super) fn page(scan: &Scan) -> String {
-    let mut order: Vec<_> = (0..scan.paths.len()).collect();
-    order.sort_by_key(|index| standing(scan, *index).0);
+    let order = scan.ranked();
     let mut stacks = BTreeMap::<&str, Tree>::new();
     for index in order {
         let path = &scan.paths[index].path;
         let source = path.source();
-        let chain = upstream(&scan.graph, &End::Node(source.resource.key.clone()));
+        let chain = upstream(&scan.paths[index].whole, &End::Node(source.resource.key.clone()));
         let tree = chain.into_iter().chain([(source, 0)]).fold(
             stacks.entry(path.stack()).or_default(),
             |tree, (node, others)| {
@@ -132,8 +131,10 @@ pub(super) fn page(scan: &Scan) -> String {
         );
         tree.paths.push(leaf(scan, index));
     }
-    let worst =
-        (0..scan.paths.len()).map(|index| standing(scan, index).0).min().unwrap_or(Status::Error);
+    let worst = (0..scan.paths.len())
+        .map(|index| status(scan.standing(index)))
+        .min()
+        .unwrap_or(Status::Error);
     let context = json!({
         "tally": scan.tally(), "class": worst.to_string(), "survive": spell(scan.survive), "has_patch": !scan.diff.is_empty(),
         "stacks": stacks.iter().map(|(name, tree)| json!({"name": name, "tree": tree.to_json()})).collect::<Vec<_>>(),

@@ -1,9 +1,12 @@
 //! A scan for people and for CI.
 
 mod data;
+mod digest;
+mod junit;
 mod map;
+mod markdown;
 mod sarif;
-mod summary;
+mod table;
 pub(crate) mod terminal;
 
 use std::path::Path;
@@ -13,19 +16,13 @@ pub(crate) use sarif::sarif;
 
 use super::files::{INDEX, JUNIT};
 use super::{Folder, ScenarioResult, Status, WriteError};
-use crate::Verdict;
-use crate::scan::{Figure, Judged, Scan};
+use crate::scan::{Judged, Scan, Standing};
 
 /// What a path's row has: `heals`, `keeps`, and the fates of poison and of its neighbours.
 fn cells(judged: &Judged) -> [String; 4] {
     let mark =
         if judged.path.shape == dlq_drill_import::path::Shape::UnreadQueue { "*" } else { "" };
-    // The column says what the verdict does: if a stop is what loses events, they are kept only as long as that.
-    let stopped = judged
-        .stopped
-        .filter(|_| judged.losses.stop)
-        .map(|it| Figure { withstood: it, too_long: Some(it) });
-    let figures = [judged.heals, stopped.or(judged.keeps)]
+    let figures = [judged.heals, judged.shown_keeps()]
         .map(|figure| figure.map(|figure| format!("{figure}{mark}")));
     let [heals, keeps] = figures;
     let fates = |fate: fn(&crate::scan::Poisoned) -> crate::Measure| {
@@ -35,17 +32,17 @@ fn cells(judged: &Judged) -> [String; 4] {
         .map(|cell| cell.unwrap_or("?".into()))
 }
 
-/// How a path is shown, and the word for that.
-fn standing(scan: &Scan, path: usize) -> (Status, &'static str) {
-    match scan.paths[path].verdict {
-        Verdict::Pass => (Status::Pass, "ok"),
-        _ if scan.is_accepted(path) => (Status::Lesson, "accepted"),
-        Verdict::Fail if scan.paths[path].minor.is_some() => (Status::Lesson, "minor"),
-        Verdict::Fail => (Status::Fail, "FAIL"),
-        Verdict::Inconclusive => (Status::Inconclusive, "UNSURE"),
+/// The status whose colour a path is shown in.
+fn status(standing: Standing) -> Status {
+    match standing {
+        Standing::Ok => Status::Pass,
+        Standing::Accepted | Standing::Minor => Status::Lesson,
+        Standing::Fail => Status::Fail,
+        Standing::Unsure => Status::Inconclusive,
     }
 }
 
+const COMMENT: &str = "scan.md";
 const JSON: &str = "scan.json";
 const SARIF: &str = "scan.sarif";
 pub(crate) const PATCH: &str = "scan.patch";
@@ -53,7 +50,7 @@ pub(crate) const PATCH: &str = "scan.patch";
 impl Folder {
     /// Opens the folder, and withdraws what an earlier scan wrote about all its paths.
     pub fn open_for_scan(root: &Path, inputs: &[&Path]) -> Result<Self, WriteError> {
-        Self::open_without(root, inputs, &[JSON, SARIF, PATCH])
+        Self::open_without(root, inputs, &[JSON, SARIF, PATCH, COMMENT])
     }
 
     /// Writes each path's scenarios and their reports, and then what covers them all. `out` is how
@@ -82,12 +79,13 @@ impl Folder {
         let files = [
             (JSON, json(scan, out)),
             (SARIF, sarif(scan)),
-            (JUNIT, summary::junit(scan)),
+            (JUNIT, junit::junit(scan)),
+            (COMMENT, markdown::markdown(scan)),
             (INDEX, map::page(scan)),
         ];
         written
             .extend(patch.into_iter().chain(files).map(|(name, text)| self.replace(name, &text)));
-        written.push(super::markdown::append(|| summary::markdown(scan)));
+        written.push(super::markdown::append(|| markdown::markdown(scan)));
         let mut errors: Vec<_> = written.into_iter().filter_map(Result::err).collect();
         // A full disk has the same thing to say of every file.
         errors.dedup_by(|one, other| {

@@ -13,7 +13,12 @@ use crate::scan::Scan;
 const IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
 pub(crate) fn sarif(scan: &Scan) -> String {
-    let ids: BTreeSet<_> = scan.findings.iter().map(|finding| finding.rule).collect();
+    // GitHub ignores a result's `suppressions`, and would keep its alert open.
+    let is_open = |it: &&RuleFinding| {
+        it.accepted.is_none() && it.path.is_none_or(|path| scan.paths[path].deployment.decides)
+    };
+    let findings = || scan.findings.iter().filter(is_open);
+    let ids: BTreeSet<_> = findings().map(|finding| finding.rule).collect();
     let driver = sarif::ToolComponent::builder()
         .name("dlq-drill")
         .version(env!("CARGO_PKG_VERSION"))
@@ -24,7 +29,7 @@ pub(crate) fn sarif(scan: &Scan) -> String {
     let run = sarif::Run::builder()
         .tool(driver.build())
         .invocations([invocation.build()])
-        .results(scan.findings.iter().map(result).collect::<Vec<_>>());
+        .results(findings().map(result).collect::<Vec<_>>());
     let all = sarif::Sarif::builder()
         // This comes first in the file, and is how a later scan knows it for its own.
         .properties(
@@ -57,12 +62,6 @@ fn result(finding: &RuleFinding) -> sarif::Result {
         Level::Warning => sarif::ResultLevel::Warning,
         Level::Note => sarif::ResultLevel::Note,
     };
-    let accepted = || {
-        sarif::Suppression::builder()
-            .kind("external")
-            .justification("It is in the baseline.")
-            .build()
-    };
     let result = sarif::Result::builder()
         .rule_id(finding.rule)
         .level(level)
@@ -75,7 +74,7 @@ fn result(finding: &RuleFinding) -> sarif::Result {
     let related = Some(&finding.related).filter(|places| !places.is_empty());
     sarif::Result {
         related_locations: related.map(|places| places.iter().map(located).collect()),
-        suppressions: finding.accepted.then(|| vec![accepted()]),
+
         ..result.build()
     }
 }

@@ -141,7 +141,7 @@ fn a_key_must_let_in_both_the_writer_and_the_reader() {
 fn a_key_outside_the_files_is_one_line_and_trust_settles_it() {
     let stack = template(POLLS_Q, &queue("Q", "KmsMasterKeyId: !Ref Open"));
     let sandbox = Sandbox::with(&[("template.yaml", &stack)]);
-    sandbox.run(&["scan"]).expect(1, &["it turns on `Open`", "`Open` decides 1 path"]);
+    sandbox.run(&["scan"]).expect(1, &["UNSURE  Q -> F", "next: add `Open` to `trust`"]);
     sandbox.write("dlq-drill.yaml", "trust: [Open, Spare]");
     sandbox.run(&["scan"]).expect(0, &["1 ok", "trusts `Spare`, and no hop"]);
     sandbox.write("dlq-drill.yaml", "\ntrusts: [Open]");

@@ -80,7 +80,7 @@ fn a_source_must_outlast_a_stop_and_a_dead_letter_queue_the_receives_before_it()
     assert_eq!(scan(&sound, &[]).1["paths"][0]["stopped_s"], 3.0 * DAY);
     assert_twins(&sound, ("259200", "259199"), "stopped_consumer");
     let sandbox = Sandbox::with(&[("template.yaml", &sound.replace("259200", "172800"))]);
-    sandbox.run(&["scan"]).expect(1, &["2d      parked   FAIL"]);
+    sandbox.run(&["scan"]).expect(1, &["FAIL    keeps 2d   Q -> F"]);
     sandbox.run(&["run", "reports/Q-to-F/stopped.yaml"]).expect(1, &["aged_out"]);
     // Eight receives take four days.
     let late = template(
@@ -105,7 +105,7 @@ fn a_figure_that_falls_short_is_not_shown_as_enough() {
         + &queue("Dlq", "MessageRetentionPeriod: 259200");
     Sandbox::with(&[("template.yaml", &template(POLLS_Q, &stack))])
         .run(&["scan"])
-        .expect(1, &["2d 23h   parked   FAIL"]);
+        .expect(1, &["FAIL    keeps 2d 23h   Q -> F"]);
 }
 
 #[test]

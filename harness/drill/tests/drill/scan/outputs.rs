@@ -41,7 +41,7 @@ fn a_baseline_accepts_what_it_has_wherever_it_moves_but_nothing_new_or_worse() {
     let sandbox = Sandbox::with(&[("template.yaml", &stack(7200, ""))]);
     sandbox
         .run(&["scan", "--baseline", "accepted.json"])
-        .expect(2, &["write one with `dlq-drill scan --format json > accepted.json`"]);
+        .expect(2, &["write one with `dlq-drill scan --accept-all --baseline accepted.json`"]);
     sandbox.write("accepted.json", sandbox.run(&["scan", "--format", "json"]).out);
     let with = |text: String| {
         sandbox.write("template.yaml", text);
@@ -49,12 +49,12 @@ fn a_baseline_accepts_what_it_has_wherever_it_moves_but_nothing_new_or_worse() {
     };
     with(format!("\n\n{}", stack(7200, ""))).expect(0, &["1 path: 1 accepted"]);
     assert!(
-        sandbox.read("reports/scan.sarif").contains("\"suppressions\"")
+        !sandbox.read("reports/scan.sarif").contains("outage_loses_events")
             && !sandbox.read("reports/junit.xml").contains("<failure")
     );
-    with(stack(3600, "")).expect(1, &["1 path: 1 failed"]);
+    with(stack(3600, "")).expect(1, &["1 path: 1 loses events"]);
     with(stack(7200, &queue("New", "MessageRetentionPeriod: 60")))
-        .expect(1, &["2 paths: 1 failed, 1 accepted"]);
+        .expect(1, &["2 paths: 1 loses events, 1 accepted"]);
 }
 
 #[test]

@@ -39,7 +39,7 @@ fn a_patched_template_scans_clean_and_its_values_change_where_they_are_set() {
             "no {added:?} in:\n{patch}"
         );
     }
-    sandbox.run(&["scan"]).expect(0, &["9 paths: 9 ok"]);
+    sandbox.run(&["scan"]).expect(0, &["9 paths", ": 9 ok"]);
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn json_and_serverless_files_are_patched_in_their_own_style() {
 
     let service = fixture("serverless");
     assert_eq!(removed(&service.apply_patch()), ["dev: 600"]);
-    service.run(&["scan"]).expect(0, &["3 paths: 3 ok"]);
+    service.run(&["scan"]).expect(0, &["3 paths", ": 3 ok"]);
 }
 
 #[test]

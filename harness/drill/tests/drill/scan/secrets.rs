@@ -109,7 +109,7 @@ fn a_secret_still_links_resources_and_decides_the_verdict() {
     let sandbox =
         Sandbox::with(&[("serverless.yml", &text), (".env", "NAME=CANARY-orders\nRETENTION=3600")]);
     let all = outputs(&sandbox, &[&["scan"]], &[]);
-    assert_has(&all, &["Orders -> ship", "Orders keeps them for 1h", "1 path: 1 failed"]);
+    assert_has(&all, &["Orders -> ship", "Orders keeps them for 1h", ": 1 loses events"]);
     assert!(!all.contains("CANARY"));
 }
 
@@ -120,7 +120,7 @@ provider: { name: aws }
 functions: { a: { events: [sns: '${env:TOPIC}'] }, b: { events: [sns: '${env:TOPIC}'] } }";
     let sandbox = Sandbox::with(&[("serverless.yml", text), (".env", "TOPIC=CANARY-topic")]);
     let topic = "ALambdaFunctionEvent1Source";
-    sandbox.run(&["scan"]).expect(1, &[&format!("{topic} -> a"), &format!("{topic} -> b")]);
+    sandbox.run(&["scan", "-v"]).expect(1, &[&format!("{topic} -> a"), &format!("{topic} -> b")]);
 }
 
 #[test]

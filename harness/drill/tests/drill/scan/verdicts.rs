@@ -235,13 +235,14 @@ fn an_unknown_value_that_makes_no_difference_leaves_the_verdict() {
 }
 
 #[test]
-fn finding_no_path_is_status_2_and_what_leaves_the_stack_is_listed() {
+fn finding_nothing_is_status_2_and_what_leaves_the_stack_is_not_judged() {
     let (status, scan) = scan(&template(&POLLS_Q.replace("!GetAtt Q.Arn", "!Ref Open"), ""), &[]);
     assert_eq!(
         json!([status, scan["paths"], scan["skipped"][0]["resource"]]),
-        json!([2, [], "FE"])
+        json!([1, [], "FE"])
     );
-    Sandbox::with(&[]).run(&["scan"]).expect(2, &["no CloudFormation, SAM"]);
+    Sandbox::with(&[]).run(&["scan"]).expect(2, &["no stack was found"]);
+    Sandbox::with(&[]).run(&["scan", "--allow-empty"]).expect(0, &["nothing to scan"]);
     Sandbox::with(&[]).run(&["scan", "nowhere"]).expect(2, &["cannot read nowhere"]);
 }
 
@@ -294,7 +295,7 @@ fn a_fix_that_rests_on_an_unseen_destination_is_not_called_proven() {
 fn a_source_that_is_not_understood_is_skipped_and_not_blamed() {
     let function = "Events: { E: { Type: SNS, Properties: { Topic: !Ref Made } } }";
     let (status, scan) = scan(&template(function, "  Made: { Type: Custom::Topic }"), &[]);
-    assert_eq!((status, errors(&scan).len()), (2, 0));
+    assert_eq!((status, errors(&scan).len()), (1, 0));
     assert!(scan["skipped"].to_string().contains("Made"), "{scan}");
 }
 
@@ -324,9 +325,7 @@ fn a_source_whose_function_is_not_found_keeps_a_scan_from_passing() {
             EventSourceArn: !GetAtt Other.Arn, FunctionName: !ImportValue elsewhere } }";
         let stack = template(POLLS_Q, &(queue("Q", "") + &source + reader));
         let sandbox = Sandbox::with(&[("template.yaml", &stack)]);
-        sandbox
-            .run(&["scan"])
-            .expect(1, &["1 ok", "1 inconclusive", "was not found in these files"]);
+        sandbox.run(&["scan"]).expect(1, &["1 ok", "1 unsure", "was not found in these files"]);
         sandbox.run(&["import"]).expect(0, &["wrote scenarios/Other.yaml"]);
         sandbox.run(&["run", "scenarios/Other.yaml"]).expect(1, &["INCONCLUSIVE"]);
     }
@@ -336,7 +335,12 @@ fn a_source_whose_function_is_not_found_keeps_a_scan_from_passing() {
 fn a_pass_that_needs_the_code_to_try_a_whole_batch_says_so() {
     let says_so = |function: &str, resources: &str| {
         let sandbox = Sandbox::with(&[("template.yaml", &template(function, resources))]);
-        sandbox.run(&["scan"]).expect(0, &[]).out.contains("tries the rest of the batch")
+        let is_counted = sandbox.run(&["scan"]).expect(0, &[]).out.contains("1 assumption");
+        assert_eq!(
+            sandbox.run(&["scan", "-v"]).out.contains("tries the rest of the batch"),
+            is_counted
+        );
+        is_counted
     };
     assert!(says_so(POLLS_Q, &queue("Q", "")));
     assert!(!says_so(POLLS_Q, &(queue("Q", &redrive("5")) + &queue("Dlq", ""))));
@@ -346,7 +350,7 @@ fn a_pass_that_needs_the_code_to_try_a_whole_batch_says_so() {
 #[test]
 fn the_legend_explains_each_fate_that_the_table_shows() {
     let legend = |resources: &str| {
-        Sandbox::with(&[("template.yaml", &template(POLLS_Q, resources))]).run(&["scan"]).out
+        Sandbox::with(&[("template.yaml", &template(POLLS_Q, resources))]).run(&["scan", "-v"]).out
     };
     // Poison expires with no dead-letter queue, and rests in one if there is.
     let expiring = legend(&queue("Q", ""));

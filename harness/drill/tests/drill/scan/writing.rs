@@ -49,7 +49,7 @@ fn a_change_that_cannot_be_shown_is_left_to_write_and_the_others_stay_in_the_pat
         .run(&["scan"])
         .expect(1, &["only `--write` applies it", "would show a secret: 1 change"]);
     assert!(!sandbox.apply_patch().contains("tfvars"));
-    sandbox.run(&["scan"]).expect(1, &["2 paths: 1 ok, 1 failed"]);
+    sandbox.run(&["scan"]).expect(1, &["2 paths: 1 loses events, 1 ok"]);
     assert!(!sandbox.path("reports/scan.patch").exists());
 
     let ran =

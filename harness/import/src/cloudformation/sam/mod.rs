@@ -60,7 +60,7 @@ pub(super) fn expand(
     let events = resource.get("Events");
     if let Some(reason) = events.why_unknown() {
         let why = format!("its events are unknown: {reason}");
-        stack.skipped.push(Skipped::new(&resource.key.id, &resource.at, why));
+        stack.skipped.push(Skipped::of(&resource, &resource.at, why));
     }
     for (name, event) in events.entries() {
         let mut part = resource.beside(name, "", event.get("Properties"));

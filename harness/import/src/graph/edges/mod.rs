@@ -94,7 +94,7 @@ impl Builder<'_> {
 
 impl Declaring<'_> {
     fn skip(&mut self, why: &str) {
-        self.graph.skipped.push(Skipped::new(&self.resource.key.id, &self.resource.at, why));
+        self.graph.skipped.push(Skipped::of(self.resource, &self.resource.at, why));
     }
 
     fn named(&self, value: &Value, kind: Kind) -> Linked {

@@ -1,5 +1,6 @@
 //! Each fix in the terms of Terraform's AWS provider.
 
+pub(super) mod beside;
 mod resources;
 mod writer;
 

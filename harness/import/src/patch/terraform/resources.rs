@@ -150,23 +150,34 @@ impl Writer<'_> {
         action: &str,
         resource: &str,
     ) -> Result<(), ByHand> {
-        if self.has_sealed_role() {
-            return by_hand(
-                "its role's inline policies are all listed, so one that is added beside them would be removed",
-            );
-        }
         let declared = role
             .strip_suffix(".arn")
             .filter(|role| role.starts_with("aws_iam_role.") && !role.contains(' '));
         let role =
             declared.map_or_else(|| format!("basename({role})"), |role| format!("{role}.name"));
+        let policy = self.role_policy(suffix, &role, action, resource)?;
+        self.push(Addition::DependsOn(policy));
+        Ok(())
+    }
+
+    /// A policy for the role whose name is `role`. Gives the address of all its instances.
+    pub fn role_policy(
+        &mut self,
+        suffix: &str,
+        role: &str,
+        action: &str,
+        resource: &str,
+    ) -> Result<String, ByHand> {
+        if self.has_sealed_role() {
+            return by_hand(
+                "its role's inline policies are all listed, so one that is added beside them would be removed",
+            );
+        }
         let policy =
             policy(&format!("Effect   = \"Allow\"\nAction   = {action}\nResource = {resource}"));
         let address =
             self.add("aws_iam_role_policy", suffix, &format!("role = {role}\n\n{policy}"))?;
-        let whole = address.split('[').next().unwrap_or_default();
-        self.push(Addition::DependsOn(whole.into()));
-        Ok(())
+        Ok(address.split('[').next().unwrap_or_default().into())
     }
 
     /// Gives a subscription, a rule's target or a schedule a dead-letter queue.

@@ -20,6 +20,16 @@ pub(super) fn call(name: &str, arguments: &[Value], budget: &Budget) -> Answer {
         ("tobool", [value]) => Value::from(truth(value).needed()?).written_as(value),
         ("lower", [value]) => spelt(value)?.to_lowercase().into(),
         ("upper", [value]) => spelt(value)?.to_uppercase().into(),
+        ("title", [_]) => {
+            let whole = text(0)?;
+            let words = whole.split_inclusive(|it: char| !it.is_alphanumeric() && it != '_');
+            words
+                .flat_map(|word| {
+                    word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1))
+                })
+                .collect::<String>()
+                .into()
+        }
         ("trimspace", [value]) => spelt(value)?.trim().into(),
         ("chomp", [value]) => spelt(value)?.trim_end_matches(['\r', '\n']).into(),
         ("join", [glue, lists @ ..]) => {
@@ -89,6 +99,10 @@ pub(super) fn call(name: &str, arguments: &[Value], budget: &Budget) -> Answer {
         ("basename", [_]) => {
             text(0)?.trim_end_matches('/').rsplit('/').next().unwrap_or_default().into()
         }
+        ("dirname", [_]) => text(0)?
+            .rsplit_once('/')
+            .map_or(".", |(folder, _)| if folder.is_empty() { "/" } else { folder })
+            .into(),
         ("pathexpand", [_]) if text(0)?.starts_with('~') => {
             Value::unknown("the home folder is not known")
         }

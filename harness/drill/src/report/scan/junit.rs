@@ -1,10 +1,8 @@
-//! A scan as JUnit, and as the summary that GitHub Actions shows.
+//! A scan as JUnit.
 
 use dlq_drill_core::text::printable;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::{cells, standing};
-use crate::report::markdown::escape;
 use crate::rules::{Level, RuleFinding};
 use crate::scan::Scan;
 
@@ -29,7 +27,7 @@ pub(super) fn junit(scan: &Scan) -> String {
     };
     let counts = |finding: &&RuleFinding| finding.level != Level::Note;
     let mut suite = TestSuite::new("dlq-drill");
-    for (index, judged) in scan.paths.iter().enumerate() {
+    for (index, judged) in scan.paths.iter().enumerate().filter(|(_, it)| it.deployment.decides) {
         suite.add_test_case(case(
             &judged.path.title(),
             &judged.path.place().file.name,
@@ -52,7 +50,7 @@ pub(super) fn junit(scan: &Scan) -> String {
         case.set_classname(&*printable(&skipped.file));
         suite.add_test_case(case);
     }
-    if scan.paths.is_empty() {
+    if scan.paths.is_empty() && scan.findings.is_empty() {
         let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
         status.set_message("no path was found");
         suite.add_test_case(TestCase::new("scan", status));
@@ -60,35 +58,4 @@ pub(super) fn junit(scan: &Scan) -> String {
     let mut report = Report::new("dlq-drill");
     report.add_test_suite(suite);
     report.to_string().expect("writing to a string cannot fail")
-}
-
-pub(super) fn markdown(scan: &Scan) -> String {
-    let mut text = format!(
-        "## dlq-drill scan: {}\n\n| Verdict | Path | Heals | Keeps | Poison | Its neighbours |\n|---|---|---|---|---|---|\n",
-        scan.tally()
-    );
-    let mut order: Vec<_> = (0..scan.paths.len()).collect();
-    order.sort_by_key(|path| standing(scan, *path).0);
-    for path in order {
-        let judged = &scan.paths[path];
-        text += &format!(
-            "| {} | {} | {} |\n",
-            standing(scan, path).1,
-            escape(&judged.path.title()),
-            cells(judged).map(|cell| escape(&cell)).join(" | ")
-        );
-    }
-    text += "\n";
-    for finding in scan.findings.iter().filter(|finding| finding.level != Level::Note) {
-        text += &format!(
-            "- **{}** {}\n",
-            escape(&finding.place.at.to_string()),
-            escape(&finding.message)
-        );
-    }
-    for skipped in scan.skipped.iter().filter(|it| it.is_harmless) {
-        text +=
-            &format!("- Skipped {}\n", escape(&format!("{}: {}", skipped.resource, skipped.why)));
-    }
-    text + "\n"
 }

@@ -1,0 +1,211 @@
+//! The environments that one stack can be deployed as, and the inputs with which each is.
+//!
+//! A stack is first read with no choice made. Each input that chooses an environment, like `Stage`, is
+//! then unknown, and the reader notes what it is compared with and looked up in. Those are the
+//! environments that the files name, beside the ones that are saved in files like `prod.tfvars`.
+
+pub mod names;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use indexmap::{IndexMap, IndexSet};
+
+use crate::unknown::Unknown;
+use crate::value::Value;
+use names::{is_lesser, is_production, is_same, is_usual};
+
+/// The environment of a stack that is deployed with no choice made, if it has others too.
+pub const DEFAULT: &str = "default";
+const NOT_CHOSEN: &str = "the environment is not chosen";
+const FOLLOWS: &str = "it follows from the environment";
+
+/// The inputs with which a stack is deployed as one environment.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Choice {
+    /// None if the stack has no environments.
+    pub name: Option<String>,
+    /// As `--var` would give them.
+    pub vars: BTreeMap<String, String>,
+    /// Files of values, the later ones winning.
+    pub files: Vec<PathBuf>,
+}
+
+/// An input that chooses the environment, with the values that the files name for it.
+#[derive(Debug, Default)]
+pub struct Chooser {
+    pub default: Option<String>,
+    /// All that it may be. Empty if it may be anything.
+    pub listed: IndexSet<String>,
+    /// Those that are treated differently from the rest.
+    pub compared: IndexSet<String>,
+    /// Whether it names files or entries that cannot be listed, so that no value may be made up for it.
+    pub is_closed: bool,
+}
+
+/// An environment whose values are saved in a file, or in a section of one.
+#[derive(Debug)]
+pub struct Saved {
+    pub choice: Choice,
+    pub values: Value,
+}
+
+/// What a stack's first reading shows of its environments.
+#[derive(Debug, Default)]
+pub struct Choices {
+    pub saved: Vec<Saved>,
+    pub choosers: IndexMap<String, Chooser>,
+    /// What an environment that is not saved needs, to be read without the values of one that is.
+    pub unsaved: BTreeMap<String, String>,
+}
+
+impl Choice {
+    pub fn named(name: &str) -> Self {
+        Self { name: Some(name.into()), ..Self::default() }
+    }
+
+    pub fn is_production(&self) -> bool {
+        self.name.as_deref().is_some_and(is_production)
+    }
+}
+
+impl Chooser {
+    fn values(&self) -> IndexSet<&String> {
+        let compared = self.compared.iter().filter(|_| self.listed.is_empty());
+        self.listed.iter().chain(compared).chain(&self.default).collect()
+    }
+
+    fn takes_any(&self) -> bool {
+        self.listed.is_empty() && !self.is_closed
+    }
+
+    /// Its own spelling of the environment `name`.
+    fn spelling(&self, name: &str) -> Option<&String> {
+        let values = self.values();
+        let exact = values.iter().find(|it| **it == name);
+        exact.or(values.iter().find(|it| is_same(it, name))).copied()
+    }
+}
+
+impl Choices {
+    pub fn is_empty(&self) -> bool {
+        self.saved.is_empty() && self.choosers.is_empty()
+    }
+
+    /// The value of the chooser `input` in a first reading.
+    pub fn ask(&mut self, input: &str, default: Option<String>) -> Value {
+        self.choosers.entry(input.into()).or_default().default =
+            default.filter(|it| !it.is_empty());
+        Unknown::of_var(input, NOT_CHOSEN).into()
+    }
+
+    /// Notes the values that a chooser among `operands` is compared with or looked up in, and gives the `result` of that.
+    pub fn watch(&mut self, operands: &[&Value], result: Value) -> Value {
+        let is_asked = |it: &Unknown| [NOT_CHOSEN, FOLLOWS].contains(&&*it.why);
+        let Some(asked) = operands.iter().filter_map(|it| it.why_unknown()).find(is_asked) else {
+            return result;
+        };
+        let chooser = self.choosers.entry(asked.var.clone().unwrap_or_default()).or_default();
+        // What only follows from the environment, like its region, has values of its own.
+        let is_itself = asked.why == NOT_CHOSEN;
+        for operand in operands {
+            let keys: Vec<_> = operand.entries().map(|(key, _)| key.clone()).collect();
+            if !keys.is_empty() && (is_itself || keys.iter().any(|it| is_usual(it))) {
+                chooser.compared.extend(keys);
+                chooser.is_closed = true;
+                break;
+            }
+            let texts = operand.each().iter().filter_map(Value::text);
+            chooser.compared.extend(texts.filter(|it| is_usual(it) || is_itself && !it.is_empty()));
+        }
+        match result.why_unknown() {
+            Some(reason) if reason == asked => Unknown { why: FOLLOWS.into(), ..asked }.into(),
+            _ => result,
+        }
+    }
+
+    /// Adds the choosers that were met in another file of the stack.
+    pub fn absorb(&mut self, other: Self) {
+        for (input, chooser) in other.choosers {
+            let own = self.choosers.entry(input).or_default();
+            own.default = own.default.take().or(chooser.default);
+            own.is_closed |= chooser.is_closed;
+            own.compared.extend(chooser.compared);
+        }
+    }
+
+    /// Each environment that the files define.
+    pub fn all(&self) -> Vec<Choice> {
+        let mut all: Vec<_> = self.saved.iter().map(|it| self.completed(it)).collect();
+        let has_production = |it: &&Chooser| it.values().iter().any(|it| is_production(it));
+        let mut choosers = self.choosers.values();
+        let first =
+            choosers.clone().find(has_production).or(choosers.find(|it| !it.values().is_empty()));
+        let Some(chooser) = first else { return all };
+        let is_complete = all.iter().any(Choice::is_production) && chooser.listed.is_empty();
+        for value in chooser.values().into_iter().filter(|_| !is_complete) {
+            let is_only_a_default = !self.saved.is_empty() && chooser.values().len() == 1;
+            let is_it = |it: &Choice| {
+                it.name.as_ref().is_some_and(|name| {
+                    name == value || !self.saved.is_empty() && is_same(name, value)
+                })
+            };
+            let is_set = |it: &Saved| {
+                self.choosers
+                    .keys()
+                    .any(|input| it.values.entry(input).is_some_and(|it| it.is(value)))
+            };
+            if !is_only_a_default && !all.iter().any(is_it) && !self.saved.iter().any(is_set) {
+                all.push(self.of_value(value));
+            }
+        }
+        all
+    }
+
+    /// Whether the files treat some environment differently, and leave the names of the others open.
+    pub fn has_unnamed(&self) -> bool {
+        self.choosers.values().any(|it| it.takes_any() && !it.compared.is_empty())
+    }
+
+    /// The stack as the environment `name`, which its own files do not have, if it takes any name.
+    pub fn as_any(&self, name: &str) -> Option<Choice> {
+        let is_open = self.saved.is_empty() && self.choosers.values().all(Chooser::takes_any);
+        (is_open && !self.choosers.is_empty()).then(|| self.of_value(name))
+    }
+
+    fn of_value(&self, name: &str) -> Choice {
+        let value =
+            |it: &Chooser| it.spelling(name).cloned().or(it.takes_any().then(|| name.into()));
+        let own = self.choosers.iter().filter_map(|(input, it)| Some((input.clone(), value(it)?)));
+        Choice {
+            vars: self.unsaved.clone().into_iter().chain(own).collect(),
+            ..Choice::named(name)
+        }
+    }
+
+    /// A saved environment, named by what it gives a chooser if its own name says nothing, and with
+    /// the choosers that it leaves to the command line.
+    fn completed(&self, Saved { choice, values }: &Saved) -> Choice {
+        let mut choice = choice.clone();
+        let own = choice.name.clone().unwrap_or_default();
+        let chosen = self.choosers.keys().find_map(|input| values.entry(input)?.public_text());
+        let name = match chosen {
+            Some(value) if own == DEFAULT => value,
+            Some(value) if is_production(&value) && !is_usual(&own) => format!("{value}-{own}"),
+            Some(value) if is_lesser(&value) && !is_usual(&own) => format!("{value}-{own}"),
+            _ => own,
+        };
+        for (input, chooser) in self.choosers.iter().filter(|(it, _)| values.entry(it).is_none()) {
+            let by_word = || {
+                chooser.values().into_iter().find(|it| is_production(it) && is_production(&name))
+            };
+            let any = || {
+                (chooser.default.is_none() && chooser.takes_any() && is_usual(&name))
+                    .then_some(&name)
+            };
+            let value = chooser.spelling(&name).or_else(by_word).or_else(any);
+            choice.vars.extend(value.map(|value| (input.clone(), value.clone())));
+        }
+        Choice { name: Some(name), ..choice }
+    }
+}

@@ -1,0 +1,146 @@
+//! What the name of an environment says about it.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+const PRODUCTION: [&str; 3] = ["prod", "production", "prd"];
+/// The usual names of environments that are not production.
+#[rustfmt::skip]
+const LESSER: [&str; 26] = [
+    "dev", "develop", "development", "test", "testing", "tst", "stage", "staging", "stg", "qa", "uat", "sit",
+    "int", "integration", "sandbox", "sbx", "demo", "local", "preview", "perf", "nonprod", "preprod",
+    "preproduction", "nonproduction", "nonprd", "ephemeral",
+];
+
+/// Where each word of `name` is. `MyAppProd2` has four. `non` and `pre` are part of the word after them.
+pub fn word_spans(name: &str) -> impl Iterator<Item = Range<usize>> {
+    static WORD: LazyLock<Regex> = LazyLock::new(|| {
+        let word = r"(?i:(non|pre)[-_ .]?(production|prod|prd|live))|[A-Z]?[a-z]+|[A-Z]+|[0-9]+";
+        Regex::new(word).expect("the pattern is valid")
+    });
+    WORD.find_iter(name).map(|word| word.range())
+}
+
+fn words(name: &str) -> Vec<String> {
+    word_spans(name)
+        .map(|span| name[span].to_lowercase().replace(['-', '_', ' ', '.'], ""))
+        .collect()
+}
+
+fn is_lesser_word(word: &str) -> bool {
+    LESSER.contains(&word) || ["nonlive", "prelive", "preprd"].contains(&word)
+}
+
+/// `live` counts only if no other environment is named with it, as in `live/dev`.
+pub fn is_production(name: &str) -> bool {
+    let words = words(name);
+    words.iter().any(|word| PRODUCTION.contains(&&**word))
+        || words.iter().any(|word| word == "live") && !words.iter().any(|word| is_lesser_word(word))
+}
+
+/// Whether `name` is plainly that of an environment which is not production.
+pub fn is_lesser(name: &str) -> bool {
+    !is_production(name) && words(name).iter().any(|word| is_lesser_word(word))
+}
+
+pub fn is_usual(name: &str) -> bool {
+    is_production(name) || is_lesser(name)
+}
+
+/// Whether two names mean one environment, as `PROD` and `production` do, and `prod-eu` and `prod-us` do not.
+pub fn is_same(one: &str, other: &str) -> bool {
+    let is_bare = |name: &str| is_production(name) && words(name).len() == 1;
+    one.eq_ignore_ascii_case(other) || is_bare(one) && is_bare(other)
+}
+
+/// The environment that the file of values at `path` is for, as seen from the stack's `folder`: `prod`
+/// for `prod.tfvars`, `vars/prod/terraform.tfvars` and `shop-prod-params.json`, and `prod-eu` for `prod-eu.tfvars`.
+pub fn in_path(path: &Path, folder: &Path) -> String {
+    const FILLERS: [&str; 13] = [
+        "tfvars",
+        "json",
+        "yaml",
+        "yml",
+        "auto",
+        "terraform",
+        "params",
+        "parameters",
+        "vars",
+        "variables",
+        "config",
+        "cfg",
+        "env",
+    ];
+    let way = crate::files::relative(path, folder);
+    let steps: Vec<_> = way.iter().map(|it| it.to_string_lossy()).filter(|it| it != "..").collect();
+    let bare = |step: &str| {
+        let parts = step
+            .split(['.', '-', '_'])
+            .filter(|it| !it.is_empty() && !FILLERS.contains(&&*it.to_lowercase()));
+        parts.collect::<Vec<_>>().join("-")
+    };
+    let names: Vec<_> = steps.iter().map(|it| bare(it)).filter(|it| !it.is_empty()).collect();
+    let first = names.iter().position(|it| is_usual(it)).unwrap_or(names.len().saturating_sub(1));
+    Some(names[first..].join("/")).filter(|it| !it.is_empty()).unwrap_or(super::DEFAULT.into())
+}
+
+/// Whether an input with this name, like `Stage` or `APP_ENV`, chooses the environment.
+pub fn is_chooser(input: &str) -> bool {
+    const AROUND: [&str; 11] = [
+        "name",
+        "type",
+        "app",
+        "deploy",
+        "deployment",
+        "target",
+        "aws",
+        "tf",
+        "tg",
+        "terraform",
+        "stack",
+    ];
+    let words = words(input);
+    let mut own = words.iter().filter(|word| !AROUND.contains(&&***word));
+    own.next().is_some_and(|word| ["env", "environment", "stage", "workspace"].contains(&&**word))
+        && own.next().is_none()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn production_is_a_whole_word_that_follows_no_non_or_pre() {
+        for name in [
+            "prod",
+            "PROD",
+            "eu-production",
+            "prd2",
+            "ShopProd",
+            "live",
+            "live/queues",
+            "live/prod",
+        ] {
+            assert!(is_production(name), "{name}");
+        }
+        for name in
+            ["product", "nonprod", "non-prod", "Pre_Production", "PreProd", "live/dev", "delivery"]
+        {
+            assert!(!is_production(name), "{name}");
+        }
+    }
+
+    #[test]
+    fn an_input_chooses_the_environment_only_if_that_is_all_it_names() {
+        assert!(
+            ["Stage", "APP_ENV", "EnvironmentType", "environment_name"].map(is_chooser)
+                == [true; 4]
+        );
+        assert!(
+            ["environment_variables", "IsDevEnvironment", "name"].map(is_chooser) == [false; 3]
+        );
+    }
+}

@@ -1,0 +1,189 @@
+//! The templates in a file of Jest's or Vitest's snapshots, as CDK's tests leave them.
+//!
+//! A snapshot is printed much like JSON, with one value to a line. But quotes and line breaks inside
+//! text are not escaped, so only a line's end and the indentation of the next tell where text ends.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use dlq_drill_text::parse::MAX_DEPTH;
+
+use crate::choice::names::is_chooser;
+use crate::document;
+use crate::files::{Broken, File};
+use crate::value::{Map, Value};
+
+const START: &str = "\nexports[`";
+
+/// Each snapshot's name, and where its text is.
+fn entries(text: &str) -> Vec<(&str, Range<usize>)> {
+    let starts: Vec<_> = text.match_indices(START).map(|(at, _)| at + START.len()).collect();
+    let entry = |(index, start): (usize, &usize)| {
+        let end = starts.get(index + 1).map_or(text.len(), |next| next - START.len());
+        let (name, body) = text[*start..end].split_once("`] = `")?;
+        let from = end - body.len();
+        Some((name, from..from + body.rfind("`;").unwrap_or(body.len())))
+    };
+    starts.iter().enumerate().filter_map(entry).collect()
+}
+
+/// The numbers of the snapshots in `text` that look like whole templates.
+pub(crate) fn templates(text: &str) -> Vec<usize> {
+    let is_template = |body: &str| body.contains("AWS::") && body.contains("Resources");
+    let all = entries(text).into_iter().enumerate();
+    all.filter(|(_, (_, span))| is_template(&text[span.clone()]))
+        .map(|(number, _)| number)
+        .collect()
+}
+
+/// The name of the test that made the snapshot with this `number`, and its content.
+pub(super) fn read(file: &Arc<File>, number: usize) -> Option<(String, Result<Value, Broken>)> {
+    let (name, span) = entries(&file.text).into_iter().nth(number)?;
+    let body = &file.text[span.clone()];
+    // A test may have saved the template as text, in JSON or YAML.
+    if let Some(inner) = body.trim().strip_prefix('"').and_then(|it| it.strip_suffix('"')) {
+        let start = span.start + body.find('"')?;
+        let padded = "\n".repeat(file.line(start) - 1) + &unescaped(inner, is_old(file));
+        let name = (name.into(), file.name.clone());
+        return Some((
+            name.0,
+            document::parse(&File::new(file.path.clone(), name.1, padded, None)),
+        ));
+    }
+    let mut lines = Lines {
+        file,
+        at: span.start + body.len() - body.trim_start().len(),
+        end: span.end,
+        is_old: is_old(file),
+    };
+    Some((name.into(), lines.value(0)))
+}
+
+/// Before version 29, Jest named each object and escaped the quotes in text.
+fn is_old(file: &File) -> bool {
+    file.text.contains("Object {") || file.text.contains(r#"\\"Resources\\""#)
+}
+
+/// The environment that most of a template's resources are tagged with.
+pub(super) fn environment(root: &Value) -> Option<String> {
+    let mut counts = HashMap::<String, usize>::new();
+    for (_, resource) in root.entry("Resources")?.entries() {
+        let tags = resource.get("Properties.Tags");
+        let own = tags
+            .items()
+            .iter()
+            .filter(|tag| tag.get("Key").text().is_some_and(|it| is_chooser(&it)));
+        own.filter_map(|tag| tag.get("Value").text())
+            .for_each(|it| *counts.entry(it).or_default() += 1);
+    }
+    counts.into_iter().max_by_key(|(name, count)| (*count, name.clone())).map(|(name, _)| name)
+}
+
+/// The file is a program, in which each snapshot is a template literal with its own escapes.
+fn unescaped(text: &str, is_old: bool) -> String {
+    let once = |text: &str| {
+        let mut letters = text.chars();
+        std::iter::from_fn(|| {
+            letters.next().and_then(|it| if it == '\\' { letters.next() } else { Some(it) })
+        })
+        .collect::<String>()
+    };
+    let text = once(&text.replace("\r\n", "\n"));
+    if is_old { once(&text) } else { text }
+}
+
+/// The part of a snapshot that is still to be read.
+struct Lines<'a> {
+    file: &'a Arc<File>,
+    at: usize,
+    end: usize,
+    is_old: bool,
+}
+
+impl<'a> Lines<'a> {
+    /// The rest of the line at `at`, and where the next starts.
+    fn line(&self, at: usize) -> (&'a str, usize) {
+        let line = self.file.text[at..self.end].split_inclusive('\n').next().unwrap_or_default();
+        (line.trim_end(), at + line.len())
+    }
+
+    /// The value that starts here, inside `depth` others. It takes the rest of its last line too.
+    fn value(&mut self, depth: usize) -> Result<Value, Broken> {
+        let (start, (line, next)) = (self.at, self.line(self.at));
+        let bare =
+            line.trim_end_matches(',').trim_start_matches("Object ").trim_start_matches("Array ");
+        if depth > MAX_DEPTH {
+            return Err(self
+                .file
+                .broken(start, format!("the snapshot is nested more than {MAX_DEPTH} deep")));
+        } else if bare.starts_with('"') {
+            return self.text(depth);
+        }
+        self.at = next;
+        let value = match bare {
+            "{" | "[" => self.collection(bare == "{", depth)?,
+            "{}" => Value::map::<&str>([]),
+            "[]" => Value::list([]),
+            "undefined" => Value::default(),
+            _ => Value::from_json_text(bare)
+                .unwrap_or_else(|| Value::unknown("the test leaves it out of its snapshot")),
+        };
+        Ok(value.at(Some(self.file.at(start..start + line.len()))))
+    }
+
+    fn collection(&mut self, is_map: bool, depth: usize) -> Result<Value, Broken> {
+        let (mut map, mut items) = (Map::new(), Vec::new());
+        loop {
+            let (line, next) = self.line(self.at);
+            let bare = line.trim_start();
+            let start = self.at + line.len() - bare.len();
+            let key =
+                bare.strip_prefix('"').and_then(|it| it.split_once("\": ")).map(|(key, _)| key);
+            match key {
+                _ if bare.trim_end_matches(',') == if is_map { "}" } else { "]" } => {
+                    self.at = next;
+                    return Ok(if is_map { Value::map(map) } else { Value::list(items) });
+                }
+                Some(key) if is_map => {
+                    self.at = start + key.len() + "\"\": ".len();
+                    let mut value = self.value(depth + 1)?;
+                    value.key_at = Some(start);
+                    map.insert(unescaped(key, self.is_old), value);
+                }
+                _ if !is_map && !bare.is_empty() => {
+                    self.at = start;
+                    items.push(self.value(depth + 1)?);
+                }
+                _ => {
+                    return Err(self.file.broken(
+                        start,
+                        "this is not a line of a snapshot; update it with `jest -u`",
+                    ));
+                }
+            }
+        }
+    }
+
+    /// Text ends at a quote and a comma, if the next line goes on with or closes what the text is in.
+    fn text(&mut self, depth: usize) -> Result<Value, Broken> {
+        let start = self.at;
+        while self.at < self.end {
+            let (from, (line, next)) = (self.at, self.line(self.at));
+            self.at = next;
+            let after = self.line(next).0;
+            let indent = after.len() - after.trim_start().len();
+            let closes =
+                indent + 2 == 2 * depth && ["}", "]"].contains(&after.trim().trim_end_matches(','));
+            if line.ends_with("\",")
+                && from + line.len() >= start + 3
+                && (closes || indent == 2 * depth)
+            {
+                let end = from + line.len() - 1;
+                let text = unescaped(&self.file.text[start + 1..end - 1], self.is_old);
+                return Ok(Value::from(text).at(Some(self.file.at(start..end))));
+            }
+        }
+        Err(self.file.broken(start, "this text of a snapshot has no end; update it with `jest -u`"))
+    }
+}

@@ -1,0 +1,163 @@
+//! Finding the stacks under a path, and reading them as each environment that they define.
+
+mod copies;
+mod grouping;
+mod linking;
+mod sources;
+mod tools;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+pub use grouping::Role;
+
+use crate::stack::{Skipped, Stack, Surroundings};
+use linking::{Reader, Wanted};
+use sources::Source;
+
+/// No more environments are read, since each takes as long as a scan of one.
+const MOST_ENVIRONMENTS: usize = 64;
+
+/// Which environments to read.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Extent {
+    #[default]
+    All,
+    /// Those in which some stack decides the status. They come first among all.
+    Deciding,
+}
+
+/// One stack of an environment.
+pub(crate) struct Deployed {
+    pub stack: Rc<Stack>,
+    /// What the same stack is known by in every environment.
+    pub family: String,
+    /// Its own name for the environment, if it has several.
+    pub environment: Option<String>,
+    pub role: Role,
+}
+
+pub(crate) struct Discovered {
+    /// Each environment's name and stacks.
+    pub environments: Vec<(Option<String>, Vec<Deployed>)>,
+    /// What looks like a stack and cannot be read.
+    pub skipped: Vec<Skipped>,
+}
+
+/// The stacks under `path`, as the environment that is `wanted` or else as all. The error has the
+/// names of those that there are, if none is the one that is wanted.
+pub(crate) fn stacks(
+    path: &Path,
+    excluded: &[PathBuf],
+    (wanted, extent): (Option<&str>, &Extent),
+    around: Surroundings,
+) -> Result<Discovered, Vec<String>> {
+    let repository = around.repository;
+    let mut found = sources::find(path, excluded, repository);
+    tools::follow(&mut found, repository);
+    // The values of a stack that is scanned alone may lie beside it.
+    let beside = path.parent().filter(|_| path.is_file() && repository.root() != path);
+    let value_files =
+        beside.map_or(found.value_files, |it| sources::find(it, excluded, repository).value_files);
+    let around = Surroundings { value_files: &value_files, ..around };
+    let mut skipped = found.skipped;
+    let read =
+        found.sources.into_iter().filter_map(|it| Some((it.clone(), Rc::new(it.read(around)?))));
+    let roots = roots(read.collect(), path, around, &mut skipped);
+    let first: Vec<_> = roots.iter().map(|(_, stack)| &**stack).collect();
+    let members = grouping::members(&first, wanted);
+    if wanted.is_some_and(|name| !grouping::has(&members, name)) {
+        let names: BTreeSet<_> =
+            grouping::members(&first, None).into_iter().filter_map(|it| it.choice.name).collect();
+        if !names.is_empty() {
+            return Err(names.into_iter().collect());
+        }
+    }
+    let absent =
+        first.iter().enumerate().filter(|(index, _)| members.iter().all(|it| it.stack != *index));
+    let why = format!("it is not deployed as {}", wanted.unwrap_or_default());
+    skipped.extend(absent.map(|(_, it)| Skipped::file(it.name.clone(), &why).harmless()));
+
+    let mut groups = grouping::groups(&members);
+    let decides = |it: &grouping::Group| it.members.iter().any(|(_, role)| *role == Role::Decides);
+    groups.sort_by_key(|it| !decides(it));
+    for group in groups.split_off(groups.len().min(MOST_ENVIRONMENTS)) {
+        let why =
+            format!("only {MOST_ENVIRONMENTS} environments are read; choose this one with `--env`");
+        let left_out = Skipped::file(group.name.clone().unwrap_or_default(), why);
+        skipped.push(if decides(&group) { left_out } else { left_out.harmless() });
+    }
+    groups.retain(|it| *extent == Extent::All || decides(it));
+
+    let mut reader = Reader::new(around);
+    for (number, member) in
+        members.iter().enumerate().filter(|(_, it)| first[it.stack].choices.is_empty())
+    {
+        reader.keep(number, roots[member.stack].1.clone());
+    }
+    let environment = |group: grouping::Group| {
+        let wanted = |(number, _): &(usize, Role)| Wanted {
+            number: *number,
+            source: &roots[members[*number].stack].0,
+            choice: &members[*number].choice,
+        };
+        let stacks = reader.together(&group.members.iter().map(wanted).collect::<Vec<_>>());
+        let deployed = |stack: Rc<Stack>| {
+            let (number, role) = group
+                .members
+                .iter()
+                .find(|(it, _)| first[members[*it].stack].name == stack.name)?;
+            let member = &members[*number];
+            Some(Deployed {
+                stack,
+                family: member.family.clone(),
+                environment: member.choice.name.clone(),
+                role: *role,
+            })
+        };
+        (group.name.clone(), stacks.into_iter().filter_map(deployed).collect())
+    };
+    Ok(Discovered { environments: groups.into_iter().map(environment).collect(), skipped })
+}
+
+/// Those of the stacks that were `read` which are no part of another.
+fn roots(
+    mut read: Vec<(Source, Rc<Stack>)>,
+    path: &Path,
+    around: Surroundings,
+    skipped: &mut Vec<Skipped>,
+) -> Vec<(Source, Rc<Stack>)> {
+    // If the path that was given is a Terraform module, it is the only root module, as it is to
+    // Terraform. Folders below it that it does not call, such as its examples, are skipped.
+    let is_given = |source: &Source| source.path() == path;
+    let has_units = read.iter().any(|(source, _)| matches!(source, Source::Unit(_)));
+    if let Some((_, root)) = read
+        .iter()
+        .find(|(source, _)| matches!(source, Source::Module(_)) && is_given(source) && !has_units)
+    {
+        let reached: BTreeSet<_> = root.parts.iter().cloned().collect();
+        let is_apart = |(source, _): &mut (Source, Rc<Stack>)| {
+            matches!(source, Source::Module(_))
+                && !is_given(source)
+                && !reached.contains(source.path())
+        };
+        let apart: Vec<_> = read.extract_if(.., is_apart).collect();
+        for (source, _) in &apart {
+            if apart.iter().all(|(_, other)| !other.parts.contains(source.path())) {
+                let why = "the root module does not call it; scan this folder by itself";
+                skipped.push(Skipped::file(around.repository.name_of(source.path()), why));
+            }
+        }
+    }
+    // A nested template or a called module is part of its parent, unless it leads back to itself.
+    let parts: BTreeSet<_> = read
+        .iter()
+        .flat_map(|(source, stack)| {
+            stack.parts.iter().filter(|_| !stack.parts.contains(source.path()))
+        })
+        .cloned()
+        .collect();
+    read.retain(|(source, _)| is_given(source) && !has_units || !parts.contains(source.path()));
+    read
+}
