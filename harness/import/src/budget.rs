@@ -92,10 +92,21 @@ pub struct Memo(RefCell<HashMap<String, Value>>);
 impl Memo {
     /// The value called `key`. If `work` asks for that same value, it is told that it is unknown.
     pub fn get(&self, key: String, work: impl FnOnce() -> Value) -> Value {
+        self.get_or(key, |key| Value::unknown(format!("{key} depends on itself")), work)
+    }
+
+    /// The same, where `work` is given what `meanwhile` makes of the key.
+    pub fn get_or(
+        &self,
+        key: String,
+        meanwhile: impl FnOnce(&str) -> Value,
+        work: impl FnOnce() -> Value,
+    ) -> Value {
         if let Some(value) = self.0.borrow().get(&key) {
             return value.clone();
         }
-        self.0.borrow_mut().insert(key.clone(), Value::unknown(format!("{key} depends on itself")));
+        let placeholder = meanwhile(&key);
+        self.0.borrow_mut().insert(key.clone(), placeholder);
         let value = work();
         self.0.borrow_mut().insert(key, value.clone());
         value

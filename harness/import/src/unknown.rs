@@ -19,7 +19,19 @@ pub struct Unknown {
     pub var: Option<String>,
 }
 
+const STORED: &str = "is read from Parameter Store";
+
 impl Unknown {
+    /// Why the parameter `name`, whose type names one of Parameter Store's, is unknown.
+    pub fn stored(name: &str) -> Self {
+        Self::new(format!("the parameter {name} {STORED}"))
+    }
+
+    /// Parameter Store has no empty values.
+    pub fn is_never_empty(&self) -> bool {
+        self.why.ends_with(STORED)
+    }
+
     pub fn new(why: impl Into<String>) -> Self {
         Self { why: why.into(), var: None }
     }

@@ -7,8 +7,7 @@ use dlq_drill_import::graph::Node;
 use super::Judged;
 
 /// The words of a label that say nothing beside its resource's type.
-const EMPTY_WORDS: [&str; 8] =
-    ["this", "main", "default", "resource", "aws", "self", "with", "sse"];
+const EMPTY_WORDS: [&str; 6] = ["this", "main", "default", "resource", "aws", "self"];
 
 /// The parts of a Terraform address or a construct's path that a person would say. `module.jobs.aws_sqs_queue.this[0]` is `jobs`.
 fn steps(title: &str) -> Vec<String> {
@@ -26,8 +25,14 @@ fn steps(title: &str) -> Vec<String> {
         let is_empty = |word: &str| {
             EMPTY_WORDS.contains(&&*word.to_lowercase()) || kind.split('_').any(|it| it == word)
         };
+        // In a module, a label that ends or starts as its type does, like `app_sqs_queue`, tells less than the module's name.
+        let own_kind = kind.trim_start_matches("aws_");
+        let repeats_type = !steps.is_empty()
+            && kind.starts_with("aws_")
+            && (label.ends_with(own_kind) || label.starts_with(own_kind));
         steps.extend(
-            (!label.split(['_', '-']).all(is_empty)).then(|| without_hash(label).to_string()),
+            (!repeats_type && !label.split(['_', '-']).all(is_empty))
+                .then(|| without_hash(label).to_string()),
         );
         steps.extend(
             Some(key.trim_matches([']', '"']))
@@ -51,6 +56,9 @@ fn without_hash(id: &str) -> &str {
 
 /// The names that `title` goes by, the shortest first.
 fn names(title: &str) -> Vec<String> {
+    if let Some(declarer) = title.strip_prefix("the source of ") {
+        return names(declarer).iter().map(|it| format!("the source of {it}")).collect();
+    }
     let (steps, glue) = (steps(title), if title.contains("aws_") { "." } else { "/" });
     (1..=steps.len())
         .map(|count| steps[steps.len() - count..].join(glue))
@@ -108,7 +116,7 @@ pub(super) fn shorten(paths: &mut [Judged]) {
             .or(own.family.rsplit('/').next())
             .filter(|_| !theirs.is_empty());
         let has_twin = others.iter().any(|it| {
-            it.deployment.family == own.family && it.deployment.environments != own.environments
+            it.deployment.likeness == own.likeness && it.deployment.environments != own.environments
         });
         let environment = own.environments.first().filter(|_| has_twin || !own.decides);
         let marks: Vec<_> = stack.into_iter().chain(environment.map(String::as_str)).collect();
@@ -120,6 +128,17 @@ pub(super) fn shorten(paths: &mut [Judged]) {
     };
     let titles: Vec<_> = (0..paths.len()).map(apart).collect();
     paths.iter_mut().zip(titles).for_each(|(path, title)| path.title = title);
+}
+
+/// `text` about `judged`, with a short name for each of its resources.
+pub(crate) fn abridged(text: &str, judged: &Judged) -> String {
+    let short = shortest(judged.path.graph.nodes.values());
+    // Only a whole word is a title: `Orders` is also the start of `OrdersRole`.
+    let word = |word: &str| {
+        let bare = word.trim_end_matches([',', ';', ':', '.', ' ']);
+        short.get(bare).map_or(word.into(), |name| word.replacen(bare, name, 1))
+    };
+    text.split_inclusive(' ').map(word).collect()
 }
 
 /// Whether `written` is a name of the path: its title at any length.

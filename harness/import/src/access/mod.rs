@@ -204,6 +204,11 @@ impl<'a> Access<'a> {
         }
     }
 
+    /// Whether it is exported, or handed to something that was not read.
+    pub fn is_shared(&self, resource: &Resource) -> bool {
+        self.shared.contains(&resource.key)
+    }
+
     fn policies_of(&self, owner: &Resource) -> Vec<&Policy<'a>> {
         self.policies.of(owner, &self.directory)
     }

@@ -288,9 +288,7 @@ impl<'a> Template<'a> {
         if is_stored && !(is_root && self.deployment.around.vars.contains_key(name)) {
             let stored = given.or(declared.entry("Default")).and_then(Value::spelt);
             let written = stored.and_then(|it| self.import(Link::Parameter(it)));
-            return Some(written.unwrap_or_else(|| {
-                unknown(format!("the parameter {name} is read from Parameter Store"))
-            }));
+            return Some(written.unwrap_or_else(|| unknown(Unknown::stored(name).why)));
         } else if let Some(asked) = self.ask(name, declared).filter(|_| is_root) {
             return Some(asked);
         }

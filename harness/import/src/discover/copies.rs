@@ -55,7 +55,8 @@ pub(super) fn of(stacks: &[&Stack]) -> Vec<Option<Copy>> {
         let stack = stacks[index];
         for (before, own, after) in candidates(&stack.name) {
             let is_copy = |(other, name): &(usize, &str)| {
-                copies[*other].is_none() && (is_usual(name) || is_alike(stack, stacks[*other]))
+                copies[*other].is_none()
+                    && (is_usual(name) || is_production(own) && is_alike(stack, stacks[*other]))
             };
             let named = stacks
                 .iter()

@@ -318,7 +318,7 @@ pub(super) fn judge(graph: &mut Graph, access: &Access, resources: &[&Resource])
     }
     let of_edge = |(edge, judged): (&Edge, [Option<Judged>; 2])| {
         let [own, of_dead_letters] = judged.map(|it| judge.obstacle(edge, it?, &winners));
-        let void = voids::of(edge, graph, resources);
+        let void = voids::of(edge, graph, resources, access);
         let is_graver = |own: &Obstacle| {
             own.turns_on().is_none() && void.as_ref().is_none_or(Obstacle::is_certain)
         };

@@ -138,7 +138,10 @@ impl Links {
                             Blank::Unknown(reason) => reason,
                         }
                     });
-                let var = self.is_of_another_account(&text).then(|| "AWS::AccountId".into());
+                let is_named_here =
+                    text.split([':', '/']).skip(5).any(|it| self.named.contains_key(it));
+                let var = (self.is_of_another_account(&text) && is_named_here)
+                    .then(|| "AWS::AccountId".into());
                 (End::External(unknown.unwrap_or_else(|| Unknown { var, ..outside() })), None)
             })
     }
@@ -159,6 +162,8 @@ impl Links {
                 self.named.get(name)?.iter().filter(is_of_kind).partition(|key| key.stack == stack);
             // A name is unique in an account and a region, so one that just one other stack declares is that one's.
             match (&own[..], &others[..]) {
+                // A stack would refer to its own resource, so one that it spells with an account is a namesake there.
+                ([_, ..], _) if self.is_of_another_account(text) && name != text => None,
                 ([key], _) => Some(End::Node((*key).clone())),
                 ([], [key]) if unknown::is_same_everywhere(name) && name != DEFAULT_BUS => {
                     Some(End::Node((*key).clone()))
@@ -169,8 +174,7 @@ impl Links {
         let parts: Vec<_> = text.splitn(6, ':').collect();
         let (kind, name, qualifier) = match parts[..] {
             ["arn", ..] if let Some(end) = only(text, None) => return Some((end, None)),
-            // Another account may have a resource of the same name.
-            _ if self.is_of_another_account(text) => return None,
+            _ if self.is_of_another_account(text) && self.account.is_some() => return None,
             ["arn", _, "sqs", _, _, name] => (Kind::Queue, name, None),
             ["arn", _, "sns", _, _, name] => (Kind::Topic, name, None),
             ["arn", _, "s3", _, _, name] => (Kind::Bucket, name, None),

@@ -3,6 +3,7 @@
 use dlq_drill_core::scenario::spec::places::bucket::encoded_filter;
 
 use super::{Edge, Field, Graph, Kind, Node, Obstacle, Relation, Standing, State};
+use crate::access::Access;
 use crate::stack::Resource;
 use crate::value::Value;
 
@@ -39,7 +40,12 @@ fn undeployable(why: String, fix: &str) -> Option<Fault> {
     Some(Fault { standing: Standing::Undeployable, headline: String::new(), why, fix: fix.into() })
 }
 
-pub(super) fn of(edge: &Edge, graph: &Graph, resources: &[&Resource]) -> Option<Obstacle> {
+pub(super) fn of(
+    edge: &Edge,
+    graph: &Graph,
+    resources: &[&Resource],
+    access: &Access,
+) -> Option<Obstacle> {
     let (from, to) = (graph.node(&edge.from), graph.node(&edge.to)?);
     let Fault { standing, headline, why, fix } = match edge.relation {
         Relation::Poll => {
@@ -53,6 +59,9 @@ pub(super) fn of(edge: &Edge, graph: &Graph, resources: &[&Resource]) -> Option<
         Relation::PipeTarget => pipe_target(edge, to),
         Relation::Redrive => redrive(from?, to, resources),
         Relation::Request => request(edge, to),
+        Relation::DeadLetter | Relation::OnFailure if !access.is_shared(&to.resource) => {
+            unheard(to, graph)
+        }
         _ => None,
     }?;
     let [own, theirs] = [&edge.resource, &to.resource].map(|it| it.key.id.clone());
@@ -192,6 +201,26 @@ fn replaced(edge: &Edge, graph: &Graph) -> Option<Fault> {
         edge.resource.key.id, other.resource.key.id
     );
     void("another resource takes its notification away", why, "put them all in one")
+}
+
+/// A topic keeps nothing itself, so failures that go to one with no subscriber are gone.
+fn unheard(topic: &Node, graph: &Graph) -> Option<Fault> {
+    let key = &topic.resource.key;
+    // A subscription whose topic was not found may be this one's.
+    let may_be_its = |it: &Edge| {
+        it.relation == Relation::Subscription
+            && it.from.key().map_or(it.resource.get("TopicArn").is_unknown(), |own| own == key)
+    };
+    let is_named_elsewhere = graph.skipped.iter().any(|it| it.why.ends_with(topic.title()));
+    let is_certain = topic.kind == Kind::Topic
+        && topic.doubts.is_empty()
+        && !topic.resource.get("ArchivePolicy").is_given()
+        && !topic.resource.get("Subscription").is_given();
+    void(
+format!("nothing subscribes to {}", topic.title()),
+"a topic keeps nothing, and no file gives this one a subscriber",
+"subscribe a queue to it; if that is done elsewhere, export the topic, and the scan asks instead",
+).filter(|_| is_certain && !is_named_elsewhere && !graph.edges.iter().any(may_be_its))
 }
 
 /// Terraform's target looks for its rule on the bus that it names itself.

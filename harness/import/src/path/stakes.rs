@@ -1,10 +1,13 @@
 //! What a path's events are worth: whether little comes of losing one, and how long the object lives that one names.
 
+use std::sync::Arc;
+
 use dlq_drill_core::time::{DAY, HOUR, Millis};
 
 use super::{Path, Shape};
 use crate::files::Origin;
 use crate::graph::{Edge, End, Expiry, Field, Graph, Kind, Relation, State};
+use crate::stack::Resource;
 use crate::unknown::Key;
 
 #[derive(Clone, Debug)]
@@ -37,7 +40,59 @@ fn recurs_daily(expression: &str) -> bool {
     }
 }
 
+/// The sources of the events by which AWS tells of builds and deployments, and whose consoles keep the same.
+const DEPLOYERS: [&str; 5] =
+    ["aws.codepipeline", "aws.codebuild", "aws.codedeploy", "aws.cloudformation", "aws.amplify"];
+/// The hosts of services that only show an event to a person.
+const FOR_PEOPLE: [&str; 6] = [
+    "slack.com",
+    "pagerduty.com",
+    "opsgenie.com",
+    "webhook.office.com",
+    "discord.com",
+    "global.sns-api.chatbot.amazonaws.com",
+];
+/// A log group that keeps less does not stand in for a dead-letter queue, which can keep this long.
+const FEWEST_LOG_DAYS: f64 = 7.0;
+
 impl Path {
+    fn is_of_logs(&self) -> bool {
+        let filter = &self.source().resource;
+        let group = filter.get("LogGroupName");
+        let is_its = |it: &&Arc<Resource>| {
+            let name = it.get("LogGroupName").or(it.get("Name"));
+            ["Logs::LogGroup", "aws_cloudwatch_log_group"].contains(&&*it.kind)
+                && (group.referred().contains(&it.key) || name.is_given() && name == group)
+        };
+        // A group keeps its events for ever unless it is told otherwise, which 0 does not.
+        let is_brief = |it: &Arc<Resource>| {
+            it.get("RetentionInDays")
+                .number()
+                .is_some_and(|days| days > 0.0 && days < FEWEST_LOG_DAYS)
+        };
+        filter.kind == "Logs::SubscriptionFilter"
+            && !self.graph.resources.iter().filter(is_its).any(is_brief)
+    }
+
+    fn is_of_deployments(&self) -> bool {
+        let sources = self.source().resource.get("EventPattern.source");
+        self.source().kind == Kind::Rule
+            && sources.is_given()
+            && sources.each().iter().all(|it| DEPLOYERS.iter().any(|own| it.is(own)))
+    }
+
+    fn is_to_people(&self) -> bool {
+        let by_destination = self.consumer().map(|it| it.resource.get("InvocationEndpoint"));
+        let url = by_destination
+            .or(self.edge().map(|it| it.part.get("Endpoint")))
+            .and_then(|it| it.spelt())
+            .unwrap_or_default();
+        let host =
+            url.strip_prefix("https://").and_then(|it| it.split('/').next()).unwrap_or_default();
+        self.shape == Shape::Delivery
+            && FOR_PEOPLE.iter().any(|it| host == *it || host.ends_with(&format!(".{it}")))
+    }
+
     /// Why little comes of its losing events, if that is so, given the longest outage that it `keeps` them through.
     pub fn why_minor(&self, keeps: Option<Millis>) -> Option<&'static str> {
         let is_by_aws = self.consumer().map_or(!self.consumer_title().contains("HTTP"), |it| {
@@ -48,6 +103,12 @@ impl Path {
             Some("the next tick comes within a day")
         } else if self.is_of_alarms && !self.is_polled() {
             Some("its events are alarms' notifications")
+        } else if self.is_of_logs() {
+            Some("its events stay in their log group")
+        } else if self.is_of_deployments() {
+            Some("its events are AWS's notices of builds and deployments")
+        } else if self.is_to_people() {
+            Some("its events are messages to a chat or a pager")
         } else {
             let is_patient = keeps.is_some_and(|keeps| keeps >= DAY - HOUR);
             ((self.shape == Shape::Delivery && is_by_aws || self.is_plain_pipe) && is_patient)

@@ -156,11 +156,8 @@ impl Scope<'_> {
                 }
                 let (arn, text) = (self.arn(service, start, &name), name.spelt()?);
                 let url = Value::from(format!("https://sqs.amazonaws.com/{text}"));
-                let stream = format!(
-                    "{}/stream/{}",
-                    arn.spelt()?,
-                    Value::unknown("only AWS knows a stream's label").spelt()?
-                );
+                // Only AWS knows a stream's label, and a table has just one stream that is on.
+                let stream = format!("{}/stream/*", arn.spelt()?);
                 let id = match *service {
                     "sqs" => url.clone(),
                     "sns" | "kinesis" | "states" => arn.clone(),

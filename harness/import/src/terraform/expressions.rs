@@ -13,6 +13,7 @@ use super::module::{Module, Root};
 use super::syntax::written_key;
 use crate::budget::Budget;
 use crate::files::File;
+use crate::unknown::{self, Blank};
 use crate::value::{Data, Family, Map, Secrecy, Value};
 
 /// What Terraform would refuse, and `try` catches.
@@ -63,6 +64,15 @@ pub(super) fn pairs(collection: &Value) -> Option<Vec<(Value, Value)>> {
             .collect(),
         _ => return None,
     })
+}
+
+/// A key of a map. An ARN will do whose account or region is unknown, since it is still no other's.
+pub(super) fn key_text(key: &Value) -> Option<String> {
+    let is_an_arn = |it: &String| {
+        let is_whole = matches!(&unknown::pieces(it).collect::<Vec<_>>()[..], [("", Some(Blank::Attribute(_, name)))] if name == "arn");
+        is_whole || it.starts_with("arn:") && unknown::is_same_everywhere(it)
+    };
+    key.text().or_else(|| key.spelt().filter(is_an_arn))
 }
 
 /// The result of an operation that cannot use `values`: unknown if any of them is, and otherwise
@@ -222,7 +232,7 @@ impl Scope<'_> {
                         }
                         ObjectKey::Expression(key) => self.evaluate(key)?,
                     };
-                    let Some(key) = key.text() else {
+                    let Some(key) = key_text(&key) else {
                         return unknown_or_invalid([&key], "a key is not text");
                     };
                     map.insert(key, self.evaluate(value.expr())?);
@@ -388,7 +398,7 @@ impl Scope<'_> {
                 items.push(value);
                 continue;
             };
-            let Some(key) = key.text() else {
+            let Some(key) = key_text(&key) else {
                 return unknown_or_invalid([&key], "a key is not text");
             };
             groups.entry(key).or_default().push(value);

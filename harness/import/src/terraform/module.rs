@@ -13,7 +13,7 @@ use hcl_edit::expr::Expression;
 use hcl_edit::structure::Body;
 
 use super::config::{Config, Declared};
-use super::expressions::{Bindings, Scope, pairs};
+use super::expressions::{Bindings, Scope, key_text, pairs};
 use super::remote::Fetched;
 use super::terragrunt::UnitFile;
 use super::types;
@@ -23,7 +23,7 @@ use crate::files::{Origin, is_fetched};
 use crate::remark::{self, Remark};
 use crate::secret::HIDDEN;
 use crate::stack::{Skipped, Stack, Surroundings};
-use crate::unknown::Unknown;
+use crate::unknown::{Unknown, has_blanks};
 use crate::value::{Data, Map, Secrecy, Value};
 
 /// What the modules of one root share.
@@ -259,7 +259,7 @@ impl<'a> Root<'a> {
         }
         let Some(collection) = meta("for_each") else { return vec![Instance::default()] };
         let keyed = |(key, value): (Value, Value)| {
-            Some((if collection.as_map().is_some() { &key } else { &value }.text()?, value))
+            Some((key_text(if collection.as_map().is_some() { &key } else { &value })?, value))
         };
         let entries: Option<Vec<_>> =
             pairs(&collection).and_then(|it| it.into_iter().map(keyed).collect());
@@ -270,7 +270,8 @@ impl<'a> Root<'a> {
             return vec![Instance { doubt: Some(reason), ..any }];
         };
         let instance = |(index, (key, value)): (usize, (String, Value))| {
-            let (suffix, key) = (format!("[{key:?}]"), Value::from(key));
+            let suffix = if has_blanks(&key) { format!("[{index}]") } else { format!("[{key:?}]") };
+            let key = Value::from(key);
             // An address is shown in reports, so a key that holds a secret gives way to a number.
             if collection.is_secret() && self.around.secrets.is_in(&suffix) {
                 let key = key.as_secret(collection.secrecy());
@@ -303,7 +304,7 @@ impl<'a> Root<'a> {
             _ => Value::map(
                 instances
                     .iter()
-                    .map(|instance| (instance.key.text().unwrap_or_default(), value_of(instance))),
+                    .map(|instance| (instance.key.spelt().unwrap_or_default(), value_of(instance))),
             ),
         }
     }
@@ -311,17 +312,27 @@ impl<'a> Root<'a> {
     /// The attributes of one instance. `arn` and `id` stand for what AWS will give it.
     pub fn resource(&'a self, module: &Rc<Module>, address: &str, instance: &Instance) -> Value {
         let id = format!("{}{address}{}", module.prefix, instance.suffix);
-        self.values.get(id.clone(), || {
-            let block = &module.config.blocks[address];
-            let key = self.stack.borrow().key(id);
-            let body = body(&block.item.body, &self.scope(module, block, &instance.bindings));
+        let block = &module.config.blocks[address];
+        let with_identity = |id: &str, body: Value| {
+            let key = self.stack.borrow().key(id.into());
             let computed = ["arn", "id"].map(|name| {
                 (name, body.entry(name).cloned().unwrap_or_else(|| Value::attribute(&key, name)))
             });
             let mut value = body.with(computed).at(Some(block.origin()));
             value.source = Some(Arc::new(key));
             value
-        })
+        };
+        // We evaluate a whole block where Terraform follows one attribute, so its own may lead back to it.
+        self.values.get_or(
+            id.clone(),
+            |id| with_identity(id, Value::default()),
+            || {
+                with_identity(
+                    &id,
+                    body(&block.item.body, &self.scope(module, block, &instance.bindings)),
+                )
+            },
+        )
     }
 
     /// The module that the call `name` makes for `instance`, unless it cannot be read.

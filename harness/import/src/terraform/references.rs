@@ -137,7 +137,7 @@ fn attribute_name(step: &Step) -> Option<&str> {
 
 /// `collection[key]`. An attribute that a resource's block does not set is one that AWS gives it.
 pub(super) fn index(collection: &Value, key: &Value) -> Evaluated {
-    let Some(name) = key.text() else {
+    let Some(name) = key.text().or(key.spelt().filter(|it| collection.entry(it).is_some())) else {
         return unknown_or_invalid([key], "an index is not text or a number");
     };
     let found = match (&collection.data, &collection.source) {
@@ -157,7 +157,10 @@ pub(super) fn index(collection: &Value, key: &Value) -> Evaluated {
                 written => written.unwrap_or_else(|| Value::attribute(resource, &name)),
             })
         }
-        (Data::Map(map), None) => map.get(&name).cloned(),
+        // A key that is only partly known may be this one.
+        (Data::Map(map), None) => map.get(&name).cloned().or_else(|| {
+            map.keys().find_map(|it| Value::from(&**it).first_unknown()).map(Value::from)
+        }),
         (Data::List(items), _) => {
             name.parse().ok().and_then(|index: usize| items.get(index)).cloned()
         }

@@ -228,8 +228,12 @@ impl Value {
     /// Whether it is text that cannot turn out to be empty: some of it is known, or it holds a
     /// resource's attribute, like an ARN.
     pub fn is_never_empty(&self) -> bool {
-        let has_content = |(known, blank): (&str, _)| {
-            !known.is_empty() || matches!(blank, Some(Blank::Attribute(..)))
+        let has_content = |(known, blank): (&str, Option<Blank>)| {
+            !known.is_empty()
+                || blank.is_some_and(|it: Blank| match it {
+                    Blank::Attribute(..) => true,
+                    Blank::Unknown(it) => it.is_never_empty(),
+                })
         };
         self.spelt().is_some_and(|text| unknown::pieces(&text).any(has_content))
     }

@@ -9,7 +9,7 @@ use dlq_drill_import::graph::Obstacle;
 use indexmap::IndexMap;
 
 use crate::rules::{Level, RuleFinding};
-use crate::scan::{Judged, Scan, Standing};
+use crate::scan::{Judged, Scan, Standing, titles};
 
 /// Paths that do not pass for one reason.
 pub(super) struct Group<'a> {
@@ -37,10 +37,13 @@ impl Group<'_> {
     }
 
     /// Why, in a few words if it fails, and otherwise its first reason.
-    pub fn why(&self) -> &str {
+    pub fn why(&self) -> String {
         let finding = self.findings[0];
         let reason = self.paths[0].reasons.first().filter(|_| self.standing == Standing::Unsure);
-        reason.map_or(finding.brief.unwrap_or(&finding.headline), |it| it)
+        titles::abridged(
+            reason.map_or(finding.brief.unwrap_or(&finding.headline), |it| it),
+            self.paths[0],
+        )
     }
 }
 
@@ -58,12 +61,13 @@ pub(super) fn groups(scan: &Scan) -> Vec<Group<'_>> {
             (Standing::Unsure, Some(reason)) => {
                 reason.rsplit(": ").next().unwrap_or_default().into()
             }
+            // One line to change is one row, however many paths it mends.
             _ => format!(
                 "{} {} {:?} {:?}",
                 first.place.at,
-                first.headline,
+                first.rule,
                 first.brief,
-                judged.fix.as_ref().map(|it| it.edits.is_ok())
+                first.fix.as_ref().filter(|_| first.brief.is_none())
             ),
         };
         groups

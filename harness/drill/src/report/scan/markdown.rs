@@ -20,8 +20,9 @@ pub(super) fn markdown(scan: &Scan) -> String {
     }
     for group in &groups {
         let at = group.findings[0].place.at.to_string();
+        let why = group.why();
         let (standing, keeps, title) = (group.standing.to_string(), group.keeps(), group.title());
-        let cells = [&standing, keeps.trim_start_matches("keeps "), &title, &at, group.why()];
+        let cells = [&standing, keeps.trim_start_matches("keeps "), &title, &at, &why];
         lines.push(format!("| {} |", cells.map(escape).join(" | ")));
     }
     lines.push(String::new());

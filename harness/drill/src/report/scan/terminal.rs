@@ -131,7 +131,7 @@ fn rows(groups: &[Group], most: usize, what: &str) -> String {
             it.keeps(),
             printable(&it.title()).into(),
             printable(&it.findings[0].place.at.to_string()).into(),
-            printable(it.why()).into(),
+            printable(&it.why()).into(),
         ]
     };
     let shown: Vec<_> = groups.iter().take(most).map(|it| (it.standing, cells(it))).collect();

@@ -4,6 +4,7 @@
 use super::Declaring;
 use crate::graph::{Edge, End, Kind, Relation};
 use crate::sinks;
+use crate::stack::Skipped;
 use crate::unknown::{Key, Unknown};
 use crate::value::Value;
 
@@ -100,7 +101,13 @@ impl Declaring<'_> {
                 ));
             }
         }
-        if kind == "EventsV2::Subscriber" || is_asynchronous && carriers.is_empty() {
+        if kind == "Logs::SubscriptionFilter"
+            && carriers.is_empty()
+            && !all.get("DestinationArn").spelt().is_some_and(|it| it.contains(":lambda:"))
+        {
+            let why = "it ships logs, which stay in their log group";
+            self.graph.skipped.push(Skipped::of(self.resource, &self.resource.at, why).harmless());
+        } else if kind == "EventsV2::Subscriber" || is_asynchronous && carriers.is_empty() {
             self.skip(&format!("the deliveries of {kind} are not drilled"));
         }
     }
