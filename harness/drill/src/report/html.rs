@@ -35,6 +35,9 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
         ("charts.html", include_str!("templates/charts.html")),
         ("index.html", include_str!("templates/index.html")),
         ("scan.html", include_str!("templates/scan.html")),
+        ("map.html", include_str!("templates/map.html")),
+        ("map.css", include_str!("templates/map.css")),
+        ("map.script", include_str!("templates/map.js")),
         ("style.css", include_str!("templates/style.css")),
         ("charts.script", include_str!("templates/charts.js")),
     ];

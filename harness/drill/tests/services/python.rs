@@ -79,6 +79,39 @@ fn reports_work_in_a_browser() {
         ("s/inconclusive.yaml", INCONCLUSIVE),
     ]);
     sandbox.run(&["run", "s"]).expect(1, &[]);
-    script("current", "browse.py", &[sandbox.path("reports").to_str().unwrap()])
-        .expect(0, &["4 pages worked"]);
+    sandbox.write("stack/template.yaml", THREE_PIPELINES);
+    sandbox.write("stack/samconfig.toml", TWO_ENVIRONMENTS);
+    sandbox.run(&["scan", "stack", "--out", "scanned"]).expect(1, &[]);
+    let folders = ["reports", "scanned"].map(|it| sandbox.path(it));
+    script("current", "browse.py", &folders.each_ref().map(|it| it.to_str().unwrap()))
+        .expect(0, &["5 pages worked"]);
 }
+
+/// `Billing` loses the events of one of its two queues, and `Search` loses them only in `dev`.
+const THREE_PIPELINES: &str = "Transform: AWS::Serverless-2016-10-31
+Parameters: { Retention: { Type: Number } }
+Resources:
+  Letters: { Type: AWS::SQS::Queue }
+  Edits: { Type: AWS::SQS::Queue, Properties: { MessageRetentionPeriod: !Ref Retention } }
+  Orders: { Type: AWS::SQS::Queue, Properties: { MessageRetentionPeriod: 1800 } }
+  Refunds: { Type: AWS::SQS::Queue }
+  Mailer:
+    Type: AWS::Serverless::Function
+    Properties: { Events: { A: { Type: SQS, Properties: { Queue: !GetAtt Letters.Arn } } } }
+  Search:
+    Type: AWS::Serverless::Function
+    Properties: { Events: { A: { Type: SQS, Properties: { Queue: !GetAtt Edits.Arn } } } }
+  Billing:
+    Type: AWS::Serverless::Function
+    Properties:
+      Events:
+        A: { Type: SQS, Properties: { Queue: !GetAtt Orders.Arn } }
+        B: { Type: SQS, Properties: { Queue: !GetAtt Refunds.Arn } }
+";
+
+const TWO_ENVIRONMENTS: &str = "version = 0.1
+[prod.deploy.parameters]
+parameter_overrides = 'Retention=1209600'
+[dev.deploy.parameters]
+parameter_overrides = 'Retention=7200'
+";

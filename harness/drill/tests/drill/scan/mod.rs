@@ -3,6 +3,7 @@
 mod access;
 mod hops;
 mod importing;
+mod map;
 mod outputs;
 mod patches;
 mod secrets;

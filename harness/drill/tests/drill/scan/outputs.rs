@@ -105,17 +105,6 @@ fn a_template_s_names_stay_text_in_every_output() {
 }
 
 #[test]
-fn the_map_links_to_each_drill() {
-    let sandbox = Sandbox::copy_of("examples/shop");
-    sandbox.run(&["scan"]).expect(1, &[]);
-    let page = sandbox.read("reports/index.html").replace("&#x2f;", "/");
-    let links: Vec<_> =
-        page.split("<a href=\"./").skip(1).filter_map(|rest| rest.split('"').next()).collect();
-    assert_eq!(links.len(), 3 * 2 + 1);
-    assert!(links.iter().all(|link| sandbox.path("reports").join(link).is_file()), "{links:?}");
-}
-
-#[test]
 fn what_is_skipped_shows_in_junit_and_an_empty_patch_says_so() {
     let mail = "  T: { Type: AWS::SNS::Topic }
   Mail: { Type: AWS::SNS::Subscription, Properties: { TopicArn: !Ref T, Protocol: email } }";
