@@ -3,6 +3,7 @@
 use super::directory::Directory;
 use super::matching::{self, Truth};
 use crate::unknown;
+use crate::unknown::{Blank, Unknown, blanks};
 use crate::value::Value;
 
 /// Who makes a call.
@@ -121,6 +122,18 @@ impl Call<'_> {
         for statement in document.get("Statement").each() {
             if statement.get("Resource").each().iter().any(is_url) {
                 return Some("its Resource is a queue's URL, and should be its ARN".into());
+            }
+            let is_an_input =
+                |it: &Unknown| it.var.as_ref().is_some_and(|it| !it.starts_with("AWS::"));
+            let spelt = self
+                .directory
+                .spelt(&statement.get("Resource").each().first().cloned().unwrap_or_default());
+            // A region or an account that is left open is taken for the stack's own.
+            if let Some(input) = blanks(spelt.splitn(6, ':').last().unwrap_or_default())
+                .map(Blank::first_unknown)
+                .find(is_an_input)
+            {
+                return Some(format!("its Resource is partly unknown, since {input}"));
             }
             let conditions = statement.get("Condition");
             keys.extend(

@@ -21,7 +21,7 @@ const NOT_CHOSEN: &str = "the environment is not chosen";
 const FOLLOWS: &str = "it follows from the environment";
 
 /// The inputs with which a stack is deployed as one environment.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Choice {
     /// None if the stack has no environments.
     pub name: Option<String>,
@@ -171,6 +171,15 @@ impl Choices {
     pub fn as_any(&self, name: &str) -> Option<Choice> {
         let is_open = self.saved.is_empty() && self.choosers.values().all(Chooser::takes_any);
         (is_open && !self.choosers.is_empty()).then(|| self.of_value(name))
+    }
+
+    /// The stack in the folder of the environment `name`. A chooser that has no default is given that name.
+    pub fn in_folder(&self, name: &str) -> Choice {
+        let mut choice = self.of_value(name);
+        choice
+            .vars
+            .retain(|input, _| self.choosers.get(input).is_none_or(|it| it.default.is_none()));
+        choice
     }
 
     fn of_value(&self, name: &str) -> Choice {

@@ -110,7 +110,8 @@ pub(super) fn from_files(
         let is_meant = beside.contains(&stem.to_lowercase())
             || ["param", "conf", "env"].iter().any(|it| beside.starts_with(it));
         !is_for_terraform
-            && (path.starts_with(template.folder()) || path.starts_with(near) && is_meant)
+            && (path.ancestors().take(4).any(|it| it == template.folder())
+                || !path.starts_with(template.folder()) && path.starts_with(near) && is_meant)
     };
     for path in around.value_files.iter().filter(is_near).filter(|_| around.choice.is_none()) {
         let given = values(path, &mut Stack::default());

@@ -68,7 +68,9 @@ fn in_folder(stack: &Stack, environment: &str) -> Vec<Choice> {
         })
         .collect();
     match (own.is_empty(), saved.is_empty()) {
-        (true, true) if stack.choices.saved.is_empty() => vec![Choice::named(environment)],
+        (true, true) if stack.choices.saved.is_empty() => {
+            vec![stack.choices.in_folder(environment)]
+        }
         (true, true) => all
             .into_iter()
             .map(|it| Choice { name: Some(format!("{environment}/{}", name(&it))), ..it })

@@ -1,6 +1,6 @@
 //! Reading the stacks of one environment, each with what the others give it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::sources::Source;
@@ -20,24 +20,20 @@ struct Reading {
 /// Reads stacks, and none twice with the same inputs.
 pub(super) struct Reader<'a> {
     around: Surroundings<'a>,
-    readings: HashMap<usize, Vec<Reading>>,
+    readings: BTreeMap<Wanted, Vec<Reading>>,
 }
 
-/// A stack to read. `number` tells it from every other, in any environment.
-pub(super) struct Wanted<'a> {
-    pub number: usize,
-    pub source: &'a Source,
-    pub choice: &'a Choice,
-}
+/// A stack, and the environment to read it as.
+pub(super) type Wanted = (Source, Choice);
 
 impl<'a> Reader<'a> {
     pub fn new(around: Surroundings<'a>) -> Self {
-        Self { around, readings: HashMap::new() }
+        Self { around, readings: BTreeMap::new() }
     }
 
     /// Keeps a reading that was made with nothing given.
-    pub fn keep(&mut self, number: usize, stack: Rc<Stack>) {
-        self.readings.entry(number).or_default().push(Reading { given: Links::new(), stack });
+    pub fn keep(&mut self, wanted: Wanted, stack: Rc<Stack>) {
+        self.readings.entry(wanted).or_default().push(Reading { given: Links::new(), stack });
     }
 
     pub fn together(&mut self, wanted: &[Wanted]) -> Vec<Rc<Stack>> {
@@ -57,8 +53,9 @@ impl<'a> Reader<'a> {
         stacks
     }
 
-    fn read(&mut self, wanted: &Wanted, links: &Links) -> Option<Rc<Stack>> {
-        let readings = self.readings.entry(wanted.number).or_default();
+    pub fn read(&mut self, wanted: &Wanted, links: &Links) -> Option<Rc<Stack>> {
+        let ((source, choice), readings) =
+            (wanted, self.readings.entry(wanted.clone()).or_default());
         let is_current = |it: &&Reading| {
             it.stack.imports.iter().all(|link| it.given.get(link) == links.get(link))
         };
@@ -66,14 +63,10 @@ impl<'a> Reader<'a> {
             return Some(reading.stack.clone());
         }
         let vars: BTreeMap<_, _> =
-            wanted.choice.vars.clone().into_iter().chain(self.around.vars.clone()).collect();
-        let around = Surroundings {
-            vars: &vars,
-            choice: Some(wanted.choice),
-            exports: links,
-            ..self.around
-        };
-        let stack = Rc::new(wanted.source.read(around)?);
+            choice.vars.clone().into_iter().chain(self.around.vars.clone()).collect();
+        let around =
+            Surroundings { vars: &vars, choice: Some(choice), exports: links, ..self.around };
+        let stack = Rc::new(source.read(around)?);
         let given = stack
             .imports
             .iter()

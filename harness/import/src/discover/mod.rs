@@ -12,8 +12,8 @@ use std::rc::Rc;
 
 pub use grouping::Role;
 
-use crate::stack::{Skipped, Stack, Surroundings};
-use linking::{Reader, Wanted};
+use crate::stack::{Links, Skipped, Stack, Surroundings};
+use linking::Reader;
 use sources::Source;
 
 /// No more environments are read, since each takes as long as a scan of one.
@@ -64,7 +64,25 @@ pub(crate) fn stacks(
     let mut skipped = found.skipped;
     let read =
         found.sources.into_iter().filter_map(|it| Some((it.clone(), Rc::new(it.read(around)?))));
-    let roots = roots(read.collect(), path, around, &mut skipped);
+    let mut roots = roots(read.collect(), path, around, &mut skipped);
+    let mut reader = Reader::new(around);
+    // Which module a unit deploys, or which template a stack nests, may turn on its environment.
+    let all = grouping::members(&roots.iter().map(|(_, it)| &**it).collect::<Vec<_>>(), None);
+    let may_have_more = all.iter().filter(|it| {
+        !roots[it.stack].1.choices.is_empty() && !roots[it.stack].1.skipped.is_empty()
+    });
+    let again = may_have_more.filter_map(|it| {
+        Some((
+            it.stack,
+            reader.read(&(roots[it.stack].0.clone(), it.choice.clone()), &Links::new())?,
+        ))
+    });
+    let parts: BTreeSet<_> = again
+        .flat_map(|(own, it)| it.parts.clone().into_iter().map(move |part| (own, part)))
+        .filter(|(own, part)| roots[*own].0.path() != part)
+        .map(|(_, it)| it)
+        .collect();
+    roots.retain(|(source, _)| source.path() == path || !parts.contains(source.path()));
     let first: Vec<_> = roots.iter().map(|(_, stack)| &**stack).collect();
     let members = grouping::members(&first, wanted);
     if wanted.is_some_and(|name| !grouping::has(&members, name)) {
@@ -90,19 +108,13 @@ pub(crate) fn stacks(
     }
     groups.retain(|it| *extent == Extent::All || decides(it));
 
-    let mut reader = Reader::new(around);
-    for (number, member) in
-        members.iter().enumerate().filter(|(_, it)| first[it.stack].choices.is_empty())
-    {
-        reader.keep(number, roots[member.stack].1.clone());
+    let of = |member: &grouping::Member| (roots[member.stack].0.clone(), member.choice.clone());
+    for member in members.iter().filter(|it| first[it.stack].choices.is_empty()) {
+        reader.keep(of(member), roots[member.stack].1.clone());
     }
     let environment = |group: grouping::Group| {
-        let wanted = |(number, _): &(usize, Role)| Wanted {
-            number: *number,
-            source: &roots[members[*number].stack].0,
-            choice: &members[*number].choice,
-        };
-        let stacks = reader.together(&group.members.iter().map(wanted).collect::<Vec<_>>());
+        let stacks = reader
+            .together(&group.members.iter().map(|(it, _)| of(&members[*it])).collect::<Vec<_>>());
         let deployed = |stack: Rc<Stack>| {
             let (number, role) = group
                 .members

@@ -68,6 +68,12 @@ pub(super) fn follow(found: &mut Found, repository: &Repository) {
                 let why = "Pulumi's project is a program; run `pulumi stack export --file state.json` beside it, and scan again";
                 (!has_state(found, |_, text| text.contains(&urn), repository)).then(|| why.into())
             }
+            "package.json"
+                if text().contains("\"aws-cdk-lib\"")
+                    && is_an_app_by_itself(folder, found, repository) =>
+            {
+                cdk(folder, "", found, repository)
+            }
             "terragrunt.stack.hcl" if !folder.join(terragrunt::GENERATED_UNITS).is_dir() => Some(
                 "its units are not there yet; run `terragrunt stack generate`, and scan again"
                     .into(),
@@ -83,6 +89,21 @@ pub(super) fn follow(found: &mut Found, repository: &Repository) {
         };
         found.skipped.extend(why.map(|why: String| Skipped::file(repository.name_of(&file), why)));
     }
+}
+
+/// Whether the package in `folder` starts a CDK app, though no file of a tool that would is in or above it.
+fn is_an_app_by_itself(folder: &Path, found: &Found, repository: &Repository) -> bool {
+    let is_a_tool_s = |it: &PathBuf| {
+        let is_near =
+            it.starts_with(folder) || it.parent().is_some_and(|it| folder.starts_with(it));
+        is_near
+            && it
+                .file_name()
+                .is_some_and(|it| it == "cdk.json" || it.to_string_lossy().starts_with("sst."))
+    };
+    let mut programs = found.files.iter().filter(|it| it.parent() == Some(&folder.join("bin")));
+    !found.files.iter().any(is_a_tool_s)
+        && programs.any(|it| repository.glance(it).is_ok_and(|it| it.contains("App(")))
 }
 
 /// Gives whether none of `paths` is there.

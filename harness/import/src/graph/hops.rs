@@ -300,6 +300,19 @@ impl<'a> Judge<'a> {
     }
 }
 
+/// A place outside the files has a policy of its own, which may refuse each event.
+fn to_outside(edge: &Edge) -> Option<Obstacle> {
+    let (name, own) = (edge.outside_place()?, (edge.resource.key.id.clone(), edge.place()));
+    Some(Obstacle {
+        hop: format!("{} and {name}", own.0),
+        headline: format!("its rule may not write to {name}"),
+        why: format!("the policy of {name} is not in these files"),
+        fix: String::new(),
+        standing: Standing::Unknown(name),
+        ends: [own.clone(), own],
+    })
+}
+
 /// Gives each edge its obstacles.
 pub(super) fn judge(graph: &mut Graph, access: &Access, resources: &[&Resource]) {
     let judge = Judge { graph, access, resources };
@@ -322,7 +335,14 @@ pub(super) fn judge(graph: &mut Graph, access: &Access, resources: &[&Resource])
         let is_graver = |own: &Obstacle| {
             own.turns_on().is_none() && void.as_ref().is_none_or(Obstacle::is_certain)
         };
-        (if own.as_ref().is_some_and(is_graver) { own } else { void.or(own) }, of_dead_letters)
+        (
+            if own.as_ref().is_some_and(is_graver) {
+                own
+            } else {
+                void.or(own).or_else(|| to_outside(edge))
+            },
+            of_dead_letters,
+        )
     };
     let obstacles: Vec<_> = graph.edges.iter().zip(judged).map(of_edge).collect();
     for (edge, obstacles) in graph.edges.iter_mut().zip(obstacles) {

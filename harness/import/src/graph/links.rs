@@ -138,8 +138,10 @@ impl Links {
                             Blank::Unknown(reason) => reason,
                         }
                     });
-                let is_named_here =
-                    text.split([':', '/']).skip(5).any(|it| self.named.contains_key(it));
+                let is_named_here = text
+                    .split([':', '/'])
+                    .skip(5)
+                    .any(|it| it != DEFAULT_BUS && self.named.contains_key(it));
                 let var = (self.is_of_another_account(&text) && is_named_here)
                     .then(|| "AWS::AccountId".into());
                 (End::External(unknown.unwrap_or_else(|| Unknown { var, ..outside() })), None)

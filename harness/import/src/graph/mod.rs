@@ -217,8 +217,30 @@ impl Edge {
             ["arn", _, service, _, _, name] if !goes_on(service) => {
                 Some(format!("{service}:{name}"))
             }
-            _ => None,
+            _ => self.outside_place(),
         }
+    }
+
+    /// The name of the bus, the queue or the topic outside the files that a rule sends to.
+    pub fn outside_place(&self) -> Option<String> {
+        let arn = self
+            .part
+            .get("Arn")
+            .spelt()
+            .filter(|_| self.relation == Relation::Target && self.to.key().is_none())?;
+        let ["arn", _, "events" | "sqs" | "sns", _, account, name] =
+            arn.splitn(6, ':').collect::<Vec<_>>()[..]
+        else {
+            return None;
+        };
+        let name = crate::unknown::shown(name.trim_start_matches("event-bus/"));
+        // Every account has a bus called `default`.
+        Some(if name == nodes::DEFAULT_BUS {
+            format!("{name}@{}", crate::unknown::shown(account))
+        } else {
+            name
+        })
+        .filter(|it| !it.contains('/') && it != "…")
     }
 
     pub fn place(&self) -> Origin {

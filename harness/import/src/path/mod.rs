@@ -456,7 +456,7 @@ impl Graph {
         });
         let (doubts, stand_ins, hops, distinction) = Default::default();
         let (object_life, is_of_alarms) =
-            (self.object_life(&source, edge), self.is_of_alarms(&source));
+            (self.object_life(&source, edge), self.is_of_alarms(&source, edge));
         let is_only_a_hop = shape == Shape::Delivery
             && edge.is_some_and(|edge| {
                 matches!(edge.relation, Relation::Alarm | Relation::Notification)

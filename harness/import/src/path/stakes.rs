@@ -6,7 +6,7 @@ use dlq_drill_core::time::{DAY, HOUR, Millis};
 
 use super::{Path, Shape};
 use crate::files::Origin;
-use crate::graph::{Edge, End, Expiry, Field, Graph, Kind, Relation, State};
+use crate::graph::{Edge, End, Expiry, Field, Graph, Kind, Node, Relation, State};
 use crate::stack::Resource;
 use crate::unknown::Key;
 
@@ -40,9 +40,22 @@ fn recurs_daily(expression: &str) -> bool {
     }
 }
 
-/// The sources of the events by which AWS tells of builds and deployments, and whose consoles keep the same.
-const DEPLOYERS: [&str; 5] =
-    ["aws.codepipeline", "aws.codebuild", "aws.codedeploy", "aws.cloudformation", "aws.amplify"];
+/// Whether `rule` takes only the events by which AWS tells what its consoles show too.
+fn is_of_notices(rule: &Node) -> bool {
+    const SOURCES: [&str; 6] = [
+        "aws.codepipeline",
+        "aws.codebuild",
+        "aws.codedeploy",
+        "aws.cloudformation",
+        "aws.amplify",
+        "aws.health",
+    ];
+    let sources = rule.resource.get("EventPattern.source");
+    rule.kind == Kind::Rule
+        && sources.is_given()
+        && sources.each().iter().all(|it| SOURCES.iter().any(|own| it.is(own)))
+}
+
 /// The hosts of services that only show an event to a person.
 const FOR_PEOPLE: [&str; 6] = [
     "slack.com",
@@ -74,13 +87,6 @@ impl Path {
             && !self.graph.resources.iter().filter(is_its).any(is_brief)
     }
 
-    fn is_of_deployments(&self) -> bool {
-        let sources = self.source().resource.get("EventPattern.source");
-        self.source().kind == Kind::Rule
-            && sources.is_given()
-            && sources.each().iter().all(|it| DEPLOYERS.iter().any(|own| it.is(own)))
-    }
-
     fn is_to_people(&self) -> bool {
         let by_destination = self.consumer().map(|it| it.resource.get("InvocationEndpoint"));
         let url = by_destination
@@ -105,8 +111,8 @@ impl Path {
             Some("its events are alarms' notifications")
         } else if self.is_of_logs() {
             Some("its events stay in their log group")
-        } else if self.is_of_deployments() {
-            Some("its events are AWS's notices of builds and deployments")
+        } else if is_of_notices(self.source()) {
+            Some("its events are AWS's notices of builds, deployments or its own health")
         } else if self.is_to_people() {
             Some("its events are messages to a chat or a pager")
         } else {
@@ -131,13 +137,26 @@ impl Graph {
         !pipe.resource.get("Enrichment").is_given() && targets.next().is_some_and(is_aws_s)
     }
 
-    pub(super) fn is_of_alarms(&self, source: &Key) -> bool {
+    /// Whether all that `source` gives along `edge` is alarms' notifications, and the like.
+    pub(super) fn is_of_alarms(&self, source: &Key, edge: Option<&Edge>) -> bool {
         let Some(node) = self.nodes.get(source) else { return false };
         let types = node.resource.get("EventPattern.detail-type");
+        let is_a_webhook = edge.is_some_and(|it| matches!(it.settings.state(Field::Protocol), State::Text(it) if it.starts_with("http")));
         match node.kind {
+            // A webhook that gets alarms is for people, whoever else may tell them things there.
+            Kind::Topic
+                if is_a_webhook
+                    && self.edges_to(source).any(|it| it.relation == Relation::Alarm) =>
+            {
+                true
+            }
             Kind::Topic => {
                 self.edges_to(source).next().is_some()
-                    && self.edges_to(source).all(|it| it.relation == Relation::Alarm)
+                    && self.edges_to(source).all(|it| {
+                        it.relation == Relation::Alarm
+                            || it.relation == Relation::Target
+                                && self.node(&it.from).is_some_and(is_of_notices)
+                    })
             }
             Kind::Rule => {
                 types.is_given()

@@ -9,7 +9,7 @@ use super::config::{self, is_source};
 use super::expressions::{Bindings, Scope};
 use super::module::{Module, Root};
 use super::syntax;
-use crate::choice::names::{in_path, is_production, is_usual};
+use crate::choice::names::{in_path, is_production, is_usual, word_spans};
 use crate::choice::{Choice, DEFAULT, Saved};
 use crate::document;
 use crate::files::ReadError;
@@ -32,7 +32,11 @@ pub(super) fn automatic(folder: &Path, root: &Root) -> Vec<PathBuf> {
     files
 }
 
-fn read<'a>(path: &Path, root: &'a Root<'a>, module: &Rc<Module>) -> Result<Value, ReadError> {
+pub(super) fn read<'a>(
+    path: &Path,
+    root: &'a Root<'a>,
+    module: &Rc<Module>,
+) -> Result<Value, ReadError> {
     let file = root.around.repository.read(path)?;
     let values = if file.name.ends_with(".json") {
         document::parse(&file)?
@@ -88,7 +92,12 @@ pub(super) fn saved<'a>(
     for path in
         root.around.value_files.iter().filter(|it| stem(it).is_some() && !loaded.contains(it))
     {
-        let owner = repository.upwards(path).skip(1).find(|it| is_a_stack(it));
+        // A folder above may hold only what its stacks share, like their variables.
+        let owner = repository.upwards(path).skip(1).find(|it| is_a_stack(it)).filter(|it| {
+            *it == folder
+                || !folder.starts_with(it)
+                || path.parent() == Some(it) && stem(path) == Some("terraform")
+        });
         let name = in_path(path, folder);
         if owner.is_some_and(|it| it != folder) || SAMPLES.iter().any(|it| name.contains(it)) {
             continue;
@@ -125,10 +134,15 @@ pub(super) fn saved<'a>(
         COMMON.contains(&&**name) || !is_usual(name) && !of_production.is_empty() && is_apart
     };
     let common: Vec<_> = by_name.extract_if(.., is_common).flat_map(|(_, files)| files).collect();
-    // `prod/queues.tfvars` and `prod/network.tfvars` are one environment, and `prod/eu` and `prod/us` two.
+    // `prod.tfvars` and `prod-queues.tfvars` are one environment, and `prod/eu` and `prod/us` two.
     let mut environments: Vec<(String, Vec<(PathBuf, Value)>)> = Vec::new();
     for (name, files) in by_name {
-        let start = |name: &str| name.split('/').next().map(String::from);
+        let start = |name: &str| {
+            word_spans(name)
+                .find(|it| is_usual(&name[it.clone()]))
+                .map_or(name, |it| &name[..it.end])
+                .to_string()
+        };
         let overlaps = |own: &[(PathBuf, Value)]| {
             own.iter().any(|(_, it)| {
                 files.iter().any(|(_, new)| new.entries().any(|(key, _)| it.entry(key).is_some()))
@@ -138,9 +152,7 @@ pub(super) fn saved<'a>(
             .iter_mut()
             .find(|(other, own)| start(other) == start(&name) && !overlaps(own))
         {
-            Some((other, own)) => {
-                (*other, *own) = (start(&name).unwrap_or(name), [own.clone(), files].concat())
-            }
+            Some((other, own)) => (*other, *own) = (start(&name), [own.clone(), files].concat()),
             None => environments.push((name, files)),
         }
     }

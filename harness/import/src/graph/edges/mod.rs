@@ -199,7 +199,7 @@ impl Declaring<'_> {
 
     fn alarm(&mut self) {
         let all = &self.resource.properties;
-        for action in all.get("AlarmActions").each() {
+        for action in [all.get("AlarmActions"), all.get("OKActions")].iter().flat_map(Value::each) {
             let to = self.named(action, Kind::Function);
             let is_known = |edge: &Edge| edge.relation == Relation::Alarm && edge.to == to.0;
             // All the alarms of one topic or function are one connection.

@@ -25,6 +25,7 @@ const INERT: &[&str] = &[
     "Custom::", "CloudFormation::", "CodeDeploy::", "codedeploy_", "CodeBuild::", "codebuild_", "ECS::", "ecs_", "Batch::", "batch_", "AppRunner::", "apprunner_",
     "EC2::", "instance", "launch_template", "vpc_endpoint", "Glue::", "glue_", "ElasticBeanstalk::", "Amplify::", "ApplicationAutoScaling::", "appautoscaling_",
     "CodePipeline::", "codepipeline", "SSM::Document", "ssm_document", "Chatbot::", "chatbot_", "ResourceGroups::", "ApplicationInsights::", "Synthetics::", "IoT::Authorizer", "iot_authorizer", "FIS::", "fis_", "Signer::",
+    "dynamodb_kinesis_streaming_destination",
 ];
 
 /// The service that delivers along `edge`, as a permission names it.

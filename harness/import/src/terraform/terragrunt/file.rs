@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use hcl_edit::Span;
+use hcl_edit::expr::Expression;
 use hcl_edit::structure::Body;
 
 use super::{FILE, Unit};
@@ -19,6 +20,9 @@ use crate::value::{Map, Value};
 const MOST_FILES: usize = 200;
 /// The keys of a configuration that hold maps, which are merged entry by entry.
 const MAPS: [&str; 4] = ["inputs", "generate", "dependency", "feature"];
+
+/// The key in `inputs` of the unknown value of every input that is not there.
+pub(super) const ANY_OTHER: &str = "*";
 
 /// What the expressions of one file can refer to.
 pub(in crate::terraform) struct UnitFile<'a> {
@@ -62,11 +66,16 @@ fn deeply(parent: &Value, child: &Value) -> Value {
 /// The configuration `child` over `parent`.
 fn merged(parent: &Value, child: &Value, is_deep: bool) -> Value {
     let of_key = |key| match [parent, child].map(|it| it.entry(key).cloned().unwrap_or_default()) {
-        [unknown, _] | [_, unknown] if unknown.is_unknown() && MAPS.contains(&key) => unknown,
-        [old, new] if key == "var_files" || is_deep => deeply(&old, &new),
-        [old, new] if MAPS.contains(&key) => {
-            old.with(new.entries().map(|(name, it)| (&**name, it.clone())))
+        [old, new]
+            if key == "inputs"
+                && [&old, &new]
+                    .iter()
+                    .any(|it| it.is_unknown() || it.entry(ANY_OTHER).is_some()) =>
+        {
+            laid_over(&old, &new)
         }
+        [old, new] if key == "var_files" || is_deep => deeply(&old, &new),
+        [old, new] if MAPS.contains(&key) => laid_over(&old, &new),
         [old, new] => new.or(old),
     };
     child.with(
@@ -214,7 +223,13 @@ impl UnitFile<'_> {
         let extra = block("terraform").into_iter().flat_map(|it| it.get_blocks("extra_arguments"));
         let own = Value::map([
             ("locals", Value::map(locals)),
-            ("inputs", attribute(written, "inputs")),
+            (
+                "inputs",
+                written
+                    .get_attribute("inputs")
+                    .map(|it| inputs(&it.value, scope))
+                    .unwrap_or_default(),
+            ),
             ("source", block("terraform").map(|it| attribute(it, "source")).unwrap_or_default()),
             ("skip", attribute(written, "skip")),
             (
@@ -243,6 +258,32 @@ impl UnitFile<'_> {
         found.unwrap_or_else(|| {
             Value::unknown(format!("it comes from dependency.{label}, which was not read"))
         })
+    }
+}
+
+/// The value of `inputs`. What is merged over something unknown, such as a file of secrets, is known still.
+fn inputs(written: &Expression, scope: &Scope) -> Value {
+    let (whole, call) = (scope.value(written), written.as_func_call());
+    let Some(call) = call.filter(|it| {
+        whole.is_unknown() && it.name.name.as_str() == "merge" && !it.args.expand_final()
+    }) else {
+        return whole;
+    };
+    call.args
+        .iter()
+        .fold(Value::default(), |under, argument| laid_over(&under, &scope.value(argument)))
+}
+
+/// The entries of `over` in place of those of `under`.
+fn laid_over(under: &Value, over: &Value) -> Value {
+    let open = |it: &Value| {
+        if it.is_unknown() { Value::map([(ANY_OTHER, it.clone())]) } else { it.clone() }
+    };
+    let (under, over) = (open(under), open(over));
+    if over.entry(ANY_OTHER).is_some() {
+        over
+    } else {
+        Value::map(under.entries().chain(over.entries()).map(|(name, it)| (name, it.clone())))
     }
 }
 

@@ -6,6 +6,7 @@ use super::{FILE, UnitFile};
 use crate::choice::names::is_chooser;
 use crate::files::relative;
 use crate::terraform::expressions::{Evaluated, Invalid, Scope};
+use crate::terraform::values;
 use crate::unknown::Unknown;
 use crate::value::{Secrecy, Value};
 
@@ -36,7 +37,10 @@ impl UnitFile<'_> {
             ("get_path_to_repo_root", _) => text(&relative(repository.root(), &self.folder)),
             ("get_aws_account_id", _) => scope.of_deployment("AWS::AccountId"),
             (
-                "find_in_parent_folders" | "read_terragrunt_config" | "get_env",
+                "find_in_parent_folders"
+                | "read_terragrunt_config"
+                | "read_tfvars_file"
+                | "get_env",
                 Some(Err(unknown)),
             ) => unknown,
             ("find_in_parent_folders", wanted) => {
@@ -62,6 +66,12 @@ impl UnitFile<'_> {
                     arguments.get(1).cloned().unwrap_or_else(|| Value::unknown(error.to_string()))
                 }
             },
+            ("read_tfvars_file", Some(Ok(path))) => {
+                // It gives JSON, which is always decoded at once. As values, they keep their places.
+                let read = values::read(&self.folder.join(path), scope.root, &scope.module);
+                read.unwrap_or_else(|error| Value::unknown(error.to_string()))
+            }
+            ("jsondecode", _) if arguments.first()?.as_map().is_some() => arguments[0].clone(),
             ("get_env", Some(Ok(variable))) => self.variable(&variable, arguments.get(1), scope),
             _ => return None,
         }))

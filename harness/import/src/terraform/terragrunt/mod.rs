@@ -77,7 +77,13 @@ pub(crate) fn read(file: &Arc<File>, around: Surroundings) -> Option<Stack> {
     let mut root = Root::new(&source, around, stack);
     root.fetched = fetched.unwrap_or(root.fetched);
     let inputs = config.get("inputs");
-    let input = |name: &str| inputs.entry(name).or(inputs.is_unknown().then_some(&inputs)).cloned();
+    let input = |name: &str| {
+        inputs
+            .entry(name)
+            .or(inputs.entry(file::ANY_OTHER))
+            .or(inputs.is_unknown().then_some(&inputs))
+            .cloned()
+    };
     root.given =
         own.named("var").filter_map(|(name, _)| Some((name.into(), input(name)?))).collect();
     let mut files = [values::automatic(&source, &root), values::automatic(folder, &root)].concat();
