@@ -26,6 +26,12 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| match &**TARGET {
     "dotenv" => templates::read_dotenv(data),
     "terraform" => templates::read("main.tf", data),
     "plan" => templates::read("plan.json", data),
+    "snapshot" => templates::read("stack.snap", data),
+    "pulumi" => templates::read("state.json", data),
+    "terragrunt" => templates::read_beside_module("terragrunt.hcl", data),
+    "tfvars" => templates::read_beside_module("prod.tfvars", data),
+    "settings" => templates::read_beside_module("dlq-drill.yaml", data),
+    "samconfig" => templates::read_samconfig(data),
     other => panic!("there is no target {other}"),
 });
 

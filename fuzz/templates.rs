@@ -21,6 +21,28 @@ functions: { f: { handler: a.b, timeout: '${env:A}', events: [sns: '${env:A}', s
     read("serverless.yml", service.as_bytes());
 }
 
+/// `data` as the file `name`, beside a Terraform module.
+pub fn read_beside_module(name: &str, data: &[u8]) {
+    let module = "\
+variable \"s\" { default = 60 }
+variable \"env\" {}
+resource \"aws_sqs_queue\" \"q\" { delay_seconds = var.env == \"prod\" ? var.s : 1 }
+output \"arn\" { value = aws_sqs_queue.q.arn }
+";
+    std::fs::write(FOLDER.path().join("main.tf"), module).unwrap();
+    read(name, data);
+}
+
+/// `data` as the `samconfig` of a template, and as the file of values that it may name.
+pub fn read_samconfig(data: &[u8]) {
+    let template = "\
+Parameters: { Stage: { Type: String, AllowedValues: [dev, prod] } }
+Resources: { Q: { Type: AWS::SQS::Queue, Properties: { QueueName: !Ref Stage } } }
+";
+    std::fs::write(FOLDER.path().join("template.yaml"), template).unwrap();
+    read("samconfig.yaml", data);
+}
+
 /// `data` as the one template, called `name`, of a repository.
 pub fn read(name: &str, data: &[u8]) {
     std::fs::write(FOLDER.path().join(name), data).unwrap();

@@ -19,7 +19,9 @@ const SIGNATURE: &str = "4dabf18193072939515e22adb298388d";
 
 /// The types whose Terraform name is not their module's and their own, in snake case.
 #[rustfmt::skip]
-const TYPES: [(&str, &str); 7] = [
+const TYPES: [(&str, &str); 9] = [
+    ("aws_sqs_redrive_policy", "aws_sqs_queue_redrive_policy"),
+    ("aws_sqs_redrive_allow_policy", "aws_sqs_queue_redrive_allow_policy"),
     ("aws_s3_bucket_v2", "aws_s3_bucket"),
     ("aws_s3_bucket_lifecycle_configuration_v2", "aws_s3_bucket_lifecycle_configuration"),
     ("aws_s3_bucket_server_side_encryption_configuration_v2", "aws_s3_bucket_server_side_encryption_configuration"),
@@ -31,7 +33,8 @@ const TYPES: [(&str, &str); 7] = [
 
 /// The start of a type, a property that Pulumi has renamed, and Terraform's name for that.
 #[rustfmt::skip]
-const PROPERTIES: [(&str, &str, &str); 13] = [
+const PROPERTIES: [(&str, &str, &str); 14] = [
+    ("aws_s3_bucket", "server_side_encryption_configurations", "server_side_encryption_configuration"),
     ("aws_lambda_function", "name", "function_name"),
     ("aws_lambda_permission", "function", "function_name"),
     ("aws_sns_topic_subscription", "topic", "topic_arn"),
@@ -125,7 +128,7 @@ fn opened(value: &Value, secrets: &SecretLog) -> Value {
         let plain =
             plain.or(value.entry("value").cloned()).map(|it| secrets.mark(&it, Secrecy::Declared));
         plain.unwrap_or_else(|| {
-            Value::unknown("the state has it encrypted; export it with `--show-secrets`")
+            Value::unknown("the state has it encrypted; export it with Pulumi's `--show-secrets` or SST's `--decrypt`")
         })
     } else if value.is_list() {
         Value::list(value.items().iter().map(|it| opened(it, secrets))).written_as(value)

@@ -120,6 +120,10 @@ pub(super) fn conclude(folder: &Folder, entries: &[ScenarioResult]) -> Result<()
 
 /// A path that is safe to print on a terminal.
 pub(super) fn shown(path: &Path) -> String {
+    let here = std::env::current_dir().and_then(|it| it.canonicalize()).unwrap_or_default();
+    let path = path
+        .strip_prefix(here)
+        .map_or(path, |it| if it == Path::new("") { Path::new(".") } else { it });
     printable(&path.to_string_lossy()).into()
 }
 

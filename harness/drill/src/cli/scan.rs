@@ -134,7 +134,9 @@ pub(super) fn scan(options: &Options) -> Result<Exit, Stop> {
     let exit = scan.findings.iter().map(worst).max().unwrap_or(Exit::Passed);
     match options.format {
         _ if options.patch => console::print_exactly(&scan.diff),
-        Format::Text if is_empty => {}
+        Format::Text if is_empty => {
+            console::print(&report::terminal::skipped(&scan.skipped, options.verbose))
+        }
         Format::Text => console::print(&report::terminal::text(&scan, options.verbose)),
         Format::Json => console::print(&report::json(&scan, &options.out)),
         Format::Sarif => console::print(&report::sarif(&scan)),

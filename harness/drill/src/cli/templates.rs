@@ -81,7 +81,7 @@ impl Templates {
     pub fn no_path(&self, stacks: usize) -> Stop {
         let path = self.path.display();
         Exit::BadInput.because(match stacks {
-            0 => format!("no stack was found in {path}; docs/scan.md lists the kinds of file that are read"),
+            0 => format!("no stack was found in {path}; docs/repositories.md lists the kinds of file that are read"),
             _ => format!("no path was found in {path}: nothing there was seen to take events from a queue, a stream, a topic, a rule or a bucket that it declares"),
         })
     }

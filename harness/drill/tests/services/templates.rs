@@ -201,3 +201,83 @@ fn expressions_have_tofu_s_values_and_with_unknown_variables_those_or_none() {
         assert!(unknown < if has_values { all.len() / 50 } else { all.len() * 3 / 4 });
     }
 }
+
+/// A function that a topic invokes, and a queue whose retention is an input.
+const MODULE: &str = r#"variable "seconds" {
+  default = 3600
+}
+resource "aws_sqs_queue" "orders" {
+  message_retention_seconds = var.seconds
+}
+resource "aws_iam_role" "ship" {}
+resource "aws_lambda_function" "ship" {
+  role = aws_iam_role.ship.arn
+}
+resource "aws_lambda_permission" "topic" {
+  function_name = aws_lambda_function.ship.arn
+  action        = "lambda:InvokeFunction"
+  principal     = "sns.amazonaws.com"
+}
+output "function_arn" {
+  value = aws_lambda_function.ship.arn
+}
+output "role_name" {
+  value = aws_iam_role.ship.name
+}
+"#;
+
+#[test]
+#[ignore = "needs OpenTofu: run ci/install-tofu"]
+fn a_module_is_fetched_from_git_judged_at_its_call_and_patched_from_there() {
+    let modules = Sandbox::with(&[("shop/main.tf", MODULE)]);
+    for arguments in [
+        "init --quiet",
+        "add .",
+        "-c user.name=t -c user.email=t@t.test commit --quiet -m shop",
+        "tag v1",
+    ] {
+        let mut git = Command::new("git");
+        Ran::from(git.args(arguments.split(' ')).current_dir(modules.0.path()).output().unwrap())
+            .expect(0, &[]);
+    }
+    let source = format!("git::file://{}//shop?ref=v1", modules.0.path().display());
+    let path = format!(
+        "{}:{}",
+        repository().join("target/tofu/bin").display(),
+        "/usr/local/bin:/usr/bin:/bin"
+    );
+    let scan = |sandbox: &Sandbox, options: &[&str]| {
+        Ran::from(sandbox.command(&["scan"]).args(options).env("PATH", &path).output().unwrap())
+    };
+
+    let root = Sandbox::with(&[(
+        "main.tf",
+        &format!("# The shop.\nmodule \"shop\" {{\n  source = \"{source}\"\n}}\n"),
+    )]);
+    scan(&root, &[]).expect(1, &["0 paths; 1 not judged"]);
+    let found = scan(&root, &["--get-modules", "--format", "json"])
+        .expect(1, &["2 lose events"])
+        .json()
+        .remove(0);
+    for it in ["paths", "findings"].iter().flat_map(|key| found[key].as_array().unwrap()) {
+        assert_eq!((it["file"].as_str(), it["line"].as_u64()), (Some("main.tf"), Some(2)), "{it}");
+    }
+    scan(&root, &["--write"]).expect(0, &["2 paths: 2 ok"]);
+    let patched = root.read("main.tf");
+    assert!(
+        patched.contains("seconds = 1209600")
+            && patched.contains("function_name = module.shop.function_arn"),
+        "{patched}"
+    );
+    assert_eq!(root.read(".terraform/modules/shop/shop/main.tf"), MODULE);
+    tofu(&root, &["fmt", "-check", "-diff"], "").expect(0, &[]);
+
+    let unit = Sandbox::with(&[(
+        "prod/terragrunt.hcl",
+        &format!("terraform {{ source = \"{source}\" }}\ninputs = {{ seconds = 7200 }}"),
+    )]);
+    scan(&unit, &["--get-modules"]).expect(
+        1,
+        &["keeps 2h", "prod/terragrunt.hcl:2", "prod/terragrunt.hcl:1  no dead-letter queue"],
+    );
+}

@@ -202,6 +202,9 @@ impl<'a> Template<'a> {
             self.share(&properties.with([("ServiceToken", false.into())]));
         }
         let written = match self.deployment.stack.borrow().format {
+            _ if self.file.path.iter().any(|it| it == ".sst" || it == ".build") => {
+                Written::Generated("make the change in the SST app")
+            }
             Format::Cdk => Written::Generated("make the change in the CDK app"),
             _ if self.file.path.iter().any(|it| it == ".serverless") => {
                 Written::Generated("make the change in the service's source")

@@ -37,10 +37,13 @@ impl Graph {
                 edge.part = edge.part.with([("Arn", arn)]);
             }
         }
-        self.skipped
-            .iter_mut()
-            .flat_map(|it| [&mut it.why, &mut it.resource])
-            .for_each(|it| hider.hide(it));
+        for skipped in &mut self.skipped {
+            hider.hide(&mut skipped.why);
+            // A remote module goes by its source, which may have a login or a token.
+            if skipped.resource.contains(['@', '?']) {
+                hider.hide(&mut skipped.resource);
+            }
+        }
     }
 }
 

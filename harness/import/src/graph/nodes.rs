@@ -143,8 +143,7 @@ pub(super) fn node(resource: &Arc<Resource>) -> Node {
         alarms: Vec::new(),
         key: match kind {
             Kind::Bucket => get(
-                "BucketEncryption.ServerSideEncryptionConfiguration.ServerSideEncryptionByDefault.KMSMasterKeyID",
-            ),
+                "BucketEncryption.ServerSideEncryptionConfiguration.ServerSideEncryptionByDefault.KMSMasterKeyID").or(get("ServerSideEncryptionConfiguration.Rule.ApplyServerSideEncryptionByDefault.KmsMasterKeyId")),
             Kind::Table => {
                 get("SSESpecification.KMSMasterKeyId").or(get("ServerSideEncryption.KmsKeyArn"))
             }

@@ -1,6 +1,7 @@
 //! Which of the values that a patch might change also decide something else.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -19,13 +20,13 @@ const PATCHED: [&str; 5] = [
 ];
 
 /// Adds where each number in `value` is written, unless it is one of those properties.
-fn other_uses<'a>(value: &'a Value, places: &mut HashSet<(&'a Path, usize)>) {
+fn other_uses<'a>(value: &'a Value, places: &mut HashSet<(&'a Path, Range<usize>)>) {
     places.extend(
         value
             .origin
             .as_ref()
             .filter(|_| value.number().is_some())
-            .map(|origin| (&*origin.file.path, origin.span.start)),
+            .map(|origin| (&*origin.file.path, origin.span.clone())),
     );
     let others = value
         .entries()
@@ -39,7 +40,7 @@ pub(super) fn mark<'a>(
     worked_from: impl Iterator<Item = &'a Origin>,
 ) {
     let mut places: HashSet<_> =
-        worked_from.map(|origin| (&*origin.file.path, origin.span.start)).collect();
+        worked_from.map(|origin| (&*origin.file.path, origin.span.clone())).collect();
     resources.iter().for_each(|resource| other_uses(&resource.properties, &mut places));
     // So does a value that several blocks take, although each for the same property.
     let mut first_user = HashMap::new();
@@ -50,12 +51,12 @@ pub(super) fn mark<'a>(
     for (user, origin) in users.filter_map(|(user, origin)| Some((user, origin?))) {
         let call = user.call.as_ref().map_or(&user.at, |call| &call.at);
         let [place, user @ ..] =
-            [origin, &user.at, call].map(|it| (it.file.path.clone(), it.span.start));
+            [origin, &user.at, call].map(|it| (it.file.path.clone(), it.span.clone()));
         if *first_user.entry(place.clone()).or_insert(user.clone()) != user {
             taken_twice.insert(place);
         }
     }
-    places.extend(taken_twice.iter().map(|(path, start)| (&**path, *start)));
+    places.extend(taken_twice.iter().map(|(path, span)| (&**path, span.clone())));
     let nodes =
         graph.nodes.values_mut().filter_map(|node| node.settings.0.get_mut(&Field::RetentionS));
     for setting in nodes
@@ -64,6 +65,6 @@ pub(super) fn mark<'a>(
         setting.is_shared = setting
             .origin
             .as_ref()
-            .is_some_and(|origin| places.contains(&(&*origin.file.path, origin.span.start)));
+            .is_some_and(|origin| places.contains(&(&*origin.file.path, origin.span.clone())));
     }
 }

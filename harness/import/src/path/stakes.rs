@@ -83,8 +83,11 @@ impl Path {
                 .number()
                 .is_some_and(|days| days > 0.0 && days < FEWEST_LOG_DAYS)
         };
-        filter.kind == "Logs::SubscriptionFilter"
-            && !self.graph.resources.iter().filter(is_its).any(is_brief)
+        let groups: Vec<_> = self.graph.resources.iter().filter(is_its).collect();
+        // Lambda makes a function's group if nobody declares it.
+        let is_known =
+            !groups.is_empty() || group.spelt().is_some_and(|it| it.starts_with("/aws/lambda/"));
+        filter.kind == "Logs::SubscriptionFilter" && is_known && !groups.into_iter().any(is_brief)
     }
 
     fn is_to_people(&self) -> bool {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::expressions::Scope;
 use super::module::{Instance, body};
 use crate::choice::names::is_usual;
+use crate::files::File;
 use crate::stack::Link;
 use crate::unknown;
 use crate::value::Value;
@@ -27,7 +28,8 @@ const BY_NAME: [(&str, &str, &str, &str); 10] = [
 ];
 
 #[rustfmt::skip]
-const OTHERS: [&str; 13] = [
+const OTHERS: [&str; 14] = [
+    "template_file",
     "aws_iam_policy_document", "aws_iam_policy", "aws_kms_alias", "aws_kms_key", "aws_service_principal",
     "aws_region", "aws_caller_identity", "aws_partition", "aws_ssm_parameter", "terraform_remote_state",
     "aws_cloudformation_export", "aws_cloudformation_stack", "aws_default_tags",
@@ -119,6 +121,16 @@ impl Scope<'_> {
                 found.extend((own.is_empty()).then(|| ("arn", self.arn("kms", "", &name))));
                 found.extend(name.is_given().then_some(("name", name)));
                 found
+            }
+            "template_file" => {
+                let file = File::new(
+                    Default::default(),
+                    format!("data.{kind}.{label}"),
+                    given.get("template").text()?,
+                    None,
+                );
+                let variables = Some(given.get("vars")).filter(|it| !it.is_unknown())?;
+                all(&["rendered"], self.template_file(file, &variables).ok()?.at(None))
             }
             "aws_service_principal" => all(
                 &["name"],

@@ -125,7 +125,7 @@ impl Scope<'_> {
         ))
     }
 
-    fn template_file(&self, file: std::sync::Arc<File>, variables: &Value) -> Evaluated {
+    pub(super) fn template_file(&self, file: std::sync::Arc<File>, variables: &Value) -> Evaluated {
         let template = hcl_edit::parser::parse_template(&file.text)
             .map_err(|error| Invalid(format!("{}: {}", file.name, error.message())))?;
         let bindings = variables.entries().fold(Bindings::default(), |bindings, (name, value)| {

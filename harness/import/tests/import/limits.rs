@@ -94,6 +94,54 @@ fn nesting_is_read_up_to_its_limit_and_refused_past_it() {
 }
 
 #[test]
+fn so_are_a_unit_s_files_a_snapshot_s_depth_and_a_repository_s_environments() {
+    let chain = |count: usize| {
+        let link = |number| {
+            (
+                format!("{number}.hcl"),
+                format!("locals {{ s = read_terragrunt_config(\"{}.hcl\").locals.s }}", number + 1),
+            )
+        };
+        let mut files: Vec<_> = (2..count).map(link).collect();
+        files.push((format!("{count}.hcl"), "locals { s = 7 }".into()));
+        files.push((
+            "terragrunt.hcl".into(),
+            "inputs = read_terragrunt_config(\"2.hcl\").locals".into(),
+        ));
+        files.push((
+            "main.tf".into(),
+            "variable \"s\" {}\nresource \"aws_sqs_queue\" \"q\" { delay_seconds = var.s }".into(),
+        ));
+        read(&files.iter().map(|(name, text)| (&**name, &**text)).collect::<Vec<_>>())
+            .node("aws_sqs_queue.q")["delay_s"]
+            .clone()
+    };
+    assert_eq!([chain(200), chain(201)], [serde_json::json!(7), "unknown".into()]);
+    let snapshot = |depth: usize| {
+        let lists = format!("{}{}", "[\n".repeat(depth), "],\n".repeat(depth));
+        let queue =
+            "\"Resources\": {\n\"Q\": {\n      \"Type\": \"AWS::SQS::Queue\",\n    },\n},\n";
+        read(&[(
+            "a.snap",
+            &format!("\nexports[`a 1`] = `\n{{\n\"Metadata\": {lists}{queue}}}\n`;"),
+        )])
+    };
+    snapshot(99).node("Q");
+    snapshot(101).assert_skipped("more than 100 deep");
+    let environments = |count: usize| {
+        let names: Vec<_> = (0..count).map(|it| format!("e{it}")).collect();
+        read(&[(
+            "t.yaml",
+            &format!(
+                "Parameters: {{ Stage: {{ Type: String, AllowedValues: {names:?} }} }}\nResources: {{ Q: {{ Type: AWS::SQS::Queue, Properties: {{ QueueName: !Ref Stage }} }} }}"
+            ),
+        )])
+    };
+    assert_eq!(environments(64).skipped(), "");
+    environments(65).assert_skipped("only 64 environments are read");
+}
+
+#[test]
 fn so_are_a_file_s_size_and_a_stack_s_resources() {
     let padded = |size: usize| {
         let queue = r#"{"Resources": {"Q": {"Type": "AWS::SQS::Queue"}}}"#;

@@ -247,3 +247,34 @@ fn a_first_plan_has_the_edge_but_not_the_count_and_a_state_has_both() {
         );
     }
 }
+
+#[test]
+fn a_repeated_key_takes_its_last_value_and_a_line_may_break_in_a_for_expression() {
+    assert_eq!(retention("{\n a = 61\n \"b\" = 1\n a = 62\n a = 63\n}.a"), 63);
+    assert_eq!(retention("{ \"a\" = 61, \"a\" = 62 }[\"a\"]"), 62);
+    assert_eq!(retention("{ for key in [\"a\"] : key => key == \"b\" ? 61 :\n  62 }.a"), 62);
+}
+
+#[test]
+fn an_arn_can_be_a_key_before_it_is_deployed() {
+    let source = "resource \"aws_sqs_queue\" \"q\" {}
+resource \"aws_lambda_function\" \"f\" {}
+resource \"aws_lambda_event_source_mapping\" \"m\" {
+  for_each         = { for arn in [aws_sqs_queue.q.arn] : arn => 7 }
+  event_source_arn = each.key
+  batch_size       = each.value
+  function_name    = aws_lambda_function.f.arn
+}";
+    assert_eq!(
+        read(&[("main.tf", source)]).edge("aws_sqs_queue.q", "aws_lambda_function.f")["batch"],
+        7
+    );
+}
+
+#[test]
+fn a_template_file_is_rendered_with_its_variables() {
+    let source =
+        "data \"template_file\" \"t\" {\n  template = \"$${a * 2}\"\n  vars     = { a = 4 }\n}
+resource \"aws_sqs_queue\" \"q\" { delay_seconds = data.template_file.t.rendered }";
+    assert_eq!(read(&[("main.tf", source)]).node("aws_sqs_queue.q")["delay_s"], 8);
+}

@@ -372,3 +372,55 @@ fn a_task_needs_a_grant_for_the_very_name_that_it_calls() {
         assert_eq!(scanned(task, too_little), json!([1, ["hop_denied"]]), "{task} {too_little}");
     }
 }
+
+#[test]
+fn failures_that_go_to_a_topic_with_no_subscriber_are_lost_unless_others_may_subscribe() {
+    let function = format!("{ON_A_SCHEDULE}, DeadLetterQueue: {{ Type: SNS, TargetArn: !Ref T }}");
+    let stack = template(&function, "  T: { Type: AWS::SNS::Topic }");
+    let (status, lost) = scan(&stack, &[]);
+    assert!(
+        status == 1 && errors(&lost)[0]["message"].to_string().contains("nothing subscribes to T"),
+        "{lost}"
+    );
+    let exported = stack + "Outputs: { T: { Value: !Ref T, Export: { Name: failures } } }";
+    assert_eq!(scan(&exported, &[]).1["paths"][0]["verdict"], "inconclusive");
+}
+
+#[test]
+fn little_comes_of_losing_what_is_kept_elsewhere_or_is_only_for_people() {
+    let rule = |source: &str| {
+        format!(
+            "Events: {{ E: {{ Type: EventBridgeRule, Properties: {{ Pattern: {{ source: [{source}] }} }} }} }}"
+        )
+    };
+    let logs = |days: u32| {
+        let group = format!(
+            "  G: {{ Type: AWS::Logs::LogGroup, Properties: {{ RetentionInDays: {days} }} }}"
+        );
+        template(
+            "Events: { E: { Type: CloudWatchLogs, Properties: { LogGroupName: !Ref G, FilterPattern: x } } }",
+            &group,
+        )
+    };
+    let hook = |host: &str| {
+        format!(
+            "Resources:\n  T: {{ Type: AWS::SNS::Topic, Properties: {{ Subscription: [{{ Protocol: https, Endpoint: 'https://{host}/x' }}] }} }}"
+        )
+    };
+    let pipe = |more: &str| {
+        let pipe = format!(
+            "  P: {{ Type: AWS::Pipes::Pipe, Properties: {{ Source: !GetAtt S.Arn, Target: !GetAtt Q.Arn, RoleArn: !GetAtt R.Arn{more} }} }}\n"
+        );
+        let role = "  R: { Type: AWS::IAM::Role, Properties: { ManagedPolicyArns: ['arn:aws:iam::aws:policy/AdministratorAccess'] } }\n";
+        format!("Resources:\n{pipe}  S: {{ Type: AWS::Kinesis::Stream }}\n{}{role}", queue("Q", ""))
+    };
+    for (minor, grave) in [
+        (template(&rule("aws.codebuild"), ""), template(&rule("aws.codebuild, shop"), "")),
+        (logs(7), logs(1)),
+        (hook("events.pagerduty.com"), hook("notpagerduty.com")),
+        (pipe(""), pipe(", Enrichment: 'arn:aws:lambda:::function:own'")),
+    ] {
+        let verdicts = [&minor, &grave].map(|it| scan(it, &[]).1["paths"][0]["verdict"].clone());
+        assert_eq!(verdicts, ["minor", "fail"], "{minor}");
+    }
+}

@@ -57,6 +57,14 @@ impl Builder<'_> {
                 &it.named(&all.get("BucketName"), Kind::Bucket).0,
                 &all.get("NotificationConfiguration"),
             ),
+            // The Serverless Framework's own, for a bucket or a bus that exists already. They add the permission too.
+            "Custom::S3" | "Custom::EventBridge" if all.get("FunctionName").is_given() => {
+                let function = it.named(&all.get("FunctionName"), Kind::Function);
+                match function.0.key() {
+                    Some(_) => it.invocation(function),
+                    None => it.skip("its function was not found in these files"),
+                }
+            }
             "Lambda::Function" => it.function(),
             "Lambda::EventSourceMapping" => it.mapping(),
             "Lambda::EventInvokeConfig" => it.invoke_config(),

@@ -63,8 +63,13 @@ impl Declaring<'_> {
                 )
             )
         };
-        let mut keys: Vec<_> =
-            self.resource.properties.referred().into_iter().filter(is_carrier).collect();
+        let mut keys = self.resource.properties.referred();
+        // A state has each ARN spelt out.
+        self.resource.properties.visit_leaves(&mut |leaf| {
+            let is_an_arn = leaf.spelt().is_some_and(|it| it.starts_with("arn:"));
+            keys.extend(is_an_arn.then(|| self.end(leaf).key().cloned()).flatten());
+        });
+        keys.retain(is_carrier);
         keys.sort();
         keys.dedup();
         keys

@@ -16,8 +16,9 @@ use super::remote::Fetched;
 use super::syntax;
 use super::values;
 use crate::budget::Memo;
-use crate::files::{FETCHED_MODULES, File, Repository};
-use crate::stack::{Format, GET_MODULES, Link, Skipped, Stack, Surroundings, Unfetched};
+use crate::files::{FETCHED_MODULES, File, Repository, is_fetched};
+use crate::remark;
+use crate::stack::{Call, Format, GET_MODULES, Link, Skipped, Stack, Surroundings, Unfetched};
 use crate::unknown::Unknown;
 use crate::value::Value;
 
@@ -103,6 +104,14 @@ pub(crate) fn read(file: &Arc<File>, around: Surroundings) -> Option<Stack> {
         }
     }
     let (mut stack, outputs) = super::deploy(root, &Module::root(Rc::new(own)), folder, &files);
+    // A finding in a fetched source is shown at the line that names it.
+    let call =
+        Call { at, is_one_of_several: false, address: String::new(), outputs: Value::default() };
+    for resource in &mut stack.resources {
+        resource.remarks.extend(remark::in_comments(file));
+        resource.call =
+            resource.call.take().or(is_fetched(&resource.at.file.path).then(|| call.clone()));
+    }
     stack.exports.push((Link::Unit(folder.into()), outputs.clone()));
     stack.exports.extend(config.get("state").text().map(|key| (Link::State(key), outputs)));
     Some(stack)
