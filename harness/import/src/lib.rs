@@ -130,7 +130,7 @@ impl Request {
             vars: &vars,
             var_files,
             choice: None,
-            value_files: &[],
+            value_files: &BTreeMap::new(),
             exports: &Links::new(),
         };
         let wanted = self.environment.as_deref().or(settings.env.as_deref());

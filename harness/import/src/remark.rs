@@ -37,7 +37,7 @@ pub enum Says {
 impl Says {
     fn read(text: &str) -> Self {
         static UNTIL: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(?i)[,;]?\s*\(?\buntil:?\s+(\d[\d/.-]{4,}\d)\)?[:,]?")
+            Regex::new(r"(?i)[,;]?\s*\(?\buntil[\s:=\x22']+(\d[\d/.-]{2,}\d)[\x22')]*[:,]?")
                 .expect("the pattern is valid")
         });
         let (word, rest) = text.trim().split_once([' ', ':', '\t']).unwrap_or((text.trim(), ""));
@@ -47,7 +47,7 @@ impl Says {
             "accept" => {
                 let until = UNTIL.captures(rest).map(|it| it[1].parse().map(|Day(day)| day));
                 let reason = UNTIL.replace(rest, "").trim().trim_matches('"').to_string();
-                let reason = Some(reason).filter(|it| !it.is_empty());
+                let reason = Some(reason).filter(|it| !["", "true", "false"].contains(&&**it));
                 let missing =
                     "an acceptance needs a reason\nwrite it like `accept rebuilt each night`";
                 until
@@ -98,9 +98,13 @@ pub fn around(at: &Origin) -> Vec<Remark> {
     let depth = |text: &str| text.len() - text.trim_start().len();
     let is_comment =
         |text: &str| ["#", "//", "/*"].iter().any(|it| text.trim_start().starts_with(it));
+    // A remark above a resource that is commented out is not about the next.
+    let is_code =
+        |text: &str| text.ends_with(['{', '}']) || text.contains(" = ") || text.contains("Type:");
     let (own, own_depth) = (at.line(), depth(text(at.line()).unwrap_or_default()));
-    let is_above =
-        |line: &usize| text(*line).is_some_and(|it| is_comment(it) && depth(it) <= own_depth);
+    let is_above = |line: &usize| {
+        text(*line).is_some_and(|it| is_comment(it) && depth(it) <= own_depth && !is_code(it))
+    };
     let first = (1..own).rev().take_while(is_above).last().unwrap_or(own);
     // A block of Terraform knows its end. An entry of YAML has what is indented below it.
     let is_inside = |line: &usize| {
@@ -113,6 +117,17 @@ pub fn around(at: &Origin) -> Vec<Remark> {
         false => (own + 1..).take_while(is_inside).filter(is_deeper).last().unwrap_or(own),
     };
     all.into_iter().filter(|it| (first..=last).contains(&it.line)).collect()
+}
+
+/// The remarks in the comments of a function's `entry`, but for those on one of its `events`.
+pub fn apart_from<'a>(entry: &Value, events: impl Iterator<Item = &'a Value>) -> Vec<Remark> {
+    let Some(at) = entry.place() else { return Vec::new() };
+    let theirs: Vec<_> = events
+        .filter_map(Value::place)
+        .filter(|it| it.line() != at.line())
+        .flat_map(|it| around(&it))
+        .collect();
+    around(&at).into_iter().filter(|it| !theirs.contains(it)).collect()
 }
 
 /// The remarks of an entry of a template's `Resources`, in its comments and its `Metadata`.
@@ -133,5 +148,8 @@ pub fn of_entry(entry: &Value) -> Vec<Remark> {
     let remark = |(at, text): (Option<Origin>, String)| {
         at.map(|at| Remark { file: at.file.name.clone(), line: at.line(), says: Says::read(&text) })
     };
-    entry.place().iter().flat_map(around).chain(texts.into_iter().filter_map(remark)).collect()
+    apart_from(entry, entry.get("Properties.Events").entries().map(|(_, it)| it))
+        .into_iter()
+        .chain(texts.into_iter().filter_map(remark))
+        .collect()
 }

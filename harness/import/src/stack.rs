@@ -4,7 +4,7 @@
 //! defaults and the ways in which resources connect are written down once, in [`crate::graph`].
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::choice::{Choice, Choices};
 use crate::files::{Broken, Origin, ReadError, Repository, is_fetched};
@@ -288,8 +288,8 @@ pub struct Surroundings<'a> {
     pub var_files: &'a [PathBuf],
     /// The environment to read it as. None in a first reading, which is to find the environments.
     pub choice: Option<&'a Choice>,
-    /// The files in the repository that may hold an environment's values.
-    pub value_files: &'a [PathBuf],
+    /// The files that may hold an environment's values, by the template or the folder that they may be for.
+    pub value_files: &'a BTreeMap<PathBuf, Vec<PathBuf>>,
     pub exports: &'a Links,
 }
 
@@ -297,6 +297,10 @@ impl Surroundings<'_> {
     /// Whether the environments that `input` could choose are still to be found.
     pub fn is_open(&self, input: &str) -> bool {
         self.choice.is_none() && !self.vars.contains_key(input)
+    }
+
+    pub fn value_files_of(&self, stack: &Path) -> &[PathBuf] {
+        self.value_files.get(stack).map_or(&[], |it| it)
     }
 
     /// The files that hold the values of the chosen environment.

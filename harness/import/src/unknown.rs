@@ -62,6 +62,16 @@ pub struct Key {
     pub id: String,
 }
 
+impl Key {
+    /// Whether its stack only shows or tests something, so that no other stack means it by its name.
+    pub fn is_an_example(&self) -> bool {
+        self.stack.split('/').any(|it| {
+            ["example", "examples", "sample", "samples", "tests", "fixtures", "testdata"]
+                .contains(&it)
+        })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Blank {
     /// An attribute of a resource, by the name that the template uses.

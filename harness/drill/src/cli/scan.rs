@@ -118,7 +118,9 @@ pub(super) fn scan(options: &Options) -> Result<Exit, Stop> {
     if let Some(file) = baseline_file.filter(|_| options.accept_all) {
         tell(&accept_all(&mut scan, &file)?);
     }
-    scan.warnings.iter().for_each(|it| console::note(&format!("warning: {}\n", printable(it))));
+    scan.warnings
+        .iter()
+        .for_each(|it| console::note(&report::terminal::wrapped(it, "warning: ", "  ")));
     let is_empty = scan.paths.is_empty() && scan.findings.is_empty();
     if is_empty && options.allow_empty && is_for_people {
         console::print("there is nothing to scan\n");

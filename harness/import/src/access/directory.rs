@@ -222,8 +222,10 @@ impl<'a> Directory<'a> {
         });
         let by_name = || alike.iter().find(|it| it.key.stack == holder.key.stack && !is_elsewhere);
         let only = || {
-            alike.first().filter(|_| {
-                alike.len() == 1 && (!referred.is_empty() || is_shared && !is_elsewhere)
+            alike.first().filter(|it| {
+                alike.len() == 1
+                    && !it.key.is_an_example()
+                    && (!referred.is_empty() || is_shared && !is_elsewhere)
             })
         };
         let resource =

@@ -7,13 +7,14 @@
 pub mod names;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use indexmap::{IndexMap, IndexSet};
 
-use crate::unknown::Unknown;
+use crate::files::Repository;
+use crate::unknown::{self, Blank, Unknown};
 use crate::value::Value;
-use names::{is_lesser, is_production, is_same, is_usual};
+use names::{is_chooser, is_lesser, is_plain, is_production, is_same, is_usual, word_spans};
 
 /// The environment of a stack that is deployed with no choice made, if it has others too.
 pub const DEFAULT: &str = "default";
@@ -59,6 +60,15 @@ pub struct Choices {
     pub unsaved: BTreeMap<String, String>,
 }
 
+fn is_asked(reason: &Unknown) -> bool {
+    [NOT_CHOSEN, FOLLOWS].contains(&&*reason.why)
+}
+
+/// The chooser that `value` is, in a first reading.
+pub fn chooser_of(value: &Value) -> Option<String> {
+    value.why_unknown().filter(|it| it.why == NOT_CHOSEN)?.var
+}
+
 impl Choice {
     pub fn named(name: &str) -> Self {
         Self { name: Some(name.into()), ..Self::default() }
@@ -94,14 +104,13 @@ impl Choices {
 
     /// The value of the chooser `input` in a first reading.
     pub fn ask(&mut self, input: &str, default: Option<String>) -> Value {
-        self.choosers.entry(input.into()).or_default().default =
-            default.filter(|it| !it.is_empty());
+        let chooser = self.choosers.entry(input.into()).or_default();
+        chooser.default = default.filter(|it| !it.is_empty()).or(chooser.default.take());
         Unknown::of_var(input, NOT_CHOSEN).into()
     }
 
     /// Notes the values that a chooser among `operands` is compared with or looked up in, and gives the `result` of that.
     pub fn watch(&mut self, operands: &[&Value], result: Value) -> Value {
-        let is_asked = |it: &Unknown| [NOT_CHOSEN, FOLLOWS].contains(&&*it.why);
         let Some(asked) = operands.iter().filter_map(|it| it.why_unknown()).find(is_asked) else {
             return result;
         };
@@ -115,13 +124,61 @@ impl Choices {
                 chooser.is_closed = true;
                 break;
             }
-            let texts = operand.each().iter().filter_map(Value::text);
+            // A pattern like `^prod` stands for the name in it.
+            let texts = operand
+                .each()
+                .iter()
+                .filter_map(Value::text)
+                .map(|it| it.trim_matches(['^', '$', '.', '*', '-']).to_string());
             chooser.compared.extend(texts.filter(|it| is_usual(it) || is_itself && !it.is_empty()));
         }
         match result.why_unknown() {
             Some(reason) if reason == asked => Unknown { why: FOLLOWS.into(), ..asked }.into(),
             _ => result,
         }
+    }
+
+    /// Notes the environments that have a file, if `path`, from `folder`, has a chooser in it like `config/${env}.yaml`.
+    /// The files that `are_optional` leave other environments possible.
+    pub fn watch_files(
+        &mut self,
+        path: &Value,
+        folder: &Path,
+        are_optional: bool,
+        repository: &Repository,
+    ) {
+        let spelt = path.spelt().unwrap_or_default();
+        let pieces: Vec<_> = unknown::pieces(&spelt).collect();
+        let [(before, Some(Blank::Unknown(asked))), rest @ ..] = &pieces[..] else { return };
+        let (inside, start) = before.rsplit_once('/').map_or((".", *before), |(inside, start)| {
+            (if inside.is_empty() { "/" } else { inside }, start)
+        });
+        let end = rest.first().and_then(|(it, _)| it.split('/').next()).unwrap_or_default();
+        let Some(chooser) = asked
+            .var
+            .as_ref()
+            .filter(|_| is_asked(asked))
+            .map(|it| self.choosers.entry(it.clone()).or_default())
+        else {
+            return;
+        };
+        let files = repository.list(&folder.join(inside)).unwrap_or_default();
+        let names = files
+            .iter()
+            .filter_map(|it| it.file_name()?.to_str()?.strip_prefix(start)?.strip_suffix(end));
+        let mut names: Vec<_> = names.map(String::from).collect();
+        // Beside `dev.yaml`, in a folder for such files, `main.yaml` is an environment's too.
+        let is_a_folder_for_them =
+            !are_optional && inside != "." && names.iter().any(|it| is_plain(it));
+        names.retain(|it| {
+            is_plain(it)
+                || is_a_folder_for_them
+                    && !["common", "default", "defaults", "base", "shared", "global"]
+                        .contains(&&**it)
+                    && word_spans(it).count() == 1
+        });
+        chooser.is_closed |= !are_optional && !names.is_empty();
+        chooser.compared.extend(names);
     }
 
     /// Adds the choosers that were met in another file of the stack.
@@ -144,7 +201,8 @@ impl Choices {
         let Some(chooser) = first else { return all };
         let is_complete = all.iter().any(Choice::is_production) && chooser.listed.is_empty();
         for value in chooser.values().into_iter().filter(|_| !is_complete) {
-            let is_only_a_default = !self.saved.is_empty() && chooser.values().len() == 1;
+            let is_only_a_default =
+                !self.saved.is_empty() && chooser.values().len() == 1 && !is_production(value);
             let is_it = |it: &Choice| {
                 it.name.as_ref().is_some_and(|name| {
                     name == value || !self.saved.is_empty() && is_same(name, value)
@@ -183,8 +241,13 @@ impl Choices {
     }
 
     fn of_value(&self, name: &str) -> Choice {
-        let value =
-            |it: &Chooser| it.spelling(name).cloned().or(it.takes_any().then(|| name.into()));
+        let value = |it: &Chooser| {
+            // Where the files have this environment, a chooser that does not keeps its own default.
+            let is_known = self.choosers.values().any(|it| it.spelling(name).is_some());
+            let follows =
+                it.takes_any() && (it.default.is_none() || is_production(name) || !is_known);
+            it.spelling(name).cloned().or(follows.then(|| name.into()))
+        };
         let own = self.choosers.iter().filter_map(|(input, it)| Some((input.clone(), value(it)?)));
         Choice {
             vars: self.unsaved.clone().into_iter().chain(own).collect(),
@@ -197,7 +260,11 @@ impl Choices {
     fn completed(&self, Saved { choice, values }: &Saved) -> Choice {
         let mut choice = choice.clone();
         let own = choice.name.clone().unwrap_or_default();
-        let chosen = self.choosers.keys().find_map(|input| values.entry(input)?.public_text());
+        let chooses = |input: &String| is_chooser(input) || self.choosers.contains_key(input);
+        let chosen = values
+            .entries()
+            .filter(|(input, _)| chooses(input))
+            .find_map(|(_, it)| it.public_text());
         let name = match chosen {
             Some(value) if own == DEFAULT => value,
             Some(value) if is_production(&value) && !is_usual(&own) => format!("{value}-{own}"),

@@ -50,16 +50,70 @@ pub fn is_usual(name: &str) -> bool {
     is_production(name) || is_lesser(name)
 }
 
+/// Whether `word` is of a region's name, or of another thing that environments of one kind differ by.
+fn is_qualifier(word: &str) -> bool {
+    #[rustfmt::skip]
+const QUALIFIERS: [&str; 37] = [
+    "us", "eu", "ap", "ca", "sa", "af", "me", "il", "uk", "au", "cn", "emea", "apac", "gov", "east", "west", "north", "south",
+    "central", "northeast", "southeast", "use", "usw", "euw", "euc", "dr", "primary", "secondary", "blue", "green", "aws",
+    "account", "env", "environment", "a", "b", "c",
+];
+    QUALIFIERS.contains(&word) || word.parse::<u32>().is_ok()
+}
+
+/// Whether `name` is only that of an environment, like `prod-eu`, and not of something else, like `live-chat`.
+pub fn is_plain(name: &str) -> bool {
+    is_usual(name) && words(name).iter().all(|it| is_usual(it) || is_qualifier(it))
+}
+
+/// Whether `name` tells one deployment of an environment from another, as `eu-west-1` does.
+pub fn is_a_region(name: &str) -> bool {
+    let words = words(name);
+    !words.is_empty() && words.iter().all(|it| is_qualifier(it))
+}
+
+/// Whether what is deployed under `name` usually serves production too, so that it never is only counted.
+pub fn is_beside_production(name: &str) -> bool {
+    #[rustfmt::skip]
+const NAMES: [&str; 14] = [
+    "dr", "disaster", "failover", "standby", "primary", "secondary", "shared", "common", "global", "core", "main", "master",
+    "mgmt", "management",
+];
+    !is_lesser(name)
+        && (is_a_region(name)
+            || words(name).iter().any(|it| NAMES.contains(&&**it) || it.starts_with("prod")))
+}
+
+/// Whether `name` is production's, and not that of a trial of it like `prod-test`.
+pub fn is_production_itself(name: &str) -> bool {
+    is_production(name) && !words(name).iter().any(|it| is_lesser_word(it))
+}
+
+/// Whether the words of `part` stand together in `name`.
+pub fn has_words(name: &str, part: &str) -> bool {
+    let part = words(part);
+    !part.is_empty() && words(name).windows(part.len()).any(|it| it == part)
+}
+
 /// Whether two names mean one environment, as `PROD` and `production` do, and `prod-eu` and `prod-us` do not.
 pub fn is_same(one: &str, other: &str) -> bool {
     let is_bare = |name: &str| is_production(name) && words(name).len() == 1;
     one.eq_ignore_ascii_case(other) || is_bare(one) && is_bare(other)
 }
 
-/// The environment that the file of values at `path` is for, as seen from the stack's `folder`: `prod`
+/// The environment that the file of values at `path` is for, without the name of the `stack`, a template or a folder: `prod`
 /// for `prod.tfvars`, `vars/prod/terraform.tfvars` and `shop-prod-params.json`, and `prod-eu` for `prod-eu.tfvars`.
-pub fn in_path(path: &Path, folder: &Path) -> String {
-    const FILLERS: [&str; 13] = [
+pub fn in_path(path: &Path, stack: &Path) -> String {
+    let (folder, own) = if stack.is_dir() {
+        (stack, stack.file_name())
+    } else {
+        (stack.parent().unwrap_or(stack), stack.file_stem())
+    };
+    let own = own.map(|it| it.to_string_lossy()).filter(|it| !is_usual(it)).unwrap_or_default();
+    const FILLERS: [&str; 16] = [
+        "properties",
+        "toml",
+        "samconfig",
         "tfvars",
         "json",
         "yaml",
@@ -77,6 +131,10 @@ pub fn in_path(path: &Path, folder: &Path) -> String {
     let way = crate::files::relative(path, folder);
     let steps: Vec<_> = way.iter().map(|it| it.to_string_lossy()).filter(|it| it != "..").collect();
     let bare = |step: &str| {
+        let step = step
+            .strip_prefix(&*own)
+            .filter(|it| !it.starts_with(char::is_alphanumeric))
+            .unwrap_or(step);
         let parts = step
             .split(['.', '-', '_'])
             .filter(|it| !it.is_empty() && !FILLERS.contains(&&*it.to_lowercase()));
@@ -89,7 +147,12 @@ pub fn in_path(path: &Path, folder: &Path) -> String {
 
 /// Whether an input with this name, like `Stage` or `APP_ENV`, chooses the environment.
 pub fn is_chooser(input: &str) -> bool {
-    const AROUND: [&str; 11] = [
+    const AROUND: [&str; 16] = [
+        "short",
+        "code",
+        "id",
+        "node",
+        "current",
         "name",
         "type",
         "app",

@@ -120,6 +120,7 @@ impl Template<'_> {
                 if let ("Equals", [one, other]) = (name, argument.items()) {
                     value = choices(&[one, other], value);
                 } else if let ("FindInMap", [map, first, second, ..]) = (name, argument.items()) {
+                    value = choices(&[map, &self.root.get("Mappings")], value);
                     let map = map
                         .text()
                         .and_then(|it| self.section("Mappings", &it).cloned())

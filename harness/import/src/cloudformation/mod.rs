@@ -14,6 +14,7 @@ pub(crate) use overrides::may_hold_parameters;
 pub(crate) use template::{Deployment, Template};
 
 use crate::budget::Budget;
+use crate::choice::names::is_usual;
 use crate::document;
 use crate::files::File;
 use crate::stack::{Format, Stack, Surroundings};
@@ -41,7 +42,14 @@ pub(crate) fn read_snapshot(
         Ok(root) => root,
         Err(broken) => return Some(Stack::unread(&name, Format::Cdk, broken)),
     };
-    let made_for = snapshot::environment(&root).map(|it| (file.name.clone(), it));
+    let made_for = snapshot::environment(&root).map(|it| {
+        // One stack's snapshots are made by one test, or by tests whose names differ only in the environment.
+        let test = test
+            .trim_end_matches(|it: char| it.is_ascii_digit())
+            .to_lowercase()
+            .replace(&it.to_lowercase(), "");
+        (format!("{} {}", file.name, test.trim()), it)
+    });
     deploy(file, root, Stack { made_for, ..Stack::new(name, Format::Cdk) }, around)
 }
 
@@ -54,8 +62,10 @@ fn deploy(file: &Arc<File>, root: Value, mut stack: Stack, around: Surroundings)
         || resources.entries().any(|(_, entry)| has_cdk_path(entry));
     if is_synthesized {
         stack.format = Format::Cdk;
+        stack.made_for = stack.made_for.or(in_assembly(&file.name));
     } else if file.path.iter().any(|part| part == ".serverless") {
         stack.format = Format::Serverless;
+        stack.made_for = packaged_stage(&root).map(|it| (file.name.clone(), it));
     }
     let mut given = samconfig::parameters(file, &root, around, &mut stack);
     given.extend(overrides::from_files(file, &root, around, &mut stack));
@@ -66,4 +76,24 @@ fn deploy(file: &Arc<File>, root: Value, mut stack: Stack, around: Surroundings)
     template.publish();
     sam::connect(&mut deployment.stack.borrow_mut());
     Some(deployment.stack.into_inner().within(&deployment.budget))
+}
+
+/// The family and the stage of a template of CDK's like `cdk.out/assembly-Prod/ProdOrders8F1A2B3C.template.json`.
+fn in_assembly(name: &str) -> Option<(String, String)> {
+    let (before, rest) = name.split_once("assembly-")?;
+    let (stage, file) = rest.split_once('/').filter(|(stage, _)| is_usual(stage))?;
+    let own = file
+        .strip_suffix(".template.json")?
+        .trim_end_matches(|it: char| it.is_ascii_digit() || it.is_ascii_uppercase());
+    Some((format!("{before}{}", own.replacen(&stage.replace('-', ""), "", 1)), stage.into()))
+}
+
+/// The stage that `serverless package` was run for, which is in the path of the code.
+fn packaged_stage(root: &Value) -> Option<String> {
+    let keys = root
+        .get("Resources")
+        .entries()
+        .filter_map(|(_, it)| it.get("Properties.Code.S3Key").text())
+        .collect::<Vec<_>>();
+    keys.iter().find_map(|it| Some(it.strip_prefix("serverless/")?.split('/').nth(1)?.into()))
 }

@@ -1,19 +1,25 @@
 //! Values for a template's parameters, in the forms that the AWS and SAM commands and CodePipeline take.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use super::samconfig;
 use super::template::no_echo;
 use crate::budget::MAX_NESTING;
-use crate::choice::names::in_path;
+use crate::choice::names::{in_path, is_production};
 use crate::choice::{Choice, DEFAULT, Saved};
 use crate::files::File;
 use crate::stack::{Stack, Surroundings};
 use crate::value::{Map, Secrecy, Value};
 
 /// Whether a file with this `text`, which is no template, may give one its parameters.
-pub(crate) fn may_hold_parameters(text: &str) -> bool {
-    text.len() < 1 << 17 && (text.contains("ParameterKey") || text.contains("\"Parameters\""))
+pub(crate) fn may_hold_parameters(path: &Path, text: &str) -> bool {
+    let is_named_so = path.iter().rev().take(2).any(|it| is_production(&it.to_string_lossy()));
+    text.len() < 1 << 17
+        && (is_named_so
+            || ["ParameterKey", "\"Parameters\"", "template-file-path"]
+                .iter()
+                .any(|it| text.contains(it)))
 }
 
 /// The values that `written` gives the parameters of the template `root`. Files are named from `folder`.
@@ -30,10 +36,12 @@ pub(super) fn read(
     while let Some(part) = waiting.pop() {
         if let Some(name) = part.get("ParameterKey").text().filter(|_| part.as_map().is_some()) {
             given.insert(name, part.get("ParameterValue"));
-        } else if let Some(inner) = part.entry("Parameters").or(part.entry("$include")) {
+        } else if let Some(inner) =
+            ["Parameters", "parameters", "$include"].into_iter().find_map(|it| part.entry(it))
+        {
             let rest = part
                 .entries()
-                .filter(|(name, _)| *name != "$include" && part.entry("Parameters").is_none());
+                .filter(|(name, _)| *name != "$include" && part.entry("$include").is_some());
             waiting.push(Value::map(rest.map(|(name, value)| (name, value.clone()))));
             waiting.extend(inner.each().iter().rev().cloned());
         } else {
@@ -92,33 +100,25 @@ pub(super) fn from_files(
     stack: &mut Stack,
 ) -> Map {
     let values = |path: &Path, stack: &mut Stack| {
-        let content =
-            crate::document::read(around.repository, path).map(|(_, it)| it).unwrap_or_default();
+        let content = |file: Arc<File>| match file.name.ends_with(".properties") {
+            true => Some(Value::from(&*file.text).at(Some(file.at(0..file.text.len())))),
+            false => crate::document::parse(&file).ok(),
+        };
+        let content = around.repository.read(path).ok().and_then(content).unwrap_or_default();
         read(&content, template.folder(), root, around, stack)
     };
     let declared = root.get("Parameters");
-    let near = template
-        .folder()
-        .parent()
-        .filter(|it| it.starts_with(around.repository.root()))
-        .unwrap_or(template.folder());
-    let is_near = |path: &&std::path::PathBuf| {
-        let is_for_terraform = path.to_string_lossy().contains(".tfvars");
-        // One that lies further off must have the template's name, or be in a folder for such files.
-        let stem = template.path.file_stem().unwrap_or_default().to_string_lossy();
-        let beside = path.strip_prefix(near).unwrap_or(path).to_string_lossy().to_lowercase();
-        let is_meant = beside.contains(&stem.to_lowercase())
-            || ["param", "conf", "env"].iter().any(|it| beside.starts_with(it));
-        !is_for_terraform
-            && (path.ancestors().take(4).any(|it| it == template.folder())
-                || !path.starts_with(template.folder()) && path.starts_with(near) && is_meant)
-    };
-    for path in around.value_files.iter().filter(is_near).filter(|_| around.choice.is_none()) {
+    for path in around
+        .value_files_of(&template.path)
+        .iter()
+        .filter(|it| around.choice.is_none() && !samconfig::is_one(it))
+    {
         let given = values(path, &mut Stack::default());
-        if !given.is_empty() && given.keys().all(|name| declared.entry(name).is_some()) {
+        let own = given.keys().filter(|name| declared.entry(name).is_some()).count();
+        if own > 0 && 2 * own >= given.len() {
             let choice = Choice {
                 files: vec![path.clone()],
-                ..Choice::named(&in_path(path, template.folder()))
+                ..Choice::named(&in_path(path, &template.path))
             };
             stack.choices.saved.push(Saved { choice, values: Value::map(given) });
         }
@@ -126,17 +126,22 @@ pub(super) fn from_files(
     // Production may be the template as it stands.
     let saved = &mut stack.choices.saved;
     let has_default = |(name, _): (&String, &Value)| {
-        declared.entry(name).is_some_and(|it| it.entry("Default").is_some())
+        declared.entry(name).is_none_or(|it| it.entry("Default").is_some())
     };
     let is_optional = |it: &Saved| {
-        !it.choice.files.is_empty()
+        it.choice.vars.is_empty()
             && !it.choice.is_production()
             && it.values.entries().all(has_default)
     };
     if !saved.is_empty() && saved.iter().all(is_optional) {
         saved.push(Saved { choice: Choice::named(DEFAULT), values: Value::default() });
     }
-    around.chosen_files().iter().flat_map(|path| values(path, stack)).collect()
+    around
+        .chosen_files()
+        .iter()
+        .filter(|it| !samconfig::is_one(it))
+        .flat_map(|path| values(path, stack))
+        .collect()
 }
 
 /// The parameter's `value`, with its place inside a string of `overrides` like `"A=1 B=2"`.

@@ -99,6 +99,10 @@ impl<'a> Template<'a> {
             let inputs = &mut self.deployment.stack.borrow_mut().inputs;
             inputs.extend(self.root.get("Parameters").entries().map(|(name, _)| name.clone()));
         }
+        // A parameter's default may say that the stack is production's, although nothing uses it.
+        for (name, declared) in self.root.get("Parameters").entries() {
+            self.ask(name, declared);
+        }
         // A diff could show a secret that nothing uses, or a default that is overridden.
         for (name, declared) in no_echo(&self.root) {
             self.secrets().mark(&declared.get("Default"), Secrecy::Declared);
@@ -334,7 +338,9 @@ impl<'a> Template<'a> {
             }
         };
         let stack = &mut *self.deployment.stack.borrow_mut();
-        let is_asked = self.deployment.around.is_open(name)
+        let is_stored = declared.get("Type").text().is_some_and(|it| it.starts_with("AWS::SSM"));
+        let is_asked = !is_stored
+            && self.deployment.around.is_open(name)
             && !is_no_echo(declared)
             && self.parents.is_empty();
         (chooses && is_asked).then(|| {

@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use crate::choice::names::{is_production, is_usual, word_spans};
+use crate::choice::names::{is_plain, is_production, is_usual, word_spans};
 use crate::stack::Stack;
 
 /// A stack's environment, and what it has in common with its copies, like `envs/*/queues`.
@@ -35,7 +35,9 @@ fn candidates(name: &str) -> Vec<(&str, &str, &str)> {
         }
         let start = name[..word.start].rfind('/').map_or(0, |it| it + 1);
         let end = name[word.end..].find('/').map_or(name.len(), |it| word.end + it);
-        spans.extend([start..end, word]);
+        spans.extend(
+            Some(start..end).filter(|it| is_plain(&name[it.clone()])).into_iter().chain([word]),
+        );
     }
     spans.sort_by_key(|it| (!is_production(&name[it.clone()]), it.len()));
     spans.into_iter().map(|it| (&name[..it.start], &name[it.clone()], &name[it.end..])).collect()
@@ -54,25 +56,29 @@ pub(super) fn of(stacks: &[&Stack]) -> Vec<Option<Copy>> {
     for index in order {
         let stack = stacks[index];
         for (before, own, after) in candidates(&stack.name) {
+            let is_folder = (before.is_empty() || before.ends_with('/'))
+                && (after.is_empty() || after.starts_with('/'));
+            // Inside a longer name, `live` may be any word, as in `live-chat` beside `test-chat`.
+            let is_certain = is_folder || !own.eq_ignore_ascii_case("live");
             let is_copy = |(other, name): &(usize, &str)| {
+                let by_resources =
+                    || (is_production(own) || is_plain(name)) && is_alike(stack, stacks[*other]);
                 copies[*other].is_none()
-                    && (is_usual(name) || is_production(own) && is_alike(stack, stacks[*other]))
+                    && (*other == index || is_certain && is_plain(name) || by_resources())
             };
             let named = stacks
                 .iter()
                 .enumerate()
                 .filter_map(|(at, it)| Some((at, between(&it.name, before, after)?)));
             let family: Vec<_> = named.filter(is_copy).collect();
-            let is_folder = (before.is_empty() || before.ends_with('/'))
-                && (after.is_empty() || after.starts_with('/'));
-            let is_plain = is_folder && is_production(own) && word_spans(own).count() == 1;
-            if copies[index].is_some() || family.len() < 2 && !is_plain {
+            if copies[index].is_some() || family.len() < 2 && !(is_folder && is_production(own)) {
                 continue;
             }
             for (member, name) in family {
                 copies[member] =
                     Some(Copy { family: format!("{before}*{after}"), environment: name.into() });
-                folders.extend(is_folder.then_some((before, name)));
+                folders
+                    .extend((after.is_empty() || after.starts_with('/')).then_some((before, name)));
             }
         }
     }

@@ -3,9 +3,11 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::copies;
-use crate::choice::names::{is_lesser, is_production, is_same};
+use crate::choice::names::{
+    is_beside_production, is_lesser, is_production, is_production_itself, is_same, is_usual,
+};
 use crate::choice::{Choice, DEFAULT};
-use crate::stack::Stack;
+use crate::stack::{Skipped, Stack};
 
 /// What a stack's paths count for in one environment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,7 +29,7 @@ pub(super) struct Member {
     pub choice: Choice,
     decides: bool,
     /// Whether it stands beside every environment that its family does not have.
-    is_shared: bool,
+    pub is_shared: bool,
     /// Whether the name is not from its own files.
     is_borrowed: bool,
 }
@@ -47,40 +49,29 @@ impl Member {
 /// The choices of a stack whose folder says that it is the `environment`.
 fn in_folder(stack: &Stack, environment: &str) -> Vec<Choice> {
     let all = stack.choices.all();
-    let is_saved = |it: &Choice| {
-        stack.choices.saved.iter().any(|saved| {
-            saved.choice.files == it.files
-                && saved.choice.vars.iter().all(|(name, value)| it.vars.get(name) == Some(value))
-        })
-    };
+    let (saved, named) = all.split_at(stack.choices.saved.len());
     let name = |it: &Choice| it.name.clone().unwrap_or_default();
-    let own: Vec<_> = all.iter().filter(|it| is_same(&name(it), environment)).cloned().collect();
-    let saved =
-        all.iter().filter(|it| is_saved(it) && !is_lesser(&name(it)) && !it.is_production());
-    let saved: Vec<_> = saved
-        .map(|it| Choice {
-            name: Some(if name(it) == DEFAULT {
-                environment.into()
-            } else {
-                format!("{environment}/{}", name(it))
-            }),
-            ..it.clone()
-        })
-        .collect();
-    match (own.is_empty(), saved.is_empty()) {
-        (true, true) if stack.choices.saved.is_empty() => {
-            vec![stack.choices.in_folder(environment)]
-        }
-        (true, true) => all
-            .into_iter()
-            .map(|it| Choice { name: Some(format!("{environment}/{}", name(&it))), ..it })
-            .collect(),
-        _ => own
-            .into_iter()
-            .map(|it| Choice { name: Some(environment.into()), ..it })
-            .chain(saved)
-            .collect(),
+    // The folder may have the values of other environments too, as when its files are links.
+    let is_another =
+        |it: &Choice| is_usual(&name(it)) && it.is_production() != is_production(environment);
+    let mut own: Vec<_> = saved.iter().filter(|it| !is_another(it)).cloned().collect();
+    if own.is_empty() {
+        own.push(
+            named
+                .iter()
+                .find(|it| is_same(&name(it), environment))
+                .cloned()
+                .unwrap_or_else(|| stack.choices.in_folder(environment)),
+        );
     }
+    let renamed = |it: Choice| match name(&it) {
+        own if own == DEFAULT || is_same(&own, environment) => {
+            Choice { name: Some(environment.into()), ..it }
+        }
+        own if is_usual(&own) => it,
+        own => Choice { name: Some(format!("{environment}/{own}")), ..it },
+    };
+    own.into_iter().map(renamed).collect()
 }
 
 /// Every environment of each of `stacks`, from their first readings. `wanted` is the one that the user asks for.
@@ -138,7 +129,10 @@ pub(super) fn members(stacks: &[&Stack], wanted: Option<&str>) -> Vec<Member> {
         |it: &Member| wanted.map_or(it.choice.is_production(), |name| is_wanted(it, name));
     let chosen: HashMap<_, _> = members
         .iter()
-        .filter(|it| is_chosen(it))
+        .filter(|it| {
+            is_chosen(it)
+                && (wanted.is_some() || it.choice.name.as_deref().is_some_and(is_production_itself))
+        })
         .map(|it| (it.family.clone(), it.is_borrowed))
         .collect();
     let has_production: BTreeSet<_> =
@@ -149,7 +143,9 @@ pub(super) fn members(stacks: &[&Stack], wanted: Option<&str>) -> Vec<Member> {
             _ if is_chosen(member) => true,
             // A name that we do not know may be its real production.
             Some(true) if wanted.is_none() => !is_lesser(name),
-            Some(_) => false,
+            Some(_) => wanted.is_none() && is_beside_production(name),
+            // A stack with one production stands beside each of the others' productions.
+            None if wanted.is_some_and(is_production) && is_same(name, "prod") => true,
             // What is plainly of another environment is not the one that was asked for.
             None if wanted.is_some() => {
                 member.is_shared || !has_production.contains(&member.family) && !is_lesser(name)
@@ -166,9 +162,35 @@ fn is_wanted(member: &Member, name: &str) -> bool {
     member.is(name) || member.choice.is_production() && is_same(name, "prod")
 }
 
-/// Whether some stack has the environment `name`.
+/// Whether some stack has the environment `name`. One that takes any name would take a slip too.
 pub(super) fn has(members: &[Member], name: &str) -> bool {
-    members.iter().any(|it| is_wanted(it, name))
+    members.iter().any(|it| is_wanted(it, name) && (!it.is_borrowed || is_usual(name)))
+}
+
+/// The stacks that a tool has written out only for other environments than production, whose own settings are not seen.
+pub(super) fn without_production(
+    stacks: &[&Stack],
+    members: &[Member],
+) -> impl Iterator<Item = Skipped> {
+    let has_production = |family: Option<&String>| {
+        members
+            .iter()
+            .any(|it| it.choice.is_production() && family.is_none_or(|own| it.family == *own))
+    };
+    let mut families = BTreeSet::new();
+    let lacking = members.iter().filter(move |it| {
+        let is_another = it.choice.name.as_deref().is_some_and(is_lesser) || has_production(None);
+        stacks[it.stack].made_for.is_some()
+            && is_another
+            && !has_production(Some(&it.family))
+            && families.insert(&it.family)
+    });
+    lacking.map(|it| {
+let stack = stacks[it.stack];
+let why = "it was written out for another environment than production; do that for production too, or choose this one with `--env`";
+let file = stack.resources.first().map_or(stack.name.clone(), |it| it.at.file.name.clone());
+Skipped::file(file, why)
+})
 }
 
 /// The environments, production first.
@@ -179,9 +201,14 @@ pub(super) fn groups(members: &[Member]) -> Vec<Group> {
     let has_production = members.iter().any(|it| it.choice.is_production());
     let has_others =
         |one: &Member| members.iter().any(|it| it.family == one.family && !it.is_shared);
-    for member in
-        members.iter().filter(|it| !is_only_shared(it) || !has_production && has_others(it))
-    {
+    for member in members.iter().filter(|it| {
+        !is_only_shared(it)
+            || has_others(it)
+                && (!has_production
+                    || members
+                        .iter()
+                        .any(|other| other.family == it.family && other.choice.is_production()))
+    }) {
         names.extend(
             member.choice.name.as_deref().filter(|name| !names.iter().any(|it| is_same(it, name))),
         );

@@ -5,6 +5,7 @@ mod grouping;
 mod linking;
 mod sources;
 mod tools;
+mod values;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -56,10 +57,13 @@ pub(crate) fn stacks(
     let repository = around.repository;
     let mut found = sources::find(path, excluded, repository);
     tools::follow(&mut found, repository);
-    // The values of a stack that is scanned alone may lie beside it.
-    let beside = path.parent().filter(|_| path.is_file() && repository.root() != path);
-    let value_files =
-        beside.map_or(found.value_files, |it| sources::find(it, excluded, repository).value_files);
+    // The values of a stack that is scanned alone may lie around it.
+    let folder = if path.is_file() { path.parent().unwrap_or(path) } else { path };
+    let wider = repository.upwards(folder).take(3).last().filter(|it| *it != path);
+    let value_files = values::by_stack(
+        wider.map(|it| sources::find(it, excluded, repository)).as_ref().unwrap_or(&found),
+        repository,
+    );
     let around = Surroundings { value_files: &value_files, ..around };
     let mut skipped = found.skipped;
     let read =
@@ -86,12 +90,16 @@ pub(crate) fn stacks(
     let first: Vec<_> = roots.iter().map(|(_, stack)| &**stack).collect();
     let members = grouping::members(&first, wanted);
     if wanted.is_some_and(|name| !grouping::has(&members, name)) {
-        let names: BTreeSet<_> =
-            grouping::members(&first, None).into_iter().filter_map(|it| it.choice.name).collect();
+        let names: BTreeSet<_> = grouping::members(&first, None)
+            .into_iter()
+            .filter(|it| !it.is_shared)
+            .filter_map(|it| it.choice.name)
+            .collect();
         if !names.is_empty() {
             return Err(names.into_iter().collect());
         }
     }
+    skipped.extend(grouping::without_production(&first, &members).filter(|_| wanted.is_none()));
     let absent =
         first.iter().enumerate().filter(|(index, _)| members.iter().all(|it| it.stack != *index));
     let why = format!("it is not deployed as {}", wanted.unwrap_or_default());

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use crate::choice::names::{is_plain, is_production};
 use crate::cloudformation::snapshot;
 use crate::files::Repository;
 use crate::stack::{Format, Skipped, Stack, Surroundings};
@@ -120,7 +121,11 @@ impl Found {
             self.sources.insert(Source::Module(file.parent().unwrap_or(file).into()));
         } else if name == terragrunt::FILE {
             self.sources.insert(Source::Unit(file.into()));
-        } else if name.trim_end_matches(".json").ends_with(".tfvars") {
+        } else if name.trim_end_matches(".json").ends_with(".tfvars")
+            || name.split_once(".tfvars.").is_some_and(|(_, it)| is_plain(it))
+            || ending == "properties" && is_production(&name)
+            || name.starts_with("samconfig") && ["toml", "yaml", "yml"].contains(&ending)
+        {
             self.value_files.push(file.into());
         } else if is_given || may_be_a_stack {
             match repository.glance(file).and_then(|text| Ok((text, repository.locate(file)?))) {
@@ -131,7 +136,7 @@ impl Found {
                 }
                 Ok((text, real)) => match kind_of(&text, &name) {
                     Some(kind) => drop(self.sources.insert(kind(real))),
-                    None if cloudformation::may_hold_parameters(&text) => {
+                    None if cloudformation::may_hold_parameters(file, &text) => {
                         self.value_files.push(real)
                     }
                     None => {}

@@ -39,7 +39,7 @@ pub(super) fn follow(found: &mut Found, repository: &Repository) {
                 if text().contains("provider") =>
             {
                 let packaged = folder.join(".serverless/cloudformation-template-update-stack.json");
-                let why = "this service is a program; run `serverless package`, and scan again";
+                let why = "this service is a program; run `serverless package --stage prod`, and scan again";
                 add_templates([packaged], found).then(|| why.into())
             }
             "sst.config.ts" | "sst.config.js" | "sst.config.mjs" | "sst.config.mts"
@@ -136,7 +136,14 @@ fn cdk(folder: &Path, config: &str, found: &mut Found, repository: &Repository) 
     }
     // A snapshot goes by the test that makes it, and a committed template by its own name.
     let text = |path: &Path| repository.glance(path).unwrap_or_default();
-    let mut written = Vec::new();
+    let is_code = |it: &&PathBuf| {
+        it.starts_with(folder)
+            && it
+                .extension()
+                .is_some_and(|it| ["ts", "js", "py", "java", "kt"].iter().any(|own| it == *own))
+    };
+    let code: Vec<_> = found.files.iter().filter(is_code).map(|it| text(it)).collect();
+    let (classes, mut written) = (stack_classes(&code), Vec::new());
     for source in found.sources.iter().filter(|it| it.path().starts_with(folder)) {
         let (path, name) =
             (source.path(), source.path().file_name().unwrap_or_default().to_string_lossy());
@@ -145,7 +152,20 @@ fn cdk(folder: &Path, config: &str, found: &mut Found, repository: &Repository) 
                 .parent()
                 .and_then(Path::parent)
                 .map(|it| it.join(name.trim_end_matches(".snap")));
-            written.push(format!("{} {}", text(&test.unwrap_or_default()), name));
+            let (test, snapshots) = (
+                text(&test.unwrap_or_default()),
+                found.sources.iter().filter(|it| it.path() == path).count(),
+            );
+            let made: Vec<_> =
+                classes.iter().filter(|it| test.contains(&format!("new {it}("))).copied().collect();
+            // If it makes more stacks than it has snapshots, there is no telling which has none.
+            written.push(if made.is_empty() {
+                name.to_string()
+            } else if made.len() <= snapshots {
+                made.join(" ")
+            } else {
+                String::new()
+            });
         } else if name.ends_with(".template.json") || text(path).contains("aws:cdk:path") {
             written.push(name.into());
         }
@@ -155,14 +175,7 @@ fn cdk(folder: &Path, config: &str, found: &mut Found, repository: &Repository) 
     }
     let written = written.join(" ");
     let words: HashSet<_> = written.split(|it: char| !it.is_alphanumeric() && it != '_').collect();
-    let is_code = |it: &&PathBuf| {
-        it.starts_with(folder)
-            && it
-                .extension()
-                .is_some_and(|it| ["ts", "js", "py", "java", "kt"].iter().any(|own| it == *own))
-    };
-    let code: Vec<_> = found.files.iter().filter(is_code).map(|it| text(it)).collect();
-    let mut missing = stack_classes(&code);
+    let mut missing = classes;
     missing
         .retain(|class| !words.contains(class) && !words.contains(class.trim_end_matches("Stack")));
     let missing = dlq_drill_core::text::listed(missing.into_iter().map(String::from));

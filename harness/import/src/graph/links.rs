@@ -167,7 +167,11 @@ impl Links {
                 // A stack would refer to its own resource, so one that it spells with an account is a namesake there.
                 ([_, ..], _) if self.is_of_another_account(text) && name != text => None,
                 ([key], _) => Some(End::Node((*key).clone())),
-                ([], [key]) if unknown::is_same_everywhere(name) && name != DEFAULT_BUS => {
+                ([], [key])
+                    if unknown::is_same_everywhere(name)
+                        && name != DEFAULT_BUS
+                        && !key.is_an_example() =>
+                {
                     Some(End::Node((*key).clone()))
                 }
                 _ => None,

@@ -108,6 +108,7 @@ impl Path {
             it.resource.kind != "Events::ApiDestination"
         });
         if matches!(self.source().settings.state(Field::Schedule), State::Text(it) if recurs_daily(it))
+            && !self.source().resource.get("EventPattern").is_given()
         {
             Some("the next tick comes within a day")
         } else if self.is_of_alarms && !self.is_polled() {
@@ -144,9 +145,9 @@ impl Graph {
     pub(super) fn is_of_alarms(&self, source: &Key, edge: Option<&Edge>) -> bool {
         let Some(node) = self.nodes.get(source) else { return false };
         let types = node.resource.get("EventPattern.detail-type");
-        let is_a_webhook = edge.is_some_and(|it| matches!(it.settings.state(Field::Protocol), State::Text(it) if it.starts_with("http")));
+        let is_a_webhook = edge.filter(|it| it.part.get("Endpoint").public_text().is_none()).is_some_and(|it| matches!(it.settings.state(Field::Protocol), State::Text(it) if it.starts_with("http")));
         match node.kind {
-            // A webhook that gets alarms is for people, whoever else may tell them things there.
+            // A secret webhook that gets alarms is for people, whoever else may tell them things there.
             Kind::Topic
                 if is_a_webhook
                     && self.edges_to(source).any(|it| it.relation == Relation::Alarm) =>
@@ -154,7 +155,9 @@ impl Graph {
                 true
             }
             Kind::Topic => {
-                self.edges_to(source).next().is_some()
+                !self.resources.iter().any(|it| {
+                    it.kind.starts_with("IAM::") && it.properties.referred().contains(source)
+                }) && self.edges_to(source).next().is_some()
                     && self.edges_to(source).all(|it| {
                         it.relation == Relation::Alarm
                             || it.relation == Relation::Target

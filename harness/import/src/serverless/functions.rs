@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::cloudformation::Template;
 use crate::files::File;
 use crate::grants::{self, may_invoke, may_write, statement};
+use crate::remark;
 use crate::stack::{Resource, Written};
 use crate::unknown::{Blank, Key, Unknown};
 use crate::value::Value;
@@ -98,7 +99,7 @@ impl Function<'_> {
             code,
             written: self.written(self.entry),
             call: None,
-            remarks: self.entry.place().iter().flat_map(crate::remark::around).collect(),
+            remarks: remark::apart_from(self.entry, self.entry.get("events").items().iter()),
         };
         self.add_role(&function, all);
         let own = given.get("iamRoleStatements").or(given.get("iam.role.statements"));
@@ -143,6 +144,7 @@ impl Function<'_> {
                 function.beside(&format!("Event{}", index + 1), "", self.template.evaluate(config));
             part.at = config.place().unwrap_or(part.at);
             part.written = self.written(config);
+            part.remarks.extend(event.place().iter().flat_map(remark::around));
             self.event(kind, part, &function, all);
         }
         all.push(function);

@@ -1,7 +1,6 @@
 //! The Serverless Framework's `serverless.yml`: its variables, and then its functions and resources.
 
 mod functions;
-mod stages;
 mod variables;
 
 use std::cell::RefCell;
@@ -36,9 +35,7 @@ pub(crate) fn read(file: &Arc<File>, around: Surroundings) -> Option<Stack> {
         service: written.clone(),
         known: Memo::default(),
     };
-    if around.is_open("stage") {
-        stages::note(&variables);
-    }
+
     let service = variables.resolve(&written);
     let start = file.at(0..0);
     let skip = |name: &str, value: &Value, why: String| {

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use crate::budget::Memo;
+use crate::choice::chooser_of;
+use crate::choice::names::is_chooser;
 use crate::cloudformation::Deployment;
 use crate::files::File;
 use crate::stack::{Link, Surroundings};
@@ -108,6 +110,12 @@ impl Variables<'_> {
                 return Value::default();
             }
             let value = self.source(source);
+            if let Some((chooser, fallback)) =
+                chooser_of(&value).zip(rest).filter(|_| source.starts_with(['o', 'e']))
+            {
+                let default = self.first_of(fallback).public_text();
+                self.deployment.stack.borrow_mut().choices.ask(&chooser, default);
+            }
             if !value.is_null() {
                 return value;
             }
@@ -133,7 +141,7 @@ impl Variables<'_> {
             return filled;
         }
         let Some(source) = filled.text() else {
-            return filled.first_unknown().map(Value::from).unwrap_or_default();
+            return self.watch(&filled);
         };
         if let Some((path, address)) =
             source.strip_prefix("file(").and_then(|rest| rest.split_once(')'))
@@ -142,13 +150,29 @@ impl Variables<'_> {
                 .in_file(path.trim_matches([' ', '\'', '"']), address.trim_start_matches(':'));
         }
         match source.split_once(':').map(|(kind, name)| (kind, name.trim())) {
-            Some(("self", "provider.stage")) => {
-                self.at(&self.service, "provider.stage").or("dev".into())
+            // One that is written out is the stage's default, and is changed to deploy another.
+            Some(("self", "provider.stage"))
+                if self
+                    .service
+                    .get("provider.stage")
+                    .text()
+                    .is_none_or(|it| !it.contains("${")) =>
+            {
+                self.stage()
             }
             Some(("self", address)) => {
                 self.known.get(format!("${{self:{address}}}"), || self.at(&self.service, address))
             }
             Some(("opt", name)) => self.given(name),
+            Some(("env", name)) if is_chooser(name) => {
+                let (given, saved) = (self.given(name), self.in_dotenv(name));
+                chooser_of(&given)
+                    .map(|_| {
+                        self.deployment.stack.borrow_mut().choices.ask(name, saved.public_text())
+                    })
+                    .unwrap_or(given)
+                    .or(saved)
+            }
             Some(("env", name)) => self.given_as(name, Secrecy::Presumed).or(self.in_dotenv(name)),
             Some(("sls", "stage")) => self.stage(),
             Some(("aws", "region")) => self
@@ -156,6 +180,18 @@ impl Variables<'_> {
                 .or(self.at(&self.service, "provider.region"))
                 .or("us-east-1".into()),
             Some(("param", name)) => {
+                for stages in ["stages", "params"].map(|it| {
+                    self.known.get(format!("the {it}"), || self.keys_at(&self.service, it))
+                }) {
+                    let named =
+                        Value::list(stages.items().iter().filter(|it| !it.is("default")).cloned());
+                    let stage = self.stage();
+                    self.deployment
+                        .stack
+                        .borrow_mut()
+                        .choices
+                        .watch(&[&stage, &named], Value::default());
+                }
                 let stage = self.stage().text().unwrap_or_default();
                 let addresses = [&stage, "default"].map(|stage| {
                     [format!("stages.{stage}.params.{name}"), format!("params.{stage}.{name}")]
@@ -190,6 +226,9 @@ impl Variables<'_> {
     /// What `--var` gives for `name`, or null.
     fn given(&self, name: &str) -> Value {
         self.deployment.stack.borrow_mut().inputs.push(name.into());
+        if is_chooser(name) && self.deployment.around.is_open(name) {
+            return self.deployment.stack.borrow_mut().choices.ask(name, None);
+        }
         self.deployment.around.vars.get(name).map(|value| Value::of_var(value)).unwrap_or_default()
     }
 
@@ -200,7 +239,15 @@ impl Variables<'_> {
 
     /// The value in the stage's `.env` file, or else in the plain one.
     fn in_dotenv(&self, name: &str) -> Value {
-        let stage = self.stage().text().map(|stage| format!(".env.{stage}"));
+        let by_stage = Value::from(format!(".env.{}", self.stage().spelt().unwrap_or_default()));
+        let repository = self.deployment.around.repository;
+        self.deployment.stack.borrow_mut().choices.watch_files(
+            &by_stage,
+            self.file.folder(),
+            true,
+            repository,
+        );
+        let stage = by_stage.text();
         let files = stage.into_iter().chain([".env".into()]);
         let mut values = files.filter_map(|file| {
             let entries = self.known.get(format!("the file {file}"), || self.dotenv(&file));
@@ -237,12 +284,73 @@ impl Variables<'_> {
 
     pub fn stage(&self) -> Value {
         self.known.get("the stage".into(), || {
-            self.given("stage").or(self.at(&self.service, "provider.stage")).or("dev".into())
+            let (given, written) =
+                (self.given("stage"), || self.at(&self.service, "provider.stage").or("dev".into()));
+            if chooser_of(&given).is_some() {
+                let default = written().public_text();
+                let choices = &mut self.deployment.stack.borrow_mut().choices;
+                let known = choices.choosers.values().find_map(|it| it.default.clone());
+                choices.ask("stage", default.or(known).or(Some("dev".into())));
+            }
+            if given.is_null() { written() } else { given }
         })
     }
 
     /// The value at a dotted `address` of `root`, resolving only what lies on the way.
     fn at(&self, root: &Value, address: &str) -> Value {
+        self.resolve(&self.node_at(root, address))
+    }
+
+    /// The keys of the map there.
+    fn keys_at(&self, root: &Value, address: &str) -> Value {
+        let node = self.node_at(root, address);
+        let map = if node.as_map().is_some() { node } else { self.resolve(&node) };
+        Value::list(map.entries().map(|(key, _)| key.as_str().into()))
+    }
+
+    /// Notes the stages that a `source` like `self:custom.sizes.STAGE` or `file(STAGE.yml)` can take in a first
+    /// reading. Its value is unknown.
+    fn watch(&self, source: &Value) -> Value {
+        let (unknown, text) = (
+            source.first_unknown().map(Value::from).unwrap_or_default(),
+            source.spelt().unwrap_or_default(),
+        );
+        let known = unknown::pieces(&text).next().map_or("", |(known, _)| known);
+        let keys = match (
+            known.strip_prefix("self:"),
+            known.strip_prefix("file(").map(|it| it.split_once(')')),
+        ) {
+            (Some(address), _) => self.keys_at(&self.service, address),
+            (_, Some(Some((path, address)))) => self.keys_at(
+                &self.in_file(path.trim_matches([' ', '\'', '"']), ""),
+                address.trim_start_matches(':'),
+            ),
+            (_, Some(None)) => {
+                let path = Value::from(
+                    text["file(".len()..]
+                        .split(')')
+                        .next()
+                        .unwrap_or_default()
+                        .trim_matches([' ', '\'', '"']),
+                );
+                let repository = self.deployment.around.repository;
+                self.deployment.stack.borrow_mut().choices.watch_files(
+                    &path,
+                    self.file.folder(),
+                    false,
+                    repository,
+                );
+                Value::default()
+            }
+            _ => Value::default(),
+        };
+        let by_stage =
+            Value::map(keys.items().iter().filter_map(|it| Some((it.text()?, it.clone()))));
+        self.deployment.stack.borrow_mut().choices.watch(&[&unknown, &by_stage], unknown.clone())
+    }
+
+    /// What is written at a dotted `address` of `root`.
+    fn node_at(&self, root: &Value, address: &str) -> Value {
         let mut node = root.clone();
         for step in address.split('.').filter(|step| !step.is_empty()) {
             if matches!(node.data, Data::Text(_)) {
@@ -252,7 +360,7 @@ impl Variables<'_> {
                 node = node.child(step).cloned().unwrap_or_default();
             }
         }
-        self.resolve(&node)
+        node
     }
 
     /// `${file(NAME):ADDRESS}`. Null if there is no such file, so that a fallback applies.

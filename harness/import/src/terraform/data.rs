@@ -213,10 +213,19 @@ impl Scope<'_> {
             .chain([label])
             .filter(|it| !is_usual(it) && *it != "terraform")
             .map(|it| format!("{it}/"));
+        let is_in_its_bucket = |it: &Value| {
+            it.get("bucket")
+                .text()
+                .zip(config.get("bucket").text())
+                .is_none_or(|(own, named)| own == named)
+        };
         path.into_iter()
             .chain(key.clone())
             .chain(folders)
-            .find_map(|it| self.import(Link::State(it)))
+            .filter_map(|it| self.import(Link::State(it)))
+            .find(is_in_its_bucket)?
+            .entry("outputs")
+            .cloned()
     }
 }
 

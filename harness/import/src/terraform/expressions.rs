@@ -448,12 +448,26 @@ impl Scope<'_> {
         if let ("sensitive", [value]) = (name, &arguments[..]) {
             return Ok(secrets.mark(value, Secrecy::Declared));
         }
+        if let (
+            "file" | "templatefile" | "fileexists" | "read_terragrunt_config" | "read_tfvars_file",
+            [path, ..],
+        ) = (name, &arguments[..])
+        {
+            let choices = &mut self.root.stack.borrow_mut().choices;
+            choices.watch_files(
+                path,
+                &self.root.folder,
+                name == "fileexists",
+                self.root.around.repository,
+            );
+        }
         let of_unit = self.root.unit.and_then(|unit| unit.call(name, &arguments, self));
         let mut value = of_unit
             .or_else(|| self.on_files(name, &arguments))
             .unwrap_or_else(|| functions::call(name, &arguments, self.budget()))?;
         if let (
-            "contains" | "lookup" | "startswith" | "endswith" | "strcontains",
+            "contains" | "lookup" | "startswith" | "endswith" | "strcontains" | "regex"
+            | "regexall",
             [first, second, rest @ ..],
         ) = (name, &arguments[..])
         {

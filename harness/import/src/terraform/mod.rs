@@ -22,6 +22,7 @@ use std::rc::Rc;
 pub(crate) use config::is_source;
 pub(crate) use resources::translate;
 
+use crate::choice::names::is_chooser;
 use crate::files::{Origin, is_fetched};
 use crate::remark;
 use crate::stack::{Call, Format, Link, Resource, Stack, Surroundings, Written};
@@ -37,16 +38,21 @@ pub(crate) fn read(folder: &Path, around: Surroundings) -> Stack {
     let root = Root::new(folder, around, stack);
     let module = Module::root(root.config(folder));
     let files = values::automatic(folder, &root);
-    deploy(root, &module, folder, &files).0
+    deploy(root, &module, folder, (&files, Map::new())).0
 }
 
-/// The stack that `module` makes as the root, with the values in `files`, and its outputs. Its other
+/// The stack that `module` makes as the root, with the values in `files` and the `forced` ones over those, and its outputs. Its other
 /// environments are looked for in `folder`.
-fn deploy(mut root: Root, module: &Rc<Module>, folder: &Path, files: &[PathBuf]) -> (Stack, Value) {
+fn deploy(
+    mut root: Root,
+    module: &Rc<Module>,
+    folder: &Path,
+    (files, forced): (&[PathBuf], Map),
+) -> (Stack, Value) {
     let around = root.around;
     let given =
         values::given(&[files, around.chosen_files(), around.var_files].concat(), &root, module);
-    root.given.extend(given);
+    root.given.extend(given.into_iter().chain(forced));
     if around.choice.is_none() {
         let saved = values::saved(folder, files, &root, module);
         root.stack.borrow_mut().choices.saved = saved;
@@ -55,13 +61,20 @@ fn deploy(mut root: Root, module: &Rc<Module>, folder: &Path, files: &[PathBuf])
     root.stack.borrow_mut().inputs.extend(inputs.map(String::from));
     apply(&root, module);
     let outputs = root.outputs(module, None);
-    let states = state_names(&root, module, folder);
+    let (states, bucket) = state_names(&root, module, folder);
     let mut stack = root.stack.take();
     stack.skipped.extend(root.unfetched_modules());
     stack.shared.extend(outputs.referred());
-    stack.exports.extend(states.into_iter().map(|name| (Link::State(name), outputs.clone())));
+    stack.exports.extend(
+        states.into_iter().map(|name| (Link::State(name), stored_state(&bucket, &outputs))),
+    );
     mark_shared_blocks(&mut stack.resources);
     (stack.within(&root.budget), outputs)
+}
+
+/// What other roots are given of a state.
+fn stored_state(bucket: &Value, outputs: &Value) -> Value {
+    Value::map([("bucket", bucket.clone()), ("outputs", outputs.clone())])
 }
 
 /// The name of the state that is kept at `path` from `folder`.
@@ -70,8 +83,8 @@ fn state_path(folder: &Path, path: &str) -> String {
     folder.join(inside).canonicalize().unwrap_or_default().join(file).to_string_lossy().into()
 }
 
-/// What other roots may call the state of `module`, whose stack is in `folder`.
-fn state_names<'a>(root: &'a Root<'a>, module: &Rc<Module>, folder: &Path) -> Vec<String> {
+/// What other roots may call the state of `module`, whose stack is in `folder`; and the bucket that has it.
+fn state_names<'a>(root: &'a Root<'a>, module: &Rc<Module>, folder: &Path) -> (Vec<String>, Value) {
     let backend = module
         .config
         .backend
@@ -82,7 +95,8 @@ fn state_names<'a>(root: &'a Root<'a>, module: &Rc<Module>, folder: &Path) -> Ve
         backend.get("key").or(backend.get("workspaces.name")).or(backend.get("prefix")).text();
     let path = backend.get("path").text().unwrap_or("terraform.tfstate".into());
     let by_folder = || format!("{}/", folder.file_name().unwrap_or_default().to_string_lossy());
-    vec![key.unwrap_or_else(by_folder), state_path(folder, &path)]
+    let remote = module.config.backend.as_ref().map(|_| key.unwrap_or_else(by_folder));
+    (remote.into_iter().chain([state_path(folder, &path)]).collect(), backend.get("bucket"))
 }
 
 /// Marks the resources of each block that several calls of its module make.
@@ -119,8 +133,8 @@ impl<'a> Root<'a> {
 fn apply<'a>(root: &'a Root<'a>, module: &Rc<Module>) {
     for (address, block) in &module.config.blocks {
         let (kind, name) = address.split_once('.').unwrap_or_default();
-        // A diff could show a secret that no resource uses.
-        if kind == "var" && block.is_sensitive() {
+        // A diff could show a secret that no resource uses, and an unused stage may still say that this is production.
+        if kind == "var" && (block.is_sensitive() || is_chooser(name)) {
             root.variable(module, name);
         }
         if kind != "module" && !kind.starts_with("aws_") {

@@ -22,7 +22,7 @@ use crate::choice::names::is_chooser;
 use crate::files::{Origin, is_fetched};
 use crate::remark::{self, Remark};
 use crate::secret::HIDDEN;
-use crate::stack::{Skipped, Stack, Surroundings};
+use crate::stack::{Format, Skipped, Stack, Surroundings};
 use crate::unknown::{Unknown, has_blanks};
 use crate::value::{Data, Map, Secrecy, Value};
 
@@ -173,31 +173,12 @@ impl<'a> Root<'a> {
                     Some(scope.of_var(text))
                 }
                 (None, Some(text)) => Some(Value::of_var(text)),
+                (None, None) if let Some(asked) = self.ask(name, declared, &scope) => return asked,
                 (None, None) if let Some(given) = self.given.get(name) => {
                     // Terragrunt gives each input as text, which a collection's type has parsed.
                     let parsed =
                         given.text().filter(|_| kind.is_some_and(Expression::is_func_call));
                     Some(parsed.map_or_else(|| given.clone(), |text| scope.of_var(&text)))
-                }
-                (None, None)
-                    if is_chooser(name)
-                        && self.around.is_open(name)
-                        && !declared.is_sensitive()
-                        && kind.is_none_or(|it| {
-                            it.as_variable().is_some_and(|it| it.as_str() == "string")
-                        })
-                        && own("default").is_none_or(|it| it.is_null() || it.text().is_some()) =>
-                {
-                    let default = own("default").and_then(|it| it.text());
-                    let asked = self.stack.borrow_mut().choices.ask(name, default);
-                    // Its validation names the values that it may have.
-                    let scope = scope.with("var", Value::map([(name, asked.clone())]));
-                    for rule in declared.item.body.get_blocks("validation") {
-                        body(&rule.body, &scope);
-                        let chooser = &mut self.stack.borrow_mut().choices.choosers[name];
-                        chooser.is_closed |= chooser.compared.len() > 1;
-                    }
-                    return asked;
                 }
                 (None, None) => None,
             };
@@ -238,6 +219,40 @@ impl<'a> Root<'a> {
                 value
             }
         }))
+    }
+
+    /// In a first reading, the value of the root's variable `name` if that chooses the environment.
+    fn ask(&self, name: &str, declared: &Declared, scope: &Scope) -> Option<Value> {
+        // A unit of Terragrunt is one environment, and `--var-file` chooses one.
+        let is_fixed =
+            self.stack.borrow().format == Format::Terragrunt || !self.around.var_files.is_empty();
+        if !is_chooser(name)
+            || !self.around.is_open(name)
+            || declared.is_sensitive()
+            || is_fixed && self.given.contains_key(name)
+        {
+            return None;
+        }
+        let written = |key| declared.item.body.get_attribute(key).map(|it| &it.value);
+        let default = self
+            .given
+            .get(name)
+            .cloned()
+            .or(written("default").map(|it| scope.value(it)))
+            .unwrap_or_default();
+        let is_text = written("type")
+            .is_none_or(|it| it.as_variable().is_some_and(|it| it.as_str() == "string"));
+        if !is_text || !default.is_null() && default.text().is_none() {
+            return None;
+        }
+        let asked = self.stack.borrow_mut().choices.ask(name, default.text());
+        // Its validation names the values that it may have.
+        for rule in declared.item.body.get_blocks("validation") {
+            body(&rule.body, &scope.with("var", Value::map([(name, asked.clone())])));
+            let chooser = &mut self.stack.borrow_mut().choices.choosers[name];
+            chooser.is_closed |= chooser.compared.len() > 1;
+        }
+        Some(asked)
     }
 
     /// The instances of the resource or the module call at `address`.

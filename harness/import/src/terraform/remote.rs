@@ -38,21 +38,9 @@ impl Fetched {
         let key = format!("{}{name}", self.prefix);
         let entry =
             self.modules.items().iter().find(|it| it.get("Key").text().as_ref() == Some(&key))?;
-        // Terraform rewrites a source's start, and keeps its end.
-        let end = |source: &str| {
-            source
-                .rsplit(['/', '?'])
-                .next()
-                .unwrap_or_default()
-                .trim_end_matches(".git")
-                .to_string()
-        };
-        let is_same_source = entry.get("Source").text().is_none_or(|it| end(&it) == end(source));
-        let pinned = version
-            .map(|it| it.trim_start_matches(['=', ' ', 'v']))
-            .filter(|it| it.split('.').map(str::parse::<u32>).filter(Result::is_ok).count() == 3);
+        let is_same_source = entry.get("Source").text().is_none_or(|it| bare(&it) == bare(source));
         let is_same_version =
-            pinned.zip(entry.get("Version").text()).is_none_or(|(pinned, it)| pinned == it);
+            version.zip(entry.get("Version").text()).is_none_or(|(wanted, it)| allows(wanted, &it));
         let folder = self.folder.join(entry.get("Dir").text()?);
         (is_same_source && is_same_version && folder.is_dir()).then_some(folder)
     }
@@ -60,6 +48,55 @@ impl Fetched {
     pub fn unfetched(&self) -> Unfetched {
         Unfetched { folder: self.folder.clone(), caller: None }
     }
+}
+
+/// A module's `source` without what Terraform adds to it or changes when it records it.
+fn bare(source: &str) -> String {
+    const ADDED: [&str; 8] = [
+        "git::",
+        "https://",
+        "ssh://",
+        "git@",
+        "registry.terraform.io/",
+        "registry.opentofu.org/",
+        "s3::",
+        ".git",
+    ];
+    let bare = ADDED
+        .iter()
+        .fold(source.to_lowercase(), |it, added| it.replace(added, ""))
+        .replace("%2f", "/");
+    let mut parts: Vec<_> = bare.split(['/', ':', '?', '&']).filter(|it| !it.is_empty()).collect();
+    parts.sort_by_key(|it| it.contains('=').then_some(*it));
+    parts.join("/")
+}
+
+/// Whether `version` meets a `constraint` like `~> 4.1, != 4.2.0`.
+fn allows(constraint: &str, version: &str) -> bool {
+    let numbers =
+        |text: &str| text.split(['.', '-']).map_while(|it| it.parse().ok()).collect::<Vec<u64>>();
+    let padded = |numbers: &[u64]| [0, 1, 2].map(|index| numbers.get(index).copied().unwrap_or(0));
+    let own = numbers(version);
+    constraint.split(',').map(str::trim).all(|part| {
+        let (operator, bound) =
+            part.split_at(part.find(|it: char| it.is_ascii_digit()).unwrap_or(0));
+        let bound = numbers(bound);
+        let order = padded(&own).cmp(&padded(&bound));
+        match operator.trim_end_matches([' ', 'v']) {
+            "~>" => {
+                order.is_ge()
+                    && own.starts_with(
+                        &bound[..bound.len().saturating_sub(1).max(1).min(bound.len())],
+                    )
+            }
+            ">=" => order.is_ge(),
+            ">" => order.is_gt(),
+            "<=" => order.is_le(),
+            "<" => order.is_lt(),
+            "!=" => order.is_ne(),
+            _ => order.is_eq(),
+        }
+    })
 }
 
 impl Root<'_> {
@@ -95,5 +132,25 @@ impl Root<'_> {
             skipped.extend(remarked.into_iter().map(|at| Skipped::new(source, at, &why)));
         }
         skipped
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_was_fetched_is_current_only_for_the_same_source_and_an_allowed_version() {
+        let recorded = bare("git::https://github.com/acme/modules.git//queue?ref=v1");
+        assert_eq!(bare("github.com/acme/modules//queue?ref=v1"), recorded);
+        assert_eq!(
+            bare("git@github.com:acme/modules.git?ref=v1"),
+            bare("git::ssh://git@github.com/acme/modules.git?ref=v1")
+        );
+        assert_ne!(bare("github.com/acme/modules//topic?ref=v1"), recorded);
+        assert!(["4.1.2", "~> 4.0", "~> 4.1.0", ">= 4, < 5"].iter().all(|it| allows(it, "4.1.2")));
+        assert!(
+            ["4.1.1", "~> 3.0", "~> 4.0.0", ">= 4, != 4.1.2"].iter().all(|it| !allows(it, "4.1.2"))
+        );
     }
 }

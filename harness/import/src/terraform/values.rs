@@ -2,17 +2,18 @@
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::config::{self, is_source};
 use super::expressions::{Bindings, Scope};
 use super::module::{Module, Root};
 use super::syntax;
-use crate::choice::names::{in_path, is_production, is_usual, word_spans};
+use crate::choice::names::{has_words, in_path, is_a_region, is_production, is_usual, word_spans};
 use crate::choice::{Choice, DEFAULT, Saved};
 use crate::document;
-use crate::files::ReadError;
+use crate::files::{File, ReadError};
+use crate::stack::Format;
 use crate::value::{Map, Value};
 
 /// The names of files that are there to be copied, and are never deployed.
@@ -37,7 +38,14 @@ pub(super) fn read<'a>(
     root: &'a Root<'a>,
     module: &Rc<Module>,
 ) -> Result<Value, ReadError> {
-    let file = root.around.repository.read(path)?;
+    of_file(root.around.repository.read(path)?, root, module)
+}
+
+pub(super) fn of_file<'a>(
+    file: Arc<File>,
+    root: &'a Root<'a>,
+    module: &Rc<Module>,
+) -> Result<Value, ReadError> {
     let values = if file.name.ends_with(".json") {
         document::parse(&file)?
     } else {
@@ -75,6 +83,28 @@ pub(super) fn given<'a>(files: &[PathBuf], root: &'a Root<'a>, module: &Rc<Modul
     given
 }
 
+/// The files that have one name, with their values.
+#[derive(Clone, Default)]
+struct Layer(Vec<(PathBuf, Value)>);
+
+impl Layer {
+    fn names(&self) -> impl Iterator<Item = &String> {
+        self.0.iter().flat_map(|(_, it)| it.entries()).map(|(name, _)| name)
+    }
+
+    fn sets(&self, name: &str) -> bool {
+        self.names().any(|it| it == name)
+    }
+
+    fn overlaps(&self, other: &Self) -> bool {
+        self.names().any(|it| other.sets(it))
+    }
+
+    fn under(&self, other: &Self) -> Self {
+        Self([&self.0[..], &other.0].concat())
+    }
+}
+
 /// The environments that have files of values for the stack in `folder`, apart from those that are `loaded` anyway.
 pub(super) fn saved<'a>(
     folder: &Path,
@@ -82,105 +112,118 @@ pub(super) fn saved<'a>(
     root: &'a Root<'a>,
     module: &Rc<Module>,
 ) -> Vec<Saved> {
-    let repository = root.around.repository;
-    let is_a_stack = |it: &Path| {
-        let is_its = |it: &PathBuf| is_source(it) || it.ends_with(super::terragrunt::FILE);
-        repository.list(it).unwrap_or_default().iter().any(is_its)
-    };
-    let is_declared = |name: &str| module.config.blocks.contains_key(&format!("var.{name}"));
-    let mut by_name = IndexMap::<String, Vec<(PathBuf, Value)>>::new();
-    for path in
-        root.around.value_files.iter().filter(|it| stem(it).is_some() && !loaded.contains(it))
+    let declared = |name: &str| module.config.blocks.get(&format!("var.{name}"));
+    let mut by_name = IndexMap::<String, Layer>::new();
+    // Terragrunt names the files that a unit takes from elsewhere.
+    let is_a_unit = root.stack.borrow().format == Format::Terragrunt;
+    for path in root
+        .around
+        .value_files_of(folder)
+        .iter()
+        .filter(|it| !loaded.contains(it) && (!is_a_unit || it.starts_with(folder)))
     {
-        // A folder above may hold only what its stacks share, like their variables.
-        let owner = repository.upwards(path).skip(1).find(|it| is_a_stack(it)).filter(|it| {
-            *it == folder
-                || !folder.starts_with(it)
-                || path.parent() == Some(it) && stem(path) == Some("terraform")
-        });
         let name = in_path(path, folder);
-        if owner.is_some_and(|it| it != folder) || SAMPLES.iter().any(|it| name.contains(it)) {
-            continue;
-        }
         // One that cannot be read is an environment still, whose reading reports it.
         let values = read(path, root, module).unwrap_or_else(|_| Value::unknown(""));
-        let (own, all) =
-            (values.entries().filter(|(it, _)| is_declared(it)).count(), values.entries().count());
-        let is_near = path.ancestors().take(4).any(|it| {
-            folder.parent() == Some(it) || folder.parent().and_then(Path::parent) == Some(it)
-        });
-        let is_its = match owner {
-            Some(_) => own > 0 || values.is_unknown() || all == 0 && is_usual(&name),
-            None => {
-                own > 0
-                    && (2 * own > all && (is_near || is_usual(&name))
-                        || is_near && COMMON.contains(&&*name))
-            }
-        };
-        if is_its {
-            by_name.entry(name).or_default().push((path.clone(), values));
-        }
-    }
-    let of_production: Vec<_> = by_name
-        .iter()
-        .filter(|(name, _)| is_production(name))
-        .flat_map(|(_, it)| it.clone())
-        .collect();
-    let is_set_there = |name: &String| of_production.iter().any(|(_, it)| it.entry(name).is_some());
-    // A file that sets only what production's does not is a part of it, like `queues.tfvars`.
-    let is_common = |name: &String, files: &mut Vec<(PathBuf, Value)>| {
-        let is_apart =
-            files.iter().all(|(_, it)| !it.entries().any(|(name, _)| is_set_there(name)));
-        COMMON.contains(&&**name) || !is_usual(name) && !of_production.is_empty() && is_apart
-    };
-    let common: Vec<_> = by_name.extract_if(.., is_common).flat_map(|(_, files)| files).collect();
-    // `prod.tfvars` and `prod-queues.tfvars` are one environment, and `prod/eu` and `prod/us` two.
-    let mut environments: Vec<(String, Vec<(PathBuf, Value)>)> = Vec::new();
-    for (name, files) in by_name {
-        let start = |name: &str| {
-            word_spans(name)
-                .find(|it| is_usual(&name[it.clone()]))
-                .map_or(name, |it| &name[..it.end])
-                .to_string()
-        };
-        let overlaps = |own: &[(PathBuf, Value)]| {
-            own.iter().any(|(_, it)| {
-                files.iter().any(|(_, new)| new.entries().any(|(key, _)| it.entry(key).is_some()))
-            })
-        };
-        match environments
-            .iter_mut()
-            .find(|(other, own)| start(other) == start(&name) && !overlaps(own))
+        let is_its = values.entries().any(|(it, _)| declared(it).is_some())
+            || path.starts_with(folder)
+                && (values.is_unknown() || !values.is_given() && is_usual(&name));
+        if is_its
+            && (is_production(&name) && !name.contains("example")
+                || !SAMPLES.iter().any(|it| has_words(&name, it)))
         {
-            Some((other, own)) => (*other, *own) = (start(&name), [own.clone(), files].concat()),
-            None => environments.push((name, files)),
+            by_name.entry(name).or_default().0.push((path.clone(), values));
         }
     }
-    let has_default = |(name, _): (&String, &Value)| {
-        let has = |it: &config::Declared| {
-            it.item.body.has_attribute("default") || root.given.contains_key(name)
-        };
-        module.config.blocks.get(&format!("var.{name}")).is_none_or(has)
+    let is_required = |name: &str| {
+        declared(name).is_some_and(|it| !it.item.body.has_attribute("default"))
+            && !root.given.contains_key(name)
     };
-    let is_optional =
-        environments.iter().flat_map(|(_, it)| it).all(|(_, it)| it.entries().all(has_default));
-    let is_asked_for = |(_, files): &(String, Vec<(PathBuf, Value)>)| {
-        files.iter().any(|(path, _)| root.around.var_files.contains(path))
+    let is_optional = by_name.values().flat_map(Layer::names).all(|it| !is_required(it));
+    let has_production = by_name.keys().any(|it| is_production(it));
+    // With no file of its own, production may be the module as it stands.
+    if !has_production && is_optional && !by_name.is_empty() {
+        by_name.entry(DEFAULT.into()).or_default();
+    }
+    let mut environments = layered(by_name, is_required);
+    let is_asked_for = |(_, layer): &(String, Layer)| {
+        root.around.var_files.iter().all(|it| layer.0.iter().any(|(path, _)| path == it))
     };
     if environments.iter().any(is_asked_for) {
         environments.retain(is_asked_for);
-    } else if of_production.is_empty()
-        && is_optional
-        && !(environments.is_empty() && common.is_empty())
-    {
-        // Production may be the module as it stands.
-        environments.push((DEFAULT.into(), Vec::new()));
     }
-    let saved = |(name, files): (String, Vec<(PathBuf, Value)>)| {
-        let (files, values): (Vec<_>, Vec<Value>) = common.iter().cloned().chain(files).unzip();
+    let saved = |(name, Layer(files)): (String, Layer)| {
+        let (files, values): (Vec<_>, Vec<Value>) = files.into_iter().unzip();
         let values =
             Value::map(values.iter().flat_map(Value::entries).map(|(name, it)| (name, it.clone())));
         Saved { choice: Choice { files, ..Choice::named(&name) }, values }
     };
     environments.into_iter().map(saved).collect()
+}
+
+/// The environments that `layers` make. A file is laid with another only where its name says so, or
+/// where one of the two lacks a variable that `is_required` and the other has.
+fn layered(
+    mut layers: IndexMap<String, Layer>,
+    is_required: impl Fn(&str) -> bool,
+) -> Vec<(String, Layer)> {
+    let production = layers
+        .iter()
+        .filter(|(name, _)| is_production(name))
+        .fold(Layer::default(), |all, (_, it)| all.under(it));
+    let completes =
+        |one: &Layer, other: &Layer| one.names().any(|it| is_required(it) && !other.sets(it));
+    let is_a_part = |name: &String, layer: &mut Layer| {
+        let is_needed = !production.0.is_empty()
+            && (completes(layer, &production) || completes(&production, layer));
+        COMMON.contains(&&**name) || !is_usual(name) && !layer.overlaps(&production) && is_needed
+    };
+    let parts: Vec<_> = layers.extract_if(.., is_a_part).collect();
+    // Parts that set the same variables, like those of two regions, are each deployed with every environment.
+    let is_one_of_several = |(name, layer): &&(String, Layer)| {
+        !COMMON.contains(&&**name)
+            && parts.iter().any(|(other, it)| {
+                other != name && !COMMON.contains(&&**other) && it.overlaps(layer)
+            })
+    };
+    let (alternatives, common): (Vec<_>, Vec<_>) = parts.iter().partition(is_one_of_several);
+    let common = common.into_iter().fold(Layer::default(), |all, (_, it)| all.under(it));
+
+    // `prod` and `prod-queues` are one environment, and `prod-eu` and `prod-us` two.
+    let mut environments: Vec<(String, Layer)> = Vec::new();
+    layers.sort_by_cached_key(|name, _| name.len());
+    let whole = layers.clone();
+    for (name, layer) in layers {
+        let end = word_spans(&name)
+            .find(|it| is_usual(&name[it.clone()]))
+            .map_or(name.len(), |it| it.end);
+        let (start, rest) = name.split_at(end);
+        let is_a_piece = !rest.is_empty()
+            && !is_a_region(rest)
+            && !is_usual(rest)
+            && (rest.starts_with('/') || whole.contains_key(start));
+        let is_first = environments.iter().all(|(other, _)| other != start);
+        let base = whole
+            .get(start)
+            .filter(|it| is_a_region(rest) && completes(it, &layer))
+            .cloned()
+            .unwrap_or_default();
+        match environments
+            .iter_mut()
+            .find(|(other, it)| other == start && is_a_piece && !it.overlaps(&layer))
+        {
+            Some((_, own)) => *own = own.under(&layer),
+            None if is_a_piece && is_first => environments.push((start.into(), layer)),
+            None => environments.push((name.clone(), base.under(&layer))),
+        }
+    }
+    let with_parts = |(name, layer): (String, Layer)| {
+        let own = common.under(&layer);
+        let each: Vec<_> = alternatives
+            .iter()
+            .map(|(part, it)| (format!("{name}-{part}"), own.under(it)))
+            .collect();
+        if each.is_empty() { vec![(name, own)] } else { each }
+    };
+    environments.into_iter().flat_map(with_parts).collect()
 }

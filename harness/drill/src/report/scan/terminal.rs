@@ -37,7 +37,7 @@ pub(super) fn style(standing: Standing) -> Style {
 }
 
 /// `text` in lines that fit, the first after `first` and the others after `rest`. A file's name stays whole.
-fn wrapped(text: &str, first: &str, rest: &str) -> String {
+pub(crate) fn wrapped(text: &str, first: &str, rest: &str) -> String {
     let options = textwrap::Options::new(WIDTH)
         .initial_indent(first)
         .subsequent_indent(rest)

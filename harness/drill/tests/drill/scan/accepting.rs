@@ -36,6 +36,37 @@ fn a_remark_is_about_its_own_resource_and_no_neighbour() {
 }
 
 #[test]
+fn a_remark_on_one_event_or_on_what_is_commented_out_accepts_nothing_else() {
+    let event = |name| {
+        format!(
+            "        {name}:\n          Type: SNS\n          Properties: {{ Topic: !Ref {name}Topic }}\n"
+        )
+    };
+    let topics = "  ATopic: { Type: AWS::SNS::Topic }\n  BTopic: { Type: AWS::SNS::Topic }\n";
+    let function =
+        "Resources:\n  F:\n    Type: AWS::Serverless::Function\n    Properties:\n      Events:\n";
+    let stack = format!(
+        "{function}        # dlq-drill: accept only hints\n{}{}{topics}",
+        event("A"),
+        event("B")
+    );
+    Sandbox::with(&[("t.yaml", &stack)])
+        .run(&["scan"])
+        .expect(1, &["1 loses events, 1 accepted", "BTopic -> F"]);
+    let main = format!(
+        "# dlq-drill: accept the old one\n# resource \"aws_sqs_queue\" \"old\" {{}}\n{}",
+        orders("3600")
+    );
+    Sandbox::with(&[("main.tf", &main)]).run(&["scan"]).expect(1, &["matches no finding"]);
+    for remark in ["accept a cache until \"2020-01-01\"", "accept until=2020-01-01 a cache"] {
+        let stack = queues(&format!("  # dlq-drill: {remark}"), "");
+        Sandbox::with(&[("t.yaml", &stack)])
+            .run(&["scan"])
+            .expect(1, &["2 lose events", "ended on 2020-01-01"]);
+    }
+}
+
+#[test]
 fn a_remark_at_a_module_s_call_is_about_all_that_this_call_makes() {
     let call = |name: &str, remark: &str| {
         format!("module \"{name}\" {{\n  {remark}\n  source = \"./shop\"\n}}\n")

@@ -35,6 +35,15 @@ fn production_decides_and_the_others_are_only_counted() {
 fn with_no_production_all_decide_and_the_defaults_are_one_of_them() {
     let files = [("main.tf", &*shop("var.seconds")), ("preprod.tfvars", "seconds = 3600")];
     assert_rows(&files, &[], 1, &["pass 1209600 in default", "fail 3600 in preprod"]);
+    // A trial of production does not take its place.
+    let config = "[default.deploy.parameters]\nparameter_overrides = 'S=3600'\n[prod-test.deploy.parameters]\nstack_name = 't'";
+    let stack = staged("Parameters: { S: { Type: Number, Default: 1209600 } }", "!Ref S");
+    assert_rows(
+        &[("template.yaml", &stack), ("samconfig.toml", config)],
+        &[],
+        1,
+        &["pass 1209600 in prod-test", "fail 3600 in default"],
+    );
 }
 
 #[test]
@@ -126,6 +135,16 @@ resources: {{ Resources: {{ Q: {{ Type: AWS::SQS::Queue, Properties: {{ MessageR
     for (top, seconds, other) in [
         ("params: { prod: { s: 3600 }, default: { s: 1209600 } }", "${param:s}", ("x", "")),
         ("custom: { s: { prod: 3600, dev: 1209600 } }", "${self:custom.s.${sls:stage}}", ("x", "")),
+        (
+            "custom: { s: { prod: 3600, dev: 1209600 } }",
+            "${self:custom.s.${env:STAGE, \"dev\"}}",
+            ("x", ""),
+        ),
+        (
+            "params: ${file(./p.yml)}",
+            "${param:s}",
+            ("p.yml", "{ prod: { s: 3600 }, default: { s: 1209600 } }"),
+        ),
         ("", "${env:S, 1209600}", (".env.prod", "S=3600")),
         ("", "${file(./config/${sls:stage}.yml):s, 1209600}", ("config/prod.yml", "s: 3600")),
     ] {
@@ -137,7 +156,7 @@ resources: {{ Resources: {{ Q: {{ Type: AWS::SQS::Queue, Properties: {{ MessageR
 #[test]
 fn a_folder_beside_production_s_is_only_counted_if_it_is_a_copy_of_it() {
     let (sound, short) = (shop("1209600"), shop("3600"));
-    for copy in ["dev", "blue"] {
+    for copy in ["dev", "reg"] {
         let files = [("envs/prod/main.tf", &*sound), (&format!("envs/{copy}/main.tf"), &short)];
         assert_rows(&files, &[], 0, &["pass 1209600 in prod", &format!("(fail 3600 in {copy})")]);
     }
@@ -164,6 +183,112 @@ fn a_patch_changes_each_production_and_no_other_environment() {
     sandbox.run(&["scan", "--write"]).expect(0, &[]);
     let values = ["prod-eu", "prod-us", "dev"].map(|it| sandbox.read(&format!("{it}.tfvars")));
     assert_eq!(values, ["seconds = 1209600\n", "seconds = 1209600\n", short]);
+}
+
+#[test]
+fn a_word_in_a_service_s_name_makes_no_environment_of_its_neighbours() {
+    let (sound, short) = (shop("1209600"), shop("3600"));
+    for (one, other) in [
+        ("live-chat", "orders"),
+        ("production-planning", "erp-integration"),
+        ("prod", "shared"),
+        ("prod", "dr"),
+    ] {
+        let files = [
+            (&*format!("services/{one}/main.tf"), &*sound),
+            (&format!("services/{other}/main.tf"), &short),
+        ];
+        assert_eq!(rows(&files, &[]).0, 1, "{one} and {other}");
+    }
+}
+
+#[test]
+fn no_other_file_s_value_stands_in_for_one_that_production_leaves_to_its_default() {
+    let main = format!(
+        "variable \"size\" {{ default = 1 }}\n{}",
+        shop("var.seconds").replace("1209600", "3600")
+    );
+    for (own, other) in [
+        ("a/prod.tfvars", "a/ci.tfvars"),
+        ("a/prod-us.tfvars", "a/prod-eu.tfvars"),
+        ("vars/a/prod.tfvars", "vars/b/prod.tfvars"),
+    ] {
+        let files = [
+            ("a/main.tf", &*main),
+            ("b/main.tf", &main.replace("3600", "345600")),
+            (own, "size = 2"),
+            (other, "seconds = 1209600"),
+        ];
+        assert!(
+            rows(&files, &[]).1.iter().any(|it| it.starts_with("fail 3600 in prod")),
+            "{own} and {other}"
+        );
+    }
+}
+
+#[test]
+fn production_s_values_are_found_wherever_they_are_kept() {
+    let stack =
+        staged("Parameters: { Seconds: { Type: Number, Default: 1209600 } }", "!Ref Seconds");
+    let config = |section: &str, more: &str| {
+        format!("[{section}.deploy.parameters]\nparameter_overrides = 'Seconds=3600'\n{more}")
+    };
+    let (plain, elsewhere, packaged) = (
+        config("default", ""),
+        config("prod", "template_file = 'infra/template.yaml'"),
+        config("prod", "template_file = 'packaged.yaml'"),
+    );
+    for values in [
+        ("infra/samconfig-prod.toml", &*plain),
+        ("samconfig.toml", &elsewhere),
+        ("infra/samconfig.toml", &packaged),
+        ("deploy/prod.json", r#"["Seconds=3600"]"#),
+        ("deploy/prod.properties", "# Short.\nSeconds=3600\n"),
+        ("deploy/prod.json", r#"{"Seconds": "3600", "Old": "x"}"#),
+        (
+            "config/prod/template.yml",
+            "template: { path: template.yaml }\nparameters: { Seconds: 3600 }",
+        ),
+    ] {
+        assert_eq!(
+            rows(&[("infra/template.yaml", &stack), values], &[]),
+            (1, vec!["fail 3600 in prod".into()]),
+            "{values:?}"
+        );
+    }
+    let by_file =
+        format!("variable \"env\" {{}}\n{}", shop("yamldecode(file(\"config/${var.env}.yaml\"))"));
+    let files = [
+        ("main.tf", &*by_file),
+        ("terraform.tfvars", "env = \"dev\""),
+        ("config/dev.yaml", "1209600"),
+        ("config/prod.yaml", "3600"),
+    ];
+    assert_rows(&files, &[], 1, &["fail 3600 in prod", "(pass 1209600 in dev)"]);
+    let files = [
+        (".git/HEAD", ""),
+        ("infra/app/main.tf", &*shop("var.seconds")),
+        ("infra/envs/prod.tfvars", "seconds = 3600"),
+    ];
+    assert_rows(&files, &["infra/app"], 1, &["fail 3600 in prod"]);
+}
+
+#[test]
+fn a_stack_with_one_production_is_part_of_each_of_the_others() {
+    let main = shop("var.seconds");
+    let files = [
+        ("a/main.tf", &*main),
+        ("a/prod.tfvars", "seconds = 3600"),
+        ("b/main.tf", &main),
+        ("b/prod-eu.tfvars", ""),
+        ("b/prod-us.tfvars", ""),
+    ];
+    assert_rows(
+        &files,
+        &["--env", "prod-eu"],
+        1,
+        &["fail 3600 in prod", "pass 1209600 in prod-eu"],
+    );
 }
 
 proptest! {

@@ -416,6 +416,13 @@ fn little_comes_of_losing_what_is_kept_elsewhere_or_is_only_for_people() {
     };
     for (minor, grave) in [
         (template(&rule("aws.codebuild"), ""), template(&rule("aws.codebuild, shop"), "")),
+        (
+            template(&ON_A_SCHEDULE.replace("7 days", "1 day"), ""),
+            template(
+                "",
+                "  R: { Type: AWS::Events::Rule, Properties: { ScheduleExpression: rate(1 day), EventPattern: { source: [shop] }, Targets: [{ Arn: !GetAtt F.Arn }] } }\n  P: { Type: AWS::Lambda::Permission, Properties: { FunctionName: !Ref F, Action: 'lambda:InvokeFunction', Principal: events.amazonaws.com } }",
+            ),
+        ),
         (logs(7), logs(1)),
         (hook("events.pagerduty.com"), hook("notpagerduty.com")),
         (pipe(""), pipe(", Enrichment: 'arn:aws:lambda:::function:own'")),

@@ -38,7 +38,7 @@ fn a_reader_finds_the_queue_that_another_stack_declares() {
         (PARAMETER, ("t.yaml", polling("'{{resolve:ssm:/shop/orders}}'"))),
         (PARAMETER, ("t.yaml", stored)),
         (&backend, state("key = \"x/y.tfstate\"")),
-        (OUTPUT, state("key = \"shop/queues.tfstate\"")),
+        (&backend.replace("key = \"x/y.tfstate\"", ""), state("key = \"shop/queues.tfstate\"")),
         (OUTPUT, state("path = \"../queues/terraform.tfstate\"")),
     ] {
         let files = [("queues/main.tf", &*(orders("1209600") + more)), (name, &text)];
@@ -65,6 +65,22 @@ fn a_name_that_two_stacks_declare_or_a_state_of_another_key_links_nothing() {
     let app = state.to_string() + &super::reader("data.terraform_remote_state.queues.outputs.arn");
     assert_rows(
         &[("queues/main.tf", &queue), ("app/main.tf", &app)],
+        &[],
+        1,
+        &["pass 1209600 unread"],
+    );
+    let [queue, app] = [
+        queue.replace("{ key = \"own\" }", "{\nkey = \"own\"\nbucket = \"a\"\n}"),
+        app.replace("key = \"queues\"", "key = \"own\", bucket = \"b\""),
+    ];
+    assert_rows(
+        &[("queues/main.tf", &queue), ("app/main.tf", &app)],
+        &[],
+        1,
+        &["pass 1209600 unread"],
+    );
+    assert_rows(
+        &[("examples/a/main.tf", &orders("1209600")), ("t.yaml", &reader)],
         &[],
         1,
         &["pass 1209600 unread"],

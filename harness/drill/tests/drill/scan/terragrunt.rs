@@ -50,7 +50,24 @@ fn an_input_comes_from_wherever_terragrunt_takes_it() {
             format!("{SOURCE}inputs = {{ seconds = 60 }}"),
             ("live/prod/shop/terraform.tfvars", "seconds = 3600"),
         ),
+        (
+            format!("{SOURCE}inputs = {{ seconds = 3600 }}"),
+            ("live/prod/unused.tfvars", "seconds = 1209600"),
+        ),
         (values.into(), ("x.tfvars", "seconds = 3600")),
+        (
+            values.replace(
+                "required_var_files = [\"${get_repo_root()}/x.tfvars\"]",
+                "arguments = [\"-var\", \"seconds=3600\"]",
+            ),
+            ("x", ""),
+        ),
+        (
+            format!(
+                "{SOURCE}generate \"v\" {{\n  path = \"v.auto.tfvars\"\n  contents = \"seconds = 3600\"\n}}"
+            ),
+            ("x", ""),
+        ),
     ] {
         let files = [(".git/HEAD", ""), ("modules/shop/main.tf", &*main), (UNIT, &unit), other];
         assert_eq!(rows(&files, &[]), (1, vec!["fail 3600 in prod".into()]), "{unit}");
@@ -103,4 +120,11 @@ fn a_remote_source_is_not_judged_until_it_is_fetched_unless_it_is_this_repositor
         1,
         &["fail 3600 in prod"],
     );
+}
+
+#[test]
+fn a_unit_whose_source_may_be_in_a_missing_file_is_not_judged() {
+    Sandbox::with(&[(UNIT, "include { path = \"../missing.hcl\" }")])
+        .run(&["scan"])
+        .expect(1, &["1 not judged"]);
 }

@@ -77,6 +77,11 @@ fn snapshots_stand_for_a_cdk_app_only_if_each_of_its_stacks_has_one() {
     sandbox.run(&["scan"]).expect(0, &["1 ok"]);
     sandbox.write("cdk/lib/mail.ts", "export class Mail extends Stack {}");
     sandbox.run(&["scan"]).expect(1, &["no snapshot of Mail; run `cdk synth`"]);
+    sandbox.write("cdk/lib/shop.test.ts", "new Shop(app); new Mail(app)");
+    sandbox.run(&["scan"]).expect(1, &["no snapshot of Mail and Shop"]);
+    Sandbox::with(&[(SNAPSHOT, &snapshot(1, "dev", 1_209_600))])
+        .run(&["scan"])
+        .expect(1, &["1 ok; 1 not judged", "another environment than production"]);
     sandbox.write(
         "cdk/cdk.out/Shop.template.json",
         r#"{"Resources": {"Q": {"Type": "AWS::SQS::Queue"}}}"#,

@@ -6,6 +6,7 @@ mod roles;
 pub(super) use connectors::connect;
 
 use crate::grants::{self, may_invoke, may_write};
+use crate::remark;
 use crate::stack::{Format, Resource, Skipped, Stack, Written};
 use crate::value::Value;
 
@@ -65,6 +66,7 @@ pub(super) fn expand(
     for (name, event) in events.entries() {
         let mut part = resource.beside(name, "", event.get("Properties"));
         part.at = event.place().unwrap_or(part.at);
+        part.remarks.extend(remark::around(&part.at));
         if let Written::Entry { resources, name: owner } = &resource.written {
             let event = resources
                 .entry(owner)

@@ -50,6 +50,11 @@ impl UnitFile<'_> {
     }
 }
 
+/// The configuration of a file that may say anything, for the reason that `unknown` has.
+fn unread(unknown: &Value) -> Value {
+    Value::map(["source", "inputs", "locals"].map(|key| (key, unknown.clone())))
+}
+
 /// `child` over `parent`, as a deep merge has it: maps at any depth, and lists end to end.
 fn deeply(parent: &Value, child: &Value) -> Value {
     match (parent.as_map(), child.as_map()) {
@@ -104,10 +109,7 @@ impl<'a> Unit<'a> {
                             |_| format!("{name} was not read"),
                         ));
                         self.stack.borrow_mut().broken.extend(cause.filter(|_| path.exists()));
-                        let keys = ["inputs", "locals"]
-                            .into_iter()
-                            .chain((path.parent() == Some(folder)).then_some("source"));
-                        return Value::map(keys.map(|key| (key, unknown.clone())));
+                        return unread(&unknown);
                     }
                 };
             let is_included = file.folder() != folder;
@@ -137,10 +139,7 @@ impl<'a> Unit<'a> {
             stack.worked_from.extend(of_file.worked_from);
             stack.choices.absorb(of_file.choices);
             match root.budget.excess() {
-                Some(excess) => Value::map(
-                    ["source", "inputs", "locals"]
-                        .map(|key| (key, Value::unknown(format!("{name} {excess}")))),
-                ),
+                Some(excess) => unread(&Value::unknown(format!("{name} {excess}"))),
                 None => config,
             }
         })
@@ -168,7 +167,7 @@ impl UnitFile<'_> {
         for (label, block) in labelled("include") {
             let path = attribute(&block.body, "path");
             let config = path.text().map_or(
-                Value::map([("inputs", path.first_unknown().map(Value::from).unwrap_or_default())]),
+                unread(&path.first_unknown().map(Value::from).unwrap_or_default()),
                 |path| {
                     let path = self.folder.join(path);
                     let path = self.unit.around.repository.locate(&path).unwrap_or(path);
@@ -232,12 +231,7 @@ impl UnitFile<'_> {
             ),
             ("source", block("terraform").map(|it| attribute(it, "source")).unwrap_or_default()),
             ("skip", attribute(written, "skip")),
-            (
-                "state",
-                block("remote_state")
-                    .map(|it| attribute(it, "config").get("key"))
-                    .unwrap_or_default(),
-            ),
+            ("state", block("remote_state").map(|it| attribute(it, "config")).unwrap_or_default()),
             ("var_files", Value::list(extra.flat_map(|it| var_files(&body(&it.body, scope))))),
             ("generate", attribute(written, "generate").merged(&Value::map(generate))),
             ("dependency", dependency),
@@ -287,11 +281,12 @@ fn laid_over(under: &Value, over: &Value) -> Value {
     }
 }
 
-/// The files of values that an `extra_arguments` block names.
+/// What an `extra_arguments` block gives Terraform, in order: files by `path`, and values by `name`.
 fn var_files(block: &Value) -> Vec<Value> {
     let file = |path: Value, is_optional: bool| {
         Value::map([("path", path), ("is_optional", is_optional.into())])
     };
+    let value = |name: &str, value: Value| Value::map([("name", name.into()), ("value", value)]);
     let named = |key: &str| {
         block
             .get(key)
@@ -300,10 +295,22 @@ fn var_files(block: &Value) -> Vec<Value> {
             .map(|it| file(it.clone(), key.starts_with("optional")))
             .collect::<Vec<_>>()
     };
-    let arguments = block.get("arguments");
-    let passed = arguments
-        .each()
-        .iter()
-        .filter_map(|it| Some(file(it.spelt()?.strip_prefix("-var-file=")?.into(), false)));
-    [passed.collect(), named("required_var_files"), named("optional_var_files")].concat()
+    let words: Vec<_> = block.get("arguments").each().iter().filter_map(Value::spelt).collect();
+    let words = words.join("\0").replace("-var\0", "-var=").replace("-var-file\0", "-var-file=");
+    let passed = words.split('\0').filter_map(|word| match word.split_once('=')? {
+        ("-var-file", path) => Some(file(path.into(), false)),
+        ("-var", pair) => pair.split_once('=').map(|(name, text)| value(name, text.into())),
+        _ => None,
+    });
+    let variables = block.get("env_vars");
+    let variables = variables
+        .entries()
+        .filter_map(|(name, it)| Some(value(name.strip_prefix("TF_VAR_")?, it.clone())));
+    [
+        variables.collect(),
+        passed.collect(),
+        named("required_var_files"),
+        named("optional_var_files"),
+    ]
+    .concat()
 }

@@ -20,7 +20,7 @@ use crate::files::{FETCHED_MODULES, File, Repository, is_fetched};
 use crate::remark;
 use crate::stack::{Call, Format, GET_MODULES, Link, Skipped, Stack, Surroundings, Unfetched};
 use crate::unknown::Unknown;
-use crate::value::Value;
+use crate::value::{Map, Value};
 
 pub(crate) const FILE: &str = "terragrunt.hcl";
 /// Where `terragrunt stack generate` puts units.
@@ -63,6 +63,12 @@ pub(crate) fn read(file: &Arc<File>, around: Surroundings) -> Option<Stack> {
         stack.parts.extend(written.text().and_then(|it| repository.locate(&folder.join(it)).ok()));
         return Some(stack);
     }
+    // A unit with files of its own needs no source, whatever a file that was not read may say.
+    let written = if has_source && written.is_unknown() && !file.text.contains("source") {
+        Value::default()
+    } else {
+        written
+    };
     let (source, fetched) = match locate(&written.or(".".into()), folder, repository) {
         Ok(found) => found,
         Err((why, unfetched)) => {
@@ -74,7 +80,7 @@ pub(crate) fn read(file: &Arc<File>, around: Surroundings) -> Option<Stack> {
     };
     stack.parts.extend([source.clone(), folder.into()]);
     let mut own = Config::read(&source, Some(folder), repository, &mut stack);
-    generate(&config.get("generate"), file, &mut own, &mut stack);
+    let generated = generate(&config.get("generate"), file, &mut own, &mut stack);
     let mut root = Root::new(&source, around, stack);
     root.fetched = fetched.unwrap_or(root.fetched);
     let inputs = config.get("inputs");
@@ -87,8 +93,13 @@ pub(crate) fn read(file: &Arc<File>, around: Surroundings) -> Option<Stack> {
     };
     root.given =
         own.named("var").filter_map(|(name, _)| Some((name.into(), input(name)?))).collect();
+    let mut forced = Map::new();
     let mut files = [values::automatic(&source, &root), values::automatic(folder, &root)].concat();
     for named in config.get("var_files").each() {
+        if let Some(name) = named.get("name").text() {
+            forced.insert(name, named.get("value").or_at(Some(at.start())));
+            continue;
+        }
         let found = |name: String| {
             [folder, &source].iter().find_map(|it| repository.locate(&it.join(&name)).ok())
         };
@@ -103,7 +114,13 @@ pub(crate) fn read(file: &Arc<File>, around: Surroundings) -> Option<Stack> {
             }
         }
     }
-    let (mut stack, outputs) = super::deploy(root, &Module::root(Rc::new(own)), folder, &files);
+    let module = Module::root(Rc::new(own));
+    let generated: Vec<_> =
+        generated.into_iter().filter_map(|it| values::of_file(it, &root, &module).ok()).collect();
+    root.given.extend(
+        generated.iter().flat_map(Value::entries).map(|(name, it)| (name.clone(), it.clone())),
+    );
+    let (mut stack, outputs) = super::deploy(root, &module, folder, (&files, forced));
     // A finding in a fetched source is shown at the line that names it.
     let call =
         Call { at, is_one_of_several: false, address: String::new(), outputs: Value::default() };
@@ -113,7 +130,11 @@ pub(crate) fn read(file: &Arc<File>, around: Surroundings) -> Option<Stack> {
             resource.call.take().or(is_fetched(&resource.at.file.path).then(|| call.clone()));
     }
     stack.exports.push((Link::Unit(folder.into()), outputs.clone()));
-    stack.exports.extend(config.get("state").text().map(|key| (Link::State(key), outputs)));
+    stack.exports.extend(
+        config.get("state.key").text().map(|key| {
+            (Link::State(key), super::stored_state(&config.get("state.bucket"), &outputs))
+        }),
+    );
     Some(stack)
 }
 
@@ -182,10 +203,15 @@ fn in_this_repository(address: &str, repository: &Repository) -> Option<PathBuf>
     repository.locate(&repository.root().join(inside)).ok().filter(|_| is_this)
 }
 
-/// Adds the Terraform files that the `generate` blocks of the unit's `file` write.
-fn generate(blocks: &Value, file: &File, config: &mut Config, stack: &mut Stack) {
+/// Adds the Terraform files that the `generate` blocks of the unit's `file` write. Gives those of values.
+fn generate(blocks: &Value, file: &File, config: &mut Config, stack: &mut Stack) -> Vec<Arc<File>> {
+    let mut values = Vec::new();
     for (name, block) in blocks.entries().filter(|(_, it)| it.get("disable").flag() != Some(true)) {
-        if block.get("path").text().is_some_and(|it| !is_source(Path::new(&it))) {
+        let holds_values = block
+            .get("path")
+            .text()
+            .is_some_and(|it| it.ends_with(".auto.tfvars") || it == "terraform.tfvars");
+        if !holds_values && block.get("path").text().is_some_and(|it| !is_source(Path::new(&it))) {
             continue;
         }
         let contents = block.get("contents");
@@ -202,6 +228,7 @@ fn generate(blocks: &Value, file: &File, config: &mut Config, stack: &mut Stack)
         );
         let is_override = block.get("path").text().is_some_and(|it| it.contains("override.tf"));
         match syntax::parse(&made) {
+            Ok(_) if holds_values => values.push(made),
             Ok(body) if !contents.is_unknown() => config.add(body, &made, is_override),
             // These only configure Terraform itself.
             _ if ["provider", "backend", "version", "state"].iter().any(|it| name.contains(it)) => {
@@ -216,4 +243,5 @@ fn generate(blocks: &Value, file: &File, config: &mut Config, stack: &mut Stack)
             }
         }
     }
+    values
 }
