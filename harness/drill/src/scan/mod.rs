@@ -148,7 +148,7 @@ impl Scan {
     }
 
     /// The indexes of the paths, the worst first: one that never delivers, and then the sooner it loses events.
-    /// Those that do not decide the status come last.
+    /// A schedule's ticks, which carry nothing, follow other events. Those that do not decide the status come last.
     pub fn ranked(&self) -> Vec<usize> {
         let mut order: Vec<_> = (0..self.paths.len()).collect();
         order.sort_by_cached_key(|index| {
@@ -158,6 +158,7 @@ impl Scan {
                 !judged.deployment.decides,
                 self.standing(*index),
                 judged.path.hops.blocked.is_empty(),
+                judged.path.is_of_ticks(),
                 keeps,
             )
         });

@@ -116,7 +116,8 @@ pub(super) fn shorten(paths: &mut [Judged]) {
             .or(own.family.rsplit('/').next())
             .filter(|_| !theirs.is_empty());
         let has_twin = others.iter().any(|it| {
-            it.deployment.likeness == own.likeness && it.deployment.environments != own.environments
+            it.deployment.likeness == own.likeness
+                && it.deployment.environments.first() != own.environments.first()
         });
         let environment = own.environments.first().filter(|_| has_twin || !own.decides);
         let marks: Vec<_> = stack.into_iter().chain(environment.map(String::as_str)).collect();

@@ -109,8 +109,10 @@ pub fn in_path(path: &Path, stack: &Path) -> String {
     } else {
         (stack.parent().unwrap_or(stack), stack.file_stem())
     };
+    let own = own.filter(|it| *it != "template").or(folder.file_name());
     let own = own.map(|it| it.to_string_lossy()).filter(|it| !is_usual(it)).unwrap_or_default();
-    const FILLERS: [&str; 16] = [
+    const FILLERS: [&str; 17] = [
+        "template",
         "properties",
         "toml",
         "samconfig",

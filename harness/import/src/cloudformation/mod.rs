@@ -44,11 +44,11 @@ pub(crate) fn read_snapshot(
     };
     let made_for = snapshot::environment(&root).map(|it| {
         // One stack's snapshots are made by one test, or by tests whose names differ only in the environment.
-        let test = test
+        let words = test
             .trim_end_matches(|it: char| it.is_ascii_digit())
-            .to_lowercase()
-            .replace(&it.to_lowercase(), "");
-        (format!("{} {}", file.name, test.trim()), it)
+            .split(|it: char| !it.is_alphanumeric());
+        let test = words.filter(|word| !word.eq_ignore_ascii_case(&it)).collect::<String>();
+        (format!("{} {test}", file.name), it)
     });
     deploy(file, root, Stack { made_for, ..Stack::new(name, Format::Cdk) }, around)
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::samconfig;
 use super::template::no_echo;
 use crate::budget::MAX_NESTING;
-use crate::choice::names::{in_path, is_production};
+use crate::choice::names::{in_path, is_chooser, is_production, is_usual};
 use crate::choice::{Choice, DEFAULT, Saved};
 use crate::files::File;
 use crate::stack::{Stack, Surroundings};
@@ -114,12 +114,13 @@ pub(super) fn from_files(
         .filter(|it| around.choice.is_none() && !samconfig::is_one(it))
     {
         let given = values(path, &mut Stack::default());
-        let own = given.keys().filter(|name| declared.entry(name).is_some()).count();
-        if own > 0 && 2 * own >= given.len() {
-            let choice = Choice {
-                files: vec![path.clone()],
-                ..Choice::named(&in_path(path, &template.path))
-            };
+        let own: Vec<_> = given.keys().filter(|name| declared.entry(name).is_some()).collect();
+        let name = in_path(path, &template.path);
+        // A file that lies further off, and shares only its stage with the template, is another stack's.
+        let is_meant = path.starts_with(template.folder())
+            || is_usual(&name) && own.iter().any(|it| !is_chooser(it));
+        if is_meant && !own.is_empty() && 2 * own.len() >= given.len() {
+            let choice = Choice { files: vec![path.clone()], ..Choice::named(&name) };
             stack.choices.saved.push(Saved { choice, values: Value::map(given) });
         }
     }

@@ -69,6 +69,38 @@ const FOR_PEOPLE: [&str; 6] = [
 const FEWEST_LOG_DAYS: f64 = 7.0;
 
 impl Path {
+    /// Whether all its events are a schedule's.
+    pub fn is_of_ticks(&self) -> bool {
+        let source = self.source();
+        *source.settings.state(Field::Schedule) != State::Absent
+            && !source.resource.get("EventPattern").is_given()
+    }
+
+    /// Whether someone is told when its function fails, and so can run it again.
+    fn has_an_alarm_on_errors(&self) -> bool {
+        let Some(function) =
+            self.consumer().filter(|it| it.kind == Kind::Function).map(|it| &it.resource)
+        else {
+            return false;
+        };
+        let watches = |alarm: &&Arc<Resource>| {
+            let (name, mut is_of_errors, mut is_its) = (function.get("FunctionName"), false, false);
+            alarm.properties.visit_leaves(&mut |leaf| {
+                is_of_errors |= leaf.is("Errors");
+                is_its |=
+                    leaf.referred().contains(&function.key) || name.is_given() && *leaf == name;
+            });
+            is_of_errors && is_its
+        };
+        let is_heard = |it: &&Arc<Resource>| {
+            it.kind == "CloudWatch::Alarm"
+                && it.doubt.is_none()
+                && it.get("AlarmActions").is_given()
+                && it.get("ActionsEnabled").flag() != Some(false)
+        };
+        self.graph.resources.iter().filter(is_heard).any(|it| watches(&it))
+    }
+
     fn is_of_logs(&self) -> bool {
         let filter = &self.source().resource;
         let group = filter.get("LogGroupName");
@@ -108,9 +140,11 @@ impl Path {
             it.resource.kind != "Events::ApiDestination"
         });
         if matches!(self.source().settings.state(Field::Schedule), State::Text(it) if recurs_daily(it))
-            && !self.source().resource.get("EventPattern").is_given()
+            && self.is_of_ticks()
         {
             Some("the next tick comes within a day")
+        } else if self.is_of_ticks() && self.has_an_alarm_on_errors() {
+            Some("a tick carries nothing, and an alarm tells when its function fails")
         } else if self.is_of_alarms && !self.is_polled() {
             Some("its events are alarms' notifications")
         } else if self.is_of_logs() {

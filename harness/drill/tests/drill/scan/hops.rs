@@ -402,6 +402,12 @@ fn little_comes_of_losing_what_is_kept_elsewhere_or_is_only_for_people() {
             &group,
         )
     };
+    let alarmed = |metric: &str| {
+        let alarm = format!(
+            "  A: {{ Type: AWS::CloudWatch::Alarm, Properties: {{ MetricName: {metric}, Dimensions: [{{ Name: FunctionName, Value: !Ref F }}], AlarmActions: [!Ref Open] }} }}"
+        );
+        template(ON_A_SCHEDULE, &alarm)
+    };
     let hook = |host: &str| {
         format!(
             "Resources:\n  T: {{ Type: AWS::SNS::Topic, Properties: {{ Subscription: [{{ Protocol: https, Endpoint: 'https://{host}/x' }}] }} }}"
@@ -423,6 +429,7 @@ fn little_comes_of_losing_what_is_kept_elsewhere_or_is_only_for_people() {
                 "  R: { Type: AWS::Events::Rule, Properties: { ScheduleExpression: rate(1 day), EventPattern: { source: [shop] }, Targets: [{ Arn: !GetAtt F.Arn }] } }\n  P: { Type: AWS::Lambda::Permission, Properties: { FunctionName: !Ref F, Action: 'lambda:InvokeFunction', Principal: events.amazonaws.com } }",
             ),
         ),
+        (alarmed("Errors"), alarmed("Duration")),
         (logs(7), logs(1)),
         (hook("events.pagerduty.com"), hook("notpagerduty.com")),
         (pipe(""), pipe(", Enrichment: 'arn:aws:lambda:::function:own'")),

@@ -283,3 +283,18 @@ fn a_new_bucket_takes_its_table_s_key_and_the_finding_says_what_the_change_costs
     }
     sandbox.run(&["scan"]).expect(0, &["1 ok"]);
 }
+
+#[test]
+fn a_stream_s_reader_in_a_module_gets_its_grant_through_that_module_s_output() {
+    let module = "resource \"aws_iam_role\" \"r\" { managed_policy_arns = [\"arn:aws:iam::aws:policy/AmazonDynamoDBFullAccess\"] }
+resource \"aws_lambda_function\" \"f\" { role = aws_iam_role.r.arn }
+output \"arn\" { value = aws_lambda_function.f.arn }
+output \"role\" { value = aws_iam_role.r.name }\n";
+    let main = "module \"ship\" { source = \"./function\" }
+resource \"aws_dynamodb_table\" \"t\" {\n  stream_enabled   = true\n  stream_view_type = \"NEW_IMAGE\"\n}
+resource \"aws_lambda_event_source_mapping\" \"m\" {\n  event_source_arn = aws_dynamodb_table.t.stream_arn\n  function_name    = module.ship.arn\n}\n";
+    let sandbox = Sandbox::with(&[("main.tf", main), ("function/main.tf", module)]);
+    sandbox.run(&["scan", "--write"]).expect(0, &["1 path: 1 ok"]);
+    assert!(sandbox.read("main.tf").contains("role = module.ship.role"));
+    assert_eq!(sandbox.read("function/main.tf"), module);
+}

@@ -20,6 +20,13 @@ fn output<'a>(call: &'a Call, key: &Key, attribute: &str) -> Option<&'a String> 
     call.outputs.entries().find(|(_, value)| is_it(value)).map(|(name, _)| name)
 }
 
+/// The name of the role of `function`, by an output of the `module` that `call` makes.
+pub(super) fn role_name(function: &Resource, call: &Call, module: &str) -> Option<String> {
+    let role = function.role().referred().pop()?;
+    let by_arn = || output(call, &role, "arn").map(|it| format!("basename({module}.{it})"));
+    output(call, &role, "name").map(|it| format!("{module}.{it}")).or_else(by_arn)
+}
+
 pub(in crate::patch) fn failure_destination(
     path: &Path,
     function: &Resource,
@@ -44,13 +51,12 @@ pub(in crate::patch) fn failure_destination(
         _ => "",
     };
     let module = call.address.split('[').next().unwrap_or_default();
-    let named = |key: &Key, attribute| {
-        output(call, key, attribute).map(|it| format!("{module}{index}.{it}"))
-    };
-    let own = named(&function.key, "function_name").or(named(&function.key, "arn"));
-    let role = function.role().referred().pop().and_then(|it| {
-        named(&it, "name").or(named(&it, "arn").map(|it| format!("basename({it})")))
-    });
+    let module = format!("{module}{index}");
+    let own = ["function_name", "arn"]
+        .into_iter()
+        .find_map(|it| output(call, &function.key, it))
+        .map(|it| format!("{module}.{it}"));
+    let role = role_name(function, call, &module);
     let Some((own, role)) = own.zip(role) else {
         return by_hand(
             "its module has no outputs for the function and its role; give it a dead-letter queue through its inputs",

@@ -6,6 +6,7 @@ mod writer;
 
 use dlq_drill_core::scenario::TemplateFix;
 
+use super::blocks::Addition;
 use super::{BEHIND_ALIAS, ByHand, Step, by_hand, key_for_bucket};
 use crate::graph::{Field, Kind};
 use crate::path::Path;
@@ -87,31 +88,37 @@ pub(super) fn steps(
                     &format!("on_failure {{\n  destination_arn = {arn}\n}}"),
                 )?;
             }
-            let function = writer.written(&[], "function_name")?;
-            let Some((function, _)) =
-                function.rsplit_once('.').filter(|_| function.starts_with("aws_lambda_function."))
-            else {
-                return by_hand(
-                    "its function's role, which needs a new permission, is not in its module",
-                );
-            };
-            let written =
-                path.consumer().and_then(|it| writer::expression(&it.resource.at, &[], "role"));
-            let is_plain = |it: &String| it.starts_with("aws_iam_role.") && !it.contains('[');
-            let role = written
-                .map(|it| it.text().to_string())
-                .filter(is_plain)
-                .unwrap_or(format!("{function}.role"));
             let (action, key) = key
                 .map(|key| (", \"kms:GenerateDataKey\"", format!(", {key}")))
                 .unwrap_or_default();
             let actions = format!("[\"s3:ListBucket\", \"s3:PutObject\"{action}]");
-            writer.grant(
-                "failures",
-                &role,
-                &actions,
-                &format!("[{arn}, \"${{{arn}}}/*\"{key}]"),
-            )?;
+            let resources = format!("[{arn}, \"${{{arn}}}/*\"{key}]");
+            let (function, named) =
+                (path.consumer().map(|it| &*it.resource), writer.written(&[], "function_name")?);
+            let call = function
+                .and_then(|it| it.call.as_ref())
+                .filter(|it| named.starts_with(&format!("{}.", it.address)));
+            if let Some(role) = function
+                .zip(call)
+                .and_then(|(function, call)| beside::role_name(function, call, &call.address))
+            {
+                let policy = writer.role_policy("failures", &role, &actions, &resources)?;
+                writer.push(Addition::DependsOn(policy));
+            } else if let Some((own, _)) =
+                named.rsplit_once('.').filter(|_| named.starts_with("aws_lambda_function."))
+            {
+                let written = function.and_then(|it| writer::expression(&it.at, &[], "role"));
+                let is_plain = |it: &String| it.starts_with("aws_iam_role.") && !it.contains('[');
+                let role = written
+                    .map(|it| it.text().to_string())
+                    .filter(is_plain)
+                    .unwrap_or(format!("{own}.role"));
+                writer.grant("failures", &role, &actions, &resources)?;
+            } else {
+                return by_hand(
+                    "its function's role, which needs a new permission, is not in its module",
+                );
+            }
         }
     }
     Ok(writer.finish())
