@@ -27,6 +27,22 @@ static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"://(?:[^\s/@:]*:[^\s${"'][^\s"']*|[\w.~-]{16,})@"#).expect("the pattern is valid")
 });
 
+/// How a name like `db_password` ends.
+const NAME: &str = r"(?i)(password|passwd|secret|token|(api|access|private|secret)[-_]?key)";
+
+/// A value that is spelt out under such a name.
+static NAMED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(&format!(r#"{NAME}["']?\s*(=\s*"|:\s+["']?|:")[^\s"'$!{{\[]"#))
+        .expect("the pattern is valid")
+});
+
+/// Whether a `variable` like `DB_PASSWORD` holds a secret that nothing declares. A number or a plain word is a setting.
+pub(crate) fn is_one_by_name(variable: &str, text: &str) -> bool {
+    static ENDING: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(&format!("{NAME}$")).expect("the pattern is valid"));
+    ENDING.is_match(variable) && !is_plain(text)
+}
+
 /// The secrets that have been read so far.
 #[derive(Debug, Default)]
 pub(crate) struct SecretLog {
@@ -143,8 +159,10 @@ impl Hider {
         self.lines.range(of_file).any(|(_, _, last)| line <= *last)
     }
 
-    /// Whether `text` repeats a secret, or has a password in a URL.
+    /// Whether `text` repeats a secret, or has a password in a URL or under its name.
     pub(crate) fn is_in(&self, text: &str) -> bool {
-        LOGIN.is_match(text) || self.texts.iter().any(|secret| text.contains(secret))
+        LOGIN.is_match(text)
+            || NAMED.is_match(text)
+            || self.texts.iter().any(|secret| text.contains(secret))
     }
 }

@@ -225,6 +225,15 @@ impl Choices {
         self.choosers.values().any(|it| it.takes_any() && !it.compared.is_empty())
     }
 
+    /// What a file of values calls production, where it gives that to an input like `environment`.
+    pub fn saved_production(&self) -> Option<String> {
+        let values = self.saved.iter().flat_map(|it| it.values.entries());
+        values
+            .filter(|(input, _)| is_chooser(input))
+            .filter_map(|(_, it)| it.public_text())
+            .find(|it| is_production(it))
+    }
+
     /// The stack as the environment `name`, which its own files do not have, if it takes any name.
     pub fn as_any(&self, name: &str) -> Option<Choice> {
         let is_open = self.saved.is_empty() && self.choosers.values().all(Chooser::takes_any);

@@ -58,7 +58,7 @@ const QUALIFIERS: [&str; 37] = [
     "central", "northeast", "southeast", "use", "usw", "euw", "euc", "dr", "primary", "secondary", "blue", "green", "aws",
     "account", "env", "environment", "a", "b", "c",
 ];
-    QUALIFIERS.contains(&word) || word.parse::<u32>().is_ok()
+    QUALIFIERS.contains(&word) || word.parse::<u64>().is_ok()
 }
 
 /// Whether `name` is only that of an environment, like `prod-eu`, and not of something else, like `live-chat`.

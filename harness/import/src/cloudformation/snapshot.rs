@@ -14,11 +14,13 @@ use crate::document;
 use crate::files::{Broken, File};
 use crate::value::{Map, Value};
 
-const START: &str = "\nexports[`";
+const START: &str = "exports[`";
 
 /// Each snapshot's name, and where its text is.
 fn entries(text: &str) -> Vec<(&str, Range<usize>)> {
-    let starts: Vec<_> = text.match_indices(START).map(|(at, _)| at + START.len()).collect();
+    let on_new_lines =
+        text.match_indices(START).filter(|(at, _)| text[..*at].ends_with(['\n', '\r']));
+    let starts: Vec<_> = on_new_lines.map(|(at, _)| at + START.len()).collect();
     let entry = |(index, start): (usize, &usize)| {
         let end = starts.get(index + 1).map_or(text.len(), |next| next - START.len());
         let (name, body) = text[*start..end].split_once("`] = `")?;
@@ -104,8 +106,10 @@ struct Lines<'a> {
 impl<'a> Lines<'a> {
     /// The rest of the line at `at`, and where the next starts.
     fn line(&self, at: usize) -> (&'a str, usize) {
-        let line = self.file.text[at..self.end].split_inclusive('\n').next().unwrap_or_default();
-        (line.trim_end(), at + line.len())
+        let rest = &self.file.text[at..self.end];
+        let line = rest.split_inclusive(['\r', '\n']).next().unwrap_or_default();
+        let has_both = line.ends_with('\r') && rest[line.len()..].starts_with('\n');
+        (line.trim_end(), at + line.len() + usize::from(has_both))
     }
 
     /// The value that starts here, inside `depth` others. It takes the rest of its last line too.

@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use crate::choice::names::{is_plain, is_production, is_usual, word_spans};
+use crate::choice::names::{is_a_region, is_lesser, is_plain, is_production, is_usual, word_spans};
 use crate::stack::Stack;
 
 /// A stack's environment, and what it has in common with its copies, like `envs/*/queues`.
@@ -92,5 +92,30 @@ pub(super) fn of(stacks: &[&Stack]) -> Vec<Option<Copy>> {
             Some(Copy { family: format!("{before}*{after}"), environment: name.to_string() })
         });
     }
+    for index in 0..stacks.len() {
+        copies[index] = in_another_tree(index, stacks, &copies).or(copies[index].take());
+    }
     copies
+}
+
+/// The stack at `index` as a copy of a production whose path differs in its account or its region too, as
+/// `non-prod/us-east-1/qa/queues` does from `prod/eu-west-1/queues`.
+fn in_another_tree(index: usize, stacks: &[&Stack], copies: &[Option<Copy>]) -> Option<Copy> {
+    let (stack, own) = (stacks[index], &copies[index]);
+    let environment = stack.name.rsplit('/').find(|it| is_plain(it) && is_lesser(it))?;
+    let productions = stacks.iter().zip(copies).filter_map(|(stack, copy)| {
+        Some((stack, copy.as_ref().filter(|it| is_production(&it.environment))?))
+    });
+    let has_one = |own: &Copy| productions.clone().any(|(_, it)| it.family == own.family);
+    if is_production(&stack.name) || own.as_ref().is_some_and(has_one) {
+        return None;
+    }
+    let bare = |name: &str| {
+        let steps = name.split('/').filter(|it| !is_usual(it) && !is_a_region(it));
+        steps.collect::<Vec<_>>().join("/")
+    };
+    let (_, production) = productions
+        .clone()
+        .find(|(it, _)| bare(&it.name) == bare(&stack.name) && is_alike(stack, it))?;
+    Some(Copy { family: production.family.clone(), environment: environment.into() })
 }

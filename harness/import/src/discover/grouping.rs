@@ -99,6 +99,7 @@ pub(super) fn members(stacks: &[&Stack], wanted: Option<&str>) -> Vec<Member> {
         .filter_map(|it| it.choice.name.clone())
         .filter(|it| is_production(it))
         .min_by_key(String::len);
+    let production = stacks.iter().find_map(|it| it.choices.saved_production()).or(production);
     for (index, stack) in stacks.iter().enumerate().filter(|(index, _)| copies[*index].is_none()) {
         let own = || members.iter().filter(|it| it.stack == index);
         let other = stack.choices.has_unnamed().then_some("prod");

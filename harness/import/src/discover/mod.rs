@@ -86,7 +86,17 @@ pub(crate) fn stacks(
         .filter(|(own, part)| roots[*own].0.path() != part)
         .map(|(_, it)| it)
         .collect();
+    let is_an_example = |source: &Source| {
+        source.path().strip_prefix(path).is_ok_and(|it| it.iter().any(|step| step == "examples"))
+    };
+    let has_production = all
+        .iter()
+        .any(|it| it.choice.is_production() && !it.is_shared && !is_an_example(&roots[it.stack].0));
     roots.retain(|(source, _)| source.path() == path || !parts.contains(source.path()));
+    for (_, example) in roots.extract_if(.., |(it, _)| has_production && is_an_example(it)) {
+        let why = "it is an example beside a production; to judge it, scan its folder";
+        skipped.push(Skipped::file(example.name.clone(), why).harmless());
+    }
     let first: Vec<_> = roots.iter().map(|(_, stack)| &**stack).collect();
     let members = grouping::members(&first, wanted);
     if wanted.is_some_and(|name| !grouping::has(&members, name)) {

@@ -97,7 +97,8 @@ impl<'a> Draft<'a> {
             diverted.entry(address).or_insert_with(|| self.divert(relay, variable, address)).clone()
         };
         let mut disarming = Disarming { divert, has_made_up: false };
-        let safe = disarming.value(variable, &known, value.is_secret());
+        let is_secret = value.is_secret() || crate::secret::is_one_by_name(variable, &known);
+        let safe = disarming.value(variable, &known, is_secret);
         let has_made_up = disarming.has_made_up;
         match value.first_unknown().filter(|_| diverted.is_empty()) {
             Some(reason) => Err(reason.to_string()),

@@ -109,7 +109,7 @@ impl Variables<'_> {
             if source == "null" {
                 return Value::default();
             }
-            let value = self.source(source);
+            let value = self.source(source, rest.is_some());
             if let Some((chooser, fallback)) =
                 chooser_of(&value).zip(rest).filter(|_| source.starts_with(['o', 'e']))
             {
@@ -130,7 +130,7 @@ impl Variables<'_> {
     }
 
     /// The value of one source, like `env:HOME` or a literal. Null if it has none.
-    fn source(&self, source: &str) -> Value {
+    fn source(&self, source: &str, has_fallback: bool) -> Value {
         if let Some(quoted) = source.strip_prefix(['\'', '"']) {
             return self.fill(quoted.strip_suffix(['\'', '"']).unwrap_or(quoted));
         }
@@ -141,13 +141,13 @@ impl Variables<'_> {
             return filled;
         }
         let Some(source) = filled.text() else {
-            return self.watch(&filled);
+            return self.watch(&filled, has_fallback);
         };
         if let Some((path, address)) =
             source.strip_prefix("file(").and_then(|rest| rest.split_once(')'))
         {
-            return self
-                .in_file(path.trim_matches([' ', '\'', '"']), address.trim_start_matches(':'));
+            let in_file = || self.at(&self.written_in(path), address.trim_start_matches(':'));
+            return self.known.get(format!("${{{source}}}"), in_file);
         }
         match source.split_once(':').map(|(kind, name)| (kind, name.trim())) {
             // One that is written out is the stage's default, and is changed to deploy another.
@@ -173,7 +173,10 @@ impl Variables<'_> {
                     .unwrap_or(given)
                     .or(saved)
             }
-            Some(("env", name)) => self.given_as(name, Secrecy::Presumed).or(self.in_dotenv(name)),
+            Some(("env", name)) => self
+                .given_as(name, Secrecy::Presumed)
+                .or(self.in_dotenv(name))
+                .or(self.in_plugin_s_dotenv(name)),
             Some(("sls", "stage")) => self.stage(),
             Some(("aws", "region")) => self
                 .given("region")
@@ -239,17 +242,41 @@ impl Variables<'_> {
 
     /// The value in the stage's `.env` file, or else in the plain one.
     fn in_dotenv(&self, name: &str) -> Value {
-        let by_stage = Value::from(format!(".env.{}", self.stage().spelt().unwrap_or_default()));
-        let repository = self.deployment.around.repository;
-        self.deployment.stack.borrow_mut().choices.watch_files(
-            &by_stage,
-            self.file.folder(),
-            true,
-            repository,
+        self.in_first_of(&self.dotenv_files(""), name)
+    }
+
+    /// Unknown if a file that `serverless-dotenv-plugin` is pointed at sets `name`: some of its versions fill `env:` from there.
+    fn in_plugin_s_dotenv(&self, name: &str) -> Value {
+        let settings = self.known.get("the plugin's files".into(), || {
+            Value::map(
+                ["path", "basePath"]
+                    .map(|it| (it, self.at(&self.service, &format!("custom.dotenv.{it}")))),
+            )
+        });
+        let mut files = settings.get("path").each().to_vec();
+        files.extend(settings.get("basePath").text().iter().flat_map(|it| self.dotenv_files(it)));
+        if self.in_first_of(&files, name).is_null() {
+            return Value::default();
+        }
+        let why = format!(
+            "only the dotenv plugin's file sets {name}, and whether that fills `env:` turns on its version"
         );
-        let stage = by_stage.text();
-        let files = stage.into_iter().chain([".env".into()]);
-        let mut values = files.filter_map(|file| {
+        Unknown::of_var(name, why).into()
+    }
+
+    fn dotenv_files(&self, folder: &str) -> [Value; 2] {
+        let stage = self.stage().spelt().unwrap_or_default();
+        [format!("{folder}.env.{stage}").into(), format!("{folder}.env").into()]
+    }
+
+    /// The value in the first of these `.env` files that has one.
+    fn in_first_of(&self, files: &[Value], name: &str) -> Value {
+        let repository = self.deployment.around.repository;
+        for file in files {
+            let choices = &mut self.deployment.stack.borrow_mut().choices;
+            choices.watch_files(file, self.file.folder(), true, repository);
+        }
+        let mut values = files.iter().filter_map(Value::text).filter_map(|file| {
             let entries = self.known.get(format!("the file {file}"), || self.dotenv(&file));
             if entries.is_unknown() { Some(entries) } else { entries.entry(name).cloned() }
         });
@@ -309,8 +336,8 @@ impl Variables<'_> {
     }
 
     /// Notes the stages that a `source` like `self:custom.sizes.STAGE` or `file(STAGE.yml)` can take in a first
-    /// reading. Its value is unknown.
-    fn watch(&self, source: &Value) -> Value {
+    /// reading. One that `has_fallback` takes any other stage too. Its value is unknown.
+    fn watch(&self, source: &Value, has_fallback: bool) -> Value {
         let (unknown, text) = (
             source.first_unknown().map(Value::from).unwrap_or_default(),
             source.spelt().unwrap_or_default(),
@@ -321,10 +348,9 @@ impl Variables<'_> {
             known.strip_prefix("file(").map(|it| it.split_once(')')),
         ) {
             (Some(address), _) => self.keys_at(&self.service, address),
-            (_, Some(Some((path, address)))) => self.keys_at(
-                &self.in_file(path.trim_matches([' ', '\'', '"']), ""),
-                address.trim_start_matches(':'),
-            ),
+            (_, Some(Some((path, address)))) => {
+                self.keys_at(&self.written_in(path), address.trim_start_matches(':'))
+            }
             (_, Some(None)) => {
                 let path = Value::from(
                     text["file(".len()..]
@@ -337,15 +363,18 @@ impl Variables<'_> {
                 self.deployment.stack.borrow_mut().choices.watch_files(
                     &path,
                     self.file.folder(),
-                    false,
+                    has_fallback,
                     repository,
                 );
                 Value::default()
             }
             _ => Value::default(),
         };
-        let by_stage =
-            Value::map(keys.items().iter().filter_map(|it| Some((it.text()?, it.clone()))));
+        let stages = keys.items().iter().filter(|it| !it.is("default")).cloned();
+        let by_stage = match has_fallback {
+            true => Value::list(stages),
+            false => Value::map(stages.filter_map(|it| Some((it.text()?, it)))),
+        };
         self.deployment.stack.borrow_mut().choices.watch(&[&unknown, &by_stage], unknown.clone())
     }
 
@@ -353,8 +382,8 @@ impl Variables<'_> {
     fn node_at(&self, root: &Value, address: &str) -> Value {
         let mut node = root.clone();
         for step in address.split('.').filter(|step| !step.is_empty()) {
-            if matches!(node.data, Data::Text(_)) {
-                node = self.resolve(&node);
+            if let Data::Text(text) = &node.data {
+                node = self.included(text).unwrap_or_else(|| self.resolve(&node));
             }
             if !node.is_unknown() {
                 node = node.child(step).cloned().unwrap_or_default();
@@ -363,8 +392,28 @@ impl Variables<'_> {
         node
     }
 
-    /// `${file(NAME):ADDRESS}`. Null if there is no such file, so that a fallback applies.
-    fn in_file(&self, name: &str, address: &str) -> Value {
+    /// The map that `text` stands for, if it is just `${file(NAME):ADDRESS}`. It is left as it is written,
+    /// since one of its entries may need another.
+    fn included(&self, text: &str) -> Option<Value> {
+        let inside = text.strip_prefix("${")?;
+        let source = &inside[..outermost(inside, '}').filter(|end| end + 1 == inside.len())?];
+        if !source.starts_with("file(") || outermost(source, ',').is_some() {
+            return None;
+        }
+        let written = self.known.get(format!("what {text} includes"), || {
+            let source = self.fill(source).text().unwrap_or_default();
+            let parts = source.strip_prefix("file(").and_then(|it| it.split_once(')'));
+            let at = |(path, address): (&str, &str)| {
+                self.node_at(&self.written_in(path), address.trim_start_matches(':'))
+            };
+            parts.map(at).unwrap_or_default()
+        });
+        Some(written).filter(|it| it.as_map().is_some())
+    }
+
+    /// What is written in the file `name`. Null if there is no such file, so that a fallback applies.
+    fn written_in(&self, name: &str) -> Value {
+        let name = name.trim_matches([' ', '\'', '"']);
         if ![".yml", ".yaml", ".json"].iter().any(|ending| name.ends_with(ending)) {
             let name = unknown::shown(name);
             return Value::unknown(format!("{name} is not YAML or JSON, and no code is run"));
@@ -373,7 +422,7 @@ impl Variables<'_> {
         if !path.exists() {
             return Value::default();
         }
-        let root = self.known.get(format!("the file {name}"), || {
+        self.known.get(format!("the file {name}"), || {
             match document::read(self.deployment.around.repository, &path) {
                 Ok((file, root)) => {
                     self.deployment.stack.borrow_mut().parts.push(file.path.clone());
@@ -385,7 +434,6 @@ impl Variables<'_> {
                     Value::unknown(why)
                 }
             }
-        });
-        self.known.get(format!("${{file({name}):{address}}}"), || self.at(&root, address))
+        })
     }
 }

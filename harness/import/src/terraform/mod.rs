@@ -95,7 +95,9 @@ fn state_names<'a>(root: &'a Root<'a>, module: &Rc<Module>, folder: &Path) -> (V
         backend.get("key").or(backend.get("workspaces.name")).or(backend.get("prefix")).text();
     let path = backend.get("path").text().unwrap_or("terraform.tfstate".into());
     let by_folder = || format!("{}/", folder.file_name().unwrap_or_default().to_string_lossy());
-    let remote = module.config.backend.as_ref().map(|_| key.unwrap_or_else(by_folder));
+    let by_file = || values::of_backend(folder, root, module)?.get("key").text();
+    let remote =
+        module.config.backend.as_ref().map(|_| key.or_else(by_file).unwrap_or_else(by_folder));
     (remote.into_iter().chain([state_path(folder, &path)]).collect(), backend.get("bucket"))
 }
 

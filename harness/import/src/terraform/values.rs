@@ -83,6 +83,27 @@ pub(super) fn given<'a>(files: &[PathBuf], root: &'a Root<'a>, module: &Rc<Modul
     given
 }
 
+/// The chosen environment's file for `-backend-config`, like `env/prod.backend.hcl`, if there is just one in or below `folder`.
+pub(super) fn of_backend<'a>(
+    folder: &Path,
+    root: &'a Root<'a>,
+    module: &Rc<Module>,
+) -> Option<Value> {
+    let environment = root.around.choice?.name.as_deref()?;
+    let list = |folder: &Path| root.around.repository.list(folder).unwrap_or_default();
+    let mut files: Vec<_> =
+        list(folder).into_iter().flat_map(|it| list(&it).into_iter().chain([it])).collect();
+    files.retain(|path| {
+        let way = path.strip_prefix(folder).unwrap_or(path).to_string_lossy();
+        path.is_file()
+            && !super::is_source(path)
+            && way.contains("backend")
+            && has_words(&way, environment)
+    });
+    let [only] = &files[..] else { return None };
+    read(only, root, module).ok()
+}
+
 /// The files that have one name, with their values.
 #[derive(Clone, Default)]
 struct Layer(Vec<(PathBuf, Value)>);

@@ -146,11 +146,65 @@ resources: {{ Resources: {{ Q: {{ Type: AWS::SQS::Queue, Properties: {{ MessageR
             ("p.yml", "{ prod: { s: 3600 }, default: { s: 1209600 } }"),
         ),
         ("", "${env:S, 1209600}", (".env.prod", "S=3600")),
+        // With a fallback, the stages that are named are not all that there are.
+        ("custom: { s: { dev: 1209600 } }", "${self:custom.s.${sls:stage}, 3600}", ("x", "")),
+        ("", "${file(./config/${sls:stage}.yml):s, 3600}", ("config/dev.yml", "s: 1209600")),
+        (
+            "custom: ${file(c.yml):custom}",
+            "${self:custom.own}",
+            (
+                "c.yml",
+                "custom: { s: { prod: 3600, dev: 1209600 }, own: '${self:custom.s.${sls:stage}}' }",
+            ),
+        ),
         ("", "${file(./config/${sls:stage}.yml):s, 1209600}", ("config/prod.yml", "s: 3600")),
     ] {
         let files = [("serverless.yml", &*service(top, seconds)), other];
         assert_rows(&files, &[], 1, &["fail 3600 in prod", "(pass 1209600 in dev)"]);
     }
+    for plugin in ["basePath: env/", "path: 'env/.env.${sls:stage}'"] {
+        let service =
+            service(&format!("custom: {{ dotenv: {{ {plugin} }} }}"), "${env:S, 1209600}");
+        Sandbox::with(&[("serverless.yml", &service), ("env/.env.prod", "S=3600")])
+            .run(&["scan"])
+            .expect(1, &["1 unsure", "--var S="]);
+    }
+}
+
+#[test]
+fn a_copy_of_production_may_be_in_another_account_and_region() {
+    let (sound, short) = (shop("1209600"), shop("3600"));
+    for (production, other) in [
+        ("prod/us-east-1/prod", "non-prod/us-east-1/qa"),
+        ("prod/eu-west-1", "qa/us-east-1"),
+        ("222222222222/prod", "111111111111/qa"),
+    ] {
+        let [production, other] = [production, other].map(|it| format!("live/{it}/shop/main.tf"));
+        assert_rows(
+            &[(&production, &sound), (&other, &short)],
+            &[],
+            0,
+            &["pass 1209600 in prod", "(fail 3600 in qa)"],
+        );
+        assert_rows(
+            &[(&production, &short), (&other, &sound)],
+            &[],
+            1,
+            &["fail 3600 in prod", "(pass 1209600 in qa)"],
+        );
+    }
+}
+
+#[test]
+fn an_example_decides_only_where_there_is_no_production() {
+    let example = ("modules/shop/examples/basic/main.tf", &*shop("3600"));
+    assert_rows(
+        &[("envs/prod/main.tf", &shop("1209600")), example],
+        &[],
+        0,
+        &["pass 1209600 in prod"],
+    );
+    assert_rows(&[example], &[], 1, &["fail 3600"]);
 }
 
 #[test]

@@ -101,6 +101,30 @@ fn a_reader_gets_the_queue_of_its_own_environment() {
 }
 
 #[test]
+fn a_link_takes_its_stage_and_its_state_s_key_from_production_s_files() {
+    let queue = format!(
+        "variable \"env\" {{}}\nterraform {{\n  backend \"s3\" {{}}\n}}\n{}{OUTPUT}{}",
+        orders("3600"),
+        PARAMETER.replace("shop", "${var.env}")
+    );
+    let service = "service: s\nprovider: { name: aws }\nfunctions: { f: { events: [sqs: '${ssm:/${sls:stage}/orders}'] } }";
+    let state = "data \"terraform_remote_state\" \"s\" {\n  config = { key = \"mail\" }\n}\n"
+        .to_string()
+        + &reader("data.terraform_remote_state.s.outputs.arn");
+    for (reader, name) in
+        [(("app/serverless.yml", service), "prod"), (("app/main.tf", &state), "production")]
+    {
+        let files = [
+            ("queues/main.tf", &*queue),
+            ("queues/env/production.tfvars", "env = \"prod\""),
+            ("queues/env/production.backend.hcl", "key = \"mail\""),
+            reader,
+        ];
+        assert_rows(&files, &[], 1, &[&format!("fail 3600 in {name}")]);
+    }
+}
+
+#[test]
 fn a_key_is_found_by_its_alias_in_another_root() {
     let key = |service: &str| {
         format!(

@@ -294,3 +294,20 @@ fn a_secret_in_any_kind_of_input_is_in_no_output() {
         }
     }
 }
+
+#[test]
+fn a_password_that_only_its_name_gives_away_is_in_no_patch_and_no_scenario() {
+    let values = "seconds = 3600\nteam = \"shop\"\ndb_password = \"Zq8-kept-out\"\n";
+    let sandbox = Sandbox::with(&[("main.tf", &shop("var.seconds")), ("prod.tfvars", values)]);
+    let patch = outputs(&sandbox, &[&["scan"]], &[]);
+    assert!(patch.contains("+seconds = 1209600") && !patch.contains("Zq8"), "{patch}");
+    let function = format!(
+        "Handler: app.handler, Runtime: python3.12, Environment: {{ Variables: {{ DB_PASSWORD: Zq8-kept-out }} }}, {POLLS_Q}"
+    );
+    let sandbox = Sandbox::with(&[
+        ("template.yaml", &template(&function, &queue("Q", ""))),
+        ("app.py", "def handler(e, c): pass"),
+    ]);
+    let scenario = outputs(&sandbox, &[&["import", "--code"]], &[]);
+    assert!(scenario.contains("DB_PASSWORD") && !scenario.contains("Zq8"), "{scenario}");
+}

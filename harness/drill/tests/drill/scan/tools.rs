@@ -42,7 +42,7 @@ fn each_snapshot_is_a_stack_and_its_tags_name_its_environment() {
         .replace("{\n", "Object {\n")
         .replace("[\n", "Array [\n")
         .replace("\"quoted\"", "\\\\\"quoted\\\\\"");
-    for text in [both.clone(), old, both.replace('\n', "\r\n")] {
+    for text in [both.clone(), old, both.replace('\n', "\r\n"), both.replace('\n', "\r")] {
         assert_rows(
             &[(SNAPSHOT, &text)],
             &[],
