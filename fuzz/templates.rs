@@ -49,7 +49,7 @@ pub fn read(name: &str, data: &[u8]) {
     let request = Request { path: FOLDER.path().into(), ..Request::default() };
     let Ok(Imported { environments, secrets, .. }) = request.read() else { return };
     let graph = &environments[0].graph;
-    std::hint::black_box(environments.iter().map(|it| it.paths()).count());
+    environments.iter().for_each(|it| drop(std::hint::black_box(it.paths())));
     let (paths, _) = graph.paths();
     let mut changes = Vec::new();
     for path in paths.iter().take(20) {
