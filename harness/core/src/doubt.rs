@@ -67,6 +67,8 @@ pub enum Reason {
     UnreadableWrite,
     /// Your code passes on none of the events that the drill makes up, and the scenario gives none of its own.
     MadeUpEvents,
+    /// Your code was given a made-up parameter or secret, and that may be why events did not arrive.
+    MadeUpReply,
     /// No event reaches a sink even with no fault.
     NeverDelivered,
     /// Code that repeated an event also added to an item without naming one, so it may have counted twice.

@@ -90,7 +90,7 @@ pub(super) fn leads_to_an_account(name: &str, value: &str) -> bool {
 pub fn shell_variables(text: &str) -> Vec<String> {
     let mut names = Vec::new();
     // A mistake in a placeholder is for validation to report.
-    let _ = fill(text, |address| {
+    let _ = fill_reply(text, |address| {
         if let Address::Shell(name) = address {
             names.push(name.into());
         }
@@ -103,6 +103,27 @@ pub fn shell_variables(text: &str) -> Vec<String> {
 /// anything that is not a name, as in a line of code, are left as they are.
 pub fn fill(
     text: &str,
+    url: impl FnMut(Address<'_>) -> String,
+) -> Result<String, PlaceholderError> {
+    fill_those(text, |_| true, url)
+}
+
+/// As [`fill`], for the body of a reply. That may be a template of the user's own, so only a name
+/// that starts as an address does is a placeholder.
+pub fn fill_reply(
+    text: &str,
+    url: impl FnMut(Address<'_>) -> String,
+) -> Result<String, PlaceholderError> {
+    let is_ours = |name: &str| {
+        let starts = kinds::ALL.iter().map(|kind| kind.key).chain(["bus", "aws", "env"]);
+        name.split_once('.').is_some_and(|(start, _)| starts.into_iter().any(|it| it == start))
+    };
+    fill_those(text, is_ours, url)
+}
+
+fn fill_those(
+    text: &str,
+    is_ours: impl Fn(&str) -> bool,
     mut url: impl FnMut(Address<'_>) -> String,
 ) -> Result<String, PlaceholderError> {
     let mut filled = String::new();
@@ -111,6 +132,7 @@ pub fn fill(
         filled += before;
         let is_name = |name: &str| {
             !name.is_empty()
+                && is_ours(name.trim())
                 && name.chars().all(|letter| letter.is_alphanumeric() || "_-. ".contains(letter))
         };
         let Some((name, after)) = after.split_once("}}").filter(|(name, _)| is_name(name)) else {

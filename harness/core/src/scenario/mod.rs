@@ -255,6 +255,7 @@ impl Scenario {
         };
         spec.settle_bus();
         spec.relay.iter_mut().for_each(spec::Relay::settle_handler);
+        spec.redrive.iter_mut().for_each(spec::Redrive::settle_handler);
         spec.relay.iter_mut().for_each(spec::Relay::settle_pipe);
         let folder = path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
         let mut problems = samples::load(&mut spec, &tree.root, folder);

@@ -4,6 +4,7 @@
 //! was logged, the output of `aws sqs receive-message`, or just JSON. All are read as a run of JSON
 //! values, so line breaks mean nothing. Each sample then becomes a template with a hole for its id.
 
+use std::collections::VecDeque;
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -63,6 +64,24 @@ pub(super) fn load(spec: &mut Spec, tree: &Node, folder: &Path) -> Vec<Problem> 
         }
     }
     problems
+}
+
+/// The pointers to those fields of the first event in `file` that are named like an id, the outermost first.
+pub fn likely_ids(file: &Path) -> Vec<String> {
+    let text = read(file).unwrap_or_default();
+    let value = serde_json::Deserializer::from_str(&text).into_iter::<&RawValue>().next();
+    let first = value.and_then(|it| entries(it.ok()?).into_iter().next());
+    let body = first.and_then(|(raw, is_record)| unwrap(Json::parse(raw.get())?, is_record, false));
+    let mut pending: VecDeque<_> = body.iter().map(|(it, _)| (String::new(), it)).collect();
+    let mut pointers = Vec::new();
+    while let Some((pointer, field)) = pending.pop_front() {
+        pending.extend(
+            field.children().into_iter().map(|(step, it)| (format!("{pointer}{step}"), it)),
+        );
+        let is_named = ["/id", "_id", "Id", "ID", "uuid"].iter().any(|it| pointer.ends_with(it));
+        pointers.extend((is_named && field.as_scalar().is_some()).then_some(pointer));
+    }
+    pointers
 }
 
 /// What is wrong with a file, in words that follow its name.

@@ -54,6 +54,8 @@ struct Control {
     silent: Vec<(String, Option<String>)>,
     /// The events that it lost, if that breaks a bound.
     lost: u64,
+    last_guess: Option<String>,
+    notes: Vec<String>,
     /// Why it showed nothing.
     failure: Option<String>,
 }
@@ -145,7 +147,7 @@ fn unreached(run: &Finished) -> Vec<Target> {
 }
 
 /// `spec` with no faults and other ids, to be played at once and in memory.
-fn calm(spec: &Spec, seed: u64, events: Vec<Events>) -> Spec {
+pub(super) fn calm(spec: &Spec, seed: u64, events: Vec<Events>) -> Spec {
     let mut calm =
         Spec { seed, events, world: World::Embedded, faults: Vec::new(), ..spec.clone() };
     let slowest = spec.redrive.iter().map(|redrive| redrive.cron.longest_gap()).max();
@@ -365,6 +367,8 @@ impl Control {
                 .and_then(|check| check.actual)
                 .filter(|_| !run.is_cut_short)
                 .unwrap_or(0.0) as u64,
+            last_guess: run.last_guess.clone(),
+            notes: run.notes.clone(),
             failure: None,
         }
     }
@@ -387,6 +391,11 @@ impl Control {
             }
             let doubt_of_losses = if self.written_blind.contains(&sink) {
                 Some(written_blind(name))
+            } else if let Some(guess) = &self.last_guess {
+                Some(Doubt::new(
+                    Reason::MadeUpReply,
+                    format!("no event reaches `{name}` even with no fault, and {guess}"),
+                ))
             } else {
                 silent.filter(|_| is_invented).map(|(actor, words)| {
                     let words = words.as_ref().map(|it| format!(" (it said {it:?})")).unwrap_or_default();
@@ -397,6 +406,12 @@ impl Control {
                 Doubt::new(Reason::NeverDelivered, format!("no event reaches `{name}` even with no fault, so nothing shows that your code can deliver one"))
             }));
             review.doubt_of_losses = review.doubt_of_losses.take().or(doubt_of_losses);
+        }
+        // The control shows nothing of what the code makes of a value that it asks for only after a failure.
+        if let Some(guess) = run.last_guess.as_ref().filter(|it| !self.notes.contains(it)) {
+            let doubt = Doubt::new(Reason::MadeUpReply, format!("after a failure, {guess}"));
+            review.doubts.push(doubt.clone());
+            review.doubt_of_losses.get_or_insert(doubt);
         }
         if review.doubt_of_losses.is_some() {
             review.lost_anyway = 0;

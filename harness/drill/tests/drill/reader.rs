@@ -27,6 +27,15 @@ fn a_mistake_is_shown_on_its_line_with_what_to_write_instead() {
         ("  run: [relay]\n  env: { AWS_PROFILE: live }", "sets dummy credentials"),
         ("  env: { A: b }", "there is no `run`"),
         ("bus: { replies: [{ path: token }] }", "start it with `/`"),
+        (
+            "producer: { run: [a] }\nbus: { replies: { path: /a, body: '{{bus.ulr}}' } }",
+            "did you mean `bus.url`?",
+        ),
+        ("redrive: { from: dlq, cron: { every: 5m }, timeout: 1m }", "it is for a `handler`"),
+        (
+            "redrive: { from: dlq, cron: { every: 5m, replicas: 2 }, handler: { node: a.b } }",
+            "a `handler` runs on Lambda",
+        ),
         ("  lambda: { timeout: 30 }", "did you mean `30s`?"),
         ("  lambda: { timeout:30s }", "put a space after the colon"),
         ("  lambda: { batch: 50 }", "add `window: 1s`"),

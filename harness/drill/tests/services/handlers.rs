@@ -89,3 +89,41 @@ fn the_node_example_loses_what_it_does_not_wait_for() {
     assert_counts(&example("current", "node-lambda/broken.yaml"), [0, 0, 0, 0, 5, 0]);
     assert_counts(&example("current", "node-lambda/fixed.yaml"), [5, 0, 0, 0, 0, 0]);
 }
+
+#[test]
+#[ignore = "needs ci/python-envs"]
+fn a_scheduled_handler_polls_for_itself_and_gets_its_address_from_a_reply() {
+    let code = "import contextlib, json, os, time, boto3
+from urllib.request import urlopen
+sqs, queue = boto3.client('sqs'), os.environ['QUEUE']
+def handle(event, context):
+    assert event['detail-type'] == 'Scheduled Event'
+    settings = json.load(urlopen(os.environ['BUS'] + '/settings'))
+    assert settings['greeting'] == '{{name}}'
+    for message in sqs.receive_message(QueueUrl=queue, MaxNumberOfMessages=10).get('Messages', []):
+        PUBLISH
+        sqs.delete_message(QueueUrl=queue, ReceiptHandle=message['ReceiptHandle'])";
+    let post = "urlopen(settings['url'], message['Body'].encode()).close()";
+    let counts = |publish: &str| {
+        let sandbox = sandbox(
+            r#"events: { count: 4, to: q }
+queues: { q: { retention: 30m } }
+bus: { replies: { path: /settings, body: '{"url": "{{bus.url}}/events", "greeting": "{{name}}"}' } }
+redrive: { from: q, cron: { every: 5m }, timeout: 10s, handler: { python: app.handle }, env: { ENV } }
+faults: [outage: { target: bus, for: 12m }]"#,
+        );
+        sandbox.write("app.py", code.replace("PUBLISH", publish));
+        result(&sandbox, "current", &["s.yaml"])
+    };
+    assert_counts(&counts(post), [4, 0, 0, 0, 0, 0]);
+    assert_counts(
+        &counts(&format!("with contextlib.suppress(OSError): {post}")),
+        [0, 0, 0, 0, 4, 0],
+    );
+    // Each invocation times out before it posts.
+    let slow = counts(&format!("time.sleep(11); {post}"));
+    assert_eq!(
+        (&slow["measures"]["delivered"], &slow["measures"]["aged_out"]),
+        (&0.into(), &4.into())
+    );
+}

@@ -97,6 +97,10 @@ impl Context {
         Self { kernel: kernel.clone(), instance: instance.clone(), sqs: Arc::default() }
     }
 
+    pub(crate) fn instance(&self) -> &Arc<Instance> {
+        &self.instance
+    }
+
     /// A real SDK client, with the SDK's own retries, that reaches the scenario's queues.
     pub fn sqs(&self) -> &aws_sdk_sqs::Client {
         self.sqs.get_or_init(|| clients::sqs(&self.kernel, Some(self.instance.clone())))

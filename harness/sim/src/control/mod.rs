@@ -53,6 +53,7 @@ pub(crate) struct Control {
     output: Mutex<Output>,
     anomalies: Mutex<BTreeMap<ActorId, Anomaly>>,
     notes: Mutex<BTreeSet<String>>,
+    guess: Mutex<Option<String>>,
     secrets: Arc<Secrets>,
     abort: Mutex<Option<Abort>>,
     aborted: CancellationToken,
@@ -76,6 +77,17 @@ impl Control {
         if notes.len() < MOST_NOTES {
             notes.insert(dlq_drill_core::text::printable(&self.secrets.hide(note)).to_string());
         }
+    }
+
+    /// Notes that the code was given a made-up value, for which it must not be blamed.
+    pub fn note_guess(&self, note: &str) {
+        self.note(note);
+        *self.guess.lock() =
+            Some(dlq_drill_core::text::printable(&self.secrets.hide(note)).to_string());
+    }
+
+    pub fn last_guess(&self) -> Option<String> {
+        self.guess.lock().clone()
     }
 
     pub fn notes(&self) -> Vec<String> {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use dlq_drill_core::pipeline::ActorId;
 use dlq_drill_core::scenario::spec::{Cron, Overlap};
-use dlq_drill_core::time::{HOUR, MINUTE, SECOND};
+use dlq_drill_core::time::{HOUR, MINUTE, Millis, SECOND};
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
@@ -20,6 +20,8 @@ struct CronJob {
     stage: Stage,
     actor: ActorId,
     cron: Cron,
+    /// The wait before the first restart, which then doubles. Lambda's is longer than Kubernetes'.
+    first_backoff: Millis,
     program: Program,
 }
 
@@ -36,8 +38,14 @@ pub(super) fn start(stage: &Stage, index: usize, program: Program) {
     let redrive = &stage.kernel.spec().redrive[index];
     let actor = kernel.pipeline().actor_id(&redrive.name);
     let queue = kernel.pipeline().sqs_name(&redrive.from);
-    let cron_job =
-        Arc::new(CronJob { stage: stage.clone(), actor, cron: redrive.cron.clone(), program });
+    let first_backoff = if redrive.handler.is_some() { MINUTE } else { 10 * SECOND };
+    let cron_job = Arc::new(CronJob {
+        stage: stage.clone(),
+        actor,
+        cron: redrive.cron.clone(),
+        first_backoff,
+        program,
+    });
     kernel.spawn(cron_job.tick_for_ever(Pauses::of(kernel, &redrive.name), queue));
 }
 
@@ -124,7 +132,7 @@ impl CronJob {
             if earlier_failures >= self.cron.backoff_limit {
                 job.stop.cancel();
             }
-            let backoff = ((10 * SECOND) << earlier_failures.min(6)).min(6 * MINUTE);
+            let backoff = (self.first_backoff << earlier_failures.min(6)).min(6 * MINUTE);
             job.stop.run_until_cancelled(kernel.clock().sleep(backoff)).await;
         }
     }

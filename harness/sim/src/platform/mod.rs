@@ -5,6 +5,7 @@ pub(crate) mod forward;
 mod lambda;
 mod pause;
 mod producer;
+mod scheduled;
 pub(crate) mod sleepers;
 mod stage;
 mod worker;
@@ -64,8 +65,12 @@ impl Platform {
         }
         for (index, redrive) in spec.redrive.iter().enumerate() {
             let own = code.redrives.get(&*redrive.name).cloned();
-            let own =
-                own.or(host.launcher(kernel, &redrive.name, Role::Job).map(Launcher::program));
+            let launcher = |role| host.launcher(kernel, &redrive.name, role);
+            let own = own.or(match redrive.handler {
+                Some(_) => launcher(Role::Function)
+                    .map(|it| scheduled::program(&stage, redrive, Environments::new(it))),
+                None => launcher(Role::Job).map(Launcher::program),
+            });
             cron::start(&stage, index, own.unwrap_or_else(|| BuiltIn::redrive(kernel, index)));
         }
         producer::start(&stage, host.launcher(kernel, "producer", Role::Producer));

@@ -37,6 +37,8 @@ pub struct Finished {
     pub output: Output,
     /// What the programs did that a reader of the verdict should know.
     pub notes: Vec<String>,
+    /// The note about the last parameter or secret that was made up for them.
+    pub last_guess: Option<String>,
     /// What must be hidden in any text that is made from the facts.
     pub secrets: Arc<Secrets>,
     /// Empty unless they were asked for.

@@ -191,6 +191,7 @@ impl Run {
             review: Default::default(),
             output,
             notes: control.notes(),
+            last_guess: control.last_guess(),
             secrets: control.secrets().clone(),
             calls: control
                 .call_kinds

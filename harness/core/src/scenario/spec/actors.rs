@@ -61,6 +61,13 @@ pub enum Handler {
     Node(String),
 }
 
+impl Handler {
+    /// A handler is a program like any other, whose `run` follows from its language.
+    fn interpreter(&self) -> Vec<String> {
+        vec![if matches!(self, Self::Python(_)) { "python3" } else { "node" }.into()]
+    }
+}
+
 impl Default for Relay {
     fn default() -> Self {
         Self {
@@ -154,14 +161,8 @@ impl Relay {
         })
     }
 
-    /// A handler is a program like any other, whose `run` follows from its language.
     pub(in crate::scenario) fn settle_handler(&mut self) {
-        let interpreter = match self.handler {
-            Some(Handler::Python(_)) => "python3",
-            Some(Handler::Node(_)) => "node",
-            None => return,
-        };
-        self.run.get_or_insert_with(|| vec![interpreter.into()]);
+        self.run = self.run.take().or(self.handler.as_ref().map(Handler::interpreter));
     }
 
     /// The names in its `to`.
@@ -339,7 +340,12 @@ pub struct Redrive {
     pub rejects_to: Option<Name>,
     /// Your own program, in place of the built-in code: a list of arguments, with no shell.
     pub run: Option<Vec<String>>,
-    /// Variables for `run`. Both may use placeholders, like `{{queues.NAME.url}}`.
+    /// Your own Lambda handler, which each tick invokes and which polls for itself, like `{ python: app.handle }`.
+    pub handler: Option<Handler>,
+    /// The time-out of its `handler`. Default: 3s.
+    #[serde(default = "default_timeout")]
+    pub timeout: Span,
+    /// Variables for `run` or `handler`. These and `run` may use placeholders, like `{{queues.NAME.url}}`.
     #[serde(default)]
     pub env: IndexMap<String, String>,
 }
@@ -351,8 +357,24 @@ impl Redrive {
     }
 
     pub fn command(&self) -> Option<Command<'_>> {
-        Some(Command { run: self.run.as_ref()?, env: &self.env, handler: None, workdir: None })
+        Some(Command {
+            run: self.run.as_ref()?,
+            env: &self.env,
+            handler: self.handler.as_ref(),
+            workdir: None,
+        })
     }
+
+    /// Lambda tries a schedule's event twice more, and gives no grace.
+    pub(in crate::scenario) fn settle_handler(&mut self) {
+        let Some(handler) = &self.handler else { return };
+        self.run.get_or_insert_with(|| handler.interpreter());
+        self.cron = Cron { backoff_limit: 2, grace: Span(0), ..self.cron.clone() };
+    }
+}
+
+fn default_timeout() -> Span {
+    Lambda::default().timeout
 }
 
 fn redrive() -> Name {

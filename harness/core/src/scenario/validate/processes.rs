@@ -6,7 +6,11 @@
 use super::Checker;
 use crate::scenario::command;
 use crate::scenario::command::Address;
-use crate::scenario::spec::{Command, Handler, Relay};
+use crate::scenario::spec::places::function::MAX_TIMEOUT;
+use crate::scenario::spec::{Command, Handler, Redrive};
+use crate::scenario::template::PlaceholderError;
+use crate::time::SECOND;
+use crate::units::{Name, Span};
 
 impl Checker<'_> {
     pub(super) fn processes(&mut self) {
@@ -15,7 +19,7 @@ impl Checker<'_> {
         for (index, relay) in spec.relay.iter().enumerate() {
             let built_in = ["retry", "dead_letter_to", "rejects_to"];
             self.command(&format!("relay/{index}"), relay.command(), &built_in);
-            self.handler(&format!("relay/{index}"), relay);
+            self.handler(&format!("relay/{index}"), relay.handler.as_ref(), relay.worker.is_some());
             if relay.run.is_none() {
                 self.useless(
                     &format!("relay/{index}/workdir"),
@@ -26,12 +30,22 @@ impl Checker<'_> {
         for (index, redrive) in spec.redrive.iter().enumerate() {
             let built_in = ["retry", "rate", "concurrency", "heartbeat", "rejects_to"];
             self.command(&format!("redrive/{index}"), redrive.command(), &built_in);
+            self.scheduled(&format!("redrive/{index}"), redrive);
         }
         if spec.producer.run.is_some()
             && spec.origins().any(|to| spec.kind(to) == Some(&crate::scenario::kinds::TABLE_STREAM))
         {
             let help = "give the stream a `table`, and have your producer write to that";
             self.refuse("producer/run", "no program can write to a DynamoDB stream", help);
+        }
+        for (name, endpoint) in spec.endpoints.iter().filter(|_| spec.has_processes()) {
+            let path =
+                if **name == *Name::BUS { "bus".into() } else { format!("endpoints/{name}") };
+            for (key, body) in endpoint.bodies() {
+                let path = format!("{path}/{key}");
+                let filled = command::fill_reply(body, |address| self.address(&path, address));
+                self.filled(&path, filled);
+            }
         }
         if let Some(setup) = &spec.setup {
             self.arguments("setup", setup);
@@ -48,8 +62,23 @@ impl Checker<'_> {
         self.positive("patience", spec.patience.0 == 0);
     }
 
-    fn handler(&mut self, path: &str, relay: &Relay) {
-        let (name, example) = match &relay.handler {
+    fn scheduled(&mut self, path: &str, redrive: &Redrive) {
+        let timeout = format!("{path}/timeout");
+        if redrive.handler.is_none() {
+            return self.useless(&timeout, "it is for a `handler`, and a job has `cron.deadline`");
+        }
+        self.handler(path, redrive.handler.as_ref(), false);
+        self.within(&timeout, redrive.timeout, Span(SECOND)..=Span(MAX_TIMEOUT), "Lambda");
+        for key in ["replicas", "overlap", "deadline", "backoff_limit", "grace"] {
+            self.useless(
+                &format!("{path}/cron/{key}"),
+                "it is for a CronJob, and a `handler` runs on Lambda",
+            );
+        }
+    }
+
+    fn handler(&mut self, path: &str, handler: Option<&Handler>, is_worker: bool) {
+        let (name, example) = match handler {
             Some(Handler::Python(name)) => (name, "app.handle"),
             Some(Handler::Node(name)) => (name, "index.handler"),
             None => return,
@@ -60,8 +89,15 @@ impl Checker<'_> {
             !module.is_empty() && !["", "py", "js", "mjs", "cjs", "ts"].contains(&function)
         };
         if self.tree.has(&format!("{path}/run")) {
-            self.refuse(&at, "a relay takes `handler` or `run`", "remove one of the two");
-        } else if relay.worker.is_some() {
+            self.refuse(
+                &at,
+                format!(
+                    "a {} takes `handler` or `run`",
+                    path.split('/').next().unwrap_or_default()
+                ),
+                "remove one of the two",
+            );
+        } else if is_worker {
             let help = "start a worker with `run`, like [python3, worker.py]";
             self.refuse(&at, "a `handler` runs on Lambda, and this relay is a `worker`", help);
         } else if !parts.is_some_and(is_function) || name.contains(['\0', ':']) {
@@ -118,14 +154,20 @@ impl Checker<'_> {
 
     /// Fills `text` with nothing, only to see which names it asks for.
     fn placeholders(&mut self, path: &str, text: &str) {
-        let filled = command::fill(text, |address| {
-            if let Address::Place { list, name, .. } = address {
-                let declared =
-                    self.spec.kinds().filter(|(_, kind)| kind.key == list).map(|(name, _)| name);
-                self.one_of(path, name, &format!("one of the `{list}`"), declared);
-            }
-            String::new()
-        });
+        let filled = command::fill(text, |address| self.address(path, address));
+        self.filled(path, filled);
+    }
+
+    fn address(&mut self, path: &str, address: Address<'_>) -> String {
+        if let Address::Place { list, name, .. } = address {
+            let declared =
+                self.spec.kinds().filter(|(_, kind)| kind.key == list).map(|(name, _)| name);
+            self.one_of(path, name, &format!("one of the `{list}`"), declared);
+        }
+        String::new()
+    }
+
+    fn filled(&mut self, path: &str, filled: Result<String, PlaceholderError>) {
         if let Err(error) = filled {
             self.refuse(path, error.message, error.help);
         }

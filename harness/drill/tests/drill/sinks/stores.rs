@@ -383,7 +383,7 @@ fn a_call_that_is_not_served_is_no_verdict() {
             json!({"StreamName": "clicks", "Data": "e30=", "PartitionKey": "a"}),
             "`streams: { clicks: { kind: kinesis } }`",
         ),
-        ("secretsmanager.GetSecretValue", json!({}), "`services: { secretsmanager: "),
+        ("secretsmanager.PutSecretValue", json!({}), "`services: { secretsmanager: "),
     ] {
         let handler = move |invocation: dlq_drill::Invocation| {
             let request = request.clone();

@@ -64,19 +64,25 @@ pub fn clock_obstacle(spec: &Spec, program: &Path) -> Option<&'static str> {
     }
 }
 
-/// What a program is told of its surroundings.
-pub(super) struct Setting<'a> {
+/// What the placeholders mean to one process.
+#[derive(Clone, Copy)]
+pub(super) struct Addresses<'a> {
     pub spec: &'a Spec,
     pub surroundings: &'a Surroundings,
     /// Where it reaches AWS, and then each endpoint.
     pub own_ports: &'a [u16],
+}
+
+/// What a program is told of its surroundings.
+pub(super) struct Setting<'a> {
+    pub addresses: Addresses<'a>,
     /// Where it starts.
     pub folder: &'a Path,
     /// The name of the Lambda function that it is, if it is one.
     pub function: Option<&'a str>,
 }
 
-impl Setting<'_> {
+impl Addresses<'_> {
     fn own_address(&self, index: usize) -> String {
         format!("{LOOPBACK}:{}", self.own_ports[index])
     }
@@ -104,8 +110,16 @@ impl Setting<'_> {
         }
     }
 
+    pub fn fill_reply(&self, body: &str) -> String {
+        command::fill_reply(body, |address| self.value_of(address))
+            .expect("placeholders are validated")
+    }
+}
+
+impl Setting<'_> {
     pub fn fill(&self, text: &str) -> String {
-        command::fill(text, |address| self.value_of(address)).expect("placeholders are validated")
+        command::fill(text, |address| self.addresses.value_of(address))
+            .expect("placeholders are validated")
     }
 
     /// The process, with a short environment that has the drill's addresses and then the scenario's `env`.
@@ -126,19 +140,19 @@ impl Setting<'_> {
             None => &mut process,
         };
         if let Some(name) = self.function {
-            process.envs(runtime_api::variables(name, &self.own_address(0), self.folder));
+            process.envs(runtime_api::variables(name, &self.addresses.own_address(0), self.folder));
         }
         process
             .args(command.run[1..].iter().map(|word| self.fill(word)))
             .current_dir(self.folder)
-            .env("AWS_ENDPOINT_URL", self.value_of(Address::Sqs))
+            .env("AWS_ENDPOINT_URL", self.addresses.value_of(Address::Sqs))
             .envs(command.env.iter().map(|(name, value)| (name, self.fill(value))));
         self.add_trust(&mut process, command);
         process
     }
 
     fn add_trust(&self, process: &mut process::Command, command: Command<'_>) {
-        let Some(authority) = self.surroundings.sandbox.authority() else { return };
+        let Some(authority) = self.addresses.surroundings.sandbox.authority() else { return };
         let written = |name: &str| command.env.get(name).map(|value| self.fill(value));
         // A template may name a bundle that only Lambda's own image has.
         let is_chosen = |name: &str| written(name).is_some_and(|it| self.folder.join(it).is_file());

@@ -24,7 +24,7 @@ const TIME_TO_START: Duration = Duration::from_secs(5);
 pub(super) struct Connections {
     session: Arc<Session>,
     surroundings: Arc<Surroundings>,
-    own_ports: Vec<u16>,
+    own_ports: Arc<[u16]>,
     network: Network,
     /// The ports on which the program has reached itself.
     own_servers: BTreeSet<u16>,
@@ -42,7 +42,7 @@ impl Connections {
         Self {
             session: session.clone(),
             surroundings: surroundings.clone(),
-            own_ports,
+            own_ports: own_ports.into(),
             network,
             own_servers: BTreeSet::new(),
             awaited: Vec::new(),
@@ -137,7 +137,13 @@ impl Connections {
         session.process_clock.note_connection(to.address);
         let route = routes.find(&to, &self.own_ports);
         let caller = session.caller.lock().clone();
-        let visit = |to| Visit { session, surroundings: self.surroundings.clone(), to, caller };
+        let visit = |to| Visit {
+            session,
+            surroundings: self.surroundings.clone(),
+            own_ports: self.own_ports.clone(),
+            to,
+            caller,
+        };
         match route {
             Route::Played(service) => kernel.spawn(visit(to).play(stream, Some(service))),
             Route::ByHeader => kernel.spawn(visit(to).play(stream, None)),

@@ -19,7 +19,7 @@ use tokio::sync::oneshot;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
-use super::command::{self, Setting};
+use super::command::{self, Addresses, Setting};
 use super::connections::Connections;
 use super::monitor::{Monitor, Role, STARTUP};
 use super::pacer::Pacer;
@@ -156,9 +156,7 @@ impl Launcher {
         let enclosure = surroundings.sandbox.enclosure()?;
         let own_ports = enclosure.own_ports.clone();
         let setting = Setting {
-            spec: kernel.spec(),
-            surroundings,
-            own_ports: &own_ports,
+            addresses: Addresses { spec: kernel.spec(), surroundings, own_ports: &own_ports },
             folder: &command.folder(&self.host.folder),
             function: api.as_ref().map(|_| name),
         };
@@ -209,8 +207,8 @@ impl Launcher {
         if skipping.has_real_clock(*actor) {
             return Ok(None);
         }
-        let Surroundings { sandbox, routes, .. } = setting.surroundings;
-        let ports = routes.played_ports(setting.own_ports);
+        let Surroundings { sandbox, routes, .. } = setting.addresses.surroundings;
+        let ports = routes.played_ports(setting.addresses.own_ports);
         let clock = Clock::new(sandbox.folder(), calendar(0), &ports)?;
         let clock = Arc::new(clock);
         skipping.add(&clock);

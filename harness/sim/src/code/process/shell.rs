@@ -35,6 +35,7 @@ fn names(spec: &Spec) -> impl Iterator<Item = String> {
     let hosts = spec.endpoints.values().flat_map(|endpoint| &endpoint.hosts);
     commands
         .chain(hosts)
+        .chain(spec.endpoints.values().flat_map(|it| it.bodies()).map(|(_, body)| body))
         .chain(spec.network.allowed())
         .flat_map(|text| command::shell_variables(text))
 }

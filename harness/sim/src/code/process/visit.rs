@@ -10,6 +10,7 @@ use http::request::Parts;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
+use super::command::Addresses;
 use super::routes::{Played, Route};
 use super::session::Session;
 use super::surroundings::Surroundings;
@@ -17,6 +18,7 @@ use super::wake_on_io::WakeOnIo;
 use super::{proxy, refusals, telemetry};
 use crate::control::Reason;
 use crate::kernel::{Broken, Instance};
+use crate::services::endpoints::AsWritten;
 use crate::services::listener::{Answer, converse, host_of};
 
 /// The first byte of a TLS handshake.
@@ -25,6 +27,7 @@ const HANDSHAKE: u8 = 0x16;
 pub(super) struct Visit {
     pub session: Arc<Session>,
     pub surroundings: Arc<Surroundings>,
+    pub own_ports: Arc<[u16]>,
     pub to: Destination,
     pub caller: Arc<Instance>,
 }
@@ -104,10 +107,19 @@ impl Visit {
             session.monitor.end_drill(&refusals::not_http(&self.to));
             return Err(Broken);
         }
-        match service.or_else(|| self.service_named_by(&head)).ok_or(Broken)? {
-            Played::Aws => session.answer_aws(head, body).await,
-            Played::Endpoint(place) => session.answer_endpoint(place, head, body).await,
+        let reply = match service.or_else(|| self.service_named_by(&head)).ok_or(Broken)? {
+            Played::Aws => session.answer_aws(head, body).await?,
+            Played::Endpoint(place) => session.answer_endpoint(place, head, body).await?,
+        };
+        if reply.extensions().get::<AsWritten>().is_none() {
+            return Ok(reply);
         }
+        let addresses = Addresses {
+            spec: self.session.monitor.kernel.spec(),
+            surroundings: &self.surroundings,
+            own_ports: &self.own_ports,
+        };
+        Ok(reply.map(|body| addresses.fill_reply(&String::from_utf8_lossy(&body)).into()))
     }
 
     fn service_named_by(&self, head: &Parts) -> Option<Played> {

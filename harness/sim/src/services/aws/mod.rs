@@ -3,12 +3,13 @@
 //! All of AWS is at one address, so a request is first put down to its service. That service's
 //! [`Api`] then speaks its protocol, and reads the [input] through AWS's own [model].
 //! What none of them serves goes to the user's own emulator if the
-//! scenario has one, and is otherwise [`Unserved`]: never an error that the code could be blamed for.
+//! scenario has one, and otherwise gets a [made-up](made_up) answer or is [`Unserved`]: never an error that the code could be blamed for.
 
 mod emulator;
 pub(super) mod errors;
 mod hosts;
 mod input;
+mod made_up;
 mod model;
 pub(super) mod records;
 
@@ -153,6 +154,10 @@ impl AwsRequest<'_> {
         };
         let served = match (served, self.kernel.spec().services.get(self.service)) {
             (Err(Stop::Unserved(_)), Some(url)) => emulator::pass_on(self, url).await,
+            (Err(Stop::Unserved(_)), None) if let Some(reply) = made_up::answer(self) => {
+                self.kernel.clock().sleep(1).await;
+                Ok(reply)
+            }
             (served, _) => served,
         };
         match served {

@@ -24,7 +24,7 @@ use http::header::CONTENT_ENCODING;
 use http::request::Parts;
 use rustc_hash::FxHashMap;
 
-pub(crate) use wire::{answer, canned_reply};
+pub(crate) use wire::{AsWritten, answer, canned_reply};
 
 use super::adapter::{broken, failure};
 use super::prelude::*;
@@ -114,9 +114,11 @@ impl Played {
             return Content::Publication(read);
         }
         let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
-        if !methods.iter().any(|method| method.eq_ignore_ascii_case(head.method.as_str())) {
-            let events = cx.workload.mentioned(&[path.as_bytes(), body].join(&b'\n'));
-            return Content::Read { events, may_write: !head.method.is_safe() };
+        let mentioned = || cx.workload.mentioned(&[path.as_bytes(), body].join(&b'\n'));
+        if wire::asks_for_token(head, body) && mentioned().is_empty() {
+            return Content::Read { events: Events::new(), may_write: false };
+        } else if !methods.iter().any(|method| method.eq_ignore_ascii_case(head.method.as_str())) {
+            return Content::Read { events: mentioned(), may_write: !head.method.is_safe() };
         }
         let unique_id =
             dedupe.as_ref().and_then(|dedupe| head.headers.get(&dedupe.header)?.to_str().ok());

@@ -16,6 +16,19 @@ use crate::kernel::{Instance, Kernel};
 use crate::services::listener::Answer;
 use crate::services::prelude::*;
 
+const TOKEN: &str = r#"{"access_token":"made-up","token_type":"Bearer","expires_in":3600}"#;
+
+/// Whether it is an OAuth request for a token, as a query, a form or JSON.
+pub(super) fn asks_for_token(head: &Parts, body: &[u8]) -> bool {
+    const KEY: &str = "grant_type";
+    let forms = [head.uri.query().unwrap_or_default().as_bytes(), body];
+    let as_json =
+        || serde_json::from_slice::<serde_json::Value>(body).is_ok_and(|it| it.get(KEY).is_some());
+    forms.iter().any(|it| str::from_utf8(it).is_ok_and(|it| it.contains(KEY)))
+        && (forms.into_iter().flat_map(form_urlencoded::parse).any(|(key, _)| key == KEY)
+            || as_json())
+}
+
 pub(crate) async fn answer(
     kernel: &Arc<Kernel>,
     caller: &Instance,
@@ -39,7 +52,10 @@ pub(crate) async fn answer(
             let reply = fixed_reply(status_of(rejection.why).as_u16().into(), [], &body);
             with_retry_after(reply, &rejection)
         }
-        _ => fixed_reply(own.status, &own.headers, &own.body),
+        Ok(None) if own.body == "{}" && asks_for_token(head, body) => {
+            fixed_reply(own.status, &own.headers, TOKEN)
+        }
+        _ => as_written(fixed_reply(own.status, &own.headers, &own.body)),
     })
 }
 
@@ -85,7 +101,16 @@ pub(crate) fn canned_reply(endpoint: &Endpoint, head: &Parts) -> Option<Response
         reply.path.as_deref() == Some(head.uri.path())
             || reply.target.as_ref().is_some_and(|wanted| Some(wanted.as_bytes()) == target)
     })?;
-    Some(fixed_reply(canned.status, &canned.headers, &canned.body))
+    Some(as_written(fixed_reply(canned.status, &canned.headers, &canned.body)))
+}
+
+/// Marks a reply whose body is the scenario's own text, in which a program's addresses are still to be filled.
+#[derive(Clone)]
+pub(crate) struct AsWritten;
+
+fn as_written(mut reply: Response<Bytes>) -> Response<Bytes> {
+    reply.extensions_mut().insert(AsWritten);
+    reply
 }
 
 /// A reply as a scenario writes it, which is JSON unless its headers say otherwise.

@@ -116,6 +116,16 @@ impl Endpoint {
         self.max_size.unwrap_or(Size::mib(1))
     }
 
+    /// The body of each reply that it has, with its path below the endpoint.
+    pub fn bodies(&self) -> impl Iterator<Item = (String, &String)> {
+        let canned = self
+            .replies
+            .iter()
+            .enumerate()
+            .map(|(index, it)| (format!("replies/{index}/body"), &it.body));
+        canned.chain([("reply/body".into(), &self.reply.body)])
+    }
+
     /// The pointer to the event in what is published, which is empty if there is no envelope.
     pub fn event_at(&self) -> &str {
         self.event_at.as_deref().unwrap_or_default()
@@ -223,7 +233,7 @@ pub struct CannedReply {
     pub status: u32,
     /// The content type is JSON unless one is given here.
     pub headers: IndexMap<String, String>,
-    /// Text. Default: none.
+    /// Text, in which a program gets placeholders filled as in `env`. Default: none.
     pub body: String,
 }
 
@@ -247,7 +257,7 @@ pub struct EndpointReply {
     pub status: u32,
     /// The content type is JSON unless one is given here.
     pub headers: IndexMap<String, String>,
-    /// Text. Default: {}.
+    /// Text, in which a program gets placeholders filled as in `env`. Default: {}.
     pub body: String,
 }
 
