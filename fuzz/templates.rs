@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use dlq_drill_core::scenario::TemplateFix;
 use dlq_drill_import::patch::Patch;
 use dlq_drill_import::path::Shape;
-use dlq_drill_import::scenario::pipelines;
+use dlq_drill_import::scenario::{WithCode, pipelines};
 use dlq_drill_import::{Imported, Request};
 
 static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
@@ -67,6 +67,10 @@ pub fn read(name: &str, data: &[u8]) {
     std::hint::black_box((
         graph.nodes_as_json(),
         patch.diff(&secrets),
-        pipelines(graph, &paths, Some(FOLDER.path())),
+        pipelines(
+            graph,
+            &paths,
+            Some(WithCode { folder: FOLDER.path(), repository: FOLDER.path(), survey: &|_| None }),
+        ),
     ));
 }

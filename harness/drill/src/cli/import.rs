@@ -2,15 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
+use std::time::Duration;
+
 use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::text::{listed, printable};
-use dlq_drill_import::scenario::{Pipeline, pipelines};
+use dlq_drill_import::scenario::{Pipeline, Survey, WithCode, pipelines};
 use serde_json::json;
 
 use super::reporting::shown;
 use super::templates::Templates;
 use super::{Exit, Format, Stop, console};
+use crate::Drill;
 use crate::report::scan::terminal;
+
+/// A handler that hangs still gets its scenario.
+const LONGEST_SURVEY: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 pub(super) struct Options {
@@ -19,7 +25,7 @@ pub(super) struct Options {
     /// The folder for the scenarios
     #[arg(long, default_value = "scenarios", value_name = "DIR")]
     out: PathBuf,
-    /// Run the real Python and Node handlers, in place of stand-ins
+    /// Use the real Python and Node handlers, which run once now to show where they write
     #[arg(long)]
     code: bool,
     /// With json, print the graph of resources and write nothing
@@ -63,7 +69,12 @@ pub(super) fn import(options: &Options) -> Result<Exit, Stop> {
         let folder = std::fs::create_dir_all(&options.out)
             .and_then(|()| options.out.canonicalize())
             .map_err(cannot_write)?;
-        for pipeline in pipelines(graph, &paths, options.code.then_some(&folder)) {
+        let with_code = WithCode {
+            folder: &folder,
+            repository: &imported.base,
+            survey: &|text| survey(text, &folder),
+        };
+        for pipeline in pipelines(graph, &paths, options.code.then_some(with_code)) {
             let written = write(&options.out.join(format!("{}.yaml", pipeline.name)), &pipeline);
             exit =
                 exit.max(written.map_or_else(|stop| console::complain(&stop), |()| Exit::Passed));
@@ -71,6 +82,14 @@ pub(super) fn import(options: &Options) -> Result<Exit, Stop> {
     }
     console::print(&terminal::skipped(&skipped, false));
     if paths.is_empty() { Err(options.templates.no_path(first.stacks.len())) } else { Ok(exit) }
+}
+
+/// What the handlers of the scenario `text` do, when it lies in `folder`.
+fn survey(text: &str, folder: &Path) -> Option<Survey> {
+    let file = tempfile::Builder::new().prefix(".survey").tempfile_in(folder).ok()?;
+    std::fs::write(&file, text).ok()?;
+    let scenario = Scenario::from_file(&file).ok()?;
+    Drill::of(scenario).timeout(LONGEST_SURVEY).survey()
 }
 
 fn write(path: &Path, pipeline: &Pipeline) -> Result<(), Stop> {

@@ -9,6 +9,7 @@
 //! could not be carried out.
 
 mod control;
+mod survey;
 
 use std::sync::Arc;
 use std::time::Duration;

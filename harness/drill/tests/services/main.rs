@@ -8,6 +8,7 @@ mod environment;
 mod file_times;
 mod generated;
 mod handlers;
+mod imported;
 mod network;
 mod postgres;
 mod processes;

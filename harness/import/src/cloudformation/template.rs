@@ -224,7 +224,9 @@ impl<'a> Template<'a> {
             at: self.place_of(entry),
             doubt: own_doubt.or(doubt.cloned()),
             construct: entry.get("Metadata").get("aws:cdk:path").text(),
-            code: kind.ends_with("::Function").then(|| self.code(entry, &properties)).flatten(),
+            code: (kind.ends_with("::Function") || kind.ends_with("::LayerVersion"))
+                .then(|| self.code(entry, &properties))
+                .flatten(),
             properties,
             written,
             call: None,
@@ -255,10 +257,12 @@ impl<'a> Template<'a> {
         self.deployment.stack.borrow_mut().shared.extend(value.referred());
     }
 
-    /// The folder of a function's code: where CDK's metadata or the template says, or CDK's asset
+    /// The folder of a function's or a layer's code: where CDK's metadata or the template says, or CDK's asset
     /// of that hash. SAM takes the template's own folder if none is named.
     fn code(&self, entry: &Value, properties: &Value) -> Option<PathBuf> {
-        let [uri, code, inline] = ["CodeUri", "Code", "InlineCode"].map(|key| properties.get(key));
+        let [uri, code] = [["CodeUri", "ContentUri"], ["Code", "Content"]]
+            .map(|[own, layer_s]| properties.get(own).or(properties.get(layer_s)));
+        let inline = properties.get("InlineCode");
         let named =
             entry.get("Metadata").get("aws:asset:path").text().or(uri.text()).or(code.text());
         let asset = || Some(format!("asset.{}", code.get("S3Key").text()?.strip_suffix(".zip")?));

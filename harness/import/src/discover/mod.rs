@@ -151,6 +151,11 @@ pub(crate) fn stacks(
     Ok(Discovered { environments: groups.into_iter().map(environment).collect(), skipped })
 }
 
+/// The user's own files under `path`.
+pub(crate) fn files(path: &Path, repository: &crate::files::Repository) -> Vec<PathBuf> {
+    sources::find(path, &[], repository).files
+}
+
 /// Those of the stacks that were `read` which are no part of another.
 fn roots(
     mut read: Vec<(Source, Rc<Stack>)>,

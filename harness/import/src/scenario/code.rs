@@ -1,11 +1,27 @@
 //! A function's real handler, and the places that it writes to.
 
+use std::path::{Path, PathBuf};
+
 use dlq_drill_core::scenario::tree::{Tree, map, text, word};
 
-use super::{Draft, settings};
+use super::fixtures::Fixture;
+use super::location::{Location, Sources};
+use super::{Draft, Survey, settings};
 use crate::files::relative;
-use crate::graph::{End, Field, Kind, Node, State};
+use crate::graph::{End, Field, Kind, Node};
 use crate::value::Value;
+
+/// What a draft needs to run the real handlers.
+#[derive(Clone, Copy)]
+pub(super) struct Handlers<'a> {
+    /// The folder that the scenario will lie in.
+    pub folder: &'a Path,
+    pub sources: &'a Sources<'a>,
+    /// None until they have been seen to work.
+    pub survey: Option<&'a Survey>,
+    /// None for made-up events.
+    pub fixture: Option<&'a Fixture>,
+}
 
 pub(super) fn table(node: &Node) -> Tree {
     let definitions = node.resource.get("AttributeDefinitions");
@@ -44,46 +60,69 @@ pub(super) fn table(node: &Node) -> Tree {
 impl<'a> Draft<'a> {
     /// The code of the relay `name`: the handler of `function` if that is wanted and can run, or else a stand-in.
     pub fn code(&mut self, function: &'a Node, name: &str, relay: &mut Tree) {
-        let Some(folder) = self.with_code else { return self.stand_in(name, relay) };
-        let runtime = if let State::Text(runtime) = function.settings.state(Field::Runtime) {
-            &**runtime
-        } else {
-            ""
-        };
-        let language =
-            ["python", "node"].into_iter().find(|language| runtime.starts_with(language));
-        let handler = function.resource.get("Handler").public_text();
-        let (Some(language), Some(handler), Some(code)) =
-            (language, handler, function.resource.code.as_ref().filter(|code| code.is_dir()))
-        else {
-            let why = if language.is_none() {
-                "only Python and Node handlers are run"
-            } else if function.resource.get("Handler").is_secret() {
-                "its handler comes from a secret, so give its relay a `handler` and a `workdir`"
-            } else {
-                "no folder with its code was found, so give its relay a `handler` and a `workdir`"
-            };
-            self.stand_ins.push(format!("a stand-in plays {}: {why}", function.title()));
+        let Some(Handlers { folder: from, sources, survey, .. }) = self.with_code else {
             return self.stand_in(name, relay);
         };
+        let Location { language, handler, folder, guessed_by } = match sources.locate(function) {
+            Ok(location) => location,
+            Err(why) => {
+                self.stand_ins.push(format!("a stand-in plays {}: {why}", function.title()));
+                return self.stand_in(name, relay);
+            }
+        };
+        let way = |to: &Path, from| format!("./{}", relative(to, from).to_string_lossy());
         relay.put("handler", map([(language, text(&handler))]), "");
-        relay.put("workdir", text(&format!("./{}", relative(code, folder).to_string_lossy())), "");
+        relay.put("workdir", text(&way(&folder, from)), "");
+        self.to_do.extend(
+            guessed_by.map(|by| format!("check the `workdir` of {name}, which was found by {by}")),
+        );
 
+        self.workdirs.push(folder.clone());
         let known = self.dependencies.len();
-        let env = self.environment(function, name);
+        let mut env = self.environment(function, name);
+        let (variable, layers) = sources.layers(&function.resource, language);
+        if !layers.is_empty() {
+            let ways: Vec<_> = layers.iter().map(|it: &PathBuf| way(it, &folder)).collect();
+            env.put(variable, text(&ways.join(":")), "its layers");
+        }
         if !env.is_empty() {
             relay.put("env", env, "");
         }
-        let mut targets = self.dependencies[known..].to_vec();
-        if targets.is_empty() {
-            targets.push(self.dependency(&format!("{name}-dependency")));
+        let named = self.dependencies[known..].to_vec();
+        let (targets, how) = survey.and_then(|it| self.seen_targets(name, &named, it)).map_or_else(
+            || (self.guessed_targets(name, named), "a guess, from its environment"),
+            |targets| (targets, "where it writes when nothing fails"),
+        );
+        self.writes.extend(targets.iter().map(|it| (name.to_string(), it.clone())));
+        relay.put("to", targets.iter().map(word).collect(), how);
+    }
+
+    /// The places that the relay `name` was seen to write to, if any. Its environment has `named` some.
+    fn seen_targets(
+        &mut self,
+        name: &str,
+        named: &[String],
+        survey: &Survey,
+    ) -> Option<Vec<String>> {
+        let targets: Vec<_> =
+            survey.writes.iter().filter(|(by, _)| by == name).map(|(_, it)| it.clone()).collect();
+        let unused = named.iter().filter(|it| {
+            !targets.is_empty() && !targets.contains(it) && !survey.read.contains(*it)
+        });
+        self.to_do.extend(unused.map(|place| format!("if some events take {name} to {place}, give samples of them and add it to `to`: these ones do not")));
+        Some(targets).filter(|it| !it.is_empty())
+    }
+
+    fn guessed_targets(&mut self, name: &str, mut named: Vec<String>) -> Vec<String> {
+        if named.is_empty() {
+            named.push(self.dependency(&format!("{name}-dependency")));
             self.to_do.push(format!("say where {name} writes: its environment names no place of its own, so `to` is a placeholder; for the default event bus, write `to: bus` and `bus: {{ dialect: eventbridge }}`"));
-        } else if targets.len() > 1 {
+        } else if named.len() > 1 {
             self.to_do.push(format!(
                 "check the `to` of {name}: keep only the places that it writes every event to"
             ));
         }
-        relay.put("to", targets.iter().map(word).collect(), "a guess, from its environment");
+        named
     }
 
     /// The section and the name of a place that code refers to. Unless it is in the pipeline, it is a sink.
@@ -110,12 +149,16 @@ impl<'a> Draft<'a> {
         match node.kind {
             Kind::Queue => {
                 keys = self.queue(node, false);
-                keys.put("sink", word(true), "");
+                // One that the code writes to only when something fails is where it parks events.
+                if self.with_code.and_then(|it| it.survey).is_none_or(|it| it.is_written(&name)) {
+                    keys.put("sink", word(true), "");
+                }
             }
             Kind::Topic => settings::put(&mut keys, node, &[("fifo", Field::Fifo)]),
             Kind::Stream => keys.put("kind", word("kinesis"), ""),
             Kind::Table => keys = table(node),
-            _ => {}
+            Kind::Bucket => {}
+            _ => self.buses.push(name.clone()),
         }
         self.declare(section, &name, keys, node);
         self.dependencies.push(name.clone());

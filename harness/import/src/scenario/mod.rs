@@ -4,17 +4,20 @@ mod actors;
 mod code;
 mod disarm;
 mod environment;
+mod fixtures;
 mod hosts;
+mod location;
 mod made_up;
 mod names;
 mod pipelines;
 mod places;
 mod settings;
+mod survey;
 
-pub use pipelines::{Pipeline, pipelines};
+pub use pipelines::{Pipeline, WithCode, pipelines};
+pub use survey::Survey;
 
-use std::collections::HashMap;
-use std::path::Path as FilePath;
+use std::collections::{BTreeSet, HashMap};
 
 use dlq_drill_core::scenario::tree::{Annotation, Tree, map, text, word};
 use indexmap::IndexMap;
@@ -43,8 +46,14 @@ struct Draft<'a> {
     entrances: Vec<(String, Key)>,
     /// The places whose outage is drilled.
     dependencies: Vec<String>,
-    /// The folder that the scenario will lie in, if it is to run the real handlers.
-    with_code: Option<&'a FilePath>,
+    /// There if it is to run the real handlers.
+    with_code: Option<code::Handlers<'a>>,
+    /// The writes that are taken for deliveries, each as its relay and its place.
+    writes: BTreeSet<(String, String)>,
+    /// The folder of each real handler.
+    workdirs: Vec<std::path::PathBuf>,
+    /// The event buses that code refers to. Every call to one has entries.
+    buses: Vec<String>,
     /// What the user must look at before running it.
     to_do: Vec<String>,
     /// Each handler that was asked for and cannot run.
@@ -52,7 +61,7 @@ struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    fn new(graph: &'a Graph, flows: Vec<&'a Edge>, with_code: Option<&'a FilePath>) -> Self {
+    fn new(graph: &'a Graph, flows: Vec<&'a Edge>, with_code: Option<code::Handlers<'a>>) -> Self {
         Self {
             graph,
             flows,
@@ -63,6 +72,9 @@ impl<'a> Draft<'a> {
             entrances: Vec::new(),
             dependencies: Vec::new(),
             with_code,
+            writes: BTreeSet::new(),
+            workdirs: Vec::new(),
+            buses: Vec::new(),
             to_do: Vec::new(),
             stand_ins: Vec::new(),
         }

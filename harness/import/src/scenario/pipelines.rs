@@ -3,13 +3,18 @@
 use std::collections::BTreeSet;
 use std::path::Path as FilePath;
 
-use dlq_drill_core::scenario::tree::{Tree, map, word};
+use dlq_drill_core::scenario::tree::{Tree, map, text, word};
 use dlq_drill_core::text::printable;
+use dlq_drill_core::time::spell;
 use petgraph::prelude::{Dfs, UnGraphMap};
 use petgraph::visit::Walker;
 
+use super::code::Handlers;
+use super::location::Sources;
 use super::names::Names;
-use super::{Draft, unsettle};
+use super::survey::Rounds;
+use super::{Draft, Survey, fixtures, unsettle};
+use crate::files::{Repository, relative};
 use crate::graph::{Edge, End, Field, Graph, Kind, Node, Relation, State};
 use crate::path::{Path, Shape};
 use crate::unknown::Key;
@@ -22,9 +27,25 @@ pub struct Pipeline {
     pub to_do: Vec<String>,
 }
 
-/// The pipelines that `paths` are part of. `with_code` is the folder that they will lie in, if they
-/// are to run the real handlers.
-pub fn pipelines(graph: &Graph, paths: &[Path], with_code: Option<&FilePath>) -> Vec<Pipeline> {
+/// What it takes for scenarios to run the real handlers.
+#[derive(Clone, Copy)]
+pub struct WithCode<'a> {
+    /// Where the scenarios will lie.
+    pub folder: &'a FilePath,
+    /// Where a handler is looked for, if its template does not say.
+    pub repository: &'a FilePath,
+    /// Plays the text of a scenario with no faults.
+    pub survey: &'a dyn Fn(&str) -> Option<Survey>,
+}
+
+/// The pipelines that `paths` are part of.
+pub fn pipelines(graph: &Graph, paths: &[Path], with_code: Option<WithCode>) -> Vec<Pipeline> {
+    let listed = with_code.map(|it| {
+        let repository = Repository::around(it.repository, &[]);
+        let files = crate::discover::files(it.repository, &repository);
+        (repository, files)
+    });
+    let code = listed.as_ref().map(|(repository, files)| Sources { repository, files, graph });
     // A source or a reader outside the files gets a node, as it has in its path.
     let mut graph = graph.clone();
     graph.add_unseen_readers();
@@ -53,30 +74,73 @@ pub fn pipelines(graph: &Graph, paths: &[Path], with_code: Option<&FilePath>) ->
             continue;
         }
         let members: BTreeSet<Key> = Dfs::new(&links, &start).iter(&links).cloned().collect();
-        let own_flows = flows
+        let own_flows: Vec<_> = flows
             .iter()
             .copied()
             .filter(|edge| edge.from.key().is_some_and(|key| members.contains(key)))
             .collect();
         let own_paths: Vec<_> =
             paths.iter().filter(|path| members.contains(&member(path))).collect();
-        let mut draft = Draft::new(&graph, own_flows, with_code);
-        let is_fed = |key: &Key| draft.flows.iter().any(|edge| edge.to.key() == Some(key));
+        let is_fed = |key: &Key| own_flows.iter().any(|edge| edge.to.key() == Some(key));
         let mut sources: Vec<_> =
             graph.nodes.keys().filter(|key| members.contains(key) && !is_fed(key)).collect();
         // A loop has no start.
-        sources.extend(sources.is_empty().then(|| draft.flows.first()?.from.key()).flatten());
-        sources.iter().rev().for_each(|source| draft.write_from(source));
+        sources.extend(sources.is_empty().then(|| own_flows.first()?.from.key()).flatten());
         let name = files.take(
             &sources
                 .first()
                 .map(|source| graph.nodes[*source].distinct_title())
                 .unwrap_or_default(),
         );
-        all.push(draft.finish(name, &own_paths));
+        let sketch =
+            Sketch { graph: &graph, flows: own_flows.clone(), sources, name, paths: own_paths };
+        all.push(match with_code.zip(code.as_ref()) {
+            Some((with_code, sources)) => sketch.with_handlers(with_code, sources),
+            None => sketch.written(None),
+        });
         done.extend(members);
     }
     all
+}
+
+/// One pipeline, which is written anew as more is learnt of its code.
+struct Sketch<'a> {
+    graph: &'a Graph,
+    flows: Vec<&'a Edge>,
+    sources: Vec<&'a Key>,
+    name: String,
+    paths: Vec<&'a Path>,
+}
+
+impl Sketch<'_> {
+    fn draft<'a>(&'a self, handlers: Option<Handlers<'a>>) -> Draft<'a> {
+        let mut draft = Draft::new(self.graph, self.flows.clone(), handlers);
+        self.sources.iter().rev().for_each(|source| draft.write_from(source));
+        draft
+    }
+
+    fn written(&self, handlers: Option<Handlers>) -> Pipeline {
+        self.draft(handlers).finish(self.name.clone(), &self.paths)
+    }
+
+    /// With the first events that its handlers pass on, and the calls that they make for those. If there are none, with guesses.
+    fn with_handlers(&self, with_code: WithCode, sources: &Sources) -> Pipeline {
+        let guess = Handlers { folder: with_code.folder, sources, survey: None, fixture: None };
+        let Draft { workdirs, entrances, .. } = self.draft(Some(guess));
+        let surveyed = |fixture| {
+            let handlers = Handlers { fixture, ..guess };
+            let survey = (with_code.survey)(&self.written(Some(handlers)).text)?;
+            Some(self.written(Some(Handlers { survey: Some(&survey), ..handlers })))
+        };
+        if workdirs.is_empty() {
+            return self.written(Some(guess));
+        }
+        // Nothing would say which of several entrances a file is for.
+        let files = if entrances.len() == 1 { sources.files } else { &[] };
+        let fixtures = fixtures::candidates(files, with_code.repository, &workdirs);
+        let mut tries = [None].into_iter().chain(fixtures.iter().map(Some));
+        tries.find_map(surveyed).unwrap_or_else(|| self.written(Some(guess)))
+    }
 }
 
 /// The edges that events travel, with a pipe's targets and the rules that lead anywhere.
@@ -105,14 +169,46 @@ fn flows(graph: &Graph) -> Vec<&Edge> {
 }
 
 impl Draft<'_> {
+    /// The faults for real handlers, from their calls as they were seen, or else as they are guessed.
+    fn rounds(&self) -> Option<Rounds> {
+        let seen = self.with_code.filter(|_| !self.writes.is_empty())?.survey;
+        let guessed = Survey { batched: self.buses.iter().cloned().collect(), ..Survey::default() };
+        let calls = Survey { writes: self.writes.clone(), ..seen.cloned().unwrap_or(guessed) };
+        let is_a_sink =
+            |place: &&String| calls.is_written(place) || seen.is_none_or(|it| it.is_written(place));
+        Some(calls.rounds(&self.dependencies, self.dependencies.iter().filter(is_a_sink)))
+    }
+
     fn finish(mut self, name: String, paths: &[&Path]) -> Pipeline {
+        let rounds = self.rounds();
         let mut events = Vec::new();
         for (entrance, key) in &self.entrances {
-            let keys = [("count", word(10)), ("for", word("1m")), ("to", word(entrance))];
-            events.push(map(keys).on_own_line());
+            let times = match &rounds {
+                Some(rounds) => rounds.starts.iter().map(|it| ("at", word(spell(*it)))).collect(),
+                None => vec![("for", word("1m"))],
+            };
+            let fixture = self.with_code.and_then(|it| Some((it.fixture?, it.folder)));
+            let samples = || {
+                fixture.into_iter().flat_map(|(it, folder)| {
+                    [
+                        ("samples", text(&relative(&it.file, folder).to_string_lossy())),
+                        ("id_at", text(&it.id_at)),
+                    ]
+                })
+            };
+            let entry = |time| {
+                map([("count", word(10)), time, ("to", word(entrance))]
+                    .into_iter()
+                    .chain(samples()))
+                .on_own_line()
+            };
+            events.extend(times.into_iter().map(entry));
             let node = &self.graph.nodes[key];
-            if self.with_code.is_some() && *node.settings.state(Field::Schedule) == State::Absent {
-                self.to_do.push(format!("give samples of the events that {} gets: add `samples: {entrance}.jsonl` and `id_at` to its entry of `events`", node.title()));
+            if self.with_code.is_some()
+                && fixture.is_none()
+                && *node.settings.state(Field::Schedule) == State::Absent
+            {
+                self.to_do.push(format!("give samples of the events that {} gets: add `samples: {entrance}.jsonl` and `id_at` to each of its entries of `events`", node.title()));
             }
         }
         let mut tree = self.scenario(&name, events.into_iter().collect());
@@ -147,7 +243,9 @@ impl Draft<'_> {
             fault.put("outage", map([("target", word(name)), ("for", word("3d"))]), "");
             fault
         };
-        tree.put("faults", self.dependencies.iter().map(outage).collect(), "");
+        let faults =
+            rounds.map_or_else(|| self.dependencies.iter().map(outage).collect(), |it| it.faults);
+        tree.put("faults", faults.into_iter().collect(), "");
         let bounds = ["healthy_parked", "duplicates"].map(|measure| (measure, word("any")));
         tree.put("expect", map(bounds), "kept is enough");
         unsettle(&mut tree, &reasons);

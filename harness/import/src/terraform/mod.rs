@@ -188,7 +188,7 @@ fn apply<'a>(root: &'a Root<'a>, module: &Rc<Module>) {
             let doubt = instance.doubt.clone().or(module.doubt.clone());
             let resource = Resource {
                 key,
-                code: (kind == "Lambda::Function")
+                code: (kind == "Lambda::Function" || kind == "aws_lambda_layer_version")
                     .then(|| code(root, module, block, instance))
                     .flatten(),
                 kind,

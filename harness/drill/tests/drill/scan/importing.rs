@@ -60,7 +60,7 @@ fn with_code_the_real_handler_runs_against_the_drill_s_places() {
     let sandbox = Sandbox::copy_of("examples/shop");
     sandbox.run(&["import", "--code"]).expect(0, &["give samples of the events that Orders gets"]);
     assert!(!sandbox.read("scenarios/Orders.yaml").contains("carrier.example.com"));
-    sandbox.run(&["run", "scenarios/Orders.yaml"]).expect(0, &["10 parked"]);
+    sandbox.run(&["run", "scenarios/Orders.yaml"]).expect(0, &["10 parked and 30 delivered"]);
     let careless = sandbox.read("src/shop.py").replace(
         "    urlopen(os",
         "    with __import__('contextlib').suppress(OSError): urlopen(os",
@@ -105,4 +105,41 @@ fn with_code_a_stand_in_cannot_pass_for_a_handler() {
     let sandbox = Sandbox::with(&[("template.yaml", &template(&zipped, &queue("Q", "")))]);
     sandbox.run(&["import", "--code"]).expect(0, &[]);
     sandbox.run(&["run"]).expect(1, &["INCONCLUSIVE", "a stand-in plays F"]);
+}
+
+/// The `workdir` that `import --code` gives a function with these `properties`, among these `files`.
+fn workdir(properties: &str, files: &[(&str, &str)]) -> Option<String> {
+    let stack = template(&format!("{properties}, {POLLS_Q}"), &queue("Q", ""));
+    let sandbox = Sandbox::with(&[&[("template.yaml", &*stack)], files].concat());
+    sandbox.run(&["import", "--code"]).expect(0, &[]);
+    let scenario = sandbox.read("scenarios/Q.yaml");
+    scenario.lines().find_map(|it| {
+        Some(it.trim().strip_prefix("workdir: \"./../")?.trim_end_matches('"').into())
+    })
+}
+
+#[test]
+fn code_that_is_deployed_as_a_build_is_found_only_if_one_folder_can_be_its_own() {
+    let zipped = "Runtime: python3.12, Handler: shop.ship.handle, CodeUri: 's3://builds/a.zip'";
+    let code = "def handle(event, context): pass";
+    let (one, other) = (("a/shop/ship.py", code), ("b/shop/ship.py", code));
+    assert_eq!(workdir(zipped, &[one]).as_deref(), Some("a"));
+    assert_eq!(workdir(zipped, &[one, other]), None);
+    assert_eq!(workdir(zipped, &[(one.0, "def other(): pass")]), None);
+    assert_eq!(
+        workdir(&format!("{zipped}, FunctionName: shop-b"), &[one, other]).as_deref(),
+        Some("b")
+    );
+
+    let image = |copied: &str| {
+        format!("FROM base\nCOPY --chown=app {copied} ./\nCMD [\"shop.ship.handle\"]")
+    };
+    for (copied, found) in [("b", Some("b")), ("b/shop", Some("b")), ("docker", None)] {
+        let dockerfile = ("docker/Dockerfile", &*image(copied));
+        assert_eq!(
+            workdir("PackageType: Image", &[one, other, dockerfile]).as_deref(),
+            found,
+            "{copied}"
+        );
+    }
 }
