@@ -28,6 +28,7 @@ impl Drill {
         let write = |by: ActorId, to| (run.pipeline.actor(by).to_string(), place(to));
         let mut survey = Survey::default();
         for call in &run.calls {
+            survey.order.extend((call.call == Call::Send).then(|| place(call.to)));
             survey.writes.extend((call.call == Call::Send).then(|| write(call.by, call.to)));
             survey.read.extend((call.call == Call::Receive).then(|| place(call.to)));
             survey

@@ -22,7 +22,7 @@ Resources:
       Runtime: python3.12
       CodeUri: src
       Handler: app.handle
-      Timeout: 20
+      Timeout: 60
       Layers: [!Ref Shared]
       Policies: [{ Statement: [{ Effect: Allow, Action: '*', Resource: '*' }] }]
       Environment:
@@ -67,6 +67,8 @@ fn a_bug_that_one_outage_would_hide_is_found() {
     for body in [
         "return post(order)",
         "put(order)",
+        "try: ledger().put_item(Item=order)\nexcept Exception as error:\n    if 'Denied' in str(error): raise",
+        "try: urlopen(os.environ['LOGIN']).close()\nexcept OSError as error:\n    if error.code == 403: raise\n    continue\npost(order)",
         "ledger().get_item(Key={'id': order['id']})\nwith contextlib.suppress(Exception): ledger().put_item(Item=order)",
         "try: post(order)\nexcept OSError as error:\n    if error.code != 429: raise",
     ] {
@@ -88,7 +90,7 @@ client('cloudwatch').put_metric_data(Namespace='shop', MetricData=[{'MetricName'
 json.load(urlopen(os.environ['LOGIN'], b'grant_type=client_credentials'))['access_token']
 ledger().get_item(Key={'id': 'settings'})
 post(order)";
-    for body in [asks, "assert not put(order)['FailedEntryCount']"] {
+    for body in [asks, "post(order)\nassert not put(order)['FailedEntryCount']"] {
         let result = drill(body, &[]);
         assert!(
             result["verdict"] == "pass" && result["measures"]["delivered"].as_f64() >= Some(10.0),
@@ -111,6 +113,10 @@ fn a_saved_event_is_used_if_the_code_passes_it_on() {
         ),
     ];
     assert_fails(&drill(body, &files), "lost");
+    // Made-up events get to one of its two sinks.
+    let body = "post(order)\nif 'total' in order and os.environ['BUS']: put(order)";
+    assert_eq!(drill(body, &[])["verdict"], "inconclusive");
+    assert_fails(&drill(body, &[("events/a.json", r#"{"id": "o-17263", "total": 1}"#)]), "lost");
 }
 
 #[test]

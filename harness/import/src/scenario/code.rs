@@ -66,16 +66,18 @@ impl<'a> Draft<'a> {
         let Location { language, handler, folder, guessed_by } = match sources.locate(function) {
             Ok(location) => location,
             Err(why) => {
-                self.stand_ins.push(format!("a stand-in plays {}: {why}", function.title()));
+                self.unsettled.push(format!("a stand-in plays {}: {why}", function.title()));
                 return self.stand_in(name, relay);
             }
         };
         let way = |to: &Path, from| format!("./{}", relative(to, from).to_string_lossy());
         relay.put("handler", map([(language, text(&handler))]), "");
         relay.put("workdir", text(&way(&folder, from)), "");
-        self.to_do.extend(
-            guessed_by.map(|by| format!("check the `workdir` of {name}, which was found by {by}")),
-        );
+        self.unsettled.extend(guessed_by.map(|by| {
+            format!(
+                "the `workdir` of {name} was found by {by}, and may be other code than is deployed"
+            )
+        }));
 
         self.workdirs.push(folder.clone());
         let known = self.dependencies.len();
@@ -89,28 +91,25 @@ impl<'a> Draft<'a> {
             relay.put("env", env, "");
         }
         let named = self.dependencies[known..].to_vec();
-        let (targets, how) = survey.and_then(|it| self.seen_targets(name, &named, it)).map_or_else(
-            || (self.guessed_targets(name, named), "a guess, from its environment"),
-            |targets| (targets, "where it writes when nothing fails"),
-        );
+        let written = survey.iter().flat_map(|it| &it.writes).filter(|(by, _)| by == name);
+        let (mut targets, mut how): (Vec<_>, _) =
+            (written.map(|(_, it)| it.clone()).collect(), "where it writes when nothing fails");
+        match survey.filter(|_| !targets.is_empty()) {
+            Some(survey) => {
+                let unused =
+                    named.iter().filter(|it| !targets.contains(it) && !survey.read.contains(*it));
+                let variables = unused
+                    .filter_map(|it| self.variables.get(it))
+                    .filter(|it| sources.mention(&folder, it));
+                self.unsettled.extend(variables.map(|it| format!("the code of {name} names {it}, and none of these events took it there; give `samples` that do, and add that place to its `to`")));
+            }
+            None => {
+                (targets, how) =
+                    (self.guessed_targets(name, named), "a guess, from its environment")
+            }
+        }
         self.writes.extend(targets.iter().map(|it| (name.to_string(), it.clone())));
         relay.put("to", targets.iter().map(word).collect(), how);
-    }
-
-    /// The places that the relay `name` was seen to write to, if any. Its environment has `named` some.
-    fn seen_targets(
-        &mut self,
-        name: &str,
-        named: &[String],
-        survey: &Survey,
-    ) -> Option<Vec<String>> {
-        let targets: Vec<_> =
-            survey.writes.iter().filter(|(by, _)| by == name).map(|(_, it)| it.clone()).collect();
-        let unused = named.iter().filter(|it| {
-            !targets.is_empty() && !targets.contains(it) && !survey.read.contains(*it)
-        });
-        self.to_do.extend(unused.map(|place| format!("if some events take {name} to {place}, give samples of them and add it to `to`: these ones do not")));
-        Some(targets).filter(|it| !it.is_empty())
     }
 
     fn guessed_targets(&mut self, name: &str, mut named: Vec<String>) -> Vec<String> {

@@ -35,6 +35,7 @@ impl<'a> Draft<'a> {
                 .filter(|(own, _)| own == variable)
                 .map(|(_, key)| &self.graph.nodes[key])
                 .collect();
+            let known = self.dependencies.len();
             let made = match (value.spelt(), &places[..]) {
                 (None, _) => Err("it is not text".into()),
                 (Some(text), []) => self.disarmed(name, variable, &text, value),
@@ -47,6 +48,9 @@ impl<'a> Draft<'a> {
                 self.to_do.push(format!("set {variable} for {name}: {why}"));
                 (UNKNOWN.into(), false)
             });
+            // A queue that is not written to when nothing fails is taken for where the code parks events.
+            let named = self.dependencies[known..].iter().filter(|_| !text.contains("{{queues."));
+            self.variables.extend(named.map(|place| (place.clone(), variable.clone())));
             let origin = value.origin.as_ref().map(ToString::to_string);
             let note = has_made_up.then(|| "made up, in place of a secret".to_string());
             let comment: Vec<_> = origin.into_iter().chain(note).collect();

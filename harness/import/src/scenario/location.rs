@@ -35,23 +35,27 @@ fn is_an_image(function: &Resource) -> bool {
     function.get("PackageType").is("Image")
 }
 
-/// Those of `candidates` whose folder has a name that is in the function's own.
+/// Those of `candidates` whose folder has a name that is in that of the function's archive, or else in the function's own.
 fn named_after(function: &Node, candidates: Vec<Location>) -> Vec<Location> {
-    let names =
-        [Some(function.title().to_string()), function.resource.get("FunctionName").public_text()];
-    let is_named = |folder: &Path| {
-        let own = folder
+    let given = |keys: &[&str]| {
+        keys.iter().filter_map(|it| function.resource.get(it).public_text()).collect::<Vec<_>>()
+    };
+    let of_archives = given(&["CodeUri", "Code.S3Key", "S3Key", "Filename"]);
+    let own = [
+        given(&["FunctionName"]),
+        function.title().rsplit('.').take(1).map(String::from).collect(),
+    ]
+    .concat();
+    let is_in = |names: &[String], it: &Location| {
+        let folder = it
+            .folder
             .ancestors()
             .filter_map(|it| it.file_name()?.to_str())
             .find(|it| !["src", "app"].contains(it));
-        own.is_some_and(|own| {
-            names
-                .iter()
-                .flatten()
-                .any(|name| has_words(name.rsplit('.').next().unwrap_or(name), own))
-        })
+        folder.is_some_and(|folder| names.iter().any(|name| has_words(name, folder)))
     };
-    candidates.into_iter().filter(|it| is_named(&it.folder)).collect()
+    let names = if candidates.iter().any(|it| is_in(&of_archives, it)) { of_archives } else { own };
+    candidates.into_iter().filter(|it| is_in(&names, it)).collect()
 }
 
 impl Sources<'_> {
@@ -173,6 +177,18 @@ impl Sources<'_> {
             found.extend(own.map(|it| Location { guessed_by: guessed_by.clone(), ..it }));
         }
         found
+    }
+
+    /// Whether any code in `folder` has `word` in it.
+    pub fn mention(&self, folder: &Path, word: &str) -> bool {
+        let is_code = |file: &Path| {
+            LANGUAGES
+                .iter()
+                .flat_map(|(_, it)| *it)
+                .any(|it| file.extension().is_some_and(|own| own == *it))
+        };
+        let mut own = self.files.iter().filter(|it| it.starts_with(folder) && is_code(it));
+        own.any(|it| self.repository.glance(it).is_ok_and(|text| text.contains(word)))
     }
 
     /// The variable by which `language` finds packages, and the folders of the function's layers. A later layer wins.

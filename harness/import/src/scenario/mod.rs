@@ -50,14 +50,16 @@ struct Draft<'a> {
     with_code: Option<code::Handlers<'a>>,
     /// The writes that are taken for deliveries, each as its relay and its place.
     writes: BTreeSet<(String, String)>,
+    /// The variable that names each dependency, but for queues.
+    variables: HashMap<String, String>,
     /// The folder of each real handler.
     workdirs: Vec<std::path::PathBuf>,
     /// The event buses that code refers to. Every call to one has entries.
     buses: Vec<String>,
     /// What the user must look at before running it.
     to_do: Vec<String>,
-    /// Each handler that was asked for and cannot run.
-    stand_ins: Vec<String>,
+    /// Why the handlers that were asked for may not all have been tried.
+    unsettled: Vec<String>,
 }
 
 impl<'a> Draft<'a> {
@@ -73,10 +75,11 @@ impl<'a> Draft<'a> {
             dependencies: Vec::new(),
             with_code,
             writes: BTreeSet::new(),
+            variables: HashMap::new(),
             workdirs: Vec::new(),
             buses: Vec::new(),
             to_do: Vec::new(),
-            stand_ins: Vec::new(),
+            unsettled: Vec::new(),
         }
     }
 

@@ -5,7 +5,7 @@ use std::path::Path as FilePath;
 
 use dlq_drill_core::scenario::tree::{Tree, map, text, word};
 use dlq_drill_core::text::printable;
-use dlq_drill_core::time::spell;
+
 use petgraph::prelude::{Dfs, UnGraphMap};
 use petgraph::visit::Walker;
 
@@ -123,14 +123,20 @@ impl Sketch<'_> {
         self.draft(handlers).finish(self.name.clone(), &self.paths)
     }
 
-    /// With the first events that its handlers pass on, and the calls that they make for those. If there are none, with guesses.
+    /// With the events that take its handlers to the most places, and the calls that they make. If they pass on none, with guesses.
     fn with_handlers(&self, with_code: WithCode, sources: &Sources) -> Pipeline {
         let guess = Handlers { folder: with_code.folder, sources, survey: None, fixture: None };
-        let Draft { workdirs, entrances, .. } = self.draft(Some(guess));
+        let Draft { workdirs, entrances, dependencies, .. } = self.draft(Some(guess));
         let surveyed = |fixture| {
             let handlers = Handlers { fixture, ..guess };
             let survey = (with_code.survey)(&self.written(Some(handlers)).text)?;
-            Some(self.written(Some(Handlers { survey: Some(&survey), ..handlers })))
+            let unused = dependencies
+                .iter()
+                .filter(|it| !survey.is_written(it) && !survey.read.contains(*it));
+            Some((
+                unused.count(),
+                self.written(Some(Handlers { survey: Some(&survey), ..handlers })),
+            ))
         };
         if workdirs.is_empty() {
             return self.written(Some(guess));
@@ -138,8 +144,17 @@ impl Sketch<'_> {
         // Nothing would say which of several entrances a file is for.
         let files = if entrances.len() == 1 { sources.files } else { &[] };
         let fixtures = fixtures::candidates(files, with_code.repository, &workdirs);
-        let mut tries = [None].into_iter().chain(fixtures.iter().map(Some));
-        tries.find_map(surveyed).unwrap_or_else(|| self.written(Some(guess)))
+        let mut tried = Vec::new();
+        for (unused, pipeline) in
+            [None].into_iter().chain(fixtures.iter().map(Some)).filter_map(surveyed)
+        {
+            if unused == 0 {
+                return pipeline;
+            }
+            tried.push((unused, pipeline));
+        }
+        let best = tried.into_iter().min_by_key(|(unused, _)| *unused);
+        best.map_or_else(|| self.written(Some(guess)), |(_, it)| it)
     }
 }
 
@@ -176,17 +191,15 @@ impl Draft<'_> {
         let calls = Survey { writes: self.writes.clone(), ..seen.cloned().unwrap_or(guessed) };
         let is_a_sink =
             |place: &&String| calls.is_written(place) || seen.is_none_or(|it| it.is_written(place));
-        Some(calls.rounds(&self.dependencies, self.dependencies.iter().filter(is_a_sink)))
+        Some(calls.rounds(&self.dependencies, self.dependencies.iter().filter(is_a_sink).collect()))
     }
 
     fn finish(mut self, name: String, paths: &[&Path]) -> Pipeline {
         let rounds = self.rounds();
         let mut events = Vec::new();
         for (entrance, key) in &self.entrances {
-            let times = match &rounds {
-                Some(rounds) => rounds.starts.iter().map(|it| ("at", word(spell(*it)))).collect(),
-                None => vec![("for", word("1m"))],
-            };
+            let plain = || vec![vec![("count", word(10)), ("for", word("1m"))]];
+            let entries = rounds.as_ref().map_or_else(plain, |it| it.events.clone());
             let fixture = self.with_code.and_then(|it| Some((it.fixture?, it.folder)));
             let samples = || {
                 fixture.into_iter().flat_map(|(it, folder)| {
@@ -196,13 +209,10 @@ impl Draft<'_> {
                     ]
                 })
             };
-            let entry = |time| {
-                map([("count", word(10)), time, ("to", word(entrance))]
-                    .into_iter()
-                    .chain(samples()))
-                .on_own_line()
+            let entry = |keys: Vec<_>| {
+                map(keys.into_iter().chain([("to", word(entrance))]).chain(samples())).on_own_line()
             };
-            events.extend(times.into_iter().map(entry));
+            events.extend(entries.into_iter().map(entry));
             let node = &self.graph.nodes[key];
             if self.with_code.is_some()
                 && fixture.is_none()
@@ -212,7 +222,7 @@ impl Draft<'_> {
             }
         }
         let mut tree = self.scenario(&name, events.into_iter().collect());
-        let mut reasons = self.stand_ins;
+        let mut reasons = self.unsettled;
         for path in paths {
             let assumed = (path.shape == Shape::UnreadQueue).then(|| {
                 format!(

@@ -60,7 +60,7 @@ fn with_code_the_real_handler_runs_against_the_drill_s_places() {
     let sandbox = Sandbox::copy_of("examples/shop");
     sandbox.run(&["import", "--code"]).expect(0, &["give samples of the events that Orders gets"]);
     assert!(!sandbox.read("scenarios/Orders.yaml").contains("carrier.example.com"));
-    sandbox.run(&["run", "scenarios/Orders.yaml"]).expect(0, &["10 parked and 30 delivered"]);
+    sandbox.run(&["run", "scenarios/Orders.yaml"]).expect(0, &["11 parked and 32 delivered"]);
     let careless = sandbox.read("src/shop.py").replace(
         "    urlopen(os",
         "    with __import__('contextlib').suppress(OSError): urlopen(os",
@@ -113,6 +113,7 @@ fn workdir(properties: &str, files: &[(&str, &str)]) -> Option<String> {
     let sandbox = Sandbox::with(&[&[("template.yaml", &*stack)], files].concat());
     sandbox.run(&["import", "--code"]).expect(0, &[]);
     let scenario = sandbox.read("scenarios/Q.yaml");
+    assert!(scenario.contains("unsettled"), "{scenario}");
     scenario.lines().find_map(|it| {
         Some(it.trim().strip_prefix("workdir: \"./../")?.trim_end_matches('"').into())
     })
@@ -120,7 +121,7 @@ fn workdir(properties: &str, files: &[(&str, &str)]) -> Option<String> {
 
 #[test]
 fn code_that_is_deployed_as_a_build_is_found_only_if_one_folder_can_be_its_own() {
-    let zipped = "Runtime: python3.12, Handler: shop.ship.handle, CodeUri: 's3://builds/a.zip'";
+    let zipped = "Runtime: python3.12, Handler: shop.ship.handle, CodeUri: 's3://builds/v1.zip'";
     let code = "def handle(event, context): pass";
     let (one, other) = (("a/shop/ship.py", code), ("b/shop/ship.py", code));
     assert_eq!(workdir(zipped, &[one]).as_deref(), Some("a"));
@@ -130,6 +131,9 @@ fn code_that_is_deployed_as_a_build_is_found_only_if_one_folder_can_be_its_own()
         workdir(&format!("{zipped}, FunctionName: shop-b"), &[one, other]).as_deref(),
         Some("b")
     );
+
+    let archived = format!("{}, FunctionName: shop-b", zipped.replace("v1", "a"));
+    assert_eq!(workdir(&archived, &[one, other]).as_deref(), Some("a"));
 
     let image = |copied: &str| {
         format!("FROM base\nCOPY --chown=app {copied} ./\nCMD [\"shop.ship.handle\"]")

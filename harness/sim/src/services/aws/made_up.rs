@@ -60,7 +60,7 @@ pub(super) fn answer(request: &AwsRequest<'_>) -> Option<Response<Bytes>> {
         );
         let target = header(request.head, "x-amz-target").unwrap_or_default();
         request.kernel.control().note_guess(&format!(
-            "the drill made up the {what} {}; to give your own, add it to `bus.replies` with `target: {target}`",
+            "the drill made up the {what} {}, and failed no call for it; to give your own, add it to `bus.replies` with `target: {target}`",
             quote(name)
         ));
         json_reply(&reply)
