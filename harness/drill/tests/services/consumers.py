@@ -119,7 +119,7 @@ def piped(records: list[Event], _: object) -> Event:
 
 
 def with_secret(event: Event, context: object) -> None:
-    client("sts").get_caller_identity()
+    client("sts").get_session_token()
     for body in bodies(event):
         post(body)
 

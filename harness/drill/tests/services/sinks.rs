@@ -180,7 +180,7 @@ fn a_call_that_is_not_served_ends_the_drill_until_an_emulator_serves_it() {
     let yaml = format!(
         "events: {{ count: 2 }}\nqueues: {{ q: {{}} }}\n{API}\nrelay: {{ from: q, {TO_API}, lambda: {{ window: 1s, timeout: 20s }}, HANDLER with_secret] }}\n"
     );
-    ran(&yaml, &[]).expect(3, &["`relay` called sts `GetCallerIdentity`", "services: { sts: "]);
+    ran(&yaml, &[]).expect(3, &["`relay` called sts `GetSessionToken`", "services: { sts: "]);
     let (_server, url) = moto();
     let served = format!(
         "{yaml}services: {{ sts: '{url}' }}\nfaults: [outage: {{ target: sts, times: 1 }}]"
