@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 pub use grouping::Role;
+pub(crate) use sources::files;
 
 use crate::stack::{Links, Skipped, Stack, Surroundings};
 use linking::Reader;
@@ -149,11 +150,6 @@ pub(crate) fn stacks(
         (group.name.clone(), stacks.into_iter().filter_map(deployed).collect())
     };
     Ok(Discovered { environments: groups.into_iter().map(environment).collect(), skipped })
-}
-
-/// The user's own files under `path`.
-pub(crate) fn files(path: &Path, repository: &crate::files::Repository) -> Vec<PathBuf> {
-    sources::find(path, &[], repository).files
 }
 
 /// Those of the stacks that were `read` which are no part of another.

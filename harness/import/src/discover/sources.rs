@@ -81,8 +81,12 @@ impl Source {
     }
 }
 
-pub(super) fn find(path: &Path, excluded: &[PathBuf], repository: &Repository) -> Found {
-    let is_wanted = |entry: &walkdir::DirEntry| {
+/// The files under `path` that are the user's own, and what cannot be listed.
+fn walk(
+    path: &Path,
+    excluded: &[PathBuf],
+) -> impl Iterator<Item = walkdir::Result<walkdir::DirEntry>> {
+    let is_wanted = move |entry: &walkdir::DirEntry| {
         let name = entry.file_name().to_string_lossy();
         let is_hidden = name.starts_with('.') && name != terragrunt::GENERATED_UNITS;
         entry.depth() == 0
@@ -91,10 +95,19 @@ pub(super) fn find(path: &Path, excluded: &[PathBuf], repository: &Repository) -
                 || entry.file_type().is_dir()
                     && (LEFT_OUT.contains(&&*name) || name.starts_with("asset.")))
     };
+    let entries = WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_wanted);
+    entries.filter(|it| !it.as_ref().is_ok_and(|it| it.file_type().is_dir()))
+}
+
+/// The user's own files under `path`. None is read.
+pub(crate) fn files(path: &Path) -> Vec<PathBuf> {
+    walk(path, &[]).flatten().map(walkdir::DirEntry::into_path).collect()
+}
+
+pub(super) fn find(path: &Path, excluded: &[PathBuf], repository: &Repository) -> Found {
     let mut found = Found::default();
-    for entry in WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_wanted) {
+    for entry in walk(path, excluded) {
         match entry {
-            Ok(entry) if entry.file_type().is_dir() => {}
             Ok(entry) => found.add(entry.path(), entry.depth() == 0, repository),
             Err(error) => {
                 let name = repository.name_of(error.path().unwrap_or(path));

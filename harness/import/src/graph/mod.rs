@@ -18,6 +18,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+pub use nodes::DEFAULT_BUS;
 pub use obstacle::{Obstacle, Standing};
 pub use runs::Run;
 pub use setting::{Field, Setting, Settings, State};

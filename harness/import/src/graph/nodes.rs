@@ -10,7 +10,8 @@ use crate::stack::Resource;
 use crate::unknown::Key;
 use crate::value::Value;
 
-pub(super) const DEFAULT_BUS: &str = "default";
+/// The name of an account's default event bus, and the id of its node.
+pub const DEFAULT_BUS: &str = "default";
 
 pub(super) fn default_bus_key(beside: &Key) -> Key {
     Key { stack: beside.stack.clone(), id: DEFAULT_BUS.into() }

@@ -27,7 +27,9 @@ pub(super) fn candidates(files: &[PathBuf], root: &Path, folders: &[PathBuf]) ->
     let shared = |file: &Path, folder: &PathBuf| {
         file.iter().zip(folder).take_while(|(one, other)| one == other).count()
     };
-    likely.sort_by_key(|file| std::cmp::Reverse(folders.iter().map(|it| shared(file, it)).max()));
+    likely.sort_by_cached_key(|file| {
+        std::cmp::Reverse(folders.iter().map(|it| shared(file, it)).max())
+    });
     let with_ids = |file: &PathBuf| {
         let (ids, file) = (likely_ids(file).into_iter().take(3), file.clone());
         ids.map(move |id_at| Fixture { file: file.clone(), id_at })

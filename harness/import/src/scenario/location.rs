@@ -157,24 +157,27 @@ impl Sources<'_> {
             // The last argument is where they go.
             let sources: Vec<_> =
                 arguments("COPY ").flat_map(|it| it.into_iter().rev().skip(1)).collect();
-            // The context of a build is the Dockerfile's folder or one above it.
-            let contexts = self.repository.upwards(file.parent().unwrap_or(file));
-            let in_context = |context: &Path| {
-                let copied: Vec<_> = sources
-                    .iter()
-                    .filter_map(|it| self.repository.locate(&context.join(it)).ok())
-                    .collect();
-                let is_copied = |it: &Location| {
-                    copied.iter().any(|own| *own == it.folder || own.parent() == Some(&it.folder))
-                };
-                let all = LANGUAGES
-                    .iter()
-                    .flat_map(|(language, endings)| self.with_module(language, endings, &handler));
-                Some(all.filter(is_copied).collect::<Vec<_>>()).filter(|it| !it.is_empty())
+            let modules = LANGUAGES
+                .iter()
+                .flat_map(|(language, endings)| self.with_module(language, endings, &handler));
+            let mut modules: Vec<_> = modules.collect();
+            let is_copied = |module: &Location, context: &Path| {
+                let mut copied =
+                    sources.iter().filter_map(|it| self.repository.locate(&context.join(it)).ok());
+                copied.any(|it| it == module.folder || it.parent() == Some(&module.folder))
             };
+            // The context of a build is the Dockerfile's folder or one above it.
+            let mut contexts = self.repository.upwards(file.parent().unwrap_or(file));
+            let Some(context) =
+                contexts.find(|context| modules.iter().any(|it| is_copied(it, context)))
+            else {
+                continue;
+            };
+            modules.retain(|it| is_copied(it, context));
             let guessed_by = Some(self.repository.name_of(file));
-            let own = contexts.filter_map(in_context).next().into_iter().flatten();
-            found.extend(own.map(|it| Location { guessed_by: guessed_by.clone(), ..it }));
+            found.extend(
+                modules.into_iter().map(|it| Location { guessed_by: guessed_by.clone(), ..it }),
+            );
         }
         found
     }

@@ -40,11 +40,8 @@ pub struct WithCode<'a> {
 
 /// The pipelines that `paths` are part of.
 pub fn pipelines(graph: &Graph, paths: &[Path], with_code: Option<WithCode>) -> Vec<Pipeline> {
-    let listed = with_code.map(|it| {
-        let repository = Repository::around(it.repository, &[]);
-        let files = crate::discover::files(it.repository, &repository);
-        (repository, files)
-    });
+    let listed = with_code
+        .map(|it| (Repository::around(it.repository, &[]), crate::discover::files(it.repository)));
     let code = listed.as_ref().map(|(repository, files)| Sources { repository, files, graph });
     // A source or a reader outside the files gets a node, as it has in its path.
     let mut graph = graph.clone();
@@ -92,8 +89,7 @@ pub fn pipelines(graph: &Graph, paths: &[Path], with_code: Option<WithCode>) -> 
                 .map(|source| graph.nodes[*source].distinct_title())
                 .unwrap_or_default(),
         );
-        let sketch =
-            Sketch { graph: &graph, flows: own_flows.clone(), sources, name, paths: own_paths };
+        let sketch = Sketch { graph: &graph, flows: own_flows, sources, name, paths: own_paths };
         all.push(match with_code.zip(code.as_ref()) {
             Some((with_code, sources)) => sketch.with_handlers(with_code, sources),
             None => sketch.written(None),

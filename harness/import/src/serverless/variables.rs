@@ -48,6 +48,12 @@ fn is_variable(inside: &str) -> bool {
         || ["self", "opt", "env", "param", "ssm"].contains(&source) && inside.contains(':')
 }
 
+/// The name and the address in a `source` like `file(NAME):ADDRESS`.
+fn file_and_address(source: &str) -> Option<(&str, &str)> {
+    let (name, address) = source.strip_prefix("file(")?.split_once(')')?;
+    Some((name, address.trim_start_matches(':')))
+}
+
 /// How secret the values are that a deployment reads from `source`, like `ssm:/shop/key`.
 fn secrecy_of(source: &str) -> Secrecy {
     match source.split([':', '(']).next() {
@@ -143,10 +149,8 @@ impl Variables<'_> {
         let Some(source) = filled.text() else {
             return self.watch(&filled, has_fallback);
         };
-        if let Some((path, address)) =
-            source.strip_prefix("file(").and_then(|rest| rest.split_once(')'))
-        {
-            let in_file = || self.at(&self.written_in(path), address.trim_start_matches(':'));
+        if let Some((path, address)) = file_and_address(&source) {
+            let in_file = || self.at(&self.written_in(path), address);
             return self.known.get(format!("${{{source}}}"), in_file);
         }
         match source.split_once(':').map(|(kind, name)| (kind, name.trim())) {
@@ -343,15 +347,10 @@ impl Variables<'_> {
             source.spelt().unwrap_or_default(),
         );
         let known = unknown::pieces(&text).next().map_or("", |(known, _)| known);
-        let keys = match (
-            known.strip_prefix("self:"),
-            known.strip_prefix("file(").map(|it| it.split_once(')')),
-        ) {
+        let keys = match (known.strip_prefix("self:"), file_and_address(known)) {
             (Some(address), _) => self.keys_at(&self.service, address),
-            (_, Some(Some((path, address)))) => {
-                self.keys_at(&self.written_in(path), address.trim_start_matches(':'))
-            }
-            (_, Some(None)) => {
+            (_, Some((path, address))) => self.keys_at(&self.written_in(path), address),
+            _ if known.starts_with("file(") => {
                 let path = Value::from(
                     text["file(".len()..]
                         .split(')')
@@ -402,11 +401,9 @@ impl Variables<'_> {
         }
         let written = self.known.get(format!("what {text} includes"), || {
             let source = self.fill(source).text().unwrap_or_default();
-            let parts = source.strip_prefix("file(").and_then(|it| it.split_once(')'));
-            let at = |(path, address): (&str, &str)| {
-                self.node_at(&self.written_in(path), address.trim_start_matches(':'))
-            };
-            parts.map(at).unwrap_or_default()
+            let written = file_and_address(&source)
+                .map(|(path, address)| self.node_at(&self.written_in(path), address));
+            written.unwrap_or_default()
         });
         Some(written).filter(|it| it.as_map().is_some())
     }

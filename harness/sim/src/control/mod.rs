@@ -75,15 +75,18 @@ impl Control {
     pub fn note(&self, note: &str) {
         let mut notes = self.notes.lock();
         if notes.len() < MOST_NOTES {
-            notes.insert(dlq_drill_core::text::printable(&self.secrets.hide(note)).to_string());
+            notes.insert(self.shown(note));
         }
     }
 
     /// Notes that the code was given a made-up value, for which it must not be blamed.
     pub fn note_guess(&self, note: &str) {
         self.note(note);
-        *self.guess.lock() =
-            Some(dlq_drill_core::text::printable(&self.secrets.hide(note)).to_string());
+        *self.guess.lock() = Some(self.shown(note));
+    }
+
+    fn shown(&self, note: &str) -> String {
+        dlq_drill_core::text::printable(&self.secrets.hide(note)).to_string()
     }
 
     pub fn last_guess(&self) -> Option<String> {

@@ -10,6 +10,8 @@ use serde_json::json;
 use super::stage::Stage;
 use crate::code::process::Environments;
 use crate::code::{Context, Program};
+use crate::services::event_buses::envelope_head;
+use crate::services::message::Labels;
 
 /// One invocation with EventBridge's scheduled event, as the program of a pod.
 pub(super) fn program(stage: &Stage, redrive: &Redrive, environments: Environments) -> Program {
@@ -22,12 +24,14 @@ pub(super) fn program(stage: &Stage, redrive: &Redrive, environments: Environmen
             let ready = environments.acquire(|| stage.new_instance(instance.who.actor)).await;
             let ready = ready.ok_or("the runtime did not start")?;
             let id = format!("00000000-0000-4000-8000-{:012}", instance.who.instance);
-            let time = chrono::DateTime::<chrono::Utc>::from(kernel.clock().time_of_day());
-            let event = json!({
-                "version": "0", "id": id, "detail-type": "Scheduled Event", "source": "aws.events", "account": ACCOUNT,
-                "time": time.format("%FT%TZ").to_string(), "region": REGION,
-                "resources": [format!("arn:aws:events:{REGION}:{ACCOUNT}:rule/{name}")], "detail": {},
-            });
+            let labels = Labels {
+                source: Some("aws.events".into()),
+                detail_type: Some("Scheduled Event".into()),
+                resources: vec![format!("arn:aws:events:{REGION}:{ACCOUNT}:rule/{name}")],
+                ..Labels::default()
+            };
+            let mut event = envelope_head(&id, &labels, kernel.now());
+            event["detail"] = json!({});
             tokio::select! {
                 biased;
                 () = kernel.clock().sleep(timeout) => Err("it timed out".into()),

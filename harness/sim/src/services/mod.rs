@@ -14,7 +14,7 @@ pub(crate) mod aws;
 pub(crate) mod buckets;
 mod common;
 pub(crate) mod endpoints;
-mod event_buses;
+pub(crate) mod event_buses;
 mod event_tracking;
 mod firehose;
 mod functions;

@@ -369,7 +369,8 @@ impl Redrive {
     pub(in crate::scenario) fn settle_handler(&mut self) {
         let Some(handler) = &self.handler else { return };
         self.run.get_or_insert_with(|| handler.interpreter());
-        self.cron = Cron { backoff_limit: 2, grace: Span(0), ..self.cron.clone() };
+        self.cron.backoff_limit = 2;
+        self.cron.grace = Span(0);
     }
 }
 

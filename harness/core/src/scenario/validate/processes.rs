@@ -10,7 +10,7 @@ use crate::scenario::spec::places::function::MAX_TIMEOUT;
 use crate::scenario::spec::{Command, Handler, Redrive};
 use crate::scenario::template::PlaceholderError;
 use crate::time::SECOND;
-use crate::units::{Name, Span};
+use crate::units::Span;
 
 impl Checker<'_> {
     pub(super) fn processes(&mut self) {
@@ -39,8 +39,7 @@ impl Checker<'_> {
             self.refuse("producer/run", "no program can write to a DynamoDB stream", help);
         }
         for (name, endpoint) in spec.endpoints.iter().filter(|_| spec.has_processes()) {
-            let path =
-                if **name == *Name::BUS { "bus".into() } else { format!("endpoints/{name}") };
+            let path = spec.path_of(name);
             for (key, body) in endpoint.bodies() {
                 let path = format!("{path}/{key}");
                 let filled = command::fill_reply(body, |address| self.address(&path, address));

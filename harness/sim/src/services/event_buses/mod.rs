@@ -68,18 +68,23 @@ impl Inlet for EventBridge {
     }
 }
 
+/// All of EventBridge's envelope but the detail, for an event that is sent `now`.
+pub(crate) fn envelope_head(id: &str, labels: &Labels, now: Millis) -> Value {
+    let Labels { source, detail_type, resources, time, .. } = labels;
+    let time = time.unwrap_or(((EPOCH + now) / SECOND) as i64);
+    let time = chrono::DateTime::from_timestamp(time, 0).unwrap_or_default().format("%FT%TZ");
+    json!({
+        "version": "0", "id": id, "detail-type": detail_type, "source": source, "account": ACCOUNT,
+        "time": time.to_string(), "region": REGION, "resources": resources,
+    })
+}
+
 fn put(taking: &Taking<'_>, cx: &mut ServiceContext) {
     let &Taking { by, place: bus, ref message, ref carried, ref receipt } = taking;
     let id = receipt.id.as_str();
     let (spec, pipeline, workload) =
         (cx.common.spec.clone(), cx.common.pipeline.clone(), cx.workload);
-    let Labels { source, detail_type, resources, time, .. } = &message.labels;
-    let time = time.unwrap_or(((EPOCH + cx.now) / SECOND) as i64);
-    let time = chrono::DateTime::from_timestamp(time, 0).unwrap_or_default().format("%FT%TZ");
-    let head = json!({
-        "version": "0", "id": id, "detail-type": detail_type, "source": source, "account": ACCOUNT,
-        "time": time.to_string(), "region": REGION, "resources": resources,
-    });
+    let head = envelope_head(id, &message.labels, cx.now);
     // The detail goes in as it was written, so that no number is rounded on the way.
     let opening = head.to_string();
     let envelope = format!(r#"{},"detail":{}}}"#, &opening[..opening.len() - 1], message.text());

@@ -4,7 +4,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use dlq_drill_import::graph::{self, EXTERNAL, Edge, End, Graph, Kind, Node, Obstacle, Relation};
+use dlq_drill_import::graph::{
+    self, DEFAULT_BUS, EXTERNAL, Edge, End, Graph, Kind, Node, Obstacle, Relation,
+};
 use dlq_drill_import::path::Shape;
 
 use crate::Verdict;
@@ -224,9 +226,6 @@ fn feeder_kind(edge: &Edge, whole: &Graph) -> Option<&'static str> {
         _ => None,
     }
 }
-
-/// The id that the importer gives to an account's default event bus.
-const DEFAULT_BUS: &str = "default";
 
 /// Where the files send the failures of `judged`, each with the obstacle on the way there.
 ///
