@@ -41,6 +41,7 @@ mod bisect;
 mod cli;
 mod drill;
 mod fix;
+mod handlers;
 mod outcome;
 #[cfg(test)]
 mod properties;

@@ -11,6 +11,7 @@ mod access;
 mod budget;
 mod choice;
 mod cloudformation;
+mod code_entry;
 mod discover;
 mod document;
 mod dotenv;
@@ -67,6 +68,8 @@ pub struct Request {
     /// The one environment to read.
     pub environment: Option<String>,
     pub extent: Extent,
+    /// Whether a queue or a stream is made up for a function that polls one outside the files.
+    pub assumes_sources: bool,
     /// Text that stands in for some of the files.
     pub patched: Vec<Arc<File>>,
 }
@@ -161,11 +164,14 @@ impl Request {
         let mut untrusted: Vec<_> = settings.trust.iter().collect();
         let joined = |(name, deployed): &(Option<String>, Vec<Deployed>)| {
             let mut graph = graph_of(deployed, &skipped, vars.get("AWS::AccountId"), &secrets);
+            if self.assumes_sources {
+                graph.assume_sources();
+            }
             let unused = graph.trust(&settings.trust);
             untrusted.retain(|it| unused.contains(it));
             Environment::new(name.clone(), graph, deployed)
         };
-        let all = environments.iter().map(joined).collect();
+        let all: Vec<_> = environments.iter().map(joined).collect();
 
         let inputs: BTreeSet<_> = stacks().flat_map(|stack| &stack.inputs).collect();
         let is_unused = |name: &&String| !inputs.contains(name) && !name.starts_with("AWS::");
@@ -179,6 +185,14 @@ impl Request {
             .keys()
             .filter(is_unused)
             .map(|name| format!("gives `{name}`, which no file here takes"));
+        let nodes = || all.iter().flat_map(|it| it.graph.nodes.values());
+        let unmatched =
+            settings.code.iter().filter(|(name, _)| !nodes().any(|it| it.answers_to(name)));
+        let unmatched: Vec<_> = unmatched
+            .map(|(name, _)| {
+                format!("has `{name}` under `code`, which is no function or queue here")
+            })
+            .collect();
         Ok(Imported {
             environments: all,
             base: repository.base().into(),
@@ -186,7 +200,7 @@ impl Request {
             remarks: remarks.into_iter().collect(),
             unfetched: stacks().flat_map(|it| it.unfetched.clone()).collect(),
             unused_vars: self.vars.keys().filter(is_unused).cloned().collect(),
-            unused_settings: untrusted.chain(absent).chain(untaken).collect(),
+            unused_settings: untrusted.chain(absent).chain(untaken).chain(unmatched).collect(),
             secrets,
             settings,
         })

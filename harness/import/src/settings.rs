@@ -12,6 +12,7 @@ use dlq_drill_text::problem::{Mark, Position, Problem, Source};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::code_entry::CodeEntry;
 use crate::files::Repository;
 
 pub const FILE: &str = "dlq-drill.yaml";
@@ -34,6 +35,12 @@ pub struct Settings {
     pub trust: Vec<String>,
     /// The findings that are known, and do not change the status.
     pub accept: Vec<Acceptance>,
+    /// For `scan --code`, by the name of a function or of a worker's queue: what could not be found out, as keys of a scenario.
+    #[serde(rename = "code")]
+    #[schemars(with = "BTreeMap<String, Option<serde_json::Map<String, serde_json::Value>>>")]
+    _code_as_written: BTreeMap<String, serde::de::IgnoredAny>,
+    #[serde(skip)]
+    pub code: Vec<(String, CodeEntry)>,
     /// The folder that the file is in.
     #[serde(skip)]
     pub folder: PathBuf,
@@ -148,6 +155,10 @@ impl Settings {
         let mut settings = Self::deserialize(&root).map_err(|problem| refusal(&text, problem))?;
         for (index, acceptance) in settings.accept.iter_mut().enumerate() {
             acceptance.line = root.items("accept").get(index).map_or(1, |it| it.mark.start.line);
+        }
+        for (name, entry) in root.items("code").iter().flat_map(|it| it.pairs()) {
+            let entry = CodeEntry::read(entry).map_err(|problem| refusal(&text, problem))?;
+            settings.code.push((name.text.clone(), entry));
         }
         Ok(Self { folder: found.parent().unwrap_or(path).into(), name, ..settings })
     }

@@ -38,7 +38,7 @@ pub struct Resource {
     pub doubt: Option<Unknown>,
     /// What its author calls it, if that is not its id: its path in a CDK app, or a function's name in `serverless.yml`.
     pub construct: Option<String>,
-    /// The folder of a function's or a layer's code.
+    /// The folder of a function's or a layer's code, or an image's Dockerfile.
     pub code: Option<PathBuf>,
     pub written: Written,
     /// The nearest call in the user's own files of a Terraform module that it is in.

@@ -18,12 +18,13 @@ mod run;
 mod services;
 
 pub use code::process::{
-    LONGEST_IDLE, LONGEST_LIFE, clock_obstacle, locate, network_method, shell_secrets,
+    Bundles, LONGEST_IDLE, LONGEST_LIFE, PROBE, clock_obstacle, locate, network_method,
+    shell_secrets,
 };
 pub use code::{
     AwsClient, BoxError, BusClient, Context, EndpointClient, Invocation, OwnCode, Record,
 };
-pub use control::{Abort, Anomaly, FirstCall, Holder, Line, Output, interrupt};
+pub use control::{Abort, Anomaly, FirstCall, Holder, Line, Output, TracedCall, interrupt};
 pub use dlq_drill_sandbox::Method;
 pub use kernel::{Retrying, Tap};
 pub use remote::SharedContainers;

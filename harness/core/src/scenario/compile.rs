@@ -149,7 +149,10 @@ impl Spec {
             self.places().skip(1).chain(self.places().take(1)).map(|(name, place)| Place {
                 name: name.to_string(),
                 kind: Some(place.kind()),
-                holding: place.holding(self, name),
+                holding: match self.relay.iter().any(|relay| relay.parks_in.contains(name)) {
+                    true => Holding::Failures,
+                    false => place.holding(self, name),
+                },
             });
         [producer].into_iter().chain(declared).collect()
     }

@@ -13,9 +13,10 @@ mod compile;
 mod derived;
 mod estimate;
 mod host;
+mod lack;
 mod outline;
 mod place;
-
+pub mod plausible;
 pub mod samples;
 mod schedule;
 mod sinks;
@@ -39,6 +40,7 @@ pub use crate::yaml::problem::ScenarioError;
 pub use compile::{Declared, Forwarding};
 pub use derived::Trigger;
 pub use host::{Host, NotAHost};
+pub use lack::Lack;
 pub use outline::Outline;
 pub use spec::kinds;
 
@@ -75,6 +77,11 @@ impl Scenario {
     /// Reads a scenario from text.
     pub fn from_yaml(text: &str) -> Result<Self, ScenarioError> {
         Self::read(None, vec![source("scenario", text.as_bytes())?], Purpose::Drill)
+    }
+
+    /// Reads a scenario from text, as if that were the file at `path`.
+    pub fn from_yaml_at(text: &str, path: PathBuf) -> Result<Self, ScenarioError> {
+        Self::read(Some(path), vec![source("scenario", text.as_bytes())?], Purpose::Drill)
     }
 
     /// Types and checks a pipeline that was built from a template.

@@ -46,8 +46,7 @@ impl Scenario {
                 .into_owned()
         };
         let spec = &self.spec;
-        let mut head = String::from("# A search by \"dlq-drill\" found this.\n");
-        head += &section("name", &scalar(name));
+        let mut head = section("name", &scalar(name));
         if spec.seed != 1 {
             head += &section("seed", &spec.seed.into());
         }
@@ -81,19 +80,35 @@ impl Scenario {
             path,
         }
     }
+
+    /// Its text for a file at `path`, from whose folder it then names its programs and its samples.
+    pub fn text_at(&self, path: PathBuf) -> String {
+        let outline = self.outline(self.name(), Some(path));
+        outline
+            .text(outline.events.iter().cloned().map(Into::into).collect(), outline.faults.clone())
+    }
 }
 
 impl Outline {
     /// The scenario with these entries of `events` and `faults`, read from its own text so that
     /// what runs is exactly what can be saved.
     pub fn variant(&self, events: Vec<Yaml>, faults: Vec<Yaml>) -> Result<Scenario, ScenarioError> {
+        let text =
+            format!("# A search by \"dlq-drill\" found this.\n{}", self.text(events, faults));
+        Scenario::read(
+            self.path.clone(),
+            vec![source("scenario", text.as_bytes())?],
+            Purpose::Drill,
+        )
+    }
+
+    fn text(&self, events: Vec<Yaml>, faults: Vec<Yaml>) -> String {
         let list = |key: &str, entries: Vec<Yaml>| match &entries[..] {
             [] => String::new(),
             [only] if key == "events" => section(key, only),
             _ => section(key, &Yaml::Sequence(entries)),
         };
-        let Self { head, body, path, .. } = self;
-        let text = format!("{head}{}{body}{}", list("events", events), list("faults", faults));
-        Scenario::read(path.clone(), vec![source("scenario", text.as_bytes())?], Purpose::Drill)
+        let Self { head, body, .. } = self;
+        format!("{head}{}{body}{}", list("events", events), list("faults", faults))
     }
 }

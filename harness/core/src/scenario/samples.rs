@@ -19,6 +19,8 @@ use crate::yaml::Node;
 use crate::yaml::problem::{Position, Problem};
 
 const MOST_BYTES: usize = 64 << 20;
+/// Shorter text is more likely a status or a type.
+const SHORTEST_ID: usize = 8;
 /// Stands where the id will go. It needs no escaping, however deep in strings of JSON it is.
 const HOLE: &str = "dlq0drill0id0hole";
 
@@ -50,8 +52,17 @@ pub(super) fn load(spec: &mut Spec, tree: &Node, folder: &Path) -> Vec<Problem> 
         let Some(file) = &events.samples else { continue };
         let is_for_event_bus =
             spec.destination(events).is_some_and(|to| spec.event_buses.contains_key(to));
-        match read(&folder.join(file)).and_then(|text| parse(&text, events, is_for_event_bus)) {
-            Ok(samples) => spec.events[index].loaded = samples.into(),
+        let is_for_bucket =
+            spec.destination(events).is_some_and(|to| spec.buckets.contains_key(to));
+        let path = folder.join(file);
+        let loaded = match is_for_bucket && !is_json(&path) {
+            true => as_object(&path, events),
+            false => read(&path)
+                .and_then(|text| parse(&text, events, is_for_event_bus))
+                .map(|samples| Events { loaded: samples.into(), ..events.clone() }),
+        };
+        match loaded {
+            Ok(events) => spec.events[index] = events,
             Err(Mistake { line, what, help }) => {
                 let place =
                     line.map_or(quote(file), |line| format!("line {line} of {}", quote(file)));
@@ -66,22 +77,55 @@ pub(super) fn load(spec: &mut Spec, tree: &Node, folder: &Path) -> Vec<Problem> 
     problems
 }
 
-/// The pointers to those fields of the first event in `file` that are named like an id, the outermost first.
-pub fn likely_ids(file: &Path) -> Vec<String> {
+/// Whether `file` is named as one that holds events is. Any other can only be an object.
+pub fn is_json(file: &Path) -> bool {
+    file.extension().is_some_and(|it| {
+        ["json", "jsonl", "ndjson"].iter().any(|own| it.eq_ignore_ascii_case(own))
+    })
+}
+
+/// `events`, each of which is the file at `path` under a key with its id.
+fn as_object(path: &Path, events: &Events) -> Result<Events, Mistake> {
+    let ending = path.extension().map(|it| format!(".{}", it.to_string_lossy()));
+    let stand_in =
+        Json::Object([("id".to_string(), Json::Text(uuid::Uuid::max().to_string()))].into());
+    Ok(Events {
+        object: Some(bytes(path)?.into()),
+        object_key: events
+            .object_key
+            .clone()
+            .or(Some(format!("{{{{id}}}}{}", ending.unwrap_or_default()))),
+        loaded: [sample(stand_in, Wrapping::default(), &Events::default())?].into(),
+        ..events.clone()
+    })
+}
+
+/// For each event in `file`, the pointers to the fields that could be its id: first those that are named like one, from the outermost.
+pub fn likely_ids(file: &Path, is_for_event_bus: bool) -> Vec<Vec<String>> {
     let text = read(file).unwrap_or_default();
-    let value = serde_json::Deserializer::from_str(&text).into_iter::<&RawValue>().next();
-    let first = value.and_then(|it| entries(it.ok()?).into_iter().next());
-    let body = first.and_then(|(raw, is_record)| unwrap(Json::parse(raw.get())?, is_record, false));
-    let mut pending: VecDeque<_> = body.iter().map(|(it, _)| (String::new(), it)).collect();
-    let mut pointers = Vec::new();
-    while let Some((pointer, field)) = pending.pop_front() {
-        pending.extend(
-            field.children().into_iter().map(|(step, it)| (format!("{pointer}{step}"), it)),
-        );
-        let is_named = ["/id", "_id", "Id", "ID", "uuid"].iter().any(|it| pointer.ends_with(it));
-        pointers.extend((is_named && field.as_scalar().is_some()).then_some(pointer));
-    }
-    pointers
+    let values =
+        serde_json::Deserializer::from_str(&text).into_iter::<&RawValue>().map_while(Result::ok);
+    let of_entry = |(raw, is_record): (&RawValue, bool)| {
+        let body = Json::parse(raw.get()).and_then(|it| unwrap(it, is_record, is_for_event_bus));
+        let mut pending: VecDeque<_> = body.iter().map(|(it, _)| (String::new(), it)).collect();
+        let (mut named, mut others) = (Vec::new(), Vec::new());
+        while let Some((pointer, field)) = pending.pop_front() {
+            pending.extend(
+                field.children().into_iter().map(|(step, it)| (format!("{pointer}{step}"), it)),
+            );
+            let is_named =
+                ["/id", "_id", "Id", "ID", "uuid"].iter().any(|it| pointer.ends_with(it));
+            match field.as_scalar() {
+                Some(_) if is_named => named.push(pointer),
+                Some(text) if text.len() >= SHORTEST_ID && field.as_text().is_some() => {
+                    others.push(pointer)
+                }
+                _ => {}
+            }
+        }
+        [named, others].concat()
+    };
+    values.flat_map(entries).map(of_entry).collect()
 }
 
 /// What is wrong with a file, in words that follow its name.
@@ -96,7 +140,7 @@ fn mistake(line: Option<usize>, what: impl Into<String>, help: impl Into<String>
     Mistake { line, what: what.into(), help: help.into() }
 }
 
-fn read(path: &Path) -> Result<String, Mistake> {
+fn bytes(path: &Path) -> Result<Vec<u8>, Mistake> {
     let bytes = read_past(path, MOST_BYTES).map_err(|error| {
         let help = "its path counts from the scenario's own folder";
         mistake(None, format!("cannot be read: {error}"), help)
@@ -105,6 +149,11 @@ fn read(path: &Path) -> Result<String, Mistake> {
         let help = "keep a few events of each kind; they are used in turn";
         return Err(mistake(None, "is larger than 64 MiB", help));
     }
+    Ok(bytes)
+}
+
+fn read(path: &Path) -> Result<String, Mistake> {
+    let bytes = bytes(path)?;
     let decoded = decode(&bytes);
     if let Some(offset) = decoded.first_bad {
         let line = Position::FIRST.after(&decoded.text[..offset]).line;
@@ -114,13 +163,17 @@ fn read(path: &Path) -> Result<String, Mistake> {
 }
 
 fn parse(text: &str, events: &Events, is_for_event_bus: bool) -> Result<Vec<Sample>, Mistake> {
-    let mut samples = Vec::new();
+    let (mut samples, mut count) = (Vec::new(), 0);
     for value in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
         let help =
             "give JSON Lines, an array, a Lambda event, or what `aws sqs receive-message` prints";
         let value = value
             .map_err(|error| mistake(Some(error.line()), format!("is not JSON: {error}"), help))?;
         for (raw, is_record) in entries(value) {
+            count += 1;
+            if events.sample.is_some_and(|wanted| wanted != count) {
+                continue;
+            }
             let line = || {
                 text[..raw.get().as_ptr().addr() - text.as_ptr().addr()].matches('\n').count() + 1
             };
@@ -136,10 +189,15 @@ fn parse(text: &str, events: &Events, is_for_event_bus: bool) -> Result<Vec<Samp
             );
         }
     }
-    if samples.is_empty() {
-        return Err(mistake(None, "holds no event", "put at least one in it"));
+    match events.sample.filter(|_| count > 0) {
+        _ if !samples.is_empty() => Ok(samples),
+        Some(wanted) => Err(mistake(
+            None,
+            format!("has no event number {wanted}"),
+            format!("give `sample` a number from 1 to {count}"),
+        )),
+        None => Err(mistake(None, "holds no event", "put at least one in it")),
     }
-    Ok(samples)
 }
 
 /// The events in one value of the file, and whether each is still a service's record.

@@ -141,6 +141,13 @@ impl Tree {
         self.annotations.extend(inner.map(|(path, it)| (format!("{prefix}{path}"), it)));
     }
 
+    /// Lays what a user has written over it. Maps are joined, and any other value is replaced.
+    pub fn overlay(&mut self, given: &Node) {
+        for path in overlay(&mut self.root, given, "") {
+            self.annotations.retain(|own, _| *own != path && !own.starts_with(&format!("{path}/")));
+        }
+    }
+
     /// Makes a `PATH=VALUE`, which is source number `source`. The setting is then known.
     pub(super) fn apply(&mut self, setting: &str, source: usize) -> Result<(), Problem> {
         let path = setting.split('=').next().unwrap_or_default().replace('.', "/");
@@ -231,6 +238,41 @@ impl Tree {
     fn has_lines(&self, prefix: &str) -> bool {
         self.annotations.keys().any(|path| path.starts_with(prefix))
     }
+}
+
+/// Gives the paths whose values were replaced.
+fn overlay(node: &mut Node, given: &Node, path: &str) -> Vec<String> {
+    let (Value::Map(entries), Value::Map(more)) = (&mut node.value, &given.value) else {
+        *node = printable_inline(given);
+        return vec![path.into()];
+    };
+    let mut replaced = Vec::new();
+    for (key, value) in more {
+        let path = format!("{path}/{}", key.text);
+        match entries.iter_mut().find(|(known, _)| known.text == key.text) {
+            Some((_, own)) => replaced.extend(overlay(own, value, path.trim_start_matches('/'))),
+            None => entries.push((key.clone(), printable_inline(value))),
+        }
+    }
+    replaced
+}
+
+/// `node`, with quotes around each text that would need them between braces.
+fn printable_inline(node: &Node) -> Node {
+    let is_bare = |text: &str| {
+        !text.is_empty() && text.chars().all(|it| it.is_ascii_alphanumeric() || "_-.%".contains(it))
+    };
+    let value = match &node.value {
+        Value::Text(text) => {
+            return Node { is_quoted: node.is_quoted || !is_bare(text), ..node.clone() };
+        }
+        Value::Empty => Value::Empty,
+        Value::List(items) => Value::List(items.iter().map(printable_inline).collect()),
+        Value::Map(entries) => Value::Map(
+            entries.iter().map(|(key, it)| (key.clone(), printable_inline(it))).collect(),
+        ),
+    };
+    Node::new(value, node.mark)
 }
 
 fn inline(node: &Node) -> String {

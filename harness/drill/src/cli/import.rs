@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::text::{listed, printable};
-use dlq_drill_import::scenario::{Pipeline, Survey, WithCode, pipelines};
+use dlq_drill_import::scenario::{Pipeline, Project, Sketch, sketches};
 use serde_json::json;
 
 use super::reporting::shown;
 use super::templates::Templates;
 use super::{Exit, Format, Stop, console};
-use crate::Drill;
+use crate::RunError;
+use crate::handlers::{Unlearnt, World, learn};
 use crate::report::scan::terminal;
 
 /// A handler that hangs still gets its scenario.
@@ -25,7 +26,7 @@ pub(super) struct Options {
     /// The folder for the scenarios
     #[arg(long, default_value = "scenarios", value_name = "DIR")]
     out: PathBuf,
-    /// Use the real Python and Node handlers, which run once now to show where they write
+    /// Use the real consumers, which run now with no faults to show what they accept and where they write
     #[arg(long)]
     code: bool,
     /// With json, print the graph of resources and write nothing
@@ -34,7 +35,7 @@ pub(super) struct Options {
 }
 
 pub(super) fn import(options: &Options) -> Result<Exit, Stop> {
-    let imported = options.templates.read()?;
+    let imported = options.templates.read(options.code)?;
     let (graph, first) = (imported.graph(), &imported.environments[0]);
     if let (Some(name), [_, others @ ..]) = (&first.name, &imported.environments[..])
         && !others.is_empty()
@@ -69,13 +70,14 @@ pub(super) fn import(options: &Options) -> Result<Exit, Stop> {
         let folder = std::fs::create_dir_all(&options.out)
             .and_then(|()| options.out.canonicalize())
             .map_err(cannot_write)?;
-        let with_code = WithCode {
-            folder: &folder,
-            repository: &imported.base,
-            survey: &|text| survey(text, &folder),
-        };
-        for pipeline in pipelines(graph, &paths, options.code.then_some(with_code)) {
-            let written = write(&options.out.join(format!("{}.yaml", pipeline.name)), &pipeline);
+        let project = options.code.then(|| imported.project());
+        dlq_drill_sim::interrupt::watch();
+        for sketch in sketches(graph, &paths) {
+            let pipeline = match &project {
+                Some(project) => with_code(&sketch, project, folder.clone())?,
+                None => sketch.pipeline(None, &[]),
+            };
+            let written = write(&options.out.join(format!("{}.yaml", sketch.name)), &pipeline);
             exit =
                 exit.max(written.map_or_else(|stop| console::complain(&stop), |()| Exit::Passed));
         }
@@ -84,12 +86,25 @@ pub(super) fn import(options: &Options) -> Result<Exit, Stop> {
     if paths.is_empty() { Err(options.templates.no_path(first.stacks.len())) } else { Ok(exit) }
 }
 
-/// What the handlers of the scenario `text` do, when it lies in `folder`.
-fn survey(text: &str, folder: &Path) -> Option<Survey> {
-    let file = tempfile::Builder::new().prefix(".survey").tempfile_in(folder).ok()?;
-    std::fs::write(&file, text).ok()?;
-    let scenario = Scenario::from_file(&file).ok()?;
-    Drill::of(scenario).timeout(LONGEST_SURVEY).survey()
+/// `sketch` with its real consumers, for a file in `folder`. If they pass no event on, it has guesses.
+fn with_code(sketch: &Sketch, project: &Project, folder: PathBuf) -> Result<Pipeline, RunError> {
+    let mut world = World::new(sketch, project, folder);
+    let (learnt, doubts) = match learn(&mut world, |it| it.timeout(LONGEST_SURVEY)) {
+        Ok(lesson) => {
+            let learnt = lesson.widest(&world);
+            let called = learnt
+                .survey
+                .iter()
+                .flat_map(|it| it.order.iter().chain(&it.read))
+                .cloned()
+                .collect();
+            let doubts = lesson.unreached(&world, &learnt, &called);
+            (learnt, doubts)
+        }
+        Err(Unlearnt::Because { .. }) => (world.surroundings(), Vec::new()),
+        Err(Unlearnt::Interrupted) => return Err(RunError::Interrupted),
+    };
+    Ok(sketch.pipeline(Some(world.with_code(&learnt)), &doubts))
 }
 
 fn write(path: &Path, pipeline: &Pipeline) -> Result<(), Stop> {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use dlq_drill_core::text::{counted, printable};
 use dlq_drill_core::time::DAY;
+use dlq_drill_core::units::Span;
 use dlq_drill_import::settings::Outage;
 use dlq_drill_sim::interrupt;
 
@@ -11,10 +12,12 @@ use super::reporting::{progress_bar, shown};
 use super::templates::Templates;
 use super::{Exit, Stop, console};
 use crate::batch::parallel;
+use crate::batch::shard::Shard;
+use crate::handlers;
 use crate::report::{Folder, scan as report};
 use crate::rewrite::{self, Rewrite};
 use crate::rules::{Level, RuleFinding};
-use crate::scan::{Baseline, BaselineError, Scan, Scanner};
+use crate::scan::{Baseline, BaselineError, CodeOptions, Scan, Scanner};
 
 #[derive(clap::Args)]
 pub(super) struct Options {
@@ -23,6 +26,18 @@ pub(super) struct Options {
     /// The outage that every path must keep its events through [default: 3d]
     #[arg(long, value_name = "DURATION", value_parser = outage)]
     survive: Option<Outage>,
+    /// Also run each real consumer in a closed network, and fail each of its calls in turn
+    #[arg(long)]
+    code: bool,
+    /// With --code: the most faults in one drill
+    #[arg(long, requires = "code", default_value = "1", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=3))]
+    depth: u32,
+    /// With --code: drill only the Ith of N shares of the consumers
+    #[arg(long, requires = "code", value_name = "I/N", conflicts_with = "accept_all")]
+    shard: Option<Shard>,
+    /// With --code: the wall-clock limit for each drill, at which its consumer is inconclusive
+    #[arg(long, requires = "code", default_value = "3m", value_parser = super::setup::positive_span, value_name = "DURATION")]
+    timeout: Span,
     /// Count minor losses, such as a missed tick, as any other
     #[arg(long)]
     strict: bool,
@@ -76,7 +91,7 @@ impl From<BaselineError> for Stop {
 }
 
 pub(super) fn scan(options: &Options) -> Result<Exit, Stop> {
-    let imported = options.templates.read()?;
+    let imported = options.templates.read(options.code)?;
     let stacks = imported.environments[0].stacks.len();
     let usual = imported.base.join(Baseline::FILE);
     let baseline_file =
@@ -96,8 +111,12 @@ pub(super) fn scan(options: &Options) -> Result<Exit, Stop> {
         .jobs
         .and_then(|jobs| usize::from(jobs).try_into().ok())
         .unwrap_or_else(parallel::cores);
-    let request = options.templates.request();
-    let scanner = Scanner { request: &request, survive, is_strict: options.strict, jobs };
+    let request = options.templates.request(options.code);
+    let each =
+        handlers::Options { depth: options.depth, timeout: options.timeout.duration(), jobs };
+    let code =
+        options.code.then(|| CodeOptions { each, shard: options.shard.unwrap_or(Shard::WHOLE) });
+    let scanner = Scanner { request: &request, survive, is_strict: options.strict, jobs, code };
     let drill = |imported| {
         let bar = progress_bar(0);
         scanner.scan(imported, &baseline, |done, all| {
@@ -139,7 +158,9 @@ pub(super) fn scan(options: &Options) -> Result<Exit, Stop> {
         Format::Text if is_empty => {
             console::print(&report::terminal::skipped(&scan.skipped, options.verbose))
         }
-        Format::Text => console::print(&report::terminal::text(&scan, options.verbose)),
+        Format::Text => {
+            console::print(&report::terminal::text(&scan, &options.out, options.verbose))
+        }
         Format::Json => console::print(&report::json(&scan, &options.out)),
         Format::Sarif => console::print(&report::sarif(&scan)),
     }

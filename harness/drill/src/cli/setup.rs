@@ -41,14 +41,14 @@ pub(super) struct Setup {
 
 /// Why a text is not a time limit. Clap prints it after the option's name, on the same line.
 #[derive(Debug, thiserror::Error)]
-enum TimeoutError {
+pub(super) enum TimeoutError {
     #[error("{}", .0.to_string().replace('\n', "; "))]
     Malformed(#[from] UnitError),
     #[error("it cannot be zero")]
     Zero,
 }
 
-fn positive_span(text: &str) -> Result<Span, TimeoutError> {
+pub(super) fn positive_span(text: &str) -> Result<Span, TimeoutError> {
     let span: Span = text.parse()?;
     if span.0 == 0 { Err(TimeoutError::Zero) } else { Ok(span) }
 }

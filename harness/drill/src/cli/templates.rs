@@ -41,12 +41,14 @@ impl From<Unreadable> for Stop {
 }
 
 impl Templates {
-    pub fn request(&self) -> Request {
+    /// `has_code` if the real consumers are to be run.
+    pub fn request(&self, has_code: bool) -> Request {
         Request {
             path: self.path.clone(),
             vars: self.vars.iter().cloned().collect(),
             var_files: self.var_files.clone(),
             environment: self.environment.clone(),
+            assumes_sources: has_code,
             ..Request::default()
         }
     }
@@ -57,11 +59,11 @@ impl Templates {
     }
 
     /// Reads the files, and says which are broken. A mistyped `--var` would leave a default to be judged in its place.
-    pub fn read(&self) -> Result<Imported, Stop> {
-        let mut imported = self.request().read()?;
+    pub fn read(&self, has_code: bool) -> Result<Imported, Stop> {
+        let mut imported = self.request(has_code).read()?;
         if self.get_modules && !imported.unfetched.is_empty() {
             super::modules::fetch(&imported.unfetched, &imported.secrets)?;
-            imported = self.request().read()?;
+            imported = self.request(has_code).read()?;
         }
         for broken in &imported.broken {
             console::complain(&Exit::BadInput.because(broken));

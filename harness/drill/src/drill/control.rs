@@ -15,7 +15,7 @@ use dlq_drill_core::scenario::spec::{Events, Relay, Spec};
 use dlq_drill_core::time::{HOUR, MINUTE, Millis, SECOND};
 use dlq_drill_core::units::{Name, Span};
 use dlq_drill_core::workload::Kind;
-use dlq_drill_sim::{Anomaly, Finished};
+use dlq_drill_sim::{Anomaly, Finished, PROBE};
 use parking_lot::Mutex;
 
 use crate::{Cause, Drill, Measure, RunError, World};
@@ -147,9 +147,10 @@ fn unreached(run: &Finished) -> Vec<Target> {
 }
 
 /// `spec` with no faults and other ids, to be played at once and in memory.
-pub(super) fn calm(spec: &Spec, seed: u64, events: Vec<Events>) -> Spec {
+fn calm(spec: &Spec, seed: u64, events: Vec<Events>) -> Spec {
     let mut calm =
         Spec { seed, events, world: World::Embedded, faults: Vec::new(), ..spec.clone() };
+    calm.relay.iter_mut().for_each(|relay| drop(relay.env.shift_remove(PROBE)));
     let slowest = spec.redrive.iter().map(|redrive| redrive.cron.longest_gap()).max();
     calm.max_time = Some(Span(calm.last_event_time() + slowest.unwrap_or(0) + TIME_TO_FINISH));
     calm

@@ -9,17 +9,15 @@
 //! could not be carried out.
 
 mod control;
-mod survey;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use dlq_drill_core::scenario::Scenario;
-use dlq_drill_core::scenario::Trigger;
 use dlq_drill_core::scenario::spec::Spec;
+use dlq_drill_core::scenario::{Lack, Scenario, Trigger};
 use dlq_drill_core::time::{Millis, spell};
 use dlq_drill_sim::{
-    Abort, Finished, OwnCode, Progress, Retrying, Run, SharedContainers, Site, Tap, locate,
+    Abort, Bundles, Finished, OwnCode, Progress, Retrying, Run, SharedContainers, Site, Tap, locate,
 };
 use futures_util::FutureExt;
 use parking_lot::Mutex;
@@ -91,6 +89,9 @@ pub struct Drill {
     pub(crate) controls: Arc<Controls>,
     /// What the processes printed in the last run that broke, of this drill or of one made from it.
     last_words: Arc<Mutex<String>>,
+    /// What they have named in any such run that the scenario does not declare.
+    lacks: Arc<Mutex<Vec<Lack>>>,
+    bundles: Arc<Bundles>,
 }
 
 impl Drill {
@@ -111,6 +112,8 @@ impl Drill {
             containers: Arc::default(),
             controls: Arc::default(),
             last_words: Arc::default(),
+            lacks: Arc::default(),
+            bundles: Arc::default(),
         }
     }
 
@@ -244,6 +247,8 @@ impl Drill {
             containers: self.containers.clone(),
             controls: self.controls.clone(),
             last_words: self.last_words.clone(),
+            lacks: self.lacks.clone(),
+            bundles: self.bundles.clone(),
             ..*self
         }
     }
@@ -261,6 +266,11 @@ impl Drill {
     /// What the processes printed, if a run has ended with [`RunError::Broken`].
     pub(crate) fn last_words(&self) -> String {
         self.last_words.lock().clone()
+    }
+
+    /// What its programs have lacked since this was last asked.
+    pub(crate) fn take_lacks(&self) -> Vec<Lack> {
+        std::mem::take(&mut self.lacks.lock())
     }
 
     /// Judges a run that [`Drill::play`] gave.
@@ -298,6 +308,22 @@ impl Drill {
         tap: Option<Tap>,
         show: impl FnMut(Progress),
     ) -> Result<Finished, RunError> {
+        let finished = self.play_to_any_end(tap, show)?;
+        match &finished.abort {
+            Some(reason @ (Abort::Broken(_) | Abort::Interrupted)) => {
+                *self.last_words.lock() = crate::outcome::log(&finished);
+                Err(reason.clone().into())
+            }
+            _ => Ok(finished),
+        }
+    }
+
+    /// The same, even if it breaks off.
+    pub(crate) fn play_to_any_end(
+        &self,
+        tap: Option<Tap>,
+        show: impl FnMut(Progress),
+    ) -> Result<Finished, RunError> {
         self.check().map_err(|refusal| RunError::Refused(refusal.to_string()))?;
         let spec = self.scenario.spec.clone();
         let workdir = if spec.has_processes() || spec.uses_own_server() {
@@ -319,19 +345,15 @@ impl Drill {
             site,
             code: self.code.clone(),
             workdir,
+            bundles: self.bundles.clone(),
             secrets: crate::secrets::of(&self.scenario),
             may_skip: self.may_skip,
             retrying: self.retrying,
             lists_calls: self.lists_calls,
         };
         let finished = guarded(|| run.watch(self.timeout, tap, show))?;
-        match &finished.abort {
-            Some(reason @ (Abort::Broken(_) | Abort::Interrupted)) => {
-                *self.last_words.lock() = crate::outcome::log(&finished);
-                Err(reason.clone().into())
-            }
-            _ => Ok(finished),
-        }
+        self.lacks.lock().extend(finished.lacks.iter().cloned());
+        Ok(finished)
     }
 
     /// Refuses a drill that could only waste time, or pass for the wrong reason.

@@ -87,6 +87,12 @@ impl Folder {
         self.write_status(name, Some(UNFINISHED))
     }
 
+    /// Withdraws any old reports of `name`, which has no result this time.
+    pub(super) fn forget(&self, name: &str) -> Result<(), WriteError> {
+        let _lock = self.lock()?;
+        if self.root.join(name).is_dir() { self.clear(name) } else { Ok(()) }
+    }
+
     /// Removes the reports of `name`, and then the status that says they are complete.
     fn clear(&self, name: &str) -> Result<(), WriteError> {
         self.withdraw(&self.root.join(name), &[&RESULTS[..], &[STATUS]].concat())

@@ -13,7 +13,7 @@ use dlq_drill_import::{Broken, Skipped};
 pub use finding::Advice;
 pub(crate) use finding::{Level, Place, RuleFinding};
 use subject::Subject;
-pub(crate) use subject::{Evidence, Loss, Losses};
+pub(crate) use subject::{CodeLoss, Evidence, Loss, Losses};
 
 macro_rules! rules {
     ($($id:ident,)*) => {
@@ -31,6 +31,7 @@ macro_rules! rules {
 rules! {
     hop_denied,
     delivers_nothing,
+    code_loses_events,
     outage_loses_events,
     stopped_consumer,
     dead_letters_expire,

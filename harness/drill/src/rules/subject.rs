@@ -3,6 +3,7 @@
 use dlq_drill_core::facts::{Cause, Measure};
 use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::scenario::spec::{Relay, Spec};
+use dlq_drill_core::scenario::tree::Location;
 use dlq_drill_core::time::Millis;
 use dlq_drill_import::graph::Graph;
 use dlq_drill_import::is_fetched;
@@ -37,6 +38,8 @@ pub(crate) struct Evidence<'a> {
     pub is_inconclusive: bool,
     /// Why it is, or else what is unknown and made no difference.
     pub doubts: &'a [String],
+    /// What its real code loses.
+    pub code: Option<&'a CodeLoss>,
 }
 
 /// The ways in which a path's settings lose events.
@@ -48,6 +51,20 @@ pub(crate) struct Losses {
     pub stop: bool,
     /// As they arrive in its dead-letter queue.
     pub arrival: bool,
+}
+
+/// How a consumer's own code loses an event.
+#[derive(Clone, Default)]
+pub(crate) struct CodeLoss {
+    pub headline: String,
+    pub cause: String,
+    pub fix: String,
+    /// The call whose failure was mishandled and the user's lines that led to it, if a stack shows them.
+    pub stack: Vec<Location>,
+    /// The lines around that call, with their numbers.
+    pub excerpt: Vec<(usize, String)>,
+    /// Where to make the change, if that is not in the code.
+    pub setting: Option<Place>,
 }
 
 pub(crate) struct Loss {

@@ -7,12 +7,14 @@ use dlq_drill_import::graph::{Graph, Kind};
 use dlq_drill_import::path::Shape;
 use dlq_drill_import::{Broken, Skipped};
 
+use super::code::ONLY_ASIDE;
 use super::{Judged, Scanner, judge};
 use crate::rules::{self, Evidence, Level, Loss, RuleFinding};
 use crate::{Measure, Verdict};
 
 /// The rule whose findings are about the whole of a path, although they are only notes.
 const UNKNOWN_VALUE: &str = "unknown_value";
+pub(crate) const CODE_LOSES: &str = "code_loses_events";
 
 /// The errors first.
 pub(super) fn of(
@@ -31,8 +33,14 @@ pub(super) fn of(
             let finding = RuleFinding { path: Some(index), ..finding };
             if finding.level != Level::Note || finding.rule == UNKNOWN_VALUE {
                 let mut finding = of_path(finding, judged, survive);
+                let is_aside = judged.code.as_ref().is_some_and(|it| it.is_minor);
+                let minor = if finding.rule == CODE_LOSES {
+                    is_aside.then_some(ONLY_ASIDE)
+                } else {
+                    judged.minor
+                };
                 if let Some(why) =
-                    judged.minor.filter(|_| !scanner.is_strict && finding.level == Level::Error)
+                    minor.filter(|_| !scanner.is_strict && finding.level == Level::Error)
                 {
                     // A baseline that has it as minor does not accept it once it is more than that.
                     finding.fingerprint += " (minor)";
@@ -79,6 +87,7 @@ fn found(graph: &Graph, judged: &Judged, survive: Millis) -> Vec<RuleFinding> {
         loss,
         neighbours: judged.poisoned.filter(|_| judged.losses.poison).map(|it| it.neighbours),
         is_inconclusive,
+        code: judged.code_loss(),
         doubts: if is_inconclusive { &judged.reasons } else { &harmless },
     })
 }

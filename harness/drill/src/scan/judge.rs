@@ -16,7 +16,8 @@ use dlq_drill_import::scenario::PathPipeline;
 use super::patch::PathFix;
 use super::rows::Candidate;
 use super::trial::{Drilled, Figure, Poisoned, Trials, Unanswered, gravity};
-use crate::rules::Losses;
+use crate::handlers::CodeVerdict;
+use crate::rules::{CodeLoss, Losses};
 use crate::{RunError, Verdict};
 
 #[derive(Clone)]
@@ -53,6 +54,8 @@ pub(crate) struct Judged {
     /// The drill that shows it to fail if neither of those does, with its name.
     pub other_drill: Option<(&'static str, Drilled)>,
     pub fix: Option<PathFix>,
+    /// None unless its real consumer was to be drilled.
+    pub code: Option<CodeVerdict>,
 }
 
 /// What one variant of a path showed.
@@ -175,6 +178,20 @@ pub(super) fn heals(
     Trials::new(pipeline, scenario).and_then(|trials| trials.heals_within(survive)).ok()
 }
 
+/// The longest outage, up to `survive`, through which the settings of `scenario` keep events.
+pub(super) fn keeps(
+    pipeline: &PathPipeline,
+    scenario: &Scenario,
+    survive: Millis,
+) -> Option<Millis> {
+    let trials = Trials::new(pipeline, scenario).ok()?;
+    if trials.keeps(survive).ok()? {
+        Some(survive)
+    } else {
+        Some(trials.figures(survive, false).ok()?[1].withstood)
+    }
+}
+
 impl Judged {
     pub(super) fn new(candidate: &Candidate) -> Result<Self, RunError> {
         let Candidate { path, deployment, environment, whole, survive, pipeline } = candidate;
@@ -204,6 +221,7 @@ impl Judged {
             outage_drill: None,
             poison_drill: None,
             fix: None,
+            code: None,
         };
         match scenario.map_err(Unanswered::from).and_then(|it| blank.clone().drilled(&it, survive))
         {
@@ -320,6 +338,15 @@ impl Judged {
             (path.stand_ins.is_empty() || self.losses.poison) && (is_agreed || is_harshest)
         });
         Ok(self)
+    }
+
+    pub fn code_loss(&self) -> Option<&CodeLoss> {
+        Some(&self.code.as_ref()?.failure.as_ref()?.loss)
+    }
+
+    /// The file of its code's drill, below the output folder.
+    pub fn code_file(&self) -> Option<String> {
+        self.code.as_ref()?.scenario.as_ref().map(|_| format!("{}/code.yaml", self.name))
     }
 
     /// For how long it keeps events: if a stop is what loses them, only as long as that takes.

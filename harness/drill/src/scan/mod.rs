@@ -3,11 +3,13 @@
 //! - [`rows`] gathers the paths of every environment, and [`titles`] names them;
 //! - [`trial`] runs one path's scenarios, and finds its figures by bisection;
 //! - [`judge`] gives a path its verdict, whatever of it is unknown;
+//! - [`code`] drills the real consumers too, if that is asked for;
 //! - [`patch`] finds the least change with which a path passes, and proves the patch by a second scan;
 //! - [`findings`] says all that in words, and [`acceptance`] and [`baseline`] say which of them have been accepted.
 
 mod acceptance;
 mod baseline;
+mod code;
 mod findings;
 mod judge;
 mod patch;
@@ -26,6 +28,8 @@ use dlq_drill_import::{Imported, Request, Skipped};
 use indexmap::IndexSet;
 
 pub(crate) use baseline::{Baseline, BaselineError};
+pub(crate) use code::CodeOptions;
+pub(crate) use findings::CODE_LOSES;
 pub(crate) use judge::Judged;
 pub(crate) use patch::PathFix;
 pub(crate) use trial::Poisoned;
@@ -42,11 +46,15 @@ pub(crate) struct Scanner<'a> {
     /// Whether a minor loss counts as any other does.
     pub is_strict: bool,
     pub jobs: NonZeroUsize,
+    /// None unless the real consumers are to be drilled.
+    pub code: Option<CodeOptions>,
 }
 
 /// All that a scan found.
 pub(crate) struct Scan {
     pub survive: Millis,
+    /// Whether the real consumers were drilled.
+    pub has_code: bool,
     /// Those that decide the status come first.
     pub paths: Vec<Judged>,
     /// The acceptances and the remarks that do nothing, each with its place.
@@ -67,6 +75,7 @@ impl Scanner<'_> {
         baseline: &Baseline,
         mut show: impl FnMut(usize, usize),
     ) -> Result<Scan, RunError> {
+        let project = self.code.map(|options| (imported.project(), options));
         let Imported { environments, broken, secrets, settings, remarks, .. } = imported;
         let (candidates, skipped) = rows::candidates(&environments, self.survive);
         let mut done = 0;
@@ -74,7 +83,11 @@ impl Scanner<'_> {
             done += 1;
             show(done, candidates.len());
         })?;
+        if let Some((project, options)) = project {
+            self.drill_code(&mut paths, &project, options, show)?;
+        }
         let (patch, diff) = self.patch(&environments, &mut paths, broken.len(), &secrets)?;
+        paths.iter_mut().for_each(code::conclude);
         let mut paths = rows::merged(paths);
         titles::shorten(&mut paths);
         let mut findings = findings::of(self, &paths, &broken, &skipped);
@@ -82,7 +95,16 @@ impl Scanner<'_> {
             acceptance::Accepting { findings: &mut findings, paths: &paths, skipped: &skipped };
         let warnings = accepting.accept(&settings, &remarks);
         baseline.accept(&mut findings, &paths);
-        Ok(Scan { survive: self.survive, paths, warnings, findings, skipped, patch, diff })
+        Ok(Scan {
+            survive: self.survive,
+            has_code: self.code.is_some(),
+            paths,
+            warnings,
+            findings,
+            skipped,
+            patch,
+            diff,
+        })
     }
 
     /// Does `work` on every core, until it fails.
@@ -116,6 +138,17 @@ pub(crate) enum Standing {
     Minor,
     Accepted,
     Ok,
+}
+
+impl Standing {
+    /// Like "3 lose events", or "31 ok".
+    pub fn counted(self, count: usize) -> String {
+        match (count, self) {
+            (1, Self::Fail) => "1 loses events".into(),
+            (_, Self::Fail) => format!("{count} lose events"),
+            _ => format!("{count} {}", self.to_string().to_lowercase()),
+        }
+    }
 }
 
 impl Scan {
@@ -154,6 +187,7 @@ impl Scan {
         order.sort_by_cached_key(|index| {
             let judged = &self.paths[*index];
             let keeps = judged.shown_keeps().map_or(judged.survive, |it| it.withstood);
+            let keeps = if judged.code_loss().is_some() { 0 } else { keeps };
             (
                 !judged.deployment.decides,
                 self.standing(*index),
@@ -176,13 +210,11 @@ impl Scan {
             .filter(|it| self.paths[*it].deployment.decides == decides)
             .map(|it| self.standing(it))
             .collect();
-        let count =
-            |standing| match (standings.iter().filter(|it| **it == standing).count(), standing) {
-                (0, _) => None,
-                (1, Standing::Fail) => Some("1 loses events".into()),
-                (count, Standing::Fail) => Some(format!("{count} lose events")),
-                (count, _) => Some(format!("{count} {}", standing.to_string().to_lowercase())),
-            };
+        let count = |standing: Standing| {
+            Some(standings.iter().filter(|it| **it == standing).count())
+                .filter(|it| *it > 0)
+                .map(|it| standing.counted(it))
+        };
         use Standing::*;
         [Fail, Unsure, Ok, Minor, Accepted]
             .into_iter()

@@ -101,8 +101,11 @@ pub(super) fn merged(paths: Vec<Judged>) -> Vec<Judged> {
         let figures = [judged.heals, judged.keeps].map(|it| it.map(|it| it.to_string()));
         let hops: Vec<_> = judged.path.hops.all().map(|it| it.headline.clone()).collect();
         let outcome = format!(
-            "{} {:?} {:?} {figures:?} {hops:?}",
-            judged.deployment.likeness, judged.verdict, judged.minor
+            "{} {:?} {:?} {figures:?} {hops:?} {:?}",
+            judged.deployment.likeness,
+            judged.verdict,
+            judged.minor,
+            judged.code.as_ref().map(|it| it.verdict).filter(|it| *it != Verdict::Pass)
         );
         // Two that decide and do not pass may need different lines changed. Nor is a path its own twin.
         let is_apart =

@@ -6,11 +6,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use dlq_drill_core::faults::FaultKind;
+use dlq_drill_core::faults::{AwkwardKind, FaultKind};
 use dlq_drill_core::pipeline::Call;
 use dlq_drill_core::scenario::{Outline, kinds::QUEUE};
-use dlq_drill_core::time::{MINUTE, SECOND};
+use dlq_drill_core::time::{MINUTE, Millis, SECOND};
 use dlq_drill_sim::{Finished, FirstCall};
+use strum::IntoEnumIterator;
 
 use super::aim::Aim;
 use super::plan::{EventsOrFault, Field, Plan};
@@ -62,6 +63,17 @@ pub(crate) struct Failing {
     is_lasting: bool,
 }
 
+/// What the cases are to find.
+#[derive(Clone, Copy)]
+pub(super) enum Goal {
+    AnyBound,
+    /// An event that the user's code loses, in a short fault or in an outage of this length.
+    Losses {
+        outage: Millis,
+        has_awkward_events: bool,
+    },
+}
+
 const fn once(
     label: &'static str,
     kind: FaultKind,
@@ -98,6 +110,31 @@ pub(crate) const FAILINGS: [Failing; 17] = [
     lasting("comes back", FaultKind::Redelivery),
 ];
 
+const DOWN: Failing = FAILINGS[0];
+/// An SDK may retry an outage until the time-out, which hides what the code does with an error. It does not retry this.
+const DENIED: Failing =
+    Failing { key: Some(("as", "denied")), ..lasting("denied", FaultKind::Outage) };
+
+/// Those by which code loses events. It may treat each kind of error in a way of its own.
+const LOSING: [Failing; 10] = [
+    DOWN,
+    lasting("throttled", FaultKind::Throttle),
+    FAILINGS[1],
+    DENIED,
+    Failing { key: Some(("as", "reset")), ..lasting("reset", FaultKind::Outage) },
+    once("hangs once", FaultKind::Outage, Some(("as", "hang"))),
+    once("down once", FaultKind::Outage, None),
+    once("entries fail once", FaultKind::PartialFailure, None),
+    once("reply lost once", FaultKind::LostAck, None),
+    once("crash after", FaultKind::Crash, Some(("when", "after_call"))),
+];
+/// The label of a case in which one place is down for the whole outage of [`Goal::Losses`].
+pub(crate) const FOR_LONG: &str = "down for long";
+/// Of the calls of one kind that are made for one event, so many are failed in turn.
+const MOST_IN_TURN: u64 = 6;
+/// Enough to pass the limit of most APIs on a batch, with no time-out that the drill's own pace would cause.
+const BURST_FOR_LOSSES: u32 = 30;
+
 /// Faults to add, one more than its parent has.
 #[derive(Clone, Debug)]
 pub(super) struct Case {
@@ -119,6 +156,7 @@ impl Case {
 pub(super) struct Lister<'a> {
     pub aim: &'a Aim<'a>,
     pub outline: &'a Outline,
+    pub goal: Goal,
     /// For each call and failure that has had a case, whether a scenario can say it.
     pub cells: HashMap<(String, &'static str), bool>,
 }
@@ -131,14 +169,18 @@ impl Lister<'_> {
             let known: std::sync::Arc<HashSet<_>> = std::sync::Arc::new(
                 parent.known.iter().chain(seen.iter().map(|(kind, _)| kind)).cloned().collect(),
             );
-            let new = seen.iter().filter(|(kind, _)| {
+            let is_for_losses = matches!(self.goal, Goal::Losses { .. });
+            let failings = if is_for_losses { &LOSING[..] } else { &FAILINGS };
+            let new = seen.iter().filter(|(kind, first_call)| {
                 !parent.known.contains(kind)
+                    && !(is_for_losses && first_call.is_by_platform)
                     && !self.aim.spares(&kind.by)
                     && !self.aim.spares(&kind.target)
             });
             let mut faults: Vec<_> = new
+                .clone()
                 .flat_map(|(kind, first_call)| {
-                    FAILINGS.iter().enumerate().map(move |failing| (kind, first_call, failing))
+                    failings.iter().enumerate().map(move |failing| (kind, first_call, failing))
                 })
                 .filter_map(|(kind, first_call, (rank, failing))| {
                     // What the platform does, and a try that follows a failure, is less often wrong.
@@ -155,8 +197,12 @@ impl Lister<'_> {
                 .collect();
             if parent.faults.is_empty() {
                 faults.extend(
+                    new.flat_map(|(kind, first_call)| self.later_and_longer(kind, first_call)),
+                );
+                faults.extend(
                     self.faults_of_no_call()
                         .into_iter()
+                        .filter(|_| !is_for_losses)
                         .map(|(cell, fault)| (1 + FAILINGS.len(), cell, vec![fault])),
                 );
                 // These need nothing to fail, so they are the likeliest to happen.
@@ -182,6 +228,43 @@ impl Lister<'_> {
         }
         ranked.sort_by_key(|(rank, _)| *rank);
         ranked.into_iter().map(|(_, case)| case).collect()
+    }
+
+    /// For losses: each later call of this `kind` as the first to fail, since it may be to another path or from
+    /// another line; and then the long outage.
+    fn later_and_longer(
+        &self,
+        kind: &Kind,
+        first_call: &FirstCall,
+    ) -> Vec<(usize, (String, &'static str), Vec<EventsOrFault>)> {
+        let Goal::Losses { outage, .. } = self.goal else { return Vec::new() };
+        let with = |failing: &Failing, field: Field| {
+            let mut fault = self.fault(kind, first_call, failing)?;
+            fault.fields.retain(|it| it.key != field.key);
+            fault.fields.push(field);
+            Some(vec![fault])
+        };
+        let is_a_poll =
+            first_call.call == Call::Receive && self.aim.spec.kind(&kind.target) == Some(&QUEUE);
+        let later = (1..first_call.count.min(MOST_IN_TURN))
+            .filter(|_| !is_a_poll)
+            .flat_map(|skip| [DOWN, DENIED].map(|it| (skip, it)));
+        let later = later.filter_map(|(skip, it)| {
+            Some((
+                LOSING.len(),
+                (kind.to_string(), it.label),
+                with(&it, Field::count("skip", skip))?,
+            ))
+        });
+        let spec = self.aim.spec;
+        let may_park = spec.relay.iter().any(|it| {
+            !it.parks_in.is_empty() || it.env.values().any(|it| it.contains("{{queues."))
+        }) && first_call.call == Call::Send;
+        let long = [DOWN].into_iter().chain(may_park.then_some(DENIED));
+        let long = long.filter_map(|it| {
+            Some((usize::MAX, (kind.to_string(), FOR_LONG), with(&it, Field::span("for", outage))?))
+        });
+        later.chain(long).collect()
     }
 
     /// Poison and pauses, which bring out calls of their own.
@@ -221,7 +304,15 @@ impl Lister<'_> {
             kinds.contains(&kind).then_some(EventsOrFault { kind: Some(kind), fields })
         };
         let mut all = Vec::new();
-        for kind in &offer.awkward {
+        let kinds = match self.goal {
+            Goal::AnyBound => offer.awkward.clone(),
+            Goal::Losses { has_awkward_events, .. } => {
+                let sent = AwkwardKind::iter()
+                    .filter(|it| spec.can_send(*it) && (has_awkward_events || !it.is_no_event()));
+                sent.filter(|it| *it != AwkwardKind::Repeat).map(Into::into).collect()
+            }
+        };
+        for kind in &kinds {
             all.extend(
                 fault(FaultKind::Awkward, vec![Field::text("kind", kind)])
                     .map(|it| (("the source".into(), *kind), it)),
@@ -261,28 +352,55 @@ impl Lister<'_> {
         };
         let window = spec.relay.iter().map(|relay| relay.lambda.window.0).max().unwrap_or(0);
         let at = (spec.last_event_time() + window + 10 * SECOND).next_multiple_of(SECOND);
-        let burst =
-            EventsOrFault::burst(&self.outline.events[0], count.min(LARGEST_BURST).into(), at);
+        let most = if let Goal::AnyBound = self.goal { LARGEST_BURST } else { BURST_FOR_LOSSES };
+        let burst = EventsOrFault::burst(&self.outline.events[0], count.min(most).into(), at);
         let is_own_send = |kind: &&Kind| {
             kind.call == "send"
                 && !self.aim.spares(&kind.by)
                 && !self.aim.spares(&kind.target)
                 && spec.relay.iter().any(|relay| *relay.name == *kind.by)
         };
-        let sends = seen.iter().filter(|(_, first)| !first.is_by_platform).map(|(kind, _)| kind);
-        let part_way =
-            sends.filter(is_own_send).filter(|_| kinds.contains(&FaultKind::Outage)).map(|kind| {
-                let fields = vec![
-                    Field::text("target", &kind.target),
-                    Field::text("by", &kind.by).optional(),
-                    Field::text("calls", kind.call).optional(),
-                    Field::count("skip", 1).optional(),
-                    Field::span("at", at),
-                    Field::span("for", window + spec.search.longest.0.min(10 * SECOND)),
-                ];
-                let outage = EventsOrFault { kind: Some(FaultKind::Outage), fields };
-                (2, (kind.to_string(), "down within a batch"), vec![burst.clone(), outage])
-            });
+        let sends = seen.iter().filter(|(_, first)| !first.is_by_platform);
+        let mut ways = vec![(
+            "down within a batch",
+            FaultKind::Outage,
+            vec![Field::count("skip", 1).optional()],
+        )];
+        let mut length = window + spec.search.longest.0.min(10 * SECOND);
+        if let Goal::Losses { .. } = self.goal {
+            let once = vec![
+                Field::text("as", "denied"),
+                Field::count("skip", 1),
+                Field::count("times", 1),
+            ];
+            ways.push(("denied once within a batch", FaultKind::Outage, once));
+            ways.push((
+                "some entries fail",
+                FaultKind::PartialFailure,
+                vec![Field::text("share", "50%")],
+            ));
+            length = spec.search.longest.0;
+        }
+        let ways = ways.iter().filter(|(_, fault, _)| kinds.contains(fault));
+        let cases = sends
+            .filter(|(kind, _)| is_own_send(&kind))
+            .flat_map(|send| ways.clone().map(move |way| (send, way)));
+        let cases = cases
+            .filter(|((_, first), (_, fault, _))| first.has_entries || *fault == FaultKind::Outage);
+        let part_way = cases.map(|((kind, _), (label, fault, own))| {
+            let aimed = [
+                Field::text("target", &kind.target),
+                Field::text("by", &kind.by).optional(),
+                Field::text("calls", kind.call).optional(),
+            ];
+            let fields =
+                [&aimed[..], own, &[Field::span("at", at), Field::span("for", length)]].concat();
+            (
+                2,
+                (kind.to_string(), *label),
+                vec![burst.clone(), EventsOrFault { kind: Some(*fault), fields }],
+            )
+        });
         let is_wanted =
             spec.search.kinds.as_ref().is_none_or(|it| it.contains(&FaultKind::Awkward));
         let alone =

@@ -7,7 +7,7 @@ use std::ops::ControlFlow;
 
 use dlq_drill_sim::{Finished, interrupt};
 
-use super::cases::{Case, Lister, Seen, seen_in};
+use super::cases::{Case, Goal, Lister, Seen, seen_in};
 use super::coverage::Depth;
 use super::plan::{EventsOrFault, Plan};
 use super::{Coverage, Failure, Phase, Searcher, Trial, generate};
@@ -63,8 +63,12 @@ impl Searcher<'_> {
         let coverage = Coverage::new(&self.aim.kinds, self.aim.spec, &baseline);
         let mut explored = Explored { coverage, found: None, error: None };
         let deepest = search.depth.unwrap_or(USUAL_DEPTH).min(self.aim.spec.search.max_faults);
-        let mut lister =
-            Lister { aim: &self.aim, outline: &self.outline, cells: Default::default() };
+        let mut lister = Lister {
+            aim: &self.aim,
+            outline: &self.outline,
+            goal: Goal::AnyBound,
+            cells: Default::default(),
+        };
         let mut parents = vec![(Case::calm(), seen_in(&baseline))];
         drop(baseline);
         let mut listed = 0;

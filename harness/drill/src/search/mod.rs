@@ -17,6 +17,7 @@ mod coverage;
 mod explore;
 mod generate;
 pub(crate) mod limit;
+pub(crate) mod losses;
 mod plan;
 mod shrink;
 

@@ -8,7 +8,7 @@ use crate::support::{Ran, Sandbox, repository};
 
 fn tofu(sandbox: &Sandbox, arguments: &[&str], input: &str) -> Ran {
     let path = repository().join("target/tofu/bin/tofu");
-    assert!(path.exists(), "{} is missing; run ci/install-tofu", path.display());
+    assert!(path.exists(), "{} is missing; run ci/install-tools", path.display());
     let mut command = Command::new(path);
     command.args(arguments).current_dir(sandbox.0.path()).env("TF_CLI_CONFIG_FILE", "/dev/null");
     let mut child = command
@@ -22,7 +22,7 @@ fn tofu(sandbox: &Sandbox, arguments: &[&str], input: &str) -> Ran {
 }
 
 #[test]
-#[ignore = "needs cfn-lint and OpenTofu: run ci/python-envs and ci/install-tofu"]
+#[ignore = "needs cfn-lint and OpenTofu: run ci/python-envs and ci/install-tools"]
 fn patched_files_satisfy_cfn_lint_sam_and_tofu_fmt() {
     let stacks = "harness/drill/tests/fixtures/stacks";
     for (folder, file) in [
@@ -128,7 +128,7 @@ fn expression(kind: char, depth: u32, random: &mut fastrand::Rng) -> String {
 }
 
 #[test]
-#[ignore = "needs OpenTofu: run ci/install-tofu"]
+#[ignore = "needs OpenTofu: run ci/install-tools"]
 fn expressions_have_tofu_s_values_and_with_unknown_variables_those_or_none() {
     let random = &mut fastrand::Rng::with_seed(1);
     let all: Vec<_> = (0..3000)
@@ -227,7 +227,7 @@ output "role_name" {
 "#;
 
 #[test]
-#[ignore = "needs OpenTofu: run ci/install-tofu"]
+#[ignore = "needs OpenTofu: run ci/install-tools"]
 fn a_module_is_fetched_from_git_judged_at_its_call_and_patched_from_there() {
     let modules = Sandbox::with(&[("shop/main.tf", MODULE)]);
     for arguments in [

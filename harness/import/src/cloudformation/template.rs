@@ -263,6 +263,15 @@ impl<'a> Template<'a> {
         let [uri, code] = [["CodeUri", "ContentUri"], ["Code", "Content"]]
             .map(|[own, layer_s]| properties.get(own).or(properties.get(layer_s)));
         let inline = properties.get("InlineCode");
+        if let Some(context) = entry.get("Metadata.DockerContext").text() {
+            let name = entry.get("Metadata.Dockerfile").text().unwrap_or("Dockerfile".into());
+            return self
+                .deployment
+                .around
+                .repository
+                .locate(&self.file.folder().join(context).join(name))
+                .ok();
+        }
         let named =
             entry.get("Metadata").get("aws:asset:path").text().or(uri.text()).or(code.text());
         let asset = || Some(format!("asset.{}", code.get("S3Key").text()?.strip_suffix(".zip")?));

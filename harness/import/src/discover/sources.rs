@@ -100,8 +100,8 @@ fn walk(
 }
 
 /// The user's own files under `path`. None is read.
-pub(crate) fn files(path: &Path) -> Vec<PathBuf> {
-    walk(path, &[]).flatten().map(walkdir::DirEntry::into_path).collect()
+pub(crate) fn files(path: &Path, excluded: &[PathBuf]) -> Vec<PathBuf> {
+    walk(path, excluded).flatten().map(walkdir::DirEntry::into_path).collect()
 }
 
 pub(super) fn find(path: &Path, excluded: &[PathBuf], repository: &Repository) -> Found {

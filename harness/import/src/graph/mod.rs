@@ -8,6 +8,8 @@ mod json;
 mod links;
 mod nodes;
 mod obstacle;
+mod outside;
+mod refusals;
 mod runs;
 mod setting;
 mod sharing;
@@ -20,6 +22,7 @@ use indexmap::IndexMap;
 
 pub use nodes::DEFAULT_BUS;
 pub use obstacle::{Obstacle, Standing};
+pub use refusals::RefusedWrite;
 pub use runs::Run;
 pub use setting::{Field, Setting, Settings, State};
 
@@ -158,6 +161,9 @@ pub struct Graph {
     pub(crate) resources: Arc<[Arc<Resource>]>,
     /// What each variable of a function's environment refers to.
     pub environments: HashMap<Key, Vec<(String, Key)>>,
+    /// The resources to which other stacks may add policies, and the stacks' own account if that is known.
+    pub(crate) shared: Arc<[Key]>,
+    pub(crate) account: Option<String>,
 }
 
 impl End {
@@ -254,37 +260,6 @@ impl Edge {
 }
 
 impl Node {
-    /// What stands for the source of `edge`, which is outside the files.
-    pub(crate) fn outside(edge: &Edge) -> Self {
-        let kind = match edge.relation {
-            Relation::Subscription => "SNS::Topic",
-            Relation::Notification => "S3::Bucket",
-            _ => "Events::Rule",
-        };
-        let key = Key { stack: edge.resource.key.stack.clone(), id: EXTERNAL.into() };
-        let named = ["TopicArn", "Bucket", "BucketName", "Rule"]
-            .map(|it| edge.resource.get(it))
-            .into_iter()
-            .find(Value::is_given);
-        let name = named
-            .and_then(|it| it.public_text())
-            .and_then(|it| Some(it.rsplit([':', '/']).next()?.to_string()));
-        let reason = if let End::External(reason) = &edge.from { Some(reason) } else { None };
-        let caller =
-            reason.filter(|_| edge.relation == Relation::Invocation).map(|it| it.why.clone());
-        let var = reason.and_then(|it| it.var.clone()).filter(|it| !it.starts_with("AWS::"));
-        let title = caller
-            .or(name)
-            .or(var)
-            .unwrap_or_else(|| format!("the source of {}", edge.resource.key.id));
-        nodes::node(&Arc::new(Resource {
-            key,
-            doubt: None,
-            construct: Some(title),
-            ..edge.resource.beside("", kind, Value::default())
-        }))
-    }
-
     /// What stands for the function that polls along `edge`, if that was not found in the files.
     fn unseen_reader(edge: &Edge) -> Option<Self> {
         let (Relation::Poll, End::External(reason)) = (edge.relation, &edge.to) else {
@@ -311,6 +286,16 @@ impl Node {
             .filter(|_| self.id != *id)
             .map(|step| step.split('.').next().unwrap_or(step));
         folder.map_or_else(|| self.title().into(), |folder| format!("{folder} {}", self.title()))
+    }
+
+    /// Whether a team may mean it by `name`: its title or its id, or how either ends.
+    pub fn answers_to(&self, name: &str) -> bool {
+        let is_it = |own: &str| {
+            own.strip_suffix(name)
+                .is_some_and(|rest| rest.is_empty() || rest.ends_with(['.', '/', ' ']))
+        };
+        let call = self.resource.call.as_ref().map(|it| &*it.address);
+        [self.title(), &self.id].into_iter().chain(call).any(is_it)
     }
 
     /// What people call it: a construct's path or a function's name, or else its id.
@@ -343,6 +328,7 @@ impl Graph {
         let shared: Vec<_> = stacks.iter().flat_map(|stack| stack.shared.clone()).collect();
         let all: Vec<_> = resources.iter().map(|it| &**it).collect();
         let access = Access::new(&all, &shared, account);
+        (graph.shared, graph.account) = (shared.clone().into(), account.map(Into::into));
         runs::describe(&mut graph, &access);
         hops::judge(&mut graph, &access, &all);
         let obstacles = graph

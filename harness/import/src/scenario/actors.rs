@@ -74,8 +74,7 @@ impl<'a> Draft<'a> {
             relay.put("to", word(to), "");
             relay.put("pipe", platform, "");
         } else {
-            self.code(node, &name, &mut relay);
-            relay.put("lambda", platform, "");
+            self.on_lambda(node, &name, &mut relay, platform);
         }
         self.relays.push(relay);
     }
@@ -95,10 +94,16 @@ impl<'a> Draft<'a> {
                 platform.put(key, word(target), &edge.place());
             }
         }
-        self.code(node, &name, &mut relay);
-        relay.put("lambda", platform, "");
+        self.on_lambda(node, &name, &mut relay, platform);
         self.relays.push(relay);
         name
+    }
+
+    fn on_lambda(&mut self, node: &'a Node, name: &str, relay: &mut Tree, mut platform: Tree) {
+        self.code(node, name, relay);
+        let entry = self.with_code.and_then(|it| it.project.entry(node));
+        entry.iter().flat_map(|it| it.relay.items("lambda")).for_each(|it| platform.overlay(it));
+        relay.put("lambda", platform, "");
     }
 
     /// A state machine or a task, played by a function that Lambda never tries again.
@@ -134,14 +139,19 @@ impl<'a> Draft<'a> {
         name
     }
 
-    pub fn worker(&mut self, queue: &str) {
+    pub fn worker(&mut self, node: &'a Node, queue: &str) {
         let name = self.taken.take(&format!("{queue}-worker"));
         let mut relay = Tree::default();
         relay.put("name", word(&name), "assumed: nothing in the files reads this queue");
         relay.put("from", word(queue), "");
-        self.stand_in(&name, &mut relay);
-        let lambda = map([("report_item_failures", word(true))]);
-        relay.put("lambda", lambda, "like a worker, it deletes only what succeeds");
+        let given = self.with_code.and_then(|it| it.project.entry(node)).map(|it| &it.relay);
+        if given.is_some_and(|it| it.has("run")) {
+            relay.put("worker", Tree::default(), "");
+        } else {
+            let lambda = map([("report_item_failures", word(true))]);
+            relay.put("lambda", lambda, "like a worker, it deletes only what succeeds");
+        }
+        self.code(node, &name, &mut relay);
         self.relays.push(relay);
     }
 

@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 
+use dlq_drill_core::scenario::plausible;
 use dlq_drill_core::scenario::tree::{self, Tree};
 
 use super::Draft;
@@ -12,7 +13,7 @@ use crate::graph::{Kind, Node};
 use crate::unknown::{self, Blank};
 use crate::value::Value;
 
-/// What stands for a value, or a part of one, that the files do not give.
+/// What stands for a part of a value that the files do not give.
 const UNKNOWN: &str = "unknown";
 /// Lambda's limit on a whole environment.
 const MAX_BYTES: usize = 4096;
@@ -46,8 +47,14 @@ impl<'a> Draft<'a> {
             };
             let (text, has_made_up) = made.unwrap_or_else(|why| {
                 self.to_do.push(format!("set {variable} for {name}: {why}"));
-                (UNKNOWN.into(), false)
+                let own = self.with_code.and_then(|it| it.learnt.variables.get(variable));
+                let text = own.cloned().unwrap_or_else(|| plausible::text(variable));
+                self.made_up.push((variable.clone(), text.clone()));
+                (text, false)
             });
+            for place in &self.dependencies[known..] {
+                self.titles.entry(place.clone()).or_insert_with(|| variable.clone());
+            }
             // A queue that is not written to when nothing fails is taken for where the code parks events.
             let named = self.dependencies[known..].iter().filter(|_| !text.contains("{{queues."));
             self.variables.extend(named.map(|place| (place.clone(), variable.clone())));
@@ -55,6 +62,12 @@ impl<'a> Draft<'a> {
             let note = has_made_up.then(|| "made up, in place of a secret".to_string());
             let comment: Vec<_> = origin.into_iter().chain(note).collect();
             env.put(variable, tree::text(&text), &*comment.join("; "));
+        }
+        for (variable, value) in self.with_code.iter().flat_map(|it| &it.learnt.variables) {
+            if !env.root.has(variable) {
+                env.put(variable, tree::text(value), "made up, since the code needs it");
+                self.made_up.push((variable.clone(), value.clone()));
+            }
         }
         env
     }

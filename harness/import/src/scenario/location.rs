@@ -2,16 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
+use super::Project;
+use super::languages::{LANGUAGES, Language};
 use crate::choice::names::has_words;
 use crate::files::Repository;
 use crate::graph::{Field, Graph, Node, State};
 use crate::stack::Resource;
 
-/// Each language's name in a scenario, and how its files end.
-const LANGUAGES: [(&str, &[&str]); 2] = [("python", &["py"]), ("node", &["js", "mjs", "cjs"])];
-
+#[derive(Clone)]
 pub(super) struct Location {
-    pub language: &'static str,
+    /// None for a built program, which `handler` then names.
+    pub language: Option<&'static Language>,
     pub handler: String,
     pub folder: PathBuf,
     /// What led there, if the template does not name the folder.
@@ -20,15 +21,9 @@ pub(super) struct Location {
 
 /// The files among which code is looked for.
 pub(super) struct Sources<'a> {
-    pub repository: &'a Repository,
-    pub files: &'a [PathBuf],
-    pub graph: &'a Graph,
-}
-
-/// The path of the `handler`'s module with no ending, and the name of its function.
-fn module_of<'a>(language: &str, handler: &'a str) -> Option<(String, &'a str)> {
-    let (module, function) = handler.trim_start_matches("./").rsplit_once('.')?;
-    Some((if language == "python" { module.replace('.', "/") } else { module.into() }, function))
+    repository: Repository,
+    files: &'a [PathBuf],
+    graph: &'a Graph,
 }
 
 fn is_an_image(function: &Resource) -> bool {
@@ -58,51 +53,94 @@ fn named_after(function: &Node, candidates: Vec<Location>) -> Vec<Location> {
     candidates.into_iter().filter(|it| is_in(&names, it)).collect()
 }
 
-impl Sources<'_> {
-    /// The error says why the handler cannot be run.
-    pub fn locate(&self, function: &Node) -> Result<Location, &'static str> {
+/// A program that has been built for a runtime of its own: in the function's folder, or where SAM or Cargo Lambda leave it.
+fn built(function: &Node, named: Option<&Path>) -> Option<Location> {
+    let folder = named.or(function.resource.code.as_deref())?;
+    let builds = folder.ancestors().flat_map(|it| {
+        let own = folder.file_name().unwrap_or_default();
+        [
+            it.join(".aws-sam/build").join(&function.resource.key.id),
+            it.join("target/lambda").join(own),
+        ]
+    });
+    let names =
+        ["bootstrap".into()].into_iter().chain(function.resource.get("Handler").public_text());
+    let mut files = [folder.into()]
+        .into_iter()
+        .chain(builds)
+        .flat_map(|it| names.clone().map(move |name| (it.clone(), name)));
+    let (folder, name) = files.find(|(folder, name)| folder.join(name).is_file())?;
+    Some(Location { language: None, handler: format!("./{name}"), folder, guessed_by: None })
+}
+
+impl<'a> Sources<'a> {
+    pub fn new(project: &'a Project, graph: &'a Graph) -> Self {
+        Self { repository: Repository::around(&project.base, &[]), files: &project.files, graph }
+    }
+
+    /// `named` is the folder that the user has given for it. The error says why it cannot be run, and what to give.
+    pub fn locate(&self, function: &Node, named: Option<&Path>) -> Result<Location, &'static str> {
         let resource = &function.resource;
         if is_an_image(resource) {
+            let own = resource.code.as_ref().filter(|it| it.is_file());
             let images = self.graph.resources.iter().filter(|it| is_an_image(it)).count();
-            return self.only(function, self.in_dockerfiles(resource), images == 1).ok_or(
-                "no one Dockerfile names a Python or Node handler for it, so give its relay a `handler` and a `workdir`",
+            let found = self.in_dockerfiles(resource, own.map_or(self.files, std::slice::from_ref));
+            return self.only(function, found, images == 1 || own.is_some()).ok_or(
+                "no one Dockerfile names a Python or Node handler for it, so give it a `handler` and a `workdir`",
             );
         }
         let runtime = match function.settings.state(Field::Runtime) {
             State::Text(runtime) => &**runtime,
             _ => "",
         };
-        let (language, endings) = LANGUAGES
-            .into_iter()
-            .find(|(it, _)| runtime.starts_with(it))
-            .ok_or("only Python and Node handlers are run")?;
-        if resource.get("Handler").is_secret() {
+        if runtime.starts_with("provided") || runtime.starts_with("go") {
+            return built(function, named).ok_or("no built `bootstrap` was found, so build it for this machine, and give its folder as `workdir`");
+        }
+        let handler = resource.get("Handler");
+        if handler.is_secret() {
+            return Err("its handler comes from a secret, so give it a `handler` and a `workdir`");
+        }
+        let language = LANGUAGES.into_iter().find(|it| runtime.starts_with(it.key)).ok_or(
+            "its runtime is not Python or Node, so give it a `run` that starts its handler as a client of Lambda's Runtime API",
+        )?;
+        if named.is_none()
+            && (resource.get("InlineCode").is_given() || resource.get("Code.ZipFile").is_given())
+        {
             return Err(
-                "its handler comes from a secret, so give its relay a `handler` and a `workdir`",
+                "its code is in the template, so save that as a file, and give the folder as `workdir`",
             );
         }
-        let not_found =
-            "no folder with its code was found, so give its relay a `handler` and a `workdir`";
-        let handler = resource.get("Handler").public_text().ok_or(not_found)?;
-        if let Some(folder) = resource.code.clone().filter(|it| it.is_dir()) {
-            let has = |ending: &str| {
-                module_of(language, &handler)
-                    .is_some_and(|(it, _)| folder.join(format!("{it}.{ending}")).is_file())
-            };
-            if has("ts") && !endings.iter().any(|it| has(it)) {
-                return Err(
-                    "it is TypeScript, so build it, and give its relay the `handler` and the `workdir` of the build",
-                );
-            }
-            return Ok(Location { language, handler, folder, guessed_by: None });
-        } else if resource.get("InlineCode").is_given() || resource.get("Code.ZipFile").is_given() {
-            return Err(not_found);
+        let not_found = "no folder with its code was found, so give it a `handler` and a `workdir`";
+        let handler = handler.public_text().ok_or(not_found)?;
+        let folder = named.or(resource.code.as_deref()).filter(|it| it.is_dir());
+        let as_named = folder.map(|it| Location {
+            language: Some(language),
+            handler: handler.clone(),
+            folder: it.into(),
+            guessed_by: None,
+        });
+        if as_named.as_ref().is_some_and(|it| language.file_of(&handler, &it.folder).is_some()) {
+            return as_named.ok_or(not_found);
         }
         // A usual name like `index.handler` may be that of several functions.
         let namesakes =
             self.graph.resources.iter().filter(|it| it.get("Handler").is(&handler)).count();
-        self.only(function, self.with_module(language, endings, &handler), namesakes == 1)
-            .ok_or(not_found)
+        let all = self.with_module(language, &handler);
+        let within = |folder: &Path| {
+            all.iter().filter(|it| it.folder.starts_with(folder)).cloned().collect()
+        };
+        let is_own_folder =
+            self.graph.resources.iter().filter(|it| it.code == resource.code).count() == 1;
+        let near = folder.and_then(|it| self.only(function, within(it), is_own_folder));
+        let beside_template = || {
+            let mut above = self.repository.upwards(resource.at.file.folder());
+            self.only(
+                function,
+                above.find_map(|it| Some(within(it)).filter(|it: &Vec<_>| !it.is_empty()))?,
+                namesakes == 1,
+            )
+        };
+        near.or_else(beside_template).or(as_named).ok_or(not_found)
     }
 
     /// The one of `candidates` that can be the function's. Unless it `is_alone`, the folder must be named after it.
@@ -116,20 +154,15 @@ impl Sources<'_> {
     }
 
     /// The folders from which `handler` leads to a file that has its function.
-    fn with_module(
-        &self,
-        language: &'static str,
-        endings: &[&str],
-        handler: &str,
-    ) -> Vec<Location> {
-        let Some((module, function)) = module_of(language, handler) else { return Vec::new() };
+    fn with_module(&self, language: &'static Language, handler: &str) -> Vec<Location> {
+        let Some((module, function)) = language.module_of(handler) else { return Vec::new() };
         let is_it = |file: &&PathBuf| {
-            endings.iter().any(|it| file.ends_with(format!("{module}.{it}")))
+            language.endings.iter().any(|it| file.ends_with(format!("{module}.{it}")))
                 && self.repository.glance(file).is_ok_and(|text| text.contains(function))
         };
         let location = |file: &PathBuf| {
             Some(Location {
-                language,
+                language: Some(language),
                 handler: handler.into(),
                 folder: file.ancestors().nth(module.split('/').count())?.into(),
                 guessed_by: Some("its module's name".into()),
@@ -139,9 +172,9 @@ impl Sources<'_> {
     }
 
     /// The handlers that Dockerfiles name with `CMD`, each in a folder that its Dockerfile copies from.
-    fn in_dockerfiles(&self, function: &Resource) -> Vec<Location> {
+    fn in_dockerfiles(&self, function: &Resource, files: &[PathBuf]) -> Vec<Location> {
         let mut found = Vec::new();
-        for file in self.files.iter().filter(|it| {
+        for file in files.iter().filter(|it| {
             it.file_name().is_some_and(|it| it.to_string_lossy().contains("Dockerfile"))
         }) {
             let text = self.repository.glance(file).unwrap_or_default();
@@ -157,9 +190,8 @@ impl Sources<'_> {
             // The last argument is where they go.
             let sources: Vec<_> =
                 arguments("COPY ").flat_map(|it| it.into_iter().rev().skip(1)).collect();
-            let modules = LANGUAGES
-                .iter()
-                .flat_map(|(language, endings)| self.with_module(language, endings, &handler));
+            let modules =
+                LANGUAGES.iter().flat_map(|language| self.with_module(language, &handler));
             let mut modules: Vec<_> = modules.collect();
             let is_copied = |module: &Location, context: &Path| {
                 let mut copied =
@@ -182,25 +214,14 @@ impl Sources<'_> {
         found
     }
 
-    /// Whether any code in `folder` has `word` in it.
-    pub fn mention(&self, folder: &Path, word: &str) -> bool {
-        let is_code = |file: &Path| {
-            LANGUAGES
-                .iter()
-                .flat_map(|(_, it)| *it)
-                .any(|it| file.extension().is_some_and(|own| own == *it))
-        };
-        let mut own = self.files.iter().filter(|it| it.starts_with(folder) && is_code(it));
-        own.any(|it| self.repository.glance(it).is_ok_and(|text| text.contains(word)))
+    /// The folder of the project's own interpreter for the code at `location`.
+    pub fn own_interpreter(&self, location: &Location) -> Option<PathBuf> {
+        self.repository.upwards(&location.folder).find_map(location.language?.own_interpreter)
     }
 
-    /// The variable by which `language` finds packages, and the folders of the function's layers. A later layer wins.
-    pub fn layers(&self, function: &Resource, language: &str) -> (&'static str, Vec<PathBuf>) {
-        let (variable, inside) = if language == "python" {
-            ("PYTHONPATH", "python")
-        } else {
-            ("NODE_PATH", "nodejs/node_modules")
-        };
+    /// The folders of the function's layers. A later layer wins.
+    pub fn layers(&self, function: &Resource, language: &Language) -> Vec<PathBuf> {
+        let (_, inside) = language.packages;
         let keys = function.get("Layers").referred();
         let layers = keys
             .iter()
@@ -212,6 +233,6 @@ impl Sources<'_> {
                 .into_iter()
                 .find(|it| it.is_dir())
         };
-        (variable, layers.filter_map(packages).collect())
+        layers.filter_map(packages).collect()
     }
 }

@@ -4,24 +4,34 @@ mod actors;
 mod code;
 mod disarm;
 mod environment;
-mod fixtures;
+mod filters;
 mod hosts;
+mod languages;
+mod learnt;
 mod location;
 mod made_up;
 mod names;
 mod pipelines;
 mod places;
+mod project;
 mod settings;
+mod sketch;
 mod survey;
 
-pub use pipelines::{Pipeline, WithCode, pipelines};
+pub use code::{Code, WithCode};
+pub use learnt::Learnt;
+pub use pipelines::{Calm, Pipeline};
+pub use project::Project;
+pub use sketch::{Sketch, sketches};
 pub use survey::Survey;
 
 use std::collections::{BTreeSet, HashMap};
 
+use dlq_drill_core::scenario::Lack;
 use dlq_drill_core::scenario::tree::{Annotation, Tree, map, text, word};
 use indexmap::IndexMap;
 
+use crate::code_entry::{CodeEntry, without};
 use crate::graph::{Edge, Graph};
 use crate::path::{Path, Shape};
 use crate::unknown::Key;
@@ -47,23 +57,33 @@ struct Draft<'a> {
     /// The places whose outage is drilled.
     dependencies: Vec<String>,
     /// There if it is to run the real handlers.
-    with_code: Option<code::Handlers<'a>>,
+    with_code: Option<WithCode<'a>>,
     /// The writes that are taken for deliveries, each as its relay and its place.
     writes: BTreeSet<(String, String)>,
     /// The variable that names each dependency, but for queues.
     variables: HashMap<String, String>,
-    /// The folder of each real handler.
-    workdirs: Vec<std::path::PathBuf>,
+    /// What people call each dependency.
+    titles: HashMap<String, String>,
+    /// The real consumers, and what `dlq-drill.yaml` says of them.
+    code: Vec<Code>,
+    entries: Vec<&'a CodeEntry>,
+    /// The title of each that cannot be run, and why.
+    not_run: Vec<(String, &'static str)>,
+    /// Each variable that the files leave unknown, with the value that it was given.
+    made_up: Vec<(String, String)>,
+    /// What the code lacked, each with the place that now stands for it; and those places that the files do not declare.
+    supplied: Vec<(Lack, String)>,
+    assumed: Vec<String>,
     /// The event buses that code refers to. Every call to one has entries.
     buses: Vec<String>,
     /// What the user must look at before running it.
     to_do: Vec<String>,
-    /// Why the handlers that were asked for may not all have been tried.
-    unsettled: Vec<String>,
+    /// Why the code that is run may not be what is deployed.
+    guesses: Vec<String>,
 }
 
 impl<'a> Draft<'a> {
-    fn new(graph: &'a Graph, flows: Vec<&'a Edge>, with_code: Option<code::Handlers<'a>>) -> Self {
+    fn new(graph: &'a Graph, flows: Vec<&'a Edge>, with_code: Option<WithCode<'a>>) -> Self {
         Self {
             graph,
             flows,
@@ -76,10 +96,16 @@ impl<'a> Draft<'a> {
             with_code,
             writes: BTreeSet::new(),
             variables: HashMap::new(),
-            workdirs: Vec::new(),
+            titles: HashMap::new(),
+            code: Vec::new(),
+            entries: Vec::new(),
+            not_run: Vec::new(),
+            made_up: Vec::new(),
+            supplied: Vec::new(),
+            assumed: Vec::new(),
             buses: Vec::new(),
             to_do: Vec::new(),
-            unsettled: Vec::new(),
+            guesses: Vec::new(),
         }
     }
 
@@ -102,6 +128,7 @@ impl<'a> Draft<'a> {
         if !self.relays.is_empty() {
             tree.put("relay", self.relays.drain(..).collect(), "");
         }
+        self.entries.iter().for_each(|entry| tree.overlay(&without(&entry.scenario, &["expect"])));
         tree
     }
 }

@@ -1,188 +1,138 @@
-//! One scenario for each set of places and functions that events pass between.
+//! A sketch as a scenario: whole, for `import` to write, or with one event and no faults, for its code to be tried on.
 
-use std::collections::BTreeSet;
-use std::path::Path as FilePath;
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
 
 use dlq_drill_core::scenario::tree::{Tree, map, text, word};
 use dlq_drill_core::text::printable;
 
-use petgraph::prelude::{Dfs, UnGraphMap};
-use petgraph::visit::Walker;
-
-use super::code::Handlers;
-use super::location::Sources;
-use super::names::Names;
 use super::survey::Rounds;
-use super::{Draft, Survey, fixtures, unsettle};
-use crate::files::{Repository, relative};
-use crate::graph::{Edge, End, Field, Graph, Kind, Node, Relation, State};
-use crate::path::{Path, Shape};
-use crate::unknown::Key;
+use super::{Code, Draft, Sketch, Survey, WithCode, unsettle};
+use crate::code_entry::without;
+use crate::files::relative;
+use crate::graph::{Field, State};
+
+/// The bounds that say nothing of whether an event is kept.
+const LIFTED: [&str; 8] = [
+    "healthy_parked",
+    "stuck",
+    "duplicates",
+    "repeats",
+    "overwritten",
+    "undeleted",
+    "stripped",
+    "exits",
+];
 
 pub struct Pipeline {
-    /// Of its file, with no ending.
-    pub name: String,
     pub text: String,
     /// What the user must look at before running it.
     pub to_do: Vec<String>,
 }
 
-/// What it takes for scenarios to run the real handlers.
-#[derive(Clone, Copy)]
-pub struct WithCode<'a> {
-    /// Where the scenarios will lie.
-    pub folder: &'a FilePath,
-    /// Where a handler is looked for, if its template does not say.
-    pub repository: &'a FilePath,
-    /// Plays the text of a scenario with no faults.
-    pub survey: &'a dyn Fn(&str) -> Option<Survey>,
+/// A scenario with the real consumers, one event at each entrance, and no faults but what their roles refuse.
+pub struct Calm {
+    pub tree: Tree,
+    pub code: Vec<Code>,
+    /// The title of each consumer that cannot be run, and why.
+    pub not_run: Vec<(String, &'static str)>,
+    /// What people call each dependency.
+    pub titles: HashMap<String, String>,
+    /// The variable that names each dependency, but for queues.
+    pub variables: HashMap<String, String>,
+    /// Each variable that the files leave unknown, with the value that it was given.
+    pub made_up: Vec<(String, String)>,
+    /// The places that the code names and the files do not declare.
+    pub assumed: Vec<String>,
+    /// What `dlq-drill.yaml` gives: a file of samples and the place of their ids, or else a body.
+    pub samples: Option<(PathBuf, Option<String>)>,
+    pub has_body: bool,
+    /// Whether it says where the events must get to.
+    pub has_to: bool,
 }
 
-/// The pipelines that `paths` are part of.
-pub fn pipelines(graph: &Graph, paths: &[Path], with_code: Option<WithCode>) -> Vec<Pipeline> {
-    let listed = with_code
-        .map(|it| (Repository::around(it.repository, &[]), crate::discover::files(it.repository)));
-    let code = listed.as_ref().map(|(repository, files)| Sources { repository, files, graph });
-    // A source or a reader outside the files gets a node, as it has in its path.
-    let mut graph = graph.clone();
-    graph.add_unseen_readers();
-    for index in 0..graph.edges.len() {
-        let edge = &graph.edges[index];
-        if edge.from.key().is_none() && graph.carries(edge).is_ok() {
-            let mut node = Node::outside(edge);
-            let key = Key {
-                id: format!("external {}", edge.resource.key.id),
-                ..edge.resource.key.clone()
-            };
-            std::sync::Arc::make_mut(&mut node.resource).key = key.clone();
-            graph.nodes.insert(key.clone(), node);
-            graph.edges[index].from = End::Node(key);
-        }
-    }
-    let flows = flows(&graph);
-    let links = flows.iter().filter_map(|edge| edge.from.key().zip(edge.to.key()));
-    let links = UnGraphMap::<_, ()>::from_edges(links);
-    let mut files = Names::default();
-    let mut done = BTreeSet::new();
-    let mut all = Vec::new();
-    let member = |path: &Path| path.consumer().unwrap_or(path.source()).resource.key.clone();
-    for start in paths.iter().map(member) {
-        if done.contains(&start) {
-            continue;
-        }
-        let members: BTreeSet<Key> = Dfs::new(&links, &start).iter(&links).cloned().collect();
-        let own_flows: Vec<_> = flows
+impl Sketch {
+    pub fn calm(&self, with_code: WithCode) -> Calm {
+        let mut draft = self.draft(Some(with_code));
+        let events = draft
+            .entrances
             .iter()
-            .copied()
-            .filter(|edge| edge.from.key().is_some_and(|key| members.contains(key)))
+            .map(|(to, _)| draft.events(vec![("count", word(1))], to))
             .collect();
-        let own_paths: Vec<_> =
-            paths.iter().filter(|path| members.contains(&member(path))).collect();
-        let is_fed = |key: &Key| own_flows.iter().any(|edge| edge.to.key() == Some(key));
-        let mut sources: Vec<_> =
-            graph.nodes.keys().filter(|key| members.contains(key) && !is_fed(key)).collect();
-        // A loop has no start.
-        sources.extend(sources.is_empty().then(|| own_flows.first()?.from.key()).flatten());
-        let name = files.take(
-            &sources
-                .first()
-                .map(|source| graph.nodes[*source].distinct_title())
-                .unwrap_or_default(),
-        );
-        let sketch = Sketch { graph: &graph, flows: own_flows, sources, name, paths: own_paths };
-        all.push(match with_code.zip(code.as_ref()) {
-            Some((with_code, sources)) => sketch.with_handlers(with_code, sources),
-            None => sketch.written(None),
-        });
-        done.extend(members);
-    }
-    all
-}
-
-/// One pipeline, which is written anew as more is learnt of its code.
-struct Sketch<'a> {
-    graph: &'a Graph,
-    flows: Vec<&'a Edge>,
-    sources: Vec<&'a Key>,
-    name: String,
-    paths: Vec<&'a Path>,
-}
-
-impl Sketch<'_> {
-    fn draft<'a>(&'a self, handlers: Option<Handlers<'a>>) -> Draft<'a> {
-        let mut draft = Draft::new(self.graph, self.flows.clone(), handlers);
-        self.sources.iter().rev().for_each(|source| draft.write_from(source));
-        draft
-    }
-
-    fn written(&self, handlers: Option<Handlers>) -> Pipeline {
-        self.draft(handlers).finish(self.name.clone(), &self.paths)
-    }
-
-    /// With the events that take its handlers to the most places, and the calls that they make. If they pass on none, with guesses.
-    fn with_handlers(&self, with_code: WithCode, sources: &Sources) -> Pipeline {
-        let guess = Handlers { folder: with_code.folder, sources, survey: None, fixture: None };
-        let Draft { workdirs, entrances, dependencies, .. } = self.draft(Some(guess));
-        let surveyed = |fixture| {
-            let handlers = Handlers { fixture, ..guess };
-            let survey = (with_code.survey)(&self.written(Some(handlers)).text)?;
-            let unused = dependencies
-                .iter()
-                .filter(|it| !survey.is_written(it) && !survey.read.contains(*it));
-            Some((
-                unused.count(),
-                self.written(Some(Handlers { survey: Some(&survey), ..handlers })),
-            ))
-        };
-        if workdirs.is_empty() {
-            return self.written(Some(guess));
+        let mut tree = draft.scenario(&self.name, events);
+        let denials = draft.denials();
+        if !denials.is_empty() {
+            tree.put("faults", denials.into_iter().collect(), "");
         }
-        // Nothing would say which of several entrances a file is for.
-        let files = if entrances.len() == 1 { sources.files } else { &[] };
-        let fixtures = fixtures::candidates(files, with_code.repository, &workdirs);
-        let mut tried = Vec::new();
-        for (unused, pipeline) in
-            [None].into_iter().chain(fixtures.iter().map(Some)).filter_map(surveyed)
-        {
-            if unused == 0 {
-                return pipeline;
-            }
-            tried.push((unused, pipeline));
-        }
-        let best = tried.into_iter().min_by_key(|(unused, _)| *unused);
-        best.map_or_else(|| self.written(Some(guess)), |(_, it)| it)
+        draft.put_bounds(&mut tree, &LIFTED);
+        let Draft { code, not_run, titles, variables, made_up, assumed, entries, .. } = draft;
+        let given = |key| entries.iter().find_map(|it| it.text(key));
+        let samples = given("samples")
+            .map(|it| (with_code.project.of_settings.join(it), given("id_at").map(Into::into)));
+        let (has_body, has_to) =
+            (given("body").is_some(), entries.iter().any(|it| it.relay.has("to")));
+        Calm { tree, code, not_run, titles, variables, made_up, assumed, samples, has_body, has_to }
     }
-}
 
-/// The edges that events travel, with a pipe's targets and the rules that lead anywhere.
-fn flows(graph: &Graph) -> Vec<&Edge> {
-    let mut flows: Vec<_> = graph
-        .edges
-        .iter()
-        .filter(|edge| {
-            graph.carries(edge).is_ok()
-                && (edge.relation != Relation::Alarm
-                    || graph.kind(&edge.to) == Some(Kind::Function))
-        })
-        .collect();
-    let leads_on = |edge: &&Edge| match (edge.relation, edge.from.key().zip(edge.to.key())) {
-        (Relation::Match, Some(_)) => flows.iter().any(|flow| flow.from == edge.to),
-        (Relation::PipeTarget, Some(_)) => {
-            graph.kind(&edge.to) != Some(Kind::Function)
-                && !edge.is_fire_and_forget()
-                && flows.iter().any(|flow| flow.to == edge.from)
-        }
-        _ => false,
-    };
-    let more: Vec<_> = graph.edges.iter().filter(leads_on).collect();
-    flows.extend(more);
-    flows
+    /// `doubts` are what running its code has left open.
+    pub fn pipeline(&self, with_code: Option<WithCode>, doubts: &[String]) -> Pipeline {
+        self.draft(with_code).finish(&self.name, [doubts, &self.unsettled].concat())
+    }
 }
 
 impl Draft<'_> {
+    /// An entry of `events` with these `keys` for the entrance `to`, and all that is known of what the code accepts.
+    fn events(&self, mut keys: Vec<(&str, Tree)>, to: &str) -> Tree {
+        keys.push(("to", word(to)));
+        // Nothing would say which of several entrances that is for.
+        let Some(WithCode { learnt, folder, .. }) =
+            self.with_code.filter(|_| self.entrances.len() == 1)
+        else {
+            return map(keys).on_own_line();
+        };
+        keys.extend(
+            learnt
+                .samples
+                .iter()
+                .map(|it| ("samples", text(&relative(it, folder).to_string_lossy()))),
+        );
+        keys.extend(learnt.events.iter().cloned());
+        let mut events = map(keys);
+        self.entries.iter().for_each(|it| events.overlay(&without(&it.events, &["samples"])));
+        events.on_own_line()
+    }
+
+    /// A fault for each write that a role refuses.
+    fn denials(&self) -> Vec<Tree> {
+        let of_code = |code: &Code| {
+            let fault = |(place, refused): &(String, crate::graph::RefusedWrite)| {
+                let keys = [
+                    ("target", word(place)),
+                    ("by", word(&code.relay)),
+                    ("calls", word("send")),
+                    ("as", word("denied")),
+                ];
+                let mut fault = Tree::default();
+                fault.put("outage", map(keys), &*refused.why);
+                fault
+            };
+            code.refused.iter().map(fault).collect::<Vec<_>>()
+        };
+        self.code.iter().flat_map(of_code).collect()
+    }
+
+    fn put_bounds(&self, tree: &mut Tree, lifted: &[&str]) {
+        let mut bounds = map(lifted.iter().map(|measure| (*measure, word("any"))));
+        self.entries
+            .iter()
+            .flat_map(|it| it.scenario.items("expect"))
+            .for_each(|it| bounds.overlay(it));
+        tree.put("expect", bounds, "kept is enough");
+    }
+
     /// The faults for real handlers, from their calls as they were seen, or else as they are guessed.
     fn rounds(&self) -> Option<Rounds> {
-        let seen = self.with_code.filter(|_| !self.writes.is_empty())?.survey;
+        let seen = self.with_code.filter(|_| !self.writes.is_empty())?.learnt.survey.as_ref();
         let guessed = Survey { batched: self.buses.iter().cloned().collect(), ..Survey::default() };
         let calls = Survey { writes: self.writes.clone(), ..seen.cloned().unwrap_or(guessed) };
         let is_a_sink =
@@ -190,58 +140,32 @@ impl Draft<'_> {
         Some(calls.rounds(&self.dependencies, self.dependencies.iter().filter(is_a_sink).collect()))
     }
 
-    fn finish(mut self, name: String, paths: &[&Path]) -> Pipeline {
+    fn finish(mut self, name: &str, unsettled: Vec<String>) -> Pipeline {
         let rounds = self.rounds();
         let mut events = Vec::new();
         for (entrance, key) in &self.entrances {
             let plain = || vec![vec![("count", word(10)), ("for", word("1m"))]];
             let entries = rounds.as_ref().map_or_else(plain, |it| it.events.clone());
-            let fixture = self.with_code.and_then(|it| Some((it.fixture?, it.folder)));
-            let samples = || {
-                fixture.into_iter().flat_map(|(it, folder)| {
-                    [
-                        ("samples", text(&relative(&it.file, folder).to_string_lossy())),
-                        ("id_at", text(&it.id_at)),
-                    ]
-                })
-            };
-            let entry = |keys: Vec<_>| {
-                map(keys.into_iter().chain([("to", word(entrance))]).chain(samples())).on_own_line()
-            };
-            events.extend(entries.into_iter().map(entry));
+            events.extend(entries.into_iter().map(|keys| self.events(keys, entrance)));
             let node = &self.graph.nodes[key];
-            if self.with_code.is_some()
-                && fixture.is_none()
+            if self.with_code.is_some_and(|it| it.learnt.samples.is_none())
                 && *node.settings.state(Field::Schedule) == State::Absent
             {
-                self.to_do.push(format!("give samples of the events that {} gets: add `samples: {entrance}.jsonl` and `id_at` to each of its entries of `events`", node.title()));
+                self.to_do.push(format!("give samples of the events that {} gets: put `samples: {entrance}.jsonl` and `id_at` in each of its entries of `events`, in place of any `body`", node.title()));
             }
         }
-        let mut tree = self.scenario(&name, events.into_iter().collect());
-        let mut reasons = self.unsettled;
-        for path in paths {
-            let assumed = (path.shape == Shape::UnreadQueue).then(|| {
-                format!(
-                    "nothing in the files reads {}, so its worker is assumed",
-                    path.source().title()
-                )
-            });
-            reasons.extend(
-                [&path.doubts, &path.stand_ins, &path.pipeline().tree.why_unknown()]
-                    .into_iter()
-                    .flatten()
-                    .cloned()
-                    .chain(assumed)
-                    .chain(path.hops.open.iter().map(|it| it.why.clone()))
-                    .chain(
-                        path.hops
-                            .blocked
-                            .iter()
-                            .chain(&path.hops.cut)
-                            .map(|it| format!("{}, which this drill leaves out", it.headline)),
-                    ),
-            );
-        }
+        let mut tree = self.scenario(name, events.into_iter().collect());
+        let stand_ins =
+            self.not_run.iter().map(|(title, why)| format!("a stand-in plays {title}: {why}"));
+        let refused = self
+            .code
+            .iter()
+            .flat_map(|it| &it.refused)
+            .filter(|(place, _)| self.writes.iter().any(|(_, it)| it == place));
+        let refused =
+            refused.map(|(place, it)| format!("the code writes to {place}, and {}", it.why));
+        let mut reasons: Vec<_> =
+            stand_ins.chain(refused).chain(self.guesses.clone()).chain(unsettled).collect();
         let mut seen = BTreeSet::new();
         reasons.retain(|reason| seen.insert(reason.clone()));
         let outage = |name| {
@@ -249,22 +173,15 @@ impl Draft<'_> {
             fault.put("outage", map([("target", word(name)), ("for", word("3d"))]), "");
             fault
         };
-        let faults =
+        let faults: Vec<_> =
             rounds.map_or_else(|| self.dependencies.iter().map(outage).collect(), |it| it.faults);
         tree.put("faults", faults.into_iter().collect(), "");
-        let bounds = ["healthy_parked", "duplicates"].map(|measure| (measure, word("any")));
-        tree.put("expect", map(bounds), "kept is enough");
+        self.put_bounds(&mut tree, &["healthy_parked", "duplicates"]);
         unsettle(&mut tree, &reasons);
         let to_do = self.to_do.iter().map(|what| format!("# To do: {}.\n", printable(what)));
         let text = to_do.chain([tree.printed()]).collect();
-        Pipeline {
-            name,
-            text,
-            to_do: reasons
-                .into_iter()
-                .map(|reason| format!("settle this: {reason}"))
-                .chain(self.to_do)
-                .collect(),
-        }
+        let to_do =
+            reasons.into_iter().map(|reason| format!("settle this: {reason}")).chain(self.to_do);
+        Pipeline { text, to_do: to_do.collect() }
     }
 }

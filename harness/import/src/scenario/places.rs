@@ -23,6 +23,14 @@ impl<'a> Draft<'a> {
         self.entrances.insert(0, (name, key.clone()));
     }
 
+    /// Has the events made in a bucket, which tells their first entrance of each.
+    pub fn feed_by_bucket(&mut self) {
+        let name = self.taken.take("made-up-bucket");
+        let entrance = std::mem::replace(&mut self.entrances[0].0, name.clone());
+        let keys = map([("notify", map([("to", word(entrance))]))]);
+        self.declare("buckets", &name, keys, "assumed: the code reads its notifications");
+    }
+
     pub fn new_name(&mut self, node: &Node) -> String {
         // DynamoDB takes no name of under three letters.
         let is_short = node.kind == Kind::Table && plain(node.title()).len() < 3;
@@ -46,7 +54,7 @@ impl<'a> Draft<'a> {
                 keys = self.queue(node, true);
                 flows.iter().for_each(|edge| self.poller(&name, edge));
                 if flows.is_empty() {
-                    self.worker(&name);
+                    self.worker(node, &name);
                 }
                 "queues"
             }
@@ -252,8 +260,15 @@ impl<'a> Draft<'a> {
 
     /// A new endpoint, whose outage is drilled.
     pub fn dependency(&mut self, wanted: &str) -> String {
+        self.dependency_with(wanted, Tree::default())
+    }
+
+    pub fn dependency_with(&mut self, wanted: &str, mut keys: Tree) -> String {
         let name = self.taken.take(wanted);
-        self.declare("endpoints", &name, Tree::default(), "");
+        if let Some(body) = self.with_code.and_then(|it| it.learnt.replies.get(&name)) {
+            keys.put("reply", map([("body", text(body))]), "made up");
+        }
+        self.declare("endpoints", &name, keys, "");
         self.dependencies.push(name.clone());
         name
     }

@@ -6,10 +6,14 @@ use dlq_drill_core::scenario::tree::{Tree, map, word};
 use dlq_drill_core::time::{HOUR, MINUTE, Millis, SECOND, spell};
 
 /// The calls that were made when every invocation succeeded.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Survey {
-    /// Each relay, with a place that it wrote to or tried to.
+    /// Each relay, with a place that it passed events on to.
     pub writes: BTreeSet<(String, String)>,
+    /// The places that were written to beside those, with only an id or with none: locks, counters and notices.
+    pub aside: BTreeSet<String>,
+    /// Those of them that got no id.
+    pub blind: BTreeSet<String>,
     /// The places that were written to, in the order of their first writes.
     pub order: Vec<String>,
     pub read: BTreeSet<String>,
@@ -43,7 +47,7 @@ const OF_READS: [Failing; 2] =
     [("outage", &[("calls", "receive")]), ("outage", &[("calls", "receive"), ("as", "denied")])];
 
 impl Survey {
-    pub(super) fn is_written(&self, place: &str) -> bool {
+    pub fn is_written(&self, place: &str) -> bool {
         self.writes.iter().any(|(_, it)| it == place)
     }
 
@@ -52,15 +56,18 @@ impl Survey {
     pub(super) fn rounds(&self, dependencies: &[String], mut sinks: Vec<&String>) -> Rounds {
         let read = dependencies.iter().filter(|it| self.read.contains(*it));
         let mut steps: Vec<_> = read.flat_map(|place| OF_READS.map(|it| (place, it))).collect();
-        for place in self.writes.iter().map(|(_, it)| it).collect::<BTreeSet<_>>() {
+        for place in
+            self.writes.iter().map(|(_, it)| it).chain(&self.aside).collect::<BTreeSet<_>>()
+        {
             steps.extend([(place, DENIED), (place, THROTTLED)]);
             steps.extend((!sinks.contains(&place)).then_some((place, DOWN)));
             steps.extend(self.batched.contains(place).then_some((place, ENTRIES_FAIL)));
         }
         let short = steps.len();
         // A place that is not called when nothing fails may be where the code parks events, which must last there too.
-        let may_park =
-            dependencies.iter().any(|it| !sinks.contains(&it) && !self.read.contains(it));
+        let may_park = dependencies
+            .iter()
+            .any(|it| !sinks.contains(&it) && !self.read.contains(it) && !self.aside.contains(it));
         // The sink that is written last goes down first, since no event would get to it behind another's outage.
         sinks.sort_by_key(|sink| self.order.iter().position(|it| it == *sink));
         for place in sinks.into_iter().rev() {

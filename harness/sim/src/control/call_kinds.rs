@@ -16,6 +16,8 @@ pub struct FirstCall {
     pub at: Millis,
     /// How many such calls came before it: in all, and in the same whole second.
     pub earlier: [u64; 2],
+    /// How many such calls the whole run made.
+    pub count: u64,
     /// Whether it has entries that can fail alone.
     pub has_entries: bool,
     /// Whether Lambda, a topic or the like made it, and no code that could crash.
@@ -37,7 +39,7 @@ pub(crate) struct CallKinds {
     pub written_faults: usize,
     tallies: FxHashMap<(ActorId, Target, Call), Tally>,
     /// In the order in which they were made.
-    pub first_calls: Vec<FirstCall>,
+    first_calls: Vec<FirstCall>,
 }
 
 impl CallKinds {
@@ -63,9 +65,18 @@ impl CallKinds {
             is_later_attempt,
             at: now,
             earlier,
+            count: 0,
             has_entries: false,
             is_by_platform: false,
         })
+    }
+
+    pub fn first_calls(&self) -> Vec<FirstCall> {
+        let counted = |it: &FirstCall| FirstCall {
+            count: self.tallies[&(it.by, it.to, it.call)].count,
+            ..*it
+        };
+        self.first_calls.iter().map(counted).collect()
     }
 
     pub fn confirm(&mut self, first_call: FirstCall) {

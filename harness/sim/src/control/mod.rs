@@ -11,11 +11,13 @@ mod frames;
 pub mod interrupt;
 mod output;
 mod skipping;
+mod traces;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use dlq_drill_core::pipeline::ActorId;
+use dlq_drill_core::scenario::Lack;
 use dlq_drill_core::secret::Secrets;
 use dlq_drill_core::time::Millis;
 use parking_lot::{Mutex, MutexGuard};
@@ -29,6 +31,8 @@ pub(crate) use frames::is_own_frame;
 pub use output::{Line, Output};
 pub use skipping::Holder;
 pub(crate) use skipping::{RealTime, Reason, Skipping};
+pub use traces::TracedCall;
+pub(crate) use traces::Traces;
 
 const MOST_NOTES: usize = 20;
 
@@ -54,6 +58,8 @@ pub(crate) struct Control {
     anomalies: Mutex<BTreeMap<ActorId, Anomaly>>,
     notes: Mutex<BTreeSet<String>>,
     guess: Mutex<Option<String>>,
+    lacks: Mutex<Vec<Lack>>,
+    pub traces: Traces,
     secrets: Arc<Secrets>,
     abort: Mutex<Option<Abort>>,
     aborted: CancellationToken,
@@ -83,6 +89,18 @@ impl Control {
     pub fn note_guess(&self, note: &str) {
         self.note(note);
         *self.guess.lock() = Some(self.shown(note));
+    }
+
+    /// Notes that the code has named something which the scenario does not declare.
+    pub fn note_lack(&self, lack: Lack) {
+        let mut lacks = self.lacks.lock();
+        if lacks.len() < MOST_NOTES && !lacks.contains(&lack) {
+            lacks.push(lack);
+        }
+    }
+
+    pub fn lacks(&self) -> Vec<Lack> {
+        self.lacks.lock().clone()
     }
 
     fn shown(&self, note: &str) -> String {

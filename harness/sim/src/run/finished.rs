@@ -39,6 +39,10 @@ pub struct Finished {
     pub notes: Vec<String>,
     /// The note about the last parameter or secret that was made up for them.
     pub last_guess: Option<String>,
+    /// What they named that the scenario does not declare.
+    pub lacks: Vec<dlq_drill_core::scenario::Lack>,
+    /// Empty unless a handler was probed.
+    pub traced: Vec<crate::TracedCall>,
     /// What must be hidden in any text that is made from the facts.
     pub secrets: Arc<Secrets>,
     /// Empty unless they were asked for.

@@ -20,7 +20,7 @@ pub use finished::Finished;
 pub use serve::serve;
 
 use crate::code::OwnCode;
-use crate::code::process::{Host, Servers};
+use crate::code::process::{Bundles, Host, Servers};
 use crate::control::{Abort, Control, Holder, Reason, interrupt};
 use crate::kernel::{Journal, Kernel, Retrying, Setup, Tap};
 use crate::platform::{Platform, sleepers};
@@ -85,6 +85,7 @@ pub struct Run {
     pub code: OwnCode,
     /// Where the user's processes start.
     pub workdir: PathBuf,
+    pub bundles: Arc<Bundles>,
     /// What must be hidden in anything that they print or send.
     pub secrets: Secrets,
     pub may_skip: bool,
@@ -192,11 +193,13 @@ impl Run {
             output,
             notes: control.notes(),
             last_guess: control.last_guess(),
+            lacks: control.lacks(),
+            traced: control.traces.take(),
             secrets: control.secrets().clone(),
             calls: control
                 .call_kinds
                 .get()
-                .map(|call_kinds| call_kinds.lock().first_calls.clone())
+                .map(|call_kinds| call_kinds.lock().first_calls())
                 .unwrap_or_default(),
         }
     }
@@ -228,7 +231,7 @@ impl Run {
     async fn play_in_world(&self, Shared { pipeline, workload, control, journal }: &Shared) -> End {
         let servers = Servers { spec: &self.spec, pipeline, workload, folder: &self.workdir };
         let opening = async {
-            let host = Host::new(self.workdir.clone(), &self.spec, pipeline)?;
+            let host = Host::new(self.workdir.clone(), &self.spec, pipeline, &self.bundles)?;
             unless_aborted(control, servers.prepare()).await?;
             Ok((host, self.open(pipeline).await?))
         };

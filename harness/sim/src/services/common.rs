@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use dlq_drill_core::facts::{EventId, Events, Mark};
-use dlq_drill_core::pipeline::{Holding, Pipeline, PlaceId};
+use dlq_drill_core::facts::{CopyId, EventId, Events, Mark};
+use dlq_drill_core::pipeline::{Holding, Pipeline, PlaceId, Target};
 use dlq_drill_core::random;
 use dlq_drill_core::scenario::spec::Spec;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -31,6 +31,8 @@ pub(crate) struct Common {
     pub(super) reshaped: FxHashSet<EventId>,
     /// By key, each object that has ever held an event.
     pub(super) payloads: FxHashMap<String, Vec<Payload>>,
+    /// By table and key, the items in which code has parked events.
+    pub(super) parked: FxHashMap<(Target, String), CopyId>,
     /// The way into each forwarder and each asynchronous function.
     inboxes: FxHashMap<PlaceId, UnboundedSender<Parcel>>,
     /// The other ends, until the platform takes them.
@@ -53,6 +55,7 @@ impl Common {
             may_reshape: spec.may_reshape(),
             reshaped: FxHashSet::default(),
             payloads: FxHashMap::default(),
+            parked: FxHashMap::default(),
             inboxes,
             unclaimed,
             marks: FxHashSet::default(),

@@ -1,7 +1,7 @@
 //! Tracking events into and out of the services: what a payload is a copy of, what it delivers,
 //! and what a filter's answer means. Every service asks these, so they agree with each other.
 
-use dlq_drill_core::facts::{Contact, CopyId, Flaw, Pointed, Sifting};
+use dlq_drill_core::facts::{Contact, CopyId, Flaw, Pointed, Removal, Sifting};
 use dlq_drill_core::faults::PoisonKind;
 use dlq_drill_core::pipeline::RouteId;
 use dlq_drill_core::workload::Contents;
@@ -186,7 +186,9 @@ impl ServiceContext<'_> {
         to: Target,
         Arrived { events, payload, key, labels, how }: Arrived,
     ) -> Events {
-        if !self.is_sink(to) || events.is_empty() {
+        if self.is_parking(to) && !events.is_empty() && self.park(by, to, payload, key, how) {
+            return events.into();
+        } else if !self.is_sink(to) || events.is_empty() {
             self.note_side_call(by, to, events);
             return Events::new();
         }
@@ -210,6 +212,38 @@ impl ServiceContext<'_> {
             });
         }
         delivered
+    }
+
+    /// Whether `to` is among a relay's `parks_in`.
+    pub(super) fn is_parking(&self, to: Target) -> bool {
+        !to.is_sqs() && to.place().is_some_and(|it| self.common.pipeline.place(it).is_resting())
+    }
+
+    /// Records a copy in such a place, if `payload` holds any event whole.
+    fn park(&mut self, by: Who, to: Target, payload: &[u8], key: &str, how: Write) -> bool {
+        let Carried { events, pointer } = self.read_body(&String::from_utf8_lossy(payload)).0;
+        let Some(place) = to.place().filter(|_| !events.is_empty()) else { return false };
+        let copy = CopyId { place, serial: self.common.next_serial() };
+        if how == Write::Replaces {
+            self.unpark(by, to, key);
+            self.common.parked.insert((to, key.into()), copy);
+        }
+        self.record(Fact::Stored {
+            copy,
+            events,
+            pointer,
+            attributes: None,
+            by: Some(by),
+            visible_at: 0,
+            expires_at: None,
+        });
+        true
+    }
+
+    fn unpark(&mut self, by: Who, to: Target, key: &str) {
+        if let Some(copy) = self.common.parked.remove(&(to, key.into())) {
+            self.record(Fact::Removed { copy, how: Removal::Purged, by: Some(by.actor) });
+        }
     }
 
     /// Records a conditional write of `events` that was refused, if what it met under `key` has
@@ -247,6 +281,9 @@ impl ServiceContext<'_> {
         key: &str,
         is_replaced: bool,
     ) {
+        if self.is_parking(to) {
+            self.unpark(by, to, key);
+        }
         let key = xxhash_rust::xxh3::xxh3_64(key.as_bytes());
         for &event in if self.is_sink(to) { events } else { &[] } {
             self.record(Fact::Unwrote { event, by, to, key, is_replaced });

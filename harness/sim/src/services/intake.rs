@@ -120,7 +120,7 @@ impl Taking<'_> {
         pass_on: fn(&Self, &mut ServiceContext),
         cx: &mut ServiceContext,
     ) -> Events {
-        if cx.is_sink(Target::Place(self.place)) {
+        if cx.is_sink(Target::Place(self.place)) || cx.is_parking(Target::Place(self.place)) {
             return self.deliver(cx);
         }
         pass_on(&self, cx);

@@ -92,7 +92,7 @@ impl Services {
             streams: Streams::new(spec, pipeline),
             intake: Intake::new(spec, pipeline, hosting),
             tables: Tables::new(spec, pipeline, hosting),
-            buckets: Buckets::new(hosting),
+            buckets: Buckets::new(spec, pipeline, hosting),
             passthrough: Passthrough,
         };
         (services, Common::new(spec, pipeline))

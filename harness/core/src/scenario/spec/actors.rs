@@ -46,6 +46,9 @@ pub struct Relay {
     pub handler: Option<Handler>,
     /// The folder in which its `run` or `handler` starts, from the scenario's `workdir`.
     pub workdir: Option<String>,
+    /// Tables, buckets, topics and other places in which your own code parks events that it cannot pass on. A queue needs no naming.
+    #[schemars(with = "OneOrList<Name>")]
+    pub parks_in: Vec<Name>,
     /// Variables for `run` or `handler`. These and `run` may use placeholders, like `{{queues.NAME.url}}`.
     #[serde(default)]
     pub env: IndexMap<String, String>,
@@ -57,7 +60,7 @@ pub struct Relay {
 pub enum Handler {
     /// A module and a function, like app.handle. It runs on the `python3` of the PATH.
     Python(String),
-    /// A file and an export, like src/index.handler. It runs on the `node` of the PATH.
+    /// A file and an export, like src/index.handler. It runs on the `node` of the PATH, and esbuild bundles it if it is TypeScript.
     Node(String),
 }
 
@@ -84,6 +87,7 @@ impl Default for Relay {
             handler: None,
             workdir: None,
             env: IndexMap::new(),
+            parks_in: Vec::new(),
         }
     }
 }
@@ -195,6 +199,7 @@ impl Relay {
         [&self.dead_letter_to, &self.rejects_to, dead_letter_queue, on_failure]
             .into_iter()
             .flatten()
+            .chain(&self.parks_in)
     }
 
     /// The place that its events come from. An asynchronous relay is its own.

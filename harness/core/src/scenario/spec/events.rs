@@ -42,8 +42,10 @@ pub struct Events {
     pub attributes: IndexMap<String, String>,
     /// The form of `{{id}}`. Default: uuid.
     pub id: IdForm,
-    /// A file of your own events, from this file's folder, in place of `body`. They are used in turn.
+    /// A file of your own events, from this file's folder, in place of `body`. They are used in turn. For a bucket, a file that is not JSON is each event's object.
     pub samples: Option<String>,
+    /// The one of `samples` to use, counted from 1. Default: all.
+    pub sample: Option<usize>,
     /// A JSON pointer to the id in each sample, which is replaced by a fresh one. Default: /id.
     pub id_at: Option<String>,
     /// A JSON pointer to the ordering key in each sample.
@@ -57,6 +59,9 @@ pub struct Events {
     /// What the file of `samples` holds.
     #[serde(skip)]
     pub loaded: std::sync::Arc<[crate::scenario::samples::Sample]>,
+    /// That file's bytes, if it is itself the object to put in a bucket.
+    #[serde(skip)]
+    pub object: Option<std::sync::Arc<[u8]>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]

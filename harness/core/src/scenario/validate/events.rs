@@ -172,6 +172,7 @@ impl Checker<'_> {
                     "it points into `samples`, and a `body` has `{{id}}` and `{{key}}`",
                 );
             }
+            self.useless(&at("sample"), "it chooses among `samples`");
             Vec::from_iter(self.longest_body(&at("body"), events))
         };
         let Some(longest) = bodies.iter().map(|body| body.len() as u64).max() else { return 0 };

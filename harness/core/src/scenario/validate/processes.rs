@@ -4,13 +4,15 @@
 //! the same everywhere.
 
 use super::Checker;
+use crate::pipeline::Kind;
 use crate::scenario::command;
 use crate::scenario::command::Address;
+use crate::scenario::kinds::*;
 use crate::scenario::spec::places::function::MAX_TIMEOUT;
 use crate::scenario::spec::{Command, Handler, Redrive};
 use crate::scenario::template::PlaceholderError;
 use crate::time::SECOND;
-use crate::units::Span;
+use crate::units::{Name, Span};
 
 impl Checker<'_> {
     pub(super) fn processes(&mut self) {
@@ -21,11 +23,14 @@ impl Checker<'_> {
             self.command(&format!("relay/{index}"), relay.command(), &built_in);
             self.handler(&format!("relay/{index}"), relay.handler.as_ref(), relay.worker.is_some());
             if relay.run.is_none() {
-                self.useless(
-                    &format!("relay/{index}/workdir"),
-                    "this relay has no `run` or `handler`",
-                );
+                for key in ["workdir", "parks_in"] {
+                    self.useless(
+                        &format!("relay/{index}/{key}"),
+                        "this relay has no `run` or `handler`",
+                    );
+                }
             }
+            self.parking(&format!("relay/{index}/parks_in"), &relay.parks_in);
         }
         for (index, redrive) in spec.redrive.iter().enumerate() {
             let built_in = ["retry", "rate", "concurrency", "heartbeat", "rejects_to"];
@@ -33,7 +38,7 @@ impl Checker<'_> {
             self.scheduled(&format!("redrive/{index}"), redrive);
         }
         if spec.producer.run.is_some()
-            && spec.origins().any(|to| spec.kind(to) == Some(&crate::scenario::kinds::TABLE_STREAM))
+            && spec.origins().any(|to| spec.kind(to) == Some(&TABLE_STREAM))
         {
             let help = "give the stream a `table`, and have your producer write to that";
             self.refuse("producer/run", "no program can write to a DynamoDB stream", help);
@@ -59,6 +64,25 @@ impl Checker<'_> {
             }
         }
         self.positive("patience", spec.patience.0 == 0);
+    }
+
+    fn parking(&mut self, path: &str, places: &[Name]) {
+        let spec = self.spec;
+        let kinds = [&TABLE, &BUCKET, &TOPIC, &EVENT_BUS, &FIREHOSE, &ENDPOINT];
+        let is_fit = |(name, kind): &(&str, &Kind)| {
+            kinds.contains(kind)
+                && !spec.is_on_a_route(&(*name).into())
+                && spec.next_places(&(*name).into()).is_empty()
+        };
+        for (index, place) in places.iter().enumerate() {
+            let what = "a table, a bucket, a topic, an event bus, a firehose or an endpoint that is on no route";
+            self.one_of(
+                &format!("{path}/{index}"),
+                place,
+                what,
+                spec.kinds().filter(is_fit).map(|(name, _)| name),
+            );
+        }
     }
 
     fn scheduled(&mut self, path: &str, redrive: &Redrive) {

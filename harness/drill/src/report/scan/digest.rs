@@ -9,7 +9,7 @@ use dlq_drill_import::graph::Obstacle;
 use indexmap::IndexMap;
 
 use crate::rules::{Level, RuleFinding};
-use crate::scan::{Judged, Scan, Standing, titles};
+use crate::scan::{CODE_LOSES, Judged, Scan, Standing, titles};
 
 /// Paths that do not pass for one reason.
 pub(super) struct Group<'a> {
@@ -29,7 +29,9 @@ impl Group<'_> {
 
     pub fn keeps(&self) -> String {
         match self.paths[0].shown_keeps() {
-            _ if self.standing != Standing::Fail => String::new(),
+            _ if self.standing != Standing::Fail || self.findings[0].rule == CODE_LOSES => {
+                String::new()
+            }
             _ if !self.paths[0].path.hops.blocked.is_empty() => "keeps 0s".into(),
             Some(_) if self.findings[0].rule == "poison_loses_neighbours" => "poison".into(),
             keeps => keeps.map(|it| format!("keeps {it}")).unwrap_or_default(),

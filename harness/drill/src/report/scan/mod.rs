@@ -1,5 +1,6 @@
 //! A scan for people and for CI.
 
+mod code;
 mod data;
 mod digest;
 mod junit;
@@ -16,6 +17,7 @@ pub(crate) use sarif::sarif;
 
 use super::files::{INDEX, JUNIT};
 use super::{Folder, ScenarioResult, Status, WriteError};
+use crate::Outcome;
 use crate::scan::{Judged, Scan, Standing};
 
 /// What a path's row has: `heals`, `keeps`, and the fates of poison and of its neighbours.
@@ -59,19 +61,25 @@ impl Folder {
         let mut written = Vec::new();
         for judged in &scan.paths {
             for (trial, drilled) in judged.drills() {
-                let name = format!("{}/{trial}", judged.name);
-                let file = format!("{name}.yaml");
-                let heading = "# \"dlq-drill\" wrote this in a scan, and the next replaces it unless it has been edited.";
-                written.push(self.replace(&file, &format!("{heading}\n{}", drilled.text)));
-                let mut outcome = drilled.outcome.clone();
-                outcome.replay = shlex::try_join([
-                    "dlq-drill",
-                    "run",
-                    &Path::new(".").join(out).join(&file).to_string_lossy(),
-                ])
-                .ok();
-                let entry = ScenarioResult { name, result: Ok(outcome), earlier: None };
-                written.push(self.begin(&entry.name).and_then(|()| self.store(&entry)));
+                written.extend(self.store_drill(
+                    format!("{}/{trial}", judged.name),
+                    &drilled.text,
+                    Some(&drilled.outcome),
+                    out,
+                ));
+            }
+            if let Some((code, scenario)) =
+                judged.code.as_ref().and_then(|it| Some((it, it.scenario.as_ref()?)))
+            {
+                let name = format!("{}/code", judged.name);
+                // The scenario names the code by the way from its own folder, which must be there first.
+                let path = out.join(format!("{name}.yaml"));
+                written.push(
+                    std::fs::create_dir_all(out.join(&judged.name))
+                        .map_err(|error| WriteError::cannot("write to", out, error)),
+                );
+                let outcome = code.failure.as_ref().map(|it| &it.outcome);
+                written.extend(self.store_drill(name, &scenario.text_at(path), outcome, out));
             }
         }
         let patch = (!scan.diff.is_empty())
@@ -92,5 +100,27 @@ impl Folder {
             matches!([one, other], [WriteError::Io { .. }, WriteError::Io { .. }])
         });
         errors
+    }
+
+    /// Writes the scenario `text` under `name`, and the reports of its `outcome`.
+    fn store_drill(
+        &self,
+        name: String,
+        text: &str,
+        outcome: Option<&Outcome>,
+        out: &Path,
+    ) -> [Result<(), WriteError>; 2] {
+        let file = format!("{name}.yaml");
+        let heading = "# \"dlq-drill\" wrote this in a scan, and the next replaces it unless it has been edited.";
+        let scenario = self.replace(&file, &format!("{heading}\n{text}"));
+        let Some(mut outcome) = outcome.cloned() else { return [scenario, self.forget(&name)] };
+        outcome.replay = shlex::try_join([
+            "dlq-drill",
+            "run",
+            &Path::new(".").join(out).join(&file).to_string_lossy(),
+        ])
+        .ok();
+        let entry = ScenarioResult { name, result: Ok(outcome), earlier: None };
+        [scenario, self.begin(&entry.name).and_then(|()| self.store(&entry))]
     }
 }

@@ -14,7 +14,7 @@ use crate::scan::{Scan, Standing};
 
 const WIDTH: usize = 100;
 /// Where a row goes on after its verdict.
-const INDENT: &str = "        ";
+pub(super) const INDENT: &str = "        ";
 /// Without `--verbose`: the rows of losses, of unsure paths and of what was not judged, and the losses that are explained.
 const MOST_LOSSES: usize = 8;
 const MOST_UNSURE: usize = 3;
@@ -46,7 +46,8 @@ pub(crate) fn wrapped(text: &str, first: &str, rest: &str) -> String {
         + "\n"
 }
 
-pub(crate) fn text(scan: &Scan, is_verbose: bool) -> String {
+/// `out` is the output folder, as the user named it.
+pub(crate) fn text(scan: &Scan, out: &std::path::Path, is_verbose: bool) -> String {
     let most = |count| if is_verbose { usize::MAX } else { count };
     let is_clean = scan.findings.iter().all(|it| it.level == Level::Note);
     let headline = if is_clean { GREEN } else { RED };
@@ -83,6 +84,7 @@ pub(crate) fn text(scan: &Scan, is_verbose: bool) -> String {
     );
 
     text.extend(losses.iter().take(most(MOST_EXPLAINED)).map(explained));
+    text.extend(scan.has_code.then(|| super::code::section(scan, out, is_verbose)));
     let notes: Vec<_> = scan
         .findings
         .iter()
@@ -106,10 +108,8 @@ pub(crate) fn text(scan: &Scan, is_verbose: bool) -> String {
         );
     }
     if !scan.paths.is_empty() {
-        let _ = write!(
-            text,
-            "\n{DIM}This judges the settings. Your code may lose what they would keep: `import --code` drills it."
-        );
+        let _ = write!(text, "{DIM}");
+        text.extend((!scan.has_code).then_some("\nThis judges the settings. Your code may lose what they would keep: `--code` drills it."));
         if !is_verbose {
             let assumed = notes.iter().filter(|it| ASSUMPTIONS.contains(&it.rule)).count();
             let notes = [(assumed, "assumption"), (notes.len() - assumed, "note")]

@@ -15,6 +15,8 @@ use super::surroundings::Surroundings;
 
 const LOOPBACK: &str = "127.0.0.1";
 const JAVA_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
+/// A handler that has this variable is watched by a probe, which appends what it sees to the file that it names.
+pub const PROBE: &str = "DLQ_DRILL_PROBE";
 
 /// Why an actor's program cannot be started.
 #[derive(Debug, thiserror::Error)]
@@ -45,7 +47,10 @@ pub fn locate(actor: &str, command: Command<'_>, folder: &Path) -> Result<PathBu
         _ => String::new(),
     };
     let path = command.env.get("PATH").and_then(|path| command::fill(path, from_shell).ok());
-    let path = path.map(Into::into).or_else(|| std::env::var_os("PATH"));
+    let from_folder = |path: String| {
+        std::env::join_paths(std::env::split_paths(&path).map(|it| folder.join(it))).ok()
+    };
+    let path = path.and_then(from_folder).or_else(|| std::env::var_os("PATH"));
     match which::which_in(&program, path, folder) {
         Ok(file) => Ok(file),
         Err(_) if program.contains('/') => {
@@ -130,15 +135,24 @@ impl Setting<'_> {
             process.env_remove("LC_ALL");
         }
         give_dummy_account(&mut process);
-        match command.handler {
-            Some(Handler::Python(name)) => {
-                process.args(["-c", include_str!("runtimes/python.py")]).env("_HANDLER", name)
-            }
-            Some(Handler::Node(name)) => {
-                process.args(["-e", include_str!("runtimes/node.js")]).env("_HANDLER", name)
-            }
-            None => &mut process,
-        };
+        if let Some(handler) = command.handler {
+            let (name, runtime, probe) = match handler {
+                Handler::Python(name) => (
+                    name,
+                    ["-c", include_str!("runtimes/python.py")],
+                    include_str!("runtimes/python_probe.py"),
+                ),
+                Handler::Node(name) => (
+                    name,
+                    ["-e", include_str!("runtimes/node.js")],
+                    include_str!("runtimes/node_probe.js"),
+                ),
+            };
+            process
+                .args(runtime)
+                .args(command.env.contains_key(PROBE).then_some(probe))
+                .env("_HANDLER", name);
+        }
         if let Some(name) = self.function {
             process.envs(runtime_api::variables(name, &self.addresses.own_address(0), self.folder));
         }

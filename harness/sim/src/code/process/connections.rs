@@ -76,16 +76,12 @@ impl Connections {
 
     fn stop_waiting(&mut self) {
         for (to, ..) in std::mem::take(&mut self.awaited) {
-            self.refuse_connection(&to);
+            self.session.monitor.refuse_connection(&to);
         }
     }
 
     fn refuse(&self, what: &str) {
         self.session.monitor.end_drill(what);
-    }
-
-    fn refuse_connection(&self, to: &Destination) {
-        self.refuse(&refusals::connection(&self.session.monitor.kernel, to));
     }
 
     fn note_swallowed(&self, to: &Destination) {
@@ -99,7 +95,7 @@ impl Connections {
         self.session.process_clock.note_wake();
         match attempt {
             Attempt::Connection(stream, to) => self.route(stream, to),
-            Attempt::Refused(to) if !to.is_local => self.refuse_connection(&to),
+            Attempt::Refused(to) if !to.is_local => self.session.monitor.refuse_connection(&to),
             Attempt::Refused(to) => {
                 let is_awaited = self.awaited.iter().any(|(other, ..)| other.port() == to.port());
                 if !is_awaited && !self.own_servers.contains(&to.port()) {
@@ -156,7 +152,7 @@ impl Connections {
                 kernel.spawn(visit(to).swallow(stream));
             }
             Route::Absent => {}
-            Route::Undeclared => self.refuse_connection(&to),
+            Route::Undeclared => self.session.monitor.refuse_connection(&to),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Starting an actor's processes, and the handle by which the platform waits for one or kills it.
 
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::io;
 use std::ops::Range;
@@ -10,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 
 use dlq_drill_clock::Clock;
 use dlq_drill_core::pipeline::Pipeline;
-use dlq_drill_core::scenario::spec::Spec;
+use dlq_drill_core::scenario::spec::{Handler, Spec};
 use dlq_drill_core::time::{Millis, calendar};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
@@ -28,6 +29,7 @@ use super::runtime_api::RuntimeApi;
 use super::session::Session;
 use super::supervisor::{self, Failed};
 use super::surroundings::Surroundings;
+use super::typescript::Bundles;
 use super::wake_on_io::WakeOnIo;
 use crate::code::{BoxError, Context, Program};
 use crate::control::{Abort, Reason};
@@ -38,6 +40,8 @@ use crate::kernel::{Instance, Kernel};
 pub(crate) struct Host {
     /// Where they start.
     folder: PathBuf,
+    /// The bundle of each actor whose handler is TypeScript, as its runtime is told of it.
+    bundled: HashMap<String, String>,
     supervisors: TaskTracker,
     closing: CancellationToken,
     pacer: Arc<Pacer>,
@@ -64,9 +68,21 @@ pub(crate) struct Process {
 }
 
 impl Host {
-    pub fn new(folder: PathBuf, spec: &Spec, pipeline: &Pipeline) -> Result<Self, Abort> {
+    pub fn new(
+        folder: PathBuf,
+        spec: &Spec,
+        pipeline: &Pipeline,
+        bundles: &Bundles,
+    ) -> Result<Self, Abort> {
         let surroundings = Surroundings::new(spec, pipeline)?.map(Arc::new);
-        Ok(Self { folder, surroundings, ..Self::default() })
+        let mut bundled = HashMap::new();
+        for (name, command) in spec.commands() {
+            let Some(Handler::Node(handler)) = command.handler else { continue };
+            let bundle = bundles.handler(handler, &command.folder(&folder));
+            let bundle = bundle.map_err(|why| Abort::Broken(format!("`{name}` {why}")))?;
+            bundled.extend(bundle.map(|it| (name.to_string(), it)));
+        }
+        Ok(Self { folder, bundled, surroundings, ..Self::default() })
     }
 
     pub fn folder(&self) -> &Path {
@@ -163,6 +179,7 @@ impl Launcher {
         let clock = self.virtual_clock(&program, &setting)?;
         let file = clock.as_ref().map(|clock| clock.file_to_run(&program));
         let mut process = setting.prepare(file.as_ref().unwrap_or(&program), command);
+        process.envs(self.host.bundled.get(name).map(|it| ("_HANDLER", it)));
         // What a function leaves in its temporary folder goes with its environment.
         let scratch = api.as_ref().filter(|_| !command.env.contains_key("TMPDIR"));
         let scratch =

@@ -4,7 +4,7 @@
 //! here imports only those before it:
 //!
 //! 1. `shell`, `telemetry`, `routes`, `refusals`, `surroundings`: what a run's programs may read and reach.
-//! 2. `runtime_api`, `command`: Lambda's side of a runtime, and a process's command line and variables.
+//! 2. `runtime_api`, `command`, `typescript`: Lambda's side of a runtime, a process's command line and variables, and bundling.
 //! 3. `monitor`: what all the processes of one actor share, and when they are past hope.
 //! 4. `process_clock`, `wake_on_io`, `pacer`: its clock, whether it is asleep, and the jumps that follow.
 //! 5. `short_polls`: its polls on the virtual clock. `real_clock`: the rules for a program that has none.
@@ -32,10 +32,11 @@ mod short_polls;
 mod supervisor;
 mod surroundings;
 mod telemetry;
+mod typescript;
 mod visit;
 mod wake_on_io;
 
-pub use command::{clock_obstacle, locate};
+pub use command::{PROBE, clock_obstacle, locate};
 pub(crate) use environments::Environments;
 pub use environments::{LONGEST_IDLE, LONGEST_LIFE};
 pub(crate) use launcher::{Host, Launcher};
@@ -44,3 +45,4 @@ pub(crate) use runtime_api::FunctionError;
 pub(crate) use servers::Servers;
 pub use shell::shell_secrets;
 pub use surroundings::network_method;
+pub use typescript::Bundles;

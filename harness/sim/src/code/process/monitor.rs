@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use dlq_drill_core::faults::Fault;
 use dlq_drill_core::pipeline::ActorId;
+use dlq_drill_core::scenario::Lack;
 use dlq_drill_core::scenario::spec::Command;
 use dlq_drill_core::time::{Millis, SECOND};
 use dlq_drill_sandbox::Destination;
@@ -120,7 +121,13 @@ impl Monitor {
         self.kernel.control().abort(Abort::Broken(format!("`{}` {what}", self.name())));
     }
 
-    /// The same, with its last lines, and with any variable that they say it lacks.
+    /// Ends it because the process has tried to reach `to`, which the scenario does not declare.
+    pub fn refuse_connection(&self, to: &Destination) {
+        self.kernel.control().note_lack(Lack::Host { name: to.name().into(), port: to.port() });
+        self.end_drill(&refusals::connection(&self.kernel, to));
+    }
+
+    /// Ends it with its last lines, and with any variable that they say it lacks.
     pub fn give_up(&self, what: &str) {
         let advice = self.advice().map(|advice| format!("; {advice}"));
         let ending = self.kernel.control().output().ending(self.actor);

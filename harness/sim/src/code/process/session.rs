@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use dlq_drill_core::pipeline::PlaceId;
-use dlq_drill_sqs::{Request, Response};
+use dlq_drill_core::scenario::Lack;
+use dlq_drill_sqs::{ErrorKind, Request, Response};
 use http::StatusCode;
 use http::header::{DATE, HeaderValue};
 use http::request::Parts;
@@ -122,8 +123,8 @@ impl Session {
     }
 
     async fn call_sqs(&self, caller: &Instance, request: Request) -> Result<SqsResult, Broken> {
+        let queue = request.queue_name().to_string();
         let mut result = if self.process_clock.is_watched() {
-            let queue = request.queue_name().to_string();
             let result = self.monitor.kernel.call::<Queues>(caller, request).await?;
             if matches!(&result, Ok(Response::Received { messages }) if messages.is_empty()) {
                 self.short_polls.pace(Queues::message_in(&queue)).await;
@@ -132,6 +133,9 @@ impl Session {
         } else {
             self.polls.call(caller, &self.waits, request).await?
         };
+        if result.as_ref().is_err_and(|error| error.kind == ErrorKind::QueueDoesNotExist) {
+            self.monitor.kernel.control().note_lack(Lack::place("queues", &queue));
+        }
         if let (Ok(Response::Received { messages }), Some(skew)) = (&mut result, self.skew()) {
             messages.iter_mut().for_each(|message| skew.restamp_message(message));
         }

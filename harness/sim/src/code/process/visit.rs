@@ -91,17 +91,28 @@ impl Visit {
             },
         };
         if !is_telemetry {
-            let monitor = &self.session.monitor;
-            monitor.end_drill(&refusals::connection(&monitor.kernel, &self.to));
+            self.session.monitor.refuse_connection(&self.to);
         }
     }
 
     async fn answer(
         self: Arc<Self>,
         service: Option<Played>,
-        head: Parts,
+        mut head: Parts,
         body: Option<Vec<u8>>,
     ) -> Answer {
+        let kernel = self.session.monitor.kernel.clone();
+        let traced =
+            kernel.control().traces.begin(&mut head, self.session.caller.lock().who, kernel.now());
+        let answer = self.reply(service, head, body).await;
+        if let Some(number) = traced {
+            let has_succeeded = answer.as_ref().is_ok_and(|it| it.status().is_success());
+            kernel.control().traces.end(number, has_succeeded, kernel.now());
+        }
+        answer
+    }
+
+    async fn reply(&self, service: Option<Played>, head: Parts, body: Option<Vec<u8>>) -> Answer {
         let session = self.session.clone();
         if is_another_protocol(&head) {
             session.monitor.end_drill(&refusals::not_http(&self.to));
@@ -129,10 +140,7 @@ impl Visit {
         {
             return Some(service);
         }
-        self.session.monitor.end_drill(&refusals::connection(
-            &self.session.monitor.kernel,
-            &Destination { names, ..self.to },
-        ));
+        self.session.monitor.refuse_connection(&Destination { names, ..self.to });
         None
     }
 

@@ -3,7 +3,7 @@
 //! All of AWS is at one address, so a request is first put down to its service. That service's
 //! [`Api`] then speaks its protocol, and reads the [input] through AWS's own [model].
 //! What none of them serves goes to the user's own emulator if the
-//! scenario has one, and otherwise gets a [made-up](made_up) answer or is [`Unserved`]: never an error that the code could be blamed for.
+//! scenario has one, or to an endpoint that [plays](played) the service, and otherwise gets a [made-up](made_up) answer or is [`Unserved`]: never an error that the code could be blamed for.
 
 mod emulator;
 pub(super) mod errors;
@@ -11,6 +11,7 @@ mod hosts;
 mod input;
 mod made_up;
 mod model;
+mod played;
 pub(super) mod records;
 
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use dlq_drill_core::facts::Refusal;
 use dlq_drill_core::pipeline::{Kind, PlaceId, Target};
+use dlq_drill_core::scenario::Lack;
 use dlq_drill_core::scenario::kinds::{FUNCTION, KINESIS, TABLE};
 use dlq_drill_core::text::{printable, quote};
 use futures_util::future::BoxFuture;
@@ -37,6 +39,7 @@ pub(crate) struct Unserved {
     call: String,
     /// What to add to the scenario.
     help: String,
+    lack: Box<Lack>,
 }
 
 /// How the answering of a request can end early.
@@ -154,9 +157,8 @@ impl AwsRequest<'_> {
         };
         let served = match (served, self.kernel.spec().services.get(self.service)) {
             (Err(Stop::Unserved(_)), Some(url)) => emulator::pass_on(self, url).await,
-            (Err(Stop::Unserved(_)), None) if let Some(reply) = made_up::answer(self) => {
-                self.kernel.clock().sleep(1).await;
-                Ok(reply)
+            (Err(Stop::Unserved(unserved)), None) if matches!(*unserved.lack, Lack::Service(_)) => {
+                self.play_or_make_up().await.unwrap_or(Err(Stop::Unserved(unserved)))
             }
             (served, _) => served,
         };
@@ -169,8 +171,25 @@ impl AwsRequest<'_> {
             }
             Err(Stop::Answered(rejection)) => Ok(Ok(errors::refusal(self, &rejection))),
             Err(Stop::Broken(broken)) => Ok(Err(broken)),
-            Err(Stop::Unserved(unserved)) => Err(unserved),
+            Err(Stop::Unserved(unserved)) => {
+                self.kernel.control().note_lack(*unserved.lack.clone());
+                Err(unserved)
+            }
         }
+    }
+
+    /// The answer to a call that no API serves, if there is one to give.
+    async fn play_or_make_up(&self) -> Option<Served> {
+        let mut endpoints = self.kernel.spec().endpoints.iter();
+        if let Some((name, endpoint)) =
+            endpoints.find(|(_, it)| it.service.as_deref() == Some(self.service))
+        {
+            return Some(played::answer(self, name, endpoint).await);
+        }
+        let reply = made_up::of_side_call(self, &Default::default())?;
+        self.kernel.control().note_lack(Lack::Service(self.service.into()));
+        self.kernel.clock().sleep(1).await;
+        Some(Ok(reply))
     }
 
     pub(super) fn query(&self, name: &str) -> Option<String> {
@@ -198,11 +217,16 @@ impl AwsRequest<'_> {
     }
 
     pub(super) fn unserved(&self, resource: &str, help: String) -> Stop {
+        self.lacking(Lack::Service(self.service.into()), resource, help)
+    }
+
+    fn lacking(&self, lack: Lack, resource: &str, help: String) -> Stop {
         let on =
             if resource.is_empty() { String::new() } else { format!(" on {}", quote(resource)) };
         Stop::Unserved(Unserved {
             call: format!("{} {}{on}", self.service, quote(&self.operation())),
             help,
+            lack: lack.into(),
         })
     }
 
@@ -212,7 +236,7 @@ impl AwsRequest<'_> {
             None => format!("path: {}", self.head.uri.path()),
         };
         let service = self.service;
-        self.unserved("", format!("add `services: {{ {service}: http://127.0.0.1:4566 }}` with your own emulator's address, or a fixed reply like `bus: {{ replies: {{ {canned}, body: '{{}}' }} }}`"))
+        self.unserved("", format!("add `services: {{ {service}: http://127.0.0.1:4566 }}` with your own emulator's address, `endpoints: {{ {service}: {{ service: {service} }} }}` for the drill to play it, or a fixed reply like `bus: {{ replies: {{ {canned}, body: '{{}}' }} }}`"))
     }
 
     /// The place that a name or an ARN stands for, which the scenario must have declared as that
@@ -228,19 +252,35 @@ impl AwsRequest<'_> {
             return Ok(self.kernel.pipeline().place_id(name));
         }
         let name = bare.unwrap_or(full);
+        let key =
+            if *kind == TABLE { tables::wire::likely_key(self.body, named) } else { Vec::new() };
         let yaml = match kind {
             _ if *kind == FUNCTION => format!("- {{ name: {name} }}` under `relay"),
             _ if *kind == KINESIS => format!("streams: {{ {name}: {{ kind: kinesis }} }}"),
             _ if *kind == TABLE => {
+                let key = key.iter().map(|it| {
+                    if it.kind == "N" {
+                        format!("{{ {}: number }}", it.name)
+                    } else {
+                        it.name.clone()
+                    }
+                });
+                let key = key.reduce(|one, other| format!("{one}, {other}"));
                 format!(
                     "tables: {{ {name}: {{ key: [{}] }} }}",
-                    tables::wire::likely_key(self.body)
+                    key.as_deref().unwrap_or("PARTITION_KEY")
                 )
             }
             _ if bare.is_some() => format!("{}: {{ {name}: {{ fifo: true }} }}", kind.key),
             _ => format!("{}: {{ {name}: {{}} }}", kind.key),
         };
-        Err(self.unserved(
+        // All that matters of another function is that it took the event.
+        let lack = match *kind == FUNCTION {
+            true => Lack::Service(self.service.into()),
+            false => Lack::Place { list: kind.key, name: full.into(), key },
+        };
+        Err(self.lacking(
+            lack,
             full,
             format!("add `{yaml}`, and `to: {name}` if events are meant to end up there"),
         ))

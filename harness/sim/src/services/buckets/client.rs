@@ -20,7 +20,12 @@ impl Client for PutObject {
                 .next()
                 .filter(|_| sending.caller.who.actor == ActorId::PRODUCER);
             let key = made.map_or_else(|| format!("{id}.json"), |event| workload.object_key(event));
-            let object = Box::new(Object::new(message.body, http::HeaderMap::new()));
+            let file = made.and_then(|event| workload.settings(event).object.clone());
+            let body = file.map_or(message.body, |file| match str::from_utf8(&file) {
+                Ok(text) => text.replace("{{id}}", &id).into(),
+                Err(_) => bytes::Bytes::from_owner(file),
+            });
+            let object = Box::new(Object::new(body, http::HeaderMap::new()));
             let put = Operation::Put { key, object, condition: Condition::None, how: "Put" };
             sending
                 .kernel

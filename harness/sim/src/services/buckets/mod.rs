@@ -112,10 +112,17 @@ pub(crate) struct Buckets {
 }
 
 impl Buckets {
-    pub(super) fn new(hosting: &Hosting) -> Self {
+    pub(super) fn new(spec: &Spec, pipeline: &Pipeline, hosting: &Hosting) -> Self {
+        let object = |(key, text): (&String, &String)| {
+            (key.clone(), Object::new(text.clone().into(), HeaderMap::new()))
+        };
+        let objects = spec
+            .buckets
+            .iter()
+            .map(|(name, it)| (pipeline.place_id(name), it.objects.iter().map(object).collect()));
         Self {
             latency: hosting.shortest_call(),
-            objects: FxHashMap::default(),
+            objects: objects.collect(),
             uploads: FxHashMap::default(),
         }
     }

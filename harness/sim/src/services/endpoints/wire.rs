@@ -52,7 +52,7 @@ pub(crate) async fn answer(
             let reply = fixed_reply(status_of(rejection.why).as_u16().into(), [], &body);
             with_retry_after(reply, &rejection)
         }
-        Ok(None) if own.body == "{}" && asks_for_token(head, body) => {
+        Ok(None) if !own.body.contains("access_token") && asks_for_token(head, body) => {
             fixed_reply(own.status, &own.headers, TOKEN)
         }
         _ => as_written(fixed_reply(own.status, &own.headers, &own.body)),

@@ -1,5 +1,6 @@
 //! EventBridge's `PutEvents`.
 
+use dlq_drill_core::scenario::Lack;
 use dlq_drill_core::scenario::spec::Dialect;
 use dlq_drill_core::units::Name;
 use serde_json::{Value, json};
@@ -37,6 +38,11 @@ async fn answer(request: &AwsRequest<'_>) -> Served {
     if may_mean_bus && entries.iter().all(|(to, _)| *to == Target::OtherBus) {
         let bus = kernel.pipeline().place_id(Name::BUS);
         return Ok(endpoints::answer(kernel, caller, bus, head, body).await?);
+    }
+    for bus in entries.iter().filter_map(|(_, message)| message.key.as_ref()) {
+        kernel
+            .control()
+            .note_lack(Lack::place(EVENT_BUS.key, bus.rsplit('/').next().unwrap_or_default()));
     }
     let answers = kernel.call::<Intake>(caller, Put { entries, is_batch: true }).await??;
     Ok(json_reply(&json!({

@@ -83,8 +83,11 @@ impl Tables {
         let engine = Engine::open()?;
         for (name, table) in &self.spec.tables {
             let expiry = table.ttl.iter().map(|attribute| ("UpdateTimeToLive", json!({"TableName": **name, "TimeToLiveSpecification": {"Enabled": true, "AttributeName": attribute}})));
-            for (operation, request) in
-                [("CreateTable", call::creation(name, table))].into_iter().chain(expiry)
+            let items = table.items.iter().map(|it| ("PutItem", json!({"TableName": **name, "Item": dlq_drill_core::workload::typed::item(&it.to_string())})));
+            for (operation, request) in [("CreateTable", call::creation(name, table))]
+                .into_iter()
+                .chain(expiry)
+                .chain(items)
             {
                 engine.call(operation, &request).map_err(|error| {
                     format!("the table `{name}` cannot be made: {}", error.rejection.words())

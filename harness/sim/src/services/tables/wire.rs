@@ -2,6 +2,7 @@
 
 use dlq_drill_core::facts::Refusal;
 use dlq_drill_core::scenario::kinds::{TABLE, TABLE_STREAM};
+use dlq_drill_core::scenario::spec::KeyAttribute;
 use serde_json::{Value, json};
 
 use crate::services::aws::errors::reply;
@@ -69,14 +70,30 @@ fn describe_stream(request: &AwsRequest<'_>, table: &mut Value) {
 }
 
 /// The `key` to suggest for a table that a request names, as far as the request shows it.
-pub(crate) fn likely_key(body: &[u8]) -> String {
+pub(crate) fn likely_key(body: &[u8], table: &str) -> Vec<KeyAttribute> {
     let body: Value = serde_json::from_slice(body).unwrap_or_default();
-    let attribute = |(name, value): (&String, &Value)| {
-        if value.get("N").is_some() { format!("{{ {name}: number }}") } else { name.clone() }
+    let (entry, step) = (&body["RequestItems"][table], &body["TransactItems"][0]);
+    let step = step.as_object().and_then(|it| it.values().next()).unwrap_or(&Value::Null);
+    let attribute = |(name, value): (&String, &Value)| KeyAttribute {
+        name: name.clone(),
+        kind: if value.get("N").is_some() { "N" } else { "S" },
     };
-    match body["Key"].as_object() {
-        Some(key) => key.iter().map(attribute).collect::<Vec<_>>().join(", "),
-        None if body["Item"].get("id").is_some() => "id".into(),
-        None => "PARTITION_KEY".into(),
+    let keys = [&body["Key"], &step["Key"], &entry["Keys"][0], &entry[0]["DeleteRequest"]["Key"]];
+    let items = [&body["Item"], &step["Item"], &entry[0]["PutRequest"]["Item"]];
+    if let Some(key) = keys.into_iter().find_map(Value::as_object) {
+        return key.iter().map(attribute).collect();
     }
+    let item = items.into_iter().find_map(Value::as_object).into_iter().flatten();
+    let item: Vec<_> =
+        item.filter(|(_, it)| it.get("S").or(it.get("N")).is_some()).map(attribute).collect();
+    let named = |is_it: fn(&str) -> bool| item.iter().find(|it| is_it(&it.name.to_lowercase()));
+    let partition = named(|it| it == "pk")
+        .or(named(|it| it == "id"))
+        .or(named(|it| it.ends_with("id")))
+        .or(item.first());
+    partition
+        .into_iter()
+        .chain(named(|it| it == "sk").filter(|it| Some(*it) != partition))
+        .cloned()
+        .collect()
 }

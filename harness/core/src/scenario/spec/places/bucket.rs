@@ -1,5 +1,6 @@
 //! S3 buckets and their notifications.
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -33,6 +34,8 @@ pub struct Bucket {
     /// Who is told of each new object.
     #[schemars(with = "OneOrList<Notification>")]
     pub notify: Vec<Notification>,
+    /// The objects that it starts with: each key with its text. Nobody is told of these.
+    pub objects: IndexMap<String, String>,
     /// A JSON pointer to the event in an object, or in each of its lines. Turns the check of fields on.
     pub event_at: Option<String>,
     /// JSON pointers that must arrive as they were produced.

@@ -40,10 +40,21 @@ pub struct Table {
     pub indexes: IndexMap<String, TableKey>,
     /// The attribute that holds an item's time to live.
     pub ttl: Option<String>,
+    /// The items that it starts with, each as plain JSON or YAML.
+    #[serde(deserialize_with = "items")]
+    pub items: Vec<Value>,
     /// A JSON pointer to the event in an item. Turns the check of fields on.
     pub event_at: Option<String>,
     /// JSON pointers that must arrive as they were produced.
     pub unchanged: Option<Vec<String>>,
+}
+
+fn items<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Value>, D::Error> {
+    Ok(match crate::yaml::as_json(deserializer)? {
+        Value::Array(items) => items,
+        Value::Null => Vec::new(),
+        one => vec![one],
+    })
 }
 
 /// The partition key, and then perhaps the sort key.
@@ -133,6 +144,28 @@ impl Settings for Table {
             let message = format!("{} is too short a name for DynamoDB", quote(name));
             let help = "use three characters or more";
             checker.refuse(&path, message, help);
+        }
+        for (index, item) in self.items.iter().enumerate() {
+            let has = |key: &&KeyAttribute| {
+                if key.kind == "N" {
+                    item[&key.name].is_number()
+                } else {
+                    item[&key.name].is_string()
+                }
+            };
+            if let Some(key) = self.key.0.iter().find(|key| !has(key)) {
+                let kind = if key.kind == "N" {
+                    "a number"
+                } else {
+                    "text, in quotes if it looks like a number"
+                };
+                let message = format!("this item lacks its key {}", quote(&key.name));
+                checker.refuse(
+                    &format!("{path}/items/{index}"),
+                    message,
+                    &*format!("give it as {kind}"),
+                );
+            }
         }
         let attributes: Vec<_> =
             self.indexes.values().chain([&self.key]).flat_map(|key| &key.0).collect();

@@ -5,6 +5,7 @@ use dlq_drill_import::is_same_environment;
 use serde_json::{Value, json};
 
 use super::pipeline::Pipeline;
+use crate::handlers::CodeVerdict;
 use crate::report::scan::{cells, status};
 use crate::rules::RuleFinding;
 use crate::scan::{Scan, Standing};
@@ -44,8 +45,18 @@ pub(super) fn row(
     };
     let note = |it: &&RuleFinding| json!({"headline": it.headline, "cause": it.cause});
     let drill =
-        |(name, _)| json!({"name": name, "link": format!("./{}/{name}/report.html", judged.name)});
+        |name: &str| json!({"name": name, "link": format!("./{}/{name}/report.html", judged.name)});
 
+    let code = |it: &CodeVerdict| {
+        let loss = judged.code_loss();
+        let call = loss.and_then(|it| it.stack.first());
+        let line = |(number, text): &(usize, String)| json!({"number": number, "text": text, "is_call": call.is_some_and(|it| it.line == *number)});
+        json!({
+            "verdict": super::super::code::standing(it).to_string(), "reason": it.reason, "event": it.event, "made_up": it.made_up,
+            "place": call.map(ToString::to_string).or(it.handler.clone()),
+            "lines": loss.iter().flat_map(|it| &it.excerpt).map(line).collect::<Vec<_>>(),
+        })
+    };
     let stops = pipeline.stops.values().filter(|(_, paths)| paths.contains(&path));
     let place = judged.path.place().to_string();
     let names: Vec<_> = [&*judged.title, &judged.deployment.family, &place]
@@ -62,6 +73,7 @@ pub(super) fn row(
         "choices": choices.collect::<Vec<_>>(), "names": names.join(" "),
         "findings": findings.iter().enumerate().map(finding).collect::<Vec<_>>(),
         "notes": notes.iter().map(note).collect::<Vec<_>>(),
-        "drills": judged.drills().map(drill).collect::<Vec<_>>(),
+        "drills": judged.drills().map(|(name, _)| name).chain(judged.code_loss().map(|_| "code")).map(drill).collect::<Vec<_>>(),
+        "code": judged.code.as_ref().map(code),
     })
 }

@@ -15,6 +15,7 @@
     delete globalThis[name];
   if (globalThis.crypto?.createHash) delete globalThis.crypto;
   process.execArgv = [];
+  for (const probe of process.argv.splice(1)) new Function("require", probe)(require);
   globalThis.awslambda = {
     streamifyResponse: (handler) => async (event, context) => void (await handler(event, new PassThrough().resume(), context)),
     HttpResponseStream: { from: (stream) => stream },

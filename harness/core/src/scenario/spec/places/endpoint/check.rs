@@ -8,7 +8,9 @@ use crate::scenario::place::*;
 use crate::text::quote;
 
 /// The keys of an endpoint that the drill plays itself.
-const HTTP_KEYS: [&str; 13] = [
+const HTTP_KEYS: [&str; 15] = [
+    "service",
+    "values",
     "dialect",
     "id_at",
     "reply",
@@ -27,6 +29,9 @@ const HTTP_KEYS: [&str; 13] = [
 pub(super) fn played(checker: &mut Checker, path: &str, endpoint: &Endpoint) {
     let at = |key: &str| format!("{path}/{key}");
     dialect(checker, path, endpoint);
+    if !matches!(endpoint.service.as_deref(), Some("ssm" | "secretsmanager")) {
+        checker.useless(&at("values"), "it is for the `service` `ssm` or `secretsmanager`");
+    }
     checker.useless(&at("list"), "it is for a server of your own, which `forward` names");
     check_reply(checker, &at("reply"), endpoint.reply.status, &endpoint.reply.headers);
     replies(checker, &at("replies"), &endpoint.replies);
@@ -70,7 +75,7 @@ fn dialect(checker: &mut Checker, path: &str, endpoint: &Endpoint) {
         checker.within(&at("max_size"), endpoint.largest(), Size(1)..=Size::mib(8), "a drill");
         return checker.useless(&at("id_at"), "with no `dialect`, an id counts wherever it is");
     }
-    for key in ["reply", "methods", "dedupe"] {
+    for key in ["reply", "methods", "dedupe", "service"] {
         checker.useless(&at(key), "the dialect decides what it takes and answers");
     }
     checker.positive(&at("max_size"), endpoint.largest().0 == 0);

@@ -56,6 +56,10 @@ pub struct Endpoint {
     /// Host names by which your programs reach it, on ports 80 and 443 or as NAME:PORT. `*.` matches subdomains.
     #[schemars(with = "OneOrList<String>")]
     pub hosts: Vec<String>,
+    /// Makes it play an AWS service that the drill does not otherwise serve, named as that signs: `states`, `ses`, `ssm`.
+    pub service: Option<String>,
+    /// With the `service` `ssm` or `secretsmanager`: each parameter or secret by its name. Any other is made up.
+    pub values: IndexMap<String, String>,
     /// What it answers. Default: 200 and {}.
     pub reply: EndpointReply,
     /// Fixed replies for other paths, such as a token's. No fault hits them.
@@ -93,6 +97,8 @@ impl Default for Endpoint {
         Self {
             dialect: None,
             hosts: Vec::new(),
+            service: None,
+            values: IndexMap::new(),
             reply: EndpointReply::default(),
             replies: Vec::new(),
             latency: Span(10),
@@ -123,7 +129,8 @@ impl Endpoint {
             .iter()
             .enumerate()
             .map(|(index, it)| (format!("replies/{index}/body"), &it.body));
-        canned.chain([("reply/body".into(), &self.reply.body)])
+        let values = self.values.iter().map(|(name, value)| (format!("values/{name}"), value));
+        canned.chain(values).chain([("reply/body".into(), &self.reply.body)])
     }
 
     /// The pointer to the event in what is published, which is empty if there is no envelope.

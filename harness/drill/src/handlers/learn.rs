@@ -1,0 +1,453 @@
+//! Finding events that a consumer accepts, by running it with no faults and mending what it is given.
+//!
+//! The repository's saved events are tried first, and then a made-up one. An event that the code passes on is kept if
+//! it takes the code to a call that no other has.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use dlq_drill_core::scenario::{Scenario, samples};
+use dlq_drill_core::text::{listed, quote};
+use dlq_drill_core::time::{MINUTE, Millis};
+use dlq_drill_core::units::Span;
+use dlq_drill_import::scenario::{Calm, Learnt, Survey};
+use dlq_drill_sim::{Abort, interrupt};
+
+use super::guess::{Guess, Sample};
+use super::probe::{Probed, Sight, probed};
+use super::shape::{Ids, Mend};
+use super::survey::{has_failed, survey};
+use super::world::World;
+use crate::{Drill, RunError};
+
+/// The most runs for saved events that nobody has named, and for all else. Each starts the code.
+const MOST_SAVED_RUNS: usize = 12;
+const MOST_RUNS: usize = 45;
+/// Of one file, and of the fields of one event that could be its id.
+const MOST_SAMPLES: usize = 3;
+const MOST_GIVEN_SAMPLES: usize = 16;
+const MOST_IDS: usize = 4;
+/// Beside JSON, the usual kinds of object.
+const OBJECTS: [&str; 10] =
+    [".zip", ".csv", ".gz", ".xml", ".txt", ".log", ".pdf", ".png", ".jpg", ".eml"];
+
+/// An event that the code passes on.
+pub(super) struct Kind {
+    pub guess: Guess,
+    pub survey: Survey,
+    /// The stack of each call that it made, as far as a probe saw.
+    stacks: BTreeSet<Vec<(String, usize)>>,
+}
+
+/// What was learnt of a consumer that passes events on.
+pub(crate) struct Lesson {
+    pub(super) kinds: Vec<Kind>,
+    /// A made-up event that it skips, with no failure and no write.
+    pub(super) skipped: Option<Guess>,
+    /// Those of the user's files that it loads. None if no probe could tell.
+    pub(super) loaded: BTreeSet<PathBuf>,
+    /// Whether there were events left to try.
+    pub(super) is_cut_short: bool,
+    pub(super) drill: Drill,
+}
+
+/// Why a consumer could not be drilled.
+pub(crate) enum Unlearnt {
+    Interrupted,
+    Because {
+        /// With the one thing to give it.
+        why: String,
+        /// What it was last given.
+        tried: Option<Box<Learnt>>,
+    },
+}
+
+impl Unlearnt {
+    fn because(why: impl Into<String>) -> Self {
+        Self::Because { why: why.into(), tried: None }
+    }
+}
+
+impl From<RunError> for Unlearnt {
+    fn from(error: RunError) -> Self {
+        if let RunError::Interrupted = error {
+            Self::Interrupted
+        } else {
+            Self::because(error.to_string())
+        }
+    }
+}
+
+/// When the first event has come to the code, at the latest.
+pub(super) fn first_try(scenario: &Scenario) -> Millis {
+    let spec = &scenario.spec;
+    spec.queues.values().map(|it| it.delay.0).sum::<Millis>()
+        + spec.relay.iter().map(|it| it.lambda.window.0).sum::<Millis>()
+}
+
+/// What came of one guess.
+struct Attempt {
+    probed: Probed,
+    calm: Calm,
+    survey: Survey,
+}
+
+impl Attempt {
+    fn is_accepted(&self) -> bool {
+        self.probed.breakdown().is_none()
+            && !has_failed(&self.probed.run)
+            && !self.survey.writes.is_empty()
+    }
+
+    /// How far the code got.
+    fn progress(&self) -> (bool, usize) {
+        (self.probed.breakdown().is_none(), self.survey.read.len() + self.survey.order.len())
+    }
+
+    /// The package that the code lacks, and how to install it.
+    fn missing_package(&self, world: &World) -> Option<String> {
+        self.calm.code.iter().find_map(|code| {
+            let package = self.probed.errors().into_iter().find_map(code.language?.missing)?;
+            Some(format!(
+                "it needs {}, which is not installed: {}",
+                quote(package),
+                world.project.installing(package, code)
+            ))
+        })
+    }
+
+    fn why_rejected(&self, guess: &Guess) -> String {
+        let give = "give it `samples` of its real events under `code` in dlq-drill.yaml";
+        let event = if guess.is_made_up() { "a made-up event" } else { "this event" };
+        let error = self.probed.errors().first().map(|it| it.trim_end_matches('.').to_string());
+        let refusal = self.probed.run.facts.iter().find_map(|(_, fact)| match fact {
+            dlq_drill_core::facts::Fact::Refused { error, .. }
+            | dlq_drill_core::facts::Fact::Called { error, .. } => error.as_deref(),
+            _ => None,
+        });
+        match (error.as_deref().or(refusal), &self.probed.run.abort) {
+            (_, Some(Abort::Broken(why))) => why.clone(),
+            (Some(error), _) if self.probed.breakdown().is_some() => {
+                format!(
+                    "its handler does not load ({error}); give it what that needs under `code` in dlq-drill.yaml, such as `env` or `workdir`"
+                )
+            }
+            (Some(error), _) if has_failed(&self.probed.run) => format!(
+                "it fails on {event} with no fault ({error}); {give}, or the `env`, `items`, `objects` or `reply` that it needs"
+            ),
+            _ if has_failed(&self.probed.run) => {
+                format!("it fails on {event} with no fault; {give}")
+            }
+            _ if !self.survey.blind.is_empty() => {
+                format!(
+                    "it writes to {} with no id that the drill can follow; {give}, with `id_at` on a field that it passes on",
+                    listed(self.survey.blind.iter().map(|it| quote(it)))
+                )
+            }
+            (error, _) => format!(
+                "it passes on none of the events that were tried{}; {give}",
+                error.map(|it| format!(" ({it})")).unwrap_or_default()
+            ),
+        }
+    }
+}
+
+/// The guesses to start from.
+fn first_guesses(world: &World, calm: &Calm, scenario: &Scenario) -> Vec<Guess> {
+    let spec = &scenario.spec;
+    let is_for =
+        |list: &str| spec.origins().all(|it| spec.kind(it).is_some_and(|kind| kind.key == list));
+    let of_file = |file: &PathBuf, id_at: Option<&String>, most: usize| {
+        if is_for("buckets") && !samples::is_json(file) {
+            return vec![Sample::Object(file.clone())];
+        }
+        let events =
+            samples::likely_ids(file, is_for("event_buses")).into_iter().zip(1..).take(most);
+        let ids = |own: Vec<String>| {
+            id_at.map_or(own.into_iter().take(MOST_IDS).collect(), |it| vec![it.clone()])
+        };
+        events
+            .map(|(own, number)| (ids(own), number))
+            .filter(|(ids, _)| !ids.is_empty())
+            .map(|(ids, number)| Sample::Saved { file: file.clone(), number, ids })
+            .collect()
+    };
+    let samples = match &calm.samples {
+        // A file with no event gets the error that any scenario would.
+        Some((file, id_at)) => Some(of_file(file, id_at.as_ref(), MOST_GIVEN_SAMPLES))
+            .filter(|it| !it.is_empty())
+            .unwrap_or(vec![Sample::Object(file.clone())]),
+        None if calm.has_body => vec![Sample::Given],
+        None => {
+            let saved = |endings: &[&str]| {
+                world
+                    .project
+                    .saved_events(&calm.code[0], endings)
+                    .into_iter()
+                    .take(4 * MOST_SAVED_RUNS)
+            };
+            let objects = saved(if is_for("buckets") { &OBJECTS } else { &[] }).take(MOST_SAMPLES);
+            let files = objects.chain(saved(&[".json", ".jsonl"]));
+            let saved = files.flat_map(|it| of_file(&it, None, MOST_SAMPLES)).take(MOST_SAVED_RUNS);
+            saved.chain([Sample::MadeUp(Ids::WhereNamed)]).collect()
+        }
+    };
+    samples.into_iter().map(Guess::of).collect()
+}
+
+/// Runs the code of `world` until it is known what that accepts. `prepare` sets a drill's options.
+pub(crate) fn learn(
+    world: &mut World,
+    prepare: impl FnOnce(Drill) -> Drill,
+) -> Result<Lesson, Unlearnt> {
+    let bare = world.bare();
+    if let Some((_, why)) = bare.not_run.first().filter(|_| bare.code.is_empty()) {
+        return Err(Unlearnt::because(format!("{why}, under `code` in dlq-drill.yaml")));
+    } else if bare.code.is_empty() {
+        return Err(Unlearnt::because("it has no code"));
+    }
+    let scenario = world.scenario(&bare.tree).map_err(Unlearnt::because)?;
+    let pending = first_guesses(world, &bare, &scenario).into();
+    let drill = prepare(Drill::of(scenario)).quick();
+    let lesson = Lesson {
+        kinds: Vec::new(),
+        skipped: None,
+        loaded: BTreeSet::new(),
+        is_cut_short: false,
+        drill,
+    };
+    let is_given = bare.samples.is_some() || bare.has_body;
+    Learner { world, lesson, pending, is_given, tried: Vec::new(), runs: [0; 2], best: None }.run()
+}
+
+struct Learner<'a, 'b> {
+    world: &'a mut World<'b>,
+    lesson: Lesson,
+    pending: VecDeque<Guess>,
+    /// Whether the user has said which events to try.
+    is_given: bool,
+    tried: Vec<(Sample, super::shape::Shape)>,
+    /// Of saved events that nobody has named, and of the others.
+    runs: [usize; 2],
+    /// The rejected guess that got furthest.
+    best: Option<(Guess, Attempt)>,
+}
+
+impl Learner<'_, '_> {
+    fn run(mut self) -> Result<Lesson, Unlearnt> {
+        while let Some(guess) = self.pending.pop_front() {
+            let is_found = !guess.is_made_up() && !self.is_given;
+            let known = (guess.sample.clone(), self.world.shape(&guess));
+            if self.tried.contains(&known) || is_found && self.runs[0] >= MOST_SAVED_RUNS {
+                continue;
+            } else if self.runs[1] >= MOST_RUNS {
+                self.lesson.is_cut_short = true;
+                break;
+            }
+            let attempt = match self.attempt(&guess) {
+                // A file that nobody has named may be anything.
+                Err(Unlearnt::Because { .. })
+                    if is_found && self.world.scenario(&self.calm(&guess).tree).is_err() =>
+                {
+                    continue;
+                }
+                attempt => attempt?,
+            };
+            let has_probe = attempt.calm.code.iter().all(|it| it.language.is_some());
+            let has_supplied = self.world.supply(self.lesson.drill.take_lacks(), has_probe);
+            let is_mended = self.world.mend(&attempt.probed, &attempt.calm, &guess) || has_supplied;
+            self.runs[usize::from(!is_found || is_mended)] += 1;
+            if is_mended {
+                self.pending.push_front(guess);
+                continue;
+            }
+            self.tried.push(known);
+            self.follow(guess, attempt)?;
+        }
+        match self.best {
+            _ if !self.lesson.kinds.is_empty() => Ok(self.lesson),
+            Some((guess, attempt)) => {
+                let tried = Some(self.world.learnt(&guess, None, false).into());
+                Err(Unlearnt::Because { why: attempt.why_rejected(&guess), tried })
+            }
+            None => Err(Unlearnt::because(
+                "it asks for more with every try; give it `samples` of its real events under `code` in dlq-drill.yaml",
+            )),
+        }
+    }
+
+    fn calm(&self, guess: &Guess) -> Calm {
+        let has_probe =
+            self.lesson.drill.scenario().spec.relay.iter().any(|it| it.handler.is_some());
+        self.world.calm(&self.world.learnt(guess, None, has_probe))
+    }
+
+    /// Runs `guess` for as long as a first try can take.
+    fn attempt(&self, guess: &Guess) -> Result<Attempt, Unlearnt> {
+        let calm = self.calm(guess);
+        let mut scenario = self.world.scenario(&calm.tree).map_err(Unlearnt::because)?;
+        let length = first_try(&scenario)
+            + scenario.spec.relay.iter().map(|it| it.lambda.timeout.0).sum::<Millis>()
+            + MINUTE / 3;
+        let spec = Arc::make_mut(&mut scenario.spec);
+        spec.max_time = Some(Span(length));
+        spec.relay
+            .iter_mut()
+            .filter(|it| spec.streams.contains_key(it.source()))
+            .for_each(|it| it.lambda.max_retries = Some(dlq_drill_core::units::Limit(Some(0))));
+        let mut drill = self.lesson.drill.with(scenario);
+        drill.lists_calls = Some(0);
+        let probed = probed(&drill, |it| it.play_to_any_end(None, |_| {}))?;
+        match probed.run.abort {
+            _ if interrupt::is_raised() => Err(Unlearnt::Interrupted),
+            Some(Abort::WallClock) => {
+                Err(Unlearnt::because("it did not finish one event within `--timeout`"))
+            }
+            _ => Ok(Attempt { survey: survey(&drill.scenario().spec, &probed.run), probed, calm }),
+        }
+    }
+
+    /// Keeps what came of `guess`, and queues the guesses that follow from it.
+    fn follow(&mut self, guess: Guess, attempt: Attempt) -> Result<(), Unlearnt> {
+        let Attempt { probed, survey, .. } = &attempt;
+        let needed = probed.sights.iter().filter_map(|it| {
+            if let Sight::Needs { at, form } = it {
+                Some(Mend::Form { at: at.clone(), form: *form })
+            } else {
+                None
+            }
+        });
+        let mended = guess.with(needed);
+        if self.world.feed_by_bucket(
+            &mended,
+            &self.world.scenario(&attempt.calm.tree).map_err(Unlearnt::because)?,
+        ) {
+            let bare = self.world.bare();
+            self.pending = first_guesses(
+                self.world,
+                &bare,
+                &self.world.scenario(&bare.tree).map_err(Unlearnt::because)?,
+            )
+            .into();
+            (self.tried, self.runs[0], self.lesson.kinds) = (Vec::new(), 0, Vec::new());
+            return Ok(());
+        } else if self.world.shape(&mended) != self.world.shape(&guess) {
+            self.pending.push_front(mended);
+            return Ok(());
+        }
+        let other_id = guess.with_other_id().filter(|_| !survey.blind.is_empty());
+        if attempt.is_accepted() {
+            self.pending.extend(guess.variants(probed, "event"));
+            other_id.into_iter().for_each(|it| self.pending.push_front(it));
+            self.keep(guess, attempt);
+            return Ok(());
+        } else if let Some(why) =
+            attempt.missing_package(self.world).filter(|_| self.lesson.kinds.is_empty())
+        {
+            return Err(Unlearnt::because(why));
+        }
+        let from_errors = guess.with(probed.mends_from_errors(&self.world.shape(&guess)));
+        let is_unloaded = probed
+            .run
+            .anomalies
+            .values()
+            .any(|it| matches!(it, dlq_drill_sim::Anomaly::DidNotLoad(_)));
+        if is_unloaded {
+            self.pending.clear();
+        }
+        let next: Vec<_> = [from_errors].into_iter().chain(guess.variants(probed, "")).collect();
+        // An id is worth moving only once the code has all the fields that it asks for.
+        let next = next.into_iter().chain(other_id).collect::<Vec<_>>();
+        next.into_iter().rev().for_each(|it| self.pending.push_front(it));
+        let is_skipped = guess.is_made_up()
+            && attempt.progress() == (true, 0)
+            && probed.errors().is_empty()
+            && !has_failed(&probed.run);
+        let is_by_a_value = probed
+            .sights
+            .iter()
+            .any(|it| matches!(it, Sight::Compares { at, .. } if at.starts_with("event")));
+        if is_skipped && is_by_a_value && self.lesson.skipped.is_none() {
+            self.lesson.skipped = Some(guess.clone());
+        }
+        if self.best.as_ref().is_none_or(|(_, best)| attempt.progress() >= best.progress()) {
+            self.best = Some((guess, attempt));
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, guess: Guess, Attempt { probed, survey, .. }: Attempt) {
+        let loaded = probed
+            .sights
+            .into_iter()
+            .filter_map(|it| if let Sight::Loads { file } = it { Some(file) } else { None });
+        self.lesson.loaded.extend(loaded);
+        let new = Kind {
+            guess,
+            survey,
+            stacks: probed.run.traced.into_iter().map(|it| it.stack).collect(),
+        };
+        let covers = |one: &Kind, other: &Kind| {
+            one.stacks.is_superset(&other.stacks)
+                && one.survey.writes.is_superset(&other.survey.writes)
+                && one.survey.read.is_superset(&other.survey.read)
+        };
+        if !self.lesson.kinds.iter().any(|it| covers(it, &new)) {
+            self.lesson.kinds.retain(|it| !covers(&new, it));
+            self.lesson.kinds.push(new);
+        }
+    }
+}
+
+impl Lesson {
+    /// For the event that gets to the most places.
+    pub fn widest(&self, world: &World) -> Learnt {
+        let kind = self
+            .kinds
+            .iter()
+            .rev()
+            .max_by_key(|it| it.survey.writes.len())
+            .expect("the code passes an event on");
+        world.learnt(&kind.guess, Some(&kind.survey), false)
+    }
+
+    /// A doubt for each place that the code names, and that none of the `called` places is.
+    pub fn unreached(
+        &self,
+        world: &World,
+        learnt: &Learnt,
+        called: &BTreeSet<String>,
+    ) -> Vec<String> {
+        let calm = world.calm(learnt);
+        let files = match self.loaded.is_empty() {
+            true => calm.code.iter().flat_map(|it| world.project.code_in(&it.folder)).collect(),
+            false => self.loaded.clone(),
+        };
+        let sources: Vec<_> =
+            files.iter().filter_map(|it| std::fs::read_to_string(it).ok()).collect();
+        let variables: BTreeSet<_> = calm
+            .variables
+            .iter()
+            .filter(|(place, _)| !called.contains(*place))
+            .map(|(_, it)| it)
+            .collect();
+        let is_named = |variable: &&String| {
+            let is_apart =
+                |letter: Option<char>| letter.is_none_or(|it| !it.is_alphanumeric() && it != '_');
+            let is_in = |text: &String| {
+                text.match_indices(*variable).any(|(at, own)| {
+                    is_apart(text[..at].chars().next_back())
+                        && is_apart(text[at + own.len()..].chars().next())
+                })
+            };
+            sources.iter().any(is_in)
+        };
+        let doubt = |it| {
+            format!(
+                "the code names {it}, and none of these events took it there; give `samples` that do, or its `to`"
+            )
+        };
+        variables.into_iter().filter(|_| !calm.has_to).filter(is_named).map(doubt).collect()
+    }
+}

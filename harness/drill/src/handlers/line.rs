@@ -1,0 +1,90 @@
+//! The call in the user's code whose failure was mishandled. It gives no line rather than a wrong one.
+
+use std::path::Path;
+
+use dlq_drill_core::facts::{Contact, EventId, Fact, Refusal, Who};
+use dlq_drill_core::pipeline::Target;
+use dlq_drill_core::scenario::tree::Location;
+use dlq_drill_core::time::Millis;
+use dlq_drill_import::scenario::Project;
+use dlq_drill_sim::{Finished, TracedCall};
+
+/// Clients that a repository may have copied in beside its own code.
+const CLIENTS: [&str; 10] = [
+    "boto3",
+    "botocore",
+    "s3transfer",
+    "requests",
+    "urllib3",
+    "httplib2",
+    "slack_sdk",
+    "aws_xray_sdk",
+    "wrapt",
+    "aws-sdk",
+];
+/// The lines on each side of the call that a report shows.
+const AROUND: usize = 4;
+
+/// A call that failed.
+#[derive(Clone, Copy)]
+pub(super) struct FailedCall {
+    at: Millis,
+    by: Who,
+    pub to: Target,
+    /// None if it took effect, and only its reply was lost.
+    pub why: Option<Refusal>,
+}
+
+/// The last failure in the last invocation that had `event`. That of a call with the event in it comes first.
+pub(super) fn last_failure(run: &Finished, event: EventId) -> Option<FailedCall> {
+    let instance = run.account.last_taker(event)?;
+    let failures = run.facts.iter().filter_map(|(at, fact)| {
+        let (events, by, to, why) = match fact {
+            Fact::Refused { events, by, to, why, .. }
+            | Fact::Called { events, by, to, contact: Contact::Refused(why), .. } => {
+                (events, by, to, Some(*why))
+            }
+            Fact::ReplyLost { events, by, to, .. } => (events, by, to, None),
+            _ => return None,
+        };
+        let is_its = by.instance == instance && run.pipeline.own_code.contains(&by.actor);
+        is_its.then_some((events.contains(&event), FailedCall { at: *at, by: *by, to: *to, why }))
+    });
+    failures.max_by_key(|(has_event, _)| *has_event).map(|(_, it)| it)
+}
+
+/// The user's own lines that led to `failure`, from the call itself. None unless all the calls that it may have been agree.
+pub(super) fn stack_of(run: &Finished, failure: FailedCall, project: &Project) -> Vec<Location> {
+    let is_own = |(file, _): &&(String, usize)| {
+        let way = Path::new(file).strip_prefix(&project.root);
+        way.is_ok_and(|way| !way.iter().any(|it| CLIENTS.iter().any(|client| it == *client)))
+            && Path::new(file).is_file()
+    };
+    let own = |call: &TracedCall| {
+        let frames = call.stack.iter().filter(is_own);
+        frames
+            .map(|(file, line)| Location {
+                file: project.name_of(&Path::new(file).canonicalize().unwrap_or(file.into())),
+                line: *line,
+            })
+            .collect::<Vec<_>>()
+    };
+    // A reply is lost, and an entry fails, in a call that seems to succeed.
+    let may_succeed = matches!(failure.why, None | Some(Refusal::EntryFailed | Refusal::Throttled));
+    let is_it = |it: &&TracedCall| {
+        it.by == failure.by && it.during.contains(&failure.at) && (may_succeed || !it.has_succeeded)
+    };
+    let mut stacks: Vec<_> = run.traced.iter().filter(is_it).map(own).collect();
+    stacks.dedup();
+    stacks.pop().filter(|_| stacks.is_empty()).unwrap_or_default()
+}
+
+/// The lines around `at`, each with its number.
+pub(super) fn excerpt(at: &Location, project: &Project) -> Vec<(usize, String)> {
+    let bytes = std::fs::read(project.base.join(&at.file)).unwrap_or_default();
+    let text = dlq_drill_text::file::decode(&bytes).text;
+    let lines = (1..)
+        .zip(text.lines())
+        .filter(|(number, _): &(usize, _)| number.abs_diff(at.line) <= AROUND);
+    lines.map(|(number, line)| (number, line.chars().take(200).collect())).collect()
+}

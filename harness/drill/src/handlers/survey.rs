@@ -1,0 +1,107 @@
+//! From a run with no faults to where the code passes its events on.
+
+use std::collections::BTreeMap;
+
+use dlq_drill_core::facts::{Contact, Ending, Fact, ID_WORD};
+use dlq_drill_core::pipeline::{Call, Target};
+use dlq_drill_core::scenario::kinds::{BUCKET, ENDPOINT, TABLE, TOPIC};
+use dlq_drill_core::scenario::plausible;
+use dlq_drill_core::scenario::spec::Spec;
+use dlq_drill_import::scenario::Survey;
+use dlq_drill_sim::Finished;
+
+/// A place that is called so is where the code puts what it has rejected.
+const OF_FAILURES: &str =
+    "dlq dead deadletter error errors failed failure failures rejected quarantine poison invalid";
+/// A message with only an id is all that these services need to go on, so it is no mere notice.
+const HANDING_OVER: [&str; 2] = ["states", "lambda"];
+
+/// How much of an event a write has.
+#[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
+enum Content {
+    OnlyTheId,
+    Values,
+}
+
+/// What the user's code wrote of its events to each place.
+fn contents(run: &Finished) -> BTreeMap<Target, Content> {
+    let mut contents = BTreeMap::new();
+    for (_, fact) in &run.facts {
+        let (by, to, content) = match fact {
+            Fact::Wrote { mark: Some(mark), .. } if mark.tells_of_error() => continue,
+            Fact::Wrote { by, to, mark: Some(mark), .. } => {
+                let ids =
+                    mark.id_at.len().max(mark.form.iter().filter(|it| *it == ID_WORD).count());
+                (
+                    by,
+                    *to,
+                    if mark.values.is_empty() && ids < 3 {
+                        Content::OnlyTheId
+                    } else {
+                        Content::Values
+                    },
+                )
+            }
+            Fact::Wrote { by, to, .. } => (by, *to, Content::Values),
+            Fact::Relayed { by, to, .. } => (by, Target::Place(*to), Content::Values),
+            Fact::Stored { by: Some(by), copy, events, .. }
+                if !events.is_empty() && !run.pipeline.place(copy.place).is_dead_letter() =>
+            {
+                (by, run.pipeline.target(&run.pipeline.place(copy.place).name), Content::Values)
+            }
+            _ => continue,
+        };
+        if run.pipeline.own_code.contains(&by.actor) && !by.is_platform() {
+            contents
+                .entry(to)
+                .and_modify(|it: &mut Content| *it = content.max(*it))
+                .or_insert(content);
+        }
+    }
+    contents
+}
+
+/// Whether anything failed, as it would for an event that the code has no use for.
+pub(super) fn has_failed(run: &Finished) -> bool {
+    run.facts.iter().any(|(_, fact)| match fact {
+        Fact::Ended { how, .. } => how.is_error() || *how == Ending::Reported,
+        Fact::Refused { why, .. } | Fact::Called { contact: Contact::Refused(why), .. } => {
+            why.own_mistake().is_some()
+        }
+        _ => false,
+    })
+}
+
+pub(super) fn survey(spec: &Spec, run: &Finished) -> Survey {
+    let contents = contents(run);
+    let has_values = contents.values().any(|it| *it == Content::Values);
+    let mut survey = Survey::default();
+    for call in
+        run.calls.iter().filter(|it| !it.is_by_platform && run.pipeline.own_code.contains(&it.by))
+    {
+        let place = run.pipeline.name_of(call.to).to_string();
+        if call.call != Call::Send {
+            survey.read.insert(place);
+            continue;
+        }
+        let service = spec.endpoints.get(&*place).and_then(|it| it.service.as_deref());
+        let may_be_a_notice =
+            spec.kind(&place).is_some_and(|it| [&TABLE, &BUCKET, &TOPIC, &ENDPOINT].contains(&it))
+                && !service.is_some_and(|it| HANDING_OVER.contains(&it));
+        let is_for_failures =
+            plausible::words(&place).iter().any(|word| OF_FAILURES.split(' ').any(|it| it == word));
+        let is_source = spec
+            .relay
+            .iter()
+            .any(|it| *it.name == *run.pipeline.actor(call.by) && **it.source() == *place);
+        survey.order.push(place.clone());
+        survey.batched.extend(call.has_entries.then(|| place.clone()));
+        match contents.get(&call.to) {
+            _ if is_for_failures || is_source => false,
+            Some(Content::OnlyTheId) if has_values && may_be_a_notice => survey.aside.insert(place),
+            Some(_) => survey.writes.insert((run.pipeline.actor(call.by).into(), place)),
+            None => survey.blind.insert(place.clone()) | survey.aside.insert(place),
+        };
+    }
+    survey
+}

@@ -1,0 +1,287 @@
+//! The drills of one kind of event through a consumer, up to the first that loses it.
+
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
+
+use dlq_drill_core::facts::{Ending, Fact};
+use dlq_drill_core::scenario::Scenario;
+use dlq_drill_core::scenario::tree::{Tree, map, word};
+use dlq_drill_core::time::{MINUTE, Millis, SECOND, spell};
+use dlq_drill_import::scenario::{Calm, Learnt};
+use dlq_drill_sim::interrupt;
+
+use super::learn::{Kind, Lesson, first_try};
+use super::probe::probed;
+use super::world::World;
+use super::{Consumer, Failure, Options, batches, line, loss};
+use crate::rules::{CodeLoss, Place};
+use crate::search::losses::{LossSearch, Tried};
+use crate::{Finding, Measure, Outcome, RunError, outcome};
+
+/// How long a short fault lasts: through a few tries, and less than Lambda tries an invocation for.
+const SHORT: Millis = 2 * MINUTE;
+
+/// What the drills of a consumer have shown so far.
+#[derive(Default)]
+pub(super) struct Tally {
+    pub runs: u64,
+    /// How many had a fault that hit.
+    pub hits: u64,
+    pub called: BTreeSet<String>,
+    /// The first loss of only a lock or a notice.
+    pub minor: Option<Failure>,
+    pub doubts: Vec<String>,
+    /// Whether AWS gave up on an event in a long outage.
+    pub has_outlasted_retries: bool,
+}
+
+/// What ends the drills early.
+pub(super) enum Stop {
+    Lost(Box<Failure>),
+    /// The code has named a place, which the scenario now has. The drills must start again.
+    Supplied,
+    Unanswered(String),
+    Interrupted,
+}
+
+pub(super) struct Trials<'a, 'b> {
+    pub consumer: &'a Consumer<'a>,
+    pub options: &'a Options,
+    pub world: &'a mut World<'b>,
+    pub lesson: &'a Lesson,
+    pub kind: &'a Kind,
+    pub tally: &'a mut Tally,
+}
+
+impl Trials<'_, '_> {
+    pub fn run(&mut self, learnt: &Learnt) -> ControlFlow<Stop> {
+        let mut calm = self.world.calm(learnt);
+        let scenario = self.scenario(&calm.tree)?;
+        let short =
+            first_try(&scenario) + SHORT.min(self.consumer.stand_in_keeps / 2).max(10 * SECOND);
+        calm.tree.put("search", map([("longest", word(spell(short / SECOND * SECOND)))]), "");
+        let scenario = self.scenario(&calm.tree)?;
+        self.refused_sink(&calm)?;
+        let (drill, written) =
+            (self.lesson.drill.with(scenario.clone()), scenario.spec.faults.len());
+        let baseline = self.answered(Tried::new("with no fault", drill.clone(), written))?;
+        self.judge(&baseline, &calm)?;
+        if baseline.run.account.measures[&Measure::Delivered] == 0.0 {
+            return ControlFlow::Break(Stop::Unanswered(
+                baseline.drill.outcome(&baseline.run).summary,
+            ));
+        }
+        let Options { depth, jobs, .. } = *self.options;
+        let has_awkward_events = !self.world.sketch.is_filtered();
+        let search = LossSearch {
+            drill: &drill,
+            outage: self.consumer.survive,
+            has_awkward_events,
+            depth,
+            jobs,
+        };
+        let stop = search.run(&baseline.run, |tried| {
+            let tried = self.answered(tried)?;
+            self.judge(&tried, &calm)
+        });
+        stop.map_or(ControlFlow::Continue(()), ControlFlow::Break)?;
+        for (label, tree) in self.mixed_batches(&scenario) {
+            let drill = drill.with(self.scenario(&tree)?);
+            let tried = self.answered(Tried::new(label, drill, written))?;
+            self.judge(&tried, &calm)?;
+        }
+        if interrupt::is_raised() {
+            ControlFlow::Break(Stop::Interrupted)
+        } else {
+            ControlFlow::Continue(())
+        }
+    }
+
+    fn scenario(&self, tree: &Tree) -> ControlFlow<Stop, Scenario> {
+        self.world
+            .scenario(tree)
+            .map_or_else(|why| ControlFlow::Break(Stop::Unanswered(why)), ControlFlow::Continue)
+    }
+
+    fn mixed_batches(&self, calm: &Scenario) -> Vec<(&'static str, Tree)> {
+        if !batches::has_batches(calm) {
+            return Vec::new();
+        }
+        let skipped = self
+            .lesson
+            .skipped
+            .as_ref()
+            .filter(|_| self.kind.guess.is_made_up() && !self.world.sketch.is_filtered());
+        let body = skipped.and_then(|it| {
+            let scenario = self
+                .world
+                .scenario(&self.world.calm(&self.world.learnt(it, None, false)).tree)
+                .ok()?;
+            scenario.spec.events[0].body.clone()
+        });
+        let skipped = body.map(|it| ("behind one that it skips", batches::with_skipped(calm, &it)));
+        [("behind one that is rejected for good", batches::with_poison(calm))]
+            .into_iter()
+            .chain(skipped)
+            .collect()
+    }
+
+    /// The run, unless it gave no answer or the code lacked a place in it.
+    fn answered(&mut self, tried: Result<Tried, RunError>) -> ControlFlow<Stop, Tried> {
+        self.tally.runs += 1;
+        let is_supplied = self.world.supply(self.lesson.drill.take_lacks(), false);
+        ControlFlow::Break(match tried {
+            _ if interrupt::is_raised() => Stop::Interrupted,
+            _ if is_supplied => Stop::Supplied,
+            Ok(tried) if tried.run.abort.is_none() => return ControlFlow::Continue(tried),
+            Ok(tried) => Stop::Unanswered(format!(
+                "one of its drills ({}) did not end within `--timeout`",
+                tried.label
+            )),
+            Err(error) => Stop::Unanswered(error.to_string()),
+        })
+    }
+
+    /// Stops if the role may not write to a place that the code passes every event on to.
+    fn refused_sink(&mut self, calm: &Calm) -> ControlFlow<Stop> {
+        let mut refused = calm.code.iter().flat_map(|it| &it.refused);
+        let Some((place, refusal)) = refused.find(|(place, _)| self.kind.survey.is_written(place))
+        else {
+            return ControlFlow::Continue(());
+        };
+        let mut tree = calm.tree.clone();
+        tree.overlay(
+            &map([
+                ("expect", map([("healthy_parked", word(0)), ("stuck", word(0))])),
+                ("max_time", word("1h")),
+            ])
+            .root,
+        );
+        let drill = self.lesson.drill.with(self.scenario(&tree)?);
+        let tried = self.answered(Tried::new("with no fault", drill, 0))?;
+        let loss = CodeLoss {
+            headline: format!(
+                "its role may not write to {}",
+                calm.titles.get(place).unwrap_or(place)
+            ),
+            cause: refusal.why.clone(),
+            fix: refusal.fix.clone(),
+            setting: Some(Place::at(&refusal.at.0, &refusal.at.1)),
+            ..CodeLoss::default()
+        };
+        let outcome = tried.drill.outcome(&tried.run);
+        let cause = outcome.findings.first().map(|it| it.cause);
+        ControlFlow::Break(Stop::Lost(
+            Failure { loss, cause, scenario: tried.drill.scenario().clone(), outcome }.into(),
+        ))
+    }
+
+    /// The first of its findings that is the code's doing, since the stand-in keeps its events through as much.
+    fn blame<'c>(&self, tried: &Tried, outcome: &'c Outcome) -> Option<&'c Finding> {
+        let spec = &tried.drill.scenario().spec;
+        let length = if tried.is_long() {
+            self.consumer.survive
+        } else {
+            2 * (spec.search.longest.0.min(SHORT))
+        };
+        let is_kept_by_stand_in = self.consumer.stand_in_keeps >= length.min(self.consumer.survive)
+            && spec.poisons().next().is_none();
+        outcome.findings.iter().find(|it| is_kept_by_stand_in || !loss::is_given_up(it))
+    }
+
+    fn judge(&mut self, tried: &Tried, calm: &Calm) -> ControlFlow<Stop> {
+        let (spec, run) = (&tried.drill.scenario().spec, &tried.run);
+        let has_hit =
+            run.account.has_hit().iter().skip(calm.tree.root.items("faults").len()).any(|it| *it);
+        self.tally.hits += u64::from(has_hit);
+        let called =
+            run.calls.iter().map(|it| it.to).chain(run.facts.iter().filter_map(|(_, it)| {
+                if let Fact::Called { to, .. } = it { Some(*to) } else { None }
+            }));
+        self.tally.called.extend(called.map(|it| run.pipeline.name_of(it).to_string()));
+        if !outcome::fails(spec, run) {
+            self.tally.doubts.extend(
+                outcome::hidden_harm(spec, run).filter(|_| spec.poisons().next().is_none()),
+            );
+            self.tally.has_outlasted_retries |=
+                tried.is_long() && run.account.measures[&Measure::Stuck] > 0.0;
+            return self.note_aside(tried, calm);
+        }
+        let outcome = tried.drill.outcome(run);
+        let Some(finding) = self.blame(tried, &outcome) else {
+            self.tally.has_outlasted_retries = true;
+            self.tally.doubts.extend(outcome.findings.is_empty().then_some(outcome.summary));
+            return ControlFlow::Continue(());
+        };
+        if loss::has_only_timed_out(run, finding.event) {
+            self.tally.doubts.push(format!("it times out here with no call failing ({}); if it does not on AWS, give it a longer `lambda.timeout` under `code` in dlq-drill.yaml", tried.label));
+            return ControlFlow::Continue(());
+        }
+        let again = self.traced(tried)?;
+        let outcome = again.drill.outcome(&again.run);
+        let Some(finding) = self.blame(&again, &outcome) else {
+            self.tally.doubts.push(format!(
+                "it lost an event in one run ({}) and not in the same run again",
+                tried.label
+            ));
+            return ControlFlow::Continue(());
+        };
+        let mut loss = loss::described(&again, &outcome, finding, calm, self.world.project);
+        let failure = finding.event.and_then(|it| line::last_failure(&again.run, it));
+        let mut refused = calm.code.iter().flat_map(|it| &it.refused);
+        if let Some((_, it)) = refused
+            .find(|(place, _)| failure.is_some_and(|it| again.run.pipeline.name_of(it.to) == place))
+        {
+            (loss.cause, loss.fix) =
+                (format!("{}; {}", it.why, loss.cause), format!("{}. {}", it.fix, loss.fix));
+        }
+        let cause = Some(finding.cause);
+        ControlFlow::Break(Stop::Lost(
+            Failure { loss, cause, scenario: tried.drill.scenario().clone(), outcome }.into(),
+        ))
+    }
+
+    /// The same run again, with the line of each call.
+    fn traced(&mut self, tried: &Tried) -> ControlFlow<Stop, Tried> {
+        let run = probed(&tried.drill, |it| it.play(None, |_| {})).map(|it| it.run);
+        self.answered(run.map(|run| Tried { label: tried.label, drill: tried.drill.clone(), run }))
+    }
+
+    /// Takes note if the code let a lasting failure of a lock, a counter or a notice pass.
+    fn note_aside(&mut self, tried: &Tried, calm: &Calm) -> ControlFlow<Stop> {
+        let survey = &self.kind.survey;
+        let swallowed = |tried: &Tried| {
+            let run = &tried.run;
+            let has_failed = run
+                .facts
+                .iter()
+                .any(|(_, it)| matches!(it, Fact::Ended { how, .. } if *how != Ending::Succeeded));
+            let is_of_sends = run.calls.iter().all(|it| {
+                it.call != dlq_drill_core::pipeline::Call::Send
+                    || Some(it.to) != line::last_failure(run, 0).map(|it| it.to)
+            });
+            line::last_failure(run, 0).filter(|it| {
+                !has_failed && is_of_sends && survey.aside.contains(run.pipeline.name_of(it.to))
+            })
+        };
+        let Some(failure) = swallowed(tried).filter(|_| ["down", "denied"].contains(&tried.label))
+        else {
+            return ControlFlow::Continue(());
+        };
+        let place = tried.run.pipeline.name_of(failure.to);
+        if survey.blind.contains(place) && !self.kind.guess.is_made_up() && !calm.has_to {
+            let why = format!(
+                "it swallows a failure of `{place}`, where it writes no id that the drill can follow; give it an `id_at` that it passes on there, or its `to`, under `code` in dlq-drill.yaml"
+            );
+            self.tally.doubts.push(why);
+        } else if self.tally.minor.is_none() && !calm.has_to {
+            let again = self.traced(tried)?;
+            let loss =
+                swallowed(&again).map(|it| loss::of_aside(&again, it, calm, self.world.project));
+            let (scenario, outcome) =
+                (tried.drill.scenario().clone(), again.drill.outcome(&again.run));
+            self.tally.minor = loss.map(|loss| Failure { loss, cause: None, scenario, outcome });
+        }
+        ControlFlow::Continue(())
+    }
+}

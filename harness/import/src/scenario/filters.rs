@@ -1,0 +1,117 @@
+//! What the filters on a pipeline's way say that its events are like.
+
+use serde_json::Value as Json;
+
+use super::Sketch;
+use crate::graph::{Edge, Field, Kind, Relation};
+use crate::value::Value;
+
+/// A value that `condition` of a pattern accepts. Null stands for any.
+fn accepted(condition: &Json) -> Option<Json> {
+    match condition {
+        Json::Array(conditions) => conditions.iter().find_map(accepted),
+        Json::Object(keys) => match keys.iter().next()? {
+            (key, Json::String(text)) if key != "anything-but" => {
+                Some(text.replace('*', "x").into())
+            }
+            (key, value) => (key != "exists" || *value == true).then_some(Json::Null),
+        },
+        Json::Null => None,
+        value => Some(value.clone()),
+    }
+}
+
+/// Adds each field that `pattern` asks for to `fields`, by its way from `at`. DynamoDB's types are no steps.
+fn add(pattern: &Json, at: &str, is_typed: bool, fields: &mut Vec<(String, Json)>) {
+    let Json::Object(keys) = pattern else {
+        let is_known = |it: &Json| !it.as_str().is_some_and(crate::unknown::has_blanks);
+        return fields.extend(
+            accepted(pattern).map(|it| (at.into(), if is_known(&it) { it } else { Json::Null })),
+        );
+    };
+    for (key, inner) in keys {
+        match &**key {
+            "$or" => add(&inner[0], at, is_typed, fields),
+            "S" | "N" | "M" | "BOOL" if is_typed => add(inner, at, is_typed, fields),
+            _ => add(
+                inner,
+                &format!("{at}/{}", key.replace('~', "~0").replace('/', "~1")),
+                is_typed,
+                fields,
+            ),
+        }
+    }
+}
+
+fn as_json(pattern: &Value) -> Json {
+    if pattern.is_secret() { Json::Null } else { pattern.document().to_json() }
+}
+
+/// The key of an object that the notification `edge` tells of.
+fn object_key(edge: &Edge) -> String {
+    let rules = edge.part.get("Filter.S3Key.Rules");
+    let part = |name: &str, key: &str| {
+        let rule = rules
+            .items()
+            .iter()
+            .find(|it| it.get("Name").text().is_some_and(|it| it.eq_ignore_ascii_case(name)));
+        rule.map_or_else(|| edge.part.get(key), |it| it.get("Value"))
+            .public_text()
+            .filter(|it| !it.is_empty())
+    };
+    let [prefix, suffix] = [part("prefix", "FilterPrefix"), part("suffix", "FilterSuffix")];
+    format!("{}{{{{id}}}}{}", prefix.unwrap_or_default(), suffix.unwrap_or(".json".into()))
+}
+
+impl Sketch {
+    /// Whether a mapping's filter may keep some records from the code.
+    pub fn is_filtered(&self) -> bool {
+        self.edges()
+            .any(|it| it.settings.is_on(Field::Filtered) && it.relation != Relation::Notification)
+    }
+
+    /// Values that pass the filters, each by its way from `event`, `attributes` or `labels`, which are keys of `events`.
+    pub fn wanted(&self) -> Vec<(String, Json)> {
+        let mut fields = Vec::new();
+        for edge in self.edges() {
+            let mapping = as_json(
+                &edge
+                    .part
+                    .get("FilterCriteria.Filters")
+                    .each()
+                    .first()
+                    .map(|it| it.get("Pattern"))
+                    .unwrap_or_default(),
+            );
+            let is_first = edge.from.key() == self.sources.first();
+            for part in [&mapping["body"], &mapping["data"]]
+                .into_iter()
+                .filter(|it| it.is_object() && is_first)
+            {
+                add(part, "event", false, &mut fields);
+            }
+            for part in [&mapping["dynamodb"]["Keys"], &mapping["dynamodb"]["NewImage"]] {
+                add(part, "event", true, &mut fields);
+            }
+            let scope = if edge.part.get("FilterPolicyScope").is("MessageBody") {
+                "event"
+            } else {
+                "attributes"
+            };
+            add(&as_json(&edge.part.get("FilterPolicy")), scope, false, &mut fields);
+            if let Some(rule) = self.graph.node(&edge.from).filter(|it| it.kind == Kind::Rule) {
+                let pattern = as_json(&rule.resource.get("EventPattern"));
+                for (key, at) in [
+                    ("source", "labels/source"),
+                    ("detail-type", "labels/detail_type"),
+                    ("detail", "event"),
+                ] {
+                    add(&pattern[key], at, false, &mut fields);
+                }
+            } else if edge.relation == Relation::Notification {
+                fields.push(("labels/object_key".into(), object_key(edge).into()));
+            }
+        }
+        fields
+    }
+}

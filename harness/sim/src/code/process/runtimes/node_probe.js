@@ -1,0 +1,133 @@
+// Watches a Node handler: what it asks of made-up values, and the line of each call.
+// A made-up object has a mark that says where it is, like `event/order`. What is seen goes to a file, a JSON object to a line.
+const { appendFileSync, readFileSync } = require("node:fs");
+const { fileURLToPath } = require("node:url");
+
+const MARK = "dlq-drill-at";
+const FILE = process.env.DLQ_DRILL_PROBE;
+// What a type of DynamoDB's, or a method, says of a value's form.
+const TYPES = { N: "number", M: "object", L: "list", BOOL: "flag" };
+const OF_LISTS = ["map", "forEach", "filter", "reduce", "find", "some", "every", "flatMap", "join"];
+// What the language and libraries ask of any value.
+const OF_ALL = ["then", "toJSON", "length"];
+const { parse, stringify } = JSON;
+const told = new Set();
+// Where each made-up text was last read from. Text cannot be given a proxy, so it is known by its value.
+const places = new Map();
+delete process.env.DLQ_DRILL_PROBE;
+process.setSourceMapsEnabled(true);
+
+const tell = (saw, what) => {
+  const line = `${stringify({ [saw]: what })}\n`;
+  if (!told.has(line)) appendFileSync(FILE, line);
+  told.add(line);
+};
+const below = (at, key) => `${at}/${key.replaceAll("~", "~0").replaceAll("/", "~1")}`;
+
+/** @returns {[string, number][]} Each file and line that led here, from the innermost. */
+const frames = () => {
+  const limit = Error.stackTraceLimit;
+  Error.stackTraceLimit = 100;
+  const { stack } = new Error();
+  Error.stackTraceLimit = limit;
+  const found = [...String(stack).matchAll(/^\s+at (?:async )?(?:.*? \()?((?:file:\/\/)?\/.*):(\d+):\d+\)?$/gm)];
+  return found.map(([, file, line]) => [file.startsWith("file:") ? fileURLToPath(file) : file, Number(line)]);
+};
+const isOwn = (frame) => frame && !frame[0].includes("/node_modules/");
+
+// No proxy sees `===`, so the file that reads a field is searched for what it compares that with.
+const tellComparisons = (at, key) => {
+  const [reader] = /^\w+$/.test(key) ? frames() : [];
+  if (!isOwn(reader)) return;
+  let source = "";
+  try {
+    source = readFileSync(reader[0], "utf8");
+  } catch {
+    // A source map may name a file that is not there.
+  }
+  const cases = source.match(new RegExp(`switch ?\\([^)]*\\b${key}\\W*\\)[^]{0,2000}`))?.[0] ?? "";
+  const compared = source.matchAll(new RegExp(`\\b${key}\\W{0,2} ?[!=]==? ?["'\`]([^"'\`]+)`, "g"));
+  const values = [...compared, ...cases.matchAll(/case ["'`]([^"'`]+)/g)];
+  for (const [, value] of values.slice(0, 6)) tell("compares", { at, value });
+};
+
+/** `level` is "plain", "item" for the attributes of DynamoDB's item, or "typed" for one of them, like `{S: "text"}`. */
+const watched = (value, at, level) => {
+  if (typeof value === "string") places.set(value, at);
+  if (typeof value !== "object" || value === null) return value;
+  const isList = Array.isArray(value);
+  const read = (target, key) => {
+    const found = target[key];
+    if (typeof key !== "string" || typeof found === "function" || OF_ALL.includes(key)) return found;
+    if (level === "typed") {
+      if (!(key in target) && key in TYPES && isOwn(frames()[0])) tell("needs", { at, form: TYPES[key] });
+      return watched(found, at, "item");
+    }
+    const inner = below(at, isList ? "0" : key);
+    if (!(key in target) && !isList) tell("asks", { at: inner, form: "text" });
+    else if (!isList) tellComparisons(inner, key);
+    return watched(found, inner, level === "item" ? "typed" : level);
+  };
+  return new Proxy(value, { get: read });
+};
+
+JSON.parse = (source, ...rest) => {
+  if (places.has(source) && !/^[[{]/.test(source)) tell("needs", { at: places.get(source), form: "json" });
+  const watchMarked = (value) => {
+    if (typeof value !== "object" || value === null) return value;
+    const mark = value[MARK];
+    delete value[MARK];
+    if (mark) return watched(value, mark.S ?? mark, mark.S ? "item" : "plain");
+    for (const key of Object.keys(value)) value[key] = watchMarked(value[key]);
+    return value;
+  };
+  try {
+    const value = parse(source, ...rest);
+    return String(source).includes(MARK) ? watchMarked(value) : value;
+  } catch (error) {
+    tell("error", { words: `SyntaxError: ${String(source).slice(0, 100)} is not JSON` });
+    throw error;
+  }
+};
+if (globalThis.Response)
+  Response.prototype.json = async function () {
+    return JSON.parse(await this.text());
+  };
+
+// A field or a method that text does not have is looked for here.
+const ofText = (target, key, text) => {
+  const at = typeof key === "string" && !(key in target) && !OF_ALL.includes(key) && places.get(text);
+  if (at && isOwn(frames()[0])) {
+    if (OF_LISTS.includes(key)) tell("needs", { at, form: "list" });
+    else if (key === "toFixed") tell("needs", { at, form: "number" });
+    else tell("needs", { at: below(at, key), form: "text" });
+  }
+  return Reflect.get(target, key, text);
+};
+Object.setPrototypeOf(String.prototype, new Proxy({}, { get: ofText }));
+const letters = String.prototype[Symbol.iterator];
+String.prototype[Symbol.iterator] = function () {
+  if (places.has(String(this)) && isOwn(frames()[0])) tell("needs", { at: places.get(String(this)), form: "list" });
+  return letters.call(this);
+};
+
+const HEADER = "x-dlq-drill-stack";
+const escaped = (letter) => `\\u${letter.charCodeAt(0).toString(16).padStart(4, "0")}`;
+const stack = () => stringify(frames().filter(isOwn).slice(0, 30)).replace(/[^ -~]/g, escaped);
+const { fetch } = globalThis;
+if (fetch)
+  globalThis.fetch = (input, options) => {
+    const headers = new Headers(options?.headers ?? input?.headers);
+    headers.set(HEADER, stack());
+    return fetch(input, { ...options, headers });
+  };
+for (const module of [require("node:http"), require("node:https")]) {
+  const { request } = module;
+  module.request = (...given) => {
+    const made = request(...given);
+    if (!made.headersSent) made.setHeader(HEADER, stack());
+    return made;
+  };
+  module.get = (...given) => module.request(...given).end();
+}
+require("node:module").syncBuiltinESMExports();
