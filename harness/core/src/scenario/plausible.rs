@@ -20,7 +20,7 @@ pub fn words(name: &str) -> Vec<String> {
 
 /// A name that is fit for any kind of place, and differs for each `name`.
 pub fn label(name: &str) -> String {
-    let words = words(name).join("-");
+    let words = words(&name.replace(MADE_UP, "")).join("-");
     format!("{MADE_UP}-{}", words[words.len().saturating_sub(40)..].trim_start_matches('-'))
 }
 
@@ -37,7 +37,7 @@ pub fn formed(name: &str) -> Option<String> {
         () if has("enable enabled") => "true".into(),
         () if has("debug disable disabled dry verbose") => "false".into(),
         () if ends_in("region") => REGION.into(),
-        () if ends_in("account") || has("account") && has("aws") => ACCOUNT.into(),
+        () if has("account") && ends_in("account id number") => ACCOUNT.into(),
         () if ends_in("level loglevel") => "INFO".into(),
         () if ends_in("port") => "443".into(),
         () if ends_in(
@@ -51,7 +51,7 @@ pub fn formed(name: &str) -> Option<String> {
         () if is_queue => format!("https://sqs.{REGION}.amazonaws.com/{ACCOUNT}/{label}"),
         () if has("topic sns") => arn("sns", ""),
         () if has("role") && has("arn") => format!("arn:aws:iam::{ACCOUNT}:role/{label}"),
-        () if has("machine sfn workflow flow") && has("arn") => arn("states", "stateMachine:"),
+        () if has("machine sfn workflow flow step") && has("arn") => arn("states", "stateMachine:"),
         () if has("secret") && has("arn") => arn("secretsmanager", "secret:"),
         () if ends_in("arn") => arn("lambda", "function:"),
         () if ends_in("url uri endpoint webhook") => format!("https://{label}.test"),

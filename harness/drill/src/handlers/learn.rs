@@ -15,10 +15,10 @@ use dlq_drill_import::scenario::{Calm, Learnt, Survey};
 use dlq_drill_sim::{Abort, interrupt};
 
 use super::guess::{Guess, Sample};
-use super::probe::{Probed, Sight, probed};
-use super::shape::{Ids, Mend};
+use super::probe::{Probed, Sight, is_unloaded, probed};
+use super::shape::{Form, Ids, Mend};
 use super::survey::{has_failed, survey};
-use super::world::World;
+use super::world::{STORED, World};
 use crate::{Drill, RunError};
 
 /// The most runs for saved events that nobody has named, and for all else. Each starts the code.
@@ -91,6 +91,8 @@ struct Attempt {
     probed: Probed,
     calm: Calm,
     survey: Survey,
+    /// The tables and the buckets that it read, and that no event is in.
+    stores: Vec<String>,
 }
 
 impl Attempt {
@@ -255,7 +257,9 @@ impl Learner<'_, '_> {
                 attempt => attempt?,
             };
             let has_probe = attempt.calm.code.iter().all(|it| it.language.is_some());
-            let has_supplied = self.world.supply(self.lesson.drill.take_lacks(), has_probe);
+            let mut lacks = self.lesson.drill.take_lacks();
+            let has_supplied =
+                self.world.fix_names(&mut lacks, &guess) | self.world.supply(lacks, has_probe);
             let is_mended = self.world.mend(&attempt.probed, &attempt.calm, &guess) || has_supplied;
             self.runs[usize::from(!is_found || is_mended)] += 1;
             if is_mended {
@@ -304,7 +308,18 @@ impl Learner<'_, '_> {
             Some(Abort::WallClock) => {
                 Err(Unlearnt::because("it did not finish one event within `--timeout`"))
             }
-            _ => Ok(Attempt { survey: survey(&drill.scenario().spec, &probed.run), probed, calm }),
+            _ => {
+                let (spec, mut stores) = (&drill.scenario().spec, Vec::new());
+                let survey = survey(spec, &probed.run);
+                let places = spec
+                    .tables
+                    .keys()
+                    .chain(spec.buckets.keys())
+                    .filter(|it| spec.origins().all(|to| to != *it));
+                stores
+                    .extend(places.map(ToString::to_string).filter(|it| survey.read.contains(it)));
+                Ok(Attempt { survey, stores, probed, calm })
+            }
         }
     }
 
@@ -348,15 +363,14 @@ impl Learner<'_, '_> {
             return Err(Unlearnt::because(why));
         }
         let from_errors = guess.with(probed.mends_from_errors(&self.world.shape(&guess)));
-        let is_unloaded = probed
-            .run
-            .anomalies
-            .values()
-            .any(|it| matches!(it, dlq_drill_sim::Anomaly::DidNotLoad(_)));
-        if is_unloaded {
+        if is_unloaded(&probed.run) {
             self.pending.clear();
         }
-        let next: Vec<_> = [from_errors].into_iter().chain(guess.variants(probed, "")).collect();
+        let stores = attempt.stores.iter().map(|it| {
+            guess.with([Mend::Form { at: format!("{STORED}/{it}/note"), form: Form::Text }])
+        });
+        let next: Vec<_> =
+            [from_errors].into_iter().chain(guess.variants(probed, "")).chain(stores).collect();
         // An id is worth moving only once the code has all the fields that it asks for.
         let next = next.into_iter().chain(other_id).collect::<Vec<_>>();
         next.into_iter().rev().for_each(|it| self.pending.push_front(it));

@@ -1,8 +1,9 @@
 //! The call in the user's code whose failure was mishandled. It gives no line rather than a wrong one.
 
+use std::collections::HashSet;
 use std::path::Path;
 
-use dlq_drill_core::facts::{Contact, EventId, Fact, Refusal, Who};
+use dlq_drill_core::facts::{Contact, Ending, EventId, Fact, Refusal, Who};
 use dlq_drill_core::pipeline::Target;
 use dlq_drill_core::scenario::tree::Location;
 use dlq_drill_core::time::Millis;
@@ -35,9 +36,14 @@ pub(super) struct FailedCall {
     pub why: Option<Refusal>,
 }
 
-/// The last failure in the last invocation that had `event`. That of a call with the event in it comes first.
+/// The failure after which the code let go of `event`: one in the last invocation that had it, or else one of a call
+/// with the event in it, in an invocation that then succeeded. A fault comes before a condition that did not hold.
 pub(super) fn last_failure(run: &Finished, event: EventId) -> Option<FailedCall> {
     let instance = run.account.last_taker(event)?;
+    let succeeded = run.facts.iter().filter_map(|(_, it)| {
+        if let Fact::Ended { who, how: Ending::Succeeded, .. } = it { Some(*who) } else { None }
+    });
+    let succeeded: HashSet<_> = succeeded.collect();
     let failures = run.facts.iter().filter_map(|(at, fact)| {
         let (events, by, to, why) = match fact {
             Fact::Refused { events, by, to, why, .. }
@@ -47,10 +53,15 @@ pub(super) fn last_failure(run: &Finished, event: EventId) -> Option<FailedCall>
             Fact::ReplyLost { events, by, to, .. } => (events, by, to, None),
             _ => return None,
         };
-        let is_its = by.instance == instance && run.pipeline.own_code.contains(&by.actor);
-        is_its.then_some((events.contains(&event), FailedCall { at: *at, by: *by, to: *to, why }))
+        let has_event = events.contains(&event);
+        let is_its = run.pipeline.own_code.contains(&by.actor)
+            && (by.instance == instance || has_event && succeeded.contains(by));
+        is_its.then_some((
+            (why != Some(Refusal::ConditionFailed), has_event),
+            FailedCall { at: *at, by: *by, to: *to, why },
+        ))
     });
-    failures.max_by_key(|(has_event, _)| *has_event).map(|(_, it)| it)
+    failures.max_by_key(|(rank, _)| *rank).map(|(_, it)| it)
 }
 
 /// The user's own lines that led to `failure`, from the call itself. None unless all the calls that it may have been agree.

@@ -99,6 +99,9 @@ impl CodeVerdict {
             calm.made_up.iter().map(|(name, value)| format!("{name}={value}")).collect();
         for learnt in learnt.iter() {
             made_up.extend(
+                learnt.stored.iter().map(|(name, body)| format!("what {name} holds: {body}")),
+            );
+            made_up.extend(
                 learnt
                     .values
                     .iter()

@@ -70,6 +70,11 @@ pub(super) fn probed(
     })
 }
 
+/// Whether the handler never got through its start-up, as when a call that it makes there fails.
+pub(super) fn is_unloaded(run: &Finished) -> bool {
+    run.anomalies.values().any(|it| matches!(it, Anomaly::DidNotLoad(_)))
+}
+
 impl Probed {
     /// Why the handler did not start, or the run broke off.
     pub fn breakdown(&self) -> Option<&str> {

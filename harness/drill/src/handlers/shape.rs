@@ -81,7 +81,9 @@ impl Shape {
     pub fn of<'a>(mends: impl IntoIterator<Item = &'a Mend>) -> Self {
         let mut root = Self::Object(IndexMap::new());
         for mend in mends.into_iter().filter(|it| it.at().split('/').count() <= DEEPEST) {
-            let part = mend.at().split('/').fold(&mut root, Self::child);
+            // What lies below a message attribute is its envelope's own.
+            let depth = if mend.at().starts_with("attributes/") { 2 } else { DEEPEST };
+            let part = mend.at().split('/').take(depth).fold(&mut root, Self::child);
             let is_open = matches!(part, Self::Leaf(Form::Text));
             match mend {
                 Mend::Value { value, .. } if matches!(part, Self::Leaf(_) | Self::Fixed(_)) => {
@@ -223,6 +225,14 @@ fn leaf(form: Form, name: &str, ids: Ids) -> Value {
             plausible::text(name).into()
         }
         (_, Ids::Everywhere) if ends_in(name, "arn") => (plausible::text(name) + "-{{id}}").into(),
+        (_, Ids::Everywhere)
+            if let Some(formed) = plausible::formed(name).filter(|it| it.ends_with(".test")) =>
+        {
+            match formed.contains("://") {
+                true => (formed + "/{{id}}").into(),
+                false => format!("{{{{id}}}}.{formed}").into(),
+            }
+        }
         _ if let Some(formed) = plausible::formed(name) => formed.into(),
         (_, Ids::WhereNamed) => format!("{label}-{{{{seq}}}}").into(),
         (_, Ids::Everywhere) => format!("{label}-{{{{id}}}}").into(),

@@ -11,7 +11,7 @@ use dlq_drill_import::scenario::{Calm, Learnt};
 use dlq_drill_sim::interrupt;
 
 use super::learn::{Kind, Lesson, first_try};
-use super::probe::probed;
+use super::probe::{is_unloaded, probed};
 use super::world::World;
 use super::{Consumer, Failure, Options, batches, line, loss};
 use crate::rules::{CodeLoss, Place};
@@ -201,7 +201,8 @@ impl Trials<'_, '_> {
         self.tally.called.extend(called.map(|it| run.pipeline.name_of(it).to_string()));
         if !outcome::fails(spec, run) {
             self.tally.doubts.extend(
-                outcome::hidden_harm(spec, run).filter(|_| spec.poisons().next().is_none()),
+                outcome::hidden_harm(spec, run)
+                    .filter(|_| spec.poisons().next().is_none() && !is_unloaded(run)),
             );
             self.tally.has_outlasted_retries |=
                 tried.is_long() && run.account.measures[&Measure::Stuck] > 0.0;

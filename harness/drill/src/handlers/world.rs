@@ -18,10 +18,16 @@ const ONLY_WATCHING: [&str; 1] = ["monitoring"];
 /// Code that makes up names as it goes would have no end of them.
 const MOST_LACKS: usize = 24;
 
-/// The first step of a way to a reply, a parameter or a secret, and a variable.
+/// The first step of a way to a reply, an item or an object, a parameter or a secret, and a variable.
 const REPLY: &str = "reply";
+pub(super) const STORED: &str = "stored";
 const VALUE: &str = "value";
 const VARIABLE: &str = "variable";
+
+fn is_a_name(name: &str) -> bool {
+    (3..=80).contains(&name.len())
+        && name.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it))
+}
 
 pub(crate) struct World<'a> {
     pub sketch: &'a Sketch,
@@ -104,6 +110,9 @@ impl<'a> World<'a> {
             let reply = shape.get(&at).or(is_marked.then_some(&empty));
             learnt.replies.extend(reply.map(|it| (name.to_string(), it.text(&at, name, style))));
         }
+        learnt.stored = parts(STORED)
+            .map(|(name, it)| (name.clone(), it.text(&format!("{STORED}/{name}"), name, style)))
+            .collect();
         for (service, values) in parts(VALUE) {
             for (name, it) in values.fields() {
                 let at = format!("{VALUE}/{service}/{}", step(name));
@@ -178,10 +187,12 @@ impl<'a> World<'a> {
             let is_wanted = match &lack {
                 Lack::Host { port, .. } => WEB_PORTS.contains(port) || (8000..9000).contains(port),
                 Lack::Service(service) => !ONLY_WATCHING.contains(&&**service),
-                Lack::Place { name, .. } => !self
-                    .lacks
-                    .iter()
-                    .any(|it| matches!(it, Lack::Place { name: known, .. } if known == name)),
+                Lack::Place { name, .. } => {
+                    is_a_name(name)
+                        && !self.lacks.iter().any(
+                            |it| matches!(it, Lack::Place { name: known, .. } if known == name),
+                        )
+                }
                 Lack::Value { name, .. } => has_probe || plausible::formed(name).is_some(),
             };
             if is_wanted && !self.lacks.contains(&lack) && self.lacks.len() < MOST_LACKS {
@@ -195,6 +206,32 @@ impl<'a> World<'a> {
             }
         }
         known != (self.lacks.len(), self.mends.len())
+    }
+
+    /// Gives one value to each field of `guess` that the code has taken for the name of a place, and takes those
+    /// places out of `lacks`. Whether there was any.
+    pub(super) fn fix_names(&mut self, lacks: &mut Vec<Lack>, guess: &Guess) -> bool {
+        let known = self.mends.len();
+        let fields = self
+            .shape(guess)
+            .get("event")
+            .map(|it| it.open_leaves("event", ""))
+            .unwrap_or_default();
+        lacks.retain(|lack| {
+            let (Lack::Place { name, .. } | Lack::Host { name, .. }) = lack else { return true };
+            let varies = |own: &str| {
+                name.contains(&format!("{}-", plausible::label(own)))
+                    || plausible::formed(own).is_some_and(|it| name.ends_with(&format!(".{it}")))
+            };
+            let Some((at, own)) =
+                fields.iter().filter(|(_, own)| varies(own)).max_by_key(|(_, own)| own.len())
+            else {
+                return true;
+            };
+            self.mends.push(Mend::Value { at: at.clone(), value: plausible::text(own).into() });
+            false
+        });
+        self.mends.len() > known
     }
 
     /// Takes in what a run of `guess` has shown the code to need, beside its event. Whether any of it is new.
@@ -217,8 +254,13 @@ impl<'a> World<'a> {
             }
             _ => None,
         });
+        // An error may have been meant, unless the code did not get past it.
+        let fatal = probed
+            .breakdown()
+            .filter(|_| probed.run.abort.is_none())
+            .map(|_| probed.mends_from_errors(&before));
         let seen: Vec<_> = seen
-            .chain(probed.mends_from_errors(&before))
+            .chain(fatal.into_iter().flatten())
             .filter(|it| !it.at().starts_with("event"))
             .collect();
         self.mends.extend(seen);

@@ -29,6 +29,7 @@ fn has_code(judged: &Judged, project: &Project) -> bool {
     let function = path.consumer().filter(|it| it.kind == Kind::Function);
     judged.deployment.decides
         && (path.shape == Shape::UnreadQueue
+            && (judged.verdict == Verdict::Pass || project.names(path.source()))
             || function.is_some_and(|it| !path.is_of_ticks() || project.names(it)))
 }
 

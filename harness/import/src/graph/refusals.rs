@@ -13,7 +13,8 @@ pub struct RefusedWrite {
     pub at: (String, Origin),
 }
 
-/// The actions by which code can write to a place of this kind, the usual one first.
+/// The actions by which code can write to a place of this kind, the usual one first. A table has none here, since what
+/// AWS's own policies allow on items is not known.
 fn writes(kind: Kind) -> &'static [&'static str] {
     match kind {
         Kind::Queue => &["sqs:SendMessage"],
@@ -21,12 +22,6 @@ fn writes(kind: Kind) -> &'static [&'static str] {
         Kind::Bus => &["events:PutEvents"],
         Kind::Stream => &["kinesis:PutRecord", "kinesis:PutRecords"],
         Kind::Bucket => &["s3:PutObject"],
-        Kind::Table => &[
-            "dynamodb:PutItem",
-            "dynamodb:UpdateItem",
-            "dynamodb:BatchWriteItem",
-            "dynamodb:DeleteItem",
-        ],
         _ => &[],
     }
 }

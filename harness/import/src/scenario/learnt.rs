@@ -20,6 +20,8 @@ pub struct Learnt {
     pub lacks: Vec<Lack>,
     /// The body with which each endpoint answers.
     pub replies: BTreeMap<String, String>,
+    /// What each table or bucket has under any key, as JSON.
+    pub stored: BTreeMap<String, String>,
     /// By their service and their name, the parameters and the secrets.
     pub values: BTreeMap<(String, String), String>,
     /// For those that the files leave unknown.

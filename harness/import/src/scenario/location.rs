@@ -8,6 +8,7 @@ use crate::choice::names::has_words;
 use crate::files::Repository;
 use crate::graph::{Field, Graph, Node, State};
 use crate::stack::Resource;
+use crate::value::Value;
 
 #[derive(Clone)]
 pub(super) struct Location {
@@ -35,7 +36,16 @@ fn named_after(function: &Node, candidates: Vec<Location>) -> Vec<Location> {
     let given = |keys: &[&str]| {
         keys.iter().filter_map(|it| function.resource.get(it).public_text()).collect::<Vec<_>>()
     };
-    let of_archives = given(&["CodeUri", "Code.S3Key", "S3Key", "Filename"]);
+    let mut of_archives =
+        given(&["CodeUri", "Code.S3Key", "S3Key", "Filename", "ImageUri", "Code.ImageUri"]);
+    // The variable that holds an image's address is often named after the image's folder.
+    let of_image = function
+        .resource
+        .at
+        .text()
+        .lines()
+        .filter(|it| it.contains("image_uri") || it.contains("ImageUri"));
+    of_archives.extend(of_image.map(String::from));
     let own = [
         given(&["FunctionName"]),
         function.title().rsplit('.').take(1).map(String::from).collect(),
@@ -83,7 +93,14 @@ impl<'a> Sources<'a> {
         let resource = &function.resource;
         if is_an_image(resource) {
             let own = resource.code.as_ref().filter(|it| it.is_file());
-            let images = self.graph.resources.iter().filter(|it| is_an_image(it)).count();
+            let command =
+                |it: &Resource| it.get("ImageConfig.Command").each().first().and_then(Value::text);
+            let images = self
+                .graph
+                .resources
+                .iter()
+                .filter(|it| is_an_image(it) && command(it) == command(resource))
+                .count();
             let found = self.in_dockerfiles(resource, own.map_or(self.files, std::slice::from_ref));
             return self.only(function, found, images == 1 || own.is_some()).ok_or(
                 "no one Dockerfile names a Python or Node handler for it, so give it a `handler` and a `workdir`",
@@ -100,7 +117,12 @@ impl<'a> Sources<'a> {
         if handler.is_secret() {
             return Err("its handler comes from a secret, so give it a `handler` and a `workdir`");
         }
-        let language = LANGUAGES.into_iter().find(|it| runtime.starts_with(it.key)).ok_or(
+        // Where the files leave the runtime open, the handler's own file tells.
+        let has_module = |it: &'static Language| {
+            runtime.is_empty()
+                && handler.text().is_some_and(|name| !self.with_module(it, &name).is_empty())
+        };
+        let language = LANGUAGES.into_iter().find(|it| runtime.starts_with(it.key) || has_module(it)).ok_or(
             "its runtime is not Python or Node, so give it a `run` that starts its handler as a client of Lambda's Runtime API",
         )?;
         if named.is_none()

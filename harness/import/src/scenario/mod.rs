@@ -56,6 +56,8 @@ struct Draft<'a> {
     entrances: Vec<(String, Key)>,
     /// The places whose outage is drilled.
     dependencies: Vec<String>,
+    /// Whether a bucket sends the test event that it does when it is set up.
+    has_test_events: bool,
     /// There if it is to run the real handlers.
     with_code: Option<WithCode<'a>>,
     /// The writes that are taken for deliveries, each as its relay and its place.
@@ -93,6 +95,7 @@ impl<'a> Draft<'a> {
             names: HashMap::new(),
             entrances: Vec::new(),
             dependencies: Vec::new(),
+            has_test_events: true,
             with_code,
             writes: BTreeSet::new(),
             variables: HashMap::new(),
@@ -110,7 +113,20 @@ impl<'a> Draft<'a> {
     }
 
     /// Declares the place `name`, under the scenario's key for its `kind`.
-    fn declare(&mut self, kind: &'static str, name: &str, keys: Tree, at: impl Into<Annotation>) {
+    fn declare(
+        &mut self,
+        kind: &'static str,
+        name: &str,
+        mut keys: Tree,
+        at: impl Into<Annotation>,
+    ) {
+        match (kind, self.with_code.and_then(|it| it.learnt.stored.get(name))) {
+            ("buckets", Some(object)) => keys.put("any_object", text(object), "made up"),
+            ("tables", Some(item)) if let Ok(item) = dlq_drill_text::parse::strict(item, 0) => {
+                keys.put("any_item", item.into(), "made up")
+            }
+            _ => {}
+        }
         self.places.entry(kind).or_default().put(name, keys, at);
     }
 

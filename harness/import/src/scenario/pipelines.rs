@@ -53,7 +53,7 @@ pub struct Calm {
 
 impl Sketch {
     pub fn calm(&self, with_code: WithCode) -> Calm {
-        let mut draft = self.draft(Some(with_code));
+        let mut draft = self.draft(Some(with_code), false);
         let events = draft
             .entrances
             .iter()
@@ -76,7 +76,7 @@ impl Sketch {
 
     /// `doubts` are what running its code has left open.
     pub fn pipeline(&self, with_code: Option<WithCode>, doubts: &[String]) -> Pipeline {
-        self.draft(with_code).finish(&self.name, [doubts, &self.unsettled].concat())
+        self.draft(with_code, true).finish(&self.name, [doubts, &self.unsettled].concat())
     }
 }
 

@@ -27,7 +27,7 @@ impl<'a> Draft<'a> {
     pub fn feed_by_bucket(&mut self) {
         let name = self.taken.take("made-up-bucket");
         let entrance = std::mem::replace(&mut self.entrances[0].0, name.clone());
-        let keys = map([("notify", map([("to", word(entrance))]))]);
+        let keys = map([("notify", map([("to", word(entrance)), ("test_event", word(false))]))]);
         self.declare("buckets", &name, keys, "assumed: the code reads its notifications");
     }
 
@@ -214,6 +214,12 @@ impl<'a> Draft<'a> {
         let mut keys = Tree::default();
         let filter = edge.settings.is_on(Field::Filtered).then_some(FILTER);
         keys.put("to", word(name), remarked(&edge.place(), filter));
+        if edge.relation == Relation::Notification
+            && !self.has_test_events
+            && to.is_some_and(|it| [Kind::Queue, Kind::Topic].contains(&it.kind))
+        {
+            keys.put("test_event", word(false), "");
+        }
         let is_function = to.is_some_and(|node| node.kind == Kind::Function) || edge.run.is_some();
         if !is_function {
             settings::put(&mut keys, edge, &[("raw", Field::Raw)]);

@@ -181,8 +181,13 @@ impl Sketch {
         self.flows.iter().map(|it| &self.graph.edges[*it])
     }
 
-    pub(super) fn draft<'a>(&'a self, with_code: Option<WithCode<'a>>) -> Draft<'a> {
-        let mut draft = Draft::new(&self.graph, self.edges().collect(), with_code);
+    pub(super) fn draft<'a>(
+        &'a self,
+        with_code: Option<WithCode<'a>>,
+        has_test_events: bool,
+    ) -> Draft<'a> {
+        let mut draft =
+            Draft { has_test_events, ..Draft::new(&self.graph, self.edges().collect(), with_code) };
         self.sources.iter().rev().for_each(|source| draft.write_from(source));
         if with_code.is_some_and(|it| it.learnt.is_fed_by_bucket) {
             draft.feed_by_bucket();

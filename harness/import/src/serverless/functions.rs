@@ -81,6 +81,7 @@ impl Function<'_> {
             ("Handler", given.get("handler")),
             ("Runtime", own_or_shared("runtime").or("nodejs20.x".into())),
             ("PackageType", if given.get("image").is_given() { "Image" } else { "Zip" }.into()),
+            ("ImageConfig", Value::map([("Command", given.get("image.command"))])),
             ("Timeout", own_or_shared("timeout").or(6.0.into())),
             ("Role", role),
             ("ReservedConcurrentExecutions", given.get("reservedConcurrency")),
@@ -264,7 +265,14 @@ impl Function<'_> {
                     ("FunctionName", function.arn()),
                     ("BatchSize", option("batchSize").or(10.0.into())),
                     ("MaximumBatchingWindowInSeconds", window),
-                    ("StartingPosition", option("startingPosition").or("TRIM_HORIZON".into())),
+                    (
+                        "StartingPosition",
+                        if kind == "sqs" {
+                            Value::default()
+                        } else {
+                            option("startingPosition").or("TRIM_HORIZON".into())
+                        },
+                    ),
                     ("FunctionResponseTypes", option("functionResponseType")),
                     ("FilterCriteria", Value::map([("Filters", option("filterPatterns"))])),
                     ("ScalingConfig", scaling),

@@ -109,6 +109,10 @@ impl Environments {
             _ = environment.process.exit() => return None,
             Some(ask) = environment.asks.recv() => ask,
             () = monitor.kernel.clock().sleep(STARTUP) => {
+                // A call that hangs at start-up costs the invocation, as it does on Lambda.
+                if environment.process.session.has_called.is_cancelled() && !monitor.kernel.spec().faults.is_empty() {
+                    return None;
+                }
                 let what = format!(
                     "did not ask the Runtime API for an invocation in {}; run it with a Lambda runtime, like [python3, -m, awslambdaric, app.handler]",
                     spell(STARTUP)

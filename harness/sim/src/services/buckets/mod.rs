@@ -140,7 +140,10 @@ impl Buckets {
         key: &str,
         cx: &mut ServiceContext,
     ) -> Option<Object> {
-        let found = self.object(bucket, key).cloned();
+        let any =
+            &cx.common.spec.buckets[cx.common.pipeline.place(bucket).name.as_str()].any_object;
+        let any = || any.clone().map(|text| Object::new(text.into(), HeaderMap::new()));
+        let found = self.object(bucket, key).cloned().or_else(any);
         if found.is_none() && cx.common.pipeline.own_code.contains(&by.actor) {
             let plain = notification::without_encoding(key);
             let objects = self.objects.get(&bucket).filter(|_| key.contains(['%', '+', ' ']));

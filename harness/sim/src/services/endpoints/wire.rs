@@ -16,7 +16,12 @@ use crate::kernel::{Instance, Kernel};
 use crate::services::listener::Answer;
 use crate::services::prelude::*;
 
-const TOKEN: &str = r#"{"access_token":"made-up","token_type":"Bearer","expires_in":3600}"#;
+/// Clients read a token's claims, so each is a JWT. It is of the subject `made-up`, and expires in 2100.
+const TOKEN: &str = concat!(
+    r#"{"token_type":"Bearer","expires_in":3600,"refresh_expires_in":3600,"#,
+    r#""access_token":"eyJhbGciOiJub25lIn0.eyJzdWIiOiJtYWRlLXVwIiwiZXhwIjo0MTAyNDQ0ODAwfQ.AAAA","#,
+    r#""refresh_token":"eyJhbGciOiJub25lIn0.eyJzdWIiOiJtYWRlLXVwIiwiZXhwIjo0MTAyNDQ0ODAwfQ.AAAA"}"#,
+);
 
 /// Whether it is an OAuth request for a token, as a query, a form or JSON.
 pub(super) fn asks_for_token(head: &Parts, body: &[u8]) -> bool {

@@ -43,16 +43,28 @@ async fn answer(request: &AwsRequest<'_>) -> Served {
     let signed_at = header(head, "x-amz-date")
         .and_then(|time| chrono::NaiveDateTime::parse_from_str(time, "%Y%m%dT%H%M%SZ").ok());
     let caller_time = signed_at.map(|time| time.and_utc().timestamp() as u64);
+    let any_item = (operation == "GetItem").then(|| any_item(request, &body)).flatten();
     Ok(match kernel.call::<Tables>(caller, TableRequest { operation, body, caller_time }).await? {
         Ok(mut result) => {
             if let Some(table) = result.get_mut("Table") {
                 describe_stream(request, table);
+            }
+            if let Some(item) = any_item.filter(|_| result["Item"].is_null()) {
+                result["Item"] = item;
             }
             reply(200, CONTENT_TYPE, result.to_string())
         }
         Err(TableError { reply: Some((status, body)), .. }) => reply(status, CONTENT_TYPE, body),
         Err(TableError { rejection, .. }) => return Err(rejection.into()),
     })
+}
+
+/// What the `GetItem` with this `body` finds if its key has no item.
+fn any_item(request: &AwsRequest<'_>, body: &Value) -> Option<Value> {
+    let item = request.kernel.spec().tables.get(body["TableName"].as_str()?)?.any_item.clone()?;
+    let mut item = dlq_drill_core::workload::typed::item(&Value::from(item).to_string());
+    item.as_object_mut()?.extend(body["Key"].as_object()?.clone());
+    Some(item)
 }
 
 /// The streams are ours and not the engine's, so it does not know of them.

@@ -36,6 +36,8 @@ pub struct Bucket {
     pub notify: Vec<Notification>,
     /// The objects that it starts with: each key with its text. Nobody is told of these.
     pub objects: IndexMap<String, String>,
+    /// The text that is read from any key that has no object. Default: none, and such a read gets a 404.
+    pub any_object: Option<String>,
     /// A JSON pointer to the event in an object, or in each of its lines. Turns the check of fields on.
     pub event_at: Option<String>,
     /// JSON pointers that must arrive as they were produced.

@@ -43,6 +43,9 @@ pub struct Table {
     /// The items that it starts with, each as plain JSON or YAML.
     #[serde(deserialize_with = "items")]
     pub items: Vec<Value>,
+    /// What `GetItem` finds under a key that has no item, with that key added. Default: nothing.
+    #[serde(deserialize_with = "any_item")]
+    pub any_item: Option<serde_json::Map<String, Value>>,
     /// A JSON pointer to the event in an item. Turns the check of fields on.
     pub event_at: Option<String>,
     /// JSON pointers that must arrive as they were produced.
@@ -55,6 +58,15 @@ fn items<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Value>, D::Er
         Value::Null => Vec::new(),
         one => vec![one],
     })
+}
+
+fn any_item<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<serde_json::Map<String, Value>>, D::Error> {
+    match crate::yaml::as_json(deserializer)? {
+        Value::Object(item) => Ok(Some(item)),
+        _ => Err(D::Error::custom("an item is a map\nwrite it like { tier: gold }")),
+    }
 }
 
 /// The partition key, and then perhaps the sort key.

@@ -85,7 +85,7 @@ JSON.parse = (source, ...rest) => {
     const value = parse(source, ...rest);
     return String(source).includes(MARK) ? watchMarked(value) : value;
   } catch (error) {
-    tell("error", { words: `SyntaxError: ${String(source).slice(0, 100)} is not JSON` });
+    tell("error", { words: `SyntaxError: ${String(source).slice(0, 300)} is not JSON` });
     throw error;
   }
 };

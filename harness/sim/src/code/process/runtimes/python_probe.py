@@ -21,8 +21,13 @@ FILE = os.environ.pop("DLQ_DRILL_PROBE")
 LIBRARY = os.path.dirname(os.__file__)
 # What a type of DynamoDB's, or an error of pydantic's, says of a value's form.
 TYPES = {"N": "number", "M": "object", "L": "list", "BOOL": "flag", "S": "text"}
-INVALID = {"model": "object", "dict": "object", "list": "list", "int": "number", "float": "number", "bool": "flag"}
-INVALID |= {"decimal": "number", "json": "json", "uuid": "id", "datetime": "time", "missing": "text"}
+INVALID = {
+    **dict.fromkeys(["model", "dict"], "object"),
+    **dict.fromkeys(["int", "float", "decimal"], "number"),
+    **{"list": "list", "bool": "flag", "json": "json", "uuid": "id", "datetime": "time", "missing": "text"},
+}
+# A name, and the keys that a line of code reads below it.
+CHAIN = re.compile(r"""(\w+)((?:\[["'][^"']+["']\](?! ?=[^=])|\.get\(["'][^"']+["'][^()]*\))+)""")
 told: set[str] = set()
 plain_loads, plain_dumps, plain_request = json.loads, json.dumps, http.client.HTTPConnection.putrequest
 
@@ -127,7 +132,10 @@ class Text(str):
     def __hash__(self) -> int:
         """It may be looked up among the values that the code accepts, which that line then names."""
         frame = sys._getframe(1)
-        if is_own(frame):
+        if frame.f_globals.get("__name__") == "enum" and isinstance(frame.f_locals.get("cls"), enum.EnumMeta):
+            for member in list(frame.f_locals["cls"])[:4]:
+                tell("compares", at=self.at, value=member.value)
+        elif is_own(frame):
             line = linecache.getline(frame.f_code.co_filename, frame.f_lineno)
             named = [frame.f_globals.get(name) for name in re.findall(r"(\w+)(?:\[|\.get\(|\b)", line)]
             known = [key for it in named if isinstance(it, (dict, set, frozenset)) for key in it if type(key) is str]
@@ -222,7 +230,7 @@ def loads(source: Any, *arguments: Any, **options: Any) -> Any:
     try:
         value = plain_loads(source, *arguments, **options)
     except ValueError:
-        tell("error", words=f"JSONDecodeError: {source[:100]!r} is not JSON")
+        tell("error", words=f"JSONDecodeError: {source[:300]!r} is not JSON")
         raise
     return with_marked_watched(value) if MARK in repr(source) else value
 
@@ -243,9 +251,33 @@ def tell_invalid(error: Any) -> None:
             tell("needs", at=at, form=INVALID[kind])
 
 
-def on_error(frame: FrameType, event: str, argument: Any) -> Any:
+def place_of(fields: dict[str, Any]) -> str | None:
+    """Where a plain copy of a made-up object is from, as the values in it tell."""
+    for key, value in fields.items():
+        value = value.get("S") if isinstance(value, dict) else value
+        if isinstance(value, Text) and value.at.endswith(below("", key)):
+            return value.at.rpartition("/")[0]
+    return None
+
+
+def tell_asked_of_copies(frame: FrameType) -> None:
+    """A copy, such as a deserialised item, cannot tell what it lacks. The line that is about to read it can."""
+    for name, chain in CHAIN.findall(linecache.getline(frame.f_code.co_filename, frame.f_lineno)):
+        value = frame.f_locals.get(name)
+        for key in re.findall(r"""[\[(]["']([^"']+)""", chain):
+            if type(value) is not dict:
+                break
+            at = None if key in value else place_of(value)
+            if at:
+                tell("asks", at=below(at, key), form="text")
+            value = value.get(key)
+
+
+def on_step(frame: FrameType, event: str, argument: Any) -> Any:
+    if event == "line":
+        tell_asked_of_copies(frame)
     if event != "exception" or not isinstance(argument[1], Exception):
-        return on_error
+        return on_step
     _, error, trace = argument
     while trace and trace.tb_next:
         trace = trace.tb_next
@@ -255,7 +287,7 @@ def on_error(frame: FrameType, event: str, argument: Any) -> Any:
         tell("variable", name=error.args[0])
     elif is_own(frame) and not isinstance(error, (StopIteration, StopAsyncIteration)):
         tell("error", words=f"{type(error).__name__}: {error}"[:500])
-    return on_error
+    return on_step
 
 
 def on_call(frame: FrameType, event: str, argument: Any) -> Any:
@@ -265,8 +297,8 @@ def on_call(frame: FrameType, event: str, argument: Any) -> Any:
             tell("loads", file=file)
     elif "/pydantic/" not in file:
         return None
-    frame.f_trace_lines = False
-    return on_error
+    frame.f_trace_lines = is_own(frame)
+    return on_step
 
 
 def putrequest(connection: http.client.HTTPConnection, *arguments: Any, **options: Any) -> None:
