@@ -67,7 +67,7 @@ pub const SAFEGUARDS: [(&str, &str); 6] = [
 ];
 
 /// Whether setting `name` to `value` could lead an SDK to real credentials or a real endpoint.
-pub(super) fn leads_to_an_account(name: &str, value: &str) -> bool {
+pub fn leads_to_an_account(name: &str, value: &str) -> bool {
     const PREFIXES: [&str; 10] = [
         "AWS_PROFILE",
         "AWS_DEFAULT_PROFILE",

@@ -248,9 +248,10 @@ impl Learner<'_, '_> {
                 break;
             }
             let attempt = match self.attempt(&guess) {
-                // A file that nobody has named may be anything.
+                // A file that nobody has named may be anything, and so may what the code compares a field with.
                 Err(Unlearnt::Because { .. })
-                    if is_found && self.world.scenario(&self.calm(&guess).tree).is_err() =>
+                    if (is_found || !guess.mends.is_empty())
+                        && self.world.scenario(&self.calm(&guess).tree).is_err() =>
                 {
                     continue;
                 }

@@ -75,12 +75,23 @@ impl Mend {
         let (Self::Form { at, .. } | Self::Value { at, .. }) = self;
         at
     }
+
+    /// An event is always an object, and keeps the field that has its id.
+    fn can_be_made(&self) -> bool {
+        let steps: Vec<_> = self.at().split('/').collect();
+        let keeps_id =
+            matches!(self, Self::Form { form: Form::Text | Form::Id | Form::Number, .. })
+                && steps.len() == 2;
+        steps.len() <= DEEPEST
+            && !matches!(steps[..], ["event", "0", ..])
+            && (keeps_id || !matches!(steps[..], ["event", "id", ..]))
+    }
 }
 
 impl Shape {
     pub fn of<'a>(mends: impl IntoIterator<Item = &'a Mend>) -> Self {
         let mut root = Self::Object(IndexMap::new());
-        for mend in mends.into_iter().filter(|it| it.at().split('/').count() <= DEEPEST) {
+        for mend in mends.into_iter().filter(|it| it.can_be_made()) {
             // What lies below a message attribute is its envelope's own.
             let depth = if mend.at().starts_with("attributes/") { 2 } else { DEEPEST };
             let part = mend.at().split('/').take(depth).fold(&mut root, Self::child);

@@ -3,8 +3,8 @@
 
 use std::collections::HashMap;
 
-use dlq_drill_core::scenario::plausible;
 use dlq_drill_core::scenario::tree::{self, Tree};
+use dlq_drill_core::scenario::{command, plausible};
 
 use super::Draft;
 use super::disarm::{Address, Disarming};
@@ -18,6 +18,21 @@ const UNKNOWN: &str = "unknown";
 /// Lambda's limit on a whole environment.
 const MAX_BYTES: usize = 4096;
 
+/// Whether `variable` sets up Lambda or an SDK, which the drill does itself so that nothing reaches an account.
+fn is_of_aws(variable: &str) -> bool {
+    let others = [
+        "AWS_REGION",
+        "AWS_DEFAULT_",
+        "AWS_LAMBDA_",
+        "AWS_USE_",
+        "AWS_CA_BUNDLE",
+        "AWS_XRAY_",
+        "AWS_EC2_",
+        "AWS_SDK_",
+    ];
+    command::leads_to_an_account(variable, "") || others.iter().any(|it| variable.starts_with(it))
+}
+
 impl<'a> Draft<'a> {
     /// The `env` of the relay `name`, which plays `function`.
     pub(super) fn environment(&mut self, function: &Node, name: &str) -> Tree {
@@ -26,10 +41,8 @@ impl<'a> Draft<'a> {
         if let Some(reason) = variables.first_unknown().filter(|_| variables.is_unknown()) {
             self.to_do.push(format!("give {name} its `env`, which is unknown: {reason}"));
         }
-        // The drill sets AWS's own variables, so that nothing reaches an account.
-        for (variable, value) in variables
-            .entries()
-            .filter(|(variable, value)| !variable.starts_with("AWS_") && !value.is_null())
+        for (variable, value) in
+            variables.entries().filter(|(variable, value)| !is_of_aws(variable) && !value.is_null())
         {
             let places = self.graph.environments.get(&function.resource.key).into_iter().flatten();
             let places: Vec<_> = places
