@@ -34,6 +34,28 @@ queues: { orders: { dead_letter: { queue: dlq, max_receives: 5 } }, dlq: { reten
 relay: { from: orders }
 """
 DRAIN = "redrive: { from: dlq, cron: { every: 5m, overlap: forbid } }\n"
+CODE_TEMPLATE = """
+Transform: AWS::Serverless-2016-10-31
+Resources:
+  Orders:
+    Type: AWS::SQS::Queue
+    Properties: { VisibilityTimeout: 180, RedrivePolicy: { deadLetterTargetArn: !GetAtt Dead.Arn, maxReceiveCount: 5 } }
+  Dead: { Type: AWS::SQS::Queue, Properties: { MessageRetentionPeriod: 1209600 } }
+  Ship:
+    Type: AWS::Serverless::Function
+    Properties:
+      { Runtime: python3.12, CodeUri: src, Handler: app.handle, Timeout: 30, Policies: [AdministratorAccess],
+        Events: { In: { Type: SQS, Properties: { Queue: !GetAtt Orders.Arn } } } }
+"""
+CODE_HANDLER = """
+import boto3, json
+customers, sqs = boto3.resource("dynamodb").Table("customers"), boto3.client("sqs")
+def handle(event, context):
+    for record in event["Records"]:
+        order = json.loads(record["body"])
+        order["tier"] = customers.get_item(Key={"id": order["customer_id"]})["Item"]["tier"]
+        sqs.send_message(QueueUrl="https://sqs.us-east-1.amazonaws.com/1/shipments", MessageBody=json.dumps(order))
+"""
 
 
 @dataclass
@@ -255,6 +277,17 @@ def scan() -> str:
     return "; ".join(figures)
 
 
+def code() -> str:
+    """`scan --code` on a sound boto3 handler that reads one table and writes to a queue, so that every drill is run."""
+    Path("code/src").mkdir(parents=True)
+    Path("code/template.yaml").write_text(CODE_TEMPLATE)
+    Path("code/src/app.py").write_text(CODE_HANDLER)
+    spent = cost(PROGRAM, "scan", "--code", "code", "--format=json", PATH=f"{PYTHON}:{os.environ['PATH']}")
+    reason = next(it["code"]["reason"] for it in spent.result()["paths"] if it["consumer"] == "Ship")
+    start = median(PYTHON / "python3", "-c", "import boto3; boto3.client('sqs'); boto3.resource('dynamodb')")
+    return f"{spent.wall:.1f} s, {spent.cpu:.1f} CPU-s ({reason}); one start takes {start.cpu:.2f} CPU-s"
+
+
 def depth() -> str:
     figures = []
     for path in sorted(ROOT.glob("scenarios/search/*.yaml")):
@@ -274,7 +307,7 @@ def serve() -> str:
 
 def main() -> None:
     measurements = [catalogue, worlds, sdk, calm, million, outage, fan_out, fixes, search, processes, three_days]
-    measurements += [network, depth, scan, serve]
+    measurements += [network, depth, scan, code, serve]
     figures = {it.__name__: it for it in measurements}
     if not set(sys.argv[1:]) <= set(figures):
         sys.exit(f"the figures are {', '.join(figures)}")

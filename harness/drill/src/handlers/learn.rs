@@ -17,7 +17,7 @@ use dlq_drill_sim::{Abort, interrupt};
 use super::guess::{Guess, Sample};
 use super::probe::{Probed, Sight, is_unloaded, probed};
 use super::shape::{Form, Ids, Mend};
-use super::survey::{has_failed, survey};
+use super::survey::{has_failed, set_logs_aside, survey};
 use super::world::{STORED, World};
 use crate::{Drill, RunError};
 
@@ -31,6 +31,8 @@ const MOST_IDS: usize = 4;
 /// Beside JSON, the usual kinds of object.
 const OBJECTS: [&str; 10] =
     [".zip", ".csv", ".gz", ".xml", ".txt", ".log", ".pdf", ".png", ".jpg", ".eml"];
+
+const GIVE_SAMPLES: &str = "give it `samples` of its real events under `code` in dlq-drill.yaml";
 
 /// An event that the code passes on.
 pub(super) struct Kind {
@@ -120,7 +122,6 @@ impl Attempt {
     }
 
     fn why_rejected(&self, guess: &Guess) -> String {
-        let give = "give it `samples` of its real events under `code` in dlq-drill.yaml";
         let event = if guess.is_made_up() { "a made-up event" } else { "this event" };
         let error = self.probed.errors().first().map(|it| it.trim_end_matches('.').to_string());
         let refusal = self.probed.run.facts.iter().find_map(|(_, fact)| match fact {
@@ -136,23 +137,25 @@ impl Attempt {
                 )
             }
             (Some(error), _) if has_failed(&self.probed.run) => format!(
-                "it fails on {event} with no fault ({error}); {give}, or the `env`, `items`, `objects` or `reply` that it needs"
+                "it fails on {event} with no fault ({error}); {GIVE_SAMPLES}, or the `env`, `items`, `objects` or `reply` that it needs"
             ),
             _ if has_failed(&self.probed.run) => {
-                format!("it fails on {event} with no fault; {give}")
+                format!("it fails on {event} with no fault; {GIVE_SAMPLES}")
             }
-            _ if !self.survey.blind.is_empty() => {
-                format!(
-                    "it writes to {} with no id that the drill can follow; {give}, with `id_at` on a field that it passes on",
-                    listed(self.survey.blind.iter().map(|it| quote(it)))
-                )
-            }
+            _ if !self.survey.blind.is_empty() => why_blind(&self.survey),
             (error, _) => format!(
-                "it passes on none of the events that were tried{}; {give}",
+                "it passes on none of the events that were tried{}; {GIVE_SAMPLES}",
                 error.map(|it| format!(" ({it})")).unwrap_or_default()
             ),
         }
     }
+}
+
+fn why_blind(survey: &Survey) -> String {
+    let places = listed(survey.blind.iter().map(|it| quote(it)));
+    format!(
+        "it writes to {places} with no id that the drill can follow; {GIVE_SAMPLES}, with `id_at` on a field that it passes on"
+    )
 }
 
 /// The guesses to start from.
@@ -270,15 +273,30 @@ impl Learner<'_, '_> {
             self.tried.push(known);
             self.follow(guess, attempt)?;
         }
+        self.set_logs_aside()?;
         match self.best {
             _ if !self.lesson.kinds.is_empty() => Ok(self.lesson),
             Some((guess, attempt)) => {
                 let tried = Some(self.world.learnt(&guess, None, false).into());
                 Err(Unlearnt::Because { why: attempt.why_rejected(&guess), tried })
             }
-            None => Err(Unlearnt::because(
-                "it asks for more with every try; give it `samples` of its real events under `code` in dlq-drill.yaml",
-            )),
+            None => {
+                Err(Unlearnt::because(format!("it asks for more with every try; {GIVE_SAMPLES}")))
+            }
+        }
+    }
+
+    fn set_logs_aside(&mut self) -> Result<(), Unlearnt> {
+        let bare = self.world.bare();
+        let spec = self.world.scenario(&bare.tree).map_err(Unlearnt::because)?.spec;
+        let kinds = &mut self.lesson.kinds;
+        if !bare.has_to {
+            set_logs_aside(&spec, kinds.iter_mut().map(|it| &mut it.survey));
+        }
+        let only_logged: Vec<_> = kinds.extract_if(.., |it| it.survey.writes.is_empty()).collect();
+        match only_logged.iter().find(|it| !it.survey.blind.is_empty()) {
+            Some(kind) if kinds.is_empty() => Err(Unlearnt::because(why_blind(&kind.survey))),
+            _ => Ok(()),
         }
     }
 

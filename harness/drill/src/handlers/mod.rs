@@ -88,6 +88,11 @@ impl CodeVerdict {
         let calm = learnt.map_or_else(|| world.bare(), |it| world.calm(it));
         let scenario = learnt.and_then(|_| world.scenario(&calm.tree).ok());
         let event = |it: &Scenario| match learnt.and_then(|it| it.samples.as_ref()) {
+            Some(file)
+                if learnt.is_some_and(|it| it.events.iter().all(|(key, _)| *key != "id_at")) =>
+            {
+                world.project.name_of(file)
+            }
             Some(file) => format!(
                 "{}, from {}",
                 Workload::new(it.spec.clone()).json(0),

@@ -116,7 +116,9 @@ impl Probed {
                 .iter()
                 .filter(|_| text.contains(plausible::MADE_UP))
                 .find_map(|it| form_wanted(&it.contains(&text).then(|| it.replace(&text, ""))?))?;
-            Some(Mend::Form { at, form })
+            // A secret's made-up value has its name in it, and the variable with that name is not what was parsed.
+            let names_a_secret = at.starts_with("variable/") && text.starts_with("arn:");
+            (!names_a_secret).then_some(Mend::Form { at, form })
         };
         shape
             .open_leaves("", "")

@@ -16,6 +16,9 @@ const OF_FAILURES: &str =
 /// A message with only an id is all that these services need to go on, so it is no mere notice.
 const HANDING_OVER: [&str; 2] = ["states", "lambda"];
 
+/// A Firehose stream that is called so has the function's own log, if the function writes anywhere else.
+const OF_LOGS: [&str; 7] = ["log", "logs", "logging", "splunk", "metric", "metrics", "telemetry"];
+
 /// How much of an event a write has.
 #[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
 enum Content {
@@ -104,4 +107,23 @@ pub(super) fn survey(spec: &Spec, run: &Finished) -> Survey {
         };
     }
     survey
+}
+
+/// Takes the streams of the function's own log out of the sinks of each kind of event. One that is only logged then has none.
+pub(super) fn set_logs_aside<'a>(spec: &Spec, surveys: impl Iterator<Item = &'a mut Survey>) {
+    let is_a_log = |place: &str| {
+        spec.firehoses.contains_key(place)
+            && plausible::words(place).iter().any(|it| OF_LOGS.contains(&&**it))
+    };
+    let surveys: Vec<_> = surveys.collect();
+    if surveys
+        .iter()
+        .flat_map(|it| it.writes.iter().map(|(_, place)| place).chain(&it.blind))
+        .all(|it| is_a_log(it))
+    {
+        return;
+    }
+    for Survey { writes, aside, .. } in surveys {
+        aside.extend(writes.extract_if(.., |(_, place)| is_a_log(place)).map(|(_, place)| place));
+    }
 }

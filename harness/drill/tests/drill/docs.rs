@@ -134,8 +134,11 @@ fn run_console_blocks(name: &str, sandbox: &Sandbox) -> usize {
 
 fn with_the_example() -> Sandbox {
     let sandbox = Sandbox::with(&[]);
-    for file in ["examples/shop/template.yaml", "examples/shop/src/shop.py"] {
-        sandbox.write(file, page(file));
+    for file in
+        ["shop/template.yaml", "shop/src/shop.py", "careless/template.yaml", "careless/src/ship.py"]
+    {
+        let file = format!("examples/{file}");
+        sandbox.write(&file, page(&file));
     }
     sandbox
 }
@@ -162,6 +165,13 @@ fn the_example_on_results_ends_as_the_page_says() {
 #[test]
 fn so_does_each_of_the_page_on_scans() {
     assert_eq!(run_console_blocks("docs/scan.md", &with_the_example()), 3);
+}
+
+#[test]
+fn the_page_on_code_finds_its_line_and_the_failure_replays() {
+    let sandbox = with_the_example();
+    assert_eq!(run_console_blocks("docs/code.md", &sandbox), 1);
+    sandbox.run(&["run", "reports/Orders-to-Shipper/code.yaml"]).expect(1, &["Events were lost"]);
 }
 
 #[test]

@@ -54,6 +54,21 @@ fn assert_fixes_scenario(id: &str, before: &str, after: &str) {
     assert_eq!(outcome.verdict, dlq_drill::Verdict::Pass, "after the fix of {id}:\n{outcome}");
 }
 
+fn assert_fixes_code(id: &str, before: &str, after: &str) {
+    for (code, rules) in [(before, vec![id]), (after, vec![])] {
+        let scan = crate::scan::code::with_handler(code)
+            .run(&["scan", "--code", "--format", "json"])
+            .json()
+            .remove(0);
+        assert_eq!(
+            crate::scan::errors(&scan).iter().map(|it| &it["rule"]).collect::<Vec<_>>(),
+            rules,
+            "{scan:#}"
+        );
+        assert_ne!(scan["paths"][0]["code"]["verdict"], "inconclusive", "{scan:#}");
+    }
+}
+
 #[test]
 fn each_rule_fires_on_its_fixture_and_its_fix_passes_the_drill() {
     let folder = repository().join("harness/drill/src/rules/fixtures");
@@ -61,8 +76,13 @@ fn each_rule_fires_on_its_fixture_and_its_fix_passes_the_drill() {
     assert_eq!(list.lines().count(), fs::read_dir(&folder).unwrap().count());
     for id in list.lines().filter_map(|line| line.split(' ').next()) {
         let diff = fs::read_to_string(folder.join(format!("{id}.diff"))).unwrap();
-        let check =
-            if diff.contains("Resources:") { assert_fixes_template } else { assert_fixes_scenario };
+        let check = if diff.contains("Resources:") {
+            assert_fixes_template
+        } else if diff.contains("def handler") {
+            assert_fixes_code
+        } else {
+            assert_fixes_scenario
+        };
         check(id, &side(&diff, '-'), &side(&diff, '+'));
     }
 }

@@ -3,6 +3,7 @@
 //! these is not ignored.
 
 mod clocks;
+mod code;
 mod differential;
 mod environment;
 mod file_times;

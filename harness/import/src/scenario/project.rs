@@ -12,7 +12,8 @@ use crate::graph::Node;
 /// What the path of a saved event usually has in it.
 const OF_EVENTS: [&str; 6] = ["event", "fixture", "sample", "test", "payload", "example"];
 /// JSON that is no event, wherever it lies.
-const OF_OTHERS: [&str; 6] = ["package", "tsconfig", "schema", "template", "policy", "cdk."];
+const OF_OTHERS: [&str; 7] =
+    ["package", "tsconfig", "schema", "template", "policy", "cdk.", "requirements"];
 
 pub struct Project {
     /// The repository, and the folder from which files are named.

@@ -214,9 +214,9 @@ proptest! {
     fn any_name_stays_text_in_a_scenario_that_is_valid(id in "(?s).{1,12}|[ -~]{1,12}|(?i)bus|sqs|null|~|1e3") {
         let template = serde_json::json!({"Resources": {&id: {"Type": "AWS::SQS::Queue", "Properties": {"DelaySeconds": format!("{id}?")}}}});
         let graph = read(&[("t.json", &template.to_string())]).imported.graph().clone();
-        let pipelines = dlq_drill_import::scenario::pipelines(&graph, &graph.paths().0, None);
+        let pipeline = dlq_drill_import::scenario::sketches(&graph, &graph.paths().0)[0].pipeline(None, &[]);
 
-        let scenario = dlq_drill_core::scenario::Scenario::from_yaml(&pipelines[0].text);
+        let scenario = dlq_drill_core::scenario::Scenario::from_yaml(&pipeline.text);
         prop_assert!(scenario.as_ref().is_ok_and(|it| it.spec.queues.len() == 1 && it.spec.faults.len() == 1), "{scenario:?}");
     }
 }

@@ -2,6 +2,7 @@
 
 mod accepting;
 mod access;
+pub mod code;
 mod environments;
 mod first_screen;
 mod hops;
@@ -51,7 +52,7 @@ fn scan(template: &str, options: &[&str]) -> (i32, Value) {
     (ran.status, ran.json().remove(0))
 }
 
-fn errors(scan: &Value) -> Vec<&Value> {
+pub fn errors(scan: &Value) -> Vec<&Value> {
     scan["findings"]
         .as_array()
         .unwrap()

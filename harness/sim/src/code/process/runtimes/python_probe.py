@@ -122,12 +122,23 @@ class Text(str):
         return str.__eq__(self, other) is not True
 
     def __contains__(self, part: Any) -> bool:
-        self.compared_with(part)
+        self.compared_with(self.before_an_id(part))
         return str.__contains__(self, part)
 
     def startswith(self, start: Any, *span: Any) -> bool:
-        self.compared_with(start)
+        self.compared_with(self.before_an_id(start))
         return str.startswith(self, start, *span)
+
+    def split(self, separator: Any = None, *most: Any, **named: Any) -> list[str]:
+        if separator and not str.__contains__(self, separator):
+            self.compared_with(self.before_an_id(separator))
+        return str.split(self, separator, *most, **named)
+
+    def before_an_id(self, part: Any) -> object:
+        """What ends in a separator, like `ORDER#`, is the start of a key."""
+        if type(part) is not str or not part.endswith(tuple("#:/|")) or not self.at.startswith("event"):
+            return part
+        return ("made-up" if len(part) == 1 else "") + part + "{{id}}"
 
     def __hash__(self) -> int:
         """It may be looked up among the values that the code accepts, which that line then names."""

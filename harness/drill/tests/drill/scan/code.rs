@@ -1,0 +1,162 @@
+//! `scan --code`, on Python handlers that need no package.
+
+use serde_json::{Value, json};
+
+use crate::support::Sandbox;
+
+/// Its settings keep every event, so any loss is the code's.
+const TEMPLATE: &str = "Transform: AWS::Serverless-2016-10-31
+Resources:
+  Q: { Type: AWS::SQS::Queue, Properties: { RedrivePolicy: { deadLetterTargetArn: !GetAtt D.Arn, maxReceiveCount: 2 } } }
+  D: { Type: AWS::SQS::Queue, Properties: { MessageRetentionPeriod: 1209600 } }
+  F:
+    Type: AWS::Serverless::Function
+    Properties:
+      Runtime: python3.12
+      CodeUri: src
+      Handler: app.handler
+      Timeout: 5
+      Environment: { Variables: { API_URL: 'https://api.example' } }
+      Events: { E: { Type: SQS, Properties: { Queue: !GetAtt Q.Arn } } }
+";
+
+pub fn with_handler(code: &str) -> Sandbox {
+    Sandbox::with(&[("template.yaml", TEMPLATE), ("src/app.py", code)])
+}
+
+/// A handler whose loop over each `order` has this `body`, from line 6. `post` makes its call on line 3.
+fn with_loop(body: &str) -> Sandbox {
+    with_handler(&format!(
+        "import json, os, time
+from urllib.request import urlopen
+def post(order, url=os.environ['API_URL']): return urlopen(url, json.dumps(order).encode(), timeout=1)
+def handler(event, _):
+    for order in [json.loads(it['body']) for it in event['Records']]:
+        {}
+",
+        body.replace('\n', "\n        ")
+    ))
+}
+
+fn path(sandbox: &Sandbox, options: &[&str]) -> Value {
+    let ran = sandbox.run(&[&["scan", "--code", "--format", "json"], options].concat());
+    assert!(!ran.out.is_empty(), "{}", ran.err);
+    ran.json().remove(0)["paths"][0].take()
+}
+
+#[track_caller]
+fn assert_code(path: &Value, verdict: &str, words: &str) {
+    let code = &path["code"];
+    assert!(
+        code["verdict"] == verdict && code["reason"].as_str().unwrap().contains(words),
+        "{code:#}"
+    );
+    assert_eq!(path["verdict"], verdict);
+}
+
+const SWALLOWS: &str = "try: post(order)\nexcept OSError: pass # <b>later</b>";
+
+#[test]
+fn the_line_is_in_every_report_and_a_plain_scan_runs_nothing() {
+    let sandbox = with_loop(&format!("open('ran', 'w')\n{SWALLOWS}"));
+    sandbox.run(&["scan"]).expect(0, &[]);
+    assert!(!sandbox.path("src/ran").exists());
+    let path = path(&sandbox, &[]);
+    assert_code(&path, "fail", "from api.example is swallowed");
+    assert_eq!(json!([path["code"]["file"], path["code"]["line"]]), json!(["src/app.py", 3]));
+    let sarif: Value = serde_json::from_str(&sandbox.read("reports/scan.sarif")).unwrap();
+    let results = sarif["runs"][0]["results"].as_array().unwrap();
+    let result = results.iter().find(|it| it["ruleId"] == "code_loses_events").unwrap();
+    let place = &result["locations"][0]["physicalLocation"];
+    assert_eq!(
+        json!([place["artifactLocation"]["uri"], place["region"]["startLine"]]),
+        json!(["src/app.py", 3])
+    );
+    let page = sandbox.read("reports/index.html");
+    assert!(page.contains("def post(order") && !page.contains("<b>later"));
+}
+
+#[test]
+fn each_later_call_and_each_kind_of_event_is_drilled() {
+    for body in [
+        "post({'ref': order['id'], 'part': 1}, 'https://api.example/head')\ntry: post(order, 'https://api.example/lines')\nexcept OSError: pass",
+        "if order['kind'] != 'refund': post(order); continue\ntry: post(order, 'https://refunds.example')\nexcept OSError: pass",
+        "return post(order).status",
+    ] {
+        assert_code(&path(&with_loop(body), &[]), "fail", "");
+    }
+}
+
+#[test]
+fn a_swallowed_notice_is_minor() {
+    let body = "post(order)\ntry: post({'seen': order['id']}, 'https://chat.example')\nexcept OSError: pass";
+    let sandbox = with_loop(body);
+    sandbox
+        .run(&["scan", "--code"])
+        .expect(0, &["minor   Q -> F   src/app.py:3", "from chat.example is swallowed"]);
+    sandbox.write(
+        "dlq-drill.yaml",
+        "code: { F: { endpoints: { chat: { hosts: chat.example } }, to: chat } }",
+    );
+    assert_code(&path(&sandbox, &[]), "fail", "is swallowed");
+}
+
+#[test]
+fn code_is_not_blamed_for_a_guess_and_the_row_says_what_to_give() {
+    let sandbox = with_handler("import no_such_package");
+    sandbox.write("src/requirements.txt", "no_such_package");
+    assert_code(&path(&sandbox, &[]), "inconclusive", "pip install -r");
+    let sandbox = with_loop(&format!(
+        "assert sum(map(ord, order['check'])) == 195, 'bad checksum'\n{SWALLOWS}"
+    ));
+    assert_code(&path(&sandbox, &[]), "inconclusive", "bad checksum");
+    sandbox.write("mine.jsonl", r#"{"number": "o-17263", "check": "ab"}"#);
+    sandbox.write("dlq-drill.yaml", "code: { F: { samples: mine.jsonl, id_at: /number } }");
+    assert_code(&path(&sandbox, &[]), "fail", "is swallowed");
+}
+
+#[test]
+fn a_function_that_hangs_costs_only_its_own_verdict_and_shards_share_them_out() {
+    let sandbox = with_loop(SWALLOWS);
+    let other = TEMPLATE
+        .split_once("Resources:\n")
+        .unwrap()
+        .1
+        .replace("Q", "R")
+        .replace("Rueue", "Queue")
+        .replace("SRS", "SQS");
+    let other = other
+        .replace("  D:", "  E:")
+        .replace("D.Arn", "E.Arn")
+        .replace("  F:", "  G:")
+        .replace("app.", "hangs.");
+    sandbox.write("template.yaml", format!("{TEMPLATE}{other}"));
+    sandbox.write("src/hangs.py", "while True: pass\ndef handler(event, _): pass");
+    let verdicts = |options: &[&str]| {
+        let scan = sandbox
+            .run(&[&["scan", "--code", "--format", "json"], options].concat())
+            .json()
+            .remove(0);
+        let paths = scan["paths"].as_array().unwrap().iter();
+        let mut verdicts: Vec<_> =
+            paths.filter_map(|it| it["code"]["verdict"].as_str().map(String::from)).collect();
+        verdicts.sort();
+        verdicts
+    };
+    assert_eq!(verdicts(&["--timeout", "8s"]), ["fail", "inconclusive"]);
+    assert_eq!(verdicts(&["--shard", "1/2"]), ["fail"]);
+}
+
+#[test]
+fn a_mistake_under_code_has_a_place_and_a_fix() {
+    for (entry, words) in [
+        ("F: { sampels: a.json }", &["dlq-drill.yaml:2", "`samples`"][..]),
+        ("F: { lambda: { timeout: soon } }", &["dlq-drill.yaml:2", "soon"]),
+        ("F: a.json", &["dlq-drill.yaml:2", "write it like"]),
+        ("Fn: {}", &["dlq-drill.yaml:2", "`Fn`"]),
+    ] {
+        let sandbox = with_loop("post(order)");
+        sandbox.write("dlq-drill.yaml", format!("code:\n  {entry}\n"));
+        sandbox.run(&["scan", "--code"]).expect(2, words);
+    }
+}

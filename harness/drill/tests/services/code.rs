@@ -1,0 +1,194 @@
+//! `scan --code` on real runtimes and SDKs.
+
+use serde_json::{Value, json};
+
+use crate::python;
+use crate::support::{Ran, Sandbox, repository};
+
+const KEEPS_ALL: &str =
+    "RedrivePolicy: { deadLetterTargetArn: !GetAtt Parked.Arn, maxReceiveCount: 2 }";
+const MAY_DO_ALL: &str =
+    "Policies: [{ Statement: [{ Effect: Allow, Action: '*', Resource: '*' }] }]";
+
+/// `Ship` reads `Orders`, and each has these further properties.
+fn template(queue: &str, function: &str) -> String {
+    format!(
+        "Transform: AWS::Serverless-2016-10-31
+Resources:
+  Orders: {{ Type: AWS::SQS::Queue, Properties: {{ {queue} }} }}
+  Parked: {{ Type: AWS::SQS::Queue, Properties: {{ MessageRetentionPeriod: 1209600 }} }}
+  Ship:
+    Type: AWS::Serverless::Function
+    Properties: {{ CodeUri: src, Timeout: 25, {function},
+      Environment: {{ Variables: {{ API: 'https://api.example', PARKED: !Ref Parked }} }},
+      Events: {{ In: {{ Type: SQS, Properties: {{ Queue: !GetAtt Orders.Arn }} }} }} }}
+"
+    )
+}
+
+/// The path from `Orders`, with the tools of `ci/install-tools` and boto3 on the PATH.
+fn path(sandbox: &Sandbox, options: &[&str]) -> Value {
+    let tools = ["node", "esbuild"].map(|it| repository().join("target").join(it).join("bin"));
+    assert!(tools.iter().all(|it| it.is_dir()), "run ci/install-tools");
+    let path = format!("{}:{}:{}", tools[0].display(), tools[1].display(), python::path("current"));
+    let mut scan = sandbox.command(&[&["scan", "--code", "--format", "json"], options].concat());
+    let ran = Ran::from(scan.env("PATH", path).output().unwrap());
+    assert!(!ran.out.is_empty(), "{}", ran.err);
+    let scan = ran.json().remove(0);
+    scan["paths"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|it| it["code"].is_object())
+        .expect("a path has code")
+        .clone()
+}
+
+#[track_caller]
+fn assert_passes(path: &Value) {
+    assert!(path["code"]["verdict"] == "pass" && path["verdict"] == "pass", "{path:#}");
+}
+
+/// `at` is the file and the line, or two nulls.
+#[track_caller]
+fn assert_fails(path: &Value, at: Value, words: &str) {
+    let code = &path["code"];
+    assert!(
+        code["verdict"] == "fail" && code["reason"].as_str().unwrap().contains(words),
+        "{code:#}"
+    );
+    assert_eq!(json!([code["file"], code["line"]]), at, "{code:#}");
+}
+
+/// A boto3 handler whose loop over each `order` has this `body`, from line 6.
+fn with_boto3(queue: &str, policies: &str, body: &str) -> Sandbox {
+    let handler = format!(
+        "import boto3, functools, json, os
+from urllib.request import urlopen
+client = functools.cache(boto3.client)
+def handle(event, _):
+    for order in [json.loads(it['body']) for it in event['Records']]:
+        {}
+",
+        body.replace('\n', "\n        ")
+    );
+    let template =
+        template(queue, &format!("Runtime: python3.12, Handler: app.handle, {policies}"));
+    Sandbox::with(&[("template.yaml", &template), ("src/app.py", &handler)])
+}
+
+const POSTS: &str = "urlopen(os.environ['API'], json.dumps(order).encode(), timeout=2)";
+const PARKS: &str =
+    "client('sqs').send_message(QueueUrl=os.environ['PARKED'], MessageBody=json.dumps(order))";
+
+#[test]
+#[ignore = "needs ci/python-envs and ci/install-tools"]
+fn an_ignored_entry_and_a_swallowed_execution_have_their_lines() {
+    let puts = "client('events').put_events(Entries=[{'Source': 's', 'DetailType': 't', 'Detail': json.dumps(order)}])";
+    assert_fails(
+        &path(&with_boto3(KEEPS_ALL, MAY_DO_ALL, puts), &[]),
+        json!(["src/app.py", 6]),
+        "a failed entry",
+    );
+    let starts = "machine = client('ssm').get_parameter(Name='/machine-arn')['Parameter']['Value']
+try: client('stepfunctions').start_execution(stateMachineArn=machine, input=json.dumps(order))
+except Exception: pass";
+    assert_fails(
+        &path(&with_boto3(KEEPS_ALL, MAY_DO_ALL, starts), &[]),
+        json!(["src/app.py", 7]),
+        "is swallowed",
+    );
+}
+
+#[test]
+#[ignore = "needs ci/python-envs and ci/install-tools"]
+fn code_that_parks_saves_a_brief_queue_if_its_role_may() {
+    let (brief, parks) =
+        ("MessageRetentionPeriod: 3600", format!("try: {POSTS}\nexcept OSError: {PARKS}"));
+    let sandbox = with_boto3(KEEPS_ALL, MAY_DO_ALL, &parks);
+    assert_passes(&path(&sandbox, &[]));
+    let swallows =
+        format!("try: {POSTS}\nexcept OSError:\n    try: {PARKS}\n    except Exception: pass");
+    let sandbox = with_boto3(KEEPS_ALL, MAY_DO_ALL, &swallows);
+    assert_fails(&path(&sandbox, &["--depth", "2"]), json!(["src/app.py", 8]), "is swallowed");
+    let sandbox = with_boto3(KEEPS_ALL, "Policies: []", &swallows);
+    assert_fails(&path(&sandbox, &[]), json!(["src/app.py", 8]), "a denial from");
+    // The queue would not keep its events through a stopped consumer, whatever the code does.
+    let path = path(&with_boto3(brief, MAY_DO_ALL, &parks), &[]);
+    assert_eq!(json!([path["verdict"], path["code"]["verdict"]]), json!(["fail", "pass"]));
+}
+
+#[test]
+#[ignore = "needs ci/python-envs and ci/install-tools"]
+fn a_function_s_own_log_stream_is_no_sink() {
+    let logs = format!(
+        "if order['kind'] == 'sale': {POSTS}
+try: client('firehose').put_record(DeliveryStreamName='app-logs', Record={{'Data': json.dumps(order)}})
+except Exception: pass"
+    );
+    let path = path(&with_boto3(KEEPS_ALL, MAY_DO_ALL, &logs), &[]);
+    assert!(path["minor"].is_string() && path["code"]["line"] == 7, "{path:#}");
+}
+
+#[test]
+#[ignore = "needs ci/python-envs and ci/install-tools"]
+fn typescript_is_bundled_and_its_line_is_the_source_s() {
+    let carrier = "export interface Order { id: string }
+
+export async function book(order: Order): Promise<void> {
+  const reply = await fetch(process.env.API!, { method: 'POST', body: JSON.stringify(order) });
+  if (CHECK) throw new Error('refused');
+}";
+    let handler = "import { book, type Order } from './lib/carrier';
+export const handler = async (event: { Records: { body: string }[] }): Promise<void> => {
+  for (const record of event.Records) await book(JSON.parse(record.body).order as Order);
+};";
+    let template = template(KEEPS_ALL, "Runtime: nodejs22.x, Handler: index.handler");
+    let sandbox = Sandbox::with(&[("template.yaml", &template), ("src/index.ts", handler)]);
+    sandbox.write("src/lib/carrier.ts", carrier.replace("CHECK", "reply.status >= 500"));
+    assert_fails(
+        &path(&sandbox, &[]),
+        json!(["src/lib/carrier.ts", 4]),
+        "from api.example is swallowed",
+    );
+    sandbox.write("src/lib/carrier.ts", carrier.replace("CHECK", "!reply.ok"));
+    assert_passes(&path(&sandbox, &[]));
+}
+
+#[test]
+#[ignore = "needs ci/build-workers, ci/python-envs and ci/install-tools"]
+fn a_built_bootstrap_runs_as_it_is_and_gets_no_line() {
+    let template = template(KEEPS_ALL, "Runtime: provided.al2023, Handler: bootstrap");
+    let sandbox = Sandbox::with(&[("template.yaml", &template), ("src/go.mod", "")]);
+    assert_eq!(path(&sandbox, &[])["code"]["verdict"], "inconclusive");
+    std::fs::copy(repository().join("target/workers/bootstrap"), sandbox.path("src/bootstrap"))
+        .unwrap();
+    assert_passes(&path(&sandbox, &[]));
+    sandbox.write("dlq-drill.yaml", "code: { Ship: { env: { CARELESS: 'yes' } } }");
+    assert_fails(&path(&sandbox, &[]), json!([null, null]), "from api.example is swallowed");
+}
+
+#[test]
+#[ignore = "needs ci/python-envs and ci/install-tools"]
+fn a_worker_is_drilled_once_it_has_a_run() {
+    let template = template(KEEPS_ALL, "");
+    let worker = "import boto3, os
+from urllib.request import urlopen
+sqs, queue = boto3.client('sqs'), os.environ['QUEUE']
+while True:
+    for message in sqs.receive_message(QueueUrl=queue, WaitTimeSeconds=20).get('Messages', []):
+        try: urlopen('https://api.example', message['Body'].encode(), timeout=2)
+        except OSError: THEN
+        sqs.delete_message(QueueUrl=queue, ReceiptHandle=message['ReceiptHandle'])
+";
+    let sandbox = Sandbox::with(&[("template.yaml", template.split("  Ship:").next().unwrap())]);
+    assert_eq!(path(&sandbox, &[])["code"]["verdict"], "inconclusive");
+    sandbox.write(
+        "dlq-drill.yaml",
+        "code: { Orders: { run: [python3, worker.py], env: { QUEUE: '{{queues.Orders.url}}' } } }",
+    );
+    sandbox.write("worker.py", worker.replace("THEN", "pass"));
+    assert_fails(&path(&sandbox, &[]), json!([null, null]), "from api.example is swallowed");
+    sandbox.write("worker.py", worker.replace("THEN", "continue"));
+    assert_passes(&path(&sandbox, &[]));
+}
