@@ -193,9 +193,13 @@ impl<'de> Deserializer<'de> for &'de Node {
         self.marked(visitor.visit_enum(Variant { name: variant, content }))
     }
 
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        visitor.visit_unit()
+    }
+
     serde::forward_to_deserialize_any! {
         i8 i16 i32 i64 u8 u16 f32 char bytes byte_buf unit unit_struct tuple tuple_struct
-        identifier ignored_any
+        identifier
     }
 }
 

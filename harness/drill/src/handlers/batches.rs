@@ -19,7 +19,7 @@ pub(super) fn has_batches(scenario: &Scenario) -> bool {
         .any(|it| it.from.is_some() && it.worker.is_none() && it.lambda.batch != Some(1))
 }
 
-fn fault(kind: &str, keys: Tree) -> Tree {
+pub(super) fn fault(kind: &str, keys: Tree) -> Tree {
     let mut fault = Tree::default();
     fault.put(kind, keys, "");
     fault

@@ -2,8 +2,11 @@
 
 use std::path::PathBuf;
 
-use dlq_drill_core::scenario::plausible;
+use dlq_drill_core::scenario::tree::{Tree, map, word};
+use dlq_drill_core::scenario::{Scenario, plausible};
+use dlq_drill_core::time::spell;
 
+use super::learn::first_invocation;
 use super::probe::{Probed, Sight};
 use super::shape::{Form, Ids, Mend};
 
@@ -32,11 +35,13 @@ pub(super) enum Sample {
 pub(super) struct Guess {
     pub sample: Sample,
     pub mends: Vec<Mend>,
+    /// How many such events are sent, each to an invocation of its own.
+    pub count: u32,
 }
 
 impl Guess {
     pub fn of(sample: Sample) -> Self {
-        Self { sample, mends: Vec::new() }
+        Self { sample, mends: Vec::new(), count: 1 }
     }
 
     pub fn is_made_up(&self) -> bool {
@@ -49,7 +54,19 @@ impl Guess {
         Self {
             sample: self.sample.clone(),
             mends: self.mends.iter().cloned().chain(more).collect(),
+            count: self.count,
         }
+    }
+
+    /// `tree`, which has one of its events, with all of them. One comes when the last is done with, whatever `scenario` waits for.
+    pub fn in_turn(&self, mut tree: Tree, scenario: &Scenario) -> Tree {
+        if self.count > 1 {
+            let length = spell(u64::from(self.count) * first_invocation(scenario));
+            let mut events = Tree::from(tree.root.items("events")[0].clone());
+            events.overlay(&map([("count", word(self.count)), ("for", word(length))]).root);
+            tree.put("events", Tree::from_iter([events.on_own_line()]), "");
+        }
+        tree
     }
 
     /// The same event with its id elsewhere, for code that passed on none.
@@ -61,16 +78,16 @@ impl Guess {
             }
             _ => return None,
         };
-        Some(Self { sample, mends: self.mends.clone() })
+        Some(Self { sample, ..self.clone() })
     }
 
     /// Those that may take the code down another branch: one with all the fields that it asked for, and one for each
-    /// value that it compared a field with, the last first. Only parts whose way starts with `within` are changed.
-    pub fn variants(&self, probed: &Probed, within: &str) -> Vec<Self> {
+    /// value that it compared a field with, the last first. Only parts whose way starts with one of `within` are changed.
+    pub fn variants(&self, probed: &Probed, within: &[&str]) -> Vec<Self> {
         let is_wanted = |at: &str| {
             let name = at.rsplit('/').next().unwrap_or_default();
             // S3's test event is known by `Event`.
-            at.starts_with(within)
+            within.iter().any(|it| at.starts_with(it))
                 && name != "Event"
                 && !plausible::words(name)
                     .iter()

@@ -14,16 +14,22 @@ use dlq_drill_core::units::Span;
 use dlq_drill_import::scenario::{Calm, Learnt, Survey};
 use dlq_drill_sim::{Abort, interrupt};
 
+use super::coverage::Coverage;
 use super::guess::{Guess, Sample};
 use super::probe::{Probed, Sight, is_unloaded, probed};
 use super::shape::{Form, Ids, Mend};
-use super::survey::{has_failed, set_logs_aside, survey};
+use super::survey::{flagged, has_failed, set_logs_aside, survey};
 use super::world::{STORED, World};
 use crate::{Drill, RunError};
 
 /// The most runs for saved events that nobody has named, and for all else. Each starts the code.
 const MOST_SAVED_RUNS: usize = 12;
-const MOST_RUNS: usize = 45;
+const MOST_RUNS: usize = 70;
+/// Work that an invocation leaves unfinished shows in the next, and a buffer is flushed after some round number.
+const TO_THAW: u32 = 3;
+const TO_FLUSH: u32 = 103;
+/// The parts of what is made up that differ from one real event to the next.
+const OF_EVENTS: [&str; 3] = ["event", "attributes", "labels"];
 /// Of one file, and of the fields of one event that could be its id.
 const MOST_SAMPLES: usize = 3;
 const MOST_GIVEN_SAMPLES: usize = 16;
@@ -38,6 +44,8 @@ const GIVE_SAMPLES: &str = "give it `samples` of its real events under `code` in
 pub(super) struct Kind {
     pub guess: Guess,
     pub survey: Survey,
+    /// The tables in which its first write has all that any has of the event, so that a later one only sets a flag.
+    pub flagged: BTreeSet<String>,
     /// The stack of each call that it made, as far as a probe saw.
     stacks: BTreeSet<Vec<(String, usize)>>,
 }
@@ -47,8 +55,7 @@ pub(crate) struct Lesson {
     pub(super) kinds: Vec<Kind>,
     /// A made-up event that it skips, with no failure and no write.
     pub(super) skipped: Option<Guess>,
-    /// Those of the user's files that it loads. None if no probe could tell.
-    pub(super) loaded: BTreeSet<PathBuf>,
+    pub(super) coverage: Coverage,
     /// Whether there were events left to try.
     pub(super) is_cut_short: bool,
     pub(super) drill: Drill,
@@ -86,6 +93,13 @@ pub(super) fn first_try(scenario: &Scenario) -> Millis {
     let spec = &scenario.spec;
     spec.queues.values().map(|it| it.delay.0).sum::<Millis>()
         + spec.relay.iter().map(|it| it.lambda.window.0).sum::<Millis>()
+}
+
+/// When its invocation is over.
+pub(super) fn first_invocation(scenario: &Scenario) -> Millis {
+    first_try(scenario)
+        + scenario.spec.relay.iter().map(|it| it.lambda.timeout.0).sum::<Millis>()
+        + MINUTE / 3
 }
 
 /// What came of one guess.
@@ -198,7 +212,15 @@ fn first_guesses(world: &World, calm: &Calm, scenario: &Scenario) -> Vec<Guess> 
             saved.chain([Sample::MadeUp(Ids::WhereNamed)]).collect()
         }
     };
-    samples.into_iter().map(Guess::of).collect()
+    let guesses: Vec<_> = samples.into_iter().map(Guess::of).collect();
+    let others = guesses.iter().flat_map(|guess| {
+        let apply = world
+            .alternatives()
+            .into_iter()
+            .filter(|it| guess.is_made_up() || it.at() == "labels/updates");
+        apply.map(|it| guess.with([it]))
+    });
+    guesses.iter().cloned().chain(others).collect()
 }
 
 /// Runs the code of `world` until it is known what that accepts. `prepare` sets a drill's options.
@@ -218,12 +240,22 @@ pub(crate) fn learn(
     let lesson = Lesson {
         kinds: Vec::new(),
         skipped: None,
-        loaded: BTreeSet::new(),
+        coverage: Coverage::default(),
         is_cut_short: false,
         drill,
     };
     let is_given = bare.samples.is_some() || bare.has_body;
-    Learner { world, lesson, pending, is_given, tried: Vec::new(), runs: [0; 2], best: None }.run()
+    Learner {
+        world,
+        lesson,
+        pending,
+        is_given,
+        tried: Vec::new(),
+        runs: [0; 2],
+        has_resorted: false,
+        best: None,
+    }
+    .run()
 }
 
 struct Learner<'a, 'b> {
@@ -232,19 +264,25 @@ struct Learner<'a, 'b> {
     pending: VecDeque<Guess>,
     /// Whether the user has said which events to try.
     is_given: bool,
-    tried: Vec<(Sample, super::shape::Shape)>,
+    tried: Vec<(Sample, super::shape::Shape, u32)>,
     /// Of saved events that nobody has named, and of the others.
     runs: [usize; 2],
+    has_resorted: bool,
     /// The rejected guess that got furthest.
     best: Option<(Guess, Attempt)>,
 }
 
 impl Learner<'_, '_> {
     fn run(mut self) -> Result<Lesson, Unlearnt> {
-        while let Some(guess) = self.pending.pop_front() {
+        while let Some(guess) = self.pending.pop_front().or_else(|| self.last_resort()) {
+            self.has_resorted |= guess.count == TO_FLUSH;
             let is_found = !guess.is_made_up() && !self.is_given;
-            let known = (guess.sample.clone(), self.world.shape(&guess));
-            if self.tried.contains(&known) || is_found && self.runs[0] >= MOST_SAVED_RUNS {
+            let known = (guess.sample.clone(), self.world.shape(&guess), guess.count);
+            let is_filtered = !guess.mends.iter().all(|it| self.world.lets_through(it));
+            if self.tried.contains(&known)
+                || is_filtered
+                || is_found && guess.count == 1 && self.runs[0] >= MOST_SAVED_RUNS
+            {
                 continue;
             } else if self.runs[1] >= MOST_RUNS {
                 self.lesson.is_cut_short = true;
@@ -286,6 +324,15 @@ impl Learner<'_, '_> {
         }
     }
 
+    /// Many of the event that got furthest, if the code has passed none on and has not failed either.
+    fn last_resort(&self) -> Option<Guess> {
+        let (guess, attempt) = self.best.as_ref().filter(|_| self.lesson.kinds.is_empty())?;
+        let is_quiet = attempt.probed.breakdown().is_none()
+            && !has_failed(&attempt.probed.run)
+            && attempt.survey.order.is_empty();
+        (is_quiet && !self.has_resorted).then(|| Guess { count: TO_FLUSH, ..guess.clone() })
+    }
+
     fn set_logs_aside(&mut self) -> Result<(), Unlearnt> {
         let bare = self.world.bare();
         let spec = self.world.scenario(&bare.tree).map_err(Unlearnt::because)?.spec;
@@ -309,10 +356,12 @@ impl Learner<'_, '_> {
     /// Runs `guess` for as long as a first try can take.
     fn attempt(&self, guess: &Guess) -> Result<Attempt, Unlearnt> {
         let calm = self.calm(guess);
-        let mut scenario = self.world.scenario(&calm.tree).map_err(Unlearnt::because)?;
-        let length = first_try(&scenario)
-            + scenario.spec.relay.iter().map(|it| it.lambda.timeout.0).sum::<Millis>()
-            + MINUTE / 3;
+        let one = self.world.scenario(&calm.tree).map_err(Unlearnt::because)?;
+        let mut scenario = self
+            .world
+            .scenario(&guess.in_turn(calm.tree.clone(), &one))
+            .map_err(Unlearnt::because)?;
+        let length = u64::from(guess.count) * first_invocation(&one);
         let spec = Arc::make_mut(&mut scenario.spec);
         spec.max_time = Some(Span(length));
         spec.relay
@@ -371,10 +420,30 @@ impl Learner<'_, '_> {
             return Ok(());
         }
         let other_id = guess.with_other_id().filter(|_| !survey.blind.is_empty());
+        let stores: Vec<_> = attempt
+            .stores
+            .iter()
+            .map(|it| {
+                guess.with([Mend::Form { at: format!("{STORED}/{it}/note"), form: Form::Text }])
+            })
+            .collect();
+        if guess.count > 1 {
+            let is_known = |it: &Kind| it.survey.writes.is_superset(&survey.writes);
+            // One such event alone met no failure, so any failure here is of work that was frozen.
+            if !survey.writes.is_empty() && !self.lesson.kinds.iter().any(is_known) {
+                self.keep(guess, attempt);
+            }
+            return Ok(());
+        }
+        self.lesson.coverage.note_entered(&probed.sights);
         if attempt.is_accepted() {
-            self.pending.extend(guess.variants(probed, "event"));
+            self.pending.extend(guess.variants(probed, &OF_EVENTS));
+            self.pending.extend(stores);
             other_id.into_iter().for_each(|it| self.pending.push_front(it));
-            self.keep(guess, attempt);
+            let in_turn = Guess { count: TO_THAW, ..guess.clone() };
+            if self.keep(guess, attempt) {
+                self.pending.push_back(in_turn);
+            }
             return Ok(());
         } else if let Some(why) =
             attempt.missing_package(self.world).filter(|_| self.lesson.kinds.is_empty())
@@ -385,11 +454,8 @@ impl Learner<'_, '_> {
         if is_unloaded(&probed.run) {
             self.pending.clear();
         }
-        let stores = attempt.stores.iter().map(|it| {
-            guess.with([Mend::Form { at: format!("{STORED}/{it}/note"), form: Form::Text }])
-        });
         let next: Vec<_> =
-            [from_errors].into_iter().chain(guess.variants(probed, "")).chain(stores).collect();
+            [from_errors].into_iter().chain(guess.variants(probed, &[""])).chain(stores).collect();
         // An id is worth moving only once the code has all the fields that it asks for.
         let next = next.into_iter().chain(other_id).collect::<Vec<_>>();
         next.into_iter().rev().for_each(|it| self.pending.push_front(it));
@@ -410,15 +476,14 @@ impl Learner<'_, '_> {
         Ok(())
     }
 
-    fn keep(&mut self, guess: Guess, Attempt { probed, survey, .. }: Attempt) {
-        let loaded = probed
-            .sights
-            .into_iter()
-            .filter_map(|it| if let Sight::Loads { file } = it { Some(file) } else { None });
-        self.lesson.loaded.extend(loaded);
+    /// Whether it takes the code anywhere new.
+    fn keep(&mut self, guess: Guess, Attempt { probed, survey, .. }: Attempt) -> bool {
+        self.lesson.coverage.note_accepted(&probed);
+        let flagged = flagged(&probed.run);
         let new = Kind {
             guess,
             survey,
+            flagged,
             stacks: probed.run.traced.into_iter().map(|it| it.stack).collect(),
         };
         let covers = |one: &Kind, other: &Kind| {
@@ -426,10 +491,12 @@ impl Learner<'_, '_> {
                 && one.survey.writes.is_superset(&other.survey.writes)
                 && one.survey.read.is_superset(&other.survey.read)
         };
-        if !self.lesson.kinds.iter().any(|it| covers(it, &new)) {
+        let is_new = !self.lesson.kinds.iter().any(|it| covers(it, &new));
+        if is_new {
             self.lesson.kinds.retain(|it| !covers(&new, it));
             self.lesson.kinds.push(new);
         }
+        is_new
     }
 }
 
@@ -443,44 +510,5 @@ impl Lesson {
             .max_by_key(|it| it.survey.writes.len())
             .expect("the code passes an event on");
         world.learnt(&kind.guess, Some(&kind.survey), false)
-    }
-
-    /// A doubt for each place that the code names, and that none of the `called` places is.
-    pub fn unreached(
-        &self,
-        world: &World,
-        learnt: &Learnt,
-        called: &BTreeSet<String>,
-    ) -> Vec<String> {
-        let calm = world.calm(learnt);
-        let files = match self.loaded.is_empty() {
-            true => calm.code.iter().flat_map(|it| world.project.code_in(&it.folder)).collect(),
-            false => self.loaded.clone(),
-        };
-        let sources: Vec<_> =
-            files.iter().filter_map(|it| std::fs::read_to_string(it).ok()).collect();
-        let variables: BTreeSet<_> = calm
-            .variables
-            .iter()
-            .filter(|(place, _)| !called.contains(*place))
-            .map(|(_, it)| it)
-            .collect();
-        let is_named = |variable: &&String| {
-            let is_apart =
-                |letter: Option<char>| letter.is_none_or(|it| !it.is_alphanumeric() && it != '_');
-            let is_in = |text: &String| {
-                text.match_indices(*variable).any(|(at, own)| {
-                    is_apart(text[..at].chars().next_back())
-                        && is_apart(text[at + own.len()..].chars().next())
-                })
-            };
-            sources.iter().any(is_in)
-        };
-        let doubt = |it| {
-            format!(
-                "the code names {it}, and none of these events took it there; give `samples` that do, or its `to`"
-            )
-        };
-        variables.into_iter().filter(|_| !calm.has_to).filter(is_named).map(doubt).collect()
     }
 }

@@ -26,14 +26,20 @@ const CLIENTS: [&str; 10] = [
 /// The lines on each side of the call that a report shows.
 const AROUND: usize = 4;
 
+pub(super) fn is_of_a_client(file: &Path) -> bool {
+    file.iter().any(|it| CLIENTS.iter().any(|client| it == *client))
+}
+
 /// A call that failed.
 #[derive(Clone, Copy)]
 pub(super) struct FailedCall {
-    at: Millis,
+    pub at: Millis,
     by: Who,
     pub to: Target,
     /// None if it took effect, and only its reply was lost.
     pub why: Option<Refusal>,
+    /// Whether the event in question was in it.
+    has_event: bool,
 }
 
 /// The failure after which the code let go of `event`: one in the last invocation that had it, or else one of a call
@@ -44,7 +50,20 @@ pub(super) fn last_failure(run: &Finished, event: EventId) -> Option<FailedCall>
         if let Fact::Ended { who, how: Ending::Succeeded, .. } = it { Some(*who) } else { None }
     });
     let succeeded: HashSet<_> = succeeded.collect();
-    let failures = run.facts.iter().filter_map(|(at, fact)| {
+    let is_its =
+        |it: &FailedCall| it.by.instance == instance || it.has_event && succeeded.contains(&it.by);
+    failures(run, event)
+        .filter(is_its)
+        .max_by_key(|it| (it.why != Some(Refusal::ConditionFailed), it.has_event))
+}
+
+/// The last failure of a call with `event` in it, in any invocation.
+pub(super) fn earlier_failure(run: &Finished, event: EventId) -> Option<FailedCall> {
+    failures(run, event).filter(|it| it.has_event).last()
+}
+
+fn failures(run: &Finished, event: EventId) -> impl Iterator<Item = FailedCall> {
+    run.facts.iter().filter_map(move |(at, fact)| {
         let (events, by, to, why) = match fact {
             Fact::Refused { events, by, to, why, .. }
             | Fact::Called { events, by, to, contact: Contact::Refused(why), .. } => {
@@ -53,23 +72,17 @@ pub(super) fn last_failure(run: &Finished, event: EventId) -> Option<FailedCall>
             Fact::ReplyLost { events, by, to, .. } => (events, by, to, None),
             _ => return None,
         };
-        let has_event = events.contains(&event);
-        let is_its = run.pipeline.own_code.contains(&by.actor)
-            && (by.instance == instance || has_event && succeeded.contains(by));
-        is_its.then_some((
-            (why != Some(Refusal::ConditionFailed), has_event),
-            FailedCall { at: *at, by: *by, to: *to, why },
-        ))
-    });
-    failures.max_by_key(|(rank, _)| *rank).map(|(_, it)| it)
+        let call =
+            FailedCall { at: *at, by: *by, to: *to, why, has_event: events.contains(&event) };
+        run.pipeline.own_code.contains(&by.actor).then_some(call)
+    })
 }
 
 /// The user's own lines that led to `failure`, from the call itself. None unless all the calls that it may have been agree.
 pub(super) fn stack_of(run: &Finished, failure: FailedCall, project: &Project) -> Vec<Location> {
     let is_own = |(file, _): &&(String, usize)| {
         let way = Path::new(file).strip_prefix(&project.root);
-        way.is_ok_and(|way| !way.iter().any(|it| CLIENTS.iter().any(|client| it == *client)))
-            && Path::new(file).is_file()
+        way.is_ok_and(|way| !is_of_a_client(way)) && Path::new(file).is_file()
     };
     let own = |call: &TracedCall| {
         let frames = call.stack.iter().filter(is_own);

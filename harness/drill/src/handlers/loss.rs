@@ -10,6 +10,9 @@ use crate::rules::CodeLoss;
 use crate::search::losses::Tried;
 use crate::{Cause, Finding, Measure, Outcome};
 
+/// The label of a drill with no fault, whose events come one after another.
+pub(super) const IN_TURN: &str = "one event after another";
+
 /// Whether events went because AWS gave up on them, as it would have with any code that kept failing.
 pub(super) fn is_given_up(finding: &Finding) -> bool {
     use Cause::*;
@@ -69,6 +72,24 @@ pub(super) fn described(
         .event
         .filter(|_| is_mishandled)
         .and_then(|event| line::last_failure(&tried.run, event));
+    let skips_retry =
+        failure.is_none() && finding.cause == NeverPublished && tried.label != IN_TURN;
+    if let Some(earlier) =
+        finding.event.filter(|_| skips_retry).and_then(|it| line::earlier_failure(&tried.run, it))
+    {
+        let headline =
+            format!("after {}, the retry skips the event", in_words(earlier, tried, calm));
+        let cause = "the invocation fails as it should, and a later one returns success without making that call".into();
+        let fix = "mark an event as done only once it is delivered, and do not drop one for its age or its count of tries".into();
+        return loss(headline, cause, fix, line::stack_of(&tried.run, earlier, project), project);
+    } else if tried.label == IN_TURN {
+        let headline = "it returns before it has passed an event on".into();
+        let cause = "the call is made in a later invocation, if one comes before Lambda ends the environment".into();
+        let fix =
+            "await each call, join each thread and flush each buffer before the handler returns"
+                .into();
+        return loss(headline, cause, fix, Vec::new(), project);
+    }
     let meaning = finding.cause.meaning().trim_end_matches('.');
     let meaning = meaning[..1].to_lowercase() + &meaning[1..];
     let headline = match (failure, finding.cause) {
@@ -99,7 +120,14 @@ pub(super) fn described(
         "{meaning}; {}",
         outcome.summary.split(['(', ')']).nth(1).unwrap_or("see its drill")
     );
-    loss(headline, cause, finding.fix.trim_end_matches('.').into(), stack, project)
+    let mut fix = finding.fix.trim_end_matches('.').to_string();
+    if failure.is_some()
+        && !calm.has_to
+        && tried.drill.scenario().spec.relay.iter().any(|it| it.to.len() > 1)
+    {
+        fix += ". If that place may miss events, name the others in `to`, under `code` in dlq-drill.yaml";
+    }
+    loss(headline, cause, fix, stack, project)
 }
 
 /// The same for a write beside the delivery, whose `failure` the code has let pass.

@@ -2,15 +2,18 @@
 //!
 //! 1. [`learn`] runs the code with no faults until it passes an event on. A [`probe`] sees what it asks for, which gives
 //!    the [`shape`] of the next [`guess`] at its event and of the [`world`] around it. A [`survey`] says where events went.
-//! 2. [`trials`] fails each of its calls in turn, and sends it mixed [`batches`].
+//! 2. [`trials`] fails each of its calls in turn, sends it mixed [`batches`], and gives work to its [`redrives`].
 //! 3. A [`loss`] is the code's only if a stand-in would have kept the event, and a probe then gives its [`line`](mod@line).
+//! 4. With no loss it passes, unless its [`coverage`] shows a call that no event has got to.
 
 mod batches;
+mod coverage;
 mod guess;
 mod learn;
 mod line;
 mod loss;
 mod probe;
+mod redrives;
 mod shape;
 mod survey;
 mod trials;
@@ -159,7 +162,7 @@ impl Consumer<'_> {
             Err(Unlearnt::Because { why, tried }) => return unsure(why, &world, tried.as_deref()),
             Err(Unlearnt::Interrupted) => return Err(RunError::Interrupted),
         };
-        let mut tally = Tally::default();
+        let mut tally = Tally { coverage: lesson.coverage.clone(), ..Tally::default() };
         for kind in &lesson.kinds {
             let doubts = tally.doubts.len();
             for restarts in 0.. {
@@ -192,6 +195,7 @@ impl Consumer<'_> {
             tally.doubts.first().cloned(),
             (tally.hits == 0).then(|| "no fault hit any of its calls".into()),
             lesson.unreached(&world, &learnt, &tally.called).into_iter().next(),
+            tally.coverage.doubt(&world, &calm),
             lesson.is_cut_short.then(|| "it has more kinds of event than were tried; give it `samples` under `code` in dlq-drill.yaml".into()),
             is_batch_unknown.and_then(|(_, it)| it.why.clone()),
         ];

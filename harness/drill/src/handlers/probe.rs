@@ -38,6 +38,15 @@ pub(super) enum Sight {
     Variable {
         name: String,
     },
+    /// A function that it has called has a `try` there, which catches the errors of calls and does not raise them again.
+    Guards {
+        file: PathBuf,
+        line: usize,
+    },
+    Enters {
+        file: PathBuf,
+        line: usize,
+    },
     Loads {
         file: PathBuf,
     },
@@ -56,10 +65,12 @@ pub(super) fn probed(
     let unwritable = |error| RunError::Broken(format!("no temporary file can be written: {error}"));
     let file = tempfile::Builder::new().prefix("dlq-drill-").tempfile().map_err(unwritable)?;
     let mut scenario = drill.scenario().clone();
-    for relay in
-        Arc::make_mut(&mut scenario.spec).relay.iter_mut().filter(|it| it.handler.is_some())
+    let spec = Arc::make_mut(&mut scenario.spec);
+    let relays = spec.relay.iter_mut().filter(|it| it.handler.is_some()).map(|it| &mut it.env);
+    for env in relays
+        .chain(spec.redrive.iter_mut().filter(|it| it.handler.is_some()).map(|it| &mut it.env))
     {
-        relay.env.insert(PROBE.into(), file.path().to_string_lossy().into());
+        env.insert(PROBE.into(), file.path().to_string_lossy().into());
     }
     let run = play(&drill.with(scenario))?;
     let lines = std::fs::read(&file).map_err(unwritable)?;

@@ -100,6 +100,7 @@ impl Shape {
                 Mend::Value { value, .. } if matches!(part, Self::Leaf(_) | Self::Fixed(_)) => {
                     *part = Self::Fixed(value.clone())
                 }
+                _ if depth == 2 => {}
                 Mend::Form { form: Form::Object, .. } if is_open => {
                     *part = Self::Object(IndexMap::new())
                 }

@@ -1,6 +1,6 @@
 //! From a run with no faults to where the code passes its events on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use dlq_drill_core::facts::{Contact, Ending, Fact, ID_WORD};
 use dlq_drill_core::pipeline::{Call, Target};
@@ -18,6 +18,8 @@ const HANDING_OVER: [&str; 2] = ["states", "lambda"];
 
 /// A Firehose stream that is called so has the function's own log, if the function writes anywhere else.
 const OF_LOGS: [&str; 7] = ["log", "logs", "logging", "splunk", "metric", "metrics", "telemetry"];
+/// A message to one of these is a notice, if the event has gone somewhere else before it.
+const OF_CHATS: [&str; 6] = ["slack", "discord", "teams", "telegram", "chime", "mattermost"];
 
 /// How much of an event a write has.
 #[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
@@ -97,16 +99,39 @@ pub(super) fn survey(spec: &Spec, run: &Finished) -> Survey {
             .relay
             .iter()
             .any(|it| *it.name == *run.pipeline.actor(call.by) && **it.source() == *place);
+        let is_a_chat = spec.endpoints.contains_key(&*place)
+            && plausible::words(&place).iter().any(|it| OF_CHATS.contains(&&**it));
         survey.order.push(place.clone());
         survey.batched.extend(call.has_entries.then(|| place.clone()));
         match contents.get(&call.to) {
             _ if is_for_failures || is_source => false,
             Some(Content::OnlyTheId) if has_values && may_be_a_notice => survey.aside.insert(place),
+            Some(_) if is_a_chat && !survey.writes.is_empty() && !survey.is_written(&place) => {
+                survey.aside.insert(place)
+            }
             Some(_) => survey.writes.insert((run.pipeline.actor(call.by).into(), place)),
             None => survey.blind.insert(place.clone()) | survey.aside.insert(place),
         };
     }
     survey
+}
+
+/// The tables and the buckets that one event was written to under one key, with nothing of it in the later writes that the first lacked.
+pub(super) fn flagged(run: &Finished) -> BTreeSet<String> {
+    let mut writes = BTreeMap::<_, Vec<_>>::new();
+    for (_, fact) in &run.facts {
+        if let Fact::Wrote { event: 0, to, key, mark: Some(mark), .. } = fact {
+            writes.entry(*to).or_default().push((key, mark));
+        }
+    }
+    writes.retain(|_, all| {
+        let (key, first) = all[0];
+        all.len() > 1
+            && first.is_stored
+            && !first.values.is_empty()
+            && all.iter().all(|(own, it)| *own == key && it.values.is_subset(&first.values))
+    });
+    writes.into_keys().map(|it| run.pipeline.name_of(it).into()).collect()
 }
 
 /// Takes the streams of the function's own log out of the sinks of each kind of event. One that is only logged then has none.

@@ -3,17 +3,18 @@
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
-use dlq_drill_core::facts::{Ending, Fact};
+use dlq_drill_core::facts::{Contact, Ending, Fact};
 use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::scenario::tree::{Tree, map, word};
 use dlq_drill_core::time::{MINUTE, Millis, SECOND, spell};
 use dlq_drill_import::scenario::{Calm, Learnt};
 use dlq_drill_sim::interrupt;
 
+use super::coverage::Coverage;
 use super::learn::{Kind, Lesson, first_try};
 use super::probe::{is_unloaded, probed};
 use super::world::World;
-use super::{Consumer, Failure, Options, batches, line, loss};
+use super::{Consumer, Failure, Options, batches, line, loss, redrives};
 use crate::rules::{CodeLoss, Place};
 use crate::search::losses::{LossSearch, Tried};
 use crate::{Finding, Measure, Outcome, RunError, outcome};
@@ -28,6 +29,7 @@ pub(super) struct Tally {
     /// How many had a fault that hit.
     pub hits: u64,
     pub called: BTreeSet<String>,
+    pub coverage: Coverage,
     /// The first loss of only a lock or a notice.
     pub minor: Option<Failure>,
     pub doubts: Vec<String>,
@@ -57,6 +59,7 @@ impl Trials<'_, '_> {
     pub fn run(&mut self, learnt: &Learnt) -> ControlFlow<Stop> {
         let mut calm = self.world.calm(learnt);
         let scenario = self.scenario(&calm.tree)?;
+        calm.tree = self.kind.guess.in_turn(calm.tree, &scenario);
         let short =
             first_try(&scenario) + SHORT.min(self.consumer.stand_in_keeps / 2).max(10 * SECOND);
         calm.tree.put("search", map([("longest", word(spell(short / SECOND * SECOND)))]), "");
@@ -64,13 +67,18 @@ impl Trials<'_, '_> {
         self.refused_sink(&calm)?;
         let (drill, written) =
             (self.lesson.drill.with(scenario.clone()), scenario.spec.faults.len());
-        let baseline = self.answered(Tried::new("with no fault", drill.clone(), written))?;
+        let baseline = self.answered(Tried::new(
+            if self.kind.guess.count > 1 { loss::IN_TURN } else { "with no fault" },
+            drill.clone(),
+            written,
+        ))?;
         self.judge(&baseline, &calm)?;
         if baseline.run.account.measures[&Measure::Delivered] == 0.0 {
             return ControlFlow::Break(Stop::Unanswered(
                 baseline.drill.outcome(&baseline.run).summary,
             ));
         }
+        self.redrive(&baseline, &calm)?;
         let Options { depth, jobs, .. } = *self.options;
         let has_awkward_events = !self.world.sketch.is_filtered();
         let search = LossSearch {
@@ -101,6 +109,30 @@ impl Trials<'_, '_> {
         self.world
             .scenario(tree)
             .map_or_else(|why| ControlFlow::Break(Stop::Unanswered(why)), ControlFlow::Continue)
+    }
+
+    /// Fails each send of a redrive of the user's own, once an outage has given it events to move.
+    fn redrive(&mut self, baseline: &Tried, calm: &Calm) -> ControlFlow<Stop> {
+        let Some(tree) = redrives::after_an_outage(baseline.drill.scenario()) else {
+            return ControlFlow::Continue(());
+        };
+        let parked = baseline.drill.with(self.scenario(&tree)?);
+        let parked = self.answered(Tried::new("a redrive after an outage", parked, 0))?;
+        let failing = redrives::with_failed_sends(&parked);
+        if failing.is_empty() || is_unloaded(&parked.run) {
+            let why = format!(
+                "its redrive sent nothing on after an outage: {}",
+                parked.drill.outcome(&parked.run).summary
+            );
+            return ControlFlow::Break(Stop::Unanswered(why));
+        }
+        self.judge(&parked, calm)?;
+        for tree in failing {
+            let drill = parked.drill.with(self.scenario(&tree)?);
+            let tried = self.answered(Tried::new("a failed call of its redrive", drill, 0))?;
+            self.judge(&tried, calm)?;
+        }
+        ControlFlow::Continue(())
     }
 
     fn mixed_batches(&self, calm: &Scenario) -> Vec<(&'static str, Tree)> {
@@ -200,6 +232,12 @@ impl Trials<'_, '_> {
             }));
         self.tally.called.extend(called.map(|it| run.pipeline.name_of(it).to_string()));
         if !outcome::fails(spec, run) {
+            // A `try` may be entered only after a failure.
+            if ["down", "denied"].contains(&tried.label)
+                && self.tally.coverage.unentered(calm).is_some()
+            {
+                self.traced(tried)?;
+            }
             self.tally.doubts.extend(
                 outcome::hidden_harm(spec, run)
                     .filter(|_| spec.poisons().next().is_none() && !is_unloaded(run)),
@@ -229,6 +267,16 @@ impl Trials<'_, '_> {
         };
         let mut loss = loss::described(&again, &outcome, finding, calm, self.world.project);
         let failure = finding.event.and_then(|it| line::last_failure(&again.run, it));
+        if let Some(flag) = failure.filter(|it| self.is_only_a_flag(&again, *it, &outcome)) {
+            let loss = loss::of_aside(&again, flag, calm, self.world.project);
+            self.tally.minor.get_or_insert(Failure {
+                loss,
+                cause: None,
+                scenario: tried.drill.scenario().clone(),
+                outcome,
+            });
+            return ControlFlow::Continue(());
+        }
         let mut refused = calm.code.iter().flat_map(|it| &it.refused);
         if let Some((_, it)) = refused
             .find(|(place, _)| failure.is_some_and(|it| again.run.pipeline.name_of(it.to) == place))
@@ -242,9 +290,31 @@ impl Trials<'_, '_> {
         ))
     }
 
+    /// Whether all that `outcome` lacks is a later write to an item that already has its event.
+    fn is_only_a_flag(&self, tried: &Tried, failure: line::FailedCall, outcome: &Outcome) -> bool {
+        let stored = tried.run.facts.iter().filter_map(|(at, fact)| match fact {
+            Fact::Called { events, to, contact: Contact::Partial | Contact::Trace, .. }
+                if *to == failure.to && *at < failure.at =>
+            {
+                Some(events)
+            }
+            _ => None,
+        });
+        let stored: BTreeSet<_> = stored.flatten().collect();
+        let is_its = |it: &Finding| {
+            it.count <= stored.len() as u64 && it.event.is_some_and(|it| stored.contains(&it))
+        };
+        self.kind.flagged.contains(tried.run.pipeline.name_of(failure.to))
+            && outcome.findings.len() == 1
+            && is_its(&outcome.findings[0])
+    }
+
     /// The same run again, with the line of each call.
     fn traced(&mut self, tried: &Tried) -> ControlFlow<Stop, Tried> {
-        let run = probed(&tried.drill, |it| it.play(None, |_| {})).map(|it| it.run);
+        let run = probed(&tried.drill, |it| it.play(None, |_| {})).map(|it| {
+            self.tally.coverage.note_entered(&it.sights);
+            it.run
+        });
         self.answered(run.map(|run| Tried { label: tried.label, drill: tried.drill.clone(), run }))
     }
 

@@ -7,6 +7,8 @@ use dlq_drill_core::scenario::tree::{Tree, map, text, word};
 use dlq_drill_core::scenario::{Lack, Scenario, plausible};
 use dlq_drill_import::scenario::{Calm, Learnt, Project, Sketch, Survey, WithCode};
 
+use serde_json::Value;
+
 use super::guess::{Guess, Sample, plain_event};
 use super::probe::{Probed, Sight};
 use super::shape::{Form, Ids, Mend, Shape, Style, step};
@@ -17,6 +19,7 @@ const WEB_PORTS: [u16; 7] = [80, 443, 2772, 2773, 3000, 5000, 9200];
 const ONLY_WATCHING: [&str; 1] = ["monitoring"];
 /// Code that makes up names as it goes would have no end of them.
 const MOST_LACKS: usize = 24;
+const MOST_ALTERNATIVES: usize = 8;
 
 /// The first step of a way to a reply, an item or an object, a parameter or a secret, and a variable.
 const REPLY: &str = "reply";
@@ -42,9 +45,9 @@ pub(crate) struct World<'a> {
 
 impl<'a> World<'a> {
     pub fn new(sketch: &'a Sketch, project: &'a Project, folder: PathBuf) -> Self {
-        let wanted = sketch.wanted().into_iter().map(|(at, value)| match value.is_null() {
-            true => Mend::Form { at, form: Form::Text },
-            false => Mend::Value { at, value },
+        let wanted = sketch.wanted().into_iter().map(|(at, mut values)| match values.remove(0) {
+            Value::Null => Mend::Form { at, form: Form::Text },
+            value => Mend::Value { at, value },
         });
         let mends: Vec<_> = plain_event().into_iter().chain(wanted).collect();
         let is_fed_by_bucket = mends
@@ -62,6 +65,29 @@ impl<'a> World<'a> {
             is_fed_by_bucket,
             mends,
         }
+    }
+
+    /// The other values that the filters let through, each of which makes another kind of event.
+    pub(super) fn alternatives(&self) -> Vec<Mend> {
+        let of_field = |(at, values): (String, Vec<Value>)| {
+            let others = values.into_iter().skip(1).filter(|it| !it.is_null());
+            others.map(move |value| Mend::Value { at: at.clone(), value })
+        };
+        self.sketch.wanted().into_iter().flat_map(of_field).take(MOST_ALTERNATIVES).collect()
+    }
+
+    /// Whether the filters let an event with `mend` through. What they want may be only the start of a value.
+    pub(super) fn lets_through(&self, mend: &Mend) -> bool {
+        let Mend::Value { at, value } = mend else { return true };
+        let fits = |it: &Value| {
+            it.is_null()
+                || it == value
+                || it
+                    .as_str()
+                    .zip(value.as_str())
+                    .is_some_and(|(start, all)| all.starts_with(start))
+        };
+        self.sketch.wanted().iter().all(|(own, values)| own != at || values.iter().any(fits))
     }
 
     pub(super) fn shape(&self, guess: &Guess) -> Shape {
@@ -157,6 +183,9 @@ impl<'a> World<'a> {
             }
             Sample::Object(file) => learnt.samples = Some(file.clone()),
             Sample::Given => {}
+        }
+        if entrance == "tables" && label("updates").is_some_and(|it| it == "true") {
+            learnt.events.push(("updates", word(true)));
         }
         if entrance == "buckets" {
             let ending =

@@ -68,7 +68,10 @@ impl Scanner<'_> {
             done += 1;
             show(done, own.len());
         })?;
-        for (judged, code) in own.iter_mut().zip(verdicts) {
+        for (judged, mut code) in own.iter_mut().zip(verdicts) {
+            if code.verdict == Verdict::Inconclusive && judged.path.is_of_ticks() {
+                code.reason += ". If it drains a dead-letter queue, give it as the `redrive` of the function whose events are parked there";
+            }
             let hops = &judged.path.hops;
             let is_only_outage = judged.losses == Losses { outage: true, ..Losses::default() }
                 && hops.all().next().is_none();
@@ -96,7 +99,11 @@ pub(super) fn conclude(judged: &mut Judged) {
         (Verdict::Fail, Verdict::Pass) => {
             (judged.verdict, judged.minor) = (Verdict::Fail, Some(ONLY_ASIDE))
         }
-        (Verdict::Inconclusive, Verdict::Pass) => {
+        // A lost tick may be minor, and code that the user has asked about is not.
+        (Verdict::Inconclusive, own)
+            if own == Verdict::Pass || judged.minor.is_some() && judged.path.is_of_ticks() =>
+        {
+            judged.minor = None;
             (judged.verdict, judged.reasons) =
                 (Verdict::Inconclusive, vec![format!("its code was not drilled: {}", code.reason)])
         }

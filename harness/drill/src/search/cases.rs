@@ -130,6 +130,7 @@ const LOSING: [Failing; 10] = [
 ];
 /// The label of a case in which one place is down for the whole outage of [`Goal::Losses`].
 pub(crate) const FOR_LONG: &str = "down for long";
+const SLOW: &str = "slow replies within a batch";
 /// Of the calls of one kind that are made for one event, so many are failed in turn.
 const MOST_IN_TURN: u64 = 6;
 /// Enough to pass the limit of most APIs on a batch, with no time-out that the drill's own pace would cause.
@@ -379,22 +380,35 @@ impl Lister<'_> {
                 FaultKind::PartialFailure,
                 vec![Field::text("share", "50%")],
             ));
+            ways.push((
+                "entries fail once within a batch",
+                FaultKind::PartialFailure,
+                vec![Field::count("times", 1)],
+            ));
+            // Code that stops when its time runs short must report the rest of its batch.
+            let timeout = spec.relay.iter().map(|it| it.lambda.timeout.0).max().unwrap_or(0);
+            ways.push((
+                SLOW,
+                FaultKind::Delay,
+                vec![Field::span("add", timeout / 8), Field::count("times", 8)],
+            ));
             length = spec.search.longest.0;
         }
         let ways = ways.iter().filter(|(_, fault, _)| kinds.contains(fault));
         let cases = sends
             .filter(|(kind, _)| is_own_send(&kind))
             .flat_map(|send| ways.clone().map(move |way| (send, way)));
-        let cases = cases
-            .filter(|((_, first), (_, fault, _))| first.has_entries || *fault == FaultKind::Outage);
+        let cases = cases.filter(|((_, first), (_, fault, _))| {
+            first.has_entries || *fault != FaultKind::PartialFailure
+        });
         let part_way = cases.map(|((kind, _), (label, fault, own))| {
             let aimed = [
                 Field::text("target", &kind.target),
                 Field::text("by", &kind.by).optional(),
                 Field::text("calls", kind.call).optional(),
             ];
-            let fields =
-                [&aimed[..], own, &[Field::span("at", at), Field::span("for", length)]].concat();
+            let until = (*label != SLOW).then(|| Field::span("for", length));
+            let fields = [&aimed[..], own, &[Field::span("at", at)], until.as_slice()].concat();
             (
                 2,
                 (kind.to_string(), *label),

@@ -146,11 +146,7 @@ export const handler = async (event: { Records: { body: string }[] }): Promise<v
     let template = template(KEEPS_ALL, "Runtime: nodejs22.x, Handler: index.handler");
     let sandbox = Sandbox::with(&[("template.yaml", &template), ("src/index.ts", handler)]);
     sandbox.write("src/lib/carrier.ts", carrier.replace("CHECK", "reply.status >= 500"));
-    assert_fails(
-        &path(&sandbox, &[]),
-        json!(["src/lib/carrier.ts", 4]),
-        "from api.example is swallowed",
-    );
+    assert_fails(&path(&sandbox, &[]), json!(["src/lib/carrier.ts", 4]), "from API is swallowed");
     sandbox.write("src/lib/carrier.ts", carrier.replace("CHECK", "!reply.ok"));
     assert_passes(&path(&sandbox, &[]));
 }
@@ -165,7 +161,7 @@ fn a_built_bootstrap_runs_as_it_is_and_gets_no_line() {
         .unwrap();
     assert_passes(&path(&sandbox, &[]));
     sandbox.write("dlq-drill.yaml", "code: { Ship: { env: { CARELESS: 'yes' } } }");
-    assert_fails(&path(&sandbox, &[]), json!([null, null]), "from api.example is swallowed");
+    assert_fails(&path(&sandbox, &[]), json!([null, null]), "from API is swallowed");
 }
 
 #[test]
@@ -191,4 +187,142 @@ while True:
     assert_fails(&path(&sandbox, &[]), json!([null, null]), "from api.example is swallowed");
     sandbox.write("worker.py", worker.replace("THEN", "continue"));
     assert_passes(&path(&sandbox, &[]));
+}
+
+#[test]
+#[ignore = "needs ci/python-envs and ci/install-tools"]
+fn node_s_own_https_is_served_and_a_call_that_is_not_awaited_fails() {
+    let post = "const post = (body) => new Promise((done, fail) => require('node:https')
+  .request({ hostname: new URL(process.env.API).hostname, method: 'POST' }, (it) => it.resume().statusCode < 300 ? done() : fail(Error('refused')))
+  .on('error', fail).end(body));
+exports.handler = async ({ Records }) => {";
+    let template = template(KEEPS_ALL, "Runtime: nodejs22.x, Handler: index.handler");
+    let path = |body: &str| {
+        path(
+            &Sandbox::with(&[
+                ("template.yaml", &template),
+                ("src/index.js", &format!("{post} {body} }};")),
+            ]),
+            &[],
+        )
+    };
+    assert_passes(&path("for (const it of Records) await post(it.body);"));
+    for body in [
+        "Records.forEach(async (it) => { await post(it.body); });",
+        "for (const it of Records) { await post(it.body); fetch('https://billing.example', { method: 'POST', body: it.body }).catch(() => {}); }",
+    ] {
+        assert_fails(&path(body), json!([null, null]), "returns before it has passed an event on");
+    }
+}
+
+#[test]
+#[ignore = "needs ci/python-envs and ci/install-tools"]
+fn a_table_of_states_is_told_from_a_delivery() {
+    let table = "boto3.resource('dynamodb').Table('states')";
+    let verdict = |body: String| path(&with_boto3(KEEPS_ALL, MAY_DO_ALL, &body), &[]);
+    let sent = format!(
+        "{table}.update_item(Key={{'id': order['id']}}, UpdateExpression='SET sent = :t', ExpressionAttributeValues={{':t': True}})"
+    );
+    let flag = verdict(format!(
+        "{table}.put_item(Item=order)\n{POSTS}\ntry: {sent}\nexcept Exception: pass"
+    ));
+    assert!(flag["minor"].is_string() && flag["code"]["line"] == 8, "{flag:#}");
+    let item = verdict(format!(
+        "try: {table}.put_item(Item=order)\nexcept Exception: pass\n{POSTS}\n{sent}"
+    ));
+    assert_fails(&item, json!(["src/app.py", 6]), "is swallowed");
+    let skips = verdict(format!(
+        "if 'Item' in {table}.get_item(Key={{'id': order['id']}}): continue\n{table}.put_item(Item=order)\n{POSTS}"
+    ));
+    assert_fails(&skips, json!(["src/app.py", 8]), "the retry skips the event");
+}
+
+#[test]
+#[ignore = "needs ci/python-envs and ci/install-tools"]
+fn a_redrive_s_own_sends_are_failed() {
+    let sandbox = with_boto3(KEEPS_ALL, MAY_DO_ALL, POSTS);
+    sandbox.write("redrive.py", "import boto3, os
+sqs = boto3.client('sqs')
+def handle(event, _):
+    for it in sqs.receive_message(QueueUrl=os.environ['FROM']).get('Messages', []):
+        sqs.send_message_batch(QueueUrl=os.environ['TO'], Entries=[{'Id': 'a', 'MessageBody': it['Body']}])
+        sqs.delete_message(QueueUrl=os.environ['FROM'], ReceiptHandle=it['ReceiptHandle'])
+");
+    let env = "{ FROM: '{{queues.Parked.url}}', TO: '{{queues.Orders.url}}' }";
+    let settings = |module| {
+        format!(
+            "code: {{ Ship: {{ redrive: {{ from: Parked, to: Orders, cron: {{ every: 1h }}, handler: {{ python: {module}.handle }}, env: {env} }} }} }}"
+        )
+    };
+    sandbox.write("dlq-drill.yaml", settings("redrive"));
+    assert_fails(&path(&sandbox, &[]), json!(["redrive.py", 5]), "a failed entry");
+    sandbox.write("dlq-drill.yaml", settings("misspelt"));
+    assert_eq!(path(&sandbox, &[])["code"]["verdict"], "inconclusive");
+}
+
+#[test]
+#[ignore = "needs ci/python-envs and ci/install-tools"]
+fn what_is_not_checked_does_not_pass() {
+    for (body, words) in [
+        (
+            "client('s3').put_object(Bucket='lake', Key=__import__('time').strftime('%H%M'), Body=json.dumps(order))",
+            "written over each other",
+        ),
+        (
+            "urlopen(os.environ['API'] + '/_bulk', json.dumps(order).encode(), timeout=2)",
+            "bulk requests",
+        ),
+        (
+            &format!(
+                "if hash(order['id']) == 1:\n    try: {PARKS}\n    except Exception: pass\nelse: {POSTS}"
+            ),
+            "the `try` at src/app.py:7",
+        ),
+    ] {
+        let code = &path(&with_boto3(KEEPS_ALL, MAY_DO_ALL, body), &[])["code"];
+        assert!(
+            code["verdict"] == "inconclusive" && code["reason"].as_str().unwrap().contains(words),
+            "{code:#}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs ci/python-envs and ci/install-tools"]
+fn each_kind_of_event_that_the_source_sends_is_drilled() {
+    let table = "Table: { Type: AWS::DynamoDB::Table, Properties: { KeySchema: [{ AttributeName: id, KeyType: HASH }], StreamSpecification: { StreamViewType: NEW_AND_OLD_IMAGES } } }";
+    let (queue, of_queue) = (
+        "Orders: { Type: AWS::SQS::Queue }",
+        "Type: SQS, Properties: { Queue: !GetAtt Orders.Arn }",
+    );
+    for (place, source, is_careless) in [
+        (
+            table,
+            "Type: DynamoDB, Properties: { Stream: !GetAtt Table.StreamArn, StartingPosition: LATEST }",
+            "it['eventName'] == 'MODIFY'",
+        ),
+        (
+            "",
+            "Type: EventBridgeRule, Properties: { Pattern: { detail-type: [Placed, Cancelled] } }",
+            "it['detail-type'][0] == 'C'",
+        ),
+        (queue, of_queue, "it['messageAttributes'].get('kind', {}).get('stringValue') == 'refund'"),
+        (queue, of_queue, "json.loads(it['body'])['amount'] > 10000"),
+    ] {
+        let template = format!(
+            "Transform: AWS::Serverless-2016-10-31\nResources:\n  {place}
+  Ship: {{ Type: AWS::Serverless::Function, Properties: {{ CodeUri: src, Runtime: python3.12, Handler: app.handle, Events: {{ In: {{ {source} }} }} }} }}"
+        );
+        let handler = format!(
+            "import contextlib, json
+from urllib.request import urlopen
+def handle(event, _):
+    for it in event.get('Records', [event]):
+        if {is_careless}:
+            with contextlib.suppress(OSError): urlopen('https://api.example/rare', json.dumps(it).encode(), timeout=1)
+        else: urlopen('https://api.example/usual', json.dumps(it).encode(), timeout=1)"
+        );
+        let sandbox = Sandbox::with(&[("template.yaml", &template), ("src/app.py", &handler)]);
+        assert_fails(&path(&sandbox, &[]), json!(["src/app.py", 6]), "is swallowed");
+    }
 }

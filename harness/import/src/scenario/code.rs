@@ -227,8 +227,9 @@ impl<'a> Draft<'a> {
                             .get("endpoints")
                             .is_some_and(|places| places.root.has(&format!("{it}/{key}")))
                     };
+                    // A table of states gets only the id while all is well, and may get the whole event after a failure.
                     !survey.is_written(it)
-                        && !survey.aside.contains(*it)
+                        && (!survey.aside.contains(*it) || is_in("tables") || is_in("buckets"))
                         && !is_in("queues")
                         && !is_in("streams")
                         && !is_other("values")

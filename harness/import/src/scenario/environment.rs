@@ -58,7 +58,7 @@ impl<'a> Draft<'a> {
                 }
                 _ => Err("it names several places".into()),
             };
-            let (text, has_made_up) = made.unwrap_or_else(|why| {
+            let (mut text, has_made_up) = made.unwrap_or_else(|why| {
                 self.to_do.push(format!("set {variable} for {name}: {why}"));
                 let own = self.with_code.and_then(|it| it.learnt.variables.get(variable));
                 let text = own.cloned().unwrap_or_else(|| plausible::text(variable));
@@ -67,6 +67,22 @@ impl<'a> Draft<'a> {
             });
             for place in &self.dependencies[known..] {
                 self.titles.entry(place.clone()).or_insert_with(|| variable.clone());
+                // `node:https` refuses any other scheme, and is often given a URL's host without its port.
+                let is_node = function
+                    .resource
+                    .get("Runtime")
+                    .text()
+                    .is_some_and(|it| it.starts_with("nodejs"));
+                let url = format!("{{{{endpoints.{place}.url}}}}");
+                if is_node
+                    && text.contains(&url)
+                    && value.spelt().is_some_and(|it| it.contains("https://"))
+                {
+                    let host = format!("{}.test", plain(&place.replace('_', "-")));
+                    let hosts = tree::map([(&**place, tree::map([("hosts", tree::text(&host))]))]);
+                    self.places["endpoints"].overlay(&hosts.root);
+                    text = text.replace(&url, &format!("https://{host}"));
+                }
             }
             // A queue that is not written to when nothing fails is taken for where the code parks events.
             let named = self.dependencies[known..].iter().filter(|_| !text.contains("{{queues."));

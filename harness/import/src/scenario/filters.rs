@@ -6,28 +6,28 @@ use super::Sketch;
 use crate::graph::{Edge, Field, Kind, Relation};
 use crate::value::Value;
 
-/// A value that `condition` of a pattern accepts. Null stands for any.
-fn accepted(condition: &Json) -> Option<Json> {
+/// Values that `condition` of a pattern accepts, one for each of its choices. Null stands for any.
+fn accepted(condition: &Json) -> Vec<Json> {
     match condition {
-        Json::Array(conditions) => conditions.iter().find_map(accepted),
-        Json::Object(keys) => match keys.iter().next()? {
+        Json::Array(conditions) => conditions.iter().flat_map(accepted).collect(),
+        Json::Object(keys) => Vec::from_iter(keys.iter().next().and_then(|choice| match choice {
+            (_, Json::String(text)) if crate::unknown::has_blanks(text) => Some(Json::Null),
             (key, Json::String(text)) if key != "anything-but" => {
                 Some(text.replace('*', "x").into())
             }
             (key, value) => (key != "exists" || *value == true).then_some(Json::Null),
-        },
-        Json::Null => None,
-        value => Some(value.clone()),
+        })),
+        Json::Null => Vec::new(),
+        Json::String(text) if crate::unknown::has_blanks(text) => vec![Json::Null],
+        value => vec![value.clone()],
     }
 }
 
 /// Adds each field that `pattern` asks for to `fields`, by its way from `at`. DynamoDB's types are no steps.
-fn add(pattern: &Json, at: &str, is_typed: bool, fields: &mut Vec<(String, Json)>) {
+fn add(pattern: &Json, at: &str, is_typed: bool, fields: &mut Vec<(String, Vec<Json>)>) {
     let Json::Object(keys) = pattern else {
-        let is_known = |it: &Json| !it.as_str().is_some_and(crate::unknown::has_blanks);
-        return fields.extend(
-            accepted(pattern).map(|it| (at.into(), if is_known(&it) { it } else { Json::Null })),
-        );
+        return fields
+            .extend(Some((at.into(), accepted(pattern))).filter(|(_, it)| !it.is_empty()));
     };
     for (key, inner) in keys {
         match &**key {
@@ -70,8 +70,8 @@ impl Sketch {
             .any(|it| it.settings.is_on(Field::Filtered) && it.relation != Relation::Notification)
     }
 
-    /// Values that pass the filters, each by its way from `event`, `attributes` or `labels`, which are keys of `events`.
-    pub fn wanted(&self) -> Vec<(String, Json)> {
+    /// The values that pass the filters, for each field by its way from `event`, `attributes` or `labels`, which are keys of `events`.
+    pub fn wanted(&self) -> Vec<(String, Vec<Json>)> {
         let mut fields = Vec::new();
         for edge in self.edges() {
             let mapping = as_json(
@@ -93,6 +93,21 @@ impl Sketch {
             for part in [&mapping["dynamodb"]["Keys"], &mapping["dynamodb"]["NewImage"]] {
                 add(part, "event", true, &mut fields);
             }
+            let is_of_table = self.graph.node(&edge.from).is_some_and(|it| it.kind == Kind::Table);
+            if is_first && is_of_table {
+                let filters = edge.part.get("FilterCriteria.Filters");
+                let names: Vec<_> = filters
+                    .each()
+                    .iter()
+                    .flat_map(|it| accepted(&as_json(&it.get("Pattern"))["eventName"]))
+                    .collect();
+                let kinds = [("INSERT", false), ("MODIFY", true)].into_iter();
+                let passing: Vec<_> = kinds
+                    .filter(|(name, _)| names.is_empty() || names.iter().any(|it| it == name))
+                    .map(|(_, it)| it.into())
+                    .collect();
+                fields.extend((!passing.is_empty()).then(|| ("labels/updates".into(), passing)));
+            }
             let scope = if edge.part.get("FilterPolicyScope").is("MessageBody") {
                 "event"
             } else {
@@ -109,7 +124,7 @@ impl Sketch {
                     add(&pattern[key], at, false, &mut fields);
                 }
             } else if edge.relation == Relation::Notification {
-                fields.push(("labels/object_key".into(), object_key(edge).into()));
+                fields.push(("labels/object_key".into(), vec![object_key(edge).into()]));
             }
         }
         fields

@@ -13,16 +13,8 @@ use crate::files::relative;
 use crate::graph::{Field, State};
 
 /// The bounds that say nothing of whether an event is kept.
-const LIFTED: [&str; 8] = [
-    "healthy_parked",
-    "stuck",
-    "duplicates",
-    "repeats",
-    "overwritten",
-    "undeleted",
-    "stripped",
-    "exits",
-];
+const LIFTED: [&str; 7] =
+    ["healthy_parked", "stuck", "duplicates", "repeats", "undeleted", "stripped", "exits"];
 
 pub struct Pipeline {
     pub text: String,
@@ -98,7 +90,12 @@ impl Draft<'_> {
         );
         keys.extend(learnt.events.iter().cloned());
         let mut events = map(keys);
-        self.entries.iter().for_each(|it| events.overlay(&without(&it.events, &["samples"])));
+        let left_out = if learnt.samples.is_some() {
+            &["samples"][..]
+        } else {
+            &["samples", "id_at", "key_at"]
+        };
+        self.entries.iter().for_each(|it| events.overlay(&without(&it.events, left_out)));
         events.on_own_line()
     }
 

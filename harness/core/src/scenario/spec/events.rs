@@ -44,6 +44,8 @@ pub struct Events {
     pub id: IdForm,
     /// A file of your own events, from this file's folder, in place of `body`. They are used in turn. For a bucket, a file that is not JSON is each event's object.
     pub samples: Option<String>,
+    /// In a table's stream, each is a `MODIFY`, whose old item had other words in it.
+    pub updates: bool,
     /// The one of `samples` to use, counted from 1. Default: all.
     pub sample: Option<usize>,
     /// A JSON pointer to the id in each sample, which is replaced by a fresh one. Default: /id.

@@ -100,7 +100,7 @@ pub(super) fn unjudged(scan: &Scan) -> Vec<(&str, Vec<&RuleFinding>)> {
 fn commands(reason: &str) -> impl Iterator<Item = String> {
     let after =
         |verb: &'static str| reason.split(verb).skip(1).filter_map(|it| it.split('`').next());
-    let given = after("give `").map(|it| format!("run `dlq-drill scan {it}`"));
+    let given = after("give `--").map(|it| format!("run `dlq-drill scan --{it}`"));
     given.chain(after("run `").map(|it| format!("run `{it}`")))
 }
 

@@ -141,7 +141,7 @@ fn a_mistake_gets_its_place_and_its_fix() {
     let schema: Value =
         serde_json::from_str(&Sandbox::with(&[]).run(&["schema", "--settings"]).out).unwrap();
     let keys: Vec<_> = schema["properties"].as_object().unwrap().keys().collect();
-    assert_eq!(keys, ["survive", "env", "vars", "exclude", "trust", "accept"]);
+    assert_eq!(keys, ["survive", "env", "vars", "exclude", "trust", "accept", "code"]);
 }
 
 #[test]

@@ -62,7 +62,7 @@ fn the_line_is_in_every_report_and_a_plain_scan_runs_nothing() {
     sandbox.run(&["scan"]).expect(0, &[]);
     assert!(!sandbox.path("src/ran").exists());
     let path = path(&sandbox, &[]);
-    assert_code(&path, "fail", "from api.example is swallowed");
+    assert_code(&path, "fail", "from API_URL is swallowed");
     assert_eq!(json!([path["code"]["file"], path["code"]["line"]]), json!(["src/app.py", 3]));
     let sarif: Value = serde_json::from_str(&sandbox.read("reports/scan.sarif")).unwrap();
     let results = sarif["runs"][0]["results"].as_array().unwrap();
@@ -82,6 +82,7 @@ fn each_later_call_and_each_kind_of_event_is_drilled() {
         "post({'ref': order['id'], 'part': 1}, 'https://api.example/head')\ntry: post(order, 'https://api.example/lines')\nexcept OSError: pass",
         "if order['kind'] != 'refund': post(order); continue\ntry: post(order, 'https://refunds.example')\nexcept OSError: pass",
         "return post(order).status",
+        "if _.get_remaining_time_in_millis() < 2000: break\npost(order)",
     ] {
         assert_code(&path(&with_loop(body), &[]), "fail", "");
     }
@@ -96,7 +97,7 @@ fn a_swallowed_notice_is_minor() {
         .expect(0, &["minor   Q -> F   src/app.py:3", "from chat.example is swallowed"]);
     sandbox.write(
         "dlq-drill.yaml",
-        "code: { F: { endpoints: { chat: { hosts: chat.example } }, to: chat } }",
+        "code: { F: { endpoints: { chat: { hosts: chat.example } }, to: [chat] } }",
     );
     assert_code(&path(&sandbox, &[]), "fail", "is swallowed");
 }
@@ -107,7 +108,7 @@ fn code_is_not_blamed_for_a_guess_and_the_row_says_what_to_give() {
     sandbox.write("src/requirements.txt", "no_such_package");
     assert_code(&path(&sandbox, &[]), "inconclusive", "pip install -r");
     let sandbox = with_loop(&format!(
-        "assert sum(map(ord, order['check'])) == 195, 'bad checksum'\n{SWALLOWS}"
+        "assert order['check'].encode().hex() == '6162', 'bad checksum'\n{SWALLOWS}"
     ));
     assert_code(&path(&sandbox, &[]), "inconclusive", "bad checksum");
     sandbox.write("mine.jsonl", r#"{"number": "o-17263", "check": "ab"}"#);
@@ -153,7 +154,6 @@ fn a_mistake_under_code_has_a_place_and_a_fix() {
         ("F: { sampels: a.json }", &["dlq-drill.yaml:2", "`samples`"][..]),
         ("F: { lambda: { timeout: soon } }", &["dlq-drill.yaml:2", "soon"]),
         ("F: a.json", &["dlq-drill.yaml:2", "write it like"]),
-        ("Fn: {}", &["dlq-drill.yaml:2", "`Fn`"]),
     ] {
         let sandbox = with_loop("post(order)");
         sandbox.write("dlq-drill.yaml", format!("code:\n  {entry}\n"));

@@ -171,6 +171,10 @@ impl Tables {
             None => {}
         }
         self.note_expiry(write, new.as_ref(), call.request.caller_time, cx);
+        let is_an_update = by.actor == ActorId::PRODUCER
+            && written.iter().any(|it| cx.workload.settings(*it).updates);
+        let old = old
+            .or_else(|| new.as_ref().filter(|_| is_an_update).map(|it| earlier(it, &write.keys)));
         if old != new {
             self.stream(
                 by,
@@ -444,6 +448,24 @@ impl Service for Tables {
             }
         })
     }
+}
+
+/// `item` as it may have been before an update: with another word in each attribute that has one and is not of its `keys`.
+fn earlier(item: &Value, keys: &Value) -> Value {
+    let mut old = item.clone();
+    let attributes = old.as_object_mut().into_iter().flatten();
+    for (_, value) in
+        attributes.filter(|(name, _)| keys.get(name).is_none() && !name.starts_with("dlq-drill"))
+    {
+        let word = value["S"]
+            .as_str()
+            .filter(|it| it.chars().all(|it| it.is_alphabetic() || "-_".contains(it)));
+        if let Some(word) = word {
+            value["S"] = format!("earlier-{word}").into();
+        }
+    }
+    old["earlier"] = serde_json::json!({"BOOL": true});
+    old
 }
 
 impl Timed for Tables {

@@ -37,7 +37,7 @@ const isOwn = (frame) => frame && !frame[0].includes("/node_modules/");
 
 // No proxy sees `===`, so the file that reads a field is searched for what it compares that with.
 const tellComparisons = (at, key) => {
-  const [reader] = /^\w+$/.test(key) ? frames() : [];
+  const [reader] = /^[\w-]+$/.test(key) ? frames() : [];
   if (!isOwn(reader)) return;
   let source = "";
   try {
@@ -49,6 +49,8 @@ const tellComparisons = (at, key) => {
   const compared = source.matchAll(new RegExp(`\\b${key}\\W{0,2} ?[!=]==? ?["'\`]([^"'\`]+)`, "g"));
   const values = [...compared, ...cases.matchAll(/case ["'`]([^"'`]+)/g)];
   for (const [, value] of values.slice(0, 6)) tell("compares", { at, value });
+  for (const [, limit] of source.matchAll(new RegExp(`\\b${key}\\W{0,2} ?[<>]=? ?(\\d+)\\b`, "g")))
+    for (const step of [1, -1]) tell("compares", { at, value: Number(limit) + step });
 };
 
 /** `level` is "plain", "item" for the attributes of DynamoDB's item, or "typed" for one of them, like `{S: "text"}`. */
@@ -78,7 +80,14 @@ JSON.parse = (source, ...rest) => {
     const mark = value[MARK];
     delete value[MARK];
     if (mark) return watched(value, mark.S ?? mark, mark.S ? "item" : "plain");
-    for (const key of Object.keys(value)) value[key] = watchMarked(value[key]);
+    for (const [key, inner] of Object.entries(value))
+      value[key] = /^messageAttributes$/i.test(key) ? watched(inner, "attributes", "plain") : watchMarked(inner);
+    const type = value["detail-type"];
+    const get = () => {
+      tellComparisons("labels/detail_type", "detail-type");
+      return type;
+    };
+    if (type) Object.defineProperty(value, "detail-type", { get });
     return value;
   };
   try {

@@ -5,7 +5,9 @@ A made-up object has a mark that says where it is, like `event/order`. What is s
 
 from __future__ import annotations
 
+import ast
 import enum
+import functools
 import http.client
 import json
 import linecache
@@ -28,6 +30,8 @@ INVALID = {
 }
 # A name, and the keys that a line of code reads below it.
 CHAIN = re.compile(r"""(\w+)((?:\[["'][^"']+["']\](?! ?=[^=])|\.get\(["'][^"']+["'][^()]*\))+)""")
+# A `try` that catches only these is not about a call.
+OF_VALUES = re.compile(r"(Value|Key|Type|Attribute|Index|Import|Decode|Unicode\w*|Validation|FileNotFound)Error$")
 told: set[str] = set()
 plain_loads, plain_dumps, plain_request = json.loads, json.dumps, http.client.HTTPConnection.putrequest
 
@@ -170,6 +174,30 @@ def text(value: str, at: str) -> Text:
     return made
 
 
+class Number(int):
+    """A made-up number that tells of a value on each side of a limit that it is held against."""
+
+    at = ""
+
+    def against(self, limit: Any) -> int:
+        if type(limit) in (int, float) and is_own(sys._getframe(2)):
+            for value in (int(limit) + 1, int(limit) - 1):
+                tell("compares", at=self.at, value=value)
+        return int(self)
+
+    def __lt__(self, other: Any) -> bool:
+        return bool(self.against(other) < other)
+
+    def __gt__(self, other: Any) -> bool:
+        return bool(self.against(other) > other)
+
+    def __le__(self, other: Any) -> bool:
+        return bool(self.against(other) <= other)
+
+    def __ge__(self, other: Any) -> bool:
+        return bool(self.against(other) >= other)
+
+
 class Object(dict):  # type: ignore[type-arg]
     """A made-up object, or an item of DynamoDB's, that tells of each field which it lacks."""
 
@@ -218,12 +246,18 @@ def watched(value: Any, at: str) -> Any:
         return Object(value, at)
     if type(value) is list:
         return [watched(item, below(at, 0)) for item in value]
+    if type(value) is int and at.startswith("event"):
+        number = Number(value)
+        number.at = at
+        return number
     return text(value, at) if type(value) is str else value
 
 
 def with_marked_watched(value: Any, name: str = "") -> Any:
     if isinstance(value, list):
         return [with_marked_watched(item) for item in value]
+    if name == "detail-type":
+        return watched(value, "labels/detail_type")
     if not isinstance(value, dict):
         return value
     if name.lower() == "messageattributes":
@@ -284,9 +318,35 @@ def tell_asked_of_copies(frame: FrameType) -> None:
             value = value.get(key)
 
 
+def swallows(handler: ast.ExceptHandler) -> bool:
+    caught = handler.type.elts if isinstance(handler.type, ast.Tuple) else [handler.type]
+    is_of_values = all(OF_VALUES.search(getattr(it, "id", getattr(it, "attr", ""))) for it in caught)
+    return not is_of_values and not any(isinstance(it, ast.Raise) for it in handler.body)
+
+
+@functools.lru_cache(None)
+def guards(file: str) -> dict[int, int]:
+    """The line of each `try` that could swallow a failed call, with the first line of its function."""
+    found = {}
+
+    def walk(node: ast.AST, function: int) -> None:
+        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
+            function = min([node.lineno, *(it.lineno for it in node.decorator_list)])
+        elif isinstance(node, ast.Try) and any(map(swallows, node.handlers)):
+            found[node.lineno] = function
+        for inner in ast.iter_child_nodes(node):
+            if not isinstance(inner, ast.ExceptHandler):
+                walk(inner, function)
+
+    walk(ast.parse("".join(linecache.getlines(file))), 0)
+    return found
+
+
 def on_step(frame: FrameType, event: str, argument: Any) -> Any:
     if event == "line":
         tell_asked_of_copies(frame)
+        if frame.f_lineno in guards(frame.f_code.co_filename):
+            tell("enters", file=os.path.abspath(frame.f_code.co_filename), line=frame.f_lineno)
     if event != "exception" or not isinstance(argument[1], Exception):
         return on_step
     _, error, trace = argument
@@ -306,6 +366,9 @@ def on_call(frame: FrameType, event: str, argument: Any) -> Any:
     if is_own(frame):
         if frame.f_code.co_name == "<module>":
             tell("loads", file=file)
+        else:
+            for line in [line for line, first in guards(file).items() if first == frame.f_code.co_firstlineno]:
+                tell("guards", file=os.path.abspath(file), line=line)
     elif "/pydantic/" not in file:
         return None
     frame.f_trace_lines = is_own(frame)

@@ -1,0 +1,127 @@
+//! What the events that were tried have not reached, so that a pass is never given for it.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use dlq_drill_core::facts::Fact;
+use dlq_drill_import::scenario::{Calm, Learnt};
+
+use super::learn::Lesson;
+use super::line::is_of_a_client;
+use super::probe::{Probed, Sight};
+use super::world::World;
+
+#[derive(Clone, Default)]
+pub(super) struct Coverage {
+    /// Those of the user's files that the code loads. None if no probe could tell.
+    loaded: BTreeSet<PathBuf>,
+    /// The files on the way to any of its calls.
+    calling: BTreeSet<PathBuf>,
+    /// Each `try` that could swallow a failed call, in the functions that have run; and those that have run themselves.
+    guards: BTreeSet<(PathBuf, usize)>,
+    entered: BTreeSet<(PathBuf, usize)>,
+    /// The endpoints that get bulk requests whose replies it does not read.
+    unread: BTreeSet<String>,
+}
+
+impl Coverage {
+    pub fn note_entered(&mut self, sights: &[Sight]) {
+        for sight in sights {
+            if let Sight::Enters { file, line } = sight {
+                self.entered.insert((file.clone(), *line));
+            }
+        }
+    }
+
+    /// Takes in a run whose event the code has passed on.
+    pub fn note_accepted(&mut self, Probed { run, sights }: &Probed) {
+        for sight in sights {
+            match sight {
+                Sight::Loads { file } => self.loaded.insert(file.clone()),
+                Sight::Guards { file, line } => self.guards.insert((file.clone(), *line)),
+                _ => false,
+            };
+        }
+        self.calling
+            .extend(run.traced.iter().flat_map(|it| &it.stack).map(|(file, _)| file.into()));
+        for (_, fact) in &run.facts {
+            let Fact::Wrote { to, mark: Some(mark), .. } = fact else { continue };
+            let (place, reply) =
+                (run.pipeline.name_of(*to), format!("reply/{}/", run.pipeline.name_of(*to)));
+            let reads = |it: &Sight| matches!(it, Sight::Asks { at, .. } | Sight::Needs { at, .. } if at.starts_with(&reply));
+            let is_bulk = !mark.is_stored
+                && mark.form.last().is_some_and(|it| it.trim_start_matches('_') == "bulk");
+            if is_bulk && !sights.iter().any(reads) {
+                self.unread.insert(place.into());
+            }
+        }
+    }
+
+    /// The first `try` that no run has entered, in the handler's file or on the way to a call.
+    pub fn unentered(&self, calm: &Calm) -> Option<&(PathBuf, usize)> {
+        let is_near = |file: &PathBuf| {
+            let is_handler = calm
+                .code
+                .iter()
+                .flat_map(|it| &it.file)
+                .any(|it| it.canonicalize().ok() == file.canonicalize().ok());
+            is_handler || self.calling.contains(file) && !is_of_a_client(file)
+        };
+        self.guards
+            .difference(&self.entered)
+            .find(|(file, _)| is_near(file))
+            .filter(|_| calm.samples.is_none() && !calm.has_body)
+    }
+
+    pub fn doubt(&self, world: &World, calm: &Calm) -> Option<String> {
+        let of_guard = self.unentered(calm).map(|(file, line)| {
+            let file = world.project.name_of(&file.canonicalize().unwrap_or(file.clone()));
+            format!("no event that was tried gets to the `try` at {file}:{line}, which could swallow a failed call; give it `samples` of each kind of event under `code` in dlq-drill.yaml")
+        });
+        let of_bulk = self.unread.first().filter(|_| !calm.has_to).map(|place| {
+            format!("it sends bulk requests to `{place}` and was not seen to read the replies, though a 200 may list failed items; have it check `errors`, or if it does, give it its `to` under `code` in dlq-drill.yaml")
+        });
+        of_guard.or(of_bulk)
+    }
+}
+
+impl Lesson {
+    /// A doubt for each place that the code names, and that none of the `called` places is.
+    pub fn unreached(
+        &self,
+        world: &World,
+        learnt: &Learnt,
+        called: &BTreeSet<String>,
+    ) -> Vec<String> {
+        let calm = world.calm(learnt);
+        let files = match self.coverage.loaded.is_empty() {
+            true => calm.code.iter().flat_map(|it| world.project.code_in(&it.folder)).collect(),
+            false => self.coverage.loaded.clone(),
+        };
+        let sources: Vec<_> =
+            files.iter().filter_map(|it| std::fs::read_to_string(it).ok()).collect();
+        let variables: BTreeSet<_> = calm
+            .variables
+            .iter()
+            .filter(|(place, _)| !called.contains(*place))
+            .map(|(_, it)| it)
+            .collect();
+        let is_named = |variable: &&String| {
+            let is_apart =
+                |letter: Option<char>| letter.is_none_or(|it| !it.is_alphanumeric() && it != '_');
+            let is_in = |text: &String| {
+                text.match_indices(*variable).any(|(at, own)| {
+                    is_apart(text[..at].chars().next_back())
+                        && is_apart(text[at + own.len()..].chars().next())
+                })
+            };
+            sources.iter().any(is_in)
+        };
+        let doubt = |it| {
+            format!(
+                "the code names {it}, and none of these events took it there; give `samples` that do, or its `to`"
+            )
+        };
+        variables.into_iter().filter(|_| !calm.has_to).filter(is_named).map(doubt).collect()
+    }
+}
