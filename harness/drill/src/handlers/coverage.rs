@@ -94,9 +94,17 @@ impl Lesson {
         called: &BTreeSet<String>,
     ) -> Vec<String> {
         let calm = world.calm(learnt);
-        let files = match self.coverage.loaded.is_empty() {
+        let files: BTreeSet<PathBuf> = match self.coverage.loaded.is_empty() {
             true => calm.code.iter().flat_map(|it| world.project.code_in(&it.folder)).collect(),
-            false => self.coverage.loaded.clone(),
+            // A shared layer may name what other functions use.
+            false => {
+                let is_own = |file: &&PathBuf| {
+                    calm.code.iter().any(|it| {
+                        file.canonicalize().is_ok_and(|file| file.starts_with(&it.folder))
+                    })
+                };
+                self.coverage.loaded.iter().filter(is_own).cloned().collect()
+            }
         };
         let sources: Vec<_> =
             files.iter().filter_map(|it| std::fs::read_to_string(it).ok()).collect();

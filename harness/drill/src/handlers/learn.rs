@@ -16,7 +16,7 @@ use dlq_drill_sim::{Abort, interrupt};
 
 use super::coverage::Coverage;
 use super::guess::{Guess, Sample};
-use super::probe::{Probed, Sight, is_unloaded, probed};
+use super::probe::{Probed, Sight, WAITS, is_unloaded, probed};
 use super::shape::{Form, Ids, Mend};
 use super::survey::{flagged, has_failed, set_logs_aside, survey};
 use super::world::{STORED, World};
@@ -364,6 +364,9 @@ impl Learner<'_, '_> {
         let length = u64::from(guess.count) * first_invocation(&one);
         let spec = Arc::make_mut(&mut scenario.spec);
         spec.max_time = Some(Span(length));
+        if guess.count > 1 {
+            spec.relay.iter_mut().for_each(|it| drop(it.env.insert(WAITS.into(), "yes".into())));
+        }
         spec.relay
             .iter_mut()
             .filter(|it| spec.streams.contains_key(it.source()))

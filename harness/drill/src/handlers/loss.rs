@@ -10,9 +10,6 @@ use crate::rules::CodeLoss;
 use crate::search::losses::Tried;
 use crate::{Cause, Finding, Measure, Outcome};
 
-/// The label of a drill with no fault, whose events come one after another.
-pub(super) const IN_TURN: &str = "one event after another";
-
 /// Whether events went because AWS gave up on them, as it would have with any code that kept failing.
 pub(super) fn is_given_up(finding: &Finding) -> bool {
     use Cause::*;
@@ -72,8 +69,7 @@ pub(super) fn described(
         .event
         .filter(|_| is_mishandled)
         .and_then(|event| line::last_failure(&tried.run, event));
-    let skips_retry =
-        failure.is_none() && finding.cause == NeverPublished && tried.label != IN_TURN;
+    let skips_retry = failure.is_none() && finding.cause == NeverPublished;
     if let Some(earlier) =
         finding.event.filter(|_| skips_retry).and_then(|it| line::earlier_failure(&tried.run, it))
     {
@@ -82,13 +78,6 @@ pub(super) fn described(
         let cause = "the invocation fails as it should, and a later one returns success without making that call".into();
         let fix = "mark an event as done only once it is delivered, and do not drop one for its age or its count of tries".into();
         return loss(headline, cause, fix, line::stack_of(&tried.run, earlier, project), project);
-    } else if tried.label == IN_TURN {
-        let headline = "it returns before it has passed an event on".into();
-        let cause = "the call is made in a later invocation, if one comes before Lambda ends the environment".into();
-        let fix =
-            "await each call, join each thread and flush each buffer before the handler returns"
-                .into();
-        return loss(headline, cause, fix, Vec::new(), project);
     }
     let meaning = finding.cause.meaning().trim_end_matches('.');
     let meaning = meaning[..1].to_lowercase() + &meaning[1..];
@@ -128,6 +117,17 @@ pub(super) fn described(
         fix += ". If that place may miss events, name the others in `to`, under `code` in dlq-drill.yaml";
     }
     loss(headline, cause, fix, stack, project)
+}
+
+/// The same for an event that is passed on only in a later invocation.
+pub(super) fn of_unfinished(project: &Project) -> CodeLoss {
+    let headline = "it returns before it has passed an event on".into();
+    let cause =
+        "the call is made in a later invocation, if one comes before Lambda ends the environment"
+            .into();
+    let fix =
+        "await each call, join each thread and flush each buffer before the handler returns".into();
+    loss(headline, cause, fix, Vec::new(), project)
 }
 
 /// The same for a write beside the delivery, whose `failure` the code has let pass.

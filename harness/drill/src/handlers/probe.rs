@@ -13,6 +13,9 @@ use serde_json::Value;
 use super::shape::{Form, Mend, Shape, step};
 use crate::{Drill, RunError};
 
+/// With this variable, Node's probe keeps an invocation going until the calls that it has started are over.
+pub(super) const WAITS: &str = "DLQ_DRILL_PROBE_WAITS";
+
 /// One line of a probe's file.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -92,6 +92,16 @@ impl Shape {
     pub fn of<'a>(mends: impl IntoIterator<Item = &'a Mend>) -> Self {
         let mut root = Self::Object(IndexMap::new());
         for mend in mends.into_iter().filter(|it| it.can_be_made()) {
+            // A value that a filter gives has no parts, though code may take its first letter.
+            let is_fixed = |(end, _)| matches!(root.get(&mend.at()[..end]), Some(Self::Fixed(_)));
+            let is_of_a_label =
+                mend.at().starts_with("labels/") && mend.at().matches('/').count() > 1;
+            if is_of_a_label
+                || mend.at().match_indices('/').any(is_fixed)
+                    && !mend.at().starts_with("attributes/")
+            {
+                continue;
+            }
             // What lies below a message attribute is its envelope's own.
             let depth = if mend.at().starts_with("attributes/") { 2 } else { DEEPEST };
             let part = mend.at().split('/').take(depth).fold(&mut root, Self::child);

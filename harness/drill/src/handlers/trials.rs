@@ -17,7 +17,7 @@ use super::world::World;
 use super::{Consumer, Failure, Options, batches, line, loss, redrives};
 use crate::rules::{CodeLoss, Place};
 use crate::search::losses::{LossSearch, Tried};
-use crate::{Finding, Measure, Outcome, RunError, outcome};
+use crate::{Cause, Finding, Measure, Outcome, RunError, outcome};
 
 /// How long a short fault lasts: through a few tries, and less than Lambda tries an invocation for.
 const SHORT: Millis = 2 * MINUTE;
@@ -67,11 +67,17 @@ impl Trials<'_, '_> {
         self.refused_sink(&calm)?;
         let (drill, written) =
             (self.lesson.drill.with(scenario.clone()), scenario.spec.faults.len());
-        let baseline = self.answered(Tried::new(
-            if self.kind.guess.count > 1 { loss::IN_TURN } else { "with no fault" },
-            drill.clone(),
-            written,
-        ))?;
+        let baseline = self.answered(Tried::new("with no fault", drill.clone(), written))?;
+        // The code does pass these events on, given more time or more of them, so they are not to blame.
+        if self.kind.guess.count > 1 && baseline.run.account.measures[&Measure::Lost] > 0.0 {
+            let outcome = baseline.drill.outcome(&baseline.run);
+            let (loss, cause) =
+                (loss::of_unfinished(self.world.project), Some(Cause::NeverPublished));
+            return ControlFlow::Break(Stop::Lost(
+                Failure { loss, cause, scenario: baseline.drill.scenario().clone(), outcome }
+                    .into(),
+            ));
+        }
         self.judge(&baseline, &calm)?;
         if baseline.run.account.measures[&Measure::Delivered] == 0.0 {
             return ControlFlow::Break(Stop::Unanswered(

@@ -72,14 +72,7 @@ impl Scanner<'_> {
             if code.verdict == Verdict::Inconclusive && judged.path.is_of_ticks() {
                 code.reason += ". If it drains a dead-letter queue, give it as the `redrive` of the function whose events are parked there";
             }
-            let hops = &judged.path.hops;
-            let is_only_outage = judged.losses == Losses { outage: true, ..Losses::default() }
-                && hops.all().next().is_none();
-            if code.keeps_outage
-                && is_only_outage
-                && judged.path.stand_ins.is_empty()
-                && judged.path.object_life.is_none()
-            {
+            if code.keeps_outage && judge::fails_only_in_an_outage(judged) {
                 (judged.verdict, judged.by_settings, judged.losses, judged.minor) =
                     (Verdict::Pass, Verdict::Pass, Losses::default(), None);
             }

@@ -192,6 +192,20 @@ pub(super) fn keeps(
     }
 }
 
+/// Whether `judged` would pass, if its consumer kept events through an outage.
+pub(super) fn fails_only_in_an_outage(judged: &Judged) -> bool {
+    let Judged { path, pipeline, survive, scenario: Some(scenario), .. } = judged else {
+        return false;
+    };
+    let only_outage = Losses { outage: true, ..Losses::default() };
+    let shown = || show_all(pipeline, &scenario.variants().ok()?, *survive).ok();
+    judged.losses == only_outage
+        && path.hops.all().next().is_none()
+        && path.object_life.is_none()
+        && doubts(path, &scenario.tree, *survive).is_empty()
+        && shown().is_some_and(|all| all.iter().all(|it| it.losses == only_outage))
+}
+
 impl Judged {
     pub(super) fn new(candidate: &Candidate) -> Result<Self, RunError> {
         let Candidate { path, deployment, environment, whole, survive, pipeline } = candidate;

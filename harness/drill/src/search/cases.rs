@@ -111,6 +111,7 @@ pub(crate) const FAILINGS: [Failing; 17] = [
 ];
 
 const DOWN: Failing = FAILINGS[0];
+const DENIED_ONCE: Failing = FAILINGS[10];
 /// An SDK may retry an outage until the time-out, which hides what the code does with an error. It does not retry this.
 const DENIED: Failing =
     Failing { key: Some(("as", "denied")), ..lasting("denied", FaultKind::Outage) };
@@ -174,7 +175,8 @@ impl Lister<'_> {
             let failings = if is_for_losses { &LOSING[..] } else { &FAILINGS };
             let new = seen.iter().filter(|(kind, first_call)| {
                 !parent.known.contains(kind)
-                    && !(is_for_losses && first_call.is_by_platform)
+                    && !(is_for_losses
+                        && (first_call.is_by_platform || self.is_on_own_source(kind)))
                     && !self.aim.spares(&kind.by)
                     && !self.aim.spares(&kind.target)
             });
@@ -231,6 +233,14 @@ impl Lister<'_> {
         ranked.into_iter().map(|(_, case)| case).collect()
     }
 
+    /// Whether it is a poll or a delete on the queue that its caller reads. An event stays there if that fails.
+    fn is_on_own_source(&self, kind: &Kind) -> bool {
+        let spec = self.aim.spec;
+        kind.call != "send"
+            && spec.kind(&kind.target) == Some(&QUEUE)
+            && spec.relay.iter().any(|it| *it.name == *kind.by && **it.source() == *kind.target)
+    }
+
     /// For losses: each later call of this `kind` as the first to fail, since it may be to another path or from
     /// another line; and then the long outage.
     fn later_and_longer(
@@ -265,7 +275,15 @@ impl Lister<'_> {
         let long = long.filter_map(|it| {
             Some((usize::MAX, (kind.to_string(), FOR_LONG), with(&it, Field::span("for", outage))?))
         });
-        later.chain(long).collect()
+        // A lasting fault fails the next call too, and the code may then raise what it has just swallowed.
+        let alone =
+            (1..first_call.count.min(MOST_IN_TURN)).filter(|_| !is_a_poll).filter_map(|next| {
+                let mut fault = self.fault(kind, first_call, &DENIED_ONCE)?;
+                fault.fields.retain(|it| it.key != "skip");
+                fault.fields.extend((next > 1).then(|| Field::count("skip", next - 1)));
+                Some((LOSING.len(), (kind.to_string(), DENIED_ONCE.label), vec![fault]))
+            });
+        later.chain(alone).chain(long).collect()
     }
 
     /// Poison and pauses, which bring out calls of their own.

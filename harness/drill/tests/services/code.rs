@@ -39,7 +39,7 @@ fn path(sandbox: &Sandbox, options: &[&str]) -> Value {
         .as_array()
         .unwrap()
         .iter()
-        .find(|it| it["code"].is_object())
+        .find(|it| it["code"].is_object() && it["source"] != "Parked")
         .expect("a path has code")
         .clone()
 }
@@ -102,17 +102,32 @@ except Exception: pass";
 
 #[test]
 #[ignore = "needs ci/python-envs and ci/install-tools"]
-fn code_that_parks_saves_a_brief_queue_if_its_role_may() {
+fn code_that_parks_keeps_an_outage_if_its_role_may() {
     let (brief, parks) =
         ("MessageRetentionPeriod: 3600", format!("try: {POSTS}\nexcept OSError: {PARKS}"));
-    let sandbox = with_boto3(KEEPS_ALL, MAY_DO_ALL, &parks);
-    assert_passes(&path(&sandbox, &[]));
     let swallows =
         format!("try: {POSTS}\nexcept OSError:\n    try: {PARKS}\n    except Exception: pass");
     let sandbox = with_boto3(KEEPS_ALL, MAY_DO_ALL, &swallows);
     assert_fails(&path(&sandbox, &["--depth", "2"]), json!(["src/app.py", 8]), "is swallowed");
     let sandbox = with_boto3(KEEPS_ALL, "Policies: []", &swallows);
     assert_fails(&path(&sandbox, &[]), json!(["src/app.py", 8]), "a denial from");
+    // Lambda gives up on a topic's event in minutes, but this code has parked it by then.
+    let sandbox = with_boto3(KEEPS_ALL, MAY_DO_ALL, &parks);
+    let template = sandbox.read("template.yaml").replace(
+        "Type: SQS, Properties: { Queue: !GetAtt Orders.Arn }",
+        "Type: SNS, Properties: { Topic: !Ref Orders }",
+    );
+    sandbox.write(
+        "template.yaml",
+        template
+            .replace(&format!("AWS::SQS::Queue, Properties: {{ {KEEPS_ALL} }}"), "AWS::SNS::Topic"),
+    );
+    sandbox.write(
+        "src/app.py",
+        sandbox.read("src/app.py").replace("it['body']", "it['Sns']['Message']"),
+    );
+    sandbox.run(&["scan"]).expect(1, &[]);
+    assert_passes(&path(&sandbox, &[]));
     // The queue would not keep its events through a stopped consumer, whatever the code does.
     let path = path(&with_boto3(brief, MAY_DO_ALL, &parks), &[]);
     assert_eq!(json!([path["verdict"], path["code"]["verdict"]]), json!(["fail", "pass"]));
@@ -127,7 +142,7 @@ try: client('firehose').put_record(DeliveryStreamName='app-logs', Record={{'Data
 except Exception: pass"
     );
     let path = path(&with_boto3(KEEPS_ALL, MAY_DO_ALL, &logs), &[]);
-    assert!(path["minor"].is_string() && path["code"]["line"] == 7, "{path:#}");
+    assert!(path["verdict"] == "minor" && path["code"]["line"] == 7, "{path:#}");
 }
 
 #[test]
@@ -226,7 +241,7 @@ fn a_table_of_states_is_told_from_a_delivery() {
     let flag = verdict(format!(
         "{table}.put_item(Item=order)\n{POSTS}\ntry: {sent}\nexcept Exception: pass"
     ));
-    assert!(flag["minor"].is_string() && flag["code"]["line"] == 8, "{flag:#}");
+    assert!(flag["verdict"] == "minor" && flag["code"]["line"] == 8, "{flag:#}");
     let item = verdict(format!(
         "try: {table}.put_item(Item=order)\nexcept Exception: pass\n{POSTS}\n{sent}"
     ));

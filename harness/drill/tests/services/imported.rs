@@ -103,7 +103,7 @@ post(order)";
 #[test]
 #[ignore = "needs ci/python-envs"]
 fn a_saved_event_is_used_if_the_code_passes_it_on() {
-    let body = "order = order['order']\nwith contextlib.suppress(OSError): post(order)";
+    let body = "order = order['order']\nassert order['orderId'].encode()[:2] == b'o-'\nwith contextlib.suppress(OSError): post(order)";
     assert_eq!(drill(body, &[])["verdict"], "inconclusive");
     let files = [
         ("events/a.json", r#"{"id": "of-another-function"}"#),
@@ -114,7 +114,7 @@ fn a_saved_event_is_used_if_the_code_passes_it_on() {
     ];
     assert_fails(&drill(body, &files), "lost");
     // Made-up events get to one of its two sinks.
-    let body = "post(order)\nif 'total' in order and os.environ['BUS']: put(order)";
+    let body = "post(order)\nif ascii(order).count('total') and os.environ['BUS']: put(order)";
     assert_eq!(drill(body, &[])["verdict"], "inconclusive");
     assert_fails(&drill(body, &[("events/a.json", r#"{"id": "o-17263", "total": 1}"#)]), "lost");
 }
@@ -123,18 +123,19 @@ fn a_saved_event_is_used_if_the_code_passes_it_on() {
 #[ignore = "needs ci/python-envs"]
 fn code_is_not_blamed_for_a_value_that_the_drill_made_up() {
     let number = "int(client('ssm').get_parameter(Name='/size')['Parameter']['Value'])";
-    for body in [
-        format!("with contextlib.suppress(ValueError): {number} and post(order)"),
-        format!(
+    // What it asks for with no fault is mended into a number.
+    let result =
+        drill(&format!("with contextlib.suppress(ValueError): {number} and post(order)"), &[]);
+    assert_eq!(result["verdict"], "pass", "{}", result["summary"]);
+    let result = drill(
+        &format!(
             "try: post(order)\nexcept OSError:\n    with contextlib.suppress(ValueError): {number} and 1 / 0"
         ),
-    ] {
-        let result = drill(&body, &[]);
-        let summary = result["summary"].as_str().unwrap();
-        assert!(
-            result["verdict"] == "inconclusive"
-                && summary.contains("made up the parameter `/size`"),
-            "{summary}"
-        );
-    }
+        &[],
+    );
+    let summary = result["summary"].as_str().unwrap();
+    assert!(
+        result["verdict"] == "inconclusive" && summary.contains("made up the parameter `/size`"),
+        "{summary}"
+    );
 }

@@ -134,6 +134,7 @@
       const invocation = await call("GET", "invocation/next");
       current = `invocation/${invocation.headers["lambda-runtime-aws-request-id"]}`;
       await invoke(handler, invocation)
+        .finally(globalThis.dlqDrillCallsEnded)
         .then(marshal)
         .then((response) => call("POST", `${current}/response`, response), fail);
     }

@@ -5,6 +5,7 @@ const { fileURLToPath } = require("node:url");
 
 const MARK = "dlq-drill-at";
 const FILE = process.env.DLQ_DRILL_PROBE;
+const WAITS = process.env.DLQ_DRILL_PROBE_WAITS;
 // What a type of DynamoDB's, or a method, says of a value's form.
 const TYPES = { N: "number", M: "object", L: "list", BOOL: "flag" };
 const OF_LISTS = ["map", "forEach", "filter", "reduce", "find", "some", "every", "flatMap", "join"];
@@ -123,18 +124,27 @@ String.prototype[Symbol.iterator] = function () {
 const HEADER = "x-dlq-drill-stack";
 const escaped = (letter) => `\\u${letter.charCodeAt(0).toString(16).padStart(4, "0")}`;
 const stack = () => stringify(frames().filter(isOwn).slice(0, 30)).replace(/[^ -~]/g, escaped);
+// To learn where a call that is not awaited goes, the runtime can be made to wait for it.
+const pending = new Set();
+const follow = (promise) => {
+  const done = promise.catch(() => {}).then(() => pending.delete(done));
+  if (WAITS && frames().some(isOwn)) pending.add(done);
+  return promise;
+};
+globalThis.dlqDrillCallsEnded = () => Promise.all(pending);
 const { fetch } = globalThis;
 if (fetch)
   globalThis.fetch = (input, options) => {
     const headers = new Headers(options?.headers ?? input?.headers);
     headers.set(HEADER, stack());
-    return fetch(input, { ...options, headers });
+    return follow(fetch(input, { ...options, headers }));
   };
 for (const module of [require("node:http"), require("node:https")]) {
   const { request } = module;
   module.request = (...given) => {
     const made = request(...given);
     if (!made.headersSent) made.setHeader(HEADER, stack());
+    follow(new Promise((done) => made.once("close", done)));
     return made;
   };
   module.get = (...given) => module.request(...given).end();

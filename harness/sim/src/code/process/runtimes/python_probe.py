@@ -72,7 +72,7 @@ class Text(str):
             tell("compares", at=self.at, value=other)
 
     def __getitem__(self, key: Any) -> str:
-        if not isinstance(key, str) and (key != 0 or not is_own(sys._getframe(1))):
+        if not isinstance(key, str) and (key != 0 or self.at.startswith("labels") or not is_own(sys._getframe(1))):
             return str.__getitem__(self, key)
         tell("needs", at=below(self.at, key), form="text")
         return text("made-up", below(self.at, key))
