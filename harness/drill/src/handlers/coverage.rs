@@ -78,7 +78,7 @@ impl Coverage {
             let file = world.project.name_of(&file.canonicalize().unwrap_or(file.clone()));
             format!("no event that was tried gets to the `try` at {file}:{line}, which could swallow a failed call; give it `samples` of each kind of event under `code` in dlq-drill.yaml")
         });
-        let of_bulk = self.unread.first().filter(|_| !calm.has_to).map(|place| {
+        let of_bulk = self.unread.first().filter(|_| calm.to.is_empty()).map(|place| {
             format!("it sends bulk requests to `{place}` and was not seen to read the replies, though a 200 may list failed items; have it check `errors`, or if it does, give it its `to` under `code` in dlq-drill.yaml")
         });
         of_guard.or(of_bulk)
@@ -130,6 +130,6 @@ impl Lesson {
                 "the code names {it}, and none of these events took it there; give `samples` that do, or its `to`"
             )
         };
-        variables.into_iter().filter(|_| !calm.has_to).filter(is_named).map(doubt).collect()
+        variables.into_iter().filter(|_| calm.to.is_empty()).filter(is_named).map(doubt).collect()
     }
 }

@@ -337,7 +337,7 @@ impl Learner<'_, '_> {
         let bare = self.world.bare();
         let spec = self.world.scenario(&bare.tree).map_err(Unlearnt::because)?.spec;
         let kinds = &mut self.lesson.kinds;
-        if !bare.has_to {
+        if bare.to.is_empty() {
             set_logs_aside(&spec, kinds.iter_mut().map(|it| &mut it.survey));
         }
         let only_logged: Vec<_> = kinds.extract_if(.., |it| it.survey.writes.is_empty()).collect();
@@ -381,7 +381,7 @@ impl Learner<'_, '_> {
             }
             _ => {
                 let (spec, mut stores) = (&drill.scenario().spec, Vec::new());
-                let survey = survey(spec, &probed.run);
+                let survey = survey(spec, &probed.run, &calm.to);
                 let places = spec
                     .tables
                     .keys()

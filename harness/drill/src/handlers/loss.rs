@@ -111,7 +111,7 @@ pub(super) fn described(
     );
     let mut fix = finding.fix.trim_end_matches('.').to_string();
     if failure.is_some()
-        && !calm.has_to
+        && calm.to.is_empty()
         && tried.drill.scenario().spec.relay.iter().any(|it| it.to.len() > 1)
     {
         fix += ". If that place may miss events, name the others in `to`, under `code` in dlq-drill.yaml";

@@ -77,7 +77,8 @@ pub(super) fn has_failed(run: &Finished) -> bool {
     })
 }
 
-pub(super) fn survey(spec: &Spec, run: &Finished) -> Survey {
+/// The user may have said which places the events must get `to`.
+pub(super) fn survey(spec: &Spec, run: &Finished, to: &[String]) -> Survey {
     let contents = contents(run);
     let has_values = contents.values().any(|it| *it == Content::Values);
     let mut survey = Survey::default();
@@ -103,8 +104,15 @@ pub(super) fn survey(spec: &Spec, run: &Finished) -> Survey {
             && plausible::words(&place).iter().any(|it| OF_CHATS.contains(&&**it));
         survey.order.push(place.clone());
         survey.batched.extend(call.has_entries.then(|| place.clone()));
+        let is_a_store = spec.kind(&place).is_some_and(|it| [&TABLE, &BUCKET].contains(&it));
+        let is_of_states = is_a_store && contents.get(&call.to) == Some(&Content::OnlyTheId);
+        survey.id_only.extend(is_of_states.then(|| place.clone()));
         match contents.get(&call.to) {
+            Some(_) if to.contains(&place) => {
+                survey.writes.insert((run.pipeline.actor(call.by).into(), place))
+            }
             _ if is_for_failures || is_source => false,
+            Some(_) if !to.is_empty() => survey.aside.insert(place),
             Some(Content::OnlyTheId) if has_values && may_be_a_notice => survey.aside.insert(place),
             Some(_) if is_a_chat && !survey.writes.is_empty() && !survey.is_written(&place) => {
                 survey.aside.insert(place)

@@ -232,6 +232,12 @@ impl Trials<'_, '_> {
         let has_hit =
             run.account.has_hit().iter().skip(calm.tree.root.items("faults").len()).any(|it| *it);
         self.tally.hits += u64::from(has_hit);
+        if !has_hit && (tried.is_long() || ["down", "denied"].contains(&tried.label)) {
+            self.tally.doubts.push(format!(
+                "a fault ({}) missed a call that it makes with none, so its calls differ from run to run; on a busy machine, try `--jobs 1`",
+                tried.label
+            ));
+        }
         let called =
             run.calls.iter().map(|it| it.to).chain(run.facts.iter().filter_map(|(_, it)| {
                 if let Fact::Called { to, .. } = it { Some(*to) } else { None }
@@ -346,12 +352,12 @@ impl Trials<'_, '_> {
             return ControlFlow::Continue(());
         };
         let place = tried.run.pipeline.name_of(failure.to);
-        if survey.blind.contains(place) && !self.kind.guess.is_made_up() && !calm.has_to {
+        if survey.blind.contains(place) && !self.kind.guess.is_made_up() && calm.to.is_empty() {
             let why = format!(
                 "it swallows a failure of `{place}`, where it writes no id that the drill can follow; give it an `id_at` that it passes on there, or its `to`, under `code` in dlq-drill.yaml"
             );
             self.tally.doubts.push(why);
-        } else if self.tally.minor.is_none() && !calm.has_to {
+        } else if self.tally.minor.is_none() && calm.to.is_empty() {
             let again = self.traced(tried)?;
             let loss =
                 swallowed(&again).map(|it| loss::of_aside(&again, it, calm, self.world.project));

@@ -488,9 +488,14 @@ impl Lister<'_> {
         // A program's calls do not come at the same moment in each run, but do in the same order.
         // Only its empty polls are too many to count.
         let second = first_call.at / SECOND * SECOND;
+        // A slow start-up moves a call by more than a short fault lasts, so one for losses starts with the run.
+        let is_from_start = matches!(self.goal, Goal::Losses { .. }) && !kind.is_later_attempt;
+        let is_early = is_from_start || first_call.at < longest / 10;
+        let longest = if is_from_start { second + longest } else { longest };
         let (start, skip) = match (failing.is_lasting, first_call.call) {
             (true, _) if kind.is_later_attempt => (second, first_call.earlier[1]),
-            (true, _) => (if first_call.at < longest / 10 { 0 } else { second }, 0),
+            (true, _) if is_early => (0, 0),
+            (true, _) => (second, 0),
             (false, Call::Receive) => (second, first_call.earlier[1]),
             (false, _) => (0, first_call.earlier[0]),
         };

@@ -138,7 +138,9 @@ impl<'a> Draft<'a> {
         named.extend(more.into_iter().filter(|it| !named.contains(it)).collect::<Vec<_>>());
         self.destinations(name, named, with_code, relay);
         if let Some(entry) = entry {
-            relay.overlay(&without(&entry.relay, &["workdir", "lambda"]));
+            // Its `to` may have a place that exists only once the code has named it.
+            let later = if learnt.survey.is_some() { "" } else { "to" };
+            relay.overlay(&without(&entry.relay, &["workdir", "lambda", later]));
             self.entries.push(entry);
         }
         let file = language.and_then(|it| it.file_of(&handler, &folder));
@@ -229,7 +231,7 @@ impl<'a> Draft<'a> {
                     };
                     // A table of states gets only the id while all is well, and may get the whole event after a failure.
                     !survey.is_written(it)
-                        && (!survey.aside.contains(*it) || is_in("tables") || is_in("buckets"))
+                        && (!survey.aside.contains(*it) || survey.id_only.contains(*it))
                         && !is_in("queues")
                         && !is_in("streams")
                         && !is_other("values")

@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use dlq_drill_core::scenario::tree::{Tree, map, text, word};
 use dlq_drill_core::text::printable;
 
+use serde::Deserialize;
+
 use super::survey::Rounds;
 use super::{Code, Draft, Sketch, Survey, WithCode, unsettle};
 use crate::code_entry::without;
@@ -39,8 +41,8 @@ pub struct Calm {
     /// What `dlq-drill.yaml` gives: a file of samples and the place of their ids, or else a body.
     pub samples: Option<(PathBuf, Option<String>)>,
     pub has_body: bool,
-    /// Whether it says where the events must get to.
-    pub has_to: bool,
+    /// The places that it says the events must get to.
+    pub to: Vec<String>,
 }
 
 impl Sketch {
@@ -61,9 +63,12 @@ impl Sketch {
         let given = |key| entries.iter().find_map(|it| it.text(key));
         let samples = given("samples")
             .map(|it| (with_code.project.of_settings.join(it), given("id_at").map(Into::into)));
-        let (has_body, has_to) =
-            (given("body").is_some(), entries.iter().any(|it| it.relay.has("to")));
-        Calm { tree, code, not_run, titles, variables, made_up, assumed, samples, has_body, has_to }
+        let to = entries.iter().flat_map(|it| it.relay.items("to"));
+        let to = to
+            .filter_map(|it| String::deserialize(it.items("place").first().unwrap_or(it)).ok())
+            .collect();
+        let has_body = given("body").is_some();
+        Calm { tree, code, not_run, titles, variables, made_up, assumed, samples, has_body, to }
     }
 
     /// `doubts` are what running its code has left open.

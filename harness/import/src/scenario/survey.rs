@@ -12,7 +12,9 @@ pub struct Survey {
     pub writes: BTreeSet<(String, String)>,
     /// The places that were written to beside those, with only an id or with none: locks, counters and notices.
     pub aside: BTreeSet<String>,
-    /// Those of them that got no id.
+    /// The tables and the buckets that got only an id.
+    pub id_only: BTreeSet<String>,
+    /// Those of `aside` that got no id.
     pub blind: BTreeSet<String>,
     /// The places that were written to, in the order of their first writes.
     pub order: Vec<String>,
