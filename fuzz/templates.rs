@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use dlq_drill_core::scenario::TemplateFix;
 use dlq_drill_import::patch::Patch;
 use dlq_drill_import::path::Shape;
-use dlq_drill_import::scenario::{WithCode, pipelines};
+use dlq_drill_import::scenario::{Learnt, WithCode, sketches};
 use dlq_drill_import::{Imported, Request};
 
 static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
@@ -47,7 +47,8 @@ Resources: { Q: { Type: AWS::SQS::Queue, Properties: { QueueName: !Ref Stage } }
 pub fn read(name: &str, data: &[u8]) {
     std::fs::write(FOLDER.path().join(name), data).unwrap();
     let request = Request { path: FOLDER.path().into(), ..Request::default() };
-    let Ok(Imported { environments, secrets, .. }) = request.read() else { return };
+    let Ok(imported) = request.read() else { return };
+    let Imported { environments, secrets, .. } = &imported;
     let graph = &environments[0].graph;
     environments.iter().for_each(|it| drop(std::hint::black_box(it.paths())));
     let (paths, _) = graph.paths();
@@ -64,13 +65,10 @@ pub fn read(name: &str, data: &[u8]) {
         changes.extend(path.edits(&fix, 3 * dlq_drill_core::time::DAY).unwrap_or_default());
     }
     let patch = Patch::new(&changes);
-    std::hint::black_box((
-        graph.nodes_as_json(),
-        patch.diff(&secrets),
-        pipelines(
-            graph,
-            &paths,
-            Some(WithCode { folder: FOLDER.path(), repository: FOLDER.path(), survey: &|_| None }),
-        ),
-    ));
+    std::hint::black_box((graph.nodes_as_json(), patch.diff(secrets)));
+    let (project, learnt) = (imported.project(), Learnt::default());
+    let with_code = WithCode { project: &project, folder: FOLDER.path(), learnt: &learnt };
+    for sketch in sketches(graph, &paths) {
+        std::hint::black_box((sketch.pipeline(Some(with_code), &[]), sketch.wanted()));
+    }
 }

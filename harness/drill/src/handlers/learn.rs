@@ -4,42 +4,31 @@
 //! it takes the code to a call that no other has.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use dlq_drill_core::scenario::{Scenario, samples};
-use dlq_drill_core::text::{listed, quote};
+use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::time::{MINUTE, Millis};
 use dlq_drill_core::units::Span;
 use dlq_drill_import::scenario::{Calm, Learnt, Survey};
 use dlq_drill_sim::{Abort, interrupt};
 
+use super::attempt::{Attempt, GIVE_SAMPLES, why_blind};
 use super::coverage::Coverage;
+use super::first_guesses::{MOST_SAVED_RUNS, first_guesses};
 use super::guess::{Guess, Sample};
-use super::probe::{Probed, Sight, WAITS, is_unloaded, probed};
-use super::shape::{Form, Ids, Mend};
+use super::probe::{Sight, WAITS, is_unloaded, probed};
+use super::shape::{Form, Mend};
 use super::survey::{flagged, has_failed, set_logs_aside, survey};
 use super::world::{STORED, World};
 use crate::{Drill, RunError};
 
-/// The most runs for saved events that nobody has named, and for all else. Each starts the code.
-const MOST_SAVED_RUNS: usize = 12;
+/// The most runs, beside those for saved events that nobody has named. Each starts the code.
 const MOST_RUNS: usize = 70;
 /// Work that an invocation leaves unfinished shows in the next, and a buffer is flushed after some round number.
 const TO_THAW: u32 = 3;
 const TO_FLUSH: u32 = 103;
 /// The parts of what is made up that differ from one real event to the next.
 const OF_EVENTS: [&str; 3] = ["event", "attributes", "labels"];
-/// Of one file, and of the fields of one event that could be its id.
-const MOST_SAMPLES: usize = 3;
-const MOST_GIVEN_SAMPLES: usize = 16;
-const MOST_IDS: usize = 4;
-/// Beside JSON, the usual kinds of object.
-const OBJECTS: [&str; 10] =
-    [".zip", ".csv", ".gz", ".xml", ".txt", ".log", ".pdf", ".png", ".jpg", ".eml"];
-
-const GIVE_SAMPLES: &str = "give it `samples` of its real events under `code` in dlq-drill.yaml";
-
 /// An event that the code passes on.
 pub(super) struct Kind {
     pub guess: Guess,
@@ -100,127 +89,6 @@ pub(super) fn first_invocation(scenario: &Scenario) -> Millis {
     first_try(scenario)
         + scenario.spec.relay.iter().map(|it| it.lambda.timeout.0).sum::<Millis>()
         + MINUTE / 3
-}
-
-/// What came of one guess.
-struct Attempt {
-    probed: Probed,
-    calm: Calm,
-    survey: Survey,
-    /// The tables and the buckets that it read, and that no event is in.
-    stores: Vec<String>,
-}
-
-impl Attempt {
-    fn is_accepted(&self) -> bool {
-        self.probed.breakdown().is_none()
-            && !has_failed(&self.probed.run)
-            && !self.survey.writes.is_empty()
-    }
-
-    /// How far the code got.
-    fn progress(&self) -> (bool, usize) {
-        (self.probed.breakdown().is_none(), self.survey.read.len() + self.survey.order.len())
-    }
-
-    /// The package that the code lacks, and how to install it.
-    fn missing_package(&self, world: &World) -> Option<String> {
-        self.calm.code.iter().find_map(|code| {
-            let package = self.probed.errors().into_iter().find_map(code.language?.missing)?;
-            Some(format!(
-                "it needs {}, which is not installed: {}",
-                quote(package),
-                world.project.installing(package, code)
-            ))
-        })
-    }
-
-    fn why_rejected(&self, guess: &Guess) -> String {
-        let event = if guess.is_made_up() { "a made-up event" } else { "this event" };
-        let error = self.probed.errors().first().map(|it| it.trim_end_matches('.').to_string());
-        let refusal = self.probed.run.facts.iter().find_map(|(_, fact)| match fact {
-            dlq_drill_core::facts::Fact::Refused { error, .. }
-            | dlq_drill_core::facts::Fact::Called { error, .. } => error.as_deref(),
-            _ => None,
-        });
-        match (error.as_deref().or(refusal), &self.probed.run.abort) {
-            (_, Some(Abort::Broken(why))) => why.clone(),
-            (Some(error), _) if self.probed.breakdown().is_some() => {
-                format!(
-                    "its handler does not load ({error}); give it what that needs under `code` in dlq-drill.yaml, such as `env` or `workdir`"
-                )
-            }
-            (Some(error), _) if has_failed(&self.probed.run) => format!(
-                "it fails on {event} with no fault ({error}); {GIVE_SAMPLES}, or the `env`, `items`, `objects` or `reply` that it needs"
-            ),
-            _ if has_failed(&self.probed.run) => {
-                format!("it fails on {event} with no fault; {GIVE_SAMPLES}")
-            }
-            _ if !self.survey.blind.is_empty() => why_blind(&self.survey),
-            (error, _) => format!(
-                "it passes on none of the events that were tried{}; {GIVE_SAMPLES}",
-                error.map(|it| format!(" ({it})")).unwrap_or_default()
-            ),
-        }
-    }
-}
-
-fn why_blind(survey: &Survey) -> String {
-    let places = listed(survey.blind.iter().map(|it| quote(it)));
-    format!(
-        "it writes to {places} with no id that the drill can follow; {GIVE_SAMPLES}, with `id_at` on a field that it passes on"
-    )
-}
-
-/// The guesses to start from.
-fn first_guesses(world: &World, calm: &Calm, scenario: &Scenario) -> Vec<Guess> {
-    let spec = &scenario.spec;
-    let is_for =
-        |list: &str| spec.origins().all(|it| spec.kind(it).is_some_and(|kind| kind.key == list));
-    let of_file = |file: &PathBuf, id_at: Option<&String>, most: usize| {
-        if is_for("buckets") && !samples::is_json(file) {
-            return vec![Sample::Object(file.clone())];
-        }
-        let events =
-            samples::likely_ids(file, is_for("event_buses")).into_iter().zip(1..).take(most);
-        let ids = |own: Vec<String>| {
-            id_at.map_or(own.into_iter().take(MOST_IDS).collect(), |it| vec![it.clone()])
-        };
-        events
-            .map(|(own, number)| (ids(own), number))
-            .filter(|(ids, _)| !ids.is_empty())
-            .map(|(ids, number)| Sample::Saved { file: file.clone(), number, ids })
-            .collect()
-    };
-    let samples = match &calm.samples {
-        // A file with no event gets the error that any scenario would.
-        Some((file, id_at)) => Some(of_file(file, id_at.as_ref(), MOST_GIVEN_SAMPLES))
-            .filter(|it| !it.is_empty())
-            .unwrap_or(vec![Sample::Object(file.clone())]),
-        None if calm.has_body => vec![Sample::Given],
-        None => {
-            let saved = |endings: &[&str]| {
-                world
-                    .project
-                    .saved_events(&calm.code[0], endings)
-                    .into_iter()
-                    .take(4 * MOST_SAVED_RUNS)
-            };
-            let objects = saved(if is_for("buckets") { &OBJECTS } else { &[] }).take(MOST_SAMPLES);
-            let files = objects.chain(saved(&[".json", ".jsonl"]));
-            let saved = files.flat_map(|it| of_file(&it, None, MOST_SAMPLES)).take(MOST_SAVED_RUNS);
-            saved.chain([Sample::MadeUp(Ids::WhereNamed)]).collect()
-        }
-    };
-    let guesses: Vec<_> = samples.into_iter().map(Guess::of).collect();
-    let others = guesses.iter().flat_map(|guess| {
-        let apply = world
-            .alternatives()
-            .into_iter()
-            .filter(|it| guess.is_made_up() || it.at() == "labels/updates");
-        apply.map(|it| guess.with([it]))
-    });
-    guesses.iter().cloned().chain(others).collect()
 }
 
 /// Runs the code of `world` until it is known what that accepts. `prepare` sets a drill's options.

@@ -6,8 +6,10 @@
 //! 3. A [`loss`] is the code's only if a stand-in would have kept the event, and a probe then gives its [`line`](mod@line).
 //! 4. With no loss it passes, unless its [`coverage`] shows a call that no event has got to.
 
+mod attempt;
 mod batches;
 mod coverage;
+mod first_guesses;
 mod guess;
 mod learn;
 mod line;

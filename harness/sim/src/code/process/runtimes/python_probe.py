@@ -1,6 +1,6 @@
 """Watches a Python handler: what it asks of made-up values, the errors that it meets, and the line of each call.
 
-A made-up object has a mark that says where it is, like `event/order`. What is seen goes to a file, a JSON object to a line.
+A made-up object has a mark that says where it is, like `event/order`. What is seen goes to a file, as JSON Lines.
 """
 
 from __future__ import annotations
@@ -133,10 +133,10 @@ class Text(str):
         self.compared_with(self.before_an_id(start))
         return str.startswith(self, start, *span)
 
-    def split(self, separator: Any = None, *most: Any, **named: Any) -> list[str]:
-        if separator and not str.__contains__(self, separator):
-            self.compared_with(self.before_an_id(separator))
-        return str.split(self, separator, *most, **named)
+    def split(self, sep: str | None = None, maxsplit: Any = -1) -> list[str]:
+        if sep and not str.__contains__(self, sep):
+            self.compared_with(self.before_an_id(sep))
+        return str.split(self, sep, maxsplit)
 
     def before_an_id(self, part: Any) -> object:
         """What ends in a separator, like `ORDER#`, is the start of a key."""
@@ -319,7 +319,7 @@ def tell_asked_of_copies(frame: FrameType) -> None:
 
 
 def swallows(handler: ast.ExceptHandler) -> bool:
-    caught = handler.type.elts if isinstance(handler.type, ast.Tuple) else [handler.type]
+    caught = getattr(handler.type, "elts", [handler.type])
     is_of_values = all(OF_VALUES.search(getattr(it, "id", getattr(it, "attr", ""))) for it in caught)
     return not is_of_values and not any(isinstance(it, ast.Raise) for it in handler.body)
 
