@@ -11,6 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::shape::{Form, Mend, Shape, step};
+use super::world::STORED;
 use crate::{Drill, RunError};
 
 /// With this variable, Node's probe keeps an invocation going until the calls that it has started are over.
@@ -134,11 +135,22 @@ impl Probed {
             let names_a_secret = at.starts_with("variable/") && text.starts_with("arn:");
             (!names_a_secret).then_some(Mend::Form { at, form })
         };
+        let missed: Vec<_> = errors.iter().flat_map(|it| fields_missed(it)).collect();
+        // An error does not say whether the event lacked the field, or an item that was looked up.
+        let in_stores = |mend: &Mend| {
+            let field = mend.at().trim_start_matches("event/").to_string();
+            let stores = shape.get(STORED).into_iter().flat_map(Shape::fields);
+            stores.map(move |(name, _)| Mend::Form {
+                at: format!("{STORED}/{name}/{field}"),
+                form: Form::Text,
+            })
+        };
         shape
             .open_leaves("", "")
             .into_iter()
             .filter_map(of_leaf)
-            .chain(errors.iter().flat_map(|it| fields_missed(it)))
+            .chain(missed.iter().flat_map(in_stores))
+            .chain(missed.iter().cloned())
             .collect()
     }
 }
