@@ -21,6 +21,11 @@ const OF_LOGS: [&str; 7] = ["log", "logs", "logging", "splunk", "metric", "metri
 /// A message to one of these is a notice, if the event has gone somewhere else before it.
 const OF_CHATS: [&str; 6] = ["slack", "discord", "teams", "telegram", "chime", "mattermost"];
 
+fn is_a_log(spec: &Spec, place: &str) -> bool {
+    spec.firehoses.contains_key(place)
+        && plausible::words(place).iter().any(|it| OF_LOGS.contains(&&**it))
+}
+
 /// How much of an event a write has.
 #[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
 enum Content {
@@ -80,7 +85,9 @@ pub(super) fn has_failed(run: &Finished) -> bool {
 /// The user may have said which places the events must get `to`.
 pub(super) fn survey(spec: &Spec, run: &Finished, to: &[String]) -> Survey {
     let contents = contents(run);
-    let has_values = contents.values().any(|it| *it == Content::Values);
+    let has_values = contents
+        .iter()
+        .any(|(to, it)| *it == Content::Values && !is_a_log(spec, run.pipeline.name_of(*to)));
     let mut survey = Survey::default();
     for call in
         run.calls.iter().filter(|it| !it.is_by_platform && run.pipeline.own_code.contains(&it.by))
@@ -144,19 +151,17 @@ pub(super) fn flagged(run: &Finished) -> BTreeSet<String> {
 
 /// Takes the streams of the function's own log out of the sinks of each kind of event. One that is only logged then has none.
 pub(super) fn set_logs_aside<'a>(spec: &Spec, surveys: impl Iterator<Item = &'a mut Survey>) {
-    let is_a_log = |place: &str| {
-        spec.firehoses.contains_key(place)
-            && plausible::words(place).iter().any(|it| OF_LOGS.contains(&&**it))
-    };
     let surveys: Vec<_> = surveys.collect();
     if surveys
         .iter()
         .flat_map(|it| it.writes.iter().map(|(_, place)| place).chain(&it.blind))
-        .all(|it| is_a_log(it))
+        .all(|it| is_a_log(spec, it))
     {
         return;
     }
     for Survey { writes, aside, .. } in surveys {
-        aside.extend(writes.extract_if(.., |(_, place)| is_a_log(place)).map(|(_, place)| place));
+        aside.extend(
+            writes.extract_if(.., |(_, place)| is_a_log(spec, place)).map(|(_, place)| place),
+        );
     }
 }
