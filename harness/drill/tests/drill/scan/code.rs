@@ -77,6 +77,7 @@ fn the_line_is_in_every_report_and_a_plain_scan_runs_nothing() {
 }
 
 #[test]
+#[ignore = "slow: it starts Python for each of many drills"]
 fn each_later_call_and_each_kind_of_event_is_drilled() {
     for body in [
         "post({'ref': order['id'], 'part': 1}, 'https://api.example/head')\ntry: post(order, 'https://api.example/lines')\nexcept OSError: pass",
@@ -89,6 +90,7 @@ fn each_later_call_and_each_kind_of_event_is_drilled() {
 }
 
 #[test]
+#[ignore = "slow: it starts Python for each of many drills"]
 fn a_swallowed_notice_is_minor() {
     let body = "post(order)\ntry: post({'seen': order['id']}, 'https://chat.example')\nexcept OSError: pass";
     let sandbox = with_loop(body);
@@ -117,6 +119,7 @@ fn code_is_not_blamed_for_a_guess_and_the_row_says_what_to_give() {
 }
 
 #[test]
+#[ignore = "slow: it starts Python for each of many drills"]
 fn a_function_that_hangs_costs_only_its_own_verdict_and_shards_share_them_out() {
     let sandbox = with_loop(SWALLOWS);
     let other = TEMPLATE

@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use dlq_drill_core::time::{EPOCH, HOUR, Millis, spell};
+use dlq_drill_core::time::{EPOCH, HOUR, Millis, SECOND, spell};
 use dlq_drill_sqs::{ACCOUNT, REGION};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc};
@@ -104,11 +104,17 @@ impl Environments {
 
     async fn await_ask(&self, mut environment: Environment) -> Option<Ready<'_>> {
         let monitor = &self.launcher.monitor;
+        // A launcher script can look idle for a moment, and time then jumps to the next timer. Small steps keep that jump short.
+        let startup = async {
+            for _ in 0..STARTUP / SECOND {
+                monitor.kernel.clock().sleep(SECOND).await;
+            }
+        };
         let ask = tokio::select! {
             biased;
             _ = environment.process.exit() => return None,
             Some(ask) = environment.asks.recv() => ask,
-            () = monitor.kernel.clock().sleep(STARTUP) => {
+            () = startup => {
                 // A call that hangs at start-up costs the invocation, as it does on Lambda.
                 if environment.process.session.has_called.is_cancelled() && !monitor.kernel.spec().faults.is_empty() {
                     return None;
