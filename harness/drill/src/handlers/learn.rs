@@ -18,7 +18,7 @@ use super::first_guesses::{MOST_SAVED_RUNS, first_guesses};
 use super::guess::{Guess, Sample};
 use super::probe::{Sight, WAITS, is_unloaded, probed};
 use super::shape::{Form, Mend};
-use super::survey::{flagged, has_failed, set_logs_aside, survey};
+use super::survey::{flagged, has_failed, is_a_log, set_logs_aside, survey};
 use super::world::{STORED, World};
 use crate::{Drill, RunError};
 
@@ -207,6 +207,21 @@ impl Learner<'_, '_> {
         let kinds = &mut self.lesson.kinds;
         if bare.to.is_empty() {
             set_logs_aside(&spec, kinds.iter_mut().map(|it| &mut it.survey));
+        }
+        let is_only_logged =
+            kinds.iter().flat_map(|it| &it.survey.writes).all(|(_, it)| is_a_log(&spec, it));
+        let other = bare
+            .variables
+            .iter()
+            .filter(|(place, _)| !is_a_log(&spec, place))
+            .map(|(_, it)| it)
+            .min();
+        if let Some(other) =
+            other.filter(|_| is_only_logged && !kinds.is_empty() && bare.to.is_empty())
+        {
+            return Err(Unlearnt::because(format!(
+                "the events that were tried get only to its log, and none to {other}; {GIVE_SAMPLES}, or its `to` if the log is where they belong"
+            )));
         }
         let only_logged: Vec<_> = kinds.extract_if(.., |it| it.survey.writes.is_empty()).collect();
         match only_logged.iter().find(|it| !it.survey.blind.is_empty()) {

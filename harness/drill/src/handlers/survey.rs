@@ -21,7 +21,7 @@ const OF_LOGS: [&str; 7] = ["log", "logs", "logging", "splunk", "metric", "metri
 /// A message to one of these is a notice, if the event has gone somewhere else before it.
 const OF_CHATS: [&str; 6] = ["slack", "discord", "teams", "telegram", "chime", "mattermost"];
 
-fn is_a_log(spec: &Spec, place: &str) -> bool {
+pub(super) fn is_a_log(spec: &Spec, place: &str) -> bool {
     spec.firehoses.contains_key(place)
         && plausible::words(place).iter().any(|it| OF_LOGS.contains(&&**it))
 }
