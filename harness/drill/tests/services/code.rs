@@ -136,12 +136,10 @@ fn code_that_parks_keeps_an_outage_if_its_role_may() {
 #[test]
 #[ignore = "needs ci/python-envs and ci/install-tools"]
 fn a_function_s_own_log_stream_is_no_sink() {
-    let logs = format!(
-        "if order['kind'] == 'sale': urlopen(os.environ['API'], order['id'].encode(), timeout=2)
-try: client('firehose').put_record(DeliveryStreamName='app-logs', Record={{'Data': json.dumps(order)}})
-except Exception: pass"
-    );
-    let path = path(&with_boto3(KEEPS_ALL, MAY_DO_ALL, &logs), &[]);
+    let logs = "if order['kind'] == 'sale': urlopen(os.environ['API'], order['id'].encode(), timeout=2)
+try: client('firehose').put_record(DeliveryStreamName='app-logs', Record={'Data': json.dumps(order)})
+except Exception: pass";
+    let path = path(&with_boto3(KEEPS_ALL, MAY_DO_ALL, logs), &[]);
     assert!(path["verdict"] == "minor" && path["code"]["line"] == 7, "{path:#}");
 }
 
