@@ -39,6 +39,31 @@ fn messages_that_come_back_at_different_moments_all_have_their_receives_counted(
 }
 
 #[test]
+fn events_that_join_a_backlog_are_each_really_tried_only_a_few_times() {
+    // One comes every 4m, which is before the last has had its first 20 tries. The outage ends at 10h 0m 10s.
+    let events = QUEUE.replace("count: 1", "count: 150, for: 10h");
+    let faults = "faults: [outage: { target: bus, for: 10h 10s }]";
+    let outcome =
+        drill(&format!("{}\n{faults}", events.replace("from: q", "from: q, lambda: { batch: 1 }")));
+    outcome.assert_passed();
+    // The one from 4m times k is tried 1,201 - 8k times in vain, and the mean of k is 74.5.
+    let in_vain = 150.0 * (1201.0 - 8.0 * 74.5);
+    assert!((in_vain - 150.0 * 30.0..in_vain).contains(&assumed(&outcome)), "{outcome}");
+    // Those from the first 7h, and the one from 7h itself, are 3h old before it ends.
+    let brief = events.replace("q: {}", "q: { retention: 3h }");
+    assert_measures(&drill(&format!("{brief}\n{faults}")), &[(AgedOut, 106.0), (Delivered, 44.0)]);
+}
+
+#[test]
+fn code_that_gives_up_is_caught_while_events_join_its_backlog() {
+    // The event from 4m times k has its 500th receive 4h 9m 30s later, which is within 6h up to k = 27.
+    let events = QUEUE.replace("count: 1", "count: 90, for: 6h");
+    let yaml = format!("{events}\nfaults: [outage: {{ target: bus, for: 6h }}]");
+    let outcome = run_worker(&yaml, |receives, _| receives >= 500, false);
+    assert_measures(&outcome, &[(Lost, 28.0), (Delivered, 62.0)]);
+}
+
+#[test]
 fn nothing_is_assumed_if_calls_may_differ_or_are_counted() {
     for rest in [
         "faults: [outage: { target: bus, times: 900 }]",

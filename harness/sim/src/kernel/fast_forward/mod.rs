@@ -5,7 +5,7 @@
 //! *fast-forward* passes over many of them, and assumes that they fail too. The longer the failure
 //! has been steady, the longer a fast-forward may be. Real tries lie between fast-forwards and
 //! before every boundary, such as an expiry. A *disturbance*, which is anything but a failure that
-//! has been seen before, ends one at once. Where the code is the user's, a few
+//! has been seen before or the turnover of a backlog, ends one at once. Where the code is the user's, a few
 //! [witnesses](witnesses) are really tried every time.
 
 mod queue;
@@ -135,6 +135,12 @@ impl State {
                     .source(copy.place)
                     .for_each(|source| source.note_hidden(copy.serial, now, *until));
                 self.end_fast_forwards(|end| end <= now);
+            }
+            Fact::Stored { copy, .. } if !is_disturbed => fast_forwarder
+                .source(copy.place)
+                .for_each(|source| source.note_arrival(copy.serial, now)),
+            Fact::Removed { copy, .. } if !is_disturbed => {
+                fast_forwarder.source(copy.place).for_each(|source| source.note_expiry(copy.serial))
             }
             Fact::Invoked { who, copies, .. } => {
                 let tally = &mut fast_forwarder.tallies[who.actor.index()];

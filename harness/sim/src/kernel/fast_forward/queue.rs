@@ -4,6 +4,9 @@
 //! together still are. They are hidden for that long. When that ends, in time or early, each gets the
 //! receives that it would have had by then, and comes back when the next would have been. Witnesses
 //! are left out, and go on being tried at the pace that they had among the others.
+//!
+//! Messages that join the backlog of an outage are really tried until they too are steady. They then
+//! get a fast-forward of their own, so the cost grows with their number and not with its square.
 
 use dlq_drill_core::facts::{CopyId, Fact};
 use dlq_drill_core::pipeline::{ActorId, Pipeline, PlaceId};
@@ -13,7 +16,7 @@ use dlq_drill_sqs::Standing;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::steady_failure::SteadyFailure;
-use super::streak::Streak;
+use super::streak::{REAL_TRIES, Streak};
 use super::witnesses::{Failing, InQueue};
 use crate::services::sqs::Queues;
 
@@ -37,8 +40,8 @@ struct FastForward {
     ends_at: Millis,
     /// Each message as it was at the start, with the time between its receives if they were steady.
     messages: Vec<(Standing, Option<Millis>)>,
-    /// The messages that are still really tried, each with the time between its receives.
-    witnesses: Vec<(Standing, Millis)>,
+    /// When each of them will have had a real try after it.
+    tried_by: Millis,
 }
 
 /// A queue that one relay reads.
@@ -58,7 +61,16 @@ pub(super) struct Source {
     /// When a poll next checks for room to fast-forward. None until some message has failed often
     /// enough.
     next_look: Option<Millis>,
-    fast_forward: Option<FastForward>,
+    /// Those under way. The last is the first to end.
+    fast_forwards: Vec<FastForward>,
+    /// The serials of the messages in them.
+    put_off: FxHashSet<u64>,
+    /// The messages that are really tried during them, each with the time between its receives.
+    paced: Vec<(Standing, Millis)>,
+    /// When each message came that has done so since the last disturbance, by serial.
+    arrivals: FxHashMap<u64, Millis>,
+    /// Whether any has come or expired since then, so that the messages are no longer in step.
+    has_turnover: bool,
     /// Each length of time for which a message has been hidden, and whether there has been a
     /// fast-forward.
     hidings: FxHashSet<Millis>,
@@ -96,7 +108,11 @@ impl Source {
             polls: 0,
             receives: FxHashMap::default(),
             next_look: None,
-            fast_forward: None,
+            fast_forwards: Vec::new(),
+            put_off: FxHashSet::default(),
+            paced: Vec::new(),
+            arrivals: FxHashMap::default(),
+            has_turnover: false,
             hidings: FxHashSet::default(),
             has_fast_forwarded: false,
             has_changed_pace: false,
@@ -153,42 +169,53 @@ impl Source {
         self.note_hiding(until.saturating_sub(now));
         let receives = self.receives.entry(serial).or_default();
         (receives.hidden_for[0], receives.hidden_until) = (Some(until.saturating_sub(now)), until);
-        let is_witness = |fast_forward: &FastForward| {
-            fast_forward.witnesses.iter().any(|(it, _)| it.serial == serial)
-        };
-        if let Some(fast_forward) =
-            self.fast_forward.as_mut().filter(|it| !is_witness(it) || self.has_changed_pace)
-        {
-            fast_forward.messages.retain(|(message, _)| message.serial != serial);
-            fast_forward.ends_at = now;
+        let is_put_off = self.put_off.remove(&serial);
+        if is_put_off || self.has_changed_pace {
+            for fast_forward in &mut self.fast_forwards {
+                fast_forward.messages.retain(|(message, _)| message.serial != serial);
+                fast_forward.ends_at = now;
+            }
         }
+    }
+
+    pub fn note_arrival(&mut self, serial: u64, now: Millis) {
+        self.has_turnover = true;
+        self.arrivals.insert(serial, now);
+        self.next_look = self.next_look.map(|time| time.min(now + SECOND));
+    }
+
+    pub fn note_expiry(&mut self, serial: u64) {
+        self.has_turnover = true;
+        self.arrivals.remove(&serial);
+        self.receives.remove(&serial);
     }
 
     pub fn forget(&mut self) {
         (self.next_look, self.has_fast_forwarded) = (None, false);
-        if !self.receives.is_empty() {
+        if std::mem::take(&mut self.has_turnover) {
+            self.arrivals = FxHashMap::default();
+        }
+        if !self.hidings.is_empty() {
             self.hidings.clear();
             self.receives = FxHashMap::default();
         }
     }
 
-    /// When the fast-forward that is under way is to end.
+    /// When the first of the fast-forwards that are under way is to end.
     pub fn fast_forward_end(&self) -> Option<Millis> {
-        self.fast_forward.as_ref().map(|fast_forward| fast_forward.ends_at)
+        self.fast_forwards.last().map(|fast_forward| fast_forward.ends_at)
     }
 
     pub fn before_poll(&mut self, queues: &mut Queues, steady: &SteadyFailure, now: Millis) {
         self.polls += 1;
-        if self.fast_forward.is_none()
+        if (self.fast_forwards.is_empty() || self.has_turnover)
             && !self.is_shared
             && self.next_look.is_some_and(|time| time <= now)
         {
             self.begin(queues, steady, now);
         }
         // With the backlog out of its way, a witness would be tried more often than it really is.
-        for (witness, period) in
-            self.fast_forward.iter().flat_map(|fast_forward| &fast_forward.witnesses)
-        {
+        for (witness, period) in self.paced.iter().filter(|_| !self.fast_forwards.is_empty()) {
             let Some(receives) = self.receives.get_mut(&witness.serial) else { continue };
             let due = receives.streak.last_try().map_or(0, |last| last + period);
             if (receives.hidden_until..due).contains(&now) {
@@ -203,34 +230,69 @@ impl Source {
         (streak.period().is_some() && hidden_for[0] == hidden_for[1]).then_some(streak)
     }
 
+    fn period(&self, message: &Standing) -> Option<Millis> {
+        self.steady_streak(message.serial)?.period()
+    }
+
     /// Starts a fast-forward, if every message allows one.
     fn begin(&mut self, queues: &mut Queues, steady: &SteadyFailure, now: Millis) {
         let mut messages = queues.standings(&self.name);
+        messages.retain(|message| !self.put_off.contains(&message.serial));
         messages.iter_mut().for_each(|message| message.visible_at = message.visible_at.max(now));
-        let periods: Vec<_> =
-            messages.iter().map(|message| self.steady_streak(message.serial)?.period()).collect();
-        let round = periods.iter().flatten().copied().max();
+        let round = messages.iter().filter_map(|message| self.period(message)).max();
         // Checking once in each round of receives costs no more than those receives do.
-        self.next_look = Some(now + round.unwrap_or(0).max(SECOND));
-        let Some(round) = round.filter(|_| messages.len() <= MOST_MESSAGES) else { return };
+        self.next_look =
+            (round.is_some() || !self.has_turnover).then(|| now + round.unwrap_or(0).max(SECOND));
+        let waiting = messages.len();
+        let Some(round) = round.filter(|_| waiting + self.put_off.len() <= MOST_MESSAGES) else {
+            return;
+        };
+        if self.has_turnover && steady.is_outage() {
+            messages.retain(|message| self.can_go_now(message, steady, round, now));
+        }
+        let is_whole = messages.len() == waiting;
+        let periods: Vec<_> = messages.iter().map(|message| self.period(message)).collect();
         let room = messages.iter().map(|message| self.room(message, steady, round, now));
         let length = room.fold(steady.longest_fast_forward(now), Millis::min) / round * round;
         if length < 2 * round {
             return;
         }
         let mut messages: Vec<_> = messages.into_iter().zip(periods).collect();
-        let witnesses = self.take_witnesses(&mut messages, steady);
+        self.paced = self.take_witnesses(&mut messages, steady);
         if messages.is_empty() {
             return;
         }
         for (message, _) in &messages {
             queues.put_off(&self.name, message, message.visible_at + length, 0);
             self.receives.entry(message.serial).and_modify(|it| it.streak.note_fast_forward());
+            self.put_off.insert(message.serial);
         }
         let first = messages.iter().map(|(message, _)| message.visible_at);
         let ends_at = first.fold(Millis::MAX, Millis::min) + length;
-        (self.next_look, self.has_fast_forwarded) = (Some(ends_at + round), true);
-        self.fast_forward = Some(FastForward { began: now, length, ends_at, messages, witnesses });
+        let tried_by = ends_at + round;
+        self.has_fast_forwarded = true;
+        if is_whole {
+            self.next_look = Some(tried_by);
+        }
+        let place = self.fast_forwards.partition_point(|it| it.ends_at > ends_at);
+        self.fast_forwards
+            .insert(place, FastForward { began: now, length, ends_at, messages, tried_by });
+    }
+
+    /// Whether `message` need not be left behind, to become steady or to have its last real tries.
+    fn can_go_now(
+        &self,
+        message: &Standing,
+        steady: &SteadyFailure,
+        round: Millis,
+        now: Millis,
+    ) -> bool {
+        let serial = message.serial;
+        let is_young =
+            self.arrivals.get(&serial).is_some_and(|at| now - at < u64::from(REAL_TRIES) * round);
+        let is_crowded_out = !is_young && !self.receives.contains_key(&serial);
+        (is_crowded_out || self.steady_streak(serial).is_some())
+            && self.room(message, steady, round, now) >= 2 * round
     }
 
     fn take_witnesses(
@@ -277,10 +339,11 @@ impl Source {
         }
     }
 
-    /// Ends the fast-forward. Gives how far it went, and how many receives of each message that
+    /// Ends the first fast-forward. Gives how far it went, and how many receives of each message that
     /// stands for.
     pub fn end(&mut self, queues: &mut Queues, now: Millis) -> (Millis, Vec<(CopyId, u32)>) {
-        let Some(FastForward { began, length, messages, .. }) = self.fast_forward.take() else {
+        let Some(FastForward { began, length, messages, tried_by, .. }) = self.fast_forwards.pop()
+        else {
             return (0, Vec::new());
         };
         let gone = length.min(now - began);
@@ -290,12 +353,13 @@ impl Source {
             });
             let count =
                 period.map_or(0, |period| u32::try_from(shift / period).unwrap_or(u32::MAX));
+            self.put_off.remove(&message.serial);
             let is_there = queues.put_off(&self.name, &message, message.visible_at + shift, count);
             (is_there && count > 0)
                 .then_some((CopyId { place: self.place, serial: message.serial }, count))
         };
         let tries = messages.into_iter().filter_map(settle).collect();
-        self.next_look = self.next_look.map(|time| time - (length - gone));
+        self.next_look = self.next_look.into_iter().chain([tried_by - (length - gone)]).min();
         (gone, tries)
     }
 }

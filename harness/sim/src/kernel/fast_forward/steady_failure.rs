@@ -1,8 +1,8 @@
 //! A stretch of time in which calls only fail, in ways already seen, and no fault starts or ends.
 
-use dlq_drill_core::facts::{Contact, Ending, Fact, Measure, Refusal};
+use dlq_drill_core::facts::{Contact, Ending, Fact, Measure, Refusal, Removal};
 use dlq_drill_core::faults::Fault;
-use dlq_drill_core::pipeline::{ActorId, Pipeline, Target};
+use dlq_drill_core::pipeline::{ActorId, Pipeline, PlaceId, Target};
 use dlq_drill_core::scenario::spec::Spec;
 use dlq_drill_core::time::Millis;
 
@@ -27,6 +27,8 @@ pub(super) struct SteadyFailure {
     bounds_timing: bool,
     /// Whether any of the code is the user's, which may behave differently at any try.
     has_own_code: bool,
+    /// The queues that a relay reads, and that try a message for as long as they keep it.
+    endless_queues: Vec<PlaceId>,
 }
 
 fn is_fickle(fault: &Fault) -> bool {
@@ -49,10 +51,14 @@ impl SteadyFailure {
             )
         };
         let is_timing = |measure: Measure| measure.is_duration() || measure == OutOfOrder;
+        let sources = spec.relay.iter().filter_map(|relay| relay.from.as_ref());
+        let is_endless =
+            |name: &&_| spec.queues.get(*name).is_some_and(|it| it.dead_letter.is_none());
         Self {
             bounds_load: bounded().any(is_load),
             bounds_timing: bounded().any(is_timing),
             has_own_code: !pipeline.own_code.is_empty(),
+            endless_queues: sources.filter(is_endless).map(|it| pipeline.place_id(it)).collect(),
             ..Self::default()
         }
     }
@@ -94,7 +100,7 @@ impl SteadyFailure {
             | Fact::Sifted { .. }
             | Fact::Assumed { .. }
             | Fact::Called { contact: Contact::Read, .. } => return false,
-            _ => return true,
+            _ => return !self.is_turnover(fact),
         };
         // A throttle or a failed condition may clear by itself, so it is never steady.
         let is_passing =
@@ -102,6 +108,23 @@ impl SteadyFailure {
         let is_new = !self.failures.contains(&failure);
         self.failures.extend(is_new.then_some(failure));
         is_new || is_passing
+    }
+
+    /// Whether `fact` is only an event that joins or leaves a backlog in an outage. That changes nothing for the others,
+    /// as long as no count of their receives matters.
+    fn is_turnover(&self, fact: &Fact) -> bool {
+        let is_of_a_backlog = match fact {
+            Fact::Produced { .. } => true,
+            Fact::Stored { copy, by, .. } if by.is_none_or(|it| it.actor == ActorId::PRODUCER) => {
+                copy.place == PlaceId::PRODUCER || self.endless_queues.contains(&copy.place)
+            }
+            Fact::Removed { copy, how: Removal::Passed, .. } => copy.place == PlaceId::PRODUCER,
+            Fact::Removed { copy, how: Removal::Expired, .. } => {
+                self.endless_queues.contains(&copy.place)
+            }
+            _ => false,
+        };
+        is_of_a_backlog && self.is_outage()
     }
 
     /// Whether an outage accounts for the failures, so that they last for as long as it does.

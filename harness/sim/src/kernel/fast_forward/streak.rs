@@ -3,7 +3,7 @@
 use dlq_drill_core::time::Millis;
 
 /// So many real tries come before any is assumed.
-const REAL_TRIES: u32 = 20;
+pub(super) const REAL_TRIES: u32 = 20;
 /// So many real tries come before each boundary.
 const LAST_TRIES: u32 = 2;
 
