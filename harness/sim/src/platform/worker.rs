@@ -14,7 +14,7 @@ use crate::services::streams::Streams;
 /// Kubernetes' default.
 pub(super) const GRACE: Millis = 30 * SECOND;
 pub(super) const RESTART_DELAY: Millis = SECOND;
-/// After this many exits running with no event taken, each restart waits twice as long as the last.
+/// After this many exits running, each with an error or with no event taken, each restart waits twice as long as the last.
 const QUICK_RESTARTS: u32 = 5;
 /// Kubernetes' longest wait for a pod that keeps failing. One that lasts twice that starts afresh.
 const LONGEST_DELAY: Millis = 5 * MINUTE;
@@ -30,7 +30,7 @@ async fn keep_running(stage: Stage, relay: Relay, program: Program) {
     let actor = kernel.pipeline().actor_id(&relay.name);
     let queue = kernel.pipeline().sqs_name(relay.source());
     let pauses = Pauses::of(kernel, &relay.name);
-    let mut idle_exits = 0_u32;
+    let mut vain_exits = 0_u32;
     loop {
         // A paused worker is one scaled to zero.
         while let Some(pause) = pauses.current() {
@@ -60,12 +60,13 @@ async fn keep_running(stage: Stage, relay: Relay, program: Program) {
         if has_exited {
             kernel.record(Fact::Exited { who: pod.who });
         }
-        let has_worked = pod.has_had_events() || kernel.now() - started_at >= 2 * LONGEST_DELAY;
-        idle_exits = if has_exited && !has_worked { idle_exits + 1 } else { 0 };
+        let has_worked = pod.has_had_events() && !how.is_error()
+            || kernel.now() - started_at >= 2 * LONGEST_DELAY;
+        vain_exits = if has_exited && !has_worked { vain_exits + 1 } else { 0 };
         // The user's code may have written down what it was killed with, and send it when it is back.
         let _restarting = (how == Ending::Killed && kernel.pipeline().own_code.contains(&actor))
             .then(|| kernel.busy());
-        let doublings = idle_exits.saturating_sub(QUICK_RESTARTS).min(16);
+        let doublings = vain_exits.saturating_sub(QUICK_RESTARTS).min(16);
         kernel.clock().sleep((RESTART_DELAY << doublings).min(LONGEST_DELAY)).await;
     }
 }
