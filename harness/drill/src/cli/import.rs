@@ -26,7 +26,7 @@ pub(super) struct Options {
     /// The folder for the scenarios
     #[arg(long, default_value = "scenarios", value_name = "DIR")]
     out: PathBuf,
-    /// Use the real consumers, which run now with no faults to show what they accept and where they write
+    /// Use your real handlers; this runs them now, to learn their events and where they write
     #[arg(long)]
     code: bool,
     /// With json, print the graph of resources and write nothing
@@ -98,7 +98,7 @@ fn with_code(sketch: &Sketch, project: &Project, folder: PathBuf) -> Result<Pipe
                 .flat_map(|it| it.order.iter().chain(&it.read))
                 .cloned()
                 .collect();
-            let doubts = lesson.unreached(&world, &learnt, &called);
+            let doubts = lesson.doubts(&world, &world.calm(&learnt), &called);
             (learnt, doubts)
         }
         Err(Unlearnt::Because { .. }) => (world.surroundings(), Vec::new()),

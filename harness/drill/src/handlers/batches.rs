@@ -4,6 +4,7 @@ use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::scenario::tree::{Tree, map, text, word};
 use dlq_drill_core::time::{MINUTE, SECOND, spell};
 
+use super::faults::{Fault, with_faults};
 use super::learn::first_try;
 
 /// The field that sets an event which the code skips apart from those that it passes on.
@@ -19,17 +20,10 @@ pub(super) fn has_batches(scenario: &Scenario) -> bool {
         .any(|it| it.from.is_some() && it.worker.is_none() && it.lambda.batch != Some(1))
 }
 
-pub(super) fn fault(kind: &str, keys: Tree) -> Tree {
-    let mut fault = Tree::default();
-    fault.put(kind, keys, "");
-    fault
-}
-
 /// `calm` with a `first` event and then others like its own, which are all read together, and with one more `fault`.
-fn behind(calm: &Scenario, first: Tree, own: Option<Tree>) -> Tree {
-    let mut tree = calm.tree.clone();
+fn behind(calm: &Scenario, first: Tree, own: Option<Fault>) -> Tree {
     let like_its_own = |keys: Tree| {
-        let mut events = Tree::from(tree.root.items("events")[0].clone());
+        let mut events = Tree::from(calm.tree.root.items("events")[0].clone());
         events.overlay(&keys.root);
         events.overlay(&map([("keys", word(1))]).root);
         events.on_own_line()
@@ -44,16 +38,14 @@ fn behind(calm: &Scenario, first: Tree, own: Option<Tree>) -> Tree {
         ("target", word(&calm.spec.relay[0].name)),
         ("for", word(spell(first_try(calm) + 5 * SECOND))),
     ]);
-    let written = tree.root.items("faults").iter().map(|it| Tree::from(it.clone()));
-    let faults = written.chain([fault("pause", pause)]).chain(own).collect();
+    let mut tree = with_faults(calm, [("pause", pause)].into_iter().chain(own));
     tree.put("events", events.into_iter().collect(), "");
-    tree.put("faults", faults, "");
     tree
 }
 
 /// One that is rejected for good. It may be dropped, or be retried for ever, so the drill is short.
 pub(super) fn with_poison(calm: &Scenario) -> Tree {
-    let poison = fault("poison", map([("count", word(1)), ("for", word("1ms"))]));
+    let poison = ("poison", map([("count", word(1)), ("for", word("1ms"))]));
     let mut tree = behind(calm, Tree::default(), Some(poison));
     tree.overlay(
         &map([

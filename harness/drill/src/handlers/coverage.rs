@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use dlq_drill_core::facts::Fact;
-use dlq_drill_import::scenario::{Calm, Learnt};
+use dlq_drill_import::scenario::Calm;
 
 use super::learn::Lesson;
 use super::line::is_of_a_client;
@@ -17,7 +17,7 @@ pub(super) struct Coverage {
     loaded: BTreeSet<PathBuf>,
     /// The files on the way to any of its calls.
     calling: BTreeSet<PathBuf>,
-    /// Each `try` that could swallow a failed call, in the functions that have run; and those that have run themselves.
+    /// The guards, which are lines that could hide a failed call; and those of them that have run.
     guards: BTreeSet<(PathBuf, usize)>,
     entered: BTreeSet<(PathBuf, usize)>,
     /// The endpoints that get bulk requests whose replies it does not read.
@@ -57,7 +57,7 @@ impl Coverage {
         }
     }
 
-    /// The first `try` that no run has entered, in the handler's file or on the way to a call.
+    /// The first guard that no run has entered, in the handler's file or on the way to a call.
     pub fn unentered(&self, calm: &Calm) -> Option<&(PathBuf, usize)> {
         let is_near = |file: &PathBuf| {
             let is_handler = calm
@@ -67,16 +67,22 @@ impl Coverage {
                 .any(|it| it.canonicalize().ok() == file.canonicalize().ok());
             is_handler || self.calling.contains(file) && !is_of_a_client(file)
         };
-        self.guards
-            .difference(&self.entered)
-            .find(|(file, _)| is_near(file))
-            .filter(|_| calm.samples.is_none() && !calm.has_body)
+        self.guards.difference(&self.entered).find(|(file, _)| is_near(file))
     }
 
-    pub fn doubt(&self, world: &World, calm: &Calm) -> Option<String> {
-        let of_guard = self.unentered(calm).map(|(file, line)| {
-            let file = world.project.name_of(&file.canonicalize().unwrap_or(file.clone()));
-            format!("no event that was tried gets to the `try` at {file}:{line}, which could swallow a failed call; give it `samples` of each kind of event under `code` in dlq-drill.yaml")
+    /// The same, as `file:line`.
+    pub fn missed_line(&self, world: &World, calm: &Calm) -> Option<String> {
+        let (file, line) = self.unentered(calm)?;
+        Some(format!(
+            "{}:{line}",
+            world.project.name_of(&file.canonicalize().unwrap_or(file.clone()))
+        ))
+    }
+
+    fn doubt(&self, world: &World, calm: &Calm) -> Option<String> {
+        let is_given = calm.samples.is_some() || calm.has_body;
+        let of_guard = self.missed_line(world, calm).filter(|_| !is_given).map(|line| {
+            format!("no event that was tried gets to {line}, where a failed call could go unnoticed; give it `samples` of each kind of event under `code` in dlq-drill.yaml")
         });
         let of_bulk = self.unread.first().filter(|_| calm.to.is_empty()).map(|place| {
             format!("it sends bulk requests to `{place}` and was not seen to read the replies, though a 200 may list failed items; have it check `errors`, or if it does, give it its `to` under `code` in dlq-drill.yaml")
@@ -86,14 +92,22 @@ impl Coverage {
 }
 
 impl Lesson {
+    /// Why a pass of its events would not be a pass of the code, given the places that were `called`.
+    pub fn doubts(&self, world: &World, calm: &Calm, called: &BTreeSet<String>) -> Vec<String> {
+        let too_many = match calm.samples {
+            Some(_) => "it has more `samples` than were tried; keep one of each kind of event",
+            None => {
+                "it has more kinds of event than were tried; give it `samples` under `code` in dlq-drill.yaml"
+            }
+        };
+        let mut doubts = self.unreached(world, calm, called);
+        doubts.extend(self.coverage.doubt(world, calm));
+        doubts.extend(self.is_cut_short.then(|| too_many.into()));
+        doubts
+    }
+
     /// A doubt for each place that the code names, and that none of the `called` places is.
-    pub fn unreached(
-        &self,
-        world: &World,
-        learnt: &Learnt,
-        called: &BTreeSet<String>,
-    ) -> Vec<String> {
-        let calm = world.calm(learnt);
+    fn unreached(&self, world: &World, calm: &Calm, called: &BTreeSet<String>) -> Vec<String> {
         let files: BTreeSet<PathBuf> = match self.coverage.loaded.is_empty() {
             true => calm.code.iter().flat_map(|it| world.project.code_in(&it.folder)).collect(),
             // A shared layer may name what other functions use.

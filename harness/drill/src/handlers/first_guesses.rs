@@ -13,7 +13,6 @@ use super::world::World;
 pub(super) const MOST_SAVED_RUNS: usize = 12;
 /// Of one file, and of the fields of one event that could be its id.
 const MOST_SAMPLES: usize = 3;
-const MOST_GIVEN_SAMPLES: usize = 16;
 const MOST_IDS: usize = 4;
 /// Beside JSON, the usual kinds of object.
 const OBJECTS: [&str; 10] =
@@ -40,7 +39,7 @@ pub(super) fn first_guesses(world: &World, calm: &Calm, scenario: &Scenario) -> 
     };
     let samples = match &calm.samples {
         // A file with no event gets the error that any scenario would.
-        Some((file, id_at)) => Some(of_file(file, id_at.as_ref(), MOST_GIVEN_SAMPLES))
+        Some((file, id_at)) => Some(of_file(file, id_at.as_ref(), usize::MAX))
             .filter(|it| !it.is_empty())
             .unwrap_or(vec![Sample::Object(file.clone())]),
         None if calm.has_body => vec![Sample::Given],

@@ -13,8 +13,6 @@ use super::shape::{Form, Ids, Mend};
 /// A field with such a word in its name, if it is there at all, is likely to make the code skip the event or ask for more.
 const BEST_LEFT_OUT: &str = "error errors err exception failed failure fault test skip dry ignore deleted cancelled canceled \
                              next cursor more marker retry attempts duplicate warmup warmer ping";
-/// Of the values that the code compares a field with, so many are tried.
-const MOST_COMPARED: usize = 8;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Sample {
@@ -120,10 +118,7 @@ impl Guess {
             .into_iter()
             .chain(envelopes.into_iter().map(|it| vec![it]))
             .filter(|it| !it.is_empty());
-        fuller
-            .chain(compared.into_iter().take(MOST_COMPARED).map(|it| vec![it]))
-            .map(|it| self.with(it))
-            .collect()
+        fuller.chain(compared.into_iter().map(|it| vec![it])).map(|it| self.with(it)).collect()
     }
 }
 

@@ -23,7 +23,7 @@ use super::world::{STORED, World};
 use crate::{Drill, RunError};
 
 /// The most runs, beside those for saved events that nobody has named. Each starts the code.
-const MOST_RUNS: usize = 70;
+const MOST_RUNS: usize = 120;
 /// Work that an invocation leaves unfinished shows in the next, and a buffer is flushed after some round number.
 const TO_THAW: u32 = 3;
 const TO_FLUSH: u32 = 103;

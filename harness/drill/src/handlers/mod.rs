@@ -9,6 +9,7 @@
 mod attempt;
 mod batches;
 mod coverage;
+mod faults;
 mod first_guesses;
 mod guess;
 mod learn;
@@ -35,6 +36,7 @@ pub(crate) use learn::{Unlearnt, learn};
 pub(crate) use world::World;
 
 use crate::rules::CodeLoss;
+use crate::search::losses::Tried;
 use crate::{Cause, Outcome, RunError, Verdict};
 use trials::{Stop, Tally, Trials};
 
@@ -66,6 +68,13 @@ pub(crate) struct Failure {
     pub cause: Option<Cause>,
     pub scenario: Scenario,
     pub outcome: Outcome,
+}
+
+impl Failure {
+    fn of(tried: &Tried, loss: CodeLoss, cause: Option<Cause>) -> Self {
+        let (scenario, outcome) = (tried.drill.scenario().clone(), tried.drill.outcome(&tried.run));
+        Self { loss, cause, scenario, outcome }
+    }
 }
 
 /// What came of drilling a consumer.
@@ -159,7 +168,7 @@ impl Consumer<'_> {
         let unsure = |why, world: &World, learnt: Option<&Learnt>| {
             Ok(CodeVerdict::new(Verdict::Inconclusive, why, world, learnt))
         };
-        let lesson = match learn(&mut world, |it| it.timeout(options.timeout)) {
+        let mut lesson = match learn(&mut world, |it| it.timeout(options.timeout)) {
             Ok(lesson) => lesson,
             Err(Unlearnt::Because { why, tried }) => return unsure(why, &world, tried.as_deref()),
             Err(Unlearnt::Interrupted) => return Err(RunError::Interrupted),
@@ -187,6 +196,7 @@ impl Consumer<'_> {
                 }
             }
         }
+        lesson.coverage = tally.coverage;
         let learnt = lesson.widest(&world);
         let calm = world.calm(&learnt);
         let is_batch_unknown = calm
@@ -196,9 +206,7 @@ impl Consumer<'_> {
         let doubts = [
             tally.doubts.first().cloned(),
             (tally.hits == 0).then(|| "no fault hit any of its calls".into()),
-            lesson.unreached(&world, &learnt, &tally.called).into_iter().next(),
-            tally.coverage.doubt(&world, &calm),
-            lesson.is_cut_short.then(|| "it has more kinds of event than were tried; give it `samples` under `code` in dlq-drill.yaml".into()),
+            lesson.doubts(&world, &calm, &tally.called).into_iter().next(),
             is_batch_unknown.and_then(|(_, it)| it.why.clone()),
         ];
         if let Some(doubt) = doubts.into_iter().flatten().next() {
@@ -210,12 +218,17 @@ impl Consumer<'_> {
                 .iter()
                 .all(|it| learnt.survey.as_ref().is_some_and(|survey| survey.is_written(it)));
         let checked = format!(
-            "it lost nothing in {}, with {}",
+            "it lost nothing in {}, with {}{}",
             counted(tally.runs, "drill"),
             match lesson.kinds.len() {
                 1 => "one kind of event".into(),
                 count => format!("{count} kinds of event"),
-            }
+            },
+            lesson
+                .coverage
+                .missed_line(&world, &calm)
+                .map(|it| format!("; no given event gets to {it}"))
+                .unwrap_or_default()
         );
         Ok(match tally.minor {
             Some(failure) => CodeVerdict {

@@ -42,7 +42,7 @@ pub(super) enum Sight {
     Variable {
         name: String,
     },
-    /// A function that it has called has a `try` there, which catches the errors of calls and does not raise them again.
+    /// A function that it has called, or may call, could hide a failed call there, as a `try` that swallows errors does.
     Guards {
         file: PathBuf,
         line: usize,

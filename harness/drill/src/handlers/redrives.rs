@@ -5,19 +5,12 @@ use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::scenario::tree::{Tree, map, word};
 use dlq_drill_core::time::{HOUR, MINUTE, spell};
 
-use super::batches::fault;
+use super::faults::with_faults;
 use super::learn::first_try;
 use crate::search::losses::Tried;
 
 /// Longer than Lambda retries an asynchronous invocation for.
 const UNTIL_GIVEN_UP: u64 = 7 * HOUR;
-
-fn with_fault(scenario: &Scenario, own: Tree) -> Tree {
-    let mut tree = scenario.tree.clone();
-    let written = scenario.tree.root.items("faults").iter().map(|it| Tree::from(it.clone()));
-    tree.put("faults", written.chain([own]).collect(), "");
-    tree
-}
 
 /// `calm` with its first sink down until an event is parked. None if it has no such redrive.
 pub(super) fn after_an_outage(calm: &Scenario) -> Option<Tree> {
@@ -30,7 +23,7 @@ pub(super) fn after_an_outage(calm: &Scenario) -> Option<Tree> {
     });
     let length = first_try(calm) + tries.unwrap_or(UNTIL_GIVEN_UP) + MINUTE;
     let keys = [("target", word(relay.targets().next()?)), ("for", word(spell(length)))];
-    Some(with_fault(calm, fault("outage", map(keys))))
+    Some(with_faults(calm, [("outage", map(keys))]))
 }
 
 /// The drill of `parked`, once for each way in which the first of each kind of send by its redrive can fail.
@@ -48,13 +41,10 @@ pub(super) fn with_failed_sends(parked: &Tried) -> Vec<Tree> {
                     ("times", word(1)),
                 ]
             };
-            trees.push(with_fault(
-                scenario,
-                fault("outage", map([keys(), vec![("as", word("denied"))]].concat())),
-            ));
+            let denial = ("outage", map([keys(), vec![("as", word("denied"))]].concat()));
+            let failed_entry = call.has_entries.then(|| ("partial_failure", map(keys())));
             trees.extend(
-                call.has_entries
-                    .then(|| with_fault(scenario, fault("partial_failure", map(keys())))),
+                [denial].into_iter().chain(failed_entry).map(|it| with_faults(scenario, [it])),
             );
         }
     }

@@ -46,6 +46,12 @@ pub(super) enum Stop {
     Interrupted,
 }
 
+impl Stop {
+    fn lost(tried: &Tried, loss: CodeLoss, cause: Option<Cause>) -> ControlFlow<Self> {
+        ControlFlow::Break(Self::Lost(Failure::of(tried, loss, cause).into()))
+    }
+}
+
 pub(super) struct Trials<'a, 'b> {
     pub consumer: &'a Consumer<'a>,
     pub options: &'a Options,
@@ -70,13 +76,8 @@ impl Trials<'_, '_> {
         let baseline = self.answered(Tried::new("with no fault", drill.clone(), written))?;
         // The code does pass these events on, given more time or more of them, so they are not to blame.
         if self.kind.guess.count > 1 && baseline.run.account.measures[&Measure::Lost] > 0.0 {
-            let outcome = baseline.drill.outcome(&baseline.run);
-            let (loss, cause) =
-                (loss::of_unfinished(self.world.project), Some(Cause::NeverPublished));
-            return ControlFlow::Break(Stop::Lost(
-                Failure { loss, cause, scenario: baseline.drill.scenario().clone(), outcome }
-                    .into(),
-            ));
+            let loss = loss::of_unfinished(self.world.project);
+            return Stop::lost(&baseline, loss, Some(Cause::NeverPublished));
         }
         self.judge(&baseline, &calm)?;
         if baseline.run.account.measures[&Measure::Delivered] == 0.0 {
@@ -207,11 +208,8 @@ impl Trials<'_, '_> {
             setting: Some(Place::at(&refusal.at.0, &refusal.at.1)),
             ..CodeLoss::default()
         };
-        let outcome = tried.drill.outcome(&tried.run);
-        let cause = outcome.findings.first().map(|it| it.cause);
-        ControlFlow::Break(Stop::Lost(
-            Failure { loss, cause, scenario: tried.drill.scenario().clone(), outcome }.into(),
-        ))
+        let cause = tried.drill.outcome(&tried.run).findings.first().map(|it| it.cause);
+        Stop::lost(&tried, loss, cause)
     }
 
     /// The first of its findings that is the code's doing, since the stand-in keeps its events through as much.
@@ -232,7 +230,7 @@ impl Trials<'_, '_> {
         let has_hit =
             run.account.has_hit().iter().skip(calm.tree.root.items("faults").len()).any(|it| *it);
         self.tally.hits += u64::from(has_hit);
-        if !has_hit && (tried.is_long() || ["down", "denied"].contains(&tried.label)) {
+        if !has_hit && (tried.is_long() || tried.is_lasting()) {
             self.tally.doubts.push(format!(
                 "a fault ({}) missed a call that it makes with none, so its calls differ from run to run; on a busy machine, try `--jobs 1`",
                 tried.label
@@ -245,9 +243,7 @@ impl Trials<'_, '_> {
         self.tally.called.extend(called.map(|it| run.pipeline.name_of(it).to_string()));
         if !outcome::fails(spec, run) {
             // A `try` may be entered only after a failure.
-            if ["down", "denied"].contains(&tried.label)
-                && self.tally.coverage.unentered(calm).is_some()
-            {
+            if tried.is_lasting() && self.tally.coverage.unentered(calm).is_some() {
                 self.traced(tried)?;
             }
             self.tally.doubts.extend(
@@ -281,12 +277,7 @@ impl Trials<'_, '_> {
         let failure = finding.event.and_then(|it| line::last_failure(&again.run, it));
         if let Some(flag) = failure.filter(|it| self.is_only_a_flag(&again, *it, &outcome)) {
             let loss = loss::of_aside(&again, flag, calm, self.world.project);
-            self.tally.minor.get_or_insert(Failure {
-                loss,
-                cause: None,
-                scenario: tried.drill.scenario().clone(),
-                outcome,
-            });
+            self.tally.minor.get_or_insert_with(|| Failure::of(&again, loss, None));
             return ControlFlow::Continue(());
         }
         let mut refused = calm.code.iter().flat_map(|it| &it.refused);
@@ -296,10 +287,7 @@ impl Trials<'_, '_> {
             (loss.cause, loss.fix) =
                 (format!("{}; {}", it.why, loss.cause), format!("{}. {}", it.fix, loss.fix));
         }
-        let cause = Some(finding.cause);
-        ControlFlow::Break(Stop::Lost(
-            Failure { loss, cause, scenario: tried.drill.scenario().clone(), outcome }.into(),
-        ))
+        Stop::lost(&again, loss, Some(finding.cause))
     }
 
     /// Whether all that `outcome` lacks is a later write to an item that already has its event.
@@ -347,8 +335,7 @@ impl Trials<'_, '_> {
                 !has_failed && is_of_sends && survey.aside.contains(run.pipeline.name_of(it.to))
             })
         };
-        let Some(failure) = swallowed(tried).filter(|_| ["down", "denied"].contains(&tried.label))
-        else {
+        let Some(failure) = swallowed(tried).filter(|_| tried.is_lasting()) else {
             return ControlFlow::Continue(());
         };
         let place = tried.run.pipeline.name_of(failure.to);
@@ -361,9 +348,7 @@ impl Trials<'_, '_> {
             let again = self.traced(tried)?;
             let loss =
                 swallowed(&again).map(|it| loss::of_aside(&again, it, calm, self.world.project));
-            let (scenario, outcome) =
-                (tried.drill.scenario().clone(), again.drill.outcome(&again.run));
-            self.tally.minor = loss.map(|loss| Failure { loss, cause: None, scenario, outcome });
+            self.tally.minor = loss.map(|loss| Failure::of(&again, loss, None));
         }
         ControlFlow::Continue(())
     }

@@ -19,7 +19,6 @@ const WEB_PORTS: [u16; 7] = [80, 443, 2772, 2773, 3000, 5000, 9200];
 const ONLY_WATCHING: [&str; 1] = ["monitoring"];
 /// Code that makes up names as it goes would have no end of them.
 const MOST_LACKS: usize = 24;
-const MOST_ALTERNATIVES: usize = 8;
 
 /// The first step of a way to a reply, an item or an object, a parameter or a secret, and a variable.
 const REPLY: &str = "reply";
@@ -73,7 +72,7 @@ impl<'a> World<'a> {
             let others = values.into_iter().skip(1).filter(|it| !it.is_null());
             others.map(move |value| Mend::Value { at: at.clone(), value })
         };
-        self.sketch.wanted().into_iter().flat_map(of_field).take(MOST_ALTERNATIVES).collect()
+        self.sketch.wanted().into_iter().flat_map(of_field).collect()
     }
 
     /// Whether the filters let an event with `mend` through. What they want may be only the start of a value.
@@ -98,7 +97,7 @@ impl<'a> World<'a> {
         WithCode { project: self.project, folder: &self.folder, learnt }
     }
 
-    pub(super) fn calm(&self, learnt: &Learnt) -> Calm {
+    pub fn calm(&self, learnt: &Learnt) -> Calm {
         self.sketch.calm(self.with_code(learnt))
     }
 

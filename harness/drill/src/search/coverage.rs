@@ -13,7 +13,7 @@ use dlq_drill_core::text::{counted, printable, spell_count};
 use dlq_drill_sim::Finished;
 use serde::{Deserialize, Serialize};
 
-use super::cases::FAILINGS;
+use super::failings::FAILINGS;
 use crate::{Reason, outcome};
 
 /// A kind of call, and how often it had each failure that it can have.

@@ -42,6 +42,11 @@ impl Tried {
         Ok(Self { label, run: drill.play(None, |_| {})?, drill })
     }
 
+    /// Whether its fault fails every try of a call for a while, so that no retry gets past it.
+    pub fn is_lasting(&self) -> bool {
+        ["down", "denied"].contains(&self.label)
+    }
+
     pub fn is_long(&self) -> bool {
         self.label == FOR_LONG
     }

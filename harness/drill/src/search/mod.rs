@@ -15,6 +15,7 @@ mod aim;
 mod cases;
 mod coverage;
 mod explore;
+mod failings;
 mod generate;
 pub(crate) mod limit;
 pub(crate) mod losses;

@@ -289,7 +289,7 @@ fn what_is_not_checked_does_not_pass() {
             &format!(
                 "if hash(order['id']) == 1:\n    try: {PARKS}\n    except Exception: pass\nelse: {POSTS}"
             ),
-            "the `try` at src/app.py:7",
+            "gets to src/app.py:7",
         ),
     ] {
         let code = &path(&with_boto3(KEEPS_ALL, MAY_DO_ALL, body), &[])["code"];
@@ -321,6 +321,17 @@ fn each_kind_of_event_that_the_source_sends_is_drilled() {
         ),
         (queue, of_queue, "it['messageAttributes'].get('kind', {}).get('stringValue') == 'refund'"),
         (queue, of_queue, "json.loads(it['body'])['amount'] > 10000"),
+        (
+            queue,
+            of_queue,
+            "(k := json.loads(it['body'])['kind']) not in tuple('abcdefghij') and k == 'z'",
+        ),
+        (
+            queue,
+            r#"Type: SQS, Properties: { Queue: !GetAtt Orders.Arn, FilterCriteria: { Filters: [
+              Pattern: '{"body": {"kind": ["sale"]}}', Pattern: '{"body": {"kind": ["refund"]}}'] } }"#,
+            "json.loads(it['body'])['kind'][1] == 'e'",
+        ),
     ] {
         let template = format!(
             "Transform: AWS::Serverless-2016-10-31\nResources:\n  {place}
@@ -338,4 +349,38 @@ def handle(event, _):
         let sandbox = Sandbox::with(&[("template.yaml", &template), ("src/app.py", &handler)]);
         assert_fails(&path(&sandbox, &[]), json!(["src/app.py", 6]), "is swallowed");
     }
+}
+
+#[test]
+#[ignore = "needs ci/python-envs and ci/install-tools"]
+fn a_branch_that_no_event_takes_does_not_pass_if_it_could_hide_a_failure() {
+    let assert_unsure = |sandbox: &Sandbox, words: &str| {
+        let code = &path(sandbox, &[])["code"];
+        let reason = code["reason"].as_str().unwrap();
+        assert!(code["verdict"] == "inconclusive" && reason.contains(words), "{code:#}");
+    };
+    let sandbox = with_boto3(
+        KEEPS_ALL,
+        MAY_DO_ALL,
+        &format!("if hash(order['id']) == 1: rare(order)\nelse: {POSTS}"),
+    );
+    let rare = "def rare(order): client('events').put_events(Entries=[order])";
+    sandbox.write("src/app.py", sandbox.read("src/app.py") + rare);
+    assert_unsure(&sandbox, "gets to src/app.py:8");
+
+    let handler = "const post = async (body: string) => {
+  if (!(await fetch(process.env.API!, { method: 'POST', body })).ok) throw new Error('refused');
+};
+async function rare(body: string) {
+  try { await post(body); } catch (error) { THEN; }
+}
+export const handler = async ({ Records }: { Records: { body: string }[] }) => {
+  for (const { body } of Records) await (body.length > 99999 ? rare(body) : post(body));
+};";
+    let template = template(KEEPS_ALL, "Runtime: nodejs22.x, Handler: index.handler");
+    let sandbox = Sandbox::with(&[("template.yaml", &template)]);
+    sandbox.write("src/index.ts", handler.replace("THEN", "console.log(error)"));
+    assert_unsure(&sandbox, "gets to src/index.ts:5");
+    sandbox.write("src/index.ts", handler.replace("THEN", "throw error"));
+    assert_passes(&path(&sandbox, &[]));
 }

@@ -6,6 +6,9 @@ use super::Sketch;
 use crate::graph::{Edge, Field, Kind, Relation};
 use crate::value::Value;
 
+/// The values that are wanted of each field, the usual one first.
+type Fields = Vec<(String, Vec<Json>)>;
+
 /// Values that `condition` of a pattern accepts, one for each of its choices. Null stands for any.
 fn accepted(condition: &Json) -> Vec<Json> {
     match condition {
@@ -24,14 +27,16 @@ fn accepted(condition: &Json) -> Vec<Json> {
 }
 
 /// Adds each field that `pattern` asks for to `fields`, by its way from `at`. DynamoDB's types are no steps.
-fn add(pattern: &Json, at: &str, is_typed: bool, fields: &mut Vec<(String, Vec<Json>)>) {
+fn add(pattern: &Json, at: &str, is_typed: bool, fields: &mut Fields) {
     let Json::Object(keys) = pattern else {
         return fields
             .extend(Some((at.into(), accepted(pattern))).filter(|(_, it)| !it.is_empty()));
     };
     for (key, inner) in keys {
         match &**key {
-            "$or" => add(&inner[0], at, is_typed, fields),
+            "$or" => add_any(inner.as_array().into_iter().flatten(), fields, |it, own| {
+                add(it, at, is_typed, own)
+            }),
             "S" | "N" | "M" | "BOOL" if is_typed => add(inner, at, is_typed, fields),
             _ => add(
                 inner,
@@ -41,6 +46,27 @@ fn add(pattern: &Json, at: &str, is_typed: bool, fields: &mut Vec<(String, Vec<J
             ),
         }
     }
+}
+
+/// Adds what `add` finds in each of the `patterns`, of which an event need match only one. The usual event matches the first.
+fn add_any<'a>(
+    patterns: impl Iterator<Item = &'a Json>,
+    fields: &mut Fields,
+    add: impl Fn(&Json, &mut Fields),
+) {
+    let mut all = Fields::new();
+    for (number, pattern) in patterns.enumerate() {
+        let mut own = Fields::new();
+        add(pattern, &mut own);
+        for (at, values) in own {
+            match all.iter_mut().find(|(known, _)| *known == at) {
+                Some((_, known)) => known.extend(values),
+                None if number == 0 => all.push((at, values)),
+                None => all.push((at, [vec![Json::Null], values].concat())),
+            }
+        }
+    }
+    fields.extend(all);
 }
 
 fn as_json(pattern: &Value) -> Json {
@@ -71,39 +97,34 @@ impl Sketch {
     }
 
     /// The values that pass the filters, for each field by its way from `event`, `attributes` or `labels`, which are keys of `events`.
-    pub fn wanted(&self) -> Vec<(String, Vec<Json>)> {
+    pub fn wanted(&self) -> Fields {
         let mut fields = Vec::new();
         for edge in self.edges() {
-            let mapping = as_json(
-                &edge
-                    .part
-                    .get("FilterCriteria.Filters")
-                    .each()
-                    .first()
-                    .map(|it| it.get("Pattern"))
-                    .unwrap_or_default(),
-            );
+            let filters = edge.part.get("FilterCriteria.Filters");
+            let patterns: Vec<_> =
+                filters.each().iter().map(|it| as_json(&it.get("Pattern"))).collect();
             let is_first = edge.from.key() == self.sources.first();
-            for part in [&mapping["body"], &mapping["data"]]
-                .into_iter()
-                .filter(|it| it.is_object() && is_first)
-            {
-                add(part, "event", false, &mut fields);
-            }
-            for part in [&mapping["dynamodb"]["Keys"], &mapping["dynamodb"]["NewImage"]] {
-                add(part, "event", true, &mut fields);
-            }
+            add_any(patterns.iter(), &mut fields, |pattern, own| {
+                let bodies = [&pattern["body"], &pattern["data"]];
+                for part in bodies.into_iter().filter(|it| it.is_object() && is_first) {
+                    add(part, "event", false, own);
+                }
+                for part in [&pattern["dynamodb"]["Keys"], &pattern["dynamodb"]["NewImage"]] {
+                    add(part, "event", true, own);
+                }
+            });
             let is_of_table = self.graph.node(&edge.from).is_some_and(|it| it.kind == Kind::Table);
             if is_first && is_of_table {
-                let filters = edge.part.get("FilterCriteria.Filters");
-                let names: Vec<_> = filters
-                    .each()
-                    .iter()
-                    .flat_map(|it| accepted(&as_json(&it.get("Pattern"))["eventName"]))
-                    .collect();
-                let kinds = [("INSERT", false), ("MODIFY", true)].into_iter();
-                let passing: Vec<_> = kinds
-                    .filter(|(name, _)| names.is_empty() || names.iter().any(|it| it == name))
+                let passes = |name: &str| {
+                    let names = patterns.iter().map(|it| accepted(&it["eventName"]));
+                    patterns.is_empty()
+                        || names.into_iter().any(|it| {
+                            it.is_empty() || it.iter().any(|it| it == name || it.is_null())
+                        })
+                };
+                let passing: Vec<_> = [("INSERT", false), ("MODIFY", true)]
+                    .into_iter()
+                    .filter(|(name, _)| passes(name))
                     .map(|(_, it)| it.into())
                     .collect();
                 fields.extend((!passing.is_empty()).then(|| ("labels/updates".into(), passing)));

@@ -136,21 +136,24 @@ impl Setting<'_> {
         }
         give_dummy_account(&mut process);
         if let Some(handler) = command.handler {
-            let (name, runtime, probe) = match handler {
+            let (name, runtime, probes) = match handler {
                 Handler::Python(name) => (
                     name,
                     ["-c", include_str!("runtimes/python.py")],
-                    include_str!("runtimes/python_probe.py"),
+                    &[include_str!("runtimes/python_probe.py")][..],
                 ),
                 Handler::Node(name) => (
                     name,
                     ["-e", include_str!("runtimes/node.js")],
-                    include_str!("runtimes/node_probe.js"),
+                    &[
+                        include_str!("runtimes/node_coverage.js"),
+                        include_str!("runtimes/node_probe.js"),
+                    ][..],
                 ),
             };
             process
                 .args(runtime)
-                .args(command.env.contains_key(PROBE).then_some(probe))
+                .args(probes.iter().filter(|_| command.env.contains_key(PROBE)))
                 .env("_HANDLER", name);
         }
         if let Some(name) = self.function {

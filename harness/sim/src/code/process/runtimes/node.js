@@ -15,6 +15,7 @@
     delete globalThis[name];
   if (globalThis.crypto?.createHash) delete globalThis.crypto;
   process.execArgv = [];
+  globalThis.dlqDrillAfterInvocation = [];
   for (const probe of process.argv.splice(1)) new Function("require", probe)(require);
   globalThis.awslambda = {
     streamifyResponse: (handler) => async (event, context) => void (await handler(event, new PassThrough().resume(), context)),
@@ -134,7 +135,7 @@
       const invocation = await call("GET", "invocation/next");
       current = `invocation/${invocation.headers["lambda-runtime-aws-request-id"]}`;
       await invoke(handler, invocation)
-        .finally(globalThis.dlqDrillCallsEnded)
+        .finally(() => Promise.all(globalThis.dlqDrillAfterInvocation.map((step) => step())))
         .then(marshal)
         .then((response) => call("POST", `${current}/response`, response), fail);
     }

@@ -46,10 +46,10 @@ const tellComparisons = (at, key) => {
   } catch {
     // A source map may name a file that is not there.
   }
-  const cases = source.match(new RegExp(`switch ?\\([^)]*\\b${key}\\W*\\)[^]{0,2000}`))?.[0] ?? "";
+  const cases = source.match(new RegExp(`switch ?\\([^)]*\\b${key}\\W*\\)[^]{0,6000}`))?.[0] ?? "";
   const compared = source.matchAll(new RegExp(`\\b${key}\\W{0,2} ?[!=]==? ?["'\`]([^"'\`]+)`, "g"));
   const values = [...compared, ...cases.matchAll(/case ["'`]([^"'`]+)/g)];
-  for (const [, value] of values.slice(0, 6)) tell("compares", { at, value });
+  for (const [, value] of values) tell("compares", { at, value });
   for (const [, limit] of source.matchAll(new RegExp(`\\b${key}\\W{0,2} ?[<>]=? ?(\\d+)\\b`, "g")))
     for (const step of [1, -1]) tell("compares", { at, value: Number(limit) + step });
 };
@@ -131,7 +131,7 @@ const follow = (promise) => {
   if (WAITS && frames().some(isOwn)) pending.add(done);
   return promise;
 };
-globalThis.dlqDrillCallsEnded = () => Promise.all(pending);
+globalThis.dlqDrillAfterInvocation.push(() => Promise.all(pending));
 const { fetch } = globalThis;
 if (fetch)
   globalThis.fetch = (input, options) => {

@@ -32,6 +32,13 @@ INVALID = {
 CHAIN = re.compile(r"""(\w+)((?:\[["'][^"']+["']\](?! ?=[^=])|\.get\(["'][^"']+["'][^()]*\))+)""")
 # A `try` that catches only these is not about a call.
 OF_VALUES = re.compile(r"(Value|Key|Type|Attribute|Index|Import|Decode|Unicode\w*|Validation|FileNotFound)Error$")
+# Calls that tell of a failure in their reply, and raise nothing.
+QUIET = re.compile(
+    r"(?i)(requests|httpx|http|session|pool)\w*(\(\))?\.(post|put|patch|request)$"
+    r"|\.(put_events|put_records|put_record_batch|send_message_batch|publish_batch|batch_write_item)$"
+)
+# Of the values in a table, so many are tried unless each has code of its own.
+MOST_LOOKED_UP = 4
 told: set[str] = set()
 plain_loads, plain_dumps, plain_request = json.loads, json.dumps, http.client.HTTPConnection.putrequest
 
@@ -148,13 +155,15 @@ class Text(str):
         """It may be looked up among the values that the code accepts, which that line then names."""
         frame = sys._getframe(1)
         if frame.f_globals.get("__name__") == "enum" and isinstance(frame.f_locals.get("cls"), enum.EnumMeta):
-            for member in list(frame.f_locals["cls"])[:4]:
+            for member in frame.f_locals["cls"]:
                 tell("compares", at=self.at, value=member.value)
         elif is_own(frame):
             line = linecache.getline(frame.f_code.co_filename, frame.f_lineno)
             named = [frame.f_globals.get(name) for name in re.findall(r"(\w+)(?:\[|\.get\(|\b)", line)]
             known = [key for it in named if isinstance(it, (dict, set, frozenset)) for key in it if type(key) is str]
-            for value in sorted(known)[:4] + re.findall(r"""[{,] ?["']([^"']+)["'](?= ?[,}])""", line)[:4]:
+            routes = [key for it in named if isinstance(it, dict) for key in known if callable(it.get(key))]
+            listed = re.findall(r"""[{,] ?["']([^"']+)["'](?= ?[,}])""", line)
+            for value in routes + sorted(known)[:MOST_LOOKED_UP] + listed:
                 tell("compares", at=self.at, value=value)
         return str.__hash__(self)
 
@@ -290,7 +299,7 @@ def tell_invalid(error: Any) -> None:
         elif kind == "missing":
             at = below(at, steps[-1])
         expected = re.findall(r"'([^']*)'", str(problem.get("ctx", {}).get("expected", "")))
-        for value in expected[:4]:
+        for value in expected:
             tell("compares", at=at, value=value)
         if kind in INVALID:
             tell("needs", at=at, form=INVALID[kind])
@@ -324,28 +333,66 @@ def swallows(handler: ast.ExceptHandler) -> bool:
     return not is_of_values and not any(isinstance(it, ast.Raise) for it in handler.body)
 
 
+def is_a_guard(node: ast.Call | ast.Try) -> bool:
+    """Whether it could hide a failed call: a `try` that swallows errors, `suppress`, or a call that raises none."""
+    if isinstance(node, ast.Call):
+        return name_of(node.func).endswith("suppress") or bool(QUIET.search(name_of(node.func)))
+    return any(map(swallows, node.handlers))
+
+
+def name_of(node: ast.AST) -> str:
+    if isinstance(node, ast.Attribute):
+        return f"{name_of(node.value)}.{node.attr}"
+    return f"{name_of(node.func)}()" if isinstance(node, ast.Call) else getattr(node, "id", "")
+
+
+class Function:
+    """The lines of its guards, and the names that it mentions. What it does after an error is left out."""
+
+    def __init__(self, name: str, outer: Function | None) -> None:
+        self.name, self.outer = name, outer
+        self.guards: set[int] = set()
+        self.mentions: set[str] = set()
+
+    def may_call(self, other: Function) -> bool:
+        return other.outer in (None, self) and not self.mentions.isdisjoint([other.name, f"self.{other.name}"])
+
+
 @functools.lru_cache(None)
-def guards(file: str) -> dict[int, int]:
-    """The line of each `try` that could swallow a failed call, with the first line of its function."""
+def functions(file: str) -> dict[int, Function]:
+    """Those of a file, by their first lines."""
     found = {}
-
-    def walk(node: ast.AST, function: int) -> None:
+    pending: list[tuple[ast.AST, Function | None]] = [(ast.parse("".join(linecache.getlines(file))), None)]
+    for node, function in pending:
         if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
-            function = min([node.lineno, *(it.lineno for it in node.decorator_list)])
-        elif isinstance(node, ast.Try) and any(map(swallows, node.handlers)):
-            found[node.lineno] = function
-        for inner in ast.iter_child_nodes(node):
-            if not isinstance(inner, ast.ExceptHandler):
-                walk(inner, function)
-
-    walk(ast.parse("".join(linecache.getlines(file))), 0)
+            function = Function(node.name, function)
+            found[min([node.lineno, *(it.lineno for it in node.decorator_list)])] = function
+        elif function and isinstance(node, (ast.Name, ast.Attribute)):
+            function.mentions.add(name_of(node))
+        elif function and isinstance(node, (ast.Call, ast.Try)) and is_a_guard(node):
+            function.guards.add(node.lineno)
+        pending += [(it, function) for it in ast.iter_child_nodes(node) if not isinstance(it, ast.ExceptHandler)]
     return found
+
+
+@functools.lru_cache(None)
+def guards(file: str, first_line: int) -> set[int]:
+    """Those of a function, and of the functions in its file that it may call."""
+    reached = [it for line, it in functions(file).items() if line == first_line]
+    for caller in reached:
+        reached += [it for it in functions(file).values() if caller.may_call(it) and it not in reached]
+    return {line for it in reached for line in it.guards}
+
+
+@functools.lru_cache(None)
+def all_guards(file: str) -> set[int]:
+    return {line for it in functions(file).values() for line in it.guards}
 
 
 def on_step(frame: FrameType, event: str, argument: Any) -> Any:
     if event == "line":
         tell_asked_of_copies(frame)
-        if frame.f_lineno in guards(frame.f_code.co_filename):
+        if frame.f_code.co_name != "<module>" and frame.f_lineno in all_guards(frame.f_code.co_filename):
             tell("enters", file=os.path.abspath(frame.f_code.co_filename), line=frame.f_lineno)
     if event != "exception" or not isinstance(argument[1], Exception):
         return on_step
@@ -367,7 +414,7 @@ def on_call(frame: FrameType, event: str, argument: Any) -> Any:
         if frame.f_code.co_name == "<module>":
             tell("loads", file=file)
         else:
-            for line in [line for line, first in guards(file).items() if first == frame.f_code.co_firstlineno]:
+            for line in guards(file, frame.f_code.co_firstlineno):
                 tell("guards", file=os.path.abspath(file), line=line)
     elif "/pydantic/" not in file:
         return None
