@@ -36,7 +36,7 @@ pub enum Measure {
     Poison,
     /// Events that every sink that they were owed to has had.
     Delivered,
-    /// Undelivered events with a copy in a queue that nothing reads.
+    /// Undelivered events with a copy in a queue that nothing reads, or in a relay's `parks_in`.
     Parked,
     /// Undelivered events with a copy anywhere else at the end.
     Stuck,

@@ -33,7 +33,7 @@ use crate::RunError;
 use crate::batch::catalogue::FindError;
 use crate::report::WriteError;
 
-/// Do you lose events when what you publish to is down, throttles, or rejects a payload for ever?
+/// Find where an AWS event pipeline loses events, from its templates, its code or a scenario
 #[derive(Parser)]
 #[command(name = "dlq-drill", version, after_help = AFTER_HELP)]
 struct Cli {
@@ -44,6 +44,7 @@ struct Cli {
 const AFTER_HELP: &str = "\
 Examples:
   dlq-drill scan                     drill the templates in this folder
+  dlq-drill scan --code              also run the real handlers under faults
   dlq-drill init                     write a scenario to start from
   dlq-drill run                      run everything in scenarios/
   dlq-drill run outage.yaml --set faults.0.outage.for=5d
@@ -55,14 +56,14 @@ Exit status: 0 all passed, 1 a fail or inconclusive, 2 a bad scenario or usage, 
 
 #[derive(Subcommand)]
 enum Command {
-    /// Drill every event path in a repository's templates, and patch those that lose events
+    /// Find where a repository's templates or code lose events, and propose a patch
     #[command(after_help = "\
 Examples:
   dlq-drill scan                                  all of this folder
   dlq-drill scan template.yaml --var Stage=prod --survive 1d
-  dlq-drill scan --patch | git apply
+  dlq-drill scan --patch | git apply --allow-empty
   dlq-drill scan --write                          make the changes in the files
-  dlq-drill scan --format json > accepted.json    then, in CI: scan --baseline accepted.json")]
+  dlq-drill scan --accept-all                     accept today's findings, so that only new ones fail")]
     Scan(scan::Options),
     /// Write a scenario for each pipeline in a repository's templates
     Import(import::Options),
@@ -83,9 +84,9 @@ Examples:
     Run(run::Options),
     /// Find a smallest set of changes with which a scenario passes
     Fix(fix::Options),
-    /// Tell one event's story
+    /// Show what happened to one event, step by step
     Explain(explain::Options),
-    /// Find a schedule of faults that breaks a scenario, and shrink it
+    /// Find faults that break a scenario, and shrink them to a small example
     #[command(after_help = "\
 Examples:
   dlq-drill search pipeline.yaml --depth 2      every failure of every call, up to two at once
@@ -93,7 +94,7 @@ Examples:
   dlq-drill search pipeline.yaml --set search.longest=3d
   dlq-drill search pipeline.yaml --shard 2/4    on each of four machines; then `dlq-drill report`")]
     Search(search::Options),
-    /// Find the value of one setting at which the verdict turns
+    /// Find the value of one setting at which the verdict changes
     #[command(after_help = "\
 Examples:
   dlq-drill limit outage.yaml --vary faults.0.outage.for=1h..30d
@@ -101,7 +102,7 @@ Examples:
     Limit(limit::Options),
     /// Rebuild reports from stored results, and merge them into one index
     Report(report::Options),
-    /// Serve the embedded SQS and bus on loopback, in real time
+    /// Serve the simulated AWS services and endpoints on loopback, in real time
     Serve(serve::Options),
     /// Explain a rule of `check` or `scan`, with an example and its fix
     Rule {
@@ -110,7 +111,7 @@ Examples:
     },
     /// Print the JSON Schema of scenario files
     Schema {
-        /// Print that of dlq-drill.yaml
+        /// Print the schema of dlq-drill.yaml instead
         #[arg(long)]
         settings: bool,
     },

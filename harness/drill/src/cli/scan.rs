@@ -35,19 +35,19 @@ pub(super) struct Options {
     /// With --code: drill only the Ith of N shares of the consumers
     #[arg(long, requires = "code", value_name = "I/N", conflicts_with = "accept_all")]
     shard: Option<Shard>,
-    /// With --code: the wall-clock limit for each drill, at which its consumer is inconclusive
+    /// With --code: the wall-clock limit for each drill; a consumer that reaches it is unsure
     #[arg(long, requires = "code", default_value = "3m", value_parser = super::setup::positive_span, value_name = "DURATION")]
     timeout: Span,
-    /// Count minor losses, such as a missed tick, as any other
+    /// Treat minor losses, such as a missed tick, as failures
     #[arg(long)]
     strict: bool,
     /// What to print on standard output
     #[arg(long, default_value = "text", ignore_case = true)]
     format: Format,
-    /// Print only a diff for `git apply`, with which the failing paths were seen to pass
+    /// Print only the proven fixes, as a diff for `git apply`
     #[arg(long, conflicts_with = "format")]
     patch: bool,
-    /// Make those changes in the files, and then scan them again
+    /// Apply the proven fixes to the files, and scan them again
     #[arg(long, conflicts_with = "patch")]
     write: bool,
     /// Record today's findings in the baseline, so that only new ones count

@@ -34,7 +34,7 @@ pub(super) struct Setup {
     /// Really run every retry, however often it has failed in the same way
     #[arg(long)]
     every_retry: bool,
-    /// Assume the repeated failures of your code with no witness, so that long outages are quick
+    /// Run only about 30 of your code's repeated retries, and assume that the rest fail too
     #[arg(long, conflicts_with = "every_retry")]
     quick: bool,
 }

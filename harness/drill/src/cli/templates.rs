@@ -18,7 +18,7 @@ pub(super) struct Templates {
     /// Read Terraform variables from a .tfvars file
     #[arg(long = "var-file", value_name = "FILE")]
     var_files: Vec<PathBuf>,
-    /// Read only this environment, like prod [default: all, with production deciding]
+    /// Read only this environment, like prod [default: `scan` reads all, and production decides; `import` reads production]
     #[arg(long = "env", value_name = "NAME")]
     environment: Option<String>,
     /// First fetch remote Terraform modules, with your own terraform or tofu

@@ -176,10 +176,12 @@ fn the_page_on_code_finds_its_line_and_the_failure_replays() {
 
 #[test]
 fn the_readme_s_output_is_real() {
-    let printed = with_the_example().run(&["scan", "examples/shop"]).out;
-    let readme = page("README.md");
-    assert!(
-        printed.starts_with(readme.split("```text\n").nth(1).unwrap().split("```").next().unwrap()),
-        "{printed}"
-    );
+    let (readme, sandbox) = (page("README.md"), with_the_example());
+    let first = |fence| readme.split(fence).nth(1).unwrap().split("```").next().unwrap();
+    let command = first("```sh\ncargo run -- ").split('#').next().unwrap();
+    let arguments: Vec<_> = command.split_whitespace().collect();
+    sandbox.write(arguments[1], page(arguments[1]));
+    sandbox.run(&arguments).expect(0, &first("```text\n").lines().collect::<Vec<_>>());
+    assert!(sandbox.read("reports/long-outage/report.html").contains("11,880"));
+    assert_eq!(run_console_blocks("README.md", &sandbox), 3);
 }
