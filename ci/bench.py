@@ -56,6 +56,32 @@ def handle(event, context):
         order["tier"] = customers.get_item(Key={"id": order["customer_id"]})["Item"]["tier"]
         sqs.send_message(QueueUrl="https://sqs.us-east-1.amazonaws.com/1/shipments", MessageBody=json.dumps(order))
 """
+BARE_TRIES = """
+import contextlib, multiprocessing, os, socket, sys, time
+def refuse(listener):
+    while True:
+        with listener.accept()[0] as connection:
+            while received := connection.recv(65536):
+                if received.endswith(b"}"):
+                    connection.sendall(b"HTTP/1.1 503 Down\\r\\ncontent-length: 2\\r\\n\\r\\n{}")
+listener = socket.create_server(("127.0.0.1", 0))
+os.environ["AWS_ENDPOINT_URL"] = f"http://127.0.0.1:{listener.getsockname()[1]}"
+multiprocessing.get_context("fork").Process(target=refuse, args=[listener], daemon=True).start()
+time.sleep = lambda _: None
+import subjects
+for _ in range(int(sys.argv[1])):
+    with contextlib.suppress(Exception):
+        subjects.put_events({"Records": [{"body": "{}"}]}, None)
+"""
+DIES_OF_A_FAILURE = """
+import boto3, os
+from urllib.request import urlopen
+sqs, url = boto3.client("sqs"), os.environ["QUEUE"]
+while True:
+    for message in sqs.receive_message(QueueUrl=url, WaitTimeSeconds=20).get("Messages", []):
+        urlopen(os.environ["BUS"], message["Body"].encode(), timeout=2)
+        sqs.delete_message(QueueUrl=url, ReceiptHandle=message["ReceiptHandle"])
+"""
 
 
 @dataclass
@@ -264,6 +290,42 @@ def three_days() -> str:
     return "; ".join([f"built in {days:.2f} CPU-s against {hour:.2f}, ratio {days / hour:.2f}", *figures])
 
 
+def backlog() -> str:
+    rest = "queues: { q: {} }\nrelay: { from: q }\nfaults: [outage: { target: bus, at: 1m, for: 3d }]"
+    few, many = (drill(f"events: {{ count: {count}, for: 3d }}\n{rest}").cpu for count in [100, 1000])
+    return f"1,000 events {many:.2f} CPU-s against {few:.2f} for 100, ratio {many / few:.1f}"
+
+
+def witness() -> str:
+    """The bare side gives the handler as many events as the drill really did, with an address that refuses each."""
+    relay = {"from": "q", "handler": {"python": "subjects.put_events"}, "lambda": {"timeout": "20s"}}
+    relay |= {"env": {"PATH": f"{PYTHON}:{os.environ['PATH']}"}}
+    rest = f"queues: {{ q: {{}} }}\nrelay: {json.dumps(relay)}\nworkdir: {SUBJECTS.parent}\n"
+    rest += "bus: { dialect: eventbridge }\nfaults: [outage: { target: bus, for: 3d }]"
+    one, few, many = (drill(f"events: {{ count: {it}, for: 10m, to: q }}\n{rest}", once=True) for it in [1, 20, 200])
+    measures = one.result()["measures"]
+    tries = int(measures["invocations"] - measures["assumed_retries"])
+    bare = cost(PYTHON / "python3", "-B", "-c", BARE_TRIES, tries, PYTHONPATH=str(SUBJECTS.parent)).wall
+    return (
+        f"{tries} tries {one.wall:.1f} s against {bare:.1f} s bare, ratio {one.wall / bare:.2f}; "
+        f"200 events {many.wall:.1f} s against {few.wall:.1f} s for 20, ratio {many.wall / few.wall:.2f}"
+    )
+
+
+def crash_loop() -> str:
+    """Its events age out, so the drill fails."""
+    Path("dies.py").write_text(DIES_OF_A_FAILURE)
+    relay = {"from": "q", "worker": {}, "run": [str(PYTHON / "python3"), "dies.py"]}
+    relay |= {"env": {"QUEUE": "{{queues.q.url}}", "BUS": "{{bus.url}}"}}
+    Path("s.yaml").write_text(
+        f"events: {{ count: 10, for: 1m }}\nqueues: {{ q: {{ retention: 1d }} }}\nrelay: {json.dumps(relay)}\n"
+        "faults: [outage: { target: bus, at: 30s, for: 3d }]"
+    )
+    spent = cost(PROGRAM, "run", "s.yaml", "--format=json", most_status=1)
+    result = spent.result()
+    return f"{spent.wall:.0f} s, with {result['measures']['exits']} exits and the verdict {result['verdict']}"
+
+
 def scan() -> str:
     """The shop, and then one stack of thirty copies of it."""
     head, resources = (ROOT / "examples/shop/template.yaml").read_text().split("Resources:\n")
@@ -307,7 +369,7 @@ def serve() -> str:
 
 def main() -> None:
     measurements = [catalogue, worlds, sdk, calm, million, outage, fan_out, fixes, search, processes, three_days]
-    measurements += [network, depth, scan, code, serve]
+    measurements += [backlog, witness, crash_loop, network, depth, scan, code, serve]
     figures = {it.__name__: it for it in measurements}
     if not set(sys.argv[1:]) <= set(figures):
         sys.exit(f"the figures are {', '.join(figures)}")
