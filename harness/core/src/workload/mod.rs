@@ -18,9 +18,11 @@ mod wrapping;
 
 pub use inflate::inflate;
 
+use std::io::Read;
 use std::sync::{Arc, OnceLock};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::read::GzEncoder;
 use rustc_hash::FxHashMap;
 
 pub use marks::Written;
@@ -300,6 +302,13 @@ impl Workload {
         match self.settings(event).encode {
             Encoding::None => self.json(event),
             Encoding::Base64 => BASE64_STANDARD.encode(self.json(event)),
+            Encoding::Awslogs => {
+                let mut packed = Vec::new();
+                GzEncoder::new(self.json(event).as_bytes(), Default::default())
+                    .read_to_end(&mut packed)
+                    .expect("it is all in memory");
+                format!(r#"{{"awslogs":{{"data":"{}"}}}}"#, BASE64_STANDARD.encode(packed))
+            }
         }
     }
 }

@@ -35,7 +35,10 @@ impl Attempt {
     /// The package that the code lacks, and how to install it.
     pub fn missing_package(&self, world: &World) -> Option<String> {
         self.calm.code.iter().find_map(|code| {
-            let package = self.probed.errors().into_iter().find_map(code.language?.missing)?;
+            // If it has died of something else, the import that it did without is optional.
+            let fatal = Some(self.probed.fatal_errors()).filter(|it| !it.is_empty());
+            let errors = fatal.unwrap_or_else(|| self.probed.errors());
+            let package = errors.into_iter().find_map(code.language?.missing)?;
             Some(format!(
                 "it needs {}, which is not installed: {}",
                 quote(package),
@@ -56,7 +59,7 @@ impl Attempt {
             (_, Some(Abort::Broken(why))) => why.clone(),
             (Some(error), _) if self.probed.breakdown().is_some() => {
                 format!(
-                    "its handler does not load ({error}); give it what that needs under `code` in dlq-drill.yaml, such as `env` or `workdir`"
+                    "its handler does not load ({error}); give it what that needs under `code` in dlq-drill.yaml, such as `env`, `workdir` or a `reply`"
                 )
             }
             (Some(error), _) if has_failed(&self.probed.run) => format!(

@@ -15,8 +15,6 @@ use super::world::World;
 pub(super) struct Coverage {
     /// Those of the user's files that the code loads. None if no probe could tell.
     loaded: BTreeSet<PathBuf>,
-    /// The files on the way to any of its calls.
-    calling: BTreeSet<PathBuf>,
     /// The guards, which are lines that could hide a failed call; and those of them that have run.
     guards: BTreeSet<(PathBuf, usize)>,
     entered: BTreeSet<(PathBuf, usize)>,
@@ -33,17 +31,24 @@ impl Coverage {
         }
     }
 
-    /// Takes in a run whose event the code has passed on.
+    /// Takes in a run whose event the code has passed on. A line that raised an error in it may not have made its call.
     pub fn note_accepted(&mut self, Probed { run, sights }: &Probed) {
+        let mut entered = BTreeSet::new();
+        let has_called = |file: &PathBuf, line| {
+            run.traced.iter().flat_map(|it| &it.stack).any(|it| *file == it.0 && line == it.1)
+        };
         for sight in sights {
             match sight {
                 Sight::Loads { file } => self.loaded.insert(file.clone()),
                 Sight::Guards { file, line } => self.guards.insert((file.clone(), *line)),
+                Sight::Enters { file, line } => entered.insert((file.clone(), *line)),
+                Sight::Raises { file, line } if !has_called(file, *line) => {
+                    entered.remove(&(file.clone(), *line))
+                }
                 _ => false,
             };
         }
-        self.calling
-            .extend(run.traced.iter().flat_map(|it| &it.stack).map(|(file, _)| file.into()));
+        self.entered.extend(entered);
         for (_, fact) in &run.facts {
             let Fact::Wrote { to, mark: Some(mark), .. } = fact else { continue };
             let (place, reply) =
@@ -57,22 +62,14 @@ impl Coverage {
         }
     }
 
-    /// The first guard that no run has entered, in the handler's file or on the way to a call.
-    pub fn unentered(&self, calm: &Calm) -> Option<&(PathBuf, usize)> {
-        let is_near = |file: &PathBuf| {
-            let is_handler = calm
-                .code
-                .iter()
-                .flat_map(|it| &it.file)
-                .any(|it| it.canonicalize().ok() == file.canonicalize().ok());
-            is_handler || self.calling.contains(file) && !is_of_a_client(file)
-        };
-        self.guards.difference(&self.entered).find(|(file, _)| is_near(file))
+    /// The first guard that no run has entered.
+    pub fn unentered(&self) -> Option<&(PathBuf, usize)> {
+        self.guards.difference(&self.entered).find(|(file, _)| !is_of_a_client(file))
     }
 
     /// The same, as `file:line`.
-    pub fn missed_line(&self, world: &World, calm: &Calm) -> Option<String> {
-        let (file, line) = self.unentered(calm)?;
+    pub fn missed_line(&self, world: &World) -> Option<String> {
+        let (file, line) = self.unentered()?;
         Some(format!(
             "{}:{line}",
             world.project.name_of(&file.canonicalize().unwrap_or(file.clone()))
@@ -81,7 +78,7 @@ impl Coverage {
 
     fn doubt(&self, world: &World, calm: &Calm) -> Option<String> {
         let is_given = calm.samples.is_some() || calm.has_body;
-        let of_guard = self.missed_line(world, calm).filter(|_| !is_given).map(|line| {
+        let of_guard = self.missed_line(world).filter(|_| !is_given).map(|line| {
             format!("no event that was tried gets to {line}, where a failed call could go unnoticed; give it `samples` of each kind of event under `code` in dlq-drill.yaml")
         });
         let of_bulk = self.unread.first().filter(|_| calm.to.is_empty()).map(|place| {

@@ -14,6 +14,13 @@ use super::shape::{Form, Ids, Mend};
 const BEST_LEFT_OUT: &str = "error errors err exception failed failure fault test skip dry ignore deleted cancelled canceled \
                              next cursor more marker retry attempts duplicate warmup warmer ping";
 
+pub(super) fn is_best_left_out(at: &str) -> bool {
+    let name = at.rsplit('/').next().unwrap_or_default();
+    let is_listed = |word: &String| BEST_LEFT_OUT.split_whitespace().any(|it| it == word);
+    // S3's test event is known by `Event`.
+    name == "Event" || plausible::words(name).iter().any(is_listed)
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Sample {
     MadeUp(Ids),
@@ -79,18 +86,25 @@ impl Guess {
         Some(Self { sample, ..self.clone() })
     }
 
+    /// One with each field that the code asked for and that may well make it skip the event.
+    pub fn with_each_flag(&self, probed: &Probed) -> Vec<Self> {
+        let flags = probed.sights.iter().filter_map(|it| match it {
+            Sight::Asks { at, form }
+                if at.starts_with("event") && is_best_left_out(at) && !at.ends_with("/Event") =>
+            {
+                Some(Mend::Form { at: at.clone(), form: *form })
+            }
+            _ => None,
+        });
+        let has_one = self.mends.iter().any(|it| is_best_left_out(it.at()));
+        flags.filter(|_| !has_one).map(|it| self.with([it])).collect()
+    }
+
     /// Those that may take the code down another branch: one with all the fields that it asked for, and one for each
     /// value that it compared a field with, the last first. Only parts whose way starts with one of `within` are changed.
     pub fn variants(&self, probed: &Probed, within: &[&str]) -> Vec<Self> {
-        let is_wanted = |at: &str| {
-            let name = at.rsplit('/').next().unwrap_or_default();
-            // S3's test event is known by `Event`.
-            within.iter().any(|it| at.starts_with(it))
-                && name != "Event"
-                && !plausible::words(name)
-                    .iter()
-                    .any(|word| BEST_LEFT_OUT.split_whitespace().any(|it| it == word))
-        };
+        let is_wanted =
+            |at: &str| within.iter().any(|it| at.starts_with(it)) && !is_best_left_out(at);
         let asked = probed.sights.iter().filter_map(|it| match it {
             Sight::Asks { at, form } if is_wanted(at) => {
                 Some(Mend::Form { at: at.clone(), form: *form })

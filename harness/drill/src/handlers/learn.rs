@@ -3,7 +3,7 @@
 //! The repository's saved events are tried first, and then a made-up one. An event that the code passes on is kept if
 //! it takes the code to a call that no other has.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use dlq_drill_core::scenario::Scenario;
@@ -15,7 +15,7 @@ use dlq_drill_sim::{Abort, interrupt};
 use super::attempt::{Attempt, GIVE_SAMPLES, why_blind};
 use super::coverage::Coverage;
 use super::first_guesses::{MOST_SAVED_RUNS, first_guesses};
-use super::guess::{Guess, Sample};
+use super::guess::{Guess, Sample, is_best_left_out};
 use super::probe::{Sight, WAITS, is_unloaded, probed};
 use super::shape::{Form, Mend};
 use super::survey::{flagged, has_failed, is_a_log, set_logs_aside, survey};
@@ -35,6 +35,8 @@ pub(super) struct Kind {
     pub survey: Survey,
     /// The tables in which its first write has all that any has of the event, so that a later one only sets a flag.
     pub flagged: BTreeSet<String>,
+    /// Whether the code compared a made-up value of it with others, so that it may be of no kind that is really sent.
+    is_of_no_known_kind: bool,
     /// The stack of each call that it made, as far as a probe saw.
     stacks: BTreeSet<Vec<(String, usize)>>,
 }
@@ -42,8 +44,8 @@ pub(super) struct Kind {
 /// What was learnt of a consumer that passes events on.
 pub(crate) struct Lesson {
     pub(super) kinds: Vec<Kind>,
-    /// A made-up event that it skips, with no failure and no write.
-    pub(super) skipped: Option<Guess>,
+    /// Made-up events that it skips, with no failure and no write, by the field that was last changed in each.
+    pub(super) skipped: BTreeMap<String, Guess>,
     pub(super) coverage: Coverage,
     /// Whether there were events left to try.
     pub(super) is_cut_short: bool,
@@ -107,7 +109,7 @@ pub(crate) fn learn(
     let drill = prepare(Drill::of(scenario)).quick();
     let lesson = Lesson {
         kinds: Vec::new(),
-        skipped: None,
+        skipped: BTreeMap::new(),
         coverage: Coverage::default(),
         is_cut_short: false,
         drill,
@@ -219,9 +221,11 @@ impl Learner<'_, '_> {
         if let Some(other) =
             other.filter(|_| is_only_logged && !kinds.is_empty() && bare.to.is_empty())
         {
-            return Err(Unlearnt::because(format!(
+            let why = format!(
                 "the events that were tried get only to its log, and none to {other}; {GIVE_SAMPLES}, or its `to` if the log is where they belong"
-            )));
+            );
+            let tried = Some(self.world.learnt(&kinds[0].guess, None, false).into());
+            return Err(Unlearnt::Because { why, tried });
         }
         let only_logged: Vec<_> = kinds.extract_if(.., |it| it.survey.writes.is_empty()).collect();
         match only_logged.iter().find(|it| !it.survey.blind.is_empty()) {
@@ -321,13 +325,14 @@ impl Learner<'_, '_> {
             }
             return Ok(());
         }
-        self.lesson.coverage.note_entered(&probed.sights);
         if attempt.is_accepted() {
             self.pending.extend(guess.variants(probed, &OF_EVENTS));
             self.pending.extend(stores);
             other_id.into_iter().for_each(|it| self.pending.push_front(it));
             let in_turn = Guess { count: TO_THAW, ..guess.clone() };
+            let flagged = guess.with_each_flag(probed);
             if self.keep(guess, attempt) {
+                self.pending.extend(flagged);
                 self.pending.push_back(in_turn);
             }
             return Ok(());
@@ -353,8 +358,9 @@ impl Learner<'_, '_> {
             .sights
             .iter()
             .any(|it| matches!(it, Sight::Compares { at, .. } if at.starts_with("event")));
-        if is_skipped && is_by_a_value && self.lesson.skipped.is_none() {
-            self.lesson.skipped = Some(guess.clone());
+        let field = guess.mends.last().map_or("", Mend::at);
+        if is_skipped && (is_by_a_value || is_best_left_out(field)) {
+            self.lesson.skipped.entry(field.into()).or_insert_with(|| guess.clone());
         }
         if self.best.as_ref().is_none_or(|(_, best)| attempt.progress() >= best.progress()) {
             self.best = Some((guess, attempt));
@@ -366,7 +372,10 @@ impl Learner<'_, '_> {
     fn keep(&mut self, guess: Guess, Attempt { probed, survey, .. }: Attempt) -> bool {
         self.lesson.coverage.note_accepted(&probed);
         let flagged = flagged(&probed.run);
+        let open = self.world.shape(&guess).open_leaves("", "");
+        let is_open = |it: &Sight| matches!(it, Sight::Compares { at, .. } if at.starts_with("event") && open.iter().any(|(own, _)| own == at));
         let new = Kind {
+            is_of_no_known_kind: probed.sights.iter().any(is_open),
             guess,
             survey,
             flagged,
@@ -387,6 +396,14 @@ impl Learner<'_, '_> {
 }
 
 impl Lesson {
+    /// Whether `kind` may be only our guess, of which the code gives notice, while it delivers real events elsewhere.
+    pub(super) fn may_be_only_noticed(&self, kind: &Kind) -> bool {
+        let is_noticed = |it: &Kind| {
+            it.survey.writes.iter().all(|(_, place)| it.survey.like_notices.contains(place))
+        };
+        kind.is_of_no_known_kind && is_noticed(kind) && !self.kinds.iter().all(is_noticed)
+    }
+
     /// For the event that gets to the most places.
     pub fn widest(&self, world: &World) -> Learnt {
         let kind = self

@@ -10,6 +10,8 @@ use dlq_drill_core::time::Millis;
 use dlq_drill_import::scenario::Project;
 use dlq_drill_sim::{Finished, TracedCall};
 
+use super::probe::{Probed, Sight};
+
 /// Clients that a repository may have copied in beside its own code.
 const CLIENTS: [&str; 10] = [
     "boto3",
@@ -101,6 +103,23 @@ pub(super) fn stack_of(run: &Finished, failure: FailedCall, project: &Project) -
     let mut stacks: Vec<_> = run.traced.iter().filter(is_it).map(own).collect();
     stacks.dedup();
     stacks.pop().filter(|_| stacks.is_empty()).unwrap_or_default()
+}
+
+/// The run, in which the stack of each call starts at the line that caught its error. The helpers inside that line were right to raise it.
+pub(super) fn with_catchers_first(Probed { mut run, sights }: Probed) -> Finished {
+    let has_raised = |(own, number): &&(String, usize)| {
+        sights
+            .iter()
+            .any(|it| matches!(it, Sight::Raises { file, line } if file == own && line == number))
+    };
+    let has_failed =
+        run.facts.iter().any(|(_, it)| matches!(it, Fact::Ended { how, .. } if how.is_error()));
+    for call in run.traced.iter_mut().filter(|_| !has_failed) {
+        // A helper may raise in a later line than that of its call.
+        let callers = call.stack.iter().skip(1).take_while(has_raised).count();
+        call.stack.drain(..callers);
+    }
+    run
 }
 
 /// The lines around `at`, each with its number.

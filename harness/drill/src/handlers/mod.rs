@@ -31,6 +31,7 @@ use dlq_drill_core::text::counted;
 use dlq_drill_core::time::Millis;
 use dlq_drill_core::workload::Workload;
 use dlq_drill_import::scenario::{Learnt, Project, Sketch};
+use parking_lot::Mutex;
 
 pub(crate) use learn::{Unlearnt, learn};
 pub(crate) use world::World;
@@ -38,6 +39,7 @@ pub(crate) use world::World;
 use crate::rules::CodeLoss;
 use crate::search::losses::Tried;
 use crate::{Cause, Outcome, RunError, Verdict};
+use attempt::GIVE_SAMPLES;
 use trials::{Stop, Tally, Trials};
 
 /// How often the drills of one kind of event start again because the code has named another place.
@@ -165,6 +167,16 @@ impl Consumer<'_> {
     /// The only error is an interrupt.
     pub fn drill(&self, options: &Options) -> Result<CodeVerdict, RunError> {
         let mut world = World::new(&self.sketch, self.project, self.project.base.clone());
+        // Drills that share a server of the user's would empty it under each other.
+        static AT_A_SERVER: Mutex<()> = Mutex::new(());
+        let bare = world.scenario(&world.bare().tree);
+        let has_server =
+            bare.is_ok_and(|it| it.spec.endpoints.values().any(|it| it.forward.is_some()));
+        let _alone = has_server.then(|| AT_A_SERVER.lock());
+        let options = &Options {
+            jobs: if has_server { NonZeroUsize::MIN } else { options.jobs },
+            ..*options
+        };
         let unsure = |why, world: &World, learnt: Option<&Learnt>| {
             Ok(CodeVerdict::new(Verdict::Inconclusive, why, world, learnt))
         };
@@ -191,6 +203,10 @@ impl Consumer<'_> {
                     ControlFlow::Break(Stop::Supplied) if restarts < MOST_RESTARTS => tally.doubts.truncate(doubts),
                     ControlFlow::Break(Stop::Supplied) => return unsure("it names new places with every failure; declare them under `code` in dlq-drill.yaml".into(), &world, Some(&learnt)),
                     ControlFlow::Break(Stop::Unanswered(why)) => return unsure(why, &world, Some(&learnt)),
+                    ControlFlow::Break(Stop::Lost(failure)) if lesson.may_be_only_noticed(kind) => {
+                        tally.doubts.push(format!("for an event of a made-up kind, {}. That may be only a notice; {GIVE_SAMPLES}", failure.loss.headline));
+                        break;
+                    }
                     ControlFlow::Break(Stop::Lost(failure)) => return Ok(CodeVerdict::failed(*failure, &world, &learnt)),
                     ControlFlow::Break(Stop::Interrupted) => return Err(RunError::Interrupted),
                 }
@@ -226,7 +242,7 @@ impl Consumer<'_> {
             },
             lesson
                 .coverage
-                .missed_line(&world, &calm)
+                .missed_line(&world)
                 .map(|it| format!("; no given event gets to {it}"))
                 .unwrap_or_default()
         );

@@ -51,6 +51,11 @@ pub(super) enum Sight {
         file: PathBuf,
         line: usize,
     },
+    /// An error has passed through that line.
+    Raises {
+        file: PathBuf,
+        line: usize,
+    },
     Loads {
         file: PathBuf,
     },
@@ -101,12 +106,17 @@ impl Probed {
         unloaded.or(broken).map(String::as_str)
     }
 
-    /// All the errors that were seen, the gravest first.
-    pub fn errors(&self) -> Vec<&str> {
+    /// The errors that ended its start-up or an invocation.
+    pub fn fatal_errors(&self) -> Vec<&str> {
         let endings = self.run.facts.iter().filter_map(|(_, fact)| match fact {
             Fact::Ended { how, said, .. } if how.is_error() => said.as_deref(),
             _ => None,
         });
+        self.breakdown().into_iter().chain(endings).collect()
+    }
+
+    /// All the errors that were seen, the gravest first.
+    pub fn errors(&self) -> Vec<&str> {
         let caught =
             self.sights.iter().rev().filter_map(|it| {
                 if let Sight::Error { words } = it { Some(&**words) } else { None }
@@ -119,7 +129,7 @@ impl Probed {
         let printed = printed
             .map(|it| it.text.trim())
             .filter(|it| it.contains("Error") || it.contains("ERROR"));
-        self.breakdown().into_iter().chain(endings).chain(caught).chain(printed).collect()
+        self.fatal_errors().into_iter().chain(caught).chain(printed).collect()
     }
 
     /// What the errors say of the values in `shape`. One names a value by its text, or a field that it missed.

@@ -38,6 +38,10 @@ fn contents(run: &Finished) -> BTreeMap<Target, Content> {
     let mut contents = BTreeMap::new();
     for (_, fact) in &run.facts {
         let (by, to, content) = match fact {
+            Fact::Listed { to, rows, .. } if !rows.is_empty() => {
+                contents.insert(*to, Content::Values);
+                continue;
+            }
             Fact::Wrote { mark: Some(mark), .. } if mark.tells_of_error() => continue,
             Fact::Wrote { by, to, mark: Some(mark), .. } => {
                 let ids =
@@ -114,6 +118,10 @@ pub(super) fn survey(spec: &Spec, run: &Finished, to: &[String]) -> Survey {
         let is_a_store = spec.kind(&place).is_some_and(|it| [&TABLE, &BUCKET].contains(&it));
         let is_of_states = is_a_store && contents.get(&call.to) == Some(&Content::OnlyTheId);
         survey.id_only.extend(is_of_states.then(|| place.clone()));
+        let has_only_the_id = contents.get(&call.to) == Some(&Content::OnlyTheId);
+        survey
+            .like_notices
+            .extend((is_a_chat || has_only_the_id && may_be_a_notice).then(|| place.clone()));
         match contents.get(&call.to) {
             Some(_) if to.contains(&place) => {
                 survey.writes.insert((run.pipeline.actor(call.by).into(), place))

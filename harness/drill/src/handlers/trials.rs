@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use dlq_drill_core::facts::{Contact, Ending, Fact};
+use dlq_drill_core::faults::AwkwardKind;
 use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::scenario::tree::{Tree, map, word};
 use dlq_drill_core::time::{MINUTE, Millis, SECOND, spell};
@@ -11,6 +12,7 @@ use dlq_drill_import::scenario::{Calm, Learnt};
 use dlq_drill_sim::interrupt;
 
 use super::coverage::Coverage;
+use super::guess::Guess;
 use super::learn::{Kind, Lesson, first_try};
 use super::probe::{is_unloaded, probed};
 use super::world::World;
@@ -21,6 +23,8 @@ use crate::{Cause, Finding, Measure, Outcome, RunError, outcome};
 
 /// How long a short fault lasts: through a few tries, and less than Lambda tries an invocation for.
 const SHORT: Millis = 2 * MINUTE;
+/// So many other kinds of event are each put first in a batch of this kind.
+const MOST_STRANGERS: usize = 2;
 
 /// What the drills of a consumer have shown so far.
 #[derive(Default)]
@@ -105,6 +109,7 @@ impl Trials<'_, '_> {
             let tried = self.answered(Tried::new(label, drill, written))?;
             self.judge(&tried, &calm)?;
         }
+        self.other_shapes(&baseline, &calm)?;
         if interrupt::is_raised() {
             ControlFlow::Break(Stop::Interrupted)
         } else {
@@ -146,23 +151,50 @@ impl Trials<'_, '_> {
         if !batches::has_batches(calm) {
             return Vec::new();
         }
-        let skipped = self
-            .lesson
-            .skipped
-            .as_ref()
-            .filter(|_| self.kind.guess.is_made_up() && !self.world.sketch.is_filtered());
-        let body = skipped.and_then(|it| {
-            let scenario = self
-                .world
-                .scenario(&self.world.calm(&self.world.learnt(it, None, false)).tree)
-                .ok()?;
-            scenario.spec.events[0].body.clone()
+        let poisoned = ("behind one that is rejected for good", batches::with_poison(calm));
+        if !self.kind.guess.is_made_up() {
+            return vec![poisoned];
+        }
+        let body = |guess: &Guess| {
+            let tree = self.world.calm(&self.world.learnt(guess, None, false)).tree;
+            self.world.scenario(&tree).ok()?.spec.events[0].body.clone()
+        };
+        let skipped = self.lesson.skipped.values().filter(|_| !self.world.sketch.is_filtered());
+        let skipped = skipped.filter_map(body).flat_map(|it| {
+            [None, batches::denied_once(calm)]
+                .map(|fault| ("behind one that it skips", batches::with_stranger(calm, &it, fault)))
         });
-        let skipped = body.map(|it| ("behind one that it skips", batches::with_skipped(calm, &it)));
-        [("behind one that is rejected for good", batches::with_poison(calm))]
-            .into_iter()
-            .chain(skipped)
-            .collect()
+        let is_only_of_its_body =
+            |it: &&Guess| it.is_made_up() && it.mends.iter().all(|it| it.at().starts_with("event"));
+        let others =
+            self.lesson.kinds.iter().map(|it| &it.guess).filter(|it| **it != self.kind.guess);
+        let others = others.filter(is_only_of_its_body).take(MOST_STRANGERS).filter_map(body);
+        let others = others
+            .map(|it| ("behind one of another kind", batches::with_stranger(calm, &it, None)));
+        [poisoned].into_iter().chain(skipped).chain(others).collect()
+    }
+
+    /// Fails one call for made-up events of a further shape. The code is judged only if it takes that shape with no fault.
+    fn other_shapes(&mut self, baseline: &Tried, calm: &Calm) -> ControlFlow<Stop> {
+        let scenario = baseline.drill.scenario();
+        let shapes = [batches::sharing_values, batches::with_longer_lists];
+        for shape in shapes.into_iter().filter(|_| self.kind.guess.is_made_up()) {
+            let mut run = |fault| {
+                let Some(tree) = shape(scenario, fault) else { return ControlFlow::Continue(None) };
+                let drill = baseline.drill.with(self.scenario(&tree)?);
+                let tried = self.answered(Tried::new("denied once among others", drill, 0))?;
+                ControlFlow::Continue(Some((
+                    outcome::fails(&tried.drill.scenario().spec, &tried.run),
+                    tried,
+                )))
+            };
+            if let Some((true, tried)) = run(batches::denied_once(scenario))?
+                && let Some((false, _)) = run(None)?
+            {
+                self.judge(&tried, calm)?;
+            }
+        }
+        ControlFlow::Continue(())
     }
 
     /// The run, unless it gave no answer or the code lacked a place in it.
@@ -242,8 +274,10 @@ impl Trials<'_, '_> {
             }));
         self.tally.called.extend(called.map(|it| run.pipeline.name_of(it).to_string()));
         if !outcome::fails(spec, run) {
-            // A `try` may be entered only after a failure.
-            if tried.is_lasting() && self.tally.coverage.unentered(calm).is_some() {
+            // A guard may be entered only after a failure, or for a removal.
+            if (tried.is_lasting() || tried.label == <&str>::from(AwkwardKind::Remove))
+                && self.tally.coverage.unentered().is_some()
+            {
                 self.traced(tried)?;
             }
             self.tally.doubts.extend(
@@ -313,7 +347,7 @@ impl Trials<'_, '_> {
     fn traced(&mut self, tried: &Tried) -> ControlFlow<Stop, Tried> {
         let run = probed(&tried.drill, |it| it.play(None, |_| {})).map(|it| {
             self.tally.coverage.note_entered(&it.sights);
-            it.run
+            line::with_catchers_first(it)
         });
         self.answered(run.map(|run| Tried { label: tried.label, drill: tried.drill.clone(), run }))
     }

@@ -20,6 +20,9 @@ const ONLY_WATCHING: [&str; 1] = ["monitoring"];
 /// Code that makes up names as it goes would have no end of them.
 const MOST_LACKS: usize = 24;
 
+/// What a subscription of CloudWatch Logs sends, before it is compressed.
+const LOG_LINE: &str = r#"{"messageType":"DATA_MESSAGE","owner":"000000000000","logGroup":"/made-up/group","logStream":"made-up-stream","subscriptionFilters":["made-up"],"logEvents":[{"id":"{{seq}}","timestamp":1767571200000,"message":"made-up line {{id}}"}]}"#;
+
 /// The first step of a way to a reply, an item or an object, a parameter or a secret, and a variable.
 const REPLY: &str = "reply";
 pub(super) const STORED: &str = "stored";
@@ -165,6 +168,9 @@ impl<'a> World<'a> {
         let label =
             |name: &str| shape.get(&format!("labels/{name}")).map(|it| it.text("", name, plain));
         match &guess.sample {
+            Sample::MadeUp(_) if shape.get("event/awslogs").is_some() => {
+                learnt.events.extend([("body", text(LOG_LINE)), ("encode", word("awslogs"))]);
+            }
             Sample::MadeUp(ids) => {
                 let event = shape.get("event").expect("every event has an id");
                 learnt.events.push((

@@ -359,28 +359,50 @@ fn a_branch_that_no_event_takes_does_not_pass_if_it_could_hide_a_failure() {
         let reason = code["reason"].as_str().unwrap();
         assert!(code["verdict"] == "inconclusive" && reason.contains(words), "{code:#}");
     };
-    let sandbox = with_boto3(
-        KEEPS_ALL,
-        MAY_DO_ALL,
-        &format!("if hash(order['id']) == 1: rare(order)\nelse: {POSTS}"),
-    );
-    let rare = "def rare(order): client('events').put_events(Entries=[order])";
-    sandbox.write("src/app.py", sandbox.read("src/app.py") + rare);
-    assert_unsure(&sandbox, "gets to src/app.py:8");
+    let rare =
+        "def rare(order):\n    __import__('boto3').client('events').put_events(Entries=[order])";
+    let is_rare = "hash(order['id']) == 1";
+    for (body, words) in [
+        (
+            format!("{{True: __import__('other').rare}}.get({is_rare}, id)(order)\n{POSTS}"),
+            "gets to src/other.py:2",
+        ),
+        (
+            format!(
+                "try: {POSTS}\nexcept OSError:\n    if order.get('kind') == 'refund':\n        continue\n    raise"
+            ),
+            "gets to src/app.py:9",
+        ),
+    ] {
+        let sandbox = with_boto3(KEEPS_ALL, MAY_DO_ALL, &body);
+        sandbox.write("src/other.py", rare);
+        sandbox
+            .write("src/app.py", sandbox.read("src/app.py").replace("boto3, f", "boto3, other, f"));
+        assert_unsure(&sandbox, words);
+    }
 
-    let handler = "const post = async (body: string) => {
+    let handler = "import { Kind } from './kinds';
+const post = async (body: string) => {
   if (!(await fetch(process.env.API!, { method: 'POST', body })).ok) throw new Error('refused');
 };
-async function rare(body: string) {
-  try { await post(body); } catch (error) { THEN; }
-}
+const routes = {
+  [Kind.Sale]: post,
+  [Kind.Refund]: async (body: string) => { REFUND; },
+};
 export const handler = async ({ Records }: { Records: { body: string }[] }) => {
-  for (const { body } of Records) await (body.length > 99999 ? rare(body) : post(body));
+  for (const { body } of Records) {
+    const { kind } = JSON.parse(body);
+    await routes[kind](body);
+  }
 };";
     let template = template(KEEPS_ALL, "Runtime: nodejs22.x, Handler: index.handler");
-    let sandbox = Sandbox::with(&[("template.yaml", &template)]);
-    sandbox.write("src/index.ts", handler.replace("THEN", "console.log(error)"));
-    assert_unsure(&sandbox, "gets to src/index.ts:5");
-    sandbox.write("src/index.ts", handler.replace("THEN", "throw error"));
+    let kinds = "export enum Kind { Sale = 'sale', Refund = 'refund' }";
+    let sandbox = Sandbox::with(&[("template.yaml", &template), ("src/kinds.ts", kinds)]);
+    let with = |refund| sandbox.write("src/index.ts", handler.replace("REFUND", refund));
+    with("await post(body);\nif (body.length > 99999)\npost(body)");
+    assert_unsure(&sandbox, "gets to src/index.ts:9");
+    with("await post(body).catch(console.log)");
+    assert_eq!(path(&sandbox, &[])["code"]["verdict"], "fail");
+    with("await post(body)");
     assert_passes(&path(&sandbox, &[]));
 }

@@ -169,7 +169,10 @@ impl<'a> Draft<'a> {
         let program = || Some((None, entry?.text("run")?.to_string()));
         let Some((language, handler)) = LANGUAGES.into_iter().find_map(given).or_else(program)
         else {
-            return found;
+            return found.map(|it| match named {
+                Some(folder) => Location { folder, guessed_by: None, ..it },
+                None => it,
+            });
         };
         let usual = found
             .ok()

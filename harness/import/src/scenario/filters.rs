@@ -69,6 +69,15 @@ fn add_any<'a>(
     fields.extend(all);
 }
 
+fn add_of_rule(pattern: &Json, fields: &mut Fields) {
+    for (key, at) in
+        [("source", "labels/source"), ("detail-type", "labels/detail_type"), ("detail", "event")]
+    {
+        add(&pattern[key], at, false, fields);
+    }
+    add_any(pattern["$or"].as_array().into_iter().flatten(), fields, add_of_rule);
+}
+
 fn as_json(pattern: &Value) -> Json {
     if pattern.is_secret() { Json::Null } else { pattern.document().to_json() }
 }
@@ -137,13 +146,7 @@ impl Sketch {
             add(&as_json(&edge.part.get("FilterPolicy")), scope, false, &mut fields);
             if let Some(rule) = self.graph.node(&edge.from).filter(|it| it.kind == Kind::Rule) {
                 let pattern = as_json(&rule.resource.get("EventPattern"));
-                for (key, at) in [
-                    ("source", "labels/source"),
-                    ("detail-type", "labels/detail_type"),
-                    ("detail", "event"),
-                ] {
-                    add(&pattern[key], at, false, &mut fields);
-                }
+                add_of_rule(&pattern, &mut fields);
             } else if edge.relation == Relation::Notification {
                 fields.push(("labels/object_key".into(), vec![object_key(edge).into()]));
             }

@@ -14,6 +14,8 @@ pub struct Survey {
     pub aside: BTreeSet<String>,
     /// The tables and the buckets that got only an id.
     pub id_only: BTreeSet<String>,
+    /// Those of the sinks that could well be notices: chats, and places that got only the id.
+    pub like_notices: BTreeSet<String>,
     /// Those of `aside` that got no id.
     pub blind: BTreeSet<String>,
     /// The places that were written to, in the order of their first writes.

@@ -72,6 +72,7 @@ pub enum Encoding {
     #[default]
     None,
     Base64,
+    Awslogs,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]

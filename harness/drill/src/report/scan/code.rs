@@ -66,7 +66,12 @@ fn row(judged: &Judged, code: &CodeVerdict, out: &Path, is_verbose: bool) -> Str
         .code_file()
         .and_then(|it| shlex::try_join(["dlq-drill", "run", &out.join(it).to_string_lossy()]).ok());
     let made_up = Some(code.made_up.join("; ")).filter(|it| !it.is_empty());
-    for (name, words) in [("event", code.event.clone()), ("made up", made_up)] {
+    let callers = judged.code_loss().into_iter().flat_map(|it| it.stack.iter().skip(1));
+    let callers = Some(callers.map(ToString::to_string).collect::<Vec<_>>().join(", "))
+        .filter(|it| !it.is_empty());
+    for (name, words) in
+        [("called from", callers), ("event", code.event.clone()), ("made up", made_up)]
+    {
         let Some(mut words) = words else { continue };
         if let Some((end, _)) = words.char_indices().nth(LONGEST).filter(|_| !is_verbose) {
             words.replace_range(end.., "…");

@@ -24,7 +24,7 @@ pub fn with_handler(code: &str) -> Sandbox {
     Sandbox::with(&[("template.yaml", TEMPLATE), ("src/app.py", code)])
 }
 
-/// A handler whose loop over each `order` has this `body`, from line 6. `post` makes its call on line 3.
+/// A handler whose loop over each `order` has this `body`, from line 6. `post` raises its errors.
 fn with_loop(body: &str) -> Sandbox {
     with_handler(&format!(
         "import json, os, time
@@ -63,14 +63,14 @@ fn the_line_is_in_every_report_and_a_plain_scan_runs_nothing() {
     assert!(!sandbox.path("src/ran").exists());
     let path = path(&sandbox, &[]);
     assert_code(&path, "fail", "from API_URL is swallowed");
-    assert_eq!(json!([path["code"]["file"], path["code"]["line"]]), json!(["src/app.py", 3]));
+    assert_eq!(json!([path["code"]["file"], path["code"]["line"]]), json!(["src/app.py", 7]));
     let sarif: Value = serde_json::from_str(&sandbox.read("reports/scan.sarif")).unwrap();
     let results = sarif["runs"][0]["results"].as_array().unwrap();
     let result = results.iter().find(|it| it["ruleId"] == "code_loses_events").unwrap();
     let place = &result["locations"][0]["physicalLocation"];
     assert_eq!(
         json!([place["artifactLocation"]["uri"], place["region"]["startLine"]]),
-        json!(["src/app.py", 3])
+        json!(["src/app.py", 7])
     );
     let page = sandbox.read("reports/index.html");
     assert!(page.contains("def post(order") && !page.contains("<b>later"));
@@ -83,9 +83,23 @@ fn each_later_call_and_each_kind_of_event_is_drilled() {
         "post({'ref': order['id'], 'part': 1}, 'https://api.example/head')\ntry: post(order, 'https://api.example/lines')\nexcept OSError: pass",
         "if order['kind'] != 'refund': post(order); continue\ntry: post(order, 'https://refunds.example')\nexcept OSError: pass",
         "return post(order).status",
+        "if order.get('is_test'): return\npost(order)",
         "if _.get_remaining_time_in_millis() < 2000: break\npost(order)",
     ] {
         assert_code(&path(&with_loop(body), &[]), "fail", "");
+    }
+}
+
+#[test]
+#[ignore = "slow: it starts Python for each of many drills"]
+fn events_that_share_a_batch_or_a_value_and_items_that_share_an_event_are_drilled() {
+    let orders = "orders = [json.loads(it['body']) for it in event['Records']]";
+    for body in [
+        format!("{orders}\nrefunds = [it for it in orders if it['kind'] == 'refund']\nif len(refunds) < len(orders):\n    post([it for it in orders if it not in refunds])\nelse:\n    post(refunds, 'https://refunds.example')\nreturn"),
+        "for item in order['items']:\n    try: is_sent = post([order['id'], item['sku']])\n    except OSError: is_sent = False\nassert is_sent".into(),
+        format!("{orders}\ngroup = [it for it in orders if it['tenant'] == order['tenant']]\ntry: order != group[0] or post(group)\nexcept OSError: assert len(group) > 1"),
+    ] {
+        assert_code(&path(&with_loop(&body), &[]), "fail", "");
     }
 }
 
@@ -96,12 +110,34 @@ fn a_swallowed_notice_is_minor() {
     let sandbox = with_loop(body);
     sandbox
         .run(&["scan", "--code"])
-        .expect(0, &["minor   Q -> F   src/app.py:3", "from chat.example is swallowed"]);
+        .expect(0, &["minor   Q -> F   src/app.py:7", "from chat.example is swallowed"]);
     sandbox.write(
         "dlq-drill.yaml",
         "code: { F: { endpoints: { chat: { hosts: chat.example } }, to: [chat] } }",
     );
     assert_code(&path(&sandbox, &[]), "fail", "is swallowed");
+}
+
+#[test]
+#[ignore = "slow: it starts Python for each of many drills"]
+fn the_notice_of_a_made_up_kind_is_not_blamed() {
+    let body = "if order['kind'] == 'sale':\n    post(order)\n    continue\ntry: post(order['id'], 'https://hooks.slack.example')\nexcept OSError: pass";
+    assert_code(&path(&with_loop(body), &[]), "inconclusive", "may be only a notice");
+}
+
+#[test]
+#[ignore = "slow: it starts Python for each of many drills"]
+fn a_log_subscription_s_event_is_made_up_too() {
+    let sandbox = with_handler(
+        "import base64, gzip, json, os
+from urllib.request import urlopen
+def handler(event, _):
+    data = json.loads(event['Records'][0]['body'])['awslogs']['data']
+    for line in json.loads(gzip.decompress(base64.b64decode(data)))['logEvents']:
+        try: urlopen(os.environ['API_URL'], line['message'].encode(), timeout=1)
+        except OSError: pass",
+    );
+    assert_code(&path(&sandbox, &[]), "fail", "from API_URL is swallowed");
 }
 
 #[test]

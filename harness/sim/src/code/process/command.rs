@@ -140,15 +140,18 @@ impl Setting<'_> {
                 Handler::Python(name) => (
                     name,
                     ["-c", include_str!("runtimes/python.py")],
-                    &[include_str!("runtimes/python_probe.py")][..],
+                    [
+                        include_str!("runtimes/python_coverage.py"),
+                        include_str!("runtimes/python_probe.py"),
+                    ],
                 ),
                 Handler::Node(name) => (
                     name,
                     ["-e", include_str!("runtimes/node.js")],
-                    &[
+                    [
                         include_str!("runtimes/node_coverage.js"),
                         include_str!("runtimes/node_probe.js"),
-                    ][..],
+                    ],
                 ),
             };
             process

@@ -1,6 +1,7 @@
 // Watches a Node handler: what it asks of made-up values, and the line of each call.
 // A made-up object has a mark that says where it is, like `event/order`. What is seen goes to a file, a JSON object to a line.
 const { appendFileSync, readFileSync } = require("node:fs");
+const { join } = require("node:path");
 const { fileURLToPath } = require("node:url");
 
 const MARK = "dlq-drill-at";
@@ -36,21 +37,39 @@ const frames = () => {
 };
 const isOwn = (frame) => frame && !frame[0].includes("/node_modules/");
 
-// No proxy sees `===`, so the file that reads a field is searched for what it compares that with.
+const sourceOf = (file) => {
+  try {
+    return readFileSync(file, "utf8");
+  } catch {
+    // A source map may name a file that is not there.
+    return "";
+  }
+};
+
+/** The text that `operand` stands for: a literal, or a constant in `source` or in a module that it imports. */
+const valueOf = (operand, source, file) => {
+  if (/^["'`]/.test(operand)) return operand.slice(1);
+  const imported = [...source.matchAll(/(?:from |require\()["'](\.[^"']*?)(?:\.[cm]?js)?["']/g)];
+  const files = imported.flatMap(([, way]) => [".ts", ".js", ".mjs"].map((it) => join(file, "..", way + it)));
+  const definition = new RegExp(`\\b${operand.split(".").pop()} ?[=:] ?["'\`]([^"'\`]+)`);
+  return definition.exec([source, ...files.map(sourceOf)].join("\n"))?.[1];
+};
+
+// No proxy sees `===`, so the file that reads a field is searched for what it compares that with, or looks it up in.
 const tellComparisons = (at, key) => {
   const [reader] = /^[\w-]+$/.test(key) ? frames() : [];
   if (!isOwn(reader)) return;
-  let source = "";
-  try {
-    source = readFileSync(reader[0], "utf8");
-  } catch {
-    // A source map may name a file that is not there.
-  }
-  const cases = source.match(new RegExp(`switch ?\\([^)]*\\b${key}\\W*\\)[^]{0,6000}`))?.[0] ?? "";
-  const compared = source.matchAll(new RegExp(`\\b${key}\\W{0,2} ?[!=]==? ?["'\`]([^"'\`]+)`, "g"));
-  const values = [...compared, ...cases.matchAll(/case ["'`]([^"'`]+)/g)];
-  for (const [, value] of values) tell("compares", { at, value });
-  for (const [, limit] of source.matchAll(new RegExp(`\\b${key}\\W{0,2} ?[<>]=? ?(\\d+)\\b`, "g")))
+  const source = sourceOf(reader[0]);
+  const all = (pattern) => [...source.matchAll(new RegExp(pattern, "g"))].map((it) => it[1] ?? it[2]);
+  const aliases = all(`(\\w+) = [\\w.?["'\`]*\\b${key}\\W{0,2};|\\b${key}["']?: (\\w+)[ ,].*= `);
+  const [field, operand] = [`\\b(?:${[key, ...aliases].join("|")})\\b`, "([\"'`][^\"'`]+|[\\w.]+)"];
+  const cases = all(`switch ?\\([^)]*${field}\\W*\\)([^]{0,6000})`).flatMap((it) => [...it.matchAll(RegExp(`case ${operand}`, "g"))]);
+  const operands = [...all(`${field}\\W{0,2} ?[!=]==? ?${operand}`), ...cases.map((it) => it[1])];
+  const tables = all(`(\\w+)(?:\\[|\\.get\\()[\\w.?["']*${field}`).flatMap((it) => all(`\\b${it}\\b[^=\\n]*= ([^]*?)(?:;\\n|\\n[}\\]])`));
+  const keys = tables.flatMap((it) => [...it.matchAll(/[{,[]\s*(?:(["'][^"']+)["']|\[([\w.]+)\]|(\w+))\s*[:,}]/g)]);
+  const values = [...operands, ...keys.map((it) => it[1] ?? it[2] ?? `"${it[3]}`)].map((it) => valueOf(it, source, reader[0]));
+  for (const value of values.filter(Boolean)) tell("compares", { at, value });
+  for (const limit of all(`${field}\\W{0,2} ?[<>]=? ?(\\d+)\\b`))
     for (const step of [1, -1]) tell("compares", { at, value: Number(limit) + step });
 };
 

@@ -133,8 +133,9 @@ def main() -> None:
     logging.getLogger().handlers[0].addFilter(add_request_id)
     os.environ.setdefault("AWS_EXECUTION_ENV", f"AWS_Lambda_python{sys.version_info[0]}.{sys.version_info[1]}")
     api = RuntimeApi()
-    if len(sys.argv) > 1:
-        exec(sys.argv.pop(), {"__name__": "probe"})
+    of_probe = {"__name__": "probe"}
+    while len(sys.argv) > 1:
+        exec(sys.argv.pop(1), of_probe)
     handler = load(api)
     while True:
         headers, event = api.call("GET", "invocation/next")

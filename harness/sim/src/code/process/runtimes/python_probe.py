@@ -5,9 +5,7 @@ A made-up object has a mark that says where it is, like `event/order`. What is s
 
 from __future__ import annotations
 
-import ast
 import enum
-import functools
 import http.client
 import json
 import linecache
@@ -30,15 +28,10 @@ INVALID = {
 }
 # A name, and the keys that a line of code reads below it.
 CHAIN = re.compile(r"""(\w+)((?:\[["'][^"']+["']\](?! ?=[^=])|\.get\(["'][^"']+["'][^()]*\))+)""")
-# A `try` that catches only these is not about a call.
-OF_VALUES = re.compile(r"(Value|Key|Type|Attribute|Index|Import|Decode|Unicode\w*|Validation|FileNotFound)Error$")
-# Calls that tell of a failure in their reply, and raise nothing.
-QUIET = re.compile(
-    r"(?i)(requests|httpx|http|session|pool)\w*(\(\))?\.(post|put|patch|request)$"
-    r"|\.(put_events|put_records|put_record_batch|send_message_batch|publish_batch|batch_write_item)$"
-)
 # Of the values in a table, so many are tried unless each has code of its own.
 MOST_LOOKED_UP = 4
+# The class in python_coverage.py, which the runtime has run in the same globals.
+COVERAGE = globals()["Coverage"](lambda saw, file, line: tell(saw, file=os.path.abspath(file), line=line))
 told: set[str] = set()
 plain_loads, plain_dumps, plain_request = json.loads, json.dumps, http.client.HTTPConnection.putrequest
 
@@ -327,73 +320,10 @@ def tell_asked_of_copies(frame: FrameType) -> None:
             value = value.get(key)
 
 
-def swallows(handler: ast.ExceptHandler) -> bool:
-    caught = getattr(handler.type, "elts", [handler.type])
-    is_of_values = all(OF_VALUES.search(getattr(it, "id", getattr(it, "attr", ""))) for it in caught)
-    return not is_of_values and not any(isinstance(it, ast.Raise) for it in handler.body)
-
-
-def is_a_guard(node: ast.Call | ast.Try) -> bool:
-    """Whether it could hide a failed call: a `try` that swallows errors, `suppress`, or a call that raises none."""
-    if isinstance(node, ast.Call):
-        return name_of(node.func).endswith("suppress") or bool(QUIET.search(name_of(node.func)))
-    return any(map(swallows, node.handlers))
-
-
-def name_of(node: ast.AST) -> str:
-    if isinstance(node, ast.Attribute):
-        return f"{name_of(node.value)}.{node.attr}"
-    return f"{name_of(node.func)}()" if isinstance(node, ast.Call) else getattr(node, "id", "")
-
-
-class Function:
-    """The lines of its guards, and the names that it mentions. What it does after an error is left out."""
-
-    def __init__(self, name: str, outer: Function | None) -> None:
-        self.name, self.outer = name, outer
-        self.guards: set[int] = set()
-        self.mentions: set[str] = set()
-
-    def may_call(self, other: Function) -> bool:
-        return other.outer in (None, self) and not self.mentions.isdisjoint([other.name, f"self.{other.name}"])
-
-
-@functools.lru_cache(None)
-def functions(file: str) -> dict[int, Function]:
-    """Those of a file, by their first lines."""
-    found = {}
-    pending: list[tuple[ast.AST, Function | None]] = [(ast.parse("".join(linecache.getlines(file))), None)]
-    for node, function in pending:
-        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
-            function = Function(node.name, function)
-            found[min([node.lineno, *(it.lineno for it in node.decorator_list)])] = function
-        elif function and isinstance(node, (ast.Name, ast.Attribute)):
-            function.mentions.add(name_of(node))
-        elif function and isinstance(node, (ast.Call, ast.Try)) and is_a_guard(node):
-            function.guards.add(node.lineno)
-        pending += [(it, function) for it in ast.iter_child_nodes(node) if not isinstance(it, ast.ExceptHandler)]
-    return found
-
-
-@functools.lru_cache(None)
-def guards(file: str, first_line: int) -> set[int]:
-    """Those of a function, and of the functions in its file that it may call."""
-    reached = [it for line, it in functions(file).items() if line == first_line]
-    for caller in reached:
-        reached += [it for it in functions(file).values() if caller.may_call(it) and it not in reached]
-    return {line for it in reached for line in it.guards}
-
-
-@functools.lru_cache(None)
-def all_guards(file: str) -> set[int]:
-    return {line for it in functions(file).values() for line in it.guards}
-
-
 def on_step(frame: FrameType, event: str, argument: Any) -> Any:
     if event == "line":
         tell_asked_of_copies(frame)
-        if frame.f_code.co_name != "<module>" and frame.f_lineno in all_guards(frame.f_code.co_filename):
-            tell("enters", file=os.path.abspath(frame.f_code.co_filename), line=frame.f_lineno)
+        COVERAGE.note_line(frame)
     if event != "exception" or not isinstance(argument[1], Exception):
         return on_step
     _, error, trace = argument
@@ -405,6 +335,7 @@ def on_step(frame: FrameType, event: str, argument: Any) -> Any:
         tell("variable", name=error.args[0])
     elif is_own(frame) and not isinstance(error, (StopIteration, StopAsyncIteration)):
         tell("error", words=f"{type(error).__name__}: {error}"[:500])
+        tell("raises", file=os.path.abspath(frame.f_code.co_filename), line=frame.f_lineno)
     return on_step
 
 
@@ -413,9 +344,7 @@ def on_call(frame: FrameType, event: str, argument: Any) -> Any:
     if is_own(frame):
         if frame.f_code.co_name == "<module>":
             tell("loads", file=file)
-        else:
-            for line in guards(file, frame.f_code.co_firstlineno):
-                tell("guards", file=os.path.abspath(file), line=line)
+        COVERAGE.note_call(frame)
     elif "/pydantic/" not in file:
         return None
     frame.f_trace_lines = is_own(frame)
