@@ -53,7 +53,11 @@ pub(super) fn first_guesses(world: &World, calm: &Calm, scenario: &Scenario) -> 
             };
             let objects = saved(if is_for("buckets") { &OBJECTS } else { &[] }).take(MOST_SAMPLES);
             let files = objects.chain(saved(&[".json", ".jsonl"]));
-            let saved = files.flat_map(|it| of_file(&it, None, MOST_SAMPLES)).take(MOST_SAVED_RUNS);
+            let is_a_template = |it: &Sample| matches!(it, Sample::Saved { ids, .. } if ids[0].starts_with("/Resources/"));
+            let saved = files
+                .flat_map(|it| of_file(&it, None, MOST_SAMPLES))
+                .filter(|it| !is_a_template(it))
+                .take(MOST_SAVED_RUNS);
             saved.chain([Sample::MadeUp(Ids::WhereNamed)]).collect()
         }
     };

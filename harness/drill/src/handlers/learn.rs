@@ -35,8 +35,6 @@ pub(super) struct Kind {
     pub survey: Survey,
     /// The tables in which its first write has all that any has of the event, so that a later one only sets a flag.
     pub flagged: BTreeSet<String>,
-    /// Whether the code compared a made-up value of it with others, so that it may be of no kind that is really sent.
-    is_of_no_known_kind: bool,
     /// The stack of each call that it made, as far as a probe saw.
     stacks: BTreeSet<Vec<(String, usize)>>,
 }
@@ -372,10 +370,7 @@ impl Learner<'_, '_> {
     fn keep(&mut self, guess: Guess, Attempt { probed, survey, .. }: Attempt) -> bool {
         self.lesson.coverage.note_accepted(&probed);
         let flagged = flagged(&probed.run);
-        let open = self.world.shape(&guess).open_leaves("", "");
-        let is_open = |it: &Sight| matches!(it, Sight::Compares { at, .. } if at.starts_with("event") && open.iter().any(|(own, _)| own == at));
         let new = Kind {
-            is_of_no_known_kind: probed.sights.iter().any(is_open),
             guess,
             survey,
             flagged,
@@ -401,7 +396,12 @@ impl Lesson {
         let is_noticed = |it: &Kind| {
             it.survey.writes.iter().all(|(_, place)| it.survey.like_notices.contains(place))
         };
-        kind.is_of_no_known_kind && is_noticed(kind) && !self.kinds.iter().all(is_noticed)
+        let has_a_value =
+            |it: &Kind| it.guess.mends.iter().any(|it| matches!(it, Mend::Value { .. }));
+        kind.guess.is_made_up()
+            && !has_a_value(kind)
+            && is_noticed(kind)
+            && self.kinds.iter().any(|it| has_a_value(it) && !is_noticed(it))
     }
 
     /// For the event that gets to the most places.

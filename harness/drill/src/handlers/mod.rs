@@ -31,7 +31,6 @@ use dlq_drill_core::text::counted;
 use dlq_drill_core::time::Millis;
 use dlq_drill_core::workload::Workload;
 use dlq_drill_import::scenario::{Learnt, Project, Sketch};
-use parking_lot::Mutex;
 
 pub(crate) use learn::{Unlearnt, learn};
 pub(crate) use world::World;
@@ -167,16 +166,6 @@ impl Consumer<'_> {
     /// The only error is an interrupt.
     pub fn drill(&self, options: &Options) -> Result<CodeVerdict, RunError> {
         let mut world = World::new(&self.sketch, self.project, self.project.base.clone());
-        // Drills that share a server of the user's would empty it under each other.
-        static AT_A_SERVER: Mutex<()> = Mutex::new(());
-        let bare = world.scenario(&world.bare().tree);
-        let has_server =
-            bare.is_ok_and(|it| it.spec.endpoints.values().any(|it| it.forward.is_some()));
-        let _alone = has_server.then(|| AT_A_SERVER.lock());
-        let options = &Options {
-            jobs: if has_server { NonZeroUsize::MIN } else { options.jobs },
-            ..*options
-        };
         let unsure = |why, world: &World, learnt: Option<&Learnt>| {
             Ok(CodeVerdict::new(Verdict::Inconclusive, why, world, learnt))
         };

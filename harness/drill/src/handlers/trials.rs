@@ -206,8 +206,14 @@ impl Trials<'_, '_> {
             _ if is_supplied => Stop::Supplied,
             Ok(tried) if tried.run.abort.is_none() => return ControlFlow::Continue(tried),
             Ok(tried) => Stop::Unanswered(format!(
-                "one of its drills ({}) did not end within `--timeout`",
-                tried.label
+                "one of its drills ({}) did not end within `--timeout`{}",
+                tried.label,
+                match tried.drill.scenario().spec.endpoints.values().any(|it| it.forward.is_some())
+                {
+                    true =>
+                        "; a wait for your own server takes real time, so give it a short `lambda.timeout` under `code` in dlq-drill.yaml",
+                    false => "",
+                }
             )),
             Err(error) => Stop::Unanswered(error.to_string()),
         })
