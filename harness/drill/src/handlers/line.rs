@@ -64,6 +64,10 @@ pub(super) fn earlier_failure(run: &Finished, event: EventId) -> Option<FailedCa
     failures(run, event).filter(|it| it.has_event).last()
 }
 
+pub(super) fn has_any_failure(run: &Finished) -> bool {
+    failures(run, 0).next().is_some()
+}
+
 fn failures(run: &Finished, event: EventId) -> impl Iterator<Item = FailedCall> {
     run.facts.iter().filter_map(move |(at, fact)| {
         let (events, by, to, why) = match fact {

@@ -268,7 +268,9 @@ impl Trials<'_, '_> {
         let has_hit =
             run.account.has_hit().iter().skip(calm.tree.root.items("faults").len()).any(|it| *it);
         self.tally.hits += u64::from(has_hit);
-        if !has_hit && (tried.is_long() || tried.is_lasting()) {
+        // A call during start-up touches no event, so a fault that fails it does not count as a hit.
+        let has_failed_a_call = has_hit || is_unloaded(run) || line::has_any_failure(run);
+        if !has_failed_a_call && (tried.is_long() || tried.is_lasting()) {
             self.tally.doubts.push(format!(
                 "a fault ({}) missed a call that it makes with none, so its calls differ from run to run; on a busy machine, try `--jobs 1`",
                 tried.label

@@ -132,12 +132,23 @@ fn a_log_subscription_s_event_is_made_up_too() {
         "import base64, gzip, json, os
 from urllib.request import urlopen
 def handler(event, _):
-    data = json.loads(event['Records'][0]['body'])['awslogs']['data']
-    for line in json.loads(gzip.decompress(base64.b64decode(data)))['logEvents']:
-        try: urlopen(os.environ['API_URL'], line['message'].encode(), timeout=1)
+    for data in [json.loads(it['body'])['awslogs']['data'] for it in event['Records']]:
+        lines = json.loads(gzip.decompress(base64.b64decode(data)))['logEvents']
+        try: urlopen(os.environ['API_URL'], lines[0]['message'].encode(), timeout=1)
         except OSError: pass",
     );
     assert_code(&path(&sandbox, &[]), "fail", "from API_URL is swallowed");
+}
+
+#[test]
+#[ignore = "slow: it starts Python for each of many drills"]
+fn a_call_during_start_up_may_fail() {
+    let call = "urlopen('https://config.example', timeout=1)";
+    for start_up in [call.into(), format!("try: {call}\nexcept OSError: pass")] {
+        let sandbox = with_loop("post(order)");
+        sandbox.write("src/app.py", sandbox.read("src/app.py") + &start_up);
+        assert_code(&path(&sandbox, &[]), "pass", "it lost nothing");
+    }
 }
 
 #[test]
