@@ -273,7 +273,7 @@ impl Trials<'_, '_> {
         if !has_failed_a_call && (tried.is_long() || tried.is_lasting()) {
             self.tally.doubts.push(format!(
                 "a fault ({}) missed a call that it makes with none, so its calls differ from run to run; on a busy machine, try `--jobs 1`",
-                tried.label
+                spec.faults.last().map(|it| it.label()).unwrap_or_default()
             ));
         }
         let called =

@@ -425,10 +425,14 @@ impl Lister<'_> {
         // Only its empty polls are too many to count.
         let second = first_call.at / SECOND * SECOND;
         // A slow start-up moves a call by more than a short fault lasts, so one for losses starts with the run.
-        let is_from_start = matches!(self.goal, Goal::Losses { .. }) && !kind.is_later_attempt;
+        let is_a_poll =
+            first_call.call == Call::Receive && aim.spec.kind(&kind.target) == Some(&QUEUE);
+        let is_from_start =
+            matches!(self.goal, Goal::Losses { .. }) && !(kind.is_later_attempt && is_a_poll);
         let is_early = is_from_start || first_call.at < longest / 10;
         let longest = if is_from_start { second + longest } else { longest };
         let (start, skip) = match (failing.is_lasting, first_call.call) {
+            (true, _) if kind.is_later_attempt && is_from_start => (0, first_call.earlier[0]),
             (true, _) if kind.is_later_attempt => (second, first_call.earlier[1]),
             (true, _) if is_early => (0, 0),
             (true, _) => (second, 0),
