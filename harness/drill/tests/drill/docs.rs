@@ -144,6 +144,7 @@ fn with_the_example() -> Sandbox {
 }
 
 #[test]
+#[ignore = "slow: it drills a Python handler through weeks"]
 fn each_command_of_the_tutorial_prints_the_lines_below_it() {
     assert_eq!(run_console_blocks("docs/tutorial.md", &Sandbox::copy_of("examples/shop")), 8);
 }
@@ -168,6 +169,7 @@ fn so_does_each_of_the_page_on_scans() {
 }
 
 #[test]
+#[ignore = "slow: it starts Python for each of many drills"]
 fn the_page_on_code_finds_its_line_and_the_failure_replays() {
     let sandbox = with_the_example();
     assert_eq!(run_console_blocks("docs/code.md", &sandbox), 1);

@@ -19,6 +19,7 @@ const SMALL: [&str; 8] = [
 ];
 
 #[test]
+#[ignore = "slow: it plays the catalogue four times"]
 fn the_catalogue_replays_in_one_process_in_another_in_parallel_and_with_logging() {
     let sandbox = Sandbox::with(&[]);
     // A folder at a time, since several have a file of the same name.

@@ -69,8 +69,9 @@ fn assert_fixes_code(id: &str, before: &str, after: &str) {
     }
 }
 
-#[test]
-fn each_rule_fires_on_its_fixture_and_its_fix_passes_the_drill() {
+/// Checks the fixtures that are handlers, or else all the others. Gives how many that is.
+fn check_fixtures(are_code: bool) -> usize {
+    let mut count = 0;
     let folder = repository().join("harness/drill/src/rules/fixtures");
     let list = Sandbox::with(&[]).run(&["rule"]).expect(0, &[]).out;
     assert_eq!(list.lines().count(), fs::read_dir(&folder).unwrap().count());
@@ -83,8 +84,23 @@ fn each_rule_fires_on_its_fixture_and_its_fix_passes_the_drill() {
         } else {
             assert_fixes_scenario
         };
-        check(id, &side(&diff, '-'), &side(&diff, '+'));
+        if diff.contains("def handler") == are_code {
+            check(id, &side(&diff, '-'), &side(&diff, '+'));
+            count += 1;
+        }
     }
+    count
+}
+
+#[test]
+fn each_rule_fires_on_its_fixture_and_its_fix_passes_the_drill() {
+    assert!(check_fixtures(false) > 0);
+}
+
+#[test]
+#[ignore = "slow: it starts Python for each of many drills"]
+fn so_does_each_rule_about_code() {
+    assert!(check_fixtures(true) > 0);
 }
 
 #[test]

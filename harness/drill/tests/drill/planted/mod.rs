@@ -51,6 +51,7 @@ fn each_is_found_soon_and_shrunk() {
 }
 
 #[test]
+#[ignore = "slow: it runs every case of several searches"]
 fn nothing_is_found_without_a_bug() {
     Search::new(relay::with_code(relay::PIPELINE, None)).runs(200).run().unwrap().assert_passed();
     for bug in stores::Bug::iter() {

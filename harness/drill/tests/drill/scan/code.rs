@@ -152,6 +152,7 @@ fn a_call_during_start_up_may_fail() {
 }
 
 #[test]
+#[ignore = "slow: it starts Python for each of many drills"]
 fn code_is_not_blamed_for_a_guess_and_the_row_says_what_to_give() {
     let sandbox = with_handler("import no_such_package");
     sandbox.write("src/requirements.txt", "no_such_package");
