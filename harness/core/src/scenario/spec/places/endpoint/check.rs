@@ -29,11 +29,10 @@ const HTTP_KEYS: [&str; 15] = [
 pub(super) fn played(checker: &mut Checker, path: &str, endpoint: &Endpoint) {
     let at = |key: &str| format!("{path}/{key}");
     dialect(checker, path, endpoint);
-    if !matches!(endpoint.service.as_deref(), Some("ssm" | "secretsmanager")) {
-        if checker.tree.has(&at("values")) {
-            let message = "`values` needs `service: ssm` or `service: secretsmanager` beside it";
-            checker.refuse(&at("values"), message, "add one of those, or remove `values`");
-        }
+    let is_a_store = matches!(endpoint.service.as_deref(), Some("ssm" | "secretsmanager"));
+    if !is_a_store && checker.tree.has(&at("values")) {
+        let message = "`values` needs `service: ssm` or `service: secretsmanager` beside it";
+        checker.refuse(&at("values"), message, "add one of those, or remove `values`");
     }
     checker.useless(&at("list"), "it is for a server of your own, which `forward` names");
     check_reply(checker, &at("reply"), endpoint.reply.status, &endpoint.reply.headers);
