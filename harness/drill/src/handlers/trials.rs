@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 
 use dlq_drill_core::facts::{Contact, Ending, Fact};
 use dlq_drill_core::faults::AwkwardKind;
+use dlq_drill_core::pipeline::Call;
 use dlq_drill_core::scenario::Scenario;
 use dlq_drill_core::scenario::tree::{Tree, map, word};
 use dlq_drill_core::time::{MINUTE, Millis, SECOND, spell};
@@ -12,9 +13,11 @@ use dlq_drill_import::scenario::{Calm, Learnt};
 use dlq_drill_sim::interrupt;
 
 use super::coverage::Coverage;
+use super::faults::with_faults;
 use super::guess::Guess;
 use super::learn::{Kind, Lesson, first_try};
 use super::probe::{is_unloaded, probed};
+use super::survey::has_failed;
 use super::world::World;
 use super::{Consumer, Failure, Options, batches, line, loss, redrives};
 use crate::rules::{CodeLoss, Place};
@@ -283,8 +286,9 @@ impl Trials<'_, '_> {
         self.tally.called.extend(called.map(|it| run.pipeline.name_of(it).to_string()));
         if !outcome::fails(spec, run) {
             // A guard may be entered only after a failure, or for a removal.
-            if (tried.is_lasting() || tried.label == <&str>::from(AwkwardKind::Remove))
-                && self.tally.coverage.unentered().is_some()
+            let is_a_removal = tried.label == <&str>::from(AwkwardKind::Remove);
+            if self.tally.coverage.unentered().is_some()
+                && (tried.is_lasting() || is_a_removal && self.notices_failures(tried)?)
             {
                 self.traced(tried)?;
             }
@@ -332,6 +336,23 @@ impl Trials<'_, '_> {
         Stop::lost(&again, loss, Some(finding.cause))
     }
 
+    /// Whether an invocation fails if the first call to each place does. No loss would show that for a removal, which is no event.
+    fn notices_failures(&mut self, tried: &Tried) -> ControlFlow<Stop, bool> {
+        let (calls, pipeline) = (&tried.run.calls, &tried.run.pipeline);
+        let own =
+            calls.iter().filter(|it| !it.is_by_platform && pipeline.own_code.contains(&it.by));
+        for place in own.map(|it| pipeline.name_of(it.to)).collect::<BTreeSet<_>>() {
+            let keys = [("target", word(place)), ("as", word("denied")), ("times", word(1))];
+            let tree = with_faults(tried.drill.scenario(), [("outage", map(keys))]);
+            let drill = tried.drill.with(self.scenario(&tree)?);
+            if !has_failed(&self.answered(Tried::new("a failed call for a removal", drill, 0))?.run)
+            {
+                return ControlFlow::Continue(false);
+            }
+        }
+        ControlFlow::Continue(true)
+    }
+
     /// Whether all that `outcome` lacks is a later write to an item that already has its event.
     fn is_only_a_flag(&self, tried: &Tried, failure: line::FailedCall, outcome: &Outcome) -> bool {
         let stored = tried.run.facts.iter().filter_map(|(at, fact)| match fact {
@@ -370,8 +391,7 @@ impl Trials<'_, '_> {
                 .iter()
                 .any(|(_, it)| matches!(it, Fact::Ended { how, .. } if *how != Ending::Succeeded));
             let is_of_sends = run.calls.iter().all(|it| {
-                it.call != dlq_drill_core::pipeline::Call::Send
-                    || Some(it.to) != line::last_failure(run, 0).map(|it| it.to)
+                it.call != Call::Send || Some(it.to) != line::last_failure(run, 0).map(|it| it.to)
             });
             line::last_failure(run, 0).filter(|it| {
                 !has_failed && is_of_sends && survey.aside.contains(run.pipeline.name_of(it.to))

@@ -142,6 +142,35 @@ def handler(event, _):
 
 #[test]
 #[ignore = "slow: it starts Python for each of many drills"]
+fn a_removal_s_call_passes_only_if_its_failure_is_noticed() {
+    let template = "Transform: AWS::Serverless-2016-10-31
+Resources:
+  T: { Type: AWS::DynamoDB::Table, Properties: { KeySchema: [{ AttributeName: id, KeyType: HASH }], StreamSpecification: { StreamViewType: NEW_AND_OLD_IMAGES } } }
+  F: { Type: AWS::Serverless::Function, Properties: { CodeUri: src, Runtime: python3.12, Handler: app.handler,
+    Events: { E: { Type: DynamoDB, Properties: { Stream: !GetAtt T.StreamArn, StartingPosition: LATEST } } } } }";
+    let handler = "import json
+from urllib.request import urlopen
+def handler(event, _):
+    for it in event['Records']:
+        if it['eventName'] != 'REMOVE':
+            urlopen('https://api.example/index', json.dumps(it['dynamodb']['NewImage']).encode(), timeout=1)
+            continue
+        is_archived = False
+        try: is_archived = urlopen('https://api.example/archive', b'{}', timeout=1)
+        except OSError: pass
+        ";
+    for (end, verdict) in [("pass", "inconclusive"), ("assert is_archived", "pass")] {
+        let sandbox = Sandbox::with(&[
+            ("template.yaml", template),
+            ("src/app.py", &format!("{handler}{end}")),
+        ]);
+        let code = &path(&sandbox, &[])["code"];
+        assert_eq!(code["verdict"], verdict, "{code:#}");
+    }
+}
+
+#[test]
+#[ignore = "slow: it starts Python for each of many drills"]
 fn a_call_during_start_up_may_fail() {
     let call = "urlopen('https://config.example', timeout=1)";
     for start_up in [call.into(), format!("try: {call}\nexcept OSError: pass")] {
