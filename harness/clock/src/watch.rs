@@ -25,8 +25,12 @@ pub struct Watch {
     processes: BTreeMap<i32, Process>,
     /// It has the last id that the machine gave out. While that stands, nothing has started.
     last_id_file: Option<File>,
-    last_id: Option<[u8; 16]>,
+    /// That id when all were last listed and found asleep. A listing made while any is awake may miss a
+    /// thread, which has its id a moment before it is listed.
+    listed_at: Option<[u8; 16]>,
     births_seen: usize,
+    /// The thread that was last seen running.
+    busy: Option<Owner>,
 }
 
 #[derive(Default)]
@@ -65,8 +69,9 @@ impl Watch {
             root,
             processes: [(root, Process::default())].into(),
             last_id_file: File::open("/proc/sys/kernel/ns_last_pid").ok(),
-            last_id: None,
+            listed_at: None,
             births_seen: 0,
+            busy: None,
         })
     }
 
@@ -85,14 +90,21 @@ impl Watch {
             })
         })?;
         let board = clock.map(Clock::board);
-        self.find_new(board)?;
+        let born = board.map(|board| self.take_births(board)).unwrap_or_default();
+        if born.is_empty() {
+            self.check_busy_thread()?;
+        }
+        let last_id = self.last_id();
+        if last_id.is_none() || last_id != self.listed_at || !born.is_empty() {
+            self.listed_at = None;
+            self.find_new(born)?;
+        }
         self.check_asleep(board)?;
         let waits = board.map_or(Ok(()), |board| self.check_waits(board));
         if waits == Err(Awake::Changing) || self.cpu_time() != before {
-            // What ran may have started a process, which had its id before it was listed.
-            self.last_id = None;
             return Err(Awake::Changing);
         }
+        self.listed_at = last_id;
         waits.map(|()| next)
     }
 
@@ -100,22 +112,33 @@ impl Watch {
         self.processes.get(&owner.process)?.threads.get(&owner.part)
     }
 
-    fn find_new(&mut self, board: Option<&Board>) -> Result<(), Awake> {
-        let mut last_id = [0; 16];
-        let is_read =
-            self.last_id_file.as_ref().is_some_and(|file| file.read_at(&mut last_id, 0).is_ok());
-        let mut unvisited = Vec::new();
-        if let Some(board) = board {
-            let count = board.birth_count.load(SeqCst);
-            let new = (std::mem::replace(&mut self.births_seen, count)..count)
-                .rev()
-                .take(board.births.len());
-            unvisited
-                .extend(new.map(|index| board.births[index % board.births.len()].load(SeqCst)));
+    fn last_id(&self) -> Option<[u8; 16]> {
+        let mut id = [0; 16];
+        self.last_id_file.as_ref()?.read_at(&mut id, 0).ok().map(|_| id)
+    }
+
+    /// The processes that have started since the last look.
+    fn take_births(&mut self, board: &Board) -> Vec<i32> {
+        let count = board.birth_count.load(SeqCst);
+        let new = std::mem::replace(&mut self.births_seen, count)..count;
+        let latest = new.rev().take(board.births.len());
+        latest.map(|index| board.births[index % board.births.len()].load(SeqCst)).collect()
+    }
+
+    /// Fails if the thread that last ran is running, which spares a look at all the others.
+    fn check_busy_thread(&mut self) -> Result<(), Awake> {
+        let processes = &mut self.processes;
+        let thread =
+            self.busy.and_then(|it| processes.get_mut(&it.process)?.threads.get_mut(&it.part));
+        let Some(thread) = thread else { return Ok(()) };
+        match thread.state() {
+            State::Awake => Err(Awake::Computing(thread.name.clone())),
+            State::Asleep { .. } | State::Ended => Ok(()),
         }
-        if is_read && self.last_id.replace(last_id) == Some(last_id) && unvisited.is_empty() {
-            return Ok(());
-        }
+    }
+
+    /// Lists the threads and descendants of the known processes, and of those in `unvisited`.
+    fn find_new(&mut self, mut unvisited: Vec<i32>) -> Result<(), Awake> {
         unvisited.extend(self.processes.keys());
         let mut visited = Vec::new();
         while let Some(id) = unvisited.pop() {
@@ -128,8 +151,6 @@ impl Watch {
             for task in tasks.flatten() {
                 let Ok(number) = task.file_name().to_string_lossy().parse() else { continue };
                 if let Entry::Vacant(unknown) = threads.entry(number) {
-                    // A thread has its id a moment before it is listed.
-                    self.last_id = None;
                     unknown.insert(Thread::open(id, number).ok_or(Awake::Changing)?);
                 }
                 let children = fs::read_to_string(task.path().join("children")).unwrap_or_default();
@@ -148,8 +169,7 @@ impl Watch {
             for (number, thread) in &mut process.threads {
                 match thread.state() {
                     State::Awake => {
-                        // It may be about to start another.
-                        self.last_id = None;
+                        self.busy = Some(Owner { process: *id, part: *number });
                         return Err(Awake::Computing(thread.name.clone()));
                     }
                     State::Ended => ended.push(*number),
@@ -171,7 +191,7 @@ impl Watch {
     }
 
     /// Fails if any of the sleepers waits for something that a jump would not bring.
-    fn check_waits(&self, board: &Board) -> Result<(), Awake> {
+    fn check_waits(&mut self, board: &Board) -> Result<(), Awake> {
         let mut timed = Vec::new();
         for (owner, slot) in board.slots() {
             let is_gone = !self.processes.contains_key(&owner.process)
@@ -187,8 +207,8 @@ impl Watch {
         if machine_time() < board.replied_at.load(SeqCst) + REST_OF_REPLY {
             return Err(Awake::Outside);
         }
-        for (id, process) in &self.processes {
-            for (number, thread) in &process.threads {
+        for (id, process) in &mut self.processes {
+            for (number, thread) in &mut process.threads {
                 let is_seen = timed.contains(&Owner { process: *id, part: *number });
                 let has_timeout = thread.has_timeout().ok_or(Awake::Changing)?;
                 if process.is_foreign || (!is_seen && has_timeout) {
