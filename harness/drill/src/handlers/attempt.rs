@@ -12,6 +12,8 @@ use super::world::World;
 pub(super) const GIVE_SAMPLES: &str =
     "give it `samples` of its real events under `code` in dlq-drill.yaml";
 
+const SURROUNDINGS: &str = "`env`, `items`, `objects` or `reply`";
+
 pub(super) struct Attempt {
     pub probed: Probed,
     pub calm: Calm,
@@ -49,6 +51,13 @@ impl Attempt {
 
     pub fn why_rejected(&self, guess: &Guess) -> String {
         let event = if guess.is_made_up() { "a made-up event" } else { "this event" };
+        let is_given = self.calm.samples.is_some() || self.calm.has_body;
+        let advice = |usual: &str| match is_given {
+            true => format!(
+                "give it events that it passes on, or the {SURROUNDINGS} that it needs for these, under `code` in dlq-drill.yaml"
+            ),
+            false => usual.into(),
+        };
         let error = self.probed.errors().first().map(|it| it.trim_end_matches('.').to_string());
         let refusal = self.probed.run.facts.iter().find_map(|(_, fact)| match fact {
             dlq_drill_core::facts::Fact::Refused { error, .. }
@@ -63,15 +72,19 @@ impl Attempt {
                 )
             }
             (Some(error), _) if has_failed(&self.probed.run) => format!(
-                "it fails on {event} with no fault ({error}); {GIVE_SAMPLES}, or the `env`, `items`, `objects` or `reply` that it needs"
+                "it fails on {event} with no fault ({error}); {}",
+                advice(&format!("{GIVE_SAMPLES}, or the {SURROUNDINGS} that it needs"))
             ),
             _ if has_failed(&self.probed.run) => {
-                format!("it fails on {event} with no fault; {GIVE_SAMPLES}")
+                format!("it fails on {event} with no fault; {}", advice(GIVE_SAMPLES))
             }
             _ if !self.survey.blind.is_empty() => why_blind(&self.survey),
             (error, _) => format!(
-                "it passes on none of the events that were tried{}; {GIVE_SAMPLES}",
-                error.map(|it| format!(" ({it})")).unwrap_or_default()
+                "it {} the {}{}; {}",
+                if self.progress().1 == 0 { "makes no call for" } else { "passes on none of" },
+                if is_given { "given events" } else { "events that were tried" },
+                error.map(|it| format!(" ({it})")).unwrap_or_default(),
+                advice(GIVE_SAMPLES)
             ),
         }
     }

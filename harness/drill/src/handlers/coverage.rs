@@ -4,12 +4,17 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use dlq_drill_core::facts::Fact;
+use dlq_drill_core::scenario::plausible;
 use dlq_drill_import::scenario::Calm;
 
 use super::learn::Lesson;
 use super::line::is_of_a_client;
 use super::probe::{Probed, Sight};
 use super::world::World;
+
+/// The last words of variables that list places.
+const OF_LISTS: [&str; 9] =
+    ["urls", "uris", "endpoints", "webhooks", "arns", "queues", "topics", "streams", "buckets"];
 
 #[derive(Clone, Default)]
 pub(super) struct Coverage {
@@ -141,6 +146,16 @@ impl Lesson {
                 "the code names {it}, and none of these events took it there; give `samples` that do, or its `to`"
             )
         };
-        variables.into_iter().filter(|_| calm.to.is_empty()).filter(is_named).map(doubt).collect()
+        // One address is made up for a list, so code that ignores the failure of one among several would pass.
+        let is_a_list = |it: &&String| {
+            plausible::words(it).last().is_some_and(|last| OF_LISTS.contains(&&**last))
+        };
+        let made_up = calm.made_up.iter().filter(|(_, value)| !value.contains(','));
+        let lists = made_up.map(|(name, _)| name).filter(is_a_list).filter(is_named);
+        let of_lists = lists.map(|it| {
+            format!("{it} may list several places, and the files do not say which; give it in `env` under `code` in dlq-drill.yaml")
+        });
+        let unreached = variables.into_iter().filter(|_| calm.to.is_empty()).filter(is_named);
+        unreached.map(doubt).chain(of_lists).collect()
     }
 }

@@ -142,7 +142,7 @@ impl<'a> Draft<'a> {
     pub fn worker(&mut self, node: &'a Node, queue: &str) {
         let name = self.taken.take(&format!("{queue}-worker"));
         let mut relay = Tree::default();
-        relay.put("name", word(&name), "assumed: nothing in the files reads this queue");
+        relay.put("name", word(&name), "assumed: this queue triggers nothing in the files");
         relay.put("from", word(queue), "");
         let given = self.with_code.and_then(|it| it.project.entry(node)).map(|it| &it.relay);
         if given.is_some_and(|it| it.has("run")) {

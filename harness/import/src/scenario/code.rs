@@ -160,7 +160,7 @@ impl<'a> Draft<'a> {
         let named = named.map(|it| it.canonicalize().unwrap_or(it));
         let found = match node.kind {
             Kind::Function => sources.locate(node, named.as_deref()),
-            _ => Err("nothing in the files reads it, so give it the `run` of its worker"),
+            _ => Err("it triggers nothing in the files, so give it the `run` of its worker"),
         };
         let given = |language: &'static Language| {
             let handler = entry?.relay.items(&format!("handler/{}", language.key)).first()?;

@@ -1,14 +1,13 @@
 //! A function's environment in the drill. References become the drill's places, addresses lead to
 //! the drill or to nothing, and secrets are made up.
 
-use std::collections::HashMap;
-
 use dlq_drill_core::scenario::tree::{self, Tree};
 use dlq_drill_core::scenario::{command, plausible};
 
 use super::Draft;
 use super::disarm::{Address, Disarming};
 use super::names::plain;
+use super::parts;
 use crate::graph::{Kind, Node};
 use crate::unknown::{self, Blank};
 use crate::value::Value;
@@ -50,13 +49,9 @@ impl<'a> Draft<'a> {
                 .map(|(_, key)| &self.graph.nodes[key])
                 .collect();
             let known = self.dependencies.len();
-            let made = match (value.spelt(), &places[..]) {
-                (None, _) => Err("it is not text".into()),
-                (Some(text), []) => self.disarmed(name, variable, &text, value),
-                (Some(text), [node]) => {
-                    self.reference(node, &text, value).map(|text| (text, false))
-                }
-                _ => Err("it names several places".into()),
+            let made = match value.spelt() {
+                Some(text) => self.variable(name, variable, &text, value, &places),
+                None => Err("it is not text".into()),
             };
             let (mut text, has_made_up) = made.unwrap_or_else(|why| {
                 self.to_do.push(format!("set {variable} for {name}: {why}"));
@@ -85,7 +80,8 @@ impl<'a> Draft<'a> {
                 }
             }
             // A queue that is not written to when nothing fails is taken for where the code parks events.
-            let named = self.dependencies[known..].iter().filter(|_| !text.contains("{{queues."));
+            let is_a_queue = |place: &String| text.contains(&format!("{{{{queues.{place}."));
+            let named = self.dependencies[known..].iter().filter(|it| !is_a_queue(it));
             self.variables.extend(named.map(|place| (place.clone(), variable.clone())));
             let origin = value.origin.as_ref().map(ToString::to_string);
             let note = has_made_up.then(|| "made up, in place of a secret".to_string());
@@ -101,16 +97,82 @@ impl<'a> Draft<'a> {
         env
     }
 
-    /// Where the addresses in `variable` lead: HTTP to an endpoint of the drill, and others to nothing.
-    fn divert(&mut self, relay: &str, variable: &str, address: Address) -> String {
+    /// The `text` of a variable that refers to `places`, and whether a secret in it was made up.
+    fn variable(
+        &mut self,
+        relay: &str,
+        variable: &str,
+        text: &str,
+        value: &Value,
+        places: &[&'a Node],
+    ) -> Result<(String, bool), String> {
+        if !value.is_secret()
+            && let Some(made) = self.in_parts(relay, variable, text, places)
+        {
+            return made;
+        }
+        match places {
+            [] => self.disarmed(relay, variable, text, value),
+            [node] => self.reference(node, text, value).map(|text| (text, false)),
+            _ => Err("it names several places".into()),
+        }
+    }
+
+    /// The same for JSON, or a list of places, in which one unknown part must not cost the others. None for other text.
+    fn in_parts(
+        &mut self,
+        relay: &str,
+        variable: &str,
+        text: &str,
+        places: &[&'a Node],
+    ) -> Option<Result<(String, bool), String>> {
+        // A placeholder would not get through disarming, so a word keeps its place until that is done.
+        let word = |index: usize| format!("place{index}ofthedrill");
+        let (mut placeholders, mut has_guessed) = (Vec::new(), false);
+        let fill = &mut |name: &str, part: &str| {
+            let value = Value::from(part);
+            let is_its = |it: &&&Node| {
+                unknown::blanks(part).any(|own| own.into_key().as_ref() == Some(&it.resource.key))
+            };
+            match places.iter().find(is_its).map(|node| self.reference(node, part, &value)) {
+                Some(Ok(placeholder)) => {
+                    placeholders.push(placeholder);
+                    word(placeholders.len())
+                }
+                None if part.starts_with("http") => part.into(),
+                _ => {
+                    let why = value.first_unknown().map(|it| it.to_string()).unwrap_or_default();
+                    self.to_do.push(format!("set a part of {variable} for {relay}: {why}"));
+                    has_guessed = true;
+                    plausible::text(name)
+                }
+            }
+        };
+        let filled = Some(text).filter(|it| unknown::has_blanks(it)).and_then(|text| {
+            parts::of_json(variable, text, fill)
+                .or_else(|| places.first().and_then(|_| parts::of_list(variable, text, fill)))
+        })?;
+        let made = self.disarmed(relay, variable, &filled, &Value::from(&*filled));
+        Some(made.map(|(text, has_made_up)| {
+            let text =
+                (1..).zip(placeholders).fold(text, |text, (at, it)| text.replace(&word(at), &it));
+            self.made_up.extend(has_guessed.then(|| (variable.into(), text.clone())));
+            (text, has_made_up)
+        }))
+    }
+
+    /// Where the address with this `number` in `variable` leads: HTTP to an endpoint of the drill, and others to nothing.
+    /// Each has a place of its own, or code that ignores the failure of one would never meet it alone.
+    fn divert(&mut self, relay: &str, variable: &str, address: Address, number: usize) -> String {
         let name = variable.to_lowercase();
         match address {
             Address::Http => format!("{{{{endpoints.{}.url}}}}", self.dependency(&name)),
             Address::Host => {
-                let host = format!("{}.test", plain(&name.replace('_', "-")));
-                self.to_do.push(format!(
+                let suffix = if number > 1 { format!("-{number}") } else { String::new() };
+                let host = format!("{}{suffix}.test", plain(&name.replace('_', "-")));
+                self.to_do.extend((number == 1).then(|| format!(
                     "set {variable} for {relay} if the code connects to it: its host is now {host}, which leads nowhere"
-                ));
+                )));
                 host
             }
         }
@@ -138,9 +200,11 @@ impl<'a> Draft<'a> {
         } else if known.contains("{{") && !value.is_secret() {
             return Err("it has `{{`, which a scenario would fill in".into());
         }
-        let mut diverted = HashMap::new();
+        let mut diverted = Vec::new();
         let divert = &mut |address| {
-            diverted.entry(address).or_insert_with(|| self.divert(relay, variable, address)).clone()
+            diverted.push(address);
+            let number = diverted.iter().filter(|it| **it == address).count();
+            self.divert(relay, variable, address, number)
         };
         let mut disarming = Disarming { divert, has_made_up: false };
         let is_secret = value.is_secret() || crate::secret::is_one_by_name(variable, &known);

@@ -11,6 +11,7 @@ mod learnt;
 mod location;
 mod made_up;
 mod names;
+mod parts;
 mod pipelines;
 mod places;
 mod project;

@@ -84,7 +84,7 @@ pub fn sketches(graph: &Graph, paths: &[Path]) -> Vec<Sketch> {
 
 fn unsettled(path: &Path) -> Vec<String> {
     let assumed = (path.shape == Shape::UnreadQueue).then(|| {
-        format!("nothing in the files reads {}, so its worker is assumed", path.source().title())
+        format!("{} triggers nothing in the files, so its worker is assumed", path.source().title())
     });
     let left_out = path.hops.blocked.iter().chain(&path.hops.cut);
     [&path.doubts, &path.stand_ins, &path.pipeline().tree.why_unknown()]

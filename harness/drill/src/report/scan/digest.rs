@@ -134,7 +134,9 @@ pub(super) fn others(scan: &Scan) -> Option<String> {
         names.join(", ")
     };
     Some(match scan.counts(false) {
-        counts if counts.is_empty() => format!("only counted: {names}, where no path differs"),
+        counts if counts.is_empty() => {
+            format!("only counted: {names}, which add no path or verdict of their own")
+        }
         counts => format!("only counted: {names}; of their paths that differ, {counts}"),
     })
 }

@@ -105,6 +105,20 @@ fn events_that_share_a_batch_or_a_value_and_items_that_share_an_event_are_drille
 
 #[test]
 #[ignore = "slow: it starts Python for each of many drills"]
+fn each_address_of_a_list_fails_alone_and_a_made_up_list_does_not_pass() {
+    let sandbox = with_loop(
+        "sent = 0\nfor url in os.environ['HOOK_URLS'].split(','):\n    try: sent += bool(post(order, url))\n    except OSError: pass\nassert sent",
+    );
+    let with =
+        |variable: &str| TEMPLATE.replace("'https://api.example'", &format!("'', {variable}"));
+    sandbox.write("template.yaml", with("HOOK_URLS: !ImportValue hooks"));
+    assert_code(&path(&sandbox, &[]), "inconclusive", "HOOK_URLS may list several places");
+    sandbox.write("template.yaml", with("HOOK_URLS: 'https://a.example/in,https://b.example/in'"));
+    assert_code(&path(&sandbox, &[]), "fail", "from HOOK_URLS is swallowed");
+}
+
+#[test]
+#[ignore = "slow: it starts Python for each of many drills"]
 fn a_swallowed_notice_is_minor() {
     let body = "post(order)\ntry: post({'seen': order['id']}, 'https://chat.example')\nexcept OSError: pass";
     let sandbox = with_loop(body);
@@ -193,6 +207,8 @@ fn code_is_not_blamed_for_a_guess_and_the_row_says_what_to_give() {
     sandbox.write("mine.jsonl", r#"{"number": "o-17263", "check": "ab"}"#);
     sandbox.write("dlq-drill.yaml", "code: { F: { samples: mine.jsonl, id_at: /number } }");
     assert_code(&path(&sandbox, &[]), "fail", "is swallowed");
+    sandbox.write("src/app.py", "def handler(event, _): pass");
+    assert_code(&path(&sandbox, &[]), "inconclusive", "makes no call for the given events");
 }
 
 #[test]

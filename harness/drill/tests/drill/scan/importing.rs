@@ -100,6 +100,26 @@ fn references_in_an_environment_become_placeholders() {
 }
 
 #[test]
+fn each_part_of_a_list_or_of_json_keeps_a_place_of_its_own() {
+    let variables = r#"HOOKS: 'https://a.example.com/in,https://b.example.com/in', QUEUES: !Sub '${A},${B}',
+        CONFIG: !Sub '{"out":"${A}","batch":7,"mode":"${Open}","pause":${Open},"password":"CANARY"}'"#;
+    let function = format!(
+        "Runtime: python3.13, Handler: a.b, Environment: {{ Variables: {{ {variables} }} }}, {POLLS_Q}"
+    );
+    let queues = ["Q", "A", "B"].map(|it| queue(it, "")).concat();
+    let sandbox = Sandbox::with(&[("template.yaml", &template(&function, &queues))]);
+    sandbox.run(&["import", "--code"]).expect(0, &["set a part of CONFIG for F"]);
+    let scenario = sandbox.read("scenarios/Q.yaml").replace('\\', "");
+    for words in [
+        "{{endpoints.hooks.url}}/in,{{endpoints.hooks-2.url}}/in",
+        "{{queues.A.url}},{{queues.B.url}}",
+        r#"{"out":"{{queues.A.url}}","batch":7,"mode":"made-up-mode","pause":1,"password":"made-up"}"#,
+    ] {
+        assert!(scenario.contains(words), "no {words} in:\n{scenario}");
+    }
+}
+
+#[test]
 fn with_code_a_stand_in_cannot_pass_for_a_handler() {
     let zipped = format!("Runtime: python3.12, Handler: a.b, CodeUri: code.zip, {POLLS_Q}");
     let sandbox = Sandbox::with(&[("template.yaml", &template(&zipped, &queue("Q", "")))]);

@@ -94,7 +94,7 @@ fn a_template_s_own_hosts_and_passwords_are_not_imported() {
         &sandbox.read("scenarios/Q.yaml"),
         &[
             r#"CACHE: "cache.test""#,
-            r#"BROKERS: "brokers.test:9092,brokers.test:9092""#,
+            r#"BROKERS: "brokers.test:9092,brokers-2.test:9092""#,
             r#"EVENT: "order.created""#,
             r#"DB: "mysql://made-up:made-up@db.test/shop""#,
             r#"STORED: "redis://made-up:made-up@stored.test:6379""#,

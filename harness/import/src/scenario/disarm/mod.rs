@@ -40,7 +40,7 @@ pattern!(
 );
 
 /// What kind of address the scenario is asked for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Address {
     /// The scheme, host and port of an HTTP URL.
     Http,
@@ -138,7 +138,8 @@ impl Disarming<'_> {
         while let Some(scheme) = SCHEME.find(rest) {
             let after = &rest[scheme.end()..];
             let next = SCHEME.find_iter(after).filter_map(|next| {
-                Some(after[..next.start()].strip_suffix([',', ';', '|'])?.len())
+                let own = after[..next.start()].trim_end_matches([',', ';', '|', ' ', '\n']);
+                Some(own.len()).filter(|it| *it < next.start())
             });
             let space = after.find(char::is_whitespace).filter(|_| !is_secret);
             let end = next.take(1).chain(space).min().unwrap_or(after.len());

@@ -109,6 +109,7 @@ fn a_secret_keeps_only_its_form() {
         ("arn:aws:sns:eu-west-1:123456789012:pages", "arn:aws:sns:us-east-1:000000000000:made-up"),
         ("https://hooks.example.com/T1/B2?x=y", "URL/made-up?x=made-up"),
         ("postgres://app:pw@db:5432/orders", "postgres://made-up:made-up@x.test:5432/made-up"),
+        ("https://a/T1, https://a/T2 https://b", "URL/made-up, URL/made-up URL"),
         ("word:4711", "x.test:9999"),
         (r#"{"user": "app", "pin": 4711}"#, r#"{"user":"made-up","pin":1}"#),
     ] {
