@@ -1,5 +1,6 @@
 //! Values for a template's parameters, in the forms that the AWS and SAM commands and CodePipeline take.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -12,14 +13,20 @@ use crate::files::File;
 use crate::stack::{Stack, Surroundings};
 use crate::value::{Map, Secrecy, Value};
 
+/// CloudFormation takes 200 parameters of 4,096 bytes each, which fit in this with their names.
+const LARGEST_FILE: usize = 1 << 20;
+
 /// Whether a file with this `text`, which is no template, may give one its parameters.
 pub(crate) fn may_hold_parameters(path: &Path, text: &str) -> bool {
     let is_named_so = path.iter().rev().take(2).any(|it| is_production(&it.to_string_lossy()));
-    text.len() < 1 << 17
-        && (is_named_so
-            || ["ParameterKey", "\"Parameters\"", "template-file-path"]
-                .iter()
-                .any(|it| text.contains(it)))
+    let has_sign = ["\"Parameters\"", "template-file-path"].iter().any(|it| text.contains(it));
+    text.contains("ParameterKey") || (is_named_so || has_sign) && text.len() <= LARGEST_FILE
+}
+
+/// An unknown value for each parameter of `root`, which the file `name` may set. No default can then be trusted.
+fn unread(root: &Value, name: &str) -> Map {
+    let unknown = Value::unknown(format!("{name} was not read"));
+    root.get("Parameters").entries().map(|(it, _)| (it.clone(), unknown.clone())).collect()
 }
 
 /// The values that `written` gives the parameters of the template `root`. Files are named from `folder`.
@@ -67,14 +74,8 @@ pub(super) fn read(
                 Ok(content) if files <= MAX_NESTING => {
                     waiting.extend(content.each().iter().rev().cloned())
                 }
-                // Any parameter may be set there, so no default can be trusted.
                 failed => {
-                    let unknown = Value::unknown(format!("{name} was not read"));
-                    given.extend(
-                        root.get("Parameters")
-                            .entries()
-                            .map(|(it, _)| (it.clone(), unknown.clone())),
-                    );
+                    given.extend(unread(root, name));
                     failed
                         .err()
                         .zip(written.origin.as_ref())
@@ -101,11 +102,20 @@ pub(super) fn from_files(
 ) -> Map {
     let values = |path: &Path, stack: &mut Stack| {
         let content = |file: Arc<File>| match file.name.ends_with(".properties") {
-            true => Some(Value::from(&*file.text).at(Some(file.at(0..file.text.len())))),
-            false => crate::document::parse(&file).ok(),
+            true => Ok(Value::from(&*file.text).at(Some(file.at(0..file.text.len())))),
+            false => Ok(crate::document::parse(&file)?),
         };
-        let content = around.repository.read(path).ok().and_then(content).unwrap_or_default();
-        read(&content, template.folder(), root, around, stack)
+        match around.repository.read(path).and_then(content) {
+            Ok(content) => read(&content, template.folder(), root, around, stack),
+            // It is an environment still if it names a parameter, and reading that environment reports it.
+            Err(error) => {
+                let name = around.repository.name_of(path);
+                let text = around.repository.glance(path).unwrap_or_default();
+                let words: HashSet<_> = text.split(|it: char| !it.is_alphanumeric()).collect();
+                stack.broken.push(error.into_broken(&name));
+                unread(root, &name).into_iter().filter(|(it, _)| words.contains(&**it)).collect()
+            }
+        }
     };
     let declared = root.get("Parameters");
     for path in around

@@ -97,6 +97,20 @@ fn a_parameter_s_allowed_values_and_a_mapping_s_keys_are_environments() {
 }
 
 #[test]
+fn a_file_of_parameters_that_is_broken_or_large_is_not_passed_over() {
+    let stack =
+        staged("Parameters: { Seconds: { Type: Number, Default: 1209600 } }", "!Ref Seconds");
+    let with =
+        |values: &str| Sandbox::with(&[("template.yaml", &stack), ("params/prod.json", values)]);
+    with("[{\"ParameterKey\": \"Seconds\",\n \"ParameterValue\": \"3600\"")
+        .run(&["scan"])
+        .expect(2, &["params/prod.json:1", "UNSURE"]);
+    with("{ \"of\": another tool").run(&["scan"]).expect(0, &[]);
+    let large = format!("{{\"Seconds\": 3600}}{}", " ".repeat(800_000));
+    with(&large).run(&["scan"]).expect(1, &["FAIL"]);
+}
+
+#[test]
 fn samconfig_s_sections_its_files_and_files_of_parameters_are_environments() {
     let stack =
         staged("Parameters: { Seconds: { Type: Number, Default: 1209600 } }", "!Ref Seconds");
