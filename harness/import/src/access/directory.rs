@@ -81,7 +81,10 @@ impl<'a> Directory<'a> {
             kind_of(resource).map(|(.., property)| resource.get(property)).unwrap_or_default();
         match Some(property.or(resource.get("Name"))).filter(Value::is_given) {
             Some(name) if depth < MOST_DEPTH => self.spelt_within(&name, depth + 1),
-            _ => resource.get("NamePrefix").spelt().unwrap_or_default() + &made_up(&resource.key),
+            Some(_) => Blank::Unknown(Unknown::new("a name goes through too many others")).token(),
+            None => {
+                resource.get("NamePrefix").spelt().unwrap_or_default() + &made_up(&resource.key)
+            }
         }
     }
 

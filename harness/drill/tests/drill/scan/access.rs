@@ -67,6 +67,30 @@ fn a_queue_s_policy_is_evaluated_and_what_cannot_be_is_unknown() {
 }
 
 #[test]
+fn a_name_that_goes_through_too_many_others_is_unknown_and_not_another_name() {
+    // The topic is called `news` however long the chain is, so the denial applies.
+    let through = |count: usize| {
+        let link = |number: usize| match number == count {
+            true => queue(&format!("N{number}"), "QueueName: news"),
+            false => queue(
+                &format!("N{number}"),
+                &format!("QueueName: !GetAtt N{}.QueueName", number + 1),
+            ),
+        };
+        let statements = format!(
+            "{{ {FROM_SNS} }}, {{ Effect: Deny, Principal: '*', Action: '*', Resource: '*', Condition: {{ ArnLike: {{ 'aws:SourceArn': 'arn:aws:sns:*:*:news' }} }} }}"
+        );
+        let stack =
+            fed("", &(policy("P", &statements) + &(1..=count).map(link).collect::<String>()));
+        let (_, scan) =
+            scan(&stack.replace("TopicName: news", "TopicName: !GetAtt N1.QueueName"), &[]);
+        let is_fed = |it: &&serde_json::Value| it["source"] == "T" || it["source"] == "Q";
+        scan["paths"].as_array().unwrap().iter().find(is_fed).unwrap()["verdict"].clone()
+    };
+    assert_eq!([through(2), through(6)], ["fail", "inconclusive"]);
+}
+
+#[test]
 fn a_denied_hop_keeps_nothing_points_at_both_ends_and_replays() {
     let sandbox = Sandbox::with(&[("template.yaml", &fed("", ""))]);
     let scan = sandbox.run(&["scan", "--format", "json"]).json().remove(0);
