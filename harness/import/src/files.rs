@@ -4,12 +4,13 @@
 //! refuses whatever lies outside it, also by way of a link.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
-use std::fmt;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fmt, fs};
 
+use aho_corasick::AhoCorasick;
 use dlq_drill_text::file::{Decoded, decode, read_past};
 
 /// Plans of large stacks are the largest files that are read.
@@ -240,6 +241,23 @@ impl Repository {
     pub fn glance(&self, path: &Path) -> Result<String, ReadError> {
         let bytes = self.bytes(&self.locate(path)?)?;
         Ok(decode(&bytes).text.replace('\0', ""))
+    }
+
+    /// Those of `signs` that a file has, if it is too large for a glance to show all of it.
+    pub fn signs_in_oversized<'a>(&self, path: &Path, signs: &[&'a str]) -> BTreeSet<&'a str> {
+        let is_oversized =
+            |it: &PathBuf| it.metadata().is_ok_and(|it| it.len() > MAX_FILE_BYTES as u64);
+        let file =
+            self.locate(path).ok().filter(is_oversized).and_then(|it| fs::File::open(it).ok());
+        let found = |file| {
+            let search = AhoCorasick::new(signs).expect("the signs are few");
+            search
+                .stream_find_iter(file)
+                .map_while(Result::ok)
+                .map(|it| signs[it.pattern()])
+                .collect()
+        };
+        file.map(found).unwrap_or_default()
     }
 
     /// Reads at most one byte past the limit, which is enough to tell that the file is too large.

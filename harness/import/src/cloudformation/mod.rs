@@ -31,12 +31,8 @@ pub(crate) fn read(file: &Arc<File>, around: Surroundings) -> Option<Stack> {
 }
 
 /// The stack of the template with this `number` among the snapshots in `file`.
-pub(crate) fn read_snapshot(
-    file: &Arc<File>,
-    number: usize,
-    around: Surroundings,
-) -> Option<Stack> {
-    let (test, root) = snapshot::read(file, number)?;
+pub(crate) fn read_snapshot(file: &Arc<File>, start: usize, around: Surroundings) -> Option<Stack> {
+    let (test, root) = snapshot::read(file, start);
     let name = format!("{} ({})", file.name, test.replace('/', " "));
     let root = match root {
         Ok(root) => root,

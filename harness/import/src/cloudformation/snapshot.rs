@@ -16,55 +16,47 @@ use crate::value::{Map, Value};
 
 const START: &str = "exports[`";
 
-/// Each snapshot's name, and where its text is.
-fn entries(text: &str) -> Vec<(&str, Range<usize>)> {
-    let on_new_lines =
-        text.match_indices(START).filter(|(at, _)| text[..*at].ends_with(['\n', '\r']));
-    let starts: Vec<_> = on_new_lines.map(|(at, _)| at + START.len()).collect();
-    let entry = |(index, start): (usize, &usize)| {
-        let end = starts.get(index + 1).map_or(text.len(), |next| next - START.len());
-        let (name, body) = text[*start..end].split_once("`] = `")?;
-        let from = end - body.len();
-        Some((name, from..from + body.rfind("`;").unwrap_or(body.len())))
-    };
-    starts.iter().enumerate().filter_map(entry).collect()
+/// Where each snapshot in `text` starts, from the offset `from` on.
+fn starts(text: &str, from: usize) -> impl Iterator<Item = usize> {
+    let all = text[from..].match_indices(START).map(move |(at, _)| from + at);
+    all.filter(|at| text[..*at].ends_with(['\n', '\r'])).map(|at| at + START.len())
 }
 
-/// The numbers of the snapshots in `text` that look like whole templates.
+/// The name of the snapshot at `start`, and where its text is.
+fn entry(text: &str, start: usize) -> Option<(&str, Range<usize>)> {
+    text.get(..start).filter(|it| it.ends_with(START))?;
+    let end = starts(text, start).next().map_or(text.len(), |next| next - START.len());
+    let (name, body) = text[start..end].split_once("`] = `")?;
+    let from = end - body.len();
+    Some((name, from..from + body.rfind("`;").unwrap_or(body.len())))
+}
+
+/// The starts of the snapshots in `text` that look like whole templates.
 pub(crate) fn templates(text: &str) -> Vec<usize> {
     let is_template = |body: &str| body.contains("AWS::") && body.contains("Resources");
-    let all = entries(text).into_iter().enumerate();
-    all.filter(|(_, (_, span))| is_template(&text[span.clone()]))
-        .map(|(number, _)| number)
+    starts(text, 0)
+        .filter(|start| entry(text, *start).is_some_and(|(_, span)| is_template(&text[span])))
         .collect()
 }
 
-/// The name of the test that made the snapshot with this `number`, and its content.
-pub(super) fn read(file: &Arc<File>, number: usize) -> Option<(String, Result<Value, Broken>)> {
-    let (name, span) = entries(&file.text).into_iter().nth(number)?;
-    let body = &file.text[span.clone()];
-    // A test may have saved the template as text, in JSON or YAML.
-    if let Some(inner) = body.trim().strip_prefix('"').and_then(|it| it.strip_suffix('"')) {
-        let start = span.start + body.find('"')?;
-        let padded = "\n".repeat(file.line(start) - 1) + &unescaped(inner, is_old(file));
-        let name = (name.into(), file.name.clone());
-        return Some((
-            name.0,
-            document::parse(&File::new(file.path.clone(), name.1, padded, None)),
-        ));
-    }
-    let mut lines = Lines {
-        file,
-        at: span.start + body.len() - body.trim_start().len(),
-        end: span.end,
-        is_old: is_old(file),
+/// The name of the test that made the snapshot at `start`, and its content.
+pub(super) fn read(file: &Arc<File>, start: usize) -> (String, Result<Value, Broken>) {
+    let Some((name, span)) = entry(&file.text, start) else {
+        return ("a test".into(), Err(file.broken(0, "this is not UTF-8 text; save it as UTF-8")));
     };
-    Some((name.into(), lines.value(0)))
-}
-
-/// Before version 29, Jest named each object and escaped the quotes in text.
-fn is_old(file: &File) -> bool {
-    file.text.contains("Object {") || file.text.contains(r#"\\"Resources\\""#)
+    let body = file.text[span.clone()].trim_start();
+    let at = span.end - body.len();
+    // Before version 29, Jest named each object and escaped the quotes in text.
+    let root = match body.trim_end().strip_prefix('"').and_then(|it| it.strip_suffix('"')) {
+        // A test may have saved the template as text, in JSON or YAML.
+        Some(inner) => {
+            let is_old = inner.contains(r#"\\""#) && !inner.replace(r#"\\""#, "").contains('"');
+            let padded = "\n".repeat(file.line(at) - 1) + &unescaped(inner, is_old);
+            document::parse(&File::new(file.path.clone(), file.name.clone(), padded, None))
+        }
+        None => Lines { file, at, end: span.end, is_old: body.starts_with("Object {") }.value(0),
+    };
+    (name.into(), root)
 }
 
 /// The environment that most of a template's resources are tagged with.

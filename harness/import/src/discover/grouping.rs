@@ -223,7 +223,7 @@ pub(super) fn groups(members: &[Member]) -> Vec<Group> {
     }
     let mut families = HashMap::<&str, Vec<&Member>>::new();
     members.iter().for_each(|it| families.entry(&it.family).or_default().push(it));
-    let role = |member: &Member, name: &str| {
+    let role = |member: &Member, name: &str, having_it: &BTreeSet<&String>| {
         let family = &families[&*member.family];
         let is_only_production = || {
             member.choice.is_production()
@@ -233,7 +233,7 @@ pub(super) fn groups(members: &[Member]) -> Vec<Group> {
         };
         if member.is(name) {
             Some(if member.decides { Role::Decides } else { Role::Counted })
-        } else if family.iter().any(|it| it.is(name)) {
+        } else if having_it.contains(&member.family) {
             None
         } else if member.is_shared && member.decides || is_only_production() && !is_lesser(name) {
             Some(if is_production(name) || !has_production { Role::Decides } else { Role::Context })
@@ -243,8 +243,9 @@ pub(super) fn groups(members: &[Member]) -> Vec<Group> {
     };
     let group = |name: &str| {
         let mut stacks = BTreeSet::new();
-        let own =
-            members.iter().enumerate().filter_map(|(index, it)| Some((index, role(it, name)?)));
+        let having_it = members.iter().filter(|it| it.is(name)).map(|it| &it.family).collect();
+        let own = members.iter().enumerate();
+        let own = own.filter_map(|(index, it)| Some((index, role(it, name, &having_it)?)));
         // Two spellings of one name, in one stack, cannot be deployed together.
         own.partition::<Vec<_>, _>(|(index, _)| stacks.insert(members[*index].stack))
     };

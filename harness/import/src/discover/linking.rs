@@ -9,6 +9,7 @@ use crate::stack::{Link, Links, Resource, Stack, Surroundings};
 use crate::value::Value;
 
 /// How often stacks are read again with each other's values, since what one gives may use what it takes.
+/// There is one more pass for each stack, so that a chain through all of them is followed to its end.
 const MOST_PASSES: usize = 12;
 
 /// One reading of a stack, with what it was given by the others.
@@ -38,7 +39,7 @@ impl<'a> Reader<'a> {
 
     pub fn together(&mut self, wanted: &[Wanted]) -> Vec<Rc<Stack>> {
         let (mut links, mut stacks) = (Links::new(), Vec::new());
-        for _ in 0..MOST_PASSES {
+        for _ in 0..MOST_PASSES + wanted.len() {
             stacks = wanted.iter().filter_map(|it| self.read(it, &links)).collect();
             let mut next = Links::new();
             for (link, value) in stacks.iter().flat_map(|it| given_by(it)) {

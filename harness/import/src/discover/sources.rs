@@ -15,12 +15,23 @@ use crate::{cloudformation, pulumi, serverless, terraform};
 /// Other people's code, and copies that builds make. Hidden folders are left out too.
 const LEFT_OUT: [&str; 5] = ["node_modules", "site-packages", "venv", "vendor", "target"];
 
+/// What [`kind_of`] looks for in the kinds of file that a tool writes, and that may be too large to read.
+const SIGNS: [&str; 7] = [
+    "\"terraform_version\"",
+    "\"aws_",
+    "\"urn:pulumi:",
+    "\"resources\"",
+    "AWS::",
+    "\"Resources\"",
+    "\nResources:",
+];
+
 /// Where one stack is written.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Source {
     /// CloudFormation, SAM, or what a tool synthesized.
     Template(PathBuf),
-    /// The template with this number in a file of Jest's snapshots.
+    /// The template at this offset in a file of Jest's snapshots.
     Snapshot(PathBuf, usize),
     /// A `serverless.yml`.
     Service(PathBuf),
@@ -66,8 +77,8 @@ impl Source {
         }
         match (around.repository.read(self.path()), self) {
             (Ok(file), Self::Template(_)) => cloudformation::read(&file, around),
-            (Ok(file), Self::Snapshot(_, number)) => {
-                cloudformation::read_snapshot(&file, *number, around)
+            (Ok(file), Self::Snapshot(_, start)) => {
+                cloudformation::read_snapshot(&file, *start, around)
             }
             (Ok(file), Self::Service(_)) => serverless::read(&file, around),
             (Ok(file), Self::Unit(_)) => terragrunt::read(&file, around),
@@ -141,11 +152,15 @@ impl Found {
         {
             self.value_files.push(file.into());
         } else if is_given || may_be_a_stack {
-            match repository.glance(file).and_then(|text| Ok((text, repository.locate(file)?))) {
+            let with_signs = |mut text: String| {
+                text.extend(repository.signs_in_oversized(file, &SIGNS));
+                Ok((text, repository.locate(file)?))
+            };
+            match repository.glance(file).and_then(with_signs) {
                 Ok((text, real)) if ending == "snap" => {
                     let templates = snapshot::templates(&text).into_iter();
                     self.sources
-                        .extend(templates.map(|number| Source::Snapshot(real.clone(), number)));
+                        .extend(templates.map(|start| Source::Snapshot(real.clone(), start)));
                 }
                 Ok((text, real)) => match kind_of(&text, &name) {
                     Some(kind) => drop(self.sources.insert(kind(real))),

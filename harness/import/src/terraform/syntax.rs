@@ -20,14 +20,19 @@ pub(crate) fn parse(file: &File) -> Result<Body, Broken> {
             Err(error) => error,
         };
         let at = error.location().offset();
-        let rewrite = letters.next().and_then(|letter| {
-            match error.message().contains("redefined object key") {
-                true => renamed_key(&text, at, letter),
-                false => joined_lines(&text, at),
+        let rewrite = |letter| match error.message().contains("redefined object key") {
+            true => renamed_key(&text, at, letter),
+            false => joined_lines(&text, at),
+        };
+        let letter = letters.next();
+        match rewrite(letter.unwrap_or('A')) {
+            Some((span, new)) if letter.is_some() => text.to_mut().replace_range(span, &new),
+            Some(_) => {
+                let cause = format!(
+                    "the file has more than {MOST_REWRITES} repeated keys and broken lines in `for`; split it"
+                );
+                return Err(file.broken(at, cause));
             }
-        });
-        match rewrite {
-            Some((span, new)) => text.to_mut().replace_range(span, &new),
             None => {
                 return Err(file.broken(at, format!("this is not valid HCL: {}", error.message())));
             }

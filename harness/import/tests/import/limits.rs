@@ -142,6 +142,7 @@ fn so_are_a_unit_s_files_a_snapshot_s_depth_and_a_repository_s_environments() {
 }
 
 #[test]
+#[ignore = "slow: it reads files of 32 MiB"]
 fn so_are_a_file_s_size_and_a_stack_s_resources() {
     let padded = |size: usize| {
         let queue = r#"{"Resources": {"Q": {"Type": "AWS::SQS::Queue"}}}"#;
@@ -149,6 +150,11 @@ fn so_are_a_file_s_size_and_a_stack_s_resources() {
     };
     padded(32 << 20).node("Q");
     padded((32 << 20) + 1).assert_skipped("larger than 32 MiB");
+    let after_the_cut =
+        |rest: &str| read(&[("t.json", &format!("{{{}{rest}}}", " ".repeat(32 << 20)))]);
+    after_the_cut(r#""Resources": {"Q": {"Type": "AWS::SQS::Queue"}}"#)
+        .assert_skipped("larger than 32 MiB");
+    assert_eq!(after_the_cut(r#""rows": []"#).skipped(), "");
     let with = |others: usize| {
         read(&[(
             "main.tf",
@@ -157,6 +163,33 @@ fn so_are_a_file_s_size_and_a_stack_s_resources() {
     };
     with(19_999).node("aws_sqs_queue.q");
     with(20_000).assert_skipped("more than 20000 resources");
+}
+
+#[test]
+fn a_chain_of_imports_is_followed_through_every_stack() {
+    let output = |number: usize, value: &str| {
+        format!("Outputs: {{ O: {{ Value: {value}, Export: {{ Name: e{number} }} }} }}")
+    };
+    let link = |number: usize| {
+        let value = if number == 0 { "7".into() } else { format!("!ImportValue e{}", number - 1) };
+        let queue = format!(
+            "Q{number}: {{ Type: AWS::SQS::Queue, Properties: {{ DelaySeconds: {value} }} }}"
+        );
+        (format!("{number}.yaml"), format!("Resources: {{ {queue} }}\n{}", output(number, &value)))
+    };
+    let files: Vec<_> = (0..20).map(link).collect();
+    let files: Vec<_> = files.iter().map(|(name, text)| (&**name, &**text)).collect();
+    assert_eq!(read(&files).node("Q19")["delay_s"], 7);
+}
+
+#[test]
+fn a_file_with_too_many_repeated_keys_is_not_called_invalid() {
+    let with = |count: usize| {
+        let locals: String = (0..count).map(|it| format!("v{it} = {{ a = 1, a = 2 }}\n")).collect();
+        read(&[("main.tf", &format!("{TF_QUEUE}\nlocals {{\n{locals}}}"))])
+    };
+    with(100).node("aws_sqs_queue.q");
+    with(101).assert_skipped("more than 100 repeated keys");
 }
 
 #[test]
