@@ -5,11 +5,10 @@ use std::ffi::OsString;
 use tokio::process::Command;
 
 /// The shell's variables that say where a runtime and its packages are. No other is passed on.
-const INHERITED: [&str; 38] = [
+const INHERITED: [&str; 37] = [
     "PATH",
     "HOME",
     "USER",
-    "TMPDIR",
     "XDG_CACHE_HOME",
     "XDG_DATA_HOME",
     "LD_LIBRARY_PATH",

@@ -20,6 +20,26 @@ relay: {{ from: q }}
 const THREE: &str = "events: { count: 3 }\nqueues: { q: {} }";
 
 #[test]
+fn a_program_s_temporary_folder_is_the_run_s_own() {
+    let script =
+        r#"test -z "$(ls -A "$TMPDIR")" || exit; touch "$TMPDIR/mine"; echo "$TMPDIR" >>seen"#;
+    let yaml = format!(
+        "{THREE}\nrelay: {{ from: q }}\nproducer: {{ run: [sh, start.sh], env: {{ QUEUE: '{{{{queues.q.url}}}}' }} }}"
+    );
+    let sandbox = Sandbox::with(&[
+        ("s.yaml", &yaml),
+        ("start.sh", &format!("{script}\nexec python3 producers.py slow_starter")),
+        ("producers.py", include_str!("producers.py")),
+    ]);
+    sandbox.run(&["run", "s.yaml"]).expect(0, &[]);
+    let seen = sandbox.read("seen");
+    assert!(
+        !seen.is_empty() && seen.lines().all(|it| !std::path::Path::new(it).exists()),
+        "{seen}"
+    );
+}
+
+#[test]
 fn start_up_is_not_silence() {
     producer("slow_starter", &format!("{THREE}\npatience: 1s")).assert_passed();
 }

@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 use std::convert::Infallible;
+use std::fs::Permissions;
 use std::io;
 use std::ops::Range;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -15,6 +17,7 @@ use dlq_drill_core::scenario::spec::{Handler, Spec};
 use dlq_drill_core::time::{Millis, calendar};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
+use tempfile::TempDir;
 use tokio::process::ChildStdin;
 use tokio::sync::oneshot;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -47,7 +50,16 @@ pub(crate) struct Host {
     pacer: Arc<Pacer>,
     /// None if the scenario has no program.
     surroundings: Option<Arc<Surroundings>>,
+    /// The temporary folder of the programs that are not functions, so that no run finds another's files.
+    scratch: Option<Arc<TempDir>>,
     monitors: Arc<Mutex<Vec<Arc<Monitor>>>>,
+}
+
+/// A program may change to another user, so the folder is open to all, as `/tmp` is. Each file has permissions of its own.
+fn temporary_folder() -> io::Result<TempDir> {
+    let folder = tempfile::Builder::new().prefix("dlq-drill-").tempdir()?;
+    std::fs::set_permissions(&folder, Permissions::from_mode(0o1777))?;
+    Ok(folder)
 }
 
 /// Starts the processes of one actor.
@@ -82,7 +94,11 @@ impl Host {
             let bundle = bundle.map_err(|why| Abort::Broken(format!("`{name}` {why}")))?;
             bundled.extend(bundle.map(|it| (name.to_string(), it)));
         }
-        Ok(Self { folder, bundled, surroundings, ..Self::default() })
+        let scratch = surroundings.as_ref().map(|_| temporary_folder().map(Arc::new)).transpose();
+        let scratch = scratch.map_err(|error| {
+            Abort::Broken(format!("no temporary folder can be made ({error}); set TMPDIR"))
+        })?;
+        Ok(Self { folder, bundled, surroundings, scratch, ..Self::default() })
     }
 
     pub fn folder(&self) -> &Path {
@@ -181,10 +197,11 @@ impl Launcher {
         let mut process = setting.prepare(file.as_ref().unwrap_or(&program), command);
         process.envs(self.host.bundled.get(name).map(|it| ("_HANDLER", it)));
         // What a function leaves in its temporary folder goes with its environment.
-        let scratch = api.as_ref().filter(|_| !command.env.contains_key("TMPDIR"));
-        let scratch =
-            scratch.map(|_| tempfile::Builder::new().prefix("dlq-drill-").tempdir()).transpose()?;
-        process.envs(scratch.iter().map(|folder| ("TMPDIR", folder.path())));
+        let scratch = api.as_ref().map(|_| temporary_folder()).transpose()?;
+        if !command.env.contains_key("TMPDIR") {
+            let folder = scratch.as_ref().or(self.host.scratch.as_deref());
+            process.envs(folder.map(|it| ("TMPDIR", it.path())));
+        }
         if let Some(clock) = &clock {
             let preloaded = command.env.get("LD_PRELOAD").map(|it| setting.fill(it).into());
             let preloaded = preloaded.or(std::env::var_os("LD_PRELOAD"));
