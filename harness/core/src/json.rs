@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
 /// As deep as `serde_json` itself reads.
-const MAX_DEPTH: usize = 128;
+pub const MAX_DEPTH: usize = 128;
 
 /// A JSON value, with its fields in the order in which they were written.
 #[derive(Clone, Debug)]

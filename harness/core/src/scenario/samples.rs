@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 
 use super::spec::{Events, Spec};
 use super::template::Template;
-use crate::json::{Json, plain_item};
+use crate::json::{Json, MAX_DEPTH, plain_item};
 use crate::text::quote;
 use crate::yaml::Node;
 use crate::yaml::problem::{Position, Problem};
@@ -125,7 +125,7 @@ pub fn likely_ids(file: &Path, is_for_event_bus: bool) -> Vec<Vec<String>> {
         }
         [named, others].concat()
     };
-    values.flat_map(entries).map(of_entry).collect()
+    values.flat_map(|it| entries(it, 0)).map(of_entry).collect()
 }
 
 /// What is wrong with a file, in words that follow its name.
@@ -169,7 +169,7 @@ fn parse(text: &str, events: &Events, is_for_event_bus: bool) -> Result<Vec<Samp
             "give JSON Lines, an array, a Lambda event, or what `aws sqs receive-message` prints";
         let value = value
             .map_err(|error| mistake(Some(error.line()), format!("is not JSON: {error}"), help))?;
-        for (raw, is_record) in entries(value) {
+        for (raw, is_record) in entries(value, 0) {
             count += 1;
             if events.sample.is_some_and(|wanted| wanted != count) {
                 continue;
@@ -181,7 +181,8 @@ fn parse(text: &str, events: &Events, is_for_event_bus: bool) -> Result<Vec<Samp
                 Json::parse(raw.get()).and_then(|json| unwrap(json, is_record, is_for_event_bus));
             let (body, wrapping) =
                 unwrapped.filter(|(body, _)| matches!(body, Json::Object(_))).ok_or_else(|| {
-                    mistake(Some(line()), "has an event that is not a JSON object", "remove it")
+                    let flaw = format!("has an event that is not a JSON object, or is nested more than {MAX_DEPTH} deep");
+                    mistake(Some(line()), flaw, "remove it")
                 })?;
             samples.push(
                 sample(body, wrapping, events)
@@ -200,15 +201,17 @@ fn parse(text: &str, events: &Events, is_for_event_bus: bool) -> Result<Vec<Samp
     }
 }
 
-/// The events in one value of the file, and whether each is still a service's record.
-fn entries(value: &RawValue) -> Vec<(&RawValue, bool)> {
+/// The events in one value of the file, inside `depth` arrays, and whether each is still a service's record.
+fn entries(value: &RawValue, depth: usize) -> Vec<(&RawValue, bool)> {
     #[derive(serde::Deserialize)]
     struct Batch<'a> {
         #[serde(rename = "Records", alias = "Messages", borrow)]
         records: Vec<&'a RawValue>,
     }
-    if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(value.get()) {
-        items.into_iter().flat_map(entries).collect()
+    if depth < MAX_DEPTH
+        && let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(value.get())
+    {
+        items.into_iter().flat_map(|it| entries(it, depth + 1)).collect()
     } else if let Ok(Batch { records }) = serde_json::from_str(value.get()) {
         records.into_iter().map(|record| (record, true)).collect()
     } else {

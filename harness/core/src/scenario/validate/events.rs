@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::Checker;
 use crate::faults::PoisonKind;
 use crate::pipeline::Sender;
+use crate::scenario::spec::places::bucket::MAX_KEY;
 use crate::scenario::spec::{Events, IdForm};
 use crate::scenario::template::{PlaceholderError, Template};
 use crate::text::quote;
@@ -103,6 +104,10 @@ impl Checker<'_> {
         if events.to.is_some() {
             self.place(&format!("{path}/to"), to, Sender::Producer);
         }
+        let is_too_long = |key| {
+            let id = uuid::Uuid::max().to_string();
+            Template::parse(key).is_ok_and(|it| it.render(&id, 0, 0, 0).len() > MAX_KEY)
+        };
         let object_key = format!("{path}/object_key");
         if !spec.buckets.contains_key(to) || spec.producer.run.is_some() {
             self.useless(&object_key, "the built-in producer puts these events in no bucket");
@@ -113,6 +118,9 @@ impl Checker<'_> {
                 "each object needs a key of its own, with `{{id}}` in it",
                 help,
             );
+        } else if events.object_key.as_deref().is_some_and(is_too_long) {
+            let flaw = format!("with an id in it, this is longer than S3's {MAX_KEY} bytes");
+            self.refuse(&object_key, flaw, "shorten it");
         }
         if spec.event_buses.is_empty() {
             for key in ["source", "detail_type"] {

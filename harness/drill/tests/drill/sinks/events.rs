@@ -106,6 +106,7 @@ fn a_bad_sample_is_an_error_that_names_its_line() {
         ),
         (format!("{FIRST}\n{{\"order\":"), "line 2 of `s.jsonl` is not JSON"),
         ("\n".into(), "`s.jsonl` holds no event"),
+        ("[".repeat(20_000) + FIRST + &"]".repeat(20_000), "is nested more than 128 deep"),
 (json!({"Records": [{"body": FIRST, "messageAttributes": {"a": {"dataType": "Text", "stringValue": "b"}}}]}).to_string(),
 "SQS would refuse the attributes of sample 1"),
     ] {

@@ -62,6 +62,19 @@ fn a_buckets_filter_is_held_against_the_encoded_key() {
 }
 
 #[test]
+fn an_object_s_key_has_at_most_1024_bytes() {
+    let with_prefix = |length| {
+        Scenario::from_yaml(&format!(
+            "events: {{ count: 1, to: b, object_key: '{}{{{{id}}}}' }}\nbuckets: {{ b: {{ notify: {{ to: q }} }} }}\nqueues: {{ q: {{}} }}\nrelay: {{ from: q }}",
+            "a".repeat(length)
+        ))
+    };
+    // An id has 36.
+    assert!(with_prefix(988).is_ok());
+    assert!(with_prefix(989).is_err_and(|it| it.to_string().contains("1024 bytes")));
+}
+
+#[test]
 fn a_delivery_policy_has_four_phases() {
     // One retry at once, two after 10s, three after 10s, 20s and 30s, and four after 30s: 200s in all.
     let lost_in = |seconds: u32| {
