@@ -31,6 +31,7 @@ jobs:
           python-version: "3.12"
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
       - run: pip install 'maturin>=1.8,<2' && maturin build --out dist
+      - run: npm install --global esbuild
       - run: ci/check-install dist/*.whl
       - name: Pack the wheel's binary by itself
         run: |

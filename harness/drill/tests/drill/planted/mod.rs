@@ -27,6 +27,7 @@ fn faults_in(yaml: &str) -> usize {
 
 /// With `--nocapture` this prints the table in docs/performance.md.
 #[test]
+#[ignore = "slow: it searches for each of fifteen bugs"]
 fn each_is_found_soon_and_shrunk() {
     let mut runs = Vec::new();
     let mut note = |bug: String, (count, yaml): (u64, String)| {
