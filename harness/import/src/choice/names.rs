@@ -111,7 +111,8 @@ pub fn in_path(path: &Path, stack: &Path) -> String {
     };
     let own = own.filter(|it| *it != "template").or(folder.file_name());
     let own = own.map(|it| it.to_string_lossy()).filter(|it| !is_usual(it)).unwrap_or_default();
-    const FILLERS: [&str; 17] = [
+    const FILLERS: [&str; 18] = [
+        "txt",
         "template",
         "properties",
         "toml",

@@ -10,7 +10,7 @@ mod template;
 use std::cell::RefCell;
 use std::sync::Arc;
 
-pub(crate) use overrides::may_hold_parameters;
+pub(crate) use overrides::{is_of_lines, may_hold_parameters};
 pub(crate) use template::{Deployment, Template};
 
 use crate::budget::Budget;

@@ -215,7 +215,11 @@ pub(super) fn groups(members: &[Member]) -> Vec<Group> {
         );
     }
     names.sort_by_key(|name| (!is_production(name), *name != DEFAULT, is_lesser(name)));
-    if names.is_empty() {
+    // Read as one environment, a stack with two sets of values would have only the last.
+    let has_twins = members.windows(2).any(|it| it[0].stack == it[1].stack);
+    if names.is_empty() && has_twins {
+        names.push(DEFAULT);
+    } else if names.is_empty() {
         return vec![Group {
             name: None,
             members: (0..members.len()).map(|it| (it, Role::Decides)).collect(),

@@ -147,7 +147,7 @@ impl Found {
             self.sources.insert(Source::Unit(file.into()));
         } else if name.trim_end_matches(".json").ends_with(".tfvars")
             || name.split_once(".tfvars.").is_some_and(|(_, it)| is_plain(it))
-            || ending == "properties" && is_production(&name)
+            || cloudformation::is_of_lines(&name) && is_production(&name)
             || name.starts_with("samconfig") && ["toml", "yaml", "yml"].contains(&ending)
         {
             self.value_files.push(file.into());

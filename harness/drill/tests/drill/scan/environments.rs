@@ -105,9 +105,47 @@ fn a_file_of_parameters_that_is_broken_or_large_is_not_passed_over() {
     with("[{\"ParameterKey\": \"Seconds\",\n \"ParameterValue\": \"3600\"")
         .run(&["scan"])
         .expect(2, &["params/prod.json:1", "UNSURE"]);
-    with("{ \"of\": another tool").run(&["scan"]).expect(0, &[]);
+    with("{ \"of\": another tool, in Seconds").run(&["scan"]).expect(0, &[]);
     let large = format!("{{\"Seconds\": 3600}}{}", " ".repeat(800_000));
     with(&large).run(&["scan"]).expect(1, &["FAIL"]);
+}
+
+#[test]
+fn production_s_parameters_are_read_in_each_usual_form() {
+    let stack =
+        staged("Parameters: { Seconds: { Type: Number, Default: 1209600 } }", "!Ref Seconds");
+    for (file, values, row) in [
+        ("prod.json", r#"{"A": 1, "B": 2, "C": 3, "Seconds": 3600}"#, "fail 3600 in prod"),
+        ("prod.json", r#"[{"Key": "Seconds", "Value": "3600"}]"#, "fail 3600 in prod"),
+        (
+            "prod.json",
+            r#"[{"ParameterKey": "Seconds", "UsePreviousValue": true}]"#,
+            "inconclusive null in prod",
+        ),
+        (
+            "prod.json",
+            r#"[{"parameterKey": "Seconds", "parameterValue": "3600"}]"#,
+            "inconclusive null in prod",
+        ),
+        ("parameters.json", r#"{"prod": {"Seconds": "3600"}}"#, "inconclusive null in default"),
+        ("prod.txt", "Seconds=3600", "fail 3600 in prod"),
+        ("prod.properties", "Name=Bob's\nSeconds = 3600\nOwner=Al's", "fail 3600 in prod"),
+    ] {
+        assert_rows(&[("template.yaml", &stack), (file, values)], &[], 1, &[row]);
+    }
+}
+
+#[test]
+fn files_of_parameters_that_name_no_environment_all_count() {
+    let stack =
+        staged("Parameters: { Seconds: { Type: Number, Default: 1209600 } }", "!Ref Seconds");
+    let sandbox = Sandbox::with(&[
+        ("template.yaml", &stack),
+        ("parameters.json", r#"[{"ParameterKey": "Seconds", "ParameterValue": "3600"}]"#),
+    ]);
+    sandbox.run(&["scan"]).expect(1, &["1 path", "1 loses events"]);
+    sandbox.write("params.yaml", "Seconds: 1209600");
+    sandbox.run(&["scan"]).expect(1, &["1 loses events, 1 ok"]);
 }
 
 #[test]
