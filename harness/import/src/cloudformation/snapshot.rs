@@ -33,7 +33,10 @@ fn entry(text: &str, start: usize) -> Option<(&str, Range<usize>)> {
 
 /// The starts of the snapshots in `text` that look like whole templates.
 pub(crate) fn templates(text: &str) -> Vec<usize> {
-    let is_template = |body: &str| body.contains("AWS::") && body.contains("Resources");
+    let is_template = |body: &str| {
+        body.contains("AWS::")
+            && ["Resources:", "Resources\"", "Resources\\"].iter().any(|it| body.contains(it))
+    };
     starts(text, 0)
         .filter(|start| entry(text, *start).is_some_and(|(_, span)| is_template(&text[span])))
         .collect()
@@ -46,17 +49,26 @@ pub(super) fn read(file: &Arc<File>, start: usize) -> (String, Result<Value, Bro
     };
     let body = file.text[span.clone()].trim_start();
     let at = span.end - body.len();
+    let parsed = |text: String| {
+        let padded = "\n".repeat(file.line(at) - 1) + &text;
+        document::parse(&File::new(file.path.clone(), file.name.clone(), padded, None))
+    };
+    // A test may have saved the template as text, in JSON or YAML, and a serializer may leave out the quotes around that.
     // Before version 29, Jest named each object and escaped the quotes in text.
     let root = match body.trim_end().strip_prefix('"').and_then(|it| it.strip_suffix('"')) {
-        // A test may have saved the template as text, in JSON or YAML.
         Some(inner) => {
             let is_old = inner.contains(r#"\\""#) && !inner.replace(r#"\\""#, "").contains('"');
-            let padded = "\n".repeat(file.line(at) - 1) + &unescaped(inner, is_old);
-            document::parse(&File::new(file.path.clone(), file.name.clone(), padded, None))
+            parsed(unescaped(inner, is_old))
+        }
+        None if body.lines().any(|it| it.starts_with("Resources:"))
+            || unescaped(body, false).parse::<serde_json::Value>().is_ok() =>
+        {
+            parsed(unescaped(body, false))
         }
         None => Lines { file, at, end: span.end, is_old: body.starts_with("Object {") }.value(0),
     };
-    (name.into(), root)
+    // A snapshot of CDK's `Template` has the template inside it.
+    (name.into(), root.map(|it| it.entry("template").cloned().unwrap_or(it)))
 }
 
 /// The environment that most of a template's resources are tagged with.

@@ -56,7 +56,13 @@ fn each_snapshot_is_a_stack_and_its_tags_name_its_environment() {
         .expect(1, &["Orders -> an assumed worker", &format!("{SNAPSHOT}:32")]);
     let as_text =
         "\nexports[`shop 1`] = `\n\"Resources:\n  Q:\n    Type: AWS::SQS::Queue\n\"\n`;\n";
-    assert_rows(&[(SNAPSHOT, as_text)], &[], 0, &["pass 345600 unread"]);
+    let bare =
+        "\nexports[`shop 1`] = `\n{\"Resources\": {\"Q\": {\"Type\": \"AWS::SQS::Queue\"}}}\n`;\n";
+    let wrapped = bare.replace("\n{", "\n{\"template\": {").replace("}\n", "}}\n");
+    let diff = "\nexports[`diff 1`] = `\n\"Resources\n[+] AWS::SQS::Queue Q\n\"\n`;\n";
+    for text in [as_text, &as_text.replace('"', ""), bare, &wrapped, &format!("{bare}{diff}")] {
+        assert_rows(&[(SNAPSHOT, text)], &[], 0, &["pass 345600 unread"]);
+    }
     Sandbox::with(&[(SNAPSHOT, &both.replacen("      },\n", "", 1))])
         .run(&["scan"])
         .expect(2, &["update it with `jest -u`"]);
