@@ -17,14 +17,21 @@ from moto.iam.aws_managed_policies import aws_managed_policies_data
 
 FILE = Path(__file__).parent.parent / "harness/import/src/access/managed_policies.txt"
 ACTIONS = {
+    "batch": "SubmitJob",
+    "codebuild": "StartBuild",
+    "codepipeline": "StartPipelineExecution",
     "dynamodb": "DescribeStream GetRecords GetShardIterator",
     "ecs": "RunTask",
     "events": "InvokeApiDestination PutEvents",
+    "execute-api": "Invoke",
     "firehose": "PutRecord PutRecordBatch",
+    "glue": "NotifyEvent",
     "kinesis": "DescribeStream DescribeStreamSummary GetRecords GetShardIterator PutRecord PutRecords",
     "kms": "Decrypt GenerateDataKey",
     "lambda": "InvokeFunction",
+    "logs": "PutLogEvents",
     "s3": "ListBucket PutObject",
+    "sagemaker": "StartPipelineExecution",
     "sns": "Publish",
     "sqs": "DeleteMessage GetQueueAttributes ReceiveMessage SendMessage",
     "states": "StartExecution StartSyncExecution",

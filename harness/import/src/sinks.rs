@@ -7,6 +7,10 @@ pub struct Sink {
     pub terraform: &'static str,
     /// The scenario's key for its kind of place.
     pub key: &'static str,
+    /// The service in its ARN, what comes before its name there, and the property that has that name.
+    pub arn: (&'static str, &'static str, &'static str),
+    /// The actions that a write needs. Where one has a bar in it, either side will do.
+    pub writes: &'static [&'static str],
     /// The `Protocol` by which it subscribes to a topic, if it can.
     pub protocol: Option<&'static str>,
     /// The properties with which it fetches events for itself, in CloudFormation and in Terraform.
@@ -18,6 +22,8 @@ pub const SINKS: &[Sink] = &[Sink {
     kind: "KinesisFirehose::DeliveryStream",
     terraform: "aws_kinesis_firehose_delivery_stream",
     key: "firehoses",
+    arn: ("firehose", "deliverystream/", "DeliveryStreamName"),
+    writes: &["firehose:PutRecord|firehose:PutRecordBatch"],
     protocol: Some("firehose"),
     own_source: Some((
         ["KinesisStreamSourceConfiguration", "kinesis_source_configuration"],

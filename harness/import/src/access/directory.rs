@@ -9,7 +9,7 @@ use crate::value::Value;
 
 /// A type, its service, what comes before the name in its ARN, and the property that names it.
 #[rustfmt::skip]
-const KINDS: [(&str, &str, &str, &str); 16] = [
+const KINDS: [(&str, &str, &str, &str); 15] = [
     ("SQS::Queue", "sqs", "", "QueueName"),
     ("SNS::Topic", "sns", "", "TopicName"),
     ("S3::Bucket", "s3", "", "BucketName"),
@@ -18,7 +18,6 @@ const KINDS: [(&str, &str, &str, &str); 16] = [
     ("Events::EventBus", "events", "event-bus/", "Name"),
     ("Events::ApiDestination", "events", "api-destination/", "Name"),
     ("Kinesis::Stream", "kinesis", "stream/", "Name"),
-    ("KinesisFirehose::DeliveryStream", "firehose", "deliverystream/", "DeliveryStreamName"),
     ("DynamoDB::Table", "dynamodb", "table/", "TableName"),
     ("DynamoDB::GlobalTable", "dynamodb", "table/", "TableName"),
     ("StepFunctions::StateMachine", "states", "stateMachine:", "StateMachineName"),
@@ -46,7 +45,8 @@ pub(super) struct Named<'a> {
 }
 
 fn kind_of(resource: &Resource) -> Option<(&'static str, &'static str, &'static str)> {
-    KINDS.iter().find(|it| it.0 == resource.kind).map(|it| (it.1, it.2, it.3))
+    let own = KINDS.iter().find(|it| it.0 == resource.kind).map(|it| (it.1, it.2, it.3));
+    own.or_else(|| crate::sinks::of_kind(&resource.kind).map(|it| it.arn))
 }
 
 fn made_up(key: &Key) -> String {

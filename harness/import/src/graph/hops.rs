@@ -13,6 +13,18 @@ use crate::value::Value;
 
 const TO_WRITE: [&str; 2] = ["kms:GenerateDataKey", "kms:Decrypt"];
 
+/// The targets whose ARNs are not worked out, by CloudFormation's type and Terraform's, with what a role needs for each.
+const OTHER_TARGETS: [(&str, &str, &str); 8] = [
+    ("ApiGateway::RestApi", "aws_api_gateway_rest_api", "execute-api:Invoke"),
+    ("Batch::JobQueue", "aws_batch_job_queue", "batch:SubmitJob"),
+    ("CodeBuild::Project", "aws_codebuild_project", "codebuild:StartBuild"),
+    ("CodePipeline::Pipeline", "aws_codepipeline", "codepipeline:StartPipelineExecution"),
+    ("ECS::Cluster", "aws_ecs_cluster", "ecs:RunTask"),
+    ("Glue::Workflow", "aws_glue_workflow", "glue:NotifyEvent"),
+    ("Logs::LogGroup", "aws_cloudwatch_log_group", "logs:PutLogEvents"),
+    ("SageMaker::Pipeline", "aws_sagemaker_pipeline", "sagemaker:StartPipelineExecution"),
+];
+
 /// What a write to `place` needs.
 fn writes(place: &Node) -> &'static [&'static str] {
     match &*place.resource.kind {
@@ -22,10 +34,9 @@ fn writes(place: &Node) -> &'static [&'static str] {
         "Events::EventBus" => &["events:PutEvents"],
         "Events::ApiDestination" => &["events:InvokeApiDestination"],
         "Kinesis::Stream" => &["kinesis:PutRecord|kinesis:PutRecords"],
-        "KinesisFirehose::DeliveryStream" => &["firehose:PutRecord|firehose:PutRecordBatch"],
         "StepFunctions::StateMachine" => &["states:StartExecution|states:StartSyncExecution"],
         "S3::Bucket" => &["s3:PutObject", "s3:ListBucket"],
-        _ => &[],
+        other => crate::sinks::of_kind(other).map_or(&[], |it| it.writes),
     }
 }
 
@@ -100,6 +111,7 @@ impl<'a> Judge<'a> {
         let through = |role: Value| {
             role.is_given().then(|| match runs::ecs_task(edge).filter(|_| !is_dead_letter) {
                 Some(task) => self.run_task(holder, &role, &task),
+                None if writes(place).is_empty() => self.call_other(edge, &role, place),
                 None => self.write(Actor::Role(holder, &role), place, is_qualified),
             })
         };
@@ -168,6 +180,24 @@ impl<'a> Judge<'a> {
             (may_read, key)
         };
         Some(Judged { by: None, place, is_read: true, checked, unchecked })
+    }
+
+    /// Whether `role` may call the end of `edge`, which is of a type that has no place in a scenario.
+    fn call_other(&self, edge: &Edge, role: &Value, place: &Node) -> Answer {
+        let (holder, kind) = (&*edge.resource, &*place.resource.kind);
+        let action = OTHER_TARGETS.iter().find(|it| [it.0, it.1].contains(&kind)).map(|it| it.2);
+        match action {
+            // A rule writes to a log group as itself, and a universal target may make any call to its resource.
+            Some("logs:PutLogEvents") if holder.kind != "Pipes::Pipe" => Answer::Allowed,
+            _ if edge.part.get("Arn").spelt().is_some_and(|it| it.contains(":aws-sdk:")) => {
+                Answer::Allowed
+            }
+            Some(action) => self.access.may_ever(holder, role, action),
+            None => Answer::Unknown {
+                name: place.resource.key.id.clone(),
+                why: format!("what a role needs in order to call a {kind} is not known"),
+            },
+        }
     }
 
     /// Whether the `role` of `holder` may start `task`, and hand it the roles that it has.

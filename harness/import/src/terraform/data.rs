@@ -14,18 +14,22 @@ use crate::value::Value;
 /// Each data source that finds a resource by its name: the argument that has the name, and the
 /// service and the start of the last part of its ARN.
 #[rustfmt::skip]
-const BY_NAME: [(&str, &str, &str, &str); 10] = [
+const BY_NAME: [(&str, &str, &str, &str); 9] = [
     ("aws_sqs_queue", "name", "sqs", ""),
     ("aws_sns_topic", "name", "sns", ""),
     ("aws_s3_bucket", "bucket", "s3", ""),
     ("aws_kinesis_stream", "name", "kinesis", "stream/"),
-    ("aws_kinesis_firehose_delivery_stream", "name", "firehose", "deliverystream/"),
     ("aws_dynamodb_table", "name", "dynamodb", "table/"),
     ("aws_lambda_function", "function_name", "lambda", "function:"),
     ("aws_cloudwatch_event_bus", "name", "events", "event-bus/"),
     ("aws_sfn_state_machine", "name", "states", "stateMachine:"),
     ("aws_iam_role", "name", "iam", "role/"),
 ];
+
+fn by_name(kind: &str) -> Option<(&'static str, &'static str, &'static str)> {
+    let own = BY_NAME.iter().find(|it| it.0 == kind).map(|it| (it.1, it.2, it.3));
+    own.or_else(|| crate::sinks::of_kind(kind).map(|it| ("name", it.arn.0, it.arn.1)))
+}
 
 #[rustfmt::skip]
 const OTHERS: [&str; 14] = [
@@ -45,7 +49,7 @@ impl Scope<'_> {
     pub(super) fn data(&self, kind: &str, name: &str, is_indexed: bool) -> Value {
         let (root, address) = (self.root, format!("data.{kind}.{name}"));
         let unknown = || Value::unknown(format!("it comes from {address}"));
-        let is_read = OTHERS.contains(&kind) || BY_NAME.iter().any(|it| it.0 == kind);
+        let is_read = OTHERS.contains(&kind) || by_name(kind).is_some();
         let Some(block) = self.module.config.blocks.get(&address).filter(|_| is_read) else {
             return unknown();
         };
@@ -161,7 +165,7 @@ impl Scope<'_> {
             }
             "terraform_remote_state" => all(&["outputs"], self.state(label, &given.get("config"))?),
             _ => {
-                let (_, argument, service, start) = BY_NAME.iter().find(|it| it.0 == kind)?;
+                let (argument, service, start) = by_name(kind)?;
                 let name = given.get(argument);
                 if name.is_unknown() {
                     return Some(all(&["arn", "id", "url", "stream_arn", argument], name));
@@ -170,7 +174,7 @@ impl Scope<'_> {
                 let url = Value::from(format!("https://sqs.amazonaws.com/{text}"));
                 // Only AWS knows a stream's label, and a table has just one stream that is on.
                 let stream = format!("{}/stream/*", arn.spelt()?);
-                let id = match *service {
+                let id = match service {
                     "sqs" => url.clone(),
                     "sns" | "kinesis" | "states" => arn.clone(),
                     _ => name.clone(),

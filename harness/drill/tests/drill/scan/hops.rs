@@ -329,6 +329,24 @@ fn a_task_and_a_firehose_need_their_roles_and_a_role_must_trust_its_service() {
 }
 
 #[test]
+fn a_role_needs_a_grant_for_a_target_of_any_type() {
+    let verdict = |kind: &str, grant: &str| {
+        let text = format!(
+            "Resources:
+  Q: {{ Type: AWS::SQS::Queue, Properties: {{ MessageRetentionPeriod: 1209600 }} }}
+  T: {{ Type: AWS::{kind} }}
+  R: {{ Type: AWS::IAM::Role, Properties: {{ ManagedPolicyArns: [arn:aws:iam::aws:policy/AmazonSQSFullAccess, {grant}] }} }}
+  P: {{ Type: AWS::Pipes::Pipe, Properties: {{ RoleArn: !GetAtt R.Arn, Source: !GetAtt Q.Arn, Target: !GetAtt T.Arn }} }}"
+        );
+        scan(&text, &[]).1["paths"][0]["verdict"].clone()
+    };
+    let all = "arn:aws:iam::aws:policy/AdministratorAccess";
+    assert_eq!(verdict("Batch::JobQueue", ""), "fail");
+    assert_eq!(verdict("Batch::JobQueue", all), "pass");
+    assert_eq!(verdict("Redshift::Cluster", ""), "inconclusive");
+}
+
+#[test]
 fn a_universal_target_needs_its_grant_and_an_output_does_not_stand_for_one() {
     let schedule = "  Role: { Type: AWS::IAM::Role, Properties: { Policies: [{ PolicyDocument: { Statement: [{ Effect: Allow, Action: 'sqs:Send*', Resource: '*' }] } }] } }
   S: { Type: AWS::Scheduler::Schedule, Properties: { ScheduleExpression: rate(1 hour),

@@ -109,10 +109,8 @@ fn for_protocol(
 /// The key of a structured message that is for the subscriber `to`.
 fn protocol_of(spec: &Spec, to: &str) -> &'static str {
     match spec.kind(to) {
-        Some(kind) if *kind == QUEUE => "sqs",
-        Some(kind) if *kind == FUNCTION => "lambda",
-        Some(kind) if *kind == ENDPOINT => "https",
-        _ => "firehose",
+        Some(kind) if *kind != ENDPOINT => kind.arn.0,
+        _ => "https",
     }
 }
 
