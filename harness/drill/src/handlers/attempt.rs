@@ -52,11 +52,16 @@ impl Attempt {
     pub fn why_rejected(&self, guess: &Guess) -> String {
         let event = if guess.is_made_up() { "a made-up event" } else { "this event" };
         let is_given = self.calm.samples.is_some() || self.calm.has_body;
+        let variables: Vec<_> =
+            self.calm.made_up.iter().take(3).map(|(it, _)| it.clone()).collect();
         let advice = |usual: &str| match is_given {
             true => format!(
                 "give it events that it passes on, or the {SURROUNDINGS} that it needs for these, under `code` in dlq-drill.yaml"
             ),
-            false => usual.into(),
+            false if variables.is_empty() => usual.into(),
+            false => {
+                format!("{usual}, or else in `env` the true value of {}", listed(variables.clone()))
+            }
         };
         let error = self.probed.errors().first().map(|it| it.trim_end_matches('.').to_string());
         let refusal = self.probed.run.facts.iter().find_map(|(_, fact)| match fact {

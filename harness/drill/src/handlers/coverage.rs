@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use dlq_drill_core::facts::Fact;
 use dlq_drill_core::scenario::plausible;
 use dlq_drill_import::scenario::Calm;
+use regex::Regex;
 
 use super::learn::Lesson;
 use super::line::is_of_a_client;
@@ -15,6 +17,10 @@ use super::world::World;
 /// The last words of variables that list places.
 const OF_LISTS: [&str; 9] =
     ["urls", "uris", "endpoints", "webhooks", "arns", "queues", "topics", "streams", "buckets"];
+
+/// Code that takes a list apart.
+static SPLITS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"split\(\s*(\)|r?['"`/]\[?[,;| \\])"#).expect("it is valid"));
 
 #[derive(Clone, Default)]
 pub(super) struct Coverage {
@@ -147,11 +153,16 @@ impl Lesson {
             )
         };
         // One address is made up for a list, so code that ignores the failure of one among several would pass.
-        let is_a_list = |it: &&String| {
-            plausible::words(it).last().is_some_and(|last| OF_LISTS.contains(&&**last))
+        let is_a_list = |(name, value): &&(String, String)| {
+            let is_split = |line: &str| line.contains(&**name) && SPLITS.is_match(line);
+            let is_a_place = value.contains("://")
+                || value.starts_with("arn:")
+                || called.iter().any(|it| it.starts_with(&**value));
+            !value.contains([',', ';', '|', ' ', '\n'])
+                && (plausible::words(name).last().is_some_and(|last| OF_LISTS.contains(&&**last))
+                    || is_a_place && sources.iter().flat_map(|it| it.lines()).any(is_split))
         };
-        let made_up = calm.made_up.iter().filter(|(_, value)| !value.contains(','));
-        let lists = made_up.map(|(name, _)| name).filter(is_a_list).filter(is_named);
+        let lists = calm.made_up.iter().filter(is_a_list).map(|(name, _)| name).filter(is_named);
         let of_lists = lists.map(|it| {
             format!("{it} may list several places, and the files do not say which; give it in `env` under `code` in dlq-drill.yaml")
         });

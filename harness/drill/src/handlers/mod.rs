@@ -169,6 +169,12 @@ impl Consumer<'_> {
         let unsure = |why, world: &World, learnt: Option<&Learnt>| {
             Ok(CodeVerdict::new(Verdict::Inconclusive, why, world, learnt))
         };
+        if let Some(variable) = world.bare().lost_settings.first() {
+            let why = format!(
+                "{variable} has settings beside a secret, and is never given to the code; give it in `env` under `code` in dlq-drill.yaml, with a dummy for the secret"
+            );
+            return unsure(why, &world, None);
+        }
         let mut lesson = match learn(&mut world, |it| it.timeout(options.timeout)) {
             Ok(lesson) => lesson,
             Err(Unlearnt::Because { why, tried }) => return unsure(why, &world, tried.as_deref()),

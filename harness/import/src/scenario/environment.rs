@@ -1,6 +1,7 @@
 //! A function's environment in the drill. References become the drill's places, addresses lead to
 //! the drill or to nothing, and secrets are made up.
 
+use dlq_drill_core::scenario::plausible::MADE_UP;
 use dlq_drill_core::scenario::tree::{self, Tree};
 use dlq_drill_core::scenario::{command, plausible};
 
@@ -30,6 +31,23 @@ fn is_of_aws(variable: &str) -> bool {
         "AWS_SDK_",
     ];
     command::leads_to_an_account(variable, "") || others.iter().any(|it| variable.starts_with(it))
+}
+
+/// A value for the unknown part called `name` of the variable with this `text`. It differs for each `number`.
+fn guess(name: &str, text: &str, number: usize) -> String {
+    let words = plausible::words(name);
+    let is_of_urls = |it: &String| {
+        ["url", "uri", "hook", "webhook", "endpoint", "subscriber"]
+            .contains(&it.trim_end_matches('s'))
+    };
+    let is_beside_a_url = text.contains("://") && !text.trim_start().starts_with('{');
+    let one = words.iter().map(|it| it.trim_end_matches('s')).collect::<Vec<_>>().join("_");
+    let own = plausible::formed(name).or_else(|| plausible::formed(&one));
+    let own = own.unwrap_or_else(|| match is_beside_a_url || words.iter().any(is_of_urls) {
+        true => plausible::text("url"),
+        false => plausible::label(name),
+    });
+    if number > 1 { own.replace(MADE_UP, &format!("{MADE_UP}-{number}")) } else { own }
 }
 
 impl<'a> Draft<'a> {
@@ -94,6 +112,12 @@ impl<'a> Draft<'a> {
                 self.made_up.push((variable.clone(), value.clone()));
             }
         }
+        // What the user's entry gives takes the place of any of these.
+        let entry = self.with_code.and_then(|it| it.project.entry(function));
+        let is_own = |name: &str| entry.is_none_or(|it| !it.relay.has(&format!("env/{name}")));
+        self.made_up.retain(|(name, _)| is_own(name));
+        self.variables.retain(|_, name| is_own(name));
+        self.lost_settings.retain(|name| is_own(name));
         env
     }
 
@@ -111,6 +135,10 @@ impl<'a> Draft<'a> {
         {
             return made;
         }
+        if value.is_secret() && parts::has_settings(text) {
+            self.to_do.push(format!("set {variable} for {relay}: it has settings beside a secret"));
+            self.lost_settings.push(variable.into());
+        }
         match places {
             [] => self.disarmed(relay, variable, text, value),
             [node] => self.reference(node, text, value).map(|text| (text, false)),
@@ -118,7 +146,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// The same for JSON, or a list of places, in which one unknown part must not cost the others. None for other text.
+    /// The same for JSON or a list, in which one unknown part must not cost the others. None for other text.
     fn in_parts(
         &mut self,
         relay: &str,
@@ -128,7 +156,7 @@ impl<'a> Draft<'a> {
     ) -> Option<Result<(String, bool), String>> {
         // A placeholder would not get through disarming, so a word keeps its place until that is done.
         let word = |index: usize| format!("place{index}ofthedrill");
-        let (mut placeholders, mut has_guessed) = (Vec::new(), false);
+        let (mut placeholders, mut guessed) = (Vec::new(), 0);
         let fill = &mut |name: &str, part: &str| {
             let value = Value::from(part);
             let is_its = |it: &&&Node| {
@@ -143,20 +171,17 @@ impl<'a> Draft<'a> {
                 _ => {
                     let why = value.first_unknown().map(|it| it.to_string()).unwrap_or_default();
                     self.to_do.push(format!("set a part of {variable} for {relay}: {why}"));
-                    has_guessed = true;
-                    plausible::text(name)
+                    guessed += 1;
+                    guess(name, text, guessed)
                 }
             }
         };
-        let filled = Some(text).filter(|it| unknown::has_blanks(it)).and_then(|text| {
-            parts::of_json(variable, text, fill)
-                .or_else(|| places.first().and_then(|_| parts::of_list(variable, text, fill)))
-        })?;
+        let filled = unknown::has_blanks(text).then(|| parts::filled(variable, text, fill))??;
         let made = self.disarmed(relay, variable, &filled, &Value::from(&*filled));
         Some(made.map(|(text, has_made_up)| {
             let text =
                 (1..).zip(placeholders).fold(text, |text, (at, it)| text.replace(&word(at), &it));
-            self.made_up.extend(has_guessed.then(|| (variable.into(), text.clone())));
+            self.made_up.extend((guessed > 0).then(|| (variable.into(), text.clone())));
             (text, has_made_up)
         }))
     }

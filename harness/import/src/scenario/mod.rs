@@ -74,6 +74,7 @@ struct Draft<'a> {
     not_run: Vec<(String, &'static str)>,
     /// Each variable that the files leave unknown, with the value that it was given.
     made_up: Vec<(String, String)>,
+    lost_settings: Vec<String>,
     /// What the code lacked, each with the place that now stands for it; and those places that the files do not declare.
     supplied: Vec<(Lack, String)>,
     assumed: Vec<String>,
@@ -105,6 +106,7 @@ impl<'a> Draft<'a> {
             entries: Vec::new(),
             not_run: Vec::new(),
             made_up: Vec::new(),
+            lost_settings: Vec::new(),
             supplied: Vec::new(),
             assumed: Vec::new(),
             buses: Vec::new(),

@@ -36,6 +36,8 @@ pub struct Calm {
     pub variables: HashMap<String, String>,
     /// Each variable that the files leave unknown, with the value that it was given.
     pub made_up: Vec<(String, String)>,
+    /// The variables whose settings were made up along with a secret that stands among them.
+    pub lost_settings: Vec<String>,
     /// The places that the code names and the files do not declare.
     pub assumed: Vec<String>,
     /// What `dlq-drill.yaml` gives: a file of samples and the place of their ids, or else a body.
@@ -59,7 +61,17 @@ impl Sketch {
             tree.put("faults", denials.into_iter().collect(), "");
         }
         draft.put_bounds(&mut tree, &LIFTED);
-        let Draft { code, not_run, titles, variables, made_up, assumed, entries, .. } = draft;
+        let Draft {
+            code,
+            not_run,
+            titles,
+            variables,
+            made_up,
+            lost_settings,
+            assumed,
+            entries,
+            ..
+        } = draft;
         let given = |key| entries.iter().find_map(|it| it.text(key));
         let samples = given("samples")
             .map(|it| (with_code.project.of_settings.join(it), given("id_at").map(Into::into)));
@@ -68,7 +80,19 @@ impl Sketch {
             .filter_map(|it| String::deserialize(it.items("place").first().unwrap_or(it)).ok())
             .collect();
         let has_body = given("body").is_some();
-        Calm { tree, code, not_run, titles, variables, made_up, assumed, samples, has_body, to }
+        Calm {
+            tree,
+            code,
+            not_run,
+            titles,
+            variables,
+            made_up,
+            lost_settings,
+            assumed,
+            samples,
+            has_body,
+            to,
+        }
     }
 
     /// `doubts` are what running its code has left open.

@@ -113,6 +113,9 @@ fn each_address_of_a_list_fails_alone_and_a_made_up_list_does_not_pass() {
         |variable: &str| TEMPLATE.replace("'https://api.example'", &format!("'', {variable}"));
     sandbox.write("template.yaml", with("HOOK_URLS: !ImportValue hooks"));
     assert_code(&path(&sandbox, &[]), "inconclusive", "HOOK_URLS may list several places");
+    sandbox.write("dlq-drill.yaml", "code: { F: { env: { HOOK_URLS: 'https://a.example' } } }");
+    assert_code(&path(&sandbox, &[]), "pass", "");
+    sandbox.write("dlq-drill.yaml", "");
     sandbox.write("template.yaml", with("HOOK_URLS: 'https://a.example/in,https://b.example/in'"));
     assert_code(&path(&sandbox, &[]), "fail", "from HOOK_URLS is swallowed");
 }
@@ -242,6 +245,15 @@ fn a_function_that_hangs_costs_only_its_own_verdict_and_shards_share_them_out() 
     };
     assert_eq!(verdicts(&["--timeout", "8s"]), ["fail", "inconclusive"]);
     assert_eq!(verdicts(&["--shard", "1/2"]), ["fail"]);
+}
+
+#[test]
+fn settings_that_share_a_variable_with_a_secret_are_asked_for() {
+    let sandbox = with_loop(SWALLOWS);
+    let config = r#"CONFIG: !Sub '{"on_error":"raise","token":"${Token}"}', API_URL"#;
+    let secret = "Parameters: { Token: { Type: String, NoEcho: true, Default: change-me-please } }";
+    sandbox.write("template.yaml", TEMPLATE.replace("API_URL", config) + secret);
+    assert_code(&path(&sandbox, &[]), "inconclusive", "CONFIG has settings beside a secret");
 }
 
 #[test]

@@ -101,7 +101,8 @@ fn references_in_an_environment_become_placeholders() {
 
 #[test]
 fn each_part_of_a_list_or_of_json_keeps_a_place_of_its_own() {
-    let variables = r#"HOOKS: 'https://a.example.com/in,https://b.example.com/in', QUEUES: !Sub '${A},${B}',
+    let variables = r#"HOOKS: 'https://a.example.com/in,https://b.example.com/in', QUEUES: !Sub '${A}; ${B}',
+        TARGETS: !Sub '${Open} https://c.example.com/in',
         CONFIG: !Sub '{"out":"${A}","batch":7,"mode":"${Open}","pause":${Open},"password":"CANARY"}'"#;
     let function = format!(
         "Runtime: python3.13, Handler: a.b, Environment: {{ Variables: {{ {variables} }} }}, {POLLS_Q}"
@@ -112,7 +113,8 @@ fn each_part_of_a_list_or_of_json_keeps_a_place_of_its_own() {
     let scenario = sandbox.read("scenarios/Q.yaml").replace('\\', "");
     for words in [
         "{{endpoints.hooks.url}}/in,{{endpoints.hooks-2.url}}/in",
-        "{{queues.A.url}},{{queues.B.url}}",
+        "{{queues.A.url}}; {{queues.B.url}}",
+        "{{endpoints.targets.url}} {{endpoints.targets-2.url}}/in",
         r#"{"out":"{{queues.A.url}}","batch":7,"mode":"made-up-mode","pause":1,"password":"made-up"}"#,
     ] {
         assert!(scenario.contains(words), "no {words} in:\n{scenario}");

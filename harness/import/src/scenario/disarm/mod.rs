@@ -31,8 +31,12 @@ pattern!(
 // The key of a password or the like, in a query, a connection string or JSON.
 pattern!(
     CREDENTIAL,
-    r"(?i)(password|passwd|pwd|secret|token|signature|(api|access|account|secret|private)[_.-]?key|(^|[_.])(pass|sig))$"
+    r"(?i:(password|passwd|pwd|secret|token|signature|authorization|cookie|credential|(api|access|account|secret|private)[_.-]?key|(^|[_.-])(pass|sig|auth))s?|(?-i:[a-z]Pass))$"
 );
+// Where the next pair starts, if commas stand between them.
+pattern!(NEXT_PAIR, r"[,|][A-Za-z][\w.]*=");
+// A chat's webhook, whose path is its password.
+pattern!(WEBHOOK, r"^(hooks\.slack\.com|[^/]*webhook\.office\.com|[^/]*/api/webhooks)/");
 // An address with no scheme, as in `app:pw@tcp(db:3306)/orders` or `jdbc:oracle:thin:app/pw@db:1521:X`.
 pattern!(
     BARE,
@@ -61,6 +65,9 @@ impl Disarming<'_> {
         if let Ok(json @ (Json::Object(_) | Json::Array(_))) = serde_json::from_str(text) {
             let safe = self.json(name, &json, is_secret);
             return if safe == json { text.into() } else { safe.to_string() };
+        } else if text.starts_with(['{', '[']) && text.contains('\'') && !text.contains('"') {
+            // As Python prints a dictionary.
+            return self.value(name, &text.replace('\'', "\""), is_secret).replace('"', "'");
         }
         let starts_with_url = SCHEME.find(text).is_some_and(|scheme| scheme.start() == 0);
         let pairs = || PAIR.find_iter(text).count() > usize::from(is_secret);
@@ -89,8 +96,13 @@ impl Disarming<'_> {
                 };
                 let entry = |(index, (key, item)): (usize, (&String, &Json))| {
                     let is_kept = !is_secret || is_name(key);
-                    let safe = if is_kept { key.clone() } else { format!("{WORD}-{index}") };
-                    let is_credential = item.is_string() && CREDENTIAL.is_match(key);
+                    let safe = if is_kept {
+                        self.value("", key, false)
+                    } else {
+                        format!("{WORD}-{index}")
+                    };
+                    let is_credential =
+                        (item.is_string() || item.is_array()) && CREDENTIAL.is_match(key);
                     (safe, self.json(key, item, is_secret || is_credential))
                 };
                 map.iter().enumerate().map(entry).collect()
@@ -109,8 +121,14 @@ impl Disarming<'_> {
             let (whole, [before, key, value]) = pair.extract();
             let start = pair.get_match().start();
             let name = if key.eq_ignore_ascii_case("data source") { "server" } else { key };
-            let value =
-                self.value(name, value, is_secret || key == "key" || CREDENTIAL.is_match(key));
+            let is_credential = key == "key" || CREDENTIAL.is_match(key);
+            let next =
+                NEXT_PAIR.find(value).filter(|_| !is_secret && !value.starts_with(['"', '\'']));
+            let (own, others) = value.split_at(next.map_or(value.len(), |it| it.start()));
+            let mut value = self.value(name, own, is_secret || is_credential);
+            if let Some((separator, others)) = others.split_at_checked(1) {
+                value += &format!("{separator}{}", self.pairs(others, is_secret));
+            }
             safe += &format!("{}{before}{key}={value}", self.rest(&text[done..start], is_secret));
             done = start + whole.len();
         }
@@ -121,7 +139,7 @@ impl Disarming<'_> {
     fn rest(&mut self, text: &str, is_secret: bool) -> String {
         match text.chars().next() {
             // The URLs in a line of options.
-            _ if !is_secret && text.contains(' ') => self.urls(text, false),
+            _ if !is_secret && SCHEME.is_match(text) => self.urls(text, false),
             _ if !is_secret || (text.len() == 1 && "/;,".contains(text)) => text.into(),
             Some(start @ ('/' | ':')) => format!("{start}{}", self.other(&text[1..], true)),
             _ => {
@@ -166,6 +184,7 @@ impl Disarming<'_> {
         let is_http = kind == "http" || kind == "https";
         let (login, rest) = after.split_at(login_length(after, is_http));
         let (hosts, tail) = rest.split_at(hosts_length(rest));
+        let is_secret = is_secret || WEBHOOK.is_match(rest);
         let tail = self.pairs(tail, is_secret);
         self.has_made_up |= is_secret || !login.is_empty();
         if is_http {
@@ -185,7 +204,7 @@ impl Disarming<'_> {
 
     /// None unless `text` is one or more addresses with no scheme.
     fn hosts(&mut self, name: &str, text: &str, is_secret: bool) -> Option<String> {
-        let is_separator = |letter: char| ",;".contains(letter) || letter.is_whitespace();
+        let is_separator = |letter: char| ",;|".contains(letter) || letter.is_whitespace();
         let items: Vec<_> = text.split_inclusive(is_separator).collect();
         let bare = |item: &'_ str| item.trim_end_matches(is_separator).len();
         let is_address = |found: &Captures| {
