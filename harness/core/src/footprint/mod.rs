@@ -12,6 +12,8 @@
 mod learning;
 mod nameless;
 mod revision;
+#[cfg(test)]
+mod tests;
 mod variant;
 mod writings;
 
