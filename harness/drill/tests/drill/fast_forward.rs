@@ -78,6 +78,25 @@ fn nothing_is_assumed_if_calls_may_differ_or_are_counted() {
 }
 
 #[test]
+fn nothing_is_assumed_of_a_queue_that_another_reads_too() {
+    // The event comes as the redrive starts, so both receive it.
+    let rest =
+        "redrive: { from: q, cron: { every: 15m } }\nfaults: [outage: { target: bus, for: 1h }]";
+    let outcome = drill(&format!("{}\n{rest}", QUEUE.replace("count: 1", "count: 1, at: 15m")));
+    assert!(assumed(&outcome) == 0.0 && outcome.measure(Invocations) > Some(60.0), "{outcome}");
+}
+
+#[test]
+fn a_batch_of_a_stream_has_twenty_real_tries_after_each_edge_of_a_fault() {
+    let outcome = drill(
+        "events: { count: 1 }\nstreams: { s: {} }\nrelay: { from: s }
+faults: [outage: { target: bus, for: 9h }, outage: { target: bus, at: 3h, for: 3h }]",
+    );
+    let real = outcome.measure(Invocations).unwrap() - assumed(&outcome);
+    assert!(assumed(&outcome) > 0.0 && real >= 3.0 * 20.0, "{outcome}");
+}
+
+#[test]
 fn the_last_receive_falls_on_the_right_side_of_the_outage_s_end() {
     // The 1,000th receive is at 999 times 30s, which is 8h 19m 30s.
     let queues = "q: { dead_letter: { queue: dlq, max_receives: 1000 } }, dlq: {}";

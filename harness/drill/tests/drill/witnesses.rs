@@ -3,9 +3,13 @@
 use dlq_drill::Reason;
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
 
+use aws_sdk_sqs::types::MessageSystemAttributeName::ApproximateReceiveCount;
 use dlq_drill::Measure::*;
-use dlq_drill::{Drill, Invocation, Search, Verdict};
+use dlq_drill::{Context, Drill, Invocation, Search, Verdict};
 
 use crate::support::*;
 
@@ -52,8 +56,10 @@ fn code_that_counts_its_attempts_is_caught_behind_a_queue_or_a_stream() {
 #[test]
 fn each_kind_of_event_has_a_witness() {
     let events = r#"[{ count: 30 }, { count: 1, at: 1s, body: '{"id": "{{id}}", "refund": 1}' }]"#;
-    let outcome = counting(&outage(events, QUEUE, "2h"), "refund").run().unwrap();
-    assert_measures(&outcome, &[(Lost, 1.0), (Delivered, 30.0)]);
+    for events in [events, &events.replace("at: 1s", "at: 0s")] {
+        let outcome = counting(&outage(events, QUEUE, "2h"), "refund").run().unwrap();
+        assert_measures(&outcome, &[(Lost, 1.0), (Delivered, 30.0)]);
+    }
 }
 
 #[test]
@@ -63,6 +69,40 @@ fn the_other_events_stay_assumed() {
     outcome.assert_passed();
     let assumed = outcome.measure(AssumedRetries).unwrap();
     assert!((49.0 * 660.0..=49.0 * 700.0).contains(&assumed), "{outcome}");
+}
+
+#[test]
+fn a_witness_is_tried_no_more_often_than_it_is_among_the_others() {
+    // One worker takes 20s over each of two messages, so each is tried every 40s though it is hidden for 30s.
+    let most = Arc::new(AtomicU32::new(0));
+    let seen = most.clone();
+    let worker = move |context: Context| {
+        let most = seen.clone();
+        async move {
+            let (sqs, url) = (context.sqs(), context.queue_url("q"));
+            let poll = sqs.receive_message().queue_url(&url).wait_time_seconds(20);
+            let poll = poll.message_system_attribute_names(ApproximateReceiveCount);
+            loop {
+                for message in poll.clone().send().await?.messages.unwrap_or_default() {
+                    let receives = message.attributes.unwrap()[&ApproximateReceiveCount].parse()?;
+                    most.fetch_max(receives, Relaxed);
+                    tokio::time::sleep(Duration::from_secs(20)).await;
+                    if publish(&context, &message.body.unwrap()).await.is_ok() {
+                        let delete = sqs.delete_message().queue_url(&url);
+                        delete.set_receipt_handle(message.receipt_handle).send().await?;
+                    }
+                }
+            }
+        }
+    };
+    let yaml = "events: { count: 2 }
+queues: { q: {} }
+relay: { from: q, worker: { replicas: 1 } }
+faults: [outage: { target: bus, for: 2h }]";
+    let outcome = prepare(yaml).worker("relay", worker).run().unwrap();
+    assert!(outcome.measure(AssumedRetries) > Some(0.0), "{outcome}");
+    // That is 180 tries in the outage, and one after it.
+    assert!((180..=182).contains(&most.load(Relaxed)), "{most:?}");
 }
 
 #[test]
@@ -85,7 +125,7 @@ fn fix_does_not_prove_a_change_that_brings_the_hundredth_try() {
 
 #[test]
 fn an_event_that_outlives_its_functions_environment_is_no_pass() {
-    thread_local!(static PENDING: RefCell<Vec<std::sync::Arc<str>>> = RefCell::default());
+    thread_local!(static PENDING: RefCell<Vec<Arc<str>>> = RefCell::default());
     let run = |next: &str| {
         let events = format!("[{{ count: 1 }}, {{ count: 1, at: {next} }}]");
         let handler = |Invocation { records, context, .. }| async move {

@@ -363,3 +363,58 @@ impl Source {
         (gone, tries)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use dlq_drill_core::facts::{Removal, Who};
+    use dlq_drill_core::scenario::Scenario;
+    use dlq_drill_core::workload::Workload;
+
+    use super::*;
+
+    /// Event 2 is of another kind than 0 and 1. Each is in the queue `q`, with its number as its serial.
+    fn source() -> (Source, Pipeline) {
+        let yaml = "events: [{ count: 2 }, { count: 1, at: 5m }]
+queues: { q: {} }
+streams: { s: {} }
+relay: [{ name: a, from: q }, { name: b, from: s }]";
+        let spec = Scenario::from_yaml(yaml).unwrap().spec;
+        let (pipeline, workload) = (spec.pipeline(), Arc::new(Workload::new(spec.clone())));
+        let (relay, witnesses) = (spec.relay.iter().next().unwrap(), InQueue::new(&workload));
+        let mut source = Source::of(relay, &spec, &pipeline, Some(witnesses)).unwrap();
+        (0..3).for_each(|it| source.follow_messages(&Fact::placed(it, source.place), &pipeline));
+        (source, pipeline)
+    }
+
+    #[test]
+    fn a_message_is_of_its_event_s_kind_whatever_a_stream_does_with_the_same_serial() {
+        let (mut source, pipeline) = source();
+        let other = CopyId::of(2, pipeline.place_id("s"));
+        let mut stored = Fact::placed(0, other.place);
+        if let Fact::Stored { copy, .. } = &mut stored {
+            *copy = other;
+        }
+        let removed =
+            Fact::Removed { copy: CopyId::of(1, other.place), how: Removal::Expired, by: None };
+        [stored, removed].iter().for_each(|fact| source.follow_messages(fact, &pipeline));
+        let failing = [0, 1, 2].map(|serial| Failing { serial, batch: serial });
+        assert_eq!(source.witnesses.unwrap().choose(&failing, true), FxHashSet::from_iter([0, 2]));
+    }
+
+    #[test]
+    fn messages_of_several_polls_are_one_batch_if_their_reader_is_invoked_with_them() {
+        let (mut source, pipeline) = source();
+        for serial in 0..3 {
+            source.polls = serial;
+            source.note_receive(serial, source.reader, 0, SECOND);
+        }
+        for (actor, place, events) in [("a", "q", [0, 1]), ("b", "s", [1, 2])] {
+            let who = Who { actor: pipeline.actor_id(actor), instance: 1 };
+            let copies = events.map(|it| CopyId::of(it, pipeline.place_id(place))).into();
+            source.follow_messages(&Fact::Invoked { who, copies, iterator_age: None }, &pipeline);
+        }
+        assert_eq!([0, 1, 2].map(|it| source.receives[&it].batch), [0, 0, 2]);
+    }
+}

@@ -154,3 +154,122 @@ impl SteadyFailure {
         if may_fast_forward { (now - self.since) * growth } else { 0 }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use dlq_drill_core::facts::{CopyId, Who};
+    use dlq_drill_core::scenario::Scenario;
+    use dlq_drill_core::time::{HOUR, MINUTE};
+
+    use super::*;
+
+    const RELAY: Who = Who { actor: ActorId(1), instance: 1 };
+    const OUTAGE: &str = "faults: [outage: { target: bus, for: 1h }]";
+
+    /// The relay reads `q`, and `counted` is read by another and has a dead-letter queue.
+    struct Run(SteadyFailure, Scenario);
+
+    impl Run {
+        /// It has failed in this way since the start.
+        fn failing(why: Refusal, rest: &str, has_own_code: bool) -> Self {
+            let yaml = "events: { count: 1 }
+queues: { q: {}, counted: { dead_letter: { queue: dlq, max_receives: 9 } }, dlq: {} }
+relay: [{ name: a, from: q }, { name: b, from: counted }]";
+            let scenario = Scenario::from_yaml(&format!("{yaml}\n{rest}")).unwrap();
+            let mut pipeline = scenario.spec.pipeline();
+            pipeline.own_code = Vec::from_iter(has_own_code.then_some(RELAY.actor));
+            let mut run = Self(SteadyFailure::new(&scenario.spec, &pipeline), scenario);
+            assert!(run.is_disturbed_by(&refused(why), 0));
+            run
+        }
+
+        fn is_disturbed_by(&mut self, fact: &Fact, now: Millis) -> bool {
+            self.0.fold(&self.1.spec, fact, now)
+        }
+    }
+
+    fn refused(why: Refusal) -> Fact {
+        let (events, to) = (Default::default(), Target::Place(PlaceId(1)));
+        Fact::Called { events, by: RELAY, to, contact: Contact::Refused(why), error: None }
+    }
+
+    #[test]
+    fn only_a_lasting_failure_that_was_seen_since_the_last_fault_s_edge_is_steady() {
+        use Refusal::*;
+        for (first, second, now, is_disturbed) in [
+            (Unavailable, Unavailable, HOUR - 1, false),
+            (Unavailable, Unavailable, HOUR, true),
+            (Unavailable, Denied, MINUTE, true),
+            (Throttled, Throttled, MINUTE, true),
+            (ConditionFailed, ConditionFailed, MINUTE, true),
+        ] {
+            let mut run = Run::failing(first, OUTAGE, false);
+            assert_eq!(
+                run.is_disturbed_by(&refused(second), now),
+                is_disturbed,
+                "{second:?} {now}"
+            );
+        }
+    }
+
+    #[test]
+    fn only_the_producer_s_events_and_expiries_of_an_endless_queue_in_an_outage_disturb_nothing() {
+        let pipeline = Run::failing(Refusal::Unavailable, OUTAGE, false).1.spec.pipeline();
+        let stored = |place, sender: Option<ActorId>| {
+            let mut fact = Fact::placed(0, pipeline.place_id(place));
+            if let Fact::Stored { by, .. } = &mut fact {
+                *by = sender.map(|actor| Who { actor, ..RELAY });
+            }
+            fact
+        };
+        let removed = |place, how| Fact::Removed {
+            copy: CopyId::of(0, pipeline.place_id(place)),
+            how,
+            by: None,
+        };
+        for (fact, is_turnover) in [
+            (stored("q", Some(ActorId::PRODUCER)), true),
+            (stored("q", Some(RELAY.actor)), false),
+            (stored("counted", Some(ActorId::PRODUCER)), false),
+            (stored("dlq", None), false),
+            (removed("q", Removal::Expired), true),
+            (removed("q", Removal::Deleted), false),
+            (removed("q", Removal::Passed), false),
+            (removed("counted", Removal::Expired), false),
+        ] {
+            let is_disturbed =
+                |why| Run::failing(why, OUTAGE, false).is_disturbed_by(&fact, MINUTE);
+            assert_eq!(
+                [Refusal::Unavailable, Refusal::Rejected].map(is_disturbed),
+                [!is_turnover, true],
+                "{fact:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_fast_forward_is_no_longer_than_the_failure_has_lasted_unless_built_in_code_waits_out_an_outage()
+     {
+        use Refusal::*;
+        // The failure is steady from the second minute to the third.
+        let minutes = |why, rest: &str, has_own_code| {
+            let mut run = Run::failing(why, rest, has_own_code);
+            assert!(run.is_disturbed_by(&Fact::Signalled { who: RELAY }, 2 * MINUTE));
+            run.0.longest_fast_forward(3 * MINUTE) / MINUTE
+        };
+        assert_eq!([false, true].map(|it| minutes(Unavailable, OUTAGE, it)), [31, 1]);
+        assert_eq!(minutes(Rejected, OUTAGE, false), 1);
+        for bound in ["latency_max: 1h", "out_of_order: 0"] {
+            let rest = format!("{OUTAGE}\nexpect: {{ {bound} }}");
+            assert_eq!(
+                [Unavailable, Rejected].map(|it| minutes(it, &rest, true)),
+                [1, 0],
+                "{bound}"
+            );
+        }
+        for (window, expected) in [("for: 1h", 0), ("at: 1h", 1), ("for: 1m", 1)] {
+            let rest = format!("faults: [outage: {{ target: bus, share: 50%, {window} }}]");
+            assert_eq!(minutes(Unavailable, &rest, true), expected, "{window}");
+        }
+    }
+}

@@ -90,3 +90,62 @@ impl AmongBatches {
         is_witness
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use dlq_drill_core::scenario::Scenario;
+
+    use super::*;
+
+    /// Events 0 to 2 are of one kind, and so is 3, which is poison. Event 4 is of another.
+    fn workload() -> Arc<Workload> {
+        let yaml = "events: [{ count: 4, for: 4m }, { count: 1, at: 5m }]
+queues: { q: {} }
+relay: { from: q }
+faults: [poison: { share: 100%, at: 170s, for: 1m }]";
+        Arc::new(Workload::new(Scenario::from_yaml(yaml).unwrap().spec))
+    }
+
+    /// Each message has the event of its serial's number. `failing` are serials, with their batches.
+    fn chosen(queue: &mut InQueue, failing: &[(u64, u64)], is_outage: bool) -> Vec<u64> {
+        failing.iter().for_each(|(serial, _)| queue.note_arrival(*serial, &[*serial as EventId]));
+        let failing =
+            Vec::from_iter(failing.iter().map(|&(serial, batch)| Failing { serial, batch }));
+        let mut chosen = Vec::from_iter(queue.choose(&failing, is_outage));
+        chosen.sort();
+        chosen
+    }
+
+    #[test]
+    fn each_sort_has_a_witness_whose_batch_stays_with_it_unless_an_outage_fails_all_alike() {
+        let new = || InQueue::new(&workload());
+        let alike = [(0, 7), (1, 7), (2, 8)];
+        assert_eq!(chosen(&mut new(), &alike, true), [0]);
+        assert_eq!(chosen(&mut new(), &alike, false), [0, 1]);
+        assert_eq!(
+            chosen(&mut new(), &[(0, 7), (1, 7), (2, 8), (3, 9), (4, 10)], true),
+            [0, 1, 3, 4]
+        );
+    }
+
+    #[test]
+    fn a_witness_stays_one_until_it_leaves() {
+        let mut queue = InQueue::new(&workload());
+        assert_eq!(chosen(&mut queue, &[(1, 1), (2, 2)], true), [1]);
+        assert_eq!(chosen(&mut queue, &[(0, 0), (1, 1), (2, 2)], true), [1]);
+        assert_eq!(chosen(&mut queue, &[(2, 2), (0, 0)], true), [0]);
+    }
+
+    #[test]
+    fn a_batch_is_a_witness_if_any_of_its_events_has_no_other_that_lives() {
+        let (workload, mut batches) = (workload(), AmongBatches::default());
+        let mut includes = |token: &Arc<()>, events: &[EventId]| {
+            batches.includes(token, ActorId(1), events.iter().copied(), &workload)
+        };
+        let [first, second, mixed] = [(); 3].map(Arc::new);
+        assert!(includes(&first, &[0, 1]) && !includes(&second, &[2]) && includes(&first, &[0, 1]));
+        assert!(includes(&mixed, &[4, 2]));
+        drop(first);
+        assert!(includes(&second, &[2]));
+    }
+}
