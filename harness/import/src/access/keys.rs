@@ -91,8 +91,9 @@ impl Access<'_> {
             weigh(&policies, call(Caller::Account(&own)), true).answer(action, &who, || {
                 if policies.is_empty() { Answer::Allowed } else { lacks(&who) }
             });
-        let by_role = match role {
-            Err(outside) => outside,
+        // A denial that the role's own policies may have holds whatever the key allows.
+        let (by_role, unless_denied) = match role {
+            Err(outside) => (outside, Answer::Allowed),
             Ok(role) => {
                 let weighed = weigh(&self.policies_of(role), call(Caller::Role(&own)), false);
                 let lacks = || match self.key_grants.contains(&key.key) {
@@ -107,14 +108,16 @@ impl Access<'_> {
                 if weighed.denies == Truth::Yes {
                     return weighed.answer(action, &who, lacks);
                 }
-                weighed.answer(action, &who, lacks)
+                (weighed.answer(action, &who, lacks), weighed.unless_denied(action, &who))
             }
         };
         let through_role = delegated.and(by_role);
         match (direct.denies, direct.allows) {
             (Truth::No, Truth::No) => through_role,
-            (Truth::No, _) => direct.answer(action, &who, || Answer::Allowed).or(through_role),
-            _ => Weighed { allows: Truth::Yes, ..direct }.answer(action, &who, || Answer::Allowed),
+            (Truth::No, _) => {
+                direct.answer(action, &who, || Answer::Allowed).or(through_role).and(unless_denied)
+            }
+            _ => direct.unless_denied(action, &who),
         }
     }
 }

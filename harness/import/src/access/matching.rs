@@ -166,6 +166,8 @@ mod tests {
             ("shop-*", "A", Maybe),
             ("orders", "A", No),
             ("X", "A", No),
+            ("A", "X", Maybe),
+            ("A", "q", No),
         ] {
             assert_eq!(text(&spelt(pattern), &spelt(name), true), truth, "{pattern} {name}");
         }
@@ -176,7 +178,11 @@ mod tests {
         let own = spelt("arn:aws:sqs:X:Y:orders");
         assert_eq!(arn("arn:aws:sqs:eu-west-2:111122223333:orders", &own, true), Yes);
         assert_eq!(arn("arn:aws:sqs:*", &own, true), Yes);
+        assert_eq!(arn("arn:aws:sqs:eu-west-2:*", &own, true), Yes);
+        assert_eq!(arn("arn:aws:sqs", &own, true), No);
+        assert_eq!(arn("arn:aws:sqs:*", &own, false), No);
         assert_eq!(arn("arn:aws:sns:*:*:orders", &own, true), No);
+        assert_eq!(arn("arn:aws:sqs:*:*:order?", &own, false), No);
         assert_eq!(arn("arn:aws:sqs:*:*:order*", &own, false), No);
         assert_eq!(arn("arn:aws:sqs:*:1:orders", "arn:aws:sqs:eu-west-2:2:orders", true), No);
     }

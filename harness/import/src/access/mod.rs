@@ -8,6 +8,8 @@ mod keys;
 mod matching;
 mod policies;
 mod statement;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -159,6 +161,11 @@ impl Weighed<'_> {
                 Answer::Unknown { name, why }
             }
         }
+    }
+
+    /// The answer if something else allows the call.
+    fn unless_denied(self, action: &str, who: &str) -> Answer {
+        Self { allows: Truth::Yes, ..self }.answer(action, who, || Answer::Allowed)
     }
 }
 
@@ -433,8 +440,13 @@ impl<'a> Access<'a> {
             arn: &any,
             via: None,
         };
-        match weigh(&self.policies_of(role), call, false).allows {
-            Truth::No => self.lacks(role, action, ""),
+        let (outside, read): (Vec<_>, Vec<_>) =
+            self.policies_of(role).into_iter().partition(|it| it.document.is_unknown());
+        let (weighed, who) = (weigh(&read, call, false), &role.key.id);
+        let lacks = || self.lacks(role, action, "");
+        match (weighed.denies, weighed.allows) {
+            (Truth::Yes, _) => weighed.answer(action, who, lacks),
+            (_, Truth::No) => weigh(&outside, call, false).answer(action, who, lacks),
             _ => Answer::Allowed,
         }
     }
@@ -445,9 +457,10 @@ impl<'a> Access<'a> {
         let statements = role.get("AssumeRolePolicyDocument.Statement");
         let caller = Caller::Service { name: service, source: None };
         let call = Call { directory: &self.directory, caller, action: "", arn: "", via: None };
-        if !statements.is_given()
-            || statements.each().iter().any(|it| call.is_by(&it.get("Principal")) != Truth::No)
-        {
+        let trusts = |it: &Value| {
+            !it.get("Effect").is("Deny") && call.is_by(&it.get("Principal")) != Truth::No
+        };
+        if !statements.is_given() || statements.each().iter().any(trusts) {
             return Answer::Allowed;
         }
         let id = role.key.id.clone();

@@ -71,7 +71,14 @@ impl Call<'_> {
         let principal = match statement.get("Principal") {
             _ if !is_own => Truth::Yes,
             none if none.is_null() && statement.get("NotPrincipal").is_given() => Truth::Maybe,
-            principal => self.is_by(&principal),
+            principal => match self.caller {
+                // A denial to an account is one to each of its roles, though a grant is not.
+                Caller::Role(arn) if statement.get("Effect").is("Deny") => {
+                    let account = Self { caller: Caller::Account(arn), ..*self };
+                    self.is_by(&principal).max(account.is_by(&principal))
+                }
+                _ => self.is_by(&principal),
+            },
         };
         let is_there = if statement.why_left_out().is_some() { Truth::Maybe } else { Truth::Yes };
         action
