@@ -289,6 +289,8 @@ fn each_part_is_needed_and_one_with_only_the_id_leaves_a_doubt() {
         &["/o @id $total; /audit @id"],
         [(ORDER, Unsure), ("/audit @id", Lost), ("/other @id", Lost)],
     );
+    // A write of another form is no claim, so a field that it lacks too may still be optional.
+    assert_fates(&["/o @id $total note=*; /audit @id"], [("/o @id $total; /audit @id", Delivered)]);
     assert_fates(&["/o @id; /audit @id"], [("/o @id", Lost)]);
     // The part with values is not always written, so the other is the delivery.
     assert_fates(

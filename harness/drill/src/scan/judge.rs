@@ -384,3 +384,63 @@ impl Judged {
             .chain(self.other_drill.as_ref().map(|(trial, drilled)| (*trial, drilled)))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use dlq_drill_core::time::HOUR;
+    use dlq_drill_import::graph::Standing;
+
+    use super::super::tests::{BRIEF, SURVIVE, TICKS, life, obstacle};
+    use super::*;
+    use crate::Verdict::{Fail, Inconclusive, Pass};
+
+    #[test]
+    fn a_loss_at_every_end_of_the_unknown_settings_fails_and_one_at_some_is_no_pass() {
+        let none = Losses::default();
+        let verdict = |path: &Path, ends: [Losses; 2]| {
+            let shown = ends.map(|losses| Shown { losses, poisoned: BRIEF.poisoned.unwrap() });
+            verdict_of(path, &BRIEF.pipeline.tree, &shown, SURVIVE)
+        };
+        let mut doubted = BRIEF.path.clone();
+        doubted.doubts.push("it may not be deployed".into());
+        assert_eq!([&BRIEF.path, &doubted].map(|it| verdict(it, [none; 2])), [Pass, Inconclusive]);
+        for loss in [
+            Losses { outage: true, ..none },
+            Losses { poison: true, ..none },
+            Losses { stop: true, ..none },
+            Losses { arrival: true, ..none },
+        ] {
+            assert_eq!(verdict(&BRIEF.path, [loss, loss]), Fail);
+            assert_eq!(verdict(&BRIEF.path, [none, loss]), Inconclusive);
+            assert_eq!(verdict(&doubted, [loss, loss]), Inconclusive);
+        }
+    }
+
+    #[test]
+    fn a_hop_or_an_object_s_life_overrules_settings_that_pass_or_lose_little() {
+        type Change = fn(&mut Path);
+        let changes: [(Change, _); 5] = [
+            (|it| it.hops.blocked = obstacle(Standing::Denied), Fail),
+            (|it| it.hops.open = obstacle(Standing::Unknown("Key".into())), Inconclusive),
+            (|it| it.object_life = life(HOUR, true), Fail),
+            (|it| it.object_life = life(HOUR, false), Inconclusive),
+            (|it| (it.is_only_a_hop, it.hops.blocked) = (true, obstacle(Standing::Void)), Fail),
+        ];
+        let concluded = |judged: &Judged, by_settings, change: Change| {
+            let mut judged = Judged { by_settings, ..judged.clone() };
+            change(&mut judged.path);
+            let judged = judged.concluded(SURVIVE);
+            (judged.verdict, judged.minor.is_some())
+        };
+        for (number, (change, verdict)) in changes.into_iter().enumerate() {
+            assert_eq!(concluded(&BRIEF, Pass, change), (verdict, false), "change {number}");
+            assert_eq!(concluded(&BRIEF, Fail, change), (Fail, false), "change {number}");
+        }
+        for (change, verdict) in &changes[..2] {
+            assert_eq!(concluded(&TICKS, Fail, *change), (*verdict, false));
+        }
+        // Only a loss is excused where other paths follow the events on.
+        assert_eq!(concluded(&BRIEF, Inconclusive, |it| it.is_only_a_hop = true).0, Inconclusive);
+        assert_eq!(concluded(&BRIEF, Pass, |it| it.object_life = life(SURVIVE, true)).0, Pass);
+    }
+}

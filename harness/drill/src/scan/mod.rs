@@ -14,6 +14,8 @@ mod findings;
 mod judge;
 mod patch;
 mod rows;
+#[cfg(test)]
+mod tests;
 pub(crate) mod titles;
 mod trial;
 

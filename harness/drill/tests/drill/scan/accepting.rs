@@ -105,7 +105,24 @@ fn a_name_that_two_paths_share_accepts_neither() {
     };
     run("orders -> ship")
         .expect(1, &["2 lose events", "may be `orders -> ship (a)` and `orders -> ship (b)`"]);
-    run("orders -> ship (a)").expect(1, &["1 loses events, 1 accepted"]);
+    run("orders -> ship (a)")
+        .expect(1, &["1 loses events, 1 accepted", "FAIL    keeps 1h   orders -> ship (b)"]);
+}
+
+#[test]
+fn a_remark_on_what_is_not_judged_accepts_nothing_else_that_is_not() {
+    let mapping = |name| {
+        format!(
+            "  {name}: {{ Type: AWS::Lambda::EventSourceMapping, Properties: {{ FunctionName: !Ref F, EventSourceArn: !ImportValue {name} }} }}\n"
+        )
+    };
+    let both = format!("  # dlq-drill: accept read elsewhere\n{}{}", mapping("A"), mapping("B"));
+    let (status, scan) = scan(&template("", &both), &[]);
+    let counting = scan["findings"].as_array().unwrap().iter().filter(|it| it["level"] != "note");
+    assert_eq!(
+        (status, Vec::from_iter(counting.map(|it| &it["resource"]))),
+        (1, vec![&Value::from("B")])
+    );
 }
 
 #[test]
