@@ -382,7 +382,7 @@ streams: { s: {} }
 relay: [{ name: a, from: q }, { name: b, from: s }]";
         let spec = Scenario::from_yaml(yaml).unwrap().spec;
         let (pipeline, workload) = (spec.pipeline(), Arc::new(Workload::new(spec.clone())));
-        let (relay, witnesses) = (spec.relay.iter().next().unwrap(), InQueue::new(&workload));
+        let (relay, witnesses) = (&spec.relay[0], InQueue::new(&workload));
         let mut source = Source::of(relay, &spec, &pipeline, Some(witnesses)).unwrap();
         (0..3).for_each(|it| source.follow_messages(&Fact::placed(it, source.place), &pipeline));
         (source, pipeline)
