@@ -218,3 +218,10 @@ fn a_minor_loss_that_counts_stands_as_a_failure() {
         [Standing::Minor, Standing::Fail]
     );
 }
+
+#[test]
+fn a_path_whose_stand_in_keeps_nothing_more_has_a_figure_for_a_baseline() {
+    let mut candidate = candidate(POLLS, "MessageRetentionPeriod: 600");
+    candidate.path.stand_ins.push("its failures leave the files".into());
+    assert!(Judged::new(&candidate).unwrap().keeps.is_some_and(|it| it.withstood <= HOUR / 6));
+}
