@@ -92,10 +92,8 @@ pub(super) fn conclude(judged: &mut Judged) {
         (Verdict::Fail, Verdict::Pass) => {
             (judged.verdict, judged.minor) = (Verdict::Fail, Some(ONLY_ASIDE))
         }
-        // A lost tick may be minor, and code that the user has asked about is not.
-        (Verdict::Inconclusive, own)
-            if own == Verdict::Pass || judged.minor.is_some() && judged.path.is_of_ticks() =>
-        {
+        // A loss in the code would not be minor, whatever that of the settings is.
+        (Verdict::Inconclusive, own) if own == Verdict::Pass || judged.minor.is_some() => {
             judged.minor = None;
             (judged.verdict, judged.reasons) =
                 (Verdict::Inconclusive, vec![format!("its code was not drilled: {}", code.reason)])

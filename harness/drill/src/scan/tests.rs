@@ -68,6 +68,7 @@ fn the_worse_of_the_code_and_the_settings_decides() {
         (&BRIEF, unsure, pass, unsure),
         (&BRIEF, unsure, minor, unsure),
         (&BRIEF, unsure, fail, fail),
+        (&BRIEF, minor, unsure, unsure),
         (&BRIEF, minor, fail, fail),
         (&BRIEF, fail, pass, fail),
         (&BRIEF, fail, unsure, fail),
