@@ -73,15 +73,6 @@ for _ in range(int(sys.argv[1])):
     with contextlib.suppress(Exception):
         subjects.put_events({"Records": [{"body": "{}"}]}, None)
 """
-# Put before the Node worker. Node's own `fetch` wakes twice a second while a request is open, and this one does not.
-FETCH_ON_HTTP = """
-import { request } from "node:http";
-import { arrayBuffer, json } from "node:stream/consumers";
-const fetch = (url, { body, ...options }) => new Promise((resolve, reject) => {
-  const done = (it) => resolve({ ok: it.statusCode < 300, json: () => json(it), arrayBuffer: () => arrayBuffer(it) });
-  request(url, options, done).on("error", reject).end(body);
-});
-"""
 DIES_OF_A_FAILURE = """
 import boto3, os
 from urllib.request import urlopen
@@ -283,13 +274,11 @@ def three_days() -> str:
     path = f"{PYTHON}:{os.environ['PATH']}"
     handler = relay(handler={"python": "subjects.put_events"}, **{"lambda": {"timeout": "20s"}})
     producer = {"run": [str(PYTHON / "python3"), "tasks.py"], "env": {"QUEUE_URL": "{{queues.orders.url}}"}}
-    on_fetch, on_http = SUBJECTS.parent / "workers/worker.mjs", Path("on_http.mjs").resolve()
-    on_http.write_text(FETCH_ON_HTTP + on_fetch.read_text())
     programs = {
         "boto3 handler": f"{handler}workdir: {SUBJECTS.parent}\nbus: {{ dialect: eventbridge }}",
         "Python": worker("python3", SUBJECTS, "leaver"),
-        "node:http": worker("node", on_http),
-        "Node's fetch": worker("node", on_fetch),
+        "node:http": worker("node", SUBJECTS.parent / "workers/on_http.mjs"),
+        "Node's fetch": worker("node", SUBJECTS.parent / "workers/worker.mjs"),
         "JVM": worker("java", "-cp", f"{WORKERS}/aws-sdk.jar:{WORKERS}", "Worker"),
         "Go": worker(WORKERS / "worker"),
         "Celery": worker("python3", "-m", "celery", "--app=tasks", "worker", "--concurrency=2")

@@ -26,10 +26,6 @@ pub(crate) struct Thread {
     syscall: Option<File>,
     /// As of the last reading.
     pub name: String,
-    /// Where its stack started when it was last seen asleep.
-    stack: u64,
-    /// The system call in which it was last seen waiting for other threads or for input.
-    idle_in: Option<String>,
 }
 
 pub(crate) enum State {
@@ -49,21 +45,12 @@ fn read<'a>(file: &File, buffer: &'a mut [u8]) -> Option<std::borrow::Cow<'a, st
 impl Thread {
     pub fn open(process: i32, thread: i32) -> Option<Self> {
         let open = |name| File::open(format!("/proc/{process}/task/{thread}/{name}")).ok();
-        let (stat, syscall) = (open("stat")?, open("syscall"));
-        Some(Self { stat, syscall, name: String::new(), stack: 0, idle_in: None })
+        Some(Self { stat: open("stat")?, syscall: open("syscall"), name: String::new() })
     }
 
-    fn system_call<'a>(&self, buffer: &'a mut [u8]) -> std::borrow::Cow<'a, str> {
-        self.syscall.as_ref().and_then(|file| read(file, buffer)).unwrap_or_default()
-    }
-
+    /// Only `stat` can tell. `syscall` is cheaper, but shows a thread that is being woken as still waiting.
     pub fn state(&mut self) -> State {
         let mut buffer = [0; 1024];
-        // Most of a runtime's threads never leave their wait, and this shows it in one cheap reading.
-        if self.idle_in.as_ref().is_some_and(|call| *call == self.system_call(&mut buffer)) {
-            return State::Asleep { stack: self.stack };
-        }
-        self.idle_in = None;
         let stat = read(&self.stat, &mut buffer).unwrap_or_default();
         // A name may itself have brackets and spaces.
         let parts = stat.split_once('(').and_then(|(_, rest)| rest.rsplit_once(") "));
@@ -72,8 +59,7 @@ impl Thread {
         let mut fields = fields.split(' ');
         match fields.next() {
             Some("S") => {
-                self.stack = fields.nth(24).and_then(|it| it.parse().ok()).unwrap_or(0);
-                State::Asleep { stack: self.stack }
+                State::Asleep { stack: fields.nth(24).and_then(|it| it.parse().ok()).unwrap_or(0) }
             }
             Some("Z" | "X") => State::Ended,
             _ => State::Awake,
@@ -82,26 +68,17 @@ impl Thread {
 
     /// Whether it is in a system call that has a time-out. None if it is not waiting after all: Linux
     /// shows a thread as asleep while it is still finding out whether it has to.
-    pub fn has_timeout(&mut self) -> Option<bool> {
-        if let Some(call) = &self.idle_in {
-            return Some(is_timed(call));
-        }
+    pub fn has_timeout(&self) -> Option<bool> {
         let mut buffer = [0; 256];
-        let call = self.system_call(&mut buffer);
-        self.idle_in = is_idling(&call).then(|| call.to_string());
-        (!call.starts_with("running")).then(|| is_timed(&call))
+        let line =
+            self.syscall.as_ref().and_then(|file| read(file, &mut buffer)).unwrap_or_default();
+        (!line.starts_with("running")).then(|| is_timed(&line))
     }
 
     /// Whether a wait of `length` is a runtime's own business, at which time need not stop.
     pub fn is_chore(&self, length: Nanos) -> bool {
         length >= SHORTEST_CHORE && HOUSEKEEPERS.iter().any(|name| self.name.starts_with(name))
     }
-}
-
-/// Whether the system call in `line` only ever sleeps. Others, such as `read`, may be waiting for a disk.
-fn is_idling(line: &str) -> bool {
-    let number = line.split(' ').next().and_then(|number| number.parse().ok());
-    matches!(number, Some(libc::SYS_futex | libc::SYS_epoll_pwait))
 }
 
 /// `line` has the number of a system call, and then its arguments in hexadecimal.

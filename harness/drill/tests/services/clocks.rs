@@ -41,6 +41,14 @@ fn workers_in_python_node_and_java_sit_out_three_hours() {
 }
 
 #[test]
+#[ignore = "needs Node"]
+fn time_never_jumps_past_a_worker_that_a_reply_is_waking() {
+    // It has no timer, so one such jump among its thousands of calls would run out the queue's retention.
+    let node = repository().join("harness/drill/tests/services/workers/on_http.mjs");
+    assert_counts(&run(&worker(json!(["node", node]), "30s", "for: 2d"), &[]), [4, 0, 0, 0, 0, 0]);
+}
+
+#[test]
 #[ignore = "needs ci/python-envs"]
 fn a_worker_that_gives_up_at_a_late_receive_or_age_is_caught() {
     // Three hours are 360 receives and 10,800 seconds.
