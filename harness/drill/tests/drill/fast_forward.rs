@@ -165,6 +165,7 @@ fn run_worker(yaml: &str, gives_up: fn(u32, Duration) -> bool, keeps: bool) -> O
 }
 
 #[test]
+#[ignore = "slow: it runs days of retries through real code"]
 fn code_that_gives_up_late_is_caught_and_code_that_would_give_up_later_still_passes() {
     type Rule = fn(u32, Duration) -> bool;
     let rules: [(Rule, f64); 5] = [

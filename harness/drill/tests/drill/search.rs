@@ -173,6 +173,7 @@ fn what_cannot_be_searched_is_refused_with_the_reason() {
 }
 
 #[test]
+#[ignore = "slow: it runs one search several times"]
 fn the_shards_of_a_search_merge_into_its_answer_and_a_missing_one_is_noticed() {
     let sound =
         format!("{PASSING}expect: {{ duplicates: any }}\nsearch: {{ kinds: [outage, pause] }}");

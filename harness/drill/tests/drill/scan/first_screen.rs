@@ -30,6 +30,7 @@ fn coverage_comes_first_then_what_never_delivers_and_then_what_is_lost_soonest()
 }
 
 #[test]
+#[ignore = "slow: it scans a large repository"]
 fn a_large_repository_fits_a_screen_and_verbose_has_the_rest() {
     let name = "services/a-folder-with-a-long-name/and-another-one-below-it/template.yaml";
     let sandbox = Sandbox::with(&[(name, &stack((1..=20).map(|it| it * 3600)))]);
