@@ -51,7 +51,7 @@ impl Attempt {
 
     pub fn why_rejected(&self, guess: &Guess) -> String {
         let event = if guess.is_made_up() { "a made-up event" } else { "this event" };
-        let is_given = self.calm.samples.is_some() || self.calm.has_body;
+        let is_given = self.calm.has_given_events();
         let variables: Vec<_> =
             self.calm.made_up.iter().take(3).map(|(it, _)| it.clone()).collect();
         let advice = |usual: &str| match is_given {

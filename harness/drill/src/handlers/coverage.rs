@@ -88,7 +88,7 @@ impl Coverage {
     }
 
     fn doubt(&self, world: &World, calm: &Calm) -> Option<String> {
-        let is_given = calm.samples.is_some() || calm.has_body;
+        let is_given = calm.has_given_events();
         let of_guard = self.missed_line(world).filter(|_| !is_given).map(|line| {
             format!("no event that was tried gets to {line}, where a failed call could go unnoticed; give it `samples` of each kind of event under `code` in dlq-drill.yaml")
         });

@@ -112,7 +112,7 @@ pub(crate) fn learn(
         is_cut_short: false,
         drill,
     };
-    let is_given = bare.samples.is_some() || bare.has_body;
+    let is_given = bare.has_given_events();
     Learner {
         world,
         lesson,

@@ -30,7 +30,7 @@ pub(crate) fn read(file: &Arc<File>, around: Surroundings) -> Option<Stack> {
     }
 }
 
-/// The stack of the template with this `number` among the snapshots in `file`.
+/// The stack of the template at the offset `start` among the snapshots in `file`.
 pub(crate) fn read_snapshot(file: &Arc<File>, start: usize, around: Surroundings) -> Option<Stack> {
     let (test, root) = snapshot::read(file, start);
     let name = format!("{} ({})", file.name, test.replace('/', " "));

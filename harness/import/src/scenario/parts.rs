@@ -12,6 +12,11 @@ const OF_LOGINS: &str = "user username login password passwd pass pwd secret tok
 /// Gives the text for a part that has a blank, from the part's name and its own text.
 type Filling<'a> = &'a mut dyn FnMut(&str, &str) -> String;
 
+/// Whether `letter` stands between the items of a list.
+pub(super) fn is_separator(letter: char) -> bool {
+    ",;|".contains(letter) || letter.is_whitespace()
+}
+
 fn as_json(text: &str) -> Option<Json> {
     quoted_in_json(text).parse().ok().filter(|it: &Json| it.is_object() || it.is_array())
 }
@@ -40,7 +45,6 @@ pub(super) fn filled(name: &str, text: &str, fill: Filling) -> Option<String> {
 
 /// None unless `text` has several items, and each blank is a whole item or is in an ARN or a URL.
 fn filled_list(name: &str, text: &str, fill: Filling) -> Option<String> {
-    let is_separator = |it: char| ",;|".contains(it) || it.is_whitespace();
     let is_an_item = |item: &str| {
         !has_blanks(item)
             || item.starts_with("arn:")

@@ -47,6 +47,13 @@ pub struct Calm {
     pub to: Vec<String>,
 }
 
+impl Calm {
+    /// Whether the user has said which events to try.
+    pub fn has_given_events(&self) -> bool {
+        self.samples.is_some() || self.has_body
+    }
+}
+
 impl Sketch {
     pub fn calm(&self, with_code: WithCode) -> Calm {
         let mut draft = self.draft(Some(with_code), false);

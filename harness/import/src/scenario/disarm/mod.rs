@@ -10,6 +10,7 @@ use serde_json::Value as Json;
 
 use super::hosts::{is_host, is_usual_port, split_port};
 use super::made_up::{self, WORD};
+use super::parts::is_separator;
 
 /// Schemes after which comes a bucket, a file or a name, and no host.
 const NOT_OF_HOSTS: [&str; 9] =
@@ -138,7 +139,7 @@ impl Disarming<'_> {
     /// A path, or what else stands between the parts that have a form.
     fn rest(&mut self, text: &str, is_secret: bool) -> String {
         match text.chars().next() {
-            // The URLs in a line of options.
+            // The URLs in a line of options, or in a list with names.
             _ if !is_secret && SCHEME.is_match(text) => self.urls(text, false),
             _ if !is_secret || (text.len() == 1 && "/;,".contains(text)) => text.into(),
             Some(start @ ('/' | ':')) => format!("{start}{}", self.other(&text[1..], true)),
@@ -204,7 +205,6 @@ impl Disarming<'_> {
 
     /// None unless `text` is one or more addresses with no scheme.
     fn hosts(&mut self, name: &str, text: &str, is_secret: bool) -> Option<String> {
-        let is_separator = |letter: char| ",;|".contains(letter) || letter.is_whitespace();
         let items: Vec<_> = text.split_inclusive(is_separator).collect();
         let bare = |item: &'_ str| item.trim_end_matches(is_separator).len();
         let is_address = |found: &Captures| {
